@@ -1,0 +1,88 @@
+// The HTTP load generator: a fixed number of connections, each sending its next request on getting an answer.
+import { HttpConnection } from './http-connection.js';
+import { checkedResult, encoder, initialize, initialized, nextId, revisions, wrongAnswer } from './requests.js';
+
+const CONNECTIONS = 16;
+
+/** The JSON-RPC response in a body, which a server may send as JSON or as the last event of a stream. */
+function responseText(request, { status, head, body }) {
+  if (status !== 200) throw wrongAnswer(request, `HTTP ${status}: ${body}`);
+  if (!head.includes('text/event-stream')) return body;
+  const start = body.lastIndexOf('data: {') + 'data: '.length;
+  return body.slice(start, body.indexOf('\n', start));
+}
+
+/**
+ * Parsing a long list costs far more than serving it. An answer that is the last checked one, byte for byte
+ * but for its own id, is known to be right without that.
+ */
+function answerChecker(request) {
+  let known;
+  return (text, id) => {
+    if (known && text === known.before + id + known.after) return known.result;
+    const response = JSON.parse(text);
+    const result = checkedResult(request, response, response.id === id);
+    const [before, after] = text.split(id);
+    known = { before, after, result };
+    return result;
+  };
+}
+
+export async function connectHttp(port, era) {
+  const connection = new HttpConnection(port);
+  const headers = {
+    Host: `127.0.0.1:${port}`,
+    'Content-Type': 'application/json',
+    Accept: 'application/json, text/event-stream',
+    'MCP-Protocol-Version': revisions[era],
+  };
+
+  function postHead(body, extraHeaders) {
+    const lines = Object.entries({ ...headers, ...extraHeaders, 'Content-Length': body.length })
+      .filter(([, value]) => value !== undefined)
+      .map(([name, value]) => `${name}: ${value}\r\n`);
+    return `POST /mcp HTTP/1.1\r\n${lines.join('')}\r\n`;
+  }
+
+  /** Returns a function that sends the request over a connection under a new id, and checks the answer. */
+  function sender(request) {
+    const encode = encoder(request, era);
+    const mirrored = era === 'modern' ? { 'Mcp-Method': request.method, 'Mcp-Name': request.params.name } : {};
+    const head = postHead(encode(nextId()), mirrored);
+    const check = answerChecker(request);
+    return async (over) => {
+      const id = nextId();
+      const response = await over.exchange(head + encode(id));
+      return { head: response.head, result: check(responseText(request, response), id) };
+    };
+  }
+
+  if (era === 'legacy') {
+    const { head } = await sender(initialize)(connection);
+    headers['Mcp-Session-Id'] = head.match(/^mcp-session-id: *(\S+)/im)?.[1];
+    if (!headers['Mcp-Session-Id']) throw new Error('opened no session');
+    await connection.exchange(postHead(initialized) + initialized);
+  }
+
+  return {
+    send: async (request) => (await sender(request)(connection)).result,
+
+    /** Repeats a request for a time, and returns how many were answered. */
+    async load(request, durationMs, connections = CONNECTIONS) {
+      const send = sender(request);
+      const end = performance.now() + durationMs;
+      let answered = 0;
+      // New connections each time: an idle one may be closed by the server just as it is used again.
+      async function keepSending() {
+        const own = new HttpConnection(port);
+        do {
+          await send(own);
+          answered++;
+        } while (performance.now() < end);
+        own.close();
+      }
+      await Promise.all(Array.from({ length: connections }, keepSending));
+      return answered;
+    },
+  };
+}

@@ -1,0 +1,66 @@
+// The measures that need only a side's server.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { callEcho } from '../load/requests.js';
+import { launch, startServer } from '../servers.js';
+import { residentMegabytes, startCpuClock } from '../usage.js';
+
+const serves =
+  ({ transport, era }) =>
+  (side) =>
+    side.transports?.includes(transport) && side.eras.includes(era);
+
+/** The server's CPU time for each answer to `request(setup)`, with `inFlight` requests at once. */
+export const cpuPerCall = ({ request = callEcho, inFlight, ...setup }) => ({
+  unit: 'time',
+  rounds: 5,
+  appliesTo: serves(setup),
+  async open(side, { warmUpMs, roundMs }) {
+    const { pid, client } = await startServer(side, setup);
+    const load = (durationMs) => client.load(request(setup), durationMs, inFlight);
+    // In two parts: the first closing of connections makes V8 compile some hot code again.
+    await load(warmUpMs / 2);
+    await load(warmUpMs / 2);
+    return {
+      async sample() {
+        const cpuMs = startCpuClock(pid);
+        const answered = await load(roundMs);
+        return cpuMs() / answered;
+      },
+    };
+  },
+});
+
+/** Wall time from spawning a stdio server to the answer to its first call, with any handshake. */
+export const startToFirstAnswer = ({ era }) => ({
+  unit: 'time',
+  rounds: 9,
+  appliesTo: serves({ transport: 'stdio', era }),
+  async open(side) {
+    await (await startServer(side, { transport: 'stdio', era })).stop();
+    const command = side.serve({ toolCount: 1 });
+    return {
+      async sample() {
+        const start = performance.now();
+        const { client, stop } = await launch(command, { era });
+        await client.send(callEcho());
+        const elapsed = performance.now() - start;
+        await stop();
+        return elapsed;
+      },
+    };
+  },
+});
+
+/** The resident memory of a server that has answered one call and then been left alone. */
+export const idleMemory = (setup) => ({
+  unit: 'memory',
+  rounds: 1,
+  appliesTo: serves(setup),
+  async open(side, { idleMs }) {
+    const { pid } = await startServer(side, setup);
+    // The sides wait at the same time, and each is read after the same wait.
+    const idle = sleep(idleMs).then(() => residentMegabytes(pid));
+    idle.catch(() => {}); // Reported by sample().
+    return { sample: () => idle };
+  },
+});

@@ -1,0 +1,75 @@
+// The table. A row is an id, a title, a target (the best peer's figure over mcprig's) and a measure:
+//   unit               'time' in milliseconds or 'memory' in megabytes; less is better
+//   rounds             how many samples to take the median of
+//   appliesTo(side)    whether a side can do this work
+//   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
+import { listTools } from './load/requests.js';
+import { probeListing } from './measures/probe.js';
+import { editToNewCode } from './measures/reload.js';
+import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
+
+const inBothEras = (row) => ['modern', 'legacy'].map(row);
+
+export const rows = [
+  {
+    id: 'http-modern',
+    title: '`tools/call`, modern HTTP, 1 tool (CPU)',
+    target: 4,
+    ...cpuPerCall({ transport: 'http', era: 'modern' }),
+  },
+  {
+    id: 'http-modern-200',
+    title: '`tools/call`, modern HTTP, 200 tools (CPU)',
+    target: 4,
+    ...cpuPerCall({ transport: 'http', era: 'modern', toolCount: 200 }),
+  },
+  {
+    id: 'http-legacy',
+    title: '`tools/call`, legacy HTTP session (CPU)',
+    target: 2,
+    ...cpuPerCall({ transport: 'http', era: 'legacy' }),
+  },
+  ...inBothEras((era) => ({
+    id: `stdio-${era}`,
+    title: `\`tools/call\`, ${era} stdio, pipelined (CPU)`,
+    target: 2,
+    ...cpuPerCall({ transport: 'stdio', era }),
+  })),
+  ...inBothEras((era) => ({
+    id: `list-${era}`,
+    title: `\`tools/list\`, 1,000 tools, ${era} HTTP (CPU)`,
+    target: 5,
+    ...cpuPerCall({ transport: 'http', era, toolCount: 1000, request: listTools, inFlight: 4 }),
+  })),
+  ...inBothEras((era) => ({
+    id: `start-${era}`,
+    title: `Spawn to first answer, ${era} stdio, warm cache`,
+    target: 2,
+    ...startToFirstAnswer({ era }),
+  })),
+  {
+    id: 'probe',
+    title: '`probe` listing a stdio server, whole process',
+    target: 2,
+    ...probeListing({ toolCount: 10 }),
+  },
+  {
+    id: 'watch',
+    title: 'Edit to new code under `--watch`',
+    target: 2,
+    ...editToNewCode(),
+  },
+  ...inBothEras((era) => ({
+    id: `echo-${era}`,
+    title: `1 MB echo, ${era} HTTP (CPU)`,
+    target: 1,
+    ...cpuPerCall({ transport: 'http', era, text: 'x'.repeat(2 ** 20), inFlight: 1 }),
+  })),
+  // In the legacy era, which every peer speaks.
+  ...['http', 'stdio'].map((transport) => ({
+    id: `memory-${transport}`,
+    title: `Idle memory, ${transport === 'http' ? 'HTTP' : transport}`,
+    target: 1,
+    ...idleMemory({ transport, era: 'legacy' }),
+  })),
+];

@@ -1,0 +1,58 @@
+// Starts a side's server and connects the load generator for its transport.
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectHttp } from './load/http.js';
+import { callEcho } from './load/requests.js';
+import { connectStdio } from './load/stdio.js';
+import { startNode } from './processes.js';
+
+export async function freePort() {
+  const holder = createServer().listen(0, '127.0.0.1');
+  await once(holder, 'listening');
+  const { port } = holder.address();
+  await once(holder.close(), 'close');
+  return port;
+}
+
+async function isReady(port, healthPath) {
+  try {
+    if (healthPath) return (await fetch(`http://127.0.0.1:${port}${healthPath}`)).ok;
+    const socket = connect(port, '127.0.0.1');
+    await once(socket, 'connect');
+    socket.destroy();
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** Runs a command as a server, on HTTP if given a port, and returns `{ pid, client, stop }` once it can be called. */
+export async function launch(command, { era, port }) {
+  const server = startNode(command);
+  if (port) {
+    let ended = false;
+    server.ended.then(() => {
+      ended = true;
+    });
+    server.child.stdout.resume();
+    while (!(await isReady(port, command.healthPath))) {
+      if (ended) throw server.exitError();
+      await sleep(20);
+    }
+  }
+  const client = await (port ? connectHttp(port, era) : connectStdio(server, era));
+  return { pid: server.child.pid, client, stop: server.stop };
+}
+
+/** Starts a side's server with a warm cache, if it keeps one, and has it answer one call. */
+export async function startServer(side, { transport, era, toolCount = 1 }) {
+  async function start() {
+    const port = transport === 'http' ? await freePort() : undefined;
+    const server = await launch(side.serve({ toolCount, port }), { era, port });
+    await server.client.send(callEcho({ toolCount }));
+    return server;
+  }
+  if (side.keepsCache) await (await start()).stop();
+  return start();
+}

@@ -1,0 +1,122 @@
+// Who is measured, and how each is started. A side has one method for each kind of work that it can do:
+//   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
+//   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
+//   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
+// A command is { args, env?, cwd?, healthPath? } for Node.
+import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { description, toolNames } from './catalog.js';
+import { scratchFolder } from './scratch.js';
+
+const here = (path) => fileURLToPath(new URL(path, import.meta.url));
+
+const everything = { transports: ['http', 'stdio'], eras: ['modern', 'legacy'] };
+
+const serveScript =
+  (file) =>
+  ({ toolCount, port }) => ({
+    args: [here(`peers/${file}`), String(toolCount), ...(port ? [String(port)] : [])],
+    env: { NODE_ENV: 'production' },
+  });
+
+export const floor = {
+  id: 'floor',
+  label: 'Floor',
+  ...everything,
+  serve: serveScript('floor.js'),
+  probe: (server) => ({ args: [here('peers/floor-probe.js'), ...server], listIn: (output) => output.result }),
+};
+
+const peers = [
+  { id: 'sdk2', label: 'SDK 2', ...everything, serve: serveScript('sdk2.js') },
+  { id: 'sdk1', label: 'SDK 1', ...everything, eras: ['legacy'], serve: serveScript('sdk1.js') },
+  { id: 'mcp-lite', label: 'mcp-lite', transports: ['http'], eras: ['legacy'], serve: serveScript('mcp-lite.js') },
+  { id: 'tmcp', label: 'tmcp', ...everything, serve: serveScript('tmcp.js') },
+  {
+    id: 'inspector',
+    label: 'Inspector',
+    probe: (server) => ({
+      args: [
+        here('node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js'),
+        ...['--cli', ...server, '--method', 'tools/list', '--format', 'json', '--quiet'],
+      ],
+      // Keeps it away from the system's keychain.
+      env: { MCP_INSPECTOR_SECRET_STORE: 'memory' },
+      listIn: (output) => output.result,
+    }),
+  },
+  {
+    id: 'mcp-use',
+    label: 'mcp-use',
+    watch({ port }) {
+      const project = scratchFolder('mcp-use-watch');
+      writeFileSync(join(project, 'package.json'), '{ "name": "bench", "type": "module" }');
+      symlinkSync(here('node_modules'), join(project, 'node_modules'), 'junction');
+      return {
+        args: [
+          here('node_modules/mcp-use/dist/bin.js'),
+          ...['dev', '--host', '127.0.0.1', '--port', String(port), '--no-open', '--no-inspector'],
+        ],
+        env: { MCP_USE_ANONYMIZED_TELEMETRY: 'false' },
+        cwd: project,
+        file: join(project, 'index.ts'),
+        source: mcpUseEntry,
+      };
+    },
+  },
+];
+
+function mcpUseEntry(answer) {
+  return `import { MCPServer } from 'mcp-use';
+import { z } from 'zod';
+
+const server = new MCPServer({ name: 'bench', version: '1.0.0', logging: { enabled: false } });
+server.tool(
+  { name: 'echo', description: '${description}', inputSchema: z.object({ text: z.string() }) },
+  async (params) => ({ content: [{ type: 'text', text: ${answer} }] }),
+);
+export default server;
+`;
+}
+
+function mcprigModule(answer, toolCount = 1) {
+  const methods = toolNames(toolCount).map(
+    (name) => `  /** ${description} */
+  async ${name}(params: { text: string }): Promise<string> {
+    return ${answer};
+  }
+`,
+  );
+  return `export default class Bench {\n${methods.join('\n')}}\n`;
+}
+
+const mcprigBin = here('../bin/mcprig.js');
+
+const mcprigServe = (folder, port, ...flags) => ({
+  args: [mcprigBin, 'serve', folder, ...(port ? ['--http', `127.0.0.1:${port}`] : []), ...flags],
+  healthPath: '/health',
+});
+
+export const mcprig = {
+  id: 'mcprig',
+  label: 'mcprig',
+  ...everything,
+  keepsCache: true,
+  serve({ toolCount, port }) {
+    const folder = scratchFolder(`mcprig-${toolCount}-tools`);
+    const file = join(folder, 'bench.mcp.ts');
+    // Written once, so that a warm start finds the file untouched.
+    if (!existsSync(file)) writeFileSync(file, mcprigModule('params.text', toolCount));
+    return mcprigServe(folder, port);
+  },
+  probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),
+  watch({ port }) {
+    const folder = scratchFolder('mcprig-watch');
+    return { ...mcprigServe(folder, port, '--watch'), file: join(folder, 'bench.mcp.ts'), source: mcprigModule };
+  },
+};
+
+export const sides = [floor, ...peers, mcprig];
+
+export const isPeer = (side) => peers.includes(side);
