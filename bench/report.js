@@ -52,7 +52,7 @@ export function report(measured, { peerVersions, quick }) {
   return `${table}
 
 Medians; less is better. CPU is the server's user and system time a call. Ratio is the best peer's figure over mcprig's.
-${quick ? 'This was a quick run: the sides were not fully warm.\n' : ''}
+${quick ? 'This was a quick run: fewer and shorter rounds.\n' : ''}
 - Machine: ${cpus()[0]?.model}, ${availableParallelism()} cores, ${memory} GB, ${type()} ${process.arch}
 - Node: ${process.versions.node}
 - Peers: ${packages.join(', ')}`;
@@ -61,6 +61,7 @@ ${quick ? 'This was a quick run: the sides were not fully warm.\n' : ''}
 /** One side's line in the progress log: its figure with the spread of its samples, or its whole error. */
 export function progressLine(row, result) {
   if (result.error) return `  ${result.side.id} failed: ${result.error.message.trim()}`;
+  if (result.samples.length === 1) return `  ${result.side.id}: ${figure(row, result)}`;
   const [least, most] = [Math.min(...result.samples), Math.max(...result.samples)].map(formats[row.unit]);
   return `  ${result.side.id}: ${figure(row, result)} (${least} to ${most})`;
 }

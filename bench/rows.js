@@ -33,13 +33,13 @@ export const rows = [
     id: `stdio-${era}`,
     title: `\`tools/call\`, ${era} stdio, pipelined (CPU)`,
     target: 2,
-    ...cpuPerCall({ transport: 'stdio', era }),
+    ...cpuPerCall({ transport: 'stdio', era, warmUpCalls: 100_000 }),
   })),
   ...inBothEras((era) => ({
     id: `list-${era}`,
     title: `\`tools/list\`, 1,000 tools, ${era} HTTP (CPU)`,
     target: 5,
-    ...cpuPerCall({ transport: 'http', era, toolCount: 1000, request: listTools, inFlight: 4 }),
+    ...cpuPerCall({ transport: 'http', era, toolCount: 1000, request: listTools, inFlight: 4, warmUpCalls: 8000 }),
   })),
   ...inBothEras((era) => ({
     id: `start-${era}`,
@@ -63,7 +63,7 @@ export const rows = [
     id: `echo-${era}`,
     title: `1 MB echo, ${era} HTTP (CPU)`,
     target: 1,
-    ...cpuPerCall({ transport: 'http', era, text: 'x'.repeat(2 ** 20), inFlight: 1 }),
+    ...cpuPerCall({ transport: 'http', era, text: 'x'.repeat(2 ** 20), inFlight: 1, warmUpCalls: 100 }),
   })),
   // In the legacy era, which every peer speaks.
   ...['http', 'stdio'].map((transport) => ({

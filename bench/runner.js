@@ -3,9 +3,10 @@ import { stopAll } from './processes.js';
 
 const STEP_DEADLINE_MS = 60_000;
 
+// Both paces warm up in full: a cold peer would flatter mcprig.
 export const paces = {
-  full: { warmUpMs: 1200, roundMs: 250, idleMs: 2000, maxRounds: Number.POSITIVE_INFINITY },
-  quick: { warmUpMs: 400, roundMs: 100, idleMs: 500, maxRounds: 3 },
+  full: { roundMs: 250, idleMs: 2000, maxRounds: Number.POSITIVE_INFINITY },
+  quick: { roundMs: 100, idleMs: 500, maxRounds: 3 },
 };
 
 function median(samples) {

@@ -27,6 +27,11 @@ async function isReady(port, healthPath) {
   }
 }
 
+/** A crash first shows as a broken connection, when it is the server's own last words that explain it. */
+async function throwCause(server, error) {
+  throw await Promise.race([server.ended.then(server.exitError), sleep(200, error)]);
+}
+
 /** Runs a command as a server, on HTTP if given a port, and returns `{ pid, client, stop }` once it can be called. */
 export async function launch(command, { era, port }) {
   const server = startNode(command);
@@ -42,7 +47,8 @@ export async function launch(command, { era, port }) {
     }
   }
   const client = await (port ? connectHttp(port, era) : connectStdio(server, era));
-  return { pid: server.child.pid, client, stop: server.stop };
+  const load = (...args) => client.load(...args).catch((error) => throwCause(server, error));
+  return { pid: server.child.pid, client: { ...client, load }, stop: server.stop };
 }
 
 /** Starts a side's server with a warm cache, if it keeps one, and has it answer one call. */

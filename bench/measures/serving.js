@@ -9,21 +9,28 @@ const serves =
   (side) =>
     side.transports?.includes(transport) && side.eras.includes(era);
 
+// V8 takes some 10,000 calls to finish compiling a server, which until then costs up to five times as much.
+// Warming up by work done, not by the clock, gives each side the same chance on a busy machine.
+const WARM_UP_CALLS = 30_000;
+const WARM_UP_MAX_CPU_MS = 2500;
+
 /** The server's CPU time for each answer to `request(setup)`, with `inFlight` requests at once. */
-export const cpuPerCall = ({ request = callEcho, inFlight, ...setup }) => ({
+export const cpuPerCall = ({ request = callEcho, inFlight, warmUpCalls = WARM_UP_CALLS, ...setup }) => ({
   unit: 'time',
   rounds: 5,
   appliesTo: serves(setup),
-  async open(side, { warmUpMs, roundMs }) {
+  async open(side, { roundMs }) {
     const { pid, client } = await startServer(side, setup);
-    const load = (durationMs) => client.load(request(setup), durationMs, inFlight);
-    // In two parts: the first closing of connections makes V8 compile some hot code again.
-    await load(warmUpMs / 2);
-    await load(warmUpMs / 2);
+    const loadOneRound = () => client.load(request(setup), roundMs, inFlight);
+
+    const warmUpCpuMs = startCpuClock(pid);
+    let calls = 0;
+    while (calls < warmUpCalls && warmUpCpuMs() < WARM_UP_MAX_CPU_MS) calls += await loadOneRound();
+
     return {
       async sample() {
         const cpuMs = startCpuClock(pid);
-        const answered = await load(roundMs);
+        const answered = await loadOneRound();
         return cpuMs() / answered;
       },
     };

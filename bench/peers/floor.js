@@ -34,7 +34,7 @@ async function serveHttp() {
     if (message.id === undefined) return response.writeHead(202).end();
     response.setHeader('content-type', 'application/json');
     if (message.method === 'initialize') response.setHeader('mcp-session-id', 'floor');
-    if (message.method !== 'tools/list') return response.end(answer(message));
+    if (message.method !== 'tools/list') return response.end(Buffer.from(answer(message)));
     // Encoding the list again would cost more than all the rest of the call.
     const start = opening(message.id);
     response.setHeader('content-length', start.length + listEnding.length);
