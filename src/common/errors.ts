@@ -1,0 +1,49 @@
+/** Whose move it is after a failure. The command line turns this into the exit code. */
+export type Blame = 'usage' | 'peer' | 'sign-in' | 'unreachable';
+
+export interface ToolkitErrorInit {
+  code: string;
+  blame: Blame;
+  message: string;
+  /** The next step for whoever reads the error. */
+  fix: string;
+  /** Evidence, such as the tail of a server's stderr. */
+  details?: Record<string, unknown>;
+  cause?: unknown;
+}
+
+/** Every failure that mcprig reports to its own user. */
+export class ToolkitError extends Error {
+  override readonly name: string = 'ToolkitError';
+  readonly code: string;
+  readonly blame: Blame;
+  readonly fix: string;
+  readonly details: Record<string, unknown> | undefined;
+
+  constructor(init: ToolkitErrorInit) {
+    super(init.message, { cause: init.cause });
+    this.code = init.code;
+    this.blame = init.blame;
+    this.fix = init.fix;
+    this.details = init.details;
+  }
+}
+
+export const usageError = (code: string, message: string, fix: string): ToolkitError =>
+  new ToolkitError({ code, blame: 'usage', message, fix });
+
+/** The message of anything that can be thrown, including values that refuse to become strings. */
+export function messageOf(thrown: unknown): string {
+  try {
+    if (typeof thrown !== 'object' || thrown === null) return String(thrown);
+    return 'message' in thrown ? String(thrown.message) : JSON.stringify(thrown);
+  } catch {
+    return 'An error that cannot be printed';
+  }
+}
+
+/** The `code` of a Node system error, such as `ENOENT`. */
+export const systemCodeOf = (thrown: unknown): string | undefined =>
+  typeof thrown === 'object' && thrown !== null && 'code' in thrown && typeof thrown.code === 'string'
+    ? thrown.code
+    : undefined;

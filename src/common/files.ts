@@ -1,0 +1,48 @@
+import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { messageOf, usageError } from './errors.ts';
+import { decodeUtf8 } from './text.ts';
+
+/** Readers see the old file or the new one, never half of either. */
+export function writeAtomically(path: string, content: string | Uint8Array): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+  try {
+    writeFileSync(draft, content, { mode: 0o600 });
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  }
+}
+
+export function tryReadFile(path: string): Buffer | undefined {
+  try {
+    return readFileSync(path);
+  } catch {
+    return undefined;
+  }
+}
+
+/** The text of a file that the user wrote. */
+export function decodeFile(path: string, bytes: Uint8Array): string {
+  try {
+    return decodeUtf8(bytes);
+  } catch {
+    throw usageError('file.encoding', `${path} is not UTF-8 text.`, 'Save it with the UTF-8 encoding.');
+  }
+}
+
+export function readTextFile(path: string): string {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(path);
+  } catch (error) {
+    throw usageError(
+      'file.unreadable',
+      `Cannot read ${path}: ${messageOf(error)}`,
+      'Check the path and its permissions.',
+    );
+  }
+  return decodeFile(path, bytes);
+}

@@ -1,0 +1,11 @@
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+
+/** Where things that can be made again are kept. */
+export function cacheFolder(): string {
+  const { MCPRIG_HOME, LOCALAPPDATA, XDG_CACHE_HOME } = process.env;
+  if (MCPRIG_HOME) return resolve(MCPRIG_HOME, 'cache');
+  if (process.platform === 'darwin') return join(homedir(), 'Library', 'Caches', 'mcprig');
+  if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'mcprig', 'cache');
+  return join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'mcprig');
+}

@@ -1,0 +1,16 @@
+import { createRequire } from 'node:module';
+import { fileURLToPath } from 'node:url';
+
+// The build fills these in.
+declare const BUILD: { version: string; id: string };
+
+export const VERSION: string = BUILD.version;
+
+/** Changes whenever our own code or dependencies do, so that nothing cached by another build is trusted. */
+export const BUILD_ID: string = BUILD.id;
+
+/** A file of this installation, by its path from the package root. Every built file sits in `dist/`. */
+export const installedFile = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+
+/** Loads a heavy dependency at first use, where the caller cannot wait for `import()`. */
+export const requireNow: NodeJS.Require = createRequire(import.meta.url);

@@ -1,0 +1,64 @@
+const SECRET_WORDS =
+  /(^|_)(pass(word|wd|phrase)?|secrets?|credentials?|authorization|cookie|dsn|jwt|(api|access|private|secret|signing|license)_?key)(_|$)|(^|_)(?<!(page|next|continuation|progress|sync|max)_)token$/;
+
+/** Whether a variable, header or parameter of this name is taken to hold a secret. */
+export function isSecretName(name: string): boolean {
+  const words = name.replace(/([a-z\d])([A-Z])/g, '$1_$2').replace(/[^a-z\d]+/gi, '_');
+  // In the environment, unlike among parameters, a KEY is nearly always a credential.
+  return SECRET_WORDS.test(words.toLowerCase()) || /[A-Z\d]_(KEY|AUTH|PAT)$|PASSWORD/.test(name);
+}
+
+const TOKEN_SHAPES = new RegExp(
+  [
+    /(?<=\b(?:Bearer|Basic) )(?=[a-z]{0,15}[A-Z\d._~+/-])[\w.~+/-]{12,}=*/,
+    /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
+    /\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|AIza)[\w-]{16,}/,
+    /\bAKIA[A-Z\d]{16}\b/,
+    /(?<=:\/\/[^\s:/@]{0,128}:)[^\s/@]{1,256}(?=@)/,
+    /(?<=[?&](?:access_token|token|api_?key|apiKey|key|secret|password)=)[^\s&"'#]+/,
+  ]
+    .map((shape) => shape.source)
+    .join('|'),
+  'g',
+);
+
+/** Shorter values would match ordinary words and numbers. */
+const SHORTEST_SECRET = 4;
+const SHORTEST_SETTING = 8;
+
+/** Replaces known secret values, and anything shaped like a token, in text that is about to leave. */
+export class Redactor {
+  readonly #names = new Map<string, string>();
+  #longestFirst: [value: string, name: string][] = [];
+
+  /** Learns a configured value. Its name stands in for it, so the reader still knows what was there. */
+  add(name: string, value: string): void {
+    if (value.length < (isSecretName(name) ? SHORTEST_SECRET : SHORTEST_SETTING)) return;
+    if (value === 'true' || value === 'false') return;
+    const spellings = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())];
+    for (const spelling of spellings) this.#names.set(spelling, name);
+    this.#longestFirst = [...this.#names].sort(([a], [b]) => b.length - a.length);
+  }
+
+  /** Learns only the values whose names say that they are secret. */
+  addSecretsOf(settings: Readonly<Record<string, string | undefined>>): void {
+    for (const [name, value] of Object.entries(settings)) if (value && isSecretName(name)) this.add(name, value);
+  }
+
+  text(text: string): string {
+    let safe = text;
+    for (const [value, name] of this.#longestFirst) safe = safe.replaceAll(value, () => `[${name}]`);
+    return safe.replace(TOKEN_SHAPES, '[redacted]');
+  }
+
+  /** A JSON copy of `value` without its secret strings and secret-named fields. */
+  json(value: unknown): unknown {
+    const text = JSON.stringify(value, (key, item: unknown) => {
+      if (typeof item === 'bigint') return String(item);
+      if (item instanceof Error) return this.text(item.message);
+      if (typeof item !== 'string') return item;
+      return isSecretName(key) ? '[redacted]' : this.text(item);
+    });
+    return text === undefined ? null : JSON.parse(text);
+  }
+}

@@ -1,0 +1,22 @@
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Drops a byte order mark, and throws on bytes that are not UTF-8. */
+export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
+
+export const clip = (text: string, length = 120): string => (text.length > length ? `${text.slice(0, length)}…` : text);
+
+/** Someone else's text, short and in quotes, for use inside one of our sentences. */
+export const quote = (text: string): string => JSON.stringify(clip(text));
+
+/** Control characters and direction overrides become visible escapes, so that they cannot drive a terminal. */
+export const printable = (text: string): string =>
+  text
+    .replaceAll('\r\n', '\n')
+    .replace(
+      /[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu,
+      (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+    );
+
+export const oneLine = (text: string): string => printable(text).replace(/\s+/g, ' ').trim();
+
+export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

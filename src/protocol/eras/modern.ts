@@ -1,0 +1,106 @@
+import { isObject, type JsonObject, stringify } from '../../common/json.ts';
+import { quote } from '../../common/text.ts';
+import { Fault, type FaultCodes } from '../faults.ts';
+import { checkHeader, HEADER, type Headers } from '../headers.ts';
+import type { Notification, Request } from '../jsonrpc.ts';
+import type { CacheHint } from '../outcome.ts';
+import { isRevisionOf, MODERN, type Revision } from '../revisions.ts';
+import { describeIssue } from '../shape.ts';
+import { META, type RequestMeta, type RpcError, requestMeta } from '../shapes/base.ts';
+import type { ClientProfile, EraAdapter } from './adapter.ts';
+
+const faults = {
+  parse: { code: -32700, status: 400 },
+  invalidRequest: { code: -32600, status: 400 },
+  tooLarge: { code: -32600, status: 413 },
+  unknownMethod: { code: -32601, status: 404 },
+  badMeta: { code: -32602, status: 400 },
+  badParams: { code: -32602, status: 200 },
+  missingResource: { code: -32602, status: 200 },
+  headerMismatch: { code: -32020, status: 400 },
+  missingCapability: { code: -32021, status: 400 },
+  unsupportedVersion: { code: -32022, status: 400 },
+  unknownSession: { code: -32600, status: 404 },
+  unavailable: { code: -32603, status: 503 },
+  internal: { code: -32603, status: 200 },
+} satisfies FaultCodes;
+
+const STALE_AND_PRIVATE: CacheHint = { ttlMs: 0, cacheScope: 'private' };
+
+export const modern: EraAdapter = {
+  faults,
+
+  resultWriter(server) {
+    const identity = { [META.serverInfo]: server };
+    const ending = `"resultType":"complete","_meta":${stringify(identity)}}`;
+    return (method, result, cache = STALE_AND_PRIVATE) => {
+      const hinted = method.cacheable ? { ...result, ...cache } : result;
+      if (isObject(result._meta))
+        return stringify({ ...hinted, resultType: 'complete', _meta: { ...result._meta, ...identity } });
+      // Nearly every result ends the same way, so that ending is serialised once.
+      const json = stringify(hinted);
+      return json === '{}' ? `{${ending}` : `${json.slice(0, -1)},${ending}`;
+    };
+  },
+
+  requestMeta: (client) => ({
+    [META.protocolVersion]: client.revision,
+    [META.clientCapabilities]: client.capabilities,
+    [META.clientInfo]: client.info,
+    [META.logLevel]: client.logLevel,
+  }),
+};
+
+/** A message is modern by its own `_meta`, whatever its method and whatever came before it. */
+export const hasModernMeta = ({ params: { _meta } }: Request | Notification): boolean =>
+  isObject(_meta) && (_meta[META.protocolVersion] !== undefined || _meta[META.clientCapabilities] !== undefined);
+
+export function unsupportedVersion(requested: string, served: readonly Revision[]): Fault {
+  // A legacy revision is served only after a handshake, so offering it again would send the client in circles.
+  const supported = served.filter((revision) => revision !== requested);
+  const message = `Protocol version ${quote(requested)} is not supported here. Use ${supported.join(', ')}.`;
+  return new Fault('unsupportedVersion', message, { supported, requested });
+}
+
+/** Reads who is asking from the request alone. The order of the refusals is part of the protocol. */
+export function decodeModern(
+  request: Request,
+  headers: Headers | undefined,
+  served: readonly Revision[],
+): ClientProfile | Fault {
+  const issue = requestMeta.at(MODERN).check(request.params._meta ?? {});
+  if (issue) return new Fault('badMeta', `${describeIssue(issue, 'params/_meta')}.`);
+  const meta = request.params._meta as RequestMeta;
+  const revision = meta[META.protocolVersion] ?? '';
+
+  const versionMismatch = headers && checkExactHeader(headers, HEADER.version, revision);
+  if (versionMismatch) return versionMismatch;
+  if (!isRevisionOf('modern', revision)) return unsupportedVersion(revision, served);
+  const methodMismatch = headers && checkExactHeader(headers, HEADER.method, request.method);
+  if (methodMismatch) return methodMismatch;
+
+  return {
+    revision,
+    capabilities: meta[META.clientCapabilities] ?? {},
+    info: meta[META.clientInfo],
+    logLevel: meta[META.logLevel],
+  };
+}
+
+// These two headers have no base64 form.
+const checkExactHeader = (headers: Headers, name: string, value: string): Fault | undefined =>
+  headers[name] === value ? undefined : checkHeader(headers, name, headers[name] === undefined ? value : undefined);
+
+/** Whether only a modern server can have sent this error. */
+export const isModernError = ({ code }: RpcError): boolean =>
+  code === faults.headerMismatch.code ||
+  code === faults.missingCapability.code ||
+  code === faults.unsupportedVersion.code;
+
+/** The versions that a server offers in place of the one that it refused. */
+export function offeredVersions({ code, data }: RpcError): string[] | undefined {
+  if (code !== faults.unsupportedVersion.code) return undefined;
+  return isObject(data) && Array.isArray(data.supported) ? data.supported.map(String) : [];
+}
+
+export const serverInfoOf = ({ _meta }: JsonObject): unknown => (isObject(_meta) ? _meta[META.serverInfo] : undefined);

@@ -1,0 +1,56 @@
+import type { JsonObject } from '../common/json.ts';
+import { METHODS, type Method } from './methods.ts';
+import { type Revision, within } from './revisions.ts';
+
+export interface Extension {
+  /** Such as `io.modelcontextprotocol/tasks`. The prefix is mandatory. */
+  readonly id: string;
+  /** What is advertised under that id. */
+  readonly settings: JsonObject;
+  readonly methods?: Readonly<Record<string, Method>>;
+}
+
+/** A method as the registry hands it out. */
+export interface RegisteredMethod extends Method {
+  readonly name: string;
+  /** The extension that a client must declare to use it. */
+  readonly extension: string | undefined;
+}
+
+const LABEL = '[a-z](?:[a-z\\d-]*[a-z\\d])?';
+const EXTENSION_ID = new RegExp(`^${LABEL}(?:\\.${LABEL})*/[a-z\\d](?:[\\w.-]*[a-z\\d])?$`, 'i');
+
+/** The core methods and those of every extension: the only source of what is served and advertised. */
+export class Registry {
+  // A name can mean different things in different revisions.
+  readonly #methods = new Map<string, RegisteredMethod[]>();
+  readonly #extensions: readonly Extension[];
+
+  constructor(extensions: readonly Extension[] = []) {
+    this.#extensions = extensions;
+    this.#add(METHODS, undefined);
+    for (const { id, methods = {} } of extensions) {
+      if (!EXTENSION_ID.test(id)) throw new TypeError(`Extension id "${id}" needs the form com.example/name.`);
+      this.#add(methods, id);
+    }
+  }
+
+  #add(methods: Readonly<Record<string, Method>>, extension: string | undefined): void {
+    for (const [name, method] of Object.entries(methods)) {
+      this.#methods.set(name, [...(this.#methods.get(name) ?? []), { ...method, name, extension }]);
+    }
+  }
+
+  /** The method that `sender` may send under this name in this revision. */
+  find(name: string, revision: Revision, sender: 'client' | 'server'): RegisteredMethod | undefined {
+    return this.#methods
+      .get(name)
+      ?.find((method) => (method.from === sender || method.from === 'both') && within(revision, method));
+  }
+
+  /** The `extensions` member of a capabilities object. */
+  get advertised(): Record<string, JsonObject> | undefined {
+    if (this.#extensions.length === 0) return undefined;
+    return Object.fromEntries(this.#extensions.map(({ id, settings }) => [id, settings]));
+  }
+}

@@ -1,0 +1,67 @@
+import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.ts';
+import { resolvePointer } from './walk.ts';
+
+/** A schema together with those that it names through `$ref`, unions and `allOf`. */
+function alternativesOf(root: JsonObject, schema: unknown): JsonObject[] {
+  const found = new Set<unknown>([schema]);
+  for (const each of found) {
+    if (!isObject(each)) continue;
+    for (const next of [resolvePointer(root, each.$ref), each.anyOf, each.oneOf, each.allOf].flat()) found.add(next);
+  }
+  return [...found].filter(isObject);
+}
+
+/** The top-level properties of an object schema, wherever it declares them. */
+export const propertiesOf = (root: JsonObject): JsonObject =>
+  Object.assign(
+    {},
+    ...alternativesOf(root, root)
+      .reverse()
+      .map(({ properties }) => (isObject(properties) ? properties : {})),
+  );
+
+/** The values that a schema lists by name. */
+export const choicesOf = (root: JsonObject, schema: unknown): unknown[] =>
+  alternativesOf(root, schema).flatMap((each) => {
+    if (Array.isArray(each.enum)) return each.enum;
+    if ('const' in each) return [each.const];
+    return each.type === 'boolean' ? [true, false] : [];
+  });
+
+const typeOf = (value: unknown): string => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
+
+/**
+ * Reads text from a command line, a URI or the environment as the type that the schema wants.
+ * Text that is not of that type comes back unchanged, for validation to refuse.
+ */
+export function fromText(root: JsonObject, schema: unknown, text: string): unknown {
+  const alternatives = alternativesOf(root, schema);
+  const choices = choicesOf(root, schema);
+  const types = new Set(alternatives.flatMap(({ type }) => type ?? []));
+  const anyString = alternatives.some(
+    (each) => [each.type].flat().includes('string') && !each.enum && !('const' in each),
+  );
+  if (anyString || choices.includes(text)) return text;
+
+  const value = tryParseJson(text);
+  // Digits past what a double can hold would silently become another number.
+  if (
+    typeof value === 'number' &&
+    (!Number.isFinite(value) || (/^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(value)))
+  )
+    return text;
+  if (types.size === 0 && choices.length === 0) return value === undefined ? text : value;
+  if (choices.includes(value) || types.has(typeOf(value)) || (types.has('integer') && typeof value === 'number'))
+    return value;
+  return text;
+}
+
+/** Types each named text by the property of that name. */
+export function propertiesFromText(root: JsonObject, texts: Readonly<Record<string, string>>): JsonObject {
+  const properties = propertiesOf(root);
+  const typed = Object.entries(texts).map(([name, text]) => [
+    name,
+    fromText(root, own(properties, name) ?? root.additionalProperties, text),
+  ]);
+  return Object.fromEntries(typed);
+}

@@ -1,0 +1,85 @@
+// Turns a schema into the source of its validator. Ajv is slow to load, so only this file does, and only on a cache miss.
+import type { Ajv, Options } from 'ajv';
+import { messageOf } from '../../common/errors.ts';
+import { requireNow } from '../../common/installation.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { quote } from '../../common/text.ts';
+import { SchemaError } from './inspect.ts';
+
+const DEFAULT_DIALECT = 'json-schema.org/draft/2020-12/schema';
+
+const AJV_BUILDS = new Map([
+  [DEFAULT_DIALECT, 'ajv/dist/2020.js'],
+  ['json-schema.org/draft/2019-09/schema', 'ajv/dist/2019.js'],
+  ['json-schema.org/draft-07/schema', 'ajv'],
+]);
+
+/** Patterns written for other languages often use escapes, such as `\-`, that Unicode mode refuses. */
+export function toRegExp(pattern: string, flags: string): RegExp {
+  try {
+    return new RegExp(pattern, flags);
+  } catch {
+    return new RegExp(pattern);
+  }
+}
+
+const OPTIONS: Options = {
+  // The specification says to ignore unknown keywords and formats.
+  strict: false,
+  strictNumbers: true,
+  logger: false,
+  ownProperties: true,
+  // Without this, 0.3 is no multiple of 0.1.
+  multipleOfPrecision: 9,
+  code: { source: true, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
+};
+
+const instances = new Map<string, Ajv>();
+
+function ajvFor(declared: unknown): Ajv {
+  const dialect = declared === undefined ? DEFAULT_DIALECT : String(declared).replace(/^https?:\/\/|#$/g, '');
+  const build = AJV_BUILDS.get(dialect);
+  if (!build)
+    throw new SchemaError(
+      `declares the dialect ${quote(String(declared))}; only 2020-12, 2019-09 and draft-07 are supported`,
+    );
+  let ajv = instances.get(build);
+  if (!ajv) {
+    const Build = requireNow(build) as typeof Ajv;
+    // Draft-07 ignores the siblings of `$ref`.
+    ajv = new Build({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
+    (requireNow('ajv-formats') as (ajv: Ajv) => void)(ajv);
+    instances.set(build, ajv);
+  }
+  return ajv;
+}
+
+export function generateValidator({ $schema, $async: _ajvOnly, ...schema }: JsonObject): string {
+  const ajv = ajvFor($schema);
+  const standalone = requireNow('ajv/dist/standalone') as (ajv: Ajv, validate: unknown) => string;
+  try {
+    return standalone(ajv, ajv.compile(schema));
+  } catch (error) {
+    if (error instanceof Error && 'missingRef' in error) {
+      throw new SchemaError(
+        `refers to ${quote(String(error.missingRef))}, which it does not contain; $ref is never fetched`,
+      );
+    }
+    throw new SchemaError(
+      `is invalid: ${
+        messageOf(error)
+          .replace(/^schema is invalid: data/, '#')
+          .split(', data')[0]
+      }`,
+    );
+  } finally {
+    // One schema's `$id` must not be visible to, or collide with, the next.
+    ajv.removeSchema();
+  }
+}
+
+export function evaluateValidator(source: string): unknown {
+  const module = { exports: {} };
+  new Function('module', 'require', 'toRegExp', source)(module, requireNow, toRegExp);
+  return module.exports;
+}

@@ -1,0 +1,79 @@
+import { createContext, Script } from 'node:vm';
+import type { ErrorObject, ValidateFunction } from 'ajv';
+import { formatDuration } from '../../common/duration.ts';
+import { systemCodeOf } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { clip, quote } from '../../common/text.ts';
+import type { Issue } from '../shape.ts';
+import { evaluateValidator, generateValidator } from './generate.ts';
+import { inspectSchema } from './inspect.ts';
+
+export type Validator = (value: unknown) => Issue | undefined;
+
+/** Keeps generated validators between runs, under their schema's JSON. */
+export interface ValidatorCache {
+  remember(schemaJson: string, generate: () => string): string;
+}
+
+/** Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit. */
+export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
+  const { json, needsDeadline } = inspectSchema(schema);
+  const generate = (): string => generateValidator(JSON.parse(json));
+  const validate = evaluateValidator(cache ? cache.remember(json, generate) : generate()) as ValidateFunction;
+  const validator: Validator = (value) => (validate(value) ? undefined : explain(validate.errors ?? []));
+  return needsDeadline
+    ? (value) =>
+        withDeadline(
+          () => validator(value),
+          (issue) => issue,
+        )
+    : validator;
+}
+
+let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
+
+/** Only `vm` can stop a runaway pattern. That costs about 70 µs, so plain schemas go without. */
+export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T): T {
+  sandbox ??= { context: createContext({}), script: new Script('work()') };
+  sandbox.context.work = validate;
+  try {
+    return sandbox.script.runInContext(sandbox.context, { timeout: limits.validationMs });
+  } catch (error) {
+    if (error instanceof RangeError)
+      return refuse({ path: '', problem: 'cannot be validated: the schema recurses too deeply' });
+    if (systemCodeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    return refuse({
+      path: '',
+      problem: `took longer to validate than the limit of ${formatDuration(limits.validationMs)}`,
+    });
+  } finally {
+    sandbox.context.work = undefined;
+  }
+}
+
+function problemOf({ keyword, params, message = 'is invalid' }: ErrorObject): string {
+  switch (keyword) {
+    case 'additionalProperties':
+    case 'unevaluatedProperties':
+      return `must not have the property ${quote(String(params.additionalProperty ?? params.unevaluatedProperty))}`;
+    case 'enum':
+      return `must be one of ${clip(JSON.stringify(params.allowedValues), 400)}`;
+    case 'const':
+      return `must be ${clip(JSON.stringify(params.allowedValue))}`;
+    default:
+      return message;
+  }
+}
+
+/** A failed union reports every branch. Those that got furthest are most likely the ones that were meant. */
+function explain(errors: ErrorObject[]): Issue {
+  const specific = errors.filter(({ keyword }) => keyword !== 'anyOf' && keyword !== 'oneOf');
+  const candidates = specific.length > 0 ? specific : errors;
+  const path = candidates.reduce(
+    (longest, { instancePath }) => (instancePath.length > longest.length ? instancePath : longest),
+    '',
+  );
+  const problems = new Set(candidates.filter(({ instancePath }) => instancePath === path).map(problemOf));
+  return { path: clip(path, 400), problem: [...problems].slice(0, 5).join(', or ') };
+}

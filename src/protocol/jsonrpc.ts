@@ -1,0 +1,121 @@
+import { messageOf } from '../common/errors.ts';
+import { isDeeperThan, isObject, type JsonObject, stringify, tryParseJson } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
+import { decodeUtf8 } from '../common/text.ts';
+import { Fault } from './faults.ts';
+import { MODERN } from './revisions.ts';
+import { type RequestId, type RpcError, rpcError } from './shapes/base.ts';
+
+/** One JSON text, ready to send. */
+export type Frame = string | Buffer;
+
+export interface Request {
+  kind: 'request';
+  id: RequestId;
+  method: string;
+  params: JsonObject;
+}
+
+export interface Notification {
+  kind: 'notification';
+  method: string;
+  params: JsonObject;
+}
+
+export type Response =
+  { kind: 'result'; id: RequestId; result: JsonObject } | { kind: 'error'; id: RequestId | undefined; error: RpcError };
+
+export interface Malformed {
+  kind: 'malformed';
+  id: RequestId | undefined;
+  fault: Fault;
+  /** A broken response or notification is still never answered. */
+  expectsAnswer: boolean;
+}
+
+export type Message = Request | Notification | Response | Malformed;
+
+const malformed = (fault: Fault, id?: RequestId, expectsAnswer = true): Malformed => ({
+  kind: 'malformed',
+  id,
+  fault,
+  expectsAnswer,
+});
+const invalid = (message: string): Fault => new Fault('invalidRequest', message);
+
+const isRequestId = (id: unknown): id is RequestId => typeof id === 'string' || Number.isSafeInteger(id);
+
+/** Reads a frame as one message or a batch. It never throws: what is wrong comes back as `malformed`. */
+export function parseFrame(frame: string | Uint8Array): Message | Message[] {
+  let value: unknown;
+  try {
+    value = JSON.parse(typeof frame === 'string' ? frame : decodeUtf8(frame));
+  } catch (error) {
+    // The parser's own message quotes the input, which may hold a secret.
+    const position = /at position \d+/.exec(messageOf(error))?.[0];
+    return malformed(new Fault('parse', `The message is not valid UTF-8 JSON${position ? ` (${position})` : ''}.`));
+  }
+  // Each level takes two characters, so a short frame needs no walk.
+  if (frame.length > 2 * limits.jsonDepth && isDeeperThan(value, limits.jsonDepth)) {
+    const id = isObject(value) && isRequestId(value.id) ? value.id : undefined;
+    return malformed(invalid(`The message nests deeper than the limit of ${limits.jsonDepth} levels.`), id);
+  }
+  if (!Array.isArray(value)) return classify(value);
+  if (value.length === 0) return malformed(invalid('A batch must not be empty.'));
+  if (value.length > limits.batchMessages) {
+    return malformed(new Fault('tooLarge', `The batch is over the limit of ${limits.batchMessages} messages.`));
+  }
+  return value.map(classify);
+}
+
+function classify(value: unknown): Message {
+  if (!isObject(value)) return malformed(invalid('A message must be a JSON object.'));
+  const { method, params = {} } = value;
+  const id = isRequestId(value.id) ? value.id : undefined;
+  if (value.jsonrpc !== '2.0') return malformed(invalid('"jsonrpc" must be "2.0".'), id);
+  if (method === undefined && ('result' in value || 'error' in value)) return classifyResponse(value, id);
+  if (typeof method !== 'string') return malformed(invalid('"method" must be a string.'), id);
+  if (id === undefined && value.id !== undefined) return malformed(invalid('"id" must be a string or an integer.'));
+  if (!isObject(params)) return malformed(invalid('"params" must be an object.'), id, id !== undefined);
+  return id === undefined ? { kind: 'notification', method, params } : { kind: 'request', id, method, params };
+}
+
+function classifyResponse({ result, error }: JsonObject, id: RequestId | undefined): Message {
+  // Some servers send the unused member as null.
+  if (error !== undefined && error !== null) {
+    if (!rpcError.at(MODERN).check(error)) return { kind: 'error', id, error: error as RpcError };
+    return malformed(invalid('"error" needs an integer code and a message.'), id, false);
+  }
+  if (id !== undefined && isObject(result)) return { kind: 'result', id, result };
+  return malformed(invalid('A result needs an id and must be an object.'), id, false);
+}
+
+const ID_MEMBER = String.raw`"id"\s*:\s*(-?\d+|"[^"\\]*")`;
+
+/** The id of a frame too large to parse, so that its sender is not left waiting. SDKs write it before or after `params`. */
+export function idAtEdges(start: Buffer, end: Buffer): RequestId | undefined {
+  const found =
+    new RegExp(`^\\s*\\{[^{[]*?${ID_MEMBER}`).exec(start.toString()) ??
+    new RegExp(`${ID_MEMBER}[^}\\]]*\\}\\s*$`).exec(end.toString());
+  const id = tryParseJson(found?.[1] ?? '');
+  return isRequestId(id) ? id : undefined;
+}
+
+export const requestFrame = (id: RequestId, method: string, params: JsonObject): string =>
+  stringify({ jsonrpc: '2.0', id, method, params });
+
+export const notificationFrame = (method: string, params?: JsonObject): string =>
+  stringify({ jsonrpc: '2.0', method, params });
+
+export const errorFrame = (id: RequestId | null | undefined, error: RpcError): string =>
+  stringify({ jsonrpc: '2.0', id, error });
+
+const CLOSING_BRACE = Buffer.from('}');
+
+/** Wraps a result that is already JSON, so that a long list is serialised once and not once a request. */
+export function resultFrame(id: RequestId, resultJson: Frame): Frame {
+  const head = `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":`;
+  return typeof resultJson === 'string'
+    ? `${head}${resultJson}}`
+    : Buffer.concat([Buffer.from(head), resultJson, CLOSING_BRACE]);
+}
