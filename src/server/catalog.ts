@@ -1,0 +1,109 @@
+import { usageError } from '../common/errors.ts';
+import type { Fault } from '../protocol/faults.ts';
+import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
+import type { ListName } from '../protocol/methods.ts';
+import type { Complete } from '../protocol/outcome.ts';
+import type { Implementation } from '../protocol/shapes/base.ts';
+import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
+import {
+  type Entry,
+  type EntryOptions,
+  type PromptEntry,
+  promptEntry,
+  type ResourceEntry,
+  resourceEntry,
+  type ToolEntry,
+  toolEntry,
+} from './entries.ts';
+import { Pages } from './pages.ts';
+
+export interface CatalogOptions {
+  info: Implementation;
+  instructions?: string | undefined;
+  validators?: ValidatorCache | undefined;
+}
+
+/** Everything that a server offers. A reload makes a new one. */
+export class Catalog implements CatalogEditor {
+  readonly info: Implementation;
+  readonly instructions: string | undefined;
+  readonly tools = new Map<string, ToolEntry>();
+  readonly resources = new Map<string, ResourceEntry>();
+  readonly resourceTemplates = new Map<string, ResourceEntry>();
+  readonly prompts = new Map<string, PromptEntry>();
+  onChange: ((list: ListName) => void) | undefined;
+  readonly #validators: ValidatorCache | undefined;
+  readonly #pages = new Map<ListName, Pages>();
+
+  constructor({ info, instructions, validators }: CatalogOptions) {
+    this.info = info;
+    this.instructions = instructions;
+    this.#validators = validators;
+  }
+
+  addTool(tool: ToolDefinition, options?: EntryOptions): void {
+    const entry = toolEntry(tool, { validators: this.#validators, ...options });
+    this.#add('tools', this.tools, tool.name, entry);
+  }
+
+  addResource(resource: ResourceDefinition, options?: EntryOptions): void {
+    const entry = resourceEntry(resource, { validators: this.#validators, ...options });
+    const list = entry.template ? 'resourceTemplates' : 'resources';
+    this.#add(list, this[list], resource.uri, entry);
+  }
+
+  addPrompt(prompt: PromptDefinition, options?: EntryOptions): void {
+    const entry = promptEntry(prompt, { validators: this.#validators, ...options });
+    this.#add('prompts', this.prompts, prompt.name, entry);
+  }
+
+  removeTool(name: string): boolean {
+    return this.#remove('tools', name);
+  }
+
+  removeResource(uri: string): boolean {
+    return this.#remove('resources', uri) || this.#remove('resourceTemplates', uri);
+  }
+
+  removePrompt(name: string): boolean {
+    return this.#remove('prompts', name);
+  }
+
+  page(list: ListName, cursor: string | undefined): Complete | Fault {
+    let pages = this.#pages.get(list);
+    if (!pages) {
+      pages = new Pages(list, this.items(list));
+      this.#pages.set(list, pages);
+    }
+    return pages.page(cursor);
+  }
+
+  items(list: ListName): [key: string, item: unknown][] {
+    return Array.from<[string, Entry], [string, unknown]>(this[list], ([key, { item }]) => [key, item]);
+  }
+
+  #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
+    const taken = entries.get(key);
+    if (taken) {
+      const places = [taken, entry].map(({ origin }) => origin?.() ?? 'at run time').join(' and ');
+      const fix =
+        list === 'tools' || list === 'prompts'
+          ? 'Rename one, or start with --prefix to name each module_method.'
+          : 'Give one another URI.';
+      throw usageError('definition.duplicate', `Two ${list} are both "${key}": ${places}.`, fix);
+    }
+    entries.set(key, entry);
+    this.#changed(list);
+  }
+
+  #remove(list: ListName, key: string): boolean {
+    const removed = this[list].delete(key);
+    if (removed) this.#changed(list);
+    return removed;
+  }
+
+  #changed(list: ListName): void {
+    this.#pages.delete(list);
+    this.onChange?.(list);
+  }
+}

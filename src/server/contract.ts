@@ -1,0 +1,108 @@
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { messageOf } from '../common/errors.ts';
+import { andThen, type Eventually } from '../common/eventually.ts';
+import { requireNow } from '../common/installation.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
+import { defaultsFiller } from '../protocol/json-schema/transform.ts';
+import { compileValidator, type ValidatorCache, withDeadline } from '../protocol/json-schema/validator.ts';
+import { describeIssue, type Issue } from '../protocol/shape.ts';
+import { ToolError } from '../protocol/tool-error.ts';
+import type { Schema } from './definitions.ts';
+
+type Side = 'input' | 'output';
+type Parse = (value: unknown) => Eventually<unknown>;
+
+/** Thrown only by validation, so that "never ran" stays apart from an author's own `INPUT_INVALID`. */
+export class ArgumentsRefused extends ToolError {
+  constructor(issue: Issue) {
+    super('INPUT_INVALID', `Invalid arguments: ${describeIssue(issue, 'arguments')}.`);
+  }
+}
+
+export const invalidOutput = (problem: string): ToolError =>
+  new ToolError('OUTPUT_INVALID', `Invalid result: ${problem}.`);
+
+function refuse(side: Side, issue: Issue): never {
+  throw side === 'input' ? new ArgumentsRefused(issue) : invalidOutput(describeIssue(issue, 'result'));
+}
+
+// ArkType's schemas are functions.
+const isStandard = (schema: unknown): schema is StandardSchemaV1 =>
+  (isObject(schema) || typeof schema === 'function') && '~standard' in schema;
+
+function standardToJson(schema: StandardSchemaV1, side: Side): JsonObject {
+  const props: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
+  let converter = props.jsonSchema;
+  if (!converter && props.vendor === 'valibot') {
+    const valibot = requireNow('@valibot/to-json-schema') as {
+      toStandardJsonSchema(schema: unknown): StandardJSONSchemaV1;
+    };
+    converter = valibot.toStandardJsonSchema(schema)['~standard'].jsonSchema;
+  }
+  if (!converter)
+    throw new SchemaError(`comes from a version of ${props.vendor} that cannot give JSON Schema (Zod can from 4.2)`);
+  try {
+    // 2020-12 is the default, and some hosts refuse a schema that names any dialect.
+    const { $schema: _dialect, ...json } = converter[side]({ target: 'draft-2020-12' });
+    return json;
+  } catch (error) {
+    throw new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
+  }
+}
+
+function standardParser(schema: StandardSchemaV1, json: JsonObject, side: Side): Parse {
+  const parse: Parse = (value) =>
+    andThen(schema['~standard'].validate(value), (result) => {
+      if (!result.issues) return result.value;
+      const { path = [], message = 'is invalid' } = result.issues[0] ?? {};
+      const pointer = Array.from(path, (step) => `/${String(typeof step === 'object' ? step.key : step)}`).join('');
+      return refuse(side, { path: pointer, problem: `is refused: ${message}` });
+    });
+  if (!inspectSchema(json).needsDeadline) return parse;
+  return (value) =>
+    withDeadline(
+      () => parse(value),
+      (issue) => refuse(side, issue),
+    );
+}
+
+function jsonParser(json: JsonObject, side: Side, cache: ValidatorCache | undefined): Parse {
+  const validate = compileValidator(json, cache);
+  const fillDefaults = side === 'input' ? defaultsFiller(json, cache) : undefined;
+  return (value) => {
+    const issue = validate(value);
+    if (issue) refuse(side, issue);
+    return fillDefaults ? fillDefaults(value) : value;
+  };
+}
+
+/** A schema of either kind, as what is advertised and what is enforced. */
+export class Contract {
+  readonly json: JsonObject;
+  readonly #compile: () => Parse;
+  #parse: Parse | undefined;
+
+  constructor(schema: Schema, side: Side, cache: ValidatorCache | undefined) {
+    if (isStandard(schema)) {
+      this.json = standardToJson(schema, side);
+      this.#compile = () => standardParser(schema, this.json, side);
+    } else if (isObject(schema)) {
+      this.json = schema;
+      this.#compile = () => jsonParser(schema, side, cache);
+    } else {
+      throw new SchemaError('is neither a JSON Schema object nor a Standard Schema');
+    }
+  }
+
+  /** Compiles it now rather than at first use, so that a bad schema is found at once. */
+  prepare(): Parse {
+    this.#parse ??= this.#compile();
+    return this.#parse;
+  }
+
+  /** The value to work with. Throws a `ToolError` for one that breaks the schema. */
+  parse(value: unknown): Eventually<unknown> {
+    return this.prepare()(value);
+  }
+}

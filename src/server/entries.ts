@@ -1,0 +1,216 @@
+// Checks a definition and prepares it for serving.
+import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { parseUrl } from '../common/network.ts';
+import { didYouMean } from '../common/suggest.ts';
+import { type MirroredParam, mirroredParams } from '../protocol/headers.ts';
+import { propertiesOf } from '../protocol/json-schema/from-text.ts';
+import { SchemaError } from '../protocol/json-schema/inspect.ts';
+import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
+import { MODERN, NEWEST_LEGACY } from '../protocol/revisions.ts';
+import * as s from '../protocol/shape.ts';
+import { type Resource, type ResourceTemplate, resource, resourceTemplate } from '../protocol/shapes/content.ts';
+import { type Prompt, prompt, type Tool, tool } from '../protocol/shapes/features.ts';
+import { isUriTemplate, UriTemplate } from '../protocol/uri-template.ts';
+import { Contract } from './contract.ts';
+import type { AnyDefinition, PromptDefinition, ResourceDefinition, Schema, ToolDefinition } from './definitions.ts';
+
+export interface EntryOptions {
+  validators?: ValidatorCache | undefined;
+  /** We made the schemas ourselves, so they need not be compiled to know that they are valid. */
+  generated?: boolean;
+  /** Where the definition was written, for messages. */
+  origin?: (() => string) | undefined;
+}
+
+export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = unknown> {
+  /** Such as `tool find`. */
+  readonly label: string;
+  readonly definition: Definition;
+  /** What a list shows. */
+  readonly item: Item;
+  readonly input: Contract;
+  /** Running it twice does no harm. */
+  readonly repeatable: boolean;
+  readonly origin: EntryOptions['origin'];
+}
+
+export interface ToolEntry extends Entry<ToolDefinition, Tool> {
+  readonly output: Contract | undefined;
+  readonly mirrored: readonly MirroredParam[];
+}
+
+export interface ResourceEntry extends Entry<ResourceDefinition, Resource | ResourceTemplate> {
+  readonly template: UriTemplate | undefined;
+}
+
+export type PromptEntry = Entry<PromptDefinition, Prompt>;
+
+const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
+const TOOL_NAME = /^[\w.-]{1,128}$/;
+
+const running = {
+  timeoutMs: s.optional(s.naturalNumber),
+  retry: s.optional(s.object({ times: s.naturalNumber, delayMs: s.naturalNumber })),
+};
+const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
+const any = s.optional(s.anything);
+
+/** The fields of each kind that no list shows. */
+const UNLISTED = {
+  tool: s.object({ ...running, run: any, inputSchema: any, outputSchema: any, mimeType: s.optional(s.string) }),
+  resource: s.object({
+    ...running,
+    run: any,
+    inputSchema: any,
+    uri: s.string,
+    cache: s.optional(cacheHint),
+    complete: s.optional(s.anyObject),
+  }),
+  prompt: s.object({ ...running, run: any, inputSchema: any, complete: s.optional(s.anyObject) }),
+};
+
+const LISTED = {
+  tool: ['name', 'title', 'description', 'annotations', 'icons', '_meta'],
+  resource: ['name', 'title', 'description', 'mimeType', 'annotations', 'size', 'icons', '_meta'],
+  prompt: ['name', 'title', 'description', 'icons', '_meta'],
+};
+
+/** The steps that the three kinds share. */
+class Preparation {
+  readonly label: string;
+  readonly listed: JsonObject = {};
+  readonly #options: EntryOptions;
+
+  constructor(kind: keyof typeof LISTED, definition: AnyDefinition, options: EntryOptions) {
+    this.label = `${kind} ${definition?.name ?? 'without a name'}`;
+    this.#options = options;
+    this.check(UNLISTED[kind], definition);
+    for (const [key, value] of Object.entries(definition)) {
+      if (LISTED[kind].includes(key)) this.listed[key] = value;
+      else if (!(key in UNLISTED[kind].fields)) {
+        const known = [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)];
+        throw this.invalid(`has the unknown field "${key}"`, didYouMean(key, known) ?? `Use only ${known.join(', ')}.`);
+      }
+    }
+    if (typeof definition.run !== 'function') throw this.invalid('has no run function', 'Add run(args, call) { … }.');
+  }
+
+  invalid(problem: string, fix: string): ToolkitError {
+    const where = this.#options.origin ? `${this.#options.origin()}: ` : '';
+    return usageError('definition.invalid', `${where}The ${this.label} ${problem}.`, fix);
+  }
+
+  check<T>(shape: s.Shape<T>, value: unknown): T {
+    const issue = shape.at(MODERN).check(value);
+    if (issue) throw this.invalid(`is invalid: ${s.describeIssue(issue, 'definition')}`, 'Correct that field.');
+    return value as T;
+  }
+
+  contract(schema: Schema, side: 'input' | 'output'): Contract {
+    try {
+      const contract = new Contract(schema, side, this.#options.validators);
+      if (!this.#options.generated && schema !== NO_ARGUMENTS) contract.prepare();
+      return contract;
+    } catch (error) {
+      if (!(error instanceof SchemaError)) throw error;
+      throw this.invalid(`has an ${side} schema that ${error.message}`, `Correct its ${side}Schema.`);
+    }
+  }
+
+  entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
+    return { label: this.label, definition, item, input, repeatable, origin: this.#options.origin };
+  }
+}
+
+export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
+  const steps = new Preparation('tool', definition, options);
+  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
+  const item = steps.check(tool, { ...steps.listed, inputSchema: input.json, outputSchema: output?.json });
+  if (!TOOL_NAME.test(item.name)) {
+    throw steps.invalid(
+      'has a name that hosts refuse',
+      'Use 1 to 128 letters, digits, "_", "-" or "."; on a method, set one with @name.',
+    );
+  }
+  const legacyIssue = tool.fields.inputSchema.at(NEWEST_LEGACY).check(input.json);
+  if (legacyIssue) {
+    // One such tool makes a legacy client refuse the whole list.
+    throw steps.invalid(
+      `cannot be listed to legacy clients: ${s.describeIssue(legacyIssue, 'inputSchema')}`,
+      'Write {} for true and {"not": {}} for false.',
+    );
+  }
+
+  const { params: mirrored, problem } = mirroredParams(input.json);
+  if (problem)
+    throw steps.invalid(
+      `is invalid: ${problem}`,
+      'Mirror only top-level or nested properties that are strings, integers or booleans, each under its own name.',
+    );
+  const secret = mirrored.find((param) => param.secret);
+  if (secret)
+    throw steps.invalid(
+      `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
+      'Remove the header mark: proxies log headers.',
+    );
+
+  const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
+  return {
+    ...steps.entry(definition, item, input, readOnlyHint === true || idempotentHint === true),
+    output,
+    mirrored,
+  };
+}
+
+const requiredOf = ({ required }: JsonObject): unknown[] => (Array.isArray(required) ? required : []);
+
+export function resourceEntry(definition: ResourceDefinition, options: EntryOptions): ResourceEntry {
+  const steps = new Preparation('resource', definition, options);
+  const { uri } = definition;
+  let template: UriTemplate | undefined;
+  try {
+    template = isUriTemplate(uri) ? new UriTemplate(uri) : undefined;
+  } catch (error) {
+    throw steps.invalid(
+      `has a URI template that cannot be matched: ${messageOf(error)}`,
+      'Write it like notes://{folder}/{+path}{?version}.',
+    );
+  }
+  if (template ? !/^[a-z][a-z\d+.-]*:/i.test(uri) : !parseUrl(uri) || /\s/.test(uri)) {
+    throw steps.invalid(`has "${uri}" as its URI`, 'Give it a scheme and no spaces, as in notes://readme.');
+  }
+
+  const variables = template?.variables ?? [];
+  const asStrings = {
+    type: 'object',
+    properties: Object.fromEntries(variables.map((name) => [name, { type: 'string' }])),
+  };
+  const input = steps.contract(definition.inputSchema ?? (template ? asStrings : NO_ARGUMENTS), 'input');
+  const unfilled = requiredOf(input.json).find((name) => !variables.includes(String(name)));
+  if (unfilled)
+    throw steps.invalid(
+      `needs "${unfilled}", which its URI does not supply`,
+      `Add {${unfilled}} to the URI, or make it optional.`,
+    );
+  const unused = variables.find(
+    (name) => input.json.additionalProperties === false && !(name in propertiesOf(input.json)),
+  );
+  if (unused) throw steps.invalid(`takes no parameter for {${unused}}`, `Add a parameter named ${unused}.`);
+
+  const item = template
+    ? steps.check(resourceTemplate, { uriTemplate: uri, ...steps.listed })
+    : steps.check(resource, { uri, ...steps.listed });
+  return { ...steps.entry(definition, item, input), template };
+}
+
+export function promptEntry(definition: PromptDefinition, options: EntryOptions): PromptEntry {
+  const steps = new Preparation('prompt', definition, options);
+  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  const args = Object.entries(propertiesOf(input.json)).map(([name, schema]) => {
+    const { title, description } = isObject(schema) ? schema : ({} as JsonObject);
+    return { name, title, description, required: requiredOf(input.json).includes(name) };
+  });
+  return steps.entry(definition, steps.check(prompt, { ...steps.listed, arguments: args }), input);
+}

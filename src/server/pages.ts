@@ -1,0 +1,66 @@
+import { tryParseJson } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
+import { Fault } from '../protocol/faults.ts';
+import type { ListName } from '../protocol/methods.ts';
+import type { CacheHint, Complete } from '../protocol/outcome.ts';
+
+// Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
+const LIST_CACHE: CacheHint = { ttlMs: 0, cacheScope: 'public' };
+
+/**
+ * One list, sorted and cut into pages. A cursor names the last item before its page,
+ * so it stays good on another instance and after a reload.
+ */
+export class Pages {
+  readonly #list: ListName;
+  readonly #sorted: [key: string, item: unknown][];
+  /** Only the pages that our own cursors lead to, so that invented ones cannot fill memory. */
+  readonly #kept = new Map<string | undefined, Complete | undefined>([[undefined, undefined]]);
+
+  constructor(list: ListName, items: [key: string, item: unknown][]) {
+    this.#list = list;
+    this.#sorted = items.sort(([a], [b]) => (a < b ? -1 : 1));
+  }
+
+  page(cursor: string | undefined): Complete | Fault {
+    const kept = this.#kept.get(cursor);
+    if (kept) return kept;
+    const start = cursor === undefined ? 0 : this.#startOf(cursor);
+    if (start === undefined)
+      return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
+
+    const items: unknown[] = [];
+    let bytes = 0;
+    let lastKey = '';
+    for (const [key, item] of this.#sorted.slice(start, start + limits.pageItems)) {
+      if (bytes > limits.pageBytes) break;
+      bytes += JSON.stringify(item).length;
+      items.push(item);
+      lastKey = key;
+    }
+    const nextCursor = start + items.length < this.#sorted.length ? this.#cursorAfter(lastKey) : undefined;
+    const page: Complete = {
+      kind: 'complete',
+      result: { [this.#list]: items, nextCursor },
+      cache: LIST_CACHE,
+      shared: true,
+    };
+    if (this.#kept.has(cursor)) {
+      this.#kept.set(cursor, page);
+      if (nextCursor !== undefined) this.#kept.set(nextCursor, undefined);
+    }
+    return page;
+  }
+
+  #cursorAfter(key: string): string {
+    return Buffer.from(JSON.stringify([this.#list, key])).toString('base64url');
+  }
+
+  #startOf(cursor: string): number | undefined {
+    const decoded = tryParseJson(Buffer.from(cursor, 'base64url').toString());
+    const after = Array.isArray(decoded) ? decoded[1] : undefined;
+    if (typeof after !== 'string' || this.#cursorAfter(after) !== cursor) return undefined;
+    const start = this.#sorted.findIndex(([key]) => key > after);
+    return start === -1 ? this.#sorted.length : start;
+  }
+}

@@ -1,0 +1,151 @@
+// Turns whatever an author's code returned into a protocol result.
+import { messageOf } from '../common/errors.ts';
+import { andThen, type Eventually } from '../common/eventually.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { METHODS, type ResultOf } from '../protocol/methods.ts';
+import { MODERN } from '../protocol/revisions.ts';
+import { describeIssue, type Shape } from '../protocol/shape.ts';
+import { BLOCK_KEYS, type ContentBlock, contentBlock } from '../protocol/shapes/content.ts';
+import {
+  type PromptResult,
+  promptResult,
+  TOOL_RESULT_KEYS,
+  type ToolResult,
+  toolResult,
+} from '../protocol/shapes/features.ts';
+import { type Contract, invalidOutput } from './contract.ts';
+import type { ResourceEntry, ToolEntry } from './entries.ts';
+
+/** `JSON.stringify` writes these as `{}` or `null` without a word, which would lose the data. */
+function refuseSilentLoss(key: string, value: unknown): unknown {
+  const lost = value instanceof Map || value instanceof Set || value instanceof Promise || value instanceof ArrayBuffer;
+  if (!lost && (typeof value !== 'number' || Number.isFinite(value))) return value;
+  throw new TypeError(`${key ? `"${key}"` : 'it'} is ${lost ? `a ${value.constructor.name}` : value}`);
+}
+
+function toJson(value: unknown): string {
+  try {
+    const json: string | undefined = JSON.stringify(value ?? null);
+    if (json === undefined) throw new TypeError(`it is a ${typeof value}`);
+    if (json.includes('{}') || json.includes('null')) JSON.stringify(value, refuseSilentLoss);
+    return json;
+  } catch (error) {
+    throw invalidOutput(`it has no JSON form (${messageOf(error).split('\n')[0]})`);
+  }
+}
+
+const toBase64 = (bytes: Uint8Array): string =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('base64');
+
+function requireBase64(data: unknown): void {
+  if (typeof data === 'string' && (data.length % 4 !== 0 || /[^A-Za-z\d+/=]|=[^=]|===/.test(data))) {
+    throw invalidOutput('its binary data is not plain base64');
+  }
+}
+
+function checkBinary(block: ContentBlock): void {
+  if (block.type === 'image' || block.type === 'audio') requireBase64(block.data);
+  if (block.type === 'resource' && 'blob' in block.resource) requireBase64(block.resource.blob);
+}
+
+/** A JSON copy, so that what is checked is exactly what is sent. */
+function checked<T>(shape: Shape<T>, value: unknown): T {
+  const copy: unknown = JSON.parse(toJson(value));
+  const issue = shape.at(MODERN).check(copy);
+  if (issue) throw invalidOutput(describeIssue(issue, 'result'));
+  return copy as T;
+}
+
+// Data that merely has a `type` and a `text`, such as a chat message with an id, is not a block.
+const isBlock = (value: unknown): value is ContentBlock =>
+  !contentBlock.at(MODERN).check(value) && Object.keys(value as JsonObject).every((key) => BLOCK_KEYS.includes(key));
+
+const isToolResult = (value: unknown): value is JsonObject =>
+  isObject(value) &&
+  Array.isArray(value.content) &&
+  value.content.every((block) => isObject(block) && typeof block.type === 'string') &&
+  Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key));
+
+const blocksOf = (value: unknown): ContentBlock[] | undefined => {
+  const blocks: unknown[] = Array.isArray(value) ? value : [value];
+  return blocks.length > 0 && blocks.every(isBlock) ? blocks : undefined;
+};
+
+const textResult = (text: string): ToolResult => ({ content: [{ type: 'text', text }] });
+
+function authoredResult(value: unknown): ToolResult {
+  const result: ToolResult = checked(toolResult, value);
+  result.content.forEach(checkBinary);
+  // Some hosts show only the text, so structured content never travels alone.
+  if (result.content.length === 0 && result.structuredContent !== undefined) {
+    result.content = textResult(JSON.stringify(result.structuredContent)).content;
+  }
+  return result;
+}
+
+function mediaResult(bytes: Uint8Array, mimeType = ''): ToolResult {
+  const type = mimeType.split('/')[0];
+  if (type !== 'image' && type !== 'audio') throw invalidOutput('bytes need an image or audio @mimeType');
+  return { content: [{ type, data: toBase64(bytes), mimeType }] };
+}
+
+function structuredResult(value: unknown, output: Contract): Eventually<ToolResult> {
+  if (isToolResult(value) && (value.isError === true || 'structuredContent' in value)) {
+    const { structuredContent, ...result } = authoredResult(value);
+    // Clients check structured content against the schema even on an error, and then hide the real message.
+    if (result.isError) return result;
+    return andThen(output.parse(structuredContent), (parsed) => ({ ...result, structuredContent: parsed }));
+  }
+  const json = toJson(value);
+  const copy: unknown = JSON.parse(json);
+  return andThen(output.parse(copy), (parsed) => ({
+    content: [{ type: 'text', text: parsed === copy ? json : toJson(parsed) }],
+    structuredContent: parsed,
+  }));
+}
+
+export function presentTool(value: unknown, { output, definition }: ToolEntry): Eventually<ToolResult> {
+  if (output) return structuredResult(value, output);
+  if (typeof value === 'string') return textResult(value);
+  if (value === undefined) return { content: [] };
+  if (value instanceof Uint8Array) return mediaResult(value, definition.mimeType);
+  if (isToolResult(value)) return authoredResult(value);
+  const content = blocksOf(value);
+  return content ? authoredResult({ content }) : textResult(toJson(value));
+}
+
+/** `undefined` when there is no such resource. */
+export function presentResource(
+  value: unknown,
+  uri: string,
+  { definition }: ResourceEntry,
+): ResultOf<'resources/read'> | undefined {
+  if (value === undefined || value === null) return undefined;
+  const { mimeType } = definition;
+  if (typeof value === 'string') return { contents: [{ uri, mimeType: mimeType ?? 'text/plain', text: value }] };
+  if (value instanceof Uint8Array)
+    return { contents: [{ uri, mimeType: mimeType ?? 'application/octet-stream', blob: toBase64(value) }] };
+  const { contents } = value as JsonObject;
+  if (
+    !Array.isArray(contents) ||
+    !contents.every((part) => isObject(part) && 'uri' in part) ||
+    Object.keys(value).some((key) => key !== 'contents' && key !== '_meta')
+  ) {
+    return { contents: [{ uri, mimeType: mimeType ?? 'application/json', text: toJson(value) }] };
+  }
+  const result = checked(METHODS['resources/read'].result, value);
+  for (const resource of result.contents) checkBinary({ type: 'resource', resource });
+  return result.contents.length > 0 ? result : undefined;
+}
+
+function toMessage(part: unknown): unknown {
+  const { role, content } = isObject(part) && 'role' in part ? part : { role: 'user', content: part };
+  return { role, content: typeof content === 'string' ? { type: 'text', text: content } : content };
+}
+
+export function presentPrompt(value: unknown): PromptResult {
+  const { messages, ...rest } = isObject(value) && 'messages' in value ? value : { messages: value };
+  const result = checked(promptResult, { ...rest, messages: [messages].flat().map(toMessage) });
+  for (const { content } of result.messages) checkBinary(content);
+  return result;
+}

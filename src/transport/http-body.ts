@@ -1,0 +1,33 @@
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Frame } from '../protocol/jsonrpc.ts';
+
+/** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
+export function readBody(request: IncomingMessage, mostBytes: number, done: (body: Buffer | undefined) => void): void {
+  let chunks: Buffer[] | undefined = [];
+  let bytes = 0;
+  // The rest is read and dropped: closing now would hide our answer from a client that is still sending.
+  const refuse = (): void => {
+    chunks = undefined;
+    done(undefined);
+  };
+  if (Number(request.headers['content-length']) > mostBytes) refuse();
+  request.on('data', (chunk: Buffer) => {
+    if (!chunks) return;
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > mostBytes) refuse();
+  });
+  request.on('end', () => {
+    if (chunks) done(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, bytes));
+  });
+}
+
+export function sendJson(response: ServerResponse, status: number, frame: Frame): void {
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(frame))]);
+  response.end(frame);
+}
+
+export function sendEmpty(response: ServerResponse, status: number): void {
+  response.statusCode = status;
+  response.end();
+}

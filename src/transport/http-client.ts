@@ -1,0 +1,114 @@
+import { type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import { messageOf, systemCodeOf, ToolkitError } from '../common/errors.ts';
+import { VERSION } from '../common/installation.ts';
+import { displayUrl, parseWebUrl } from '../common/network.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { CONNECTION_LOST, type Tap } from './link.ts';
+
+export interface Endpoint {
+  url: string | URL;
+  headers?: Readonly<Record<string, string>> | undefined;
+}
+
+export type HttpResponse = Dispatcher.ResponseData & { url: URL };
+
+export interface HttpRequest {
+  method: 'GET' | 'POST' | 'DELETE';
+  headers: Record<string, string>;
+  body?: Frame;
+  signal?: AbortSignal | undefined;
+}
+
+const REDIRECTS = [301, 302, 307, 308];
+const MOST_REDIRECTS = 5;
+
+const NETWORK_FIXES: [codes: RegExp, fix: string][] = [
+  [/^ECONNREFUSED$/, 'Nothing is listening there. Start the server, or correct the host and port.'],
+  [/^(ENOTFOUND|EAI_AGAIN)$/, 'The name does not resolve. Check its spelling and your DNS.'],
+  [/CERT_ALTNAME/, "Use a host name that the server's certificate lists."],
+  [/CERT_HAS_EXPIRED/, "Renew the server's certificate."],
+  [
+    /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/,
+    "If the server uses a private authority, set NODE_EXTRA_CA_CERTS to that authority's certificate file.",
+  ],
+  [/^ERR_SSL|^EPROTO$/, 'The TLS handshake failed. If the server speaks plain HTTP, use http://.'],
+];
+
+export function networkError(url: URL, thrown: unknown): ToolkitError {
+  let cause = thrown;
+  while (cause instanceof Error && (cause instanceof AggregateError || cause.cause))
+    cause = cause instanceof AggregateError ? cause.errors[0] : cause.cause;
+  const code = systemCodeOf(cause) ?? '';
+  const wasLost = /^(ECONNRESET|EPIPE|UND_ERR_SOCKET|UND_ERR_RES_CONTENT_LENGTH_MISMATCH)$/.test(code);
+  const proxy = ['https_proxy', 'HTTPS_PROXY', 'http_proxy', 'HTTP_PROXY'].find((name) => process.env[name]);
+  const fix = NETWORK_FIXES.find(([codes]) => codes.test(code))?.[1] ?? "Check the URL and the server's own log.";
+  return new ToolkitError({
+    code: wasLost ? CONNECTION_LOST : 'http.unreachable',
+    blame: 'unreachable',
+    message: `${wasLost ? 'Lost the connection to' : 'Cannot reach'} ${displayUrl(url)}: ${messageOf(cause).trim() || code}`,
+    fix: proxy ? `${fix} ${proxy} is set: check the proxy too, or list the host in NO_PROXY.` : fix,
+    cause: thrown,
+  });
+}
+
+/** HTTP to one origin, through the proxy that the environment names. Credentials never leave that origin. */
+export class HttpClient {
+  readonly url: URL;
+  readonly #headers: Record<string, string>;
+  readonly #tap: Tap | undefined;
+  // Deadlines are the client's business: a quiet stream is not a dead one.
+  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0, proxyTunnel: false });
+
+  constructor({ url, headers = {} }: Endpoint, tap?: Tap) {
+    this.url = new URL(url);
+    this.#tap = tap;
+    this.#headers = { 'user-agent': `mcprig/${VERSION}` };
+    const { username, password } = this.url;
+    if (username || password)
+      this.#headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}`;
+    Object.assign(this.url, { username: '', password: '' });
+    for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
+  }
+
+  async request(start: URL, { method, headers: own, body, signal }: HttpRequest): Promise<HttpResponse> {
+    const headers = { ...own, ...this.#headers };
+    let url = start;
+    for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
+      if (url.origin !== this.url.origin) throw this.#otherOrigin(url);
+      this.#tap?.({ kind: 'request', method, url: url.href, headers });
+      if (body !== undefined) this.#tap?.({ kind: 'sent', frame: body.toString() });
+      const target = url;
+      const response = await request(url, { method, headers, body, signal, dispatcher: this.#dispatcher }).catch(
+        (error) => {
+          throw signal?.aborted ? error : networkError(target, error);
+        },
+      );
+      this.#tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
+      const next =
+        REDIRECTS.includes(response.statusCode) && parseWebUrl(String(response.headers.location ?? 'about:'), url);
+      if (!next) return { ...response, url };
+      await response.body.dump();
+      url = next;
+    }
+    const message = `${displayUrl(start)} redirects in a loop.`;
+    throw new ToolkitError({
+      code: 'http.redirect-loop',
+      blame: 'unreachable',
+      message,
+      fix: 'Have the server answer with and without a final slash.',
+    });
+  }
+
+  close(): Promise<void> {
+    return this.#dispatcher.destroy();
+  }
+
+  #otherOrigin(url: URL): ToolkitError {
+    return new ToolkitError({
+      code: 'http.other-origin',
+      blame: 'unreachable',
+      message: `${displayUrl(this.url)} sends us on to another origin, ${displayUrl(url)}.`,
+      fix: 'Requests and credentials are not taken there unasked. If you trust it, use it as the target.',
+    });
+  }
+}

@@ -1,0 +1,51 @@
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { type Endpoint, HttpClient, type HttpRequest } from './http-client.ts';
+import type { Delivery, Link, SendOptions, Tap } from './link.ts';
+import { readResponse } from './read-response.ts';
+
+/** Streamable HTTP: each frame is a POST with a response of its own. */
+export class HttpLink implements Link {
+  readonly transport = 'http';
+  onFrame: Link['onFrame'] = () => {};
+  onLost: Link['onLost'] = () => {};
+  readonly #http: HttpClient;
+  readonly #tap: Tap | undefined;
+
+  constructor(endpoint: Endpoint, tap?: Tap) {
+    this.#http = new HttpClient(endpoint, tap);
+    this.#tap = tap;
+  }
+
+  send(body: Frame, options: SendOptions = {}): Promise<Delivery> {
+    const headers = {
+      'content-type': 'application/json',
+      accept: 'application/json, text/event-stream',
+      ...options.headers,
+    };
+    return this.#exchange({ method: 'POST', headers, body }, options);
+  }
+
+  fetch(method: 'GET' | 'DELETE', options: SendOptions): Promise<Delivery> {
+    return this.#exchange({ method, headers: { accept: 'text/event-stream', ...options.headers } }, options);
+  }
+
+  close(): Promise<void> {
+    return this.#http.close();
+  }
+
+  async #exchange(
+    request: HttpRequest,
+    { signal, onHead, onFrame = (frame) => this.onFrame(frame) }: SendOptions,
+  ): Promise<Delivery> {
+    const response = await this.#http.request(this.#http.url, { ...request, signal });
+    onHead?.(response.statusCode, response.headers);
+    const delivery = await readResponse(response, ({ event = 'message', data }) => {
+      // An event with no data only primes the client to resume.
+      if (event !== 'message' || data.trim() === '') return;
+      this.#tap?.({ kind: 'received', frame: data });
+      onFrame(data);
+    });
+    if (delivery.body) this.#tap?.({ kind: 'received', frame: delivery.body });
+    return delivery;
+  }
+}

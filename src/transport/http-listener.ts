@@ -1,0 +1,62 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { messageOf, systemCodeOf, usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { limits } from '../common/limits.ts';
+
+export interface Address {
+  /** As `URL.hostname` gives it, so IPv6 has its brackets. */
+  hostname: string;
+  port: number;
+}
+
+export interface Listener {
+  /** Such as `http://127.0.0.1:3000`, with the port that was really bound. */
+  origin: string;
+  /** Refuses new connections, waits for `finishing`, and then lets the last answers go out. */
+  close(finishing: Promise<void>): Promise<void>;
+}
+
+/** Longer than the idle timeout of common load balancers, so that they never reuse a socket that we just closed. */
+const KEEP_ALIVE_MS = 76_000;
+const LAST_WRITES_MS = 5_000;
+
+export async function listen({ hostname, port }: Address, handler: RequestListener): Promise<Listener> {
+  const server = createServer(
+    {
+      headersTimeout: limits.headersMs,
+      requestTimeout: limits.bodyMs,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      connectionsCheckingInterval: 5_000,
+      // Mirrored values travel in headers, in base64 if need be.
+      maxHeaderSize: 64 * 1024,
+    },
+    handler,
+  );
+  try {
+    await once(server.listen({ host: hostname.replace(/^\[|\]$/g, ''), port, backlog: 4_096 }), 'listening');
+  } catch (error) {
+    throw systemCodeOf(error) === 'EADDRINUSE'
+      ? usageError(
+          'listen.in-use',
+          `${hostname}:${port} is already in use.`,
+          'Stop what is using it, or give --http another port (0 picks a free one).',
+        )
+      : usageError(
+          'listen.failed',
+          `Cannot listen on ${hostname}:${port}: ${messageOf(error)}`,
+          'Give --http an address of this machine and a port above 1023.',
+        );
+  }
+  return {
+    origin: `http://${hostname}:${(server.address() as AddressInfo).port}`,
+    async close(finishing) {
+      const closed = new Promise((resolve) => server.close(resolve));
+      await finishing;
+      const sweep = setInterval(() => server.closeIdleConnections(), 10);
+      if (!(await settlesWithin(LAST_WRITES_MS, closed))) server.closeAllConnections();
+      clearInterval(sweep);
+    },
+  };
+}

@@ -1,0 +1,98 @@
+import type { Writable } from 'node:stream';
+import type { Frame } from '../protocol/jsonrpc.ts';
+
+const LINE_FEED = 0x0a;
+const EDGE_BYTES = 512;
+
+const isBlank = (line: Buffer): boolean => line.every((byte) => byte === 0x20 || byte === 0x0d || byte === 0x09);
+
+export interface LineHandlers {
+  line(bytes: Buffer): void;
+  /** Called when a line passes the limit. The rest of it is not kept. */
+  overflow?(): void;
+  /** Called at the end of such a line, with its first and last bytes. */
+  skipped?(start: Buffer, end: Buffer): void;
+}
+
+/** Splits on the byte LF before any decoding, so that neither a cut character nor U+2028 can break a line. */
+export class LineReader {
+  readonly #mostBytes: number;
+  readonly #handlers: LineHandlers;
+  #pieces: Buffer[] = [];
+  #bytes = 0;
+
+  constructor(mostBytes: number, handlers: LineHandlers) {
+    this.#mostBytes = mostBytes;
+    this.#handlers = handlers;
+  }
+
+  push(chunk: Buffer): void {
+    let start = 0;
+    for (let end = chunk.indexOf(LINE_FEED); end !== -1; end = chunk.indexOf(LINE_FEED, start)) {
+      this.#add(chunk.subarray(start, end));
+      this.endLine();
+      start = end + 1;
+    }
+    if (start < chunk.length) this.#add(chunk.subarray(start));
+  }
+
+  /** Also call this at the end of the input: the last line may lack its newline. */
+  endLine(): void {
+    const pieces = this.#pieces;
+    const tooLong = this.#bytes > this.#mostBytes;
+    this.#pieces = [];
+    this.#bytes = 0;
+    if (tooLong) {
+      this.#handlers.skipped?.(pieces[0] as Buffer, pieces[1] as Buffer);
+      return;
+    }
+    const line = pieces.length > 1 ? Buffer.concat(pieces) : pieces[0];
+    if (line && !isBlank(line)) this.#handlers.line(line);
+  }
+
+  #add(piece: Buffer): void {
+    const wasTooLong = this.#bytes > this.#mostBytes;
+    this.#bytes += piece.length;
+    this.#pieces.push(piece);
+    if (this.#bytes <= this.#mostBytes) return;
+    const start = wasTooLong
+      ? (this.#pieces[0] as Buffer)
+      : Buffer.concat(this.#pieces, Math.min(this.#bytes, EDGE_BYTES));
+    this.#pieces = [start, Buffer.concat(this.#pieces.slice(-2)).subarray(-EDGE_BYTES)];
+    if (!wasTooLong) this.#handlers.overflow?.();
+  }
+}
+
+const JOIN_CHARACTERS = 64 * 1024;
+
+/** Joins the frames of one turn of the event loop into one write. */
+export class LineWriter {
+  readonly #output: Writable;
+  #pending = '';
+
+  constructor(output: Writable) {
+    this.#output = output;
+  }
+
+  write(frame: Frame): void {
+    if (typeof frame !== 'string') {
+      this.flush();
+      this.#output.write(frame);
+    }
+    if (this.#pending === '') setImmediate(this.flush);
+    this.#pending += typeof frame === 'string' ? `${frame}\n` : '\n';
+    if (this.#pending.length > JOIN_CHARACTERS) this.flush();
+  }
+
+  readonly flush = (): void => {
+    if (this.#pending === '') return;
+    this.#output.write(this.#pending);
+    this.#pending = '';
+  };
+
+  /** Resolves once the reader has been handed everything, or is gone. */
+  drained(): Promise<void> {
+    this.flush();
+    return new Promise((resolve) => this.#output.write('', () => resolve()));
+  }
+}

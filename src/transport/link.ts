@@ -1,0 +1,53 @@
+import type { ToolkitError } from '../common/errors.ts';
+import type { Headers } from '../protocol/headers.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+
+/** The code of a failure after which a request may or may not have reached the server. */
+export const CONNECTION_LOST = 'http.connection-lost';
+
+export type TransportName = 'stdio' | 'http' | 'sse';
+
+/** Something that crossed a link, exactly as it did. */
+export type WireEvent =
+  | { kind: 'sent' | 'received'; frame: string }
+  | { kind: 'request'; method: string; url: string; headers: Headers }
+  | { kind: 'response'; status: number; headers: Headers }
+  | { kind: 'stderr'; text: string };
+
+export type Tap = (event: WireEvent) => void;
+
+export interface SendOptions {
+  headers?: Record<string, string>;
+  /** Closes the frame's own response, where it has one. */
+  signal?: AbortSignal;
+  onHead?(status: number, headers: Headers): void;
+  /** Takes the frames of this frame's own response. Without it they go to the link's `onFrame`. */
+  onFrame?(frame: string): void;
+}
+
+/** How a frame's own HTTP response ended. */
+export interface Delivery {
+  status: number;
+  headers: Headers;
+  /** A body that is not an event stream, unread: it may be a frame, or someone's error page. */
+  body?: string | undefined;
+  /** Why an event stream was cut, if it did not end properly. */
+  broken?: unknown;
+  lastEventId?: string | undefined;
+  retryMs?: number | undefined;
+}
+
+/** Carries raw frames to one server and back. It judges none of them, so it can carry illegal ones too. */
+export interface Link {
+  readonly transport: TransportName;
+  onFrame: (frame: string) => void;
+  /** Called at most once, when the server is gone for good. */
+  onLost: (error: ToolkitError) => void;
+  /** Resolves with nothing where frames have no response of their own. */
+  send(frame: Frame, options?: SendOptions): Promise<Delivery | undefined>;
+  /** A GET or DELETE on the endpoint. Only Streamable HTTP has these. */
+  fetch?(method: 'GET' | 'DELETE', options: SendOptions): Promise<Delivery>;
+  /** What may explain a failure, such as the end of the server's stderr. */
+  evidence?(): Record<string, unknown>;
+  close(): Promise<void>;
+}

@@ -1,0 +1,56 @@
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { ToolkitError } from '../common/errors.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import { mediaTypeOf } from '../common/network.ts';
+import { type HttpResponse, networkError } from './http-client.ts';
+import type { Delivery } from './link.ts';
+
+const tooLarge = (): ToolkitError =>
+  new ToolkitError({
+    code: 'server.reply-too-large',
+    blame: 'peer',
+    message: `The server sent a message over the limit of ${formatBytes(limits.replyBytes)}.`,
+    fix: 'Have it page large results, or link to them.',
+  });
+
+export const isEventStream = ({ headers }: HttpResponse): boolean =>
+  mediaTypeOf(headers['content-type']) === 'text/event-stream';
+
+/** Reads a response to its end, handing over each event of a stream as it arrives. */
+export async function readResponse(
+  response: HttpResponse,
+  onEvent: (event: EventSourceMessage) => void,
+): Promise<Delivery> {
+  const delivery: Delivery = { status: response.statusCode, headers: response.headers };
+  const decoder = new TextDecoder();
+  let unfinishedBytes = 0;
+  let body = '';
+  const parser = isEventStream(response)
+    ? createParser({
+        onEvent(event) {
+          unfinishedBytes = 0;
+          delivery.lastEventId = event.id ?? delivery.lastEventId;
+          onEvent(event);
+        },
+        onRetry(ms) {
+          delivery.retryMs = ms;
+        },
+      })
+    : undefined;
+  try {
+    for await (const chunk of response.body as AsyncIterable<Buffer>) {
+      unfinishedBytes += chunk.length;
+      if (unfinishedBytes > limits.replyBytes) throw tooLarge();
+      const text = decoder.decode(chunk, { stream: true });
+      if (parser) parser.feed(text);
+      else body += text;
+    }
+  } catch (error) {
+    if (error instanceof ToolkitError) throw error;
+    if (!parser) throw networkError(response.url, error);
+    return { ...delivery, broken: error };
+  }
+  // Some servers leave out the blank line that ends their last event.
+  parser?.feed('\n\n');
+  return parser ? delivery : { ...delivery, body };
+}

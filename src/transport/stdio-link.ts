@@ -1,0 +1,164 @@
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import spawn from 'cross-spawn';
+import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import { quote } from '../common/text.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { LineReader } from './lines.ts';
+import type { Link, Tap } from './link.ts';
+import { descendantsOf, signalTree } from './process-tree.ts';
+
+export interface Command {
+  command: string;
+  args?: readonly string[] | undefined;
+  /** Added to our own environment. */
+  env?: Readonly<Record<string, string>> | undefined;
+  cwd?: string | undefined;
+}
+
+const STDERR_TAIL_CHARACTERS = 4_000;
+/** How long a server gets to leave, after its input closes and again after SIGTERM. */
+const GRACE_MS = 1_000;
+/** A grandchild can keep the pipes open after the server has exited, so we wait only this long for its last words. */
+const LAST_OUTPUT_MS = 150;
+
+const running = new Set<StdioLink>();
+
+function killRunning(): void {
+  for (const link of running) link.kill();
+}
+
+/** A server that we start, in a process group of its own so that all of it can be ended. */
+export class StdioLink implements Link {
+  readonly transport = 'stdio';
+  onFrame: Link['onFrame'] = () => {};
+  onLost: Link['onLost'] = () => {};
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #tap: Tap | undefined;
+  readonly #exited: Promise<unknown>;
+  #strays: number[] = [];
+  #stderr = '';
+  #closing: Promise<void> | undefined;
+  #lost = false;
+
+  constructor({ command, args = [], env, cwd }: Command, tap?: Tap) {
+    if (cwd !== undefined && !existsSync(cwd))
+      throw usageError('target.cwd', `The folder ${cwd} does not exist.`, 'Correct --cwd.');
+    this.#tap = tap;
+    const options = { cwd, env: { ...process.env, ...env }, detached: process.platform !== 'win32', windowsHide: true };
+    const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
+    this.#child = child;
+    if (running.size === 0) process.on('exit', killRunning);
+    running.add(this);
+
+    const reader = new LineReader(limits.replyBytes, {
+      line: (bytes) => {
+        const frame = bytes.toString();
+        tap?.({ kind: 'received', frame });
+        this.onFrame(frame);
+      },
+      overflow: () =>
+        this.#lose(
+          'server.reply-too-large',
+          `The server wrote a line over the limit of ${formatBytes(limits.replyBytes)}.`,
+          'Have it page large results, and end each message with a newline.',
+        ),
+    });
+    child.stdout.on('data', (chunk: Buffer) => reader.push(chunk)).on('end', () => reader.endLine());
+    // Always read, or a talkative server would block on a full pipe.
+    child.stderr.setEncoding('utf8').on('data', (text: string) => {
+      tap?.({ kind: 'stderr', text });
+      this.#stderr = (this.#stderr + text).slice(-2 * STDERR_TAIL_CHARACTERS);
+    });
+    // A failed write means that the server is gone, and its exit says more.
+    child.stdin.on('error', () => {});
+
+    this.#exited = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
+    const pipesClosed = new Promise((resolve) => child.on('close', resolve));
+    child.on('error', (error) => this.#failedToStart(command, error));
+    child.on('exit', async (code, signal) => {
+      await settlesWithin(LAST_OUTPUT_MS, pipesClosed);
+      const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+      this.#lose(
+        'server.exited',
+        `The server ${how}.`,
+        this.#stderr.trim()
+          ? 'Its stderr should say why. Run the same command by hand to see all of it.'
+          : 'It wrote nothing to stderr. Check that this command starts an MCP server on stdio.',
+      );
+    });
+    child.stdout.on('end', async () => {
+      if (await settlesWithin(GRACE_MS, this.#exited)) return;
+      this.#lose(
+        'server.exited',
+        'The server closed its stdout.',
+        'Check that this command starts an MCP server on stdio.',
+      );
+    });
+  }
+
+  async send(frame: Frame): Promise<undefined> {
+    this.#tap?.({ kind: 'sent', frame: frame.toString() });
+    this.#child.stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
+  }
+
+  evidence(): Record<string, unknown> {
+    const tail = this.#stderr.slice(-STDERR_TAIL_CHARACTERS);
+    // A line that was cut could hold half a secret, which redaction would no longer recognise.
+    const stderr = (tail.length < this.#stderr.length ? tail.replace(/^.*\n|^\S*/, '') : tail).trim();
+    return { stderr: stderr || undefined, exitCode: this.#child.exitCode ?? undefined };
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  kill(): void {
+    this.#signal('SIGKILL');
+  }
+
+  async #shutDown(): Promise<void> {
+    const { pid, stdin, stdout, stderr, exitCode, signalCode } = this.#child;
+    if (pid !== undefined && exitCode === null && signalCode === null) this.#strays = descendantsOf(pid);
+    stdin.end();
+    await settlesWithin(GRACE_MS, this.#exited);
+    if (this.#signal('SIGTERM')) {
+      const giveUpAt = Date.now() + GRACE_MS;
+      while (this.#signal(0) && Date.now() < giveUpAt) await sleep(10);
+      this.kill();
+    }
+    stdout.destroy();
+    stderr.destroy();
+    running.delete(this);
+    if (running.size === 0) process.off('exit', killRunning);
+  }
+
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    return this.#child.pid !== undefined && signalTree(this.#child.pid, this.#strays, signal);
+  }
+
+  #failedToStart(command: string, error: Error): void {
+    if (systemCodeOf(error) === 'ENOENT') {
+      const fix = /\s/.test(command)
+        ? 'Give the command and its arguments as separate words, without quotes around them all.'
+        : 'Install it, or give its full path.';
+      this.#lose('server.not-found', `The command ${quote(command)} was not found.`, fix);
+    } else {
+      this.#lose(
+        'server.not-started',
+        `The command ${quote(command)} could not be started: ${messageOf(error)}`,
+        'Check that it is executable. Start a script through its interpreter, as in: node server.js',
+      );
+    }
+  }
+
+  #lose(code: string, message: string, fix: string): void {
+    if (this.#lost || this.#closing) return;
+    this.#lost = true;
+    this.onLost(new ToolkitError({ code, blame: 'unreachable', message, fix, details: this.evidence() }));
+  }
+}
