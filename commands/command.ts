@@ -1,0 +1,28 @@
+import type { Command } from 'commander';
+import type { Redactor } from '../src/common/secrets.ts';
+
+/** What a command is given besides its own flags. */
+export interface Invocation {
+  /** The words after `--`. */
+  command: string[] | undefined;
+  /** Learns the secrets among the flags, so that nothing printed repeats them. */
+  secrets: Redactor;
+  /** Resolves on SIGINT or SIGTERM. Calling it takes over from the default, which is to exit at once. */
+  stopRequested(): Promise<void>;
+}
+
+/** A command returns this and prints no result itself. */
+export interface Output {
+  /** Printed under `--json`. */
+  json: unknown;
+  render(): string | Promise<string>;
+  /** Findings or a tool error: exit code 1. */
+  failed?: boolean;
+}
+
+export interface CommandDefinition<Flags = never> {
+  name: string;
+  /** Declares the description, argument and flags. Keep its imports light: every command's runs at each start. */
+  declare(command: Command): Command;
+  run(argument: string | undefined, flags: Flags, invocation: Invocation): Promise<Output | undefined>;
+}

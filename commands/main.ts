@@ -1,0 +1,104 @@
+// The dispatcher: the only code that prints a result or an error, and that sets the exit code.
+import { Command, CommanderError } from 'commander';
+import { type Blame, messageOf, ToolkitError, usageError } from '../src/common/errors.ts';
+import { VERSION } from '../src/common/installation.ts';
+import { Redactor } from '../src/common/secrets.ts';
+import type { CommandDefinition, Invocation, Output } from './command.ts';
+import { probeCommand } from './probe.ts';
+import { serveCommand } from './serve.ts';
+
+const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand];
+
+const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
+const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+
+/** Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits. */
+function handleSignals(): Invocation['stopRequested'] {
+  let onStop: (() => void) | undefined;
+  for (const [signal, code] of Object.entries(SIGNAL_EXIT_CODES)) {
+    process.on(signal, () => {
+      if (!onStop) process.exit(code);
+      onStop();
+      onStop = undefined;
+    });
+  }
+  return () =>
+    new Promise((resolve) => {
+      onStop = resolve;
+    });
+}
+
+async function run(words: string[], invocation: Invocation): Promise<Output | undefined> {
+  let output: Output | undefined;
+  const program = new Command('mcprig')
+    .description('Run, diagnose and test MCP servers.')
+    .version(VERSION)
+    .exitOverride()
+    .configureOutput({ outputError: () => {} });
+  for (const definition of COMMANDS) {
+    definition.declare(program.command(definition.name)).action(async (argument, flags) => {
+      output = await definition.run(argument, flags as never, invocation);
+    });
+  }
+  try {
+    await program.parseAsync(words, { from: 'user' });
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode === 0) return undefined;
+    const name = COMMANDS.find((definition) => definition.name === words[0])?.name;
+    const message =
+      error.code === 'commander.help'
+        ? 'There is no command.'
+        : error.message.replace(/^error: /, '').replace('\n', ' ');
+    throw usageError('usage', message, `Run mcprig ${name ? `${name} ` : ''}--help`);
+  }
+  return output;
+}
+
+function asToolkitError(error: unknown): ToolkitError {
+  if (error instanceof ToolkitError) return error;
+  const details = { stack: error instanceof Error ? error.stack : undefined };
+  return new ToolkitError({
+    code: 'internal',
+    blame: 'peer',
+    message: messageOf(error),
+    fix: 'This is a fault in mcprig. Please report it with the command that you ran.',
+    details,
+  });
+}
+
+const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
+  new Promise((resolve) => stream.on('error', resolve).write(text, resolve));
+
+export async function main(argv: string[]): Promise<never> {
+  const dashes = argv.indexOf('--');
+  const words = dashes === -1 ? argv : argv.slice(0, dashes);
+  // Read here, so that even a usage error comes out as JSON.
+  const asJson = words.includes('--json');
+  const secrets = new Redactor();
+  const printJson = (value: unknown) =>
+    write(process.stdout, `${JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0)}\n`);
+  let exitCode = 0;
+  try {
+    const output = await run(words, {
+      command: dashes === -1 ? undefined : argv.slice(dashes + 1),
+      secrets,
+      stopRequested: handleSignals(),
+    });
+    if (output) await (asJson ? printJson(output.json) : write(process.stdout, await output.render()));
+    if (output?.failed) exitCode = 1;
+  } catch (thrown) {
+    const { code, message, fix, details, blame } = asToolkitError(thrown);
+    const error = secrets.json({ code, message, fix, details }) as Pick<
+      ToolkitError,
+      'code' | 'message' | 'fix' | 'details'
+    >;
+    await (asJson
+      ? printJson({ ok: false, error })
+      : write(process.stderr, (await import('./render/error.ts')).renderError(error)));
+    exitCode = EXIT_CODES[blame];
+  }
+  await Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
+  // A module's timers and sockets must not keep a finished server alive.
+  process.exit(exitCode);
+}

@@ -1,0 +1,15 @@
+import { chalkStderr as chalk } from 'chalk';
+import type { ToolkitError } from '../../src/common/errors.ts';
+import { printable } from '../../src/common/text.ts';
+
+const EVIDENCE = { stdout: "the server's stdout", stderr: "the server's stderr", stack: 'stack' };
+
+export function renderError({ message, fix, details = {} }: Pick<ToolkitError, 'message' | 'fix' | 'details'>): string {
+  const evidence = Object.entries(EVIDENCE).flatMap(([key, label]) => {
+    const text = details[key];
+    return typeof text === 'string'
+      ? [chalk.dim(`  ${label}:`), printable(text).replace(/^/gm, chalk.dim('  │ '))]
+      : [];
+  });
+  return `${[`${chalk.red('error:')} ${printable(message)}`, ...evidence, `  ${chalk.cyan('fix:')} ${printable(fix)}`].join('\n')}\n`;
+}

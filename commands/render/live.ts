@@ -1,0 +1,92 @@
+import { chalkStderr as chalk } from 'chalk';
+import type { Progress, WireEvent } from '../../src/client/index.ts';
+import { type JsonObject, tryParseJson } from '../../src/common/json.ts';
+import { isSecretName, type Redactor } from '../../src/common/secrets.ts';
+import { oneLine, printable } from '../../src/common/text.ts';
+import type { Headers } from '../../src/protocol/headers.ts';
+
+const BAR_WIDTH = 24;
+
+/** What goes to stderr while a command runs: warnings, logs, the wire, and on a terminal a line of progress. */
+export class LiveView {
+  readonly #secrets: Redactor;
+  readonly #began = performance.now();
+  #showsProgress = false;
+
+  constructor(secrets: Redactor) {
+    this.#secrets = secrets;
+  }
+
+  readonly warning = (message: string): void => this.#print(`${chalk.yellow('warning:')} ${this.#safe(message)}`);
+
+  readonly notification = (method: string, { level, data }: JsonObject): void => {
+    if (method !== 'notifications/message') return;
+    this.#print(
+      `${chalk.dim(`${this.#safe(String(level))}:`)} ${typeof data === 'string' ? this.#safe(data) : this.#json(data)}`,
+    );
+  };
+
+  readonly progress = ({ progress, total, message }: Progress): void => {
+    if (!process.stderr.isTTY) return;
+    const share = typeof total === 'number' && total > 0 ? Math.min(Math.max(progress / total, 0), 1) : undefined;
+    const bar =
+      share === undefined
+        ? String(progress)
+        : `${'█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.round(share * 100)}%`;
+    this.clear();
+    process.stderr.write(
+      `${bar} ${oneLine(this.#safe(typeof message === 'string' ? message : ''))}`.slice(
+        0,
+        (process.stderr.columns || 80) - 1,
+      ),
+    );
+    this.#showsProgress = true;
+  };
+
+  readonly wire = (event: WireEvent): void => {
+    const time = chalk.dim(`${(performance.now() - this.#began).toFixed(0).padStart(6)} ms`);
+    this.#print(`${time} ${this.#describe(event).replaceAll('\n', `\n${' '.repeat(12)}`)}`);
+  };
+
+  clear(): void {
+    if (this.#showsProgress) process.stderr.write('\r\x1b[K');
+    this.#showsProgress = false;
+  }
+
+  #describe(event: WireEvent): string {
+    switch (event.kind) {
+      case 'sent':
+      case 'received': {
+        const value = tryParseJson(event.frame);
+        const arrow = event.kind === 'sent' ? chalk.cyan('→') : chalk.green('←');
+        return `${arrow} ${value === undefined ? this.#safe(event.frame) : this.#json(value)}`;
+      }
+      case 'request':
+        return `${chalk.cyan('→')} ${event.method} ${this.#safe(event.url)}${this.#headers(event.headers)}`;
+      case 'response':
+        return `${chalk.green('←')} HTTP ${event.status}${this.#headers(event.headers)}`;
+      case 'stderr':
+        return chalk.dim(`! ${this.#safe(event.text.trimEnd())}`);
+    }
+  }
+
+  #headers(headers: Headers): string {
+    const shown = Object.entries(headers).map(
+      ([name, value]) => `\n${name}: ${isSecretName(name) ? '[redacted]' : value}`,
+    );
+    return chalk.dim(this.#safe(shown.join('')));
+  }
+
+  #json(value: unknown): string {
+    return printable(JSON.stringify(this.#secrets.json(value)));
+  }
+
+  #safe(text: string): string {
+    return printable(this.#secrets.text(text));
+  }
+
+  #print(line: string): void {
+    this.clear();
+    process.stderr.write(`${line}\n`);
+  }
+}

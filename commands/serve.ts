@@ -1,0 +1,74 @@
+import { Option } from 'commander';
+import { usageError } from '../src/common/errors.ts';
+import type { Era } from '../src/protocol/revisions.ts';
+import type { Address } from '../src/transport/http-listener.ts';
+import type { CommandDefinition } from './command.ts';
+import { address, count, DEFAULT_ADDRESS, duration, each, hostname, origin, webUrl } from './flags.ts';
+
+interface ServeFlags {
+  http?: Address;
+  watch?: boolean;
+  prefix?: boolean;
+  era?: Era;
+  name?: string;
+  callTimeout?: number;
+  publicUrl?: URL;
+  allowHost?: string[];
+  allowOrigin?: string[];
+  auth: boolean;
+  maxSessions?: number;
+  sessionTimeout?: number;
+}
+
+export const serveCommand: CommandDefinition<ServeFlags> = {
+  name: 'serve',
+
+  declare: (command) =>
+    command
+      .description('serve a folder of modules, on stdio or HTTP')
+      .argument('[path]', 'a folder of *.mcp.ts files, or one file (default: this folder)')
+      .addOption(
+        new Option('--http [[host:]port]', 'listen on HTTP instead of stdio')
+          .preset(DEFAULT_ADDRESS)
+          .argParser(address),
+      )
+      .option('--watch', 'reload when a module or one of its imports changes')
+      .option('--prefix', 'name tools and prompts module_method')
+      .addOption(new Option('--era <era>', 'speak only this era').choices(['modern', 'legacy']))
+      .option('--name <name>', "the server's name (default: the folder's)")
+      .option('--call-timeout <duration>', 'the deadline of a call without @timeout (default: 55s)', duration)
+      .optionsGroup('With --http:')
+      .option('--public-url <url>', 'the URL at which clients reach the server through a proxy', webUrl)
+      .option('--allow-host <host>', 'also answer to this host name', each(hostname))
+      .option('--allow-origin <origin>', 'let pages of this origin call the server', each(origin))
+      .option('--no-auth', 'listen beyond loopback although callers are not checked')
+      .option('--max-sessions <count>', 'the most legacy sessions (default: 50000)', count)
+      .option('--session-timeout <duration>', 'end a legacy session that is idle this long (default: 1h)', duration),
+
+  async run(path, flags, { command, stopRequested }) {
+    const { http, publicUrl, allowHost, allowOrigin, maxSessions, sessionTimeout } = flags;
+    if (command)
+      throw usageError('usage', 'serve takes no command after --.', 'Name a folder of modules, or one file.');
+    if (!http && (publicUrl ?? allowHost ?? allowOrigin ?? maxSessions ?? sessionTimeout)) {
+      throw usageError('usage', 'An HTTP flag was given, but the server would speak stdio.', 'Add --http.');
+    }
+    const { serve } = await import('../src/serve/serve.ts');
+    await serve(
+      {
+        ...flags,
+        path: path ?? '.',
+        callTimeoutMs: flags.callTimeout,
+        sessions: { most: maxSessions, idleMs: sessionTimeout },
+        http: http && {
+          address: http,
+          publicUrl,
+          allowHosts: allowHost ?? [],
+          allowOrigins: allowOrigin ?? [],
+          open: !flags.auth,
+        },
+      },
+      stopRequested,
+    );
+    return undefined;
+  },
+};

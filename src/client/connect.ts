@@ -1,0 +1,64 @@
+import { usageError } from '../common/errors.ts';
+import { VERSION } from '../common/installation.ts';
+import type { LogLevel } from '../protocol/log-levels.ts';
+import { eraOf, type Revision } from '../protocol/revisions.ts';
+import type { Implementation } from '../protocol/shapes/base.ts';
+import type { Endpoint } from '../transport/http-client.ts';
+import type { Link, Tap, TransportName } from '../transport/link.ts';
+import type { Command } from '../transport/stdio-link.ts';
+import { Channel } from './channel.ts';
+import { Client, type ClientOptions } from './client.ts';
+import { detect, type EraMode } from './detect.ts';
+
+/** A URL, or a command to start. */
+export type Target = Command | (Endpoint & { /** Found out when not given. */ transport?: 'http' | 'sse' });
+
+export interface ConnectOptions extends Partial<ClientOptions> {
+  era?: EraMode | undefined;
+  /** Speak this revision or fail. */
+  protocol?: Revision | undefined;
+  info?: Implementation;
+  /** Asks the server for log messages of this level and above. */
+  logLevel?: LogLevel | undefined;
+  onWire?: Tap | undefined;
+}
+
+const DEFAULT_TIMEOUT_MS = 60_000;
+
+// Each transport's libraries load only when it is used.
+async function openLink(target: Target, transport: TransportName, tap: Tap | undefined): Promise<Link> {
+  if ('command' in target) return new (await import('../transport/stdio-link.ts')).StdioLink(target, tap);
+  if (transport === 'sse') return new (await import('../transport/sse-link.ts')).SseLink(target, tap);
+  return new (await import('../transport/http-link.ts')).HttpLink(target, tap);
+}
+
+/** Connects to a server of any era, over any transport. Close the client when you are done with it. */
+export async function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
+  const {
+    era = 'auto',
+    protocol,
+    timeoutMs = DEFAULT_TIMEOUT_MS,
+    info = { name: 'mcprig', version: VERSION },
+    logLevel,
+  } = options;
+  if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era) {
+    throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
+  }
+  const warned = new Set<string>();
+  const onWarning = (message: string): void => {
+    if (!warned.has(message)) options.onWarning?.(message);
+    warned.add(message);
+  };
+  const identity = { info, logLevel, capabilities: {} };
+  const { channel, greeting } = await detect({
+    transport: 'command' in target ? 'stdio' : (target.transport ?? 'http'),
+    open: async (transport) => new Channel(await openLink(target, transport, options.onWire), onWarning),
+    identity,
+    mode: era,
+    revision: protocol,
+    timeoutMs,
+  });
+  const client = new Client(channel, greeting, identity, { ...options, timeoutMs, onWarning });
+  await client.ready();
+  return client;
+}

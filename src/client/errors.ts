@@ -1,0 +1,123 @@
+import { formatDuration } from '../common/duration.ts';
+import { ToolkitError } from '../common/errors.ts';
+import { mediaTypeOf } from '../common/network.ts';
+import { clip, oneLine } from '../common/text.ts';
+import type { RpcError } from '../protocol/shapes/base.ts';
+import { CONNECTION_LOST, type Delivery } from '../transport/link.ts';
+
+const RPC_FIXES: Record<number, string> = {
+  [-32601]: 'The server does not offer this. Probe it with no other option to see what it does.',
+  [-32602]: 'Check the name and the arguments against what the server lists.',
+  [-32002]: 'Check the URI against what the server lists.',
+  [-32020]: 'A header did not match the body. Check whether a proxy drops or changes Mcp-* headers.',
+  [-32021]: 'The server needs a capability that this client did not declare.',
+};
+
+/** The server answered with a JSON-RPC error. */
+export class RemoteError extends ToolkitError {
+  readonly rpc: RpcError;
+  /** The HTTP status that came with it. */
+  readonly status: number | undefined;
+
+  constructor(method: string, rpc: RpcError, status?: number) {
+    super({
+      code: 'server.refused',
+      blame: 'peer',
+      message: `The server refused ${method}: ${clip(rpc.message, 2_000)} (${rpc.code})`,
+      fix: RPC_FIXES[rpc.code] ?? "The server's own log should say more.",
+      details: { rpc, status },
+    });
+    this.rpc = rpc;
+    this.status = status;
+  }
+}
+
+/** Statuses that come from gatekeepers and overload, and so say nothing about the protocol behind them. */
+export const isGateStatus = (status: number): boolean =>
+  [401, 403, 407, 408, 421, 429].includes(status) || status >= 500;
+
+function httpFix({ status, headers }: Delivery, isPage: boolean): string {
+  if (status === 401) return `Send a token, as in: -H 'Authorization: Bearer \${TOKEN}'`;
+  if (status === 403 || status === 421)
+    return "Check your credentials, and that the server's allow-list has the host name that you used.";
+  if (status === 407) return 'Put the credentials for the proxy in its URL.';
+  if (status === 429)
+    return headers['retry-after']
+      ? `Try again after ${oneLine(String(headers['retry-after']))} s.`
+      : 'Try again later.';
+  if (status >= 500)
+    return "Try again, and check the server's log. If it fails only on server/discover, use --era legacy.";
+  return isPage
+    ? 'A web page answered, not an MCP server. Check the path, and any proxy or bot filter in front.'
+    : 'Check the path: most servers answer at /mcp, and older ones at /sse.';
+}
+
+/** HTTP answered, but not with a reply to the request. */
+export class HttpError extends ToolkitError {
+  readonly status: number;
+
+  constructor(method: string, delivery: Delivery, rpc?: RpcError) {
+    const { status, headers, body = '' } = delivery;
+    const isPage = mediaTypeOf(headers['content-type']) === 'text/html' || body.trimStart().startsWith('<');
+    const said = rpc?.message ?? (isPage ? (/<title>([^<]*)/i.exec(body)?.[1] ?? 'an HTML page') : body);
+    const needsSignIn = status === 401 || (status === 403 && headers['www-authenticate'] !== undefined);
+    super({
+      code: needsSignIn ? 'auth.required' : 'http.status',
+      blame: needsSignIn ? 'sign-in' : 'unreachable',
+      message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${clip(oneLine(said.slice(0, 1_000)), 300)}` : '.'}`,
+      fix: httpFix(delivery, isPage),
+      details: { status, rpc },
+    });
+    this.status = status;
+  }
+}
+
+export const TIMED_OUT = 'server.timed-out';
+
+export const timedOut = (
+  method: string,
+  ms: number,
+  isTotal: boolean,
+  details: Record<string, unknown>,
+): ToolkitError =>
+  new ToolkitError({
+    code: TIMED_OUT,
+    blame: 'unreachable',
+    message: `The server did not ${isTotal ? 'finish' : 'answer'} ${method} within ${formatDuration(ms)}.`,
+    fix: /^content-length:/i.test(String(details.stdout))
+      ? 'It frames messages with Content-Length headers. MCP wants one JSON value a line.'
+      : `Allow more time with ${isTotal ? '--max-time' : '--timeout'}, or watch the wire with --trace.`,
+    details,
+  });
+
+export const streamBroke = (method: string): ToolkitError =>
+  new ToolkitError({
+    code: CONNECTION_LOST,
+    blame: 'unreachable',
+    message: `The server's stream ended before it answered ${method}.`,
+    fix: "Check the server's log, and the idle timeout of any proxy.",
+  });
+
+export const outcomeUnknown = (tool: string, cause: ToolkitError): ToolkitError =>
+  new ToolkitError({
+    code: 'call.outcome-unknown',
+    blame: 'unreachable',
+    message: `${cause.message} The outcome is unknown: ${tool} may or may not have run.`,
+    fix: 'Check its effects before you call it again. With --resend, such a call is sent once more.',
+    cause,
+  });
+
+export const badReply = (method: string, problem: string, result?: unknown): ToolkitError =>
+  new ToolkitError({
+    code: 'server.bad-reply',
+    blame: 'peer',
+    message: `The server's reply to ${method} is not valid: ${problem.replace(/\.$/, '')}.`,
+    fix: 'This is a fault in the server. See the reply with --trace.',
+    details: result === undefined ? undefined : { result },
+  });
+
+export const hasCode = (error: unknown, code: string): error is ToolkitError =>
+  error instanceof ToolkitError && error.code === code;
+
+export const statusOf = (error: unknown): number | undefined =>
+  error instanceof HttpError || error instanceof RemoteError ? error.status : undefined;

@@ -1,0 +1,144 @@
+// Joins a project's own files into one ES module that can run from the cache. Packages stay where they are.
+import { isBuiltin } from 'node:module';
+import { dirname, extname, isAbsolute, join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { type BuildFailure, build, type Loader, type Message, type OnResolveArgs, type Plugin } from 'esbuild';
+import type { Node } from 'typescript';
+import { ToolkitError } from '../../common/errors.ts';
+import { installedFile } from '../../common/installation.ts';
+import { own } from '../../common/json.ts';
+import { loadError } from '../manifest.ts';
+import { isInPackage, type Sources } from './sources.ts';
+import { ts } from './typescript.ts';
+
+const LOADERS: Record<string, Loader> = {
+  '.ts': 'ts',
+  '.mts': 'ts',
+  '.cts': 'ts',
+  '.tsx': 'tsx',
+  '.js': 'js',
+  '.mjs': 'js',
+  '.cjs': 'js',
+  '.jsx': 'jsx',
+  '.json': 'json',
+};
+
+const OUR_EXPORTS: Record<string, string> = { mcprig: 'dist/index.js', 'mcprig/client': 'dist/client.js' };
+
+const SCOPE = '__mcprig';
+const literal = (text: string): string => JSON.stringify(text);
+const packageNameOf = (specifier: string): string | undefined => /^(@[^/]+\/)?[^./][^/]*/.exec(specifier)?.[0];
+const urlOf = (path: string): string => pathToFileURL(path).href;
+
+/** Sends each `import()` of a computed name through the file's scope, to be resolved from where the file lies. */
+function redirectComputedImports(path: string, text: string): string {
+  if (!/\bimport\s*\(/.test(text)) return text;
+  const file = ts.createSourceFile(path, text, ts.ScriptTarget.Latest);
+  const starts: number[] = [];
+  const visit = (node: Node): void => {
+    const isImport = ts.isCallExpression(node) && node.expression.kind === ts.SyntaxKind.ImportKeyword;
+    if (isImport && node.arguments[0] && !ts.isStringLiteralLike(node.arguments[0])) starts.push(node.getStart(file));
+    ts.forEachChild(node, visit);
+  };
+  visit(file);
+  return starts.reduceRight((result, start) => `${result.slice(0, start)}${SCOPE}.${result.slice(start)}`, text);
+}
+
+/** Gives a file that asks where it is its own scope. Nothing moves to another line. */
+function withScope(path: string, text: string): string {
+  const redirected = redirectComputedImports(path, text);
+  if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename/.test(text)) return text;
+  return `var ${SCOPE} = ${SCOPE}_scope(${literal(path)});${redirected.replace(/^#!/, '//')}`;
+}
+
+const projectPlugin = (sources: Sources): Plugin => ({
+  name: 'project',
+  setup(esbuild) {
+    const external = (path: string, { kind }: OnResolveArgs) => ({
+      external: true,
+      path: kind === 'require-call' ? path : urlOf(path),
+    });
+
+    esbuild.onResolve({ filter: /^[^./]|\.node$|node_modules/ }, async (args) => {
+      const { path, kind, importer, resolveDir } = args;
+      if (args.pluginData || isBuiltin(path) || importer === '<stdin>') return undefined;
+      const ours = own(OUR_EXPORTS, path);
+      if (ours) return external(installedFile(ours), args);
+      const found = await esbuild.resolve(path, { kind, importer, resolveDir, pluginData: 'resolving' });
+      // esbuild tolerates a missing package that is imported inside `try`. Installing it later is a change.
+      if (found.errors.length > 0)
+        sources.nearest(join('node_modules', packageNameOf(path) ?? path, 'package.json'), resolveDir);
+      // A path alias or a workspace can lead to TypeScript, which Node cannot load by itself.
+      const isOwn = !isInPackage(found.path) && !/\.([cm]?js|node)$/.test(found.path);
+      if (!isAbsolute(found.path) || isOwn || /\.[cm]?tsx?$/.test(found.path)) return undefined;
+      sources.dependOnPackageOf(found.path);
+      return external(found.path, args);
+    });
+
+    esbuild.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => {
+      const loader = own(LOADERS, extname(path));
+      const text = loader && sources.text(path);
+      if (text === undefined) return undefined;
+      sources.nearest('tsconfig.json', dirname(path));
+      return { loader, contents: loader === 'json' ? text : withScope(path, text) };
+    });
+  },
+});
+
+function toLoadError({ text, location, detail }: Message, folder: string, fallback: string): ToolkitError {
+  if (detail instanceof ToolkitError) return detail;
+  const missing = /^Could not resolve "(.*)"/.exec(text)?.[1];
+  const packageName = missing && packageNameOf(missing);
+  const fix = packageName
+    ? `Install it beside the module: npm install ${packageName}`
+    : missing
+      ? 'Correct the path, or create that file.'
+      : 'Correct the code at that line.';
+  return loadError(
+    location ? { file: resolve(folder, location.file), line: location.line } : { file: fallback },
+    `${text}.`,
+    fix,
+  );
+}
+
+export async function bundle(files: string[], sources: Sources): Promise<string> {
+  const [first = ''] = files;
+  const folder = dirname(first);
+  const entry = `${files.map((file, index) => `import * as m${index} from ${literal(file)};`).join('\n')}
+    export default [${files.map((_file, index) => `m${index}`)}];`;
+  try {
+    const { outputFiles } = await build({
+      stdin: { contents: entry, resolveDir: folder },
+      absWorkingDir: folder,
+      outfile: 'bundle.mjs',
+      write: false,
+      bundle: true,
+      format: 'esm',
+      platform: 'node',
+      target: `node${process.versions.node}`,
+      // Resolve as Node does, and run a file for its effects whatever a package.json says.
+      mainFields: ['main'],
+      conditions: [],
+      ignoreAnnotations: true,
+      keepNames: true,
+      sourcemap: 'inline',
+      sourcesContent: false,
+      sourceRoot: `${urlOf(folder).replace(/\/$/, '')}/`,
+      define: {
+        'import.meta': `${SCOPE}.meta`,
+        __dirname: `${SCOPE}.meta.dirname`,
+        __filename: `${SCOPE}.meta.filename`,
+      },
+      banner: {
+        js: `import { moduleScope as ${SCOPE}_scope } from ${literal(urlOf(installedFile('dist/module-scope.js')))};
+          const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});`,
+      },
+      plugins: [projectPlugin(sources)],
+      logLevel: 'silent',
+    });
+    return outputFiles[0]?.text ?? '';
+  } catch (error) {
+    const message = (error as Partial<BuildFailure>).errors?.[0];
+    throw message ? toLoadError(message, folder, first) : error;
+  }
+}

@@ -1,0 +1,173 @@
+// Reads a module's default class: its comment, its constructor and its public methods.
+import type {
+  ClassLikeDeclaration,
+  MethodDeclaration,
+  Program,
+  SourceFile,
+  Type,
+  TypeChecker,
+  Symbol as TypeSymbol,
+} from 'typescript';
+import type { JsonObject } from '../../common/json.ts';
+import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
+import { type ClassManifest, DATE_MARK, loadError, type Member, type Setting } from '../manifest.ts';
+import { applyDocs } from './constraints.ts';
+import { parseParamTag } from './doc-comment.ts';
+import { type Docs, docsOf, inlineDocs } from './docs.ts';
+import { applyMethodTags, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
+import { isForeign, placeOf } from './program.ts';
+import { inputOf, outputOf, parameterSchema, parametersOf } from './signature.ts';
+import { HIDING_TAGS } from './tag-names.ts';
+import { SchemaWriter } from './type-schema.ts';
+import { ts } from './typescript.ts';
+
+const LIFECYCLE_HOOKS = ['onInitialize', 'onShutdown'];
+
+/** Method tags that, on a class, are harmless JSDoc. */
+const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template'];
+
+export function describeClass(program: Program, path: string): ClassManifest | undefined {
+  const checker = program.getTypeChecker();
+  const file = program.getSourceFile(path);
+  const module = file && checker.getSymbolAtLocation(file);
+  const exported = module && checker.tryGetMemberInModuleExports('default', module);
+  if (!file || !exported) return undefined;
+
+  const classType = checker.getTypeOfSymbol(exported);
+  const [construct] = classType.getConstructSignatures();
+  const declaration = classType.getSymbol()?.declarations?.find(ts.isClassLike);
+  if (!construct || !declaration) {
+    const place = placeOf(exported.declarations?.[0] ?? file);
+    throw loadError(
+      place,
+      'The default export is not a class.',
+      'Write "export default class", or export an array named tools, resources or prompts.',
+    );
+  }
+
+  const docs = classDocs(file, declaration);
+  refuseUnkeptPromises(docs.tags);
+  const misplaced = docs.tags.find((tag) => isMethodTag(tag) && !DESCRIPTIVE_TAGS.includes(tag.name));
+  if (misplaced)
+    throw loadError(misplaced.place, `@${misplaced.spelling} has no effect on a class.`, 'Put it on a method.');
+
+  const constructorTags = construct.declaration ? docsOf(construct.declaration).tags : [];
+  return {
+    description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
+    version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
+    // A package's base class has a constructor of its own, which is not ours to fill.
+    settings:
+      construct.declaration && isForeign(program, construct.declaration)
+        ? []
+        : parametersOf(checker, construct).map((parameter) => settingOf(program, parameter, constructorTags)),
+    members: [...membersOf(program, construct.getReturnType(), false), ...membersOf(program, classType, true)],
+  };
+}
+
+/** Photon files often carry the class's comment at the very top, above the imports. */
+function classDocs(file: SourceFile, declaration: ClassLikeDeclaration): Docs {
+  const own = docsOf(declaration);
+  const [first] = file.statements;
+  if (!first || first === declaration) return own;
+  const header = docsOf(first);
+  const describesFile = ts.isImportDeclaration(first) || header.tags.some(({ name }) => name === 'version');
+  const tags = describesFile ? header.tags : header.tags.filter((tag) => !isMethodTag(tag));
+  return { description: own.description || (describesFile ? header.description : ''), tags: [...own.tags, ...tags] };
+}
+
+function settingOf(program: Program, parameter: ReturnType<typeof parametersOf>[number], tags: Docs['tags']): Setting {
+  const { name, optional, declaration } = parameter;
+  const place = placeOf(declaration);
+  const writer = new SchemaWriter(program, 'input');
+  let schema: JsonObject;
+  try {
+    schema = writer.finish(parameterSchema(program, writer, parameter));
+  } catch (error) {
+    // Such as a client that tests pass in: the constructor's own default is used.
+    if (optional) return { name, place, required: false };
+    throw error;
+  }
+  for (const tag of tags) {
+    const param = parseParamTag(tag.text);
+    if (tag.name === 'param' && param.name === name) applyDocs(schema, inlineDocs(param.text, tag.place));
+  }
+  // An untyped setting stays text, so that a key made of digits is not read as a number.
+  if (!schema.type && !schema.anyOf) schema.type = 'string';
+  return { name, place, required: !optional && !('default' in schema), schema };
+}
+
+/** An override with no comment of its own keeps its parent's, and with it any `@internal`. */
+function methodDocs(checker: TypeChecker, symbol: TypeSymbol): Docs {
+  const declarations = symbol.declarations?.filter(ts.isMethodDeclaration) ?? [];
+  const written = declarations.map(docsOf).filter(({ description, tags }) => description || tags.length > 0);
+  if (written[0]) return { description: written[0].description, tags: written.flatMap(({ tags }) => tags) };
+  const owner = declarations[0] && checker.getTypeAtLocation(declarations[0].parent);
+  const inherited = owner?.isClassOrInterface() ? checker.getBaseTypes(owner)[0]?.getProperty(symbol.name) : undefined;
+  return inherited ? methodDocs(checker, inherited) : { description: '', tags: [] };
+}
+
+function membersOf(program: Program, owner: Type, isStatic: boolean): Member[] {
+  const checker = program.getTypeChecker();
+  return checker.getPropertiesOfType(owner).flatMap((symbol) => {
+    const method = symbol.declarations?.filter(ts.isMethodDeclaration).find(({ body }) => body);
+    if (!method || isForeign(program, method)) return [];
+    const docs = methodDocs(checker, symbol);
+    refuseUnkeptPromises(docs.tags);
+    const isHidden =
+      /^[_#]/.test(symbol.name) ||
+      LIFECYCLE_HOOKS.includes(symbol.name) ||
+      ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
+      docs.tags.some(({ name }) => HIDING_TAGS.includes(name));
+    return isHidden ? [] : [{ ...memberOf(program, symbol, method, docs), isStatic }];
+  });
+}
+
+function memberOf(
+  program: Program,
+  symbol: TypeSymbol,
+  method: MethodDeclaration,
+  docs: Docs,
+): Omit<Member, 'isStatic'> {
+  const checker = program.getTypeChecker();
+  const place = placeOf(method.name);
+  // The symbol's type has a generic parent's parameters filled in, but leaves out an overloaded method's implementation.
+  const signatures = checker.getTypeOfSymbol(symbol).getNonNullableType().getCallSignatures();
+  const signature = signatures.length === 1 ? signatures[0] : checker.getSignatureFromDeclaration(method);
+  if (!signature)
+    throw loadError(place, `The signature of ${symbol.name} cannot be read.`, 'Give it plain parameters.');
+
+  const description = inlineDocs(docs.description, place).description || undefined;
+  const draft: Draft = { kind: 'tool', definition: { name: symbol.name, description }, annotations: {} };
+  // On a generic method, @template is JSDoc's own tag.
+  applyMethodTags(
+    draft,
+    docs.tags.filter(({ name, text }) => name !== 'template' || !(signature.typeParameters && text)),
+  );
+  const { kind, definition, annotations } = draft;
+
+  const input = inputOf(program, signature, docs.tags);
+  const marked = JSON.stringify(input.schema);
+  const plain = JSON.stringify(input.schema, (key, value) => (key === DATE_MARK && value === true ? undefined : value));
+  definition.inputSchema = JSON.parse(plain);
+  if (kind === 'tool') {
+    definition.outputSchema = outputOf(program, signature, method);
+    if (Object.keys(annotations).length > 0) definition.annotations = annotations;
+  } else if (kind === 'prompt') {
+    delete definition.mimeType;
+  }
+  try {
+    for (const schema of [definition.inputSchema, definition.outputSchema ?? {}]) inspectSchema(schema as JsonObject);
+  } catch (error) {
+    throw error instanceof SchemaError
+      ? loadError(place, `The schema of ${symbol.name} ${error.message}.`, 'Use a smaller type.')
+      : error;
+  }
+  return {
+    kind,
+    method: symbol.name,
+    place,
+    positional: input.positional,
+    definition,
+    datedSchema: marked === plain ? undefined : input.schema,
+  };
+}

@@ -1,0 +1,165 @@
+// Applies a parameter's or property's comment to its schema.
+import { messageOf } from '../../common/errors.ts';
+import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.ts';
+import { nearest } from '../../common/suggest.ts';
+import { fromText } from '../../protocol/json-schema/from-text.ts';
+import { toRegExp } from '../../protocol/json-schema/generate.ts';
+import { compileValidator } from '../../protocol/json-schema/validator.ts';
+import { DATE_MARK, loadError } from '../manifest.ts';
+import type { Docs, PlacedTag } from './docs.ts';
+import { REFUSED_TAGS } from './tag-names.ts';
+
+const FORMATS =
+  'date time date-time duration uri uri-reference uri-template email hostname ipv4 ipv6 regex uuid json-pointer byte password'.split(
+    ' ',
+  );
+const FORMAT_ALIASES: Record<string, string> = {
+  url: 'uri',
+  datetime: 'date-time',
+  secret: 'password',
+  base64: 'byte',
+};
+
+const BOUNDS = {
+  min: { number: 'minimum', integer: 'minimum', string: 'minLength', array: 'minItems', object: 'minProperties' },
+  max: { number: 'maximum', integer: 'maximum', string: 'maxLength', array: 'maxItems', object: 'maxProperties' },
+};
+
+const misuse = ({ spelling, text, place }: PlacedTag, problem: string, fix = 'Correct the tag, or remove it.') =>
+  loadError(place, `{@${spelling} ${text}} ${problem}.`, fix);
+
+const branchesOf = (schema: JsonObject): JsonObject[] => (Array.isArray(schema.anyOf) ? schema.anyOf : [schema]);
+
+/** The parts of a schema that have one of these types. For a list, those of its items. */
+function partsOfType(schema: JsonObject, types: string[], tag: PlacedTag): JsonObject[] {
+  const search = (whole: JsonObject): JsonObject[] =>
+    branchesOf(whole).flatMap((branch) => {
+      if (types.includes(String(branch.type))) return [branch];
+      return isObject(branch.items) && !branch.prefixItems ? search(branch.items) : [];
+    });
+  const parts = search(schema);
+  if (parts.length === 0) throw misuse(tag, `does not apply to this type`, `Use it on a ${types[0]}.`);
+  return parts;
+}
+
+function numberIn(tag: PlacedTag): number {
+  const value = tag.text === '' ? Number.NaN : Number(tag.text.replaceAll('_', ''));
+  if (!Number.isFinite(value)) throw misuse(tag, 'needs a number');
+  return value;
+}
+
+type Apply = (schema: JsonObject, tag: PlacedTag) => void;
+
+const bound =
+  (keywords: Record<string, string>): Apply =>
+  (schema, tag) => {
+    const value = numberIn(tag);
+    for (const part of partsOfType(schema, Object.keys(keywords), tag)) {
+      const keyword = keywords[String(part.type)] ?? '';
+      if (!keyword.endsWith('imum') && !(Number.isInteger(value) && value >= 0))
+        throw misuse(tag, 'is a length here, so it needs a whole number');
+      part[keyword] = value;
+    }
+  };
+
+/** The value that a tag spells for this schema. Quotes around a string are not part of it. */
+function valueIn(schema: JsonObject, text: string): unknown {
+  const quoted = /^(["'`])(.*)\1$/s.exec(text);
+  return quoted ? (tryParseJson(text) ?? quoted[2]) : fromText(schema, schema, text);
+}
+
+const mark =
+  (keyword: string): Apply =>
+  (schema) => {
+    schema[keyword] = true;
+  };
+
+const title: Apply = (schema, { text }) => {
+  schema.title = text;
+};
+
+const APPLY: Record<string, Apply> = {
+  min: bound(BOUNDS.min),
+  max: bound(BOUNDS.max),
+  title,
+  label: title,
+  writeonly: mark('writeOnly'),
+  deprecated: mark('deprecated'),
+  unique(schema, tag) {
+    for (const part of partsOfType(schema, ['array'], tag)) part.uniqueItems = true;
+  },
+  multipleof(schema, tag) {
+    if (numberIn(tag) <= 0) throw misuse(tag, 'needs a number above 0');
+    for (const part of partsOfType(schema, ['number', 'integer'], tag)) part.multipleOf = numberIn(tag);
+  },
+  pattern(schema, tag) {
+    try {
+      toRegExp(tag.text, 'u');
+    } catch (error) {
+      throw misuse(tag, `is not valid: ${messageOf(error)}`);
+    }
+    for (const part of partsOfType(schema, ['string'], tag)) part.pattern = tag.text;
+  },
+  format(schema, tag) {
+    const name = tag.text.toLowerCase();
+    const format = own(FORMAT_ALIASES, name) ?? name;
+    if (format === 'integer') for (const part of partsOfType(schema, ['number', 'integer'], tag)) part.type = 'integer';
+    else if (FORMATS.includes(format)) for (const part of partsOfType(schema, ['string'], tag)) part.format = format;
+    // Any other is a hint for Photon's forms, such as `textarea`, unless it looks like a slip.
+    else if (nearest(format, FORMATS, 1))
+      throw misuse(tag, 'is not a format', `Did you mean ${nearest(format, FORMATS, 1)}?`);
+  },
+  choice(schema, tag) {
+    for (const part of partsOfType(schema, ['string', 'number', 'integer'], tag)) {
+      const choices = tag.text.split(',').map((choice) => valueIn({ type: part.type }, choice.trim()));
+      const allowed = choices.filter((choice) =>
+        Array.isArray(part.enum)
+          ? part.enum.includes(choice)
+          : typeof choice === (part.type === 'string' ? 'string' : 'number'),
+      );
+      if (tag.text === '' || allowed.length === 0) throw misuse(tag, 'names no value that the type allows');
+      part.enum = [...new Set(allowed)];
+    }
+  },
+  example(schema, { text }) {
+    schema.examples = [...(Array.isArray(schema.examples) ? schema.examples : []), valueIn(schema, text)];
+  },
+  header(schema, tag) {
+    // TypeScript has no integers, and a header may carry no other number.
+    const branches = branchesOf(schema).map((branch) =>
+      branch.type === 'number' ? Object.assign(branch, { type: 'integer' }) : branch,
+    );
+    if (schema.anyOf) schema.type = branches.map(({ type }) => type);
+    schema['x-mcp-header'] = tag.text;
+  },
+};
+
+/** A default is enforced, so it has to be a value that the schema allows. */
+function applyDefault(schema: JsonObject, tag: PlacedTag): void {
+  const value = valueIn(schema, tag.text);
+  const takesText = branchesOf(schema).some(
+    (branch) => (branch.type ?? 'string') === 'string' && !branch[DATE_MARK] && !branch.format,
+  );
+  const issue = JSON.stringify(schema).includes('"$ref"') ? undefined : compileValidator(schema)(value);
+  if (!issue) schema.default = value;
+  // Words such as "the current time" describe a default that the method works out for itself.
+  else if (typeof value === 'string' && !takesText)
+    schema.description = `${schema.description ?? ''} (default: ${tag.text})`.trim();
+  else throw misuse(tag, `is not allowed by the parameter, which ${issue.problem}`);
+}
+
+export function applyDocs(schema: JsonObject, { description, tags }: Docs): void {
+  if (description) schema.description = description;
+  for (const tag of tags) {
+    const wayForward = own(REFUSED_TAGS, tag.name);
+    if (wayForward) throw misuse(tag, 'is not supported', wayForward);
+    const apply = own(APPLY, tag.name);
+    const meant =
+      apply || tag.name === 'default' || tag.name.length < 5
+        ? undefined
+        : nearest(tag.name, [...Object.keys(APPLY), 'default'], 1);
+    if (meant) throw misuse(tag, 'is not a tag', `Did you mean @${meant}?`);
+    apply?.(schema, tag);
+  }
+  for (const tag of tags) if (tag.name === 'default') applyDefault(schema, tag);
+}

@@ -1,0 +1,85 @@
+// TypeScript's own JSDoc parser takes `{@min 1}` for a type, so comments are read here.
+
+export interface Tag {
+  /** In lower case, without the `@`. */
+  name: string;
+  /** As it was written. */
+  spelling: string;
+  text: string;
+  /** How many lines into the comment it is. */
+  line: number;
+}
+
+export interface DocComment {
+  description: string;
+  tags: Tag[];
+}
+
+/** The index just past the `}` that closes the `{` at `start`, or -1. */
+function endOfBraces(text: string, start: number): number {
+  let depth = 0;
+  for (let index = start; index < text.length; index++) {
+    if (text[index] === '\\') index++;
+    else if (text[index] === '{') depth++;
+    else if (text[index] === '}' && --depth === 0) return index + 1;
+  }
+  return -1;
+}
+
+const lineAt = (text: string, index: number): number => text.slice(0, index).split('\n').length - 1;
+
+/** A tag starts a line. In the middle of one, only a name that `isKnown` counts, so that prose can mention `@someone`. */
+export function parseDocComment(comment: string, isKnown: (name: string) => boolean): DocComment {
+  const body = comment
+    .replace(/^\/\*\*|\*+\/$/g, '')
+    .split(/\r\n?|\n/)
+    .map((line) => line.replace(/^\s*\*? ?/, '').trimEnd())
+    .join('\n');
+  const starts: { index: number; end: number; spelling: string }[] = [];
+  const scanner = /```[\s\S]*?```|`[^`\n]*`|\{@|(?<![^\s])@([A-Za-z][\w-]*)(?![\w/@]|\.\w)/g;
+  for (let match = scanner.exec(body); match; match = scanner.exec(body)) {
+    const { 0: found, 1: spelling, index } = match;
+    if (found === '{@') scanner.lastIndex = Math.max(scanner.lastIndex, endOfBraces(body, index));
+    const startsLine = body.slice(body.lastIndexOf('\n', index) + 1, index).trim() === '';
+    if (spelling && (startsLine || isKnown(spelling.toLowerCase())))
+      starts.push({ index, end: scanner.lastIndex, spelling });
+  }
+  return {
+    description: body.slice(0, starts[0]?.index).trim(),
+    tags: starts.map(({ index, end, spelling }, position) => ({
+      name: spelling.toLowerCase(),
+      spelling,
+      text: body.slice(end, starts[position + 1]?.index).trim(),
+      line: lineAt(body, index),
+    })),
+  };
+}
+
+/** Separates text from its `{@name value}` tags. An unclosed tag is a `SyntaxError`. */
+export function splitInlineTags(text: string): DocComment {
+  const tags: Tag[] = [];
+  let description = '';
+  let from = 0;
+  for (let start = text.indexOf('{@'); start !== -1; start = text.indexOf('{@', from)) {
+    const end = endOfBraces(text, start);
+    const [, spelling = '', rest = ''] =
+      /^\{@([\w-]*)\s*(.*)/s.exec(text.slice(start, end === -1 ? undefined : end - 1)) ?? [];
+    if (end === -1) throw new SyntaxError(`{@${spelling} is not closed`);
+    description += text.slice(from, start);
+    if (spelling.startsWith('link')) description += rest;
+    else tags.push({ name: spelling.toLowerCase(), spelling, text: rest.trim(), line: lineAt(text, start) });
+    from = end;
+  }
+  description = (description + text.slice(from)).replace(/(?<=\S)[ \t]{2,}/g, ' ').trim();
+  return { description, tags };
+}
+
+/** Reads `name text`, `{type} name text`, `[name=1] text` and `name - text`. */
+export function parseParamTag(text: string): { name: string; text: string } {
+  const typed = text.startsWith('{') && !text.startsWith('{@');
+  const [, bracketed, plain, rest = ''] =
+    /^\s*(?:\[([^\]=]+)(?:=.*?)?\](?=\s|$)|([^\s{]+))\s*(?:[-–—:]\s+)?(.*)/s.exec(
+      typed ? text.slice(endOfBraces(text, 0)) : text,
+    ) ?? [];
+  return { name: (bracketed ?? plain ?? '').trim().replace(/[?:]$/, ''), text: rest };
+}

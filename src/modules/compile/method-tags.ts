@@ -1,0 +1,97 @@
+import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
+import { type JsonObject, own } from '../../common/json.ts';
+import { nearest } from '../../common/suggest.ts';
+import { loadError, type MemberKind } from '../manifest.ts';
+import { inlineDocs, type PlacedTag } from './docs.ts';
+import { isKnownTag, MEANINGFUL_TAGS, type METHOD_TAGS, REFUSED_TAGS } from './tag-names.ts';
+
+export interface Draft {
+  kind: MemberKind;
+  definition: JsonObject & { name: string; description?: string | undefined };
+  annotations: JsonObject;
+}
+
+/** Stops at a tag whose promise we would not keep, or that is one slip away from a tag that matters. */
+export function refuseUnkeptPromises(tags: PlacedTag[]): void {
+  for (const { name, spelling, place } of tags) {
+    const wayForward = own(REFUSED_TAGS, name);
+    if (wayForward) throw loadError(place, `@${spelling} is not supported.`, wayForward);
+    const meant =
+      name.length > 5 && !isKnownTag(name) && !name.endsWith('s') ? nearest(name, MEANINGFUL_TAGS, 1) : undefined;
+    if (meant) throw loadError(place, `@${spelling} is not a tag.`, `Did you mean @${meant}?`);
+  }
+}
+
+const firstLine = ({ text }: PlacedTag): string => text.split('\n', 1)[0]?.trim() ?? '';
+
+function required(tag: PlacedTag, example: string): string {
+  const value = firstLine(tag);
+  if (!value)
+    throw loadError(tag.place, `@${tag.spelling} needs a value.`, `Write it like @${tag.spelling} ${example}.`);
+  return value;
+}
+
+function duration(tag: PlacedTag, text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw loadError(tag.place, `"${text}" in @${tag.spelling} is not a duration.`, DURATION_HINT);
+  return ms;
+}
+
+function become(kind: MemberKind, draft: Draft, tag: PlacedTag): void {
+  if (draft.kind !== 'tool')
+    throw loadError(tag.place, 'A method can be only one resource or prompt.', 'Give each its own method.');
+  draft.kind = kind;
+}
+
+type Apply = (draft: Draft, tag: PlacedTag) => void;
+
+const field =
+  (key: string, example: string): Apply =>
+  ({ definition }, tag) => {
+    definition[key] = required(tag, example);
+  };
+
+const hint =
+  (key: string, value: boolean): Apply =>
+  ({ annotations }, tag) => {
+    annotations[key] = firstLine(tag) === 'false' ? !value : value;
+  };
+
+const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
+  name: field('name', 'find_orders'),
+  title: field('title', 'Find orders'),
+  mimetype: field('mimeType', 'text/markdown'),
+  readonly: hint('readOnlyHint', true),
+  idempotent: hint('idempotentHint', true),
+  openworld: hint('openWorldHint', true),
+  closedworld: hint('openWorldHint', false),
+  prompt: (draft, tag) => become('prompt', draft, tag),
+  template: (draft, tag) => become('prompt', draft, tag),
+  resource(draft, tag) {
+    become('resource', draft, tag);
+    draft.definition.uri = required(tag, 'notes://{id}').split(/\s/, 1)[0];
+  },
+  deprecated({ definition }, { text, place }) {
+    const notice = text ? `Deprecated: ${inlineDocs(text, place).description}` : 'Deprecated.';
+    definition.description = [notice, definition.description].filter(Boolean).join('\n\n');
+  },
+  timeout({ definition }, tag) {
+    definition.timeoutMs = duration(tag, required(tag, '30s'));
+  },
+  retryable({ definition }, tag) {
+    const [times, delay = '1s'] = (firstLine(tag) || '3').split(/\s+/);
+    if (!/^\d{1,2}$/.test(times ?? ''))
+      throw loadError(
+        tag.place,
+        `"${times}" in @${tag.spelling} is not a count below 100.`,
+        'Write it like @retryable 3 1s.',
+      );
+    definition.retry = { times: Number(times), delayMs: duration(tag, delay) };
+  },
+};
+
+export const isMethodTag = ({ name }: PlacedTag): boolean => Object.hasOwn(APPLY, name);
+
+export function applyMethodTags(draft: Draft, tags: PlacedTag[]): void {
+  for (const tag of tags) own<Apply>(APPLY, tag.name)?.(draft, tag);
+}

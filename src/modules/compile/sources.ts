@@ -1,0 +1,42 @@
+import { dirname, join, resolve } from 'node:path';
+import { decodeFile, tryReadFile } from '../../common/files.ts';
+import { digest } from '../cache.ts';
+import type { Inputs } from '../manifest.ts';
+
+const PACKAGE_ROOT = /^.*[/\\]node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/;
+
+export const isInPackage = (path: string): boolean => PACKAGE_ROOT.test(path);
+
+/** Reads each file once for a compilation, so that its code, its types and its digest come from the same bytes. */
+export class Sources {
+  readonly inputs: Inputs = {};
+  readonly #bytes = new Map<string, Buffer | undefined>();
+
+  text(path: string): string | undefined {
+    const bytes = this.#read(resolve(path));
+    return bytes && decodeFile(path, bytes);
+  }
+
+  /** A package counts as unchanged while its `package.json` is, which spares hashing all of it at each start. */
+  dependOnPackageOf(path: string): void {
+    const root = PACKAGE_ROOT.exec(path)?.[0];
+    if (root) this.#read(resolve(root, 'package.json'));
+    else this.nearest('package.json', dirname(path));
+  }
+
+  /** The closest file of this name at or above `folder`. One appearing closer is a change too. */
+  nearest(name: string, folder: string): string | undefined {
+    const path = join(folder, name);
+    if (this.#read(path)) return path;
+    return dirname(folder) === folder ? undefined : this.nearest(name, dirname(folder));
+  }
+
+  #read(path: string): Buffer | undefined {
+    if (!this.#bytes.has(path)) {
+      const bytes = tryReadFile(path);
+      this.#bytes.set(path, bytes);
+      this.inputs[path] = digest(bytes);
+    }
+    return this.#bytes.get(path);
+  }
+}

@@ -1,0 +1,70 @@
+// Which tags mean something to us. Any other, such as JSDoc's own or Photon's display tags, is ignored.
+
+export const METHOD_TAGS = [
+  'name',
+  'title',
+  'readOnly',
+  'idempotent',
+  'openWorld',
+  'closedWorld',
+  'deprecated',
+  'resource',
+  'mimeType',
+  'prompt',
+  'template',
+  'timeout',
+  'retryable',
+] as const;
+
+export const HIDING_TAGS = ['internal', 'private', 'protected'];
+
+const scheduling = 'Call the tool from cron or another scheduler, or start a timer in onInitialize.';
+const routing = 'Only MCP is served. Put the route in a web server of its own.';
+const byHand = 'Remove the tag and write that behaviour in the method.';
+const injection = "Connect to the other server with 'mcprig/client' in onInitialize, or import its code.";
+const notYet =
+  'This version does not provide it. Remove the tag, and write that behaviour in the method if you need it.';
+
+/** Tags that promise behaviour which we do not give, each with the way forward. */
+export const REFUSED_TAGS: Record<string, string> = {
+  stateful: 'Fields last until the server stops. Save what must last longer to a file or database.',
+  scheduled: scheduling,
+  cron: scheduling,
+  webhook: routing,
+  expose: routing,
+  get: routing,
+  post: routing,
+  put: routing,
+  patch: routing,
+  delete: routing,
+  validate: 'Use {@min}, {@max}, {@pattern}, {@format} or {@choice}, or throw a ToolError with the code INPUT_INVALID.',
+  'choice-from': 'List the values with {@choice a,b}, or use a plain definition with a completer.',
+  fallback: byHand,
+  logged: byHand,
+  circuitbreaker: byHand,
+  debounced: byHand,
+  queued: byHand,
+  use: byHand,
+  mcp: injection,
+  photon: injection,
+  worker: 'All modules share one thread. Start a Worker in the method, or serve this module by itself.',
+  destructive: notYet,
+  locked: notYet,
+  throttled: notYet,
+  cached: notYet,
+  resumable: notYet,
+  async: notYet,
+  scope: notYet,
+  auth: notYet,
+  ui: notYet,
+};
+
+export const MEANINGFUL_TAGS = [...METHOD_TAGS, ...HIDING_TAGS, ...Object.keys(REFUSED_TAGS)];
+
+const KNOWN = new Set(
+  [...MEANINGFUL_TAGS, 'param', 'returns', 'version', 'example', 'default', 'min', 'max'].map((name) =>
+    name.toLowerCase(),
+  ),
+);
+
+export const isKnownTag = (name: string): boolean => KNOWN.has(name);

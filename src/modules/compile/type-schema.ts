@@ -1,0 +1,246 @@
+// JSON Schema from the checker's types, in the forms that hosts accept: `$ref` only for recursion, a type on all but `unknown`.
+import type { Node, Program, TupleTypeReference, Type, TypeChecker, Symbol as TypeSymbol } from 'typescript';
+import type { ToolkitError } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { DATE_MARK, loadError } from '../manifest.ts';
+import { applyDocs } from './constraints.ts';
+import { docsOf, inlineDocs } from './docs.ts';
+import { isForeign, placeOf } from './program.ts';
+import { isUnresolved, requireResolved, UNRESOLVED_FIX } from './resolution.ts';
+import { ts } from './typescript.ts';
+
+const { TypeFlags: Flags } = ts;
+const ABSENT = Flags.Undefined | Flags.Void | Flags.Never;
+const PRIMITIVE = Flags.StringLike | Flags.NumberLike | Flags.BooleanLike;
+
+export const membersOf = (type: Type): readonly Type[] => (type.isUnion() ? type.types : [type]);
+export const presentMembersOf = (type: Type): Type[] => membersOf(type).filter((member) => !(member.flags & ABSENT));
+export const mayBeAbsent = (type: Type): boolean => presentMembersOf(type).length < membersOf(type).length;
+
+const anyOf = (schemas: JsonObject[]): JsonObject => {
+  const distinct = [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()];
+  if (distinct.length === 1) return distinct[0] as JsonObject;
+  return distinct.every(({ type }) => type === 'object') ? { type: 'object', anyOf: distinct } : { anyOf: distinct };
+};
+
+/** Writes the types of one schema. `finish` adds the definitions that recursion needed. */
+export class SchemaWriter {
+  readonly #program: Program;
+  readonly #checker: TypeChecker;
+  readonly #side: 'input' | 'output';
+  readonly #open = new Set<Type>();
+  readonly #recursive = new Map<Type, string>();
+  readonly #definitions: Record<string, JsonObject> = {};
+  readonly #resolved = new Set<Node>();
+  #written = 0;
+
+  constructor(program: Program, side: 'input' | 'output') {
+    this.#program = program;
+    this.#checker = program.getTypeChecker();
+    this.#side = side;
+  }
+
+  finish(root: JsonObject): JsonObject {
+    return this.#recursive.size > 0 ? { ...root, $defs: this.#definitions } : root;
+  }
+
+  /** `at` is the declaration to blame. */
+  write(type: Type, at: Node): JsonObject {
+    const written =
+      ts.isParameter(at) || ts.isPropertySignature(at) || ts.isPropertyDeclaration(at) ? at.type : undefined;
+    if (written && !isForeign(this.#program, at)) requireResolved(this.#program, written, this.#resolved);
+    if (++this.#written > limits.subschemas || this.#open.size > limits.schemaDepth / 2) {
+      throw loadError(
+        placeOf(at),
+        'This type is too large or expands without end.',
+        'Use a smaller type, or unknown for the part that need not be checked.',
+      );
+    }
+    const name = this.#recursive.get(type);
+    if (this.#open.has(type) || (name && this.#open.size > 1)) return this.#reference(type);
+
+    this.#open.add(type);
+    const schema = this.#describe(type, at);
+    this.#open.delete(type);
+    const definition = this.#recursive.get(type);
+    if (definition) this.#definitions[definition] ??= structuredClone(schema);
+    return schema;
+  }
+
+  /** A result of `undefined` is sent as `null`, and so is such an item of an array. */
+  writeOrNull(type: Type, at: Node): JsonObject {
+    const schema = this.write(type, at);
+    if (!mayBeAbsent(type) || this.#side === 'input' || !(schema.type ?? schema.anyOf)) return schema;
+    return anyOf([...((schema.anyOf as JsonObject[] | undefined) ?? [schema]), { type: 'null' }]);
+  }
+
+  #reference(type: Type): JsonObject {
+    let name = this.#recursive.get(type);
+    if (!name) {
+      const base = (type.aliasSymbol ?? type.getSymbol())?.name.replace(/\W|^__.*/g, '') || 'Type';
+      name = [...this.#recursive.values()].includes(base) ? `${base}${this.#recursive.size}` : base;
+      this.#recursive.set(type, name);
+    }
+    const kind = type.isUnion() ? undefined : this.#checker.isArrayLikeType(type) ? 'array' : 'object';
+    return { ...(kind && { type: kind }), $ref: `#/$defs/${name}` };
+  }
+
+  #noJsonForm(type: Type, at: Node): ToolkitError {
+    const fix =
+      'Use strings, numbers, booleans, null, dates, arrays and plain objects: a Record for a Map, an array for a Set, base64 for bytes.';
+    return loadError(placeOf(at), `The type ${this.#checker.typeToString(type)} has no JSON form.`, fix);
+  }
+
+  #describe(type: Type, at: Node): JsonObject {
+    const { flags } = type;
+    if (isUnresolved(type)) throw loadError(placeOf(at), 'This type does not resolve.', UNRESOLVED_FIX);
+    if (flags & (Flags.Any | Flags.Unknown)) return {};
+    if (flags & Flags.Null) return { type: 'null' };
+    if (flags & (Flags.Union | Flags.Literal) && !(flags & Flags.BigIntLiteral)) return this.#union(type, at);
+    if (flags & Flags.TemplateLiteral) return { type: 'string', pattern: templatePattern(type) };
+    if (flags & Flags.StringLike) return { type: 'string' };
+    if (flags & Flags.NumberLike) return { type: 'number' };
+    if (flags & Flags.NonPrimitive) return { type: 'object', properties: {} };
+    if (flags & Flags.Instantiable)
+      return this.write(this.#checker.getBaseConstraintOfType(type) ?? this.#checker.getUnknownType(), at);
+    // A brand, as in `string & { __brand: 'id' }`, exists only for the compiler.
+    const branded =
+      type.isIntersection() && type.types.find((part) => part.flags & PRIMITIVE || this.#checker.isArrayType(part));
+    if (branded) return this.write(branded, at);
+    if (
+      !(flags & (Flags.Object | Flags.Intersection)) ||
+      type.getCallSignatures().length + type.getConstructSignatures().length > 0
+    ) {
+      throw this.#noJsonForm(type, at);
+    }
+    if (this.#checker.isTupleType(type)) return this.#tuple(type as TupleTypeReference, at);
+    if (this.#checker.isArrayLikeType(type)) {
+      const item = type.getNumberIndexType();
+      return item && !(item.flags & Flags.Never)
+        ? { type: 'array', items: this.writeOrNull(item, at) }
+        : { type: 'array', items: {}, maxItems: 0 };
+    }
+    if (type.getSymbol()?.name === 'Date' && type.getProperty('getTime')) {
+      return { type: 'string', format: 'date-time', ...(this.#side === 'input' && { [DATE_MARK]: true }) };
+    }
+    const toJson = this.#side === 'output' && type.getProperty('toJSON');
+    const serialised = toJson && this.#checker.getTypeOfSymbol(toJson).getCallSignatures()[0]?.getReturnType();
+    return serialised ? this.write(serialised, at) : this.#object(type, at);
+  }
+
+  #union(type: Type, at: Node): JsonObject {
+    const members = presentMembersOf(type);
+    const strings = members.flatMap((member) => (member.isStringLiteral() ? [member.value] : []));
+    const numbers = members.flatMap((member) => (member.isNumberLiteral() ? [member.value] : []));
+    const booleans = members.filter((member) => member.flags & Flags.BooleanLiteral);
+    const others = members.filter(
+      (member) => !(member.flags & (Flags.StringLiteral | Flags.NumberLiteral | Flags.BooleanLiteral)),
+    );
+    const schemas = others
+      .map((member) => this.write(member, at))
+      .sort((a, b) => Number(a.type === 'null') - Number(b.type === 'null'));
+    if (booleans.length > 0)
+      schemas.unshift({
+        type: 'boolean',
+        ...(booleans.length === 1 && { const: this.#checker.typeToString(booleans[0] as Type) === 'true' }),
+      });
+    if (numbers.length > 0)
+      schemas.unshift({
+        type: numbers.every(Number.isInteger) ? 'integer' : 'number',
+        enum: numbers.sort((a, b) => a - b),
+      });
+    if (strings.length > 0) schemas.unshift({ type: 'string', enum: inWrittenOrder(strings, type, at) });
+    if (schemas.length === 0) throw this.#noJsonForm(type, at);
+    return anyOf(schemas);
+  }
+
+  #tuple(type: TupleTypeReference, at: Node): JsonObject {
+    const { fixedLength, minLength, combinedFlags } = type.target;
+    const parts = this.#checker.getTypeArguments(type).map((part) => this.writeOrNull(part, at));
+    const isOpen = Boolean(combinedFlags & ts.ElementFlags.Variable);
+    // Hosts refuse an array without `items`, even where it can never apply.
+    const rest = isOpen ? parts.slice(fixedLength) : structuredClone(parts);
+    return {
+      type: 'array',
+      ...(fixedLength > 0 && { prefixItems: parts.slice(0, fixedLength) }),
+      items: rest.length > 0 ? anyOf(rest) : {},
+      minItems: minLength,
+      ...(!isOpen && { maxItems: fixedLength }),
+    };
+  }
+
+  #object(type: Type, at: Node): JsonObject {
+    const properties: [string, JsonObject][] = [];
+    const required: string[] = [];
+    for (const property of this.#checker.getPropertiesOfType(type)) {
+      const propertyType = this.#checker.getTypeOfSymbol(property);
+      if (!this.#isSerialised(property, type, at) || presentMembersOf(propertyType).length === 0) continue;
+      const declaration = property.declarations?.[0];
+      const blame = declaration && !isForeign(this.#program, declaration) ? declaration : at;
+      const schema = this.write(propertyType, blame);
+      if (declaration) this.#document(schema, declaration, blame === declaration);
+      properties.push([property.name, schema]);
+      const isOptional = property.flags & ts.SymbolFlags.Optional || mayBeAbsent(propertyType) || 'default' in schema;
+      // An `unknown` may be `undefined`, which JSON leaves out.
+      if (!isOptional && !(this.#side === 'output' && propertyType.flags & (Flags.Any | Flags.Unknown)))
+        required.push(property.name);
+    }
+    const schema: JsonObject = {
+      type: 'object',
+      properties: Object.fromEntries(properties),
+      ...(required.length > 0 && { required }),
+    };
+
+    const index = this.#checker.getIndexInfosOfType(type)[0]?.type;
+    if (index && presentMembersOf(index).length === 0) schema.additionalProperties = false;
+    else if (index && !(index.flags & Flags.Unknown) && index !== this.#checker.getAnyType())
+      schema.additionalProperties = this.write(index, at);
+    // A misspelt optional argument would otherwise be dropped without a word. Results may have more than they declare.
+    else if (!index && properties.length > 0 && this.#side === 'input') schema.additionalProperties = false;
+    return schema;
+  }
+
+  /** A class instance can be a result, as its fields. Anything else with methods, such as a Map, is refused. */
+  #isSerialised(property: TypeSymbol, owner: Type, at: Node): boolean {
+    const declaration = property.declarations?.[0];
+    const isBehaviour = property.flags & (ts.SymbolFlags.Method | ts.SymbolFlags.Accessor);
+    const isHidden =
+      declaration &&
+      (property.name.startsWith('#') ||
+        ts.getCombinedModifierFlags(declaration) & ts.ModifierFlags.NonPublicAccessibilityModifier);
+    if (!isBehaviour && !isHidden) return !String(property.escapedName).startsWith('__@');
+    if (this.#side === 'output' && declaration && ts.isClassLike(declaration.parent)) return false;
+    if (this.#side === 'output' && isHidden) return false;
+    throw this.#noJsonForm(owner, at);
+  }
+
+  /** Only the author's own comments can constrain; a package's only describe. */
+  #document(schema: JsonObject, declaration: Node, isOwn: boolean): void {
+    const docs = docsOf(declaration);
+    if (!isOwn) {
+      if (docs.description) schema.description = docs.description;
+      return;
+    }
+    const inline = inlineDocs(docs.description, placeOf(declaration));
+    const tags = [...docs.tags, ...inline.tags].filter(
+      ({ name }) => this.#side === 'input' || (name !== 'default' && name !== 'header'),
+    );
+    applyDocs(schema, { description: inline.description, tags });
+  }
+}
+
+function templatePattern(type: Type): string {
+  const { texts, types } = type as Type & { texts: string[]; types: Type[] };
+  const holes = types.map((hole) => (hole.flags & Flags.Number ? '-?\\d+(?:\\.\\d+)?(?:[eE][+-]?\\d+)?' : '[\\s\\S]*'));
+  return `^${texts.map((text, index) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') + (holes[index] ?? '')).join('')}$`;
+}
+
+/** The checker orders a union by when it first met each member anywhere, so an unrelated edit could reorder a list. */
+function inWrittenOrder(values: string[], type: Type, at: Node): string[] {
+  const members = presentMembersOf(type);
+  if (members.every((member) => member.flags & Flags.EnumLiteral)) return values;
+  const source = (type.getNonNullableType().aliasSymbol?.declarations?.[0] ?? at).getText().replace(/["`]/g, "'");
+  const position = (value: string): number => source.indexOf(`'${value}'`);
+  return values.sort().sort((a, b) => position(a) - position(b));
+}

@@ -1,0 +1,69 @@
+import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { messageOf, usageError } from '../common/errors.ts';
+
+const MODULE_FILE = /^[^.].*\.(mcp|photon)\.m?[jt]s$/;
+const SOURCE_FILE = /\.m?[jt]s$/;
+
+export interface Project {
+  /** The folder or file that was named, with links resolved. */
+  path: string;
+  folder: string;
+  name: string;
+  files: string[];
+  /** Every folder that was searched. */
+  folders: string[];
+}
+
+/** `orders` for `shop/orders.mcp.ts`. */
+export const moduleName = (file: string): string => basename(file).replace(/(\.(mcp|photon))?\.m?[jt]s$/, '');
+
+export function discover(given: string): Project {
+  const stats = statSync(resolve(given), { throwIfNoEntry: false });
+  if (!stats)
+    throw usageError(
+      'module.not-found',
+      `${given} does not exist.`,
+      'Name a folder of *.mcp.ts files, or one such file.',
+    );
+  const path = realpathSync(resolve(given));
+  if (!stats.isDirectory()) {
+    if (!SOURCE_FILE.test(path))
+      throw usageError('module.not-found', `${given} is not a module.`, 'Name a .ts, .js, .mts or .mjs file.');
+    return { path, folder: dirname(path), name: moduleName(path), files: [path], folders: [dirname(path)] };
+  }
+
+  const files = new Set<string>();
+  // Real paths, so that a link back to a parent is searched once.
+  const folders = new Set([path]);
+  for (const folder of folders) {
+    for (const entry of entriesOf(folder)) {
+      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+      const inside = join(folder, entry.name);
+      const target = entry.isSymbolicLink() ? statSync(inside, { throwIfNoEntry: false }) : entry;
+      const real = (): string => (entry.isSymbolicLink() ? realpathSync(inside) : inside);
+      if (target?.isDirectory()) folders.add(real());
+      else if (target?.isFile() && MODULE_FILE.test(entry.name)) files.add(real());
+    }
+  }
+  if (files.size === 0) {
+    throw usageError(
+      'module.not-found',
+      `There is no *.mcp.ts or *.photon.ts file under ${path}.`,
+      'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
+    );
+  }
+  return { path, folder: path, name: basename(path) || 'mcprig', files: [...files].sort(), folders: [...folders] };
+}
+
+function entriesOf(folder: string) {
+  try {
+    return readdirSync(folder, { withFileTypes: true });
+  } catch (error) {
+    throw usageError(
+      'module.unreadable',
+      `Cannot search ${folder}: ${messageOf(error)}`,
+      'Make it readable, or serve a folder that does not contain it.',
+    );
+  }
+}

@@ -1,0 +1,99 @@
+import { existsSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { usageError } from '../common/errors.ts';
+import { readTextFile } from '../common/files.ts';
+import { requireNow } from '../common/installation.ts';
+import type { JsonObject } from '../common/json.ts';
+import type { Redactor } from '../common/secrets.ts';
+import { fromText } from '../protocol/json-schema/from-text.ts';
+import { compileValidator, type ValidatorCache } from '../protocol/json-schema/validator.ts';
+import { moduleName, type Project } from './discover.ts';
+import { describePlace, loadError, type Setting } from './manifest.ts';
+
+type Variables = Record<string, string | undefined>;
+
+const BOOLEAN_WORDS = new Map([
+  ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
+  ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
+]);
+
+export const variableName = (file: string, parameter: string): string =>
+  `${moduleName(file)}_${parameter.replace(/^_+/, '').replace(/([a-z\d])([A-Z])/g, '$1_$2')}`
+    .replace(/[^a-z\d]+/gi, '_')
+    .toUpperCase();
+
+export const envFilesOf = (project: Project): string[] =>
+  [...new Set([project.folder, ...project.files.map(dirname)])].map((folder) => join(folder, '.env'));
+
+/** The process's variables, and under them the `.env` files beside the modules. */
+export class Environment {
+  readonly #secrets: Redactor;
+  readonly #validators: ValidatorCache;
+  /** As they were before any `.env` was read, so that a reload can tell the two apart. */
+  readonly #real: Variables = { ...process.env };
+  #files = new Map<string, Variables>();
+  #exported: string[] = [];
+
+  constructor(secrets: Redactor, validators: ValidatorCache) {
+    this.#secrets = secrets;
+    this.#validators = validators;
+    secrets.addSecretsOf(this.#real);
+  }
+
+  /** Reads the project's `.env` files into `process.env`. */
+  load(project: Project): void {
+    const parse = (path: string): Variables =>
+      (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
+    this.#files = new Map(
+      envFilesOf(project)
+        .filter(existsSync)
+        .map((path) => [dirname(path), parse(path)]),
+    );
+    for (const name of this.#exported.splice(0)) delete process.env[name];
+    for (const [name, value = ''] of [...this.#files.values()].flatMap((variables) => Object.entries(variables))) {
+      this.#secrets.add(name, value);
+      if (process.env[name] !== undefined) continue;
+      process.env[name] = value;
+      this.#exported.push(name);
+    }
+  }
+
+  /** The constructor's arguments. Messages name variables and never show their values. */
+  argumentsFor(file: string, settings: Setting[]): unknown[] {
+    const given = settings.map((setting) => {
+      const variable = variableName(file, setting.name);
+      // Hosts and CI pass an unset variable on as an empty one.
+      const text =
+        this.#real[variable] || this.#files.get(dirname(file))?.[variable] || process.env[variable] || undefined;
+      return { ...setting, variable, text };
+    });
+    const missing = given.filter(({ required, text }) => required && text === undefined);
+    if (missing[0]) {
+      const names = missing.map(({ variable }) => variable).join(', ');
+      const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
+      throw usageError(
+        'module.missing-variable',
+        message,
+        `Set ${names} in the environment or in ${join(dirname(file), '.env')}.`,
+      );
+    }
+    return given.map(({ variable, text, schema, place }) => {
+      if (text === undefined) return schema?.default;
+      if (!schema)
+        throw loadError(place, `${variable} is set, but that parameter's type has no JSON form.`, `Unset ${variable}.`);
+      this.#secrets.add(variable, text);
+      const value = typedValue(schema, text);
+      const issue = compileValidator(schema, this.#validators)(value);
+      if (issue)
+        throw loadError(
+          place,
+          `${variable}${issue.path} ${issue.problem}.`,
+          `Correct ${variable}. Write a list or an object as JSON.`,
+        );
+      return value;
+    });
+  }
+}
+
+const typedValue = (schema: JsonObject, text: string): unknown =>
+  (schema.type === 'boolean' ? BOOLEAN_WORDS.get(text.toLowerCase()) : undefined) ?? fromText(schema, schema, text);

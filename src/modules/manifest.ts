@@ -1,0 +1,64 @@
+// What compiling a folder of modules gives. It is plain JSON, so that it can be cached.
+import { type ToolkitError, usageError } from '../common/errors.ts';
+import type { JsonObject } from '../common/json.ts';
+
+export interface Place {
+  file: string;
+  line?: number | undefined;
+}
+
+export const describePlace = ({ file, line }: Place): string => (line === undefined ? file : `${file}:${line}`);
+
+export const loadError = (place: Place, message: string, fix: string): ToolkitError =>
+  usageError('module.invalid', `${describePlace(place)}: ${message}`, fix);
+
+/** Marks, in a generated schema, a string that the method wants as a `Date`. */
+export const DATE_MARK = 'x-date';
+
+export type MemberKind = 'tool' | 'resource' | 'prompt';
+
+/** A public method. */
+export interface Member {
+  kind: MemberKind;
+  method: string;
+  isStatic: boolean;
+  place: Place;
+  /** Its parameters in order; absent when the one parameter is the arguments object itself. */
+  positional?: { name: string; isRest: boolean }[] | undefined;
+  /** Its plain definition, all but `run`. */
+  definition: JsonObject & { name: string };
+  /** The input schema with its date marks, if it has any. */
+  datedSchema?: JsonObject | undefined;
+}
+
+/** A constructor parameter. */
+export interface Setting {
+  name: string;
+  place: Place;
+  required: boolean;
+  /** Absent for an optional parameter that no text can express. */
+  schema?: JsonObject | undefined;
+}
+
+export interface ClassManifest {
+  description: string | undefined;
+  version: string | undefined;
+  settings: Setting[];
+  members: Member[];
+}
+
+/** The digest of each file that the result depends on; empty for one whose absence matters. */
+export type Inputs = Record<string, string>;
+
+export interface Compiled {
+  /** One ES module, whose default export lists the namespace of each module file. */
+  code: string;
+  /** For each module file, its default class. */
+  classes: (ClassManifest | null)[];
+  inputs: Inputs;
+}
+
+export interface CompileFailure {
+  error: { code: string; message: string; fix: string };
+  inputs: Inputs;
+}

@@ -1,0 +1,21 @@
+// Bundled code imports this, so that each file still sees the place where it was written.
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { requireNow } from '../common/installation.ts';
+
+export interface ModuleScope {
+  meta: { url: string; filename: string; dirname: string; resolve(specifier: string): string };
+  import(specifier: unknown, options?: ImportCallOptions): Promise<unknown>;
+}
+
+export function moduleScope(filename: string): ModuleScope {
+  const url = pathToFileURL(filename).href;
+  const resolve = (specifier: string): string =>
+    specifier === 'mcprig'
+      ? new URL('index.js', import.meta.url).href
+      : (requireNow('import-meta-resolve') as typeof import('import-meta-resolve')).resolve(specifier, url);
+  return {
+    meta: { url, filename, dirname: dirname(filename), resolve },
+    import: async (specifier, options) => import(resolve(String(specifier)), options),
+  };
+}

@@ -1,0 +1,163 @@
+// Runs compiled modules and fills a catalog with what they offer.
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { messageOf, ToolkitError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { tryReadFile } from '../common/files.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
+import { Catalog } from '../server/catalog.ts';
+import { Context } from '../server/context.ts';
+import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../server/definitions.ts';
+import type { EntryOptions } from '../server/entries.ts';
+import type { Server } from '../server/server.ts';
+import type { Build } from './cache.ts';
+import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
+import { moduleName } from './discover.ts';
+import type { Environment } from './environment.ts';
+import { type ClassManifest, describePlace, loadError, type MemberKind, type Place } from './manifest.ts';
+
+export interface StartOptions {
+  server: Server;
+  name: string;
+  prefix: boolean;
+  environment: Environment;
+  validators: ValidatorCache;
+}
+
+/** One loading of a project's modules. */
+export interface Generation {
+  catalog: Catalog;
+  shutdown(): Promise<void>;
+}
+
+const PLAIN_EXPORTS = { tools: 'tool', resources: 'resource', prompts: 'prompt' } as const;
+const SHUTDOWN_HOOK_MS = 5_000;
+
+let imports = 0;
+
+export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
+  const { server, name, validators } = options;
+  const catalog = new Catalog({ ...identityOf(name, build.classes), validators });
+  const context = new Context(server, catalog);
+  const started: { file: string; owner: JsonObject }[] = [];
+
+  const shutdown = async (): Promise<void> => {
+    for (const { file, owner } of started.reverse()) {
+      const hook = callHook(owner, 'onShutdown', context).catch((error) =>
+        server.log.error(`${file}: onShutdown threw`, error),
+      );
+      if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
+        server.log.note(`${file}: onShutdown did not finish in time.`);
+    }
+  };
+
+  let file = build.files[0] ?? '';
+  try {
+    process.setSourceMapsEnabled(true);
+    // The query makes Node run the code again even when a reload has not changed it.
+    const { default: namespaces } = await import(`${pathToFileURL(build.bundle)}?${imports++}`);
+    const loaded: typeof started = [];
+    for (const [index, path] of build.files.entries()) {
+      file = path;
+      const owners = register(file, namespaces[index], build.classes[index] ?? undefined, catalog, context, options);
+      loaded.push(...owners.map((owner) => ({ file: path, owner })));
+    }
+    for (const module of loaded) {
+      file = module.file;
+      await callHook(module.owner, 'onInitialize', context);
+      started.push(module);
+    }
+  } catch (error) {
+    await shutdown();
+    if (error instanceof ToolkitError) throw error;
+    const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
+    throw loadError(
+      placeInStack(error, build) ?? { file },
+      message,
+      'Fix that code. Top-level code, the constructor and onInitialize all run at the start.',
+    );
+  }
+  return { catalog, shutdown };
+}
+
+async function callHook(owner: JsonObject, name: 'onInitialize' | 'onShutdown', context: Context): Promise<void> {
+  const hook = owner[name];
+  if (typeof hook === 'function') await hook.call(owner, context);
+}
+
+function identityOf(name: string, classes: Build['classes']): Pick<Catalog, 'info' | 'instructions'> {
+  const versions = [...new Set(classes.flatMap((manifest) => manifest?.version ?? []))];
+  const instructions = classes.flatMap((manifest) => manifest?.description ?? []).join('\n\n');
+  return { info: { name, version: versions.join('+') || '0.0.0' }, instructions: instructions || undefined };
+}
+
+/** Adds one module's definitions to the catalog, and returns the objects that may have lifecycle hooks. */
+function register(
+  file: string,
+  namespace: JsonObject,
+  manifest: ClassManifest | undefined,
+  catalog: Catalog,
+  context: Context,
+  options: StartOptions,
+): JsonObject[] {
+  const add = (kind: MemberKind, definition: AnyDefinition, entryOptions: EntryOptions): void => {
+    const prefix = `${moduleName(file).replace(/[^\w-]+/g, '_')}_`;
+    const named =
+      options.prefix && typeof definition?.name === 'string'
+        ? { ...definition, name: prefix + definition.name }
+        : definition;
+    if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
+    else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);
+    else catalog.addResource(definition as ResourceDefinition, entryOptions);
+  };
+
+  const lists = Object.entries(PLAIN_EXPORTS).filter(([name]) => name in namespace);
+  for (const [name, kind] of lists) {
+    const definitions = namespace[name];
+    if (!Array.isArray(definitions))
+      throw loadError(
+        placeOfText(file, name),
+        `The export "${name}" is not an array.`,
+        `Write: export const ${name} = [ … ]`,
+      );
+    for (const definition of definitions)
+      add(kind, definition, { origin: () => describePlace(placeOfName(file, definition)) });
+  }
+  if (!manifest) {
+    if (lists.length > 0 || 'onInitialize' in namespace) return [namespace];
+    throw loadError(
+      { file, line: 1 },
+      'The module offers nothing.',
+      'Write "export default class", or export an array named tools, resources or prompts.',
+    );
+  }
+
+  const Class = namespace.default as ModuleClass;
+  const instance = instantiate(Class, options.environment.argumentsFor(file, manifest.settings), context);
+  for (const member of manifest.members) {
+    add(member.kind, toDefinition(member, Class, instance, options.validators), {
+      generated: true,
+      origin: () => describePlace(member.place),
+    });
+  }
+  return [namespace, instance as JsonObject];
+}
+
+function placeOfText(file: string, ...texts: string[]): Place {
+  const lines = String(tryReadFile(file)).split('\n');
+  return { file, line: Math.max(1, 1 + lines.findIndex((line) => texts.some((text) => line.includes(text)))) };
+}
+
+/** A plain definition is only a value, so the line that spells its name is the best there is. */
+const placeOfName = (file: string, definition: unknown): Place =>
+  placeOfText(file, ...[`'`, '"', '`'].map((mark) => `${mark}${isObject(definition) ? definition.name : ''}${mark}`));
+
+/** The innermost frame that lies in the project's own code. */
+function placeInStack(error: unknown, { inputs }: Build): Place | undefined {
+  const stack = error instanceof Error ? (error.stack ?? '') : '';
+  for (const [, location = '', line] of stack.matchAll(/^\s+at (?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
+    const file = location.startsWith('file:') ? fileURLToPath(location) : location;
+    if (file in inputs) return { file, line: Number(line) };
+  }
+  return undefined;
+}

@@ -1,0 +1,45 @@
+import { type FSWatcher, watch } from 'node:fs';
+import { systemCodeOf } from '../common/errors.ts';
+
+/** Long enough for an editor to finish one save, which is often a truncate and a write. */
+const SETTLE_MS = 8;
+
+/** Watches folders and not files, because editors save by putting a new file in the old one's place. */
+export class FolderWatcher {
+  readonly #onChange: () => void;
+  readonly #onError: (error: unknown) => void;
+  #watchers: FSWatcher[] = [];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(onChange: () => void, onError: (error: unknown) => void) {
+    this.#onChange = onChange;
+    this.#onError = onError;
+  }
+
+  /** Watches afresh even the folders that it had: one of the same name may be a new folder. */
+  follow(folders: Iterable<string>, isRelevant: (name: string) => boolean): void {
+    const old = this.#watchers;
+    this.#watchers = [];
+    for (const folder of folders) {
+      try {
+        const watcher = watch(folder, (_event, name) => (name === null || isRelevant(name)) && this.#changed());
+        this.#watchers.push(watcher.on('error', () => this.#changed()));
+      } catch (error) {
+        if (systemCodeOf(error) !== 'ENOENT') this.#onError(error);
+      }
+    }
+    for (const watcher of old) watcher.close();
+  }
+
+  close(): void {
+    this.follow([], () => false);
+    clearTimeout(this.#timer);
+  }
+
+  #changed(): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#onChange();
+    }, SETTLE_MS);
+  }
+}

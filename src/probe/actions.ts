@@ -1,0 +1,77 @@
+import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../client/index.ts';
+import { messageOf, usageError } from '../common/errors.ts';
+import { isObject } from '../common/json.ts';
+import { didYouMean } from '../common/suggest.ts';
+import { quote } from '../common/text.ts';
+import { compileValidator } from '../protocol/json-schema/validator.ts';
+import { hasTrait } from '../protocol/revisions.ts';
+import { describeIssue } from '../protocol/shape.ts';
+import { type GivenArguments, typeArguments } from './arguments.ts';
+import { tolerantList } from './overview.ts';
+
+export interface ActionOptions extends RequestOptions {
+  warn(message: string): void;
+}
+
+/** A name that the server does not list is never sent. */
+function named<Item extends { name: string }>(kind: string, name: string, items: Item[]): Item {
+  const item = items.find((candidate) => candidate.name === name);
+  if (item) return item;
+  const fix =
+    didYouMean(
+      name,
+      items.map((candidate) => candidate.name),
+    ) ?? `Probe the server with no other option to see its ${kind}s.`;
+  throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
+}
+
+/** Why the official clients would refuse this result, if they would. */
+function outputProblem(
+  { outputSchema }: Tool,
+  { isError, structuredContent }: ToolResult,
+  warn: ActionOptions['warn'],
+): string | undefined {
+  if (!isObject(outputSchema) || isError) return undefined;
+  if (structuredContent === undefined) return 'it has no structuredContent';
+  try {
+    const issue = compileValidator(outputSchema)(structuredContent);
+    return issue && describeIssue(issue, 'structuredContent');
+  } catch (error) {
+    warn(`The result was not checked, because the tool's output schema ${messageOf(error)}.`);
+    return undefined;
+  }
+}
+
+/** A result that breaks the tool's output schema is still shown, but counts as a failure. */
+export async function callTool(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<{ result: ToolResult; failed: boolean }> {
+  const tool = named('tool', name, await tolerantList(client, 'tools', options.warn));
+  const result = await client.callTool(
+    name,
+    typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given),
+    options,
+  );
+  const problem = hasTrait(client.protocolVersion, 'structuredOutput')
+    ? outputProblem(tool, result, options.warn)
+    : undefined;
+  if (problem) options.warn(`The result breaks the tool's output schema: ${problem}.`);
+  return { result, failed: result.isError === true || problem !== undefined };
+}
+
+export async function getPrompt(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<PromptResult> {
+  const prompt = named('prompt', name, await tolerantList(client, 'prompts', options.warn));
+  const declared = Array.isArray(prompt.arguments) ? prompt.arguments : [];
+  const schema = { properties: Object.fromEntries(declared.map((argument) => [argument?.name, { type: 'string' }])) };
+  const args = Object.entries({ ...typeArguments(schema, given), ...given.texts });
+  const texts = args.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]);
+  return client.getPrompt(name, Object.fromEntries(texts), options);
+}

@@ -1,0 +1,70 @@
+import { buffer } from 'node:stream/consumers';
+import { messageOf, usageError } from '../common/errors.ts';
+import { decodeFile, readTextFile } from '../common/files.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { didYouMean, nearest } from '../common/suggest.ts';
+import { quote } from '../common/text.ts';
+import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
+
+/** Arguments as they were typed: JSON from `--args`, and over that, text from `--arg`. */
+export interface GivenArguments {
+  json: JsonObject;
+  texts: Record<string, string>;
+}
+
+/** Reads `NAME=VALUE` words. */
+export function parsePairs(flag: string, words: readonly string[]): Record<string, string> {
+  const pairs = new Map<string, string>();
+  for (const word of words) {
+    const [, name, value] = /^([^=]+)=(.*)$/s.exec(word) ?? [];
+    if (name === undefined || value === undefined)
+      throw usageError('usage', `${flag} ${quote(word)} has no name or no "=".`, `Write it like ${flag} city=Paris`);
+    if (pairs.has(name))
+      throw usageError(
+        'usage',
+        `${flag} ${name} is given twice.`,
+        `For a list, write JSON: ${flag} '${name}=["a","b"]'`,
+      );
+    pairs.set(name, value);
+  }
+  return Object.fromEntries(pairs);
+}
+
+async function readJsonArguments(source: string): Promise<JsonObject> {
+  const text =
+    source === '-'
+      ? decodeFile('Standard input', await buffer(process.stdin))
+      : source.startsWith('@')
+        ? readTextFile(source.slice(1))
+        : source;
+  const name = source === '-' ? 'Standard input' : source.startsWith('@') ? source.slice(1) : '--args';
+  const fix = 'Give one JSON object, such as {"city":"Paris"}, with double quotes and no comments or trailing commas.';
+  let value: unknown;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    const position = Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? Number.NaN);
+    const where = Number.isNaN(position) ? '' : ` (line ${text.slice(0, position).split('\n').length})`;
+    throw usageError('usage', `${name} is not valid JSON${where}.`, fix);
+  }
+  if (!isObject(value)) throw usageError('usage', `${name} is not a JSON object.`, fix);
+  return value;
+}
+
+export async function readArguments(pairs: readonly string[] = [], source?: string): Promise<GivenArguments> {
+  return { texts: parsePairs('--arg', pairs), json: source === undefined ? {} : await readJsonArguments(source) };
+}
+
+/** Types each `--arg` by the schema. A name that the schema refuses, or nearly has, stops the call. */
+export function typeArguments(schema: JsonObject, { json, texts }: GivenArguments): JsonObject {
+  const known = Object.keys(propertiesOf(schema));
+  const unused = known.filter((name) => !Object.hasOwn(texts, name) && !Object.hasOwn(json, name));
+  for (const name of Object.keys(texts).filter((given) => !known.includes(given))) {
+    const isClosed = schema.additionalProperties === false && !schema.patternProperties;
+    if (!isClosed && (schema.additionalProperties || !nearest(name, unused))) continue;
+    const fix =
+      didYouMean(name, known) ?? (known.length > 0 ? `It takes: ${known.join(', ')}.` : 'It takes no arguments.');
+    throw usageError('probe.unknown-argument', `There is no argument ${quote(name)}.`, fix);
+  }
+  return { ...json, ...propertiesFromText(schema, texts) };
+}

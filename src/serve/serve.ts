@@ -1,0 +1,49 @@
+import { usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { limits } from '../common/limits.ts';
+import { isLoopback } from '../common/network.ts';
+import { type HostOptions, ModuleHost } from '../modules/host.ts';
+import { Server, type ServerOptions } from '../server/server.ts';
+import { serveStdio } from '../server/stdio.ts';
+import { containStrayErrors } from '../server/stray-errors.ts';
+import { claimStdio } from '../transport/claim-stdio.ts';
+import type { HttpSettings } from './serve-http.ts';
+
+export interface ServeOptions extends HostOptions, ServerOptions {
+  /** stdio is served without it. */
+  http?: HttpSettings | undefined;
+}
+
+const LAST_WRITES_MS = 5_000;
+
+/** Serves until `stop` resolves or, on stdio, until the client hangs up. */
+export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {
+  const { http } = options;
+  if (http && !http.open && !isLoopback(http.address.hostname)) {
+    const message = `${http.address.hostname} can be reached from other machines, and nothing would check who calls.`;
+    throw usageError(
+      'serve.unprotected',
+      message,
+      'Listen on 127.0.0.1, or add --no-auth if the network or a proxy does the checking.',
+    );
+  }
+  // Before any module runs, since its first line may print.
+  const stdio = http ? undefined : claimStdio();
+  const server = new Server(options);
+  containStrayErrors(server);
+  const host = new ModuleHost(server, options);
+  await host.start();
+  try {
+    if (http) await (await import('./serve-http.ts')).serveHttp(server, http, stop());
+    else if (stdio) {
+      const stopped = stop();
+      const endpoint = serveStdio(server, stdio.input, stdio.output);
+      // After a hang-up every call is still answered, unless we are then told to stop as well.
+      await Promise.race([stopped, endpoint.hungUp.then(() => server.close()).then(endpoint.drained)]);
+      await server.close(limits.drainMs);
+      await settlesWithin(LAST_WRITES_MS, endpoint.drained());
+    }
+  } finally {
+    await host.close();
+  }
+}

@@ -1,0 +1,49 @@
+import { usageError } from '../common/errors.ts';
+import type { Redactor } from '../common/secrets.ts';
+import { HEADER_NAME } from '../protocol/headers.ts';
+
+function variable(name: string, secrets: Redactor): string {
+  const value = process.env[name];
+  if (!value)
+    throw usageError('usage', `The environment variable ${name} is not set.`, `Export ${name} before you run mcprig.`);
+  secrets.add(name, value);
+  return value;
+}
+
+/** Reads `Name: value`, where `${VARIABLE}` comes from the environment. Messages never repeat a value. */
+export function parseHeaders(words: readonly string[], secrets: Redactor): Record<string, string> {
+  const headers = words.map((word) => {
+    const [, name = '', written] = /^([^:]*):(.*)$/s.exec(word) ?? [];
+    if (written === undefined || !HEADER_NAME.test(name.trim()))
+      throw usageError(
+        'usage',
+        'A --header is not of the form "Name: value".',
+        `Write it like -H 'Authorization: Bearer \${TOKEN}'`,
+      );
+    const value = written
+      .replace(/\$\{(?:env:)?(\w+)\}/g, (_whole, source: string) => variable(source, secrets))
+      .trim();
+    if (/[^\t -~]/.test(value))
+      throw usageError(
+        'usage',
+        `The header ${name} holds a line break or a character outside ASCII.`,
+        'Remove it, or encode the value as the server expects.',
+      );
+    secrets.add(name, value);
+    secrets.add(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
+    return [name.trim(), value];
+  });
+  return Object.fromEntries(headers);
+}
+
+/** Reads `NAME=value`, or a bare `NAME` that must already be set. */
+export function parseEnv(words: readonly string[], secrets: Redactor): Record<string, string> {
+  const variables = words.map((word) => {
+    const [, name, written] = /^([^=\s]+)(?:=(.*))?$/s.exec(word) ?? [];
+    if (!name) throw usageError('usage', 'An --env is not of the form NAME=value.', 'Write it like -e LOG_LEVEL=debug');
+    const value = written ?? variable(name, secrets);
+    secrets.add(name, value);
+    return [name, value];
+  });
+  return Object.fromEntries(variables);
+}
