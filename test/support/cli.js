@@ -1,0 +1,50 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { expect } from 'vitest';
+import { cleanUp } from './cleanup.js';
+import { repoPath } from './project.js';
+
+export const BIN = repoPath('bin/mcprig.js');
+
+/** Starts a process that is killed when the test file ends. `stdout` and `stderr` grow as it writes. */
+export function start(command, args, { env, cwd } = {}) {
+  const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
+  const running = { child, stdout: '', stderr: '' };
+  for (const name of ['stdout', 'stderr']) {
+    child[name].setEncoding('utf8').on('data', (text) => {
+      running[name] += text;
+    });
+  }
+  child.stdin.on('error', () => {});
+  running.exited = once(child, 'close').then(([code, signal]) => code ?? signal);
+  running.stop = (signal = 'SIGTERM') => {
+    child.kill(signal);
+    return running.exited;
+  };
+  /** Resolves with the first match in stderr, and fails if the process ends without one. */
+  running.logged = async (pattern) => {
+    await expect.poll(() => pattern.test(running.stderr) || child.stderr.readableEnded).toBe(true);
+    expect(running.stderr).toMatch(pattern);
+    return pattern.exec(running.stderr);
+  };
+  cleanUp(() => child.kill('SIGKILL'));
+  return running;
+}
+
+export const startCli = (args, options) => start(process.execPath, [BIN, ...args], options);
+
+/** Runs mcprig to its end. `json` is its stdout, parsed, when `--json` was given. */
+export async function cli(args, { input = '', ...options } = {}) {
+  const running = startCli(args, options);
+  running.child.stdin.end(input);
+  const code = await running.exited;
+  const { stdout, stderr } = running;
+  return { code, stdout, stderr, json: args.includes('--json') ? JSON.parse(stdout) : undefined };
+}
+
+/** Serves a folder on a free loopback port, and adds its `url`. */
+export async function serveHttp(path, args = [], options = {}) {
+  const running = startCli(['serve', path, '--http', '0', ...args], options);
+  [, running.url] = await running.logged(/ at (http:\S+)/);
+  return running;
+}
