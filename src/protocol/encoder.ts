@@ -1,14 +1,16 @@
-import type { JsonObject } from '../common/json.ts';
-import type { EraAdapter } from './eras/adapter.ts';
+import { type JsonObject, stringify } from '../common/json.ts';
+import type { Answer, EraAdapter } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
 import { errorFrame, type Frame, notificationFrame, resultFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
-import { type Complete, complete, type Outcome } from './outcome.ts';
+import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
+import { paramsIn, type Question } from './questions.ts';
 import { hasTrait, type Revision } from './revisions.ts';
 import { fitTo } from './shape.ts';
-import type { Implementation, RequestId } from './shapes/base.ts';
+import type { Implementation, RequestId, RpcError } from './shapes/base.ts';
 import type { ToolResult } from './shapes/features.ts';
+import { relatedTask, type TaskState } from './tasks.ts';
 import { ERROR_META, type Failure } from './tool-error.ts';
 
 export interface Reply {
@@ -41,44 +43,112 @@ export class Encoder {
   }
 
   reply(id: RequestId, method: Method, outcome: Outcome): Reply {
-    switch (outcome.kind) {
-      case 'complete':
-        return {
-          frame: resultFrame(id, outcome.shared ? this.#sharedJson(method, outcome) : this.#json(method, outcome)),
-          status: 200,
-        };
-      case 'argumentsRefused':
-        return hasTrait(this.#revision, 'argumentErrorsInResult')
-          ? this.reply(id, method, complete(failedResult(outcome.failure)))
-          : this.refusal(id, failureAsFault('badParams', outcome.failure));
-      case 'toolFailed':
-        return this.reply(id, method, complete(failedResult(outcome.failure)));
-      case 'fault':
-        return this.refusal(id, outcome);
+    let json: Frame | undefined = outcome.kind === 'complete' && outcome.shared ? this.#shared.get(outcome) : undefined;
+    if (!json) {
+      const answer = this.#answer(method, outcome);
+      if (answer.kind === 'fault') return this.refusal(id, answer);
+      json = this.#writeResult(method, answer);
+      if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json));
     }
+    return { frame: resultFrame(id, json), status: 200 };
   }
 
-  refusal(id: RequestId | undefined, { reason, message, data }: Fault): Reply {
-    const { code, status } = this.#adapter.faults[reason];
+  refusal(id: RequestId | undefined, fault: Fault): Reply {
     const unreadableId = hasTrait(this.#revision, 'errorsWithoutId') ? undefined : null;
-    return { frame: errorFrame(id ?? unreadableId, { code, message, data }), status };
+    return {
+      frame: errorFrame(id ?? unreadableId, this.#error(fault)),
+      status: this.#adapter.faults[fault.reason].status,
+    };
   }
 
   notification<M extends NotificationName>(name: M, params?: ParamsOf<M>): string {
     return notificationFrame(name, params && fitTo(this.#revision, METHODS[name].params, params));
   }
 
-  #json(method: Method, { result, cache }: Complete): string {
-    const fitted = method.result ? fitTo(this.#revision, method.result, result) : result;
-    return this.#writeResult(method, fitted as JsonObject, cache);
+  taskNotification(task: TaskState, _meta?: JsonObject): string {
+    return notificationFrame(this.#adapter.tasks.notification, { ...this.#task(task), _meta });
   }
 
-  #sharedJson(method: Method, outcome: Complete): Buffer {
-    let json = this.#shared.get(outcome);
-    if (!json) {
-      json = Buffer.from(this.#json(method, outcome));
-      this.#shared.set(outcome, json);
+  /** A question as a request of its own, for the era that has those. */
+  question(id: string, question: Question, taskId?: string): string {
+    const params = paramsIn(this.#revision, question, id);
+    return stringify({
+      jsonrpc: '2.0',
+      id,
+      method: question.method,
+      params: taskId ? { ...params, _meta: relatedTask(taskId) } : params,
+    });
+  }
+
+  #answer(method: Method, outcome: Outcome): Answer | Fault {
+    const { tasks } = this.#adapter;
+    switch (outcome.kind) {
+      case 'complete':
+      case 'toolFailed':
+      case 'argumentsRefused':
+      case 'fault':
+        return this.#final(method, outcome);
+      case 'needsInput':
+        return {
+          kind: 'input_required',
+          result: { inputRequests: this.#questions(outcome.questions), requestState: outcome.state },
+        };
+      case 'taskCreated':
+        return tasks.created(outcome.task);
+      case 'taskState':
+        return { kind: 'complete', result: this.#task(outcome.task) };
+      case 'taskCancelled':
+        return tasks.cancelled(outcome.task, outcome.wasOver);
+      case 'taskList':
+        return {
+          kind: 'complete',
+          result: { tasks: outcome.tasks.map((task) => this.#task(task)), nextCursor: outcome.nextCursor },
+        };
+      case 'taskResult': {
+        const answer = this.#final(METHODS['tools/call'], outcome.outcome);
+        if (answer.kind === 'fault') return answer;
+        return {
+          ...answer,
+          result: {
+            ...answer.result,
+            _meta: { ...(answer.result._meta as JsonObject), ...relatedTask(outcome.task.id) },
+          },
+        };
+      }
     }
-    return json;
+  }
+
+  #final(method: Method, outcome: FinalOutcome): Answer | Fault {
+    if (outcome.kind === 'fault') return outcome;
+    if (outcome.kind === 'complete') {
+      const result = method.result ? fitTo(this.#revision, method.result, outcome.result) : outcome.result;
+      return { kind: 'complete', result: result as JsonObject, cache: outcome.cache };
+    }
+    const isProtocolError = outcome.kind === 'argumentsRefused' && !hasTrait(this.#revision, 'argumentErrorsInResult');
+    return isProtocolError
+      ? failureAsFault('badParams', outcome.failure)
+      : { kind: 'complete', result: failedResult(outcome.failure) };
+  }
+
+  #error({ reason, message, data, code = this.#adapter.faults[reason].code }: Fault): RpcError {
+    return { code, message, data };
+  }
+
+  #questions(questions: Record<string, Question>): JsonObject {
+    const written = Object.entries(questions).map(([key, question]) => [
+      key,
+      { method: question.method, params: paramsIn(this.#revision, question, key) },
+    ]);
+    return Object.fromEntries(written);
+  }
+
+  #task(task: TaskState): JsonObject {
+    return this.#adapter.tasks.state(task, () => {
+      const answer = task.outcome && this.#final(METHODS['tools/call'], task.outcome);
+      if (!answer) return { inputRequests: task.questions && this.#questions(task.questions) };
+      return answer.kind === 'fault'
+        ? { error: this.#error(answer) }
+        : { result: { ...answer.result, resultType: 'complete' } };
+    });
   }
 }

@@ -24,10 +24,31 @@ export class Fault {
   readonly reason: FaultKind;
   readonly message: string;
   readonly data: JsonObject | undefined;
+  /** An author's own code, in place of the era's. */
+  readonly code: number | undefined;
 
-  constructor(reason: FaultKind, message: string, data?: JsonObject) {
+  constructor(reason: FaultKind, message: string, data?: JsonObject, code?: number) {
     this.reason = reason;
     this.message = message;
+    this.data = data;
+    this.code = code;
+  }
+}
+
+/** Throw this to answer with a JSON-RPC error, where any other error would become a tool's result. */
+export class ProtocolError extends Error {
+  override readonly name: string = 'ProtocolError';
+  readonly code: number;
+  readonly data: JsonObject | undefined;
+
+  constructor(code: number, message: string, data?: JsonObject) {
+    super(message);
+    if (!Number.isInteger(code) || (code >= -32768 && code <= -32000 && code !== -32602 && code !== -32603)) {
+      throw new TypeError(
+        `The code ${code} is not yours to send. Use -32602, -32603, or an integer outside -32768 to -32000.`,
+      );
+    }
+    this.code = code;
     this.data = data;
   }
 }

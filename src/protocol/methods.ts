@@ -1,11 +1,12 @@
 // The one table of methods, shared by the server and the client.
 import type { JsonObject } from '../common/json.ts';
-import { LEGACY_ONLY, MODERN, MODERN_ONLY, type Span } from './revisions.ts';
+import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type Span } from './revisions.ts';
 import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
 import * as features from './shapes/features.ts';
 import * as questions from './shapes/questions.ts';
+import * as tasks from './shapes/tasks.ts';
 
 /** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */
 export interface Method extends Span {
@@ -35,6 +36,8 @@ const list = <F extends s.Fields>(capability: keyof base.ServerCapabilities, ite
     params: s.object({ cursor: base.text }),
     result: s.object({ ...items, nextCursor: base.text }),
   }) as const;
+
+const legacyTasks = { from: 'both', ...CORE_TASKS, capability: 'tasks' } as const;
 
 const greeting = { capabilities: base.serverCapabilities, instructions: base.text };
 
@@ -70,7 +73,12 @@ export const METHODS = {
     from: 'client',
     capability: 'tools',
     nameParam: 'name',
-    params: s.object({ name: s.string, arguments: s.optional(s.anyObject), ...questions.answersToQuestions }),
+    params: s.object({
+      name: s.string,
+      arguments: s.optional(s.anyObject),
+      task: s.during(CORE_TASKS, s.optional(s.object({ ttl: s.optional(s.integer) }))),
+      ...questions.answersToQuestions,
+    }),
     result: features.toolResult,
   },
 
@@ -112,6 +120,18 @@ export const METHODS = {
     result: s.object({ _meta: s.object({ ...base.resultMeta.fields, [base.META.subscriptionId]: base.requestId }) }),
   },
 
+  // The modern era has the methods of the tasks extension instead.
+  'tasks/get': { ...legacyTasks, repeatable: true, params: tasks.taskId, result: tasks.legacyTask },
+  'tasks/result': { ...legacyTasks, repeatable: true, params: tasks.taskId, result: nothing },
+  'tasks/cancel': { ...legacyTasks, params: tasks.taskId, result: tasks.legacyTask },
+  'tasks/list': {
+    ...legacyTasks,
+    repeatable: true,
+    params: s.object({ cursor: base.text }),
+    result: s.object({ tasks: s.array(tasks.legacyTask), nextCursor: base.text }),
+  },
+  'notifications/tasks/status': { from: 'both', ...CORE_TASKS, params: tasks.legacyTask },
+
   // Modern servers embed these three in an `input_required` result instead of sending them.
   'elicitation/create': {
     from: 'server',
@@ -132,7 +152,7 @@ export const METHODS = {
   'notifications/cancelled': {
     from: 'both',
     params: s.object({
-      requestId: s.optionalDuring({ since: '2025-11-25', ...LEGACY_ONLY }, base.requestId),
+      requestId: s.optionalDuring(CORE_TASKS, base.requestId),
       reason: base.text,
     }),
   },
@@ -153,6 +173,11 @@ export const METHODS = {
   'notifications/prompts/list_changed': listChanged,
   'notifications/resources/list_changed': listChanged,
   'notifications/resources/updated': { from: 'server', params: uri },
+  'notifications/elicitation/complete': {
+    from: 'server',
+    ...CORE_TASKS,
+    params: s.object({ elicitationId: s.string }),
+  },
   'notifications/roots/list_changed': { from: 'client', ...LEGACY_ONLY, params: nothing },
   'notifications/subscriptions/acknowledged': {
     from: 'server',

@@ -1,4 +1,6 @@
 import type { Fault } from './faults.ts';
+import type { Question } from './questions.ts';
+import type { TaskState } from './tasks.ts';
 import type { Failure } from './tool-error.ts';
 
 export interface CacheHint {
@@ -15,12 +17,27 @@ export interface Complete {
   shared?: true;
 }
 
-/** How a request ended, in terms that know nothing of revisions. */
-export type Outcome =
+/** How a piece of work ended. */
+export type FinalOutcome =
   | Complete
   | { kind: 'toolFailed'; failure: Failure }
   /** The arguments broke the tool's schema, so it never ran. */
   | { kind: 'argumentsRefused'; failure: Failure }
   | Fault;
 
+/** How a request ended, in terms that know nothing of revisions. It is plain JSON, so it can be stored and forwarded. */
+export type Outcome =
+  | FinalOutcome
+  | { kind: 'needsInput'; questions: Record<string, Question>; state: string }
+  | { kind: 'taskCreated'; task: TaskState }
+  | { kind: 'taskState'; task: TaskState }
+  | { kind: 'taskCancelled'; task: TaskState; wasOver: boolean }
+  | { kind: 'taskResult'; task: TaskState; outcome: FinalOutcome }
+  | { kind: 'taskList'; tasks: TaskState[]; nextCursor: string | undefined };
+
 export const complete = (result: object, cache?: CacheHint): Complete => ({ kind: 'complete', result, cache });
+
+export const isToolFailure = (outcome: FinalOutcome): boolean =>
+  outcome.kind === 'complete'
+    ? 'isError' in outcome.result && outcome.result.isError === true
+    : outcome.kind !== 'fault';

@@ -29,6 +29,9 @@ export const revisionsOf = (era?: Era): Revision[] =>
 
 export const isRevisionOf = (era: Era, value: unknown): value is Revision => isRevision(value) && eraOf(value) === era;
 
+/** The one revision that has tasks in its core. */
+export const CORE_TASKS: Span = { since: '2025-11-25', until: '2025-11-25' };
+
 /** Behaviour that differs between revisions and is not part of a message's shape. */
 const TRAITS = {
   batches: { since: '2025-03-26', until: '2025-03-26' },
@@ -36,6 +39,12 @@ const TRAITS = {
   structuredOutput: { since: '2025-06-18' },
   argumentErrorsInResult: { since: '2025-11-25' },
   errorsWithoutId: { since: '2025-11-25' },
+  primedStreams: { since: '2025-11-25' },
+  /** The client decides whether a call is a task, and says so in `params.task`. */
+  clientRequestsTasks: CORE_TASKS,
+  /** Questions come back as results, to be answered in a new request, and not as requests of their own. */
+  inputRounds: MODERN_ONLY,
+  capabilityErrors: MODERN_ONLY,
   mirroredHeaders: MODERN_ONLY,
   disconnectCancels: MODERN_ONLY,
 } satisfies Record<string, Span>;

@@ -2,7 +2,10 @@ import { stringify } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { HEADER, type Headers } from '../headers.ts';
+import { isToolFailure } from '../outcome.ts';
 import { isRevisionOf, NEWEST_LEGACY, type Revision, revisionsOf } from '../revisions.ts';
+import type { LegacyTask } from '../shapes/tasks.ts';
+import { commonTaskFields, type TaskState } from '../tasks.ts';
 import type { EraAdapter } from './adapter.ts';
 
 // Legacy clients read any status but 200 as a broken transport, and 404 as a lost session.
@@ -22,9 +25,27 @@ const faults = {
   internal: { code: -32603, status: 200 },
 } satisfies FaultCodes;
 
+function taskFields(task: TaskState): LegacyTask {
+  // Here, unlike in the extension, a tool's own error fails its task.
+  const status = task.outcome && isToolFailure(task.outcome) ? 'failed' : task.status;
+  return { ...commonTaskFields(task), status, ttl: task.ttlMs, pollInterval: task.pollMs };
+}
+
 export const legacy: EraAdapter = {
   faults,
-  resultWriter: () => (_method, result) => stringify(result),
+  resultWriter:
+    () =>
+    (_method, { result }) =>
+      stringify(result),
+  tasks: {
+    notification: 'notifications/tasks/status',
+    created: (task) => ({ kind: 'complete', result: { task: taskFields(task) } }),
+    state: taskFields,
+    cancelled: (task, wasOver) =>
+      wasOver
+        ? new Fault('badParams', `The task is already ${taskFields(task).status}.`)
+        : { kind: 'complete', result: taskFields(task) },
+  },
   requestMeta: () => undefined,
 };
 

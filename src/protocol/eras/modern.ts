@@ -7,6 +7,7 @@ import type { CacheHint } from '../outcome.ts';
 import { isRevisionOf, MODERN, type Revision } from '../revisions.ts';
 import { describeIssue } from '../shape.ts';
 import { META, type RequestMeta, type RpcError, requestMeta } from '../shapes/base.ts';
+import { commonTaskFields, type TaskState } from '../tasks.ts';
 import type { ClientProfile, EraAdapter } from './adapter.ts';
 
 const faults = {
@@ -27,20 +28,33 @@ const faults = {
 
 const STALE_AND_PRIVATE: CacheHint = { ttlMs: 0, cacheScope: 'private' };
 
+const taskFields = (task: TaskState): JsonObject => ({
+  ...commonTaskFields(task),
+  ttlMs: task.ttlMs,
+  pollIntervalMs: task.pollMs,
+});
+
 export const modern: EraAdapter = {
   faults,
 
   resultWriter(server) {
     const identity = { [META.serverInfo]: server };
     const ending = `"resultType":"complete","_meta":${stringify(identity)}}`;
-    return (method, result, cache = STALE_AND_PRIVATE) => {
-      const hinted = method.cacheable ? { ...result, ...cache } : result;
-      if (isObject(result._meta))
-        return stringify({ ...hinted, resultType: 'complete', _meta: { ...result._meta, ...identity } });
+    return (method, { kind, result, cache = STALE_AND_PRIVATE }) => {
+      const hinted = method.cacheable && kind === 'complete' ? { ...result, ...cache } : result;
+      if (result._meta || kind !== 'complete')
+        return stringify({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } });
       // Nearly every result ends the same way, so that ending is serialised once.
       const json = stringify(hinted);
       return json === '{}' ? `{${ending}` : `${json.slice(0, -1)},${ending}`;
     };
+  },
+
+  tasks: {
+    notification: 'notifications/tasks',
+    created: (task) => ({ kind: 'task', result: taskFields(task) }),
+    state: (task, details) => ({ ...taskFields(task), ...details() }),
+    cancelled: () => ({ kind: 'complete', result: {} }),
   },
 
   requestMeta: (client) => ({

@@ -36,6 +36,10 @@ const OPTIONS: Options = {
 
 const instances = new Map<string, Ajv>();
 
+/** Ajv keeps a little of every schema that it has compiled, so its instances are replaced now and then. */
+const COMPILES_PER_INSTANCE = 1_000;
+let compiles = 0;
+
 function ajvFor(declared: unknown): Ajv {
   const dialect = declared === undefined ? DEFAULT_DIALECT : String(declared).replace(/^https?:\/\/|#$/g, '');
   const build = AJV_BUILDS.get(dialect);
@@ -55,6 +59,7 @@ function ajvFor(declared: unknown): Ajv {
 }
 
 export function generateValidator({ $schema, $async: _ajvOnly, ...schema }: JsonObject): string {
+  if (++compiles % COMPILES_PER_INSTANCE === 0) instances.clear();
   const ajv = ajvFor($schema);
   const standalone = requireNow('ajv/dist/standalone') as (ajv: Ajv, validate: unknown) => string;
   try {

@@ -1,5 +1,5 @@
 import { LOG_LEVELS } from '../log-levels.ts';
-import { LEGACY_ONLY, MODERN } from '../revisions.ts';
+import { CORE_TASKS, LEGACY_ONLY, MODERN } from '../revisions.ts';
 import * as s from '../shape.ts';
 
 export const META = {
@@ -42,7 +42,7 @@ const everyone = { experimental: settingsByName, extensions: s.since(MODERN, set
 
 const legacyTasks = <F extends s.Fields>(requests: F) =>
   s.during(
-    { since: '2025-11-25', until: '2025-11-25' },
+    CORE_TASKS,
     s.optional(s.object({ list: settings, cancel: settings, requests: s.optional(s.object(requests)) })),
   );
 
@@ -86,6 +86,8 @@ export const subscriptionFilter = s.object({
   promptsListChanged: flag,
   resourcesListChanged: flag,
   resourceSubscriptions: s.optional(s.array(s.string)),
+  /** From the tasks extension. */
+  taskIds: s.optional(s.array(s.string)),
 });
 
 export const rpcError = s.object({ code: s.integer, message: s.string, data: s.optional(s.anything) });

@@ -1,5 +1,5 @@
 import type { JsonObject } from '../../common/json.ts';
-import { LEGACY_ONLY, MODERN } from '../revisions.ts';
+import { CORE_TASKS, LEGACY_ONLY, MODERN } from '../revisions.ts';
 import * as s from '../shape.ts';
 import { flag, icons, itemMeta, named, role, text } from './base.ts';
 import { contentBlock } from './content.ts';
@@ -37,7 +37,7 @@ export const tool = s.object({
   outputSchema: s.since('2025-06-18', s.optional(s.widened(MODERN, objectSchema, verbatim(s.object(dialect))))),
   annotations: s.since('2025-03-26', s.optional(toolAnnotations)),
   execution: s.during(
-    { since: '2025-11-25', until: '2025-11-25' },
+    CORE_TASKS,
     s.optional(s.object({ taskSupport: s.optional(s.literal('forbidden', 'optional', 'required')) })),
   ),
   icons,

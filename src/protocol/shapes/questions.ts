@@ -106,14 +106,16 @@ export const samplingResult = s.object({ ...samplingMessage.fields, model: s.str
 
 export const rootsResult = s.object({ roots: s.array(s.object({ uri: s.string, name: text, _meta: itemMeta })) });
 
-const question = s.tagged('method', {
+export const question = s.tagged('method', {
   'elicitation/create': s.object({ params: elicitationParams }),
   'sampling/createMessage': s.object({ params: samplingParams }),
   'roots/list': s.object({ params: s.optional(s.object({ _meta: itemMeta })) }),
 });
 
+export const questionsByKey = s.record(question);
+
 /** What a modern server answers when it needs more from the client. */
-export const inputRequired = s.object({ inputRequests: s.optional(s.record(question)), requestState: text });
+export const inputRequired = s.object({ inputRequests: s.optional(questionsByKey), requestState: text });
 
 /** What the client adds when it sends that request again. */
 export const answersToQuestions = {

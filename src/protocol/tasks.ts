@@ -1,0 +1,52 @@
+import type { JsonObject } from '../common/json.ts';
+import type { Extension } from './extensions.ts';
+import type { FinalOutcome } from './outcome.ts';
+import type { Question } from './questions.ts';
+import { MODERN_ONLY } from './revisions.ts';
+import * as s from './shape.ts';
+import { detailedTask, type TaskStatus, taskId } from './shapes/tasks.ts';
+
+const aboutOneTask = { from: 'client', ...MODERN_ONLY, nameParam: 'taskId', repeatable: true } as const;
+
+export const TASKS = {
+  id: 'io.modelcontextprotocol/tasks',
+  settings: {},
+  methods: {
+    'tasks/get': { ...aboutOneTask, params: taskId, result: detailedTask },
+    // Each answer is checked against its own question, and one under an unknown key is ignored whatever it holds.
+    'tasks/update': {
+      ...aboutOneTask,
+      params: s.object({ ...taskId.fields, inputResponses: s.anyObject }),
+      result: s.object({}),
+    },
+    'tasks/cancel': { ...aboutOneTask, params: taskId, result: s.object({}) },
+    'notifications/tasks': { from: 'server', ...MODERN_ONLY, params: detailedTask },
+  },
+} as const satisfies Extension;
+
+/** Ties a 2025-11-25 message to its task. */
+export const relatedTask = (id: string): JsonObject => ({ 'io.modelcontextprotocol/related-task': { taskId: id } });
+
+export const isOver = (status: TaskStatus): boolean => status !== 'working' && status !== 'input_required';
+
+/** A task in terms that both protocols can be written from. Times are milliseconds since the epoch. */
+export interface TaskState {
+  id: string;
+  /** `completed` even when the tool reported an error; `failed` only for a JSON-RPC error. */
+  status: TaskStatus;
+  statusMessage?: string | undefined;
+  createdAt: number;
+  updatedAt: number;
+  ttlMs: number;
+  pollMs: number;
+  questions?: Record<string, Question> | undefined;
+  outcome?: FinalOutcome | undefined;
+}
+
+export const commonTaskFields = ({ id, status, statusMessage, createdAt, updatedAt }: TaskState) => ({
+  taskId: id,
+  status,
+  statusMessage,
+  createdAt: new Date(createdAt).toISOString(),
+  lastUpdatedAt: new Date(updatedAt).toISOString(),
+});
