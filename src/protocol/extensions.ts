@@ -20,6 +20,10 @@ export interface RegisteredMethod extends Method {
 const LABEL = '[a-z](?:[a-z\\d-]*[a-z\\d])?';
 const EXTENSION_ID = new RegExp(`^${LABEL}(?:\\.${LABEL})*/[a-z\\d](?:[\\w.-]*[a-z\\d])?$`, 'i');
 
+const maySend = (sender: 'client' | 'server', method: Method, revision: Revision): boolean =>
+  (method.from === sender || method.from === 'both') &&
+  within(revision, (sender === 'client' && method.fromClient) || method);
+
 /** The core methods and those of every extension: the only source of what is served and advertised. */
 export class Registry {
   // A name can mean different things in different revisions.
@@ -43,9 +47,7 @@ export class Registry {
 
   /** The method that `sender` may send under this name in this revision. */
   find(name: string, revision: Revision, sender: 'client' | 'server'): RegisteredMethod | undefined {
-    return this.#methods
-      .get(name)
-      ?.find((method) => (method.from === sender || method.from === 'both') && within(revision, method));
+    return this.#methods.get(name)?.find((method) => maySend(sender, method, revision));
   }
 
   /** The `extensions` member of a capabilities object. */

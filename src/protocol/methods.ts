@@ -11,6 +11,8 @@ import * as tasks from './shapes/tasks.ts';
 /** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */
 export interface Method extends Span {
   readonly from: 'client' | 'server' | 'both';
+  /** The revisions in which a client may send it, where those are fewer than for a server. */
+  readonly fromClient?: Span;
   readonly params: s.Shape;
   /** Absent on a notification. */
   readonly result?: s.Shape;
@@ -76,7 +78,7 @@ export const METHODS = {
     params: s.object({
       name: s.string,
       arguments: s.optional(s.anyObject),
-      task: s.during(CORE_TASKS, s.optional(s.object({ ttl: s.optional(s.integer) }))),
+      task: base.taskRequest,
       ...questions.answersToQuestions,
     }),
     result: features.toolResult,
@@ -146,7 +148,7 @@ export const METHODS = {
     params: questions.samplingParams,
     result: questions.samplingResult,
   },
-  'roots/list': { from: 'server', ...LEGACY_ONLY, params: nothing, result: questions.rootsResult },
+  'roots/list': { from: 'server', ...LEGACY_ONLY, params: questions.rootsParams, result: questions.rootsResult },
 
   'notifications/initialized': { from: 'client', ...LEGACY_ONLY, params: nothing },
   'notifications/cancelled': {
@@ -158,6 +160,7 @@ export const METHODS = {
   },
   'notifications/progress': {
     from: 'both',
+    fromClient: LEGACY_ONLY,
     params: s.object({
       progressToken: base.requestId,
       progress: s.number,

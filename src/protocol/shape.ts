@@ -60,6 +60,7 @@ export const string = scalar<string>('a string', (value) => typeof value === 'st
 export const boolean = scalar<boolean>('a boolean', (value) => typeof value === 'boolean');
 export const number = scalar<number>('a number', Number.isFinite);
 export const integer = scalar<number>('an integer', Number.isInteger);
+export const safeInteger = scalar<number>('an integer below 2^53', Number.isSafeInteger);
 export const naturalNumber = scalar<number>('0 or a positive integer', (n) => Number.isInteger(n) && Number(n) >= 0);
 export const fraction = scalar<number>('a number from 0 to 1', (n) => typeof n === 'number' && n >= 0 && n <= 1);
 export const anyObject = scalar<JsonObject>('an object', isObject);
@@ -83,6 +84,14 @@ export const widened = <T>(revision: Revision, before: Shape, after: Shape<T>): 
     if (within(current, { since: revision })) return after.at(current);
     const { check, fit = (value) => value } = before.at(current);
     return { check, fit: (value) => (check(value) ? undefined : fit(value)) };
+  });
+
+/** A shape that got a new form in `revision`. Fitting to an older one first rewrites the value in the old form. */
+export const reworded = <T>(revision: Revision, shape: Shape<T>, oldForm: (value: T) => unknown): Required<T> =>
+  define((current) => {
+    const rules = shape.at(current);
+    if (within(current, { since: revision })) return rules;
+    return { check: rules.check, fit: (value) => fitTo(current, shape, oldForm(value as T)) };
   });
 
 /** A field that may be absent in some revisions and must be present in the others. */

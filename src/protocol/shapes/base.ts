@@ -46,6 +46,9 @@ const legacyTasks = <F extends s.Fields>(requests: F) =>
     s.optional(s.object({ list: settings, cancel: settings, requests: s.optional(s.object(requests)) })),
   );
 
+/** How the sender of a 2025-11-25 request asks for it to run as a task. */
+export const taskRequest = s.during(CORE_TASKS, s.optional(s.object({ ttl: s.optional(s.integer) })));
+
 export const clientCapabilities = s.object({
   ...everyone,
   roots: s.optional(s.object({ listChanged: s.during(LEGACY_ONLY, flag) })),

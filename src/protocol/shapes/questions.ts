@@ -1,7 +1,7 @@
 // What a server can ask of a client: elicitation, sampling and roots.
 import { MODERN } from '../revisions.ts';
 import * as s from '../shape.ts';
-import { flag, itemMeta, role, text } from './base.ts';
+import { flag, itemMeta, role, taskRequest, text } from './base.ts';
 import { modelBlocks } from './content.ts';
 import { tool, toolResult } from './features.ts';
 
@@ -43,15 +43,23 @@ const formField = s.either(
   ),
 );
 
+/** Before `oneOf`, a choice with titles was two parallel lists. */
+function withEnumNames(field: s.Infer<typeof formField>): unknown {
+  if (!('oneOf' in field) || titledOptions.at(MODERN).check(field.oneOf)) return field;
+  const { oneOf, ...rest } = field;
+  return { ...rest, enum: oneOf.map((option) => option.const), enumNames: oneOf.map((option) => option.title) };
+}
+
 export const formQuestion = s.object({
   mode: s.since('2025-11-25', s.optional(s.literal('form'))),
   message: s.string,
   requestedSchema: s.object({
     $schema: s.since('2025-11-25', text),
     type: s.literal('object'),
-    properties: s.record(formField),
+    properties: s.record(s.reworded('2025-11-25', formField, withEnumNames)),
     required: s.optional(strings),
   }),
+  task: taskRequest,
 });
 
 export const urlQuestion = s.object({
@@ -59,6 +67,7 @@ export const urlQuestion = s.object({
   message: s.string,
   url: s.string,
   elicitationId: s.during({ until: '2025-11-25' }, s.string),
+  task: taskRequest,
 });
 
 export const elicitationParams = s.either(formQuestion, s.since('2025-11-25', urlQuestion));
@@ -100,16 +109,18 @@ export const samplingParams = s.object({
   ),
   tools: s.since('2025-11-25', s.optional(s.array(tool))),
   toolChoice: s.since('2025-11-25', s.optional(s.object({ mode: s.optional(s.literal('auto', 'required', 'none')) }))),
+  task: taskRequest,
 });
 
 export const samplingResult = s.object({ ...samplingMessage.fields, model: s.string, stopReason: text });
 
+export const rootsParams = s.object({ _meta: s.optional(s.anyObject) });
 export const rootsResult = s.object({ roots: s.array(s.object({ uri: s.string, name: text, _meta: itemMeta })) });
 
 export const question = s.tagged('method', {
   'elicitation/create': s.object({ params: elicitationParams }),
   'sampling/createMessage': s.object({ params: samplingParams }),
-  'roots/list': s.object({ params: s.optional(s.object({ _meta: itemMeta })) }),
+  'roots/list': s.object({ params: s.optional(rootsParams) }),
 });
 
 export const questionsByKey = s.record(question);

@@ -4,15 +4,15 @@ import { rpcError, text } from './base.ts';
 import { questionsByKey } from './questions.ts';
 
 const status = s.literal('working', 'input_required', 'completed', 'failed', 'cancelled');
-const lifetime = s.either(s.integer, s.literal(null));
+const lifetime = (ms: s.Shape<number>) => s.either(ms, s.literal(null));
 const common = { taskId: s.string, status, statusMessage: text, createdAt: s.string, lastUpdatedAt: s.string };
 
 export const taskId = s.object({ taskId: s.string });
 
-export const legacyTask = s.object({ ...common, ttl: lifetime, pollInterval: s.optional(s.integer) });
+export const legacyTask = s.object({ ...common, ttl: lifetime(s.integer), pollInterval: s.optional(s.integer) });
 export const legacyTaskCreated = s.object({ task: legacyTask });
 
-export const task = s.object({ ...common, ttlMs: lifetime, pollIntervalMs: s.optional(s.integer) });
+export const task = s.object({ ...common, ttlMs: lifetime(s.safeInteger), pollIntervalMs: s.optional(s.safeInteger) });
 
 export const detailedTask = s.tagged('status', {
   working: task,
