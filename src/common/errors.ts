@@ -36,7 +36,7 @@ export const usageError = (code: string, message: string, fix: string): ToolkitE
 export function messageOf(thrown: unknown): string {
   try {
     if (typeof thrown !== 'object' || thrown === null) return String(thrown);
-    return 'message' in thrown ? String(thrown.message) : JSON.stringify(thrown);
+    return String('message' in thrown ? thrown.message : JSON.stringify(thrown));
   } catch {
     return 'An error that cannot be printed';
   }

@@ -10,12 +10,12 @@ export function isSecretName(name: string): boolean {
 
 const TOKEN_SHAPES = new RegExp(
   [
-    /(?<=\b(?:Bearer|Basic) )(?=[a-z]{0,15}[A-Z\d._~+/-])[\w.~+/-]{12,}=*/,
+    /(?<=\b(?:[Bb]earer|Basic) )(?=[a-z]{0,15}[A-Z\d._~+/-])[\w.~+/-]{12,}=*/,
     /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
     /\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|AIza)[\w-]{16,}/,
     /\bAKIA[A-Z\d]{16}\b/,
-    /(?<=:\/\/[^\s:/@]{0,128}:)[^\s/@]{1,256}(?=@)/,
-    /(?<=[?&](?:access_token|token|api_?key|apiKey|key|secret|password)=)[^\s&"'#]+/,
+    /(?<=:\/\/[^\s:/@]{0,128}:)[^\s/"]{1,256}(?=@)/,
+    /(?<=[?&](?:(?:access_|refresh_|id_)?token|api_?key|apiKey|key|(?:client_)?secret|password)=)[^\s&"'#]+/,
   ]
     .map((shape) => shape.source)
     .join('|'),
@@ -32,7 +32,9 @@ export class Redactor {
   #longestFirst: [value: string, name: string][] = [];
 
   /** Learns a configured value. Its name stands in for it, so the reader still knows what was there. */
-  add(name: string, value: string): void {
+  add(name: string, given: string): void {
+    // Code usually trims a value that was read from a file before it uses it.
+    const value = given.trim();
     if (value.length < (isSecretName(name) ? SHORTEST_SECRET : SHORTEST_SETTING)) return;
     if (value === 'true' || value === 'false') return;
     const spellings = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())];
@@ -56,6 +58,7 @@ export class Redactor {
     const text = JSON.stringify(value, (key, item: unknown) => {
       if (typeof item === 'bigint') return String(item);
       if (item instanceof Error) return this.text(item.message);
+      if (Array.isArray(item) && isSecretName(key)) return item.map(() => '[redacted]');
       if (typeof item !== 'string') return item;
       return isSecretName(key) ? '[redacted]' : this.text(item);
     });

@@ -3,7 +3,11 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Drops a byte order mark, and throws on bytes that are not UTF-8. */
 export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
 
-export const clip = (text: string, length = 120): string => (text.length > length ? `${text.slice(0, length)}…` : text);
+/** Strict JSON parsers refuse a whole message over a lone surrogate. */
+const HALF_A_CHARACTER = /[\ud800-\udbff]$/;
+
+export const clip = (text: string, length = 120): string =>
+  text.length > length ? `${text.slice(0, length).replace(HALF_A_CHARACTER, '')}…` : text;
 
 /** Someone else's text, short and in quotes, for use inside one of our sentences. */
 export const quote = (text: string): string => JSON.stringify(clip(text));

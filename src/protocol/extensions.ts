@@ -1,6 +1,6 @@
 import type { JsonObject } from '../common/json.ts';
 import { METHODS, type Method } from './methods.ts';
-import { type Revision, within } from './revisions.ts';
+import { REVISIONS, type Revision, within } from './revisions.ts';
 
 export interface Extension {
   /** Such as `io.modelcontextprotocol/tasks`. The prefix is mandatory. */
@@ -35,13 +35,18 @@ export class Registry {
     this.#add(METHODS, undefined);
     for (const { id, methods = {} } of extensions) {
       if (!EXTENSION_ID.test(id)) throw new TypeError(`Extension id "${id}" needs the form com.example/name.`);
+      if (extensions.filter((other) => other.id === id).length > 1)
+        throw new TypeError(`Extension ${id} is given twice.`);
       this.#add(methods, id);
     }
   }
 
   #add(methods: Readonly<Record<string, Method>>, extension: string | undefined): void {
     for (const [name, method] of Object.entries(methods)) {
-      this.#methods.set(name, [...(this.#methods.get(name) ?? []), { ...method, name, extension }]);
+      const namesakes = this.#methods.get(name) ?? [];
+      const taken = REVISIONS.find((each) => within(each, method) && namesakes.some((other) => within(each, other)));
+      if (taken) throw new TypeError(`Extension ${extension} defines ${name}, which ${taken} already has.`);
+      this.#methods.set(name, [...namesakes, { ...method, name, extension }]);
     }
   }
 

@@ -20,8 +20,10 @@ const WRAPPED = /^=\?base64\?(.*)\?=$/s;
 const PLAIN = /^(?:[!-~](?:[\t -~]*[!-~])?)?$/;
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
+const looksWrapped = (value: string): boolean => value.startsWith('=?base64?') && value.endsWith('?=');
+
 export const encodeHeaderValue = (value: string): string =>
-  PLAIN.test(value) && !WRAPPED.test(value) ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`;
+  PLAIN.test(value) && !looksWrapped(value) ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`;
 
 /** `undefined` when the header is not well formed. */
 export function decodeHeaderValue(header: string): string | undefined {
@@ -46,7 +48,9 @@ const MIRRORABLE = new Set<unknown>(['string', 'integer', 'boolean']);
 /** The marked parameters of an input schema, or the reason why its marks are invalid. */
 export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam[]; problem?: string } {
   const params: MirroredParam[] = [];
+  const hidden: string[] = [];
   for (const { schema, pointer, propertyPath } of walkSchema(inputSchema)) {
+    if (schema.writeOnly === true || schema.format === 'password') hidden.push(`${pointer}/`);
     const name = schema['x-mcp-header'];
     if (name === undefined) continue;
     const invalid = (why: string) => ({ params: [], problem: `x-mcp-header at ${pointer || 'the root'} ${why}` });
@@ -58,7 +62,7 @@ export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam
     }
     const header = `mcp-param-${name.toLowerCase()}`;
     if (params.some((param) => param.header === header)) return invalid(`repeats the name ${name}`);
-    const secret = schema.writeOnly === true || schema.format === 'password' || propertyPath.some(isSecretName);
+    const secret = hidden.some((part) => `${pointer}/`.startsWith(part)) || propertyPath.some(isSecretName);
     params.push({ header, path: propertyPath, secret });
   }
   return { params };

@@ -57,8 +57,10 @@ export function parseFrame(frame: string | Uint8Array): Message | Message[] {
   }
   // Each level takes two characters, so a short frame needs no walk.
   if (frame.length > 2 * limits.jsonDepth && isDeeperThan(value, limits.jsonDepth)) {
-    const id = isObject(value) && isRequestId(value.id) ? value.id : undefined;
-    return malformed(invalid(`The message nests deeper than the limit of ${limits.jsonDepth} levels.`), id);
+    const fault = invalid(`The message nests deeper than the limit of ${limits.jsonDepth} levels.`);
+    const message = classify(value);
+    if (message.kind === 'malformed') return { ...message, fault };
+    return malformed(fault, 'id' in message ? message.id : undefined, message.kind === 'request');
   }
   if (!Array.isArray(value)) return classify(value);
   if (value.length === 0) return malformed(invalid('A batch must not be empty.'));
@@ -72,8 +74,9 @@ function classify(value: unknown): Message {
   if (!isObject(value)) return malformed(invalid('A message must be a JSON object.'));
   const { method, params = {} } = value;
   const id = isRequestId(value.id) ? value.id : undefined;
-  if (value.jsonrpc !== '2.0') return malformed(invalid('"jsonrpc" must be "2.0".'), id);
-  if (method === undefined && ('result' in value || 'error' in value)) return classifyResponse(value, id);
+  const isResponse = method === undefined && ('result' in value || 'error' in value);
+  if (value.jsonrpc !== '2.0') return malformed(invalid('"jsonrpc" must be "2.0".'), id, !isResponse);
+  if (isResponse) return classifyResponse(value, id);
   if (typeof method !== 'string') return malformed(invalid('"method" must be a string.'), id);
   if (id === undefined && value.id !== undefined) return malformed(invalid('"id" must be a string or an integer.'));
   if (!isObject(params)) return malformed(invalid('"params" must be an object.'), id, id !== undefined);

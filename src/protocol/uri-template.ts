@@ -35,8 +35,10 @@ export class UriTemplate {
     this.#source = escapeLiteral(this.#prefix);
     for (const [index, [, operator = '', list = '']] of [...template.matchAll(EXPRESSION)].entries()) {
       const literal = literals[index + 1] ?? '';
+      const followsQuery = this.#queryVariables.length > 0 && operator in OPERATORS;
       this.#source += this.#expression(operator, list) + escapeLiteral(literal);
-      if (literal && this.#queryVariables.length > 0) throw new SyntaxError('its query variables must come last');
+      if (followsQuery || (literal && this.#queryVariables.length > 0))
+        throw new SyntaxError('its query variables must come last');
     }
     if (new Set(this.variables).size < this.variables.length) throw new SyntaxError('it uses a variable twice');
   }

@@ -31,6 +31,14 @@ function withoutChannel(options: unknown): unknown {
   return { ...options, stdio: stdio.map(redirect) };
 }
 
+const STDERR_FOR = new Map<unknown, unknown>([
+  [1, 2],
+  ['/dev/stdout', '/dev/stderr'],
+  ['/dev/fd/1', '/dev/fd/2'],
+]);
+
+const toStderr = (arg: unknown, position: number): unknown => (position === 0 && STDERR_FOR.get(arg)) || arg;
+
 /**
  * Takes stdin and stdout for the protocol. From here on, whatever else is written to stdout goes to stderr.
  * Node cannot duplicate a descriptor, so each way of reaching descriptor 1 is redirected instead.
@@ -64,7 +72,8 @@ export function claimStdio(): { input: Readable; output: Writable } {
     'appendFile',
     'appendFileSync',
   ];
-  rewriteArguments(fs, writers, (arg, position) => (position === 0 && arg === 1 ? 2 : arg));
+  rewriteArguments(fs, [...writers, 'open', 'openSync'], toStderr);
+  rewriteArguments(fs.promises, ['open', 'writeFile', 'appendFile'], toStderr);
 
   syncBuiltinESMExports();
   return { input: stdin, output: stdout };

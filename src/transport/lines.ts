@@ -58,7 +58,8 @@ export class LineReader {
     const start = wasTooLong
       ? (this.#pieces[0] as Buffer)
       : Buffer.concat(this.#pieces, Math.min(this.#bytes, EDGE_BYTES));
-    this.#pieces = [start, Buffer.concat(this.#pieces.slice(-2)).subarray(-EDGE_BYTES)];
+    const end = Buffer.concat(this.#pieces.slice(wasTooLong ? 1 : -EDGE_BYTES)).subarray(-EDGE_BYTES);
+    this.#pieces = [start, end];
     if (!wasTooLong) this.#handlers.overflow?.();
   }
 }

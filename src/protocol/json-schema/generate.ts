@@ -5,6 +5,7 @@ import { requireNow } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { SchemaError } from './inspect.ts';
+import { walkSchema } from './walk.ts';
 
 const DEFAULT_DIALECT = 'json-schema.org/draft/2020-12/schema';
 
@@ -29,10 +30,37 @@ const OPTIONS: Options = {
   strictNumbers: true,
   logger: false,
   ownProperties: true,
-  // Without this, 0.3 is no multiple of 0.1.
-  multipleOfPrecision: 9,
   code: { source: true, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
 };
+
+/** Ajv divides in binary and allows at best a fixed error, so it finds that 1234567.89 is no multiple of 0.01. */
+function addDecimalMultiples(ajv: Ajv): void {
+  const { _, str } = requireNow('ajv') as typeof import('ajv');
+  ajv.removeKeyword('multipleOf').addKeyword({
+    keyword: 'multipleOf',
+    type: 'number',
+    schemaType: 'number',
+    error: { message: ({ schemaCode }) => str`must be a multiple of ${schemaCode}` },
+    code(context) {
+      const { data, schema: step } = context;
+      const times = _`(${data} / ${step})`;
+      context.pass(
+        Number.isInteger(step)
+          ? _`${data} % ${step} === 0`
+          : _`Math.abs(${times} - Math.round(${times})) <= Math.abs(${times}) * 2 * Number.EPSILON`,
+      );
+    },
+  });
+}
+
+/** Ajv gives up on these, though to JSON Schema they are unknown words like any other. */
+function dropForeignKeywords(root: JsonObject): void {
+  for (const { schema } of walkSchema(root)) {
+    delete schema.$async;
+    delete schema.id;
+    if (schema.type === undefined || schema.nullable !== true) delete schema.nullable;
+  }
+}
 
 const instances = new Map<string, Ajv>();
 
@@ -53,12 +81,15 @@ function ajvFor(declared: unknown): Ajv {
     // Draft-07 ignores the siblings of `$ref`.
     ajv = new Build({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
     (requireNow('ajv-formats') as (ajv: Ajv) => void)(ajv);
+    addDecimalMultiples(ajv);
     instances.set(build, ajv);
   }
   return ajv;
 }
 
-export function generateValidator({ $schema, $async: _ajvOnly, ...schema }: JsonObject): string {
+/** Changes the schema, so give it a copy. */
+export function generateValidator({ $schema, ...schema }: JsonObject): string {
+  dropForeignKeywords(schema);
   if (++compiles % COMPILES_PER_INSTANCE === 0) instances.clear();
   const ajv = ajvFor($schema);
   const standalone = requireNow('ajv/dist/standalone') as (ajv: Ajv, validate: unknown) => string;

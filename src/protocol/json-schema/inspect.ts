@@ -20,6 +20,7 @@ const LINEAR_FORMATS = new Set<unknown>([
   'double',
 ]);
 const MANY_SUBSCHEMAS = 200;
+const MANY_CHOICES = 200;
 
 /** Anchored, with no group or alternative and at most one repeat of varying length: it cannot backtrack far. */
 function isLinearPattern(pattern: string): boolean {
@@ -31,6 +32,7 @@ function canBeSlow(schema: JsonObject): boolean {
   const { pattern, format } = schema;
   return (
     (typeof pattern === 'string' && !isLinearPattern(pattern)) ||
+    (Array.isArray(schema.enum) && schema.enum.length > MANY_CHOICES) ||
     (format !== undefined && !LINEAR_FORMATS.has(format)) ||
     ['$ref', '$dynamicRef', '$recursiveRef', 'patternProperties', 'uniqueItems'].some((keyword) => keyword in schema)
   );
@@ -48,7 +50,7 @@ export function inspectSchema(root: JsonObject): { json: string; needsDeadline: 
     needsDeadline ||= count > MANY_SUBSCHEMAS || canBeSlow(schema);
   }
   const json = JSON.stringify(root);
-  if (json.length > limits.schemaBytes)
+  if (Buffer.byteLength(json) > limits.schemaBytes)
     throw new SchemaError(`is over the limit of ${formatBytes(limits.schemaBytes)}`);
   return { json, needsDeadline };
 }

@@ -4,12 +4,20 @@ import { resolvePointer, walkSchema } from './walk.ts';
 
 type Step = (schema: JsonObject, value: unknown) => unknown;
 
+/** A schema that accepts what one part of `root` does. The part's references must still start from the root. */
+function standalone(root: JsonObject, part: JsonObject): JsonObject {
+  const { $schema, $id = 'urn:mcprig:root', ...rest } = root;
+  if (![...walkSchema(part)].some(({ schema }) => '$ref' in schema)) return { $schema, ...part };
+  const pointer = [...walkSchema(root)].find(({ schema }) => schema === part)?.pointer ?? '';
+  const $ref = `${String($id).replace(/#$/, '')}#${pointer.split('/').map(encodeURIComponent).join('/')}`;
+  return { $schema, allOf: [{ $ref }], definitions: { root: { $id, ...rest } } };
+}
+
 /**
  * Makes a function that visits each part of a valid value, outermost first, with each subschema that describes it.
  * `step` returns what the part becomes. The value is changed in place.
  */
 export function transformer(root: JsonObject, step: Step, cache?: ValidatorCache): (value: unknown) => unknown {
-  const { $schema, $defs, definitions } = root;
   const branchValidators = new Map<JsonObject, Validator>();
 
   function matches(branch: unknown, value: unknown): boolean {
@@ -17,9 +25,9 @@ export function transformer(root: JsonObject, step: Step, cache?: ValidatorCache
     let validator = branchValidators.get(branch);
     if (!validator) {
       try {
-        validator = compileValidator({ $schema, $defs, definitions, ...branch }, cache);
+        validator = compileValidator(standalone(root, branch), cache);
       } catch {
-        // It refers to something outside the root's definitions, so it cannot be judged alone.
+        // With the root around it, it can pass a size limit that the root alone does not.
         validator = () => ({ path: '', problem: 'is unknown' });
       }
       branchValidators.set(branch, validator);

@@ -16,12 +16,22 @@ export interface ValidatorCache {
   remember(schemaJson: string, generate: () => string): string;
 }
 
+const OUT_OF_STACK: Issue = { path: '', problem: 'cannot be validated: the schema recurses too deeply for it' };
+
 /** Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit. */
 export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
   const { json, needsDeadline } = inspectSchema(schema);
   const generate = (): string => generateValidator(JSON.parse(json));
   const validate = evaluateValidator(cache ? cache.remember(json, generate) : generate()) as ValidateFunction;
-  const validator: Validator = (value) => (validate(value) ? undefined : explain(validate.errors ?? []));
+  const validator: Validator = (value) => {
+    try {
+      return validate(value) ? undefined : explain(validate.errors ?? []);
+    } catch (error) {
+      // Even a plain pattern can run out of stack, on a text of many megabytes.
+      if (error instanceof RangeError) return OUT_OF_STACK;
+      throw error;
+    }
+  };
   return needsDeadline
     ? (value) =>
         withDeadline(
@@ -40,8 +50,7 @@ export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T):
   try {
     return sandbox.script.runInContext(sandbox.context, { timeout: limits.validationMs });
   } catch (error) {
-    if (error instanceof RangeError)
-      return refuse({ path: '', problem: 'cannot be validated: the schema recurses too deeply' });
+    if (error instanceof RangeError) return refuse(OUT_OF_STACK);
     if (systemCodeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
     return refuse({
       path: '',

@@ -1,3 +1,4 @@
+import { unescape as decodePercents } from 'node:querystring';
 import { isObject, type JsonObject, own } from '../../common/json.ts';
 
 const HOLDS_SCHEMAS = [
@@ -66,7 +67,7 @@ export function resolvePointer(root: JsonObject, ref: unknown): JsonObject | und
   if (typeof ref !== 'string' || !/^#(\/|$)/.test(ref)) return undefined;
   let target: unknown = root;
   for (const token of ref.split('/').slice(1)) {
-    const key = decodeURIComponent(token).replaceAll('~1', '/').replaceAll('~0', '~');
+    const key = decodePercents(token).replaceAll('~1', '/').replaceAll('~0', '~');
     target = typeof target === 'object' && target !== null ? own(target as JsonObject, key) : undefined;
   }
   return isObject(target) ? target : undefined;

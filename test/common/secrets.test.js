@@ -1,0 +1,102 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { isSecretName, Redactor } from '../../src/common/secrets.ts';
+
+const knowing = (settings) => {
+  const redactor = new Redactor();
+  redactor.addSecretsOf(settings);
+  return redactor;
+};
+
+test('names that hold secrets are told from those that only sound so', () => {
+  const secret = [
+    'password',
+    'apiKey',
+    'X-API-Key',
+    'accessToken',
+    'GITHUB_TOKEN',
+    'Authorization',
+    'set-cookie',
+    'STRIPE_KEY',
+    'PGPASSWORD',
+    'client_secret',
+  ];
+  const ordinary = [
+    'key',
+    'sortKey',
+    'maxTokens',
+    'pageToken',
+    'progressToken',
+    'passenger',
+    'author',
+    'PATH',
+    'secretary',
+  ];
+  expect([...secret, ...ordinary].filter(isSecretName)).toEqual(secret);
+});
+
+test('a configured secret is replaced as it is, inside JSON and inside a URL', () => {
+  const secrets = fc.string({ unit: 'grapheme', minLength: 4 }).map((text) => `s3${text}!`);
+  fc.assert(
+    fc.property(secrets, (secret) => {
+      const redactor = knowing({ SHOP_TOKEN: secret });
+      expect(redactor.text(`${secret} and ${secret}`)).toBe('[SHOP_TOKEN] and [SHOP_TOKEN]');
+      expect(redactor.text(JSON.stringify(secret))).toBe('"[SHOP_TOKEN]"');
+      expect(redactor.text(`/${encodeURIComponent(secret)}`)).toBe('/[SHOP_TOKEN]');
+    }),
+  );
+});
+
+test('a secret that contains another is replaced whole', () => {
+  expect(knowing({ A_TOKEN: 'abcd', B_TOKEN: 'abcd-efgh' }).text('abcd-efgh abcd')).toBe('[B_TOKEN] [A_TOKEN]');
+});
+
+test('a secret read with its line ending is still known without it', () => {
+  expect(knowing({ A_TOKEN: 'abcd-efgh\r\n' }).text('sent abcd-efgh.')).toBe('sent [A_TOKEN].');
+});
+
+test('ordinary settings and words are left alone', () => {
+  const text = 'Basic authentication is true for 1 user in /home/shop, see https://example.com:8080/a@b?sort=key';
+  expect(knowing({ HOME: '/home/shop', A_TOKEN: '1', USE_PASSWORD: 'true' }).text(text)).toBe(text);
+});
+
+test.each([
+  ['Bearer ', 'abc123def456ghi789', ''],
+  ['bearer ', 'abc123def456ghi789', ''],
+  ['Basic ', 'dXNlcjpwYXNzd29yZA==', ''],
+  ['got ', `eyJ${'a'.repeat(10)}.${'b'.repeat(10)}.c`, ' back'],
+  ['key ', `sk-${'a1'.repeat(10)}`, '.'],
+  ['"', `ghp_${'a1'.repeat(18)}`, '"'],
+  ['postgres://shop:', 'hunter2', '@db/orders'],
+  ['redis://:', 'hunter2', '@cache'],
+  ['postgres://shop:', 'hun@ter2', '@db/orders'],
+  ['https://example.com/?a=1&access_token=', 'hunter2', '&b=2'],
+  ['https://example.com/?client_secret=', 'hunter2', '&b=2'],
+])('a token after %j needs no configuring', (before, token, after) => {
+  expect(new Redactor().text(before + token + after)).toBe(`${before}[redacted]${after}`);
+});
+
+test('a JSON copy hides secrets by name and by value, and keeps its shape', () => {
+  const schema = { password: { type: 'string' } };
+  const value = {
+    password: 'x',
+    'set-cookie': ['a=1'],
+    list: [{ note: 'is abcd' }],
+    n: 1n,
+    error: new Error('abcd'),
+    schema,
+  };
+  expect(knowing({ A_TOKEN: 'abcd' }).json(value)).toEqual({
+    password: '[redacted]',
+    'set-cookie': ['[redacted]'],
+    list: [{ note: 'is [A_TOKEN]' }],
+    n: '1',
+    error: '[A_TOKEN]',
+    schema,
+  });
+  expect(value.password).toBe('x');
+});
+
+test.each(['eyJ', '://a:', 'Bearer ', '?key', 'sk-'])('a megabyte of %j is got through', (piece) => {
+  expect(new Redactor().text(`${piece.repeat(2 ** 20 / piece.length)} end`)).toMatch(/ end$/);
+});

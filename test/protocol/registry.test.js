@@ -1,0 +1,41 @@
+import { expect, test } from 'vitest';
+import { Registry } from '../../src/protocol/extensions.ts';
+import * as s from '../../src/protocol/shape.ts';
+import { TASKS } from '../../src/protocol/tasks.ts';
+
+const method = { from: 'client', since: '2026-07-28', params: s.object({}), result: s.object({}) };
+const search = { id: 'com.example/search', settings: { fuzzy: true }, methods: { 'search/run': method } };
+
+test('an extension is served and advertised from one entry', () => {
+  const registry = new Registry([search]);
+  expect(registry.advertised).toEqual({ 'com.example/search': { fuzzy: true } });
+  expect(registry.find('search/run', '2026-07-28', 'client')).toMatchObject({ extension: 'com.example/search' });
+  expect(registry.find('search/run', '2026-07-28', 'server')).toBeUndefined();
+  expect(registry.find('search/run', '2025-11-25', 'client')).toBeUndefined();
+});
+
+test('without extensions, none is advertised or found', () => {
+  const registry = new Registry();
+  expect(registry.advertised).toBeUndefined();
+  for (const name of ['tasks/get', 'constructor', '__proto__']) {
+    expect(registry.find(name, '2026-07-28', 'client')).toBeUndefined();
+  }
+});
+
+test('one name can be a core method in one revision and an extension in another', () => {
+  const find = (revision) => new Registry([TASKS]).find('tasks/get', revision, 'client');
+  expect(find('2025-06-18')).toBeUndefined();
+  expect(find('2025-11-25')).toMatchObject({ extension: undefined });
+  expect(find('2026-07-28')).toMatchObject({ extension: 'io.modelcontextprotocol/tasks' });
+});
+
+test.each(['search', '/search', 'com.example/', '1com/search', 'com..example/a', 'com.example/a b'])(
+  'the id %s is refused',
+  (id) => expect(() => new Registry([{ id, settings: {} }])).toThrow('com.example/name'),
+);
+
+test('nothing is advertised that another entry would hide', () => {
+  expect(() => new Registry([search, { id: search.id, settings: {} }])).toThrow('twice');
+  expect(() => new Registry([search, { ...search, id: 'com.example/other' }])).toThrow('search/run');
+  expect(() => new Registry([{ ...search, methods: { 'tools/call': method } }])).toThrow('tools/call');
+});
