@@ -43,7 +43,7 @@ export function httpHandler(server: Server, { guard, publicPath = MCP_PATH }: Ht
     const inSession = server.era !== 'modern' && request.headers[HEADER.session] !== undefined;
     const claimsLegacy = server.era !== 'modern' && isRevisionOf('legacy', request.headers[HEADER.version]);
     if ((method === 'GET' || method === 'DELETE') && (inSession || claimsLegacy))
-      return useSession(server, request, response);
+      return streamOrEndSession(server, request, response);
     response.setHeader('allow', inSession ? 'GET, POST, DELETE' : 'POST');
     return refuseHttp(server, response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');
   };
@@ -81,7 +81,7 @@ function post(server: Server, request: IncomingMessage, response: ServerResponse
 }
 
 /** GET opens a legacy session's stream, and DELETE ends the session. */
-function useSession(server: Server, { method, headers }: IncomingMessage, response: ServerResponse): void {
+function streamOrEndSession(server: Server, { method, headers }: IncomingMessage, response: ServerResponse): void {
   const session = findSession(server, { headers });
   const refusal = session instanceof Fault ? session : method === 'GET' ? streamsExhausted(server) : undefined;
   if (refusal || session instanceof Fault) {
