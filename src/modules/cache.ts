@@ -1,8 +1,9 @@
 // Everything here can be made again, so a file that is missing, stale or damaged is only a miss.
 import { hash } from 'node:crypto';
-import { mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { usageError } from '../common/errors.ts';
 import { tryReadFile, writeAtomically } from '../common/files.ts';
 import { cacheFolder } from '../common/home.ts';
 import { BUILD_ID, installedFile } from '../common/installation.ts';
@@ -16,7 +17,7 @@ export const digest = (content: string | Buffer | undefined): string =>
   content === undefined ? '' : hash('sha256', content).slice(0, DIGEST_LENGTH);
 
 export const inputsUnchanged = (inputs: Inputs): boolean =>
-  Object.entries(inputs).every(([path, known]) => digest(tryReadFile(path)) === known);
+  Object.entries(inputs).every(([path, known]) => digest(existsSync(path) ? tryReadFile(path) : undefined) === known);
 
 /** An entry starts with the digest of its text. */
 function readEntry(path: string): string | undefined {
@@ -83,10 +84,19 @@ export function storeBuild(project: Project, { code, classes, inputs }: Compiled
 
 let temporaryFolder: string | undefined;
 
+function makeTemporaryFolder(): string {
+  try {
+    return mkdtempSync(join(tmpdir(), 'mcprig-'));
+  } catch {
+    const message = `Neither ${cacheFolder()} nor ${tmpdir()} can be written, and the compiled modules need a file.`;
+    throw usageError('module.no-cache', message, 'Set MCPRIG_HOME to a folder that can be written.');
+  }
+}
+
 /** A container's home is often read-only, which should cost a slower start and no more. */
 function writeTemporary(name: string, code: string): string {
   if (!temporaryFolder) {
-    const folder = mkdtempSync(join(tmpdir(), 'mcprig-'));
+    const folder = makeTemporaryFolder();
     process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
     temporaryFolder = folder;
   }

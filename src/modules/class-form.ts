@@ -42,7 +42,7 @@ export function instantiate(Class: ModuleClass, settings: unknown[], outsideCall
   return instance;
 }
 
-const toDate = (schema: JsonObject, value: unknown): unknown =>
+export const toDate = (schema: JsonObject, value: unknown): unknown =>
   schema[DATE_MARK] === true && typeof value === 'string' ? new Date(value) : value;
 
 export function toDefinition(
@@ -51,17 +51,17 @@ export function toDefinition(
   instance: object,
   validators: ValidatorCache,
 ): AnyDefinition {
-  const { method, positional, datedSchema } = member;
+  const { method, positional, hasFallback, datedSchema } = member;
   const owner = (member.isStatic ? Class : instance) as Record<string, (...args: unknown[]) => unknown>;
   const reviveDates = datedSchema && transformer(datedSchema, toDate, validators);
   const run = (args: JsonObject): unknown => {
     reviveDates?.(args);
     const code = owner[method] as (...args: unknown[]) => unknown;
-    if (!positional) return code.call(owner, args);
-    return code.apply(
-      owner,
-      positional.flatMap(({ name, isRest }) => (isRest ? (own(args, name) ?? []) : [own(args, name)])),
-    );
+    if (!positional) return code.call(owner, hasFallback && Object.keys(args).length === 0 ? undefined : args);
+    const values = positional.flatMap(({ name, isRest }) => (isRest ? (own(args, name) ?? []) : [own(args, name)]));
+    // An overloaded method may count its arguments.
+    while (values.length > 0 && values.at(-1) === undefined) values.pop();
+    return code.apply(owner, values);
   };
   return { ...member.definition, run };
 }

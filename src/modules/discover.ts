@@ -1,4 +1,4 @@
-import { readdirSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 
@@ -19,15 +19,14 @@ export interface Project {
 export const moduleName = (file: string): string => basename(file).replace(/(\.(mcp|photon))?\.m?[jt]s$/, '');
 
 export function discover(given: string): Project {
-  const stats = statSync(resolve(given), { throwIfNoEntry: false });
-  if (!stats)
+  if (!existsSync(given))
     throw usageError(
       'module.not-found',
       `${given} does not exist.`,
       'Name a folder of *.mcp.ts files, or one such file.',
     );
   const path = realpathSync(resolve(given));
-  if (!stats.isDirectory()) {
+  if (!statSync(path).isDirectory()) {
     if (!SOURCE_FILE.test(path))
       throw usageError('module.not-found', `${given} is not a module.`, 'Name a .ts, .js, .mts or .mjs file.');
     return { path, folder: dirname(path), name: moduleName(path), files: [path], folders: [dirname(path)] };
@@ -40,10 +39,11 @@ export function discover(given: string): Project {
     for (const entry of entriesOf(folder)) {
       if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
       const inside = join(folder, entry.name);
-      const target = entry.isSymbolicLink() ? statSync(inside, { throwIfNoEntry: false }) : entry;
+      if (entry.isSymbolicLink() && !existsSync(inside)) continue;
+      const target = entry.isSymbolicLink() ? statSync(inside) : entry;
       const real = (): string => (entry.isSymbolicLink() ? realpathSync(inside) : inside);
-      if (target?.isDirectory()) folders.add(real());
-      else if (target?.isFile() && MODULE_FILE.test(entry.name)) files.add(real());
+      if (target.isDirectory()) folders.add(real());
+      else if (target.isFile() && MODULE_FILE.test(entry.name)) files.add(real());
     }
   }
   if (files.size === 0) {

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import { readTextFile } from '../common/files.ts';
@@ -6,7 +6,9 @@ import { requireNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { fromText } from '../protocol/json-schema/from-text.ts';
+import { defaultsFiller, transformer } from '../protocol/json-schema/transform.ts';
 import { compileValidator, type ValidatorCache } from '../protocol/json-schema/validator.ts';
+import { toDate } from './class-form.ts';
 import { moduleName, type Project } from './discover.ts';
 import { describePlace, loadError, type Setting } from './manifest.ts';
 
@@ -32,6 +34,7 @@ export class Environment {
   /** As they were before any `.env` was read, so that a reload can tell the two apart. */
   readonly #real: Variables = { ...process.env };
   #files = new Map<string, Variables>();
+  #shared: Variables | undefined;
   #exported: string[] = [];
 
   constructor(secrets: Redactor, validators: ValidatorCache) {
@@ -46,9 +49,11 @@ export class Environment {
       (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
     this.#files = new Map(
       envFilesOf(project)
-        .filter(existsSync)
+        // A Python project often has a folder of that name.
+        .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false)
         .map((path) => [dirname(path), parse(path)]),
     );
+    this.#shared = this.#files.get(project.folder);
     for (const name of this.#exported.splice(0)) delete process.env[name];
     for (const [name, value = ''] of [...this.#files.values()].flatMap((variables) => Object.entries(variables))) {
       this.#secrets.add(name, value);
@@ -64,7 +69,7 @@ export class Environment {
       const variable = variableName(file, setting.name);
       // Hosts and CI pass an unset variable on as an empty one.
       const text =
-        this.#real[variable] || this.#files.get(dirname(file))?.[variable] || process.env[variable] || undefined;
+        this.#real[variable] || this.#files.get(dirname(file))?.[variable] || this.#shared?.[variable] || undefined;
       return { ...setting, variable, text };
     });
     const missing = given.filter(({ required, text }) => required && text === undefined);
@@ -78,7 +83,8 @@ export class Environment {
       );
     }
     return given.map(({ variable, text, schema, place }) => {
-      if (text === undefined) return schema?.default;
+      if (text === undefined)
+        return schema?.default === undefined ? undefined : this.#completed(schema, schema.default);
       if (!schema)
         throw loadError(place, `${variable} is set, but that parameter's type has no JSON form.`, `Unset ${variable}.`);
       this.#secrets.add(variable, text);
@@ -90,8 +96,14 @@ export class Environment {
           `${variable}${issue.path} ${issue.problem}.`,
           `Correct ${variable}. Write a list or an object as JSON.`,
         );
-      return value;
+      return this.#completed(schema, value);
     });
+  }
+
+  /** A setting gets its defaults and its dates as an argument does. */
+  #completed(schema: JsonObject, value: unknown): unknown {
+    const filled = defaultsFiller(schema, this.#validators)?.(value) ?? value;
+    return transformer(schema, toDate, this.#validators)(filled);
   }
 }
 

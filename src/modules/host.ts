@@ -1,6 +1,8 @@
-import { dirname } from 'node:path';
+import { existsSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { formatDuration } from '../common/duration.ts';
-import { usageError } from '../common/errors.ts';
+import { messageOf, usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
 import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, digest, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
@@ -18,8 +20,12 @@ export interface HostOptions {
   watch?: boolean | undefined;
 }
 
-/** Code, settings, or a name with no extension, which may be a folder. */
-const mayMatter = (name: string): boolean => /\.([cm]?[jt]sx?|json|env)$|^[^.]+$/.test(name);
+/** Code that never finishes starting must not hold up the edit that corrects it. */
+const PATIENCE_MS = 1_000;
+
+/** Code, settings, or a folder. One that has gone can be told from a file only by its lack of an extension. */
+const mayMatter = (path: string): boolean =>
+  /\.([cm]?[jt]sx?|json|env)$|^[^.]+$/.test(basename(path)) || existsSync(`${path}/`);
 
 /** Loads a project's modules into a server, and under `watch` keeps them current. */
 export class ModuleHost {
@@ -32,8 +38,11 @@ export class ModuleHost {
   #generation: Generation | undefined;
   /** What the last attempt to load was made from, whether or not it worked. */
   #attempt: { project: Project; inputs: Inputs; failed: boolean } | undefined;
+  /** Said once: a log file in a watched folder would otherwise set off the next attempt, without end. */
+  #complaint: string | undefined;
   #reloading = Promise.resolve();
   #retiring = Promise.resolve();
+  #activations = 0;
   #closed = false;
 
   constructor(server: Server, options: HostOptions) {
@@ -49,7 +58,8 @@ export class ModuleHost {
   }
 
   async start(): Promise<void> {
-    await this.#load(discover(this.#options.path));
+    const project = discover(this.#options.path);
+    await this.#activate(project, await this.#build(project));
     // This starts the watching, and catches an edit made during the first load.
     if (this.#watcher) this.#queueReload();
   }
@@ -70,18 +80,29 @@ export class ModuleHost {
   async #reload(): Promise<void> {
     if (this.#closed) return;
     const began = performance.now();
-    const { log } = this.#server;
     try {
-      const project = discover(this.#options.path);
-      this.#watch(project);
       const last = this.#attempt;
-      if (last && !last.failed && last.project.files.join() === project.files.join() && inputsUnchanged(last.inputs))
-        return;
-      await this.#load(project).finally(() => this.#watchNewImports());
-      log.note(`Reloaded in ${formatDuration(performance.now() - began)}.`);
+      // Before the search, which fails while the folder is being replaced, and after it, for the folders that it found.
+      if (last) this.#watch(last.project);
+      const project = discover(this.#options.path);
+      if (project.folders.join() !== last?.project.folders.join()) this.#watch(project);
+      const isSame = last?.project.files.join() === project.files.join() && inputsUnchanged(last.inputs);
+      if (!isSame) this.#complaint = undefined;
+      else if (!last.failed) return;
+      const build = await this.#build(project).finally(() => this.#watchNewImports());
+      const activation = this.#activate(project, build).then(
+        (isServed) => isServed && this.#server.log.note(`Reloaded in ${formatDuration(performance.now() - began)}.`),
+        (error) => this.#complain(error),
+      );
+      await settlesWithin(PATIENCE_MS, activation);
     } catch (error) {
-      log.error('Still serving the old code', error);
+      this.#complain(error);
     }
+  }
+
+  #complain(error: unknown): void {
+    if (this.#complaint !== messageOf(error)) this.#server.log.error('Still serving the old code', error);
+    this.#complaint = messageOf(error);
   }
 
   /** A load can find imports in folders that nobody watched while it ran. */
@@ -92,31 +113,47 @@ export class ModuleHost {
   }
 
   #watch(project: Project): void {
-    const importFolders = Object.keys(this.#attempt?.inputs ?? {})
-      .filter((path) => this.#attempt?.inputs[path] && !path.includes('node_modules'))
-      .map(dirname);
-    this.#watcher?.follow(new Set([...project.folders, ...importFolders]), mayMatter);
+    const { inputs = {}, failed = false } = this.#attempt ?? {};
+    // Settings and packages are looked for up to the root of the disk, which is too much to watch.
+    const isAwaited = (path: string): boolean => failed && !/(tsconfig|package)\.json$/.test(path);
+    const files = Object.keys(inputs).filter(
+      (path) => (inputs[path] || isAwaited(path)) && !path.includes('node_modules'),
+    );
+    const folders = new Set([...project.folders, ...files.map(dirname)]);
+    this.#watcher?.follow(folders, (path) => path in inputs || folders.has(path) || mayMatter(path));
   }
 
-  async #load(project: Project): Promise<void> {
+  async #build(project: Project): Promise<Build> {
     const envFiles = Object.fromEntries(envFilesOf(project).map((path) => [path, digest(tryReadFile(path))]));
     // Under watch the compiler starts at once, so that the first edit is as quick as the rest.
     const build = (this.#watcher ? undefined : cachedBuild(project)) ?? (await this.#compile(project, envFiles));
     this.#attempt = { project, inputs: { ...build.inputs, ...envFiles }, failed: false };
+    return build;
+  }
 
+  /** Runs a build and serves it, unless a later one came first. */
+  async #activate(project: Project, build: Build): Promise<boolean> {
+    const turn = ++this.#activations;
     this.#environment.load(project);
     const { name = project.name, prefix = false } = this.#options;
     const options = {
       server: this.#server,
+      path: project.path,
       name,
       prefix,
       environment: this.#environment,
       validators: this.#validators,
     };
+    const generation = await startModules(build, options);
+    if (this.#closed || turn < this.#activations) {
+      await generation.shutdown();
+      return false;
+    }
     const old = this.#generation;
-    this.#generation = await startModules(build, options);
+    this.#generation = generation;
     const lastOldCall = this.#server.use(this.#generation.catalog);
     this.#retiring = Promise.all([this.#retiring, lastOldCall.then(() => old?.shutdown())]).then(() => {});
+    return true;
   }
 
   async #compile(project: Project, envFiles: Inputs): Promise<Build> {

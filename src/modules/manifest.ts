@@ -25,6 +25,8 @@ export interface Member {
   place: Place;
   /** Its parameters in order; absent when the one parameter is the arguments object itself. */
   positional?: { name: string; isRest: boolean }[] | undefined;
+  /** That one parameter has a default, which a call with no arguments gets. */
+  hasFallback?: boolean | undefined;
   /** Its plain definition, all but `run`. */
   definition: JsonObject & { name: string };
   /** The input schema with its date marks, if it has any. */

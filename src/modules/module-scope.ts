@@ -1,4 +1,5 @@
 // Bundled code imports this, so that each file still sees the place where it was written.
+import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { requireNow } from '../common/installation.ts';
@@ -6,6 +7,7 @@ import { requireNow } from '../common/installation.ts';
 export interface ModuleScope {
   meta: { url: string; filename: string; dirname: string; resolve(specifier: string): string };
   import(specifier: unknown, options?: ImportCallOptions): Promise<unknown>;
+  require: NodeJS.Require;
 }
 
 export function moduleScope(filename: string): ModuleScope {
@@ -17,5 +19,6 @@ export function moduleScope(filename: string): ModuleScope {
   return {
     meta: { url, filename, dirname: dirname(filename), resolve },
     import: async (specifier, options) => import(resolve(String(specifier)), options),
+    require: createRequire(filename),
   };
 }

@@ -1,23 +1,25 @@
 // Runs compiled modules and fills a catalog with what they offer.
-import { fileURLToPath, pathToFileURL } from 'node:url';
+import { pathToFileURL } from 'node:url';
 import { messageOf, ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
-import { tryReadFile } from '../common/files.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import type { JsonObject } from '../common/json.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { Catalog } from '../server/catalog.ts';
 import { Context } from '../server/context.ts';
 import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../server/definitions.ts';
 import type { EntryOptions } from '../server/entries.ts';
 import type { Server } from '../server/server.ts';
+import { placeOfError, placeOfName, placeOfText } from './blame.ts';
 import type { Build } from './cache.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
 import { moduleName } from './discover.ts';
 import type { Environment } from './environment.ts';
-import { type ClassManifest, describePlace, loadError, type MemberKind, type Place } from './manifest.ts';
+import { type ClassManifest, describePlace, loadError, type MemberKind } from './manifest.ts';
 
 export interface StartOptions {
   server: Server;
+  /** The folder or file that is served. */
+  path: string;
   name: string;
   prefix: boolean;
   environment: Environment;
@@ -51,7 +53,8 @@ export async function startModules(build: Build, options: StartOptions): Promise
     }
   };
 
-  let file = build.files[0] ?? '';
+  // Top-level code runs all together, so until then no one file can be named.
+  let file = options.path;
   try {
     process.setSourceMapsEnabled(true);
     // The query makes Node run the code again even when a reload has not changed it.
@@ -72,7 +75,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
     if (error instanceof ToolkitError) throw error;
     const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
     throw loadError(
-      placeInStack(error, build) ?? { file },
+      placeOfError(error, build.inputs) ?? { file },
       message,
       'Fix that code. Top-level code, the constructor and onInitialize all run at the start.',
     );
@@ -91,6 +94,13 @@ function identityOf(name: string, classes: Build['classes']): Pick<Catalog, 'inf
   return { info: { name, version: versions.join('+') || '0.0.0' }, instructions: instructions || undefined };
 }
 
+function withPrefix(file: string, definition: AnyDefinition): AnyDefinition {
+  // A broken definition is left for the catalog to explain.
+  if (typeof definition?.name !== 'string' || typeof definition.run !== 'function') return definition;
+  const name = `${moduleName(file).replace(/[^\w-]+/g, '_')}_${definition.name}`;
+  return { ...definition, name, run: definition.run.bind(definition) };
+}
+
 /** Adds one module's definitions to the catalog, and returns the objects that may have lifecycle hooks. */
 function register(
   file: string,
@@ -101,11 +111,7 @@ function register(
   options: StartOptions,
 ): JsonObject[] {
   const add = (kind: MemberKind, definition: AnyDefinition, entryOptions: EntryOptions): void => {
-    const prefix = `${moduleName(file).replace(/[^\w-]+/g, '_')}_`;
-    const named =
-      options.prefix && typeof definition?.name === 'string'
-        ? { ...definition, name: prefix + definition.name }
-        : definition;
+    const named = options.prefix ? withPrefix(file, definition) : definition;
     if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
     else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);
     else catalog.addResource(definition as ResourceDefinition, entryOptions);
@@ -141,23 +147,4 @@ function register(
     });
   }
   return [namespace, instance as JsonObject];
-}
-
-function placeOfText(file: string, ...texts: string[]): Place {
-  const lines = String(tryReadFile(file)).split('\n');
-  return { file, line: Math.max(1, 1 + lines.findIndex((line) => texts.some((text) => line.includes(text)))) };
-}
-
-/** A plain definition is only a value, so the line that spells its name is the best there is. */
-const placeOfName = (file: string, definition: unknown): Place =>
-  placeOfText(file, ...[`'`, '"', '`'].map((mark) => `${mark}${isObject(definition) ? definition.name : ''}${mark}`));
-
-/** The innermost frame that lies in the project's own code. */
-function placeInStack(error: unknown, { inputs }: Build): Place | undefined {
-  const stack = error instanceof Error ? (error.stack ?? '') : '';
-  for (const [, location = '', line] of stack.matchAll(/^\s+at (?:.*? \()?(.+):(\d+):\d+\)?$/gm)) {
-    const file = location.startsWith('file:') ? fileURLToPath(location) : location;
-    if (file in inputs) return { file, line: Number(line) };
-  }
-  return undefined;
 }

@@ -1,8 +1,13 @@
-import { type FSWatcher, watch } from 'node:fs';
+import { existsSync, type FSWatcher, watch } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { systemCodeOf } from '../common/errors.ts';
 
 /** Long enough for an editor to finish one save, which is often a truncate and a write. */
 const SETTLE_MS = 8;
+
+/** A folder that is missing is waited for in the closest one above it. */
+const closestExisting = (folder: string): string =>
+  existsSync(folder) || dirname(folder) === folder ? folder : closestExisting(dirname(folder));
 
 /** Watches folders and not files, because editors save by putting a new file in the old one's place. */
 export class FolderWatcher {
@@ -17,12 +22,15 @@ export class FolderWatcher {
   }
 
   /** Watches afresh even the folders that it had: one of the same name may be a new folder. */
-  follow(folders: Iterable<string>, isRelevant: (name: string) => boolean): void {
+  follow(folders: Iterable<string>, isRelevant: (path: string) => boolean): void {
     const old = this.#watchers;
     this.#watchers = [];
-    for (const folder of folders) {
+    for (const folder of new Set([...new Set(folders)].map(closestExisting))) {
       try {
-        const watcher = watch(folder, (_event, name) => (name === null || isRelevant(name)) && this.#changed());
+        const watcher = watch(
+          folder,
+          (_event, name) => (name === null || isRelevant(join(folder, name))) && this.#changed(),
+        );
         this.#watchers.push(watcher.on('error', () => this.#changed()));
       } catch (error) {
         if (systemCodeOf(error) !== 'ENOENT') this.#onError(error);

@@ -30,24 +30,36 @@ const literal = (text: string): string => JSON.stringify(text);
 const packageNameOf = (specifier: string): string | undefined => /^(@[^/]+\/)?[^./][^/]*/.exec(specifier)?.[0];
 const urlOf = (path: string): string => pathToFileURL(path).href;
 
-/** Sends each `import()` of a computed name through the file's scope, to be resolved from where the file lies. */
+/** Sends each `import()` or `require()` of a computed name through the file's scope, to start from where the file lies. */
 function redirectComputedImports(path: string, text: string): string {
-  if (!/\bimport\s*\(/.test(text)) return text;
+  if (!/\b(import|require)\s*\(/.test(text)) return text;
   const file = ts.createSourceFile(path, text, ts.ScriptTarget.Latest);
-  const starts: number[] = [];
+  const calls: Node[] = [];
+  let hasOwnRequire = false;
+  const isRequire = (node: Node): boolean => ts.isIdentifier(node) && node.text === 'require';
   const visit = (node: Node): void => {
-    const isImport = ts.isCallExpression(node) && node.expression.kind === ts.SyntaxKind.ImportKeyword;
-    if (isImport && node.arguments[0] && !ts.isStringLiteralLike(node.arguments[0])) starts.push(node.getStart(file));
+    const declares =
+      ts.isVariableDeclaration(node) ||
+      ts.isParameter(node) ||
+      ts.isFunctionDeclaration(node) ||
+      ts.isImportSpecifier(node);
+    if (declares && node.name && isRequire(node.name)) hasOwnRequire = true;
+    if (ts.isCallExpression(node) && node.arguments[0] && !ts.isStringLiteralLike(node.arguments[0]))
+      calls.push(node.expression);
     ts.forEachChild(node, visit);
   };
   visit(file);
-  return starts.reduceRight((result, start) => `${result.slice(0, start)}${SCOPE}.${result.slice(start)}`, text);
+  return calls
+    .filter((callee) => callee.kind === ts.SyntaxKind.ImportKeyword || (isRequire(callee) && !hasOwnRequire))
+    .map((callee) => callee.getStart(file))
+    .sort((a, b) => b - a)
+    .reduce((result, start) => `${result.slice(0, start)}${SCOPE}.${result.slice(start)}`, text);
 }
 
 /** Gives a file that asks where it is its own scope. Nothing moves to another line. */
 function withScope(path: string, text: string): string {
   const redirected = redirectComputedImports(path, text);
-  if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename/.test(text)) return text;
+  if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename|require\.resolve/.test(text)) return text;
   return `var ${SCOPE} = ${SCOPE}_scope(${literal(path)});${redirected.replace(/^#!/, '//')}`;
 }
 
@@ -65,9 +77,9 @@ const projectPlugin = (sources: Sources): Plugin => ({
       const ours = own(OUR_EXPORTS, path);
       if (ours) return external(installedFile(ours), args);
       const found = await esbuild.resolve(path, { kind, importer, resolveDir, pluginData: 'resolving' });
-      // esbuild tolerates a missing package that is imported inside `try`. Installing it later is a change.
-      if (found.errors.length > 0)
-        sources.nearest(join('node_modules', packageNameOf(path) ?? path, 'package.json'), resolveDir);
+      // Installing a package later, nearer, or by pointing its link elsewhere is a change.
+      const packageName = packageNameOf(path);
+      if (packageName) sources.nearest(join('node_modules', packageName, 'package.json'), resolveDir);
       // A path alias or a workspace can lead to TypeScript, which Node cannot load by itself.
       const isOwn = !isInPackage(found.path) && !/\.([cm]?js|node)$/.test(found.path);
       if (!isAbsolute(found.path) || isOwn || /\.[cm]?tsx?$/.test(found.path)) return undefined;
@@ -77,7 +89,7 @@ const projectPlugin = (sources: Sources): Plugin => ({
 
     esbuild.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => {
       const loader = own(LOADERS, extname(path));
-      const text = loader && sources.text(path);
+      const text = sources.has(path) && loader ? sources.text(path) : undefined;
       if (text === undefined) return undefined;
       sources.nearest('tsconfig.json', dirname(path));
       return { loader, contents: loader === 'json' ? text : withScope(path, text) };
@@ -85,19 +97,18 @@ const projectPlugin = (sources: Sources): Plugin => ({
   },
 });
 
-function toLoadError({ text, location, detail }: Message, folder: string, fallback: string): ToolkitError {
+function toLoadError({ text, location, detail }: Message, fallback: string, sources: Sources): ToolkitError {
+  const folder = dirname(fallback);
   if (detail instanceof ToolkitError) return detail;
   const missing = /^Could not resolve "(.*)"/.exec(text)?.[1];
   const packageName = missing && packageNameOf(missing);
-  const fix = packageName
-    ? `Install it beside the module: npm install ${packageName}`
-    : missing
-      ? 'Correct the path, or create that file.'
-      : 'Correct the code at that line.';
+  const place = location ? { file: resolve(folder, location.file), line: location.line } : { file: fallback };
+  if (packageName) return loadError(place, `${text}.`, `Install it beside the module: npm install ${packageName}`);
+  if (missing) sources.has(resolve(dirname(place.file), missing));
   return loadError(
-    location ? { file: resolve(folder, location.file), line: location.line } : { file: fallback },
+    place,
     `${text}.`,
-    fix,
+    missing ? 'Correct the path, or create that file.' : 'Correct the code at that line.',
   );
 }
 
@@ -126,6 +137,7 @@ export async function bundle(files: string[], sources: Sources): Promise<string>
       sourceRoot: `${urlOf(folder).replace(/\/$/, '')}/`,
       define: {
         'import.meta': `${SCOPE}.meta`,
+        'require.resolve': `${SCOPE}.require.resolve`,
         __dirname: `${SCOPE}.meta.dirname`,
         __filename: `${SCOPE}.meta.filename`,
       },
@@ -139,6 +151,6 @@ export async function bundle(files: string[], sources: Sources): Promise<string>
     return outputFiles[0]?.text ?? '';
   } catch (error) {
     const message = (error as Partial<BuildFailure>).errors?.[0];
-    throw message ? toLoadError(message, folder, first) : error;
+    throw message ? toLoadError(message, first, sources) : error;
   }
 }

@@ -2,6 +2,7 @@
 import type {
   ClassLikeDeclaration,
   MethodDeclaration,
+  Node,
   Program,
   SourceFile,
   Type,
@@ -13,10 +14,11 @@ import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.t
 import { type ClassManifest, DATE_MARK, loadError, type Member, type Setting } from '../manifest.ts';
 import { applyDocs } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
-import { type Docs, docsOf, inlineDocs } from './docs.ts';
+import { type Docs, docsOf, hasInternalComment, inlineDocs } from './docs.ts';
 import { applyMethodTags, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
+import { outputOf } from './output.ts';
 import { isForeign, placeOf } from './program.ts';
-import { inputOf, outputOf, parameterSchema, parametersOf } from './signature.ts';
+import { inputOf, overloadedParameters, type Parameter, parameterSchema, parametersOf } from './signature.ts';
 import { HIDING_TAGS } from './tag-names.ts';
 import { SchemaWriter } from './type-schema.ts';
 import { ts } from './typescript.ts';
@@ -59,34 +61,49 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     settings:
       construct.declaration && isForeign(program, construct.declaration)
         ? []
-        : parametersOf(checker, construct).map((parameter) => settingOf(program, parameter, constructorTags)),
+        : parametersOf(checker, construct)
+            .filter(({ declaration }) => !declaration.dotDotDotToken)
+            .map((parameter) => settingOf(program, parameter, constructorTags)),
     members: [...membersOf(program, construct.getReturnType(), false), ...membersOf(program, classType, true)],
   };
 }
 
 /** Photon files often carry the class's comment at the very top, above the imports. */
 function classDocs(file: SourceFile, declaration: ClassLikeDeclaration): Docs {
-  const own = docsOf(declaration);
+  const statement = ts.isClassExpression(declaration)
+    ? (ts.findAncestor(declaration, ts.isStatement) ?? declaration)
+    : declaration;
+  const own = docsOf(statement);
   const [first] = file.statements;
-  if (!first || first === declaration) return own;
+  if (!first || first === statement) return own;
   const header = docsOf(first);
   const describesFile = ts.isImportDeclaration(first) || header.tags.some(({ name }) => name === 'version');
   const tags = describesFile ? header.tags : header.tags.filter((tag) => !isMethodTag(tag));
   return { description: own.description || (describesFile ? header.description : ''), tags: [...own.tags, ...tags] };
 }
 
-function settingOf(program: Program, parameter: ReturnType<typeof parametersOf>[number], tags: Docs['tags']): Setting {
+function hasJsonForm(program: Program, { forms: [{ type }], declaration }: Parameter): boolean {
+  try {
+    new SchemaWriter(program, 'input').write(type, declaration);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function settingOf(program: Program, parameter: Parameter, tags: Docs['tags']): Setting {
   const { name, optional, declaration } = parameter;
   const place = placeOf(declaration);
+  // Such as a client that tests pass in: the constructor's own default is used.
+  if (optional && !hasJsonForm(program, parameter)) return { name, place, required: false };
+  if (!optional && !ts.isIdentifier(declaration.name))
+    throw loadError(
+      place,
+      'A destructured parameter has no name to make a variable from.',
+      'Give each setting its own parameter.',
+    );
   const writer = new SchemaWriter(program, 'input');
-  let schema: JsonObject;
-  try {
-    schema = writer.finish(parameterSchema(program, writer, parameter));
-  } catch (error) {
-    // Such as a client that tests pass in: the constructor's own default is used.
-    if (optional) return { name, place, required: false };
-    throw error;
-  }
+  const schema = writer.finish(parameterSchema(program, writer, parameter));
   for (const tag of tags) {
     const param = parseParamTag(tag.text);
     if (tag.name === 'param' && param.name === name) applyDocs(schema, inlineDocs(param.text, tag.place));
@@ -96,28 +113,56 @@ function settingOf(program: Program, parameter: ReturnType<typeof parametersOf>[
   return { name, place, required: !optional && !('default' in schema), schema };
 }
 
-/** An override with no comment of its own keeps its parent's, and with it any `@internal`. */
-function methodDocs(checker: TypeChecker, symbol: TypeSymbol): Docs {
+/** A method, then each one that it overrides. */
+function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[][] {
   const declarations = symbol.declarations?.filter(ts.isMethodDeclaration) ?? [];
-  const written = declarations.map(docsOf).filter(({ description, tags }) => description || tags.length > 0);
-  if (written[0]) return { description: written[0].description, tags: written.flatMap(({ tags }) => tags) };
-  const owner = declarations[0] && checker.getTypeAtLocation(declarations[0].parent);
-  const inherited = owner?.isClassOrInterface() ? checker.getBaseTypes(owner)[0]?.getProperty(symbol.name) : undefined;
-  return inherited ? methodDocs(checker, inherited) : { description: '', tags: [] };
+  const [first] = declarations;
+  const owner = first && checker.getTypeAtLocation(first.parent);
+  const base = owner?.isClassOrInterface() ? checker.getBaseTypes(owner)[0] : undefined;
+  const isStatic = first && ts.getCombinedModifierFlags(first) & ts.ModifierFlags.Static;
+  const parent = isStatic && base?.symbol ? checker.getTypeOfSymbol(base.symbol) : base;
+  const inherited = parent?.getProperty(symbol.name);
+  return [declarations, ...(inherited ? lineageOf(checker, inherited) : [])];
+}
+
+const isInternal = (node: Node): boolean =>
+  hasInternalComment(node) || docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
+
+/** An override with no comment of its own keeps its parent's. */
+function methodDocs(lineage: MethodDeclaration[][]): Docs {
+  for (const overloads of lineage) {
+    const written = overloads
+      .map((each) => docsOf(each))
+      .filter(({ description, tags }) => description || tags.length > 0);
+    if (written[0]) return { description: written[0].description, tags: written.flatMap(({ tags }) => tags) };
+  }
+  return { description: '', tags: [] };
+}
+
+/** A field is never served, even one that holds a function, so a method's tag on it would be lost. */
+function refuseTagsOnField(field: Node): void {
+  const { tags } = docsOf(field);
+  refuseUnkeptPromises(tags);
+  // On a field, @readonly is JSDoc's own tag.
+  const tag = tags.find((each) => isMethodTag(each) && ![...DESCRIPTIVE_TAGS, 'readonly'].includes(each.name));
+  if (tag) throw loadError(tag.place, `@${tag.spelling} has no effect on a field.`, 'Write it as a method.');
 }
 
 function membersOf(program: Program, owner: Type, isStatic: boolean): Member[] {
   const checker = program.getTypeChecker();
   return checker.getPropertiesOfType(owner).flatMap((symbol) => {
-    const method = symbol.declarations?.filter(ts.isMethodDeclaration).find(({ body }) => body);
-    if (!method || isForeign(program, method)) return [];
-    const docs = methodDocs(checker, symbol);
+    const declarations = symbol.declarations?.filter((each) => !isForeign(program, each)) ?? [];
+    declarations.filter(ts.isPropertyDeclaration).forEach(refuseTagsOnField);
+    const method = declarations.filter(ts.isMethodDeclaration).find(({ body }) => body);
+    if (!method) return [];
+    const lineage = lineageOf(checker, symbol);
+    const docs = methodDocs(lineage);
     refuseUnkeptPromises(docs.tags);
     const isHidden =
       /^[_#]/.test(symbol.name) ||
       LIFECYCLE_HOOKS.includes(symbol.name) ||
       ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
-      docs.tags.some(({ name }) => HIDING_TAGS.includes(name));
+      lineage.flat().some(isInternal);
     return isHidden ? [] : [{ ...memberOf(program, symbol, method, docs), isStatic }];
   });
 }
@@ -145,9 +190,11 @@ function memberOf(
   );
   const { kind, definition, annotations } = draft;
 
-  const input = inputOf(program, signature, docs.tags);
-  const marked = JSON.stringify(input.schema);
-  const plain = JSON.stringify(input.schema, (key, value) => (key === DATE_MARK && value === true ? undefined : value));
+  const parameters =
+    signatures.length > 1 ? overloadedParameters(checker, signature, signatures) : parametersOf(checker, signature);
+  const { schema, ...passing } = inputOf(program, parameters, docs.tags);
+  const marked = JSON.stringify(schema);
+  const plain = JSON.stringify(schema, (key, value) => (key === DATE_MARK && value === true ? undefined : value));
   definition.inputSchema = JSON.parse(plain);
   if (kind === 'tool') {
     definition.outputSchema = outputOf(program, signature, method);
@@ -166,8 +213,8 @@ function memberOf(
     kind,
     method: symbol.name,
     place,
-    positional: input.positional,
+    ...passing,
     definition,
-    datedSchema: marked === plain ? undefined : input.schema,
+    datedSchema: marked === plain ? undefined : schema,
   };
 }

@@ -4,7 +4,7 @@ import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.
 import { nearest } from '../../common/suggest.ts';
 import { fromText } from '../../protocol/json-schema/from-text.ts';
 import { toRegExp } from '../../protocol/json-schema/generate.ts';
-import { compileValidator } from '../../protocol/json-schema/validator.ts';
+import { compileValidator, type Validator } from '../../protocol/json-schema/validator.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
 import type { Docs, PlacedTag } from './docs.ts';
 import { REFUSED_TAGS } from './tag-names.ts';
@@ -38,7 +38,12 @@ function partsOfType(schema: JsonObject, types: string[], tag: PlacedTag): JsonO
       return isObject(branch.items) && !branch.prefixItems ? search(branch.items) : [];
     });
   const parts = search(schema);
-  if (parts.length === 0) throw misuse(tag, `does not apply to this type`, `Use it on a ${types[0]}.`);
+  if (parts.length === 0)
+    throw misuse(
+      tag,
+      'does not apply to this type',
+      `Declare the type as ${types.filter((type) => type !== 'integer').join(' or ')}, or remove the tag.`,
+    );
   return parts;
 }
 
@@ -59,13 +64,41 @@ const bound =
       if (!keyword.endsWith('imum') && !(Number.isInteger(value) && value >= 0))
         throw misuse(tag, 'is a length here, so it needs a whole number');
       part[keyword] = value;
+      requireRoom(part, tag);
     }
   };
+
+/** JSON Schema's own names, such as `minLength`, which people write from habit. */
+const SPELT_OUT_BOUNDS = Object.fromEntries(
+  Object.values(BOUNDS).flatMap((keywords) =>
+    Object.values(keywords).map((keyword) => [
+      keyword.toLowerCase(),
+      bound(Object.fromEntries(Object.entries(keywords).filter(([, each]) => each === keyword))),
+    ]),
+  ),
+);
+
+function requireRoom(schema: JsonObject, tag: PlacedTag): void {
+  for (const [type, min] of Object.entries(BOUNDS.min)) {
+    const max = own<string>(BOUNDS.max, type) ?? '';
+    if (Number(schema[min]) > Number(schema[max])) throw misuse(tag, 'puts the minimum above the maximum');
+  }
+}
 
 /** The value that a tag spells for this schema. Quotes around a string are not part of it. */
 function valueIn(schema: JsonObject, text: string): unknown {
   const quoted = /^(["'`])(.*)\1$/s.exec(text);
   return quoted ? (tryParseJson(text) ?? quoted[2]) : fromText(schema, schema, text);
+}
+
+const validators = new Map<string, Validator>();
+
+/** Compiling takes half a millisecond, and most parameters differ only in their words. */
+function validatorOf({ description: _d, title: _t, examples: _e, ...schema }: JsonObject): Validator {
+  const key = JSON.stringify(schema);
+  const validator = validators.get(key) ?? compileValidator(schema);
+  validators.set(key, validator);
+  return validator;
 }
 
 const mark =
@@ -81,6 +114,7 @@ const title: Apply = (schema, { text }) => {
 const APPLY: Record<string, Apply> = {
   min: bound(BOUNDS.min),
   max: bound(BOUNDS.max),
+  ...SPELT_OUT_BOUNDS,
   title,
   label: title,
   writeonly: mark('writeOnly'),
@@ -110,16 +144,15 @@ const APPLY: Record<string, Apply> = {
       throw misuse(tag, 'is not a format', `Did you mean ${nearest(format, FORMATS, 1)}?`);
   },
   choice(schema, tag) {
-    for (const part of partsOfType(schema, ['string', 'number', 'integer'], tag)) {
-      const choices = tag.text.split(',').map((choice) => valueIn({ type: part.type }, choice.trim()));
-      const allowed = choices.filter((choice) =>
-        Array.isArray(part.enum)
-          ? part.enum.includes(choice)
-          : typeof choice === (part.type === 'string' ? 'string' : 'number'),
-      );
+    const texts = tag.text.split(',').map((text) => text.trim());
+    const unused = new Set(texts);
+    for (const part of partsOfType(schema, ['string', 'number', 'integer', 'boolean'], tag)) {
+      const allowed = texts.filter((text) => !validatorOf(part)(valueIn(part, text)));
       if (tag.text === '' || allowed.length === 0) throw misuse(tag, 'names no value that the type allows');
-      part.enum = [...new Set(allowed)];
+      for (const text of allowed) unused.delete(text);
+      part.enum = [...new Set(allowed.map((text) => valueIn(part, text)))];
     }
+    if (unused.size > 0) throw misuse(tag, `names "${[...unused][0]}", which the type does not allow`);
   },
   example(schema, { text }) {
     schema.examples = [...(Array.isArray(schema.examples) ? schema.examples : []), valueIn(schema, text)];
@@ -134,13 +167,19 @@ const APPLY: Record<string, Apply> = {
   },
 };
 
+export const isValueTag = (name: string): boolean => name === 'default' || Object.hasOwn(APPLY, name);
+
+/** Whether leaving this tag out would change which calls are accepted, or what they get. */
+export const isEnforced = ({ name }: PlacedTag): boolean =>
+  isValueTag(name) && !['title', 'label', 'example', 'deprecated'].includes(name);
+
 /** A default is enforced, so it has to be a value that the schema allows. */
 function applyDefault(schema: JsonObject, tag: PlacedTag): void {
   const value = valueIn(schema, tag.text);
   const takesText = branchesOf(schema).some(
     (branch) => (branch.type ?? 'string') === 'string' && !branch[DATE_MARK] && !branch.format,
   );
-  const issue = JSON.stringify(schema).includes('"$ref"') ? undefined : compileValidator(schema)(value);
+  const issue = JSON.stringify(schema).includes('"$ref"') ? undefined : validatorOf(schema)(value);
   if (!issue) schema.default = value;
   // Words such as "the current time" describe a default that the method works out for itself.
   else if (typeof value === 'string' && !takesText)

@@ -15,6 +15,9 @@ export interface DocComment {
   tags: Tag[];
 }
 
+/** JSDoc's inline tags that only mark up a piece of the text. */
+const TEXT_TAGS = ['link', 'linkcode', 'linkplain', 'code', 'literal'];
+
 /** The index just past the `}` that closes the `{` at `start`, or -1. */
 function endOfBraces(text: string, start: number): number {
   let depth = 0;
@@ -66,7 +69,7 @@ export function splitInlineTags(text: string): DocComment {
       /^\{@([\w-]*)\s*(.*)/s.exec(text.slice(start, end === -1 ? undefined : end - 1)) ?? [];
     if (end === -1) throw new SyntaxError(`{@${spelling} is not closed`);
     description += text.slice(from, start);
-    if (spelling.startsWith('link')) description += rest;
+    if (TEXT_TAGS.includes(spelling)) description += rest;
     else tags.push({ name: spelling.toLowerCase(), spelling, text: rest.trim(), line: lineAt(text, start) });
     from = end;
   }

@@ -1,9 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import type { CompilerHost, CompilerOptions, Node, Program, SourceFile } from 'typescript';
+import type {
+  CompilerHost,
+  CompilerOptions,
+  ModuleResolutionCache,
+  ModuleResolutionHost,
+  Node,
+  Program,
+  SourceFile,
+} from 'typescript';
 import { installedFile } from '../../common/installation.ts';
 import type { Place } from '../manifest.ts';
-import { isInPackage, type Sources } from './sources.ts';
+import { isInPackage, packageRootOf, type Sources } from './sources.ts';
 import { ts } from './typescript.ts';
 
 const OUR_TYPES = installedFile('dist/types');
@@ -11,7 +19,9 @@ const OUR_TYPES = installedFile('dist/types');
 /** The few globals that signatures use. All of Node's types would double the time, and may not be installed. */
 const GLOBALS = {
   path: installedFile('dist/globals.d.ts').replaceAll('\\', '/'),
-  text: 'interface Buffer extends Uint8Array {} interface URL { toJSON(): string }',
+  text: `interface Buffer extends Uint8Array {}
+    interface URL { toJSON(): string }
+    type BufferEncoding = 'ascii' | 'utf8' | 'utf-8' | 'utf16le' | 'utf-16le' | 'ucs2' | 'ucs-2' | 'base64' | 'base64url' | 'latin1' | 'binary' | 'hex';`,
 };
 
 const OPTIONS: CompilerOptions = {
@@ -31,28 +41,53 @@ const OPTIONS: CompilerOptions = {
 /** Parsed files, kept for the next compilation while their text is the same. */
 let parsed = new Map<string, SourceFile>();
 
+const OUR_PATHS = {
+  mcprig: [resolve(OUR_TYPES, 'src/index.d.ts')],
+  'mcprig/client': [resolve(OUR_TYPES, 'src/client/index.d.ts')],
+};
+
 /** Path aliases are all that we take from a project's own settings. */
-function aliasesOf(file: string, sources: Sources): CompilerOptions {
-  const path = sources.nearest('tsconfig.json', dirname(file));
-  if (!path) return {};
+function optionsFrom(tsconfig: string | undefined, sources: Sources): CompilerOptions {
   const host = {
     ...ts.sys,
     readFile: (name: string) => sources.text(name),
     readDirectory: () => [],
     onUnRecoverableConfigFileDiagnostic: () => {},
   };
-  const { paths, baseUrl, pathsBasePath } = ts.getParsedCommandLineOfConfigFile(path, undefined, host)?.options ?? {};
-  return { paths, baseUrl, pathsBasePath };
+  const config = tsconfig ? ts.getParsedCommandLineOfConfigFile(tsconfig, undefined, host) : undefined;
+  const { paths, baseUrl, pathsBasePath } = config?.options ?? {};
+  return { ...OPTIONS, baseUrl, pathsBasePath, paths: { ...paths, ...OUR_PATHS } };
 }
 
-export function createProgram(files: string[], sources: Sources): Program {
-  const aliases = aliasesOf(files[0] ?? '', sources);
-  const options = {
-    ...OPTIONS,
-    ...aliases,
-    paths: { ...aliases.paths, mcprig: [resolve(OUR_TYPES, 'src/index.d.ts')] },
+/** Resolves each import by the `tsconfig.json` nearest to its file, as the bundler does. */
+function importResolver(sources: Sources, imported: Set<string>): CompilerHost['resolveModuleNameLiterals'] {
+  const resolvers = new Map<string | undefined, { options: CompilerOptions; cache: ModuleResolutionCache }>();
+  // Each place that was tried is an input: a file that appears there changes what the import means.
+  const host: ModuleResolutionHost = {
+    ...ts.sys,
+    directoryExists: (path) => !path.includes('node_modules') || ts.sys.directoryExists(path),
+    fileExists: (path) =>
+      isInPackage(path) || resolve(path).startsWith(OUR_TYPES) ? ts.sys.fileExists(path) : sources.has(path),
   };
-  const libraryFolder = dirname(ts.getDefaultLibFilePath(options));
+  return (literals, importer, _reference, _options, file) =>
+    literals.map((literal) => {
+      const tsconfig = isInPackage(importer) ? undefined : sources.nearest('tsconfig.json', dirname(importer));
+      const { options, cache } = resolvers.get(tsconfig) ?? {
+        options: optionsFrom(tsconfig, sources),
+        cache: ts.createModuleResolutionCache(process.cwd(), (name) => name),
+      };
+      resolvers.set(tsconfig, { options, cache });
+      const mode = ts.getModeForUsageLocation(file, literal, options);
+      const found = ts.resolveModuleName(literal.text, importer, options, host, cache, undefined, mode);
+      if (found.resolvedModule) imported.add(resolve(found.resolvedModule.resolvedFileName));
+      return found;
+    });
+}
+
+/** `imported` is every file that another one imports. */
+export function createProgram(files: string[], sources: Sources): { program: Program; imported: Set<string> } {
+  const imported = new Set<string>();
+  const libraryFolder = dirname(ts.getDefaultLibFilePath(OPTIONS));
   const earlier = parsed;
   parsed = new Map();
 
@@ -66,7 +101,8 @@ export function createProgram(files: string[], sources: Sources): Program {
   };
 
   const host: CompilerHost = {
-    ...ts.createCompilerHost(options),
+    ...ts.createCompilerHost(OPTIONS),
+    resolveModuleNameLiterals: importResolver(sources, imported),
     jsDocParsingMode: ts.JSDocParsingMode.ParseForTypeInfo,
     getSourceFile(path, language) {
       const text = textOf(path);
@@ -77,7 +113,7 @@ export function createProgram(files: string[], sources: Sources): Program {
       return file;
     },
   };
-  return ts.createProgram([...files, GLOBALS.path], options, host);
+  return { program: ts.createProgram([...files, GLOBALS.path], OPTIONS, host), imported };
 }
 
 export function placeOf(node: Node): Place {
@@ -88,5 +124,13 @@ export function placeOf(node: Node): Place {
 /** Whether a declaration is someone else's: the standard library's or a package's. */
 export function isForeign(program: Program, node: Node): boolean {
   const file = node.getSourceFile();
-  return file.isDeclarationFile || program.isSourceFileFromExternalLibrary(file);
+  // The modules may themselves have been installed as a package.
+  const root = packageRootOf(file.fileName);
+  if (root)
+    return root !== packageRootOf(program.getRootFileNames()[0] ?? '') || program.isSourceFileDefaultLibrary(file);
+  return (
+    program.isSourceFileFromExternalLibrary(file) ||
+    program.isSourceFileDefaultLibrary(file) ||
+    resolve(file.fileName).startsWith(OUR_TYPES)
+  );
 }

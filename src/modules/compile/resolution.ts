@@ -7,7 +7,7 @@ import { ts } from './typescript.ts';
 export const isUnresolved = (type: Type): boolean =>
   'intrinsicName' in type && (type.intrinsicName === 'error' || type.intrinsicName === 'unresolved');
 
-export const UNRESOLVED_FIX = 'Import or declare the type, or install the package that has it.';
+export const UNRESOLVED_FIX = `Import or declare the type, or install the package that has it. For one of Node's, install @types/node and start the file with /// <reference types="node" />.`;
 
 /**
  * Follows every name in a written type. Looking at the finished type is not enough:
@@ -18,6 +18,8 @@ export function requireResolved(program: Program, root: Node, seen = new Set<Nod
   const visit = (node: Node): void => {
     if (seen.has(node) || ts.isMethodSignature(node) || ts.isMethodDeclaration(node)) return;
     seen.add(node);
+    // The inside comes first, so that `Partial<Missing>` blames `Missing`.
+    if (!ts.isTypeLiteralNode(node)) ts.forEachChild(node, visit);
     const name = ts.isTypeReferenceNode(node)
       ? node.typeName
       : ts.isExpressionWithTypeArguments(node)
@@ -36,7 +38,6 @@ export function requireResolved(program: Program, root: Node, seen = new Set<Nod
         else if (ts.isTypeAliasDeclaration(declaration)) visit(declaration.type);
       }
     }
-    if (!ts.isTypeLiteralNode(node)) ts.forEachChild(node, visit);
   };
   visit(root);
 }

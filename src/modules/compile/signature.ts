@@ -1,33 +1,35 @@
-// A method's parameters and return type, as schemas.
+// A method's parameters, as a schema.
 import type {
   Expression,
   Node,
   ParameterDeclaration,
   Program,
   Signature,
-  SignatureDeclaration,
+  TupleTypeReference,
   Type,
   TypeChecker,
-  TypeReference,
 } from 'typescript';
 import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
-import { BLOCK_KEYS, CONTENT_TYPES } from '../../protocol/shapes/content.ts';
-import { TOOL_RESULT_KEYS } from '../../protocol/shapes/features.ts';
+import { walkSchema } from '../../protocol/json-schema/walk.ts';
 import { loadError, type Member } from '../manifest.ts';
-import { applyDocs } from './constraints.ts';
+import { applyDocs, isEnforced } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
-import { docsOf, inlineDocs, type PlacedTag } from './docs.ts';
-import { placeOf } from './program.ts';
-import { requireResolved } from './resolution.ts';
-import { mayBeAbsent, membersOf, presentMembersOf, SchemaWriter } from './type-schema.ts';
+import { inlineDocs, type PlacedTag, valueDocs } from './docs.ts';
+import { anyOf, mayBeAbsent, SchemaWriter } from './type-schema.ts';
 import { ts } from './typescript.ts';
 
 export interface Parameter {
   name: string;
-  type: Type;
+  /** One for each overload that has it. */
+  forms: [ParameterForm, ...ParameterForm[]];
   declaration: ParameterDeclaration;
   optional: boolean;
+}
+
+interface ParameterForm {
+  type: Type;
+  declaration: ParameterDeclaration;
 }
 
 export function parametersOf(checker: TypeChecker, signature: Signature): Parameter[] {
@@ -35,12 +37,37 @@ export function parametersOf(checker: TypeChecker, signature: Signature): Parame
     const declaration = symbol.valueDeclaration;
     if (!declaration || !ts.isParameter(declaration)) return [];
     const type = checker.getTypeOfSymbol(symbol);
-    const optional =
-      Boolean(declaration.initializer ?? declaration.dotDotDotToken ?? declaration.questionToken) || mayBeAbsent(type);
-    return [
-      { name: ts.isIdentifier(declaration.name) ? symbol.name : `input${index || ''}`, type, declaration, optional },
-    ];
+    const mayBeEmpty =
+      declaration.dotDotDotToken && !(checker.isTupleType(type) && (type as TupleTypeReference).target.minLength);
+    const optional = Boolean(declaration.initializer || mayBeEmpty || declaration.questionToken) || mayBeAbsent(type);
+    const name = ts.isIdentifier(declaration.name) ? symbol.name : `input${index || ''}`;
+    return [{ name, forms: [{ type, declaration }], declaration, optional }];
   });
+}
+
+/** An overloaded method takes what its implementation takes, unless that says only `any` or `...args`. */
+export function overloadedParameters(
+  checker: TypeChecker,
+  implementation: Signature,
+  overloads: readonly Signature[],
+): Parameter[] {
+  const declared = parametersOf(checker, implementation);
+  const isVague = ({ forms: [{ type }], declaration }: Parameter): boolean =>
+    Boolean(type.flags & (ts.TypeFlags.Any | ts.TypeFlags.Unknown) || declaration.dotDotDotToken);
+  if (!declared.some(isVague)) return declared;
+
+  const lists = overloads.map((overload) => parametersOf(checker, overload));
+  const longest = lists.reduce((most, list) => (list.length > most.length ? list : most));
+  const merged = longest.map((parameter, index): Parameter => {
+    const others = lists.filter((list) => list !== longest).map((list) => list[index]);
+    return {
+      ...parameter,
+      forms: [parameter.forms[0], ...others.flatMap((other) => other?.forms ?? [])],
+      optional: parameter.optional || others.some((other) => !other || other.optional),
+    };
+  });
+  const isRest = ({ declaration }: Parameter): boolean => declaration.dotDotDotToken !== undefined;
+  return lists.flat().some(isRest) ? declared : merged;
 }
 
 /** The value of an initialiser that is a plain literal. */
@@ -52,12 +79,23 @@ function literalOf(checker: TypeChecker, initializer: Expression | undefined): u
   return type.isStringLiteral() || type.isNumberLiteral() ? type.value : undefined;
 }
 
+/** With no type written, `= null` and `= []` say nothing of what may be passed, though the checker takes them to. */
+function placeholderSchema(declaration: ParameterDeclaration): JsonObject | undefined {
+  const { type, initializer } = declaration;
+  if (!initializer || type || ts.getJSDocType(declaration)) return undefined;
+  if (initializer.kind === ts.SyntaxKind.NullKeyword || initializer.getText() === 'undefined') return {};
+  return ts.isArrayLiteralExpression(initializer) && initializer.elements.length === 0
+    ? { type: 'array', items: {} }
+    : undefined;
+}
+
 /** A parameter's own schema, with its default and the comment written directly before it. */
-export function parameterSchema(program: Program, writer: SchemaWriter, { type, declaration }: Parameter): JsonObject {
-  const schema = writer.write(type, declaration);
+export function parameterSchema(program: Program, writer: SchemaWriter, { forms, declaration }: Parameter): JsonObject {
+  const schema =
+    placeholderSchema(declaration) ?? anyOf(forms.map((form) => writer.write(form.type, form.declaration)));
   const value = literalOf(program.getTypeChecker(), declaration.initializer);
   if (value !== undefined) schema.default = value;
-  applyDocs(schema, inlineDocs(docsOf(declaration).description, placeOf(declaration)));
+  applyDocs(schema, valueDocs(declaration));
   return schema;
 }
 
@@ -74,11 +112,7 @@ function applyParamTag(root: JsonObject, tag: PlacedTag, isFlattened: boolean): 
   const path = name.replaceAll('[]', '').split('.');
   const target = find([name]) ?? find(path) ?? (isFlattened && path.length > 1 ? find(path.slice(1)) : undefined);
   if (isObject(target)) applyDocs(target, docs);
-  else if (
-    docs.tags.some((inline) =>
-      ['min', 'max', 'pattern', 'format', 'choice', 'multipleof', 'header'].includes(inline.name),
-    )
-  ) {
+  else if (docs.tags.some(isEnforced)) {
     const names = Object.keys(propertiesIn(root));
     throw loadError(
       tag.place,
@@ -89,30 +123,37 @@ function applyParamTag(root: JsonObject, tag: PlacedTag, isFlattened: boolean): 
 }
 
 /** A property that has a default need not be given. */
-function relaxRequired(schema: unknown): void {
-  if (!isObject(schema) || !isObject(schema.properties)) return;
-  const { properties } = schema;
-  Object.values(properties).forEach(relaxRequired);
-  const required = Array.isArray(schema.required)
-    ? schema.required.filter((name) => !('default' in (properties[name] as JsonObject)))
-    : [];
-  if (required.length > 0) schema.required = required;
-  else delete schema.required;
+function relaxRequired(root: JsonObject): void {
+  for (const { schema } of walkSchema(root)) {
+    const { properties, required } = schema;
+    if (!isObject(properties) || !Array.isArray(required)) continue;
+    const needed = required.filter((name) => !('default' in (properties[name] as JsonObject)));
+    if (needed.length > 0) schema.required = needed;
+    else delete schema.required;
+  }
+}
+
+/** The object whose properties are the arguments. Hosts refuse a union at the root, so one of those goes by name. */
+function flattened(parameters: Parameter[], [schema]: JsonObject[]): JsonObject | undefined {
+  const [first, ...rest] = parameters;
+  // In Photon's `(params: { key: string } | string, value?: string)`, all but the object is for callers in code.
+  const isShorthand =
+    first?.name === 'params' && Array.isArray(schema?.anyOf) && rest.every(({ optional }) => optional);
+  const forms = isShorthand ? (schema.anyOf as JsonObject[]) : schema && rest.length === 0 ? [schema] : [];
+  const [object, ...more] = forms.filter(({ type, anyOf }) => type === 'object' && !anyOf);
+  return more.length === 0 ? object : undefined;
 }
 
 export function inputOf(
   program: Program,
-  signature: Signature,
+  parameters: Parameter[],
   tags: PlacedTag[],
-): { schema: JsonObject; positional: Member['positional'] } {
+): Pick<Member, 'positional' | 'hasFallback'> & { schema: JsonObject } {
   const checker = program.getTypeChecker();
   const writer = new SchemaWriter(program, 'input');
-  const parameters = parametersOf(checker, signature);
   const schemas = parameters.map((parameter) => parameterSchema(program, writer, parameter));
-
-  // Hosts refuse a union at the root, so one of those goes by name like any other parameter.
-  const [only] = schemas;
-  const isFlattened = schemas.length === 1 && only?.type === 'object' && !only.anyOf;
+  const only = flattened(parameters, schemas);
+  const isFlattened = only !== undefined;
   const root: JsonObject = isFlattened
     ? only
     : {
@@ -137,62 +178,8 @@ export function inputOf(
     name,
     isRest: declaration.dotDotDotToken !== undefined,
   }));
-  return { schema: writer.finish(root), positional: isFlattened ? undefined : positional };
-}
-
-/** What the caller gets in the end: a promise's value, or a generator's return value. */
-function finalTypeOf(checker: TypeChecker, signature: Signature): Type {
-  const returned = checker.getAwaitedType(signature.getReturnType()) ?? signature.getReturnType();
-  if (!/^(Async)?(Generator|Iterable|Iterator|IterableIterator)$/.test(returned.getSymbol()?.name ?? ''))
-    return returned;
-  return checker.getTypeArguments(returned as TypeReference)[1] ?? checker.getAnyType();
-}
-
-/** Whether values of this type are sent as content, by the same signs that the server reads at run time. */
-function isContent(checker: TypeChecker, type: Type): boolean {
-  const typeOf = (owner: Type, name: string): Type | undefined => {
-    const property = owner.getProperty(name);
-    return property && checker.getTypeOfSymbol(property);
-  };
-  const hasOnly = (owner: Type, keys: readonly string[]): boolean =>
-    owner.getProperties().every(({ name }) => keys.includes(name));
-  const itemsOf = (list: Type | undefined): readonly Type[] => {
-    const item = list && checker.isArrayLikeType(list) ? list.getNumberIndexType() : undefined;
-    return item ? membersOf(item) : [];
-  };
-  const isBlock = (block: Type): boolean => {
-    const tag = typeOf(block, 'type');
-    return (
-      tag !== undefined &&
-      hasOnly(block, BLOCK_KEYS) &&
-      membersOf(tag).every((name) => name.isStringLiteral() && CONTENT_TYPES.includes(name.value))
-    );
-  };
-  const isResult =
-    hasOnly(type, TOOL_RESULT_KEYS) &&
-    itemsOf(typeOf(type, 'content')).some((item) => item.flags & ts.TypeFlags.Any || typeOf(item, 'type'));
-  const isBytes = ['Uint8Array', 'Buffer'].includes(type.getSymbol()?.name ?? '');
-  return isResult || isBytes || isBlock(type) || (itemsOf(type).length > 0 && itemsOf(type).every(isBlock));
-}
-
-/** The schema of a declared return type, unless that is text, content or nothing. */
-export function outputOf(
-  program: Program,
-  signature: Signature,
-  declaration: SignatureDeclaration,
-): JsonObject | undefined {
-  const written = declaration.type ?? ts.getJSDocReturnType(declaration);
-  const isJavaScript = /\.[cm]?js$/.test(declaration.getSourceFile().fileName);
-  if (!written || (!declaration.type && !isJavaScript)) return undefined;
-  requireResolved(program, written);
-
-  const checker = program.getTypeChecker();
-  const type = finalTypeOf(checker, signature);
-  const members = presentMembersOf(type);
-  const isText = members.every(
-    ({ flags }) => flags & (ts.TypeFlags.StringLike | ts.TypeFlags.Any | ts.TypeFlags.Unknown),
-  );
-  if (isText || members.some((member) => isContent(checker, member))) return undefined;
-  const writer = new SchemaWriter(program, 'output');
-  return writer.finish(writer.writeOrNull(type, written));
+  const schema = writer.finish(root);
+  return isFlattened
+    ? { schema, hasFallback: parameters[0]?.declaration.initializer !== undefined }
+    : { schema, positional };
 }

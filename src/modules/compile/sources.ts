@@ -5,6 +5,8 @@ import type { Inputs } from '../manifest.ts';
 
 const PACKAGE_ROOT = /^.*[/\\]node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/;
 
+export const packageRootOf = (path: string): string | undefined => PACKAGE_ROOT.exec(resolve(path))?.[0];
+
 export const isInPackage = (path: string): boolean => PACKAGE_ROOT.test(path);
 
 /** Reads each file once for a compilation, so that its code, its types and its digest come from the same bytes. */
@@ -17,9 +19,13 @@ export class Sources {
     return bytes && decodeFile(path, bytes);
   }
 
+  has(path: string): boolean {
+    return this.#read(resolve(path)) !== undefined;
+  }
+
   /** A package counts as unchanged while its `package.json` is, which spares hashing all of it at each start. */
   dependOnPackageOf(path: string): void {
-    const root = PACKAGE_ROOT.exec(path)?.[0];
+    const root = packageRootOf(path);
     if (root) this.#read(resolve(root, 'package.json'));
     else this.nearest('package.json', dirname(path));
   }
@@ -27,7 +33,7 @@ export class Sources {
   /** The closest file of this name at or above `folder`. One appearing closer is a change too. */
   nearest(name: string, folder: string): string | undefined {
     const path = join(folder, name);
-    if (this.#read(path)) return path;
+    if (this.has(path)) return path;
     return dirname(folder) === folder ? undefined : this.nearest(name, dirname(folder));
   }
 

@@ -5,7 +5,8 @@ import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
 import { applyDocs } from './constraints.ts';
-import { docsOf, inlineDocs } from './docs.ts';
+import type { Tag } from './doc-comment.ts';
+import { docsOf, valueDocs } from './docs.ts';
 import { isForeign, placeOf } from './program.ts';
 import { isUnresolved, requireResolved, UNRESOLVED_FIX } from './resolution.ts';
 import { ts } from './typescript.ts';
@@ -18,7 +19,7 @@ export const membersOf = (type: Type): readonly Type[] => (type.isUnion() ? type
 export const presentMembersOf = (type: Type): Type[] => membersOf(type).filter((member) => !(member.flags & ABSENT));
 export const mayBeAbsent = (type: Type): boolean => presentMembersOf(type).length < membersOf(type).length;
 
-const anyOf = (schemas: JsonObject[]): JsonObject => {
+export const anyOf = (schemas: JsonObject[]): JsonObject => {
   const distinct = [...new Map(schemas.map((schema) => [JSON.stringify(schema), schema])).values()];
   if (distinct.length === 1) return distinct[0] as JsonObject;
   return distinct.every(({ type }) => type === 'object') ? { type: 'object', anyOf: distinct } : { anyOf: distinct };
@@ -124,6 +125,14 @@ export class SchemaWriter {
     if (type.getSymbol()?.name === 'Date' && type.getProperty('getTime')) {
       return { type: 'string', format: 'date-time', ...(this.#side === 'input' && { [DATE_MARK]: true }) };
     }
+    // JSON keeps none of an error's own fields.
+    if (
+      type.getSymbol()?.name.endsWith('Error') &&
+      type.getProperty('stack') &&
+      !type.getProperty('toJSON') &&
+      !type.isClass()
+    )
+      throw this.#noJsonForm(type, at);
     const toJson = this.#side === 'output' && type.getProperty('toJSON');
     const serialised = toJson && this.#checker.getTypeOfSymbol(toJson).getCallSignatures()[0]?.getReturnType();
     return serialised ? this.write(serialised, at) : this.#object(type, at);
@@ -173,9 +182,10 @@ export class SchemaWriter {
   #object(type: Type, at: Node): JsonObject {
     const properties: [string, JsonObject][] = [];
     const required: string[] = [];
-    for (const property of this.#checker.getPropertiesOfType(type)) {
+    const serialised = this.#checker.getPropertiesOfType(type).filter((each) => this.#isSerialised(each, type, at));
+    for (const property of serialised) {
       const propertyType = this.#checker.getTypeOfSymbol(property);
-      if (!this.#isSerialised(property, type, at) || presentMembersOf(propertyType).length === 0) continue;
+      if (presentMembersOf(propertyType).length === 0) continue;
       const declaration = property.declarations?.[0];
       const blame = declaration && !isForeign(this.#program, declaration) ? declaration : at;
       const schema = this.write(propertyType, blame);
@@ -217,16 +227,9 @@ export class SchemaWriter {
 
   /** Only the author's own comments can constrain; a package's only describe. */
   #document(schema: JsonObject, declaration: Node, isOwn: boolean): void {
-    const docs = docsOf(declaration);
-    if (!isOwn) {
-      if (docs.description) schema.description = docs.description;
-      return;
-    }
-    const inline = inlineDocs(docs.description, placeOf(declaration));
-    const tags = [...docs.tags, ...inline.tags].filter(
-      ({ name }) => this.#side === 'input' || (name !== 'default' && name !== 'header'),
-    );
-    applyDocs(schema, { description: inline.description, tags });
+    const { description, tags } = isOwn ? valueDocs(declaration) : { ...docsOf(declaration), tags: [] };
+    const applies = ({ name }: Tag): boolean => this.#side === 'input' || (name !== 'default' && name !== 'header');
+    applyDocs(schema, { description, tags: tags.filter(applies) });
   }
 }
 

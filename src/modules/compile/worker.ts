@@ -4,16 +4,14 @@ import { stop } from 'esbuild';
 import { messageOf, ToolkitError } from '../../common/errors.ts';
 import type { Compiled, CompileFailure } from '../manifest.ts';
 import { bundle } from './bundle.ts';
-import { describeClass } from './class.ts';
-import { createProgram } from './program.ts';
+import { describeClasses } from './classes.ts';
 import { Sources } from './sources.ts';
 
 async function compile(files: string[]): Promise<Compiled | CompileFailure> {
   const sources = new Sources();
   try {
     const code = await bundle(files, sources);
-    const program = createProgram(files, sources);
-    return { code, classes: files.map((file) => describeClass(program, file) ?? null), inputs: sources.inputs };
+    return { code, classes: describeClasses(files, sources), inputs: sources.inputs };
   } catch (error) {
     const { code, message, fix } =
       error instanceof ToolkitError
