@@ -1,0 +1,112 @@
+import { join } from 'node:path';
+import { beforeEach, describe, expect, test } from 'vitest';
+import { cli } from '../support/cli.js';
+import { project } from '../support/project.js';
+import { saveAtomically, serveFiles, startFiles } from './support.js';
+
+const inClass = (line) => `export default class Shop {\n${line}\n}`;
+
+/** A module whose second line is wrong, the message, and the start of the fix. */
+const MISTAKES = [
+  [inClass('f(a: Missing) {}'), 'The type Missing does not resolve.', 'Import or declare'],
+  [inClass('f(a: Partial<Absent>) {}'), 'The type Absent does not resolve.', 'Import or declare'],
+  [inClass('f(): Promise<{ a: Gone[] }> {}'), 'The type Gone does not resolve.', 'Import or declare'],
+  [`\ninterface A extends Lost {}\n${inClass('f(a: A) {}')}`, 'The type Lost does not resolve.', 'Import or declare'],
+  [inClass('f(a: bigint) {}'), 'The type bigint has no JSON form.', 'Use strings'],
+  [inClass('f(a: { b: Map<string, 1> }) {}'), 'The type Map<string, 1> has no JSON form.', 'Use strings'],
+  [inClass('f(a: () => void) {}'), 'The type () => void has no JSON form.', 'Use strings'],
+  [inClass('f(a: Uint8Array) {}'), 'The type Uint8Array<ArrayBufferLike> has no JSON form.', 'Use strings'],
+  [inClass('f(): { cause: Error } {}'), 'The type Error has no JSON form.', 'Use strings'],
+  [`\ninterface A<T> { next?: A<T[]> }\n${inClass('f(a: A<1>) {}')}`, 'This type is too large', 'Use a smaller'],
+  [inClass('/** @scheduled 0 * * * * */ f() {}'), '@scheduled is not supported.', 'Call the tool from cron'],
+  [`\n/** @stateful */\n${inClass('f() {}')}`, '@stateful is not supported.', 'Fields last'],
+  [inClass('/** @webhook */ f = () => {};'), '@webhook is not supported.', 'Only MCP'],
+  [inClass('/** @resource a://b */ f = () => {};'), '@resource has no effect on a field.', 'Write it as a method'],
+  [`\n/** @timeout 1s */\n${inClass('f() {}')}`, '@timeout has no effect on a class.', 'Put it on a method'],
+  [inClass('/** @internl */ f() {}'), '@internl is not a tag.', 'Did you mean @internal?'],
+  [inClass('/** @timeout soon */ f() {}'), '"soon" in @timeout is not a duration.', ''],
+  [inClass('/** @param a {@min x} */ f(a: number) {}'), '{@min x} needs a number.', 'Correct the tag'],
+  [inClass('/** @param a {@min 1} */ f(a: boolean) {}'), '{@min 1} does not apply to this type.', 'Declare the type'],
+  [inClass('/** @param a {@min 2} {@max 1} */ f(a: number) {}'), '{@max 1} puts the minimum above', 'Correct the tag'],
+  [inClass('/** @param a {@choice 1,x} */ f(a: number) {}'), '{@choice 1,x} names "x"', 'Correct the tag'],
+  [inClass('/** @param a {@pattern (} */ f(a: string) {}'), '{@pattern (} is not valid', 'Correct the tag'],
+  [inClass('/** @param a {@default 0} {@min 1} */ f(a: number) {}'), '{@default 0} is not allowed', 'Correct the tag'],
+  [inClass('/** @param a {@min 1 */ f(a: number) {}'), '{@min is not closed.', 'Add the closing brace'],
+  [inClass('/** @param limt {@default 1} */ f(limit?: number) {}'), '@param limt sets constraints', 'Did you mean'],
+  [inClass('constructor(/** {@max y} */ a = 1) {}'), '{@max y} needs a number.', 'Correct the tag'],
+  [inClass('constructor({ a }: { a: string }) {}'), 'A destructured parameter', 'Give each setting'],
+  [inClass('constructor() { throw new Error("No."); }'), 'The module threw while loading: No.', 'Fix that code'],
+  [
+    inClass('async onInitialize() { await 0; null.a; }'),
+    'The module threw while loading: Cannot read',
+    'Fix that code',
+  ],
+  [inClass('f() { return 1 + ; }'), 'Unexpected ";".', 'Correct the code'],
+  ['\nimport "./absent.ts";', 'Could not resolve "./absent.ts".', 'Correct the path'],
+  [
+    '\nimport "@no/such/file";',
+    'Could not resolve "@no/such/file".',
+    'Install it beside the module: npm install @no/such\n',
+  ],
+  [
+    '\nimport { absent } from "node:fs"; absent();',
+    "The module threw while loading: The requested module 'node:fs'",
+    'Fix that code',
+  ],
+  ['\nexport default {};', 'The default export is not a class.', 'Write "export default class"'],
+  ['\nexport const tools = {};', 'The export "tools" is not an array.', 'Write: export const'],
+  ['export const tools = [\n{ name: "f" }];', 'The tool f has no run function.', 'Add run'],
+];
+
+describe('a mistake is named with its file, line and fix', () => {
+  // One watching server reads them all, which spares a start of the compiler for each.
+  let server;
+  beforeEach(async () => {
+    server ??= serveFiles({ 'shop.mcp.ts': inClass('old() { return "old"; }') }, ['--watch']);
+    await server.tools();
+  });
+
+  test.each(MISTAKES)('%j', async (source, message, fix) => {
+    const file = join(server.folder, 'shop.mcp.ts');
+    server.stderr = '';
+    saveAtomically(file, source);
+    await server.logged(/old code: .*\n.*\n|Reloaded/);
+    expect(server.stderr).toContain(`${file}:2: ${message}`);
+    expect(server.stderr).toContain(`\n${fix}`);
+    expect(await server.text('old')).toBe('old');
+  });
+});
+
+test('a type in a JavaScript comment has to resolve too, and the start ends with status 2', async () => {
+  const { code, stdout, stderr } = await startFiles({ 'shop.mcp.js': inClass('/** @param {Missing} a */ f(a) {}') });
+  expect({ code, stdout }).toEqual({ code: 2, stdout: '' });
+  expect(stderr).toMatch(/shop\.mcp\.js:2: .* does not resolve/);
+});
+
+test('a package that throws is blamed on the module that imports it', async () => {
+  const { stderr } = await startFiles({
+    'a.mcp.ts': inClass('a() {}'),
+    'b.mcp.ts': `\nimport 'kit';\n${inClass('b() {}')}`,
+    'node_modules/kit/index.js': 'throw new Error("Broken.");',
+  });
+  expect(stderr).toMatch(/b\.mcp\.ts:2: The module threw while loading: Broken/);
+});
+
+test('two tools of one name stop the start, unless --prefix parts them', async () => {
+  const files = {
+    'a.mcp.ts': inClass('find() { return "a"; }'),
+    'my-b.mcp.ts': 'export const tools = [{ name: "find", run: () => "b" }];',
+  };
+  const { code, stderr } = await startFiles(files);
+  expect(code).toBe(2);
+  expect(stderr).toMatch(/"find": .*a\.mcp\.ts:2 and .*my-b\.mcp\.ts:1.*--prefix/s);
+  const server = serveFiles(files, ['--prefix']);
+  expect([await server.text('a_find'), await server.text('my-b_find')]).toEqual(['a', 'b']);
+});
+
+test('a path with no module says what to do', async () => {
+  const folder = project({ 'notes.txt': '' });
+  expect((await cli(['serve', folder])).stderr).toMatch(/no \*\.mcp\.ts.*Add one/s);
+  expect((await cli(['serve', join(folder, 'notes.txt')])).stderr).toMatch(/is not a module/);
+  expect((await cli(['serve', join(folder, 'absent')])).stderr).toMatch(/does not exist/);
+});
