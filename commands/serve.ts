@@ -11,7 +11,10 @@ interface ServeFlags {
   prefix?: boolean;
   era?: Era;
   name?: string;
+  store?: string;
   callTimeout?: number;
+  answerTimeout?: number;
+  taskTtl?: number;
   publicUrl?: URL;
   allowHost?: string[];
   allowOrigin?: string[];
@@ -36,7 +39,10 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
       .option('--prefix', 'name tools and prompts module_method')
       .addOption(new Option('--era <era>', 'speak only this era').choices(['modern', 'legacy']))
       .option('--name <name>', "the server's name (default: the folder's)")
+      .option('--store <file|redis://…>', 'where shared state is kept (default: $MCPRIG_STORE, or a file of our own)')
       .option('--call-timeout <duration>', 'the deadline of a call without @timeout (default: 55s)', duration)
+      .option('--answer-timeout <duration>', 'how long a question waits for its answer (default: 15m)', duration)
+      .option('--task-ttl <duration>', 'how long a task and its result last (default: 24h)', duration)
       .optionsGroup('With --http:')
       .option('--public-url <url>', 'the URL at which clients reach the server through a proxy', webUrl)
       .option('--allow-host <host>', 'also answer to this host name', each(hostname))
@@ -58,6 +64,8 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
         ...flags,
         path: path ?? '.',
         callTimeoutMs: flags.callTimeout,
+        answerTimeoutMs: flags.answerTimeout,
+        taskLifetimeMs: flags.taskTtl,
         sessions: { most: maxSessions, idleMs: sessionTimeout },
         http: http && {
           address: http,

@@ -1,9 +1,11 @@
 // The public API for module authors: `import … from 'mcprig'`.
 
 export { McpModule } from './modules/base-class.ts';
+export { ProtocolError } from './protocol/faults.ts';
 export type { ContentBlock } from './protocol/shapes/content.ts';
 export type { PromptResult, ToolResult } from './protocol/shapes/features.ts';
 export { ToolError, type ToolErrorCode } from './protocol/tool-error.ts';
+export type { Caller } from './server/caller.ts';
 export type { CallContext, Emission } from './server/context.ts';
 export {
   type CatalogEditor,
@@ -15,4 +17,6 @@ export {
   type ResourceDefinition,
   type ToolDefinition,
 } from './server/definitions.ts';
-export type { Caller } from './server/exchange.ts';
+export type { Ask } from './server/questions/asks.ts';
+export type { Handles } from './server/state/handles.ts';
+export type { Memory, MemoryScope } from './server/state/memory.ts';

@@ -9,3 +9,12 @@ export function cacheFolder(): string {
   if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'mcprig', 'cache');
   return join(XDG_CACHE_HOME || join(homedir(), '.cache'), 'mcprig');
 }
+
+/** Where things that cannot be made again are kept. */
+export function dataFolder(): string {
+  const { MCPRIG_HOME, LOCALAPPDATA, XDG_DATA_HOME } = process.env;
+  if (MCPRIG_HOME) return resolve(MCPRIG_HOME);
+  if (process.platform === 'darwin') return join(homedir(), 'Library', 'Application Support', 'mcprig');
+  if (process.platform === 'win32') return join(LOCALAPPDATA || join(homedir(), 'AppData', 'Local'), 'mcprig');
+  return join(XDG_DATA_HOME || join(homedir(), '.local', 'share'), 'mcprig');
+}

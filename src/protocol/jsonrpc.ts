@@ -14,6 +14,8 @@ export interface Request {
   id: RequestId;
   method: string;
   params: JsonObject;
+  /** The frame that it was read from, unless that was a batch. */
+  frame?: string | Uint8Array | undefined;
 }
 
 export interface Notification {
@@ -62,15 +64,15 @@ export function parseFrame(frame: string | Uint8Array): Message | Message[] {
     if (message.kind === 'malformed') return { ...message, fault };
     return malformed(fault, 'id' in message ? message.id : undefined, message.kind === 'request');
   }
-  if (!Array.isArray(value)) return classify(value);
+  if (!Array.isArray(value)) return classify(value, frame);
   if (value.length === 0) return malformed(invalid('A batch must not be empty.'));
   if (value.length > limits.batchMessages) {
     return malformed(new Fault('tooLarge', `The batch is over the limit of ${limits.batchMessages} messages.`));
   }
-  return value.map(classify);
+  return value.map((message) => classify(message));
 }
 
-function classify(value: unknown): Message {
+function classify(value: unknown, frame?: Request['frame']): Message {
   if (!isObject(value)) return malformed(invalid('A message must be a JSON object.'));
   const { method, params = {} } = value;
   const id = isRequestId(value.id) ? value.id : undefined;
@@ -80,7 +82,7 @@ function classify(value: unknown): Message {
   if (typeof method !== 'string') return malformed(invalid('"method" must be a string.'), id);
   if (id === undefined && value.id !== undefined) return malformed(invalid('"id" must be a string or an integer.'));
   if (!isObject(params)) return malformed(invalid('"params" must be an object.'), id, id !== undefined);
-  return id === undefined ? { kind: 'notification', method, params } : { kind: 'request', id, method, params };
+  return id === undefined ? { kind: 'notification', method, params } : { kind: 'request', id, method, params, frame };
 }
 
 function classifyResponse({ result, error }: JsonObject, id: RequestId | undefined): Message {

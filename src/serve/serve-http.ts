@@ -34,5 +34,5 @@ export async function serveHttp(
   ];
   server.log.note(`Serving ${offer.join(', ')} at ${listener.origin}${MCP_PATH}`);
   await stopped;
-  await listener.close(server.close(limits.drainMs));
+  await listener.close(server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs }));
 }

@@ -3,18 +3,26 @@ import { settlesWithin } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
 import { isLoopback } from '../common/network.ts';
 import { type HostOptions, ModuleHost } from '../modules/host.ts';
+import { KEYS_VARIABLE, parseKeyRing } from '../server/questions/sealer.ts';
 import { Server, type ServerOptions } from '../server/server.ts';
 import { serveStdio } from '../server/stdio.ts';
 import { containStrayErrors } from '../server/stray-errors.ts';
 import { claimStdio } from '../transport/claim-stdio.ts';
 import type { HttpSettings } from './serve-http.ts';
+import { locateStore } from './store-location.ts';
 
-export interface ServeOptions extends HostOptions, ServerOptions {
+export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> {
+  /** A file or a Redis URL. Without one, projects share a default file. */
+  store?: string | undefined;
   /** stdio is served without it. */
   http?: HttpSettings | undefined;
 }
 
 const LAST_WRITES_MS = 5_000;
+/** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
+const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
+
+const stateKeys = (): string[] | undefined => parseKeyRing(process.env[KEYS_VARIABLE]);
 
 /** Serves until `stop` resolves or, on stdio, until the client hangs up. */
 export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {
@@ -29,21 +37,27 @@ export async function serve(options: ServeOptions, stop: () => Promise<void>): P
   }
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
-  const server = new Server(options);
+  const server = new Server({ ...options, store: locateStore(options), stateKeys });
   containStrayErrors(server);
   const host = new ModuleHost(server, options);
   await host.start();
   try {
+    // Now, so that a weak key in a `.env` file stops the start.
+    stateKeys();
     if (http) await (await import('./serve-http.ts')).serveHttp(server, http, stop());
     else if (stdio) {
       const stopped = stop();
       const endpoint = serveStdio(server, stdio.input, stdio.output);
       // After a hang-up every call is still answered, unless we are then told to stop as well.
-      await Promise.race([stopped, endpoint.hungUp.then(() => server.close()).then(endpoint.drained)]);
-      await server.close(limits.drainMs);
+      await Promise.race([
+        stopped,
+        endpoint.hungUp.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_HANG_UP_MS })).then(endpoint.drained),
+      ]);
+      await server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs });
       await settlesWithin(LAST_WRITES_MS, endpoint.drained());
     }
   } finally {
     await host.close();
+    await server.close();
   }
 }

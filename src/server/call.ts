@@ -1,22 +1,24 @@
 import type { JsonObject } from '../common/json.ts';
-import type { Encoder } from '../protocol/encoder.ts';
+import type { Encoder, Reply } from '../protocol/encoder.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import type { RegisteredMethod } from '../protocol/extensions.ts';
-import type { Request } from '../protocol/jsonrpc.ts';
+import { parseFrame, type Request } from '../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import type { NotificationName, ParamsOf } from '../protocol/methods.ts';
 import type { Outcome } from '../protocol/outcome.ts';
+import { hasTrait } from '../protocol/revisions.ts';
 import type { RequestId, RequestMeta } from '../protocol/shapes/base.ts';
+import { digestOf } from '../store/ids.ts';
+import type { Audience } from './audience.ts';
+import { type Caller, ownerOf } from './caller.ts';
 import type { Catalog } from './catalog.ts';
-import type { Exchange } from './exchange.ts';
+import type { Ending, Exchange } from './exchange.ts';
+import type { Job } from './job.ts';
+import type { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
-import type { Session } from './sessions.ts';
-
-/** Why a call is told to stop: the client gave up, or the server is going down. */
-export type StopReason = 'cancelled' | 'interrupted';
 
 /** One request, from its arrival to its one answer. */
-export class Call {
+export class Call implements Audience {
   readonly server: Server;
   /** The catalog as it was on arrival, so that a reload does not change a call halfway. */
   readonly catalog: Catalog;
@@ -26,10 +28,16 @@ export class Call {
   readonly client: ClientProfile;
   readonly session: Session | undefined;
   readonly exchange: Exchange;
-  /** Set by whatever is working on the call. */
-  onStop: ((reason: StopReason) => void) | undefined;
-  readonly #encoder: Encoder;
+  readonly encoder: Encoder;
+  onStop: Audience['onStop'];
+  /** Called just before the answer goes out. */
+  onEnd: (() => void) | undefined;
+  /** It waits on something else and does no work of its own, so a shutdown need not wait for it. */
+  isOpenEnded = false;
+  readonly #frame: Request['frame'];
+  #fingerprint: string | undefined;
   #ended = false;
+  #tracked = false;
   #progress = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -42,27 +50,49 @@ export class Call {
   ) {
     this.server = server;
     this.catalog = server.catalog;
+    this.#frame = request.frame;
     this.id = request.id;
     this.params = request.params;
     this.method = method;
     this.client = client;
     this.session = session;
     this.exchange = exchange;
-    this.#encoder = server.encoder(client.revision);
-    server.calls.add(this);
+    this.encoder = server.encoder(client.revision);
+  }
+
+  get caller(): Caller {
+    return this.exchange.caller;
+  }
+
+  /** The same for two requests only if one caller asks the same thing in both. */
+  get fingerprint(): string {
+    if (this.#fingerprint === undefined) {
+      // Defaults and the author's code change the arguments in place, so they are read from the frame again.
+      const sent = this.#frame === undefined ? undefined : parseFrame(this.#frame);
+      const { name, uri, arguments: args = {} } = sent && 'params' in sent ? sent.params : this.params;
+      this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name ?? uri, args]);
+    }
+    return this.#fingerprint;
   }
 
   get ended(): boolean {
     return this.#ended;
   }
 
+  /** A call that was not answered at once can be cancelled, and is waited for at shutdown. */
+  track(): void {
+    this.#tracked = true;
+    this.server.calls.add(this);
+    if (hasTrait(this.client.revision, 'disconnectCancels')) this.exchange.onDisconnect?.(() => this.cancel());
+  }
+
   finish(outcome: Outcome): void {
     if (this.#ended) return;
-    let reply: ReturnType<Encoder['reply']>;
+    let reply: Reply;
     try {
-      reply = this.#encoder.reply(this.id, this.method, outcome);
+      reply = this.encoder.reply(this.id, this.method, outcome);
     } catch (error) {
-      reply = this.#encoder.refusal(this.id, this.server.internalFault(this.method.name, error));
+      reply = this.encoder.refusal(this.id, this.server.faultFor(this.method.name, error));
     }
     this.#end(reply);
   }
@@ -75,7 +105,8 @@ export class Call {
   }
 
   notify<M extends NotificationName>(name: M, params: ParamsOf<M>): void {
-    if (!this.#ended && !this.exchange.stalled) this.exchange.send(this.#encoder.notification(name, params));
+    const outlet = this.#ended ? undefined : this.exchange.outlet();
+    if (outlet && !outlet.stalled) outlet.send(this.encoder.notification(name, params));
   }
 
   /** Progress must rise, so anything else is dropped. */
@@ -95,13 +126,20 @@ export class Call {
 
   log(level: LogLevel, data: unknown): void {
     const { logLevel } = this.client;
-    if (logLevel === undefined || LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(logLevel)) return;
-    this.notify('notifications/message', { level, data: this.server.log.secrets.json(data) });
+    if (logLevel !== undefined && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel))
+      this.notify('notifications/message', { level, data });
   }
 
-  #end(reply: Parameters<Exchange['end']>[0]): void {
+  pose(job: Job): Promise<void> {
+    return hasTrait(this.client.revision, 'inputRounds')
+      ? this.server.rounds.end(job)
+      : this.server.liveQuestions.poseFor(job, this);
+  }
+
+  #end(ending: Ending): void {
+    this.onEnd?.();
     this.#ended = true;
-    this.exchange.end(reply);
-    this.server.calls.delete(this);
+    this.exchange.end(ending);
+    if (this.#tracked) this.server.calls.delete(this);
   }
 }

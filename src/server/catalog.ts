@@ -1,9 +1,10 @@
 import { usageError } from '../common/errors.ts';
 import type { Fault } from '../protocol/faults.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
-import type { ListName } from '../protocol/methods.ts';
+import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { Complete } from '../protocol/outcome.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
+import type { Offering } from './changes.ts';
 import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 import {
   type Entry,
@@ -21,21 +22,27 @@ export interface CatalogOptions {
   info: Implementation;
   instructions?: string | undefined;
   validators?: ValidatorCache | undefined;
+  /** Changes with the code, so that no result is reused across versions. */
+  codeVersion?: string;
 }
 
+const offeringOf = (list: ListName): Offering => METHODS[LISTS[list]].capability as Offering;
+
 /** Everything that a server offers. A reload makes a new one. */
-export class Catalog implements CatalogEditor {
+export class Catalog {
   readonly info: Implementation;
   readonly instructions: string | undefined;
   readonly tools = new Map<string, ToolEntry>();
   readonly resources = new Map<string, ResourceEntry>();
   readonly resourceTemplates = new Map<string, ResourceEntry>();
   readonly prompts = new Map<string, PromptEntry>();
-  onChange: ((list: ListName) => void) | undefined;
+  readonly codeVersion: string;
+  onChange: ((list: Offering) => void) | undefined;
   readonly #validators: ValidatorCache | undefined;
   readonly #pages = new Map<ListName, Pages>();
 
-  constructor({ info, instructions, validators }: CatalogOptions) {
+  constructor({ info, instructions, validators, codeVersion = '' }: CatalogOptions) {
+    this.codeVersion = codeVersion;
     this.info = info;
     this.instructions = instructions;
     this.#validators = validators;
@@ -57,28 +64,35 @@ export class Catalog implements CatalogEditor {
     this.#add('prompts', this.prompts, prompt.name, entry);
   }
 
-  removeTool(name: string): boolean {
-    return this.#remove('tools', name);
+  /** What a module adds through this belongs to that module. */
+  editorFor(module: string): CatalogEditor {
+    return {
+      addTool: (tool) => this.addTool(tool, { module }),
+      addResource: (resource) => this.addResource(resource, { module }),
+      addPrompt: (prompt) => this.addPrompt(prompt, { module }),
+      removeTool: (name) => this.#remove('tools', name),
+      removeResource: (uri) => this.#remove('resources', uri) || this.#remove('resourceTemplates', uri),
+      removePrompt: (name) => this.#remove('prompts', name),
+    };
   }
 
-  removeResource(uri: string): boolean {
-    return this.#remove('resources', uri) || this.#remove('resourceTemplates', uri);
-  }
-
-  removePrompt(name: string): boolean {
-    return this.#remove('prompts', name);
+  /** The kinds whose lists a client would see changed. */
+  differencesFrom(other: Catalog): Set<Offering> {
+    const differs = (list: ListName): boolean =>
+      this[list].size !== other[list].size || JSON.stringify(this.#items(list)) !== JSON.stringify(other.#items(list));
+    return new Set((Object.keys(LISTS) as ListName[]).filter(differs).map(offeringOf));
   }
 
   page(list: ListName, cursor: string | undefined): Complete | Fault {
     let pages = this.#pages.get(list);
     if (!pages) {
-      pages = new Pages(list, this.items(list));
+      pages = new Pages(list, this.#items(list));
       this.#pages.set(list, pages);
     }
     return pages.page(cursor);
   }
 
-  items(list: ListName): [key: string, item: unknown][] {
+  #items(list: ListName): [key: string, item: unknown][] {
     return Array.from<[string, Entry], [string, unknown]>(this[list], ([key, { item }]) => [key, item]);
   }
 
@@ -104,6 +118,6 @@ export class Catalog implements CatalogEditor {
 
   #changed(list: ListName): void {
     this.#pages.delete(list);
-    this.onChange?.(list);
+    this.onChange?.(offeringOf(list));
   }
 }

@@ -1,29 +1,41 @@
-import type { ListName } from '../protocol/methods.ts';
+import { isObject, tryParseJson } from '../common/json.ts';
+import type { LogLevel } from '../protocol/log-levels.ts';
+import type { TaskStatus } from '../protocol/shapes/tasks.ts';
+import { unguessableId } from '../store/ids.ts';
+import type { SharedStore } from '../store/shared.ts';
 
-const LIST_CHANGES = {
-  tools: 'notifications/tools/list_changed',
-  prompts: 'notifications/prompts/list_changed',
-  resources: 'notifications/resources/list_changed',
-  resourceTemplates: 'notifications/resources/list_changed',
-} as const satisfies Record<ListName, string>;
+export type Offering = 'tools' | 'prompts' | 'resources';
 
 export type Change =
-  | { method: (typeof LIST_CHANGES)[ListName]; uri?: undefined }
-  | { method: 'notifications/resources/updated'; uri: string };
+  | { kind: 'list'; list: Offering }
+  | { kind: 'resource'; uri: string }
+  | { kind: 'task'; id: string; owner: string; session?: string | undefined; status: TaskStatus }
+  /** A legacy session has new settings, or with none, has ended. */
+  | { kind: 'session'; session: string; settings?: { logLevel: LogLevel; uris: readonly string[] } }
+  | { kind: 'cancel'; session: string; requestId: unknown };
 
 export interface ChangeListener {
-  hear(change: Change): void;
-  /** The server is going down. */
-  close(): void;
+  /** With nothing, any change may have been missed. */
+  hear(change?: Change): void;
 }
 
-/** Tells every open stream, in either era, what has changed. */
-export class Changes {
-  readonly #listeners = new Set<ChangeListener>();
-  readonly #unannounced = new Set<(typeof LIST_CHANGES)[ListName]>();
+const CHANNEL = 'changes';
 
-  get listening(): number {
-    return this.#listeners.size;
+/** Tells everything that listens, on this instance and the others, what has changed. */
+export class Changes {
+  /** Starts hearing the other instances. */
+  readonly join: () => Promise<void>;
+  readonly #store: SharedStore;
+  readonly #listeners = new Set<ChangeListener>();
+  readonly #byTask = new Map<string, Set<(status?: TaskStatus) => void>>();
+  /** By their JSON, so that a hundred tools added in a loop are one change. */
+  readonly #unsent = new Map<string, Change>();
+  #sender: string | undefined;
+  #published: Promise<void> = Promise.resolve();
+
+  constructor(store: SharedStore) {
+    this.#store = store;
+    this.join = store.subscription(CHANNEL, { message: (text) => this.#receive(text), gap: () => this.#deliver() });
   }
 
   add(listener: ChangeListener): void {
@@ -34,26 +46,45 @@ export class Changes {
     this.#listeners.delete(listener);
   }
 
-  /** A hundred tools added in a loop are one change. */
-  listChanged(list: ListName): void {
-    if (this.#unannounced.size === 0) {
-      queueMicrotask(() => {
-        for (const method of this.#unannounced) this.#announce({ method });
-        this.#unannounced.clear();
-      });
-    }
-    this.#unannounced.add(LIST_CHANGES[list]);
+  /** Returns the way to stop hearing. The status is absent when a change may have been missed. */
+  onTask(id: string, hear: (status?: TaskStatus) => void): () => void {
+    const hearers = this.#byTask.get(id) ?? new Set();
+    this.#byTask.set(id, hearers.add(hear));
+    this.join().catch(() => {});
+    return () => {
+      if (hearers.delete(hear) && hearers.size === 0) this.#byTask.delete(id);
+    };
   }
 
-  resourceUpdated(uri: string): void {
-    this.#announce({ method: 'notifications/resources/updated', uri });
+  /** Resolves once the other instances have been sent it. A failure is no error: they will notice the gap. */
+  announce(change: Change): Promise<void> {
+    if (this.#unsent.size === 0) this.#published = Promise.resolve().then(() => this.#send());
+    this.#unsent.set(JSON.stringify(change), change);
+    return this.#published;
   }
 
-  close(): void {
-    for (const listener of this.#listeners) listener.close();
+  /** For what is true of this instance alone, such as a reload. */
+  announceHere(change: Change): void {
+    this.#deliver(change);
   }
 
-  #announce(change: Change): void {
+  async #send(): Promise<void> {
+    const changes = [...this.#unsent.values()];
+    this.#unsent.clear();
+    for (const change of changes) this.#deliver(change);
+    this.#sender ??= unguessableId();
+    await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => {});
+  }
+
+  #receive(text: string): void {
+    const message = tryParseJson(text);
+    if (!isObject(message) || message.sender === this.#sender || !Array.isArray(message.changes)) return;
+    for (const change of message.changes) if (isObject(change)) this.#deliver(change as Change);
+  }
+
+  #deliver(change?: Change): void {
+    if (!change) for (const hearers of this.#byTask.values()) for (const hear of hearers) hear();
+    if (change?.kind === 'task') for (const hear of this.#byTask.get(change.id) ?? []) hear(change.status);
     for (const listener of this.#listeners) listener.hear(change);
   }
 }

@@ -2,11 +2,14 @@ import { inspect } from 'node:util';
 import { isObject } from '../common/json.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import type { ClientCapabilities } from '../protocol/shapes/base.ts';
+import { ANONYMOUS, type Caller } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { CatalogEditor } from './definitions.ts';
-import { ANONYMOUS, type Caller } from './exchange.ts';
+import { type Asking, confirm, elicit, sample } from './questions/asks.ts';
 import type { Run } from './run.ts';
 import type { Server } from './server.ts';
+import { Handles } from './state/handles.ts';
+import { Memory } from './state/memory.ts';
 
 type Level = LogLevel | 'warn';
 
@@ -16,13 +19,15 @@ export type Emission =
   | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
 
 /** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
-export interface CallContext {
+export interface CallContext extends Asking {
   readonly caller: Caller;
   /** What this request's client says that it can do. */
   readonly clientCapabilities: ClientCapabilities;
   /** Aborted when the call is cancelled, times out or is interrupted. */
   readonly signal: AbortSignal;
   readonly catalog: CatalogEditor;
+  readonly memory: Memory;
+  readonly handles: Handles;
   /** Without a total, a value up to 1 is a fraction. A value that does not rise is dropped. */
   readonly progress: {
     (value: number, message?: string): void;
@@ -35,6 +40,10 @@ export interface CallContext {
   };
   readonly emit: (emission: Emission) => void;
   readonly notifyResourceUpdated: (uri: string) => void;
+  /** In an `@async deferred` tool: from here on the call is a task, if the client takes tasks. */
+  readonly becomeTask: () => Promise<void>;
+  /** Lets a legacy HTTP client go and come back for the result, so that no connection stays open through a long call. */
+  readonly releaseConnection: () => void;
 }
 
 const asLevel = (value: unknown): LogLevel | undefined =>
@@ -45,21 +54,24 @@ const asText = (value: unknown): string | undefined => (value === undefined ? un
 export class Context implements CallContext {
   readonly #server: Server;
   readonly #catalog: Catalog;
+  readonly #module: string;
   /** Absent outside a call, as in a lifecycle hook. */
   readonly #run: Run | undefined;
 
-  constructor(server: Server, catalog: Catalog, run?: Run) {
+  /** `module` is the name under which `memory` is kept. */
+  constructor(server: Server, catalog: Catalog, module: string, run?: Run) {
     this.#server = server;
     this.#catalog = catalog;
+    this.#module = module;
     this.#run = run;
   }
 
   get caller(): Caller {
-    return this.#run?.call.exchange.caller ?? ANONYMOUS;
+    return this.#run?.job.origin.caller ?? ANONYMOUS;
   }
 
   get clientCapabilities(): ClientCapabilities {
-    return this.#run?.call.client.capabilities ?? {};
+    return this.#run?.job.audience.client.capabilities ?? {};
   }
 
   get signal(): AbortSignal {
@@ -67,14 +79,22 @@ export class Context implements CallContext {
   }
 
   get catalog(): CatalogEditor {
-    return this.#catalog;
+    return this.#catalog.editorFor(this.#module);
+  }
+
+  get memory(): Memory {
+    return new Memory(this.#server.memories, this.#module, this.caller);
+  }
+
+  get handles(): Handles {
+    return new Handles(this.#server.handles, this.caller);
   }
 
   get progress(): CallContext['progress'] {
     return (value: number, second?: number | string, third?: string) => {
       if (!Number.isFinite(value) || this.#run?.ended !== false) return;
       const total = typeof second === 'number' && Number.isFinite(second) ? second : undefined;
-      this.#run.call.progress(value, total, asText(typeof second === 'string' ? second : third));
+      this.#run.job.audience.progress(value, total, asText(typeof second === 'string' ? second : third));
     };
   }
 
@@ -99,11 +119,47 @@ export class Context implements CallContext {
   }
 
   get notifyResourceUpdated(): CallContext['notifyResourceUpdated'] {
-    return (uri) => this.#server.changes.resourceUpdated(String(uri));
+    return (uri) => this.#server.changes.announce({ kind: 'resource', uri: String(uri) });
+  }
+
+  get ask(): Asking['ask'] {
+    return async (question, options) => this.#running('A question').job.questions.ask(question, options);
+  }
+
+  get confirm(): Asking['confirm'] {
+    return (message, options) => confirm(this.ask, message, options);
+  }
+
+  get elicit(): Asking['elicit'] {
+    return ((request: Parameters<typeof elicit>[1]) => elicit(this.ask, request)) as Asking['elicit'];
+  }
+
+  get sample(): Asking['sample'] {
+    return (request) => sample(this.ask, request);
+  }
+
+  get roots(): Asking['roots'] {
+    return async (options) => (await this.ask({ method: 'roots/list' }, options)).roots;
+  }
+
+  get becomeTask(): CallContext['becomeTask'] {
+    return async () => this.#server.tasks.adopt(this.#running('becomeTask()').job);
+  }
+
+  get releaseConnection(): CallContext['releaseConnection'] {
+    return () => {
+      if (this.#run?.job.origin.ended === false) this.#run.job.origin.exchange.releaseConnection?.();
+    };
+  }
+
+  #running(what: string): Run {
+    if (!this.#run) throw new Error(`${what} needs a call, and this code runs outside any.`);
+    if (this.#run.ended) throw this.#run.signal.reason ?? new Error(`${what} came after its call had ended.`);
+    return this.#run;
   }
 
   #log(level: LogLevel, data: unknown): void {
-    if (this.#run?.ended === false) this.#run.call.log(level, data);
+    if (this.#run?.ended === false) this.#run.job.audience.log(level, this.#server.log.secrets.json(data));
     else this.#server.log.note(`${level}: ${typeof data === 'string' ? data : inspect(data)}`);
   }
 }

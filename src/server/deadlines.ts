@@ -10,17 +10,22 @@ const LONGEST_WAIT_MS = 2 ** 31 - 1;
 
 /** Many deadlines on one timer: a timer for each would cost more than the rest of a call. */
 export class Deadlines {
-  readonly #pending = new Set<Expiring>();
+  readonly #items: Iterable<Expiring>;
   #timer: NodeJS.Timeout | undefined;
   #next = Number.POSITIVE_INFINITY;
 
-  add(item: Expiring): void {
-    this.#pending.add(item);
-    if (item.expiresAt < this.#next) this.#wakeAt(item.expiresAt);
+  /** `items` is live: whatever is in it when the timer fires is looked at. */
+  constructor(items: Iterable<Expiring>) {
+    this.#items = items;
   }
 
-  delete(item: Expiring): void {
-    this.#pending.delete(item);
+  /** Call this when an item's deadline is set. */
+  notice(time: number): void {
+    if (time >= this.#next) return;
+    clearTimeout(this.#timer);
+    this.#next = time;
+    const wait = Math.min(Math.max(time - performance.now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
+    this.#timer = setTimeout(() => this.#expireDue(), wait);
   }
 
   close(): void {
@@ -28,21 +33,14 @@ export class Deadlines {
     this.#next = Number.POSITIVE_INFINITY;
   }
 
-  #wakeAt(time: number): void {
-    clearTimeout(this.#timer);
-    this.#next = time;
-    const wait = Math.min(Math.max(time - performance.now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
-    this.#timer = setTimeout(() => this.#expireDue(), wait);
-  }
-
   #expireDue(): void {
     this.#next = Number.POSITIVE_INFINITY;
     const now = performance.now();
     let next = Number.POSITIVE_INFINITY;
-    for (const item of this.#pending) {
+    for (const item of this.#items) {
       if (item.expiresAt > now) next = Math.min(next, item.expiresAt);
-      else if (this.#pending.delete(item)) item.expire();
+      else item.expire();
     }
-    if (next < this.#next) this.#wakeAt(next);
+    this.notice(next);
   }
 }

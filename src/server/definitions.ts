@@ -22,6 +22,14 @@ interface Definition<S> extends Pick<Tool, 'name' | 'title' | 'description' | 'i
   timeoutMs?: number;
   /** Runs it up to `times` more after a failure, doubling the delay each time. */
   retry?: { times: number; delayMs: number };
+  /** Its code may run again from the top with each answer, each time under state that works only once. */
+  resumable?: boolean;
+  /** A lock, shared by all instances, that it holds while its code runs: one by name, or `true` for its own. */
+  lock?: string | boolean;
+  /** For each caller. */
+  throttle?: { calls: number; perMs: number };
+  /** How long a result is reused for the same caller and arguments. */
+  cacheMs?: number;
   run(args: Arguments<S>, call: CallContext): unknown;
 }
 
@@ -29,6 +37,12 @@ export interface ToolDefinition<S extends Schema = Schema> extends Definition<S>
   outputSchema?: Schema;
   /** The image or audio type of the bytes that `run` returns. */
   mimeType?: string;
+  /** Asks the user before it starts, if the client can be asked. */
+  confirm?: boolean;
+  /** Runs as a task for a client that takes tasks; `required` refuses any other. */
+  task?: 'optional' | 'required';
+  /** It becomes a task only at `becomeTask()`, and can ask questions before that. */
+  deferTask?: boolean;
 }
 
 export interface ResourceDefinition<S extends Schema = Schema>

@@ -1,57 +1,65 @@
 // The way in. Each frame is classified once, by era, and every request then takes the same path.
-import { formatBytes, limits } from '../common/limits.ts';
+import { isThenable } from '../common/eventually.ts';
 import { quote } from '../common/text.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
-import { checkVersionHeader, negotiate } from '../protocol/eras/legacy.ts';
+import { checkVersionHeader } from '../protocol/eras/legacy.ts';
 import { decodeModern, hasModernMeta, unsupportedVersion } from '../protocol/eras/modern.ts';
-import type { RegisteredMethod } from '../protocol/extensions.ts';
 import { Fault } from '../protocol/faults.ts';
-import { checkHeader, HEADER, type Headers } from '../protocol/headers.ts';
-import { type Message, type Notification, parseFrame, type Request } from '../protocol/jsonrpc.ts';
-import { METHODS, type ParamsOf } from '../protocol/methods.ts';
-import { complete } from '../protocol/outcome.ts';
-import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../protocol/revisions.ts';
-import { describeIssue } from '../protocol/shape.ts';
-import { type RequestId, requestMeta } from '../protocol/shapes/base.ts';
-import { splitExchange } from './batch.ts';
+import { HEADER, type Headers } from '../protocol/headers.ts';
+import { type Message, type Notification, parseFrame, type Request, type Response } from '../protocol/jsonrpc.ts';
+import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY } from '../protocol/revisions.ts';
+import type { RequestId } from '../protocol/shapes/base.ts';
+import { admit } from './admission.ts';
 import { Call } from './call.ts';
+import { ownerOf } from './caller.ts';
 import type { Exchange } from './exchange.ts';
+import { splitExchange } from './legacy/batch.ts';
+import { initialize } from './legacy/handlers.ts';
+import { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
-import { Session } from './sessions.ts';
-import { streamToSession } from './subscriptions.ts';
-
-/** Takes one frame and sees to it that its exchange is ended. */
-export function receive(server: Server, frame: string | Uint8Array, exchange: Exchange): void {
-  const parsed = parseFrame(frame);
-  if (Array.isArray(parsed)) receiveBatch(server, parsed, exchange);
-  else receiveMessage(server, parsed, exchange);
-}
-
-/** Refuses something that belongs to no call, in the terms of the sender's session if there is one. */
-export function refuse(server: Server, exchange: Exchange, fault: Fault, id?: RequestId): void {
-  const session = findSession(server, exchange);
-  const revision = session instanceof Session ? session.revision : NEWEST_LEGACY;
-  exchange.end(server.encoder(revision).refusal(id, fault));
-}
 
 const NO_SESSION = new Fault(
   'invalidRequest',
   `There is no session. Send initialize first and, over HTTP, repeat its ${HEADER.session} header; or give each request the _meta of ${MODERN}.`,
 );
+const UNKNOWN_SESSION = new Fault('unknownSession', 'The session is unknown or has ended. Send initialize again.');
 
-export function findSession(
-  server: Server,
-  { headers, connection }: Pick<Exchange, 'headers' | 'connection'>,
-): Session | Fault {
+type Sender = Pick<Exchange, 'headers' | 'connection' | 'caller'>;
+
+function knownSession(server: Server, { headers, connection, caller }: Sender): Session | Fault {
   const id = headers?.[HEADER.session];
   if (!headers || id === undefined) return connection?.session ?? NO_SESSION;
-  const session = server.sessions.find(String(id));
-  if (!session) return new Fault('unknownSession', 'The session is unknown or has ended. Send initialize again.');
-  return checkVersionHeader(headers) ?? session;
+  const session = server.sessions.known(String(id));
+  return session?.owner === ownerOf(caller) ? (checkVersionHeader(headers) ?? session) : UNKNOWN_SESSION;
 }
 
-function receiveBatch(server: Server, messages: Message[], exchange: Exchange): void {
-  const session = findSession(server, exchange);
+/** Goes on at once with a session that this instance knows, and asks the store only about any other. */
+export function withSession(server: Server, sender: Sender, next: (session: Session | Fault) => void): void {
+  const session = knownSession(server, sender);
+  if (session !== UNKNOWN_SESSION) next(session);
+  else {
+    server.sessions.load(String(sender.headers?.[HEADER.session])).then(
+      () => next(knownSession(server, sender)),
+      (error) => next(server.faultFor('Finding a session', error, 'unavailable')),
+    );
+  }
+}
+
+/** Refuses something that belongs to no call, in the terms of the sender's session if there is one. */
+export function refuse(server: Server, exchange: Exchange, fault: Fault, id?: RequestId): void {
+  const session = knownSession(server, exchange);
+  exchange.end(server.encoder(session instanceof Session ? session.revision : NEWEST_LEGACY).refusal(id, fault));
+}
+
+/** Takes one frame and sees to it that its exchange is ended. */
+export function receive(server: Server, frame: string | Uint8Array, exchange: Exchange): void {
+  const parsed = parseFrame(frame);
+  if (Array.isArray(parsed))
+    withSession(server, exchange, (session) => receiveBatch(server, parsed, exchange, session));
+  else receiveMessage(server, parsed, exchange);
+}
+
+function receiveBatch(server: Server, messages: Message[], exchange: Exchange, session: Session | Fault): void {
   if (session instanceof Fault && session !== NO_SESSION) refuse(server, exchange, session);
   else if (session instanceof Fault || !hasTrait(session.revision, 'batches')) {
     refuse(
@@ -76,13 +84,13 @@ function receiveMessage(server: Server, message: Message, exchange: Exchange): v
       refuse(server, exchange, new Fault('unavailable', 'The server is shutting down. Try again.'), message.id);
     else if (isModern(server, message, exchange)) receiveModern(server, message, exchange);
     else receiveLegacy(server, message, exchange);
-  } else if (message.kind === 'malformed') {
+  } else if (message.kind !== 'malformed') {
+    receiveOneWay(server, message, exchange);
+  } else if (message.expectsAnswer || exchange.headers) {
     // HTTP has to say something. Elsewhere an answer to a broken answer could start a loop.
-    if (message.expectsAnswer || exchange.headers)
-      refuse(server, exchange, message.fault, message.expectsAnswer ? message.id : undefined);
-    else exchange.end('accepted');
+    refuse(server, exchange, message.fault, message.expectsAnswer ? message.id : undefined);
   } else {
-    receiveOneWay(server, message.kind === 'notification' ? message : undefined, exchange);
+    exchange.end('accepted');
   }
 }
 
@@ -109,82 +117,25 @@ function receiveModern(server: Server, request: Request, exchange: Exchange): vo
 }
 
 function receiveLegacy(server: Server, request: Request, exchange: Exchange): void {
-  if (request.method === 'initialize') {
-    initialize(server, request, exchange);
+  const { id, method, params } = request;
+  if (method === 'initialize') {
+    if (server.era !== 'modern') void initialize(server, request, exchange);
+    else
+      exchange.end(
+        server.encoder(MODERN).refusal(id, unsupportedVersion(String(params.protocolVersion), server.revisions)),
+      );
     return;
   }
-  const session = findSession(server, exchange);
-  if (session instanceof Session) dispatch(server, request, session, exchange, session);
-  else if (
-    exchange.connection &&
-    (request.method === 'ping' || !server.registry.find(request.method, NEWEST_LEGACY, 'client'))
-  ) {
-    dispatch(server, request, { revision: NEWEST_LEGACY, capabilities: {} }, exchange);
-  } else refuse(server, exchange, session, request.id);
-}
-
-function initialize(server: Server, { id, params }: Request, exchange: Exchange): void {
-  if (server.era === 'modern') {
-    exchange.end(
-      server.encoder(MODERN).refusal(id, unsupportedVersion(String(params.protocolVersion), server.revisions)),
-    );
-    return;
-  }
-  const revision = negotiate(params.protocolVersion);
-  const encoder = server.encoder(revision);
-  const { connection } = exchange;
-  const session = new Session(revision, (params as ParamsOf<'initialize'>).capabilities);
-  const refusal =
-    checkParams(METHODS.initialize, params, revision) ??
-    checkCapabilitySize(session) ??
-    (connection ? undefined : server.sessions.admit(session));
-  if (refusal) {
-    exchange.end(encoder.refusal(id, refusal));
-    return;
-  }
-  const result = { protocolVersion: revision, serverInfo: server.catalog.info, ...server.greeting };
-  exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
-  if (connection) {
-    connection.session?.stream?.close();
-    connection.session = session;
-    streamToSession(server, session, connection);
-  }
-}
-
-const checkCapabilitySize = ({ capabilities }: Session): Fault | undefined =>
-  JSON.stringify(capabilities).length > limits.capabilityBytes
-    ? new Fault('tooLarge', `The client's capabilities are over the limit of ${formatBytes(limits.capabilityBytes)}.`)
-    : undefined;
-
-function checkParams(
-  method: Pick<RegisteredMethod, 'params'>,
-  params: Request['params'],
-  revision: Revision,
-): Fault | undefined {
-  const issue = method.params.at(revision).check(params);
-  return issue && new Fault('badParams', `${describeIssue(issue, 'params')}.`);
-}
-
-/** What stands between a known method and its handler. */
-function admit(
-  { params }: Request,
-  method: RegisteredMethod,
-  client: ClientProfile,
-  { headers }: Exchange,
-  session?: Session,
-): Fault | undefined {
-  const metaIssue =
-    session && params._meta !== undefined ? requestMeta.at(client.revision).check(params._meta) : undefined;
-  if (metaIssue) return new Fault('badMeta', `${describeIssue(metaIssue, 'params/_meta')}.`);
-  if (method.extension && !client.capabilities.extensions?.[method.extension]) {
-    const requiredCapabilities = { extensions: { [method.extension]: {} } };
-    return new Fault('missingCapability', `${method.name} needs the extension ${method.extension}.`, {
-      requiredCapabilities,
-    });
-  }
-  const badParams = checkParams(method, params, client.revision);
-  if (badParams || !headers || !method.nameParam || !hasTrait(client.revision, 'mirroredHeaders')) return badParams;
-  return checkHeader(headers, HEADER.name, String(params[method.nameParam]));
+  withSession(server, exchange, (session) => {
+    if (session instanceof Session) {
+      exchange.belongsTo?.(session, id);
+      dispatch(server, request, session, exchange, session);
+    } else if (exchange.connection && (method === 'ping' || !server.registry.find(method, NEWEST_LEGACY, 'client'))) {
+      dispatch(server, request, { revision: NEWEST_LEGACY, capabilities: {} }, exchange);
+    } else {
+      refuse(server, exchange, session, id);
+    }
+  });
 }
 
 function dispatch(
@@ -206,31 +157,42 @@ function dispatch(
   }
   const call = new Call(server, request, method, client, exchange, session);
   try {
-    const outcome = admit(request, method, client, exchange, session) ?? handler(request.params as never, call);
-    if (outcome) call.finish(outcome);
+    const outcome = admit(call) ?? handler(request.params as never, call);
+    if (isThenable(outcome)) {
+      outcome.then(
+        (settled) => settled && call.finish(settled),
+        (error) => call.finish(server.faultFor(method.name, error)),
+      );
+    } else if (outcome) call.finish(outcome);
   } catch (error) {
-    call.finish(server.internalFault(request.method, error));
+    call.finish(server.faultFor(method.name, error));
   }
-  if (!call.ended && hasTrait(client.revision, 'disconnectCancels')) exchange.onDisconnect?.(() => call.cancel());
+  if (!call.ended) call.track();
 }
 
 /** A notification, or a response: neither is ever answered. */
-function receiveOneWay(server: Server, notification: Notification | undefined, exchange: Exchange): void {
+function receiveOneWay(server: Server, message: Notification | Response, exchange: Exchange): void {
   const { headers, connection } = exchange;
-  const stateless =
-    server.era === 'modern' ||
-    (server.era !== 'legacy' && (hasModernHeader(headers) || (notification && hasModernMeta(notification))));
-  const session = stateless || connection ? undefined : findSession(server, exchange);
-  if (session instanceof Fault) {
-    refuse(server, exchange, session);
+  const cancels = message.kind === 'notification' && message.method === 'notifications/cancelled';
+  const requestId = cancels ? message.params.requestId : undefined;
+  if (cancels && connection) server.cancel((call) => call.exchange.connection === connection && call.id === requestId);
+
+  // Ids mean something only within a connection or a session. Anyone could guess a stateless HTTP request's.
+  const looksModern = hasModernHeader(headers) || (message.kind === 'notification' && hasModernMeta(message));
+  if (server.era === 'modern' || (server.era !== 'legacy' && looksModern) || (connection && !connection.session)) {
+    exchange.end('accepted');
     return;
   }
-  // Ids mean something only within a connection or a session. Anyone could guess a stateless HTTP request's.
-  if (notification?.method === 'notifications/cancelled' && (connection || session)) {
-    for (const call of server.calls) {
-      const isOwn = connection ? call.exchange.connection === connection : call.session === session;
-      if (isOwn && call.id === notification.params.requestId) call.cancel();
+  withSession(server, exchange, (session) => {
+    if (session instanceof Fault) refuse(server, exchange, session);
+    else if (message.kind === 'notification') {
+      if (cancels && !connection) void server.changes.announce({ kind: 'cancel', session: session.id, requestId });
+      exchange.end('accepted');
+    } else {
+      server.liveQuestions.receive(message, session).then(
+        () => exchange.end('accepted'),
+        (error) => refuse(server, exchange, server.faultFor('An answer', error, 'unavailable')),
+      );
     }
-  }
-  exchange.end('accepted');
+  });
 }

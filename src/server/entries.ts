@@ -19,6 +19,8 @@ export interface EntryOptions {
   validators?: ValidatorCache | undefined;
   /** We made the schemas ourselves, so they need not be compiled to know that they are valid. */
   generated?: boolean;
+  /** The module whose `memory` it uses. */
+  module?: string;
   /** Where the definition was written, for messages. */
   origin?: (() => string) | undefined;
 }
@@ -32,6 +34,11 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   readonly input: Contract;
   /** Running it twice does no harm. */
   readonly repeatable: boolean;
+  readonly confirmsFirst: boolean;
+  readonly startsAsTask: boolean;
+  /** Nothing has to happen around its code. */
+  readonly isPlain: boolean;
+  readonly module: string;
   readonly origin: EntryOptions['origin'];
 }
 
@@ -49,16 +56,31 @@ export type PromptEntry = Entry<PromptDefinition, Prompt>;
 const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
 const TOOL_NAME = /^[\w.-]{1,128}$/;
 
+const flag = s.optional(s.boolean);
+const milliseconds = s.optional(s.naturalNumber);
 const running = {
-  timeoutMs: s.optional(s.naturalNumber),
+  timeoutMs: milliseconds,
   retry: s.optional(s.object({ times: s.naturalNumber, delayMs: s.naturalNumber })),
+  resumable: flag,
+  lock: s.optional(s.either(s.string, s.boolean)),
+  throttle: s.optional(s.object({ calls: s.naturalNumber, perMs: s.naturalNumber })),
+  cacheMs: milliseconds,
 };
 const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
 const any = s.optional(s.anything);
 
 /** The fields of each kind that no list shows. */
 const UNLISTED = {
-  tool: s.object({ ...running, run: any, inputSchema: any, outputSchema: any, mimeType: s.optional(s.string) }),
+  tool: s.object({
+    ...running,
+    run: any,
+    inputSchema: any,
+    outputSchema: any,
+    mimeType: s.optional(s.string),
+    confirm: flag,
+    task: s.optional(s.literal('optional', 'required')),
+    deferTask: flag,
+  }),
   resource: s.object({
     ...running,
     run: any,
@@ -119,7 +141,21 @@ class Preparation {
   }
 
   entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
-    return { label: this.label, definition, item, input, repeatable, origin: this.#options.origin };
+    const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
+    const { module = '', origin } = this.#options;
+    const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
+    return {
+      label: this.label,
+      definition,
+      item,
+      input,
+      repeatable,
+      confirmsFirst: confirm,
+      startsAsTask: Boolean(task && !deferTask),
+      isPlain,
+      module,
+      origin,
+    };
   }
 }
 
@@ -127,7 +163,12 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
   const steps = new Preparation('tool', definition, options);
   const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
   const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
-  const item = steps.check(tool, { ...steps.listed, inputSchema: input.json, outputSchema: output?.json });
+  const item = steps.check(tool, {
+    ...steps.listed,
+    inputSchema: input.json,
+    outputSchema: output?.json,
+    execution: definition.task && { taskSupport: definition.task },
+  });
   if (!TOOL_NAME.test(item.name)) {
     throw steps.invalid(
       'has a name that hosts refuse',

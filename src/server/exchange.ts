@@ -1,41 +1,43 @@
 import type { Reply } from '../protocol/encoder.ts';
 import type { Headers } from '../protocol/headers.ts';
-import type { Session } from './sessions.ts';
-
-/** Who is calling. */
-export interface Caller {
-  /** The token's subject; `local` on stdio, and `anonymous` over HTTP without a token. */
-  readonly id: string;
-  readonly anonymous: boolean;
-  readonly issuer?: string;
-  readonly scope?: string;
-  readonly claims?: Readonly<Record<string, unknown>>;
-}
-
-export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false });
-export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
+import type { Caller } from './caller.ts';
+import type { Session } from './legacy/sessions.ts';
 
 /** Where messages that are not a reply go. */
 export interface Outlet {
   send(frame: string): void;
-  /** The reader has fallen too far behind to be sent more. */
+  /** The reader is behind. What can wait should wait for `onDrain`. */
+  readonly congested: boolean;
+  /** The reader is so far behind that what can be dropped should be. */
   readonly stalled: boolean;
+  onDrain(listener: () => void): void;
+  /** Frees what the reader never took, where it can be cut off alone. */
+  drop(): void;
 }
 
 /** A channel, such as stdio, whose requests share one set of ids and at most one legacy session. */
-export interface Connection extends Outlet {
+export interface Connection {
   session: Session | undefined;
 }
 
+/** `accepted` answers a frame that held no request, and `cancelled` a request that gets no reply. */
+export type Ending = Reply | 'accepted' | 'cancelled';
+
 /** One incoming frame's surroundings, and the way back to its sender. */
-export interface Exchange extends Outlet {
+export interface Exchange {
   readonly caller: Caller;
   /** Only over HTTP. */
   readonly headers?: Headers | undefined;
   /** Never over HTTP. */
   readonly connection?: Connection | undefined;
-  /** Called once. `accepted` answers a frame that held no request, `cancelled` a request that gets no reply. */
-  end(reply: Reply | 'accepted' | 'cancelled', newSession?: Session): void;
+  /** Opens the way for messages ahead of the reply. There is none to a client that takes only JSON. */
+  outlet(): Outlet | undefined;
+  /** Called once. */
+  end(ending: Ending, newSession?: Session): void;
+  /** Says which session the frame belongs to, so that its stream can be resumed. */
+  belongsTo?(session: Session, requestId: string | number): void;
   /** For a transport on which the sender can leave this one exchange. */
   onDisconnect?(listener: () => void): void;
+  /** Closes the connection but not the exchange, if the client can come back for the rest. */
+  releaseConnection?(): void;
 }

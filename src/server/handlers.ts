@@ -1,5 +1,5 @@
 // What each method does. A handler returns its outcome, or nothing if it will finish the call itself.
-import { andThen } from '../common/eventually.ts';
+import { andThen, type Eventually } from '../common/eventually.ts';
 import { own } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { didYouMean } from '../common/suggest.ts';
@@ -8,17 +8,18 @@ import { Fault } from '../protocol/faults.ts';
 import { checkParamHeaders } from '../protocol/headers.ts';
 import { choicesOf, propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import type { ListName, ParamsOf, RequestName } from '../protocol/methods.ts';
-import { complete, type Outcome } from '../protocol/outcome.ts';
+import { type Complete, complete, type Outcome } from '../protocol/outcome.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import type { Call } from './call.ts';
 import type { Catalog } from './catalog.ts';
 import { invalidOutput } from './contract.ts';
 import type { ResourceEntry } from './entries.ts';
-import { Invocation, invoke } from './invoke.ts';
+import { invoke } from './invoke.ts';
+import { Job } from './job.ts';
+import { listen } from './listen.ts';
 import { presentPrompt, presentResource, presentTool } from './results.ts';
-import { listen, subscribe, unsubscribe } from './subscriptions.ts';
 
-export type Handler<Params = never> = (params: Params, call: Call) => Outcome | undefined;
+export type Handler<Params = never> = (params: Params, call: Call) => Eventually<Outcome | undefined>;
 
 const MOST_COMPLETIONS = 100;
 
@@ -42,7 +43,10 @@ const callTool: Handler<ParamsOf<'tools/call'>> = ({ name, arguments: args = {} 
     const mismatch = checkParamHeaders(headers, tool.mirrored, args);
     if (mismatch) return mismatch;
   }
-  return invoke(call, tool, args, (value) => andThen(presentTool(value, tool), complete));
+  return (
+    call.server.tasks.mismatch(call, tool) ??
+    invoke(call, tool, args, (value) => andThen(presentTool(value, tool), complete))
+  );
 };
 
 function findResource(catalog: Catalog, uri: string): [ResourceEntry, Record<string, string>] | undefined {
@@ -80,7 +84,7 @@ const getPrompt: Handler<ParamsOf<'prompts/get'>> = ({ name, arguments: texts = 
   return invoke(call, prompt, propertiesFromText(prompt.input.json, given), (value) => complete(presentPrompt(value)));
 };
 
-function completion(values: unknown): Outcome {
+function completion(values: unknown): Complete {
   if (!Array.isArray(values)) throw invalidOutput('a completer must return an array');
   const first = values.slice(0, MOST_COMPLETIONS).map(String);
   return complete({ completion: { values: first, total: values.length, hasMore: values.length > first.length } });
@@ -97,7 +101,7 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = ({ ref, argum
 
   const completer = own(entry.definition.complete ?? {}, argument.name);
   if (completer) {
-    new Invocation(call, entry, (run) => completer(argument.value, context?.arguments ?? {}, run), completion).start();
+    new Job(call, entry, (run) => completer(argument.value, context?.arguments ?? {}, run.context), completion).start();
     return undefined;
   }
   const schema = own(propertiesOf(entry.input.json), argument.name);
@@ -108,20 +112,13 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = ({ ref, argum
 };
 
 export const HANDLERS: { [M in RequestName]?: Handler<ParamsOf<M>> } = {
-  'server/discover': (_params, { server }) =>
-    complete({ supportedVersions: server.revisions, ...server.greeting }, { ttlMs: 0, cacheScope: 'public' }),
-  ping: () => complete({}),
-  'logging/setLevel': ({ level }, { session }) => {
-    if (session) session.logLevel = level;
-    return complete({});
-  },
+  'server/discover': (_params, { server, caller }) =>
+    complete({ supportedVersions: server.revisions, ...server.greeting(caller) }, { ttlMs: 0, cacheScope: 'public' }),
   'tools/list': list('tools'),
   'tools/call': callTool,
   'resources/list': list('resources'),
   'resources/templates/list': list('resourceTemplates'),
   'resources/read': readResource,
-  'resources/subscribe': subscribe,
-  'resources/unsubscribe': unsubscribe,
   'prompts/list': list('prompts'),
   'prompts/get': getPrompt,
   'completion/complete': completeArgument,

@@ -1,10 +1,14 @@
 import type { ServerResponse } from 'node:http';
 import { mediaTypeOf } from '../common/network.ts';
 import { HEADER, type Headers } from '../protocol/headers.ts';
+import { hasTrait } from '../protocol/revisions.ts';
+import type { RequestId } from '../protocol/shapes/base.ts';
 import { EventStream } from '../transport/event-stream.ts';
 import { sendEmpty, sendJson } from '../transport/http-body.ts';
-import type { Caller, Exchange } from './exchange.ts';
-import type { Session } from './sessions.ts';
+import type { Caller } from './caller.ts';
+import type { Ending, Exchange, Outlet } from './exchange.ts';
+import type { Replay, Replays } from './legacy/replays.ts';
+import type { Session } from './legacy/sessions.ts';
 
 export interface Accepted {
   json: boolean;
@@ -24,37 +28,67 @@ export function acceptedBy(header: string | undefined): Accepted {
   return { json: has('application/json', 'application/*'), events: has('text/event-stream', 'text/*') };
 }
 
+/** An event stream whose events are numbered and kept, so that its reader can come back for them. */
+class ResumableStream extends EventStream {
+  readonly #replay: Replay;
+
+  constructor(response: ServerResponse, replay: Replay, isPrimed: boolean) {
+    super(response);
+    this.#replay = replay;
+    if (isPrimed) this.prime(replay.lastEventId);
+  }
+
+  override send(frame: string | Buffer): void {
+    this.#replay.add(frame.toString());
+    super.send(frame, this.#replay.lastEventId);
+  }
+
+  override end(): void {
+    this.#replay.end();
+    super.end();
+  }
+
+  release(): void {
+    super.end();
+  }
+}
+
 /** One POST. It becomes an event stream only when there is something to stream, so that an error keeps its status. */
 export class HttpExchange implements Exchange {
   readonly caller: Caller;
   readonly headers: Headers;
   readonly #response: ServerResponse;
   readonly #accepted: Accepted;
+  readonly #replays: Replays;
+  #session: Session | undefined;
+  #requestId: RequestId = 0;
   #stream: EventStream | undefined;
 
-  constructor(caller: Caller, headers: Headers, response: ServerResponse, accepted: Accepted) {
+  constructor(caller: Caller, headers: Headers, response: ServerResponse, accepted: Accepted, replays: Replays) {
     this.caller = caller;
     this.headers = headers;
     this.#response = response;
     this.#accepted = accepted;
+    this.#replays = replays;
   }
 
-  get stalled(): boolean {
-    return this.#stream?.stalled ?? false;
+  belongsTo(session: Session, requestId: RequestId): void {
+    this.#session = session;
+    this.#requestId = requestId;
   }
 
-  send(frame: string): void {
-    if (this.#accepted.events) this.#openStream().send(frame);
+  outlet(): Outlet | undefined {
+    return this.#accepted.events ? this.#openStream() : undefined;
   }
 
-  end(reply: Parameters<Exchange['end']>[0], newSession?: Session): void {
+  end(ending: Ending, newSession?: Session): void {
     if (newSession) this.#response.setHeader(HEADER.session, newSession.id);
-    if (reply === 'accepted') sendEmpty(this.#response, 202);
-    else if (reply === 'cancelled') this.#openStream().end();
-    else if (!this.#stream && (this.#accepted.json || reply.status !== 200))
-      sendJson(this.#response, reply.status, reply.frame);
+    if (ending === 'accepted') sendEmpty(this.#response, 202);
+    else if (ending === 'cancelled') (this.#stream ?? new EventStream(this.#response)).end();
+    else if (!this.#stream && (this.#accepted.json || ending.status !== 200))
+      sendJson(this.#response, ending.status, ending.frame);
     else {
-      this.#openStream().send(reply.frame);
+      this.#openStream().send(ending.frame);
       this.#openStream().end();
     }
   }
@@ -64,8 +98,20 @@ export class HttpExchange implements Exchange {
     else this.#response.on('close', listener);
   }
 
+  releaseConnection(): void {
+    const stream = this.#session && hasTrait(this.#session.revision, 'primedStreams') && this.outlet();
+    if (stream instanceof ResumableStream) stream.release();
+  }
+
   #openStream(): EventStream {
-    this.#stream ??= new EventStream(this.#response);
+    const session = this.#session;
+    this.#stream ??= session
+      ? new ResumableStream(
+          this.#response,
+          this.#replays.open(session, this.#requestId),
+          hasTrait(session.revision, 'primedStreams'),
+        )
+      : new EventStream(this.#response);
     return this.#stream;
   }
 }

@@ -4,14 +4,13 @@ import { mediaTypeOf } from '../common/network.ts';
 import { Fault } from '../protocol/faults.ts';
 import { HEADER } from '../protocol/headers.ts';
 import { isRevisionOf, NEWEST_LEGACY } from '../protocol/revisions.ts';
-import { EventStream } from '../transport/event-stream.ts';
 import { readBody, sendEmpty, sendJson } from '../transport/http-body.ts';
 import type { HttpGuard } from '../transport/http-guard.ts';
-import { findSession, receive, refuse } from './dispatch.ts';
-import { ANONYMOUS } from './exchange.ts';
+import { ANONYMOUS } from './caller.ts';
+import { receive, refuse, withSession } from './dispatch.ts';
 import { acceptedBy, HttpExchange } from './http-exchange.ts';
+import { openGetStream } from './legacy/get-stream.ts';
 import type { Server } from './server.ts';
-import { streamsExhausted, streamToSession } from './subscriptions.ts';
 
 export const MCP_PATH = '/mcp';
 const HEALTH_PATH = '/health';
@@ -68,7 +67,7 @@ function post(server: Server, request: IncomingMessage, response: ServerResponse
     refuseHttp(server, response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
     readBody(request, limits.requestBytes, (body) => {
-      const exchange = new HttpExchange(ANONYMOUS, headers, response, accepted);
+      const exchange = new HttpExchange(ANONYMOUS, headers, response, accepted, server.replays);
       if (body) receive(server, body, exchange);
       else
         refuse(
@@ -82,24 +81,20 @@ function post(server: Server, request: IncomingMessage, response: ServerResponse
 
 /** GET opens a legacy session's stream, and DELETE ends the session. */
 function streamOrEndSession(server: Server, { method, headers }: IncomingMessage, response: ServerResponse): void {
-  const session = findSession(server, { headers });
-  const refusal = session instanceof Fault ? session : method === 'GET' ? streamsExhausted(server) : undefined;
-  if (refusal || session instanceof Fault) {
-    const { status, frame } = server.encoder(NEWEST_LEGACY).refusal(undefined, refusal as Fault);
+  const refuseWith = (fault: Fault): void => {
+    const { status, frame } = server.encoder(NEWEST_LEGACY).refusal(undefined, fault);
     sendJson(response, status, frame);
-  } else if (method === 'DELETE') {
-    server.sessions.end(session);
-    for (const call of server.calls) if (call.session === session) call.cancel();
-    sendEmpty(response, 200);
-  } else if (!acceptedBy(headers.accept).events) {
-    refuseHttp(server, response, 406, 'Send Accept: text/event-stream.');
-  } else {
-    const stream = new EventStream(response);
-    stream.keepAlive();
-    const listener = streamToSession(server, session, stream, () => stream.end());
-    response.on('close', () => {
-      session.lastUsed = Date.now();
-      listener.close();
-    });
-  }
+  };
+  withSession(server, { headers, caller: ANONYMOUS }, (session) => {
+    if (session instanceof Fault) refuseWith(session);
+    else if (method === 'DELETE') {
+      server.sessions.end(session).then(
+        () => sendEmpty(response, 200),
+        (error) => refuseWith(server.faultFor('Ending a session', error, 'unavailable')),
+      );
+    } else if (!acceptedBy(headers.accept).events) refuseHttp(server, response, 406, 'Send Accept: text/event-stream.');
+    else if (server.closing) refuseHttp(server, response, 503, 'The server is shutting down. Try again.');
+    else if (server.streams.exhausted) refuseWith(server.streams.exhausted);
+    else openGetStream(server, session, headers['last-event-id']?.toString(), response);
+  });
 }

@@ -1,104 +1,91 @@
-// The one path by which a tool, resource, prompt or completer is run.
-import { andThen, type Eventually, isThenable } from '../common/eventually.ts';
+// What happens, and in which order, around an author's code.
+import { andThen, type Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
-import { limits } from '../common/limits.ts';
-import { failureAsFault } from '../protocol/encoder.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import type { Call } from './call.ts';
-import type { Context } from './context.ts';
-import { ArgumentsRefused } from './contract.ts';
 import type { Entry } from './entries.ts';
-import { Run, type RunPlan } from './run.ts';
+import { drive, isGenerator } from './generators.ts';
+import { Job, type Present, Settled } from './job.ts';
+import { confirmation } from './questions/asks.ts';
+import type { Run } from './run.ts';
+import { idempotencyKeyOf } from './state/idempotency.ts';
 
-const LONGEST_RETRY_DELAY_MS = 30_000;
+/** Validates the arguments, runs the entry and presents what it returns. */
+export function invoke(
+  call: Call,
+  entry: Entry,
+  args: JsonObject,
+  present: Present,
+): Promise<Outcome | undefined> | undefined {
+  const { input } = entry;
+  const { requestState, inputResponses, task } = call.params;
+  const isPlain =
+    entry.isPlain &&
+    requestState === undefined &&
+    inputResponses === undefined &&
+    task === undefined &&
+    idempotencyKeyOf(call) === undefined;
+  const job = new Job(
+    call,
+    entry,
+    (run) => {
+      return isPlain ? andThen(input.parse(args), (parsed) => runCode(run, parsed)) : runGuarded(run, args);
+    },
+    present,
+  );
+  if (isPlain) {
+    job.start();
+    return undefined;
+  }
+  return call.server.rounds.begin(job);
+}
 
-export type Present = (value: unknown) => Eventually<Outcome>;
+function runCode({ job, context }: Run, args: unknown): Eventually<unknown> {
+  job.codeStarted = true;
+  return job.entry.definition.run(args as JsonObject, context);
+}
 
-/** Runs an entry for a call and answers the call, whatever the entry's code does. */
-export class Invocation implements RunPlan {
-  readonly timeoutMs: number;
-  readonly repeatable: boolean;
-  readonly body: RunPlan['body'];
-  readonly #call: Call;
-  readonly #entry: Entry;
-  readonly #present: Present;
-  #retries = 0;
+async function runGuarded(run: Run, args: JsonObject): Promise<unknown> {
+  const { job } = run;
+  const { server, entry, origin } = job;
+  const { definition } = entry;
+  // An attempt may change its arguments, and the next must not see that.
+  const parsed = await entry.input.parse(structuredClone(args));
 
-  constructor(call: Call, entry: Entry, body: RunPlan['body'], present: Present) {
-    this.timeoutMs = entry.definition.timeoutMs ?? call.server.callTimeoutMs;
-    this.repeatable = entry.repeatable;
-    this.body = body;
-    this.#call = call;
-    this.#entry = entry;
-    this.#present = present;
+  if (job.isFirstAttempt) {
+    const repeated = await server.idempotency.claim(job);
+    if (repeated) return new Settled(repeated);
+    if (server.tasks.isRequested(origin)) await server.tasks.adopt(job);
+    const cached = await server.results.lookUp(job);
+    if (cached) return new Settled(cached);
+    if (origin.params.requestState === undefined) await server.throttles.admit(job);
+    if (entry.confirmsFirst && !run.ended) await confirmFirst(run, args);
+    if (entry.startsAsTask && !run.ended) await server.tasks.adopt(job);
   }
 
-  start(): void {
-    const { calls, changes } = this.#call.server;
-    if (calls.size - changes.listening > limits.runningCalls) {
-      this.#report(
-        new ToolError('RATE_LIMITED', `The server is at its limit of ${limits.runningCalls} running calls.`),
-      );
-    } else {
-      new Run(this.#call, this).start();
-    }
-  }
-
-  returned(value: unknown): void {
-    try {
-      const outcome = this.#present(value);
-      if (!isThenable(outcome)) this.#call.finish(outcome);
-      else {
-        outcome.then(
-          (settled) => this.#call.finish(settled),
-          (error) => this.#report(error),
-        );
-      }
-    } catch (error) {
-      this.#report(error);
-    }
-  }
-
-  failed(error: unknown): void {
-    const { retry } = this.#entry.definition;
-    if (!retry || this.#retries >= retry.times || this.#call.ended || !this.#worthRetrying(error)) {
-      this.#report(error);
-      return;
-    }
-    this.#call.server.log.error(`${this.#entry.label} failed and will be tried again`, error);
-    const delayMs = Math.min(retry.delayMs * 2 ** this.#retries++, Math.max(retry.delayMs, LONGEST_RETRY_DELAY_MS));
-    const timer = setTimeout(() => this.start(), delayMs);
-    this.#call.onStop = () => {
-      clearTimeout(timer);
-      this.#report(error);
-    };
-  }
-
-  #worthRetrying(error: unknown): boolean {
-    if (!(error instanceof ToolError)) return true;
-    if (error.code === 'INTERRUPTED') return false;
-    return error.retryable && (error.code !== 'TIMED_OUT' || this.repeatable);
-  }
-
-  #report(error: unknown): void {
-    if (this.#call.ended) return;
-    const failure = this.#call.server.log.failure(this.#entry.label, error);
-    if (this.#call.method.name === 'tools/call') {
-      this.#call.finish({ kind: error instanceof ArgumentsRefused ? 'argumentsRefused' : 'toolFailed', failure });
-    } else {
-      this.#call.finish(failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure));
-    }
+  const release =
+    definition.lock && !run.ended
+      ? await server.locks.acquire(run, definition.lock === true ? entry.label : definition.lock)
+      : undefined;
+  run.onAbandon = release;
+  try {
+    if (run.ended) return undefined;
+    const value = await runCode(run, parsed);
+    return isGenerator(value) ? await drive(value, run) : value;
+  } finally {
+    // Reached when the code really ends, however long after a deadline that is.
+    await release?.();
   }
 }
 
-/** Validates the arguments, runs the entry and presents what it returns. */
-export function invoke(call: Call, entry: Entry, args: JsonObject, present: Present): undefined {
-  const { definition, input } = entry;
-  const body = (context: Context): Eventually<unknown> => {
-    // An attempt may change its arguments, and the next must not see that.
-    const given = definition.retry ? structuredClone(args) : args;
-    return andThen(input.parse(given), (parsed) => definition.run(parsed as JsonObject, context));
-  };
-  new Invocation(call, entry, body, present).start();
+/** A client that cannot be asked has only the hint, on which its host asks for approval. */
+async function confirmFirst({ job, context }: Run, args: JsonObject): Promise<void> {
+  const { title, name } = job.entry.definition;
+  const shown =
+    Object.keys(args).length > 0 ? ` with ${JSON.stringify(job.server.log.secrets.json(args)).slice(0, 1_000)}` : '';
+  const message = `Run ${title ?? name}${shown}? This may not be reversible.`;
+  if (job.questions.missing(confirmation(message))) return;
+  if (!(await context.confirm(message)))
+    throw new ToolError('CANCELLED', 'The user did not confirm, so nothing was done.');
 }

@@ -23,14 +23,14 @@ function refuseSilentLoss(key: string, value: unknown): unknown {
   throw new TypeError(`${key ? `"${key}"` : 'it'} is ${lost ? `a ${value.constructor.name}` : value}`);
 }
 
-function toJson(value: unknown): string {
+export function toJson(value: unknown, refuse: (problem: string) => Error = invalidOutput): string {
   try {
     const json: string | undefined = JSON.stringify(value ?? null);
     if (json === undefined) throw new TypeError(`it is a ${typeof value}`);
     if (json.includes('{}') || json.includes('null')) JSON.stringify(value, refuseSilentLoss);
     return json;
   } catch (error) {
-    throw invalidOutput(`it has no JSON form (${messageOf(error).split('\n')[0]})`);
+    throw refuse(`it has no JSON form (${messageOf(error).split('\n')[0]})`);
   }
 }
 

@@ -2,28 +2,54 @@ import { settlesWithin } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
 import { Encoder, failureAsFault } from '../protocol/encoder.ts';
 import { type Extension, Registry } from '../protocol/extensions.ts';
-import type { Fault } from '../protocol/faults.ts';
-import { LISTS, type ListName } from '../protocol/methods.ts';
+import type { Fault, FaultKind } from '../protocol/faults.ts';
 import { type Era, type Revision, revisionsOf } from '../protocol/revisions.ts';
+import { anything } from '../protocol/shape.ts';
 import type { ServerCapabilities } from '../protocol/shapes/base.ts';
+import { TASKS } from '../protocol/tasks.ts';
+import { Cluster } from '../store/cluster.ts';
+import { SharedStore, StoreError } from '../store/shared.ts';
+import type { StoreLocation } from '../store/store.ts';
+import { Table } from '../store/table.ts';
 import type { Call } from './call.ts';
+import type { Caller } from './caller.ts';
 import { Catalog } from './catalog.ts';
 import { Changes } from './changes.ts';
 import { Deadlines } from './deadlines.ts';
+import { Refusal } from './failures.ts';
 import { HANDLERS, type Handler } from './handlers.ts';
 import { InFlight } from './in-flight.ts';
+import type { Job } from './job.ts';
+import { LEGACY_HANDLERS } from './legacy/handlers.ts';
+import { Replays } from './legacy/replays.ts';
+import { type SessionLimits, Sessions } from './legacy/sessions.ts';
 import { ServerLog } from './log.ts';
-import { type SessionLimits, Sessions } from './sessions.ts';
+import { LiveQuestions } from './questions/live.ts';
+import { Rounds } from './questions/rounds.ts';
+import { Quota } from './quota.ts';
+import { type HandleRecord, handleRecord } from './state/handles.ts';
+import { Idempotency } from './state/idempotency.ts';
+import { Locks } from './state/locks.ts';
+import { ResultsCache } from './state/results-cache.ts';
+import { Throttles } from './state/throttles.ts';
+import { Streams } from './streams.ts';
+import { TASK_HANDLERS } from './tasks/handlers.ts';
+import { Tasks } from './tasks/tasks.ts';
 
 export interface ServerExtension extends Extension {
   readonly handlers: Readonly<Record<string, Handler>>;
 }
 
 export interface ServerOptions {
+  store: StoreLocation;
   /** Both eras are served without one. */
   era?: Era | undefined;
   callTimeoutMs?: number | undefined;
+  answerTimeoutMs?: number | undefined;
+  taskLifetimeMs?: number | undefined;
   sessions?: SessionLimits;
+  /** The secrets that seal `requestState`, newest first. Without any, one is made and kept in the store. */
+  stateKeys?: () => readonly string[] | undefined;
   extensions?: readonly ServerExtension[];
   log?: ServerLog;
 }
@@ -37,67 +63,104 @@ const CAPABILITIES: ServerCapabilities = {
   logging: {},
 };
 
-/** The state that requests share, whichever transport and era they arrive in. */
+const LAST_WRITES_MS = 3_000;
+
+/** The parts that requests share, whichever transport and era they arrive in. None touches the store until it is used. */
 export class Server {
   readonly era: Era | undefined;
   readonly revisions: readonly Revision[];
   readonly callTimeoutMs: number;
+  readonly answerTimeoutMs: number;
   readonly registry: Registry;
   readonly handlers: ReadonlyMap<string, Handler>;
   readonly log: ServerLog;
-  readonly sessions: Sessions;
+
   readonly calls = new InFlight<Call>();
-  readonly deadlines = new Deadlines();
-  readonly changes = new Changes();
+  readonly jobs = new InFlight<Job>();
+  readonly deadlines = new Deadlines(this.jobs);
+  readonly waitingCalls = new Quota('calls waiting for an answer', limits.waitingCalls, limits.waitingCallsPerCaller);
+
+  readonly store: SharedStore;
+  readonly cluster: Cluster;
+  readonly changes: Changes;
+  readonly streams: Streams;
+  readonly sessions: Sessions;
+  readonly replays: Replays;
+  readonly rounds: Rounds;
+  readonly liveQuestions: LiveQuestions;
+  readonly tasks: Tasks;
+  readonly locks: Locks;
+  readonly throttles: Throttles;
+  readonly results: ResultsCache;
+  readonly idempotency: Idempotency;
+  readonly memories: Table<unknown>;
+  readonly handles: Table<HandleRecord>;
+
   #catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
   #encoders: Partial<Record<Revision, Encoder>> = {};
   #closing = false;
+  #closed = false;
 
-  constructor({
-    era,
-    callTimeoutMs = limits.callMs,
-    sessions,
-    extensions = [],
-    log = new ServerLog(),
-  }: ServerOptions = {}) {
-    this.era = era;
-    this.revisions = revisionsOf(era);
-    this.callTimeoutMs = callTimeoutMs;
+  constructor(options: ServerOptions) {
+    const extensions = [{ ...TASKS, handlers: TASK_HANDLERS }, ...(options.extensions ?? [])];
+    const handlers = [HANDLERS, LEGACY_HANDLERS, ...extensions.map((extension) => extension.handlers)];
+    this.era = options.era;
+    this.revisions = revisionsOf(options.era);
+    this.callTimeoutMs = options.callTimeoutMs ?? limits.callMs;
+    this.answerTimeoutMs = options.answerTimeoutMs ?? limits.answerMs;
     this.registry = new Registry(extensions);
-    this.handlers = new Map(
-      [HANDLERS, ...extensions.map(({ handlers }) => handlers)].flatMap((table) => Object.entries<Handler>(table)),
-    );
-    this.log = log;
-    this.sessions = new Sessions(sessions);
+    this.handlers = new Map(handlers.flatMap((table) => Object.entries<Handler>(table)));
+    this.log = options.log ?? new ServerLog();
+
+    this.store = new SharedStore(options.store);
+    this.cluster = new Cluster(this.store);
+    this.changes = new Changes(this.store);
+    this.streams = new Streams(this.changes);
+    this.sessions = new Sessions(this, options.sessions);
+    this.replays = new Replays(this);
+    this.rounds = new Rounds(this, options.stateKeys ?? (() => undefined));
+    this.liveQuestions = new LiveQuestions(this);
+    this.tasks = new Tasks(this, options.taskLifetimeMs);
+    this.locks = new Locks(this);
+    this.throttles = new Throttles(this.store);
+    this.results = new ResultsCache(this.store);
+    this.idempotency = new Idempotency(this);
+    this.memories = new Table(this.store, 'memory', anything);
+    this.handles = new Table(this.store, 'handle', handleRecord);
   }
 
   get catalog(): Catalog {
     return this.#catalog;
   }
 
+  /** It takes no new request. */
   get closing(): boolean {
     return this.#closing;
   }
 
-  /** What `server/discover` and `initialize` both say. */
-  get greeting(): { capabilities: ServerCapabilities; instructions: string | undefined } {
+  /** It has let go of the store. */
+  get closed(): boolean {
+    return this.#closed;
+  }
+
+  /** What `server/discover` and `initialize` both say. Each revision is then given only the parts that it defines. */
+  greeting(caller: Caller): { capabilities: ServerCapabilities; instructions: string | undefined } {
+    const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
     return {
-      capabilities: { ...CAPABILITIES, extensions: this.registry.advertised },
+      capabilities: { ...CAPABILITIES, tasks, extensions: this.registry.advertised },
       instructions: this.#catalog.instructions,
     };
   }
 
-  /** Serves `catalog` from now on. Resolves when the last call on the old one has ended. */
+  /** Serves `catalog` from now on. Resolves when the last job on the old one has ended. */
   use(catalog: Catalog): Promise<void> {
     const old = this.#catalog;
     old.onChange = undefined;
-    catalog.onChange = (list) => this.changes.listChanged(list);
+    catalog.onChange = (list) => void this.changes.announce({ kind: 'list', list });
     this.#catalog = catalog;
     this.#encoders = {};
-    for (const list of this.changes.listening > 0 ? (Object.keys(LISTS) as ListName[]) : []) {
-      if (JSON.stringify(old.items(list)) !== JSON.stringify(catalog.items(list))) this.changes.listChanged(list);
-    }
-    return this.calls.settled((call) => call.method.name !== 'subscriptions/listen');
+    for (const list of catalog.differencesFrom(old)) this.changes.announceHere({ kind: 'list', list });
+    return this.jobs.settled();
   }
 
   encoder(revision: Revision): Encoder {
@@ -105,20 +168,50 @@ export class Server {
     return this.#encoders[revision];
   }
 
-  /** For an error of our own. The client gets only the id under which it was logged. */
-  internalFault(what: string, error: unknown): Fault {
-    const failure = this.log.failure(what, error);
-    return failureAsFault('internal', { ...failure, message: `Internal error (ref ${failure.correlationId}).` });
+  cancel(isMeant: (call: Call) => boolean): void {
+    for (const call of this.calls) if (isMeant(call)) call.cancel();
   }
 
-  /** Refuses new requests, ends every stream, and gives running calls `graceMs` before they fail as interrupted. */
-  async close(graceMs?: number): Promise<void> {
+  /** For an error outside an author's code. Of one that we did not expect, the client gets only the id in the log. */
+  faultFor(what: string, error: unknown, reason: FaultKind = 'internal'): Fault {
+    if (error instanceof Refusal) return error.fault;
+    const failure = this.log.failure(what, error);
+    return failureAsFault(
+      reason,
+      error instanceof StoreError ? failure : { ...failure, message: `Internal error (ref ${failure.correlationId}).` },
+    );
+  }
+
+  /**
+   * Refuses new requests and ends every stream. Calls get `callMs` to finish, or all the time they need,
+   * and tasks get `taskMs`. What is left then fails as interrupted.
+   */
+  async drain(grace: { callMs?: number; taskMs: number }): Promise<void> {
     this.#closing = true;
-    this.changes.close();
-    if (graceMs !== undefined && !(await settlesWithin(graceMs, this.calls.settled()))) {
-      for (const call of this.calls) call.onStop?.('interrupted');
-    }
-    await this.calls.settled();
+    this.streams.close();
+    // No answer could reach a waiting job any more.
+    for (const job of this.jobs) if (job.isWaiting) job.stop('interrupted');
+    for (const call of this.calls) if (call.isOpenEnded) call.onStop?.('interrupted');
+
+    const calls = this.calls.settled();
+    await Promise.all([
+      grace.callMs === undefined ? calls : settlesWithin(grace.callMs, calls),
+      settlesWithin(grace.taskMs, this.tasks.running.settled()),
+    ]);
+    for (const job of this.jobs) job.stop('interrupted');
+    for (const call of this.calls) call.onStop?.('interrupted');
+    await settlesWithin(
+      LAST_WRITES_MS,
+      Promise.all([this.calls.settled(), this.jobs.settled()]).then(() => this.tasks.running.settled()),
+    );
+  }
+
+  /** Call this last: a module's shutdown hook may still use the store. */
+  async close(): Promise<void> {
     this.deadlines.close();
+    this.sessions.close();
+    await settlesWithin(LAST_WRITES_MS, this.cluster.presence.leave());
+    this.#closed = true;
+    await this.store.close();
   }
 }

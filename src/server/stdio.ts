@@ -3,8 +3,9 @@ import { formatBytes, limits } from '../common/limits.ts';
 import { Fault } from '../protocol/faults.ts';
 import { idAtEdges } from '../protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../transport/lines.ts';
+import { LOCAL_USER } from './caller.ts';
 import { receive, refuse } from './dispatch.ts';
-import { type Connection, type Exchange, LOCAL_USER } from './exchange.ts';
+import type { Exchange, Outlet } from './exchange.ts';
 import type { Server } from './server.ts';
 
 export interface StdioEndpoint {
@@ -16,19 +17,25 @@ export interface StdioEndpoint {
 
 export function serveStdio(server: Server, input: Readable, output: Writable): StdioEndpoint {
   const writer = new LineWriter(output);
-  // All requests answer on the one channel, so it is their exchange as well.
-  const channel: Connection & Exchange = {
-    caller: LOCAL_USER,
-    session: undefined,
-    get connection() {
-      return channel;
+  const outlet: Outlet = {
+    send: (frame) => writer.write(frame),
+    get congested() {
+      return output.writableNeedDrain;
     },
     get stalled() {
-      return output.writableLength > limits.replyBytes;
+      return output.writableLength > limits.unreadBytes;
     },
-    send: (frame) => writer.write(frame),
-    end(reply) {
-      if (typeof reply === 'object') writer.write(reply.frame);
+    onDrain: (listener) => output.once('drain', listener),
+    drop() {},
+  };
+  output.setMaxListeners(0);
+  // All requests answer on the one channel, so one exchange serves them all.
+  const channel: Exchange = {
+    caller: LOCAL_USER,
+    connection: { session: undefined },
+    outlet: () => outlet,
+    end(ending) {
+      if (typeof ending === 'object') writer.write(ending.frame);
     },
   };
   const tooLarge = new Fault('tooLarge', `The message is over the limit of ${formatBytes(limits.requestBytes)}.`);
@@ -39,7 +46,7 @@ export function serveStdio(server: Server, input: Readable, output: Writable): S
 
   input.on('data', (chunk: Buffer) => {
     reader.push(chunk);
-    if (!channel.stalled) return;
+    if (output.writableLength <= limits.replyBytes) return;
     input.pause();
     output.once('drain', () => input.resume());
   });
@@ -50,7 +57,7 @@ export function serveStdio(server: Server, input: Readable, output: Writable): S
       resolve();
     });
     output.on('error', () => {
-      for (const call of server.calls) call.cancel();
+      server.cancel(() => true);
       resolve();
     });
   });

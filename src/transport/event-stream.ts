@@ -3,17 +3,22 @@ import { limits } from '../common/limits.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 
 const KEEP_ALIVE_MS = 15_000;
+const RETRY_MS = 500;
+const JOIN_CHARACTERS = 16 * 1024;
 
 const open = new Set<EventStream>();
 let keepAliveTimer: NodeJS.Timeout | undefined;
 
 function keepAllAlive(): void {
-  for (const stream of open) stream.keepAlive();
+  for (const stream of open) if (!stream.congested) stream.keepAlive();
 }
 
 /** The sending side of Server-Sent Events. */
 export class EventStream {
+  /** Streams with unwritten text. Each gets one write a turn of the event loop, however many events it was sent. */
+  static #unflushed: EventStream[] = [];
   readonly #response: ServerResponse;
+  #pending = '';
 
   constructor(response: ServerResponse) {
     this.#response = response;
@@ -22,10 +27,22 @@ export class EventStream {
       'cache-control': 'no-cache, no-transform',
       'x-accel-buffering': 'no',
     });
-    if (response.destroyed) return;
+    if (this.closed) return;
     open.add(this);
-    response.on('close', () => open.delete(this));
+    this.onClose(() => open.delete(this));
     if (!keepAliveTimer) keepAliveTimer = setInterval(keepAllAlive, KEEP_ALIVE_MS).unref();
+  }
+
+  get closed(): boolean {
+    return this.#response.writableEnded || this.#response.destroyed;
+  }
+
+  get congested(): boolean {
+    return this.#response.writableNeedDrain;
+  }
+
+  get stalled(): boolean {
+    return !this.closed && this.#response.writableLength > limits.unreadBytes;
   }
 
   /** Proxies and clients drop a stream that stays silent. */
@@ -33,21 +50,49 @@ export class EventStream {
     this.#write(':\n\n');
   }
 
-  send(frame: Frame): void {
-    this.#write(`event: message\ndata: ${frame}\n\n`);
+  /** An event with no data, which gives the reader an id to resume from. */
+  prime(id: string): void {
+    this.#write(`id: ${id}\nretry: ${RETRY_MS}\ndata: \n\n`);
+  }
+
+  send(frame: Frame, id?: string): void {
+    this.#write(
+      id === undefined ? `event: message\ndata: ${frame}\n\n` : `event: message\nid: ${id}\ndata: ${frame}\n\n`,
+    );
   }
 
   end(): void {
     open.delete(this);
-    this.#response.end();
+    if (!this.closed) this.#response.end(this.#pending);
+    this.#pending = '';
   }
 
-  /** Whether the reader has fallen so far behind that more would only grow our memory. */
-  get stalled(): boolean {
-    return this.#response.writableLength > limits.unreadBytes;
+  drop(): void {
+    this.#response.destroy();
+  }
+
+  onDrain(listener: () => void): void {
+    this.#response.once('drain', listener);
+  }
+
+  onClose(listener: () => void): void {
+    if (this.#response.destroyed) listener();
+    else this.#response.on('close', listener);
   }
 
   #write(text: string): void {
-    if (!this.#response.writableEnded) this.#response.write(text);
+    if (this.closed) return;
+    if (this.#pending === '' && EventStream.#unflushed.push(this) === 1) setImmediate(EventStream.#flushAll);
+    this.#pending += text;
+    if (this.#pending.length > JOIN_CHARACTERS) this.#flush();
+  }
+
+  #flush(): void {
+    if (this.#pending !== '' && !this.closed) this.#response.write(this.#pending);
+    this.#pending = '';
+  }
+
+  static #flushAll(): void {
+    for (const stream of EventStream.#unflushed.splice(0)) stream.#flush();
   }
 }

@@ -78,6 +78,42 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   timeout({ definition }, tag) {
     definition.timeoutMs = duration(tag, required(tag, '30s'));
   },
+  destructive({ definition, annotations }) {
+    annotations.destructiveHint = true;
+    definition.confirm = true;
+  },
+  resumable({ definition }) {
+    definition.resumable = true;
+  },
+  async({ definition }, tag) {
+    const words = firstLine(tag).split(/\s+/).filter(Boolean);
+    const unknown = words.find((word) => !['optional', 'required', 'deferred'].includes(word));
+    if (unknown)
+      throw loadError(
+        tag.place,
+        `"${unknown}" means nothing after @${tag.spelling}.`,
+        'Write @async, with "required", "deferred" or both after it if you need them.',
+      );
+    definition.task = words.includes('required') ? 'required' : 'optional';
+    if (words.includes('deferred')) definition.deferTask = true;
+  },
+  locked({ definition }, tag) {
+    definition.lock = firstLine(tag).split(/\s/, 1)[0] || true;
+  },
+  cached({ definition }, tag) {
+    definition.cacheMs = duration(tag, firstLine(tag) || '5m');
+  },
+  throttled({ definition }, tag) {
+    const [, calls, count = '', unit] =
+      /^([1-9]\d*)\s*\/\s*(\d*)(ms|s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s?$/.exec(firstLine(tag)) ?? [];
+    if (!calls)
+      throw loadError(
+        tag.place,
+        `"${firstLine(tag)}" in @${tag.spelling} is not a rate.`,
+        'Write it like @throttled 10/min, 5/s or 100/15m.',
+      );
+    definition.throttle = { calls: Number(calls), perMs: duration(tag, `${count || 1}${unit}`) };
+  },
   retryable({ definition }, tag) {
     const [times, delay = '1s'] = (firstLine(tag) || '3').split(/\s+/);
     if (!/^\d{1,2}$/.test(times ?? ''))
@@ -94,4 +130,12 @@ export const isMethodTag = ({ name }: PlacedTag): boolean => Object.hasOwn(APPLY
 
 export function applyMethodTags(draft: Draft, tags: PlacedTag[]): void {
   for (const tag of tags) own<Apply>(APPLY, tag.name)?.(draft, tag);
+  const forTools =
+    draft.kind === 'tool' ? undefined : tags.find(({ name }) => name === 'async' || name === 'destructive');
+  if (forTools)
+    throw loadError(
+      forTools.place,
+      `@${forTools.spelling} applies only to a tool.`,
+      `Remove it from this ${draft.kind}.`,
+    );
 }

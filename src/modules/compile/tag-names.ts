@@ -14,6 +14,12 @@ export const METHOD_TAGS = [
   'template',
   'timeout',
   'retryable',
+  'destructive',
+  'resumable',
+  'async',
+  'locked',
+  'throttled',
+  'cached',
 ] as const;
 
 export const HIDING_TAGS = ['internal', 'private', 'protected'];
@@ -27,7 +33,7 @@ const notYet =
 
 /** Tags that promise behaviour which we do not give, each with the way forward. */
 export const REFUSED_TAGS: Record<string, string> = {
-  stateful: 'Fields last until the server stops. Save what must last longer to a file or database.',
+  stateful: 'Fields last until the server stops. Keep what must last longer in this.memory.',
   scheduled: scheduling,
   cron: scheduling,
   webhook: routing,
@@ -48,12 +54,6 @@ export const REFUSED_TAGS: Record<string, string> = {
   mcp: injection,
   photon: injection,
   worker: 'All modules share one thread. Start a Worker in the method, or serve this module by itself.',
-  destructive: notYet,
-  locked: notYet,
-  throttled: notYet,
-  cached: notYet,
-  resumable: notYet,
-  async: notYet,
   scope: notYet,
   auth: notYet,
   ui: notYet,

@@ -1,4 +1,4 @@
-import type { Exchange } from './exchange.ts';
+import type { Exchange } from '../exchange.ts';
 
 /** An exchange that `count` messages each end once, and that then answers `whole` with their replies in one array. */
 export function splitExchange(whole: Exchange, count: number): Exchange {
@@ -9,13 +9,10 @@ export function splitExchange(whole: Exchange, count: number): Exchange {
     caller: whole.caller,
     headers: whole.headers,
     connection: whole.connection,
-    send: (frame) => whole.send(frame),
-    get stalled() {
-      return whole.stalled;
-    },
-    end(reply) {
-      if (typeof reply === 'object') frames.push(reply.frame.toString());
-      anyCancelled ||= reply === 'cancelled';
+    outlet: () => whole.outlet(),
+    end(ending) {
+      if (typeof ending === 'object') frames.push(ending.frame.toString());
+      anyCancelled ||= ending === 'cancelled';
       if (--remaining > 0) return;
       if (frames.length > 0) whole.end({ frame: `[${frames.join(',')}]`, status: 200 });
       else whole.end(anyCancelled ? 'cancelled' : 'accepted');

@@ -1,0 +1,29 @@
+import { digestOf } from '../store/ids.ts';
+
+/** Who is calling. */
+export interface Caller {
+  /** The token's subject; `local` on stdio, and `anonymous` over HTTP without a token. */
+  readonly id: string;
+  readonly anonymous: boolean;
+  readonly issuer?: string;
+  readonly scope?: string;
+  readonly claims?: Readonly<Record<string, unknown>>;
+}
+
+export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false });
+export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
+
+const owners = new WeakMap<Caller, string>();
+
+/**
+ * What a caller's state is kept under. All anonymous callers have the same one,
+ * so for them it must be joined with an unguessable id.
+ */
+export function ownerOf(caller: Caller): string {
+  let owner = owners.get(caller);
+  if (owner === undefined) {
+    owner = digestOf([caller.anonymous, caller.issuer ?? '', caller.id]);
+    owners.set(caller, owner);
+  }
+  return owner;
+}

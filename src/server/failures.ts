@@ -1,0 +1,61 @@
+// What an error means: for the caller, and for trying again.
+import type { JsonObject } from '../common/json.ts';
+import { failureAsFault } from '../protocol/encoder.ts';
+import { Fault, ProtocolError } from '../protocol/faults.ts';
+import type { FinalOutcome } from '../protocol/outcome.ts';
+import { hasTrait } from '../protocol/revisions.ts';
+import { type Failure, ToolError } from '../protocol/tool-error.ts';
+import type { Call } from './call.ts';
+import { ArgumentsRefused } from './contract.ts';
+import type { Job } from './job.ts';
+
+/** Carries a refusal out through an author's code, so that it reaches the wire as itself. */
+export class Refusal extends ToolError {
+  readonly fault: Fault;
+
+  constructor(fault: Fault) {
+    super('EXECUTION_FAILED', fault.message);
+    this.fault = fault;
+  }
+}
+
+export const refusal = (...fault: ConstructorParameters<typeof Fault>): Refusal => new Refusal(new Fault(...fault));
+
+/** Nobody knows how far the work got, so only work that is safe to repeat is marked retryable. */
+export const cutShort = (code: 'TIMED_OUT' | 'INTERRUPTED', message: string, isSafe: boolean): ToolError =>
+  new ToolError(code, isSafe ? message : `${message} It may have taken effect, so check before calling again.`, {
+    retryable: isSafe,
+  });
+
+export function worthRetrying(error: unknown, repeatable: boolean): boolean {
+  if (!(error instanceof ToolError)) return !(error instanceof ProtocolError);
+  return error.retryable && (repeatable || (error.code !== 'TIMED_OUT' && error.code !== 'INTERRUPTED'));
+}
+
+/** Only a tool has a result that can say it failed. */
+export const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutcome =>
+  method.name === 'tools/call'
+    ? { kind: 'toolFailed', failure }
+    : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
+
+export function outcomeOfError({ server, entry, origin }: Job, error: unknown): FinalOutcome {
+  // A legacy revision has no error for a missing capability, and a tool's result at least reaches the model.
+  if (
+    error instanceof Refusal &&
+    (error.fault.reason !== 'missingCapability' || hasTrait(origin.client.revision, 'capabilityErrors'))
+  )
+    return error.fault;
+  const failure = server.log.failure(entry.label, error);
+  if (error instanceof ProtocolError) {
+    const { message, ...standard } = failure;
+    return new Fault(
+      'internal',
+      message,
+      { ...standard, ...(server.log.secrets.json(error.data ?? {}) as JsonObject) },
+      error.code,
+    );
+  }
+  return error instanceof ArgumentsRefused && origin.method.name === 'tools/call'
+    ? { kind: 'argumentsRefused', failure }
+    : outcomeOfFailure(origin, failure);
+}

@@ -1,0 +1,243 @@
+// The one path by which a tool, resource, prompt or completer is run.
+import { formatDuration } from '../common/duration.ts';
+import { type Eventually, isThenable } from '../common/eventually.ts';
+import { limits } from '../common/limits.ts';
+import type { FinalOutcome, Outcome } from '../protocol/outcome.ts';
+import { ToolError } from '../protocol/tool-error.ts';
+import type { Audience, StopReason } from './audience.ts';
+import type { Call } from './call.ts';
+import type { Entry } from './entries.ts';
+import { cutShort, outcomeOfError, worthRetrying } from './failures.ts';
+import { Questions } from './questions/questions.ts';
+import { Run } from './run.ts';
+import type { Server } from './server.ts';
+
+const LONGEST_RETRY_DELAY_MS = 30_000;
+const NEVER = Number.POSITIVE_INFINITY;
+
+export type Present = (value: unknown) => Eventually<FinalOutcome>;
+
+/** Returned by a job's body in place of a value, when the outcome is already known. */
+export class Settled {
+  readonly outcome: Outcome;
+
+  constructor(outcome: Outcome) {
+    this.outcome = outcome;
+  }
+}
+
+/** One invocation, across its attempts and across the requests that attend to it. It concludes exactly once. */
+export class Job {
+  readonly server: Server;
+  /** The request that began it. */
+  readonly origin: Call;
+  readonly entry: Entry;
+  /** On the clock of `performance.now()`. */
+  expiresAt = NEVER;
+  /** Until the author's code has begun, starting again does no harm. */
+  codeStarted = false;
+  /** Set once the job is, or is becoming, a task. */
+  task: Promise<void> | undefined;
+  readonly #body: (run: Run) => Eventually<unknown>;
+  readonly #present: Present;
+  #recorders: ((outcome: Outcome) => Promise<void>)[] | undefined;
+  #audience: Audience;
+  #timeoutMs: number;
+  #pausedWithMs: number | undefined;
+  #run: Run | undefined;
+  #questions: Questions | undefined;
+  #retries = 0;
+  #retryTimer: NodeJS.Timeout | undefined;
+  #stopped = false;
+  #concluded = false;
+  #tracked = false;
+
+  constructor(origin: Call, entry: Entry, body: (run: Run) => Eventually<unknown>, present: Present) {
+    this.server = origin.server;
+    this.origin = origin;
+    this.entry = entry;
+    this.#body = body;
+    this.#present = present;
+    this.#audience = origin;
+    this.#timeoutMs = entry.definition.timeoutMs ?? this.server.callTimeoutMs;
+  }
+
+  get audience(): Audience {
+    return this.#audience;
+  }
+
+  get concluded(): boolean {
+    return this.#concluded;
+  }
+
+  get isFirstAttempt(): boolean {
+    return this.#retries === 0;
+  }
+
+  get questions(): Questions {
+    this.#questions ??= new Questions(this);
+    return this.#questions;
+  }
+
+  get hasAsked(): boolean {
+    return this.#questions?.hasAsked ?? false;
+  }
+
+  get isWaiting(): boolean {
+    return this.#pausedWithMs !== undefined;
+  }
+
+  start(): void {
+    if (this.server.jobs.size >= limits.runningCalls) {
+      this.#report(
+        new ToolError('RATE_LIMITED', `The server is at its limit of ${limits.runningCalls} running calls.`),
+      );
+      return;
+    }
+    this.#attempt();
+    if (this.#concluded && !this.#recorders) return;
+    this.#tracked = true;
+    this.server.jobs.add(this);
+    this.attend(this.#audience);
+  }
+
+  attend(audience: Audience): void {
+    if (audience !== this.#audience) this.#audience.onStop = undefined;
+    this.#audience = audience;
+    audience.onStop = (reason) => this.stop(reason);
+  }
+
+  /** Time spent waiting for an answer has a limit of its own, and does not count against the deadline. */
+  waitForAnswers(ms: number): void {
+    this.#pausedWithMs ??= this.expiresAt - performance.now();
+    this.#expireIn(ms);
+  }
+
+  stopWaiting(): void {
+    if (this.#pausedWithMs !== undefined) this.#expireIn(this.#pausedWithMs);
+    this.#pausedWithMs = undefined;
+  }
+
+  /** Has an outcome stored before anyone is given it. */
+  record(recorder: (outcome: Outcome) => Promise<void>): void {
+    this.#recorders = [...(this.#recorders ?? []), recorder];
+  }
+
+  /** Answers the present audience with a task's handle. The task has no deadline but its own `@timeout` and its lifetime. */
+  async handOver(task: Audience, handle: Outcome, lifetimeMs: number): Promise<void> {
+    const requester = this.#audience;
+    this.attend(task);
+    this.#timeoutMs = Math.min(this.entry.definition.timeoutMs ?? NEVER, lifetimeMs);
+    if (!this.#concluded) this.#expireIn(this.#timeoutMs);
+    await this.#store(handle);
+    requester.finish(handle);
+  }
+
+  expire(): void {
+    const message = this.isWaiting
+      ? 'Nobody answered its question in time.'
+      : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}.`;
+    this.#stopped ||= this.isWaiting;
+    this.expiresAt = NEVER;
+    this.abort(cutShort('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));
+  }
+
+  stop(reason: StopReason): void {
+    this.#stopped = true;
+    if (reason === 'cancelled') this.abort(new ToolError('CANCELLED', 'The client cancelled the call.'));
+    else
+      this.abort(
+        cutShort('INTERRUPTED', 'The server shut down during the call.', this.entry.repeatable || !this.codeStarted),
+      );
+  }
+
+  abort(error: unknown): void {
+    if (this.#run?.ended === false) this.#run.abort(error);
+    else this.#report(error);
+  }
+
+  /** Ends the job with its code left where it waits, because a later request will run it again from the top. */
+  async abandon(describe: () => Promise<Outcome>): Promise<void> {
+    const run = this.#run;
+    run?.abandon(new ToolError('CANCELLED', 'The call will run again once its question is answered.'));
+    await run?.onAbandon?.();
+    this.#conclude(await describe());
+  }
+
+  returned(value: unknown): void {
+    try {
+      const outcome = value instanceof Settled ? value.outcome : this.#present(value);
+      if (!isThenable(outcome)) this.#conclude(outcome);
+      else {
+        outcome.then(
+          (settled) => this.#conclude(settled),
+          (error) => this.#report(error),
+        );
+      }
+    } catch (error) {
+      this.#report(error);
+    }
+  }
+
+  failed(error: unknown): void {
+    const { retry } = this.entry.definition;
+    this.#questions?.rejectOpen(error);
+    if (
+      !retry ||
+      this.#retries >= retry.times ||
+      this.#stopped ||
+      !this.codeStarted ||
+      !worthRetrying(error, this.entry.repeatable)
+    ) {
+      this.#report(error);
+      return;
+    }
+    this.server.log.error(`${this.entry.label} failed and will be tried again`, error);
+    const delayMs = Math.min(retry.delayMs * 2 ** this.#retries++, Math.max(retry.delayMs, LONGEST_RETRY_DELAY_MS));
+    this.expiresAt = NEVER;
+    this.#retryTimer = setTimeout(() => this.#attempt(), delayMs);
+  }
+
+  #attempt(): void {
+    this.#questions?.startOver();
+    this.#expireIn(this.#timeoutMs);
+    this.#run = new Run(this);
+    this.#run.start(this.#body);
+  }
+
+  #expireIn(ms: number): void {
+    this.expiresAt = performance.now() + ms;
+    this.server.deadlines.notice(this.expiresAt);
+  }
+
+  #report(error: unknown): void {
+    if (!this.#concluded) this.#conclude(outcomeOfError(this, error));
+  }
+
+  #conclude(outcome: Outcome): void {
+    if (this.#concluded) return;
+    this.#concluded = true;
+    this.expiresAt = NEVER;
+    if (this.#retryTimer) clearTimeout(this.#retryTimer);
+    this.#questions?.close();
+    if (this.#recorders || this.task)
+      Promise.allSettled([this.task])
+        .then(() => this.#store(outcome))
+        .then(() => this.#deliver(outcome));
+    else this.#deliver(outcome);
+  }
+
+  async #store(outcome: Outcome): Promise<void> {
+    for (const recorder of this.#recorders ?? []) {
+      // The work is done, so its outcome is still given.
+      await recorder(outcome).catch((error) =>
+        this.server.log.error(`The outcome of ${this.entry.label} was not stored`, error),
+      );
+    }
+  }
+
+  #deliver(outcome: Outcome): void {
+    this.#audience.finish(outcome);
+    if (this.#tracked) this.server.jobs.delete(this);
+  }
+}

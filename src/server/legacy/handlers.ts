@@ -1,0 +1,73 @@
+// The methods that only a session has.
+import { formatBytes, limits } from '../../common/limits.ts';
+import { negotiate } from '../../protocol/eras/legacy.ts';
+import { Fault } from '../../protocol/faults.ts';
+import type { Request } from '../../protocol/jsonrpc.ts';
+import type { LogLevel } from '../../protocol/log-levels.ts';
+import { METHODS, type ParamsOf } from '../../protocol/methods.ts';
+import { complete } from '../../protocol/outcome.ts';
+import { checkParams } from '../admission.ts';
+import { ownerOf } from '../caller.ts';
+import type { Exchange } from '../exchange.ts';
+import { refusal } from '../failures.ts';
+import type { Handler } from '../handlers.ts';
+import type { Server } from '../server.ts';
+import { tooManyUris } from '../streams.ts';
+import { SessionStream } from './session-stream.ts';
+import { Session, type Sessions } from './sessions.ts';
+
+const tooManyCapabilities = (capabilities: unknown): Fault | undefined =>
+  JSON.stringify(capabilities).length > limits.capabilityBytes
+    ? new Fault('tooLarge', `The client's capabilities are over the limit of ${formatBytes(limits.capabilityBytes)}.`)
+    : undefined;
+
+export async function initialize(server: Server, { id, params }: Request, exchange: Exchange): Promise<void> {
+  const revision = negotiate(params.protocolVersion);
+  const encoder = server.encoder(revision);
+  const { connection, caller } = exchange;
+  const { capabilities } = params as ParamsOf<'initialize'>;
+  const session = new Session({ revision, capabilities, owner: ownerOf(caller) });
+  // On a connection nothing is awaited, because the next line may already need the session.
+  const fault =
+    checkParams(METHODS.initialize, params, revision) ??
+    tooManyCapabilities(capabilities) ??
+    (connection ? undefined : await server.sessions.admit(session));
+  if (fault) {
+    exchange.end(encoder.refusal(id, fault));
+    return;
+  }
+  const result = { protocolVersion: revision, serverInfo: server.catalog.info, ...server.greeting(caller) };
+  exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
+  const outlet = connection && exchange.outlet();
+  if (!connection || !outlet) return;
+  connection.session?.stream?.close();
+  connection.session = session;
+  new SessionStream(server, session, outlet);
+}
+
+const changing =
+  <Params>(change: (params: Params) => Parameters<Sessions['change']>[1]): Handler<Params> =>
+  async (params, { server, session }) => {
+    if (session) await server.sessions.change(session, change(params));
+    return complete({});
+  };
+
+const addUri = changing<{ uri: string }>(({ uri }) => (current) => {
+  const uris = [...new Set([...current.uris, uri])];
+  const fault = tooManyUris(uris);
+  if (fault) throw refusal(fault.reason, fault.message);
+  return { uris };
+});
+
+export const LEGACY_HANDLERS: Record<string, Handler> = {
+  ping: () => complete({}),
+  'logging/setLevel': changing<{ level: LogLevel }>(({ level }) => () => ({ logLevel: level })),
+  'resources/unsubscribe': changing<{ uri: string }>(({ uri }) => ({ uris }) => ({
+    uris: uris.filter((other) => other !== uri),
+  })),
+  async 'resources/subscribe'(params: { uri: string }, call) {
+    const subscribed = addUri(params, call);
+    // A stdio server has had no reason until now to hear its other instances.
+    return (await Promise.all([subscribed, call.server.changes.join().catch(() => {})]))[0];
+  },
+};

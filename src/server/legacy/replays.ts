@@ -1,0 +1,143 @@
+// Lets a legacy client take up a call's stream again with `Last-Event-ID`, on any instance.
+
+import { tryParseJson } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { failureAsFault } from '../../protocol/encoder.ts';
+import type { RequestId } from '../../protocol/shapes/base.ts';
+import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
+import type { EventStream } from '../../transport/event-stream.ts';
+import { cutShort } from '../failures.ts';
+import type { Server } from '../server.ts';
+import type { Session } from './sessions.ts';
+
+/** The events after some point. The last one of an ended stream is its reply. */
+interface Rest {
+  events: [number: number, frame: string][];
+  ended: boolean;
+}
+
+/** The id of an event names its instance and its request, so that even a dead instance's call can be answered. */
+const EVENT_ID = /^call\.([\da-f]{16})\.(\d+)\.([\w-]+)\.(\d+)$/;
+
+/** One call's events, kept in the process that sends them. */
+export class Replay {
+  readonly session: string;
+  bytes = 0;
+  endedAt: number | undefined;
+  readonly #idPrefix: string;
+  readonly #onGrow: (bytes: number) => void;
+  #events: Rest['events'] = [];
+  #count = 0;
+  #waiting: (() => void)[] = [];
+
+  constructor(session: string, idPrefix: string, onGrow: (bytes: number) => void) {
+    this.session = session;
+    this.#idPrefix = idPrefix;
+    this.#onGrow = onGrow;
+  }
+
+  get lastEventId(): string {
+    return `${this.#idPrefix}.${this.#count}`;
+  }
+
+  add(frame: string): void {
+    const before = this.bytes;
+    this.#events.push([++this.#count, frame]);
+    this.bytes += frame.length;
+    // The newest event always stays: it is the reply, or the question that the call waits on.
+    while (this.bytes > limits.storedValueBytes && this.#events.length > 1)
+      this.bytes -= this.#events.shift()?.[1].length ?? 0;
+    this.#onGrow(this.bytes - before);
+    this.#wake();
+  }
+
+  end(): void {
+    this.endedAt = Date.now();
+    this.#wake();
+  }
+
+  /** Waits until there is something after event `number`. */
+  async after(number: number, asker: Asker<never>): Promise<Rest> {
+    if (this.#count <= number && this.endedAt === undefined) {
+      await new Promise<void>((resolve) => {
+        asker.onCancel = resolve;
+        this.#waiting.push(resolve);
+      });
+    }
+    return { events: this.#events.filter(([each]) => each > number), ended: this.endedAt !== undefined };
+  }
+
+  #wake(): void {
+    for (const resolve of this.#waiting.splice(0)) resolve();
+  }
+}
+
+export class Replays {
+  readonly #server: Server;
+  /** Oldest first. */
+  readonly #kept = new Map<number, Replay>();
+  readonly #rest: Service<{ stream: number; session: string; after: number }, Rest | null, never>;
+  #count = 0;
+  #bytes = 0;
+
+  constructor(server: Server) {
+    this.#server = server;
+    this.#rest = server.cluster.service('replay', ({ stream, session, after }, asker) => {
+      const replay = this.#kept.get(stream);
+      return replay?.session === session ? replay.after(after, asker) : null;
+    });
+  }
+
+  open(session: Session, requestId: RequestId): Replay {
+    const { cluster } = this.#server;
+    cluster.join().catch(() => {});
+    const prefix = `call.${cluster.id}.${++this.#count}.${Buffer.from(JSON.stringify(requestId)).toString('base64url')}`;
+    const replay = new Replay(session.id, prefix, (bytes) => {
+      this.#bytes += bytes;
+    });
+    this.#evict();
+    this.#kept.set(this.#count, replay);
+    return replay;
+  }
+
+  isCallEvent(eventId: string): boolean {
+    return EVENT_ID.test(eventId);
+  }
+
+  /** Sends what followed `eventId` up to the reply. If that is lost, the request still gets an answer. */
+  async resume(eventId: string, session: Session, stream: EventStream): Promise<void> {
+    const [, instance = '', number, request = '', last] = EVENT_ID.exec(eventId) ?? [];
+    const asking: Asking<never> = {};
+    stream.onClose(() => asking.cancel?.());
+    for (let after = Number(last); !stream.closed; ) {
+      const rest = await this.#rest(instance, { stream: Number(number), session: session.id, after }, asking).catch(
+        () => null,
+      );
+      if (stream.closed) return;
+      if (rest === GONE || rest === null) {
+        const failure = this.#server.log.failure(
+          'A resumed call',
+          cutShort('INTERRUPTED', 'The rest of this call is lost.', false),
+        );
+        const id = tryParseJson(Buffer.from(request, 'base64url').toString()) as RequestId | undefined;
+        stream.send(this.#server.encoder(session.revision).refusal(id, failureAsFault('internal', failure)).frame);
+        break;
+      }
+      for (const [each, frame] of rest.events) stream.send(frame, eventId.replace(/\d+$/, String(each)));
+      after = rest.events.at(-1)?.[0] ?? after;
+      if (rest.ended) break;
+    }
+    stream.end();
+  }
+
+  /** Only ended streams go, and only when they are old or the room is needed. */
+  #evict(): void {
+    for (const [number, replay] of this.#kept) {
+      if (replay.endedAt === undefined) continue;
+      const isCrowded = this.#bytes > limits.replayBytes || this.#kept.size > 2 * limits.runningCalls;
+      if (!isCrowded && Date.now() - replay.endedAt < limits.replayMs) return;
+      this.#kept.delete(number);
+      this.#bytes -= replay.bytes;
+    }
+  }
+}

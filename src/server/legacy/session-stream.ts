@@ -1,0 +1,54 @@
+import type { Encoder } from '../../protocol/encoder.ts';
+import type { Change } from '../changes.ts';
+import type { Outlet } from '../exchange.ts';
+import { Feed } from '../feed.ts';
+import type { Server } from '../server.ts';
+import { type Notice, noticeFrame, type Stream, subjectOf } from '../streams.ts';
+import type { Session } from './sessions.ts';
+
+/** Where a legacy session hears of changes: its GET stream, or stdout. A new one takes the place of the last. */
+export class SessionStream implements Stream {
+  readonly #server: Server;
+  readonly #session: Session;
+  readonly #feed: Feed;
+  readonly #onClose: (() => void) | undefined;
+
+  constructor(server: Server, session: Session, outlet: Outlet, onClose?: () => void) {
+    this.#server = server;
+    this.#session = session;
+    this.#feed = new Feed(outlet, () => session.isShared && this.close());
+    this.#onClose = onClose;
+    session.stream?.close();
+    session.stream = this;
+    server.streams.add(this);
+  }
+
+  get uris(): readonly string[] {
+    return this.#session.uris;
+  }
+
+  get #encoder(): Encoder {
+    return this.#server.encoder(this.#session.revision);
+  }
+
+  hear(notice: Notice): void {
+    if (notice.kind === 'list' || this.uris.includes(notice.uri))
+      this.#feed.push(subjectOf(notice), noticeFrame(this.#encoder, notice));
+  }
+
+  /** A client may not rely on these, so one that cannot be read is skipped. */
+  async taskChanged({ owner, id, session }: Extract<Change, { kind: 'task' }>): Promise<void> {
+    if (session !== this.#session.id) return;
+    const task = await this.#server.tasks.records.find(owner, id).catch(() => undefined);
+    if (task && this.#session.stream === this) this.#feed.push(`task ${id}`, this.#encoder.taskNotification(task));
+  }
+
+  close(): void {
+    if (this.#session.stream !== this) return;
+    this.#session.stream = undefined;
+    this.#session.usedAt = Date.now();
+    this.#server.streams.delete(this);
+    this.#feed.close();
+    this.#onClose?.();
+  }
+}

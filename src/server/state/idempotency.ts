@@ -1,0 +1,115 @@
+import { isObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import * as s from '../../protocol/shape.ts';
+import { ToolError } from '../../protocol/tool-error.ts';
+import { digestOf, unguessableId } from '../../store/ids.ts';
+import { KEEP, persistently, Table } from '../../store/table.ts';
+import type { Call } from '../call.ts';
+import { ownerOf } from '../caller.ts';
+import { cutShort, refusal } from '../failures.ts';
+import type { Job } from '../job.ts';
+import type { Server } from '../server.ts';
+
+const IDEMPOTENCY_META = 'mcprig/idempotencyKey';
+
+/** Anonymous callers share one set of keys, so theirs must be too long to meet by chance or guess. A UUID is. */
+const SHORTEST_ANONYMOUS_KEY = 32;
+
+interface Claim {
+  request: string;
+  instance: string;
+  claimant: string;
+  outcome?: Outcome;
+}
+
+const claim = s.object({
+  request: s.string,
+  instance: s.string,
+  claimant: s.string,
+  outcome: s.optional(s.object({ kind: s.string })),
+});
+
+export const idempotencyKeyOf = ({ params: { _meta } }: Call): unknown =>
+  isObject(_meta) ? _meta[IDEMPOTENCY_META] : undefined;
+
+/** Nothing was done, or the tool says that trying again can help, so the key is free for that. */
+function leavesKeyFree(job: Job, outcome: Outcome): boolean {
+  if (outcome.kind === 'taskCreated' || outcome.kind === 'complete') return false;
+  return (
+    !job.codeStarted || outcome.kind === 'needsInput' || (outcome.kind === 'toolFailed' && outcome.failure.retryable)
+  );
+}
+
+export class Idempotency {
+  readonly #server: Server;
+  readonly #table: Table<Claim>;
+
+  constructor(server: Server) {
+    this.#server = server;
+    this.#table = new Table(server.store, 'idempotency', claim);
+  }
+
+  /** The outcome that this key already has. Without one, the job owns the key, and its outcome will be stored. */
+  async claim(job: Job): Promise<Outcome | undefined> {
+    const key = this.#keyOf(job.origin);
+    if (key === undefined) return undefined;
+    const { cluster, tasks } = this.#server;
+    await cluster.presence.join();
+    // A task's handle would be no answer to a request that cannot take one.
+    const request = digestOf([job.origin.fingerprint, 'task' in job.entry.definition && tasks.takesTasks(job.origin)]);
+    const ours: Claim = { request, instance: cluster.id, claimant: unguessableId() };
+    const settle = (outcome?: Outcome): Promise<unknown> =>
+      this.#table.update(
+        key,
+        (held = ours) => (held.claimant !== ours.claimant || held.outcome ? KEEP : outcome && { ...ours, outcome }),
+        limits.idempotencyMs,
+      );
+    job.record(async (outcome) => {
+      const write = (): Promise<unknown> => settle(leavesKeyFree(job, outcome) ? undefined : outcome);
+      // The answer does not wait out an outage. Until the write is made, a repeat is refused as still running.
+      await write().catch(() => void persistently(write, () => this.#server.closed).catch(() => {}));
+    });
+
+    const held = await this.#table.update(
+      key,
+      async (earlier) => (earlier && !(await this.#mayTakeOver(earlier, ours, job)) ? KEEP : ours),
+      limits.idempotencyMs,
+    );
+    if (!held || held.claimant === ours.claimant) return undefined;
+    if (held.request !== request)
+      throw refusal('badParams', 'The idempotency key was already used for another request. Use a new key.');
+    if (held.outcome) return held.outcome;
+    if (!(await cluster.presence.isAlive(held.instance)))
+      throw cutShort('INTERRUPTED', 'The first call with this idempotency key was interrupted.', false);
+    throw new ToolError(
+      'RATE_LIMITED',
+      'A call with this idempotency key is still running. Repeat this one later to get its result.',
+    );
+  }
+
+  async #mayTakeOver(earlier: Claim, ours: Claim, job: Job): Promise<boolean> {
+    return (
+      job.entry.repeatable &&
+      !earlier.outcome &&
+      earlier.request === ours.request &&
+      !(await this.#server.cluster.presence.isAlive(earlier.instance))
+    );
+  }
+
+  #keyOf(call: Call): string | undefined {
+    const key = idempotencyKeyOf(call);
+    if (key === undefined) return undefined;
+    if (typeof key !== 'string' || key === '' || key.length > limits.storedKeyLength) {
+      throw refusal('badParams', `${IDEMPOTENCY_META} must be a string of 1 to ${limits.storedKeyLength} characters.`);
+    }
+    const isGuessable = call.caller.anonymous && key.length < SHORTEST_ANONYMOUS_KEY;
+    if (isGuessable && !call.session) {
+      throw refusal(
+        'badParams',
+        `An anonymous caller's idempotency key needs at least ${SHORTEST_ANONYMOUS_KEY} random characters. Use a UUID.`,
+      );
+    }
+    return digestOf([ownerOf(call.caller), isGuessable && call.session?.id, key]);
+  }
+}

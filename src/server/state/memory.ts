@@ -1,0 +1,79 @@
+import type { Eventually } from '../../common/eventually.ts';
+import { limits } from '../../common/limits.ts';
+import { ToolError } from '../../protocol/tool-error.ts';
+import type { Table } from '../../store/table.ts';
+import { type Caller, ownerOf } from '../caller.ts';
+import { storable } from './values.ts';
+
+/** `module` is shared by all of a module's callers, and `global` by all of a project's modules. */
+export type MemoryScope = 'module' | 'caller' | 'global';
+
+const PHOTON_SCOPES: Record<string, MemoryScope> = { photon: 'module', session: 'caller' };
+
+/** JSON values that outlast the process and are the same on every instance. */
+export class Memory {
+  readonly #table: Table<unknown>;
+  readonly #module: string;
+  readonly #caller: Caller;
+
+  constructor(table: Table<unknown>, module: string, caller: Caller) {
+    this.#table = table;
+    this.#module = module;
+    this.#caller = caller;
+  }
+
+  /** `null` when there is none. */
+  async get<T = unknown>(key: string, scope?: MemoryScope): Promise<T | null> {
+    return ((await this.#table.get(this.#key(key, scope))) ?? null) as T | null;
+  }
+
+  async has(key: string, scope?: MemoryScope): Promise<boolean> {
+    return (await this.#table.get(this.#key(key, scope))) !== undefined;
+  }
+
+  async set(key: string, value: unknown, scope?: MemoryScope): Promise<void> {
+    await this.#table.put(this.#key(key, scope), storable(value));
+  }
+
+  async delete(key: string, scope?: MemoryScope): Promise<boolean> {
+    return this.#table.put(this.#key(key, scope), undefined);
+  }
+
+  /** Atomic across instances. `change` may run more than once, so it should only compute. */
+  async update<T>(key: string, change: (current: T | null) => Eventually<T>, scope?: MemoryScope): Promise<T> {
+    return (await this.#table.update(this.#key(key, scope), async (current) =>
+      storable(await change((current ?? null) as T | null)),
+    )) as T;
+  }
+
+  async keys(scope?: MemoryScope): Promise<string[]> {
+    return (await this.#table.keys(this.#key('', scope))).map(decodeURIComponent);
+  }
+
+  async list<T = unknown>(prefix = '', scope?: MemoryScope): Promise<{ key: string; value: T }[]> {
+    const keys = (await this.keys(scope)).filter((key) => key.startsWith(prefix));
+    return Promise.all(keys.map(async (key) => ({ key, value: (await this.get(key, scope)) as T })));
+  }
+
+  async getAll<T = unknown>(scope?: MemoryScope): Promise<Record<string, T>> {
+    return Object.fromEntries((await this.list<T>('', scope)).map(({ key, value }) => [key, value]));
+  }
+
+  async clear(scope?: MemoryScope): Promise<void> {
+    await Promise.all((await this.keys(scope)).map((key) => this.delete(key, scope)));
+  }
+
+  #key(key: string, given: string = 'module'): string {
+    if (typeof key !== 'string' || key.length > limits.storedKeyLength)
+      throw new TypeError(`A memory key is a string of up to ${limits.storedKeyLength} characters.`);
+    const scope = PHOTON_SCOPES[given] ?? given;
+    if (scope === 'caller' && this.#caller.anonymous) {
+      throw new ToolError('AUTHENTICATION_REQUIRED', 'Memory for each caller needs a caller who has signed in.');
+    }
+    if (scope !== 'module' && scope !== 'caller' && scope !== 'global')
+      throw new TypeError(`"${scope}" is not a memory scope. Use module, caller or global.`);
+    return [scope === 'global' ? '' : this.#module, scope === 'caller' ? ownerOf(this.#caller) : '', key]
+      .map(encodeURIComponent)
+      .join(':');
+  }
+}

@@ -1,0 +1,34 @@
+import { limits } from '../../common/limits.ts';
+import { type Complete, isToolFailure } from '../../protocol/outcome.ts';
+import * as s from '../../protocol/shape.ts';
+import { digestOf } from '../../store/ids.ts';
+import type { SharedStore } from '../../store/shared.ts';
+import { Table } from '../../store/table.ts';
+import type { Job } from '../job.ts';
+
+/** Results kept for one caller, one set of arguments and one version of the code. */
+export class ResultsCache {
+  readonly #table: Table<Complete>;
+
+  constructor(store: SharedStore) {
+    this.#table = new Table(store, 'result', s.object({ kind: s.literal('complete'), result: s.anyObject }));
+  }
+
+  /** On a miss, the job's result will be kept. */
+  async lookUp(job: Job): Promise<Complete | undefined> {
+    const { cacheMs } = job.entry.definition;
+    const { caller, session, catalog, fingerprint } = job.origin;
+    // An anonymous caller can be told from the others only by a legacy session.
+    if (!cacheMs || (caller.anonymous && !session)) return undefined;
+    const key = digestOf([fingerprint, catalog.codeVersion, caller.scope, caller.anonymous && session?.id]);
+    const kept = await this.#table.get(key);
+    if (kept) return kept;
+    job.record(async (outcome) => {
+      // What came of an answer holds only for that answer.
+      const isReusable = outcome.kind === 'complete' && !isToolFailure(outcome) && !job.hasAsked;
+      if (isReusable && JSON.stringify(outcome).length <= limits.storedValueBytes)
+        await this.#table.put(key, outcome, cacheMs);
+    });
+    return undefined;
+  }
+}

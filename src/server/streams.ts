@@ -1,0 +1,101 @@
+import type { JsonObject } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
+import type { Encoder } from '../protocol/encoder.ts';
+import { Fault } from '../protocol/faults.ts';
+import type { Change, ChangeListener, Changes, Offering } from './changes.ts';
+
+/** A change that a client can ask to hear of. */
+export type Notice = Extract<Change, { kind: 'list' | 'resource' }>;
+
+export interface Stream {
+  /** The URIs that it follows. */
+  readonly uris: Iterable<string>;
+  hear(notice: Notice): void;
+  /** Only a legacy session's stream has this: it hears of the tasks that the session began. */
+  taskChanged?(change: Extract<Change, { kind: 'task' }>): void;
+  /** Ends it gracefully. */
+  close(): void;
+}
+
+const OFFERINGS: Offering[] = ['tools', 'prompts', 'resources'];
+
+/** What a stream is told when nobody knows what it missed. A notice is only a hint to fetch again, so too many do no harm. */
+export const everythingFor = ({ uris }: Pick<Stream, 'uris'>): Notice[] => [
+  ...OFFERINGS.map((list) => ({ kind: 'list' as const, list })),
+  ...Array.from(uris, (uri) => ({ kind: 'resource' as const, uri })),
+];
+
+export const subjectOf = (notice: Notice): string => (notice.kind === 'list' ? notice.list : `uri ${notice.uri}`);
+
+export const noticeFrame = (encoder: Encoder, notice: Notice, _meta?: JsonObject): string =>
+  notice.kind === 'list'
+    ? encoder.notification(`notifications/${notice.list}/list_changed`, _meta && { _meta })
+    : encoder.notification('notifications/resources/updated', { uri: notice.uri, _meta });
+
+export const tooManyUris = (uris: readonly string[]): Fault | undefined =>
+  uris.length > limits.subscribedUris || uris.some((uri) => uri.length > limits.uriLength)
+    ? new Fault(
+        'badParams',
+        `The limit is ${limits.subscribedUris} subscribed URIs of up to ${limits.uriLength} characters.`,
+      )
+    : undefined;
+
+const NOTICES_KEPT = 1_000;
+
+/** The open streams of both eras, and the recent notices that a resumed one may have missed. */
+export class Streams implements ChangeListener {
+  readonly #open = new Set<Stream>();
+  #recent: Notice[] = [];
+  #position = 0;
+
+  constructor(changes: Changes) {
+    changes.add(this);
+  }
+
+  get size(): number {
+    return this.#open.size;
+  }
+
+  /** How many notices there have been. */
+  get position(): number {
+    return this.#position;
+  }
+
+  get exhausted(): Fault | undefined {
+    return this.size < limits.streams
+      ? undefined
+      : new Fault('unavailable', `The server is at its limit of ${limits.streams} open streams. Try again later.`);
+  }
+
+  add(stream: Stream): void {
+    this.#open.add(stream);
+  }
+
+  delete(stream: Stream): void {
+    this.#open.delete(stream);
+  }
+
+  /** The notices after `position`, if they are all still known. */
+  since(position: number): Notice[] | undefined {
+    const missed = this.#position - position;
+    return missed >= 0 && missed <= this.#recent.length ? this.#recent.slice(this.#recent.length - missed) : undefined;
+  }
+
+  hear(change?: Change): void {
+    if (!change) {
+      this.#position++;
+      this.#recent = [];
+      for (const stream of this.#open) for (const notice of everythingFor(stream)) stream.hear(notice);
+    } else if (change.kind === 'list' || change.kind === 'resource') {
+      this.#position++;
+      if (this.#recent.push(change) > NOTICES_KEPT) this.#recent.shift();
+      for (const stream of this.#open) stream.hear(change);
+    } else if (change.kind === 'task' && change.session) {
+      for (const stream of this.#open) stream.taskChanged?.(change);
+    }
+  }
+
+  close(): void {
+    for (const stream of this.#open) stream.close();
+  }
+}

@@ -1,0 +1,89 @@
+// The methods of both task protocols. Their differences on the wire are the encoder's business.
+import type { JsonObject } from '../../common/json.ts';
+import { Fault } from '../../protocol/faults.ts';
+import { complete, type Outcome } from '../../protocol/outcome.ts';
+import { isOver } from '../../protocol/tasks.ts';
+import { GONE } from '../../store/cluster.ts';
+import { isUnguessableId } from '../../store/ids.ts';
+import type { Call } from '../call.ts';
+import { ownerOf } from '../caller.ts';
+import type { Handler } from '../handlers.ts';
+import type { TaskRecord } from './records.ts';
+
+const PAGE_SIZE = 100;
+
+// The same for someone else's task as for none, so that ids cannot be tested.
+const UNKNOWN = new Fault('badParams', 'There is no such task. It may have expired.');
+
+const aboutTask =
+  <Params>(
+    handle: (task: TaskRecord, call: Call, params: Params) => Outcome | Promise<Outcome>,
+  ): Handler<Params & { taskId: string }> =>
+  async (params, call) => {
+    const task = await call.server.tasks.records.find(ownerOf(call.caller), params.taskId);
+    return task ? handle(task, call, params) : UNKNOWN;
+  };
+
+const update = aboutTask<{ inputResponses: JsonObject }>(
+  async ({ id, instance, status }, { server }, { inputResponses }) => {
+    const unfit = isOver(status) ? null : await server.tasks.answer(instance, { id, answers: inputResponses });
+    return unfit && unfit !== GONE ? unfit : complete({});
+  },
+);
+
+const cancel = aboutTask(async (known, { server }) => {
+  const { task, wasOver } = await server.tasks.records.change(known, {
+    status: 'cancelled',
+    statusMessage: 'The client cancelled the task.',
+  });
+  return task ? { kind: 'taskCancelled', task, wasOver } : UNKNOWN;
+});
+
+/** Waits for the end, and meanwhile carries the task's questions. */
+const result = aboutTask(async ({ id, owner }, call) => {
+  const { tasks, liveQuestions } = call.server;
+  const leaving = new AbortController();
+  call.isOpenEnded = true;
+  call.onStop = () => leaving.abort();
+  call.exchange.onDisconnect?.(() => call.cancel());
+  for await (const task of tasks.records.watch(owner, id, leaving.signal)) {
+    if (task.outcome) return { kind: 'taskResult', task, outcome: task.outcome };
+    if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
+    if (!task.questions) continue;
+    await liveQuestions.send(
+      call,
+      task.questions,
+      (key, reply) =>
+        tasks
+          .answer(task.instance, { id, key, reply })
+          .catch((error) => call.finish(call.server.faultFor('An answer to a task', error))),
+      id,
+    );
+  }
+  return leaving.signal.aborted
+    ? new Fault('internal', 'The server is shutting down. Ask for the result again.')
+    : UNKNOWN;
+});
+
+const list: Handler<{ cursor?: string }> = async ({ cursor }, { server, caller }) => {
+  if (caller.anonymous)
+    return new Fault('unknownMethod', 'Tasks are not listed to anonymous callers. Keep the id of each task.');
+  if (cursor !== undefined && !isUnguessableId(cursor))
+    return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
+  const { records } = server.tasks;
+  const ids = (await records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
+  const tasks = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => records.find(ownerOf(caller), id)));
+  return {
+    kind: 'taskList',
+    tasks: tasks.filter((task) => task !== undefined),
+    nextCursor: ids.length > PAGE_SIZE ? ids[PAGE_SIZE - 1] : undefined,
+  };
+};
+
+export const TASK_HANDLERS: Record<string, Handler> = {
+  'tasks/get': aboutTask((task) => ({ kind: 'taskState', task })),
+  'tasks/update': update,
+  'tasks/cancel': cancel,
+  'tasks/result': result,
+  'tasks/list': list,
+};

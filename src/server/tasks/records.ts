@@ -1,0 +1,130 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { failureAsFault } from '../../protocol/encoder.ts';
+import * as s from '../../protocol/shape.ts';
+import { isOver, type TaskState } from '../../protocol/tasks.ts';
+import { isUnguessableId } from '../../store/ids.ts';
+import { StoreError } from '../../store/shared.ts';
+import { KEEP, Table } from '../../store/table.ts';
+import { cutShort } from '../failures.ts';
+import type { Server } from '../server.ts';
+
+export interface TaskRecord extends TaskState {
+  /** Whose it is. It is part of the key too, so that no other caller's lookup can find it. */
+  owner: string;
+  instance: string;
+  /** The legacy session that hears of its changes. */
+  session?: string | undefined;
+  repeatable: boolean;
+}
+
+const record = s.object({
+  id: s.string,
+  owner: s.string,
+  instance: s.string,
+  status: s.literal('working', 'input_required', 'completed', 'failed', 'cancelled'),
+  createdAt: s.integer,
+  updatedAt: s.integer,
+  ttlMs: s.integer,
+  pollMs: s.integer,
+  questions: s.optional(s.anyObject),
+  outcome: s.optional(s.object({ kind: s.string })),
+});
+
+const remainingMs = ({ createdAt, ttlMs }: TaskRecord): number => Math.max(1, createdAt + ttlMs - Date.now());
+
+/** A death announces nothing, and an announcement can be lost, so a watcher also looks for itself. */
+const LOOK_EVERY_MS = 1_000;
+const OUTAGE_PATIENCE_MS = 4_000;
+
+/** The one record behind both task protocols. A task that is over never changes again. */
+export class TaskRecords {
+  readonly #server: Server;
+  readonly #table: Table<TaskRecord>;
+
+  constructor(server: Server) {
+    this.#server = server;
+    this.#table = new Table(server.store, 'task', record);
+  }
+
+  async create(task: TaskRecord): Promise<void> {
+    await this.#table.create(`${task.owner}:${task.id}`, task, task.ttlMs);
+  }
+
+  /** A task whose process has died is failed here, by whoever first looks. */
+  async find(owner: string, id: string): Promise<TaskRecord | undefined> {
+    const task = isUnguessableId(id) ? await this.#table.get(`${owner}:${id}`) : undefined;
+    if (!task || isOver(task.status) || (await this.#server.cluster.presence.isAlive(task.instance))) return task;
+    const failure = this.#server.log.failure(
+      `task ${id.slice(0, 8)}`,
+      cutShort('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),
+    );
+    return (
+      await this.change(task, {
+        status: 'failed',
+        statusMessage: failure.message,
+        outcome: failureAsFault('internal', failure),
+      })
+    ).task;
+  }
+
+  ids(owner: string): Promise<string[]> {
+    return this.#table.keys(`${owner}:`);
+  }
+
+  /** Changes a task unless it is over. If the store has lost it, `restore` writes it again. */
+  async change(
+    known: TaskRecord,
+    changes: Partial<TaskState>,
+    restore = false,
+  ): Promise<{ task: TaskRecord | undefined; wasOver: boolean }> {
+    let wasOver = false;
+    const task = await this.#table.update(
+      `${known.owner}:${known.id}`,
+      (stored) => {
+        const current = stored ?? (restore && remainingMs(known) > 1 ? known : undefined);
+        wasOver = current !== undefined && isOver(current.status);
+        if (!current || wasOver) return KEEP;
+        const changed = { ...current, ...changes, updatedAt: Date.now() };
+        return changed.status === 'input_required' ? changed : { ...changed, questions: undefined };
+      },
+      remainingMs,
+    );
+    if (task && !wasOver)
+      this.#server.changes.announce({
+        kind: 'task',
+        id: task.id,
+        owner: task.owner,
+        session: task.session,
+        status: task.status,
+      });
+    return { task, wasOver };
+  }
+
+  /** Each state of a task, until it is over or gone, or `signal` aborts. A slow consumer sees only the latest. */
+  async *watch(owner: string, id: string, signal: AbortSignal): AsyncGenerator<TaskRecord> {
+    let wake = new AbortController();
+    const hear = (): void => wake.abort();
+    const stopHearing = this.#server.changes.onTask(id, hear);
+    signal.addEventListener('abort', hear);
+    try {
+      for (let last = '', lastContact = Date.now(); !signal.aborted; ) {
+        wake = new AbortController();
+        try {
+          const task = await this.find(owner, id);
+          lastContact = Date.now();
+          if (!task) return;
+          const state = JSON.stringify(task);
+          if (state !== last) yield task;
+          if (isOver(task.status)) return;
+          last = state;
+        } catch (error) {
+          if (!(error instanceof StoreError) || Date.now() - lastContact > OUTAGE_PATIENCE_MS) throw error;
+        }
+        await sleep(LOOK_EVERY_MS, undefined, { signal: wake.signal }).catch(() => {});
+      }
+    } finally {
+      stopHearing();
+      signal.removeEventListener('abort', hear);
+    }
+  }
+}

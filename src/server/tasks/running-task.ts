@@ -1,0 +1,89 @@
+import { clip } from '../../common/text.ts';
+import { failureAsFault } from '../../protocol/encoder.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import type { LogLevel } from '../../protocol/log-levels.ts';
+import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
+import type { TaskState } from '../../protocol/tasks.ts';
+import { persistently } from '../../store/table.ts';
+import type { Audience } from '../audience.ts';
+import type { Job } from '../job.ts';
+import type { TaskRecord, TaskRecords } from './records.ts';
+
+const PROGRESS_EVERY_MS = 250;
+
+function endingOf(outcome: FinalOutcome): Partial<TaskState> {
+  if (outcome.kind === 'complete') return { status: 'completed', statusMessage: undefined, outcome };
+  if (outcome.kind === 'fault') return { status: 'failed', statusMessage: outcome.message, outcome };
+  const { failure } = outcome;
+  // The tool did not end in error: the server did.
+  if (failure.code === 'INTERRUPTED') return endingOf(failureAsFault('internal', failure));
+  return { status: 'completed', statusMessage: failure.message, outcome };
+}
+
+/** A job's audience once it is a task: everything it says goes into the record. */
+export class RunningTask implements Audience {
+  readonly client: ClientProfile;
+  readonly job: Job;
+  readonly record: TaskRecord;
+  onStop: Audience['onStop'];
+  readonly #records: TaskRecords;
+  readonly #onStored: () => void;
+  #progress: { message: string; timer: NodeJS.Timeout } | undefined;
+
+  constructor(job: Job, record: TaskRecord, records: TaskRecords, onStored: () => void) {
+    this.client = job.audience.client;
+    this.job = job;
+    this.record = record;
+    this.#records = records;
+    this.#onStored = onStored;
+  }
+
+  /** A task has no progress notifications, so its status message says how far it is. */
+  progress(progress: number, total: number | undefined, text: string | undefined): void {
+    const message = clip(text ?? (total === undefined ? String(progress) : `${progress} of ${total}`), 500);
+    const flush = (): void => {
+      const statusMessage = this.#progress?.message;
+      this.#progress = undefined;
+      this.#records.change(this.record, { statusMessage }).catch(() => {});
+    };
+    this.#progress = { message, timer: this.#progress?.timer ?? setTimeout(flush, PROGRESS_EVERY_MS) };
+  }
+
+  log(level: LogLevel, data: unknown): void {
+    if (level !== 'debug')
+      this.job.server.log.note(
+        `${this.job.entry.label}: ${level}: ${typeof data === 'string' ? data : JSON.stringify(data)}`,
+      );
+  }
+
+  pose(): Promise<void> {
+    this.job.waitForAnswers(this.record.createdAt + this.record.ttlMs - Date.now());
+    return this.showQuestions();
+  }
+
+  /** Brings the record in line with the questions that are open now. */
+  showQuestions(): Promise<void> {
+    return this.#store(() => {
+      const questions = this.job.questions.open;
+      return { status: Object.keys(questions).length > 0 ? 'input_required' : 'working', questions };
+    });
+  }
+
+  finish(outcome: Outcome): void {
+    clearTimeout(this.#progress?.timer);
+    this.#store(() => endingOf(outcome as FinalOutcome))
+      .catch((error) =>
+        this.job.server.log.error(`The result of a task of ${this.job.entry.label} was not stored`, error),
+      )
+      .finally(this.#onStored);
+  }
+
+  /** Outlasts an outage, and puts back a record that the store has lost. */
+  async #store(changes: () => Partial<TaskState>): Promise<void> {
+    const { createdAt, ttlMs } = this.record;
+    await persistently(
+      () => this.#records.change(this.record, changes(), true),
+      () => this.job.server.closed || Date.now() > createdAt + ttlMs,
+    );
+  }
+}

@@ -1,0 +1,198 @@
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type Sqlite from 'libsql';
+import { systemCodeOf } from '../common/errors.ts';
+import { requireNow } from '../common/installation.ts';
+import type { Store, Subscriber } from './store.ts';
+
+const FORMAT = 1;
+
+const TABLES = `
+  CREATE TABLE IF NOT EXISTS records (key TEXT PRIMARY KEY, value TEXT NOT NULL, expires INTEGER NOT NULL) WITHOUT ROWID;
+  CREATE INDEX IF NOT EXISTS records_by_expiry ON records (expires);
+  CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, text TEXT NOT NULL, sent INTEGER NOT NULL);
+  PRAGMA user_version = ${FORMAT};`;
+
+// Lists come back as one JSON value, because the driver's row iterators hold native memory until a collection.
+const QUERIES = {
+  get: 'SELECT value FROM records WHERE key = ? AND expires > ?',
+  insert:
+    'INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET value = ?2, expires = ?3 WHERE expires <= ?4',
+  update: 'UPDATE records SET value = ?, expires = ? WHERE key = ? AND value = ? AND expires > ?',
+  remove: 'DELETE FROM records WHERE key = ? AND value = ? AND expires > ?',
+  keys: "SELECT json_group_array(key) FROM records WHERE key >= ?1 AND key < ?1 || x'ff' AND expires > ?2",
+  publish: 'INSERT INTO messages (channel, text, sent) VALUES (?, ?, ?)',
+  newest: "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'",
+  since: `SELECT count(*), json_group_array(json_array(channel, text)) FILTER (WHERE channel IN (SELECT value FROM json_each(?3)))
+    FROM (SELECT channel, text FROM messages WHERE id > ?1 AND id <= ?2 ORDER BY id)`,
+  expireRecords: 'DELETE FROM records WHERE expires <= ?',
+  expireMessages: 'DELETE FROM messages WHERE sent < ?',
+};
+
+const NEVER = Number.MAX_SAFE_INTEGER;
+const BUSY_MS = 3_000;
+const SWEEP_MS = 10_000;
+const MESSAGE_MS = 10_000;
+/** Polling is quick while other processes are talking, and slow when they are not. */
+const POLL_MS = { busy: 5, idle: 50, busyFor: 2_000, atMostEvery: 0.5 };
+
+/** Waits for another process's write here and not in SQLite, where it would stop every other call too. */
+async function whenFree<T>(work: () => T): Promise<T> {
+  const giveUpAt = Date.now() + BUSY_MS;
+  for (;;) {
+    try {
+      return work();
+    } catch (error) {
+      if (!systemCodeOf(error)?.startsWith('SQLITE_BUSY') || Date.now() > giveUpAt) throw error;
+      await sleep(1 + Math.random() * 4);
+    }
+  }
+}
+
+export async function openSqlite(path: string): Promise<Store> {
+  // It holds the sealing key, and SQLite gives its side files the same mode.
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+  const Database = requireNow('libsql') as typeof Sqlite;
+  const database = new Database(path);
+  try {
+    return await whenFree(() => {
+      database.exec('PRAGMA busy_timeout = 0');
+      const [format] = database.prepare('PRAGMA user_version').raw().get() as [number];
+      if (format > FORMAT) throw new Error(`it has format version ${format}, and this mcprig reads up to ${FORMAT}`);
+      database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
+      if (format < FORMAT) database.exec(TABLES);
+      return new SqliteStore(database);
+    });
+  } catch (error) {
+    database.close();
+    throw error;
+  }
+}
+
+class SqliteStore implements Store {
+  readonly #database: Sqlite.Database;
+  readonly #statements = new Map<string, Sqlite.Statement<unknown[]>>();
+  readonly #subscribers = new Map<string, Subscriber[]>();
+  readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
+  #poller: NodeJS.Timeout | undefined;
+  #delivered = 0;
+  #polledAt = 0;
+  #heardAt = 0;
+  #closed = false;
+
+  constructor(database: Sqlite.Database) {
+    this.#database = database;
+    // A short-lived process would otherwise never sweep.
+    this.#sweep();
+  }
+
+  get(key: string): Promise<string | undefined> {
+    return whenFree(() => this.#row<[string]>('get', key, Date.now())?.[0]);
+  }
+
+  swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
+    return whenFree(() => {
+      const now = Date.now();
+      const expires = ttlMs === undefined ? NEVER : now + ttlMs;
+      if (next === undefined)
+        return expected === undefined ? !this.#row('get', key, now) : this.#write('remove', key, expected, now);
+      return expected === undefined
+        ? this.#write('insert', key, next, expires, now)
+        : this.#write('update', next, expires, key, expected, now);
+    });
+  }
+
+  keys(prefix: string): Promise<string[]> {
+    return whenFree(() => JSON.parse(this.#row<[string]>('keys', prefix, Date.now())?.[0] ?? '[]'));
+  }
+
+  async publish(channel: string, text: string): Promise<void> {
+    await whenFree(() => this.#write('publish', channel, text, Date.now()));
+    // An answer may follow.
+    this.#heardAt = performance.now();
+  }
+
+  async subscribe(channel: string, subscriber: Subscriber): Promise<void> {
+    if (this.#subscribers.size === 0) this.#delivered = await whenFree(() => this.#newest());
+    else this.#deliver();
+    this.#subscribers.set(channel, [...(this.#subscribers.get(channel) ?? []), subscriber]);
+    if (!this.#poller) this.#poll();
+  }
+
+  catchUp(): void {
+    if (this.#poller && performance.now() - this.#polledAt > POLL_MS.atMostEvery) this.#deliver();
+  }
+
+  async close(): Promise<void> {
+    clearTimeout(this.#poller);
+    clearInterval(this.#sweeper);
+    this.#closed = true;
+    this.#database.close();
+  }
+
+  #poll(): void {
+    this.#deliver();
+    const isBusy = performance.now() - this.#heardAt < POLL_MS.busyFor;
+    this.#poller = setTimeout(() => this.#poll(), isBusy ? POLL_MS.busy : POLL_MS.idle).unref();
+  }
+
+  #deliver(): void {
+    this.#polledAt = performance.now();
+    let messages: [channel: string, text: string][];
+    let missed: boolean;
+    try {
+      const newest = this.#newest();
+      if (newest === this.#delivered) return;
+      const [count, json] = this.#row<[number, string]>(
+        'since',
+        this.#delivered,
+        newest,
+        JSON.stringify([...this.#subscribers.keys()]),
+      ) ?? [0, '[]'];
+      messages = JSON.parse(json);
+      missed = count < newest - this.#delivered;
+      this.#delivered = newest;
+    } catch {
+      // The messages stay where they are, for the next poll.
+      return;
+    }
+    if (missed) for (const subscriber of [...this.#subscribers.values()].flat()) subscriber.gap();
+    for (const [channel, text] of messages) {
+      this.#heardAt = this.#polledAt;
+      for (const subscriber of this.#subscribers.get(channel) ?? []) subscriber.message(text);
+    }
+  }
+
+  #newest(): number {
+    return this.#row<[number]>('newest')?.[0] ?? 0;
+  }
+
+  #sweep(): void {
+    try {
+      this.#write('expireRecords', Date.now());
+      this.#write('expireMessages', Date.now() - MESSAGE_MS);
+    } catch {
+      // Reads ignore what has expired, so it can wait for the next sweep.
+    }
+  }
+
+  #statement(name: keyof typeof QUERIES): Sqlite.Statement<unknown[]> {
+    if (this.#closed) throw new Error('it is closed');
+    let statement = this.#statements.get(name);
+    if (!statement) {
+      statement = this.#database.prepare(QUERIES[name]);
+      this.#statements.set(name, QUERIES[name].startsWith('SELECT') ? statement.raw() : statement);
+    }
+    return statement;
+  }
+
+  #row<Row>(name: keyof typeof QUERIES, ...values: unknown[]): Row | undefined {
+    return this.#statement(name).get(values) as Row | undefined;
+  }
+
+  #write(name: keyof typeof QUERIES, ...values: unknown[]): boolean {
+    return this.#statement(name).run(values).changes > 0;
+  }
+}

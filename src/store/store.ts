@@ -1,0 +1,36 @@
+export interface Subscriber {
+  message(text: string): void;
+  /** Messages may have been missed, as after a lost connection. */
+  gap(): void;
+}
+
+/** All that instances share. Every method rejects, soon, when the store cannot be reached. */
+export interface Store {
+  get(key: string): Promise<string | undefined>;
+  /** Writes `next` only if the key now holds `expected`, and says whether it did. `undefined` means absent. */
+  swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean>;
+  /** In no particular order. */
+  keys(prefix: string): Promise<string[]>;
+  /** Reaches every subscriber, this one's too, at most once. */
+  publish(channel: string, text: string): Promise<void>;
+  /** Lasts as long as the store is open. */
+  subscribe(channel: string, subscriber: Subscriber): Promise<void>;
+  /** Delivers now what has been published, for a store that has to poll. */
+  catchUp?(): void;
+  close(): Promise<void>;
+}
+
+/** Keys and channels share a store with other projects. */
+export interface StoreLocation {
+  /** A file path, or a redis:// or rediss:// URL. */
+  address: string;
+  name: string;
+}
+
+export const isRedisAddress = (address: string): boolean => /^(redis|valkey)s?:\/\//.test(address);
+
+/** Each driver loads only when it is used. */
+export async function openStore(address: string): Promise<Store> {
+  if (isRedisAddress(address)) return (await import('./redis.ts')).openRedis(address.replace(/^valkey/, 'redis'));
+  return (await import('./sqlite.ts')).openSqlite(address);
+}
