@@ -1,5 +1,5 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 
 const MODULE_FILE = /^[^.].*\.(mcp|photon)\.m?[jt]s$/;
@@ -17,6 +17,10 @@ export interface Project {
 
 /** `orders` for `shop/orders.mcp.ts`. */
 export const moduleName = (file: string): string => basename(file).replace(/(\.(mcp|photon))?\.m?[jt]s$/, '');
+
+/** `shop/orders` for `shop/orders.mcp.ts`: the same on every machine, and for no other module of the project. */
+export const moduleKey = (folder: string, file: string): string =>
+  relative(folder, join(dirname(file), moduleName(file))).replaceAll('\\', '/');
 
 export function discover(given: string): Project {
   if (!existsSync(given))

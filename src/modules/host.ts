@@ -140,6 +140,7 @@ export class ModuleHost {
       server: this.#server,
       path: project.path,
       name,
+      folder: project.folder,
       prefix,
       environment: this.#environment,
       validators: this.#validators,

@@ -12,7 +12,7 @@ import type { Server } from '../server/server.ts';
 import { placeOfError, placeOfName, placeOfText } from './blame.ts';
 import type { Build } from './cache.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
-import { moduleName } from './discover.ts';
+import { moduleKey, moduleName } from './discover.ts';
 import type { Environment } from './environment.ts';
 import { type ClassManifest, describePlace, loadError, type MemberKind } from './manifest.ts';
 
@@ -21,6 +21,7 @@ export interface StartOptions {
   /** The folder or file that is served. */
   path: string;
   name: string;
+  folder: string;
   prefix: boolean;
   environment: Environment;
   validators: ValidatorCache;
@@ -39,13 +40,13 @@ let imports = 0;
 
 export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
   const { server, name, validators } = options;
-  const catalog = new Catalog({ ...identityOf(name, build.classes), validators });
-  const context = new Context(server, catalog);
+  const catalog = new Catalog({ ...identityOf(name, build.classes), validators, codeVersion: build.bundleDigest });
+  const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
   const started: { file: string; owner: JsonObject }[] = [];
 
   const shutdown = async (): Promise<void> => {
     for (const { file, owner } of started.reverse()) {
-      const hook = callHook(owner, 'onShutdown', context).catch((error) =>
+      const hook = callHook(owner, 'onShutdown', contextOf(file)).catch((error) =>
         server.log.error(`${file}: onShutdown threw`, error),
       );
       if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
@@ -62,12 +63,19 @@ export async function startModules(build: Build, options: StartOptions): Promise
     const loaded: typeof started = [];
     for (const [index, path] of build.files.entries()) {
       file = path;
-      const owners = register(file, namespaces[index], build.classes[index] ?? undefined, catalog, context, options);
+      const owners = register(
+        file,
+        namespaces[index],
+        build.classes[index] ?? undefined,
+        catalog,
+        contextOf(file),
+        options,
+      );
       loaded.push(...owners.map((owner) => ({ file: path, owner })));
     }
     for (const module of loaded) {
       file = module.file;
-      await callHook(module.owner, 'onInitialize', context);
+      await callHook(module.owner, 'onInitialize', contextOf(file));
       started.push(module);
     }
   } catch (error) {
@@ -110,7 +118,8 @@ function register(
   context: Context,
   options: StartOptions,
 ): JsonObject[] {
-  const add = (kind: MemberKind, definition: AnyDefinition, entryOptions: EntryOptions): void => {
+  const add = (kind: MemberKind, definition: AnyDefinition, given: EntryOptions): void => {
+    const entryOptions = { ...given, module: moduleKey(options.folder, file) };
     const named = options.prefix ? withPrefix(file, definition) : definition;
     if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
     else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);
