@@ -3,6 +3,7 @@ import { Command, CommanderError } from 'commander';
 import { type Blame, messageOf, ToolkitError, usageError } from '../src/common/errors.ts';
 import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
+import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 import { probeCommand } from './probe.ts';
 import { serveCommand } from './serve.ts';
@@ -50,7 +51,13 @@ async function run(words: string[], invocation: Invocation): Promise<Output | un
       error.code === 'commander.help'
         ? 'There is no command.'
         : error.message.replace(/^error: /, '').replace('\n', ' ');
-    throw usageError('usage', message, `Run mcprig ${name ? `${name} ` : ''}--help`);
+    const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve';
+    const help = `Run mcprig ${name ? `${name} ` : ''}--help`;
+    throw usageError(
+      'usage',
+      message,
+      takesCommand ? `A command goes after --, as in: mcprig ${name} -- node server.js` : help,
+    );
   }
   return output;
 }
@@ -76,8 +83,9 @@ export async function main(argv: string[]): Promise<never> {
   // Read here, so that even a usage error comes out as JSON.
   const asJson = words.includes('--json');
   const secrets = new Redactor();
+  // JSON leaves some control characters bare. Escaping them changes no value.
   const printJson = (value: unknown) =>
-    write(process.stdout, `${JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0)}\n`);
+    write(process.stdout, `${printable(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0))}\n`);
   let exitCode = 0;
   try {
     const output = await run(words, {

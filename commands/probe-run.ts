@@ -2,7 +2,7 @@ import type { Client } from '../src/client/index.ts';
 import { callTool, getPrompt } from '../src/probe/actions.ts';
 import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
 import { overviewOf } from '../src/probe/overview.ts';
-import { connectTo, parseTarget } from '../src/targets/target.ts';
+import { connectTo, credentialsOf, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
 import type { ProbeFlags } from './probe.ts';
 import { renderPrompt, renderResource, renderToolResult } from './render/content.ts';
@@ -16,7 +16,6 @@ export async function runProbe(
 ): Promise<Output> {
   const target = parseTarget({ ...flags, target: word, command }, secrets);
   const args = await readArguments(flags.arg, flags.args);
-  secrets.addSecretsOf(args.texts);
   const view = new LiveView(secrets);
   const began = performance.now();
   const client = await connectTo(target, {
@@ -28,7 +27,8 @@ export async function runProbe(
     onWire: flags.trace ? view.wire : undefined,
   });
   try {
-    return await act(client, flags, args, view, performance.now() - began);
+    const output = await act(client, flags, args, view, secrets, performance.now() - began);
+    return { ...output, render: async () => view.redact(await output.render(), credentialsOf(target)) };
   } finally {
     view.clear();
     await client.close();
@@ -40,9 +40,10 @@ async function act(
   flags: ProbeFlags,
   args: GivenArguments,
   view: LiveView,
+  secrets: Invocation['secrets'],
   connectMs: number,
 ): Promise<Output> {
-  const options = { warn: view.warning, onProgress: view.progress };
+  const options = { warn: view.warning, onProgress: view.progress, secrets };
   if (flags.call !== undefined) {
     const { result, failed } = await callTool(client, flags.call, args, options);
     return { json: result, failed, render: () => renderToolResult(result) };

@@ -1,12 +1,13 @@
 import { chalkStderr as chalk } from 'chalk';
 import type { ToolkitError } from '../../src/common/errors.ts';
-import { printable } from '../../src/common/text.ts';
+import { isObject } from '../../src/common/json.ts';
+import { clip, printable } from '../../src/common/text.ts';
 
-const EVIDENCE = { stdout: "the server's stdout", stderr: "the server's stderr", stack: 'stack' };
+const EVIDENCE = { stdout: "the server's stdout", stderr: "the server's stderr", result: 'the reply', stack: 'stack' };
 
 export function renderError({ message, fix, details = {} }: Pick<ToolkitError, 'message' | 'fix' | 'details'>): string {
   const evidence = Object.entries(EVIDENCE).flatMap(([key, label]) => {
-    const text = details[key];
+    const text = isObject(details[key]) ? clip(JSON.stringify(details[key]), 2_000) : details[key];
     return typeof text === 'string'
       ? [chalk.dim(`  ${label}:`), printable(text).replace(/^/gm, chalk.dim('  │ '))]
       : [];

@@ -34,12 +34,8 @@ export class LiveView {
         ? String(progress)
         : `${'█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.round(share * 100)}%`;
     this.clear();
-    process.stderr.write(
-      `${bar} ${oneLine(this.#safe(typeof message === 'string' ? message : ''))}`.slice(
-        0,
-        (process.stderr.columns || 80) - 1,
-      ),
-    );
+    // With wrapping off, the terminal itself keeps the text to one line, however wide its characters are.
+    process.stderr.write(`\x1b[?7l${bar} ${oneLine(this.#safe(typeof message === 'string' ? message : ''))}\x1b[?7h`);
     this.#showsProgress = true;
   };
 
@@ -47,6 +43,13 @@ export class LiveView {
     const time = chalk.dim(`${(performance.now() - this.#began).toFixed(0).padStart(6)} ms`);
     this.#print(`${time} ${this.#describe(event).replaceAll('\n', `\n${' '.repeat(12)}`)}`);
   };
+
+  /** A result's text without `credentials`. The reader is told, so that a changed result is never taken as whole. */
+  redact(text: string, credentials: Redactor): string {
+    const safe = credentials.text(text);
+    if (safe !== text) this.warning('Secrets in the output were replaced. --json gives it unchanged.');
+    return safe;
+  }
 
   clear(): void {
     if (this.#showsProgress) process.stderr.write('\r\x1b[K');

@@ -1,6 +1,7 @@
 // JSON-RPC over a link: ids, replies, deadlines and cancellation. It knows nothing of eras.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ToolkitError, usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
 import { clip, quote } from '../common/text.ts';
 import {
@@ -17,7 +18,7 @@ import {
 import type { ParamsOf } from '../protocol/methods.ts';
 import type { RequestId } from '../protocol/shapes/base.ts';
 import type { Delivery, Link, SendOptions } from '../transport/link.ts';
-import { badReply, HttpError, isGateStatus, RemoteError, streamBroke, timedOut } from './errors.ts';
+import { badReply, excerpt, HttpError, isGateStatus, RemoteError, streamBroke, timedOut } from './errors.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
@@ -43,6 +44,7 @@ interface Pending {
 }
 
 const DEFAULT_RETRY_MS = 1_000;
+const LINGER_MS = 200;
 const MOST_FRUITLESS_RESUMES = 3;
 
 export class Channel {
@@ -90,6 +92,7 @@ export class Channel {
         setTimeout(() => giveUp(timedOut(method, ms, isTotal, this.#evidence())), ms);
       const quiet = expireAfter(timeoutMs, false);
       const total = maxTimeMs === undefined ? undefined : expireAfter(maxTimeMs, true);
+      let delivered: Promise<unknown>;
       const onAbort = (): void => giveUp(signal?.reason);
       const settle =
         <T>(finish: (value: T) => void) =>
@@ -99,6 +102,8 @@ export class Channel {
           signal?.removeEventListener('abort', onAbort);
           this.#pending.delete(id);
           finish(value);
+          // A stream that stays open after its answer would hold a socket for good.
+          settlesWithin(LINGER_MS, delivered).then((ended) => ended || response.abort());
         };
       const pending: Pending = {
         method,
@@ -111,7 +116,7 @@ export class Channel {
       };
       this.#pending.set(id, pending);
       signal?.addEventListener('abort', onAbort);
-      this.#deliver(id, method, frame, sending, response.signal).catch(pending.reject);
+      delivered = this.#deliver(id, method, frame, sending, response.signal).catch(pending.reject);
     });
   }
 
@@ -171,21 +176,24 @@ export class Channel {
     const refusal = messages.find((message) => message.kind === 'error');
     if (refusal && (!isGateStatus(status) || (status === 500 && refusal.id === id)))
       throw new RemoteError(method, refusal.error, status);
-    if (status < 300) for (const message of messages) this.#handle(message, id);
+    if (status < 300 && /^\s*[[{]/.test(body)) this.#receive(body, id);
     if (this.#pending.has(id)) throw new HttpError(method, delivery, refusal?.error);
   }
 
   /** `owner` is the request on whose own response the frame came. */
   #receive(frame: string, owner?: RequestId): void {
-    let parsed = parseFrame(frame);
-    if (!Array.isArray(parsed) && parsed.kind === 'malformed' && parsed.id === undefined) {
-      // Output with no newline of its own ends up in front of the next message.
-      const start = frame.search(/\{\s*"(jsonrpc|result|error|id|method)"/);
-      this.#noise(start > 0 ? frame.slice(0, start) : frame);
-      if (start <= 0) return;
-      parsed = parseFrame(frame.slice(start));
+    const messages = [parseFrame(frame)].flat();
+    const faulty = messages.find((message) => message.kind === 'malformed');
+    if (!faulty) {
+      for (const message of messages) this.#handle(message, owner);
+      return;
     }
-    for (const message of [parsed].flat()) this.#handle(message, owner);
+    const asker = /"(result|error)"\s*:/.test(frame) ? this.#pending.get(Number(faulty.id)) : undefined;
+    // Output with no newline of its own ends up in front of the next message.
+    const start = faulty.fault.reason === 'parse' ? frame.search(/\{\s*"(jsonrpc|result|error|id|method)"/) : -1;
+    if (asker) asker.reject(badReply(asker.method, faulty.fault.message));
+    else this.#noise(start > 0 ? frame.slice(0, start) : frame);
+    if (start > 0) this.#receive(frame.slice(start), owner);
   }
 
   #handle(message: Message, owner: RequestId | undefined): void {
@@ -195,12 +203,11 @@ export class Channel {
       if (message.method !== 'notifications/progress') this.onNotification(message);
       else if (typeof progress.progress === 'number')
         this.#pending.get(progressToken as RequestId)?.progress(progress as Progress);
-    } else {
+    } else if (message.kind !== 'malformed') {
       // Some servers turn a numeric id into a string.
       const pending = this.#pending.get(Number(message.id ?? (message.kind === 'error' ? owner : undefined)));
       if (message.kind === 'result') pending?.resolve(message.result);
-      else if (message.kind === 'error') pending?.reject(new RemoteError(pending.method, message.error));
-      else if (!message.expectsAnswer) pending?.reject(badReply(pending.method, message.fault.message));
+      else pending?.reject(new RemoteError(pending.method, message.error));
     }
   }
 
@@ -214,14 +221,14 @@ export class Channel {
 
   #noise(text: string): void {
     if (this.#firstNoise !== undefined || text.trim() === '') return;
-    this.#firstNoise = text.trim();
+    this.#firstNoise = excerpt(text.trim(), 110);
     this.#warn(
       `The server sent something that is not an MCP message, which breaks many hosts: ${quote(this.#firstNoise)}. Logs belong on stderr.`,
     );
   }
 
   #evidence(): Record<string, unknown> {
-    return { ...this.link.evidence?.(), stdout: this.#firstNoise && clip(this.#firstNoise) };
+    return { ...this.link.evidence?.(), stdout: this.#firstNoise };
   }
 
   #lose(error: ToolkitError): void {

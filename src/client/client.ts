@@ -20,7 +20,7 @@ import type { Implementation, ServerCapabilities } from '../protocol/shapes/base
 import type { Tool, ToolResult } from '../protocol/shapes/features.ts';
 import { CONNECTION_LOST, type TransportName } from '../transport/link.ts';
 import type { Channel, Progress } from './channel.ts';
-import { badReply, hasCode, outcomeUnknown, RemoteError, statusOf } from './errors.ts';
+import { badReply, hasCode, isSessionLost, mayHaveRun, outcomeUnknown, RemoteError } from './errors.ts';
 import { type Greeting, type Identity, initialize } from './greet.ts';
 import { readAllPages } from './lists.ts';
 
@@ -119,7 +119,7 @@ export class Client {
         return call();
       });
     } catch (error) {
-      throw hasCode(error, CONNECTION_LOST) ? outcomeUnknown(name, error) : error;
+      throw mayHaveRun(error) ? outcomeUnknown(name, error) : error;
     }
   }
 
@@ -182,7 +182,7 @@ export class Client {
     try {
       return await this.#send(method, params, options);
     } catch (error) {
-      if (session === undefined || statusOf(error) !== 404) throw error;
+      if (session === undefined || !isSessionLost(error)) throw error;
       if (this.#channel.headers[HEADER.session] === session) this.#renewal ??= this.#renewSession();
       await this.#renewal;
       return this.#send(method, params, options);

@@ -22,6 +22,8 @@ export interface Detection {
 /** How long silence on `server/discover` lasts before a handshake is tried as well. */
 const PATIENCE_MS = { stdio: 2_000, http: 5_000, sse: 5_000 };
 
+const SHORTEST_START_MS = 100;
+
 const isModernRefusal = (error: unknown): boolean =>
   error instanceof VersionMismatch || (error instanceof RemoteError && isModernError(error.rpc));
 
@@ -47,7 +49,7 @@ const wrongEra = (spoken: string, cause: ToolkitError): ToolkitError =>
 
 class Detector {
   readonly #plan: Detection;
-  readonly #giveUpAt: number;
+  #giveUpAt: number;
   #channel: Channel;
 
   constructor(plan: Detection, channel: Channel) {
@@ -71,7 +73,8 @@ class Detector {
     if (era === 'prefer-legacy') return this.#legacyFirst();
     return (era === 'modern' ? this.#modern() : this.#legacy(revision)).catch((error) => {
       const isRefusal = error instanceof RemoteError || hasCode(error, 'server.bad-reply') || statusOf(error) === 400;
-      const isOtherEra = era === 'modern' ? !isModernRefusal(error) : isModernRefusal(error);
+      // A modern server may refuse a handshake with any code.
+      const isOtherEra = era === 'legacy' || !isModernRefusal(error);
       throw isRefusal && isOtherEra && hintsAtOtherEra(error) ? wrongEra(revision ?? `the ${era} era`, error) : error;
     });
   }
@@ -98,16 +101,17 @@ class Detector {
       await this.#reopen('sse');
       return this.#handshake(revision).catch((second) => {
         // When the GET is turned away too, the first refusal is the one that explains.
-        throw second instanceof HttpError && !isGateStatus(second.status) ? error : second;
+        const isTurnedAway = second instanceof HttpError ? !isGateStatus(second.status) : hasCode(second, TIMED_OUT);
+        throw isTurnedAway ? error : second;
       });
     }
   }
 
   async #legacyFirst(): Promise<Greeting> {
     try {
-      return await this.#legacy(undefined, this.#handshake(undefined, this.#remainingMs / 2));
+      return await this.#legacy();
     } catch (error) {
-      if (!hintsAtOtherEra(error) && !isModernRefusal(error)) throw error;
+      if (hasCode(error, TIMED_OUT) || !(hintsAtOtherEra(error) || isModernRefusal(error))) throw error;
       await this.#reopen();
       return this.#modern().catch((second) => {
         throw isModernRefusal(second) ? second : error;
@@ -126,23 +130,43 @@ class Detector {
       const common = revisionsOf('legacy').find((revision) => offered.includes(revision));
       if (isRevisionOf('legacy', common)) return this.#legacy(common);
       if (isModernRefusal(error) || !hintsAtOtherEra(error)) throw error;
-      return this.#afterProbe(this.#probedHandshake());
+      // On stdio, half of the time is kept back for a fresh process.
+      const share = this.#plan.transport === 'stdio' ? 0.5 : 1;
+      return this.#afterProbe(this.#handshake(undefined, share * this.#remainingMs));
     }
   }
 
   /** Silence is a legacy server ignoring us, or any server starting slowly. Whichever answer comes first tells. */
   async #afterSilence(probe: Promise<Greeting>): Promise<Greeting> {
-    const handshake = this.#probedHandshake();
-    const late = await Promise.race([probe, handshake.then(() => undefined)]).catch(() => undefined);
-    if (!late) return this.#afterProbe(handshake);
+    const handshake = this.#handshake();
+    const firstWord = Promise.race([
+      probe,
+      handshake.then(
+        () => undefined,
+        (error) => (isModernRefusal(error) ? probe : undefined),
+      ),
+    ]).catch(() => undefined);
+    if (this.#plan.transport === 'stdio' && !(await settlesWithin(this.#remainingMs / 2, firstWord))) {
+      const greeting = await this.#trySecondProcess(firstWord);
+      if (greeting) return greeting;
+    }
+    if (!(await firstWord)) return this.#afterProbe(handshake);
     // It is modern after all, but our handshake may have locked this process to the other era.
     await this.#reopen();
+    this.#giveUpAt = performance.now() + this.#plan.timeoutMs;
     return this.#modern();
   }
 
-  /** On stdio, half of the time is kept back for a fresh process. */
-  #probedHandshake(): Promise<Greeting> {
-    return this.#handshake(undefined, this.#plan.transport === 'stdio' ? Math.round(this.#remainingMs / 2) : undefined);
+  /** The probe may have hung the first process. Or that one may still be installing, so it runs on meanwhile. */
+  async #trySecondProcess(firstWord: Promise<unknown>): Promise<Greeting | undefined> {
+    const [first, second] = [this.#channel, await this.#plan.open('stdio')];
+    const greeting = await Promise.race([
+      initialize(second, this.#plan.identity, { timeoutMs: this.#remainingMs }),
+      firstWord.then(() => undefined),
+    ]).catch(() => undefined);
+    if (greeting) this.#channel = second;
+    await (greeting ? first : second).close();
+    return greeting;
   }
 
   /** Some servers exit, hang or refuse everything once they have seen a method that they do not know. */
@@ -150,7 +174,8 @@ class Detector {
     try {
       return await this.#legacy(undefined, handshake);
     } catch (error) {
-      if (this.#plan.transport !== 'stdio' || !hintsAtOtherEra(error)) throw error;
+      if (this.#plan.transport !== 'stdio' || !hintsAtOtherEra(error) || this.#remainingMs < SHORTEST_START_MS)
+        throw error;
       await this.#reopen();
       return isModernRefusal(error) ? this.#modern() : this.#handshake();
     }

@@ -1,9 +1,13 @@
 import { formatDuration } from '../common/duration.ts';
-import { ToolkitError } from '../common/errors.ts';
+import { messageOf, ToolkitError } from '../common/errors.ts';
 import { mediaTypeOf } from '../common/network.ts';
-import { clip, oneLine } from '../common/text.ts';
+import { oneLine } from '../common/text.ts';
 import type { RpcError } from '../protocol/shapes/base.ts';
 import { CONNECTION_LOST, type Delivery } from '../transport/link.ts';
+
+/** The start of a server's text. It never ends inside a word, since half a secret is past redacting. */
+export const excerpt = (text: string, length: number): string =>
+  text.length > length ? `${text.slice(0, length + 1).replace(/[\w.~+/=%-]*.$/s, '')}…` : text;
 
 const RPC_FIXES: Record<number, string> = {
   [-32601]: 'The server does not offer this. Probe it with no other option to see what it does.',
@@ -23,7 +27,7 @@ export class RemoteError extends ToolkitError {
     super({
       code: 'server.refused',
       blame: 'peer',
-      message: `The server refused ${method}: ${clip(rpc.message, 2_000)} (${rpc.code})`,
+      message: `The server refused ${method}: ${excerpt(rpc.message, 2_000)} (${rpc.code})`,
       fix: RPC_FIXES[rpc.code] ?? "The server's own log should say more.",
       details: { rpc, status },
     });
@@ -38,18 +42,20 @@ export const isGateStatus = (status: number): boolean =>
 
 function httpFix({ status, headers }: Delivery, isPage: boolean): string {
   if (status === 401) return `Send a token, as in: -H 'Authorization: Bearer \${TOKEN}'`;
+  if (isPage && status < 500) {
+    const sender = headers.server ? ` from ${oneLine(String(headers.server))}` : '';
+    return `A web page${sender} answered, not an MCP server. Check the path, and any proxy or bot filter in front.`;
+  }
   if (status === 403 || status === 421)
     return "Check your credentials, and that the server's allow-list has the host name that you used.";
   if (status === 407) return 'Put the credentials for the proxy in its URL.';
-  if (status === 429)
-    return headers['retry-after']
-      ? `Try again after ${oneLine(String(headers['retry-after']))} s.`
-      : 'Try again later.';
+  if (status === 429) {
+    const wait = oneLine(String(headers['retry-after'] ?? ''));
+    return wait ? `Try again after ${wait}${/^\d+$/.test(wait) ? ' s' : ''}.` : 'Try again later.';
+  }
   if (status >= 500)
     return "Try again, and check the server's log. If it fails only on server/discover, use --era legacy.";
-  return isPage
-    ? 'A web page answered, not an MCP server. Check the path, and any proxy or bot filter in front.'
-    : 'Check the path: most servers answer at /mcp, and older ones at /sse.';
+  return 'Check the path: most servers answer at /mcp, and older ones at /sse.';
 }
 
 /** HTTP answered, but not with a reply to the request. */
@@ -64,7 +70,7 @@ export class HttpError extends ToolkitError {
     super({
       code: needsSignIn ? 'auth.required' : 'http.status',
       blame: needsSignIn ? 'sign-in' : 'unreachable',
-      message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${clip(oneLine(said.slice(0, 1_000)), 300)}` : '.'}`,
+      message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${oneLine(excerpt(said.trim(), 300))}` : '.'}`,
       fix: httpFix(delivery, isPage),
       details: { status, rpc },
     });
@@ -97,6 +103,16 @@ export const streamBroke = (method: string): ToolkitError =>
     message: `The server's stream ended before it answered ${method}.`,
     fix: "Check the server's log, and the idle timeout of any proxy.",
   });
+
+/** Whether a request that failed like this may have been carried out all the same. */
+export const mayHaveRun = (error: unknown): error is ToolkitError =>
+  hasCode(error, CONNECTION_LOST) ||
+  hasCode(error, 'server.stream-closed') ||
+  (error instanceof HttpError && (error.status === 502 || error.status === 504));
+
+/** Many servers answer an unknown session with 400 where the specification says 404. */
+export const isSessionLost = (error: unknown): boolean =>
+  statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(messageOf(error)));
 
 export const outcomeUnknown = (tool: string, cause: ToolkitError): ToolkitError =>
   new ToolkitError({

@@ -1,16 +1,19 @@
 import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../client/index.ts';
 import { messageOf, usageError } from '../common/errors.ts';
 import { isObject } from '../common/json.ts';
+import type { Redactor } from '../common/secrets.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
 import { compileValidator } from '../protocol/json-schema/validator.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import { describeIssue } from '../protocol/shape.ts';
-import { type GivenArguments, typeArguments } from './arguments.ts';
+import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
 import { tolerantList } from './overview.ts';
 
 export interface ActionOptions extends RequestOptions {
   warn(message: string): void;
+  /** Learns the secrets among the arguments before they are sent. */
+  secrets: Redactor;
 }
 
 /** A name that the server does not list is never sent. */
@@ -50,11 +53,9 @@ export async function callTool(
   options: ActionOptions,
 ): Promise<{ result: ToolResult; failed: boolean }> {
   const tool = named('tool', name, await tolerantList(client, 'tools', options.warn));
-  const result = await client.callTool(
-    name,
-    typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given),
-    options,
-  );
+  const args = typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given);
+  learnSecrets(args, tool.inputSchema, options.secrets);
+  const result = await client.callTool(name, args, options);
   const problem = hasTrait(client.protocolVersion, 'structuredOutput')
     ? outputProblem(tool, result, options.warn)
     : undefined;
@@ -73,5 +74,6 @@ export async function getPrompt(
   const schema = { properties: Object.fromEntries(declared.map((argument) => [argument?.name, { type: 'string' }])) };
   const args = Object.entries({ ...typeArguments(schema, given), ...given.texts });
   const texts = args.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]);
+  learnSecrets(Object.fromEntries(args), schema, options.secrets);
   return client.getPrompt(name, Object.fromEntries(texts), options);
 }

@@ -1,9 +1,10 @@
 import { buffer } from 'node:stream/consumers';
 import { messageOf, usageError } from '../common/errors.ts';
 import { decodeFile, readTextFile } from '../common/files.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { didYouMean, nearest } from '../common/suggest.ts';
-import { quote } from '../common/text.ts';
+import { clip, quote } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 
 /** Arguments as they were typed: JSON from `--args`, and over that, text from `--arg`. */
@@ -48,6 +49,16 @@ async function readJsonArguments(source: string): Promise<JsonObject> {
     throw usageError('usage', `${name} is not valid JSON${where}.`, fix);
   }
   if (!isObject(value)) throw usageError('usage', `${name} is not a JSON object.`, fix);
+  const inexact = text
+    .replace(/"(?:[^"\\]+|\\.)*"/g, '')
+    .match(/(?<![\d.])\d{16,}(?![\d.eE])/g)
+    ?.find((digits) => !Number.isSafeInteger(Number(digits)));
+  if (inexact)
+    throw usageError(
+      'usage',
+      `${name} holds ${clip(inexact)}, which is too large to be sent exactly.`,
+      'Put it in quotes.',
+    );
   return value;
 }
 
@@ -67,4 +78,18 @@ export function typeArguments(schema: JsonObject, { json, texts }: GivenArgument
     throw usageError('probe.unknown-argument', `There is no argument ${quote(name)}.`, fix);
   }
   return { ...json, ...propertiesFromText(schema, texts) };
+}
+
+/** Teaches `secrets` the values that are secret by their name or their schema, at any depth. */
+export function learnSecrets(value: unknown, schema: unknown, secrets: Redactor, name = ''): void {
+  const { writeOnly, format, items } = isObject(schema) ? schema : ({} as JsonObject);
+  if (Array.isArray(value)) {
+    for (const item of value) learnSecrets(item, items, secrets, name);
+  } else if (isObject(value)) {
+    const properties = isObject(schema) ? propertiesOf(schema) : {};
+    for (const [key, item] of Object.entries(value)) learnSecrets(item, own(properties, key), secrets, key);
+  } else if (typeof value === 'string') {
+    if (isSecretName(name)) secrets.add(name, value);
+    else if (writeOnly === true || format === 'password') secrets.add(`secret ${name}`, value);
+  }
 }

@@ -10,6 +10,12 @@ function variable(name: string, secrets: Redactor): string {
   return value;
 }
 
+/** A token is as secret without its scheme as with it. */
+export function learnHeader(name: string, value: string, secrets: Redactor): void {
+  secrets.add(name, value);
+  secrets.add(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
+}
+
 /** Reads `Name: value`, where `${VARIABLE}` comes from the environment. Messages never repeat a value. */
 export function parseHeaders(words: readonly string[], secrets: Redactor): Record<string, string> {
   const headers = words.map((word) => {
@@ -29,8 +35,7 @@ export function parseHeaders(words: readonly string[], secrets: Redactor): Recor
         `The header ${name} holds a line break or a character outside ASCII.`,
         'Remove it, or encode the value as the server expects.',
       );
-    secrets.add(name, value);
-    secrets.add(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
+    learnHeader(name, value, secrets);
     return [name.trim(), value];
   });
   return Object.fromEntries(headers);

@@ -1,14 +1,15 @@
 // The one place where what a user typed becomes something to connect to.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { unescape as percentDecode } from 'node:querystring';
 import { type ConnectOptions, connect, type Target } from '../client/connect.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError, usageError } from '../common/errors.ts';
 import { installedFile } from '../common/installation.ts';
 import { parseWebUrl } from '../common/network.ts';
-import type { Redactor } from '../common/secrets.ts';
+import { isSecretName, Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
-import { parseEnv, parseHeaders } from './settings.ts';
+import { learnHeader, parseEnv, parseHeaders } from './settings.ts';
 
 export interface TargetWords {
   /** The word before `--`. */
@@ -42,7 +43,7 @@ export function parseTarget(
         '--env and --cwd apply only to a server that mcprig starts.',
         'Use --header to pass something to a URL.',
       );
-    secrets.add('password', url.password);
+    secrets.add('password', percentDecode(url.password));
     secrets.addSecretsOf(Object.fromEntries(url.searchParams));
     return { url, headers: parseHeaders(header, secrets) };
   }
@@ -65,6 +66,17 @@ export function parseTarget(
     };
   const fix = /^[\w.-]+:\d+(\/|$)/.test(target) ? `For a URL, write http://${target}` : TARGET_HINT;
   throw usageError('target.not-found', `${quote(target)} is neither an http(s) URL nor a file or folder.`, fix);
+}
+
+/** Knows only what is named as a secret. Other settings, such as a folder, belong in a result. */
+export function credentialsOf(target: ParsedTarget): Redactor {
+  const credentials = new Redactor();
+  credentials.addSecretsOf(process.env);
+  if ('command' in target) credentials.addSecretsOf(target.env ?? {});
+  else
+    for (const [name, value] of Object.entries(target.headers ?? {}))
+      if (isSecretName(name)) learnHeader(name, value, credentials);
+  return credentials;
 }
 
 export async function connectTo(target: ParsedTarget, options: ConnectOptions): Promise<Client> {

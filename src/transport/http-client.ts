@@ -1,5 +1,6 @@
+import { unescape as percentDecode } from 'node:querystring';
 import { type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
-import { messageOf, systemCodeOf, ToolkitError } from '../common/errors.ts';
+import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
 import { displayUrl, parseWebUrl } from '../common/network.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
@@ -51,13 +52,28 @@ export function networkError(url: URL, thrown: unknown): ToolkitError {
   });
 }
 
+/** As with curl, a proxy named without a scheme speaks HTTP. */
+function proxyIn(variable: string): string | undefined {
+  const value = process.env[variable.toLowerCase()] ?? process.env[variable];
+  if (!value) return undefined;
+  const url = value.includes('://') ? value : `http://${value}`;
+  if (/^(https?|socks5?):/i.test(url) && URL.canParse(url)) return url;
+  throw usageError('http.proxy', `${variable} does not hold the URL of a proxy.`, 'Write it like http://proxy:8080');
+}
+
 /** HTTP to one origin, through the proxy that the environment names. Credentials never leave that origin. */
 export class HttpClient {
   readonly url: URL;
   readonly #headers: Record<string, string>;
   readonly #tap: Tap | undefined;
   // Deadlines are the client's business: a quiet stream is not a dead one.
-  readonly #dispatcher = new EnvHttpProxyAgent({ headersTimeout: 0, bodyTimeout: 0, proxyTunnel: false });
+  readonly #dispatcher = new EnvHttpProxyAgent({
+    httpProxy: proxyIn('HTTP_PROXY'),
+    httpsProxy: proxyIn('HTTPS_PROXY'),
+    headersTimeout: 0,
+    bodyTimeout: 0,
+    proxyTunnel: false,
+  });
 
   constructor({ url, headers = {} }: Endpoint, tap?: Tap) {
     this.url = new URL(url);
@@ -65,7 +81,7 @@ export class HttpClient {
     this.#headers = { 'user-agent': `mcprig/${VERSION}` };
     const { username, password } = this.url;
     if (username || password)
-      this.#headers.authorization = `Basic ${Buffer.from(decodeURIComponent(`${username}:${password}`)).toString('base64')}`;
+      this.#headers.authorization = `Basic ${Buffer.from(percentDecode(`${username}:${password}`)).toString('base64')}`;
     Object.assign(this.url, { username: '', password: '' });
     for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
   }

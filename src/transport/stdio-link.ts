@@ -1,5 +1,5 @@
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import spawn from 'cross-spawn';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
@@ -39,14 +39,14 @@ export class StdioLink implements Link {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #tap: Tap | undefined;
   readonly #exited: Promise<unknown>;
-  #strays: number[] = [];
+  readonly #strays: number[] = [];
   #stderr = '';
   #closing: Promise<void> | undefined;
   #lost = false;
 
   constructor({ command, args = [], env, cwd }: Command, tap?: Tap) {
-    if (cwd !== undefined && !existsSync(cwd))
-      throw usageError('target.cwd', `The folder ${cwd} does not exist.`, 'Correct --cwd.');
+    if (cwd !== undefined && !(existsSync(cwd) && statSync(cwd).isDirectory()))
+      throw usageError('target.cwd', `There is no folder ${cwd}.`, 'Correct --cwd.');
     this.#tap = tap;
     const options = { cwd, env: { ...process.env, ...env }, detached: process.platform !== 'win32', windowsHide: true };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
@@ -69,10 +69,17 @@ export class StdioLink implements Link {
     });
     child.stdout.on('data', (chunk: Buffer) => reader.push(chunk)).on('end', () => reader.endLine());
     // Always read, or a talkative server would block on a full pipe.
-    child.stderr.setEncoding('utf8').on('data', (text: string) => {
-      tap?.({ kind: 'stderr', text });
-      this.#stderr = (this.#stderr + text).slice(-2 * STDERR_TAIL_CHARACTERS);
+    const decoder = new TextDecoder();
+    child.stderr.on('data', (chunk: Buffer) => {
+      this.#stderr = (this.#stderr + decoder.decode(chunk, { stream: true })).slice(-2 * STDERR_TAIL_CHARACTERS);
     });
+    if (tap) {
+      // Whole lines, so that no secret is cut in two before it can be redacted.
+      const log = new LineReader(limits.unreadBytes, {
+        line: (line) => tap({ kind: 'stderr', text: line.toString() }),
+      });
+      child.stderr.on('data', (chunk: Buffer) => log.push(chunk)).on('end', () => log.endLine());
+    }
     // A failed write means that the server is gone, and its exit says more.
     child.stdin.on('error', () => {});
 
@@ -118,12 +125,13 @@ export class StdioLink implements Link {
   }
 
   kill(): void {
+    this.#findStrays();
     this.#signal('SIGKILL');
   }
 
   async #shutDown(): Promise<void> {
-    const { pid, stdin, stdout, stderr, exitCode, signalCode } = this.#child;
-    if (pid !== undefined && exitCode === null && signalCode === null) this.#strays = descendantsOf(pid);
+    const { stdin, stdout, stderr } = this.#child;
+    this.#findStrays();
     stdin.end();
     await settlesWithin(GRACE_MS, this.#exited);
     if (this.#signal('SIGTERM')) {
@@ -135,6 +143,12 @@ export class StdioLink implements Link {
     stderr.destroy();
     running.delete(this);
     if (running.size === 0) process.off('exit', killRunning);
+  }
+
+  /** Only while the server lives can its descendants be told from other processes. */
+  #findStrays(): void {
+    const { pid, exitCode, signalCode } = this.#child;
+    if (pid !== undefined && exitCode === null && signalCode === null) this.#strays.push(...descendantsOf(pid));
   }
 
   #signal(signal: NodeJS.Signals | 0): boolean {
