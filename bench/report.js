@@ -7,6 +7,7 @@ const threeDigits = (number) => Number(number.toPrecision(3)).toLocaleString('en
 const formats = {
   time: (ms) => (ms < 1 ? `${threeDigits(ms * 1000)} µs` : `${threeDigits(ms)} ms`),
   memory: (megabytes) => `${threeDigits(megabytes)} MB`,
+  heap: (kilobytes) => `${threeDigits(kilobytes)} KB`,
 };
 
 function figure(row, result) {
@@ -19,6 +20,10 @@ function figure(row, result) {
 /** The ratio, target and verdict cells. With a peer's figure missing, nobody knows which peer is best. */
 function comparison({ row, results }) {
   const ours = results.find(({ side }) => side === mcprig);
+  if (row.target === undefined) {
+    const met = !ours || ours.error ? 'unknown' : ours.median < row.under ? 'yes' : '**no**';
+    return row.under === undefined ? ['', '', ''] : ['', `under ${formats[row.unit](row.under)}`, met];
+  }
   const peers = results.filter(({ side }) => isPeer(side));
   const countsFailures = results.some(({ failedRequests }) => failedRequests !== undefined);
   const target = (row.target === 1 ? 'no worse' : `${row.target}×`) + (countsFailures ? ', 0 failed' : '');

@@ -1,12 +1,15 @@
-// The table. A row is an id, a title, a target (the best peer's figure over mcprig's) and a measure:
-//   unit               'time' in milliseconds or 'memory' in megabytes; less is better
+// The table. A row is an id, a title, a target (the best peer's figure over mcprig's) or a bound on
+// mcprig's own figure (`under`), and a measure:
+//   unit               'time' in milliseconds, 'memory' in megabytes or 'heap' in kilobytes; less is better
 //   rounds             how many samples to take the median of
 //   appliesTo(side)    whether a side can do this work
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
+import { answerQuestion, followTask } from './load/conversations.js';
 import { listTools } from './load/requests.js';
 import { probeListing } from './measures/probe.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
+import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
 
 const inBothEras = (row) => ['modern', 'legacy'].map(row);
 
@@ -72,4 +75,24 @@ export const rows = [
     target: 1,
     ...idleMemory({ transport, era: 'legacy' }),
   })),
+  {
+    id: 'question-held',
+    title: 'Question round trip, call held (CPU)',
+    target: 2,
+    ...timePerConversation('questions', answerQuestion('ask')),
+  },
+  {
+    id: 'question-rerun',
+    title: 'Question round trip, call run again (CPU)',
+    target: 2,
+    ...timePerConversation('questions', answerQuestion('askAgain')),
+  },
+  { id: 'fan-out', title: 'One update to 1,000 listeners (CPU)', target: 2, ...fanOut() },
+  { id: 'heap-listener', title: 'Heap for each of 1,000 listeners', under: 14, ...heapPerListener() },
+  { id: 'heap-session', title: 'Heap for each of 10,000 legacy sessions', under: 1, ...heapPerSession() },
+  {
+    id: 'tasks',
+    title: 'A task made, run and fetched, on SQLite (wall, 16 at once)',
+    ...timePerConversation('tasks', followTask, { wall: true }),
+  },
 ];

@@ -2,6 +2,7 @@
 //   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
+//   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 // A command is { args, env?, cwd?, healthPath? } for Node.
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -20,6 +21,8 @@ const serveScript =
     env: { NODE_ENV: 'production' },
   });
 
+const withGc = (command) => ({ ...command, args: ['--expose-gc', ...command.args] });
+
 export const floor = {
   id: 'floor',
   label: 'Floor',
@@ -29,7 +32,14 @@ export const floor = {
 };
 
 const peers = [
-  { id: 'sdk2', label: 'SDK 2', ...everything, serve: serveScript('sdk2.js') },
+  {
+    id: 'sdk2',
+    label: 'SDK 2',
+    ...everything,
+    serve: serveScript('sdk2.js'),
+    statefulFeatures: ['questions', 'listen'],
+    serveStateful: ({ port }) => withGc(serveScript('sdk2-stateful.js')({ toolCount: 1, port })),
+  },
   { id: 'sdk1', label: 'SDK 1', ...everything, eras: ['legacy'], serve: serveScript('sdk1.js') },
   { id: 'mcp-lite', label: 'mcp-lite', transports: ['http'], eras: ['legacy'], serve: serveScript('mcp-lite.js') },
   { id: 'tmcp', label: 'tmcp', ...everything, serve: serveScript('tmcp.js') },
@@ -110,6 +120,8 @@ export const mcprig = {
     if (!existsSync(file)) writeFileSync(file, mcprigModule('params.text', toolCount));
     return mcprigServe(folder, port);
   },
+  statefulFeatures: ['questions', 'listen', 'sessions', 'tasks'],
+  serveStateful: ({ port }) => withGc(mcprigServe(here('modules/stateful.mcp.ts'), port)),
   probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),
   watch({ port }) {
     const folder = scratchFolder('mcprig-watch');

@@ -1,4 +1,5 @@
 // The HTTP load generator: a fixed number of connections, each sending its next request on getting an answer.
+import { connect } from 'node:net';
 import { HttpConnection } from './http-connection.js';
 import { checkedResult, encoder, initialize, initialized, nextId, revisions, wrongAnswer } from './requests.js';
 
@@ -44,15 +45,22 @@ export async function connectHttp(port, era) {
     return `POST /mcp HTTP/1.1\r\n${lines.join('')}\r\n`;
   }
 
+  /** Returns a function that gives the whole text of the request under an id. */
+  function writer(request) {
+    const { method, params } = request;
+    const encode = encoder(request, era);
+    const mirrored = era === 'modern' ? { 'Mcp-Method': method, 'Mcp-Name': params.name ?? params.taskId } : {};
+    const head = postHead(encode(nextId()), mirrored);
+    return (id) => head + encode(id);
+  }
+
   /** Returns a function that sends the request over a connection under a new id, and checks the answer. */
   function sender(request) {
-    const encode = encoder(request, era);
-    const mirrored = era === 'modern' ? { 'Mcp-Method': request.method, 'Mcp-Name': request.params.name } : {};
-    const head = postHead(encode(nextId()), mirrored);
+    const write = writer(request);
     const check = answerChecker(request);
     return async (over) => {
       const id = nextId();
-      const response = await over.exchange(head + encode(id));
+      const response = await over.exchange(write(id));
       return { head: response.head, result: check(responseText(request, response), id) };
     };
   }
@@ -64,25 +72,38 @@ export async function connectHttp(port, era) {
     await connection.exchange(postHead(initialized) + initialized);
   }
 
+  /** Repeats `work(connection)` on several connections for a time, and returns how often it was done. */
+  async function repeat(work, durationMs, connections = CONNECTIONS) {
+    const end = performance.now() + durationMs;
+    let done = 0;
+    // New connections each time: an idle one may be closed by the server just as it is used again.
+    async function keepWorking() {
+      const own = new HttpConnection(port);
+      do {
+        await work(own);
+        done++;
+      } while (performance.now() < end);
+      own.close();
+    }
+    await Promise.all(Array.from({ length: connections }, keepWorking));
+    return done;
+  }
+
   return {
     send: async (request) => (await sender(request)(connection)).result,
+    load: (request, ...pace) => repeat(sender(request), ...pace),
+    converse: (conversation, ...pace) =>
+      repeat((own) => conversation(async (request) => (await sender(request)(own)).result), ...pace),
 
-    /** Repeats a request for a time, and returns how many were answered. */
-    async load(request, durationMs, connections = CONNECTIONS) {
-      const send = sender(request);
-      const end = performance.now() + durationMs;
-      let answered = 0;
-      // New connections each time: an idle one may be closed by the server just as it is used again.
-      async function keepSending() {
-        const own = new HttpConnection(port);
-        do {
-          await send(own);
-          answered++;
-        } while (performance.now() < end);
-        own.close();
-      }
-      await Promise.all(Array.from({ length: connections }, keepSending));
-      return answered;
-    },
+    /** Opens a stream, and once it is acknowledged calls `onEvent` each time that `word` arrives on it. */
+    stream: (request, word, onEvent) =>
+      new Promise((resolve, reject) => {
+        const socket = connect(port, '127.0.0.1').on('error', reject).unref();
+        socket.write(writer(request)(nextId()));
+        socket.on('data', (data) => {
+          if (data.includes('acknowledged')) resolve();
+          if (data.includes(word)) onEvent();
+        });
+      }),
   };
 }

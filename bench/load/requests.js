@@ -1,4 +1,4 @@
-// What is sent to every side, and what the answer must be. A request is { method, params, accepts(result) }.
+// What is sent to every side, and what the answer must be. A request is { method, params, capabilities?, accepts(result) }.
 import { isDeepStrictEqual } from 'node:util';
 import { description, inputSchema, toolNames } from '../catalog.js';
 
@@ -50,10 +50,11 @@ let lastId = 100_000_000;
 export const nextId = () => ++lastId;
 
 /** Serialises a request once, and returns a function that gives its JSON under an id. */
-export function encoder({ method, params }, era) {
-  const rest = JSON.stringify({ method, params: era === 'modern' ? { ...params, _meta: modernMeta } : params }).slice(
-    1,
-  );
+export function encoder({ method, params, capabilities }, era) {
+  const _meta = capabilities
+    ? { ...modernMeta, 'io.modelcontextprotocol/clientCapabilities': capabilities }
+    : modernMeta;
+  const rest = JSON.stringify({ method, params: era === 'modern' ? { ...params, _meta } : params }).slice(1);
   return (id) => `{"jsonrpc":"2.0","id":${id},${rest}`;
 }
 
