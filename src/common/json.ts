@@ -7,9 +7,17 @@ export const isObject = (value: unknown): value is JsonObject =>
 export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
   Object.hasOwn(table, key) ? table[key] : undefined;
 
-/** `JSON.stringify`, with the two separators escaped on which some line readers break. */
+// An escaped backslash is matched too, so that the text after it is not taken for an escape.
+const ESCAPED_HALF_CHARACTER = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
+
+/**
+ * `JSON.stringify` for the wire. It escapes the two separators on which some line readers break, and writes U+FFFD
+ * for half a surrogate pair, as `slice` leaves of an emoji: strict parsers refuse the whole message over one.
+ */
 export function stringify(value: unknown): string {
-  const text = JSON.stringify(value);
+  let text = JSON.stringify(value);
+  if (text.includes('\\ud'))
+    text = text.replace(ESCAPED_HALF_CHARACTER, (found) => (found === '\\\\' ? found : '\\ufffd'));
   return text.includes('\u2028') || text.includes('\u2029')
     ? text.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029')
     : text;

@@ -55,13 +55,23 @@ export class Redactor {
 
   /** A JSON copy of `value` without its secret strings and secret-named fields. */
   json(value: unknown): unknown {
-    const text = JSON.stringify(value, (key, item: unknown) => {
-      if (typeof item === 'bigint') return String(item);
-      if (item instanceof Error) return this.text(item.message);
-      if (Array.isArray(item) && isSecretName(key)) return item.map(() => '[redacted]');
-      if (typeof item !== 'string') return item;
-      return isSecretName(key) ? '[redacted]' : this.text(item);
+    const safe = this.#member.bind(this);
+    const ancestors: unknown[] = [];
+    const text = JSON.stringify(value, function (this: unknown, key, item: unknown) {
+      ancestors.length = ancestors.indexOf(this) + 1;
+      if (ancestors.includes(item)) return '[circular]';
+      const member = safe(key, item);
+      if (typeof member === 'object' && member !== null) ancestors.push(member);
+      return member;
     });
     return text === undefined ? null : JSON.parse(text);
+  }
+
+  #member(key: string, item: unknown): unknown {
+    if (typeof item === 'bigint') return String(item);
+    if (item instanceof Error) return this.text(item.message);
+    if (Array.isArray(item) && isSecretName(key)) return item.map(() => '[redacted]');
+    if (typeof item !== 'string') return item;
+    return isSecretName(key) ? '[redacted]' : this.text(item);
   }
 }

@@ -41,6 +41,8 @@ export interface MirroredParam {
   path: readonly string[];
   /** Headers are seen by every proxy on the way, so we never put this one in a header. */
   secret: boolean;
+  /** Its `type` is a list, as for a nullable string. We read that, but the official client drops such a tool. */
+  hasTypeList: boolean;
 }
 
 const MIRRORABLE = new Set<unknown>(['string', 'integer', 'boolean']);
@@ -63,7 +65,7 @@ export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam
     const header = `mcp-param-${name.toLowerCase()}`;
     if (params.some((param) => param.header === header)) return invalid(`repeats the name ${name}`);
     const secret = hidden.some((part) => `${pointer}/`.startsWith(part)) || propertyPath.some(isSecretName);
-    params.push({ header, path: propertyPath, secret });
+    params.push({ header, path: propertyPath, secret, hasTypeList: Array.isArray(schema.type) });
   }
   return { params };
 }

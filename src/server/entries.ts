@@ -196,6 +196,12 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
       `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
       'Remove the header mark: proxies log headers.',
     );
+  const manyTyped = mirrored.find((param) => param.hasTypeList);
+  if (manyTyped)
+    throw steps.invalid(
+      `mirrors "${manyTyped.path.join('.')}", which has several types, into a header, so clients would drop the tool`,
+      'Give it one type. For a value that may be missing, make it optional instead of nullable.',
+    );
 
   const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
   return {

@@ -16,11 +16,15 @@ import {
 import { type Contract, invalidOutput } from './contract.ts';
 import type { ResourceEntry, ToolEntry } from './entries.ts';
 
+const OPAQUE = [Map, Set, Promise, ArrayBuffer, Error, RegExp];
+
 /** `JSON.stringify` writes these as `{}` or `null` without a word, which would lose the data. */
 function refuseSilentLoss(key: string, value: unknown): unknown {
-  const lost = value instanceof Map || value instanceof Set || value instanceof Promise || value instanceof ArrayBuffer;
+  const lost = OPAQUE.some((type) => value instanceof type) && Object.keys(value as object).length === 0;
   if (!lost && (typeof value !== 'number' || Number.isFinite(value))) return value;
-  throw new TypeError(`${key ? `"${key}"` : 'it'} is ${lost ? `a ${value.constructor.name}` : value}`);
+  throw new TypeError(
+    `${key ? `"${key}"` : 'it'} is ${lost ? `of the class ${(value as object).constructor.name}` : value}`,
+  );
 }
 
 export function toJson(value: unknown, refuse: (problem: string) => Error = invalidOutput): string {

@@ -1,4 +1,5 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { finished } from 'node:stream';
 import type { Frame } from '../protocol/jsonrpc.ts';
 
 /** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
@@ -24,7 +25,13 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
 
 export function sendJson(response: ServerResponse, status: number, frame: Frame): void {
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(frame))]);
-  response.end(frame);
+  const { req: request } = response;
+  if (request.complete || response.shouldKeepAlive) response.end(frame);
+  else {
+    // Ending would close the connection under a client that is still sending, which then never reads this.
+    response.write(frame);
+    finished(request.resume(), () => response.end());
+  }
 }
 
 export function sendEmpty(response: ServerResponse, status: number): void {

@@ -97,6 +97,13 @@ test('a JSON copy hides secrets by name and by value, and keeps its shape', () =
   expect(value.password).toBe('x');
 });
 
+test('a JSON copy marks a cycle, and keeps what is merely repeated', () => {
+  const shared = { n: 1 };
+  const value = { a: shared, b: [shared] };
+  value.b.push(value);
+  expect(new Redactor().json(value)).toEqual({ a: shared, b: [shared, '[circular]'] });
+});
+
 test.each(['eyJ', '://a:', 'Bearer ', '?key', 'sk-'])('a megabyte of %j is got through', (piece) => {
   expect(new Redactor().text(`${piece.repeat(2 ** 20 / piece.length)} end`)).toMatch(/ end$/);
 });

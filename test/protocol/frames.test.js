@@ -28,10 +28,17 @@ describe('a frame that we write', () => {
           [resultFrame(id, json), { kind: 'result', id, result: params }],
           [resultFrame(id, Buffer.from(json)), { kind: 'result', id, result: params }],
         ]) {
-          expect(parseFrame(frame)).toEqual(message);
-          expect(parseFrame(Buffer.from(frame))).toEqual(message);
+          for (const form of [frame, Buffer.from(frame)])
+            expect({ ...parseFrame(form), frame: undefined }).toEqual(message);
         }
       }),
+    );
+  });
+
+  test('has no half of a character in it, and is otherwise unchanged', () => {
+    const texts = fc.string({ unit: fc.constantFrom('\ud83e', '\udd8a', '\\', 'ud83e', 'a') });
+    fc.assert(
+      fc.property(texts, (text) => parseFrame(notificationFrame('a', { text })).params.text === text.toWellFormed()),
     );
   });
 
