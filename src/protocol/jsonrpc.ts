@@ -112,6 +112,12 @@ export const requestFrame = (id: RequestId, method: string, params: JsonObject):
 export const notificationFrame = (method: string, params?: JsonObject): string =>
   stringify({ jsonrpc: '2.0', method, params });
 
+/** Adds `_meta` to a frame from `notificationFrame` that has no params, or some but no `_meta`. */
+export const withMeta = (frame: string, metaJson: string): string =>
+  frame.endsWith('}}')
+    ? `${frame.slice(0, -2)},"_meta":${metaJson}}}`
+    : `${frame.slice(0, -1)},"params":{"_meta":${metaJson}}}`;
+
 export const errorFrame = (id: RequestId | null | undefined, error: RpcError): string =>
   stringify({ jsonrpc: '2.0', id, error });
 

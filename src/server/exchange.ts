@@ -31,7 +31,7 @@ export interface Exchange {
   /** Never over HTTP. */
   readonly connection?: Connection | undefined;
   /** Opens the way for messages ahead of the reply. There is none to a client that takes only JSON. */
-  outlet(): Outlet | undefined;
+  outlet(isLasting?: boolean): Outlet | undefined;
   /** Called once. */
   end(ending: Ending, newSession?: Session): void;
   /** Says which session the frame belongs to, so that its stream can be resumed. */

@@ -77,8 +77,8 @@ export class HttpExchange implements Exchange {
     this.#requestId = requestId;
   }
 
-  outlet(): Outlet | undefined {
-    return this.#accepted.events ? this.#openStream() : undefined;
+  outlet(isLasting?: boolean): Outlet | undefined {
+    return this.#accepted.events ? this.#openStream(isLasting) : undefined;
   }
 
   end(ending: Ending, newSession?: Session): void {
@@ -103,7 +103,7 @@ export class HttpExchange implements Exchange {
     if (stream instanceof ResumableStream) stream.release();
   }
 
-  #openStream(): EventStream {
+  #openStream(isLasting = false): EventStream {
     const session = this.#session;
     this.#stream ??= session
       ? new ResumableStream(
@@ -111,7 +111,7 @@ export class HttpExchange implements Exchange {
           this.#replays.open(session, this.#requestId),
           hasTrait(session.revision, 'primedStreams'),
         )
-      : new EventStream(this.#response);
+      : new EventStream(this.#response, isLasting);
     return this.#stream;
   }
 }

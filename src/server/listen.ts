@@ -1,7 +1,9 @@
 // `subscriptions/listen`: a modern request whose response is a stream of changes.
 import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { Fault } from '../protocol/faults.ts';
+import { withMeta } from '../protocol/jsonrpc.ts';
 import type { ParamsOf } from '../protocol/methods.ts';
 import { complete } from '../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../protocol/shapes/base.ts';
@@ -25,6 +27,7 @@ class Subscription implements Stream {
   readonly #call: Call;
   readonly #filter: SubscriptionFilter;
   readonly #meta: Record<string, unknown>;
+  readonly #metaJson: string;
   readonly #feed: Feed;
   #watching: AbortController | undefined;
 
@@ -33,6 +36,7 @@ class Subscription implements Stream {
     this.#call = call;
     this.#filter = filter;
     this.#meta = { [META.subscriptionId]: call.id };
+    this.#metaJson = stringify(this.#meta);
     this.#feed = new Feed(outlet, () => this.close());
     call.onStop = () => this.close();
     outlet.send(
@@ -47,7 +51,7 @@ class Subscription implements Stream {
 
   hear(notice: Notice): void {
     const wanted = notice.kind === 'list' ? this.#filter[FILTER_KEYS[notice.list]] : this.uris.has(notice.uri);
-    if (wanted) this.#feed.push(subjectOf(notice), noticeFrame(this.#call.encoder, notice, this.#meta));
+    if (wanted) this.#feed.push(subjectOf(notice), withMeta(noticeFrame(notice), this.#metaJson));
   }
 
   close(): void {
@@ -104,7 +108,7 @@ export const listen: Handler<ParamsOf<'subscriptions/listen'>> = async ({ notifi
   const filter = tooManyUris(asked.resourceSubscriptions ?? []) ?? (await honour(asked, call));
   if (filter instanceof Fault) return filter;
   if (call.ended || server.streams.exhausted) return server.streams.exhausted;
-  const outlet = call.exchange.outlet();
+  const outlet = call.exchange.outlet(true);
   if (!outlet) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
   const subscription = new Subscription(call, filter, outlet);
   if (server.closing) subscription.close();

@@ -1,7 +1,6 @@
-import type { JsonObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
-import type { Encoder } from '../protocol/encoder.ts';
 import { Fault } from '../protocol/faults.ts';
+import { notificationFrame } from '../protocol/jsonrpc.ts';
 import type { Change, ChangeListener, Changes, Offering } from './changes.ts';
 
 /** A change that a client can ask to hear of. */
@@ -27,10 +26,20 @@ export const everythingFor = ({ uris }: Pick<Stream, 'uris'>): Notice[] => [
 
 export const subjectOf = (notice: Notice): string => (notice.kind === 'list' ? notice.list : `uri ${notice.uri}`);
 
-export const noticeFrame = (encoder: Encoder, notice: Notice, _meta?: JsonObject): string =>
-  notice.kind === 'list'
-    ? encoder.notification(`notifications/${notice.list}/list_changed`, _meta && { _meta })
-    : encoder.notification('notifications/resources/updated', { uri: notice.uri, _meta });
+const frames = new WeakMap<Notice, string>();
+
+/** Written once for all streams. Every revision writes a notice the same way. */
+export function noticeFrame(notice: Notice): string {
+  let frame = frames.get(notice);
+  if (frame === undefined) {
+    frame =
+      notice.kind === 'list'
+        ? notificationFrame(`notifications/${notice.list}/list_changed`)
+        : notificationFrame('notifications/resources/updated', { uri: notice.uri });
+    frames.set(notice, frame);
+  }
+  return frame;
+}
 
 export const tooManyUris = (uris: readonly string[]): Fault | undefined =>
   uris.length > limits.subscribedUris || uris.some((uri) => uri.length > limits.uriLength)

@@ -1,13 +1,30 @@
-import { hash, randomBytes } from 'node:crypto';
+import { hash, randomFillSync } from 'node:crypto';
 import { isObject } from '../common/json.ts';
 
+const pool = Buffer.alloc(4_096);
+let used = pool.length;
+
+/** For ids and nonces, which are needed often. Asking the system for each would cost more than the rest of a call. */
+export function fewRandomBytes(count: number): Buffer {
+  if (used + count > pool.length) {
+    randomFillSync(pool);
+    used = 0;
+  }
+  used += count;
+  return Buffer.from(pool.subarray(used - count, used));
+}
+
 /** 144 random bits: enough to stand as the only proof of a right to something. */
-export const unguessableId = (): string => randomBytes(18).toString('hex');
+export const unguessableId = (): string => fewRandomBytes(18).toString('hex');
 
 export const isUnguessableId = (text: string): boolean => /^[\da-f]{36}$/.test(text);
 
-const sortKeys = (_key: string, value: unknown): unknown =>
-  isObject(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value;
+function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson)}]`;
+  if (!isObject(value)) return JSON.stringify(value) ?? 'null';
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  return `{${keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`)}}`;
+}
 
 /** The same for equal JSON values, whatever the order of their keys. */
-export const digestOf = (value: unknown): string => hash('sha256', JSON.stringify(value, sortKeys), 'hex').slice(0, 32);
+export const digestOf = (value: unknown): string => hash('sha256', canonicalJson(value), 'hex').slice(0, 32);

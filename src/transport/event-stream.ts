@@ -20,8 +20,10 @@ export class EventStream {
   readonly #response: ServerResponse;
   #pending = '';
 
-  constructor(response: ServerResponse) {
+  /** A lasting stream keeps its connection to itself, so it needs no chunks, and each write is one piece and not four. */
+  constructor(response: ServerResponse, isLasting = false) {
     this.#response = response;
+    if (isLasting) response.setHeader('connection', 'close').removeHeader('transfer-encoding');
     response.writeHead(200, {
       'content-type': 'text/event-stream',
       'cache-control': 'no-cache, no-transform',

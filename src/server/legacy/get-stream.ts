@@ -19,7 +19,7 @@ export function openGetStream(
   response: ServerResponse,
 ): void {
   const { streams, cluster, replays } = server;
-  const events = new EventStream(response);
+  const events = new EventStream(response, true);
   events.keepAlive();
   if (lastEventId !== undefined && replays.isCallEvent(lastEventId)) {
     void replays.resume(lastEventId, session, events);

@@ -33,7 +33,7 @@ export class SessionStream implements Stream {
 
   hear(notice: Notice): void {
     if (notice.kind === 'list' || this.uris.includes(notice.uri))
-      this.#feed.push(subjectOf(notice), noticeFrame(this.#encoder, notice));
+      this.#feed.push(subjectOf(notice), noticeFrame(notice));
   }
 
   /** A client may not rely on these, so one that cannot be read is skipped. */

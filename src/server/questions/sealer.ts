@@ -9,6 +9,7 @@ import {
 } from 'node:crypto';
 import { usageError } from '../../common/errors.ts';
 import * as s from '../../protocol/shape.ts';
+import { fewRandomBytes } from '../../store/ids.ts';
 import type { SharedStore } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 
@@ -61,7 +62,7 @@ export class Sealer {
   /** The state opens only with the same `binding`, which is not part of it. */
   async seal(value: unknown, binding: string): Promise<string> {
     const [{ id, material }] = (await this.#currentKeys()) as [Key];
-    const nonce = randomBytes(NONCE_BYTES);
+    const nonce = fewRandomBytes(NONCE_BYTES);
     const cipher = createCipheriv(CIPHER, material, nonce).setAAD(Buffer.from(VERSION + binding));
     const sealed = Buffer.concat([nonce, cipher.update(JSON.stringify(value)), cipher.final(), cipher.getAuthTag()]);
     return `${VERSION}.${id}.${sealed.toString('base64url')}`;
