@@ -13,12 +13,13 @@ import type { Audience } from './audience.ts';
 import { type Caller, ownerOf } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { Ending, Exchange } from './exchange.ts';
+import type { Flying } from './in-flight.ts';
 import type { Job } from './job.ts';
 import type { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
 
 /** One request, from its arrival to its one answer. */
-export class Call implements Audience {
+export class Call implements Audience, Flying {
   readonly server: Server;
   /** The catalog as it was on arrival, so that a reload does not change a call halfway. */
   readonly catalog: Catalog;
@@ -34,10 +35,10 @@ export class Call implements Audience {
   onEnd: (() => void) | undefined;
   /** It waits on something else and does no work of its own, so a shutdown need not wait for it. */
   isOpenEnded = false;
+  slot = -1;
   readonly #frame: Request['frame'];
   #fingerprint: string | undefined;
   #ended = false;
-  #tracked = false;
   #progress = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -81,7 +82,6 @@ export class Call implements Audience {
 
   /** A call that was not answered at once can be cancelled, and is waited for at shutdown. */
   track(): void {
-    this.#tracked = true;
     this.server.calls.add(this);
     if (hasTrait(this.client.revision, 'disconnectCancels')) this.exchange.onDisconnect?.(() => this.cancel());
   }
@@ -140,6 +140,6 @@ export class Call implements Audience {
     this.onEnd?.();
     this.#ended = true;
     this.exchange.end(ending);
-    if (this.#tracked) this.server.calls.delete(this);
+    this.server.calls.delete(this);
   }
 }

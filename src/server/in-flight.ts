@@ -1,30 +1,41 @@
-/** A set of things under way that can be waited for. */
-export class InFlight<T> {
-  readonly #members = new Set<T>();
+export interface Flying {
+  /** Its index in the one `InFlight` that it can be in, or -1. */
+  slot: number;
+}
+
+/** Things under way, which can be waited for. It is an array because a `Set` that churns costs a tenth of a call. */
+export class InFlight<T extends Flying> {
+  readonly #members: T[] = [];
   #waiting: { remaining: Set<T>; resolve(): void }[] = [];
 
   get size(): number {
-    return this.#members.size;
+    return this.#members.length;
   }
 
+  /** The members of this moment, so that a loop may end some. */
   [Symbol.iterator](): Iterator<T> {
-    return this.#members.values();
+    return this.#members.slice().values();
   }
 
   add(member: T): void {
-    this.#members.add(member);
+    member.slot = this.#members.push(member) - 1;
   }
 
+  /** Does nothing to one that is not a member. */
   delete(member: T): void {
-    this.#members.delete(member);
+    if (member.slot === -1) return;
+    const last = this.#members.pop() as T;
+    if (last !== member) this.#members[member.slot] = last;
+    last.slot = member.slot;
+    member.slot = -1;
     if (this.#waiting.length === 0) return;
     for (const { remaining, resolve } of this.#waiting) if (remaining.delete(member) && remaining.size === 0) resolve();
     this.#waiting = this.#waiting.filter(({ remaining }) => remaining.size > 0);
   }
 
-  /** Resolves when the present members that pass `test` are gone. Later ones are not waited for. */
-  settled(test: (member: T) => boolean = () => true): Promise<void> {
-    const remaining = new Set([...this.#members].filter(test));
+  /** Resolves when the present members are gone. Later ones are not waited for. */
+  settled(): Promise<void> {
+    const remaining = new Set(this.#members);
     return new Promise((resolve) => (remaining.size === 0 ? resolve() : this.#waiting.push({ remaining, resolve })));
   }
 }

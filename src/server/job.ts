@@ -8,6 +8,7 @@ import type { Audience, StopReason } from './audience.ts';
 import type { Call } from './call.ts';
 import type { Entry } from './entries.ts';
 import { cutShort, outcomeOfError, worthRetrying } from './failures.ts';
+import type { Flying } from './in-flight.ts';
 import { Questions } from './questions/questions.ts';
 import { Run } from './run.ts';
 import type { Server } from './server.ts';
@@ -27,13 +28,14 @@ export class Settled {
 }
 
 /** One invocation, across its attempts and across the requests that attend to it. It concludes exactly once. */
-export class Job {
+export class Job implements Flying {
   readonly server: Server;
   /** The request that began it. */
   readonly origin: Call;
   readonly entry: Entry;
   /** On the clock of `performance.now()`. */
   expiresAt = NEVER;
+  slot = -1;
   /** Until the author's code has begun, starting again does no harm. */
   codeStarted = false;
   /** Set once the job is, or is becoming, a task. */
@@ -50,7 +52,6 @@ export class Job {
   #retryTimer: NodeJS.Timeout | undefined;
   #stopped = false;
   #concluded = false;
-  #tracked = false;
 
   constructor(origin: Call, entry: Entry, body: (run: Run) => Eventually<unknown>, present: Present) {
     this.server = origin.server;
@@ -96,7 +97,6 @@ export class Job {
     }
     this.#attempt();
     if (this.#concluded && !this.#recorders) return;
-    this.#tracked = true;
     this.server.jobs.add(this);
     this.attend(this.#audience);
   }
@@ -238,6 +238,6 @@ export class Job {
 
   #deliver(outcome: Outcome): void {
     this.#audience.finish(outcome);
-    if (this.#tracked) this.server.jobs.delete(this);
+    this.server.jobs.delete(this);
   }
 }

@@ -23,7 +23,11 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
   });
 }
 
-export function sendJson(response: ServerResponse, status: number, frame: Frame): void {
+/** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
+const LONG_TEXT = 16 * 1024;
+
+export function sendJson(response: ServerResponse, status: number, json: Frame): void {
+  const frame = typeof json === 'string' && json.length > LONG_TEXT ? Buffer.from(json) : json;
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(frame))]);
   const { req: request } = response;
   if (request.complete || response.shouldKeepAlive) response.end(frame);

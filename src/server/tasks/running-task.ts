@@ -6,6 +6,7 @@ import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
 import type { TaskState } from '../../protocol/tasks.ts';
 import { persistently } from '../../store/table.ts';
 import type { Audience } from '../audience.ts';
+import type { Flying } from '../in-flight.ts';
 import type { Job } from '../job.ts';
 import type { TaskRecord, TaskRecords } from './records.ts';
 
@@ -21,11 +22,12 @@ function endingOf(outcome: FinalOutcome): Partial<TaskState> {
 }
 
 /** A job's audience once it is a task: everything it says goes into the record. */
-export class RunningTask implements Audience {
+export class RunningTask implements Audience, Flying {
   readonly client: ClientProfile;
   readonly job: Job;
   readonly record: TaskRecord;
   onStop: Audience['onStop'];
+  slot = -1;
   readonly #records: TaskRecords;
   readonly #onStored: () => void;
   #progress: { message: string; timer: NodeJS.Timeout } | undefined;
