@@ -81,15 +81,9 @@ export class ModuleHost {
     if (this.#closed) return;
     const began = performance.now();
     try {
-      const last = this.#attempt;
-      // Before the search, which fails while the folder is being replaced, and after it, for the folders that it found.
-      if (last) this.#watch(last.project);
-      const project = discover(this.#options.path);
-      if (project.folders.join() !== last?.project.folders.join()) this.#watch(project);
-      const isSame = last?.project.files.join() === project.files.join() && inputsUnchanged(last.inputs);
-      if (!isSame) this.#complaint = undefined;
-      else if (!last.failed) return;
-      const build = await this.#build(project).finally(() => this.#watchNewImports());
+      const project = this.#changedProject();
+      const build = project && (await this.#rebuild(project));
+      if (!build) return;
       const activation = this.#activate(project, build).then(
         (isServed) => isServed && this.#server.log.note(`Reloaded in ${formatDuration(performance.now() - began)}.`),
         (error) => this.#complain(error),
@@ -100,16 +94,35 @@ export class ModuleHost {
     }
   }
 
+  /** Nothing if the last attempt still stands. */
+  #changedProject(): Project | undefined {
+    const last = this.#attempt;
+    // Before the search, which fails while the folder is being replaced, and after it, for the folders that it found.
+    if (last) this.#watch(last.project);
+    const project = discover(this.#options.path);
+    if (project.folders.join() !== last?.project.folders.join()) this.#watch(project);
+    const isSame = last?.project.files.join() === project.files.join() && inputsUnchanged(last.inputs);
+    if (!isSame) this.#complaint = undefined;
+    return isSame && !last.failed ? undefined : project;
+  }
+
+  /** A build whose files changed under it may have read half of a save, so neither its code nor its error counts. */
+  async #rebuild(project: Project): Promise<Build | undefined> {
+    const last = this.#attempt;
+    const building = this.#build(project);
+    await Promise.allSettled([building]);
+    if (this.#closed) return undefined;
+    // It may have found imports in folders that nobody watched yet.
+    this.#watch(project);
+    if (this.#attempt === last || inputsUnchanged(this.#attempt?.inputs ?? {})) return building;
+    this.#attempt = last;
+    this.#queueReload();
+    return undefined;
+  }
+
   #complain(error: unknown): void {
     if (this.#complaint !== messageOf(error)) this.#server.log.error('Still serving the old code', error);
     this.#complaint = messageOf(error);
-  }
-
-  /** A load can find imports in folders that nobody watched while it ran. */
-  #watchNewImports(): void {
-    if (!this.#attempt || this.#closed) return;
-    this.#watch(this.#attempt.project);
-    if (!inputsUnchanged(this.#attempt.inputs)) this.#queueReload();
   }
 
   #watch(project: Project): void {

@@ -2,8 +2,8 @@ import { existsSync, type FSWatcher, watch } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { systemCodeOf } from '../common/errors.ts';
 
-/** Long enough for an editor to finish one save, which is often a truncate and a write. */
-const SETTLE_MS = 8;
+/** Joins the events of one save. A build that catches a slower save half done is thrown away. */
+const SETTLE_MS = 1;
 
 /** A folder that is missing is waited for in the closest one above it. */
 const closestExisting = (folder: string): string =>
