@@ -2,7 +2,7 @@ import { type JsonObject, stringify } from '../common/json.ts';
 import type { Answer, EraAdapter } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
-import { errorFrame, type Frame, notificationFrame, resultFrame } from './jsonrpc.ts';
+import { errorFrame, notificationFrame, resultFrame, SharedFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
 import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
 import { paramsIn, type Question } from './questions.ts';
@@ -14,7 +14,7 @@ import { relatedTask, type TaskState } from './tasks.ts';
 import { ERROR_META, type Failure } from './tool-error.ts';
 
 export interface Reply {
-  frame: Frame;
+  frame: string | SharedFrame;
   /** The status that HTTP sends it with. */
   status: number;
 }
@@ -43,13 +43,12 @@ export class Encoder {
   }
 
   reply(id: RequestId, method: Method, outcome: Outcome): Reply {
-    let json: Frame | undefined = outcome.kind === 'complete' && outcome.shared ? this.#shared.get(outcome) : undefined;
-    if (!json) {
-      const answer = this.#answer(method, outcome);
-      if (answer.kind === 'fault') return this.refusal(id, answer);
-      json = this.#writeResult(method, answer);
-      if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json));
-    }
+    const kept = outcome.kind === 'complete' && outcome.shared ? this.#shared.get(outcome) : undefined;
+    if (kept) return { frame: new SharedFrame(id, kept), status: 200 };
+    const answer = this.#answer(method, outcome);
+    if (answer.kind === 'fault') return this.refusal(id, answer);
+    const json = this.#writeResult(method, answer);
+    if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json));
     return { frame: resultFrame(id, json), status: 200 };
   }
 

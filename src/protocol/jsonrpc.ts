@@ -121,12 +121,20 @@ export const withMeta = (frame: string, metaJson: string): string =>
 export const errorFrame = (id: RequestId | null | undefined, error: RpcError): string =>
   stringify({ jsonrpc: '2.0', id, error });
 
-const CLOSING_BRACE = Buffer.from('}');
+const resultHead = (id: RequestId): string =>
+  `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":`;
 
-/** Wraps a result that is already JSON, so that a long list is serialised once and not once a request. */
-export function resultFrame(id: RequestId, resultJson: Frame): Frame {
-  const head = `{"jsonrpc":"2.0","id":${typeof id === 'number' ? id : stringify(id)},"result":`;
-  return typeof resultJson === 'string'
-    ? `${head}${resultJson}}`
-    : Buffer.concat([Buffer.from(head), resultJson, CLOSING_BRACE]);
+export const resultFrame = (id: RequestId, resultJson: string): string => `${resultHead(id)}${resultJson}}`;
+
+/** A frame whose result is already bytes, so that a long list is neither encoded nor copied for each request. */
+export class SharedFrame {
+  readonly pieces: readonly [head: string, result: Buffer, end: string];
+
+  constructor(id: RequestId, resultJson: Buffer) {
+    this.pieces = [resultHead(id), resultJson, '}'];
+  }
+
+  toString(): string {
+    return this.pieces.join('');
+  }
 }

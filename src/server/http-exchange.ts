@@ -38,8 +38,8 @@ class ResumableStream extends EventStream {
     if (isPrimed) this.prime(replay.lastEventId);
   }
 
-  override send(frame: string | Buffer): void {
-    this.#replay.add(frame.toString());
+  override send(frame: string): void {
+    this.#replay.add(frame);
     super.send(frame, this.#replay.lastEventId);
   }
 
@@ -88,7 +88,7 @@ export class HttpExchange implements Exchange {
     else if (!this.#stream && (this.#accepted.json || ending.status !== 200))
       sendJson(this.#response, ending.status, ending.frame);
     else {
-      this.#openStream().send(ending.frame);
+      this.#openStream().send(ending.frame.toString());
       this.#openStream().end();
     }
   }

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
-import type { Frame } from '../protocol/jsonrpc.ts';
+import type { SharedFrame } from '../protocol/jsonrpc.ts';
 
 /** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
 export function readBody(request: IncomingMessage, mostBytes: number, done: (body: Buffer | undefined) => void): void {
@@ -26,14 +26,16 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
 /** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
 const LONG_TEXT = 16 * 1024;
 
-export function sendJson(response: ServerResponse, status: number, json: Frame): void {
-  const frame = typeof json === 'string' && json.length > LONG_TEXT ? Buffer.from(json) : json;
-  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(Buffer.byteLength(frame))]);
+export function sendJson(response: ServerResponse, status: number, frame: string | SharedFrame): void {
+  const pieces = typeof frame !== 'string' ? frame.pieces : [frame.length > LONG_TEXT ? Buffer.from(frame) : frame];
+  const bytes = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
+  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(bytes)]);
+  for (let index = 0; index < pieces.length - 1; index++) response.write(pieces[index]);
   const { req: request } = response;
-  if (request.complete || response.shouldKeepAlive) response.end(frame);
+  if (request.complete || response.shouldKeepAlive) response.end(pieces.at(-1));
   else {
     // Ending would close the connection under a client that is still sending, which then never reads this.
-    response.write(frame);
+    response.write(pieces.at(-1));
     finished(request.resume(), () => response.end());
   }
 }

@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import type { Frame } from '../protocol/jsonrpc.ts';
+import type { SharedFrame } from '../protocol/jsonrpc.ts';
 
 const LINE_FEED = 0x0a;
 const EDGE_BYTES = 512;
@@ -75,13 +75,15 @@ export class LineWriter {
     this.#output = output;
   }
 
-  write(frame: Frame): void {
-    if (typeof frame !== 'string') {
-      this.flush();
-      this.#output.write(frame);
-    }
+  write(frame: string | SharedFrame): void {
     if (this.#pending === '') setImmediate(this.flush);
-    this.#pending += typeof frame === 'string' ? `${frame}\n` : '\n';
+    if (typeof frame === 'string') this.#pending += `${frame}\n`;
+    else {
+      const [head, result, end] = frame.pieces;
+      this.#output.write(this.#pending + head);
+      this.#output.write(result);
+      this.#pending = `${end}\n`;
+    }
     if (this.#pending.length > JOIN_CHARACTERS) this.flush();
   }
 

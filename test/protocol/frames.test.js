@@ -7,6 +7,8 @@ import {
   parseFrame,
   requestFrame,
   resultFrame,
+  SharedFrame,
+  withMeta,
 } from '../../src/protocol/jsonrpc.ts';
 
 const ids = fc.oneof(fc.maxSafeInteger(), fc.string({ unit: 'binary' }));
@@ -26,7 +28,7 @@ describe('a frame that we write', () => {
           [notificationFrame(method, params), { kind: 'notification', method, params }],
           [errorFrame(id, error), { kind: 'error', id, error }],
           [resultFrame(id, json), { kind: 'result', id, result: params }],
-          [resultFrame(id, Buffer.from(json)), { kind: 'result', id, result: params }],
+          [String(new SharedFrame(id, Buffer.from(json))), { kind: 'result', id, result: params }],
         ]) {
           for (const form of [frame, Buffer.from(frame)])
             expect({ ...parseFrame(form), frame: undefined }).toEqual(message);
@@ -137,4 +139,18 @@ describe('idAtEdges', () => {
     expect(idOf({ jsonrpc: '2.0', method: 'a', params })).toBeUndefined();
     expect(idOf({ method: 'a', params: { text: params.text, id: 5 } })).toBeUndefined();
   });
+});
+
+test('meta is added to a notification with or without params', () => {
+  const params = fc.option(fc.record({ uri: fc.string() }), { nil: undefined });
+  fc.assert(
+    fc.property(params, fc.record({ id: fc.string() }), (given, _meta) => {
+      const frame = withMeta(notificationFrame('notifications/x', given), JSON.stringify(_meta));
+      expect(parseFrame(frame)).toEqual({
+        kind: 'notification',
+        method: 'notifications/x',
+        params: { ...given, _meta },
+      });
+    }),
+  );
 });

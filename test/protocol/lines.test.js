@@ -2,6 +2,7 @@ import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { SharedFrame } from '../../src/protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../../src/transport/lines.ts';
 
 const lines = fc.array(
@@ -61,8 +62,11 @@ test('the writer keeps the order of text and byte frames, each on its own line',
       const output = new PassThrough();
       const written = text(output);
       const writer = new LineWriter(output);
-      const texts = frames.map(({ size }, index) => String(index).repeat(size));
-      for (const [index, each] of texts.entries()) writer.write(frames[index].asBytes ? Buffer.from(each) : each);
+      const texts = frames.map(({ size, asBytes }, index) => {
+        const text = String(index).repeat(size);
+        return asBytes ? new SharedFrame(index, Buffer.from(text)) : text;
+      });
+      for (const each of texts) writer.write(each);
       await writer.drained();
       output.end();
       expect(await written).toBe(texts.map((each) => `${each}\n`).join(''));

@@ -120,7 +120,9 @@ export class Replays {
           cutShort('INTERRUPTED', 'The rest of this call is lost.', false),
         );
         const id = tryParseJson(Buffer.from(request, 'base64url').toString()) as RequestId | undefined;
-        stream.send(this.#server.encoder(session.revision).refusal(id, failureAsFault('internal', failure)).frame);
+        stream.send(
+          this.#server.encoder(session.revision).refusal(id, failureAsFault('internal', failure)).frame.toString(),
+        );
         break;
       }
       for (const [each, frame] of rest.events) stream.send(frame, eventId.replace(/\d+$/, String(each)));
