@@ -6,6 +6,7 @@ import { expect, test } from 'vitest';
 import { serveHttp } from '../support/cli.js';
 import { repoPath } from '../support/project.js';
 import { open, serveStdio } from '../support/wire.js';
+import { alone } from './lab.js';
 
 const FOLDER = repoPath('test/serve/golden');
 const ARGS = ['--name', 'shop'];
@@ -27,7 +28,7 @@ async function replay(name, exchange) {
 }
 
 test.each(conversations('stdio'))('%s', async (name) => {
-  const server = serveStdio(FOLDER, ARGS);
+  const server = serveStdio(FOLDER, ARGS, alone());
   const lines = () => server.stdout.split('\n').slice(0, -1);
   let read = 0;
   await replay(name, async (sent) => {
@@ -52,7 +53,7 @@ test.each(conversations('stdio'))('%s', async (name) => {
 });
 
 test.each(conversations('http'))('%s', async (name) => {
-  const { url } = await serveHttp(FOLDER, ARGS);
+  const { url } = await serveHttp(FOLDER, ARGS, alone());
   let session = 'none yet';
   await replay(name, async ([method, ...rest]) => {
     const body = /^[{[]/.test(rest.at(-1)) ? rest.pop() : undefined;

@@ -1,17 +1,18 @@
 import { serveHttp } from '../support/cli.js';
-import { repoPath } from '../support/project.js';
+import { project, repoPath } from '../support/project.js';
 import { modernHeaders, open, postModern, serveStdio } from '../support/wire.js';
 
 export const LAB = repoPath('test/serve/fixtures/lab.mcp.js');
 export const SECRET = 'correct-horse-battery';
 export const LEGACY = ['2024-11-05', '2025-03-26', '2025-06-18', '2025-11-25'];
 
-const env = { LAB_API_KEY: SECRET };
+/** Servers of one module that share a home also share their store, and so would hear each other's changes. */
+export const alone = () => ({ env: { LAB_API_KEY: SECRET, MCPRIG_HOME: project() } });
 
-export const labOnStdio = (args) => serveStdio(LAB, args, { env });
+export const labOnStdio = (args) => serveStdio(LAB, args, alone());
 
 export async function labOnHttp(args) {
-  const server = await serveHttp(LAB, args, { env });
+  const server = await serveHttp(LAB, args, alone());
   server.post = (method, params, options) => postModern(server.url, method, params, options);
   server.modern = async (method, params) => (await server.post(method, params)).body;
   server.call = async (name, args) => (await server.modern('tools/call', { name, arguments: args })).result;

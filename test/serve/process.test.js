@@ -16,7 +16,7 @@ import {
   serveStdio,
   textOf,
 } from '../support/wire.js';
-import { LAB, labOnHttp, labOnStdio } from './lab.js';
+import { alone, LAB, labOnHttp, labOnStdio } from './lab.js';
 
 const isWindows = process.platform === 'win32';
 const callLine = (name, args) => JSON.stringify(modernRequest('tools/call', { name, arguments: args }));
@@ -107,7 +107,7 @@ describe.skipIf(isWindows)('SIGTERM', () => {
     });
 
   test('over HTTP ends streams, takes no new work and lets running calls finish', async () => {
-    const server = await serveHttp(slow());
+    const server = await serveHttp(slow(), [], alone());
     const session = await openSession(server.url, '2025-06-18');
     const body = listen();
     const streams = [
