@@ -43,6 +43,8 @@ export const limits = {
   headersMs: 20_000,
   bodyMs: 120_000,
   drainMs: 25_000,
+  evidenceCharacters: 2_000,
+  rememberedRequests: 10_000,
 } as const;
 
 export const formatBytes = (bytes: number): string => (bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / 1024} KiB`);

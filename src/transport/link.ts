@@ -9,7 +9,9 @@ export type TransportName = 'stdio' | 'http' | 'sse';
 
 /** Something that crossed a link, exactly as it did. */
 export type WireEvent =
-  | { kind: 'sent' | 'received'; frame: string }
+  | { kind: 'sent'; frame: string }
+  /** `notUtf8` marks a line in which some bytes had to be replaced. */
+  | { kind: 'received'; frame: string; notUtf8?: true | undefined }
   | { kind: 'request'; method: string; url: string; headers: Headers }
   | { kind: 'response'; status: number; headers: Headers }
   | { kind: 'stderr'; text: string };

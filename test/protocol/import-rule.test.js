@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 
-// Highest first. The folders of one row may use each other.
+// Highest first. The folders of one row may use each other, but for the four that give a report.
 const LAYERS = [
   ['serve', 'probe', 'doctor', 'conformance', 'pin', 'replay'],
   ['report'],
@@ -17,6 +17,7 @@ const LAYERS = [
   ['protocol'],
   ['common'],
 ];
+const REPORTERS = { doctor: ['conformance', 'pin'], replay: ['conformance'], conformance: [], pin: [] };
 const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
 const folders = readdirSync(repoPath('src'), { withFileTypes: true })
   .filter((entry) => entry.isDirectory())
@@ -37,6 +38,10 @@ test('the linter refuses every upward import and no downward one', async () => {
       refused: true,
     })),
   ]);
+  for (const [from, allowed] of Object.entries(REPORTERS)) {
+    for (const to of Object.keys(REPORTERS).filter((other) => other !== from))
+      cases.push({ from, specifier: `../../${to}/a.ts`, refused: !allowed.includes(to) });
+  }
   cases.push({ from: 'protocol', specifier: 'node:fs', refused: true });
   const fileOf = ({ from }, index) => `src/${from}/inner/case${index}.ts`;
   const cwd = project({

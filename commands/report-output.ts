@@ -1,0 +1,37 @@
+import { usageError } from '../src/common/errors.ts';
+import type { Redactor } from '../src/common/secrets.ts';
+import { applyBaseline, readBaseline, updateBaseline } from '../src/report/baseline.ts';
+import { writeReport } from '../src/report/files.ts';
+import type { Markup } from '../src/report/markup.ts';
+import { type Findings, finishReport, withChecks } from '../src/report/report.ts';
+import type { Output } from './command.ts';
+import { renderReport } from './render/report.ts';
+import type { ReportFlags } from './report-flags.ts';
+
+export interface ReportOptions {
+  /** The user narrowed the run, so a baseline entry that it did not reach is not stale. */
+  partial?: boolean;
+  /** List the checks that passed, even without `--verbose`. For short reports. */
+  showPassed?: boolean;
+  /** Follows the checks in the HTML form. The caller redacts it. */
+  htmlAppendix?: Markup;
+}
+
+/** Call this before the work, so that an unusable baseline is refused at once. It gives what turns findings into output. */
+export function reporter(
+  flags: ReportFlags,
+  secrets: Redactor,
+): (findings: Findings, options?: ReportOptions) => Output {
+  if (flags.updateBaseline && flags.baseline === undefined)
+    throw usageError('usage', '--update-baseline has no file to write.', 'Add --baseline FILE.');
+  const known = flags.baseline === undefined ? undefined : readBaseline(flags.baseline, flags.updateBaseline);
+  return (findings, { partial, showPassed, htmlAppendix } = {}) => {
+    let report = finishReport(findings, secrets, flags.strict);
+    if (known) {
+      const baseline = flags.updateBaseline ? updateBaseline(report.checks, known, partial) : known;
+      report = withChecks(report, applyBaseline(report.checks, baseline, partial));
+    }
+    for (const file of flags.report ?? []) writeReport(report, file, htmlAppendix);
+    return { json: report, failed: !report.ok, render: () => renderReport(report, { ...flags, showPassed }) };
+  };
+}

@@ -1,0 +1,75 @@
+// What every conformance check states about itself, whether it sends frames or only watches them.
+import { isObject, type JsonObject, own } from '../common/json.ts';
+import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
+import { type Rule, resultOf, skip, type Verdict } from '../report/check.ts';
+import { type CheckResult, type Level, STATUSES } from '../report/report.ts';
+import type { TransportName } from '../transport/link.ts';
+
+export interface SpecRule extends Rule, Span {
+  level: Level;
+  /** A page of the specification, such as `server/tools#error-handling`, or a full URL. */
+  spec: string;
+  /** The page in the legacy revisions, where that is another. */
+  legacySpec?: string;
+  transport?: TransportName;
+  /** What the server must declare for the rule to apply, as a path in its capabilities. */
+  declared?: readonly string[];
+}
+
+export const revisionsOfRule = (rule: SpecRule): Revision[] =>
+  revisionsOf().filter((revision) => within(revision, rule));
+
+export function specLink({ spec, legacySpec = spec }: SpecRule, revision: Revision): string {
+  const page = eraOf(revision) === 'legacy' ? legacySpec : spec;
+  return page.startsWith('https:') ? page : `https://modelcontextprotocol.io/specification/${revision}/${page}`;
+}
+
+/** What lies at `path` inside someone else's JSON. */
+export const dig = (value: unknown, ...path: readonly string[]): unknown =>
+  path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), value);
+
+/** The objects in what should be an array of them. */
+export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+
+export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
+
+export interface Situation {
+  revision: Revision;
+  transport: TransportName;
+  /** Unknown until the server has said. */
+  capabilities: JsonObject | undefined;
+}
+
+/** Why a rule does not apply, if it does not. */
+export function exemption(rule: SpecRule, { revision, transport, capabilities }: Situation): Verdict | undefined {
+  if (!within(revision, rule)) return skip(`Applies only to ${revisionsOfRule(rule).join(', ')}.`);
+  if (rule.transport && rule.transport !== transport)
+    return skip(`Applies only to ${TRANSPORT_NAMES[rule.transport]}.`);
+  if (rule.declared && capabilities && !dig(capabilities, ...rule.declared))
+    return skip(`The server does not declare ${rule.declared.join('.')}.`);
+  return undefined;
+}
+
+export const resultIn = (revision: Revision, rule: SpecRule, verdict: Verdict): CheckResult => ({
+  ...resultOf(rule, verdict),
+  spec: specLink(rule, within(revision, rule) ? revision : (revisionsOfRule(rule)[0] ?? revision)),
+  revision,
+});
+
+/** One row a check: its worst result, with every revision that gave it. One cause is then one finding. */
+export function mergeRevisions(results: readonly CheckResult[]): CheckResult[] {
+  const byId = new Map<string, CheckResult[]>();
+  for (const result of results) byId.set(result.id, [...(byId.get(result.id) ?? []), result]);
+  return [...byId.values()].flatMap((all) => {
+    const status = STATUSES.find((candidate) => all.some((result) => result.status === candidate));
+    const worst = revisionsOf().flatMap((revision) =>
+      all.filter((result) => result.status === status && result.revision === revision),
+    );
+    const [newest] = worst;
+    if (!newest) return [];
+    if (status === 'skip') return { ...newest, revision: undefined };
+    const subjects = [...new Set(worst.flatMap((result) => result.subjects ?? []))];
+    const revisions = [...new Set(worst.flatMap((result) => result.revision ?? []))];
+    return { ...newest, revisions, subjects: subjects.length > 0 ? subjects : undefined };
+  });
+}

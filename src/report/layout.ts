@@ -1,0 +1,29 @@
+// What the forms that people read have in common.
+import { type CheckResult, type Report, type Section, STATUSES, type Summary } from './report.ts';
+
+export interface Group extends Section {
+  checks: CheckResult[];
+}
+
+/** Every section with its checks, in their order, then the checks that have no section. */
+export function groupsOf({ sections = [], checks }: Report): Group[] {
+  const groups = new Map(sections.map((section): [unknown, Group] => [section.id, { ...section, checks: [] }]));
+  const rest: Group = { id: 'checks', title: 'Checks', checks: [] };
+  for (const check of checks) (groups.get(check.section) ?? rest).checks.push(check);
+  return [...groups.values(), ...(rest.checks.length > 0 ? [rest] : [])];
+}
+
+const WORDS = { fail: 'failed', warn: 'warned', pass: 'passed', untested: 'untested', skip: 'skipped' };
+
+export const summaryLine = (summary: Summary): string =>
+  [
+    ...STATUSES.filter((status) => summary[status] > 0).map((status) => `${summary[status]} ${WORDS[status]}`),
+    ...(summary.baselined > 0 ? [`${summary.baselined} in the baseline`] : []),
+  ].join(', ') || 'No checks';
+
+/** Where a check applies and how much it weighs, as in `MUST, 2025-11-25`. */
+export const qualifiersOf = ({ target, level, revision, revisions, baselined }: CheckResult): string =>
+  [target, level, ...(revisions ?? [revision]), baselined && 'in the baseline'].filter(Boolean).join(', ');
+
+export const linkOf = ({ spec }: CheckResult): string | undefined =>
+  spec !== undefined && /^https?:\/\/[^\s<>"]+$/.test(spec) ? spec : undefined;
