@@ -9,6 +9,8 @@ export interface Invocation {
   secrets: Redactor;
   /** Resolves on SIGINT or SIGTERM. Calling it takes over from the default, which is to exit at once. */
   stopRequested(): Promise<void>;
+  /** Prints one item of a stream, which under `--json` is one line. */
+  emit(output: Output): void;
 }
 
 /** A command returns this and prints no result itself. */

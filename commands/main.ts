@@ -14,11 +14,12 @@ const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unr
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
 /** Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits. */
-function handleSignals(): Invocation['stopRequested'] {
+function handleSignals(onSignal: (exitCode: number) => void): Invocation['stopRequested'] {
   let onStop: (() => void) | undefined;
   for (const [signal, code] of Object.entries(SIGNAL_EXIT_CODES)) {
     process.on(signal, () => {
       if (!onStop) process.exit(code);
+      onSignal(code);
       onStop();
       onStop = undefined;
     });
@@ -75,7 +76,11 @@ function asToolkitError(error: unknown): ToolkitError {
 }
 
 const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
-  new Promise((resolve) => stream.on('error', resolve).write(text, resolve));
+  new Promise((resolve) => {
+    // The callback gets the error too. Without a listener it would also be thrown.
+    if (stream.listenerCount('error') === 0) stream.on('error', () => {});
+    stream.write(text, resolve);
+  });
 
 export async function main(argv: string[]): Promise<never> {
   const dashes = argv.indexOf('--');
@@ -83,17 +88,26 @@ export async function main(argv: string[]): Promise<never> {
   // Read here, so that even a usage error comes out as JSON.
   const asJson = words.includes('--json');
   const secrets = new Redactor();
+  let indent = process.stdout.isTTY ? 2 : 0;
   // JSON leaves some control characters bare. Escaping them changes no value.
-  const printJson = (value: unknown) =>
-    write(process.stdout, `${printable(JSON.stringify(value, null, process.stdout.isTTY ? 2 : 0))}\n`);
+  const jsonText = (value: unknown): string => `${printable(JSON.stringify(value, null, indent))}\n`;
+  const print = async (output: Output) => write(process.stdout, asJson ? jsonText(output.json) : await output.render());
+  let signalCode: number | undefined;
   let exitCode = 0;
   try {
     const output = await run(words, {
       command: dashes === -1 ? undefined : argv.slice(dashes + 1),
       secrets,
-      stopRequested: handleSignals(),
+      stopRequested: handleSignals((code) => {
+        signalCode = code;
+      }),
+      emit(item) {
+        indent = 0;
+        // A reader that has gone, as `head` does, ends the stream.
+        print(item).then((failure) => failure && process.exit(0));
+      },
     });
-    if (output) await (asJson ? printJson(output.json) : write(process.stdout, await output.render()));
+    if (output) await print(output);
     if (output?.failed) exitCode = 1;
   } catch (thrown) {
     const { code, message, fix, details, blame } = asToolkitError(thrown);
@@ -102,9 +116,9 @@ export async function main(argv: string[]): Promise<never> {
       'code' | 'message' | 'fix' | 'details'
     >;
     await (asJson
-      ? printJson({ ok: false, error })
+      ? write(process.stdout, jsonText({ ok: false, error }))
       : write(process.stderr, (await import('./render/error.ts')).renderError(error)));
-    exitCode = EXIT_CODES[blame];
+    exitCode = signalCode ?? EXIT_CODES[blame];
   }
   await Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
   // A module's timers and sockets must not keep a finished server alive.

@@ -1,63 +1,157 @@
-import type { Client } from '../src/client/index.ts';
-import { callTool, getPrompt } from '../src/probe/actions.ts';
+import { DEFAULT_TIMEOUT_MS } from '../src/client/connect.ts';
+import type { Client, ConnectOptions, Task, ToolResult } from '../src/client/index.ts';
+import { ToolkitError, usageError } from '../src/common/errors.ts';
+import { oneLine, quote } from '../src/common/text.ts';
+import { type ActionOptions, callTool, getPrompt, prepareCall } from '../src/probe/actions.ts';
+import { Answers } from '../src/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
+import type { ListenEvent } from '../src/probe/listen.ts';
 import { overviewOf } from '../src/probe/overview.ts';
-import { connectTo, credentialsOf, parseTarget } from '../src/targets/target.ts';
+import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
+import { personAtTerminal } from './forms/person.ts';
 import type { ProbeFlags } from './probe.ts';
 import { renderPrompt, renderResource, renderToolResult } from './render/content.ts';
+import { renderEvent, renderStatus } from './render/events.ts';
 import { LiveView } from './render/live.ts';
 import { renderOverview } from './render/overview.ts';
+
+const STOPPED = new ToolkitError({
+  code: 'stopped',
+  blame: 'usage',
+  message: 'Stopped. Any call or task under way was told to cancel.',
+  fix: 'Check what it had done by then before you run it again.',
+});
+
+function targetOf(word: string | undefined, flags: ProbeFlags, { command, secrets }: Invocation): ParsedTarget {
+  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  if (!('command' in target)) return target;
+  if (flags.detach && flags.call !== undefined)
+    throw usageError(
+      'usage',
+      'A server that mcprig starts ends with mcprig, and so would its task.',
+      'Leave out --detach, or give the URL of a running server.',
+    );
+  // Modules that nobody else can reach change only when they are edited.
+  return target.hosted && flags.listen ? { ...target, args: [...(target.args ?? []), '--watch'] } : target;
+}
 
 export async function runProbe(
   word: string | undefined,
   flags: ProbeFlags,
-  { command, secrets }: Invocation,
-): Promise<Output> {
-  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  invocation: Invocation,
+): Promise<Output | undefined> {
+  const { secrets } = invocation;
+  const target = targetOf(word, flags, invocation);
   const args = await readArguments(flags.arg, flags.args);
   const view = new LiveView(secrets);
-  const began = performance.now();
-  const client = await connectTo(target, {
-    ...flags,
+  const answers = new Answers(flags, secrets, personAtTerminal(view));
+  const redacted = (output: Output): Output => ({
+    ...output,
+    render: async () => view.redact(await output.render(), credentialsOf(target)),
+  });
+  const stop = new AbortController();
+  const { signal } = stop;
+  invocation.stopRequested().then(() => stop.abort(STOPPED));
+
+  let client: Client | undefined;
+  const options: ConnectOptions = {
+    era: flags.era,
+    protocol: flags.protocol,
     timeoutMs: flags.timeout,
     maxTimeMs: flags.maxTime,
+    maxRounds: flags.maxRounds,
+    logLevel: flags.logLevel,
+    resend: flags.resend,
+    answer: answers.handlers,
+    signal,
     onWarning: view.warning,
     onNotification: flags.logLevel && view.notification,
-    onWire: flags.trace ? view.wire : undefined,
-  });
+    // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
+    onWire: flags.trace ? view.wire : target.hosted && ((event) => client && view.serverLog(event)),
+  };
+  const began = performance.now();
+  client = await connectTo(target, options);
   try {
-    const output = await act(client, flags, args, view, secrets, performance.now() - began);
-    return { ...output, render: async () => view.redact(await output.render(), credentialsOf(target)) };
+    if (flags.listen) {
+      const reconnect = { ...options, era: undefined, protocol: client.protocolVersion };
+      const report = (event: ListenEvent) =>
+        invocation.emit(redacted({ json: event, render: () => renderEvent(event) }));
+      if (flags.maxTime) setTimeout(() => stop.abort(STOPPED), flags.maxTime);
+      const patienceMs = flags.timeout ?? DEFAULT_TIMEOUT_MS;
+      const { listen } = await import('../src/probe/listen.ts');
+      await listen(client, () => connectTo(target, reconnect), {
+        uris: flags.subscribe,
+        patienceMs,
+        signal,
+        report,
+        warn: view.warning,
+      }).catch((error) => {
+        if (!signal.aborted) throw error;
+      });
+      return undefined;
+    }
+    const { idempotencyKey } = flags;
+    const acting = {
+      signal,
+      secrets,
+      idempotencyKey,
+      warn: view.warning,
+      onProgress: view.progress,
+      onTask: view.task,
+    };
+    const output =
+      (await act(client, flags, args, acting)) ?? (await overview(client, acting, performance.now() - began));
+    for (const name of answers.unused) view.warning(`Nothing asked for --answer ${quote(name)}.`);
+    return redacted(output);
   } finally {
     view.clear();
     await client.close();
   }
 }
 
+const toolOutput = (result: ToolResult, failed = result.isError === true): Output => ({
+  json: result,
+  failed,
+  render: () => renderToolResult(result),
+});
+
+const statusOutput = (task: Task): Output => ({ json: task, render: () => `${renderStatus(task)}\n` });
+
 async function act(
   client: Client,
   flags: ProbeFlags,
-  args: GivenArguments,
-  view: LiveView,
-  secrets: Invocation['secrets'],
-  connectMs: number,
-): Promise<Output> {
-  const options = { warn: view.warning, onProgress: view.progress, secrets };
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<Output | undefined> {
+  if (flags.call !== undefined && flags.detach) {
+    const { args } = await prepareCall(client, flags.call, given, options);
+    const { task, result } = await client.startTool(flags.call, args, options);
+    if (task) return { json: task, render: () => `${oneLine(task.taskId)}\n` };
+    options.warn('The server made no task of this call, so here is its result.');
+    return toolOutput(result);
+  }
   if (flags.call !== undefined) {
-    const { result, failed } = await callTool(client, flags.call, args, options);
-    return { json: result, failed, render: () => renderToolResult(result) };
+    const { result, failed } = await callTool(client, flags.call, given, options);
+    return toolOutput(result, failed);
+  }
+  if (flags.task !== undefined) {
+    if (flags.cancel) return statusOutput(await client.cancelTask(flags.task, options));
+    if (flags.detach) return statusOutput(await client.getTask(flags.task, options));
+    return toolOutput(await client.followTask(flags.task, options));
   }
   if (flags.read !== undefined) {
     const result = await client.readResource(flags.read, options);
     return { json: result, render: () => renderResource(result) };
   }
-  if (flags.prompt !== undefined) {
-    const result = await getPrompt(client, flags.prompt, args, options);
-    return { json: result, render: () => renderPrompt(result) };
-  }
+  if (flags.prompt === undefined) return undefined;
+  const result = await getPrompt(client, flags.prompt, given, options);
+  return { json: result, render: () => renderPrompt(result) };
+}
+
+async function overview(client: Client, options: ActionOptions, connectMs: number): Promise<Output> {
   const began = performance.now();
-  const overview = await overviewOf(client, view.warning);
+  const found = await overviewOf(client, options);
   const timing = { connectMs, listMs: performance.now() - began };
-  return { json: overview, render: () => renderOverview(overview, client, timing) };
+  return { json: found, render: () => renderOverview(found, client, timing) };
 }

@@ -2,16 +2,59 @@ import { Option } from 'commander';
 import { usageError } from '../src/common/errors.ts';
 import { LOG_LEVELS, type LogLevel } from '../src/protocol/log-levels.ts';
 import type { CommandDefinition } from './command.ts';
-import { type ConnectionFlags, each, withConnectionFlags } from './flags.ts';
+import { type ConnectionFlags, count, each, withConnectionFlags } from './flags.ts';
 
 export interface ProbeFlags extends ConnectionFlags {
   call?: string;
   read?: string;
   prompt?: string;
+  task?: string;
+  listen?: boolean;
   arg?: string[];
   args?: string;
+  answer?: string[];
+  decline?: boolean;
+  root?: string[];
+  maxRounds?: number;
+  detach?: boolean;
+  cancel?: boolean;
+  subscribe?: string[];
+  idempotencyKey?: string;
   logLevel?: LogLevel;
   resend?: boolean;
+}
+
+type Flag = keyof ProbeFlags;
+
+const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen'];
+
+/** Flags that would do nothing without one of some others. */
+const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
+  [
+    ['arg', 'args'],
+    ['call', 'prompt'],
+  ],
+  [['answer', 'decline', 'maxRounds'], ACTIONS],
+  [['detach'], ['call', 'task']],
+  [['cancel'], ['task']],
+  [['subscribe'], ['listen']],
+  [['idempotencyKey', 'resend'], ['call']],
+];
+
+const written = (flag: Flag): string => `--${flag.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+
+function checkCombination(flags: ProbeFlags): void {
+  const isGiven = (flag: Flag): boolean => flags[flag] !== undefined;
+  const actions = ACTIONS.filter(isGiven).map(written);
+  if (actions.length > 1)
+    throw usageError('usage', `${actions.join(' and ')} cannot be used together.`, 'Give one of them.');
+  for (const [dependants, oneOf] of NEEDS) {
+    const idle = oneOf.some(isGiven) ? undefined : dependants.find(isGiven);
+    if (idle)
+      throw usageError('usage', `${written(idle)} does nothing here.`, `Add ${oneOf.map(written).join(' or ')}.`);
+  }
+  if (flags.idempotencyKey === '')
+    throw usageError('usage', '--idempotency-key is empty.', 'Check the variable that it comes from.');
 }
 
 export const probeCommand: CommandDefinition<ProbeFlags> = {
@@ -22,21 +65,33 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
       command
         .description('show what a server offers, or use one of its tools, resources or prompts')
         .usage('[options] <target | -- command…>')
-        .addOption(new Option('--call <tool>', 'call a tool').conflicts(['read', 'prompt']))
-        .addOption(new Option('--read <uri>', 'read a resource').conflicts('prompt'))
+        .option('--call <tool>', 'call a tool')
+        .option('--read <uri>', 'read a resource')
         .option('--prompt <name>', 'get a prompt')
         .option('--arg <name=value>', "an argument, typed by the tool's schema", each(String))
         .option('--args <json|@file|->', 'all arguments, as one JSON object')
+        .option('--idempotency-key <key>', 'let the server recognise a repeat of this call')
+        .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice')
         .addOption(
           new Option('--log-level <level>', "show the server's log messages from this level up").choices(LOG_LEVELS),
         )
-        .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice'),
+        .optionsGroup('Questions:')
+        .option('--answer <name=value>', 'answer by field, question key or key.field', each(String))
+        .option('--decline', 'decline every question that has no --answer')
+        .option('--root <folder>', 'offer this folder as a root', each(String))
+        .option('--max-rounds <count>', 'the most rounds of questions in a call (default: 20)', count)
+        .optionsGroup('Tasks:')
+        .option('--task <id>', 'follow a task to its result')
+        .option('--detach', "do not wait: print the new task's id, or with --task its status")
+        .option('--cancel', 'with --task, cancel it')
+        .optionsGroup('Changes:')
+        .option('--listen', "print the server's changes until Ctrl-C or --max-time")
+        .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
+        .optionsGroup('Connection:'),
     ),
 
   async run(target, flags, invocation) {
-    if ((flags.arg ?? flags.args) !== undefined && (flags.call ?? flags.prompt) === undefined) {
-      throw usageError('usage', 'Arguments were given, but nothing takes them.', 'Add --call or --prompt.');
-    }
+    checkCombination(flags);
     return (await import('./probe-run.ts')).runProbe(target, flags, invocation);
   },
 };

@@ -12,5 +12,5 @@ export function renderError({ message, fix, details = {} }: Pick<ToolkitError, '
       ? [chalk.dim(`  ${label}:`), printable(text).replace(/^/gm, chalk.dim('  │ '))]
       : [];
   });
-  return `${[`${chalk.red('error:')} ${printable(message)}`, ...evidence, `  ${chalk.cyan('fix:')} ${printable(fix)}`].join('\n')}\n`;
+  return `${[`${chalk.red('error:')} ${printable(message)}`, ...evidence, `  ${chalk.cyan('fix:')} ${printable(fix).replaceAll('\n', '\n       ')}`].join('\n')}\n`;
 }

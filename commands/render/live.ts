@@ -1,9 +1,10 @@
 import { chalkStderr as chalk } from 'chalk';
-import type { Progress, WireEvent } from '../../src/client/index.ts';
+import type { Progress, Task, WireEvent } from '../../src/client/index.ts';
 import { type JsonObject, tryParseJson } from '../../src/common/json.ts';
 import { isSecretName, type Redactor } from '../../src/common/secrets.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
 import type { Headers } from '../../src/protocol/headers.ts';
+import { renderStatus } from './events.ts';
 
 const BAR_WIDTH = 24;
 
@@ -12,6 +13,8 @@ export class LiveView {
   readonly #secrets: Redactor;
   readonly #began = performance.now();
   #showsProgress = false;
+  /** Lines that wait while a form has the terminal. */
+  #held: string[] | undefined;
 
   constructor(secrets: Redactor) {
     this.#secrets = secrets;
@@ -27,16 +30,18 @@ export class LiveView {
   };
 
   readonly progress = ({ progress, total, message }: Progress): void => {
-    if (!process.stderr.isTTY) return;
     const share = typeof total === 'number' && total > 0 ? Math.min(Math.max(progress / total, 0), 1) : undefined;
     const bar =
       share === undefined
         ? String(progress)
         : `${'█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.round(share * 100)}%`;
-    this.clear();
-    // With wrapping off, the terminal itself keeps the text to one line, however wide its characters are.
-    process.stderr.write(`\x1b[?7l${bar} ${oneLine(this.#safe(typeof message === 'string' ? message : ''))}\x1b[?7h`);
-    this.#showsProgress = true;
+    this.#showStatus(`${bar} ${typeof message === 'string' ? message : ''}`);
+  };
+
+  readonly task = (task: Task): void => this.#showStatus(`task ${task.taskId} ${renderStatus(task)}`);
+
+  readonly serverLog = (event: WireEvent): void => {
+    if (event.kind === 'stderr') this.#print(chalk.dim(this.#safe(event.text)));
   };
 
   readonly wire = (event: WireEvent): void => {
@@ -51,9 +56,30 @@ export class LiveView {
     return safe;
   }
 
+  /** Leaves the terminal to `work`. */
+  async aside<T>(work: () => Promise<T>): Promise<T> {
+    const held: string[] = [];
+    this.clear();
+    this.#held = held;
+    try {
+      return await work();
+    } finally {
+      this.#held = undefined;
+      for (const line of held) this.#print(line);
+    }
+  }
+
   clear(): void {
     if (this.#showsProgress) process.stderr.write('\r\x1b[K');
     this.#showsProgress = false;
+  }
+
+  #showStatus(text: string): void {
+    if (!process.stderr.isTTY || this.#held) return;
+    this.clear();
+    // With wrapping off, the terminal itself keeps the text to one line, however wide its characters are.
+    process.stderr.write(`\x1b[?7l${oneLine(this.#safe(text))}\x1b[?7h`);
+    this.#showsProgress = true;
   }
 
   #describe(event: WireEvent): string {
@@ -90,6 +116,7 @@ export class LiveView {
 
   #print(line: string): void {
     this.clear();
-    process.stderr.write(`${line}\n`);
+    if (this.#held) this.#held.push(line);
+    else process.stderr.write(`${line}\n`);
   }
 }

@@ -1,9 +1,8 @@
-// JSON-RPC over a link: ids, replies, deadlines and cancellation. It knows nothing of eras.
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type ToolkitError, usageError } from '../common/errors.ts';
+// JSON-RPC over a link: ids, replies, timeouts and cancellation. It knows nothing of eras.
+import { usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
-import type { JsonObject } from '../common/json.ts';
-import { clip, quote } from '../common/text.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { quote } from '../common/text.ts';
 import {
   errorFrame,
   type Frame,
@@ -16,47 +15,58 @@ import {
   resultFrame,
 } from '../protocol/jsonrpc.ts';
 import type { ParamsOf } from '../protocol/methods.ts';
-import type { RequestId } from '../protocol/shapes/base.ts';
+import { META, type RequestId } from '../protocol/shapes/base.ts';
 import type { Delivery, Link, SendOptions } from '../transport/link.ts';
-import { badReply, excerpt, HttpError, isGateStatus, RemoteError, streamBroke, timedOut } from './errors.ts';
+import { deliver } from './deliver.ts';
+import { badReply, excerpt, RemoteError, timedOut } from './errors.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
 export interface Sending extends Pick<SendOptions, 'headers' | 'onHead'> {
-  /** How long the server may stay quiet. Progress starts it again. */
-  timeoutMs: number;
-  /** How long the request may take in all. */
-  maxTimeMs?: number;
+  /** How long the server may stay quiet. Progress starts it again. Without it, there is no limit. */
+  timeoutMs: number | undefined;
   signal?: AbortSignal | undefined;
   /** Asks for progress, under the request's id as its token. */
   onProgress?: ((progress: Progress) => void) | undefined;
+  /** Makes the request a subscription, which may stay quiet for good after its first event. */
+  onEvent?: (notification: Notification) => void;
   /** Whether giving up is announced. Over modern HTTP, closing the response says it. */
   announcesCancel?: boolean;
-  /** Whether a cut stream can be taken up again with `Last-Event-ID`. */
   resumes?: boolean;
 }
 
+/**
+ * Gives the reply to a server's request, or nothing to leave it open.
+ * `signal` aborts when it is withdrawn. `via` is the signal of the request on whose own response it came.
+ */
+export type Responder = (request: Request, signal: AbortSignal, via?: AbortSignal) => Promise<Frame | undefined>;
+
 interface Pending {
   method: string;
-  progress(progress: Progress): void;
+  sending: Sending;
+  quiet: NodeJS.Timeout | undefined;
   resolve(result: JsonObject): void;
   reject(error: unknown): void;
 }
 
-const DEFAULT_RETRY_MS = 1_000;
+/** A stream that stays open after its answer would hold a socket for good. */
 const LINGER_MS = 200;
-const MOST_FRUITLESS_RESUMES = 3;
+
+export const refuseRequest: Responder = async ({ id }) =>
+  errorFrame(id, { code: -32601, message: 'This client does not serve that method.' });
 
 export class Channel {
   readonly link: Link;
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
   onNotification: (notification: Notification) => void = () => {};
+  onRequest = refuseRequest;
   readonly #warn: (message: string) => void;
-  readonly #pending = new Map<RequestId, Pending>();
+  readonly #pending = new Map<number, Pending>();
+  readonly #serving = new Map<RequestId, AbortController>();
   readonly #oneWay = new Set<Promise<unknown>>();
+  readonly #life = new AbortController();
   #nextId = 1;
-  #lost: ToolkitError | undefined;
   #firstNoise: string | undefined;
 
   constructor(link: Link, warn: (message: string) => void) {
@@ -66,57 +76,54 @@ export class Channel {
     link.onLost = (error) => this.#lose(error);
   }
 
-  get isLost(): boolean {
-    return this.#lost !== undefined;
+  /** Aborts, with the reason, when the channel is closed or its server is gone. */
+  get ended(): AbortSignal {
+    return this.#life.signal;
   }
 
   request(method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
-    const { timeoutMs, maxTimeMs, signal, onProgress } = sending;
+    const { timeoutMs, signal, onProgress, onHead, resumes } = sending;
     const id = this.#nextId++;
     const response = new AbortController();
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
-      if (this.#lost) throw this.#lost;
-      const frame = requestFrame(
-        id,
-        method,
-        onProgress ? { ...params, _meta: { ...(params._meta as JsonObject), progressToken: id } } : params,
-      );
+      this.ended.throwIfAborted();
+      const _meta = onProgress ? { ...(params._meta as JsonObject), progressToken: id } : params._meta;
+      const frame = requestFrame(id, method, { ...params, _meta });
 
       const giveUp = (reason: unknown): void => {
         pending.reject(reason);
         response.abort();
         if (sending.announcesCancel) this.sendOneWay(notificationFrame('notifications/cancelled', { requestId: id }));
       };
-      const expireAfter = (ms: number, isTotal: boolean) =>
-        setTimeout(() => giveUp(timedOut(method, ms, isTotal, this.#evidence())), ms);
-      const quiet = expireAfter(timeoutMs, false);
-      const total = maxTimeMs === undefined ? undefined : expireAfter(maxTimeMs, true);
-      let delivered: Promise<unknown>;
       const onAbort = (): void => giveUp(signal?.reason);
+      const onQuiet = (ms: number): void => {
+        // A server that waits for our answer is not the one that is quiet.
+        if (this.#serving.size === 0) giveUp(timedOut(method, ms, false, this.#evidence()));
+      };
       const settle =
         <T>(finish: (value: T) => void) =>
         (value: T): void => {
-          clearTimeout(quiet);
-          clearTimeout(total);
+          clearTimeout(pending.quiet);
           signal?.removeEventListener('abort', onAbort);
           this.#pending.delete(id);
           finish(value);
-          // A stream that stays open after its answer would hold a socket for good.
-          settlesWithin(LINGER_MS, delivered).then((ended) => ended || response.abort());
+          settlesWithin(LINGER_MS, delivered).then((isOver) => isOver || response.abort());
         };
-      const pending: Pending = {
-        method,
-        resolve: settle(resolve),
-        reject: settle(reject),
-        progress(progress) {
-          quiet.refresh();
-          onProgress?.(progress);
-        },
-      };
+      const quiet = timeoutMs === undefined ? undefined : setTimeout(onQuiet, timeoutMs, timeoutMs);
+      const pending: Pending = { method, sending, quiet, resolve: settle(resolve), reject: settle(reject) };
       this.#pending.set(id, pending);
       signal?.addEventListener('abort', onAbort);
-      delivered = this.#deliver(id, method, frame, sending, response.signal).catch(pending.reject);
+      const delivered: Promise<unknown> = deliver(this.link, frame, {
+        id,
+        method,
+        headers: { ...this.headers, ...sending.headers },
+        signal: response.signal,
+        resumes,
+        onHead,
+        onFrame: (incoming) => this.#receive(incoming, id),
+        isAnswered: () => !this.#pending.has(id),
+      }).catch(pending.reject);
     });
   }
 
@@ -138,57 +145,15 @@ export class Channel {
     return this.link.close();
   }
 
-  /** Sends a request and, where it has a response of its own, follows that until it is answered. */
-  async #deliver(
-    id: RequestId,
-    method: string,
-    frame: string,
-    { headers, onHead, resumes }: Sending,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const onFrame = (incoming: string): void => this.#receive(incoming, id);
-    let delivery = await this.link.send(frame, { headers: { ...this.headers, ...headers }, signal, onHead, onFrame });
-    let lastEventId: string | undefined;
-    let retryMs = DEFAULT_RETRY_MS;
-    let fruitless = 0;
-    while (delivery && this.#pending.has(id)) {
-      if (delivery.body !== undefined) return this.#readBody(id, method, delivery);
-      fruitless = delivery.lastEventId === undefined || delivery.lastEventId === lastEventId ? fruitless + 1 : 0;
-      lastEventId = delivery.lastEventId ?? lastEventId;
-      retryMs = delivery.retryMs ?? retryMs;
-      if (!resumes || !lastEventId || fruitless > MOST_FRUITLESS_RESUMES) throw streamBroke(method);
-      await sleep(retryMs, undefined, { signal });
-      const resumed = this.link.fetch?.('GET', {
-        headers: { ...this.headers, 'last-event-id': lastEventId },
-        signal,
-        onFrame,
-      });
-      delivery = await resumed?.catch(() => undefined);
-      // The request itself was taken, so whatever went wrong now, it may have run.
-      if (delivery?.status !== 200) throw streamBroke(method);
-    }
-  }
-
-  /** A JSON-RPC error counts whatever its status, unless the status is a gatekeeper's and the error is not for us. */
-  #readBody(id: RequestId, method: string, delivery: Delivery): void {
-    const { status, body = '' } = delivery;
-    const messages = [parseFrame(body)].flat();
-    const refusal = messages.find((message) => message.kind === 'error');
-    if (refusal && (!isGateStatus(status) || (status === 500 && refusal.id === id)))
-      throw new RemoteError(method, refusal.error, status);
-    if (status < 300 && /^\s*[[{]/.test(body)) this.#receive(body, id);
-    if (this.#pending.has(id)) throw new HttpError(method, delivery, refusal?.error);
-  }
-
   /** `owner` is the request on whose own response the frame came. */
-  #receive(frame: string, owner?: RequestId): void {
+  #receive(frame: string, owner?: number): void {
     const messages = [parseFrame(frame)].flat();
     const faulty = messages.find((message) => message.kind === 'malformed');
     if (!faulty) {
       for (const message of messages) this.#handle(message, owner);
       return;
     }
-    const asker = /"(result|error)"\s*:/.test(frame) ? this.#pending.get(Number(faulty.id)) : undefined;
+    const asker = /"(result|error)"\s*:/.test(frame) ? this.#find(faulty.id) : undefined;
     // Output with no newline of its own ends up in front of the next message.
     const start = faulty.fault.reason === 'parse' ? frame.search(/\{\s*"(jsonrpc|result|error|id|method)"/) : -1;
     if (asker) asker.reject(badReply(asker.method, faulty.fault.message));
@@ -196,27 +161,52 @@ export class Channel {
     if (start > 0) this.#receive(frame.slice(start), owner);
   }
 
-  #handle(message: Message, owner: RequestId | undefined): void {
-    if (message.kind === 'request') this.#answer(message);
-    else if (message.kind === 'notification') {
-      const { progressToken, _meta, ...progress } = message.params;
-      if (message.method !== 'notifications/progress') this.onNotification(message);
-      else if (typeof progress.progress === 'number')
-        this.#pending.get(progressToken as RequestId)?.progress(progress as Progress);
-    } else if (message.kind !== 'malformed') {
-      // Some servers turn a numeric id into a string.
-      const pending = this.#pending.get(Number(message.id ?? (message.kind === 'error' ? owner : undefined)));
-      if (message.kind === 'result') pending?.resolve(message.result);
-      else pending?.reject(new RemoteError(pending.method, message.error));
+  /** Some servers turn a numeric id into a string. */
+  #find(id: unknown): Pending | undefined {
+    return typeof id === 'object' ? undefined : this.#pending.get(Number(id));
+  }
+
+  #handle(message: Message, owner: number | undefined): void {
+    if (message.kind === 'request') this.#serve(message, owner);
+    else if (message.kind === 'notification') this.#hear(message, owner);
+    else if (message.kind === 'result') this.#find(message.id)?.resolve(message.result);
+    else if (message.kind === 'error') {
+      const pending = this.#find(message.id ?? owner);
+      pending?.reject(new RemoteError(pending.method, message.error));
     }
   }
 
-  #answer({ id, method }: Request): void {
-    this.sendOneWay(
-      method === 'ping'
-        ? resultFrame(id, '{}')
-        : errorFrame(id, { code: -32601, message: `This client does not serve ${clip(method)}.` }),
-    );
+  #hear(notification: Notification, owner: number | undefined): void {
+    const { _meta, progressToken, ...rest } = notification.params;
+    if (notification.method === 'notifications/progress') {
+      const pending = this.#find(progressToken);
+      pending?.quiet?.refresh();
+      if (typeof rest.progress === 'number') pending?.sending.onProgress?.(rest as Progress);
+    } else if (notification.method === 'notifications/cancelled') {
+      this.#serving.get(rest.requestId as RequestId)?.abort();
+      // This is also one of the ways in which a server ends a subscription.
+      const pending = this.#find(rest.requestId);
+      if (pending?.sending.onEvent) pending.resolve({});
+    } else {
+      this.onNotification(notification);
+      const pending = this.#find((isObject(_meta) ? _meta[META.subscriptionId] : undefined) ?? owner);
+      if (!pending?.sending.onEvent) return;
+      clearTimeout(pending.quiet);
+      pending.quiet = undefined;
+      pending.sending.onEvent(notification);
+    }
+  }
+
+  async #serve(request: Request, owner: number | undefined): Promise<void> {
+    if (request.method === 'ping') return void this.sendOneWay(resultFrame(request.id, '{}'));
+    // A resumed stream can bring a request a second time.
+    if (this.#serving.has(request.id)) return;
+    const withdrawal = new AbortController();
+    this.#serving.set(request.id, withdrawal);
+    const reply = await this.onRequest(request, withdrawal.signal, this.#find(owner)?.sending.signal);
+    this.#serving.delete(request.id);
+    for (const { quiet } of this.#pending.values()) quiet?.refresh();
+    if (reply && !withdrawal.signal.aborted) this.sendOneWay(reply);
   }
 
   #noise(text: string): void {
@@ -231,8 +221,9 @@ export class Channel {
     return { ...this.link.evidence?.(), stdout: this.#firstNoise };
   }
 
-  #lose(error: ToolkitError): void {
-    this.#lost ??= error;
+  #lose(error: unknown): void {
+    this.#life.abort(error);
     for (const pending of this.#pending.values()) pending.reject(error);
+    for (const withdrawal of this.#serving.values()) withdrawal.abort(error);
   }
 }

@@ -1,10 +1,4 @@
-import { settlesWithin } from '../common/eventually.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
-import { quote } from '../common/text.ts';
-import type { ClientProfile } from '../protocol/eras/adapter.ts';
-import { adapterOf } from '../protocol/eras/index.ts';
-import { Registry } from '../protocol/extensions.ts';
-import { HEADER, type MirroredParam, mirroredParams, mirrorHeaders } from '../protocol/headers.ts';
+import type { JsonObject } from '../common/json.ts';
 import {
   type ItemOf,
   LISTS,
@@ -14,113 +8,112 @@ import {
   type RequestName,
   type ResultOf,
 } from '../protocol/methods.ts';
-import { type Era, eraOf, hasTrait, MODERN, type Revision } from '../protocol/revisions.ts';
-import { describeIssue, fitTo } from '../protocol/shape.ts';
-import type { Implementation, ServerCapabilities } from '../protocol/shapes/base.ts';
-import type { Tool, ToolResult } from '../protocol/shapes/features.ts';
-import { CONNECTION_LOST, type TransportName } from '../transport/link.ts';
-import type { Channel, Progress } from './channel.ts';
-import { badReply, hasCode, isSessionLost, mayHaveRun, outcomeUnknown, RemoteError } from './errors.ts';
-import { type Greeting, type Identity, initialize } from './greet.ts';
+import { type Era, eraOf, type Revision } from '../protocol/revisions.ts';
+import { fitTo, type Shape } from '../protocol/shape.ts';
+import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../protocol/shapes/base.ts';
+import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
+import type { TransportName } from '../transport/link.ts';
+import { ResponseCache } from './cache.ts';
+import { Call } from './call.ts';
+import type { Connection } from './connection.ts';
+import { RemoteError } from './errors.ts';
+import { type FeedOpener, legacyFeeds, openListenStream } from './feeds.ts';
+import type { Greeting } from './greet.ts';
 import { readAllPages } from './lists.ts';
+import type { RequestOptions } from './options.ts';
+import { Questions } from './questions.ts';
+import { checked, completed } from './results.ts';
+import { throughRounds } from './rounds.ts';
+import { Subscription, type SubscriptionEvent } from './subscription.ts';
+import { type Task, Tasks } from './tasks.ts';
+import { ToolCaller } from './tools.ts';
 
-export interface ClientOptions {
-  /** How long a server may stay quiet on a request. Progress starts it again. */
-  timeoutMs: number;
-  /** How long a request may take in all: ten times `timeoutMs` unless given. */
-  maxTimeMs?: number | undefined;
-  /** Send a tool call once more when its stream breaks, although it may then run twice. */
-  resend?: boolean | undefined;
-  /** Hears of what the server does wrong that the client can work around. */
-  onWarning(message: string): void;
-  onNotification?: ((method: string, params: JsonObject) => void) | undefined;
-}
+/** A call that became a task, or that the server finished at once. */
+export type Started = { task: Task; result?: undefined } | { task?: undefined; result: ToolResult };
 
-export interface RequestOptions {
-  signal?: AbortSignal | undefined;
-  timeoutMs?: number | undefined;
-  onProgress?: ((progress: Progress) => void) | undefined;
-}
-
-const FAREWELL_MS = 1_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const MAY_ASK = ['tools/call', 'resources/read', 'prompts/get'];
 
 /** A connection to one server, in the era that was found when it was made. */
 export class Client {
   readonly era: Era;
   readonly protocolVersion: Revision;
+  readonly transport: TransportName;
   readonly server: Implementation | undefined;
   readonly capabilities: ServerCapabilities;
   readonly instructions: string | undefined;
-  readonly #channel: Channel;
-  readonly #profile: ClientProfile;
-  readonly #options: ClientOptions;
-  readonly #registry = new Registry();
-  /** For each tool that was listed, the parameters that go into headers. */
-  #mirrored: Map<string, MirroredParam[]> | undefined;
-  #renewal: Promise<void> | undefined;
+  readonly #connection: Connection;
+  readonly #cache = new ResponseCache();
+  readonly #questions: Questions;
+  readonly #tasks: Tasks;
+  readonly #tools: ToolCaller;
+  readonly #openFeed: FeedOpener;
 
-  constructor(channel: Channel, greeting: Greeting, identity: Identity, options: ClientOptions) {
+  constructor(connection: Connection, greeting: Greeting) {
     this.era = eraOf(greeting.revision);
     this.protocolVersion = greeting.revision;
+    this.transport = connection.channel.link.transport;
     this.server = greeting.server;
     this.capabilities = greeting.capabilities;
     this.instructions = greeting.instructions;
-    this.#channel = channel;
-    this.#profile = { ...identity, revision: greeting.revision };
-    this.#options = options;
-    channel.onNotification = ({ method, params }) => options.onNotification?.(method, params);
+    this.#connection = connection;
+    this.#questions = new Questions(connection);
+    this.#tasks = new Tasks(connection, this.#questions);
+    this.#tools = new ToolCaller(connection, (options) => this.list('tools', options));
+    this.#openFeed = connection.find('subscriptions/listen') ? openListenStream : legacyFeeds();
+    connection.hear(this.#cache.hear);
   }
 
-  get transport(): TransportName {
-    return this.#channel.link.transport;
-  }
-
-  get #usesHeaders(): boolean {
-    return this.transport === 'http' && hasTrait(this.protocolVersion, 'mirroredHeaders');
-  }
-
-  /** Tells a new legacy session what a modern request would say each time. */
-  async ready(): Promise<void> {
-    const { logLevel: level } = this.#profile;
-    if (
-      !level ||
-      !this.capabilities.logging ||
-      !this.#registry.find('logging/setLevel', this.protocolVersion, 'client')
-    )
-      return;
-    await this.#send('logging/setLevel', { level }, {}).catch((error) => this.#options.onWarning(error.message));
-  }
-
-  /** Every page of a list. Over modern HTTP, a tool with invalid header marks is left out, as the specification demands. */
+  /** Every page of a list. */
   async list<L extends ListName>(list: L, options: RequestOptions = {}): Promise<ItemOf<L>[]> {
-    const items = await readAllPages(
-      list,
-      (params) => this.send(LISTS[list], params, options),
-      this.#options.onWarning,
-    );
-    return list === 'tools' && this.#usesHeaders ? (this.#learnHeaders(items as Tool[]) as ItemOf<L>[]) : items;
+    let isPastFirstPage = false;
+    const readAll = (fresh: boolean | undefined) =>
+      readAllPages(
+        list,
+        (params) => {
+          isPastFirstPage = params.cursor !== undefined;
+          return this.send(LISTS[list], params, { ...options, fresh });
+        },
+        this.#connection.options.onWarning,
+      );
+    const items = await readAll(options.fresh).catch((error) => {
+      // A cursor can go stale, above all one from a cached page.
+      if (!isPastFirstPage || !(error instanceof RemoteError)) throw error;
+      return readAll(true);
+    });
+    return list === 'tools' ? (this.#tools.learn(items as Tool[]) as ItemOf<L>[]) : items;
   }
 
-  /** A tool's own failure is a result with `isError`, not an exception. */
-  async callTool(name: string, args: JsonObject = {}, options: RequestOptions = {}): Promise<ToolResult> {
-    if (this.#usesHeaders && !this.#mirrored) await this.#relist(options);
-    // Progress is always asked for, because it keeps a long call from timing out.
-    const call = (): Promise<ToolResult> =>
-      this.request(
-        'tools/call',
-        { name, arguments: args },
-        { ...options, onProgress: options.onProgress ?? (() => {}) },
-      );
-    try {
-      return await call().catch(async (error) => {
-        if (!(error instanceof RemoteError) || error.rpc.code !== -32020) throw error;
-        await this.#relist(options);
-        return call();
-      });
-    } catch (error) {
-      throw mayHaveRun(error) ? outcomeUnknown(name, error) : error;
-    }
+  /** Answers the call's questions and follows its task. A tool's own failure is a result with `isError`. */
+  callTool(name: string, args: JsonObject = {}, options?: RequestOptions): Promise<ToolResult> {
+    return this.request('tools/call', { name, arguments: args }, options);
+  }
+
+  /** Like `callTool`, but does not wait for a task. */
+  startTool(name: string, args: JsonObject = {}, options: RequestOptions = {}): Promise<Started> {
+    return this.#run('tools/call', options, async (call) => {
+      const result = await this.#ask({ name, arguments: args }, call);
+      const task = this.#tasks.createdBy(result);
+      return task ? { task } : { result: checked(call.method, toolResult, completed(call.method, result)) };
+    });
+  }
+
+  /** Answers a task's questions until it ends, and gives its tool's result. */
+  followTask(taskId: string, options: RequestOptions = {}): Promise<ToolResult> {
+    return this.#run('tools/call', options, async (call) =>
+      checked(call.method, toolResult, await this.#tasks.follow(taskId, call)),
+    );
+  }
+
+  getTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
+    return this.#run('tasks/get', options, (call) => this.#tasks.get(taskId, call));
+  }
+
+  /** Gives the task as it is afterwards: it may have ended first, or still be stopping. */
+  cancelTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
+    return this.#run('tasks/cancel', options, async (call) => {
+      await this.#tasks.cancel(taskId, { timeoutMs: call.timeoutMs, signal: call.signal });
+      return this.#tasks.get(taskId, call);
+    });
   }
 
   readResource(uri: string, options?: RequestOptions): Promise<ResultOf<'resources/read'>> {
@@ -135,136 +128,74 @@ export class Client {
     return this.request('prompts/get', { name, arguments: args }, options);
   }
 
+  /** Resolves once the server is telling of changes. */
+  async listen(filter: SubscriptionFilter, onEvent: (event: SubscriptionEvent) => void): Promise<Subscription> {
+    const subscription = new Subscription(this.#connection, this.#openFeed, (event) => {
+      if (event.event === 'gap') this.#forget();
+      onEvent(event);
+    });
+    await subscription.change(filter).catch((error) => {
+      subscription.close();
+      throw error;
+    });
+    this.#forget();
+    return subscription;
+  }
+
   /** Any core method, with its result checked and otherwise unchanged. */
-  async request<M extends RequestName>(
-    method: M,
-    params: ParamsOf<M>,
-    options: RequestOptions = {},
-  ): Promise<ResultOf<M>> {
+  async request<M extends RequestName>(method: M, params: ParamsOf<M>, options?: RequestOptions): Promise<ResultOf<M>> {
     const shapes = METHODS[method];
     const result = await this.send(method, fitTo(this.protocolVersion, shapes.params, params), options);
-    // The newest shapes accept all that the older ones do, and a server that sends too much is still understood.
-    const issue = shapes.result.at(MODERN).check(withoutNulls(result));
-    if (issue) throw badReply(method, describeIssue(issue, 'result'), result);
-    return result as ResultOf<M>;
+    return checked(method, shapes.result as Shape, result) as ResultOf<M>;
   }
 
-  /** Any method at all, unchecked. A request that is safe to repeat survives one broken stream. */
-  async send(method: string, params: JsonObject = {}, options: RequestOptions = {}): Promise<JsonObject> {
-    const mayRepeat = this.#registry.find(method, this.protocolVersion, 'client')?.repeatable ?? this.#options.resend;
-    const result = await this.#sendInSession(method, params, options).catch((error) => {
-      if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;
-      return this.#sendInSession(method, params, options);
-    });
-    const { resultType = 'complete' } = result;
-    if (resultType !== 'complete')
-      throw badReply(
-        method,
-        `its resultType is ${quote(String(resultType))}, which this client did not ask for`,
-        result,
-      );
-    return result;
-  }
-
-  async close(): Promise<void> {
-    const { link, headers } = this.#channel;
-    const farewell = this.#channel
-      .flushed()
-      .then(() => (headers[HEADER.session] ? link.fetch?.('DELETE', { headers }) : undefined));
-    await settlesWithin(FAREWELL_MS, farewell);
-    await this.#channel.close();
-  }
-
-  /** A server that has lost our session has not run the request, so a new session can send it again. */
-  async #sendInSession(method: string, params: JsonObject, options: RequestOptions): Promise<JsonObject> {
-    await this.#renewal;
-    const session = this.#channel.headers[HEADER.session];
-    try {
-      return await this.#send(method, params, options);
-    } catch (error) {
-      if (session === undefined || !isSessionLost(error)) throw error;
-      if (this.#channel.headers[HEADER.session] === session) this.#renewal ??= this.#renewSession();
-      await this.#renewal;
-      return this.#send(method, params, options);
-    }
-  }
-
-  async #renewSession(): Promise<void> {
-    const { headers } = this.#channel;
-    try {
-      await initialize(this.#channel, this.#profile, {
-        timeoutMs: this.#options.timeoutMs,
-        revision: this.protocolVersion,
+  /** Any method at all, unchecked. */
+  send(method: string, params: JsonObject = {}, options: RequestOptions = {}): Promise<JsonObject> {
+    const load = (keep?: (result: JsonObject) => void) =>
+      this.#run(method, options, async (call) => {
+        const result = await this.#ask(params, call, keep);
+        const task = method === 'tools/call' ? this.#tasks.createdBy(result) : undefined;
+        return task ? this.#tasks.follow(task.taskId, call, task) : completed(method, result);
       });
-      await this.ready();
-    } catch (error) {
-      // With the old id back, the next request finds the session lost and tries again.
-      this.#channel.headers = headers;
-      throw error;
+    const isCacheable = this.#connection.find(method)?.cacheable && !params.inputResponses && !params.requestState;
+    return isCacheable ? this.#cache.through(method, params, options.fresh, load) : load();
+  }
+
+  /** A legacy session is left open for the tasks in it that still run. */
+  close(): Promise<void> {
+    return this.#connection.close({ keepSession: this.#tasks.anyUnfinished });
+  }
+
+  async #run<T>(method: string, options: RequestOptions, work: (call: Call) => Promise<T>): Promise<T> {
+    const call = new Call(method, options, this.#connection.options);
+    try {
+      return await (MAY_ASK.includes(method) ? this.#questions.during(call, () => work(call)) : work(call));
     } finally {
-      this.#renewal = undefined;
+      call.end();
     }
   }
 
-  #send(
-    method: string,
-    params: JsonObject,
-    { signal, onProgress, timeoutMs = this.#options.timeoutMs }: RequestOptions,
-  ): Promise<JsonObject> {
-    const revision = this.protocolVersion;
-    const meta = adapterOf(revision).requestMeta(this.#profile);
-    const mirrored = (method === 'tools/call' && this.#mirrored?.get(String(params.name))) || [];
-    const closingCancels = this.transport === 'http' && hasTrait(revision, 'disconnectCancels');
-    return this.#channel.request(
-      method,
-      meta ? { ...params, _meta: { ...(params._meta as JsonObject), ...meta } } : params,
-      {
-        headers: this.#usesHeaders
-          ? {
-              [HEADER.version]: revision,
-              ...mirrorHeaders(method, this.#registry.find(method, revision, 'client'), params, mirrored),
-            }
-          : {},
-        timeoutMs,
-        maxTimeMs: this.#options.maxTimeMs ?? Math.min(10 * timeoutMs, LONGEST_TIMER_MS),
-        signal,
-        onProgress,
-        announcesCancel: !closingCancels,
-        resumes: !closingCancels,
-      },
-    );
+  /** A request with all its rounds. Only a result that took no answers is given to `keep`. */
+  #ask(params: JsonObject, call: Call, keep?: (result: JsonObject) => void): Promise<JsonObject> {
+    const { method, timeoutMs, signal } = call;
+    const { idempotencyKey, onProgress } = call.options;
+    const _meta =
+      idempotencyKey === undefined
+        ? params._meta
+        : { ...(params._meta as JsonObject), 'mcprig/idempotencyKey': idempotencyKey };
+    const send = async (round?: JsonObject): Promise<JsonObject> => {
+      const all = { ...params, ...round, _meta };
+      if (method === 'tools/call') return this.#tools.send(all, call);
+      const result = await this.#connection.send(method, all, { timeoutMs, signal, onProgress });
+      if (!round && (result.resultType ?? 'complete') === 'complete') keep?.(result);
+      return result;
+    };
+    return MAY_ASK.includes(method) ? throughRounds(call, this.#questions, send) : send();
   }
 
-  /** A server that will not list its tools may still run them. */
-  async #relist({ signal }: RequestOptions): Promise<void> {
-    await this.list('tools', { signal }).catch((error) => {
-      if (!(error instanceof RemoteError)) throw error;
-      this.#mirrored ??= new Map();
-    });
+  /** Whatever changed while no one was listening was never announced. */
+  #forget(): void {
+    this.#cache.forget();
+    this.#tools.forget();
   }
-
-  #learnHeaders(tools: Tool[]): Tool[] {
-    const mirrored = new Map<string, MirroredParam[]>();
-    for (const { name, inputSchema } of tools) {
-      const { params, problem } = mirroredParams(isObject(inputSchema) ? inputSchema : {});
-      const secret = params.find((param) => param.secret);
-      if (secret)
-        this.#options.onWarning(
-          `The tool ${quote(name)} wants the secret ${quote(secret.path.join('.'))} in a header. It is sent only in the body.`,
-        );
-      if (problem) this.#options.onWarning(`The tool ${quote(name)} is left out: ${problem}.`);
-      else mirrored.set(name, params);
-    }
-    this.#mirrored = mirrored;
-    return tools.filter(({ name }) => mirrored.has(name));
-  }
-}
-
-/** Many servers write an absent field as null, which no reader can mistake. */
-function withoutNulls(value: unknown, depth = 5): unknown {
-  if (depth === 0 || typeof value !== 'object' || value === null) return value;
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth - 1));
-  return Object.fromEntries(
-    Object.entries(value).flatMap(([key, item]) => (item === null ? [] : [[key, withoutNulls(item, depth - 1)]])),
-  );
 }

@@ -3,12 +3,16 @@ import { VERSION } from '../common/installation.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
+import { TASKS } from '../protocol/tasks.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 import type { Link, Tap, TransportName } from '../transport/link.ts';
 import type { Command } from '../transport/stdio-link.ts';
 import { Channel } from './channel.ts';
-import { Client, type ClientOptions } from './client.ts';
+import { Client } from './client.ts';
+import { Connection } from './connection.ts';
 import { detect, type EraMode } from './detect.ts';
+import type { ClientOptions } from './options.ts';
+import { capabilitiesOf } from './questions.ts';
 
 /** A URL, or a command to start. */
 export type Target = Command | (Endpoint & { /** Found out when not given. */ transport?: 'http' | 'sse' });
@@ -21,9 +25,12 @@ export interface ConnectOptions extends Partial<ClientOptions> {
   /** Asks the server for log messages of this level and above. */
   logLevel?: LogLevel | undefined;
   onWire?: Tap | undefined;
+  /** Gives up connecting. It has no effect afterwards. */
+  signal?: AbortSignal | undefined;
 }
 
-const DEFAULT_TIMEOUT_MS = 60_000;
+export const DEFAULT_TIMEOUT_MS = 60_000;
+const MOST_WARNINGS_KEPT = 1_000;
 
 // Each transport's libraries load only when it is used.
 async function openLink(target: Target, transport: TransportName, tap: Tap | undefined): Promise<Link> {
@@ -40,25 +47,46 @@ export async function connect(target: Target, options: ConnectOptions = {}): Pro
     timeoutMs = DEFAULT_TIMEOUT_MS,
     info = { name: 'mcprig', version: VERSION },
     logLevel,
+    signal,
   } = options;
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era) {
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
   }
   const warned = new Set<string>();
   const onWarning = (message: string): void => {
+    if (warned.size >= MOST_WARNINGS_KEPT) warned.clear();
     if (!warned.has(message)) options.onWarning?.(message);
     warned.add(message);
   };
-  const identity = { info, logLevel, capabilities: {} };
-  const { channel, greeting } = await detect({
-    transport: 'command' in target ? 'stdio' : (target.transport ?? 'http'),
-    open: async (transport) => new Channel(await openLink(target, transport, options.onWire), onWarning),
-    identity,
-    mode: era,
-    revision: protocol,
-    timeoutMs,
-  });
-  const client = new Client(channel, greeting, identity, { ...options, timeoutMs, onWarning });
-  await client.ready();
-  return client;
+  const extensions = options.tasks === false ? undefined : { [TASKS.id]: TASKS.settings };
+  const identity = { info, logLevel, capabilities: { ...capabilitiesOf(options.answer), extensions } };
+  const opened: Channel[] = [];
+  const giveUp = (): unknown => Promise.all(opened.map((channel) => channel.close()));
+  signal?.addEventListener('abort', giveUp);
+  try {
+    const { channel, greeting } = await detect({
+      transport: 'command' in target ? 'stdio' : (target.transport ?? 'http'),
+      async open(transport) {
+        const channel = new Channel(await openLink(target, transport, options.onWire), onWarning);
+        opened.push(channel);
+        signal?.throwIfAborted();
+        return channel;
+      },
+      identity,
+      mode: era,
+      revision: protocol,
+      timeoutMs,
+    });
+    const connection = new Connection(channel, greeting, identity, { ...options, timeoutMs, onWarning });
+    const client = new Client(connection, greeting);
+    await connection.ready();
+    if (options.onNotification) await connection.stream?.tryOpen();
+    signal?.throwIfAborted();
+    return client;
+  } catch (error) {
+    await giveUp();
+    throw signal?.aborted ? signal.reason : error;
+  } finally {
+    signal?.removeEventListener('abort', giveUp);
+  }
 }

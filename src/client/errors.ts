@@ -14,7 +14,7 @@ const RPC_FIXES: Record<number, string> = {
   [-32602]: 'Check the name and the arguments against what the server lists.',
   [-32002]: 'Check the URI against what the server lists.',
   [-32020]: 'A header did not match the body. Check whether a proxy drops or changes Mcp-* headers.',
-  [-32021]: 'The server needs a capability that this client did not declare.',
+  [-32021]: 'The server needs a capability that this client did not declare. For roots, give --root.',
 };
 
 /** The server answered with a JSON-RPC error. */
@@ -113,6 +113,31 @@ export const mayHaveRun = (error: unknown): error is ToolkitError =>
 /** Many servers answer an unknown session with 400 where the specification says 404. */
 export const isSessionLost = (error: unknown): boolean =>
   statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(messageOf(error)));
+
+/** Whether waiting may cure it. 409 is how a server says that our last stream still seems open. */
+export function isPassing(error: unknown): boolean {
+  const status = error instanceof HttpError ? error.status : 0;
+  return (
+    [408, 409, 429].includes(status) ||
+    status >= 500 ||
+    [CONNECTION_LOST, 'http.unreachable', TIMED_OUT].some((code) => hasCode(error, code))
+  );
+}
+
+/** A server's text as one word of a command that we suggest. */
+export const shellWord = (text: string): string =>
+  /^\w[\w.:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+
+/** The same failure, with the way back to the task that it leaves behind. */
+export const stillRunning = (taskId: string, cause: ToolkitError): ToolkitError =>
+  new ToolkitError({
+    code: cause.code,
+    blame: cause.blame,
+    message: cause.message,
+    fix: `${cause.fix}\nThe task was left running. Go on with --task ${shellWord(taskId)} in place of a new call.`,
+    details: { ...cause.details, taskId },
+    cause,
+  });
 
 export const outcomeUnknown = (tool: string, cause: ToolkitError): ToolkitError =>
   new ToolkitError({

@@ -1,11 +1,25 @@
 // The public client: `import … from 'mcprig/client'`.
 export { ToolkitError } from '../common/errors.ts';
 export type { Era, Revision } from '../protocol/revisions.ts';
+export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
 export type { Prompt, PromptResult, Tool, ToolResult } from '../protocol/shapes/features.ts';
 export type { WireEvent } from '../transport/link.ts';
 export type { Progress } from './channel.ts';
-export type { Client, RequestOptions } from './client.ts';
+export type { Client, Started } from './client.ts';
 export { type ConnectOptions, connect, type Target } from './connect.ts';
 export type { EraMode } from './detect.ts';
 export { HttpError, RemoteError } from './errors.ts';
+export type { RequestOptions } from './options.ts';
+export type {
+  Asking,
+  ElicitationAnswer,
+  FormQuestion,
+  QuestionHandlers,
+  RootsAnswer,
+  SamplingAnswer,
+  SamplingQuestion,
+  UrlQuestion,
+} from './questions.ts';
+export type { Subscription, SubscriptionEvent } from './subscription.ts';
+export type { Task } from './tasks.ts';

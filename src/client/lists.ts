@@ -8,10 +8,12 @@ import { describeIssue } from '../protocol/shape.ts';
 import { badReply } from './errors.ts';
 
 /** The field without which an item cannot be used. */
-const KEYS = { tools: 'name', prompts: 'name', resources: 'uri', resourceTemplates: 'uriTemplate' } satisfies Record<
-  ListName,
-  string
->;
+export const ITEM_KEYS = {
+  tools: 'name',
+  prompts: 'name',
+  resources: 'uri',
+  resourceTemplates: 'uriTemplate',
+} satisfies Record<ListName, string>;
 
 const neverEnds = (method: string, why: string): ToolkitError =>
   new ToolkitError({
@@ -38,7 +40,7 @@ export async function readAllPages<L extends ListName>(
       warn(
         `The reply to ${method} breaks the specification, so strict hosts will refuse it: ${describeIssue(issue, 'result')}.`,
       );
-    pages.push(items.filter((item) => isObject(item) && typeof item[KEYS[list]] === 'string'));
+    pages.push(items.filter((item) => isObject(item) && typeof item[ITEM_KEYS[list]] === 'string'));
 
     if (nextCursor === undefined || nextCursor === null) return pages.flat() as ItemOf<L>[];
     // The empty string is a cursor like any other.

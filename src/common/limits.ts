@@ -23,6 +23,8 @@ export const limits = {
   pageItems: 5_000,
   pageBytes: 4 * MiB,
   listPages: 10_000,
+  cachedResults: 1_000,
+  cachedBytes: 32 * MiB,
   rounds: 20,
   questionsPerRound: 50,
   answerBytes: 1 * MiB,

@@ -1,6 +1,6 @@
 import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../client/index.ts';
 import { messageOf, usageError } from '../common/errors.ts';
-import { isObject } from '../common/json.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
@@ -45,6 +45,18 @@ function outputProblem(
   }
 }
 
+export async function prepareCall(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<{ tool: Tool; args: JsonObject }> {
+  const tool = named('tool', name, await tolerantList(client, 'tools', options));
+  const args = typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given);
+  learnSecrets(args, tool.inputSchema, options.secrets);
+  return { tool, args };
+}
+
 /** A result that breaks the tool's output schema is still shown, but counts as a failure. */
 export async function callTool(
   client: Client,
@@ -52,9 +64,7 @@ export async function callTool(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<{ result: ToolResult; failed: boolean }> {
-  const tool = named('tool', name, await tolerantList(client, 'tools', options.warn));
-  const args = typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given);
-  learnSecrets(args, tool.inputSchema, options.secrets);
+  const { tool, args } = await prepareCall(client, name, given, options);
   const result = await client.callTool(name, args, options);
   const problem = hasTrait(client.protocolVersion, 'structuredOutput')
     ? outputProblem(tool, result, options.warn)
@@ -69,7 +79,7 @@ export async function getPrompt(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<PromptResult> {
-  const prompt = named('prompt', name, await tolerantList(client, 'prompts', options.warn));
+  const prompt = named('prompt', name, await tolerantList(client, 'prompts', options));
   const declared = Array.isArray(prompt.arguments) ? prompt.arguments : [];
   const schema = { properties: Object.fromEntries(declared.map((argument) => [argument?.name, { type: 'string' }])) };
   const args = Object.entries({ ...typeArguments(schema, given), ...given.texts });

@@ -11,6 +11,11 @@ export type Overview = {
   capabilities: ServerCapabilities;
 } & { [L in ListName]: ItemOf<L>[] };
 
+export interface Listing {
+  warn(message: string): void;
+  signal?: AbortSignal | undefined;
+}
+
 /** A server may ignore a method that it never declared, so that is not waited for long. */
 const UNDECLARED_MS = 1_000;
 
@@ -18,13 +23,13 @@ const UNDECLARED_MS = 1_000;
 export async function tolerantList<L extends ListName>(
   client: Client,
   list: L,
-  warn: (message: string) => void,
+  { warn, signal }: Listing,
 ): Promise<ItemOf<L>[]> {
   const { capability } = METHODS[LISTS[list]];
   const declared = Boolean(client.capabilities[capability]);
   if (!declared && list !== 'tools') return [];
   try {
-    const items = await client.list(list, declared ? {} : { timeoutMs: UNDECLARED_MS });
+    const items = await client.list(list, { signal, timeoutMs: declared ? undefined : UNDECLARED_MS });
     if (!declared && items.length > 0)
       warn('The server has tools but does not declare the tools capability, so many hosts will not show them.');
     return items;
@@ -37,12 +42,12 @@ export async function tolerantList<L extends ListName>(
   }
 }
 
-export async function overviewOf(client: Client, warn: (message: string) => void): Promise<Overview> {
+export async function overviewOf(client: Client, listing: Listing): Promise<Overview> {
   const [tools, resources, resourceTemplates, prompts] = await Promise.all([
-    tolerantList(client, 'tools', warn),
-    tolerantList(client, 'resources', warn),
-    tolerantList(client, 'resourceTemplates', warn),
-    tolerantList(client, 'prompts', warn),
+    tolerantList(client, 'tools', listing),
+    tolerantList(client, 'resources', listing),
+    tolerantList(client, 'resourceTemplates', listing),
+    tolerantList(client, 'prompts', listing),
   ]);
   const { server = null, era, protocolVersion, capabilities } = client;
   return { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts };

@@ -1,9 +1,13 @@
 import type { ToolkitError } from '../common/errors.ts';
+import { mediaTypeOf } from '../common/network.ts';
 import type { Headers } from '../protocol/headers.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 
 /** The code of a failure after which a request may or may not have reached the server. */
 export const CONNECTION_LOST = 'http.connection-lost';
+
+export const isEventStream = (headers: Headers): boolean =>
+  mediaTypeOf(headers['content-type']) === 'text/event-stream';
 
 export type TransportName = 'stdio' | 'http' | 'sse';
 

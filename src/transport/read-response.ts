@@ -1,9 +1,8 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { ToolkitError } from '../common/errors.ts';
 import { formatBytes, limits } from '../common/limits.ts';
-import { mediaTypeOf } from '../common/network.ts';
 import { type HttpResponse, networkError } from './http-client.ts';
-import type { Delivery } from './link.ts';
+import { type Delivery, isEventStream } from './link.ts';
 
 const tooLarge = (): ToolkitError =>
   new ToolkitError({
@@ -12,9 +11,6 @@ const tooLarge = (): ToolkitError =>
     message: `The server sent a message over the limit of ${formatBytes(limits.replyBytes)}.`,
     fix: 'Have it page large results, or link to them.',
   });
-
-export const isEventStream = ({ headers }: HttpResponse): boolean =>
-  mediaTypeOf(headers['content-type']) === 'text/event-stream';
 
 /** Reads a response to its end, handing over each event of a stream as it arrives. */
 export async function readResponse(
@@ -25,7 +21,7 @@ export async function readResponse(
   const decoder = new TextDecoder();
   let unfinishedBytes = 0;
   let body = '';
-  const parser = isEventStream(response)
+  const parser = isEventStream(response.headers)
     ? createParser({
         onEvent(event) {
           unfinishedBytes = 0;

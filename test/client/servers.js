@@ -7,11 +7,12 @@ import { text as readText } from 'node:stream/consumers';
 import { connect } from 'mcprig/client';
 import { vi } from 'vitest';
 import { cleanUp } from '../support/cleanup.js';
-import { cli, start } from '../support/cli.js';
+import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 
 export const EVERYTHING = repoPath('test/client/fixtures/everything.js');
 export const SDK2 = repoPath('test/client/fixtures/sdk2.js');
+export const JOBS = repoPath('test/client/fixtures/jobs.mcp.ts');
 
 /** The words for a target: a URL or path as it is, or the arguments of `node`. */
 export const targetWords = (target) => (Array.isArray(target) ? ['--', process.execPath, ...target] : [target]);
@@ -27,12 +28,17 @@ export async function clientOf(target, options) {
   return client;
 }
 
-/** Starts a server on HTTP, and gives its URL. */
-export async function listening(args, path = '/mcp') {
+/** The first match in a process's stderr. Unlike `expect.poll`, this also works in hooks and concurrent tests. */
+export const said = (running, pattern) => vi.waitUntil(() => pattern.exec(running.stderr), { timeout: 30_000 });
+
+/** Starts a server on HTTP, and adds its `url`. */
+export async function startServer(args, path = '/mcp') {
   const server = start(process.execPath, args);
-  const [, origin] = await vi.waitUntil(() => / at (http:\/\/[\d.:]+)\S*\s/.exec(server.stderr), { timeout: 30_000 });
-  return origin + path;
+  const [, origin] = await said(server, / at (http:\/\/[\d.:]+)\S*\s/);
+  return Object.assign(server, { url: origin + path });
 }
+
+export const listening = async (args, path) => (await startServer(args, path)).url;
 
 export const text = (value) => ({ content: [{ type: 'text', text: value }] });
 export const tool = (name, properties = {}) => ({ name, inputSchema: { type: 'object', properties } });
@@ -135,3 +141,5 @@ export const withSessions =
   (capabilities = { tools: {} }) =>
   (exchange, earlier) =>
     exchange.reply({ ...LEGACY_SERVER.initialize, capabilities }, { 'mcp-session-id': `s${earlier}` });
+
+export const ourServer = (path = JOBS, port = 0) => [BIN, 'serve', path, '--http', String(port)];

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { mockStdio, probe, targetWords } from '../client/servers.js';
+import { mockStdio, probe, said, targetWords } from '../client/servers.js';
 import { startCli } from '../support/cli.js';
 import { project } from '../support/project.js';
 
@@ -42,7 +42,7 @@ describe.runIf(process.platform === 'linux').concurrent('the whole process tree 
   ])('on %s during %s', async ([signal, method, code], { expect }) => {
     const { server, pids } = stubbornFamily(`on['${method}'] = () => console.error('stuck');`);
     const running = startCli(['probe', '--trace', '--call', 'work', ...targetWords(server)]);
-    await running.logged(/! stuck/);
+    await said(running, /! stuck/);
     expect(await running.stop(signal)).toBe(code);
     expect(pids()).toHaveLength(3);
     await expect.poll(() => pids().filter(isRunning)).toEqual([]);

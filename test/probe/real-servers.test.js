@@ -1,6 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { EVERYTHING, listening, probe, SDK2 } from '../client/servers.js';
-import { BIN } from '../support/cli.js';
+import { EVERYTHING, listening, ourServer, probe, SDK2 } from '../client/servers.js';
 import { repoPath } from '../support/project.js';
 
 const EXAMPLES = repoPath('examples');
@@ -15,7 +14,7 @@ beforeAll(async () => {
     'everything on HTTP': listening([EVERYTHING, 'streamableHttp']),
     'everything on SSE': listening([EVERYTHING, 'sse'], '/sse'),
     'SDK 2 on HTTP': listening([SDK2, 'http']),
-    'ours on HTTP': listening([BIN, 'serve', EXAMPLES, '--http', '0']),
+    'ours on HTTP': listening(ourServer(EXAMPLES)),
   };
   for (const [name, url] of Object.entries(starting)) targets[name] = await url;
 });

@@ -12,13 +12,15 @@ export function inTerminal(args) {
   const socket = join(mkdtempSync(join(process.env.TEST_SCRATCH, 't')), 's');
   const tmux = (...words) =>
     execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', socket, ...words], { encoding: 'utf8' });
-  const script = 'trap : INT; "$@"; echo "exit $?"; read line';
+  const script = 'unset CI CONTINUOUS_INTEGRATION; trap : INT; "$@"; echo "exit $?"; read line';
   tmux('new-session', '-d', '-x', '80', '-y', '24', 'sh', '-c', script, 'sh', process.execPath, BIN, ...args);
   cleanUp(() => spawnSync('tmux', ['-S', socket, 'kill-session']));
   const screen = () => tmux('capture-pane', '-p', '-J', '-S', '-').trimEnd();
-  return {
-    screen,
-    shows: (pattern) => expect.poll(screen, { interval: 50 }).toMatch(pattern),
-    press: (...keys) => tmux('send-keys', ...keys),
+  const shows = (pattern) => expect.poll(screen, { interval: 50 }).toMatch(pattern);
+  /** Sends a key by its tmux name, or text, and waits for its effect. */
+  const type = (keys, pattern) => {
+    tmux('send-keys', keys);
+    return shows(pattern);
   };
+  return { screen, shows, type };
 }

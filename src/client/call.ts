@@ -1,0 +1,82 @@
+import { ToolkitError } from '../common/errors.ts';
+import { limits } from '../common/limits.ts';
+import { timedOut } from './errors.ts';
+import type { Budget, RequestOptions } from './options.ts';
+
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+/** One call as its caller sees it, however many requests it takes: one deadline and one cap on rounds. */
+export class Call {
+  readonly method: string;
+  readonly options: RequestOptions;
+  readonly timeoutMs: number;
+  /** Aborts when the caller gives up, the deadline passes or a question cannot be answered. */
+  readonly signal: AbortSignal;
+  taskId: string | undefined;
+  readonly #failure = new AbortController();
+  readonly #maxRounds: number;
+  readonly #maxTimeMs: number;
+  readonly #clockCanStop: boolean;
+  #dueAt: number;
+  #timer: NodeJS.Timeout | undefined;
+  #stops = 0;
+  #stoppedAt = 0;
+  #rounds = 0;
+  #openQuestions = 0;
+
+  constructor(method: string, options: RequestOptions, defaults: Budget) {
+    const { signal, timeoutMs = defaults.timeoutMs, maxTimeMs = defaults.maxTimeMs } = options;
+    this.method = method;
+    this.options = options;
+    this.timeoutMs = timeoutMs;
+    this.signal = signal ? AbortSignal.any([signal, this.#failure.signal]) : this.#failure.signal;
+    this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
+    this.#maxTimeMs = Math.min(maxTimeMs ?? 10 * timeoutMs, LONGEST_TIMER_MS);
+    this.#clockCanStop = maxTimeMs === undefined;
+    this.#dueAt = performance.now() + this.#maxTimeMs;
+    this.#startClock();
+  }
+
+  fail(reason: unknown): void {
+    this.#failure.abort(reason);
+  }
+
+  /** Questions that are open at the same time make one round. */
+  async round<T>(ask: () => Promise<T>): Promise<T> {
+    if (this.#openQuestions === 0 && ++this.#rounds > this.#maxRounds) {
+      throw new ToolkitError({
+        code: 'call.too-many-rounds',
+        blame: 'peer',
+        message: `The server still wants input for ${this.method} after the limit of ${this.#maxRounds} rounds.`,
+        fix: 'See with --trace whether it refuses an answer. If it needs more rounds, raise --max-rounds.',
+      });
+    }
+    this.#openQuestions++;
+    return this.offTheClock(ask).finally(() => this.#openQuestions--);
+  }
+
+  /** The default deadline is for a stuck server, and not for a slow person or a long task. */
+  async offTheClock<T>(work: () => Promise<T>): Promise<T> {
+    if (!this.#clockCanStop) return work();
+    if (this.#stops++ === 0) this.#stoppedAt = performance.now();
+    clearTimeout(this.#timer);
+    try {
+      return await work();
+    } finally {
+      if (--this.#stops === 0 && this.#timer) {
+        this.#dueAt += performance.now() - this.#stoppedAt;
+        this.#startClock();
+      }
+    }
+  }
+
+  end(): void {
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+  }
+
+  #startClock(): void {
+    const expire = (): void => this.fail(timedOut(this.method, this.#maxTimeMs, true, {}));
+    this.#timer = setTimeout(expire, Math.max(0, this.#dueAt - performance.now()));
+  }
+}

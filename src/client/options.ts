@@ -1,0 +1,41 @@
+import type { JsonObject } from '../common/json.ts';
+import type { Progress } from './channel.ts';
+import type { QuestionHandlers } from './questions.ts';
+import type { Task } from './tasks.ts';
+
+/** Set for a whole client, or for one call. */
+export interface Budget {
+  /** How long a server may stay quiet. Progress starts it again, and so does an answer of ours. */
+  timeoutMs: number;
+  /**
+   * How long a call may take in all, with its rounds, its questions and its task.
+   * Without it the limit is ten times `timeoutMs`, and questions and tasks do not count towards that.
+   */
+  maxTimeMs?: number | undefined;
+  /** How often one call may come back with questions. */
+  maxRounds?: number | undefined;
+}
+
+export interface ClientOptions extends Budget {
+  /** The client declares the kinds of question that it has a handler for, and no others. */
+  answer?: QuestionHandlers | undefined;
+  /** Set to false to keep servers from running calls as tasks. */
+  tasks?: boolean | undefined;
+  /** Send a tool call once more when its stream breaks, although it may then run twice. */
+  resend?: boolean | undefined;
+  /** Hears of what the server does wrong that the client can work around. */
+  onWarning(message: string): void;
+  onNotification?: ((method: string, params: JsonObject) => void) | undefined;
+}
+
+export interface RequestOptions extends Partial<Budget> {
+  /** Cancels the call, and its task if it has one. */
+  signal?: AbortSignal | undefined;
+  onProgress?: ((progress: Progress) => void) | undefined;
+  /** Hears of the call's task, and of each change in its status. */
+  onTask?: ((task: Task) => void) | undefined;
+  /** A server that honours it answers a repeat of the call with the first result. */
+  idempotencyKey?: string | undefined;
+  /** Ask the server even if the cache has a fresh answer. */
+  fresh?: boolean | undefined;
+}

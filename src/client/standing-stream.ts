@@ -1,0 +1,96 @@
+import { settlesWithin } from '../common/eventually.ts';
+import { isEventStream } from '../transport/link.ts';
+import type { Connection } from './connection.ts';
+import { HttpError, isGateStatus } from './errors.ts';
+import { Backoff, patiently } from './waiting.ts';
+
+/** `ended` resolves when this stretch of the stream is over. Nothing means that the server has no such stream. */
+type Opened = { ended: Promise<unknown> } | undefined;
+
+/** Some servers hold back the head of the response until its first event. */
+const HEAD_MS = 3_000;
+const CALL_WAITS_MS = 1_000;
+
+/** The GET stream of a legacy HTTP session, for what belongs to no request. Once wanted, it is kept open. */
+export class StandingStream {
+  readonly #connection: Connection;
+  readonly #life = new AbortController();
+  readonly #backoff = new Backoff();
+  #opening: Promise<Opened> | undefined;
+  #stretch: AbortController | undefined;
+  #hasOpened = false;
+  #lastEventId: string | undefined;
+  #retryMs = 0;
+
+  constructor(connection: Connection) {
+    this.#connection = connection;
+  }
+
+  open(): Promise<Opened> {
+    return this.#opening ?? this.#openAfter(undefined);
+  }
+
+  /** For a call whose questions may come this way. It goes ahead whatever becomes of the stream. */
+  async tryOpen(): Promise<void> {
+    if (!this.#opening) await settlesWithin(CALL_WAITS_MS, this.open());
+  }
+
+  /** A new session knows nothing of the old one's stream. */
+  startOver(): void {
+    this.#lastEventId = undefined;
+    if (this.#stretch) this.#stretch.abort();
+    else this.#opening = undefined;
+  }
+
+  close(): void {
+    this.#life.abort();
+    this.#stretch?.abort();
+  }
+
+  #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
+    const attempt = () => this.#connection.inSession(() => this.#request());
+    const opening = Promise.resolve(wait).then(() =>
+      patiently(attempt, this.#connection.options.timeoutMs, this.#life.signal),
+    );
+    opening.catch(() => {
+      this.#opening = undefined;
+    });
+    this.#opening = opening;
+    return opening;
+  }
+
+  async #request(): Promise<Opened> {
+    const { link, headers } = this.#connection.channel;
+    this.#life.signal.throwIfAborted();
+    const stretch = new AbortController();
+    let onStream = (): void => {};
+    const streaming = new Promise<undefined>((resolve) => {
+      onStream = () => {
+        this.#hasOpened = true;
+        resolve(undefined);
+      };
+    });
+    const reading = link.fetch?.('GET', {
+      headers: this.#lastEventId ? { ...headers, 'last-event-id': this.#lastEventId } : headers,
+      signal: stretch.signal,
+      onHead: (status, head) => status === 200 && isEventStream(head) && onStream(),
+    });
+    const head = Promise.race([streaming, reading]);
+    const refusal = (await settlesWithin(HEAD_MS, head)) ? await head : undefined;
+    if (refusal) {
+      // Servers have many ways to say that they have no stream, but not after they have given one.
+      if (!this.#hasOpened && !isGateStatus(refusal.status)) return undefined;
+      throw new HttpError('the request for its event stream', refusal);
+    }
+    this.#stretch = stretch;
+    const ended = Promise.resolve(reading)
+      .catch(() => undefined)
+      .then((delivery) => {
+        if (!stretch.signal.aborted) this.#lastEventId = delivery?.lastEventId ?? this.#lastEventId;
+        this.#retryMs = delivery?.retryMs ?? this.#retryMs;
+        if (this.#hasOpened || !delivery) this.#openAfter(this.#backoff.wait(this.#life.signal, this.#retryMs));
+        else this.#opening = Promise.resolve(undefined);
+      });
+    return { ended };
+  }
+}
