@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { cleanUp } from './cleanup.js';
 import { repoPath } from './project.js';
 
@@ -23,7 +23,10 @@ export function start(command, args, { env, cwd } = {}) {
   };
   /** Resolves with the first match in stderr, and fails if the process ends without one. */
   running.logged = async (pattern) => {
-    await expect.poll(() => pattern.test(running.stderr) || child.stderr.readableEnded).toBe(true);
+    await vi.waitUntil(() => pattern.test(running.stderr) || child.stderr.readableEnded, {
+      timeout: 50_000,
+      interval: 25,
+    });
     expect(running.stderr).toMatch(pattern);
     return pattern.exec(running.stderr);
   };

@@ -52,7 +52,7 @@ export function serveStdio(path, args = [], options = {}) {
   return server;
 }
 
-const eventData = (text) => [...text.matchAll(/^data: ?(.+)\n/gm)].map(([, data]) => JSON.parse(data));
+const eventData = (text) => [...text.matchAll(/^data: ?(\S.*)\n/gm)].map(([, data]) => JSON.parse(data));
 
 /** Resolves at the response's head. `messages()` grows with an event stream, and `ended` resolves with the whole. */
 export function open(url, { method = 'POST', headers = {}, body } = {}) {
