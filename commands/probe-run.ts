@@ -2,7 +2,7 @@ import { DEFAULT_TIMEOUT_MS } from '../src/client/connect.ts';
 import type { Client, ConnectOptions, Task, ToolResult } from '../src/client/index.ts';
 import { ToolkitError, usageError } from '../src/common/errors.ts';
 import { oneLine, quote } from '../src/common/text.ts';
-import { type ActionOptions, callTool, getPrompt, prepareCall } from '../src/probe/actions.ts';
+import { type ActionOptions, callTool, getPrompt, prepareCall, readResource } from '../src/probe/actions.ts';
 import { Answers } from '../src/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
 import type { ListenEvent } from '../src/probe/listen.ts';
@@ -141,7 +141,7 @@ async function act(
     return toolOutput(await client.followTask(flags.task, options));
   }
   if (flags.read !== undefined) {
-    const result = await client.readResource(flags.read, options);
+    const result = await readResource(client, flags.read, options);
     return { json: result, render: () => renderResource(result) };
   }
   if (flags.prompt === undefined) return undefined;

@@ -17,6 +17,8 @@ const RPC_FIXES: Record<number, string> = {
   [-32021]: 'The server needs a capability that this client did not declare. For roots, give --root.',
 };
 
+const TASK_FIX = 'Check the id. A task expires, and may be visible only to the caller or session that started it.';
+
 /** The server answered with a JSON-RPC error. */
 export class RemoteError extends ToolkitError {
   readonly rpc: RpcError;
@@ -28,7 +30,10 @@ export class RemoteError extends ToolkitError {
       code: 'server.refused',
       blame: 'peer',
       message: `The server refused ${method}: ${excerpt(rpc.message, 2_000)} (${rpc.code})`,
-      fix: RPC_FIXES[rpc.code] ?? "The server's own log should say more.",
+      fix:
+        method.startsWith('tasks/') && rpc.code === -32602
+          ? TASK_FIX
+          : (RPC_FIXES[rpc.code] ?? "The server's own log should say more."),
       details: { rpc, status },
     });
     this.rpc = rpc;

@@ -1,5 +1,6 @@
+import { RemoteError } from '../client/errors.ts';
 import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../client/index.ts';
-import { messageOf, usageError } from '../common/errors.ts';
+import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { didYouMean } from '../common/suggest.ts';
@@ -86,4 +87,18 @@ export async function getPrompt(
   const texts = args.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]);
   learnSecrets(Object.fromEntries(args), schema, options.secrets);
   return client.getPrompt(name, Object.fromEntries(texts), options);
+}
+
+/** A server may read URIs that it does not list, so a near one is suggested only once it has refused. */
+export function readResource(client: Client, uri: string, options: ActionOptions): ReturnType<Client['readResource']> {
+  return client.readResource(uri, options).catch(async (error) => {
+    if (!(error instanceof RemoteError) || ![-32602, -32002].includes(error.rpc.code)) throw error;
+    const listed = await tolerantList(client, 'resources', options).catch(() => []);
+    const fix = didYouMean(
+      uri,
+      listed.map((resource) => resource.uri).filter((other) => other !== uri),
+    );
+    const { code, blame, message, details } = error;
+    throw fix ? new ToolkitError({ code, blame, message, details, fix }) : error;
+  });
 }

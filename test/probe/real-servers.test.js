@@ -82,3 +82,8 @@ test('SDK 2 accepts a mirrored header that needs base64', async () => {
   const { stdout } = await probe(targets['SDK 2 on HTTP'], ['--call', 'route', '--arg', 'region= Zürich']);
   expect(stdout).toBe('routed to  Zürich\n');
 });
+
+test('a URI that is refused gets a suggestion', async () => {
+  const { code, stderr } = await probe(targets['SDK 2 on HTTP'], ['--read', 'notes://a']);
+  expect([code, stderr]).toEqual([1, expect.stringContaining('Did you mean "note://a"?')]);
+});

@@ -1,0 +1,59 @@
+import { execFileSync } from 'node:child_process';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { excerpt, shellWord } from '../../src/client/errors.ts';
+import { parsePairs, readArguments } from '../../src/probe/arguments.ts';
+import { fieldsOf, readField } from '../../src/probe/form-fields.ts';
+
+test('NAME=VALUE is split at the first "="', () => {
+  const name = fc.string({ minLength: 1 }).filter((text) => !text.includes('='));
+  fc.assert(
+    fc.property(name, fc.string({ unit: 'binary' }), (key, value) => {
+      expect(Object.entries(parsePairs('--arg', [`${key}=${value}`]))).toEqual([[key, value]]);
+    }),
+  );
+});
+
+test('--args gives back any object whose numbers are exact', async () => {
+  const value = fc.oneof(
+    fc.string(),
+    fc.bigInt().map(String),
+    fc.maxSafeInteger(),
+    fc.double({ min: 1e-9, max: 1e9, noNaN: true }),
+  );
+  await fc.assert(
+    fc.asyncProperty(fc.dictionary(fc.string(), value), async (object) => {
+      expect((await readArguments([], JSON.stringify(object))).json).toEqual(object);
+    }),
+  );
+});
+
+test("an answer's text is read as its field's type", () => {
+  const typed = fc.oneof(
+    fc.tuple(fc.constant('string'), fc.oneof(fc.string(), fc.json())),
+    fc.tuple(fc.constant('integer'), fc.maxSafeInteger()),
+    fc.tuple(fc.constant('boolean'), fc.boolean()),
+    fc.tuple(fc.constant('array'), fc.array(fc.string())),
+  );
+  fc.assert(
+    fc.property(typed, ([type, value]) => {
+      const [field] = fieldsOf({ properties: { field: { type } } });
+      expect(readField(field, type === 'string' ? value : JSON.stringify(value))).toEqual(value);
+    }),
+  );
+});
+
+test('an excerpt holds a token whole or not at all', () => {
+  fc.assert(
+    fc.property(fc.nat(40), fc.nat(60), (padding, length) => {
+      const kept = excerpt(`${' '.repeat(padding)}Qa1.b2-c3_d4/e5 and more`, length);
+      expect(kept.includes('Q')).toBe(kept.includes('Qa1.b2-c3_d4/e5'));
+    }),
+  );
+});
+
+test.skipIf(process.platform === 'win32')("a server's text is one inert word in a suggested command", () => {
+  const texts = fc.sample(fc.string({ unit: fc.constantFrom(...`ab '"\\$*~#{},\n`) }));
+  const printed = execFileSync('sh', ['-c', `printf '%s\\0' ${texts.map(shellWord).join(' ')}`], { encoding: 'utf8' });
+  expect(printed.split('\0').slice(0, -1)).toEqual(texts);
+});
