@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { ToolkitError } from '../common/errors.ts';
 import { limits } from '../common/limits.ts';
 import { timedOut } from './errors.ts';
@@ -29,13 +30,20 @@ export class Call {
     this.method = method;
     this.options = options;
     this.timeoutMs = timeoutMs;
-    this.signal = signal ? AbortSignal.any([signal, this.#failure.signal]) : this.#failure.signal;
+    this.signal = this.#failure.signal;
     this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
     this.#maxTimeMs = Math.min(maxTimeMs ?? 10 * timeoutMs, LONGEST_TIMER_MS);
     this.#clockCanStop = maxTimeMs === undefined;
     this.#dueAt = performance.now() + this.#maxTimeMs;
     this.#startClock();
+    if (!signal) return;
+    // One signal may serve a program's every call, and on Node 20 `AbortSignal.any` would leak a little for each.
+    setMaxListeners(0, signal);
+    signal.addEventListener('abort', this.#onAbort);
+    if (signal.aborted) this.#onAbort();
   }
+
+  readonly #onAbort = (): void => this.fail(this.options.signal?.reason);
 
   fail(reason: unknown): void {
     this.#failure.abort(reason);
@@ -71,6 +79,7 @@ export class Call {
   }
 
   end(): void {
+    this.options.signal?.removeEventListener('abort', this.#onAbort);
     clearTimeout(this.#timer);
     this.#timer = undefined;
   }
