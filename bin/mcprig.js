@@ -1,4 +1,5 @@
 #!/usr/bin/env node
-import { main } from '../dist/cli.js';
+// This folder is CommonJS, which starts sooner than an ES module does.
+const words = process.argv.slice(2);
 
-await main(process.argv.slice(2));
+require('../dist/launch.cjs').launch(words[0]).cli().main(words);

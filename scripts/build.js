@@ -1,50 +1,73 @@
-// Bundles the source into dist/. A start of Node pays for every file that it loads, so there are few.
+// Builds dist/. A start of Node pays for each file that it loads, so nearly everything is in one, whose parts run at first use.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
-const { version, dependencies } = JSON.parse(readFileSync('package.json', 'utf8'));
+const { version, dependencies, exports } = JSON.parse(readFileSync('package.json', 'utf8'));
 const require = createRequire(import.meta.url);
 
 // Small libraries that most starts need. The rest are loaded from node_modules, at first use.
 const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein'];
 
+/** The parts of the one bundle. Those that package.json exports also get an ES module of their name. */
+const PARTS = {
+  cli: 'commands/main.ts',
+  scope: 'src/modules/module-scope.ts',
+  index: 'src/index.ts',
+  client: 'src/client/index.ts',
+};
+
 function buildId() {
-  const hash = createHash('sha256').update(JSON.stringify(dependencies));
-  const sources = readdirSync('src', { recursive: true }).filter((name) => name.endsWith('.ts'));
-  for (const name of sources.sort()) hash.update(readFileSync(join('src', name)));
+  const hash = createHash('sha256').update(readFileSync('package-lock.json')).update(readFileSync('scripts/build.js'));
+  for (const folder of ['src', 'commands']) {
+    const sources = readdirSync(folder, { recursive: true }).filter((name) => /\.tsx?$/.test(name));
+    for (const name of sources.sort()) hash.update(readFileSync(join(folder, name)));
+  }
   return hash.digest('hex').slice(0, 16);
 }
 
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (name !== 'types') rmSync(join('dist', name), { recursive: true });
 
-await build({
-  entryPoints: {
-    cli: 'commands/main.ts',
-    index: 'src/index.ts',
-    client: 'src/client/index.ts',
-    'compile-worker': 'src/modules/compile/worker.ts',
-    'module-scope': 'src/modules/module-scope.ts',
-  },
-  outdir: 'dist',
+const settings = {
   bundle: true,
-  splitting: true,
-  format: 'esm',
+  format: 'cjs',
   platform: 'node',
   target: 'node20.19',
+  // Packages are required when the part that needs them first runs.
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
-  define: { BUILD: JSON.stringify({ version, id: buildId() }) },
-  // The bundled CommonJS libraries require Node's own modules.
-  banner: { js: 'const require = (name) => process.getBuiltinModule(name);' },
+  supported: { 'dynamic-import': false },
+  define: { BUILD: JSON.stringify({ version, id: buildId() }), 'import.meta.filename': '__filename' },
+  // Names stay, for stack traces.
+  minifyWhitespace: true,
+  lineLimit: 200,
+  legalComments: 'none',
   logLevel: 'warning',
-  logOverride: { 'unsupported-dynamic-import': 'silent' },
-});
+};
+
+const loaders = Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`);
+await Promise.all([
+  build({ ...settings, stdin: { contents: loaders.join('\n'), resolveDir: '.' }, outfile: 'dist/core.cjs' }),
+  build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
+  build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
+]);
+writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');
+
+const core = require('../dist/core.cjs');
+for (const [name, load] of Object.entries(core)) {
+  if (!JSON.stringify(exports).includes(`./dist/${name}.js`)) continue;
+  const part = `createRequire(import.meta.url)('./core.cjs').${name}()`;
+  const names = Object.keys(load()).join(', ');
+  writeFileSync(
+    `dist/${name}.js`,
+    `import { createRequire } from 'node:module';\nexport const { ${names} } = ${part};\n`,
+  );
+}
 
 if (!process.argv.includes('--no-types')) {
   rmSync('dist/types', { recursive: true, force: true });

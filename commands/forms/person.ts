@@ -4,6 +4,7 @@ import type { Person } from '../../src/probe/answers.ts';
 import { fieldsOf } from '../../src/probe/form-fields.ts';
 import { samplingLines } from '../../src/probe/unanswered.ts';
 import type { LiveView } from '../render/live.ts';
+import { withInk } from '../with-ink.ts';
 import type { Filled, FormSpec } from './form.tsx';
 
 const REPLY_FORM = { properties: { reply: { type: 'string', title: 'Reply as the model' } }, required: ['reply'] };
@@ -20,7 +21,7 @@ export function personAtTerminal(view: LiveView): Person | undefined {
   // A legacy server can ask several things at once.
   function show(spec: FormSpec, { signal }: Asking): Promise<Filled> {
     const filled = turn.then(async () => {
-      const { fillIn } = await import('./form.tsx');
+      const { fillIn } = await withInk(() => import('./form.tsx'));
       signal.throwIfAborted();
       return view.aside(() => fillIn({ ...spec, title: chalk.bold(spec.title) }, signal));
     });

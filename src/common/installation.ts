@@ -1,5 +1,5 @@
 import { createRequire } from 'node:module';
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 
 // The build fills these in.
 declare const BUILD: { version: string; id: string };
@@ -10,7 +10,11 @@ export const VERSION: string = BUILD.version;
 export const BUILD_ID: string = BUILD.id;
 
 /** A file of this installation, by its path from the package root. Every built file sits in `dist/`. */
-export const installedFile = (path: string): string => fileURLToPath(new URL(`../${path}`, import.meta.url));
+export const installedFile = (path: string): string => join(import.meta.filename, '../..', path);
 
 /** Loads a heavy dependency at first use, where the caller cannot wait for `import()`. */
-export const requireNow: NodeJS.Require = createRequire(import.meta.url);
+export const requireNow: NodeJS.Require = createRequire(import.meta.filename);
+
+/** `import()`, which code that V8 restored from a cache cannot do by itself. */
+export const importNow = <T = unknown>(specifier: string, options?: ImportCallOptions): Promise<T> =>
+  requireNow('./import.cjs')(specifier, options);

@@ -5,7 +5,7 @@ import type { Compiled, CompileFailure } from './manifest.ts';
 
 /** TypeScript runs on its own thread: requests go on during a reload, and its memory is freed afterwards. */
 export class Compiler {
-  readonly #worker = new Worker(installedFile('dist/compile-worker.js'), { execArgv: [] });
+  readonly #worker = new Worker(installedFile('dist/compile-worker.cjs'), { execArgv: [] });
 
   /** One at a time. */
   async compile(files: string[]): Promise<Compiled | CompileFailure> {

@@ -2,7 +2,7 @@
 import { createRequire } from 'node:module';
 import { dirname } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { requireNow } from '../common/installation.ts';
+import { importNow, installedFile, requireNow } from '../common/installation.ts';
 
 export interface ModuleScope {
   meta: { url: string; filename: string; dirname: string; resolve(specifier: string): string };
@@ -14,11 +14,11 @@ export function moduleScope(filename: string): ModuleScope {
   const url = pathToFileURL(filename).href;
   const resolve = (specifier: string): string =>
     specifier === 'mcprig'
-      ? new URL('index.js', import.meta.url).href
+      ? pathToFileURL(installedFile('dist/index.js')).href
       : (requireNow('import-meta-resolve') as typeof import('import-meta-resolve')).resolve(specifier, url);
   return {
     meta: { url, filename, dirname: dirname(filename), resolve },
-    import: async (specifier, options) => import(resolve(String(specifier)), options),
+    import: async (specifier, options) => importNow(resolve(String(specifier)), options),
     require: createRequire(filename),
   };
 }

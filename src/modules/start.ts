@@ -2,6 +2,7 @@
 import { pathToFileURL } from 'node:url';
 import { messageOf, ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
+import { importNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { Catalog } from '../server/catalog.ts';
@@ -59,13 +60,15 @@ export async function startModules(build: Build, options: StartOptions): Promise
   try {
     process.setSourceMapsEnabled(true);
     // The query makes Node run the code again even when a reload has not changed it.
-    const { default: namespaces } = await import(`${pathToFileURL(build.bundle)}?${imports++}`);
+    const { default: namespaces } = await importNow<{ default: JsonObject[] }>(
+      `${pathToFileURL(build.bundle)}?${imports++}`,
+    );
     const loaded: typeof started = [];
     for (const [index, path] of build.files.entries()) {
       file = path;
       const owners = register(
         file,
-        namespaces[index],
+        namespaces[index] ?? {},
         build.classes[index] ?? undefined,
         catalog,
         contextOf(file),

@@ -142,7 +142,7 @@ export async function bundle(files: string[], sources: Sources): Promise<string>
         __filename: `${SCOPE}.meta.filename`,
       },
       banner: {
-        js: `import { moduleScope as ${SCOPE}_scope } from ${literal(urlOf(installedFile('dist/module-scope.js')))};
+        js: `const ${SCOPE}_scope = (file) => require(${literal(installedFile('dist/core.cjs'))}).scope().moduleScope(file);
           const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});`,
       },
       plugins: [projectPlugin(sources)],
