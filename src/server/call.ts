@@ -71,7 +71,7 @@ export class Call implements Audience, Flying {
       // Defaults and the author's code change the arguments in place, so they are read from the frame again.
       const sent = this.#frame === undefined ? undefined : parseFrame(this.#frame);
       const { name, uri, arguments: args = {} } = sent && 'params' in sent ? sent.params : this.params;
-      this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name ?? uri, args]);
+      this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name, uri, args]);
     }
     return this.#fingerprint;
   }

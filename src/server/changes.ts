@@ -1,4 +1,4 @@
-import { isObject, tryParseJson } from '../common/json.ts';
+import { isObject, type JsonObject, tryParseJson } from '../common/json.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
 import type { TaskStatus } from '../protocol/shapes/tasks.ts';
 import { unguessableId } from '../store/ids.ts';
@@ -6,12 +6,21 @@ import type { SharedStore } from '../store/shared.ts';
 
 export type Offering = 'tools' | 'prompts' | 'resources';
 
+export interface SessionSettings {
+  logLevel: LogLevel;
+  uris: readonly string[];
+  /** Rises with each change, because announcements from two instances can overtake each other. */
+  version: number;
+}
+
 export type Change =
   | { kind: 'list'; list: Offering }
   | { kind: 'resource'; uri: string }
   | { kind: 'task'; id: string; owner: string; session?: string | undefined; status: TaskStatus }
   /** A legacy session has new settings, or with none, has ended. */
-  | { kind: 'session'; session: string; settings?: { logLevel: LogLevel; uris: readonly string[] } }
+  | { kind: 'session'; session: string; settings?: SessionSettings }
+  /** A legacy session has opened its stream on this instance. */
+  | { kind: 'stream'; session: string; instance: string }
   | { kind: 'cancel'; session: string; requestId: unknown };
 
 export interface ChangeListener {
@@ -31,6 +40,7 @@ export class Changes {
   /** By their JSON, so that a hundred tools added in a loop are one change. */
   readonly #unsent = new Map<string, Change>();
   #sender: string | undefined;
+  #owesWarning = false;
   #published: Promise<void> = Promise.resolve();
 
   constructor(store: SharedStore) {
@@ -56,7 +66,7 @@ export class Changes {
     };
   }
 
-  /** Resolves once the other instances have been sent it. A failure is no error: they will notice the gap. */
+  /** Resolves once the other instances have been sent it. If that fails, they are told later that they missed something. */
   announce(change: Change): Promise<void> {
     if (this.#unsent.size === 0) this.#published = Promise.resolve().then(() => this.#send());
     this.#unsent.set(JSON.stringify(change), change);
@@ -73,13 +83,23 @@ export class Changes {
     this.#unsent.clear();
     for (const change of changes) this.#deliver(change);
     this.#sender ??= unguessableId();
-    await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => {});
+    await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => void this.#warnOfGap());
+  }
+
+  /** An outage that only we had leaves the others no other sign. */
+  async #warnOfGap(): Promise<void> {
+    if (this.#owesWarning) return;
+    this.#owesWarning = true;
+    await this.#store.persistently(() => this.#store.publish(CHANNEL, { sender: this.#sender })).catch(() => {});
+    this.#owesWarning = false;
   }
 
   #receive(text: string): void {
     const message = tryParseJson(text);
-    if (!isObject(message) || message.sender === this.#sender || !Array.isArray(message.changes)) return;
-    for (const change of message.changes) if (isObject(change)) this.#deliver(change as Change);
+    const { sender, changes } = isObject(message) ? message : ({} as JsonObject);
+    if (sender !== undefined && sender === this.#sender) return;
+    if (!Array.isArray(changes)) this.#deliver();
+    else for (const change of changes) this.#deliver(change);
   }
 
   #deliver(change?: Change): void {

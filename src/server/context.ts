@@ -154,7 +154,8 @@ export class Context implements CallContext {
 
   #running(what: string): Run {
     if (!this.#run) throw new Error(`${what} needs a call, and this code runs outside any.`);
-    if (this.#run.ended) throw this.#run.signal.reason ?? new Error(`${what} came after its call had ended.`);
+    if (this.#run.ended || this.#run.isAskedToStop)
+      throw this.#run.signal.reason ?? new Error(`${what} came after its call had ended.`);
     return this.#run;
   }
 

@@ -5,6 +5,7 @@ import { Fault, ProtocolError } from '../protocol/faults.ts';
 import type { FinalOutcome } from '../protocol/outcome.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import { type Failure, ToolError } from '../protocol/tool-error.ts';
+import { StoreError } from '../store/shared.ts';
 import type { Call } from './call.ts';
 import { ArgumentsRefused } from './contract.ts';
 import type { Job } from './job.ts';
@@ -21,11 +22,32 @@ export class Refusal extends ToolError {
 
 export const refusal = (...fault: ConstructorParameters<typeof Fault>): Refusal => new Refusal(new Fault(...fault));
 
+export class OverQuota extends ToolError {
+  constructor(message: string) {
+    super('RATE_LIMITED', message);
+  }
+}
+
+const MAY_HAVE_ACTED = 'It may have taken effect, so check before calling again.';
+
 /** Nobody knows how far the work got, so only work that is safe to repeat is marked retryable. */
-export const cutShort = (code: 'TIMED_OUT' | 'INTERRUPTED', message: string, isSafe: boolean): ToolError =>
-  new ToolError(code, isSafe ? message : `${message} It may have taken effect, so check before calling again.`, {
+export const cutShort = (
+  code: 'TIMED_OUT' | 'INTERRUPTED' | 'CANCELLED',
+  message: string,
+  isSafe: boolean,
+): ToolError =>
+  new ToolError(code, isSafe ? message : `${message} ${MAY_HAVE_ACTED}`, {
     retryable: isSafe,
   });
+
+/** A trouble of ours that passes is still no reason to run again code that it stopped halfway. */
+function afterCodeStarted(error: unknown): unknown {
+  if (!(error instanceof StoreError || error instanceof OverQuota) || !error.retryable) return error;
+  return new ToolError(error.code, `${error.message} The call had begun. ${MAY_HAVE_ACTED}`, {
+    retryable: false,
+    cause: error.cause,
+  });
+}
 
 export function worthRetrying(error: unknown, repeatable: boolean): boolean {
   if (!(error instanceof ToolError)) return !(error instanceof ProtocolError);
@@ -38,14 +60,14 @@ export const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutco
     ? { kind: 'toolFailed', failure }
     : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
 
-export function outcomeOfError({ server, entry, origin }: Job, error: unknown): FinalOutcome {
+export function outcomeOfError({ server, entry, origin, codeStarted }: Job, error: unknown): FinalOutcome {
   // A legacy revision has no error for a missing capability, and a tool's result at least reaches the model.
   if (
     error instanceof Refusal &&
     (error.fault.reason !== 'missingCapability' || hasTrait(origin.client.revision, 'capabilityErrors'))
   )
     return error.fault;
-  const failure = server.log.failure(entry.label, error);
+  const failure = server.log.failure(entry.label, codeStarted && !entry.repeatable ? afterCodeStarted(error) : error);
   if (error instanceof ProtocolError) {
     const { message, ...standard } = failure;
     return new Fault(

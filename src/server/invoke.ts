@@ -29,9 +29,7 @@ export function invoke(
   const job = new Job(
     call,
     entry,
-    (run) => {
-      return isPlain ? andThen(input.parse(args), (parsed) => runCode(run, parsed)) : runGuarded(run, args);
-    },
+    (run) => (isPlain ? andThen(input.parse(args), (parsed) => runCode(run, parsed)) : runGuarded(run, args)),
     present,
   );
   if (isPlain) {
@@ -56,10 +54,11 @@ async function runGuarded(run: Run, args: JsonObject): Promise<unknown> {
   if (job.isFirstAttempt) {
     const repeated = await server.idempotency.claim(job);
     if (repeated) return new Settled(repeated);
-    if (server.tasks.isRequested(origin)) await server.tasks.adopt(job);
+    if (server.tasks.isRequested(origin) && !run.ended) await server.tasks.adopt(job);
     const cached = await server.results.lookUp(job);
     if (cached) return new Settled(cached);
-    if (origin.params.requestState === undefined) await server.throttles.admit(job);
+    // A call counts once, however many rounds it takes.
+    if (job.questions.rounds === 0 && !run.ended) await server.throttles.admit(job);
     if (entry.confirmsFirst && !run.ended) await confirmFirst(run, args);
     if (entry.startsAsTask && !run.ended) await server.tasks.adopt(job);
   }
@@ -85,7 +84,8 @@ async function confirmFirst({ job, context }: Run, args: JsonObject): Promise<vo
   const shown =
     Object.keys(args).length > 0 ? ` with ${JSON.stringify(job.server.log.secrets.json(args)).slice(0, 1_000)}` : '';
   const message = `Run ${title ?? name}${shown}? This may not be reversible.`;
-  if (job.questions.missing(confirmation(message))) return;
+  const question = confirmation(message);
+  if (job.questions.missing(question) && !job.questions.wasAsked(question)) return;
   if (!(await context.confirm(message)))
     throw new ToolError('CANCELLED', 'The user did not confirm, so nothing was done.');
 }

@@ -38,6 +38,8 @@ export class Job implements Flying {
   slot = -1;
   /** Until the author's code has begun, starting again does no harm. */
   codeStarted = false;
+  /** A repeat of the request will want the outcome, even if this request is gone. */
+  isAwaitedLater = false;
   /** Set once the job is, or is becoming, a task. */
   task: Promise<void> | undefined;
   readonly #body: (run: Run) => Eventually<unknown>;
@@ -144,11 +146,14 @@ export class Job implements Flying {
 
   stop(reason: StopReason): void {
     this.#stopped = true;
-    if (reason === 'cancelled') this.abort(new ToolError('CANCELLED', 'The client cancelled the call.'));
-    else
-      this.abort(
-        cutShort('INTERRUPTED', 'The server shut down during the call.', this.entry.repeatable || !this.codeStarted),
-      );
+    const isSafe = this.entry.repeatable || !this.codeStarted;
+    const error =
+      reason === 'cancelled'
+        ? cutShort('CANCELLED', 'The client cancelled the call.', isSafe)
+        : cutShort('INTERRUPTED', 'The server shut down during the call.', isSafe);
+    const mayFinish = reason === 'cancelled' && this.isAwaitedLater && !isSafe && !this.isWaiting && !this.task;
+    if (mayFinish && this.#run?.ended === false) this.#run.askToStop(error);
+    else this.abort(error);
   }
 
   abort(error: unknown): void {

@@ -1,4 +1,5 @@
 // `subscriptions/listen`: a modern request whose response is a stream of changes.
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { stringify } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
@@ -72,6 +73,7 @@ class Subscription implements Stream {
     const { server, caller, encoder } = this.#call;
     this.#watching ??= new AbortController();
     const { signal } = this.#watching;
+    setMaxListeners(limits.watchedTasks, signal);
     while (!signal.aborted) {
       try {
         for await (const task of server.tasks.records.watch(ownerOf(caller), id, signal)) {

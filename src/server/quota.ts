@@ -1,5 +1,5 @@
-import { ToolError } from '../protocol/tool-error.ts';
 import { type Caller, ownerOf } from './caller.ts';
+import { OverQuota } from './failures.ts';
 
 /** A cap on something held in memory, overall and for each caller who can be told apart. */
 export class Quota {
@@ -18,13 +18,9 @@ export class Quota {
   /** Takes one, and returns the way to give it back. */
   take(caller: Caller): () => void {
     const owner = ownerOf(caller);
-    if (this.#total >= this.#most)
-      throw new ToolError('RATE_LIMITED', `The server is at its limit of ${this.#most} ${this.#what}.`);
+    if (this.#total >= this.#most) throw new OverQuota(`The server is at its limit of ${this.#most} ${this.#what}.`);
     if (!caller.anonymous && (this.#byOwner.get(owner) ?? 0) >= this.#mostPerCaller) {
-      throw new ToolError(
-        'RATE_LIMITED',
-        `You are at the limit of ${this.#mostPerCaller} ${this.#what} for one caller.`,
-      );
+      throw new OverQuota(`You are at the limit of ${this.#mostPerCaller} ${this.#what} for one caller.`);
     }
     this.#count(owner, 1);
     let held = true;

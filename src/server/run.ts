@@ -28,6 +28,10 @@ export class Run {
     return this.#ended;
   }
 
+  get isAskedToStop(): boolean {
+    return this.#abortReason !== undefined;
+  }
+
   /** Made at first use: most tools never look at it, and it costs more than the rest of a call. */
   get signal(): AbortSignal {
     this.#controller ??= new AbortController();
@@ -53,12 +57,17 @@ export class Run {
   /** Ends the run with no outcome. */
   abandon(reason: unknown): void {
     this.#ended = true;
+    this.askToStop(reason);
+  }
+
+  /** Aborts the signal, and leaves it to the code how it ends. */
+  askToStop(reason: unknown): void {
     this.#abortReason = reason;
     current.run(this, () => this.#controller?.abort(reason));
   }
 
   #fail(error: unknown): void {
-    if (this.#end()) this.job.failed(error);
+    if (this.#end()) this.job.failed(this.#abortReason ?? error);
     else if (!this.#abortReason) this.job.server.log.error('A call that had already ended threw', error);
   }
 

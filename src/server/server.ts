@@ -99,7 +99,6 @@ export class Server {
   #catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
   #encoders: Partial<Record<Revision, Encoder>> = {};
   #closing = false;
-  #closed = false;
 
   constructor(options: ServerOptions) {
     const extensions = [{ ...TASKS, handlers: TASK_HANDLERS }, ...(options.extensions ?? [])];
@@ -136,11 +135,6 @@ export class Server {
   /** It takes no new request. */
   get closing(): boolean {
     return this.#closing;
-  }
-
-  /** It has let go of the store. */
-  get closed(): boolean {
-    return this.#closed;
   }
 
   /** What `server/discover` and `initialize` both say. Each revision is then given only the parts that it defines. */
@@ -193,7 +187,8 @@ export class Server {
     for (const job of this.jobs) if (job.isWaiting) job.stop('interrupted');
     for (const call of this.calls) if (call.isOpenEnded) call.onStop?.('interrupted');
 
-    const calls = this.calls.settled();
+    // A held call can be answering a request that another instance received.
+    const calls = Promise.all([this.calls.settled(), this.jobs.settled((job) => !job.task)]);
     await Promise.all([
       grace.callMs === undefined ? calls : settlesWithin(grace.callMs, calls),
       settlesWithin(grace.taskMs, this.tasks.running.settled()),
@@ -211,7 +206,6 @@ export class Server {
     this.deadlines.close();
     this.sessions.close();
     await settlesWithin(LAST_WRITES_MS, this.cluster.presence.leave());
-    this.#closed = true;
     await this.store.close();
   }
 }

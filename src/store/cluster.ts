@@ -3,7 +3,7 @@ import { messageOf } from '../common/errors.ts';
 import { type Eventually, settlesWithin } from '../common/eventually.ts';
 import { isObject, tryParseJson } from '../common/json.ts';
 import { unguessableId } from './ids.ts';
-import { Presence } from './presence.ts';
+import { inboxOf, Presence } from './presence.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** The other end of a request, as the side that serves it sees it. */
@@ -35,6 +35,7 @@ type Letter =
   | { kind: 'reply'; id: string; reply?: unknown; error?: string };
 
 const LOOK_EVERY_MS = 500;
+const LAST_WORD_MS = 100;
 /** How long a waiting request outlasts an outage of the store. */
 const PATIENCE_MS = 4_000;
 /** Longer than any asker goes on repeating itself after the reply was sent. */
@@ -59,7 +60,7 @@ export class Cluster {
 
   /** Await this before handing out anything that leads back to this instance. */
   async join(): Promise<void> {
-    this.#openInbox ??= this.#shared.subscription(`inbox:${this.id}`, {
+    this.#openInbox ??= this.#shared.subscription(inboxOf(this.id), {
       message: (text) => this.#receive(text),
       gap: () => {},
     });
@@ -93,7 +94,7 @@ export class Cluster {
       await this.join();
       for (let lastContact = Date.now(), sent = false; !cancelled; ) {
         try {
-          await this.#shared.publish(`inbox:${instance}`, {
+          await this.#shared.publish(inboxOf(instance), {
             kind: 'request',
             id,
             from: this.id,
@@ -102,7 +103,8 @@ export class Cluster {
           } satisfies Letter);
           sent = true;
           if (await settlesWithin(LOOK_EVERY_MS, replied)) break;
-          if (!(await this.presence.isAlive(instance))) return GONE;
+          // Its reply may be the last thing that it sent.
+          if (!(await this.presence.isAlive(instance)) && !(await settlesWithin(LAST_WORD_MS, replied))) return GONE;
           lastContact = Date.now();
         } catch (error) {
           if (!sent || Date.now() - lastContact > PATIENCE_MS) throw error;
@@ -124,7 +126,7 @@ export class Cluster {
     if (letter.kind === 'request') this.#serve(letter);
     else if (letter.kind === 'cancel') this.#serving.get(letter.id)?.asker.onCancel?.();
     else if (letter.kind === 'note') this.#asked.get(letter.id)?.asking.onNote?.(letter.note as never);
-    else this.#asked.get(letter.id)?.settle(letter);
+    else if (letter.kind === 'reply') this.#asked.get(letter.id)?.settle(letter);
   }
 
   async #serve({ id, from, service, request }: Letter & { kind: 'request' }): Promise<void> {
@@ -149,6 +151,6 @@ export class Cluster {
   }
 
   #post(instance: string, letter: Letter): void {
-    this.#shared.publish(`inbox:${instance}`, letter).catch(() => {});
+    this.#shared.publish(inboxOf(instance), letter).catch(() => {});
   }
 }

@@ -1,4 +1,5 @@
 import { readlinkSync } from 'node:fs';
+import { systemCodeOf } from '../common/errors.ts';
 import { tryReadFile } from '../common/files.ts';
 import * as s from '../protocol/shape.ts';
 import { digestOf, unguessableId } from './ids.ts';
@@ -8,10 +9,15 @@ import { Table } from './table.ts';
 const BEAT_EVERY_MS = 500;
 /** With the second that a waiting caller takes to look, a death is known within five. */
 const BEAT_LASTS_MS = 3_000;
+const TRACE_EVERY_MS = 10_000;
 const TRACE_LASTS_MS = 24 * 60 * 60_000;
-const BEATS_PER_TRACE = 120;
+/** An open connection or a process id can outlive an instance, so they vouch for it only this long. */
+const LONGEST_SILENCE_MS = 120_000;
 
-const trace = s.object({ pid: s.integer, fingerprint: s.optional(s.string) });
+const trace = s.object({ pid: s.integer, fingerprint: s.optional(s.string), at: s.integer });
+type Trace = s.Infer<typeof trace>;
+
+export const inboxOf = (instance: string): string => `inbox:${instance}`;
 
 /** Tells one running process from any other that had or will have its id. Only Linux can. */
 function fingerprintOf(pid: number): string | undefined {
@@ -25,21 +31,28 @@ function fingerprintOf(pid: number): string | undefined {
   ]);
 }
 
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCodeOf(error) === 'EPERM';
+  }
+}
+
 /** Which instances are alive. What a dead one held is reported as interrupted, or taken over. */
 export class Presence {
   readonly #shared: SharedStore;
   readonly #beats: Table<true>;
-  readonly #traces: Table<s.Infer<typeof trace>>;
+  readonly #traces: Table<Trace>;
   #id: string | undefined;
   #joining: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #beatsSinceTrace = BEATS_PER_TRACE;
-  #tracedAt = 0;
+  #tracedAt = Number.NEGATIVE_INFINITY;
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
-    this.#beats = new Table(shared, 'heartbeat', s.boolean);
-    this.#traces = new Table(shared, 'process', trace);
+    this.#beats = new Table(shared, 'heartbeat', s.boolean, { damagedLastsMs: BEAT_LASTS_MS });
+    this.#traces = new Table(shared, 'process', trace, { damagedLastsMs: BEAT_LASTS_MS });
   }
 
   get id(): string {
@@ -47,11 +60,13 @@ export class Presence {
     return this.#id;
   }
 
-  /** Await this before handing out anything that names this instance. */
   join(): Promise<void> {
     this.#joining ??= this.#beat().then(
       () => {
-        this.#timer = setInterval(() => this.#beat().catch(() => {}), BEAT_EVERY_MS).unref();
+        this.#timer = setTimeout(async () => {
+          await this.#beat().catch(() => {});
+          this.#timer?.refresh();
+        }, BEAT_EVERY_MS).unref();
       },
       (error) => {
         this.#joining = undefined;
@@ -64,23 +79,35 @@ export class Presence {
   async isAlive(id: string): Promise<boolean> {
     if (id === this.id || (await this.#beats.get(id))) return true;
     // Heartbeats lapse during an outage, so the others get time to come back too.
-    if (performance.now() - this.#shared.recoveredAt < BEAT_LASTS_MS) return true;
-    // A process busy with synchronous work misses its heartbeats, but on this machine it can be seen.
+    if (performance.now() - this.#shared.connectedAt < BEAT_LASTS_MS) return true;
     const known = await this.#traces.get(id);
-    return known?.fingerprint !== undefined && fingerprintOf(known.pid) === known.fingerprint;
+    return known !== undefined && this.#isOnlyBusy(id, known);
   }
 
   async leave(): Promise<void> {
     if (!this.#timer) return;
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
     await Promise.allSettled([this.#beats.put(this.id, undefined), this.#traces.put(this.id, undefined)]);
   }
 
+  /** Synchronous work stops heartbeats, but the process can still be seen, or else its connection to the store. */
+  async #isOnlyBusy(id: string, { pid, fingerprint, at }: Trace): Promise<boolean> {
+    if (fingerprint !== undefined && fingerprintOf(pid) === fingerprint) return true;
+    if (Date.now() - at > LONGEST_SILENCE_MS) return false;
+    const isConnected = await this.#shared.use(async (store, project) => store.hasSubscriber?.(project + inboxOf(id)));
+    // A store with no connections is a file, so the instance is on this machine.
+    return isConnected ?? (fingerprint === undefined && isRunning(pid));
+  }
+
   async #beat(): Promise<void> {
-    await this.#beats.put(this.id, true, BEAT_LASTS_MS);
-    if (++this.#beatsSinceTrace < BEATS_PER_TRACE && this.#shared.recoveredAt < this.#tracedAt) return;
-    await this.#traces.put(this.id, { pid: process.pid, fingerprint: fingerprintOf(process.pid) }, TRACE_LASTS_MS);
-    this.#beatsSinceTrace = 0;
-    this.#tracedAt = performance.now();
+    const now = performance.now();
+    const needsTrace = now - this.#tracedAt > TRACE_EVERY_MS || this.#shared.connectedAt > this.#tracedAt;
+    const ours = needsTrace && { pid: process.pid, fingerprint: fingerprintOf(process.pid), at: Date.now() };
+    await Promise.all([
+      this.#beats.put(this.id, true, BEAT_LASTS_MS),
+      ours && this.#traces.put(this.id, ours, TRACE_LASTS_MS),
+    ]);
+    if (ours) this.#tracedAt = now;
   }
 }

@@ -1,4 +1,5 @@
 import { createClient } from '@redis/client';
+import { messageOf } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import type { Store, Subscriber } from './store.ts';
 
@@ -10,79 +11,135 @@ const SWAP = `
   else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
   return 1`;
 
-const ANSWER_MS = 2_000;
-const RECONNECT_MS = 100;
-const PING_MS = 1_000;
-/** A connection that answers no ping for this long is dead, whatever TCP thinks. */
-const SILENCE_MS = 10_000;
+const TICK_MS = 250;
+const TICKS_TO_ANSWER = 8;
+const SILENT = 'it does not answer';
 
+/** Time is counted in ticks, so that a stretch of synchronous work here is not taken for silence there. */
 async function inTime<T>(command: Promise<T>): Promise<T> {
-  if (!(await settlesWithin(ANSWER_MS, command))) throw new Error('it does not answer');
-  return command;
+  for (let ticks = 0; ticks < TICKS_TO_ANSWER; ticks++) if (await settlesWithin(TICK_MS, command)) return command;
+  throw new Error(SILENT);
 }
 
+// One connection carries both commands and messages, so a caller hears of a change before any later read sees it.
+const newClient = (url: string) =>
+  createClient({ url, RESP: 3, maintNotifications: 'disabled', socket: { reconnectStrategy: false } });
+
+type Client = ReturnType<typeof newClient>;
+
 export async function openRedis(url: string): Promise<Store> {
-  // One connection carries both commands and messages, so a caller hears of a change before any later read sees it.
-  const client = createClient({
-    url,
-    RESP: 3,
-    // A command queued during an outage could take effect long after its caller was told that it failed.
-    disableOfflineQueue: true,
-    pingInterval: PING_MS,
-    maintNotifications: 'disabled',
-    socket: {
-      connectTimeout: ANSWER_MS,
-      socketTimeout: SILENCE_MS,
-      reconnectStrategy: (_retries, cause) => (opened ? RECONNECT_MS : cause),
-    },
-  });
-  const subscribers: Subscriber[] = [];
-  let opened = false;
-  // Each failure also rejects the commands that it hits.
-  client.on('error', () => {});
-  client.on('ready', () => {
-    for (const subscriber of subscribers) subscriber.gap();
-  });
-  const close = async (): Promise<void> => {
+  const store = new RedisStore(url);
+  await store.keepConnected();
+  return store;
+}
+
+/** Nothing is queued while there is no connection: it could take effect long after its caller was told that it failed. */
+class RedisStore implements Store {
+  connectedAt = Number.NEGATIVE_INFINITY;
+  readonly #url: string;
+  /** Unlike keys, channels are common to all of a server's databases. */
+  readonly #database: number;
+  readonly #subscriptions: [channel: string, Subscriber][] = [];
+  #client: Client | undefined;
+  #problem: unknown;
+  #timer: NodeJS.Timeout | undefined;
+  #closed = false;
+
+  constructor(url: string) {
+    this.#url = url;
+    this.#database = Number(new URL(url).pathname.slice(1));
+  }
+
+  async get(key: string): Promise<string | undefined> {
+    return (await this.#send((client) => client.get(key))) ?? undefined;
+  }
+
+  async swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
+    const args = [expected ?? '', next ?? '', ttlMs === undefined ? '' : String(Math.max(1, Math.ceil(ttlMs)))];
+    return (await this.#send((client) => client.eval(SWAP, { keys: [key], arguments: args }))) === 1;
+  }
+
+  async keys(prefix: string): Promise<string[]> {
+    const found = new Set<string>();
+    const options = { MATCH: `${prefix.replace(/[\\*?[\]]/g, '\\$&')}*`, COUNT: 5_000 };
+    let cursor = '0';
+    do {
+      const page = await this.#send((client) => client.scan(cursor, options));
+      for (const key of page.keys) found.add(key);
+      cursor = page.cursor;
+    } while (cursor !== '0');
+    return [...found];
+  }
+
+  async publish(channel: string, text: string): Promise<void> {
+    await this.#send((client) => client.publish(this.#named(channel), text));
+  }
+
+  async subscribe(channel: string, subscriber: Subscriber): Promise<void> {
+    await this.#send((client) => this.#listen(client, channel, subscriber));
+    this.#subscriptions.push([channel, subscriber]);
+  }
+
+  async hasSubscriber(channel: string): Promise<boolean> {
+    const counts = await this.#send((client) => client.pubSubNumSub(this.#named(channel)));
+    return Object.values(counts).some((count) => count > 0);
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    if (this.#client) this.#drop(this.#client, new Error('it is closed'));
+  }
+
+  /** Pings, because a connection to a machine that has vanished looks healthy to TCP. */
+  async keepConnected(): Promise<void> {
+    await (this.#client ? this.#send((client) => client.ping()) : this.#connect()).catch(() => {});
+    if (!this.#closed) this.#timer = setTimeout(() => this.keepConnected(), TICK_MS).unref();
+  }
+
+  async #connect(): Promise<void> {
+    const client = newClient(this.#url);
+    client.on('error', (error) => this.#drop(client, error));
+    try {
+      await inTime(client.connect());
+      client.unref();
+      // A server that is still loading its data accepts connections, but refuses this.
+      await inTime(client.ping());
+      await inTime(Promise.all(this.#subscriptions.map((subscription) => this.#listen(client, ...subscription))));
+      if (this.#closed) throw new Error('it is closed');
+    } catch (error) {
+      this.#drop(client, error);
+      return;
+    }
+    this.#client = client;
+    this.connectedAt = performance.now();
+    for (const [, subscriber] of this.#subscriptions) subscriber.gap();
+  }
+
+  async #send<T>(command: (client: Client) => Promise<T>): Promise<T> {
+    const client = this.#client;
+    if (!client) throw this.#problem;
+    try {
+      return await inTime(command(client));
+    } catch (error) {
+      // After a failover the address leads to another server, which only a new connection reaches.
+      const message = messageOf(error);
+      if (!client.isReady || message === SILENT || message.includes('READONLY')) this.#drop(client, error);
+      throw error;
+    }
+  }
+
+  #drop(client: Client, problem: unknown): void {
+    if (this.#client === client) this.#client = undefined;
+    this.#problem = problem;
     if (client.isOpen) client.destroy();
-  };
-  await inTime(client.connect()).catch(async (error) => {
-    await close();
-    throw error;
-  });
-  opened = true;
-  client.unref();
+  }
 
-  return {
-    get: async (key) => (await inTime(client.get(key))) ?? undefined,
+  #listen(client: Client, channel: string, subscriber: Subscriber): Promise<void> {
+    return client.subscribe(this.#named(channel), (text) => subscriber.message(text));
+  }
 
-    async swap(key, expected, next, ttlMs) {
-      const args = [expected ?? '', next ?? '', ttlMs === undefined ? '' : String(Math.max(1, Math.ceil(ttlMs)))];
-      return (await inTime(client.eval(SWAP, { keys: [key], arguments: args }))) === 1;
-    },
-
-    async keys(prefix) {
-      const found = new Set<string>();
-      const options = { MATCH: `${prefix.replace(/[\\*?[\]]/g, '\\$&')}*`, COUNT: 5_000 };
-      let cursor = '0';
-      do {
-        const page = await inTime(client.scan(cursor, options));
-        for (const key of page.keys) found.add(key);
-        cursor = page.cursor;
-      } while (cursor !== '0');
-      return [...found];
-    },
-
-    async publish(channel, text) {
-      await inTime(client.publish(channel, text));
-    },
-
-    async subscribe(channel, subscriber) {
-      if (!client.isReady) throw new Error('it is offline');
-      await inTime(client.subscribe(channel, (text) => subscriber.message(text)));
-      subscribers.push(subscriber);
-    },
-
-    close,
-  };
+  #named(channel: string): string {
+    return `${channel}@${this.#database}`;
+  }
 }

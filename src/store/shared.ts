@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '../common/errors.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { digestOf } from './ids.ts';
@@ -11,12 +12,11 @@ export class StoreError extends ToolError {
 }
 
 const RESUBSCRIBE_MS = 250;
+const LONGEST_PAUSE_MS = 500;
 
 /** One project's part of a store. It opens at first use, and again after a failure to. */
 export class SharedStore {
   readonly name: string;
-  /** When the connection last came back, on the clock of `performance.now()`. */
-  recoveredAt = Number.NEGATIVE_INFINITY;
   readonly #address: string;
   #prefix: string | undefined;
   #opening: Promise<Store> | undefined;
@@ -26,6 +26,10 @@ export class SharedStore {
   constructor({ address, name }: StoreLocation) {
     this.#address = address;
     this.name = name;
+  }
+
+  get connectedAt(): number {
+    return this.#store?.connectedAt ?? Number.NEGATIVE_INFINITY;
   }
 
   /** Runs `work` with the store and the prefix that keeps this project's keys and channels apart. */
@@ -39,6 +43,23 @@ export class SharedStore {
     }
   }
 
+  /** Repeats a write that must not be lost to an outage, such as a result, until it is made or we close. */
+  async persistently<T>(write: () => Promise<T>): Promise<T> {
+    for (let pause = 25; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+      try {
+        return await write();
+      } catch (error) {
+        if (!(error instanceof StoreError && error.retryable) || this.#closed) throw error;
+        await sleep(pause);
+      }
+    }
+  }
+
+  /** The same, but only the first attempt is waited for, so that an outage delays no answer. */
+  async writeEventually(write: () => Promise<unknown>): Promise<void> {
+    await write().catch(() => void this.persistently(write).catch(() => {}));
+  }
+
   publish(channel: string, message: unknown): Promise<void> {
     return this.use((store, prefix) => store.publish(prefix + channel, JSON.stringify(message)));
   }
@@ -50,14 +71,17 @@ export class SharedStore {
   subscription(channel: string, subscriber: Subscriber): () => Promise<void> {
     let attempt: Promise<void> | undefined;
     let retry: NodeJS.Timeout | undefined;
-    const gap = (): void => {
-      this.recoveredAt = performance.now();
-      subscriber.gap();
+    const { gap } = subscriber;
+    // A damaged message must not reach the driver as an error, where it would stop all later ones.
+    const message = (text: string): void => {
+      try {
+        subscriber.message(text);
+      } catch {
+        gap();
+      }
     };
     const subscribe = (): Promise<void> => {
-      attempt ??= this.use((store, prefix) =>
-        store.subscribe(prefix + channel, { message: subscriber.message, gap }),
-      ).then(
+      attempt ??= this.use((store, prefix) => store.subscribe(prefix + channel, { message, gap })).then(
         () => (retry ? gap() : undefined),
         (error) => {
           attempt = undefined;

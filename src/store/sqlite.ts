@@ -37,14 +37,21 @@ const MESSAGE_MS = 10_000;
 /** Polling is quick while other processes are talking, and slow when they are not. */
 const POLL_MS = { busy: 5, idle: 50, busyFor: 2_000, atMostEvery: 0.5 };
 
+let gaveUpAt = 0;
+
 /** Waits for another process's write here and not in SQLite, where it would stop every other call too. */
 async function whenFree<T>(work: () => T): Promise<T> {
-  const giveUpAt = Date.now() + BUSY_MS;
+  // Work that stood in line behind a failure has waited already.
+  const giveUpAt = Date.now() + (Date.now() - gaveUpAt < POLL_MS.idle ? 0 : BUSY_MS);
   for (;;) {
     try {
       return work();
     } catch (error) {
-      if (!systemCodeOf(error)?.startsWith('SQLITE_BUSY') || Date.now() > giveUpAt) throw error;
+      if (!systemCodeOf(error)?.startsWith('SQLITE_BUSY')) throw error;
+      if (Date.now() >= giveUpAt) {
+        gaveUpAt = Date.now();
+        throw error;
+      }
       await sleep(1 + Math.random() * 4);
     }
   }

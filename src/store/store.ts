@@ -6,6 +6,8 @@ export interface Subscriber {
 
 /** All that instances share. Every method rejects, soon, when the store cannot be reached. */
 export interface Store {
+  /** When the present connection was made, on the clock of `performance.now()`, for a store that has one. */
+  readonly connectedAt?: number;
   get(key: string): Promise<string | undefined>;
   /** Writes `next` only if the key now holds `expected`, and says whether it did. `undefined` means absent. */
   swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean>;
@@ -15,6 +17,8 @@ export interface Store {
   publish(channel: string, text: string): Promise<void>;
   /** Lasts as long as the store is open. */
   subscribe(channel: string, subscriber: Subscriber): Promise<void>;
+  /** Whether anyone is connected and subscribed, for a store that can tell. */
+  hasSubscriber?(channel: string): Promise<boolean>;
   /** Delivers now what has been published, for a store that has to poll. */
   catchUp?(): void;
   close(): Promise<void>;

@@ -1,13 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Eventually } from '../common/eventually.ts';
+import { type Eventually, isThenable, settlesWithin } from '../common/eventually.ts';
 import { tryParseJson } from '../common/json.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import type { Shape } from '../protocol/shape.ts';
+import { Lines } from './lines.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** A record is stored as `[FORMAT, value]`. */
 const FORMAT = 1;
 const MOST_ATTEMPTS = 100;
+const SLOW_CHANGE_MS = 250;
+/** Takes the place of a damaged record that has been given an end. */
+const WRITTEN_OFF = 'damaged';
 
 /** Returned by an update that wants no change. */
 export const KEEP = Symbol('keep');
@@ -15,26 +19,33 @@ export const KEEP = Symbol('keep');
 /** How long a record lasts from now; for ever without one. */
 type Lifetime<T> = number | ((value: T) => number) | undefined;
 
+export interface TableOptions {
+  /** For a kind that can be made again: how long a damaged record goes on failing its readers. */
+  damagedLastsMs?: number;
+}
+
 /** One kind of record, checked against its shape when read. */
 export class Table<T> {
   readonly #shared: SharedStore;
   readonly #name: string;
   readonly #shape: Shape;
-  readonly #queues = new Map<string, Promise<unknown>>();
+  readonly #damagedLastsMs: number | undefined;
+  readonly #lines = new Lines();
 
-  constructor(shared: SharedStore, name: string, shape: Shape) {
+  constructor(shared: SharedStore, name: string, shape: Shape, { damagedLastsMs }: TableOptions = {}) {
+    this.#damagedLastsMs = damagedLastsMs;
     this.#shared = shared;
     this.#name = name;
     this.#shape = shape;
   }
 
   async get(key: string): Promise<T | undefined> {
-    return this.#decode(await this.#read(key));
+    return this.#decode(key, await this.#read(key));
   }
 
   /** Says whether the key was free. */
   create(key: string, value: T, lifetime?: Lifetime<T>): Promise<boolean> {
-    return this.#swap(key, undefined, value, lifetime);
+    return this.#write(key, undefined, value, lifetime);
   }
 
   /** Writes or deletes whatever is there, even a damaged record. Says whether there was one. */
@@ -49,8 +60,8 @@ export class Table<T> {
     change: (current: T | undefined) => Eventually<T | undefined | typeof KEEP>,
     lifetime?: Lifetime<T>,
   ): Promise<T | undefined> {
-    const { before, after } = await this.#change(key, (text) => change(this.#decode(text)), lifetime);
-    return after === KEEP ? this.#decode(before) : after;
+    const { before, after } = await this.#change(key, (text) => change(this.#decode(key, text)), lifetime);
+    return after === KEEP ? this.#decode(key, before) : after;
   }
 
   /** The keys that start with `prefix`, without it, sorted. */
@@ -62,38 +73,43 @@ export class Table<T> {
   }
 
   /** Our own changes to one key take turns, so that only other instances can make one start again. */
-  #change(
+  async #change(
     key: string,
     change: (text: string | undefined) => Eventually<T | undefined | typeof KEEP>,
     lifetime: Lifetime<T>,
-  ) {
-    const attempt = async (): Promise<{ before: string | undefined; after: T | undefined | typeof KEEP }> => {
+  ): Promise<{ before: string | undefined; after: T | undefined | typeof KEEP }> {
+    const leaveLine = await this.#lines.enter(key);
+    try {
       for (let attempts = 0; attempts < MOST_ATTEMPTS; attempts++) {
         const before = await this.#read(key);
-        const after = await change(before);
-        if (after === KEEP || (await this.#swap(key, before, after, lifetime))) return { before, after };
+        const changing = change(before);
+        // An author's function may never end, or may wait for someone behind it in the line.
+        if (isThenable(changing) && !(await settlesWithin(SLOW_CHANGE_MS, Promise.resolve(changing)))) leaveLine();
+        const after = await changing;
+        if (after === KEEP || (await this.#write(key, before, after, lifetime))) return { before, after };
         await sleep(Math.random() * attempts);
       }
       throw new StoreError(`A stored ${this.#name} record is changing too fast to be updated.`);
-    };
-    const turn = this.#queues.get(key)?.then(attempt, attempt) ?? attempt();
-    const leave = (): boolean => this.#queues.get(key) === turn && this.#queues.delete(key);
-    this.#queues.set(key, turn);
-    turn.then(leave, leave);
-    return turn;
+    } finally {
+      leaveLine();
+    }
   }
 
   #read(key: string): Promise<string | undefined> {
     return this.#shared.use((store, project) => store.get(`${project}${this.#name}:${key}`));
   }
 
-  #swap(key: string, before: string | undefined, value: T | undefined, lifetime: Lifetime<T>): Promise<boolean> {
+  #write(key: string, before: string | undefined, value: T | undefined, lifetime: Lifetime<T>): Promise<boolean> {
     const next = value === undefined ? undefined : JSON.stringify([FORMAT, value]);
     const ttlMs = typeof lifetime !== 'function' ? lifetime : value === undefined ? undefined : lifetime(value);
+    return this.#swap(key, before, next, ttlMs);
+  }
+
+  #swap(key: string, before: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
     return this.#shared.use((store, project) => store.swap(`${project}${this.#name}:${key}`, before, next, ttlMs));
   }
 
-  #decode(text: string | undefined): T | undefined {
+  #decode(key: string, text: string | undefined): T | undefined {
     if (text === undefined) return undefined;
     const record = tryParseJson(text);
     const [format, value] = Array.isArray(record) ? record : [];
@@ -102,22 +118,9 @@ export class Table<T> {
         `A stored ${this.#name} record has format version ${format}, and this server reads up to ${FORMAT}.`,
       );
     }
-    if (format !== FORMAT || this.#shape.at(MODERN).check(value))
-      throw new StoreError(`A stored ${this.#name} record is damaged.`, undefined, false);
-    return value;
-  }
-}
-
-const LONGEST_PAUSE_MS = 500;
-
-/** For a write that must not be lost to an outage, such as a result or the release of a lock. */
-export async function persistently<T>(write: () => Promise<T>, giveUp: () => boolean): Promise<T> {
-  for (let pause = 25; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
-    try {
-      return await write();
-    } catch (error) {
-      if (!(error instanceof StoreError && error.retryable) || giveUp()) throw error;
-      await sleep(pause);
-    }
+    if (format === FORMAT && value !== undefined && !this.#shape.at(MODERN).check(value)) return value;
+    if (this.#damagedLastsMs !== undefined && text !== WRITTEN_OFF)
+      this.#swap(key, text, WRITTEN_OFF, this.#damagedLastsMs).catch(() => {});
+    throw new StoreError(`A stored ${this.#name} record is damaged.`, undefined, false);
   }
 }

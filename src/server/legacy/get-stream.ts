@@ -45,6 +45,8 @@ export function openGetStream(
   };
   const stream = new SessionStream(server, session, outlet, () => events.end());
   events.onClose(() => stream.close());
+  // No message may go out on two streams, so one that the session has on another instance ends.
+  void server.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
 
   if (lastEventId !== undefined) {
     const [, instance, position] = EVENT_ID.exec(lastEventId) ?? [];

@@ -113,6 +113,8 @@ export class Replays {
       const rest = await this.#rest(instance, { stream: Number(number), session: session.id, after }, asking).catch(
         () => null,
       );
+      // It can come back again, so nothing is piled up for a reader that has stopped.
+      if (stream.stalled) stream.drop();
       if (stream.closed) return;
       if (rest === GONE || rest === null) {
         const failure = this.#server.log.failure(

@@ -8,26 +8,31 @@ import { type ClientCapabilities, logLevel } from '../../protocol/shapes/base.ts
 import { isUnguessableId, unguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
-import type { Change, ChangeListener } from '../changes.ts';
+import type { Change, ChangeListener, SessionSettings } from '../changes.ts';
 import type { Server } from '../server.ts';
 import type { SessionStream } from './session-stream.ts';
 
-interface SessionRecord {
+interface SessionRecord extends SessionSettings {
   revision: Revision;
   capabilities: ClientCapabilities;
   /** Only this caller may use it. */
   owner: string;
-  logLevel: LogLevel;
-  uris: readonly string[];
 }
 
-const record = s.object({
-  revision: s.literal(...revisionsOf('legacy')),
-  capabilities: s.anyObject,
-  owner: s.string,
-  logLevel,
-  uris: s.array(s.string),
-});
+/** Stays in the store after a session, so that an instance that missed its end does not take it for lost data. */
+const ENDED = 'ended';
+
+const record = s.either(
+  s.object({
+    revision: s.literal(...revisionsOf('legacy')),
+    capabilities: s.anyObject,
+    owner: s.string,
+    logLevel,
+    uris: s.array(s.string),
+    version: s.integer,
+  }),
+  s.literal(ENDED),
+);
 
 const NO_URIS: readonly string[] = [];
 
@@ -39,11 +44,10 @@ export class Session implements ClientProfile, SessionRecord {
   readonly owner: string;
   logLevel: LogLevel;
   uris: readonly string[];
+  version: number;
   stream: SessionStream | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
   isShared = false;
-  /** Whether the store is known to have it, so that its absence there means that it has ended. */
-  isStored = false;
   usedAt = Date.now();
   storedAt = 0;
 
@@ -54,6 +58,7 @@ export class Session implements ClientProfile, SessionRecord {
       owner,
       logLevel = 'info',
       uris = NO_URIS,
+      version = 0,
     }: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>,
     id = unguessableId(),
   ) {
@@ -63,15 +68,21 @@ export class Session implements ClientProfile, SessionRecord {
     this.owner = owner;
     this.logLevel = logLevel;
     this.uris = uris;
+    this.version = version;
+  }
+
+  adopt({ logLevel, uris, version }: SessionSettings): void {
+    if (version > this.version) Object.assign(this, { logLevel, uris, version });
   }
 }
 
-const recordOf = ({ revision, capabilities, owner, logLevel, uris }: Session): SessionRecord => ({
+const recordOf = ({ revision, capabilities, owner, logLevel, uris, version }: Session): SessionRecord => ({
   revision,
   capabilities,
   owner,
   logLevel,
   uris,
+  version,
 });
 
 export interface SessionLimits {
@@ -85,7 +96,7 @@ const REFRESH_SHARE = 0.1;
 /** The sessions of HTTP clients. The store has them all; each instance keeps a copy of those that it has seen. */
 export class Sessions implements ChangeListener {
   readonly #server: Server;
-  readonly #table: Table<SessionRecord>;
+  readonly #table: Table<SessionRecord | typeof ENDED>;
   readonly #copies = new Map<string, Session>();
   readonly #most: number;
   readonly #idleMs: number;
@@ -134,21 +145,20 @@ export class Sessions implements ChangeListener {
       .get(id)
       .catch((error) => (error instanceof StoreError && !error.retryable ? undefined : Promise.reject(error)));
     const copy = this.#copies.get(id);
-    if (stored && (!copy || this.#isIdle(copy, Date.now())))
-      this.#keep(Object.assign(new Session(stored, id), { isStored: true }));
+    if (stored && stored !== ENDED && (!copy || this.#isIdle(copy, Date.now()))) this.#keep(new Session(stored, id));
   }
 
   /** Applies a change to the newest state of the session, wherever that was made. */
-  async change(session: Session, change: (current: SessionRecord) => Partial<SessionRecord>): Promise<void> {
-    const next = (current = recordOf(session)): SessionRecord => ({ ...current, ...change(current) });
-    Object.assign(session, session.isShared ? await this.#table.update(session.id, next, this.#lifetimeMs) : next());
-    const { id, logLevel, uris } = session;
-    if (session.isShared)
-      await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris } });
+  async change(session: Session, change: (current: SessionRecord) => Partial<SessionSettings>): Promise<void> {
+    const next = (current: SessionRecord) => ({ ...current, ...change(current), version: current.version + 1 });
+    if (!session.isShared) return session.adopt(next(recordOf(session)));
+    await this.#write(session, next);
+    const { id, logLevel, uris, version } = session;
+    await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris, version } });
   }
 
   async end({ id }: Session): Promise<void> {
-    await this.#table.put(id, undefined);
+    await this.#table.put(id, ENDED, this.#lifetimeMs);
     await this.#server.changes.announce({ kind: 'session', session: id });
   }
 
@@ -158,16 +168,15 @@ export class Sessions implements ChangeListener {
 
   hear(change?: Change): void {
     if (!change) {
-      // The store may have come back empty, so each session is written again at its next use.
-      for (const session of this.#copies.values()) Object.assign(session, { storedAt: 0, isStored: false });
+      void this.#refreshAll();
       return;
     }
-    const session =
-      change.kind === 'session' || change.kind === 'cancel' ? this.#copies.get(change.session) : undefined;
+    const session = 'session' in change ? this.#copies.get(change.session ?? '') : undefined;
     if (!session) return;
     if (change.kind === 'cancel')
       this.#server.cancel((call) => call.session?.id === change.session && call.id === change.requestId);
-    else if (change.kind === 'session' && change.settings) Object.assign(session, change.settings);
+    else if (change.kind === 'stream' && change.instance !== this.#server.cluster.id) session.stream?.close();
+    else if (change.kind === 'session' && change.settings) session.adopt(change.settings);
     else if (change.kind === 'session') this.#forget(session);
   }
 
@@ -188,17 +197,28 @@ export class Sessions implements ChangeListener {
 
   async #refresh(session: Session): Promise<void> {
     session.storedAt = Date.now();
+    await this.#write(session, (current) => current).catch((error) => {
+      session.storedAt = 0;
+      throw error;
+    });
+  }
+
+  /** After a gap a copy may be stale, and the store may have come back empty. */
+  async #refreshAll(): Promise<void> {
+    for (const session of this.#copies.values()) session.storedAt = 0;
+    for (const session of this.#copies.values())
+      if (session.storedAt === 0) await this.#refresh(session).catch(() => {});
+  }
+
+  /** Starts from the newer of the record and the copy, and leaves the two alike. */
+  async #write(session: Session, change: (current: SessionRecord) => SessionRecord): Promise<void> {
     const stored = await this.#table.update(
       session.id,
-      (current) => current ?? (session.isStored ? KEEP : recordOf(session)),
+      (current) =>
+        current === ENDED ? KEEP : change(current && current.version >= session.version ? current : recordOf(session)),
       this.#lifetimeMs,
     );
-    if (stored)
-      Object.assign(session, {
-        isStored: true,
-        logLevel: stored.logLevel,
-        uris: stored.uris.length > 0 ? stored.uris : NO_URIS,
-      });
+    if (stored && stored !== ENDED) session.adopt(stored);
     else this.#forget(session);
   }
 

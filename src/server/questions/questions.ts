@@ -69,6 +69,8 @@ export class Questions {
   readonly #job: Job;
   readonly #open = new Map<string, Open>();
   readonly #keysUsed = new Set<string>();
+  /** What each key has stood for in any attempt. A client may take a key that it has seen for the same question. */
+  readonly #digests = new Map<string, string>();
   #posing: NodeJS.Immediate | undefined;
   #giveBackPlace: (() => void) | undefined;
 
@@ -92,11 +94,16 @@ export class Questions {
     return missingCapability(question, this.#job.audience.client);
   }
 
+  /** Whether an earlier round put this very question to the client. */
+  wasAsked(question: Question): boolean {
+    return Object.values(this.offered?.asked ?? {}).includes(digestOf(question));
+  }
+
   ask<Q extends Question>(given: Q, { key: chosen }: Keyed = {}): Promise<AnswerTo<Q>> {
     if (this.#job.origin.method.name === 'completion/complete') throw new Error('A completer cannot ask questions.');
     const question = checked(given);
-    const key = this.#unusedKey(chosen ?? defaultKey(question));
     const digest = digestOf(question);
+    const key = this.#unusedKey(chosen ?? defaultKey(question), digest);
     const known = this.#knownAnswer(key, question, digest, chosen !== undefined);
     if (known !== undefined) return Promise.resolve(structuredClone(known) as AnswerTo<Q>);
 
@@ -162,9 +169,11 @@ export class Questions {
     this.#open.clear();
   }
 
-  #unusedKey(wanted: string): string {
+  #unusedKey(wanted: string, digest: string): string {
     let key = wanted === '__proto__' ? 'form' : wanted;
-    for (let count = 2; this.#keysUsed.has(key); count++) key = `${wanted}_${count}`;
+    const isTaken = (): boolean => this.#keysUsed.has(key) || (this.#digests.get(key) ?? digest) !== digest;
+    for (let count = 2; isTaken(); count++) key = `${wanted}_${count}`;
+    this.#digests.set(key, digest);
     this.#keysUsed.add(key);
     return key;
   }
@@ -203,6 +212,7 @@ export class Questions {
       try {
         if (this.#job.server.closing) return this.#job.stop('interrupted');
         await this.#job.task;
+        if (this.#job.concluded) return;
         await this.#job.audience.pose(this.#job);
       } catch (error) {
         this.#job.abort(error);

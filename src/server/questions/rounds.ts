@@ -55,7 +55,9 @@ export class Rounds {
       const state = (await this.#sealer.open(requestState, call.fingerprint)) as State | undefined;
       if (!state) return FORGED;
       if (state.expiresAt < Date.now()) return EXPIRED;
-      if (call.ended) return undefined;
+      // The client may be repeating a last round whose reply it never got.
+      const repeated = await job.server.idempotency.storedOutcome(job);
+      if (repeated || call.ended) return repeated;
       if (state.held) return this.#held.resume(job, state.held, answers);
 
       const { answered, asked, once } = state.replay;

@@ -55,7 +55,7 @@ export class Sealer {
 
   constructor(shared: SharedStore, ring: () => readonly string[] | undefined) {
     this.#project = shared.name;
-    this.#stored = new Table(shared, 'sealing-key', s.string);
+    this.#stored = new Table(shared, 'sealing-key', s.string, { damagedLastsMs: 1 });
     this.#ring = ring;
   }
 

@@ -4,7 +4,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
-import { KEEP, persistently, Table } from '../../store/table.ts';
+import { KEEP, Table } from '../../store/table.ts';
 import type { Call } from '../call.ts';
 import { ownerOf } from '../caller.ts';
 import { cutShort, refusal } from '../failures.ts';
@@ -54,26 +54,19 @@ export class Idempotency {
   async claim(job: Job): Promise<Outcome | undefined> {
     const key = this.#keyOf(job.origin);
     if (key === undefined) return undefined;
-    const { cluster, tasks } = this.#server;
-    await cluster.presence.join();
-    // A task's handle would be no answer to a request that cannot take one.
-    const request = digestOf([job.origin.fingerprint, 'task' in job.entry.definition && tasks.takesTasks(job.origin)]);
+    const { cluster } = this.#server;
+    await cluster.join();
+    const request = this.#requestOf(job);
     const ours: Claim = { request, instance: cluster.id, claimant: unguessableId() };
-    const settle = (outcome?: Outcome): Promise<unknown> =>
-      this.#table.update(
-        key,
-        (held = ours) => (held.claimant !== ours.claimant || held.outcome ? KEEP : outcome && { ...ours, outcome }),
-        limits.idempotencyMs,
-      );
-    job.record(async (outcome) => {
-      const write = (): Promise<unknown> => settle(leavesKeyFree(job, outcome) ? undefined : outcome);
-      // The answer does not wait out an outage. Until the write is made, a repeat is refused as still running.
-      await write().catch(() => void persistently(write, () => this.#server.closed).catch(() => {}));
-    });
-
     const held = await this.#table.update(
       key,
-      async (earlier) => (earlier && !(await this.#mayTakeOver(earlier, ours, job)) ? KEEP : ours),
+      async (earlier) => {
+        if ((earlier && !(await this.#mayTakeOver(earlier, ours, job))) || job.concluded) return KEEP;
+        // Before the write, since even one that fails may have been made.
+        if (!job.isAwaitedLater) job.record((outcome) => this.#settle(key, ours, job, outcome));
+        job.isAwaitedLater = true;
+        return ours;
+      },
       limits.idempotencyMs,
     );
     if (!held || held.claimant === ours.claimant) return undefined;
@@ -86,6 +79,30 @@ export class Idempotency {
       'RATE_LIMITED',
       'A call with this idempotency key is still running. Repeat this one later to get its result.',
     );
+  }
+
+  /** The outcome that this key has for this very request, if it has one. */
+  async storedOutcome(job: Job): Promise<Outcome | undefined> {
+    const key = this.#keyOf(job.origin);
+    const held = key === undefined ? undefined : await this.#table.get(key);
+    return held && held.request === this.#requestOf(job) ? held.outcome : undefined;
+  }
+
+  /** Until this is written, a repeat is refused as still running. */
+  #settle(key: string, ours: Claim, job: Job, outcome: Outcome): Promise<void> {
+    const settled = leavesKeyFree(job, outcome) ? undefined : { ...ours, outcome };
+    return this.#server.store.writeEventually(() =>
+      this.#table.update(
+        key,
+        (held = ours) => (held.claimant !== ours.claimant || held.outcome ? KEEP : settled),
+        limits.idempotencyMs,
+      ),
+    );
+  }
+
+  /** A task's handle would be no answer to a request that cannot take one. */
+  #requestOf({ origin, entry }: Job): string {
+    return digestOf([origin.fingerprint, 'task' in entry.definition && this.#server.tasks.takesTasks(origin)]);
   }
 
   async #mayTakeOver(earlier: Claim, ours: Claim, job: Job): Promise<boolean> {

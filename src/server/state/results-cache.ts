@@ -11,7 +11,8 @@ export class ResultsCache {
   readonly #table: Table<Complete>;
 
   constructor(store: SharedStore) {
-    this.#table = new Table(store, 'result', s.object({ kind: s.literal('complete'), result: s.anyObject }));
+    const result = s.object({ kind: s.literal('complete'), result: s.anyObject });
+    this.#table = new Table(store, 'result', result, { damagedLastsMs: 1 });
   }
 
   /** On a miss, the job's result will be kept. */

@@ -40,12 +40,15 @@ const cancel = aboutTask(async (known, { server }) => {
 });
 
 /** Waits for the end, and meanwhile carries the task's questions. */
-const result = aboutTask(async ({ id, owner }, call) => {
+const result = aboutTask(async ({ id, owner, status }, call) => {
   const { tasks, liveQuestions } = call.server;
   const leaving = new AbortController();
   call.isOpenEnded = true;
   call.onStop = () => leaving.abort();
-  call.exchange.onDisconnect?.(() => call.cancel());
+  call.exchange.onDisconnect?.(() => leaving.abort());
+  if (call.ended || (call.server.closing && !isOver(status))) leaving.abort();
+  // A stream has keep-alives, without which a proxy would cut a long wait.
+  else if (!isOver(status)) call.exchange.outlet();
   for await (const task of tasks.records.watch(owner, id, leaving.signal)) {
     if (task.outcome) return { kind: 'taskResult', task, outcome: task.outcome };
     if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
@@ -61,7 +64,7 @@ const result = aboutTask(async ({ id, owner }, call) => {
     );
   }
   return leaving.signal.aborted
-    ? new Fault('internal', 'The server is shutting down. Ask for the result again.')
+    ? new Fault('internal', 'The wait was interrupted. Ask for the result again.')
     : UNKNOWN;
 });
 

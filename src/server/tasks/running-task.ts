@@ -4,7 +4,6 @@ import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
 import type { TaskState } from '../../protocol/tasks.ts';
-import { persistently } from '../../store/table.ts';
 import type { Audience } from '../audience.ts';
 import type { Flying } from '../in-flight.ts';
 import type { Job } from '../job.ts';
@@ -82,10 +81,9 @@ export class RunningTask implements Audience, Flying {
 
   /** Outlasts an outage, and puts back a record that the store has lost. */
   async #store(changes: () => Partial<TaskState>): Promise<void> {
-    const { createdAt, ttlMs } = this.record;
-    await persistently(
-      () => this.#records.change(this.record, changes(), true),
-      () => this.job.server.closed || Date.now() > createdAt + ttlMs,
-    );
+    const { job, record } = this;
+    const { wasOver } = await job.server.store.persistently(() => this.#records.change(record, changes(), true));
+    // Someone has cancelled the task or taken us for dead, and we missed the announcement.
+    if (wasOver && !job.concluded) job.stop('cancelled');
   }
 }

@@ -1,3 +1,4 @@
+import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
@@ -16,6 +17,7 @@ import { type TaskRecord, TaskRecords } from './records.ts';
 import { RunningTask } from './running-task.ts';
 
 const POLL_MS = 500;
+const SHOW_MS = 3_000;
 
 export const needsTasks = (what: string): Fault =>
   new Fault('missingCapability', `${what} needs a client with the extension ${TASKS.id}.`, {
@@ -44,11 +46,11 @@ export class Tasks {
   }
 
   /** Whether a legacy client has asked for this call to be a task. */
-  isRequested({ client, params }: Call): boolean {
+  isRequested({ client, params }: Pick<Call, 'client' | 'params'>): boolean {
     return hasTrait(client.revision, 'clientRequestsTasks') && params.task !== undefined;
   }
 
-  takesTasks(call: Call): boolean {
+  takesTasks(call: Pick<Call, 'client' | 'params'>): boolean {
     return (
       this.isRequested(call) ||
       (hasTrait(call.client.revision, 'inputRounds') && call.client.capabilities.extensions?.[TASKS.id] !== undefined)
@@ -73,7 +75,8 @@ export class Tasks {
   adopt(job: Job): Promise<void> {
     if (!('task' in job.entry.definition && job.entry.definition.task))
       throw new Error('Only an @async tool can become a task.');
-    if (this.takesTasks(job.origin)) job.task ??= this.#create(job);
+    // It is the request of the present round that would get the handle.
+    if (this.takesTasks({ client: job.audience.client, params: job.origin.params })) job.task ??= this.#create(job);
     return job.task ?? Promise.resolve();
   }
 
@@ -88,7 +91,7 @@ export class Tasks {
       status: 'working',
       createdAt: now,
       updatedAt: now,
-      ttlMs: asked !== undefined && asked > 0 ? Math.min(asked, this.#lifetimeMs) : this.#lifetimeMs,
+      ttlMs: asked !== undefined && asked > 0 ? Math.min(Math.ceil(asked), this.#lifetimeMs) : this.#lifetimeMs,
       pollMs: POLL_MS,
       owner: ownerOf(origin.caller),
       instance: cluster.id,
@@ -116,9 +119,10 @@ export class Tasks {
   }
 
   /** Someone may have cancelled the task or taken us for dead. With no status, announcements may have been missed. */
-  async #heard({ job, record }: RunningTask, announced: TaskRecord['status'] | undefined): Promise<void> {
-    const status = announced ?? (await this.records.change(record, {}, true).catch(() => undefined))?.task?.status;
-    if (status && isOver(status) && !job.concluded) job.stop('cancelled');
+  #heard(task: RunningTask, status: TaskRecord['status'] | undefined): void {
+    if (task.job.concluded) return;
+    if (!status) task.showQuestions().catch(() => {});
+    else if (isOver(status)) task.job.stop('cancelled');
   }
 
   async #answer(input: Input): Promise<Fault | null> {
@@ -129,7 +133,8 @@ export class Tasks {
       const unfit = task.job.questions.supply(input.answers);
       if (unfit) return unfit;
     }
-    await task.showQuestions();
+    // The answer has been taken, so its sender does not wait out an outage.
+    await settlesWithin(SHOW_MS, task.showQuestions());
     return null;
   }
 }
