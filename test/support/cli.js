@@ -6,6 +6,9 @@ import { repoPath } from './project.js';
 
 export const BIN = repoPath('bin/mcprig.js');
 
+/** Resolves with the first truthy value. Unlike `expect.poll`, it also works in hooks and concurrent tests. */
+export const until = (check, interval = 20) => vi.waitUntil(check, { timeout: 50_000, interval });
+
 /** Starts a process that is killed when the test file ends. `stdout` and `stderr` grow as it writes. */
 export function start(command, args, { env, cwd } = {}) {
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
@@ -23,10 +26,7 @@ export function start(command, args, { env, cwd } = {}) {
   };
   /** Resolves with the first match in stderr, and fails if the process ends without one. */
   running.logged = async (pattern) => {
-    await vi.waitUntil(() => pattern.test(running.stderr) || child.stderr.readableEnded, {
-      timeout: 50_000,
-      interval: 25,
-    });
+    await until(() => pattern.test(running.stderr) || child.stderr.readableEnded);
     expect(running.stderr).toMatch(pattern);
     return pattern.exec(running.stderr);
   };

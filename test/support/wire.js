@@ -2,7 +2,7 @@
 import { request } from 'node:http';
 import { expect } from 'vitest';
 import { cleanUp } from './cleanup.js';
-import { startCli } from './cli.js';
+import { startCli, until } from './cli.js';
 
 export const MODERN = '2026-07-28';
 
@@ -38,9 +38,7 @@ export function serveStdio(path, args = [], options = {}) {
   server.send = (message) =>
     server.child.stdin.write(`${typeof message === 'string' ? message : JSON.stringify(message)}\n`);
   server.next = async (test) => {
-    await expect
-      .poll(() => server.messages().some(test) || server.child.stdout.readableEnded, { interval: 5 })
-      .toBe(true);
+    await until(() => server.messages().some(test) || server.child.stdout.readableEnded, 5);
     return server.messages().find(test) ?? expect.fail(`The server ended: ${server.stderr}`);
   };
   server.ask = (message) => {

@@ -1,0 +1,179 @@
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import fc from 'fast-check';
+import Database from 'libsql';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { openStore } from '../../src/store/store.ts';
+import { cleanUp } from '../support/cleanup.js';
+import { until } from '../support/cli.js';
+import { project } from '../support/project.js';
+import { hasRedis, routeTo, startRedis } from '../support/redis.js';
+
+const newFile = () => join(project(), 'new folder', 'store.db');
+
+async function opened(address) {
+  const store = await openStore(address);
+  cleanUp(() => store.close());
+  return store;
+}
+
+async function listen(store, channel) {
+  const heard = { texts: [], gaps: 0 };
+  await store.subscribe(channel, { message: (text) => heard.texts.push(text), gap: () => heard.gaps++ });
+  return heard;
+}
+
+describe.for([
+  ['SQLite', true, newFile],
+  ['Redis', hasRedis, async () => (await startRedis()).url],
+])('%s', ([, isInstalled, newAddress]) => {
+  describe.skipIf(!isInstalled)('keeps the contract', () => {
+    let address;
+    let one;
+    let other;
+    beforeAll(async () => {
+      address = await newAddress();
+      [one, other] = [await opened(address), await opened(address)];
+    });
+
+    test('any run of swaps acts as it would on a map', async () => {
+      const value = fc.constantFrom(undefined, '1', '"é😀"', "'; --");
+      const swaps = fc.array(fc.tuple(fc.constantFrom('a', 'A', 'a b'), value, value, fc.boolean()));
+      let run = 0;
+      const property = fc.asyncProperty(swaps, async (steps) => {
+        const prefix = `model ${run++}:`;
+        const model = new Map();
+        for (const [key, expected, next, isFirst] of steps) {
+          const matches = model.get(key) === expected;
+          expect(await (isFirst ? one : other).swap(prefix + key, expected, next)).toBe(matches);
+          if (matches) model.set(key, next);
+          expect(await one.get(prefix + key)).toBe(model.get(key));
+        }
+      });
+      await fc.assert(property, { numRuns: 50 });
+    });
+
+    test('of many swaps from one value, one wins', async () => {
+      const tries = Array.from({ length: 40 }, (_, n) => (n % 2 ? one : other).swap('prize', undefined, String(n)));
+      const won = await Promise.all(tries);
+      expect(won.filter(Boolean)).toHaveLength(1);
+      expect(await one.get('prize')).toBe(String(won.indexOf(true)));
+    });
+
+    test('an expired record is absent to every method, and a swap sets the expiry anew', async () => {
+      await one.swap('life:kept', undefined, '1', 2_000);
+      await one.swap('life:kept', '1', '2');
+      await one.swap('life:short', undefined, '1', 2_000.5);
+      await until(async () => (await other.get('life:short')) === undefined);
+      expect(await other.keys('life:')).toEqual(['life:kept']);
+      expect(await other.swap('life:short', '1', '2')).toBe(false);
+      expect(await other.swap('life:short', undefined, '3')).toBe(true);
+    });
+
+    test('a prefix is taken literally', async () => {
+      const prefixes = ['k*', 'k?', 'k[a]', 'k\\', 'k%', 'k_', 'ka', 'KA', 'ké'];
+      for (const prefix of prefixes) await one.swap(`${prefix}😀`, undefined, '1');
+      for (const prefix of prefixes) expect(await other.keys(prefix)).toEqual([`${prefix}😀`]);
+    });
+
+    test('a large value comes back whole', async () => {
+      const large = JSON.stringify('é'.repeat(2_000_000));
+      await one.swap('large', undefined, large);
+      expect((await other.get('large')) === large).toBe(true);
+    });
+
+    test('subscribers get what is published from then on, on their channel, in order', async () => {
+      await one.publish('news', 'too early');
+      const listeners = [await listen(one, 'news'), await listen(other, 'news')];
+      const texts = Array.from({ length: 100 }, (_, n) => `"${n}"\n😀`);
+      await one.publish('news:other', 'elsewhere');
+      for (const text of texts) await one.publish('news', text);
+      await until(() => listeners.every((heard) => heard.texts.length >= texts.length));
+      for (const heard of listeners) expect(heard).toEqual({ texts, gaps: 0 });
+    });
+
+    test('a closed store rejects, and its records stay', async () => {
+      const store = await opened(address);
+      await store.swap('lasting', undefined, '1');
+      await store.close();
+      await expect(store.get('lasting')).rejects.toThrow();
+      expect(await one.get('lasting')).toBe('1');
+    });
+  });
+});
+
+describe('SQLite', () => {
+  test.skipIf(process.platform === 'win32')('keeps its files from other users', async () => {
+    const file = newFile();
+    await (await opened(file)).swap('key', undefined, '1');
+    for (const path of [file, `${file}-wal`]) expect(statSync(path).mode & 0o077).toBe(0);
+  });
+
+  test('refuses a newer format by name, and leaves a file of another kind as it is', async () => {
+    const folder = project();
+    new Database(join(folder, 'newer.db')).exec('PRAGMA user_version = 2');
+    await expect(openStore(join(folder, 'newer.db'))).rejects.toThrow(/format version 2.*up to 1/);
+    const notes = 'These are not a database.\n'.repeat(100);
+    writeFileSync(join(folder, 'notes.txt'), notes);
+    await expect(openStore(join(folder, 'notes.txt'))).rejects.toThrow(/not a database/);
+    expect(readFileSync(join(folder, 'notes.txt'), 'utf8')).toBe(notes);
+  });
+
+  test('reads on while another writer holds the file, and writes once it lets go', async () => {
+    const file = newFile();
+    const store = await opened(file);
+    await store.swap('key', undefined, '1');
+    const writer = new Database(file);
+    writer.exec('BEGIN IMMEDIATE');
+    const swapped = store.swap('key', '1', '2');
+    await sleep(50);
+    expect(await store.get('key')).toBe('1');
+    writer.exec("INSERT INTO records VALUES ('theirs', '1', 9e15); COMMIT");
+    expect(await swapped).toBe(true);
+    expect(await store.get('theirs')).toBe('1');
+  });
+
+  test('reports messages that were swept before it saw them', async () => {
+    const file = newFile();
+    const heard = await listen(await opened(file), 'news');
+    new Database(file).exec("INSERT INTO messages (channel, text, sent) VALUES ('news', '1', 0); DELETE FROM messages");
+    await until(() => heard.gaps === 1);
+    expect(heard.texts).toEqual([]);
+  });
+});
+
+describe.skipIf(!hasRedis)('Redis', () => {
+  let redis;
+  beforeAll(async () => {
+    redis = await startRedis();
+  });
+
+  test.concurrent.each(['cut', 'silence'])('after a %s it fails, reconnects and reports the gap', async (trouble) => {
+    const route = await routeTo(redis);
+    const store = await opened(route.url);
+    const heard = await listen(store, trouble);
+    route[trouble]();
+    await expect(store.swap(trouble, undefined, '1')).rejects.toThrow();
+    route.mend();
+    await until(() => heard.gaps === 1);
+    expect(await store.get(trouble)).toBeUndefined();
+    await store.publish(trouble, 'back');
+    await until(() => heard.texts.includes('back'));
+  });
+
+  test('databases of one server share neither keys nor channels', async () => {
+    const [first, second] = [await opened(`${redis.url}/1`), await opened(`${redis.url.replace('redis', 'valkey')}/2`)];
+    const heard = await listen(second, 'news');
+    await first.swap('key', undefined, '1');
+    await first.publish('news', 'first');
+    await second.publish('news', 'second');
+    await until(() => heard.texts.length > 0);
+    expect([heard.texts, await second.get('key')]).toEqual([['second'], undefined]);
+  });
+
+  test('a wrong password is named as the reason', async () => {
+    const store = await opened(redis.url.replace('//', '//nobody:wrong@'));
+    await expect(store.get('key')).rejects.toThrow(/WRONGPASS/);
+  });
+});
