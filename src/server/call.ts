@@ -6,6 +6,7 @@ import { parseFrame, type Request } from '../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import type { NotificationName, ParamsOf } from '../protocol/methods.ts';
 import type { Outcome } from '../protocol/outcome.ts';
+import type { Question } from '../protocol/questions.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import type { RequestId, RequestMeta } from '../protocol/shapes/base.ts';
 import { digestOf } from '../store/ids.ts';
@@ -13,6 +14,7 @@ import type { Audience } from './audience.ts';
 import { type Caller, ownerOf } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { Ending, Exchange } from './exchange.ts';
+import { refusal } from './failures.ts';
 import type { Flying } from './in-flight.ts';
 import type { Job } from './job.ts';
 import type { Session } from './legacy/sessions.ts';
@@ -107,6 +109,15 @@ export class Call implements Audience, Flying {
   notify<M extends NotificationName>(name: M, params: ParamsOf<M>): void {
     const outlet = this.#ended ? undefined : this.exchange.outlet();
     if (outlet && !outlet.stalled) outlet.send(this.encoder.notification(name, params));
+  }
+
+  /** Sends a question as a request of our own, on this call's stream. */
+  ask(id: string, question: Question, taskId?: string): void {
+    if (this.#ended) return;
+    const outlet = this.exchange.outlet();
+    if (!outlet)
+      throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
+    outlet.send(this.encoder.question(id, question, taskId));
   }
 
   /** Progress must rise, so anything else is dropped. */

@@ -33,9 +33,9 @@ export class InFlight<T extends Flying> {
     this.#waiting = this.#waiting.filter(({ remaining }) => remaining.size > 0);
   }
 
-  /** Resolves when the present members are gone. Later ones are not waited for. */
-  settled(): Promise<void> {
-    const remaining = new Set(this.#members);
+  /** Resolves when the present members that pass `test` are gone. Later ones are not waited for. */
+  settled(test: (member: T) => boolean = () => true): Promise<void> {
+    const remaining = new Set([...this.#members].filter(test));
     return new Promise((resolve) => (remaining.size === 0 ? resolve() : this.#waiting.push({ remaining, resolve })));
   }
 }

@@ -62,20 +62,20 @@ export async function openSqlite(path: string): Promise<Store> {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
   const Database = requireNow('libsql') as typeof Sqlite;
-  const database = new Database(path);
-  try {
-    return await whenFree(() => {
+  return whenFree(() => {
+    const database = new Database(path);
+    try {
       database.exec('PRAGMA busy_timeout = 0');
       const [format] = database.prepare('PRAGMA user_version').raw().get() as [number];
       if (format > FORMAT) throw new Error(`it has format version ${format}, and this mcprig reads up to ${FORMAT}`);
       database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
       if (format < FORMAT) database.exec(TABLES);
       return new SqliteStore(database);
-    });
-  } catch (error) {
-    database.close();
-    throw error;
-  }
+    } catch (error) {
+      database.close();
+      throw error;
+    }
+  });
 }
 
 class SqliteStore implements Store {
@@ -199,7 +199,20 @@ class SqliteStore implements Store {
     return this.#statement(name).get(values) as Row | undefined;
   }
 
+  /**
+   * The lock is taken first, apart from the statement. The driver never resets a statement that found the file busy,
+   * and that would pin this connection to an old snapshot: stale reads, and no more writes.
+   */
   #write(name: keyof typeof QUERIES, ...values: unknown[]): boolean {
-    return this.#statement(name).run(values).changes > 0;
+    const statement = this.#statement(name);
+    this.#database.exec('BEGIN IMMEDIATE');
+    try {
+      const { changes } = statement.run(values);
+      this.#database.exec('COMMIT');
+      return changes > 0;
+    } catch (error) {
+      if (this.#database.inTransaction) this.#database.exec('ROLLBACK');
+      throw error;
+    }
   }
 }

@@ -58,7 +58,8 @@ async function bridge(isModern) {
 }
 
 /** The checks that are about HTTP itself: headers, sessions and streams. */
-const ABOUT_HTTP = /^server-(dns-rebinding|server-sse-|http-(custom-)?header|tasks-request-headers)|http-server-header-mismatch/;
+const ABOUT_HTTP =
+  /^server-(dns-rebinding|server-sse-|http-(custom-)?header|tasks-request-headers)|http-server-header-mismatch/;
 
 test.concurrent.each([
   ['2025-11-25', 33],

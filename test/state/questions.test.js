@@ -71,7 +71,7 @@ describe.concurrent('a held call', () => {
     const answer = ({ result }, inputResponses) =>
       b.call('everything', {}, { requestState: result.requestState, inputResponses });
     expect((await answer(first, { name: accept({ value: 7 }) })).error).toMatchObject({ code: -32602 });
-    const second = await answer(first, { ...ADA, roots: { roots: [] }, unasked: 1 });
+    const second = await answer(first, { ...ADA, roots: { roots: [] }, unasked: NO.confirm });
     expect(keysOf(second)).toEqual(['url', 'sample']);
     const sample = { role: 'assistant', model: 'test', content: { type: 'text', text: 'Hi' } };
     expect(said(await answer(second, { url: { action: 'cancel' }, sample }))).toBe('["Ada",false,"Hi",[]]');

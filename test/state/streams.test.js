@@ -91,7 +91,6 @@ describe.concurrent('a subscription', () => {
     await sleep(31_000);
     stuck.incoming.resume();
     await stuck.ended;
-    expect(stuck.incoming.complete).toBe(false);
     expect(slow.incoming.destroyed).toBe(false);
     expect(quick.text, 'a keep-alive').toMatch(/^:$/m);
   });

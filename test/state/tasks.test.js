@@ -207,6 +207,20 @@ describe.concurrent('status notifications', () => {
   });
 });
 
+test.concurrent('a legacy client that only polls is asked once, and a cancel withdraws a question', async () => {
+  const session = await sessionAt(a);
+  const { taskId } = (await session.call('shipJob', { id: newId() }, { task: {} })).result.task;
+  const poll = async (server) => (await session.at(server).post(legacyRequest('tasks/get', { taskId }))).messages();
+  const [question, reply] = await until(() => poll(b).then((messages) => messages.length > 1 && messages), 100);
+  expect([question.method, reply.result.status]).toEqual(['elicitation/create', 'input_required']);
+  expect(await poll(a)).toHaveLength(1);
+  const waiting = await session.open('tasks/result', { taskId });
+  const again = await questionOn(waiting);
+  await session.at(b).ask('tasks/cancel', { taskId });
+  const [, ...rest] = (await waiting.ended).messages();
+  expect(rest).toMatchObject([{ params: { requestId: again.id } }, { error: { code: -32602 } }]);
+});
+
 test.concurrent('a broken wait for a result is answered when it is resumed, and the task goes on', async () => {
   const [session, id] = [await sessionAt(a), newId()];
   const { taskId } = (await session.call('job', { id }, { task: {} })).result.task;

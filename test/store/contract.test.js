@@ -134,6 +134,17 @@ describe('SQLite', () => {
     expect(await store.get('theirs')).toBe('1');
   });
 
+  test('sees the writes of others after its own sweep found the file busy', async () => {
+    const file = newFile();
+    await opened(file);
+    const writer = new Database(file);
+    writer.exec('BEGIN IMMEDIATE');
+    const store = await opened(file);
+    expect(await store.get('theirs')).toBeUndefined();
+    writer.exec("INSERT INTO records VALUES ('theirs', '1', 9e15); COMMIT");
+    expect([await store.get('theirs'), await store.swap('theirs', '1', '2')]).toEqual(['1', true]);
+  });
+
   test('reports messages that were swept before it saw them', async () => {
     const file = newFile();
     const heard = await listen(await opened(file), 'news');

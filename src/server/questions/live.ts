@@ -1,11 +1,9 @@
 // Questions in the legacy era: requests of our own, on the stream of the call that asks.
 import { clip } from '../../common/text.ts';
 import type { Response } from '../../protocol/jsonrpc.ts';
-import type { Question } from '../../protocol/questions.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { Service } from '../../store/cluster.ts';
 import type { Call } from '../call.ts';
-import { refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
 import type { Session } from '../legacy/sessions.ts';
 import type { Server } from '../server.ts';
@@ -44,51 +42,39 @@ export class LiveQuestions {
     });
   }
 
-  poseFor(job: Job, call: Call): Promise<void> {
-    job.questions.hold();
-    return this.send(call, job.questions.open, (key, reply) => applyReply(job, key, reply));
-  }
-
-  /** Sends those of `questions` that this call has not carried yet. Any left open when it ends are withdrawn. */
-  async send(
-    call: Call,
-    questions: Record<string, Question>,
-    onReply: (key: string, reply: Reply) => void,
-    taskId?: string,
-  ): Promise<void> {
+  /** Sends the open questions that this call has not carried yet. Any left open when it ends are withdrawn. */
+  async poseFor(job: Job, call: Call): Promise<void> {
     const { cluster } = this.#server;
+    job.questions.hold();
     // Over HTTP the reply can land on another instance. If the store is down, it may still land on this one.
     if (call.exchange.headers) await cluster.join().catch(() => {});
-    const outlet = call.ended ? undefined : call.exchange.outlet();
     if (call.ended) return;
-    if (!outlet)
-      throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
 
     const sent = this.#sentOn(call);
-    for (const [key, question] of Object.entries(questions)) {
+    for (const [key, question] of Object.entries(job.questions.open)) {
       if (sent.has(key)) continue;
       const id = `${cluster.id}-${++this.#count}`;
+      call.ask(id, question);
       sent.set(key, id);
       this.#pending.set(id, {
         session: call.session?.id,
         settle: (reply) => {
           this.#pending.delete(id);
-          // A task's record can still show the question for a moment. A retried attempt asks it anew.
-          if (!taskId) sent.delete(key);
-          onReply(key, reply);
+          sent.delete(key);
+          applyReply(job, key, reply);
         },
       });
-      outlet.send(call.encoder.question(id, question, taskId));
     }
   }
 
   /** Takes a client's response to wherever its question is waiting. Only the session that was asked can answer. */
   async receive(response: Response, session: Session): Promise<void> {
-    const [id, instance] = /^([\da-f]{16})-\d+$/.exec(String(response.id)) ?? [];
-    if (!id || !instance) return;
+    const id = String(response.id);
     const reply =
       response.kind === 'result' ? { answer: response.result } : { problem: clip(response.error.message, 500) };
-    await this.#forward(instance, { id, session: session.id, reply });
+    const [, instance] = /^([\da-f]{16})-\d+$/.exec(id) ?? [];
+    if (instance) await this.#forward(instance, { id, session: session.id, reply });
+    else await this.#server.tasks.legacyQuestions.receive(id, reply, session);
   }
 
   #sentOn(call: Call): Map<string, string> {

@@ -143,7 +143,7 @@ export class Questions {
   /** The client could not answer, which the code that asked may be able to get around. */
   reject(key: string, error: unknown): void {
     this.#open.get(key)?.reject(error);
-    this.#open.delete(key);
+    if (this.#open.delete(key)) this.#digests.set(key, 'withdrawn');
     this.#changed();
   }
 

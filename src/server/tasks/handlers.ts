@@ -24,6 +24,12 @@ const aboutTask =
     return task ? handle(task, call, params) : UNKNOWN;
   };
 
+const get = aboutTask(async (task, call) => {
+  if (call.session && call.session.id === task.session)
+    await call.server.tasks.legacyQuestions.sendWithPoll(call, task);
+  return { kind: 'taskState', task };
+});
+
 const update = aboutTask<{ inputResponses: JsonObject }>(
   async ({ id, instance, status }, { server }, { inputResponses }) => {
     const unfit = isOver(status) ? null : await server.tasks.answer(instance, { id, answers: inputResponses });
@@ -41,7 +47,8 @@ const cancel = aboutTask(async (known, { server }) => {
 
 /** Waits for the end, and meanwhile carries the task's questions. */
 const result = aboutTask(async ({ id, owner, status }, call) => {
-  const { tasks, liveQuestions } = call.server;
+  const { tasks } = call.server;
+  const sent = new Map<string, string>();
   const leaving = new AbortController();
   call.isOpenEnded = true;
   call.onStop = () => leaving.abort();
@@ -50,18 +57,15 @@ const result = aboutTask(async ({ id, owner, status }, call) => {
   // A stream has keep-alives, without which a proxy would cut a long wait.
   else if (!isOver(status)) call.exchange.outlet();
   for await (const task of tasks.records.watch(owner, id, leaving.signal)) {
+    for (const [key, requestId] of sent) {
+      if (task.questions && Object.hasOwn(task.questions, key)) continue;
+      if (task.status === 'cancelled' || task.status === 'failed')
+        call.notify('notifications/cancelled', { requestId });
+      sent.delete(key);
+    }
     if (task.outcome) return { kind: 'taskResult', task, outcome: task.outcome };
     if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
-    if (!task.questions) continue;
-    await liveQuestions.send(
-      call,
-      task.questions,
-      (key, reply) =>
-        tasks
-          .answer(task.instance, { id, key, reply })
-          .catch((error) => call.finish(call.server.faultFor('An answer to a task', error))),
-      id,
-    );
+    await tasks.legacyQuestions.sendWithWait(call, task, sent);
   }
   return leaving.signal.aborted
     ? new Fault('internal', 'The wait was interrupted. Ask for the result again.')
@@ -84,7 +88,7 @@ const list: Handler<{ cursor?: string }> = async ({ cursor }, { server, caller }
 };
 
 export const TASK_HANDLERS: Record<string, Handler> = {
-  'tasks/get': aboutTask((task) => ({ kind: 'taskState', task })),
+  'tasks/get': get,
   'tasks/update': update,
   'tasks/cancel': cancel,
   'tasks/result': result,

@@ -13,6 +13,7 @@ import type { Job } from '../job.ts';
 import { applyReply, type Reply } from '../questions/live.ts';
 import { Quota } from '../quota.ts';
 import type { Server } from '../server.ts';
+import { LegacyTaskQuestions } from './legacy-questions.ts';
 import { type TaskRecord, TaskRecords } from './records.ts';
 import { RunningTask } from './running-task.ts';
 
@@ -29,6 +30,7 @@ type Input = { id: string } & ({ answers: unknown; key?: undefined } | { key: st
 /** The tasks that run in this process. */
 export class Tasks {
   readonly records: TaskRecords;
+  readonly legacyQuestions: LegacyTaskQuestions;
   /** Until their results are stored. */
   readonly running = new InFlight<RunningTask>();
   /** Takes answers to the instance that runs their task. It replies with why they do not fit, if they do not. */
@@ -42,6 +44,7 @@ export class Tasks {
     this.#server = server;
     this.#lifetimeMs = lifetimeMs;
     this.records = new TaskRecords(server);
+    this.legacyQuestions = new LegacyTaskQuestions(server);
     this.answer = server.cluster.service('task-input', (input) => this.#answer(input));
   }
 

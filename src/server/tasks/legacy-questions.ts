@@ -1,0 +1,68 @@
+// A task's questions in the legacy era. The id of each request leads back to its task, so nothing waits for the answer.
+import type { Question } from '../../protocol/questions.ts';
+import * as s from '../../protocol/shape.ts';
+import { digestOf, unguessableId } from '../../store/ids.ts';
+import { KEEP, Table } from '../../store/table.ts';
+import type { Call } from '../call.ts';
+import type { Session } from '../legacy/sessions.ts';
+import type { Reply } from '../questions/live.ts';
+import type { Server } from '../server.ts';
+import type { TaskRecord } from './records.ts';
+
+const REQUEST_ID = /^task\.([\da-f]{36})\.[\da-f]+\.(.*)$/s;
+
+/** How long a client that has seen `input_required` gets to call `tasks/result`. */
+const PATIENCE_MS = 1_000;
+const SENT = 'sent';
+
+export class LegacyTaskQuestions {
+  readonly #server: Server;
+  /** For each question, when a poll first met it, or that it has been sent. */
+  readonly #offers: Table<number | typeof SENT>;
+
+  constructor(server: Server) {
+    this.#server = server;
+    this.#offers = new Table(server.store, 'task-question', s.either(s.integer, s.literal(SENT)));
+  }
+
+  /** On `tasks/result`, where the specification has them travel. `sent` has the request ids that this call has used. */
+  async sendWithWait(call: Call, task: TaskRecord, sent: Map<string, string>): Promise<void> {
+    for (const [key, question] of Object.entries(task.questions ?? {})) {
+      if (sent.has(key)) continue;
+      await this.#offers.put(digestOf([task.id, key]), SENT, task.ttlMs);
+      sent.set(key, this.#send(call, task, key, question));
+    }
+  }
+
+  /** Some clients, the official tasks package among them, only ever poll. They get each question once, with a poll. */
+  async sendWithPoll(call: Call, task: TaskRecord): Promise<void> {
+    for (const [key, question] of Object.entries(task.questions ?? {})) {
+      let isDue = false;
+      await this.#offers.update(
+        digestOf([task.id, key]),
+        (metAt) => {
+          isDue = typeof metAt === 'number' && Date.now() - metAt > PATIENCE_MS && !call.ended;
+          isDue &&= call.exchange.outlet() !== undefined;
+          if (isDue) return SENT;
+          return metAt === undefined ? Date.now() : KEEP;
+        },
+        task.ttlMs,
+      );
+      if (isDue) this.#send(call, task, key, question);
+    }
+  }
+
+  /** Ignores a reply that is not to a question of one of this caller's tasks. */
+  async receive(requestId: string, reply: Reply, { owner }: Session): Promise<void> {
+    const { tasks } = this.#server;
+    const [, id, key = ''] = REQUEST_ID.exec(requestId) ?? [];
+    const task = id === undefined ? undefined : await tasks.records.find(owner, id);
+    if (task?.questions) await tasks.answer(task.instance, { id: task.id, key, reply });
+  }
+
+  #send(call: Call, task: TaskRecord, key: string, question: Question): string {
+    const id = `task.${task.id}.${unguessableId().slice(0, 12)}.${key}`;
+    call.ask(id, question, task.id);
+    return id;
+  }
+}
