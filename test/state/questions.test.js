@@ -98,7 +98,7 @@ describe.concurrent('a held call', () => {
 
   test('does not spend its deadline on waiting', async () => {
     const round = await a.answering('hurried', {}, YES);
-    await sleep(700);
+    await sleep(1_200);
     expect(await a.text('hurried', {}, round)).toBe('true');
   });
 
@@ -177,11 +177,11 @@ describe.concurrent('requestState', () => {
   });
 
   test('expires, and the code that was held unwinds', async () => {
-    const [server, id] = [onStdio(store, ['--answer-timeout', '300ms']), newId()];
+    const [server, id] = [onStdio(store, ['--answer-timeout', '1s']), newId()];
     const again = await server.answering('greet', { id }, ADA);
     const held = await server.answering('interview', { id }, ADA);
     await acted(id, 'end');
-    await sleep(300);
+    await sleep(1_000);
     expect(await server.text('interview', { id }, held)).toMatch(/expired/);
     expect(await server.text('greet', { id }, again)).toMatch(/expired/);
   });
