@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { EraMode } from '../src/client/detect.ts';
 import { DURATION_HINT, parseDuration } from '../src/common/duration.ts';
-import { parseWebUrl } from '../src/common/network.ts';
+import { isSecureUrl, parseWebUrl } from '../src/common/network.ts';
 import { REVISIONS, type Revision } from '../src/protocol/revisions.ts';
 import type { Address } from '../src/transport/http-listener.ts';
 
@@ -17,6 +17,12 @@ export const count = (text: string): number =>
 
 export const webUrl = (text: string): URL =>
   parseWebUrl(text) ?? invalid('Write a full URL, such as https://mcp.example.com/mcp.');
+
+/** Kept as it was typed: an issuer is compared byte for byte. */
+export const issuer = (text: string): string =>
+  isSecureUrl(webUrl(text)) && !/[?#\s]/.test(text)
+    ? text
+    : invalid('Write an https:// URL with no query. Only an issuer on loopback may use http://.');
 
 export function origin(text: string): string {
   // Browser extensions and desktop shells have schemes of their own.

@@ -3,7 +3,7 @@ import { usageError } from '../src/common/errors.ts';
 import type { Era } from '../src/protocol/revisions.ts';
 import type { Address } from '../src/transport/http-listener.ts';
 import type { CommandDefinition } from './command.ts';
-import { address, count, DEFAULT_ADDRESS, duration, each, hostname, origin, webUrl } from './flags.ts';
+import { address, count, DEFAULT_ADDRESS, duration, each, hostname, issuer, origin, webUrl } from './flags.ts';
 
 interface ServeFlags {
   http?: Address;
@@ -19,6 +19,9 @@ interface ServeFlags {
   allowHost?: string[];
   allowOrigin?: string[];
   auth: boolean;
+  issuer?: string[];
+  audience?: string[];
+  localIssuer?: boolean;
   maxSessions?: number;
   sessionTimeout?: number;
 }
@@ -47,7 +50,15 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
       .option('--public-url <url>', 'the URL at which clients reach the server through a proxy', webUrl)
       .option('--allow-host <host>', 'also answer to this host name', each(hostname))
       .option('--allow-origin <origin>', 'let pages of this origin call the server', each(origin))
-      .option('--no-auth', 'listen beyond loopback although callers are not checked')
+      .option('--issuer <url>', 'take only callers with a token from this OAuth issuer', each(issuer))
+      .option('--audience <value>', "also take tokens for this audience, besides the server's URL", each(String))
+      .addOption(new Option('--local-issuer', 'start an issuer on loopback, to try signing in').conflicts('issuer'))
+      .addOption(
+        new Option('--no-auth', 'check no caller, on any address and whatever the modules ask for').conflicts([
+          'issuer',
+          'localIssuer',
+        ]),
+      )
       .option('--max-sessions <count>', 'the most legacy sessions (default: 50000)', count)
       .option('--session-timeout <duration>', 'end a legacy session that is idle this long (default: 1h)', duration),
 
@@ -55,9 +66,14 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
     const { http, publicUrl, allowHost, allowOrigin, maxSessions, sessionTimeout } = flags;
     if (command)
       throw usageError('usage', 'serve takes no command after --.', 'Name a folder of modules, or one file.');
-    if (!http && (publicUrl ?? allowHost ?? allowOrigin ?? maxSessions ?? sessionTimeout)) {
+    if (
+      !http &&
+      (flags.issuer ?? flags.localIssuer ?? publicUrl ?? allowHost ?? allowOrigin ?? maxSessions ?? sessionTimeout)
+    ) {
       throw usageError('usage', 'An HTTP flag was given, but the server would speak stdio.', 'Add --http.');
     }
+    if (flags.audience && !flags.issuer)
+      throw usageError('usage', '--audience applies only to tokens from an issuer.', 'Add --issuer.');
     const { serve } = await import('../src/serve/serve.ts');
     await serve(
       {
@@ -73,6 +89,9 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
           allowHosts: allowHost ?? [],
           allowOrigins: allowOrigin ?? [],
           open: !flags.auth,
+          issuers: [...new Set(flags.issuer)],
+          audiences: flags.audience ?? [],
+          localIssuer: flags.localIssuer ?? false,
         },
       },
       stopRequested,

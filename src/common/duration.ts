@@ -9,7 +9,7 @@ const UNIT_MS: Record<string, number> = {
 };
 
 /** Node's timers fire at once when given more than this. */
-const LONGEST_MS = 2 ** 31 - 1;
+export const LONGEST_MS = 2 ** 31 - 1;
 
 export const DURATION_HINT = 'Write a number and a unit, such as 500ms, 30s, 5m or 2h, up to 24d.';
 

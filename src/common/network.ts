@@ -5,6 +5,9 @@ export const isLoopback = (hostname: string): boolean =>
   /^127(\.\d{1,3}){3}$/.test(hostname) ||
   hostname.endsWith('.localhost');
 
+export const isSecureUrl = ({ protocol, hostname }: URL): boolean =>
+  protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname));
+
 export const parseUrl = (text: string, base?: URL): URL | undefined =>
   URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
 
@@ -19,3 +22,5 @@ export const mediaTypeOf = (header: string | string[] | undefined): string =>
 
 /** Without the parts that often hold a credential. */
 export const displayUrl = ({ origin, pathname }: URL): string => `${origin}${pathname}`;
+
+export const withoutFinalSlash = (path: string): string => (path.endsWith('/') ? path.slice(0, -1) : path);

@@ -1,6 +1,8 @@
 // What compiling a folder of modules gives. It is plain JSON, so that it can be cached.
+
 import { type ToolkitError, usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
+import type { AccessRule } from '../server/access-rule.ts';
 
 export interface Place {
   file: string;
@@ -45,6 +47,7 @@ export interface Setting {
 export interface ClassManifest {
   description: string | undefined;
   version: string | undefined;
+  access: AccessRule;
   settings: Setting[];
   members: Member[];
 }

@@ -41,7 +41,12 @@ let imports = 0;
 
 export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
   const { server, name, validators } = options;
-  const catalog = new Catalog({ ...identityOf(name, build.classes), validators, codeVersion: build.bundleDigest });
+  const catalog = new Catalog({
+    ...identityOf(name, build.classes),
+    validators,
+    codeVersion: build.bundleDigest,
+    vet: server.vet,
+  });
   const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
   const started: { file: string; owner: JsonObject }[] = [];
 
@@ -129,6 +134,7 @@ function register(
     else catalog.addResource(definition as ResourceDefinition, entryOptions);
   };
 
+  if (manifest) catalog.modules.set(moduleKey(options.folder, file), manifest);
   const lists = Object.entries(PLAIN_EXPORTS).filter(([name]) => name in namespace);
   for (const [name, kind] of lists) {
     const definitions = namespace[name];

@@ -13,6 +13,8 @@ export type FaultKind =
   | 'missingCapability'
   | 'unsupportedVersion'
   | 'unknownSession'
+  | 'unauthenticated'
+  | 'forbidden'
   | 'unavailable'
   | 'internal';
 

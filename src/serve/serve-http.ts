@@ -1,3 +1,4 @@
+import type { RequestListener } from 'node:http';
 import { limits } from '../common/limits.ts';
 import { isLoopback } from '../common/network.ts';
 import { plural } from '../common/text.ts';
@@ -5,6 +6,7 @@ import { httpHandler, MCP_PATH } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
 import { HttpGuard } from '../transport/http-guard.ts';
 import { type Address, listen } from '../transport/http-listener.ts';
+import type { Checking } from './checking.ts';
 
 export interface HttpSettings {
   address: Address;
@@ -13,19 +15,33 @@ export interface HttpSettings {
   allowOrigins: string[];
   /** The user has said that anyone who can reach the address may call. */
   open: boolean;
+  /** Exactly as their tokens spell them. */
+  issuers: string[];
+  /** What a token's `aud` may be, besides the server's URL. */
+  audiences: string[];
+  localIssuer: boolean;
 }
 
 export async function serveHttp(
   server: Server,
-  { address, publicUrl, allowHosts, allowOrigins }: HttpSettings,
+  settings: HttpSettings,
+  checking: Checking,
   stopped: Promise<void>,
 ): Promise<void> {
+  const { address, publicUrl, allowHosts, allowOrigins } = settings;
+  checking.vetAddress();
+  const protection = checking.isOn
+    ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
+    : undefined;
   const guard = new HttpGuard({
     hosts: [address.hostname, ...allowHosts, ...(publicUrl ? [publicUrl.hostname] : [])],
     origins: [...allowOrigins, ...(publicUrl ? [publicUrl.origin] : [])],
     anyAddress: !isLoopback(address.hostname),
   });
-  const listener = await listen(address, httpHandler(server, { guard, publicPath: publicUrl?.pathname }));
+  let handler: RequestListener | undefined;
+  const listener = await listen(address, (request, response) => handler?.(request, response));
+  const gate = protection?.guard(publicUrl ?? new URL(MCP_PATH, listener.origin));
+  handler = httpHandler(server, { guard, gate, publicPath: publicUrl?.pathname });
   const { tools, resources, resourceTemplates, prompts } = server.catalog;
   const offer = [
     plural(tools.size, 'tool'),

@@ -1,7 +1,5 @@
-import { usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
-import { isLoopback } from '../common/network.ts';
 import { type HostOptions, ModuleHost } from '../modules/host.ts';
 import { KEYS_VARIABLE, parseKeyRing } from '../server/questions/sealer.ts';
 import { Server, type ServerOptions } from '../server/server.ts';
@@ -27,24 +25,17 @@ const stateKeys = (): string[] | undefined => parseKeyRing(process.env[KEYS_VARI
 /** Serves until `stop` resolves or, on stdio, until the client hangs up. */
 export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {
   const { http } = options;
-  if (http && !http.open && !isLoopback(http.address.hostname)) {
-    const message = `${http.address.hostname} can be reached from other machines, and nothing would check who calls.`;
-    throw usageError(
-      'serve.unprotected',
-      message,
-      'Listen on 127.0.0.1, or add --no-auth if the network or a proxy does the checking.',
-    );
-  }
+  const checking = http && new (await import('./checking.ts')).Checking(http);
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
-  const server = new Server({ ...options, store: locateStore(options), stateKeys });
+  const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
   containStrayErrors(server);
   const host = new ModuleHost(server, options);
   await host.start();
   try {
     // Now, so that a weak key in a `.env` file stops the start.
     stateKeys();
-    if (http) await (await import('./serve-http.ts')).serveHttp(server, http, stop());
+    if (http && checking) await (await import('./serve-http.ts')).serveHttp(server, http, checking, stop());
     else if (stdio) {
       const stopped = stop();
       const endpoint = serveStdio(server, stdio.input, stdio.output);

@@ -2,7 +2,7 @@ import { digestOf } from '../store/ids.ts';
 
 /** Who is calling. */
 export interface Caller {
-  /** The token's subject; `local` on stdio, and `anonymous` over HTTP without a token. */
+  /** The token's subject; `local` on stdio, `token` with the fixed token, and `anonymous` over HTTP without a token. */
   readonly id: string;
   readonly anonymous: boolean;
   readonly issuer?: string;
@@ -11,6 +11,7 @@ export interface Caller {
 }
 
 export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false });
+export const TOKEN_HOLDER: Caller = Object.freeze({ id: 'token', anonymous: false });
 export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
 
 const owners = new WeakMap<Caller, string>();

@@ -4,6 +4,7 @@ import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { Complete } from '../protocol/outcome.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
+import type { AccessRule } from './access-rule.ts';
 import type { Offering } from './changes.ts';
 import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 import {
@@ -24,6 +25,8 @@ export interface CatalogOptions {
   validators?: ValidatorCache | undefined;
   /** Changes with the code, so that no result is reused across versions. */
   codeVersion?: string;
+  /** Throws to refuse an entry. */
+  vet?: ((entry: Entry) => void) | undefined;
 }
 
 const offeringOf = (list: ListName): Offering => METHODS[LISTS[list]].capability as Offering;
@@ -36,12 +39,18 @@ export class Catalog {
   readonly resources = new Map<string, ResourceEntry>();
   readonly resourceTemplates = new Map<string, ResourceEntry>();
   readonly prompts = new Map<string, PromptEntry>();
+  /** What the comment of each module's class says. */
+  readonly modules = new Map<string, { description: string | undefined; access: AccessRule }>();
   readonly codeVersion: string;
+  /** Counts its changes. */
+  edition = 0;
   onChange: ((list: Offering) => void) | undefined;
   readonly #validators: ValidatorCache | undefined;
+  readonly #vet: CatalogOptions['vet'];
   readonly #pages = new Map<ListName, Pages>();
 
-  constructor({ info, instructions, validators, codeVersion = '' }: CatalogOptions) {
+  constructor({ info, instructions, validators, codeVersion = '', vet }: CatalogOptions) {
+    this.#vet = vet;
     this.codeVersion = codeVersion;
     this.info = info;
     this.instructions = instructions;
@@ -49,18 +58,18 @@ export class Catalog {
   }
 
   addTool(tool: ToolDefinition, options?: EntryOptions): void {
-    const entry = toolEntry(tool, { validators: this.#validators, ...options });
+    const entry = toolEntry(tool, this.#optionsFor(options));
     this.#add('tools', this.tools, tool.name, entry);
   }
 
   addResource(resource: ResourceDefinition, options?: EntryOptions): void {
-    const entry = resourceEntry(resource, { validators: this.#validators, ...options });
+    const entry = resourceEntry(resource, this.#optionsFor(options));
     const list = entry.template ? 'resourceTemplates' : 'resources';
     this.#add(list, this[list], resource.uri, entry);
   }
 
   addPrompt(prompt: PromptDefinition, options?: EntryOptions): void {
-    const entry = promptEntry(prompt, { validators: this.#validators, ...options });
+    const entry = promptEntry(prompt, this.#optionsFor(options));
     this.#add('prompts', this.prompts, prompt.name, entry);
   }
 
@@ -92,11 +101,16 @@ export class Catalog {
     return pages.page(cursor);
   }
 
+  #optionsFor(given: EntryOptions = {}): EntryOptions {
+    return { validators: this.#validators, access: this.modules.get(given.module ?? '')?.access, ...given };
+  }
+
   #items(list: ListName): [key: string, item: unknown][] {
     return Array.from<[string, Entry], [string, unknown]>(this[list], ([key, { item }]) => [key, item]);
   }
 
   #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
+    this.#vet?.(entry);
     const taken = entries.get(key);
     if (taken) {
       const places = [taken, entry].map(({ origin }) => origin?.() ?? 'at run time').join(' and ');
@@ -117,6 +131,7 @@ export class Catalog {
   }
 
   #changed(list: ListName): void {
+    this.edition++;
     this.#pages.delete(list);
     this.onChange?.(offeringOf(list));
   }

@@ -1,10 +1,12 @@
 // The public, plain form of everything that a server offers. Module classes compile to it.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { CacheHint } from '../protocol/outcome.ts';
 import type { Resource } from '../protocol/shapes/content.ts';
 import type { Tool } from '../protocol/shapes/features.ts';
+import type { AccessRule } from './access-rule.ts';
 import type { CallContext } from './context.ts';
 
 /** A JSON Schema, which is listed unchanged, or a Standard Schema such as Zod's, Valibot's or ArkType's. */
@@ -15,7 +17,7 @@ type Arguments<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S>
 /** Suggests values for one argument, from what was typed so far and the other arguments. */
 export type Completer = (typed: string, others: Record<string, string>, call: CallContext) => Eventually<string[]>;
 
-interface Definition<S> extends Pick<Tool, 'name' | 'title' | 'description' | 'icons' | '_meta'> {
+interface Definition<S> extends AccessRule, Pick<Tool, 'name' | 'title' | 'description' | 'icons' | '_meta'> {
   /** Without one there are no arguments, apart from a URI template's variables. */
   inputSchema?: S;
   /** Replaces the default deadline. */

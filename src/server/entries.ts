@@ -1,8 +1,10 @@
 // Checks a definition and prepares it for serving.
+
 import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { parseUrl } from '../common/network.ts';
 import { didYouMean } from '../common/suggest.ts';
+import { quote } from '../common/text.ts';
 import { type MirroredParam, mirroredParams } from '../protocol/headers.ts';
 import { propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { SchemaError } from '../protocol/json-schema/inspect.ts';
@@ -12,6 +14,7 @@ import * as s from '../protocol/shape.ts';
 import { type Resource, type ResourceTemplate, resource, resourceTemplate } from '../protocol/shapes/content.ts';
 import { type Prompt, prompt, type Tool, tool } from '../protocol/shapes/features.ts';
 import { isUriTemplate, UriTemplate } from '../protocol/uri-template.ts';
+import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
 import { Contract } from './contract.ts';
 import type { AnyDefinition, PromptDefinition, ResourceDefinition, Schema, ToolDefinition } from './definitions.ts';
 
@@ -21,6 +24,8 @@ export interface EntryOptions {
   generated?: boolean;
   /** The module whose `memory` it uses. */
   module?: string;
+  /** The rule of that module. */
+  access?: AccessRule | undefined;
   /** Where the definition was written, for messages. */
   origin?: (() => string) | undefined;
 }
@@ -38,6 +43,7 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   readonly startsAsTask: boolean;
   /** Nothing has to happen around its code. */
   readonly isPlain: boolean;
+  readonly access: AccessRule;
   readonly module: string;
   readonly origin: EntryOptions['origin'];
 }
@@ -65,6 +71,8 @@ const running = {
   lock: s.optional(s.either(s.string, s.boolean)),
   throttle: s.optional(s.object({ calls: s.naturalNumber, perMs: s.naturalNumber })),
   cacheMs: milliseconds,
+  auth: s.optional(s.literal('required', 'optional')),
+  scopes: s.optional(s.array(s.string)),
 };
 const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
 const any = s.optional(s.anything);
@@ -142,7 +150,9 @@ class Preparation {
 
   entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
     const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
-    const { module = '', origin } = this.#options;
+    const { module = '', origin, access } = this.#options;
+    const unfit = definition.scopes?.find((scope) => !isResourceScope(scope));
+    if (unfit !== undefined) throw this.invalid(`has ${quote(unfit)} as a scope`, SCOPE_HINT);
     const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
     return {
       label: this.label,
@@ -153,6 +163,7 @@ class Preparation {
       confirmsFirst: confirm,
       startsAsTask: Boolean(task && !deferTask),
       isPlain,
+      access: narrowed(access, definition),
       module,
       origin,
     };

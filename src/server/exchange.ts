@@ -38,6 +38,10 @@ export interface Exchange {
   belongsTo?(session: Session, requestId: string | number): void;
   /** For a transport on which the sender can leave this one exchange. */
   onDisconnect?(listener: () => void): void;
+  /** Tells a caller who is about to be refused how to get a token that will do. */
+  challenge?(header: string): void;
+  /** For an exchange with no end of its own, which must not outlast the caller's token. */
+  endWithToken?(): void;
   /** Closes the connection but not the exchange, if the client can come back for the rest. */
   releaseConnection?(): void;
 }

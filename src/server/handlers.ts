@@ -11,9 +11,9 @@ import type { ListName, ParamsOf, RequestName } from '../protocol/methods.ts';
 import { type Complete, complete, type Outcome } from '../protocol/outcome.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import type { Call } from './call.ts';
-import type { Catalog } from './catalog.ts';
 import { invalidOutput } from './contract.ts';
-import type { ResourceEntry } from './entries.ts';
+import type { Entry } from './entries.ts';
+import { findResource } from './find-resource.ts';
 import { invoke } from './invoke.ts';
 import { Job } from './job.ts';
 import { listen } from './listen.ts';
@@ -23,7 +23,8 @@ export type Handler<Params = never> = (params: Params, call: Call) => Eventually
 
 const MOST_COMPLETIONS = 100;
 
-function unknown(kind: string, name: string, known: Map<string, unknown>): Fault {
+function unknown(kind: string, name: string, entries: Map<string, Entry>, { server, caller }: Call): Fault {
+  const known = server.access?.visible(caller, entries) ?? entries;
   return new Fault(
     'badParams',
     `Unknown ${kind} ${quote(name)}. ${didYouMean(name, known.keys()) ?? `List the ${kind}s to see their names.`}`,
@@ -32,12 +33,14 @@ function unknown(kind: string, name: string, known: Map<string, unknown>): Fault
 
 const list =
   (name: ListName): Handler<{ cursor?: string }> =>
-  ({ cursor }, { catalog }) =>
-    catalog.page(name, cursor);
+  ({ cursor }, call) =>
+    call.server.access?.page(call, name, cursor) ?? call.catalog.page(name, cursor);
 
 const callTool: Handler<ParamsOf<'tools/call'>> = ({ name, arguments: args = {} }, call) => {
   const tool = call.catalog.tools.get(name);
-  if (!tool) return unknown('tool', name, call.catalog.tools);
+  if (!tool) return unknown('tool', name, call.catalog.tools, call);
+  const barred = call.server.access?.refusal(call, [tool]);
+  if (barred) return barred;
   const { headers } = call.exchange;
   if (headers && tool.mirrored.length > 0 && hasTrait(call.client.revision, 'mirroredHeaders')) {
     const mismatch = checkParamHeaders(headers, tool.mirrored, args);
@@ -49,34 +52,27 @@ const callTool: Handler<ParamsOf<'tools/call'>> = ({ name, arguments: args = {} 
   );
 };
 
-function findResource(catalog: Catalog, uri: string): [ResourceEntry, Record<string, string>] | undefined {
-  const exact = catalog.resources.get(uri);
-  if (exact) return [exact, {}];
-  // Of several templates that match, the one that leaves least to its variables is the most specific.
-  let best: { found: [ResourceEntry, Record<string, string>]; left: number } | undefined;
-  for (const entry of catalog.resourceTemplates.values()) {
-    const variables = entry.template?.match(uri);
-    const left = Object.values(variables ?? {}).join('').length;
-    if (variables && (!best || left < best.left)) best = { found: [entry, variables], left };
-  }
-  return best?.found;
-}
-
 const readResource: Handler<ParamsOf<'resources/read'>> = ({ uri }, call) => {
   if (uri.length > limits.uriLength)
     return new Fault('badParams', `The URI is over the limit of ${limits.uriLength} characters.`);
   const missing = new Fault('missingResource', `Resource not found: ${clip(uri)}`, { uri });
   const [resource, variables] = findResource(call.catalog, uri) ?? [];
   if (!resource || !variables) return missing;
+  const { access } = call.server;
+  const barred = access?.refusal(call, [resource]);
+  if (barred) return barred;
+  const cache = access?.cacheHint(resource) ?? resource.definition.cache;
   return invoke(call, resource, propertiesFromText(resource.input.json, variables), (value) => {
     const result = presentResource(value, uri, resource);
-    return result ? complete(result, resource.definition.cache) : missing;
+    return result ? complete(result, cache) : missing;
   });
 };
 
 const getPrompt: Handler<ParamsOf<'prompts/get'>> = ({ name, arguments: texts = {} }, call) => {
   const prompt = call.catalog.prompts.get(name);
-  if (!prompt) return unknown('prompt', name, call.catalog.prompts);
+  if (!prompt) return unknown('prompt', name, call.catalog.prompts, call);
+  const barred = call.server.access?.refusal(call, [prompt]);
+  if (barred) return barred;
   // Hosts send an optional field that was left blank as an empty string.
   const isBlankOption = ([key, text]: [string, string]): boolean =>
     text === '' && prompt.item.arguments?.find((argument) => argument.name === key)?.required === false;
@@ -96,8 +92,10 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = ({ ref, argum
     ref.type === 'ref/prompt' ? prompts.get(ref.name) : (resourceTemplates.get(ref.uri) ?? resources.get(ref.uri));
   if (!entry)
     return ref.type === 'ref/prompt'
-      ? unknown('prompt', ref.name, prompts)
-      : unknown('resource template', ref.uri, resourceTemplates);
+      ? unknown('prompt', ref.name, prompts, call)
+      : unknown('resource template', ref.uri, resourceTemplates, call);
+  const barred = call.server.access?.refusal(call, [entry]);
+  if (barred) return barred;
 
   const completer = own(entry.definition.complete ?? {}, argument.name);
   if (completer) {
@@ -113,7 +111,10 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = ({ ref, argum
 
 export const HANDLERS: { [M in RequestName]?: Handler<ParamsOf<M>> } = {
   'server/discover': (_params, { server, caller }) =>
-    complete({ supportedVersions: server.revisions, ...server.greeting(caller) }, { ttlMs: 0, cacheScope: 'public' }),
+    complete(
+      { supportedVersions: server.revisions, ...server.greeting(caller) },
+      { ttlMs: 0, cacheScope: server.access ? 'private' : 'public' },
+    ),
   'tools/list': list('tools'),
   'tools/call': callTool,
   'resources/list': list('resources'),

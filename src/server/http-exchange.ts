@@ -9,6 +9,7 @@ import type { Caller } from './caller.ts';
 import type { Ending, Exchange, Outlet } from './exchange.ts';
 import type { Replay, Replays } from './legacy/replays.ts';
 import type { Session } from './legacy/sessions.ts';
+import { whenTokenExpires } from './token-expiry.ts';
 
 export interface Accepted {
   json: boolean;
@@ -96,6 +97,19 @@ export class HttpExchange implements Exchange {
   onDisconnect(listener: () => void): void {
     if (this.#response.destroyed) listener();
     else this.#response.on('close', listener);
+  }
+
+  challenge(header: string): void {
+    if (!this.#response.headersSent) this.#response.setHeader('www-authenticate', header);
+  }
+
+  /** With no reply, which a client takes as a lost stream: it comes back, with a new token. */
+  endWithToken(): void {
+    whenTokenExpires(this.caller, this.#response, () => {
+      if (this.#response.writableEnded) return;
+      this.#stream ??= new EventStream(this.#response);
+      this.#stream.end();
+    });
   }
 
   releaseConnection(): void {

@@ -1,29 +1,38 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { formatBytes, limits } from '../common/limits.ts';
-import { mediaTypeOf } from '../common/network.ts';
+import { mediaTypeOf, withoutFinalSlash } from '../common/network.ts';
 import { Fault } from '../protocol/faults.ts';
 import { HEADER } from '../protocol/headers.ts';
 import { isRevisionOf, NEWEST_LEGACY } from '../protocol/revisions.ts';
 import { readBody, sendEmpty, sendJson } from '../transport/http-body.ts';
 import type { HttpGuard } from '../transport/http-guard.ts';
-import { ANONYMOUS } from './caller.ts';
+import { ANONYMOUS, type Caller } from './caller.ts';
 import { receive, refuse, withSession } from './dispatch.ts';
 import { acceptedBy, HttpExchange } from './http-exchange.ts';
 import { openGetStream } from './legacy/get-stream.ts';
 import type { Server } from './server.ts';
+import { whenTokenExpires } from './token-expiry.ts';
 
 export const MCP_PATH = '/mcp';
 const HEALTH_PATH = '/health';
 
+/** Finds out who is calling, before anything of the request's body is read. */
+export interface Gate {
+  /** The JSON that tells clients where to sign in, if it lives at this path. */
+  documentAt(path: string): string | undefined;
+  /** Either answers the request with a refusal, or goes on. */
+  admit(request: IncomingMessage, response: ServerResponse, next: (caller: Caller) => void): void;
+}
+
 export interface HttpOptions {
+  /** Every caller is anonymous without one. */
+  gate?: Gate | undefined;
   guard: HttpGuard;
   /** Another path at which the endpoint answers, for a proxy that does not rewrite it. */
   publicPath?: string | undefined;
 }
 
-const withoutFinalSlash = (path: string): string => (path.endsWith('/') ? path.slice(0, -1) : path);
-
-export function httpHandler(server: Server, { guard, publicPath = MCP_PATH }: HttpOptions): RequestListener {
+export function httpHandler(server: Server, { guard, gate, publicPath = MCP_PATH }: HttpOptions): RequestListener {
   const paths = [MCP_PATH, withoutFinalSlash(publicPath)];
   return (request, response) => {
     const { url = '', method } = request;
@@ -34,22 +43,34 @@ export function httpHandler(server: Server, { guard, publicPath = MCP_PATH }: Ht
 
     const forbidden = guard.refusal(request, response);
     if (forbidden) return refuseHttp(server, response, 403, forbidden);
-    if (!paths.includes(path))
+    const document = gate?.documentAt(path);
+    if (!document && !paths.includes(path))
       return refuseHttp(server, response, 404, `Nothing is served at this path. The MCP endpoint is ${MCP_PATH}.`);
-    if (method === 'POST') return post(server, request, response);
     if (method === 'OPTIONS') return sendEmpty(response, 204);
-
-    const inSession = server.era !== 'modern' && request.headers[HEADER.session] !== undefined;
-    const claimsLegacy = server.era !== 'modern' && isRevisionOf('legacy', request.headers[HEADER.version]);
-    if ((method === 'GET' || method === 'DELETE') && (inSession || claimsLegacy))
-      return streamOrEndSession(server, request, response);
-    response.setHeader('allow', inSession ? 'GET, POST, DELETE' : 'POST');
-    return refuseHttp(server, response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');
+    if (document) return sendJson(response, 200, document);
+    if (gate) return gate.admit(request, response, (caller) => answer(server, caller, request, response));
+    return answer(server, ANONYMOUS, request, response);
   };
 }
 
+function answer(server: Server, caller: Caller, request: IncomingMessage, response: ServerResponse): void {
+  const { method } = request;
+  if (method === 'POST') {
+    post(server, caller, request, response);
+    return;
+  }
+  const inSession = server.era !== 'modern' && request.headers[HEADER.session] !== undefined;
+  const claimsLegacy = server.era !== 'modern' && isRevisionOf('legacy', request.headers[HEADER.version]);
+  if ((method === 'GET' || method === 'DELETE') && (inSession || claimsLegacy))
+    streamOrEndSession(server, caller, request, response);
+  else {
+    response.setHeader('allow', inSession ? 'GET, POST, DELETE' : 'POST');
+    refuseHttp(server, response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');
+  }
+}
+
 /** A failure of HTTP itself. The body is a JSON-RPC error only so that clients show its message. */
-function refuseHttp(server: Server, response: ServerResponse, status: number, message: string): void {
+export function refuseHttp(server: Server, response: ServerResponse, status: number, message: string): void {
   sendJson(
     response,
     status,
@@ -57,7 +78,7 @@ function refuseHttp(server: Server, response: ServerResponse, status: number, me
   );
 }
 
-function post(server: Server, request: IncomingMessage, response: ServerResponse): void {
+function post(server: Server, caller: Caller, request: IncomingMessage, response: ServerResponse): void {
   const { headers } = request;
   const type = headers['content-type'];
   const accepted = acceptedBy(headers.accept);
@@ -67,7 +88,7 @@ function post(server: Server, request: IncomingMessage, response: ServerResponse
     refuseHttp(server, response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
     readBody(request, limits.requestBytes, (body) => {
-      const exchange = new HttpExchange(ANONYMOUS, headers, response, accepted, server.replays);
+      const exchange = new HttpExchange(caller, headers, response, accepted, server.replays);
       if (body) receive(server, body, exchange);
       else
         refuse(
@@ -80,12 +101,17 @@ function post(server: Server, request: IncomingMessage, response: ServerResponse
 }
 
 /** GET opens a legacy session's stream, and DELETE ends the session. */
-function streamOrEndSession(server: Server, { method, headers }: IncomingMessage, response: ServerResponse): void {
+function streamOrEndSession(
+  server: Server,
+  caller: Caller,
+  { method, headers }: IncomingMessage,
+  response: ServerResponse,
+): void {
   const refuseWith = (fault: Fault): void => {
     const { status, frame } = server.encoder(NEWEST_LEGACY).refusal(undefined, fault);
     sendJson(response, status, frame);
   };
-  withSession(server, { headers, caller: ANONYMOUS }, (session) => {
+  withSession(server, { headers, caller }, (session) => {
     if (session instanceof Fault) refuseWith(session);
     else if (method === 'DELETE') {
       server.sessions.end(session).then(
@@ -95,6 +121,9 @@ function streamOrEndSession(server: Server, { method, headers }: IncomingMessage
     } else if (!acceptedBy(headers.accept).events) refuseHttp(server, response, 406, 'Send Accept: text/event-stream.');
     else if (server.closing) refuseHttp(server, response, 503, 'The server is shutting down. Try again.');
     else if (server.streams.exhausted) refuseWith(server.streams.exhausted);
-    else openGetStream(server, session, headers['last-event-id']?.toString(), response);
+    else {
+      openGetStream(server, session, headers['last-event-id']?.toString(), response);
+      whenTokenExpires(caller, response, () => response.end());
+    }
   });
 }

@@ -12,6 +12,7 @@ import type { Call } from './call.ts';
 import { ownerOf } from './caller.ts';
 import type { Outlet } from './exchange.ts';
 import { Feed } from './feed.ts';
+import { barredFromFollowing } from './find-resource.ts';
 import type { Handler } from './handlers.ts';
 import { type Notice, noticeFrame, type Stream, subjectOf, tooManyUris } from './streams.ts';
 import { needsTasks } from './tasks/tasks.ts';
@@ -107,7 +108,9 @@ export const listen: Handler<ParamsOf<'subscriptions/listen'>> = async ({ notifi
   if ((asked.taskIds?.length ?? 0) > limits.watchedTasks)
     return new Fault('badParams', `The limit is ${limits.watchedTasks} tasks a stream.`);
   call.isOpenEnded = true;
-  const filter = tooManyUris(asked.resourceSubscriptions ?? []) ?? (await honour(asked, call));
+  call.exchange.endWithToken?.();
+  const uris = asked.resourceSubscriptions ?? [];
+  const filter = tooManyUris(uris) ?? barredFromFollowing(uris, call) ?? (await honour(asked, call));
   if (filter instanceof Fault) return filter;
   if (call.ended || server.streams.exhausted) return server.streams.exhausted;
   const outlet = call.exchange.outlet(true);

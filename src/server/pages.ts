@@ -4,8 +4,7 @@ import { Fault } from '../protocol/faults.ts';
 import type { ListName } from '../protocol/methods.ts';
 import type { CacheHint, Complete } from '../protocol/outcome.ts';
 
-// Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
-const LIST_CACHE: CacheHint = { ttlMs: 0, cacheScope: 'public' };
+type Keyed = readonly [key: string, item: unknown];
 
 /**
  * One list, sorted and cut into pages. A cursor names the last item before its page,
@@ -13,11 +12,14 @@ const LIST_CACHE: CacheHint = { ttlMs: 0, cacheScope: 'public' };
  */
 export class Pages {
   readonly #list: ListName;
-  readonly #sorted: [key: string, item: unknown][];
+  readonly #sorted: Keyed[];
+  readonly #cache: CacheHint;
   /** Only the pages that our own cursors lead to, so that invented ones cannot fill memory. */
   readonly #kept = new Map<string | undefined, Complete | undefined>([[undefined, undefined]]);
 
-  constructor(list: ListName, items: [key: string, item: unknown][]) {
+  constructor(list: ListName, items: Keyed[], cacheScope: CacheHint['cacheScope'] = 'public') {
+    // Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
+    this.#cache = { ttlMs: 0, cacheScope };
     this.#list = list;
     this.#sorted = items.sort(([a], [b]) => (a < b ? -1 : 1));
   }
@@ -42,7 +44,7 @@ export class Pages {
     const page: Complete = {
       kind: 'complete',
       result: { [this.#list]: items, nextCursor },
-      cache: LIST_CACHE,
+      cache: this.#cache,
       shared: true,
     };
     if (this.#kept.has(cursor)) {

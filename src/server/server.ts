@@ -11,9 +11,10 @@ import { Cluster } from '../store/cluster.ts';
 import { SharedStore, StoreError } from '../store/shared.ts';
 import type { StoreLocation } from '../store/store.ts';
 import { Table } from '../store/table.ts';
+import type { Access } from './access.ts';
 import type { Call } from './call.ts';
 import type { Caller } from './caller.ts';
-import { Catalog } from './catalog.ts';
+import { Catalog, type CatalogOptions } from './catalog.ts';
 import { Changes } from './changes.ts';
 import { Deadlines } from './deadlines.ts';
 import { Refusal } from './failures.ts';
@@ -52,6 +53,7 @@ export interface ServerOptions {
   stateKeys?: () => readonly string[] | undefined;
   extensions?: readonly ServerExtension[];
   log?: ServerLog;
+  vet?: CatalogOptions['vet'];
 }
 
 // A module can add any kind at run time, so every kind is declared, if only with an empty list.
@@ -74,6 +76,9 @@ export class Server {
   readonly registry: Registry;
   readonly handlers: ReadonlyMap<string, Handler>;
   readonly log: ServerLog;
+  readonly vet: CatalogOptions['vet'];
+  /** Only on a server that checks tokens. Without it, every caller may use everything. */
+  access: Access | undefined;
 
   readonly calls = new InFlight<Call>();
   readonly jobs = new InFlight<Job>();
@@ -109,6 +114,7 @@ export class Server {
     this.answerTimeoutMs = options.answerTimeoutMs ?? limits.answerMs;
     this.registry = new Registry(extensions);
     this.handlers = new Map(handlers.flatMap((table) => Object.entries<Handler>(table)));
+    this.vet = options.vet;
     this.log = options.log ?? new ServerLog();
 
     this.store = new SharedStore(options.store);
@@ -142,7 +148,7 @@ export class Server {
     const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
     return {
       capabilities: { ...CAPABILITIES, tasks, extensions: this.registry.advertised },
-      instructions: this.#catalog.instructions,
+      instructions: this.access ? this.access.instructions(caller, this.#catalog) : this.#catalog.instructions,
     };
   }
 

@@ -1,4 +1,5 @@
 // Reads a module's default class: its comment, its constructor and its public methods.
+
 import type {
   ClassLikeDeclaration,
   MethodDeclaration,
@@ -12,6 +13,7 @@ import type {
 import type { JsonObject } from '../../common/json.ts';
 import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
 import { type ClassManifest, DATE_MARK, loadError, type Member, type Setting } from '../manifest.ts';
+import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { applyDocs } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, hasInternalComment, inlineDocs } from './docs.ts';
@@ -33,6 +35,9 @@ export function describeClass(program: Program, path: string): ClassManifest | u
   const file = program.getSourceFile(path);
   const module = file && checker.getSymbolAtLocation(file);
   const exported = module && checker.tryGetMemberInModuleExports('default', module);
+  // The first statement may carry the class's comment.
+  for (const statement of file?.statements.slice(exported ? 1 : 0) ?? [])
+    if (!exported || exportsPlainList(statement)) refuseAccessTags(statement);
   if (!file || !exported) return undefined;
 
   const classType = checker.getTypeOfSymbol(exported);
@@ -53,10 +58,12 @@ export function describeClass(program: Program, path: string): ClassManifest | u
   if (misplaced)
     throw loadError(misplaced.place, `@${misplaced.spelling} has no effect on a class.`, 'Put it on a method.');
 
+  if (construct.declaration) refuseAccessTags(construct.declaration);
   const constructorTags = construct.declaration ? docsOf(construct.declaration).tags : [];
   return {
     description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
     version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
+    access: accessRuleOf([...docs.tags, ...inheritedTags(checker, construct.getReturnType())]),
     // A package's base class has a constructor of its own, which is not ours to fill.
     settings:
       construct.declaration && isForeign(program, construct.declaration)
@@ -66,6 +73,19 @@ export function describeClass(program: Program, path: string): ClassManifest | u
             .map((parameter) => settingOf(program, parameter, constructorTags)),
     members: [...membersOf(program, construct.getReturnType(), false), ...membersOf(program, classType, true)],
   };
+}
+
+const exportsPlainList = (statement: Node): boolean =>
+  ts.isVariableStatement(statement) &&
+  statement.declarationList.declarations.some(({ name }) => /^(tools|resources|prompts)$/.test(name.getText()));
+
+/** The tags of a class's ancestors, nearest first. */
+function inheritedTags(checker: TypeChecker, type: Type): Docs['tags'] {
+  const declared = type.getSymbol() && checker.getDeclaredTypeOfSymbol(type.symbol);
+  return (declared?.isClassOrInterface() ? checker.getBaseTypes(declared) : []).flatMap((base) => [
+    ...(base.getSymbol()?.declarations ?? []).flatMap((declaration) => docsOf(declaration).tags),
+    ...inheritedTags(checker, base),
+  ]);
 }
 
 /** Photon files often carry the class's comment at the very top, above the imports. */
@@ -143,6 +163,7 @@ function methodDocs(lineage: MethodDeclaration[][]): Docs {
 function refuseTagsOnField(field: Node): void {
   const { tags } = docsOf(field);
   refuseUnkeptPromises(tags);
+  refuseAccessTags(field);
   // On a field, @readonly is JSDoc's own tag.
   const tag = tags.find((each) => isMethodTag(each) && ![...DESCRIPTIVE_TAGS, 'readonly'].includes(each.name));
   if (tag) throw loadError(tag.place, `@${tag.spelling} has no effect on a field.`, 'Write it as a method.');
@@ -163,7 +184,11 @@ function membersOf(program: Program, owner: Type, isStatic: boolean): Member[] {
       LIFECYCLE_HOOKS.includes(symbol.name) ||
       ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
       lineage.flat().some(isInternal);
-    return isHidden ? [] : [{ ...memberOf(program, symbol, method, docs), isStatic }];
+    if (isHidden) return [];
+    const member = memberOf(program, symbol, method, docs);
+    // An override keeps its parent's scopes even when it has a comment of its own.
+    Object.assign(member.definition, accessRuleOf(lineage.flat().flatMap((each) => docsOf(each).tags)));
+    return [{ ...member, isStatic }];
   });
 }
 

@@ -22,6 +22,9 @@ export const METHOD_TAGS = [
   'cached',
 ] as const;
 
+/** For a class or a method. */
+export const ACCESS_TAGS = ['auth', 'scope'];
+
 export const HIDING_TAGS = ['internal', 'private', 'protected'];
 
 const scheduling = 'Call the tool from cron or another scheduler, or start a timer in onInitialize.';
@@ -54,12 +57,11 @@ export const REFUSED_TAGS: Record<string, string> = {
   mcp: injection,
   photon: injection,
   worker: 'All modules share one thread. Start a Worker in the method, or serve this module by itself.',
-  scope: notYet,
-  auth: notYet,
+  scopes: 'Write @scope, with as many scopes after it as you need.',
   ui: notYet,
 };
 
-export const MEANINGFUL_TAGS = [...METHOD_TAGS, ...HIDING_TAGS, ...Object.keys(REFUSED_TAGS)];
+export const MEANINGFUL_TAGS = [...METHOD_TAGS, ...ACCESS_TAGS, ...HIDING_TAGS, ...Object.keys(REFUSED_TAGS)];
 
 const KNOWN = new Set(
   [...MEANINGFUL_TAGS, 'param', 'returns', 'version', 'example', 'default', 'min', 'max'].map((name) =>

@@ -21,6 +21,8 @@ const faults = {
   missingCapability: { code: -32600, status: 200 },
   unsupportedVersion: { code: -32600, status: 400 },
   unknownSession: { code: -32600, status: 404 },
+  unauthenticated: { code: -32600, status: 401 },
+  forbidden: { code: -32600, status: 403 },
   unavailable: { code: -32603, status: 503 },
   internal: { code: -32603, status: 200 },
 } satisfies FaultCodes;

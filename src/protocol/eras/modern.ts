@@ -22,6 +22,8 @@ const faults = {
   missingCapability: { code: -32021, status: 400 },
   unsupportedVersion: { code: -32022, status: 400 },
   unknownSession: { code: -32600, status: 404 },
+  unauthenticated: { code: -32600, status: 401 },
+  forbidden: { code: -32600, status: 403 },
   unavailable: { code: -32603, status: 503 },
   internal: { code: -32603, status: 200 },
 } satisfies FaultCodes;

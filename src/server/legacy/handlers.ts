@@ -1,4 +1,5 @@
 // The methods that only a session has.
+
 import { formatBytes, limits } from '../../common/limits.ts';
 import { negotiate } from '../../protocol/eras/legacy.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -10,6 +11,7 @@ import { checkParams } from '../admission.ts';
 import { ownerOf } from '../caller.ts';
 import type { Exchange } from '../exchange.ts';
 import { refusal } from '../failures.ts';
+import { barredFromFollowing } from '../find-resource.ts';
 import type { Handler } from '../handlers.ts';
 import type { Server } from '../server.ts';
 import { tooManyUris } from '../streams.ts';
@@ -66,6 +68,8 @@ export const LEGACY_HANDLERS: Record<string, Handler> = {
     uris: uris.filter((other) => other !== uri),
   })),
   async 'resources/subscribe'(params: { uri: string }, call) {
+    const barred = tooManyUris([params.uri]) ?? barredFromFollowing([params.uri], call);
+    if (barred) return barred;
     const subscribed = addUri(params, call);
     // A stdio server has had no reason until now to hear its other instances.
     return (await Promise.all([subscribed, call.server.changes.join().catch(() => {})]))[0];

@@ -51,6 +51,7 @@ const result = aboutTask(async ({ id, owner, status }, call) => {
   const sent = new Map<string, string>();
   const leaving = new AbortController();
   call.isOpenEnded = true;
+  call.exchange.endWithToken?.();
   call.onStop = () => leaving.abort();
   call.exchange.onDisconnect?.(() => leaving.abort());
   if (call.ended || (call.server.closing && !isOver(status))) leaving.abort();

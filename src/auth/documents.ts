@@ -1,0 +1,41 @@
+import { ToolkitError } from '../common/errors.ts';
+import { isObject } from '../common/json.ts';
+import { displayUrl } from '../common/network.ts';
+import { MODERN } from '../protocol/revisions.ts';
+import { describeIssue, type Shape } from '../protocol/shape.ts';
+import { signInError } from './errors.ts';
+import type { Web } from './web.ts';
+
+export interface Found {
+  url: URL;
+  json: unknown;
+}
+
+/** The first document that is what we look for. Many sites answer every path, with a page or an error of their own. */
+export async function firstDocument(
+  web: Web,
+  urls: readonly URL[],
+  isWanted: (json: unknown) => boolean,
+): Promise<Found | undefined> {
+  let failure: string | undefined;
+  for (const url of urls) {
+    const { status, json } = await web.document(url);
+    if (isWanted(json)) return { url, json };
+    if (status >= 500 || status === 429) failure ??= `${displayUrl(url)} answered with HTTP ${status}.`;
+  }
+  // A site that is failing has not said that there is no document.
+  if (!failure) return undefined;
+  throw new ToolkitError({ code: 'auth.unavailable', blame: 'unreachable', message: failure, fix: 'Try again later.' });
+}
+
+/** Issuers often write `null` for a field that they lack. */
+export function checked<T>(shape: Shape<T>, { url, json }: Found): T {
+  const value = isObject(json) ? Object.fromEntries(Object.entries(json).filter(([, each]) => each !== null)) : json;
+  const issue = shape.at(MODERN).check(value);
+  if (!issue) return value as T;
+  throw signInError(
+    'bad-metadata',
+    `The answer from ${displayUrl(url)} is not valid: ${describeIssue(issue, 'document')}.`,
+    'This is a fault in that server.',
+  );
+}

@@ -1,0 +1,82 @@
+// Finds out what an authorization server offers. Both the client and the server begin with this.
+import { isObject } from '../common/json.ts';
+import { displayUrl, parseWebUrl, withoutFinalSlash } from '../common/network.ts';
+import { quote } from '../common/text.ts';
+import * as s from '../protocol/shape.ts';
+import { checked, firstDocument } from './documents.ts';
+import { signInError } from './errors.ts';
+import type { Web } from './web.ts';
+
+const text = s.optional(s.string);
+const words = s.optional(s.array(s.string));
+const flag = s.optional(s.boolean);
+
+const issuerMetadata = s.object({
+  issuer: s.string,
+  authorization_endpoint: text,
+  token_endpoint: text,
+  registration_endpoint: text,
+  revocation_endpoint: text,
+  jwks_uri: text,
+  scopes_supported: words,
+  grant_types_supported: words,
+  code_challenge_methods_supported: words,
+  token_endpoint_auth_methods_supported: words,
+  token_endpoint_auth_signing_alg_values_supported: words,
+  client_id_metadata_document_supported: flag,
+  authorization_response_iss_parameter_supported: flag,
+});
+
+export type IssuerMetadata = s.Infer<typeof issuerMetadata>;
+
+/** Where an issuer's metadata may be, in the order in which the specification has them tried. */
+export function issuerMetadataUrls(issuer: string): URL[] {
+  const url = parseWebUrl(issuer);
+  if (!url)
+    throw signInError('bad-metadata', `The issuer ${quote(issuer)} is not a web URL.`, 'An issuer is an https:// URL.');
+  const path = withoutFinalSlash(url.pathname);
+  const paths = [`/.well-known/oauth-authorization-server${path}`, `/.well-known/openid-configuration${path}`];
+  if (path) paths.push(`${path}/.well-known/openid-configuration`);
+  return paths.map((each) => new URL(url.origin + each));
+}
+
+/** Nothing if there is no document. One that names any issuer but the `accepted` ones, byte for byte, is refused. */
+export async function findIssuerMetadata(
+  web: Web,
+  issuer: string,
+  accepted = [issuer],
+): Promise<IssuerMetadata | undefined> {
+  const found = await firstDocument(web, issuerMetadataUrls(issuer), (json) => isObject(json) && 'issuer' in json);
+  if (!found) return undefined;
+  const metadata = checked(issuerMetadata, found);
+  if (accepted.includes(metadata.issuer)) return metadata;
+  throw signInError(
+    'issuer-mismatch',
+    `The issuer is named as ${quote(issuer)}, but ${displayUrl(found.url)} says ${quote(metadata.issuer)}.`,
+    withoutFinalSlash(metadata.issuer) === withoutFinalSlash(issuer)
+      ? 'They differ only in the final slash, and must be the same string. Name the issuer as its metadata does.'
+      : 'They must be the same string. Correct whichever is wrong.',
+  );
+}
+
+export async function fetchIssuerMetadata(web: Web, issuer: string): Promise<IssuerMetadata> {
+  const metadata = await findIssuerMetadata(web, issuer);
+  if (metadata) return metadata;
+  throw signInError(
+    'no-issuer-metadata',
+    `The issuer ${quote(issuer)} publishes no metadata.`,
+    `Check its URL. These were tried: ${issuerMetadataUrls(issuer).join(', ')}`,
+  );
+}
+
+type EndpointName = Extract<keyof IssuerMetadata, `${string}_endpoint` | 'jwks_uri'>;
+
+export function endpointOf(metadata: IssuerMetadata, name: EndpointName): URL {
+  const url = parseWebUrl(metadata[name] ?? '');
+  if (url) return url;
+  throw signInError(
+    'bad-metadata',
+    `The metadata of ${quote(metadata.issuer)} has no web URL as its ${name}.`,
+    'The issuer must publish an https:// URL there.',
+  );
+}
