@@ -1,5 +1,4 @@
 // The public, plain form of everything that a server offers. Module classes compile to it.
-
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';

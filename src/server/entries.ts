@@ -1,5 +1,4 @@
 // Checks a definition and prepares it for serving.
-
 import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { parseUrl } from '../common/network.ts';

@@ -1,5 +1,4 @@
 // Reads a module's default class: its comment, its constructor and its public methods.
-
 import type {
   ClassLikeDeclaration,
   MethodDeclaration,

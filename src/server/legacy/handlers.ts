@@ -1,5 +1,4 @@
 // The methods that only a session has.
-
 import { formatBytes, limits } from '../../common/limits.ts';
 import { negotiate } from '../../protocol/eras/legacy.ts';
 import { Fault } from '../../protocol/faults.ts';
