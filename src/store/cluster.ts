@@ -146,6 +146,8 @@ export class Cluster {
     } catch (error) {
       serving.reply = { kind: 'reply', id, error: messageOf(error) };
     }
+    // Only the reply is remembered, not the work that led to it.
+    serving.asker.onCancel = undefined;
     this.#post(from, serving.reply);
     setTimeout(() => this.#serving.delete(id), REMEMBER_MS).unref();
   }
