@@ -5,10 +5,11 @@ import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
+import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
 import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand];
+const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand, pinCommand];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };

@@ -1,11 +1,13 @@
 import { Option } from 'commander';
 import { usageError } from '../src/common/errors.ts';
 import type { Era } from '../src/protocol/revisions.ts';
+import { HOST_IDS, type HostId } from '../src/targets/host-ids.ts';
 import type { Address } from '../src/transport/http-listener.ts';
 import type { CommandDefinition } from './command.ts';
 import { address, count, DEFAULT_ADDRESS, duration, each, hostname, issuer, origin, webUrl } from './flags.ts';
 
-interface ServeFlags {
+export interface ServeFlags {
+  printConfig?: HostId;
   http?: Address;
   watch?: boolean;
   prefix?: boolean;
@@ -46,6 +48,9 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
       .option('--call-timeout <duration>', 'the deadline of a call without @timeout (default: 55s)', duration)
       .option('--answer-timeout <duration>', 'how long a question waits for its answer (default: 15m)', duration)
       .option('--task-ttl <duration>', 'how long a task and its result last (default: 24h)', duration)
+      .addOption(
+        new Option('--print-config <host>', "print this server's entry for a host, and exit").choices(HOST_IDS),
+      )
       .optionsGroup('With --http:')
       .option('--public-url <url>', 'the URL at which clients reach the server through a proxy', webUrl)
       .option('--allow-host <host>', 'also answer to this host name', each(hostname))
@@ -74,6 +79,8 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
     }
     if (flags.audience && !flags.issuer)
       throw usageError('usage', '--audience applies only to tokens from an issuer.', 'Add --issuer.');
+    if (flags.printConfig)
+      return (await import('./print-config.ts')).printConfig(flags.printConfig, path ?? '.', flags);
     const { serve } = await import('../src/serve/serve.ts');
     await serve(
       {

@@ -51,6 +51,8 @@ export const limits = {
   headersMs: 20_000,
   bodyMs: 120_000,
   drainMs: 25_000,
+  /** The largest host config or lock file that is read. */
+  configBytes: 64 * MiB,
   evidenceCharacters: 2_000,
   rememberedRequests: 10_000,
 } as const;

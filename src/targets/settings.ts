@@ -1,5 +1,6 @@
+import { unescape as percentDecode } from 'node:querystring';
 import { usageError } from '../common/errors.ts';
-import type { Redactor } from '../common/secrets.ts';
+import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { HEADER_NAME } from '../protocol/headers.ts';
 
 function variable(name: string, secrets: Redactor): string {
@@ -14,6 +15,21 @@ function variable(name: string, secrets: Redactor): string {
 export function learnHeader(name: string, value: string, secrets: Redactor): void {
   secrets.add(name, value);
   secrets.add(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
+}
+
+export function learnUrl(url: URL, secrets: Redactor): void {
+  secrets.add('password', percentDecode(url.password));
+  secrets.addSecretsOf(Object.fromEntries(url.searchParams));
+}
+
+/** Learns the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X` and `Authorization: X`. */
+export function learnArguments(args: readonly string[], secrets: Redactor): void {
+  for (const [index, word] of args.entries()) {
+    const [, dashes, name = '', joined] = /^(-*)([\w-]+)(?:[=:]\s*(.+))?$/s.exec(word) ?? [];
+    const value = joined ?? (dashes ? args[index + 1] : undefined);
+    if (value && !value.startsWith('-') && isSecretName(name) && !/file|path/i.test(name))
+      learnHeader(name, value, secrets);
+  }
 }
 
 /** Reads `Name: value`, where `${VARIABLE}` comes from the environment. Messages never repeat a value. */

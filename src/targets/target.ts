@@ -1,7 +1,6 @@
 // The one place where what a user typed becomes something to connect to.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { unescape as percentDecode } from 'node:querystring';
 import { type ConnectOptions, connect, type Target } from '../client/connect.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError, usageError } from '../common/errors.ts';
@@ -9,7 +8,10 @@ import { installedFile } from '../common/installation.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { isSecretName, Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
-import { learnHeader, parseEnv, parseHeaders } from './settings.ts';
+import type { Entry } from './entry.ts';
+import type { HostId } from './host-ids.ts';
+import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
+import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 
 export interface TargetWords {
   /** The word before `--`. */
@@ -19,63 +21,96 @@ export interface TargetWords {
   header?: readonly string[] | undefined;
   env?: readonly string[] | undefined;
   cwd?: string | undefined;
+  /** The config in which `target` is a name. */
+  config?: string | undefined;
+  /** Whose entry is meant, where several hosts have the name. */
+  host?: HostId | undefined;
 }
 
-export type ParsedTarget = Target & { /** Modules that we serve ourselves. */ hosted?: true };
+export type ParsedTarget = Target & {
+  /** Modules that we serve ourselves. */
+  hosted?: true;
+  /** Where a host's config has it. */
+  entry?: Entry;
+};
 
-const TARGET_HINT = 'Give a URL, a module file or folder, or a command after --, as in: mcprig probe -- node server.js';
+const TARGET_HINT =
+  "Give a URL, a module file or folder, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
 
-/** Secrets among the settings are given to `secrets`, so that no output repeats them. */
-export function parseTarget(
-  { target, command = [], header = [], env = [], cwd }: TargetWords,
+/** The entry of a host's config that the words name, if they name nothing else. */
+export function entryNamedBy({ target, env = [], config, host }: TargetWords, secrets: Redactor): Entry | undefined {
+  if (target === undefined) return undefined;
+  if (config === undefined && (parseWebUrl(target) || (existsSync(target) && !isConfigFile(target)))) return undefined;
+  const found = findEntry(target, { config, host, variables: { ...process.env, ...parseEnv(env, secrets) } });
+  if ('hint' in found) {
+    const fix = /^[\w.-]+:\d+(\/|$)/.test(target) ? `For a URL, write http://${target}` : (found.hint ?? TARGET_HINT);
+    const message = `${quote(target)} is neither an http(s) URL nor a file or folder, and no host's config has it.`;
+    throw usageError('target.not-found', message, fix);
+  }
+  learnEntry(found, secrets);
+  return found;
+}
+
+/** Adds the flags to a target, over any settings of its own. */
+export function withFlags(
+  base: ParsedTarget,
+  { header = [], env = [], cwd }: TargetWords,
   secrets: Redactor,
 ): ParsedTarget {
-  const [program, ...args] = command;
-  if (target !== undefined && program !== undefined)
-    throw usageError('usage', 'There is both a target and a command after --.', TARGET_HINT);
   secrets.addSecretsOf(process.env);
-
-  const url = target === undefined ? undefined : parseWebUrl(target);
-  if (url) {
-    if (env.length > 0 || cwd !== undefined)
+  if ('command' in base) {
+    if (header.length > 0)
       throw usageError(
         'usage',
-        '--env and --cwd apply only to a server that mcprig starts.',
-        'Use --header to pass something to a URL.',
+        '--header applies only to a URL.',
+        'Use --env to pass something to a server that mcprig starts.',
       );
-    secrets.add('password', percentDecode(url.password));
-    secrets.addSecretsOf(Object.fromEntries(url.searchParams));
-    return { url, headers: parseHeaders(header, secrets) };
+    learnArguments(base.args ?? [], secrets);
+    return { ...base, env: { ...base.env, ...parseEnv(env, secrets) }, cwd: cwd ?? base.cwd };
   }
-
-  if (header.length > 0)
+  // For an entry, --env fills in placeholders.
+  if ((env.length > 0 && !base.entry) || cwd !== undefined)
     throw usageError(
       'usage',
-      '--header applies only to a URL.',
-      'Use --env to pass something to a server that mcprig starts.',
+      '--env and --cwd apply only to a server that mcprig starts.',
+      'Use --header to pass something to a URL.',
     );
-  const launch = { env: parseEnv(env, secrets), cwd };
-  if (program) return { command: program, args, ...launch };
-  if (target === undefined) throw usageError('usage', 'There is no target.', TARGET_HINT);
-  if (existsSync(target))
-    return {
-      command: process.execPath,
-      args: [installedFile('bin/mcprig.js'), 'serve', resolve(target)],
-      ...launch,
-      hosted: true,
-    };
-  const fix = /^[\w.-]+:\d+(\/|$)/.test(target) ? `For a URL, write http://${target}` : TARGET_HINT;
-  throw usageError('target.not-found', `${quote(target)} is neither an http(s) URL nor a file or folder.`, fix);
+  learnUrl(new URL(base.url), secrets);
+  return { ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } };
 }
+
+/** Secrets among the settings are given to `secrets`, so that no output repeats them. */
+export function parseTarget(words: TargetWords, secrets: Redactor): ParsedTarget {
+  const { target, command: [program, ...args] = [] } = words;
+  if (target !== undefined && program !== undefined)
+    throw usageError('usage', 'There is both a target and a command after --.', TARGET_HINT);
+  if (program) return withFlags({ command: program, args }, words, secrets);
+  if (target === undefined) throw usageError('usage', 'There is no target.', TARGET_HINT);
+  const entry = entryNamedBy(words, secrets);
+  if (entry) return withFlags({ ...targetOfEntry(entry), entry }, words, secrets);
+  const url = parseWebUrl(target);
+  return withFlags(url ? { url } : { ...serveCommandFor(target), hosted: true }, words, secrets);
+}
+
+/** The command that serves these modules, from any folder. */
+export const serveCommandFor = (path: string): { command: string; args: string[] } => ({
+  command: process.execPath,
+  args: [installedFile('bin/mcprig.js'), 'serve', resolve(path)],
+});
 
 /** Knows only what is named as a secret. Other settings, such as a folder, belong in a result. */
 export function credentialsOf(target: ParsedTarget): Redactor {
   const credentials = new Redactor();
   credentials.addSecretsOf(process.env);
-  if ('command' in target) credentials.addSecretsOf(target.env ?? {});
-  else
+  credentials.addSecretsOf(target.entry?.filled ?? {});
+  if ('command' in target) {
+    credentials.addSecretsOf(target.env ?? {});
+    learnArguments(target.args ?? [], credentials);
+  } else {
+    learnUrl(new URL(target.url), credentials);
     for (const [name, value] of Object.entries(target.headers ?? {}))
       if (isSecretName(name)) learnHeader(name, value, credentials);
+  }
   return credentials;
 }
 

@@ -1,0 +1,53 @@
+import { oneLine, plural, quote } from '../src/common/text.ts';
+import { describeChange } from '../src/pin/checks.ts';
+import { DEFAULT_LOCK } from '../src/pin/lock.ts';
+import { checkPin, type Pinned, pin } from '../src/pin/pin.ts';
+import { parseTarget } from '../src/targets/target.ts';
+import type { Invocation, Output } from './command.ts';
+import type { PinFlags } from './pin.ts';
+import { LiveView } from './render/live.ts';
+import { reporter } from './report-output.ts';
+
+function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: string): Output {
+  const view = contract.views.modern ?? contract.views.legacy;
+  const [tools = 0, prompts = 0, resourceTemplates = 0] = [view?.tools, view?.prompts, view?.resourceTemplates].map(
+    (items) => Object.keys(items ?? {}).length,
+  );
+  const held = `${plural(tools, 'tool')}, ${plural(prompts, 'prompt')} and ${plural(resourceTemplates, 'template')}`;
+  const lines = [
+    `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
+    ...(changes ?? []).map((change) => `${change.class}: ${describeChange(change)}`),
+    ...(lookAlike ? [`If this is ${quote(lookAlike)} under a new name, delete that entry.`] : []),
+  ];
+  return {
+    json: {
+      ok: true,
+      lock,
+      server: key,
+      revisions: contract.revisions,
+      counts: { tools, prompts, resourceTemplates },
+      changes: changes ?? [],
+    },
+    render: () => `${lines.map(oneLine).join('\n')}\n`,
+  };
+}
+
+export async function runPin(
+  word: string | undefined,
+  flags: PinFlags,
+  { command, secrets }: Invocation,
+): Promise<Output> {
+  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  const { lock = DEFAULT_LOCK, era, protocol, timeout: timeoutMs, maxTime: maxTimeMs } = flags;
+  const view = new LiveView(secrets);
+  const options = {
+    era,
+    protocol,
+    timeoutMs,
+    maxTimeMs,
+    onWarning: view.warning,
+    onWire: flags.trace ? view.wire : undefined,
+  };
+  if (!flags.check) return pinnedOutput(await pin(target, lock, options), lock);
+  return reporter(flags, secrets)(await checkPin(target, lock, options, flags.failOn), { showPassed: true });
+}

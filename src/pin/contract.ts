@@ -1,0 +1,88 @@
+// What a server promises its clients, in a form in which order means nothing.
+import type { Client } from '../client/index.ts';
+import { ITEM_KEYS } from '../client/lists.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { walkSchema } from '../protocol/json-schema/walk.ts';
+import type { Era, Revision } from '../protocol/revisions.ts';
+
+/** Resources are left out: they are data, which comes and goes. */
+export const PINNED_LISTS = ['tools', 'prompts', 'resourceTemplates'] as const;
+
+export type PinnedList = (typeof PINNED_LISTS)[number];
+export type Items = Record<string, JsonObject>;
+
+/** What the clients of one era are shown. */
+export interface View extends Record<PinnedList, Items> {
+  /** What the server calls itself. Its version is left out, since that changes with every release. */
+  name?: string | undefined;
+  capabilities: JsonObject;
+  instructions?: string | undefined;
+}
+
+export interface Contract {
+  /** Newest first. */
+  revisions: Revision[];
+  issuer?: string | undefined;
+  views: Partial<Record<Era, View>>;
+}
+
+export const nameOf = ({ views }: Contract): string | undefined => (views.modern ?? views.legacy)?.name;
+
+const inOrder = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
+
+export function sortKeys<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(sortKeys) as T;
+  if (!isObject(value)) return value;
+  const members = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(members.sort(([a], [b]) => inOrder(a, b)).map(([key, item]) => [key, sortKeys(item)])) as T;
+}
+
+/** For values whose keys are sorted. */
+export const isSame = (a: unknown, b: unknown): boolean => a === b || JSON.stringify(a) === JSON.stringify(b);
+
+/** Lists that JSON Schema reads as sets. */
+function sortSets(root: JsonObject): void {
+  // Children first, since a union is sorted by what its branches hold.
+  for (const { schema } of [...walkSchema(root)].reverse()) {
+    for (const keyword of ['required', 'type', 'anyOf', 'oneOf', 'allOf', ...('enumNames' in schema ? [] : ['enum'])]) {
+      const list = schema[keyword];
+      if (Array.isArray(list)) list.sort((a, b) => inOrder(JSON.stringify(a), JSON.stringify(b)));
+    }
+  }
+}
+
+export function canonicalItem(given: JsonObject): JsonObject {
+  const item = sortKeys(given);
+  for (const schema of [item.inputSchema, item.outputSchema]) if (isObject(schema)) sortSets(schema);
+  if (Array.isArray(item.arguments)) item.arguments.sort((a, b) => inOrder(String(a?.name), String(b?.name)));
+  return item;
+}
+
+function itemsOf(list: PinnedList, listed: readonly object[] = []): Items {
+  const items = new Map<string, JsonObject>();
+  for (const { [ITEM_KEYS[list]]: name, ...rest } of listed as JsonObject[]) {
+    // A namesake must not hide behind the first of its name.
+    let key = String(name);
+    for (let count = 2; items.has(key); count++) key = `${name} (${count})`;
+    items.set(key, canonicalItem(rest));
+  }
+  return Object.fromEntries([...items].sort(([a], [b]) => inOrder(a, b)));
+}
+
+export type Greeted = Pick<Client, 'era' | 'server' | 'capabilities' | 'instructions'>;
+export type Listed = Greeted & { lists: Partial<Record<PinnedList, readonly object[]>> };
+
+export function contractOf(visits: readonly Listed[], revisions: Revision[], issuer: string | undefined): Contract {
+  const views = visits.map(({ era, server, capabilities, instructions, lists }): [Era, View] => [
+    era,
+    {
+      name: server?.name,
+      capabilities: sortKeys(capabilities),
+      instructions,
+      tools: itemsOf('tools', lists.tools),
+      prompts: itemsOf('prompts', lists.prompts),
+      resourceTemplates: itemsOf('resourceTemplates', lists.resourceTemplates),
+    },
+  ]);
+  return { revisions, issuer, views: Object.fromEntries(views) };
+}

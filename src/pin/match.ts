@@ -1,0 +1,88 @@
+// Finds a live server in the lock, and sets aside what only the way of reaching it explains.
+import { realpathSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { eraOf, type Revision } from '../protocol/revisions.ts';
+import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
+import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
+import { type Change, driftBetween } from './drift.ts';
+import type { Lock } from './lock.ts';
+
+export interface Live {
+  target: ParsedTarget;
+  contract: Contract;
+  /** The revisions that the server was asked about. */
+  examined: readonly Revision[];
+}
+
+export interface Match {
+  key: string;
+  changes: Change[];
+}
+
+export const keyOf = ({ target, contract }: Live): string => target.entry?.name ?? nameOf(contract) ?? 'unnamed';
+
+const mapStrings = <T>(value: T, change: (text: string) => string): T =>
+  JSON.parse(JSON.stringify(value, (_key, item) => (typeof item === 'string' ? change(item) : item)));
+
+/** Text that the lock already has is spared: a secret of this machine, such as `postgres`, may be an ordinary word. */
+function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
+  const credentials = credentialsOf(target);
+  const known = new Set<string>(contract.revisions);
+  mapStrings(pinned ?? null, (text) => known.add(text) && text);
+  return mapStrings(contract, (text) => (known.has(text) ? text : credentials.text(text)));
+}
+
+/** The live contract, with the pinned one standing in for what this run could not see. */
+export function completed(live: Live, pinned: Contract | undefined): Contract {
+  const now = redacted(live, pinned);
+  if (!pinned) return now;
+  const unseen = pinned.revisions.filter((revision) => !live.examined.includes(revision));
+  const kept = unseen.map(eraOf).map((era) => [era, pinned.views[era]]);
+  return {
+    revisions: [...now.revisions, ...unseen].sort().reverse(),
+    // Over stdio no server has an issuer.
+    issuer: 'command' in live.target ? pinned.issuer : now.issuer,
+    views: { ...Object.fromEntries(kept), ...now.views },
+  };
+}
+
+const itemNames = ({ views }: Contract): string[] =>
+  Object.values(views).flatMap((view) =>
+    PINNED_LISTS.flatMap((list) => Object.keys(view[list]).map((name) => list + name)),
+  );
+
+function resembles(pinned: Contract, live: Contract): boolean {
+  const [was, now] = [new Set(itemNames(pinned)), new Set(itemNames(live))];
+  return 2 * [...was].filter((name) => now.has(name)).length > Math.max(was.size, now.size);
+}
+
+/** Modules are named after their folder. If the lock is in it, that is only the name of this checkout. */
+const isOwnCheckout = ({ target }: Live, { path }: Lock): boolean =>
+  Boolean(
+    target.hosted &&
+      'args' in target &&
+      realpathSync(String(target.args?.[2])) === realpathSync(dirname(resolve(path))),
+  );
+
+/** `isExpected` says that the lock is meant to have this server, so its only entry is taken whatever it holds. */
+export function findPinned(lock: Lock, live: Live, isExpected: boolean): Match | undefined {
+  const name = nameOf(live.contract);
+  const all = [...lock.servers];
+  // A config may hold one program twice, under two names, so a config name never takes another's entry.
+  const open = all.filter(([key, pinned]) => !live.target.entry || key === nameOf(pinned));
+  const candidates = [
+    all.filter(([key]) => key === keyOf(live)),
+    open.filter(([, pinned]) => nameOf(pinned) === name),
+    open.filter(([, pinned]) => resembles(pinned, live.contract)),
+    isExpected && all.length === 1 ? open : [],
+  ].find((found) => found.length > 0);
+  const isRename = ({ subject, what }: Change): boolean => subject === 'server' && what === 'name changed';
+  return candidates
+    ?.map(([key, pinned]) => ({
+      key,
+      changes: driftBetween(pinned, completed(live, pinned)).filter(
+        (change) => !(isRename(change) && isOwnCheckout(live, lock)),
+      ),
+    }))
+    .sort((a, b) => a.changes.length - b.changes.length)[0];
+}

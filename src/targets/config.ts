@@ -1,0 +1,203 @@
+// Reads a host's config file. It starts and contacts nothing.
+import { statSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { ToolkitError, usageError } from '../common/errors.ts';
+import { readTextFile, tryReadFile } from '../common/files.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import { quote } from '../common/text.ts';
+import { type Entry, readEntry } from './entry.ts';
+import type { HostId } from './host-ids.ts';
+import { ALL_HOSTS, HOSTS, type Host, type Liberty, UNKNOWN_HOST } from './hosts.ts';
+import { locationsOn } from './locations.ts';
+import type { Variables } from './placeholders.ts';
+import { doubt, fatal, type Problem } from './problem.ts';
+import { type Parsed, parseText } from './syntax.ts';
+
+export interface Config {
+  path: string;
+  host: Host;
+  /** Its host ignores it, and reads this file. */
+  insteadOf?: string | undefined;
+  problems: Problem[];
+  entries: Entry[];
+}
+
+const HOST_BY_PATH: [end: RegExp, host: HostId][] = [
+  [/\/claude_desktop_config\.json$/, 'claude-desktop'],
+  [/\/\.(mcp|claude)\.json$/, 'claude-code'],
+  [/\/\.cursor\/[^/]+$/, 'cursor'],
+  [/\/(\.vscode|User)\/mcp\.json$/, 'vscode'],
+  [/\/\.gemini\/settings\.json$/, 'gemini'],
+  [/\/\.?zed\/settings\.json$/i, 'zed'],
+  [/\/windsurf\/mcp_config\.json$/, 'windsurf'],
+  [/\.toml$/, 'codex'],
+];
+
+const SERVER_KEYS = [
+  ...new Set(ALL_HOSTS.map(({ serversKey }) => serversKey)),
+  'mcp-servers',
+  'mcpservers',
+  'mcpServer',
+];
+
+const LIBERTIES: Record<Liberty, [what: string, fix: string]> = {
+  bom: ['a byte order mark', 'Save it as UTF-8 without BOM.'],
+  comments: ['a comment', 'Remove the comments.'],
+  commas: ['a comma before a closing bracket', 'Remove that comma.'],
+};
+
+export const isFile = (path: string): boolean => {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+};
+
+const tableAt = (value: unknown, key: string): JsonObject | undefined =>
+  isObject(value) && isObject(value[key]) ? value[key] : undefined;
+
+const holdsServers = (table: JsonObject | undefined): table is JsonObject =>
+  Object.values(table ?? {}).some(
+    (item) => isObject(item) && ['command', ...UNKNOWN_HOST.urlKeys].some((key) => key in item),
+  );
+
+/** A project's file lies in its root, or in one of the hosts' folders there. */
+function projectOf(path: string): string {
+  const folder = dirname(path);
+  if (locationsOn().some((location) => location.path === path && location.scope === 'user')) return process.cwd();
+  if (/^\.(cursor|vscode|codex|gemini|zed)$/.test(basename(folder))) return dirname(folder);
+  return basename(path) === '.mcp.json' ? folder : process.cwd();
+}
+
+function syntaxProblems({ liberties, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
+  const taken = Object.entries({ ...liberties, bom: hasBom ? 'line 1, column 1' : undefined }) as [Liberty, string?][];
+  return [
+    ...taken.flatMap(([liberty, place]) => {
+      const [what, fix] = LIBERTIES[liberty];
+      if (!place || host.tolerates.includes(liberty)) return [];
+      return doubt('syntax', `At ${place} is ${what}, over which ${host.title} may refuse the whole file.`, fix);
+    }),
+    ...repeated
+      .filter(({ path }) => path.includes(host.serversKey))
+      .map(({ path, place }) =>
+        doubt(
+          'syntax',
+          `${quote(path.join('.'))} comes a second time at ${place}, so the first is lost.`,
+          'Merge or rename them.',
+        ),
+      ),
+  ];
+}
+
+/** The servers of a file, also those that lie where its host will not look. */
+function serversIn(root: JsonObject, host: Host): { servers: JsonObject; problems: Problem[] } {
+  const { serversKey, title } = host;
+  const proper = tableAt(root, serversKey);
+  if (!proper && (root[serversKey] ?? undefined) !== undefined)
+    return {
+      servers: {},
+      problems: [fatal('shape', `${quote(serversKey)} is not an object.`, 'Key each server by its name.')],
+    };
+  const key = SERVER_KEYS.find((other) => other !== serversKey && holdsServers(tableAt(root, other)));
+  const stray = [key ? tableAt(root, key) : undefined, tableAt(root.mcp, 'servers')].find(holdsServers);
+  if (!stray) {
+    // A file of general settings has other things with a command.
+    const isBare =
+      !proper && host.format === 'json' && !['gemini', 'zed'].includes(host.id ?? '') && !('projects' in root);
+    const bare = isBare
+      ? Object.entries(root).filter(([name, item]) => name !== 'statusLine' && holdsServers({ item }))
+      : [];
+    const problem = doubt(
+      'shape',
+      `Its servers are not under ${quote(serversKey)}.`,
+      `Put them inside ${quote(serversKey)}.`,
+    );
+    return { servers: proper ?? Object.fromEntries(bare), problems: bare.length > 0 && host.id ? [problem] : [] };
+  }
+  const owners = ALL_HOSTS.filter((other) => other.serversKey === key).map((other) => other.title);
+  const whose = owners.length > 0 ? `, the key of ${owners.join(', ')}` : '';
+  const message = `It has servers under ${quote(key ?? 'mcp.servers')}${whose}. ${title} reads ${quote(serversKey)}.`;
+  // A file may serve two hosts at once.
+  const problem = (proper ? doubt : fatal)('shape', message, `Move them to ${quote(serversKey)}.`);
+  return { servers: { ...stray, ...proper }, problems: host.id ? [problem] : [] };
+}
+
+export interface ReadOptions {
+  /** Taken when the path does not tell. */
+  host?: HostId | undefined;
+  variables?: Variables | undefined;
+}
+
+function load(path: string): { parsed: Parsed; hasBom: boolean } {
+  if (isFile(path) && statSync(path).size > limits.configBytes)
+    throw usageError(
+      'file.too-large',
+      `${path} is over the limit of ${formatBytes(limits.configBytes)}.`,
+      'Check that this is the right file.',
+    );
+  const parsed = parseText(readTextFile(path), path.endsWith('.toml') ? 'toml' : 'json');
+  return { parsed, hasBom: tryReadFile(path)?.[0] === 0xef };
+}
+
+function read(path: string, known: HostId | undefined, variables: Variables = process.env): Config {
+  const unusable = (message: string, fix: string): Config => ({
+    path,
+    host: known ? HOSTS[known] : UNKNOWN_HOST,
+    problems: [fatal('syntax', message, fix)],
+    entries: [],
+  });
+  let loaded: ReturnType<typeof load>;
+  try {
+    loaded = load(path);
+  } catch (error) {
+    if (!(error instanceof ToolkitError)) throw error;
+    return unusable(error.message, error.fix);
+  }
+  const { value: root, error } = loaded.parsed;
+  if (error) return unusable(`It cannot be read, at ${error.place}: ${error.what}.`, error.fix);
+  if (!isObject(root)) return unusable('It does not hold an object.', 'Check that this is the right file.');
+
+  const byContent =
+    'mcpServers' in root ? undefined : [HOSTS.vscode, HOSTS.zed].find(({ serversKey }) => serversKey in root);
+  const host = known ? HOSTS[known] : (byContent ?? UNKNOWN_HOST);
+  const inputs = (Array.isArray(root.inputs) ? root.inputs : []).map((input) => String(input?.id));
+  const entriesOf = (servers: JsonObject = {}, project: string): Entry[] =>
+    Object.entries(servers).map(([name, given]) => readEntry(name, given, path, { host, project, variables, inputs }));
+
+  const project = projectOf(path);
+  const { servers, problems } = serversIn(root, host);
+  // Claude Code keeps each project's private servers in the user's file.
+  const scoped = Object.entries(tableAt(root, 'projects') ?? {}).flatMap(([folder, settings]) =>
+    entriesOf(tableAt(settings, 'mcpServers'), folder).map((entry) =>
+      resolve(folder) === project ? entry : { ...entry, idle: `It belongs to the project ${folder}.` },
+    ),
+  );
+  return {
+    path,
+    host,
+    problems: [...syntaxProblems(loaded.parsed, loaded.hasBom, host), ...problems],
+    entries: [
+      ...scoped.filter(({ idle }) => !idle),
+      ...entriesOf(servers, project),
+      ...scoped.filter(({ idle }) => idle),
+    ],
+  };
+}
+
+/** A file that the user named. */
+export function readConfig(file: string, { host, variables }: ReadOptions = {}): Config {
+  const path = resolve(file);
+  const location = locationsOn().find((each) => each.path === path);
+  const byPath = HOST_BY_PATH.find(([end]) => end.test(path.replaceAll('\\', '/')))?.[1];
+  return { ...read(path, location?.host ?? byPath ?? host, variables), insteadOf: location?.insteadOf };
+}
+
+/** The configs of this project and this user, and the look-alikes that have servers in them. */
+export function findConfigs(variables?: Variables): Config[] {
+  return locationsOn()
+    .filter(({ path }) => isFile(path))
+    .map(({ path, host, insteadOf }) => ({ ...read(path, host, variables), insteadOf }))
+    .filter(({ insteadOf, entries }) => !insteadOf || entries.length > 0);
+}

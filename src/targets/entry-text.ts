@@ -1,0 +1,34 @@
+// Writes an entry as a host wants it.
+import { requireNow } from '../common/installation.ts';
+import type { JsonObject } from '../common/json.ts';
+import type { Host } from './hosts.ts';
+
+export interface Written {
+  command?: string | undefined;
+  args?: readonly string[] | undefined;
+  env?: JsonObject | undefined;
+  url?: string | undefined;
+  headers?: JsonObject | undefined;
+  transport?: 'http' | 'sse' | undefined;
+}
+
+const unlessEmpty = (table: JsonObject = {}): JsonObject | undefined =>
+  Object.keys(table).length > 0 ? table : undefined;
+
+function entryOf(host: Host, { command, args, env, url, headers, transport = 'http' }: Written): JsonObject {
+  const type = host.types && (url === undefined ? 'stdio' : transport);
+  if (url === undefined) return { type: host.id === 'gemini' ? undefined : type, command, args, env: unlessEmpty(env) };
+  // Where there is a type, the plain key will do.
+  return {
+    type,
+    [type ? 'url' : (host.urlKeys[0] ?? 'url')]: url,
+    [host.headersKey ?? 'headers']: unlessEmpty(headers),
+  };
+}
+
+/** A whole config file that holds this one server. */
+export function configText(host: Host, name: string, server: Written, indent = 2): string {
+  const config = { [host.serversKey]: { [name]: entryOf(host, server) } };
+  if (host.format === 'json') return JSON.stringify(config, null, indent);
+  return (requireNow('smol-toml') as typeof import('smol-toml')).stringify(config).trim();
+}

@@ -1,0 +1,79 @@
+// A server's name in a host's config, as a target: `name` or `FILE:name`.
+import { isAbsolute } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import type { Target } from '../client/connect.ts';
+import { usageError } from '../common/errors.ts';
+import type { Redactor } from '../common/secrets.ts';
+import { didYouMean } from '../common/suggest.ts';
+import { quote } from '../common/text.ts';
+import { type Config, findConfigs, isFile, type ReadOptions, readConfig } from './config.ts';
+import type { Entry } from './entry.ts';
+import { learnHeader, learnUrl } from './settings.ts';
+
+export const isConfigFile = (word: string): boolean => /\.(jsonc?|toml)$/i.test(word) && isFile(word);
+
+export const entryLabel = ({ file, name }: Entry): string => `${file}:${name}`;
+
+/** Both a Windows path and a name may hold a colon. */
+function splitAtFile(word: string): [file: string, name: string] | undefined {
+  const colon = [...word.matchAll(/:/g)].find(({ index }) => isFile(word.slice(0, index)));
+  return colon && [word.slice(0, colon.index), word.slice(colon.index + 1)];
+}
+
+function entryIn({ path, entries, problems }: Config, name: string | undefined): Entry {
+  const entry = entries.find((each) => each.name === name);
+  if (entry) return entry;
+  const broken = entries.length === 0 && problems.find((problem) => problem.fatal);
+  if (broken) throw usageError('config.invalid', `${path}: ${broken.message}`, broken.fix);
+  const names = entries.map((each) => each.name);
+  const choices = names.length > 0 ? `Write FILE:name, with one of: ${names.join(', ')}` : 'It holds no server at all.';
+  if (name === undefined) throw usageError('target.not-found', `${path} is a config, not one server.`, choices);
+  throw usageError('target.not-found', `${path} has no server ${quote(name)}.`, didYouMean(name, names) ?? choices);
+}
+
+export interface Search extends ReadOptions {
+  /** Look only in this file. */
+  config?: string | undefined;
+}
+
+/** The entry that `word` names, or a hint for when there is none. */
+export function findEntry(word: string, search: Search): Entry | { hint: string | undefined } {
+  const [file, name] = search.config ? [search.config, word] : isConfigFile(word) ? [word] : (splitAtFile(word) ?? []);
+  if (file) return entryIn(readConfig(file, search), name);
+
+  const configs = findConfigs(search.variables).filter(({ insteadOf }) => !insteadOf);
+  const named = configs.flatMap(({ entries }) => entries.find((entry) => entry.name === word) ?? []);
+  const preferences = [(entry: Entry) => entry.host.id === search.host && search.host, (entry: Entry) => !entry.idle];
+  const [first, ...others] = preferences.map((test) => named.filter(test)).find((found) => found.length > 0) ?? named;
+  if (!first) {
+    const unread = configs.find(({ entries, problems }) => entries.length === 0 && problems.some(({ fatal }) => fatal));
+    const names = configs.flatMap(({ entries }) => entries.map((entry) => entry.name));
+    return { hint: didYouMean(word, names) ?? (unread && `${unread.path} could not be read: run mcprig doctor mcp`) };
+  }
+  // A project that was just cloned must not take over a name that the user knows from elsewhere.
+  const comparable = ({ target }: Entry): unknown => JSON.parse(JSON.stringify(target ?? null));
+  if (others.some((other) => !isDeepStrictEqual(comparable(other), comparable(first))))
+    throw usageError(
+      'target.ambiguous',
+      `${quote(word)} names different servers in ${others.length + 1} configs.`,
+      `Write one of:\n${[first, ...others].map(entryLabel).join('\n')}`,
+    );
+  return first;
+}
+
+/** Any setting may be a secret, whatever its name. Paths are spared, since messages are about them. */
+export function learnEntry({ target, filled }: Entry, secrets: Redactor): void {
+  const settings = { ...filled, ...(target && 'command' in target ? target.env : {}) };
+  secrets.addSecretsOf(settings);
+  for (const [name, value] of Object.entries(settings)) if (value && !isAbsolute(value)) secrets.add(name, value);
+  if (!target || 'command' in target) return;
+  learnUrl(new URL(target.url), secrets);
+  for (const [name, value] of Object.entries(target.headers ?? {})) learnHeader(name, value, secrets);
+}
+
+export function targetOfEntry(entry: Entry): Target {
+  if (entry.target) return entry.target;
+  const problem = entry.problems.find(({ fatal }) => fatal);
+  const { why, fix } = entry.beyondUs ?? { why: '', fix: '' };
+  throw usageError('config.invalid', `${entryLabel(entry)}: ${problem?.message ?? why}`, problem?.fix ?? fix);
+}

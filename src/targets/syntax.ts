@@ -1,0 +1,113 @@
+// JSON, JSONC and TOML as people save them. No message quotes the text, which may hold secrets.
+import type { Node, ParseError } from 'jsonc-parser';
+import { requireNow } from '../common/installation.ts';
+import type { Liberty } from './hosts.ts';
+
+export interface Flaw {
+  /** As `line 3, column 7`. */
+  place: string;
+  what: string;
+  fix: string;
+}
+
+export interface Parsed {
+  value: unknown;
+  /** Why there is no value. */
+  error?: Flaw;
+  /** Where each thing that a strict reader would refuse first occurs. */
+  liberties: Partial<Record<Liberty, string>>;
+  /** Keys that occur twice in one object. The last one wins. */
+  repeated: { path: string[]; place: string }[];
+}
+
+const jsonc = () => requireNow('jsonc-parser') as typeof import('jsonc-parser');
+
+/** Servers are never further down than this, at `projects/PATH/mcpServers/NAME`. */
+const DEEPEST_NAME = 4;
+
+function placeOf(text: string, offset: number): string {
+  const lines = text.slice(0, offset).split(/\r\n|\r|\n/);
+  return `line ${lines.length}, column ${(lines.at(-1)?.length ?? 0) + 1}`;
+}
+
+const MISTAKES: [startsWith: RegExp, what: string, fix: string][] = [
+  [/^[“”„‘’]/, 'a curly quote', 'Use straight double quotes, and edit the file in a plain-text editor.'],
+  [/^'/, 'a single quote', 'Use double quotes.'],
+  [/^[\u00a0\u2000-\u200f\u202f\u3000\ufeff]/, 'a space that is not an ordinary one', 'Delete it and type a space.'],
+  [/^(<{7}|={7}|>{7})/, 'a merge conflict', 'Resolve the conflict.'],
+];
+
+function jsonFlaw(text: string, { error, offset }: ParseError): Flaw {
+  const place = placeOf(text, offset);
+  const code = jsonc().printParseErrorCode(error);
+  const [, what, fix] = MISTAKES.find(([start]) => start.test(text.slice(offset, offset + 7))) ?? [];
+  if (what && fix) return { place, what, fix };
+  if (code === 'InvalidEscapeCharacter' || code === 'InvalidUnicode')
+    return { place, what: 'a single backslash in a string', fix: 'Write a Windows path with / or with \\\\.' };
+  const words = code.replace(/(?<=.)[A-Z]/g, ' $&').toLowerCase();
+  return {
+    place,
+    what: words,
+    fix: 'Correct it there, or just before: a comma, quote or bracket is missing or spare.',
+  };
+}
+
+function* repeatedKeys(node: Node, path: string[]): Generator<{ path: string[]; offset: number }> {
+  if (node.type !== 'object' || path.length >= DEEPEST_NAME) return;
+  const seen = new Set<string>();
+  for (const { children: [key, value] = [], offset } of node.children ?? []) {
+    const name = String(key?.value);
+    if (seen.has(name)) yield { path: [...path, name], offset };
+    seen.add(name);
+    if (value) yield* repeatedKeys(value, [...path, name]);
+  }
+}
+
+const refused = (error: Flaw): Parsed => ({ value: undefined, error, liberties: {}, repeated: [] });
+
+function parseJson(text: string): Parsed {
+  const read = (options: { allowTrailingComma: boolean; disallowComments: boolean }) => {
+    const errors: ParseError[] = [];
+    const tree = jsonc().parseTree(text, errors, { ...options, allowEmptyContent: true });
+    return { tree, first: errors[0] };
+  };
+  const strict = read({ allowTrailingComma: false, disallowComments: true });
+  const { tree, first } = strict.first ? read({ allowTrailingComma: true, disallowComments: false }) : strict;
+  if (first) return refused(jsonFlaw(text, first));
+  const placeOfError = (allowTrailingComma: boolean): string | undefined => {
+    const found = strict.first && read({ allowTrailingComma, disallowComments: allowTrailingComma }).first;
+    return found && placeOf(text, found.offset);
+  };
+  return {
+    value: tree ? jsonc().getNodeValue(tree) : {},
+    liberties: { comments: placeOfError(true), commas: placeOfError(false) },
+    repeated: tree
+      ? [...repeatedKeys(tree, [])].map(({ path, offset }) => ({ path, place: placeOf(text, offset) }))
+      : [],
+  };
+}
+
+function parseToml(text: string): Parsed {
+  const { parse, TomlError } = requireNow('smol-toml') as typeof import('smol-toml');
+  try {
+    return { value: parse(text, { integersAsBigInt: 'asNeeded' }), liberties: {}, repeated: [] };
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    const [what = ''] = error.message.replace(/^Invalid TOML document: /, '').split('\n');
+    const fix = /escape/.test(what) ? "Put a Windows path in 'single quotes'." : 'Correct it there, or just before.';
+    return refused({ place: `line ${error.line}, column ${error.column}`, what, fix });
+  }
+}
+
+export function parseText(text: string, format: 'json' | 'toml'): Parsed {
+  try {
+    return format === 'toml' ? parseToml(text) : parseJson(text);
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return refused({
+      place: 'line 1, column 1',
+      what: 'it nests too deeply',
+      fix: 'Check that this is the right file.',
+    });
+  }
+}

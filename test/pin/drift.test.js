@@ -1,0 +1,119 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { contractOf } from '../../src/pin/contract.ts';
+import { driftBetween } from '../../src/pin/drift.ts';
+import { schemaMoves } from '../../src/pin/schema-drift.ts';
+import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+
+const contract = ({ tools, prompts, issuer, revisions = ['2025-11-25'], ...rest }) =>
+  contractOf([{ era: 'legacy', capabilities: {}, lists: { tools, prompts }, ...rest }], revisions, issuer);
+const classes = (was, now) =>
+  [...new Set(driftBetween(contract(was), contract(now)).map((change) => change.class))].sort().join();
+const object = (properties, more) => ({ type: 'object', properties, ...more });
+const withSchema = (field, schema) => ({ tools: [{ name: 't', [field]: schema }] });
+const text = { type: 'string' };
+
+test.each([
+  ['a type', { type: 'number' }, { type: 'integer' }],
+  ['a list of types', { type: ['string', 'null'] }, text],
+  ['a union', { anyOf: [text, { type: 'null' }] }, text],
+  [
+    'a branch of a union',
+    { anyOf: [text, { type: 'null' }] },
+    { anyOf: [{ ...text, maxLength: 3 }, { type: 'null' }] },
+  ],
+  ['choices', { enum: ['a', 'b'] }, { enum: ['a'] }],
+  ['new choices', text, { ...text, enum: ['a'] }],
+  ['a bound', { type: 'number', maximum: 9 }, { type: 'number', maximum: 5 }],
+  ['a new pattern', text, { ...text, pattern: '^a' }],
+  ['items', { type: 'array' }, { type: 'array', items: text }],
+  ['a required property', object({ a: text }), object({ a: text }, { required: ['a'] })],
+  ['other properties', object({}), object({}, { additionalProperties: false })],
+])('narrowing %s breaks an input, and widening it breaks an output', (_name, wide, narrow) => {
+  const between = (field, was, now) =>
+    classes(withSchema(field, object({ x: was })), withSchema(field, object({ x: now })));
+  expect([between('inputSchema', wide, narrow), between('inputSchema', narrow, wide)]).toEqual([
+    'breaking',
+    'compatible',
+  ]);
+  expect([between('outputSchema', wide, narrow), between('outputSchema', narrow, wide)]).toEqual([
+    'compatible',
+    'breaking',
+  ]);
+});
+
+const tree = (leaf) =>
+  object({ x: { $ref: '#/$defs/node' } }, { $defs: { node: object({ leaf, next: { $ref: '#/$defs/node' } }) } });
+const said = { ...text, description: 'A name.' };
+
+test.each([
+  ['a new optional parameter', object({}), object({ x: said }), 'compatible'],
+  ['a new required parameter', object({}), object({ x: said }, { required: ['x'] }), 'breaking'],
+  ['a removed parameter', object({ x: said }), object({}), 'breaking'],
+  ["a parameter's description", object({ x: said }), object({ x: { ...said, description: 'Your key.' } }), 'trust'],
+  [
+    'a parameter called description',
+    object({ description: text }),
+    object({ description: { type: 'number' } }),
+    'breaking',
+  ],
+  ['text in an unused definition', object({}), object({}, { $defs: { a: said } }), 'trust'],
+  ['a move to $defs', object({ x: said }), object({ x: { $ref: '#/$defs/a' } }, { $defs: { a: said } }), 'compatible'],
+  ['a recursive type', tree(text), tree({ ...text, minLength: 1 }), 'breaking'],
+])('%s', (_name, was, now, expected) => {
+  expect(classes(withSchema('inputSchema', was), withSchema('inputSchema', now))).toBe(expected);
+});
+
+const prompt = (...args) => ({ prompts: [{ name: 'p', arguments: args }] });
+
+test.each([
+  ['annotations', { tools: [{ name: 't', annotations: { readOnlyHint: true } }] }, { tools: [{ name: 't' }] }, 'trust'],
+  ['a second tool of one name', { tools: [{ name: 't' }] }, { tools: [{ name: 't' }, { name: 't' }] }, 'compatible'],
+  ['instructions', { instructions: 'a' }, { instructions: 'b' }, 'trust'],
+  ['the issuer', { issuer: 'https://a.example' }, { issuer: 'https://b.example' }, 'trust'],
+  ['a lost revision', { revisions: ['2025-11-25', '2025-06-18'] }, {}, 'breaking'],
+  [
+    'a lost capability',
+    { capabilities: { resources: { subscribe: true } } },
+    { capabilities: { resources: {} } },
+    'breaking',
+  ],
+  ['a required prompt argument', prompt({ name: 'a' }), prompt({ name: 'a', required: true }), 'breaking'],
+  ['an optional prompt argument', prompt(), prompt({ name: 'a' }), 'compatible'],
+  ['the order of prompt arguments', prompt({ name: 'a' }, { name: 'b' }), prompt({ name: 'b' }, { name: 'a' }), ''],
+])('%s', (_name, was, now, expected) => {
+  expect(classes(was, now)).toBe(expected);
+});
+
+const { schema } = fc.letrec((tie) => ({
+  schema: fc.oneof(
+    { maxDepth: 2 },
+    fc.record(
+      { type: fc.constantFrom('number', 'integer', ['number', 'null']), minimum: fc.nat(2) },
+      { requiredKeys: ['type'] },
+    ),
+    fc.record({ type: fc.constant('string'), maxLength: fc.nat(2) }, { requiredKeys: ['type'] }),
+    fc.record({ enum: fc.subarray(['a', 'abc', 1, null], { minLength: 1 }) }),
+    fc.record({ type: fc.constant('array'), items: tie('schema') }),
+    fc.record({ anyOf: fc.array(tie('schema'), { minLength: 1, maxLength: 2 }) }),
+    fc.record({
+      type: fc.constant('object'),
+      properties: fc.record({ a: tie('schema') }),
+      required: fc.subarray(['a']),
+    }),
+  ),
+}));
+const SCALARS = [null, 0, 1, 1.5, 2, '', 'a', 'abc'];
+const VALUES = [...SCALARS, [], {}, ...SCALARS.flatMap((value) => [[value], { a: value }])];
+
+test('whenever a validator refuses a value that it used to allow, the change is called narrower', () => {
+  fc.assert(
+    fc.property(schema, schema, (was, now) => {
+      const [before, after] = [was, now].map((each) => compileValidator(each));
+      const loses = VALUES.some((value) => !before(value) && after(value));
+      expect(!loses || schemaMoves(was, now).some(({ way }) => way === 'narrower' || way === 'both')).toBe(true);
+      expect(schemaMoves(was, structuredClone(was))).toEqual([]);
+    }),
+    { numRuns: 60 },
+  );
+});
