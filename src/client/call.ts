@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { ToolkitError } from '../common/errors.ts';
 import { limits } from '../common/limits.ts';
 import { timedOut } from './errors.ts';
+import { LightSignal } from './light-signal.ts';
 import type { Budget, RequestOptions } from './options.ts';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -11,8 +12,8 @@ export class Call {
   readonly method: string;
   readonly options: RequestOptions;
   readonly timeoutMs: number;
-  /** Aborts when the caller gives up, the deadline passes or a question cannot be answered. */
-  readonly signal: AbortSignal;
+  /** Aborts with `signal`, which a plain tool call then never has to make. */
+  readonly lightSignal = new LightSignal();
   taskId: string | undefined;
   readonly #failure = new AbortController();
   readonly #maxRounds: number;
@@ -30,7 +31,6 @@ export class Call {
     this.method = method;
     this.options = options;
     this.timeoutMs = timeoutMs;
-    this.signal = this.#failure.signal;
     this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
     this.#maxTimeMs = Math.min(maxTimeMs ?? 10 * timeoutMs, LONGEST_TIMER_MS);
     this.#clockCanStop = maxTimeMs === undefined;
@@ -43,10 +43,16 @@ export class Call {
     if (signal.aborted) this.#onAbort();
   }
 
+  /** Aborts when the caller gives up, the deadline passes or a question cannot be answered. */
+  get signal(): AbortSignal {
+    return this.#failure.signal;
+  }
+
   readonly #onAbort = (): void => this.fail(this.options.signal?.reason);
 
   fail(reason: unknown): void {
     this.#failure.abort(reason);
+    this.lightSignal.abort(this.signal.reason);
   }
 
   /** Questions that are open at the same time make one round. */

@@ -19,13 +19,14 @@ import { META, type RequestId } from '../protocol/shapes/base.ts';
 import type { Delivery, Link, SendOptions } from '../transport/link.ts';
 import { deliver } from './deliver.ts';
 import { badReply, excerpt, RemoteError, timedOut } from './errors.ts';
+import type { Stoppable } from './light-signal.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
 export interface Sending extends Pick<SendOptions, 'headers' | 'onHead'> {
   /** How long the server may stay quiet. Progress starts it again. Without it, there is no limit. */
   timeoutMs: number | undefined;
-  signal?: AbortSignal | undefined;
+  signal?: Stoppable | undefined;
   /** Asks for progress, under the request's id as its token. */
   onProgress?: ((progress: Progress) => void) | undefined;
   /** Makes the request a subscription, which may stay quiet for good after its first event. */
@@ -39,7 +40,7 @@ export interface Sending extends Pick<SendOptions, 'headers' | 'onHead'> {
  * Gives the reply to a server's request, or nothing to leave it open.
  * `signal` aborts when it is withdrawn. `via` is the signal of the request on whose own response it came.
  */
-export type Responder = (request: Request, signal: AbortSignal, via?: AbortSignal) => Promise<Frame | undefined>;
+export type Responder = (request: Request, signal: AbortSignal, via?: Stoppable) => Promise<Frame | undefined>;
 
 interface Pending {
   method: string;
@@ -84,16 +85,17 @@ export class Channel {
   request(method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
     const { timeoutMs, signal, onProgress, onHead, resumes } = sending;
     const id = this.#nextId++;
-    const response = new AbortController();
+    // On stdio there is no response to close, and a signal is the dearest part of a request.
+    const response = this.link.transport === 'stdio' ? undefined : new AbortController();
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       this.ended.throwIfAborted();
-      const _meta = onProgress ? { ...(params._meta as JsonObject), progressToken: id } : params._meta;
+      const _meta = onProgress ? Object.assign({}, params._meta, { progressToken: id }) : params._meta;
       const frame = requestFrame(id, method, { ...params, _meta });
 
       const giveUp = (reason: unknown): void => {
         pending.reject(reason);
-        response.abort();
+        response?.abort();
         if (sending.announcesCancel) this.sendOneWay(notificationFrame('notifications/cancelled', { requestId: id }));
       };
       const onAbort = (): void => giveUp(signal?.reason);
@@ -108,7 +110,7 @@ export class Channel {
           signal?.removeEventListener('abort', onAbort);
           this.#pending.delete(id);
           finish(value);
-          settlesWithin(LINGER_MS, delivered).then((isOver) => isOver || response.abort());
+          if (response) settlesWithin(LINGER_MS, delivered).then((isOver) => isOver || response.abort());
         };
       const quiet = timeoutMs === undefined ? undefined : setTimeout(onQuiet, timeoutMs, timeoutMs);
       const pending: Pending = { method, sending, quiet, resolve: settle(resolve), reject: settle(reject) };
@@ -118,7 +120,7 @@ export class Channel {
         id,
         method,
         headers: { ...this.headers, ...sending.headers },
-        signal: response.signal,
+        signal: response?.signal,
         resumes,
         onHead,
         onFrame: (incoming) => this.#receive(incoming, id),

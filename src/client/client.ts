@@ -63,6 +63,11 @@ export class Client {
     connection.hear(this.#cache.hear);
   }
 
+  /** Aborts, with the reason, when the client is closed or its server is gone for good. */
+  get ended(): AbortSignal {
+    return this.#connection.channel.ended;
+  }
+
   /** Every page of a list. */
   async list<L extends ListName>(list: L, options: RequestOptions = {}): Promise<ItemOf<L>[]> {
     let isPastFirstPage = false;
@@ -177,14 +182,14 @@ export class Client {
 
   /** A request with all its rounds. Only a result that took no answers is given to `keep`. */
   #ask(params: JsonObject, call: Call, keep?: (result: JsonObject) => void): Promise<JsonObject> {
-    const { method, timeoutMs, signal } = call;
+    const { method, timeoutMs, lightSignal: signal } = call;
     const { idempotencyKey, onProgress } = call.options;
     const _meta =
       idempotencyKey === undefined
         ? params._meta
         : { ...(params._meta as JsonObject), 'mcprig/idempotencyKey': idempotencyKey };
     const send = async (round?: JsonObject): Promise<JsonObject> => {
-      const all = { ...params, ...round, _meta };
+      const all = Object.assign({}, params, round, { _meta });
       if (method === 'tools/call') return this.#tools.send(all, call);
       const result = await this.#connection.send(method, all, { timeoutMs, signal, onProgress });
       if (!round && (result.resultType ?? 'complete') === 'complete') keep?.(result);

@@ -118,12 +118,17 @@ export class Connection {
     }
   }
 
-  #sendOnce(method: string, params: JsonObject, { mirrored = [], ...sending }: Exchange): Promise<JsonObject> {
+  #sendOnce(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
+    // Named one by one: adding fields to a spread copy is slow enough to show under load.
+    const { mirrored = [], timeoutMs, signal, onProgress, onEvent } = exchange;
     const { revision, channel } = this;
     const meta = adapterOf(revision).requestMeta(this.#profile);
     const closingCancels = channel.link.transport === 'http' && hasTrait(revision, 'disconnectCancels');
     return channel.request(method, meta ? { ...params, _meta: { ...(params._meta as JsonObject), ...meta } } : params, {
-      ...sending,
+      timeoutMs,
+      signal,
+      onProgress,
+      onEvent,
       headers: this.usesHeaders
         ? { [HEADER.version]: revision, ...mirrorHeaders(method, this.find(method), params, mirrored) }
         : {},

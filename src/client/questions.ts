@@ -14,6 +14,7 @@ import type { Call } from './call.ts';
 import { type Responder, refuseRequest } from './channel.ts';
 import type { Connection } from './connection.ts';
 import { badReply } from './errors.ts';
+import type { Stoppable } from './light-signal.ts';
 import { unlessAborted } from './waiting.ts';
 
 export type FormQuestion = Infer<typeof shapes.formQuestion>;
@@ -126,9 +127,11 @@ export class Questions {
   };
 
   /** On stdio and on the GET stream, nothing ties a request to its call unless there is only one. */
-  #callOf(taskId: string | undefined, via: AbortSignal | undefined): Call | undefined {
+  #callOf(taskId: string | undefined, via: Stoppable | undefined): Call | undefined {
     const calls = [...this.#calls];
-    const known = calls.find((call) => call.signal === via || (taskId !== undefined && call.taskId === taskId));
+    const known = calls.find(
+      (call) => call.lightSignal === via || call.signal === via || (taskId !== undefined && call.taskId === taskId),
+    );
     const candidates = calls.filter((call) => taskId === undefined || call.taskId === undefined);
     return known ?? (candidates.length === 1 ? candidates[0] : undefined);
   }

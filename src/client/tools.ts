@@ -61,7 +61,7 @@ export class ToolCaller {
   /** One request of a call. */
   async send(params: JsonObject, call: Call): Promise<JsonObject> {
     const name = String(params.name);
-    const { timeoutMs, signal, options } = call;
+    const { timeoutMs, lightSignal: signal, options } = call;
     const attempt = async (isStale: boolean): Promise<JsonObject> => {
       const { mirrored, asTask } = (await this.#mannerOf(name, call, isStale)) ?? {};
       // Progress is always asked for, because it keeps a long call from timing out.
@@ -76,10 +76,10 @@ export class ToolCaller {
     });
   }
 
-  async #mannerOf(name: string, { signal, timeoutMs }: Call, isStale: boolean): Promise<Manner | undefined> {
+  async #mannerOf(name: string, call: Call, isStale: boolean): Promise<Manner | undefined> {
     const matters = this.#connection.usesHeaders || this.#asksForTasks;
     if (matters && (isStale || !this.#manners)) {
-      await this.#list({ signal, timeoutMs, fresh: isStale }).catch((error) => {
+      await this.#list({ signal: call.signal, timeoutMs: call.timeoutMs, fresh: isStale }).catch((error) => {
         // A server that will not list its tools may still run them.
         if (!(error instanceof RemoteError)) throw error;
         this.#manners ??= new Map();

@@ -109,7 +109,13 @@ export class StdioLink implements Link {
 
   async send(frame: Frame): Promise<undefined> {
     this.#tap?.({ kind: 'sent', frame: frame.toString() });
-    this.#child.stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
+    const { stdin } = this.#child;
+    // Frames of one turn leave in one system call.
+    if (!stdin.writableCorked) {
+      stdin.cork();
+      process.nextTick(() => stdin.uncork());
+    }
+    stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
   }
 
   evidence(): Record<string, unknown> {
