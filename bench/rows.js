@@ -6,6 +6,7 @@
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
 import { answerQuestion, followTask } from './load/conversations.js';
 import { listTools } from './load/requests.js';
+import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
@@ -56,6 +57,13 @@ export const rows = [
     target: 2,
     ...probeListing({ toolCount: 10 }),
   },
+  // In the legacy era, which is Inspector's default.
+  ...['http', 'stdio'].map((transport) => ({
+    id: `load-${transport}`,
+    title: `\`probe --load\`, ${transport === 'http' ? 'HTTP' : transport} (the client's CPU)`,
+    target: 2,
+    ...cpuPerLoadCall({ transport }),
+  })),
   {
     id: 'watch',
     title: 'Edit to new code under `--watch`',

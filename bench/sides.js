@@ -1,6 +1,7 @@
 // Who is measured, and how each is started. A side has one method for each kind of work that it can do:
 //   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
+//   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 // A command is { args, env?, cwd?, healthPath? } for Node.
@@ -31,6 +32,15 @@ export const floor = {
   probe: (server) => ({ args: [here('peers/floor-probe.js'), ...server], listIn: (output) => output.result }),
 };
 
+const inspector = (target, flags) => ({
+  args: [
+    here('node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js'),
+    ...['--cli', ...target, ...flags, '--format', 'json', '--quiet'],
+  ],
+  // Keeps it away from the system's keychain.
+  env: { MCP_INSPECTOR_SECRET_STORE: 'memory' },
+});
+
 const peers = [
   {
     id: 'sdk2',
@@ -47,13 +57,15 @@ const peers = [
     id: 'inspector',
     label: 'Inspector',
     probe: (server) => ({
-      args: [
-        here('node_modules/@modelcontextprotocol/inspector/clients/launcher/build/index.js'),
-        ...['--cli', ...server, '--method', 'tools/list', '--format', 'json', '--quiet'],
-      ],
-      // Keeps it away from the system's keychain.
-      env: { MCP_INSPECTOR_SECRET_STORE: 'memory' },
+      ...inspector(server, ['--method', 'tools/list']),
       listIn: (output) => output.result,
+    }),
+    load: ({ url, server, seconds, inFlight }) => ({
+      ...inspector(url ? [url, '--transport', 'http'] : server, [
+        ...['--method', 'tools/call', '--tool-name', 'echo', '--tool-arg', 'text=Hello'],
+        ...['--load', '--load-duration', String(seconds), '--load-concurrency', String(inFlight)],
+      ]),
+      countsIn: ({ result }) => ({ calls: result.requests, succeeded: result.ok }),
     }),
   },
   {
@@ -123,6 +135,13 @@ export const mcprig = {
   statefulFeatures: ['questions', 'listen', 'sessions', 'tasks'],
   serveStateful: ({ port }) => withGc(mcprigServe(here('modules/stateful.mcp.ts'), port)),
   probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),
+  load: ({ url, server, seconds, inFlight }) => ({
+    args: [
+      ...[mcprigBin, 'probe', '--json', '--era', 'legacy', '--call', 'echo', '--arg', 'text=Hello'],
+      ...['--load', `${seconds}s`, '--concurrency', String(inFlight), ...(url ? [url] : ['--', ...server])],
+    ],
+    countsIn: (output) => output,
+  }),
   watch({ port }) {
     const folder = scratchFolder('mcprig-watch');
     return { ...mcprigServe(folder, port, '--watch'), file: join(folder, 'bench.mcp.ts'), source: mcprigModule };

@@ -15,6 +15,11 @@ export const duration = (text: string): number => parseDuration(text) ?? invalid
 export const count = (text: string): number =>
   /^[1-9]\d{0,8}$/.test(text) ? Number(text) : invalid('Write a whole number above 0.');
 
+export function perSecond(text: string): number {
+  const rate = Number(/^(\d{1,7}(?:\.\d+)?)(?:\/s)?$/.exec(text)?.[1]);
+  return rate > 0 ? rate : invalid('Write a number of calls a second, such as 200 or 0.5.');
+}
+
 export const webUrl = (text: string): URL =>
   parseWebUrl(text) ?? invalid('Write a full URL, such as https://mcp.example.com/mcp.');
 

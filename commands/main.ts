@@ -109,7 +109,7 @@ export async function main(argv: string[]): Promise<never> {
       },
     });
     if (output) await print(output);
-    if (output?.failed) exitCode = 1;
+    if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {
     const { code, message, fix, details, blame } = asToolkitError(thrown);
     const error = secrets.json({ code, message, fix, details }) as Pick<

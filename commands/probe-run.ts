@@ -6,6 +6,7 @@ import { type ActionOptions, callTool, getPrompt, prepareCall, readResource } fr
 import { Answers } from '../src/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
 import type { ListenEvent } from '../src/probe/listen.ts';
+import { type LoadPlan, planLoad, runLoad } from '../src/probe/load/load.ts';
 import { overviewOf } from '../src/probe/overview.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
@@ -14,6 +15,7 @@ import type { ProbeFlags } from './probe.ts';
 import { renderPrompt, renderResource, renderToolResult } from './render/content.ts';
 import { renderEvent, renderStatus } from './render/events.ts';
 import { LiveView } from './render/live.ts';
+import { renderLoad } from './render/load.ts';
 import { renderOverview } from './render/overview.ts';
 
 const STOPPED = new ToolkitError({
@@ -44,8 +46,9 @@ export async function runProbe(
   const { secrets } = invocation;
   const target = targetOf(word, flags, invocation);
   const args = await readArguments(flags.arg, flags.args);
+  const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
   const view = new LiveView(secrets);
-  const answers = new Answers(flags, secrets, personAtTerminal(view));
+  const answers = new Answers(flags, secrets, load ? undefined : personAtTerminal(view));
   const redacted = (output: Output): Output => ({
     ...output,
     render: async () => view.redact(await output.render(), credentialsOf(target)),
@@ -68,7 +71,7 @@ export async function runProbe(
     onWarning: view.warning,
     onNotification: flags.logLevel && view.notification,
     // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
-    onWire: flags.trace ? view.wire : target.hosted && ((event) => client && view.serverLog(event)),
+    onWire: flags.trace ? view.wire : target.hosted && ((event) => client && !load && view.serverLog(event)),
   };
   const began = performance.now();
   client = await connectTo(target, options);
@@ -101,7 +104,7 @@ export async function runProbe(
       onTask: view.task,
     };
     const output =
-      (await act(client, flags, args, acting)) ?? (await overview(client, acting, performance.now() - began));
+      (await act(client, flags, args, acting, load)) ?? (await overview(client, acting, performance.now() - began));
     for (const name of answers.unused) view.warning(`Nothing asked for --answer ${quote(name)}.`);
     return redacted(output);
   } finally {
@@ -123,7 +126,12 @@ async function act(
   flags: ProbeFlags,
   given: GivenArguments,
   options: ActionOptions,
+  load: LoadPlan | undefined,
 ): Promise<Output | undefined> {
+  if (flags.call !== undefined && load) {
+    const report = await runLoad(client, flags.call, given, load, options);
+    return { json: report, failed: !report.ok, render: () => renderLoad(report) };
+  }
   if (flags.call !== undefined && flags.detach) {
     const { args } = await prepareCall(client, flags.call, given, options);
     const { task, result } = await client.startTool(flags.call, args, options);

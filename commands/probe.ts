@@ -1,15 +1,17 @@
 import { Option } from 'commander';
 import { usageError } from '../src/common/errors.ts';
+import type { LoadFlags } from '../src/probe/load/load.ts';
 import { LOG_LEVELS, type LogLevel } from '../src/protocol/log-levels.ts';
 import type { CommandDefinition } from './command.ts';
-import { type ConnectionFlags, count, each, withConnectionFlags } from './flags.ts';
+import { type ConnectionFlags, count, duration, each, perSecond, withConnectionFlags } from './flags.ts';
 
-export interface ProbeFlags extends ConnectionFlags {
+export interface ProbeFlags extends ConnectionFlags, LoadFlags {
   call?: string;
   read?: string;
   prompt?: string;
   task?: string;
   listen?: boolean;
+  load?: number;
   arg?: string[];
   args?: string;
   answer?: string[];
@@ -38,6 +40,8 @@ const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
   [['detach'], ['call', 'task']],
   [['cancel'], ['task']],
   [['subscribe'], ['listen']],
+  [['load'], ['call']],
+  [['concurrency', 'rate', 'threshold'], ['load']],
   [['idempotencyKey', 'resend'], ['call']],
 ];
 
@@ -87,6 +91,15 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
         .optionsGroup('Changes:')
         .option('--listen', "print the server's changes until Ctrl-C or --max-time")
         .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
+        .optionsGroup('Load:')
+        .addOption(
+          new Option('--load <duration>', 'repeat the call for this long, and measure it')
+            .argParser(duration)
+            .conflicts(['detach', 'idempotencyKey', 'resend']),
+        )
+        .option('--concurrency <count>', 'calls under way at once (default: 10, or up to 1000 with --rate)', count)
+        .option('--rate <count>', 'start this many calls a second, however slow the answers', perSecond)
+        .option('--threshold <bound>', "exit 1 unless it holds, as 'p99<200ms' or 'errors<1%'", each(String))
         .optionsGroup('Connection:'),
     ),
 

@@ -43,6 +43,7 @@ async function serveHttp() {
   }
 
   createServer((request, response) => {
+    if (request.method !== 'POST') return response.writeHead(405).end();
     const chunks = [];
     request.on('data', (chunk) => chunks.push(chunk));
     request.on('end', () => respond(JSON.parse(Buffer.concat(chunks).toString()), response));

@@ -23,6 +23,10 @@ export const limits = {
   pageItems: 5_000,
   pageBytes: 4 * MiB,
   listPages: 10_000,
+  /** Calls that `probe --load` keeps under way at once. */
+  loadConcurrency: 10_000,
+  /** Kinds of failure that `probe --load` lists. The rest are counted together. */
+  loadFailureKinds: 20,
   cachedResults: 1_000,
   cachedBytes: 32 * MiB,
   rounds: 20,

@@ -5,7 +5,7 @@ import { isObject, type JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
-import { compileValidator } from '../protocol/json-schema/validator.ts';
+import { compileValidator, type Validator } from '../protocol/json-schema/validator.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import { describeIssue } from '../protocol/shape.ts';
 import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
@@ -29,21 +29,28 @@ function named<Item extends { name: string }>(kind: string, name: string, items:
   throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
 }
 
-/** Why the official clients would refuse this result, if they would. */
-function outputProblem(
+/** Makes the check that says why the official clients would refuse a result of this tool, if they would. */
+export function outputChecker(
+  client: Client,
   { outputSchema }: Tool,
-  { isError, structuredContent }: ToolResult,
   warn: ActionOptions['warn'],
-): string | undefined {
-  if (!isObject(outputSchema) || isError) return undefined;
-  if (structuredContent === undefined) return 'it has no structuredContent';
+): (result: ToolResult) => string | undefined {
+  if (!isObject(outputSchema) || !hasTrait(client.protocolVersion, 'structuredOutput')) return () => undefined;
+  let validate: Validator | undefined;
   try {
-    const issue = compileValidator(outputSchema)(structuredContent);
-    return issue && describeIssue(issue, 'structuredContent');
+    validate = compileValidator(outputSchema);
   } catch (error) {
     warn(`The result was not checked, because the tool's output schema ${messageOf(error)}.`);
-    return undefined;
   }
+  return ({ isError, structuredContent }) => {
+    if (isError) return undefined;
+    const issue = structuredContent === undefined ? undefined : validate?.(structuredContent);
+    const problem =
+      structuredContent === undefined
+        ? 'it has no structuredContent'
+        : issue && describeIssue(issue, 'structuredContent');
+    return problem && `The result breaks the tool's output schema: ${problem}.`;
+  };
 }
 
 export async function prepareCall(
@@ -67,10 +74,8 @@ export async function callTool(
 ): Promise<{ result: ToolResult; failed: boolean }> {
   const { tool, args } = await prepareCall(client, name, given, options);
   const result = await client.callTool(name, args, options);
-  const problem = hasTrait(client.protocolVersion, 'structuredOutput')
-    ? outputProblem(tool, result, options.warn)
-    : undefined;
-  if (problem) options.warn(`The result breaks the tool's output schema: ${problem}.`);
+  const problem = outputChecker(client, tool, options.warn)(result);
+  if (problem) options.warn(problem);
   return { result, failed: result.isError === true || problem !== undefined };
 }
 
