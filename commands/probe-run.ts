@@ -8,6 +8,7 @@ import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
 import type { ListenEvent } from '../src/probe/listen.ts';
 import { type LoadPlan, planLoad, runLoad } from '../src/probe/load/load.ts';
 import { overviewOf } from '../src/probe/overview.ts';
+import { takeSampler } from '../src/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
 import { personAtTerminal } from './forms/person.ts';
@@ -48,7 +49,12 @@ export async function runProbe(
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
   const view = new LiveView(secrets);
-  const answers = new Answers(flags, secrets, load ? undefined : personAtTerminal(view));
+  const answers = new Answers(
+    flags,
+    secrets,
+    load ? undefined : personAtTerminal(view),
+    takeSampler(flags.sample, view.note),
+  );
   const redacted = (output: Output): Output => ({
     ...output,
     render: async () => view.redact(await output.render(), credentialsOf(target)),
@@ -71,7 +77,9 @@ export async function runProbe(
     onWarning: view.warning,
     onNotification: flags.logLevel && view.notification,
     // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
-    onWire: flags.trace ? view.wire : target.hosted && ((event) => client && !load && view.serverLog(event)),
+    onWire: flags.trace
+      ? view.wire
+      : target.hosted && ((event) => client && !load && view.serverLog(event, flags.logLevel !== undefined)),
   };
   const began = performance.now();
   client = await connectTo(target, options);

@@ -16,6 +16,7 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags {
   args?: string;
   answer?: string[];
   decline?: boolean;
+  sample?: boolean;
   root?: string[];
   maxRounds?: number;
   detach?: boolean;
@@ -36,7 +37,7 @@ const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
     ['arg', 'args'],
     ['call', 'prompt'],
   ],
-  [['answer', 'decline', 'maxRounds'], ACTIONS],
+  [['answer', 'decline', 'sample', 'maxRounds'], ACTIONS],
   [['detach'], ['call', 'task']],
   [['cancel'], ['task']],
   [['subscribe'], ['listen']],
@@ -82,6 +83,7 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
         .optionsGroup('Questions:')
         .option('--answer <name=value>', 'answer by field, question key or key.field', each(String))
         .option('--decline', 'decline every question that has no --answer')
+        .option('--sample', 'answer sampling requests with the provider in $MCPRIG_SAMPLING_*, at your expense')
         .option('--root <folder>', 'offer this folder as a root', each(String))
         .option('--max-rounds <count>', 'the most rounds of questions in a call (default: 20)', count)
         .optionsGroup('Tasks:')
@@ -105,6 +107,9 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
 
   async run(target, flags, invocation) {
     checkCombination(flags);
-    return (await import('./probe-run.ts')).runProbe(target, flags, invocation);
+    const { runProbe } = await import('./probe-run.ts');
+    const { traceCommand } = await import('../src/telemetry/command.ts');
+    const { LiveView } = await import('./render/live.ts');
+    return traceCommand('probe', new LiveView(invocation.secrets).warning, () => runProbe(target, flags, invocation));
   },
 };

@@ -1,7 +1,7 @@
 // Builds dist/. A start of Node pays for each file that it loads, so nearly everything is in one, whose parts run at first use.
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -55,7 +55,16 @@ await Promise.all([
   build({ ...settings, stdin: { contents: loaders.join('\n'), resolveDir: '.' }, outfile: 'dist/core.cjs' }),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
+  // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
+  build({
+    ...settings,
+    entryPoints: ['src/telemetry/opentelemetry.ts'],
+    outfile: 'dist/opentelemetry.cjs',
+    mainFields: ['module', 'main'],
+    banner: { js: '/*! Contains OpenTelemetry, copyright The OpenTelemetry Authors: see opentelemetry.LICENSE. */' },
+  }),
 ]);
+copyFileSync('node_modules/@opentelemetry/core/LICENSE', 'dist/opentelemetry.LICENSE');
 writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');
 
 const core = require('../dist/core.cjs');

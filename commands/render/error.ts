@@ -2,6 +2,7 @@ import { chalkStderr as chalk } from 'chalk';
 import type { ToolkitError } from '../../src/common/errors.ts';
 import { isObject } from '../../src/common/json.ts';
 import { clip, printable } from '../../src/common/text.ts';
+import { readableLog } from '../../src/telemetry/log-format.ts';
 
 const EVIDENCE = { stdout: "the server's stdout", stderr: "the server's stderr", result: 'the reply', stack: 'stack' };
 
@@ -9,7 +10,10 @@ export function renderError({ message, fix, details = {} }: Pick<ToolkitError, '
   const evidence = Object.entries(EVIDENCE).flatMap(([key, label]) => {
     const text = isObject(details[key]) ? clip(JSON.stringify(details[key]), 2_000) : details[key];
     return typeof text === 'string'
-      ? [chalk.dim(`  ${label}:`), printable(text).replace(/^/gm, chalk.dim('  │ '))]
+      ? [
+          chalk.dim(`  ${label}:`),
+          printable(key === 'stderr' ? readableLog(text) : text).replace(/^/gm, chalk.dim('  │ ')),
+        ]
       : [];
   });
   return `${[`${chalk.red('error:')} ${printable(message)}`, ...evidence, `  ${chalk.cyan('fix:')} ${printable(fix).replaceAll('\n', '\n       ')}`].join('\n')}\n`;

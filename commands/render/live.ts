@@ -4,6 +4,7 @@ import { type JsonObject, tryParseJson } from '../../src/common/json.ts';
 import { isSecretName, type Redactor } from '../../src/common/secrets.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
 import type { Headers } from '../../src/protocol/headers.ts';
+import { readableLog, readLogLine } from '../../src/telemetry/log-format.ts';
 import { renderStatus } from './events.ts';
 
 const BAR_WIDTH = 24;
@@ -21,6 +22,8 @@ export class LiveView {
   }
 
   readonly warning = (message: string): void => this.#print(`${chalk.yellow('warning:')} ${this.#safe(message)}`);
+
+  readonly note = (message: string): void => this.#print(chalk.dim(this.#safe(message)));
 
   readonly notification = (method: string, { level, data }: JsonObject): void => {
     if (method !== 'notifications/message') return;
@@ -40,8 +43,9 @@ export class LiveView {
 
   readonly task = (task: Task): void => this.#showStatus(`task ${task.taskId} ${renderStatus(task)}`);
 
-  readonly serverLog = (event: WireEvent): void => {
-    if (event.kind === 'stderr') this.#print(chalk.dim(this.#safe(event.text)));
+  /** A module's own messages are left out when they come as notifications too. */
+  readonly serverLog = (event: WireEvent, hearsLogs = false): void => {
+    if (event.kind === 'stderr' && !(hearsLogs && readLogLine(event.text)?.source)) this.note(readableLog(event.text));
   };
 
   readonly wire = (event: WireEvent): void => {
@@ -95,7 +99,7 @@ export class LiveView {
       case 'response':
         return `${chalk.green('←')} HTTP ${event.status}${this.#headers(event.headers)}`;
       case 'stderr':
-        return chalk.dim(`! ${this.#safe(event.text.trimEnd())}`);
+        return chalk.dim(`! ${this.#safe(readableLog(event.text.trimEnd()))}`);
     }
   }
 

@@ -1,4 +1,5 @@
 // JSON-RPC over a link: ids, replies, timeouts and cancellation. It knows nothing of eras.
+
 import { usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
@@ -20,6 +21,7 @@ import type { Delivery, Link, SendOptions } from '../transport/link.ts';
 import { deliver } from './deliver.ts';
 import { badReply, excerpt, RemoteError, timedOut } from './errors.ts';
 import type { Stoppable } from './light-signal.ts';
+import { type Peer, traceAnswer, traceRequest } from './tracing.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
@@ -62,6 +64,7 @@ export class Channel {
   headers: Record<string, string> = {};
   onNotification: (notification: Notification) => void = () => {};
   onRequest = refuseRequest;
+  readonly peer: Peer = {};
   readonly #warn: (message: string) => void;
   readonly #pending = new Map<number, Pending>();
   readonly #serving = new Map<RequestId, AbortController>();
@@ -83,8 +86,12 @@ export class Channel {
   }
 
   request(method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
-    const { timeoutMs, signal, onProgress, onHead, resumes } = sending;
     const id = this.#nextId++;
+    return traceRequest(this, { id, method, params }, sending, (traced) => this.#request(id, method, traced, sending));
+  }
+
+  #request(id: number, method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
+    const { timeoutMs, signal, onProgress, onHead, resumes } = sending;
     // On stdio there is no response to close, and a signal is the dearest part of a request.
     const response = this.link.transport === 'stdio' ? undefined : new AbortController();
     return new Promise((resolve, reject) => {
@@ -205,7 +212,9 @@ export class Channel {
     if (this.#serving.has(request.id)) return;
     const withdrawal = new AbortController();
     this.#serving.set(request.id, withdrawal);
-    const reply = await this.onRequest(request, withdrawal.signal, this.#find(owner)?.sending.signal);
+    const reply = await traceAnswer(this, request, () =>
+      this.onRequest(request, withdrawal.signal, this.#find(owner)?.sending.signal),
+    );
     this.#serving.delete(request.id);
     for (const { quiet } of this.#pending.values()) quiet?.refresh();
     if (reply && !withdrawal.signal.aborted) this.sendOneWay(reply);

@@ -4,6 +4,7 @@ import type { LogLevel } from '../protocol/log-levels.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
 import { TASKS } from '../protocol/tasks.ts';
+import { joinTelemetry } from '../telemetry/telemetry.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 import type { Link, Tap, TransportName } from '../transport/link.ts';
 import type { Command } from '../transport/stdio-link.ts';
@@ -52,6 +53,7 @@ export async function connect(target: Target, options: ConnectOptions = {}): Pro
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era) {
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
   }
+  joinTelemetry();
   const warned = new Set<string>();
   const onWarning = (message: string): void => {
     if (warned.size >= MOST_WARNINGS_KEPT) warned.clear();
@@ -68,6 +70,7 @@ export async function connect(target: Target, options: ConnectOptions = {}): Pro
       transport: 'command' in target ? 'stdio' : (target.transport ?? 'http'),
       async open(transport) {
         const channel = new Channel(await openLink(target, transport, options.onWire), onWarning);
+        if ('url' in target) channel.peer.url = target.url;
         opened.push(channel);
         signal?.throwIfAborted();
         return channel;

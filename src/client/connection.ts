@@ -45,6 +45,7 @@ export class Connection {
     this.usesHeaders = isHttp && hasTrait(revision, 'mirroredHeaders');
     this.stream = isHttp && !this.find('subscriptions/listen') ? new StandingStream(this) : undefined;
     this.#profile = { ...identity, revision };
+    channel.peer.revision = revision;
     channel.onNotification = (notification) => {
       for (const listener of this.#listeners) listener(notification);
       options.onNotification?.(notification.method, notification.params);

@@ -59,6 +59,22 @@ export const limits = {
   configBytes: 64 * MiB,
   evidenceCharacters: 2_000,
   rememberedRequests: 10_000,
+  /** Entries of `tracestate` that are passed on. */
+  traceStateMembers: 32,
+  /** The length of `tracestate` that is passed on. */
+  traceStateCharacters: 512,
+  /** Entries of `baggage` that are passed on. */
+  baggageMembers: 64,
+  /** The size of `baggage` that is passed on. */
+  baggageBytes: 8 * 1024,
+  /** How long an exit waits for the OpenTelemetry collector. */
+  flushMs: 2_000,
+  /** How long a model provider may take over one reply. */
+  samplingMs: 5 * 60_000,
+  /** Replies that one run of `probe --sample` pays for. */
+  probeSamples: 50,
+  /** Tokens in each of those replies, whatever the server asks for. */
+  probeSampleTokens: 4_096,
 } as const;
 
 export const formatBytes = (bytes: number): string => (bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / 1024} KiB`);

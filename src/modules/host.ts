@@ -149,6 +149,7 @@ export class ModuleHost {
     const turn = ++this.#activations;
     this.#environment.load(project);
     const { name = project.name, prefix = false } = this.#options;
+    this.#server.readSettings(name);
     const options = {
       server: this.#server,
       path: project.path,

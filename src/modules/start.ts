@@ -56,7 +56,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
         server.log.error(`${file}: onShutdown threw`, error),
       );
       if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
-        server.log.note(`${file}: onShutdown did not finish in time.`);
+        server.log.warn(`${file}: onShutdown did not finish in time.`);
     }
   };
 

@@ -1,4 +1,5 @@
 // Answers a server from the command line, and turns to a person only for what is left.
+
 import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
@@ -17,6 +18,7 @@ import type { Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
 import { learnSecrets, parsePairs } from './arguments.ts';
 import { type Field, fieldsOf, readField } from './form-fields.ts';
+import type { Sampler } from './sampling.ts';
 import { declinedSampling, unansweredForm, unansweredSampling, unansweredUrl } from './unanswered.ts';
 
 /** Someone at a terminal. */
@@ -50,14 +52,21 @@ export class Answers {
   readonly #declines: boolean;
   readonly #secrets: Redactor;
   readonly #person: Person | undefined;
+  readonly #sampler: Sampler | undefined;
 
-  constructor({ answer = [], decline = false, root }: AnswerFlags, secrets: Redactor, person?: Person) {
+  constructor(
+    { answer = [], decline = false, root }: AnswerFlags,
+    secrets: Redactor,
+    person?: Person,
+    sampler?: Sampler,
+  ) {
     const roots = root?.map(rootOf);
     this.#texts = parsePairs('--answer', answer);
     this.#unused = new Set(Object.keys(this.#texts));
     this.#declines = decline;
     this.#secrets = secrets;
     this.#person = person;
+    this.#sampler = sampler;
     this.handlers = {
       form: (question, asking) => this.#form(question, asking),
       url: (question, asking) => this.#url(question, asking),
@@ -143,6 +152,7 @@ export class Answers {
 
   async #sampling(question: SamplingQuestion, asking: Asking): Promise<SamplingAnswer> {
     let text = this.#take(asking.key, 'sampling');
+    if (text === undefined && this.#sampler) return this.#sampler(question, asking);
     if (text === undefined && !this.#declines) {
       if (!this.#person) throw unansweredSampling(question, asking);
       text = await this.#person.sampling(question, asking);

@@ -58,7 +58,7 @@ export function samplingLines({ systemPrompt, messages }: SamplingQuestion): str
 export const unansweredSampling = (question: SamplingQuestion, asking: Asking): ToolkitError =>
   unanswered(
     ["The server asks for a model's reply to:", ...samplingLines(question)],
-    flag(asking.key ?? 'sampling', 'TEXT'),
+    `${flag(asking.key ?? 'sampling', 'TEXT')}, or --sample to pay a model provider for it.`,
     question,
     asking,
   );

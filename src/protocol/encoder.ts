@@ -17,6 +17,8 @@ export interface Reply {
   frame: string | SharedFrame;
   /** The status that HTTP sends it with. */
   status: number;
+  /** Present if the frame is a JSON-RPC error. */
+  error?: RpcError;
 }
 
 /** A JSON-RPC error for a failure that has no tool result to travel in. */
@@ -54,10 +56,8 @@ export class Encoder {
 
   refusal(id: RequestId | undefined, fault: Fault): Reply {
     const unreadableId = hasTrait(this.#revision, 'errorsWithoutId') ? undefined : null;
-    return {
-      frame: errorFrame(id ?? unreadableId, this.#error(fault)),
-      status: this.#adapter.faults[fault.reason].status,
-    };
+    const error = this.#error(fault);
+    return { frame: errorFrame(id ?? unreadableId, error), status: this.#adapter.faults[fault.reason].status, error };
   }
 
   notification<M extends NotificationName>(name: M, params?: ParamsOf<M>): string {
@@ -69,13 +69,13 @@ export class Encoder {
   }
 
   /** A question as a request of its own, for the era that has those. */
-  question(id: string, question: Question, taskId?: string): string {
+  question(id: string, question: Question, taskId?: string, meta?: object): string {
     const params = paramsIn(this.#revision, question, id);
     return stringify({
       jsonrpc: '2.0',
       id,
       method: question.method,
-      params: taskId ? { ...params, _meta: relatedTask(taskId) } : params,
+      params: taskId || meta ? { ...params, _meta: { ...meta, ...(taskId && relatedTask(taskId)) } } : params,
     });
   }
 

@@ -32,7 +32,7 @@ export async function protect(server: Server, settings: HttpSettings, fixedToken
       for (const issuer of issuers) server.log.note(`Taking tokens for ${resource} from ${issuer}`);
       if (fixedToken) server.log.note(`Taking the token in ${TOKEN_VARIABLE}.`);
       if (issuers.length > 0 && url.protocol === 'http:' && !isLoopback(url.hostname))
-        server.log.note('Clients sign in only over HTTPS. Put a TLS proxy in front, and name it with --public-url.');
+        server.log.warn('Clients sign in only over HTTPS. Put a TLS proxy in front, and name it with --public-url.');
       return gate;
     },
   };

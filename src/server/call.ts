@@ -10,6 +10,7 @@ import type { Question } from '../protocol/questions.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import type { RequestId, RequestMeta } from '../protocol/shapes/base.ts';
 import { digestOf } from '../store/ids.ts';
+import type { TraceContext } from '../telemetry/trace-context.ts';
 import type { Audience } from './audience.ts';
 import { type Caller, ownerOf } from './caller.ts';
 import type { Catalog } from './catalog.ts';
@@ -19,6 +20,7 @@ import type { Flying } from './in-flight.ts';
 import type { Job } from './job.ts';
 import type { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
+import { traceOfCall } from './tracing.ts';
 
 /** One request, from its arrival to its one answer. */
 export class Call implements Audience, Flying {
@@ -37,6 +39,8 @@ export class Call implements Audience, Flying {
   onEnd: (() => void) | undefined;
   /** It waits on something else and does no work of its own, so a shutdown need not wait for it. */
   isOpenEnded = false;
+  /** The trace of the round or task that this request goes on with. */
+  earlierTrace: TraceContext | undefined;
   slot = -1;
   readonly #frame: Request['frame'];
   #fingerprint: string | undefined;
@@ -61,6 +65,7 @@ export class Call implements Audience, Flying {
     this.session = session;
     this.exchange = exchange;
     this.encoder = server.encoder(client.revision);
+    if (exchange.observer) exchange.observer.call = this;
   }
 
   get caller(): Caller {
@@ -90,6 +95,7 @@ export class Call implements Audience, Flying {
 
   finish(outcome: Outcome): void {
     if (this.#ended) return;
+    if (this.exchange.observer) this.exchange.observer.outcome = outcome;
     let reply: Reply;
     try {
       reply = this.encoder.reply(this.id, this.method, outcome);
@@ -117,7 +123,7 @@ export class Call implements Audience, Flying {
     const outlet = this.exchange.outlet();
     if (!outlet)
       throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
-    outlet.send(this.encoder.question(id, question, taskId));
+    outlet.send(this.encoder.question(id, question, taskId, traceOfCall(this)));
   }
 
   /** Progress must rise, so anything else is dropped. */

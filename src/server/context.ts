@@ -1,4 +1,3 @@
-import { inspect } from 'node:util';
 import { isObject } from '../common/json.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import type { ClientCapabilities } from '../protocol/shapes/base.ts';
@@ -33,7 +32,7 @@ export interface CallContext extends Asking {
     (value: number, message?: string): void;
     (value: number, total: number, message?: string): void;
   };
-  /** Reaches the client only if it asked for that level. */
+  /** Goes to the server's log, and to the client if it asked for that level. */
   readonly log: {
     (level: Level, data: unknown): void;
     (message: unknown, options?: { level?: Level; data?: unknown }): void;
@@ -123,7 +122,10 @@ export class Context implements CallContext {
   }
 
   get ask(): Asking['ask'] {
-    return async (question, options) => this.#running('A question').job.questions.ask(question, options);
+    return async (question, options) => {
+      const run = this.#running('A question');
+      return run.job.questions.ask(question, run, options);
+    };
   }
 
   get confirm(): Asking['confirm'] {
@@ -160,7 +162,9 @@ export class Context implements CallContext {
   }
 
   #log(level: LogLevel, data: unknown): void {
-    if (this.#run?.ended === false) this.#run.job.audience.log(level, this.#server.log.secrets.json(data));
-    else this.#server.log.note(`${level}: ${typeof data === 'string' ? data : inspect(data)}`);
+    const { log } = this.#server;
+    const safe = log.secrets.json(data);
+    log.relay(this.#run?.job.entry.label ?? this.#module, level, safe);
+    if (this.#run?.ended === false) this.#run.job.audience.log(level, safe);
   }
 }

@@ -1,4 +1,5 @@
 // The way in. Each frame is classified once, by era, and every request then takes the same path.
+
 import { isThenable } from '../common/eventually.ts';
 import { quote } from '../common/text.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
@@ -17,6 +18,7 @@ import { splitExchange } from './legacy/batch.ts';
 import { initialize } from './legacy/handlers.ts';
 import { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
+import { observed } from './tracing.ts';
 
 const NO_SESSION = new Fault(
   'invalidRequest',
@@ -78,7 +80,8 @@ function receiveBatch(server: Server, messages: Message[], exchange: Exchange, s
   }
 }
 
-function receiveMessage(server: Server, message: Message, exchange: Exchange): void {
+function receiveMessage(server: Server, message: Message, given: Exchange): void {
+  const exchange = observed(server, message, given);
   if (message.kind === 'request') {
     if (server.closing)
       refuse(server, exchange, new Fault('unavailable', 'The server is shutting down. Try again.'), message.id);

@@ -2,6 +2,7 @@ import type { Reply } from '../protocol/encoder.ts';
 import type { Headers } from '../protocol/headers.ts';
 import type { Caller } from './caller.ts';
 import type { Session } from './legacy/sessions.ts';
+import type { Observer } from './tracing.ts';
 
 /** Where messages that are not a reply go. */
 export interface Outlet {
@@ -30,6 +31,8 @@ export interface Exchange {
   readonly headers?: Headers | undefined;
   /** Never over HTTP. */
   readonly connection?: Connection | undefined;
+  /** Only while telemetry is on. */
+  readonly observer?: Observer;
   /** Opens the way for messages ahead of the reply. There is none to a client that takes only JSON. */
   outlet(isLasting?: boolean): Outlet | undefined;
   /** Called once. */

@@ -1,4 +1,5 @@
 // What an error means: for the caller, and for trying again.
+
 import type { JsonObject } from '../common/json.ts';
 import { failureAsFault } from '../protocol/encoder.ts';
 import { Fault, ProtocolError } from '../protocol/faults.ts';
@@ -9,6 +10,7 @@ import { StoreError } from '../store/shared.ts';
 import type { Call } from './call.ts';
 import { ArgumentsRefused } from './contract.ts';
 import type { Job } from './job.ts';
+import { traceOfJob } from './tracing.ts';
 
 /** Carries a refusal out through an author's code, so that it reaches the wire as itself. */
 export class Refusal extends ToolError {
@@ -60,14 +62,19 @@ export const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutco
     ? { kind: 'toolFailed', failure }
     : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
 
-export function outcomeOfError({ server, entry, origin, codeStarted }: Job, error: unknown): FinalOutcome {
+export function outcomeOfError(job: Job, error: unknown): FinalOutcome {
+  const { server, entry, origin, codeStarted } = job;
   // A legacy revision has no error for a missing capability, and a tool's result at least reaches the model.
   if (
     error instanceof Refusal &&
     (error.fault.reason !== 'missingCapability' || hasTrait(origin.client.revision, 'capabilityErrors'))
   )
     return error.fault;
-  const failure = server.log.failure(entry.label, codeStarted && !entry.repeatable ? afterCodeStarted(error) : error);
+  const failure = server.log.failure(
+    entry.label,
+    codeStarted && !entry.repeatable ? afterCodeStarted(error) : error,
+    traceOfJob(job),
+  );
   if (error instanceof ProtocolError) {
     const { message, ...standard } = failure;
     return new Fault(

@@ -1,4 +1,5 @@
 // The one path by which a tool, resource, prompt or completer is run.
+
 import { formatDuration } from '../common/duration.ts';
 import { type Eventually, isThenable } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
@@ -12,6 +13,7 @@ import type { Flying } from './in-flight.ts';
 import { Questions } from './questions/questions.ts';
 import { Run } from './run.ts';
 import type { Server } from './server.ts';
+import { type JobSpan, spanFor, traceOfJob } from './tracing.ts';
 
 const LONGEST_RETRY_DELAY_MS = 30_000;
 const NEVER = Number.POSITIVE_INFINITY;
@@ -42,6 +44,8 @@ export class Job implements Flying {
   isAwaitedLater = false;
   /** Set once the job is, or is becoming, a task. */
   task: Promise<void> | undefined;
+  /** Only while telemetry is on. */
+  span: JobSpan | undefined;
   readonly #body: (run: Run) => Eventually<unknown>;
   readonly #present: Present;
   #recorders: ((outcome: Outcome) => Promise<void>)[] | undefined;
@@ -97,6 +101,7 @@ export class Job implements Flying {
       );
       return;
     }
+    this.span = spanFor(this);
     this.#attempt();
     if (this.#concluded && !this.#recorders) return;
     this.server.jobs.add(this);
@@ -197,7 +202,7 @@ export class Job implements Flying {
       this.#report(error);
       return;
     }
-    this.server.log.error(`${this.entry.label} failed and will be tried again`, error);
+    this.server.log.error(`${this.entry.label} failed and will be tried again`, error, traceOfJob(this));
     const delayMs = Math.min(retry.delayMs * 2 ** this.#retries++, Math.max(retry.delayMs, LONGEST_RETRY_DELAY_MS));
     this.expiresAt = NEVER;
     this.#retryTimer = setTimeout(() => this.#attempt(), delayMs);
@@ -225,6 +230,7 @@ export class Job implements Flying {
     this.expiresAt = NEVER;
     if (this.#retryTimer) clearTimeout(this.#retryTimer);
     this.#questions?.close();
+    this.span?.end?.(outcome);
     if (this.#recorders || this.task)
       Promise.allSettled([this.task])
         .then(() => this.#store(outcome))

@@ -1,10 +1,15 @@
 import { inspect } from 'node:util';
-import { messageOf, ToolkitError } from '../common/errors.ts';
+import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import { installedFile } from '../common/installation.ts';
+import { isObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { Redactor } from '../common/secrets.ts';
-import { clip, printable } from '../common/text.ts';
+import { clip } from '../common/text.ts';
+import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import { type Failure, ToolError } from '../protocol/tool-error.ts';
+import { asJsonLine, asText, type LogEntry } from '../telemetry/log-format.ts';
+import { currentTrace } from '../telemetry/telemetry.ts';
+import { idsOf, type TraceContext } from '../telemetry/trace-context.ts';
 
 const LONGEST_MESSAGE = 8_000;
 const LONGEST_ENTRY = 64_000;
@@ -17,39 +22,84 @@ function writeToStderr(line: string): void {
   if (process.stderr.writableLength < limits.unreadBytes) process.stderr.write(`${line}\n`);
 }
 
+function choiceIn<Choice extends string>(variable: string, choices: readonly Choice[]): Choice | undefined {
+  const given = process.env[variable]?.trim().toLowerCase();
+  const choice = choices.find((candidate) => candidate === (given === 'warn' ? 'warning' : given));
+  if (given && !choice)
+    throw usageError('log.settings', `${variable} has an unknown value.`, `Use one of ${choices.join(', ')}.`);
+  return choice;
+}
+
 /** The server's own log, and the one place where an error is made fit to leave the process. */
 export class ServerLog {
   readonly secrets = new Redactor();
   readonly #write: (line: string) => void;
+  #format: 'text' | 'json' | undefined;
+  #lowest: LogLevel = 'info';
 
   constructor(write = writeToStderr) {
     this.#write = write;
   }
 
-  note(message: string): void {
-    this.#write(`mcprig: ${printable(clip(this.secrets.text(message), LONGEST_ENTRY))}`);
+  readSettings(): void {
+    this.#format = choiceIn('MCPRIG_LOG_FORMAT', ['text', 'json']);
+    this.#lowest = choiceIn('MCPRIG_LOG_LEVEL', LOG_LEVELS) ?? 'info';
   }
 
-  error(what: string, thrown: unknown): void {
-    this.note(`${what}: ${describe(thrown)}`);
+  note(message: string): void {
+    this.#add('info', message);
+  }
+
+  readonly warn = (message: string): void => this.#add('warning', message);
+
+  error(what: string, thrown: unknown, trace?: TraceContext): void {
+    this.#add('error', `${what}: ${describe(thrown)}`, {}, trace);
+  }
+
+  /** What an author's code said. `said` has been through `secrets.json`. */
+  relay(source: string, level: LogLevel, said: unknown): void {
+    if (!this.#takes(level)) return;
+    const json = JSON.stringify(said);
+    // An entry stays bounded, so data that is too long becomes the start of its JSON.
+    if (typeof said === 'string' || json.length > LONGEST_ENTRY)
+      this.#add(level, typeof said === 'string' ? said : json, { source });
+    else if (hasMessageAndData(said)) this.#add(level, said.message, { source, data: said.data });
+    else this.#add(level, '', { source, data: said });
   }
 
   /** Logs the whole error under a new id, and returns the part that the caller may see. */
-  failure(what: string, thrown: unknown): Failure {
+  failure(what: string, thrown: unknown, trace?: TraceContext): Failure {
     const correlationId = Math.floor(Math.random() * 2 ** 48)
       .toString(16)
       .padStart(12, '0');
     const { code, retryable } =
       thrown instanceof ToolError ? thrown : { code: 'EXECUTION_FAILED' as const, retryable: false };
-    this.error(`${what} failed [${code}, ref ${correlationId}]`, thrown);
+    const whole = `${what} failed [${code}, ref ${correlationId}]: ${describe(thrown)}`;
+    this.#add('error', whole, { code, ref: correlationId }, trace);
     const message = clip(this.secrets.text(withoutStack(messageOf(thrown))), LONGEST_MESSAGE);
     return { code, message: message || 'The call failed.', retryable, correlationId };
   }
+
+  #takes(level: LogLevel): boolean {
+    return LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(this.#lowest);
+  }
+
+  #add(level: LogLevel, text: string, fields: Partial<LogEntry> = {}, trace = currentTrace()): void {
+    if (!this.#takes(level)) return;
+    const message = clip(this.secrets.text(text), LONGEST_ENTRY);
+    const entry = { time: new Date().toISOString(), level, message, ...fields, ...idsOf(trace) };
+    const isForPerson = this.#format ? this.#format === 'text' : process.stderr.isTTY;
+    this.#write(isForPerson ? asText(entry) : asJsonLine(entry));
+  }
 }
+
+const hasMessageAndData = (said: unknown): said is { message: string; data: unknown } =>
+  isObject(said) && typeof said.message === 'string' && Object.keys(said).join() === 'message,data';
 
 function describe(thrown: unknown): string {
   if (thrown instanceof ToolkitError) return `${thrown.message}\n${thrown.fix}`;
   if (thrown instanceof ToolError && thrown.cause === undefined) return thrown.message;
+  if (thrown instanceof ToolError && typeof thrown.cause === 'string') return `${thrown.message}\n${thrown.cause}`;
   const ours = installedFile('dist');
   const isOurFrame = (line: string): boolean =>
     /^\s+at .*[^{]$/.test(line) && (line.includes(ours) || line.includes('node:'));

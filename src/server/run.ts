@@ -1,13 +1,21 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { type Eventually, isThenable } from '../common/eventually.ts';
+import type { TraceContext } from '../telemetry/trace-context.ts';
 import { Context } from './context.ts';
 import { drive, isGenerator } from './generators.ts';
 import type { Job } from './job.ts';
+import { traceOfJob } from './tracing.ts';
 
 const current = new AsyncLocalStorage<Run>();
 
 /** The run whose code is executing, however many awaits and callbacks deep. */
 export const currentRun = (): Run | undefined => current.getStore();
+
+/** Looked up only when something passes it on, so that carrying a trace costs a plain call nothing. */
+export function traceOfCurrentRun(): TraceContext | undefined {
+  const run = current.getStore();
+  return run && traceOfJob(run.job);
+}
 
 /** One execution of an author's code. It ends once, whichever of a result, an error or an abort comes first. */
 export class Run {
@@ -41,7 +49,7 @@ export class Run {
 
   start(body: (run: Run) => Eventually<unknown>): void {
     try {
-      this.#follow(current.run(this, body, this));
+      this.#follow(this.#enter(body));
     } catch (error) {
       this.#fail(error);
     }
@@ -66,6 +74,11 @@ export class Run {
     current.run(this, () => this.#controller?.abort(reason));
   }
 
+  #enter(code: (run: Run) => Eventually<unknown>): Eventually<unknown> {
+    const { span } = this.job;
+    return span ? span.operation.within(() => current.run(this, code, this)) : current.run(this, code, this);
+  }
+
   #fail(error: unknown): void {
     if (this.#end()) this.job.failed(this.#abortReason ?? error);
     else if (!this.#abortReason) this.job.server.log.error('A call that had already ended threw', error);
@@ -78,7 +91,7 @@ export class Run {
         (error) => this.#fail(error),
       );
     } else if (isGenerator(value)) {
-      this.#follow(current.run(this, drive, value, this));
+      this.#follow(this.#enter((run) => drive(value, run)));
     } else if (this.#end()) {
       this.job.returned(value);
     }

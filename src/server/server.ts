@@ -7,10 +7,12 @@ import { type Era, type Revision, revisionsOf } from '../protocol/revisions.ts';
 import { anything } from '../protocol/shape.ts';
 import type { ServerCapabilities } from '../protocol/shapes/base.ts';
 import { TASKS } from '../protocol/tasks.ts';
+import { providerSettings } from '../sampling/settings.ts';
 import { Cluster } from '../store/cluster.ts';
 import { SharedStore, StoreError } from '../store/shared.ts';
 import type { StoreLocation } from '../store/store.ts';
 import { Table } from '../store/table.ts';
+import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
 import type { Access } from './access.ts';
 import type { Call } from './call.ts';
 import type { Caller } from './caller.ts';
@@ -27,7 +29,9 @@ import { type SessionLimits, Sessions } from './legacy/sessions.ts';
 import { ServerLog } from './log.ts';
 import { LiveQuestions } from './questions/live.ts';
 import { Rounds } from './questions/rounds.ts';
+import { Sampler } from './questions/sampler.ts';
 import { Quota } from './quota.ts';
+import { traceOfCurrentRun } from './run.ts';
 import { type HandleRecord, handleRecord } from './state/handles.ts';
 import { Idempotency } from './state/idempotency.ts';
 import { Locks } from './state/locks.ts';
@@ -101,6 +105,9 @@ export class Server {
   readonly memories: Table<unknown>;
   readonly handles: Table<HandleRecord>;
 
+  /** Without one, sampling asks the client. */
+  sampler: Sampler | undefined;
+
   #catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
   #encoders: Partial<Record<Revision, Encoder>> = {};
   #closing = false;
@@ -150,6 +157,15 @@ export class Server {
       capabilities: { ...CAPABILITIES, tasks, extensions: this.registry.advertised },
       instructions: this.access ? this.access.instructions(caller, this.#catalog) : this.#catalog.instructions,
     };
+  }
+
+  /** Call this once the environment is complete, and before modules load: they may ask for a tracer or a meter. */
+  readSettings(name: string): void {
+    this.log.readSettings();
+    const provider = providerSettings();
+    this.sampler = provider && new Sampler(provider, this.log);
+    findTraceWith(traceOfCurrentRun);
+    startTelemetry({ name, warn: this.log.warn });
   }
 
   /** Serves `catalog` from now on. Resolves when the last job on the old one has ended. */
@@ -212,6 +228,6 @@ export class Server {
     this.deadlines.close();
     this.sessions.close();
     await settlesWithin(LAST_WRITES_MS, this.cluster.presence.leave());
-    await this.store.close();
+    await Promise.all([this.store.close(), flushTelemetry(this.log.warn)]);
   }
 }

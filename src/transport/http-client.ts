@@ -9,6 +9,8 @@ import { CONNECTION_LOST, type Tap } from './link.ts';
 export interface Endpoint {
   url: string | URL;
   headers?: Readonly<Record<string, string>> | undefined;
+  /** Goes through no proxy. */
+  direct?: boolean | undefined;
 }
 
 export type HttpResponse = Dispatcher.ResponseData & { url: URL };
@@ -66,16 +68,18 @@ export class HttpClient {
   readonly url: URL;
   readonly #headers: Record<string, string>;
   readonly #tap: Tap | undefined;
-  // Deadlines are the client's business: a quiet stream is not a dead one.
-  readonly #dispatcher = new EnvHttpProxyAgent({
-    httpProxy: proxyIn('HTTP_PROXY'),
-    httpsProxy: proxyIn('HTTPS_PROXY'),
-    headersTimeout: 0,
-    bodyTimeout: 0,
-    proxyTunnel: false,
-  });
+  readonly #dispatcher: Dispatcher;
 
-  constructor({ url, headers = {} }: Endpoint, tap?: Tap) {
+  constructor({ url, headers = {}, direct }: Endpoint, tap?: Tap) {
+    // Deadlines are the client's business: a quiet stream is not a dead one.
+    this.#dispatcher = new EnvHttpProxyAgent({
+      httpProxy: proxyIn('HTTP_PROXY'),
+      httpsProxy: proxyIn('HTTPS_PROXY'),
+      noProxy: direct ? '*' : undefined,
+      headersTimeout: 0,
+      bodyTimeout: 0,
+      proxyTunnel: false,
+    });
     this.url = new URL(url);
     this.#tap = tap;
     this.#headers = { 'user-agent': `mcprig/${VERSION}` };

@@ -70,9 +70,9 @@ describe('a mistake is named with its file, line and fix', () => {
     const file = join(server.folder, 'shop.mcp.ts');
     server.stderr = '';
     saveAtomically(file, source);
-    await server.logged(/old code: .*\n.*\n|Reloaded/);
-    expect(server.stderr).toContain(`${file}:2: ${message}`);
-    expect(server.stderr).toContain(`\n${fix}`);
+    const { input: log } = await server.logged(/old code: .*\n.*\n|Reloaded/);
+    expect(log).toContain(`${file}:2: ${message}`);
+    expect(log).toContain(`\n${fix}`);
     expect(await server.text('old')).toBe('old');
   });
 });

@@ -9,6 +9,15 @@ export const BIN = repoPath('bin/mcprig.js');
 /** Resolves with the first truthy value. Unlike `expect.poll`, it also works in hooks and concurrent tests. */
 export const until = (check, interval = 20) => vi.waitUntil(check, { timeout: 50_000, interval });
 
+/** Another process can write into the middle of a line. */
+function messageIn(line) {
+  try {
+    return JSON.parse(line).message;
+  } catch {
+    return line;
+  }
+}
+
 /** Starts a process that is killed when the test file ends. `stdout` and `stderr` grow as it writes. */
 export function start(command, args, { env, cwd } = {}) {
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
@@ -24,11 +33,12 @@ export function start(command, args, { env, cwd } = {}) {
     child.kill(signal);
     return running.exited;
   };
-  /** Resolves with the first match in stderr, and fails if the process ends without one. */
+  const log = () => running.stderr.replace(/^\{"time":.*\n/gm, (line) => `${messageIn(line)}\n`);
+  /** Resolves with the first match in stderr, where a JSON log line counts as its message, and fails if the process ends without one. */
   running.logged = async (pattern) => {
-    await until(() => pattern.test(running.stderr) || child.stderr.readableEnded);
-    expect(running.stderr).toMatch(pattern);
-    return pattern.exec(running.stderr);
+    await until(() => pattern.test(log()) || child.stderr.readableEnded);
+    expect(log()).toMatch(pattern);
+    return pattern.exec(log());
   };
   cleanUp(() => child.kill('SIGKILL'));
   return running;

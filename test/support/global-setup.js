@@ -13,7 +13,12 @@ export default function setup() {
   });
   // Extra certificates slow every start of Node, and the rest would change what the tests see.
   for (const name of Object.keys(process.env)) {
-    if (/^(NODE_EXTRA_CA_CERTS|FORCE_COLOR|(https?|all|no)_proxy)$/i.test(name)) delete process.env[name];
+    if (
+      /^(NODE_EXTRA_CA_CERTS|FORCE_COLOR|(https?|all|no)_proxy|OTEL_.*|MCPRIG_(SAMPLING|LOG)_.*|TRACEPARENT|TRACESTATE|BAGGAGE)$/i.test(
+        name,
+      )
+    )
+      delete process.env[name];
   }
   return () => rmSync(scratch, { recursive: true, force: true, maxRetries: 3 });
 }

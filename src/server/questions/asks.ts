@@ -50,7 +50,7 @@ export interface Asking {
     /** Gives the action and the content. */
     (request: RawElicitation): Promise<AnswerTo<Elicitation>>;
   };
-  /** Gives the text that the client's model wrote. */
+  /** Gives the text that a model wrote: the server's own provider if it has one, or else the client's. */
   readonly sample: (request: string | (Keyed & Partial<Sampling> & { prompt?: string })) => Promise<string>;
   readonly roots: (options?: Keyed) => Promise<{ uri: string; name?: string | undefined }[]>;
 }

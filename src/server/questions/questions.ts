@@ -1,4 +1,5 @@
 // A job's questions. Rounds, live requests and tasks differ only in how they carry them.
+
 import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { parseWebUrl } from '../../common/network.ts';
@@ -8,9 +9,11 @@ import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
 import { question as questionShape } from '../../protocol/shapes/questions.ts';
+import { suitsProvider } from '../../sampling/settings.ts';
 import { digestOf } from '../../store/ids.ts';
 import { refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
+import type { Run } from '../run.ts';
 import type { Keyed } from './asks.ts';
 
 /** An answer, with the digest of the question that it was given to. */
@@ -71,6 +74,7 @@ export class Questions {
   readonly #keysUsed = new Set<string>();
   /** What each key has stood for in any attempt. A client may take a key that it has seen for the same question. */
   readonly #digests = new Map<string, string>();
+  #hasAsked = false;
   #posing: NodeJS.Immediate | undefined;
   #giveBackPlace: (() => void) | undefined;
 
@@ -79,7 +83,7 @@ export class Questions {
   }
 
   get hasAsked(): boolean {
-    return this.#keysUsed.size > 0;
+    return this.#hasAsked;
   }
 
   get open(): Record<string, Question> {
@@ -99,11 +103,15 @@ export class Questions {
     return Object.values(this.offered?.asked ?? {}).includes(digestOf(question));
   }
 
-  ask<Q extends Question>(given: Q, { key: chosen }: Keyed = {}): Promise<AnswerTo<Q>> {
+  ask<Q extends Question>(given: Q, run: Pick<Run, 'signal'>, { key: chosen }: Keyed = {}): Promise<AnswerTo<Q>> {
     if (this.#job.origin.method.name === 'completion/complete') throw new Error('A completer cannot ask questions.');
     const question = checked(given);
     const digest = digestOf(question);
     const key = this.#unusedKey(chosen ?? defaultKey(question), digest);
+    const { sampler } = this.#job.server;
+    if (sampler && suitsProvider(question))
+      return this.#answerHere(key, digest, () => sampler.sample(question.params, run.signal)) as Promise<AnswerTo<Q>>;
+    this.#hasAsked = true;
     const known = this.#knownAnswer(key, question, digest, chosen !== undefined);
     if (known !== undefined) return Promise.resolve(structuredClone(known) as AnswerTo<Q>);
 
@@ -161,6 +169,7 @@ export class Questions {
   /** A new attempt asks under the same keys, and so finds the answers that it already has. */
   startOver(): void {
     this.#keysUsed.clear();
+    this.#hasAsked = false;
   }
 
   close(): void {
@@ -176,6 +185,12 @@ export class Questions {
     this.#digests.set(key, digest);
     this.#keysUsed.add(key);
     return key;
+  }
+
+  /** Kept like a client's answer, so that code that runs again neither pays twice nor gets other words. */
+  async #answerHere(key: string, digest: string, answer: () => Promise<unknown>): Promise<unknown> {
+    if (own(this.answered, key)?.[0] !== digest) this.answered[key] = [digest, await answer()];
+    return structuredClone(this.answered[key]?.[1]);
   }
 
   #knownAnswer(key: string, question: Question, digest: string, isNamed: boolean): unknown {

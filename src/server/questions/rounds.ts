@@ -1,4 +1,5 @@
 // Questions in the modern era: a request ends with them, and a new one brings the answers.
+
 import { isObject } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -8,8 +9,10 @@ import { hasTrait } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
 import { Table } from '../../store/table.ts';
+import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Job } from '../job.ts';
 import type { Server } from '../server.ts';
+import { traceOfJob } from '../tracing.ts';
 import { HeldCalls, SPENT, type Ticket } from './held.ts';
 import { type Answered, readAnswers } from './questions.ts';
 import { Sealer } from './sealer.ts';
@@ -22,7 +25,10 @@ interface Replay {
   once?: { permit: string; questions: Record<string, Question> } | undefined;
 }
 
-type State = { expiresAt: number; rounds: number } & ({ replay: Replay; held?: undefined } | { held: Ticket });
+type State = { expiresAt: number; rounds: number; trace: TraceContext | undefined } & (
+  | { replay: Replay; held?: undefined }
+  | { held: Ticket }
+);
 
 const FORGED = new Fault(
   'badParams',
@@ -54,6 +60,7 @@ export class Rounds {
     if (typeof requestState === 'string') {
       const state = (await this.#sealer.open(requestState, call.fingerprint)) as State | undefined;
       if (!state) return FORGED;
+      call.earlierTrace = state.trace;
       if (state.expiresAt < Date.now()) return EXPIRED;
       // The client may be repeating a last round whose reply it never got.
       const repeated = await job.server.idempotency.storedOutcome(job);
@@ -81,7 +88,7 @@ export class Rounds {
         `The call passed the limit of ${limits.rounds} rounds. A question whose wording changes each time is never settled.`,
       );
     const mayRunAgain = entry.repeatable || entry.definition.resumable || !job.codeStarted;
-    const common = { expiresAt: Date.now() + this.#answerMs, rounds: ++questions.rounds };
+    const common = { expiresAt: Date.now() + this.#answerMs, rounds: ++questions.rounds, trace: traceOfJob(job) };
     const open = questions.open;
     if (!mayRunAgain) {
       await this.#held.hold(job, audience, async (held) => ({

@@ -1,10 +1,12 @@
 // The methods of both task protocols. Their differences on the wire are the encoder's business.
+
 import type { JsonObject } from '../../common/json.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
 import { isOver } from '../../protocol/tasks.ts';
 import { GONE } from '../../store/cluster.ts';
 import { isUnguessableId } from '../../store/ids.ts';
+import { readTraceContext } from '../../telemetry/trace-context.ts';
 import type { Call } from '../call.ts';
 import { ownerOf } from '../caller.ts';
 import type { Handler } from '../handlers.ts';
@@ -21,6 +23,7 @@ const aboutTask =
   ): Handler<Params & { taskId: string }> =>
   async (params, call) => {
     const task = await call.server.tasks.records.find(ownerOf(call.caller), params.taskId);
+    call.earlierTrace = readTraceContext(task);
     return task ? handle(task, call, params) : UNKNOWN;
   };
 

@@ -15,6 +15,8 @@ export interface TaskRecord extends TaskState {
   /** The legacy session that hears of its changes. */
   session?: string | undefined;
   repeatable: boolean;
+  /** For the requests about it that name no trace. Baggage is not stored. */
+  traceparent?: string | undefined;
 }
 
 const record = s.object({

@@ -1,7 +1,6 @@
 import { clip } from '../../common/text.ts';
 import { failureAsFault } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
-import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
 import type { TaskState } from '../../protocol/tasks.ts';
 import type { Audience } from '../audience.ts';
@@ -50,12 +49,8 @@ export class RunningTask implements Audience, Flying {
     this.#progress = { message, timer: this.#progress?.timer ?? setTimeout(flush, PROGRESS_EVERY_MS) };
   }
 
-  log(level: LogLevel, data: unknown): void {
-    if (level !== 'debug')
-      this.job.server.log.note(
-        `${this.job.entry.label}: ${level}: ${typeof data === 'string' ? data : JSON.stringify(data)}`,
-      );
-  }
+  /** A task has no log notifications. */
+  log(): void {}
 
   pose(): Promise<void> {
     this.job.waitForAnswers(this.record.createdAt + this.record.ttlMs - Date.now());

@@ -13,6 +13,7 @@ import type { Job } from '../job.ts';
 import { applyReply, type Reply } from '../questions/live.ts';
 import { Quota } from '../quota.ts';
 import type { Server } from '../server.ts';
+import { traceOfJob } from '../tracing.ts';
 import { LegacyTaskQuestions } from './legacy-questions.ts';
 import { type TaskRecord, TaskRecords } from './records.ts';
 import { RunningTask } from './running-task.ts';
@@ -100,6 +101,7 @@ export class Tasks {
       instance: cluster.id,
       session: origin.session?.id,
       repeatable: job.entry.repeatable,
+      traceparent: traceOfJob(job)?.traceparent,
     };
     try {
       await Promise.all([cluster.join(), changes.join()]);

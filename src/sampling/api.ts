@@ -1,0 +1,55 @@
+// What differs between two providers' APIs.
+
+import { ToolkitError } from '../common/errors.ts';
+import { isObject, type JsonObject } from '../common/json.ts';
+import type { Infer } from '../protocol/shape.ts';
+import type { samplingParams } from '../protocol/shapes/questions.ts';
+
+export type SamplingRequest = Infer<typeof samplingParams>;
+export type Block = Exclude<SamplingRequest['messages'][number]['content'], unknown[]>;
+
+export interface Usage {
+  inputTokens: number | undefined;
+  outputTokens: number | undefined;
+}
+
+export interface Completion {
+  text: string;
+  model: string | undefined;
+  /** In the provider's own word. */
+  finishReason: string | undefined;
+  usage: Usage;
+}
+
+export interface Api {
+  defaultUrl: string;
+  /** From the base URL. */
+  path: string;
+  headers(key: string | undefined): Record<string, string>;
+  body(request: SamplingRequest, model: string): JsonObject;
+  /** Learns from a refusal. True if the request is then worth sending again. */
+  adapt?(refusal: string): boolean;
+  /** Nothing if the reply is not one of this API. */
+  read(reply: JsonObject): Completion | undefined;
+  /** MCP's words for the provider's. */
+  stopReasons: Record<string, string>;
+}
+
+export const textIn = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
+export const countIn = (value: unknown): number | undefined =>
+  typeof value === 'number' && value >= 0 ? value : undefined;
+
+export function unsupported(block: Block): never {
+  throw new ToolkitError({
+    code: 'sampling.unsupported',
+    blame: 'peer',
+    message: `The model provider cannot be given this ${block.type} block.`,
+    fix: 'Send text or images. An OpenAI-compatible provider also takes WAV and MP3 audio.',
+  });
+}
+
+/** The text of a reply, which is a string or a list of blocks. A model's thinking is left out. */
+export const textOf = (content: unknown): string =>
+  Array.isArray(content)
+    ? content.map((block) => (isObject(block) && block.type === 'text' && textIn(block.text)) || '').join('')
+    : (textIn(content) ?? '');

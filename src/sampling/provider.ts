@@ -1,0 +1,163 @@
+// Answers a sampling request by asking a model provider.
+import { formatDuration } from '../common/duration.ts';
+import { messageOf, ToolkitError } from '../common/errors.ts';
+import { isObject, own, stringify, tryParseJson } from '../common/json.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import { Redactor } from '../common/secrets.ts';
+import { clip, oneLine } from '../common/text.ts';
+import type { Infer } from '../protocol/shape.ts';
+import type { samplingResult } from '../protocol/shapes/questions.ts';
+import { addressOf, CANCELLED } from '../telemetry/conventions.ts';
+import { currentTrace, recorder } from '../telemetry/telemetry.ts';
+import { HttpClient } from '../transport/http-client.ts';
+import { anthropic } from './anthropic.ts';
+import type { Api, Completion, SamplingRequest } from './api.ts';
+import { openai } from './openai.ts';
+import { type ProviderSettings, VARIABLES } from './settings.ts';
+
+const LONGEST_REASON = 500;
+
+/** `message` is our own words, fit for a stranger. What the provider said, and where it is, are only in `fix`. */
+export class ProviderError extends ToolkitError {
+  /** The same request may work later. */
+  readonly isPassing: boolean;
+  readonly status: number | undefined;
+
+  constructor(
+    message: string,
+    fix: string,
+    { isPassing = false, status }: { isPassing?: boolean; status?: number } = {},
+  ) {
+    super({ code: 'sampling.failed', blame: 'peer', message: `The model provider ${message}`, fix });
+    this.isPassing = isPassing;
+    this.status = status;
+  }
+}
+
+export class Provider {
+  readonly #settings: ProviderSettings;
+  readonly #api: Api;
+  readonly #http: HttpClient;
+  readonly #secrets = new Redactor();
+
+  constructor(settings: ProviderSettings) {
+    const api = { openai, anthropic }[settings.provider]();
+    const url = new URL(settings.url ?? api.defaultUrl);
+    const base = url.pathname.replace(/\/+$/, '');
+    // People give the base with its version and without, and the whole address too.
+    url.pathname = base.endsWith(api.path) ? base : `${base}${api.path}`.replace('/v1/v1/', '/v1/');
+    this.#settings = settings;
+    this.#api = api;
+    // A proxy could read the key out of plain HTTP.
+    this.#http = new HttpClient({ url, headers: api.headers(settings.key), direct: url.protocol === 'http:' });
+    this.#secrets.add(VARIABLES.key, settings.key ?? '');
+  }
+
+  /** `report` is told what the reply cost, even if it is of no use. */
+  async sample(
+    request: SamplingRequest,
+    signal: AbortSignal,
+    report: (cost: string) => void,
+  ): Promise<Infer<typeof samplingResult>> {
+    const { text, model = this.#settings.model, finishReason = '', usage } = await this.#recorded(request, signal);
+    report(`Sampled ${this.#safe(model)}: ${usage.inputTokens ?? '?'} tokens in, ${usage.outputTokens ?? '?'} out.`);
+    const stopReason = own(this.#api.stopReasons, finishReason) ?? (finishReason || undefined);
+    if (stopReason === 'refusal') throw new ProviderError('declined to write a reply.', 'Reword the prompt.');
+    if (text === '' && stopReason === 'maxTokens')
+      throw new ProviderError('used up maxTokens before it wrote any text.', 'Raise maxTokens: reasoning counts too.');
+    return { role: 'assistant', content: { type: 'text', text }, model, stopReason };
+  }
+
+  async #recorded(request: SamplingRequest, signal: AbortSignal): Promise<Completion> {
+    const { provider, model } = this.#settings;
+    const labels = {
+      'gen_ai.operation.name': 'chat',
+      'gen_ai.provider.name': provider,
+      'gen_ai.request.model': model,
+      ...addressOf(this.#http.url),
+    };
+    const operation = recorder?.begin({
+      name: `chat ${model}`,
+      kind: 'CLIENT',
+      metric: 'gen_ai.client.inference.duration',
+      parent: currentTrace(),
+      labels,
+      details: { 'gen_ai.request.max_tokens': request.maxTokens },
+    });
+    try {
+      const completion = await this.#complete(request, signal);
+      const { inputTokens, outputTokens } = completion.usage;
+      const counted = { ...labels, 'gen_ai.token.modality': 'unknown' };
+      if (inputTokens) recorder?.countTokens('input', inputTokens, counted);
+      if (outputTokens) recorder?.countTokens('output', outputTokens, counted);
+      operation?.end({
+        details: {
+          'gen_ai.response.model': completion.model && this.#safe(completion.model),
+          'gen_ai.response.finish_reasons': completion.finishReason && [this.#safe(completion.finishReason)],
+          'gen_ai.usage.input_tokens': inputTokens,
+          'gen_ai.usage.output_tokens': outputTokens,
+        },
+      });
+      return completion;
+    } catch (error) {
+      const status = error instanceof ProviderError ? error.status : undefined;
+      operation?.end({ error: { type: signal.aborted ? CANCELLED : String(status ?? '_OTHER') } });
+      throw error;
+    }
+  }
+
+  async #complete(request: SamplingRequest, signal: AbortSignal): Promise<Completion> {
+    const send = () => this.#post(stringify(this.#api.body(request, this.#settings.model)), signal);
+    let reply = await send();
+    if (reply.status === 400 && this.#api.adapt?.(reply.body.slice(0, LONGEST_REASON))) reply = await send();
+    const { status, body } = reply;
+    const json = tryParseJson(body);
+    const completion = status === 200 && isObject(json) ? this.#api.read(json) : undefined;
+    if (completion) return completion;
+
+    // A refusal of a key tends to quote a part of it, which no redaction would find.
+    if (status === 401 || status === 403)
+      throw new ProviderError(`refused the key (HTTP ${status}).`, `Check ${VARIABLES.key}.`, { status });
+    const isPassing = status === 408 || status === 429 || status >= 500;
+    const advice = isPassing
+      ? 'Try again later.'
+      : `Check ${VARIABLES.provider}, ${VARIABLES.url} and ${VARIABLES.model}.`;
+    const reason = isObject(json) && json.error ? ` It said: ${this.#safe(messageOf(json.error))}` : '';
+    const what = status === 200 ? 'sent something other than a completion.' : `answered HTTP ${status}.`;
+    throw new ProviderError(what, `${advice}${reason}`, { isPassing, status });
+  }
+
+  async #post(body: string, signal: AbortSignal): Promise<{ status: number; body: string }> {
+    const deadline = AbortSignal.timeout(limits.samplingMs);
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    try {
+      const response = await this.#http.request(this.#http.url, {
+        method: 'POST',
+        headers: { 'content-type': 'application/json', accept: 'application/json' },
+        body,
+        signal: AbortSignal.any([signal, deadline]),
+      });
+      for await (const chunk of response.body as AsyncIterable<Buffer>) {
+        bytes += chunk.length;
+        if (bytes > limits.answerBytes)
+          throw new ProviderError(
+            `sent more than the limit of ${formatBytes(limits.answerBytes)}.`,
+            'Lower maxTokens.',
+          );
+        chunks.push(chunk);
+      }
+      return { status: response.statusCode, body: Buffer.concat(chunks).toString() };
+    } catch (error) {
+      signal.throwIfAborted();
+      if (error instanceof ProviderError) throw error;
+      const what = deadline.aborted ? `took over ${formatDuration(limits.samplingMs)}.` : 'cannot be reached.';
+      const isPassing = !(error instanceof ToolkitError && /origin|loop/.test(error.code));
+      throw new ProviderError(what, `Check ${VARIABLES.url}. ${this.#safe(messageOf(error))}`, { isPassing });
+    }
+  }
+
+  #safe(text: string): string {
+    return clip(oneLine(this.#secrets.text(text)), LONGEST_REASON);
+  }
+}

@@ -1,0 +1,66 @@
+// The names that the OpenTelemetry semantic conventions give to MCP's operations.
+import type { JsonObject } from '../common/json.ts';
+import type { Redactor } from '../common/secrets.ts';
+import { clip } from '../common/text.ts';
+import type { RequestId } from '../protocol/shapes/base.ts';
+import { digestOf } from '../store/ids.ts';
+import type { Beginning, Description, Ending } from './recorder.ts';
+
+const LONGEST_TEXT = 1_000;
+
+export interface Observed {
+  method: string;
+  params: JsonObject;
+  id: RequestId | undefined;
+  /** The tool or prompt. */
+  target: string | undefined;
+  revision: string | undefined;
+  overHttp: boolean;
+  session: string | undefined;
+}
+
+/** Someone else's text, fit to leave for a collector. */
+export const exportable = (text: string, secrets: Redactor): string => clip(secrets.text(text), LONGEST_TEXT);
+
+export function describeMessage(
+  { method, params, id, target, revision, overHttp, session }: Observed,
+  secrets: Redactor,
+): Pick<Beginning, 'name'> & Description {
+  const isToolCall = method === 'tools/call';
+  return {
+    name: target === undefined ? method : `${method} ${target}`,
+    labels: {
+      'mcp.method.name': method,
+      'mcp.protocol.version': revision,
+      [isToolCall ? 'gen_ai.tool.name' : 'gen_ai.prompt.name']: target,
+      'gen_ai.operation.name': isToolCall ? 'execute_tool' : undefined,
+      'network.transport': overHttp ? 'tcp' : 'pipe',
+      'network.protocol.name': overHttp ? 'http' : undefined,
+    },
+    details: {
+      'jsonrpc.request.id': id === undefined ? undefined : clip(String(id)),
+      'mcp.resource.uri': typeof params.uri === 'string' ? exportable(params.uri, secrets) : undefined,
+      // The id itself would let whoever reads the trace use the session.
+      'mcp.session.id': session === undefined ? undefined : digestOf(session),
+    },
+  };
+}
+
+export const addressOf = ({ hostname, port, protocol }: URL): Description['labels'] => ({
+  'server.address': hostname.replace(/^\[|\]$/g, ''),
+  'server.port': Number(port) || (protocol === 'https:' ? 443 : 80),
+});
+
+/** To a server, these say that the caller asked wrongly, and are no failure of its own. */
+const CALLERS_MISTAKES = [-32700, -32600, -32601, -32602, -32002];
+
+export function rpcEnding(side: 'SERVER' | 'CLIENT', code: number, message: string | undefined): Ending {
+  const isFailure = side === 'CLIENT' || !CALLERS_MISTAKES.includes(code);
+  return {
+    labels: { 'rpc.status_code': String(code) },
+    error: isFailure ? { type: String(code), message } : undefined,
+  };
+}
+
+export const TOOL_ERROR = 'tool_error';
+export const CANCELLED = 'cancelled';

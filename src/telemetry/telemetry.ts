@@ -1,0 +1,46 @@
+// The switch. Until telemetry is started there is only this file, and each hook costs one comparison.
+import { settlesWithin } from '../common/eventually.ts';
+import { requireNow } from '../common/installation.ts';
+import { limits } from '../common/limits.ts';
+import type { Recorder } from './recorder.ts';
+import { exportsFromEnvironment, type Service, type Warn } from './settings.ts';
+import type { TraceContext } from './trace-context.ts';
+
+/** Absent while telemetry is off. */
+export let recorder: Recorder | undefined;
+
+let sdk: { flush(): Promise<unknown> } | undefined;
+let surroundingTrace = (): TraceContext | undefined => undefined;
+
+/** Names the place where the trace is found when no span is active, such as the call being served. */
+export function findTraceWith(find: typeof surroundingTrace): void {
+  surroundingTrace = find;
+}
+
+/** The trace that work begun now belongs to. */
+export const currentTrace = (): TraceContext | undefined => recorder?.activeTrace() ?? surroundingTrace();
+
+/** Where every copy of `@opentelemetry/api` keeps what is registered. Looking there loads nothing. */
+const registered = (): { trace?: unknown; metrics?: unknown } =>
+  Reflect.get(globalThis, Symbol.for('opentelemetry.js.api.1')) ?? {};
+
+const load = (): typeof import('./opentelemetry.ts') => requireNow('./opentelemetry.cjs');
+
+/** Records to the OpenTelemetry SDK that this process has set up, if it has one. */
+export function joinTelemetry(): void {
+  const { trace, metrics } = registered();
+  if (trace ?? metrics) recorder ??= new (load().Recorder)();
+}
+
+/** Sets up an SDK if the `OTEL_*` variables ask for one and the process has none. */
+export function startTelemetry(service: Service): void {
+  const wanted = sdk || registered().trace ? undefined : exportsFromEnvironment(service.warn);
+  if (wanted) sdk = load().startSdk(wanted, service);
+  joinTelemetry();
+}
+
+/** Sends what is waiting. A collector that is down must not hold up an exit. */
+export async function flushTelemetry(warn: Warn): Promise<void> {
+  if (sdk && !(await settlesWithin(limits.flushMs, sdk.flush())))
+    warn('The last telemetry was not exported in time. Check the collector and OTEL_EXPORTER_OTLP_ENDPOINT.');
+}

@@ -1,0 +1,60 @@
+// W3C Trace Context and Baggage. They are carried whether or not anything is exported, so no library is needed here.
+import { isObject } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
+
+/** Under the names that both `_meta` and HTTP use. What is absent has no key, so it can be spread into either. */
+export interface TraceContext {
+  traceparent?: string;
+  tracestate?: string;
+  baggage?: string;
+}
+
+/** Version 00 ends after the flags. A later one may go on, and is read as far as we know it. */
+const TRACEPARENT = /^(?!ff|00.{53}-)[\da-f]{2}(-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2})(?:-|$)/;
+const STATE_MEMBER = /^[a-z\d][a-z\d_*/@-]{0,255}=[ -+\--<>-~]{1,256}$/;
+
+const TOKEN = /[\w!#$%&'*+.^`|~-]+/.source;
+const VALUE = /[ \t]*=[ \t]*(?:[!#-+\--:<-[\]-~]+[ \t]*)?/.source;
+const BAGGAGE_MEMBER = new RegExp(`^${TOKEN}${VALUE}(?:;[ \\t]*${TOKEN}(?:${VALUE}|[ \\t]*))*$`);
+
+/** The valid members that fit. None is ever cut short. */
+function listOf(given: unknown, member: RegExp, most: number, characters: number): string {
+  if (typeof given !== 'string') return '';
+  const fitting = given.length > characters ? given.slice(0, given.lastIndexOf(',', characters) + 1) : given;
+  return fitting
+    .split(',')
+    .map((text) => text.trim())
+    .filter((text) => member.test(text))
+    .slice(0, most)
+    .join(',');
+}
+
+export const propagates = (format: 'tracecontext' | 'baggage'): boolean =>
+  (process.env.OTEL_PROPAGATORS || format).split(',').some((name) => name.trim().toLowerCase() === format);
+
+/** Whatever is valid in `_meta` or in headers. The rest is dropped: a bad trace is no reason to refuse a call. */
+export function readTraceContext(carrier: unknown): TraceContext | undefined {
+  if (!isObject(carrier) || (carrier.traceparent === undefined && carrier.baggage === undefined)) return undefined;
+  const context: TraceContext = {};
+  const ids = typeof carrier.traceparent === 'string' && TRACEPARENT.exec(carrier.traceparent.trim())?.[1];
+  if (ids && propagates('tracecontext')) {
+    context.traceparent = `00${ids}`;
+    const state = listOf(carrier.tracestate, STATE_MEMBER, limits.traceStateMembers, limits.traceStateCharacters);
+    if (state) context.tracestate = state;
+  }
+  const baggage = listOf(carrier.baggage, BAGGAGE_MEMBER, limits.baggageMembers, limits.baggageBytes);
+  if (baggage && propagates('baggage')) context.baggage = baggage;
+  return context.traceparent || context.baggage ? context : undefined;
+}
+
+/** The first parent with its own state, and the first baggage. */
+export function firstOf(...contexts: (TraceContext | undefined)[]): TraceContext | undefined {
+  const parent = contexts.find((context) => context?.traceparent);
+  const baggage = contexts.find((context) => context?.baggage)?.baggage;
+  return baggage ? { ...parent, baggage } : parent;
+}
+
+export function idsOf(context: TraceContext | undefined): { trace_id?: string; span_id?: string } {
+  const [, trace_id, span_id] = context?.traceparent?.split('-') ?? [];
+  return { trace_id, span_id };
+}
