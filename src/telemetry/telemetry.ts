@@ -29,7 +29,7 @@ const load = (): typeof import('./opentelemetry.ts') => requireNow('./openteleme
 /** Records to the OpenTelemetry SDK that this process has set up, if it has one. */
 export function joinTelemetry(): void {
   const { trace, metrics } = registered();
-  if (trace ?? metrics) recorder ??= new (load().Recorder)();
+  if (trace ?? metrics) recorder ??= new (load().ApiRecorder)();
 }
 
 /** Sets up an SDK if the `OTEL_*` variables ask for one and the process has none. */
