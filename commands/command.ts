@@ -5,6 +5,8 @@ import type { Redactor } from '../src/common/secrets.ts';
 export interface Invocation {
   /** The words after `--`. */
   command: string[] | undefined;
+  /** Every command and its flags. */
+  program: Command;
   /** Learns the secrets among the flags, so that nothing printed repeats them. */
   secrets: Redactor;
   /** Resolves on SIGINT or SIGTERM. Calling it takes over from the default, which is to exit at once. */

@@ -5,11 +5,12 @@ import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
+import { completionCommand } from './completion.ts';
 import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
 import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand, pinCommand];
+const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand, pinCommand, completionCommand];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
@@ -31,7 +32,7 @@ function handleSignals(onSignal: (exitCode: number) => void): Invocation['stopRe
     });
 }
 
-async function run(words: string[], invocation: Invocation): Promise<Output | undefined> {
+async function run(words: string[], invocation: Omit<Invocation, 'program'>): Promise<Output | undefined> {
   let output: Output | undefined;
   const program = new Command('mcprig')
     .description('Run, diagnose and test MCP servers.')
@@ -40,7 +41,7 @@ async function run(words: string[], invocation: Invocation): Promise<Output | un
     .configureOutput({ outputError: () => {} });
   for (const definition of COMMANDS) {
     definition.declare(program.command(definition.name)).action(async (argument, flags) => {
-      output = await definition.run(argument, flags as never, invocation);
+      output = await definition.run(argument, flags as never, { ...invocation, program });
     });
   }
   try {
