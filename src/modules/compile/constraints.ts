@@ -6,6 +6,7 @@ import { fromText } from '../../protocol/json-schema/from-text.ts';
 import { toRegExp } from '../../protocol/json-schema/generate.ts';
 import { compileValidator, type Validator } from '../../protocol/json-schema/validator.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
+import { isSwitchedOff } from './doc-comment.ts';
 import type { Docs, PlacedTag } from './docs.ts';
 import { REFUSED_TAGS } from './tag-names.ts';
 
@@ -103,8 +104,8 @@ function validatorOf({ description: _d, title: _t, examples: _e, ...schema }: Js
 
 const mark =
   (keyword: string): Apply =>
-  (schema) => {
-    schema[keyword] = true;
+  (schema, tag) => {
+    schema[keyword] = !isSwitchedOff(tag);
   };
 
 const title: Apply = (schema, { text }) => {
@@ -120,7 +121,7 @@ const APPLY: Record<string, Apply> = {
   writeonly: mark('writeOnly'),
   deprecated: mark('deprecated'),
   unique(schema, tag) {
-    for (const part of partsOfType(schema, ['array'], tag)) part.uniqueItems = true;
+    for (const part of partsOfType(schema, ['array'], tag)) part.uniqueItems = !isSwitchedOff(tag);
   },
   multipleof(schema, tag) {
     if (numberIn(tag) <= 0) throw misuse(tag, 'needs a number above 0');
@@ -173,18 +174,30 @@ export const isValueTag = (name: string): boolean => name === 'default' || Objec
 export const isEnforced = ({ name }: PlacedTag): boolean =>
   isValueTag(name) && !['title', 'label', 'example', 'deprecated'].includes(name);
 
+/** A number, a boolean, a list or an object, if not quite in JSON: `.5`, `1_000`, `True`, `['a']`. */
+const NEARLY_A_VALUE = /^([-+]?[\d.][\d._,]*|true|false|yes|no|[[{].*[\]}])$/is;
+
 /** A default is enforced, so it has to be a value that the schema allows. */
 function applyDefault(schema: JsonObject, tag: PlacedTag): void {
-  const value = valueIn(schema, tag.text);
+  if (tag.text === '' || tag.text === 'undefined') return;
+  const value = tag.text === 'null' ? null : valueIn(schema, tag.text);
   const takesText = branchesOf(schema).some(
-    (branch) => (branch.type ?? 'string') === 'string' && !branch[DATE_MARK] && !branch.format,
+    (branch) => (branch.type ?? 'string') === 'string' && !branch.$ref && !branch[DATE_MARK] && !branch.format,
   );
-  const issue = JSON.stringify(schema).includes('"$ref"') ? undefined : validatorOf(schema)(value);
+  const isOddText = typeof value === 'string' && !takesText;
+  // A recursive type is not whole yet, so it cannot judge a value.
+  const unjudged = isOddText ? { problem: 'does not take text' } : undefined;
+  const issue = JSON.stringify(schema).includes('"$ref"') ? unjudged : validatorOf(schema)(value);
   if (!issue) schema.default = value;
   // Words such as "the current time" describe a default that the method works out for itself.
-  else if (typeof value === 'string' && !takesText)
+  else if (value === null || (isOddText && !NEARLY_A_VALUE.test(value)))
     schema.description = `${schema.description ?? ''} (default: ${tag.text})`.trim();
-  else throw misuse(tag, `is not allowed by the parameter, which ${issue.problem}`);
+  else
+    throw misuse(
+      tag,
+      `is not allowed by the parameter, which ${issue.problem}`,
+      'Correct the tag: write a value that fits, as JSON.',
+    );
 }
 
 export function applyDocs(schema: JsonObject, { description, tags }: Docs): void {

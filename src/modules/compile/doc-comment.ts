@@ -15,6 +15,9 @@ export interface DocComment {
   tags: Tag[];
 }
 
+/** As in `@resumable false`. Other words after such a tag are prose. */
+export const isSwitchedOff = ({ text }: Pick<Tag, 'text'>): boolean => /^(false|no|off)\.?(\n|$)/i.test(text);
+
 /** JSDoc's inline tags that only mark up a piece of the text. */
 const TEXT_TAGS = ['link', 'linkcode', 'linkplain', 'code', 'literal'];
 

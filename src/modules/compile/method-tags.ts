@@ -2,6 +2,7 @@ import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
 import { type JsonObject, own } from '../../common/json.ts';
 import { nearest } from '../../common/suggest.ts';
 import { loadError, type MemberKind } from '../manifest.ts';
+import { isSwitchedOff } from './doc-comment.ts';
 import { inlineDocs, type PlacedTag } from './docs.ts';
 import { isKnownTag, MEANINGFUL_TAGS, type METHOD_TAGS, REFUSED_TAGS } from './tag-names.ts';
 
@@ -54,7 +55,7 @@ const field =
 const hint =
   (key: string, value: boolean): Apply =>
   ({ annotations }, tag) => {
-    annotations[key] = firstLine(tag) === 'false' ? !value : value;
+    annotations[key] = isSwitchedOff(tag) ? !value : value;
   };
 
 const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
@@ -78,12 +79,12 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   timeout({ definition }, tag) {
     definition.timeoutMs = duration(tag, required(tag, '30s'));
   },
-  destructive({ definition, annotations }) {
-    annotations.destructiveHint = true;
-    definition.confirm = true;
+  destructive({ definition, annotations }, tag) {
+    annotations.destructiveHint = !isSwitchedOff(tag);
+    definition.confirm = !isSwitchedOff(tag);
   },
-  resumable({ definition }) {
-    definition.resumable = true;
+  resumable({ definition }, tag) {
+    definition.resumable = !isSwitchedOff(tag);
   },
   async({ definition }, tag) {
     const words = firstLine(tag).split(/\s+/).filter(Boolean);
@@ -98,7 +99,7 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
     if (words.includes('deferred')) definition.deferTask = true;
   },
   locked({ definition }, tag) {
-    definition.lock = firstLine(tag).split(/\s/, 1)[0] || true;
+    definition.lock = !isSwitchedOff(tag) && (firstLine(tag).split(/\s/, 1)[0] || true);
   },
   cached({ definition }, tag) {
     definition.cacheMs = duration(tag, firstLine(tag) || '5m');
