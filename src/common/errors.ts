@@ -42,6 +42,16 @@ export function messageOf(thrown: unknown): string {
   }
 }
 
+/** What was thrown, unless even `instanceof` throws on it, as it does on a revoked Proxy. */
+export function examinable(thrown: unknown): unknown {
+  try {
+    void (thrown instanceof Error);
+    return thrown;
+  } catch {
+    return new Error(messageOf(thrown));
+  }
+}
+
 /** The `code` of a Node system error, such as `ENOENT`. */
 export const systemCodeOf = (thrown: unknown): string | undefined =>
   typeof thrown === 'object' && thrown !== null && 'code' in thrown && typeof thrown.code === 'string'

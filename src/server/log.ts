@@ -97,6 +97,15 @@ const hasMessageAndData = (said: unknown): said is { message: string; data: unkn
   isObject(said) && typeof said.message === 'string' && Object.keys(said).join() === 'message,data';
 
 function describe(thrown: unknown): string {
+  try {
+    return describeInFull(thrown);
+  } catch {
+    // A getter or a custom inspection has thrown in its turn.
+    return messageOf(thrown);
+  }
+}
+
+function describeInFull(thrown: unknown): string {
   if (thrown instanceof ToolkitError) return `${thrown.message}\n${thrown.fix}`;
   if (thrown instanceof ToolError && thrown.cause === undefined) return thrown.message;
   if (thrown instanceof ToolError && typeof thrown.cause === 'string') return `${thrown.message}\n${thrown.cause}`;

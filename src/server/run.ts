@@ -1,4 +1,5 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { examinable } from '../common/errors.ts';
 import { type Eventually, isThenable } from '../common/eventually.ts';
 import type { TraceContext } from '../telemetry/trace-context.ts';
 import { Context } from './context.ts';
@@ -59,7 +60,7 @@ export class Run {
   abort(error: unknown): void {
     if (this.#ended) return;
     this.abandon(error ?? new Error('The call failed.'));
-    this.job.failed(error);
+    this.job.failed(examinable(error));
   }
 
   /** Ends the run with no outcome. */
@@ -80,14 +81,23 @@ export class Run {
   }
 
   #fail(error: unknown): void {
-    if (this.#end()) this.job.failed(this.#abortReason ?? error);
+    if (this.#end()) this.job.failed(this.#abortReason ?? examinable(error));
     else if (!this.#abortReason) this.job.server.log.error('A call that had already ended threw', error);
+  }
+
+  /** Even looking at a value can throw. */
+  #resume(value: unknown): void {
+    try {
+      this.#follow(value);
+    } catch (error) {
+      this.#fail(error);
+    }
   }
 
   #follow(value: Eventually<unknown>): void {
     if (isThenable(value)) {
       value.then(
-        (settled) => this.#follow(settled),
+        (settled) => this.#resume(settled),
         (error) => this.#fail(error),
       );
     } else if (isGenerator(value)) {
