@@ -9,8 +9,11 @@ export class Compiler {
 
   /** One at a time. */
   async compile(files: string[]): Promise<Compiled | CompileFailure> {
+    this.#worker.ref();
     this.#worker.postMessage(files);
     const [outcome] = await once(this.#worker, 'message');
+    // An idle compiler must not hide that a start can never finish.
+    this.#worker.unref();
     return outcome;
   }
 

@@ -1,6 +1,6 @@
 // Runs compiled modules and fills a catalog with what they offer.
 import { pathToFileURL } from 'node:url';
-import { messageOf, ToolkitError } from '../common/errors.ts';
+import { examinable, messageOf, ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { importNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
@@ -39,6 +39,15 @@ const SHUTDOWN_HOOK_MS = 5_000;
 
 let imports = 0;
 
+/** Node would otherwise exit without a word, once nothing is left that could settle `work`. */
+const unlessStranded = <T>(file: string, what: string, work: Promise<T>): Promise<T> =>
+  new Promise((resolve, reject) => {
+    const giveUp = (): void =>
+      reject(loadError({ file }, `${what} awaits a promise that can never settle.`, 'Settle it, or do not await it.'));
+    process.once('beforeExit', giveUp);
+    work.then(resolve, reject).finally(() => process.off('beforeExit', giveUp));
+  });
+
 export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
   const { server, name, validators } = options;
   const catalog = new Catalog({
@@ -65,9 +74,8 @@ export async function startModules(build: Build, options: StartOptions): Promise
   try {
     process.setSourceMapsEnabled(true);
     // The query makes Node run the code again even when a reload has not changed it.
-    const { default: namespaces } = await importNow<{ default: JsonObject[] }>(
-      `${pathToFileURL(build.bundle)}?${imports++}`,
-    );
+    const importing = importNow<{ default: JsonObject[] }>(`${pathToFileURL(build.bundle)}?${imports++}`);
+    const { default: namespaces } = await unlessStranded(file, 'Top-level code', importing);
     const loaded: typeof started = [];
     for (const [index, path] of build.files.entries()) {
       file = path;
@@ -83,11 +91,12 @@ export async function startModules(build: Build, options: StartOptions): Promise
     }
     for (const module of loaded) {
       file = module.file;
-      await callHook(module.owner, 'onInitialize', contextOf(file));
+      await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));
       started.push(module);
     }
-  } catch (error) {
+  } catch (thrown) {
     await shutdown();
+    const error = examinable(thrown);
     if (error instanceof ToolkitError) throw error;
     const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
     throw loadError(
@@ -110,11 +119,12 @@ function identityOf(name: string, classes: Build['classes']): Pick<Catalog, 'inf
   return { info: { name, version: versions.join('+') || '0.0.0' }, instructions: instructions || undefined };
 }
 
+const prefixOf = (file: string): string => `${moduleName(file).replace(/[^\w-]+/g, '_')}_`;
+
 function withPrefix(file: string, definition: AnyDefinition): AnyDefinition {
   // A broken definition is left for the catalog to explain.
   if (typeof definition?.name !== 'string' || typeof definition.run !== 'function') return definition;
-  const name = `${moduleName(file).replace(/[^\w-]+/g, '_')}_${definition.name}`;
-  return { ...definition, name, run: definition.run.bind(definition) };
+  return { ...definition, name: prefixOf(file) + definition.name, run: definition.run.bind(definition) };
 }
 
 /** Adds one module's definitions to the catalog, and returns the objects that may have lifecycle hooks. */
@@ -126,15 +136,17 @@ function register(
   context: Context,
   options: StartOptions,
 ): JsonObject[] {
+  const module = moduleKey(options.folder, file);
+  const unusedPrefix = options.prefix ? undefined : prefixOf(file);
   const add = (kind: MemberKind, definition: AnyDefinition, given: EntryOptions): void => {
-    const entryOptions = { ...given, module: moduleKey(options.folder, file) };
+    const entryOptions = { ...given, module, unusedPrefix };
     const named = options.prefix ? withPrefix(file, definition) : definition;
     if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
     else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);
     else catalog.addResource(definition as ResourceDefinition, entryOptions);
   };
 
-  if (manifest) catalog.modules.set(moduleKey(options.folder, file), manifest);
+  if (manifest) catalog.modules.set(module, manifest);
   const lists = Object.entries(PLAIN_EXPORTS).filter(([name]) => name in namespace);
   for (const [name, kind] of lists) {
     const definitions = namespace[name];

@@ -114,10 +114,11 @@ export class Catalog {
     const taken = entries.get(key);
     if (taken) {
       const places = [taken, entry].map(({ origin }) => origin?.() ?? 'at run time').join(' and ');
-      const fix =
-        list === 'tools' || list === 'prompts'
-          ? 'Rename one, or start with --prefix to name each module_method.'
-          : 'Give one another URI.';
+      const rename =
+        taken.unusedPrefix === entry.unusedPrefix
+          ? 'Rename one.'
+          : 'Rename one, or start with --prefix to name each module_method.';
+      const fix = list === 'tools' || list === 'prompts' ? rename : 'Give one another URI.';
       throw usageError('definition.duplicate', `Two ${list} are both "${key}": ${places}.`, fix);
     }
     entries.set(key, entry);

@@ -25,6 +25,8 @@ export interface EntryOptions {
   module?: string;
   /** The rule of that module. */
   access?: AccessRule | undefined;
+  /** What `--prefix` would put before its name, where that is not done already. */
+  unusedPrefix?: string | undefined;
   /** Where the definition was written, for messages. */
   origin?: (() => string) | undefined;
 }
@@ -44,6 +46,7 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   readonly isPlain: boolean;
   readonly access: AccessRule;
   readonly module: string;
+  readonly unusedPrefix: string | undefined;
   readonly origin: EntryOptions['origin'];
 }
 
@@ -149,7 +152,7 @@ class Preparation {
 
   entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
     const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
-    const { module = '', origin, access } = this.#options;
+    const { module = '', unusedPrefix, origin, access } = this.#options;
     const unfit = definition.scopes?.find((scope) => !isResourceScope(scope));
     if (unfit !== undefined) throw this.invalid(`has ${quote(unfit)} as a scope`, SCOPE_HINT);
     const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
@@ -164,6 +167,7 @@ class Preparation {
       isPlain,
       access: narrowed(access, definition),
       module,
+      unusedPrefix,
       origin,
     };
   }

@@ -31,6 +31,9 @@ const MISTAKES = [
   [inClass('/** @param a {@choice 1,x} */ f(a: number) {}'), '{@choice 1,x} names "x"', 'Correct the tag'],
   [inClass('/** @param a {@pattern (} */ f(a: string) {}'), '{@pattern (} is not valid', 'Correct the tag'],
   [inClass('/** @param a {@default 0} {@min 1} */ f(a: number) {}'), '{@default 0} is not allowed', 'Correct the tag'],
+  [inClass('/** @param a {@default .5} */ f(a?: number) {}'), '{@default .5} is not allowed', 'Correct the tag'],
+  [inClass('/** @param a {@default True} */ f(a?: boolean) {}'), '{@default True} is not allowed', 'Correct the tag'],
+  [inClass("/** @param a {@default ['x']} */ f(a?: string[]) {}"), "{@default ['x']} is not allowed", 'Correct the'],
   [inClass('/** @param a {@min 1 */ f(a: number) {}'), '{@min is not closed.', 'Add the closing brace'],
   [inClass('/** @param limt {@default 1} */ f(limit?: number) {}'), '@param limt sets constraints', 'Did you mean'],
   [inClass('constructor(/** {@max y} */ a = 1) {}'), '{@max y} needs a number.', 'Correct the tag'],
@@ -102,6 +105,22 @@ test('two tools of one name stop the start, unless --prefix parts them', async (
   expect(stderr).toMatch(/"find": .*a\.mcp\.ts:2 and .*my-b\.mcp\.ts:1.*--prefix/s);
   const server = serveFiles(files, ['--prefix']);
   expect([await server.text('a_find'), await server.text('my-b_find')]).toEqual(['a', 'b']);
+});
+
+test.concurrent.for([
+  ['one module', { 'a.mcp.ts': inClass('find() {}\n/** @name find */ other() {}') }, []],
+  ['modules of one name', { 'x/a.mcp.ts': inClass('find() {}'), 'y/a.mcp.ts': inClass('find() {}') }, []],
+  ['a start with it', { 'a.mcp.ts': inClass('b_c() {}'), 'a_b.mcp.ts': inClass('c() {}') }, ['--prefix']],
+])('--prefix is not suggested for %s', async ([, files, args]) => {
+  expect((await startFiles(files, args)).stderr).toMatch(/Two tools.*fix: Rename one\.\n/s);
+});
+
+test.concurrent.for([
+  ['Top-level code', `await new Promise(() => {});\n${inClass('f() {}')}`, []],
+  ['onInitialize', inClass('onInitialize() { return new Promise(() => {}); }'), ['--watch', '--http', '0']],
+])('%s that can never finish stops the start', async ([what, source, args]) => {
+  const { code, stderr } = await startFiles({ 'a.mcp.ts': source }, args);
+  expect([code, stderr]).toEqual([2, expect.stringContaining(`${what} awaits a promise that can never settle`)]);
 });
 
 test('a path with no module says what to do', async () => {
