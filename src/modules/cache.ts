@@ -1,9 +1,9 @@
 // Everything here can be made again, so a file that is missing, stale or damaged is only a miss.
 import { hash } from 'node:crypto';
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { usageError } from '../common/errors.ts';
+import { messageOf, usageError } from '../common/errors.ts';
 import { tryReadFile, writeAtomically } from '../common/files.ts';
 import { cacheFolder } from '../common/home.ts';
 import { BUILD_ID, installedFile } from '../common/installation.ts';
@@ -12,6 +12,7 @@ import type { Project } from './discover.ts';
 import type { Compiled, Inputs } from './manifest.ts';
 
 const DIGEST_LENGTH = 32;
+const YOUNG_MS = 60_000;
 
 export const digest = (content: string | Buffer | undefined): string =>
   content === undefined ? '' : hash('sha256', content).slice(0, DIGEST_LENGTH);
@@ -77,30 +78,37 @@ export function storeBuild(project: Project, { code, classes, inputs }: Compiled
   const build = { files: project.files, classes, inputs, bundleDigest, bundle: join(folder, name) };
   if (!tryWrite(build.bundle, code)) return { ...build, bundle: writeTemporary(name, code) };
   writeEntry(join(folder, 'build'), BUILD_ID + JSON.stringify(build));
-  for (const old of readdirSync(folder))
-    if (old.endsWith('.mjs') && old !== name) rmSync(join(folder, old), { force: true });
+  removeOldBundles(folder);
   return build;
+}
+
+/** A young one may be another process's, which is about to import it. */
+function removeOldBundles(folder: string): void {
+  try {
+    for (const path of readdirSync(folder).map((name) => join(folder, name)))
+      if (path.endsWith('.mjs') && Date.now() - statSync(path).mtimeMs > YOUNG_MS) rmSync(path);
+  } catch {
+    // Someone else is clearing the folder.
+  }
 }
 
 let temporaryFolder: string | undefined;
 
 function makeTemporaryFolder(): string {
-  try {
-    return mkdtempSync(join(tmpdir(), 'mcprig-'));
-  } catch {
-    const message = `Neither ${cacheFolder()} nor ${tmpdir()} can be written, and the compiled modules need a file.`;
-    throw usageError('module.no-cache', message, 'Set MCPRIG_HOME to a folder that can be written.');
-  }
+  const folder = mkdtempSync(join(tmpdir(), 'mcprig-'));
+  process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
+  return folder;
 }
 
 /** A container's home is often read-only, which should cost a slower start and no more. */
 function writeTemporary(name: string, code: string): string {
-  if (!temporaryFolder) {
-    const folder = makeTemporaryFolder();
-    process.once('exit', () => rmSync(folder, { recursive: true, force: true }));
-    temporaryFolder = folder;
+  try {
+    temporaryFolder ??= makeTemporaryFolder();
+    const path = join(temporaryFolder, name);
+    writeFileSync(path, code);
+    return path;
+  } catch (error) {
+    const message = `Neither ${cacheFolder()} nor ${tmpdir()} can be written, and the compiled modules need a file: ${messageOf(error)}`;
+    throw usageError('module.no-cache', message, 'Set MCPRIG_HOME to a folder that can be written and has room.');
   }
-  const path = join(temporaryFolder, name);
-  writeFileSync(path, code);
-  return path;
 }

@@ -86,6 +86,20 @@ test('the cache is used, and may be damaged or deleted', async () => {
   expect(await say()).toBe('one,note,kit1');
 });
 
+test('a bundle that another process may be about to import is kept, and an old one is not', async () => {
+  const { folder, home, say } = setUp();
+  const bundles = () => filesIn(home).filter((path) => path.endsWith('.mjs'));
+  await say();
+  const [first] = bundles();
+  writeFiles(folder, { 'note.txt': 'second' });
+  await say();
+  expect(bundles()).toContain(first);
+  utimesSync(first, 1, 1);
+  writeFiles(folder, { 'note.txt': 'third' });
+  await say();
+  expect(bundles()).not.toContain(first);
+});
+
 test('neither the folder nor the cache has to be writable', async () => {
   const { folder, say } = setUp();
   const before = filesIn(folder);
