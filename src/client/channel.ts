@@ -19,9 +19,10 @@ import type { ParamsOf } from '../protocol/methods.ts';
 import { META, type RequestId } from '../protocol/shapes/base.ts';
 import type { Delivery, Link, SendOptions } from '../transport/link.ts';
 import { deliver } from './deliver.ts';
-import { badReply, excerpt, RemoteError, timedOut } from './errors.ts';
+import { badReply, excerpt, HttpError, RemoteError, timedOut } from './errors.ts';
 import type { Stoppable } from './light-signal.ts';
 import { type Peer, traceAnswer, traceRequest } from './tracing.ts';
+import { patiently } from './waiting.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
@@ -54,6 +55,7 @@ interface Pending {
 
 /** A stream that stays open after its answer would hold a socket for good. */
 const LINGER_MS = 200;
+const ANSWER_PATIENCE_MS = 10_000;
 
 export const refuseRequest: Responder = async ({ id }) =>
   errorFrame(id, { code: -32601, message: 'This client does not serve that method.' });
@@ -217,7 +219,14 @@ export class Channel {
     );
     this.#serving.delete(request.id);
     for (const { quiet } of this.#pending.values()) quiet?.refresh();
-    if (reply && !withdrawal.signal.aborted) this.sendOneWay(reply);
+    if (!reply || withdrawal.signal.aborted) return;
+    // A lost answer would leave its call waiting, and one that arrives twice is ignored.
+    await patiently(() => this.#answer(request.method, reply), ANSWER_PATIENCE_MS, this.ended).catch(() => {});
+  }
+
+  async #answer(method: string, reply: Frame): Promise<void> {
+    const delivery = await this.sendOneWay(reply);
+    if (delivery && delivery.status >= 300) throw new HttpError(`our reply to ${method}`, delivery);
   }
 
   #noise(text: string): void {

@@ -25,6 +25,7 @@ const DEFAULT_POLL_MS = 1_000;
 const SHORTEST_POLL_MS = 10;
 const LONGEST_POLL_MS = 60 * 60_000;
 const CANCEL_MS = 3_000;
+const MOST_FAILED_WAITS = 5;
 
 function taskIn(method: string, wire: JsonObject): Task {
   const { taskId, status } = checked(method, essentials, wire);
@@ -116,6 +117,7 @@ export class Tasks {
     const rest = this.#restUntilNews(taskId, signal, done);
     const answered = new Set<string>();
     let last = created;
+    let failedWaits = 0;
     if (created) call.options.onTask?.(created);
     for (;;) {
       if (last && (last !== created || last.status === 'working')) await rest(last.pollIntervalMs);
@@ -127,7 +129,11 @@ export class Tasks {
       if (task.status === 'cancelled') throw wasCancelled(task);
       if (task.status === 'working') continue;
       if (this.#resultBlocks) {
-        const result = await (isOver(task.status) ? send('tasks/result') : this.#awaitResult(taskId, signal));
+        if (isOver(task.status)) return send('tasks/result');
+        const result = await this.#awaitResult(taskId, signal).catch((error) => {
+          // The error may be the wait's and not the task's, as when an instance stops. The next poll tells.
+          if (!(error instanceof RemoteError) || ++failedWaits > MOST_FAILED_WAITS) throw error;
+        });
         if (result) return result;
       } else if (task.status === 'completed')
         return checked('tasks/get', s.object({ result: s.anyObject }), wire).result;

@@ -176,6 +176,21 @@ describe('legacy requests', () => {
     expect(server.seen('reply')[0].error.message).not.toContain('private');
   });
 
+  test('an answer that is lost on its way is sent again', async () => {
+    const server = await mockHttp({
+      ...LEGACY_SERVER,
+      'tools/call': (exchange) => exchange.event({ id: 'q', method: 'roots/list' }),
+      reply(exchange, earlier) {
+        if (earlier === 0) return exchange.cut();
+        exchange.status(earlier === 1 ? 503 : 202);
+        const [call] = server.seen('tools/call');
+        if (earlier === 2) call.event({ id: call.id, result: text('done') });
+      },
+    });
+    const client = await clientOf(server.url, { answer: { roots: () => ({ roots: [] }) } });
+    expect(await client.callTool('work')).toEqual(text('done'));
+  });
+
   test('can be withdrawn', async () => {
     const server = await askingOn((call) => call);
     let signal;

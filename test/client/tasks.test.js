@@ -1,6 +1,16 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { BIN } from '../support/cli.js';
-import { clientOf, EVERYTHING, JOBS, listening, MODERN_SERVER, mockHttp, ourServer, text } from './servers.js';
+import {
+  clientOf,
+  EVERYTHING,
+  JOBS,
+  LEGACY_SERVER,
+  listening,
+  MODERN_SERVER,
+  mockHttp,
+  ourServer,
+  text,
+} from './servers.js';
 
 const agreeing = { form: () => ({ action: 'accept', content: { confirm: true } }) };
 let url;
@@ -77,6 +87,15 @@ describe('polling', () => {
     expect(server.seen('tasks/update')).toMatchObject([
       { headers: { 'mcp-name': 't1' }, params: { inputResponses: { where: { roots: [] } } } },
     ]);
+  });
+
+  test("an error that ends a legacy wait is the task's only if the task is over", async () => {
+    const server = await mockHttp({
+      ...LEGACY_SERVER,
+      'tasks/get': (_exchange, earlier) => task(earlier === 0 ? 'input_required' : 'completed'),
+      'tasks/result': (exchange, earlier) => (earlier === 0 ? exchange.refuse(200, -32603, 'Stopping') : text('done')),
+    });
+    expect(await (await clientOf(server.url)).followTask('t1')).toEqual(text('done'));
   });
 
   test('a failed task gives its error', async () => {
