@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { limits } from '../common/limits.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
+import { dropIfUnread } from './http-body.ts';
 
 const KEEP_ALIVE_MS = 15_000;
 const RETRY_MS = 500;
@@ -65,7 +66,7 @@ export class EventStream {
 
   end(): void {
     open.delete(this);
-    if (!this.closed) this.#response.end(this.#pending);
+    if (!this.closed) dropIfUnread(this.#response.end(this.#pending));
     this.#pending = '';
   }
 

@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
+import { limits } from '../common/limits.ts';
 import type { SharedFrame } from '../protocol/jsonrpc.ts';
 
 /** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
@@ -26,6 +27,11 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
 /** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
 const LONG_TEXT = 16 * 1024;
 
+/** Call this with a response's last bytes. A client that stops reading would otherwise hold them in memory for ever. */
+export function dropIfUnread(response: ServerResponse): void {
+  if (response.writableLength > LONG_TEXT) response.setTimeout(limits.stalledReaderMs);
+}
+
 export function sendJson(response: ServerResponse, status: number, frame: string | SharedFrame): void {
   const pieces = typeof frame !== 'string' ? frame.pieces : [frame.length > LONG_TEXT ? Buffer.from(frame) : frame];
   const bytes = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
@@ -38,6 +44,7 @@ export function sendJson(response: ServerResponse, status: number, frame: string
     response.write(pieces.at(-1));
     finished(request.resume(), () => response.end());
   }
+  if (bytes > LONG_TEXT) dropIfUnread(response);
 }
 
 export function sendEmpty(response: ServerResponse, status: number): void {
