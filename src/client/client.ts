@@ -10,7 +10,12 @@ import {
 } from '../protocol/methods.ts';
 import { type Era, eraOf, type Revision } from '../protocol/revisions.ts';
 import { fitTo, type Shape } from '../protocol/shape.ts';
-import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../protocol/shapes/base.ts';
+import {
+  type Implementation,
+  META,
+  type ServerCapabilities,
+  type SubscriptionFilter,
+} from '../protocol/shapes/base.ts';
 import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
 import type { TransportName } from '../transport/link.ts';
 import { ResponseCache } from './cache.ts';
@@ -187,7 +192,7 @@ export class Client {
     const _meta =
       idempotencyKey === undefined
         ? params._meta
-        : { ...(params._meta as JsonObject), 'mcprig/idempotencyKey': idempotencyKey };
+        : { ...(params._meta as JsonObject), [META.idempotencyKey]: idempotencyKey };
     const send = async (round?: JsonObject): Promise<JsonObject> => {
       const all = Object.assign({}, params, round, { _meta });
       if (method === 'tools/call') return this.#tools.send(all, call);

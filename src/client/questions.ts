@@ -8,7 +8,7 @@ import { errorFrame, resultFrame } from '../protocol/jsonrpc.ts';
 import { type Question, readAnswer } from '../protocol/questions.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { describeIssue, type Infer } from '../protocol/shape.ts';
-import type { ClientCapabilities } from '../protocol/shapes/base.ts';
+import { type ClientCapabilities, META } from '../protocol/shapes/base.ts';
 import * as shapes from '../protocol/shapes/questions.ts';
 import type { Call } from './call.ts';
 import { type Responder, refuseRequest } from './channel.ts';
@@ -25,7 +25,7 @@ export type SamplingAnswer = Infer<typeof shapes.samplingResult>;
 export type RootsAnswer = Infer<typeof shapes.rootsResult>;
 
 export interface Asking {
-  /** The server's name for the question. A legacy request has none. */
+  /** The server's name for the question. A legacy request has one only from `mcprig serve`. */
   key: string | undefined;
   /** The task that asks, if it is one. */
   taskId: string | undefined;
@@ -57,7 +57,7 @@ const undeclared = ({ method }: Question): ToolkitError =>
     fix: 'A server must check the capabilities of a client before it asks. For roots, give --root.',
   });
 
-/** Such as `['io.modelcontextprotocol/related-task', 'taskId']`. */
+/** Such as `[META.relatedTask, 'taskId']`. */
 function metaText({ _meta }: JsonObject, ...path: string[]): string | undefined {
   const value = path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), _meta);
   return typeof value === 'string' ? value : undefined;
@@ -107,11 +107,12 @@ export class Questions {
     if (!Object.entries(served).some(([name, handler]) => handler && name === method))
       return refuseRequest(request, withdrawn);
 
-    const relatedTask = metaText(params, 'io.modelcontextprotocol/related-task', 'taskId');
+    const relatedTask = metaText(params, META.relatedTask, 'taskId');
     const call = this.#callOf(relatedTask, via);
     const taskId = relatedTask ?? call?.taskId;
     const signal = call ? AbortSignal.any([withdrawn, call.signal]) : withdrawn;
-    const ask = () => this.#answer({ method, params }, call?.method ?? method, { key: undefined, taskId, signal });
+    const key = metaText(params, META.questionKey);
+    const ask = () => this.#answer({ method, params }, call?.method ?? method, { key, taskId, signal });
     try {
       return resultFrame(id, stringify(await (call ? call.round(ask) : ask())));
     } catch (error) {

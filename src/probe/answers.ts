@@ -89,7 +89,7 @@ export class Answers {
     return own(this.#texts, name);
   }
 
-  /** A legacy question has no key, so any key will do, once, as long as only one names this field. */
+  /** A legacy question may have no key. Then any key will do, once, as long as only one names this field. */
   #qualified(key: string | undefined, { name }: Field): string | undefined {
     if (key !== undefined) return `${key}.${name}`;
     const candidates = this.unused.filter((candidate) => candidate.endsWith(`.${name}`));

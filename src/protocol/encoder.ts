@@ -1,14 +1,14 @@
-import { type JsonObject, stringify } from '../common/json.ts';
+import type { JsonObject } from '../common/json.ts';
 import type { Answer, EraAdapter } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
-import { errorFrame, notificationFrame, resultFrame, SharedFrame } from './jsonrpc.ts';
+import { errorFrame, notificationFrame, requestFrame, resultFrame, SharedFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
 import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
 import { paramsIn, type Question } from './questions.ts';
 import { hasTrait, type Revision } from './revisions.ts';
 import { fitTo } from './shape.ts';
-import type { Implementation, RequestId, RpcError } from './shapes/base.ts';
+import { type Implementation, META, type RequestId, type RpcError } from './shapes/base.ts';
 import type { ToolResult } from './shapes/features.ts';
 import { relatedTask, type TaskState } from './tasks.ts';
 import { ERROR_META, type Failure } from './tool-error.ts';
@@ -69,14 +69,15 @@ export class Encoder {
   }
 
   /** A question as a request of its own, for the era that has those. */
-  question(id: string, question: Question, taskId?: string, meta?: object): string {
+  question(id: string, key: string, question: Question, taskId?: string, meta?: object): string {
     const params = paramsIn(this.#revision, question, id);
-    return stringify({
-      jsonrpc: '2.0',
-      id,
-      method: question.method,
-      params: taskId || meta ? { ...params, _meta: { ...meta, ...(taskId && relatedTask(taskId)) } } : params,
-    });
+    const _meta = {
+      ...(params._meta as JsonObject),
+      ...meta,
+      [META.questionKey]: key,
+      ...(taskId && relatedTask(taskId)),
+    };
+    return requestFrame(id, question.method, { ...params, _meta });
   }
 
   #answer(method: Method, outcome: Outcome): Answer | Fault {

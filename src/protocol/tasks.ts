@@ -4,6 +4,7 @@ import type { FinalOutcome } from './outcome.ts';
 import type { Question } from './questions.ts';
 import { MODERN_ONLY } from './revisions.ts';
 import * as s from './shape.ts';
+import { META } from './shapes/base.ts';
 import { detailedTask, type TaskStatus, taskId } from './shapes/tasks.ts';
 
 const aboutOneTask = { from: 'client', ...MODERN_ONLY, nameParam: 'taskId', repeatable: true } as const;
@@ -25,7 +26,7 @@ export const TASKS = {
 } as const satisfies Extension;
 
 /** Ties a 2025-11-25 message to its task. */
-export const relatedTask = (id: string): JsonObject => ({ 'io.modelcontextprotocol/related-task': { taskId: id } });
+export const relatedTask = (id: string): JsonObject => ({ [META.relatedTask]: { taskId: id } });
 
 export const isOver = (status: TaskStatus): boolean => status !== 'working' && status !== 'input_required';
 

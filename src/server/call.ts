@@ -118,12 +118,12 @@ export class Call implements Audience, Flying {
   }
 
   /** Sends a question as a request of our own, on this call's stream. */
-  ask(id: string, question: Question, taskId?: string): void {
+  ask(id: string, key: string, question: Question, taskId?: string): void {
     if (this.#ended) return;
     const outlet = this.exchange.outlet();
     if (!outlet)
       throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
-    outlet.send(this.encoder.question(id, question, taskId, traceOfCall(this)));
+    outlet.send(this.encoder.question(id, key, question, taskId, traceOfCall(this)));
   }
 
   /** Progress must rise, so anything else is dropped. */

@@ -44,6 +44,11 @@ describe.concurrent.each(['modern', 'legacy'])('in the %s era', (era) => {
     expect(stderr).toBe('warning: Nothing asked for --answer "colour".\n');
   });
 
+  test('a whole form is answered by its key', async ({ expect }) => {
+    const { stdout } = await run('--call', 'ship', ...answers('confirm=yes', 'parcel={"code":"a","boxes":3}'));
+    expect(JSON.parse(stdout)).toMatchObject({ code: 'a', boxes: 3 });
+  });
+
   test('with no answer the question is printed, and --decline declines it', async ({ expect }) => {
     const { code, stdout, stderr } = await run('--call', 'ship', ...answers('confirm=true', 'code=a'));
     expect([code, stdout]).toEqual([1, '']);

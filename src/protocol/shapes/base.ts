@@ -9,6 +9,10 @@ export const META = {
   logLevel: 'io.modelcontextprotocol/logLevel',
   serverInfo: 'io.modelcontextprotocol/serverInfo',
   subscriptionId: 'io.modelcontextprotocol/subscriptionId',
+  relatedTask: 'io.modelcontextprotocol/related-task',
+  idempotencyKey: 'mcprig/idempotencyKey',
+  /** A legacy request has no other place for the key of its question. */
+  questionKey: 'mcprig/questionKey',
 } as const;
 
 export const text = s.optional(s.string);

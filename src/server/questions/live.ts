@@ -54,7 +54,7 @@ export class LiveQuestions {
     for (const [key, question] of Object.entries(job.questions.open)) {
       if (sent.has(key)) continue;
       const id = `${cluster.id}-${++this.#count}`;
-      call.ask(id, question);
+      call.ask(id, key, question);
       sent.set(key, id);
       this.#pending.set(id, {
         session: call.session?.id,

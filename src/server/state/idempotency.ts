@@ -2,6 +2,7 @@ import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
+import { META } from '../../protocol/shapes/base.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
 import { KEEP, Table } from '../../store/table.ts';
@@ -10,8 +11,6 @@ import { ownerOf } from '../caller.ts';
 import { cutShort, refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
 import type { Server } from '../server.ts';
-
-const IDEMPOTENCY_META = 'mcprig/idempotencyKey';
 
 /** Anonymous callers share one set of keys, so theirs must be too long to meet by chance or guess. A UUID is. */
 const SHORTEST_ANONYMOUS_KEY = 32;
@@ -31,7 +30,7 @@ const claim = s.object({
 });
 
 export const idempotencyKeyOf = ({ params: { _meta } }: Call): unknown =>
-  isObject(_meta) ? _meta[IDEMPOTENCY_META] : undefined;
+  isObject(_meta) ? _meta[META.idempotencyKey] : undefined;
 
 /** Nothing was done, or the tool says that trying again can help, so the key is free for that. */
 function leavesKeyFree(job: Job, outcome: Outcome): boolean {
@@ -118,7 +117,10 @@ export class Idempotency {
     const key = idempotencyKeyOf(call);
     if (key === undefined) return undefined;
     if (typeof key !== 'string' || key === '' || key.length > limits.storedKeyLength) {
-      throw refusal('badParams', `${IDEMPOTENCY_META} must be a string of 1 to ${limits.storedKeyLength} characters.`);
+      throw refusal(
+        'badParams',
+        `${META.idempotencyKey} must be a string of 1 to ${limits.storedKeyLength} characters.`,
+      );
     }
     const isGuessable = call.caller.anonymous && key.length < SHORTEST_ANONYMOUS_KEY;
     if (isGuessable && !call.session) {

@@ -62,7 +62,7 @@ export class LegacyTaskQuestions {
 
   #send(call: Call, task: TaskRecord, key: string, question: Question): string {
     const id = `task.${task.id}.${unguessableId().slice(0, 12)}.${key}`;
-    call.ask(id, question, task.id);
+    call.ask(id, key, question, task.id);
     return id;
   }
 }
