@@ -52,7 +52,12 @@ export class Fleet {
     const { command, args, env } = this.stdio;
     // What is abandoned has to expire well within the run, or it would look like a leak.
     const lifetimes = ['--answer-timeout', '1m', '--task-ttl', '2m', '--session-timeout', '1m'];
-    const instance = await start(command, [...args, '--http', '0', ...lifetimes, ...flags], / at (http:\S+)\n/, env);
+    const instance = await start(
+      command,
+      [...args, '--http', '0', ...lifetimes, ...flags],
+      / at (http:\S+?\/mcp)/,
+      env,
+    );
     instance.url = instance.match[1];
     instance.exited.then(
       (how) => instance.isEnding || this.#onFault(`An instance died of ${how}:\n${instance.output}`),
