@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { EraMode } from '../src/client/detect.ts';
 import { DURATION_HINT, parseDuration } from '../src/common/duration.ts';
-import { isSecureUrl, parseWebUrl } from '../src/common/network.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../src/common/spellings.ts';
 import { REVISIONS, type Revision } from '../src/protocol/revisions.ts';
 import type { Address } from '../src/transport/http-listener.ts';
 
@@ -20,26 +20,15 @@ export function perSecond(text: string): number {
   return rate > 0 ? rate : invalid('Write a number of calls a second, such as 200 or 0.5.');
 }
 
-export const webUrl = (text: string): URL =>
-  parseWebUrl(text) ?? invalid('Write a full URL, such as https://mcp.example.com/mcp.');
+const reader =
+  <T>({ read, hint }: Spelling<T>) =>
+  (text: string): T =>
+    read(text) ?? invalid(hint);
 
-/** Kept as it was typed: an issuer is compared byte for byte. */
-export const issuer = (text: string): string =>
-  isSecureUrl(webUrl(text)) && !/[?#\s]/.test(text)
-    ? text
-    : invalid('Write an https:// URL with no query. Only an issuer on loopback may use http://.');
-
-export function origin(text: string): string {
-  // Browser extensions and desktop shells have schemes of their own.
-  const written =
-    /^[a-z][a-z\d+.-]*:\/\/[^/*\s]+(?=\/?$)/i.exec(text)?.[0] ??
-    invalid('Write an exact origin, such as https://app.example.com.');
-  return parseWebUrl(written)?.origin ?? written;
-}
-
-export const hostname = (text: string): string =>
-  (/[/*]/.test(text) ? undefined : parseWebUrl(`http://${text}`)?.hostname) ??
-  invalid('Write an exact host name, such as mcp.example.com.');
+export const webUrl = reader(WEB_URL);
+export const issuer = reader(ISSUER);
+export const origin = reader(ORIGIN);
+export const hostname = reader(HOSTNAME);
 
 export const DEFAULT_ADDRESS = '127.0.0.1:3000';
 

@@ -6,11 +6,12 @@ import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 import { completionCommand } from './completion.ts';
+import { newCommand } from './new.ts';
 import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
 import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition[] = [serveCommand, probeCommand, pinCommand, completionCommand];
+const COMMANDS: CommandDefinition[] = [newCommand, serveCommand, probeCommand, pinCommand, completionCommand];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
@@ -54,7 +55,7 @@ async function run(words: string[], invocation: Omit<Invocation, 'program'>): Pr
       error.code === 'commander.help'
         ? 'There is no command.'
         : error.message.replace(/^error: /, '').replace('\n', ' ');
-    const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve';
+    const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve' && name !== 'new';
     const help = `Run mcprig ${name ? `${name} ` : ''}--help`;
     throw usageError(
       'usage',

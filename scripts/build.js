@@ -20,6 +20,7 @@ const PARTS = {
   scope: 'src/modules/module-scope.ts',
   index: 'src/index.ts',
   client: 'src/client/index.ts',
+  testing: 'src/testing/index.ts',
 };
 
 function buildId() {

@@ -1,5 +1,8 @@
 // The public API for module authors: `import … from 'mcprig'`.
 
+import type { McpHandler } from './serve/handler.ts';
+import type { HandlerOptions } from './serve/handler-options.ts';
+
 export { McpModule } from './modules/base-class.ts';
 export { ProtocolError } from './protocol/faults.ts';
 export type { ContentBlock } from './protocol/shapes/content.ts';
@@ -20,3 +23,8 @@ export {
 export type { Ask } from './server/questions/asks.ts';
 export type { Handles } from './server/state/handles.ts';
 export type { Memory, MemoryScope } from './server/state/memory.ts';
+export type { HandlerOptions, McpHandler };
+
+/** Serves a folder of modules from your own `node:http`, Express or Fastify server. None of that loads until now. */
+export const createHandler = async (path: string | URL, options?: HandlerOptions): Promise<McpHandler> =>
+  (await import('./serve/handler.ts')).createHandler(path, options);

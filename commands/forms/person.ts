@@ -13,9 +13,11 @@ const REPLY_FORM = { properties: { reply: { type: 'string', title: 'Reply as the
 const isCi = (): boolean =>
   ['CI', 'CONTINUOUS_INTEGRATION'].some((name) => !['0', 'false', undefined].includes(process.env[name]));
 
+export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY && !isCi();
+
 /** The user, if there is a terminal to ask on. Ink loads only when a form is shown. */
 export function personAtTerminal(view: LiveView): Person | undefined {
-  if (!process.stdin.isTTY || !process.stderr.isTTY || isCi()) return undefined;
+  if (!canAsk()) return undefined;
   let turn: Promise<unknown> = Promise.resolve();
 
   // A legacy server can ask several things at once.

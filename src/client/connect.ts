@@ -41,7 +41,21 @@ async function openLink(target: Target, transport: TransportName, tap: Tap | und
 }
 
 /** Connects to a server of any era, over any transport. Close the client when you are done with it. */
-export async function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
+export function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
+  const newLink = (transport: TransportName) => openLink(target, transport, options.onWire);
+  const route: Route =
+    'command' in target ? { first: 'stdio', newLink } : { first: target.transport ?? 'http', url: target.url, newLink };
+  return connectOver(route, options);
+}
+
+/** The way to a server. Finding its era may take more than one link. */
+export interface Route {
+  first: TransportName;
+  url?: Endpoint['url'];
+  newLink(transport: TransportName): Promise<Link>;
+}
+
+export async function connectOver({ first, url, newLink }: Route, options: ConnectOptions): Promise<Client> {
   const {
     era = 'auto',
     protocol,
@@ -67,10 +81,10 @@ export async function connect(target: Target, options: ConnectOptions = {}): Pro
   signal?.addEventListener('abort', giveUp);
   try {
     const { channel, greeting } = await detect({
-      transport: 'command' in target ? 'stdio' : (target.transport ?? 'http'),
+      transport: first,
       async open(transport) {
-        const channel = new Channel(await openLink(target, transport, options.onWire), onWarning);
-        if ('url' in target) channel.peer.url = target.url;
+        const channel = new Channel(await newLink(transport), onWarning);
+        if (url) channel.peer.url = url;
         opened.push(channel);
         signal?.throwIfAborted();
         return channel;

@@ -1,7 +1,10 @@
 import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { messageOf, usageError } from './errors.ts';
 import { decodeUtf8 } from './text.ts';
+
+export const pathOf = (place: string | URL): string => (typeof place === 'string' ? place : fileURLToPath(place));
 
 /** Readers see the old file or the new one, never half of either. */
 export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {

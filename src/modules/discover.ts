@@ -1,6 +1,8 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
+import { readTextFile } from '../common/files.ts';
+import { isObject, tryParseJson } from '../common/json.ts';
 
 const MODULE_FILE = /^[^.].*\.(mcp|photon)\.m?[jt]s$/;
 const SOURCE_FILE = /\.m?[jt]s$/;
@@ -57,7 +59,17 @@ export function discover(given: string): Project {
       'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
     );
   }
-  return { path, folder: path, name: basename(path) || 'mcprig', files: [...files].sort(), folders: [...folders] };
+  return { path, folder: path, name: nameOf(path), files: [...files].sort(), folders: [...folders] };
+}
+
+/** A checkout or an image may give the folder any name, so a project can state its own in `package.json`. */
+function nameOf(folder: string): string {
+  const path = join(folder, 'package.json');
+  const manifest = existsSync(path) ? tryParseJson(readTextFile(path)) : undefined;
+  const stated = isObject(manifest) ? manifest.mcprig : undefined;
+  if (stated === undefined) return basename(folder) || 'mcprig';
+  if (isObject(stated) && typeof stated.name === 'string' && stated.name) return stated.name;
+  throw usageError('module.invalid', `${path}: "mcprig" holds no name.`, 'Write "mcprig": { "name": "shop" }.');
 }
 
 function entriesOf(folder: string) {

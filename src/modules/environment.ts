@@ -12,7 +12,7 @@ import { toDate } from './class-form.ts';
 import { moduleName, type Project } from './discover.ts';
 import { describePlace, loadError, type Setting } from './manifest.ts';
 
-type Variables = Record<string, string | undefined>;
+export type Variables = Record<string, string | undefined>;
 
 const BOOLEAN_WORDS = new Map([
   ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
@@ -32,12 +32,16 @@ export class Environment {
   readonly #secrets: Redactor;
   readonly #validators: ValidatorCache;
   /** As they were before any `.env` was read, so that a reload can tell the two apart. */
-  readonly #real: Variables = { ...process.env };
+  readonly #real: Variables;
+  readonly #readsFiles: boolean;
   #files = new Map<string, Variables>();
   #shared: Variables | undefined;
   #exported: string[] = [];
 
-  constructor(secrets: Redactor, validators: ValidatorCache) {
+  /** With `given`, no file is read and the process's variables are left as they are. */
+  constructor(secrets: Redactor, validators: ValidatorCache, given?: Variables) {
+    this.#real = { ...process.env, ...given };
+    this.#readsFiles = !given;
     this.#secrets = secrets;
     this.#validators = validators;
     secrets.addSecretsOf(this.#real);
@@ -45,6 +49,7 @@ export class Environment {
 
   /** Reads the project's `.env` files into `process.env`. */
   load(project: Project): void {
+    if (!this.#readsFiles) return;
     const parse = (path: string): Variables =>
       (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
     this.#files = new Map(
@@ -76,11 +81,8 @@ export class Environment {
     if (missing[0]) {
       const names = missing.map(({ variable }) => variable).join(', ');
       const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
-      throw usageError(
-        'module.missing-variable',
-        message,
-        `Set ${names} in the environment or in ${join(dirname(file), '.env')}.`,
-      );
+      const where = this.#readsFiles ? join(dirname(file), '.env') : 'the env option';
+      throw usageError('module.missing-variable', message, `Set ${names} in the environment or in ${where}.`);
     }
     return given.map(({ variable, text, schema, place }) => {
       if (text === undefined)

@@ -8,7 +8,7 @@ import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, digest, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compiler.ts';
 import { discover, type Project } from './discover.ts';
-import { Environment, envFilesOf } from './environment.ts';
+import { Environment, envFilesOf, type Variables } from './environment.ts';
 import type { Inputs } from './manifest.ts';
 import { type Generation, startModules } from './start.ts';
 import { FolderWatcher } from './watch.ts';
@@ -18,6 +18,8 @@ export interface HostOptions {
   name?: string | undefined;
   prefix?: boolean | undefined;
   watch?: boolean | undefined;
+  /** Settings that take the place of the `.env` files, and win over the process's own. The log and the model provider read only these. */
+  env?: Variables | undefined;
 }
 
 /** Code that never finishes starting must not hold up the edit that corrects it. */
@@ -48,7 +50,7 @@ export class ModuleHost {
   constructor(server: Server, options: HostOptions) {
     this.#server = server;
     this.#options = options;
-    this.#environment = new Environment(server.log.secrets, this.#validators);
+    this.#environment = new Environment(server.log.secrets, this.#validators, options.env);
     this.#watcher = options.watch
       ? new FolderWatcher(
           () => this.#queueReload(),
@@ -149,7 +151,7 @@ export class ModuleHost {
     const turn = ++this.#activations;
     this.#environment.load(project);
     const { name = project.name, prefix = false } = this.#options;
-    this.#server.readSettings(name);
+    this.#server.readSettings(name, this.#options.env);
     const options = {
       server: this.#server,
       path: project.path,

@@ -43,12 +43,23 @@ export interface Setting {
   schema?: JsonObject | undefined;
 }
 
+/** A page that the class declares with `@ui`. */
+export interface Page {
+  file: string;
+  place: Place;
+  /** Its plain definition, all but `run`. */
+  definition: JsonObject & { name: string; uri: string };
+  /** Filled in last, from `file`. */
+  html?: string;
+}
+
 export interface ClassManifest {
   description: string | undefined;
   version: string | undefined;
   access: AccessRule;
   settings: Setting[];
   members: Member[];
+  pages: Page[];
 }
 
 /** The digest of each file that the result depends on; empty for one whose absence matters. */

@@ -94,6 +94,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
       await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));
       started.push(module);
     }
+    catalog.checkLinks();
   } catch (thrown) {
     await shutdown();
     const error = examinable(thrown);
@@ -176,5 +177,7 @@ function register(
       origin: () => describePlace(member.place),
     });
   }
+  for (const { definition, html, place } of manifest.pages)
+    add('resource', { ...definition, run: () => html }, { origin: () => describePlace(place) });
   return [namespace, instance as JsonObject];
 }

@@ -38,9 +38,9 @@ export interface AnswerFlags {
 
 const ACTIONS = ['accept', 'decline', 'cancel'] as const;
 
-function rootOf(folder: string): { uri: string; name: string } {
+export function rootOf(folder: string): { uri: string; name: string } {
   if (!statSync(folder, { throwIfNoEntry: false }))
-    throw usageError('usage', `There is no folder ${folder}.`, 'Correct --root.');
+    throw usageError('usage', `There is no folder ${folder}.`, 'Correct the path of that root.');
   const url = pathToFileURL(folder);
   return { uri: url.href, name: basename(decodeURIComponent(url.pathname)) };
 }

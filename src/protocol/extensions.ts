@@ -25,12 +25,12 @@ const maySend = (sender: 'client' | 'server', method: Method, revision: Revision
   within(revision, (sender === 'client' && method.fromClient) || method);
 
 /** The core methods and those of every extension: the only source of what is served and advertised. */
-export class Registry {
+export class Registry<E extends Extension = Extension> {
   // A name can mean different things in different revisions.
   readonly #methods = new Map<string, RegisteredMethod[]>();
-  readonly #extensions: readonly Extension[];
+  readonly #extensions: readonly E[];
 
-  constructor(extensions: readonly Extension[] = []) {
+  constructor(extensions: readonly E[] = []) {
     this.#extensions = extensions;
     this.#add(METHODS, undefined);
     for (const { id, methods = {} } of extensions) {
@@ -57,7 +57,11 @@ export class Registry {
 
   /** The `extensions` member of a capabilities object. */
   get advertised(): Record<string, JsonObject> | undefined {
-    if (this.#extensions.length === 0) return undefined;
-    return Object.fromEntries(this.#extensions.map(({ id, settings }) => [id, settings]));
+    return this.advertisedIf(() => true);
+  }
+
+  advertisedIf(applies: (extension: E) => boolean): Record<string, JsonObject> | undefined {
+    const entries = this.#extensions.filter(applies).map(({ id, settings }) => [id, settings]);
+    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
 }

@@ -21,10 +21,8 @@ export interface ProviderSettings {
 const invalid = (message: string, fix: string): Error => usageError('sampling.settings', message, fix);
 
 /** No message here shows a value, since a key can end up in the wrong variable. */
-export function providerSettings(): ProviderSettings | undefined {
-  const [provider, model, address, key] = Object.values(VARIABLES).map(
-    (name) => process.env[name]?.trim() || undefined,
-  );
+export function providerSettings(variables = process.env): ProviderSettings | undefined {
+  const [provider, model, address, key] = Object.values(VARIABLES).map((name) => variables[name]?.trim() || undefined);
   if (provider === undefined) return undefined;
   if (provider !== 'openai' && provider !== 'anthropic')
     throw invalid(

@@ -1,11 +1,15 @@
 // Whether an HTTP server checks its callers, and what it may not do if it does not.
 import { usageError } from '../common/errors.ts';
-import { isLoopback } from '../common/network.ts';
+import { isLoopback, withoutFinalSlash } from '../common/network.ts';
 import { demandsToken } from '../server/access-rule.ts';
 import type { Entry } from '../server/entries.ts';
 import type { HttpSettings } from './serve-http.ts';
 
 export const TOKEN_VARIABLE = 'MCPRIG_BEARER_TOKEN';
+
+/** Where clients look for the issuer of the endpoint at this path. */
+export const metadataPathOf = (path: string): string =>
+  `/.well-known/oauth-protected-resource${withoutFinalSlash(path)}`;
 
 const WAYS_TO_CHECK = `Add --issuer URL or set ${TOKEN_VARIABLE}`;
 
@@ -19,9 +23,15 @@ function readFixedToken(): string | undefined {
 
 export class Checking {
   readonly #settings: HttpSettings;
+  readonly #remedy: string;
   #fixed: { token: string | undefined } | undefined;
 
-  constructor(settings: HttpSettings) {
+  /** `remedy` is the fix for a definition that needs a signed-in caller. */
+  constructor(
+    settings: HttpSettings,
+    remedy = `${WAYS_TO_CHECK}; try it with --local-issuer; or let everyone in with --no-auth.`,
+  ) {
+    this.#remedy = remedy;
     this.#settings = settings;
     const { address, publicUrl, allowHosts, localIssuer } = settings;
     const exposed = [address.hostname, publicUrl?.hostname ?? [], allowHosts].flat().find((name) => !isLoopback(name));
@@ -47,7 +57,7 @@ export class Checking {
     throw usageError(
       'serve.unprotected',
       `${origin ? `${origin()}: ` : ''}The ${label} needs a signed-in caller, and nothing would check who calls.`,
-      `${WAYS_TO_CHECK}; try it with --local-issuer; or let everyone in with --no-auth.`,
+      this.#remedy,
     );
   };
 

@@ -1,12 +1,10 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { withoutFinalSlash } from '../common/network.ts';
 import { Access } from '../server/access.ts';
 import { ANONYMOUS, type Caller } from '../server/caller.ts';
 import { type Gate, MCP_PATH, refuseHttp } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
 import type { Bearers } from './bearers.ts';
-
-const WELL_KNOWN = '/.well-known/oauth-protected-resource';
+import { metadataPathOf } from './checking.ts';
 
 /** The OAuth resource server in front of the endpoint. */
 export class TokenGate implements Gate {
@@ -19,9 +17,9 @@ export class TokenGate implements Gate {
 
   constructor(server: Server, bearers: Bearers, resource: string, issuers: readonly string[]) {
     const { origin, pathname } = new URL(resource);
-    const metadataPath = WELL_KNOWN + withoutFinalSlash(pathname);
+    const metadataPath = metadataPathOf(pathname);
     // With a fixed token alone there is nowhere to sign in, and so no metadata.
-    this.#metadataPaths = issuers.length > 0 ? [metadataPath, WELL_KNOWN + MCP_PATH, WELL_KNOWN] : [];
+    this.#metadataPaths = issuers.length > 0 ? [metadataPath, metadataPathOf(MCP_PATH), metadataPathOf('/')] : [];
     this.access = new Access(issuers.length > 0 ? origin + metadataPath : undefined);
     this.#server = server;
     this.#bearers = bearers;

@@ -4,7 +4,7 @@ import { isLoopback } from '../common/network.ts';
 import { plural } from '../common/text.ts';
 import { httpHandler, MCP_PATH } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
-import { HttpGuard } from '../transport/http-guard.ts';
+import { type GuardOptions, HttpGuard } from '../transport/http-guard.ts';
 import { type Address, listen } from '../transport/http-listener.ts';
 import type { Checking } from './checking.ts';
 
@@ -22,22 +22,24 @@ export interface HttpSettings {
   localIssuer: boolean;
 }
 
+export const guardOptions = ({ address, publicUrl, allowHosts, allowOrigins }: HttpSettings): GuardOptions => ({
+  hosts: [address.hostname, ...allowHosts, ...(publicUrl ? [publicUrl.hostname] : [])],
+  origins: [...allowOrigins, ...(publicUrl ? [publicUrl.origin] : [])],
+  anyAddress: !isLoopback(address.hostname),
+});
+
 export async function serveHttp(
   server: Server,
   settings: HttpSettings,
   checking: Checking,
   stopped: Promise<void>,
 ): Promise<void> {
-  const { address, publicUrl, allowHosts, allowOrigins } = settings;
+  const { address, publicUrl } = settings;
   checking.vetAddress();
   const protection = checking.isOn
     ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
     : undefined;
-  const guard = new HttpGuard({
-    hosts: [address.hostname, ...allowHosts, ...(publicUrl ? [publicUrl.hostname] : [])],
-    origins: [...allowOrigins, ...(publicUrl ? [publicUrl.origin] : [])],
-    anyAddress: !isLoopback(address.hostname),
-  });
+  const guard = new HttpGuard(guardOptions(settings));
   let handler: RequestListener | undefined;
   const listener = await listen(address, (request, response) => handler?.(request, response));
   const gate = protection?.guard(publicUrl ?? new URL(MCP_PATH, listener.origin));

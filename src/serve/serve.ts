@@ -20,7 +20,7 @@ const LAST_WRITES_MS = 5_000;
 /** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
 const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
 
-const stateKeys = (): string[] | undefined => parseKeyRing(process.env[KEYS_VARIABLE]);
+export const stateKeys = (): string[] | undefined => parseKeyRing(process.env[KEYS_VARIABLE]);
 
 /** Serves until `stop` resolves or, on stdio, until the client hangs up. */
 export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {

@@ -6,7 +6,7 @@ import { LISTS, type ListName } from '../protocol/methods.ts';
 import type { CacheHint, Complete } from '../protocol/outcome.ts';
 import { type AccessRule, isOpenToAll } from './access-rule.ts';
 import type { Call } from './call.ts';
-import { type Caller, TOKEN_HOLDER } from './caller.ts';
+import { type Caller, LOCAL_USER, TOKEN_HOLDER } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { Entry, ResourceEntry } from './entries.ts';
 import { Pages } from './pages.ts';
@@ -20,7 +20,7 @@ const covers = (granted: string, needed: string): boolean =>
 const grants = new WeakMap<Caller, string[]>();
 
 function holds(caller: Caller, scope: string): boolean {
-  if (caller === TOKEN_HOLDER) return true;
+  if (caller === TOKEN_HOLDER || caller === LOCAL_USER) return true;
   const granted = grants.get(caller) ?? scopesIn(caller.scope);
   grants.set(caller, granted);
   return granted.some((each) => covers(each, scope));

@@ -1,10 +1,12 @@
 import { usageError } from '../common/errors.ts';
+import { isPageUri } from '../protocol/apps.ts';
 import type { Fault } from '../protocol/faults.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { Complete } from '../protocol/outcome.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
 import type { AccessRule } from './access-rule.ts';
+import { requirePage } from './apps.ts';
 import type { Offering } from './changes.ts';
 import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 import {
@@ -17,6 +19,7 @@ import {
   type ToolEntry,
   toolEntry,
 } from './entries.ts';
+import { findResource } from './find-resource.ts';
 import { Pages } from './pages.ts';
 
 export interface CatalogOptions {
@@ -48,6 +51,7 @@ export class Catalog {
   readonly #validators: ValidatorCache | undefined;
   readonly #vet: CatalogOptions['vet'];
   readonly #pages = new Map<ListName, Pages>();
+  #checksLinks = false;
 
   constructor({ info, instructions, validators, codeVersion = '', vet }: CatalogOptions) {
     this.#vet = vet;
@@ -59,6 +63,7 @@ export class Catalog {
 
   addTool(tool: ToolDefinition, options?: EntryOptions): void {
     const entry = toolEntry(tool, this.#optionsFor(options));
+    if (this.#checksLinks) requirePage(this, entry);
     this.#add('tools', this.tools, tool.name, entry);
   }
 
@@ -73,6 +78,12 @@ export class Catalog {
     this.#add('prompts', this.prompts, prompt.name, entry);
   }
 
+  /** While modules load, a tool may come before its page. From now on every link has to hold. */
+  checkLinks(): void {
+    this.#checksLinks = true;
+    for (const tool of this.tools.values()) requirePage(this, tool);
+  }
+
   /** What a module adds through this belongs to that module. */
   editorFor(module: string): CatalogEditor {
     return {
@@ -80,7 +91,7 @@ export class Catalog {
       addResource: (resource) => this.addResource(resource, { module }),
       addPrompt: (prompt) => this.addPrompt(prompt, { module }),
       removeTool: (name) => this.#remove('tools', name),
-      removeResource: (uri) => this.#remove('resources', uri) || this.#remove('resourceTemplates', uri),
+      removeResource: (uri) => this.#removeResource(uri),
       removePrompt: (name) => this.#remove('prompts', name),
     };
   }
@@ -123,6 +134,15 @@ export class Catalog {
     }
     entries.set(key, entry);
     this.#changed(list);
+  }
+
+  #removeResource(uri: string): boolean {
+    const leadsHere = (link: string | undefined): boolean =>
+      link !== undefined && findResource(this, link)?.[0].definition.uri === uri;
+    const linked =
+      isPageUri(uri) && [...this.tools.values()].find((tool) => leadsHere(tool.definition.ui?.resourceUri));
+    if (linked) throw usageError('definition.invalid', `The ${linked.label} is linked to ${uri}.`, 'Remove it first.');
+    return this.#remove('resources', uri) || this.#remove('resourceTemplates', uri);
   }
 
   #remove(list: ListName, key: string): boolean {

@@ -2,6 +2,7 @@
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
+import type { PageUi, ToolUi } from '../protocol/apps.ts';
 import type { CacheHint } from '../protocol/outcome.ts';
 import type { Resource } from '../protocol/shapes/content.ts';
 import type { Tool } from '../protocol/shapes/features.ts';
@@ -44,6 +45,8 @@ export interface ToolDefinition<S extends Schema = Schema> extends Definition<S>
   task?: 'optional' | 'required';
   /** It becomes a task only at `becomeTask()`, and can ask questions before that. */
   deferTask?: boolean;
+  /** MCP Apps: the page that shows its results, and who is offered the tool. */
+  ui?: ToolUi;
 }
 
 export interface ResourceDefinition<S extends Schema = Schema>
@@ -53,6 +56,8 @@ export interface ResourceDefinition<S extends Schema = Schema>
   uri: string;
   /** By default a read is private to its caller and stale at once. */
   cache?: CacheHint;
+  /** MCP Apps: what a page at a `ui://` URI may reach and use. */
+  ui?: PageUi;
   complete?: Record<string, Completer>;
 }
 

@@ -1,9 +1,10 @@
 // Checks a definition and prepares it for serving.
 import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
+import { strayKey } from '../common/known-keys.ts';
 import { parseUrl } from '../common/network.ts';
-import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
+import { pageUi, toolUi } from '../protocol/apps.ts';
 import { type MirroredParam, mirroredParams } from '../protocol/headers.ts';
 import { propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { SchemaError } from '../protocol/json-schema/inspect.ts';
@@ -14,6 +15,7 @@ import { type Resource, type ResourceTemplate, resource, resourceTemplate } from
 import { type Prompt, prompt, type Tool, tool } from '../protocol/shapes/features.ts';
 import { isUriTemplate, UriTemplate } from '../protocol/uri-template.ts';
 import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
+import { linkFields, pageFields } from './apps.ts';
 import { Contract } from './contract.ts';
 import type { AnyDefinition, PromptDefinition, ResourceDefinition, Schema, ToolDefinition } from './definitions.ts';
 
@@ -90,6 +92,7 @@ const UNLISTED = {
     confirm: flag,
     task: s.optional(s.literal('optional', 'required')),
     deferTask: flag,
+    ui: s.optional(toolUi),
   }),
   resource: s.object({
     ...running,
@@ -97,6 +100,7 @@ const UNLISTED = {
     inputSchema: any,
     uri: s.string,
     cache: s.optional(cacheHint),
+    ui: s.optional(pageUi),
     complete: s.optional(s.anyObject),
   }),
   prompt: s.object({ ...running, run: any, inputSchema: any, complete: s.optional(s.anyObject) }),
@@ -117,14 +121,10 @@ class Preparation {
   constructor(kind: keyof typeof LISTED, definition: AnyDefinition, options: EntryOptions) {
     this.label = `${kind} ${definition?.name ?? 'without a name'}`;
     this.#options = options;
-    this.check(UNLISTED[kind], definition);
-    for (const [key, value] of Object.entries(definition)) {
-      if (LISTED[kind].includes(key)) this.listed[key] = value;
-      else if (!(key in UNLISTED[kind].fields)) {
-        const known = [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)];
-        throw this.invalid(`has the unknown field "${key}"`, didYouMean(key, known) ?? `Use only ${known.join(', ')}.`);
-      }
-    }
+    this.check<unknown>(UNLISTED[kind], definition);
+    const stray = strayKey(definition, [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)]);
+    if (stray) throw this.invalid(`has the unknown field "${stray.key}"`, stray.fix);
+    for (const [key, value] of Object.entries(definition)) if (LISTED[kind].includes(key)) this.listed[key] = value;
     if (typeof definition.run !== 'function') throw this.invalid('has no run function', 'Add run(args, call) { … }.');
   }
 
@@ -179,6 +179,7 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
   const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
   const item = steps.check(tool, {
     ...steps.listed,
+    ...linkFields(definition, steps),
     inputSchema: input.json,
     outputSchema: output?.json,
     execution: definition.task && { taskSupport: definition.task },
@@ -260,9 +261,10 @@ export function resourceEntry(definition: ResourceDefinition, options: EntryOpti
   );
   if (unused) throw steps.invalid(`takes no parameter for {${unused}}`, `Add a parameter named ${unused}.`);
 
+  const listed = { ...steps.listed, ...pageFields(definition, steps) };
   const item = template
-    ? steps.check(resourceTemplate, { uriTemplate: uri, ...steps.listed })
-    : steps.check(resource, { uri, ...steps.listed });
+    ? steps.check(resourceTemplate, { uriTemplate: uri, ...listed })
+    : steps.check(resource, { uri, ...listed });
   return { ...steps.entry(definition, item, input), template };
 }
 

@@ -30,13 +30,19 @@ export interface HttpOptions {
   guard: HttpGuard;
   /** Another path at which the endpoint answers, for a proxy that does not rewrite it. */
   publicPath?: string | undefined;
+  /** The path to route a request by, when someone else's router has already chosen us. */
+  pathOf?: ((request: IncomingMessage) => string) | undefined;
 }
 
-export function httpHandler(server: Server, { guard, gate, publicPath = MCP_PATH }: HttpOptions): RequestListener {
+export const pathIn = (url = ''): string => (url === MCP_PATH ? url : withoutFinalSlash(url.split('?', 1)[0] ?? ''));
+
+export function httpHandler(server: Server, options: HttpOptions): RequestListener {
+  const { guard, gate, publicPath = MCP_PATH, pathOf } = options;
+  const notFound = `Nothing is served at this path.${pathOf ? '' : ` The MCP endpoint is ${MCP_PATH}.`}`;
   const paths = [MCP_PATH, withoutFinalSlash(publicPath)];
   return (request, response) => {
-    const { url = '', method } = request;
-    const path = url === MCP_PATH ? url : withoutFinalSlash(url.split('?', 1)[0] ?? '');
+    const { url, method } = request;
+    const path = pathOf ? pathOf(request) : pathIn(url);
     if (server.closing) response.setHeader('connection', 'close');
     // Orchestrators probe this under whatever name they like, and it tells a web page nothing.
     if (path === HEALTH_PATH) return sendJson(response, server.closing ? 503 : 200, `{"ok":${!server.closing}}`);
@@ -44,8 +50,7 @@ export function httpHandler(server: Server, { guard, gate, publicPath = MCP_PATH
     const forbidden = guard.refusal(request, response);
     if (forbidden) return refuseHttp(server, response, 403, forbidden);
     const document = gate?.documentAt(path);
-    if (!document && !paths.includes(path))
-      return refuseHttp(server, response, 404, `Nothing is served at this path. The MCP endpoint is ${MCP_PATH}.`);
+    if (!document && !paths.includes(path)) return refuseHttp(server, response, 404, notFound);
     if (method === 'OPTIONS') return sendEmpty(response, 204);
     if (document) return sendJson(response, 200, document);
     if (gate) return gate.admit(request, response, (caller) => answer(server, caller, request, response));

@@ -22,8 +22,12 @@ function writeToStderr(line: string): void {
   if (process.stderr.writableLength < limits.unreadBytes) process.stderr.write(`${line}\n`);
 }
 
-function choiceIn<Choice extends string>(variable: string, choices: readonly Choice[]): Choice | undefined {
-  const given = process.env[variable]?.trim().toLowerCase();
+function choiceIn<Choice extends string>(
+  variable: string,
+  choices: readonly Choice[],
+  variables: NodeJS.ProcessEnv,
+): Choice | undefined {
+  const given = variables[variable]?.trim().toLowerCase();
   const choice = choices.find((candidate) => candidate === (given === 'warn' ? 'warning' : given));
   if (given && !choice)
     throw usageError('log.settings', `${variable} has an unknown value.`, `Use one of ${choices.join(', ')}.`);
@@ -41,9 +45,9 @@ export class ServerLog {
     this.#write = write;
   }
 
-  readSettings(): void {
-    this.#format = choiceIn('MCPRIG_LOG_FORMAT', ['text', 'json']);
-    this.#lowest = choiceIn('MCPRIG_LOG_LEVEL', LOG_LEVELS) ?? 'info';
+  readSettings(variables = process.env): void {
+    this.#format = choiceIn('MCPRIG_LOG_FORMAT', ['text', 'json'], variables);
+    this.#lowest = choiceIn('MCPRIG_LOG_LEVEL', LOG_LEVELS, variables) ?? 'info';
   }
 
   note(message: string): void {

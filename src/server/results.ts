@@ -13,6 +13,7 @@ import {
   type ToolResult,
   toolResult,
 } from '../protocol/shapes/features.ts';
+import { asPage, isPage } from './apps.ts';
 import { type Contract, invalidOutput } from './contract.ts';
 import type { ResourceEntry, ToolEntry } from './entries.ts';
 
@@ -108,24 +109,30 @@ function structuredResult(value: unknown, output: Contract): Eventually<ToolResu
   }));
 }
 
+/** A tool with a page must give text too, for the model and for hosts that show no pages. */
+const ONLY_A_PAGE = 'Done. This tool has no text result: hosts with MCP Apps show its page.';
+
 export function presentTool(value: unknown, { output, definition }: ToolEntry): Eventually<ToolResult> {
   if (output) return structuredResult(value, output);
   if (typeof value === 'string') return textResult(value);
-  if (value === undefined) return { content: [] };
+  if (value === undefined) return definition.ui?.resourceUri ? textResult(ONLY_A_PAGE) : { content: [] };
   if (value instanceof Uint8Array) return mediaResult(value, definition.mimeType);
   if (isToolResult(value)) return authoredResult(value);
   const content = blocksOf(value);
   return content ? authoredResult({ content }) : textResult(toJson(value));
 }
 
+type ReadResult = ResultOf<'resources/read'>;
+
 /** `undefined` when there is no such resource. */
-export function presentResource(
-  value: unknown,
-  uri: string,
-  { definition }: ResourceEntry,
-): ResultOf<'resources/read'> | undefined {
+export function presentResource(value: unknown, uri: string, resource: ResourceEntry): ReadResult | undefined {
+  const result = readResult(value, uri, resource.item.mimeType);
+  if (!result || !isPage(resource)) return result;
+  return { ...result, contents: result.contents.map((contents) => asPage(contents, resource)) };
+}
+
+function readResult(value: unknown, uri: string, mimeType: string | undefined): ReadResult | undefined {
   if (value === undefined || value === null) return undefined;
-  const { mimeType } = definition;
   if (typeof value === 'string') return { contents: [{ uri, mimeType: mimeType ?? 'text/plain', text: value }] };
   if (value instanceof Uint8Array)
     return { contents: [{ uri, mimeType: mimeType ?? 'application/octet-stream', blob: toBase64(value) }] };

@@ -14,6 +14,7 @@ import type { StoreLocation } from '../store/store.ts';
 import { Table } from '../store/table.ts';
 import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
 import type { Access } from './access.ts';
+import { APPS_EXTENSION } from './apps.ts';
 import type { Call } from './call.ts';
 import type { Caller } from './caller.ts';
 import { Catalog, type CatalogOptions } from './catalog.ts';
@@ -43,6 +44,8 @@ import { Tasks } from './tasks/tasks.ts';
 
 export interface ServerExtension extends Extension {
   readonly handlers: Readonly<Record<string, Handler>>;
+  /** It is advertised only while this holds. */
+  appliesTo?(catalog: Catalog): boolean;
 }
 
 export interface ServerOptions {
@@ -77,7 +80,7 @@ export class Server {
   readonly revisions: readonly Revision[];
   readonly callTimeoutMs: number;
   readonly answerTimeoutMs: number;
-  readonly registry: Registry;
+  readonly registry: Registry<ServerExtension>;
   readonly handlers: ReadonlyMap<string, Handler>;
   readonly log: ServerLog;
   readonly vet: CatalogOptions['vet'];
@@ -113,13 +116,13 @@ export class Server {
   #closing = false;
 
   constructor(options: ServerOptions) {
-    const extensions = [{ ...TASKS, handlers: TASK_HANDLERS }, ...(options.extensions ?? [])];
+    const extensions = [{ ...TASKS, handlers: TASK_HANDLERS }, APPS_EXTENSION, ...(options.extensions ?? [])];
     const handlers = [HANDLERS, LEGACY_HANDLERS, ...extensions.map((extension) => extension.handlers)];
     this.era = options.era;
     this.revisions = revisionsOf(options.era);
     this.callTimeoutMs = options.callTimeoutMs ?? limits.callMs;
     this.answerTimeoutMs = options.answerTimeoutMs ?? limits.answerMs;
-    this.registry = new Registry(extensions);
+    this.registry = new Registry<ServerExtension>(extensions);
     this.handlers = new Map(handlers.flatMap((table) => Object.entries<Handler>(table)));
     this.vet = options.vet;
     this.log = options.log ?? new ServerLog();
@@ -153,16 +156,17 @@ export class Server {
   /** What `server/discover` and `initialize` both say. Each revision is then given only the parts that it defines. */
   greeting(caller: Caller): { capabilities: ServerCapabilities; instructions: string | undefined } {
     const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
+    const extensions = this.registry.advertisedIf((extension) => extension.appliesTo?.(this.#catalog) ?? true);
     return {
-      capabilities: { ...CAPABILITIES, tasks, extensions: this.registry.advertised },
+      capabilities: { ...CAPABILITIES, tasks, extensions },
       instructions: this.access ? this.access.instructions(caller, this.#catalog) : this.#catalog.instructions,
     };
   }
 
   /** Call this once the environment is complete, and before modules load: they may ask for a tracer or a meter. */
-  readSettings(name: string): void {
-    this.log.readSettings();
-    const provider = providerSettings();
+  readSettings(name: string, variables = process.env): void {
+    this.log.readSettings(variables);
+    const provider = providerSettings(variables);
     this.sampler = provider && new Sampler(provider, this.log);
     findTraceWith(traceOfCurrentRun);
     startTelemetry({ name, warn: this.log.warn });

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type Sqlite from 'libsql';
 import { systemCodeOf } from '../common/errors.ts';
 import { requireNow } from '../common/installation.ts';
-import type { Store, Subscriber } from './store.ts';
+import { IN_MEMORY, type Store, type Subscriber } from './store.ts';
 
 const FORMAT = 1;
 
@@ -58,9 +58,11 @@ async function whenFree<T>(work: () => T): Promise<T> {
 }
 
 export async function openSqlite(path: string): Promise<Store> {
-  // It holds the sealing key, and SQLite gives its side files the same mode.
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+  if (path !== IN_MEMORY && !existsSync(path)) {
+    // It holds the sealing key, and SQLite gives its side files the same mode.
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    closeSync(openSync(path, 'a', 0o600));
+  }
   const Database = requireNow('libsql') as typeof Sqlite;
   return whenFree(() => {
     const database = new Database(path);

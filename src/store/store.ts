@@ -31,6 +31,9 @@ export interface StoreLocation {
   name: string;
 }
 
+/** The address of a store that nothing else can reach, and that keeps nothing. */
+export const IN_MEMORY = ':memory:';
+
 export const isRedisAddress = (address: string): boolean => /^(redis|valkey)s?:\/\//.test(address);
 
 /** Each driver loads only when it is used. */

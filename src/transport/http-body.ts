@@ -3,8 +3,16 @@ import { finished } from 'node:stream';
 import { limits } from '../common/limits.ts';
 import type { SharedFrame } from '../protocol/jsonrpc.ts';
 
+/** The bodies of requests that a web framework read before we got them. */
+export const bodiesAlreadyRead = new WeakMap<IncomingMessage, Buffer>();
+
 /** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
 export function readBody(request: IncomingMessage, mostBytes: number, done: (body: Buffer | undefined) => void): void {
+  const known = request.readableEnded && bodiesAlreadyRead.get(request);
+  if (known) {
+    done(known.length > mostBytes || Number(request.headers['content-length']) > mostBytes ? undefined : known);
+    return;
+  }
   let chunks: Buffer[] | undefined = [];
   let bytes = 0;
   // The rest is read and dropped: closing now would hide our answer from a client that is still sending.

@@ -9,7 +9,14 @@ export interface GuardOptions {
   origins: readonly string[];
   /** True when it listens beyond loopback, where clients dial it by address. */
   anyAddress: boolean;
+  /** Whether a refusal names flags, as it does by default, or a handler's options. */
+  wording?: keyof typeof REMEDIES;
 }
+
+const REMEDIES = {
+  flags: { host: 'start the server with --allow-host or --public-url', origin: 'start the server with --allow-origin' },
+  options: { host: 'give createHandler allowHost or publicUrl', origin: 'give createHandler allowOrigin' },
+};
 
 const isAddress = (hostname: string): boolean => /^(\d+\.){3}\d+$|^\[/.test(hostname);
 
@@ -28,7 +35,7 @@ export class HttpGuard {
     if (host !== this.#lastAllowedHost) {
       const hostname = /[@/\\?#]/.test(host) ? undefined : parseWebUrl(`http://${host}`)?.hostname;
       if (!hostname || !this.#allowsHost(hostname)) {
-        return `The host ${quote(host)} is not allowed. If it is yours, start the server with --allow-host or --public-url.`;
+        return `The host ${quote(host)} is not allowed. If it is yours, ${this.#remedies.host}.`;
       }
       this.#lastAllowedHost = host;
     }
@@ -38,7 +45,11 @@ export class HttpGuard {
       return undefined;
     }
     if (isLoopback(parseWebUrl(origin)?.hostname ?? '')) return undefined;
-    return `The origin ${quote(origin)} is not allowed. If it is yours, start the server with --allow-origin.`;
+    return `The origin ${quote(origin)} is not allowed. If it is yours, ${this.#remedies.origin}.`;
+  }
+
+  get #remedies(): typeof REMEDIES.flags {
+    return REMEDIES[this.#options.wording ?? 'flags'];
   }
 
   #allowsHost(hostname: string): boolean {

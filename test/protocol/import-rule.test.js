@@ -5,7 +5,7 @@ import { project, repoPath } from '../support/project.js';
 
 // Highest first. The folders of one row may use each other, but for the four that give a report.
 const LAYERS = [
-  ['serve', 'probe', 'doctor', 'conformance', 'pin', 'replay'],
+  ['serve', 'probe', 'new', 'testing', 'doctor', 'conformance', 'pin', 'replay'],
   ['report'],
   ['targets'],
   ['modules'],

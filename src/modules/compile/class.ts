@@ -11,13 +11,14 @@ import type {
 } from 'typescript';
 import type { JsonObject } from '../../common/json.ts';
 import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
-import { type ClassManifest, DATE_MARK, loadError, type Member, type Setting } from '../manifest.ts';
+import { type ClassManifest, DATE_MARK, loadError, type Member, type Page, type Setting } from '../manifest.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { applyDocs } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, hasInternalComment, inlineDocs } from './docs.ts';
 import { applyMethodTags, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
 import { outputOf } from './output.ts';
+import { linkOf, pagesOf } from './pages.ts';
 import { isForeign, placeOf } from './program.ts';
 import { inputOf, overloadedParameters, type Parameter, parameterSchema, parametersOf } from './signature.ts';
 import { HIDING_TAGS } from './tag-names.ts';
@@ -58,11 +59,13 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     throw loadError(misplaced.place, `@${misplaced.spelling} has no effect on a class.`, 'Put it on a method.');
 
   if (construct.declaration) refuseAccessTags(construct.declaration);
+  const inherited = inheritedTags(checker, construct.getReturnType());
+  const pages = pagesOf(path, docs.tags, inherited);
   const constructorTags = construct.declaration ? docsOf(construct.declaration).tags : [];
   return {
     description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
     version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
-    access: accessRuleOf([...docs.tags, ...inheritedTags(checker, construct.getReturnType())]),
+    access: accessRuleOf([...docs.tags, ...inherited]),
     // A package's base class has a constructor of its own, which is not ours to fill.
     settings:
       construct.declaration && isForeign(program, construct.declaration)
@@ -70,7 +73,11 @@ export function describeClass(program: Program, path: string): ClassManifest | u
         : parametersOf(checker, construct)
             .filter(({ declaration }) => !declaration.dotDotDotToken)
             .map((parameter) => settingOf(program, parameter, constructorTags)),
-    members: [...membersOf(program, construct.getReturnType(), false), ...membersOf(program, classType, true)],
+    members: [
+      ...membersOf(program, construct.getReturnType(), false, pages),
+      ...membersOf(program, classType, true, pages),
+    ],
+    pages,
   };
 }
 
@@ -164,11 +171,13 @@ function refuseTagsOnField(field: Node): void {
   refuseUnkeptPromises(tags);
   refuseAccessTags(field);
   // On a field, @readonly is JSDoc's own tag.
-  const tag = tags.find((each) => isMethodTag(each) && ![...DESCRIPTIVE_TAGS, 'readonly'].includes(each.name));
+  const tag = tags.find(
+    (each) => each.name === 'ui' || (isMethodTag(each) && ![...DESCRIPTIVE_TAGS, 'readonly'].includes(each.name)),
+  );
   if (tag) throw loadError(tag.place, `@${tag.spelling} has no effect on a field.`, 'Write it as a method.');
 }
 
-function membersOf(program: Program, owner: Type, isStatic: boolean): Member[] {
+function membersOf(program: Program, owner: Type, isStatic: boolean, pages: Page[]): Member[] {
   const checker = program.getTypeChecker();
   return checker.getPropertiesOfType(owner).flatMap((symbol) => {
     const declarations = symbol.declarations?.filter((each) => !isForeign(program, each)) ?? [];
@@ -187,6 +196,8 @@ function membersOf(program: Program, owner: Type, isStatic: boolean): Member[] {
     const member = memberOf(program, symbol, method, docs);
     // An override keeps its parent's scopes even when it has a comment of its own.
     Object.assign(member.definition, accessRuleOf(lineage.flat().flatMap((each) => docsOf(each).tags)));
+    const ui = linkOf(docs.tags, pages);
+    if (ui) member.definition.ui = ui;
     return [{ ...member, isStatic }];
   });
 }

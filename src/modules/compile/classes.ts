@@ -1,6 +1,7 @@
 // Describes each module's class. After an edit, only those that it can have changed.
 import type { ClassManifest, Inputs } from '../manifest.ts';
 import { describeClass } from './class.ts';
+import { withPageTexts } from './pages.ts';
 import { createProgram } from './program.ts';
 import type { Sources } from './sources.ts';
 
@@ -29,10 +30,11 @@ function stillValid({ inputs, loners }: Omit<Described, 'classes'>, before: Desc
 
 export function describeClasses(files: string[], sources: Sources): (ClassManifest | null)[] {
   const { program, imported } = createProgram(files, sources);
-  const { inputs } = sources;
+  // A copy, without the pages that are read below: no type depends on them.
+  const inputs = { ...sources.inputs };
   const loners = new Set(files.filter((file) => !imported.has(file) && !REACHES_OUT.test(sources.text(file) ?? '')));
   const valid = last && stillValid({ inputs, loners }, last);
   const classes = new Map(files.map((file) => [file, valid?.get(file) ?? describeClass(program, file) ?? null]));
   last = { classes, inputs, loners };
-  return [...classes.values()];
+  return [...classes.values()].map((manifest) => manifest && withPageTexts(manifest, sources));
 }

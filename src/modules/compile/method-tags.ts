@@ -132,7 +132,7 @@ export const isMethodTag = ({ name }: PlacedTag): boolean => Object.hasOwn(APPLY
 export function applyMethodTags(draft: Draft, tags: PlacedTag[]): void {
   for (const tag of tags) own<Apply>(APPLY, tag.name)?.(draft, tag);
   const forTools =
-    draft.kind === 'tool' ? undefined : tags.find(({ name }) => name === 'async' || name === 'destructive');
+    draft.kind === 'tool' ? undefined : tags.find(({ name }) => ['async', 'destructive', 'ui'].includes(name));
   if (forTools)
     throw loadError(
       forTools.place,

@@ -31,8 +31,6 @@ const scheduling = 'Call the tool from cron or another scheduler, or start a tim
 const routing = 'Only MCP is served. Put the route in a web server of its own.';
 const byHand = 'Remove the tag and write that behaviour in the method.';
 const injection = "Connect to the other server with 'mcprig/client' in onInitialize, or import its code.";
-const notYet =
-  'This version does not provide it. Remove the tag, and write that behaviour in the method if you need it.';
 
 /** Tags that promise behaviour which we do not give, each with the way forward. */
 export const REFUSED_TAGS: Record<string, string> = {
@@ -58,10 +56,11 @@ export const REFUSED_TAGS: Record<string, string> = {
   photon: injection,
   worker: 'All modules share one thread. Start a Worker in the method, or serve this module by itself.',
   scopes: 'Write @scope, with as many scopes after it as you need.',
-  ui: notYet,
+  csp: 'Put the origins after @ui on the class, as in @ui board {@connectDomains https://api.example.com}.',
+  visibility: 'Put app or model after the page in @ui, as in @ui board app.',
 };
 
-export const MEANINGFUL_TAGS = [...METHOD_TAGS, ...ACCESS_TAGS, ...HIDING_TAGS, ...Object.keys(REFUSED_TAGS)];
+export const MEANINGFUL_TAGS = [...METHOD_TAGS, ...ACCESS_TAGS, 'ui', ...HIDING_TAGS, ...Object.keys(REFUSED_TAGS)];
 
 const KNOWN = new Set(
   [...MEANINGFUL_TAGS, 'param', 'returns', 'version', 'example', 'default', 'min', 'max'].map((name) =>

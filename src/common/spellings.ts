@@ -1,0 +1,36 @@
+// Network settings that a flag or an option can give, each read in one way.
+import { isSecureUrl, parseWebUrl } from './network.ts';
+
+export interface Spelling<T> {
+  /** Nothing for text that is not one. */
+  read(text: string): T | undefined;
+  hint: string;
+}
+
+export const WEB_URL: Spelling<URL> = {
+  read: parseWebUrl,
+  hint: 'Write a full URL, such as https://mcp.example.com/mcp.',
+};
+
+/** Kept as it was typed: an issuer is compared byte for byte. */
+export const ISSUER: Spelling<string> = {
+  read(text) {
+    const url = parseWebUrl(text);
+    return url && isSecureUrl(url) && !/[?#\s]/.test(text) ? text : undefined;
+  },
+  hint: 'Write an https:// URL with no query. Only an issuer on loopback may use http://.',
+};
+
+export const ORIGIN: Spelling<string> = {
+  read(text) {
+    // Browser extensions and desktop shells have schemes of their own.
+    const written = /^[a-z][a-z\d+.-]*:\/\/[^/*\s]+(?=\/?$)/i.exec(text)?.[0];
+    return written && (parseWebUrl(written)?.origin ?? written);
+  },
+  hint: 'Write an exact origin, such as https://app.example.com.',
+};
+
+export const HOSTNAME: Spelling<string> = {
+  read: (text) => (/[/*]/.test(text) ? undefined : parseWebUrl(`http://${text}`)?.hostname),
+  hint: 'Write an exact host name, such as mcp.example.com.',
+};

@@ -1,0 +1,135 @@
+// `@ui`: on a class it declares a page, and on a method it links a tool to one.
+import { dirname, resolve } from 'node:path';
+import { type JsonObject, own, tryParseJson } from '../../common/json.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { quote } from '../../common/text.ts';
+import { isPageUri, pageCsp, type ToolUi, VISIBILITIES } from '../../protocol/apps.ts';
+import { moduleName } from '../discover.ts';
+import { type ClassManifest, loadError, type Page } from '../manifest.ts';
+import { inlineDocs, type PlacedTag } from './docs.ts';
+import type { Sources } from './sources.ts';
+
+const PAGE_NAME = /^\w[\w.-]*$/;
+
+const isUiTag = ({ name }: PlacedTag): boolean => name === 'ui';
+const wordsOf = (text: string): string[] => text.split(/[\s,]+/).filter(Boolean);
+
+type Apply = (ui: JsonObject, text: string) => JsonObject;
+
+/** Named as the extension names its fields. The values are checked with the definition that they become. */
+const INLINE_TAGS: Record<string, Apply> = {
+  ...Object.fromEntries(
+    Object.keys(pageCsp.fields).map((list): [string, Apply] => [
+      list,
+      (ui, text) => {
+        const csp = (ui.csp ?? {}) as Record<string, string[]>;
+        return { csp: { ...csp, [list]: [...(csp[list] ?? []), ...wordsOf(text)] } };
+      },
+    ]),
+  ),
+  permissions: (ui, text) => ({
+    permissions: { ...(ui.permissions as JsonObject), ...Object.fromEntries(wordsOf(text).map((name) => [name, {}])) },
+  }),
+  domain: (_ui, domain) => ({ domain }),
+  prefersBorder: (_ui, text) => ({ prefersBorder: tryParseJson(text || 'true') ?? text }),
+  availableDisplayModes: (_ui, text) => ({ availableDisplayModes: wordsOf(text) }),
+  preferredDisplayMode: (_ui, preferredDisplayMode) => ({ preferredDisplayMode }),
+};
+
+function uiOf(tags: PlacedTag[]): JsonObject | undefined {
+  const names = Object.keys(INLINE_TAGS);
+  let ui: JsonObject | undefined;
+  for (const { name, spelling, text, place } of tags) {
+    const apply = own(INLINE_TAGS, names.find((known) => known.toLowerCase() === name) ?? '');
+    const fix = didYouMean(spelling, names) ?? `Use only ${names.join(', ')}.`;
+    if (!apply) throw loadError(place, `{@${spelling}} means nothing after @ui.`, fix);
+    ui = { ...ui, ...apply(ui ?? {}, text) };
+  }
+  return ui;
+}
+
+function pageOf(moduleFile: string, { text, place }: PlacedTag): Page {
+  const { description: words, tags } = inlineDocs(text, place);
+  const [, name = '', path = '', description = ''] = /^(\S*)[ \t]*(.*)([\s\S]*)/.exec(words) ?? [];
+  if (!PAGE_NAME.test(name))
+    throw loadError(
+      place,
+      '@ui needs the name of a page.',
+      'Write it like @ui board, or @ui board ./pages/board.html.',
+    );
+  const file = resolve(dirname(place.file), path.trim().replace(/^(["'])(.*)\1$/, '$2') || `ui/${name}.html`);
+  // Photon compiles the other kinds, and fills a .photon.html with bindings of its own.
+  if (!/(?<!\.photon)\.html?$/i.test(file))
+    throw loadError(
+      place,
+      `${quote(path.trim())} is not a plain HTML file.`,
+      'Build the page into one .html file, and name that. A description goes on the next line.',
+    );
+  const uri = `ui://${encodeURIComponent(moduleName(moduleFile))}/${name}`;
+  return { file, place, definition: { name, uri, description: description.trim() || undefined, ui: uiOf(tags) } };
+}
+
+/** Takes a class's tags, and then those of its ancestors, whose pages it may replace. */
+export function pagesOf(moduleFile: string, tags: PlacedTag[], inherited: PlacedTag[]): Page[] {
+  const read = (from: PlacedTag[]): Page[] => from.filter(isUiTag).map((tag) => pageOf(moduleFile, tag));
+  const pages = read(tags);
+  for (const page of read(inherited))
+    if (!pages.some(({ definition }) => definition.name === page.definition.name)) pages.push(page);
+  return pages;
+}
+
+/** The `ui` field of the tool whose method has these tags. */
+export function linkOf(tags: PlacedTag[], pages: Page[]): ToolUi | undefined {
+  const [tag, second] = tags.filter(isUiTag);
+  if (!tag) return undefined;
+  if (second) throw loadError(second.place, 'A tool can have only one page.', 'Remove one @ui.');
+  const [name = '', ...words] = wordsOf(tag.text.split('\n', 1)[0] ?? '');
+  const resourceUri = isPageUri(name) ? name : pages.find((page) => page.definition.name === name)?.definition.uri;
+  if (!resourceUri) {
+    const names = pages.map((page) => page.definition.name);
+    const problem = name ? `The class declares no page ${quote(name)}.` : '@ui needs the name of a page.';
+    throw loadError(tag.place, problem, didYouMean(name, names) ?? `Add @ui ${name || 'NAME'} to the class's comment.`);
+  }
+  const visibility = VISIBILITIES.filter((who) => words.includes(who));
+  const unknown = words.find((word) => !visibility.some((who) => who === word));
+  if (unknown)
+    throw loadError(
+      tag.place,
+      `${quote(unknown)} means nothing after @ui ${name}.`,
+      "Write app or model there, or nothing for both. A page's file and policy go in the class's comment.",
+    );
+  return visibility.length > 0 ? { resourceUri, visibility } : { resourceUri };
+}
+
+const ELEMENTS = /<!--[\s\S]*?-->|<script\b([^>]*)>[\s\S]*?<\/script|<(?:link|base)\b([^>]*)>/gi;
+
+/** A script or style sheet that the page expects beside it. A host is given only the page, so it would stay blank. */
+function neighbourOf(html: string): string | undefined {
+  for (const [element, script, other = ''] of html.matchAll(ELEMENTS)) {
+    if (/^<base/i.test(element) && /\shref\b/i.test(other)) return undefined;
+    const attributes = script ?? (/\bstylesheet\b/i.test(other) ? other : '');
+    const address = /\s(?:src|href)\s*=\s*["']?([^"'\s]+)/i.exec(attributes)?.[1];
+    if (address && !/^([a-z][a-z\d+.-]*:|\/\/)/i.test(address)) return address;
+  }
+  return undefined;
+}
+
+function readPage({ file, place }: Page, sources: Sources): string {
+  const html = sources.text(file);
+  if (html === undefined)
+    throw loadError(place, `The page ${file} cannot be read.`, 'Create it, or give its path after the name in @ui.');
+  const neighbour = neighbourOf(html);
+  if (neighbour)
+    throw loadError(
+      { file },
+      `The page loads ${quote(neighbour)}, but a host is given only this one file.`,
+      'Put that code in the page, or load it by a full URL whose origin is in {@resourceDomains}.',
+    );
+  return html;
+}
+
+/** Kept apart from reading the class, so that an edit to a page costs no work on types. */
+export const withPageTexts = (manifest: ClassManifest, sources: Sources): ClassManifest => ({
+  ...manifest,
+  pages: manifest.pages.map((page) => ({ ...page, html: readPage(page, sources) })),
+});

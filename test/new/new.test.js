@@ -1,0 +1,116 @@
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { hasTmux, inTerminal } from '../probe/terminal.js';
+import { cli, start } from '../support/cli.js';
+import { project, repoPath } from '../support/project.js';
+
+const read = (...path) => readFileSync(join(...path), 'utf8');
+const TEMPLATES = readdirSync(repoPath('templates')).filter((name) => name !== 'common');
+
+// Installing needs the registry, so that is left to scripts/check-package.js.
+test.each(TEMPLATES)('%s passes its own tests and matches its lock, in a folder of another name', async (template) => {
+  const parent = project();
+  const { code, json } = await cli(['new', 'Café Desk', '--template', template, '--json'], { cwd: parent });
+  expect([code, json]).toMatchObject([0, { ok: true, name: 'cafe-desk', template, folder: join(parent, 'Café Desk') }]);
+  const always = ['.dockerignore', '.github/workflows/check.yml', '.gitignore', 'Dockerfile', 'README.md'];
+  expect(json.files).toEqual(expect.arrayContaining([...always, 'mcprig.lock.json', 'package.json']));
+  for (const file of json.files.filter((name) => !name.endsWith('.tgz')))
+    expect(read(json.folder, file)).not.toMatch(/PROJECT_NAME|VENDORED_PACKAGE|mcprig-new-/);
+
+  const cwd = join(parent, 'a checkout');
+  renameSync(json.folder, cwd);
+  mkdirSync(join(cwd, 'node_modules'));
+  symlinkSync(repoPath(''), join(cwd, 'node_modules/mcprig'), 'junction');
+  const tests = start(process.execPath, ['--test', '--test-reporter=tap'], { cwd });
+  expect([await tests.exited, tests.stdout]).toEqual([0, expect.stringMatching(/# pass [1-9]/)]);
+  expect((await cli(['pin', '.', '--check', '--json'], { cwd })).json).toMatchObject({ ok: true });
+  expect((await cli(['probe', '.', '--json'], { cwd })).json.server.name).toBe('cafe-desk');
+});
+
+describe('in a folder that is in use', () => {
+  const MINE = { 'notes.txt': 'mine', 'src/mine.mcp.js': 'throw new Error("This must not run.");' };
+  let cwd;
+  let made;
+  beforeAll(async () => {
+    cwd = project(MINE, 'mcprig');
+    made = await cli(['new', '.'], { cwd });
+  });
+
+  test('it takes basic without asking, keeps what was there and runs none of it', () => {
+    expect(made).toMatchObject({
+      code: 0,
+      stderr: '',
+      stdout: expect.stringContaining('Made mcp-server from the basic'),
+    });
+    expect(made.stdout).toMatch(/Next:\n {2}npm install/);
+    for (const [name, text] of Object.entries(MINE)) expect(read(cwd, name)).toBe(text);
+  });
+
+  test('it depends by a relative path on a built copy that has no scripts', () => {
+    const [, tarball] = /^file:(vendor\/.*)/.exec(JSON.parse(read(cwd, 'package.json')).dependencies.mcprig);
+    const unpacked = project();
+    execFileSync('tar', ['-xzf', join(cwd, tarball), '-C', unpacked]);
+    const { scripts: _scripts, devDependencies: _dev, ...rest } = JSON.parse(read(repoPath('package.json')));
+    expect(JSON.parse(read(unpacked, 'package/package.json'))).toEqual(rest);
+    for (const file of ['bin/mcprig.js', 'dist/core.cjs', 'dist/testing.js', 'templates/common/_gitignore'])
+      expect(read(unpacked, 'package', file)).toBe(read(repoPath(file)));
+    expect(existsSync(join(unpacked, 'package/src'))).toBe(false);
+  });
+
+  test("git keeps that copy even where the user's own rules ignore tarballs", () => {
+    const rules = join(project({ rules: '*.tgz\nvendor/\n' }), 'rules');
+    execFileSync('git', ['init', '-q'], { cwd });
+    const status = execFileSync('git', ['-c', `core.excludesFile=${rules}`, 'status', '-suall'], { cwd });
+    expect(String(status)).toMatch(/vendor\/mcprig-.*\.tgz/);
+  });
+});
+
+test('it writes nothing if any file is in the way, even a link that leads nowhere', async () => {
+  const folder = project({ 'README.md': 'mine', 'mcprig.lock.json': 'mine' });
+  symlinkSync(join(folder, 'elsewhere'), join(folder, 'Dockerfile'));
+  const { code, json } = await cli(['new', folder, '--json']);
+  expect([code, json.error.code]).toEqual([2, 'new.exists']);
+  expect(json.error.message).toContain('Dockerfile, README.md, mcprig.lock.json');
+  expect(readdirSync(folder).sort()).toEqual(['Dockerfile', 'README.md', 'mcprig.lock.json']);
+});
+
+test('a write that fails half way is taken back', async () => {
+  const folder = project({ 'src/mine.txt': 'mine' });
+  symlinkSync(join(folder, 'nowhere'), join(folder, 'vendor'));
+  const { code, json } = await cli(['new', folder, '--json']);
+  expect([code, json.error.code]).toEqual([2, 'new.unwritable']);
+  expect([readdirSync(folder).sort(), readdirSync(join(folder, 'src'))]).toEqual([['src', 'vendor'], ['mine.txt']]);
+});
+
+test.each([
+  [[], /There is no folder/],
+  [['x', '--template', 'common'], /basic, interactive, app, secure/],
+  [['x', '--name', 'My "Shop"'], /cannot be a project's name/],
+  [['a-file'], /Cannot write in/],
+])('new %j is refused', async (args, message) => {
+  const cwd = project({ 'a-file': '' });
+  expect(await cli(['new', ...args], { cwd })).toMatchObject({ code: 2, stderr: expect.stringMatching(message) });
+  expect(readdirSync(cwd)).toEqual(['a-file']);
+});
+
+test('a package.json that states no usable name is refused', async () => {
+  const folder = project({
+    'package.json': '\ufeff{ "mcprig": { "nmae": "x" } }',
+    'a.mcp.js': 'export const tools = [];',
+  });
+  expect(await cli(['serve', folder])).toMatchObject({ code: 2, stderr: expect.stringContaining('holds no name') });
+});
+
+test.skipIf(!hasTmux)('on a terminal it asks for the folder and the template', async () => {
+  const folder = join(project(), 'typed in');
+  const terminal = inTerminal(['new', '--name', 'asked']);
+  await terminal.shows(/Folder 1\/2/);
+  await terminal.type(folder, /in▏/);
+  await terminal.type('Enter', /❯ basic: tools/);
+  await terminal.type('a', /❯ app: a page/);
+  await terminal.type('Enter', /❯ Accept/);
+  await terminal.type('Enter', /Made asked from the app template[\s\S]*exit 0/);
+  expect(existsSync(join(folder, 'src/ui/checklist.html'))).toBe(true);
+});
