@@ -36,7 +36,9 @@ function targetOf(word: string | undefined, flags: ProbeFlags, { command, secret
       'Leave out --detach, or give the URL of a running server.',
     );
   // Modules that nobody else can reach change only when they are edited.
-  return target.hosted && flags.listen ? { ...target, args: [...(target.args ?? []), '--watch'] } : target;
+  return target.hosted && (flags.listen || flags.interactive)
+    ? { ...target, args: [...(target.args ?? []), '--watch'] }
+    : target;
 }
 
 export async function runProbe(
@@ -45,6 +47,7 @@ export async function runProbe(
   invocation: Invocation,
 ): Promise<Output | undefined> {
   const { secrets } = invocation;
+  const explorer = flags.interactive ? (await import('./explorer/explore.ts')).exploration() : undefined;
   const target = targetOf(word, flags, invocation);
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
@@ -52,7 +55,7 @@ export async function runProbe(
   const answers = new Answers(
     flags,
     secrets,
-    load ? undefined : personAtTerminal(view),
+    load ? undefined : (explorer?.person ?? personAtTerminal(view)),
     takeSampler(flags.sample, view.note),
   );
   const redacted = (output: Output): Output => ({
@@ -81,6 +84,7 @@ export async function runProbe(
       ? view.wire
       : target.hosted && ((event) => client && !load && view.serverLog(event, flags.logLevel !== undefined)),
   };
+  if (explorer) return explorer.run(target, { ...options, signal }, secrets);
   const began = performance.now();
   client = await connectTo(target, options);
   try {

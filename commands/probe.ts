@@ -11,6 +11,7 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags {
   prompt?: string;
   task?: string;
   listen?: boolean;
+  interactive?: boolean;
   load?: number;
   arg?: string[];
   args?: string;
@@ -29,7 +30,7 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags {
 
 type Flag = keyof ProbeFlags;
 
-const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen'];
+const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen', 'interactive'];
 
 /** Flags that would do nothing without one of some others. */
 const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
@@ -70,6 +71,7 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
       command
         .description('show what a server offers, or use one of its tools, resources or prompts')
         .usage('[options] <target | -- command…>')
+        .addOption(new Option('-i, --interactive', 'explore it on the terminal').conflicts(['json', 'trace']))
         .option('--call <tool>', 'call a tool')
         .option('--read <uri>', 'read a resource')
         .option('--prompt <name>', 'get a prompt')

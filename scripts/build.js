@@ -12,7 +12,7 @@ const { version, dependencies, exports } = JSON.parse(readFileSync('package.json
 const require = createRequire(import.meta.url);
 
 // Small libraries that most starts need. The rest are loaded from node_modules, at first use.
-const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein'];
+const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wrap-ansi'];
 
 /** The parts of the one bundle. Those that package.json exports also get an ES module of their name. */
 const PARTS = {

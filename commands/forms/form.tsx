@@ -4,9 +4,12 @@ import { unlessAborted } from '../../src/client/waiting.ts';
 import { type JsonObject, own } from '../../src/common/json.ts';
 import { clip, oneLine, printable } from '../../src/common/text.ts';
 import type { Field } from '../../src/probe/form-fields.ts';
-import { type Action, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
+import { textOfValue } from '../../src/probe/uses.ts';
+import { type Action, aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
 
 export interface FormSpec {
+  /** Of a server's question. */
+  kind?: 'form' | 'url' | 'sampling';
   title: string;
   /** The server's own words. */
   body: string;
@@ -29,48 +32,61 @@ const CONTROLS: Record<string, Press> = {
   '\x15': 'clear',
 };
 
-function pressesOf(input: string, key: Key): Press[] {
+export function pressesOf(input: string, key: Key): Press[] {
   if (key.escape) return ['escape'];
   if (key.tab) return [key.shift ? 'back' : 'enter'];
   if (key.upArrow || key.downArrow) return [key.upArrow ? 'up' : 'down'];
+  if (key.leftArrow || key.rightArrow) return [key.leftArrow ? 'left' : 'right'];
+  if (key.home || key.end) return [key.home ? 'home' : 'end'];
   if (key.backspace || key.delete) return ['erase'];
   if (key.ctrl) return input === 'u' ? ['clear'] : [];
   // Pasted or quickly typed text comes in one piece.
   return [...input].flatMap((typed) => own(CONTROLS, typed) ?? (typed < ' ' ? [] : { typed }));
 }
 
-function shown({ choices }: Field, value: unknown): string {
+export function shown({ choices }: Field, value: unknown): string {
   const labels = [value ?? []]
     .flat()
-    .map((item) => choices.find((choice) => choice.value === item)?.label ?? String(item));
+    .map((item) => choices.find((choice) => choice.value === item)?.label ?? textOfValue(item));
   return oneLine(labels.join(', '));
 }
 
-function Choices({ state }: { state: FormState }) {
+function Choices({ state, height }: { state: FormState; height: number }) {
   const choices = choicesAt(state);
-  const first = Math.max(0, Math.min(state.cursor - VISIBLE_CHOICES / 2, choices.length - VISIBLE_CHOICES));
+  const first = Math.max(0, Math.min(state.cursor - height / 2, choices.length - height));
   const rows = choices.map(({ value, label }, index) => {
     const box = state.fields[state.step]?.multiple ? `[${state.picked.includes(value) ? 'x' : ' '}] ` : '';
     return { index, text: `${index === state.cursor ? '❯' : ' '} ${box}${oneLine(label)}` };
   });
-  return rows.slice(first, first + VISIBLE_CHOICES).map(({ index, text }) => (
+  return rows.slice(first, first + height).map(({ index, text }) => (
     <Text key={index} color={index === state.cursor ? 'cyan' : undefined} wrap="truncate">
       {text}
     </Text>
   ));
 }
 
-function Step({ state }: { state: FormState }) {
-  const { fields, step, text, problem } = state;
+export function keysAt(state: FormState): string[] {
+  const isChosen = choicesAt(state).length > 0;
+  return [
+    isChosen && '↑↓ choose',
+    isChosen && state.fields[state.step]?.multiple && 'Space mark',
+    'Enter go on',
+    state.step > 0 && 'Shift-Tab back',
+    'Esc cancel',
+  ].filter((key) => typeof key === 'string');
+}
+
+interface StepProps {
+  state: FormState;
+  choiceRows?: number;
+  showsKeys?: boolean;
+}
+
+export function Step({ state, choiceRows = VISIBLE_CHOICES, showsKeys = true }: StepProps) {
+  const { fields, step, problem } = state;
   const field = fields[step];
   const isTyped = choicesAt(state).length === 0;
-  const keys = [
-    !isTyped && '↑↓ choose',
-    field?.multiple && 'Space mark',
-    'Enter go on',
-    step > 0 && 'Shift-Tab back',
-    'Esc cancel',
-  ];
+  const text = aroundCaret(state).map((characters) => printable(characters.join('')));
   return (
     <Box flexDirection="column" marginTop={1}>
       {field && (
@@ -80,9 +96,9 @@ function Step({ state }: { state: FormState }) {
         </Text>
       )}
       {field?.description && <Text dimColor>{clip(oneLine(field.description), 300)}</Text>}
-      {isTyped ? <Text>{`❯ ${printable(text)}▏`}</Text> : <Choices state={state} />}
-      {problem && <Text color="red">{oneLine(problem)}</Text>}
-      <Text dimColor>{keys.filter(Boolean).join(' · ')}</Text>
+      {isTyped ? <Text>{`❯ ${text.join('▏')}`}</Text> : <Choices state={state} height={choiceRows} />}
+      {problem && <Text color="red">{clip(oneLine(problem), 200)}</Text>}
+      {showsKeys && <Text dimColor>{keysAt(state).join(' · ')}</Text>}
     </Box>
   );
 }

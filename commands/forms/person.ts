@@ -31,10 +31,15 @@ export function personAtTerminal(view: LiveView): Person | undefined {
     return filled;
   }
 
+  return personWith(show);
+}
+
+/** Puts each kind of question as a form. */
+export function personWith(show: (spec: FormSpec, asking: Asking) => Promise<Filled>): Person {
   return {
     async form({ message, requestedSchema }, known, asking) {
       const { action, values } = await show(
-        { title: 'The server asks:', body: message, fields: fieldsOf(requestedSchema), known },
+        { kind: 'form', title: 'The server asks:', body: message, fields: fieldsOf(requestedSchema), known },
         asking,
       );
       return action === 'accept' ? { action, content: values as ElicitationAnswer['content'] } : { action };
@@ -43,13 +48,13 @@ export function personAtTerminal(view: LiveView): Person | undefined {
       const { href, host } = new URL(url);
       const caution = host.includes('xn--') ? ' (its name has letters that may only look familiar)' : '';
       const title = `The server asks you to open a page on ${host}${caution}:`;
-      const { action } = await show({ title, body: `${message}\n${href}`, fields: [] }, asking);
+      const { action } = await show({ kind: 'url', title, body: `${message}\n${href}`, fields: [] }, asking);
       return { action };
     },
     async sampling(question, asking) {
       const body = samplingLines(question).join('\n');
       const { action, values } = await show(
-        { title: "The server asks for a model's reply to:", body, fields: fieldsOf(REPLY_FORM) },
+        { kind: 'sampling', title: "The server asks for a model's reply to:", body, fields: fieldsOf(REPLY_FORM) },
         asking,
       );
       return action === 'accept' ? String(values.reply) : undefined;

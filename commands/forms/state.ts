@@ -4,7 +4,8 @@ import { type JsonObject, own } from '../../src/common/json.ts';
 import { type Choice, type Field, readField } from '../../src/probe/form-fields.ts';
 import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
 
-export type Press = 'enter' | 'up' | 'down' | 'back' | 'erase' | 'clear' | 'escape' | { typed: string };
+type Move = 'left' | 'right' | 'home' | 'end';
+export type Press = Move | 'enter' | 'up' | 'down' | 'back' | 'erase' | 'clear' | 'escape' | { typed: string };
 export type Action = 'accept' | 'decline' | 'cancel';
 
 export interface FormState {
@@ -13,6 +14,8 @@ export interface FormState {
   /** The field being filled in. Past the last one, the form is sent or declined. */
   step: number;
   text: string;
+  /** How many characters of the text follow the caret. */
+  behindCaret: number;
   cursor: number;
   picked: unknown[];
   problem?: string;
@@ -41,7 +44,14 @@ export function atStep(fields: Field[], values: JsonObject, step: number): FormS
     choicesAt({ fields, step }).findIndex((choice) => choice.value === preset),
   );
   const text = value === undefined ? '' : typeof value === 'string' ? value : JSON.stringify(value);
-  return { fields, values, step, text, cursor, picked: Array.isArray(value) ? value : [] };
+  return { fields, values, step, text, behindCaret: 0, cursor, picked: Array.isArray(value) ? value : [] };
+}
+
+/** The characters before the caret, and those after it. */
+export function aroundCaret({ text, behindCaret }: FormState): [before: string[], after: string[]] {
+  const characters = [...text];
+  const caret = characters.length - behindCaret;
+  return [characters.slice(0, caret), characters.slice(caret)];
 }
 
 function entered(state: FormState, field: Field): unknown {
@@ -73,7 +83,8 @@ function confirm(state: FormState): FormState {
 
 function type(state: FormState, character: string): FormState {
   const choices = choicesAt(state);
-  if (choices.length === 0) return { ...state, text: state.text + character };
+  const [before, after] = aroundCaret(state);
+  if (choices.length === 0) return { ...state, text: before.join('') + character + after.join('') };
   if (character === ' ') {
     const { value } = choices[state.cursor] ?? {};
     const isPicked = (choice: Choice): boolean => state.picked.includes(choice.value) !== (choice.value === value);
@@ -86,6 +97,7 @@ function type(state: FormState, character: string): FormState {
 export function press({ problem: _shown, ...state }: FormState, key: Press): FormState {
   if (state.action) return state;
   const count = choicesAt(state).length || 1;
+  const [before, after] = aroundCaret(state);
   switch (key) {
     case 'enter':
       return confirm(state);
@@ -94,10 +106,16 @@ export function press({ problem: _shown, ...state }: FormState, key: Press): For
       return { ...state, cursor: (state.cursor + (key === 'up' ? count - 1 : 1)) % count };
     case 'back':
       return atStep(state.fields, state.values, Math.max(0, state.step - 1));
+    case 'left':
+    case 'home':
+      return { ...state, behindCaret: after.length + (key === 'left' ? Math.min(1, before.length) : before.length) };
+    case 'right':
+    case 'end':
+      return { ...state, behindCaret: key === 'right' ? Math.max(0, after.length - 1) : 0 };
     case 'erase':
-      return { ...state, text: [...state.text].slice(0, -1).join('') };
+      return { ...state, text: before.slice(0, -1).join('') + after.join('') };
     case 'clear':
-      return { ...state, text: '' };
+      return { ...state, text: '', behindCaret: 0 };
     case 'escape':
       return { ...state, action: 'cancel' };
     default:

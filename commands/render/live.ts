@@ -9,6 +9,15 @@ import { renderStatus } from './events.ts';
 
 const BAR_WIDTH = 24;
 
+export function renderProgress({ progress, total, message }: Progress): string {
+  const share = typeof total === 'number' && total > 0 ? Math.min(Math.max(progress / total, 0), 1) : undefined;
+  const bar =
+    share === undefined
+      ? String(progress)
+      : `${'█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.round(share * 100)}%`;
+  return `${bar} ${typeof message === 'string' ? message : ''}`;
+}
+
 /** What goes to stderr while a command runs: warnings, logs, the wire, and on a terminal a line of progress. */
 export class LiveView {
   readonly #secrets: Redactor;
@@ -32,14 +41,7 @@ export class LiveView {
     );
   };
 
-  readonly progress = ({ progress, total, message }: Progress): void => {
-    const share = typeof total === 'number' && total > 0 ? Math.min(Math.max(progress / total, 0), 1) : undefined;
-    const bar =
-      share === undefined
-        ? String(progress)
-        : `${'█'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} ${Math.round(share * 100)}%`;
-    this.#showStatus(`${bar} ${typeof message === 'string' ? message : ''}`);
-  };
+  readonly progress = (progress: Progress): void => this.#showStatus(renderProgress(progress));
 
   readonly task = (task: Task): void => this.#showStatus(`task ${task.taskId} ${renderStatus(task)}`);
 

@@ -10,9 +10,10 @@ const TRANSPORTS = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' };
 const HINTS = { readOnlyHint: 'read-only', idempotentHint: 'idempotent', destructiveHint: 'destructive' } as const;
 
 /** The server's text, whatever it really sent in that place. */
-const safe = (text: unknown, length = 400): string => (typeof text === 'string' ? clip(oneLine(text), length) : '');
+export const safe = (text: unknown, length = 400): string =>
+  typeof text === 'string' ? clip(oneLine(text), length) : '';
 
-const summary = (text: unknown): string =>
+export const summary = (text: unknown): string =>
   safe(typeof text === 'string' ? text.trim().split(/\n\s*\n/, 1)[0] : '', 160);
 
 function entry(name: string, detail: string, description: unknown, note = ''): string {
@@ -20,10 +21,13 @@ function entry(name: string, detail: string, description: unknown, note = ''): s
   return summary(description) ? `${head}\n    ${chalk.dim(summary(description))}` : head;
 }
 
-function tool({ name, inputSchema, outputSchema, annotations, description }: Tool): string {
-  const hints = Object.entries(HINTS).filter(([key]) => annotations?.[key as keyof typeof HINTS] === true);
+export const hintsOf = ({ annotations }: Tool): string[] =>
+  Object.entries(HINTS).flatMap(([key, label]) => (annotations?.[key as keyof typeof HINTS] === true ? label : []));
+
+function tool(listed: Tool): string {
+  const { name, inputSchema, outputSchema, description } = listed;
   const returns = outputSchema ? ` → ${typeName(outputSchema)}` : '';
-  return entry(name, parameterList(inputSchema) + returns, description, hints.map(([, label]) => label).join(', '));
+  return entry(name, parameterList(inputSchema) + returns, description, hintsOf(listed).join(', '));
 }
 
 const resource = (item: Resource | ResourceTemplate): string =>

@@ -27,6 +27,12 @@ export const limits = {
   loadConcurrency: 10_000,
   /** Kinds of failure that `probe --load` lists. The rest are counted together. */
   loadFailureKinds: 20,
+  /** Events, and apart from them messages on the wire, that `probe -i` keeps. Older ones are dropped. */
+  explorerEntries: 20_000,
+  /** The size of each of those two histories. */
+  explorerBytes: 64 * MiB,
+  /** Calls that `probe -i` keeps, with their results. */
+  explorerCalls: 200,
   cachedResults: 1_000,
   cachedBytes: 32 * MiB,
   rounds: 20,

@@ -22,5 +22,5 @@ export function inTerminal(args) {
     tmux('send-keys', keys);
     return shows(pattern);
   };
-  return { screen, shows, type };
+  return { screen, shows, type, tmux };
 }

@@ -2,7 +2,7 @@ import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.
 import { resolvePointer } from './walk.ts';
 
 /** A schema together with those that it names through `$ref`, unions and `allOf`. */
-function alternativesOf(root: JsonObject, schema: unknown): JsonObject[] {
+export function alternativesOf(root: JsonObject, schema: unknown): JsonObject[] {
   const found = new Set<unknown>([schema]);
   for (const each of found) {
     if (!isObject(each)) continue;

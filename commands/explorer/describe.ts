@@ -1,0 +1,145 @@
+// The text of the explorer's rows and pages. Whatever a server wrote is made printable here.
+import chalk from 'chalk';
+import { excerpt } from '../../src/client/errors.ts';
+import type { Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
+import { formatDuration } from '../../src/common/duration.ts';
+import { messageOf, ToolkitError } from '../../src/common/errors.ts';
+import { isObject } from '../../src/common/json.ts';
+import type { Redactor } from '../../src/common/secrets.ts';
+import { printable } from '../../src/common/text.ts';
+import type { Use } from '../../src/probe/uses.ts';
+import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
+import { parseFrame } from '../../src/protocol/jsonrpc.ts';
+import { renderError } from '../render/error.ts';
+import { renderStatus } from '../render/events.ts';
+import { renderProgress } from '../render/live.ts';
+import { hintsOf, safe } from '../render/overview.ts';
+import { typeName } from '../render/signature.ts';
+import type { Run } from './run.ts';
+import type { Happening } from './session.ts';
+import type { Crossing } from './wire.ts';
+
+export type Listed = Tool | Prompt | Resource | ResourceTemplate;
+
+const lines = (...parts: (string | false | undefined)[]): string =>
+  parts.filter((part) => typeof part === 'string').join('\n');
+
+const laidOut = (value: unknown): string => printable(JSON.stringify(value, null, 2));
+const clock = (at: Date): string => chalk.dim(at.toTimeString().slice(0, 8));
+
+export function listedDetail(item: Listed, { name, description, schema }: Use): string {
+  const { title, mimeType, outputSchema } = item as Partial<Tool & Resource>;
+  const notes = [safe(title), safe(mimeType), ...hintsOf(item as Tool)].filter(Boolean);
+  const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
+  const parameters = Object.entries(propertiesOf(schema)).map(([key, property]) => {
+    const about = isObject(property) ? safe(property.description, 2_000) : '';
+    return `  ${chalk.cyan(safe(key))}${required.includes(key) ? '' : '?'}: ${safe(typeName(property))}  ${chalk.dim(about)}`;
+  });
+  return lines(
+    `${chalk.bold(safe(name))}  ${chalk.dim(notes.join(' · '))}`,
+    typeof description === 'string' && printable(description.trim()),
+    ...parameters,
+    outputSchema && `  → ${safe(typeName(outputSchema))}`,
+  );
+}
+
+export const listedJson = (item: Listed): string => `\n\n${chalk.dim('As the server lists it:')}\n${laidOut(item)}`;
+
+function errorText(error: unknown, secrets: Redactor): string {
+  if (!(error instanceof ToolkitError)) return printable(secrets.text(messageOf(error)));
+  const { message, fix, details } = error;
+  return renderError(secrets.json({ message, fix, details }) as ToolkitError);
+}
+
+const MARKS = {
+  running: chalk.yellow('● running'),
+  done: chalk.green('✓ done'),
+  failed: chalk.red('✗ failed'),
+  cancelled: chalk.dim('○ cancelled'),
+};
+
+function runTitle({ request: { action }, status, elapsedMs }: Run, credentials: Redactor): string {
+  const time = status === 'running' ? `${Math.floor(elapsedMs / 1_000)} s` : formatDuration(elapsedMs);
+  return `${MARKS[status]} ${action.kind} ${chalk.bold(safe(credentials.text(action.name)))} ${chalk.dim(time)}`;
+}
+
+const argumentsOf = ({ request: { action } }: Run, credentials: Redactor): string =>
+  action.kind === 'read' || Object.keys(action.args).length === 0
+    ? ''
+    : chalk.dim(safe(JSON.stringify(credentials.json(action.args)), 220));
+
+export const runRow = (run: Run, credentials: Redactor): string =>
+  `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
+
+export function runDetail(run: Run, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
+  const { isRunning, progress, task, answered, warnings, result, error } = run;
+  const output = result && (asJson ? laidOut(result.json) : result.render());
+  const shown = output && credentials.text(output);
+  return lines(
+    runTitle(run, credentials),
+    argumentsOf(run, credentials) || undefined,
+    task && `task ${safe(task.taskId)} ${isRunning ? safe(secrets.text(renderStatus(task))) : ''}`,
+    ...answered.map(({ question, action, answers }) =>
+      chalk.dim(`asked: ${safe(question, 200)} → ${safe(credentials.text(answers?.join(', ') ?? action), 200)}`),
+    ),
+    isRunning && progress && safe(secrets.text(renderProgress(progress))),
+    ...warnings.map((warning) => `${chalk.yellow('warning:')} ${safe(warning, 2_000)}`),
+    shown !== output && `${chalk.yellow('warning:')} Secrets in the result were replaced.`,
+    '',
+    shown === '' ? chalk.dim('The result is empty.') : shown,
+    error !== undefined && errorText(error, secrets),
+  );
+}
+
+const KIND_COLOURS = {
+  connected: chalk.green,
+  notice: chalk.cyan,
+  log: chalk.blue,
+  stderr: chalk.dim,
+  warning: chalk.yellow,
+  error: chalk.red,
+};
+
+const eventHead = ({ at, kind }: Happening): string => `${clock(at)} ${KIND_COLOURS[kind](kind.padEnd(9))}`;
+
+export const eventRow = (event: Happening, secrets: Redactor): string =>
+  `${eventHead(event)} ${safe(secrets.text(excerpt(event.text, 400)))}`;
+
+export const eventDetail = ({ text, data }: Happening, secrets: Redactor): string =>
+  data instanceof ToolkitError
+    ? errorText(data, secrets)
+    : lines(printable(secrets.text(text)), data !== undefined && laidOut(secrets.json(data)));
+
+const ARROWS = { sent: '→', request: '→', received: '←', response: '←', stderr: '!' };
+
+/** A frame without its secrets: as a value, unless it is not a message. */
+function contentOf(frame: string, secrets: Redactor): unknown {
+  const isSound = [parseFrame(frame)].flat().every(({ kind }) => kind !== 'malformed');
+  return isSound ? secrets.json(JSON.parse(frame)) : secrets.text(frame);
+}
+
+/** What matters of a message comes first, since a row has room for little else. */
+function gist(content: unknown): string {
+  if (!isObject(content)) return typeof content === 'string' ? content : JSON.stringify(content);
+  const { id, method, params, result, error } = content;
+  const body = params ?? result ?? error ?? {};
+  const shown = JSON.stringify(isObject(body) ? { ...body, _meta: undefined } : body);
+  return `${id === undefined ? '' : `#${id} `}${method ?? (error ? 'error' : 'result')} ${shown === '{}' ? '' : shown}`;
+}
+
+export function wireRow({ at, event }: Crossing, secrets: Redactor): string {
+  const arrow = ARROWS[event.kind];
+  const head = `${chalk.dim(`${(at / 1_000).toFixed(3).padStart(8)} s`)} ${(arrow === '→' ? chalk.cyan : chalk.green)(arrow)}`;
+  if ('frame' in event) return `${head} ${safe(gist(contentOf(event.frame, secrets)).slice(0, 400))}`;
+  if (event.kind === 'request') return `${head} ${chalk.dim(`${event.method} ${safe(secrets.text(event.url))}`)}`;
+  return `${head} ${chalk.dim(event.kind === 'response' ? `HTTP ${event.status}` : '')}`;
+}
+
+export function wireDetail({ event }: Crossing, secrets: Redactor): string {
+  if ('frame' in event) {
+    const content = contentOf(event.frame, secrets);
+    return typeof content === 'string' ? printable(content) : laidOut(content);
+  }
+  const headers = Object.entries('headers' in event ? (secrets.json(event.headers) as object) : {});
+  return printable(headers.map(([name, value]) => `${name}: ${value}`).join('\n'));
+}

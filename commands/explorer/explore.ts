@@ -1,0 +1,53 @@
+// `probe -i`, from its first connection to its last.
+import type { ConnectOptions } from '../../src/client/index.ts';
+import { usageError } from '../../src/common/errors.ts';
+import type { Redactor } from '../../src/common/secrets.ts';
+import type { Person } from '../../src/probe/answers.ts';
+import type { ParsedTarget } from '../../src/targets/target.ts';
+import type { Output } from '../command.ts';
+import { withInk } from '../with-ink.ts';
+import { Desk } from './desk.ts';
+import { Session } from './session.ts';
+
+export interface Exploration {
+  /** Answers in the explorer's own screen. */
+  person: Person;
+  run(target: ParsedTarget, options: ConnectOptions & { signal: AbortSignal }, secrets: Redactor): Promise<Output>;
+}
+
+/** React picks its fast build by this variable as it loads. A server that we start must not inherit it. */
+async function loadScreens(): Promise<typeof import('./terminal.tsx')> {
+  const { NODE_ENV } = process.env;
+  process.env.NODE_ENV = 'production';
+  try {
+    return await withInk(() => import('./terminal.tsx'));
+  } finally {
+    if (NODE_ENV === undefined) delete process.env.NODE_ENV;
+    else process.env.NODE_ENV = NODE_ENV;
+  }
+}
+
+export function exploration(): Exploration {
+  if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb')
+    throw usageError(
+      'explorer.no-terminal',
+      'The explorer needs a terminal for both its input and its output.',
+      'Run it with no pipe or redirection. In a script, leave out -i and use --call, --read or --prompt.',
+    );
+  const desk = new Desk();
+  return {
+    person: desk.person,
+    async run(target, options, secrets) {
+      const session = new Session(target, options, secrets);
+      desk.session = session;
+      // A server that cannot be reached is an ordinary failure, on the ordinary screen.
+      await session.connect();
+      try {
+        const copied = await (await loadScreens()).show(session, desk, options.signal);
+        return { json: copied, render: () => copied.map((command) => `${command}\n`).join('') };
+      } finally {
+        await session.close();
+      }
+    },
+  };
+}

@@ -1,0 +1,87 @@
+// What surrounds every screen: the server and the tabs above, the keys below.
+import chalk from 'chalk';
+import { Box, Text, useInput } from 'ink';
+import { useState } from 'react';
+import { plural } from '../../src/common/text.ts';
+import { safe } from '../render/overview.ts';
+import type { Explorer } from './explorer.ts';
+import { Keyboard } from './keys.ts';
+import { wrap } from './page.ts';
+import { Rows, type Size } from './screen.tsx';
+
+const SMALLEST: Size = { width: 40, height: 14 };
+
+const STATUSES = {
+  connected: chalk.green('● connected'),
+  connecting: chalk.yellow('● connecting…'),
+  lost: chalk.red('● lost: see Events, R reconnects'),
+};
+
+function Heading({ explorer: { session, questionsWaiting } }: { explorer: Explorer }) {
+  const { client, runs, status, events } = session;
+  const running = runs.filter((run) => run.isRunning).length;
+  const problems = events.items.filter(({ kind }) => kind === 'warning' || kind === 'error').length;
+  const facts = [
+    questionsWaiting > 0 && chalk.bold.yellow(`${plural(questionsWaiting, 'question')} waiting`),
+    running > 0 && chalk.yellow(`${running} running`),
+    problems > 0 && status !== 'lost' && chalk.yellow(plural(problems, 'warning')),
+    STATUSES[status],
+  ];
+  return (
+    <Box justifyContent="space-between" flexShrink={0}>
+      <Text wrap="truncate">
+        <Text bold>{safe(client?.server?.name, 60) || 'Unnamed server'}</Text>
+        <Text
+          dimColor
+        >{` ${safe(client?.server?.version, 20)} · ${client?.protocolVersion} · ${client?.transport}`}</Text>
+      </Text>
+      <Box flexShrink={0} marginLeft={2}>
+        <Text>{facts.filter(Boolean).join('  ')}</Text>
+      </Box>
+    </Box>
+  );
+}
+
+function tabRow({ browsers, browser }: Explorer, width: number): string {
+  const short = (count: number): string => (count < 10_000 ? String(count) : `${Math.floor(count / 1_000)}k`);
+  const labels = browsers.map(({ tab }) => ` ${tab.title} ${short(tab.items().length)} `);
+  const fits = labels.join('').length <= width;
+  return browsers
+    .map((each, index) => {
+      const label = labels[index] ?? '';
+      return each === browser ? chalk.inverse(label) : fits ? label : ` ${each.tab.title[0]} `;
+    })
+    .join('');
+}
+
+/** Hints that do not fit are left out, but never the way to the rest. */
+function hintRow(hints: string[], last: string[], width: number): string {
+  const kept = hints.filter(Boolean);
+  while (kept.length > 0 && [...kept, ...last].join(' · ').length > width) kept.pop();
+  return chalk.dim([...kept, ...last].join(' · '));
+}
+
+export function Frame({ explorer, size: { width, height } }: { explorer: Explorer; size: Size }) {
+  const [keyboard] = useState(() => new Keyboard());
+  useInput((input, key) => {
+    for (const stroke of keyboard.read(input, key)) explorer.press(stroke);
+  });
+  if (width < SMALLEST.width || height < SMALLEST.height)
+    return <Text>{`The window must be at least ${SMALLEST.width}×${SMALLEST.height}.`}</Text>;
+
+  const { screen, notice, browser } = explorer;
+  const notices = notice ? wrap(notice, width).slice(0, 3) : [];
+  const bodyHeight = height - 3 - Math.max(1, notices.length);
+  const body = screen.draw({ width, height: bodyHeight });
+  const always = screen.takesText ? [] : screen === browser ? ['Tab next', '? help', 'q quit'] : ['? help'];
+  return (
+    <Box flexDirection="column" width={width} height={height}>
+      <Heading explorer={explorer} />
+      <Rows rows={[tabRow(explorer, width), chalk.dim('─'.repeat(width))]} />
+      <Box flexDirection="column" height={bodyHeight} flexShrink={0} overflow="hidden">
+        {body}
+      </Box>
+      <Rows rows={notice ? notices : [hintRow(screen.hints(), always, width)]} />
+    </Box>
+  );
+}

@@ -1,0 +1,22 @@
+import { limits } from '../../src/common/limits.ts';
+
+/** The latest of something that has no end, within a limit of count and of size. */
+export class History<Item> {
+  readonly items: Item[] = [];
+  isWhole = true;
+  readonly #sizes: number[] = [];
+  #size = 0;
+
+  add(item: Item, size: number): void {
+    this.items.push(item);
+    this.#sizes.push(size);
+    this.#size += size;
+    while (this.items.length > 1 && (this.items.length > limits.explorerEntries || this.#size > limits.explorerBytes)) {
+      // A tenth at a time, since each removal moves all the rest.
+      const count = Math.ceil(this.items.length / 10);
+      this.items.splice(0, count);
+      for (const dropped of this.#sizes.splice(0, count)) this.#size -= dropped;
+      this.isWhole = false;
+    }
+  }
+}

@@ -1,0 +1,104 @@
+// One use of a tool, resource or prompt, from its request to its outcome.
+import type { Client, Progress, RequestOptions, Task } from '../../src/client/index.ts';
+import type { JsonObject } from '../../src/common/json.ts';
+import type { Redactor } from '../../src/common/secrets.ts';
+import { outputChecker } from '../../src/probe/actions.ts';
+import { learnSecrets } from '../../src/probe/arguments.ts';
+import type { Action, Use } from '../../src/probe/uses.ts';
+import { renderPrompt, renderResource, renderToolResult } from '../render/content.ts';
+
+export interface Request {
+  use: Use;
+  values: JsonObject;
+  action: Action;
+}
+
+interface Owner {
+  secrets: Redactor;
+  credentials: Redactor;
+  onChange(): void;
+}
+
+export class Run {
+  readonly request: Request;
+  readonly at = new Date();
+  status: 'running' | 'done' | 'failed' | 'cancelled' = 'running';
+  progress: Progress | undefined;
+  task: Task | undefined;
+  result: { json: unknown; render(): string } | undefined;
+  error: unknown;
+  readonly warnings: string[] = [];
+  /** The questions that the user answered, each with the `--answer` values that say the same. */
+  readonly answered: { question: string; action: string; answers: string[] | undefined }[] = [];
+  readonly #stop = new AbortController();
+  readonly #began = performance.now();
+  readonly #ended: Promise<void>;
+  #endedAt: number | undefined;
+
+  constructor(client: Client, request: Request, owner: Owner) {
+    this.request = request;
+    for (const redactor of [owner.secrets, owner.credentials])
+      learnSecrets(request.values, request.use.schema, redactor);
+    const show = (news: Partial<Run>): void => {
+      Object.assign(this, news);
+      owner.onChange();
+    };
+    const { signal } = this.#stop;
+    this.#ended = this.#perform(client, {
+      signal,
+      fresh: true,
+      onProgress: (progress) => show({ progress }),
+      onTask: (task) => show({ task }),
+    })
+      .then(
+        (failed): Partial<Run> => ({ status: failed ? 'failed' : 'done' }),
+        (error): Partial<Run> => (signal.aborted ? { status: 'cancelled' } : { status: 'failed', error }),
+      )
+      .then((outcome) => {
+        this.#endedAt = performance.now();
+        show(outcome);
+      });
+  }
+
+  get isRunning(): boolean {
+    return this.status === 'running';
+  }
+
+  get elapsedMs(): number {
+    return (this.#endedAt ?? performance.now()) - this.#began;
+  }
+
+  /** A name can be given only once, so where two questions share one, the command asks as the explorer did. */
+  get answerFlags(): string[] {
+    const answers = [...new Set(this.answered.flatMap(({ answers }) => answers ?? []))];
+    if (new Set(answers.map((answer) => answer.split('=', 1)[0])).size < answers.length) return [];
+    const declines = this.answered.some(({ action }) => action === 'decline') ? ['--decline'] : [];
+    return [...answers.flatMap((answer) => ['--answer', answer]), ...declines];
+  }
+
+  /** Resolves once the server has been told. */
+  cancel(): Promise<void> {
+    this.#stop.abort();
+    return this.#ended;
+  }
+
+  /** Says whether the result is a failure. */
+  async #perform(client: Client, options: RequestOptions): Promise<boolean> {
+    const { action } = this.request;
+    if (action.kind === 'read') {
+      const json = await client.readResource(action.name, options);
+      this.result = { json, render: () => renderResource(json) };
+      return false;
+    }
+    if (action.kind === 'prompt') {
+      const json = await client.getPrompt(action.name, action.args as Record<string, string>, options);
+      this.result = { json, render: () => renderPrompt(json) };
+      return false;
+    }
+    const json = await client.callTool(action.name, action.args, options);
+    const problem = outputChecker(client, action.tool, (warning) => this.warnings.push(warning))(json);
+    if (problem) this.warnings.push(problem);
+    this.result = { json, render: () => renderToolResult(json) };
+    return json.isError === true || problem !== undefined;
+  }
+}
