@@ -13,6 +13,7 @@ import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src
 import type { Invocation, Output } from './command.ts';
 import { personAtTerminal } from './forms/person.ts';
 import type { ProbeFlags } from './probe.ts';
+import { recorderFor } from './record-flags.ts';
 import { renderPrompt, renderResource, renderToolResult } from './render/content.ts';
 import { renderEvent, renderStatus } from './render/events.ts';
 import { LiveView } from './render/live.ts';
@@ -52,6 +53,7 @@ export async function runProbe(
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
   const view = new LiveView(secrets);
+  const recorder = await recorderFor(flags, secrets, view.warning);
   const answers = new Answers(
     flags,
     secrets,
@@ -78,6 +80,7 @@ export async function runProbe(
     answer: answers.handlers,
     signal,
     onWarning: view.warning,
+    onLink: recorder?.conversation,
     onNotification: flags.logLevel && view.notification,
     // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
     onWire: flags.trace
@@ -122,6 +125,7 @@ export async function runProbe(
   } finally {
     view.clear();
     await client.close();
+    recorder?.close();
   }
 }
 

@@ -4,8 +4,9 @@ import type { LoadFlags } from '../src/probe/load/load.ts';
 import { LOG_LEVELS, type LogLevel } from '../src/protocol/log-levels.ts';
 import type { CommandDefinition } from './command.ts';
 import { type ConnectionFlags, count, duration, each, perSecond, withConnectionFlags } from './flags.ts';
+import { type RecordFlags, withRecordFlags } from './record-flags.ts';
 
-export interface ProbeFlags extends ConnectionFlags, LoadFlags {
+export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
   call?: string;
   read?: string;
   prompt?: string;
@@ -68,7 +69,7 @@ export const probeCommand: CommandDefinition<ProbeFlags> = {
 
   declare: (command) =>
     withConnectionFlags(
-      command
+      withRecordFlags(command)
         .description('show what a server offers, or use one of its tools, resources or prompts')
         .usage('[options] <target | -- command…>')
         .addOption(new Option('-i, --interactive', 'explore it on the terminal').conflicts(['json', 'trace']))

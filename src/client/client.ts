@@ -73,6 +73,11 @@ export class Client {
     return this.#connection.channel.ended;
   }
 
+  /** The single requests under a client, for the parts of mcprig that take each round and poll themselves. */
+  static connectionOf(client: Client): Connection {
+    return client.#connection;
+  }
+
   /** Every page of a list. */
   async list<L extends ListName>(list: L, options: RequestOptions = {}): Promise<ItemOf<L>[]> {
     let isPastFirstPage = false;

@@ -2,7 +2,7 @@ import { usageError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
-import type { Implementation } from '../protocol/shapes/base.ts';
+import type { ClientCapabilities, Implementation } from '../protocol/shapes/base.ts';
 import { TASKS } from '../protocol/tasks.ts';
 import { joinTelemetry } from '../telemetry/telemetry.ts';
 import type { Endpoint } from '../transport/http-client.ts';
@@ -23,9 +23,15 @@ export interface ConnectOptions extends Partial<ClientOptions> {
   /** Speak this revision or fail. */
   protocol?: Revision | undefined;
   info?: Implementation;
+  /** Declared exactly as given, in place of those that the other options imply. */
+  capabilities?: ClientCapabilities | undefined;
   /** Asks the server for log messages of this level and above. */
   logLevel?: LogLevel | undefined;
   onWire?: Tap | undefined;
+  /** Gives a tap for each link that is opened. Finding the era can take more than one. */
+  onLink?: ((transport: TransportName) => Tap) | undefined;
+  /** Stands between the client and each link that is opened. */
+  wrapLink?: ((link: Link) => Link) | undefined;
   /** Gives up connecting. It has no effect afterwards. */
   signal?: AbortSignal | undefined;
 }
@@ -34,15 +40,26 @@ export const DEFAULT_TIMEOUT_MS = 60_000;
 const MOST_WARNINGS_KEPT = 1_000;
 
 // Each transport's libraries load only when it is used.
-async function openLink(target: Target, transport: TransportName, tap: Tap | undefined): Promise<Link> {
+export async function openLink(target: Target, transport: TransportName, tap: Tap | undefined): Promise<Link> {
   if ('command' in target) return new (await import('../transport/stdio-link.ts')).StdioLink(target, tap);
   if (transport === 'sse') return new (await import('../transport/sse-link.ts')).SseLink(target, tap);
   return new (await import('../transport/http-link.ts')).HttpLink(target, tap);
 }
 
+function bothTaps(first: Tap | undefined, second: Tap | undefined): Tap | undefined {
+  if (!first || !second) return first ?? second;
+  return (event) => {
+    first(event);
+    second(event);
+  };
+}
+
 /** Connects to a server of any era, over any transport. Close the client when you are done with it. */
 export function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
-  const newLink = (transport: TransportName) => openLink(target, transport, options.onWire);
+  const newLink = async (transport: TransportName) => {
+    const link = await openLink(target, transport, bothTaps(options.onWire, options.onLink?.(transport)));
+    return options.wrapLink?.(link) ?? link;
+  };
   const route: Route =
     'command' in target ? { first: 'stdio', newLink } : { first: target.transport ?? 'http', url: target.url, newLink };
   return connectOver(route, options);
@@ -75,7 +92,8 @@ export async function connectOver({ first, url, newLink }: Route, options: Conne
     warned.add(message);
   };
   const extensions = options.tasks === false ? undefined : { [TASKS.id]: TASKS.settings };
-  const identity = { info, logLevel, capabilities: { ...capabilitiesOf(options.answer), extensions } };
+  const capabilities = options.capabilities ?? { ...capabilitiesOf(options.answer), extensions };
+  const identity = { info, logLevel, capabilities, isVerbatim: options.capabilities !== undefined };
   const opened: Channel[] = [];
   const giveUp = (): unknown => Promise.all(opened.map((channel) => channel.close()));
   signal?.addEventListener('abort', giveUp);

@@ -125,7 +125,7 @@ export class Connection {
     const { revision, channel } = this;
     const meta = adapterOf(revision).requestMeta(this.#profile);
     const closingCancels = channel.link.transport === 'http' && hasTrait(revision, 'disconnectCancels');
-    return channel.request(method, meta ? { ...params, _meta: { ...(params._meta as JsonObject), ...meta } } : params, {
+    return channel.request(method, meta ? { ...params, _meta: { ...meta, ...(params._meta as JsonObject) } } : params, {
       timeoutMs,
       signal,
       onProgress,

@@ -13,7 +13,9 @@ import type { Implementation, ServerCapabilities } from '../protocol/shapes/base
 import type { Channel } from './channel.ts';
 import { badReply, HttpError, isGateStatus, RemoteError } from './errors.ts';
 
-export type Identity = Omit<ClientProfile, 'revision'>;
+export type Identity = Omit<ClientProfile, 'revision'> & {
+  /** Its capabilities are not fitted to a revision. */ isVerbatim?: boolean;
+};
 
 /** What a server said about itself. */
 export interface Greeting {
@@ -85,6 +87,7 @@ export async function initialize(
     capabilities: identity.capabilities,
     clientInfo: identity.info,
   });
+  if (identity.isVerbatim) params.capabilities = identity.capabilities;
   const headers: Record<string, string> = {};
   channel.headers = {};
   const result = await channel.request('initialize', params, {

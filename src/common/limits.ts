@@ -81,6 +81,16 @@ export const limits = {
   probeSamples: 50,
   /** Tokens in each of those replies, whatever the server asks for. */
   probeSampleTokens: 4_096,
+  /** The longest line of a recording. */
+  recordedLineBytes: 300 * MiB,
+  /** The most differences that one replay describes. The rest are counted. */
+  keptDifferences: 20_000,
+  /** The most calls that a replay has in flight. */
+  replayedAtOnce: 500,
+  /** The most rows in the timeline of an HTML report, besides those with a finding. */
+  timelineRows: 2_000,
+  /** The most legacy sessions of `record --http` in front of a command, and of `replay --serve --http`. */
+  bridgedSessions: 200,
 } as const;
 
 export const formatBytes = (bytes: number): string => (bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / 1024} KiB`);

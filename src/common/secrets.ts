@@ -8,7 +8,7 @@ export function isSecretName(name: string): boolean {
   return SECRET_WORDS.test(words.toLowerCase()) || /[A-Z\d]_(KEY|AUTH|PAT)$|PASSWORD/.test(name);
 }
 
-const TOKEN_SHAPES = new RegExp(
+export const TOKEN_SHAPES = new RegExp(
   [
     /(?<=\b(?:[Bb]earer|Basic) )(?=[a-z]{0,15}[A-Z\d._~+/-])[\w.~+/-]{12,}=*/,
     /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
@@ -28,6 +28,8 @@ const SHORTEST_SETTING = 8;
 
 /** Replaces known secret values, and anything shaped like a token, in text that is about to leave. */
 export class Redactor {
+  /** Each value that it has learnt, with its name, oldest first. */
+  readonly learnt = new Map<string, string>();
   readonly #names = new Map<string, string>();
   #longestFirst: [value: string, name: string][] = [];
 
@@ -37,6 +39,7 @@ export class Redactor {
     const value = given.trim();
     if (value.length < (isSecretName(name) ? SHORTEST_SECRET : SHORTEST_SETTING)) return;
     if (value === 'true' || value === 'false') return;
+    if (!this.learnt.has(value)) this.learnt.set(value, name);
     const spellings = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())];
     for (const spelling of spellings) this.#names.set(spelling, name);
     this.#longestFirst = [...this.#names].sort(([a], [b]) => b.length - a.length);

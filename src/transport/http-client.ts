@@ -90,20 +90,24 @@ export class HttpClient {
     for (const [name, value] of Object.entries(headers)) this.#headers[name.toLowerCase()] = value;
   }
 
-  async request(start: URL, { method, headers: own, body, signal }: HttpRequest): Promise<HttpResponse> {
+  async request(
+    start: URL,
+    { method, headers: own, body, signal }: HttpRequest,
+    tap = this.#tap,
+  ): Promise<HttpResponse> {
     const headers = { ...own, ...this.#headers };
     let url = start;
     for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
       if (url.origin !== this.url.origin) throw this.#otherOrigin(url);
-      this.#tap?.({ kind: 'request', method, url: url.href, headers });
-      if (body !== undefined) this.#tap?.({ kind: 'sent', frame: body.toString() });
+      tap?.({ kind: 'request', method, url: url.href, headers });
+      if (body !== undefined) tap?.({ kind: 'sent', frame: body.toString() });
       const target = url;
       const response = await request(url, { method, headers, body, signal, dispatcher: this.#dispatcher }).catch(
         (error) => {
           throw signal?.aborted ? error : networkError(target, error);
         },
       );
-      this.#tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
+      tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
       const next =
         REDIRECTS.includes(response.statusCode) && parseWebUrl(String(response.headers.location ?? 'about:'), url);
       if (!next) return { ...response, url };

@@ -10,6 +10,7 @@ export class HttpLink implements Link {
   onLost: Link['onLost'] = () => {};
   readonly #http: HttpClient;
   readonly #tap: Tap | undefined;
+  #exchanges = 0;
 
   constructor(endpoint: Endpoint, tap?: Tap) {
     this.#http = new HttpClient(endpoint, tap);
@@ -37,15 +38,17 @@ export class HttpLink implements Link {
     request: HttpRequest,
     { signal, onHead, onFrame = (frame) => this.onFrame(frame) }: SendOptions,
   ): Promise<Delivery> {
-    const response = await this.#http.request(this.#http.url, { ...request, signal });
+    const exchange = ++this.#exchanges;
+    const tap: Tap | undefined = this.#tap && ((event) => this.#tap?.({ ...event, exchange }));
+    const response = await this.#http.request(this.#http.url, { ...request, signal }, tap);
     onHead?.(response.statusCode, response.headers);
     const delivery = await readResponse(response, ({ event = 'message', data }) => {
       // An event with no data only primes the client to resume.
       if (event !== 'message' || data.trim() === '') return;
-      this.#tap?.({ kind: 'received', frame: data });
+      tap?.({ kind: 'received', frame: data });
       onFrame(data);
     });
-    if (delivery.body) this.#tap?.({ kind: 'received', frame: delivery.body });
+    if (delivery.body) tap?.({ kind: 'received', frame: delivery.body });
     return delivery;
   }
 }

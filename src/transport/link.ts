@@ -20,7 +20,8 @@ export type WireEvent =
   | { kind: 'response'; status: number; headers: Headers }
   | { kind: 'stderr'; text: string };
 
-export type Tap = (event: WireEvent) => void;
+/** `exchange` ties together the events of one Streamable HTTP request and its response. */
+export type Tap = (event: WireEvent & { exchange?: number | undefined }) => void;
 
 export interface SendOptions {
   headers?: Record<string, string>;

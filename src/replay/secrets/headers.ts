@@ -1,0 +1,45 @@
+import { decodeHeaderValue, HEADER, type Headers } from '../../protocol/headers.ts';
+import type { Masker } from './masker.ts';
+import { placeholder } from './placeholders.ts';
+
+/** Any other header could be a credential under a name of its own, and tells nothing about the protocol. */
+const KEPT = /^(mcp-.*|content-type|accept|allow|last-event-id|www-authenticate|retry-after|x-accel-buffering)$/;
+const MAY_BE_SECRET = /auth|key|token|session|signature/;
+const SHORTEST_GUESS = 8;
+
+function learnCookies(header: string, isSet: boolean, masker: Masker): void {
+  for (const cookie of header.split(';').slice(0, isSet ? 1 : undefined)) {
+    const value = cookie.slice(cookie.indexOf('=') + 1).replace(/^[\s"]+|[\s"]+$/g, '');
+    if (value.length >= SHORTEST_GUESS) masker.learn('cookie', value);
+  }
+}
+
+function maskHeader(name: string, value: string, masker: Masker): string | undefined {
+  if (name === HEADER.session) return masker.learn('session', value);
+  if (name.startsWith('mcp-')) {
+    const plain = decodeHeaderValue(value) ?? value;
+    const isCopy = name.startsWith('mcp-param-');
+    const known = isCopy && masker.vault.nameOf(plain);
+    const safe = known ? placeholder(known) : String(masker.value(plain, name.replace(/^mcp-param-/, '')));
+    return safe === plain ? value : safe;
+  }
+  if (masker.isSecretName(name)) {
+    const standIn = masker.learn(name, value);
+    if (name.endsWith('cookie')) learnCookies(value, name === 'set-cookie', masker);
+    return standIn;
+  }
+  if (KEPT.test(name)) return name === 'content-type' || name === 'accept' ? value : masker.text(value);
+  if (MAY_BE_SECRET.test(name) && value.length >= SHORTEST_GUESS) masker.learn(name, value);
+  return undefined;
+}
+
+/** The headers that a recording keeps. */
+export function maskHeaders(headers: Headers, masker: Masker): Headers {
+  const kept: [string, string][] = [];
+  for (const [written, value = []] of Object.entries(headers)) {
+    const name = written.toLowerCase();
+    const parts = [value].flat().flatMap((part) => maskHeader(name, part, masker) ?? []);
+    if (parts.length > 0) kept.push([name, parts.join(', ')]);
+  }
+  return Object.fromEntries(kept);
+}
