@@ -33,7 +33,8 @@ export interface FakeCaller {
   claims?: Record<string, unknown> | undefined;
 }
 
-export interface TestClientOptions extends Omit<ConnectOptions, 'answer' | 'resend' | 'era'> {
+export interface TestClientOptions
+  extends Omit<ConnectOptions, 'answer' | 'resend' | 'era' | 'capabilities' | 'onLink' | 'wrapLink'> {
   /** Modern by default. */
   era?: Era | undefined;
   /** Without one it is the local user, who may use everything, as on stdio. */
