@@ -104,7 +104,8 @@ export class Recorder {
     return (event) => {
       if (event.kind === 'stderr' || this.#isClosed) return;
       // The work waits until the frame has been passed on.
-      if (this.#arrived.push({ conversation, event, at: event.at ?? performance.now() - began }) === 1) setImmediate(this.#sort);
+      if (this.#arrived.push({ conversation, event, at: event.at ?? performance.now() - began }) === 1)
+        setImmediate(this.#sort);
     };
   };
 
