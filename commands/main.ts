@@ -6,12 +6,20 @@ import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 import { completionCommand } from './completion.ts';
+import { conformanceCommand } from './conformance.ts';
 import { newCommand } from './new.ts';
 import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
 import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition[] = [newCommand, serveCommand, probeCommand, pinCommand, completionCommand];
+const COMMANDS: CommandDefinition[] = [
+  newCommand,
+  serveCommand,
+  probeCommand,
+  conformanceCommand,
+  pinCommand,
+  completionCommand,
+];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };

@@ -4,14 +4,10 @@ import type { Person } from '../../src/probe/answers.ts';
 import { fieldsOf } from '../../src/probe/form-fields.ts';
 import { samplingLines } from '../../src/probe/unanswered.ts';
 import type { LiveView } from '../render/live.ts';
-import { withInk } from '../with-ink.ts';
+import { isCi, withInk } from '../with-ink.ts';
 import type { Filled, FormSpec } from './form.tsx';
 
 const REPLY_FORM = { properties: { reply: { type: 'string', title: 'Reply as the model' } }, required: ['reply'] };
-
-/** Ink draws nothing that can be answered where these are set. */
-const isCi = (): boolean =>
-  ['CI', 'CONTINUOUS_INTEGRATION'].some((name) => !['0', 'false', undefined].includes(process.env[name]));
 
 export const canAsk = (): boolean => process.stdin.isTTY && process.stderr.isTTY && !isCi();
 

@@ -91,6 +91,11 @@ export const limits = {
   timelineRows: 2_000,
   /** The most legacy sessions of `record --http` in front of a command, and of `replay --serve --http`. */
   bridgedSessions: 200,
+  walkedPages: 1_000,
+  walkedBytes: 64 * MiB,
+  walkedItems: 1_000,
+  walkMs: 30_000,
+  floodMessages: 50_000,
 } as const;
 
 export const formatBytes = (bytes: number): string => (bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / 1024} KiB`);

@@ -1,7 +1,8 @@
 // What every conformance check states about itself, whether it sends frames or only watches them.
 import { isObject, type JsonObject, own } from '../common/json.ts';
+import { quote } from '../common/text.ts';
 import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
-import { type Rule, resultOf, skip, type Verdict } from '../report/check.ts';
+import { broken, type Details, type Rule, resultOf, skip, type Verdict } from '../report/check.ts';
 import { type CheckResult, type Level, STATUSES } from '../report/report.ts';
 import type { TransportName } from '../transport/link.ts';
 
@@ -11,6 +12,8 @@ export interface SpecRule extends Rule, Span {
   spec: string;
   /** The page in the legacy revisions, where that is another. */
   legacySpec?: string;
+  /** The last revision in which it was only a SHOULD. */
+  shouldUntil?: Revision;
   transport?: TransportName;
   /** What the server must declare for the rule to apply, as a path in its capabilities. */
   declared?: readonly string[];
@@ -31,6 +34,23 @@ export const dig = (value: unknown, ...path: readonly string[]): unknown =>
 /** The objects in what should be an array of them. */
 export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
 
+export const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
+
+export type Offender = [subject: unknown, problem: string];
+
+/** One verdict on many tools or resources: it describes the first and names them all. */
+export function blame(offenders: readonly Offender[], details?: Details): Verdict | undefined {
+  const [first] = offenders;
+  if (!first) return undefined;
+  const subjects = [...new Set(offenders.map(([subject]) => String(subject)))];
+  const others = subjects.length > 1 ? ` So it is with ${subjects.length - 1} more.` : '';
+  return broken(`${quote(String(first[0]))} ${first[1]}.${others}`, { subjects, ...details });
+}
+
+export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
+export const TASKS_PAGE = 'https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md';
+export const APPS_PAGE = 'https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx';
+
 export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
 
 export interface Situation {
@@ -50,9 +70,15 @@ export function exemption(rule: SpecRule, { revision, transport, capabilities }:
   return undefined;
 }
 
-export const resultIn = (revision: Revision, rule: SpecRule, verdict: Verdict): CheckResult => ({
-  ...resultOf(rule, verdict),
+/** The rule with the level and the link that it has in one revision. */
+export const ruleIn = (revision: Revision, rule: SpecRule): Rule => ({
+  ...rule,
+  level: rule.shouldUntil && within(revision, { until: rule.shouldUntil }) ? 'SHOULD' : rule.level,
   spec: specLink(rule, within(revision, rule) ? revision : (revisionsOfRule(rule)[0] ?? revision)),
+});
+
+export const resultIn = (revision: Revision, rule: SpecRule, verdict: Verdict): CheckResult => ({
+  ...resultOf(ruleIn(revision, rule), verdict),
   revision,
 });
 

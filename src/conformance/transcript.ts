@@ -9,6 +9,8 @@ export type TranscriptEvent = (WireEvent | { kind: 'end'; by: 'client' | 'server
   exchange?: number | string | undefined;
   /** Milliseconds on any one clock. Without it, frames that may have crossed on the wire are not judged. */
   at?: number | undefined;
+  /** The request is wrong on purpose. If it succeeds, that is the finding, and its result is not judged. */
+  provoked?: true | undefined;
 };
 
 /** One client talking to one server: the life of a process, a legacy session, or any number of modern requests. */

@@ -14,7 +14,7 @@ const tooLarge = (): ToolkitError =>
 
 /** Reads a response to its end, handing over each event of a stream as it arrives. */
 export async function readResponse(
-  response: HttpResponse,
+  response: Omit<HttpResponse, 'body'> & { body: AsyncIterable<Buffer> },
   onEvent: (event: EventSourceMessage) => void,
 ): Promise<Delivery> {
   const delivery: Delivery = { status: response.statusCode, headers: response.headers };
@@ -34,7 +34,7 @@ export async function readResponse(
       })
     : undefined;
   try {
-    for await (const chunk of response.body as AsyncIterable<Buffer>) {
+    for await (const chunk of response.body) {
       unfinishedBytes += chunk.length;
       if (unfinishedBytes > limits.replyBytes) throw tooLarge();
       const text = decoder.decode(chunk, { stream: true });

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -57,7 +58,7 @@ export class StdioLink implements Link {
     const reader = new LineReader(limits.replyBytes, {
       line: (bytes) => {
         const frame = bytes.toString();
-        tap?.({ kind: 'received', frame });
+        tap?.(isUtf8(bytes) ? { kind: 'received', frame } : { kind: 'received', frame, notUtf8: true });
         this.onFrame(frame);
       },
       overflow: () =>
@@ -116,6 +117,18 @@ export class StdioLink implements Link {
       process.nextTick(() => stdin.uncork());
     }
     stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
+  }
+
+  /** Writes bytes with no framing and past the tap, for testing how a server reads. */
+  write(bytes: Uint8Array): void {
+    this.#child.stdin.write(bytes);
+  }
+
+  /** Closes only the server's input, and resolves when the server has exited. */
+  endInput(): Promise<unknown> {
+    this.#findStrays();
+    this.#child.stdin.end();
+    return this.#exited;
   }
 
   evidence(): Record<string, unknown> {

@@ -1,4 +1,24 @@
+import { CONTENT_CHECKS } from './content.ts';
+import { HTTP_CHECKS } from './http.ts';
 import { JSONRPC_CHECKS } from './jsonrpc.ts';
+import { NOTIFICATION_CHECKS } from './notifications.ts';
+import { QUESTION_CHECKS } from './questions.ts';
+import { RESULT_CHECKS } from './results.ts';
 import type { PassiveCheck } from './seen.ts';
+import { SHAPE_CHECKS } from './shapes.ts';
+import { SUBSCRIPTION_CHECKS } from './subscriptions.ts';
+import { TASK_CHECKS } from './tasks.ts';
+import { TOOL_CHECKS } from './tools.ts';
 
-export const PASSIVE_CHECKS: readonly PassiveCheck[] = [...JSONRPC_CHECKS];
+export const PASSIVE_CHECKS: readonly PassiveCheck[] = [
+  ...JSONRPC_CHECKS,
+  ...RESULT_CHECKS,
+  ...SHAPE_CHECKS,
+  ...TOOL_CHECKS,
+  ...CONTENT_CHECKS,
+  ...NOTIFICATION_CHECKS,
+  ...SUBSCRIPTION_CHECKS,
+  ...QUESTION_CHECKS,
+  ...TASK_CHECKS,
+  ...HTTP_CHECKS,
+];

@@ -1,17 +1,17 @@
 // Follows one conversation: which request each frame belongs to, and in which revision it is to be read.
 import { isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { isLoopback, parseUrl } from '../../common/network.ts';
 import { isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/link.ts';
 import { Recent } from '../recent.ts';
-import { dig } from '../rule.ts';
+import { dig, objectOr } from '../rule.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { Knowledge } from './knowledge.ts';
 import type { Asked, Exchange, Seen, Sort } from './seen.ts';
 
 export const metaOf = (body: unknown, name: string): unknown => dig(body, '_meta', `io.modelcontextprotocol/${name}`);
 
-const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
 const isId = (id: unknown): id is string | number => typeof id === 'string' || typeof id === 'number';
 
 function sortOf(value: unknown): Sort {
@@ -36,9 +36,10 @@ export class Conversation {
   /** The client has sent something that a server may answer with an error of no id. */
   sentMalformed = false;
   initialized = false;
+  /** What the client declared in its handshake, if that was seen. */
+  clientCapabilities: JsonObject | undefined;
   readonly #exchanges = new Recent<unknown, Exchange>(limits.rememberedRequests);
   readonly #show: (seen: Seen) => void;
-  #clientCapabilities: JsonObject = {};
   #legacy: Revision | undefined;
   #speaksModern: boolean;
   #lastWasModern: boolean;
@@ -54,13 +55,22 @@ export class Conversation {
   add(event: TranscriptEvent): void {
     if (event.kind === 'request' && event.exchange !== undefined) {
       const { method, headers: sentHeaders } = event;
-      this.#exchanges.set(event.exchange, { method, sentHeaders, requests: [], headers: {}, frames: 0, responses: 0 });
+      const isLocal = isLoopback(parseUrl(event.url)?.hostname ?? '');
+      this.#exchanges.set(event.exchange, {
+        method,
+        isLocal,
+        sentHeaders,
+        requests: [],
+        headers: {},
+        frames: 0,
+        responses: 0,
+      });
     }
     const exchange = this.#exchanges.get(event.exchange);
     if (event.kind === 'sent') {
       const value = tryParseJson(event.frame);
       const messages = Array.isArray(value) && value.length > 0 ? value : [value];
-      for (const message of messages) this.#sent(message, event.frame, exchange, event.at);
+      for (const message of messages) this.#sent(message, event, exchange);
       this.sentMalformed ||= Array.isArray(value);
     } else if (event.kind === 'received') {
       const value = tryParseJson(event.frame);
@@ -77,7 +87,11 @@ export class Conversation {
     }
   }
 
-  #sent(value: unknown, frame: string, exchange: Exchange | undefined, at: number | undefined): void {
+  #sent(
+    value: unknown,
+    { frame, provoked }: TranscriptEvent & { frame: string },
+    exchange: Exchange | undefined,
+  ): void {
     const message = objectOr(value);
     const { id, method } = message;
     const params = objectOr(message.params);
@@ -90,21 +104,21 @@ export class Conversation {
     if (carried === 'notification') {
       this.notified = frame;
       this.initialized ||= method === 'notifications/initialized';
-      const request = method === 'notifications/cancelled' && this.open.get(params.requestId);
-      if (request) request.cancelled ??= { at };
     }
     if (answers || !isId(id)) return;
 
     const modern = metaOf(params, 'protocolVersion') !== undefined || (!this.#legacy && method !== 'initialize');
-    if (method === 'initialize' && !modern) this.#clientCapabilities = objectOr(params.capabilities);
-    const capabilities = modern ? objectOr(metaOf(params, 'clientCapabilities')) : this.#clientCapabilities;
-    const request: Asked = { id, method: legal ? String(method) : '', params, frame, modern, capabilities };
+    if (method === 'initialize' && !modern) {
+      this.clientCapabilities = objectOr(params.capabilities);
+      this.known.requestIds.clear();
+    }
+    const capabilities = objectOr(modern ? metaOf(params, 'clientCapabilities') : this.clientCapabilities);
+    const request: Asked = { id, method: legal ? String(method) : '', params, frame, modern, capabilities, provoked };
     this.#lastWasModern = modern;
     this.open.set(id, request);
     exchange?.requests.push(request);
     const token = dig(params, '_meta', 'progressToken');
     if (token !== undefined) this.tokens.set(token, { request });
-    if (!modern) this.known.asked(request);
   }
 
   #received(value: unknown, event: TranscriptEvent & { kind: 'received' }, exchange: Exchange | undefined): void {
@@ -117,7 +131,8 @@ export class Conversation {
     const revision = this.#revisionOf(request) ?? (sort === 'noise' ? NEWEST_LEGACY : undefined);
     // The specification leaves open what the body of an HTTP refusal holds.
     const isRefusal = (exchange?.status ?? 200) >= 300 && !(sort === 'error' && request);
-    if (revision && !isRefusal) {
+    const isGarbageOut = request?.provoked && sort === 'result' && Array.isArray(body.content) && body.isError !== true;
+    if (revision && !isRefusal && !isGarbageOut) {
       const method = String((answers ? request?.method : message.method) ?? '');
       const { frame, notUtf8, at } = event;
       const seen = { sort, frame, notUtf8, message, method, body, request, exchange, at, revision, conversation: this };

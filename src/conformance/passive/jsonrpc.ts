@@ -4,7 +4,7 @@ import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken } from '../../report/check.ts';
 import { dig } from '../rule.ts';
-import { MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
+import { ALLOW_CALLS, MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
 
 const MESSAGES_PAGE = { spec: 'basic#messages', legacySpec: 'basic' };
 
@@ -12,7 +12,7 @@ function describeNoise(frame: string): string {
   if (frame.startsWith('\ufeff')) return 'starts with a byte order mark';
   if (/^content-length:/i.test(frame)) return 'is a Content-Length header, which MCP does not use';
   if (frame.trim() === '{') return 'is the start of JSON that is spread over several lines';
-  return `is no JSON-RPC message: ${quote(frame)}`;
+  return 'is no JSON-RPC message';
 }
 
 /** Error codes are judged only in answers to requests: the body of an HTTP refusal is the server's own affair. */
@@ -157,6 +157,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     ...MESSAGES_PAGE,
     ...LEGACY_ONLY,
     fix: 'Give each request a string or integer id that this session has not seen before.',
+    wants: ALLOW_CALLS,
     on: ['request'],
     judge({ message: { id }, conversation, exchange }) {
       if (typeof id !== 'string' && !Number.isInteger(id)) return `A request has the id ${JSON.stringify(id)}.`;
@@ -219,7 +220,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     spec: 'basic#meta',
     ...MODERN_ONLY,
     fix: 'Put a capabilities object in data.requiredCapabilities, and hold back the HTTP head until the error is ruled out.',
-    wants: 'Add --allow-calls for a tool that needs a client capability.',
+    wants: ALLOW_CALLS,
     on: ['error'],
     judge({ body, exchange }) {
       if (body.code !== -32021) return undefined;

@@ -43,7 +43,7 @@ function verdictOf(check: PassiveCheck, ledger: Ledger): Verdict {
     return { ...first, message, subjects: [...subjects] };
   }
   if (held > 0) return pass(`Held in ${plural(held, 'frame')}.`);
-  const wants = check.wants ?? 'It takes a conversation in which the server sends such a frame.';
+  const wants = check.wants ?? 'Nothing to do: the server sent no frame of this kind.';
   return exemption(check, ledger) ?? untested('No frame put it to the test.', wants);
 }
 

@@ -9,7 +9,6 @@ export interface KnownTask {
   status: unknown;
   /** The tool whose call it is. */
   tool: unknown;
-  progressToken: unknown;
   /** Its questions by key, as JSON. */
   questions: Recent<string, string>;
 }
@@ -33,24 +32,17 @@ export class Knowledge {
   readonly scopes = new Recent<string, unknown>(limits.rememberedRequests);
   /** The ids of the server's own requests. */
   readonly requestIds = new Recent<unknown, true>(limits.rememberedRequests);
-  /** A legacy session's log level, once the server has accepted it. */
-  logLevel: unknown;
-
-  asked({ method }: Asked): void {
-    if (method === 'logging/setLevel') this.logLevel = undefined;
-    if (method === 'initialize') this.requestIds.clear();
-  }
 
   learn(seen: Seen): void {
     const { sort, method, body, request, message } = seen;
     if (sort === 'request') this.requestIds.set(message.id, true);
-    if (method === 'notifications/tools/list_changed') this.outputSchemas.clear();
+    if (method === 'notifications/progress' && request) request.progress = body.progress;
+    if (method === 'notifications/subscriptions/acknowledged' && request) request.acknowledged = true;
     const task = taskIn(seen);
     if (task) this.#learnTask(task, method === 'tools/call' ? request : undefined);
     if (sort !== 'result') return;
     if ((method === 'initialize' || method === 'server/discover') && isObject(body.capabilities))
       this.capabilities = body.capabilities;
-    if (method === 'logging/setLevel') this.logLevel = request?.params.level;
     if (typeof body.nextCursor === 'string') this.scopes.set(`${method} ${body.nextCursor}`, body.cacheScope);
     for (const { name, outputSchema } of method === 'tools/list' ? objectsIn(body.tools) : []) {
       if (isObject(outputSchema)) this.outputSchemas.set(name, outputSchema);
@@ -62,7 +54,6 @@ export class Knowledge {
     const task = this.tasks.get(taskId) ?? {
       status,
       tool: undefined,
-      progressToken: undefined,
       questions: new Recent<string, string>(limits.questionsPerRound),
     };
     this.tasks.set(taskId, task);
@@ -70,8 +61,8 @@ export class Knowledge {
     if (!isTerminal(task.status)) task.status = status;
     if (creator) {
       task.tool = creator.params.name;
-      task.progressToken = dig(creator.params, '_meta', 'progressToken');
-      if (!creator.modern && task.progressToken !== undefined) this.taskTokens.set(task.progressToken, task);
+      const token = dig(creator.params, '_meta', 'progressToken');
+      if (!creator.modern && token !== undefined) this.taskTokens.set(token, task);
     }
     for (const [key, question] of Object.entries(isObject(inputRequests) ? inputRequests : {}))
       task.questions.set(key, JSON.stringify(question));

@@ -16,9 +16,9 @@ export interface Asked {
   modern: boolean;
   /** What the client had declared when it asked. */
   capabilities: JsonObject;
-  cancelled?: { at: number | undefined };
+  provoked: true | undefined;
   /** The last progress value. */
-  progress?: number;
+  progress?: unknown;
   /** A subscription's acknowledgement has come. */
   acknowledged?: true;
 }
@@ -26,6 +26,8 @@ export interface Asked {
 /** An HTTP request and its response so far. */
 export interface Exchange {
   method: string;
+  /** It went to loopback. */
+  isLocal: boolean;
   sentHeaders: Headers;
   /** What its body held. */
   carried?: 'request' | 'notification' | 'response' | 'malformed';
@@ -68,5 +70,7 @@ export interface PassiveCheck extends SpecRule {
   wants?: string;
   judge(seen: Seen): Judgement;
 }
+
+export const ALLOW_CALLS = 'Add --allow-calls, with a tool that does this.';
 
 export const MESSAGES = ['result', 'error', 'request', 'notification'] as const satisfies Sort[];

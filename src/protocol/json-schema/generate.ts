@@ -87,6 +87,13 @@ function ajvFor(declared: unknown): Ajv {
   return ajv;
 }
 
+/** How a schema breaks the meta-schema of its dialect, if it does. Far cheaper than compiling it. */
+export function metaSchemaProblem({ $schema, ...schema }: JsonObject): string | undefined {
+  const ajv = ajvFor($schema);
+  const [error] = ajv.validateSchema(schema) ? [] : (ajv.errors ?? []);
+  return error && `#${error.instancePath} ${error.message}`;
+}
+
 /** Changes the schema, so give it a copy. */
 export function generateValidator({ $schema, ...schema }: JsonObject): string {
   dropForeignKeywords(schema);

@@ -1,0 +1,52 @@
+import { readCases } from '../src/conformance/cases.ts';
+import { conformance } from '../src/conformance/conformance.ts';
+import { describeChecks } from '../src/conformance/registry.ts';
+import type { TranscriptEvent } from '../src/conformance/transcript.ts';
+import { parseTarget } from '../src/targets/target.ts';
+import type { TransportName } from '../src/transport/link.ts';
+import type { Invocation, Output } from './command.ts';
+import type { ConformanceFlags } from './conformance.ts';
+import { recorderFor } from './record-flags.ts';
+import { checksProgress, renderCheckList } from './render/checks.ts';
+import { LiveView } from './render/live.ts';
+import { reporter } from './report-output.ts';
+
+export async function runConformance(
+  word: string | undefined,
+  flags: ConformanceFlags,
+  { command, secrets }: Invocation,
+): Promise<Output> {
+  if (flags.list) {
+    const checks = describeChecks(flags.only);
+    return { json: { checks }, render: () => renderCheckList(checks) };
+  }
+  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  const output = reporter(flags, secrets);
+  const cases = flags.cases === undefined ? [] : readCases(flags.cases);
+  for (const each of cases) for (const values of [each.arguments, each.answers]) secrets.addSecretsOf(textsOf(values));
+  const view = new LiveView(secrets);
+  const recorder = await recorderFor(flags, secrets, view.warning);
+  const onConnection = (transport: TransportName) => {
+    const record = recorder?.conversation(transport);
+    return (event: TranscriptEvent): void => {
+      record?.(event);
+      if (flags.trace && event.kind !== 'end') view.wire(event);
+    };
+  };
+  const progress = await checksProgress({ isLive: !flags.trace, isQuiet: flags.json });
+  const { era, protocol, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
+  const findings = await conformance(target, {
+    ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases },
+    ...{ patienceMs: timeout, startMs: timeout, callMs: maxTime },
+    ...progress,
+    onConnection,
+  }).finally(progress.end);
+  recorder?.close();
+  return output(findings, {
+    partial: Boolean(only ?? protocol) || era === 'modern' || era === 'legacy',
+    showPassed: Boolean(only),
+  });
+}
+
+const textsOf = (values: object = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(values).filter(([, value]) => typeof value === 'string'));

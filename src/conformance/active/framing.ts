@@ -1,0 +1,187 @@
+// Frames that are awkward or illegal. They go to a process or session of their own.
+import { settlesWithin } from '../../common/eventually.ts';
+import { MODERN_ONLY } from '../../protocol/revisions.ts';
+import { broken, pass, skip, type Verdict, verdictOfError } from '../../report/check.ts';
+import { StdioLink } from '../../transport/stdio-link.ts';
+import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import type { Peer } from '../live/peer.ts';
+import type { Reply } from '../live/reply.ts';
+import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';
+
+/** How long after a later request is answered an earlier one still may be. */
+const STRAGGLER_MS = 100;
+const BATCH_STRAGGLER_MS = 500;
+
+const scratchOnce = (exam: Exam) => exam.reopen({ unjudged: true });
+
+async function scratch(exam: Exam): Promise<Peer> {
+  exam.needMalformed();
+  await exam.once(scratchOnce);
+  return exam.peer();
+}
+
+/** Silence may be all the answer that there is, so a later request's answer says when to stop waiting. */
+async function outlast(
+  exam: Exam,
+  peer: Peer,
+  reply: Reply,
+  isDone: () => boolean,
+  graceMs: number,
+): Promise<Verdict | undefined> {
+  if (exam.isHttp) await reply.until(isDone, exam.patienceMs);
+  let next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
+  if (exam.isHttp && next.failure) next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
+  if (next.isAnswered && (next.status ?? 200) < 300) return void (await reply.until(isDone, graceMs));
+  await exam.close();
+  const { message = `The next request got ${next.summary}.`, evidence = [] } = next.failure
+    ? verdictOfError(next.failure)
+    : {};
+  return broken(message, { evidence: [...reply.evidence, ...evidence] });
+}
+
+async function sendMalformed(exam: Exam) {
+  const frames = {
+    unparsable: (peer: Peer) => JSON.stringify(peer.message(exam.harmless)).slice(0, -1),
+    notARequest: (peer: Peer) => JSON.stringify({ ...peer.message(exam.harmless, {}, { id: 'malformed' }), method: 7 }),
+    wrongParams: (peer: Peer) =>
+      JSON.stringify(peer.message('tools/call', { name: 7, arguments: 7 }, { id: 'malformed' })),
+  };
+  const replies: Partial<Record<keyof typeof frames, Reply>> = {};
+  for (const name of Object.keys(frames) as (keyof typeof frames)[]) {
+    const peer = await scratch(exam);
+    const method = name === 'wrongParams' ? 'tools/call' : exam.harmless;
+    const frame = frames[name](peer).replace('"malformed"', `"${name}"`);
+    const reply = peer.send(frame, [name, null], peer.headersFor(method));
+    const death = await outlast(exam, peer, reply, () => reply.isAnswered, name === 'wrongParams' ? STRAGGLER_MS : 0);
+    if (death) return { replies, death };
+    replies[name] = reply;
+  }
+  return { replies };
+}
+
+const malformedCheck = (frame: 'unparsable' | 'notARequest', what: string, code: number) => async (exam: Exam) => {
+  const reply = (await exam.once(sendMalformed)).replies[frame] ?? stop(blockedBy('jsonrpc.survives-malformed'));
+  if ((reply.status ?? 0) >= 400 && (reply.status ?? 0) < 500) return pass();
+  // A client must not send this, and MCP does not say that a server has to answer it.
+  if (!reply.isAnswered && reply.status === undefined) return skip(`${what} is ignored, which MCP leaves open.`);
+  return refused(what, reply, code);
+};
+
+const STDIO = {
+  level: 'MUST',
+  spec: 'basic/transports/stdio',
+  legacySpec: 'basic/transports#stdio',
+  transport: 'stdio',
+} as const;
+
+/** Writes the requests in the given pieces, and expects each to be answered under its own id. */
+async function written(exam: Exam, ids: string[], cut: (bytes: Buffer) => Buffer[], what: string): Promise<Verdict> {
+  const peer = await scratch(exam);
+  const frames = ids.map((id) => JSON.stringify(peer.message(exam.harmless, {}, { id })));
+  const reply = await peer.writeInPieces(frames, ids, cut);
+  const isDone = (): boolean => reply.responses.length >= ids.length;
+  if (await reply.until(isDone, exam.patienceMs)) return pass();
+  await exam.close();
+  return broken(`${what} got ${reply.responses.length} of ${ids.length} answers under the right id.`, {
+    evidence: reply.evidence,
+  });
+}
+
+export const FRAMING_CHECKS: ActiveCheck[] = [
+  {
+    id: 'stdio.split-writes',
+    title: 'A message may arrive in pieces, cut inside a character',
+    ...STDIO,
+    fix: 'Split the input on the byte LF alone, and decode each whole line as UTF-8.',
+    needs: ['jsonrpc.any-id'],
+    run(exam) {
+      const inACharacter = (bytes: Buffer) => [
+        bytes.subarray(0, bytes.indexOf('世') + 1),
+        bytes.subarray(bytes.indexOf('世') + 1),
+      ];
+      return written(exam, ['é世\u2028界'], inACharacter, 'A request with non-ASCII text, written in two pieces,');
+    },
+  },
+  {
+    id: 'stdio.joined-writes',
+    title: 'Several messages may arrive in one write',
+    ...STDIO,
+    fix: 'Handle every line of a chunk, and keep the rest for the next.',
+    needs: ['jsonrpc.any-id'],
+    run: (exam) =>
+      written(exam, ['joined-1', 'joined-2', 'joined-3'], (bytes) => [bytes], 'One write with three requests'),
+  },
+  {
+    id: 'jsonrpc.batch',
+    title: 'A batch is answered',
+    level: 'MUST',
+    spec: 'basic#batching',
+    since: '2025-03-26',
+    until: '2025-03-26',
+    fix: 'Accept arrays of messages in 2025-03-26, or do not agree to that revision. No other has batches.',
+    async run(exam) {
+      const peer = await scratch(exam);
+      const messages = [peer.message(exam.harmless), peer.message(exam.harmless)];
+      const reply = peer.send(JSON.stringify(messages), [...messages.map(({ id }) => id), null], peer.headersFor(''));
+      const isDone = (): boolean => messages.every(({ id }) => reply.responses.some((response) => response.id === id));
+      const death = await outlast(exam, peer, reply, isDone, BATCH_STRAGGLER_MS);
+      return death ?? (isDone() ? pass() : wrongly('A batch of two requests', reply));
+    },
+  },
+  {
+    id: 'jsonrpc.survives-malformed',
+    title: 'The server goes on after a malformed message',
+    level: 'SHOULD',
+    spec: `${JSONRPC_PAGE}#error_object`,
+    fix: 'Catch errors from parsing and validation, answer with a JSON-RPC error, and keep reading.',
+    run: async (exam) => (await exam.once(sendMalformed)).death ?? pass(),
+  },
+  {
+    id: 'jsonrpc.parse-error',
+    title: 'Text that is not JSON gets -32700',
+    level: 'SHOULD',
+    spec: `${JSONRPC_PAGE}#error_object`,
+    fix: 'Answer with error -32700, and on HTTP with the status 400.',
+    run: malformedCheck('unparsable', 'Text that is not JSON', -32700),
+  },
+  {
+    id: 'jsonrpc.invalid-request',
+    title: 'JSON that is no request gets -32600',
+    level: 'SHOULD',
+    spec: `${JSONRPC_PAGE}#error_object`,
+    fix: 'Answer with error -32600, and on HTTP with the status 400.',
+    run: malformedCheck('notARequest', 'A request whose method is a number', -32600),
+  },
+  {
+    id: 'tools.malformed-call',
+    title: 'A malformed tool call gets a JSON-RPC error',
+    level: 'SHOULD',
+    spec: 'server/tools#error-handling',
+    declared: ['tools'],
+    fix: 'Check that "name" is a string and "arguments" an object, and answer with error -32602.',
+    async run(exam) {
+      const reply =
+        (await exam.once(sendMalformed)).replies.wrongParams ?? stop(blockedBy('jsonrpc.survives-malformed'));
+      if (reply.error || (reply.status ?? 0) >= 400) return pass();
+      return reply.result
+        ? wrongly('A call whose name is a number', reply)
+        : skip('It is ignored, which MCP leaves open.');
+    },
+  },
+  {
+    id: 'stdio.exits-on-eof',
+    title: 'The server exits when its input closes',
+    level: 'SHOULD',
+    spec: 'basic/transports/stdio#shutdown',
+    transport: 'stdio',
+    ...MODERN_ONLY,
+    fix: 'Exit at the end of stdin, whatever timers and sockets are open.',
+    async run(exam) {
+      const { link } = await scratch(exam);
+      const hasExited =
+        link instanceof StdioLink && (await settlesWithin(Math.min(exam.patienceMs, 5_000), link.endInput()));
+      await exam.close();
+      return hasExited ? pass() : broken('The server was still running after its input closed.');
+    },
+  },
+];

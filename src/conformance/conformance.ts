@@ -1,0 +1,117 @@
+// Examines a server in each revision that it speaks.
+import { ToolkitError, usageError } from '../common/errors.ts';
+import { displayUrl } from '../common/network.ts';
+import { eraOf, MODERN, type Revision } from '../protocol/revisions.ts';
+import { type Check, Decided, type Rule, runChecks, type Verdict } from '../report/check.ts';
+import { type CheckResult, type Findings, STATUSES } from '../report/report.ts';
+import type { ParsedTarget } from '../targets/target.ts';
+import { ACTIVE_CHECKS, TROUBLE_CHECKS } from './active/checks.ts';
+import { checkAllowedNames } from './live/calls.ts';
+import { type ActiveCheck, Exam } from './live/exam.ts';
+import type { Settings } from './live/subject.ts';
+import { PASSIVE_CHECKS } from './passive/checks.ts';
+import { metaOf } from './passive/conversation.ts';
+import { PassiveJudge } from './passive/judge.ts';
+import { chosenIds } from './registry.ts';
+import { exemption, mergeRevisions, objectOr, ruleIn, TRANSPORT_NAMES } from './rule.ts';
+import { type Scope, survey } from './survey.ts';
+
+export interface Progress {
+  onRevision?(revision: Revision, checks: number): void;
+  onStart?(rule: Rule): void;
+  onResult?(result: CheckResult): void;
+}
+
+export interface Options extends Partial<Settings>, Scope, Progress {
+  only?: readonly string[] | undefined;
+}
+
+const DEFAULTS = { patienceMs: 10_000, startMs: 60_000, callMs: 10_000, seed: 'mcprig' };
+
+async function examine(exam: Exam, checks: readonly ActiveCheck[], progress: Progress): Promise<CheckResult[]> {
+  const { revision, subject } = exam;
+  const runnable = checks.map((check): Check<Exam> => {
+    const exempt: Verdict | undefined = exemption(check, {
+      revision,
+      transport: subject.transport,
+      capabilities: exam.capabilities,
+    });
+    return {
+      ...ruleIn(revision, check),
+      needs: exempt ? undefined : check.needs,
+      run: exempt ? () => exempt : check.run,
+    };
+  });
+  progress.onRevision?.(revision, runnable.length);
+  if (exam.isFirst)
+    await checkAllowedNames(exam).catch((thrown) => {
+      if (!(thrown instanceof Decided)) throw thrown;
+    });
+  return (await runChecks(runnable, exam, progress)).map((result) => ({ ...result, revision }));
+}
+
+const notSpoken = (what: string): ToolkitError =>
+  new ToolkitError({
+    code: 'era.mismatch',
+    blame: 'unreachable',
+    message: `The server does not speak ${what}.`,
+    fix: 'Leave out --era and --protocol, and the revisions that it does speak will be found.',
+  });
+
+const worstFirst = (a: CheckResult, b: CheckResult): number =>
+  STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status) || (a.id < b.id ? -1 : 1);
+
+export async function conformance(target: ParsedTarget, options: Options = {}): Promise<Findings> {
+  const { era, protocol, only, allowCalls = [], allowMalformed = false, cases = [], onConnection } = options;
+  if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era)
+    throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
+  const {
+    patienceMs = DEFAULTS.patienceMs,
+    startMs = DEFAULTS.startMs,
+    callMs = DEFAULTS.callMs,
+    seed = DEFAULTS.seed,
+  } = options;
+  const settings = { allowCalls, allowMalformed, cases, seed, patienceMs, startMs, callMs, onConnection };
+
+  const chosen = chosenIds(only);
+  const passive = PASSIVE_CHECKS.filter(({ id }) => chosen.has(id));
+  const active = ACTIVE_CHECKS.filter(
+    (check) => chosen.has(check.id) || TROUBLE_CHECKS.includes(check) || (check.exercises && passive.length > 0),
+  );
+  const isReported = ({ id, status }: CheckResult): boolean =>
+    chosen.has(id) || (status !== 'pass' && TROUBLE_CHECKS.some((check) => check.id === id));
+  const onResult = (result: CheckResult): void =>
+    options.onResult?.(isReported(result) ? result : { ...result, status: 'skip' });
+
+  const judge = new PassiveJudge({ checks: passive });
+  const { subject, speaksModern, candidates, failure } = await survey(target, settings, judge, options);
+  const results: CheckResult[] = [];
+  const exams: Exam[] = [];
+  for (const revision of candidates) {
+    const exam = new Exam(subject, revision);
+    exam.isFirst = exams.length === 0;
+    try {
+      if (!(await exam.begin())) continue;
+      exams.push(exam);
+      results.push(...(await examine(exam, active, { ...options, onResult })));
+    } finally {
+      await exam.close();
+    }
+  }
+  if (exams.length === 0)
+    throw (
+      failure ?? notSpoken(protocol ?? (era === 'modern' || era === 'legacy' ? `the ${era} era` : 'any known revision'))
+    );
+
+  const greeting = exams[0]?.greeting?.result;
+  const { name = 'Unnamed server', version = '' } = objectOr(greeting?.serverInfo ?? metaOf(greeting, 'serverInfo'));
+  const isNarrowed = protocol !== undefined || era === 'legacy';
+  const facts = {
+    transport: TRANSPORT_NAMES[subject.transport] + ('url' in target ? ` at ${displayUrl(new URL(target.url))}` : ''),
+    revisions: exams.map(({ revision }) => revision).join(', '),
+    ...(!speaksModern && !isNarrowed && { era: `legacy only: the server does not speak ${MODERN}` }),
+    calls: allowCalls.length > 0 ? `${allowCalls.join(', ')} (seed ${seed})` : 'none allowed',
+  };
+  const checks = [...mergeRevisions(results.filter(isReported)), ...judge.results()].sort(worstFirst);
+  return { title: `Conformance of ${`${name} ${version}`.trim()}`, facts, checks };
+}

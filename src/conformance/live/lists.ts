@@ -1,0 +1,65 @@
+// Walks a list to its end, or to a bound.
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { LISTS, type ListName } from '../../protocol/methods.ts';
+import { objectsIn } from '../rule.ts';
+import type { Exam } from './exam.ts';
+import type { Twist } from './peer.ts';
+import type { Reply } from './reply.ts';
+
+export interface Listing {
+  items: JsonObject[];
+  cursors: string[];
+  /** The last page asked for. */
+  last: Reply;
+  ending: 'complete' | 'refused' | 'loop' | 'bound';
+}
+
+export const CAPABILITY_OF = {
+  tools: 'tools',
+  prompts: 'prompts',
+  resources: 'resources',
+  resourceTemplates: 'resources',
+} as const;
+
+export const keyOf = (item: JsonObject): string => String(item.uri ?? item.uriTemplate ?? item.name);
+
+export async function walk(exam: Exam, name: ListName, twist?: Twist): Promise<Listing> {
+  const pages: JsonObject[][] = [];
+  const cursors = new Set<string>();
+  let cursor: string | undefined;
+  let bytes = 0;
+  for (;;) {
+    const last = await exam.ask(LISTS[name], { cursor }, twist);
+    const end = (ending: Listing['ending']): Listing => ({ items: pages.flat(), cursors: [...cursors], last, ending });
+    if (!last.result) return end('refused');
+    const { [name]: items, nextCursor } = last.result;
+    if (typeof nextCursor === 'string' && cursors.has(nextCursor)) return end('loop');
+    pages.push(objectsIn(items));
+    if (typeof nextCursor !== 'string') return end('complete');
+    cursor = nextCursor;
+    cursors.add(cursor);
+    bytes += JSON.stringify(last.result).length;
+    if (pages.length >= limits.walkedPages || bytes > limits.walkedBytes) return end('bound');
+  }
+}
+
+const FIRST_WALKS = {
+  tools: (exam: Exam) => walk(exam, 'tools'),
+  prompts: (exam: Exam) => walk(exam, 'prompts'),
+  resources: (exam: Exam) => walk(exam, 'resources'),
+  resourceTemplates: (exam: Exam) => walk(exam, 'resourceTemplates'),
+};
+
+/** The list as it was first seen in this revision. */
+export const listing = (exam: Exam, name: ListName): Promise<Listing> => exam.once(FIRST_WALKS[name]);
+
+export const listed = async (exam: Exam, name: ListName): Promise<JsonObject[]> =>
+  exam.declares(CAPABILITY_OF[name]) ? (await listing(exam, name)).items : [];
+
+export async function declaredListings(exam: Exam): Promise<[ListName, Listing][]> {
+  const all: [ListName, Listing][] = [];
+  for (const name of Object.keys(LISTS) as ListName[])
+    if (exam.declares(CAPABILITY_OF[name])) all.push([name, await listing(exam, name)]);
+  return all;
+}

@@ -1,0 +1,38 @@
+// A server's schemas, which come again in every revision and every listing, so each is worked on once.
+import type { JsonObject } from '../common/json.ts';
+import { metaSchemaProblem } from '../protocol/json-schema/generate.ts';
+import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
+import { compileValidator, type Validator } from '../protocol/json-schema/validator.ts';
+import { walkSchema } from '../protocol/json-schema/walk.ts';
+import { Recent } from './recent.ts';
+
+const MOST_KEPT = 4_000;
+
+export const asDraft07 = (schema: JsonObject): JsonObject => ({
+  $schema: 'http://json-schema.org/draft-07/schema#',
+  ...schema,
+});
+
+/** Gives `undefined` for a schema that is past our limits or in a dialect that we lack: that is not the server's fault. */
+function remembered<T>(work: (schema: JsonObject) => T): (schema: JsonObject) => T | undefined {
+  const results = new Recent<string, T | undefined>(MOST_KEPT);
+  return (schema) => {
+    let json: string | undefined;
+    try {
+      json = inspectSchema(schema).json;
+      if (!results.has(json)) results.set(json, work(JSON.parse(json)));
+    } catch (error) {
+      if (!(error instanceof SchemaError || error instanceof RangeError)) throw error;
+      if (json) results.set(json, undefined);
+    }
+    return json ? results.get(json) : undefined;
+  };
+}
+
+export const schemaProblem = remembered(metaSchemaProblem);
+
+/** `format` only annotates, so a value that ignores it is still valid. */
+export const validatorOf = remembered((schema): Validator => {
+  for (const { schema: part } of walkSchema(schema)) delete part.format;
+  return compileValidator(schema);
+});
