@@ -48,7 +48,7 @@ export async function runProbe(
   invocation: Invocation,
 ): Promise<Output | undefined> {
   const { secrets } = invocation;
-  const explorer = flags.interactive ? (await import('./explorer/explore.ts')).exploration() : undefined;
+  const explorer = flags.interactive ? (await import('./explorer/explore.ts')).exploration(flags) : undefined;
   const target = targetOf(word, flags, invocation);
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
@@ -87,7 +87,8 @@ export async function runProbe(
       ? view.wire
       : target.hosted && ((event) => client && !load && view.serverLog(event, flags.logLevel !== undefined)),
   };
-  if (explorer) return explorer.run(target, { ...options, signal }, secrets);
+  if (explorer)
+    return view.aside(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
   const began = performance.now();
   client = await connectTo(target, options);
   try {

@@ -5,6 +5,7 @@ import type { Redactor } from '../../src/common/secrets.ts';
 import type { Person } from '../../src/probe/answers.ts';
 import type { ParsedTarget } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
+import type { RecordFlags } from '../record-flags.ts';
 import { withInk } from '../with-ink.ts';
 import { Desk } from './desk.ts';
 import { Session } from './session.ts';
@@ -27,7 +28,7 @@ async function loadScreens(): Promise<typeof import('./terminal.tsx')> {
   }
 }
 
-export function exploration(): Exploration {
+export function exploration({ record }: RecordFlags): Exploration {
   if (!process.stdin.isTTY || !process.stdout.isTTY || process.env.TERM === 'dumb')
     throw usageError(
       'explorer.no-terminal',
@@ -40,6 +41,7 @@ export function exploration(): Exploration {
     async run(target, options, secrets) {
       const session = new Session(target, options, secrets);
       desk.session = session;
+      session.wire.path = record;
       // A server that cannot be reached is an ordinary failure, on the ordinary screen.
       await session.connect();
       try {

@@ -1,8 +1,11 @@
 // Which screen is in front, and the keys that work on all of them.
+import { homedir } from 'node:os';
 import chalk from 'chalk';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { commandLine } from '../../src/probe/command-line.ts';
+import { fieldsOf } from '../../src/probe/form-fields.ts';
 import type { Action } from '../../src/probe/uses.ts';
+import type { Filled, FormSpec } from '../forms/form.tsx';
 import { safe } from '../render/overview.ts';
 import { Browser } from './browser.tsx';
 import type { Desk, Waiting } from './desk.ts';
@@ -20,6 +23,15 @@ export interface Surroundings {
   copy(text: string): void;
   quit(): void;
 }
+
+const SAVING: FormSpec = {
+  title: 'Save the conversation as a recording',
+  body: 'It holds all that was said since the start, with secrets masked. A recording that exists is added to.',
+  fields: fieldsOf({
+    properties: { file: { type: 'string', title: 'File', default: 'conversation.jsonl' } },
+    required: ['file'],
+  }),
+};
 
 export class Explorer implements Shell {
   readonly session: Session;
@@ -116,6 +128,25 @@ export class Explorer implements Shell {
       this.browser = chosen;
     } else if (letter === '?') this.open(new Reader(this, { text: helpText }));
     else if (letter === 'R') this.attempt(() => session.reconnect());
+    else if (letter === 's') this.#askWhereToSave();
     else if (letter === 'q') this.#around.quit();
+  }
+
+  #askWhereToSave(): void {
+    const { wire, secrets, warn } = this.session;
+    wire.checkCanSave();
+    const onDone = ({ action, values }: Filled): void => {
+      this.back();
+      if (action !== 'accept') return;
+      // No shell is there to expand it.
+      const path = String(values.file)
+        .trim()
+        .replace(/^~(?=[/\\])/, homedir);
+      this.attempt(async () => {
+        await wire.save(path, secrets, warn);
+        this.say(`Saved, and it goes on until you quit: ${path}`);
+      });
+    };
+    this.open(new Question(SAVING, onDone));
   }
 }

@@ -25,6 +25,7 @@ function Heading({ explorer: { session, questionsWaiting } }: { explorer: Explor
     questionsWaiting > 0 && chalk.bold.yellow(`${plural(questionsWaiting, 'question')} waiting`),
     running > 0 && chalk.yellow(`${running} running`),
     problems > 0 && status !== 'lost' && chalk.yellow(plural(problems, 'warning')),
+    session.wire.path !== undefined && chalk.red('recording'),
     STATUSES[status],
   ];
   return (

@@ -19,6 +19,7 @@ const KEYS: Record<string, [keys: string, effect: string][]> = {
   ],
   Elsewhere: [
     ['R', 'Reconnect, and restart a server that mcprig started'],
+    ['s', 'Save the conversation as a recording'],
     ['q, Ctrl-C', 'Quit, and cancel what still runs'],
   ],
 };

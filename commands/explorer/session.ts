@@ -1,5 +1,5 @@
 // The explorer's connection, and all that it has heard. It draws nothing.
-import type { Client, ConnectOptions, Subscription, WireEvent } from '../../src/client/index.ts';
+import type { Client, ConnectOptions, Subscription } from '../../src/client/index.ts';
 import { messageOf, ToolkitError, usageError } from '../../src/common/errors.ts';
 import { settlesWithin } from '../../src/common/eventually.ts';
 import type { JsonObject } from '../../src/common/json.ts';
@@ -55,7 +55,13 @@ export class Session {
       signal: AbortSignal.any([this.#closed.signal, options.signal ?? []].flat()),
       onWarning: this.warn,
       onNotification: (method, params) => this.#hear(method, params),
-      onWire: (event) => this.#tap(event),
+      onWire: (event) => (event.kind === 'stderr' ? this.#note('stderr', event.text) : this.onChange()),
+      onLink: (transport) => {
+        const taps = [this.wire.tap(transport), options.onLink?.(transport)];
+        return (event) => {
+          for (const tap of taps) tap?.(event);
+        };
+      },
     };
   }
 
@@ -86,10 +92,11 @@ export class Session {
     await this.connect().catch((error) => this.#lose(error));
   }
 
-  close(): Promise<void> {
+  async close(): Promise<void> {
     this.status = 'lost';
     this.#closed.abort();
-    return this.#hangUp();
+    await this.#hangUp();
+    this.wire.close();
   }
 
   start(use: Use, values: JsonObject): Run {
@@ -118,6 +125,7 @@ export class Session {
 
   async #hangUp(): Promise<void> {
     await settlesWithin(FAREWELL_MS, Promise.all(this.runs.map((run) => run.cancel())));
+    this.#subscription?.close();
     await this.client?.close();
   }
 
@@ -178,12 +186,6 @@ export class Session {
         `${method.replace('notifications/', '')} ${[uri, status].filter((word) => typeof word === 'string')}`,
         params,
       );
-  }
-
-  #tap(event: WireEvent): void {
-    if (event.kind === 'stderr') this.#note('stderr', event.text);
-    else this.wire.add(event);
-    this.onChange();
   }
 
   #lose(error: unknown): void {

@@ -1,18 +1,68 @@
-import type { WireEvent } from '../../src/client/index.ts';
+// What has crossed the links of a session, kept so that it can be looked at, and saved as a recording after the fact.
+import { usageError } from '../../src/common/errors.ts';
+import type { Redactor } from '../../src/common/secrets.ts';
+import type { Recorder, Watcher } from '../../src/replay/record/recorder.ts';
+import type { Tap, TransportName, WireEvent } from '../../src/transport/link.ts';
 import { History } from './history.ts';
 
-export interface Crossing {
-  /** Milliseconds since the explorer started. */
+interface Opened {
+  transport: TransportName;
   at: number;
-  event: WireEvent;
+  /** Set once the link is being saved. */
+  watcher?: Watcher;
 }
 
-/** What has crossed the links of a session. */
+export interface Crossing {
+  /** On the clock of `performance.now()`, which starts with the process. */
+  at: number;
+  event: WireEvent;
+  link: Opened;
+}
+
 export class Wire {
   readonly history = new History<Crossing>();
-  readonly #began = performance.now();
+  /** The recording that the conversation goes to. */
+  path: string | undefined;
+  #recorder: Recorder | undefined;
 
-  add(event: WireEvent): void {
-    this.history.add({ at: performance.now() - this.#began, event }, 'frame' in event ? event.frame.length : 0);
+  tap(transport: TransportName): Tap {
+    const link = { transport, at: performance.now() };
+    return (event) => {
+      if (event.kind === 'stderr') return;
+      const crossing = { at: performance.now(), event, link };
+      this.history.add(crossing, 'frame' in event ? event.frame.length : 0);
+      this.#record(crossing);
+    };
+  }
+
+  /** Throws why the conversation cannot be saved, if it cannot. */
+  checkCanSave(): void {
+    if (this.path !== undefined)
+      throw usageError('explorer.recording', `It is being saved to ${this.path}.`, 'That goes on until you quit.');
+    if (!this.history.isWhole)
+      throw usageError(
+        'explorer.too-long',
+        'The start of the conversation is no longer kept.',
+        'To save one this long, start with --record FILE.',
+      );
+  }
+
+  /** Saves all that has been said, and from then on all that is. */
+  async save(path: string, secrets: Redactor, warn: (message: string) => void): Promise<void> {
+    const { Recorder } = await import('../../src/replay/record/recorder.ts');
+    this.checkCanSave();
+    this.#recorder = Recorder.open(path, secrets, undefined, warn);
+    this.path = path;
+    for (const crossing of this.history.items) this.#record(crossing);
+  }
+
+  /** Throws if any of the recording could not be written. */
+  close(): void {
+    this.#recorder?.close();
+  }
+
+  #record({ at, event, link }: Crossing): void {
+    link.watcher ??= this.#recorder?.conversation(link.transport, link.at);
+    link.watcher?.({ ...event, at: at - link.at });
   }
 }

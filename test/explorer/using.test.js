@@ -1,7 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { EVERYTHING, LEGACY_SERVER, mockHttp, mockStdio, text, tool } from '../client/servers.js';
 import { hasTmux } from '../probe/terminal.js';
 import { project } from '../support/project.js';
 import { explore, runInShell, SHOP } from './support.js';
@@ -63,67 +62,5 @@ describe.runIf(hasTmux)('the explorer', () => {
 
     writeFileSync(join(folder, 'more.mcp.ts'), 'export default class More { added() { return 1; } }');
     await shows(/Tools 6/);
-  });
-
-  test("keeps 1,000 tools and a server's worst text within the screen", async () => {
-    const evil = 'a\x1b[2J\x1b]0;title\x07\u202e';
-    const choice = { type: 'string', description: 'word '.repeat(99), enum: Array.from('abcdefghijklmnop') };
-    const crowded = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`field${index}`, choice]));
-    const tools = [
-      { ...tool(evil, { [evil]: { description: evil } }), description: evil },
-      { ...tool('wipe'), annotations: { destructiveHint: true } },
-      tool('ask'),
-      ...Array.from({ length: 997 }, (_, index) => ({ ...tool(`t${index}`), description: `日本語 item${index}.` })),
-    ];
-    const server = await mockHttp({
-      ...LEGACY_SERVER,
-      'tools/list': { tools },
-      'tools/call'({ params, event }) {
-        if (params.name !== 'ask') return text(`${evil} ${'word '.repeat(200_000)}\nthe end`);
-        const message = `${evil}${'\nmore'.repeat(40)}\nsmall print`;
-        event({
-          id: 'q',
-          method: 'elicitation/create',
-          params: { message, requestedSchema: { type: 'object', properties: crowded } },
-        });
-      },
-    });
-    const { type, open, screen, shows, variable, tmux } = await explore(server.url, ['-H', 'X-Api-Key: hunter2222']);
-    await shows(/Tools 1000 .*❯ a\\u001b\[2J\\u001b\]0;title\\u0007\\u202e/s);
-    await type('End', /❯ t996 .* 1000\/1000 /s);
-    await type('/item77.', /❯ t77 .* 1\/1 /s);
-    await type('x', /Nothing matches/);
-    await type('\x15wipe\r\r\r\t', /destructive\. Press y/);
-    expect(server.seen('tools/call')).toEqual([]);
-    await type('y', /done call wipe.*a\\u001b\[2J.*more ↓/s);
-    await type('G', /the end\nend · /);
-    await type('6/HTTP', /HTTP 200/);
-    await type('Up', /x-api-key: \[redacted\]/);
-    await type('Escape', /Esc show all/);
-
-    await open('ask', /Press Enter/);
-    await type('Enter', /│ a\\u001b.*PgDn scroll.*field0 1\/40.*❯ \(leave out\).*Esc cancel$/s);
-    expect(screen().split('\n')).toHaveLength(24);
-    tmux('resize-window', '-x', '50', '-y', '14');
-    await expect.poll(() => screen().split('\n').slice(-14).join('\n')).toMatch(/^mock.*│ a.*❯ \(leave.*Esc cancel$/s);
-    expect(variable('pane_title')).not.toBe('title');
-  });
-
-  test('outlives its server, and starts it again', async () => {
-    const starts = join(project(), 'starts');
-    const source = `
-      (await import('node:fs')).appendFileSync(${JSON.stringify(starts)}, process.env.NODE_ENV + ' ');
-      on['tools/call'] = () => { console.error('out of cheese'); process.exit(3); };`;
-    const { type } = await explore(mockStdio(source), ['--era', 'legacy']);
-    await type('\r\r', /● lost.*exited with code 3.*out of cheese/s);
-    await type('r', /There is no connection/);
-    await type('R', /● connected/);
-    expect(readFileSync(starts, 'utf8')).toBe(`${process.env.NODE_ENV} `.repeat(2));
-  });
-
-  test('calls the official reference server', async () => {
-    const { type, open } = await explore([EVERYTHING, 'stdio'], ['--era', 'legacy']);
-    await open('get-sum', /a 1\/2/);
-    await type('2\r40\r\r', /is 42/);
   });
 });

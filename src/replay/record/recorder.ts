@@ -95,12 +95,12 @@ export class Recorder {
     process.on('exit', this.#finish);
   }
 
-  /** Starts a conversation. It enters the file with its first event. */
-  readonly conversation = (transport: TransportName): Watcher => {
+  /** Starts a conversation. It enters the file with its first event. One that is past says when it began. */
+  readonly conversation = (transport: TransportName, began = performance.now()): Watcher => {
     const id = randomBytes(4).toString('hex');
-    const opening = { recording: FORMAT_VERSION, conversation: id, transport, startedAt: new Date().toISOString() };
+    const startedAt = new Date(Date.now() - (performance.now() - began)).toISOString();
+    const opening = { recording: FORMAT_VERSION, conversation: id, transport, startedAt };
     const conversation: Conversation = { opening, id, listings: new Set() };
-    const began = performance.now();
     return (event) => {
       if (event.kind === 'stderr' || this.#isClosed) return;
       // The work waits until the frame has been passed on.
