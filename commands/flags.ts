@@ -1,9 +1,12 @@
 // Readers for flag values, and the flags that every command that connects has.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Browser } from '../src/auth/options.ts';
+import { isScope } from '../src/auth/scopes.ts';
 import type { EraMode } from '../src/client/detect.ts';
 import { DURATION_HINT, parseDuration } from '../src/common/duration.ts';
 import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../src/common/spellings.ts';
 import { REVISIONS, type Revision } from '../src/protocol/revisions.ts';
+import type { SignInWords } from '../src/targets/credentials.ts';
 import type { Address } from '../src/transport/http-listener.ts';
 
 function invalid(hint: string): never {
@@ -43,7 +46,8 @@ export const each =
   <T>(read: (text: string) => T) =>
   (text: string, earlier: T[] = []): T[] => [...earlier, read(text)];
 
-export interface ConnectionFlags {
+export interface ConnectionFlags extends SignInWords {
+  browser: boolean;
   header?: string[];
   env?: string[];
   cwd?: string;
@@ -57,7 +61,7 @@ export interface ConnectionFlags {
 
 const ERA_MODES = ['auto', 'modern', 'legacy', 'prefer-legacy'] satisfies EraMode[];
 
-export const withConnectionFlags = (command: Command): Command =>
+const withTargetFlags = (command: Command): Command =>
   command
     .argument('[target]', "a URL, a module file or folder, a name in a host's config, or a command after --")
     .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
@@ -69,3 +73,41 @@ export const withConnectionFlags = (command: Command): Command =>
     .addOption(new Option('--protocol <revision>', 'speak this revision or fail').choices(REVISIONS))
     .option('--trace', 'show the wire on stderr')
     .option('--json', 'print one JSON document');
+
+const scopeList = (text: string): string =>
+  text.trim().split(/\s+/).every(isScope)
+    ? text
+    : invalid('Write scopes with spaces between them, and no quotes inside.');
+
+const documentUrl = (text: string): string =>
+  /^https:\/\/[^/]+\/./.test(text) && parseWebUrl(text) ? text : invalid('Write an https:// URL with a path.');
+
+const GRANTS = ['client-credentials', 'jwt-bearer', 'enterprise'] satisfies SignInWords['grant'][];
+
+const withSignInFlags = (command: Command): Command =>
+  command
+    .optionsGroup('To sign in to a URL:')
+    .option('--scope <scopes>', 'ask for these scopes in place of those that the server suggests', each(scopeList))
+    .option('--no-browser', 'print the sign-in link but do not open it')
+    .option('--callback <url>', 'the loopback URL that the browser comes back to (default: a free port)')
+    .option('--issuer <url>', 'sign in only at this issuer', issuer)
+    .option('--client-id <id>', 'a client that the issuer knows; its secret is $MCPRIG_CLIENT_SECRET')
+    .option('--client-key <file>', "that client's private key, as PEM or a JWK")
+    .option('--client-metadata <url>', 'the URL of a client metadata document', documentUrl)
+    .addOption(new Option('--grant <type>', 'get a token with no browser').choices(GRANTS))
+    .option('--assertion <file>', 'the JWT or ID token for that grant (default: $MCPRIG_ASSERTION)')
+    .option('--idp <url>', 'the identity provider of --grant enterprise', issuer)
+    .option('--idp-client-id <id>', 'the client there; its secret is $MCPRIG_IDP_CLIENT_SECRET')
+    .option('--dpop', 'bind tokens to a key, even if the server does not ask for that')
+    .optionsGroup('Options:');
+
+export const withConnectionFlags = (command: Command): Command => withSignInFlags(withTargetFlags(command));
+
+export const personAt =
+  ({ browser }: ConnectionFlags): Browser =>
+  async (page, signal) =>
+    (await import('./browser.ts')).visit(page, signal, browser);
+
+/** For `parseTarget`: a command other than `login` starts a sign-in only on a terminal. */
+export const personIfPresent = (flags: ConnectionFlags): Browser | undefined =>
+  process.stdin.isTTY && process.stderr.isTTY ? personAt(flags) : undefined;

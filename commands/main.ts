@@ -7,6 +7,8 @@ import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 import { completionCommand } from './completion.ts';
 import { conformanceCommand } from './conformance.ts';
+import { loginCommand } from './login.ts';
+import { logoutCommand } from './logout.ts';
 import { newCommand } from './new.ts';
 import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
@@ -18,6 +20,8 @@ const COMMANDS: CommandDefinition[] = [
   probeCommand,
   conformanceCommand,
   pinCommand,
+  loginCommand,
+  logoutCommand,
   completionCommand,
 ];
 

@@ -4,6 +4,7 @@ import { DEFAULT_LOCK } from '../src/pin/lock.ts';
 import { checkPin, type Pinned, pin } from '../src/pin/pin.ts';
 import { parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
+import { personIfPresent } from './flags.ts';
 import type { PinFlags } from './pin.ts';
 import { LiveView } from './render/live.ts';
 import { reporter } from './report-output.ts';
@@ -37,7 +38,7 @@ export async function runPin(
   flags: PinFlags,
   { command, secrets }: Invocation,
 ): Promise<Output> {
-  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
   const { lock = DEFAULT_LOCK, era, protocol, timeout: timeoutMs, maxTime: maxTimeMs } = flags;
   const view = new LiveView(secrets);
   const options = {

@@ -11,6 +11,7 @@ import { overviewOf } from '../src/probe/overview.ts';
 import { takeSampler } from '../src/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
+import { personIfPresent } from './flags.ts';
 import { personAtTerminal } from './forms/person.ts';
 import type { ProbeFlags } from './probe.ts';
 import { recorderFor } from './record-flags.ts';
@@ -28,7 +29,7 @@ const STOPPED = new ToolkitError({
 });
 
 function targetOf(word: string | undefined, flags: ProbeFlags, { command, secrets }: Invocation): ParsedTarget {
-  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
   if (!('command' in target)) return target;
   if (flags.detach && flags.call !== undefined)
     throw usageError(

@@ -1,9 +1,9 @@
-import { ToolkitError } from '../common/errors.ts';
+import type { ToolkitError } from '../common/errors.ts';
 import { isObject } from '../common/json.ts';
 import { displayUrl } from '../common/network.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { describeIssue, type Shape } from '../protocol/shape.ts';
-import { signInError } from './errors.ts';
+import { outage, signInError } from './errors.ts';
 import type { Web } from './web.ts';
 
 export interface Found {
@@ -17,15 +17,14 @@ export async function firstDocument(
   urls: readonly URL[],
   isWanted: (json: unknown) => boolean,
 ): Promise<Found | undefined> {
-  let failure: string | undefined;
+  let failure: ToolkitError | undefined;
   for (const url of urls) {
     const { status, json } = await web.document(url);
     if (isWanted(json)) return { url, json };
-    if (status >= 500 || status === 429) failure ??= `${displayUrl(url)} answered with HTTP ${status}.`;
+    failure ??= outage(displayUrl(url), status);
   }
-  // A site that is failing has not said that there is no document.
-  if (!failure) return undefined;
-  throw new ToolkitError({ code: 'auth.unavailable', blame: 'unreachable', message: failure, fix: 'Try again later.' });
+  if (failure) throw failure;
+  return undefined;
 }
 
 /** Issuers often write `null` for a field that they lack. */

@@ -1,5 +1,46 @@
 import { ToolkitError } from '../common/errors.ts';
+import { own } from '../common/json.ts';
+import { clip, oneLine, quote } from '../common/text.ts';
+
+export const SEND_A_TOKEN = `If the server takes a fixed token, send that: -H 'Authorization: Bearer \${TOKEN}'`;
+export const NEVER_ACCEPTED =
+  'The server refuses a token that its own issuer has just given. Check that the two agree on the issuer, the audience and the time.';
 
 /** A broken link on the way to a token. Its code starts with `auth.` and names the link. */
 export const signInError = (code: string, message: string, fix: string, cause?: unknown): ToolkitError =>
   new ToolkitError({ code: `auth.${code}`, blame: 'sign-in', message, fix, cause });
+
+/** A site that is failing has neither refused us nor said that there is nothing there. */
+export function outage(place: string, status: number): ToolkitError | undefined {
+  if (status < 500 && status !== 429) return undefined;
+  const message = `${place} answered with HTTP ${status}.`;
+  return new ToolkitError({ code: 'auth.unavailable', blame: 'unreachable', message, fix: 'Try again later.' });
+}
+
+export const describeRefusal = (error: unknown, description: unknown): string =>
+  clip(oneLine([error, description].filter((part) => part && typeof part === 'string').join(': ')), 300);
+
+const FIXES: Record<string, string> = {
+  access_denied: 'Sign in again and allow the request, or ask for access.',
+  invalid_client: "Check the client's id, and its secret or key.",
+  invalid_grant: 'The code, token or assertion has expired or is not for this issuer. Get a new one.',
+  invalid_scope: 'Ask for other scopes with --scope.',
+  invalid_target: 'The issuer does not know this server. Add its URL there as a resource.',
+  unauthorized_client: 'Allow this grant for the client at the issuer.',
+  unsupported_grant_type: 'Choose a --grant that the issuer offers.',
+};
+
+/** The issuer said no, in OAuth's own terms. */
+export class IssuerRefusal extends ToolkitError {
+  readonly reason: string;
+
+  constructor(issuer: string, reason: string, description: unknown) {
+    super({
+      code: 'auth.refused',
+      blame: 'sign-in',
+      message: `The issuer ${quote(issuer)} refused: ${describeRefusal(reason, description)}`,
+      fix: own(FIXES, reason) ?? "The issuer's own log should say more.",
+    });
+    this.reason = reason;
+  }
+}

@@ -80,3 +80,12 @@ export function endpointOf(metadata: IssuerMetadata, name: EndpointName): URL {
     'The issuer must publish an https:// URL there.',
   );
 }
+
+export function checkPkce({ issuer, code_challenge_methods_supported: methods }: IssuerMetadata): void {
+  if (methods?.includes('S256')) return;
+  throw signInError(
+    'no-pkce',
+    `The issuer ${quote(issuer)} does not say that it supports PKCE, without which a client must not sign in.`,
+    'Its metadata must list S256 in code_challenge_methods_supported.',
+  );
+}

@@ -6,7 +6,7 @@ import { VERSION } from '../common/installation.ts';
 import { tryParseJson } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { isLoopback, parseUrl } from '../common/network.ts';
-import { networkError } from '../transport/http-client.ts';
+import { networkError, proxies } from '../transport/http-client.ts';
 import type { Reach } from './reach.ts';
 
 export interface WebRequest {
@@ -35,7 +35,7 @@ export class Web {
     // Requests are few and far between, so no connection is kept and there is nothing to close.
     const options = { pipelining: 0, maxResponseSize: limits.oauthReplyBytes, connect: { lookup: this.#lookUp } };
     this.#direct = new Agent(options);
-    this.#proxied = new EnvHttpProxyAgent(options);
+    this.#proxied = new EnvHttpProxyAgent({ ...options, ...proxies() });
   }
 
   /** As much of `fetch` as the OAuth libraries use. It follows no redirect. */

@@ -66,6 +66,8 @@ export class Client {
     this.#tools = new ToolCaller(connection, (options) => this.list('tools', options));
     this.#openFeed = connection.find('subscriptions/listen') ? openListenStream : legacyFeeds();
     connection.hear(this.#cache.hear);
+    // Another token may see other things.
+    connection.onSignIn = () => this.#cache.forget();
   }
 
   /** Aborts, with the reason, when the client is closed or its server is gone for good. */

@@ -11,9 +11,10 @@ import type { Command } from '../transport/stdio-link.ts';
 import { Channel } from './channel.ts';
 import { Client } from './client.ts';
 import { Connection } from './connection.ts';
-import { detect, type EraMode } from './detect.ts';
+import { type Detection, detect, type EraMode } from './detect.ts';
 import type { ClientOptions } from './options.ts';
 import { capabilitiesOf } from './questions.ts';
+import { withSignIn } from './sign-in.ts';
 
 /** A URL, or a command to start. */
 export type Target = Command | (Endpoint & { /** Found out when not given. */ transport?: 'http' | 'sse' });
@@ -98,7 +99,7 @@ export async function connectOver({ first, url, newLink }: Route, options: Conne
   const giveUp = (): unknown => Promise.all(opened.map((channel) => channel.close()));
   signal?.addEventListener('abort', giveUp);
   try {
-    const { channel, greeting } = await detect({
+    const plan: Detection = {
       transport: first,
       async open(transport) {
         const channel = new Channel(await newLink(transport), onWarning);
@@ -111,7 +112,8 @@ export async function connectOver({ first, url, newLink }: Route, options: Conne
       mode: era,
       revision: protocol,
       timeoutMs,
-    });
+    };
+    const { channel, greeting } = await withSignIn(() => detect(plan), signal);
     const connection = new Connection(channel, greeting, identity, { ...options, timeoutMs, onWarning });
     const client = new Client(connection, greeting);
     await connection.ready();

@@ -13,6 +13,7 @@ import type { Channel, Sending } from './channel.ts';
 import { hasCode, isSessionLost } from './errors.ts';
 import { type Greeting, type Identity, initialize } from './greet.ts';
 import type { ClientOptions } from './options.ts';
+import { withSignIn } from './sign-in.ts';
 import { StandingStream } from './standing-stream.ts';
 
 export interface Exchange extends Pick<Sending, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
@@ -32,6 +33,7 @@ export class Connection {
   readonly usesHeaders: boolean;
   /** Only legacy Streamable HTTP has one. */
   readonly stream: StandingStream | undefined;
+  onSignIn: (() => void) | undefined;
   readonly #profile: ClientProfile;
   readonly #listeners = new Set<(notification: Notification) => void>();
   #renewal: Promise<void> | undefined;
@@ -73,7 +75,7 @@ export class Connection {
 
   /** A request that is safe to repeat survives one broken stream. */
   send(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
-    const attempt = () => this.inSession(() => this.#sendOnce(method, params, exchange));
+    const attempt = () => this.inSession(() => this.#sendOnce(method, params, exchange), exchange.signal);
     const mayRepeat = this.find(method)?.repeatable ?? (method === 'tools/call' && this.options.resend);
     return attempt().catch((error) => {
       if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;
@@ -81,8 +83,13 @@ export class Connection {
     });
   }
 
-  /** A server that has lost our session has not run the request, so a new session can send it again. */
-  async inSession<T>(attempt: () => Promise<T>): Promise<T> {
+  /** Sends again what a server did not run for want of a sign-in or a session. */
+  inSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
+    if (this.channel.link.transport === 'stdio') return attempt();
+    return withSignIn(() => this.#withSession(attempt), signal, this.onSignIn);
+  }
+
+  async #withSession<T>(attempt: () => Promise<T>): Promise<T> {
     await this.#renewal;
     const session = this.channel.headers[HEADER.session];
     try {

@@ -1,9 +1,9 @@
 import { formatDuration } from '../common/duration.ts';
 import { messageOf, ToolkitError } from '../common/errors.ts';
 import { mediaTypeOf } from '../common/network.ts';
-import { oneLine } from '../common/text.ts';
+import { oneLine, shellWord } from '../common/text.ts';
 import type { RpcError } from '../protocol/shapes/base.ts';
-import { CONNECTION_LOST, type Delivery } from '../transport/link.ts';
+import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/link.ts';
 
 /** The start of a server's text. It never ends inside a word, since half a secret is past redacting. */
 export const excerpt = (text: string, length: number): string =>
@@ -66,6 +66,7 @@ function httpFix({ status, headers }: Delivery, isPage: boolean): string {
 /** HTTP answered, but not with a reply to the request. */
 export class HttpError extends ToolkitError {
   readonly status: number;
+  readonly signIn: Remedy['signIn'];
 
   constructor(method: string, delivery: Delivery, rpc?: RpcError) {
     const { status, headers, body = '' } = delivery;
@@ -76,9 +77,10 @@ export class HttpError extends ToolkitError {
       code: needsSignIn ? 'auth.required' : 'http.status',
       blame: needsSignIn ? 'sign-in' : 'unreachable',
       message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${oneLine(excerpt(said.trim(), 300))}` : '.'}`,
-      fix: httpFix(delivery, isPage),
+      fix: delivery.remedy?.fix ?? httpFix(delivery, isPage),
       details: { status, rpc },
     });
+    this.signIn = delivery.remedy?.signIn;
     this.status = status;
   }
 }
@@ -128,10 +130,6 @@ export function isPassing(error: unknown): boolean {
     [CONNECTION_LOST, 'http.unreachable', TIMED_OUT].some((code) => hasCode(error, code))
   );
 }
-
-/** A server's text as one word of a command that we suggest. */
-export const shellWord = (text: string): string =>
-  /^\w[\w.:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** The same failure, with the way back to the task that it leaves behind. */
 export const stillRunning = (taskId: string, cause: ToolkitError): ToolkitError =>

@@ -1,10 +1,12 @@
 // The public client: `import … from 'mcprig/client'`.
+export { oauth } from '../auth/authorizer.ts';
+export type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
 export { ToolkitError } from '../common/errors.ts';
 export type { Era, Revision } from '../protocol/revisions.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
 export type { Prompt, PromptResult, Tool, ToolResult } from '../protocol/shapes/features.ts';
-export type { WireEvent } from '../transport/link.ts';
+export type { Authorizer, WireEvent } from '../transport/link.ts';
 export type { Progress } from './channel.ts';
 export type { Client, Started } from './client.ts';
 export { type ConnectOptions, connect, type Target } from './connect.ts';

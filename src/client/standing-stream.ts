@@ -48,7 +48,7 @@ export class StandingStream {
   }
 
   #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
-    const attempt = () => this.#connection.inSession(() => this.#request());
+    const attempt = () => this.#connection.inSession(() => this.#request(), this.#life.signal);
     const opening = Promise.resolve(wait).then(() =>
       patiently(attempt, this.#connection.options.timeoutMs, this.#life.signal),
     );

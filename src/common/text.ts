@@ -26,4 +26,8 @@ export const oneLine = (text: string): string => printable(text).replace(/\s+/g,
 export const escapeHtml = (text: string): string =>
   text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
 
+/** A server's text as one word of a command that we suggest. */
+export const shellWord = (text: string): string =>
+  /^\w[\w./:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
+
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;

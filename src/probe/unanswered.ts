@@ -1,8 +1,8 @@
 // A question that no one is there to answer, written out with the flags that would answer it.
-import { shellWord } from '../client/errors.ts';
+
 import type { Asking, FormQuestion, SamplingQuestion, UrlQuestion } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
-import { clip, oneLine } from '../common/text.ts';
+import { clip, oneLine, shellWord } from '../common/text.ts';
 import type { Field } from './form-fields.ts';
 
 const unanswered = (lines: string[], flags: string, question: object, { key }: Asking): ToolkitError =>

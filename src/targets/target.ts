@@ -8,12 +8,13 @@ import { installedFile } from '../common/installation.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { isSecretName, Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
+import { refuseSignInWords, type SignInWords, withAuthorizer } from './credentials.ts';
 import type { Entry } from './entry.ts';
 import type { HostId } from './host-ids.ts';
 import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
 import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 
-export interface TargetWords {
+export interface TargetWords extends SignInWords {
   /** The word before `--`. */
   target?: string | undefined;
   /** The words after `--`. */
@@ -32,6 +33,8 @@ export type ParsedTarget = Target & {
   hosted?: true;
   /** Where a host's config has it. */
   entry?: Entry;
+  /** The tokens that its sign-in has used so far. */
+  tokens?: ReadonlySet<string>;
 };
 
 const TARGET_HINT =
@@ -52,13 +55,11 @@ export function entryNamedBy({ target, env = [], config, host }: TargetWords, se
 }
 
 /** Adds the flags to a target, over any settings of its own. */
-export function withFlags(
-  base: ParsedTarget,
-  { header = [], env = [], cwd }: TargetWords,
-  secrets: Redactor,
-): ParsedTarget {
+export function withFlags(base: ParsedTarget, words: TargetWords, secrets: Redactor): ParsedTarget {
+  const { header = [], env = [], cwd } = words;
   secrets.addSecretsOf(process.env);
   if ('command' in base) {
+    refuseSignInWords(words, 'apply only to a URL', 'Pass credentials to any other server with --env.');
     if (header.length > 0)
       throw usageError(
         'usage',
@@ -76,7 +77,7 @@ export function withFlags(
       'Use --header to pass something to a URL.',
     );
   learnUrl(new URL(base.url), secrets);
-  return { ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } };
+  return withAuthorizer({ ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } }, words, secrets);
 }
 
 /** Secrets among the settings are given to `secrets`, so that no output repeats them. */
@@ -102,6 +103,7 @@ export const serveCommandFor = (path: string): { command: string; args: string[]
 export function credentialsOf(target: ParsedTarget): Redactor {
   const credentials = new Redactor();
   credentials.addSecretsOf(process.env);
+  for (const token of target.tokens ?? []) credentials.add('token', token);
   credentials.addSecretsOf(target.entry?.filled ?? {});
   if ('command' in target) {
     credentials.addSecretsOf(target.env ?? {});

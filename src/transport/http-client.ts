@@ -4,16 +4,17 @@ import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/err
 import { VERSION } from '../common/installation.ts';
 import { displayUrl, parseWebUrl } from '../common/network.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
-import { CONNECTION_LOST, type Tap } from './link.ts';
+import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './link.ts';
 
 export interface Endpoint {
   url: string | URL;
   headers?: Readonly<Record<string, string>> | undefined;
   /** Goes through no proxy. */
   direct?: boolean | undefined;
+  authorizer?: Authorizer | undefined;
 }
 
-export type HttpResponse = Dispatcher.ResponseData & { url: URL };
+export type HttpResponse = Dispatcher.ResponseData & { url: URL; remedy?: Remedy | undefined };
 
 export interface HttpRequest {
   method: 'GET' | 'POST' | 'DELETE';
@@ -63,18 +64,21 @@ function proxyIn(variable: string): string | undefined {
   throw usageError('http.proxy', `${variable} does not hold the URL of a proxy.`, 'Write it like http://proxy:8080');
 }
 
+export const proxies = () => ({ httpProxy: proxyIn('HTTP_PROXY'), httpsProxy: proxyIn('HTTPS_PROXY') });
+
 /** HTTP to one origin, through the proxy that the environment names. Credentials never leave that origin. */
 export class HttpClient {
   readonly url: URL;
   readonly #headers: Record<string, string>;
+  readonly #authorizer: Authorizer | undefined;
   readonly #tap: Tap | undefined;
   readonly #dispatcher: Dispatcher;
 
-  constructor({ url, headers = {}, direct }: Endpoint, tap?: Tap) {
+  constructor({ url, headers = {}, direct, authorizer }: Endpoint, tap?: Tap) {
+    this.#authorizer = authorizer;
     // Deadlines are the client's business: a quiet stream is not a dead one.
     this.#dispatcher = new EnvHttpProxyAgent({
-      httpProxy: proxyIn('HTTP_PROXY'),
-      httpsProxy: proxyIn('HTTPS_PROXY'),
+      ...proxies(),
       noProxy: direct ? '*' : undefined,
       headersTimeout: 0,
       bodyTimeout: 0,
@@ -95,10 +99,11 @@ export class HttpClient {
     { method, headers: own, body, signal }: HttpRequest,
     tap = this.#tap,
   ): Promise<HttpResponse> {
-    const headers = { ...own, ...this.#headers };
+    const attempt = this.#authorizer?.begin();
     let url = start;
-    for (let hops = 0; hops <= MOST_REDIRECTS; hops++) {
+    for (let hops = 0; hops <= MOST_REDIRECTS; ) {
       if (url.origin !== this.url.origin) throw this.#otherOrigin(url);
+      const headers = { ...own, ...this.#headers, ...(await attempt?.headers(method, url)) };
       tap?.({ kind: 'request', method, url: url.href, headers });
       if (body !== undefined) tap?.({ kind: 'sent', frame: body.toString() });
       const target = url;
@@ -110,9 +115,15 @@ export class HttpClient {
       tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
       const next =
         REDIRECTS.includes(response.statusCode) && parseWebUrl(String(response.headers.location ?? 'about:'), url);
-      if (!next) return { ...response, url };
+      const remedy = next
+        ? 'retry'
+        : await attempt?.heed(response.statusCode, response.headers).catch((error) => {
+            void response.body.dump();
+            throw error;
+          });
+      if (remedy !== 'retry') return { ...response, url, remedy };
       await response.body.dump();
-      url = next;
+      if (next) [url, hops] = [next, hops + 1];
     }
     const message = `${displayUrl(start)} redirects in a loop.`;
     throw new ToolkitError({

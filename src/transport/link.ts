@@ -32,6 +32,25 @@ export interface SendOptions {
   onFrame?(frame: string): void;
 }
 
+/** What would get a refused request through. */
+export interface Remedy {
+  fix: string;
+  /** Has a person sign in, if there is one to ask. */
+  signIn?: ((signal?: AbortSignal) => Promise<void>) | undefined;
+}
+
+/** The credentials of one HTTP request, however often it has to be sent. */
+export interface Attempt {
+  headers(method: string, url: URL): Promise<Record<string, string>>;
+  /** Sees the head of each response. It says `retry` only a few times. */
+  heed(status: number, headers: Headers): Promise<'retry' | Remedy | undefined>;
+}
+
+/** Credentials that can change, such as tokens that expire. */
+export interface Authorizer {
+  begin(): Attempt;
+}
+
 /** How a frame's own HTTP response ended. */
 export interface Delivery {
   status: number;
@@ -40,6 +59,7 @@ export interface Delivery {
   body?: string | undefined;
   /** Why an event stream was cut, if it did not end properly. */
   broken?: unknown;
+  remedy?: Remedy | undefined;
   lastEventId?: string | undefined;
   retryMs?: number | undefined;
 }

@@ -17,7 +17,7 @@ export async function readResponse(
   response: Omit<HttpResponse, 'body'> & { body: AsyncIterable<Buffer> },
   onEvent: (event: EventSourceMessage) => void,
 ): Promise<Delivery> {
-  const delivery: Delivery = { status: response.statusCode, headers: response.headers };
+  const delivery: Delivery = { status: response.statusCode, headers: response.headers, remedy: response.remedy };
   const decoder = new TextDecoder();
   let unfinishedBytes = 0;
   let body = '';

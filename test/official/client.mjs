@@ -1,5 +1,5 @@
 // The client that the official suite judges. It uses only what `mcprig/client` exports.
-import { connect } from 'mcprig/client';
+import { connect, oauth } from 'mcprig/client';
 
 const {
   MCP_CONFORMANCE_SCENARIO: scenario,
@@ -24,8 +24,29 @@ function callsFor(tools) {
   );
 }
 
+/** What a user would configure, from what the scenario hands over. */
+function signInOptions(given) {
+  const { client_id: clientId, client_secret: clientSecret, private_key_pem: clientKey } = given;
+  const client = { clientId, clientSecret, clientKey };
+  if (given.valid_jwt) return { ...client, grant: { type: 'jwt-bearer', assertion: given.valid_jwt } };
+  if (given.idp_issuer) {
+    const idp = { idp: given.idp_issuer, idpClientId: given.idp_client_id };
+    return { ...client, grant: { type: 'enterprise', assertion: given.idp_id_token, ...idp } };
+  }
+  if (scenario.startsWith('auth/client-credentials')) return { ...client, grant: { type: 'client-credentials' } };
+  return {
+    ...client,
+    // Nothing hosts this document, and other scenarios would go looking for it.
+    clientMetadataUrl:
+      scenario === 'auth/basic-cimd' ? 'https://conformance-test.local/client-metadata.json' : undefined,
+    // The suite's issuer asks nothing, and redirects straight to the callback.
+    browser: (page) => fetch(page),
+  };
+}
+
+const url = process.argv.at(-1);
 const client = await connect(
-  { url: process.argv.at(-1) },
+  { url, authorizer: oauth(url, signInOptions(JSON.parse(context))) },
   {
     era: revision === '2026-07-28' ? 'modern' : 'legacy',
     answer: {

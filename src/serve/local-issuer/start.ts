@@ -25,6 +25,11 @@ function configure(issuer: string, resource: () => string, scopes: () => string[
     jwks: { keys: [privateKey.export({ format: 'jwk' }) as JWK] },
     cookies: { keys: [randomBytes(32).toString('hex')] },
     scopes: ['openid', OFFLINE_ACCESS],
+    // Clients register the server's scopes, which the issuer would refuse as not its own.
+    extraClientMetadata: {
+      properties: ['scope'],
+      validator: (_context, _key, _value, metadata) => void delete metadata.scope,
+    },
     responseTypes: ['code'],
     pkce: { required: () => true },
     ttl: {

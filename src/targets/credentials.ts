@@ -1,0 +1,108 @@
+// Turns the sign-in flags and variables into the way that a URL's requests are authorized.
+import { oauth } from '../auth/authorizer.ts';
+import type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
+import { scopesIn } from '../auth/scopes.ts';
+import { usageError } from '../common/errors.ts';
+import { readTextFile } from '../common/files.ts';
+import type { Redactor } from '../common/secrets.ts';
+import type { Endpoint } from '../transport/http-client.ts';
+
+export interface SignInWords {
+  issuer?: string | undefined;
+  scope?: readonly string[] | undefined;
+  clientId?: string | undefined;
+  /** A path. */
+  clientKey?: string | undefined;
+  clientMetadata?: string | undefined;
+  callback?: string | undefined;
+  grant?: Grant['type'] | undefined;
+  /** A path. */
+  assertion?: string | undefined;
+  idp?: string | undefined;
+  idpClientId?: string | undefined;
+  dpop?: boolean | undefined;
+  /** Lets a person sign in when the server asks. Without it, a refusal names the `login` command. */
+  visit?: Browser | undefined;
+  signInMs?: number | undefined;
+}
+
+const WORDS = [
+  'issuer',
+  'scope',
+  'clientId',
+  'clientKey',
+  'clientMetadata',
+  'callback',
+  'grant',
+  'assertion',
+  'idp',
+  'idpClientId',
+  'dpop',
+] as const satisfies (keyof SignInWords)[];
+
+export function refuseSignInWords(words: SignInWords, why: string, fix: string): void {
+  if (WORDS.some((name) => words[name] !== undefined)) throw usageError('usage', `The sign-in flags ${why}.`, fix);
+}
+
+const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
+
+function need<T>(value: T | undefined, what: string, fix: string): T {
+  if (value === undefined) throw usageError('usage', `${what}.`, fix);
+  return value;
+}
+
+function grantOf({ grant: type, assertion: path, idp, idpClientId }: SignInWords): Grant | undefined {
+  if (type !== 'enterprise' && (idp ?? idpClientId) !== undefined)
+    throw usageError('usage', 'An identity provider was named, but nothing uses it.', 'Add --grant enterprise.');
+  if (type === undefined || type === 'client-credentials') {
+    if (path === undefined) return type && { type };
+    throw usageError('usage', 'Nothing uses the --assertion.', 'Add --grant jwt-bearer or --grant enterprise.');
+  }
+  // Platforms replace the file before its token expires, so it is read at each use.
+  const assertion =
+    path === undefined
+      ? need(
+          variable('MCPRIG_ASSERTION'),
+          `--grant ${type} needs a JWT`,
+          'Add --assertion FILE, or set MCPRIG_ASSERTION.',
+        )
+      : () => readTextFile(path).trim();
+  if (type === 'jwt-bearer') return { type, assertion };
+  const provider = need(idp, '--grant enterprise needs an identity provider', 'Add --idp URL.');
+  return { type, assertion, idp: provider, idpClientId, idpClientSecret: variable('MCPRIG_IDP_CLIENT_SECRET') };
+}
+
+function signInOptionsOf(words: SignInWords): OAuthOptions {
+  const { issuer, clientId, clientMetadata: clientMetadataUrl, callback, dpop } = words;
+  const grant = grantOf(words);
+  const clientKey = words.clientKey === undefined ? undefined : readTextFile(words.clientKey);
+  const clientSecret = clientId === undefined || clientKey ? undefined : variable('MCPRIG_CLIENT_SECRET');
+  if (grant || clientKey) need(clientId ?? clientMetadataUrl, 'No client is named', 'Add --client-id.');
+  if (grant?.type === 'client-credentials')
+    need(clientSecret ?? clientKey, 'The client has no secret', 'Set MCPRIG_CLIENT_SECRET, or add --client-key FILE.');
+  // Otherwise they would go to whatever issuer the server chose to name.
+  if (grant || clientSecret || clientKey)
+    need(issuer, 'Credentials are sent only to an issuer that you name', 'Add --issuer URL.');
+  const scopes = words.scope?.flatMap(scopesIn);
+  return { issuer, scopes, clientId, clientSecret, clientKey, clientMetadataUrl, callback, grant, dpop };
+}
+
+/** Credentials that the user wrote out are sent as they are. Otherwise every link to the endpoint uses its sign-in. */
+export function withAuthorizer<T extends Endpoint>(endpoint: T, words: SignInWords, secrets: Redactor): T {
+  const url = new URL(endpoint.url);
+  if (
+    url.username ||
+    url.password ||
+    Object.keys(endpoint.headers ?? {}).some((name) => /^authorization$/i.test(name))
+  ) {
+    refuseSignInWords(words, 'cannot be used with credentials in a header or the URL', 'Use only one of the two.');
+    return endpoint;
+  }
+  const tokens = new Set<string>();
+  const onSecret = (name: string, value: string): void => {
+    secrets.add(name, value);
+    tokens.add(value);
+  };
+  const options = { ...signInOptionsOf(words), browser: words.visit, signInMs: words.signInMs, onSecret };
+  return { ...endpoint, authorizer: oauth(url, options), tokens };
+}

@@ -1,0 +1,45 @@
+import { OAuth, oauth } from '../auth/authorizer.ts';
+import { challengeOf } from '../auth/discovery.ts';
+import { NEVER_ACCEPTED, signInError } from '../auth/errors.ts';
+import { type SignedOut, signOut } from '../auth/sign-in.ts';
+import { type ConnectOptions, connect } from '../client/connect.ts';
+import { HttpError } from '../client/errors.ts';
+import { usageError } from '../common/errors.ts';
+import type { Endpoint } from '../transport/http-client.ts';
+import type { ParsedTarget } from './target.ts';
+
+export interface LoggedIn {
+  ok: true;
+  resource: string;
+  issuer: string;
+  clientId: string;
+  scopes: string[];
+  expiresAt: string | undefined;
+  refreshes: boolean;
+}
+
+function withSignIn(target: ParsedTarget): Endpoint & { authorizer: OAuth } {
+  if ('command' in target)
+    throw usageError('usage', 'Only a server at a URL has a sign-in.', 'Pass credentials to any other with --env.');
+  const { authorizer } = target;
+  if (authorizer instanceof OAuth) return { ...target, authorizer };
+  throw usageError('usage', 'The target already has credentials, in a header or its URL.', 'Leave them out.');
+}
+
+/** Signs in, and then connects: a token that the server will not take is better found out now. */
+export async function logIn(target: ParsedTarget, options: ConnectOptions): Promise<LoggedIn> {
+  const endpoint = withSignIn(target);
+  const { session } = endpoint.authorizer;
+  const { resource, issuer, client, tokens } = await session.logIn(await challengeOf(endpoint));
+  const authorizer = oauth(endpoint.url, { issuer, onSecret: session.options.onSecret });
+  const connected = await connect({ ...endpoint, authorizer }, options).catch((error) => {
+    if (!(error instanceof HttpError && error.status === 401)) throw error;
+    throw signInError('token-refused', error.message, NEVER_ACCEPTED, error);
+  });
+  await connected.close();
+  const expiresAt = tokens.expiresAt === undefined ? undefined : (new Date(tokens.expiresAt).toJSON() ?? undefined);
+  const refreshes = tokens.refresh !== undefined;
+  return { ok: true, resource, issuer, clientId: client.id, scopes: tokens.scopes, expiresAt, refreshes };
+}
+
+export const logOut = (target: ParsedTarget): Promise<SignedOut[]> => signOut(new URL(withSignIn(target).url));
