@@ -1,6 +1,6 @@
 // Turns measured rows, each `{ row, results }`, into Markdown.
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
-import { isPeer, mcprig, sides } from './sides.js';
+import { isPeer, mcprig, mcprigWithToken, sides } from './sides.js';
 
 const threeDigits = (number) => Number(number.toPrecision(3)).toLocaleString('en-US');
 
@@ -20,6 +20,12 @@ function figure(row, result) {
 /** The ratio, target and verdict cells. With a peer's figure missing, nobody knows which peer is best. */
 function comparison({ row, results }) {
   const ours = results.find(({ side }) => side === mcprig);
+  if (row.within !== undefined) {
+    const cost = results.find(({ side }) => side === mcprigWithToken)?.median / ours?.median;
+    const target = `within ${row.within}× of open`;
+    if (Number.isNaN(cost)) return ['', target, 'unknown'];
+    return [`${(Math.ceil(cost * 100) / 100).toFixed(2)}× the cost`, target, cost <= row.within ? 'yes' : '**no**'];
+  }
   if (row.target === undefined) {
     const met = !ours || ours.error ? 'unknown' : ours.median < row.under ? 'yes' : '**no**';
     return row.under === undefined ? ['', '', ''] : ['', `under ${formats[row.unit](row.under)}`, met];

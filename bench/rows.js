@@ -11,6 +11,7 @@ import { probeListing } from './measures/probe.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
+import { mcprig, mcprigWithToken } from './sides.js';
 
 const inBothEras = (row) => ['modern', 'legacy'].map(row);
 
@@ -26,6 +27,14 @@ export const rows = [
     title: '`tools/call`, modern HTTP, 200 tools (CPU)',
     target: 4,
     ...cpuPerCall({ transport: 'http', era: 'modern', toolCount: 200 }),
+  },
+  {
+    id: 'http-token',
+    title: '`tools/call`, modern HTTP, a reused token (CPU)',
+    within: 1.3,
+    ...cpuPerCall({ transport: 'http', era: 'modern' }),
+    rounds: 15,
+    appliesTo: (side) => side === mcprig || side === mcprigWithToken,
   },
   {
     id: 'http-legacy',

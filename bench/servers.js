@@ -46,7 +46,7 @@ export async function launch(command, { era, port }) {
       await sleep(20);
     }
   }
-  const client = await (port ? connectHttp(port, era) : connectStdio(server, era));
+  const client = await (port ? connectHttp(port, era, command.headers) : connectStdio(server, era));
   const load = (...args) => client.load(...args).catch((error) => throwCause(server, error));
   return { pid: server.child.pid, client: { ...client, load }, stop: server.stop };
 }
@@ -55,7 +55,7 @@ export async function launch(command, { era, port }) {
 export async function startServer(side, { transport, era, toolCount = 1 }) {
   async function start() {
     const port = transport === 'http' ? await freePort() : undefined;
-    const server = await launch(side.serve({ toolCount, port }), { era, port });
+    const server = await launch(await side.serve({ toolCount, port }), { era, port });
     await server.client.send(callEcho({ toolCount }));
     return server;
   }

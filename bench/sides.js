@@ -4,11 +4,12 @@
 //   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
-// A command is { args, env?, cwd?, healthPath? } for Node.
+// A command is { args, env?, cwd?, healthPath?, headers? } for Node.
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { description, toolNames } from './catalog.js';
+import { issueToken } from './issuer.js';
 import { scratchFolder } from './scratch.js';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
@@ -148,6 +149,19 @@ export const mcprig = {
   },
 };
 
-export const sides = [floor, ...peers, mcprig];
+/** The same server behind an issuer, with a scope on its tool. Only the row that names it measures it. */
+export const mcprigWithToken = {
+  id: 'with-token',
+  label: 'mcprig, with a token',
+  keepsCache: true,
+  async serve({ port }) {
+    const folder = scratchFolder('mcprig-with-token');
+    writeFileSync(join(folder, 'bench.mcp.ts'), `/** @scope echo */\n${mcprigModule('params.text')}`);
+    const { issuer, token } = await issueToken(`http://127.0.0.1:${port}/mcp`);
+    return { ...mcprigServe(folder, port, '--issuer', issuer), headers: { Authorization: `Bearer ${token}` } };
+  },
+};
+
+export const sides = [floor, ...peers, mcprig, mcprigWithToken];
 
 export const isPeer = (side) => peers.includes(side);

@@ -29,13 +29,14 @@ function answerChecker(request) {
   };
 }
 
-export async function connectHttp(port, era) {
+export async function connectHttp(port, era, credentials = {}) {
   const connection = new HttpConnection(port);
   const headers = {
     Host: `127.0.0.1:${port}`,
     'Content-Type': 'application/json',
     Accept: 'application/json, text/event-stream',
     'MCP-Protocol-Version': revisions[era],
+    ...credentials,
   };
 
   function postHead(body, extraHeaders) {

@@ -1,7 +1,7 @@
 // A real authorization server on loopback, so that signing in can be tried with no account.
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import type { RequestListener } from 'node:http';
-import Provider, { type Configuration, errors, type JWK } from 'oidc-provider';
+import { type Configuration, errors, type JWK, Provider } from 'oidc-provider';
 import { Reach } from '../../auth/reach.ts';
 import { OFFLINE_ACCESS, scopesIn } from '../../auth/scopes.ts';
 import { Web } from '../../auth/web.ts';
