@@ -32,7 +32,9 @@ export class OAuth implements Authorizer {
     const chances = { nonce: 2, renewal: 1, stepUp: 1 };
     return {
       headers: async (method, url) => {
-        sent = await this.session.fresh();
+        // A DELETE is a farewell that the process does not wait out. A refresh cut short would lose the rotated token.
+        if (method === 'DELETE') chances.renewal = 0;
+        sent = method === 'DELETE' ? this.session.current : await this.session.fresh();
         return sent ? this.#headersOf(sent, method, url) : {};
       },
       heed: async (status, headers) => {

@@ -21,11 +21,15 @@ export class Session {
     this.#file = new CredentialFile(server);
   }
 
+  get current(): SignIn | undefined {
+    if (!this.#hasLooked && !this.#current) this.#adopt(this.#stored());
+    this.#hasLooked = true;
+    return this.#current;
+  }
+
   /** The sign-in to send, renewed first if it is about to expire. */
   async fresh(): Promise<SignIn | undefined> {
-    if (!this.#hasLooked) this.#adopt(this.#stored());
-    this.#hasLooked = true;
-    const current = this.#current;
+    const { current } = this;
     if (!current || !isDue(current)) return current;
     const { resourceMetadata, tokens } = current;
     await this.renew(current, { schemes: [], scopes: [], resourceMetadata }).catch((error) => {

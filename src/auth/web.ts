@@ -57,7 +57,9 @@ export class Web {
         headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
       });
     } catch (error) {
-      throw error instanceof ToolkitError ? error : networkError(url, error);
+      const { message, fix } = networkError(url, error);
+      // Never a lost connection, which would mean that the MCP request waiting on this may have run.
+      throw new ToolkitError({ code: 'http.unreachable', blame: 'unreachable', message, fix, cause: error });
     }
   };
 

@@ -118,8 +118,8 @@ test.skipIf(!hasTmux)('on a terminal, any command signs in by itself', async () 
   const terminal = inTerminal(['probe', url, '--call', 'rotate', '--no-browser']);
   process.env.MCPRIG_HOME = home;
   await terminal.shows(/Paste that address/);
-  await terminal.type(String(await consent(/^http\S+/m.exec(terminal.screen())[0])), 'Enter');
-  await terminal.shows(/rotated\s+exit 0/);
+  const callback = await consent(/^http\S+/m.exec(terminal.screen())[0]);
+  await terminal.type(`${callback}\n`, /rotated\s+exit 0/);
 });
 
 test('a client metadata document takes the place of registration', async () => {
