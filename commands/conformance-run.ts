@@ -6,6 +6,7 @@ import { parseTarget } from '../src/targets/target.ts';
 import type { TransportName } from '../src/transport/link.ts';
 import type { Invocation, Output } from './command.ts';
 import type { ConformanceFlags } from './conformance.ts';
+import { personIfPresent } from './flags.ts';
 import { recorderFor } from './record-flags.ts';
 import { checksProgress, renderCheckList } from './render/checks.ts';
 import { LiveView } from './render/live.ts';
@@ -20,7 +21,7 @@ export async function runConformance(
     const checks = describeChecks(flags.only);
     return { json: { checks }, render: () => renderCheckList(checks) };
   }
-  const target = parseTarget({ ...flags, target: word, command }, secrets);
+  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
   const output = reporter(flags, secrets);
   const cases = flags.cases === undefined ? [] : readCases(flags.cases);
   for (const each of cases) for (const values of [each.arguments, each.answers]) secrets.addSecretsOf(textsOf(values));

@@ -80,7 +80,7 @@ const scopeList = (text: string): string =>
     : invalid('Write scopes with spaces between them, and no quotes inside.');
 
 const documentUrl = (text: string): string =>
-  /^https:\/\/[^/]+\/./.test(text) && parseWebUrl(text) ? text : invalid('Write an https:// URL with a path.');
+  /^https:\/\/[^/]+\/./.test(text) && URL.canParse(text) ? text : invalid('Write an https:// URL with a path.');
 
 const GRANTS = ['client-credentials', 'jwt-bearer', 'enterprise'] satisfies SignInWords['grant'][];
 

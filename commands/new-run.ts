@@ -1,9 +1,8 @@
 import { homedir } from 'node:os';
 import { relative } from 'node:path';
 import chalk from 'chalk';
-import { shellWord } from '../src/client/errors.ts';
 import { usageError } from '../src/common/errors.ts';
-import { printable } from '../src/common/text.ts';
+import { printable, shellWord } from '../src/common/text.ts';
 import { createProject, type NewProject } from '../src/new/new.ts';
 import { TEMPLATES, type TemplateName } from '../src/new/templates.ts';
 import { fieldsOf } from '../src/probe/form-fields.ts';

@@ -23,9 +23,6 @@ export const printable = (text: string): string =>
 
 export const oneLine = (text: string): string => printable(text).replace(/\s+/g, ' ').trim();
 
-export const escapeHtml = (text: string): string =>
-  text.replace(/[&<>"']/g, (character) => `&#${character.charCodeAt(0)};`);
-
 /** A server's text as one word of a command that we suggest. */
 export const shellWord = (text: string): string =>
   /^\w[\w./:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;

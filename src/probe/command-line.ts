@@ -1,9 +1,8 @@
 // The one line, for a POSIX shell, that does what was done in the explorer.
 import { isDeepStrictEqual } from 'node:util';
-import { shellWord } from '../client/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
-import { printable } from '../common/text.ts';
+import { printable, shellWord } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { type Action, schemaOf, textOfValue } from './uses.ts';
 

@@ -2,25 +2,26 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type Provider from 'oidc-provider';
 import { OFFLINE_ACCESS, scopesIn } from '../../auth/scopes.ts';
-import { escapeHtml } from '../../common/text.ts';
+import { type Markup, markup } from '../../report/markup.ts';
 import { readBody } from '../../transport/http-body.ts';
 
 const FORM_BYTES = 64 * 1024;
 
-export const page = (title: string, html: string): string =>
-  `<!doctype html><html lang="en"><meta charset="utf-8"><title>${title}</title>
-<body style="font: 1rem/1.5 system-ui; max-width: 32rem; margin: 4rem auto"><h1>${title}</h1>${html}</body></html>`;
+export const page = (title: string, html: Markup): string =>
+  markup`<!doctype html><html lang="en"><meta charset="utf-8"><title>${title}</title>
+<body style="font: 1rem/1.5 system-ui; max-width: 32rem; margin: 4rem auto"><h1>${title}</h1>${html}</body></html>`
+    .source;
 
 function form(client: string, redirect: string, name: string, scopes: string[]): string {
-  const boxes = scopes
-    .map(escapeHtml)
-    .map((scope) => `<p><label><input type="checkbox" name="scope" value="${scope}" checked> ${scope}</label></p>`);
+  const boxes = scopes.map(
+    (scope) => markup`<p><label><input type="checkbox" name="scope" value="${scope}" checked> ${scope}</label></p>`,
+  );
   return page(
     'Sign in',
-    `<p><b>${escapeHtml(client)}</b> asks for access, and will be answered at ${escapeHtml(redirect)}.
+    markup`<p><b>${client}</b> asks for access, and will be answered at ${redirect}.
 This issuer is for development, so any name will do.</p>
-<form method="post"><p><label>Name <input name="name" value="${escapeHtml(name)}" required autofocus></label></p>
-${boxes.join('\n')}<button>Allow</button> <button name="deny" value="yes" formnovalidate>Deny</button></form>`,
+<form method="post"><p><label>Name <input name="name" value="${name}" required autofocus></label></p>
+${boxes}<button>Allow</button> <button name="deny" value="yes" formnovalidate>Deny</button></form>`,
   );
 }
 

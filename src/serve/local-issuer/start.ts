@@ -5,7 +5,7 @@ import { type Configuration, errors, type JWK, Provider } from 'oidc-provider';
 import { Reach } from '../../auth/reach.ts';
 import { OFFLINE_ACCESS, scopesIn } from '../../auth/scopes.ts';
 import { Web } from '../../auth/web.ts';
-import { escapeHtml } from '../../common/text.ts';
+import { markup } from '../../report/markup.ts';
 import type { Server } from '../../server/server.ts';
 import { HttpGuard } from '../../transport/http-guard.ts';
 import { listen } from '../../transport/http-listener.ts';
@@ -52,7 +52,7 @@ function configure(issuer: string, resource: () => string, scopes: () => string[
     fetch: (url) => new Web(new Reach(new URL(issuer))).fetch(String(url)),
     renderError(context, { error, error_description = '' }) {
       context.type = 'html';
-      context.body = page('Sign-in failed', `<p>${escapeHtml(`${error}: ${error_description}`)}</p>`);
+      context.body = page('Sign-in failed', markup`<p>${error}: ${error_description}</p>`);
     },
     features: {
       devInteractions: { enabled: false },
