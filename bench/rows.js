@@ -74,6 +74,12 @@ export const rows = [
     ...cpuPerLoadCall({ transport }),
   })),
   {
+    id: 'doctor',
+    title: '`doctor mcp` on a healthy stdio server, against listing its tools',
+    target: 1,
+    ...probeListing({ toolCount: 10, diagnosing: true }),
+  },
+  {
     id: 'watch',
     title: 'Edit to new code under `--watch`',
     target: 2,

@@ -2,6 +2,7 @@
 //   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
 //   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
+//   diagnose(serverCommand)     the command that diagnoses a stdio server, and whether its output is right
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
@@ -142,6 +143,10 @@ export const mcprig = {
       ...['--load', `${seconds}s`, '--concurrency', String(inFlight), ...(url ? [url] : ['--', ...server])],
     ],
     countsIn: (output) => output,
+  }),
+  diagnose: (server) => ({
+    args: [mcprigBin, 'doctor', 'mcp', '--json', '--', ...server],
+    accepts: ({ ok, sections }, toolCount) => ok && sections[1].data.counts.tools === toolCount,
   }),
   watch({ port }) {
     const folder = scratchFolder('mcprig-watch');

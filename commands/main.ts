@@ -7,6 +7,7 @@ import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 import { completionCommand } from './completion.ts';
 import { conformanceCommand } from './conformance.ts';
+import { doctorCommand } from './doctor.ts';
 import { loginCommand } from './login.ts';
 import { logoutCommand } from './logout.ts';
 import { newCommand } from './new.ts';
@@ -19,6 +20,7 @@ const COMMANDS: CommandDefinition[] = [
   serveCommand,
   probeCommand,
   conformanceCommand,
+  doctorCommand,
   pinCommand,
   loginCommand,
   logoutCommand,

@@ -3,13 +3,19 @@ import { listTools, wrongAnswer } from '../load/requests.js';
 import { startNode } from '../processes.js';
 import { floor } from '../sides.js';
 
-/** Wall time of a whole process that lists a stdio server. The server is the floor's, so the client's cost shows. */
-export const probeListing = ({ toolCount }) => ({
+/**
+ * Wall time of a whole process that lists a stdio server. The server is the floor's, so the client's cost shows.
+ * With `diagnosing`, a side that can diagnose the server does that instead.
+ */
+export const probeListing = ({ toolCount, diagnosing }) => ({
   unit: 'time',
   rounds: 7,
   appliesTo: (side) => side.probe,
   async open(side) {
-    const command = side.probe([process.execPath, ...floor.serve({ toolCount }).args]);
+    const command = ((diagnosing && side.diagnose) || side.probe)([
+      process.execPath,
+      ...floor.serve({ toolCount }).args,
+    ]);
     const request = listTools({ toolCount });
 
     async function sample() {
@@ -18,7 +24,9 @@ export const probeListing = ({ toolCount }) => ({
       const [output, exitCode] = await Promise.all([text(probe.child.stdout), probe.ended]);
       const elapsed = performance.now() - start;
       if (exitCode !== 0) throw probe.exitError();
-      if (!request.accepts(command.listIn(JSON.parse(output)))) throw wrongAnswer(request, output);
+      const found = JSON.parse(output);
+      if (!(command.accepts?.(found, toolCount) ?? request.accepts(command.listIn(found))))
+        throw wrongAnswer(request, output);
       return elapsed;
     }
 

@@ -63,6 +63,8 @@ export const limits = {
   drainMs: 25_000,
   /** The largest host config or lock file that is read. */
   configBytes: 64 * MiB,
+  /** How many servers `doctor mcp --connect` examines at once. */
+  serversAtOnce: 8,
   evidenceCharacters: 2_000,
   rememberedRequests: 10_000,
   /** Entries of `tracestate` that are passed on. */

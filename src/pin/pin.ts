@@ -12,6 +12,10 @@ import { type Lock, readLock, writeLock } from './lock.ts';
 import { completed, findPinned, keyOf, type Live } from './match.ts';
 import { survey } from './survey.ts';
 
+/** Loads HTTP only for a URL. */
+export const issuerAt = async (target: ParsedTarget): Promise<string | undefined> =>
+  'command' in target ? undefined : (await import('./issuer.ts')).issuerOf(target);
+
 async function observe(target: ParsedTarget, options: ConnectOptions): Promise<Live> {
   const warn = (message: string): void => options.onWarning?.(message);
   const visit = async (client: Client): Promise<Listed> => {
@@ -21,8 +25,9 @@ async function observe(target: ParsedTarget, options: ConnectOptions): Promise<L
     );
     return { era, server, capabilities, instructions, lists: Object.fromEntries(lists) };
   };
-  const { visits, revisions, examined } = await survey(target, { options, visit });
-  return { target, examined, contract: contractOf(visits, revisions, undefined) };
+  const { visits, revisions, examined, interruption } = await survey(target, { options, visit });
+  if (interruption) throw interruption;
+  return { target, examined, contract: contractOf(visits, revisions, await issuerAt(target)) };
 }
 
 export interface Pinned {

@@ -18,6 +18,8 @@ export interface Survey<Visit> {
   examined: Revision[];
   /** How the server turned down each of the others. */
   refusals: Map<Revision, ToolkitError>;
+  /** What cut the survey short after its first connection. `examined` is then less than was asked for. */
+  interruption?: ToolkitError | undefined;
 }
 
 export interface Surveyor<Visit> {
@@ -85,7 +87,19 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
     });
     if (client) await meet(client);
   };
-  if (!visits.has('legacy') && unknown().length > 0) await attempt(undefined, unknown());
-  for (let [revision] = unknown(); revision; [revision] = unknown()) await attempt(revision, [revision]);
-  return { visits: [...visits.values()], revisions: examined.filter((each) => spoken.has(each)), examined, refusals };
+  let interruption: ToolkitError | undefined;
+  try {
+    if (!visits.has('legacy') && unknown().length > 0) await attempt(undefined, unknown());
+    for (let [revision] = unknown(); revision; [revision] = unknown()) await attempt(revision, [revision]);
+  } catch (error) {
+    if (!(error instanceof ToolkitError)) throw error;
+    interruption = error;
+  }
+  return {
+    visits: [...visits.values()],
+    revisions: examined.filter((each) => spoken.has(each)),
+    examined: examined.filter((each) => !unknown().includes(each)),
+    refusals,
+    interruption,
+  };
 }

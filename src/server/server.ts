@@ -48,6 +48,8 @@ export interface ServerExtension extends Extension {
   appliesTo?(catalog: Catalog): boolean;
 }
 
+export const OWN_EXTENSIONS: readonly ServerExtension[] = [{ ...TASKS, handlers: TASK_HANDLERS }, APPS_EXTENSION];
+
 export interface ServerOptions {
   store: StoreLocation;
   /** Both eras are served without one. */
@@ -116,7 +118,7 @@ export class Server {
   #closing = false;
 
   constructor(options: ServerOptions) {
-    const extensions = [{ ...TASKS, handlers: TASK_HANDLERS }, APPS_EXTENSION, ...(options.extensions ?? [])];
+    const extensions = [...OWN_EXTENSIONS, ...(options.extensions ?? [])];
     const handlers = [HANDLERS, LEGACY_HANDLERS, ...extensions.map((extension) => extension.handlers)];
     this.era = options.era;
     this.revisions = revisionsOf(options.era);

@@ -17,7 +17,7 @@ export interface Endpoint {
 export type HttpResponse = Dispatcher.ResponseData & { url: URL; remedy?: Remedy | undefined };
 
 export interface HttpRequest {
-  method: 'GET' | 'POST' | 'DELETE';
+  method: 'GET' | 'POST' | 'DELETE' | 'OPTIONS';
   headers: Record<string, string>;
   body?: Frame;
   signal?: AbortSignal | undefined;

@@ -15,9 +15,11 @@ import { descendantsOf, signalTree } from './process-tree.ts';
 export interface Command {
   command: string;
   args?: readonly string[] | undefined;
-  /** Added to our own environment. */
-  env?: Readonly<Record<string, string>> | undefined;
+  /** Added to our own environment. `undefined` takes a variable out of it. */
+  env?: Readonly<Record<string, string | undefined>> | undefined;
   cwd?: string | undefined;
+  /** For watching the bytes that never become a line. */
+  onStart?: ((child: ChildProcessWithoutNullStreams) => void) | undefined;
 }
 
 const STDERR_TAIL_CHARACTERS = 4_000;
@@ -45,13 +47,14 @@ export class StdioLink implements Link {
   #closing: Promise<void> | undefined;
   #lost = false;
 
-  constructor({ command, args = [], env, cwd }: Command, tap?: Tap) {
+  constructor({ command, args = [], env, cwd, onStart }: Command, tap?: Tap) {
     if (cwd !== undefined && !(existsSync(cwd) && statSync(cwd).isDirectory()))
       throw usageError('target.cwd', `There is no folder ${cwd}.`, 'Correct --cwd.');
     this.#tap = tap;
     const options = { cwd, env: { ...process.env, ...env }, detached: process.platform !== 'win32', windowsHide: true };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
     this.#child = child;
+    onStart?.(child);
     if (running.size === 0) process.on('exit', killRunning);
     running.add(this);
 

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { connect } from 'mcprig/client';
 import { vi } from 'vitest';
+import { tryParseJson } from '../../src/common/json.ts';
 import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
@@ -122,7 +123,9 @@ export async function mockHttp(methods, tls) {
   const exchanges = [];
   const seen = (method) => exchanges.filter((exchange) => !method || exchange.method === method);
   const server = await listen(async (request, response) => {
-    const exchange = exchangeOf(request, response, JSON.parse((await readText(request).catch(() => '')) || '{}'));
+    const message = tryParseJson((await readText(request).catch(() => '')) || '{}');
+    if (!message) return void response.writeHead(400).end();
+    const exchange = exchangeOf(request, response, message);
     const earlier = seen(exchange.method).length;
     exchanges.push(exchange);
     const entry = methods[exchange.method];

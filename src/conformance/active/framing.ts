@@ -32,10 +32,10 @@ async function outlast(
   let next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
   if (exam.isHttp && next.failure) next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
   if (next.isAnswered && (next.status ?? 200) < 300) return void (await reply.until(isDone, graceMs));
-  await exam.close();
   const { message = `The next request got ${next.summary}.`, evidence = [] } = next.failure
     ? verdictOfError(next.failure)
     : {};
+  await exam.close();
   return broken(message, { evidence: [...reply.evidence, ...evidence] });
 }
 
@@ -48,6 +48,7 @@ async function sendMalformed(exam: Exam) {
   };
   const replies: Partial<Record<keyof typeof frames, Reply>> = {};
   for (const name of Object.keys(frames) as (keyof typeof frames)[]) {
+    if (name === 'wrongParams' && !exam.declares('tools')) continue;
     const peer = await scratch(exam);
     const method = name === 'wrongParams' ? 'tools/call' : exam.harmless;
     const frame = frames[name](peer).replace('"malformed"', `"${name}"`);

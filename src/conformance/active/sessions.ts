@@ -62,7 +62,8 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     fix: 'Keep sessions in a store that all replicas share, route by session id, or give out no id.',
     async run(exam) {
       await inSession(exam);
-      const lost = (await burst(exam)).find(({ status }) => status === 404);
+      // Many servers say 400 for a session that they do not know.
+      const lost = (await burst(exam)).find(({ status }) => status === 404 || status === 400);
       if (!lost) return pass();
       // A server may end a session at any time, but then it stays ended.
       const isBack = (await burst(exam)).some(({ isAnswered, status }) => isAnswered && status === 200);

@@ -1,0 +1,25 @@
+import { PASSIVE_CHECKS } from '../conformance/passive/checks.ts';
+import { PassiveJudge } from '../conformance/passive/judge.ts';
+import type { CheckResult } from '../report/report.ts';
+
+/** The passive conformance checks whose faults make hosts drop a connection or a list, by section. */
+const WATCHED = {
+  adapter: [
+    ...['stdio.clean-stdout', 'stdio.utf8', 'jsonrpc.envelope', 'jsonrpc.response-id', 'jsonrpc.one-response'],
+    ...['jsonrpc.notification-unanswered', 'lifecycle.greeting-shape', 'result.type', 'caching.hints'],
+    ...['http.content-type', 'http.accepted', 'http.no-buffering'],
+  ],
+  capability: ['tools.list-shape', 'tools.schema-valid', 'tools.header-marks', 'prompts.shape', 'resources.shape'],
+};
+
+export const newJudge = (): PassiveJudge =>
+  new PassiveJudge({
+    checks: PASSIVE_CHECKS.filter(({ id }) => Object.values(WATCHED).some((ids) => ids.includes(id))),
+  });
+
+/** A check that no frame concerned is left out: it is for conformance to say what else could be tried. */
+export const passiveResults = (judge: PassiveJudge): CheckResult[] =>
+  judge
+    .results()
+    .filter(({ status }) => status !== 'untested')
+    .map((result) => ({ ...result, section: WATCHED.adapter.includes(result.id) ? 'adapter' : 'capability' }));
