@@ -1,7 +1,7 @@
 // Where each host keeps its servers, on all three systems, and where people put them by mistake.
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { posix, win32 } from 'node:path';
+import { homeFolder } from '../common/home.ts';
 import type { HostId } from './host-ids.ts';
 
 export interface Machine {
@@ -22,7 +22,7 @@ export interface Location {
 
 export const thisMachine = (): Machine => ({
   platform: process.platform,
-  home: homedir(),
+  home: homeFolder(),
   project: process.cwd(),
   env: process.env,
   exists: existsSync,

@@ -1,7 +1,8 @@
 // Fills in an entry's placeholders as its host would, and notes those that the host would leave standing.
-import { homedir } from 'node:os';
+
 import { basename, resolve, sep } from 'node:path';
 import { tryReadFile } from '../common/files.ts';
+import { homeFolder } from '../common/home.ts';
 import { own } from '../common/json.ts';
 import { type Host, type Placeholder, placeholderFor } from './hosts.ts';
 import { doubt, fatal, type Problem } from './problem.ts';
@@ -18,7 +19,7 @@ export interface Surroundings {
 
 const PLACEHOLDER = /\$\{([^{}]+)\}|\$([A-Za-z_]\w*)|%([A-Za-z_]\w+)%/g;
 
-export const fromHome = (path: string): string => path.replace(/^~(?=[\\/]|$)/, () => homedir());
+export const fromHome = (path: string): string => path.replace(/^~(?=[\\/]|$)/, () => homeFolder());
 
 export class Expander {
   readonly problems: Problem[] = [];
@@ -36,7 +37,7 @@ export class Expander {
       workspaceFolder: project,
       workspaceRoot: project,
       workspaceFolderBasename: basename(project),
-      userHome: homedir(),
+      userHome: homeFolder(),
       pathSeparator: sep,
       '/': sep,
     };

@@ -100,6 +100,9 @@ const projectPlugin = (sources: Sources): Plugin => ({
 function toLoadError({ text, location, detail }: Message, fallback: string, sources: Sources): ToolkitError {
   const folder = dirname(fallback);
   if (detail instanceof ToolkitError) return detail;
+  const [, unreadable, why] = /^Cannot read file "(.*)": (.*)/.exec(text) ?? [];
+  if (unreadable)
+    return loadError({ file: resolve(folder, unreadable) }, `It cannot be read: ${why}.`, 'Check its permissions.');
   const missing = /^Could not resolve "(.*)"/.exec(text)?.[1];
   const packageName = missing && packageNameOf(missing);
   const place = location ? { file: resolve(folder, location.file), line: location.line } : { file: fallback };
