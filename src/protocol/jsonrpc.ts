@@ -45,7 +45,7 @@ const malformed = (fault: Fault, id?: RequestId, expectsAnswer = true): Malforme
 });
 const invalid = (message: string): Fault => new Fault('invalidRequest', message);
 
-const isRequestId = (id: unknown): id is RequestId => typeof id === 'string' || Number.isSafeInteger(id);
+export const isRequestId = (id: unknown): id is RequestId => typeof id === 'string' || Number.isSafeInteger(id);
 
 /** Reads a frame as one message or a batch. It never throws: what is wrong comes back as `malformed`. */
 export function parseFrame(frame: string | Uint8Array): Message | Message[] {

@@ -3,6 +3,7 @@
 import { tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { failureAsFault } from '../../protocol/encoder.ts';
+import { isRequestId } from '../../protocol/jsonrpc.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
 import type { EventStream } from '../../transport/event-stream.ts';
@@ -121,9 +122,12 @@ export class Replays {
           'A resumed call',
           cutShort('INTERRUPTED', 'The rest of this call is lost.', false),
         );
-        const id = tryParseJson(Buffer.from(request, 'base64url').toString()) as RequestId | undefined;
+        const id = tryParseJson(Buffer.from(request, 'base64url').toString());
         stream.send(
-          this.#server.encoder(session.revision).refusal(id, failureAsFault('internal', failure)).frame.toString(),
+          this.#server
+            .encoder(session.revision)
+            .refusal(isRequestId(id) ? id : undefined, failureAsFault('internal', failure))
+            .frame.toString(),
         );
         break;
       }

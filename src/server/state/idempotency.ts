@@ -11,6 +11,7 @@ import { ownerOf } from '../caller.ts';
 import { cutShort, refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
 import type { Server } from '../server.ts';
+import { storedOutcome } from './stored-shapes.ts';
 
 /** Anonymous callers share one set of keys, so theirs must be too long to meet by chance or guess. A UUID is. */
 const SHORTEST_ANONYMOUS_KEY = 32;
@@ -26,7 +27,7 @@ const claim = s.object({
   request: s.string,
   instance: s.string,
   claimant: s.string,
-  outcome: s.optional(s.object({ kind: s.string })),
+  outcome: s.optional(storedOutcome),
 });
 
 export const idempotencyKeyOf = ({ params: { _meta } }: Call): unknown =>

@@ -1,12 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureAsFault } from '../../protocol/encoder.ts';
 import * as s from '../../protocol/shape.ts';
+import { question } from '../../protocol/shapes/questions.ts';
 import { isOver, type TaskState } from '../../protocol/tasks.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import { cutShort } from '../failures.ts';
 import type { Server } from '../server.ts';
+import { storedOutcome, storedTask } from '../state/stored-shapes.ts';
 
 export interface TaskRecord extends TaskState {
   /** Whose it is. It is part of the key too, so that no other caller's lookup can find it. */
@@ -20,16 +22,11 @@ export interface TaskRecord extends TaskState {
 }
 
 const record = s.object({
-  id: s.string,
+  ...storedTask.fields,
   owner: s.string,
   instance: s.string,
-  status: s.literal('working', 'input_required', 'completed', 'failed', 'cancelled'),
-  createdAt: s.integer,
-  updatedAt: s.integer,
-  ttlMs: s.integer,
-  pollMs: s.integer,
-  questions: s.optional(s.anyObject),
-  outcome: s.optional(s.object({ kind: s.string })),
+  questions: s.optional(s.record(question)),
+  outcome: s.optional(storedOutcome),
 });
 
 const remainingMs = ({ createdAt, ttlMs }: TaskRecord): number => Math.max(1, createdAt + ttlMs - Date.now());
