@@ -35,8 +35,8 @@ export class Pages {
     let bytes = 0;
     let lastKey = '';
     for (const [key, item] of this.#sorted.slice(start, start + limits.pageItems)) {
-      if (bytes > limits.pageBytes) break;
-      bytes += JSON.stringify(item).length;
+      bytes += Buffer.byteLength(JSON.stringify(item));
+      if (bytes > limits.pageBytes && items.length > 0) break;
       items.push(item);
       lastKey = key;
     }
