@@ -67,6 +67,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
       if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
         server.log.warn(`${file}: onShutdown did not finish in time.`);
     }
+    catalog.retire();
   };
 
   // Top-level code runs all together, so until then no one file can be named.

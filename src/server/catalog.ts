@@ -112,6 +112,12 @@ export class Catalog {
     return pages.page(cursor);
   }
 
+  /** Node never unloads a module, and old code can still reach its catalog, so a retired one must be emptied. */
+  retire(): void {
+    for (const table of [this.tools, this.resources, this.resourceTemplates, this.prompts, this.modules, this.#pages])
+      table.clear();
+  }
+
   #optionsFor(given: EntryOptions = {}): EntryOptions {
     return { validators: this.#validators, access: this.modules.get(given.module ?? '')?.access, ...given };
   }

@@ -64,6 +64,8 @@ export interface ResourceEntry extends Entry<ResourceDefinition, Resource | Reso
 export type PromptEntry = Entry<PromptDefinition, Prompt>;
 
 const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
+/** One for all, or each of 100,000 resources would keep a validator of its own. */
+let noArguments: Contract | undefined;
 const TOOL_NAME = /^[\w.-]{1,128}$/;
 
 const flag = s.optional(s.boolean);
@@ -140,9 +142,13 @@ class Preparation {
   }
 
   contract(schema: Schema, side: 'input' | 'output'): Contract {
+    if (schema === NO_ARGUMENTS) {
+      noArguments ??= new Contract(schema, side, this.#options.validators);
+      return noArguments;
+    }
     try {
       const contract = new Contract(schema, side, this.#options.validators);
-      if (!this.#options.generated && schema !== NO_ARGUMENTS) contract.prepare();
+      if (!this.#options.generated) contract.prepare();
       return contract;
     } catch (error) {
       if (!(error instanceof SchemaError)) throw error;

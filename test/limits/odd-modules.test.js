@@ -1,5 +1,6 @@
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { errorOf, serveFiles } from '../modules/support.js';
+import { errorOf, saveAtomically, serveFiles, startFiles } from '../modules/support.js';
 
 test('whatever a tool throws or returns, its call is answered and the server goes on', async () => {
   const server = serveFiles({
@@ -51,4 +52,22 @@ test('a tag never turns a word for nothing into a value, nor "false" into true',
   });
   expect(JSON.parse(await server.text('show', { f: [1, 1] }))).toEqual({ b: null, d: 'null', f: [1, 1] });
   expect((await server.tools()).show.annotations).toEqual({ destructiveHint: false, readOnlyHint: false });
+});
+
+test('a type may nest thirty optional members deep, and a deeper one is refused by the limit', async () => {
+  const nested = (levels) =>
+    `export default class { take(a: ${'{ in?: '.repeat(levels)}1${' }'.repeat(levels)}) { return 'taken'; } }`;
+  const [served, refused] = [serveFiles({ 'a.mcp.ts': nested(30) }), startFiles({ 'a.mcp.ts': nested(33) })];
+  expect(await served.text('take', { in: { in: {} } })).toBe('taken');
+  expect((await refused).stderr).toContain('64 levels');
+});
+
+test('a reload lets go of the old definitions, although Node keeps the old code', async () => {
+  const source = (edition) => `export default class {
+    onInitialize() { const run = () => {}; globalThis.first ??= new WeakRef(run); this.catalog.addTool({ name: 'added', run }); }
+    look() { gc(); return '${edition} ' + typeof first.deref(); } }`;
+  const server = serveFiles({ 'a.mcp.js': source('old') }, ['--watch'], { env: { NODE_OPTIONS: '--expose-gc' } });
+  expect(await server.text('look')).toBe('old function');
+  saveAtomically(join(server.folder, 'a.mcp.js'), source('new'));
+  await expect.poll(() => server.text('look')).toBe('new undefined');
 });

@@ -13,6 +13,8 @@ import { ts } from './typescript.ts';
 
 const { TypeFlags: Flags } = ts;
 const ABSENT = Flags.Undefined | Flags.Void | Flags.Never;
+/** Each adds at most one level to the schema, whose root and `$defs` take two more. */
+const MOST_OPEN_TYPES = limits.schemaDepth - 1;
 const PRIMITIVE = Flags.StringLike | Flags.NumberLike | Flags.BooleanLike;
 
 export const membersOf = (type: Type): readonly Type[] => (type.isUnion() ? type.types : [type]);
@@ -51,10 +53,10 @@ export class SchemaWriter {
     const written =
       ts.isParameter(at) || ts.isPropertySignature(at) || ts.isPropertyDeclaration(at) ? at.type : undefined;
     if (written && !isForeign(this.#program, at)) requireResolved(this.#program, written, this.#resolved);
-    if (++this.#written > limits.subschemas || this.#open.size > limits.schemaDepth / 2) {
+    if (++this.#written > limits.subschemas || this.#open.size >= MOST_OPEN_TYPES) {
       throw loadError(
         placeOf(at),
-        'This type is too large or expands without end.',
+        `This type is too large or expands without end. The limit is ${limits.subschemas} subschemas and ${limits.schemaDepth} levels, of which an optional member takes two.`,
         'Use a smaller type, or unknown for the part that need not be checked.',
       );
     }

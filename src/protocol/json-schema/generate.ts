@@ -30,7 +30,8 @@ const OPTIONS: Options = {
   strictNumbers: true,
   logger: false,
   ownProperties: true,
-  code: { source: true, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
+  // Ajv's tidying of the code takes a fifth of the time, and V8 does as much by itself.
+  code: { source: true, optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
 };
 
 /** Ajv divides in binary and allows at best a fixed error, so it finds that 1234567.89 is no multiple of 0.01. */
