@@ -28,12 +28,17 @@ export class Bearers {
   }
 
   async identify(header: string, token: string): Promise<Caller | TokenFault> {
-    if (this.#fixedDigest && timingSafeEqual(digest(token), this.#fixedDigest)) return TOKEN_HOLDER;
+    if (this.#fixedDigest && timingSafeEqual(digest(token), this.#fixedDigest))
+      return this.#remember(header, TOKEN_HOLDER);
     const verified = (await this.#verify?.(token)) ?? 'The token is not the one that this server expects.';
-    this.#known.delete(header);
     if (typeof verified === 'string') return verified;
     const { issuer, subject, scopes, expiresAt, claims } = verified;
     const caller = frozenCopy({ id: subject, anonymous: false, issuer, scope: scopes.join(' '), claims });
+    return this.#remember(header, caller, expiresAt);
+  }
+
+  #remember(header: string, caller: Caller, expiresAt = Number.POSITIVE_INFINITY): Caller {
+    this.#known.delete(header);
     const [oldest] = this.#known.keys();
     if (oldest && this.#known.size >= limits.verifiedTokens) this.#known.delete(oldest);
     // Not for its whole life, so that withdrawing a key also ends the tokens that it signed.
