@@ -36,6 +36,9 @@ export async function serveHttp(
 ): Promise<void> {
   const { address, publicUrl } = settings;
   checking.vetAddress();
+  // Loading the token libraries leads V8 to guess that some objects of every request are long-lived, and each call then
+  // costs 1.7 times as much. This is our own process, unlike that of a mounted handler.
+  if (checking.isOn) process.getBuiltinModule('node:v8').setFlagsFromString('--no-allocation-site-pretenuring');
   const protection = checking.isOn
     ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
     : undefined;

@@ -111,3 +111,15 @@ test("a class's rule reaches its subclasses, overrides, plain definitions and wh
     'base child',
   ]);
 });
+
+test('a server and a client that need no sign-in load none of its libraries', async () => {
+  const spy = `process.on('exit', () => console.error('loaded:', Object.keys(require.cache).join()));`;
+  const folder = project({ 'a.mcp.js': moduleWith('Open.'), 'spy.cjs': spy });
+  const env = { NODE_OPTIONS: `--require ${JSON.stringify(`${folder}/spy.cjs`)}` };
+  const server = await serveHttp(folder, [], { env });
+  const { stderr } = await cli(['probe', server.url], { env });
+  await server.stop();
+  expect(stderr).toMatch(/loaded:.*undici/);
+  expect(server.stderr).toContain('loaded:');
+  expect(stderr + server.stderr).not.toMatch(/node_modules.(jose|oauth4webapi|oidc-provider|proper-lockfile|open)\b/);
+});
