@@ -7,6 +7,7 @@ const threeDigits = (number) => Number(number.toPrecision(3)).toLocaleString('en
 const formats = {
   time: (ms) => (ms < 1 ? `${threeDigits(ms * 1000)} µs` : `${threeDigits(ms)} ms`),
   memory: (megabytes) => `${threeDigits(megabytes)} MB`,
+  factor: (times) => `${threeDigits(times)}×`,
   heap: (kilobytes) => `${threeDigits(kilobytes)} KB`,
 };
 

@@ -1,11 +1,12 @@
 // The table. A row is an id, a title, a target (the best peer's figure over mcprig's) or a bound on
 // mcprig's own figure (`under`), and a measure:
-//   unit               'time' in milliseconds, 'memory' in megabytes or 'heap' in kilobytes; less is better
+//   unit               'time' in milliseconds, 'factor', 'memory' in megabytes or 'heap' in kilobytes; less is better
 //   rounds             how many samples to take the median of
 //   appliesTo(side)    whether a side can do this work
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
 import { answerQuestion, followTask } from './load/conversations.js';
 import { listTools } from './load/requests.js';
+import { conformanceGrowth, conformanceRun } from './measures/conformance.js';
 import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
 import { editToNewCode } from './measures/reload.js';
@@ -78,6 +79,18 @@ export const rows = [
     title: '`doctor mcp` on a healthy stdio server, against listing its tools',
     target: 1,
     ...probeListing({ toolCount: 10, diagnosing: true }),
+  },
+  {
+    id: 'conformance',
+    title: '`conformance` on a small HTTP server, every revision, whole process',
+    target: 2,
+    ...conformanceRun({ toolCount: 10 }),
+  },
+  {
+    id: 'growth',
+    title: '`conformance` with all calls, 1,000 tools over 100',
+    under: 10,
+    ...conformanceGrowth({ small: 100, large: 1000 }),
   },
   {
     id: 'watch',

@@ -3,12 +3,14 @@
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
 //   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
 //   diagnose(serverCommand)     the command that diagnoses a stdio server, and whether its output is right
+//   conformance(url)            the commands that check a server in both eras, and `isDone(output)` for each
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { SUITE_ARGS } from '../test/official/suite-command.js';
 import { description, toolNames } from './catalog.js';
 import { issueToken } from './issuer.js';
 import { scratchFolder } from './scratch.js';
@@ -69,6 +71,16 @@ const peers = [
       ]),
       countsIn: ({ result }) => ({ calls: result.requests, succeeded: result.ok }),
     }),
+  },
+  {
+    id: 'suite',
+    label: 'Official suite',
+    conformance: (url) =>
+      ['2025-11-25', '2026-07-28'].map((revision) => ({
+        args: [...SUITE_ARGS, 'server', '--url', url, '--requirements', revision],
+        // It wants fixture tools that an ordinary server lacks, so many of its scenarios fail, and fail early.
+        isDone: (output) => /\d+ passed/.test(output),
+      })),
   },
   {
     id: 'mcp-use',
@@ -148,6 +160,12 @@ export const mcprig = {
     args: [mcprigBin, 'doctor', 'mcp', '--json', '--', ...server],
     accepts: ({ ok, sections }, toolCount) => ok && sections[1].data.counts.tools === toolCount,
   }),
+  conformance: (url) => [
+    {
+      args: [mcprigBin, 'conformance', url, '--allow-calls', 'all', '--json'],
+      isDone: (output) => JSON.parse(output).ok && JSON.parse(output).summary.pass > 0,
+    },
+  ],
   watch({ port }) {
     const folder = scratchFolder('mcprig-watch');
     return { ...mcprigServe(folder, port, '--watch'), file: join(folder, 'bench.mcp.ts'), source: mcprigModule };

@@ -2,6 +2,7 @@ import { readCases } from '../src/conformance/cases.ts';
 import { conformance } from '../src/conformance/conformance.ts';
 import { describeChecks } from '../src/conformance/registry.ts';
 import type { TranscriptEvent } from '../src/conformance/transcript.ts';
+import { UNOBSERVABLE } from '../src/conformance/unobservable.ts';
 import { parseTarget } from '../src/targets/target.ts';
 import type { TransportName } from '../src/transport/link.ts';
 import type { Invocation, Output } from './command.ts';
@@ -19,7 +20,7 @@ export async function runConformance(
 ): Promise<Output> {
   if (flags.list) {
     const checks = describeChecks(flags.only);
-    return { json: { checks }, render: () => renderCheckList(checks) };
+    return { json: { checks, unobservable: UNOBSERVABLE }, render: () => renderCheckList(checks) };
   }
   const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
   const output = reporter(flags, secrets);

@@ -65,7 +65,9 @@ export const limits = {
   configBytes: 64 * MiB,
   /** How many servers `doctor mcp --connect` examines at once. */
   serversAtOnce: 8,
+  /** Each piece of evidence in a report. */
   evidenceCharacters: 2_000,
+  /** Requests, tools and tasks that the passive checks keep in mind for one conversation. */
   rememberedRequests: 10_000,
   /** Entries of `tracestate` that are passed on. */
   traceStateMembers: 32,
@@ -93,10 +95,15 @@ export const limits = {
   timelineRows: 2_000,
   /** The most legacy sessions of `record --http` in front of a command, and of `replay --serve --http`. */
   bridgedSessions: 200,
+  /** Pages of one list that `conformance` reads. */
   walkedPages: 1_000,
+  /** The size of one list that `conformance` reads. */
   walkedBytes: 64 * MiB,
+  /** Resources, and prompts, that `conformance` uses in one revision. */
   walkedItems: 1_000,
+  /** How long it goes on starting those. */
   walkMs: 30_000,
+  /** Messages that answer nothing, after which `conformance` drops a connection. */
   floodMessages: 50_000,
 } as const;
 

@@ -1,20 +1,20 @@
 // Examines a server in each revision that it speaks.
 import { ToolkitError, usageError } from '../common/errors.ts';
 import { displayUrl } from '../common/network.ts';
-import { eraOf, MODERN, type Revision } from '../protocol/revisions.ts';
+import { eraOf, MODERN, NEWEST_LEGACY, type Revision } from '../protocol/revisions.ts';
 import { type Check, Decided, type Rule, runChecks, type Verdict } from '../report/check.ts';
 import { type CheckResult, type Findings, STATUSES } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { ACTIVE_CHECKS, TROUBLE_CHECKS } from './active/checks.ts';
 import { checkAllowedNames } from './live/calls.ts';
 import { type ActiveCheck, Exam } from './live/exam.ts';
-import type { Settings } from './live/subject.ts';
+import { type Settings, Subject } from './live/subject.ts';
 import { PASSIVE_CHECKS } from './passive/checks.ts';
 import { metaOf } from './passive/conversation.ts';
 import { PassiveJudge } from './passive/judge.ts';
-import { chosenIds } from './registry.ts';
+import { areaOf, chosenIds } from './registry.ts';
 import { exemption, mergeRevisions, objectOr, ruleIn, TRANSPORT_NAMES } from './rule.ts';
-import { type Scope, survey } from './survey.ts';
+import { type Scope, type Survey, survey } from './survey.ts';
 
 export interface Progress {
   onRevision?(revision: Revision, checks: number): void;
@@ -76,7 +76,10 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
   const chosen = chosenIds(only);
   const passive = PASSIVE_CHECKS.filter(({ id }) => chosen.has(id));
   const active = ACTIVE_CHECKS.filter(
-    (check) => chosen.has(check.id) || TROUBLE_CHECKS.includes(check) || (check.exercises && passive.length > 0),
+    (check) =>
+      chosen.has(check.id) ||
+      TROUBLE_CHECKS.includes(check) ||
+      (check.exercises && passive.some(({ id }) => areaOf(id) !== 'auth' || allowCalls.length > 0)),
   );
   const isReported = ({ id, status }: CheckResult): boolean =>
     chosen.has(id) || (status !== 'pass' && TROUBLE_CHECKS.some((check) => check.id === id));
@@ -84,14 +87,34 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
     options.onResult?.(isReported(result) ? result : { ...result, status: 'skip' });
 
   const judge = new PassiveJudge({ checks: passive });
-  const { subject, speaksModern, candidates, failure } = await survey(target, settings, judge, options);
+  let isAuthOnly = false;
+  const { subject, speaksModern, candidates, failure } = await survey(target, settings, judge, options).catch(
+    (error): Survey => {
+      // How a server turns a client away can be judged from outside its door, though not which revisions it speaks.
+      isAuthOnly =
+        error instanceof ToolkitError && error.blame === 'sign-in' && [...chosen].every((id) => areaOf(id) === 'auth');
+      if (!isAuthOnly) throw error;
+      const candidates = [protocol ?? (era === 'legacy' ? NEWEST_LEGACY : MODERN)];
+      return {
+        subject: new Subject(target, 'http', settings, judge),
+        speaksModern: true,
+        candidates,
+        failure: undefined,
+      };
+    },
+  );
   const results: CheckResult[] = [];
   const exams: Exam[] = [];
+  const unreached: Revision[] = [];
   for (const revision of candidates) {
     const exam = new Exam(subject, revision);
     exam.isFirst = exams.length === 0;
     try {
-      if (!(await exam.begin())) continue;
+      if (!isAuthOnly && !(await exam.begin())) {
+        const { isAnswered, status, turnedAway } = exam.greeting ?? {};
+        if (turnedAway || (!isAnswered && (status ?? 500) >= 500)) unreached.push(revision);
+        continue;
+      }
       exams.push(exam);
       results.push(...(await examine(exam, active, { ...options, onResult })));
     } finally {
@@ -110,6 +133,7 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
     transport: TRANSPORT_NAMES[subject.transport] + ('url' in target ? ` at ${displayUrl(new URL(target.url))}` : ''),
     revisions: exams.map(({ revision }) => revision).join(', '),
     ...(!speaksModern && !isNarrowed && { era: `legacy only: the server does not speak ${MODERN}` }),
+    ...(unreached.length > 0 && { 'not reached': `${unreached.join(', ')}: the handshake did not go through` }),
     calls: allowCalls.length > 0 ? `${allowCalls.join(', ')} (seed ${seed})` : 'none allowed',
   };
   const checks = [...mergeRevisions(results.filter(isReported)), ...judge.results()].sort(worstFirst);

@@ -17,6 +17,8 @@ export interface SpecRule extends Rule, Span {
   transport?: TransportName;
   /** What the server must declare for the rule to apply, as a path in its capabilities. */
   declared?: readonly string[];
+  /** The same in the legacy revisions, where that is another path. */
+  legacyDeclared?: readonly string[];
 }
 
 export const revisionsOfRule = (rule: SpecRule): Revision[] =>
@@ -65,8 +67,9 @@ export function exemption(rule: SpecRule, { revision, transport, capabilities }:
   if (!within(revision, rule)) return skip(`Applies only to ${revisionsOfRule(rule).join(', ')}.`);
   if (rule.transport && rule.transport !== transport)
     return skip(`Applies only to ${TRANSPORT_NAMES[rule.transport]}.`);
-  if (rule.declared && capabilities && !dig(capabilities, ...rule.declared))
-    return skip(`The server does not declare ${rule.declared.join('.')}.`);
+  const path = (eraOf(revision) === 'legacy' && rule.legacyDeclared) || rule.declared;
+  if (path && capabilities && !dig(capabilities, ...path))
+    return skip(`The server does not declare ${path.join('.')}.`);
   return undefined;
 }
 

@@ -139,8 +139,11 @@ export function validValue(schema: JsonObject, seed: string, fill: 'all' | 'requ
 export function invalidValue(schema: JsonObject, valid: JsonObject): { value: JsonObject; flaw: string } | undefined {
   const validate = validatorFor(schema);
   const properties = objectOr(schema.properties);
-  // Some generators list a property with a default as required, and then fill it in.
-  const needed = listOf(schema.required).filter((name) => !('default' in objectOr(own(properties, String(name)))));
+  // Generators also list as required what has a default, may be null or may be anything, and then do without it.
+  const needed = listOf(schema.required).filter((name) => {
+    const property = objectOr(own(properties, String(name)));
+    return !('default' in property) && validate?.({ ...valid, [String(name)]: null });
+  });
   const candidates = [
     ...needed.map((name) => ({
       value: Object.fromEntries(Object.entries(valid).filter(([key]) => key !== name)),

@@ -1,22 +1,13 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
 import { start } from '../support/cli.js';
-import { project, repoPath } from '../support/project.js';
-
-const SUITE = repoPath('node_modules/@modelcontextprotocol/conformance/dist/index.js');
-const HOOKS = new URL('node-20-hooks.js', import.meta.url).href;
-const REGISTER = `data:text/javascript,import { register } from 'node:module'; register(${JSON.stringify(HOOKS)});`;
+import { project } from '../support/project.js';
+import { SUITE_ARGS } from './suite-command.js';
 
 /** Runs the official suite. `scenarios` has the checks of each scenario that it ran, scored or not. */
 export async function runSuite(args) {
   const results = project({}, 'results');
-  const suite = start(process.execPath, [
-    ...(fs.globSync ? [] : ['--import', REGISTER]),
-    SUITE,
-    ...args,
-    '--output-dir',
-    results,
-  ]);
+  const suite = start(process.execPath, [...SUITE_ARGS, ...args, '--output-dir', results]);
   const code = await suite.exited;
   const files = fs.readdirSync(results, { recursive: true }).filter((name) => name.endsWith('checks.json'));
   const scenarios = files.map((name) => ({ name, checks: JSON.parse(fs.readFileSync(join(results, name), 'utf8')) }));

@@ -22,7 +22,7 @@ import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import { complete, eachUse, type Used } from '../live/use.ts';
 import { LEGACY_HTTP } from '../passive/http.ts';
-import { blame, type Offender, objectOr } from '../rule.ts';
+import { blame, dig, type Offender, objectOr } from '../rule.ts';
 import { invalidValue, validValue } from '../values.ts';
 import { JSONRPC_PAGE } from './expect.ts';
 
@@ -143,7 +143,9 @@ export const CALL_CHECKS: ActiveCheck[] = [
         return isFewer && !cases.some((each) => each.tool === tool.name) ? callOf(exam, tool, args) : [];
       });
       await eachUse(exam, sparse, (planned) => call(exam, planned));
-      const unserved = called.length > 0 && called.every(({ first }) => first.code === -32601);
+      // A tool that needs a task may rightly say -32601 to a client that cannot ask for one.
+      const plain = called.filter(({ tool }) => dig(tool, 'execution', 'taskSupport') !== 'required');
+      const unserved = plain.length > 1 && plain.every(({ first }) => first.code === -32601);
       if (unserved) return broken('Every call was answered with -32601.', { evidence: called[0]?.first.evidence });
       const count = called.filter(succeeded).length;
       if (count === 0) return untested('No call succeeded.', 'Give real arguments with --cases, or raise --max-time.');
@@ -272,7 +274,7 @@ export const modestClient: ActiveCheck = {
       before.filter(({ ms }) => ms < exam.subject.settings.callMs / 5).map(({ tool }) => tool.name),
     );
     const hung = (await callModestly(exam)).filter(
-      ({ first, params }) => !first.isAnswered && !first.ended && quick.has(params.name),
+      ({ first, params }) => !first.isAnswered && exam.subject.slow.has(params.name) && quick.has(params.name),
     );
     return (
       blame(

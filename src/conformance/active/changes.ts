@@ -6,6 +6,7 @@ import { getStream, madeCalls, plannedCalls } from '../live/calls.ts';
 import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
 import { listed, walk } from '../live/lists.ts';
 import type { Reply } from '../live/reply.ts';
+import { ALLOW_CALLS } from '../passive/seen.ts';
 import { blame, type Offender } from '../rule.ts';
 import { wrongly } from './expect.ts';
 import { sameSet } from './lists.ts';
@@ -24,11 +25,11 @@ async function listen(exam: Exam): Promise<Reply> {
   const peer = await exam.peer();
   const open = async (notifications: object): Promise<Reply> => {
     const reply = peer.request('subscriptions/listen', { notifications });
-    await reply.until(() => reply.isAnswered || reply.notifications.length > 0, exam.patienceMs);
+    await reply.until(() => reply.isAnswered || reply.notifications > 0, exam.patienceMs);
     return peer.lost ? exam.lose(peer, peer.lost, reply) : reply;
   };
   const wide = await open({ ...all, ...(uris.length > 0 && { resourceSubscriptions: uris }) });
-  if (wide.notifications.length > 0) await open({ resourcesListChanged: true });
+  if (wide.notifications > 0) await open({ resourcesListChanged: true });
   return wide;
 }
 
@@ -55,12 +56,8 @@ export const listening: ActiveCheck = {
     if (announced(exam).length === 0 && !exam.declares('resources', 'subscribe'))
       return skip('The server declares no notifications.');
     const reply = await exam.once(listen);
-    if (reply.notifications.length > 0) return pass();
-    if ([401, 403, 429, 502, 503, 504].includes(reply.status ?? 0))
-      return untested(
-        `It was turned away with HTTP ${reply.status}.`,
-        'Check the credentials and rate limits, and run again.',
-      );
+    if (reply.notifications > 0) return pass();
+    if (reply.turnedAway) return reply.turnedAway;
     // An acknowledgement that lacks its tag cannot be told from another's on stdio.
     if ((await exam.peer()).heard.has('notifications/subscriptions/acknowledged'))
       return blockedBy('subscriptions.tagged');
@@ -95,11 +92,6 @@ export const listChanged: ActiveCheck = {
       if (differs && !hasCome()) changed.push([`${kind}/list`, 'changed with no notification']);
       isHeard ||= hasCome();
     }
-    return (
-      blame(changed) ??
-      (isHeard
-        ? pass()
-        : untested('No list changed.', 'Allow a tool that does this, or give it real arguments with --cases.'))
-    );
+    return blame(changed) ?? (isHeard ? pass() : untested('No list changed.', ALLOW_CALLS));
   },
 };

@@ -3,6 +3,7 @@ import { pass } from '../../report/check.ts';
 import type { ActiveCheck, Trouble } from '../live/exam.ts';
 import type { SpecRule } from '../rule.ts';
 import { APP_CHECKS } from './apps.ts';
+import { AUTH_CHECKS } from './auth.ts';
 import { BASIC_CHECKS, versionNegotiation } from './basics.ts';
 import { CALL_CHECKS, expectedCases, modestClient } from './calls.ts';
 import { listChanged, listening } from './changes.ts';
@@ -52,6 +53,7 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   ...UTILITY_CHECKS,
   ...APP_CHECKS,
   ...HTTP_CHECKS,
+  ...AUTH_CHECKS,
   ...SESSION_CHECKS,
   ...CONNECTION_CHECKS,
   listening,

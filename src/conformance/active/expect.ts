@@ -6,6 +6,7 @@ import type { Reply } from '../live/reply.ts';
 export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';
 
 export const wrongly = (what: string, reply: Reply, subject?: unknown): Verdict =>
+  reply.turnedAway ??
   broken(`${what} was answered with ${reply.summary}.`, {
     evidence: reply.evidence,
     subjects: subject === undefined ? undefined : [String(subject)],

@@ -6,6 +6,7 @@ import { StdioLink } from '../../transport/stdio-link.ts';
 import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import type { Reply } from '../live/reply.ts';
+import { dig } from '../rule.ts';
 import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';
 
 /** How long after a later request is answered an earlier one still may be. */
@@ -31,6 +32,7 @@ async function outlast(
   if (exam.isHttp) await reply.until(isDone, exam.patienceMs);
   let next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
   if (exam.isHttp && next.failure) next = await peer.settle(peer.request(exam.harmless), exam.patienceMs);
+  if (next.turnedAway) stop(next.turnedAway);
   if (next.isAnswered && (next.status ?? 200) < 300) return void (await reply.until(isDone, graceMs));
   const { message = `The next request got ${next.summary}.`, evidence = [] } = next.failure
     ? verdictOfError(next.failure)
@@ -126,7 +128,8 @@ export const FRAMING_CHECKS: ActiveCheck[] = [
       const reply = peer.send(JSON.stringify(messages), [...messages.map(({ id }) => id), null], peer.headersFor(''));
       const isDone = (): boolean => messages.every(({ id }) => reply.responses.some((response) => response.id === id));
       const death = await outlast(exam, peer, reply, isDone, BATCH_STRAGGLER_MS);
-      return death ?? (isDone() ? pass() : wrongly('A batch of two requests', reply));
+      const isServed = isDone() && !reply.responses.some(({ error }) => dig(error, 'code') === -32600);
+      return death ?? (isServed ? pass() : wrongly('A batch of two requests', reply));
     },
   },
   {

@@ -35,10 +35,10 @@ async function mirrored(exam: Exam, type?: string): Promise<Mirrored> {
 
 async function sent(exam: Exam, call: Call, headers: Record<string, string | undefined>): Promise<Reply> {
   const reply = await attempt(exam, { ...call, twist: { headers: { ...call.twist?.headers, ...headers } } });
-  const isGated = [401, 403, 429].includes(reply.status ?? 0);
-  return isGated || (!reply.isAnswered && (reply.status ?? 200) < 300)
-    ? stop(untested('The call did not go through.', 'Check the credentials, or raise --max-time.'))
-    : reply;
+  if (reply.turnedAway) stop(reply.turnedAway);
+  return reply.isAnswered || (reply.status ?? 200) >= 300
+    ? reply
+    : stop(untested('The call did not end.', 'Raise --max-time.'));
 }
 
 const notRefused = (what: string, reply: Reply): Verdict => (reply.code === -32020 ? wrongly(what, reply) : pass());

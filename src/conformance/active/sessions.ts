@@ -33,11 +33,6 @@ export const SESSION_CHECKS: ActiveCheck[] = [
       if (status === 405 || (status === 200 && isEventStream(headers))) return pass();
       if (status === undefined)
         return untested('GET got no HTTP head in time.', 'Flush the head when the stream opens.');
-      if ([401, 403, 429, 502, 503, 504].includes(status))
-        return untested(
-          `GET was turned away with HTTP ${status}.`,
-          'Check the credentials and rate limits, and run again.',
-        );
       return wrongly('GET', reply);
     },
   },
@@ -115,8 +110,6 @@ export const SESSION_CHECKS: ActiveCheck[] = [
       const second = exam.subject.connect(exam.revision);
       try {
         const greeting = await second.initialize(exam.patienceMs);
-        if (greeting.status === 429)
-          return untested('A second handshake got HTTP 429.', 'Raise the limit, and run again.');
         if (!greeting.result) return wrongly('A second handshake', greeting);
         return served("The first client's next request", await exam.ask(exam.harmless));
       } finally {

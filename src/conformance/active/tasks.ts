@@ -6,27 +6,16 @@ import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
 import type { Reply } from '../live/reply.ts';
 import { attempt, taskIdIn } from '../live/use.ts';
 import { isTerminal } from '../passive/knowledge.ts';
-import { CORE, EXTENSION } from '../passive/tasks.ts';
-import { blame, objectsIn, TASKS_EXTENSION, TASKS_PAGE } from '../rule.ts';
+import { CORE, EITHER, EXTENSION } from '../passive/tasks.ts';
+import { blame, objectsIn, TASKS_PAGE } from '../rule.ts';
 import { refused, served, worstOf, wrongly } from './expect.ts';
 
 const PAGE = 'basic/utilities/tasks';
 const UNDECLARED = { meta: { [meta('clientCapabilities')]: {} } };
 const RACED = untested('The task ended too soon.', 'Allow a tool whose task takes longer.');
 
-function needTasks(exam: Exam): void {
-  if (
-    !(exam.isModern
-      ? exam.declares('extensions', TASKS_EXTENSION)
-      : exam.declares('tasks', 'requests', 'tools', 'call'))
-  )
-    stop(skip('The server does not declare tasks.'));
-}
-
-function tasksMade(exam: Exam): Promise<Called[]> {
-  needTasks(exam);
-  return callsThat(exam, 'became a task', ({ taskId }) => taskId !== undefined);
-}
+const tasksMade = (exam: Exam): Promise<Called[]> =>
+  callsThat(exam, 'became a task', ({ taskId }) => taskId !== undefined);
 
 /** A new task from the tool whose task took longest. */
 async function newTask(exam: Exam): Promise<unknown> {
@@ -53,10 +42,9 @@ export const TASK_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${TASKS_PAGE}#protocol-errors`,
     legacySpec: `${PAGE}#protocol-errors`,
-    since: '2025-11-25',
+    ...EITHER,
     fix: 'Answer with error -32602.',
     async run(exam) {
-      needTasks(exam);
       const ask = async (method: string, more = {}) =>
         refused(`${method} for an unknown task`, await exam.ask(method, { taskId: ABSENT, ...more }), -32602);
       const verdicts = [await ask('tasks/get')];
@@ -90,7 +78,7 @@ export const TASK_CHECKS: ActiveCheck[] = [
         reply = await exam.ask('tasks/get', { taskId: (await tasksMade(exam))[0]?.taskId }, UNDECLARED);
       const peer = await exam.peer();
       const listener = peer.request('subscriptions/listen', { notifications: { taskIds: [ABSENT] } }, UNDECLARED);
-      await listener.until(() => listener.isAnswered || listener.notifications.length > 0, exam.patienceMs);
+      await listener.until(() => listener.isAnswered || listener.notifications > 0, exam.patienceMs);
       if (!listener.isAnswered) await peer.cancel(listener, exam.patienceMs);
       const listening =
         listener.code === -32601 ? [] : [refused('Listening for tasks without the extension', listener, -32021)];
@@ -103,7 +91,7 @@ export const TASK_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${TASKS_PAGE}#task-creation`,
     legacySpec: `${PAGE}#getting-tasks`,
-    since: '2025-11-25',
+    ...EITHER,
     fix: 'Store the task before you answer with it.',
     async run(exam) {
       const unread = (await tasksMade(exam)).filter(({ polled }) => polled?.error);
@@ -140,7 +128,7 @@ export const TASK_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${TASKS_PAGE}#task-cancellation`,
     legacySpec: `${PAGE}#task-cancellation`,
-    since: '2025-11-25',
+    ...EITHER,
     fix: 'Acknowledge tasks/cancel. In 2025-11-25, set the status to "cancelled" before you answer.',
     needs: ['tasks.readable'],
     async run(exam) {
@@ -238,7 +226,6 @@ export const TASK_CHECKS: ActiveCheck[] = [
     ...CORE,
     fix: 'Answer with error -32601.',
     async run(exam) {
-      needTasks(exam);
       const reply = await withTaskParam(exam, 'required', undefined);
       // The page gives -32601 in one place and -32600 in another.
       return reply.code === -32600 ? pass() : refused('A plain call of a tool that requires a task', reply, -32601);
@@ -252,7 +239,6 @@ export const TASK_CHECKS: ActiveCheck[] = [
     ...CORE,
     fix: 'Answer with error -32601.',
     async run(exam) {
-      needTasks(exam);
       exam.needMalformed();
       return refused('A task call of a tool that has no tasks', await withTaskParam(exam, 'forbidden', {}), -32601);
     },

@@ -7,6 +7,7 @@ import { mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
 import { CORE_TASKS, within } from '../../protocol/revisions.ts';
 import { untested } from '../../report/check.ts';
 import type { Case } from '../cases.ts';
+import { ALLOW_CALLS } from '../passive/seen.ts';
 import { dig, objectOr } from '../rule.ts';
 import { validValue } from '../values.ts';
 import { accept } from './answers.ts';
@@ -150,7 +151,6 @@ export const succeeded = ({ result }: Used): boolean => result !== undefined && 
 /** The calls that did `what`. The check stays untested if there are none. */
 export async function callsThat(exam: Exam, what: string, test: (called: Called) => unknown): Promise<Called[]> {
   const found = (await madeCalls(exam)).filter((called) => test(called) && !exam.subject.slow.has(called.tool.name));
-  if (found.length === 0)
-    stop(untested(`No allowed tool ${what}.`, 'Allow a tool that does this, or give it real arguments with --cases.'));
+  if (found.length === 0) stop(untested(`No allowed tool ${what}.`, ALLOW_CALLS));
   return found;
 }

@@ -22,7 +22,6 @@ export type Trouble = 'server.answers' | 'server.survives' | 'server.rate-limit'
 
 /** After this many silences or deaths, the server is left alone. */
 const MOST_TROUBLES = 3;
-const GATE_STATUSES = [401, 403, 407, 408, 429, 502, 503, 504];
 
 export const blockedBy = (id: string): Verdict => untested(`Blocked by ${id}.`, `Fix ${id} first.`);
 
@@ -39,6 +38,7 @@ export class Exam {
   capabilities: JsonObject | undefined;
   /** The first revision examined also gets the work that is the same in all. */
   isFirst = false;
+  lacksPing = false;
   readonly troubles = new Map<Trouble, Verdict>();
   readonly #memory = new Map<unknown, unknown>();
   #peer: Promise<Peer> | undefined;
@@ -63,8 +63,6 @@ export class Exam {
     if (this.isModern && (this.greeting?.result || !this.declares('tools'))) return 'server/discover';
     return this.isModern || (this.lacksPing && this.declares('tools')) ? 'tools/list' : 'ping';
   }
-
-  lacksPing = false;
 
   declares(...path: string[]): boolean {
     return Boolean(dig(this.capabilities, ...path));
@@ -130,13 +128,7 @@ export class Exam {
     // A kept-alive connection may be closed just as it is used.
     if (this.isHttp && reply.failure && !reply.isAnswered)
       reply = await peer.settle(peer.request(method, params, twist), ms);
-    if (GATE_STATUSES.includes(reply.status ?? 0) && !twist?.headers?.origin)
-      stop(
-        untested(
-          `${method} was turned away with HTTP ${reply.status}.`,
-          'Check the credentials and rate limits, and run again.',
-        ),
-      );
+    if (reply.turnedAway && !(reply.status === 403 && twist?.headers?.origin)) stop(reply.turnedAway);
     if (reply.isAnswered || (reply.status ?? 0) >= 300) return reply;
     if (reply.failure) return this.lose(peer, reply.failure, reply);
     const isBusy = this.subject.slow.size > 0 && !reply.ended;

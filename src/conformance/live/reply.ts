@@ -1,8 +1,12 @@
 import type { ToolkitError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
-import { limits } from '../../common/limits.ts';
 import type { Headers } from '../../protocol/headers.ts';
+import { untested, type Verdict } from '../../report/check.ts';
 import type { Evidence } from '../../report/report.ts';
+
+const MOST_RESPONSES = 8;
+/** These come from gatekeepers and overload, and say nothing about the server behind them. */
+const GATE_STATUSES = [401, 403, 407, 408, 429, 502, 503, 504];
 
 /** One thing that was sent, and all that has come back for it so far. */
 export class Reply {
@@ -16,7 +20,7 @@ export class Reply {
   body = '';
   /** More than one only for a batch. */
   readonly responses: JsonObject[] = [];
-  readonly notifications: JsonObject[] = [];
+  notifications = 0;
   /** The events of its stream: their ids, and whether they held data. */
   readonly events: { id: string | undefined; empty: boolean }[] = [];
   retryMs: number | undefined;
@@ -54,6 +58,13 @@ export class Reply {
     return this.responses.length > 0;
   }
 
+  /** The verdict on a check whose request never got as far as the server. */
+  get turnedAway(): Verdict | undefined {
+    if (!GATE_STATUSES.includes(this.status ?? 0) && this.failure?.blame !== 'sign-in') return undefined;
+    const message = this.failure?.message ?? `The request was turned away with HTTP ${this.status}.`;
+    return untested(message, 'Check the credentials and rate limits, and run again.');
+  }
+
   /** As in "was answered with …". */
   get summary(): string {
     const parts = [
@@ -75,8 +86,8 @@ export class Reply {
   }
 
   add(message: JsonObject): void {
-    const kept = 'method' in message ? this.notifications : this.responses;
-    if (kept.length < limits.walkedItems) kept.push(message);
+    if ('method' in message) this.notifications++;
+    else if (this.responses.length < MOST_RESPONSES) this.responses.push(message);
     this.changed();
   }
 

@@ -1,4 +1,5 @@
 // Statuses, headers and streams of Streamable HTTP.
+import { readChallenge } from '../../auth/challenge.ts';
 import { own } from '../../common/json.ts';
 import { mediaTypeOf } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
@@ -110,6 +111,24 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     judge({ sort, exchange }) {
       if (exchange?.method !== 'GET' || exchange.sentHeaders['last-event-id'] !== undefined) return undefined;
       return sort === 'request' || sort === 'notification' || 'A response came on a GET stream that resumes nothing.';
+    },
+  },
+  {
+    id: 'auth.insufficient-scope',
+    title: 'A token with too little scope gets 403 and the scopes that it needs',
+    level: 'SHOULD',
+    spec: 'basic/authorization#runtime-insufficient-scope-errors',
+    ...STREAMABLE,
+    since: '2025-11-25',
+    fix: 'Answer 403 with error="insufficient_scope" and scope="…" in WWW-Authenticate.',
+    wants: 'Call a tool with a token that lacks its scope.',
+    on: ['head'],
+    judge({ exchange }) {
+      if (exchange?.headers['www-authenticate'] === undefined) return undefined;
+      const challenge = readChallenge(exchange.headers);
+      if (challenge.error !== 'insufficient_scope') return undefined;
+      if (exchange.status !== 403) return `insufficient_scope came with HTTP ${exchange.status}.`;
+      return challenge.scopes.length > 0 || 'The challenge names no scope.';
     },
   },
   {

@@ -71,6 +71,6 @@ export interface PassiveCheck extends SpecRule {
   judge(seen: Seen): Judgement;
 }
 
-export const ALLOW_CALLS = 'Add --allow-calls, with a tool that does this.';
+export const ALLOW_CALLS = 'Allow a tool that does this with --allow-calls, or give it real arguments with --cases.';
 
 export const MESSAGES = ['result', 'error', 'request', 'notification'] as const satisfies Sort[];

@@ -9,6 +9,7 @@ import { blame, type Offender, objectsIn, TASKS_PAGE } from '../rule.ts';
 import { taskIn } from './knowledge.ts';
 import { isComplete } from './results.ts';
 import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';
+import { EITHER } from './tasks.ts';
 
 const registry = new Registry([TASKS]);
 
@@ -99,7 +100,7 @@ export const SHAPE_CHECKS: PassiveCheck[] = [
   }),
   shapeCheck('tasks.shape', 'Tasks have', `${TASKS_PAGE}#tasks`, {
     legacySpec: 'basic/utilities/tasks#data-types',
-    since: '2025-11-25',
+    ...EITHER,
     on: ['result', 'notification'],
     wants: ALLOW_CALLS,
     judge: (seen) => (isAboutATask(seen) ? judgeShape(seen) : undefined),

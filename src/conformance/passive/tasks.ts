@@ -19,7 +19,8 @@ const eachTask = (judgeTask: (task: JsonObject, before: KnownTask | undefined, s
 });
 
 export const EXTENSION = { ...MODERN_ONLY, declared: ['extensions', TASKS_EXTENSION] };
-export const CORE = { ...CORE_TASKS, declared: ['tasks'] };
+export const CORE = { ...CORE_TASKS, declared: ['tasks', 'requests'] };
+export const EITHER = { since: '2025-11-25', declared: EXTENSION.declared, legacyDeclared: CORE.declared } as const;
 
 const ISO_8601 = /^\d{4}-?\d\d-?\d\dT\d\d:?\d\d/;
 
@@ -57,7 +58,7 @@ export const TASK_CHECKS: PassiveCheck[] = [
     title: 'A finished task keeps its status',
     spec: `${TASKS_PAGE}#task-status`,
     legacySpec: 'basic/utilities/tasks#task-status-lifecycle',
-    since: '2025-11-25',
+    ...EITHER,
     fix: 'Ignore the end of the work once a task is cancelled, and a cancellation once it has ended.',
     ...eachTask(({ status }, before) =>
       isTerminal(before?.status) && isTerminal(status)
@@ -70,7 +71,7 @@ export const TASK_CHECKS: PassiveCheck[] = [
     title: "A task's times are ISO 8601",
     spec: `${TASKS_PAGE}#tasks`,
     legacySpec: 'basic/utilities/tasks#ttl-and-resource-management',
-    since: '2025-11-25',
+    ...EITHER,
     fix: 'Write times like 2026-01-31T09:30:00Z.',
     ...eachTask(({ createdAt, lastUpdatedAt }) => {
       const wrong = [createdAt, lastUpdatedAt].find((time) => typeof time === 'string' && !ISO_8601.test(time));

@@ -1,0 +1,54 @@
+import { describe, expect, test } from 'vitest';
+import { conformance } from '../../src/conformance/conformance.ts';
+import { judgeTranscripts } from '../../src/conformance/passive/judge.ts';
+import { describeChecks } from '../../src/conformance/registry.ts';
+import { FAULTS } from './faults.js';
+import { OFFENCES } from './offences.js';
+import { guard, SIGNED_IN } from './servers/guard.js';
+import { checkReference, findingsOf, STDIO_SERVER } from './support.js';
+
+const idsOf = (checks) => findingsOf(checks).map(({ id }) => id);
+
+test('every check has a broken server or transcript', () => {
+  expect([...Object.keys(FAULTS), ...Object.keys(OFFENCES)].sort()).toEqual(describeChecks().map(({ id }) => id));
+});
+
+describe('a transcript with one offence gives that one finding, and without it passes', () => {
+  test.each(Object.entries(OFFENCES))('%s', async (id, [good, bad]) => {
+    const clean = await judgeTranscripts([good]);
+    expect(findingsOf(clean)).toEqual([]);
+    expect(clean.find((check) => check.id === id).status).toBe('pass');
+    expect(idsOf(await judgeTranscripts([bad]))).toEqual([id]);
+  });
+});
+
+describe.concurrent('the reference server', () => {
+  test.each([
+    { slowMs: 300, jobMs: 300 },
+    { modernOnly: true, fault: guard(), ...SIGNED_IN },
+  ])('has no finding with %j', async (options) => {
+    const checks = await checkReference(options);
+    expect(findingsOf(checks)).toEqual([]);
+    expect(checks.filter(({ status }) => status === 'pass').length).toBeGreaterThan(80);
+  });
+
+  test.each(Object.entries(FAULTS))(
+    'with one fault gives that one finding: %s',
+    async (id, { stdio, alone, ...more }) => {
+      const options = { ...more, only: alone ? [id] : undefined };
+      const checks = stdio
+        ? (await conformance({ command: process.execPath, args: [STDIO_SERVER, id] }, options)).checks
+        : await checkReference(options);
+      const findings = findingsOf(checks);
+      expect(idsOf(checks), JSON.stringify([checks.find((check) => check.id === id), ...findings], null, 1)).toEqual([
+        id,
+      ]);
+      expect(findings[0]).toMatchObject({
+        message: expect.stringMatching(/\w.*\.$/),
+        fix: expect.stringMatching(/\w/),
+        spec: expect.stringMatching(/^https:/),
+        revision: options.protocol,
+      });
+    },
+  );
+});

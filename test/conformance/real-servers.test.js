@@ -1,0 +1,77 @@
+// No false alarms: every finding expected here was confirmed against the specification's text.
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { cli, serveHttp, start } from '../support/cli.js';
+import { project, repoPath } from '../support/project.js';
+import { verdictsOf } from './support.js';
+
+const ALL = ['--allow-calls', 'all'];
+const SDK = repoPath('test/conformance/servers/sdk.js');
+const check = async (...args) => (await cli(['conformance', '--json', '--timeout', '30s', ...args])).json;
+
+describe.concurrent('our own server', { timeout: 180_000 }, () => {
+  const folder = repoPath('test/official/server');
+  const cases = [
+    { tool: 'slow_compute', arguments: { seconds: 0.2 }, expect: { content: [{ text: 'Finished work' }] } },
+  ];
+
+  test.each(['stdio', 'http'])('has no finding on %s with all calls allowed', async (transport) => {
+    const target = transport === 'http' ? (await serveHttp(folder)).url : folder;
+    const file = join(project({ 'cases.json': JSON.stringify({ cases }) }), 'cases.json');
+    const { checks, facts, summary } = await check(target, ...ALL, '--cases', file);
+    expect(checks.filter(({ status }) => status === 'fail' || status === 'warn')).toEqual([]);
+    expect(facts.revisions).toBe('2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05');
+    expect(summary.pass).toBeGreaterThan(120);
+  });
+
+  test.each([
+    ['modern', undefined],
+    ['legacy', 'legacy only: the server does not speak 2026-07-28'],
+  ])('has no finding when it speaks only the %s era', async (era, line) => {
+    const { checks, facts } = await check((await serveHttp(repoPath('examples'), ['--era', era])).url, ...ALL);
+    expect(verdictsOf(checks)).toEqual({});
+    expect(facts.era).toBe(line);
+  });
+});
+
+describe.concurrent('a server on an official SDK gets only confirmed findings', { timeout: 180_000 }, () => {
+  // Both answer a missing legacy resource with -32602, where those revisions advise -32002.
+  const BOTH = { 'resources.not-found': 'warn' };
+  // 2025-11-25 has a server without tasks ignore the parameter, and lists an unknown tool among the protocol errors.
+  const SDK_1 = { ...BOTH, 'tasks.param-ignored': 'fail', 'tools.unknown': 'warn' };
+  // 2025-03-26 makes receiving batches a MUST.
+  const NO_BATCHES = { 'jsonrpc.batch': 'fail' };
+
+  test.each([
+    ['2', 'http', BOTH],
+    // After its first request on stdio, it serves any version.
+    ['2', 'stdio', { ...BOTH, ...NO_BATCHES, 'versioning.unsupported': 'fail' }],
+    ['1', 'http', SDK_1],
+    ['1', 'sse', { ...SDK_1, ...NO_BATCHES }],
+  ])('SDK %s on %s', async (major, transport, expected) => {
+    const listen = async () => (await start(process.execPath, [SDK, major, transport]).logged(/http:\S+/))[0];
+    const target = transport === 'stdio' ? ['--', process.execPath, SDK, major] : [await listen()];
+    expect(verdictsOf((await check(...ALL, ...target)).checks)).toEqual(expected);
+  });
+
+  test('server-everything', async () => {
+    const server = repoPath('node_modules/@modelcontextprotocol/server-everything/dist/index.js');
+    const tools = [
+      'echo',
+      'get-structured-content',
+      'get-resource-reference',
+      'trigger-sampling-request',
+      'trigger-elicitation-request',
+    ];
+    const allowed = tools.flatMap((name) => ['--allow-calls', name]);
+    const { checks } = await check(...allowed, '--protocol', '2025-06-18', '--', process.execPath, server, 'stdio');
+    expect(verdictsOf(checks)).toEqual({
+      ...BOTH,
+      // It sends a multiple choice, which came in 2025-11-25.
+      'lifecycle.revision-respected': 'fail',
+      'completion.bad-request': 'warn',
+      'logging.bad-level': 'warn',
+      'tools.unknown': 'warn',
+    });
+  });
+});

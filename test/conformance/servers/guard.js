@@ -1,0 +1,32 @@
+// OAuth in front of the reference server, which is also its own issuer. Each option replaces one correct part.
+const AUTHORIZATION = 'Bearer the-one-valid-token';
+
+export const SIGNED_IN = { headers: { authorization: AUTHORIZATION } };
+
+export const guard =
+  ({
+    metadata = () => ({}),
+    accepts = (header) => header === AUTHORIZATION,
+    challenge = (origin) => `Bearer resource_metadata="${origin}/.well-known/oauth-protected-resource", scope="read"`,
+  } = {}) =>
+  ({ headers, url }) => {
+    const origin = `http://${headers.host}`;
+    const endpoints = { authorization_endpoint: `${origin}/authorize`, token_endpoint: `${origin}/token` };
+    const documents = {
+      '/.well-known/oauth-protected-resource': metadata && {
+        resource: `${origin}/mcp`,
+        authorization_servers: [origin],
+        scopes_supported: ['read'],
+        ...metadata(origin),
+      },
+      '/.well-known/oauth-authorization-server': {
+        issuer: origin,
+        ...endpoints,
+        code_challenge_methods_supported: ['S256'],
+      },
+    };
+    if (url.startsWith('/.well-known')) return documents[url] ? { json: documents[url] } : { status: 404 };
+    return accepts(headers.authorization)
+      ? undefined
+      : { status: 401, headers: { 'www-authenticate': challenge(origin) } };
+  };

@@ -1,0 +1,54 @@
+// The reference server on stdio: `node stdio.js [fault]`, where the fault is named after the check that catches it.
+import { error, ok } from './features.js';
+import { core } from './reference.js';
+
+const fault = process.argv[2];
+let isDiscovered = false;
+
+/** Faults that tie something to the process. */
+const STATEFUL = {
+  'stateless.first-request'(c) {
+    isDiscovered ||= c.method === 'server/discover';
+    return c.modern && !isDiscovered ? error(-32600) : undefined;
+  },
+  'stateless.any-connection': (c) => pagedBy(String(process.pid), c),
+  'stateless.same-lists': (c) =>
+    c.method === 'prompts/list' ? ok({ prompts: [{ name: `p${process.pid}` }] }) : undefined,
+};
+
+function pagedBy(own, { method, params: { cursor } }) {
+  if (method !== 'tools/list') return undefined;
+  return cursor === undefined ? ok({ tools: [], nextCursor: own }) : cursor === own ? ok({ tools: [] }) : error(-32602);
+}
+
+const take = core({ fault: STATEFUL[fault] });
+const emit = (message) => process.stdout.write(`${JSON.stringify(message)}\n`);
+
+async function handle(line) {
+  const isList = line.includes('"prompts/list"');
+  if (fault === 'hangs' || (fault === 'stalls' && line.includes('/list"'))) return;
+  if (fault === 'server.survives' && isList) throw new Error(`No prompts for ${process.env.API_KEY}`);
+  if (fault === 'jsonrpc.survives-malformed') JSON.parse(line);
+  if (fault === 'server.rate-limit' && isList) {
+    const flood = `${JSON.stringify({ jsonrpc: '2.0', method: 'notifications/message', params: { level: 'info', data: 1 } })}\n`;
+    const pour = () => process.stdout.write(flood.repeat(1_000), pour);
+    return pour();
+  }
+  const { response } = await take(line, { emit });
+  if (response) emit(response);
+}
+
+if (fault === 'stdio.clean-stdout') console.log('\u001b[2JServer started');
+if (fault === 'stdio.utf8') {
+  const greeting = '{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"café"}}\n';
+  process.stdout.write(Buffer.from(greeting, 'latin1'));
+}
+if (fault === 'stdio.exits-on-eof') setInterval(() => {}, 1_000);
+
+let rest = '';
+process.stdin.setEncoding(fault === 'stdio.split-writes' ? 'latin1' : 'utf8').on('data', (chunk) => {
+  const lines = (rest + chunk).split('\n');
+  rest = lines.pop();
+  const isJoined = fault === 'stdio.joined-writes' && lines.length >= 3;
+  for (const line of isJoined ? lines.slice(0, 1) : lines) handle(line);
+});
