@@ -158,6 +158,8 @@ export class Channel {
 
   /** `owner` is the request on whose own response the frame came. */
   #receive(frame: string, owner?: number): void {
+    // A failed parse is slow enough for a flood of text to starve our timers.
+    if (!frame.includes('{')) return void this.#noise(frame);
     const messages = [parseFrame(frame)].flat();
     const faulty = messages.find((message) => message.kind === 'malformed');
     if (!faulty) {

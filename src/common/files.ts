@@ -49,3 +49,13 @@ export function readTextFile(path: string): string {
   }
   return decodeFile(path, bytes);
 }
+
+/** `refuse` makes the error from the rest of a sentence that starts with the file. */
+export function readJsonFile(path: string, refuse: (problem: string) => Error): unknown {
+  const text = readTextFile(path);
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw refuse(`is not JSON: ${messageOf(error)}`);
+  }
+}

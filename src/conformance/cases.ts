@@ -1,7 +1,7 @@
 // The file of `--cases`: real arguments, answers and expected results.
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, usageError } from '../common/errors.ts';
-import { readTextFile } from '../common/files.ts';
+import { usageError } from '../common/errors.ts';
+import { readJsonFile } from '../common/files.ts';
 import { isObject, own } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { MODERN } from '../protocol/revisions.ts';
@@ -28,13 +28,7 @@ export function readCases(path: string): Case[] {
       `${path} ${problem}.`,
       'Write it like {"cases":[{"tool":"find","arguments":{"query":"kettle"},"expect":{"structuredContent":{"count":1}}}]}',
     );
-  const text = readTextFile(path);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw refuse(`is not JSON: ${messageOf(error)}`);
-  }
+  const value = readJsonFile(path, refuse);
   const issue = file.at(MODERN).check(value);
   if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}`);
   const { cases } = value as s.Infer<typeof file>;

@@ -1,7 +1,7 @@
 // The findings that a project has accepted for now, so that only new ones fail its CI.
 import { existsSync } from 'node:fs';
 import { messageOf, usageError } from '../common/errors.ts';
-import { readTextFile, writeAtomically } from '../common/files.ts';
+import { readJsonFile, writeAtomically } from '../common/files.ts';
 import { isObject } from '../common/json.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
@@ -35,13 +35,7 @@ export function readBaseline(path: string, mayBeNew = false): Baseline {
     if (mayBeNew) return { path, entries: [] };
     throw refuse('does not exist.', 'Correct the path, or add --update-baseline to create it.');
   }
-  const text = readTextFile(path);
-  let value: unknown;
-  try {
-    value = JSON.parse(text);
-  } catch (error) {
-    throw refuse(`is not JSON: ${messageOf(error)}`);
-  }
+  const value = readJsonFile(path, refuse);
   if (isObject(value) && Number(value.baselineVersion) > VERSION)
     throw refuse(`has format version ${value.baselineVersion}; this mcprig reads ${VERSION}.`, 'Upgrade mcprig.');
   const issue = file.at(MODERN).check(value);
@@ -124,7 +118,7 @@ export function updateBaseline(checks: readonly CheckResult[], { path, entries }
   }
   const findings = [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
   try {
-    writeAtomically(path, `${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`);
+    writeAtomically(path, `${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`, 0o644);
   } catch (error) {
     throw usageError(
       'baseline.unwritable',

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { cleanUp } from '../support/cleanup.js';
 import { cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
@@ -107,6 +108,18 @@ describe.concurrent('a server that misbehaves', () => {
       expect([code, json.ok]).toEqual([4, false]);
     }
   });
+});
+
+test.skipIf(!hasTmux)('a terminal shows the check that is running, and then only the report', async () => {
+  let release;
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  const { url } = await watched((c) => (c.method === 'prompts/list' ? held : undefined));
+  const terminal = inTerminal(['conformance', url, '--protocol', MODERN, '--timeout', '50s']);
+  await terminal.shows(/2026-07-28 █*░+ \d+\/\d+\nDeclared prompts can be listed/);
+  release();
+  await terminal.shows(/^Conformance of reference.*OK: .*exit 0$/s);
 });
 
 describe.concurrent('for CI', () => {

@@ -1,6 +1,8 @@
 // No false alarms: every finding expected here was confirmed against the specification's text.
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { user } from '../auth/person.js';
+import { VAULT } from '../auth/support.js';
 import { cli, serveHttp, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { verdictsOf } from './support.js';
@@ -22,6 +24,35 @@ describe.concurrent('our own server', { timeout: 180_000 }, () => {
     expect(checks.filter(({ status }) => status === 'fail' || status === 'warn')).toEqual([]);
     expect(facts.revisions).toBe('2026-07-28, 2025-11-25, 2025-06-18, 2025-03-26, 2024-11-05');
     expect(summary.pass).toBeGreaterThan(120);
+  });
+
+  test('has no finding when it is protected, with or without a stored sign-in', async () => {
+    const { url } = await serveHttp(VAULT, ['--local-issuer']);
+    const ann = user();
+    const idsThatPass = ({ json }) => json.checks.filter(({ status }) => status === 'pass').map(({ id }) => id);
+    expect((await ann.run('conformance', url)).code).toBe(3);
+    const outside = await ann.run('conformance', url, '--only', 'auth', '--strict');
+    expect([outside.code, idsThatPass(outside)]).toEqual([
+      0,
+      expect.arrayContaining(['auth.status', 'auth.issuer-discoverable']),
+    ]);
+
+    await ann.login(url, [], { withhold: ['vault:write'] });
+    const inside = await ann.run(
+      'conformance',
+      url,
+      '--allow-calls',
+      'rotate',
+      '--allow-calls',
+      'sealed',
+      '--timeout',
+      '30s',
+    );
+    expect(verdictsOf(inside.json.checks)).toEqual({});
+    expect(idsThatPass(inside)).toEqual(
+      expect.arrayContaining(['tools.call', 'auth.status', 'auth.insufficient-scope']),
+    );
+    expect(JSON.stringify(inside.json)).not.toContain(ann.stored().tokens.access.slice(-20));
   });
 
   test.each([

@@ -1,26 +1,14 @@
-// What tool calls show. Nothing here runs without `--allow-calls`, but for cases about prompts and resources.
+// What tool calls show. Nothing here runs without `--allow-calls`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JsonObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { within } from '../../protocol/revisions.ts';
-import { broken, pass, skip, untested, type Verdict } from '../../report/check.ts';
-import { type Case, departure } from '../cases.ts';
-import { accept } from '../live/answers.ts';
-import {
-  type Call,
-  call,
-  callOf,
-  callsThat,
-  expectsFailure,
-  isAllowed,
-  madeCalls,
-  plannedCalls,
-  succeeded,
-} from '../live/calls.ts';
+import { broken, pass, skip, untested } from '../../report/check.ts';
+import { type Call, call, callOf, callsThat, isAllowed, madeCalls, plannedCalls, succeeded } from '../live/calls.ts';
 import { meta } from '../live/envelope.ts';
 import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
-import { complete, eachUse, type Used } from '../live/use.ts';
+import { eachUse, type Used } from '../live/use.ts';
 import { LEGACY_HTTP } from '../passive/http.ts';
 import { blame, dig, type Offender, objectOr } from '../rule.ts';
 import { invalidValue, validValue } from '../values.ts';
@@ -29,58 +17,6 @@ import { JSONRPC_PAGE } from './expect.ts';
 /** A call must take this long for a cancellation to arrive well before its end. */
 const CANCELLABLE_MS = 120;
 const CROSSING_MS = 50;
-
-async function runCase(
-  exam: Exam,
-  { tool: name, prompt, resource, arguments: args = {}, answers }: Case,
-): Promise<Used | undefined> {
-  const answer = accept(exam.subject.settings.seed, answers);
-  if (name === undefined) {
-    (await exam.peer()).answer = answer;
-    const use =
-      prompt === undefined
-        ? { method: 'resources/read', params: { uri: resource } }
-        : { method: 'prompts/get', params: { name: prompt, arguments: args } };
-    return complete(exam, { ...use, answer });
-  }
-  const tool = (await listed(exam, 'tools')).find((each) => each.name === name);
-  if (!tool) stop(broken(`The server has no tool ${quote(name)}.`, { subjects: [name] }));
-  return isAllowed(exam, tool) ? call(exam, callOf(exam, tool, args, answers)) : undefined;
-}
-
-async function runCases(exam: Exam): Promise<Verdict> {
-  const { cases } = exam.subject.settings;
-  if (cases.length === 0) return skip('There is no --cases file.');
-  // A case may change what the next one sees, so the file is run once, in order.
-  if (!exam.isFirst) return skip('Run in the newest revision.');
-  const failures: { offender: Offender; used: Used }[] = [];
-  const barred = new Set<unknown>();
-  for (const [index, each] of cases.entries()) {
-    const used = await runCase(exam, each);
-    if (!used) barred.add(each.tool);
-    const actual = used?.result ? { isError: false, ...used.result } : { error: used?.error };
-    const problem = departure(
-      expectsFailure(each) ? each.expect : { isError: false, ...each.expect },
-      actual,
-      'result',
-    );
-    const how = used?.result || expectsFailure(each) ? problem : `it got ${used?.last.summary}`;
-    if (used && problem)
-      failures.push({
-        offender: [each.tool ?? each.prompt ?? each.resource, `failed case ${index + 1}: ${how}`],
-        used,
-      });
-  }
-  const verdict = blame(
-    failures.map(({ offender }) => offender),
-    { evidence: failures[0]?.used.last.evidence },
-  );
-  if (verdict || barred.size === 0) return verdict ?? pass(`${cases.length} passed.`);
-  return untested(
-    'Some cases name tools that may not be called.',
-    `Add ${[...barred].map((name) => `--allow-calls ${name}`).join(' ')}`,
-  );
-}
 
 async function callWrongly(exam: Exam) {
   const calls = await plannedCalls(exam);
@@ -113,16 +49,6 @@ async function callModestly(exam: Exam): Promise<Used[]> {
   }
   return results;
 }
-
-export const expectedCases: ActiveCheck = {
-  id: 'cases.expected',
-  title: 'Each case gives what it expects',
-  level: 'MUST',
-  spec: 'server/tools#calling-tools',
-  fix: 'Correct the server, or the case.',
-  exercises: true,
-  run: runCases,
-};
 
 export const CALL_CHECKS: ActiveCheck[] = [
   {
