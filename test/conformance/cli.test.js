@@ -119,7 +119,7 @@ test.skipIf(!hasTmux)('a terminal shows the check that is running, and then only
   const terminal = inTerminal(['conformance', url, '--protocol', MODERN, '--timeout', '50s']);
   await terminal.shows(/2026-07-28 █*░+ \d+\/\d+\nDeclared prompts can be listed/);
   release();
-  await terminal.shows(/^Conformance of reference.*OK: .*exit 0$/s);
+  await terminal.shows(/^\s*Conformance of reference.*OK: .*exit 0$/s);
 });
 
 describe.concurrent('for CI', () => {

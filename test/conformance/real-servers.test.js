@@ -37,14 +37,15 @@ describe.concurrent('our own server', { timeout: 180_000 }, () => {
       expect.arrayContaining(['auth.status', 'auth.issuer-discoverable']),
     ]);
 
-    await ann.login(url, [], { withhold: ['vault:write'] });
+    await ann.login(url, [], { withhold: ['vault:read'] });
+    const cases = join(project({ 'cases.json': '{"cases":[{"resource":"vault://key"}]}' }), 'cases.json');
     const inside = await ann.run(
       'conformance',
       url,
       '--allow-calls',
-      'rotate',
-      '--allow-calls',
-      'sealed',
+      'read-only',
+      '--cases',
+      cases,
       '--timeout',
       '30s',
     );

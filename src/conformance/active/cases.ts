@@ -5,7 +5,7 @@ import { accept } from '../live/answers.ts';
 import { call, callOf, expectsFailure, isAllowed } from '../live/calls.ts';
 import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
-import { complete, type Used } from '../live/use.ts';
+import { complete, nameOf, type Used } from '../live/use.ts';
 import { blame, type Offender } from '../rule.ts';
 
 async function runCase(
@@ -32,10 +32,14 @@ async function runCases(exam: Exam): Promise<Verdict> {
   // A case may change what the next one sees, so the file is run once, in order.
   if (!exam.isFirst) return skip('Run in the newest revision.');
   const failures: { offender: Offender; used: Used }[] = [];
+  let unfinished: Verdict | undefined;
   const barred = new Set<unknown>();
   for (const [index, each] of cases.entries()) {
     const used = await runCase(exam, each);
     if (!used) barred.add(each.tool);
+    const isLate = used && !used.result && !used.error && exam.subject.slow.has(nameOf(used));
+    unfinished ??= isLate ? untested(`Case ${index + 1} ran out of time.`, 'Raise --max-time.') : used?.last.turnedAway;
+    if (isLate || used?.last.turnedAway) continue;
     const actual = used?.result ? { isError: false, ...used.result } : { error: used?.error };
     const problem = departure(
       expectsFailure(each) ? each.expect : { isError: false, ...each.expect },
@@ -53,7 +57,7 @@ async function runCases(exam: Exam): Promise<Verdict> {
     failures.map(({ offender }) => offender),
     { evidence: failures[0]?.used.last.evidence },
   );
-  if (verdict || barred.size === 0) return verdict ?? pass(`${cases.length} passed.`);
+  if (verdict || barred.size === 0) return verdict ?? unfinished ?? pass(`${cases.length} passed.`);
   return untested(
     'Some cases name tools that may not be called.',
     `Add ${[...barred].map((name) => `--allow-calls ${name}`).join(' ')}`,
