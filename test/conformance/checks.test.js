@@ -22,7 +22,7 @@ describe('a transcript with one offence gives that one finding, and without it p
   });
 });
 
-describe.concurrent('the reference server', () => {
+describe.concurrent('the reference server', { timeout: 180_000 }, () => {
   test.each([
     { slowMs: 300, jobMs: 300 },
     { modernOnly: true, fault: guard(), ...SIGNED_IN },

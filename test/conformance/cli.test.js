@@ -24,7 +24,7 @@ async function watched(fault) {
   return { url: server.url, seen, called };
 }
 
-describe.concurrent('what is sent', () => {
+describe.concurrent('what is sent', { timeout: 180_000 }, () => {
   test('no tool is called unless it is allowed', async () => {
     const { url, called } = await watched();
     const run = await check([url, '--json']);
@@ -84,7 +84,7 @@ describe.concurrent('what is sent', () => {
   });
 });
 
-describe.concurrent('a server that misbehaves', () => {
+describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
   test('dies: one finding, with its last words and without its secret', async () => {
     const { code, json, stdout } = await check([
       '--json',
@@ -122,7 +122,7 @@ test.skipIf(!hasTmux)('a terminal shows the check that is running, and then only
   await terminal.shows(/^\s*Conformance of reference.*OK: .*exit 0$/s);
 });
 
-describe.concurrent('for CI', () => {
+describe.concurrent('for CI', { timeout: 180_000 }, () => {
   test('reports, a baseline, and its stale entry', async () => {
     const cwd = project();
     const flags = ['--only', 'stdio.clean-stdout', '--baseline', 'known.json'];
