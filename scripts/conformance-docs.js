@@ -46,7 +46,9 @@ const blocks = [
 ];
 
 const current = readFileSync(PAGE, 'utf8');
-const page = `${current.split(MARK)[0]}${MARK}\n\n${blocks.join('\n\n')}\n`;
+const formatter = [here('node_modules/@biomejs/biome/bin/biome'), 'format', '--stdin-file-path=docs/conformance.md'];
+const input = `${current.split(MARK)[0]}${MARK}\n\n${blocks.join('\n\n')}\n`;
+const page = execFileSync(process.execPath, formatter, { input, cwd: here(''), encoding: 'utf8' });
 if (!process.argv.includes('--check')) writeFileSync(PAGE, page);
 else if (page !== current) {
   console.error('docs/conformance.md is out of date. Run: npm run build && npm run docs:conformance');
