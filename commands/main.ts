@@ -64,7 +64,8 @@ async function run(words: string[], invocation: Omit<Invocation, 'program'>): Pr
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return undefined;
-    const name = COMMANDS.find((definition) => definition.name === words[0])?.name;
+    const known = COMMANDS.find((definition) => definition.name === words[0])?.name;
+    const name = known === 'doctor' ? 'doctor mcp' : known;
     const message =
       error.code === 'commander.help'
         ? 'There is no command.'

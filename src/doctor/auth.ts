@@ -19,6 +19,7 @@ import { MODERN } from '../protocol/revisions.ts';
 import { broken, type Check, Decided, pass, runChecks, skip, untested, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import type { Remote } from './examination.ts';
+import { describeSignIn } from './stored-sign-in.ts';
 import { asFinding } from './witness.ts';
 
 const PAGE = `https://modelcontextprotocol.io/specification/${MODERN}/basic/authorization`;
@@ -185,22 +186,6 @@ const CHAIN: Check<Chain>[] = [
     },
   },
 ];
-
-export function describeSignIn(url: URL): string {
-  const [stored] = new CredentialFile(url).read();
-  if (!stored) return 'none stored';
-  const { expiresAt, refresh, scopes } = stored.tokens;
-  const when =
-    expiresAt === undefined
-      ? 'does not expire'
-      : `${expiresAt < Date.now() ? 'expired' : 'expires'} ${new Date(expiresAt).toISOString()}`;
-  return [
-    `at ${stored.issuer}`,
-    when,
-    refresh ? 'renewable' : 'not renewable',
-    ...(scopes.length > 0 ? [`for ${scopes.join(' ')}`] : []),
-  ].join(', ');
-}
 
 export interface AuthFindings extends Pick<Section, 'facts' | 'data'> {
   checks: CheckResult[];

@@ -8,13 +8,14 @@ import type { CheckResult, Section } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { CAPABILITY_CHECKS, capabilityFacts, offerOf } from './capability.ts';
 import { COMPATIBILITY_CHECKS } from './compatibility/checks.ts';
-import { DISCOVER_PROBE, ERA_CHECKS } from './eras.ts';
+import { afterDiscover, DISCOVER_PROBE, ERA_CHECKS } from './eras.ts';
 import { type Examination, examine, type Launched, NEEDS_SIGN_IN, type Remote, type Settings } from './examination.ts';
 import { LAUNCH_STAGES, PROCESS_CHECKS } from './launch/checks.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
 import { passiveResults } from './passive.ts';
 import { lockResults, type Pinning } from './pin-section.ts';
-import { type OwnCheck, protocolResults } from './protocol.ts';
+import type { OwnCheck } from './probe.ts';
+import { protocolResults } from './protocol.ts';
 
 export const SECTION_TITLES = { adapter: 'Adapter', capability: 'Capability', auth: 'Auth', pin: 'Pin' };
 
@@ -58,7 +59,7 @@ async function reachProcess(exam: Launched): Promise<Reach> {
   return {
     checks: [...stages, ...(await runUnless(unreached, PROCESS_CHECKS, () => exam))],
     unreached,
-    probes: [],
+    probes: [afterDiscover(exam)],
     auth,
   };
 }

@@ -1,13 +1,11 @@
-// Whether clients of each era get in.
-import { Channel } from '../client/channel.ts';
 import { RemoteError, statusOf } from '../client/errors.ts';
-import { discover, initialize } from '../client/greet.ts';
+import { modernMeta } from '../conformance/live/envelope.ts';
+import { requestFrame } from '../protocol/jsonrpc.ts';
 import { MODERN, NEWEST_LEGACY, revisionsOf } from '../protocol/revisions.ts';
 import { broken, type Check, pass, type Rule, skip, untested, warn } from '../report/check.ts';
 import { connectTo } from '../targets/target.ts';
-import { StdioLink } from '../transport/stdio-link.ts';
 import { type Examination, surveyOf } from './examination.ts';
-import { asFinding, IDENTITY } from './witness.ts';
+import type { OwnCheck } from './probe.ts';
 
 const VERSIONING = `https://modelcontextprotocol.io/specification/${MODERN}/basic/versioning`;
 
@@ -79,24 +77,24 @@ export const ERA_CHECKS: Check<Examination>[] = [
         : skip('The run was narrowed to the modern era.');
     },
   },
-  {
-    id: 'era.after-discover',
-    title: 'A client may still choose the legacy era after server/discover',
-    fix: 'Do not settle on an era because of server/discover alone.',
-    async run(exam) {
-      const { target, patienceMs: timeoutMs } = exam;
-      if (surveyOf(exam).visits.length < 2 || !('command' in target))
-        return skip('Applies only to a process that speaks both eras.');
-      const channel = new Channel(new StdioLink(target), () => {});
-      try {
-        await discover(channel, IDENTITY, timeoutMs);
-        await initialize(channel, IDENTITY, { timeoutMs });
-        return pass();
-      } catch (error) {
-        return warn(`Some hosts probe and then shake hands all the same. ${asFinding(error).message}`);
-      } finally {
-        await channel.close();
-      }
-    },
-  },
 ];
+
+/** It opens the process on which the other probes then run. */
+export const afterDiscover = (exam: Examination): OwnCheck => ({
+  id: 'era.after-discover',
+  title: 'A client may still choose the legacy era after server/discover',
+  level: 'SHOULD',
+  fix: 'Do not settle on an era because of server/discover alone.',
+  async run(probe) {
+    if (surveyOf(exam).visits.length < 2) return skip('Applies only to a process that speaks both eras.');
+    const peer = await probe.ungreeted();
+    await peer.settle(
+      peer.send(requestFrame('probe', 'server/discover', { _meta: modernMeta({}) }), ['probe']),
+      probe.patienceMs,
+    );
+    const { result, summary, evidence } = await peer.initialize(probe.patienceMs);
+    if (result) return pass();
+    await probe.close();
+    return warn(`Some hosts probe and then shake hands all the same. That was answered with ${summary}.`, { evidence });
+  },
+});

@@ -99,7 +99,7 @@ export async function examine(target: ParsedTarget, settings: Settings): Promise
   }
   try {
     exam.survey = await survey(target, { options, visit, connect: witness.connect });
-    exam.patienceMs = patienceAfter(witness.connectMs ?? 0, options.timeoutMs);
+    exam.patienceMs = exam.survey.patienceMs;
   } catch (error) {
     exam.failure = asFinding(error);
   }

@@ -21,6 +21,7 @@ import { type About, type Diagnosis, inSection, type SectionId } from './diagnos
 import { HOST_LAUNCH } from './launch/checks.ts';
 import { COMMAND_FOUND, commandVerdict, findProgram, WINDOWS_SPAWN, windowsVerdict } from './launch/command.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
+import { describeSignIn } from './stored-sign-in.ts';
 
 const HOME_WRITABLE: Rule = {
   id: 'installation.home',
@@ -152,6 +153,8 @@ function lineOf({ diagnosis, checks, entry, target }: Patient, section: SectionI
     SUMMARIES[section]
       ?.flatMap((label) => diagnosis?.about[section].facts?.[label] ?? [])
       .slice(0, section === 'auth' ? 3 : 2) ?? [];
+  if (section === 'auth' && !diagnosis && target && 'url' in target)
+    return `not contacted; sign-in: ${describeSignIn(new URL(target.url))}`;
   if (section !== 'adapter') return told.join('; ') || undefined;
   const failed = [...checks, ...(diagnosis?.checks ?? [])].find(({ status }) => status === 'fail');
   const state = failed ? [`fails ${failed.id}`] : target ? told : [checks[0]?.message];

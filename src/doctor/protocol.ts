@@ -1,15 +1,14 @@
 // The conformance checks that explain why a host has trouble. They are run as they are, and only weighed differently:
 // here a failure means that the server does not work, so what hosts mostly survive is a warning.
 import { ACTIVE_CHECKS } from '../conformance/active/checks.ts';
-import { type ActiveCheck, blockedBy, Exam } from '../conformance/live/exam.ts';
-import type { Peer } from '../conformance/live/peer.ts';
-import { type Opening, Subject } from '../conformance/live/subject.ts';
+import { type ActiveCheck, blockedBy } from '../conformance/live/exam.ts';
+import { Subject } from '../conformance/live/subject.ts';
 import { PassiveJudge } from '../conformance/passive/judge.ts';
 import { exemption, mergeRevisions, ruleIn } from '../conformance/rule.ts';
-import { LISTS } from '../protocol/methods.ts';
-import { broken, type Check, Decided, resultOf, runChecks, skip, type Verdict, warn } from '../report/check.ts';
+import { broken, Decided, resultOf, runChecks, skip, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult } from '../report/report.ts';
-import { type Examination, LIST_NAMES, NEEDS_SIGN_IN, type Visit } from './examination.ts';
+import { type Examination, NEEDS_SIGN_IN, type Visit } from './examination.ts';
+import { harmlessIn, type OwnCheck, Probe } from './probe.ts';
 
 interface Borrowed {
   id: string;
@@ -21,10 +20,12 @@ interface Borrowed {
   wantsResult?: true;
 }
 
+const MANY_CLIENTS = 'session.many-clients';
+
 /** Reads first, and last whatever ends the connection. */
 const BORROWED: Borrowed[] = [
   { id: 'session.kept', fails: true, on: 'url' },
-  { id: 'session.many-clients', fails: true, on: 'url', widened: { transport: undefined, since: undefined } },
+  { id: MANY_CLIENTS, fails: true, on: 'url', widened: { transport: undefined, since: undefined } },
   { id: 'http.event-terminated', fails: true, on: 'url' },
   { id: 'http.get-stream', on: 'url' },
   { id: 'http.origin', on: 'url' },
@@ -34,44 +35,11 @@ const BORROWED: Borrowed[] = [
   { id: 'cancellation.unknown-ignored', wantsResult: true },
   { id: 'stdio.split-writes', on: 'stdio' },
   { id: 'stdio.joined-writes', on: 'stdio' },
+  { id: 'lifecycle.version-negotiation' },
   { id: 'jsonrpc.survives-malformed' },
   { id: 'stdio.exits-on-eof', on: 'stdio', widened: { since: undefined } },
   { id: 'session.ended', on: 'url' },
-  { id: 'lifecycle.version-negotiation' },
 ];
-
-/** A request that the server is known to answer. Some lack ping, which no host minds. */
-function harmlessIn({ era, lists }: Visit): string | undefined {
-  const list = LIST_NAMES.find((name) => lists[name]);
-  return era === 'modern' ? 'server/discover' : list && LISTS[list];
-}
-
-/** Works from what the survey found, to save starts. Its `capabilities` stay unknown, so no check sends `tools/call`. */
-export class Probe extends Exam {
-  readonly visit: Visit;
-
-  constructor(subject: Subject, visit: Visit) {
-    super(subject, visit.protocolVersion);
-    this.visit = visit;
-    this.isFirst = true;
-  }
-
-  override get harmless(): string {
-    return harmlessIn(this.visit) ?? 'ping';
-  }
-
-  /** With no capabilities, so that the server has no question to ask and wait on. */
-  override open(opening: Opening): Promise<Peer> {
-    return super.open({ ...opening, capabilities: {} });
-  }
-
-  /** A process of ours is disposable as it is. */
-  override reopen(opening: Opening = {}): Promise<Peer> {
-    return this.subject.transport === 'stdio' && !opening.bare ? this.peer() : super.reopen(opening);
-  }
-}
-
-export type OwnCheck = Check<Probe>;
 
 export const borrowedRule = (id: string): ActiveCheck => {
   const check = ACTIVE_CHECKS.find((each) => each.id === id);
@@ -87,12 +55,11 @@ async function verdictOf(check: OwnCheck | ActiveCheck, probe: Probe): Promise<V
     if (!(thrown instanceof Decided)) throw thrown;
     const [trouble] = probe.troubles.values();
     probe.troubles.clear();
-    const isTurnedAway =
-      check.id === 'session.many-clients' &&
-      /^A new connection was answered with (?!.*\b(429|50[234])\b)/.test(thrown.verdict.message);
-    return (
-      trouble ?? (isTurnedAway ? broken(`The first client was served. ${thrown.verdict.message}`) : thrown.verdict)
-    );
+    const { message } = thrown.verdict;
+    // Anywhere else, silence may be only a slow moment.
+    if (check.id !== MANY_CLIENTS) return trouble ? { ...trouble, status: 'warn' } : thrown.verdict;
+    const isTurnedAway = /^A new connection was answered with (HTTP (400|404|409|500)|error)/.test(message);
+    return trouble ?? (isTurnedAway ? broken(`The first client was served. ${message}`) : thrown.verdict);
   }
 }
 
@@ -125,12 +92,15 @@ function checksFor({ target }: Examination, visit: Visit, own: readonly OwnCheck
 /** After a hang or a death, the next odd message would only find it again. */
 function untilTrouble(checks: OwnCheck[], probe: Probe): OwnCheck[] {
   let last = '';
+  let hasDied = false;
   return checks.map((check) => ({
     ...check,
-    run() {
-      if (probe.subject.deaths + probe.subject.silent.size > 0) return blockedBy(last);
+    async run() {
+      if (hasDied || probe.subject.deaths + probe.subject.silent.size > 0) return blockedBy(last);
       last = check.id;
-      return check.run(probe);
+      const verdict = await check.run(probe);
+      hasDied = last === 'jsonrpc.survives-malformed' && verdict.status === 'warn';
+      return verdict;
     },
   }));
 }
@@ -165,6 +135,7 @@ export async function protocolResults(
     const probe = new Probe(
       new Subject(target, visit.transport, settings, isProcess ? new PassiveJudge({ checks: [] }) : witness.judge),
       visit,
+      survey.shakesAgain,
     );
     const checks = untilTrouble(checksFor(exam, visit, visit === survey.visits.at(-1) ? own : []), probe);
     const found = await runChecks(checks, probe).finally(() => probe.close());

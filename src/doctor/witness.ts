@@ -4,6 +4,7 @@ import { hasCode, statusOf } from '../client/errors.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
+import { schemaProblem } from '../conformance/schemas.ts';
 import type { Headers } from '../protocol/headers.ts';
 import { parseFrame, requestFrame } from '../protocol/jsonrpc.ts';
 import { NEWEST_LEGACY } from '../protocol/revisions.ts';
@@ -32,12 +33,10 @@ export interface Opening {
   tookMs?: number;
 }
 
-export const IDENTITY = { info: { name: 'mcprig', version: VERSION }, capabilities: {} };
-
 export const OPENING_FRAME = requestFrame(1, 'initialize', {
   protocolVersion: NEWEST_LEGACY,
   capabilities: {},
-  clientInfo: IDENTITY.info,
+  clientInfo: { name: 'mcprig', version: VERSION },
 });
 
 const MOST_HOPS = 200;
@@ -88,7 +87,8 @@ export class Witness {
     };
     const onStart = (child: ProcessWatch['child']): void => {
       const watch = new ProcessWatch(child, linkAt, (fault) => stop.abort(fault));
-      this.processes.push(watch);
+      // Loading the meta-schema takes about as long as a server takes to start, so the two overlap.
+      if (this.processes.push(watch) === 1) setImmediate(schemaProblem, {});
       current?.(watch);
     };
     const target = 'command' in this.#target ? { ...this.#target, onStart } : this.#target;

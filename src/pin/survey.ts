@@ -20,6 +20,10 @@ export interface Survey<Visit> {
   refusals: Map<Revision, ToolkitError>;
   /** What cut the survey short after its first connection. `examined` is then less than was asked for. */
   interruption?: ToolkitError | undefined;
+  /** How long a further answer may take, going by the first ones. */
+  patienceMs: number;
+  /** One process took several handshakes. */
+  shakesAgain: boolean;
 }
 
 export interface Surveyor<Visit> {
@@ -31,7 +35,7 @@ export interface Surveyor<Visit> {
 }
 
 /** A server that has just shown how fast it is gets this long, at least, for each later answer. */
-const PATIENCE_MS = 5_000;
+const PATIENCE_MS = 10_000;
 
 export const patienceAfter = (tookMs: number, timeoutMs = DEFAULT_TIMEOUT_MS): number =>
   Math.round(Math.min(timeoutMs, Math.max(PATIENCE_MS, 4 * tookMs)));
@@ -57,6 +61,7 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
   const examined = options.protocol ? [options.protocol] : revisionsOf(only);
   const visits = new Map<Era, Visit>();
   const spoken = new Set<Revision>();
+  let shakesAgain = false;
   const refusals = new Map<Revision, ToolkitError>();
   const unknown = (): Revision[] =>
     examined.filter((revision) => eraOf(revision) === 'legacy' && !spoken.has(revision) && !refusals.has(revision));
@@ -70,6 +75,7 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
       for (const revision of unknown()) {
         if (!(await agreesAgain(client, revision))) break;
         spoken.add(revision);
+        shakesAgain = true;
       }
     } finally {
       await leave(client);
@@ -78,8 +84,8 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
 
   const began = performance.now();
   const first = await connect({ ...options, era: only });
-  const timeoutMs = patienceAfter(performance.now() - began, options.timeoutMs);
   await meet(first);
+  const timeoutMs = patienceAfter(performance.now() - began, options.timeoutMs);
   const attempt = async (protocol: Revision | undefined, about: Revision[]): Promise<void> => {
     const client = await connect({ ...options, era: 'legacy', protocol, timeoutMs }).catch((error) => {
       if (!isRefusal(error, target)) throw error;
@@ -101,5 +107,7 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
     examined: examined.filter((each) => !unknown().includes(each)),
     refusals,
     interruption,
+    patienceMs: timeoutMs,
+    shakesAgain,
   };
 }

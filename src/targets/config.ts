@@ -27,9 +27,9 @@ const HOST_BY_PATH: [end: RegExp, host: HostId][] = [
   [/\/claude_desktop_config\.json$/, 'claude-desktop'],
   [/\/\.(mcp|claude)\.json$/, 'claude-code'],
   [/\/\.cursor\/[^/]+$/, 'cursor'],
-  [/\/(\.vscode|User)\/mcp\.json$/, 'vscode'],
+  [/\/(\.vscode|user)\/mcp\.json$/, 'vscode'],
   [/\/\.gemini\/settings\.json$/, 'gemini'],
-  [/\/\.?zed\/settings\.json$/i, 'zed'],
+  [/\/\.?zed\/settings\.json$/, 'zed'],
   [/\/windsurf\/mcp_config\.json$/, 'windsurf'],
   [/\.toml$/, 'codex'],
 ];
@@ -68,7 +68,7 @@ function projectOf(path: string): string {
   const folder = dirname(path);
   if (locationsOn().some((location) => location.path === path && location.scope === 'user')) return process.cwd();
   if (/^\.(cursor|vscode|codex|gemini|zed)$/.test(basename(folder))) return dirname(folder);
-  return basename(path) === '.mcp.json' ? folder : process.cwd();
+  return basename(path).toLowerCase() === '.mcp.json' ? folder : process.cwd();
 }
 
 function syntaxProblems({ liberties, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
@@ -137,7 +137,7 @@ function load(path: string): { parsed: Parsed; hasBom: boolean } {
       `${path} is over the limit of ${formatBytes(limits.configBytes)}.`,
       'Check that this is the right file.',
     );
-  const parsed = parseText(readTextFile(path), path.endsWith('.toml') ? 'toml' : 'json');
+  const parsed = parseText(readTextFile(path), /\.toml$/i.test(path) ? 'toml' : 'json');
   return { parsed, hasBom: tryReadFile(path)?.[0] === 0xef };
 }
 
@@ -190,7 +190,7 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
 export function readConfig(file: string, { host, variables }: ReadOptions = {}): Config {
   const path = resolve(file);
   const location = locationsOn().find((each) => each.path === path);
-  const byPath = HOST_BY_PATH.find(([end]) => end.test(path.replaceAll('\\', '/')))?.[1];
+  const byPath = HOST_BY_PATH.find(([end]) => end.test(path.replaceAll('\\', '/').toLowerCase()))?.[1];
   return { ...read(path, location?.host ?? byPath ?? host, variables), insteadOf: location?.insteadOf };
 }
 

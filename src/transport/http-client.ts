@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import type { Dispatcher } from 'undici';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
-import { VERSION } from '../common/installation.ts';
+import { requireNow, VERSION } from '../common/installation.ts';
 import { displayUrl, parseWebUrl } from '../common/network.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './link.ts';
@@ -22,6 +22,9 @@ export interface HttpRequest {
   body?: Frame;
   signal?: AbortSignal | undefined;
 }
+
+/** Slow to load, and code that serves every transport imports this file. */
+const undici = () => requireNow('undici') as typeof import('undici');
 
 const REDIRECTS = [301, 302, 307, 308];
 const MOST_REDIRECTS = 5;
@@ -77,7 +80,7 @@ export class HttpClient {
   constructor({ url, headers = {}, direct, authorizer }: Endpoint, tap?: Tap) {
     this.#authorizer = authorizer;
     // Deadlines are the client's business: a quiet stream is not a dead one.
-    this.#dispatcher = new EnvHttpProxyAgent({
+    this.#dispatcher = new (undici().EnvHttpProxyAgent)({
       ...proxies(),
       noProxy: direct ? '*' : undefined,
       headersTimeout: 0,
@@ -107,11 +110,11 @@ export class HttpClient {
       tap?.({ kind: 'request', method, url: url.href, headers });
       if (body !== undefined) tap?.({ kind: 'sent', frame: body.toString() });
       const target = url;
-      const response = await request(url, { method, headers, body, signal, dispatcher: this.#dispatcher }).catch(
-        (error) => {
+      const response = await undici()
+        .request(url, { method, headers, body, signal, dispatcher: this.#dispatcher })
+        .catch((error) => {
           throw signal?.aborted ? error : networkError(target, error);
-        },
-      );
+        });
       tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
       const next =
         REDIRECTS.includes(response.statusCode) && parseWebUrl(String(response.headers.location ?? 'about:'), url);

@@ -11,6 +11,7 @@ import {
   mockHttp,
   ourServer,
   SDK2,
+  withSessions,
 } from '../client/servers.js';
 import { project, repoPath } from '../support/project.js';
 import { doctor, expectOnly } from './support.js';
@@ -50,6 +51,13 @@ describe.concurrent('healthy servers', () => {
   test('ours has no finding, and holds a quiet stream', async () => {
     const run = await doctor(await listening(ourServer(repoPath('examples/dice.mcp.ts'))), ['--soak', '300ms']);
     expect([run.found, run.of('session.kept').status, run.of('http.idle-stream').status]).toEqual([[], 'pass', 'pass']);
+  });
+
+  test('a rate limit is no failure', async () => {
+    let served = 0;
+    const url = await behind(({ status }) => ++served > 12 && status(429), { initialize: withSessions() });
+    const run = await doctor(url);
+    expect([run.found, run.of('session.kept').status]).toEqual([[], 'untested']);
   });
 
   test('HTTP+SSE is a warning, and a failure for an entry that says otherwise', async () => {

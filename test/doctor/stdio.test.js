@@ -224,6 +224,16 @@ describe.concurrent('one cause, one finding', () => {
     expectOnly(await doctor(target, ['--timeout', '4s']), finding, words);
   });
 
+  test('a process that settles on the modern era at the probe', async () => {
+    const source = `const modern = { resultType: 'complete', ttlMs: 0, cacheScope: 'private' };
+      Object.assign(results['tools/list'], modern);
+      on['server/discover'] = () => {
+        delete results.initialize;
+        return { supportedVersions: ['2026-07-28'], capabilities: { tools: {} }, ...modern };
+      };`;
+    expectOnly(await doctor(mockStdio(source)), 'warn era.after-discover', /shake hands/);
+  });
+
   test('a server of the modern era alone is a warning', async () => {
     expect((await doctor([SDK2, 'stdio', 'modern-only'])).findings.filter((each) => !each.includes('hosts.'))).toEqual([
       'warn era.legacy',

@@ -1,6 +1,6 @@
 // Discovery, the handshake, versions and the fields of every request.
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip, warn } from '../../report/check.ts';
+import { broken, pass, skip, untested, warn } from '../../report/check.ts';
 import { ABSENT, ABSENT_VERSION, meta } from '../live/envelope.ts';
 import { type ActiveCheck, blockedBy } from '../live/exam.ts';
 import { dig } from '../rule.ts';
@@ -189,6 +189,7 @@ export const versionNegotiation: ActiveCheck = {
     const reply = await peer.initialize(exam.subject.settings.startMs, ABSENT_VERSION);
     await exam.close();
     const { evidence } = reply;
+    if (reply.status === 429) return untested('The handshake got HTTP 429.', 'Raise the limit, and run again.');
     if (reply.result?.protocolVersion === ABSENT_VERSION)
       return broken(`The server agreed to ${ABSENT_VERSION}, which is no revision.`, { evidence });
     // The text demands an offer, but the same page gives an error as an example.

@@ -9,6 +9,7 @@ import { connectTo } from '../../targets/target.ts';
 import type { Command } from '../../transport/stdio-link.ts';
 import { commandVerdict, findProgram } from './command.ts';
 
+/** What even the strictest hosts pass on, and our own home, so that modules that we serve write nowhere else. */
 const BASICS =
   /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TMPDIR|TZ|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|COMSPEC|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE)|MCPRIG_HOME)$/i;
 

@@ -44,6 +44,7 @@ function notFound({ command, cwd = '.', env }: Command): Verdict {
     });
   const said = (fix: string) =>
     broken(`The command ${shown} was not found${env?.PATH ? ' on the PATH that it is given' : ''}.`, { fix });
+  if (command !== command.trim()) return said('Remove the spaces around it.');
   if (command.startsWith('~')) return said('Only a shell knows ~. Write the full path.');
   if (/\s/.test(command) && findProgram({ command: command.split(/\s/)[0] ?? '', cwd, env }))
     return said('Give the program alone as the command, and each argument as a word of its own.');

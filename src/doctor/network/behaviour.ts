@@ -5,7 +5,7 @@ import { HEADER, type Headers } from '../../protocol/headers.ts';
 import { pass, skip, untested, type Verdict, warn } from '../../report/check.ts';
 import { isEventStream } from '../../transport/link.ts';
 import type { Remote } from '../examination.ts';
-import type { OwnCheck, Probe } from '../protocol.ts';
+import type { OwnCheck, Probe } from '../probe.ts';
 import { ask } from './raw.ts';
 
 /** Where the official Inspector runs. */

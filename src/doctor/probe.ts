@@ -1,0 +1,61 @@
+// A conformance exam that works from what the survey found, and starts a process only when it must.
+import { Exam } from '../conformance/live/exam.ts';
+import type { Peer } from '../conformance/live/peer.ts';
+import type { Opening, Subject } from '../conformance/live/subject.ts';
+import { LISTS } from '../protocol/methods.ts';
+import type { Check } from '../report/check.ts';
+import { LIST_NAMES, type Visit } from './examination.ts';
+
+export type OwnCheck = Check<Probe>;
+
+/** A request that the server is known to answer. Some lack ping, which no host minds. */
+export function harmlessIn({ era, lists }: Visit): string | undefined {
+  const list = LIST_NAMES.find((name) => lists[name]);
+  return era === 'modern' ? 'server/discover' : list && LISTS[list];
+}
+
+/** Its `capabilities` stay unknown, so no check sends `tools/call`. */
+export class Probe extends Exam {
+  readonly #visit: Visit;
+  readonly #shakesAgain: boolean;
+  #opensBare = false;
+  /** A check has the process in use in place of a new one, and must not end it. */
+  #isLent = false;
+
+  constructor(subject: Subject, visit: Visit, shakesAgain: boolean) {
+    super(subject, visit.protocolVersion);
+    this.#visit = visit;
+    this.#shakesAgain = shakesAgain;
+    this.isFirst = true;
+  }
+
+  override get harmless(): string {
+    return harmlessIn(this.#visit) ?? 'ping';
+  }
+
+  /** With no capabilities, so that the server has no question to ask and wait on. */
+  override open(opening: Opening): Promise<Peer> {
+    const bare = this.#opensBare;
+    this.#opensBare = false;
+    return super.open({ ...opening, bare, capabilities: {} });
+  }
+
+  /** A new connection, before any handshake. */
+  ungreeted(): Promise<Peer> {
+    this.#opensBare = true;
+    return super.reopen({ unjudged: true });
+  }
+
+  /** A process of ours is disposable as it is. */
+  override async reopen(opening: Opening = {}): Promise<Peer> {
+    if (opening.bare && !this.#shakesAgain) return this.ungreeted();
+    const peer = await (this.subject.transport === 'stdio' ? this.peer() : super.reopen(opening));
+    this.#isLent = opening.bare === true;
+    return peer;
+  }
+
+  override async close(): Promise<void> {
+    if (this.#isLent) this.#isLent = false;
+    else await super.close();
+  }
+}
