@@ -1,6 +1,6 @@
 // Finds a live server in the lock, and sets aside what only the way of reaching it explains.
 import { realpathSync } from 'node:fs';
-import { dirname, resolve } from 'node:path';
+import { basename, dirname, resolve } from 'node:path';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
 import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
 import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
@@ -56,13 +56,12 @@ function resembles(pinned: Contract, live: Contract): boolean {
   return 2 * [...was].filter((name) => now.has(name)).length > Math.max(was.size, now.size);
 }
 
-/** Modules are named after their folder. If the lock is in it, that is only the name of this checkout. */
-const isOwnCheckout = ({ target }: Live, { path }: Lock): boolean =>
-  Boolean(
-    target.hosted &&
-      'args' in target &&
-      realpathSync(String(target.args?.[2])) === realpathSync(dirname(resolve(path))),
-  );
+/** Modules may be named after their folder. If the lock is in it, that is only the name of this checkout. */
+function isOwnCheckout({ target, contract }: Live, { path }: Lock): boolean {
+  const folder = realpathSync(dirname(resolve(path)));
+  const served = target.hosted && 'args' in target && realpathSync(String(target.args?.[2]));
+  return served === folder && nameOf(contract) === basename(folder);
+}
 
 /** `isExpected` says that the lock is meant to have this server, so its only entry is taken whatever it holds. */
 export function findPinned(lock: Lock, live: Live, isExpected: boolean): Match | undefined {

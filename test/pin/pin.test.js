@@ -106,6 +106,8 @@ describe.concurrent('pin', () => {
     const copy = project({}, 'workspace');
     cpSync(cwd, copy, { recursive: true });
     expect((await check(copy, '.')).code).toBe(0);
+    writeFileSync(join(copy, 'package.json'), '{ "mcprig": { "name": "store" } }');
+    expect(changes(await check(copy, '.'))).toEqual(['trust server: name changed']);
   });
 
   test('a change that only legacy clients see is drift', async () => {
