@@ -12,6 +12,7 @@ beforeAll(async () => {
   const files = {
     'a.mcp.ts': onClass('@ui p'),
     'ui/p.html': '<!doctype html>',
+    'ui/blank.html': '\n',
     'ui/split.html': '<!doctype html><script type="module" crossorigin src="/assets/index.js"></script>',
     'ui/styled.html': '<!doctype html><link href=style.css rel=stylesheet>',
     'ui/wide.html': Buffer.from('\ufeff<!doctype html>', 'utf16le'),
@@ -25,6 +26,7 @@ test.each([
   [onClass('@ui gone'), /a\.mcp\.ts:1: The page .*gone\.html cannot be read/],
   [onClass('@ui p ./p.tsx'), /"\.\/p\.tsx" is not a plain HTML file/],
   [onClass('@ui p\n@ui p'), /Two resources are both "ui:\/\/a\/p"/],
+  [onClass('@ui blank'), /blank\.html: The page is empty/],
   [onClass('@ui split'), /split\.html: The page loads "\/assets\/index\.js"/],
   [onClass('@ui styled'), /The page loads "style\.css"/],
   [onClass('@ui wide'), /wide\.html is not UTF-8/],

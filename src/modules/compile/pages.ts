@@ -118,6 +118,7 @@ function readPage({ file, place }: Page, sources: Sources): string {
   const html = sources.text(file);
   if (html === undefined)
     throw loadError(place, `The page ${file} cannot be read.`, 'Create it, or give its path after the name in @ui.');
+  if (html.trim() === '') throw loadError({ file }, 'The page is empty.', 'Write it, or build it again.');
   const neighbour = neighbourOf(html);
   if (neighbour)
     throw loadError(
