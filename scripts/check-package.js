@@ -106,6 +106,7 @@ async function checkTemplate(installation, template) {
   const folder = join(scratch, `my ${template}`);
   await mcprig(installation, 'new', folder, '--template', template);
   await run(folder, 'npm', 'install', ...QUIETLY);
+  assert.ok(!existsSync(join(folder, 'node_modules/vitest')), 'Our own development dependencies were installed.');
   assert.match(await run(folder, 'npm', 'test'), /pass [1-9]/);
 
   await run(folder, 'git', 'init', '-q');

@@ -13,12 +13,10 @@ const ALWAYS_PACKED = ['README.md', 'LICENSE'];
 const PACKED_AT = new Date('2000-01-01T00:00:00Z');
 
 export async function packInstallation(): Promise<Buffer> {
-  // The copy is already built, and has no source to build from.
-  const {
-    scripts: _scripts,
-    devDependencies: _devDependencies,
-    ...manifest
-  }: JsonObject & { files: string[] } = JSON.parse(readFileSync(installedFile('package.json'), 'utf8'));
+  // The copy has no source to build from. Its devDependencies stay: doctor reports them, and npm installs none.
+  const { scripts: _scripts, ...manifest }: JsonObject & { files: string[] } = JSON.parse(
+    readFileSync(installedFile('package.json'), 'utf8'),
+  );
   const files: [name: string, body: Buffer][] = [['package.json', Buffer.from(JSON.stringify(manifest, null, 2))]];
   for (const name of new Set([...manifest.files, ...ALWAYS_PACKED])) {
     const path = installedFile(name);

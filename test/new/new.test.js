@@ -52,7 +52,7 @@ describe('in a folder that is in use', () => {
     const [, tarball] = /^file:(vendor\/.*)/.exec(JSON.parse(read(cwd, 'package.json')).dependencies.mcprig);
     const unpacked = project();
     execFileSync('tar', ['-xzf', join(cwd, tarball), '-C', unpacked]);
-    const { scripts: _scripts, devDependencies: _dev, ...rest } = JSON.parse(read(repoPath('package.json')));
+    const { scripts: _scripts, ...rest } = JSON.parse(read(repoPath('package.json')));
     expect(JSON.parse(read(unpacked, 'package/package.json'))).toEqual(rest);
     for (const file of ['bin/mcprig.js', 'dist/core.cjs', 'dist/testing.js', 'templates/common/_gitignore'])
       expect(read(unpacked, 'package', file)).toBe(read(repoPath(file)));
