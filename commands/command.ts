@@ -24,9 +24,9 @@ export interface Output {
   failed?: boolean;
 }
 
-export interface CommandDefinition<Flags = never> {
+export interface CommandDefinition<Flags = never, Argument = string | undefined> {
   name: string;
   /** Declares the description, argument and flags. Keep its imports light: every command's runs at each start. */
   declare(command: Command): Command;
-  run(argument: string | undefined, flags: Flags, invocation: Invocation): Promise<Output | undefined>;
+  run(argument: Argument, flags: Flags, invocation: Invocation): Promise<Output | undefined>;
 }

@@ -61,9 +61,9 @@ export interface ConnectionFlags extends SignInWords {
 
 const ERA_MODES = ['auto', 'modern', 'legacy', 'prefer-legacy'] satisfies EraMode[];
 
-const withTargetFlags = (command: Command): Command =>
+const withTargetFlags = (command: Command, argument = '[target]'): Command =>
   command
-    .argument('[target]', "a URL, a module file or folder, a name in a host's config, or a command after --")
+    .argument(argument, "a URL, a module file or folder, a name in a host's config, or a command after --")
     .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
     .option('-e, --env <name=value>', 'set a variable for a server that mcprig starts', each(String))
     .option('--cwd <folder>', 'start the server in this folder')

@@ -13,15 +13,19 @@ import { logoutCommand } from './logout.ts';
 import { newCommand } from './new.ts';
 import { pinCommand } from './pin.ts';
 import { probeCommand } from './probe.ts';
+import { recordCommand } from './record.ts';
+import { replayCommand } from './replay.ts';
 import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition[] = [
+const COMMANDS: CommandDefinition<never, never>[] = [
   newCommand,
   serveCommand,
   probeCommand,
   conformanceCommand,
   doctorCommand,
   pinCommand,
+  recordCommand,
+  replayCommand,
   loginCommand,
   logoutCommand,
   completionCommand,
@@ -56,7 +60,7 @@ async function run(words: string[], invocation: Omit<Invocation, 'program'>): Pr
     .configureOutput({ outputError: () => {} });
   for (const definition of COMMANDS) {
     definition.declare(program.command(definition.name)).action(async (argument, flags) => {
-      output = await definition.run(argument, flags as never, { ...invocation, program });
+      output = await definition.run(argument as never, flags as never, { ...invocation, program });
     });
   }
   try {

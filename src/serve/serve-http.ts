@@ -2,10 +2,10 @@ import type { RequestListener } from 'node:http';
 import { limits } from '../common/limits.ts';
 import { isLoopback } from '../common/network.ts';
 import { plural } from '../common/text.ts';
-import { httpHandler, MCP_PATH } from '../server/http.ts';
+import { type Endpoint, httpHandler, MCP_PATH } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
 import { type GuardOptions, HttpGuard } from '../transport/http-guard.ts';
-import { type Address, listen } from '../transport/http-listener.ts';
+import { type Address, type Listener, listen } from '../transport/http-listener.ts';
 import type { Checking } from './checking.ts';
 
 export interface HttpSettings {
@@ -28,12 +28,13 @@ export const guardOptions = ({ address, publicUrl, allowHosts, allowOrigins }: H
   anyAddress: !isLoopback(address.hostname),
 });
 
-export async function serveHttp(
+/** Every listener opens here, so that all check hosts, origins and callers alike. */
+export async function openListener(
   server: Server,
   settings: HttpSettings,
   checking: Checking,
-  stopped: Promise<void>,
-): Promise<void> {
+  endpoint?: Endpoint,
+): Promise<Listener> {
   const { address, publicUrl } = settings;
   checking.vetAddress();
   // Loading the token libraries leads V8 to guess that some objects of every request are long-lived, and each call then
@@ -46,7 +47,17 @@ export async function serveHttp(
   let handler: RequestListener | undefined;
   const listener = await listen(address, (request, response) => handler?.(request, response));
   const gate = protection?.guard(publicUrl ?? new URL(MCP_PATH, listener.origin));
-  handler = httpHandler(server, { guard, gate, publicPath: publicUrl?.pathname });
+  handler = httpHandler(server, { guard, gate, endpoint, publicPath: publicUrl?.pathname });
+  return listener;
+}
+
+export async function serveHttp(
+  server: Server,
+  settings: HttpSettings,
+  checking: Checking,
+  stopped: Promise<void>,
+): Promise<void> {
+  const listener = await openListener(server, settings, checking);
   const { tools, resources, resourceTemplates, prompts } = server.catalog;
   const offer = [
     plural(tools.size, 'tool'),

@@ -24,7 +24,15 @@ export interface Gate {
   admit(request: IncomingMessage, response: ServerResponse, next: (caller: Caller) => void): void;
 }
 
+/** Answers the requests that were let in, in place of the server's own dispatcher. */
+export interface Endpoint {
+  answer(request: IncomingMessage, response: ServerResponse): void;
+  /** Whether this URL, besides the usual path, is one of its own. */
+  alsoServes?(url: string): boolean;
+}
+
 export interface HttpOptions {
+  endpoint?: Endpoint | undefined;
   /** Every caller is anonymous without one. */
   gate?: Gate | undefined;
   guard: HttpGuard;
@@ -37,9 +45,11 @@ export interface HttpOptions {
 export const pathIn = (url = ''): string => (url === MCP_PATH ? url : withoutFinalSlash(url.split('?', 1)[0] ?? ''));
 
 export function httpHandler(server: Server, options: HttpOptions): RequestListener {
-  const { guard, gate, publicPath = MCP_PATH, pathOf } = options;
+  const { guard, gate, endpoint, publicPath = MCP_PATH, pathOf } = options;
   const notFound = `Nothing is served at this path.${pathOf ? '' : ` The MCP endpoint is ${MCP_PATH}.`}`;
   const paths = [MCP_PATH, withoutFinalSlash(publicPath)];
+  const admitted = (caller: Caller, request: IncomingMessage, response: ServerResponse): void =>
+    endpoint ? endpoint.answer(request, response) : answer(server, caller, request, response);
   return (request, response) => {
     const { url, method } = request;
     const path = pathOf ? pathOf(request) : pathIn(url);
@@ -50,11 +60,12 @@ export function httpHandler(server: Server, options: HttpOptions): RequestListen
     const forbidden = guard.refusal(request, response);
     if (forbidden) return refuseHttp(server, response, 403, forbidden);
     const document = gate?.documentAt(path);
-    if (!document && !paths.includes(path)) return refuseHttp(server, response, 404, notFound);
+    if (!document && !paths.includes(path) && !endpoint?.alsoServes?.(url ?? ''))
+      return refuseHttp(server, response, 404, notFound);
     if (method === 'OPTIONS') return sendEmpty(response, 204);
     if (document) return sendJson(response, 200, document);
-    if (gate) return gate.admit(request, response, (caller) => answer(server, caller, request, response));
-    return answer(server, ANONYMOUS, request, response);
+    if (gate) return gate.admit(request, response, (caller) => admitted(caller, request, response));
+    return admitted(ANONYMOUS, request, response);
   };
 }
 

@@ -111,6 +111,11 @@ export class StdioLink implements Link {
     });
   }
 
+  /** For a proxy, which passes bytes on as they come, whether they make lines or not. */
+  get pipes(): Pick<ChildProcessWithoutNullStreams, 'stdin' | 'stdout' | 'stderr'> {
+    return this.#child;
+  }
+
   async send(frame: Frame): Promise<undefined> {
     this.#tap?.({ kind: 'sent', frame: frame.toString() });
     const { stdin } = this.#child;

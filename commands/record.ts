@@ -1,0 +1,56 @@
+import { usageError } from '../src/common/errors.ts';
+import type { CommandDefinition } from './command.ts';
+import { type ConnectionFlags, withConnectionFlags } from './flags.ts';
+import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from './listener-flags.ts';
+import { withRedactFlag } from './record-flags.ts';
+
+type Flags = ConnectionFlags & ListenerFlags & { output: string; redact?: string[] };
+
+export const recordCommand: CommandDefinition<Flags> = {
+  name: 'record',
+
+  declare: (command) =>
+    withListenerFlags(
+      withConnectionFlags(
+        withRedactFlag(
+          command
+            .description('stand between a host and a server, and write down what they say')
+            .usage('-o <file> [options] <target | -- command…>')
+            .requiredOption('-o, --output <file>', 'the recording to add to')
+            .addOption(httpOption()),
+        ),
+      ),
+    ),
+
+  async run(word, flags, { command, secrets, stopRequested }) {
+    if (flags.era !== 'auto' || flags.protocol || flags.maxTime)
+      throw usageError(
+        'usage',
+        'record leaves the era and the deadlines to the host.',
+        'Leave out --era, --protocol and --max-time.',
+      );
+    const http = httpSettingsOf(flags);
+    const [{ parseTarget }, { Recorder }, { record }, { LiveView }] = await Promise.all([
+      import('../src/targets/target.ts'),
+      import('../src/replay/record/recorder.ts'),
+      import('../src/replay/record/record.ts'),
+      import('./render/live.ts'),
+    ]);
+    const words = { ...flags, ...(http && { issuer: undefined }), target: word, command };
+    const target = parseTarget(words, secrets);
+    const view = new LiveView(secrets);
+    const recorder = Recorder.open(flags.output, secrets, flags.redact, view.warning);
+    const onWire = flags.trace ? view.wire : undefined;
+    await record(target, {
+      recorder,
+      secrets,
+      http,
+      onWire,
+      warn: view.warning,
+      timeoutMs: flags.timeout,
+      stopped: stopRequested(),
+    });
+    recorder.close();
+    return undefined;
+  },
+};

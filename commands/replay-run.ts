@@ -1,0 +1,126 @@
+import { ToolkitError, usageError } from '../src/common/errors.ts';
+import { quote } from '../src/common/text.ts';
+import { parseRule, type Rule } from '../src/replay/compare/rules.ts';
+import type { Shown } from '../src/replay/show/html.ts';
+import type { Markup } from '../src/report/markup.ts';
+import type { Invocation, Output } from './command.ts';
+import { httpSettingsOf } from './listener-flags.ts';
+import { LiveView } from './render/live.ts';
+import type { ReplayFlags } from './replay.ts';
+import { reporter } from './report-output.ts';
+
+const USAGE = 'Write mcprig replay FILE and then a target, --serve or --show.';
+const PROGRESS_EVERY_MS = 100;
+
+const STOPPED = new ToolkitError({
+  code: 'stopped',
+  blame: 'usage',
+  message: 'Stopped before the end of the replay.',
+  fix: 'Check what its calls had done by then before you run it again.',
+});
+
+function ruleOf(text: string): Rule {
+  const rule = parseRule(text);
+  if (!rule)
+    throw usageError(
+      'usage',
+      `--ignore ${quote(text)} has no path.`,
+      'Write it like result/content/0/text or find#createdAt',
+    );
+  return rule;
+}
+
+async function timelineFor({ report = [] }: ReplayFlags, files: readonly Shown[]): Promise<Markup | undefined> {
+  return report.some(({ format }) => format === 'html')
+    ? (await import('../src/replay/show/html.ts')).timelineHtml(files)
+    : undefined;
+}
+
+async function serve(
+  [path, other]: string[],
+  flags: ReplayFlags,
+  { secrets, stopRequested }: Invocation,
+): Promise<undefined> {
+  if (other !== undefined)
+    throw usageError('usage', '--serve takes one recording and no target.', 'Join recordings with cat.');
+  const { serveRecording } = await import('../src/replay/mock/serve.ts');
+  const era = flags.era === 'modern' || flags.era === 'legacy' ? flags.era : undefined;
+  const settings = {
+    era,
+    secrets,
+    timing: flags.timing === true,
+    http: httpSettingsOf(flags),
+    onMiss: new LiveView(secrets).warning,
+  };
+  await serveRecording(path as string, settings, stopRequested());
+  return undefined;
+}
+
+async function show(paths: string[], flags: ReplayFlags, { secrets }: Invocation): Promise<Output> {
+  const [{ inspect }, { renderTimeline }] = await Promise.all([
+    import('../src/replay/show/show.ts'),
+    import('./render/timeline.ts'),
+  ]);
+  const files = paths.map((path) => inspect(path));
+  const checks = files.flatMap(({ checks }) =>
+    paths.length > 1 ? checks.map((check) => ({ ...check, target: check.section })) : checks,
+  );
+  const findings = { title: 'Passive conformance checks', sections: files.map(({ section }) => section), checks };
+  const report = reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
+  return { ...report, render: async () => secrets.text(files.map(renderTimeline).join('')) + (await report.render()) };
+}
+
+async function against(
+  word: string | undefined,
+  paths: string[],
+  flags: ReplayFlags,
+  invocation: Invocation,
+): Promise<Output> {
+  const { command, secrets } = invocation;
+  const [{ parseTarget }, { replayFiles }] = await Promise.all([
+    import('../src/targets/target.ts'),
+    import('../src/replay/live/replay-files.ts'),
+  ]);
+  const words = { ...flags, issuer: [flags.issuer ?? []].flat()[0], target: word, command };
+  const view = new LiveView(secrets);
+  const stop = new AbortController();
+  invocation.stopRequested().then(() => stop.abort(STOPPED));
+  let shownAt = 0;
+  const { files, ...findings } = await replayFiles([...new Set(paths)], {
+    target: parseTarget(words, secrets),
+    options: {
+      era: flags.era,
+      protocol: flags.protocol,
+      timeoutMs: flags.timeout,
+      maxTimeMs: flags.maxTime,
+      signal: stop.signal,
+      onWarning: view.warning,
+      onWire: flags.trace ? view.wire : undefined,
+    },
+    allowCalls: flags.allowCalls ?? [],
+    rules: (flags.ignore ?? []).map(ruleOf),
+    secrets,
+    redact: flags.redact,
+    learn: flags.learn === true,
+    update: flags.update === true,
+    saveRules: flags.saveRules === true,
+    onProgress(progress, total) {
+      if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
+      shownAt = performance.now();
+      view.progress({ progress, total, message: `${progress} of ${total} requests` });
+    },
+  }).finally(() => view.clear());
+  return reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
+}
+
+export function runReplay(words: string[], flags: ReplayFlags, invocation: Invocation): Promise<Output | undefined> {
+  const isOffline = flags.serve || flags.show;
+  if (words.length === 0) throw usageError('usage', 'There is no recording.', USAGE);
+  if (isOffline && invocation.command)
+    throw usageError('usage', '--serve and --show start no server.', 'Leave out the command after --.');
+  if (isOffline) return (flags.serve ? serve : show)(words, flags, invocation);
+  if (invocation.command) return against(undefined, words, flags, invocation);
+  if (words.length === 1 || /\.jsonl$/i.test(words.at(-1) as string))
+    throw usageError('usage', 'There is no target, and a recording never names one.', USAGE);
+  return against(words.at(-1), words.slice(0, -1), flags, invocation);
+}

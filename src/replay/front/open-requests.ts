@@ -1,0 +1,39 @@
+import { settlesWithin } from '../../common/eventually.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { dig } from '../../conformance/rule.ts';
+import { structureIn } from '../integers.ts';
+import { LISTEN } from '../script/model.ts';
+
+/** The messages in a frame, however wrong it is. */
+export const messagesIn = (frame: string): JsonObject[] => [structureIn(frame)].flat().filter(isObject);
+
+export const isRequest = ({ id, method }: JsonObject): boolean =>
+  id !== undefined && id !== null && typeof method === 'string';
+
+/** The requests that a host still expects answers to. One that hangs up straight after writing must get them. */
+export class OpenRequests {
+  readonly #ids = new Set<string>();
+  #onNews = (): void => {};
+
+  sent(frame: string): void {
+    for (const message of messagesIn(frame)) {
+      if (isRequest(message) && message.method !== LISTEN) this.#ids.add(String(message.id));
+      else if (message.method === 'notifications/cancelled')
+        this.#ids.delete(String(dig(message, 'params', 'requestId')));
+    }
+  }
+
+  received(frame: string): void {
+    for (const { id, method } of messagesIn(frame)) if (method === undefined) this.#ids.delete(String(id));
+    this.#onNews();
+  }
+
+  /** Resolves when there are none, or the server has been quiet for too long. */
+  async answered(quietMs: number): Promise<void> {
+    const news = () =>
+      new Promise<void>((resolve) => {
+        this.#onNews = resolve;
+      });
+    while (this.#ids.size > 0 && (await settlesWithin(quietMs, news())));
+  }
+}

@@ -1,0 +1,63 @@
+import type { Client } from '../../client/client.ts';
+import { ToolkitError } from '../../common/errors.ts';
+import { METHODS } from '../../protocol/methods.ts';
+import { eraOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
+import { fitTo } from '../../protocol/shape.ts';
+import { connectTo } from '../../targets/target.ts';
+import type { Link } from '../../transport/link.ts';
+import { markIntegers, unmarkIntegers } from '../integers.ts';
+import type { Session } from '../script/model.ts';
+import type { Destination } from './context.ts';
+
+/** Keeps large integers exact between the wire and the client. */
+function exactLink(link: Link): Link {
+  const marking = <T extends { onFrame?(frame: string): void }>(options: T): T =>
+    options.onFrame ? { ...options, onFrame: (frame: string) => options.onFrame?.(markIntegers(frame)) } : options;
+  const exact: Link = {
+    transport: link.transport,
+    onFrame: () => {},
+    onLost: () => {},
+    async send(frame, options = {}) {
+      const delivery = await link.send(unmarkIntegers(frame.toString()), marking(options));
+      return delivery?.body ? { ...delivery, body: markIntegers(delivery.body) } : delivery;
+    },
+    evidence: () => link.evidence?.() ?? {},
+    close: () => link.close(),
+  };
+  const fetch = link.fetch?.bind(link);
+  if (fetch) exact.fetch = (method, options) => fetch(method, marking(options));
+  link.onFrame = (frame) => exact.onFrame(markIntegers(frame));
+  link.onLost = (error) => exact.onLost(error);
+  return exact;
+}
+
+/** Connects as the recorded client did: in its revision, unless the user chose another, and with its capabilities. */
+export async function connectAs(session: Session, { target, options }: Destination): Promise<Client> {
+  const recorded = session.revision as Revision;
+  const wanted = options.era === 'prefer-legacy' ? 'legacy' : options.era;
+  const era = options.protocol
+    ? eraOf(options.protocol)
+    : wanted === 'modern' || wanted === 'legacy'
+      ? wanted
+      : eraOf(recorded);
+  const isSameEra = era === eraOf(recorded);
+  const shape = METHODS.initialize.params.fields.capabilities;
+  const capabilities = isSameEra
+    ? session.capabilities
+    : fitTo(era === 'modern' ? MODERN : NEWEST_LEGACY, shape, session.capabilities);
+  const protocol = options.protocol ?? (isSameEra ? recorded : undefined);
+  try {
+    return await connectTo(target, {
+      ...options,
+      era: options.protocol ? options.era : era,
+      protocol,
+      capabilities,
+      info: session.client,
+      wrapLink: exactLink,
+    });
+  } catch (error) {
+    if (!(error instanceof ToolkitError) || !error.code.startsWith('era.')) throw error;
+    const fix = `The recording speaks ${recorded}. Give the --era or --protocol that the server speaks, and meaning is compared.`;
+    throw new ToolkitError({ ...error, message: error.message, fix, cause: error });
+  }
+}

@@ -1,0 +1,59 @@
+import { RemoteError } from '../../client/errors.ts';
+import { usageError } from '../../common/errors.ts';
+import { quote } from '../../common/text.ts';
+import { TASKS } from '../../protocol/tasks.ts';
+import { canonical, methodNamed } from '../script/meaning.ts';
+import { isPlayable, type Session } from '../script/model.ts';
+import type { Script } from '../script/script.ts';
+import { connectAs } from './connect.ts';
+import type { Destination } from './context.ts';
+
+const MOST_NAMED = 20;
+
+async function readOnlyTools(session: Session, destination: Destination): Promise<Map<string, boolean>> {
+  const client = await connectAs(session, destination);
+  try {
+    const tools = await client
+      .list('tools')
+      .catch((error) => (error instanceof RemoteError ? [] : Promise.reject(error)));
+    return new Map(tools.map(({ name, annotations }) => [name, annotations?.readOnlyHint === true]));
+  } finally {
+    await client.close();
+  }
+}
+
+/** Stops before anything is called if the recordings hold a call that may act. Only the live server's marks count. */
+export async function checkPermission(
+  scripts: readonly Script[],
+  destination: Destination,
+  allowed: readonly string[],
+): Promise<void> {
+  if (allowed.includes('all')) return;
+  const refused = new Map<string, string>();
+  const wanted = new Map<Session, Set<string>>();
+  for (const script of scripts) {
+    for (const step of script.steps()) {
+      const { session, method, subject = '' } = step;
+      if (!isPlayable(step) || allowed.includes(method === 'tools/call' ? subject : method)) continue;
+      if (method === 'tools/call') wanted.set(session, (wanted.get(session) ?? new Set<string>()).add(subject));
+      else if (!methodNamed(method) && !Object.hasOwn(TASKS.methods, method))
+        refused.set(method, ' (an unknown method)');
+    }
+  }
+  // A server may list other tools to a client with other capabilities.
+  const lists = new Map<string, Map<string, boolean>>();
+  for (const [session, names] of wanted) {
+    const profile = canonical([session.revision, session.capabilities]);
+    const tools = lists.get(profile) ?? (await readOnlyTools(session, destination));
+    lists.set(profile, tools);
+    for (const name of names) if (!tools.get(name)) refused.set(name, tools.has(name) ? '' : ' (not listed)');
+  }
+  if (refused.size === 0) return;
+  const names = [...refused].slice(0, MOST_NAMED).map(([name, why]) => quote(name) + why);
+  const more = refused.size > MOST_NAMED ? ` and ${refused.size - MOST_NAMED} more` : '';
+  throw usageError(
+    'replay.calls-not-allowed',
+    `Nothing was called: the recording calls ${names.join(', ')}${more}, which the server does not mark read-only.`,
+    'If they may run against this server, add --allow-calls NAME for each, or --allow-calls all.',
+  );
+}

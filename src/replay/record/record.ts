@@ -1,0 +1,109 @@
+// `record`: stands between a host and a server, whichever transport each of them uses.
+import { usageError } from '../../common/errors.ts';
+import type { Redactor } from '../../common/secrets.ts';
+import { printable } from '../../common/text.ts';
+import type { HttpSettings } from '../../serve/serve-http.ts';
+import type { ParsedTarget } from '../../targets/target.ts';
+import type { Tap, TransportName } from '../../transport/link.ts';
+import { type Command, StdioLink } from '../../transport/stdio-link.ts';
+import { OpenRequests } from '../front/open-requests.ts';
+import { readHost, type Stay, serveLinkOnStdio, stayUntilOver } from '../front/stdio.ts';
+import type { Recorder } from './recorder.ts';
+
+export interface RecordOptions extends Stay {
+  recorder: Recorder;
+  secrets: Redactor;
+  /** The host uses stdio without it. */
+  http: HttpSettings | undefined;
+  onWire: Tap | undefined;
+  warn(message: string): void;
+}
+
+function tapFor(transport: TransportName, { recorder, onWire }: RecordOptions): Tap {
+  const watcher = recorder.conversation(transport);
+  return (event) => {
+    watcher(event);
+    onWire?.(event);
+  };
+}
+
+/** stdio on both sides: the pipes are joined, so every byte passes as it is, and frames are only read alongside. */
+function joinPipes(command: Command, options: RecordOptions): Promise<void> {
+  const tap = tapFor('stdio', options);
+  const open = new OpenRequests();
+  const link = new StdioLink(command, tap);
+  const { stdin, stdout, stderr } = link.pipes;
+  process.stdin.pipe(stdin);
+  stdout.pipe(process.stdout, { end: false });
+  stderr.pipe(process.stderr, { end: false });
+  // Only once the frame is on its way.
+  link.onFrame = (frame) => queueMicrotask(() => open.received(frame));
+  const hungUp = readHost((frame) => {
+    tap({ kind: 'sent', frame });
+    open.sent(frame);
+  });
+  return stayUntilOver(link, hungUp, open, options);
+}
+
+const showLog = (text: string, secrets: Redactor): void =>
+  void process.stderr.write(`${printable(secrets.text(text))}\n`);
+
+/** Over stdio a module's `@auth` would go unchecked, so modules are served on HTTP, which checks it. */
+async function serveModules(
+  command: Command,
+  { open }: HttpSettings,
+  secrets: Redactor,
+): Promise<{ url: string; link: StdioLink }> {
+  const args = [...(command.args ?? []), '--http', '0', ...(open ? ['--no-auth'] : [])];
+  return new Promise((resolve, reject) => {
+    let url: string | undefined;
+    const link: StdioLink = new StdioLink({ ...command, args }, (event) => {
+      if (event.kind !== 'stderr') return;
+      if (url) return showLog(event.text, secrets);
+      url = /Serving .* at (http:\S+)$/.exec(event.text)?.[1];
+      if (url) resolve({ url, link });
+    });
+    link.onLost = (error) => {
+      const [, message, fix] = /^error: (.*)\n\s*fix: (.*)/ms.exec(String(error.details?.stderr)) ?? [];
+      const ownWay = 'Start mcprig serve --http yourself and record its URL, or let everyone in with --no-auth.';
+      reject(message && fix ? usageError('module.invalid', message, fix.includes('--issuer') ? ownWay : fix) : error);
+    };
+  });
+}
+
+async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: RecordOptions): Promise<void> {
+  const { stopped, secrets } = options;
+  const { listenUntil } = await import('../front/listener.ts');
+  if ('command' in target && !target.hosted) {
+    const { HttpBridge } = await import('../front/http-bridge.ts');
+    const start = (): StdioLink => {
+      const tap = tapFor('stdio', options);
+      return new StdioLink(target, (event) => (event.kind === 'stderr' ? showLog(event.text, secrets) : tap(event)));
+    };
+    return listenUntil(stopped, http, new HttpBridge(start), 'Recording');
+  }
+  const [{ HttpProxy }, { Checking }] = await Promise.all([
+    import('./http-proxy.ts'),
+    import('../../serve/checking.ts'),
+  ]);
+  const checking = new Checking(http);
+  if (!('command' in target))
+    return listenUntil(stopped, http, new HttpProxy(target, { ...options, keepsToken: checking.isOn }), 'Recording');
+  const { url, link } = await serveModules(target, http, secrets);
+  const lost = new Promise<void>((_resolve, reject) => {
+    link.onLost = reject;
+  });
+  // The modules' own server has the same fixed token as we have.
+  const proxy = new HttpProxy({ url }, { ...options, keepsToken: checking.isOn && !checking.fixedToken });
+  return listenUntil(Promise.race([stopped, lost]), http, proxy, 'Recording').finally(() => link.close());
+}
+
+export async function record(target: ParsedTarget, options: RecordOptions): Promise<void> {
+  if (options.http) return recordOnHttp(target, options.http, options);
+  if ('command' in target) return joinPipes(target, options);
+  const { Remote } = await import('./remote.ts');
+  return serveLinkOnStdio(
+    new Remote(target, { ...options, onLink: (transport) => tapFor(transport, options) }),
+    options,
+  );
+}

@@ -1,0 +1,258 @@
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { Redactor } from '../../src/common/secrets.ts';
+import { Recorder } from '../../src/replay/record/recorder.ts';
+import { targetWords } from '../client/servers.js';
+import { cli } from '../support/cli.js';
+import {
+  ALL,
+  answer,
+  call,
+  expectClean,
+  findingsOf,
+  inputOf,
+  linesOf,
+  newFile,
+  pathsOf,
+  read,
+  recordingOf,
+  replay,
+  scripted,
+} from './support.js';
+
+const frame = (kind) => (message) => ({ kind, frame: JSON.stringify({ jsonrpc: '2.0', ...message }) });
+const [sent, received] = [frame('sent'), frame('received')];
+const calling = (args, name = 'work') => sent({ id: 1, method: 'tools/call', params: { name, arguments: args } });
+const saying = (text) => received({ id: 1, result: { content: [{ type: 'text', text }] } });
+const listing = (inputSchema) => received({ id: 0, result: { tools: [{ name: 'work', inputSchema }] } });
+const posting = (headers) => ({ kind: 'request', method: 'POST', url: '', headers });
+const base64 = (text) => Buffer.from(text).toString('base64');
+const turn = () => new Promise(setImmediate);
+
+/** Records the events, each in a turn of its own. */
+async function recorded(events, { env = {}, redact, file = newFile() } = {}) {
+  const secrets = new Redactor();
+  for (const [name, value] of Object.entries(env)) secrets.add(name, value);
+  const recorder = Recorder.open(file, secrets, redact, expect.fail);
+  const watch = recorder.conversation('http');
+  for (const event of events) {
+    watch(event);
+    await turn();
+  }
+  recorder.close();
+  return file;
+}
+
+const HIDDEN = { type: 'string', writeOnly: true };
+
+/** The ways in which a secret first shows itself. */
+const SOURCES = {
+  env: (secret) => ({ env: { SHOP_SETTING: secret }, events: [] }),
+  redact: (secret) => ({ redact: [secret], events: [] }),
+  header: (secret) => ({ events: [posting({ 'x-api-key': secret })] }),
+  field: (secret) => ({ events: [calling({ deep: [{ password: secret }] })] }),
+  namedPair: (secret) => ({ events: [calling({ env: [{ name: 'API_KEY', value: secret }] })] }),
+  group: (secret) => ({ events: [calling({ credentials: { blue: [secret] } })] }),
+  addedField: (secret) => ({ redact: ['ssn'], events: [calling({ ssn: secret })] }),
+  result: (secret) => ({ events: [received({ id: 1, result: { structuredContent: { accessToken: secret } } })] }),
+  jsonText: (secret) => ({ events: [saying(JSON.stringify({ inner: JSON.stringify({ client_secret: secret }) }))] }),
+  loggedFirst: (secret) => ({
+    events: [
+      received({ method: 'notifications/message', params: { data: `made ${secret}` } }),
+      received({ id: 1, result: { apiKey: secret } }),
+    ],
+  }),
+  writeOnly: (secret) => ({
+    events: [
+      listing({ properties: { code: HIDDEN } }),
+      posting({ 'mcp-param-code': `=?base64?${base64(secret)}?=` }),
+      calling({ code: secret }),
+    ],
+  }),
+  writeOnlyByRef: (secret) => ({
+    events: [
+      listing({ properties: { a: { anyOf: [{ $ref: '#/$defs/b' }] } }, $defs: { b: HIDDEN } }),
+      calling({ a: secret }),
+    ],
+  }),
+  listedLate: (secret) => ({
+    events: [
+      sent({ id: 0, method: 'tools/list' }),
+      calling({ code: secret }),
+      listing({ properties: { code: HIDDEN } }),
+    ],
+  }),
+  form: (secret) => ({
+    events: [
+      received({
+        id: 'q',
+        method: 'elicitation/create',
+        params: { requestedSchema: { properties: { code: { type: 'string', format: 'password' } } } },
+      }),
+      sent({ id: 'q', result: { action: 'accept', content: { code: secret } } }),
+    ],
+  }),
+  schemaDefault: (secret) => ({ events: [listing({ properties: { apiKey: { type: 'string', default: secret } } })] }),
+};
+
+const ECHOES = [
+  (secret) => saying(`Wrong: ${secret}.`),
+  (secret) => saying(JSON.stringify({ echoed: [secret] }, null, 2)),
+  (secret) => saying(`Got ${JSON.stringify({ echoed: secret })}`),
+  (secret) => saying(`https://example.com/?q=${encodeURIComponent(secret)}`),
+  (secret) => saying(base64(`a:${secret}`)),
+  (secret) => received({ id: 1, error: { code: 1, message: secret, data: { [secret]: 1 } } }),
+  (secret) => ({ kind: 'received', frame: `debug: got ${secret}` }),
+  (secret) => ({ kind: 'sent', frame: `{"cut": ${JSON.stringify(secret)}` }),
+  (secret) => posting({ 'mcp-param-other': `=?base64?${base64(secret)}?=`, 'x-unknown': secret }),
+  (secret) => calling({ note: `${secret}${secret}` }),
+];
+
+test('no planted secret reaches the file', async () => {
+  const noise = fc.string({ unit: 'grapheme', maxLength: 6 });
+  const core = fc.stringMatching(/^[G-Zg-z]{9}\d$/);
+  await fc.assert(
+    fc.asyncProperty(
+      noise,
+      core,
+      noise,
+      fc.constantFrom(...Object.keys(SOURCES)),
+      fc.shuffledSubarray(ECHOES),
+      async (before, middle, after, source, echoes) => {
+        const secret = `s${before}${middle}${after}!`;
+        const { events, ...settings } = SOURCES[source](secret);
+        const file = await recorded([...events, ...echoes.map((echo) => echo(secret))], settings);
+        const decoded = read(file).replace(
+          /[A-Za-z\d+/]{12,}/g,
+          (run) => `${run} ${[0, 1, 2, 3].map((skip) => Buffer.from(run.slice(skip), 'base64'))}`,
+        );
+        expect(decoded).not.toContain(middle);
+        expect(linesOf(file)).toHaveLength(events.length + echoes.length ? events.length + echoes.length + 1 : 0);
+      },
+    ),
+    { numRuns: 400 },
+  );
+});
+
+test.each([
+  ['a bearer token', [posting({ authorization: 'Bearer plainword' }), saying('got plainword')], 'plainword'],
+  [
+    'a basic password',
+    [posting({ authorization: `Basic ${base64('ada:open sesame')}` }), saying('open sesame')],
+    'sesame',
+  ],
+  ['a cookie', [posting({ cookie: 'a=1; sid=crumbs-123' }), saying('crumbs-123')], 'crumbs'],
+  ['a token shape', [saying(`use ghp_${'a1'.repeat(18)}`)], 'a1a1'],
+  ['a short password', [calling({ password: 'x9' })], 'x9'],
+  ['a password in a cut line', [{ kind: 'sent', frame: '{"password": "q7", "a' }], 'q7'],
+  ['a password in a stray line', [{ kind: 'received', frame: 'login password: sesame' }], 'sesame'],
+  [
+    'a write-only number',
+    [
+      listing({ properties: { pin: { type: 'integer', writeOnly: true } } }),
+      calling({ pin: 98765 }),
+      saying('pin 98765'),
+    ],
+    '98765',
+  ],
+  ['what a pattern finds', [saying('card 4111-1111')], '4111-1111'],
+])('%s is masked', async (_name, events, secret) => {
+  const text = read(await recorded(events, { redact: ['/\\d{4}-\\d{4}/'] }));
+  expect(text).toContain('{{secret:');
+  expect(text).not.toContain(secret);
+});
+
+test('what an earlier conversation listed as write-only still is', async () => {
+  const file = await recorded([listing({ properties: { code: HIDDEN } })]);
+  expect(read(await recorded([calling({ code: 'sesame' })], { file }))).not.toContain('sesame');
+});
+
+test('plain values, protocol fields and schemas are left alone', async () => {
+  const events = [
+    listing({
+      type: 'object',
+      properties: { password: { type: 'string', description: 'Your password: keep it safe' } },
+      required: ['password'],
+    }),
+    sent({
+      id: 1,
+      method: 'tools/call',
+      params: {
+        name: 'work',
+        arguments: { pageToken: 'page-2222', debug: '1' },
+        _meta: { progressToken: 'abcd-1234' },
+      },
+    }),
+    received({ id: 2, method: 'sampling/createMessage', params: { maxTokens: 4000 } }),
+    saying('{"pass": 12, "passwordSet": true}'),
+  ];
+  const lines = linesOf(await recorded(events, { env: { DEBUG: '1', MODE: 'text' } })).slice(1);
+  expect(lines.map(({ client, server }) => client ?? server)).toEqual(events.map((event) => JSON.parse(event.frame)));
+});
+
+test('a password that is a word of the protocol breaks no message', async () => {
+  const [, request, reply] = linesOf(await recorded([calling({ password: 'text' }), saying('ok')]));
+  expect(request.client.params.arguments).toEqual({ password: '{{secret:PASSWORD}}' });
+  expect(reply.server.result).toEqual({ content: [{ type: 'text', text: 'ok' }] });
+});
+
+describe.concurrent('through the command line', () => {
+  const BANK = scripted(`{
+    getIn: ({ password }) => password === 'open sesame' ? JSON.stringify({ accessToken: globalThis.token = 't' + Math.random() }) : 'Wrong',
+    getKey: () => 'The key is ' + process.env.BANK_KEY + '.',
+    getBalance: ({ accessToken }) => accessToken === globalThis.token ? '12' : 'Stale ' + accessToken,
+  }`);
+  const login = [
+    call(1, 'getIn', { password: '{{secret:PASSWORD}}' }),
+    answer(1, '{"accessToken":"{{secret:ACCESS_TOKEN}}"}'),
+  ];
+  const withPassword = { env: { MCPRIG_SECRET_PASSWORD: 'open sesame' } };
+
+  test('record and probe mask --env, and the recording still matches', async () => {
+    const [file, settings] = [newFile(), ['-e', 'BANK_KEY=golden-key']];
+    const proxied = await cli(['record', '-o', file, ...settings, ...targetWords(BANK)], {
+      input: inputOf([call(1, 'getKey')]),
+    });
+    await cli(['probe', '--record', file, '--call', 'getKey', ...settings, ...targetWords(BANK)]);
+    expect(proxied.stdout).toContain('golden-key');
+    expect(read(file).match(/The key is [^.]*/g)).toEqual(Array(2).fill('The key is {{secret:BANK_KEY}}'));
+    expectClean(await replay(file, BANK, ['-e', 'BANK_KEY=silver-key']));
+  });
+
+  test('a placeholder is filled from its variable, and a token that the server mints is carried on', async () => {
+    const file = recordingOf([
+      ...login,
+      call(2, 'getBalance', { accessToken: '{{secret:ACCESS_TOKEN}}' }),
+      answer(2, '12'),
+    ]);
+    const run = await replay(file, BANK, [], withPassword);
+    expectClean(run);
+    expect(run.json.sections[0].facts['Not compared']).toContain('ACCESS_TOKEN');
+  });
+
+  test('no other variable fills one, and the report names the one that would', async () => {
+    const run = await replay(recordingOf(login), BANK, [], { env: { PASSWORD: 'open sesame' } });
+    expect(pathsOf(run)).toEqual(['getIn#result/content/0/text']);
+    expect(findingsOf(run).at(-1).fix).toContain('MCPRIG_SECRET_PASSWORD');
+  });
+
+  test('neither a report nor an update holds a live secret', async () => {
+    const leaky = scripted(
+      `{ getIn: ({ password }) => JSON.stringify({ accessToken: 'minted-99', refreshToken: 'fresh-77', hint: 'not ' + password + ' or minted-99' }) }`,
+    );
+    const [file, html] = [recordingOf(login), newFile('report.html')];
+    const { stdout, code } = await replay(file, leaky, ['--report', `html=${html}`], withPassword);
+    expect(code).toBe(1);
+    expectClean(await replay(file, leaky, [...ALL, '--update'], withPassword));
+    expect(read(file)).toContain('not {{secret:PASSWORD}} or {{secret:ACCESS_TOKEN}}');
+    expect(stdout + read(html) + read(file)).not.toMatch(/sesame|minted-99|fresh-77/);
+  });
+
+  test('an update is refused when a secret can no longer be told from its text', async () => {
+    const file = recordingOf([call(1, 'getKey'), answer(1, 'Card: {{secret:REDACTED}}')]);
+    const moved = scripted(`{ getKey: () => 'Your number is 4111' }`);
+    const [shown, updated] = [await replay(file, moved), await replay(file, moved, ['--update'])];
+    expect([shown.code, updated.code]).toEqual([1, 2]);
+    expect(shown.stdout + read(file)).not.toContain('4111');
+  });
+});
