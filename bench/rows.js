@@ -9,6 +9,7 @@ import { listTools } from './load/requests.js';
 import { conformanceGrowth, conformanceRun } from './measures/conformance.js';
 import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
+import { proxyLatency, replayGrowth, replayMemory, replayTime } from './measures/recording.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
@@ -130,5 +131,24 @@ export const rows = [
     id: 'tasks',
     title: 'A task made, run and fetched, on SQLite (wall, 16 at once)',
     ...timePerConversation('tasks', followTask, { wall: true }),
+  },
+  ...['stdio', 'http'].map((transport) => ({
+    id: `record-${transport}`,
+    title: `Time that \`record\` adds to a call, ${transport === 'http' ? 'HTTP' : transport}`,
+    under: 0.2,
+    ...proxyLatency(transport),
+  })),
+  { id: 'replay-time', title: '`replay` of 100,000 exchanges, whole process', ...replayTime(100_000) },
+  {
+    id: 'replay-growth',
+    title: 'Time an exchange in a `replay` of 100,000, over that in one of 25,000',
+    under: 1.25,
+    ...replayGrowth(25_000, 100_000),
+  },
+  {
+    id: 'replay-memory',
+    title: 'Peak memory in a `replay` of 100,000 exchanges',
+    under: 200,
+    ...replayMemory(100_000),
   },
 ];

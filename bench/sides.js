@@ -127,7 +127,7 @@ function mcprigModule(answer, toolCount = 1) {
   return `export default class Bench {\n${methods.join('\n')}}\n`;
 }
 
-const mcprigBin = here('../bin/mcprig.js');
+export const mcprigBin = here('../bin/mcprig.js');
 
 const mcprigServe = (folder, port, ...flags) => ({
   args: [mcprigBin, 'serve', folder, ...(port ? ['--http', `127.0.0.1:${port}`] : []), ...flags],

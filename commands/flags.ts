@@ -101,7 +101,8 @@ const withSignInFlags = (command: Command): Command =>
     .option('--dpop', 'bind tokens to a key, even if the server does not ask for that')
     .optionsGroup('Options:');
 
-export const withConnectionFlags = (command: Command): Command => withSignInFlags(withTargetFlags(command));
+export const withConnectionFlags = (command: Command, argument?: string): Command =>
+  withSignInFlags(withTargetFlags(command, argument));
 
 export const personAt =
   ({ browser }: ConnectionFlags): Browser =>

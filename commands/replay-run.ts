@@ -4,6 +4,7 @@ import { parseRule, type Rule } from '../src/replay/compare/rules.ts';
 import type { Shown } from '../src/replay/show/html.ts';
 import type { Markup } from '../src/report/markup.ts';
 import type { Invocation, Output } from './command.ts';
+import { personIfPresent } from './flags.ts';
 import { httpSettingsOf } from './listener-flags.ts';
 import { LiveView } from './render/live.ts';
 import type { ReplayFlags } from './replay.ts';
@@ -81,7 +82,13 @@ async function against(
     import('../src/targets/target.ts'),
     import('../src/replay/live/replay-files.ts'),
   ]);
-  const words = { ...flags, issuer: [flags.issuer ?? []].flat()[0], target: word, command };
+  const words = {
+    ...flags,
+    issuer: [flags.issuer ?? []].flat()[0],
+    target: word,
+    command,
+    visit: personIfPresent(flags),
+  };
   const view = new LiveView(secrets);
   const stop = new AbortController();
   invocation.stopRequested().then(() => stop.abort(STOPPED));

@@ -125,10 +125,13 @@ export async function connectTo(target: ParsedTarget, options: ConnectOptions): 
       ? 'legacy'
       : 'modern';
   return connect(target, { ...options, era }).catch((error) => {
-    const { exitCode, stderr } =
-      error instanceof ToolkitError ? (error.details ?? {}) : ({} as Record<string, unknown>);
-    const [, message, fix] = /^error: (.*)\n\s*fix: (.*)/ms.exec(String(stderr)) ?? [];
-    // A module that does not load is an unusable input file, not a dead server.
-    throw exitCode === 2 && message && fix ? usageError('module.invalid', message, fix) : error;
+    throw moduleErrorIn(error) ?? error;
   });
+}
+
+/** A module that does not load is an unusable input file, not a dead server. */
+export function moduleErrorIn(error: unknown): ToolkitError | undefined {
+  const { exitCode, stderr } = error instanceof ToolkitError ? (error.details ?? {}) : ({} as Record<string, unknown>);
+  const [, message, fix] = /^error: (.*)\n\s*fix: (.*)/ms.exec(String(stderr)) ?? [];
+  return exitCode === 2 && message && fix ? usageError('module.invalid', message, fix) : undefined;
 }

@@ -129,6 +129,13 @@ describe.concurrent('the file', () => {
   });
 });
 
+test.concurrent('conformance --record keeps each of its connections', async () => {
+  const file = newFile();
+  await cli(['conformance', '--record', file, '--protocol', '2025-11-25', '--only', 'tools', ...targetWords(ADDER)]);
+  const { timeline } = (await show(file)).json.sections[0].data;
+  expect(timeline.map(({ label }) => label)).toEqual(expect.arrayContaining(['initialize', 'tools/list']));
+});
+
 describe.concurrent('on HTTP', () => {
   async function upstream(respond) {
     const seen = [];

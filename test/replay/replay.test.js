@@ -128,6 +128,22 @@ describe.concurrent('against a live server', () => {
     expect(run.stderr).toContain('"arguments":{"orderId":42,"userId":1,"count":1}');
   });
 
+  test('a handle is rebound in prose, in a URI and as a key', async () => {
+    const server = scripted(
+      `{ open: () => 'Made cart c9f8e7d6c5.', getCart: ({ uri }) => JSON.stringify({ [uri.slice(7)]: uri }) }`,
+    );
+    const uri = 'cart://a1b2c3d4e5';
+    const file = recordingOf([
+      call(1, 'open'),
+      answer(1, 'Made cart a1b2c3d4e5.'),
+      call(2, 'getCart', { uri }),
+      answer(2, JSON.stringify({ a1b2c3d4e5: uri })),
+    ]);
+    const run = await replay(file, server, ALL);
+    expectClean(run);
+    expect(run.json.checks.at(-1).message).toBe('a1b2c3d4e5 is now c9f8e7d6c5');
+  });
+
   test('a changed value is no handle just because it is used later, nor because it looks like one', async () => {
     const server = scripted(
       `{ getTop: () => '{"city":"Lyon","id":8,"build":"9f8e7d6c5b"}', getWeather: () => 'fine' }`,
@@ -273,13 +289,13 @@ describe.concurrent('against a live server', () => {
     expect(read(html)).toMatch(/class="row request flagged".*<del>- &#34;&#60;img.*<ins>\+ &#34;&#60;script/s);
     expect(read(html)).not.toMatch(/<img|<script/);
   });
+});
 
-  test.skipIf(!hasTmux)('a terminal shows a progress bar', async () => {
-    const file = recordingOf([call(1, 'getIt'), answer(1, 'ok'), call(2, 'getStuck'), answer(2, 'ok')]);
-    const terminal = inTerminal(['replay', file, ...targetWords(scripted(`{ getIt: () => 'ok', getStuck() {} }`))]);
-    await terminal.shows(/█+░+ \d+% \d of 3 requests/);
-    await terminal.type('C-c', /Stopped.*exit 130/s);
-  });
+test.skipIf(!hasTmux)('a terminal shows a progress bar', async () => {
+  const file = recordingOf([call(1, 'getIt'), answer(1, 'ok'), call(2, 'getStuck'), answer(2, 'ok')]);
+  const terminal = inTerminal(['replay', file, ...targetWords(scripted(`{ getIt: () => 'ok', getStuck() {} }`))]);
+  await terminal.shows(/█+░+ \d+% \d of 3 requests/);
+  await terminal.type('C-c', /Stopped.*exit 130/s);
 });
 
 test('--show gives latencies, and a passive finding at its line', async () => {

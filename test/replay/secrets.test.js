@@ -117,7 +117,7 @@ test('no planted secret reaches the file', async () => {
       core,
       noise,
       fc.constantFrom(...Object.keys(SOURCES)),
-      fc.shuffledSubarray(ECHOES),
+      fc.shuffledSubarray(ECHOES, { minLength: 1 }),
       async (before, middle, after, source, echoes) => {
         const secret = `s${before}${middle}${after}!`;
         const { events, ...settings } = SOURCES[source](secret);
@@ -126,8 +126,8 @@ test('no planted secret reaches the file', async () => {
           /[A-Za-z\d+/]{12,}/g,
           (run) => `${run} ${[0, 1, 2, 3].map((skip) => Buffer.from(run.slice(skip), 'base64'))}`,
         );
-        expect(decoded).not.toContain(middle);
-        expect(linesOf(file)).toHaveLength(events.length + echoes.length ? events.length + echoes.length + 1 : 0);
+        expect(decoded.replaceAll('_', '').toLowerCase()).not.toContain(middle.toLowerCase());
+        expect(linesOf(file)).toHaveLength(events.length + echoes.length + 1);
       },
     ),
     { numRuns: 400 },
@@ -143,6 +143,7 @@ test.each([
   ],
   ['a cookie', [posting({ cookie: 'a=1; sid=crumbs-123' }), saying('crumbs-123')], 'crumbs'],
   ['a token shape', [saying(`use ghp_${'a1'.repeat(18)}`)], 'a1a1'],
+  ['a token as a key', [received({ id: 1, result: { [`ghp_${'a1'.repeat(18)}`]: true } })], 'a1a1'],
   ['a short password', [calling({ password: 'x9' })], 'x9'],
   ['a password in a cut line', [{ kind: 'sent', frame: '{"password": "q7", "a' }], 'q7'],
   ['a password in a stray line', [{ kind: 'received', frame: 'login password: sesame' }], 'sesame'],

@@ -30,10 +30,13 @@ function areAlike(field: string, other: string): boolean {
   return a.endsWith(b) || b.endsWith(a) || /^_NEXT_/.test(a);
 }
 
+/** Changes keys as well as values. */
 export function mapScalars(value: unknown, change: (item: unknown, field: string) => unknown, field = ''): unknown {
   if (Array.isArray(value)) return value.map((item) => mapScalars(item, change, field));
   if (!isObject(value)) return change(value, field);
-  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapScalars(item, change, key)]));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [change(key, ''), mapScalars(item, change, key)]),
+  );
 }
 
 const swapWords = (text: string, words: ReadonlyMap<string, string>): string =>

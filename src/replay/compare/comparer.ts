@@ -4,10 +4,10 @@ import { limits } from '../../common/limits.ts';
 import { clip } from '../../common/text.ts';
 import { exactJson } from '../integers.ts';
 import { canonical } from '../script/meaning.ts';
-import type { Masker } from '../secrets/masker.ts';
+import { isWord, type Masker } from '../secrets/masker.ts';
 import { namesIn } from '../secrets/placeholders.ts';
 import type { Bindings, Origin } from './bindings.ts';
-import { type Difference, reconcile } from './diff.ts';
+import { type Decide, type Difference, reconcile } from './diff.ts';
 import { covers, type Rule, type Scope } from './rules.ts';
 import { fieldOf } from './uses.ts';
 
@@ -67,15 +67,11 @@ export class Comparer {
   /** Whether the two would be found equal. It keeps and learns nothing. */
   fits(scope: Scope, recorded: unknown, live: unknown, path: string[] = []): boolean {
     let isEqual = true;
-    reconcile(
-      recorded,
-      live,
-      (difference) => {
-        isEqual &&= this.#bindings.explains(difference) || this.#ruleFor(scope, difference) !== undefined;
-        return difference.recorded;
-      },
-      path,
-    );
+    const check = (difference: Difference): unknown => {
+      isEqual &&= this.#bindings.explains(difference) || this.#ruleFor(scope, difference) !== undefined;
+      return difference.recorded;
+    };
+    this.#reconcile(recorded, live, check, path);
     return isEqual;
   }
 
@@ -88,9 +84,10 @@ export class Comparer {
       this.#bindings.learn(difference, where);
       return difference.recorded;
     };
-    reconcile(recorded, live, learn, path);
+    this.#reconcile(recorded, live, learn, path);
     if (isEqual) return recorded;
-    let hasMasked = false;
+    // Only the whole of it shows which of its values are secret.
+    this.#masker.value(live);
     const decide = (difference: Difference): unknown => {
       if (this.#bindings.explains(difference)) return difference.recorded;
       const rule = this.#ruleFor(where, difference);
@@ -98,11 +95,14 @@ export class Comparer {
         this.ignored.set(rule, (this.ignored.get(rule) ?? 0) + 1);
         return difference.recorded;
       }
-      // The whole of it shows which of its values are secret.
-      if (!hasMasked) this.#masker.value(live);
-      hasMasked = true;
+
       return this.#keep(where, difference);
     };
+    return this.#reconcile(recorded, live, decide, path);
+  }
+
+  #reconcile(recorded: unknown, live: unknown, decide: Decide, path: string[]): unknown {
+    decide.keyOf = (key) => this.#masker.vault.replace(String(this.#bindings.back(key)), isWord);
     return reconcile(recorded, live, decide, path);
   }
 
@@ -127,15 +127,13 @@ export class Comparer {
       const digest = createHash('sha1')
         .update(canonical(safe) ?? '')
         .digest('base64');
-      const safePath = path.map((key) =>
-        this.#masker.vault.replace(key, (found) => found === fieldOf(path) && /^[a-z]+$/i.test(found)),
-      );
+
       this.findings.push({
         method,
         subject,
         line,
         anchor,
-        path: safePath,
+        path,
         recorded: before,
         live: after,
         digest,

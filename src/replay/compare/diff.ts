@@ -13,7 +13,11 @@ export interface Difference {
 }
 
 /** Gives the value to keep in the place of a difference. */
-export type Decide = (difference: Difference) => unknown;
+export interface Decide {
+  (difference: Difference): unknown;
+  /** The recorded name of a live key, for maps that are keyed by handles or secrets. */
+  keyOf?(key: string): string;
+}
 
 /** Visits each difference, and gives `recorded` with what `decide` chose. It is the same value if nothing was changed. */
 export function reconcile(recorded: unknown, live: unknown, decide: Decide, path: string[] = []): unknown {
@@ -31,7 +35,14 @@ export function reconcile(recorded: unknown, live: unknown, decide: Decide, path
   return decide({ path, recorded, live });
 }
 
-function objects(recorded: JsonObject, live: JsonObject, decide: Decide, path: string[]): JsonObject {
+function objects(recorded: JsonObject, given: JsonObject, decide: Decide, path: string[]): JsonObject {
+  const { keyOf } = decide;
+  const live =
+    keyOf && Object.keys(given).some((key) => !Object.hasOwn(recorded, key))
+      ? Object.fromEntries(
+          Object.entries(given).map(([key, item]) => [Object.hasOwn(recorded, key) ? key : keyOf(key), item]),
+        )
+      : given;
   let changes: Map<string, unknown> | undefined;
   const visit = (key: string): void => {
     const [ours, theirs] = [own(recorded, key), own(live, key)];

@@ -3,7 +3,8 @@ import { usageError } from '../../common/errors.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { printable } from '../../common/text.ts';
 import type { HttpSettings } from '../../serve/serve-http.ts';
-import type { ParsedTarget } from '../../targets/target.ts';
+import { moduleErrorIn, type ParsedTarget } from '../../targets/target.ts';
+import { readableLog } from '../../telemetry/log-format.ts';
 import type { Tap, TransportName } from '../../transport/link.ts';
 import { type Command, StdioLink } from '../../transport/stdio-link.ts';
 import { OpenRequests } from '../front/open-requests.ts';
@@ -60,13 +61,13 @@ async function serveModules(
     const link: StdioLink = new StdioLink({ ...command, args }, (event) => {
       if (event.kind !== 'stderr') return;
       if (url) return showLog(event.text, secrets);
-      url = /Serving .* at (http:\S+)$/.exec(event.text)?.[1];
+      url = /Serving .* at (http:\S+)$/.exec(readableLog(event.text))?.[1];
       if (url) resolve({ url, link });
     });
     link.onLost = (error) => {
-      const [, message, fix] = /^error: (.*)\n\s*fix: (.*)/ms.exec(String(error.details?.stderr)) ?? [];
+      const refusal = moduleErrorIn(error) ?? error;
       const ownWay = 'Start mcprig serve --http yourself and record its URL, or let everyone in with --no-auth.';
-      reject(message && fix ? usageError('module.invalid', message, fix.includes('--issuer') ? ownWay : fix) : error);
+      reject(refusal.fix.includes('--issuer') ? usageError(refusal.code, refusal.message, ownWay) : refusal);
     };
   });
 }

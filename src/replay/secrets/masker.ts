@@ -29,7 +29,9 @@ const PAIRS =
   /(?<![\w-])([\w-]{3,64})(?:\\?["']\s*[:=]\s*\\?["']([^"\\]*(?:\\[^"][^"\\]*)*?)(?=\\?"|'[,}\s]|'?$)|["']?(=|: ?)["']?(?=((?:Bearer |Basic )?[^\s"'&;,]{1,4096})))/g;
 const SCHEME = /^(Bearer|Basic|Token|DPoP) (\S+)$/i;
 
-const isWord = (text: string): boolean => /^[a-z]{1,11}$/i.test(text);
+const SHORTEST_TOKEN = 16;
+
+export const isWord = (text: string): boolean => /^[a-z]{1,11}$/i.test(text);
 const isShort = (text: string): boolean => text.length < 8;
 
 interface Surroundings {
@@ -181,9 +183,17 @@ export class Masker {
     }
   }
 
+  /** A map may be keyed by secrets. But a key that is a plain word is a field's name, whatever else it equals. */
+  #key(key: string): string {
+    if (key.startsWith('io.modelcontextprotocol/') || (this.#fields.has(key.toLowerCase()) && /^[a-z_.-]+$/i.test(key)))
+      return key;
+    if (key.length >= SHORTEST_TOKEN || this.#patterns.length > 0) this.text(key);
+    return this.vault.replace(key, isWord);
+  }
+
   #member(parent: JsonObject, key: string, item: unknown, outer: Surroundings): [string, unknown] {
     if (key === 'requestedSchema' && isObject(item)) this.#learnSchema(item, this.#formFields);
-    const safeKey = this.#fields.has(key.toLowerCase()) ? key : this.vault.replace(key, isWord);
+    const safeKey = this.#key(key);
     if (key === 'progressToken' && typeof item !== 'object') return [key, item];
 
     const label = key === 'value' ? (parent.name ?? parent.key) : undefined;
@@ -204,8 +214,12 @@ export class Masker {
       !SCHEMA_DATA.includes(key)
     ) {
       const isHidden = isNamed || item.writeOnly === true || item.format === 'password';
-      if (isHidden && outer.schemaOf !== undefined) inner.schemaOf = key;
-    } else if (isNamed) Object.assign(inner, { secret: name, isWriteOnly: isWriteOnly || outer.isWriteOnly });
+      if (isHidden && outer.schemaOf !== undefined) inner.schemaOf = safeKey === key ? key : 'secret';
+    } else if (isNamed)
+      Object.assign(inner, {
+        secret: this.#key(name) === name ? name : 'secret',
+        isWriteOnly: isWriteOnly || outer.isWriteOnly,
+      });
     else if (outer.schemaOf && SCHEMA_DATA.includes(key)) inner.secret = outer.schemaOf;
     return [safeKey, this.#mask(item, key, inner, isNamed)];
   }

@@ -81,8 +81,10 @@ export function match(recorded: string, live: unknown): [name: string, value: st
 }
 
 /** The values that the user gave for placeholders: in the environment, or to the server with `--env`. */
-export function givenValues(serverEnv: Readonly<Record<string, string>> = {}): Map<string, string> {
-  const values = new Map(Object.entries(serverEnv).map(([name, value]) => [variableName(name), value.trim()]));
+export function givenValues(serverEnv: Readonly<Record<string, string | undefined>> = {}): Map<string, string> {
+  const values = new Map(
+    Object.entries(serverEnv).flatMap(([name, value]) => (value ? [[variableName(name), value.trim()]] : [])),
+  );
   for (const [name, value] of Object.entries(process.env))
     if (name.startsWith(FILL_PREFIX) && value) values.set(name.slice(FILL_PREFIX.length), value);
   return values;
