@@ -25,7 +25,8 @@ function named<Item extends { name: string }>(kind: string, name: string, items:
     didYouMean(
       name,
       items.map((candidate) => candidate.name),
-    ) ?? `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
+    ) ??
+    `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
   throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
 }
 
