@@ -63,7 +63,7 @@ export function report(measured, { peerVersions, quick }) {
   const packages = Object.entries(peerVersions).map(([name, version]) => `${name} ${version}`);
   return `${table}
 
-Medians; less is better. CPU is the server's user and system time a call. Ratio is the best peer's figure over mcprig's.
+Medians; less is better. CPU is user and system time a call: the server's, or in the load rows the client's. Ratio is the best peer's figure over mcprig's.
 ${quick ? 'This was a quick run: fewer and shorter rounds.\n' : ''}
 - Machine: ${cpus()[0]?.model}, ${availableParallelism()} cores, ${memory} GB, ${type()} ${process.arch}
 - Node: ${process.versions.node}

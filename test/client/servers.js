@@ -66,12 +66,18 @@ export const MODERN_SERVER = {
  */
 export function mockStdio(source = '', results = LEGACY_SERVER) {
   const script = `
-    import { createInterface } from 'node:readline';
     const results = ${JSON.stringify(results)};
     const on = {};
     const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
     ${source}
-    createInterface({ input: process.stdin }).on('line', async (line) => {
+    // From Node 24, readline also ends a line at U+2028.
+    let unfinished = '';
+    process.stdin.setEncoding('utf8').on('data', (text) => {
+      const lines = (unfinished + text).split('\\n');
+      unfinished = lines.pop();
+      for (const line of lines) process.stdin.emit('line', line);
+    });
+    process.stdin.on('line', async (line) => {
       const request = JSON.parse(line);
       const { id, method } = request;
       const result = on[method] ? await on[method](request) : results[method];

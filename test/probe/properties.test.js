@@ -1,7 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { excerpt, shellWord } from '../../src/client/errors.ts';
+import { excerpt } from '../../src/client/errors.ts';
+import { shellWord } from '../../src/common/text.ts';
 import { parsePairs, readArguments } from '../../src/probe/arguments.ts';
 import { fieldsOf, readField } from '../../src/probe/form-fields.ts';
 
