@@ -29,6 +29,8 @@ function holds(caller: Caller, scope: string): boolean {
 const mayUse = (caller: Caller, rule: AccessRule): boolean =>
   caller.anonymous ? isOpenToAll(rule) : (rule.scopes ?? []).every((scope) => holds(caller, scope));
 
+export type Guarded = Pick<Entry, 'access' | 'label'>;
+
 /** What follows from a catalog's rules, as of one of its editions. */
 interface Summary {
   edition: number;
@@ -60,7 +62,7 @@ export class Access {
   }
 
   /** Why the caller may not use all of these, if so. The challenge names all their scopes, so one sign-in is enough. */
-  refusal({ caller, exchange }: Call, entries: readonly Entry[]): Fault | undefined {
+  refusal({ caller, exchange }: Call, entries: readonly Guarded[]): Fault | undefined {
     const barred = entries.find((entry) => !mayUse(caller, entry.access));
     if (!barred) return undefined;
     const scopes = union(...entries.map((entry) => entry.access.scopes));
@@ -68,6 +70,10 @@ export class Access {
     return caller.anonymous
       ? new Fault('unauthenticated', `Sign in to use the ${barred.label}.`, { scopes })
       : new Fault('forbidden', `The ${barred.label} needs a token with: ${scopes.join(' ')}`, { scopes });
+  }
+
+  allows(caller: Caller, rule: AccessRule): boolean {
+    return mayUse(caller, rule);
   }
 
   visible<E extends Entry>(caller: Caller, entries: ReadonlyMap<string, E>): Map<string, E> {

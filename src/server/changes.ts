@@ -9,6 +9,8 @@ export type Offering = 'tools' | 'prompts' | 'resources';
 export interface SessionSettings {
   logLevel: LogLevel;
   uris: readonly string[];
+  /** The scopes of the token that last subscribed. */
+  scope?: string | undefined;
   /** Rises with each change, because announcements from two instances can overtake each other. */
   version: number;
 }

@@ -1,7 +1,9 @@
 import type { Fault } from '../protocol/faults.ts';
 import type { Call } from './call.ts';
+import type { Caller } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { ResourceEntry } from './entries.ts';
+import type { Server } from './server.ts';
 
 export function findResource(catalog: Catalog, uri: string): [ResourceEntry, Record<string, string>] | undefined {
   const exact = catalog.resources.get(uri);
@@ -22,3 +24,7 @@ export const barredFromFollowing = (uris: readonly string[], call: Call): Fault 
     call,
     uris.flatMap((uri) => findResource(call.catalog, uri)?.[0] ?? []),
   );
+
+/** Asked at each change, since a resource or its rule can be newer than the subscription. */
+export const mayHearOf = (uri: string, caller: Caller, { access, catalog }: Server): boolean =>
+  access?.allows(caller, findResource(catalog, uri)?.[0].access ?? {}) ?? true;

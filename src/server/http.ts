@@ -138,7 +138,7 @@ function streamOrEndSession(
     else if (server.closing) refuseHttp(server, response, 503, 'The server is shutting down. Try again.');
     else if (server.streams.exhausted) refuseWith(server.streams.exhausted);
     else {
-      openGetStream(server, session, headers['last-event-id']?.toString(), response);
+      openGetStream(server, session, caller, headers['last-event-id']?.toString(), response);
       whenTokenExpires(caller, response, () => response.end());
     }
   });

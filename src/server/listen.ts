@@ -12,7 +12,7 @@ import type { Call } from './call.ts';
 import { ownerOf } from './caller.ts';
 import type { Outlet } from './exchange.ts';
 import { Feed } from './feed.ts';
-import { barredFromFollowing } from './find-resource.ts';
+import { barredFromFollowing, mayHearOf } from './find-resource.ts';
 import type { Handler } from './handlers.ts';
 import { type Notice, noticeFrame, type Stream, subjectOf, tooManyUris } from './streams.ts';
 import { needsTasks } from './tasks/tasks.ts';
@@ -52,7 +52,11 @@ class Subscription implements Stream {
   }
 
   hear(notice: Notice): void {
-    const wanted = notice.kind === 'list' ? this.#filter[FILTER_KEYS[notice.list]] : this.uris.has(notice.uri);
+    const { caller, server } = this.#call;
+    const wanted =
+      notice.kind === 'list'
+        ? this.#filter[FILTER_KEYS[notice.list]]
+        : this.uris.has(notice.uri) && mayHearOf(notice.uri, caller, server);
     if (wanted) this.#feed.push(subjectOf(notice), withMeta(noticeFrame(notice), this.#metaJson));
   }
 
@@ -92,9 +96,7 @@ class Subscription implements Stream {
 async function honour(asked: SubscriptionFilter, { server, caller }: Call): Promise<SubscriptionFilter> {
   // While the store is down we hear only this instance. Its return is announced as a change of everything.
   await server.changes.join().catch(() => {});
-  const tasks = await Promise.all(
-    [...new Set(asked.taskIds)].map((id) => server.tasks.records.find(ownerOf(caller), id)),
-  );
+  const tasks = await Promise.all([...new Set(asked.taskIds)].map((id) => server.tasks.visibleTo(caller, id)));
   return {
     ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (asked[key] ? [[key, true]] : []))),
     resourceSubscriptions: asked.resourceSubscriptions,

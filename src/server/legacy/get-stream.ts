@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import { hasTrait } from '../../protocol/revisions.ts';
 import { EventStream } from '../../transport/event-stream.ts';
+import type { Caller } from '../caller.ts';
 import type { Outlet } from '../exchange.ts';
 import type { Server } from '../server.ts';
 import { everythingFor } from '../streams.ts';
@@ -15,6 +16,7 @@ let eventCount = 0;
 export function openGetStream(
   server: Server,
   session: Session,
+  caller: Caller,
   lastEventId: string | undefined,
   response: ServerResponse,
 ): void {
@@ -43,7 +45,7 @@ export function openGetStream(
       }),
     drop: () => events.drop(),
   };
-  const stream = new SessionStream(server, session, outlet, () => events.end());
+  const stream = new SessionStream(server, session, caller, outlet, () => events.end());
   events.onClose(() => stream.close());
   // No message may go out on two streams, so one that the session has on another instance ends.
   void server.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });

@@ -43,7 +43,7 @@ export async function initialize(server: Server, { id, params }: Request, exchan
   if (!connection || !outlet) return;
   connection.session?.stream?.close();
   connection.session = session;
-  new SessionStream(server, session, outlet);
+  new SessionStream(server, session, caller, outlet);
 }
 
 const changing =
@@ -53,11 +53,11 @@ const changing =
     return complete({});
   };
 
-const addUri = changing<{ uri: string }>(({ uri }) => (current) => {
+const addUri = changing<{ uri: string; scope: string | undefined }>(({ uri, scope }) => (current) => {
   const uris = [...new Set([...current.uris, uri])];
   const fault = tooManyUris(uris);
   if (fault) throw refusal(fault.reason, fault.message);
-  return { uris };
+  return { uris, scope };
 });
 
 export const LEGACY_HANDLERS: Record<string, Handler> = {
@@ -69,7 +69,7 @@ export const LEGACY_HANDLERS: Record<string, Handler> = {
   async 'resources/subscribe'(params: { uri: string }, call) {
     const barred = tooManyUris([params.uri]) ?? barredFromFollowing([params.uri], call);
     if (barred) return barred;
-    const subscribed = addUri(params, call);
+    const subscribed = addUri({ uri: params.uri, scope: call.caller.scope }, call);
     // A stdio server has had no reason until now to hear its other instances.
     return (await Promise.all([subscribed, call.server.changes.join().catch(() => {})]))[0];
   },

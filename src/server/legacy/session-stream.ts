@@ -1,7 +1,9 @@
 import type { Encoder } from '../../protocol/encoder.ts';
+import type { Caller } from '../caller.ts';
 import type { Change } from '../changes.ts';
 import type { Outlet } from '../exchange.ts';
 import { Feed } from '../feed.ts';
+import { mayHearOf } from '../find-resource.ts';
 import type { Server } from '../server.ts';
 import { type Notice, noticeFrame, type Stream, subjectOf } from '../streams.ts';
 import type { Session } from './sessions.ts';
@@ -10,12 +12,14 @@ import type { Session } from './sessions.ts';
 export class SessionStream implements Stream {
   readonly #server: Server;
   readonly #session: Session;
+  readonly #caller: Caller;
   readonly #feed: Feed;
   readonly #onClose: (() => void) | undefined;
 
-  constructor(server: Server, session: Session, outlet: Outlet, onClose?: () => void) {
+  constructor(server: Server, session: Session, caller: Caller, outlet: Outlet, onClose?: () => void) {
     this.#server = server;
     this.#session = session;
+    this.#caller = caller;
     this.#feed = new Feed(outlet, () => session.isShared && this.close());
     this.#onClose = onClose;
     session.stream?.close();
@@ -32,8 +36,14 @@ export class SessionStream implements Stream {
   }
 
   hear(notice: Notice): void {
-    if (notice.kind === 'list' || this.uris.includes(notice.uri))
+    if (notice.kind === 'list' || (this.uris.includes(notice.uri) && this.#mayHearOf(notice.uri)))
       this.#feed.push(subjectOf(notice), noticeFrame(notice));
+  }
+
+  /** A client that steps up in order to subscribe keeps the stream that it opened with its earlier token. */
+  #mayHearOf(uri: string): boolean {
+    const subscriber = { ...this.#caller, scope: this.#session.scope ?? '' };
+    return [this.#caller, subscriber].some((caller) => mayHearOf(uri, caller, this.#server));
   }
 
   /** A client may not rely on these, so one that cannot be read is skipped. */

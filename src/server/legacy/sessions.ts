@@ -29,6 +29,7 @@ const record = s.either(
     owner: s.string,
     logLevel,
     uris: s.array(s.string),
+    scope: s.optional(s.string),
     version: s.integer,
   }),
   s.literal(ENDED),
@@ -44,6 +45,7 @@ export class Session implements ClientProfile, SessionRecord {
   readonly owner: string;
   logLevel: LogLevel;
   uris: readonly string[];
+  scope: string | undefined;
   version: number;
   stream: SessionStream | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
@@ -58,6 +60,7 @@ export class Session implements ClientProfile, SessionRecord {
       owner,
       logLevel = 'info',
       uris = NO_URIS,
+      scope,
       version = 0,
     }: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>,
     id = unguessableId(),
@@ -68,20 +71,22 @@ export class Session implements ClientProfile, SessionRecord {
     this.owner = owner;
     this.logLevel = logLevel;
     this.uris = uris;
+    this.scope = scope;
     this.version = version;
   }
 
-  adopt({ logLevel, uris, version }: SessionSettings): void {
-    if (version > this.version) Object.assign(this, { logLevel, uris, version });
+  adopt({ logLevel, uris, scope, version }: SessionSettings): void {
+    if (version > this.version) Object.assign(this, { logLevel, uris, scope, version });
   }
 }
 
-const recordOf = ({ revision, capabilities, owner, logLevel, uris, version }: Session): SessionRecord => ({
+const recordOf = ({ revision, capabilities, owner, logLevel, uris, scope, version }: Session): SessionRecord => ({
   revision,
   capabilities,
   owner,
   logLevel,
   uris,
+  scope,
   version,
 });
 
@@ -153,8 +158,8 @@ export class Sessions implements ChangeListener {
     const next = (current: SessionRecord) => ({ ...current, ...change(current), version: current.version + 1 });
     if (!session.isShared) return session.adopt(next(recordOf(session)));
     await this.#write(session, next);
-    const { id, logLevel, uris, version } = session;
-    await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris, version } });
+    const { id, logLevel, uris, scope, version } = session;
+    await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris, scope, version } });
   }
 
   async end({ id }: Session): Promise<void> {

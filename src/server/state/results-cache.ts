@@ -4,7 +4,14 @@ import * as s from '../../protocol/shape.ts';
 import { digestOf } from '../../store/ids.ts';
 import type { SharedStore } from '../../store/shared.ts';
 import { Table } from '../../store/table.ts';
+import type { Caller } from '../caller.ts';
 import type { Job } from '../job.ts';
+
+const OF_ONE_TOKEN = ['exp', 'iat', 'nbf', 'jti'];
+
+/** One subject's tokens can differ in a tenant or a role, and code may answer by those. */
+const lastingClaims = ({ claims = {} }: Caller): object =>
+  Object.fromEntries(Object.entries(claims).filter(([name]) => !OF_ONE_TOKEN.includes(name)));
 
 /** Results kept for one caller, one set of arguments and one version of the code. */
 export class ResultsCache {
@@ -21,7 +28,13 @@ export class ResultsCache {
     const { caller, session, catalog, fingerprint } = job.origin;
     // An anonymous caller can be told from the others only by a legacy session.
     if (!cacheMs || (caller.anonymous && !session)) return undefined;
-    const key = digestOf([fingerprint, catalog.codeVersion, caller.scope, caller.anonymous && session?.id]);
+    const key = digestOf([
+      fingerprint,
+      catalog.codeVersion,
+      caller.scope,
+      lastingClaims(caller),
+      caller.anonymous && session?.id,
+    ]);
     const kept = await this.#table.get(key);
     if (kept) return kept;
     job.record(async (outcome) => {

@@ -11,6 +11,7 @@ import type { Call } from '../call.ts';
 import { ownerOf } from '../caller.ts';
 import type { Handler } from '../handlers.ts';
 import type { TaskRecord } from './records.ts';
+import { guardOf } from './tasks.ts';
 
 const PAGE_SIZE = 100;
 
@@ -24,7 +25,8 @@ const aboutTask =
   async (params, call) => {
     const task = await call.server.tasks.records.find(ownerOf(call.caller), params.taskId);
     call.earlierTrace = readTraceContext(task);
-    return task ? handle(task, call, params) : UNKNOWN;
+    if (!task) return UNKNOWN;
+    return call.server.access?.refusal(call, [guardOf(task)]) ?? handle(task, call, params);
   };
 
 const get = aboutTask(async (task, call) => {
@@ -81,9 +83,8 @@ const list: Handler<{ cursor?: string }> = async ({ cursor }, { server, caller }
     return new Fault('unknownMethod', 'Tasks are not listed to anonymous callers. Keep the id of each task.');
   if (cursor !== undefined && !isUnguessableId(cursor))
     return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
-  const { records } = server.tasks;
-  const ids = (await records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
-  const tasks = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => records.find(ownerOf(caller), id)));
+  const ids = (await server.tasks.records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
+  const tasks = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => server.tasks.visibleTo(caller, id)));
   return {
     kind: 'taskList',
     tasks: tasks.filter((task) => task !== undefined),

@@ -13,6 +13,8 @@ import { storedOutcome, storedTask } from '../state/stored-shapes.ts';
 export interface TaskRecord extends TaskState {
   /** Whose it is. It is part of the key too, so that no other caller's lookup can find it. */
   owner: string;
+  /** What its tool asked of the token that began it. Any later token of the owner needs the same. */
+  scopes?: string[] | undefined;
   instance: string;
   /** The legacy session that hears of its changes. */
   session?: string | undefined;
@@ -24,6 +26,7 @@ export interface TaskRecord extends TaskState {
 const record = s.object({
   ...storedTask.fields,
   owner: s.string,
+  scopes: s.optional(s.array(s.string)),
   instance: s.string,
   questions: s.optional(s.record(question)),
   outcome: s.optional(storedOutcome),

@@ -5,8 +5,9 @@ import { hasTrait } from '../../protocol/revisions.ts';
 import { isOver, TASKS } from '../../protocol/tasks.ts';
 import type { Service } from '../../store/cluster.ts';
 import { unguessableId } from '../../store/ids.ts';
+import type { Guarded } from '../access.ts';
 import type { Call } from '../call.ts';
-import { ownerOf } from '../caller.ts';
+import { type Caller, ownerOf } from '../caller.ts';
 import type { ToolEntry } from '../entries.ts';
 import { InFlight } from '../in-flight.ts';
 import type { Job } from '../job.ts';
@@ -25,6 +26,9 @@ export const needsTasks = (what: string): Fault =>
   new Fault('missingCapability', `${what} needs a client with the extension ${TASKS.id}.`, {
     requiredCapabilities: { extensions: { [TASKS.id]: {} } },
   });
+
+/** Its key has already settled whose it is, so only the scopes are left to check. */
+export const guardOf = ({ scopes }: TaskRecord): Guarded => ({ label: 'task', access: { auth: 'optional', scopes } });
 
 type Input = { id: string } & ({ answers: unknown; key?: undefined } | { key: string; reply: Reply });
 
@@ -47,6 +51,12 @@ export class Tasks {
     this.records = new TaskRecords(server);
     this.legacyQuestions = new LegacyTaskQuestions(server);
     this.answer = server.cluster.service('task-input', (input) => this.#answer(input));
+  }
+
+  /** The caller's own task, if their present token covers it. */
+  async visibleTo(caller: Caller, id: string): Promise<TaskRecord | undefined> {
+    const task = await this.records.find(ownerOf(caller), id);
+    return task && this.#server.access?.allows(caller, guardOf(task).access) !== false ? task : undefined;
   }
 
   /** Whether a legacy client has asked for this call to be a task. */
@@ -98,6 +108,7 @@ export class Tasks {
       ttlMs: asked !== undefined && asked > 0 ? Math.min(Math.ceil(asked), this.#lifetimeMs) : this.#lifetimeMs,
       pollMs: POLL_MS,
       owner: ownerOf(origin.caller),
+      scopes: job.entry.access.scopes?.slice(),
       instance: cluster.id,
       session: origin.session?.id,
       repeatable: job.entry.repeatable,
