@@ -11,6 +11,7 @@ import { overviewOf } from '../src/probe/overview.ts';
 import { takeSampler } from '../src/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
+import type { Exploration } from './explorer/explore.ts';
 import { personIfPresent } from './flags.ts';
 import { personAtTerminal } from './forms/person.ts';
 import type { ProbeFlags } from './probe.ts';
@@ -28,8 +29,17 @@ const STOPPED = new ToolkitError({
   fix: 'Check what it had done by then before you run it again.',
 });
 
-function targetOf(word: string | undefined, flags: ProbeFlags, { command, secrets }: Invocation): ParsedTarget {
-  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+function targetOf(
+  word: string | undefined,
+  flags: ProbeFlags,
+  { command, secrets }: Invocation,
+  explorer?: Exploration,
+): ParsedTarget {
+  const visit = personIfPresent(flags);
+  const target = parseTarget(
+    { ...flags, target: word, command, visit: visit && (explorer?.makingWayFor(visit) ?? visit) },
+    secrets,
+  );
   if (!('command' in target)) return target;
   if (flags.detach && flags.call !== undefined)
     throw usageError(
@@ -50,7 +60,7 @@ export async function runProbe(
 ): Promise<Output | undefined> {
   const { secrets } = invocation;
   const explorer = flags.interactive ? (await import('./explorer/explore.ts')).exploration(flags) : undefined;
-  const target = targetOf(word, flags, invocation);
+  const target = targetOf(word, flags, invocation, explorer);
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
   const view = new LiveView(secrets);

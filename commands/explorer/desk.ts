@@ -29,6 +29,8 @@ export class Desk {
   readonly waiting: Waiting[] = [];
   readonly person: Person = personWith((spec, asking) => this.#show(spec, asking));
   session: Session | undefined;
+  /** Runs `work` on the ordinary screen. The explorer replaces this while it has the terminal. */
+  aside = <T>(work: () => Promise<T>): Promise<T> => work();
 
   async #show(spec: FormSpec, asking: Asking): Promise<Filled> {
     // A question does not say which call it belongs to, unless it comes from a task.

@@ -1,4 +1,5 @@
 // `probe -i`, from its first connection to its last.
+import type { Browser } from '../../src/auth/options.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
 import { usageError } from '../../src/common/errors.ts';
 import type { Redactor } from '../../src/common/secrets.ts';
@@ -13,6 +14,8 @@ import { Session } from './session.ts';
 export interface Exploration {
   /** Answers in the explorer's own screen. */
   person: Person;
+  /** A sign-in has a link to show and an address to read, so the explorer makes way for it. */
+  makingWayFor(visit: Browser): Browser;
   run(target: ParsedTarget, options: ConnectOptions & { signal: AbortSignal }, secrets: Redactor): Promise<Output>;
 }
 
@@ -38,6 +41,7 @@ export function exploration({ record }: RecordFlags): Exploration {
   const desk = new Desk();
   return {
     person: desk.person,
+    makingWayFor: (visit) => (page, signal) => desk.aside(async () => visit(page, signal)),
     async run(target, options, secrets) {
       const session = new Session(target, options, secrets);
       desk.session = session;

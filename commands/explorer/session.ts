@@ -44,6 +44,7 @@ export class Session {
   /** The lists that are being fetched, and whether each has changed again since. */
   readonly #fetching = new Map<ListName, boolean>();
   #subscription: Subscription | undefined;
+  #tokensSeen = 0;
 
   constructor(target: ParsedTarget, options: ConnectOptions, secrets: Redactor) {
     this.#target = target;
@@ -55,7 +56,7 @@ export class Session {
       signal: AbortSignal.any([this.#closed.signal, options.signal ?? []].flat()),
       onWarning: this.warn,
       onNotification: (method, params) => this.#hear(method, params),
-      onWire: (event) => (event.kind === 'stderr' ? this.#note('stderr', event.text) : this.onChange()),
+      onWire: (event) => (event.kind === 'stderr' ? this.#note('stderr', event.text) : this.#onTraffic()),
       onLink: (transport) => {
         const taps = [this.wire.tap(transport), options.onLink?.(transport)];
         return (event) => {
@@ -165,6 +166,15 @@ export class Session {
       }
     }
     this.#fetching.delete(list);
+    this.onChange();
+  }
+
+  /** A new token may be shown other lists, and no server announces that. */
+  #onTraffic(): void {
+    const tokens = this.#target.tokens?.size ?? 0;
+    const hasNewToken = tokens > this.#tokensSeen;
+    this.#tokensSeen = tokens;
+    if (hasNewToken && this.status === 'connected') queueMicrotask(() => this.#fetch(LIST_NAMES));
     this.onChange();
   }
 

@@ -1,5 +1,6 @@
 // Takes the terminal over for the explorer, and gives it back however the process ends.
 import { Writable } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
 import { render } from 'ink';
 import { unlessAborted } from '../../src/client/waiting.ts';
 import type { Desk } from './desk.ts';
@@ -56,6 +57,7 @@ export async function show(session: Session, desk: Desk, signal: AbortSignal): P
 
   let timer: NodeJS.Timeout | undefined;
   let nextAt = 0;
+  let hasTerminal = true;
   function draw(): void {
     const began = performance.now();
     const size = { width: stdout.columns || 80, height: stdout.rows || 24 };
@@ -68,10 +70,29 @@ export async function show(session: Session, desk: Desk, signal: AbortSignal): P
     nextAt = performance.now() + Math.max(FRAME_MS, performance.now() - began);
   }
   const drawSoon = (): void => {
-    timer ??= setTimeout(draw, Math.max(0, nextAt - performance.now()));
+    if (hasTerminal) timer ??= setTimeout(draw, Math.max(0, nextAt - performance.now()));
   };
   const clock = setInterval(() => session.runs.some((run) => run.isRunning) && drawSoon(), CLOCK_MS);
-  const giveBack = (): unknown => stdout.write(GIVE_BACK);
+  const giveBack = (): unknown => hasTerminal && stdout.write(GIVE_BACK);
+  let isOver = false;
+  desk.aside = async (work) => {
+    clearTimeout(timer);
+    // With no frame, Ink lets go of the keyboard.
+    ink.rerender(null);
+    giveBack();
+    hasTerminal = false;
+    try {
+      return await work();
+    } finally {
+      // A reader that has just closed stops standard input a tick later, and would stop it for Ink too.
+      await setImmediate();
+      if (!isOver) {
+        hasTerminal = true;
+        stdout.write(TAKE);
+        draw();
+      }
+    }
+  };
 
   // A terminal that has gone fails every read and write.
   stdin.on('error', quit).on('end', quit);
@@ -84,6 +105,7 @@ export async function show(session: Session, desk: Desk, signal: AbortSignal): P
     await unlessAborted(signal, ended);
     return [...explorer.copied];
   } finally {
+    isOver = true;
     session.onChange = () => {};
     clearTimeout(timer);
     clearInterval(clock);
