@@ -1,4 +1,5 @@
 // What to send with each request, and what to do when the server refuses it.
+import { usageError } from '../common/errors.ts';
 import { shellWord } from '../common/text.ts';
 import type { Headers } from '../protocol/headers.ts';
 import type { Attempt, Authorizer, Remedy } from '../transport/link.ts';
@@ -12,6 +13,11 @@ import { Session } from './session.ts';
 
 /** Authorizes requests to the server at `url` with the stored sign-in, or as `options` say. */
 export function oauth(url: string | URL, options: OAuthOptions = {}): OAuth {
+  const { issuer, anyIssuer, grant, clientSecret, clientKey } = options;
+  if ((grant || clientSecret || clientKey) && issuer === undefined && anyIssuer !== true) {
+    const fix = 'Add issuer, or anyIssuer: true if you trust the server to name it.';
+    throw usageError('usage', 'Credentials are sent only to an issuer that you name.', fix);
+  }
   return new OAuth(new Session(new URL(url), options));
 }
 
@@ -32,6 +38,13 @@ export class OAuth implements Authorizer {
     const chances = { nonce: 2, renewal: 1, stepUp: 1 };
     return {
       headers: async (method, url) => {
+        const { origin } = this.session.server;
+        if (url.origin !== origin)
+          throw usageError(
+            'usage',
+            `The sign-in for ${origin} is not sent to ${url.origin}.`,
+            'Call oauth() for each server.',
+          );
         // A DELETE is a farewell that the process does not wait out. A refresh cut short would lose the rotated token.
         if (method === 'DELETE') chances.renewal = 0;
         sent = method === 'DELETE' ? this.session.current : await this.session.fresh();

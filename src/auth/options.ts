@@ -18,6 +18,8 @@ export type Browser = (url: URL, signal: AbortSignal) => unknown;
 export interface OAuthOptions {
   /** Sign in only at this issuer. It is reached even at a private address. */
   issuer?: string | undefined;
+  /** Lets a secret, a key or an assertion be used at whichever issuer the server names. They need `issuer` otherwise. */
+  anyIssuer?: boolean | undefined;
   /** In place of the scopes that the server suggests. */
   scopes?: readonly string[] | undefined;
   /** A client that the issuer already knows. */

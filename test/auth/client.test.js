@@ -137,7 +137,7 @@ test('one refresh serves every process that needs it, and an outage loses nothin
 
 test('nothing of one issuer goes to the next', async () => {
   const [mock, next] = await Promise.all([protectedServer(), protectedServer()]);
-  const preRegistered = { clientId: 'mine', clientSecret: 'my-secret' };
+  const preRegistered = { clientId: 'mine', clientSecret: 'my-secret', anyIssuer: true };
   await signIn(mock, preRegistered);
   mock.routes[RESOURCE_PATH].authorization_servers = [next.origin];
   mock.takes = () => next.sentTo('/token').length > 0;
@@ -147,6 +147,21 @@ test('nothing of one issuer goes to the next', async () => {
   expect(next.sentTo('/register')).toHaveLength(1);
   expect(JSON.stringify(next.requests)).not.toMatch(/mine|refresh-1|Basic/);
   expect(ann.stored().issuer).toBe(next.origin);
+});
+
+test.each([
+  { clientSecret: 'my-secret' },
+  { clientKey: 'my-key' },
+  { grant: { type: 'jwt-bearer', assertion: 'mine' } },
+])('the library wants an issuer named for %j', (credentials) => {
+  expect(() => oauth('http://127.0.0.1:1/mcp', { clientId: 'mine', ...credentials })).toThrow(/issuer that you name/);
+});
+
+test("one server's authorizer sends nothing to another", async () => {
+  const [mock, other] = await Promise.all([protectedServer(), protectedServer()]);
+  await signIn(mock);
+  await expect(connect({ url: other.url, authorizer: oauth(mock.url) })).rejects.toThrow(/is not sent to/);
+  expect(other.requests).toEqual([]);
 });
 
 test('a server that refuses every token costs one sign-in, not a loop', async () => {

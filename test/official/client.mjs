@@ -27,7 +27,8 @@ function callsFor(tools) {
 /** What a user would configure, from what the scenario hands over. */
 function signInOptions(given) {
   const { client_id: clientId, client_secret: clientSecret, private_key_pem: clientKey } = given;
-  const client = { clientId, clientSecret, clientKey };
+  // No scenario says beforehand where its issuer is.
+  const client = { clientId, clientSecret, clientKey, anyIssuer: true };
   if (given.valid_jwt) return { ...client, grant: { type: 'jwt-bearer', assertion: given.valid_jwt } };
   if (given.idp_issuer) {
     const idp = { idp: given.idp_issuer, idpClientId: given.idp_client_id };
