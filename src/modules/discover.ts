@@ -59,7 +59,21 @@ export function discover(given: string): Project {
       'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
     );
   }
-  return { path, folder: path, name: nameOf(path), files: [...files].sort(), folders: [...folders] };
+  const sorted = [...files].sort();
+  refuseNamesakes(path, sorted);
+  return { path, folder: path, name: nameOf(path), files: sorted, folders: [...folders] };
+}
+
+/** Access rules and memory are kept by a module's key, so two files with one key would get each other's. */
+function refuseNamesakes(folder: string, files: readonly string[]): void {
+  const taken = new Map<string, string>();
+  for (const file of files) {
+    const key = moduleKey(folder, file);
+    const other = taken.get(key);
+    if (other)
+      throw usageError('module.invalid', `${other} and ${file} are both the module "${key}".`, 'Rename or remove one.');
+    taken.set(key, file);
+  }
 }
 
 /** A checkout or an image may give the folder any name, so a project can state its own in `package.json`. */

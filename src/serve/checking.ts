@@ -21,6 +21,10 @@ function readFixedToken(): string | undefined {
   throw usageError('serve.weak-token', message, 'Make one with: openssl rand -hex 32');
 }
 
+/** A name by which other machines reach the server, directly or through a proxy on this one. */
+const exposedName = ({ address, publicUrl, allowHosts }: HttpSettings): string | undefined =>
+  [address.hostname, publicUrl?.hostname ?? [], allowHosts].flat().find((name) => !isLoopback(name));
+
 export class Checking {
   readonly #settings: HttpSettings;
   readonly #remedy: string;
@@ -33,9 +37,8 @@ export class Checking {
   ) {
     this.#remedy = remedy;
     this.#settings = settings;
-    const { address, publicUrl, allowHosts, localIssuer } = settings;
-    const exposed = [address.hostname, publicUrl?.hostname ?? [], allowHosts].flat().find((name) => !isLoopback(name));
-    if (localIssuer && exposed) {
+    const exposed = exposedName(settings);
+    if (settings.localIssuer && exposed) {
       const message = `The local issuer lets anyone in under any name, so it cannot protect ${exposed}.`;
       throw usageError('serve.local-issuer', message, 'Stay on 127.0.0.1, or name a real issuer with --issuer.');
     }
@@ -61,13 +64,15 @@ export class Checking {
     );
   };
 
-  vetAddress(): void {
-    const { address, open } = this.#settings;
-    if (this.isOn || open || isLoopback(address.hostname)) return;
+  vetAddress(
+    remedy = `${WAYS_TO_CHECK}; stay on 127.0.0.1; or add --no-auth if the network or a proxy does the checking.`,
+  ): void {
+    const exposed = exposedName(this.#settings);
+    if (this.isOn || this.#settings.open || !exposed) return;
     throw usageError(
       'serve.unprotected',
-      `${address.hostname} can be reached from other machines, and nothing would check who calls.`,
-      `${WAYS_TO_CHECK}; listen on 127.0.0.1; or add --no-auth if the network or a proxy does the checking.`,
+      `${exposed} can be reached from other machines, and nothing would check who calls.`,
+      remedy,
     );
   }
 }

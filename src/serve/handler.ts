@@ -65,6 +65,7 @@ function bytesOf(body: unknown): Buffer | undefined {
 async function listenerFor(server: Server, settings: HttpSettings, checking: Checking) {
   // Now, so that a weak key in a `.env` file stops the start.
   stateKeys();
+  checking.vetAddress(WAYS_TO_CHECK);
   const protection = checking.isOn
     ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
     : undefined;

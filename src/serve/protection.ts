@@ -16,10 +16,21 @@ export interface Protection {
 /** As the specification writes a resource: with no query, no fragment and no slash after a bare origin. */
 const resourceAt = ({ origin, pathname }: URL): string => (pathname === '/' ? origin : origin + pathname);
 
+/** Its library calls every Node but an LTS from 22 on unsupported. We support and test it from 20, so that line is dropped. */
+async function loadLocalIssuer(): Promise<typeof import('./local-issuer/start.ts')> {
+  const { warn } = console;
+  console.warn = (...words) => /oidc-provider WARNING: Unsupported runtime/.test(String(words[0])) || warn(...words);
+  try {
+    return await import('./local-issuer/start.ts');
+  } finally {
+    console.warn = warn;
+  }
+}
+
 export async function protect(server: Server, settings: HttpSettings, fixedToken?: string): Promise<Protection> {
   let resource = '';
   const issuers = settings.localIssuer
-    ? [await (await import('./local-issuer/start.ts')).startLocalIssuer(server, settings, () => resource)]
+    ? [await (await loadLocalIssuer()).startLocalIssuer(server, settings, () => resource)]
     : settings.issuers;
   const verifierFor = issuers.length > 0 ? await discoverKeys(issuers) : undefined;
   return {

@@ -12,6 +12,9 @@ import { LineReader } from './lines.ts';
 import type { Link, Tap } from './link.ts';
 import { descendantsOf, signalTree } from './process-tree.ts';
 
+/** These sign us in to other servers, and are no business of one that we start. */
+const WITHHELD = { MCPRIG_CLIENT_SECRET: undefined, MCPRIG_IDP_CLIENT_SECRET: undefined, MCPRIG_ASSERTION: undefined };
+
 export interface Command {
   command: string;
   args?: readonly string[] | undefined;
@@ -51,7 +54,12 @@ export class StdioLink implements Link {
     if (cwd !== undefined && !(existsSync(cwd) && statSync(cwd).isDirectory()))
       throw usageError('target.cwd', `There is no folder ${cwd}.`, 'Correct --cwd.');
     this.#tap = tap;
-    const options = { cwd, env: { ...process.env, ...env }, detached: process.platform !== 'win32', windowsHide: true };
+    const options = {
+      cwd,
+      env: { ...process.env, ...WITHHELD, ...env },
+      detached: process.platform !== 'win32',
+      windowsHide: true,
+    };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
     this.#child = child;
     onStart?.(child);

@@ -36,6 +36,10 @@ const refreshByHand = ({ client, tokens }) =>
     new URLSearchParams({ grant_type: 'refresh_token', client_id: client.id, refresh_token: tokens.refresh }),
   );
 
+test('the local issuer starts without a warning', () => {
+  expect(server.stderr).not.toMatch(/warning/i);
+});
+
 describe('one user', () => {
   const ann = user();
 

@@ -1,7 +1,7 @@
 // Which servers may start, and how modules state their rules.
 import { describe, expect, test } from 'vitest';
 import { cli, serveHttp } from '../support/cli.js';
-import { project, writeFiles } from '../support/project.js';
+import { project, repoPath, writeFiles } from '../support/project.js';
 import { http, postModern, serveStdio, textOf } from '../support/wire.js';
 import { bearer, issuer, VAULT } from './support.js';
 
@@ -31,6 +31,14 @@ describe('serve --http exits with 2', () => {
         [VAULT, '--http', '0', '--local-issuer', '--public-url', 'https://a.example/mcp'],
         /cannot protect a\.example/,
       ],
+      ...[
+        ['--public-url', 'https://a.example/mcp'],
+        ['--allow-host', 'a.example'],
+      ].map((flag) => [
+        `for ${flag[0]} with nothing to check who comes through the proxy`,
+        [repoPath('examples'), '--http', '0', ...flag],
+        /a\.example can be reached from other machines/,
+      ]),
       ['for an empty fixed token', [VAULT, '--http', '0'], /at least 16/, { MCPRIG_BEARER_TOKEN: '' }],
     ].map(([name, args, message, env]) => ({ name, args, message, env })),
   )('$name', async ({ args, message, env }) => {
@@ -110,6 +118,26 @@ test("a class's rule reaches its subclasses, overrides, plain definitions and wh
     'base child own',
     'base child',
   ]);
+});
+
+test("two files of one name do not get each other's rule", async () => {
+  const plain = `export const tools = [{ name: 'secret', run: () => 'ran' }];`;
+  const folder = project({ 'a.mcp.js': moduleWith('@auth optional'), 'a.photon.js': plain });
+  const { code, stderr } = await cli(['serve', folder]);
+  expect(stderr).toMatch(/a\.mcp\.js and .*a\.photon\.js are both the module "a"/);
+  expect(code).toBe(2);
+});
+
+test('a server that we start does not inherit what signs us in elsewhere', async () => {
+  const env = {
+    MCPRIG_CLIENT_SECRET: 'one',
+    MCPRIG_IDP_CLIENT_SECRET: 'two',
+    MCPRIG_ASSERTION: 'three',
+    OTHER: 'kept',
+  };
+  const source = `export default class { run() { return ${JSON.stringify(Object.keys(env))}.map((name) => process.env[name]).join(); } }`;
+  const { stdout } = await cli(['probe', project({ 'a.mcp.js': source }), '--call', 'run', '--json'], { env });
+  expect(textOf(JSON.parse(stdout))).toBe(',,,kept');
 });
 
 test('a server and a client that need no sign-in load none of its libraries', async () => {

@@ -64,7 +64,11 @@ const PUBLIC_URL = `https://mcp.example.com${PATH}`;
 
 beforeAll(async () => {
   tokens = await issuer();
-  desk = await handlerOf(DESK, { allowOrigin: 'https://App.example.com/', allowHost: ['inner.example.com'] });
+  desk = await handlerOf(DESK, {
+    allowOrigin: 'https://App.example.com/',
+    allowHost: ['inner.example.com'],
+    noAuth: true,
+  });
   secure = await handlerOf(SECURE, { issuer: tokens.origin, publicUrl: PUBLIC_URL });
 });
 
@@ -160,9 +164,10 @@ test('a request that arrives beyond loopback needs a token or noAuth, whatever i
     });
   const statusAt = async (address, handler, headers) =>
     (await greet(await arrivingAt(address, handler), headers)).status;
-  for (const address of ['::1', '::ffff:127.0.0.1', undefined]) expect(await statusAt(address, desk)).toBe(200);
+  const local = await handlerOf(DESK);
+  for (const address of ['::1', '::ffff:127.0.0.1', undefined]) expect(await statusAt(address, local)).toBe(200);
   for (const address of ['192.0.2.1', '::ffff:192.0.2.1', '2001:db8::1'])
-    expect(await statusAt(address, desk)).toBe(403);
+    expect(await statusAt(address, local)).toBe(403);
   expect(await statusAt('192.0.2.1', await handlerOf(DESK, { noAuth: true }))).toBe(200);
 
   const token = 'a-long-enough-shared-token';
@@ -177,6 +182,7 @@ test.each([
   [SECURE, {}, /needs a signed-in caller/, /Give createHandler an issuer/],
   [SECURE, { noAuth: 'false' }, /noAuth must be a boolean/, /Correct/],
   [DESK, { issuers: ['https://a.test'] }, /no option "issuers"/, /Did you mean "issuer"/],
+  [DESK, { publicUrl: PUBLIC_URL }, /nothing would check who calls/, /noAuth/],
   [DESK, { issuer: 'https://a.test' }, /one URL/, /Add publicUrl/],
   [DESK, { issuer: '', publicUrl: PUBLIC_URL }, /cannot be used as issuer/, /URL/],
   [DESK, { issuer: 'http://a.test', publicUrl: PUBLIC_URL }, /cannot be used as issuer/, /https/],

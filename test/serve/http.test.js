@@ -97,6 +97,7 @@ describe('behind a proxy', () => {
   let lab;
   beforeEach(async () => {
     lab ??= await labOnHttp([
+      '--no-auth',
       '--public-url',
       'https://mcp.example/shop/mcp',
       '--allow-host',
