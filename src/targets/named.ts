@@ -8,7 +8,7 @@ import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
 import { type Config, findConfigs, isFile, type ReadOptions, readConfig } from './config.ts';
 import type { Entry } from './entry.ts';
-import { learnHeader, learnUrl } from './settings.ts';
+import { learnArguments, learnHeader, learnUrl } from './settings.ts';
 
 export const isConfigFile = (word: string): boolean => /\.(jsonc?|toml)$/i.test(word) && isFile(word);
 
@@ -48,7 +48,7 @@ export function findEntry(word: string, search: Search): Entry | { hint: string 
   if (!first) {
     const unread = configs.find(({ entries, problems }) => entries.length === 0 && problems.some(({ fatal }) => fatal));
     const names = configs.flatMap(({ entries }) => entries.map((entry) => entry.name));
-    return { hint: didYouMean(word, names) ?? (unread && `${unread.path} could not be read: run mcprig doctor mcp`) };
+    return { hint: unread ? `${unread.path} could not be read: run mcprig doctor mcp` : didYouMean(word, names) };
   }
   // A project that was just cloned must not take over a name that the user knows from elsewhere.
   const comparable = ({ target }: Entry): unknown => JSON.parse(JSON.stringify(target ?? null));
@@ -66,9 +66,11 @@ export function learnEntry({ target, filled }: Entry, secrets: Redactor): void {
   const settings = { ...filled, ...(target && 'command' in target ? target.env : {}) };
   secrets.addSecretsOf(settings);
   for (const [name, value] of Object.entries(settings)) if (value && !isAbsolute(value)) secrets.add(name, value);
-  if (!target || 'command' in target) return;
-  learnUrl(new URL(target.url), secrets);
-  for (const [name, value] of Object.entries(target.headers ?? {})) learnHeader(name, value, secrets);
+  if (target && 'command' in target) learnArguments([target.command, ...(target.args ?? [])], secrets);
+  else if (target) {
+    learnUrl(new URL(target.url), secrets);
+    for (const [name, value] of Object.entries(target.headers ?? {})) learnHeader(name, value, secrets);
+  }
 }
 
 export function targetOfEntry(entry: Entry): Target {

@@ -22,13 +22,20 @@ export function learnUrl(url: URL, secrets: Redactor): void {
   secrets.addSecretsOf(Object.fromEntries(url.searchParams));
 }
 
-/** Learns the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X` and `Authorization: X`. */
+/** Learns the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X`, `Authorization: X` and URLs. */
 export function learnArguments(args: readonly string[], secrets: Redactor): void {
   for (const [index, word] of args.entries()) {
     const [, dashes, name = '', joined] = /^(-*)([\w-]+)(?:[=:]\s*(.+))?$/s.exec(word) ?? [];
     const value = joined ?? (dashes ? args[index + 1] : undefined);
     if (value && !value.startsWith('-') && isSecretName(name) && !/file|path/i.test(name))
       learnHeader(name, value, secrets);
+    if (word.includes('://') && URL.canParse(word)) learnUrl(new URL(word), secrets);
+    // A whole command line, as after `sh -c`.
+    if (/\s/.test(word))
+      learnArguments(
+        word.split(/\s+/).map((part) => part.replace(/["']/g, '')),
+        secrets,
+      );
   }
 }
 

@@ -66,7 +66,7 @@ export function withFlags(base: ParsedTarget, words: TargetWords, secrets: Redac
         '--header applies only to a URL.',
         'Use --env to pass something to a server that mcprig starts.',
       );
-    learnArguments(base.args ?? [], secrets);
+    learnArguments([base.command, ...(base.args ?? [])], secrets);
     return { ...base, env: { ...base.env, ...parseEnv(env, secrets) }, cwd: cwd ?? base.cwd };
   }
   // For an entry, --env fills in placeholders.
@@ -107,7 +107,7 @@ export function credentialsOf(target: ParsedTarget): Redactor {
   credentials.addSecretsOf(target.entry?.filled ?? {});
   if ('command' in target) {
     credentials.addSecretsOf(target.env ?? {});
-    learnArguments(target.args ?? [], credentials);
+    learnArguments([target.command, ...(target.args ?? [])], credentials);
   } else {
     learnUrl(new URL(target.url), credentials);
     for (const [name, value] of Object.entries(target.headers ?? {}))

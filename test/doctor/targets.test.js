@@ -9,8 +9,13 @@ import { parseText } from '../../src/targets/syntax.ts';
 import { LEGACY_SERVER, mockHttp, mockStdio } from '../client/servers.js';
 import { cli } from '../support/cli.js';
 import { project, writeFiles } from '../support/project.js';
+import { elsewhere } from './support.js';
 
 const servers = (entries, key = 'mcpServers') => JSON.stringify({ [key]: entries }, null, 2);
+const echoing = (word) => ({
+  command: process.execPath,
+  args: ['-e', 'console.error(process.argv[1]); process.exit(1)', word],
+});
 const entryOf = (file, text, variables = {}) =>
   readConfig(join(project({ [file]: text }), file), { variables }).entries[0];
 
@@ -149,4 +154,25 @@ describe.concurrent('serve --print-config', () => {
     expect(JSON.parse(code.stdout).mcpServers['my-shop']).toEqual({ type: 'http', url: 'http://127.0.0.1:8123/mcp' });
     expect(desktop.code).toBe(2);
   });
+});
+
+test.concurrent.each([
+  ['a whole line as the command', { command: 'no-such-program --token hunter2-hunter2' }],
+  ['a line for a shell', echoing('server --api-key "hunter2-hunter2"')],
+  ['a URL among the arguments', echoing('https://mcp.invalid/mcp?api_key=hunter2-hunter2')],
+])('a secret in %s is not shown', async (_name, entry) => {
+  const cwd = project({ 'hosts.json': servers({ shop: entry }) });
+  const runs = await Promise.all([
+    cli(['doctor', 'mcp', '--config', 'hosts.json', '--connect'], { cwd }),
+    cli(['pin', 'hosts.json:shop'], { cwd }),
+  ]);
+  expect(runs.map(({ code }) => code)).toEqual([1, 4]);
+  for (const { stdout, stderr } of runs) expect(stdout + stderr).toMatch(/\[(token|api-key|redacted)\]/);
+  expect(runs.map(({ stdout, stderr }) => stdout + stderr).join()).not.toContain('hunter2');
+});
+
+test('a config that cannot be read is named before a look-alike from another', async () => {
+  const cwd = project({ '.cursor/mcp.json': '{"mcpServers":{"shop":', '.mcp.json': servers({ shops: echoing('') }) });
+  const { code, stderr } = await cli(['pin', 'shop'], { cwd, env: elsewhere() });
+  expect([code, stderr]).toEqual([2, expect.stringContaining('mcp.json could not be read')]);
 });
