@@ -11,7 +11,7 @@ import { personIfPresent } from './flags.ts';
 import { recorderFor } from './record-flags.ts';
 import { checksProgress, renderCheckList } from './render/checks.ts';
 import { LiveView } from './render/live.ts';
-import { reporter } from './report-output.ts';
+import { reporter, reportFailure } from './report-output.ts';
 
 export async function runConformance(
   word: string | undefined,
@@ -42,7 +42,9 @@ export async function runConformance(
     ...{ patienceMs: timeout, startMs: timeout, callMs: maxTime },
     ...progress,
     onConnection,
-  }).finally(progress.end);
+  })
+    .finally(progress.end)
+    .catch((error) => reportFailure(error, 'Conformance', flags, secrets));
   recorder?.close();
   return output(findings, {
     partial: Boolean(only ?? protocol) || era === 'modern' || era === 'legacy',

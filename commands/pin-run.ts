@@ -7,7 +7,7 @@ import type { Invocation, Output } from './command.ts';
 import { personIfPresent } from './flags.ts';
 import type { PinFlags } from './pin.ts';
 import { LiveView } from './render/live.ts';
-import { reporter } from './report-output.ts';
+import { reporter, reportFailure } from './report-output.ts';
 
 function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: string): Output {
   const view = contract.views.modern ?? contract.views.legacy;
@@ -50,5 +50,9 @@ export async function runPin(
     onWire: flags.trace ? view.wire : undefined,
   };
   if (!flags.check) return pinnedOutput(await pin(target, lock, options), lock);
-  return reporter(flags, secrets)(await checkPin(target, lock, options, flags.failOn), { showPassed: true });
+  const output = reporter(flags, secrets);
+  const findings = await checkPin(target, lock, options, flags.failOn).catch((error) =>
+    reportFailure(error, `Drift from ${lock}`, flags, secrets),
+  );
+  return output(findings, { showPassed: true });
 }

@@ -1,6 +1,7 @@
-import { usageError } from '../src/common/errors.ts';
+import { ToolkitError, usageError } from '../src/common/errors.ts';
 import type { Redactor } from '../src/common/secrets.ts';
 import { applyBaseline, readBaseline, updateBaseline } from '../src/report/baseline.ts';
+import { type Rule, resultOf, verdictOfError } from '../src/report/check.ts';
 import { writeReport } from '../src/report/files.ts';
 import type { Markup } from '../src/report/markup.ts';
 import { type Findings, finishReport, withChecks } from '../src/report/report.ts';
@@ -34,4 +35,15 @@ export function reporter(
     for (const file of flags.report ?? []) writeReport(report, file, htmlAppendix);
     return { json: report, failed: !report.ok, render: () => renderReport(report, { ...flags, showPassed }) };
   };
+}
+
+const REACHED: Rule = { id: 'server.reached', title: 'The server can be examined', fix: '' };
+
+/** Rethrows what ended a run, after writing it to the report files: CI would else find none, or those of an earlier run. */
+export function reportFailure(error: unknown, title: string, flags: ReportFlags, secrets: Redactor): never {
+  if (error instanceof ToolkitError && error.blame !== 'usage') {
+    const report = finishReport({ title, checks: [resultOf(REACHED, verdictOfError(error))] }, secrets, flags.strict);
+    for (const file of flags.report ?? []) writeReport(report, file);
+  }
+  throw error;
 }

@@ -1,6 +1,6 @@
 import chalk from 'chalk';
 import { clip, oneLine, plural, printable } from '../../src/common/text.ts';
-import { type Group, groupsOf, qualifiersOf, summaryLine } from '../../src/report/layout.ts';
+import { type Group, groupsOf, headlineOf, qualifiersOf, summaryLine } from '../../src/report/layout.ts';
 import { type CheckResult, isFinding, type Report, type Status } from '../../src/report/report.ts';
 
 export interface Detail {
@@ -32,7 +32,7 @@ function factLines(facts: Record<string, string> = {}): string[] {
 /** The first line of a check. */
 export function checkLine(check: CheckResult): string {
   const about = isFinding(check) ? qualifiersOf(check) : check.target;
-  return `${badge(check.status)}${oneLine(check.title)}  ${chalk.dim(oneLine(about ? `${check.id} (${about})` : check.id))}`;
+  return `${badge(check.status)}${oneLine(headlineOf(check))}  ${chalk.dim(oneLine(about ? `${check.id} (${about})` : check.id))}`;
 }
 
 function checkLines(check: CheckResult, verbose = false): string[] {

@@ -7,13 +7,13 @@ import { type CheckResult, type Findings, STATUSES } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { ACTIVE_CHECKS, TROUBLE_CHECKS } from './active/checks.ts';
 import { checkAllowedNames } from './live/calls.ts';
-import { type ActiveCheck, Exam } from './live/exam.ts';
-import { type Settings, Subject } from './live/subject.ts';
+import { type ActiveCheck, blockedBy, Exam } from './live/exam.ts';
+import { RESPONSE_ID, type Settings, Subject } from './live/subject.ts';
 import { PASSIVE_CHECKS } from './passive/checks.ts';
 import { metaOf } from './passive/conversation.ts';
 import { PassiveJudge } from './passive/judge.ts';
 import { areaOf, chosenIds } from './registry.ts';
-import { exemption, mergeRevisions, objectOr, ruleIn, TRANSPORT_NAMES } from './rule.ts';
+import { exemption, mergeRevisions, objectOr, resultIn, ruleIn, TRANSPORT_NAMES } from './rule.ts';
 import { type Scope, type Survey, survey } from './survey.ts';
 
 export interface Progress {
@@ -113,7 +113,10 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
       if (!isAuthOnly && !(await exam.begin())) {
         const { isAnswered, status, turnedAway } = exam.greeting ?? {};
         if (turnedAway || (!isAnswered && (status ?? 500) >= 500)) unreached.push(revision);
-        continue;
+        if (!failure || isAnswered || !subject.misnumbers) continue;
+        // No answer can be matched to its request, so every other handshake would be waited out too.
+        results.push(...active.map((check) => resultIn(revision, check, blockedBy(RESPONSE_ID))));
+        break;
       }
       exams.push(exam);
       results.push(...(await examine(exam, active, { ...options, onResult })));
@@ -121,7 +124,7 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
       await exam.close();
     }
   }
-  if (exams.length === 0)
+  if (exams.length === 0 && results.length === 0)
     throw (
       failure ?? notSpoken(protocol ?? (era === 'modern' || era === 'legacy' ? `the ${era} era` : 'any known revision'))
     );
@@ -131,8 +134,10 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
   const isNarrowed = protocol !== undefined || era === 'legacy';
   const facts = {
     transport: TRANSPORT_NAMES[subject.transport] + ('url' in target ? ` at ${displayUrl(new URL(target.url))}` : ''),
-    revisions: exams.map(({ revision }) => revision).join(', '),
-    ...(!speaksModern && !isNarrowed && { era: `legacy only: the server does not speak ${MODERN}` }),
+    revisions: exams.map(({ revision }) => revision).join(', ') || 'none could be examined',
+    ...(!speaksModern &&
+      !isNarrowed &&
+      exams.length > 0 && { era: `legacy only: the server does not speak ${MODERN}` }),
     ...(unreached.length > 0 && { 'not reached': `${unreached.join(', ')}: the handshake did not go through` }),
     calls: allowCalls.length > 0 ? `${allowCalls.join(', ')} (seed ${seed})` : 'none allowed',
   };

@@ -27,6 +27,14 @@ const linesOf = (texts: string[]): string => fewLines([...new Set(texts)]);
 const itemsOf = (visit: Visit, list: ListName): [name: string, item: JsonObject][] =>
   ((visit.lists[list] ?? []) as JsonObject[]).map((item) => [String(item[ITEM_KEYS[list]]), item]);
 
+/** Whether a declared list got neither a result nor a refusal. */
+export const lacksAnAnswer = (exam: Examination): boolean =>
+  exam.survey !== undefined &&
+  everyList(exam).some(([visit, list]) => {
+    const error = declares(visit, list) && visit.failures[list];
+    return error && !(error instanceof RemoteError);
+  });
+
 export const CAPABILITY_CHECKS: Check<Examination>[] = [
   {
     id: 'capability.served',

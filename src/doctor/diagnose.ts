@@ -6,13 +6,13 @@ import { eraOf } from '../protocol/revisions.ts';
 import { type Check, resultOf, runChecks, type Verdict } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
-import { CAPABILITY_CHECKS, capabilityFacts, offerOf } from './capability.ts';
+import { CAPABILITY_CHECKS, capabilityFacts, lacksAnAnswer, offerOf } from './capability.ts';
 import { COMPATIBILITY_CHECKS } from './compatibility/checks.ts';
-import { afterDiscover, DISCOVER_PROBE, ERA_CHECKS } from './eras.ts';
+import { afterDiscover, DISCOVER_PROBE, ERA_CHECKS, HANDSHAKE } from './eras.ts';
 import { type Examination, examine, type Launched, NEEDS_SIGN_IN, type Remote, type Settings } from './examination.ts';
 import { LAUNCH_STAGES, PROCESS_CHECKS } from './launch/checks.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
-import { passiveResults } from './passive.ts';
+import { losesAnswers, passiveResults } from './passive.ts';
 import { lockResults, type Pinning } from './pin-section.ts';
 import type { OwnCheck } from './probe.ts';
 import { protocolResults } from './protocol.ts';
@@ -52,8 +52,16 @@ interface Reach {
   auth: About & { checks: CheckResult[] };
 }
 
+/** A handshake whose answer was dropped is no silent one. */
+function withTrueCause(stages: CheckResult[], { witness }: Examination): CheckResult[] {
+  const hasFailed = stages.some(({ id, status }) => id === HANDSHAKE.id && status === 'fail');
+  const cause = hasFailed && passiveResults(witness.judge).find(losesAnswers);
+  if (!cause) return stages;
+  return [...stages.filter(({ id }) => id !== HANDSHAKE.id), cause, resultOf(HANDSHAKE, blockedBy(cause.id))];
+}
+
 async function reachProcess(exam: Launched): Promise<Reach> {
-  const stages = await runChecks(LAUNCH_STAGES, exam);
+  const stages = withTrueCause(await runChecks(LAUNCH_STAGES, exam), exam);
   const unreached = firstFailureOf(stages);
   const auth = { facts: { access: 'stdio: whoever starts it may use it' }, data: { access: 'stdio' }, checks: [] };
   return {
@@ -136,15 +144,17 @@ export async function diagnose(target: ParsedTarget, settings: Settings, pinning
   );
   const blocked = unreached ?? firstFailureOf(protocol.filter(({ id }) => id.startsWith('session.')));
   const passive = exam.survey ? passiveResults(exam.witness.judge) : [];
-  const capability = await runUnless(blocked, CAPABILITY_CHECKS, () => exam);
+  const unread = lacksAnAnswer(exam) ? firstFailureOf(passive.filter(losesAnswers)) : undefined;
+  const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, () => exam);
+  const unlisted = unread ?? firstFailureOf(capability);
   const offer = exam.survey && offerOf(exam, exam.survey.visits);
-  const noTools = exam.survey?.visits.at(-1)?.lists.tools === undefined ? firstFailureOf(capability) : undefined;
+  const noTools = exam.survey?.visits.at(-1)?.lists.tools === undefined ? unlisted : undefined;
   const compatibility = await runUnless(
     blocked ?? noTools,
     COMPATIBILITY_CHECKS,
     () => offer as NonNullable<typeof offer>,
   );
-  const lock = await lockResults(exam, pinning, blocked ?? firstFailureOf(capability));
+  const lock = await lockResults(exam, pinning, blocked ?? unlisted);
   return {
     about: {
       adapter: adapterFacts(exam, !blocked),

@@ -1,3 +1,4 @@
+import { resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { resultOf, untested } from '../report/check.ts';
@@ -47,6 +48,14 @@ function configResults(entry: Entry): CheckResult[] {
   return inSection('adapter', [...file, resultOf(ENTRY, entryVerdict(entry, true)), ...entryResults(entry)]);
 }
 
+/** Of a command's arguments only a file is shown, since the others may hold secrets. */
+function nameOf(target: ParsedTarget, { facts, data }: About): string {
+  if ('url' in target) return describeTarget(target);
+  const script = target.args?.find((word) => isFile(resolve(target.cwd ?? '.', word)));
+  const command = [describeTarget(target), script].filter(Boolean).join(' ');
+  return data?.server ? `${facts?.server} (${command})` : command;
+}
+
 async function consultOne({ words, settings, pinning, secrets }: Consultation): Promise<Findings> {
   const entry = words.command ? undefined : entryNamedBy(words, secrets);
   const known = entry ? configResults(entry) : [];
@@ -59,13 +68,7 @@ async function consultOne({ words, settings, pinning, secrets }: Consultation): 
   }
   const target = parseTarget(words, secrets);
   const { about, checks } = await diagnose(target, settings, pinning);
-  const title = entry
-    ? entryLabel(entry)
-    : target.hosted
-      ? String(words.target)
-      : 'url' in target
-        ? describeTarget(target)
-        : `the command ${describeTarget(target)}`;
+  const title = entry ? entryLabel(entry) : target.hosted ? String(words.target) : nameOf(target, about.adapter);
   return findings(`Diagnosis of ${title}`, about, [...known, ...checks], pinning);
 }
 

@@ -69,9 +69,9 @@ export const ERA_CHECKS: Check<Examination>[] = [
       if (visits.some(({ era }) => era === 'legacy')) return pass();
       const refusal = refusals.get(NEWEST_LEGACY);
       if (refusal)
-        return warn(
-          `It speaks only ${MODERN}, so a host that opens with initialize cannot connect. ${refusal.message}`,
-        );
+        return warn(`It speaks only ${MODERN}, so a host that opens with initialize cannot connect.`, {
+          evidence: [{ label: 'initialize', text: refusal.message }],
+        });
       return interruption
         ? untested(interruption.message, interruption.fix)
         : skip('The run was narrowed to the modern era.');

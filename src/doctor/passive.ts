@@ -23,3 +23,7 @@ export const passiveResults = (judge: PassiveJudge): CheckResult[] =>
     .results()
     .filter(({ status }) => status !== 'untested')
     .map((result) => ({ ...result, section: WATCHED.adapter.includes(result.id) ? 'adapter' : 'capability' }));
+
+/** A fault for which a client drops an answer, so that the server seems to have given none. */
+export const losesAnswers = ({ id, status }: CheckResult): boolean =>
+  status === 'fail' && (id === 'jsonrpc.response-id' || id === 'jsonrpc.envelope');

@@ -1,5 +1,5 @@
 // One file that loads nothing and runs no script: the filters are CSS.
-import { type Group, groupsOf, linkOf, qualifiersOf, summaryLine } from './layout.ts';
+import { type Group, groupsOf, headlineOf, linkOf, qualifiersOf, summaryLine } from './layout.ts';
 import { Markup, markup } from './markup.ts';
 import { type CheckResult, isFinding, type Report, STATUSES } from './report.ts';
 
@@ -22,10 +22,10 @@ const factList = (facts: Record<string, string> | undefined): Markup | undefined
   facts && markup`<dl>${Object.entries(facts).map(([label, text]) => markup`<dt>${label}</dt><dd>${text}</dd>`)}</dl>`;
 
 function entry(check: CheckResult): Markup {
-  const { id, status, title, message, fix, evidence = [] } = check;
+  const { id, status, message, fix, evidence = [] } = check;
   const link = linkOf(check);
   return markup`<details class="${status}"${isFinding(check) && ' open'}>
-<summary><span class="status">${status}</span>${title} <small>${id}</small></summary>
+<summary><span class="status">${status}</span>${headlineOf(check)} <small>${id}</small></summary>
 <p>${message}</p>${evidence.map(({ label, text }) => markup`<pre><small>${label}</small>\n${text}</pre>`)}
 ${fix && markup`<p><b>Fix:</b> ${fix}</p>`}
 <p><small>${qualifiersOf(check)} ${link && markup`<a href="${link}" rel="noreferrer">source</a>`}</small></p>

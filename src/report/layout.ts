@@ -1,5 +1,5 @@
 // What the forms that people read have in common.
-import { type CheckResult, type Report, type Section, STATUSES, type Summary } from './report.ts';
+import { type CheckResult, isFinding, type Report, type Section, STATUSES, type Summary } from './report.ts';
 
 export interface Group extends Section {
   checks: CheckResult[];
@@ -20,6 +20,9 @@ export const summaryLine = (summary: Summary): string =>
     ...STATUSES.filter((status) => summary[status] > 0).map((status) => `${summary[status]} ${WORDS[status]}`),
     ...(summary.baselined > 0 ? [`${summary.baselined} in the baseline`] : []),
   ].join(', ') || 'No checks';
+
+/** A title says what holds when its check passes, so by itself it would read as good news. */
+export const headlineOf = (check: CheckResult): string => (isFinding(check) ? `Expected: ${check.title}` : check.title);
 
 /** Where a check applies and how much it weighs, as in `MUST, 2025-11-25`. */
 export const qualifiersOf = ({ target, level, revision, revisions, baselined }: CheckResult): string =>

@@ -1,5 +1,5 @@
 import { oneLine, printable } from '../common/text.ts';
-import { type Group, groupsOf, linkOf, qualifiersOf, summaryLine } from './layout.ts';
+import { type Group, groupsOf, headlineOf, linkOf, qualifiersOf, summaryLine } from './layout.ts';
 import { type CheckResult, isFinding, type Report } from './report.ts';
 
 /** One line that makes no markup, link or mention, and that cannot start a list. */
@@ -20,10 +20,10 @@ function codeBlock(text: string): string {
 }
 
 function finding(check: CheckResult): string[] {
-  const { id, status, title, message, fix, evidence = [] } = check;
+  const { id, status, message, fix, evidence = [] } = check;
   const link = linkOf(check);
   return [
-    `### ${status}: ${markdownText(title)}`,
+    `### ${status}: ${markdownText(headlineOf(check))}`,
     [markdownText(id), markdownText(qualifiersOf(check)), link && `[source](<${link}>)`].filter(Boolean).join(' · '),
     markdownText(message),
     evidence.length > 0 ? codeBlock(evidence.map(({ label, text }) => `${label}: ${text}`).join('\n')) : '',

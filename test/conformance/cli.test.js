@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { mockStdio, targetWords } from '../client/servers.js';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { cleanUp } from '../support/cleanup.js';
 import { cli, start } from '../support/cli.js';
@@ -99,7 +100,30 @@ describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
   test('hangs on its lists: one finding, and the rest untested', async () => {
     const run = await check(['--json', '--timeout', '2s', '--only', 'tools,prompts,resources', ...stdio('stalls')]);
     expect(verdictsOf(run.json.checks)).toEqual({ 'server.answers': 'fail' });
+    expect(run.stdout).toContain('got no answer in 2 s.');
     expect(statusOf(run, 'prompts.get')).toBe('untested');
+  });
+
+  test.each([[['conformance', '--baseline', 'known.json', '--update-baseline']], [['pin', '--check']]])(
+    'dies at once: %j exits with 4, and replaces the report files',
+    async (words) => {
+      const cwd = project({ 'out.xml': 'earlier', 'mcprig.lock.json': '{"lockVersion":1,"servers":{}}' });
+      const server = [process.execPath, '-e', 'console.error("bad", process.env.API_KEY); process.exit(1)'];
+      const flags = ['--json', '--report', 'junit=out.xml', '-e', 'API_KEY=hunter2-hunter2'];
+      const { code, json } = await cli([...words, ...flags, '--', ...server], { cwd });
+      expect([code, json.error.code]).toEqual([4, 'server.exited']);
+      expect(readFileSync(join(cwd, 'out.xml'), 'utf8')).toMatch(/failures="1".*server\.reached.*bad \[API_KEY\]/s);
+      expect(existsSync(join(cwd, 'known.json'))).toBe(false);
+    },
+  );
+
+  test.each(['serverInfo', '"tools":['])('gives a wrong id to the answer that holds %s: one finding', async (mark) => {
+    const target = mockStdio(`const { log } = console;
+      console.log = (line) => log(line.includes('${mark}') ? JSON.stringify({ ...JSON.parse(line), id: 'x' }) : line);`);
+    const only = ['--only', 'tools.listed,jsonrpc.response-id', '--era', 'legacy'];
+    const { code, json } = await check(['--json', '--timeout', '5s', ...only, ...targetWords(target)]);
+    expect([code, verdictsOf(json.checks)]).toEqual([1, { 'jsonrpc.response-id': 'fail' }]);
+    expect(statusOf({ json }, 'tools.listed')).toBe('untested');
   });
 
   test('never answers, or is not there: exit 4', async () => {

@@ -15,6 +15,8 @@ const executable = (source, mode = 0o755) => {
   return { command: [path] };
 };
 const rewriting = (expression) => mockStdio(`console.log = (line) => process.stdout.write(${expression});`);
+const misnumbering = (mark) =>
+  rewriting(`(line.includes('${mark}') ? JSON.stringify({ ...JSON.parse(line), id: 'x' }) : line) + '\\n'`);
 const fails = (run) => run.found.filter(({ status }) => status === 'fail');
 
 describe.concurrent('healthy servers', () => {
@@ -213,6 +215,9 @@ describe.concurrent('one cause, one finding', () => {
   });
 
   test.each([
+    ['answers on stderr', mockStdio('console.log = console.error;'), 'fail stdio.framing', /answers to stderr/],
+    ['a handshake with a wrong id', misnumbering('serverInfo'), 'fail jsonrpc.response-id', /"x"/],
+    ['a list with a wrong id', misnumbering('"tools":['), 'fail jsonrpc.response-id', /"x"/],
     ['a server that waits for length headers', script(LSP_SERVER), 'fail stdio.framing', /Content-Length/],
     [
       'an HTTP server',
@@ -253,6 +258,7 @@ describe.concurrent('one cause, one finding', () => {
     expect(run.json.checks[0].id).toBe('launch.starts');
     expect(run.of('capability.served')).toMatchObject({ status: 'untested', message: 'Blocked by launch.starts.' });
     expect(stdout).toMatch(/Adapter.*bad key \[api-key\].*Capability.*Auth.*Pin.*Fix launch\.starts first/s);
+    expect(stdout).toMatch(/^Diagnosis of node .*server\.cjs\n.*fail +Expected: The server starts/s);
     expect(stdout + run.stdout).not.toContain('hunter2');
   });
 });

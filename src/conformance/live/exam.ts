@@ -8,7 +8,7 @@ import { broken, Decided, untested, type Verdict, verdictOfError } from '../../r
 import { dig, objectOr, type SpecRule } from '../rule.ts';
 import { FLOOD, type Peer, type Twist } from './peer.ts';
 import type { Reply } from './reply.ts';
-import type { Opening, Subject } from './subject.ts';
+import { type Opening, RESPONSE_ID, type Subject } from './subject.ts';
 
 export interface ActiveCheck extends SpecRule {
   needs?: readonly string[];
@@ -124,6 +124,7 @@ export class Exam {
   async ask(method: string, params?: JsonObject, twist?: Twist, ms = this.patienceMs): Promise<Reply> {
     if (this.subject.silent.has(method)) stop(blockedBy('server.answers'));
     const peer = await this.peer();
+    const { strays } = peer;
     let reply = await peer.settle(peer.request(method, params, twist), ms);
     // A kept-alive connection may be closed just as it is used.
     if (this.isHttp && reply.failure && !reply.isAnswered)
@@ -132,10 +133,12 @@ export class Exam {
     if (reply.isAnswered || (reply.status ?? 0) >= 300) return reply;
     if (reply.failure) return this.lose(peer, reply.failure, reply);
     const isBusy = this.subject.slow.size > 0 && !reply.ended;
+    // Before closing, which ends every reply.
+    const how = reply.ended ? `${reply.summary} and no response` : `no answer in ${formatDuration(ms)}`;
     this.subject.silent.add(method);
     await this.close();
+    if (peer.strays > strays && this.subject.misnumbers) this.#note('server.answers', blockedBy(RESPONSE_ID));
     if (isBusy) stop(untested('The server may still be busy with a slow request.', 'Raise --timeout.'));
-    const how = reply.ended ? `HTTP ${reply.status} and no response` : `no answer in ${formatDuration(ms)}`;
     return this.#note(
       'server.answers',
       broken(`${method} got ${how}.`, { evidence: reply.evidence, subjects: [method] }),

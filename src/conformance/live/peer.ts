@@ -41,6 +41,8 @@ export class Peer {
   readonly link: Link | undefined;
   session: string | undefined;
   lost: ToolkitError | undefined;
+  /** Responses that belong to no open request. */
+  strays = 0;
   /** How a legacy server's own requests are answered. */
   answer: Answerer = decline;
   /** How often each notification or request has come from the server. */
@@ -204,7 +206,8 @@ export class Peer {
         const reply =
           this.#pending.get(String(id)) ?? own ?? (id === undefined || id === null ? this.#unnumbered : undefined);
         isAwaited ||= this.#pending.delete(String(id));
-        reply?.add(message);
+        if (reply) reply.add(message);
+        else this.strays++;
       } else if (typeof method === 'string') {
         if (this.heard.size < limits.walkedItems) this.heard.set(method, (this.heard.get(method) ?? 0) + 1);
         if (id !== undefined && !method.startsWith('notifications/')) void this.#respond(message);

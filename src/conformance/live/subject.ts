@@ -11,6 +11,8 @@ import { fullCapabilities } from './envelope.ts';
 import { Peer } from './peer.ts';
 import type { Reply } from './reply.ts';
 
+export const RESPONSE_ID = 'jsonrpc.response-id';
+
 export interface Settings {
   /** `read-only`, `all`, or names of tools. */
   allowCalls: readonly string[];
@@ -59,6 +61,11 @@ export class Subject {
 
   get speaksLegacy(): boolean {
     return typeof this.handshake?.result?.protocolVersion === 'string';
+  }
+
+  /** Whether the report will say that responses have wrong ids, which makes their requests look unanswered. */
+  get misnumbers(): boolean {
+    return this.#judge.results().some(({ id, status }) => id === RESPONSE_ID && status === 'fail');
   }
 
   get mayBreak(): boolean {

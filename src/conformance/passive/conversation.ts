@@ -23,6 +23,14 @@ function sortOf(value: unknown): Sort {
   return value.error !== undefined && value.error !== null ? 'error' : 'result' in value ? 'result' : 'noise';
 }
 
+/** Before any greeting has been matched to its request, noise and a greeting with a wrong id are judged all the same. */
+function revisionOfStray(sort: Sort, body: JsonObject): Revision | undefined {
+  if (sort === 'noise') return NEWEST_LEGACY;
+  if (sort !== 'result') return undefined;
+  if (isRevisionOf('legacy', body.protocolVersion)) return body.protocolVersion;
+  return 'supportedVersions' in body ? MODERN : undefined;
+}
+
 export class Conversation {
   readonly transport: TransportName;
   readonly known = new Knowledge();
@@ -128,7 +136,7 @@ export class Conversation {
     const body = objectOr(answers ? message[sort] : message.params);
     const request = answers ? this.#answeredBy(message.id, exchange) : this.#ownerOf(body, exchange);
     if (answers && request) this.#learnRevision(request, body, sort);
-    const revision = this.#revisionOf(request) ?? (sort === 'noise' ? NEWEST_LEGACY : undefined);
+    const revision = this.#revisionOf(request) ?? (answers && request ? undefined : revisionOfStray(sort, body));
     // The specification leaves open what the body of an HTTP refusal holds.
     const isRefusal = (exchange?.status ?? 200) >= 300 && !(sort === 'error' && request);
     const isGarbageOut = request?.provoked && sort === 'result' && Array.isArray(body.content) && body.isError !== true;

@@ -101,7 +101,14 @@ export const LAUNCH_STAGES: Check<Launched>[] = [
     needs: ['launch.starts'],
     async run(exam) {
       if (exam.failure?.code === BAD_FRAMING) return verdictOfError(exam.failure);
-      if (exam.witness.processes.some(({ hasAnswered }) => hasAnswered)) return pass();
+      if (exam.witness.processes.some(({ hasAnswered }) => hasAnswered) || exam.failure?.code === 'server.bad-reply')
+        return pass();
+      const stderr = String(exam.failure?.details?.stderr);
+      if (/^\{(?=.*"jsonrpc")(?=.*"serverInfo")/m.test(stderr) && !exam.witness.processes.some(({ stdout }) => stdout))
+        return broken('The server writes its answers to stderr.', {
+          evidence: [{ label: 'stderr', text: stderr }],
+          fix: 'Write messages to stdout, and only logs to stderr.',
+        });
       if (await answersLengthFraming(exam)) return broken(LENGTH_FRAMED.message);
       return untested('The server sent no message.', `Fix ${HANDSHAKE.id} first.`);
     },
