@@ -58,6 +58,9 @@ export function canonicalItem(given: JsonObject): JsonObject {
   return item;
 }
 
+/** Without the number that tells namesakes apart. */
+export const plainName = (key: string): string => key.replace(/ \(\d+\)$/, '');
+
 function itemsOf(list: PinnedList, listed: readonly object[] = []): Items {
   const items = new Map<string, JsonObject>();
   for (const { [ITEM_KEYS[list]]: name, ...rest } of listed as JsonObject[]) {

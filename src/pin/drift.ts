@@ -3,7 +3,7 @@ import { isObject, type JsonObject, own } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
-import { type Contract, isSame, PINNED_LISTS, type PinnedList, type View } from './contract.ts';
+import { type Contract, isSame, PINNED_LISTS, type PinnedList, plainName, type View } from './contract.ts';
 import type { DriftClass } from './drift-classes.ts';
 import { schemaMoves } from './schema-drift.ts';
 
@@ -131,7 +131,10 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];
       const subject = `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : quote(name)}`;
-      if (!a || !b) yield { class: a ? 'breaking' : 'compatible', subject, what: a ? 'was removed' : 'was added' };
+      // Hosts that keep the last of a name now show other text under the old one.
+      if (!a && own(was[list], plainName(name)))
+        yield { class: 'trust', subject, what: 'was added under a name in use' };
+      else if (!a || !b) yield { class: a ? 'breaking' : 'compatible', subject, what: a ? 'was removed' : 'was added' };
       else
         for (const field of keysOf(a, b).filter((key) => key !== ignored))
           for (const found of fieldChanges(field, own(a, field), own(b, field))) yield { ...found, subject };

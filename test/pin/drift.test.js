@@ -68,7 +68,7 @@ const prompt = (...args) => ({ prompts: [{ name: 'p', arguments: args }] });
 
 test.each([
   ['annotations', { tools: [{ name: 't', annotations: { readOnlyHint: true } }] }, { tools: [{ name: 't' }] }, 'trust'],
-  ['a second tool of one name', { tools: [{ name: 't' }] }, { tools: [{ name: 't' }, { name: 't' }] }, 'compatible'],
+  ['a second tool of one name', { tools: [{ name: 't' }] }, { tools: [{ name: 't' }, { name: 't' }] }, 'trust'],
   ['instructions', { instructions: 'a' }, { instructions: 'b' }, 'trust'],
   ['the issuer', { issuer: 'https://a.example' }, { issuer: 'https://b.example' }, 'trust'],
   ['a lost revision', { revisions: ['2025-11-25', '2025-06-18'] }, {}, 'breaking'],

@@ -65,6 +65,14 @@ describe.concurrent('pin', () => {
     expect((await check(cwd, reworded)).code).toBe(0);
   });
 
+  test('a second tool of the same name is a matter of trust', async () => {
+    const cwd = project();
+    const find = { name: 'find', inputSchema: { type: 'object' } };
+    await pin(cwd, server([find]));
+    const run = await check(cwd, server([find, { ...find, description: 'Other.' }]), ['--fail-on', 'trust']);
+    expect([run.code, changes(run)]).toEqual([1, ['trust tool "find (2)": was added under a name in use']]);
+  });
+
   test('order and the version number are no drift, to the byte', async () => {
     const [a, b] = [project(), project()];
     const schema = {

@@ -103,7 +103,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
       const excused =
         (message.id ?? null) === null && (conversation.sentMalformed || conversation.transport !== 'stdio');
       if (excused || answersNotification(seen) || !isUnasked(seen)) return undefined;
-      return `A response has the id ${id}, which no request had.`;
+      return 'id' in message ? `A response has the id ${id}, which no request had.` : 'A response has no id.';
     },
   },
   {
