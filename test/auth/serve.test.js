@@ -94,6 +94,21 @@ test('neither a reload nor a running module can bring in a rule that nothing wou
   await server.logged(/@scope has no effect here/);
 });
 
+test('a rule that a reload tightens holds for a token that is already known', async () => {
+  const from = await issuer();
+  const folder = project({ 'a.mcp.js': moduleWith('@auth optional') });
+  const server = await serveHttp(folder, ['--watch', '--issuer', from.origin]);
+  const token = await from.sign({ aud: server.url });
+  const seen = async () => [
+    (await call(server, 'run')).status,
+    (await call(server, 'run', token)).status,
+    (await postModern(server.url, 'tools/list', {}, { headers: bearer(token) })).body.result.tools.length,
+  ];
+  expect(await seen()).toEqual([200, 200, 1]);
+  writeFiles(folder, { 'a.mcp.js': moduleWith('@scope admin') });
+  await expect.poll(seen).toEqual([401, 403, 0]);
+});
+
 test("a class's rule reaches its subclasses, overrides, plain definitions and what it adds at run time", async () => {
   const source = `
     import { McpModule } from 'mcprig';
