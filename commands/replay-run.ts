@@ -8,7 +8,7 @@ import { personIfPresent } from './flags.ts';
 import { httpSettingsOf } from './listener-flags.ts';
 import { LiveView } from './render/live.ts';
 import type { ReplayFlags } from './replay.ts';
-import { reporter } from './report-output.ts';
+import { reporter, reportFailure } from './report-output.ts';
 
 const USAGE = 'Write mcprig replay FILE and then a target, --serve or --show.';
 const PROGRESS_EVERY_MS = 100;
@@ -116,7 +116,9 @@ async function against(
       shownAt = performance.now();
       view.progress({ progress, total, message: `${progress} of ${total} requests` });
     },
-  }).finally(() => view.clear());
+  })
+    .finally(() => view.clear())
+    .catch((error) => reportFailure(error, 'Replay', flags, secrets));
   return reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
 }
 

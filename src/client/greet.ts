@@ -106,7 +106,10 @@ export async function initialize(
 
   // A server that mishandles this notification, or never ends its response, usually works all the same.
   const delivery = await channel
-    .sendOneWay(notificationFrame('notifications/initialized'), AbortSignal.timeout(Math.min(timeoutMs, 2_000)))
+    .sendOneWay(
+      notificationFrame('notifications/initialized'),
+      AbortSignal.timeout(Math.ceil(Math.min(timeoutMs, 2_000))),
+    )
     .catch(() => undefined);
   if (delivery && delivery.status < 500 && isGateStatus(delivery.status))
     throw new HttpError('notifications/initialized', delivery);

@@ -1,4 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
+import { initialize } from '../../src/client/greet.ts';
 import { clientOf, EVERYTHING, LEGACY_SERVER, listening, MODERN_SERVER, mockHttp, mockStdio, SDK2 } from './servers.js';
 
 const eraOf = (target, options) =>
@@ -66,6 +67,13 @@ describe.concurrent('on stdio', () => {
     // Counted from a fixed moment, so that a loaded machine does not add to it.
     const server = mockStdio(startsIn('6_000 - performance.now()'));
     expect(await eraOf(server, { era, timeoutMs: 9_000 })).toBe('legacy');
+  });
+
+  test('a handshake may have a short and fractional time left', async () => {
+    const channel = { request: async () => ({ protocolVersion: '2025-11-25' }), sendOneWay: async () => undefined };
+    expect(await initialize(channel, { capabilities: {} }, { timeoutMs: 1_234.5 })).toMatchObject({
+      revision: '2025-11-25',
+    });
   });
 
   test('a server that never answers times out with its stderr', async () => {

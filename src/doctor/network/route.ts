@@ -38,7 +38,7 @@ export async function traceRoute(endpoint: URL, timeoutMs: number): Promise<Rout
   const url = proxy?.url ?? endpoint;
   const host = url.hostname.replace(/^\[|\]$/g, '');
   const isSecure = url.protocol === 'https:';
-  const signal = AbortSignal.timeout(timeoutMs);
+  const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
   const route: Route = { proxy: proxy?.variable, timing: {} };
   let step: Step = 'dns';
   let socket: Socket | undefined;
