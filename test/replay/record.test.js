@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { appendFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
 import { listening as serverAt, targetWords } from '../client/servers.js';
 import { cleanUp } from '../support/cleanup.js';
@@ -55,6 +56,21 @@ describe.concurrent('on stdio', () => {
         .flatMap(({ client }) => client ?? [])
         .slice(1),
     ).toEqual(['not json \u2028', '\ufffd', 'no newline']);
+  });
+
+  test("a server's last words reach a host that reads slowly", async () => {
+    const proxy = startCli([
+      'record',
+      '-o',
+      newFile(),
+      ...targetWords(['-e', 'console.log("x ".repeat(1e6)); console.error("said")']),
+    ]);
+    proxy.child.stdout.pause();
+    proxy.child.stdin.end();
+    await proxy.logged(/said/);
+    await sleep(300);
+    proxy.child.stdout.resume();
+    expect([await proxy.exited, proxy.stdout.length]).toEqual([0, 2_000_001]);
   });
 
   test('a host that hangs up at once gets its answers, from a server that would stay', async () => {

@@ -1,3 +1,4 @@
+import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { dig } from '../../conformance/rule.ts';
@@ -29,7 +30,7 @@ export class OpenRequests {
   }
 
   /** Resolves when there are none, or the server has been quiet for too long. */
-  async answered(quietMs: number): Promise<void> {
+  async answered(quietMs = DEFAULT_TIMEOUT_MS): Promise<void> {
     const news = () =>
       new Promise<void>((resolve) => {
         this.#onNews = resolve;

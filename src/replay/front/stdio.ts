@@ -1,6 +1,6 @@
 // The side that faces a host on stdio.
 import { once } from 'node:events';
-import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
+
 import type { ToolkitError } from '../../common/errors.ts';
 import { limits } from '../../common/limits.ts';
 import { LineReader, LineWriter } from '../../transport/lines.ts';
@@ -21,17 +21,12 @@ export function readHost(onLine: (line: string) => void): Promise<unknown> {
 }
 
 /** Waits until one side has gone, and closes the link. It throws if the server went first. */
-export async function stayUntilOver(
-  link: Link,
-  hungUp: Promise<unknown>,
-  open: OpenRequests,
-  { stopped, timeoutMs = DEFAULT_TIMEOUT_MS }: Stay,
-): Promise<void> {
+export async function stayUntilOver(link: Link, hostIsDone: Promise<unknown>, { stopped }: Stay): Promise<void> {
   const lost = new Promise<ToolkitError>((resolve) => {
     link.onLost = resolve;
   });
   const hostIsDeaf = once(process.stdout, 'error').then(() => undefined);
-  const error = await Promise.race([stopped, lost, hostIsDeaf, hungUp.then(() => open.answered(timeoutMs))]);
+  const error = await Promise.race([stopped, lost, hostIsDeaf, hostIsDone.then(() => undefined)]);
   await link.close();
   if (error && !(process.stdin.readableEnded && error.details?.exitCode === 0)) throw error;
 }
@@ -49,5 +44,9 @@ export async function serveLinkOnStdio(link: Link, stay: Stay): Promise<void> {
     open.sent(line);
     void link.send(line);
   });
-  await stayUntilOver(link, hungUp, open, stay).finally(writer.flush);
+  await stayUntilOver(
+    link,
+    hungUp.then(() => open.answered(stay.timeoutMs)),
+    stay,
+  ).finally(writer.flush);
 }

@@ -1,5 +1,7 @@
 // `record`: stands between a host and a server, whichever transport each of them uses.
 import { usageError } from '../../common/errors.ts';
+import { settlesWithin } from '../../common/eventually.ts';
+import { limits } from '../../common/limits.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { printable } from '../../common/text.ts';
 import type { HttpSettings } from '../../serve/serve-http.ts';
@@ -20,6 +22,8 @@ export interface RecordOptions extends Stay {
   warn(message: string): void;
 }
 
+const LAST_WORDS_MS = 1_000;
+
 function tapFor(transport: TransportName, { recorder, onWire }: RecordOptions): Tap {
   const watcher = recorder.conversation(transport);
   return (event) => {
@@ -35,7 +39,14 @@ function joinPipes(command: Command, options: RecordOptions): Promise<void> {
   const link = new StdioLink(command, tap);
   const { stdin, stdout, stderr } = link.pipes;
   process.stdin.pipe(stdin);
-  stdout.pipe(process.stdout, { end: false });
+  // A plain pipe would pause for a slow host, and what it left unread would be lost when the server exits.
+  stdout.on('data', (chunk: Buffer) => {
+    process.stdout.write(chunk);
+    if (process.stdout.writableLength <= limits.replyBytes) return;
+    stdout.pause();
+    process.stdout.once('drain', () => stdout.resume());
+  });
+  const saidAll = new Promise((resolve) => stdout.on('end', resolve));
   stderr.pipe(process.stderr, { end: false });
   // Only once the frame is on its way.
   link.onFrame = (frame) => queueMicrotask(() => open.received(frame));
@@ -43,7 +54,10 @@ function joinPipes(command: Command, options: RecordOptions): Promise<void> {
     tap({ kind: 'sent', frame });
     open.sent(frame);
   });
-  return stayUntilOver(link, hungUp, open, options);
+  const hostIsDone = hungUp
+    .then(() => open.answered(options.timeoutMs))
+    .then(() => settlesWithin(LAST_WORDS_MS, saidAll));
+  return stayUntilOver(link, hostIsDone, options);
 }
 
 const showLog = (text: string, secrets: Redactor): void =>

@@ -143,24 +143,31 @@ export class Masker {
   text(text: string, isLog = false): string {
     this.#catchUp();
     if (text.length < SHORTEST_ECHO && this.#patterns.length === 0) return text;
-    const short: [name: string, before: string, value: string][] = [];
+    // Too short to be replaced anywhere but after the same few characters.
+    const short = new Map<string, [name: string, before: string, value: string]>();
     const found = (name: string, value: string, at: number): void => {
       if (hasPlaceholder(value) || value.trim() === '') return;
+      const before = text.slice(Math.max(0, at - 3), at);
       if (value.length >= SHORTEST_ECHO) this.learn(name, value);
-      else short.push([name, text.slice(Math.max(0, at - 3), at), value]);
+      else short.set(before + value, [name, before, value]);
     };
     if (/[:=]/.test(text)) {
+      let covered = 0;
       for (const { 0: whole, 1: name = '', 2: quoted, 3: sign, 4: bare = '', index } of text.matchAll(PAIRS)) {
-        if (!this.isSecretName(name) || /^(true|false|null|none)\W*$/i.test(quoted ?? bare)) continue;
+        if (index < covered || !this.isSecretName(name) || /^(true|false|null|none)\W*$/i.test(quoted ?? bare))
+          continue;
         const end = index + whole.length;
         if (quoted !== undefined) found(name, quoted, end - quoted.length);
-        else if (isLog || ((sign === '=' || /\d/.test(bare)) && !/^\d{1,3}\W*$/.test(bare))) found(name, bare, end);
+        else if (isLog || ((sign === '=' || /\d/.test(bare)) && !/^\d{1,3}\W*$/.test(bare))) {
+          found(name, bare, end);
+          covered = end + bare.length;
+        }
       }
     }
     for (const { 0: value, index } of text.matchAll(TOKEN_SHAPES)) found('token', value, index);
     for (const pattern of this.#patterns)
       for (const { 0: value, index } of text.matchAll(pattern)) found('redacted', value, index);
-    return short.reduce(
+    return [...short.values()].reduce(
       (safe, [name, before, value]) => safe.replaceAll(before + value, () => before + this.learn(name, value)),
       this.vault.replace(text),
     );
