@@ -57,7 +57,7 @@ describe.concurrent.each(CASES)('$client on $front, recorded against $server on 
     const run = await replay(
       Array.from({ length: 20 }, () => copyOf(file)),
       url,
-      [...ALL, ...(each.flags ?? [])],
+      [...ALL, '--timeout', '25s', ...(each.flags ?? [])],
     );
     expectClean(run);
     expect(run.json.sections).toHaveLength(20);
