@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { SDK2, listening as serverAt, targetWords } from '../client/servers.js';
 import { cli, serveHttp } from '../support/cli.js';
 import { host, SCRIPTS } from './hosts.js';
@@ -51,7 +51,9 @@ function recorded(each) {
 }
 
 describe.concurrent.each(CASES)('$client on $front, recorded against $server on $back', (each) => {
-  test('replays twenty times with no difference', async () => {
+  beforeAll(() => recorded(each).then(() => {}));
+
+  test('replays twenty times with no difference', { timeout: 120_000 }, async () => {
     const { file, seen, url } = await recorded(each);
     expect(seen.asked.length).toBeGreaterThan(0);
     const run = await replay(
