@@ -38,7 +38,8 @@ export function launch(command = ''): unknown {
   const name = /^[a-z]{1,16}$/.test(command) ? command : 'help';
   const cachePath = join(cacheFolder(), 'code', `${name}-${process.version}-${crc32(filename)}`);
   const cachedData = readCode(cachePath);
-  const script = new Script(Module.wrap(readFileSync(filename, 'utf8')), { filename, cachedData });
+  // The build keeps the bundle to ASCII, so there is nothing to decode.
+  const script = new Script(Module.wrap(readFileSync(filename, 'latin1')), { filename, cachedData });
   if (!cachedData || script.cachedDataRejected) {
     const save = (): void => saveCode(cachePath, script);
     setTimeout(save, SAVE_AFTER_MS).unref();

@@ -1,4 +1,5 @@
 // Builds dist/. A start of Node pays for each file that it loads, so nearly everything is in one, whose parts run at first use.
+import { isAscii } from 'node:buffer';
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -65,6 +66,9 @@ await Promise.all([
     banner: { js: '/*! Contains OpenTelemetry, copyright The OpenTelemetry Authors: see opentelemetry.LICENSE. */' },
   }),
 ]);
+// One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
+if (!isAscii(readFileSync('dist/core.cjs')))
+  throw new Error('Write the characters of each regular expression as \\u escapes.');
 copyFileSync('node_modules/@opentelemetry/core/LICENSE', 'dist/opentelemetry.LICENSE');
 writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');
 

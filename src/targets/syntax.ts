@@ -31,7 +31,11 @@ function placeOf(text: string, offset: number): string {
 }
 
 const MISTAKES: [startsWith: RegExp, what: string, fix: string][] = [
-  [/^[“”„‘’]/, 'a curly quote', 'Use straight double quotes, and edit the file in a plain-text editor.'],
+  [
+    /^[\u201c-\u201e\u2018\u2019]/,
+    'a curly quote',
+    'Use straight double quotes, and edit the file in a plain-text editor.',
+  ],
   [/^```/, 'a Markdown fence', 'Delete the lines of backticks.'],
   [/^'/, 'a single quote', 'Use double quotes.'],
   [/^[\u00a0\u2000-\u200f\u202f\u3000\ufeff]/, 'a space that is not an ordinary one', 'Delete it and type a space.'],
