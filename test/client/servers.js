@@ -72,8 +72,9 @@ export function mockStdio(source = '', results = LEGACY_SERVER) {
     ${source}
     // From Node 24, readline also ends a line at U+2028.
     let unfinished = '';
-    process.stdin.setEncoding('utf8').on('data', (text) => {
-      const lines = (unfinished + text).split('\\n');
+    const decoder = new (process.getBuiltinModule('node:string_decoder').StringDecoder)();
+    process.stdin.on('data', (bytes) => {
+      const lines = (unfinished + decoder.write(bytes)).split('\\n');
       unfinished = lines.pop();
       for (const line of lines) process.stdin.emit('line', line);
     });
