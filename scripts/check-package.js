@@ -12,6 +12,7 @@ import {
   readFileSync,
   realpathSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -118,12 +119,23 @@ async function checkTemplate(installation, template) {
   assert.notEqual(readFileSync(join(clone, '.git/summary'), 'utf8'), '');
 }
 
+const MOST_MEGABYTES = 100;
+
+function checkSize(installation) {
+  const files = readdirSync(join(installation, 'node_modules'), { recursive: true, withFileTypes: true });
+  const sizes = files.filter((file) => file.isFile()).map((file) => statSync(join(file.parentPath, file.name)).size);
+  const megabytes = Math.ceil(sizes.reduce((sum, size) => sum + size) / 1e6);
+  assert.ok(megabytes < MOST_MEGABYTES, `It takes ${megabytes} MB with its dependencies.`);
+  console.log(`ok  it takes ${megabytes} MB with its dependencies`);
+}
+
 async function fromTarball() {
   const installation = await step('the tarball installs and serves a module', async () => {
     await run(checkout, 'npm', 'pack', '--pack-destination', scratch);
     const tarball = readdirSync(scratch).find((name) => name.endsWith('.tgz'));
     return installAndServe('from tarball', join(scratch, tarball));
   });
+  checkSize(installation);
   const templates = readdirSync(join(checkout, 'templates')).filter((name) => name !== 'common');
   await together(
     templates.map((template) =>
