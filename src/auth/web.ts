@@ -1,12 +1,12 @@
 import { lookup } from 'node:dns';
 import type { LookupFunction } from 'node:net';
-import { Agent, type Dispatcher, EnvHttpProxyAgent, request } from 'undici';
+import type { Dispatcher } from 'undici';
 import { ToolkitError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
 import { tryParseJson } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { isLoopback, parseUrl } from '../common/network.ts';
-import { networkError, proxies } from '../transport/http-client.ts';
+import { networkError, proxies, undici } from '../transport/http-client.ts';
 import type { Reach } from './reach.ts';
 
 export interface WebRequest {
@@ -34,6 +34,7 @@ export class Web {
     this.reach = reach;
     // Requests are few and far between, so no connection is kept and there is nothing to close.
     const options = { pipelining: 0, maxResponseSize: limits.oauthReplyBytes, connect: { lookup: this.#lookUp } };
+    const { Agent, EnvHttpProxyAgent } = undici();
     this.#direct = new Agent(options);
     this.#proxied = new EnvHttpProxyAgent({ ...options, ...proxies() });
   }
@@ -43,7 +44,7 @@ export class Web {
     const url = new URL(address);
     await this.reach?.admit(url);
     try {
-      const response = await request(url, {
+      const response = await undici().request(url, {
         method,
         headers: { accept: 'application/json', ...headers, 'user-agent': `mcprig/${VERSION}` },
         body: body?.toString(),

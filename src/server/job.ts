@@ -20,6 +20,9 @@ const NEVER = Number.POSITIVE_INFINITY;
 
 export type Present = (value: unknown) => Eventually<FinalOutcome>;
 
+/** Made once: a stack trace for each question would be paid for and never read. */
+const WILL_RUN_AGAIN = new ToolError('CANCELLED', 'The call will run again once its question is answered.');
+
 /** Returned by a job's body in place of a value, when the outcome is already known. */
 export class Settled {
   readonly outcome: Outcome;
@@ -169,7 +172,7 @@ export class Job implements Flying {
   /** Ends the job with its code left where it waits, because a later request will run it again from the top. */
   async abandon(describe: () => Promise<Outcome>): Promise<void> {
     const run = this.#run;
-    run?.abandon(new ToolError('CANCELLED', 'The call will run again once its question is answered.'));
+    run?.abandon(WILL_RUN_AGAIN);
     await run?.onAbandon?.();
     this.#conclude(await describe());
   }

@@ -24,7 +24,7 @@ export interface HttpRequest {
 }
 
 /** Slow to load, and code that serves every transport imports this file. */
-const undici = () => requireNow('undici') as typeof import('undici');
+export const undici = () => requireNow('undici') as typeof import('undici');
 
 const REDIRECTS = [301, 302, 307, 308];
 const MOST_REDIRECTS = 5;

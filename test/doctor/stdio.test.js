@@ -346,3 +346,16 @@ test('a batch file with spaces in its path and in an argument is a warning', () 
   const npx = 'C:\\Program Files\\nodejs\\npx.cmd';
   expect([windowsVerdict(npx, ['Bearer x']).status, windowsVerdict(npx, ['-y']).status]).toEqual(['warn', 'pass']);
 });
+
+test.each([[['doctor', 'mcp']], [['conformance']], [['probe']], [['pin']]])(
+  '%s loads no HTTP client for a stdio server',
+  async (words) => {
+    const cwd = project({
+      'loaded.cjs': "process.on('exit', () => console.error(Object.keys(require.cache).join('\\n')));",
+    });
+    const env = { NODE_OPTIONS: '--require ./loaded.cjs' };
+    const { stderr } = await cli([...words, ...targetWords(mockStdio())], { cwd, env });
+    expect(stderr).toContain('core.cjs');
+    expect(stderr).not.toContain('undici');
+  },
+);

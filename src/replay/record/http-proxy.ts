@@ -1,5 +1,6 @@
 // HTTP on both sides: bodies pass byte for byte, and are only read alongside.
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import { createParser } from 'eventsource-parser';
 import { messageOf } from '../../common/errors.ts';
 import { limits } from '../../common/limits.ts';
@@ -46,6 +47,8 @@ export class HttpProxy implements Front {
   readonly #sessions = new Recent<string, Watcher>(limits.sessions);
   /** The places to which HTTP+SSE streams have told their clients to POST. */
   readonly #announced = new Map<string, Watcher>();
+  /** A client gives up a request by closing its connection, so one signal, which is slow to make, serves them all. */
+  readonly #stops = new WeakMap<Socket, AbortController>();
   #modern: Watcher | undefined;
   /** A legacy server need not give a session an id. */
   #sessionless: Watcher | undefined;
@@ -82,7 +85,8 @@ export class HttpProxy implements Front {
     for (const [name, value] of Object.entries(request.headers))
       if (!NOT_SENT_ON.has(name) && !(name === 'authorization' && this.#options.keepsToken))
         headers[name] = String(value);
-    const stop = new AbortController();
+    const stop = this.#stops.get(request.socket) ?? new AbortController();
+    this.#stops.set(request.socket, stop);
     const target = this.#announced.has(url) ? new URL(url, this.#http.url) : this.#http.url;
     const sending = this.#http.request(target, {
       method,
@@ -147,7 +151,7 @@ export class HttpProxy implements Front {
     oldStream: Watcher | undefined,
   ): Promise<void> {
     const decoder = new TextDecoder();
-    let text = '';
+    const chunks: Buffer[] = [];
     let unfinishedBytes = 0;
     const parser = isEventStream(upstream.headers)
       ? createParser({
@@ -170,10 +174,12 @@ export class HttpProxy implements Front {
         if (unfinishedBytes > limits.replyBytes)
           upstream.body.destroy(new Error('The server sent a message over the limit.'));
         else if (parser) parser.feed(decoder.decode(chunk, { stream: true }));
-        else text += decoder.decode(chunk, { stream: true });
+        else chunks.push(chunk);
       });
     });
     parser?.feed('\n\n');
+    // A decoder that streams is slow to start.
+    const text = decoder.decode(Buffer.concat(chunks));
     if (text.trim() !== '') note({ kind: 'received', frame: text });
   }
 }
