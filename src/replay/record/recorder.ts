@@ -34,8 +34,11 @@ interface Waiting {
   structure?: object | undefined;
 }
 
-/** A log message may tell a secret just before the result that shows it to be one. */
-const NOTIFICATION_HOLD_MS = 250;
+/**
+ * A request and its notifications are written with its answer, if that comes soon. A log message may tell a secret just
+ * before the result that shows it to be one, and a write in mid-call would hold the answer up.
+ */
+const ANSWER_HOLD_MS = 250;
 /** A call may overtake the list that marks its arguments as write-only. */
 const LISTING_HOLD_MS = 60_000;
 
@@ -136,14 +139,14 @@ export class Recorder {
       for (const message of [waiting.structure].flat()) {
         if (!isObject(message)) continue;
         this.#follow(conversation, event.kind, message);
-        mayWait &&= event.kind === 'received' && !('id' in message);
+        mayWait &&= event.kind === 'sent' || !('id' in message);
       }
     }
     const awaitsListing = (this.#awaitsListing?.listings.size ?? 0) > 0;
     if (!(awaitsListing || mayWait) || this.#heldCharacters > limits.unreadBytes) this.#write();
     else {
       if (awaitsListing) this.#stopTimer();
-      this.#timer ??= setTimeout(() => this.#write(), awaitsListing ? LISTING_HOLD_MS : NOTIFICATION_HOLD_MS).unref();
+      this.#timer ??= setTimeout(() => this.#write(), awaitsListing ? LISTING_HOLD_MS : ANSWER_HOLD_MS).unref();
     }
   };
 
