@@ -7,6 +7,10 @@ export const isObject = (value: unknown): value is JsonObject =>
 export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
   Object.hasOwn(table, key) ? table[key] : undefined;
 
+/** What lies at `path` inside someone else's JSON. */
+export const dig = (value: unknown, ...path: readonly string[]): unknown =>
+  path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), value);
+
 // An escaped backslash is matched too, so that the text after it is not taken for an escape.
 const ESCAPED_HALF_CHARACTER = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
 

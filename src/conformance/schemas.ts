@@ -1,10 +1,10 @@
 // A server's schemas, which come again in every revision and every listing, so each is worked on once.
 import type { JsonObject } from '../common/json.ts';
+import { Recent } from '../common/recent.ts';
 import { metaSchemaProblem } from '../protocol/json-schema/generate.ts';
 import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
 import { compileValidator, type Validator } from '../protocol/json-schema/validator.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
-import { Recent } from './recent.ts';
 
 const MOST_KEPT = 4_000;
 

@@ -1,13 +1,13 @@
 // Finds the transport and the eras of a server, before any of it is judged.
 import type { EraMode } from '../client/detect.ts';
 import { ToolkitError } from '../common/errors.ts';
+import { dig } from '../common/json.ts';
 import { eraOf, MODERN, NEWEST_LEGACY, type Revision, revisionsOf } from '../protocol/revisions.ts';
 import { connectTo, type ParsedTarget } from '../targets/target.ts';
 import { FUTURE_VERSION } from './active/basics.ts';
 import type { Peer } from './live/peer.ts';
 import { type Settings, Subject } from './live/subject.ts';
 import type { PassiveJudge } from './passive/judge.ts';
-import { dig } from './rule.ts';
 
 export interface Scope {
   era?: EraMode | undefined;

@@ -1,9 +1,10 @@
 // Discovery, the handshake, versions and the fields of every request.
+
+import { dig } from '../../common/json.ts';
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken, pass, skip, untested, warn } from '../../report/check.ts';
 import { ABSENT, ABSENT_VERSION, meta } from '../live/envelope.ts';
 import { type ActiveCheck, blockedBy } from '../live/exam.ts';
-import { dig } from '../rule.ts';
 import { JSONRPC_PAGE, needModernOnly, refused, served, worstOf, wrongly } from './expect.ts';
 
 export const FUTURE_VERSION = {

@@ -1,12 +1,12 @@
 // Frames that are awkward or illegal. They go to a process or session of their own.
 import { settlesWithin } from '../../common/eventually.ts';
+import { dig } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken, pass, skip, type Verdict, verdictOfError } from '../../report/check.ts';
 import { StdioLink } from '../../transport/stdio-link.ts';
 import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import type { Reply } from '../live/reply.ts';
-import { dig } from '../rule.ts';
 import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';
 
 /** How long after a later request is answered an earlier one still may be. */

@@ -1,11 +1,10 @@
 // Statuses, headers and streams of Streamable HTTP.
 import { readChallenge } from '../../auth/challenge.ts';
-import { own } from '../../common/json.ts';
+import { dig, own } from '../../common/json.ts';
 import { mediaTypeOf } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { isEventStream } from '../../transport/link.ts';
-import { dig } from '../rule.ts';
 import { ALLOW_CALLS, type PassiveCheck, type Seen } from './seen.ts';
 import { FILTERS } from './subscriptions.ts';
 import { isGuessable } from './tasks.ts';

@@ -1,9 +1,8 @@
 // Frames, envelopes, ids and error codes.
-import { isObject } from '../../common/json.ts';
+import { dig, isObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken } from '../../report/check.ts';
-import { dig } from '../rule.ts';
 import { ALLOW_CALLS, MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
 
 const MESSAGES_PAGE = { spec: 'basic#messages', legacySpec: 'basic' };

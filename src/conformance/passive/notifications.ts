@@ -1,7 +1,9 @@
 // Progress, logs, cancellations, and what a server may send of its own accord.
+
+import { dig } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame, dig } from '../rule.ts';
+import { blame } from '../rule.ts';
 import { metaOf } from './conversation.ts';
 import { isTerminal } from './knowledge.ts';
 import { ALLOW_CALLS, type Asked, type PassiveCheck, type Seen } from './seen.ts';

@@ -1,8 +1,8 @@
 // What every result carries besides its own fields.
-import { isObject } from '../../common/json.ts';
+import { dig, isObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame, dig, objectOr, objectsIn, TASKS_EXTENSION } from '../rule.ts';
+import { blame, objectOr, objectsIn, TASKS_EXTENSION } from '../rule.ts';
 import { metaOf } from './conversation.ts';
 import { MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
 

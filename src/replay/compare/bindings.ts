@@ -1,7 +1,7 @@
 // What the live server has minted, by what the recorded one minted in its place.
 import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { Recent } from '../../conformance/recent.ts';
+import { Recent } from '../../common/recent.ts';
 import { ERROR_META } from '../../protocol/tool-error.ts';
 import { digitsOf, numberOf } from '../integers.ts';
 import type { Masker } from '../secrets/masker.ts';

@@ -1,7 +1,6 @@
 import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
 import { settlesWithin } from '../../common/eventually.ts';
-import { isObject, type JsonObject } from '../../common/json.ts';
-import { dig } from '../../conformance/rule.ts';
+import { dig, isObject, type JsonObject } from '../../common/json.ts';
 import { structureIn } from '../integers.ts';
 import { LISTEN } from '../script/model.ts';
 

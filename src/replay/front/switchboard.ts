@@ -1,8 +1,7 @@
 // Takes the frames of one link to the HTTP responses that they belong on.
 import type { ServerResponse } from 'node:http';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { dig } from '../../conformance/rule.ts';
 import { modern } from '../../protocol/eras/modern.ts';
 import type { Fault } from '../../protocol/faults.ts';
 import { errorFrame, notificationFrame } from '../../protocol/jsonrpc.ts';

@@ -1,10 +1,9 @@
 // `replay FILE… <target>`, from the files to the findings.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../common/duration.ts';
-import { isObject } from '../../common/json.ts';
+import { dig, isObject } from '../../common/json.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
-import { dig } from '../../conformance/rule.ts';
 import type { Findings, Section } from '../../report/report.ts';
 import type { Finding } from '../compare/comparer.ts';
 import { proposeRules } from '../compare/learn.ts';

@@ -3,9 +3,9 @@ import { randomUUID } from 'node:crypto';
 
 import { messageOf } from '../../common/errors.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { dig } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { Recent } from '../../conformance/recent.ts';
-import { dig } from '../../conformance/rule.ts';
+import { Recent } from '../../common/recent.ts';
 import { Encoder } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { negotiate } from '../../protocol/eras/legacy.ts';

@@ -1,6 +1,5 @@
 // Reads the events of one conversation into steps: which message answers, continues or interrupts which.
-import { isObject, type JsonObject } from '../../common/json.ts';
-import { dig } from '../../conformance/rule.ts';
+import { dig, isObject, type JsonObject } from '../../common/json.ts';
 import { hasModernMeta, modern, serverInfoOf } from '../../protocol/eras/modern.ts';
 import { HEADER } from '../../protocol/headers.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
