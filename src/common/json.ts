@@ -3,6 +3,11 @@ export type JsonObject = Record<string, unknown>;
 export const isObject = (value: unknown): value is JsonObject =>
   typeof value === 'object' && value !== null && !Array.isArray(value);
 
+/** The objects in what should be an array of them. */
+export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
+
+export const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
+
 /** Reads a key that a peer chose, so that `constructor` or `__proto__` finds nothing inherited. */
 export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
   Object.hasOwn(table, key) ? table[key] : undefined;

@@ -1,19 +1,21 @@
 // Examines a server in each revision that it speaks.
+
 import { ToolkitError, usageError } from '../common/errors.ts';
+import { objectOr } from '../common/json.ts';
 import { displayUrl } from '../common/network.ts';
 import { eraOf, MODERN, NEWEST_LEGACY, type Revision } from '../protocol/revisions.ts';
-import { type Check, Decided, type Rule, runChecks, type Verdict } from '../report/check.ts';
+import { blockedBy, type Check, Decided, type Rule, runChecks, type Verdict } from '../report/check.ts';
 import { type CheckResult, type Findings, STATUSES } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { ACTIVE_CHECKS, TROUBLE_CHECKS } from './active/checks.ts';
 import { checkAllowedNames } from './live/calls.ts';
-import { type ActiveCheck, blockedBy, Exam } from './live/exam.ts';
+import { type ActiveCheck, Exam } from './live/exam.ts';
 import { RESPONSE_ID, type Settings, Subject } from './live/subject.ts';
 import { PASSIVE_CHECKS } from './passive/checks.ts';
 import { metaOf } from './passive/conversation.ts';
 import { PassiveJudge } from './passive/judge.ts';
 import { areaOf, chosenIds } from './registry.ts';
-import { exemption, mergeRevisions, objectOr, resultIn, ruleIn, TRANSPORT_NAMES } from './rule.ts';
+import { exemption, mergeRevisions, resultIn, ruleIn, TRANSPORT_NAMES } from './rule.ts';
 import { type Scope, type Survey, survey } from './survey.ts';
 
 export interface Progress {

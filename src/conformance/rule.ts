@@ -1,5 +1,5 @@
 // What every conformance check states about itself, whether it sends frames or only watches them.
-import { dig, isObject, type JsonObject } from '../common/json.ts';
+import { dig, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
 import { broken, type Details, type Rule, resultOf, skip, type Verdict } from '../report/check.ts';
@@ -28,11 +28,6 @@ export function specLink({ spec, legacySpec = spec }: SpecRule, revision: Revisi
   const page = eraOf(revision) === 'legacy' ? legacySpec : spec;
   return page.startsWith('https:') ? page : `https://modelcontextprotocol.io/specification/${revision}/${page}`;
 }
-
-/** The objects in what should be an array of them. */
-export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
-
-export const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 export type Offender = [subject: unknown, problem: string];
 

@@ -1,8 +1,7 @@
 // Arguments made from a schema. The same seed and schema always give the same value.
 import { createHash } from 'node:crypto';
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
 import { resolvePointer } from '../protocol/json-schema/walk.ts';
-import { objectOr, objectsIn } from './rule.ts';
 import { asDraft07, validatorOf } from './schemas.ts';
 
 const ATTEMPTS = 12;

@@ -1,9 +1,8 @@
 // The report on one server: four sections, with each cause named once.
 import { formatDuration } from '../common/duration.ts';
-import { blockedBy } from '../conformance/live/exam.ts';
 import { TRANSPORT_NAMES } from '../conformance/rule.ts';
 import { eraOf } from '../protocol/revisions.ts';
-import { type Check, resultOf, runChecks, type Verdict } from '../report/check.ts';
+import { blockedBy, type Check, resultOf, runChecks, type Verdict } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { CAPABILITY_CHECKS, capabilityFacts, lacksAnAnswer, offerOf } from './capability.ts';

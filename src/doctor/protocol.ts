@@ -1,11 +1,11 @@
 // The conformance checks that explain why a host has trouble. They are run as they are, and only weighed differently:
 // here a failure means that the server does not work, so what hosts mostly survive is a warning.
 import { ACTIVE_CHECKS } from '../conformance/active/checks.ts';
-import { type ActiveCheck, blockedBy } from '../conformance/live/exam.ts';
+import type { ActiveCheck } from '../conformance/live/exam.ts';
 import { Subject } from '../conformance/live/subject.ts';
 import { PassiveJudge } from '../conformance/passive/judge.ts';
 import { exemption, mergeRevisions, ruleIn } from '../conformance/rule.ts';
-import { broken, Decided, resultOf, runChecks, skip, type Verdict, warn } from '../report/check.ts';
+import { blockedBy, broken, Decided, resultOf, runChecks, skip, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult } from '../report/report.ts';
 import { type Examination, NEEDS_SIGN_IN, type Visit } from './examination.ts';
 import { harmlessIn, type OwnCheck, Probe } from './probe.ts';

@@ -1,5 +1,5 @@
 // Every difference between two contracts, each with its class.
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
@@ -21,7 +21,6 @@ type Found = Omit<Change, 'subject'>;
 const NOUNS: Record<PinnedList, string> = { tools: 'tool', prompts: 'prompt', resourceTemplates: 'template' };
 
 const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...now }).sort();
-const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
 
 const reworded = (field: string, was: unknown, now: unknown): Found[] =>
   isSame(was, now) ? [] : [{ class: 'trust', what: `${field} changed`, was, now }];
@@ -82,7 +81,7 @@ function schemaChanges(field: 'inputSchema' | 'outputSchema', was: unknown, now:
 
 /** A prompt's arguments are a small schema. */
 function argumentsAsSchema(list: unknown): JsonObject {
-  const all = (Array.isArray(list) ? list : []).filter(isObject);
+  const all = objectsIn(list);
   return {
     properties: Object.fromEntries(all.map(({ name, required: _required, ...rest }) => [name, rest])),
     required: all.flatMap(({ name, required }) => (required ? [name] : [])),

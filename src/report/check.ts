@@ -46,6 +46,8 @@ export const skip = (message: string): Verdict => ({ status: 'skip', message });
 /** `fix` says what would allow the check. */
 export const untested = (message: string, fix: string): Verdict => ({ status: 'untested', message, fix });
 
+export const blockedBy = (id: string): Verdict => untested(`Blocked by ${id}.`, `Fix ${id} first.`);
+
 /** Thrown to end a check from deep inside it. */
 export class Decided {
   readonly verdict: Verdict;
@@ -53,6 +55,10 @@ export class Decided {
   constructor(verdict: Verdict) {
     this.verdict = verdict;
   }
+}
+
+export function stop(verdict: Verdict): never {
+  throw new Decided(verdict);
 }
 
 export function resultOf({ id, title, level, spec, fix, section }: Rule, verdict: Verdict): CheckResult {
@@ -97,7 +103,7 @@ export async function runChecks<Context>(
   for (const check of checks) {
     const cause = check.needs?.map((id) => causes.get(id)).find(Boolean);
     onStart?.(check);
-    const verdict = cause ? untested(`Blocked by ${cause}.`, `Fix ${cause} first.`) : await verdictOf(check, context);
+    const verdict = cause ? blockedBy(cause) : await verdictOf(check, context);
     const result = resultOf(check, verdict);
     if (cause || result.status === 'fail') causes.set(check.id, cause ?? check.id);
     results.push(result);

@@ -1,12 +1,11 @@
 // The resources that MCP Apps tools name.
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { pass, skip, untested } from '../../report/check.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import { blockedBy, pass, skip, stop, untested } from '../../report/check.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import { complete, eachUse, nameOf, type Used } from '../live/use.ts';
-import { APPS_PAGE, blame, objectOr, objectsIn } from '../rule.ts';
+import { APPS_PAGE, blame } from '../rule.ts';
 import { read, unreadable } from './features.ts';
 
 async function readApps(exam: Exam): Promise<Used[]> {

@@ -6,8 +6,8 @@ import { ToolkitError } from '../../common/errors.ts';
 import { isSecretName } from '../../common/secrets.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip, untested, type Verdict, warn } from '../../report/check.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import { blockedBy, broken, pass, skip, stop, untested, type Verdict, warn } from '../../report/check.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Reply } from '../live/reply.ts';
 import { STREAMABLE } from '../passive/http.ts';
 

@@ -2,9 +2,9 @@
 
 import { dig } from '../../common/json.ts';
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip, untested, warn } from '../../report/check.ts';
+import { blockedBy, broken, pass, skip, untested, warn } from '../../report/check.ts';
 import { ABSENT, ABSENT_VERSION, meta } from '../live/envelope.ts';
-import { type ActiveCheck, blockedBy } from '../live/exam.ts';
+import type { ActiveCheck } from '../live/exam.ts';
 import { JSONRPC_PAGE, needModernOnly, refused, served, worstOf, wrongly } from './expect.ts';
 
 export const FUTURE_VERSION = {

@@ -1,17 +1,16 @@
 // What tool calls show. Nothing here runs without `--allow-calls`.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { within } from '../../protocol/revisions.ts';
-import { broken, pass, skip, untested } from '../../report/check.ts';
+import { broken, pass, skip, stop, untested } from '../../report/check.ts';
 import { type Call, call, callOf, callsThat, isAllowed, madeCalls, plannedCalls, succeeded } from '../live/calls.ts';
 import { meta } from '../live/envelope.ts';
-import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import { eachUse, type Used } from '../live/use.ts';
 import { LEGACY_HTTP } from '../passive/http.ts';
-import { blame, type Offender, objectOr } from '../rule.ts';
+import { blame, type Offender } from '../rule.ts';
 import { invalidValue, validValue } from '../values.ts';
 import { JSONRPC_PAGE } from './expect.ts';
 

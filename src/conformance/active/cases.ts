@@ -1,9 +1,9 @@
 import { quote } from '../../common/text.ts';
-import { broken, pass, skip, untested, type Verdict } from '../../report/check.ts';
+import { broken, pass, skip, stop, untested, type Verdict } from '../../report/check.ts';
 import { type Case, departure } from '../cases.ts';
 import { accept } from '../live/answers.ts';
 import { call, callOf, expectsFailure, isAllowed } from '../live/calls.ts';
-import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import { complete, nameOf, type Used } from '../live/use.ts';
 import { blame, type Offender } from '../rule.ts';

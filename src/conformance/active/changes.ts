@@ -1,9 +1,9 @@
 // Subscriptions, and whether a list that the calls changed was announced.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip, untested } from '../../report/check.ts';
+import { blockedBy, broken, pass, skip, stop, untested } from '../../report/check.ts';
 import { getStream, madeCalls, plannedCalls } from '../live/calls.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed, walk } from '../live/lists.ts';
 import type { Reply } from '../live/reply.ts';
 import { ALLOW_CALLS } from '../passive/seen.ts';

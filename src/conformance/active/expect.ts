@@ -1,6 +1,6 @@
 // The verdicts that many checks share.
-import { broken, pass, skip, type Verdict } from '../../report/check.ts';
-import { blockedBy, type Exam, stop } from '../live/exam.ts';
+import { blockedBy, broken, pass, skip, stop, type Verdict } from '../../report/check.ts';
+import type { Exam } from '../live/exam.ts';
 import type { Reply } from '../live/reply.ts';
 
 export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';

@@ -1,13 +1,13 @@
 // Resources and prompts.
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { LEGACY_ONLY } from '../../protocol/revisions.ts';
-import { pass, skip, untested, type Verdict } from '../../report/check.ts';
+import { blockedBy, pass, skip, stop, untested, type Verdict } from '../../report/check.ts';
 import { ABSENT } from '../live/envelope.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import { complete, eachUse, nameOf, type Use, type Used } from '../live/use.ts';
-import { blame, objectsIn } from '../rule.ts';
+import { blame } from '../rule.ts';
 import { refused, wrongly } from './expect.ts';
 
 const ABSENT_URI = `${ABSENT}://nothing`;

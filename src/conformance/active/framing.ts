@@ -2,9 +2,9 @@
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip, type Verdict, verdictOfError } from '../../report/check.ts';
+import { blockedBy, broken, pass, skip, stop, type Verdict, verdictOfError } from '../../report/check.ts';
 import { StdioLink } from '../../transport/stdio-link.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import type { Reply } from '../live/reply.ts';
 import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';

@@ -1,14 +1,12 @@
 // Mcp-Param-* headers. They belong to a real tool, so these checks need one that may be called.
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
-import { pass, skip, untested, type Verdict } from '../../report/check.ts';
+import { pass, skip, stop, untested, type Verdict } from '../../report/check.ts';
 import { type Call, callOf, plannedCalls } from '../live/calls.ts';
-import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
 import type { Reply } from '../live/reply.ts';
 import { attempt } from '../live/use.ts';
-import { objectOr } from '../rule.ts';
 import { worstOf, wrongly } from './expect.ts';
 import { mismatch, VALIDATION, wrapped } from './http.ts';
 

@@ -1,5 +1,5 @@
 // What a server does with answers that are missing, spoilt or unwelcome.
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { pass, skip, untested, type Verdict, warn } from '../../report/check.ts';
 import { decline, dismiss } from '../live/answers.ts';
@@ -8,7 +8,7 @@ import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import type { Reply } from '../live/reply.ts';
 import { answersTo, attempt, eachUse, taskIdIn } from '../live/use.ts';
-import { blame, objectOr } from '../rule.ts';
+import { blame } from '../rule.ts';
 import { worstOf, wrongly } from './expect.ts';
 
 /** Enough to meet each way in which one server handles its rounds. */

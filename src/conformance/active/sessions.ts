@@ -1,8 +1,8 @@
 // The sessions and the GET stream of legacy Streamable HTTP.
-import { broken, pass, skip, untested } from '../../report/check.ts';
+import { broken, pass, skip, stop, untested } from '../../report/check.ts';
 import { isEventStream } from '../../transport/link.ts';
 import { getStream } from '../live/calls.ts';
-import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import { LEGACY_HTTP } from '../passive/http.ts';
 import { served, wrongly } from './expect.ts';

@@ -1,13 +1,14 @@
 // Both task protocols.
-import { broken, pass, skip, untested, type Verdict, warn } from '../../report/check.ts';
+import { objectsIn } from '../../common/json.ts';
+import { broken, pass, skip, stop, untested, type Verdict, warn } from '../../report/check.ts';
 import { type Called, callsThat, succeeded, taskSupportOf } from '../live/calls.ts';
 import { ABSENT, meta } from '../live/envelope.ts';
-import { type ActiveCheck, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Reply } from '../live/reply.ts';
 import { attempt, taskIdIn } from '../live/use.ts';
 import { isTerminal } from '../passive/knowledge.ts';
 import { CORE, EITHER, EXTENSION } from '../passive/tasks.ts';
-import { blame, objectsIn, TASKS_PAGE } from '../rule.ts';
+import { blame, TASKS_PAGE } from '../rule.ts';
 import { refused, served, worstOf, wrongly } from './expect.ts';
 
 const PAGE = 'basic/utilities/tasks';

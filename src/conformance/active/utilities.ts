@@ -1,12 +1,10 @@
 // Completion and logging.
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectsIn } from '../../common/json.ts';
 import { LEGACY_ONLY } from '../../protocol/revisions.ts';
-import { broken, pass, skip } from '../../report/check.ts';
+import { blockedBy, broken, pass, skip, stop } from '../../report/check.ts';
 import { ABSENT, meta } from '../live/envelope.ts';
-import { type ActiveCheck, blockedBy, type Exam, stop } from '../live/exam.ts';
+import type { ActiveCheck, Exam } from '../live/exam.ts';
 import { listed } from '../live/lists.ts';
-import { objectsIn } from '../rule.ts';
 import { refused, served, worstOf, wrongly } from './expect.ts';
 
 /** Something that the server lists and that could be completed. */

@@ -1,6 +1,5 @@
 // What the checker says when a server asks it something. No person, model or folder is ever involved.
-import type { JsonObject } from '../../common/json.ts';
-import { objectOr } from '../rule.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { validValue } from '../values.ts';
 
 /** `undefined` for something that is no question. */

@@ -1,19 +1,17 @@
 // The tool calls that the user allowed, made once in each revision for all the checks that need them.
 import { usageError } from '../../common/errors.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
 import { mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
 import { CORE_TASKS, within } from '../../protocol/revisions.ts';
-import { untested } from '../../report/check.ts';
+import { stop, untested } from '../../report/check.ts';
 import type { Case } from '../cases.ts';
 import { ALLOW_CALLS } from '../passive/seen.ts';
-import { objectOr } from '../rule.ts';
 import { validValue } from '../values.ts';
 import { accept } from './answers.ts';
 import { meta } from './envelope.ts';
-import { type Exam, stop } from './exam.ts';
+import type { Exam } from './exam.ts';
 import { listed } from './lists.ts';
 import type { Peer } from './peer.ts';
 import type { Reply } from './reply.ts';

@@ -2,11 +2,10 @@
 import { formatDuration } from '../../common/duration.ts';
 import type { ToolkitError } from '../../common/errors.ts';
 import type { Eventually } from '../../common/eventually.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { MODERN, type Revision } from '../../protocol/revisions.ts';
-import { broken, Decided, untested, type Verdict, verdictOfError } from '../../report/check.ts';
-import { objectOr, type SpecRule } from '../rule.ts';
+import { blockedBy, broken, stop, untested, type Verdict, verdictOfError } from '../../report/check.ts';
+import type { SpecRule } from '../rule.ts';
 import { FLOOD, type Peer, type Twist } from './peer.ts';
 import type { Reply } from './reply.ts';
 import { type Opening, RESPONSE_ID, type Subject } from './subject.ts';
@@ -23,12 +22,6 @@ export type Trouble = 'server.answers' | 'server.survives' | 'server.rate-limit'
 
 /** After this many silences or deaths, the server is left alone. */
 const MOST_TROUBLES = 3;
-
-export const blockedBy = (id: string): Verdict => untested(`Blocked by ${id}.`, `Fix ${id} first.`);
-
-export function stop(verdict: Verdict): never {
-  throw new Decided(verdict);
-}
 
 export class Exam {
   readonly subject: Subject;

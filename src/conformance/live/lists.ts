@@ -1,8 +1,7 @@
 // Walks a list to its end, or to a bound.
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { LISTS, type ListName } from '../../protocol/methods.ts';
-import { objectsIn } from '../rule.ts';
 import type { Exam } from './exam.ts';
 import type { Twist } from './peer.ts';
 import type { Reply } from './reply.ts';

@@ -2,14 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../../client/connect.ts';
 import { ToolkitError } from '../../common/errors.ts';
-import { type JsonObject, stringify, tryParseJson } from '../../common/json.ts';
+import { type JsonObject, objectsIn, stringify, tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { hasTrait, MODERN, type Revision } from '../../protocol/revisions.ts';
 import type { Link, TransportName } from '../../transport/link.ts';
 import { SseLink } from '../../transport/sse-link.ts';
 import { StdioLink } from '../../transport/stdio-link.ts';
 import { metaOf } from '../passive/conversation.ts';
-import { objectsIn } from '../rule.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { type Answerer, decline } from './answers.ts';
 import { CLIENT_INFO, modernHeaders, modernMeta } from './envelope.ts';

@@ -1,11 +1,9 @@
 // Takes a call, a prompt or a read to its end, through its questions and its task.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Decided } from '../../report/check.ts';
 import { isTerminal } from '../passive/knowledge.ts';
-import { objectOr } from '../rule.ts';
 import { type Answerer, decline } from './answers.ts';
 import type { Exam } from './exam.ts';
 import type { Peer, Twist } from './peer.ts';

@@ -1,7 +1,7 @@
 // Values that the schema types as strings, but that have a syntax of their own.
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
-import { blame, type Offender, objectsIn } from '../rule.ts';
+import { blame, type Offender } from '../rule.ts';
 import type { Judgement, PassiveCheck, Seen } from './seen.ts';
 
 const SCHEME = /^[a-z][a-z\d+.-]*:/i;

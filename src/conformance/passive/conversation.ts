@@ -1,11 +1,10 @@
 // Follows one conversation: which request each frame belongs to, and in which revision it is to be read.
-import { dig, isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { isLoopback, parseUrl } from '../../common/network.ts';
 import { Recent } from '../../common/recent.ts';
 import { isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/link.ts';
-import { objectOr } from '../rule.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { Knowledge } from './knowledge.ts';
 import type { Asked, Exchange, Seen, Sort } from './seen.ts';

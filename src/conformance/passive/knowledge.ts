@@ -1,8 +1,7 @@
 // What a server has said so far that later frames must agree with.
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
-import { objectsIn } from '../rule.ts';
 import type { Asked, Seen } from './seen.ts';
 
 export interface KnownTask {

@@ -1,11 +1,11 @@
 // What a server asks of the client: by a request of its own, in an input_required result, or from a task.
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
 import { isLoopback, parseUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { inputRequired, question } from '../../protocol/shapes/questions.ts';
-import { blame, objectOr, objectsIn } from '../rule.ts';
+import { blame } from '../rule.ts';
 import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';
 import { flawIn } from './shapes.ts';
 

@@ -1,8 +1,8 @@
 // What every result carries besides its own fields.
-import { dig, isObject } from '../../common/json.ts';
+import { dig, isObject, objectOr, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame, objectOr, objectsIn, TASKS_EXTENSION } from '../rule.ts';
+import { blame, TASKS_EXTENSION } from '../rule.ts';
 import { metaOf } from './conversation.ts';
 import { MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
 

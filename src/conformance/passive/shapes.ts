@@ -1,11 +1,11 @@
 // Each message against the schema of its revision.
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { Registry } from '../../protocol/extensions.ts';
 import { LEGACY_ONLY, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue, type Shape } from '../../protocol/shape.ts';
 import { legacyTaskCreated, task } from '../../protocol/shapes/tasks.ts';
 import { TASKS } from '../../protocol/tasks.ts';
-import { blame, type Offender, objectsIn, TASKS_PAGE } from '../rule.ts';
+import { blame, type Offender, TASKS_PAGE } from '../rule.ts';
 import { taskIn } from './knowledge.ts';
 import { isComplete } from './results.ts';
 import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';

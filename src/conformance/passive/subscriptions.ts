@@ -1,7 +1,7 @@
 // The streams that subscriptions/listen opens.
-import { dig, own } from '../../common/json.ts';
+import { dig, objectOr, own } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame, objectOr } from '../rule.ts';
+import { blame } from '../rule.ts';
 import { metaOf } from './conversation.ts';
 import type { Asked, PassiveCheck, Seen } from './seen.ts';
 

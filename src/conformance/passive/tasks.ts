@@ -1,10 +1,9 @@
 // Tasks, in the core of 2025-11-25 and as the modern extension.
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { CORE_TASKS, MODERN_ONLY } from '../../protocol/revisions.ts';
-import { objectOr, TASKS_EXTENSION, TASKS_PAGE } from '../rule.ts';
+import { TASKS_EXTENSION, TASKS_PAGE } from '../rule.ts';
 import { metaOf } from './conversation.ts';
 import { isTerminal, type KnownTask, taskIn } from './knowledge.ts';
 import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';

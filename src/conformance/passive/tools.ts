@@ -1,10 +1,10 @@
 // Tool definitions, and results against them.
 import { isDeepStrictEqual } from 'node:util';
-import { dig, isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, objectsIn, tryParseJson } from '../../common/json.ts';
 import { mirroredParams } from '../../protocol/headers.ts';
 import { MODERN_ONLY, within } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
-import { APPS_PAGE, blame, type Offender, objectOr, objectsIn } from '../rule.ts';
+import { APPS_PAGE, blame, type Offender } from '../rule.ts';
 import { asDraft07, schemaProblem, validatorOf } from '../schemas.ts';
 import { taskIn } from './knowledge.ts';
 import { isComplete } from './results.ts';

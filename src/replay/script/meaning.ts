@@ -1,6 +1,5 @@
 // Messages without what only carries them: the parts that an era adapter adds, and that differ on every connection.
-import { isObject, type JsonObject, own } from '../../common/json.ts';
-import { objectsIn } from '../../conformance/rule.ts';
+import { isObject, type JsonObject, objectsIn, own } from '../../common/json.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../protocol/eras/modern.ts';
 import type { FaultKind } from '../../protocol/faults.ts';

@@ -1,10 +1,9 @@
 // Finds the secrets in a conversation, and puts placeholders in their place.
 import { messageOf, usageError } from '../../common/errors.ts';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
 import { isSecretName, type Redactor, TOKEN_SHAPES } from '../../common/secrets.ts';
-import { objectsIn } from '../../conformance/rule.ts';
 import { LOG_LEVELS } from '../../protocol/log-levels.ts';
 import { METHODS } from '../../protocol/methods.ts';
 import { REVISIONS } from '../../protocol/revisions.ts';

@@ -1,6 +1,6 @@
 // A recording as rows for people: one for each request, question, notification and stray line.
+import { objectsIn } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
-import { objectsIn } from '../../conformance/rule.ts';
 import { exactJson } from '../integers.ts';
 import { askedIn, objectOr, withoutCarriers } from '../script/meaning.ts';
 import { labelOf, type Moment, type Outcome, type Place, sessionOf } from '../script/model.ts';
