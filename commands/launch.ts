@@ -34,7 +34,8 @@ function saveCode(path: string, script: Script): void {
 
 /** Each command has a cache of its own, with just the functions that it ran. */
 export function launch(command = ''): unknown {
-  const filename = installedFile('dist/core.cjs');
+  const core = installedFile('dist/core.cjs');
+  const filename = command === 'serve' ? installedFile('dist/serve.cjs') : core;
   const name = /^[a-z]{1,16}$/.test(command) ? command : 'help';
   const cachePath = join(cacheFolder(), 'code', `${name}-${process.version}-${crc32(filename)}`);
   const cachedData = readCode(cachePath);
@@ -46,9 +47,9 @@ export function launch(command = ''): unknown {
     process.once('exit', save);
   }
 
-  // Registered like any required file, so that a module's `import … from 'mcprig'` gets this very copy.
+  // Registered as the library's file, so that a module's `import … from 'mcprig'` gets this very copy.
   const module = Object.assign(new Module(filename), { filename, loaded: true });
-  requireNow.cache[filename] = module;
+  requireNow.cache[core] = module;
   script.runInThisContext()(module.exports, requireNow, module, filename, dirname(filename));
   return module.exports;
 }

@@ -5,31 +5,8 @@ import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
-import { completionCommand } from './completion.ts';
-import { conformanceCommand } from './conformance.ts';
-import { doctorCommand } from './doctor.ts';
-import { loginCommand } from './login.ts';
-import { logoutCommand } from './logout.ts';
-import { newCommand } from './new.ts';
-import { pinCommand } from './pin.ts';
-import { probeCommand } from './probe.ts';
-import { recordCommand } from './record.ts';
-import { replayCommand } from './replay.ts';
-import { serveCommand } from './serve.ts';
 
-const COMMANDS: CommandDefinition<never, never>[] = [
-  newCommand,
-  serveCommand,
-  probeCommand,
-  conformanceCommand,
-  doctorCommand,
-  pinCommand,
-  recordCommand,
-  replayCommand,
-  loginCommand,
-  logoutCommand,
-  completionCommand,
-];
+type Commands = readonly CommandDefinition<never, never>[];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
@@ -51,14 +28,18 @@ function handleSignals(onSignal: (exitCode: number) => void): Invocation['stopRe
     });
 }
 
-async function run(words: string[], invocation: Omit<Invocation, 'program'>): Promise<Output | undefined> {
+async function run(
+  commands: Commands,
+  words: string[],
+  invocation: Omit<Invocation, 'program'>,
+): Promise<Output | undefined> {
   let output: Output | undefined;
   const program = new Command('mcprig')
     .description('Run, diagnose and test MCP servers.')
     .version(VERSION)
     .exitOverride()
     .configureOutput({ outputError: () => {} });
-  for (const definition of COMMANDS) {
+  for (const definition of commands) {
     definition.declare(program.command(definition.name)).action(async (argument, flags) => {
       output = await definition.run(argument as never, flags as never, { ...invocation, program });
     });
@@ -68,7 +49,7 @@ async function run(words: string[], invocation: Omit<Invocation, 'program'>): Pr
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return undefined;
-    const known = COMMANDS.find((definition) => definition.name === words[0])?.name;
+    const known = commands.find((definition) => definition.name === words[0])?.name;
     const name = known === 'doctor' ? 'doctor mcp' : known;
     const message =
       error.code === 'commander.help'
@@ -104,7 +85,7 @@ const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
     stream.write(text, resolve);
   });
 
-export async function main(argv: string[]): Promise<never> {
+export async function main(commands: Commands, argv: string[]): Promise<never> {
   const dashes = argv.indexOf('--');
   const words = dashes === -1 ? argv : argv.slice(0, dashes);
   // Read here, so that even a usage error comes out as JSON.
@@ -117,7 +98,7 @@ export async function main(argv: string[]): Promise<never> {
   let signalCode: number | undefined;
   let exitCode = 0;
   try {
-    const output = await run(words, {
+    const output = await run(commands, words, {
       command: dashes === -1 ? undefined : argv.slice(dashes + 1),
       secrets,
       stopRequested: handleSignals((code) => {

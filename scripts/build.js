@@ -15,9 +15,8 @@ const require = createRequire(import.meta.url);
 // Small libraries that most starts need. The rest are loaded from node_modules, at first use.
 const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wrap-ansi'];
 
-/** The parts of the one bundle. Those that package.json exports also get an ES module of their name. */
+/** The library's parts of a bundle. Those that package.json exports also get an ES module of their name. */
 const PARTS = {
-  cli: 'commands/main.ts',
   scope: 'src/modules/module-scope.ts',
   index: 'src/index.ts',
   client: 'src/client/index.ts',
@@ -52,9 +51,22 @@ const settings = {
   logLevel: 'warning',
 };
 
-const loaders = Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`);
+/** The library, and a dispatcher for the commands that the expression `commands` lists. */
+async function bundle(outfile, commands) {
+  const contents = [
+    ...Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`),
+    `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`,
+  ].join('\n');
+  await build({ ...settings, stdin: { contents, resolveDir: '.' }, outfile });
+  // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
+  if (!isAscii(readFileSync(outfile)))
+    throw new Error('Write the characters of each regular expression as \\u escapes.');
+}
+
 await Promise.all([
-  build({ ...settings, stdin: { contents: loaders.join('\n'), resolveDir: '.' }, outfile: 'dist/core.cjs' }),
+  bundle('dist/core.cjs', "require('./commands/all.ts').COMMANDS"),
+  // Half the size, for the one command that hosts start all day and keep running.
+  bundle('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
   // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
@@ -66,9 +78,6 @@ await Promise.all([
     banner: { js: '/*! Contains OpenTelemetry, copyright The OpenTelemetry Authors: see opentelemetry.LICENSE. */' },
   }),
 ]);
-// One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
-if (!isAscii(readFileSync('dist/core.cjs')))
-  throw new Error('Write the characters of each regular expression as \\u escapes.');
 copyFileSync('node_modules/@opentelemetry/core/LICENSE', 'dist/opentelemetry.LICENSE');
 writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');
 

@@ -1,8 +1,9 @@
 // Everything here can be made again, so a file that is missing, stale or damaged is only a miss.
-import { hash } from 'node:crypto';
 import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { crc32 } from 'node:zlib';
+import { crypto } from '../common/crypto.ts';
 import { messageOf, usageError } from '../common/errors.ts';
 import { tryReadFile, writeAtomically } from '../common/files.ts';
 import { cacheFolder } from '../common/home.ts';
@@ -11,20 +12,22 @@ import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import type { Project } from './discover.ts';
 import type { Compiled, Inputs } from './manifest.ts';
 
-const DIGEST_LENGTH = 32;
+const CHECKSUM_LENGTH = 8;
 const YOUNG_MS = 60_000;
 
-export const digest = (content: string | Buffer | undefined): string =>
-  content === undefined ? '' : hash('sha256', content).slice(0, DIGEST_LENGTH);
+/** Tells a file from its earlier self. Two things may share one, so whatever is named by it also says what it is for. */
+export const checksum = (content: string | Buffer | undefined): string =>
+  content === undefined ? '' : crc32(content).toString(16).padStart(CHECKSUM_LENGTH, '0');
 
 export const inputsUnchanged = (inputs: Inputs): boolean =>
-  Object.entries(inputs).every(([path, known]) => digest(existsSync(path) ? tryReadFile(path) : undefined) === known);
+  Object.entries(inputs).every(([path, known]) => checksum(existsSync(path) ? tryReadFile(path) : undefined) === known);
 
-/** An entry starts with the digest of its text. */
-function readEntry(path: string): string | undefined {
+/** An entry is a checksum of the rest, then its key, then its text. */
+function readEntry(path: string, key: string): string | undefined {
   const bytes = tryReadFile(path);
-  const text = bytes?.subarray(DIGEST_LENGTH);
-  return bytes?.toString('latin1', 0, DIGEST_LENGTH) === digest(text) ? text?.toString() : undefined;
+  const rest = bytes?.subarray(CHECKSUM_LENGTH);
+  const entry = bytes?.toString('latin1', 0, CHECKSUM_LENGTH) === checksum(rest) ? rest?.toString() : undefined;
+  return entry?.startsWith(key) ? entry.slice(key.length) : undefined;
 }
 
 function tryWrite(path: string, content: string): boolean {
@@ -36,17 +39,19 @@ function tryWrite(path: string, content: string): boolean {
   }
 }
 
-const writeEntry = (path: string, text: string): boolean => tryWrite(path, digest(text) + text);
+const writeEntry = (path: string, key: string, text: string): boolean =>
+  tryWrite(path, checksum(key + text) + key + text);
 
 export function validatorCache(): ValidatorCache {
   const folder = join(cacheFolder(), 'validators');
   return {
     remember(schemaJson, generate) {
-      const path = join(folder, digest(BUILD_ID + schemaJson));
-      const kept = readEntry(path);
+      const key = BUILD_ID + schemaJson;
+      const path = join(folder, checksum(key));
+      const kept = readEntry(path, key);
       if (kept !== undefined) return kept;
       const source = generate();
-      writeEntry(path, source);
+      writeEntry(path, key, source);
       return source;
     },
   };
@@ -56,28 +61,36 @@ export function validatorCache(): ValidatorCache {
 export interface Build extends Omit<Compiled, 'code'> {
   files: string[];
   bundle: string;
-  bundleDigest: string;
+  bundleChecksum: string;
+  /** The same only for the same code. */
+  version: string;
 }
 
-// The bundle names this installation's files, so another installation cannot use it.
-const folderOf = (project: Project): string =>
-  join(cacheFolder(), 'modules', digest(`${installedFile('')}\0${project.path}`));
+// The bundle names this installation's files, and keeps whatever syntax this Node understands.
+const placeOf = (project: Project): string => [installedFile(''), process.version, project.path].join('\0');
+const folderOf = (project: Project): string => join(cacheFolder(), 'modules', checksum(placeOf(project)));
+const keyOf = (project: Project): string => JSON.stringify([BUILD_ID, placeOf(project), project.files]);
 
 export function cachedBuild(project: Project): Build | undefined {
-  const text = readEntry(join(folderOf(project), 'build'));
-  if (!text?.startsWith(BUILD_ID)) return undefined;
-  const build: Build = JSON.parse(text.slice(BUILD_ID.length));
-  const sameFiles = build.files.join('\0') === project.files.join('\0');
-  return sameFiles && inputsUnchanged({ ...build.inputs, [build.bundle]: build.bundleDigest }) ? build : undefined;
+  const text = readEntry(join(folderOf(project), 'build'), keyOf(project));
+  if (!text) return undefined;
+  const build: Build = JSON.parse(text);
+  return inputsUnchanged({ ...build.inputs, [build.bundle]: build.bundleChecksum }) ? build : undefined;
 }
 
-export function storeBuild(project: Project, { code, classes, inputs }: Compiled): Build {
+export function storeBuild(project: Project, { code, ...compiled }: Compiled): Build {
   const folder = folderOf(project);
-  const bundleDigest = digest(code);
-  const name = `${bundleDigest}.mjs`;
-  const build = { files: project.files, classes, inputs, bundleDigest, bundle: join(folder, name) };
+  const version = crypto().hash('sha256', code).slice(0, 32);
+  const name = `${version}.mjs`;
+  const build = {
+    ...compiled,
+    files: project.files,
+    version,
+    bundle: join(folder, name),
+    bundleChecksum: checksum(code),
+  };
   if (!tryWrite(build.bundle, code)) return { ...build, bundle: writeTemporary(name, code) };
-  writeEntry(join(folder, 'build'), BUILD_ID + JSON.stringify(build));
+  writeEntry(join(folder, 'build'), keyOf(project), JSON.stringify(build));
   removeOldBundles(folder);
   return build;
 }

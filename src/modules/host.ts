@@ -5,7 +5,7 @@ import { messageOf, usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
 import type { Server } from '../server/server.ts';
-import { type Build, cachedBuild, digest, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
+import { type Build, cachedBuild, checksum, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compiler.ts';
 import { discover, type Project } from './discover.ts';
 import { Environment, envFilesOf, type Variables } from './environment.ts';
@@ -139,7 +139,7 @@ export class ModuleHost {
   }
 
   async #build(project: Project): Promise<Build> {
-    const envFiles = Object.fromEntries(envFilesOf(project).map((path) => [path, digest(tryReadFile(path))]));
+    const envFiles = Object.fromEntries(envFilesOf(project).map((path) => [path, checksum(tryReadFile(path))]));
     // Under watch the compiler starts at once, so that the first edit is as quick as the rest.
     const build = (this.#watcher ? undefined : cachedBuild(project)) ?? (await this.#compile(project, envFiles));
     this.#attempt = { project, inputs: { ...build.inputs, ...envFiles }, failed: false };

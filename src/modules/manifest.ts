@@ -62,12 +62,14 @@ export interface ClassManifest {
   pages: Page[];
 }
 
-/** The digest of each file that the result depends on; empty for one whose absence matters. */
+/** The checksum of each file that the result depends on; empty for one whose absence matters. */
 export type Inputs = Record<string, string>;
 
 export interface Compiled {
   /** One ES module, whose default export lists the namespace of each module file. */
   code: string;
+  /** Whether it imports anything besides Node's modules and ours. */
+  usesPackages: boolean;
   /** For each module file, its default class. */
   classes: (ClassManifest | null)[];
   inputs: Inputs;

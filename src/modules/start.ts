@@ -1,8 +1,6 @@
 // Runs compiled modules and fills a catalog with what they offer.
-import { pathToFileURL } from 'node:url';
 import { examinable, messageOf, ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
-import { importNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { Catalog } from '../server/catalog.ts';
@@ -16,6 +14,7 @@ import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
 import { moduleKey, moduleName } from './discover.ts';
 import type { Environment } from './environment.ts';
 import { type ClassManifest, describePlace, loadError, type MemberKind } from './manifest.ts';
+import { runBundle } from './run-bundle.ts';
 
 export interface StartOptions {
   server: Server;
@@ -37,8 +36,6 @@ export interface Generation {
 const PLAIN_EXPORTS = { tools: 'tool', resources: 'resource', prompts: 'prompt' } as const;
 const SHUTDOWN_HOOK_MS = 5_000;
 
-let imports = 0;
-
 /** Node would otherwise exit without a word, once nothing is left that could settle `work`. */
 const unlessStranded = <T>(file: string, what: string, work: Promise<T>): Promise<T> =>
   new Promise((resolve, reject) => {
@@ -53,7 +50,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
   const catalog = new Catalog({
     ...identityOf(name, build.classes),
     validators,
-    codeVersion: build.bundleDigest,
+    codeVersion: build.version,
     vet: server.vet,
   });
   const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
@@ -73,10 +70,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
   // Top-level code runs all together, so until then no one file can be named.
   let file = options.path;
   try {
-    process.setSourceMapsEnabled(true);
-    // The query makes Node run the code again even when a reload has not changed it.
-    const importing = importNow<{ default: JsonObject[] }>(`${pathToFileURL(build.bundle)}?${imports++}`);
-    const { default: namespaces } = await unlessStranded(file, 'Top-level code', importing);
+    const { default: namespaces } = await unlessStranded(file, 'Top-level code', runBundle(build));
     const loaded: typeof started = [];
     for (const [index, path] of build.files.entries()) {
       file = path;

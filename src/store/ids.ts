@@ -1,4 +1,4 @@
-import { hash, randomFillSync } from 'node:crypto';
+import { crypto } from '../common/crypto.ts';
 import { isObject } from '../common/json.ts';
 
 const pool = Buffer.alloc(4_096);
@@ -7,7 +7,7 @@ let used = pool.length;
 /** For ids and nonces, which are needed often. Asking the system for each would cost more than the rest of a call. */
 export function fewRandomBytes(count: number): Buffer {
   if (used + count > pool.length) {
-    randomFillSync(pool);
+    crypto().randomFillSync(pool);
     used = 0;
   }
   used += count;
@@ -27,4 +27,4 @@ function canonicalJson(value: unknown): string {
 }
 
 /** The same for equal JSON values, whatever the order of their keys. */
-export const digestOf = (value: unknown): string => hash('sha256', canonicalJson(value), 'hex').slice(0, 32);
+export const digestOf = (value: unknown): string => crypto().hash('sha256', canonicalJson(value), 'hex').slice(0, 32);

@@ -7,7 +7,7 @@ import type { Node } from 'typescript';
 import { ToolkitError } from '../../common/errors.ts';
 import { installedFile } from '../../common/installation.ts';
 import { own } from '../../common/json.ts';
-import { loadError } from '../manifest.ts';
+import { type Compiled, loadError } from '../manifest.ts';
 import { isInPackage, type Sources } from './sources.ts';
 import { ts } from './typescript.ts';
 
@@ -63,7 +63,7 @@ function withScope(path: string, text: string): string {
   return `var ${SCOPE} = ${SCOPE}_scope(${literal(path)});${redirected.replace(/^#!/, '//')}`;
 }
 
-const projectPlugin = (sources: Sources): Plugin => ({
+const projectPlugin = (sources: Sources, onPackage: () => void): Plugin => ({
   name: 'project',
   setup(esbuild) {
     const external = (path: string, { kind }: OnResolveArgs) => ({
@@ -84,6 +84,7 @@ const projectPlugin = (sources: Sources): Plugin => ({
       const isOwn = !isInPackage(found.path) && !/\.([cm]?js|node)$/.test(found.path);
       if (!isAbsolute(found.path) || isOwn || /\.[cm]?tsx?$/.test(found.path)) return undefined;
       sources.dependOnPackageOf(found.path);
+      onPackage();
       return external(found.path, args);
     });
 
@@ -115,7 +116,8 @@ function toLoadError({ text, location, detail }: Message, fallback: string, sour
   );
 }
 
-export async function bundle(files: string[], sources: Sources): Promise<string> {
+export async function bundle(files: string[], sources: Sources): Promise<Pick<Compiled, 'code' | 'usesPackages'>> {
+  let usesPackages = false;
   const [first = ''] = files;
   const folder = dirname(first);
   const entry = `${files.map((file, index) => `import * as m${index} from ${literal(file)};`).join('\n')}
@@ -148,10 +150,14 @@ export async function bundle(files: string[], sources: Sources): Promise<string>
         js: `const ${SCOPE}_scope = (file) => require(${literal(installedFile('dist/core.cjs'))}).scope().moduleScope(file);
           const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});`,
       },
-      plugins: [projectPlugin(sources)],
+      plugins: [
+        projectPlugin(sources, () => {
+          usesPackages = true;
+        }),
+      ],
       logLevel: 'silent',
     });
-    return outputFiles[0]?.text ?? '';
+    return { code: outputFiles[0]?.text ?? '', usesPackages };
   } catch (error) {
     const message = (error as Partial<BuildFailure>).errors?.[0];
     throw message ? toLoadError(message, first, sources) : error;

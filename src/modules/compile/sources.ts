@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from 'node:path';
 import { decodeFile, tryReadFile } from '../../common/files.ts';
-import { digest } from '../cache.ts';
+import { checksum } from '../cache.ts';
 import type { Inputs } from '../manifest.ts';
 
 const PACKAGE_ROOT = /^.*[/\\]node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/;
@@ -9,7 +9,7 @@ export const packageRootOf = (path: string): string | undefined => PACKAGE_ROOT.
 
 export const isInPackage = (path: string): boolean => PACKAGE_ROOT.test(path);
 
-/** Reads each file once for a compilation, so that its code, its types and its digest come from the same bytes. */
+/** Reads each file once for a compilation, so that its code, its types and its checksum come from the same bytes. */
 export class Sources {
   readonly inputs: Inputs = {};
   readonly #bytes = new Map<string, Buffer | undefined>();
@@ -41,7 +41,7 @@ export class Sources {
     if (!this.#bytes.has(path)) {
       const bytes = tryReadFile(path);
       this.#bytes.set(path, bytes);
-      this.inputs[path] = digest(bytes);
+      this.inputs[path] = checksum(bytes);
     }
     return this.#bytes.get(path);
   }

@@ -10,8 +10,8 @@ import { Sources } from './sources.ts';
 async function compile(files: string[]): Promise<Compiled | CompileFailure> {
   const sources = new Sources();
   try {
-    const code = await bundle(files, sources);
-    return { code, classes: describeClasses(files, sources), inputs: sources.inputs };
+    const bundled = await bundle(files, sources);
+    return { ...bundled, classes: describeClasses(files, sources), inputs: sources.inputs };
   } catch (error) {
     const { code, message, fix } =
       error instanceof ToolkitError

@@ -39,7 +39,7 @@ const NO_URIS: readonly string[] = [];
 
 /** What a legacy client said in its handshake and since. A modern request never touches one. */
 export class Session implements ClientProfile, SessionRecord {
-  readonly id: string;
+  #id: string | undefined;
   readonly revision: Revision;
   readonly capabilities: ClientCapabilities;
   readonly owner: string;
@@ -63,9 +63,9 @@ export class Session implements ClientProfile, SessionRecord {
       scope,
       version = 0,
     }: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>,
-    id = unguessableId(),
+    id?: string,
   ) {
-    this.id = id;
+    this.#id = id;
     this.revision = revision;
     this.capabilities = capabilities;
     this.owner = owner;
@@ -73,6 +73,12 @@ export class Session implements ClientProfile, SessionRecord {
     this.uris = uris;
     this.scope = scope;
     this.version = version;
+  }
+
+  /** Made at first use, which on stdio may never come. */
+  get id(): string {
+    this.#id ??= unguessableId();
+    return this.#id;
   }
 
   adopt({ logLevel, uris, scope, version }: SessionSettings): void {

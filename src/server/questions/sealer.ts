@@ -1,12 +1,5 @@
-import {
-  createCipheriv,
-  createDecipheriv,
-  createSecretKey,
-  hash,
-  hkdfSync,
-  type KeyObject,
-  randomBytes,
-} from 'node:crypto';
+import type { KeyObject } from 'node:crypto';
+import { crypto } from '../../common/crypto.ts';
 import { usageError } from '../../common/errors.ts';
 import * as s from '../../protocol/shape.ts';
 import { fewRandomBytes } from '../../store/ids.ts';
@@ -63,7 +56,9 @@ export class Sealer {
   async seal(value: unknown, binding: string): Promise<string> {
     const [{ id, material }] = (await this.#currentKeys()) as [Key];
     const nonce = fewRandomBytes(NONCE_BYTES);
-    const cipher = createCipheriv(CIPHER, material, nonce).setAAD(Buffer.from(VERSION + binding));
+    const cipher = crypto()
+      .createCipheriv(CIPHER, material, nonce)
+      .setAAD(Buffer.from(VERSION + binding));
     const sealed = Buffer.concat([nonce, cipher.update(JSON.stringify(value)), cipher.final(), cipher.getAuthTag()]);
     return `${VERSION}.${id}.${sealed.toString('base64url')}`;
   }
@@ -83,7 +78,7 @@ export class Sealer {
     const key = find(await this.#currentKeys()) ?? find(await this.#currentKeys(0));
     if (!key) return undefined;
     try {
-      const decipher = createDecipheriv(CIPHER, key.material, bytes.subarray(0, NONCE_BYTES));
+      const decipher = crypto().createDecipheriv(CIPHER, key.material, bytes.subarray(0, NONCE_BYTES));
       decipher.setAAD(Buffer.from(VERSION + binding)).setAuthTag(bytes.subarray(-TAG_BYTES));
       return JSON.parse(
         Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString(),
@@ -109,6 +104,7 @@ export class Sealer {
   async #readKeys(): Promise<Key[]> {
     const secrets = this.#ring() ?? [await this.#storedSecret()];
     return secrets.map((secret) => {
+      const { createSecretKey, hash, hkdfSync } = crypto();
       const bytes = Buffer.from(hkdfSync('sha256', secret, '', `mcprig state ${hash('sha256', this.#project)}`, 32));
       return { id: hash('sha256', bytes).slice(0, 8), material: createSecretKey(bytes) };
     });
@@ -117,7 +113,7 @@ export class Sealer {
   /** A store that lost its key gets ours back, so that states already handed out still open everywhere. */
   async #storedSecret(): Promise<string> {
     this.#secret = await this.#stored.update('current', (stored) =>
-      stored === undefined ? (this.#secret ?? randomBytes(32).toString('base64')) : KEEP,
+      stored === undefined ? (this.#secret ?? crypto().randomBytes(32).toString('base64')) : KEEP,
     );
     return this.#secret as string;
   }
