@@ -45,3 +45,15 @@ export function placeOfError(error: unknown, inputs: Inputs): Place | undefined 
     placeOfImport(files, (names, from) => (absent ? names.includes(absent) && !from.startsWith('.') : isInStack(from)))
   );
 }
+
+/** An `await` at the margin is outside any function. Of several, nothing says which one is waiting. */
+export function placeOfTopLevelAwait(inputs: Inputs): Place | undefined {
+  const places = Object.keys(inputs)
+    .filter((file) => /\.m?[jt]sx?$/.test(file))
+    .flatMap((file) =>
+      String(tryReadFile(file))
+        .split('\n')
+        .flatMap((text, index) => (/^(?![\s/])[^{]*\bawait\b/.test(text) ? { file, line: index + 1 } : [])),
+    );
+  return places.length === 1 ? places[0] : undefined;
+}

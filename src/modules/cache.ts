@@ -64,6 +64,8 @@ export interface Build extends Omit<Compiled, 'code'> {
   bundleChecksum: string;
   /** The same only for the same code. */
   version: string;
+  /** For code that a failed reload goes back to, whose file may have been cleared away by then. */
+  storeAgain?: (() => Build) | undefined;
 }
 
 // The bundle names this installation's files, and keeps whatever syntax this Node understands.

@@ -14,6 +14,9 @@ import { describePlace, loadError, type Setting } from './manifest.ts';
 
 export type Variables = Record<string, string | undefined>;
 
+/** The variables of each folder that has a `.env`. */
+type EnvFiles = Map<string, Variables>;
+
 const BOOLEAN_WORDS = new Map([
   ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
   ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
@@ -34,7 +37,7 @@ export class Environment {
   /** As they were before any `.env` was read, so that a reload can tell the two apart. */
   readonly #real: Variables;
   readonly #readsFiles: boolean;
-  #files = new Map<string, Variables>();
+  #files: EnvFiles = new Map();
   #shared: Variables | undefined;
   #exported: string[] = [];
 
@@ -47,18 +50,22 @@ export class Environment {
     secrets.addSecretsOf(this.#real);
   }
 
-  /** Reads the project's `.env` files into `process.env`. */
-  load(project: Project): void {
-    if (!this.#readsFiles) return;
+  read(project: Project): EnvFiles {
+    if (!this.#readsFiles) return new Map();
     const parse = (path: string): Variables =>
       (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
-    this.#files = new Map(
+    return new Map(
       envFilesOf(project)
         // A Python project often has a folder of that name.
         .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false)
         .map((path) => [dirname(path), parse(path)]),
     );
-    this.#shared = this.#files.get(project.folder);
+  }
+
+  /** Puts these into `process.env`, in place of the last. The file in `servedFolder` is for every module. */
+  use(files: EnvFiles, servedFolder: string): void {
+    this.#files = files;
+    this.#shared = files.get(servedFolder);
     for (const name of this.#exported.splice(0)) delete process.env[name];
     for (const [name, value = ''] of [...this.#files.values()].flatMap((variables) => Object.entries(variables))) {
       this.#secrets.add(name, value);

@@ -10,7 +10,8 @@ import type { Compiler } from './compiler.ts';
 import { discover, type Project } from './discover.ts';
 import { Environment, envFilesOf, type Variables } from './environment.ts';
 import type { Inputs } from './manifest.ts';
-import { type Generation, startModules } from './start.ts';
+import { startModules } from './start.ts';
+import { Succession } from './succession.ts';
 import { FolderWatcher } from './watch.ts';
 
 export interface HostOptions {
@@ -36,20 +37,19 @@ export class ModuleHost {
   readonly #validators = validatorCache();
   readonly #environment: Environment;
   readonly #watcher: FolderWatcher | undefined;
+  readonly #succession: Succession;
   #compiler: Compiler | undefined;
-  #generation: Generation | undefined;
   /** What the last attempt to load was made from, whether or not it worked. */
   #attempt: { project: Project; inputs: Inputs; failed: boolean } | undefined;
   /** Said once: a log file in a watched folder would otherwise set off the next attempt, without end. */
   #complaint: string | undefined;
   #reloading = Promise.resolve();
-  #retiring = Promise.resolve();
-  #activations = 0;
   #closed = false;
 
   constructor(server: Server, options: HostOptions) {
     this.#server = server;
     this.#options = options;
+    this.#succession = new Succession(server);
     this.#environment = new Environment(server.log.secrets, this.#validators, options.env);
     this.#watcher = options.watch
       ? new FolderWatcher(
@@ -70,8 +70,7 @@ export class ModuleHost {
   async close(): Promise<void> {
     this.#closed = true;
     this.#watcher?.close();
-    await this.#retiring;
-    await this.#generation?.shutdown();
+    await this.#succession.close();
     this.#compiler?.close();
   }
 
@@ -148,10 +147,8 @@ export class ModuleHost {
 
   /** Runs a build and serves it, unless a later one came first. */
   async #activate(project: Project, build: Build): Promise<boolean> {
-    const turn = ++this.#activations;
-    this.#environment.load(project);
+    const envFiles = this.#environment.read(project);
     const { name = project.name, prefix = false } = this.#options;
-    this.#server.readSettings(name, this.#options.env);
     const options = {
       server: this.#server,
       path: project.path,
@@ -161,16 +158,12 @@ export class ModuleHost {
       environment: this.#environment,
       validators: this.#validators,
     };
-    const generation = await startModules(build, options);
-    if (this.#closed || turn < this.#activations) {
-      await generation.shutdown();
-      return false;
-    }
-    const old = this.#generation;
-    this.#generation = generation;
-    const lastOldCall = this.#server.use(this.#generation.catalog);
-    this.#retiring = Promise.all([this.#retiring, lastOldCall.then(() => old?.shutdown())]).then(() => {});
-    return true;
+    let starts = 0;
+    return this.#succession.serve(() => {
+      this.#environment.use(envFiles, project.folder);
+      this.#server.readSettings(name, this.#options.env);
+      return startModules((starts++ > 0 && build.storeAgain?.()) || build, options);
+    });
   }
 
   async #compile(project: Project, envFiles: Inputs): Promise<Build> {
@@ -178,7 +171,10 @@ export class ModuleHost {
     this.#compiler = this.#watcher && compiler;
     const outcome = await compiler.compile(project.files);
     if (!this.#watcher) compiler.close();
-    if ('code' in outcome) return storeBuild(project, outcome);
+    if ('code' in outcome) {
+      const storeAgain = this.#watcher && (() => storeBuild(project, outcome));
+      return { ...storeBuild(project, outcome), storeAgain };
+    }
     // What is missing, such as a file to import, is in no list of inputs, so any change is worth another try.
     this.#attempt = { project, inputs: { ...outcome.inputs, ...envFiles }, failed: true };
     throw usageError(outcome.error.code, outcome.error.message, outcome.error.fix);

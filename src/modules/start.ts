@@ -1,4 +1,5 @@
 // Runs compiled modules and fills a catalog with what they offer.
+import { formatDuration } from '../common/duration.ts';
 import { examinable, messageOf, ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
@@ -8,7 +9,7 @@ import { Context } from '../server/context.ts';
 import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../server/definitions.ts';
 import type { EntryOptions } from '../server/entries.ts';
 import type { Server } from '../server/server.ts';
-import { placeOfError, placeOfName, placeOfText } from './blame.ts';
+import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './blame.ts';
 import type { Build } from './cache.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
 import { moduleKey, moduleName } from './discover.ts';
@@ -30,11 +31,14 @@ export interface StartOptions {
 /** One loading of a project's modules. */
 export interface Generation {
   catalog: Catalog;
+  hasShutdownHook: boolean;
+  /** Only the first call does anything. */
   shutdown(): Promise<void>;
 }
 
 const PLAIN_EXPORTS = { tools: 'tool', resources: 'resource', prompts: 'prompt' } as const;
 const SHUTDOWN_HOOK_MS = 5_000;
+const SLOW_START_MS = 5_000;
 
 /** Node would otherwise exit without a word, once nothing is left that could settle `work`. */
 const unlessStranded = <T>(file: string, what: string, work: Promise<T>): Promise<T> =>
@@ -54,9 +58,10 @@ export async function startModules(build: Build, options: StartOptions): Promise
     vet: server.vet,
   });
   const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
-  const started: { file: string; owner: JsonObject }[] = [];
+  const loaded: { file: string; owner: JsonObject }[] = [];
+  const started: typeof loaded = [];
 
-  const shutdown = async (): Promise<void> => {
+  const callShutdownHooks = async (): Promise<void> => {
     for (const { file, owner } of started.reverse()) {
       const hook = callHook(owner, 'onShutdown', contextOf(file)).catch((error) =>
         server.log.error(`${file}: onShutdown threw`, error),
@@ -64,14 +69,20 @@ export async function startModules(build: Build, options: StartOptions): Promise
       if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
         server.log.warn(`${file}: onShutdown did not finish in time.`);
     }
-    catalog.retire();
   };
 
   // Top-level code runs all together, so until then no one file can be named.
   let file = options.path;
+  const slowStart = setTimeout(() => {
+    const step = loaded[0]
+      ? `${file}: onInitialize`
+      : `${describePlace(placeOfTopLevelAwait(build.inputs) ?? { file })}: Top-level code`;
+    server.log.warn(
+      `${step} is still running after ${formatDuration(SLOW_START_MS)}, and the modules are not served until it ends. Do not await work that is slow or endless.`,
+    );
+  }, SLOW_START_MS).unref();
   try {
     const { default: namespaces } = await unlessStranded(file, 'Top-level code', runBundle(build));
-    const loaded: typeof started = [];
     for (const [index, path] of build.files.entries()) {
       file = path;
       const owners = register(
@@ -91,7 +102,8 @@ export async function startModules(build: Build, options: StartOptions): Promise
     }
     catalog.checkLinks();
   } catch (thrown) {
-    await shutdown();
+    await callShutdownHooks();
+    catalog.retire();
     const error = examinable(thrown);
     if (error instanceof ToolkitError) throw error;
     const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
@@ -100,8 +112,15 @@ export async function startModules(build: Build, options: StartOptions): Promise
       message,
       'Fix that code. Top-level code, the constructor and onInitialize all run at the start.',
     );
+  } finally {
+    clearTimeout(slowStart);
   }
-  return { catalog, shutdown };
+  let shuttingDown: Promise<void> | undefined;
+  return {
+    catalog,
+    hasShutdownHook: started.some(({ owner }) => typeof owner.onShutdown === 'function'),
+    shutdown: () => (shuttingDown ??= callShutdownHooks()),
+  };
 }
 
 async function callHook(owner: JsonObject, name: 'onInitialize' | 'onShutdown', context: Context): Promise<void> {

@@ -55,6 +55,7 @@ export function refuse(server: Server, exchange: Exchange, fault: Fault, id?: Re
 
 /** Takes one frame and sees to it that its exchange is ended. */
 export function receive(server: Server, frame: string | Uint8Array, exchange: Exchange): void {
+  if (server.paused) return void server.paused.then(() => receive(server, frame, exchange));
   const parsed = parseFrame(frame);
   if (Array.isArray(parsed))
     withSession(server, exchange, (session) => receiveBatch(server, parsed, exchange, session));

@@ -113,6 +113,10 @@ export class Server {
   /** Without one, sampling asks the client. */
   sampler: Sampler | undefined;
 
+  /** Set while messages have to wait, because the old code has stopped and the new has not started. */
+  paused: Promise<void> | undefined;
+
+  #resume: (() => void) | undefined;
   #catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
   #encoders: Partial<Record<Revision, Encoder>> = {};
   #closing = false;
@@ -185,6 +189,23 @@ export class Server {
     return this.jobs.settled();
   }
 
+  pause(): void {
+    this.paused ??= new Promise((resolve) => {
+      this.#resume = resolve;
+    });
+  }
+
+  resume(): void {
+    this.paused = undefined;
+    this.#resume?.();
+  }
+
+  /** Resolves when the work of this moment has ended. */
+  async idle(): Promise<void> {
+    await this.calls.settled((call) => !call.isOpenEnded);
+    await this.jobs.settled();
+  }
+
   encoder(revision: Revision): Encoder {
     this.#encoders[revision] ??= new Encoder(revision, this.#catalog.info);
     return this.#encoders[revision];
@@ -209,6 +230,8 @@ export class Server {
    * and tasks get `taskMs`. What is left then fails as interrupted.
    */
   async drain(grace: { callMs?: number; taskMs: number }): Promise<void> {
+    // Requests that a reload keeps waiting came first.
+    while (this.paused) await this.paused;
     this.#closing = true;
     this.streams.close();
     // No answer could reach a waiting job any more.

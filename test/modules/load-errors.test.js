@@ -123,6 +123,17 @@ test.concurrent.for([
   expect([code, stderr]).toEqual([2, expect.stringContaining(`${what} awaits a promise that can never settle`)]);
 });
 
+test.concurrent.for([
+  [/b\.mcp\.ts:2: Top-level code/, `\nawait new Promise(() => setInterval(() => {}, 1000));\n${inClass('b() {}')}`],
+  [
+    /b\.mcp\.ts: onInitialize/,
+    inClass('async onInitialize() { await new Promise(() => setInterval(() => {}, 1000)); }'),
+  ],
+])('%s is named when it holds up the start', async ([step, source]) => {
+  const server = serveFiles({ 'a.mcp.ts': inClass('async a() { await 0; }'), 'b.mcp.ts': source });
+  expect((await server.logged(/.* is still running after 5 s/))[0]).toMatch(step);
+});
+
 test('a path with no module says what to do', async () => {
   const folder = project({ 'notes.txt': '' });
   expect((await cli(['serve', folder])).stderr).toMatch(/no \*\.mcp\.ts.*Add one/s);

@@ -1,16 +1,16 @@
 import { appendFileSync, renameSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { project, writeFiles } from '../support/project.js';
 import { modernRequest } from '../support/wire.js';
 import { saveAtomically, serveFolder } from './support.js';
 
 const saying = (name, code, head = '') => `${head}\nexport default class { ${name}() { return ${code}; } }`;
 
-async function watch(files) {
+async function watch(files, args = []) {
   const root = project(files);
-  const server = serveFolder(join(root, 'app'), ['--watch']);
+  const server = serveFolder(join(root, 'app'), ['--watch', ...args]);
   await server.tools();
   return {
     server,
@@ -119,4 +119,58 @@ test('no request fails, and old code shuts down only after its last call', async
   }
   expect(new Set(answers.filter((answer) => answer !== '0'))).toEqual(new Set(['1', '2', '3', '4']));
   await server.logged(/closed 3/);
+});
+
+describe.concurrent('code that holds something until its onShutdown', () => {
+  const holder = (word, more = '') => `import { rmSync, writeFileSync } from 'node:fs';
+    const lock = process.env.LOCK;
+    if (!lock) throw new Error('No lock is named.');
+    writeFileSync(lock, '', { flag: 'wx' });
+    export default class {
+      async onInitialize() { console.error('starting ${word}'); await new Promise((go) => setTimeout(go, 50)); ${more} }
+      onShutdown() { rmSync(lock); }
+      say() { return '${word}'; }
+      hold() { return new Promise((done) => { globalThis.release = done; console.error('holding'); }); }
+      release() { release('held by ${word}'); }
+    }`;
+  async function watchHolder(args) {
+    const lock = join(project(), 'lock');
+    const watching = await watch({ 'app/a.mcp.js': holder('old'), 'app/.env': `LOCK=${lock}` }, args);
+    return { ...watching, save: (...edit) => saveAtomically(watching.at('app/a.mcp.js'), holder(...edit)) };
+  }
+
+  test('lets go before the new code starts, and starts again with its own settings if that fails', async () => {
+    const { server, save, at } = await watchHolder();
+    save('new');
+    await server.logged(/starting new/);
+    expect(await server.text('say')).toBe('new');
+
+    saveAtomically(at('app/.env'), '');
+    await server.logged(/Still serving the old code: .*No lock is named/);
+    expect(await server.text('say')).toBe('new');
+  });
+
+  test('is replaced after a long call, which holds up no other', async () => {
+    const { server, save } = await watchHolder();
+    const held = server.text('hold');
+    await server.logged(/holding/);
+    save('new');
+    await server.logged(/another try when the running calls end.*EEXIST/);
+    expect(await server.text('say')).toBe('old');
+    await server.text('release');
+    expect(await held).toBe('held by old');
+    await server.logged(/Reloaded/);
+    expect(await server.text('say')).toBe('new');
+  });
+
+  test('answers what waited for a start that never ends, even after the end of stdin', async () => {
+    const { server, save } = await watchHolder(['--call-timeout', '2s']);
+    save('stuck', 'rmSync(lock); await new Promise(() => {});');
+    await server.logged(/starting stuck/);
+    const answer = server.text('say');
+    server.child.stdin.end();
+    expect(await answer).toBe('old');
+    expect(await server.exited).toBe(0);
+    expect(server.stderr).toContain('did not start within 2 s');
+  });
 });
