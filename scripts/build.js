@@ -81,6 +81,12 @@ await Promise.all([
 copyFileSync('node_modules/@opentelemetry/core/LICENSE', 'dist/opentelemetry.LICENSE');
 writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');
 
+// Loading Ajv and compiling a meta-schema would take longer than all the rest of a diagnosis.
+for (const name of ['2020', '2019', 'ajv']) {
+  const ajv = new (require(`ajv/dist/${name}.js`))({ strict: false, strictNumbers: true, code: { source: true } });
+  writeFileSync(`dist/meta-schema-${name}.cjs`, require('ajv/dist/standalone')(ajv, ajv.getSchema(ajv.defaultMeta())));
+}
+
 const core = require('../dist/core.cjs');
 for (const [name, load] of Object.entries(core)) {
   if (!JSON.stringify(exports).includes(`./dist/${name}.js`)) continue;

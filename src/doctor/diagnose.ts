@@ -7,7 +7,7 @@ import type { CheckResult, Section } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import { CAPABILITY_CHECKS, capabilityFacts, lacksAnAnswer, offerOf } from './capability.ts';
 import { COMPATIBILITY_CHECKS } from './compatibility/checks.ts';
-import { afterDiscover, DISCOVER_PROBE, ERA_CHECKS, HANDSHAKE } from './eras.ts';
+import { AFTER_DISCOVER, DISCOVER_PROBE, ERA_CHECKS, HANDSHAKE } from './eras.ts';
 import { type Examination, examine, type Launched, NEEDS_SIGN_IN, type Remote, type Settings } from './examination.ts';
 import { LAUNCH_STAGES, PROCESS_CHECKS } from './launch/checks.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
@@ -60,15 +60,9 @@ function withTrueCause(stages: CheckResult[], { witness }: Examination): CheckRe
 }
 
 async function reachProcess(exam: Launched): Promise<Reach> {
-  const stages = withTrueCause(await runChecks(LAUNCH_STAGES, exam), exam);
-  const unreached = firstFailureOf(stages);
+  const checks = withTrueCause(await runChecks(LAUNCH_STAGES, exam), exam);
   const auth = { facts: { access: 'stdio: whoever starts it may use it' }, data: { access: 'stdio' }, checks: [] };
-  return {
-    checks: [...stages, ...(await runUnless(unreached, PROCESS_CHECKS, () => exam))],
-    unreached,
-    probes: [afterDiscover(exam)],
-    auth,
-  };
+  return { checks, unreached: firstFailureOf(checks), probes: [], auth };
 }
 
 async function reachUrl(exam: Remote): Promise<Reach> {
@@ -79,13 +73,13 @@ async function reachUrl(exam: Remote): Promise<Reach> {
   return { checks, unreached, probes: (await import('./network/behaviour.ts')).behaviourChecks(exam), auth };
 }
 
-function adapterFacts({ command, route, witness, survey }: Examination, isSure: boolean): About {
-  const [process] = witness.processes;
+function adapterFacts({ command, processes, route, witness, survey }: Examination, isSure: boolean): About {
+  const started = processes?.all[0];
   const steps = {
     resolve: command?.tookMs,
-    spawn: process?.spawnMs,
+    spawn: started?.spawnMs,
     ...route?.timing,
-    firstByte: process?.firstByteMs ?? witness.hops[0]?.tookMs,
+    firstByte: started?.firstByteMs ?? witness.hops[0]?.tookMs,
     handshake: witness.connectMs,
   };
   const timingMs = Object.fromEntries(
@@ -141,6 +135,11 @@ export async function diagnose(target: ParsedTarget, settings: Settings, pinning
     probes,
     unreached ?? garbled ?? (isFragile ? blockedBy(DISCOVER_PROBE) : undefined),
   );
+  // One of these starts it again.
+  await exam.processes?.end();
+  const launch = exam.processes
+    ? await runUnless(unreached, [...PROCESS_CHECKS, AFTER_DISCOVER], () => exam as Launched)
+    : [];
   const blocked = unreached ?? firstFailureOf(protocol.filter(({ id }) => id.startsWith('session.')));
   const passive = exam.survey ? passiveResults(exam.witness.judge) : [];
   const unread = lacksAnAnswer(exam) ? firstFailureOf(passive.filter(losesAnswers)) : undefined;
@@ -162,7 +161,7 @@ export async function diagnose(target: ParsedTarget, settings: Settings, pinning
       pin: { data: { changes: lock.changes } },
     },
     checks: [
-      ...inSection('adapter', [...reach, ...passive, ...protocol, ...eras]),
+      ...inSection('adapter', [...reach, ...launch, ...passive, ...protocol, ...eras]),
       ...inSection('capability', [...capability, ...compatibility]),
       ...inSection('auth', auth.checks),
       ...lock.checks,

@@ -1,11 +1,8 @@
 import { RemoteError, statusOf } from '../client/errors.ts';
-import { modernMeta } from '../conformance/live/envelope.ts';
-import { requestFrame } from '../protocol/jsonrpc.ts';
 import { MODERN, NEWEST_LEGACY, revisionsOf } from '../protocol/revisions.ts';
 import { broken, type Check, pass, type Rule, skip, untested, warn } from '../report/check.ts';
 import { connectTo } from '../targets/target.ts';
-import { type Examination, surveyOf } from './examination.ts';
-import type { OwnCheck } from './probe.ts';
+import { type Examination, type Launched, surveyOf } from './examination.ts';
 
 const VERSIONING = `https://modelcontextprotocol.io/specification/${MODERN}/basic/versioning`;
 
@@ -45,7 +42,8 @@ export const ERA_CHECKS: Check<Examination>[] = [
     spec: VERSIONING,
     fix: 'Answer a method that the server lacks with error -32601, and stay up. New clients open with that probe.',
     run(exam) {
-      const { openings, hops, processes, probeFailure, startsToConnect = 0 } = exam.witness;
+      const { openings, hops, probeFailure } = exam.witness;
+      const { all: [first] = [], startsToConnect = 0 } = exam.processes ?? {};
       const [probe] = openings;
       if (surveyOf(exam).visits[0]?.era === 'modern') return skip(`The server speaks ${MODERN}.`);
       if (probe?.method !== 'server/discover') return skip('No probe was sent.');
@@ -54,7 +52,7 @@ export const ERA_CHECKS: Check<Examination>[] = [
       const wasRestarted = startsToConnect > 1 && (probe.tookMs ?? 0) < PROMPT_MS;
       if (wasRestarted)
         return warn(
-          `It ${processes[0]?.child.exitCode ? 'exits' : 'stops working'} on the probe, and had to be started again.`,
+          `It ${first?.link.evidence().exitCode ? 'exits' : 'stops working'} on the probe, and had to be started again.`,
         );
       return wasAnswered ? pass() : warn('It never answers the probe, so new clients wait before they try initialize.');
     },
@@ -79,22 +77,13 @@ export const ERA_CHECKS: Check<Examination>[] = [
   },
 ];
 
-/** It opens the process on which the other probes then run. */
-export const afterDiscover = (exam: Examination): OwnCheck => ({
+export const AFTER_DISCOVER: Check<Launched> = {
   id: 'era.after-discover',
   title: 'A client may still choose the legacy era after server/discover',
-  level: 'SHOULD',
   fix: 'Do not settle on an era because of server/discover alone.',
-  async run(probe) {
+  run(exam) {
     if (surveyOf(exam).visits.length < 2) return skip('Applies only to a process that speaks both eras.');
-    const peer = await probe.ungreeted();
-    await peer.settle(
-      peer.send(requestFrame('probe', 'server/discover', { _meta: modernMeta({}) }), ['probe']),
-      probe.patienceMs,
-    );
-    const { result, summary, evidence } = await peer.initialize(probe.patienceMs);
-    if (result) return pass();
-    await probe.close();
-    return warn(`Some hosts probe and then shake hands all the same. That was answered with ${summary}.`, { evidence });
+    const refusal = exam.processes.refusalAfterDiscover;
+    return refusal ? warn(`Some hosts probe and then shake hands all the same. ${refusal.message}`) : pass();
   },
-});
+};

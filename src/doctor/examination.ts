@@ -11,6 +11,8 @@ import type { HostId } from '../targets/host-ids.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import type { Command } from '../transport/stdio-link.ts';
 import { commandVerdict } from './launch/command.ts';
+import { Processes } from './launch/processes.ts';
+import { connectWatched } from './network/connect.ts';
 import type { Route } from './network/route.ts';
 import { asFinding, Witness } from './witness.ts';
 
@@ -36,6 +38,7 @@ export interface Examination extends Settings {
   target: ParsedTarget;
   witness: Witness;
   command?: { verdict: Verdict; tookMs: number };
+  processes?: Processes;
   route?: Route;
   /** Why there is no survey, if a connection was tried. */
   failure?: ToolkitError;
@@ -44,7 +47,7 @@ export interface Examination extends Settings {
   patienceMs: number;
 }
 
-export type Launched = Examination & { target: Command };
+export type Launched = Examination & { target: Command; processes: Processes };
 export type Remote = Examination & { target: Exclude<Target, Command> };
 
 export const LIST_NAMES = Object.keys(LISTS) as ListName[];
@@ -87,9 +90,10 @@ async function visit(client: Client): Promise<Visit> {
 
 export async function examine(target: ParsedTarget, settings: Settings): Promise<Examination> {
   const { connection: options } = settings;
-  const witness = new Witness(target);
+  const witness = new Witness();
   const exam: Examination = { ...settings, target, witness, patienceMs: patienceAfter(0, options.timeoutMs) };
   if ('command' in target) {
+    exam.processes = new Processes(target, witness);
     const began = performance.now();
     exam.command = { verdict: commandVerdict(target), tookMs: performance.now() - began };
     if (exam.command.verdict.status !== 'pass') return exam;
@@ -97,8 +101,9 @@ export async function examine(target: ParsedTarget, settings: Settings): Promise
     exam.route = await (await import('./network/route.ts')).traceRoute(new URL(target.url), options.timeoutMs);
     if (exam.route.broken) return exam;
   }
+  const connect = exam.processes?.connect ?? ((how: ConnectOptions) => connectWatched(target, witness, how));
   try {
-    exam.survey = await survey(target, { options, visit, connect: witness.connect });
+    exam.survey = await survey(target, { options, visit, connect, leave: exam.processes?.leave });
     exam.patienceMs = exam.survey.patienceMs;
   } catch (error) {
     exam.failure = asFinding(error);

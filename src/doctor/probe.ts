@@ -4,6 +4,7 @@ import type { Peer } from '../conformance/live/peer.ts';
 import type { Opening, Subject } from '../conformance/live/subject.ts';
 import { LISTS } from '../protocol/methods.ts';
 import type { Check } from '../report/check.ts';
+import type { StdioLink } from '../transport/stdio-link.ts';
 import { LIST_NAMES, type Visit } from './examination.ts';
 
 export type OwnCheck = Check<Probe>;
@@ -18,14 +19,17 @@ export function harmlessIn({ era, lists }: Visit): string | undefined {
 export class Probe extends Exam {
   readonly #visit: Visit;
   readonly #shakesAgain: boolean;
+  #inherited: StdioLink | undefined;
   #opensBare = false;
   /** A check has the process in use in place of a new one, and must not end it. */
   #isLent = false;
 
-  constructor(subject: Subject, visit: Visit, shakesAgain: boolean) {
+  /** `inherited` is a running process to use first. */
+  constructor(subject: Subject, visit: Visit, shakesAgain: boolean, inherited?: StdioLink) {
     super(subject, visit.protocolVersion);
     this.#visit = visit;
     this.#shakesAgain = shakesAgain;
+    this.#inherited = inherited;
     this.isFirst = true;
   }
 
@@ -35,20 +39,19 @@ export class Probe extends Exam {
 
   /** With no capabilities, so that the server has no question to ask and wait on. */
   override open(opening: Opening): Promise<Peer> {
-    const bare = this.#opensBare;
+    const plain = { ...opening, bare: this.#opensBare, capabilities: {} };
+    const link = this.#inherited;
     this.#opensBare = false;
-    return super.open({ ...opening, bare, capabilities: {} });
-  }
-
-  /** A new connection, before any handshake. */
-  ungreeted(): Promise<Peer> {
-    this.#opensBare = true;
-    return super.reopen({ unjudged: true });
+    this.#inherited = undefined;
+    return link ? super.open({ ...plain, link }).catch(() => super.open(plain)) : super.open(plain);
   }
 
   /** A process of ours is disposable as it is. */
   override async reopen(opening: Opening = {}): Promise<Peer> {
-    if (opening.bare && !this.#shakesAgain) return this.ungreeted();
+    if (opening.bare && !this.#shakesAgain) {
+      this.#opensBare = true;
+      return super.reopen({ unjudged: true });
+    }
     const peer = await (this.subject.transport === 'stdio' ? this.peer() : super.reopen(opening));
     this.#isLent = opening.bare === true;
     return peer;

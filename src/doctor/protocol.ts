@@ -110,7 +110,7 @@ export async function protocolResults(
   own: readonly OwnCheck[],
   blocked: Verdict | undefined,
 ): Promise<CheckResult[]> {
-  const { target, survey, witness, patienceMs, connection, allowMalformed = false } = exam;
+  const { target, survey, witness, processes, patienceMs, connection, allowMalformed = false } = exam;
   const isProcess = 'command' in target;
   if (blocked || !survey) {
     const rules = BORROWED.filter(({ on }) => on !== (isProcess ? 'url' : 'stdio')).map(({ id }) => borrowedRule(id));
@@ -132,10 +132,13 @@ export async function protocolResults(
       callMs: patienceMs,
       onConnection,
     };
+    const inherited = survey.shakesAgain || visit.era === 'modern' ? processes?.handOver() : undefined;
+    if (!inherited) await processes?.end();
     const probe = new Probe(
       new Subject(target, visit.transport, settings, isProcess ? new PassiveJudge({ checks: [] }) : witness.judge),
       visit,
       survey.shakesAgain,
+      inherited,
     );
     const checks = untilTrouble(checksFor(exam, visit, visit === survey.visits.at(-1) ? own : []), probe);
     const found = await runChecks(checks, probe).finally(() => probe.close());

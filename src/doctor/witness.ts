@@ -1,16 +1,11 @@
-// Makes the doctor's connections, and keeps what crossed them that may explain a failure.
-import type { ConnectOptions } from '../client/connect.ts';
-import { hasCode, statusOf } from '../client/errors.ts';
+// Keeps what crossed the doctor's connections that may explain a failure.
 import type { Client } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
-import { schemaProblem } from '../conformance/schemas.ts';
 import type { Headers } from '../protocol/headers.ts';
 import { parseFrame, requestFrame } from '../protocol/jsonrpc.ts';
 import { NEWEST_LEGACY } from '../protocol/revisions.ts';
-import { connectTo, type ParsedTarget } from '../targets/target.ts';
 import type { Tap, TransportName } from '../transport/link.ts';
-import { ProcessWatch } from './launch/process-watch.ts';
 import { newJudge } from './passive.ts';
 
 export interface Hop {
@@ -43,59 +38,22 @@ const MOST_HOPS = 200;
 
 export class Witness {
   readonly judge = newJudge();
-  readonly processes: ProcessWatch[] = [];
   readonly hops: Hop[] = [];
   readonly openings: Opening[] = [];
   largestMessageBytes = 0;
   connectMs: number | undefined;
-  startsToConnect: number | undefined;
   /** How `server/discover` failed, where only a plain handshake then got through. */
   probeFailure: ToolkitError | undefined;
-  readonly #target: ParsedTarget;
 
-  constructor(target: ParsedTarget) {
-    this.#target = target;
-  }
-
-  readonly connect = async (options: ConnectOptions): Promise<Client> => {
+  /** Notes how long the first connection takes. */
+  async timed(connecting: Promise<Client>): Promise<Client> {
     const began = performance.now();
-    const client = await this.#open(options).catch(async (error) => {
-      // A client takes these for an outage. They are also what some older servers make of a method that they lack.
-      const mayBeTheProbe = statusOf(error) === 500 || hasCode(error, 'http.connection-lost');
-      if (!mayBeTheProbe || options.era || options.protocol) throw error;
-      const legacy = await this.#open({ ...options, era: 'legacy' }).catch(() => Promise.reject(error));
-      this.probeFailure = error;
-      return legacy;
-    });
+    const client = await connecting;
     this.connectMs ??= performance.now() - began;
-    this.startsToConnect ??= this.processes.length;
     return client;
-  };
-
-  #open(options: ConnectOptions): Promise<Client> {
-    const stop = new AbortController();
-    let linkAt = performance.now();
-    let current: ((watch: ProcessWatch) => void) | undefined;
-    const onLink = (transport: TransportName): Tap => {
-      const link: { process?: ProcessWatch } = {};
-      linkAt = performance.now();
-      current = (watch) => Object.assign(link, { process: watch });
-      const taps = [this.judge.watch(transport), this.#httpTap(transport), this.#frameTap(link)];
-      return (event) => {
-        for (const tap of taps) tap?.(event);
-      };
-    };
-    const onStart = (child: ProcessWatch['child']): void => {
-      const watch = new ProcessWatch(child, linkAt, (fault) => stop.abort(fault));
-      // Loading the meta-schema takes about as long as a server takes to start, so the two overlap.
-      if (this.processes.push(watch) === 1) setImmediate(schemaProblem, {});
-      current?.(watch);
-    };
-    const target = 'command' in this.#target ? { ...this.#target, onStart } : this.#target;
-    return connectTo(target, { ...options, onLink, signal: stop.signal });
   }
 
-  #httpTap(transport: TransportName): Tap {
+  httpTap(transport: TransportName): Tap {
     const waiting = new Map<unknown, [hop: Hop, sentAt: number]>();
     return (event) => {
       if (event.kind === 'request' && this.hops.length < MOST_HOPS) {
@@ -116,7 +74,8 @@ export class Witness {
     };
   }
 
-  #frameTap(link: { process?: ProcessWatch }): Tap {
+  /** For one conversation. */
+  frameTap(onAnswer?: () => void): Tap {
     const open: Opening[] = [];
     return (event) => {
       if (event.kind !== 'sent' && event.kind !== 'received') return;
@@ -136,7 +95,7 @@ export class Witness {
       } else if (event.kind === 'received' && (message?.kind === 'result' || message?.kind === 'error')) {
         const opening = open.find(({ id, tookMs }) => tookMs === undefined && String(message.id ?? id) === String(id));
         if (opening) opening.tookMs = performance.now() - opening.sentAt;
-        if (link.process) link.process.hasAnswered = true;
+        onAnswer?.();
       }
     };
   }

@@ -116,15 +116,15 @@ export function credentialsOf(target: ParsedTarget): Redactor {
   return credentials;
 }
 
-export async function connectTo(target: ParsedTarget, options: ConnectOptions): Promise<Client> {
-  if (!target.hosted) return connect(target, options);
+export async function connectTo(target: ParsedTarget, options: ConnectOptions, open = connect): Promise<Client> {
+  if (!target.hosted) return open(target, options);
   // Our own server needs no probing, however long its first compile takes.
   const era = options.protocol
     ? options.era
     : options.era === 'legacy' || options.era === 'prefer-legacy'
       ? 'legacy'
       : 'modern';
-  return connect(target, { ...options, era }).catch((error) => {
+  return open(target, { ...options, era }).catch((error) => {
     throw moduleErrorIn(error) ?? error;
   });
 }

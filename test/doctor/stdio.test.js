@@ -1,4 +1,4 @@
-import { chmodSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { windowsVerdict } from '../../src/doctor/launch/command.ts';
@@ -48,6 +48,29 @@ describe.concurrent('healthy servers', () => {
       on['tools/call'] = () => process.exit(9);`;
     expect((await doctor(mockStdio(source))).found).toEqual([]);
   });
+
+  // A machine so busy that the server seems silent has it started again.
+  test('a server that takes a second handshake is started once', { retry: 3 }, async () => {
+    const log = join(project(), 'starts');
+    const run = await doctor(
+      mockStdio(`(await import('node:fs')).appendFileSync(${JSON.stringify(log)}, 'x');
+        on.initialize = ({ params: { protocolVersion: asked } }) =>
+          ({ ...results.initialize, protocolVersion: /(11-05|03-26|06-18)$/.test(asked) ? asked : '2025-11-25' });`),
+    );
+    expect([run.found, run.of('stdio.exits-on-eof').status]).toEqual([[], 'pass']);
+    expect(readFileSync(log, 'utf8')).toBe('x');
+  });
+
+  test('a slow server is not blamed for what it makes of length headers', async () => {
+    const warm = JSON.stringify(join(project(), 'warm'));
+    const source = `import fs from 'node:fs';
+      if (!fs.existsSync(${warm})) {
+        fs.mkdirSync(${warm});
+        await new Promise((done) => setTimeout(done, 3300));
+        process.on('unhandledRejection', () => console.log('That is not JSON'));
+      }`;
+    expect((await doctor(mockStdio(source))).found).toEqual([]);
+  });
 });
 
 const LSP_SERVER = `process.stdin.on('data', (bytes) => {
@@ -82,6 +105,12 @@ describe.concurrent('one cause, one finding', () => {
       mockStdio("process.stdout.write('Loading...');"),
       'fail stdio.clean-stdout',
       /Loading/,
+    ],
+    [
+      'a farewell',
+      mockStdio("process.on('exit', () => console.log('Goodbye'));"),
+      'fail stdio.clean-stdout',
+      /Goodbye/,
     ],
     ['a byte order mark', mockStdio("process.stdout.write('\\ufeff');"), 'fail stdio.clean-stdout', /byte order mark/],
     ['no newline after a message', rewriting('line'), 'fail stdio.framing', /newline/],
@@ -218,7 +247,6 @@ describe.concurrent('one cause, one finding', () => {
     ['answers on stderr', mockStdio('console.log = console.error;'), 'fail stdio.framing', /answers to stderr/],
     ['a handshake with a wrong id', misnumbering('serverInfo'), 'fail jsonrpc.response-id', /"x"/],
     ['a list with a wrong id', misnumbering('"tools":['), 'fail jsonrpc.response-id', /"x"/],
-    ['a server that waits for length headers', script(LSP_SERVER), 'fail stdio.framing', /Content-Length/],
     [
       'an HTTP server',
       script("console.error('listening on port 3000'); process.stdin.resume()"),
@@ -227,6 +255,13 @@ describe.concurrent('one cause, one finding', () => {
     ],
   ])('%s', async (_name, target, finding, words) => {
     expectOnly(await doctor(target, ['--timeout', '4s']), finding, words);
+  });
+
+  test.each([
+    ['before the timeout', '10m'],
+    ['after a short timeout', '2s'],
+  ])('a server that waits for length headers is named %s', async (_when, timeout) => {
+    expectOnly(await doctor(script(LSP_SERVER), ['--timeout', timeout]), 'fail stdio.framing', /Content-Length/);
   });
 
   test('a process that settles on the modern era at the probe', async () => {

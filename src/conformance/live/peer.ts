@@ -33,6 +33,7 @@ export interface PeerPlan {
   revision: Revision;
   capabilities: JsonObject;
   observe(event: TranscriptEvent): void;
+  link?: Link | undefined;
 }
 
 export class Peer {
@@ -60,14 +61,14 @@ export class Peer {
   #greeted = false;
   #closed = false;
 
-  constructor({ target, transport, revision, capabilities, observe: show }: PeerPlan) {
+  constructor({ target, transport, revision, capabilities, observe: show, link }: PeerPlan) {
     this.#revision = revision;
     this.capabilities = capabilities;
     const observe = (event: TranscriptEvent): void => {
       if (!this.lost) show({ ...event, at: performance.now(), provoked: this.#provoking || undefined });
     };
     this.#observe = observe;
-    if ('command' in target) this.link = new StdioLink(target, observe);
+    if ('command' in target) this.link = link ?? new StdioLink(target, observe);
     else if (transport === 'sse') this.link = new SseLink(target, observe);
     else this.#http = new HttpWire(target, observe, (frame, reply) => this.#receive(frame, reply));
     if (this.link) {

@@ -3,7 +3,7 @@ import type { Target } from '../../client/connect.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { isLoopback } from '../../common/network.ts';
 import type { Revision } from '../../protocol/revisions.ts';
-import type { TransportName } from '../../transport/link.ts';
+import type { Link, TransportName } from '../../transport/link.ts';
 import type { Case } from '../cases.ts';
 import type { PassiveJudge } from '../passive/judge.ts';
 import type { TranscriptEvent } from '../transcript.ts';
@@ -35,6 +35,8 @@ export interface Opening {
   unjudged?: boolean;
   /** With no handshake or discovery. */
   bare?: boolean;
+  /** To a process that is already running. */
+  link?: Link;
 }
 
 export class Subject {
@@ -74,7 +76,7 @@ export class Subject {
 
   connect(
     revision: Revision,
-    { capabilities = fullCapabilities(revision), unjudged }: Opening = {},
+    { capabilities = fullCapabilities(revision), unjudged, link }: Opening = {},
     target = this.target,
   ): Peer {
     const { transport } = this;
@@ -84,6 +86,6 @@ export class Subject {
       judge?.(event);
       record?.(event);
     };
-    return new Peer({ target, transport, revision, capabilities, observe });
+    return new Peer({ target, transport, revision, capabilities, observe, link });
   }
 }

@@ -19,10 +19,9 @@ import { ALL_HOSTS, HOSTS } from '../../targets/hosts.ts';
 import { type Command, StdioLink } from '../../transport/stdio-link.ts';
 import { HANDSHAKE, NEGOTIATION } from '../eras.ts';
 import type { Launched } from '../examination.ts';
-import { OPENING_FRAME } from '../witness.ts';
 import { launchAs } from './as-host.ts';
 import { COMMAND_FOUND, findProgram, programName, WINDOWS_SPAWN, windowsVerdict } from './command.ts';
-import { BAD_FRAMING, LENGTH_FRAMED } from './process-watch.ts';
+import { BAD_FRAMING, LENGTH_FRAMED, LENGTH_FRAMED_OPENING } from './framing.ts';
 import { fixForOutput } from './signatures.ts';
 
 export const HOST_LAUNCH: Rule = { id: 'launch.as-host', title: 'The server starts as its host starts it', fix: '' };
@@ -39,8 +38,8 @@ function runtimeOf(launch: Command): string | undefined {
 }
 
 /** What the server printed, and the fix that it points to. */
-function withOutput({ failure, witness, target }: Launched, message: string, otherwise: string): Verdict {
-  const output = { stderr: failure?.details?.stderr, stdout: witness.processes.at(-1)?.stdout };
+function withOutput({ failure, processes, target }: Launched, message: string, otherwise: string): Verdict {
+  const output = { stderr: failure?.details?.stderr, stdout: processes.all.at(-1)?.stdout };
   const evidence = Object.entries({ ...output, runtime: runtimeOf(target) }).flatMap(([label, text]): Evidence[] =>
     typeof text === 'string' && text ? [{ label, text }] : [],
   );
@@ -52,7 +51,7 @@ async function answersLengthFraming({ target, patienceMs }: Launched): Promise<b
   const answered = new Promise((resolve) => {
     link.onFrame = (line) => /^content-length:/i.test(line) && resolve(true);
   });
-  await link.send(`Content-Length: ${OPENING_FRAME.length}\r\n\r\n${OPENING_FRAME}`);
+  link.write(Buffer.from(LENGTH_FRAMED_OPENING));
   return settlesWithin(patienceMs, answered).finally(() => link.close());
 }
 
@@ -101,10 +100,10 @@ export const LAUNCH_STAGES: Check<Launched>[] = [
     needs: ['launch.starts'],
     async run(exam) {
       if (exam.failure?.code === BAD_FRAMING) return verdictOfError(exam.failure);
-      if (exam.witness.processes.some(({ hasAnswered }) => hasAnswered) || exam.failure?.code === 'server.bad-reply')
+      if (exam.processes.all.some(({ hasAnswered }) => hasAnswered) || exam.failure?.code === 'server.bad-reply')
         return pass();
       const stderr = String(exam.failure?.details?.stderr);
-      if (/^\{(?=.*"jsonrpc")(?=.*"serverInfo")/m.test(stderr) && !exam.witness.processes.some(({ stdout }) => stdout))
+      if (/^\{(?=.*"jsonrpc")(?=.*"serverInfo")/m.test(stderr) && !exam.processes.all.some(({ stdout }) => stdout))
         return broken('The server writes its answers to stderr.', {
           evidence: [{ label: 'stderr', text: stderr }],
           fix: 'Write messages to stdout, and only logs to stderr.',
@@ -145,8 +144,8 @@ export const PROCESS_CHECKS: Check<Launched>[] = [
     id: 'stdio.stderr-volume',
     title: 'The server writes little to stderr while it starts',
     fix: 'Log less at the start, or to a file.',
-    run({ witness }) {
-      const bytes = Math.max(...witness.processes.map(({ stderrBytes }) => stderrBytes));
+    run({ processes }) {
+      const bytes = Math.max(...processes.all.map(({ stderrBytes }) => stderrBytes));
       if (bytes <= SMALLEST_PIPE_BYTES) return pass();
       return warn(
         `It wrote ${bytes} bytes before its first answer. Under a client that does not read stderr, it would hang.`,

@@ -1,5 +1,5 @@
 // Turns a schema into the source of its validator. Ajv is slow to load, so only this file does, and only on a cache miss.
-import type { Ajv, Options } from 'ajv';
+import type { Ajv, Options, ValidateFunction } from 'ajv';
 import { messageOf } from '../../common/errors.ts';
 import { requireNow } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -10,8 +10,8 @@ import { walkSchema } from './walk.ts';
 const DEFAULT_DIALECT = 'json-schema.org/draft/2020-12/schema';
 
 const AJV_BUILDS = new Map([
-  [DEFAULT_DIALECT, 'ajv/dist/2020.js'],
-  ['json-schema.org/draft/2019-09/schema', 'ajv/dist/2019.js'],
+  [DEFAULT_DIALECT, '2020'],
+  ['json-schema.org/draft/2019-09/schema', '2019'],
   ['json-schema.org/draft-07/schema', 'ajv'],
 ]);
 
@@ -69,16 +69,21 @@ const instances = new Map<string, Ajv>();
 const COMPILES_PER_INSTANCE = 1_000;
 let compiles = 0;
 
-function ajvFor(declared: unknown): Ajv {
+function buildFor(declared: unknown): string {
   const dialect = declared === undefined ? DEFAULT_DIALECT : String(declared).replace(/^https?:\/\/|#$/g, '');
   const build = AJV_BUILDS.get(dialect);
   if (!build)
     throw new SchemaError(
       `declares the dialect ${quote(String(declared))}; only 2020-12, 2019-09 and draft-07 are supported`,
     );
+  return build;
+}
+
+function ajvFor(declared: unknown): Ajv {
+  const build = buildFor(declared);
   let ajv = instances.get(build);
   if (!ajv) {
-    const Build = requireNow(build) as typeof Ajv;
+    const Build = requireNow(`ajv/dist/${build}.js`) as typeof Ajv;
     // Draft-07 ignores the siblings of `$ref`.
     ajv = new Build({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
     (requireNow('ajv-formats') as (ajv: Ajv) => void)(ajv);
@@ -88,10 +93,10 @@ function ajvFor(declared: unknown): Ajv {
   return ajv;
 }
 
-/** How a schema breaks the meta-schema of its dialect, if it does. Far cheaper than compiling it. */
+/** How a schema breaks the meta-schema of its dialect, if it does. The build compiles the meta-schemas, so this needs no Ajv. */
 export function metaSchemaProblem({ $schema, ...schema }: JsonObject): string | undefined {
-  const ajv = ajvFor($schema);
-  const [error] = ajv.validateSchema(schema) ? [] : (ajv.errors ?? []);
+  const validate = requireNow(`#meta-schema/${buildFor($schema)}`) as ValidateFunction;
+  const [error] = validate(schema) ? [] : (validate.errors ?? []);
   return error && `#${error.instancePath} ${error.message}`;
 }
 
