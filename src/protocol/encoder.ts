@@ -2,7 +2,7 @@ import type { JsonObject } from '../common/json.ts';
 import type { Answer, EraAdapter } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
-import { errorFrame, notificationFrame, requestFrame, resultFrame, SharedFrame } from './jsonrpc.ts';
+import { errorFrame, LONG_TEXT, LongFrame, notificationFrame, requestFrame, resultFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
 import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
 import { paramsIn, type Question } from './questions.ts';
@@ -14,7 +14,7 @@ import { relatedTask, type TaskState } from './tasks.ts';
 import { ERROR_META, type Failure } from './tool-error.ts';
 
 export interface Reply {
-  frame: string | SharedFrame;
+  frame: string | LongFrame;
   /** The status that HTTP sends it with. */
   status: number;
   /** Present if the frame is a JSON-RPC error. */
@@ -46,12 +46,13 @@ export class Encoder {
 
   reply(id: RequestId, method: Method, outcome: Outcome): Reply {
     const kept = outcome.kind === 'complete' && outcome.shared ? this.#shared.get(outcome) : undefined;
-    if (kept) return { frame: new SharedFrame(id, kept), status: 200 };
+    if (kept) return { frame: new LongFrame(id, [kept, '']), status: 200 };
     const answer = this.#answer(method, outcome);
     if (answer.kind === 'fault') return this.refusal(id, answer);
     const json = this.#writeResult(method, answer);
-    if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json));
-    return { frame: resultFrame(id, json), status: 200 };
+    if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json.join('')));
+    const [body, end] = json;
+    return { frame: body.length > LONG_TEXT ? new LongFrame(id, json) : resultFrame(id, body + end), status: 200 };
   }
 
   refusal(id: RequestId | undefined, fault: Fault): Reply {

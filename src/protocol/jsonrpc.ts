@@ -126,12 +126,18 @@ const resultHead = (id: RequestId): string =>
 
 export const resultFrame = (id: RequestId, resultJson: string): string => `${resultHead(id)}${resultJson}}`;
 
-/** A frame whose result is already bytes, so that a long list is neither encoded nor copied for each request. */
-export class SharedFrame {
-  readonly pieces: readonly [head: string, result: Buffer, end: string];
+/** From this length on, a text costs more to copy than to write by itself. */
+export const LONG_TEXT = 16 * 1024;
 
-  constructor(id: RequestId, resultJson: Buffer) {
-    this.pieces = [resultHead(id), resultJson, '}'];
+/** A result's JSON in two parts, of which only the first can be long. */
+export type ResultJson<Body = string> = readonly [body: Body, end: string];
+
+/** A frame that is sent in pieces, since joining them would copy a long result. */
+export class LongFrame {
+  readonly pieces: readonly [head: string, ...ResultJson<string | Buffer>];
+
+  constructor(id: RequestId, [body, end]: ResultJson<string | Buffer>) {
+    this.pieces = [resultHead(id), body, `${end}}`];
   }
 
   toString(): string {

@@ -114,7 +114,8 @@ export class Job implements Flying {
   attend(audience: Audience): void {
     if (audience !== this.#audience) this.#audience.onStop = undefined;
     this.#audience = audience;
-    audience.onStop = (reason) => this.stop(reason);
+    // V8 puts a function that is written straight into a property in its old generation, and so the whole call with it.
+    audience.onStop = this.stop.bind(this);
   }
 
   /** Time spent waiting for an answer has a limit of its own, and does not count against the deadline. */

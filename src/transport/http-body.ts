@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import { limits } from '../common/limits.ts';
-import type { SharedFrame } from '../protocol/jsonrpc.ts';
+import { LONG_TEXT, type LongFrame } from '../protocol/jsonrpc.ts';
 
 /** The bodies of requests that a web framework read before we got them. */
 export const bodiesAlreadyRead = new WeakMap<IncomingMessage, Buffer>();
@@ -32,16 +32,13 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
   });
 }
 
-/** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
-const LONG_TEXT = 16 * 1024;
-
 /** Call this with a response's last bytes. A client that stops reading would otherwise hold them in memory for ever. */
 export function dropIfUnread(response: ServerResponse): void {
   if (response.writableLength > LONG_TEXT) response.setTimeout(limits.stalledReaderMs);
 }
 
-export function sendJson(response: ServerResponse, status: number, frame: string | SharedFrame): void {
-  const pieces = typeof frame !== 'string' ? frame.pieces : [frame.length > LONG_TEXT ? Buffer.from(frame) : frame];
+export function sendJson(response: ServerResponse, status: number, frame: string | LongFrame): void {
+  const pieces = typeof frame === 'string' ? [frame] : frame.pieces;
   const bytes = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(bytes)]);
   for (let index = 0; index < pieces.length - 1; index++) response.write(pieces[index]);

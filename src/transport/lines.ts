@@ -1,5 +1,5 @@
 import type { Writable } from 'node:stream';
-import type { SharedFrame } from '../protocol/jsonrpc.ts';
+import type { LongFrame } from '../protocol/jsonrpc.ts';
 
 const LINE_FEED = 0x0a;
 const EDGE_BYTES = 512;
@@ -75,7 +75,7 @@ export class LineWriter {
     this.#output = output;
   }
 
-  write(frame: string | SharedFrame): void {
+  write(frame: string | LongFrame): void {
     if (this.#pending === '') setImmediate(this.flush);
     if (typeof frame === 'string') this.#pending += `${frame}\n`;
     else {

@@ -3,11 +3,11 @@ import { describe, expect, test } from 'vitest';
 import {
   errorFrame,
   idAtEdges,
+  LongFrame,
   notificationFrame,
   parseFrame,
   requestFrame,
   resultFrame,
-  SharedFrame,
   withMeta,
 } from '../../src/protocol/jsonrpc.ts';
 
@@ -28,7 +28,7 @@ describe('a frame that we write', () => {
           [notificationFrame(method, params), { kind: 'notification', method, params }],
           [errorFrame(id, error), { kind: 'error', id, error }],
           [resultFrame(id, json), { kind: 'result', id, result: params }],
-          [String(new SharedFrame(id, Buffer.from(json))), { kind: 'result', id, result: params }],
+          [String(new LongFrame(id, [json.slice(0, -1), '}'])), { kind: 'result', id, result: params }],
         ]) {
           for (const form of [frame, Buffer.from(frame)])
             expect({ ...parseFrame(form), frame: undefined }).toEqual(message);

@@ -2,7 +2,7 @@ import { PassThrough } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { SharedFrame } from '../../src/protocol/jsonrpc.ts';
+import { LongFrame } from '../../src/protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../../src/transport/lines.ts';
 
 const lines = fc.array(
@@ -64,7 +64,7 @@ test('the writer keeps the order of text and byte frames, each on its own line',
       const writer = new LineWriter(output);
       const texts = frames.map(({ size, asBytes }, index) => {
         const text = String(index).repeat(size);
-        return asBytes ? new SharedFrame(index, Buffer.from(text)) : text;
+        return asBytes ? new LongFrame(index, [Buffer.from(text), '']) : text;
       });
       for (const each of texts) writer.write(each);
       await writer.drained();

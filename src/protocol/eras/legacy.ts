@@ -37,8 +37,7 @@ export const legacy: EraAdapter = {
   faults,
   resultWriter:
     () =>
-    (_method, { result }) =>
-      stringify(result),
+    (_method, { result }) => [stringify(result), ''],
   tasks: {
     notification: 'notifications/tasks/status',
     created: (task) => ({ kind: 'complete', result: { task: taskFields(task) } }),

@@ -45,10 +45,13 @@ export const modern: EraAdapter = {
     return (method, { kind, result, cache = STALE_AND_PRIVATE }) => {
       const hinted = method.cacheable && kind === 'complete' ? { ...result, ...cache } : result;
       if (result._meta || kind !== 'complete')
-        return stringify({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } });
+        return [
+          stringify({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } }),
+          '',
+        ];
       // Nearly every result ends the same way, so that ending is serialised once.
       const json = stringify(hinted);
-      return json === '{}' ? `{${ending}` : `${json.slice(0, -1)},${ending}`;
+      return [json.slice(0, -1), json === '{}' ? ending : `,${ending}`];
     };
   },
 
