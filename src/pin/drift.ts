@@ -5,7 +5,7 @@ import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
 import { type Contract, isSame, PINNED_LISTS, type PinnedList, plainName, type View } from './contract.ts';
 import type { DriftClass } from './drift-classes.ts';
-import { schemaMoves } from './schema-drift.ts';
+import { STRUCTURAL, schemaMoves } from './schema-drift.ts';
 
 export interface Change {
   class: DriftClass;
@@ -25,28 +25,36 @@ const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...
 const reworded = (field: string, was: unknown, now: unknown): Found[] =>
   isSame(was, now) ? [] : [{ class: 'trust', what: `${field} changed`, was, now }];
 
-/** Keywords that say which values are allowed. All others are for the model or the host to read. */
-const STRUCTURAL =
-  /^(\$(schema|id|ref|defs|anchor|dynamic\w+)|type|nullable|enum|const|required|pattern|format|multipleOf|uniqueItems|definitions|dependen\w+|(min|max|exclusive)\w+|\w*[pP]roperties|\w*[iI]tems|propertyNames|contains|(all|any|one)Of|not|if|then|else)$/;
-
+/** What a schema says to the model or the host, by pointer. */
 function wordsIn(root: JsonObject): Map<string, unknown> {
   const words = new Map<string, unknown>();
   for (const { schema, pointer } of walkSchema(root))
     for (const [keyword, value] of Object.entries(schema))
-      if (!STRUCTURAL.test(keyword)) words.set(`${pointer}/${keyword}`, value);
+      if (!STRUCTURAL.has(keyword)) words.set(`${pointer}/${keyword}`, value);
   return words;
+}
+
+const isShared = (pointer: string): boolean => /^\/(\$defs|definitions)\//.test(pointer);
+
+/** Tells whether a word is one of those that only `words` has, moved to or from a definition or a union's branch. */
+function movedFrom(words: Map<string, unknown>, other: Map<string, unknown>) {
+  const said = (pointer: string, value: unknown) => JSON.stringify([pointer.slice(pointer.lastIndexOf('/')), value]);
+  const placed = (pointer: string, value: unknown) =>
+    pointer.replace(/\/(any|one|all)Of\/\d+/g, '') + JSON.stringify(value);
+  const left = [...words].filter(([pointer]) => !other.has(pointer));
+  const anywhere = new Set(left.map((word) => said(...word)));
+  const inReach = new Set(left.map((word) => (isShared(word[0]) ? said(...word) : placed(...word))));
+  return (pointer: string, value: unknown): boolean =>
+    (isShared(pointer) ? anywhere : inReach).has(said(pointer, value)) || inReach.has(placed(pointer, value));
 }
 
 /** Text that only moved, or that came and went with its property, is not reported again. */
 function textChanges(field: string, was: JsonObject, now: JsonObject, accounted: string[]): Found[] {
   const [before, after] = [wordsIn(was), wordsIn(now)];
-  const [wasSaid, isSaid] = [before, after].map(
-    (words) => new Set([...words.values()].map((each) => JSON.stringify(each))),
-  );
+  const [wasElsewhere, isElsewhere] = [movedFrom(before, after), movedFrom(after, before)];
   return [...new Set([...before.keys(), ...after.keys()])].flatMap((pointer) => {
     const [a, b] = [before.get(pointer), after.get(pointer)];
-    const hasMoved =
-      (a === undefined && wasSaid?.has(JSON.stringify(b))) || (b === undefined && isSaid?.has(JSON.stringify(a)));
+    const hasMoved = (a === undefined && wasElsewhere(pointer, b)) || (b === undefined && isElsewhere(pointer, a));
     return hasMoved || accounted.some((place) => pointer.startsWith(`${place}/`))
       ? []
       : reworded(field + pointer, a, b);

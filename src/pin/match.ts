@@ -27,9 +27,20 @@ const mapStrings = <T>(value: T, change: (text: string) => string): T =>
 /** Text that the lock already has is spared: a secret of this machine, such as `postgres`, may be an ordinary word. */
 function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
   const credentials = credentialsOf(target);
-  const known = new Set<string>(contract.revisions);
+  const templates = Object.values(pinned?.views ?? {}).flatMap((view) => Object.keys(view.resourceTemplates));
+  const known = new Set<string>([...contract.revisions, ...templates]);
   mapStrings(pinned ?? null, (text) => known.add(text) && text);
-  return mapStrings(contract, (text) => (known.has(text) ? text : credentials.text(text)));
+  const safe = mapStrings(contract, (text) => (known.has(text) ? text : credentials.text(text)));
+  // A template's URI is its key. What stands in braces is a variable, even after `?key=`.
+  const safeUri = (uri: string): string =>
+    known.has(uri)
+      ? uri
+      : uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
+  for (const view of Object.values(safe.views))
+    view.resourceTemplates = Object.fromEntries(
+      Object.entries(view.resourceTemplates).map(([uri, template]) => [safeUri(uri), template]),
+    );
+  return safe;
 }
 
 /** The live contract, with the pinned one standing in for what this run could not see. */

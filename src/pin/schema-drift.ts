@@ -1,8 +1,8 @@
 // Says in which direction a schema has moved. A change that cannot be shown to be harmless counts as both.
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, own } from '../common/json.ts';
 import { clip } from '../common/text.ts';
 import { resolvePointer } from '../protocol/json-schema/walk.ts';
-import { isSame } from './contract.ts';
+import { isSame, sortKeys } from './contract.ts';
 
 export interface Move {
   /** `narrower` refuses a value that was allowed, and `wider` allows one that was refused. `added` is a new property. */
@@ -18,7 +18,16 @@ const CONSTRAINTS = [
   ...['pattern', 'format', 'multipleOf', 'uniqueItems', 'not', 'contains', 'propertyNames', 'dependentRequired'],
   ...['dependentSchemas', 'dependencies', 'unevaluatedProperties', 'unevaluatedItems', 'additionalItems'],
 ];
+/** These cannot be compared, so any change to one counts as both. */
 const OPAQUE = ['if', 'then', 'else', 'patternProperties', '$ref', '$dynamicRef'];
+
+/** Keywords that say which values are allowed. All others are for the model or the host to read. */
+export const STRUCTURAL: ReadonlySet<string> = new Set([
+  ...[...LOWER_BOUNDS, ...UPPER_BOUNDS, ...CONSTRAINTS, ...OPAQUE],
+  ...['type', 'nullable', 'enum', 'const', 'required', 'properties', 'additionalProperties', 'items', 'prefixItems'],
+  ...['allOf', 'anyOf', 'oneOf', '$schema', '$id', '$anchor', '$dynamicAnchor', '$defs', 'definitions'],
+]);
+
 const ALL_TYPES = ['array', 'boolean', 'integer', 'null', 'number', 'object', 'string'];
 /** Unions within unions multiply. */
 const MOST_STEPS = 200_000;
@@ -104,7 +113,7 @@ class Comparison {
   }
 
   #resolved(given: unknown, side: 0 | 1): JsonObject {
-    let schema = isObject(given) ? given : {};
+    let schema = objectOr(given);
     for (let hops = 0; hops < 8; hops++) {
       const { $ref, allOf, ...rest } = schema;
       const [only, second] = listOf(allOf) ?? [];
@@ -136,7 +145,7 @@ class Comparison {
   }
 
   *#properties(was: JsonObject, now: JsonObject, pointer: string): Generator<Move> {
-    const [before = {}, after = {}] = [was, now].map(({ properties }) => (isObject(properties) ? properties : {}));
+    const [before, after] = [objectOr(was.properties), objectOr(now.properties)];
     const [wasRequired = [], nowRequired = []] = [listOf(was.required), listOf(now.required)];
     const names = [...Object.keys({ ...before, ...after }), ...wasRequired, ...nowRequired].map(String);
     for (const name of new Set(names)) {
@@ -160,16 +169,32 @@ class Comparison {
 
   /** Nothing is lost if each old branch fits in some new one, and nothing is gained if the reverse holds. */
   #branches(was: unknown[], now: unknown[], pointer: string): Move[] {
-    const table = was.map((a) => now.map((b) => this.moves(a, b, pointer)));
-    const lost = was.filter((_, row) => table[row]?.every((moves) => moves.some(narrows)));
-    const gained = now.filter((_, column) => table.every((row) => row[column]?.some(widens)));
-    const added = table.flat().flatMap((moves) => (moves.every(({ way }) => way === 'added') ? moves : []));
+    const [gone, come] = [withoutTwins(was, now), withoutTwins(now, was)];
+    if (gone.length * now.length + come.length * was.length > MOST_STEPS)
+      return [{ way: 'both', pointer, what: 'changed' }];
+    const known = new Map(was.map((a) => [a, new Map<unknown, Move[]>()]));
+    const between = (a: unknown, b: unknown): Move[] => {
+      const moves = known.get(a)?.get(b) ?? this.moves(a, b, pointer);
+      known.get(a)?.set(b, moves);
+      return moves;
+    };
+    const lost = gone.filter((a) => now.every((b) => between(a, b).some(narrows)));
+    const gained = come.filter((b) => was.every((a) => between(a, b).some(widens)));
+    const pairs = gone.flatMap((a) => come.map((b) => between(a, b)));
+    const added = pairs.filter((moves) => moves.every(({ way }) => way === 'added')).flat();
     return [
       ...lost.map((branch): Move => ({ way: 'narrower', pointer, what: `no longer allows all of ${show(branch)}` })),
       ...gained.map((branch): Move => ({ way: 'wider', pointer, what: `now also allows ${show(branch)}` })),
       ...added,
     ];
   }
+}
+
+/** A branch that the other side has too needs no comparing, unless it refers to something that may differ. */
+function withoutTwins(branches: unknown[], others: unknown[]): unknown[] {
+  const textOf = (branch: unknown): string => JSON.stringify(sortKeys(branch));
+  const twins = new Set(others.map(textOf).filter((text) => !text.includes('"$ref"')));
+  return branches.filter((branch) => !twins.has(textOf(branch)));
 }
 
 /** A schema as a union, however it is written. */

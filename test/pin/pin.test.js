@@ -155,6 +155,21 @@ describe.concurrent('pin', () => {
     expect((await check(cwd, plain, [], { DB_PASSWORD: 'postgres' })).code).toBe(0);
   });
 
+  test("a secret in a template's URI stays out of the lock", async () => {
+    const cwd = project();
+    const serving = (password) =>
+      mockStdio('', {
+        initialize: { ...LEGACY_SERVER.initialize, capabilities: { resources: {} } },
+        'resources/templates/list': {
+          resourceTemplates: [{ name: 'row', uriTemplate: `db://me:${password}@host/t?key={key}` }],
+        },
+      });
+    await pin(cwd, serving('first-password'));
+    expect(lockText(cwd)).not.toContain('first-password');
+    expect(lockText(cwd)).toContain('@host/t?key={key}');
+    expect((await check(cwd, serving('second-password'))).code).toBe(0);
+  });
+
   test('a lock reads alike however it is saved, and a bad one is refused and left alone', async () => {
     const cwd = project();
     const target = server([tool('find')]);
