@@ -3,6 +3,8 @@ import { existsSync } from 'node:fs';
 import { messageOf, usageError } from '../common/errors.ts';
 import { readJsonFile, writeAtomically } from '../common/files.ts';
 import { isObject } from '../common/json.ts';
+import { strayKey } from '../common/known-keys.ts';
+import { quote } from '../common/text.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
 import { type CheckResult, isFinding } from './report.ts';
@@ -40,7 +42,13 @@ export function readBaseline(path: string, mayBeNew = false): Baseline {
     throw refuse(`has format version ${value.baselineVersion}; this mcprig reads ${VERSION}.`, 'Upgrade mcprig.');
   const issue = file.at(MODERN).check(value);
   if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}.`);
-  return { path, entries: (value as s.Infer<typeof file>).findings };
+  const entries = (value as s.Infer<typeof file>).findings;
+  for (const [index, each] of entries.entries()) {
+    // With "subjects" misspelt, an entry would accept any, and an update would drop a misspelt "reason".
+    const stray = strayKey(each, Object.keys(entry.fields));
+    if (stray) throw refuse(`has the unknown key ${quote(stray.key)} in #/findings/${index}.`, stray.fix);
+  }
+  return { path, entries };
 }
 
 const keyOf = ({ id, target }: Entry | CheckResult): string => JSON.stringify([target ?? '', id]);
@@ -118,7 +126,7 @@ export function updateBaseline(checks: readonly CheckResult[], { path, entries }
   }
   const findings = [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
   try {
-    writeAtomically(path, `${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`, 0o644);
+    writeAtomically(path, `${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`, 0o666);
   } catch (error) {
     throw usageError(
       'baseline.unwritable',

@@ -85,7 +85,7 @@ function redactEvidence({ label, text }: Evidence, secrets: Redactor): Evidence 
       : secrets
           .text(text)
           .replace(/^([\w-]+): .+/gm, (line, name) => (isSecretName(name) ? `${name}: [redacted]` : line));
-  return { label, text: clip(safe, limits.evidenceCharacters) };
+  return { label: secrets.text(label), text: clip(safe, limits.evidenceCharacters) };
 }
 
 /** The report on these checks, which are already redacted. */

@@ -111,6 +111,7 @@ describe('a baseline', () => {
     expect(using(`\ufeff${text.replaceAll('\n', '\r\n')}`).failed).toBe(false);
     expect(() => using('{"baselineVersion":2}')).toThrow('format version 2');
     expect(() => using('{"baselineVersion":1,"findings":[{}]}')).toThrow('#/findings/0/id is required');
+    expect(() => using(text.replace('subjects', 'subject'))).toThrow('unknown key "subject"');
     expect(() => output([], { baseline: join(project(), 'absent') })).toThrow('does not exist');
   });
 });
