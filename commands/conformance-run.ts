@@ -1,9 +1,12 @@
+import { usageError } from '../src/common/errors.ts';
+import type { Redactor } from '../src/common/secrets.ts';
 import { readCases } from '../src/conformance/cases.ts';
 import { conformance } from '../src/conformance/conformance.ts';
 import { describeChecks } from '../src/conformance/registry.ts';
 import type { TranscriptEvent } from '../src/conformance/transcript.ts';
 import { UNOBSERVABLE } from '../src/conformance/unobservable.ts';
-import { parseTarget } from '../src/targets/target.ts';
+import { parseHeaders } from '../src/targets/settings.ts';
+import { type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { TransportName } from '../src/transport/link.ts';
 import type { Invocation, Output } from './command.ts';
 import type { ConformanceFlags } from './conformance.ts';
@@ -12,6 +15,19 @@ import { recorderFor } from './record-flags.ts';
 import { checksProgress, renderCheckList } from './render/checks.ts';
 import { LiveView } from './render/live.ts';
 import { reporter, reportFailure } from './report-output.ts';
+
+/** A mistyped token would be refused too, and its check would pass by accident. */
+function readToken(word: string, target: ParsedTarget, secrets: Redactor): string {
+  if ('command' in target)
+    throw usageError('usage', 'Tokens apply only to a URL.', 'Leave out --other-user-token and --foreign-token.');
+  const { token = '' } = parseHeaders([`token: ${word}`], secrets);
+  if (/^[^\s$"']+$/.test(token)) return token;
+  throw usageError(
+    'usage',
+    'A token is empty, or holds a space, a quote or a $.',
+    `Give it without "Bearer", or as '\${NAME}'.`,
+  );
+}
 
 export async function runConformance(
   word: string | undefined,
@@ -23,6 +39,9 @@ export async function runConformance(
     return { json: { checks, unobservable: UNOBSERVABLE }, render: () => renderCheckList(checks) };
   }
   const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+  const [otherUserToken, foreignToken] = [flags.otherUserToken, flags.foreignToken].map((given) =>
+    given === undefined ? undefined : readToken(given, target, secrets),
+  );
   const output = reporter(flags, secrets);
   const cases = flags.cases === undefined ? [] : readCases(flags.cases);
   for (const each of cases) for (const values of [each.arguments, each.answers]) secrets.addSecretsOf(textsOf(values));
@@ -38,7 +57,7 @@ export async function runConformance(
   const progress = await checksProgress({ isLive: !flags.trace, isQuiet: flags.json });
   const { era, protocol, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
   const findings = await conformance(target, {
-    ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases },
+    ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases, otherUserToken, foreignToken },
     ...{ patienceMs: timeout, startMs: timeout, callMs: maxTime },
     ...progress,
     onConnection,

@@ -8,6 +8,8 @@ export interface ConformanceFlags extends ConnectionFlags, ReportFlags, RecordFl
   allowMalformed?: boolean;
   cases?: string;
   seed?: string;
+  otherUserToken?: string;
+  foreignToken?: string;
   only?: string[];
   list?: boolean;
 }
@@ -35,6 +37,8 @@ export const conformanceCommand: CommandDefinition<ConformanceFlags> = {
       .option('--allow-malformed', 'send frames that could crash a server to a remote one too')
       .option('--cases <file>', 'real arguments, answers and expected results')
       .option('--seed <text>', 'make other arguments')
+      .option('--other-user-token <token>', `a second user's token, or \${NAME} to take it from the environment`)
+      .option('--foreign-token <token>', 'likewise, a token from the same issuer for another resource')
       .option('--only <id|area>', 'run only these checks', each(String))
       .option('--list', 'print the checks, and contact nothing');
     withConnectionFlags(withRecordFlags(withBaselineFlags(withReportFlags(command))).optionsGroup('Connection:'));

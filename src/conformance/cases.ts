@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { usageError } from '../common/errors.ts';
 import { readJsonFile } from '../common/files.ts';
 import { isObject, own } from '../common/json.ts';
+import { strayKey } from '../common/known-keys.ts';
 import { quote } from '../common/text.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
@@ -34,8 +35,13 @@ export function readCases(path: string): Case[] {
   const { cases } = value as s.Infer<typeof file>;
   for (const [index, each] of cases.entries()) {
     // A misspelt "expect" would pass unnoticed.
-    const stray = Object.keys(each).find((key) => !Object.hasOwn(oneCase.fields, key));
-    if (stray !== undefined) throw refuse(`has the unknown key ${quote(stray)} in #/cases/${index}`);
+    const stray = strayKey(each, Object.keys(oneCase.fields));
+    if (stray)
+      throw usageError(
+        'cases.invalid',
+        `${path} has the unknown key ${quote(stray.key)} in #/cases/${index}.`,
+        stray.fix,
+      );
     if ([each.tool, each.prompt, each.resource].filter((subject) => subject !== undefined).length !== 1)
       throw refuse(`needs one of "tool", "prompt" and "resource" in #/cases/${index}`);
   }

@@ -64,7 +64,7 @@ const worstFirst = (a: CheckResult, b: CheckResult): number =>
   STATUSES.indexOf(a.status) - STATUSES.indexOf(b.status) || (a.id < b.id ? -1 : 1);
 
 export async function conformance(target: ParsedTarget, options: Options = {}): Promise<Findings> {
-  const { era, protocol, only, allowCalls = [], allowMalformed = false, cases = [], onConnection } = options;
+  const { era, protocol, only, allowCalls = [], allowMalformed = false, cases = [] } = options;
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era)
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
   const {
@@ -73,7 +73,7 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
     callMs = DEFAULTS.callMs,
     seed = DEFAULTS.seed,
   } = options;
-  const settings = { allowCalls, allowMalformed, cases, seed, patienceMs, startMs, callMs, onConnection };
+  const settings = { ...options, allowCalls, allowMalformed, cases, seed, patienceMs, startMs, callMs };
 
   const chosen = chosenIds(only);
   const passive = PASSIVE_CHECKS.filter(({ id }) => chosen.has(id));

@@ -1,12 +1,14 @@
 // A server's schemas, which come again in every revision and every listing, so each is worked on once.
 import type { JsonObject } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
 import { Recent } from '../common/recent.ts';
 import { metaSchemaProblem } from '../protocol/json-schema/generate.ts';
 import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
 import { compileValidator, type Validator } from '../protocol/json-schema/validator.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 
-const MOST_KEPT = 4_000;
+/** An input and an output schema for each tool. With fewer, a long list would push out its own start. */
+const MOST_KEPT = 2 * limits.rememberedRequests;
 
 export const asDraft07 = (schema: JsonObject): JsonObject => ({
   $schema: 'http://json-schema.org/draft-07/schema#',
@@ -17,15 +19,16 @@ export const asDraft07 = (schema: JsonObject): JsonObject => ({
 function remembered<T>(work: (schema: JsonObject) => T): (schema: JsonObject) => T | undefined {
   const results = new Recent<string, T | undefined>(MOST_KEPT);
   return (schema) => {
-    let json: string | undefined;
+    if (typeof (schema.$schema ?? '') !== 'string') return undefined;
+    let json = '';
     try {
-      json = inspectSchema(schema).json;
-      if (!results.has(json)) results.set(json, work(JSON.parse(json)));
+      json = JSON.stringify(schema);
+      if (!results.has(json)) results.set(json, work(JSON.parse(inspectSchema(schema).json)));
     } catch (error) {
       if (!(error instanceof SchemaError || error instanceof RangeError)) throw error;
-      if (json) results.set(json, undefined);
+      results.set(json, undefined);
     }
-    return json ? results.get(json) : undefined;
+    return results.get(json);
   };
 }
 

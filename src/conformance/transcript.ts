@@ -1,4 +1,4 @@
-import type { TransportName, WireEvent } from '../transport/link.ts';
+import type { WireEvent } from '../transport/link.ts';
 
 /**
  * One thing that crossed the wire, as a link's tap gives it. `sent` is from the client and `received` from the server,
@@ -12,9 +12,3 @@ export type TranscriptEvent = (WireEvent | { kind: 'end'; by: 'client' | 'server
   /** The request is wrong on purpose. If it succeeds, that is the finding, and its result is not judged. */
   provoked?: true | undefined;
 };
-
-/** One client talking to one server: the life of a process, a legacy session, or any number of modern requests. */
-export interface Transcript {
-  transport: TransportName;
-  events: Iterable<TranscriptEvent> | AsyncIterable<TranscriptEvent>;
-}

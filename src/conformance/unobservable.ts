@@ -10,10 +10,9 @@ export const UNOBSERVABLE: readonly { obligation: string; reason: string }[] = O
     'After a call, that looks the same as a change for everyone, which is allowed.',
   'A message goes to only one stream': 'Two equal notifications cannot be told from one that was sent twice.',
   'requestState expires': 'The lifetime is not published, and may be longer than any run.',
-  'requestState, tasks and questions are bound to their caller': 'It takes the credentials of a second user.',
+  'A URL to open works only for the user who was asked': 'It takes two people who sign in to the page.',
   'Internal errors are reported as -32603': 'A client cannot cause one at will.',
-  'A token for another audience is refused, and no token is passed on':
-    'It takes a genuine token for another resource. A forged one is refused for its signature.',
+  'No token is passed on': 'What the server sends elsewhere cannot be seen from here.',
   'A scope challenge names every scope that is needed': 'Only the server knows which those are.',
   'Logs and URLs hold no secrets or personal data': 'Only the server knows which values those are.',
   'Access control, rate limits and sanitised paths and outputs':

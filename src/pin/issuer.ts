@@ -1,19 +1,14 @@
 // Whose tokens a server takes.
+import { withoutCredentials } from '../auth/anonymous.ts';
 import type { Challenge } from '../auth/challenge.ts';
 import { challengeOf, findResourceMetadata, relationOf, webFor } from '../auth/discovery.ts';
 import { findIssuerMetadata } from '../auth/issuer-metadata.ts';
 import { ToolkitError } from '../common/errors.ts';
-import { isSecretName } from '../common/secrets.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 
 /** What the server says to someone with none of our credentials. Nothing, if it lets them in. */
-export function bareChallengeOf({ url, headers = {} }: Endpoint): Promise<Challenge | undefined> {
-  const bare = Object.assign(new URL(url), { username: '', password: '' });
-  return challengeOf({
-    url: bare,
-    headers: Object.fromEntries(Object.entries(headers).filter(([name]) => !isSecretName(name))),
-  });
-}
+export const bareChallengeOf = (endpoint: Endpoint): Promise<Challenge | undefined> =>
+  challengeOf(withoutCredentials(endpoint));
 
 /** All of them, with spaces between. A server that lists openly may still want a token for its calls. */
 export async function issuerOf(endpoint: Endpoint): Promise<string | undefined> {

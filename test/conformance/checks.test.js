@@ -1,11 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { conformance } from '../../src/conformance/conformance.ts';
-import { judgeTranscripts } from '../../src/conformance/passive/judge.ts';
 import { describeChecks } from '../../src/conformance/registry.ts';
 import { FAULTS } from './faults.js';
 import { OFFENCES } from './offences.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
-import { checkReference, findingsOf, STDIO_SERVER } from './support.js';
+import { checkReference, findingsOf, judgeTranscript, STDIO_SERVER } from './support.js';
 
 const idsOf = (checks) => findingsOf(checks).map(({ id }) => id);
 
@@ -14,11 +13,11 @@ test('every check has a broken server or transcript', () => {
 });
 
 describe('a transcript with one offence gives that one finding, and without it passes', () => {
-  test.each(Object.entries(OFFENCES))('%s', async (id, [good, bad]) => {
-    const clean = await judgeTranscripts([good]);
+  test.each(Object.entries(OFFENCES))('%s', (id, [good, bad]) => {
+    const clean = judgeTranscript(good);
     expect(findingsOf(clean)).toEqual([]);
     expect(clean.find((check) => check.id === id).status).toBe('pass');
-    expect(idsOf(await judgeTranscripts([bad]))).toEqual([id]);
+    expect(idsOf(judgeTranscript(bad))).toEqual([id]);
   });
 });
 
@@ -32,7 +31,26 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
     expect(checks.filter(({ status }) => status === 'pass').length).toBeGreaterThan(80);
   });
 
-  test.each(Object.entries(FAULTS))(
+  const jwt = (claims) => `e30.${Buffer.from(JSON.stringify(claims)).toString('base64url')}.e30`;
+  test.each([
+    ['auth.audience', {}, 'pass', ''],
+    ['auth.audience', { foreignToken: undefined }, 'untested', 'forged'],
+    ['auth.audience', { foreignToken: jwt({ exp: 1 }) }, 'untested', 'expired'],
+    ['auth.audience', { foreignToken: jwt({ iss: 'https://other.invalid' }) }, 'untested', 'another issuer'],
+    ['mrtr.bound-to-caller', {}, 'pass', ''],
+    ['mrtr.bound-to-caller', { otherUserToken: 'token-of-ann' }, 'untested', 'one user'],
+    ['mrtr.bound-to-caller', { fault: undefined }, 'untested', 'any token'],
+    ['tasks.bound-to-caller', {}, 'pass', ''],
+    ['tasks.bound-to-caller', { otherUserToken: 'mistyped' }, 'untested', 'HTTP 401'],
+    ['tasks.bound-to-caller', { otherUserToken: undefined }, 'untested', 'second user'],
+  ])('passes %s only with a token that proves it: %j', async (id, more, status, said) => {
+    const checks = await checkReference({ modernOnly: true, fault: guard(), ...SIGNED_IN, only: [id], ...more });
+    expect(checks).toMatchObject([{ id, status, message: expect.stringContaining(said) }]);
+  });
+
+  // Those that mostly wait go first, so that the others run meanwhile.
+  const waits = ([, { alone, stdio }]) => Number(Boolean(alone ?? stdio));
+  test.each(Object.entries(FAULTS).sort((a, b) => waits(b) - waits(a)))(
     'with one fault gives that one finding: %s',
     async (id, { stdio, alone, ...more }) => {
       const options = { ...more, only: alone ? [id] : undefined };

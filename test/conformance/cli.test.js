@@ -192,6 +192,7 @@ describe.concurrent('for CI', { timeout: 180_000 }, () => {
     [['--allow-calls', 'readonly'], 'Did you mean "read-only"?'],
     [['--cases', 'typo.json'], 'unknown key "expected"'],
     [['--report', 'pdf=a.pdf'], 'FORMAT=FILE'],
+    [['--foreign-token', 'a'], 'only to a URL'],
     [['--update-baseline'], 'Add --baseline'],
   ])('%j is wrong usage', async (flags, hint) => {
     const cwd = project({ 'typo.json': '{"cases":[{"tool":"echo","expected":{}}]}' });

@@ -36,6 +36,10 @@ const isAbsent = (c) => JSON.stringify(c.params).includes('absent');
 const isRetry = (c) => c.params.requestState !== undefined;
 const counted = (make) => make({ count: 0 });
 
+/** Lets only its users in, and then takes them all for the first. */
+const asOneUser = (method) => (c) =>
+  guard()(c) ?? void (c.method === method && Object.assign(c.headers, SIGNED_IN.headers));
+
 const modern = (fault, more) => ({ protocol: MODERN, fault, ...more });
 const legacy = (fault, more) => ({ protocol: NEWEST, fault, ...more });
 const onStdio = (more) => ({ protocol: NEWEST, stdio: true, ...more });
@@ -213,6 +217,9 @@ export const FAULTS = {
 
   'auth.resource-metadata': legacy(guard({ metadata: null }), SIGNED_IN),
   'auth.status': legacy(guard({ accepts: Boolean }), SIGNED_IN),
+  'auth.audience': legacy(guard({ accepts: (header) => header?.startsWith('Bearer token-') }), SIGNED_IN),
+  'mrtr.bound-to-caller': modern(asOneUser('tools/call'), SIGNED_IN),
+  'tasks.bound-to-caller': legacy(asOneUser('tasks/get'), SIGNED_IN),
   'auth.challenge': { ...legacy(guard({ challenge: () => 'Bearer scope="read"' }), SIGNED_IN), protocol: '2025-06-18' },
   'auth.resource': legacy(guard({ metadata: (origin) => ({ resource: `${origin}/other` }) }), SIGNED_IN),
   'auth.issuer-listed': legacy(guard({ metadata: () => ({ authorization_servers: [] }) }), SIGNED_IN),

@@ -2,7 +2,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { user } from '../auth/person.js';
-import { VAULT } from '../auth/support.js';
+import { issuer, VAULT } from '../auth/support.js';
 import { cli, serveHttp, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { verdictsOf } from './support.js';
@@ -54,6 +54,30 @@ describe.concurrent('our own server', { timeout: 180_000 }, () => {
       expect.arrayContaining(['tools.call', 'auth.status', 'auth.insufficient-scope']),
     );
     expect(JSON.stringify(inside.json)).not.toContain(ann.stored().tokens.access.slice(-20));
+  });
+
+  test('keeps users and audiences apart', async () => {
+    const { origin, sign } = await issuer();
+    const { url } = await serveHttp(folder, ['--issuer', origin]);
+    const [ANN, BOB, FOREIGN] = await Promise.all(
+      [{}, { sub: 'bob' }, { aud: 'https://other.invalid/mcp' }].map((claims) => sign({ aud: url, ...claims })),
+    );
+    const { json, stdout } = await cli(
+      [
+        ...['conformance', url, '--json', '--timeout', '30s', ...ALL, '-H', `Authorization: Bearer \${ANN}`],
+        ...['--other-user-token', `\${BOB}`, '--foreign-token', FOREIGN],
+        ...['--only', 'auth.audience,mrtr.bound-to-caller,tasks.bound-to-caller'],
+      ],
+      { env: { ANN, BOB } },
+    );
+    expect(
+      json.checks.map(({ id, status, revisions }) => [id, status, revisions.length]),
+      stdout,
+    ).toEqual([
+      ['auth.audience', 'pass', 3],
+      ['mrtr.bound-to-caller', 'pass', 1],
+      ['tasks.bound-to-caller', 'pass', 2],
+    ]);
   });
 
   test.each([

@@ -1,4 +1,5 @@
 import { conformance } from '../../src/conformance/conformance.ts';
+import { PassiveJudge } from '../../src/conformance/passive/judge.ts';
 import { repoPath } from '../support/project.js';
 import { listen } from './servers/reference.js';
 
@@ -17,4 +18,11 @@ export async function checkReference(options) {
   } finally {
     close();
   }
+}
+
+export function judgeTranscript({ transport, events }) {
+  const judge = new PassiveJudge();
+  const add = judge.watch(transport);
+  for (const event of events) add(event);
+  return judge.results();
 }

@@ -1,6 +1,8 @@
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { judgeTranscripts } from '../../src/conformance/passive/judge.ts';
 import { initializeRequest, legacyRequest, modernRequest } from '../support/wire.js';
+import { OFFENCES } from './offences.js';
+import { findingsOf, judgeTranscript } from './support.js';
 
 const sent = (message) => ({ kind: 'sent', frame: JSON.stringify(message) });
 const received = (message) => ({ kind: 'received', frame: JSON.stringify({ jsonrpc: '2.0', ...message }) });
@@ -12,28 +14,64 @@ function* handshake() {
   yield received({ id: request.id, result: { protocolVersion: '2025-11-25', capabilities: {}, serverInfo } });
 }
 
-async function findings(events) {
-  const results = await judgeTranscripts([{ transport: 'stdio', events }]);
+function findings(events) {
+  const results = judgeTranscript({ transport: 'stdio', events });
   expect(results.some(({ status }) => status === 'pass')).toBe(true);
-  return results.filter(({ status }) => status === 'fail' || status === 'warn');
+  return findingsOf(results);
 }
 
-test("a legacy server's refusal of a modern probe is no finding", async () => {
+test("a legacy server's refusal of a modern probe is no finding", () => {
   const probe = modernRequest('server/discover');
   const refusal = received({ id: probe.id, error: { code: -32002, message: 'Not initialized' } });
-  expect(await findings([sent(probe), refusal, ...handshake()])).toEqual([]);
+  expect(findings([sent(probe), refusal, ...handshake()])).toEqual([]);
 });
 
-test('one cause in 100,000 exchanges is one finding', async () => {
+test('one cause in more exchanges than are remembered is one finding', () => {
   function* events() {
     yield* handshake();
-    for (let count = 0; count < 100_000; count++) {
+    for (let count = 0; count < 25_000; count++) {
       const request = legacyRequest('ping');
       yield sent(request);
       yield received({ id: String(request.id), result: {} });
     }
   }
-  expect(await findings(events())).toMatchObject([
-    { id: 'jsonrpc.response-id', revision: '2025-11-25', message: expect.stringContaining('100000 frames') },
+  expect(findings(events())).toMatchObject([
+    { id: 'jsonrpc.response-id', revision: '2025-11-25', message: expect.stringContaining('25000 frames') },
   ]);
+});
+
+const HOLE = 'the place of the damage';
+const AWKWARD = ['{"toString":1}', '[{"toString":1}]', `${'['.repeat(20_000)}${']'.repeat(20_000)}`, 'null', '[null]'];
+
+/** The frame with each of its values in turn left open. */
+function holesIn(frame) {
+  const holes = [];
+  for (let chosen = 0; ; chosen++) {
+    let count = 0;
+    const text = JSON.stringify(JSON.parse(frame), (_key, value) => (count++ === chosen ? HOLE : value));
+    if (!text.includes(HOLE)) return holes;
+    holes.push(text);
+  }
+}
+
+test('any value anywhere in a frame is judged without a crash', () => {
+  const transcripts = Object.values(OFFENCES).flat();
+  const values = fc.oneof(fc.constantFrom(...AWKWARD), fc.json({ maxDepth: 2 }));
+  fc.assert(
+    fc.property(
+      fc.constantFrom(...transcripts),
+      fc.nat(2),
+      fc.nat(),
+      values,
+      ({ transport, events }, back, place, value) => {
+        const victim = events.filter(({ frame }) => frame).at(-1 - back) ?? events.find(({ frame }) => frame);
+        const holes = holesIn(victim.frame);
+        const frame = holes[place % holes.length].replace(`"${HOLE}"`, () => value);
+        const damaged = events.map((event) => (event === victim ? { ...event, frame } : event));
+        for (const { message } of findingsOf(judgeTranscript({ transport, events: damaged })))
+          expect(message).toMatch(/\w/);
+      },
+    ),
+    { numRuns: 500 },
+  );
 });

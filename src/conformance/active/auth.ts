@@ -1,14 +1,14 @@
-// The server as an OAuth resource server. Nothing is registered, and no real token is sent anywhere new.
+// The server as an OAuth resource server. Nothing is registered, and a token goes only to the server itself.
 import { readChallenge } from '../../auth/challenge.ts';
 import { findResourceMetadata, type ResourceMetadata, relationOf, webFor } from '../../auth/discovery.ts';
 import { fetchIssuerMetadata } from '../../auth/issuer-metadata.ts';
 import { ToolkitError } from '../../common/errors.ts';
-import { isSecretName } from '../../common/secrets.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { blockedBy, broken, pass, skip, stop, untested, type Verdict, warn } from '../../report/check.ts';
 import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Reply } from '../live/reply.ts';
+import { claimsOf, endpointOf, INVALID_TOKEN, knock } from '../live/strangers.ts';
 import { STREAMABLE } from '../passive/http.ts';
 
 const PAGE = 'basic/authorization';
@@ -19,26 +19,6 @@ const DISCOVERY = {
   ...STREAMABLE,
   since: '2025-06-18',
 } as const;
-
-const endpointOf = ({ subject: { target } }: Exam) => ('url' in target ? target : stop(skip('Applies only to HTTP.')));
-
-/** The opening request, without the user's credentials. */
-async function knock(exam: Exam, authorization?: string): Promise<Reply> {
-  const endpoint = endpointOf(exam);
-  const url = Object.assign(new URL(endpoint.url), { username: '', password: '' });
-  const plain = Object.entries(endpoint.headers ?? {}).filter(([name]) => !isSecretName(name));
-  const headers = { ...Object.fromEntries(plain), ...(authorization && { authorization }) };
-  const peer = exam.subject.connect(
-    exam.revision,
-    { unjudged: true },
-    { ...endpoint, url, headers, authorizer: undefined },
-  );
-  const reply = await (exam.isModern
-    ? peer.settle(peer.request('server/discover'), exam.patienceMs)
-    : peer.initialize(exam.patienceMs));
-  await peer.close();
-  return reply;
-}
 
 const evidenceOf = ({ status, headers }: Reply) => [
   { label: `HTTP ${status} with the challenge`, text: String(headers['www-authenticate'] ?? 'none') },
@@ -82,6 +62,23 @@ async function metadataOf(exam: Exam) {
     : stop(problem?.status === 'untested' ? problem : blockedBy('auth.resource-metadata'));
 }
 
+async function refusesToken(exam: Exam, token: string, what: string): Promise<Verdict> {
+  const reply = await knock(exam, token);
+  if (reply.status === 401) return pass();
+  if (reply.status === undefined || (reply.turnedAway && reply.status !== 403))
+    return reply.turnedAway ?? untested(`A request with ${what} got no answer.`, 'Run again.');
+  return broken(`A request with ${what} got HTTP ${reply.status}.`, { evidence: evidenceOf(reply) });
+}
+
+/** Why the answer to this token would say nothing about audiences, as far as its claims show. */
+async function unsuitable(token: string, server: URL, metadata?: ResourceMetadata): Promise<string | undefined> {
+  const { exp = Number.POSITIVE_INFINITY, iss, aud = [] } = await claimsOf(token);
+  if (exp * 1_000 <= Date.now()) return 'has expired';
+  if (iss !== undefined && metadata?.authorization_servers?.includes(iss) === false) return 'is from another issuer';
+  const isOwn = (audience: string) => audience === metadata?.resource || relationOf(audience, server) !== 'foreign';
+  return [aud].flat().some(isOwn) ? 'is for this server' : undefined;
+}
+
 export const AUTH_CHECKS: ActiveCheck[] = [
   {
     id: 'auth.resource-metadata',
@@ -107,11 +104,25 @@ export const AUTH_CHECKS: ActiveCheck[] = [
       const { refusal } = await oauth(exam);
       if (refusal.status !== 401)
         return broken(`A request with no token got HTTP ${refusal.status}.`, { evidence: evidenceOf(refusal) });
-      const reply = await knock(exam, 'Bearer mcprig-conformance-invalid');
-      if (reply.status === 401) return pass();
-      if (reply.status === undefined || (reply.turnedAway && reply.status !== 403))
-        return reply.turnedAway ?? untested('A request with an invalid token got no answer.', 'Run again.');
-      return broken(`A request with an invalid token got HTTP ${reply.status}.`, { evidence: evidenceOf(reply) });
+      return refusesToken(exam, INVALID_TOKEN, 'an invalid token');
+    },
+  },
+  {
+    id: 'auth.audience',
+    title: 'A token for another resource gets 401',
+    level: 'MUST',
+    spec: `${PAGE}#token-handling`,
+    ...STREAMABLE,
+    since: '2025-06-18',
+    fix: 'Compare the audience of each token with the URL of this server, and answer 401 if it is another.',
+    needs: ['auth.status'],
+    async run(exam) {
+      const { metadata, url } = await oauth(exam);
+      const { foreignToken } = exam.subject.settings;
+      const fix = "Give a token that the server's issuer made for another resource with --foreign-token.";
+      if (foreignToken === undefined) return untested('A forged token would be refused for its signature.', fix);
+      const flaw = await unsuitable(foreignToken, url, metadata);
+      return flaw ? untested(`The token ${flaw}.`, fix) : refusesToken(exam, foreignToken, "another resource's token");
     },
   },
   {

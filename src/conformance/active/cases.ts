@@ -1,4 +1,4 @@
-import { quote } from '../../common/text.ts';
+import { quote, shellWord } from '../../common/text.ts';
 import { broken, pass, skip, stop, untested, type Verdict } from '../../report/check.ts';
 import { type Case, departure } from '../cases.ts';
 import { accept } from '../live/answers.ts';
@@ -28,7 +28,7 @@ async function runCase(
 
 async function runCases(exam: Exam): Promise<Verdict> {
   const { cases } = exam.subject.settings;
-  if (cases.length === 0) return skip('There is no --cases file.');
+  if (cases.length === 0) return skip('No cases were given.');
   // A case may change what the next one sees, so the file is run once, in order.
   if (!exam.isFirst) return skip('Run in the newest revision.');
   const failures: { offender: Offender; used: Used }[] = [];
@@ -60,7 +60,7 @@ async function runCases(exam: Exam): Promise<Verdict> {
   if (verdict || barred.size === 0) return verdict ?? unfinished ?? pass(`${cases.length} passed.`);
   return untested(
     'Some cases name tools that may not be called.',
-    `Add ${[...barred].map((name) => `--allow-calls ${name}`).join(' ')}`,
+    `Add ${[...barred].map((name) => `--allow-calls ${shellWord(String(name))}`).join(' ')}`,
   );
 }
 

@@ -8,6 +8,7 @@ import { BASIC_CHECKS, versionNegotiation } from './basics.ts';
 import { CALL_CHECKS, modestClient } from './calls.ts';
 import { expectedCases } from './cases.ts';
 import { listChanged, listening } from './changes.ts';
+import { CORE_TASK_CHECKS } from './core-tasks.ts';
 import { JSONRPC_PAGE } from './expect.ts';
 import { FEATURE_CHECKS } from './features.ts';
 import { FRAMING_CHECKS } from './framing.ts';
@@ -64,6 +65,7 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   ...PARAM_CHECKS,
   ...QUESTION_CHECKS,
   ...TASK_CHECKS,
+  ...CORE_TASK_CHECKS,
   modestClient,
   ...FRAMING_CHECKS,
   sessionEnded,

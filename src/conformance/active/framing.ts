@@ -2,7 +2,7 @@
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blockedBy, broken, pass, skip, stop, type Verdict, verdictOfError } from '../../report/check.ts';
+import { blockedBy, broken, pass, skip, stop, untested, type Verdict, verdictOfError } from '../../report/check.ts';
 import { StdioLink } from '../../transport/stdio-link.ts';
 import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
@@ -12,6 +12,7 @@ import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';
 /** How long after a later request is answered an earlier one still may be. */
 const STRAGGLER_MS = 100;
 const BATCH_STRAGGLER_MS = 500;
+const FIRST_PIECE_MS = 2_000;
 
 const scratchOnce = (exam: Exam) => exam.reopen({ unjudged: true });
 
@@ -77,42 +78,49 @@ const STDIO = {
   transport: 'stdio',
 } as const;
 
-/** Writes the requests in the given pieces, and expects each to be answered under its own id. */
-async function written(exam: Exam, ids: string[], cut: (bytes: Buffer) => Buffer[], what: string): Promise<Verdict> {
-  const peer = await scratch(exam);
-  const frames = ids.map((id) => JSON.stringify(peer.message(exam.harmless, {}, { id })));
-  const reply = await peer.writeInPieces(frames, ids, cut);
-  const isDone = (): boolean => reply.responses.length >= ids.length;
-  if (await reply.until(isDone, exam.patienceMs)) return pass();
+/** Expects each request of a write to be answered under its own id. */
+async function answered(exam: Exam, reply: Reply, count: number, what: string): Promise<Verdict> {
+  if (await reply.until(() => reply.responses.length >= count, exam.patienceMs)) return pass();
   await exam.close();
-  return broken(`${what} got ${reply.responses.length} of ${ids.length} answers under the right id.`, {
+  return broken(`${what} got ${reply.responses.length} of ${count} answers under the right id.`, {
     evidence: reply.evidence,
   });
 }
 
-export const FRAMING_CHECKS: ActiveCheck[] = [
-  {
-    id: 'stdio.split-writes',
-    title: 'A message may arrive in pieces, cut inside a character',
-    ...STDIO,
-    fix: 'Split the input on the byte LF alone, and decode each whole line as UTF-8.',
-    needs: ['jsonrpc.any-id'],
-    run(exam) {
-      const inACharacter = (bytes: Buffer) => [
-        bytes.subarray(0, bytes.indexOf('世') + 1),
-        bytes.subarray(bytes.indexOf('世') + 1),
-      ];
-      return written(exam, ['é世\u2028界'], inACharacter, 'A request with non-ASCII text, written in two pieces,');
+/** A pipe joins writes that wait in it. So a whole request leads the first piece, and its answer shows that it was read. */
+async function splitWrites(exam: Exam): Promise<Verdict> {
+  let wasRead = false;
+  const reply = await (await scratch(exam)).write(['whole', 'é世\u2028界'], exam.harmless, {
+    at: (bytes) => bytes.indexOf('世') + 1,
+    async between(first) {
+      wasRead = await first.until(() => first.isAnswered, Math.min(exam.patienceMs, FIRST_PIECE_MS));
     },
-  },
+  });
+  const verdict = await answered(exam, reply, 2, 'Two requests, written in two pieces that split a character,');
+  return verdict.status === 'pass' && !wasRead
+    ? untested('The server may have read both pieces at once.', 'Run again when it is less busy.')
+    : verdict;
+}
+
+export const FRAMING_CHECKS: ActiveCheck[] = [
   {
     id: 'stdio.joined-writes',
     title: 'Several messages may arrive in one write',
     ...STDIO,
     fix: 'Handle every line of a chunk, and keep the rest for the next.',
     needs: ['jsonrpc.any-id'],
-    run: (exam) =>
-      written(exam, ['joined-1', 'joined-2', 'joined-3'], (bytes) => [bytes], 'One write with three requests'),
+    async run(exam) {
+      const reply = await (await scratch(exam)).write(['joined-1', 'joined-2', 'joined-3'], exam.harmless);
+      return answered(exam, reply, 3, 'One write with three requests');
+    },
+  },
+  {
+    id: 'stdio.split-writes',
+    title: 'A message may arrive in pieces, cut inside a character',
+    ...STDIO,
+    fix: 'Split the input on the byte LF alone, and decode each whole line as UTF-8.',
+    needs: ['stdio.joined-writes', 'jsonrpc.any-id'],
+    run: splitWrites,
   },
   {
     id: 'jsonrpc.batch',

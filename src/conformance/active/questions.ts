@@ -7,6 +7,7 @@ import { type Called, call, callsThat, succeeded } from '../live/calls.ts';
 import type { ActiveCheck, Exam } from '../live/exam.ts';
 import type { Peer } from '../live/peer.ts';
 import type { Reply } from '../live/reply.ts';
+import { asOtherUser, inconclusive } from '../live/strangers.ts';
 import { answersTo, attempt, eachUse, taskIdIn } from '../live/use.ts';
 import { blame } from '../rule.ts';
 import { worstOf, wrongly } from './expect.ts';
@@ -45,7 +46,7 @@ async function firstRound(exam: Exam, asker: Called): Promise<Round | undefined>
   const send: Round['send'] = async (params, on) => {
     const reply = await attempt(exam, { ...asker, params: { ...asker.params, ...params } }, undefined, on);
     const taskId = taskIdIn(reply);
-    if (taskId !== undefined) await exam.ask('tasks/cancel', { taskId });
+    if (taskId !== undefined) await attempt(exam, { method: 'tasks/cancel', params: { taskId } }, exam.patienceMs, on);
     return reply;
   };
   return { asked, retry: { inputResponses, requestState: asked.result?.requestState }, send };
@@ -126,6 +127,22 @@ export const QUESTION_CHECKS: ActiveCheck[] = [
       const reply = await round.send({ ...round.retry, requestState: theirs.retry.requestState });
       return tookIt(reply, round) ? wrongly("A retry with another tool's state", reply, other.tool.name) : pass();
     },
+  },
+  {
+    id: 'mrtr.bound-to-caller',
+    title: "One user's requestState is refused from another",
+    ...MRTR,
+    spec: REQUIREMENTS,
+    transport: 'http',
+    fix: "Seal the token's subject into the state, and compare it on the retry.",
+    run: (exam) =>
+      asOtherUser(exam, (other) =>
+        eachRound('requestState', async (round, name) => {
+          const reply = await round.send(round.retry, other);
+          if (tookIt(reply, round)) return wrongly("A retry with another user's state", reply, name);
+          return inconclusive(reply) ?? pass();
+        })(exam),
+      ),
   },
   {
     id: 'mrtr.any-connection',

@@ -66,7 +66,7 @@ export class Exam {
   async begin(): Promise<boolean> {
     const peer = this.subject.connect(this.revision);
     this.#peer = Promise.resolve(peer);
-    this.greeting = await this.#greet(peer);
+    this.greeting = await peer.greet(this.subject.settings.startMs);
     const { result } = this.greeting;
     this.capabilities = result && objectOr(result.capabilities);
     return this.isModern || result?.protocolVersion === this.revision;
@@ -97,7 +97,7 @@ export class Exam {
   /** One more connection, which the caller closes. */
   async open(opening: Opening): Promise<Peer> {
     const peer = this.subject.connect(this.revision, opening);
-    const greeting = opening.bare ? undefined : await this.#greet(peer);
+    const greeting = opening.bare ? undefined : await peer.greet(this.subject.settings.startMs);
     if (!greeting || greeting.result || (this.isModern && greeting.isAnswered)) return peer;
     await peer.close();
     return stop(
@@ -166,10 +166,5 @@ export class Exam {
   #note(trouble: Trouble, verdict: Verdict): never {
     if (!this.troubles.has(trouble)) this.troubles.set(trouble, verdict);
     stop(blockedBy(trouble));
-  }
-
-  #greet(peer: Peer): Promise<Reply> {
-    const { startMs } = this.subject.settings;
-    return this.isModern ? peer.settle(peer.request('server/discover'), startMs) : peer.initialize(startMs);
   }
 }

@@ -2,12 +2,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../../client/connect.ts';
 import { ToolkitError } from '../../common/errors.ts';
-import { type JsonObject, objectsIn, stringify, tryParseJson } from '../../common/json.ts';
+import { type JsonObject, objectsIn, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { hasTrait, MODERN, type Revision } from '../../protocol/revisions.ts';
 import type { Link, TransportName } from '../../transport/link.ts';
 import { SseLink } from '../../transport/sse-link.ts';
 import { StdioLink } from '../../transport/stdio-link.ts';
+import { readFrame } from '../frame.ts';
 import { metaOf } from '../passive/conversation.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { type Answerer, decline } from './answers.ts';
@@ -16,7 +17,8 @@ import { HttpWire } from './http-wire.ts';
 import { Reply } from './reply.ts';
 
 export const FLOOD = 'server.floods';
-const PIECE_MS = 10;
+/** Thousands of calls that each log a little are no flood. */
+const MESSAGES_PER_ANSWER = 100;
 
 /** Departures from a correct request. A header or `_meta` key that is `undefined` is left out. */
 export interface Twist {
@@ -123,12 +125,19 @@ export class Peer {
     return reply;
   }
 
-  /** Writes requests to stdio in the pieces that `cut` makes of them. */
-  async writeInPieces(frames: string[], ids: unknown[], cut: (bytes: Buffer) => Buffer[]): Promise<Reply> {
+  /** Writes requests to stdio in one piece, or in two: the second starts `at` a byte and waits for `between`. */
+  async write(
+    ids: string[],
+    method: string,
+    cut?: { at(bytes: Buffer): number; between(reply: Reply): Promise<unknown> },
+  ) {
+    const frames = ids.map((id) => JSON.stringify(this.message(method, {}, { id })));
     const reply = this.#expect(new Reply(frames.join('\n')), ids);
     for (const frame of frames) this.#observe({ kind: 'sent', frame });
-    for (const piece of cut(Buffer.from(`${reply.sent}\n`)))
-      this.#writing = this.#writing.then(() => sleep(PIECE_MS, (this.link as StdioLink).write(piece)));
+    const [link, bytes] = [this.link as StdioLink, Buffer.from(`${reply.sent}\n`)];
+    const at = cut?.at(bytes);
+    link.write(bytes.subarray(0, at));
+    if (cut) this.#writing = cut.between(reply).then(() => link.write(bytes.subarray(at)));
     await this.#writing;
     return reply;
   }
@@ -167,6 +176,11 @@ export class Peer {
     return reply;
   }
 
+  /** Discovery or the handshake, as the revision has it. */
+  greet(ms: number): Promise<Reply> {
+    return this.#revision === MODERN ? this.settle(this.request('server/discover'), ms) : this.initialize(ms);
+  }
+
   /** The legacy handshake. It is finished only if the server agrees to our revision. */
   async initialize(ms: number, protocolVersion: string = this.#revision): Promise<Reply> {
     const params = { protocolVersion, capabilities: this.capabilities, clientInfo: CLIENT_INFO };
@@ -194,7 +208,7 @@ export class Peer {
 
   #receive(frame: string, own?: Reply): void {
     if (this.lost) return;
-    const messages = objectsIn([tryParseJson(frame.replace(/^\ufeff/, ''))].flat());
+    const messages = objectsIn([readFrame(frame.replace(/^\ufeff/, ''))].flat());
     let isAwaited = false;
     for (const message of messages) {
       const { id, method, params } = message;
@@ -214,7 +228,8 @@ export class Peer {
         else (own ?? this.#pending.get(String(metaOf(params, 'subscriptionId'))))?.add(message);
       }
     }
-    if (!isAwaited && ++this.#unasked > limits.floodMessages) {
+    this.#unasked = Math.max(0, this.#unasked + (isAwaited ? -MESSAGES_PER_ANSWER : 1));
+    if (this.#unasked > limits.floodMessages) {
       const message = `The server sent over ${limits.floodMessages} messages that answered nothing.`;
       this.#lose(new ToolkitError({ code: FLOOD, blame: 'peer', message, fix: '', details: { last: frame } }));
       void this.close();

@@ -1,8 +1,8 @@
 // The server under test: what may be done to it, and what is known of it across revisions.
-import type { Target } from '../../client/connect.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { isLoopback } from '../../common/network.ts';
 import type { Revision } from '../../protocol/revisions.ts';
+import type { ParsedTarget } from '../../targets/target.ts';
 import type { Link, TransportName } from '../../transport/link.ts';
 import type { Case } from '../cases.ts';
 import type { PassiveJudge } from '../passive/judge.ts';
@@ -19,6 +19,10 @@ export interface Settings {
   allowMalformed: boolean;
   cases: readonly Case[];
   seed: string;
+  /** A valid token of a second user. */
+  otherUserToken?: string | undefined;
+  /** A valid token from the server's issuer for another resource. */
+  foreignToken?: string | undefined;
   /** How long an answer may take. */
   patienceMs: number;
   /** How long the first answer of a new process may take. */
@@ -37,10 +41,12 @@ export interface Opening {
   bare?: boolean;
   /** To a process that is already running. */
   link?: Link;
+  /** The same server, with other credentials. */
+  target?: ParsedTarget;
 }
 
 export class Subject {
-  readonly target: Target;
+  readonly target: ParsedTarget;
   readonly transport: TransportName;
   readonly settings: Settings;
   /** We started it, or it is on loopback. */
@@ -53,7 +59,7 @@ export class Subject {
   deaths = 0;
   readonly #judge: PassiveJudge;
 
-  constructor(target: Target, transport: TransportName, settings: Settings, judge: PassiveJudge) {
+  constructor(target: ParsedTarget, transport: TransportName, settings: Settings, judge: PassiveJudge) {
     this.target = target;
     this.transport = transport;
     this.settings = settings;
@@ -76,8 +82,7 @@ export class Subject {
 
   connect(
     revision: Revision,
-    { capabilities = fullCapabilities(revision), unjudged, link }: Opening = {},
-    target = this.target,
+    { capabilities = fullCapabilities(revision), unjudged, link, target = this.target }: Opening = {},
   ): Peer {
     const { transport } = this;
     const judge = unjudged ? undefined : this.#judge.watch(transport, revision);

@@ -1,10 +1,11 @@
 // Follows one conversation: which request each frame belongs to, and in which revision it is to be read.
-import { dig, isObject, type JsonObject, objectOr, tryParseJson } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { isLoopback, parseUrl } from '../../common/network.ts';
 import { Recent } from '../../common/recent.ts';
 import { isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/link.ts';
+import { readFrame } from '../frame.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { Knowledge } from './knowledge.ts';
 import type { Asked, Exchange, Seen, Sort } from './seen.ts';
@@ -12,6 +13,9 @@ import type { Asked, Exchange, Seen, Sort } from './seen.ts';
 export const metaOf = (body: unknown, name: string): unknown => dig(body, '_meta', `io.modelcontextprotocol/${name}`);
 
 const isId = (id: unknown): id is string | number => typeof id === 'string' || typeof id === 'number';
+
+/** An empty batch is one message, and a malformed one. */
+const messagesIn = (value: unknown): unknown[] => (Array.isArray(value) && value.length > 0 ? value : [value]);
 
 function sortOf(value: unknown): Sort {
   if (!isObject(value)) return 'noise';
@@ -75,14 +79,11 @@ export class Conversation {
     }
     const exchange = this.#exchanges.get(event.exchange);
     if (event.kind === 'sent') {
-      const value = tryParseJson(event.frame);
-      const messages = Array.isArray(value) && value.length > 0 ? value : [value];
-      for (const message of messages) this.#sent(message, event, exchange);
+      const value = readFrame(event.frame);
+      for (const message of messagesIn(value)) this.#sent(message, event, exchange);
       this.sentMalformed ||= Array.isArray(value);
     } else if (event.kind === 'received') {
-      const value = tryParseJson(event.frame);
-      for (const message of Array.isArray(value) && value.length > 0 ? value : [value])
-        this.#received(message, event, exchange);
+      for (const message of messagesIn(readFrame(event.frame))) this.#received(message, event, exchange);
     } else if (event.kind === 'response' && exchange) {
       Object.assign(exchange, { status: event.status, headers: event.headers });
       this.#showHttp('head', exchange, event.at);

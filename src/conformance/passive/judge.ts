@@ -7,7 +7,7 @@ import { broken, pass, untested, type Verdict } from '../../report/check.ts';
 import type { CheckResult, Evidence } from '../../report/report.ts';
 import type { TransportName } from '../../transport/link.ts';
 import { exemption, mergeRevisions, resultIn } from '../rule.ts';
-import type { Transcript, TranscriptEvent } from '../transcript.ts';
+import type { TranscriptEvent } from '../transcript.ts';
 import { PASSIVE_CHECKS } from './checks.ts';
 import { Conversation } from './conversation.ts';
 import type { PassiveCheck, Seen } from './seen.ts';
@@ -111,13 +111,4 @@ export class PassiveJudge {
       this.#onOffence?.(check.id, verdict.message);
     }
   }
-}
-
-export async function judgeTranscripts(transcripts: Iterable<Transcript>): Promise<CheckResult[]> {
-  const judge = new PassiveJudge();
-  for (const { transport, events } of transcripts) {
-    const add = judge.watch(transport);
-    for await (const event of events) add(event);
-  }
-  return judge.results();
 }

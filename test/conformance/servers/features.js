@@ -14,6 +14,8 @@ export const text = (value, more) => ok({ content: [{ type: 'text', text: value 
 const LEVELS = ['debug', 'info', 'notice', 'warning', 'error', 'critical', 'alert', 'emergency'];
 export const isLevel = (level) => LEVELS.includes(level);
 
+const callerOf = ({ headers }) => headers?.authorization ?? '';
+
 const object = (properties = {}) => ({ type: 'object', properties, required: Object.keys(properties) });
 const FORM = {
   method: 'elicitation/create',
@@ -58,7 +60,8 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
   });
   const withTask = (handle) => (c) => {
     if (c.modern && !c.capabilities.extensions?.[TASKS]) return needs({ extensions: { [TASKS]: {} } });
-    return tasks.has(c.params.taskId) ? handle(tasks.get(c.params.taskId), c) : error(-32602);
+    const task = tasks.get(c.params.taskId);
+    return task?.owner === callerOf(c) ? handle(task, c) : error(-32602);
   };
   const needs = (requiredCapabilities) => error(-32021, 400, { requiredCapabilities });
 
@@ -67,9 +70,10 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
     if (!c.capabilities.elicitation)
       return c.modern ? needs({ elicitation: {} }) : text('Cannot ask', { isError: true });
     if (!c.modern) return text((await c.ask(FORM)).action);
-    if (requestState !== undefined && requestState !== `sealed-for-${name}`) return error(-32602);
+    const sealed = `sealed-for-${name}${callerOf(c)}`;
+    if (requestState !== undefined && requestState !== sealed) return error(-32602);
     if (inputResponses?.who?.action) return text(inputResponses.who.action);
-    return ok({ resultType: 'input_required', inputRequests: { who: FORM }, requestState: `sealed-for-${name}` });
+    return ok({ resultType: 'input_required', inputRequests: { who: FORM }, requestState: sealed });
   }
 
   const calls = {
@@ -86,7 +90,7 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
       if (c.modern && !c.capabilities.extensions?.[TASKS]) return needs({ extensions: { [TASKS]: {} } });
       if (!c.modern && !c.params.task) return c.revision === LEGACY[0] ? error(-32601) : text('Done');
       const task = { taskId: randomUUID(), createdAt: new Date().toISOString(), endsAt: Date.now() + jobMs };
-      tasks.set(task.taskId, task);
+      tasks.set(task.taskId, Object.assign(task, { owner: callerOf(c) }));
       const created = { ...describe(task, c), status: 'working', result: undefined };
       return ok(c.modern ? { resultType: 'task', ...created } : { task: created });
     },
@@ -133,7 +137,9 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
     'tasks/get': withTask((task, c) => ok(describe(task, c))),
     'tasks/update': withTask(() => ok()),
     'tasks/list': (c) =>
-      c.params.cursor ? error(-32602) : ok({ tasks: [...tasks.values()].map((task) => describe(task, c)) }),
+      c.params.cursor
+        ? error(-32602)
+        : ok({ tasks: [...tasks.values()].flatMap((task) => (task.owner === callerOf(c) ? describe(task, c) : [])) }),
     'tasks/result': withTask(async (task) => {
       while (statusOf(task) === 'working') await sleep(10);
       return text('Done', { _meta: { [meta('related-task')]: { taskId: task.taskId } } });

@@ -1,12 +1,16 @@
 // OAuth in front of the reference server, which is also its own issuer. Each option replaces one correct part.
-const AUTHORIZATION = 'Bearer the-one-valid-token';
+const USERS = ['Bearer token-of-ann', 'Bearer token-of-bob'];
 
-export const SIGNED_IN = { headers: { authorization: AUTHORIZATION } };
+export const SIGNED_IN = {
+  headers: { authorization: USERS[0] },
+  otherUserToken: 'token-of-bob',
+  foreignToken: 'token-for-elsewhere',
+};
 
 export const guard =
   ({
     metadata = () => ({}),
-    accepts = (header) => header === AUTHORIZATION,
+    accepts = (header) => USERS.includes(header),
     challenge = (origin) => `Bearer resource_metadata="${origin}/.well-known/oauth-protected-resource", scope="read"`,
   } = {}) =>
   ({ headers, url }) => {

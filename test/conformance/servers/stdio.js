@@ -46,7 +46,11 @@ if (fault === 'stdio.utf8') {
 if (fault === 'stdio.exits-on-eof') setInterval(() => {}, 1_000);
 
 let rest = '';
-process.stdin.setEncoding(fault === 'stdio.split-writes' ? 'latin1' : 'utf8').on('data', (chunk) => {
+if (fault !== 'stdio.split-writes') process.stdin.setEncoding('utf8');
+process.stdin.on('data', (chunk) => {
+  // Whatever is written while it is busy reaches it as one chunk.
+  if (fault === 'stdio.split-writes' && chunk.includes('initialized'))
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 200);
   const lines = (rest + chunk).split('\n');
   rest = lines.pop();
   const isJoined = fault === 'stdio.joined-writes' && lines.length >= 3;
