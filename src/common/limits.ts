@@ -65,6 +65,8 @@ export const limits = {
   questionsPerRound: 50,
   /** One answer. */
   answerBytes: 1 * MiB,
+  /** All the answers that one `requestState` carries. */
+  carriedAnswerBytes: 2 * MiB,
   /** Time that a question waits, by default. */
   answerMs: 15 * 60_000,
   /** Calls held for an answer. */

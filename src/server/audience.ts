@@ -1,3 +1,4 @@
+import type { Eventually } from '../common/eventually.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
 import type { Outcome } from '../protocol/outcome.ts';
@@ -17,6 +18,6 @@ export interface Audience {
   progress(progress: number, total: number | undefined, message: string | undefined): void;
   log(level: LogLevel, data: unknown): void;
   /** Puts the job's open questions to the client. If that throws, the job fails. */
-  pose(job: Job): Promise<void> | void;
+  pose(job: Job): Eventually<void>;
   finish(outcome: Outcome): void;
 }

@@ -1,3 +1,4 @@
+import type { Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Encoder, Reply } from '../protocol/encoder.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
@@ -41,6 +42,8 @@ export class Call implements Audience, Flying {
   isOpenEnded = false;
   /** The trace of the round or task that this request goes on with. */
   earlierTrace: TraceContext | undefined;
+  /** Defaults and the author's code change the arguments in place, so from then on only the frame says what was sent. */
+  argumentsTaken = false;
   slot = -1;
   readonly #frame: Request['frame'];
   #fingerprint: string | undefined;
@@ -75,8 +78,7 @@ export class Call implements Audience, Flying {
   /** The same for two requests only if one caller asks the same thing in both. */
   get fingerprint(): string {
     if (this.#fingerprint === undefined) {
-      // Defaults and the author's code change the arguments in place, so they are read from the frame again.
-      const sent = this.#frame === undefined ? undefined : parseFrame(this.#frame);
+      const sent = this.argumentsTaken && this.#frame !== undefined ? parseFrame(this.#frame) : undefined;
       const { name, uri, arguments: args = {} } = sent && 'params' in sent ? sent.params : this.params;
       this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name, uri, args]);
     }
@@ -147,7 +149,7 @@ export class Call implements Audience, Flying {
       this.notify('notifications/message', { level, data });
   }
 
-  pose(job: Job): Promise<void> {
+  pose(job: Job): Eventually<void> {
     return hasTrait(this.client.revision, 'inputRounds')
       ? this.server.rounds.end(job)
       : this.server.liveQuestions.poseFor(job, this);

@@ -1,6 +1,7 @@
 // What happens, and in which order, around an author's code.
 import { andThen, type Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
+import { clip } from '../common/text.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import type { Call } from './call.ts';
@@ -12,31 +13,18 @@ import type { Run } from './run.ts';
 import { idempotencyKeyOf } from './state/idempotency.ts';
 
 /** Validates the arguments, runs the entry and presents what it returns. */
-export function invoke(
-  call: Call,
-  entry: Entry,
-  args: JsonObject,
-  present: Present,
-): Promise<Outcome | undefined> | undefined {
-  const { input } = entry;
+export function invoke(call: Call, entry: Entry, args: JsonObject, present: Present): Eventually<Outcome | undefined> {
   const { requestState, inputResponses, task } = call.params;
-  const isPlain =
-    entry.isPlain &&
-    requestState === undefined &&
-    inputResponses === undefined &&
-    task === undefined &&
-    idempotencyKeyOf(call) === undefined;
-  const job = new Job(
-    call,
-    entry,
-    (run) => (isPlain ? andThen(input.parse(args), (parsed) => runCode(run, parsed)) : runGuarded(run, args)),
-    present,
-  );
-  if (isPlain) {
-    job.start();
-    return undefined;
-  }
-  return call.server.rounds.begin(job);
+  const isPlain = entry.isPlain && task === undefined && idempotencyKeyOf(call) === undefined;
+  const body = (run: Run): Eventually<unknown> => {
+    if (!isPlain) return runGuarded(run, args);
+    call.argumentsTaken = true;
+    return andThen(entry.input.parse(args), (parsed) => runCode(run, parsed));
+  };
+  const job = new Job(call, entry, body, present);
+  if (requestState !== undefined || inputResponses !== undefined) return call.server.rounds.begin(job);
+  job.start();
+  return undefined;
 }
 
 function runCode({ job, context }: Run, args: unknown): Eventually<unknown> {
@@ -82,7 +70,7 @@ async function runGuarded(run: Run, args: JsonObject): Promise<unknown> {
 async function confirmFirst({ job, context }: Run, args: JsonObject): Promise<void> {
   const { title, name } = job.entry.definition;
   const shown =
-    Object.keys(args).length > 0 ? ` with ${JSON.stringify(job.server.log.secrets.json(args)).slice(0, 1_000)}` : '';
+    Object.keys(args).length > 0 ? ` with ${clip(JSON.stringify(job.server.log.secrets.json(args)), 1_000)}` : '';
   const message = `Run ${title ?? name}${shown}? This may not be reversible.`;
   const question = confirmation(message);
   if (job.questions.missing(question) && !job.questions.wasAsked(question)) return;

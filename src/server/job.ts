@@ -1,7 +1,7 @@
 // The one path by which a tool, resource, prompt or completer is run.
 
 import { formatDuration } from '../common/duration.ts';
-import { type Eventually, isThenable } from '../common/eventually.ts';
+import { andThen, type Eventually, isThenable } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
 import type { FinalOutcome, Outcome } from '../protocol/outcome.ts';
 import { ToolError } from '../protocol/tool-error.ts';
@@ -171,11 +171,10 @@ export class Job implements Flying {
   }
 
   /** Ends the job with its code left where it waits, because a later request will run it again from the top. */
-  async abandon(describe: () => Promise<Outcome>): Promise<void> {
+  abandon(describe: () => Eventually<Outcome>): Eventually<void> {
     const run = this.#run;
     run?.abandon(WILL_RUN_AGAIN);
-    await run?.onAbandon?.();
-    this.#conclude(await describe());
+    return andThen(andThen(run?.onAbandon?.(), describe), (outcome) => this.#conclude(outcome));
   }
 
   returned(value: unknown): void {

@@ -26,7 +26,7 @@ export type Service<Request, Reply, Note> = (
   instance: string,
   request: Request,
   asking?: Asking<Note>,
-) => Promise<Reply | typeof GONE>;
+) => Eventually<Reply | typeof GONE>;
 
 type Letter =
   | { kind: 'request'; id: string; from: string; service: string; request: unknown }
@@ -48,6 +48,7 @@ export class Cluster {
   readonly #asked = new Map<string, { asking: Asking<never>; settle(letter: Letter & { kind: 'reply' }): void }>();
   readonly #serving = new Map<string, { asker: Asker<unknown>; reply?: Letter }>();
   #openInbox: (() => Promise<void>) | undefined;
+  #isJoined = false;
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
@@ -58,6 +59,10 @@ export class Cluster {
     return this.presence.id;
   }
 
+  get isJoined(): boolean {
+    return this.#isJoined;
+  }
+
   /** Await this before handing out anything that leads back to this instance. */
   async join(): Promise<void> {
     this.#openInbox ??= this.#shared.subscription(inboxOf(this.id), {
@@ -65,6 +70,7 @@ export class Cluster {
       gap: () => {},
     });
     await Promise.all([this.#openInbox(), this.presence.join()]);
+    this.#isJoined = true;
   }
 
   /** Offers a service, and returns the way to use it on any instance, this one included. */
@@ -73,8 +79,8 @@ export class Cluster {
     serve: (request: Request, asker: Asker<Note>) => Eventually<Reply>,
   ): Service<Request, Reply, Note> {
     this.#services.set(name, serve as (request: never, asker: Asker<never>) => unknown);
-    return async (instance, request, asking = {}) => {
-      if (instance !== this.id) return (await this.#ask(instance, name, request, asking)) as Reply | typeof GONE;
+    return (instance, request, asking = {}) => {
+      if (instance !== this.id) return this.#ask(instance, name, request, asking) as Promise<Reply | typeof GONE>;
       const asker: Asker<Note> = { note: (note) => asking.onNote?.(note) };
       asking.cancel = () => asker.onCancel?.();
       return serve(request, asker);

@@ -111,9 +111,9 @@ export class Replays {
     const asking: Asking<never> = {};
     stream.onClose(() => asking.cancel?.());
     for (let after = Number(last); !stream.closed; ) {
-      const rest = await this.#rest(instance, { stream: Number(number), session: session.id, after }, asking).catch(
-        () => null,
-      );
+      const rest = await Promise.resolve(
+        this.#rest(instance, { stream: Number(number), session: session.id, after }, asking),
+      ).catch(() => null);
       // It can come back again, so nothing is piled up for a reader that has stopped.
       if (stream.stalled) stream.drop();
       if (stream.closed) return;

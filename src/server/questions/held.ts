@@ -1,4 +1,5 @@
 // Calls whose code may not run twice. They wait in the process that began them, and any instance can reach them there.
+import { andThen, type Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -57,22 +58,26 @@ export class HeldCalls {
     this.#resume = server.cluster.service('resume', (resumption, asker) => this.#wake(resumption, asker));
   }
 
-  /** Answers `audience` with the outcome that `describe` makes of a ticket, and keeps the job waiting. */
-  async hold(job: Job, audience: Audience, describe: (ticket: Ticket) => Promise<Outcome>): Promise<void> {
+  /** Answers the job's audience with the outcome that `describe` makes of a ticket, and keeps the job waiting. */
+  hold(job: Job, describe: (ticket: Ticket) => Eventually<Outcome>): Eventually<void> {
     const { cluster, answerTimeoutMs } = this.#server;
-    job.questions.hold();
-    await cluster.join();
+    const { audience } = job;
     const id = unguessableId();
-    const outcome = await describe({ instance: cluster.id, id });
-    if (job.concluded || job.audience !== audience) return;
-    const interval = new Interval(job);
-    job.attend(interval);
-    this.#waiting.set(id, { interval, forget: setTimeout(() => this.#waiting.delete(id), answerTimeoutMs).unref() });
-    audience.finish(outcome);
+    job.questions.hold();
+    const described = andThen(cluster.isJoined ? undefined : cluster.join(), () =>
+      describe({ instance: cluster.id, id }),
+    );
+    return andThen(described, (outcome) => {
+      if (job.concluded || job.audience !== audience) return;
+      const interval = new Interval(job);
+      job.attend(interval);
+      this.#waiting.set(id, { interval, forget: setTimeout(() => this.#waiting.delete(id), answerTimeoutMs).unref() });
+      audience.finish(outcome);
+    });
   }
 
   /** `standIn` is the job that the request would have begun, had it brought no ticket. */
-  async resume(standIn: Job, { instance, id }: Ticket, answers: JsonObject): Promise<Outcome | undefined> {
+  resume(standIn: Job, { instance, id }: Ticket, answers: JsonObject): Eventually<Outcome | undefined> {
     const call = standIn.origin;
     const asking: Asking<Note> = {
       onNote: (note) => ('log' in note ? call.log(...note.log) : call.progress(...note.progress)),
@@ -80,9 +85,10 @@ export class HeldCalls {
     const interrupted = (): Outcome =>
       outcomeOfError(standIn, cutShort('INTERRUPTED', 'The server process that held this call is gone.', false));
     call.onStop = (reason) => (reason === 'cancelled' ? asking.cancel?.() : call.finish(interrupted()));
-    const outcome = await this.#resume(instance, { id, answers, client: call.client }, asking);
-    if (call.ended) return undefined;
-    return outcome === GONE ? interrupted() : outcome;
+    return andThen(this.#resume(instance, { id, answers, client: call.client }, asking), (outcome) => {
+      if (call.ended) return undefined;
+      return outcome === GONE ? interrupted() : outcome;
+    });
   }
 
   #wake({ id, answers, client }: Resumption, asker: Asker<Note>): Outcome | Promise<Outcome> {

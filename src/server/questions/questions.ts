@@ -1,65 +1,25 @@
 // A job's questions. Rounds, live requests and tasks differ only in how they carry them.
 
-import { isObject, type JsonObject, own } from '../../common/json.ts';
-import { formatBytes, limits } from '../../common/limits.ts';
-import { parseWebUrl } from '../../common/network.ts';
+import { type JsonObject, own } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { type AnswerTo, missingCapability, type Question, readAnswer } from '../../protocol/questions.ts';
-import { MODERN } from '../../protocol/revisions.ts';
-import { describeIssue } from '../../protocol/shape.ts';
+import { type AnswerTo, missingCapability, type Question } from '../../protocol/questions.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
-import { question as questionShape } from '../../protocol/shapes/questions.ts';
 import { suitsProvider } from '../../sampling/settings.ts';
-import { digestOf } from '../../store/ids.ts';
 import { refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
 import type { Run } from '../run.ts';
 import type { Keyed } from './asks.ts';
+import { type Prepared, prepare, readAnswers } from './prepared.ts';
 
-/** An answer, with the digest of the question that it was given to. */
-export type Answered = Record<string, [digest: string, answer: unknown]>;
+/** Each answer as JSON, with the digest of the question that it was given to. */
+export type Answered = Record<string, [digest: string, json: string]>;
 
 interface Open {
   question: Question;
   digest: string;
   resolve(answer: unknown): void;
   reject(error: unknown): void;
-}
-
-function defaultKey({ method, params }: Question): string {
-  if (method !== 'elicitation/create') return method === 'roots/list' ? 'roots' : 'sample';
-  if (params.mode === 'url') return 'url';
-  const [only, ...others] = Object.keys(params.requestedSchema.properties);
-  return only && others.length === 0 ? only : 'form';
-}
-
-function checked(given: Question): Question {
-  const question: Question = JSON.parse(JSON.stringify(given));
-  const issue = questionShape.at(MODERN).check(question);
-  if (issue) throw new TypeError(`The question is invalid: ${describeIssue(issue, 'question')}.`);
-  if (question.method === 'elicitation/create' && question.params.mode === 'url' && !parseWebUrl(question.params.url)) {
-    throw new TypeError('The question is invalid: its url must be an http or https URL.');
-  }
-  return question;
-}
-
-/** Checks the answers to `questions`, and ignores any other. One bad answer refuses them all. */
-export function readAnswers(
-  questions: Record<string, Question>,
-  given: unknown,
-): [key: string, answer: unknown][] | Fault {
-  const answers: [string, unknown][] = [];
-  for (const [key, question] of Object.entries(questions)) {
-    const answer = isObject(given) ? own(given, key) : undefined;
-    if (answer === undefined) continue;
-    if (JSON.stringify(answer).length > limits.answerBytes)
-      return new Fault('badParams', `The answer to ${key} is over the limit of ${formatBytes(limits.answerBytes)}.`);
-    const read = readAnswer(question, answer);
-    if (read.issue)
-      return new Fault('badParams', `The answer does not fit its question: ${describeIssue(read.issue, key)}.`);
-    answers.push([key, read.answer]);
-  }
-  return answers;
 }
 
 export class Questions {
@@ -87,11 +47,15 @@ export class Questions {
   }
 
   get open(): Record<string, Question> {
-    return Object.fromEntries([...this.#open].map(([key, { question }]) => [key, question]));
+    const open: Record<string, Question> = {};
+    for (const [key, { question }] of this.#open) open[key] = question;
+    return open;
   }
 
   get openDigests(): Record<string, string> {
-    return Object.fromEntries([...this.#open].map(([key, { digest }]) => [key, digest]));
+    const digests: Record<string, string> = {};
+    for (const [key, { digest }] of this.#open) digests[key] = digest;
+    return digests;
   }
 
   missing(question: Question): ClientCapabilities | undefined {
@@ -100,20 +64,20 @@ export class Questions {
 
   /** Whether an earlier round put this very question to the client. */
   wasAsked(question: Question): boolean {
-    return Object.values(this.offered?.asked ?? {}).includes(digestOf(question));
+    return Object.values(this.offered?.asked ?? {}).includes(prepare(question).digest);
   }
 
   ask<Q extends Question>(given: Q, run: Pick<Run, 'signal'>, { key: chosen }: Keyed = {}): Promise<AnswerTo<Q>> {
     if (this.#job.origin.method.name === 'completion/complete') throw new Error('A completer cannot ask questions.');
-    const question = checked(given);
-    const digest = digestOf(question);
-    const key = this.#unusedKey(chosen ?? defaultKey(question), digest);
+    const prepared = prepare(given);
+    const { question, digest } = prepared;
+    const key = this.#unusedKey(String(chosen ?? prepared.defaultKey), digest);
     const { sampler } = this.#job.server;
     if (sampler && suitsProvider(question))
       return this.#answerHere(key, digest, () => sampler.sample(question.params, run.signal)) as Promise<AnswerTo<Q>>;
     this.#hasAsked = true;
-    const known = this.#knownAnswer(key, question, digest, chosen !== undefined);
-    if (known !== undefined) return Promise.resolve(structuredClone(known) as AnswerTo<Q>);
+    const known = this.#knownAnswer(key, prepared, chosen !== undefined);
+    if (known !== undefined) return Promise.resolve(JSON.parse(known));
 
     const requiredCapabilities = this.missing(question);
     if (requiredCapabilities) {
@@ -136,13 +100,13 @@ export class Questions {
 
   /** Lets the code go on with the answers that fit. Questions that are still open are then posed again. */
   supply(given: unknown): Fault | undefined {
-    const answers = readAnswers(this.open, given);
+    const answers = readAnswers(this.#open, given);
     if (answers instanceof Fault) return answers;
-    for (const [key, answer] of answers) {
+    for (const [key, json] of answers) {
       const { digest, resolve } = this.#open.get(key) as Open;
-      this.answered[key] = [digest, structuredClone(answer)];
+      this.answered[key] = [digest, json];
       this.#open.delete(key);
-      resolve(answer);
+      resolve(JSON.parse(json));
     }
     this.#changed();
     return undefined;
@@ -189,31 +153,37 @@ export class Questions {
 
   /** Kept like a client's answer, so that code that runs again neither pays twice nor gets other words. */
   async #answerHere(key: string, digest: string, answer: () => Promise<unknown>): Promise<unknown> {
-    if (own(this.answered, key)?.[0] !== digest) this.answered[key] = [digest, await answer()];
-    return structuredClone(this.answered[key]?.[1]);
+    const [earlierDigest, earlier = ''] = own(this.answered, key) ?? [];
+    const json = earlierDigest === digest ? earlier : JSON.stringify(await answer());
+    this.answered[key] = [digest, json];
+    return JSON.parse(json);
   }
 
-  #knownAnswer(key: string, question: Question, digest: string, isNamed: boolean): unknown {
+  #knownAnswer(key: string, prepared: Prepared, isNamed: boolean): string | undefined {
+    const { digest, defaultKey } = prepared;
     const [earlierDigest, earlier] = own(this.answered, key) ?? [];
     if (earlierDigest === digest) return earlier;
     if (!this.offered) return undefined;
     // With no state, nothing shows that the user saw the question. That will do for a named one, but never for a confirmation.
     const { asked, answers } = this.offered;
-    if (asked ? own(asked, key) !== digest : !isNamed || defaultKey(question) === 'confirm') return undefined;
-    const read = readAnswers({ [key]: question }, answers);
+    if (asked ? own(asked, key) !== digest : !isNamed || defaultKey === 'confirm') return undefined;
+    const read = readAnswers([[key, prepared]], answers);
     if (read instanceof Fault) {
       // Ended here, so that no `catch` in the author's code can mistake a bad answer for a refusal and go on.
       const error = refusal(read.reason, read.message);
       this.#job.abort(error);
       throw error;
     }
-    if (read[0]) this.answered[key] = [digest, read[0][1]];
-    return read[0]?.[1];
+    const json = read[0]?.[1];
+    if (json) this.answered[key] = [digest, json];
+    return json;
   }
 
   #changed(): void {
-    this.#poseSoon();
-    if (this.#open.size > 0) return;
+    if (this.#open.size > 0) {
+      this.#poseSoon();
+      return;
+    }
     this.#giveBackPlace?.();
     this.#giveBackPlace = undefined;
     this.#job.stopWaiting();
@@ -226,9 +196,8 @@ export class Questions {
       if (this.#job.concluded || this.#open.size === 0) return;
       try {
         if (this.#job.server.closing) return this.#job.stop('interrupted');
-        await this.#job.task;
-        if (this.#job.concluded) return;
-        await this.#job.audience.pose(this.#job);
+        if (this.#job.task) await this.#job.task;
+        if (!this.#job.concluded) await this.#job.audience.pose(this.#job);
       } catch (error) {
         this.#job.abort(error);
       }

@@ -1,6 +1,7 @@
 // Questions in the modern era: a request ends with them, and a new one brings the answers.
 
-import { isObject } from '../../common/json.ts';
+import { andThen, type Eventually } from '../../common/eventually.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
@@ -12,23 +13,31 @@ import { Table } from '../../store/table.ts';
 import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Job } from '../job.ts';
 import type { Server } from '../server.ts';
+import { idempotencyKeyOf } from '../state/idempotency.ts';
 import { traceOfJob } from '../tracing.ts';
 import { HeldCalls, SPENT, type Ticket } from './held.ts';
-import { type Answered, readAnswers } from './questions.ts';
+import { readAnswers } from './prepared.ts';
+import type { Answered } from './questions.ts';
 import { Sealer } from './sealer.ts';
 
-/** For code that runs again from the top. */
-interface Replay {
-  answered: Answered;
-  asked: Record<string, string>;
-  /** Present when the state may be used only once: the stored permit to use it, and what its answers must fit. */
-  once?: { permit: string; questions: Record<string, Question> } | undefined;
+/** The stored permit to use a state once, and the questions that its answers must fit. */
+interface Once {
+  permit: string;
+  questions: Record<string, Question>;
 }
 
-type State = { expiresAt: number; rounds: number; trace: TraceContext | undefined } & (
-  | { replay: Replay; held?: undefined }
-  | { held: Ticket }
-);
+/** Where the held call waits, or what code needs to run again from the top. */
+type Next = Ticket | { answered: Answered; asked: Record<string, string>; once?: Once };
+
+interface State {
+  expiresAt: number;
+  rounds: number;
+  trace: TraceContext | undefined;
+  next: Next;
+}
+
+const sizeOf = (answered: Answered): number =>
+  Object.values(answered).reduce((bytes, [, json]) => bytes + Buffer.byteLength(json), 0);
 
 const FORGED = new Fault(
   'badParams',
@@ -37,7 +46,7 @@ const FORGED = new Fault(
 const EXPIRED = new Fault('badParams', 'The requestState has expired. Start the call again without it.');
 
 export class Rounds {
-  readonly #sealer: Sealer;
+  readonly #sealer: Sealer<State>;
   readonly #held: HeldCalls;
   /** A permit is written first and spent later, so that a store that loses data refuses a replay and never allows one. */
   readonly #permits: Table<true>;
@@ -51,68 +60,78 @@ export class Rounds {
   }
 
   /** Starts a job with whatever answers its request brings, or hands the request to the job that is waiting for them. */
-  async begin(job: Job): Promise<Outcome | undefined> {
+  begin(job: Job): Eventually<Outcome | undefined> {
     const call = job.origin;
-    const { requestState, inputResponses } = hasTrait(call.client.revision, 'inputRounds')
+    const { requestState, inputResponses }: JsonObject = hasTrait(call.client.revision, 'inputRounds')
       ? call.params
-      : ({} as typeof call.params);
+      : {};
     const answers = isObject(inputResponses) ? inputResponses : {};
-    if (typeof requestState === 'string') {
-      const state = (await this.#sealer.open(requestState, call.fingerprint)) as State | undefined;
+    if (typeof requestState !== 'string') {
+      if (inputResponses !== undefined && !job.entry.definition.resumable)
+        job.questions.offered = { answers, asked: undefined };
+      job.start();
+      return undefined;
+    }
+    return andThen(this.#sealer.open(requestState, call.fingerprint), (state) => {
       if (!state) return FORGED;
       call.earlierTrace = state.trace;
       if (state.expiresAt < Date.now()) return EXPIRED;
       // The client may be repeating a last round whose reply it never got.
-      const repeated = await job.server.idempotency.storedOutcome(job);
-      if (repeated || call.ended) return repeated;
-      if (state.held) return this.#held.resume(job, state.held, answers);
-
-      const { answered, asked, once } = state.replay;
-      // A slip in an answer must not cost the only chance to give it.
-      const unfit = once && readAnswers(once.questions, answers);
-      if (unfit instanceof Fault) return unfit;
-      if (once && !(await this.#permits.put(once.permit, undefined))) return SPENT;
-      Object.assign(job.questions, { answered, rounds: state.rounds, offered: { answers, asked } });
-    } else if (inputResponses !== undefined && !job.entry.definition.resumable) {
-      job.questions.offered = { answers, asked: undefined };
-    }
-    if (!call.ended) job.start();
-    return undefined;
+      const repeated = idempotencyKeyOf(call) === undefined ? undefined : job.server.idempotency.storedOutcome(job);
+      return andThen(repeated, (outcome) => (outcome || call.ended ? outcome : this.#goOn(job, state, answers)));
+    });
   }
 
   /** Answers the job's present request with its open questions. */
-  async end(job: Job): Promise<void> {
-    const { questions, entry, audience } = job;
+  end(job: Job): Eventually<void> {
+    const { questions, entry } = job;
     if (questions.rounds >= limits.rounds)
       throw new Error(
         `The call passed the limit of ${limits.rounds} rounds. A question whose wording changes each time is never settled.`,
       );
-    const mayRunAgain = entry.repeatable || entry.definition.resumable || !job.codeStarted;
-    const common = { expiresAt: Date.now() + this.#answerMs, rounds: ++questions.rounds, trace: traceOfJob(job) };
-    const open = questions.open;
-    if (!mayRunAgain) {
-      await this.#held.hold(job, audience, async (held) => ({
+    const { resumable, throttle } = entry.definition;
+    const { open, answered } = questions;
+    const rounds = ++questions.rounds;
+    const needsInput = (next: Next): Eventually<Outcome> => {
+      const state = { expiresAt: Date.now() + this.#answerMs, rounds, trace: traceOfJob(job), next };
+      return andThen(this.#sealer.seal(state, job.origin.fingerprint), (state) => ({
         kind: 'needsInput',
         questions: open,
-        state: await this.#seal(job, { ...common, held }),
+        state,
       }));
-      return;
-    }
+    };
+    if (job.codeStarted && !entry.repeatable && !resumable) return this.#held.hold(job, needsInput);
 
-    const replay: Replay = { answered: questions.answered, asked: questions.openDigests };
-    if (JSON.stringify(replay).length > 2 * limits.answerBytes)
-      throw new Error(`The answers so far are over the limit of ${formatBytes(2 * limits.answerBytes)}.`);
-    const { resumable, throttle } = entry.definition;
-    await job.abandon(async () => {
-      if (!entry.repeatable || resumable || entry.confirmsFirst || throttle) {
-        replay.once = { permit: unguessableId(), questions: open };
-        await this.#permits.create(replay.once.permit, true, this.#answerMs);
-      }
-      return { kind: 'needsInput', questions: open, state: await this.#seal(job, { ...common, replay }) };
+    if (sizeOf(answered) > limits.carriedAnswerBytes)
+      throw new Error(`The answers so far are over the limit of ${formatBytes(limits.carriedAnswerBytes)}.`);
+    const asked = questions.openDigests;
+    if (entry.repeatable && !resumable && !entry.confirmsFirst && !throttle)
+      return job.abandon(() => needsInput({ answered, asked }));
+    return job.abandon(async () => {
+      const permit = unguessableId();
+      await this.#permits.create(permit, true, this.#answerMs);
+      return needsInput({ answered, asked, once: { permit, questions: open } });
     });
   }
 
-  #seal(job: Job, state: State): Promise<string> {
-    return this.#sealer.seal(state, job.origin.fingerprint);
+  #goOn(job: Job, { next, rounds }: State, answers: JsonObject): Eventually<Outcome | undefined> {
+    if ('instance' in next) return this.#held.resume(job, next, answers);
+    const { answered, asked, once } = next;
+    return andThen(once && this.#spend(once, answers), (refusal) => {
+      if (refusal || job.origin.ended) return refusal;
+      Object.assign(job.questions, { answered, rounds, offered: { answers, asked } });
+      job.start();
+      return undefined;
+    });
+  }
+
+  async #spend({ permit, questions }: Once, answers: JsonObject): Promise<Fault | undefined> {
+    // A slip in an answer must not cost the only chance to give it.
+    const read = readAnswers(
+      Object.entries(questions).map(([key, question]) => [key, { question }]),
+      answers,
+    );
+    if (read instanceof Fault) return read;
+    return (await this.#permits.put(permit, undefined)) ? undefined : SPENT;
   }
 }

@@ -1,6 +1,7 @@
 import type { KeyObject } from 'node:crypto';
 import { crypto } from '../../common/crypto.ts';
 import { usageError } from '../../common/errors.ts';
+import { andThen, type Eventually } from '../../common/eventually.ts';
 import * as s from '../../protocol/shape.ts';
 import { fewRandomBytes } from '../../store/ids.ts';
 import type { SharedStore } from '../../store/shared.ts';
@@ -37,12 +38,34 @@ export function parseKeyRing(text: string | undefined): string[] | undefined {
   return secrets?.length ? secrets : undefined;
 }
 
+function encrypt({ id, material }: Key, text: string, binding: string): string {
+  const nonce = fewRandomBytes(NONCE_BYTES);
+  const cipher = crypto()
+    .createCipheriv(CIPHER, material, nonce)
+    .setAAD(Buffer.from(VERSION + binding));
+  const sealed = Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
+  return `${VERSION}.${id}.${sealed.toString('base64url')}`;
+}
+
+function decrypt({ material }: Key, sealed: Buffer, binding: string): string | undefined {
+  try {
+    const decipher = crypto().createDecipheriv(CIPHER, material, sealed.subarray(0, NONCE_BYTES));
+    decipher.setAAD(Buffer.from(VERSION + binding)).setAuthTag(sealed.subarray(-TAG_BYTES));
+    const text = decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)).toString();
+    // In this mode it adds no bytes. It throws if the tag is wrong.
+    decipher.final();
+    return text;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Encrypts and authenticates what a client carries between rounds. */
-export class Sealer {
+export class Sealer<State> {
   readonly #project: string;
   readonly #stored: Table<string>;
   readonly #ring: () => readonly string[] | undefined;
-  #keys: Promise<Key[]> | undefined;
+  #keys: Eventually<Key[]> | undefined;
   #secret: string | undefined;
   #readAt = 0;
 
@@ -53,58 +76,51 @@ export class Sealer {
   }
 
   /** The state opens only with the same `binding`, which is not part of it. */
-  async seal(value: unknown, binding: string): Promise<string> {
-    const [{ id, material }] = (await this.#currentKeys()) as [Key];
-    const nonce = fewRandomBytes(NONCE_BYTES);
-    const cipher = crypto()
-      .createCipheriv(CIPHER, material, nonce)
-      .setAAD(Buffer.from(VERSION + binding));
-    const sealed = Buffer.concat([nonce, cipher.update(JSON.stringify(value)), cipher.final(), cipher.getAuthTag()]);
-    return `${VERSION}.${id}.${sealed.toString('base64url')}`;
+  seal(state: State, binding: string): Eventually<string> {
+    return andThen(this.#currentKeys(), ([key]) => encrypt(key as Key, JSON.stringify(state), binding));
   }
 
   /** `undefined` for anything that we did not seal with this binding, under a key that still holds. */
-  async open(state: string, binding: string): Promise<unknown> {
-    const [version, id, body = '', ...rest] = state.split('.');
-    const bytes = Buffer.from(body, 'base64url');
-    if (
-      version !== VERSION ||
-      rest.length > 0 ||
-      bytes.length < NONCE_BYTES + TAG_BYTES ||
-      bytes.toString('base64url') !== body
-    )
-      return undefined;
-    const find = (keys: Key[]): Key | undefined => keys.find((key) => key.id === id);
-    const key = find(await this.#currentKeys()) ?? find(await this.#currentKeys(0));
-    if (!key) return undefined;
-    try {
-      const decipher = crypto().createDecipheriv(CIPHER, key.material, bytes.subarray(0, NONCE_BYTES));
-      decipher.setAAD(Buffer.from(VERSION + binding)).setAuthTag(bytes.subarray(-TAG_BYTES));
-      return JSON.parse(
-        Buffer.concat([decipher.update(bytes.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]).toString(),
-      );
-    } catch {
-      return undefined;
-    }
+  open(text: string, binding: string): Eventually<State | undefined> {
+    const [version, id, body = '', surplus] = text.split('.', 4);
+    const sealed = Buffer.from(body, 'base64url');
+    const isWhole = sealed.length >= NONCE_BYTES + TAG_BYTES && sealed.toString('base64url') === body;
+    if (version !== VERSION || surplus !== undefined || !isWhole) return undefined;
+    return andThen(this.#keyWith(id), (key) => {
+      const json = key && decrypt(key, sealed, binding);
+      return json && JSON.parse(json);
+    });
   }
 
-  #currentKeys(trustMs = TRUST_MS): Promise<Key[]> {
-    if (this.#keys && Date.now() - this.#readAt < trustMs) return this.#keys;
+  /** An id that we do not know may be that of a key that is newer than our last look. */
+  #keyWith(id: string | undefined): Eventually<Key | undefined> {
+    const find = (keys: Key[]): Key | undefined => keys.find((key) => key.id === id);
+    return andThen(this.#currentKeys(), (keys) => find(keys) ?? andThen(this.#currentKeys(0), find));
+  }
+
+  #currentKeys(trustMs = TRUST_MS): Eventually<Key[]> {
     const known = this.#keys;
+    if (known && Date.now() - this.#readAt < trustMs) return known;
     this.#readAt = Date.now();
-    this.#keys = this.#readKeys().catch((error) => {
-      this.#keys = known;
-      // The key that we have stays good through an outage.
-      if (known) return known;
-      throw error;
-    });
+    this.#keys = this.#readKeys().then(
+      (keys) => {
+        this.#keys = keys;
+        return keys;
+      },
+      (error) => {
+        this.#keys = known;
+        // The key that we have stays good through an outage.
+        if (known) return known;
+        throw error;
+      },
+    );
     return this.#keys;
   }
 
   async #readKeys(): Promise<Key[]> {
     const secrets = this.#ring() ?? [await this.#storedSecret()];
+    const { createSecretKey, hash, hkdfSync } = crypto();
     return secrets.map((secret) => {
-      const { createSecretKey, hash, hkdfSync } = crypto();
       const bytes = Buffer.from(hkdfSync('sha256', secret, '', `mcprig state ${hash('sha256', this.#project)}`, 32));
       return { id: hash('sha256', bytes).slice(0, 8), material: createSecretKey(bytes) };
     });

@@ -1,0 +1,69 @@
+// A question as an author gives it, made ready to be asked, and the check of its answers.
+import { isObject, own } from '../../common/json.ts';
+import { formatBytes, limits } from '../../common/limits.ts';
+import { parseWebUrl } from '../../common/network.ts';
+import { Recent } from '../../common/recent.ts';
+import { Fault } from '../../protocol/faults.ts';
+import { type Question, readAnswer } from '../../protocol/questions.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import { describeIssue } from '../../protocol/shape.ts';
+import { question as questionShape } from '../../protocol/shapes/questions.ts';
+import { digestOf } from '../../store/ids.ts';
+
+export interface Prepared {
+  /** Shared by all calls that ask the same, so it is never changed. */
+  readonly question: Question;
+  readonly digest: string;
+  /** Its key, unless the author chooses one. */
+  readonly defaultKey: string;
+}
+
+const LONGEST_KEPT = 4_096;
+/** By their JSON. Code that runs again asks the same in every round, and most tools ask the same in every call. */
+const recent = new Recent<string, Prepared>(256);
+
+function defaultKeyOf({ method, params }: Question): string {
+  if (method !== 'elicitation/create') return method === 'roots/list' ? 'roots' : 'sample';
+  if (params.mode === 'url') return 'url';
+  const [only, ...others] = Object.keys(params.requestedSchema.properties);
+  return only && others.length === 0 ? only : 'form';
+}
+
+/** Throws if the protocol cannot carry the question. */
+export function prepare(given: Question): Prepared {
+  const json = JSON.stringify(given) ?? 'null';
+  const known = recent.get(json);
+  if (known) return known;
+
+  const question: Question = JSON.parse(json);
+  const issue = questionShape.at(MODERN).check(question);
+  if (issue) throw new TypeError(`The question is invalid: ${describeIssue(issue, 'question')}.`);
+  if (question.method === 'elicitation/create' && question.params.mode === 'url' && !parseWebUrl(question.params.url))
+    throw new TypeError('The question is invalid: its url must be an http or https URL.');
+  const prepared = { question, digest: digestOf(question), defaultKey: defaultKeyOf(question) };
+  if (json.length <= LONGEST_KEPT) recent.set(json, prepared);
+  return prepared;
+}
+
+/** Each answer is kept as JSON, so that code that changes its own copy changes no other. */
+export type Answers = [key: string, json: string][];
+
+/** Checks the answers to `questions`, and ignores any other. One bad answer refuses them all. */
+export function readAnswers(
+  questions: Iterable<[key: string, { question: Question }]>,
+  given: unknown,
+): Answers | Fault {
+  const answers: Answers = [];
+  for (const [key, { question }] of questions) {
+    const answer = isObject(given) ? own(given, key) : undefined;
+    if (answer === undefined) continue;
+    const read = readAnswer(question, answer);
+    if (read.issue)
+      return new Fault('badParams', `The answer does not fit its question: ${describeIssue(read.issue, key)}.`);
+    const json = JSON.stringify(read.answer);
+    if (Buffer.byteLength(json) > limits.answerBytes)
+      return new Fault('badParams', `The answer to ${key} is over the limit of ${formatBytes(limits.answerBytes)}.`);
+    answers.push([key, json]);
+  }
+  return answers;
+}
