@@ -1,4 +1,6 @@
 import type { ServerResponse } from 'node:http';
+import { Socket } from 'node:net';
+import type { Writable } from 'node:stream';
 import { limits } from '../common/limits.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { dropIfUnread } from './http-body.ts';
@@ -19,9 +21,10 @@ export class EventStream {
   /** Streams with unwritten text. Each gets one write a turn of the event loop, however many events it was sent. */
   static #unflushed: EventStream[] = [];
   readonly #response: ServerResponse;
+  readonly #sink: Writable;
   #pending = '';
 
-  /** A lasting stream keeps its connection to itself, so it needs no chunks, and each write is one piece and not four. */
+  /** A lasting stream keeps its connection to itself, so it needs no chunks and writes straight to the socket. */
   constructor(response: ServerResponse, isLasting = false) {
     this.#response = response;
     if (isLasting) response.setHeader('connection', 'close').removeHeader('transfer-encoding');
@@ -30,7 +33,9 @@ export class EventStream {
       'cache-control': 'no-cache, no-transform',
       'x-accel-buffering': 'no',
     });
+    this.#sink = isLasting && response.socket instanceof Socket ? response.socket : response;
     if (this.closed) return;
+    if (isLasting) response.flushHeaders();
     open.add(this);
     this.onClose(() => open.delete(this));
     if (!keepAliveTimer) keepAliveTimer = setInterval(keepAllAlive, KEEP_ALIVE_MS).unref();
@@ -41,7 +46,7 @@ export class EventStream {
   }
 
   get congested(): boolean {
-    return this.#response.writableNeedDrain;
+    return !this.closed && this.#sink.writableNeedDrain;
   }
 
   get stalled(): boolean {
@@ -75,7 +80,7 @@ export class EventStream {
   }
 
   onDrain(listener: () => void): void {
-    this.#response.once('drain', listener);
+    this.#sink.once('drain', listener);
   }
 
   onClose(listener: () => void): void {
@@ -91,7 +96,7 @@ export class EventStream {
   }
 
   #flush(): void {
-    if (this.#pending !== '' && !this.closed) this.#response.write(this.#pending);
+    if (this.#pending !== '' && !this.closed) this.#sink.write(this.#pending);
     this.#pending = '';
   }
 
