@@ -69,6 +69,7 @@ await Promise.all([
   bundle('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
+  build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),
   // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
   build({
     ...settings,

@@ -70,6 +70,7 @@ export interface Compiled {
   code: string;
   /** Whether it imports anything besides Node's modules and ours. */
   usesPackages: boolean;
+  usesWorkers: boolean;
   /** For each module file, its default class. */
   classes: (ClassManifest | null)[];
   inputs: Inputs;

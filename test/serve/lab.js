@@ -1,3 +1,4 @@
+import { join } from 'node:path';
 import { serveHttp } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { modernHeaders, open, postModern, serveStdio } from '../support/wire.js';
@@ -6,8 +7,8 @@ export const LAB = repoPath('test/serve/fixtures/lab.mcp.js');
 export const SECRET = 'correct-horse-battery';
 export const LEGACY = ['2024-11-05', '2025-03-26', '2025-06-18', '2025-11-25'];
 
-/** Servers of one module that share a home also share their store, and so would hear each other's changes. */
-export const alone = () => ({ env: { LAB_API_KEY: SECRET, MCPRIG_HOME: project() } });
+/** Servers of one module that shared a store would hear each other's changes. They do share the cache, to compile once. */
+export const alone = () => ({ env: { LAB_API_KEY: SECRET, MCPRIG_STORE: join(project(), 'store.db') } });
 
 export const labOnStdio = (args) => serveStdio(LAB, args, alone());
 

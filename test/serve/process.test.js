@@ -73,27 +73,35 @@ describe('on stdio', () => {
   test('stdout may be a file', () => {
     const path = join(project(), 'replies');
     const file = openSync(path, 'w');
-    spawnSync(process.execPath, [BIN, 'serve', LAB], { input: callLine('noisy'), stdio: ['pipe', file, 'ignore'] });
+    // Workers must start even under a flag that Node refuses for them.
+    spawnSync(process.execPath, ['--max-old-space-size=512', BIN, 'serve', LAB], {
+      input: callLine('noisy'),
+      stdio: ['pipe', file, 'ignore'],
+    });
     closeSync(file);
     expect(textOf(JSON.parse(readFileSync(path, 'utf8')).result)).toBe('quiet');
   });
 
-  test.skipIf(isWindows)('/dev/stdout is not the channel either', async () => {
-    // Node gives its children sockets, which cannot be opened by name. Other hosts give pipes, which can.
-    const shell = start('sh', [
-      '-c',
-      '{ { "$@" | cat >&3; } 2>&1 | cat >&2; } 3>&1',
-      'sh',
-      process.execPath,
-      BIN,
-      'serve',
-      LAB,
-    ]);
-    shell.child.stdin.end(callLine('device'));
-    await shell.exited;
-    expect(shell.stderr).toContain('noise from the device');
-    expect(JSON.parse(shell.stdout).result.content).toEqual([]);
-  });
+  test.skipIf(isWindows)(
+    '/dev/stdout is not the channel either, nor on Linux is the descriptor of native code',
+    async () => {
+      // Node gives its children sockets, which cannot be opened by name. Other hosts give pipes, which can.
+      const shell = start('sh', [
+        '-c',
+        '{ { "$@" | cat >&3; } 2>&1 | cat >&2; } 3>&1',
+        'sh',
+        process.execPath,
+        BIN,
+        'serve',
+        LAB,
+      ]);
+      shell.child.stdin.end(callLine('device'));
+      await shell.exited;
+      expect(shell.stderr).toContain('noise from the device');
+      if (process.platform === 'linux') expect(shell.stderr).toContain('noise from native code');
+      expect(JSON.parse(shell.stdout).result.content).toEqual([]);
+    },
+  );
 });
 
 describe.skipIf(isWindows)('SIGTERM', () => {

@@ -134,7 +134,8 @@ describe('a tool that misbehaves', () => {
     const [noisy, next] = await Promise.all([lab.call('noisy'), lab.call('echo', { value: 'next' })]);
     expect([noisy, next].map(textOf)).toEqual(['quiet', 'next']);
     expect(lab.stdout).not.toContain('noise');
-    for (const source of ['console', 'stdout', 'descriptor', 'spawnSync', 'execSync', 'spawn']) {
+    const inWorkers = ['worker descriptor', 'worker console', 'nested descriptor', 'nested console'];
+    for (const source of ['console', 'stdout', 'descriptor', 'spawnSync', 'execSync', 'spawn', ...inWorkers]) {
       await lab.logged(new RegExp(`noise from ${source}\\b`));
     }
     expect(lab.stderr).toContain('noise while loading');

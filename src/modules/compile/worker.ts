@@ -11,7 +11,8 @@ async function compile(files: string[]): Promise<Compiled | CompileFailure> {
   const sources = new Sources();
   try {
     const bundled = await bundle(files, sources);
-    return { ...bundled, classes: describeClasses(files, sources), inputs: sources.inputs };
+    const usesWorkers = bundled.code.includes('worker_threads');
+    return { ...bundled, usesWorkers, classes: describeClasses(files, sources), inputs: sources.inputs };
   } catch (error) {
     const { code, message, fix } =
       error instanceof ToolkitError
