@@ -1,5 +1,6 @@
 import { usageError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
+import { APPS, APPS_CLIENT_SETTINGS } from '../protocol/apps.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
 import type { ClientCapabilities, Implementation } from '../protocol/shapes/base.ts';
@@ -92,7 +93,8 @@ export async function connectOver({ first, url, newLink }: Route, options: Conne
     if (!warned.has(message)) options.onWarning?.(message);
     warned.add(message);
   };
-  const extensions = options.tasks === false ? undefined : { [TASKS.id]: TASKS.settings };
+  const tasks = options.tasks === false ? undefined : { [TASKS.id]: TASKS.settings };
+  const extensions = options.apps ? { ...tasks, [APPS.id]: APPS_CLIENT_SETTINGS } : tasks;
   const capabilities = options.capabilities ?? { ...capabilitiesOf(options.answer), extensions };
   const identity = { info, logLevel, capabilities, isVerbatim: options.capabilities !== undefined };
   const opened: Channel[] = [];

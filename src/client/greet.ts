@@ -2,6 +2,7 @@
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
+import { APPS } from '../protocol/apps.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import { modern, offeredVersions, serverInfoOf } from '../protocol/eras/modern.ts';
 import { HEADER, mirrorHeaders } from '../protocol/headers.ts';
@@ -87,7 +88,10 @@ export async function initialize(
     capabilities: identity.capabilities,
     clientInfo: identity.info,
   });
+  const apps = identity.capabilities.extensions?.[APPS.id];
   if (identity.isVerbatim) params.capabilities = identity.capabilities;
+  // MCP Apps is declared in a handshake too, although no legacy revision has the field.
+  else if (apps) params.capabilities = { ...(params.capabilities as JsonObject), extensions: { [APPS.id]: apps } };
   const headers: Record<string, string> = {};
   channel.headers = {};
   const result = await channel.request('initialize', params, {

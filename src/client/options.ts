@@ -21,6 +21,8 @@ export interface ClientOptions extends Budget {
   answer?: QuestionHandlers | undefined;
   /** Set to false to keep servers from running calls as tasks. */
   tasks?: boolean | undefined;
+  /** Declares MCP Apps. A server may then list tools that only its pages should call: keep those from a model. */
+  apps?: boolean | undefined;
   /** Send a tool call once more when its stream breaks, although it may then run twice. */
   resend?: boolean | undefined;
   /** Hears of what the server does wrong that the client can work around. */

@@ -6,6 +6,9 @@ export const APPS = { id: 'io.modelcontextprotocol/ui', settings: {} } as const 
 
 export const PAGE_TYPE = 'text/html;profile=mcp-app';
 
+/** What a client declares under the extension's id. */
+export const APPS_CLIENT_SETTINGS = { mimeTypes: [PAGE_TYPE] };
+
 export const isPageUri = (uri: string): boolean => uri.startsWith('ui://');
 
 export const VISIBILITIES = ['model', 'app'] as const;

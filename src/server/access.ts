@@ -3,13 +3,13 @@ import { writeChallenge } from '../auth/challenge.ts';
 import { scopesIn, union } from '../auth/scopes.ts';
 import { Fault } from '../protocol/faults.ts';
 import { LISTS, type ListName } from '../protocol/methods.ts';
-import type { CacheHint, Complete } from '../protocol/outcome.ts';
+import type { CacheHint } from '../protocol/outcome.ts';
 import { type AccessRule, isOpenToAll } from './access-rule.ts';
 import type { Call } from './call.ts';
 import { type Caller, LOCAL_USER, TOKEN_HOLDER } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { Entry, ResourceEntry } from './entries.ts';
-import { Pages } from './pages.ts';
+import { Listing } from './listing.ts';
 
 const VIEWS_KEPT = 64;
 
@@ -36,8 +36,8 @@ interface Summary {
   edition: number;
   scopes: string[];
   admitsAnonymous: boolean;
-  /** Callers who hold the same scopes share their pages. */
-  views: Map<string, Pages>;
+  /** Callers who hold the same scopes share their lists. */
+  views: Map<string, Listing>;
 }
 
 export class Access {
@@ -80,17 +80,16 @@ export class Access {
     return new Map([...entries].filter(([, entry]) => mayUse(caller, entry.access)));
   }
 
-  page({ caller, catalog }: Call, list: ListName, cursor: string | undefined): Complete | Fault {
+  listing({ caller, catalog }: Call, list: ListName): Listing {
     const { scopes, views } = this.#summaryOf(catalog);
     const key = [list, caller.anonymous, ...scopes.filter((scope) => holds(caller, scope))].join(' ');
-    let pages = views.get(key);
-    if (!pages) {
-      const items = Array.from(this.visible<Entry>(caller, catalog[list]), ([name, { item }]) => [name, item] as const);
-      pages = new Pages(list, items, 'private');
+    let listing = views.get(key);
+    if (!listing) {
+      listing = new Listing(list, this.visible<Entry>(caller, catalog[list]), 'private');
       if (views.size >= VIEWS_KEPT) views.clear();
-      views.set(key, pages);
+      views.set(key, listing);
     }
-    return pages.page(cursor);
+    return listing;
   }
 
   /** The descriptions of the modules that the caller may use. */

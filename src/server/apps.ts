@@ -4,11 +4,12 @@ import { isObject, type JsonObject } from '../common/json.ts';
 import { strayKey } from '../common/known-keys.ts';
 import { quote } from '../common/text.ts';
 import { APPS, isPageUri, PAGE_TYPE, type PageUi, pageCsp, pagePermissions, pageUi, toolUi } from '../protocol/apps.ts';
+import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import type { ObjectShape } from '../protocol/shape.ts';
 import type { ResourceContents } from '../protocol/shapes/content.ts';
 import type { Catalog } from './catalog.ts';
 import type { ResourceDefinition, ToolDefinition } from './definitions.ts';
-import type { ResourceEntry, ToolEntry } from './entries.ts';
+import type { Entry, ResourceEntry, ToolEntry } from './entries.ts';
 import { findResource } from './find-resource.ts';
 import type { ServerExtension } from './server.ts';
 
@@ -100,8 +101,14 @@ export function requirePage(catalog: Catalog, { definition, label, origin }: Too
   );
 }
 
+/** A client without the extension knows nothing of visibility, and would offer such a tool to its model. */
+export const isOnlyForPages = ({ definition }: Entry): boolean =>
+  (definition as ToolDefinition).ui?.visibility?.includes('model') === false;
+
+export const showsPages = ({ capabilities }: ClientProfile): boolean => Boolean(capabilities.extensions?.[APPS.id]);
+
 export const APPS_EXTENSION: ServerExtension = {
   ...APPS,
   handlers: {},
-  appliesTo: ({ resources, resourceTemplates }) => [...resources.values(), ...resourceTemplates.values()].some(isPage),
+  appliesTo: ({ hasPages }) => hasPages,
 };

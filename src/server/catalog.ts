@@ -1,12 +1,10 @@
 import { usageError } from '../common/errors.ts';
 import { isPageUri } from '../protocol/apps.ts';
-import type { Fault } from '../protocol/faults.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
-import type { Complete } from '../protocol/outcome.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
 import type { AccessRule } from './access-rule.ts';
-import { requirePage } from './apps.ts';
+import { isPage, requirePage } from './apps.ts';
 import type { Offering } from './changes.ts';
 import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 import {
@@ -20,7 +18,7 @@ import {
   toolEntry,
 } from './entries.ts';
 import { findResource } from './find-resource.ts';
-import { Pages } from './pages.ts';
+import { Listing } from './listing.ts';
 
 export interface CatalogOptions {
   info: Implementation;
@@ -50,7 +48,8 @@ export class Catalog {
   onChange: ((list: Offering) => void) | undefined;
   readonly #validators: ValidatorCache | undefined;
   readonly #vet: CatalogOptions['vet'];
-  readonly #pages = new Map<ListName, Pages>();
+  readonly #listings = new Map<ListName, Listing>();
+  #hasPages: boolean | undefined;
   #checksLinks = false;
 
   constructor({ info, instructions, validators, codeVersion = '', vet }: CatalogOptions) {
@@ -98,32 +97,40 @@ export class Catalog {
 
   /** The kinds whose lists a client would see changed. */
   differencesFrom(other: Catalog): Set<Offering> {
+    const shown = (entries: Map<string, Entry>): string =>
+      JSON.stringify(Array.from(entries.values(), ({ item }) => item));
     const differs = (list: ListName): boolean =>
-      this[list].size !== other[list].size || JSON.stringify(this.#items(list)) !== JSON.stringify(other.#items(list));
+      this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
     return new Set((Object.keys(LISTS) as ListName[]).filter(differs).map(offeringOf));
   }
 
-  page(list: ListName, cursor: string | undefined): Complete | Fault {
-    let pages = this.#pages.get(list);
-    if (!pages) {
-      pages = new Pages(list, this.#items(list));
-      this.#pages.set(list, pages);
-    }
-    return pages.page(cursor);
+  /** Whether a resource is a page of MCP Apps. */
+  get hasPages(): boolean {
+    this.#hasPages ??= [...this.resources.values(), ...this.resourceTemplates.values()].some(isPage);
+    return this.#hasPages;
+  }
+
+  listing(list: ListName): Listing {
+    const listing = this.#listings.get(list) ?? new Listing(list, this[list], 'public');
+    this.#listings.set(list, listing);
+    return listing;
   }
 
   /** Node never unloads a module, and old code can still reach its catalog, so a retired one must be emptied. */
   retire(): void {
-    for (const table of [this.tools, this.resources, this.resourceTemplates, this.prompts, this.modules, this.#pages])
+    for (const table of [
+      this.tools,
+      this.resources,
+      this.resourceTemplates,
+      this.prompts,
+      this.modules,
+      this.#listings,
+    ])
       table.clear();
   }
 
   #optionsFor(given: EntryOptions = {}): EntryOptions {
     return { validators: this.#validators, access: this.modules.get(given.module ?? '')?.access, ...given };
-  }
-
-  #items(list: ListName): [key: string, item: unknown][] {
-    return Array.from<[string, Entry], [string, unknown]>(this[list], ([key, { item }]) => [key, item]);
   }
 
   #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
@@ -159,7 +166,8 @@ export class Catalog {
 
   #changed(list: ListName): void {
     this.edition++;
-    this.#pages.delete(list);
+    this.#listings.delete(list);
+    this.#hasPages = undefined;
     this.onChange?.(offeringOf(list));
   }
 }

@@ -34,7 +34,7 @@ function unknown(kind: string, name: string, entries: Map<string, Entry>, { serv
 const list =
   (name: ListName): Handler<{ cursor?: string }> =>
   ({ cursor }, call) =>
-    call.server.access?.page(call, name, cursor) ?? call.catalog.page(name, cursor);
+    (call.server.access?.listing(call, name) ?? call.catalog.listing(name)).page(cursor, call.client);
 
 const callTool: Handler<ParamsOf<'tools/call'>> = ({ name, arguments: args = {} }, call) => {
   const tool = call.catalog.tools.get(name);

@@ -116,7 +116,9 @@ export function credentialsOf(target: ParsedTarget): Redactor {
   return credentials;
 }
 
-export async function connectTo(target: ParsedTarget, options: ConnectOptions, open = connect): Promise<Client> {
+export async function connectTo(target: ParsedTarget, given: ConnectOptions, open = connect): Promise<Client> {
+  // To see the tools that a server lists only for its pages.
+  const options = { apps: true, ...given };
   if (!target.hosted) return open(target, options);
   // Our own server needs no probing, however long its first compile takes.
   const era = options.protocol

@@ -79,6 +79,7 @@ const CLIENT_OPTIONS = Object.keys({
   info: true,
   logLevel: true,
   tasks: true,
+  apps: true,
   timeoutMs: true,
   maxTimeMs: true,
   maxRounds: true,
@@ -133,7 +134,7 @@ class InMemoryServer implements TestServer {
       roots: roots && (() => ({ roots })),
     };
     const newLink = async () => new MemoryLink(this.#hosted.server, caller, options.onWire);
-    const client = await connectOver({ first: 'stdio', newLink }, { ...options, answer });
+    const client = await connectOver({ first: 'stdio', newLink }, { apps: true, ...options, answer });
     this.#clients.add(client.close.bind(client));
     return Object.assign(client, { asked, serverLog: this.log, [Symbol.asyncDispose]: () => client.close() });
   }

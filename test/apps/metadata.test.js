@@ -6,6 +6,7 @@ import { EXTENSION_ID, RESOURCE_MIME_TYPE, RESOURCE_URI_META_KEY } from '@modelc
 import Ajv from 'ajv/dist/2020.js';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { saveAtomically, serveFiles, serveFolder } from '../modules/support.js';
+import { cli } from '../support/cli.js';
 import { project, writeFiles } from '../support/project.js';
 import { initializeRequest, legacyRequest, textOf } from '../support/wire.js';
 
@@ -14,6 +15,7 @@ const { $defs } = JSON.parse(readFileSync(schemaPath, 'utf8'));
 const ajv = new Ajv();
 const flawsOf = (name, value) => (ajv.validate($defs[name], value) ? [] : ajv.errors);
 
+const HOST = { extensions: { [EXTENSION_ID]: { mimeTypes: [RESOURCE_MIME_TYPE] } } };
 const page = (title) => `<!doctype html><title>${title}</title>`;
 const extensionsOf = async (server) => (await server.modern('server/discover')).result.capabilities.extensions;
 
@@ -72,7 +74,8 @@ describe('a server with pages', () => {
   });
 
   test("tools carry links that the extension's own schema and helpers accept", async () => {
-    const tools = await server.tools();
+    const { result } = await server.modern('tools/list', {}, HOST);
+    const tools = Object.fromEntries(result.tools.map((tool) => [tool.name, tool]));
     const linked = Object.values(tools).filter(({ _meta }) => _meta?.ui);
     expect(Object.fromEntries(linked.map((tool) => [tool.name, tool._meta.ui]))).toEqual({
       route: { resourceUri: 'ui://my%20trips/map' },
@@ -121,6 +124,17 @@ describe('a server with pages', () => {
     expect(await server.text('open')).toMatch(/^Done\./);
   });
 
+  test('a tool that is only for the page is not listed to a client without the extension', async () => {
+    const [plain, host] = await Promise.all([{}, HOST].map((client) => server.modern('tools/list', {}, client)));
+    expect(plain.result.tools).toEqual(host.result.tools.filter(({ name }) => name !== 'pan'));
+    expect(plain.result.tools.length).toBeLessThan(host.result.tools.length);
+    expect([plain.result.cacheScope, host.result.cacheScope]).toEqual(['private', 'private']);
+  });
+
+  test.for(['modern', 'legacy'])('probe sees and calls such a tool in the %s era', async (era) => {
+    expect((await cli(['probe', server.folder, '--era', era, '--call', 'pan'])).stdout).toContain('panned');
+  });
+
   test('no link can be left dangling at run time', async () => {
     expect(await server.text('drop')).toMatch(/is linked to ui:\/\/plain\/\{n\}/);
     expect(await server.text('dangle')).toMatch(/"ui:\/\/no\/page", which is not a page/);
@@ -129,10 +143,9 @@ describe('a server with pages', () => {
 
   test('it advertises the extension, and a legacy host gets the same metadata', async () => {
     expect(await extensionsOf(server)).toHaveProperty([EXTENSION_ID]);
-    await server.ask(
-      initializeRequest('2025-06-18', { extensions: { [EXTENSION_ID]: { mimeTypes: [RESOURCE_MIME_TYPE] } } }),
-    );
+    await server.ask(initializeRequest('2025-06-18', HOST));
     const { tools } = (await server.ask(legacyRequest('tools/list'))).result;
+    expect(tools.map(({ name }) => name)).toContain('pan');
     const uri = getToolUiResourceUri(tools.find(({ name }) => name === 'route'));
     expect((await server.ask(legacyRequest('resources/read', { uri }))).result.contents[0]._meta.ui).toEqual(MAP_UI);
   });

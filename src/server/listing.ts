@@ -1,27 +1,31 @@
 import { tryParseJson } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
+import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import { Fault } from '../protocol/faults.ts';
 import type { ListName } from '../protocol/methods.ts';
 import type { CacheHint, Complete } from '../protocol/outcome.ts';
+import { isOnlyForPages, showsPages } from './apps.ts';
+import type { Entry } from './entries.ts';
 
-type Keyed = readonly [key: string, item: unknown];
+type Keyed = readonly [key: string, entry: Entry];
+type CacheScope = CacheHint['cacheScope'];
 
 /**
  * One list, sorted and cut into pages. A cursor names the last item before its page,
  * so it stays good on another instance and after a reload.
  */
-export class Pages {
+class Pages {
   readonly #list: ListName;
   readonly #sorted: Keyed[];
   readonly #cache: CacheHint;
   /** Only the pages that our own cursors lead to, so that invented ones cannot fill memory. */
   readonly #kept = new Map<string | undefined, Complete | undefined>([[undefined, undefined]]);
 
-  constructor(list: ListName, items: Keyed[], cacheScope: CacheHint['cacheScope'] = 'public') {
+  constructor(list: ListName, entries: Keyed[], cacheScope: CacheScope) {
     // Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
     this.#cache = { ttlMs: 0, cacheScope };
     this.#list = list;
-    this.#sorted = items.sort(([a], [b]) => (a < b ? -1 : 1));
+    this.#sorted = entries.sort(([a], [b]) => (a < b ? -1 : 1));
   }
 
   page(cursor: string | undefined): Complete | Fault {
@@ -34,7 +38,7 @@ export class Pages {
     const items: unknown[] = [];
     let bytes = 0;
     let lastKey = '';
-    for (const [key, item] of this.#sorted.slice(start, start + limits.pageItems)) {
+    for (const [key, { item }] of this.#sorted.slice(start, start + limits.pageItems)) {
       bytes += Buffer.byteLength(JSON.stringify(item));
       if (bytes > limits.pageBytes && items.length > 0) break;
       items.push(item);
@@ -64,5 +68,23 @@ export class Pages {
     if (typeof after !== 'string' || this.#cursorAfter(after) !== cursor) return undefined;
     const start = this.#sorted.findIndex(([key]) => key > after);
     return start === -1 ? this.#sorted.length : start;
+  }
+}
+
+/** What clients are shown of one list. */
+export class Listing {
+  readonly #whole: Pages;
+  /** Only where it differs. */
+  readonly #withoutApps: Pages | undefined;
+
+  constructor(list: ListName, entries: ReadonlyMap<string, Entry>, cacheScope: CacheScope) {
+    const forModels = [...entries].filter(([, entry]) => !isOnlyForPages(entry));
+    // A shared cache would give one kind of client the other's list.
+    this.#withoutApps = forModels.length < entries.size ? new Pages(list, forModels, 'private') : undefined;
+    this.#whole = new Pages(list, [...entries], this.#withoutApps ? 'private' : cacheScope);
+  }
+
+  page(cursor: string | undefined, client: ClientProfile): Complete | Fault {
+    return (this.#withoutApps && !showsPages(client) ? this.#withoutApps : this.#whole).page(cursor);
   }
 }
