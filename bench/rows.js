@@ -105,13 +105,14 @@ export const rows = [
     target: 1,
     ...cpuPerCall({ transport: 'http', era, text: 'x'.repeat(2 ** 20), inFlight: 1, warmUpCalls: 100 }),
   })),
-  // In the legacy era, which every peer speaks.
-  ...['http', 'stdio'].map((transport) => ({
-    id: `memory-${transport}`,
-    title: `Idle memory, ${transport === 'http' ? 'HTTP' : transport}`,
-    target: 1,
-    ...idleMemory({ transport, era: 'legacy' }),
-  })),
+  ...['http', 'stdio'].flatMap((transport) =>
+    inBothEras((era) => ({
+      id: `memory-${transport}-${era}`,
+      title: `Idle memory, ${era} ${transport === 'http' ? 'HTTP' : transport}`,
+      target: 1,
+      ...idleMemory({ transport, era }),
+    })),
+  ),
   {
     id: 'question-held',
     title: 'Question round trip, call held (CPU)',

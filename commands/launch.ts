@@ -1,7 +1,7 @@
-// Loads the bundle from V8's compiled form of it, which halves a start. Node does this by itself only from version 22.
+// Loads a bundle from V8's compiled form of it, which halves a start. Node does this by itself only from version 22.
 import { readFileSync } from 'node:fs';
 import { Module } from 'node:module';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { Script } from 'node:vm';
 import { crc32 } from 'node:zlib';
 import { tryReadFile, writeAtomically } from '../src/common/files.ts';
@@ -34,13 +34,12 @@ function saveCode(path: string, script: Script): void {
 
 /** Each command has a cache of its own, with just the functions that it ran. */
 export function launch(command = ''): unknown {
-  const core = installedFile('dist/core.cjs');
-  const filename = command === 'serve' ? installedFile('dist/serve.cjs') : core;
+  const filename = installedFile(command === 'serve' ? 'dist/serve.cjs' : 'dist/cli.cjs');
   const name = /^[a-z]{1,16}$/.test(command) ? command : 'help';
   const cachePath = join(cacheFolder(), 'code', `${name}-${process.version}-${crc32(filename)}`);
   const cachedData = readCode(cachePath);
   // The build keeps the bundle to ASCII, so there is nothing to decode.
-  const script = new Script(Module.wrap(readFileSync(filename, 'latin1')), { filename, cachedData });
+  const script = new Script(readFileSync(filename, 'latin1'), { filename, cachedData });
   if (!cachedData || script.cachedDataRejected) {
     const save = (): void => saveCode(cachePath, script);
     setTimeout(save, SAVE_AFTER_MS).unref();
@@ -49,7 +48,7 @@ export function launch(command = ''): unknown {
 
   // Registered as the library's file, so that a module's `import … from 'mcprig'` gets this very copy.
   const module = Object.assign(new Module(filename), { filename, loaded: true });
-  requireNow.cache[core] = module;
-  script.runInThisContext()(module.exports, requireNow, module, filename, dirname(filename));
+  requireNow.cache[installedFile('dist/core.cjs')] = module;
+  script.runInThisContext()(requireNow, module, filename);
   return module.exports;
 }

@@ -51,22 +51,26 @@ const settings = {
   logLevel: 'warning',
 };
 
-/** The library, and a dispatcher for the commands that the expression `commands` lists. */
-async function bundle(outfile, commands) {
-  const contents = [
-    ...Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`),
-    `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`,
-  ].join('\n');
-  await build({ ...settings, stdin: { contents, resolveDir: '.' }, outfile });
+// esbuild adds this only for an entry that is a file.
+const STRICT = '"use strict";';
+const library = Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`);
+const entry = (lines) => ({ stdin: { contents: lines.join('\n'), resolveDir: '.' } });
+
+/** The library and the commands that the expression `commands` lists, as the function that launch.ts calls. */
+async function bundleProgram(outfile, commands) {
+  const main = `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`;
+  const wrapper = { banner: { js: `(function (require, module, __filename) {${STRICT}` }, footer: { js: '})' } };
+  await build({ ...settings, ...entry([...library, main]), ...wrapper, outfile });
   // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
   if (!isAscii(readFileSync(outfile)))
     throw new Error('Write the characters of each regular expression as \\u escapes.');
 }
 
 await Promise.all([
-  bundle('dist/core.cjs', "require('./commands/all.ts').COMMANDS"),
+  build({ ...settings, ...entry(library), banner: { js: STRICT }, outfile: 'dist/core.cjs' }),
+  bundleProgram('dist/cli.cjs', "require('./commands/all.ts').COMMANDS"),
   // Half the size, for the one command that hosts start all day and keep running.
-  bundle('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
+  bundleProgram('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
   build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),

@@ -1,5 +1,8 @@
+/** Milliseconds that only go forward. The first use of `performance` would cost a start more than half of one. */
+export const now = (): number => process.uptime() * 1_000;
+
 export interface Expiring {
-  /** On the clock of `performance.now()`. */
+  /** On the clock of `now()`. */
   readonly expiresAt: number;
   expire(): void;
 }
@@ -24,7 +27,7 @@ export class Deadlines {
     if (time >= this.#next) return;
     clearTimeout(this.#timer);
     this.#next = time;
-    const wait = Math.min(Math.max(time - performance.now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
+    const wait = Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
     this.#timer = setTimeout(() => this.#expireDue(), wait);
   }
 
@@ -35,10 +38,10 @@ export class Deadlines {
 
   #expireDue(): void {
     this.#next = Number.POSITIVE_INFINITY;
-    const now = performance.now();
+    const present = now();
     let next = Number.POSITIVE_INFINITY;
     for (const item of this.#items) {
-      if (item.expiresAt > now) next = Math.min(next, item.expiresAt);
+      if (item.expiresAt > present) next = Math.min(next, item.expiresAt);
       else item.expire();
     }
     this.notice(next);

@@ -7,6 +7,7 @@ import type { FinalOutcome, Outcome } from '../protocol/outcome.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import type { Audience, StopReason } from './audience.ts';
 import type { Call } from './call.ts';
+import { now } from './deadlines.ts';
 import type { Entry } from './entries.ts';
 import { cutShort, outcomeOfError, worthRetrying } from './failures.ts';
 import type { Flying } from './in-flight.ts';
@@ -38,7 +39,7 @@ export class Job implements Flying {
   /** The request that began it. */
   readonly origin: Call;
   readonly entry: Entry;
-  /** On the clock of `performance.now()`. */
+  /** On the clock of `now()`. */
   expiresAt = NEVER;
   slot = -1;
   /** Until the author's code has begun, starting again does no harm. */
@@ -120,7 +121,7 @@ export class Job implements Flying {
 
   /** Time spent waiting for an answer has a limit of its own, and does not count against the deadline. */
   waitForAnswers(ms: number): void {
-    this.#pausedWithMs ??= this.expiresAt - performance.now();
+    this.#pausedWithMs ??= this.expiresAt - now();
     this.#expireIn(ms);
   }
 
@@ -219,7 +220,7 @@ export class Job implements Flying {
   }
 
   #expireIn(ms: number): void {
-    this.expiresAt = performance.now() + ms;
+    this.expiresAt = now() + ms;
     this.server.deadlines.notice(this.expiresAt);
   }
 

@@ -117,3 +117,27 @@ test('neither the folder nor the cache has to be writable', async () => {
   expect(code).toBe(2);
   expect(stderr).toContain('Set MCPRIG_HOME');
 });
+
+const LOADED = `export default class {
+  loaded(which: string) { return (process as any).moduleLoadList.filter((name) => new RegExp(which).test(name)).join(); }
+}`;
+
+async function loadedBy(folder, env, which) {
+  const server = serveFolder(folder, [], { env });
+  const loaded = await server.text('loaded', { which });
+  await server.stop();
+  return loaded;
+}
+
+test('a warm start loads neither crypto nor the compiler, and another Node compiles anew', async () => {
+  const folder = project({
+    'loaded.mcp.ts': LOADED,
+    'other.cjs': "Object.defineProperty(process, 'version', { value: 'v99.0.0' });",
+  });
+  const env = { MCPRIG_HOME: project({}, 'home') };
+  const heavy = '^NativeModule (crypto|worker_threads)$';
+  expect(await loadedBy(folder, env, heavy)).toContain('worker_threads');
+  expect(await loadedBy(folder, env, heavy)).toBe('');
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(folder, 'other.cjs'))}`;
+  expect(await loadedBy(folder, { ...env, NODE_OPTIONS }, heavy)).toContain('worker_threads');
+});
