@@ -8,8 +8,7 @@ export const isLoopback = (hostname: string): boolean =>
 export const isSecureUrl = ({ protocol, hostname }: URL): boolean =>
   protocol === 'https:' || (protocol === 'http:' && isLoopback(hostname));
 
-export const parseUrl = (text: string, base?: URL): URL | undefined =>
-  URL.canParse(text, base?.href) ? new URL(text, base) : undefined;
+export const parseUrl = (text: string, base?: URL): URL | undefined => URL.parse(text, base?.href) ?? undefined;
 
 export function parseWebUrl(text: string, base?: URL): URL | undefined {
   const url = parseUrl(text, base);

@@ -1,4 +1,4 @@
-/** A map that forgets its oldest entries, so that no transcript can fill the memory. */
+/** A map that forgets its oldest entries, so that no peer can fill the memory. */
 export class Recent<Key, Value> extends Map<Key, Value> {
   readonly #most: number;
   /** Whether something absent may once have been here. */

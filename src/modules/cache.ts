@@ -1,46 +1,20 @@
-// Everything here can be made again, so a file that is missing, stale or damaged is only a miss.
 import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { crc32 } from 'node:zlib';
+import { checksum, readEntry, tryWrite, writeEntry } from '../common/cache-entry.ts';
 import { crypto } from '../common/crypto.ts';
 import { messageOf, usageError } from '../common/errors.ts';
-import { tryReadFile, writeAtomically } from '../common/files.ts';
+import { tryReadFile } from '../common/files.ts';
 import { cacheFolder } from '../common/home.ts';
 import { BUILD_ID, installedFile } from '../common/installation.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
 import type { Project } from './discover.ts';
 import type { Compiled, Inputs } from './manifest.ts';
 
-const CHECKSUM_LENGTH = 8;
 const YOUNG_MS = 60_000;
-
-/** Tells a file from its earlier self. Two things may share one, so whatever is named by it also says what it is for. */
-export const checksum = (content: string | Buffer | undefined): string =>
-  content === undefined ? '' : crc32(content).toString(16).padStart(CHECKSUM_LENGTH, '0');
 
 export const inputsUnchanged = (inputs: Inputs): boolean =>
   Object.entries(inputs).every(([path, known]) => checksum(existsSync(path) ? tryReadFile(path) : undefined) === known);
-
-/** An entry is a checksum of the rest, then its key, then its text. */
-function readEntry(path: string, key: string): string | undefined {
-  const bytes = tryReadFile(path);
-  const rest = bytes?.subarray(CHECKSUM_LENGTH);
-  const entry = bytes?.toString('latin1', 0, CHECKSUM_LENGTH) === checksum(rest) ? rest?.toString() : undefined;
-  return entry?.startsWith(key) ? entry.slice(key.length) : undefined;
-}
-
-function tryWrite(path: string, content: string): boolean {
-  try {
-    writeAtomically(path, content);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-const writeEntry = (path: string, key: string, text: string): boolean =>
-  tryWrite(path, checksum(key + text) + key + text);
 
 export function validatorCache(): ValidatorCache {
   const folder = join(cacheFolder(), 'validators');
@@ -49,7 +23,7 @@ export function validatorCache(): ValidatorCache {
       const key = BUILD_ID + schemaJson;
       const path = join(folder, checksum(key));
       const kept = readEntry(path, key);
-      if (kept !== undefined) return kept;
+      if (kept) return kept.toString();
       const source = generate();
       writeEntry(path, key, source);
       return source;
@@ -74,7 +48,7 @@ const folderOf = (project: Project): string => join(cacheFolder(), 'modules', ch
 const keyOf = (project: Project): string => JSON.stringify([BUILD_ID, placeOf(project), project.files]);
 
 export function cachedBuild(project: Project): Build | undefined {
-  const text = readEntry(join(folderOf(project), 'build'), keyOf(project));
+  const text = readEntry(join(folderOf(project), 'build'), keyOf(project))?.toString();
   if (!text) return undefined;
   const build: Build = JSON.parse(text);
   return inputsUnchanged({ ...build.inputs, [build.bundle]: build.bundleChecksum }) ? build : undefined;

@@ -1,11 +1,12 @@
 import { existsSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
+import { checksum } from '../common/cache-entry.ts';
 import { formatDuration } from '../common/duration.ts';
 import { messageOf, usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
 import type { Server } from '../server/server.ts';
-import { type Build, cachedBuild, checksum, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
+import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compiler.ts';
 import { discover, type Project } from './discover.ts';
 import { Environment, envFilesOf, type Variables } from './environment.ts';

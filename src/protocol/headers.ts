@@ -1,5 +1,5 @@
 // The parts of a modern request that HTTP repeats in headers, for both the sender and the receiver.
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { dig, type JsonObject } from '../common/json.ts';
 import { isSecretName } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
 import { Fault } from './faults.ts';
@@ -71,7 +71,7 @@ export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam
 }
 
 function valueAt(args: unknown, path: readonly string[]): string | number | boolean | undefined {
-  const value = path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), args);
+  const value = dig(args, ...path);
   return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? value : undefined;
 }
 

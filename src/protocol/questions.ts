@@ -1,5 +1,6 @@
 // What a client may be asked, and what counts as its answer.
 import { isObject, type JsonObject } from '../common/json.ts';
+import { Recent } from '../common/recent.ts';
 import type { ClientProfile } from './eras/adapter.ts';
 import { defaultsFiller } from './json-schema/transform.ts';
 import { compileValidator, type Validator } from './json-schema/validator.ts';
@@ -47,15 +48,13 @@ export function missingCapability(
     : needed;
 }
 
-const MOST_FORMS_KEPT = 256;
-const forms = new Map<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>();
+// Forms are often built from data, so there is no end to them.
+const forms = new Recent<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
 
 function compileForm(schema: JsonObject) {
   const json = JSON.stringify(schema);
   let form = forms.get(json);
   if (!form) {
-    // Forms are often built from data, so there is no end to them.
-    if (forms.size >= MOST_FORMS_KEPT) forms.clear();
     form = { validate: compileValidator(schema), fill: defaultsFiller(schema) };
     forms.set(json, form);
   }

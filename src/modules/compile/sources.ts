@@ -1,6 +1,6 @@
 import { dirname, join, resolve } from 'node:path';
+import { checksum } from '../../common/cache-entry.ts';
 import { decodeFile, tryReadFile } from '../../common/files.ts';
-import { checksum } from '../cache.ts';
 import type { Inputs } from '../manifest.ts';
 
 const PACKAGE_ROOT = /^.*[/\\]node_modules[/\\](@[^/\\]+[/\\])?[^/\\]+/;

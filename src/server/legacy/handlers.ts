@@ -27,7 +27,8 @@ export async function initialize(server: Server, { id, params }: Request, exchan
   const encoder = server.encoder(revision);
   const { connection, caller } = exchange;
   const { capabilities } = params as ParamsOf<'initialize'>;
-  const session = new Session({ revision, capabilities, owner: ownerOf(caller) });
+  // Nobody else can reach the session of a connection.
+  const session = new Session({ revision, capabilities, owner: connection ? '' : ownerOf(caller) });
   // On a connection nothing is awaited, because the next line may already need the session.
   const fault =
     checkParams(METHODS.initialize, params, revision) ??
