@@ -1,5 +1,5 @@
 import { InvalidArgumentError } from 'commander';
-import { HOST_IDS, type HostId } from '../src/targets/host-ids.ts';
+import { HOST_IDS, type HostId } from '../src/targets/hosts.ts';
 import type { CommandDefinition } from './command.ts';
 import { type ConnectionFlags, duration, each, withConnectionFlags } from './flags.ts';
 import { type LockFlags, withLockFlags } from './pin.ts';

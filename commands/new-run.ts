@@ -1,7 +1,7 @@
-import { homedir } from 'node:os';
 import { relative } from 'node:path';
 import chalk from 'chalk';
 import { usageError } from '../src/common/errors.ts';
+import { fromHome } from '../src/common/home.ts';
 import { printable, shellWord } from '../src/common/text.ts';
 import { createProject, type NewProject } from '../src/new/new.ts';
 import { TEMPLATES, type TemplateName } from '../src/new/templates.ts';
@@ -37,8 +37,7 @@ async function askFor(given: Choices): Promise<Choices> {
   const { action, values } = await fillIn(spec, new AbortController().signal);
   if (action !== 'accept') throw usageError('new.cancelled', 'Nothing was written.', 'Run mcprig new to start again.');
   const typed: Choices = values;
-  // No shell has seen this path.
-  const folder = typed.folder?.trim().replace(/^~(?=$|[/\\])/, homedir);
+  const folder = typed.folder && fromHome(typed.folder.trim());
   return { folder: folder ?? given.folder, template: typed.template ?? given.template };
 }
 

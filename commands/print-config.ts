@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { usageError } from '../src/common/errors.ts';
 import { discover } from '../src/modules/discover.ts';
 import { configText, type Written } from '../src/targets/entry-text.ts';
-import type { HostId } from '../src/targets/host-ids.ts';
+import type { HostId } from '../src/targets/hosts.ts';
 import { HOSTS } from '../src/targets/hosts.ts';
 import { locationsOn } from '../src/targets/locations.ts';
 import { serveCommandFor } from '../src/targets/target.ts';

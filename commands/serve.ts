@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { usageError } from '../src/common/errors.ts';
 import type { Era } from '../src/protocol/revisions.ts';
-import { HOST_IDS, type HostId } from '../src/targets/host-ids.ts';
+import { HOST_IDS, type HostId } from '../src/targets/hosts.ts';
 import type { CommandDefinition } from './command.ts';
 import { count, duration } from './flags.ts';
 import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from './listener-flags.ts';

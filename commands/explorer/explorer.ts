@@ -1,7 +1,8 @@
 // Which screen is in front, and the keys that work on all of them.
-import { homedir } from 'node:os';
+
 import chalk from 'chalk';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
+import { fromHome } from '../../src/common/home.ts';
 import { commandLine } from '../../src/probe/command-line.ts';
 import { fieldsOf } from '../../src/probe/form-fields.ts';
 import type { Action } from '../../src/probe/uses.ts';
@@ -138,10 +139,7 @@ export class Explorer implements Shell {
     const onDone = ({ action, values }: Filled): void => {
       this.back();
       if (action !== 'accept') return;
-      // No shell is there to expand it.
-      const path = String(values.file)
-        .trim()
-        .replace(/^~(?=[/\\])/, homedir);
+      const path = fromHome(String(values.file).trim());
       this.attempt(async () => {
         await wire.save(path, secrets, warn);
         this.say(`Saved, and it goes on until you quit: ${path}`);

@@ -2,16 +2,11 @@
 import chalk from 'chalk';
 import { Box } from 'ink';
 import { own } from '../../src/common/json.ts';
-import { isSecretName } from '../../src/common/secrets.ts';
 import { clip, oneLine } from '../../src/common/text.ts';
-import type { Field } from '../../src/probe/form-fields.ts';
 import { Step, shown } from '../forms/form.tsx';
 import { aroundCaret, choicesAt, type FormState, press } from '../forms/state.ts';
 import type { Stroke } from './keys.ts';
 import { Rows, type Size, windowStart } from './screen.tsx';
-
-const isSecret = ({ name, schema }: Field): boolean =>
-  isSecretName(name) || schema.writeOnly === true || schema.format === 'password';
 
 export function fill(state: FormState, stroke: Stroke): FormState {
   if (typeof stroke === 'object') {
@@ -30,22 +25,20 @@ export function fieldRows({ fields, values, step }: FormState, height: number): 
   const first = windowStart(step, fields.length, height);
   const width = Math.min(24, Math.max(...fields.map(({ label }) => label.length)));
   return fields.slice(first, first + height).map((field, index) => {
-    const value = own(values, field.name);
-    const text = value !== undefined && isSecret(field) ? '••••••' : shown(field, value).slice(0, 400);
+    const text = shown(field, own(values, field.name)).slice(0, 400);
     const label = oneLine(field.label.slice(0, 200)).padEnd(width);
     return first + index === step ? chalk.cyan(`› ${label}`) : `  ${chalk.dim(label)}  ${text}`;
   });
 }
 
-/** The state with no more text than fits, and none of a secret. */
+/** The state with no more text than fits. */
 function visible(state: FormState, { width, height }: Size): FormState {
   const field = state.fields[state.step];
   const room = (width - 4) * Math.floor(height / 6);
-  const mask = (character: string): string =>
-    field && isSecret(field) ? '•' : character.replace('\n', '↵').replace('\t', ' ');
+  const flat = (character: string): string => character.replace('\n', '↵').replace('\t', ' ');
   const [before, after] = aroundCaret(state);
-  const ahead = after.slice(0, Math.max(room / 2, room - before.length)).map(mask);
-  const behind = before.slice(-(room - ahead.length)).map(mask);
+  const ahead = after.slice(0, Math.max(room / 2, room - before.length)).map(flat);
+  const behind = before.slice(-(room - ahead.length)).map(flat);
   if (ahead.length < after.length) ahead.push('…');
   if (behind.length < before.length) behind.unshift('…');
   const fields = state.fields.map((each) =>

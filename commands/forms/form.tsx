@@ -2,6 +2,7 @@ import { Box, type Key, render, Text, useInput } from 'ink';
 import { useEffect, useReducer } from 'react';
 import { unlessAborted } from '../../src/client/waiting.ts';
 import { type JsonObject, own } from '../../src/common/json.ts';
+import { isSecretName } from '../../src/common/secrets.ts';
 import { clip, oneLine, printable } from '../../src/common/text.ts';
 import type { Field } from '../../src/probe/form-fields.ts';
 import { textOfValue } from '../../src/probe/uses.ts';
@@ -44,7 +45,12 @@ export function pressesOf(input: string, key: Key): Press[] {
   return [...input].flatMap((typed) => own(CONTROLS, typed) ?? (typed < ' ' ? [] : { typed }));
 }
 
-export function shown({ choices }: Field, value: unknown): string {
+const isSecret = ({ name, schema }: Field): boolean =>
+  isSecretName(name) || schema.writeOnly === true || schema.format === 'password';
+
+export function shown(field: Field, value: unknown): string {
+  if (value !== undefined && isSecret(field)) return '••••••';
+  const { choices } = field;
   const labels = [value ?? []]
     .flat()
     .map((item) => choices.find((choice) => choice.value === item)?.label ?? textOfValue(item));
@@ -86,7 +92,9 @@ export function Step({ state, choiceRows = VISIBLE_CHOICES, showsKeys = true }: 
   const { fields, step, problem } = state;
   const field = fields[step];
   const isTyped = choicesAt(state).length === 0;
-  const text = aroundCaret(state).map((characters) => printable(characters.join('')));
+  const text = aroundCaret(state).map((characters) =>
+    field && isSecret(field) ? '•'.repeat(characters.length) : printable(characters.join('')),
+  );
   return (
     <Box flexDirection="column" marginTop={1}>
       {field && (

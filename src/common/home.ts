@@ -10,6 +10,9 @@ export function homeFolder(): string {
   }
 }
 
+/** For a path that no shell has seen. */
+export const fromHome = (path: string): string => path.replace(/^~(?=[\\/]|$)/, () => homeFolder());
+
 /** Where things that can be made again are kept. */
 export function cacheFolder(): string {
   const { MCPRIG_HOME, LOCALAPPDATA, XDG_CACHE_HOME } = process.env;

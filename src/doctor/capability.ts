@@ -8,7 +8,7 @@ import { MODERN } from '../protocol/revisions.ts';
 import { broken, type Check, pass, untested, warn } from '../report/check.ts';
 import type { Section } from '../report/report.ts';
 import type { Offer } from './compatibility/checks.ts';
-import { declares, type Examination, LIST_NAMES, surveyOf, type Visit } from './examination.ts';
+import { declares, type Examination, isUnknownMethod, LIST_NAMES, surveyOf, type Visit } from './examination.ts';
 import { fewLines } from './findings.ts';
 
 const PAGES = `https://modelcontextprotocol.io/specification/${MODERN}`;
@@ -50,15 +50,14 @@ export const CAPABILITY_CHECKS: Check<Examination>[] = [
       if (gated) return untested(gated.error.message, gated.error.fix);
       const [first] = failed;
       if (!first) return pass();
-      const isAbsent = ({ error }: typeof first): boolean => error instanceof RemoteError && error.rpc.code === -32601;
       const details = {
         subjects: [...new Set(failed.map(({ list }) => LISTS[list]))],
-        fix: failed.every(isAbsent) ? undefined : first.error.fix,
+        fix: failed.every(({ error }) => isUnknownMethod(error)) ? undefined : first.error.fix,
       };
       const stderr = first.error.details?.stderr;
       const evidence = typeof stderr === 'string' ? [{ label: 'stderr', text: stderr }] : undefined;
       // Many a working server has resources and no handler for templates.
-      const isMinor = failed.every((each) => each.list === 'resourceTemplates' && isAbsent(each));
+      const isMinor = failed.every((each) => each.list === 'resourceTemplates' && isUnknownMethod(each.error));
       return (isMinor ? warn : broken)(linesOf(failed.map(({ error }) => error.message)), { ...details, evidence });
     },
   },

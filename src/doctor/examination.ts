@@ -1,5 +1,6 @@
 // Meets a server once in each era, and keeps all that the checks will judge.
 import type { ConnectOptions, Target } from '../client/connect.ts';
+import { RemoteError } from '../client/errors.ts';
 import type { Client } from '../client/index.ts';
 import { readAllPages } from '../client/lists.ts';
 import type { ToolkitError } from '../common/errors.ts';
@@ -7,7 +8,7 @@ import type { Greeted } from '../pin/contract.ts';
 import { patienceAfter, type Survey, survey } from '../pin/survey.ts';
 import { type ItemOf, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import { Decided, untested, type Verdict } from '../report/check.ts';
-import type { HostId } from '../targets/host-ids.ts';
+import type { HostId } from '../targets/hosts.ts';
 import type { ParsedTarget } from '../targets/target.ts';
 import type { Command } from '../transport/stdio-link.ts';
 import { commandVerdict } from './launch/command.ts';
@@ -57,6 +58,9 @@ const UNDECLARED_MS = 1_000;
 
 export const declares = ({ capabilities }: Greeted, list: ListName): boolean =>
   Boolean(capabilities[METHODS[LISTS[list]].capability]);
+
+export const isUnknownMethod = (error: ToolkitError): boolean =>
+  error instanceof RemoteError && error.rpc.code === -32601;
 
 async function visit(client: Client): Promise<Visit> {
   const { era, server, capabilities, instructions, protocolVersion, transport } = client;

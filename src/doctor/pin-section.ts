@@ -11,7 +11,7 @@ import { REVISIONS } from '../protocol/revisions.ts';
 import { broken, skip, untested, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import { OWN_EXTENSIONS } from '../server/server.ts';
-import { declares, type Examination, NEEDS_SIGN_IN } from './examination.ts';
+import { declares, type Examination, isUnknownMethod, NEEDS_SIGN_IN } from './examination.ts';
 import { asFinding } from './witness.ts';
 
 export interface Pinning {
@@ -56,7 +56,7 @@ export async function lockResults(
   // An absent list is drift, but one that could not be read is not.
   const unread = survey.visits
     .flatMap((visit) => PINNED_LISTS.map((list) => declares(visit, list) && visit.failures[list]))
-    .find((error) => error && !/\(-32601\)$/.test(error.message));
+    .find((error) => error && !isUnknownMethod(error));
   if (unread) return all(untested(unread.message, 'Have every list served first.'));
   try {
     const live = {

@@ -15,7 +15,7 @@ const cannotWrite = (folder: string, error: unknown) =>
   usageError(
     'new.unwritable',
     `Cannot write in ${folder}: ${messageOf(error)}`,
-    'Name a folder that you may write in.',
+    'Name a folder that you may write in, on a disk with room.',
   );
 
 export function refuseOverwriting(folder: string, names: string[]): void {
@@ -38,8 +38,10 @@ export function writeTree(folder: string, tree: Tree): void {
     for (const [name, content] of tree) {
       const path = join(folder, name);
       made.push(...[mkdirSync(dirname(path), { recursive: true }) ?? []].flat());
-      writeFileSync(path, content, { flag: 'wx' });
+      // Claimed first, so that what a full disk leaves of it is removed too.
+      writeFileSync(path, '', { flag: 'wx' });
       made.push(path);
+      writeFileSync(path, content);
     }
   } catch (error) {
     for (const path of made) rmSync(path, { recursive: true, force: true });

@@ -1,13 +1,12 @@
 // Reads a host's config file. It starts and contacts nothing.
-import { statSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
-import { ToolkitError, usageError } from '../common/errors.ts';
-import { readTextFile, tryReadFile } from '../common/files.ts';
+import { ToolkitError } from '../common/errors.ts';
+import { decodeFile } from '../common/files.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
-import { formatBytes, limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 import { type Entry, readEntry } from './entry.ts';
-import type { HostId } from './host-ids.ts';
+import { isFile, readConfigFile } from './files.ts';
+import type { HostId } from './hosts.ts';
 import { ALL_HOSTS, HOSTS, type Host, type Liberty, UNKNOWN_HOST } from './hosts.ts';
 import { locationsOn } from './locations.ts';
 import type { Variables } from './placeholders.ts';
@@ -23,17 +22,6 @@ export interface Config {
   entries: Entry[];
 }
 
-const HOST_BY_PATH: [end: RegExp, host: HostId][] = [
-  [/\/claude_desktop_config\.json$/, 'claude-desktop'],
-  [/\/\.(mcp|claude)\.json$/, 'claude-code'],
-  [/\/\.cursor\/[^/]+$/, 'cursor'],
-  [/\/(\.vscode|user)\/mcp\.json$/, 'vscode'],
-  [/\/\.gemini\/settings\.json$/, 'gemini'],
-  [/\/\.?zed\/settings\.json$/, 'zed'],
-  [/\/windsurf\/mcp_config\.json$/, 'windsurf'],
-  [/\.toml$/, 'codex'],
-];
-
 const SERVER_KEYS = [
   ...new Set(ALL_HOSTS.map(({ serversKey }) => serversKey)),
   'mcp-servers',
@@ -45,14 +33,6 @@ const LIBERTIES: Record<Liberty, [what: string, fix: string]> = {
   bom: ['a byte order mark', 'Save it as UTF-8 without BOM.'],
   comments: ['a comment', 'Remove the comments.'],
   commas: ['a comma before a closing bracket', 'Remove that comma.'],
-};
-
-export const isFile = (path: string): boolean => {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
 };
 
 const tableAt = (value: unknown, key: string): JsonObject | undefined =>
@@ -67,8 +47,9 @@ const holdsServers = (table: JsonObject | undefined): table is JsonObject =>
 function projectOf(path: string): string {
   const folder = dirname(path);
   if (locationsOn().some((location) => location.path === path && location.scope === 'user')) return process.cwd();
-  if (/^\.(cursor|vscode|codex|gemini|zed)$/.test(basename(folder))) return dirname(folder);
-  return basename(path).toLowerCase() === '.mcp.json' ? folder : process.cwd();
+  const files = ALL_HOSTS.flatMap(({ projectFiles }) => projectFiles?.[0] ?? []);
+  if (files.some((file) => dirname(file) === basename(folder))) return dirname(folder);
+  return files.includes(basename(path).toLowerCase()) ? folder : process.cwd();
 }
 
 function syntaxProblems({ liberties, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
@@ -104,8 +85,7 @@ function serversIn(root: JsonObject, host: Host): { servers: JsonObject; problem
   const stray = [key ? tableAt(root, key) : undefined, tableAt(root.mcp, 'servers')].find(holdsServers);
   if (!stray) {
     // A file of general settings has other things with a command.
-    const isBare =
-      !proper && host.format === 'json' && !['gemini', 'zed'].includes(host.id ?? '') && !('projects' in root);
+    const isBare = !proper && !host.hasOtherSettings && !('projects' in root);
     const bare = isBare
       ? Object.entries(root).filter(([name, item]) => name !== 'statusLine' && holdsServers({ item }))
       : [];
@@ -131,14 +111,11 @@ export interface ReadOptions {
 }
 
 function load(path: string): { parsed: Parsed; hasBom: boolean } {
-  if (isFile(path) && statSync(path).size > limits.configBytes)
-    throw usageError(
-      'file.too-large',
-      `${path} is over the limit of ${formatBytes(limits.configBytes)}.`,
-      'Check that this is the right file.',
-    );
-  const parsed = parseText(readTextFile(path), /\.toml$/i.test(path) ? 'toml' : 'json');
-  return { parsed, hasBom: tryReadFile(path)?.[0] === 0xef };
+  const bytes = readConfigFile(path);
+  return {
+    parsed: parseText(decodeFile(path, bytes), /\.toml$/i.test(path) ? 'toml' : 'json'),
+    hasBom: bytes[0] === 0xef,
+  };
 }
 
 function read(path: string, known: HostId | undefined, variables: Variables = process.env): Config {
@@ -160,7 +137,9 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
   if (!isObject(root)) return unusable('It does not hold an object.', 'Check that this is the right file.');
 
   const byContent =
-    'mcpServers' in root ? undefined : [HOSTS.vscode, HOSTS.zed].find(({ serversKey }) => serversKey in root);
+    UNKNOWN_HOST.serversKey in root
+      ? undefined
+      : ALL_HOSTS.find(({ format, serversKey }) => format === 'json' && serversKey in root);
   const host = known ? HOSTS[known] : (byContent ?? UNKNOWN_HOST);
   const inputs = (Array.isArray(root.inputs) ? root.inputs : []).map((input) => String(input?.id));
   const entriesOf = (servers: JsonObject = {}, project: string): Entry[] =>
@@ -190,7 +169,7 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
 export function readConfig(file: string, { host, variables }: ReadOptions = {}): Config {
   const path = resolve(file);
   const location = locationsOn().find((each) => each.path === path);
-  const byPath = HOST_BY_PATH.find(([end]) => end.test(path.replaceAll('\\', '/').toLowerCase()))?.[1];
+  const byPath = ALL_HOSTS.find(({ pathEnd }) => pathEnd?.test(path.replaceAll('\\', '/').toLowerCase()))?.id;
   return { ...read(path, location?.host ?? byPath ?? host, variables), insteadOf: location?.insteadOf };
 }
 

@@ -32,9 +32,8 @@ function typeProblem(raw: JsonObject, host: Host): Problem | undefined {
   if (notTable) return wrong(notTable, 'a table of names and strings');
   if (isText(raw.type) && host.types?.includes(raw.type) === false)
     return wrong('type', `one of ${host.types.join(', ')}`);
-  if (host.id === 'codex' && 'bearer_token' in raw)
-    return fatal('shape', 'Codex refuses "bearer_token".', 'Name a variable in "bearer_token_env_var".');
-  return undefined;
+  const [refused, fix = ''] = Object.entries(host.refuses ?? {}).find(([key]) => key in raw) ?? [];
+  return refused ? fatal('shape', `${host.title} refuses ${quote(refused)}.`, fix) : undefined;
 }
 
 function strayKeys(raw: JsonObject, host: Host): Problem[] {

@@ -17,7 +17,7 @@ const unlessEmpty = (table: JsonObject = {}): JsonObject | undefined =>
 
 function entryOf(host: Host, { command, args, env, url, headers, transport = 'http' }: Written): JsonObject {
   const type = host.types && (url === undefined ? 'stdio' : transport);
-  if (url === undefined) return { type: host.id === 'gemini' ? undefined : type, command, args, env: unlessEmpty(env) };
+  if (url === undefined) return { type, command, args, env: unlessEmpty(env) };
   // Where there is a type, the plain key will do.
   return {
     type,

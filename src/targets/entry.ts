@@ -1,7 +1,7 @@
 // One server in a host's config, as something to connect to.
 import { basename, resolve } from 'node:path';
 import type { Target } from '../client/connect.ts';
-import { tryReadFile } from '../common/files.ts';
+import { fromHome } from '../common/home.ts';
 import { requireNow } from '../common/installation.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { parseWebUrl } from '../common/network.ts';
@@ -10,7 +10,7 @@ import { HEADER_NAME } from '../protocol/headers.ts';
 import { readShape } from './entry-shape.ts';
 import type { Written } from './entry-text.ts';
 import { type Host, keysOf } from './hosts.ts';
-import { Expander, fromHome, type Surroundings } from './placeholders.ts';
+import { Expander, type Surroundings } from './placeholders.ts';
 import { doubt, fatal, type Problem } from './problem.ts';
 
 export interface Entry {
@@ -43,16 +43,11 @@ const pairsOf = (table: unknown): [string, string][] =>
   );
 
 function commandOf(written: Written, raw: JsonObject, { host, project }: Surroundings, fill: Expander): Target {
-  const path = (text: string): string => (host.id === 'vscode' ? fromHome(text) : text);
+  const path = (text: string): string => (host.expandsTilde ? fromHome(text) : text);
   const env: Record<string, string> = {};
   if (typeof raw.envFile === 'string') {
-    const file = resolve(project, path(fill.expand(raw.envFile, 'envFile')));
-    const bytes = tryReadFile(file);
-    if (bytes) Object.assign(env, (requireNow('dotenv') as typeof import('dotenv')).parse(bytes));
-    else
-      fill.problems.push(
-        fatal('variables', `Its envFile, ${file}, cannot be read.`, 'Create it, or correct the path.'),
-      );
+    const text = fill.file(path(fill.expand(raw.envFile, 'envFile')), 'envFile');
+    if (text) Object.assign(env, (requireNow('dotenv') as typeof import('dotenv')).parse(text));
   }
   for (const name of namesIn(raw.env_vars) ?? []) {
     const value = fill.variable(name, 'env_vars', doubt);
@@ -128,13 +123,8 @@ export function readEntry(name: string, given: unknown, file: string, around: Su
   if (!isObject(given))
     return { ...entry, problems: [fatal('shape', 'It is not an object.', 'Give it a "command" or a "url".')] };
   const fix = "Give the server's own command or URL as the target.";
-  if (
-    host.id === 'zed' &&
-    !given.command &&
-    !given.url &&
-    ('settings' in given || 'source' in given || 'enabled' in given)
-  )
-    return { ...entry, beyondUs: { why: 'A Zed extension starts it.', fix } };
+  if (!given.command && !given.url && host.extensionKeys?.some((key) => key in given))
+    return { ...entry, beyondUs: { why: `A ${host.title} extension starts it.`, fix } };
 
   const { written, problems } = readShape(given, host, name);
   if (!written) return { ...entry, problems };

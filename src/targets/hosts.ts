@@ -1,5 +1,5 @@
-// The one table of hosts: how each writes a server down, and how it starts one.
-import { HOST_IDS, type HostId } from './host-ids.ts';
+// The one table of hosts: where each keeps its servers, how it writes one down, and how it starts one.
+// Every start of the command line reads it, so it imports nothing.
 
 /** `braces` is `${X}` and `${X:-default}`, `env` is `${env:X}`, `editor` is `${workspaceFolder}` and its kin. */
 export type Placeholder = 'braces' | 'env' | 'editor' | 'input' | 'file' | 'bare' | 'percent';
@@ -16,12 +16,33 @@ export interface LaunchStyle {
   startMs?: number;
 }
 
-export interface Host {
-  /** Absent for a file that belongs to no known host. */
-  id?: HostId;
+/** The folders of one machine, written with either kind of slash. */
+export interface Folders {
+  home: string;
+  /** Where desktop programs keep their settings. */
+  apps: string;
+  /** Where programs that follow XDG even on macOS do. */
+  config: string;
+  /** Only on Windows. */
+  localApps: string | undefined;
+  env: Readonly<Record<string, string | undefined>>;
+  exists(path: string): boolean;
+}
+
+/** The file that a host reads, and then those in which people put servers by mistake. */
+export type Files = readonly [read: string, ...lookAlikes: string[]];
+
+interface HostTraits {
   title: string;
   source: string;
+  /** From the root of a project. */
+  projectFiles?: Files;
+  userFiles?(folders: Folders): Files;
+  /** Tells its files anywhere else, by the end of their path in lower case. */
+  pathEnd?: RegExp;
   format: 'json' | 'toml';
+  /** Its file has all its other settings too. */
+  hasOtherSettings?: true;
   tolerates: readonly Liberty[];
   serversKey: string;
   /** The keys of an entry besides `command`, `args`, `env` and those named below. */
@@ -31,10 +52,22 @@ export interface Host {
   headersKey?: string;
   /** The values of `type`, where the host reads it. */
   types?: readonly string[];
+  /** It speaks the transport that `type` names, and tries no other. */
   urlNeedsType?: true;
+  lacksSse?: true;
+  /** Keys over which it refuses an entry, each with what to do instead. */
+  refuses?: Readonly<Record<string, string>>;
+  /** One of these, with no command or URL, marks a server that an extension brings. */
+  extensionKeys?: readonly string[];
+  expandsTilde?: true;
   placeholders: readonly Placeholder[];
   launch: LaunchStyle;
 }
+
+const under = (folder: string, ...[read, ...lookAlikes]: Files): Files => [
+  `${folder}/${read}`,
+  ...lookAlikes.map((name) => `${folder}/${name}`),
+];
 
 const JSON_HOST = {
   format: 'json',
@@ -45,12 +78,19 @@ const JSON_HOST = {
   launch: { inherits: 'all' },
 } as const;
 
-export const HOSTS: Record<HostId, Host> = {
+const TABLE = {
   'claude-desktop': {
     ...JSON_HOST,
-    id: 'claude-desktop',
     title: 'Claude Desktop',
     source: 'https://modelcontextprotocol.io/docs/tools/debugging',
+    userFiles({ apps, localApps, exists }): Files {
+      const file = 'Claude/claude_desktop_config.json';
+      const usual = [`${apps}/${file}`, `${apps}/Claude/config.json`, `${apps}/${file}.txt`] as const;
+      // The Microsoft Store build reads a copy of its own, once there is one.
+      const packaged = `${localApps}/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/${file}`;
+      return localApps && exists(packaged) ? [packaged, ...usual] : usual;
+    },
+    pathEnd: /\/claude_desktop_config\.json$/,
     keys: [],
     urlKeys: [],
     headersKey: undefined,
@@ -59,9 +99,14 @@ export const HOSTS: Record<HostId, Host> = {
   },
   'claude-code': {
     ...JSON_HOST,
-    id: 'claude-code',
     title: 'Claude Code',
     source: 'https://code.claude.com/docs/en/mcp',
+    projectFiles: ['.mcp.json', ...under('.claude', 'mcp.json', '.mcp.json', 'settings.json', 'settings.local.json')],
+    userFiles: ({ home, env }) => [
+      `${env.CLAUDE_CONFIG_DIR || home}/.claude.json`,
+      ...under(`${home}/.claude`, 'settings.json', 'mcp.json', '.mcp.json'),
+    ],
+    pathEnd: /\/\.(mcp|claude)\.json$/,
     keys: ['headersHelper', 'oauth', 'timeout'],
     // `local` is Copilot's, which shares .mcp.json.
     types: ['stdio', 'http', 'streamable-http', 'sse', 'ws', 'local'],
@@ -71,17 +116,22 @@ export const HOSTS: Record<HostId, Host> = {
   },
   cursor: {
     ...JSON_HOST,
-    id: 'cursor',
     title: 'Cursor',
     source: 'https://cursor.com/docs/mcp',
+    projectFiles: under('.cursor', 'mcp.json', '.mcp.json'),
+    userFiles: ({ home }) => [`${home}/.cursor/mcp.json`],
+    pathEnd: /\/\.cursor\/[^/]+$/,
     keys: ['envFile', 'auth'],
     placeholders: ['env', 'editor'],
   },
   vscode: {
     ...JSON_HOST,
-    id: 'vscode',
     title: 'VS Code',
     source: 'https://github.com/microsoft/vscode-docs/blob/main/docs/agents/reference/mcp-configuration.md',
+    projectFiles: under('.vscode', 'mcp.json', 'settings.json', '.mcp.json'),
+    userFiles: ({ apps }) => under(`${apps}/Code/User`, 'mcp.json', 'settings.json'),
+    pathEnd: /\/(\.vscode|user)\/mcp\.json$/,
+    expandsTilde: true,
     tolerates: ['bom', 'comments', 'commas'],
     serversKey: 'servers',
     keys: ['cwd', 'envFile', 'dev', 'sandboxEnabled', 'sandbox', 'oauth'],
@@ -89,9 +139,14 @@ export const HOSTS: Record<HostId, Host> = {
     placeholders: ['env', 'editor', 'input'],
   },
   codex: {
-    id: 'codex',
     title: 'Codex',
     source: 'https://developers.openai.com/codex/mcp',
+    projectFiles: ['.codex/config.toml'],
+    userFiles: ({ home, env }) => under(env.CODEX_HOME || `${home}/.codex`, 'config.toml', 'config.json', 'mcp.json'),
+    pathEnd: /\.toml$/,
+    hasOtherSettings: true,
+    lacksSse: true,
+    refuses: { bearer_token: 'Name a variable in "bearer_token_env_var".' },
     format: 'toml',
     tolerates: ['comments'],
     serversKey: 'mcp_servers',
@@ -106,9 +161,12 @@ export const HOSTS: Record<HostId, Host> = {
   },
   gemini: {
     ...JSON_HOST,
-    id: 'gemini',
     title: 'Gemini CLI',
     source: 'https://github.com/google-gemini/gemini-cli/blob/main/docs/tools/mcp-server.md',
+    projectFiles: under('.gemini', 'settings.json', 'mcp.json'),
+    userFiles: ({ home }) => under(`${home}/.gemini`, 'settings.json', 'mcp.json'),
+    pathEnd: /\/\.gemini\/settings\.json$/,
+    hasOtherSettings: true,
     tolerates: ['comments'],
     keys: ['cwd', 'timeout', 'trust', 'includeTools', 'excludeTools', 'oauth'],
     urlKeys: ['httpUrl', 'url'],
@@ -118,9 +176,15 @@ export const HOSTS: Record<HostId, Host> = {
   },
   zed: {
     ...JSON_HOST,
-    id: 'zed',
     title: 'Zed',
     source: 'https://zed.dev/docs/ai/mcp',
+    projectFiles: under('.zed', 'settings.json', 'mcp.json'),
+    userFiles: ({ apps, config, localApps }) => [
+      localApps ? `${apps}/Zed/settings.json` : `${config}/zed/settings.json`,
+    ],
+    pathEnd: /\/\.?zed\/settings\.json$/,
+    hasOtherSettings: true,
+    extensionKeys: ['settings', 'source', 'enabled'],
     tolerates: ['comments', 'commas'],
     serversKey: 'context_servers',
     keys: ['source', 'settings', 'enabled', 'timeout', 'oauth'],
@@ -128,16 +192,25 @@ export const HOSTS: Record<HostId, Host> = {
   },
   windsurf: {
     ...JSON_HOST,
-    id: 'windsurf',
     title: 'Windsurf',
     source: 'https://docs.windsurf.com/windsurf/cascade/mcp',
+    userFiles: ({ home }) => under(`${home}/.codeium/windsurf`, 'mcp_config.json', 'mcp.json'),
+    pathEnd: /\/windsurf\/mcp_config\.json$/,
     keys: ['disabled', 'disabledTools'],
     urlKeys: ['serverUrl', 'url'],
     placeholders: ['env', 'file'],
   },
-};
+} satisfies Record<string, HostTraits>;
 
-export const ALL_HOSTS: readonly Host[] = HOST_IDS.map((id) => HOSTS[id]);
+export type HostId = keyof typeof TABLE;
+
+/** A file that belongs to no known host has no `id`. */
+export type Host = HostTraits & { id?: HostId };
+export type KnownHost = Host & { id: HostId };
+
+export const HOST_IDS = Object.keys(TABLE) as HostId[];
+export const ALL_HOSTS: readonly KnownHost[] = HOST_IDS.map((id) => ({ id, ...TABLE[id] }));
+export const HOSTS = Object.fromEntries(ALL_HOSTS.map((host) => [host.id, host])) as Record<HostId, KnownHost>;
 
 export const keysOf = ({ keys, urlKeys, headersKey }: Host): string[] => [
   ...['command', 'args', 'env', 'type'],
@@ -153,7 +226,7 @@ export const UNKNOWN_HOST: Host = {
   source: 'https://modelcontextprotocol.io/docs/develop/connect-local-servers',
   tolerates: ['bom', 'comments', 'commas'],
   keys: ALL_HOSTS.flatMap(keysOf),
-  urlKeys: ['httpUrl', 'serverUrl', 'url'],
+  urlKeys: [...new Set([...ALL_HOSTS.flatMap(({ urlKeys }) => urlKeys).filter((key) => key !== 'url'), 'url'])],
   placeholders: ['braces', 'env', 'editor', 'input', 'file'],
 };
 

@@ -1,8 +1,8 @@
-// Where each host keeps its servers, on all three systems, and where people put them by mistake.
+// The hosts' files as paths on a machine, which may be of any of the three systems.
 import { existsSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
 import { homeFolder } from '../common/home.ts';
-import type { HostId } from './host-ids.ts';
+import { ALL_HOSTS, type Files, type Folders, type HostId } from './hosts.ts';
 
 export interface Machine {
   platform: NodeJS.Platform;
@@ -17,10 +17,10 @@ export interface Location {
   path: string;
   scope: 'project' | 'user';
   /** The host ignores this file. This is the one that it reads. */
-  insteadOf?: string;
+  insteadOf?: string | undefined;
 }
 
-export const thisMachine = (): Machine => ({
+const thisMachine = (): Machine => ({
   platform: process.platform,
   home: homeFolder(),
   project: process.cwd(),
@@ -28,66 +28,27 @@ export const thisMachine = (): Machine => ({
   exists: existsSync,
 });
 
-/** Each host's files in its own order of precedence, then their look-alikes. */
-export function locationsOn({ platform, home, project, env, exists }: Machine = thisMachine()): Location[] {
+function foldersOn({ platform, home, env, exists }: Machine): Folders {
+  const config = (platform === 'linux' && env.XDG_CONFIG_HOME) || `${home}/.config`;
   const isWindows = platform === 'win32';
-  const { join } = isWindows ? win32 : posix;
-  const xdg = (platform === 'linux' && env.XDG_CONFIG_HOME) || join(home, '.config');
-  const roaming = env.APPDATA || join(home, 'AppData/Roaming');
-  const apps = isWindows ? roaming : platform === 'darwin' ? join(home, 'Library/Application Support') : xdg;
-  const codex = env.CODEX_HOME || join(home, '.codex');
-  const desktop = join(apps, 'Claude/claude_desktop_config.json');
-  // The Microsoft Store build reads a copy of its own, once there is one.
-  const packaged = join(
-    env.LOCALAPPDATA || join(home, 'AppData/Local'),
-    'Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/claude_desktop_config.json',
-  );
-  const isPackaged = isWindows && exists(packaged);
+  const unixApps = platform === 'darwin' ? `${home}/Library/Application Support` : config;
+  const apps = isWindows ? env.APPDATA || `${home}/AppData/Roaming` : unixApps;
+  const localApps = isWindows ? env.LOCALAPPDATA || `${home}/AppData/Local` : undefined;
+  return { home, apps, config, localApps, env, exists };
+}
 
-  const user = (host: HostId, path: string, ...lookAlikes: string[]): Location[] => [
-    { host, path, scope: 'user' },
-    ...lookAlikes.map((other): Location => ({ host, path: other, scope: 'user', insteadOf: path })),
-  ];
-  const local = (host: HostId, path: string, ...lookAlikes: string[]): Location[] =>
-    user(host, join(project, path), ...lookAlikes.map((other) => join(project, other))).map((location) => ({
-      ...location,
-      scope: 'project',
-    }));
-  const atHome = (...paths: string[]) => paths.map((path) => join(home, path));
-
-  const all = [
-    ...user(
-      'claude-desktop',
-      isPackaged ? packaged : desktop,
-      ...(isPackaged ? [desktop] : []),
-      join(apps, 'Claude/config.json'),
-      `${desktop}.txt`,
-    ),
-    ...local(
-      'claude-code',
-      '.mcp.json',
-      '.claude/mcp.json',
-      '.claude/.mcp.json',
-      '.claude/settings.json',
-      '.claude/settings.local.json',
-    ),
-    ...user(
-      'claude-code',
-      join(env.CLAUDE_CONFIG_DIR || home, '.claude.json'),
-      ...atHome('.claude/settings.json', '.claude/mcp.json', '.claude/.mcp.json'),
-    ),
-    ...local('cursor', '.cursor/mcp.json', '.cursor/.mcp.json'),
-    ...user('cursor', join(home, '.cursor/mcp.json')),
-    ...local('vscode', '.vscode/mcp.json', '.vscode/settings.json', '.vscode/.mcp.json'),
-    ...user('vscode', join(apps, 'Code/User/mcp.json'), join(apps, 'Code/User/settings.json')),
-    ...local('codex', '.codex/config.toml'),
-    ...user('codex', join(codex, 'config.toml'), join(codex, 'config.json'), join(codex, 'mcp.json')),
-    ...local('gemini', '.gemini/settings.json', '.gemini/mcp.json'),
-    ...user('gemini', join(home, '.gemini/settings.json'), ...atHome('.gemini/mcp.json')),
-    ...local('zed', '.zed/settings.json', '.zed/mcp.json'),
-    ...user('zed', isWindows ? join(roaming, 'Zed/settings.json') : join(xdg, 'zed/settings.json')),
-    ...user('windsurf', join(home, '.codeium/windsurf/mcp_config.json'), ...atHome('.codeium/windsurf/mcp.json')),
-  ];
+/** Each host's files in its own order of precedence, each followed by its look-alikes. */
+export function locationsOn(machine: Machine = thisMachine()): Location[] {
+  const { resolve } = machine.platform === 'win32' ? win32 : posix;
+  const folders = foldersOn(machine);
+  const locate = (host: HostId, scope: Location['scope'], files: Files | undefined): Location[] => {
+    const paths = (files ?? []).map((file) => resolve(machine.project, file));
+    return paths.map((path, index) => ({ host, scope, path, insteadOf: index > 0 ? paths[0] : undefined }));
+  };
+  const all = ALL_HOSTS.flatMap(({ id, projectFiles, userFiles }) => [
+    ...locate(id, 'project', projectFiles),
+    ...locate(id, 'user', userFiles?.(folders)),
+  ]);
   // In the home folder, a project's file is the user's too.
   return all.filter((location) => all.findLast(({ path }) => path === location.path) === location);
 }

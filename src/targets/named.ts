@@ -6,8 +6,9 @@ import { usageError } from '../common/errors.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
-import { type Config, findConfigs, isFile, type ReadOptions, readConfig } from './config.ts';
+import { type Config, findConfigs, type ReadOptions, readConfig } from './config.ts';
 import type { Entry } from './entry.ts';
+import { isFile } from './files.ts';
 import { learnArguments, learnHeader, learnUrl } from './settings.ts';
 
 export const isConfigFile = (word: string): boolean => /\.(jsonc?|toml)$/i.test(word) && isFile(word);

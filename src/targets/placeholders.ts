@@ -1,9 +1,11 @@
 // Fills in an entry's placeholders as its host would, and notes those that the host would leave standing.
 
 import { basename, resolve, sep } from 'node:path';
-import { tryReadFile } from '../common/files.ts';
-import { homeFolder } from '../common/home.ts';
+import { ToolkitError } from '../common/errors.ts';
+import { decodeFile } from '../common/files.ts';
+import { fromHome, homeFolder } from '../common/home.ts';
 import { own } from '../common/json.ts';
+import { readConfigFile } from './files.ts';
 import { type Host, type Placeholder, placeholderFor } from './hosts.ts';
 import { doubt, fatal, type Problem } from './problem.ts';
 
@@ -18,8 +20,6 @@ export interface Surroundings {
 }
 
 const PLACEHOLDER = /\$\{([^{}]+)\}|\$([A-Za-z_]\w*)|%([A-Za-z_]\w+)%/g;
-
-export const fromHome = (path: string): string => path.replace(/^~(?=[\\/]|$)/, () => homeFolder());
 
 export class Expander {
   readonly problems: Problem[] = [];
@@ -51,7 +51,9 @@ export class Expander {
       if (isKnown && (form !== 'percent' || (process.platform === 'win32' && field.startsWith('env.'))))
         return this.#valueOf(form, name, fallback, field) ?? whole;
       // A lone $ or % is as likely part of a password.
-      const isMeant = braced ? /^\w/.test(braced) : /^[A-Z]+(_[A-Z\d]+)+$/.test(name) || name in this.#around.variables;
+      const isMeant = braced
+        ? /^\w/.test(braced)
+        : /^[A-Z]+(_[A-Z\d]+)+$/.test(name) || Object.hasOwn(this.#around.variables, name);
       if (isMeant && !isForProgram(name)) this.#leftStanding(whole, form, name, field);
       return whole;
     });
@@ -61,7 +63,7 @@ export class Expander {
   variable(name: string, field: string, severity = fatal): string | undefined {
     const value = this.#lookUp(name);
     if (value) return value;
-    const state = name in this.#around.variables ? 'is empty' : 'is not set';
+    const state = value === '' ? 'is empty' : 'is not set';
     this.problems.push(
       severity(
         'variables',
@@ -70,6 +72,18 @@ export class Expander {
       ),
     );
     return undefined;
+  }
+
+  /** The text of a file that an entry names. */
+  file(written: string, field: string): string | undefined {
+    const path = resolve(this.#around.project, written);
+    try {
+      return decodeFile(path, readConfigFile(path));
+    } catch (error) {
+      if (!(error instanceof ToolkitError)) throw error;
+      this.problems.push(fatal('variables', `${field} uses a file that cannot be read. ${error.message}`, error.fix));
+      return undefined;
+    }
   }
 
   #read(braced?: string, bare?: string, percent?: string): { form: Placeholder; name: string; fallback?: string } {
@@ -100,14 +114,8 @@ export class Expander {
   }
 
   #fileText(path: string, field: string): string | undefined {
-    const text = tryReadFile(resolve(this.#around.project, fromHome(path)))
-      ?.toString()
-      .trim();
-    if (text === undefined)
-      this.problems.push(
-        fatal('variables', `${field} uses the file ${path}, which cannot be read.`, 'Correct its path.'),
-      );
-    else this.filled[basename(path)] = text;
+    const text = this.file(fromHome(path), field)?.trim();
+    if (text) this.filled[basename(path)] = text;
     return text;
   }
 

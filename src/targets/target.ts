@@ -10,7 +10,7 @@ import { isSecretName, Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
 import { refuseSignInWords, type SignInWords, withAuthorizer } from './credentials.ts';
 import type { Entry } from './entry.ts';
-import type { HostId } from './host-ids.ts';
+import type { HostId } from './hosts.ts';
 import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
 import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 

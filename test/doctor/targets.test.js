@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readConfig } from '../../src/targets/config.ts';
-import { HOST_IDS } from '../../src/targets/host-ids.ts';
+import { HOST_IDS } from '../../src/targets/hosts.ts';
 import { locationsOn } from '../../src/targets/locations.ts';
 import { parseText } from '../../src/targets/syntax.ts';
 import { LEGACY_SERVER, mockHttp, mockStdio } from '../client/servers.js';

@@ -4,7 +4,7 @@ import { quote } from '../../common/text.ts';
 import { walkSchema } from '../../protocol/json-schema/walk.ts';
 import type { Tool } from '../../protocol/shapes/features.ts';
 import { type Check, pass, type Rule, skip, type Verdict, warn } from '../../report/check.ts';
-import type { HostId } from '../../targets/host-ids.ts';
+import type { HostId } from '../../targets/hosts.ts';
 import { fewLines } from '../findings.ts';
 import { hiddenIn } from './hidden.ts';
 import { COUNT_RULES, NAME_RULES, type Refuser, SCHEMA_RULES, type SchemaRule, TEXT_RULE } from './rules.ts';

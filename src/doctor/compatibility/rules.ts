@@ -3,7 +3,7 @@
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { resolvePointer, type Subschema } from '../../protocol/json-schema/walk.ts';
-import type { HostId } from '../../targets/host-ids.ts';
+import type { HostId } from '../../targets/hosts.ts';
 
 export interface Refuser {
   who: string;

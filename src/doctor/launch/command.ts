@@ -4,7 +4,7 @@ import { basename, isAbsolute, resolve } from 'node:path';
 import which from 'which';
 import { quote } from '../../common/text.ts';
 import { broken, pass, type Rule, skip, type Verdict, warn } from '../../report/check.ts';
-import { isFile } from '../../targets/config.ts';
+import { isFile } from '../../targets/files.ts';
 import type { Command } from '../../transport/stdio-link.ts';
 
 const INSTALL_HINTS: [command: RegExp, fix: string][] = [

@@ -88,9 +88,10 @@ async function transportVerdict(exam: Remote): Promise<Verdict> {
   const { target, failure, survey, witness } = exam;
   if (survey?.visits[0]?.transport === 'sse') {
     const host = target.entry?.host;
-    const isStrict = host?.id === 'codex' || (host?.id === 'claude-code' && target.transport === 'http');
+    const isStrict = host?.lacksSse || (host?.urlNeedsType && target.transport === 'http');
     const fix = 'Serve Streamable HTTP, which replaces it.';
-    if (!isStrict) return warn('It speaks only HTTP+SSE, which is deprecated and which some hosts lack.', { fix });
+    if (!host || !isStrict)
+      return warn('It speaks only HTTP+SSE, which is deprecated and which some hosts lack.', { fix });
     return broken(`${host.title} will speak Streamable HTTP to it, but it speaks only HTTP+SSE.`, {
       fix: host.types ? `Make the entry's type "sse". Better: ${fix}` : fix,
     });

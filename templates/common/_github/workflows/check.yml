@@ -19,7 +19,7 @@ jobs:
       - run: npm run typecheck
       - run: npm test
       - name: Check the server's health, and compare it with mcprig.lock.json
-        run: npx --no mcprig doctor mcp . --report "markdown=$RUNNER_TEMP/doctor.md"
+        run: npx --no mcprig doctor mcp . --lock mcprig.lock.json --report "markdown=$RUNNER_TEMP/doctor.md"
       - name: Check the server against the specification
         run: npx --no mcprig conformance . --allow-calls read-only --report "markdown=$RUNNER_TEMP/conformance.md"
       - name: Show the reports
