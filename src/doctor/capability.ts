@@ -6,10 +6,11 @@ import { plural, quote } from '../common/text.ts';
 import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { broken, type Check, pass, untested, warn } from '../report/check.ts';
-import type { Section } from '../report/report.ts';
+import type { CheckResult, Section } from '../report/report.ts';
 import type { Offer } from './compatibility/checks.ts';
 import { declares, type Examination, isUnknownMethod, LIST_NAMES, surveyOf, type Visit } from './examination.ts';
 import { fewLines } from './findings.ts';
+import { losesAnswers } from './passive.ts';
 
 const PAGES = `https://modelcontextprotocol.io/specification/${MODERN}`;
 const NOUNS: Record<ListName, string> = {
@@ -27,13 +28,17 @@ const linesOf = (texts: string[]): string => fewLines([...new Set(texts)]);
 const itemsOf = (visit: Visit, list: ListName): [name: string, item: JsonObject][] =>
   ((visit.lists[list] ?? []) as JsonObject[]).map((item) => [String(item[ITEM_KEYS[list]]), item]);
 
-/** Whether a declared list got neither a result nor a refusal. */
-export const lacksAnAnswer = (exam: Examination): boolean =>
-  exam.survey !== undefined &&
-  everyList(exam).some(([visit, list]) => {
-    const error = declares(visit, list) && visit.failures[list];
-    return error && !(error instanceof RemoteError);
-  });
+/** The faults in frames that explain why a declared list got neither a result nor a refusal. */
+export function whyUnread(exam: Examination, passive: readonly CheckResult[]): CheckResult[] {
+  const failures = exam.survey
+    ? everyList(exam).flatMap(([visit, list]) => (declares(visit, list) && visit.failures[list]) || [])
+    : [];
+  const unread = failures.filter((error) => !(error instanceof RemoteError));
+  const isMalformed = unread.some(({ code }) => code === 'server.bad-reply');
+  return unread.length > 0
+    ? passive.filter((check) => losesAnswers(check) || (isMalformed && check.id.endsWith('shape')))
+    : [];
+}
 
 export const CAPABILITY_CHECKS: Check<Examination>[] = [
   {
@@ -163,7 +168,9 @@ export function capabilityFacts(exam: Examination): Pick<Section, 'facts' | 'dat
   const [largest] = sizes.sort((a, b) => b.tokens - a.tokens);
   const dialects = [
     ...new Set(
-      (visit.lists.tools ?? []).map(({ inputSchema }) => String(inputSchema?.$schema ?? '2020-12, by default')),
+      (visit.lists.tools ?? []).map(({ inputSchema }) =>
+        typeof inputSchema?.$schema === 'string' ? inputSchema.$schema : '2020-12, by default',
+      ),
     ),
   ];
   const deprecated = deprecatedIn(visits);

@@ -5,7 +5,7 @@ import { eraOf } from '../protocol/revisions.ts';
 import { blockedBy, type Check, resultOf, runChecks, type Verdict } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import type { ParsedTarget } from '../targets/target.ts';
-import { CAPABILITY_CHECKS, capabilityFacts, lacksAnAnswer, offerOf } from './capability.ts';
+import { CAPABILITY_CHECKS, capabilityFacts, offerOf, whyUnread } from './capability.ts';
 import { COMPATIBILITY_CHECKS } from './compatibility/checks.ts';
 import { AFTER_DISCOVER, DISCOVER_PROBE, ERA_CHECKS, HANDSHAKE } from './eras.ts';
 import { type Examination, examine, type Launched, NEEDS_SIGN_IN, type Remote, type Settings } from './examination.ts';
@@ -96,7 +96,9 @@ function adapterFacts({ command, processes, route, witness, survey }: Examinatio
   const { visits, revisions } = survey;
   return {
     facts: {
-      server: first.server ? `${first.server.name} ${first.server.version ?? ''}`.trim() : 'gives no name',
+      server: first.server
+        ? [first.server.name, first.server.version].filter((word) => typeof word === 'string').join(' ')
+        : 'gives no name',
       transport: TRANSPORT_NAMES[first.transport],
       speaks: revisions.join(', ') + (isSure && !survey.interruption ? '' : ', and perhaps more'),
       'clients get': visits
@@ -142,7 +144,7 @@ export async function diagnose(target: ParsedTarget, settings: Settings, pinning
     : [];
   const blocked = unreached ?? firstFailureOf(protocol.filter(({ id }) => id.startsWith('session.')));
   const passive = exam.survey ? passiveResults(exam.witness.judge) : [];
-  const unread = lacksAnAnswer(exam) ? firstFailureOf(passive.filter(losesAnswers)) : undefined;
+  const unread = firstFailureOf(whyUnread(exam, passive));
   const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, () => exam);
   const unlisted = unread ?? firstFailureOf(capability);
   const offer = exam.survey && offerOf(exam, exam.survey.visits);

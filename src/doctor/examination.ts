@@ -33,6 +33,8 @@ export interface Visit extends Greeted, Pick<Client, 'protocolVersion' | 'transp
   failures: Partial<Record<ListName, ToolkitError>>;
   /** The lists that gave the empty string as a cursor. */
   emptyCursors: ListName[];
+  /** Asked only of a process, for which it makes the probes cheap. */
+  answersPing?: boolean;
 }
 
 export interface Examination extends Settings {
@@ -88,7 +90,13 @@ async function visit(client: Client): Promise<Visit> {
   };
   await Promise.all(LIST_NAMES.filter((list) => declares(client, list)).map((list) => read(list)));
   // Last, since some servers die of a method that they lack.
-  await Promise.all(LIST_NAMES.filter((list) => !declares(client, list)).map((list) => read(list, UNDECLARED_MS)));
+  const undeclared = LIST_NAMES.filter((list) => !declares(client, list)).map((list) => read(list, UNDECLARED_MS));
+  if (transport === 'stdio' && era === 'legacy')
+    found.answersPing = await client.send('ping', {}, { timeoutMs: UNDECLARED_MS }).then(
+      () => true,
+      () => false,
+    );
+  await Promise.all(undeclared);
   return found;
 }
 

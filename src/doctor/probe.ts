@@ -10,7 +10,8 @@ import { LIST_NAMES, type Visit } from './examination.ts';
 export type OwnCheck = Check<Probe>;
 
 /** A request that the server is known to answer. Some lack ping, which no host minds. */
-export function harmlessIn({ era, lists }: Visit): string | undefined {
+export function harmlessIn({ era, lists, answersPing }: Visit): string | undefined {
+  if (answersPing) return 'ping';
   const list = LIST_NAMES.find((name) => lists[name]);
   return era === 'modern' ? 'server/discover' : list && LISTS[list];
 }

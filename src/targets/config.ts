@@ -141,7 +141,7 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
       ? undefined
       : ALL_HOSTS.find(({ format, serversKey }) => format === 'json' && serversKey in root);
   const host = known ? HOSTS[known] : (byContent ?? UNKNOWN_HOST);
-  const inputs = (Array.isArray(root.inputs) ? root.inputs : []).map((input) => String(input?.id));
+  const inputs = (Array.isArray(root.inputs) ? root.inputs : []).map((input) => input?.id);
   const entriesOf = (servers: JsonObject = {}, project: string): Entry[] =>
     Object.entries(servers).map(([name, given]) => readEntry(name, given, path, { host, project, variables, inputs }));
 

@@ -35,7 +35,11 @@ export interface Entry {
 const SHELL = /^(sh|bash|zsh|dash|fish|cmd|powershell|pwsh|wsl)(\.exe)?$/i;
 
 const namesIn = (list: unknown): string[] | undefined =>
-  Array.isArray(list) ? list.map((item) => String(isObject(item) ? item.name : item)) : undefined;
+  Array.isArray(list)
+    ? list.map((item) => (isObject(item) ? item.name : item)).filter((name) => typeof name === 'string')
+    : undefined;
+
+const numberIn = (value: unknown): number => (typeof value === 'number' ? value : 0);
 
 const pairsOf = (table: unknown): [string, string][] =>
   Object.entries(isObject(table) ? table : {}).flatMap(([name, value]) =>
@@ -117,7 +121,7 @@ export function readEntry(name: string, given: unknown, file: string, around: Su
     problems: [],
     filled: {},
     idle: raw.enabled === false || raw.disabled === true ? 'It is turned off.' : undefined,
-    startMs: Number(raw.startup_timeout_sec) * 1_000 || Number(raw.startup_timeout_ms) || undefined,
+    startMs: numberIn(raw.startup_timeout_sec) * 1_000 || numberIn(raw.startup_timeout_ms) || undefined,
     exposes: (tool) => (only?.includes(tool) ?? true) && !never?.includes(tool),
   };
   if (!isObject(given))

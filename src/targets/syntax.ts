@@ -3,7 +3,7 @@ import type { Node, ParseError } from 'jsonc-parser';
 import { requireNow } from '../common/installation.ts';
 import type { Liberty } from './hosts.ts';
 
-export interface Flaw {
+interface Flaw {
   /** As `line 3, column 7`. */
   place: string;
   what: string;
@@ -37,16 +37,21 @@ const MISTAKES: [startsWith: RegExp, what: string, fix: string][] = [
     'Use straight double quotes, and edit the file in a plain-text editor.',
   ],
   [/^```/, 'a Markdown fence', 'Delete the lines of backticks.'],
-  [/^'/, 'a single quote', 'Use double quotes.'],
+  [/^\r(?!\n)/, 'a carriage return with no line feed', 'Save it with LF or CRLF line ends.'],
   [/^[\u00a0\u2000-\u200f\u202f\u3000\ufeff]/, 'a space that is not an ordinary one', 'Delete it and type a space.'],
   [/^(<{7}|={7}|>{7})/, 'a merge conflict', 'Resolve the conflict.'],
 ];
 
+/** What copying from a page or a chat leaves behind. */
+function mistakeAt(text: string, offset: number): Flaw | undefined {
+  const [, what, fix] = MISTAKES.find(([start]) => start.test(text.slice(offset, offset + 7))) ?? [];
+  return what && fix ? { place: placeOf(text, offset), what, fix } : undefined;
+}
+
 function jsonFlaw(text: string, { error, offset }: ParseError): Flaw {
   const place = placeOf(text, offset);
   const code = jsonc().printParseErrorCode(error);
-  const [, what, fix] = MISTAKES.find(([start]) => start.test(text.slice(offset, offset + 7))) ?? [];
-  if (what && fix) return { place, what, fix };
+  if (text[offset] === "'") return { place, what: 'a single quote', fix: 'Use double quotes.' };
   if (code === 'InvalidEscapeCharacter' || code === 'InvalidUnicode')
     return { place, what: 'a single backslash in a string', fix: 'Write a Windows path with / or with \\\\.' };
   const words = code.replace(/(?<=.)[A-Z]/g, ' $&').toLowerCase();
@@ -78,7 +83,7 @@ function parseJson(text: string): Parsed {
   };
   const strict = read({ allowTrailingComma: false, disallowComments: true });
   const { tree, first } = strict.first ? read({ allowTrailingComma: true, disallowComments: false }) : strict;
-  if (first) return refused(jsonFlaw(text, first));
+  if (first) return refused(mistakeAt(text, first.offset) ?? jsonFlaw(text, first));
   const placeOfError = (allowTrailingComma: boolean): string | undefined => {
     const found = strict.first && read({ allowTrailingComma, disallowComments: allowTrailingComma }).first;
     return found && placeOf(text, found.offset);
@@ -100,7 +105,8 @@ function parseToml(text: string): Parsed {
     if (!(error instanceof TomlError)) throw error;
     const [what = ''] = error.message.replace(/^Invalid TOML document: /, '').split('\n');
     const fix = /escape/.test(what) ? "Put a Windows path in 'single quotes'." : 'Correct it there, or just before.';
-    return refused({ place: `line ${error.line}, column ${error.column}`, what, fix });
+    const offset = text.split('\n', error.line - 1).reduce((sum, line) => sum + line.length + 1, error.column - 1);
+    return refused(mistakeAt(text, offset) ?? { place: placeOf(text, offset), what, fix });
   }
 }
 

@@ -1,8 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are the hosts' own placeholders
-import { existsSync } from 'node:fs';
+import { existsSync, truncateSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { limits } from '../../src/common/limits.ts';
 import { readConfig } from '../../src/targets/config.ts';
+import { readConfigFile } from '../../src/targets/files.ts';
 import { locationsOn } from '../../src/targets/locations.ts';
 import { LEGACY_SERVER, mockHttp, tool } from '../client/servers.js';
 import { project, writeFiles } from '../support/project.js';
@@ -49,6 +51,16 @@ test.each([
   ['.vscode/mcp.json', one({ command: 'x', args: ['${input:key}'] }, 'servers'), /^fail .*"inputs" does not list/],
   ['claude_desktop_config.json', one({ url }), /^fail .*Connectors/],
   ['config.toml', '[mcp_servers.s]\ncommand = "C:\\Users"', /^fail .*line 2, column \d+.*single quotes/],
+  [
+    'config.toml',
+    '[mcp_servers.s]\r\ncommand =\u00a0"x"',
+    /^fail .*line 2, column 10: a space that is not an ordinary/,
+  ],
+  ['config.toml', '[mcp_servers.s]\ncommand = “x”', /^fail .*line 2, column 11: a curly quote/],
+  ['config.toml', '```toml\n[mcp_servers.s]', /^fail .*a Markdown fence/],
+  ['config.toml', 'a = "b"\r[mcp_servers.s]\r', /^fail .*a carriage return/],
+  ['.mcp.json', "{ 'mcpServers': {} }", /^fail .*a single quote/],
+  ['.cursor/mcp.json', one({ command: 'x', envFile: '/dev/zero' }), /^fail envFile uses a file that cannot be read/],
   ['config.toml', '[mcp_servers.s]\ncommand = "x"\nenv = { env_vars = ["A"] }', /^fail "env_vars" is inside "env"/],
   ['config.toml', `[mcp_servers.s]\nurl = "${url}"\nheaders = { A = "b" }`, /^warn .*Write "http_headers"/],
 ])('a fault in %s is named (%#)', (file, text, expected) => {
@@ -66,6 +78,16 @@ test.each([
   ['.cursor/mcp.json', ''],
 ])('%s is sound (%#)', (file, text) => {
   expect(problemsOf(file, text)).toEqual([]);
+});
+
+test('a config may be as large as the limit, and no larger', () => {
+  const path = join(project({ '.mcp.json': '' }), '.mcp.json');
+  truncateSync(path, limits.configBytes);
+  expect(readConfigFile(path)).toHaveLength(limits.configBytes);
+  truncateSync(path, limits.configBytes + 1);
+  expect(readConfig(path).problems).toMatchObject([
+    { fatal: true, message: expect.stringContaining('over the limit') },
+  ]);
 });
 
 describe.concurrent('with no target', () => {

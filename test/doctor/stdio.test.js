@@ -198,6 +198,18 @@ describe.concurrent('one cause, one finding', () => {
       /work/,
     ],
     [
+      'a list that is no array',
+      mockStdio("results['tools/list'].tools = {};"),
+      'fail tools.list-shape',
+      /must be an array/,
+    ],
+    [
+      'objects where text belongs',
+      mockStdio("const [a] = results['tools/list'].tools; a.description = a.inputSchema.$schema = { toString: 1 };"),
+      'fail tools.list-shape',
+      /must be a string/,
+    ],
+    [
       'a root that is no object',
       mockStdio("results['tools/list'].tools[0].inputSchema = {};"),
       'fail tools.list-shape',

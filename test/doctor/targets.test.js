@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readConfig } from '../../src/targets/config.ts';
-import { HOST_IDS } from '../../src/targets/hosts.ts';
+import { HOST_IDS, keysOf, UNKNOWN_HOST } from '../../src/targets/hosts.ts';
 import { locationsOn } from '../../src/targets/locations.ts';
 import { parseText } from '../../src/targets/syntax.ts';
 import { LEGACY_SERVER, mockHttp, mockStdio } from '../client/servers.js';
@@ -81,9 +81,13 @@ test('any JSON reads as JSON.parse reads it, and no text or entry throws', () =>
   fc.assert(
     fc.property(fc.string(), fc.constantFrom('json', 'toml'), (text, format) => 'value' in parseText(text, format)),
   );
-  const keys = fc.constantFrom('command', 'args', 'env', 'url', 'type', 'headers', 'cwd', 'env_vars', 'envFile');
+  const keys = fc.constantFrom(...keysOf(UNKNOWN_HOST));
+  const unprintable = fc.constantFrom({ toString: 1 }, [{ name: { toString: 1 } }]);
+  const text = fc.string({
+    unit: fc.constantFrom('${', '}', 'env:', 'file:', 'input:', ':-', '$', '%', 'A', '/', 'http://'),
+  });
   fc.assert(
-    fc.property(fc.dictionary(keys, fc.jsonValue({ maxDepth: 2 })), (s) => {
+    fc.property(fc.dictionary(keys, fc.oneof(fc.jsonValue({ maxDepth: 2 }), text, unprintable)), (s) => {
       const { target, problems, beyondUs } = entryOf('any.json', servers({ s }));
       return Boolean(target ?? beyondUs ?? problems.length);
     }),

@@ -3,7 +3,7 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSy
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
-import { cli, start } from '../support/cli.js';
+import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 
 const read = (...path) => readFileSync(join(...path), 'utf8');
@@ -82,6 +82,13 @@ test('a write that fails half way is taken back', async () => {
   const { code, json } = await cli(['new', folder, '--json']);
   expect([code, json.error.code]).toEqual([2, 'new.unwritable']);
   expect([readdirSync(folder).sort(), readdirSync(join(folder, 'src'))]).toEqual([['src', 'vendor'], ['mine.txt']]);
+});
+
+test.skipIf(process.platform === 'win32')('a file that does not fit on the disk leaves nothing behind', async () => {
+  const folder = project({ 'notes.txt': 'mine' });
+  const limited = start('bash', ['-c', 'ulimit -f 300; exec "$@"', '-', process.execPath, BIN, 'new', folder]);
+  expect([await limited.exited, limited.stderr]).toEqual([2, expect.stringContaining('EFBIG')]);
+  expect(readdirSync(folder)).toEqual(['notes.txt']);
 });
 
 test.each([

@@ -142,7 +142,9 @@ export const COMPATIBILITY_CHECKS: Check<Offer>[] = [
     run({ tools, instructions, hosts }) {
       const refusers = among([TEXT_RULE], hosts);
       const texts = [{ name: 'instructions', description: instructions }, ...tools];
-      const tooLong = texts.filter(({ description }) => String(description).length > TEXT_RULE.longest);
+      const tooLong = texts.filter(
+        ({ description }) => typeof description === 'string' && description.length > TEXT_RULE.longest,
+      );
       const what = `is cut after ${TEXT_RULE.longest} characters`;
       return refusers.length === 0
         ? NO_RULE

@@ -70,12 +70,10 @@ const COMPILES_PER_INSTANCE = 1_000;
 let compiles = 0;
 
 function buildFor(declared: unknown): string {
-  const dialect = declared === undefined ? DEFAULT_DIALECT : String(declared).replace(/^https?:\/\/|#$/g, '');
-  const build = AJV_BUILDS.get(dialect);
+  const name = typeof declared === 'string' ? declared : JSON.stringify(declared);
+  const build = AJV_BUILDS.get(declared === undefined ? DEFAULT_DIALECT : name.replace(/^https?:\/\/|#$/g, ''));
   if (!build)
-    throw new SchemaError(
-      `declares the dialect ${quote(String(declared))}; only 2020-12, 2019-09 and draft-07 are supported`,
-    );
+    throw new SchemaError(`declares the dialect ${quote(name)}; only 2020-12, 2019-09 and draft-07 are supported`);
   return build;
 }
 
