@@ -1,6 +1,7 @@
 // The dispatcher: the only code that prints a result or an error, and that sets the exit code.
 import { Command, CommanderError } from 'commander';
 import { type Blame, messageOf, ToolkitError, usageError } from '../src/common/errors.ts';
+import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
@@ -10,6 +11,8 @@ type Commands = readonly CommandDefinition<never, never>[];
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
+
+const LAST_LOG_MS = 1_000;
 
 /** Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits. */
 function handleSignals(onSignal: (exitCode: number) => void): Invocation['stopRequested'] {
@@ -123,7 +126,9 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
       : write(process.stderr, (await import('./render/error.ts')).renderError(error)));
     exitCode = signalCode ?? EXIT_CODES[blame];
   }
-  await Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
+  const flushed = Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
+  // A server on stdio has only its log left to write, which its host may never read.
+  await (Object.is(process.stdout, process.stderr) ? settlesWithin(LAST_LOG_MS, flushed) : flushed);
   // A module's timers and sockets must not keep a finished server alive.
   process.exit(exitCode);
 }

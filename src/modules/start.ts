@@ -100,7 +100,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
       await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));
       started.push(module);
     }
-    catalog.checkLinks();
+    catalog.finishLoading();
   } catch (thrown) {
     await callShutdownHooks();
     catalog.retire();

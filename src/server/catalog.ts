@@ -50,7 +50,7 @@ export class Catalog {
   readonly #vet: CatalogOptions['vet'];
   readonly #listings = new Map<ListName, Listing>();
   #hasPages: boolean | undefined;
-  #checksLinks = false;
+  #isLoaded = false;
 
   constructor({ info, instructions, validators, codeVersion = '', vet }: CatalogOptions) {
     this.#vet = vet;
@@ -62,7 +62,7 @@ export class Catalog {
 
   addTool(tool: ToolDefinition, options?: EntryOptions): void {
     const entry = toolEntry(tool, this.#optionsFor(options));
-    if (this.#checksLinks) requirePage(this, entry);
+    if (this.#isLoaded) requirePage(this, entry);
     this.#add('tools', this.tools, tool.name, entry);
   }
 
@@ -78,8 +78,8 @@ export class Catalog {
   }
 
   /** While modules load, a tool may come before its page. From now on every link has to hold. */
-  checkLinks(): void {
-    this.#checksLinks = true;
+  finishLoading(): void {
+    this.#isLoaded = true;
     for (const tool of this.tools.values()) requirePage(this, tool);
   }
 
@@ -130,7 +130,9 @@ export class Catalog {
   }
 
   #optionsFor(given: EntryOptions = {}): EntryOptions {
-    return { validators: this.#validators, access: this.modules.get(given.module ?? '')?.access, ...given };
+    // A schema made at run time may hold a caller's data, and there may be no end of them, so it is not kept on disk.
+    const validators = this.#isLoaded ? undefined : this.#validators;
+    return { validators, access: this.modules.get(given.module ?? '')?.access, ...given };
   }
 
   #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {

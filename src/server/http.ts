@@ -11,6 +11,7 @@ import { receive, refuse, withSession } from './dispatch.ts';
 import { acceptedBy, HttpExchange } from './http-exchange.ts';
 import { openGetStream } from './legacy/get-stream.ts';
 import type { Server } from './server.ts';
+import { streamSlowCalls } from './slow-calls.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
 export const MCP_PATH = '/mcp';
@@ -48,6 +49,7 @@ export function httpHandler(server: Server, options: HttpOptions): RequestListen
   const { guard, gate, endpoint, publicPath = MCP_PATH, pathOf } = options;
   const notFound = `Nothing is served at this path.${pathOf ? '' : ` The MCP endpoint is ${MCP_PATH}.`}`;
   const paths = [MCP_PATH, withoutFinalSlash(publicPath)];
+  streamSlowCalls(server);
   const admitted = (caller: Caller, request: IncomingMessage, response: ServerResponse): void =>
     endpoint ? endpoint.answer(request, response) : answer(server, caller, request, response);
   return (request, response) => {

@@ -2,7 +2,6 @@ import { inspect } from 'node:util';
 import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import { installedFile } from '../common/installation.ts';
 import { isObject } from '../common/json.ts';
-import { limits } from '../common/limits.ts';
 import { Redactor } from '../common/secrets.ts';
 import { clip } from '../common/text.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
@@ -10,6 +9,7 @@ import { type Failure, ToolError } from '../protocol/tool-error.ts';
 import { asJsonLine, asText, type LogEntry } from '../telemetry/log-format.ts';
 import { currentTrace } from '../telemetry/telemetry.ts';
 import { idsOf, type TraceContext } from '../telemetry/trace-context.ts';
+import { isStderrStalled } from '../transport/stderr.ts';
 
 const LONGEST_MESSAGE = 8_000;
 const LONGEST_ENTRY = 64_000;
@@ -18,8 +18,7 @@ const LONGEST_ENTRY = 64_000;
 const withoutStack = (message: string): string => message.replace(/\n[ \t]+at [^\n]*/g, '');
 
 function writeToStderr(line: string): void {
-  // A host that never reads stderr must cost us lines, not memory.
-  if (process.stderr.writableLength < limits.unreadBytes) process.stderr.write(`${line}\n`);
+  if (!isStderrStalled()) process.stderr.write(`${line}\n`);
 }
 
 function choiceIn<Choice extends string>(

@@ -17,15 +17,24 @@ import { asPage, isPage } from './apps.ts';
 import { type Contract, invalidOutput } from './contract.ts';
 import type { ResourceEntry, ToolEntry } from './entries.ts';
 
-const OPAQUE = [Map, Set, Promise, ArrayBuffer, Error, RegExp];
+/** Such as a Map, an Error, a Response or an iterator, whose contents are in no property. */
+const isOpaque = (value: object): boolean =>
+  !Array.isArray(value) &&
+  Object.prototype.toString.call(value) !== '[object Object]' &&
+  Object.keys(value).length === 0;
 
-/** `JSON.stringify` writes these as `{}` or `null` without a word, which would lose the data. */
-function refuseSilentLoss(key: string, value: unknown): unknown {
-  const lost = OPAQUE.some((type) => value instanceof type) && Object.keys(value as object).length === 0;
-  if (!lost && (typeof value !== 'number' || Number.isFinite(value))) return value;
-  throw new TypeError(
-    `${key ? `"${key}"` : 'it'} is ${lost ? `of the class ${(value as object).constructor.name}` : value}`,
-  );
+/** What `JSON.stringify` would write as `{}` or `null` without a word. `value` is what became of `original`. */
+function lossIn(value: unknown, original: unknown): string | undefined {
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
+  if (value === null) return original instanceof Date ? 'an invalid date' : undefined;
+  if (typeof value !== 'object' || !isOpaque(value)) return undefined;
+  return `of the class ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
+}
+
+function refuseSilentLoss(this: JsonObject, key: string, value: unknown): unknown {
+  const loss = lossIn(value, this[key]);
+  if (loss) throw new TypeError(`${key ? `"${key}"` : 'it'} is ${loss}`);
+  return value;
 }
 
 export function toJson(value: unknown, refuse: (problem: string) => Error = invalidOutput): string {

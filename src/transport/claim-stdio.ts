@@ -2,6 +2,7 @@ import fs from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable, type Writable } from 'node:stream';
 import { divertStdout } from './divert-stdout.ts';
+import { dropWritesToStalledStderr } from './stderr.ts';
 
 function tryReopen(descriptor: number): number | undefined {
   const { O_WRONLY, O_APPEND, O_NONBLOCK, O_NOCTTY } = fs.constants;
@@ -47,5 +48,6 @@ export function claimStdio(): { input: Readable; output: Writable } {
     stdin: { get: () => (emptyInput ??= Readable.from([])) },
   });
   divertStdout();
+  dropWritesToStalledStderr();
   return { input: stdin, output };
 }

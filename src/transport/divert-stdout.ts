@@ -5,15 +5,25 @@ import { syncBuiltinESMExports } from 'node:module';
 import { systemCodeOf } from '../common/errors.ts';
 import { installedFile } from '../common/installation.ts';
 import { isObject } from '../common/json.ts';
+import { unblockStderr } from './stderr.ts';
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
 
-function rewriteArguments(owner: object, names: string[], rewrite: (arg: unknown, position: number) => unknown): void {
+function rewriteArguments(
+  owner: object,
+  names: string[],
+  rewrite: (arg: unknown, position: number) => unknown,
+  after?: (self: unknown) => void,
+): void {
   const methods = owner as Record<string, Method>;
   for (const name of names) {
     const original = methods[name] as Method;
     const wrapper: Method = function (...args) {
-      return original.apply(this, args.map(rewrite));
+      try {
+        return original.apply(this, args.map(rewrite));
+      } finally {
+        after?.(this);
+      }
     };
     // The copied properties include the hints that `util.promisify` reads.
     methods[name] = Object.defineProperties(wrapper, Object.getOwnPropertyDescriptors(original));
@@ -47,8 +57,10 @@ let reachOfDiversion: 'thread' | 'workers' | undefined;
 /** For this thread and the children that it starts. */
 export function divertStdout(): void {
   reachOfDiversion = 'thread';
-  rewriteArguments(childProcess.ChildProcess.prototype, ['spawn'], withoutChannel);
-  rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutChannel);
+  rewriteArguments(childProcess.ChildProcess.prototype, ['spawn'], withoutChannel, (child) =>
+    (child as childProcess.ChildProcess).once('exit', unblockStderr),
+  );
+  rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutChannel, unblockStderr);
   const writers = [
     'write',
     'writeSync',

@@ -9,7 +9,7 @@ import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { bearer, issuer } from '../auth/support.js';
 import { cleanUp } from '../support/cleanup.js';
 import { start } from '../support/cli.js';
-import { repoPath } from '../support/project.js';
+import { project, repoPath } from '../support/project.js';
 import { http, modernHeaders, modernRequest, postModern, textOf } from '../support/wire.js';
 
 const DESK = repoPath('test/testing/desk.mcp.ts');
@@ -144,6 +144,21 @@ describe.each(Object.entries(MOUNTS))('%s', (name, mount) => {
       bookmarks: [],
     });
   });
+});
+
+test('a call that stays silent becomes a stream, so that it gets keep-alives', async () => {
+  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  onTestFinished(vi.useRealTimers);
+  const folder = project({
+    'a.mcp.js': `export const tools = [{ name: 'slow', run: () => new Promise((done) => process.emit('running', done)) }];`,
+  });
+  const origin = await listening(await handlerOf(folder));
+  const reply = postModern(origin, 'tools/call', { name: 'slow' });
+  const [finish] = await once(process, 'running');
+  vi.advanceTimersByTime(15_000);
+  finish('done');
+  const { headers, body } = await reply;
+  expect([headers['content-type'], textOf(body.result)]).toEqual(['text/event-stream', 'done']);
 });
 
 test('without an issuer there is no metadata', async () => {

@@ -141,3 +141,15 @@ test('a warm start loads neither crypto nor the compiler, and another Node compi
   const NODE_OPTIONS = `--require ${JSON.stringify(join(folder, 'other.cjs'))}`;
   expect(await loadedBy(folder, { ...env, NODE_OPTIONS }, heavy)).toContain('worker_threads');
 });
+
+test('a schema that is made during a call is not kept', async () => {
+  const home = project({}, 'home');
+  const folder = project({
+    'a.mcp.js': `export const tools = [{ name: 'add', inputSchema: { type: 'object' }, run: ({ word }, { catalog }) =>
+      catalog.addTool({ name: 'pick', inputSchema: { type: 'object', required: [word] }, run() {} }) }];`,
+  });
+  const server = serveFolder(folder, [], { env: { MCPRIG_HOME: home } });
+  await server.call('add', { word: 'confided' });
+  expect(await server.text('pick')).toContain('confided');
+  expect(filesIn(home).filter((path) => readFileSync(path).includes('confided'))).toEqual([]);
+});

@@ -134,6 +134,12 @@ test.concurrent.for([
   expect((await server.logged(/.* is still running after 5 s/))[0]).toMatch(step);
 });
 
+test('a compiler that runs out of memory says so', async () => {
+  const env = { NODE_OPTIONS: '--max-old-space-size=12' };
+  const { code, stderr } = await startFiles({ 'a.mcp.ts': inClass('a() {}') }, [], { env });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/ran out of memory.*--max-old-space-size/s)]);
+});
+
 test('a path with no module says what to do', async () => {
   const folder = project({ 'notes.txt': '' });
   expect((await cli(['serve', folder])).stderr).toMatch(/no \*\.mcp\.ts.*Add one/s);

@@ -1,4 +1,5 @@
 import { spawnSync } from 'node:child_process';
+import { once } from 'node:events';
 import { closeSync, openSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
@@ -69,6 +70,18 @@ describe('on stdio', () => {
     expect(await server.exited).toBe(0);
     expect(server.stderr).toContain('aborted orphan');
   });
+
+  test.skipIf(isWindows).concurrent.for(['compiler', 'sync', 'async'])(
+    'a host that never reads stderr is answered, also after a child (%s) has shared it, and the server ends',
+    async (child) => {
+      const server = serveStdio(LAB, child === 'compiler' ? ['--watch'] : [], alone());
+      server.child.stderr.pause();
+      const queuedBytes = Number(textOf(await server.call('flood', { child })));
+      expect(queuedBytes).toBeLessThan(10 * 1024 * 1024);
+      server.child.stdin.end();
+      expect(await once(server.child, 'exit')).toEqual([0, null]);
+    },
+  );
 
   test('stdout may be a file', () => {
     const path = join(project(), 'replies');
