@@ -59,7 +59,10 @@ const entry = (lines) => ({ stdin: { contents: lines.join('\n'), resolveDir: '.'
 /** The library and the commands that the expression `commands` lists, as the function that launch.ts calls. */
 async function bundleProgram(outfile, commands) {
   const main = `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`;
-  const wrapper = { banner: { js: `(function (require, module, __filename) {${STRICT}` }, footer: { js: '})' } };
+  const wrapper = {
+    banner: { js: `(function (exports, require, module, __filename) {${STRICT}` },
+    footer: { js: '})' },
+  };
   await build({ ...settings, ...entry([...library, main]), ...wrapper, outfile });
   // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
   if (!isAscii(readFileSync(outfile)))
@@ -74,6 +77,7 @@ await Promise.all([
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
   build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),
+  build({ ...settings, entryPoints: ['src/protocol/json-schema/ajv.ts'], outfile: 'dist/ajv.cjs', external: [] }),
   // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
   build({
     ...settings,

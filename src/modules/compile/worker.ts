@@ -6,13 +6,16 @@ import type { Compiled, CompileFailure } from '../manifest.ts';
 import { bundle } from './bundle.ts';
 import { describeClasses } from './classes.ts';
 import { Sources } from './sources.ts';
+import { keepCompilerCode } from './typescript.ts';
 
 async function compile(files: string[]): Promise<Compiled | CompileFailure> {
   const sources = new Sources();
   try {
     const bundled = await bundle(files, sources);
     const usesWorkers = bundled.code.includes('worker_threads');
-    return { ...bundled, usesWorkers, classes: describeClasses(files, sources), inputs: sources.inputs };
+    const classes = describeClasses(files, sources);
+    keepCompilerCode();
+    return { ...bundled, usesWorkers, classes, inputs: sources.inputs };
   } catch (error) {
     const { code, message, fix } =
       error instanceof ToolkitError

@@ -9,7 +9,11 @@ import { walkSchema } from './walk.ts';
 
 const DEFAULT_DIALECT = 'json-schema.org/draft/2020-12/schema';
 
-const AJV_BUILDS = new Map([
+const loadAjv = () => requireNow('#ajv') as typeof import('./ajv.ts');
+
+type Build = keyof ReturnType<typeof loadAjv>['BUILDS'];
+
+const AJV_BUILDS = new Map<string, Build>([
   [DEFAULT_DIALECT, '2020'],
   ['json-schema.org/draft/2019-09/schema', '2019'],
   ['json-schema.org/draft-07/schema', 'ajv'],
@@ -29,6 +33,8 @@ const OPTIONS: Options = {
   strict: false,
   strictNumbers: true,
   logger: false,
+  // `metaSchemaProblem` does this, without first compiling the meta-schema.
+  validateSchema: false,
   ownProperties: true,
   // Ajv's tidying of the code takes a fifth of the time, and V8 does as much by itself.
   code: { source: true, optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
@@ -36,7 +42,7 @@ const OPTIONS: Options = {
 
 /** Ajv divides in binary and allows at best a fixed error, so it finds that 1234567.89 is no multiple of 0.01. */
 function addDecimalMultiples(ajv: Ajv): void {
-  const { _, str } = requireNow('ajv') as typeof import('ajv');
+  const { _, str } = loadAjv();
   ajv.removeKeyword('multipleOf').addKeyword({
     keyword: 'multipleOf',
     type: 'number',
@@ -69,7 +75,7 @@ const instances = new Map<string, Ajv>();
 const COMPILES_PER_INSTANCE = 1_000;
 let compiles = 0;
 
-function buildFor(declared: unknown): string {
+function buildFor(declared: unknown): Build {
   const name = typeof declared === 'string' ? declared : JSON.stringify(declared);
   const build = AJV_BUILDS.get(declared === undefined ? DEFAULT_DIALECT : name.replace(/^https?:\/\/|#$/g, ''));
   if (!build)
@@ -81,10 +87,10 @@ function ajvFor(declared: unknown): Ajv {
   const build = buildFor(declared);
   let ajv = instances.get(build);
   if (!ajv) {
-    const Build = requireNow(`ajv/dist/${build}.js`) as typeof Ajv;
+    const { BUILDS, addFormats } = loadAjv();
     // Draft-07 ignores the siblings of `$ref`.
-    ajv = new Build({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
-    (requireNow('ajv-formats') as (ajv: Ajv) => void)(ajv);
+    ajv = new BUILDS[build]({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
+    addFormats(ajv);
     addDecimalMultiples(ajv);
     instances.set(build, ajv);
   }
@@ -103,22 +109,17 @@ export function generateValidator({ $schema, ...schema }: JsonObject): string {
   dropForeignKeywords(schema);
   if (++compiles % COMPILES_PER_INSTANCE === 0) instances.clear();
   const ajv = ajvFor($schema);
-  const standalone = requireNow('ajv/dist/standalone') as (ajv: Ajv, validate: unknown) => string;
+  const problem = metaSchemaProblem({ $schema, ...schema });
+  if (problem) throw new SchemaError(`is invalid: ${problem}`);
   try {
-    return standalone(ajv, ajv.compile(schema));
+    return loadAjv().standalone(ajv, ajv.compile(schema));
   } catch (error) {
     if (error instanceof Error && 'missingRef' in error) {
       throw new SchemaError(
         `refers to ${quote(String(error.missingRef))}, which it does not contain; $ref is never fetched`,
       );
     }
-    throw new SchemaError(
-      `is invalid: ${
-        messageOf(error)
-          .replace(/^schema is invalid: data/, '#')
-          .split(', data')[0]
-      }`,
-    );
+    throw new SchemaError(`is invalid: ${messageOf(error)}`);
   } finally {
     // One schema's `$id` must not be visible to, or collide with, the next.
     ajv.removeSchema();
