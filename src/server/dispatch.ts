@@ -193,7 +193,7 @@ function receiveOneWay(server: Server, message: Notification | Response, exchang
       if (cancels && !connection) void server.changes.announce({ kind: 'cancel', session: session.id, requestId });
       exchange.end('accepted');
     } else {
-      server.liveQuestions.receive(message, session).then(
+      server.liveQuestions.receive(message, session, exchange.caller).then(
         () => exchange.end('accepted'),
         (error) => refuse(server, exchange, server.faultFor('An answer', error, 'unavailable')),
       );

@@ -4,6 +4,7 @@ import type { Response } from '../../protocol/jsonrpc.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { Service } from '../../store/cluster.ts';
 import type { Call } from '../call.ts';
+import type { Caller } from '../caller.ts';
 import type { Job } from '../job.ts';
 import type { Session } from '../legacy/sessions.ts';
 import type { Server } from '../server.ts';
@@ -68,13 +69,13 @@ export class LiveQuestions {
   }
 
   /** Takes a client's response to wherever its question is waiting. Only the session that was asked can answer. */
-  async receive(response: Response, session: Session): Promise<void> {
+  async receive(response: Response, session: Session, caller: Caller): Promise<void> {
     const id = String(response.id);
     const reply =
       response.kind === 'result' ? { answer: response.result } : { problem: clip(response.error.message, 500) };
     const [, instance] = /^([\da-f]{16})-\d+$/.exec(id) ?? [];
     if (instance) await this.#forward(instance, { id, session: session.id, reply });
-    else await this.#server.tasks.legacyQuestions.receive(id, reply, session);
+    else await this.#server.tasks.legacyQuestions.receive(id, reply, caller);
   }
 
   #sentOn(call: Call): Map<string, string> {

@@ -4,7 +4,7 @@ import * as s from '../../protocol/shape.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Call } from '../call.ts';
-import type { Session } from '../legacy/sessions.ts';
+import { type Caller, ownerOf } from '../caller.ts';
 import type { Reply } from '../questions/live.ts';
 import type { Server } from '../server.ts';
 import type { TaskRecord } from './records.ts';
@@ -53,10 +53,10 @@ export class LegacyTaskQuestions {
   }
 
   /** Ignores a reply that is not to a question of one of this caller's tasks. */
-  async receive(requestId: string, reply: Reply, { owner }: Session): Promise<void> {
+  async receive(requestId: string, reply: Reply, caller: Caller): Promise<void> {
     const { tasks } = this.#server;
     const [, id, key = ''] = REQUEST_ID.exec(requestId) ?? [];
-    const task = id === undefined ? undefined : await tasks.records.find(owner, id);
+    const task = id === undefined ? undefined : await tasks.records.find(ownerOf(caller), id);
     if (task?.questions) await tasks.answer(task.instance, { id: task.id, key, reply });
   }
 
