@@ -1,7 +1,7 @@
 // The way in. Each frame is classified once, by era, and every request then takes the same path.
 
 import { isThenable } from '../common/eventually.ts';
-import { quote } from '../common/text.ts';
+import { quote, textOf } from '../common/text.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import { checkVersionHeader } from '../protocol/eras/legacy.ts';
 import { decodeModern, hasModernMeta, unsupportedVersion } from '../protocol/eras/modern.ts';
@@ -126,7 +126,7 @@ function receiveLegacy(server: Server, request: Request, exchange: Exchange): vo
     if (server.era !== 'modern') void initialize(server, request, exchange);
     else
       exchange.end(
-        server.encoder(MODERN).refusal(id, unsupportedVersion(String(params.protocolVersion), server.revisions)),
+        server.encoder(MODERN).refusal(id, unsupportedVersion(textOf(params.protocolVersion), server.revisions)),
       );
     return;
   }

@@ -6,7 +6,10 @@ export const runs = (usual) => ({ numRuns: Number(process.env.FUZZ_RUNS ?? usual
 
 const AWKWARD = ['', '__proto__', 'constructor', '\0', '\ud800', '%', '../..', 'x'.repeat(600), -1, 2 ** 53, 1e308];
 
-export const anyValue = fc.oneof(fc.constantFrom(...AWKWARD), fc.jsonValue({ maxDepth: 2 }));
+/** `String` throws on it. */
+export const UNPRINTABLE = { toString: 0 };
+
+export const anyValue = fc.oneof(fc.constantFrom(...AWKWARD, UNPRINTABLE), fc.jsonValue({ maxDepth: 2 }));
 
 /** The text with a stretch of it replaced. */
 export const edited = (text, insertion = fc.string({ maxLength: 6 })) =>
@@ -20,12 +23,19 @@ const pathsIn = (value) =>
     ? Object.entries(value).flatMap(([key, member]) => [[key], ...pathsIn(member).map((path) => [key, ...path])])
     : [];
 
+function replaced(value, path, member) {
+  const copy = structuredClone(value);
+  path.slice(0, -1).reduce((parent, key) => parent[key], copy)[path.at(-1)] = member;
+  return copy;
+}
+
 /** The JSON value with one member, at any depth, replaced or removed. */
 export const mutated = (value) =>
-  fc.tuple(fc.constantFrom(...pathsIn(value)), fc.option(anyValue, { nil: undefined })).map(([path, member]) => {
-    const copy = structuredClone(value);
-    path.slice(0, -1).reduce((parent, key) => parent[key], copy)[path.at(-1)] = member;
-    return copy;
-  });
+  fc
+    .tuple(fc.constantFrom(...pathsIn(value)), fc.option(anyValue, { nil: undefined }))
+    .map(([path, member]) => replaced(value, path, member));
+
+/** Copies of the JSON value, with `member` in each place in turn. */
+export const everywhere = (value, member) => pathsIn(value).map((path) => replaced(value, path, member));
 
 export const oneMutated = (values) => fc.oneof(...values.map(mutated));

@@ -4,7 +4,7 @@ import { afterEach, beforeAll, expect, test } from 'vitest';
 import { ADA, instance, keyed, lastEventId, newId, newStore, sessionAt, TAKES_TASKS, YES } from '../state/desk.js';
 import { until } from '../support/cli.js';
 import { http, initializeRequest, legacyRequest, modernHeaders, modernRequest, open } from '../support/wire.js';
-import { anyValue, edited, mutated, oneMutated, runs } from './inputs.js';
+import { anyValue, edited, everywhere, mutated, oneMutated, runs, UNPRINTABLE } from './inputs.js';
 
 const store = newStore();
 let server;
@@ -65,6 +65,16 @@ test('a legacy message with any one part wrong', () => {
   ];
   const headers = { 'mcp-session-id': session.id };
   return holds(250, oneMutated(messages), async (body) => expectClear(await http(server.url, { body, headers })));
+});
+
+test.for(['both', 'modern', 'legacy'])('a value that is no text, in every place: %s', async (era) => {
+  const { url } = era === 'both' ? server : await instance(store, ['--era', era]);
+  const modern = REQUESTS.map((request) => modernRequest(...request, TAKES_TASKS));
+  const legacy = [initializeRequest('2025-11-25', {}), ...REQUESTS.map((request) => legacyRequest(...request))];
+  for (const request of [...modern, ...legacy]) {
+    const headers = modern.includes(request) ? modernHeaders(request) : { 'mcp-session-id': session.id };
+    for (const body of everywhere(request, UNPRINTABLE)) expectClear(await http(url, { body, headers }));
+  }
 });
 
 test('any value of a header that we read', () => {

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject, stringify } from '../../common/json.ts';
-import { quote } from '../../common/text.ts';
+import { quote, textOf } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { checkHeader, HEADER, type Headers } from '../headers.ts';
 import type { Notification, Request } from '../jsonrpc.ts';
@@ -119,7 +119,7 @@ export const isModernError = ({ code }: RpcError): boolean =>
 /** The versions that a server offers in place of the one that it refused. */
 export function offeredVersions({ code, data }: RpcError): string[] | undefined {
   if (code !== faults.unsupportedVersion.code) return undefined;
-  return isObject(data) && Array.isArray(data.supported) ? data.supported.map(String) : [];
+  return isObject(data) && Array.isArray(data.supported) ? data.supported.map(textOf) : [];
 }
 
 export const serverInfoOf = ({ _meta }: JsonObject): unknown => (isObject(_meta) ? _meta[META.serverInfo] : undefined);
