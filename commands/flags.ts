@@ -61,9 +61,10 @@ export interface ConnectionFlags extends SignInWords {
 
 const ERA_MODES = ['auto', 'modern', 'legacy', 'prefer-legacy'] satisfies EraMode[];
 
-const withTargetFlags = (command: Command, argument = '[target]'): Command =>
+const ANY_TARGET = "a URL, a module file or folder, a name in a host's config, or a command after --";
+
+const withTargetFlags = (command: Command): Command =>
   command
-    .argument(argument, "a URL, a module file or folder, a name in a host's config, or a command after --")
     .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
     .option('-e, --env <name=value>', 'set a variable for a server that mcprig starts', each(String))
     .option('--cwd <folder>', 'start the server in this folder')
@@ -101,8 +102,8 @@ const withSignInFlags = (command: Command): Command =>
     .option('--dpop', 'bind tokens to a key, even if the server does not ask for that')
     .optionsGroup('Options:');
 
-export const withConnectionFlags = (command: Command, argument?: string): Command =>
-  withSignInFlags(withTargetFlags(command, argument));
+export const withConnectionFlags = (command: Command, argument = '[target]', meaning = ANY_TARGET): Command =>
+  withSignInFlags(withTargetFlags(command.argument(argument, meaning)));
 
 export const personAt =
   ({ browser }: ConnectionFlags): Browser =>

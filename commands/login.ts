@@ -6,7 +6,11 @@ export const loginCommand: CommandDefinition<ConnectionFlags> = {
   name: 'login',
 
   declare: (command) =>
-    withConnectionFlags(command.description('sign in to a server, for every later command').usage('[options] <url>')),
+    withConnectionFlags(
+      command.description('sign in to a server, for every later command'),
+      '<url>',
+      "the server, or its name in a host's config",
+    ),
 
   async run(word, flags, { command, secrets }) {
     const [{ logIn }, { parseTarget }] = await Promise.all([

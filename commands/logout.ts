@@ -7,7 +7,7 @@ export const logoutCommand: CommandDefinition<{ json?: boolean }> = {
   declare: (command) =>
     command
       .description("forget a server's sign-in, and have its issuer revoke it")
-      .argument('<url>', 'the server')
+      .argument('<url>', "the server, or its name in a host's config")
       .option('--json', 'print one JSON document'),
 
   async run(word, _flags, { command, secrets }) {

@@ -5,10 +5,9 @@ import { oneLine, quote } from '../src/common/text.ts';
 import { type ActionOptions, callTool, getPrompt, prepareCall, readResource } from '../src/probe/actions.ts';
 import { Answers } from '../src/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../src/probe/arguments.ts';
-import type { ListenEvent } from '../src/probe/listen.ts';
 import { type LoadPlan, planLoad, runLoad } from '../src/probe/load/load.ts';
 import { overviewOf } from '../src/probe/overview.ts';
-import { takeSampler } from '../src/probe/sampling.ts';
+import { newSampler } from '../src/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { Invocation, Output } from './command.ts';
 import type { Exploration } from './explorer/explore.ts';
@@ -69,7 +68,7 @@ export async function runProbe(
     flags,
     secrets,
     load ? undefined : (explorer?.person ?? personAtTerminal(view)),
-    takeSampler(flags.sample, view.note),
+    flags.sample ? newSampler(view.note) : undefined,
   );
   const redacted = (output: Output): Output => ({
     ...output,
@@ -104,22 +103,16 @@ export async function runProbe(
   client = await connectTo(target, options);
   try {
     if (flags.listen) {
-      const reconnect = { ...options, era: undefined, protocol: client.protocolVersion };
-      const report = (event: ListenEvent) =>
-        invocation.emit(redacted({ json: event, render: () => renderEvent(event) }));
+      const again = { ...options, era: undefined, protocol: client.protocolVersion };
       if (flags.maxTime) setTimeout(() => stop.abort(STOPPED), flags.maxTime);
-      const patienceMs = flags.timeout ?? DEFAULT_TIMEOUT_MS;
       const { listen } = await import('../src/probe/listen.ts');
-      await listen(client, () => connectTo(target, reconnect), {
+      return await listen(client, () => connectTo(target, again), {
         uris: flags.subscribe,
-        patienceMs,
+        patienceMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
         signal,
-        report,
+        report: (event) => invocation.emit(redacted({ json: event, render: () => renderEvent(event) })),
         warn: view.warning,
-      }).catch((error) => {
-        if (!signal.aborted) throw error;
-      });
-      return undefined;
+      }).catch((error) => (signal.aborted ? undefined : Promise.reject(error)));
     }
     const { idempotencyKey } = flags;
     const acting = {

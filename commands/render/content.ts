@@ -31,9 +31,9 @@ export function renderToolResult({ content, structuredContent }: ToolResult): st
   const blocks = content.map(renderBlock);
   if (structuredContent === undefined) return lines(blocks);
   // The text copy of structured content is shown once, laid out for reading.
-  const json = JSON.stringify(structuredContent);
+  const json = JSON.stringify(structuredContent).replace(/\s/g, '');
   const isCopy = (block: ContentBlock | undefined): boolean =>
-    block?.type === 'text' && block.text.replace(/\s/g, '') === json.replace(/\s/g, '');
+    block?.type === 'text' && block.text.replace(/\s/g, '') === json;
   const others = blocks.filter((_text, index) => !isCopy(content[index]));
   return lines(
     structuredContent === null && others.length > 0

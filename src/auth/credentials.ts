@@ -1,7 +1,8 @@
 // The sign-ins that are kept between runs: a file for each endpoint, and in it one for each issuer and resource.
-import { accessSync, constants, existsSync, mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf, usageError } from '../common/errors.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { messageOf, systemCodeOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { readTextFile, writeAtomically } from '../common/files.ts';
 import { dataFolder } from '../common/home.ts';
 import { isObject, tryParseJson } from '../common/json.ts';
@@ -95,8 +96,12 @@ export class CredentialFile {
 
   /** Call this only while `locked`. */
   write(signIns: readonly SignIn[]): void {
-    if (signIns.length === 0) rmSync(this.path, { force: true });
-    else writeAtomically(this.path, JSON.stringify({ version: VERSION, endpoint: this.#endpoint, signIns }, null, 2));
+    try {
+      if (signIns.length === 0) rmSync(this.path, { force: true });
+      else writeAtomically(this.path, JSON.stringify({ version: VERSION, endpoint: this.#endpoint, signIns }, null, 2));
+    } catch (error) {
+      throw this.#unwritable(error);
+    }
   }
 
   /** Call this only while `locked`. */
@@ -106,28 +111,32 @@ export class CredentialFile {
 
   /** Runs `work` while no other process does. */
   async locked<T>(work: () => T | Promise<T>): Promise<T> {
-    const { lock } = await import('proper-lockfile');
-    const patienceMs = STALE_LOCK_MS + 2 * limits.oauthRequestMs;
-    let release: () => Promise<void>;
-    try {
-      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
-      // The retries would also wait out a folder that cannot be written.
-      accessSync(dirname(this.path), constants.W_OK);
-      release = await lock(this.path, {
-        realpath: false,
-        stale: STALE_LOCK_MS,
-        retries: { retries: patienceMs / LOCK_POLL_MS, factor: 1, minTimeout: LOCK_POLL_MS },
-        // A token that is already rotated must still be written.
-        onCompromised: () => {},
-      });
-    } catch (error) {
-      const fix = 'Wait for any other mcprig to finish, or set MCPRIG_HOME to a folder that you can write to.';
-      throw usageError('credentials.locked', `Cannot lock ${this.path}: ${messageOf(error)}`, fix);
-    }
+    const release = await this.#lock();
     try {
       return await work();
     } finally {
       await release().catch(() => {});
     }
+  }
+
+  /** The library's own retries would also wait out a full disk, or a folder that cannot be written. */
+  async #lock(): Promise<() => Promise<void>> {
+    const { lock } = await import('proper-lockfile');
+    const giveUpAt = Date.now() + STALE_LOCK_MS + 2 * limits.oauthRequestMs;
+    for (; Date.now() < giveUpAt; await sleep(LOCK_POLL_MS)) {
+      try {
+        mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+        // A token that is already rotated must still be written, even if the lock was taken over.
+        return await lock(this.path, { realpath: false, stale: STALE_LOCK_MS, onCompromised: () => {} });
+      } catch (error) {
+        if (systemCodeOf(error) !== 'ELOCKED') throw this.#unwritable(error);
+      }
+    }
+    throw usageError('credentials.locked', `${this.path} stays locked.`, 'Wait for any other mcprig to finish.');
+  }
+
+  #unwritable(error: unknown): ToolkitError {
+    const fix = 'Free some space, or set MCPRIG_HOME to a folder that you can write to.';
+    return usageError('credentials.unwritable', `Cannot write ${this.path}: ${messageOf(error)}`, fix);
   }
 }

@@ -63,7 +63,7 @@ export async function challengeOf(endpoint: Endpoint): Promise<Challenge | undef
 }
 
 /** Where a server's metadata may be, in the order in which the specification has them tried. */
-export function resourceMetadataUrls(server: URL, challenge?: Challenge): URL[] {
+function resourceMetadataUrls(server: URL, challenge?: Challenge): URL[] {
   const named = challenge?.resourceMetadata;
   if (named === undefined) {
     const paths = new Set([withoutFinalSlash(server.pathname), '']);
@@ -131,7 +131,7 @@ export function chooseIssuer(listed: readonly string[] = [], { named, preferred 
 }
 
 /** In 2025-03-26 a server is its own issuer, and without metadata its endpoints have fixed paths. */
-export async function legacyIssuerMetadata(web: Web, server: URL, challenge?: Challenge): Promise<IssuerMetadata> {
+async function legacyIssuerMetadata(web: Web, server: URL, challenge?: Challenge): Promise<IssuerMetadata> {
   const { origin } = server;
   const published = await findIssuerMetadata(web, origin, [origin, `${origin}/`]);
   if (published) return published;

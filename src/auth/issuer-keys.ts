@@ -1,5 +1,6 @@
 import { createLocalJWKSet, errors, type JSONWebKeySet, type JWTVerifyGetKey } from 'jose';
 import { usageError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
 import { isObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { displayUrl, isSecureUrl } from '../common/network.ts';
@@ -9,6 +10,8 @@ import type { Web } from './web.ts';
 
 /** Anyone can send a token that names an unknown key, and each would otherwise cost the issuer a request. */
 const COOL_DOWN_MS = 1_000;
+/** How long a caller waits for keys that are only old. */
+const OLD_KEYS_WAIT_MS = 1_000;
 const RETRY_AFTER_FAILURE_MS = 30_000;
 
 /** One issuer's signing keys. They are read again when old, and when a token names one that we lack. */
@@ -37,7 +40,7 @@ export class IssuerKeys {
 
   readonly find: JWTVerifyGetKey = async (header, token) => {
     // While the issuer is down, its last known keys stay in use.
-    if (Date.now() > this.#staleAt) await this.#readAgain().catch(() => {});
+    if (Date.now() > this.#staleAt) await settlesWithin(OLD_KEYS_WAIT_MS, this.#readAgain());
     try {
       return await this.#keys(header, token);
     } catch (error) {

@@ -30,7 +30,7 @@ const issuerMetadata = s.object({
 export type IssuerMetadata = s.Infer<typeof issuerMetadata>;
 
 /** Where an issuer's metadata may be, in the order in which the specification has them tried. */
-export function issuerMetadataUrls(issuer: string): URL[] {
+function issuerMetadataUrls(issuer: string): URL[] {
   const url = parseWebUrl(issuer);
   if (!url)
     throw signInError('bad-metadata', `The issuer ${quote(issuer)} is not a web URL.`, 'An issuer is an https:// URL.');

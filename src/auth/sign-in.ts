@@ -81,6 +81,8 @@ export async function refresh(server: URL, stale: SignIn, challenge: Challenge):
     const { access, refresh, scopes, dpopKey } = kept.tokens;
     if (access !== stale.tokens.access && !isDue(kept)) return kept;
     if (!refresh) return undefined;
+    // Find a full disk now: once the token is rotated, failing to store the next would end the sign-in.
+    file.write(file.read());
     try {
       const endpoint = new TokenEndpoint(web, issuerMetadata, kept.client, dpopKey);
       const parameters = { refresh_token: refresh, resource, scope: scopes.join(' ') };

@@ -48,12 +48,15 @@ export class TokenEndpoint {
     const client = { client_id: this.#client.id };
     const proof = await proofOf(this.#client, this.#issuer);
     const form = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, value]] : []));
-    const send = async (): Promise<Response> =>
+    const send = async (): Promise<JsonObject> =>
       this.#accepted(await oauth.genericTokenEndpointRequest(this.#issuer, client, proof, type, form, this.#options));
-    const response = await send().catch((error) => {
+    const answer = await send().catch((error) => {
       if (error instanceof IssuerRefusal && error.reason === 'use_dpop_nonce') return send();
       throw error;
     });
+    // Issuers write null or "" for what they lack. An ID token is of no use to us, so it is not judged.
+    const fields = Object.entries(answer).filter(([name, value]) => name !== 'id_token' && (value ?? '') !== '');
+    const response = Response.json(Object.fromEntries(fields));
     // A token exchange gives a grant, not an access token, and so has no type.
     const recognizedTokenTypes = type.endsWith(':token-exchange') ? { n_a: () => {} } : undefined;
     return oauth
@@ -81,14 +84,14 @@ export class TokenEndpoint {
   }
 
   /** Some issuers refuse with the status 200. */
-  async #accepted(response: Response): Promise<Response> {
+  async #accepted(response: Response): Promise<JsonObject> {
     const failure = outage(`The issuer ${quote(this.#issuer.issuer)}`, response.status);
     if (failure) throw failure;
-    const json = tryParseJson(await response.clone().text());
+    const json = tryParseJson(await response.text());
     if (isObject(json) && typeof json.error === 'string')
       throw new IssuerRefusal(this.#issuer.issuer, json.error, json.error_description);
     if (!response.ok) throw this.#unusable(`its status is ${response.status}`);
-    return response;
+    return isObject(json) ? json : {};
   }
 
   #unusable(problem: string): ToolkitError {

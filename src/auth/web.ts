@@ -1,11 +1,12 @@
 import { lookup } from 'node:dns';
 import type { LookupFunction } from 'node:net';
 import type { Dispatcher } from 'undici';
-import { ToolkitError } from '../common/errors.ts';
+import { formatDuration } from '../common/duration.ts';
+import { systemCodeOf, ToolkitError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
 import { tryParseJson } from '../common/json.ts';
-import { limits } from '../common/limits.ts';
-import { isLoopback, parseUrl } from '../common/network.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import { displayUrl, isLoopback, parseUrl } from '../common/network.ts';
 import { networkError, proxies, undici } from '../transport/http-client.ts';
 import type { Reach } from './reach.ts';
 
@@ -23,6 +24,16 @@ export interface Document {
 
 const MOST_REDIRECTS = 3;
 const BODILESS_STATUSES = [204, 205, 304];
+
+function explain(url: URL, error: unknown): { message: string; fix: string } {
+  const isLate = error instanceof Error && error.name === 'TimeoutError';
+  if (!isLate && systemCodeOf(error) !== 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return networkError(url, error);
+  const limit = isLate ? formatDuration(limits.oauthRequestMs) : formatBytes(limits.oauthReplyBytes);
+  return {
+    message: `The answer from ${displayUrl(url)} passed the limit of ${limit}.`,
+    fix: "Try again, and check that server's log.",
+  };
+}
 
 /** The requests of OAuth itself, each bounded in time and size. With a `reach`, they go only where it admits them. */
 export class Web {
@@ -58,7 +69,7 @@ export class Web {
         headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
       });
     } catch (error) {
-      const { message, fix } = networkError(url, error);
+      const { message, fix } = explain(url, error);
       // Never a lost connection, which would mean that the MCP request waiting on this may have run.
       throw new ToolkitError({ code: 'http.unreachable', blame: 'unreachable', message, fix, cause: error });
     }

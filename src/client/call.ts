@@ -3,9 +3,7 @@ import { ToolkitError } from '../common/errors.ts';
 import { limits } from '../common/limits.ts';
 import { timedOut } from './errors.ts';
 import { LightSignal } from './light-signal.ts';
-import type { Budget, RequestOptions } from './options.ts';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { type Budget, type RequestOptions, timeLimit } from './options.ts';
 
 /** One call as its caller sees it, however many requests it takes: one deadline and one cap on rounds. */
 export class Call {
@@ -30,9 +28,9 @@ export class Call {
     const { signal, timeoutMs = defaults.timeoutMs, maxTimeMs = defaults.maxTimeMs } = options;
     this.method = method;
     this.options = options;
-    this.timeoutMs = timeoutMs;
+    this.timeoutMs = timeLimit('timeoutMs', timeoutMs);
     this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
-    this.#maxTimeMs = Math.min(maxTimeMs ?? 10 * timeoutMs, LONGEST_TIMER_MS);
+    this.#maxTimeMs = timeLimit('maxTimeMs', maxTimeMs ?? 10 * timeoutMs);
     this.#clockCanStop = maxTimeMs === undefined;
     this.#dueAt = performance.now() + this.#maxTimeMs;
     this.#startClock();

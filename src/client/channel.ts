@@ -1,11 +1,12 @@
 // JSON-RPC over a link: ids, replies, timeouts and cancellation. It knows nothing of eras.
 
+import { setMaxListeners } from 'node:events';
 import { usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { dig, type JsonObject } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 import {
-  errorFrame,
   type Frame,
   type Message,
   type Notification,
@@ -13,16 +14,15 @@ import {
   parseFrame,
   type Request,
   requestFrame,
-  resultFrame,
 } from '../protocol/jsonrpc.ts';
 import type { ParamsOf } from '../protocol/methods.ts';
 import { META, type RequestId } from '../protocol/shapes/base.ts';
 import type { Delivery, Link, SendOptions } from '../transport/link.ts';
 import { deliver } from './deliver.ts';
-import { badReply, excerpt, HttpError, RemoteError, timedOut } from './errors.ts';
+import { badReply, excerpt, RemoteError, timedOut } from './errors.ts';
+import { Inbox } from './inbox.ts';
 import type { Stoppable } from './light-signal.ts';
-import { type Peer, traceAnswer, traceRequest } from './tracing.ts';
-import { patiently } from './waiting.ts';
+import { type Peer, traceRequest } from './tracing.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
@@ -39,37 +39,45 @@ export interface Sending extends Pick<SendOptions, 'headers' | 'onHead'> {
   resumes?: boolean;
 }
 
-/**
- * Gives the reply to a server's request, or nothing to leave it open.
- * `signal` aborts when it is withdrawn. `via` is the signal of the request on whose own response it came.
- */
-export type Responder = (request: Request, signal: AbortSignal, via?: Stoppable) => Promise<Frame | undefined>;
-
 interface Pending {
   method: string;
   sending: Sending;
   quiet: NodeJS.Timeout | undefined;
   resolve(result: JsonObject): void;
   reject(error: unknown): void;
+  /** Rejects, and tells the server to stop. */
+  giveUp(reason: unknown): void;
 }
 
 /** A stream that stays open after its answer would hold a socket for good. */
 const LINGER_MS = 200;
-const ANSWER_PATIENCE_MS = 10_000;
+const LEAST_GRACE_MS = 1_000;
+const MOST_GRACE_MS = 10_000;
 
-export const refuseRequest: Responder = async ({ id }) =>
-  errorFrame(id, { code: -32601, message: 'This client does not serve that method.' });
+/** As with an `EventTarget`, what a listener throws is uncaught. It must not pass for a broken stream. */
+function tell(listener: (notification: Notification) => void, notification: Notification): void {
+  try {
+    listener(notification);
+  } catch (error) {
+    process.nextTick(() => {
+      throw error;
+    });
+  }
+}
 
 export class Channel {
   readonly link: Link;
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
   onNotification: (notification: Notification) => void = () => {};
-  onRequest = refuseRequest;
+  readonly inbox = new Inbox(this, () => {
+    for (const { quiet } of this.#pending.values()) quiet?.refresh();
+  });
   readonly peer: Peer = {};
+  /** How long the opening exchange took. */
+  openingMs = 0;
   readonly #warn: (message: string) => void;
   readonly #pending = new Map<number, Pending>();
-  readonly #serving = new Map<RequestId, AbortController>();
   readonly #oneWay = new Set<Promise<unknown>>();
   readonly #life = new AbortController();
   #nextId = 1;
@@ -78,6 +86,7 @@ export class Channel {
   constructor(link: Link, warn: (message: string) => void) {
     this.link = link;
     this.#warn = warn;
+    setMaxListeners(0, this.ended);
     link.onFrame = (frame) => this.#receive(frame);
     link.onLost = (error) => this.#lose(error);
   }
@@ -85,6 +94,11 @@ export class Channel {
   /** Aborts, with the reason, when the channel is closed or its server is gone. */
   get ended(): AbortSignal {
     return this.#life.signal;
+  }
+
+  /** How long to wait for what a server may never send. A slow one gets longer. */
+  get graceMs(): number {
+    return Math.min(Math.max(5 * this.openingMs, LEAST_GRACE_MS), MOST_GRACE_MS);
   }
 
   request(method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
@@ -110,7 +124,7 @@ export class Channel {
       const onAbort = (): void => giveUp(signal?.reason);
       const onQuiet = (ms: number): void => {
         // A server that waits for our answer is not the one that is quiet.
-        if (this.#serving.size === 0) giveUp(timedOut(method, ms, false, this.#evidence()));
+        if (!this.inbox.isBusy) giveUp(timedOut(method, ms, false, this.#evidence()));
       };
       const settle =
         <T>(finish: (value: T) => void) =>
@@ -122,7 +136,7 @@ export class Channel {
           if (response) settlesWithin(LINGER_MS, delivered).then((isOver) => isOver || response.abort());
         };
       const quiet = timeoutMs === undefined ? undefined : setTimeout(onQuiet, timeoutMs, timeoutMs);
-      const pending: Pending = { method, sending, quiet, resolve: settle(resolve), reject: settle(reject) };
+      const pending: Pending = { method, sending, quiet, resolve: settle(resolve), reject: settle(reject), giveUp };
       this.#pending.set(id, pending);
       signal?.addEventListener('abort', onAbort);
       const delivered: Promise<unknown> = deliver(this.link, frame, {
@@ -189,46 +203,38 @@ export class Channel {
     }
   }
 
+  #serve(request: Request, owner: number | undefined): void {
+    if (this.inbox.hasRoom(this.#pending.size)) void this.inbox.serve(request, this.#find(owner)?.sending.signal);
+    else this.#warn(`The server is over the limit of ${limits.owedAnswers} open requests. Further ones are ignored.`);
+  }
+
   #hear(notification: Notification, owner: number | undefined): void {
     const { _meta, progressToken, ...rest } = notification.params;
-    if (notification.method === 'notifications/progress') {
-      const pending = this.#find(progressToken);
-      pending?.quiet?.refresh();
-      if (typeof rest.progress === 'number') pending?.sending.onProgress?.(rest as Progress);
-    } else if (notification.method === 'notifications/cancelled') {
-      this.#serving.get(rest.requestId as RequestId)?.abort();
+    if (notification.method === 'notifications/progress') this.#progress(this.#find(progressToken), rest);
+    else if (notification.method === 'notifications/cancelled') {
+      this.inbox.withdraw(rest.requestId as RequestId);
       // This is also one of the ways in which a server ends a subscription.
       const pending = this.#find(rest.requestId);
       if (pending?.sending.onEvent) pending.resolve({});
     } else {
-      this.onNotification(notification);
-      const pending = this.#find((isObject(_meta) ? _meta[META.subscriptionId] : undefined) ?? owner);
+      tell(this.onNotification, notification);
+      const pending = this.#find(dig(_meta, META.subscriptionId) ?? owner);
       if (!pending?.sending.onEvent) return;
       clearTimeout(pending.quiet);
       pending.quiet = undefined;
-      pending.sending.onEvent(notification);
+      tell(pending.sending.onEvent, notification);
     }
   }
 
-  async #serve(request: Request, owner: number | undefined): Promise<void> {
-    if (request.method === 'ping') return void this.sendOneWay(resultFrame(request.id, '{}'));
-    // A resumed stream can bring a request a second time.
-    if (this.#serving.has(request.id)) return;
-    const withdrawal = new AbortController();
-    this.#serving.set(request.id, withdrawal);
-    const reply = await traceAnswer(this, request, () =>
-      this.onRequest(request, withdrawal.signal, this.#find(owner)?.sending.signal),
-    );
-    this.#serving.delete(request.id);
-    for (const { quiet } of this.#pending.values()) quiet?.refresh();
-    if (!reply || withdrawal.signal.aborted) return;
-    // A lost answer would leave its call waiting, and one that arrives twice is ignored.
-    await patiently(() => this.#answer(request.method, reply), ANSWER_PATIENCE_MS, this.ended).catch(() => {});
-  }
-
-  async #answer(method: string, reply: Frame): Promise<void> {
-    const delivery = await this.sendOneWay(reply);
-    if (delivery && delivery.status >= 300) throw new HttpError(`our reply to ${method}`, delivery);
+  /** Progress that nobody asked for puts off no timeout, since a handshake has no other deadline. */
+  #progress(pending: Pending | undefined, params: JsonObject): void {
+    if (!pending?.sending.onProgress) return;
+    pending.quiet?.refresh();
+    try {
+      if (typeof params.progress === 'number') pending.sending.onProgress(params as Progress);
+    } catch (error) {
+      pending.giveUp(error);
+    }
   }
 
   #noise(text: string): void {
@@ -246,6 +252,6 @@ export class Channel {
   #lose(error: unknown): void {
     this.#life.abort(error);
     for (const pending of this.#pending.values()) pending.reject(error);
-    for (const withdrawal of this.#serving.values()) withdrawal.abort(error);
+    this.inbox.withdrawAll(error);
   }
 }

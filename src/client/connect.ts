@@ -13,7 +13,7 @@ import { Channel } from './channel.ts';
 import { Client } from './client.ts';
 import { Connection } from './connection.ts';
 import { type Detection, detect, type EraMode } from './detect.ts';
-import type { ClientOptions } from './options.ts';
+import { type ClientOptions, timeLimit } from './options.ts';
 import { capabilitiesOf } from './questions.ts';
 import { withSignIn } from './sign-in.ts';
 
@@ -75,17 +75,11 @@ export interface Route {
 }
 
 export async function connectOver({ first, url, newLink }: Route, options: ConnectOptions): Promise<Client> {
-  const {
-    era = 'auto',
-    protocol,
-    timeoutMs = DEFAULT_TIMEOUT_MS,
-    info = { name: 'mcprig', version: VERSION },
-    logLevel,
-    signal,
-  } = options;
+  const { era = 'auto', protocol, info = { name: 'mcprig', version: VERSION }, logLevel, signal } = options;
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era) {
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
   }
+  const timeoutMs = timeLimit('timeoutMs', options.timeoutMs ?? DEFAULT_TIMEOUT_MS);
   joinTelemetry();
   const warned = new Set<string>();
   const onWarning = (message: string): void => {

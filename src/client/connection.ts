@@ -15,6 +15,7 @@ import { type Greeting, type Identity, initialize } from './greet.ts';
 import type { ClientOptions } from './options.ts';
 import { withSignIn } from './sign-in.ts';
 import { StandingStream } from './standing-stream.ts';
+import { unlessAborted } from './waiting.ts';
 
 export interface Exchange extends Pick<Sending, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
   /** The arguments of a tool call that go into headers too. */
@@ -75,7 +76,11 @@ export class Connection {
 
   /** A request that is safe to repeat survives one broken stream. */
   send(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
-    const attempt = () => this.inSession(() => this.#sendOnce(method, params, exchange), exchange.signal);
+    const { signal } = exchange;
+    const sendNow = () => this.#sendOnce(method, params, exchange);
+    const sendInTurn = () =>
+      this.stream?.headStart ? unlessAborted(signal, this.stream.headStart).then(sendNow) : sendNow();
+    const attempt = () => this.inSession(sendInTurn, signal);
     const mayRepeat = this.find(method)?.repeatable ?? (method === 'tools/call' && this.options.resend);
     return attempt().catch((error) => {
       if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;
@@ -86,18 +91,18 @@ export class Connection {
   /** Sends again what a server did not run for want of a sign-in or a session. */
   inSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
     if (this.channel.link.transport === 'stdio') return attempt();
-    return withSignIn(() => this.#withSession(attempt), signal, this.onSignIn);
+    return withSignIn(() => this.#withSession(attempt, signal), signal, this.onSignIn);
   }
 
-  async #withSession<T>(attempt: () => Promise<T>): Promise<T> {
-    await this.#renewal;
+  async #withSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
+    if (this.#renewal) await unlessAborted(signal, this.#renewal);
     const session = this.channel.headers[HEADER.session];
     try {
       return await attempt();
     } catch (error) {
       if (session === undefined || !isSessionLost(error)) throw error;
       if (this.channel.headers[HEADER.session] === session) this.#renewal ??= this.#renewSession();
-      await this.#renewal;
+      await unlessAborted(signal, this.#renewal);
       return attempt();
     }
   }

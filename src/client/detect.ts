@@ -2,11 +2,11 @@
 import { ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { isModernError } from '../protocol/eras/modern.ts';
-import { eraOf, isRevisionOf, type Revision, revisionsOf } from '../protocol/revisions.ts';
-import { CONNECTION_LOST, type TransportName } from '../transport/link.ts';
+import { eraOf, type Revision } from '../protocol/revisions.ts';
+import { CONNECTION_LOST, OLD_TRANSPORT, type TransportName } from '../transport/link.ts';
 import type { Channel } from './channel.ts';
 import { HttpError, hasCode, isGateStatus, RemoteError, statusOf, TIMED_OUT, timedOut } from './errors.ts';
-import { discover, type Greeting, type Identity, initialize, VersionMismatch } from './greet.ts';
+import { discover, type Greeting, type Identity, initialize, newestLegacyOf, VersionMismatch } from './greet.ts';
 
 export type EraMode = 'auto' | 'modern' | 'legacy' | 'prefer-legacy';
 
@@ -33,7 +33,9 @@ function hintsAtOtherEra(error: unknown): boolean {
   if (status !== undefined) return !isGateStatus(status);
   return (
     error instanceof RemoteError ||
-    ['server.bad-reply', 'server.exited', TIMED_OUT, CONNECTION_LOST].some((code) => hasCode(error, code))
+    ['server.bad-reply', 'server.exited', TIMED_OUT, CONNECTION_LOST, OLD_TRANSPORT].some((code) =>
+      hasCode(error, code),
+    )
   );
 }
 
@@ -92,12 +94,8 @@ class Detector {
     try {
       return await first;
     } catch (error) {
-      if (
-        this.#channel.link.transport !== 'http' ||
-        ![400, 404, 405].includes(statusOf(error) ?? 0) ||
-        isModernRefusal(error)
-      )
-        throw error;
+      const mayBeSse = [400, 404, 405].includes(statusOf(error) ?? 0) || hasCode(error, OLD_TRANSPORT);
+      if (this.#channel.link.transport !== 'http' || !mayBeSse || isModernRefusal(error)) throw error;
       await this.#reopen('sse');
       return this.#handshake(revision).catch((second) => {
         // When the GET is turned away too, the first refusal is the one that explains.
@@ -126,9 +124,8 @@ class Detector {
     try {
       return await probe;
     } catch (error) {
-      const offered = error instanceof VersionMismatch ? error.offered : [];
-      const common = revisionsOf('legacy').find((revision) => offered.includes(revision));
-      if (isRevisionOf('legacy', common)) return this.#legacy(common);
+      const common = error instanceof VersionMismatch && newestLegacyOf(error.offered);
+      if (common) return this.#legacy(common);
       if (isModernRefusal(error) || !hintsAtOtherEra(error)) throw error;
       // On stdio, half of the time is kept back for a fresh process.
       const share = this.#plan.transport === 'stdio' ? 0.5 : 1;

@@ -17,7 +17,13 @@ const RPC_FIXES: Record<number, string> = {
   [-32021]: 'The server needs a capability that this client did not declare. For roots, give --root.',
 };
 
-const TASK_FIX = 'Check the id. A task expires, and may be visible only to the caller or session that started it.';
+function rpcFix(method: string, { code, message }: RpcError): string {
+  if (method.startsWith('tasks/') && code === -32602)
+    return 'Check the id. A task expires, and may be visible only to the caller or session that started it.';
+  if (method === 'initialize' && /version/i.test(message))
+    return 'Offer an older revision, as in --protocol 2025-03-26. The server should have answered with its own.';
+  return RPC_FIXES[code] ?? "The server's own log should say more.";
+}
 
 /** The server answered with a JSON-RPC error. */
 export class RemoteError extends ToolkitError {
@@ -30,10 +36,7 @@ export class RemoteError extends ToolkitError {
       code: 'server.refused',
       blame: 'peer',
       message: `The server refused ${method}: ${excerpt(rpc.message, 2_000)} (${rpc.code})`,
-      fix:
-        method.startsWith('tasks/') && rpc.code === -32602
-          ? TASK_FIX
-          : (RPC_FIXES[rpc.code] ?? "The server's own log should say more."),
+      fix: rpcFix(method, rpc),
       details: { rpc, status },
     });
     this.rpc = rpc;
@@ -45,7 +48,7 @@ export class RemoteError extends ToolkitError {
 export const isGateStatus = (status: number): boolean =>
   [401, 403, 407, 408, 421, 429].includes(status) || status >= 500;
 
-function httpFix({ status, headers }: Delivery, isPage: boolean): string {
+function httpFix(method: string, { status, headers }: Delivery, isPage: boolean): string {
   if (status === 401) return `Send a token, as in: -H 'Authorization: Bearer \${TOKEN}'`;
   if (isPage && status < 500) {
     const sender = headers.server ? ` from ${oneLine(String(headers.server))}` : '';
@@ -59,7 +62,7 @@ function httpFix({ status, headers }: Delivery, isPage: boolean): string {
     return wait ? `Try again after ${wait}${/^\d+$/.test(wait) ? ' s' : ''}.` : 'Try again later.';
   }
   if (status >= 500)
-    return "Try again, and check the server's log. If it fails only on server/discover, use --era legacy.";
+    return `Try again, and check the server's log.${method === 'server/discover' ? ' If only this request fails, use --era legacy.' : ''}`;
   return 'Check the path: most servers answer at /mcp, and older ones at /sse.';
 }
 
@@ -77,7 +80,7 @@ export class HttpError extends ToolkitError {
       code: needsSignIn ? 'auth.required' : 'http.status',
       blame: needsSignIn ? 'sign-in' : 'unreachable',
       message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${oneLine(excerpt(said.trim(), 300))}` : '.'}`,
-      fix: delivery.remedy?.fix ?? httpFix(delivery, isPage),
+      fix: delivery.remedy?.fix ?? httpFix(method, delivery, isPage),
       details: { status, rpc },
     });
     this.signIn = delivery.remedy?.signIn;
@@ -111,11 +114,14 @@ export const streamBroke = (method: string): ToolkitError =>
     fix: "Check the server's log, and the idle timeout of any proxy.",
   });
 
+/** A request was taken and not answered, or a server or gateway broke down over it. 501 and 503 turn it away. */
+const leavesOpen = (status: number): boolean => status < 300 || (status >= 500 && status !== 501 && status !== 503);
+
 /** Whether a request that failed like this may have been carried out all the same. */
 export const mayHaveRun = (error: unknown): error is ToolkitError =>
   hasCode(error, CONNECTION_LOST) ||
   hasCode(error, 'server.stream-closed') ||
-  (error instanceof HttpError && (error.status === 502 || error.status === 504));
+  (error instanceof HttpError && leavesOpen(error.status));
 
 /** Many servers answer an unknown session with 400 where the specification says 404. */
 export const isSessionLost = (error: unknown): boolean =>

@@ -1,6 +1,7 @@
 // The opening exchange of each era.
 import { ToolkitError } from '../common/errors.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { dig, isObject, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { APPS } from '../protocol/apps.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
@@ -15,7 +16,8 @@ import type { Channel } from './channel.ts';
 import { badReply, HttpError, isGateStatus, RemoteError } from './errors.ts';
 
 export type Identity = Omit<ClientProfile, 'revision'> & {
-  /** Its capabilities are not fitted to a revision. */ isVerbatim?: boolean;
+  /** Its capabilities are not fitted to a revision. */
+  isVerbatim?: boolean;
 };
 
 /** What a server said about itself. */
@@ -63,7 +65,9 @@ export async function discover(channel: Channel, identity: Identity, timeoutMs: 
       throw new VersionMismatch(MODERN, offered);
     });
 
+  const began = performance.now();
   const result = await ask(true);
+  channel.openingMs = performance.now() - began;
   // Some legacy servers answer anything with {}.
   if (!Array.isArray(result.supportedVersions)) throw badReply(method, 'it has no supportedVersions');
   if (!result.supportedVersions.includes(MODERN))
@@ -77,11 +81,25 @@ export interface Handshake {
   revision?: Revision | undefined;
 }
 
-export async function initialize(
+/** A server should answer with a version of its own, but some refuse ours and list theirs. */
+export function initialize(channel: Channel, identity: Identity, handshake: Handshake): Promise<Greeting> {
+  return shakeHands(channel, identity, handshake).catch((error) => {
+    const supported = error instanceof RemoteError && !handshake.revision && dig(error.rpc.data, 'supported');
+    const revision = Array.isArray(supported) && newestLegacyOf(supported);
+    if (!revision) throw error;
+    return shakeHands(channel, identity, { ...handshake, revision });
+  });
+}
+
+export const newestLegacyOf = (offered: readonly unknown[]): Revision | undefined =>
+  revisionsOf('legacy').find((revision) => offered.includes(revision));
+
+async function shakeHands(
   channel: Channel,
   identity: Identity,
   { timeoutMs, revision: pinned }: Handshake,
 ): Promise<Greeting> {
+  const began = performance.now();
   const offer = pinned ?? NEWEST_LEGACY;
   const params = fitTo(offer, METHODS.initialize.params, {
     protocolVersion: offer,
@@ -107,14 +125,13 @@ export async function initialize(
     throw new VersionMismatch(offer, [revision]);
   if (hasTrait(revision, 'versionHeader')) headers[HEADER.version] = revision;
   channel.headers = headers;
+  channel.openingMs = performance.now() - began;
 
   // A server that mishandles this notification, or never ends its response, usually works all the same.
-  const delivery = await channel
-    .sendOneWay(
-      notificationFrame('notifications/initialized'),
-      AbortSignal.timeout(Math.ceil(Math.min(timeoutMs, 2_000))),
-    )
+  const sent = channel
+    .sendOneWay(notificationFrame('notifications/initialized'), AbortSignal.timeout(Math.ceil(timeoutMs)))
     .catch(() => undefined);
+  const delivery = (await settlesWithin(2 * channel.graceMs, sent)) ? await sent : undefined;
   if (delivery && delivery.status < 500 && isGateStatus(delivery.status))
     throw new HttpError('notifications/initialized', delivery);
   return greetingOf(revision, result, result.serverInfo);

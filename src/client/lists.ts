@@ -1,6 +1,6 @@
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
-import { limits } from '../common/limits.ts';
+import { formatBytes, limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 import { type ItemOf, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import { MODERN } from '../protocol/revisions.ts';
@@ -32,6 +32,7 @@ export async function readAllPages<L extends ListName>(
   const method = LISTS[list];
   const pages: unknown[][] = [];
   const seen = new Set<string>();
+  let bytes = 0;
   for (let cursor: string | undefined; ; ) {
     const { [list]: items, nextCursor } = await requestPage({ cursor });
     if (!Array.isArray(items)) throw badReply(method, `result/${list} must be an array`);
@@ -47,6 +48,8 @@ export async function readAllPages<L extends ListName>(
     if (typeof nextCursor !== 'string') throw badReply(method, 'result/nextCursor must be a string');
     if (seen.has(nextCursor)) throw neverEnds(method, `the server gave the cursor ${quote(nextCursor)} twice`);
     if (pages.length >= limits.listPages) throw neverEnds(method, `it passed the limit of ${limits.listPages} pages`);
+    bytes += JSON.stringify(items).length + nextCursor.length;
+    if (bytes > limits.listBytes) throw neverEnds(method, `it passed the limit of ${formatBytes(limits.listBytes)}`);
     seen.add(nextCursor);
     cursor = nextCursor;
   }

@@ -1,3 +1,5 @@
+import { LONGEST_MS } from '../common/duration.ts';
+import { usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Progress } from './channel.ts';
 import type { QuestionHandlers } from './questions.ts';
@@ -14,6 +16,12 @@ export interface Budget {
   maxTimeMs?: number | undefined;
   /** How often one call may come back with questions. */
   maxRounds?: number | undefined;
+}
+
+/** A limit that a timer can keep. Given `Infinity`, or nonsense, one would fire at once. */
+export function timeLimit(name: keyof Budget, ms: number): number {
+  if (ms > 0) return Math.min(ms, LONGEST_MS);
+  throw usageError('usage', `${name} is not a number of milliseconds above 0.`, 'For no limit, give Infinity.');
 }
 
 export interface ClientOptions extends Budget {

@@ -1,7 +1,7 @@
 // One way to answer a server, whether it asks in a round, in a task or with a request of its own.
 import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import type { Eventually } from '../common/eventually.ts';
-import { isObject, type JsonObject, stringify } from '../common/json.ts';
+import { dig, type JsonObject, stringify } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { errorFrame, resultFrame } from '../protocol/jsonrpc.ts';
@@ -11,9 +11,9 @@ import { describeIssue, type Infer } from '../protocol/shape.ts';
 import { type ClientCapabilities, META } from '../protocol/shapes/base.ts';
 import * as shapes from '../protocol/shapes/questions.ts';
 import type { Call } from './call.ts';
-import { type Responder, refuseRequest } from './channel.ts';
 import type { Connection } from './connection.ts';
 import { badReply } from './errors.ts';
+import { type Responder, refusalOf } from './inbox.ts';
 import type { Stoppable } from './light-signal.ts';
 import { unlessAborted } from './waiting.ts';
 
@@ -59,7 +59,7 @@ const undeclared = ({ method }: Question): ToolkitError =>
 
 /** Such as `[META.relatedTask, 'taskId']`. */
 function metaText({ _meta }: JsonObject, ...path: string[]): string | undefined {
-  const value = path.reduce((parent, key) => (isObject(parent) ? parent[key] : undefined), _meta);
+  const value = dig(_meta, ...path);
   return typeof value === 'string' ? value : undefined;
 }
 
@@ -72,14 +72,14 @@ export class Questions {
   constructor(connection: Connection) {
     this.#connection = connection;
     this.#handlers = connection.options.answer ?? {};
-    connection.channel.onRequest = this.#respond;
+    connection.channel.inbox.responder = this.#respond;
   }
 
   /** Runs a call that a legacy server may interrupt with a request of its own. */
   async during<T>(call: Call, work: () => Promise<T>): Promise<T> {
     this.#calls.add(call);
     try {
-      if (Object.values(this.#handlers).some(Boolean)) await this.#connection.stream?.tryOpen();
+      if (Object.values(this.#handlers).some(Boolean)) void this.#connection.stream?.tryOpen();
       return await work();
     } finally {
       this.#calls.delete(call);
@@ -104,8 +104,7 @@ export class Questions {
     const { id, method, params } = request;
     const { form, url, sampling, roots } = this.#handlers;
     const served = { 'elicitation/create': form ?? url, 'sampling/createMessage': sampling, 'roots/list': roots };
-    if (!Object.entries(served).some(([name, handler]) => handler && name === method))
-      return refuseRequest(request, withdrawn);
+    if (!dig(served, method)) return refusalOf(request);
 
     const relatedTask = metaText(params, META.relatedTask, 'taskId');
     const call = this.#callOf(relatedTask, via);

@@ -7,17 +7,15 @@ import { Backoff, patiently } from './waiting.ts';
 /** `ended` resolves when this stretch of the stream is over. Nothing means that the server has no such stream. */
 type Opened = { ended: Promise<unknown> } | undefined;
 
-/** Some servers hold back the head of the response until its first event. */
-const HEAD_MS = 3_000;
-const CALL_WAITS_MS = 1_000;
-
 /** The GET stream of a legacy HTTP session, for what belongs to no request. Once wanted, it is kept open. */
 export class StandingStream {
+  /** Requests wait for this, since a question that is sent before the stream is open is lost. It never rejects. */
+  headStart: Promise<unknown> | undefined;
   readonly #connection: Connection;
   readonly #life = new AbortController();
   readonly #backoff = new Backoff();
   #opening: Promise<Opened> | undefined;
-  #stretch: AbortController | undefined;
+  #stretch: { stop: AbortController; ended: Promise<unknown> } | undefined;
   #hasOpened = false;
   #lastEventId: string | undefined;
   #retryMs = 0;
@@ -31,20 +29,29 @@ export class StandingStream {
   }
 
   /** For a call whose questions may come this way. It goes ahead whatever becomes of the stream. */
-  async tryOpen(): Promise<void> {
-    if (!this.#opening) await settlesWithin(CALL_WAITS_MS, this.open());
+  tryOpen(): Promise<unknown> | undefined {
+    if (!this.#opening) this.#holdRequestsFor(this.open());
+    return this.headStart;
   }
 
   /** A new session knows nothing of the old one's stream. */
   startOver(): void {
     this.#lastEventId = undefined;
-    if (this.#stretch) this.#stretch.abort();
+    this.#retryMs = 0;
+    this.#stretch?.stop.abort();
+    if (this.#stretch) this.#holdRequestsFor(this.#stretch.ended.then(() => this.#opening));
     else this.#opening = undefined;
   }
 
   close(): void {
     this.#life.abort();
-    this.#stretch?.abort();
+    this.#stretch?.stop.abort();
+  }
+
+  #holdRequestsFor(opening: Promise<unknown>): void {
+    this.headStart = settlesWithin(this.#connection.channel.graceMs, opening).then(() => {
+      this.headStart = undefined;
+    });
   }
 
   #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
@@ -60,9 +67,9 @@ export class StandingStream {
   }
 
   async #request(): Promise<Opened> {
-    const { link, headers } = this.#connection.channel;
+    const { link, headers, graceMs } = this.#connection.channel;
     this.#life.signal.throwIfAborted();
-    const stretch = new AbortController();
+    const stop = new AbortController();
     let onStream = (): void => {};
     const streaming = new Promise<undefined>((resolve) => {
       onStream = () => {
@@ -72,25 +79,28 @@ export class StandingStream {
     });
     const reading = link.fetch?.('GET', {
       headers: this.#lastEventId ? { ...headers, 'last-event-id': this.#lastEventId } : headers,
-      signal: stretch.signal,
+      signal: stop.signal,
       onHead: (status, head) => status === 200 && isEventStream(head) && onStream(),
     });
     const head = Promise.race([streaming, reading]);
-    const refusal = (await settlesWithin(HEAD_MS, head)) ? await head : undefined;
+    // Some servers hold back the head of the response until its first event.
+    const refusal = (await settlesWithin(3 * graceMs, head)) ? await head : undefined;
     if (refusal) {
       // Servers have many ways to say that they have no stream, but not after they have given one.
       if (!this.#hasOpened && !isGateStatus(refusal.status)) return undefined;
       throw new HttpError('the request for its event stream', refusal);
     }
-    this.#stretch = stretch;
     const ended = Promise.resolve(reading)
       .catch(() => undefined)
       .then((delivery) => {
-        if (!stretch.signal.aborted) this.#lastEventId = delivery?.lastEventId ?? this.#lastEventId;
-        this.#retryMs = delivery?.retryMs ?? this.#retryMs;
+        if (!stop.signal.aborted) {
+          this.#lastEventId = delivery?.lastEventId ?? this.#lastEventId;
+          this.#retryMs = delivery?.retryMs ?? this.#retryMs;
+        }
         if (this.#hasOpened || !delivery) this.#openAfter(this.#backoff.wait(this.#life.signal, this.#retryMs));
         else this.#opening = Promise.resolve(undefined);
       });
+    this.#stretch = { stop, ended };
     return { ended };
   }
 }

@@ -7,6 +7,7 @@ import type { Call } from './call.ts';
 import type { Connection } from './connection.ts';
 import { mayHaveRun, outcomeUnknown, RemoteError } from './errors.ts';
 import type { RequestOptions } from './options.ts';
+import { unlessAborted } from './waiting.ts';
 
 interface Manner {
   mirrored: MirroredParam[];
@@ -22,6 +23,8 @@ export class ToolCaller {
   readonly #list: (options: RequestOptions) => Promise<unknown>;
   readonly #asksForTasks: boolean;
   #manners: Map<string, Manner> | undefined;
+  /** The listing under way. It never rejects. */
+  #listing: Promise<unknown> | undefined;
 
   /** `list` passes the tools that it finds through `learn`. */
   constructor(connection: Connection, list: (options: RequestOptions) => Promise<unknown>) {
@@ -77,13 +80,21 @@ export class ToolCaller {
   }
 
   async #mannerOf(name: string, call: Call, isStale: boolean): Promise<Manner | undefined> {
-    const matters = this.#connection.usesHeaders || this.#asksForTasks;
-    if (matters && (isStale || !this.#manners)) {
-      await this.#list({ signal: call.signal, timeoutMs: call.timeoutMs, fresh: isStale }).catch((error) => {
+    if (!this.#connection.usesHeaders && !this.#asksForTasks) return undefined;
+    // Calls that start together share one listing. If that fails, or its caller gives up, each makes its own.
+    if (!this.#manners && this.#listing) await unlessAborted(call.lightSignal, this.#listing);
+    if (isStale || !this.#manners) {
+      const listing = this.#list({ signal: call.signal, timeoutMs: call.timeoutMs, fresh: isStale }).catch((error) => {
         // A server that will not list its tools may still run them.
         if (!(error instanceof RemoteError)) throw error;
         this.#manners ??= new Map();
       });
+      this.#listing = listing
+        .catch(() => {})
+        .finally(() => {
+          this.#listing = undefined;
+        });
+      await listing;
     }
     return this.#manners?.get(name);
   }

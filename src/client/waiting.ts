@@ -1,19 +1,20 @@
 // Waits that a signal can end, and retries that neither hammer a server nor go on for ever.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isPassing } from './errors.ts';
+import type { Stoppable } from './light-signal.ts';
 
 export const pause = (ms: number, signal: AbortSignal): Promise<void> =>
   sleep(ms, undefined, { signal }).catch(() => signal.throwIfAborted());
 
 /** `work`, unless the signal comes first. For work that may not heed the signal itself. */
-export function unlessAborted<T>(signal: AbortSignal, work: T | PromiseLike<T>): Promise<T> {
+export function unlessAborted<T>(signal: Stoppable | undefined, work: T | PromiseLike<T>): Promise<T> {
   return new Promise((resolve, reject) => {
-    const onAbort = (): void => reject(signal.reason);
-    if (signal.aborted) onAbort();
-    signal.addEventListener('abort', onAbort);
+    const onAbort = (): void => reject(signal?.reason);
+    if (signal?.aborted) onAbort();
+    signal?.addEventListener('abort', onAbort);
     Promise.resolve(work)
       .then(resolve, reject)
-      .finally(() => signal.removeEventListener('abort', onAbort));
+      .finally(() => signal?.removeEventListener('abort', onAbort));
   });
 }
 

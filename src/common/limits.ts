@@ -125,6 +125,10 @@ export const limits = {
   // The client and probe
   /** Pages of one list that the client reads. */
   listPages: 10_000,
+  /** Those pages together, before the last. */
+  listBytes: 256 * MiB,
+  /** Answers that the client may owe a server, beyond a round of questions for each call. Further requests are ignored. */
+  owedAnswers: 200,
   /** Results in the client's cache. */
   cachedResults: 1_000,
   /** The client's cache. */

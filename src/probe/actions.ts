@@ -10,6 +10,7 @@ import { hasTrait } from '../protocol/revisions.ts';
 import { describeIssue } from '../protocol/shape.ts';
 import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
 import { tolerantList } from './overview.ts';
+import { asTexts, promptUse, schemaOf } from './uses.ts';
 
 export interface ActionOptions extends RequestOptions {
   warn(message: string): void;
@@ -61,7 +62,7 @@ export async function prepareCall(
   options: ActionOptions,
 ): Promise<{ tool: Tool; args: JsonObject }> {
   const tool = named('tool', name, await tolerantList(client, 'tools', options));
-  const args = typeArguments(isObject(tool.inputSchema) ? tool.inputSchema : {}, given);
+  const args = typeArguments(schemaOf(tool), given);
   learnSecrets(args, tool.inputSchema, options.secrets);
   return { tool, args };
 }
@@ -87,12 +88,10 @@ export async function getPrompt(
   options: ActionOptions,
 ): Promise<PromptResult> {
   const prompt = named('prompt', name, await tolerantList(client, 'prompts', options));
-  const declared = Array.isArray(prompt.arguments) ? prompt.arguments : [];
-  const schema = { properties: Object.fromEntries(declared.map((argument) => [argument?.name, { type: 'string' }])) };
-  const args = Object.entries({ ...typeArguments(schema, given), ...given.texts });
-  const texts = args.map(([key, value]) => [key, typeof value === 'string' ? value : JSON.stringify(value)]);
-  learnSecrets(Object.fromEntries(args), schema, options.secrets);
-  return client.getPrompt(name, Object.fromEntries(texts), options);
+  const { schema } = promptUse(prompt);
+  const args = { ...typeArguments(schema, given), ...given.texts };
+  learnSecrets(args, schema, options.secrets);
+  return client.getPrompt(name, asTexts(args), options);
 }
 
 /** A server may read URIs that it does not list, so a near one is suggested only once it has refused. */

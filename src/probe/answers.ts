@@ -1,6 +1,6 @@
 // Answers a server from the command line, and turns to a person only for what is left.
 
-import { statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type {
@@ -39,8 +39,7 @@ export interface AnswerFlags {
 const ACTIONS = ['accept', 'decline', 'cancel'] as const;
 
 export function rootOf(folder: string): { uri: string; name: string } {
-  if (!statSync(folder, { throwIfNoEntry: false }))
-    throw usageError('usage', `There is no folder ${folder}.`, 'Correct the path of that root.');
+  if (!existsSync(folder)) throw usageError('usage', `There is no folder ${folder}.`, 'Correct the path of that root.');
   const url = pathToFileURL(folder);
   return { uri: url.href, name: basename(decodeURIComponent(url.pathname)) };
 }

@@ -1,7 +1,8 @@
 import { buffer } from 'node:stream/consumers';
 import { messageOf, usageError } from '../common/errors.ts';
 import { decodeFile, readTextFile } from '../common/files.ts';
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isDeeperThan, isObject, type JsonObject, own } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
 import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { didYouMean, nearest } from '../common/suggest.ts';
 import { clip, quote } from '../common/text.ts';
@@ -31,14 +32,22 @@ export function parsePairs(flag: string, words: readonly string[]): Record<strin
   return Object.fromEntries(pairs);
 }
 
+async function readSource(source: string): Promise<[name: string, text: string]> {
+  if (source === '-') return ['Standard input', decodeFile('Standard input', await buffer(process.stdin))];
+  return source.startsWith('@') ? [source.slice(1), readTextFile(source.slice(1))] : ['--args', source];
+}
+
+/** The first number in a JSON text that parsing would round to another integer, or turn into infinity. */
+function inexactNumberIn(json: string): string | undefined {
+  // One pattern for whole strings would run out of stack on a long one.
+  const withoutStrings = json.replace(/\\./g, '').replace(/"[^"]*"/g, '');
+  for (const [text] of withoutStrings.matchAll(/\d[\d.e+-]*/gi))
+    if (!(/^\d+$/.test(text) ? Number.isSafeInteger : Number.isFinite)(Number(text))) return text;
+  return undefined;
+}
+
 async function readJsonArguments(source: string): Promise<JsonObject> {
-  const text =
-    source === '-'
-      ? decodeFile('Standard input', await buffer(process.stdin))
-      : source.startsWith('@')
-        ? readTextFile(source.slice(1))
-        : source;
-  const name = source === '-' ? 'Standard input' : source.startsWith('@') ? source.slice(1) : '--args';
+  const [name, text] = await readSource(source);
   const fix = 'Give one JSON object, such as {"city":"Paris"}, with double quotes and no comments or trailing commas.';
   let value: unknown;
   try {
@@ -49,10 +58,7 @@ async function readJsonArguments(source: string): Promise<JsonObject> {
     throw usageError('usage', `${name} is not valid JSON${where}.`, fix);
   }
   if (!isObject(value)) throw usageError('usage', `${name} is not a JSON object.`, fix);
-  const inexact = text
-    .replace(/"(?:[^"\\]+|\\.)*"/g, '')
-    .match(/(?<![\d.])\d{16,}(?![\d.eE])/g)
-    ?.find((digits) => !Number.isSafeInteger(Number(digits)));
+  const inexact = inexactNumberIn(text);
   if (inexact)
     throw usageError(
       'usage',
@@ -77,7 +83,9 @@ export function typeArguments(schema: JsonObject, { json, texts }: GivenArgument
       didYouMean(name, known) ?? (known.length > 0 ? `It takes: ${known.join(', ')}.` : 'It takes no arguments.');
     throw usageError('probe.unknown-argument', `There is no argument ${quote(name)}.`, fix);
   }
-  return { ...json, ...propertiesFromText(schema, texts) };
+  const args = { ...json, ...propertiesFromText(schema, texts) };
+  if (!isDeeperThan(args, limits.jsonDepth)) return args;
+  throw usageError('usage', `The arguments nest deeper than the limit of ${limits.jsonDepth} levels.`, 'Flatten them.');
 }
 
 /** Teaches `secrets` the values that are secret by their name or their schema, at any depth. */

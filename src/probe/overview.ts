@@ -1,5 +1,5 @@
-import { hasCode, RemoteError, TIMED_OUT } from '../client/errors.ts';
-import type { Client } from '../client/index.ts';
+import { Client } from '../client/client.ts';
+import { HttpError, hasCode, isGateStatus, RemoteError, TIMED_OUT } from '../client/errors.ts';
 import { type ItemOf, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { Era, Revision } from '../protocol/revisions.ts';
 import type { Implementation, ServerCapabilities } from '../protocol/shapes/base.ts';
@@ -16,8 +16,11 @@ export interface Listing {
   signal?: AbortSignal | undefined;
 }
 
-/** A server may ignore a method that it never declared, so that is not waited for long. */
-const UNDECLARED_MS = 1_000;
+/** How servers turn away a method that they never declared. */
+const isRefusal = (error: unknown): boolean =>
+  error instanceof RemoteError ||
+  hasCode(error, 'server.bad-reply') ||
+  (error instanceof HttpError && !isGateStatus(error.status));
 
 /** A list as a host would end up with it, whether or not the server's declaration is truthful. */
 export async function tolerantList<L extends ListName>(
@@ -29,13 +32,18 @@ export async function tolerantList<L extends ListName>(
   const declared = Boolean(client.capabilities[capability]);
   if (!declared && list !== 'tools') return [];
   try {
-    const items = await client.list(list, { signal, timeoutMs: declared ? undefined : UNDECLARED_MS });
+    // A server may ignore a method that it never declared, so that is not waited for long.
+    const timeoutMs = declared ? undefined : Client.connectionOf(client).channel.graceMs;
+    const items = await client.list(list, { signal, timeoutMs });
     if (!declared && items.length > 0)
       warn('The server has tools but does not declare the tools capability, so many hosts will not show them.');
     return items;
   } catch (error) {
-    if (!declared && (error instanceof RemoteError || hasCode(error, TIMED_OUT) || hasCode(error, 'server.bad-reply')))
+    if (!declared && hasCode(error, TIMED_OUT)) {
+      warn(`The server declares no tools, and is taken to have none. ${error.message}`);
       return [];
+    }
+    if (!declared && isRefusal(error)) return [];
     if (!(error instanceof RemoteError) || error.rpc.code !== -32601) throw error;
     warn(`The server declares ${capability} but does not serve ${LISTS[list]}.`);
     return [];

@@ -7,11 +7,8 @@ import { providerSettings, VARIABLES } from '../sampling/settings.ts';
 
 export type Sampler = (question: SamplingQuestion, asking: Asking) => Promise<SamplingAnswer>;
 
-/** Takes the provider out of the environment, wanted or not, so that a server that we start can neither use nor read its key. */
-export function takeSampler(isWanted: boolean | undefined, report: (cost: string) => void): Sampler | undefined {
-  const settings = isWanted ? providerSettings() : undefined;
-  for (const name of Object.values(VARIABLES)) delete process.env[name];
-  if (!isWanted) return undefined;
+export function newSampler(report: (cost: string) => void): Sampler {
+  const settings = providerSettings();
   if (!settings)
     throw usageError(
       'sampling.settings',

@@ -32,7 +32,7 @@ function schemaOfTexts(parameters: { name: string; description?: unknown; requir
   };
 }
 
-const asTexts = (values: JsonObject): Record<string, string> =>
+export const asTexts = (values: JsonObject): Record<string, string> =>
   Object.fromEntries(Object.entries(values).map(([name, value]) => [name, textOfValue(value)]));
 
 export const toolUse = (tool: Tool): Use => ({

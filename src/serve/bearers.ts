@@ -1,6 +1,7 @@
 import { hash, timingSafeEqual } from 'node:crypto';
 import type { TokenFault, VerifiedToken } from '../auth/verify.ts';
 import { limits } from '../common/limits.ts';
+import { Recent } from '../common/recent.ts';
 import { type Caller, TOKEN_HOLDER } from '../server/caller.ts';
 
 export type Verify = (token: string) => Promise<VerifiedToken | TokenFault>;
@@ -14,8 +15,8 @@ const frozenCopy = <T>(value: T): T => JSON.parse(JSON.stringify(value), (_key, 
 export class Bearers {
   readonly #verify: Verify | undefined;
   readonly #fixedDigest: Buffer | undefined;
-  /** By the whole Authorization header, so that a known one needs no parsing. Oldest first. */
-  readonly #known = new Map<string, { caller: Caller; until: number }>();
+  /** By the whole Authorization header, so that a known one needs no parsing. */
+  readonly #known = new Recent<string, { caller: Caller; until: number }>(limits.verifiedTokens);
 
   constructor(verify: Verify | undefined, fixedToken: string | undefined) {
     this.#verify = verify;
@@ -39,8 +40,6 @@ export class Bearers {
 
   #remember(header: string, caller: Caller, expiresAt = Number.POSITIVE_INFINITY): Caller {
     this.#known.delete(header);
-    const [oldest] = this.#known.keys();
-    if (oldest && this.#known.size >= limits.verifiedTokens) this.#known.delete(oldest);
     // Not for its whole life, so that withdrawing a key also ends the tokens that it signed.
     this.#known.set(header, { caller, until: Math.min(expiresAt, Date.now() + limits.verifiedTokenMs) });
     return caller;

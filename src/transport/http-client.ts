@@ -2,7 +2,8 @@ import { unescape as percentDecode } from 'node:querystring';
 import type { Dispatcher } from 'undici';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
 import { requireNow, VERSION } from '../common/installation.ts';
-import { displayUrl, parseWebUrl } from '../common/network.ts';
+import { displayUrl, isLoopback, parseWebUrl } from '../common/network.ts';
+import { isSecretName } from '../common/secrets.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './link.ts';
 
@@ -76,18 +77,21 @@ export class HttpClient {
   readonly #authorizer: Authorizer | undefined;
   readonly #tap: Tap | undefined;
   readonly #dispatcher: Dispatcher;
+  /** Takes credentials past the proxy, where plain HTTP is safe only because it stays on this machine. */
+  readonly #bypass: Dispatcher | undefined;
 
   constructor({ url, headers = {}, direct, authorizer }: Endpoint, tap?: Tap) {
     this.#authorizer = authorizer;
-    // Deadlines are the client's business: a quiet stream is not a dead one.
-    this.#dispatcher = new (undici().EnvHttpProxyAgent)({
-      ...proxies(),
-      noProxy: direct ? '*' : undefined,
-      headersTimeout: 0,
-      bodyTimeout: 0,
-      proxyTunnel: false,
-    });
     this.url = new URL(url);
+    const { Agent, EnvHttpProxyAgent } = undici();
+    const named = proxies();
+    // Deadlines are the client's business: a quiet stream is not a dead one.
+    const patient = { headersTimeout: 0, bodyTimeout: 0 };
+    this.#dispatcher = direct
+      ? new Agent(patient)
+      : new EnvHttpProxyAgent({ ...patient, ...named, proxyTunnel: false });
+    const isLocal = this.url.protocol === 'http:' && isLoopback(this.url.hostname);
+    this.#bypass = isLocal && named.httpProxy ? new Agent(patient) : undefined;
     this.#tap = tap;
     this.#headers = { 'user-agent': `mcprig/${VERSION}` };
     const { username, password } = this.url;
@@ -110,8 +114,9 @@ export class HttpClient {
       tap?.({ kind: 'request', method, url: url.href, headers });
       if (body !== undefined) tap?.({ kind: 'sent', frame: body.toString() });
       const target = url;
+      const dispatcher = this.#bypass && Object.keys(headers).some(isSecretName) ? this.#bypass : this.#dispatcher;
       const response = await undici()
-        .request(url, { method, headers, body, signal, dispatcher: this.#dispatcher })
+        .request(url, { method, headers, body, signal, dispatcher })
         .catch((error) => {
           throw signal?.aborted ? error : networkError(target, error);
         });
@@ -137,8 +142,8 @@ export class HttpClient {
     });
   }
 
-  close(): Promise<void> {
-    return this.#dispatcher.destroy();
+  async close(): Promise<void> {
+    await Promise.all([this.#dispatcher.destroy(), this.#bypass?.destroy()]);
   }
 
   #otherOrigin(url: URL): ToolkitError {

@@ -1,7 +1,16 @@
+import { ToolkitError } from '../common/errors.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { type Endpoint, HttpClient, type HttpRequest } from './http-client.ts';
-import type { Delivery, Link, SendOptions, Tap } from './link.ts';
+import { type Delivery, type Link, OLD_TRANSPORT, type SendOptions, type Tap } from './link.ts';
 import { readResponse } from './read-response.ts';
+
+const oldTransport = (): ToolkitError =>
+  new ToolkitError({
+    code: OLD_TRANSPORT,
+    blame: 'unreachable',
+    message: 'The server speaks the old HTTP+SSE transport at this URL.',
+    fix: 'Leave out --era and --protocol, or use its Streamable HTTP endpoint, usually /mcp.',
+  });
 
 /** Streamable HTTP: each frame is a POST with a response of its own. */
 export class HttpLink implements Link {
@@ -43,6 +52,7 @@ export class HttpLink implements Link {
     const response = await this.#http.request(this.#http.url, { ...request, signal }, tap);
     onHead?.(response.statusCode, response.headers);
     const delivery = await readResponse(response, ({ event = 'message', data }) => {
+      if (event === 'endpoint' && request.method === 'POST') throw oldTransport();
       // An event with no data only primes the client to resume.
       if (event !== 'message' || data.trim() === '') return;
       tap?.({ kind: 'received', frame: data });

@@ -6,6 +6,9 @@ import type { Frame } from '../protocol/jsonrpc.ts';
 /** The code of a failure after which a request may or may not have reached the server. */
 export const CONNECTION_LOST = 'http.connection-lost';
 
+/** The code of a POST that opened an HTTP+SSE stream, on which no reply will come. */
+export const OLD_TRANSPORT = 'http.old-transport';
+
 export const isEventStream = (headers: Headers): boolean =>
   mediaTypeOf(headers['content-type']) === 'text/event-stream';
 
@@ -74,6 +77,8 @@ export interface Link {
   send(frame: Frame, options?: SendOptions): Promise<Delivery | undefined>;
   /** A GET or DELETE on the endpoint. Only Streamable HTTP has these. */
   fetch?(method: 'GET' | 'DELETE', options: SendOptions): Promise<Delivery>;
+  /** Resolves when the server has read what was sent, where `send` does not wait for that. */
+  drained?(): Promise<unknown>;
   /** What may explain a failure, such as the end of the server's stderr. */
   evidence?(): Record<string, unknown>;
   close(): Promise<void>;

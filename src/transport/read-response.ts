@@ -1,5 +1,7 @@
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { LONGEST_MS } from '../common/duration.ts';
 import { ToolkitError } from '../common/errors.ts';
+import { tryParseJson } from '../common/json.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { type HttpResponse, networkError } from './http-client.ts';
 import { type Delivery, isEventStream } from './link.ts';
@@ -21,15 +23,18 @@ export async function readResponse(
   const decoder = new TextDecoder();
   let unfinishedBytes = 0;
   let body = '';
+  let isOver = false;
   const parser = isEventStream(response.headers)
     ? createParser({
         onEvent(event) {
+          // To resume from the id of half an event would lose it.
+          if (isOver && tryParseJson(event.data) === undefined) return;
           unfinishedBytes = 0;
           delivery.lastEventId = event.id ?? delivery.lastEventId;
           onEvent(event);
         },
         onRetry(ms) {
-          delivery.retryMs = ms;
+          delivery.retryMs = Math.min(ms, LONGEST_MS);
         },
       })
     : undefined;
@@ -47,6 +52,7 @@ export async function readResponse(
     return { ...delivery, broken: error };
   }
   // Some servers leave out the blank line that ends their last event.
+  isOver = true;
   parser?.feed('\n\n');
   return parser ? delivery : { ...delivery, body };
 }

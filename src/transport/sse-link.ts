@@ -1,9 +1,17 @@
 import { ToolkitError } from '../common/errors.ts';
-import { parseWebUrl } from '../common/network.ts';
+import { displayUrl, parseWebUrl } from '../common/network.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { type Endpoint, HttpClient } from './http-client.ts';
 import type { Delivery, Link, SendOptions, Tap } from './link.ts';
 import { readResponse } from './read-response.ts';
+
+const deadEndpoint = (url: URL, status: number): ToolkitError =>
+  new ToolkitError({
+    code: 'http.sse-endpoint',
+    blame: 'unreachable',
+    message: `The server's HTTP+SSE stream names ${displayUrl(url)} for messages, which answers HTTP ${status}.`,
+    fix: "Behind a proxy, the server must put the proxy's path prefix in that URL, and one instance must get both requests.",
+  });
 
 /** The HTTP+SSE transport of 2024-11-05: one long GET brings every reply, and names the URL that takes POSTs. */
 export class SseLink implements Link {
@@ -14,6 +22,7 @@ export class SseLink implements Link {
   readonly #tap: Tap | undefined;
   /** The URL for POSTs, or how the GET ended without naming one. */
   readonly #opened: Promise<URL | Delivery>;
+  #hasPosted = false;
   #closed = false;
 
   constructor(endpoint: Endpoint, tap?: Tap) {
@@ -33,6 +42,8 @@ export class SseLink implements Link {
       signal,
     });
     const delivery = await readResponse(response, () => {});
+    if (!this.#hasPosted && [404, 405].includes(delivery.status)) throw deadEndpoint(opened, delivery.status);
+    this.#hasPosted = true;
     return delivery.status < 300 ? undefined : delivery;
   }
 

@@ -1,19 +1,14 @@
 import { isUtf8 } from 'node:buffer';
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
-import { existsSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import spawn from 'cross-spawn';
-import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
+import { ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { formatBytes, limits } from '../common/limits.ts';
-import { quote } from '../common/text.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { LineReader } from './lines.ts';
 import type { Link, Tap } from './link.ts';
 import { descendantsOf, signalTree } from './process-tree.ts';
-
-/** These sign us in to other servers, and are no business of one that we start. */
-const WITHHELD = { MCPRIG_CLIENT_SECRET: undefined, MCPRIG_IDP_CLIENT_SECRET: undefined, MCPRIG_ASSERTION: undefined };
+import { notStarted, startCommand } from './start-command.ts';
 
 export interface Command {
   command: string;
@@ -50,19 +45,11 @@ export class StdioLink implements Link {
   #closing: Promise<void> | undefined;
   #lost = false;
 
-  constructor({ command, args = [], env, cwd, onStart }: Command, tap?: Tap) {
-    if (cwd !== undefined && !(existsSync(cwd) && statSync(cwd).isDirectory()))
-      throw usageError('target.cwd', `There is no folder ${cwd}.`, 'Correct --cwd.');
-    this.#tap = tap;
-    const options = {
-      cwd,
-      env: { ...process.env, ...WITHHELD, ...env },
-      detached: process.platform !== 'win32',
-      windowsHide: true,
-    };
-    const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
+  constructor(command: Command, tap?: Tap) {
+    const child = startCommand(command);
     this.#child = child;
-    onStart?.(child);
+    this.#tap = tap;
+    command.onStart?.(child);
     if (running.size === 0) process.on('exit', killRunning);
     running.add(this);
 
@@ -97,7 +84,10 @@ export class StdioLink implements Link {
 
     this.#exited = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
     const pipesClosed = new Promise((resolve) => child.on('close', resolve));
-    child.on('error', (error) => this.#failedToStart(command, error));
+    child.on('error', (error) => {
+      const { code, message, fix } = notStarted(command, error);
+      this.#lose(code, message, fix);
+    });
     child.on('exit', async (code, signal) => {
       await settlesWithin(LAST_OUTPUT_MS, pipesClosed);
       const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
@@ -133,6 +123,10 @@ export class StdioLink implements Link {
       process.nextTick(() => stdin.uncork());
     }
     stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
+  }
+
+  drained(): Promise<unknown> {
+    return new Promise((resolve) => this.#child.stdin.write('', resolve));
   }
 
   /** Writes bytes with no framing and past the tap, for testing how a server reads. */
@@ -188,21 +182,6 @@ export class StdioLink implements Link {
 
   #signal(signal: NodeJS.Signals | 0): boolean {
     return this.#child.pid !== undefined && signalTree(this.#child.pid, this.#strays, signal);
-  }
-
-  #failedToStart(command: string, error: Error): void {
-    if (systemCodeOf(error) === 'ENOENT') {
-      const fix = /\s/.test(command)
-        ? 'Give the command and its arguments as separate words, without quotes around them all.'
-        : 'Install it, or give its full path.';
-      this.#lose('server.not-found', `The command ${quote(command)} was not found.`, fix);
-    } else {
-      this.#lose(
-        'server.not-started',
-        `The command ${quote(command)} could not be started: ${messageOf(error)}`,
-        'Check that it is executable. Start a script through its interpreter, as in: node server.js',
-      );
-    }
   }
 
   #lose(code: string, message: string, fix: string): void {

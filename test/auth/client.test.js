@@ -1,9 +1,10 @@
 // The client against servers and issuers that are unusual or broken.
-import { readFileSync, writeFileSync } from 'node:fs';
+import { chmodSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { decodeJwt, decodeProtectedHeader } from 'jose';
 import { connect, oauth } from 'mcprig/client';
 import { beforeEach, describe, expect, test } from 'vitest';
+import { BIN, start } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { consent, EXPIRED, user } from './person.js';
 import { site } from './support.js';
@@ -133,6 +134,48 @@ test('one refresh serves every process that needs it, and an outage loses nothin
   const runs = await Promise.all([1, 2, 3].map(() => ann.run('probe', mock.url)));
   expect(runs.map(({ code }) => code)).toEqual([0, 0, 0]);
   expect(mock.sentTo('/token').map(({ form }) => form.refresh_token)).toEqual([undefined, 'refresh-1', 'refresh-1']);
+});
+
+test('a token is taken with nulls beside it, and with an ID token that we could not check', async () => {
+  const mock = await protectedServer();
+  const extras = { refresh_token: null, scope: null, expires_in: null, id_token: 'not.for.us' };
+  mock.routes['/token'] = { access_token: 'lone-token', token_type: 'bearer', ...extras };
+  expect(await signIn(mock)).toBe('Bearer lone-token');
+});
+
+test.each([
+  [0, 'Bearer opaque-token-1'],
+  [1, expect.stringContaining('passed the limit of 1 MiB')],
+])('a document that is %i bytes over the limit', async (excess, outcome) => {
+  const mock = await protectedServer();
+  const document = JSON.stringify(mock.routes[ISSUER_PATH]).padEnd(2 ** 20 + excess);
+  mock.routes[ISSUER_PATH] = (_request, response) => void response.end(document);
+  expect(await signIn(mock).catch((error) => error.message)).toEqual(outcome);
+});
+
+test.skipIf(process.platform === 'win32')('no refresh token is spent while the next cannot be stored', async () => {
+  const mock = await protectedServer();
+  await signIn(mock);
+  ann.editTokens(EXPIRED);
+  // Unlike a full disk, a size limit also sends a signal.
+  const node = [process.execPath, '--import', 'data:text/javascript,process.on("SIGXFSZ",()=>{})'];
+  const full = start('sh', ['-c', 'ulimit -f 0; exec "$@"', 'sh', ...node, BIN, 'probe', mock.url]);
+  expect([await full.exited, full.stderr]).toEqual([2, expect.stringMatching(/Cannot write .*credentials.*EFBIG/)]);
+  // Root writes to a read-only folder all the same.
+  if (process.getuid() !== 0) {
+    chmodSync(ann.folder, 0o500);
+    await expect(signIn(mock)).rejects.toMatchObject({ code: 'credentials.unwritable' });
+    chmodSync(ann.folder, 0o700);
+  }
+  expect(await signIn(mock)).toBe('Bearer opaque-token-2');
+});
+
+test('the browser comes back to the callback that was asked for, spelt as it was', async () => {
+  const mock = await protectedServer();
+  await signIn(mock, { callback: 'http://localhost:0/callback' });
+  const [redirect] = JSON.parse(mock.sentTo('/register')[0].body).redirect_uris;
+  expect(redirect).toMatch(/^http:\/\/localhost:[1-9]\d*\/callback$/);
+  expect(mock.sentTo('/token')[0].form.redirect_uri).toBe(redirect);
 });
 
 test('nothing of one issuer goes to the next', async () => {

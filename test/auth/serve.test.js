@@ -148,11 +148,13 @@ test('a server that we start does not inherit what signs us in elsewhere', async
     MCPRIG_CLIENT_SECRET: 'one',
     MCPRIG_IDP_CLIENT_SECRET: 'two',
     MCPRIG_ASSERTION: 'three',
+    MCPRIG_BEARER_TOKEN: 'four',
+    MCPRIG_SAMPLING_API_KEY: 'five',
     OTHER: 'kept',
   };
   const source = `export default class { run() { return ${JSON.stringify(Object.keys(env))}.map((name) => process.env[name]).join(); } }`;
   const { stdout } = await cli(['probe', project({ 'a.mcp.js': source }), '--call', 'run', '--json'], { env });
-  expect(textOf(JSON.parse(stdout))).toBe(',,,kept');
+  expect(textOf(JSON.parse(stdout))).toBe(',,,,,kept');
 });
 
 test('a server and a client that need no sign-in load none of its libraries', async () => {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test } from 'vitest';
 import { clientOf, LEGACY_SERVER, listen, MODERN_SERVER, mockHttp, text, tool, withSessions } from './servers.js';
 
@@ -23,6 +24,120 @@ describe('lists', () => {
   ])('a cursor that %s is an error', async (_how, nextOf) => {
     const { client } = await meeting(paged(nextOf));
     await expect(client.list('tools')).rejects.toMatchObject({ code: 'server.cursor-loop' });
+  });
+});
+
+test('calls that start together share one listing, but not its end', async () => {
+  const { server, client } = await meeting({
+    ...MODERN_SERVER,
+    'tools/list': (_exchange, earlier) => earlier > 0 && MODERN_SERVER['tools/list'],
+  });
+  const stop = new AbortController();
+  const first = client.callTool('work', {}, { signal: stop.signal }).catch((error) => error.name);
+  const second = client.callTool('work');
+  await expect.poll(() => server.seen('tools/list')).toHaveLength(1);
+  stop.abort();
+  expect([await first, await second]).toEqual(['AbortError', text('done')]);
+
+  const other = await meeting(MODERN_SERVER);
+  await Promise.all([1, 2, 3].map(() => other.client.callTool('work')));
+  expect(other.server.seen('tools/list')).toHaveLength(1);
+});
+
+describe('a handshake that is refused for its version', () => {
+  const only = (protocolVersion, data) => ({
+    initialize: ({ params, refuse }) =>
+      params.protocolVersion === protocolVersion
+        ? { ...LEGACY_SERVER.initialize, protocolVersion }
+        : refuse(400, -32602, 'Unsupported protocol version', data),
+  });
+
+  test('is made again with one that the server lists, unless ours was chosen', async () => {
+    const { server, client } = await meeting(only('2025-03-26', { supported: ['2024-11-05', '2025-03-26'] }));
+    expect(client.protocolVersion).toBe('2025-03-26');
+    await expect(clientOf(server.url, { protocol: '2025-06-18' })).rejects.toMatchObject({ code: 'era.mismatch' });
+  });
+
+  test('says what to try if the server lists none', async () => {
+    await expect(meeting(only('2025-03-26'))).rejects.toMatchObject({ fix: expect.stringContaining('--protocol') });
+  });
+});
+
+describe('an HTTP+SSE server', () => {
+  const opens = (endpoint) => (exchange) => exchange.event(`event: endpoint\ndata: ${endpoint}\n\n`);
+
+  test('is found although it answers a POST with its stream', async () => {
+    const server = await mockHttp({
+      'server/discover': opens('/messages'),
+      GET: opens('/messages'),
+      initialize(exchange) {
+        if (exchange.path === '/mcp') return opens('/messages')(exchange);
+        exchange.status(202);
+        return server.seen('GET')[0].event({ id: exchange.id, result: LEGACY_SERVER.initialize });
+      },
+    });
+    expect((await clientOf(server.url)).transport).toBe('sse');
+  });
+
+  test('is named when its endpoint has lost the prefix of a proxy', async () => {
+    const initialize = ({ path, status }) => status(path === '/mcp' ? 405 : 404);
+    await expect(meeting({ GET: opens('/messages?session=1'), initialize })).rejects.toMatchObject({
+      code: 'http.sse-endpoint',
+      message: expect.stringContaining('/messages for messages, which answers HTTP 404'),
+    });
+  });
+});
+
+test('every request names the client, and a POST accepts both kinds of answer', async () => {
+  const { server, client } = await meeting(LEGACY_SERVER);
+  await client.callTool('work');
+  for (const { headers } of server.seen())
+    expect(headers).toMatchObject({
+      accept: 'application/json, text/event-stream',
+      'user-agent': expect.stringMatching(/^mcprig\//),
+    });
+});
+
+describe('the GET stream', () => {
+  const answer = { roots: () => ({ roots: [] }) };
+
+  test('is open before any call that may be asked on it, on a slow server and in a new session too', async () => {
+    const open = new Set();
+    let lost;
+    const { client } = await meeting(
+      {
+        initialize: (exchange, earlier) => sleep(earlier ? 300 : 500).then(() => withSessions()(exchange, earlier)),
+        async GET({ event, headers }, earlier) {
+          await sleep(earlier ? 0 : 1_100);
+          open.add(headers['mcp-session-id']);
+          event(': open\n\n');
+        },
+        'tools/call': ({ headers: { 'mcp-session-id': session }, status }) =>
+          session === lost ? status(404) : text(`${session} ${open.has(session)}`),
+      },
+      { answer },
+    );
+    const twoCalls = () => Promise.all([client.callTool('work'), client.callTool('work')]);
+    expect(await twoCalls()).toEqual([text('s0 true'), text('s0 true')]);
+    lost = 's0';
+    expect(await twoCalls()).toEqual([text('s1 true'), text('s1 true')]);
+  });
+
+  test('holds up no call for good when it never answers', async () => {
+    const { client } = await meeting({ ...LEGACY_SERVER, GET() {} }, { answer });
+    expect(await client.callTool('work')).toEqual(text('done'));
+  });
+
+  test.each([
+    ['at once', ': bye\n\n', (ms) => 2 + ms / 50],
+    ['with a delay that no timer holds', 'retry: 99999999999\n\n', () => 1],
+  ])('is not opened in a tight loop when it ends %s', async (_how, event, mostIn) => {
+    const ends = (exchange) => void [exchange.event(event), exchange.response.end()];
+    const { server, client } = await meeting({ ...LEGACY_SERVER, GET: ends }, { onNotification() {} });
+    const began = performance.now();
+    await sleep(300);
+    await client.close();
+    expect(server.seen('GET').length).toBeLessThanOrEqual(mostIn(performance.now() - began));
   });
 });
 
@@ -76,7 +191,9 @@ describe('streams', () => {
 
   test.each([
     ['its stream breaks', breaksOnce(text('done'))],
-    ['a gateway gives up', (exchange) => exchange.status(504)],
+    ['its stream ends', (exchange) => void [exchange.event(': working\n\n'), exchange.response.end()]],
+    ['it is accepted and no more', (exchange) => exchange.status(202)],
+    ...[500, 502, 504, 524].map((status) => [`it gets ${status}`, (exchange) => exchange.status(status)]),
   ])('a call has an unknown outcome when %s', async (_how, reaction) => {
     const { server, client } = await meeting({ ...MODERN_SERVER, 'tools/call': reaction });
     await expect(client.callTool('work')).rejects.toMatchObject({ code: 'call.outcome-unknown' });
@@ -104,6 +221,45 @@ describe('streams', () => {
     expect(await client.callTool('work')).toEqual(text('resumed'));
     expect(server.seen('GET').map(({ headers }) => headers['last-event-id'])).toEqual(['e1']);
     await expect.poll(() => server.seen('GET')[0].response.destroyed).toBe(true);
+  });
+
+  test('an event that is cut short is fetched again', async () => {
+    const { server, client } = await meeting({
+      ...LEGACY_SERVER,
+      'tools/call'({ event, response }) {
+        event('id: e1\nretry: 1\ndata:\n\nid: e2\ndata: {"jsonrpc":"2.0","resu');
+        response.end();
+      },
+      GET: ({ event, headers }) =>
+        event({ id: server.seen('tools/call')[0].id, result: text(headers['last-event-id']) }),
+    });
+    expect(await client.callTool('work')).toEqual(text('e1'));
+  });
+
+  test('a reply that comes a byte at a time is read, and one that never ends times out', async () => {
+    const { client } = await meeting({
+      ...MODERN_SERVER,
+      async 'tools/call'({ id, response }, earlier) {
+        response.writeHead(200, { 'content-type': earlier % 2 ? 'text/event-stream' : 'application/json' });
+        const json = JSON.stringify({ jsonrpc: '2.0', id, result: text('世界') });
+        for (const byte of Buffer.from(earlier % 2 ? `data: ${json}` : json))
+          await sleep(1, response.write(Buffer.of(byte)));
+        while (earlier > 1 && !response.destroyed) await sleep(5, response.write(' '));
+        response.end();
+      },
+    });
+    for (const _kind of ['JSON', 'events']) expect(await client.callTool('work')).toEqual(text('世界'));
+    for (const _kind of ['JSON', 'events'])
+      await expect(client.callTool('work', {}, { timeoutMs: 200 })).rejects.toMatchObject({ code: 'server.timed-out' });
+  });
+
+  test('what onProgress throws fails the call, and is not taken for a broken stream', async () => {
+    const { client } = await meeting({
+      ...MODERN_SERVER,
+      'tools/call': ({ event, id }) =>
+        event({ method: 'notifications/progress', params: { progressToken: id, progress: 1 } }),
+    });
+    await expect(client.callTool('work', {}, { onProgress: () => JSON.parse('') })).rejects.toThrow(SyntaxError);
   });
 
   test('data on several lines, with no blank line at the end, is read', async () => {

@@ -1,5 +1,6 @@
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { connect } from 'mcprig/client';
 import { expect, test } from 'vitest';
 import { start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
@@ -36,6 +37,50 @@ test.each([
 ])('a reply that %s fails its call, and not by timing out', async (_how, reply) => {
   const client = await clientOf(mockStdio(`on['tools/call'] = ({ id }) => ${reply};`));
   await expect(client.callTool('work')).rejects.toMatchObject({ code: 'server.bad-reply' });
+});
+
+test('answers to a notification do no harm', async () => {
+  const client = await clientOf(
+    mockStdio(`on['notifications/initialized'] = () => {
+      for (const id of [null, 0]) for (const body of [{ result: {} }, { error: { code: -32601, message: 'No' } }]) send({ id, ...body });
+    };`),
+  );
+  expect(await client.callTool('work')).toEqual(text('done'));
+});
+
+test.each([
+  ['progress', `{ method: 'notifications/progress', params: { progressToken: id, progress: 1 } }`],
+  ['requests', `{ id: String(Math.random()), method: 'roots/list' }`],
+])('%s cannot put off a handshake for ever', async (_what, message) => {
+  const server = mockStdio(`on.initialize = ({ id }) => void setInterval(() => send(${message}), 20).unref();`);
+  await expect(clientOf(server, { era: 'legacy', timeoutMs: 600 })).rejects.toMatchObject({ code: 'server.timed-out' });
+});
+
+test('a call to a server that has stopped reading times out, and the server is ended', async () => {
+  const client = await clientOf(
+    mockStdio(`on.stall = () => (process.stdin.pause(), setInterval(() => {}, 1e3), { pid: process.pid });`),
+  );
+  const { pid } = await client.send('stall');
+  const call = client.callTool('work', { text: 'x'.repeat(5e6) }, { timeoutMs: 100 });
+  await expect(call).rejects.toMatchObject({ code: 'server.timed-out' });
+  await client.close();
+  expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+});
+
+test.skipIf(process.platform === 'win32')('a command that does not start is explained', async () => {
+  const script = join(project({ 'run.sh': '#!/bin/sh\r\n' }), 'run.sh');
+  await expect(connect({ command: script })).rejects.toMatchObject({ code: 'server.not-started' });
+  chmodSync(script, 0o755);
+  await expect(connect({ command: script })).rejects.toMatchObject({ fix: expect.stringContaining('CRLF') });
+  await expect(connect({ command: join(script, 'x') })).rejects.toMatchObject({ code: 'server.not-found' });
+  await expect(connect({ command: 'a\0b' })).rejects.toMatchObject({ code: 'server.not-started' });
+});
+
+test('a time limit may be Infinity, but not nonsense', async () => {
+  const client = await clientOf(mockStdio(), { timeoutMs: Number.POSITIVE_INFINITY });
+  expect(await client.callTool('work', {}, { timeoutMs: 2 ** 40 })).toEqual(text('done'));
+  for (const options of [{ timeoutMs: 0 }, { timeoutMs: '5s' }, { maxTimeMs: Number.NaN }])
+    await expect(client.callTool('work', {}, options)).rejects.toMatchObject({ code: 'usage' });
 });
 
 test('a 20 MB result arrives', async () => {

@@ -40,6 +40,15 @@ test.each([
   expect(proxy.asked.includes(url)).toBe(isUsed);
 });
 
+test('credentials for plain HTTP on loopback go through no proxy', async () => {
+  const server = await mockHttp(MODERN_SERVER);
+  const proxy = await proxyTo(server.url);
+  const { code } = await probe(server.url, ['-H', 'X-Api-Key: for-this-machine'], {
+    env: { HTTP_PROXY: proxy.origin },
+  });
+  expect([code, proxy.asked]).toEqual([0, []]);
+});
+
 test('HTTPS_PROXY is tunnelled through', async () => {
   const { url } = await mockHttp(MODERN_SERVER, tls);
   const proxy = await proxyTo(url);

@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { excerpt } from '../../src/client/errors.ts';
 import { shellWord } from '../../src/common/text.ts';
-import { parsePairs, readArguments } from '../../src/probe/arguments.ts';
+import { parsePairs, readArguments, typeArguments } from '../../src/probe/arguments.ts';
 import { fieldsOf, readField } from '../../src/probe/form-fields.ts';
 
 test('NAME=VALUE is split at the first "="', () => {
@@ -27,6 +27,18 @@ test('--args gives back any object whose numbers are exact', async () => {
       expect((await readArguments([], JSON.stringify(object))).json).toEqual(object);
     }),
   );
+});
+
+test('--args may hold a long text, but no number that JSON would turn into null', async () => {
+  const long = { text: '"\n'.repeat(5e6) };
+  expect((await readArguments([], JSON.stringify(long))).json.text === long.text).toBe(true);
+  await expect(readArguments([], '{"a":[-1E+999]}')).rejects.toThrow('too large to be sent exactly');
+});
+
+test('arguments may nest 256 levels, and no deeper', () => {
+  const nested = (levels) => ({ json: { a: JSON.parse('['.repeat(levels - 1) + ']'.repeat(levels - 1)) }, texts: {} });
+  expect(typeArguments({}, nested(256))).toEqual(nested(256).json);
+  expect(() => typeArguments({}, nested(257))).toThrow('limit of 256 levels');
 });
 
 test("an answer's text is read as its field's type", () => {

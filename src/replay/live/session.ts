@@ -1,8 +1,9 @@
 // One live connection, which stands in for one recorded session.
-import type { Responder } from '../../client/channel.ts';
+
 import { Client } from '../../client/client.ts';
 import type { Connection } from '../../client/connection.ts';
 import { RemoteError } from '../../client/errors.ts';
+import type { Responder } from '../../client/inbox.ts';
 import type { Subscription } from '../../client/subscription.ts';
 import { dig, type JsonObject, stringify } from '../../common/json.ts';
 import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
@@ -56,7 +57,7 @@ export class LiveSession {
     this.answers = new Answers(context, recorded, this.revisions);
     this.notices = new Notices(context);
     this.notices.isStarting = !this.#wasModern;
-    this.connection.channel.onRequest = this.#respond;
+    this.connection.channel.inbox.responder = this.#respond;
     this.connection.hear(({ method, params }) => {
       if (method === 'notifications/tools/list_changed') this.#tools = undefined;
       // A modern client hears only the changes that it subscribed to.

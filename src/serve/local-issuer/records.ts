@@ -1,16 +1,15 @@
 import type { Adapter, AdapterPayload } from 'oidc-provider';
+import { Recent } from '../../common/recent.ts';
 
 const MOST_RECORDS = 10_000;
 
 /** One kind of the issuer's records, such as its clients or its refresh tokens. They last as long as the process. */
 export class Records implements Adapter {
   /** Least recently written first. The issuer itself refuses one that has expired. */
-  readonly #records = new Map<string, AdapterPayload>();
+  readonly #records = new Recent<string, AdapterPayload>(MOST_RECORDS);
 
   async upsert(id: string, payload: AdapterPayload): Promise<void> {
     this.#records.delete(id);
-    const [oldest] = this.#records.keys();
-    if (oldest && this.#records.size >= MOST_RECORDS) this.#records.delete(oldest);
     this.#records.set(id, payload);
   }
 
