@@ -1,6 +1,6 @@
 // The dispatcher: the only code that prints a result or an error, and that sets the exit code.
 import { Command, CommanderError } from 'commander';
-import { type Blame, messageOf, ToolkitError, usageError } from '../src/common/errors.ts';
+import { type Blame, messageOf, systemCodeOf, ToolkitError, usageError } from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
 import { Redactor } from '../src/common/secrets.ts';
@@ -88,6 +88,16 @@ const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
     stream.write(text, resolve);
   });
 
+/** A reader that has gone, as `head` does, wants no more. A full disk must not pass for success. */
+async function cannotPrint(failure: unknown, { failed }: Output): Promise<never> {
+  if (systemCodeOf(failure) === 'EPIPE') process.exit(failed ? 1 : 0);
+  await write(
+    process.stderr,
+    `error: Cannot write the output: ${messageOf(failure)}\n  fix: Send it somewhere else.\n`,
+  );
+  process.exit(EXIT_CODES.usage);
+}
+
 export async function main(commands: Commands, argv: string[]): Promise<never> {
   const dashes = argv.indexOf('--');
   const words = dashes === -1 ? argv : argv.slice(0, dashes);
@@ -97,7 +107,10 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
   let indent = process.stdout.isTTY ? 2 : 0;
   // JSON leaves some control characters bare. Escaping them changes no value.
   const jsonText = (value: unknown): string => `${printable(JSON.stringify(value, null, indent))}\n`;
-  const print = async (output: Output) => write(process.stdout, asJson ? jsonText(output.json) : await output.render());
+  const print = async (output: Output): Promise<void> => {
+    const failure = await write(process.stdout, asJson ? jsonText(output.json) : await output.render());
+    if (failure) await cannotPrint(failure, output);
+  };
   let signalCode: number | undefined;
   let exitCode = 0;
   try {
@@ -109,8 +122,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
       }),
       emit(item) {
         indent = 0;
-        // A reader that has gone, as `head` does, ends the stream.
-        print(item).then((failure) => failure && process.exit(0));
+        void print(item);
       },
     });
     if (output) await print(output);

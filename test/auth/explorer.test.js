@@ -1,5 +1,5 @@
 // Signing in from `probe -i`.
-import { describe, test } from 'vitest';
+import { beforeAll, describe, test } from 'vitest';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { serveHttp } from '../support/cli.js';
 import { project } from '../support/project.js';
@@ -19,15 +19,22 @@ const SHOP = `
     safe() { return 'the jewels'; }
   }`;
 
-async function explore(path) {
-  const { url } = await serveHttp(path, ['--local-issuer']);
+let vault, shop;
+
+function explore({ url }) {
+  process.env.MCPRIG_HOME = project({}, 'home');
   const terminal = inTerminal(['probe', '-i', url, '--no-browser']);
   return { ...terminal, signIn: () => consent(/^http\S+/m.exec(terminal.screen())[0]) };
 }
 
 describe.skipIf(!hasTmux)('the explorer', () => {
+  beforeAll(async () => {
+    const paths = [VAULT, project({ 'shop.mcp.ts': SHOP })];
+    [vault, shop] = await Promise.all(paths.map((path) => serveHttp(path, ['--local-issuer'])));
+  });
+
   test('signs in before it opens, and its wire shows no token', async () => {
-    const { shows, type, signIn } = await explore(VAULT);
+    const { shows, type, signIn } = explore(vault);
     await shows(/Paste that address/);
     await fetch(await signIn());
     await shows(/● connected\n Tools [1-9]/);
@@ -37,7 +44,7 @@ describe.skipIf(!hasTmux)('the explorer', () => {
   });
 
   test.each(['pasted', 'visited', 'given up'])('makes way for a sign-in that is %s', async (how) => {
-    const { shows, type, signIn } = await explore(project({ 'shop.mcp.ts': SHOP }));
+    const { shows, type, signIn } = explore(shop);
     await shows(/Resources 1/);
     await type('2\rsafe\r\r', /^(?![\s\S]*● connected)[\s\S]*Paste that address/);
     if (how === 'given up') return type('C-c', /exit 130/);

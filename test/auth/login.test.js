@@ -16,11 +16,12 @@ import { consent, EXPIRED, user } from './person.js';
 import { site, VAULT } from './support.js';
 
 const certificate = selfSigned();
-let server, url, issuer, endpoints;
+let server, plain, url, issuer, endpoints;
 
 beforeAll(async () => {
   const env = { NODE_EXTRA_CA_CERTS: join(project({ 'ca.pem': certificate.cert }), 'ca.pem') };
-  server = await serveHttp(VAULT, ['--local-issuer'], { env });
+  const noScopes = project({ 'a.mcp.js': 'export default class { whoami() { return JSON.stringify(this.caller); } }' });
+  [server, plain] = await Promise.all([VAULT, noScopes].map((path) => serveHttp(path, ['--local-issuer'], { env })));
   ({ url } = server);
   [, issuer] = await server.logged(/ from (http:\S+)/);
   endpoints = await (await fetch(`${issuer}/.well-known/oauth-authorization-server`)).json();
@@ -207,8 +208,7 @@ describe('with no browser', () => {
 });
 
 test("the official SDK's client signs in, also to a server with no scopes", async () => {
-  const plain = project({ 'a.mcp.js': 'export default class { whoami() { return JSON.stringify(this.caller); } }' });
-  for (const target of [url, (await serveHttp(plain, ['--local-issuer'])).url]) {
+  for (const target of [url, plain.url]) {
     const kept = {};
     const redirectUrl = 'http://127.0.0.1:1/callback';
     const authProvider = {

@@ -11,7 +11,7 @@ const call = (server, name, token) =>
   postModern(server.url, 'tools/call', { name }, { headers: token && bearer(token) });
 const moduleWith = (tags) => `/** ${tags} */\nexport default class { run() { return 'ran'; } }`;
 
-describe('serve --http exits with 2', () => {
+describe.concurrent('serve --http exits with 2', () => {
   test.each(
     [
       [

@@ -70,7 +70,11 @@ describe.concurrent('on stdio', () => {
   });
 
   test('a handshake may have a short and fractional time left', async () => {
-    const channel = { request: async () => ({ protocolVersion: '2025-11-25' }), sendOneWay: async () => undefined };
+    const channel = {
+      request: async () => ({ protocolVersion: '2025-11-25' }),
+      sendOneWay: async () => undefined,
+      graceMs: 1_000,
+    };
     expect(await initialize(channel, { capabilities: {} }, { timeoutMs: 1_234.5 })).toMatchObject({
       revision: '2025-11-25',
     });

@@ -98,7 +98,7 @@ test('every request names the client, and a POST accepts both kinds of answer', 
     });
 });
 
-describe('the GET stream', () => {
+describe.concurrent('the GET stream', () => {
   const answer = { roots: () => ({ roots: [] }) };
 
   test('is open before any call that may be asked on it, on a slow server and in a new session too', async () => {
@@ -236,23 +236,6 @@ describe('streams', () => {
     expect(await client.callTool('work')).toEqual(text('e1'));
   });
 
-  test('a reply that comes a byte at a time is read, and one that never ends times out', async () => {
-    const { client } = await meeting({
-      ...MODERN_SERVER,
-      async 'tools/call'({ id, response }, earlier) {
-        response.writeHead(200, { 'content-type': earlier % 2 ? 'text/event-stream' : 'application/json' });
-        const json = JSON.stringify({ jsonrpc: '2.0', id, result: text('世界') });
-        for (const byte of Buffer.from(earlier % 2 ? `data: ${json}` : json))
-          await sleep(1, response.write(Buffer.of(byte)));
-        while (earlier > 1 && !response.destroyed) await sleep(5, response.write(' '));
-        response.end();
-      },
-    });
-    for (const _kind of ['JSON', 'events']) expect(await client.callTool('work')).toEqual(text('世界'));
-    for (const _kind of ['JSON', 'events'])
-      await expect(client.callTool('work', {}, { timeoutMs: 200 })).rejects.toMatchObject({ code: 'server.timed-out' });
-  });
-
   test('what onProgress throws fails the call, and is not taken for a broken stream', async () => {
     const { client } = await meeting({
       ...MODERN_SERVER,
@@ -288,7 +271,24 @@ describe('streams', () => {
     expect(modern.server.seen('notifications/cancelled')).toEqual([]);
   });
 
-  test('progress puts off the timeout, but not the deadline', async () => {
+  test.concurrent('a reply that comes a byte at a time is read, and one that never ends times out', async () => {
+    const { client } = await meeting({
+      ...MODERN_SERVER,
+      async 'tools/call'({ id, response }, earlier) {
+        response.writeHead(200, { 'content-type': earlier % 2 ? 'text/event-stream' : 'application/json' });
+        const json = JSON.stringify({ jsonrpc: '2.0', id, result: text('世界') });
+        for (const byte of Buffer.from(earlier % 2 ? `data: ${json}` : json))
+          await sleep(1, response.write(Buffer.of(byte)));
+        while (earlier > 1 && !response.destroyed) await sleep(5, response.write(' '));
+        response.end();
+      },
+    });
+    for (const _kind of ['JSON', 'events']) expect(await client.callTool('work')).toEqual(text('世界'));
+    for (const _kind of ['JSON', 'events'])
+      await expect(client.callTool('work', {}, { timeoutMs: 200 })).rejects.toMatchObject({ code: 'server.timed-out' });
+  });
+
+  test.concurrent('progress puts off the timeout, but not the deadline', async () => {
     const { client } = await meeting(
       {
         ...MODERN_SERVER,

@@ -6,7 +6,7 @@ import { start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { clientOf, mockStdio, text } from './servers.js';
 
-test.each([
+test.concurrent.each([
   ['a banner', `console.log('Server started')`, 1],
   ['a JSON log line', `console.log('{"level":30,"id":1,"msg":"up"}')`, 1],
   ['output with no newline', `process.stdout.write('loading…')`, 1],
@@ -18,7 +18,7 @@ test.each([
   expect(warnings).toEqual(Array(count).fill(expect.stringContaining('Logs belong on stderr')));
 });
 
-test('a reply cut inside a character, with U+2028 and CRLF, is read whole', async () => {
+test.concurrent('a reply cut inside a character, with U+2028 and CRLF, is read whole', async () => {
   const client = await clientOf(
     mockStdio(`on['tools/call'] = ({ id }) => {
       const bytes = Buffer.from(JSON.stringify({ jsonrpc: '2.0', id, result: { content: [{ type: 'text', text: '世\\u2028界' }] } }) + '\\r\\n');
@@ -30,7 +30,7 @@ test('a reply cut inside a character, with U+2028 and CRLF, is read whole', asyn
   expect(await client.callTool('work')).toEqual(text('世\u2028界'));
 });
 
-test.each([
+test.concurrent.each([
   ['has no "jsonrpc"', `console.log(JSON.stringify({ id, result: {} }))`],
   ['nests too deeply', `({ content: [], deep: JSON.parse('['.repeat(300) + ']'.repeat(300)) })`],
   ['has the wrong shape', `({ content: 42 })`],
@@ -39,7 +39,7 @@ test.each([
   await expect(client.callTool('work')).rejects.toMatchObject({ code: 'server.bad-reply' });
 });
 
-test('answers to a notification do no harm', async () => {
+test.concurrent('answers to a notification do no harm', async () => {
   const client = await clientOf(
     mockStdio(`on['notifications/initialized'] = () => {
       for (const id of [null, 0]) for (const body of [{ result: {} }, { error: { code: -32601, message: 'No' } }]) send({ id, ...body });
@@ -48,7 +48,7 @@ test('answers to a notification do no harm', async () => {
   expect(await client.callTool('work')).toEqual(text('done'));
 });
 
-test.each([
+test.concurrent.each([
   ['progress', `{ method: 'notifications/progress', params: { progressToken: id, progress: 1 } }`],
   ['requests', `{ id: String(Math.random()), method: 'roots/list' }`],
 ])('%s cannot put off a handshake for ever', async (_what, message) => {
@@ -56,7 +56,7 @@ test.each([
   await expect(clientOf(server, { era: 'legacy', timeoutMs: 600 })).rejects.toMatchObject({ code: 'server.timed-out' });
 });
 
-test('a call to a server that has stopped reading times out, and the server is ended', async () => {
+test.concurrent('a call to a server that has stopped reading times out, and the server is ended', async () => {
   const client = await clientOf(
     mockStdio(`on.stall = () => (process.stdin.pause(), setInterval(() => {}, 1e3), { pid: process.pid });`),
   );
@@ -67,7 +67,7 @@ test('a call to a server that has stopped reading times out, and the server is e
   expect(() => process.kill(pid, 0)).toThrow('ESRCH');
 });
 
-test.skipIf(process.platform === 'win32')('a command that does not start is explained', async () => {
+test.concurrent.skipIf(process.platform === 'win32')('a command that does not start is explained', async () => {
   const script = join(project({ 'run.sh': '#!/bin/sh\r\n' }), 'run.sh');
   await expect(connect({ command: script })).rejects.toMatchObject({ code: 'server.not-started' });
   chmodSync(script, 0o755);
@@ -76,21 +76,21 @@ test.skipIf(process.platform === 'win32')('a command that does not start is expl
   await expect(connect({ command: 'a\0b' })).rejects.toMatchObject({ code: 'server.not-started' });
 });
 
-test('a time limit may be Infinity, but not nonsense', async () => {
+test.concurrent('a time limit may be Infinity, but not nonsense', async () => {
   const client = await clientOf(mockStdio(), { timeoutMs: Number.POSITIVE_INFINITY });
   expect(await client.callTool('work', {}, { timeoutMs: 2 ** 40 })).toEqual(text('done'));
   for (const options of [{ timeoutMs: 0 }, { timeoutMs: '5s' }, { maxTimeMs: Number.NaN }])
     await expect(client.callTool('work', {}, options)).rejects.toMatchObject({ code: 'usage' });
 });
 
-test('a 20 MB result arrives', async () => {
+test.concurrent('a 20 MB result arrives', async () => {
   const client = await clientOf(
     mockStdio(`on['tools/call'] = () => ({ content: [{ type: 'text', text: 'x'.repeat(2e7) }] });`),
   );
   expect((await client.callTool('work')).content[0].text.length).toBe(2e7);
 });
 
-test('a flood on stderr blocks nothing, and its end explains an exit', async () => {
+test.concurrent('a flood on stderr blocks nothing, and its end explains an exit', async () => {
   const client = await clientOf(
     mockStdio(
       `on['tools/call'] = () => void process.stderr.write('chatter\\n'.repeat(1e6) + 'out of memory\\n', () => process.exit(7));`,
@@ -102,14 +102,14 @@ test('a flood on stderr blocks nothing, and its end explains an exit', async () 
   expect(details.stderr.length).toBeLessThan(5_000);
 });
 
-test('Content-Length framing is named', async () => {
+test.concurrent('Content-Length framing is named', async () => {
   const server = mockStdio(`on.initialize = () => void process.stdout.write('Content-Length: 2\\r\\n\\r\\n{}');`);
   await expect(clientOf(server, { era: 'legacy', timeoutMs: 2_500 })).rejects.toMatchObject({
     fix: expect.stringContaining('one JSON value a line'),
   });
 });
 
-test('a program that imports mcprig/client ends by itself after closing', async () => {
+test.concurrent('a program that imports mcprig/client ends by itself after closing', async () => {
   const folder = project({
     'main.mjs': `
       import { connect } from 'mcprig/client';

@@ -53,7 +53,7 @@ describe.concurrent('probe --load', () => {
     const server = await serving((exchange, earlier) => {
       if (earlier % 5 === 0) return { ...text(`Order ${earlier} broke \x1b[2J`), isError: true };
       if (earlier % 5 === 1) return exchange.status(503);
-      return earlier % 5 === 2 ? exchange.status(500) : text('done');
+      return earlier % 5 === 2 ? exchange.status(429) : text('done');
     });
     const strict = await load(server.url, '--rate', '100');
     expect(strict.code).toBe(1);

@@ -1,7 +1,8 @@
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { listen, MODERN_SERVER, mockHttp, mockStdio, probe, text, tool } from '../client/servers.js';
-import { cli } from '../support/cli.js';
+import { BIN, cli, start } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { hasTmux, inTerminal } from './terminal.js';
 
@@ -46,6 +47,12 @@ describe('failures are one JSON document and an exit code', () => {
       json: result,
     });
   });
+});
+
+test.runIf(existsSync('/dev/full'))('a result that cannot be written is a failure', async () => {
+  const { url } = await answering(text('done'));
+  const running = start('sh', ['-c', 'exec "$@" >/dev/full', 'sh', process.execPath, BIN, 'probe', url]);
+  expect([await running.exited, running.stderr]).toEqual([2, expect.stringMatching(/Cannot write the output: ENOSPC/)]);
 });
 
 describe('arguments', () => {
