@@ -6,6 +6,7 @@ import { isObject, type JsonObject } from '../common/json.ts';
 import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
 import { defaultsFiller } from '../protocol/json-schema/transform.ts';
 import { compileValidator, type ValidatorCache, withDeadline } from '../protocol/json-schema/validator.ts';
+import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { describeIssue, type Issue } from '../protocol/shape.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import type { Schema } from './definitions.ts';
@@ -31,6 +32,17 @@ function refuse(side: Side, issue: Issue): never {
 const isStandard = (schema: unknown): schema is StandardSchemaV1 =>
   (isObject(schema) || typeof schema === 'function') && '~standard' in schema;
 
+/** The same schema, with the `items` and `properties` without which some hosts refuse the tool. */
+function spellForHosts(root: JsonObject): JsonObject {
+  for (const { schema } of walkSchema(root)) {
+    if (schema.type === 'object') schema.properties ??= {};
+    if (schema.type !== 'array' || isObject(schema.items)) continue;
+    if (schema.items === false) schema.maxItems ??= Array.isArray(schema.prefixItems) ? schema.prefixItems.length : 0;
+    schema.items = {};
+  }
+  return root;
+}
+
 function standardToJson(schema: StandardSchemaV1, side: Side): JsonObject {
   const props: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
   let converter = props.jsonSchema;
@@ -45,7 +57,7 @@ function standardToJson(schema: StandardSchemaV1, side: Side): JsonObject {
   try {
     // 2020-12 is the default, and some hosts refuse a schema that names any dialect.
     const { $schema: _dialect, ...json } = converter[side]({ target: 'draft-2020-12' });
-    return json;
+    return spellForHosts(json);
   } catch (error) {
     throw new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
   }

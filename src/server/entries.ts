@@ -182,6 +182,11 @@ class Preparation {
 export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
   const steps = new Preparation('tool', definition, options);
   const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  if (input.json.type !== 'object')
+    throw steps.invalid(
+      'has an input schema that is not of the type object',
+      'Make it one object, such as z.object({ … }) or { type: "object", properties }. Put a union under a property.',
+    );
   const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
   const item = steps.check(tool, {
     ...steps.listed,

@@ -57,7 +57,7 @@ export function worthRetrying(error: unknown, repeatable: boolean): boolean {
 }
 
 /** Only a tool has a result that can say it failed. */
-export const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutcome =>
+const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutcome =>
   method.name === 'tools/call'
     ? { kind: 'toolFailed', failure }
     : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);

@@ -27,7 +27,9 @@ const isOpaque = (value: object): boolean =>
 function lossIn(value: unknown, original: unknown): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (value === null) return original instanceof Date ? 'an invalid date' : undefined;
-  if (typeof value !== 'object' || !isOpaque(value)) return undefined;
+  if (typeof value !== 'object') return undefined;
+  if (Symbol.asyncIterator in value) return 'a stream';
+  if (!isOpaque(value)) return undefined;
   return `of the class ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
 }
 

@@ -1,4 +1,5 @@
 import type { Readable, Writable } from 'node:stream';
+import { messageOf, systemCodeOf } from '../common/errors.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { Fault } from '../protocol/faults.ts';
 import { idAtEdges } from '../protocol/jsonrpc.ts';
@@ -56,7 +57,9 @@ export function serveStdio(server: Server, input: Readable, output: Writable): S
       reader.endLine();
       resolve();
     });
-    output.on('error', () => {
+    output.on('error', (error) => {
+      if (!/^(EPIPE|ECONNRESET)$/.test(systemCodeOf(error) ?? ''))
+        server.log.error('Replies cannot be written to stdout', messageOf(error));
       server.cancel(() => true);
       resolve();
     });

@@ -1,6 +1,6 @@
 import fs from 'node:fs';
 import { Socket } from 'node:net';
-import { Readable, type Writable } from 'node:stream';
+import { Readable, Writable } from 'node:stream';
 import { divertStdout } from './divert-stdout.ts';
 import { dropWritesToStalledStderr } from './stderr.ts';
 
@@ -25,17 +25,20 @@ function movedPipe(): Writable | undefined {
 
 function takeOutput(): Writable {
   const { stdout } = process;
-  const kind = fs.fstatSync(1);
-  if (kind.isFIFO() && process.platform === 'linux') return movedPipe() ?? stdout;
-  // Node writes to a file through `fs.writeSync`, so the channel keeps the one that is not diverted.
+  if (stdout instanceof Socket)
+    return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && movedPipe()) || stdout;
+  // Node writes to a file or a device through `fs.writeSync`, so the channel keeps the one that is not diverted.
   const { writeSync } = fs;
-  if (kind.isFile()) {
-    stdout._write = (chunk: Buffer, _encoding, done) => {
-      writeSync(1, chunk);
+  return new Writable({
+    write(chunk: Buffer, _encoding, done) {
+      try {
+        for (let written = 0; written < chunk.length; ) written += writeSync(1, chunk, written);
+      } catch (error) {
+        return done(error as Error);
+      }
       done();
-    };
-  }
-  return stdout;
+    },
+  });
 }
 
 /** Takes stdin and stdout for the protocol. From here on, whatever else is written to stdout goes to stderr. */

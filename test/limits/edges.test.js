@@ -2,7 +2,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
 import { inspectSchema } from '../../src/protocol/json-schema/inspect.ts';
-import { Pages } from '../../src/server/pages.ts';
+import { Listing } from '../../src/server/listing.ts';
 import { accept, keyed, TAKES_TASKS } from '../state/desk.js';
 import { serveHttp, until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
@@ -96,10 +96,7 @@ test.for([
   ['pageBytes', (extra) => times(4 + extra, () => 'x'.repeat(limits.pageBytes / 4 - 2))],
 ])('%s', ([, itemsWith]) => {
   const firstPage = (items) =>
-    new Pages(
-      'tools',
-      items.map((item, index) => [String(index), item]),
-    ).page().result;
+    new Listing('tools', new Map(items.map((item, index) => [String(index), { item, definition: {} }]))).page().result;
   expect(firstPage(itemsWith(0)).nextCursor).toBeUndefined();
   expect(firstPage(itemsWith(1)).tools).toHaveLength(itemsWith(0).length);
 });

@@ -22,6 +22,7 @@ const FILES = {
       defineTool({ name: 'zod', inputSchema: z.object({ n: z.number().min(1).default(2) }), outputSchema: z.object({ n: z.number() }), run }),
       { name: 'valibot', inputSchema: v.object({ n: v.optional(v.pipe(v.number(), v.minValue(1)), 2) }), run },
       { name: 'arktype', inputSchema: type({ n: 'number >= 1 = 2' }), run },
+      { name: 'shapes', inputSchema: z.object({ pair: z.tuple([z.string()]), byName: z.record(z.string(), z.number()) }), run },
       new Counter(),
     ];
     export const resources = [{ name: 'page', uri: 'pages://{id}', run: ({ id }) => 'Page ' + id }];
@@ -45,6 +46,11 @@ test.each(['raw', 'zod', 'valibot', 'arktype'])('a %s schema is listed and enfor
   expect((await server.tools())[name].inputSchema.properties.n).toMatchObject({ type: 'number', minimum: 1 });
   expect(await server.text(name, {})).toBe('{"n":2}');
   expect(errorOf(await server.call(name, { n: 0 })).code).toBe('INPUT_INVALID');
+});
+
+test("a library's schema gets the keywords that hosts insist on, and means the same", async () => {
+  const { pair, byName } = (await server.tools()).shapes.inputSchema.properties;
+  expect([pair.items, pair.maxItems, byName.properties]).toEqual([{}, 1, {}]);
 });
 
 test('a raw schema is listed as it was written', async () => {

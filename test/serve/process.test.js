@@ -83,6 +83,15 @@ describe('on stdio', () => {
     },
   );
 
+  test.skipIf(process.platform !== 'linux')('a full disk under stdout is named, and no reply goes elsewhere', () => {
+    const full = openSync('/dev/full', 'w');
+    const options = { input: callLine('echo', { value: 'reply' }), stdio: ['pipe', full, 'pipe'], encoding: 'utf8' };
+    const { stderr } = spawnSync(process.execPath, [BIN, 'serve', LAB], options);
+    closeSync(full);
+    expect(stderr).toMatch(/cannot be written to stdout.*ENOSPC/);
+    expect(stderr).not.toContain('jsonrpc');
+  });
+
   test('stdout may be a file', () => {
     const path = join(project(), 'replies');
     const file = openSync(path, 'w');

@@ -158,12 +158,21 @@ describe('a tool that misbehaves', () => {
     expect(textOf(await lab.call('echo', { value: 'alive' }))).toBe('alive');
   });
 
-  test.each(['circular', 'bigint', 'map', 'error', 'nan', 'function', 'getter', 'response', 'iterator', 'date'])(
-    'by returning what JSON cannot hold (%s) is answered',
-    async (what) => {
-      expect(failureOf(await lab.call('unserialisable', { what })).code).toBe('OUTPUT_INVALID');
-    },
-  );
+  test.each([
+    'circular',
+    'bigint',
+    'map',
+    'error',
+    'nan',
+    'function',
+    'getter',
+    'response',
+    'iterator',
+    'stream',
+    'date',
+  ])('by returning what JSON cannot hold (%s) is answered', async (what) => {
+    expect(failureOf(await lab.call('unserialisable', { what })).code).toBe('OUTPUT_INVALID');
+  });
 });
 
 describe('deadlines', () => {

@@ -35,10 +35,13 @@ function commentsBefore(node: Node): CommentRange[] {
   return ranges;
 }
 
-/** TypeScript honours `@internal` in a plain comment too, so authors write it there. */
-export function hasInternalComment(node: Node): boolean {
-  const { text } = node.getSourceFile();
-  return commentsBefore(node).some(({ pos, end }) => /^\/[/*]\s*@internal\b/.test(text.slice(pos, end)));
+/** The names of the tags that start a line in the other comments before a node. */
+export function plainCommentTags(node: Node): string[] {
+  const file = node.getSourceFile();
+  return commentsBefore(node)
+    .filter((range) => !isDocComment(file, range))
+    .flatMap(({ pos, end }) => [...file.text.slice(pos, end).matchAll(/^[/* \t]*@(\w+)(?![\w/-])/gm)])
+    .map(([, name = '']) => name.toLowerCase());
 }
 
 /** The doc comments before a node: the last one's text, and the tags of them all. */

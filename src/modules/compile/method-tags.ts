@@ -12,6 +12,9 @@ export interface Draft {
   annotations: JsonObject;
 }
 
+/** Method tags that, on a class or a field, are harmless JSDoc. */
+export const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template'];
+
 /** Stops at a tag whose promise we would not keep, or that is one slip away from a tag that matters. */
 export function refuseUnkeptPromises(tags: PlacedTag[]): void {
   for (const { name, spelling, place } of tags) {

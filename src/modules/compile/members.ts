@@ -1,0 +1,133 @@
+// Reads the public methods of a module's class.
+import type { MethodDeclaration, Node, Program, Type, TypeChecker, Symbol as TypeSymbol } from 'typescript';
+import type { JsonObject } from '../../common/json.ts';
+import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
+import { DATE_MARK, loadError, type Member, type Page } from '../manifest.ts';
+import { accessRuleOf, refuseAccessTags, refuseGuardsInPlainComments } from './access-tags.ts';
+import { type Docs, docsOf, inlineDocs, plainCommentTags } from './docs.ts';
+import { applyMethodTags, DESCRIPTIVE_TAGS, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
+import { outputOf } from './output.ts';
+import { linkOf } from './pages.ts';
+import { isForeign, placeOf } from './program.ts';
+import { inputOf, overloadedParameters, parametersOf } from './signature.ts';
+import { HIDING_TAGS } from './tag-names.ts';
+import { ts } from './typescript.ts';
+
+const LIFECYCLE_HOOKS = ['onInitialize', 'onShutdown'];
+
+/** A method, then each one that it overrides. */
+function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[][] {
+  const declarations = symbol.declarations?.filter(ts.isMethodDeclaration) ?? [];
+  const [first] = declarations;
+  const owner = first && checker.getTypeAtLocation(first.parent);
+  const base = owner?.isClassOrInterface() ? checker.getBaseTypes(owner)[0] : undefined;
+  const isStatic = first && ts.getCombinedModifierFlags(first) & ts.ModifierFlags.Static;
+  const parent = isStatic && base?.symbol ? checker.getTypeOfSymbol(base.symbol) : base;
+  const inherited = parent?.getProperty(symbol.name);
+  return [declarations, ...(inherited ? lineageOf(checker, inherited) : [])];
+}
+
+/** TypeScript honours `@internal` in a plain comment too, so authors write it there. */
+const isInternal = (node: Node): boolean =>
+  plainCommentTags(node).includes('internal') || docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
+
+/** An override with no comment of its own keeps its parent's. */
+function methodDocs(lineage: MethodDeclaration[][]): Docs {
+  for (const overloads of lineage) {
+    const written = overloads
+      .map((each) => docsOf(each))
+      .filter(({ description, tags }) => description || tags.length > 0);
+    if (written[0]) return { description: written[0].description, tags: written.flatMap(({ tags }) => tags) };
+  }
+  return { description: '', tags: [] };
+}
+
+/** A field is never served, even one that holds a function, so a method's tag on it would be lost. */
+function refuseTagsOnField(field: Node): void {
+  const { tags } = docsOf(field);
+  refuseUnkeptPromises(tags);
+  refuseAccessTags(field);
+  // On a field, @readonly is JSDoc's own tag.
+  const tag = tags.find(
+    (each) => each.name === 'ui' || (isMethodTag(each) && ![...DESCRIPTIVE_TAGS, 'readonly'].includes(each.name)),
+  );
+  if (tag) throw loadError(tag.place, `@${tag.spelling} has no effect on a field.`, 'Write it as a method.');
+}
+
+export function servedMembersOf(program: Program, owner: Type, isStatic: boolean, pages: Page[]): Member[] {
+  const checker = program.getTypeChecker();
+  return checker.getPropertiesOfType(owner).flatMap((symbol) => {
+    const declarations = symbol.declarations?.filter((each) => !isForeign(program, each)) ?? [];
+    declarations.filter(ts.isPropertyDeclaration).forEach(refuseTagsOnField);
+    const method = declarations.filter(ts.isMethodDeclaration).find(({ body }) => body);
+    if (!method) return [];
+    const lineage = lineageOf(checker, symbol);
+    const docs = methodDocs(lineage);
+    refuseUnkeptPromises(docs.tags);
+    const isHidden =
+      /^[_#]/.test(symbol.name) ||
+      LIFECYCLE_HOOKS.includes(symbol.name) ||
+      ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
+      lineage.flat().some(isInternal);
+    if (isHidden) return [];
+    lineage.flat().forEach(refuseGuardsInPlainComments);
+    const member = memberOf(program, symbol, method, docs);
+    // An override keeps its parent's scopes even when it has a comment of its own.
+    Object.assign(member.definition, accessRuleOf(lineage.flat().flatMap((each) => docsOf(each).tags)));
+    const ui = linkOf(docs.tags, pages);
+    if (ui) member.definition.ui = ui;
+    return [{ ...member, isStatic }];
+  });
+}
+
+function memberOf(
+  program: Program,
+  symbol: TypeSymbol,
+  method: MethodDeclaration,
+  docs: Docs,
+): Omit<Member, 'isStatic'> {
+  const checker = program.getTypeChecker();
+  const place = placeOf(method.name);
+  // The symbol's type has a generic parent's parameters filled in, but leaves out an overloaded method's implementation.
+  const signatures = checker.getTypeOfSymbol(symbol).getNonNullableType().getCallSignatures();
+  const signature = signatures.length === 1 ? signatures[0] : checker.getSignatureFromDeclaration(method);
+  if (!signature)
+    throw loadError(place, `The signature of ${symbol.name} cannot be read.`, 'Give it plain parameters.');
+
+  const description = inlineDocs(docs.description, place).description || undefined;
+  const draft: Draft = { kind: 'tool', definition: { name: symbol.name, description }, annotations: {} };
+  // On a generic method, @template is JSDoc's own tag.
+  applyMethodTags(
+    draft,
+    docs.tags.filter(({ name, text }) => name !== 'template' || !(signature.typeParameters && text)),
+  );
+  const { kind, definition, annotations } = draft;
+
+  const parameters =
+    signatures.length > 1 ? overloadedParameters(checker, signature, signatures) : parametersOf(checker, signature);
+  const { schema, ...passing } = inputOf(program, parameters, docs.tags);
+  const marked = JSON.stringify(schema);
+  const plain = JSON.stringify(schema, (key, value) => (key === DATE_MARK && value === true ? undefined : value));
+  definition.inputSchema = JSON.parse(plain);
+  if (kind === 'tool') {
+    definition.outputSchema = outputOf(program, signature, method);
+    if (Object.keys(annotations).length > 0) definition.annotations = annotations;
+  } else if (kind === 'prompt') {
+    delete definition.mimeType;
+  }
+  try {
+    for (const schema of [definition.inputSchema, definition.outputSchema ?? {}]) inspectSchema(schema as JsonObject);
+  } catch (error) {
+    throw error instanceof SchemaError
+      ? loadError(place, `The schema of ${symbol.name} ${error.message}.`, 'Use a smaller type.')
+      : error;
+  }
+  return {
+    kind,
+    method: symbol.name,
+    place,
+    ...passing,
+    definition,
+    datedSchema: marked === plain ? undefined : schema,
+  };
+}
