@@ -2,7 +2,7 @@ import { ToolkitError, usageError } from '../src/common/errors.ts';
 import type { Redactor } from '../src/common/secrets.ts';
 import { applyBaseline, readBaseline, updateBaseline } from '../src/report/baseline.ts';
 import { type Rule, resultOf, verdictOfError } from '../src/report/check.ts';
-import { writeReport } from '../src/report/files.ts';
+import { checkReportPath, writeReport } from '../src/report/files.ts';
 import type { Markup } from '../src/report/markup.ts';
 import { type Findings, finishReport, withChecks } from '../src/report/report.ts';
 import type { Output } from './command.ts';
@@ -18,13 +18,14 @@ export interface ReportOptions {
   htmlAppendix?: Markup;
 }
 
-/** Call this before the work, so that an unusable baseline is refused at once. It gives what turns findings into output. */
+/** Call this before the work, so that an unusable baseline or path is refused at once. It gives what turns findings into output. */
 export function reporter(
   flags: ReportFlags,
   secrets: Redactor,
 ): (findings: Findings, options?: ReportOptions) => Output {
   if (flags.updateBaseline && flags.baseline === undefined)
     throw usageError('usage', '--update-baseline has no file to write.', 'Add --baseline FILE.');
+  for (const file of flags.report ?? []) checkReportPath(file);
   const known = flags.baseline === undefined ? undefined : readBaseline(flags.baseline, flags.updateBaseline);
   return (findings, { partial, showPassed, htmlAppendix } = {}) => {
     let report = finishReport(findings, secrets, flags.strict);

@@ -30,7 +30,7 @@ function factLines(facts: Record<string, string> = {}): string[] {
 }
 
 /** The first line of a check. */
-export function checkLine(check: CheckResult): string {
+function checkLine(check: CheckResult): string {
   const about = isFinding(check) ? qualifiersOf(check) : check.target;
   return `${badge(check.status)}${oneLine(headlineOf(check))}  ${chalk.dim(oneLine(about ? `${check.id} (${about})` : check.id))}`;
 }

@@ -1,4 +1,4 @@
-import { mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { messageOf, usageError } from './errors.ts';
@@ -6,8 +6,9 @@ import { decodeUtf8 } from './text.ts';
 
 export const pathOf = (place: string | URL): string => (typeof place === 'string' ? place : fileURLToPath(place));
 
-/** Readers see the old file or the new one, never half of either. */
-export function writeAtomically(path: string, content: string | Uint8Array, mode = 0o600): void {
+/** Readers see the old file or the new one, never half of either. A link stays a link. */
+export function writeAtomically(given: string, content: string | Uint8Array, mode = 0o600): void {
+  const path = existsSync(given) ? realpathSync(given) : given;
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
   const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
   try {

@@ -11,7 +11,7 @@ const MOST_LINES = 40;
 const MOST_TEXTS = 10;
 const ACCEPT = 'run mcprig pin on this server, and commit the lock.';
 
-export const PINNED: Rule = {
+const PINNED: Rule = {
   id: 'pin.locked',
   title: 'The server is in the lock',
   fix: 'Run mcprig pin on this server, and commit the lock.',

@@ -1,5 +1,6 @@
 // Says in which direction a schema has moved. A change that cannot be shown to be harmless counts as both.
 import { isObject, type JsonObject, objectOr, own } from '../common/json.ts';
+import { limits } from '../common/limits.ts';
 import { clip } from '../common/text.ts';
 import { resolvePointer } from '../protocol/json-schema/walk.ts';
 import { isSame, sortKeys } from './contract.ts';
@@ -31,6 +32,8 @@ export const STRUCTURAL: ReadonlySet<string> = new Set([
 const ALL_TYPES = ['array', 'boolean', 'integer', 'null', 'number', 'object', 'string'];
 /** Unions within unions multiply. */
 const MOST_STEPS = 200_000;
+/** References can nest without end. */
+const DEEPEST = 2 * limits.schemaDepth;
 
 const show = (value: unknown): string => clip(JSON.stringify(value) ?? 'none', 80);
 const listOf = (value: unknown): unknown[] | undefined => (Array.isArray(value) ? value : undefined);
@@ -105,7 +108,8 @@ class Comparison {
         ? []
         : [{ way: was ? 'narrower' : 'wider', pointer, what: was ? 'is now refused' : 'is now allowed' }];
     if ((was === true && now === true) || this.#open.some(([a, b]) => a === was && b === now)) return [];
-    if (++this.#steps > MOST_STEPS) return isSame(was, now) ? [] : [{ way: 'both', pointer, what: 'changed' }];
+    if (++this.#steps > MOST_STEPS || this.#open.length > DEEPEST)
+      return withoutTwins([was], [now]).length === 0 ? [] : [{ way: 'both', pointer, what: 'changed' }];
     this.#open.push([was, now]);
     const moves = this.#compare(this.#resolved(was, 0), this.#resolved(now, 1), pointer);
     this.#open.pop();

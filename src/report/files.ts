@@ -1,4 +1,4 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { accessSync, constants, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 import { renderHtml } from './html.ts';
@@ -19,13 +19,25 @@ export interface ReportFile {
   path: string;
 }
 
-export function writeReport(report: Report, { format, path }: ReportFile, htmlAppendix?: Markup): void {
-  const text = FORMS[format](report, htmlAppendix);
+function orRefuse(path: string, write: () => void): void {
   try {
     mkdirSync(dirname(path), { recursive: true });
-    // Written in place: a CI system's summary file may be a pipe or a mount, which a rename would replace.
-    writeFileSync(path, text);
+    write();
   } catch (error) {
     throw usageError('report.unwritable', `Cannot write ${path}: ${messageOf(error)}`, 'Give --report another path.');
   }
+}
+
+/** Refuses a path that will not do before the run, whose findings would else be lost. It opens nothing: it may be a pipe. */
+export const checkReportPath = ({ path }: ReportFile): void =>
+  orRefuse(path, () => {
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (found?.isDirectory()) throw new Error('it is a folder.');
+    accessSync(found ? path : dirname(path), constants.W_OK);
+  });
+
+export function writeReport(report: Report, { format, path }: ReportFile, htmlAppendix?: Markup): void {
+  const text = FORMS[format](report, htmlAppendix);
+  // Written in place: a CI system's summary file may be a pipe or a mount, which a rename would replace.
+  orRefuse(path, () => writeFileSync(path, text));
 }

@@ -3,7 +3,7 @@ import { type Group, groupsOf, headlineOf, linkOf, qualifiersOf, summaryLine } f
 import { type CheckResult, isFinding, type Report } from './report.ts';
 
 /** One line that makes no markup, link or mention, and that cannot start a list. */
-export const markdownText = (text: string): string =>
+const markdownText = (text: string): string =>
   oneLine(text)
     .replace(/[\\`*_[\]<>|&~#!$]|^[-+=]|(?<=^\d+)[.)]|:(?=\/\/)|(?<=www)\./gi, '\\$&')
     .replaceAll('@', '@\u2060');

@@ -71,7 +71,7 @@ export const isFinding = ({ status }: CheckResult): boolean => status === 'fail'
 export const failsTheRun = ({ status, baselined }: CheckResult, strict: boolean): boolean =>
   !baselined && (status === 'fail' || (strict && status === 'warn'));
 
-export function summarize(checks: readonly CheckResult[]): Summary {
+function summarize(checks: readonly CheckResult[]): Summary {
   const summary = { pass: 0, fail: 0, warn: 0, skip: 0, untested: 0, baselined: 0 };
   for (const { status, baselined } of checks) summary[baselined ? 'baselined' : status]++;
   return summary;

@@ -25,6 +25,56 @@ async function watched(fault) {
   return { url: server.url, seen, called };
 }
 
+// These wait out timeouts, so they start first.
+describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
+  test('dies: one finding, with its last words and without its secret', async () => {
+    const { code, json, stdout } = await check([
+      '--json',
+      '-e',
+      'API_KEY=hunter2-hunter2',
+      ...stdio('server.survives'),
+    ]);
+    expect([code, verdictsOf(json.checks)]).toEqual([1, { 'server.survives': 'fail' }]);
+    expect(stdout).toContain('No prompts for [API_KEY]');
+  });
+
+  test('hangs on its lists: one finding, and the rest untested', async () => {
+    const run = await check(['--json', '--timeout', '2s', '--only', 'tools,prompts,resources', ...stdio('stalls')]);
+    expect(verdictsOf(run.json.checks)).toEqual({ 'server.answers': 'fail' });
+    expect(run.stdout).toContain('got no answer in 2 s.');
+    expect(statusOf(run, 'prompts.get')).toBe('untested');
+  });
+
+  test.each([[['conformance', '--baseline', 'known.json', '--update-baseline']], [['pin', '--check']]])(
+    'dies at once: %j exits with 4, and replaces the report files',
+    async (words) => {
+      const cwd = project({ 'out.xml': 'earlier', 'mcprig.lock.json': '{"lockVersion":1,"servers":{}}' });
+      const server = [process.execPath, '-e', 'console.error("bad", process.env.API_KEY); process.exit(1)'];
+      const flags = ['--json', '--report', 'junit=out.xml', '-e', 'API_KEY=hunter2-hunter2'];
+      const { code, json } = await cli([...words, ...flags, '--', ...server], { cwd });
+      expect([code, json.error.code]).toEqual([4, 'server.exited']);
+      expect(readFileSync(join(cwd, 'out.xml'), 'utf8')).toMatch(/failures="1".*server\.reached.*bad \[API_KEY\]/s);
+      expect(existsSync(join(cwd, 'known.json'))).toBe(false);
+    },
+  );
+
+  test.each(['serverInfo', '"tools":['])('gives a wrong id to the answer that holds %s: one finding', async (mark) => {
+    const target = mockStdio(`const { log } = console;
+      console.log = (line) => log(line.includes('${mark}') ? JSON.stringify({ ...JSON.parse(line), id: 'x' }) : line);`);
+    const only = ['--only', 'tools.listed,jsonrpc.response-id', '--era', 'legacy'];
+    const { code, json } = await check(['--json', '--timeout', '5s', ...only, ...targetWords(target)]);
+    expect([code, verdictsOf(json.checks)]).toEqual([1, { 'jsonrpc.response-id': 'fail' }]);
+    expect(statusOf({ json }, 'tools.listed')).toBe('untested');
+  });
+
+  test('never answers, or is not there: exit 4', async () => {
+    for (const target of [stdio('hangs'), ['--', 'mcprig-no-such-command']]) {
+      const { code, json } = await check(['--json', '--timeout', '1s', ...target]);
+      expect([code, json.ok]).toEqual([4, false]);
+    }
+  });
+});
+
 describe.concurrent('what is sent', { timeout: 180_000 }, () => {
   test('no tool is called unless it is allowed', async () => {
     const { url, called } = await watched();
@@ -83,67 +133,6 @@ describe.concurrent('what is sent', { timeout: 180_000 }, () => {
     expect(verdictsOf(json.checks)).toEqual({});
     expect(json.checks.filter(({ message }) => message.includes('429')).length).toBeGreaterThan(5);
   });
-});
-
-describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
-  test('dies: one finding, with its last words and without its secret', async () => {
-    const { code, json, stdout } = await check([
-      '--json',
-      '-e',
-      'API_KEY=hunter2-hunter2',
-      ...stdio('server.survives'),
-    ]);
-    expect([code, verdictsOf(json.checks)]).toEqual([1, { 'server.survives': 'fail' }]);
-    expect(stdout).toContain('No prompts for [API_KEY]');
-  });
-
-  test('hangs on its lists: one finding, and the rest untested', async () => {
-    const run = await check(['--json', '--timeout', '2s', '--only', 'tools,prompts,resources', ...stdio('stalls')]);
-    expect(verdictsOf(run.json.checks)).toEqual({ 'server.answers': 'fail' });
-    expect(run.stdout).toContain('got no answer in 2 s.');
-    expect(statusOf(run, 'prompts.get')).toBe('untested');
-  });
-
-  test.each([[['conformance', '--baseline', 'known.json', '--update-baseline']], [['pin', '--check']]])(
-    'dies at once: %j exits with 4, and replaces the report files',
-    async (words) => {
-      const cwd = project({ 'out.xml': 'earlier', 'mcprig.lock.json': '{"lockVersion":1,"servers":{}}' });
-      const server = [process.execPath, '-e', 'console.error("bad", process.env.API_KEY); process.exit(1)'];
-      const flags = ['--json', '--report', 'junit=out.xml', '-e', 'API_KEY=hunter2-hunter2'];
-      const { code, json } = await cli([...words, ...flags, '--', ...server], { cwd });
-      expect([code, json.error.code]).toEqual([4, 'server.exited']);
-      expect(readFileSync(join(cwd, 'out.xml'), 'utf8')).toMatch(/failures="1".*server\.reached.*bad \[API_KEY\]/s);
-      expect(existsSync(join(cwd, 'known.json'))).toBe(false);
-    },
-  );
-
-  test.each(['serverInfo', '"tools":['])('gives a wrong id to the answer that holds %s: one finding', async (mark) => {
-    const target = mockStdio(`const { log } = console;
-      console.log = (line) => log(line.includes('${mark}') ? JSON.stringify({ ...JSON.parse(line), id: 'x' }) : line);`);
-    const only = ['--only', 'tools.listed,jsonrpc.response-id', '--era', 'legacy'];
-    const { code, json } = await check(['--json', '--timeout', '5s', ...only, ...targetWords(target)]);
-    expect([code, verdictsOf(json.checks)]).toEqual([1, { 'jsonrpc.response-id': 'fail' }]);
-    expect(statusOf({ json }, 'tools.listed')).toBe('untested');
-  });
-
-  test('never answers, or is not there: exit 4', async () => {
-    for (const target of [stdio('hangs'), ['--', 'mcprig-no-such-command']]) {
-      const { code, json } = await check(['--json', '--timeout', '1s', ...target]);
-      expect([code, json.ok]).toEqual([4, false]);
-    }
-  });
-});
-
-test.skipIf(!hasTmux)('a terminal shows the check that is running, and then only the report', async () => {
-  let release;
-  const held = new Promise((resolve) => {
-    release = resolve;
-  });
-  const { url } = await watched((c) => (c.method === 'prompts/list' ? held : undefined));
-  const terminal = inTerminal(['conformance', url, '--protocol', MODERN, '--timeout', '50s']);
-  await terminal.shows(/2026-07-28 █*░+ \d+\/\d+\nDeclared prompts can be listed/);
-  release();
-  await terminal.shows(/^\s*Conformance of reference.*OK: .*exit 0$/s);
 });
 
 describe.concurrent('for CI', { timeout: 180_000 }, () => {
@@ -208,4 +197,16 @@ describe.concurrent('for CI', { timeout: 180_000 }, () => {
       /^caching\.hints +MUST .*\ncaching\.one-scope .*\n$/,
     );
   });
+});
+
+test.skipIf(!hasTmux)('a terminal shows the check that is running, and then only the report', async () => {
+  let release;
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
+  const { url } = await watched((c) => (c.method === 'prompts/list' ? held : undefined));
+  const terminal = inTerminal(['conformance', url, '--protocol', MODERN, '--timeout', '50s']);
+  await terminal.shows(/2026-07-28 █*░+ \d+\/\d+\nDeclared prompts can be listed/);
+  release();
+  await terminal.shows(/^\s*Conformance of reference.*OK: .*exit 0$/s);
 });

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { contractOf } from '../../src/pin/contract.ts';
 import { driftBetween } from '../../src/pin/drift.ts';
-import { schemaMoves } from '../../src/pin/schema-drift.ts';
+import { STRUCTURAL, schemaMoves } from '../../src/pin/schema-drift.ts';
 import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
 
 const contract = ({ tools, prompts, issuer, revisions = ['2025-11-25'], ...rest }) =>
@@ -75,6 +75,7 @@ test.each([
     object({ x: { anyOf: [many, { type: 'null' }] } }),
     'compatible',
   ],
+  ['a union that holds itself', object({}), { oneOf: [{ $ref: '#' }] }, 'breaking,compatible'],
   ['a recursive type', tree(text), tree({ ...text, minLength: 1 }), 'breaking'],
 ])('%s', (_name, was, now, expected) => {
   expect(classes(withSchema('inputSchema', was), withSchema('inputSchema', now))).toBe(expected);
@@ -131,5 +132,23 @@ test('whenever a validator refuses a value that it used to allow, the change is 
       expect(schemaMoves(was, structuredClone(was))).toEqual([]);
     }),
     { numRuns: 60 },
+  );
+});
+
+test('any schema, however malformed, has no drift from itself, and some from any other', () => {
+  const keyword = fc.constantFrom(...STRUCTURAL, 'description');
+  const leaf = fc.oneof(fc.constantFrom('#', '#/properties/a', 'string', true, false), fc.jsonValue({ maxDepth: 1 }));
+  const { any } = fc.letrec((tie) => ({
+    any: fc.dictionary(keyword, fc.oneof({ maxDepth: 3 }, leaf, tie('any'), fc.array(tie('any'), { maxLength: 2 })), {
+      maxKeys: 3,
+    }),
+  }));
+  fc.assert(
+    fc.property(any, any, (a, b) => {
+      const [was, now] = [a, b].map((each) => JSON.parse(JSON.stringify(withSchema('inputSchema', each))));
+      expect(classes(was, was)).toBe('');
+      expect(classes(was, now) === '').toBe(JSON.stringify(contract(was)) === JSON.stringify(contract(now)));
+    }),
+    { numRuns: 200 },
   );
 });

@@ -1,9 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, lstatSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { reporter } from '../../commands/report-output.ts';
 import { ToolkitError } from '../../src/common/errors.ts';
+import { limits } from '../../src/common/limits.ts';
 import { Redactor } from '../../src/common/secrets.ts';
 import { broken, Decided, pass, runChecks, skip } from '../../src/report/check.ts';
 import { markup } from '../../src/report/markup.ts';
@@ -78,6 +79,24 @@ test('no form holds a secret, or the half of one where evidence is cut', () => {
   expect(Object.values(all).join()).not.toMatch(/hunter2|swordfish/);
 });
 
+test('evidence is cut just past its limit', () => {
+  const shown = (length) =>
+    output([row('a', 'fail', { evidence: [{ label: 'sent', text: 'x'.repeat(length) }] })]).json.checks[0].evidence[0]
+      .text;
+  const whole = 'x'.repeat(limits.evidenceCharacters);
+  expect([shown(whole.length), shown(whole.length + 1)]).toEqual([whole, `${whole}…`]);
+});
+
+test('a report path that cannot be written is refused before the run', () => {
+  const folder = project({ file: '' });
+  for (const path of [folder, join(folder, 'file', 'out.xml')])
+    expect(() => reporter({ report: [{ format: 'junit', path }] }, new Redactor())).toThrow(`Cannot write ${path}`);
+});
+
+test.runIf(existsSync('/dev/full'))('a full disk is named', () => {
+  expect(() => output([], { report: [{ format: 'junit', path: '/dev/full' }] })).toThrow('no space left');
+});
+
 describe('a baseline', () => {
   const found = row('a', 'fail', { revisions: ['2025-11-25'], subjects: ['x'] });
   const written = (checks = [found]) => {
@@ -103,6 +122,13 @@ describe('a baseline', () => {
     expect(stale([row('a', 'pass', { revisions: ['2026-07-28'] })], { partial: true })).toBe(0);
     output([row('b', 'fail')], { baseline, updateBaseline: true }, { partial: true });
     expect(JSON.parse(readFileSync(baseline)).findings.map(({ id }) => id)).toEqual(['a', 'b']);
+  });
+
+  test.skipIf(process.platform === 'win32')('is updated through a link', () => {
+    const [real, baseline] = [written(), join(project(), 'link.json')];
+    symlinkSync(real, baseline);
+    output([], { baseline, updateBaseline: true });
+    expect([lstatSync(baseline).isSymbolicLink(), JSON.parse(readFileSync(real)).findings]).toEqual([true, []]);
   });
 
   test('is read with a BOM and CRLF, and refused by name when it is newer or damaged', () => {

@@ -41,7 +41,7 @@ const capabilityChecks = (kind: (typeof KINDS)[number]): ActiveCheck[] => [
       const { items, cursors, ending, last } = await listing(exam, kind);
       if (kind === 'resources') await listing(exam, 'resourceTemplates');
       if (ending === 'refused' && cursors.length === 0) return wrongly(`${kind}/list`, last);
-      return pass(`Listed ${items.length} in ${plural(cursors.length + 1, 'page')}.`);
+      return pass(`Listed ${items.length} in ${plural(cursors.length + Number(ending === 'complete'), 'page')}.`);
     },
   },
   {
@@ -94,7 +94,11 @@ export const LIST_CHECKS: ActiveCheck[] = [
         if (ending === 'loop') return broken(`${LISTS[name]} gave the same cursor twice.`, { evidence: last.evidence });
         return ending === 'bound' ? untested(`${LISTS[name]} is longer than is walked.`, 'Use larger pages.') : pass();
       });
-      return worstOf(verdicts, ONE_PAGE);
+      // One list that ends says nothing about another that may not.
+      return worstOf(
+        verdicts.filter(({ status }) => status !== 'pass'),
+        verdicts[0] ?? ONE_PAGE,
+      );
     },
   },
   {

@@ -14,7 +14,7 @@ export interface Listing {
   ending: 'complete' | 'refused' | 'loop' | 'bound';
 }
 
-export const CAPABILITY_OF = {
+const CAPABILITY_OF = {
   tools: 'tools',
   prompts: 'prompts',
   resources: 'resources',

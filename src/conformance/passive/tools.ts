@@ -28,7 +28,7 @@ const eachTool = (judgeTool: (tool: JsonObject, seen: Seen) => true | string | u
 });
 
 /** A tool's final result, whether it came at once or through a task. */
-export function toolResultIn(seen: Seen): { tool: unknown; result: JsonObject } | undefined {
+function toolResultIn(seen: Seen): { tool: unknown; result: JsonObject } | undefined {
   const { method, body, request, conversation } = seen;
   if (method === 'tools/call')
     return isComplete(seen) && !taskIn(seen) ? { tool: request?.params.name, result: body } : undefined;
