@@ -48,9 +48,7 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
     expect(checks).toMatchObject([{ id, status, message: expect.stringContaining(said) }]);
   });
 
-  // Those that mostly wait go first, so that the others run meanwhile.
-  const waits = ([, { alone, stdio }]) => Number(Boolean(alone ?? stdio));
-  test.each(Object.entries(FAULTS).sort((a, b) => waits(b) - waits(a)))(
+  test.each(Object.entries(FAULTS))(
     'with one fault gives that one finding: %s',
     async (id, { stdio, alone, ...more }) => {
       const options = { ...more, only: alone ? [id] : undefined };

@@ -156,6 +156,20 @@ export const FAULTS = {
     ),
   ),
 
+  // Several of these wait for silence, so they are not last.
+  'jsonrpc.batch': { protocol: BATCHING, fault: when((c) => c.batched, error(-32600)) },
+  'jsonrpc.parse-error': legacy(recoded(-32700, { status: 500 })),
+  'jsonrpc.invalid-request': legacy(recoded(-32600, ok())),
+  'jsonrpc.survives-malformed': onStdio(),
+  'stdio.split-writes': onStdio({ ...alone, patienceMs: 5_000 }),
+  'stdio.joined-writes': onStdio(alone),
+  'stdio.exits-on-eof': onStdio({ ...alone, protocol: MODERN }),
+  'stdio.clean-stdout': onStdio(),
+  'stdio.utf8': onStdio(),
+  'server.answers': legacy(on('prompts/list', { status: 202 })),
+  'server.survives': onStdio(),
+  'server.rate-limit': onStdio({ patienceMs: 120_000 }),
+
   'http.origin': legacy(header('origin', () => undefined)),
   'http.stream-ends': legacy(
     on(
@@ -291,17 +305,4 @@ export const FAULTS = {
     ),
   ),
   'tasks.param-ignored': legacy(undeclared('tasks')),
-
-  'jsonrpc.batch': { protocol: BATCHING, fault: when((c) => c.batched, error(-32600)) },
-  'jsonrpc.parse-error': legacy(recoded(-32700, { status: 500 })),
-  'jsonrpc.invalid-request': legacy(recoded(-32600, ok())),
-  'jsonrpc.survives-malformed': onStdio(),
-  'stdio.split-writes': onStdio(alone),
-  'stdio.joined-writes': onStdio(alone),
-  'stdio.exits-on-eof': onStdio({ ...alone, protocol: MODERN }),
-  'stdio.clean-stdout': onStdio(),
-  'stdio.utf8': onStdio(),
-  'server.answers': legacy(on('prompts/list', { status: 202 })),
-  'server.survives': onStdio(),
-  'server.rate-limit': onStdio(),
 };

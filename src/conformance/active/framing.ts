@@ -12,7 +12,9 @@ import { JSONRPC_PAGE, refused, wrongly } from './expect.ts';
 /** How long after a later request is answered an earlier one still may be. */
 const STRAGGLER_MS = 100;
 const BATCH_STRAGGLER_MS = 500;
-const FIRST_PIECE_MS = 2_000;
+const FIRST_PIECE_MS = 5_000;
+/** The part of the split id that survives any decoding. */
+const MARK = 'split-';
 
 const scratchOnce = (exam: Exam) => exam.reopen({ unjudged: true });
 
@@ -80,7 +82,12 @@ const STDIO = {
 
 /** Expects each request of a write to be answered under its own id. */
 async function answered(exam: Exam, reply: Reply, count: number, what: string): Promise<Verdict> {
-  if (await reply.until(() => reply.responses.length >= count, exam.patienceMs)) return pass();
+  const peer = await exam.peer();
+  const isDone = (): boolean => reply.responses.length >= count;
+  // An id that was decoded wrongly comes back as a stray, and then there is no need to wait for the right one.
+  const isGarbled = (): boolean => String(peer.lastStrayId).includes(MARK);
+  await reply.until(() => isDone() || isGarbled(), exam.patienceMs);
+  if (isDone()) return pass();
   await exam.close();
   return broken(`${what} got ${reply.responses.length} of ${count} answers under the right id.`, {
     evidence: reply.evidence,
@@ -90,7 +97,7 @@ async function answered(exam: Exam, reply: Reply, count: number, what: string): 
 /** A pipe joins writes that wait in it. So a whole request leads the first piece, and its answer shows that it was read. */
 async function splitWrites(exam: Exam): Promise<Verdict> {
   let wasRead = false;
-  const reply = await (await scratch(exam)).write(['whole', 'é世\u2028界'], exam.harmless, {
+  const reply = await (await scratch(exam)).write(['whole', `${MARK}é世\u2028界`], exam.harmless, {
     at: (bytes) => bytes.indexOf('世') + 1,
     async between(first) {
       wasRead = await first.until(() => first.isAnswered, Math.min(exam.patienceMs, FIRST_PIECE_MS));

@@ -45,6 +45,7 @@ export class Peer {
   lost: ToolkitError | undefined;
   /** Responses that belong to no open request. */
   strays = 0;
+  lastStrayId: unknown;
   /** How a legacy server's own requests are answered. */
   answer: Answerer = decline;
   /** How often each notification or request has come from the server. */
@@ -221,7 +222,7 @@ export class Peer {
           this.#pending.get(String(id)) ?? own ?? (id === undefined || id === null ? this.#unnumbered : undefined);
         isAwaited ||= this.#pending.delete(String(id));
         if (reply) reply.add(message);
-        else this.strays++;
+        else this.#noteStray(id);
       } else if (typeof method === 'string') {
         if (this.heard.size < limits.walkedItems) this.heard.set(method, (this.heard.get(method) ?? 0) + 1);
         if (id !== undefined && !method.startsWith('notifications/')) void this.#respond(message);
@@ -234,6 +235,12 @@ export class Peer {
       this.#lose(new ToolkitError({ code: FLOOD, blame: 'peer', message, fix: '', details: { last: frame } }));
       void this.close();
     }
+  }
+
+  #noteStray(id: unknown): void {
+    this.strays++;
+    this.lastStrayId = id;
+    for (const reply of this.#pending.values()) reply.changed();
   }
 
   /** Even a modern server's request, which is a finding, is answered, so that the call that made it can end. */
