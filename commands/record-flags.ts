@@ -27,5 +27,5 @@ export async function recorderFor(
     return undefined;
   }
   const { Recorder } = await import('../src/replay/record/recorder.ts');
-  return Recorder.open(record, secrets, redact, warn);
+  return new Recorder(record, secrets, redact, warn);
 }

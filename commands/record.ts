@@ -39,7 +39,7 @@ export const recordCommand: CommandDefinition<Flags> = {
     const words = { ...flags, ...(http && { issuer: undefined }), target: word, command };
     const target = parseTarget(words, secrets);
     const view = new LiveView(secrets);
-    const recorder = Recorder.open(flags.output, secrets, flags.redact, view.warning);
+    const recorder = new Recorder(flags.output, secrets, flags.redact, view.warning);
     const onWire = flags.trace ? view.wire : undefined;
     await record(target, {
       recorder,

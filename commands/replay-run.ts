@@ -50,7 +50,7 @@ async function serve(
     era,
     secrets,
     timing: flags.timing === true,
-    http: httpSettingsOf(flags),
+    http: httpSettingsOf(flags, flags.issuer),
     onMiss: new LiveView(secrets).warning,
   };
   await serveRecording(path as string, settings, stopRequested());

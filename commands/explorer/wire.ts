@@ -51,7 +51,7 @@ export class Wire {
   async save(path: string, secrets: Redactor, warn: (message: string) => void): Promise<void> {
     const { Recorder } = await import('../../src/replay/record/recorder.ts');
     this.checkCanSave();
-    this.#recorder = Recorder.open(path, secrets, undefined, warn);
+    this.#recorder = new Recorder(path, secrets, undefined, warn);
     this.path = path;
     for (const crossing of this.history.items) this.#record(crossing);
   }
@@ -62,7 +62,7 @@ export class Wire {
   }
 
   #record({ at, event, link }: Crossing): void {
-    link.watcher ??= this.#recorder?.conversation(link.transport, link.at);
+    link.watcher ??= this.#recorder?.conversation(link.transport, { began: link.at });
     link.watcher?.({ ...event, at: at - link.at });
   }
 }

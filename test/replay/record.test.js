@@ -1,12 +1,15 @@
 import { once } from 'node:events';
-import { appendFileSync, statSync, writeFileSync } from 'node:fs';
+import { appendFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
+import { Script } from '../../src/replay/script/script.ts';
+import { user } from '../auth/person.js';
+import { bearer, issuer } from '../auth/support.js';
 import { listening as serverAt, targetWords } from '../client/servers.js';
 import { cleanUp } from '../support/cleanup.js';
-import { cli, startCli } from '../support/cli.js';
+import { BIN, cli, start, startCli, until } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { http, initializeRequest, postModern, textOf } from '../support/wire.js';
 import { host } from './hosts.js';
@@ -137,11 +140,33 @@ describe.concurrent('the file', () => {
     ['a stranger', '{"in":"b","at":1,"client":{}}', /line 3: no earlier line opens/],
     ['great depth', `{"in":"a","at":1,"client":${'['.repeat(100_000)}${']'.repeat(100_000)}}`, /line 3/],
     ['a newer version', '{"recording":2}', /format version 2/],
-  ])('is refused with its line number if it holds %s', async (_name, line, message) => {
+  ])('is refused with its line number if it holds %s', (_name, line, message) => {
     const file = recordingOf(SUM);
     writeFileSync(file, read(file).split('\n').toSpliced(2, 0, line).join('\n'));
-    const { code, json } = await show(file);
-    expect([code, json.error.message]).toEqual([2, expect.stringMatching(message)]);
+    expect(() => new Script(file)).toThrow(
+      expect.objectContaining({ blame: 'usage', message: expect.stringMatching(message) }),
+    );
+  });
+
+  test('is begun again if it is deleted while a recorder runs', async () => {
+    const file = newFile();
+    const proxy = startCli(['record', '-o', file, ...targetWords(ADDER)]);
+    proxy.child.stdin.write(inputOf([]));
+    await until(() => proxy.stdout !== '' && read(file).includes('serverInfo'));
+    rmSync(file);
+    proxy.child.stdin.end(inputOf(SUM).split('\n').at(-2));
+    await proxy.exited;
+    expect([...new Script(file).steps()].map(({ subject }) => subject)).toEqual(['getSum']);
+  });
+
+  test.skipIf(process.platform === 'win32')('stays usable on a full disk, and the conversation goes on', async () => {
+    const file = newFile();
+    const words = [process.execPath, BIN, 'record', '-o', file, ...targetWords(ADDER)];
+    const proxy = start('sh', ['-c', 'ulimit -f 4; exec "$@"', 'sh', ...words]);
+    proxy.child.stdin.end(inputOf(Array.from({ length: 100 }, (_, id) => call(id + 1, 'getSum', { a: id, b: 1 }))));
+    expect([await proxy.exited, proxy.stdout.match(/\n/g).length]).toEqual([2, 101]);
+    expect(proxy.stderr).toMatch(/Cannot write .*unrecorded/);
+    expect([...new Script(file).steps()].length).toBeGreaterThan(1);
   });
 });
 
@@ -215,6 +240,34 @@ describe.concurrent('on HTTP', () => {
     expect(seen.map(({ headers }) => headers.authorization)).toEqual(command === 'record' ? [undefined] : []);
   });
 
+  describe.each(['record', 'replay'])('%s', (command) => {
+    const ping = async (url, headers) => (await http(url, { body: initializeRequest('2025-11-25'), headers })).status;
+
+    test('--issuer lets in only tokens for this listener, and passes none on', async () => {
+      const [{ seen, url }, mock] = await Promise.all([upstream((response) => response.end('{}')), issuer()]);
+      const words = command === 'record' ? ['record', '-o', newFile(), url] : ['replay', recordingOf(SUM), '--serve'];
+      const door = await listening([...words, '--issuer', mock.origin]);
+      const tokens = await Promise.all([url, door.url].map((aud) => mock.sign({ aud })));
+      expect(await Promise.all([{}, ...tokens.map(bearer)].map((headers) => ping(door.url, headers)))).toEqual([
+        401, 401, 200,
+      ]);
+      expect(seen.map(({ headers }) => headers.authorization)).toEqual(command === 'record' ? [undefined] : []);
+    });
+
+    test('--local-issuer signs a person in', async () => {
+      const words =
+        command === 'record'
+          ? ['record', '-o', newFile(), ...targetWords(ADDER)]
+          : ['replay', recordingOf(SUM), '--serve'];
+      const { url } = await listening([command, '--local-issuer', ...words.slice(1)]);
+      const ann = user();
+      expect(await ping(url)).toBe(401);
+      await ann.login(url);
+      const { code, json } = await ann.run('probe', url, '--era', 'legacy');
+      expect([code, json.server.name]).toEqual([0, 'scripted']);
+    });
+  });
+
   test('modules that need a signed-in caller are not opened to everyone unasked', async () => {
     const folder = project({
       'vault.mcp.ts': '/** @auth required */\nexport default class Vault { peek() { return "gold"; } }',
@@ -237,6 +290,7 @@ describe.concurrent('on HTTP', () => {
     await bridge.stop();
 
     expect(await (await host('sdk 1', ['record', '-o', old, url])).call('echo', { message: 'hi' })).toBe('Echo: hi');
+    await until(() => read(old).includes('Echo: '));
     const proxy = await listening(['record', '-o', old, url]);
     const probed = await cli(['probe', proxy.url, '--call', 'echo', '--arg', 'message=ho']);
     expect(probed.stdout).toBe('Echo: ho\n');

@@ -108,6 +108,55 @@ describe.concurrent('against a live server', () => {
     expect(existsSync(marker)).toBe(true);
   });
 
+  test('a tool that is gone is a difference, and is not called', async () => {
+    const server = scripted(
+      `{ getOk: () => 'ok', 'tools/call': ({ name }) => name === 'getOk' ? { content: [{ type: 'text', text: 'ok' }] } : process.exit(9) }`,
+    );
+    const calls = [call(1, 'wipe'), answer(1, 'ok'), call(2, 'getOk'), answer(2, 'ok')];
+    const neverListed = [{ client: { id: 9, method: 'tools/list' } }, answer(9, { tools: [{ name: 'getOk' }] })];
+    const [gone, hidden] = await Promise.all(
+      [calls, [...neverListed, ...calls]].map((events) => replay(recordingOf(events), server)),
+    );
+    expect([gone.code, ...pathsOf(gone)]).toEqual([1, 'wipe#result', 'wipe#failure']);
+    expect(differencesOf(gone)[1].live).toMatch(/does not list this tool/);
+    expect([hidden.code, hidden.json.error.message]).toEqual([2, expect.stringContaining('"wipe" (not listed)')]);
+  });
+
+  test('--update records only a reshaped conversation afresh, and keeps its old lines', async () => {
+    const server = scripted(`{
+      open: async (_, { ask }) => (await ask('Sure?'), 'Made cart c9f8e7d6c5.'),
+      getCart: ({ cart }) => cart === 'c9f8e7d6c5' ? 'empty' : 'unknown',
+    }`);
+    const first = read(recordingOf([call(1, 'open'), { server: 'banner' }, answer(1, 'Made cart a1b2c3d4e5.')]));
+    const second = read(
+      recordingOf([call(1, 'getCart', { cart: 'a1b2c3d4e5' }), { client: 'junk' }, answer(1, 'empty')]),
+    )
+      .replaceAll('"a"', '"b"')
+      .replace('"at"', '"note": "mine", "at"');
+    const file = newFile();
+    writeFileSync(file, `${first}{"ignore":"took"}\n${second}`);
+    writeFileSync(`${file}.old`, 'earlier');
+    expectClean(await replay(file, server, [...ALL, '--update']));
+    expect(read(file).endsWith(`{"ignore":"took"}\n${second}`)).toBe(true);
+    expect([read(`${file}.old`), read(`${file}.2.old`)]).toEqual(['earlier', first]);
+    expect(read(file)).toMatch(/Sure\?.*Made cart a1b2c3d4e5/s);
+    expectClean(await replay(file, server, ALL));
+  });
+
+  test('a missing log message warns, unless it was about roots that the server chose to ask for', async () => {
+    const log = (data) => ({ server: { method: 'notifications/message', params: { level: 'info', data } } });
+    const roots = [{ server: { id: 'r', method: 'roots/list' } }, { client: { id: 'r', result: { roots: [] } } }];
+    const file = recordingOf([call(1, 'getOk'), ...roots, log('got roots'), log('working'), answer(1, 'ok')]);
+    const run = await replay(file, scripted(`{ getOk: () => 'ok' }`));
+    expect([run.code, differencesOf(run)]).toMatchObject([0, [{ recorded: expect.stringContaining('working') }]]);
+  });
+
+  test('a task whose result never comes is a failure within the timeout', async () => {
+    const file = recordingOf([{ client: { id: 1, method: 'tasks/result', params: { taskId: 't' } } }, answer(1, 'ok')]);
+    const run = await replay(file, scripted(`{ 'tasks/result'() {} }`), [...ALL, '--max-time', '200ms']);
+    expect(pathsOf(run)).toContain('tasks/result#failure');
+  });
+
   test('cursors and plain ids are rebound, each only where it belongs', async () => {
     const server = scripted(`{
       'prompts/list': ({ cursor }) => cursor === 'b' ? { prompts: [{ name: 'second' }] } : { prompts: [], nextCursor: 'b' },

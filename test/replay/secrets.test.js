@@ -1,9 +1,14 @@
+import { once } from 'node:events';
+import { chmodSync, existsSync, readdirSync, symlinkSync, utimesSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import fc from 'fast-check';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { Redactor } from '../../src/common/secrets.ts';
 import { Recorder } from '../../src/replay/record/recorder.ts';
 import { targetWords } from '../client/servers.js';
-import { cli } from '../support/cli.js';
+import { cli, serveHttp, startCli, until } from '../support/cli.js';
+import { project } from '../support/project.js';
+import { postModern } from '../support/wire.js';
 import {
   ALL,
   answer,
@@ -12,6 +17,7 @@ import {
   findingsOf,
   inputOf,
   linesOf,
+  listening,
   newFile,
   pathsOf,
   read,
@@ -29,19 +35,23 @@ const posting = (headers) => ({ kind: 'request', method: 'POST', url: '', header
 const base64 = (text) => Buffer.from(text).toString('base64');
 const turn = () => new Promise(setImmediate);
 
-/** Records the events, each in a turn of its own. */
-async function recorded(events, { env = {}, redact, file = newFile() } = {}) {
+/** Records the events, each in a turn of its own. `work` is a tool that the server lists, unless `lister` is given. */
+async function recorded(events, { env = {}, redact, file = newFile(), lister = listsWork, warn = expect.fail } = {}) {
   const secrets = new Redactor();
   for (const [name, value] of Object.entries(env)) secrets.add(name, value);
-  const recorder = Recorder.open(file, secrets, redact, expect.fail);
-  const watch = recorder.conversation('http');
+  const recorder = new Recorder(file, secrets, redact, warn);
+  const watch = recorder.conversation('http', { lister });
   for (const event of events) {
     watch(event);
     await turn();
   }
+  await recorder.listed();
   recorder.close();
   return file;
 }
+
+const lists = (inputSchema) => async (_host, onMessage) => onMessage(JSON.parse(listing(inputSchema).frame));
+const listsWork = lists({});
 
 const HIDDEN = { type: 'string', writeOnly: true };
 
@@ -82,6 +92,12 @@ const SOURCES = {
       listing({ properties: { code: HIDDEN } }),
     ],
   }),
+  neverListed: (secret) => ({ lister: lists({ properties: { code: HIDDEN } }), events: [calling({ code: secret })] }),
+  unlistable: (secret) => ({
+    lister: () => Promise.reject(new Error('No.')),
+    warn: () => {},
+    events: [calling({ deep: [secret] })],
+  }),
   form: (secret) => ({
     events: [
       received({
@@ -118,16 +134,19 @@ test('no planted secret reaches the file', async () => {
       noise,
       fc.constantFrom(...Object.keys(SOURCES)),
       fc.shuffledSubarray(ECHOES, { minLength: 1 }),
-      async (before, middle, after, source, echoes) => {
+      fc.nat(ECHOES.length),
+      async (before, middle, after, source, echoes, early) => {
         const secret = `s${before}${middle}${after}!`;
         const { events, ...settings } = SOURCES[source](secret);
-        const file = await recorded([...events, ...echoes.map((echo) => echo(secret))], settings);
+        // Some of the echoes are on disk before anything shows that they are secret.
+        const all = echoes.map((echo) => echo(secret)).toSpliced(early, 0, saying('so far'), ...events);
+        const file = await recorded(all, settings);
         const decoded = read(file).replace(
           /[A-Za-z\d+/]{12,}/g,
           (run) => `${run} ${[0, 1, 2, 3].map((skip) => Buffer.from(run.slice(skip), 'base64'))}`,
         );
         expect(decoded.replaceAll('_', '').toLowerCase()).not.toContain(middle.toLowerCase());
-        expect(linesOf(file)).toHaveLength(events.length + echoes.length + 1);
+        expect(linesOf(file)).toHaveLength(all.length + 1);
       },
     ),
     { numRuns: 400 },
@@ -163,9 +182,66 @@ test.each([
   expect(text).not.toContain(secret);
 });
 
-test('what an earlier conversation listed as write-only still is', async () => {
-  const file = await recorded([listing({ properties: { code: HIDDEN } })]);
-  expect(read(await recorded([calling({ code: 'sesame' })], { file }))).not.toContain('sesame');
+describe('a tool that the host has not listed', () => {
+  const other = calling({ code: 'sesame' }, 'other');
+  const changed = received({ method: 'notifications/tools/list_changed' });
+
+  test('is looked up once, and only its write-only arguments are masked', async () => {
+    const lister = vi.fn(lists({ properties: { code: HIDDEN } }));
+    const file = await recorded([calling({ code: 'sesame', door: 'front' }), calling({ door: 'back' })], { lister });
+    expect(linesOf(file).flatMap(({ client }) => client?.params.arguments ?? [])).toEqual([
+      { code: '{{secret:CODE}}', door: 'front' },
+      { door: 'back' },
+    ]);
+    expect(lister).toHaveBeenCalledOnce();
+  });
+
+  test('is not looked up if it has no arguments, or the host saw the whole list', async () => {
+    const events = [calling({}), sent({ id: 0, method: 'tools/list' }), listing({}), other];
+    expect(read(await recorded(events, { lister: expect.fail }))).toContain('sesame');
+  });
+
+  test('has all its arguments masked, with a warning, if its session may have tools of its own', async () => {
+    const warn = vi.fn();
+    expect(read(await recorded([changed, other, other], { warn }))).toContain('{"code":"{{secret:UNLISTED}}"}');
+    expect(warn.mock.calls).toEqual([[expect.stringMatching(/"other" may be write-only/)]]);
+  });
+});
+
+describe('a secret that is learnt late', () => {
+  const told = saying('Your key is k-12345, sesame.');
+  const shown = calling({ apiKey: 'k-12345', password: 'sesame' });
+
+  test('leaves earlier conversations too, but for common words, and every other byte stays', async () => {
+    const file = recordingOf([call(1, 'getKey'), answer(1, 'k-12345 sesame'), call(2, 'getKey'), answer(2, 'sesame')]);
+    writeFileSync(file, `\ufeff${read(file).replaceAll('\n', '\r\n')}{ "ignore": "k-1" }\r\n`);
+    const [before, link] = [read(file), newFile()];
+    symlinkSync(file, link);
+    await recorded([told, shown], { file: link });
+    expect(read(file).startsWith(before.replace('k-12345', '{{secret:API_KEY}}'))).toBe(true);
+    expect(read(file)).toContain('Your key is {{secret:API_KEY}}, {{secret:PASSWORD}}.');
+    expect(readdirSync(dirname(file))).toEqual(['talk.jsonl']);
+  });
+
+  test('is masked although a crash left a draft', async () => {
+    const file = newFile();
+    writeFileSync(`${file}.mcprig-draft`, 'half');
+    utimesSync(`${file}.mcprig-draft`, 0, 0);
+    expect(read(await recorded([told, shown], { file }))).not.toContain('k-12345');
+    expect(existsSync(`${file}.mcprig-draft`)).toBe(false);
+  });
+
+  test.skipIf(!process.getuid?.())('is an error if the folder is read-only', async () => {
+    const file = newFile();
+    const recorder = new Recorder(file, new Redactor(), undefined, () => {});
+    const watch = recorder.conversation('http');
+    watch(told);
+    await turn();
+    watch(received({ id: 2, result: { apiKey: 'k-12345' } }));
+    chmodSync(dirname(file), 0o500);
+    expect(() => recorder.close()).toThrow(/may hold a secret/);
+    chmodSync(dirname(file), 0o700);
+  });
 });
 
 test('plain values, protocol fields and schemas are left alone', async () => {
@@ -218,6 +294,61 @@ describe.concurrent('through the command line', () => {
     expect(proxied.stdout).toContain('golden-key');
     expect(read(file).match(/The key is [^.]*/g)).toEqual(Array(2).fill('The key is {{secret:BANK_KEY}}'));
     expectClean(await replay(file, BANK, ['-e', 'BANK_KEY=silver-key']));
+  });
+
+  test.each(['stdio', 'HTTP'])('on %s, a write-only field is masked although nobody listed its tool', async (front) => {
+    const file = newFile();
+    const folder = project({
+      'door.mcp.js': `
+        const inputSchema = { type: 'object', properties: { knock: { type: 'string', writeOnly: true }, door: { type: 'string' } } };
+        export const tools = [{ name: 'open', inputSchema, run: ({ knock }) => 'Heard ' + knock }];`,
+    });
+    const args = { knock: 'three-raps', door: 'front' };
+    if (front === 'stdio') {
+      const { stdout } = await cli(['record', '-o', file, folder], { input: inputOf([call(1, 'open', args)]) });
+      expect(stdout.trim().split('\n')).toEqual([expect.any(String), expect.stringContaining('Heard three-raps')]);
+    } else {
+      // The server lists its tools only to the host's own token.
+      const token = 'a-token-of-some-length';
+      const { url } = await serveHttp(folder, [], { env: { MCPRIG_BEARER_TOKEN: token } });
+      const proxy = await listening(['record', '-o', file, url]);
+      const headers = { authorization: `Bearer ${token}` };
+      await postModern(proxy.url, 'tools/call', { name: 'open', arguments: args }, { headers });
+      await until(() => read(file).includes('Heard'));
+    }
+    expect(read(file)).toContain('{"knock":"{{secret:KNOCK}}","door":"front"}');
+    expect(read(file)).not.toMatch(/three-raps|tools\/list/);
+  });
+
+  test('recorders that rewrite one file at once lose no line and leave no secret', async () => {
+    const file = newFile();
+    const server = scripted(`{ getEcho: () => 'ok' }`);
+    const ids = Array.from({ length: 100 }, (_, index) => index + 1);
+    const recordOne = async (name) => {
+      const proxy = startCli(['record', '-o', file, ...targetWords(server)]);
+      const say = (id, method, params) => {
+        proxy.child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`);
+        return once(proxy.child.stdout, 'data');
+      };
+      await say(0, 'tools/list');
+      for (const id of ids) {
+        const args = { note: `late-${name}${id}-x`, password: `late-${name}${id - 1}-x` };
+        await say(id, 'tools/call', {
+          name: 'getEcho',
+          arguments: id < ids.length ? args : { password: args.password },
+        });
+      }
+      proxy.child.stdin.end();
+      return proxy.exited;
+    };
+    expect(await Promise.all(['a', 'b', 'c'].map(recordOne))).toEqual([0, 0, 0]);
+    expect(read(file)).not.toContain('late-');
+    const lines = linesOf(file);
+    const idsIn = ({ conversation }) =>
+      lines.filter((line) => line.in === conversation).map(({ client, server }) => (client ?? server).id);
+    expect(lines.filter(({ recording }) => recording).map(idsIn)).toEqual(
+      Array(3).fill([0, ...ids].flatMap((id) => [id, id])),
+    );
   });
 
   test('a placeholder is filled from its variable, and a token that the server mints is carried on', async () => {

@@ -65,6 +65,11 @@ export class Bindings {
     this.#secrets = new Map(given);
   }
 
+  /** Whether a plain id was rebound. `back` cannot undo that, since 17 may stand for anything. */
+  get hasPlainIds(): boolean {
+    return [...this.#ids.values()].some((live) => !this.#wordsBack.has(live));
+  }
+
   knowsSecret(name: string): boolean {
     return this.#secrets.has(name);
   }

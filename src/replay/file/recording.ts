@@ -17,15 +17,30 @@ export interface Line {
   isWhole: boolean;
 }
 
+/** The id of the conversation that one of a recorder's lines opens or is in. It is quicker than parsing. */
+export const conversationOf = (bytes: Buffer): string =>
+  /"(?:in|conversation)":\s*"(\w+)"/.exec(bytes.toString('latin1', 0, 100))?.[1] ?? '';
+
 export class Recording {
   readonly path: string;
   /** What is added while we read is not ours to read. */
   readonly size: number;
+  readonly inode: number;
   /** The lines that a crash cut short. */
   readonly cuts = new Set<number>();
   readonly #descriptor: number;
   /** Where each line starts, by its number. */
   readonly #offsets = [0, 0];
+
+  /** Opens the file for as long as `use` runs. */
+  static read<T>(path: string, use: (file: Recording) => T): T {
+    const file = new Recording(path);
+    try {
+      return use(file);
+    } finally {
+      closeSync(file.#descriptor);
+    }
+  }
 
   constructor(path: string) {
     this.path = path;
@@ -34,6 +49,7 @@ export class Recording {
       const stats = fstatSync(this.#descriptor);
       if (!stats.isFile()) throw new Error('it is not a regular file');
       this.size = stats.size;
+      this.inode = stats.ino;
     } catch (error) {
       const message = `Cannot read ${path}: ${messageOf(error)}`;
       throw usageError('file.unreadable', message, 'Check the path and its permissions.');
@@ -102,10 +118,6 @@ export class Recording {
       `${this.path} is not a usable recording: line ${number}: ${problem}.`,
       'Check the path. Otherwise correct or delete that line, or record again into a new file.',
     );
-  }
-
-  close(): void {
-    closeSync(this.#descriptor);
   }
 
   #parse({ number, bytes }: Line): Entry | undefined {

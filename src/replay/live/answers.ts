@@ -64,7 +64,7 @@ export class Answers {
     if (!ask) {
       const count = (owner && this.#extras.get(owner)) ?? owner?.asks?.length ?? 0;
       if (owner) this.#extras.set(owner, count + 1);
-      const line = owner?.request.line ?? this.#session.greeting?.request.line ?? 1;
+      const { line } = this.#session;
       const where = owner ? whereOf(owner) : { method, subject: undefined, line, anchor: line, mayAct: false };
       comparer.compare(where, undefined, live, ['questions', String(count)]);
       return method === 'elicitation/create' ? { result: { action: 'cancel' } } : NOT_SERVED;

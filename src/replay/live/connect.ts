@@ -32,7 +32,7 @@ function exactLink(link: Link): Link {
 }
 
 /** Connects as the recorded client did: in its revision, unless the user chose another, and with its capabilities. */
-export async function connectAs(session: Session, { target, options }: Destination): Promise<Client> {
+export async function connectAs(session: Session, { target, options, onLink }: Destination): Promise<Client> {
   const recorded = session.revision as Revision;
   const wanted = options.era === 'prefer-legacy' ? 'legacy' : options.era;
   const era = options.protocol
@@ -54,6 +54,7 @@ export async function connectAs(session: Session, { target, options }: Destinati
       capabilities,
       info: session.client,
       wrapLink: exactLink,
+      onLink: onLink && ((transport) => onLink(session, transport)),
     });
   } catch (error) {
     if (!(error instanceof ToolkitError) || !error.code.startsWith('era.')) throw error;

@@ -1,17 +1,17 @@
 import type { ConnectOptions } from '../../client/connect.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
+import type { Tap, TransportName } from '../../transport/link.ts';
 import type { Bindings } from '../compare/bindings.ts';
 import type { Comparer, Where } from '../compare/comparer.ts';
-import type { Step } from '../script/model.ts';
+import type { Session, Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
 
 /** The live server, and how to reach it. */
 export interface Destination {
   target: ParsedTarget;
-  options: Pick<
-    ConnectOptions,
-    'era' | 'protocol' | 'timeoutMs' | 'maxTimeMs' | 'onWire' | 'onLink' | 'onWarning' | 'signal'
-  >;
+  options: Pick<ConnectOptions, 'era' | 'protocol' | 'timeoutMs' | 'maxTimeMs' | 'onWire' | 'onWarning' | 'signal'>;
+  /** Gives a tap for each link that stands in for a recorded session. */
+  onLink?: ((session: Session, transport: TransportName) => Tap) | undefined;
 }
 
 /** What every part of one replay shares. */
@@ -19,6 +19,8 @@ export interface Context extends Destination {
   script: Script;
   bindings: Bindings;
   comparer: Comparer;
+  /** The tools that were not allowed and that the live server did not list at first. */
+  missing: ReadonlySet<string>;
   /** Tells this replay from any other. */
   nonce: string;
   /** Counts something that was not compared, so that the report can say so. */

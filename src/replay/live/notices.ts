@@ -38,13 +38,14 @@ export class Notices {
   #news: Gate = gate();
   #hasMissed = false;
   /** The line that the replay has come to. */
-  line = 1;
+  line: number;
   /** Until its first answer, a legacy server's changes are those of its own start. */
   isStarting = true;
   /** The server has no stream on which changes could be heard. */
   isDeaf = false;
 
-  constructor(context: Context) {
+  constructor(context: Context, line: number) {
+    this.line = line;
     this.#context = context;
   }
 

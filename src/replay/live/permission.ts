@@ -22,21 +22,29 @@ async function readOnlyTools(session: Session, destination: Destination): Promis
   }
 }
 
-/** Stops before anything is called if the recordings hold a call that may act. Only the live server's marks count. */
+/**
+ * Stops before anything is called if the recordings hold a call that may act. Only the live server's marks count.
+ * Gives the tools that the server has lost, whose calls are differences.
+ */
 export async function checkPermission(
   scripts: readonly Script[],
   destination: Destination,
   allowed: readonly string[],
-): Promise<void> {
-  if (allowed.includes('all')) return;
+): Promise<Set<string>> {
+  const missing = new Set<string>();
+  if (allowed.includes('all')) return missing;
   const refused = new Map<string, string>();
   const wanted = new Map<Session, Set<string>>();
+  /** The recorded server did not list them either, and may run them all the same. */
+  const hidden = new Set<string>();
   for (const script of scripts) {
     for (const step of script.steps()) {
       const { session, method, subject = '' } = step;
       if (!isPlayable(step) || allowed.includes(method === 'tools/call' ? subject : method)) continue;
-      if (method === 'tools/call') wanted.set(session, (wanted.get(session) ?? new Set<string>()).add(subject));
-      else if (!methodNamed(method) && !Object.hasOwn(TASKS.methods, method))
+      if (method === 'tools/call') {
+        wanted.set(session, (wanted.get(session) ?? new Set<string>()).add(subject));
+        if (script.tools.size > 0 && !script.tools.has(subject)) hidden.add(subject);
+      } else if (!methodNamed(method) && !Object.hasOwn(TASKS.methods, method))
         refused.set(method, ' (an unknown method)');
     }
   }
@@ -46,9 +54,13 @@ export async function checkPermission(
     const profile = canonical([session.revision, session.capabilities]);
     const tools = lists.get(profile) ?? (await readOnlyTools(session, destination));
     lists.set(profile, tools);
-    for (const name of names) if (!tools.get(name)) refused.set(name, tools.has(name) ? '' : ' (not listed)');
+    for (const name of names) {
+      if (tools.get(name) === false) refused.set(name, '');
+      else if (!tools.has(name) && hidden.has(name)) refused.set(name, ' (not listed)');
+      else if (!tools.has(name)) missing.add(name);
+    }
   }
-  if (refused.size === 0) return;
+  if (refused.size === 0) return missing;
   const names = [...refused].slice(0, MOST_NAMED).map(([name, why]) => quote(name) + why);
   const more = refused.size > MOST_NAMED ? ` and ${refused.size - MOST_NAMED} more` : '';
   throw usageError(

@@ -1,7 +1,7 @@
 // `replay FILE… <target>`, from the files to the findings.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../common/duration.ts';
-import { dig, isObject } from '../../common/json.ts';
+import { isObject } from '../../common/json.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
 import type { Findings, Section } from '../../report/report.ts';
@@ -42,7 +42,7 @@ const BETWEEN_RUNS_MS = 1_000;
 function prepare(
   path: string,
   { target, options, rules, secrets, redact }: ReplayOptions,
-): Plan & { unfilled: string[] } {
+): Omit<Plan, 'missing'> & { unfilled: string[] } {
   const given = givenValues('command' in target ? target.env : undefined);
   const masker = new Masker(secrets, redact);
   const uses = new Uses();
@@ -50,7 +50,7 @@ function prepare(
   const script = new Script(path, (event, line) => {
     for (const message of [event.client].flat())
       if (isObject(message)) uses.add(message.params ?? message.result, line);
-    for (const message of [event.server].flat()) if (dig(message, 'result', 'tools')) masker.learnTools(message);
+    for (const message of [event.server].flat()) masker.learnTools(message);
     for (const name of namesIn(JSON.stringify(event))) {
       const value = given.get(name);
       if (value) masker.vault.set(name, value);
@@ -66,7 +66,7 @@ function prepare(
 
 export async function replayFiles(paths: readonly string[], settings: ReplayOptions): Promise<Replayed> {
   const plans = paths.map((path) => prepare(path, settings));
-  await checkPermission(
+  const missing = await checkPermission(
     plans.map(({ script }) => script),
     settings,
     settings.allowCalls,
@@ -86,7 +86,9 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
     const play = () =>
       new Replay({
         ...plan,
-        options: { ...plan.options, onLink: update?.onLink },
+        missing,
+        onLink: update?.retake.onLink,
+        onStart: update?.retake.onStart,
         onStep,
         onChange: update?.onChange,
       }).play();

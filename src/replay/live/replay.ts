@@ -14,6 +14,7 @@ import {
   type Ask,
   isGreeting,
   isPlayable,
+  LISTEN,
   labelOf,
   type Moment,
   type Outcome,
@@ -36,6 +37,9 @@ export interface Plan extends Destination {
   /** The values that the user gave for placeholders. */
   given: ReadonlyMap<string, string>;
   masker: Masker;
+  missing: ReadonlySet<string>;
+  /** Hears of each step before it is sent, and before its session is opened. */
+  onStart?(step: Step): void;
   onStep?(): void;
   /** Hears of each outcome that differs, as the recording would hold it with the changes accepted. */
   onChange?(step: Step, accepted: Outcome, session: LiveSession): void;
@@ -58,7 +62,7 @@ export class Replay {
   readonly compared = new Map<string, number>();
   readonly passedOver = new Map<string, number>();
   readonly revisions = new Set<string>();
-  /** Steps that the live server did not answer. */
+  /** Steps that the live server did not answer, or that could not be sent to it. */
   failures = 0;
   readonly #plan: Plan;
   readonly #sessions = new Map<Session, LiveSession>();
@@ -67,7 +71,7 @@ export class Replay {
   #fatal: { error: unknown } | undefined;
 
   constructor(plan: Plan) {
-    const { script, target, options, uses, given, masker, rules } = plan;
+    const { script, target, options, onLink, uses, given, masker, rules, missing } = plan;
     const bindings = new Bindings(uses, given, masker);
     const passOver = (what: string): void => void this.passedOver.set(what, (this.passedOver.get(what) ?? 0) + 1);
     this.#plan = plan;
@@ -75,6 +79,8 @@ export class Replay {
       script,
       target,
       options,
+      onLink,
+      missing,
       bindings,
       comparer: new Comparer(bindings, rules, masker),
       nonce: randomUUID(),
@@ -90,6 +96,7 @@ export class Replay {
       for (const [index, moment] of script.moments.entries()) {
         const recorded = sessionOf(moment);
         if (moment.kind === 'noise') this.context.passOver(`lines from the ${moment.from} that are not messages`);
+        if (moment.kind === 'start') this.#plan.onStart?.(moment.step);
         if (moment.kind === 'start' && !isPlayable(moment.step)) this.#passOverRefused(moment.step);
         else if (moment.kind === 'start' && recorded && !this.#sessions.has(recorded)) await this.#open(recorded);
         const session = recorded && this.#sessions.get(recorded);
@@ -108,7 +115,7 @@ export class Replay {
   }
 
   #passOverRefused({ method, subject }: Step): void {
-    const isCarrier = isGreeting(method) || (method === 'subscriptions/listen' && subject === undefined);
+    const isCarrier = isGreeting(method) || (method === LISTEN && subject === undefined);
     if (!isCarrier) this.context.passOver('requests that were turned away before the server read them');
   }
 

@@ -122,6 +122,12 @@ export class Run {
   async #call({ task, ...params }: JsonObject): Promise<Outcome | undefined> {
     const { step } = this;
     const { revisions, context } = this.#session;
+    if (step.method === 'tools/call' && context.missing.has(step.subject ?? '')) {
+      // An earlier call may have made it appear.
+      const tool = await this.#session.tool(step.subject, true);
+      if (tool?.annotations?.readOnlyHint !== true)
+        return { failure: `Not called: the server does not ${tool ? 'mark this tool read-only' : 'list this tool'}.` };
+    }
     const asked = { ...params, task: crossesEras(revisions) ? await this.#taskRequest() : task };
     let result = await this.#request(asked);
     let backoff: Backoff | undefined;
@@ -204,7 +210,7 @@ export class Run {
     const answered = new Set<string>();
     let result: Promise<JsonObject> | undefined;
     const askForResult = (): Promise<JsonObject> => {
-      result ??= this.#send('tasks/result', { taskId }, { timeoutMs: undefined });
+      result ??= this.#send('tasks/result', { taskId }, { timeoutMs: allowedMs });
       result.catch(() => {});
       return result;
     };

@@ -55,7 +55,7 @@ export class LiveSession {
     this.connection = Client.connectionOf(client);
     this.revisions = [recorded.revision as Revision, client.protocolVersion];
     this.answers = new Answers(context, recorded, this.revisions);
-    this.notices = new Notices(context);
+    this.notices = new Notices(context, recorded.line);
     this.notices.isStarting = !this.#wasModern;
     this.connection.channel.inbox.responder = this.#respond;
     this.connection.hear(({ method, params }) => {

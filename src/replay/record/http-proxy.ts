@@ -17,6 +17,8 @@ import { isEventStream } from '../../transport/link.ts';
 import { refuse, withBody } from '../front/http-bridge.ts';
 import type { Front } from '../front/listener.ts';
 import { messagesIn } from '../front/open-requests.ts';
+import { listerOf, type Patience } from './lister.ts';
+import type { Lister } from './listing.ts';
 import type { Recorder, Watcher } from './recorder.ts';
 
 const ONE_HOP = [
@@ -33,7 +35,10 @@ const ONE_HOP = [
 const NOT_SENT_ON = new Set([...ONE_HOP, 'host', 'origin', 'expect', 'content-length', 'accept-encoding']);
 const isNotSentBack = (name: string): boolean => ONE_HOP.includes(name) || name.startsWith('access-control-');
 
-export interface ProxyOptions {
+/** These are about one request, and not about who makes it. */
+const OF_ONE_REQUEST = /^(mcp-.*|accept|content-type|last-event-id|traceparent|tracestate)$/;
+
+export interface ProxyOptions extends Patience {
   recorder: Recorder;
   secrets: Redactor;
   /** A caller's token is for our own door, and must go no further. */
@@ -42,6 +47,7 @@ export interface ProxyOptions {
 }
 
 export class HttpProxy implements Front {
+  readonly #endpoint: Endpoint;
   readonly #http: HttpClient;
   readonly #options: ProxyOptions;
   readonly #sessions = new Recent<string, Watcher>(limits.sessions);
@@ -55,6 +61,7 @@ export class HttpProxy implements Front {
   #exchanges = 0;
 
   constructor(endpoint: Endpoint, options: ProxyOptions) {
+    this.#endpoint = endpoint;
     this.#http = new HttpClient(endpoint);
     this.#options = options;
   }
@@ -81,10 +88,7 @@ export class HttpProxy implements Front {
 
   async #forward(request: IncomingMessage, response: ServerResponse, body: Buffer): Promise<void> {
     const { method = 'GET', url = '' } = request;
-    const headers: Record<string, string> = {};
-    for (const [name, value] of Object.entries(request.headers))
-      if (!NOT_SENT_ON.has(name) && !(name === 'authorization' && this.#options.keepsToken))
-        headers[name] = String(value);
+    const headers = this.#sentOn(request.headers);
     const stop = this.#stops.get(request.socket) ?? new AbortController();
     this.#stops.set(request.socket, stop);
     const target = this.#announced.has(url) ? new URL(url, this.#http.url) : this.#http.url;
@@ -99,8 +103,7 @@ export class HttpProxy implements Front {
     const isOldStream =
       method === 'GET' && headers[HEADER.session] === undefined && headers[HEADER.version] === undefined;
     const watcher =
-      this.#announced.get(url) ??
-      (isOldStream ? this.#options.recorder.conversation('sse') : this.#conversationOf(headers, frame));
+      this.#announced.get(url) ?? (isOldStream ? this.#start('sse') : this.#conversationOf(headers, frame));
     const exchange = isOldStream || this.#announced.has(url) ? undefined : ++this.#exchanges;
     const note = (event: TranscriptEvent): void => watcher({ ...event, exchange });
     note({ kind: 'request', method, url: '', headers: request.headers });
@@ -126,20 +129,36 @@ export class HttpProxy implements Front {
     note({ kind: 'end', by: 'server' });
   }
 
+  #sentOn(given: Headers): Record<string, string> {
+    const headers: Record<string, string> = {};
+    for (const [name, value] of Object.entries(given))
+      if (!NOT_SENT_ON.has(name) && !(name === 'authorization' && this.#options.keepsToken))
+        headers[name] = String(value);
+    return headers;
+  }
+
+  #start(transport: 'http' | 'sse'): Watcher {
+    const lister: Lister = (host, onMessage) => {
+      const ofHost = Object.entries(this.#sentOn(host.headers)).filter(([name]) => !OF_ONE_REQUEST.test(name));
+      const headers = { ...Object.fromEntries(ofHost), ...this.#endpoint.headers };
+      return listerOf({ ...this.#endpoint, transport, headers }, this.#options)(host, onMessage);
+    };
+    return this.#options.recorder.conversation(transport, { lister });
+  }
+
   #conversationOf(headers: Headers, frame: string): Watcher {
-    const start = (): Watcher => this.#options.recorder.conversation('http');
     const session = headers[HEADER.session];
     const known = this.#sessions.get(String(session));
     const isModern = isRevisionOf('modern', headers[HEADER.version]);
     if (known && !isModern) return known;
     const [message] = isModern ? [] : messagesIn(frame);
     if (isModern || dig(message, 'params', '_meta', META.protocolVersion)) {
-      this.#modern ??= start();
+      this.#modern ??= this.#start('http');
       return this.#modern;
     }
     if (typeof session === 'string' && message?.method !== 'initialize')
-      return this.#sessions.set(session, start()).get(session) as Watcher;
-    if (message?.method === 'initialize' || !this.#sessionless) this.#sessionless = start();
+      return this.#sessions.set(session, this.#start('http')).get(session) as Watcher;
+    if (message?.method === 'initialize' || !this.#sessionless) this.#sessionless = this.#start('http');
     return this.#sessionless;
   }
 

@@ -11,6 +11,7 @@ import type { Tap, TransportName } from '../../transport/link.ts';
 import { type Command, StdioLink } from '../../transport/stdio-link.ts';
 import { OpenRequests } from '../front/open-requests.ts';
 import { readHost, type Stay, serveLinkOnStdio, stayUntilOver } from '../front/stdio.ts';
+import { listerOf, type Patience } from './lister.ts';
 import type { Recorder } from './recorder.ts';
 
 export interface RecordOptions extends Stay {
@@ -22,10 +23,15 @@ export interface RecordOptions extends Stay {
   warn(message: string): void;
 }
 
-const LAST_WORDS_MS = 1_000;
+type Settings = RecordOptions & Patience;
 
-function tapFor(transport: TransportName, { recorder, onWire }: RecordOptions): Tap {
-  const watcher = recorder.conversation(transport);
+const LAST_WORDS_MS = 1_000;
+/** A host that has asked us to stop kills us after about two seconds. */
+const LAST_LISTING_MS = 1_500;
+
+function tapFor(target: ParsedTarget, transport: TransportName, options: Settings): Tap {
+  const { recorder, onWire } = options;
+  const watcher = recorder.conversation(transport, { lister: listerOf(target, options) });
   return (event) => {
     watcher(event);
     onWire?.(event);
@@ -33,8 +39,8 @@ function tapFor(transport: TransportName, { recorder, onWire }: RecordOptions): 
 }
 
 /** stdio on both sides: the pipes are joined, so every byte passes as it is, and frames are only read alongside. */
-function joinPipes(command: Command, options: RecordOptions): Promise<void> {
-  const tap = tapFor('stdio', options);
+function joinPipes(command: Command, options: Settings): Promise<void> {
+  const tap = tapFor(command, 'stdio', options);
   const open = new OpenRequests();
   const link = new StdioLink(command, tap);
   const { stdin, stdout, stderr } = link.pipes;
@@ -86,13 +92,13 @@ async function serveModules(
   });
 }
 
-async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: RecordOptions): Promise<void> {
+async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: Settings): Promise<void> {
   const { stopped, secrets } = options;
   const { listenUntil } = await import('../front/listener.ts');
   if ('command' in target && !target.hosted) {
     const { HttpBridge } = await import('../front/http-bridge.ts');
     const start = (): StdioLink => {
-      const tap = tapFor('stdio', options);
+      const tap = tapFor(target, 'stdio', options);
       return new StdioLink(target, (event) => (event.kind === 'stderr' ? showLog(event.text, secrets) : tap(event)));
     };
     return listenUntil(stopped, http, new HttpBridge(start), 'Recording');
@@ -113,12 +119,25 @@ async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: R
   return listenUntil(Promise.race([stopped, lost]), http, proxy, 'Recording').finally(() => link.close());
 }
 
-export async function record(target: ParsedTarget, options: RecordOptions): Promise<void> {
+async function relay(target: ParsedTarget, options: Settings): Promise<void> {
   if (options.http) return recordOnHttp(target, options.http, options);
   if ('command' in target) return joinPipes(target, options);
   const { Remote } = await import('./remote.ts');
   return serveLinkOnStdio(
-    new Remote(target, { ...options, onLink: (transport) => tapFor(transport, options) }),
+    new Remote(target, { ...options, onLink: (transport) => tapFor(target, transport, options) }),
     options,
   );
+}
+
+export async function record(target: ParsedTarget, options: RecordOptions): Promise<void> {
+  const { recorder, stopped } = options;
+  const over = new AbortController();
+  try {
+    await relay(target, { ...options, signal: over.signal });
+  } finally {
+    const listed = recorder.listed();
+    await Promise.race([listed, stopped.then(() => settlesWithin(LAST_LISTING_MS, listed))]);
+    over.abort(new Error('The recording was stopped before the server had listed its tools.'));
+    await listed;
+  }
 }

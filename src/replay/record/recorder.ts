@@ -1,36 +1,32 @@
 // Adds conversations to a recording as they happen. Nothing reaches the file before it has been masked.
-import { randomBytes } from 'node:crypto';
-import { closeSync, existsSync, fchmodSync, fstatSync, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
-import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
+import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { Redactor } from '../../common/secrets.ts';
+import { quote } from '../../common/text.ts';
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
 import type { TransportName } from '../../transport/link.ts';
-import { type Event, FORMAT_VERSION, type Opening } from '../file/format.ts';
-import { Recording } from '../file/recording.ts';
-import { exactJson, structureIn } from '../integers.ts';
-import { maskHeaders } from '../secrets/headers.ts';
+import { Appender } from '../file/appender.ts';
+import type { Event, Opening } from '../file/format.ts';
+import { exactJson } from '../integers.ts';
 import { Masker } from '../secrets/masker.ts';
-import { MAY_HIDE } from '../secrets/write-only.ts';
+import { maskLateSecrets } from './late-secrets.ts';
+import { eventOf, maskAll, masked, openingOf } from './lines.ts';
+import { type Lister, Listing } from './listing.ts';
 
 /** Takes the events of one conversation. Any link accepts it as its tap. */
 export type Watcher = (event: TranscriptEvent) => void;
 
 interface Conversation {
-  /** Until it has been written. */
-  opening: Opening | undefined;
-  id: string;
-  /** The ids of the `tools/list` requests that have no answer yet. */
-  listings: Set<unknown>;
+  opening: Opening;
+  listing: Listing;
 }
 
-interface Waiting {
-  conversation: Conversation;
-  event: TranscriptEvent;
-  at: number;
-  structure?: object | undefined;
+interface Beginning {
+  /** For a conversation that is past, on the clock of `performance.now()`. */
+  began?: number;
+  /** Without one, all the arguments of a tool that the client has not listed are masked. */
+  lister?: Lister;
 }
 
 /**
@@ -38,78 +34,73 @@ interface Waiting {
  * before the result that shows it to be one, and a write in mid-call would hold the answer up.
  */
 const ANSWER_HOLD_MS = 250;
-/** A call may overtake the list that marks its arguments as write-only. */
+/** A call waits for the list that may mark its arguments as write-only. */
 const LISTING_HOLD_MS = 60_000;
+/** A search for late secrets reads the whole file, so the next one waits this many times as long as it took. */
+const SEARCH_REST = 20;
+const MOST_WARNINGS = 20;
 
 const unwritable = (path: string, error: unknown): ToolkitError =>
   usageError('recording.unwritable', `Cannot write ${path}: ${messageOf(error)}`, 'Check the path and the free space.');
 
-/** Refuses a file that is something else, and learns which fields its tools hide: a host may not list them again. */
-export function learnFromEarlier(path: string, masker: Masker): void {
-  const earlier = new Recording(path);
-  try {
-    earlier.entries().next();
-    for (const { bytes } of earlier.lines()) {
-      const text = bytes.includes('"inputSchema"') ? bytes.toString() : '';
-      if (MAY_HIDE.test(text)) masker.learnTools(dig(structureIn(text), 'server'));
-    }
-  } finally {
-    earlier.close();
-  }
-}
+const isAnswer = ({ server }: Event): boolean => [server].flat().some((each) => isObject(each) && 'id' in each);
 
 export class Recorder {
   readonly #path: string;
   readonly #masker: Masker;
   readonly #warn: (message: string) => void;
-  readonly #descriptor: number;
-  #arrived: Waiting[] = [];
-  #held: Waiting[] = [];
+  readonly #appender: Appender;
+  #arrived: [Conversation, TranscriptEvent, at: number][] = [];
+  #held: [Conversation, Event][] = [];
   #heldCharacters = 0;
-  #awaitsListing: Conversation | undefined;
-  #timer: NodeJS.Timeout | undefined;
+  #heldSince = 0;
+  /** The listings that held calls wait for. */
+  readonly #awaited = new Set<Listing>();
+  /** The unlisted tools that the user has been told of. */
+  readonly #doubted = new Set<string>();
+  #holdTimer: NodeJS.Timeout | undefined;
+  /** How many of the secrets the file is known not to hold. */
+  #searched: number;
+  #nextSearchAt = 0;
+  #searchTimer: NodeJS.Timeout | undefined;
   #failure: ToolkitError | undefined;
   #isClosed = false;
 
   /** `secrets` may go on learning. `redact` is what the user added. */
-  static open(
-    path: string,
-    secrets: Redactor,
-    redact: readonly string[] | undefined,
-    warn: (message: string) => void,
-  ): Recorder {
-    return new Recorder(path, new Masker(secrets, redact), warn);
-  }
-
-  constructor(path: string, masker: Masker, warn: (message: string) => void) {
+  constructor(path: string, secrets: Redactor, redact: readonly string[] | undefined, warn: (message: string) => void) {
     this.#path = path;
-    this.#masker = masker;
+    this.#masker = new Masker(secrets, redact);
+    // What was configured is known from the start, so only what comes after it can be late.
+    this.#masker.catchUp();
+    this.#searched = this.#masker.vault.learnt.length;
     this.#warn = warn;
-    if (existsSync(path)) learnFromEarlier(path, masker);
     try {
-      mkdirSync(dirname(path), { recursive: true });
-      // Each write is of whole lines and goes to the end, so several processes can share the file.
-      this.#descriptor = openSync(path, 'a+', 0o600);
-      fchmodSync(this.#descriptor, 0o600);
+      this.#appender = new Appender(path);
     } catch (error) {
-      throw unwritable(path, error);
+      throw error instanceof ToolkitError ? error : unwritable(path, error);
     }
     process.on('exit', this.#finish);
   }
 
-  /** Starts a conversation. It enters the file with its first event. One that is past says when it began. */
-  readonly conversation = (transport: TransportName, began = performance.now()): Watcher => {
-    const id = randomBytes(4).toString('hex');
-    const startedAt = new Date(Date.now() - (performance.now() - began)).toISOString();
-    const opening = { recording: FORMAT_VERSION, conversation: id, transport, startedAt };
-    const conversation: Conversation = { opening, id, listings: new Set() };
+  /** Starts a conversation. It enters the file with its first event. */
+  readonly conversation = (
+    transport: TransportName,
+    { began = performance.now(), lister }: Beginning = {},
+  ): Watcher => {
+    const conversation = { opening: openingOf(transport, began), listing: new Listing(this.#masker, lister) };
     return (event) => {
-      if (event.kind === 'stderr' || this.#isClosed) return;
+      if (event.kind === 'stderr' || this.#isClosed || this.#failure) return;
       // The work waits until the frame has been passed on.
-      if (this.#arrived.push({ conversation, event, at: event.at ?? performance.now() - began }) === 1)
+      if (this.#arrived.push([conversation, event, event.at ?? performance.now() - began]) === 1)
         setImmediate(this.#sort);
     };
   };
+
+  /** Resolves when no lister is at work. */
+  async listed(): Promise<void> {
+    this.#sort();
+    await Promise.all([...this.#awaited].map(({ lookup }) => lookup));
+  }
 
   /** Throws if anything could not be written. */
   close(): void {
@@ -121,99 +112,94 @@ export class Recorder {
     if (this.#isClosed) return;
     this.#sort();
     this.#write();
+    this.#search();
     this.#isClosed = true;
     process.off('exit', this.#finish);
-    closeSync(this.#descriptor);
+    this.#appender.close();
   };
 
   readonly #sort = (): void => {
     if (this.#arrived.length === 0) return;
-    let mayWait = true;
-    for (const waiting of this.#arrived.splice(0)) {
-      const { event, conversation } = waiting;
-      this.#held.push(waiting);
-      if (event.kind !== 'sent' && event.kind !== 'received') continue;
-      this.#heldCharacters += event.frame.length;
-      waiting.structure = structureIn(event.frame);
-      for (const message of [waiting.structure].flat()) {
-        if (!isObject(message)) continue;
-        this.#follow(conversation, event.kind, message);
-        mayWait &&= event.kind === 'sent' || !('id' in message);
-      }
+    if (this.#held.length === 0) this.#heldSince = performance.now();
+    let hasAnswer = false;
+    for (const [conversation, given, at] of this.#arrived.splice(0)) {
+      const { opening, listing } = conversation;
+      const event = eventOf(opening, given, at);
+      this.#held.push([conversation, event]);
+      if ('frame' in given) this.#heldCharacters += given.frame.length;
+      listing.follow(event);
+      if (listing.unlisted.size > 0) this.#awaited.add(listing);
+      hasAnswer ||= isAnswer(event);
     }
-    const awaitsListing = (this.#awaitsListing?.listings.size ?? 0) > 0;
-    if (!(awaitsListing || mayWait) || this.#heldCharacters > limits.unreadBytes) this.#write();
-    else {
-      if (awaitsListing) this.#stopTimer();
-      this.#timer ??= setTimeout(() => this.#write(), awaitsListing ? LISTING_HOLD_MS : ANSWER_HOLD_MS).unref();
-    }
+    this.#review(hasAnswer);
   };
 
-  #follow(conversation: Conversation, kind: 'sent' | 'received', message: JsonObject): void {
-    const { listings } = conversation;
-    if (kind === 'received') {
-      if (message.method === undefined) listings.delete(message.id);
-      this.#masker.learnTools(message);
-    } else if (message.method === 'tools/list') listings.add(message.id);
-    else if (message.method === 'tools/call' && listings.size > 0)
-      if (!this.#masker.knowsTool(dig(message, 'params', 'name'))) this.#awaitsListing = conversation;
-  }
-
-  #stopTimer(): void {
-    clearTimeout(this.#timer);
-    this.#timer = undefined;
-  }
+  /** Writes what is held, unless it has something to wait for. */
+  readonly #review = (isDue = true): void => {
+    if (this.#isClosed) return;
+    const pursued = [...this.#awaited].filter((listing) => listing.pursue(this.#review));
+    const mayWait = pursued.length > 0 ? performance.now() - this.#heldSince < LISTING_HOLD_MS : !isDue;
+    if (!mayWait || this.#heldCharacters > limits.unreadBytes) this.#write();
+    else if (isDue) this.#holdTimer?.refresh();
+    if (this.#held.length > 0) this.#holdTimer ??= setTimeout(this.#review, ANSWER_HOLD_MS).unref();
+  };
 
   #write(): void {
     const batch = this.#held;
-    this.#stopTimer();
-    this.#held = [];
-    this.#heldCharacters = 0;
-    this.#awaitsListing = undefined;
+    clearTimeout(this.#holdTimer);
+    [this.#held, this.#heldCharacters, this.#holdTimer] = [[], 0, undefined];
     if (batch.length === 0 || this.#failure) return;
     try {
-      const known = this.#masker.vault.size;
-      let lines = batch.map((waiting) => this.#lineOf(waiting));
-      // A secret found late in the batch may have stood earlier in it, as in a header that repeats the body.
-      if (this.#masker.vault.size > known) lines = batch.map((waiting) => this.#lineOf(waiting));
-      let text = '';
-      for (const [index, { conversation }] of batch.entries()) {
-        const { opening } = conversation;
-        const afterCut = (opening && text === '' && this.#endsMidLine()) || undefined;
-        if (opening) text += `${afterCut ? '\n' : ''}${exactJson({ ...opening, afterCut })}\n`;
-        conversation.opening = undefined;
-        text += `${lines[index]}\n`;
-      }
-      writeFileSync(this.#descriptor, text);
+      const lines = maskAll(this.#masker, () =>
+        batch.map(([{ opening, listing }, event]) => ({
+          opening,
+          text: exactJson(masked(event, this.#masker, listing.unlisted)),
+        })),
+      );
+      this.#appender.append(lines);
     } catch (error) {
-      // The conversation matters more than its recording.
-      this.#failure = unwritable(this.#path, error);
-      this.#warn(`${this.#failure.message} The conversation goes on unrecorded.`);
+      this.#fail(unwritable(this.#path, error));
     }
+    for (const listing of this.#awaited) this.#giveUpOn(listing);
+    if (this.#masker.vault.learnt.length === this.#searched) return;
+    const restMs = this.#nextSearchAt - performance.now();
+    if (restMs <= 0) this.#search();
+    else this.#searchTimer ??= setTimeout(this.#search, restMs).unref();
   }
 
-  #endsMidLine(): boolean {
-    const { size } = fstatSync(this.#descriptor);
-    const last = Buffer.alloc(1);
-    return size > 0 && readSync(this.#descriptor, last, 0, 1, size - 1) === 1 && last.toString() !== '\n';
+  #giveUpOn(listing: Listing): void {
+    const { unlisted, failure = 'No list of tools has shown its schema.' } = listing;
+    for (const name of unlisted)
+      if (!this.#doubted.has(name) && this.#doubted.size < MOST_WARNINGS && this.#doubted.add(name))
+        this.#warn(
+          this.#masker.text(`Any argument of ${quote(name)} may be write-only, so all are masked. ${failure}`),
+        );
+    unlisted.clear();
+    if (!listing.lookup) this.#awaited.delete(listing);
   }
 
-  #lineOf({ conversation, event, at, structure }: Waiting): string {
-    const masker = this.#masker;
-    const line: Event = {
-      in: conversation.id,
-      at: Math.round(at * 10) / 10,
-      http: Number(event.exchange) || undefined,
-    };
-    if (event.kind === 'sent' || event.kind === 'received') {
-      const kept = structure ? (masker.message(structure) as object) : masker.text(event.frame, true);
-      if (event.kind === 'sent') line.client = kept;
-      else Object.assign(line, { server: kept, notUtf8: event.notUtf8 });
-    } else if (event.kind === 'request')
-      line.request = { method: event.method, headers: maskHeaders(event.headers, masker) };
-    else if (event.kind === 'response')
-      line.response = { status: event.status, headers: maskHeaders(event.headers, masker) };
-    else if (event.kind === 'end') line.end = event.by;
-    return exactJson(line);
+  readonly #search = (): void => {
+    clearTimeout(this.#searchTimer);
+    this.#searchTimer = undefined;
+    const { learnt } = this.#masker.vault;
+    const began = performance.now();
+    try {
+      while (this.#searched < learnt.length) {
+        const late = learnt.slice(this.#searched);
+        this.#searched = learnt.length;
+        maskLateSecrets(this.#appender, this.#masker, late);
+      }
+    } catch (error) {
+      const message = `${this.#path} may hold a secret, and cannot be rewritten without it: ${messageOf(error)}`;
+      const fix = 'Delete it, and record again in a folder that is writable and has room for a second copy.';
+      this.#fail(usageError('recording.unwritable', message, fix));
+    }
+    this.#nextSearchAt = performance.now() + SEARCH_REST * (performance.now() - began);
+  };
+
+  /** The conversation matters more than its recording. */
+  #fail(error: ToolkitError): void {
+    this.#failure = error;
+    this.#warn(`${error.message} The conversation goes on unrecorded.`);
   }
 }

@@ -66,12 +66,13 @@ export class Asks {
     this.#asked(ask);
   }
 
-  answerRequest(id: unknown, place: Place): void {
+  answerRequest(id: unknown, place: Place): Ask | undefined {
     const ask = this.#requests.get(String(id));
-    if (!ask) return;
+    if (!ask) return undefined;
     this.#requests.delete(String(id));
     if (ask.isLoose && this.#calls.size > 0) this.#unclaimed.add(ask);
     this.#answered(ask, place);
+    return ask;
   }
 
   #give(ask: Ask, step: Step): void {

@@ -9,7 +9,7 @@ import { type Implementation, META } from '../../protocol/shapes/base.ts';
 import type { Event } from '../file/format.ts';
 import { Asks } from './asks.ts';
 import { askedIn, canonical, changesIn, methodNamed, objectOr } from './meaning.ts';
-import { isGreeting, LISTEN, LOG, type Moment, type Place, PROGRESS, type Session, type Step } from './model.ts';
+import { isGreeting, LISTEN, LOG, type Moment, type Place, PROGRESS, ROOTS, type Session, type Step } from './model.ts';
 
 /** A request on the wire. Several can be part of one step. */
 interface Open {
@@ -50,6 +50,8 @@ export class Builder {
   #latest: Step | undefined;
   #headerRevision: unknown;
   #hasAnswers = false;
+  /** A legacy server asks for roots when it likes, so its next log message may be about them and not about a call. */
+  #hasNewRoots = false;
 
   constructor(id: string, push: (moment: Moment) => void, onSession: (session: Session) => void) {
     this.#id = id;
@@ -86,7 +88,8 @@ export class Builder {
   #fromClient(message: JsonObject, place: Place, http: number | undefined): void {
     const { id, method } = message;
     const params = objectOr(message.params);
-    if (typeof method !== 'string') this.#asks.answerRequest(id, place);
+    if (typeof method !== 'string')
+      this.#hasNewRoots = this.#asks.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
     else if (isId(id)) this.#request({ id: String(id), method, params, http }, place);
     else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(String(params.requestId)), place.at);
     else if (method !== 'notifications/initialized' && this.#latest)
@@ -95,7 +98,7 @@ export class Builder {
 
   #request(request: Omit<Open, 'step'>, place: Place): void {
     const { id, method, params, http } = request;
-    const session = this.#sessionFor(method, params);
+    const session = this.#sessionFor(method, params, place.line);
     const continued = POLLS.includes(method) ? this.#tasks.get(String(params.taskId)) : this.#resumed(method, params);
     const step = continued ?? this.#start(session, method, params, place);
     this.#asks.answerRound(step, params.inputResponses, place);
@@ -129,10 +132,10 @@ export class Builder {
     return round?.step;
   }
 
-  #sessionFor(method: string, params: JsonObject): Session {
+  #sessionFor(method: string, params: JsonObject, line: number): Session {
     if (hasModernMeta({ params } as Request)) {
       const meta = objectOr(params._meta);
-      const session = this.#modern ?? this.#newSession(MODERN, {}, meta[META.clientInfo]);
+      const session = this.#modern ?? this.#newSession(line, MODERN, {}, meta[META.clientInfo]);
       this.#modern = session;
       Object.assign(session.capabilities, objectOr(meta[META.clientCapabilities]));
       const level = meta[META.logLevel];
@@ -140,17 +143,19 @@ export class Builder {
         session.logLevel = level;
       return session;
     }
-    if (method === 'initialize') this.#legacy = this.#newSession(undefined, params.capabilities, params.clientInfo);
+    if (method === 'initialize')
+      this.#legacy = this.#newSession(line, undefined, params.capabilities, params.clientInfo);
     // The recording may have begun after the handshake.
     this.#legacy ??= this.#newSession(
+      line,
       isRevisionOf('legacy', this.#headerRevision) ? this.#headerRevision : NEWEST_LEGACY,
     );
     return this.#legacy;
   }
 
-  #newSession(revision: Revision | undefined, capabilities?: unknown, info?: unknown): Session {
+  #newSession(line: number, revision: Revision | undefined, capabilities?: unknown, info?: unknown): Session {
     const client = isObject(info) ? (info as Implementation) : undefined;
-    const common = { conversation: this.#id, looseAsks: [], routineAsks: [], last: 0 };
+    const common = { conversation: this.#id, line, looseAsks: [], routineAsks: [], last: 0 };
     const session = { ...common, revision, capabilities: objectOr(capabilities), client };
     this.#hasAnswers = false;
     this.#onSession(session);
@@ -230,10 +235,10 @@ export class Builder {
       const { session } = step ?? this.#latest;
       const announcesStart =
         !this.#hasAnswers && method.endsWith('/list_changed') && eraOf(session.revision ?? NEWEST_LEGACY) === 'legacy';
-      const isAmbient =
-        announcesStart || (method === LOG && (!step || isGreeting(step.method) || step.answer !== undefined));
+      const isInCall = step && !isGreeting(step.method) && !step.answer && (sole || !this.#hasNewRoots);
+      const isAmbient = announcesStart || (method === LOG && !isInCall);
       const notice = { session, method, place, step, isAmbient };
-      if (method === LOG) session.hasLogs = true;
+      if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
       if (method !== PROGRESS && !isAmbient) session.hasNotices = true;
       if (step) step.notices = append(step.notices, notice);
       this.#push({ kind: 'notice', notice });

@@ -14,6 +14,8 @@ export interface Place {
 /** One client speaking one revision to one server. A conversation usually holds one. */
 export interface Session {
   conversation: string;
+  /** The line of its first request. */
+  line: number;
   /** Unknown if the handshake failed. */
   revision: Revision | undefined;
   capabilities: JsonObject;

@@ -1,5 +1,6 @@
 import { usageError } from '../../common/errors.ts';
 import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { objectsIn } from '../../conformance/rule.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
 import type { Event, Opening } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';
@@ -25,6 +26,8 @@ export class Script {
   readonly sessions: Session[] = [];
   readonly moments: Moment[] = [];
   readonly rules: Rule[] = [];
+  /** The names of the tools that the recorded server listed. */
+  readonly tools = new Set<unknown>();
 
   /** `onEvent` sees every event once, for whoever needs more of them than the steps. */
   constructor(path: string, onEvent?: (event: Event, line: number, opening: Opening) => void) {
@@ -48,6 +51,7 @@ export class Script {
         this.rules.push(rule);
       } else {
         builders.get(entry.in)?.add(entry, line);
+        for (const { name } of objectsIn(dig(entry.server, 'result', 'tools'))) this.tools.add(name);
         onEvent?.(entry, line, this.conversations.get(entry.in) as Opening);
       }
     }

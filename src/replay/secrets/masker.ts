@@ -30,6 +30,9 @@ const SCHEME = /^(Bearer|Basic|Token|DPoP) (\S+)$/i;
 
 const SHORTEST_TOKEN = 16;
 
+/** The name of the values that are masked only because the schema of their tool is unknown. */
+export const UNLISTED = 'UNLISTED';
+
 export const isWord = (text: string): boolean => /^[a-z]{1,11}$/i.test(text);
 const isShort = (text: string): boolean => text.length < 8;
 
@@ -107,40 +110,32 @@ export class Masker {
     }
   }
 
-  /** A JSON-RPC message or batch. It is the same object if it holds no secret. */
-  message(message: unknown): unknown {
-    if (Array.isArray(message)) return message.map((each) => this.message(each));
+  /** A JSON-RPC message or batch, the same object if it holds no secret. Any argument of an `unlisted` tool is one. */
+  message(message: unknown, unlisted?: ReadonlySet<string>): unknown {
+    if (Array.isArray(message)) return message.map((each) => this.message(each, unlisted));
     if (!isObject(message)) return this.value(message);
-    this.#catchUp();
-    const ofTool =
-      message.method === 'tools/call' ? this.#tools.get(String(dig(message, 'params', 'name'))) : undefined;
+    this.catchUp();
+    const ofArguments = message.method === 'tools/call' && this.#argumentsOf(message.params, unlisted);
     return mapMembers(message, (key, item) => {
       const isEnvelope = key === 'jsonrpc' || (key === 'id' && 'jsonrpc' in message);
       if (isEnvelope && typeof item !== 'object') return [key, item];
-      if (key !== 'params' || !isObject(item) || !ofTool?.size) {
-        const isAnswer = key === 'result' && dig(item, 'action') !== undefined;
-        return this.#member(message, key, item, { hidden: isAnswer ? this.#formFields : undefined, depth: 0 });
+      if (key === 'params' && isObject(item) && ofArguments) {
+        const around = (name: string): Surroundings => (name === 'arguments' ? ofArguments : { depth: 1 });
+        return [key, mapMembers(item, (name, part) => this.#member(item, name, part, around(name)))];
       }
-      const hiddenIn = (name: string) => (name === 'arguments' ? ofTool : undefined);
-      const isAll = ofTool.has(EVERY_FIELD) && isObject(item.arguments);
-      const hidden = isAll ? new Set(Object.keys(item.arguments as JsonObject)) : undefined;
-      return [
-        key,
-        mapMembers(item, (name, part) =>
-          this.#member(item, name, part, { hidden: hiddenIn(name) && (hidden ?? ofTool), depth: 1 }),
-        ),
-      ];
+      const isAnswer = key === 'result' && dig(item, 'action') !== undefined;
+      return this.#member(message, key, item, { hidden: isAnswer ? this.#formFields : undefined, depth: 0 });
     });
   }
 
   value(value: unknown, key = ''): unknown {
-    this.#catchUp();
+    this.catchUp();
     return this.#member({}, key, value, { depth: 0 })[1];
   }
 
   /** `isLog` says that the text is no part of a message, so that `password: …` in it is not just prose. */
   text(text: string, isLog = false): string {
-    this.#catchUp();
+    this.catchUp();
     if (text.length < SHORTEST_ECHO && this.#patterns.length === 0) return text;
     // Too short to be replaced anywhere but after the same few characters.
     const short = new Map<string, [name: string, before: string, value: string]>();
@@ -173,12 +168,21 @@ export class Masker {
   }
 
   /** More is configured as a command goes on, such as a token after signing in. */
-  #catchUp(): void {
+  catchUp(): void {
     const { learnt } = this.#configured;
     if (learnt.size === this.#configuredCount) return;
     for (const [value, name] of [...learnt].slice(this.#configuredCount))
       this.learn(name.replace(/^secret /, ''), value);
     this.#configuredCount = learnt.size;
+  }
+
+  /** What a call's tool makes of its arguments, if it hides any. */
+  #argumentsOf(params: unknown, unlisted: ReadonlySet<string> | undefined): Surroundings | undefined {
+    const [name, args] = [String(dig(params, 'name')), dig(params, 'arguments')];
+    const hidden = this.#tools.get(name);
+    if (!hidden) return unlisted?.has(name) ? { secret: UNLISTED, isWriteOnly: true, depth: 1 } : undefined;
+    if (hidden.size === 0) return undefined;
+    return { hidden: hidden.has(EVERY_FIELD) && isObject(args) ? new Set(Object.keys(args)) : hidden, depth: 1 };
   }
 
   #learnSchema(schema: JsonObject, hidden: Set<string>): void {
@@ -248,7 +252,7 @@ export class Masker {
       return name ? placeholder(name, 'number') : item;
     }
     if (typeof item !== 'string') return item;
-    if (!isNamed && this.#words.has(item)) return item;
+    if (!isNamed && !where.isWriteOnly && this.#words.has(item)) return item;
     if (where.secret !== undefined) return this.learn(where.secret, item);
     // A few characters are bound to turn up in any long run of base64.
     if ((key === 'blob' || key === 'data') && item.length > 256 && !/[^A-Za-z\d+/=]/.test(item))

@@ -25,6 +25,8 @@ function base64Fragments(value: string): string[] {
 }
 
 export class Vault {
+  /** Oldest first. */
+  readonly learnt: [name: string, value: string][] = [];
   /** The name of each value. */
   readonly #names = new Map<string, string>();
   readonly #taken = new Set<string>();
@@ -33,10 +35,6 @@ export class Vault {
   readonly #spellings = new Map<string, string>();
   /** The lengths of the spellings, longest first, by the hash of their first characters. */
   readonly #lengths: (number[] | undefined)[] = new Array(0x10000);
-
-  get size(): number {
-    return this.#names.size;
-  }
 
   nameOf(value: string): string | undefined {
     return this.#names.get(value);
@@ -62,6 +60,7 @@ export class Vault {
   /** Under exactly this name. */
   set(name: string, value: string): string {
     this.#taken.add(name);
+    if (!this.#names.has(value)) this.learnt.push([name, value]);
     this.#names.set(value, name);
     if (value.length < SHORTEST_ECHO) return name;
     for (const [form, spell] of Object.entries(SPELLINGS)) this.#spell(spell(value), placeholder(name, form));

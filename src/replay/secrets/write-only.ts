@@ -1,9 +1,6 @@
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { resolvePointer, walkSchema } from '../../protocol/json-schema/walk.ts';
 
-/** Whether a frame may hold a schema that hides something. */
-export const MAY_HIDE = /"writeOnly"|"format"\s*:\s*"password"/;
-
 /** Among the names, it stands for every field. */
 export const EVERY_FIELD = '*';
 

@@ -1,0 +1,93 @@
+// A recording is untrusted: whatever it holds, it is shown and served, or refused with a next step.
+import { writeFileSync } from 'node:fs';
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { ToolkitError } from '../../src/common/errors.ts';
+import { Redactor } from '../../src/common/secrets.ts';
+import { Library } from '../../src/replay/mock/library.ts';
+import { Mock } from '../../src/replay/mock/mock.ts';
+import { Masker } from '../../src/replay/secrets/masker.ts';
+import { timelineHtml } from '../../src/replay/show/html.ts';
+import { inspect } from '../../src/replay/show/show.ts';
+import { answer, call, linesOf, newFile, recordingOf } from '../replay/support.js';
+import { MODERN } from '../support/wire.js';
+import { edited, mutated, runs } from './inputs.js';
+
+const _meta = {
+  'io.modelcontextprotocol/protocolVersion': MODERN,
+  'io.modelcontextprotocol/clientCapabilities': { extensions: { 'io.modelcontextprotocol/tasks': {} } },
+};
+const modern = (id, method, params) => ({ client: { id, method, params: { ...params, _meta } } });
+const form = { method: 'elicitation/create', params: { message: 'Sure?', requestedSchema: { type: 'object' } } };
+
+const LINES = [
+  ...linesOf(
+    recordingOf([
+      { client: { id: 1, method: 'tools/list' } },
+      answer(1, { tools: [{ name: 'ship', inputSchema: { type: 'object' } }] }),
+      call(2, 'ship', { password: '{{secret:PASSWORD}}' }),
+      { server: { id: 'q', ...form } },
+      { client: { id: 'q', result: { action: 'accept', content: {} } } },
+      { server: { method: 'notifications/message', params: { level: 'info', data: 'shipping' } } },
+      answer(2, '{"id":7}'),
+      modern(3, 'tools/call', { name: 'purge' }),
+      answer(3, { resultType: 'input_required', inputRequests: { sure: form }, requestState: 's' }),
+      modern(4, 'tools/call', { name: 'purge', inputResponses: { sure: { action: 'accept' } }, requestState: 's' }),
+      answer(4, { resultType: 'task', taskId: 't', status: 'working' }),
+      modern(5, 'tasks/get', { taskId: 't' }),
+      answer(5, { taskId: 't', status: 'completed', result: { content: [] } }),
+      modern(6, 'resources/read', { uri: 'a://b' }),
+      { server: { id: 6, error: { code: -32602, message: 'No' } } },
+    ]),
+  ),
+  { in: 'a', at: 30, http: 1, request: { method: 'POST', headers: { accept: '*/*' } } },
+  { in: 'a', at: 31, http: 1, response: { status: 400, headers: { 'content-type': 'text/plain' } } },
+  { in: 'a', at: 32, http: 1, end: 'server' },
+  { ignore: 'ship#id' },
+];
+const REQUESTS = LINES.flatMap(({ client }) => (client?.method && 'id' in client ? client : []));
+
+const textOf = (lines) => lines.map((line) => `${JSON.stringify(line)}\n`).join('');
+
+/** Gives the ids of the requests that a mock answers. Its questions are accepted. */
+async function answeredBy(script) {
+  const options = { timing: false, given: new Map(), onMiss: () => {} };
+  const mock = new Mock(new Library(script, new Masker(new Redactor())), options);
+  const answered = [];
+  for (const request of REQUESTS) {
+    await new Promise((resolve) => {
+      mock.onFrame = (frame) => {
+        const { id, method } = JSON.parse(frame);
+        if (method === undefined) resolve(answered.push(id));
+        else if (id) mock.send(JSON.stringify({ jsonrpc: '2.0', id, result: { action: 'accept' } }));
+      };
+      mock.send(JSON.stringify(request));
+    });
+  }
+  await mock.close();
+  return answered;
+}
+
+test('a damaged recording is refused, or else it is shown and answers every request', async () => {
+  const file = newFile();
+  const damaged = fc.oneof(
+    { arbitrary: mutated(LINES).map(textOf), weight: 6 },
+    { arbitrary: edited(textOf(LINES)), weight: 1 },
+    { arbitrary: fc.shuffledSubarray(LINES.slice(1)).map((lines) => textOf([LINES[0], ...lines])), weight: 1 },
+  );
+  await fc.assert(
+    fc.asyncProperty(damaged, async (text) => {
+      writeFileSync(file, text);
+      let shown;
+      try {
+        shown = inspect(file);
+      } catch (error) {
+        if (!(error instanceof ToolkitError)) throw error;
+        return void expect([error.blame, error.message]).toEqual(['usage', expect.stringMatching(/line \d/)]);
+      }
+      expect(timelineHtml([shown])).toBeDefined();
+      expect(await answeredBy(shown.script)).toEqual(REQUESTS.map(({ id }) => id));
+    }),
+    runs(200),
+  );
+});
