@@ -1,8 +1,7 @@
 import chalk from 'chalk';
-import { formatDuration } from '../../src/common/duration.ts';
 import { clip, oneLine } from '../../src/common/text.ts';
 import type { Inspection } from '../../src/replay/show/show.ts';
-import type { Row } from '../../src/replay/show/timeline.ts';
+import { formatLatency, type Row } from '../../src/replay/show/timeline.ts';
 
 const WIDTH = 100;
 const INDENT = ' '.repeat(22);
@@ -11,8 +10,7 @@ function rowLines(
   { at, from, label, latencyMs, said, outcome, isError, line, answerLine }: Row,
   { offences }: Inspection,
 ): string[] {
-  const latency =
-    latencyMs === undefined ? '' : latencyMs < 10 ? `${latencyMs.toFixed(1)} ms` : formatDuration(latencyMs);
+  const latency = latencyMs === undefined ? '' : formatLatency(latencyMs);
   const arrow = from === 'client' ? chalk.cyan('→') : chalk.green('←');
   const tone = isError ? chalk.red : chalk.dim;
   return [

@@ -364,6 +364,7 @@ test('--show gives latencies, and a passive finding at its line', async () => {
     latencyMs: 250,
     outcome: 'ok',
   });
+  expect(stdout).not.toContain('--allow-calls');
   expect(stdout).toMatch(/250 ms → tools\/call getIt.*not a message "Listening\\u001b\[2J"\n\s+! /s);
 });
 

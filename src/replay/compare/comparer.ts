@@ -95,7 +95,6 @@ export class Comparer {
         this.ignored.set(rule, (this.ignored.get(rule) ?? 0) + 1);
         return difference.recorded;
       }
-
       return this.#keep(where, difference);
     };
     return this.#reconcile(recorded, live, decide, path);
@@ -127,18 +126,7 @@ export class Comparer {
       const digest = createHash('sha1')
         .update(canonical(safe) ?? '')
         .digest('base64');
-
-      this.findings.push({
-        method,
-        subject,
-        line,
-        anchor,
-        path,
-        recorded: before,
-        live: after,
-        digest,
-        isSoft,
-      });
+      this.findings.push({ method, subject, line, anchor, path, recorded: before, live: after, digest, isSoft });
     }
     return safe;
   }

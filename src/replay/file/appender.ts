@@ -1,5 +1,16 @@
 // Adds lines to a recording that other processes add to, and may replace, at the same time.
-import { closeSync, fchmodSync, fstatSync, mkdirSync, openSync, readSync, realpathSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  fchmodSync,
+  fstatSync,
+  mkdirSync,
+  openSync,
+  readSync,
+  realpathSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { exactJson } from '../integers.ts';
 import type { Opening } from './format.ts';
@@ -71,7 +82,8 @@ export class Appender {
   }
 
   #open(path: string): number {
-    if (inodeAt(path) !== undefined) Recording.read(path, (file) => file.entries().next());
+    if (statSync(path, { throwIfNoEntry: false })?.isFile() === false) throw new Error('it is not a regular file');
+    if (existsSync(path)) Recording.read(path, (file) => file.entries().next());
     const descriptor = openSync(path, 'a+', 0o600);
     fchmodSync(descriptor, 0o600);
     this.#descriptor = descriptor;

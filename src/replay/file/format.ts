@@ -74,6 +74,10 @@ export function flawOf(line: JsonObject): string | undefined {
     : 'it needs one well-formed "client", "server", "request", "response" or "end"';
 }
 
+/** The messages in a frame, however wrong it is. */
+export const messagesOf = (frame: Kept | undefined): JsonObject[] =>
+  Array.isArray(frame) ? frame.filter(isObject) : isObject(frame) ? [frame] : [];
+
 const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : exactJson(kept));
 
 /** An event as the passive checks take it. */

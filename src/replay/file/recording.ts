@@ -64,14 +64,14 @@ export class Recording {
       let start = 0;
       for (let end = chunk.indexOf(LINE_FEED); end !== -1; end = chunk.indexOf(LINE_FEED, start)) {
         const last = chunk.subarray(start, end);
+        this.#checkLength(number, offset + end);
         start = end + 1;
         this.#offsets[number + 1] = offset + start;
         yield { number: number++, bytes: pieces.length > 0 ? Buffer.concat([...pieces, last]) : last, isWhole: true };
         pieces = [];
       }
       if (start < chunk.length) pieces.push(chunk.subarray(start));
-      if (pieces.length * CHUNK_BYTES > limits.recordedLineBytes)
-        throw this.damage(number, `it is over the limit of ${formatBytes(limits.recordedLineBytes)}`);
+      this.#checkLength(number, offset + chunk.length);
     }
     if (pieces.length > 0) yield { number, bytes: Buffer.concat(pieces), isWhole: false };
   }
@@ -118,6 +118,11 @@ export class Recording {
       `${this.path} is not a usable recording: line ${number}: ${problem}.`,
       'Check the path. Otherwise correct or delete that line, or record again into a new file.',
     );
+  }
+
+  #checkLength(number: number, reaches: number): void {
+    if (reaches - (this.#offsets[number] ?? 0) > limits.recordedLineBytes)
+      throw this.damage(number, `it is over the limit of ${formatBytes(limits.recordedLineBytes)}`);
   }
 
   #parse({ number, bytes }: Line): Entry | undefined {

@@ -1,11 +1,11 @@
 import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
 import { settlesWithin } from '../../common/eventually.ts';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, type JsonObject } from '../../common/json.ts';
+import { messagesOf } from '../file/format.ts';
 import { structureIn } from '../integers.ts';
 import { LISTEN } from '../script/model.ts';
 
-/** The messages in a frame, however wrong it is. */
-export const messagesIn = (frame: string): JsonObject[] => [structureIn(frame)].flat().filter(isObject);
+export const messagesIn = (frame: string): JsonObject[] => messagesOf(structureIn(frame));
 
 export const isRequest = ({ id, method }: JsonObject): boolean =>
   id !== undefined && id !== null && typeof method === 'string';

@@ -1,6 +1,5 @@
 // The side that faces a host on stdio.
 import { once } from 'node:events';
-
 import type { ToolkitError } from '../../common/errors.ts';
 import { limits } from '../../common/limits.ts';
 import { LineReader, LineWriter } from '../../transport/lines.ts';

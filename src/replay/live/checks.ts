@@ -21,7 +21,7 @@ export interface Verdicts {
   unfilled: readonly string[];
 }
 
-export const describeFinding = ({ path, recorded = '(nothing)', live = '(nothing)' }: Finding): string =>
+const describeFinding = ({ path, recorded = '(nothing)', live = '(nothing)' }: Finding): string =>
   `${pathText(path)}\n- ${recorded}\n+ ${live}`;
 
 const listed = (items: readonly string[], separator = ', '): string =>
@@ -36,14 +36,15 @@ const flagFor = (rule: string): string => `--ignore '${rule.replaceAll("'", `'\\
 function differing(label: string, findings: Finding[], isAccepted: boolean): CheckResult {
   const paths = [...new Set(findings.map(({ path }) => pathText(path)))];
   const [first] = findings as [Finding];
+  const fix = findings.some(({ path }) => path[0] === 'failure')
+    ? "Check the server's own log, and --timeout. If a tool is gone for good, record again."
+    : `If the change is meant, run with --update. If it varies by itself, use --learn or ${flagFor(`${first.subject ?? first.method}#${paths[0]}`)}`;
   return {
     id: first.path[0] === 'params' ? 'replay.notification' : 'replay.answer',
     status: isAccepted ? 'pass' : findings.every(({ isSoft }) => isSoft) ? 'warn' : 'fail',
     title: `${clip(label)} is as recorded`,
     message: `${plural(findings.length, 'difference')}${isAccepted ? ' accepted' : ''}: ${listed(paths)}`,
-    fix: isAccepted
-      ? ''
-      : `If the change is meant, run with --update. If it varies by itself, use --learn or ${flagFor(`${first.subject ?? first.method}#${paths[0]}`)}`,
+    fix: isAccepted ? '' : fix,
     subjects: paths.slice(0, MOST_LISTED),
     evidence: findings
       .slice(0, MOST_LISTED)

@@ -1,7 +1,6 @@
 // `replay FILE… <target>`, from the files to the findings.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../common/duration.ts';
-import { isObject } from '../../common/json.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
 import type { Findings, Section } from '../../report/report.ts';
@@ -9,6 +8,7 @@ import type { Finding } from '../compare/comparer.ts';
 import { proposeRules } from '../compare/learn.ts';
 import { covers, pathText, type Rule } from '../compare/rules.ts';
 import { Uses } from '../compare/uses.ts';
+import { messagesOf } from '../file/format.ts';
 import { isPlayable } from '../script/model.ts';
 import { Script } from '../script/script.ts';
 import { Masker } from '../secrets/masker.ts';
@@ -48,9 +48,8 @@ function prepare(
   const uses = new Uses();
   const told = new Map<string, number>();
   const script = new Script(path, (event, line) => {
-    for (const message of [event.client].flat())
-      if (isObject(message)) uses.add(message.params ?? message.result, line);
-    for (const message of [event.server].flat()) masker.learnTools(message);
+    for (const message of messagesOf(event.client)) uses.add(message.params ?? message.result, line);
+    for (const message of messagesOf(event.server)) masker.learnTools(message);
     for (const name of namesIn(JSON.stringify(event))) {
       const value = given.get(name);
       if (value) masker.vault.set(name, value);

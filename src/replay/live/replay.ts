@@ -114,9 +114,9 @@ export class Replay {
     }
   }
 
-  #passOverRefused({ method, subject }: Step): void {
-    const isCarrier = isGreeting(method) || (method === LISTEN && subject === undefined);
-    if (!isCarrier) this.context.passOver('requests that were turned away before the server read them');
+  #passOverRefused({ method }: Step): void {
+    if (!isGreeting(method) && method !== LISTEN)
+      this.context.passOver('requests that were turned away before the server read them');
   }
 
   async #open(recorded: Session): Promise<void> {

@@ -2,7 +2,7 @@
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
 import type { Tap, TransportName } from '../../transport/link.ts';
 import type { Bindings } from '../compare/bindings.ts';
-import type { Event, Opening } from '../file/format.ts';
+import { type Event, messagesOf, type Opening } from '../file/format.ts';
 import { exactJson } from '../integers.ts';
 import { eventOf, maskAll, masked, openingOf } from '../record/lines.ts';
 import type { Session, Step } from '../script/model.ts';
@@ -48,7 +48,7 @@ export class Retake {
   linesFor(conversations: ReadonlySet<string>, bindings: Bindings): Map<number, string[]> {
     const crossings = this.#wire.filter(({ recorded }) => conversations.has(recorded));
     const events = crossings.map(({ opening, event, at }) => bindings.back(eventOf(opening, event, at)) as Event);
-    for (const { server } of events) for (const message of [server].flat()) this.#masker.learnTools(message);
+    for (const { server } of events) for (const message of messagesOf(server)) this.#masker.learnTools(message);
     const texts = maskAll(this.#masker, () => events.map((event) => exactJson(masked(event, this.#masker))));
     const lines = new Map<number, string[]>();
     const opened = new Set<Opening>();

@@ -1,7 +1,7 @@
 // Finds the recorded steps that answer a request.
 import { hash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import type { JsonObject } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { mapScalars } from '../compare/bindings.ts';
@@ -138,13 +138,13 @@ export class Library {
         };
       })
       .sort((a, b) => a.edits - b.edits);
-    const start = `The recording has no such ${clip(String(this.#masker.text(label)))}.`;
+    const start = `The recording has no such ${clip(this.#masker.text(label))}.`;
     const code = this.methods.has(method) ? MISS : undefined;
     if (!nearest) return new Fault('unknownMethod', start, undefined, code);
     const { step, params } = nearest;
     const paths: string[] = [];
     reconcile(params, asked, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
-    const difference = step.method === method && isObject(asked) ? `, which differs at ${clip(paths.join(', '))}` : '';
+    const difference = step.method === method ? `, which differs at ${clip(paths.join(', '))}` : '';
     const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(exactJson(params), COMPARED_CHARACTERS)}${difference}.`;
     return new Fault(
       code ? 'badParams' : 'unknownMethod',

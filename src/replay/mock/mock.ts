@@ -1,9 +1,7 @@
 // A server made of a recording. It is a link, so that it can stand wherever a real server could. It calls nobody.
 import { randomUUID } from 'node:crypto';
-
 import { messageOf } from '../../common/errors.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { dig } from '../../common/json.ts';
+import { dig, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
 import { Encoder } from '../../protocol/encoder.ts';
@@ -16,7 +14,6 @@ import { type Frame, type Message, parseFrame, type Request } from '../../protoc
 import type { LogLevel } from '../../protocol/log-levels.ts';
 import { METHODS, type Method } from '../../protocol/methods.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
-
 import {
   type Era,
   hasTrait,
@@ -74,7 +71,6 @@ export class Mock implements Link {
   readonly #rounds = new Recent<unknown, Play>(limits.waitingCalls);
   readonly #tasks = new Recent<unknown, MockTask>(limits.runningTasks);
   readonly #calls = new Map<unknown, AbortController>();
-
   readonly #life = new AbortController();
   #session: ClientProfile | undefined;
 

@@ -13,8 +13,8 @@ const POLL_MS = 50;
 
 /** A call that the mock runs as a task. It moves on when it is asked about. */
 export class MockTask {
-  readonly id: string;
-  readonly play: Play;
+  readonly #id: string;
+  readonly #play: Play;
   readonly #createdAt = Date.now();
   readonly #dueAt: number;
   #answers: JsonObject = {};
@@ -24,8 +24,8 @@ export class MockTask {
 
   constructor(id: string, play: Play, runsMs: number, ask: (() => Promise<void>) | undefined) {
     this.#ask = ask;
-    this.id = id;
-    this.play = play;
+    this.#id = id;
+    this.#play = play;
     this.#dueAt = this.#createdAt + runsMs;
   }
 
@@ -52,16 +52,16 @@ export class MockTask {
 
   /** A client may answer a round's questions one at a time. */
   #answer(answers: JsonObject): void {
-    const round = Object.keys(this.play.questions() ?? {});
+    const round = Object.keys(this.#play.questions() ?? {});
     Object.assign(this.#answers, Object.fromEntries(Object.entries(answers).filter(([key]) => round.includes(key))));
     if (!round.every((key) => Object.hasOwn(this.#answers, key))) return;
-    this.play.take(this.#answers);
+    this.#play.take(this.#answers);
     this.#answers = {};
   }
 
   get started(): TaskState {
     return {
-      id: this.id,
+      id: this.#id,
       status: 'working',
       createdAt: this.#createdAt,
       updatedAt: Date.now(),
@@ -71,7 +71,7 @@ export class MockTask {
   }
 
   get state(): TaskState {
-    const { started, play } = this;
+    const [started, play] = [this.started, this.#play];
     if (this.#isCancelled) return { ...started, status: 'cancelled' };
     const questions = Object.entries(play.questions() ?? {}).filter(([key]) => !Object.hasOwn(this.#answers, key));
     if (questions.length > 0) return { ...started, status: 'input_required', questions: Object.fromEntries(questions) };

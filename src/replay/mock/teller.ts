@@ -1,5 +1,4 @@
 // Plays what the recorded server told unasked, to a client that wants it, in that client's era.
-
 import { setTimeout as sleep } from 'node:timers/promises';
 import { covers } from '../../client/cache.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -44,7 +43,6 @@ export class Teller {
   readonly uris = new Set<string>();
   hasSession = false;
   readonly #send: (frame: string) => void;
-
   readonly #source: Source;
 
   constructor(send: (frame: string) => void, source: Source) {

@@ -1,10 +1,10 @@
 // Only a tool's schema says which of its arguments are write-only, and a host need not list a tool before it calls it.
 import { messageOf } from '../../common/errors.ts';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, type JsonObject } from '../../common/json.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import type { Era } from '../../protocol/revisions.ts';
 import { META } from '../../protocol/shapes/base.ts';
-import type { Event } from '../file/format.ts';
+import { type Event, messagesOf } from '../file/format.ts';
 import { objectOr } from '../script/meaning.ts';
 import type { Masker } from '../secrets/masker.ts';
 
@@ -50,8 +50,8 @@ export class Listing {
         [this.#isWhole, this.#hasLookedUp] = [false, false];
       this.#host.headers = request.headers;
     }
-    for (const message of [client].flat()) if (isObject(message)) this.#sent(message);
-    for (const message of [server].flat()) if (isObject(message)) this.#received(message);
+    for (const message of messagesOf(client)) this.#sent(message);
+    for (const message of messagesOf(server)) this.#received(message);
   }
 
   /** Whether the schema of an unlisted tool may still come. It sends for the list if nobody has. */

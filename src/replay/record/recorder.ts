@@ -1,13 +1,12 @@
 // Adds conversations to a recording as they happen. Nothing reaches the file before it has been masked.
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
-import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { quote } from '../../common/text.ts';
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
 import type { TransportName } from '../../transport/link.ts';
 import { Appender } from '../file/appender.ts';
-import type { Event, Opening } from '../file/format.ts';
+import { type Event, messagesOf, type Opening } from '../file/format.ts';
 import { exactJson } from '../integers.ts';
 import { Masker } from '../secrets/masker.ts';
 import { maskLateSecrets } from './late-secrets.ts';
@@ -43,7 +42,7 @@ const MOST_WARNINGS = 20;
 const unwritable = (path: string, error: unknown): ToolkitError =>
   usageError('recording.unwritable', `Cannot write ${path}: ${messageOf(error)}`, 'Check the path and the free space.');
 
-const isAnswer = ({ server }: Event): boolean => [server].flat().some((each) => isObject(each) && 'id' in each);
+const isAnswer = ({ server }: Event): boolean => messagesOf(server).some((message) => 'id' in message);
 
 export class Recorder {
   readonly #path: string;

@@ -2,7 +2,6 @@
 import { isObject, type JsonObject, objectsIn, own } from '../../common/json.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../protocol/eras/modern.ts';
-import type { FaultKind } from '../../protocol/faults.ts';
 import { METHODS, type Method } from '../../protocol/methods.ts';
 import { eraOf, MODERN, type Revision } from '../../protocol/revisions.ts';
 import { fitTo, type Shape } from '../../protocol/shape.ts';
@@ -73,9 +72,8 @@ export function resultMeaning(method: string, result: JsonObject, revisions: Rev
 
 /** The code that `to` gives the fault for which `from` has this one. */
 export function codeIn(to: Revision, from: Revision, method: string, code: unknown): unknown {
-  const kinds: FaultKind[] = method === 'resources/read' ? ['missingResource'] : [];
-  const kind = kinds.find((each) => adapterOf(from).faults[each].code === code);
-  return kind ? adapterOf(to).faults[kind].code : code;
+  const isMissing = method === 'resources/read' && adapterOf(from).faults.missingResource.code === code;
+  return isMissing ? adapterOf(to).faults.missingResource.code : code;
 }
 
 export function outcomeMeaning(method: string, outcome: Outcome, revisions: Revisions): Outcome {

@@ -35,11 +35,13 @@ function maskHeader(name: string, value: string, masker: Masker): string | undef
 
 /** The headers that a recording keeps. */
 export function maskHeaders(headers: Headers, masker: Masker): Headers {
-  const kept: [string, string][] = [];
-  for (const [written, value = []] of Object.entries(headers)) {
-    const name = written.toLowerCase();
-    const parts = [value].flat().flatMap((part) => maskHeader(name, part, masker) ?? []);
-    if (parts.length > 0) kept.push([name, parts.join(', ')]);
+  const kept: Record<string, string> = {};
+  for (const written of Object.keys(headers)) {
+    const [name, value = []] = [written.toLowerCase(), headers[written]];
+    for (const part of typeof value === 'string' ? [value] : value) {
+      const safe = maskHeader(name, part, masker);
+      if (safe !== undefined) kept[name] = name in kept ? `${kept[name]}, ${safe}` : safe;
+    }
   }
-  return Object.fromEntries(kept);
+  return kept;
 }

@@ -137,6 +137,9 @@ export class Masker {
   text(text: string, isLog = false): string {
     this.catchUp();
     if (text.length < SHORTEST_ECHO && this.#patterns.length === 0) return text;
+    // Most text needs none of the searches below, which are slow to start.
+    if (this.#patterns.length === 0 && !/[:=]/.test(text) && text.search(TOKEN_SHAPES) === -1)
+      return this.vault.replace(text);
     // Too short to be replaced anywhere but after the same few characters.
     const short = new Map<string, [name: string, before: string, value: string]>();
     const found = (name: string, value: string, at: number): void => {

@@ -1,5 +1,4 @@
 // `replay FILE --show`: what a recording holds, and what the passive checks make of it.
-import { formatDuration } from '../../common/duration.ts';
 import { limits } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
 import { PassiveJudge } from '../../conformance/passive/judge.ts';
@@ -8,7 +7,7 @@ import type { CheckResult, Section } from '../../report/report.ts';
 import { transcriptEventOf } from '../file/format.ts';
 import { Script } from '../script/script.ts';
 import type { Shown } from './html.ts';
-import { type Row, timelineOf } from './timeline.ts';
+import { formatLatency, type Row, timelineOf } from './timeline.ts';
 
 export interface Inspection extends Shown {
   rows: Row[];
@@ -17,6 +16,7 @@ export interface Inspection extends Shown {
 }
 
 const ROW_CHARACTERS = 200;
+const NOT_RECORDED = 'Record a conversation in which this happens.';
 
 /** A secret number became a string, and that is no fault of the server's. */
 function withNumbers(event: TranscriptEvent): TranscriptEvent {
@@ -27,7 +27,7 @@ function latencies(rows: Row[]): string | undefined {
   const all = rows
     .flatMap(({ kind, latencyMs }) => (kind === 'request' ? (latencyMs ?? []) : []))
     .sort((a, b) => a - b);
-  const at = (share: number): string => formatDuration(all[Math.ceil(share * all.length) - 1] as number);
+  const at = (share: number): string => formatLatency(all[Math.ceil(share * all.length) - 1] as number);
   return all.length > 0 ? `median ${at(0.5)}, 95th percentile ${at(0.95)}, slowest ${at(1)}` : undefined;
 }
 
@@ -56,5 +56,8 @@ export function inspect(path: string): Inspection {
   };
   const given = Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
   const section = { id: path, title: path, facts: Object.fromEntries(given), data: { timeline: rows } };
-  return { script, rows, offences, section, checks: judge.results().map((check) => ({ ...check, section: path })) };
+  const checks = judge
+    .results()
+    .map((check) => ({ ...check, section: path, fix: check.status === 'untested' ? NOT_RECORDED : check.fix }));
+  return { script, rows, offences, section, checks };
 }

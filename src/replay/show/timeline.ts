@@ -1,5 +1,6 @@
 // A recording as rows for people: one for each request, question, notification and stray line.
 import { objectsIn } from '../../common/json.ts';
+import { formatDuration } from '../../common/duration.ts';
 import { clip } from '../../common/text.ts';
 import { exactJson } from '../integers.ts';
 import { askedIn, objectOr, withoutCarriers } from '../script/meaning.ts';
@@ -25,6 +26,8 @@ export interface Row {
   outcome?: string | undefined;
   isError?: boolean | undefined;
 }
+
+export const formatLatency = (ms: number): string => (ms < 10 ? `${ms.toFixed(1)} ms` : formatDuration(ms));
 
 function summaryOf(outcome: Outcome | undefined, length: number): Pick<Row, 'outcome' | 'isError'> {
   if (!outcome || 'failure' in outcome) return { outcome: 'no answer' };
