@@ -1,5 +1,5 @@
 // The lines of a recording. docs/replay.md specifies them.
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import type { TransportName } from '../../transport/link.ts';
@@ -75,8 +75,7 @@ export function flawOf(line: JsonObject): string | undefined {
 }
 
 /** The messages in a frame, however wrong it is. */
-export const messagesOf = (frame: Kept | undefined): JsonObject[] =>
-  Array.isArray(frame) ? frame.filter(isObject) : isObject(frame) ? [frame] : [];
+export const messagesOf = (frame: Kept | undefined): JsonObject[] => (isObject(frame) ? [frame] : objectsIn(frame));
 
 const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : exactJson(kept));
 

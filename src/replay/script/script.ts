@@ -1,6 +1,5 @@
 import { usageError } from '../../common/errors.ts';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
-import { objectsIn } from '../../conformance/rule.ts';
+import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
 import type { Event, Opening } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';

@@ -1,6 +1,7 @@
 // A recording as rows for people: one for each request, question, notification and stray line.
-import { objectsIn } from '../../common/json.ts';
+
 import { formatDuration } from '../../common/duration.ts';
+import { objectsIn } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
 import { exactJson } from '../integers.ts';
 import { askedIn, objectOr, withoutCarriers } from '../script/meaning.ts';
