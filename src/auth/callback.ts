@@ -16,7 +16,11 @@ export interface Callback {
 export async function openCallback(wanted: string, state: string): Promise<Callback> {
   const url = parseWebUrl(wanted);
   if (url?.protocol !== 'http:' || !isLoopback(url.hostname))
-    throw usageError('usage', 'The callback is not on loopback.', 'Write it like http://localhost:8976/callback');
+    throw usageError(
+      'usage',
+      'The callback is not an http:// URL on loopback.',
+      'Write it like http://localhost:8976/callback',
+    );
 
   let onVisit: (url: URL) => void;
   const visited = new Promise<URL>((resolve) => {

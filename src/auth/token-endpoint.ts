@@ -54,8 +54,8 @@ export class TokenEndpoint {
       if (error instanceof IssuerRefusal && error.reason === 'use_dpop_nonce') return send();
       throw error;
     });
-    // Issuers write null or "" for what they lack. An ID token is of no use to us, so it is not judged.
-    const fields = Object.entries(answer).filter(([name, value]) => name !== 'id_token' && (value ?? '') !== '');
+    // Issuers write null for what they lack. An ID token is of no use to us, so it is not judged.
+    const fields = Object.entries(answer).filter(([name, value]) => name !== 'id_token' && value !== null);
     const response = Response.json(Object.fromEntries(fields));
     // A token exchange gives a grant, not an access token, and so has no type.
     const recognizedTokenTypes = type.endsWith(':token-exchange') ? { n_a: () => {} } : undefined;

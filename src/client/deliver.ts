@@ -37,13 +37,14 @@ export async function deliver(link: Link, frame: string, request: Outgoing): Pro
   }
 }
 
-/** A JSON-RPC error counts whatever its status, unless the status is a gatekeeper's and the error is not for us. */
+/** A JSON-RPC error counts whatever its status, unless a gatekeeper or a router sent it and it is not for us. */
 function readBody(delivery: Delivery, { id, method, onFrame, isAnswered }: Outgoing): void {
   const { status, body = '' } = delivery;
   if (status < 300 && /^\s*[[{]/.test(body)) onFrame(body);
   if (isAnswered()) return;
   const refusal = [parseFrame(body)].flat().find((message) => message.kind === 'error');
-  if (refusal && (!isGateStatus(status) || (status === 500 && refusal.id === id)))
+  const needsOurId = status === 500 || (status === 404 && method === 'initialize');
+  if (refusal && (needsOurId ? refusal.id === id : !isGateStatus(status)))
     throw new RemoteError(method, refusal.error, status);
   throw new HttpError(method, delivery, refusal?.error);
 }

@@ -49,7 +49,7 @@ export const isGateStatus = (status: number): boolean =>
   [401, 403, 407, 408, 421, 429].includes(status) || status >= 500;
 
 function httpFix(method: string, { status, headers }: Delivery, isPage: boolean): string {
-  if (status === 401) return `Send a token, as in: -H 'Authorization: Bearer \${TOKEN}'`;
+  if (status === 401) return `Send a token that the server takes, as in: -H 'Authorization: Bearer \${TOKEN}'`;
   if (isPage && status < 500) {
     const sender = headers.server ? ` from ${oneLine(String(headers.server))}` : '';
     return `A web page${sender} answered, not an MCP server. Check the path, and any proxy or bot filter in front.`;

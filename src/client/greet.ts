@@ -131,7 +131,9 @@ async function shakeHands(
   const sent = channel
     .sendOneWay(notificationFrame('notifications/initialized'), AbortSignal.timeout(Math.ceil(timeoutMs)))
     .catch(() => undefined);
-  const delivery = (await settlesWithin(2 * channel.graceMs, sent)) ? await sent : undefined;
+  const isTaken = await settlesWithin(2 * channel.graceMs, sent);
+  if (isTaken) channel.openingMs = performance.now() - began;
+  const delivery = isTaken ? await sent : undefined;
   if (delivery && delivery.status < 500 && isGateStatus(delivery.status))
     throw new HttpError('notifications/initialized', delivery);
   return greetingOf(revision, result, result.serverInfo);

@@ -143,6 +143,13 @@ test('a token is taken with nulls beside it, and with an ID token that we could 
   expect(await signIn(mock)).toBe('Bearer lone-token');
 });
 
+test('scopes that were asked for and not granted are not stored as granted', async () => {
+  const mock = await protectedServer();
+  mock.routes['/token'] = { access_token: 'bare-token', token_type: 'bearer', scope: '' };
+  await signIn(mock, { scopes: ['a'] });
+  expect(ann.stored().tokens.scopes).toEqual([]);
+});
+
 test.each([
   [0, 'Bearer opaque-token-1'],
   [1, expect.stringContaining('passed the limit of 1 MiB')],

@@ -369,6 +369,16 @@ describe('redirects', () => {
   });
 });
 
+test('a wrong path is named, although its 404 holds a JSON-RPC error', async () => {
+  const body = JSON.stringify({ jsonrpc: '2.0', error: { code: -32600, message: 'Not here' } });
+  const server = await listen((_request, response) => response.writeHead(404).end(body));
+  await expect(clientOf(server.origin)).rejects.toMatchObject({
+    blame: 'unreachable',
+    message: expect.stringContaining('HTTP 404: Not here'),
+    fix: expect.stringContaining('Check the path'),
+  });
+});
+
 test('a bot filter is named', async () => {
   const server = await listen((_request, response) =>
     response.writeHead(403, { 'content-type': 'text/html', server: 'shield' }).end('<title>Just a moment</title>'),

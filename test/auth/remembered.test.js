@@ -1,0 +1,37 @@
+// What a server keeps of keys and tokens, and for how long.
+import { afterEach, expect, test, vi } from 'vitest';
+import { IssuerKeys } from '../../src/auth/issuer-keys.ts';
+import { verifyToken } from '../../src/auth/verify.ts';
+import { Web } from '../../src/auth/web.ts';
+import { limits } from '../../src/common/limits.ts';
+import { Bearers } from '../../src/serve/bearers.ts';
+import { issuer } from './support.js';
+
+afterEach(() => vi.useRealTimers());
+
+const later = (ms) => vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + ms });
+
+test('old keys are read again, and an issuer that hangs meanwhile holds up no caller', async () => {
+  const from = await issuer();
+  const keys = await IssuerKeys.discover(new Web(), from.origin);
+  const token = await from.sign({ aud: 'mine' });
+  const hung = new Promise((resolve) => {
+    from.routes['/keys'] = (_request, response) => new Promise(() => resolve(response));
+  });
+  later(limits.issuerKeysMs + 1);
+  expect(await verifyToken(token, [keys], ['mine'])).toMatchObject({ subject: 'ann' });
+  expect((await hung).destroyed).toBe(false);
+});
+
+test('10,000 verified tokens are remembered, for a minute', async () => {
+  const bearers = new Bearers(async () => ({ subject: 'ann', scopes: [], expiresAt: Number.POSITIVE_INFINITY }));
+  later(0);
+  for (let count = 1; count <= 10_000; count++) await bearers.identify(`Bearer ${count}`, String(count));
+  expect(bearers.known('Bearer 1')).toMatchObject({ id: 'ann' });
+  await bearers.identify('Bearer last', 'last');
+  expect(bearers.known('Bearer 1')).toBeUndefined();
+  vi.setSystemTime(Date.now() + 59_999);
+  expect(bearers.known('Bearer last')).toMatchObject({ id: 'ann' });
+  vi.setSystemTime(Date.now() + 1);
+  expect(bearers.known('Bearer last')).toBeUndefined();
+});
