@@ -78,6 +78,7 @@ await Promise.all([
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
   build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),
   build({ ...settings, entryPoints: ['src/protocol/json-schema/ajv.ts'], outfile: 'dist/ajv.cjs', external: [] }),
+  build({ ...settings, entryPoints: ['src/store/heartbeat-worker.ts'], outfile: 'dist/heartbeat-worker.cjs' }),
   // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
   build({
     ...settings,

@@ -87,6 +87,8 @@ export const limits = {
   storedKeyLength: 512,
   /** The life of a handle, by default. */
   handleMs: 24 * 60 * 60_000,
+  /** Time that an instance on another machine may be silent before its locks are free and its tasks fail. */
+  silentInstanceMs: 60_000,
   /** The life of an idempotency key. */
   idempotencyMs: 24 * 60 * 60_000,
 

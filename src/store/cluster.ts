@@ -3,7 +3,7 @@ import { messageOf } from '../common/errors.ts';
 import { type Eventually, settlesWithin } from '../common/eventually.ts';
 import { isObject, tryParseJson } from '../common/json.ts';
 import { unguessableId } from './ids.ts';
-import { inboxOf, Presence } from './presence.ts';
+import { Presence } from './presence.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** The other end of a request, as the side that serves it sees it. */
@@ -20,7 +20,7 @@ export interface Asking<Note> {
   cancel?: () => void;
 }
 
-export const GONE = Symbol('the instance is gone');
+export const GONE = Symbol('the instance is gone or silent');
 
 export type Service<Request, Reply, Note> = (
   instance: string,
@@ -33,6 +33,8 @@ type Letter =
   | { kind: 'cancel'; id: string }
   | { kind: 'note'; id: string; note: unknown }
   | { kind: 'reply'; id: string; reply?: unknown; error?: string };
+
+const inboxOf = (instance: string): string => `inbox:${instance}`;
 
 const LOOK_EVERY_MS = 500;
 const LAST_WORD_MS = 100;
@@ -109,8 +111,9 @@ export class Cluster {
           } satisfies Letter);
           sent = true;
           if (await settlesWithin(LOOK_EVERY_MS, replied)) break;
+          const isAlive = (await this.presence.standingOf(instance)) === 'alive';
           // Its reply may be the last thing that it sent.
-          if (!(await this.presence.isAlive(instance)) && !(await settlesWithin(LAST_WORD_MS, replied))) return GONE;
+          if (!isAlive && !(await settlesWithin(LAST_WORD_MS, replied))) return GONE;
           lastContact = Date.now();
         } catch (error) {
           if (!sent || Date.now() - lastContact > PATIENCE_MS) throw error;

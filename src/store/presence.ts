@@ -1,58 +1,30 @@
-import { readlinkSync } from 'node:fs';
-import { systemCodeOf } from '../common/errors.ts';
-import { tryReadFile } from '../common/files.ts';
-import * as s from '../protocol/shape.ts';
-import { digestOf, unguessableId } from './ids.ts';
+import type { Worker } from 'node:worker_threads';
+import { installedFile } from '../common/installation.ts';
+import { limits } from '../common/limits.ts';
+import { BEAT_EVERY_MS, BEAT_LASTS_MS, Heartbeat, TRACE_EVERY_MS } from './heartbeat.ts';
+import { unguessableId } from './ids.ts';
+import { lookAt } from './processes.ts';
 import type { SharedStore } from './shared.ts';
-import { Table } from './table.ts';
+import { isRedisAddress } from './store.ts';
 
-const BEAT_EVERY_MS = 500;
-/** With the second that a waiting caller takes to look, a death is known within five. */
-const BEAT_LASTS_MS = 3_000;
-const TRACE_EVERY_MS = 10_000;
-const TRACE_LASTS_MS = 24 * 60 * 60_000;
-/** An open connection or a process id can outlive an instance, so they vouch for it only this long. */
-const LONGEST_SILENCE_MS = 120_000;
+/**
+ * A `silent` instance may be dead, or only cut off. That is enough to stop waiting for its reply,
+ * but what cannot be undone, such as taking its lock or failing its task, waits until it is `gone`.
+ */
+type Standing = 'alive' | 'silent' | 'gone';
 
-const trace = s.object({ pid: s.integer, fingerprint: s.optional(s.string), at: s.integer });
-type Trace = s.Infer<typeof trace>;
-
-export const inboxOf = (instance: string): string => `inbox:${instance}`;
-
-/** Tells one running process from any other that had or will have its id. Only Linux can. */
-function fingerprintOf(pid: number): string | undefined {
-  const fields = tryReadFile(`/proc/${pid}/stat`)?.toString().split(') ').at(-1)?.split(' ');
-  if (!fields || fields[0] === 'Z') return undefined;
-  const startTime = fields[19];
-  return digestOf([
-    String(tryReadFile('/proc/sys/kernel/random/boot_id')),
-    readlinkSync('/proc/self/ns/pid'),
-    startTime,
-  ]);
-}
-
-function isRunning(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return systemCodeOf(error) === 'EPERM';
-  }
-}
-
-/** Which instances are alive. What a dead one held is reported as interrupted, or taken over. */
+/** Keeps this instance's heartbeat going, and judges the others by theirs. */
 export class Presence {
   readonly #shared: SharedStore;
-  readonly #beats: Table<true>;
-  readonly #traces: Table<Trace>;
+  readonly #heartbeat: Heartbeat;
   #id: string | undefined;
   #joining: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #tracedAt = Number.NEGATIVE_INFINITY;
+  #thread: Worker | undefined;
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
-    this.#beats = new Table(shared, 'heartbeat', s.boolean, { damagedLastsMs: BEAT_LASTS_MS });
-    this.#traces = new Table(shared, 'process', trace, { damagedLastsMs: BEAT_LASTS_MS });
+    this.#heartbeat = new Heartbeat(shared);
   }
 
   get id(): string {
@@ -61,13 +33,8 @@ export class Presence {
   }
 
   join(): Promise<void> {
-    this.#joining ??= this.#beat().then(
-      () => {
-        this.#timer = setTimeout(async () => {
-          await this.#beat().catch(() => {});
-          this.#timer?.refresh();
-        }, BEAT_EVERY_MS).unref();
-      },
+    this.#joining ??= this.#heartbeat.beat(this.id).then(
+      () => this.#keepBeating(),
       (error) => {
         this.#joining = undefined;
         throw error;
@@ -76,38 +43,46 @@ export class Presence {
     return this.#joining;
   }
 
-  async isAlive(id: string): Promise<boolean> {
-    if (id === this.id || (await this.#beats.get(id))) return true;
+  async standingOf(id: string): Promise<Standing> {
+    if (id === this.id || (await this.#heartbeat.beats.get(id))) return 'alive';
     // Heartbeats lapse during an outage, so the others get time to come back too.
-    if (performance.now() - this.#shared.connectedAt < BEAT_LASTS_MS) return true;
-    const known = await this.#traces.get(id);
-    return known !== undefined && this.#isOnlyBusy(id, known);
+    if (performance.now() - this.#shared.connectedAt < BEAT_LASTS_MS) return 'alive';
+    const trace = await this.#heartbeat.traces.get(id);
+    if (!trace) return 'gone';
+    const seen = lookAt(trace.process);
+    if (seen === 'running') return 'alive';
+    if (seen === 'ended' || Date.now() - trace.at > TRACE_EVERY_MS + limits.silentInstanceMs) return 'gone';
+    return seen === 'elsewhere' ? 'silent' : 'alive';
+  }
+
+  async isGone(id: string): Promise<boolean> {
+    return (await this.standingOf(id)) === 'gone';
   }
 
   async leave(): Promise<void> {
     if (!this.#timer) return;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    await Promise.allSettled([this.#beats.put(this.id, undefined), this.#traces.put(this.id, undefined)]);
+    await this.#thread?.terminate();
+    const { beats, traces } = this.#heartbeat;
+    await Promise.allSettled([beats.put(this.id, undefined), traces.put(this.id, undefined)]);
   }
 
-  /** Synchronous work stops heartbeats, but the process can still be seen, or else its connection to the store. */
-  async #isOnlyBusy(id: string, { pid, fingerprint, at }: Trace): Promise<boolean> {
-    if (fingerprint !== undefined && fingerprintOf(pid) === fingerprint) return true;
-    if (Date.now() - at > LONGEST_SILENCE_MS) return false;
-    const isConnected = await this.#shared.use(async (store, project) => store.hasSubscriber?.(project + inboxOf(id)));
-    // A store with no connections is a file, so the instance is on this machine.
-    return isConnected ?? (fingerprint === undefined && isRunning(pid));
-  }
+  #keepBeating(): void {
+    this.#timer = setTimeout(async () => {
+      await this.#heartbeat.beat(this.id).catch(() => {});
+      this.#timer?.refresh();
+    }, BEAT_EVERY_MS).unref();
 
-  async #beat(): Promise<void> {
-    const now = performance.now();
-    const needsTrace = now - this.#tracedAt > TRACE_EVERY_MS || this.#shared.connectedAt > this.#tracedAt;
-    const ours = needsTrace && { pid: process.pid, fingerprint: fingerprintOf(process.pid), at: Date.now() };
-    await Promise.all([
-      this.#beats.put(this.id, true, BEAT_LASTS_MS),
-      ours && this.#traces.put(this.id, ours, TRACE_LASTS_MS),
-    ]);
-    if (ours) this.#tracedAt = now;
+    // Those who share a file share a machine, and can see that a busy process is there.
+    const { location } = this.#shared;
+    if (!isRedisAddress(location.address)) return;
+    const { Worker } = process.getBuiltinModule('node:worker_threads');
+    this.#thread = new Worker(installedFile('dist/heartbeat-worker.cjs'), {
+      workerData: { location, instance: this.id },
+      execArgv: [],
+      resourceLimits: { maxYoungGenerationSizeMb: 2 },
+    });
+    this.#thread.on('error', (error: Error) => process.emitWarning(error)).unref();
   }
 }

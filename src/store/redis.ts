@@ -1,3 +1,4 @@
+import { isIP } from 'node:net';
 import { createClient } from '@redis/client';
 import { messageOf } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
@@ -23,7 +24,14 @@ async function inTime<T>(command: Promise<T>): Promise<T> {
 
 // One connection carries both commands and messages, so a caller hears of a change before any later read sees it.
 const newClient = (url: string) =>
-  createClient({ url, RESP: 3, maintNotifications: 'disabled', socket: { reconnectStrategy: false } });
+  createClient({ url, RESP: 3, maintNotifications: 'disabled', socket: { reconnectStrategy: false, ...tlsFor(url) } });
+
+/** Node names no server in a handshake unless it is told to, and hosted services choose their certificate by that name. */
+function tlsFor(url: string): { tls: true; servername: string } | undefined {
+  const { protocol, hostname } = new URL(url);
+  const isAddress = isIP(hostname) !== 0 || hostname.startsWith('[');
+  return protocol === 'rediss:' && !isAddress ? { tls: true, servername: hostname } : undefined;
+}
 
 type Client = ReturnType<typeof newClient>;
 
@@ -78,11 +86,6 @@ class RedisStore implements Store {
   async subscribe(channel: string, subscriber: Subscriber): Promise<void> {
     await this.#send((client) => this.#listen(client, channel, subscriber));
     this.#subscriptions.push([channel, subscriber]);
-  }
-
-  async hasSubscriber(channel: string): Promise<boolean> {
-    const counts = await this.#send((client) => client.pubSubNumSub(this.#named(channel)));
-    return Object.values(counts).some((count) => count > 0);
   }
 
   async close(): Promise<void> {

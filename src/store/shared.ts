@@ -16,16 +16,14 @@ const LONGEST_PAUSE_MS = 500;
 
 /** One project's part of a store. It opens at first use, and again after a failure to. */
 export class SharedStore {
-  readonly name: string;
-  readonly #address: string;
+  readonly location: StoreLocation;
   #prefix: string | undefined;
   #opening: Promise<Store> | undefined;
   #store: Store | undefined;
   #closed = false;
 
-  constructor({ address, name }: StoreLocation) {
-    this.#address = address;
-    this.name = name;
+  constructor(location: StoreLocation) {
+    this.location = location;
   }
 
   get connectedAt(): number {
@@ -35,7 +33,7 @@ export class SharedStore {
   /** Runs `work` with the store and the prefix that keeps this project's keys and channels apart. */
   async use<T>(work: (store: Store, prefix: string) => Promise<T>): Promise<T> {
     try {
-      this.#prefix ??= `mcprig:${digestOf(this.name)}:`;
+      this.#prefix ??= `mcprig:${digestOf(this.location.name)}:`;
       return await work(this.#store ?? (await this.#open()), this.#prefix);
     } catch (error) {
       // The reason can name a host or a path, so it goes only to the log, as the cause.
@@ -108,7 +106,7 @@ export class SharedStore {
 
   async #open(): Promise<Store> {
     if (this.#closed) throw new Error('it is closed');
-    this.#opening ??= openStore(this.#address);
+    this.#opening ??= openStore(this.location.address);
     try {
       this.#store = await this.#opening;
       return this.#store;

@@ -17,8 +17,6 @@ export interface Store {
   publish(channel: string, text: string): Promise<void>;
   /** Lasts as long as the store is open. */
   subscribe(channel: string, subscriber: Subscriber): Promise<void>;
-  /** Whether anyone is connected and subscribed, for a store that can tell. */
-  hasSubscriber?(channel: string): Promise<boolean>;
   /** Delivers now what has been published, for a store that has to poll. */
   catchUp?(): void;
   close(): Promise<void>;

@@ -10,12 +10,15 @@ function der(tag, ...parts) {
 const sequence = (...parts) => der(0x30, ...parts);
 const oid = (hex) => der(0x06, Buffer.from(hex, 'hex'));
 
-/** A self-signed certificate for 127.0.0.1. Node cannot make one, and openssl may be missing. */
-export function selfSigned() {
+/** A self-signed certificate for 127.0.0.1, or for `host`. Node cannot make one, and openssl may be missing. */
+export function selfSigned(host) {
   const { publicKey, privateKey } = generateKeyPairSync('ec', { namedCurve: 'P-256' });
   const ecdsaWithSha256 = sequence(oid('2a8648ce3d040302'));
   const name = sequence(der(0x31, sequence(oid('550403'), der(0x0c, 'test'))));
-  const alternativeName = sequence(oid('551d11'), der(0x04, sequence(der(0x87, [127, 0, 0, 1]))));
+  const alternativeName = sequence(
+    oid('551d11'),
+    der(0x04, sequence(host ? der(0x82, host) : der(0x87, [127, 0, 0, 1]))),
+  );
   const body = sequence(
     der(0xa0, der(0x02, [2])),
     der(0x02, [1]),

@@ -83,6 +83,9 @@ export async function instance(store, args = [], env = {}) {
   return Object.assign(server, clientOf(server.url));
 }
 
+/** The environment of an instance that first loads one of the `.cjs` fixtures. */
+export const preloading = (file) => ({ NODE_OPTIONS: `--require ${JSON.stringify(join(DESK, file))}` });
+
 export const instances = (count, ...settings) =>
   Promise.all(Array.from({ length: count }, () => instance(...settings)));
 

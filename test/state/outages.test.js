@@ -1,8 +1,16 @@
+import { once } from 'node:events';
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { createSecureContext, createServer as createTlsServer } from 'node:tls';
 import Database from 'libsql';
-import { describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { selfSigned } from '../client/certificate.js';
+import { cleanUp } from '../support/cleanup.js';
 import { until } from '../support/cli.js';
+import { project } from '../support/project.js';
 import { hasRedis, routeTo, startRedis } from '../support/redis.js';
 import { textOf } from '../support/wire.js';
 import {
@@ -16,6 +24,7 @@ import {
   newId,
   newStore,
   onStdio,
+  preloading,
   release,
   said,
   sessionAt,
@@ -27,6 +36,9 @@ import {
 const UNAVAILABLE = { code: 'DEPENDENCY_UNAVAILABLE', retryable: true };
 
 const recovered = (server) => until(async () => /^\d+$/.test(await server.text('add', { key: 'up' })), 50);
+
+// Instances that start together on a cold cache would each compile the modules.
+beforeAll(() => onStdio(newStore()).call('plain'));
 
 describe.concurrent('SQLite', () => {
   test('is not opened for a plain call, and a file that is no store fails only what needs one', async () => {
@@ -185,19 +197,95 @@ describe.concurrent.skipIf(!hasRedis)('Redis', () => {
     await until(async () => (await session.status()) === 404);
     expect(await session.at(b).status()).toBe(404);
   });
+});
 
-  test('vouches for a busy instance on another machine, until that is killed', async () => {
-    const [redis, id] = [await startRedis(), newId()];
-    const [busy, b] = await instances(2, redis.url);
-    const taskId = await busy.startTask('busyJob', { id });
-    await b.task('get', taskId);
+describe.concurrent.skipIf(!hasRedis)('seen from another machine, an instance', () => {
+  async function twoMachines() {
+    const redis = await startRedis();
+    const route = await routeTo(redis);
+    const [watched, b] = await Promise.all([instance(route.url), instance(redis.url, [], preloading('elsewhere.cjs'))]);
+    return { redis, route, watched, b };
+  }
+
+  test('that is busy with synchronous work is left alone', async () => {
+    const { redis, watched, b } = await twoMachines();
+    const [id, order] = [newId(), { id: newId() }];
+    const round = await watched.answering('ship', order, YES);
+    const taskId = await watched.startTask('busyJob', { id });
+    // The instance, its heartbeat's thread and this question.
+    await until(async () => (await redis.send('CLIENT', 'LIST')).trim().split('\n').length === 3, 100);
     release(`${id}-begin`);
     await acted(id, 'busy');
-    const [trace] = await redis.send('KEYS', '*:process:*');
-    await redis.send('SET', trace, JSON.stringify([1, { pid: 1, fingerprint: 'elsewhere', at: Date.now() }]));
-    await sleep(4_000);
-    expect((await b.task('get', taskId)).result.status).toBe('working');
-    await busy.stop('SIGKILL');
+    const shipped = b.text('ship', order, round);
+    await sleep(4_500);
+    release(id);
+    expect(await shipped).toBe('shipped');
+    await b.taskWhen('completed', taskId);
+  });
+
+  test('that vanishes fails a held call at once, and keeps its lock and task for a minute', async () => {
+    const { watched, b } = await twoMachines();
+    const [holder, waiter, order] = [newId(), newId(), { id: newId() }];
+    const round = await watched.answering('ship', order, YES);
+    const taskId = await watched.startTask('job', { id: newId() });
+    const holding = watched.call('till', { id: holder });
+    await acted(holder, 'start');
+    // Its connections stay open, and carry nothing.
+    watched.child.kill('SIGSTOP');
+    const waiting = b.text('till', { id: waiter });
+    expect(failureOf(await b.call('ship', order, round)).code).toBe('INTERRUPTED');
+    expect([(await b.task('get', taskId)).result.status, effectsOf(waiter)]).toEqual(['working', []]);
+
+    await b.call('skipAhead', { ms: 65_000 });
     expect((await b.taskWhen('failed', taskId)).error.data.code).toBe('INTERRUPTED');
+    await acted(waiter, 'start');
+    watched.child.kill('SIGCONT');
+    expect(failureOf(await holding)).toMatchObject({ code: 'INTERRUPTED', retryable: false });
+    release(waiter);
+    expect(await waiting).toBe('worked');
+  });
+
+  test('that is cut off loses nothing in a short outage, and gives up its locked call in a long one', async () => {
+    const { route, watched, b } = await twoMachines();
+    const [first, second, waiter] = [newId(), newId(), newId()];
+    const taskId = await watched.startTask('job', { id: first });
+    const outlasting = watched.text('till', { id: first });
+    await until(() => effectsOf(first).length === 2);
+    route.cut();
+    release(waiter);
+    const waiting = b.text('till', { id: waiter });
+    await sleep(4_500);
+    expect([(await b.task('get', taskId)).result.status, effectsOf(waiter)]).toEqual(['working', []]);
+    route.mend();
+    release(first);
+    expect([await outlasting, await waiting]).toEqual(['worked', 'worked']);
+    await b.taskWhen('completed', taskId);
+
+    const holding = watched.text('till', { id: second });
+    await acted(second, 'start');
+    route.cut();
+    await watched.call('skipAhead', { ms: 30_000 });
+    expect(await holding).toMatch(/lost touch with its store.*may have taken effect/);
+  });
+});
+
+describe.skipIf(!hasRedis)('Redis over TLS', () => {
+  test('is reached by name, and only with a certificate that is trusted', async () => {
+    const redis = await startRedis();
+    const { key, cert } = selfSigned('localhost');
+    const trusted = join(project({ 'cert.pem': cert }), 'cert.pem');
+    // Like a hosted service, it has no certificate for a client that names no server.
+    const context = createSecureContext({ key, cert });
+    const front = createTlsServer({ SNICallback: (_name, use) => use(null, context) }, (socket) =>
+      pipeline(socket, connect(redis.port, '127.0.0.1'), socket, () => {}),
+    ).listen(0, '127.0.0.1');
+    await once(front, 'listening');
+    cleanUp(() => front.close());
+
+    const url = `rediss://localhost:${front.address().port}`;
+    const [trusting, wary] = await Promise.all([instance(url, [], { NODE_EXTRA_CA_CERTS: trusted }), instance(url)]);
+    await recovered(trusting);
+    expect(failureOf(await wary.call('scarce'))).toMatchObject(UNAVAILABLE);
+    await wary.logged(/self-signed certificate/);
   });
 });

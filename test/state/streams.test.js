@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { until } from '../support/cli.js';
 import { legacyRequest, modernRequest, notification } from '../support/wire.js';
@@ -12,6 +11,7 @@ import {
   newStore,
   onStdio,
   paramsOf,
+  preloading,
   release,
   said,
   sessionAt,
@@ -77,7 +77,7 @@ describe.concurrent('a subscription', () => {
   });
 
   test('with a slow reader is coalesced and then dropped, while others go on', async () => {
-    const server = await instance(newStore());
+    const server = await instance(newStore(), [], preloading('timers.cjs'));
     const [large, last] = [`${newUri()}/${'x'.repeat(8_000)}`, newUri()];
     const [slow, stuck] = await Promise.all([1, 2].map(() => server.listen({ resourceSubscriptions: [large, last] })));
     const quick = await server.listen({ resourceSubscriptions: [last] });
@@ -88,11 +88,11 @@ describe.concurrent('a subscription', () => {
     slow.incoming.resume();
     await until(() => slow.text.includes(`"uri":"${last}"`));
     expect(updatedUris(slow).length).toBeLessThan(2_000);
-    await sleep(31_000);
+    for (const ms of [15_000, 30_000]) await server.call('fireTimers', { ms });
     stuck.incoming.resume();
     await stuck.ended;
     expect(slow.incoming.destroyed).toBe(false);
-    expect(quick.text, 'a keep-alive').toMatch(/^:$/m);
+    await until(() => /^:$/m.test(quick.text));
   });
 });
 

@@ -83,7 +83,10 @@ export class HeldCalls {
       onNote: (note) => ('log' in note ? call.log(...note.log) : call.progress(...note.progress)),
     };
     const interrupted = (): Outcome =>
-      outcomeOfError(standIn, cutShort('INTERRUPTED', 'The server process that held this call is gone.', false));
+      outcomeOfError(
+        standIn,
+        cutShort('INTERRUPTED', 'The server process that held this call is gone or out of reach.', false),
+      );
     call.onStop = (reason) => (reason === 'cancelled' ? asking.cancel?.() : call.finish(interrupted()));
     return andThen(this.#resume(instance, { id, answers, client: call.client }, asking), (outcome) => {
       if (call.ended) return undefined;

@@ -70,7 +70,7 @@ export class Sealer<State> {
   #readAt = 0;
 
   constructor(shared: SharedStore, ring: () => readonly string[] | undefined) {
-    this.#project = shared.name;
+    this.#project = shared.location.name;
     this.#stored = new Table(shared, 'sealing-key', s.string, { damagedLastsMs: 1 });
     this.#ring = ring;
   }

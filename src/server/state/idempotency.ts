@@ -73,7 +73,7 @@ export class Idempotency {
     if (held.request !== request)
       throw refusal('badParams', 'The idempotency key was already used for another request. Use a new key.');
     if (held.outcome) return held.outcome;
-    if (!(await cluster.presence.isAlive(held.instance)))
+    if (await cluster.presence.isGone(held.instance))
       throw cutShort('INTERRUPTED', 'The first call with this idempotency key was interrupted.', false);
     throw new ToolError(
       'RATE_LIMITED',
@@ -110,7 +110,7 @@ export class Idempotency {
       job.entry.repeatable &&
       !earlier.outcome &&
       earlier.request === ours.request &&
-      !(await this.#server.cluster.presence.isAlive(earlier.instance))
+      (await this.#server.cluster.presence.isGone(earlier.instance))
     );
   }
 

@@ -1,27 +1,40 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { limits } from '../../common/limits.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
 import { Lines } from '../../store/lines.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Change, ChangeListener } from '../changes.ts';
+import { cutShort } from '../failures.ts';
 import type { Run } from '../run.ts';
 import type { Server } from '../server.ts';
 
 const lock = s.object({ instance: s.string, holder: s.string, wanted: s.optional(s.boolean) });
 type Lock = s.Infer<typeof lock>;
 
+/** A lock that the store has, or may have, in our name. */
+interface Claim {
+  readonly ours: Lock;
+  readonly run: Run;
+  /** When the store last said that it is ours. */
+  confirmedAt?: number;
+  timer?: NodeJS.Timeout;
+}
+
 const LOOK_EVERY_MS = 15;
+const CONFIRM_EVERY_MS = 1_000;
+/** Half of what the others wait, which leaves code that is told to stop the other half to do so. */
+const UNCONFIRMED_MS = limits.silentInstanceMs / 2;
 /** After an outage, how long holders get to put back locks that the store may have lost. */
 const RESTORE_MS = 1_000;
 
-/** A lock has no lease to run out under slow code: it is held until released, or until its instance is dead. */
+/** A lock has no lease to run out under slow code: it is held until released, or until its instance is gone. */
 export class Locks implements ChangeListener {
   readonly #server: Server;
   readonly #table: Table<Lock>;
   /** Our own runs wait in line, so that only the first asks the store. */
   readonly #lines = new Lines();
-  /** The locks that the store has, or may have, in our name. */
-  readonly #claims = new Map<string, { ours: Lock; isHeld: boolean }>();
+  readonly #claims = new Map<string, Claim>();
   #restoredAt = 0;
 
   constructor(server: Server) {
@@ -44,7 +57,8 @@ export class Locks implements ChangeListener {
       else leaveLine();
     };
     try {
-      while (!run.ended && !(await this.#tryTake(key, ours))) await sleep(LOOK_EVERY_MS * (0.5 + Math.random()));
+      while (!run.ended && !(await this.#tryTake(key, { ours, run })))
+        await sleep(LOOK_EVERY_MS * (0.5 + Math.random()));
       return release;
     } catch (error) {
       void release();
@@ -55,26 +69,49 @@ export class Locks implements ChangeListener {
   hear(change?: Change): void {
     if (change) return;
     this.#restoredAt = performance.now() + RESTORE_MS;
-    for (const [key, { ours, isHeld }] of this.#claims) if (isHeld) this.#table.create(key, ours).catch(() => {});
+    for (const [key, claim] of this.#claims) if (claim.timer) void this.#confirm(key, claim);
   }
 
-  async #tryTake(key: string, ours: Lock): Promise<boolean> {
-    const claim = { ours, isHeld: false };
+  async #tryTake(key: string, claim: Claim): Promise<boolean> {
     const stored = await this.#table.update(key, async (held) => {
       if (!held && performance.now() < this.#restoredAt) return KEEP;
-      if (held && (await this.#server.cluster.presence.isAlive(held.instance)))
+      if (held && !(await this.#server.cluster.presence.isGone(held.instance)))
         return held.wanted ? KEEP : { ...held, wanted: true };
       // From here on it must be freed, since even a write that fails may have been made.
       this.#claims.set(key, claim);
-      return ours;
+      return claim.ours;
     });
-    claim.isHeld = stored?.holder === ours.holder;
-    return claim.isHeld;
+    if (stored?.holder !== claim.ours.holder) return false;
+    claim.confirmedAt = Date.now();
+    claim.timer = setTimeout(() => this.#confirm(key, claim), CONFIRM_EVERY_MS).unref();
+    return true;
+  }
+
+  /** Puts back a lock that the store has lost, and aborts a run whose lock another has, or could soon have. */
+  async #confirm(key: string, claim: Claim): Promise<void> {
+    const { ours, run } = claim;
+    const isCurrent = (): boolean => this.#claims.get(key) === claim;
+    const isRecent = (): boolean => Date.now() - (claim.confirmedAt ?? 0) < UNCONFIRMED_MS;
+    const isOurs = await this.#table
+      .update(key, (held) => (!held && isCurrent() && isRecent() ? ours : KEEP))
+      .then(
+        (held) => held?.holder === ours.holder,
+        () => undefined,
+      );
+    if (!isCurrent()) return;
+    claim.timer?.refresh();
+    if (isOurs) claim.confirmedAt = Date.now();
+    else if (isOurs === false || !isRecent())
+      run.abort(
+        cutShort('INTERRUPTED', 'The server lost touch with its store, and so its lock.', run.job.entry.repeatable),
+      );
   }
 
   /** Says whether another instance is waiting. */
   async #free(key: string, ours: Lock): Promise<boolean> {
-    if (this.#claims.get(key)?.ours !== ours) return false;
+    const claim = this.#claims.get(key);
+    if (claim?.ours !== ours) return false;
+    clearTimeout(claim.timer);
     this.#claims.delete(key);
     let isWanted = false;
     await this.#server.store.writeEventually(() =>

@@ -55,7 +55,7 @@ export class TaskRecords {
   /** A task whose process has died is failed here, by whoever first looks. */
   async find(owner: string, id: string): Promise<TaskRecord | undefined> {
     const task = isUnguessableId(id) ? await this.#table.get(`${owner}:${id}`) : undefined;
-    if (!task || isOver(task.status) || (await this.#server.cluster.presence.isAlive(task.instance))) return task;
+    if (!task || isOver(task.status) || !(await this.#server.cluster.presence.isGone(task.instance))) return task;
     const failure = this.#server.log.failure(
       `task ${id.slice(0, 8)}`,
       cutShort('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),

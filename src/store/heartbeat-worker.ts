@@ -1,0 +1,13 @@
+// Beats on a thread of its own, with a connection of its own, so that synchronous work on the main one is not silence.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { workerData } from 'node:worker_threads';
+import { BEAT_EVERY_MS, Heartbeat } from './heartbeat.ts';
+import { SharedStore } from './shared.ts';
+import type { StoreLocation } from './store.ts';
+
+async function beatForEver({ location, instance }: { location: StoreLocation; instance: string }): Promise<never> {
+  const heartbeat = new Heartbeat(new SharedStore(location));
+  for (;;) await Promise.allSettled([heartbeat.beat(instance), sleep(BEAT_EVERY_MS)]);
+}
+
+void beatForEver(workerData);

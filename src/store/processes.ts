@@ -1,0 +1,46 @@
+// What the operating system can say about another instance's process.
+import { existsSync, readlinkSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { systemCodeOf } from '../common/errors.ts';
+import { tryReadFile } from '../common/files.ts';
+import * as s from '../protocol/shape.ts';
+import { digestOf } from './ids.ts';
+
+export const processRecord = s.object({ machine: s.string, pid: s.integer, start: s.optional(s.string) });
+type ProcessRecord = s.Infer<typeof processRecord>;
+
+const PID_NAMESPACE = '/proc/self/ns/pid';
+
+/** The same for processes that see the same process ids. On Linux each container and each boot has its own. */
+function thisMachine(): string {
+  if (!existsSync(PID_NAMESPACE)) return digestOf(hostname());
+  return digestOf([String(tryReadFile('/proc/sys/kernel/random/boot_id')), readlinkSync(PID_NAMESPACE)]);
+}
+
+/** Tells a process from any other that had or will have its id. Only Linux can. */
+function startOf(pid: number): string | undefined {
+  const fields = tryReadFile(`/proc/${pid}/stat`)?.toString().split(') ').at(-1)?.split(' ');
+  return fields?.[0] === 'Z' ? 'ended' : fields?.[19];
+}
+
+function isInUse(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return systemCodeOf(error) === 'EPERM';
+  }
+}
+
+export const thisProcess = (): ProcessRecord => ({
+  machine: thisMachine(),
+  pid: process.pid,
+  start: startOf(process.pid),
+});
+
+/** With `probably running`, a process has its id, but it may be a later one. */
+export function lookAt({ machine, pid, start }: ProcessRecord): 'running' | 'probably running' | 'ended' | 'elsewhere' {
+  if (machine !== thisMachine()) return 'elsewhere';
+  const present = startOf(pid);
+  if (present !== undefined) return present === start ? 'running' : 'ended';
+  return isInUse(pid) ? 'probably running' : 'ended';
+}
