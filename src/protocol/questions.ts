@@ -51,7 +51,8 @@ export function missingCapability(
 // Forms are often built from data, so there is no end to them.
 const forms = new Recent<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
 
-function compileForm(schema: JsonObject) {
+/** Throws if no answer could be checked against the schema. */
+export function compileForm(schema: JsonObject) {
   const json = JSON.stringify(schema);
   let form = forms.get(json);
   if (!form) {

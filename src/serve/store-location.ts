@@ -1,3 +1,4 @@
+import { existsSync, statSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import { dataFolder } from '../common/home.ts';
@@ -5,6 +6,12 @@ import { discover } from '../modules/discover.ts';
 import { isRedisAddress, type StoreLocation } from '../store/store.ts';
 
 const STORE_VARIABLE = 'MCPRIG_STORE';
+
+const isRedisUrl = (text: string): boolean =>
+  isRedisAddress(text) &&
+  URL.canParse(text) &&
+  /^\/?\d*$/.test(new URL(text).pathname) &&
+  !/%(?![\da-f]{2})/i.test(text);
 
 /** In the default store, a project is known by its path, so that two folders of one name share nothing. Replicas share a name. */
 export function locateStore({
@@ -18,12 +25,13 @@ export function locateStore({
 }): StoreLocation {
   const project = discover(path);
   if (store === undefined) return { address: join(dataFolder(), 'store.db'), name: project.path };
-  if (/^[a-z][a-z\d+.-]+:\/\//i.test(store) && !(isRedisAddress(store) && URL.canParse(store))) {
+  const isUrl = /^[a-z][a-z\d+.-]+:\/\//i.test(store);
+  if (isUrl ? !isRedisUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
     throw usageError(
       'usage',
       'The store is neither a file nor a Redis URL.',
-      'Write a path, or redis://[:password@]host[:port][/database]; rediss:// for TLS.',
+      'Write the path of a file, or redis://host:port/0 with any password percent-encoded; rediss:// for TLS.',
     );
   }
-  return { address: isRedisAddress(store) ? store : resolve(store), name: name ?? project.name };
+  return { address: isUrl ? store : resolve(store), name: name ?? project.name };
 }

@@ -17,14 +17,20 @@ const TICKS_TO_ANSWER = 8;
 const SILENT = 'it does not answer';
 
 /** Time is counted in ticks, so that a stretch of synchronous work here is not taken for silence there. */
-async function inTime<T>(command: Promise<T>): Promise<T> {
-  for (let ticks = 0; ticks < TICKS_TO_ANSWER; ticks++) if (await settlesWithin(TICK_MS, command)) return command;
+async function inTime<T>(step: Promise<T>): Promise<T> {
+  for (let ticks = 0; ticks < TICKS_TO_ANSWER; ticks++) if (await settlesWithin(TICK_MS, step)) return step;
   throw new Error(SILENT);
 }
 
 // One connection carries both commands and messages, so a caller hears of a change before any later read sees it.
 const newClient = (url: string) =>
-  createClient({ url, RESP: 3, maintNotifications: 'disabled', socket: { reconnectStrategy: false, ...tlsFor(url) } });
+  createClient({
+    url,
+    RESP: 3,
+    maintNotifications: 'disabled',
+    commandOptions: { timeout: 0 },
+    socket: { reconnectStrategy: false, ...tlsFor(url) },
+  });
 
 /** Node names no server in a handshake unless it is told to, and hosted services choose their certificate by that name. */
 function tlsFor(url: string): { tls: true; servername: string } | undefined {
@@ -51,6 +57,8 @@ class RedisStore implements Store {
   #client: Client | undefined;
   #problem: unknown;
   #timer: NodeJS.Timeout | undefined;
+  #unanswered = 0;
+  #silentTicks = 0;
   #closed = false;
 
   constructor(url: string) {
@@ -94,9 +102,14 @@ class RedisStore implements Store {
     if (this.#client) this.#drop(this.#client, new Error('it is closed'));
   }
 
-  /** Pings, because a connection to a machine that has vanished looks healthy to TCP. */
+  /**
+   * Pings, because a connection to a machine that has vanished looks healthy to TCP.
+   * Any reply is a sign of life, so a long queue of commands is not taken for silence.
+   */
   async keepConnected(): Promise<void> {
-    await (this.#client ? this.#send((client) => client.ping()) : this.#connect()).catch(() => {});
+    if (!this.#client) await this.#connect();
+    else if (++this.#silentTicks > TICKS_TO_ANSWER) this.#drop(this.#client, new Error(SILENT));
+    else this.#send((client) => client.ping()).catch(() => {});
     if (!this.#closed) this.#timer = setTimeout(() => this.keepConnected(), TICK_MS).unref();
   }
 
@@ -115,6 +128,7 @@ class RedisStore implements Store {
       return;
     }
     this.#client = client;
+    this.#silentTicks = 0;
     this.connectedAt = performance.now();
     for (const [, subscriber] of this.#subscriptions) subscriber.gap();
   }
@@ -122,13 +136,18 @@ class RedisStore implements Store {
   async #send<T>(command: (client: Client) => Promise<T>): Promise<T> {
     const client = this.#client;
     if (!client) throw this.#problem;
+    // Only a connection that owes us a reply keeps the process alive.
+    if (this.#unanswered++ === 0) client.ref();
     try {
-      return await inTime(command(client));
+      return await command(client);
     } catch (error) {
+      if (this.#client !== client) throw this.#problem;
       // After a failover the address leads to another server, which only a new connection reaches.
-      const message = messageOf(error);
-      if (!client.isReady || message === SILENT || message.includes('READONLY')) this.#drop(client, error);
+      if (!client.isReady || messageOf(error).includes('READONLY')) this.#drop(client, error);
       throw error;
+    } finally {
+      this.#silentTicks = 0;
+      if (--this.#unanswered === 0) client.unref();
     }
   }
 

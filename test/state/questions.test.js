@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { limits } from '../../src/common/limits.ts';
 import { cli } from '../support/cli.js';
 import { textOf } from '../support/wire.js';
 import {
@@ -132,6 +133,30 @@ describe.concurrent('code that may run again', () => {
   });
 });
 
+describe.concurrent('a short form', () => {
+  test('keeps the labels of a multiple choice', async () => {
+    const args = {
+      asks: [{ ask: 'select', multi: true, message: '?', options: [{ value: 'a', label: 'Apple' }, 'b'] }],
+    };
+    const { requestState, inputRequests } = (await a.call('askInTurn', args)).result;
+    expect(inputRequests.value.params.requestedSchema.properties.value.items.anyOf).toEqual([
+      { const: 'a', title: 'Apple' },
+      { const: 'b', title: 'b' },
+    ]);
+    const inputResponses = { value: accept({ value: ['a'] }) };
+    expect(await b.text('askInTurn', args, { requestState, inputResponses })).toBe('[["a"]]');
+  });
+
+  test.for([
+    ['Name?', /elicit takes an object/],
+    [{ ask: 'select', message: '?' }, /at least one option/],
+    [{ ask: 'select', message: '?', options: [] }, /at least one option/],
+    [{ ask: 'text', message: '?', pattern: '(' }, /question is invalid.*regular expression/],
+  ])('that nobody could answer is not sent: %j', async ([ask, problem]) => {
+    expect(await a.text('askInTurn', { asks: [ask] })).toMatch(problem);
+  });
+});
+
 describe.concurrent('a confirmation', () => {
   test('is never taken without state, and a no holds even if the client can no longer be asked', async () => {
     const id = newId();
@@ -216,8 +241,24 @@ describe.concurrent('limits are named', () => {
     expect([rounds, said(reply)]).toEqual([20, expect.stringMatching(/limit of 20 rounds/)]);
     expect(await a.text('askMany', { count: 51 })).toMatch(/50 questions at once/);
     const args = { id: newId() };
-    const huge = await a.answering('greet', args, { name: accept({ value: 'x'.repeat(1_100_000) }) });
+    const huge = await a.answering('greet', args, { name: accept({ value: 'é'.repeat(550_000) }) });
     expect(await a.text('greet', args, huge)).toMatch(/limit of 1 MiB/);
+  });
+
+  test.for([
+    [0, /^\["x/],
+    [1, /so far are over the limit of 2 MiB/],
+  ])('for the answers that a state carries, %i past it', async ([extra, expected]) => {
+    const sizes = [limits.answerBytes, limits.answerBytes - 100, 100 + extra, 100];
+    const args = { asks: sizes.map((_, n) => ({ ask: 'text', key: `q${n}`, message: 'More?' })) };
+    let reply = await a.call('askInTurn', args);
+    for (const [n, size] of sizes.entries()) {
+      const { requestState } = reply.result;
+      const answer = accept({ value: 'x'.repeat(size - JSON.stringify(accept({ value: '' })).length) });
+      if (requestState)
+        reply = await a.call('askInTurn', args, { requestState, inputResponses: { [`q${n}`]: answer } });
+    }
+    expect(said(reply)).toMatch(expected);
   });
 
   test("for one caller's held calls, which anonymous callers do not share", async () => {

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { Sealer } from '../../src/server/questions/sealer.ts';
 import { digestOf } from '../../src/store/ids.ts';
 
-const sealerOf = (name, secret) => new Sealer({ name }, () => [secret.repeat(32)]);
+const sealerOf = (name, secret) => new Sealer({ location: { name } }, () => [secret.repeat(32)]);
 const sealer = sealerOf('shop', 'a');
 const values = fc.jsonValue().map((value) => JSON.parse(JSON.stringify(value)));
 

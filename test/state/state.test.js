@@ -1,8 +1,7 @@
-import { cpSync } from 'node:fs';
 import { request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { until } from '../support/cli.js';
+import { cli, until } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { hasRedis, startRedis } from '../support/redis.js';
 import { modernHeaders, modernRequest, serveStdio, textOf } from '../support/wire.js';
@@ -10,7 +9,6 @@ import {
   ADA,
   acted,
   DESK,
-  EFFECTS,
   effectsOf,
   failureOf,
   instance,
@@ -64,9 +62,11 @@ describe.concurrent.for([
       ]);
       expect(await local.use('memory', 'getAll', 'caller')).toEqual({ [key]: 'mine' });
       expect((await b.use('memory', 'get', key, 'caller')).failed).toMatch(/AUTHENTICATION_REQUIRED/);
-      expect((await b.use('memory', 'set', key, 'x'.repeat(1_100_000))).failed).toMatch(/limit of 1 MiB/);
+      expect((await b.use('memory', 'set', key, 'é'.repeat(550_000))).failed).toMatch(/limit of 1 MiB/);
+      expect((await b.use('memory', 'get', '\ud83d')).failed).toMatch(/whole characters/);
       expect([await b.use('memory', 'delete', key), await a.use('memory', 'has', key)]).toEqual([true, false]);
       expect(await a.text('setWithinUpdate', { key })).toBe('inner outer');
+      expect(await local.text('fillAndClear', { count: 450 })).toBe('450 ');
     });
 
     test('handles that belong to one caller, expire and can be revoked', async () => {
@@ -195,11 +195,20 @@ describe.concurrent.for([
 
 test.concurrent('projects in one store share nothing, unless they share a name', async () => {
   const [store, key] = [newStore(), newId()];
-  const [first, second] = [project(), project()];
-  for (const folder of [first, second]) cpSync(DESK, folder, { recursive: true });
-  const add = async (folder, ...args) =>
-    textOf(await serveStdio(folder, args, { env: { EFFECTS } }).call('add', { key }));
+  const counter = `export default class {
+    async add(key: string) { return String(await (this as any).memory.update(key, (count: number) => count + 1)); }
+  }`;
+  const [first, second] = [1, 2].map(() => project({ 'counter.mcp.ts': counter }));
+  const add = async (folder, ...args) => textOf(await serveStdio(folder, args).call('add', { key }));
   expect(await Promise.all([add(first), add(second), add(first, '--store', store)])).toEqual(['1', '1', '1']);
   const again = [add(first), add(second, '--store', store), add(first, '--store', store, '--name', 'bank')];
   expect(await Promise.all(again)).toEqual(['2', '2', '1']);
 });
+
+test.concurrent.for(['', '.', 'postgres://127.0.0.1/db', 'redis://127.0.0.1/db', 'redis://:50%@127.0.0.1'])(
+  'a store of "%s" stops the start',
+  async (store) => {
+    const { code, stderr } = await cli(['serve', DESK, '--store', store]);
+    expect([code, stderr]).toEqual([2, expect.stringContaining('neither a file nor a Redis URL')]);
+  },
+);

@@ -1,5 +1,8 @@
+import { once } from 'node:events';
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
+import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
 import Database from 'libsql';
@@ -171,6 +174,23 @@ describe.skipIf(!hasRedis)('Redis', () => {
     expect(await store.get(trouble)).toBeUndefined();
     await store.publish(trouble, 'back');
     await until(() => heard.texts.includes('back'));
+  });
+
+  test.concurrent('a queue that takes seconds to be answered is not taken for silence', async () => {
+    // It passes on one reply at a time, as a server with a long queue does.
+    const slow = createServer((near) => {
+      const far = connect(redis.port, '127.0.0.1');
+      async function* drip(chunks) {
+        for await (const chunk of chunks)
+          for (const reply of String(chunk).split(/(?<=^_\r\n)/m)) yield await sleep(30, reply);
+      }
+      pipeline(near, far, drip, near, () => {});
+    }).listen(0, '127.0.0.1');
+    await once(slow, 'listening');
+    cleanUp(() => slow.close());
+    const store = await opened(`redis://127.0.0.1:${slow.address().port}`);
+    const values = await Promise.all(Array.from({ length: 100 }, () => store.get('absent')));
+    expect(values).toEqual(Array(100).fill(undefined));
   });
 
   test('databases of one server share neither keys nor channels', async () => {

@@ -71,6 +71,19 @@ export async function confirm(ask: Asking['ask'], message: string, options?: Key
   return content?.confirm === true;
 }
 
+function choiceOf({ options, multi, default: preset }: Extract<Ask, { ask: 'select' }>): JsonObject {
+  if (!Array.isArray(options) || options.length === 0) throw new TypeError('A select needs at least one option.');
+  const titled = options.map((option) =>
+    typeof option === 'string'
+      ? { const: option, title: option }
+      : { const: option.value, title: option.label || option.value },
+  );
+  const hasLabels = titled.some((option) => option.title !== option.const);
+  const values = { type: 'string', enum: titled.map((option) => option.const) };
+  if (multi) return { type: 'array', items: hasLabels ? { anyOf: titled } : values, default: preset };
+  return { ...values, enumNames: hasLabels ? titled.map(({ title }) => title) : undefined, default: preset };
+}
+
 function fieldOf(request: Ask): JsonObject {
   switch (request.ask) {
     case 'text':
@@ -85,16 +98,8 @@ function fieldOf(request: Ask): JsonObject {
       return { type: 'number', default: request.default, minimum: request.min, maximum: request.max };
     case 'date':
       return { type: 'string', format: request.includeTime ? 'date-time' : 'date', default: request.default };
-    case 'select': {
-      const options = request.options.map((option) => (typeof option === 'string' ? { value: option } : option));
-      const names = options.some((option) => 'label' in option)
-        ? options.map((option) => ('label' in option && option.label) || option.value)
-        : undefined;
-      const values = { type: 'string', enum: options.map(({ value }) => value) };
-      return request.multi
-        ? { type: 'array', items: values, default: request.default }
-        : { ...values, enumNames: names, default: request.default };
-    }
+    case 'select':
+      return choiceOf(request);
     default:
       throw new TypeError(
         `"${request.ask}" cannot be asked. Use confirm, text, number, date, select or form; a secret must go through url.`,
@@ -103,6 +108,8 @@ function fieldOf(request: Ask): JsonObject {
 }
 
 export async function elicit(ask: Asking['ask'], request: Ask | RawElicitation): Promise<unknown> {
+  if (typeof request !== 'object')
+    throw new TypeError("elicit takes an object, such as { ask: 'text', message: 'Your name?' }.");
   if (!('ask' in request)) {
     const { key, ...params } = request;
     return ask(elicitation('url' in params ? { mode: 'url', ...params } : params), { key });

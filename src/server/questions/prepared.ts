@@ -1,10 +1,11 @@
 // A question as an author gives it, made ready to be asked, and the check of its answers.
+import { messageOf } from '../../common/errors.ts';
 import { isObject, own } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { parseWebUrl } from '../../common/network.ts';
 import { Recent } from '../../common/recent.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { type Question, readAnswer } from '../../protocol/questions.ts';
+import { compileForm, type Question, readAnswer } from '../../protocol/questions.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { question as questionShape } from '../../protocol/shapes/questions.ts';
@@ -29,17 +30,29 @@ function defaultKeyOf({ method, params }: Question): string {
   return only && others.length === 0 ? only : 'form';
 }
 
-/** Throws if the protocol cannot carry the question. */
+function problemWith(question: Question): string | undefined {
+  const issue = questionShape.at(MODERN).check(question);
+  if (issue) return describeIssue(issue, 'question');
+  if (question.method !== 'elicitation/create') return undefined;
+  const { params } = question;
+  if (params.mode === 'url') return parseWebUrl(params.url) ? undefined : 'its url must be an http or https URL';
+  try {
+    compileForm(params.requestedSchema);
+    return undefined;
+  } catch (error) {
+    return messageOf(error).replace(/\.$/, '');
+  }
+}
+
+/** Throws if the protocol cannot carry the question, or no answer could be checked against it. */
 export function prepare(given: Question): Prepared {
   const json = JSON.stringify(given) ?? 'null';
   const known = recent.get(json);
   if (known) return known;
 
   const question: Question = JSON.parse(json);
-  const issue = questionShape.at(MODERN).check(question);
-  if (issue) throw new TypeError(`The question is invalid: ${describeIssue(issue, 'question')}.`);
-  if (question.method === 'elicitation/create' && question.params.mode === 'url' && !parseWebUrl(question.params.url))
-    throw new TypeError('The question is invalid: its url must be an http or https URL.');
+  const problem = problemWith(question);
+  if (problem) throw new TypeError(`The question is invalid: ${problem}.`);
   const prepared = { question, digest: digestOf(question), defaultKey: defaultKeyOf(question) };
   if (json.length <= LONGEST_KEPT) recent.set(json, prepared);
   return prepared;

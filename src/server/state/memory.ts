@@ -1,4 +1,6 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Eventually } from '../../common/eventually.ts';
+import { own } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { Table } from '../../store/table.ts';
@@ -9,6 +11,19 @@ import { storable } from './values.ts';
 export type MemoryScope = 'module' | 'caller' | 'global';
 
 const PHOTON_SCOPES: Record<string, MemoryScope> = { photon: 'module', session: 'caller' };
+
+const HALF_A_CHARACTER = /\p{Surrogate}/u;
+const BATCH = 200;
+
+/** All at once, a large memory would hold up every other call, and the heartbeat with them. */
+async function inBatches<T>(keys: string[], work: (key: string) => Promise<T>): Promise<T[]> {
+  const results: T[] = [];
+  for (let start = 0; start < keys.length; start += BATCH) {
+    if (start > 0) await nextTurn();
+    results.push(...(await Promise.all(keys.slice(start, start + BATCH).map(work))));
+  }
+  return results;
+}
 
 /** JSON values that outlast the process and are the same on every instance. */
 export class Memory {
@@ -52,7 +67,12 @@ export class Memory {
 
   async list<T = unknown>(prefix = '', scope?: MemoryScope): Promise<{ key: string; value: T }[]> {
     const keys = (await this.keys(scope)).filter((key) => key.startsWith(prefix));
-    return Promise.all(keys.map(async (key) => ({ key, value: (await this.get(key, scope)) as T })));
+    const entries = await inBatches(keys, async (key) => ({
+      key,
+      value: (await this.#table.get(this.#key(key, scope))) as T,
+    }));
+    // One may have been deleted since the keys were read.
+    return entries.filter(({ value }) => value !== undefined);
   }
 
   async getAll<T = unknown>(scope?: MemoryScope): Promise<Record<string, T>> {
@@ -60,13 +80,13 @@ export class Memory {
   }
 
   async clear(scope?: MemoryScope): Promise<void> {
-    await Promise.all((await this.keys(scope)).map((key) => this.delete(key, scope)));
+    await inBatches(await this.keys(scope), (key) => this.delete(key, scope));
   }
 
   #key(key: string, given: string = 'module'): string {
-    if (typeof key !== 'string' || key.length > limits.storedKeyLength)
-      throw new TypeError(`A memory key is a string of up to ${limits.storedKeyLength} characters.`);
-    const scope = PHOTON_SCOPES[given] ?? given;
+    if (typeof key !== 'string' || key.length > limits.storedKeyLength || HALF_A_CHARACTER.test(key))
+      throw new TypeError(`A memory key is a string of up to ${limits.storedKeyLength} whole characters.`);
+    const scope = own(PHOTON_SCOPES, given) ?? given;
     if (scope === 'caller' && this.#caller.anonymous) {
       throw new ToolError('AUTHENTICATION_REQUIRED', 'Memory for each caller needs a caller who has signed in.');
     }

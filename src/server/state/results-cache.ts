@@ -40,7 +40,7 @@ export class ResultsCache {
     job.record(async (outcome) => {
       // What came of an answer holds only for that answer.
       const isReusable = outcome.kind === 'complete' && !isToolFailure(outcome) && !job.hasAsked;
-      if (isReusable && JSON.stringify(outcome).length <= limits.storedValueBytes)
+      if (isReusable && Buffer.byteLength(JSON.stringify(outcome)) <= limits.storedValueBytes)
         await this.#table.put(key, outcome, cacheMs);
     });
     return undefined;

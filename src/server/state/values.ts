@@ -5,7 +5,7 @@ import { toJson } from '../results.ts';
 export function storable(value: unknown): unknown {
   if (value === undefined) throw new TypeError('undefined cannot be stored. Store null, or delete the key.');
   const json = toJson(value, (problem) => new TypeError(`The value cannot be stored: ${problem}.`));
-  if (json.length > limits.storedValueBytes)
+  if (Buffer.byteLength(json) > limits.storedValueBytes)
     throw new RangeError(`The value is over the limit of ${formatBytes(limits.storedValueBytes)}.`);
   return JSON.parse(json);
 }
