@@ -7,7 +7,7 @@ import { limits } from '../../src/common/limits.ts';
 import type { Redactor } from '../../src/common/secrets.ts';
 import { tolerantList } from '../../src/probe/overview.ts';
 import type { Use } from '../../src/probe/uses.ts';
-import { type ItemOf, LISTS, type ListName } from '../../src/protocol/methods.ts';
+import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../src/targets/target.ts';
 import { History } from './history.ts';
 import { Run } from './run.ts';
@@ -20,7 +20,6 @@ export interface Happening {
   data?: unknown;
 }
 
-const LIST_NAMES = Object.keys(LISTS) as ListName[];
 const LIST_CHANGES = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 /** How long cancelled calls get to tell their server. */
 const FAREWELL_MS = 3_500;

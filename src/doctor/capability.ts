@@ -3,12 +3,12 @@ import { RemoteError, statusOf } from '../client/errors.ts';
 import { ITEM_KEYS } from '../client/lists.ts';
 import type { JsonObject } from '../common/json.ts';
 import { plural, quote } from '../common/text.ts';
-import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { broken, type Check, pass, untested, warn } from '../report/check.ts';
 import type { CheckResult, Section } from '../report/report.ts';
 import type { Offer } from './compatibility/checks.ts';
-import { declares, type Examination, isUnknownMethod, LIST_NAMES, surveyOf, type Visit } from './examination.ts';
+import { declares, type Examination, isUnknownMethod, surveyOf, type Visit } from './examination.ts';
 import { fewLines } from './findings.ts';
 import { losesAnswers } from './passive.ts';
 

@@ -6,7 +6,7 @@ import { readAllPages } from '../client/lists.ts';
 import type { ToolkitError } from '../common/errors.ts';
 import type { Greeted } from '../pin/contract.ts';
 import { patienceAfter, type Survey, survey } from '../pin/survey.ts';
-import { type ItemOf, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
+import { type ItemOf, LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import { Decided, untested, type Verdict } from '../report/check.ts';
 import type { HostId } from '../targets/hosts.ts';
 import type { ParsedTarget } from '../targets/target.ts';
@@ -52,8 +52,6 @@ export interface Examination extends Settings {
 
 export type Launched = Examination & { target: Command; processes: Processes };
 export type Remote = Examination & { target: Exclude<Target, Command> };
-
-export const LIST_NAMES = Object.keys(LISTS) as ListName[];
 
 /** A server may ignore a method that it never declared. */
 const UNDECLARED_MS = 1_000;

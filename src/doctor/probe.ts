@@ -2,10 +2,10 @@
 import { Exam } from '../conformance/live/exam.ts';
 import type { Peer } from '../conformance/live/peer.ts';
 import type { Opening, Subject } from '../conformance/live/subject.ts';
-import { LISTS } from '../protocol/methods.ts';
+import { LIST_NAMES, LISTS } from '../protocol/methods.ts';
 import type { Check } from '../report/check.ts';
 import type { StdioLink } from '../transport/stdio-link.ts';
-import { LIST_NAMES, type Visit } from './examination.ts';
+import type { Visit } from './examination.ts';
 
 export type OwnCheck = Check<Probe>;
 

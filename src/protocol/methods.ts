@@ -205,4 +205,5 @@ export const LISTS = {
 } as const;
 
 export type ListName = keyof typeof LISTS;
+export const LIST_NAMES = Object.keys(LISTS) as ListName[];
 export type ItemOf<L extends ListName> = ResultOf<(typeof LISTS)[L]> extends Record<L, (infer Item)[]> ? Item : never;

@@ -206,7 +206,7 @@ export type HostId = keyof typeof TABLE;
 
 /** A file that belongs to no known host has no `id`. */
 export type Host = HostTraits & { id?: HostId };
-export type KnownHost = Host & { id: HostId };
+type KnownHost = Host & { id: HostId };
 
 export const HOST_IDS = Object.keys(TABLE) as HostId[];
 export const ALL_HOSTS: readonly KnownHost[] = HOST_IDS.map((id) => ({ id, ...TABLE[id] }));
