@@ -1,5 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, rmSync } from 'node:fs';
 import { basename, join, resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import { installedFile, VERSION } from '../common/installation.ts';
@@ -8,7 +7,7 @@ import { DEFAULT_LOCK } from '../pin/lock.ts';
 import { pin } from '../pin/pin.ts';
 import { serveCommandFor } from '../targets/target.ts';
 import type { TemplateName } from './templates.ts';
-import { readTree, refuseOverwriting, type Tree, writeTree } from './tree.ts';
+import { makeScratchFolder, readTree, refuseOverwriting, type Tree, writeTree } from './tree.ts';
 import { packInstallation } from './vendor.ts';
 
 export interface NewProject {
@@ -68,7 +67,7 @@ function filesOf(template: TemplateName, name: string): Tree {
 
 /** Pins a scratch copy, so that no code that was already in the user's folder runs, and a failure leaves nothing there. */
 async function lockOf(files: Tree): Promise<Buffer> {
-  const scratch = mkdtempSync(join(tmpdir(), 'mcprig-new-'));
+  const scratch = makeScratchFolder();
   try {
     const copy = join(scratch, 'project');
     const lock = join(copy, DEFAULT_LOCK);

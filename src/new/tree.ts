@@ -1,5 +1,6 @@
 // A set of files in memory, by their paths from one folder, written with `/`.
-import { lstatSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 
@@ -11,12 +12,19 @@ export function readTree(folder: string): Tree {
   return new Map(files.map((name) => [name, readFileSync(join(folder, name))]));
 }
 
-const cannotWrite = (folder: string, error: unknown) =>
-  usageError(
-    'new.unwritable',
-    `Cannot write in ${folder}: ${messageOf(error)}`,
-    'Name a folder that you may write in, on a disk with room.',
-  );
+const cannotWrite = (
+  folder: string,
+  error: unknown,
+  fix = 'Name a folder that you may write in, on a disk with room.',
+) => usageError('new.unwritable', `Cannot write in ${folder}: ${messageOf(error)}`, fix);
+
+export function makeScratchFolder(): string {
+  try {
+    return mkdtempSync(join(tmpdir(), 'mcprig-new-'));
+  } catch (error) {
+    throw cannotWrite(tmpdir(), error, 'Set TMPDIR to a folder that you may write in.');
+  }
+}
 
 export function refuseOverwriting(folder: string, names: string[]): void {
   let taken: string[];

@@ -9,7 +9,7 @@ import { messageOf, ToolkitError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
-import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { ResourceContents } from '../protocol/shapes/content.ts';
 
 export type ListenEvent =
@@ -27,8 +27,6 @@ export interface ListenOptions {
   report(event: ListenEvent): void;
   warn(message: string): void;
 }
-
-const LIST_NAMES = Object.keys(LISTS) as ListName[];
 
 const digestOf = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('base64');
 

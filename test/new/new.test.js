@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { writeTree } from '../../src/new/tree.ts';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
@@ -10,24 +11,31 @@ const read = (...path) => readFileSync(join(...path), 'utf8');
 const TEMPLATES = readdirSync(repoPath('templates')).filter((name) => name !== 'common');
 
 // Installing needs the registry, so that is left to scripts/check-package.js.
-test.each(TEMPLATES)('%s passes its own tests and matches its lock, in a folder of another name', async (template) => {
-  const parent = project();
-  const { code, json } = await cli(['new', 'Café Desk', '--template', template, '--json'], { cwd: parent });
-  expect([code, json]).toMatchObject([0, { ok: true, name: 'cafe-desk', template, folder: join(parent, 'Café Desk') }]);
-  const always = ['.dockerignore', '.github/workflows/check.yml', '.gitignore', 'Dockerfile', 'README.md'];
-  expect(json.files).toEqual(expect.arrayContaining([...always, 'mcprig.lock.json', 'package.json']));
-  for (const file of json.files.filter((name) => !name.endsWith('.tgz')))
-    expect(read(json.folder, file)).not.toMatch(/PROJECT_NAME|VENDORED_PACKAGE|mcprig-new-/);
+test.concurrent.each(TEMPLATES)(
+  '%s passes its own tests and matches its lock, in a folder of another name',
+  async (template) => {
+    const parent = project();
+    const { code, json } = await cli(['new', 'Café Desk', '--template', template, '--json'], { cwd: parent });
+    expect([code, json]).toMatchObject([
+      0,
+      { ok: true, name: 'cafe-desk', template, folder: join(parent, 'Café Desk') },
+    ]);
+    const always = ['.dockerignore', '.github/workflows/check.yml', '.gitignore', 'Dockerfile', 'README.md'];
+    expect(json.files).toEqual(expect.arrayContaining([...always, 'mcprig.lock.json', 'package.json']));
+    for (const file of json.files.filter((name) => !name.endsWith('.tgz')))
+      expect(read(json.folder, file)).not.toMatch(/PROJECT_NAME|VENDORED_PACKAGE|mcprig-new-/);
 
-  const cwd = join(parent, 'a checkout');
-  renameSync(json.folder, cwd);
-  mkdirSync(join(cwd, 'node_modules'));
-  symlinkSync(repoPath(''), join(cwd, 'node_modules/mcprig'), 'junction');
-  const tests = start(process.execPath, ['--test', '--test-reporter=tap'], { cwd });
-  expect([await tests.exited, tests.stdout]).toEqual([0, expect.stringMatching(/# pass [1-9]/)]);
-  expect((await cli(['pin', '.', '--check', '--json'], { cwd })).json).toMatchObject({ ok: true });
-  expect((await cli(['probe', '.', '--json'], { cwd })).json.server.name).toBe('cafe-desk');
-});
+    const cwd = join(parent, 'a checkout');
+    renameSync(json.folder, cwd);
+    mkdirSync(join(cwd, 'node_modules'));
+    symlinkSync(repoPath(''), join(cwd, 'node_modules/mcprig'), 'junction');
+    const tests = start(process.execPath, ['--test', '--test-reporter=tap'], { cwd });
+    expect([await tests.exited, tests.stdout]).toEqual([0, expect.stringMatching(/# pass [1-9]/)]);
+    expect((await cli(['pin', '.', '--check', '--json'], { cwd })).json).toMatchObject({ ok: true });
+    // A server under another name would be drift.
+    expect(Object.keys(JSON.parse(read(cwd, 'mcprig.lock.json')).servers)).toEqual(['cafe-desk']);
+  },
+);
 
 describe('in a folder that is in use', () => {
   const MINE = { 'notes.txt': 'mine', 'src/mine.mcp.js': 'throw new Error("This must not run.");' };
@@ -76,11 +84,11 @@ test('it writes nothing if any file is in the way, even a link that leads nowher
   expect(readdirSync(folder).sort()).toEqual(['Dockerfile', 'README.md', 'mcprig.lock.json']);
 });
 
-test('a write that fails half way is taken back', async () => {
+test('a write that fails half way is taken back', () => {
   const folder = project({ 'src/mine.txt': 'mine' });
   symlinkSync(join(folder, 'nowhere'), join(folder, 'vendor'));
-  const { code, json } = await cli(['new', folder, '--json']);
-  expect([code, json.error.code]).toEqual([2, 'new.unwritable']);
+  const tree = new Map(['README.md', 'src/a.ts', 'test/a.js', 'vendor/a.tgz'].map((name) => [name, Buffer.from('x')]));
+  expect(() => writeTree(folder, tree)).toThrow(/Cannot write in/);
   expect([readdirSync(folder).sort(), readdirSync(join(folder, 'src'))]).toEqual([['src', 'vendor'], ['mine.txt']]);
 });
 
@@ -89,6 +97,13 @@ test.skipIf(process.platform === 'win32')('a file that does not fit on the disk 
   const limited = start('bash', ['-c', 'ulimit -f 300; exec "$@"', '-', process.execPath, BIN, 'new', folder]);
   expect([await limited.exited, limited.stderr]).toEqual([2, expect.stringContaining('EFBIG')]);
   expect(readdirSync(folder)).toEqual(['notes.txt']);
+});
+
+test('a temporary folder that is missing is named', async () => {
+  const cwd = project();
+  const absent = join(cwd, 'absent');
+  const { code, stderr } = await cli(['new', 'x'], { cwd, env: { TMPDIR: absent, TEMP: absent } });
+  expect([code, stderr, readdirSync(cwd)]).toEqual([2, expect.stringContaining('Set TMPDIR'), []]);
 });
 
 test.each([

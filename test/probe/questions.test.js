@@ -150,6 +150,15 @@ describe.runIf(hasTmux)('on a terminal', () => {
     );
   });
 
+  test('a secret is masked while it is typed, and afterwards', async () => {
+    const { url } = await askingFor(formOf({ password: { type: 'string' } }, ['password']));
+    const terminal = inTerminal(['probe', url, '--call', 'work']);
+    await terminal.shows(/password 1\/1/);
+    await terminal.type('hunter2', /❯ •{7}▏/);
+    await terminal.type('Enter', /password: •{6}\n.*❯ Accept/s);
+    expect(terminal.screen()).not.toContain('hunter');
+  });
+
   test('a page is shown whole, and Enter alone declines it', async () => {
     const terminal = inTerminal(['probe', (await askingFor(page)).url, '--call', 'work']);
     await terminal.shows(/on example\.com:.*❯ Decline/s);
