@@ -1,7 +1,7 @@
-/** A legacy call's events are kept for five minutes, so until then the heap has a reason to grow. */
+/** A legacy call's events are kept for five minutes and V8 is still compiling, so until then the heap has a reason to grow. */
 const SETTLED_MS = 5 * 60_000;
 const SHORTEST_VERDICT_MS = 8 * 60_000;
-/** How many megabytes the later half of the settled samples may be above the earlier half. */
+/** How many megabytes the later half of the settled samples may be above the earlier half. Each reload keeps about 40 KB. */
 const ALLOWANCE = { heapUsed: 2, rss: 25 };
 
 const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];

@@ -1,7 +1,7 @@
 /** Milliseconds that only go forward. The first use of `performance` would cost a start more than half of one. */
 export const now = (): number => process.uptime() * 1_000;
 
-export interface Expiring {
+interface Expiring {
   /** On the clock of `now()`. */
   readonly expiresAt: number;
   expire(): void;

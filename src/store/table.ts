@@ -19,7 +19,7 @@ export const KEEP = Symbol('keep');
 /** How long a record lasts from now; for ever without one. */
 type Lifetime<T> = number | ((value: T) => number) | undefined;
 
-export interface TableOptions {
+interface TableOptions {
   /** For a kind that can be made again: how long a damaged record goes on failing its readers. */
   damagedLastsMs?: number;
 }

@@ -40,7 +40,7 @@ function problemWith(question: Question): string | undefined {
     compileForm(params.requestedSchema);
     return undefined;
   } catch (error) {
-    return messageOf(error).replace(/\.$/, '');
+    return `its form ${messageOf(error).replace(/\.$/, '')}`;
   }
 }
 
