@@ -110,7 +110,7 @@ describe.concurrent('SQLite', () => {
   });
 });
 
-describe.concurrent.skipIf(!hasRedis)('Redis', () => {
+describe.skipIf(!hasRedis)('Redis', { concurrent: true }, () => {
   test('down from the start fails only what needs it, before any code runs', async () => {
     const [redis, id] = [await startRedis(), newId()];
     await redis.kill();
@@ -199,7 +199,7 @@ describe.concurrent.skipIf(!hasRedis)('Redis', () => {
   });
 });
 
-describe.concurrent.skipIf(!hasRedis)('seen from another machine, an instance', () => {
+describe.skipIf(!hasRedis)('seen from another machine, an instance', { concurrent: true }, () => {
   async function twoMachines() {
     const redis = await startRedis();
     const route = await routeTo(redis);

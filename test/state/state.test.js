@@ -27,11 +27,11 @@ const times = (count, action) => Promise.all(Array.from({ length: count }, (_, n
 const upTo = (count) => Array.from({ length: count }, (_, n) => n + 1);
 const sorted = (texts) => texts.map(Number).sort((x, y) => x - y);
 
-describe.concurrent.for([
+describe.for([
   ['SQLite', true, newStore],
   ['Redis', hasRedis, async () => (await startRedis()).url],
-])('three processes on %s', ([, isInstalled, newAddress]) => {
-  describe.skipIf(!isInstalled)('share', () => {
+])('three processes on %s', { concurrent: true }, ([, isInstalled, newAddress]) => {
+  describe.skipIf(!isInstalled)('share', { concurrent: false }, () => {
     let store;
     let a;
     let b;

@@ -84,8 +84,10 @@ export class Memory {
   }
 
   #key(key: string, given: string = 'module'): string {
-    if (typeof key !== 'string' || key.length > limits.storedKeyLength || HALF_A_CHARACTER.test(key))
-      throw new TypeError(`A memory key is a string of up to ${limits.storedKeyLength} whole characters.`);
+    if (typeof key !== 'string' || key.length > limits.storedKeyLength)
+      throw new TypeError(`A memory key is a string of up to ${limits.storedKeyLength} characters.`);
+    if (HALF_A_CHARACTER.test(key))
+      throw new TypeError('A memory key must hold whole characters, not half a surrogate pair.');
     const scope = own(PHOTON_SCOPES, given) ?? given;
     if (scope === 'caller' && this.#caller.anonymous) {
       throw new ToolError('AUTHENTICATION_REQUIRED', 'Memory for each caller needs a caller who has signed in.');
