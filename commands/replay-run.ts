@@ -11,7 +11,6 @@ import type { ReplayFlags } from './replay.ts';
 import { reporter, reportFailure } from './report-output.ts';
 
 const USAGE = 'Write mcprig replay FILE and then a target, --serve or --show.';
-const PROGRESS_EVERY_MS = 100;
 
 const STOPPED = new ToolkitError({
   code: 'stopped',
@@ -92,7 +91,6 @@ async function against(
   const view = new LiveView(secrets);
   const stop = new AbortController();
   invocation.stopRequested().then(() => stop.abort(STOPPED));
-  let shownAt = 0;
   const { files, ...findings } = await replayFiles([...new Set(paths)], {
     target: parseTarget(words, secrets),
     options: {
@@ -111,11 +109,7 @@ async function against(
     learn: flags.learn === true,
     update: flags.update === true,
     saveRules: flags.saveRules === true,
-    onProgress(progress, total) {
-      if (performance.now() - shownAt < PROGRESS_EVERY_MS) return;
-      shownAt = performance.now();
-      view.progress({ progress, total, message: `${progress} of ${total} requests` });
-    },
+    onProgress: (progress, total) => view.progress({ progress, total, message: `${progress} of ${total} requests` }),
   })
     .finally(() => view.clear())
     .catch((error) => reportFailure(error, 'Replay', flags, secrets));

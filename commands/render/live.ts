@@ -18,11 +18,16 @@ export function renderProgress({ progress, total, message }: Progress): string {
   return `${bar} ${typeof message === 'string' ? message : ''}`;
 }
 
+const REDRAW_MS = 100;
+
 /** What goes to stderr while a command runs: warnings, logs, the wire, and on a terminal a line of progress. */
 export class LiveView {
   readonly #secrets: Redactor;
   readonly #began = performance.now();
   #showsProgress = false;
+  /** Runs while the status is too fresh to be drawn again. The newest one waits for it. */
+  #redraw: NodeJS.Timeout | undefined;
+  #nextStatus: string | undefined;
   /** Lines that wait while a form has the terminal. */
   #held: string[] | undefined;
 
@@ -78,10 +83,17 @@ export class LiveView {
   clear(): void {
     if (this.#showsProgress) process.stderr.write('\r\x1b[K');
     this.#showsProgress = false;
+    this.#nextStatus = undefined;
   }
 
   #showStatus(text: string): void {
     if (!process.stderr.isTTY || this.#held) return;
+    this.#nextStatus = text;
+    if (this.#redraw) return;
+    this.#redraw = setTimeout(() => {
+      this.#redraw = undefined;
+      if (this.#nextStatus !== undefined) this.#showStatus(this.#nextStatus);
+    }, REDRAW_MS).unref();
     this.clear();
     // With wrapping off, the terminal itself keeps the text to one line, however wide its characters are.
     process.stderr.write(`\x1b[?7l${oneLine(this.#safe(text))}\x1b[?7h`);

@@ -77,7 +77,7 @@ test('every request and redirect is judged first, and goes to the address that w
   expect(far.requests).toEqual([]);
 
   near.routes['/'] = { padding: 'x'.repeat(2 ** 20) };
-  await expect(local.document(new URL(near.origin))).rejects.toThrow(/exceeded max size/);
+  await expect(local.document(new URL(near.origin))).rejects.toThrow(/passed the limit of 1 MiB/);
 });
 
 describe('a challenge', () => {
