@@ -68,7 +68,7 @@ const withTargetFlags = (command: Command): Command =>
     .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
     .option('-e, --env <name=value>', 'set a variable for a server that mcprig starts', each(String))
     .option('--cwd <folder>', 'start the server in this folder')
-    .option('--timeout <duration>', 'how long the server may stay quiet (default: 60s)', duration)
+    .option('--timeout <duration>', 'how long the server may take over a reply (default: 60s)', duration)
     .option('--max-time <duration>', 'how long a call may take in all (default: 10 × timeout)', duration)
     .addOption(new Option('--era <mode>', 'which era to speak').choices(ERA_MODES).default('auto'))
     .addOption(new Option('--protocol <revision>', 'speak this revision or fail').choices(REVISIONS))

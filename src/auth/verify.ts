@@ -1,5 +1,5 @@
 // Checks an access token, as a resource server must.
-import { decodeJwt, errors, type JWTPayload, jwtVerify } from 'jose';
+import { decodeJwt, errors, type JWTPayload, type JWTVerifyOptions, jwtVerify } from 'jose';
 import { ToolkitError } from '../common/errors.ts';
 import type { IssuerKeys } from './issuer-keys.ts';
 import { scopesIn } from './scopes.ts';
@@ -38,6 +38,23 @@ function faultOf(error: unknown): TokenFault {
   return 'The token is not signed by a key of its issuer.';
 }
 
+/** A token need not name its key, and during a rotation several may then fit. */
+async function claimsOf(token: string, keys: IssuerKeys, options: JWTVerifyOptions): Promise<JWTPayload> {
+  try {
+    return (await jwtVerify(token, keys.find, options)).payload;
+  } catch (error) {
+    if (!(error instanceof errors.JWKSMultipleMatchingKeys)) throw error;
+    for await (const key of error) {
+      try {
+        return (await jwtVerify(token, key, options)).payload;
+      } catch (failure) {
+        if (!(failure instanceof errors.JWSSignatureVerificationFailed)) throw failure;
+      }
+    }
+    throw error;
+  }
+}
+
 /** Throws only if the issuer's keys cannot be read, which is no fault of the token. */
 export async function verifyToken(
   token: string,
@@ -48,7 +65,7 @@ export async function verifyToken(
     const { iss } = decodeJwt(token);
     const keys = issuers.find(({ issuer }) => issuer === iss);
     if (!keys) return 'The token is not from an issuer that this server trusts.';
-    const { payload: claims } = await jwtVerify(token, keys.find, {
+    const claims = await claimsOf(token, keys, {
       algorithms: ALGORITHMS,
       issuer: keys.issuer,
       audience: audiences,

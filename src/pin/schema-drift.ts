@@ -4,6 +4,7 @@ import { limits } from '../common/limits.ts';
 import { clip } from '../common/text.ts';
 import { resolvePointer } from '../protocol/json-schema/walk.ts';
 import { isSame, sortKeys } from './contract.ts';
+import { areExclusive, choicesOf, listOf, typesOf } from './schema-values.ts';
 
 export interface Move {
   /** `narrower` refuses a value that was allowed, and `wider` allows one that was refused. `added` is a new property. */
@@ -29,30 +30,14 @@ export const STRUCTURAL: ReadonlySet<string> = new Set([
   ...['allOf', 'anyOf', 'oneOf', '$schema', '$id', '$anchor', '$dynamicAnchor', '$defs', 'definitions'],
 ]);
 
-const ALL_TYPES = ['array', 'boolean', 'integer', 'null', 'number', 'object', 'string'];
 /** Unions within unions multiply. */
 const MOST_STEPS = 200_000;
 /** References can nest without end. */
 const DEEPEST = 2 * limits.schemaDepth;
 
 const show = (value: unknown): string => clip(JSON.stringify(value) ?? 'none', 80);
-const listOf = (value: unknown): unknown[] | undefined => (Array.isArray(value) ? value : undefined);
 const narrows = ({ way }: Move): boolean => way === 'narrower' || way === 'both';
 const widens = ({ way }: Move): boolean => way === 'wider' || way === 'both';
-
-const typeOf = (value: unknown): string =>
-  value === null ? 'null' : Array.isArray(value) ? 'array' : Number.isInteger(value) ? 'integer' : typeof value;
-const choicesOf = (schema: JsonObject): unknown[] | undefined =>
-  'const' in schema ? [schema.const] : listOf(schema.enum);
-
-function typesOf(schema: JsonObject): Set<unknown> {
-  const named = choicesOf(schema)?.map(typeOf) ?? (schema.type === undefined ? ALL_TYPES : [schema.type].flat());
-  return new Set([
-    ...named,
-    ...(named.includes('number') ? ['integer'] : []),
-    ...(schema.nullable === true ? ['null'] : []),
-  ]);
-}
 
 function* plainMoves(was: JsonObject, now: JsonObject, pointer: string): Generator<Move> {
   const move = (lost: boolean, gained: boolean, what: string): Move[] =>
@@ -111,7 +96,7 @@ class Comparison {
     if (++this.#steps > MOST_STEPS || this.#open.length > DEEPEST)
       return withoutTwins([was], [now]).length === 0 ? [] : [{ way: 'both', pointer, what: 'changed' }];
     this.#open.push([was, now]);
-    const moves = this.#compare(this.#resolved(was, 0), this.#resolved(now, 1), pointer);
+    const moves = this.#compare(this.#plain(was, 0), this.#plain(now, 1), pointer);
     this.#open.pop();
     return moves;
   }
@@ -129,8 +114,18 @@ class Comparison {
     return schema;
   }
 
+  /** A `oneOf` whose branches exclude each other is an `anyOf`. */
+  #plain(given: unknown, side: 0 | 1): JsonObject {
+    const schema = this.#resolved(given, side);
+    const { oneOf, ...rest } = schema;
+    if (!Array.isArray(oneOf) || rest.anyOf) return schema;
+    const resolve = (part: unknown): JsonObject => this.#resolved(part, side);
+    const branches = oneOf.map((branch) => ({ type: rest.type, required: rest.required, ...resolve(branch) }));
+    return areExclusive(branches, resolve) ? { ...rest, anyOf: oneOf } : schema;
+  }
+
   #compare(was: JsonObject, now: JsonObject, pointer: string): Move[] {
-    const [wasUnion, nowUnion] = [was, now].map((schema) => listOf(schema.anyOf ?? schema.oneOf));
+    const [wasUnion, nowUnion] = [was, now].map((schema) => listOf(schema.anyOf));
     if (!wasUnion !== !nowUnion) return this.#branches(branchesOf(was), branchesOf(now), pointer);
     const each = (keyword: string): Move[] => {
       const [a = [], b = []] = [listOf(was[keyword]), listOf(now[keyword])];
@@ -145,7 +140,19 @@ class Comparison {
       ...each('prefixItems'),
       ...each('allOf'),
       ...(wasUnion && nowUnion ? this.#branches(wasUnion, nowUnion, pointer) : []),
+      ...this.#rivals(listOf(was.oneOf) ?? [], listOf(now.oneOf) ?? [], pointer),
     ];
+  }
+
+  /** Where branches overlap, a value that one comes to allow may then match two, and so be refused. */
+  #rivals(was: unknown[], now: unknown[], pointer: string): Move[] {
+    const unmatched = new Set(now);
+    const isKept = (a: unknown): boolean => {
+      for (const b of unmatched) if (this.moves(a, b, pointer).length === 0) return unmatched.delete(b);
+      return false;
+    };
+    const isUnchanged = was.length === now.length && was.every(isKept);
+    return isUnchanged ? [] : [{ way: 'both', pointer, what: 'changed a oneOf whose branches may overlap' }];
   }
 
   *#properties(was: JsonObject, now: JsonObject, pointer: string): Generator<Move> {
@@ -202,8 +209,8 @@ function withoutTwins(branches: unknown[], others: unknown[]): unknown[] {
 }
 
 /** A schema as a union, however it is written. */
-function branchesOf({ anyOf, oneOf, ...rest }: JsonObject): unknown[] {
-  const union = listOf(anyOf ?? oneOf);
+function branchesOf({ anyOf, ...rest }: JsonObject): unknown[] {
+  const union = listOf(anyOf);
   if (union) return union.flatMap((branch) => (isObject(branch) ? split({ ...rest, ...branch }) : [branch]));
   return split(rest);
 }

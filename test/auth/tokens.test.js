@@ -124,6 +124,18 @@ test('keys are followed through a rotation, and through an outage of the issuer'
   expect((await call(await token({ jti: 'during' }))).status).toBe(200);
 });
 
+test('a token that names no key is tried against each', async () => {
+  const own = await issuer();
+  const { keys } = own.routes['/keys'];
+  await own.rotate();
+  own.routes['/keys'].keys.unshift(...keys);
+  const { url } = await serveHttp(VAULT, ['--issuer', own.origin]);
+  const statusWith = async ({ privateKey }) =>
+    (await call(await own.sign({ aud: url }, { privateKey }), 'whoami', url)).status;
+  expect(await statusWith(own.key)).toBe(200);
+  expect(await statusWith(second.key)).toBe(401);
+});
+
 test('behind a proxy, the resource is the public URL', async () => {
   const resource = 'https://mcp.example.com/team/mcp';
   const proxied = await serveHttp(VAULT, ['--issuer', second.origin, '--public-url', resource]);

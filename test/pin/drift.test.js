@@ -12,6 +12,8 @@ const classes = (was, now) =>
 const object = (properties, more) => ({ type: 'object', properties, ...more });
 const withSchema = (field, schema) => ({ tools: [{ name: 't', [field]: schema }] });
 const text = { type: 'string' };
+const short = { ...text, maxLength: 3 };
+const kind = (name) => object({ kind: { const: name } }, { required: ['kind'] });
 
 test.each([
   ['a type', { type: 'number' }, { type: 'integer' }],
@@ -76,6 +78,36 @@ test.each([
     'compatible',
   ],
   ['a union that holds itself', object({}), { oneOf: [{ $ref: '#' }] }, 'breaking,compatible'],
+  [
+    'a new tagged branch',
+    object({ x: { oneOf: [kind('a')] } }),
+    object({ x: { oneOf: [kind('a'), kind('b')] } }),
+    'compatible',
+  ],
+  [
+    'a new branch that overlaps',
+    object({ x: { oneOf: [text] } }),
+    object({ x: { oneOf: [text, short] } }),
+    'breaking,compatible',
+  ],
+  [
+    'anyOf to oneOf',
+    object({ x: { anyOf: [text, short] } }),
+    object({ x: { oneOf: [text, short] } }),
+    'breaking,compatible',
+  ],
+  [
+    'overlapping branches in another order',
+    object({ x: { oneOf: [text, short] } }),
+    object({ x: { oneOf: [short, text] } }),
+    '',
+  ],
+  [
+    'oneOf beside anyOf',
+    object({ x: { anyOf: [text], oneOf: [text] } }),
+    object({ x: { anyOf: [text], oneOf: [short] } }),
+    'breaking',
+  ],
   ['a recursive type', tree(text), tree({ ...text, minLength: 1 }), 'breaking'],
 ])('%s', (_name, was, now, expected) => {
   expect(classes(withSchema('inputSchema', was), withSchema('inputSchema', now))).toBe(expected);

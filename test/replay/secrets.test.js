@@ -388,3 +388,17 @@ describe.concurrent('through the command line', () => {
     expect(shown.stdout + read(file)).not.toContain('4111');
   });
 });
+
+test('--update wants the --redact of the recording again', async () => {
+  const file = newFile();
+  const server = (ssn, page) => scripted(`{ getIt: () => JSON.stringify({ ssn: '${ssn}', page: ${page} }) }`);
+  await cli(['record', '-o', file, '--redact', 'ssn', ...targetWords(server('111-11', 1))], {
+    input: inputOf([call(1, 'getIt')]),
+  });
+  const before = read(file);
+  expect((await replay(file, server('222-22', 2), ['--update'])).json.error.message).toMatch(/1 --redact flag/);
+  expect(read(file)).toBe(before);
+  await replay(file, server('222-22', 2), ['--update', '--redact', 'ssn']);
+  expect(read(file)).toMatch(/page\\":2/);
+  expect(read(file)).not.toMatch(/222-22/);
+});

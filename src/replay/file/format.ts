@@ -13,6 +13,8 @@ export interface Opening {
   conversation: string;
   transport: TransportName;
   startedAt?: string;
+  /** How many times `--redact` was given. What was given may itself be secret. */
+  redacted?: number | undefined;
   /** The line before this one was cut short by a crash. */
   afterCut?: true | undefined;
 }

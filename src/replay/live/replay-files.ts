@@ -1,6 +1,7 @@
 // `replay FILE… <target>`, from the files to the findings.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../common/duration.ts';
+import { usageError } from '../../common/errors.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
 import type { Findings, Section } from '../../report/report.ts';
@@ -63,8 +64,21 @@ function prepare(
   return { script, uses, given, masker, target, options, rules: [...script.rules, ...rules], unfilled };
 }
 
+/** New answers would otherwise bring into the file just what its maker kept out. */
+function requireRedactions({ script, masker }: Pick<Plan, 'script' | 'masker'>): void {
+  for (const { redacted = 0 } of script.conversations.values()) {
+    if (typeof redacted !== 'number' || redacted <= masker.additions) continue;
+    throw usageError(
+      'usage',
+      `${script.file.path} was recorded with ${plural(redacted, '--redact flag')}, and --update was given ${masker.additions}.`,
+      'Give each --redact again.',
+    );
+  }
+}
+
 export async function replayFiles(paths: readonly string[], settings: ReplayOptions): Promise<Replayed> {
   const plans = paths.map((path) => prepare(path, settings));
+  if (settings.update) plans.forEach(requireRedactions);
   const missing = await checkPermission(
     plans.map(({ script }) => script),
     settings,

@@ -37,7 +37,7 @@ export class Retake {
 
   readonly onLink = ({ conversation: recorded }: Session, transport: TransportName): Tap => {
     const began = performance.now();
-    const opening = openingOf(transport, began);
+    const opening = openingOf(transport, began, this.#masker);
     return (event) => {
       if (event.kind !== 'stderr')
         this.#wire.push({ recorded, opening, event, at: performance.now() - began, line: this.#line });

@@ -8,11 +8,12 @@ import { maskHeaders } from '../secrets/headers.ts';
 import type { Masker } from '../secrets/masker.ts';
 
 /** `began` is on the clock of `performance.now()`. */
-export const openingOf = (transport: TransportName, began: number): Opening => ({
+export const openingOf = (transport: TransportName, began: number, masker: Masker): Opening => ({
   recording: FORMAT_VERSION,
   conversation: randomBytes(4).toString('hex'),
   transport,
   startedAt: new Date(Date.now() - (performance.now() - began)).toISOString(),
+  redacted: masker.additions || undefined,
 });
 
 /** Not masked yet. */

@@ -86,7 +86,10 @@ export class Recorder {
     transport: TransportName,
     { began = performance.now(), lister }: Beginning = {},
   ): Watcher => {
-    const conversation = { opening: openingOf(transport, began), listing: new Listing(this.#masker, lister) };
+    const conversation = {
+      opening: openingOf(transport, began, this.#masker),
+      listing: new Listing(this.#masker, lister),
+    };
     return (event) => {
       if (event.kind === 'stderr' || this.#isClosed || this.#failure) return;
       // The work waits until the frame has been passed on.

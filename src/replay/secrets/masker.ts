@@ -49,6 +49,8 @@ interface Surroundings {
 
 export class Masker {
   readonly vault = new Vault();
+  /** How many things the user added to mask. */
+  readonly additions: number;
   readonly #configured: Redactor;
   readonly #fields = new Set<string>();
   readonly #patterns: RegExp[] = [];
@@ -62,6 +64,7 @@ export class Masker {
   /** Each of `more` is a `/pattern/`, or else is taken as a field's name, a variable's name and a value all at once. */
   constructor(configured: Redactor, more: readonly string[] = []) {
     this.#configured = configured;
+    this.additions = new Set(more).size;
     for (const word of more) {
       const [, source, flags = ''] = /^\/(.+)\/([isu]*)$/s.exec(word) ?? [];
       if (word === '') throw usageError('usage', '--redact is empty.', 'Check the variable that it comes from.');
