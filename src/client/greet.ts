@@ -2,7 +2,7 @@
 import { ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { dig, isObject, type JsonObject } from '../common/json.ts';
-import { quote } from '../common/text.ts';
+import { quote, textOf } from '../common/text.ts';
 import { APPS } from '../protocol/apps.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import { modern, offeredVersions, serverInfoOf } from '../protocol/eras/modern.ts';
@@ -71,7 +71,7 @@ export async function discover(channel: Channel, identity: Identity, timeoutMs: 
   // Some legacy servers answer anything with {}.
   if (!Array.isArray(result.supportedVersions)) throw badReply(method, 'it has no supportedVersions');
   if (!result.supportedVersions.includes(MODERN))
-    throw new VersionMismatch(MODERN, result.supportedVersions.map(String));
+    throw new VersionMismatch(MODERN, result.supportedVersions.map(textOf));
   return greetingOf(MODERN, result, serverInfoOf(result) ?? result.serverInfo);
 }
 

@@ -1,5 +1,5 @@
 import { isObject, type JsonObject } from '../common/json.ts';
-import { quote } from '../common/text.ts';
+import { quote, textOf } from '../common/text.ts';
 import { type MirroredParam, mirroredParams } from '../protocol/headers.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import type { Tool } from '../protocol/shapes/features.ts';
@@ -63,7 +63,7 @@ export class ToolCaller {
 
   /** One request of a call. */
   async send(params: JsonObject, call: Call): Promise<JsonObject> {
-    const name = String(params.name);
+    const name = textOf(params.name);
     const { timeoutMs, lightSignal: signal, options } = call;
     const attempt = async (isStale: boolean): Promise<JsonObject> => {
       const { mirrored, asTask } = (await this.#mannerOf(name, call, isStale)) ?? {};

@@ -1,7 +1,9 @@
 // Takes the trace along with each request and, while telemetry is on, records the request as a span.
+
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { Redactor } from '../common/secrets.ts';
+import { textOf } from '../common/text.ts';
 import { HEADER } from '../protocol/headers.ts';
 import type { Request } from '../protocol/jsonrpc.ts';
 import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '../telemetry/conventions.ts';
@@ -35,7 +37,7 @@ function carrying(params: JsonObject, trace: TraceContext | undefined): JsonObje
 
 function describe({ link, headers, peer }: Channel, { method, params, id }: Sent) {
   const isNamed = method === 'tools/call' || method === 'prompts/get';
-  const target = isNamed ? String(params.name) : undefined;
+  const target = isNamed ? textOf(params.name) : undefined;
   const overHttp = link.transport !== 'stdio';
   const session = headers[HEADER.session];
   return describeMessage({ method, params, id, target, revision: peer.revision, overHttp, session }, secrets);

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { connect, ToolkitError } from 'mcprig/client';
 import { expect, test } from 'vitest';
 import { LEGACY_SERVER, MODERN_SERVER, mockHttp, text, tool } from '../client/servers.js';
-import { mutated, runs } from './inputs.js';
+import { everywhere, mutated, runs, UNPRINTABLE } from './inputs.js';
 
 const FORM = { message: 'Who?', requestedSchema: { type: 'object', properties: { name: { type: 'string' } } } };
 const QUESTIONS = { q: { method: 'elicitation/create', params: FORM } };
@@ -45,6 +45,7 @@ test.concurrent.for(Object.keys(SERVERS))(
       results = changed;
       await call().catch((error) => expect(error).toBeInstanceOf(ToolkitError));
     });
-    await fc.assert(isClear, runs(60));
+    const examples = everywhere(SERVERS[era], UNPRINTABLE).map((changed) => [changed]);
+    await fc.assert(isClear, { ...runs(60 + examples.length), examples });
   },
 );

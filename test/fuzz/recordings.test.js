@@ -9,9 +9,10 @@ import { Mock } from '../../src/replay/mock/mock.ts';
 import { Masker } from '../../src/replay/secrets/masker.ts';
 import { timelineHtml } from '../../src/replay/show/html.ts';
 import { inspect } from '../../src/replay/show/show.ts';
-import { answer, call, linesOf, newFile, recordingOf } from '../replay/support.js';
+import { answer, call, inputOf, linesOf, newFile, recordingOf } from '../replay/support.js';
+import { cli } from '../support/cli.js';
 import { MODERN } from '../support/wire.js';
-import { edited, mutated, runs } from './inputs.js';
+import { edited, everywhere, mutated, runs, UNPRINTABLE } from './inputs.js';
 
 const _meta = {
   'io.modelcontextprotocol/protocolVersion': MODERN,
@@ -75,6 +76,7 @@ test('a damaged recording is refused, or else it is shown and answers every requ
     { arbitrary: edited(textOf(LINES)), weight: 1 },
     { arbitrary: fc.shuffledSubarray(LINES.slice(1)).map((lines) => textOf([LINES[0], ...lines])), weight: 1 },
   );
+  const unprintable = everywhere(LINES, UNPRINTABLE).map((lines) => [textOf(lines)]);
   await fc.assert(
     fc.asyncProperty(damaged, async (text) => {
       writeFileSync(file, text);
@@ -88,6 +90,27 @@ test('a damaged recording is refused, or else it is shown and answers every requ
       expect(timelineHtml([shown])).toBeDefined();
       expect(await answeredBy(shown.script)).toEqual(REQUESTS.map(({ id }) => id));
     }),
-    runs(200),
+    { ...runs(200 + unprintable.length), examples: unprintable },
   );
+});
+
+const ANSWERS_ALL = `require('node:readline').createInterface(process.stdin).on('line', (line) =>
+  console.log(JSON.stringify({ jsonrpc: '2.0', id: JSON.parse(line).id, result: {} })))`;
+
+test.for(['record', 'replay --serve'])('%s outlives a value that is no text, in every place', async (command) => {
+  const file = newFile();
+  writeFileSync(file, textOf(LINES));
+  const messages = [
+    ...REQUESTS,
+    { id: 7, method: 'resources/subscribe', params: { uri: 'a://b', _meta: { progressToken: 1 } } },
+    { method: 'notifications/cancelled', params: { requestId: 1 } },
+  ];
+  const odd = messages.flatMap((message) => everywhere(message, UNPRINTABLE)).map((client) => ({ client }));
+  const words =
+    command === 'record'
+      ? ['record', '-o', file, '--', process.execPath, '-e', ANSWERS_ALL]
+      : ['replay', file, '--serve'];
+  const { stdout, stderr } = await cli(words, { input: inputOf([...odd, { client: { id: 'last', method: 'ping' } }]) });
+  expect(stderr).not.toMatch(/Cannot convert/);
+  expect(stdout).toContain('"id":"last"');
 });

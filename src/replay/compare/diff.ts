@@ -1,7 +1,9 @@
 // The structural diff.
+
 import { ITEM_KEYS } from '../../client/lists.ts';
 import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { textOf } from '../../common/text.ts';
 import { jsonLike, structureIn } from '../integers.ts';
 import { canonical } from '../script/meaning.ts';
 
@@ -81,7 +83,7 @@ function listed(recorded: unknown[], live: unknown[], decide: Decide, path: stri
   if (ours.size < recorded.length || theirs.size < live.length || names.some((name) => typeof name !== 'string'))
     return undefined;
   const kept = new Map(
-    names.map((name) => [name, reconcile(ours.get(name), theirs.get(name), decide, [...path, String(name)])]),
+    names.map((name) => [name, reconcile(ours.get(name), theirs.get(name), decide, [...path, textOf(name)])]),
   );
   const before = [...ours.keys()].filter((name) => theirs.has(name));
   const after = [...theirs.keys()].filter((name) => ours.has(name));

@@ -1,9 +1,11 @@
 // Streamable HTTP in front of something that speaks as a stdio server does.
+
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { messageOf } from '../../common/errors.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { mediaTypeOf } from '../../common/network.ts';
+import { textOf } from '../../common/text.ts';
 import { decodeModern, hasModernMeta } from '../../protocol/eras/modern.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { checkHeader, HEADER } from '../../protocol/headers.ts';
@@ -106,11 +108,11 @@ export class HttpBridge implements Front {
 
   #sessionOf({ headers }: IncomingMessage, response: ServerResponse): Switchboard | undefined {
     const id = headers[HEADER.session];
-    const session = this.#sessions.get(String(id));
+    const session = this.#sessions.get(textOf(id));
     if (id === undefined)
       refuse(response, 400, `There is no session. Send initialize first, and repeat its ${HEADER.session} header.`);
     else if (!session) refuse(response, 404, 'The session is unknown or has ended. Send initialize again.');
-    else if (this.#sessions.delete(String(id))) this.#sessions.set(String(id), session);
+    else if (this.#sessions.delete(textOf(id))) this.#sessions.set(textOf(id), session);
     return session;
   }
 }

@@ -1,6 +1,7 @@
 import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig, type JsonObject } from '../../common/json.ts';
+import { textOf } from '../../common/text.ts';
 import { messagesOf } from '../file/format.ts';
 import { structureIn } from '../integers.ts';
 import { LISTEN } from '../script/model.ts';
@@ -17,14 +18,14 @@ export class OpenRequests {
 
   sent(frame: string): void {
     for (const message of messagesIn(frame)) {
-      if (isRequest(message) && message.method !== LISTEN) this.#ids.add(String(message.id));
+      if (isRequest(message) && message.method !== LISTEN) this.#ids.add(textOf(message.id));
       else if (message.method === 'notifications/cancelled')
-        this.#ids.delete(String(dig(message, 'params', 'requestId')));
+        this.#ids.delete(textOf(dig(message, 'params', 'requestId')));
     }
   }
 
   received(frame: string): void {
-    for (const { id, method } of messagesIn(frame)) if (method === undefined) this.#ids.delete(String(id));
+    for (const { id, method } of messagesIn(frame)) if (method === undefined) this.#ids.delete(textOf(id));
     this.#onNews();
   }
 

@@ -1,7 +1,9 @@
 // Takes the frames of one link to the HTTP responses that they belong on.
+
 import type { ServerResponse } from 'node:http';
 import { dig, isObject, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { textOf } from '../../common/text.ts';
 import { modern } from '../../protocol/eras/modern.ts';
 import type { Fault } from '../../protocol/faults.ts';
 import { errorFrame, notificationFrame } from '../../protocol/jsonrpc.ts';
@@ -81,14 +83,14 @@ export class Switchboard {
         if (route.token !== undefined) objectOr(dig(request, 'params', '_meta')).progressToken = request.id;
         frame = exactJson(request);
         response.on('close', () => {
-          if (this.#routes.delete(String(request.id)))
+          if (this.#routes.delete(textOf(request.id)))
             void this.#link.send(notificationFrame('notifications/cancelled', { requestId: request.id }));
         });
       }
-      this.#routes.set(String(request.id), route);
+      this.#routes.set(textOf(request.id), route);
     }
     for (const message of requests.length > 0 ? [] : messagesIn(body))
-      if (message.method === 'notifications/cancelled') this.#finish(String(dig(message, 'params', 'requestId')));
+      if (message.method === 'notifications/cancelled') this.#finish(textOf(dig(message, 'params', 'requestId')));
     void this.#link.send(frame);
     if (fault) refuseFault(response, fault);
     else if (requests.length === 0) sendEmpty(response, 202);
@@ -116,7 +118,7 @@ export class Switchboard {
     const isAnswer = message.method === undefined;
     const body = objectOr(isAnswer ? message.result : message.params);
     const meta = objectOr(body._meta);
-    const key = isAnswer ? String(message.id) : this.#keyFor(message, body);
+    const key = isAnswer ? textOf(message.id) : this.#keyFor(message, body);
     const route = this.#routes.get(key ?? '');
     if (!route || key === undefined) {
       if (isAnswer || this.#isShared) return;
@@ -141,10 +143,10 @@ export class Switchboard {
     const open = [...this.#routes].filter(([, { post }]) => !post.response.destroyed);
     if (params.progressToken !== undefined)
       return this.#isShared
-        ? String(params.progressToken)
+        ? textOf(params.progressToken)
         : open.find(([, { token }]) => token === params.progressToken)?.[0];
     if (!this.#isShared) return isRequest(message) || message.method === LOG ? open.at(-1)?.[0] : undefined;
-    if (message.method !== LOG) return String(dig(params, '_meta', META.subscriptionId) ?? params.requestId);
+    if (message.method !== LOG) return textOf(dig(params, '_meta', META.subscriptionId) ?? params.requestId);
     // Nothing ties a log message to its request, and it must not go to another client.
     const [only, other] = open.filter(
       ([, { request }]) => isObject(request.params) && dig(request.params, '_meta', META.logLevel),

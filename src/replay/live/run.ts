@@ -1,4 +1,5 @@
 // One step against the live server: its request, its rounds and its task, in whichever era is spoken.
+
 import type { Progress } from '../../client/channel.ts';
 import { DEFAULT_TIMEOUT_MS } from '../../client/connect.ts';
 import { RemoteError } from '../../client/errors.ts';
@@ -9,6 +10,7 @@ import { ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { textOf } from '../../common/text.ts';
 import { modern } from '../../protocol/eras/modern.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import { META } from '../../protocol/shapes/base.ts';
@@ -79,7 +81,7 @@ export class Run {
         .subscribe(step, changesIn(params.notifications))
         .then((notifications) => ({ result: { notifications } }));
     this.#meta = this.#metaFor(params);
-    if (step.task && !step.task.created) return this.#follow(String(params.taskId));
+    if (step.task && !step.task.created) return this.#follow(textOf(params.taskId));
     const isAbsent = crossesEras(revisions) && methodNamed(step.method) && !connection.find(step.method);
     return isAbsent ? this.#translate(params) : this.#call(params);
   }
@@ -109,10 +111,10 @@ export class Run {
     const session = this.#session;
     const { method } = this.step;
     if (method === 'logging/setLevel') session.logLevel = level;
-    else if (method === 'resources/unsubscribe') session.unsubscribe(String(uri));
+    else if (method === 'resources/unsubscribe') session.unsubscribe(textOf(uri));
     else if (method === 'resources/subscribe') {
-      const { resourceSubscriptions } = await session.subscribe(String(uri), { resourceSubscriptions: [String(uri)] });
-      return resourceSubscriptions?.includes(String(uri))
+      const { resourceSubscriptions } = await session.subscribe(textOf(uri), { resourceSubscriptions: [textOf(uri)] });
+      return resourceSubscriptions?.includes(textOf(uri))
         ? { result: {} }
         : { failure: 'The subscription was not honoured.' };
     }
@@ -191,7 +193,7 @@ export class Run {
     const replies = await Promise.all(
       questions.slice(0, limits.questionsPerRound).map(async ([key, question]) => {
         const { method, params } = objectOr(question);
-        const reply = await this.#session.answers.answer(String(method), objectOr(params), this.step);
+        const reply = await this.#session.answers.answer(textOf(method), objectOr(params), this.step);
         return reply && 'result' in reply ? [[key, reply.result] as const] : [];
       }),
     );
@@ -225,7 +227,7 @@ export class Run {
         if (isLastPoll) return RUNNING;
         if (status !== 'working' && status !== 'input_required') {
           if (!wantsEnd) return RUNNING;
-          if (status === 'cancelled' || !wantsResult) return { task: { status: String(status) } };
+          if (status === 'cancelled' || !wantsResult) return { task: { status: textOf(status) } };
           return resultBlocks ? { result: await askForResult() } : endOfTask(state);
         }
         if (status === 'input_required' && resultBlocks) void askForResult();

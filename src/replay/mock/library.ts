@@ -2,7 +2,7 @@
 import { hash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
 import type { JsonObject } from '../../common/json.ts';
-import { clip } from '../../common/text.ts';
+import { clip, textOf } from '../../common/text.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { mapScalars } from '../compare/bindings.ts';
 import { reconcile } from '../compare/diff.ts';
@@ -43,7 +43,7 @@ export function bindSecrets(recorded: unknown, live: unknown, known: Secrets): S
     const ours = typeof difference.recorded === 'string' && secrets && scalarText(fill(difference.recorded, secrets));
     const found =
       ours &&
-      hasPlaceholder(String(difference.recorded)) &&
+      hasPlaceholder(textOf(difference.recorded)) &&
       (ours === scalarText(difference.live) ? [] : match(ours, difference.live));
     secrets = found && secrets ? new Map([...secrets, ...found]) : undefined;
     return difference.recorded;

@@ -1,9 +1,11 @@
 // A server made of a recording. It is a link, so that it can stand wherever a real server could. It calls nobody.
+
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../common/errors.ts';
 import { dig, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
+import { textOf } from '../../common/text.ts';
 import { Encoder } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { negotiate } from '../../protocol/eras/legacy.ts';
@@ -164,7 +166,7 @@ export class Mock implements Link {
     const { method, params } = request;
     if (era !== 'legacy' && (hasModernMeta(request) || method === 'server/discover'))
       return decodeModern(request, undefined, revisionsOf(era));
-    if (era === 'modern') return unsupportedVersion(String(params.protocolVersion ?? NEWEST_LEGACY), revisionsOf(era));
+    if (era === 'modern') return unsupportedVersion(textOf(params.protocolVersion ?? NEWEST_LEGACY), revisionsOf(era));
     if (method === 'initialize') {
       // A client gets the recorded revision if that is older than its own, as it would have from the recorded server.
       const [offered, recorded] = [negotiate(params.protocolVersion), this.#library.greeting?.session.revision];
@@ -193,7 +195,7 @@ export class Mock implements Link {
         this.#session = { ...client, logLevel: params.level as LogLevel };
         return complete({});
       case 'resources/unsubscribe':
-        this.#teller.uris.delete(String(params.uri));
+        this.#teller.uris.delete(textOf(params.uri));
         return complete({});
       case 'resources/subscribe':
       case LISTEN:
@@ -210,7 +212,7 @@ export class Mock implements Link {
   #subscribe(call: Call): Outcome | undefined {
     const { id, method, params } = call.request;
     const filter =
-      method === LISTEN ? changesIn(params.notifications) : { resourceSubscriptions: [String(params.uri)] };
+      method === LISTEN ? changesIn(params.notifications) : { resourceSubscriptions: [textOf(params.uri)] };
     const { script, subscriptions } = this.#library;
     if (method === LISTEN) {
       this.#teller.listeners.set(id, filter);
@@ -220,7 +222,7 @@ export class Mock implements Link {
           notifications: filter,
         }),
       );
-    } else this.#teller.uris.add(String(params.uri));
+    } else this.#teller.uris.add(textOf(params.uri));
     const step = subscriptions.find(({ notices }) =>
       notices?.some((notice) => wants(filter, notice.method, script.paramsAt(notice.place))),
     );

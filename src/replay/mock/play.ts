@@ -1,6 +1,6 @@
 // One call to the mock. What its client answers decides which of the recorded repeats it turns out to be.
 import { isObject, type JsonObject } from '../../common/json.ts';
-import { clip } from '../../common/text.ts';
+import { clip, textOf } from '../../common/text.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { complete, type FinalOutcome } from '../../protocol/outcome.ts';
@@ -94,7 +94,7 @@ export class Play {
     if (outcome && 'error' in outcome) {
       const { code, message, data } = outcome.error;
       const ours = codeIn(this.#client.revision, session.revision as Revision, method, code);
-      return new Fault('badParams', String(message), data as JsonObject, Number(ours));
+      return new Fault('badParams', textOf(message), data as JsonObject, Number(ours));
     }
     if (!outcome || !('result' in outcome)) return undefined;
     const { resultType: _, ttlMs, cacheScope, ...result } = withoutCarriers(outcome.result);

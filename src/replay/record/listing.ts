@@ -1,6 +1,8 @@
 // Only a tool's schema says which of its arguments are write-only, and a host need not list a tool before it calls it.
+
 import { messageOf } from '../../common/errors.ts';
 import { dig, type JsonObject } from '../../common/json.ts';
+import { textOf } from '../../common/text.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import type { Era } from '../../protocol/revisions.ts';
 import { META } from '../../protocol/shapes/base.ts';
@@ -85,7 +87,7 @@ export class Listing {
     if (method !== 'tools/call') return;
     const { name, arguments: args, _meta } = objectOr(params);
     if (this.#masker.knowsTool(name) || Object.keys(args ?? {}).length === 0) return;
-    this.unlisted.add(String(name));
+    this.unlisted.add(textOf(name));
     if (dig(_meta, META.protocolVersion))
       Object.assign(this.#host, { era: 'modern', capabilities: objectOr(dig(_meta, META.clientCapabilities)) });
   }

@@ -1,4 +1,5 @@
 // A server at a URL, made to speak as a stdio server does: this supplies the headers, the session and the streams.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openLink, type Target } from '../../client/connect.ts';
 import { deliver } from '../../client/deliver.ts';
@@ -7,6 +8,7 @@ import { messageOf, ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig, type JsonObject, objectsIn } from '../../common/json.ts';
 import type { Redactor } from '../../common/secrets.ts';
+import { textOf } from '../../common/text.ts';
 import { isModernError } from '../../protocol/eras/modern.ts';
 import { Registry } from '../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
@@ -77,7 +79,7 @@ export class Remote implements Link {
 
   readonly #receive = (frame: string): void => {
     for (const { id, method, result } of messagesIn(frame)) {
-      if (method === undefined) this.#open.delete(String(id));
+      if (method === undefined) this.#open.delete(textOf(id));
       const { tools, protocolVersion } = objectOr(result);
       for (const { name, inputSchema } of objectsIn(tools))
         this.#mirrored.set(name, mirroredParams(objectOr(inputSchema)).params);
@@ -88,7 +90,7 @@ export class Remote implements Link {
   };
 
   async #request(frame: string, request: JsonObject): Promise<void> {
-    const [id, method, params] = [request.id as number, String(request.method), objectOr(request.params)];
+    const [id, method, params] = [request.id as number, textOf(request.method), objectOr(request.params)];
     const version = dig(params, '_meta', META.protocolVersion);
     const isModern = typeof version === 'string';
     const isHandshake = method === 'initialize' && !isModern;
@@ -96,7 +98,7 @@ export class Remote implements Link {
     const mirrored = (method === 'tools/call' && this.#mirrored.get(params.name)) || [];
     const stop = isModern ? new AbortController() : undefined;
     const link = await this.#link;
-    this.#open.set(String(id), stop);
+    this.#open.set(textOf(id), stop);
     try {
       await deliver(link, frame, {
         id,
@@ -113,7 +115,7 @@ export class Remote implements Link {
           if (isHandshake && typeof session === 'string') this.#session[HEADER.session] = session;
         },
         onFrame: this.#receive,
-        isAnswered: () => !this.#open.has(String(id)),
+        isAnswered: () => !this.#open.has(textOf(id)),
       });
     } catch (error) {
       const mayBeOld = isHandshake && link.transport === 'http' && [400, 404, 405].includes(statusOf(error) ?? 0);
@@ -133,13 +135,13 @@ export class Remote implements Link {
 
   async #oneWay(frame: string, message: JsonObject | undefined): Promise<void> {
     const link = await this.#link;
-    const cancelled = message?.method === 'notifications/cancelled' ? String(dig(message, 'params', 'requestId')) : '';
+    const cancelled = message?.method === 'notifications/cancelled' ? textOf(dig(message, 'params', 'requestId')) : '';
     const stop = this.#open.get(cancelled);
     this.#open.delete(cancelled);
     if (stop) return stop.abort();
     const delivery = await link.send(frame, { headers: this.#session });
     if (delivery?.body && !message && messagesIn(delivery.body).length > 0) this.onFrame(delivery.body);
-    else if (delivery && delivery.status >= 400) throw new HttpError(String(message?.method ?? 'a message'), delivery);
+    else if (delivery && delivery.status >= 400) throw new HttpError(textOf(message?.method ?? 'a message'), delivery);
     if (message?.method === 'notifications/initialized')
       await settlesWithin(STREAM_HEAD_MS, new Promise((onOpen) => this.#listen(link, onOpen)));
   }
@@ -161,7 +163,7 @@ export class Remote implements Link {
   /** On stdio there is no status, so whatever went wrong becomes the request's error. */
   #failed(error: unknown, requests: JsonObject[]): void {
     const { secrets, warn } = this.#options;
-    const waiting = requests.filter(({ id }) => this.#open.delete(String(id)));
+    const waiting = requests.filter(({ id }) => this.#open.delete(textOf(id)));
     if (this.#life.signal.aborted || (requests.length > 0 && waiting.length === 0)) return;
     const message = secrets.text(error instanceof ToolkitError ? `${error.message} ${error.fix}` : messageOf(error));
     if (!(error instanceof RemoteError)) warn(message);

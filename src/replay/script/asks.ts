@@ -1,4 +1,5 @@
 // Pairs a conversation's questions with their answers, and with the calls that asked them.
+import { textOf } from '../../common/text.ts';
 import { objectOr } from './meaning.ts';
 import { type Ask, type Moment, type Place, ROOTS, type Session, type Step } from './model.ts';
 
@@ -39,7 +40,7 @@ export class Asks {
   round(step: Step, questions: unknown, place: Place): void {
     for (const [key, question] of Object.entries(objectOr(questions))) {
       if (step.task && step.asks?.some((ask) => ask.inTask && ask.key === key)) continue;
-      const ask: Ask = { session: step.session, method: String(objectOr(question).method), place, key };
+      const ask: Ask = { session: step.session, method: textOf(objectOr(question).method), place, key };
       if (ask.method === ROOTS) step.session.routineAsks.push(ask);
       this.#give(ask, step);
       this.#asked(ask);
@@ -56,7 +57,7 @@ export class Asks {
 
   request(session: Session, id: unknown, method: string, place: Place, owner: Step | undefined): void {
     const ask: Ask = { session, method, place, key: undefined };
-    this.#requests.set(String(id), ask);
+    this.#requests.set(textOf(id), ask);
     if (!QUESTIONS.includes(method)) session.routineAsks.push(ask);
     else {
       const calls = owner ? [owner] : [...this.#calls].filter((call) => !call.dropped);
@@ -67,9 +68,9 @@ export class Asks {
   }
 
   answerRequest(id: unknown, place: Place): Ask | undefined {
-    const ask = this.#requests.get(String(id));
+    const ask = this.#requests.get(textOf(id));
     if (!ask) return undefined;
-    this.#requests.delete(String(id));
+    this.#requests.delete(textOf(id));
     if (ask.isLoose && this.#calls.size > 0) this.#unclaimed.add(ask);
     this.#answered(ask, place);
     return ask;

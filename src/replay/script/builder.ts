@@ -1,5 +1,7 @@
 // Reads the events of one conversation into steps: which message answers, continues or interrupts which.
+
 import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { textOf } from '../../common/text.ts';
 import { hasModernMeta, modern, serverInfoOf } from '../../protocol/eras/modern.ts';
 import { HEADER } from '../../protocol/headers.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
@@ -90,8 +92,8 @@ export class Builder {
     const params = objectOr(message.params);
     if (typeof method !== 'string')
       this.#hasNewRoots = this.#asks.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
-    else if (isId(id)) this.#request({ id: String(id), method, params, http }, place);
-    else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(String(params.requestId)), place.at);
+    else if (isId(id)) this.#request({ id: textOf(id), method, params, http }, place);
+    else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(textOf(params.requestId)), place.at);
     else if (method !== 'notifications/initialized' && this.#latest)
       this.#push({ kind: 'tell', session: this.#latest.session, method, place });
   }
@@ -99,14 +101,14 @@ export class Builder {
   #request(request: Omit<Open, 'step'>, place: Place): void {
     const { id, method, params, http } = request;
     const session = this.#sessionFor(method, params, place.line);
-    const continued = POLLS.includes(method) ? this.#tasks.get(String(params.taskId)) : this.#resumed(method, params);
+    const continued = POLLS.includes(method) ? this.#tasks.get(textOf(params.taskId)) : this.#resumed(method, params);
     const step = continued ?? this.#start(session, method, params, place);
     this.#asks.answerRound(step, params.inputResponses, place);
     const open = { ...request, step };
     this.#open.set(id, open);
     if (http !== undefined) this.#exchanges.set(http, [...(this.#exchanges.get(http) ?? []), open]);
     const token = dig(params, '_meta', 'progressToken');
-    if (isId(token)) this.#progressing.set(String(token), step);
+    if (isId(token)) this.#progressing.set(textOf(token), step);
   }
 
   #start(session: Session, method: string, params: JsonObject, request: Place): Step {
@@ -167,12 +169,12 @@ export class Builder {
     const params = objectOr(message.params);
     const sole = carried.length === 1 ? carried[0] : undefined;
     if (typeof method !== 'string') {
-      const open = carried.find((each) => each.id === String(id)) ?? this.#open.get(String(id));
+      const open = carried.find((each) => each.id === textOf(id)) ?? this.#open.get(textOf(id));
       const isOurs = open ?? (sole?.step.dropped ? undefined : sole);
       if (isOurs) this.#response(isOurs, message, place);
     } else if (!isId(id)) this.#notification(method, params, place, sole);
     else if (method !== 'ping' && this.#latest) {
-      const task = this.#tasks.get(String(dig(params, '_meta', META.relatedTask, 'taskId')));
+      const task = this.#tasks.get(textOf(dig(params, '_meta', META.relatedTask, 'taskId')));
       this.#asks.request(this.#latest.session, id, method, place, task ?? sole?.step);
     }
   }
@@ -205,7 +207,7 @@ export class Builder {
       return;
     }
     this.#end(step, place);
-    const cancelled = method === 'tasks/cancel' && this.#tasks.get(String(params.taskId));
+    const cancelled = method === 'tasks/cancel' && this.#tasks.get(textOf(params.taskId));
     if (cancelled) this.#taskNews(cancelled, result, place);
   }
 
@@ -222,15 +224,15 @@ export class Builder {
   }
 
   #notification(method: string, params: JsonObject, place: Place, sole: Open | undefined): void {
-    const listening = sole ?? this.#open.get(String(dig(params, '_meta', META.subscriptionId)));
+    const listening = sole ?? this.#open.get(textOf(dig(params, '_meta', META.subscriptionId)));
     if (method === 'notifications/subscriptions/acknowledged') {
       if (listening && !listening.step.dropped) this.#end(listening.step, place);
     } else if (TASK_NEWS.includes(method)) {
-      const step = this.#tasks.get(String(params.taskId));
+      const step = this.#tasks.get(textOf(params.taskId));
       if (step) this.#taskNews(step, params, place);
     } else if (method !== 'notifications/cancelled' && this.#latest) {
       const isOwn = method === PROGRESS || method === LOG;
-      const owner = method === PROGRESS ? this.#progressing.get(String(params.progressToken)) : this.#latest;
+      const owner = method === PROGRESS ? this.#progressing.get(textOf(params.progressToken)) : this.#latest;
       const step = (isOwn ? sole?.step : undefined) ?? owner;
       const { session } = step ?? this.#latest;
       const announcesStart =
@@ -292,7 +294,7 @@ export class Builder {
     const others = http === undefined ? [] : (this.#exchanges.get(http) ?? []).filter((each) => each !== open);
     if (others.length > 0) this.#exchanges.set(http as number, others);
     else this.#exchanges.delete(http as number);
-    const token = String(dig(params, '_meta', 'progressToken'));
+    const token = textOf(dig(params, '_meta', 'progressToken'));
     if (params.task === undefined && this.#progressing.get(token) === step) this.#progressing.delete(token);
   }
 }

@@ -1,5 +1,6 @@
 import { usageError } from '../../common/errors.ts';
 import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
+import { textOf } from '../../common/text.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
 import type { Event, Opening } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';
@@ -104,5 +105,5 @@ export class Script {
 /** The outcome that the last state of a task holds. */
 export function endOfTask({ status, result, error }: JsonObject): Outcome {
   if (isObject(result)) return { result };
-  return isObject(error) ? { error } : { task: { status: String(status) } };
+  return isObject(error) ? { error } : { task: { status: textOf(status) } };
 }

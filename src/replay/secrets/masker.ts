@@ -1,9 +1,11 @@
 // Finds the secrets in a conversation, and puts placeholders in their place.
+
 import { messageOf, usageError } from '../../common/errors.ts';
 import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
 import { isSecretName, type Redactor, TOKEN_SHAPES } from '../../common/secrets.ts';
+import { textOf } from '../../common/text.ts';
 import { LOG_LEVELS } from '../../protocol/log-levels.ts';
 import { METHODS } from '../../protocol/methods.ts';
 import { REVISIONS } from '../../protocol/revisions.ts';
@@ -81,7 +83,7 @@ export class Masker {
   }
 
   knowsTool(name: unknown): boolean {
-    return this.#tools.has(String(name));
+    return this.#tools.has(textOf(name));
   }
 
   isSecretName(name: string): boolean {
@@ -106,10 +108,10 @@ export class Masker {
   /** Takes note of the tools in a message from a server. */
   learnTools(message: unknown): void {
     for (const { name, inputSchema, outputSchema } of objectsIn(dig(message, 'result', 'tools'))) {
-      const hidden = this.#tools.get(String(name)) ?? new Set();
+      const hidden = this.#tools.get(textOf(name)) ?? new Set();
       for (const schema of [inputSchema, outputSchema].filter(isObject)) this.#learnSchema(schema, hidden);
-      this.#tools.set(String(name), hidden);
-      this.#words.add(String(name));
+      this.#tools.set(textOf(name), hidden);
+      this.#words.add(textOf(name));
     }
   }
 
@@ -184,7 +186,7 @@ export class Masker {
 
   /** What a call's tool makes of its arguments, if it hides any. */
   #argumentsOf(params: unknown, unlisted: ReadonlySet<string> | undefined): Surroundings | undefined {
-    const [name, args] = [String(dig(params, 'name')), dig(params, 'arguments')];
+    const [name, args] = [textOf(dig(params, 'name')), dig(params, 'arguments')];
     const hidden = this.#tools.get(name);
     if (!hidden) return unlisted?.has(name) ? { secret: UNLISTED, isWriteOnly: true, depth: 1 } : undefined;
     if (hidden.size === 0) return undefined;
