@@ -24,6 +24,10 @@ export class StandingStream {
     this.#connection = connection;
   }
 
+  get isClosed(): boolean {
+    return this.#life.signal.aborted;
+  }
+
   open(): Promise<Opened> {
     return this.#opening ?? this.#openAfter(undefined);
   }

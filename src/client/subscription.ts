@@ -95,7 +95,9 @@ export class Subscription {
     this.#asked = filter;
     this.#feed = { ...feed, close };
     feed.ended.then(() => {
-      if (!own.signal.aborted && !this.#signal.aborted) this.#repair(feed).catch((error) => this.#life.abort(error));
+      // A client that is closing ends its legacy stream before its channel.
+      if (own.signal.aborted || this.#signal.aborted || this.#connection.stream?.isClosed) return;
+      this.#repair(feed).catch((error) => this.#life.abort(error));
     });
     return old;
   }

@@ -94,6 +94,19 @@ describe('reconnecting', () => {
     await expect(subscription.closed).rejects.toMatchObject({ code: 'http.unreachable' });
   });
 
+  test('closing a legacy client is no outage', async () => {
+    const server = await mockHttp({
+      ...LEGACY_SERVER,
+      initialize: withSessions({ tools: { listChanged: true } }),
+      GET: ({ event }) => event('id: e1\ndata:\n\n'),
+    });
+    const client = await clientOf(server.url);
+    const { kinds, subscription } = await listeningTo(client, { toolsListChanged: true });
+    await client.close();
+    await subscription.closed;
+    expect(kinds()).toEqual([]);
+  });
+
   test('a legacy stream resumes from its last event, and a new session subscribes again', async () => {
     const server = await mockHttp({
       ...LEGACY_SERVER,
