@@ -58,15 +58,13 @@ export class Session {
     scopes: readonly string[] | undefined,
     signal?: AbortSignal,
   ): Promise<boolean> {
-    return this.#replace(stale, async () => {
-      const signIn = await this.#signIn(challenge, scopes, signal);
-      return this.options.grant ? signIn : this.#store(signIn);
-    });
+    const obtain = () => this.#signIn(challenge, scopes, signal);
+    return this.#replace(stale, this.options.grant ? obtain : () => this.#store(obtain));
   }
 
   /** Signs in although nothing was refused, and stores the result whoever's it is. */
   async logIn(challenge: Challenge | undefined): Promise<SignIn> {
-    const signIn = await this.#store(await this.#signIn(challenge, this.options.scopes));
+    const signIn = await this.#store(() => this.#signIn(challenge, this.options.scopes));
     this.#adopt(signIn);
     return signIn;
   }
@@ -84,7 +82,10 @@ export class Session {
     return (await steps()).signIn(this.server, this.options, { challenge, scopes, earlier, signal });
   }
 
-  async #store(signIn: SignIn): Promise<SignIn> {
+  async #store(obtain: () => Promise<SignIn>): Promise<SignIn> {
+    // Taking the lock finds a folder that cannot be written, before a person signs in for nothing.
+    await this.#file.locked(() => {});
+    const signIn = await obtain();
     await this.#file.locked(() => this.#file.put(signIn));
     return signIn;
   }

@@ -2,7 +2,7 @@ import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type Sqlite from 'libsql';
-import { systemCodeOf } from '../common/errors.ts';
+import { messageOf, systemCodeOf } from '../common/errors.ts';
 import { requireNow } from '../common/installation.ts';
 import { IN_MEMORY, type Store, type Subscriber } from './store.ts';
 
@@ -57,12 +57,18 @@ async function whenFree<T>(work: () => T): Promise<T> {
   }
 }
 
-export async function openSqlite(path: string): Promise<Store> {
-  if (path !== IN_MEMORY && !existsSync(path)) {
+function createFile(path: string): void {
+  try {
     // It holds the sealing key, and SQLite gives its side files the same mode.
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     closeSync(openSync(path, 'a', 0o600));
+  } catch (error) {
+    throw new Error(`${messageOf(error)}. Give --store a file, or MCPRIG_HOME a folder, that the server can write to.`);
   }
+}
+
+export async function openSqlite(path: string): Promise<Store> {
+  if (path !== IN_MEMORY && !existsSync(path)) createFile(path);
   const Database = requireNow('libsql') as typeof Sqlite;
   return whenFree(() => {
     const database = new Database(path);

@@ -41,6 +41,13 @@ test('the local issuer starts without a warning', () => {
   expect(server.stderr).not.toMatch(/warning/i);
 });
 
+test('nobody is sent to sign in when the result could not be kept', async () => {
+  const homeless = user({ MCPRIG_HOME: join(project({ file: '' }), 'file') });
+  const { code, json, stderr } = await homeless.run('login', url, '--no-browser', '--max-time', '1s');
+  expect([code, json.error.code]).toEqual([2, 'credentials.unwritable']);
+  expect(stderr).not.toContain(issuer);
+});
+
 describe('one user', () => {
   const ann = user();
 

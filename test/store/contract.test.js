@@ -123,6 +123,10 @@ describe('SQLite', () => {
     expect(readFileSync(join(folder, 'notes.txt'), 'utf8')).toBe(notes);
   });
 
+  test('says what to do when its file cannot be made', async () => {
+    await expect(openStore(join(project({ file: '' }), 'file', 'store.db'))).rejects.toThrow(/--store.*MCPRIG_HOME/);
+  });
+
   test('reads on while another writer holds the file, and writes once it lets go', async () => {
     const file = newFile();
     const store = await opened(file);
