@@ -1,4 +1,5 @@
 import { DEFAULT_TIMEOUT_MS } from '../src/client/connect.ts';
+import { hasCode } from '../src/client/errors.ts';
 import type { Client, ConnectOptions, Task, ToolResult } from '../src/client/index.ts';
 import { ToolkitError, usageError } from '../src/common/errors.ts';
 import { oneLine, quote } from '../src/common/text.ts';
@@ -78,7 +79,7 @@ export async function runProbe(
   const { signal } = stop;
   invocation.stopRequested().then(() => stop.abort(STOPPED));
 
-  let client: Client | undefined;
+  let showsLog = false;
   const options: ConnectOptions = {
     era: flags.era,
     protocol: flags.protocol,
@@ -95,12 +96,13 @@ export async function runProbe(
     // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
     onWire: flags.trace
       ? view.wire
-      : target.hosted && ((event) => client && !load && view.serverLog(event, flags.logLevel !== undefined)),
+      : target.hosted && ((event) => showsLog && view.serverLog(event, flags.logLevel !== undefined)),
   };
   if (explorer)
     return view.aside(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
   const began = performance.now();
-  client = await connectTo(target, options);
+  const client = await connectTo(target, options);
+  showsLog = !load;
   try {
     if (flags.listen) {
       const again = { ...options, era: undefined, protocol: client.protocolVersion };
@@ -127,6 +129,10 @@ export async function runProbe(
       (await act(client, flags, args, acting, load)) ?? (await overview(client, acting, performance.now() - began));
     for (const name of answers.unused) view.warning(`Nothing asked for --answer ${quote(name)}.`);
     return redacted(output);
+  } catch (error) {
+    // Our leaving interrupts the call that asked, which the server would log above the question.
+    if (hasCode(error, 'question.unanswered')) showsLog = false;
+    throw error;
   } finally {
     view.clear();
     await client.close();

@@ -9,7 +9,7 @@ type Flags = ConnectionFlags & ListenerFlags & { output: string; redact?: string
 export const recordCommand: CommandDefinition<Flags> = {
   name: 'record',
 
-  declare: (command) =>
+  declare(command) {
     withListenerFlags(
       withConnectionFlags(
         withRedactFlag(
@@ -20,7 +20,12 @@ export const recordCommand: CommandDefinition<Flags> = {
             .addOption(httpOption()),
         ),
       ),
-    ),
+    );
+    // `run` refuses these, with the reason.
+    for (const option of command.options)
+      if (['--era', '--protocol', '--max-time'].includes(option.long ?? '')) option.hideHelp();
+    return command;
+  },
 
   async run(word, flags, { command, secrets, stopRequested }) {
     if (flags.era !== 'auto' || flags.protocol || flags.maxTime)

@@ -31,6 +31,12 @@ beforeAll(async () => {
   url = await listening(ourServer());
 });
 
+test('modules show a question that has no answer, and not the shutdown that follows', async () => {
+  const folder = project({ 'a.mcp.js': "export default class { ship() { return this.confirm('Ship?'); } }" });
+  const running = startCli(['probe', folder, '--call', 'ship']);
+  expect([await running.exited, running.stderr]).toEqual([1, expect.stringMatching(/^error: The server asks: Ship\?/)]);
+});
+
 describe.concurrent.each(['modern', 'legacy'])('in the %s era', (era) => {
   const run = (...flags) => probe(url, ['--era', era, ...flags]);
 

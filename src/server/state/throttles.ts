@@ -1,4 +1,5 @@
 import { formatDuration } from '../../common/duration.ts';
+import { plural } from '../../common/text.ts';
 import * as s from '../../protocol/shape.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { SharedStore } from '../../store/shared.ts';
@@ -31,7 +32,7 @@ export class Throttles {
         const wait = formatDuration((recent[0]?.until ?? now) - now);
         throw new ToolError(
           'RATE_LIMITED',
-          `The limit is ${most} calls in ${formatDuration(perMs)}. Try again in ${wait}.`,
+          `The limit is ${plural(most, 'call')} in ${formatDuration(perMs)}. Try again in ${wait}.`,
         );
       }
       const until = Math.ceil((now + perMs) / step) * step;
