@@ -1,6 +1,6 @@
 // Turns measured rows, each `{ row, results }`, into Markdown.
 import { availableParallelism, cpus, totalmem, type } from 'node:os';
-import { isPeer, mcprig, mcprigWithToken, sides } from './sides.js';
+import { isPeer, mcprig, sides } from './sides.js';
 
 const threeDigits = (number) => Number(number.toPrecision(3)).toLocaleString('en-US');
 
@@ -22,10 +22,12 @@ function figure(row, result) {
 function comparison({ row, results }) {
   const ours = results.find(({ side }) => side === mcprig);
   if (row.within !== undefined) {
-    const cost = results.find(({ side }) => side === mcprigWithToken)?.median / ours?.median;
-    const target = `within ${row.within}× of open`;
+    const { times, side, base, of } = row.within;
+    const medianOf = (wanted) => results.find((result) => result.side === wanted)?.median;
+    const cost = medianOf(side) / medianOf(base);
+    const target = `within ${times}× of ${of}`;
     if (Number.isNaN(cost)) return ['', target, 'unknown'];
-    return [`${(Math.ceil(cost * 100) / 100).toFixed(2)}× the cost`, target, cost <= row.within ? 'yes' : '**no**'];
+    return [`${(Math.ceil(cost * 100) / 100).toFixed(2)}× the cost`, target, cost <= times ? 'yes' : '**no**'];
   }
   if (row.target === undefined) {
     const met = !ours || ours.error ? 'unknown' : ours.median < row.under ? 'yes' : '**no**';

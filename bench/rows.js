@@ -7,13 +7,14 @@
 import { answerQuestion, followTask } from './load/conversations.js';
 import { listTools } from './load/requests.js';
 import { conformanceGrowth, conformanceRun } from './measures/conformance.js';
+import { wholeHelp } from './measures/help.js';
 import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
 import { proxyLatency, replayGrowth, replayMemory, replayTime } from './measures/recording.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
-import { mcprig, mcprigWithToken } from './sides.js';
+import { floor, mcprig, mcprigWithToken } from './sides.js';
 
 const inBothEras = (row) => ['modern', 'legacy'].map(row);
 
@@ -33,7 +34,7 @@ export const rows = [
   {
     id: 'http-token',
     title: '`tools/call`, modern HTTP, a reused token (CPU)',
-    within: 1.3,
+    within: { times: 1.3, side: mcprigWithToken, base: mcprig, of: 'open' },
     ...cpuPerCall({ transport: 'http', era: 'modern' }),
     rounds: 15,
     appliesTo: (side) => side === mcprig || side === mcprigWithToken,
@@ -62,6 +63,12 @@ export const rows = [
     target: 2,
     ...startToFirstAnswer({ era }),
   })),
+  {
+    id: 'help',
+    title: '`--help`, whole process',
+    within: { times: 1.5, side: mcprig, base: floor, of: 'bare Node' },
+    ...wholeHelp(),
+  },
   {
     id: 'probe',
     title: '`probe` listing a stdio server, whole process',

@@ -1,5 +1,6 @@
 // Who is measured, and how each is started. A side has one method for each kind of work that it can do:
 //   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
+//   help                        the command that prints its help, and what that `prints`
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
 //   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
 //   diagnose(serverCommand)     the command that diagnoses a stdio server, and whether its output is right
@@ -33,6 +34,7 @@ export const floor = {
   label: 'Floor',
   ...everything,
   serve: serveScript('floor.js'),
+  help: { args: ['--eval', '0'], prints: /^$/ },
   probe: (server) => ({ args: [here('peers/floor-probe.js'), ...server], listIn: (output) => output.result }),
 };
 
@@ -139,6 +141,7 @@ export const mcprig = {
   label: 'mcprig',
   ...everything,
   keepsCache: true,
+  help: { args: [mcprigBin, '--help'], prints: /^Usage: mcprig/ },
   serve({ toolCount, port }) {
     const folder = scratchFolder(`mcprig-${toolCount}-tools`);
     const file = join(folder, 'bench.mcp.ts');

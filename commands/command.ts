@@ -26,7 +26,8 @@ export interface Output {
 
 export interface CommandDefinition<Flags = never, Argument = string | undefined> {
   name: string;
-  /** Declares the description, argument and flags. Keep its imports light: every command's runs at each start. */
+  description: string;
+  /** Declares the argument and flags. Keep its imports light: every command's are loaded at each start. */
   declare(command: Command): Command;
   run(argument: Argument, flags: Flags, invocation: Invocation): Promise<Output | undefined>;
 }

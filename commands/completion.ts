@@ -48,11 +48,9 @@ function candidates(program: Command, words: string[]): string[] {
 
 export const completionCommand: CommandDefinition = {
   name: 'completion',
+  description: 'print the script that completes mcprig in a shell',
 
-  declare: (command) =>
-    command
-      .description('print the script that completes mcprig in a shell')
-      .addArgument(new Argument('[shell]').choices(Object.keys(SCRIPTS))),
+  declare: (command) => command.addArgument(new Argument('[shell]').choices(Object.keys(SCRIPTS))),
 
   async run(shell, _flags, { command: words, program }) {
     const text = words

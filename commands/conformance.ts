@@ -24,10 +24,10 @@ const OWN_HELP: Record<string, string> = {
 
 export const conformanceCommand: CommandDefinition<ConformanceFlags> = {
   name: 'conformance',
+  description: 'check a server against the specification, in every revision that it speaks',
 
   declare(command) {
     command
-      .description('check a server against the specification, in every revision that it speaks')
       .usage('[options] <target | -- command…>')
       .option(
         '--allow-calls <read-only|all|tool>',

@@ -21,10 +21,10 @@ function hostId(text: string): HostId {
 
 export const doctorCommand: CommandDefinition<DoctorFlags> = {
   name: 'doctor',
+  description: 'say why a server or a host config does not work, and how to fix it',
 
   declare(doctor) {
     const mcp = doctor
-      .description('say why a server or a host config does not work, and how to fix it')
       .command('mcp')
       .description('examine one server, or with no target this machine and every host config')
       .usage('[options] [target | -- command…]')

@@ -6,9 +6,17 @@ import { BUILD_ID, installedFile, requireNow } from '../src/common/installation.
 /** By now a server has compiled all that its first requests need. Its host may never let it exit. */
 const SAVE_AFTER_MS = 3_000;
 
+/** The smallest bundle that can carry out these words. */
+function bundleFor([command, next]: string[]): string {
+  const asksForHelp = [command, next].some((word = '') => /^(--help|-h|--version|-V)$/.test(word));
+  if (asksForHelp || command === 'completion') return 'help';
+  return command === 'serve' ? 'serve' : 'cli';
+}
+
 /** Each command has a cache of its own, with just the functions that it ran. */
-export function launch(command = ''): unknown {
-  const filename = installedFile(command === 'serve' ? 'dist/serve.cjs' : 'dist/cli.cjs');
+export function launch(words: string[]): unknown {
+  const [command = ''] = words;
+  const filename = installedFile(`dist/${bundleFor(words)}.cjs`);
   // The build keeps the bundle to ASCII, so there is nothing to decode.
   const source = { filename, wrapped: readFileSync(filename, 'latin1'), version: BUILD_ID };
   const { module, save } = compileModule(/^[a-z]{1,16}$/.test(command) ? command : 'help', source);

@@ -4,13 +4,9 @@ import { type ConnectionFlags, personAt, withConnectionFlags } from './flags.ts'
 
 export const loginCommand: CommandDefinition<ConnectionFlags> = {
   name: 'login',
+  description: 'sign in to a server, for every later command',
 
-  declare: (command) =>
-    withConnectionFlags(
-      command.description('sign in to a server, for every later command'),
-      '<url>',
-      "the server, or its name in a host's config",
-    ),
+  declare: (command) => withConnectionFlags(command, '<url>', "the server, or its name in a host's config"),
 
   async run(word, flags, { command, secrets }) {
     const [{ logIn }, { parseTarget }] = await Promise.all([

@@ -3,12 +3,10 @@ import type { CommandDefinition } from './command.ts';
 
 export const logoutCommand: CommandDefinition<{ json?: boolean }> = {
   name: 'logout',
+  description: "forget a server's sign-in, and have its issuer revoke it",
 
   declare: (command) =>
-    command
-      .description("forget a server's sign-in, and have its issuer revoke it")
-      .argument('<url>', "the server, or its name in a host's config")
-      .option('--json', 'print one JSON document'),
+    command.argument('<url>', "the server, or its name in a host's config").option('--json', 'print one JSON document'),
 
   async run(word, _flags, { command, secrets }) {
     const [{ logOut }, { parseTarget }] = await Promise.all([

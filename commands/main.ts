@@ -41,9 +41,13 @@ async function run(
     .description('Run, diagnose and test MCP servers.')
     .version(VERSION)
     .exitOverride()
+    .configureHelp({ subcommandTerm: (command) => command.name() })
     .configureOutput({ outputError: () => {} });
   for (const definition of commands) {
-    definition.declare(program.command(definition.name)).action(async (argument, flags) => {
+    const command = program.command(definition.name).description(definition.description);
+    // Declaring the flags of every command would take a twentieth of a start.
+    if (!words.includes(definition.name) && words[0] !== 'completion') continue;
+    definition.declare(command).action(async (argument, flags) => {
       output = await definition.run(argument as never, flags as never, { ...invocation, program });
     });
   }

@@ -13,10 +13,10 @@ const templateList = Object.entries(TEMPLATES).map(([name, about]) => `  ${name.
 
 export const newCommand: CommandDefinition<NewFlags> = {
   name: 'new',
+  description: 'start a project, with tests, a lock, a Dockerfile and a workflow',
 
   declare: (command) =>
     command
-      .description('start a project, with tests, a lock, a Dockerfile and a workflow')
       .argument('[dir]', 'its folder, which is made if need be')
       .addOption(new Option('--template <name>', 'what to start from (default: basic)').choices(Object.keys(TEMPLATES)))
       .option('--name <name>', "the package's and the server's name (default: from the folder's)")

@@ -27,10 +27,10 @@ export const withLockFlags = (command: Command): Command =>
 
 export const pinCommand: CommandDefinition<PinFlags> = {
   name: 'pin',
+  description: 'write down what a server offers, or check that it has not changed',
 
   declare(command) {
     command
-      .description('write down what a server offers, or check that it has not changed')
       .usage('[options] <target | -- command…>')
       .option('--check', 'compare the server with the lock, and write nothing');
     return withConnectionFlags(withReportFlags(withLockFlags(command)).optionsGroup('Connection:'));

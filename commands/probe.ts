@@ -66,11 +66,11 @@ function checkCombination(flags: ProbeFlags): void {
 
 export const probeCommand: CommandDefinition<ProbeFlags> = {
   name: 'probe',
+  description: 'show what a server offers, or use one of its tools, resources or prompts',
 
   declare: (command) =>
     withConnectionFlags(
       withRecordFlags(command)
-        .description('show what a server offers, or use one of its tools, resources or prompts')
         .usage('[options] <target | -- command…>')
         .addOption(new Option('-i, --interactive', 'explore it on the terminal').conflicts(['json', 'trace']))
         .option('--call <tool>', 'call a tool')

@@ -8,13 +8,13 @@ type Flags = ConnectionFlags & ListenerFlags & { output: string; redact?: string
 
 export const recordCommand: CommandDefinition<Flags> = {
   name: 'record',
+  description: 'stand between a host and a server, and write down what they say',
 
   declare(command) {
     withListenerFlags(
       withConnectionFlags(
         withRedactFlag(
           command
-            .description('stand between a host and a server, and write down what they say')
             .usage('-o <file> [options] <target | -- command…>')
             .requiredOption('-o, --output <file>', 'the recording to add to')
             .addOption(httpOption()),

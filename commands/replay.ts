@@ -61,10 +61,10 @@ function checkCombination(flags: ReplayFlags): void {
 
 export const replayCommand: CommandDefinition<ReplayFlags, string[]> = {
   name: 'replay',
+  description: 'test a server against recordings, serve one as a mock, or show them',
 
   declare(command) {
     command
-      .description('test a server against recordings, serve one as a mock, or show them')
       .usage('[options] <file…> <target | -- command… | --serve | --show>')
       .optionsGroup('Against a server:')
       .option('--allow-calls <read-only|all|tool>', 'also call this tool, although it may act', each(String))

@@ -22,11 +22,11 @@ export interface ServeFlags extends ListenerFlags {
 
 export const serveCommand: CommandDefinition<ServeFlags> = {
   name: 'serve',
+  description: 'serve a folder of modules, on stdio or HTTP',
 
   declare: (command) =>
     withListenerFlags(
       command
-        .description('serve a folder of modules, on stdio or HTTP')
         .argument('[path]', 'a folder of *.mcp.ts files, or one file (default: this folder)')
         .addOption(httpOption())
         .option('--watch', 'reload when a module or one of its imports changes')

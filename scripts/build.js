@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 
@@ -56,22 +56,33 @@ const STRICT = '"use strict";';
 const library = Object.entries(PARTS).map(([name, path]) => `export const ${name} = () => require('./${path}');`);
 const entry = (lines) => ({ stdin: { contents: lines.join('\n'), resolveDir: '.' } });
 
-/** The library and the commands that the expression `commands` lists, as the function that launch.ts calls. */
-async function bundleProgram(outfile, commands) {
+/** The `parts` and the commands that the expression `commands` lists, as the function that launch.ts calls. */
+async function bundleProgram(outfile, commands, { parts = library, plugins } = {}) {
   const main = `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`;
   const wrapper = {
     banner: { js: `(function (exports, require, module, __filename) {${STRICT}` },
     footer: { js: '})' },
   };
-  await build({ ...settings, ...entry([...library, main]), ...wrapper, outfile });
+  await build({ ...settings, ...entry([...parts, main]), ...wrapper, plugins, outfile });
   // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
   if (!isAscii(readFileSync(outfile)))
     throw new Error('Write the characters of each regular expression as \\u escapes.');
 }
 
+/** Leaves out all that a command imports in order to run. */
+const declarationsOnly = {
+  name: 'declarations-only',
+  setup: (esbuild) =>
+    esbuild.onResolve({ filter: /^\./ }, ({ kind, importer }) =>
+      kind === 'dynamic-import' && basename(importer) !== 'main.ts' ? { external: true } : undefined,
+    ),
+};
+
+const ALL_COMMANDS = "require('./commands/all.ts').COMMANDS";
 await Promise.all([
   build({ ...settings, ...entry(library), banner: { js: STRICT }, outfile: 'dist/core.cjs' }),
-  bundleProgram('dist/cli.cjs', "require('./commands/all.ts').COMMANDS"),
+  bundleProgram('dist/cli.cjs', ALL_COMMANDS),
+  bundleProgram('dist/help.cjs', ALL_COMMANDS, { parts: [], plugins: [declarationsOnly] }),
   // Half the size, for the one command that hosts start all day and keep running.
   bundleProgram('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
