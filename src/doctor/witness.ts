@@ -53,6 +53,11 @@ export class Witness {
     return client;
   }
 
+  forgetConnecting(): void {
+    this.openings.length = 0;
+    this.connectMs = undefined;
+  }
+
   httpTap(transport: TransportName): Tap {
     const waiting = new Map<unknown, [hop: Hop, sentAt: number]>();
     return (event) => {

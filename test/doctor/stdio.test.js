@@ -17,6 +17,9 @@ const executable = (source, mode = 0o755) => {
 const rewriting = (expression) => mockStdio(`console.log = (line) => process.stdout.write(${expression});`);
 const misnumbering = (mark) =>
   rewriting(`(line.includes('${mark}') ? JSON.stringify({ ...JSON.parse(line), id: 'x' }) : line) + '\\n'`);
+const BOTH_ERAS = `const modern = { resultType: 'complete', ttlMs: 0, cacheScope: 'private' };
+  Object.assign(results['tools/list'], modern);
+  results['server/discover'] = { supportedVersions: ['2026-07-28'], capabilities: { tools: {} }, ...modern };`;
 const fails = (run) => run.found.filter(({ status }) => status === 'fail');
 
 describe.concurrent('healthy servers', () => {
@@ -69,6 +72,25 @@ describe.concurrent('healthy servers', () => {
         await new Promise((done) => setTimeout(done, 3300));
         process.on('unhandledRejection', () => console.log('That is not JSON'));
       }`;
+    expect((await doctor(mockStdio(source))).found).toEqual([]);
+  });
+
+  test('nor for dying of them before it has answered', async () => {
+    const warm = JSON.stringify(join(project(), 'warm'));
+    const source = `import fs from 'node:fs';
+      ${BOTH_ERAS}
+      delete results.initialize;
+      if (!fs.existsSync(${warm})) {
+        fs.mkdirSync(${warm});
+        let input = '';
+        await new Promise(() => process.stdin.on('data', (bytes) => /Content-Length/.test((input += bytes)) && process.exit(1)));
+      }`;
+    expect((await doctor(mockStdio(source))).findings).toEqual(['warn era.legacy']);
+  });
+
+  test('a process that is kept for the legacy era gets the usual time for its lists', async () => {
+    const source = `${BOTH_ERAS}
+      on['tools/list'] = ({ params }) => new Promise((done) => setTimeout(done, params?._meta ? 0 : 700, results['tools/list']));`;
     expect((await doctor(mockStdio(source))).found).toEqual([]);
   });
 });
@@ -277,11 +299,10 @@ describe.concurrent('one cause, one finding', () => {
   });
 
   test('a process that settles on the modern era at the probe', async () => {
-    const source = `const modern = { resultType: 'complete', ttlMs: 0, cacheScope: 'private' };
-      Object.assign(results['tools/list'], modern);
+    const source = `${BOTH_ERAS}
       on['server/discover'] = () => {
         delete results.initialize;
-        return { supportedVersions: ['2026-07-28'], capabilities: { tools: {} }, ...modern };
+        return results['server/discover'];
       };`;
     expectOnly(await doctor(mockStdio(source)), 'warn era.after-discover', /shake hands/);
   });

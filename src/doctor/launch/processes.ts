@@ -31,7 +31,7 @@ export class Processes {
   }
 
   readonly connect = (options: ConnectOptions): Promise<Client> => {
-    if (this.all.length === 0) return this.#first(options);
+    if (this.all.length === 0) return this.#first(options, !options.era && !options.protocol && !this.#target.hosted);
     return options.protocol ? this.#start(options) : this.#legacyAfterModern(options);
   };
 
@@ -52,19 +52,30 @@ export class Processes {
     this.#idle = undefined;
   }
 
-  async #first(options: ConnectOptions): Promise<Client> {
-    const isDetecting = !options.era && !options.protocol && !this.#target.hosted;
-    const silence = isDetecting ? setTimeout(() => this.all[0]?.tryLengthFraming(), SILENCE_MS) : undefined;
-    const client = await this.#witness.timed(this.#start(options)).finally(() => clearTimeout(silence));
+  async #first(options: ConnectOptions, triesHeaders: boolean): Promise<Client> {
+    const silence = triesHeaders ? setTimeout(() => this.all[0]?.tryLengthFraming(), SILENCE_MS) : undefined;
+    const connecting = this.#witness.timed(this.#start(options));
+    const client = await connecting.catch(() => undefined);
+    clearTimeout(silence);
+    if (this.all[0]?.diedAfterHeaders) {
+      await client?.close();
+      this.all.length = 0;
+      this.#witness.forgetConnecting();
+      return this.#first(options, false);
+    }
     this.startsToConnect = this.all.length;
-    if (!this.all[0]?.isSpoilt) return client;
+    if (!client || !this.all[0]?.isSpoilt) return connecting;
     await client.close();
     return this.#start(options);
   }
 
   /** A process may settle on the modern era at its first real request, but should not at the probe. */
   async #legacyAfterModern(options: ConnectOptions): Promise<Client> {
-    const client = await this.#resume({ ...options, timeoutMs: PROMPTLY_MS }).catch((error) => void asFinding(error));
+    // A timeout would also hold for every later request.
+    const signal = AbortSignal.timeout(PROMPTLY_MS);
+    const client = await this.#resume({ ...options, signal }).catch((error) => {
+      if (error !== signal.reason) asFinding(error);
+    });
     if (client) return client;
     await this.leave(await this.#start({ ...options, era: 'modern' }));
     return this.#resume(options).catch((error) => {

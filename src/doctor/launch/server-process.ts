@@ -41,6 +41,11 @@ export class ServerProcess {
     return this.#wasSentHeaders && !this.#isEnding;
   }
 
+  /** Those bytes may be what ended it, so nothing that came of this start counts. */
+  get diedAfterHeaders(): boolean {
+    return this.#wasSentHeaders && this.#lost !== undefined;
+  }
+
   get #isEnding(): boolean {
     return this.link.pipes.stdin.writableEnded;
   }
@@ -84,7 +89,7 @@ export class ServerProcess {
 
   /** A silent server may be waiting for a length header. One that is only slow comes to these bytes last. */
   tryLengthFraming(): void {
-    if (this.hasAnswered || this.#isEnding) return;
+    if (this.hasAnswered || this.#lost || this.#isEnding) return;
     this.#wasSentHeaders = true;
     this.link.write(Buffer.from(LENGTH_FRAMED_OPENING));
   }
