@@ -47,6 +47,12 @@ const FILES = {
       onInitialize() { this.#count = 10; }
       onShutdown() { console.error('shut down at', this.#count); }
 
+      // /**
+      //  * @internal
+      //  */
+      // commentedOut() {}
+      // /** @destructive */
+      // alsoCommentedOut() {}
       count() { return this.#hash(); }
       static fixed() { return this.#label + (this as any).signal.aborted; }
       *steps() { yield { emit: 'progress', value: 0.5 }; return 'stepped'; }

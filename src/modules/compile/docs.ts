@@ -35,12 +35,15 @@ function commentsBefore(node: Node): CommentRange[] {
   return ranges;
 }
 
+/** Not after `// *` or `// /**`: that is the doc comment of code that was commented out. */
+const PLAIN_TAG = /^(?:\/\/+|\/\*|[ \t]*\*?)[ \t]*@(\w+)(?![\w/-])/gm;
+
 /** The names of the tags that start a line in the other comments before a node. */
 export function plainCommentTags(node: Node): string[] {
   const file = node.getSourceFile();
   return commentsBefore(node)
     .filter((range) => !isDocComment(file, range))
-    .flatMap(({ pos, end }) => [...file.text.slice(pos, end).matchAll(/^[/* \t]*@(\w+)(?![\w/-])/gm)])
+    .flatMap(({ pos, end }) => [...file.text.slice(pos, end).matchAll(PLAIN_TAG)])
     .map(([, name = '']) => name.toLowerCase());
 }
 
