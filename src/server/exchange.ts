@@ -14,6 +14,8 @@ export interface Outlet {
   onDrain(listener: () => void): void;
   /** Frees what the reader never took, where it can be cut off alone. */
   drop(): void;
+  /** Only over HTTP, where it also sends the head of the response. */
+  keepAlive?(): void;
 }
 
 /** A channel, such as stdio, whose requests share one set of ids and at most one legacy session. */

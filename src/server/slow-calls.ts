@@ -8,11 +8,13 @@ const LOOK_EVERY_MS = 7_500;
  * running at a second look gets its event stream, which carries keep-alives. A quick call pays nothing for this.
  */
 export function streamSlowCalls(server: Server): void {
-  let seen = new Set<Call>();
+  const looks = new WeakMap<Call, number>();
   const timer = setInterval(() => {
-    const running = new Set(server.calls);
-    for (const call of running) if (seen.has(call)) call.exchange.outlet();
-    seen = running;
+    for (const call of server.calls) {
+      const count = (looks.get(call) ?? 0) + 1;
+      looks.set(call, count);
+      if (count === 2) call.exchange.outlet()?.keepAlive?.();
+    }
     if (server.closing) clearInterval(timer);
   }, LOOK_EVERY_MS).unref();
 }

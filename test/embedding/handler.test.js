@@ -153,12 +153,15 @@ test('a call that stays silent becomes a stream, so that it gets keep-alives', a
     'a.mcp.js': `export const tools = [{ name: 'slow', run: () => new Promise((done) => process.emit('running', done)) }];`,
   });
   const origin = await listening(await handlerOf(folder));
-  const reply = postModern(origin, 'tools/call', { name: 'slow' });
+  const request = modernRequest('tools/call', { name: 'slow' });
+  const headers = { ...modernHeaders(request), 'content-type': 'application/json' };
+  const head = fetch(origin, { method: 'POST', headers, body: JSON.stringify(request) });
   const [finish] = await once(process, 'running');
   vi.advanceTimersByTime(15_000);
+  const response = await head;
   finish('done');
-  const { headers, body } = await reply;
-  expect([headers['content-type'], textOf(body.result)]).toEqual(['text/event-stream', 'done']);
+  expect(response.headers.get('content-type')).toBe('text/event-stream');
+  expect(await response.text()).toMatch(/^:\n\n.*"text":"done"/s);
 });
 
 test('without an issuer there is no metadata', async () => {
