@@ -2,7 +2,7 @@
 import { writeChallenge } from '../auth/challenge.ts';
 import { scopesIn, union } from '../auth/scopes.ts';
 import { Fault } from '../protocol/faults.ts';
-import { LISTS, type ListName } from '../protocol/methods.ts';
+import { LIST_NAMES, type ListName } from '../protocol/methods.ts';
 import type { CacheHint } from '../protocol/outcome.ts';
 import { type AccessRule, isOpenToAll } from './access-rule.ts';
 import type { Call } from './call.ts';
@@ -106,8 +106,7 @@ export class Access {
   #summaryOf(catalog: Catalog): Summary {
     let summary = this.#summaries.get(catalog);
     if (summary?.edition !== catalog.edition) {
-      const lists = Object.keys(LISTS) as ListName[];
-      const rules = lists.flatMap((list) => Array.from<Entry>(catalog[list].values()).map(({ access }) => access));
+      const rules = LIST_NAMES.flatMap((list) => Array.from<Entry>(catalog[list].values()).map(({ access }) => access));
       summary = {
         edition: catalog.edition,
         scopes: union(...rules.map((rule) => rule.scopes)).sort(),

@@ -1,7 +1,7 @@
 import { usageError } from '../common/errors.ts';
 import { isPageUri } from '../protocol/apps.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
-import { LISTS, type ListName, METHODS } from '../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
 import type { Implementation } from '../protocol/shapes/base.ts';
 import type { AccessRule } from './access-rule.ts';
 import { isPage, requirePage } from './apps.ts';
@@ -101,7 +101,7 @@ export class Catalog {
       JSON.stringify(Array.from(entries.values(), ({ item }) => item));
     const differs = (list: ListName): boolean =>
       this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
-    return new Set((Object.keys(LISTS) as ListName[]).filter(differs).map(offeringOf));
+    return new Set(LIST_NAMES.filter(differs).map(offeringOf));
   }
 
   /** Whether a resource is a page of MCP Apps. */

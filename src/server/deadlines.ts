@@ -1,3 +1,5 @@
+import { LONGEST_MS } from '../common/duration.ts';
+
 /** Milliseconds that only go forward. The first use of `performance` would cost a start more than half of one. */
 export const now = (): number => process.uptime() * 1_000;
 
@@ -9,7 +11,6 @@ interface Expiring {
 
 /** Keeps a burst of staggered deadlines from costing one scan each. */
 const SHORTEST_WAIT_MS = 5;
-const LONGEST_WAIT_MS = 2 ** 31 - 1;
 
 /** Many deadlines on one timer: a timer for each would cost more than the rest of a call. */
 export class Deadlines {
@@ -27,7 +28,7 @@ export class Deadlines {
     if (time >= this.#next) return;
     clearTimeout(this.#timer);
     this.#next = time;
-    const wait = Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_WAIT_MS);
+    const wait = Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_MS);
     this.#timer = setTimeout(() => this.#expireDue(), wait);
   }
 

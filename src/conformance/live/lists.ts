@@ -1,7 +1,7 @@
 // Walks a list to its end, or to a bound.
 import { type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { LISTS, type ListName } from '../../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName } from '../../protocol/methods.ts';
 import type { Exam } from './exam.ts';
 import type { Twist } from './peer.ts';
 import type { Reply } from './reply.ts';
@@ -58,7 +58,6 @@ export const listed = async (exam: Exam, name: ListName): Promise<JsonObject[]> 
 
 export async function declaredListings(exam: Exam): Promise<[ListName, Listing][]> {
   const all: [ListName, Listing][] = [];
-  for (const name of Object.keys(LISTS) as ListName[])
-    if (exam.declares(CAPABILITY_OF[name])) all.push([name, await listing(exam, name)]);
+  for (const name of LIST_NAMES) if (exam.declares(CAPABILITY_OF[name])) all.push([name, await listing(exam, name)]);
   return all;
 }
