@@ -1,10 +1,10 @@
-// Writes the tables of docs/conformance.md from the built command's own list of checks. `--check` only compares.
+// Writes the tables of docs/checks.md from the built command's own list of checks. `--check` only compares.
 import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 const here = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
-const PAGE = here('docs/conformance.md');
+const PAGE = here('docs/checks.md');
 const MARK = '<!-- The rest is written by `npm run docs:conformance`. -->';
 const TRANSPORTS = { stdio: 'stdio', http: 'HTTP' };
 
@@ -46,11 +46,11 @@ const blocks = [
 ];
 
 const current = readFileSync(PAGE, 'utf8');
-const formatter = [here('node_modules/@biomejs/biome/bin/biome'), 'format', '--stdin-file-path=docs/conformance.md'];
+const formatter = [here('node_modules/@biomejs/biome/bin/biome'), 'format', '--stdin-file-path=docs/checks.md'];
 const input = `${current.split(MARK)[0]}${MARK}\n\n${blocks.join('\n\n')}\n`;
 const page = execFileSync(process.execPath, formatter, { input, cwd: here(''), encoding: 'utf8' });
 if (!process.argv.includes('--check')) writeFileSync(PAGE, page);
 else if (page !== current) {
-  console.error('docs/conformance.md is out of date. Run: npm run build && npm run docs:conformance');
+  console.error('docs/checks.md is out of date. Run: npm run build && npm run docs:conformance');
   process.exitCode = 1;
 }

@@ -190,7 +190,7 @@ describe.concurrent('for CI', { timeout: 180_000 }, () => {
     expect(code).toBe(2);
   });
 
-  test('docs/conformance.md lists what --list does', async () => {
+  test('docs/checks.md lists what --list does', async () => {
     const script = start(process.execPath, [repoPath('scripts/conformance-docs.js'), '--check']);
     expect(await script.exited, script.stderr).toBe(0);
     expect((await check(['--list', '--only', 'caching'])).stdout).toMatch(

@@ -1,4 +1,4 @@
-// The lines of a recording. docs/replay.md specifies them.
+// The lines of a recording. docs/record.md specifies them.
 import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
 import type { Headers } from '../../protocol/headers.ts';
