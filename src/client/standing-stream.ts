@@ -43,7 +43,12 @@ export class StandingStream {
     this.#lastEventId = undefined;
     this.#retryMs = 0;
     this.#stretch?.stop.abort();
-    if (this.#stretch) this.#holdRequestsFor(this.#stretch.ended.then(() => this.#opening));
+    const reopened = this.#stretch?.ended.then(() => {
+      // The server is back, however long the wait for it has grown.
+      this.#backoff.cutShort();
+      return this.#opening;
+    });
+    if (reopened) this.#holdRequestsFor(reopened);
     else this.#opening = undefined;
   }
 
@@ -53,15 +58,16 @@ export class StandingStream {
   }
 
   #holdRequestsFor(opening: Promise<unknown>): void {
-    this.headStart = settlesWithin(this.#connection.channel.graceMs, opening).then(() => {
-      this.headStart = undefined;
+    const headStart = settlesWithin(this.#connection.channel.graceMs, opening).then(() => {
+      if (this.headStart === headStart) this.headStart = undefined;
     });
+    this.headStart = headStart;
   }
 
   #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
     const attempt = () => this.#connection.inSession(() => this.#request(), this.#life.signal);
     const opening = Promise.resolve(wait).then(() =>
-      patiently(attempt, this.#connection.options.timeoutMs, this.#life.signal),
+      patiently(attempt, this.#connection.options.timeoutMs, this.#life.signal, this.#backoff),
     );
     opening.catch(() => {
       this.#opening = undefined;

@@ -25,19 +25,33 @@ const LONGEST_WAIT_MS = 5_000;
 export class Backoff {
   #waitMs = FIRST_WAIT_MS;
   #lastAt = 0;
+  #cutShort: (() => void) | undefined;
 
   async wait(signal: AbortSignal, leastMs = 0): Promise<void> {
     if (performance.now() - this.#lastAt > LONGEST_WAIT_MS) this.#waitMs = FIRST_WAIT_MS;
     // Jitter keeps the clients of a restarted server from all coming back at once.
-    await pause(Math.max(leastMs, this.#waitMs * (0.5 + Math.random() / 2)), signal);
+    const ms = Math.max(leastMs, this.#waitMs * (0.5 + Math.random() / 2));
+    await new Promise<void>((resolve, reject) => {
+      this.#cutShort = resolve;
+      pause(ms, signal).then(resolve, reject);
+    });
     this.#waitMs = Math.min(2 * this.#waitMs, LONGEST_WAIT_MS);
     this.#lastAt = performance.now();
+  }
+
+  /** Ends the wait under way, if there is one. */
+  cutShort(): void {
+    this.#cutShort?.();
   }
 }
 
 /** Repeats `attempt` through an outage of up to `patienceMs`. */
-export async function patiently<T>(attempt: () => Promise<T>, patienceMs: number, signal: AbortSignal): Promise<T> {
-  const backoff = new Backoff();
+export async function patiently<T>(
+  attempt: () => Promise<T>,
+  patienceMs: number,
+  signal: AbortSignal,
+  backoff = new Backoff(),
+): Promise<T> {
   for (let giveUpAt: number | undefined; ; await backoff.wait(signal)) {
     try {
       return await attempt();

@@ -123,6 +123,27 @@ describe.concurrent('the GET stream', () => {
     expect(await twoCalls()).toEqual([text('s1 true'), text('s1 true')]);
   });
 
+  test('is opened at once for a new session, however long the old one was to wait', async () => {
+    const open = new Set();
+    let lost;
+    const { client } = await meeting(
+      {
+        initialize: withSessions(),
+        GET({ event, headers, response }, earlier) {
+          open.add(headers['mcp-session-id']);
+          event('retry: 600000\n\n');
+          if (!earlier) response.end();
+        },
+        'tools/call': ({ headers: { 'mcp-session-id': session }, status }) =>
+          session === lost ? status(404) : text(`${session} ${open.has(session)}`),
+      },
+      { answer },
+    );
+    await client.callTool('work');
+    lost = 's0';
+    expect(await client.callTool('work')).toEqual(text('s1 true'));
+  });
+
   test('holds up no call for good when it never answers', async () => {
     const { client } = await meeting({ ...LEGACY_SERVER, GET() {} }, { answer });
     expect(await client.callTool('work')).toEqual(text('done'));
