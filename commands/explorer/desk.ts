@@ -2,9 +2,9 @@
 
 import type { Asking } from '../../src/client/index.ts';
 import { unlessAborted } from '../../src/client/waiting.ts';
+import { textOf } from '../../src/common/text.ts';
 import type { Person } from '../../src/probe/answers.ts';
 import { learnSecrets } from '../../src/probe/arguments.ts';
-import { textOfValue } from '../../src/probe/uses.ts';
 import type { Filled, FormSpec } from '../forms/form.tsx';
 import { personWith } from '../forms/person.ts';
 import type { Session } from './session.ts';
@@ -20,7 +20,7 @@ function answersFor({ kind = 'form' }: FormSpec, { action, values }: Filled, { k
   if (action !== 'accept') return undefined;
   if (kind === 'sampling') return [`${key ?? kind}=${values.reply}`];
   const answers = Object.entries(values).map(
-    ([name, value]) => `${key && key !== name ? `${key}.` : ''}${name}=${textOfValue(value)}`,
+    ([name, value]) => `${key && key !== name ? `${key}.` : ''}${name}=${textOf(value)}`,
   );
   return answers.length > 0 ? answers : [`${key ?? kind}={}`];
 }

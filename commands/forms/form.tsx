@@ -3,9 +3,8 @@ import { useEffect, useReducer } from 'react';
 import { unlessAborted } from '../../src/client/waiting.ts';
 import { type JsonObject, own } from '../../src/common/json.ts';
 import { isSecretName } from '../../src/common/secrets.ts';
-import { clip, oneLine, printable } from '../../src/common/text.ts';
+import { clip, oneLine, printable, textOf } from '../../src/common/text.ts';
 import type { Field } from '../../src/probe/form-fields.ts';
-import { textOfValue } from '../../src/probe/uses.ts';
 import { type Action, aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
 
 export interface FormSpec {
@@ -53,7 +52,7 @@ export function shown(field: Field, value: unknown): string {
   const { choices } = field;
   const labels = [value ?? []]
     .flat()
-    .map((item) => choices.find((choice) => choice.value === item)?.label ?? textOfValue(item));
+    .map((item) => choices.find((choice) => choice.value === item)?.label ?? textOf(item));
   return oneLine(labels.join(', '));
 }
 

@@ -1,6 +1,6 @@
 import * as oauth from 'oauth4webapi';
 import { messageOf, type ToolkitError } from '../common/errors.ts';
-import { isObject, type JsonObject, tryParseJson } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, tryParseJson } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { proofOf } from './client-proof.ts';
 import type { OAuthClient, Tokens } from './credentials.ts';
@@ -91,7 +91,7 @@ export class TokenEndpoint {
     if (isObject(json) && typeof json.error === 'string')
       throw new IssuerRefusal(this.#issuer.issuer, json.error, json.error_description);
     if (!response.ok) throw this.#unusable(`its status is ${response.status}`);
-    return isObject(json) ? json : {};
+    return objectOr(json);
   }
 
   #unusable(problem: string): ToolkitError {

@@ -6,13 +6,13 @@ import { checksum, readEntry, writeEntry } from './cache-entry.ts';
 import { cacheFolder } from './home.ts';
 import { requireNow } from './installation.ts';
 
-export interface CompiledModule {
+interface CompiledModule {
   module: Module;
   /** Absent when it came from the cache. Call it late: only the functions that have run by then are kept. */
   save: (() => void) | undefined;
 }
 
-export interface ModuleSource {
+interface ModuleSource {
   filename: string;
   /** A function with the parameters of a CommonJS module. */
   wrapped: string;

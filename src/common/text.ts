@@ -3,7 +3,7 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 /** Drops a byte order mark, and throws on bytes that are not UTF-8. */
 export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
 
-/** `String` for someone else's JSON, on which that throws if a member is named `toString`. */
+/** A JSON value as text, a string with no quotes. `String` would throw on a member named `toString`. */
 export const textOf = (value: unknown): string => (typeof value === 'object' ? JSON.stringify(value) : String(value));
 
 /** Strict JSON parsers refuse a whole message over a lone surrogate. */

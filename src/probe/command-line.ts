@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
-import { printable, shellWord } from '../common/text.ts';
+import { printable, shellWord, textOf } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
-import { type Action, schemaOf, textOfValue } from './uses.ts';
+import { type Action, schemaOf } from './uses.ts';
 
 export interface CommandLine {
   text: string;
@@ -32,7 +32,7 @@ const flag = (name: string, value: string): string[] => (value.startsWith('-') ?
 /** `--arg` where the schema reads the text back as the same value, and `--args` for the rest. */
 function argumentWords(args: JsonObject, schema: JsonObject | undefined): string[] {
   const fitsArg = ([name, value]: [string, unknown]): boolean => {
-    const text = textOfValue(value);
+    const text = textOf(value);
     if (!/^\w[^=]*$/.test(name) || !isOneLine(name + text)) return false;
     if (!schema) return true;
     return (
@@ -44,7 +44,7 @@ function argumentWords(args: JsonObject, schema: JsonObject | undefined): string
   return [
     ...Object.entries(args)
       .filter(fitsArg)
-      .flatMap(([name, value]) => ['--arg', `${name}=${textOfValue(value)}`]),
+      .flatMap(([name, value]) => ['--arg', `${name}=${textOf(value)}`]),
     ...(rest.length > 0 ? ['--args', printable(JSON.stringify(Object.fromEntries(rest)))] : []),
   ];
 }

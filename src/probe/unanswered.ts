@@ -2,9 +2,8 @@
 
 import type { Asking, FormQuestion, SamplingQuestion, UrlQuestion } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
-import { clip, oneLine, shellWord } from '../common/text.ts';
+import { clip, oneLine, shellWord, textOf } from '../common/text.ts';
 import type { Field } from './form-fields.ts';
-import { textOfValue } from './uses.ts';
 
 const unanswered = (lines: string[], flags: string, question: object, { key }: Asking): ToolkitError =>
   new ToolkitError({
@@ -18,7 +17,7 @@ const unanswered = (lines: string[], flags: string, question: object, { key }: A
 const flag = (name: string, value: string): string => `--answer ${shellWord(name)}=${value}`;
 
 function describeField({ name, description, required, choices, multiple, schema }: Field): string {
-  const values = choices.map(({ value }) => textOfValue(value));
+  const values = choices.map(({ value }) => textOf(value));
   const type = values.length > 0 ? `${multiple ? 'any of ' : ''}${values.join(multiple ? ', ' : ' | ')}` : schema.type;
   const fallback = 'default' in schema ? ` = ${JSON.stringify(schema.default)}` : '';
   return `${name}${required ? '' : '?'}: ${type}${fallback}${description && ` (${description})`}`;

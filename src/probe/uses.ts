@@ -1,6 +1,8 @@
 // What it takes to use each thing that a server lists: the fields to fill in, and the request that they make.
+
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../client/index.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../common/json.ts';
+import { textOf } from '../common/text.ts';
 import { alternativesOf, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { expandTemplate, templateVariables } from './expand-template.ts';
 import { type Field, fieldsOf } from './form-fields.ts';
@@ -18,12 +20,10 @@ export interface Use {
   actionFor(values: JsonObject): Action;
 }
 
-export const schemaOf = ({ inputSchema }: Tool): JsonObject => (isObject(inputSchema) ? inputSchema : {});
+export const schemaOf = ({ inputSchema }: Tool): JsonObject => objectOr(inputSchema);
 
 export const isDestructive = (action: Action): boolean =>
   action.kind === 'call' && action.tool.annotations?.destructiveHint === true && !action.tool.annotations.readOnlyHint;
-
-export const textOfValue = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));
 
 function schemaOfTexts(parameters: { name: string; description?: unknown; required?: unknown }[]): JsonObject {
   return {
@@ -33,7 +33,7 @@ function schemaOfTexts(parameters: { name: string; description?: unknown; requir
 }
 
 export const asTexts = (values: JsonObject): Record<string, string> =>
-  Object.fromEntries(Object.entries(values).map(([name, value]) => [name, textOfValue(value)]));
+  Object.fromEntries(Object.entries(values).map(([name, value]) => [name, textOf(value)]));
 
 export const toolUse = (tool: Tool): Use => ({
   name: tool.name,
@@ -78,7 +78,7 @@ const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
 export function argumentFields(root: JsonObject): Field[] {
   const properties = Object.entries(propertiesOf(root)).map(([name, property]) => [
     name,
-    standalone(root, isObject(property) ? property : {}),
+    standalone(root, objectOr(property)),
   ]);
   return fieldsOf({ properties: Object.fromEntries(properties), required: root.required }).map((field) => {
     const { name, schema } = field;

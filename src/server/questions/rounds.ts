@@ -1,7 +1,7 @@
 // Questions in the modern era: a request ends with them, and a new one brings the answers.
 
 import { andThen, type Eventually } from '../../common/eventually.ts';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
@@ -65,7 +65,7 @@ export class Rounds {
     const { requestState, inputResponses }: JsonObject = hasTrait(call.client.revision, 'inputRounds')
       ? call.params
       : {};
-    const answers = isObject(inputResponses) ? inputResponses : {};
+    const answers = objectOr(inputResponses);
     if (typeof requestState !== 'string') {
       if (inputResponses !== undefined && !job.entry.definition.resumable)
         job.questions.offered = { answers, asked: undefined };
