@@ -111,6 +111,7 @@ export const rows = [
     title: `1 MB echo, ${era} HTTP (CPU)`,
     target: 1,
     ...cpuPerCall({ transport: 'http', era, text: 'x'.repeat(2 ** 20), inFlight: 1, warmUpCalls: 100 }),
+    rounds: 15,
   })),
   ...['http', 'stdio'].flatMap((transport) =>
     inBothEras((era) => ({
