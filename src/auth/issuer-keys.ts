@@ -10,7 +10,7 @@ import type { Web } from './web.ts';
 
 /** Anyone can send a token that names an unknown key, and each would otherwise cost the issuer a request. */
 const COOL_DOWN_MS = 1_000;
-/** How long a caller waits for keys that are only old. */
+/** How long a caller waits for keys that have only just become old. After a quiet spell, it waits for the answer. */
 const OLD_KEYS_WAIT_MS = 1_000;
 const RETRY_AFTER_FAILURE_MS = 30_000;
 
@@ -40,7 +40,9 @@ export class IssuerKeys {
 
   readonly find: JWTVerifyGetKey = async (header, token) => {
     // While the issuer is down, its last known keys stay in use.
-    if (Date.now() > this.#staleAt) await settlesWithin(OLD_KEYS_WAIT_MS, this.#readAgain());
+    const overdueMs = Date.now() - this.#staleAt;
+    if (overdueMs > limits.issuerKeysMs) await this.#readAgain().catch(() => {});
+    else if (overdueMs > 0) await settlesWithin(OLD_KEYS_WAIT_MS, this.#readAgain());
     try {
       return await this.#keys(header, token);
     } catch (error) {

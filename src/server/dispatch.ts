@@ -55,8 +55,10 @@ export function refuse(server: Server, exchange: Exchange, fault: Fault, id?: Re
 
 /** Takes one frame and sees to it that its exchange is ended. */
 export function receive(server: Server, frame: string | Uint8Array, exchange: Exchange): void {
-  if (server.paused) return void server.paused.then(() => receive(server, frame, exchange));
   const parsed = parseFrame(frame);
+  // A reload waits for running calls, and one of them may be waiting for this answer.
+  const isAnswer = 'result' in parsed || 'error' in parsed;
+  if (server.paused && !isAnswer) return void server.paused.then(() => receive(server, frame, exchange));
   if (Array.isArray(parsed))
     withSession(server, exchange, (session) => receiveBatch(server, parsed, exchange, session));
   else receiveMessage(server, parsed, exchange);

@@ -186,6 +186,8 @@ export class Server {
     this.#catalog = catalog;
     this.#encoders = {};
     for (const list of catalog.differencesFrom(old)) this.changes.announceHere({ kind: 'list', list });
+    // Only reading a resource could show whether the new code changed it.
+    for (const uri of this.streams.followed) this.changes.announceHere({ kind: 'resource', uri });
     return this.jobs.settled();
   }
 
@@ -231,7 +233,8 @@ export class Server {
    */
   async drain(grace: { callMs?: number; taskMs: number }): Promise<void> {
     // Requests that a reload keeps waiting came first.
-    while (this.paused) await this.paused;
+    if (grace.callMs === undefined) while (this.paused) await this.paused;
+    else if (this.paused) await settlesWithin(LAST_WRITES_MS, this.paused);
     this.#closing = true;
     this.streams.close();
     // No answer could reach a waiting job any more.

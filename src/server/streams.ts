@@ -70,6 +70,10 @@ export class Streams implements ChangeListener {
     return this.#position;
   }
 
+  get followed(): Set<string> {
+    return new Set([...this.#open].flatMap(({ uris }) => [...uris]));
+  }
+
   get exhausted(): Fault | undefined {
     return this.size < limits.streams
       ? undefined

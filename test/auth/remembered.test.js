@@ -35,3 +35,14 @@ test('10,000 verified tokens are remembered, for a minute', async () => {
   vi.setSystemTime(Date.now() + 1);
   expect(bearers.known('Bearer last')).toBeUndefined();
 });
+
+test('after a quiet spell, a withdrawn key is refused even if the issuer is slow to say so', async () => {
+  const from = await issuer();
+  const keys = await IssuerKeys.discover(new Web(), from.origin);
+  const token = await from.sign({ aud: 'mine', exp: 2 ** 32 });
+  await from.rotate();
+  const rotated = from.routes['/keys'];
+  from.routes['/keys'] = () => new Promise((resolve) => setTimeout(resolve, 1_200, rotated));
+  later(3 * limits.issuerKeysMs);
+  expect(await verifyToken(token, [keys], ['mine'])).toMatch(/not signed by a key/);
+});

@@ -174,3 +174,13 @@ describe.concurrent('code that holds something until its onShutdown', () => {
     expect(server.stderr).toContain('did not start within 2 s');
   });
 });
+
+test('a reload tells a subscriber to read its resource again', async () => {
+  const note = (text) => `export default class { /** @resource notes://today */ today() { return '${text}'; } }`;
+  const { write, server } = await watch({ 'app/a.mcp.ts': note('old') });
+  server.send(modernRequest('subscriptions/listen', { notifications: { resourceSubscriptions: ['notes://today'] } }));
+  await server.next(({ method }) => method === 'notifications/subscriptions/acknowledged');
+  write({ 'app/a.mcp.ts': note('new') });
+  const { params } = await server.next(({ method }) => method === 'notifications/resources/updated');
+  expect(params.uri).toBe('notes://today');
+});

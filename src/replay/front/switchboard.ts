@@ -1,7 +1,7 @@
 // Takes the frames of one link to the HTTP responses that they belong on.
 
 import type { ServerResponse } from 'node:http';
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { textOf } from '../../common/text.ts';
 import { modern } from '../../protocol/eras/modern.ts';
@@ -12,7 +12,6 @@ import { EventStream } from '../../transport/event-stream.ts';
 import { sendEmpty, sendJson } from '../../transport/http-body.ts';
 import type { Link } from '../../transport/link.ts';
 import { exactJson } from '../integers.ts';
-import { objectOr } from '../script/meaning.ts';
 import { LOG } from '../script/model.ts';
 import { isRequest, messagesIn } from './open-requests.ts';
 

@@ -2,7 +2,7 @@
 import { existsSync, realpathSync, rmSync } from 'node:fs';
 import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
 import { writeAtomically } from '../../common/files.ts';
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { plural } from '../../common/text.ts';
 import { META } from '../../protocol/shapes/base.ts';
 import type { Rule } from '../compare/rules.ts';
@@ -11,7 +11,7 @@ import type { Recording } from '../file/recording.ts';
 import { inPlaceOf, NEW_LINE, rewrite } from '../file/rewrite.ts';
 import { exactJson } from '../integers.ts';
 import { masked } from '../record/lines.ts';
-import { objectOr, withoutCarriers } from '../script/meaning.ts';
+import { withoutCarriers } from '../script/meaning.ts';
 import { isGreeting, type Outcome, type Place, type Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';

@@ -1,8 +1,8 @@
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import type { Implementation } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
-import { methodNamed, objectOr, resultMeaning } from '../script/meaning.ts';
+import { methodNamed, resultMeaning } from '../script/meaning.ts';
 import type { Library } from './library.ts';
 
 export interface Greeting {

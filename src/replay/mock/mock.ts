@@ -2,7 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { messageOf } from '../../common/errors.ts';
-import { dig, type JsonObject } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
 import { textOf } from '../../common/text.ts';
@@ -29,7 +29,7 @@ import { META, type RequestId } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import type { Link } from '../../transport/link.ts';
 import { markIntegers, unmarkIntegers } from '../integers.ts';
-import { askedIn, changesIn, methodNamed, objectOr } from '../script/meaning.ts';
+import { askedIn, changesIn, methodNamed } from '../script/meaning.ts';
 import { LISTEN, type Step } from '../script/model.ts';
 import { Asker } from './asker.ts';
 import { type Greeting, greetingOf } from './greeting.ts';

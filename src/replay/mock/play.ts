@@ -1,5 +1,5 @@
 // One call to the mock. What its client answers decides which of the recorded repeats it turns out to be.
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { clip, textOf } from '../../common/text.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -7,7 +7,7 @@ import { complete, type FinalOutcome } from '../../protocol/outcome.ts';
 import { missingCapability, type Question } from '../../protocol/questions.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import { exactJson } from '../integers.ts';
-import { canonical, codeIn, objectOr, withoutCarriers } from '../script/meaning.ts';
+import { canonical, codeIn, withoutCarriers } from '../script/meaning.ts';
 import { type Ask, labelOf, ROOTS, type Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
 import { bindSecrets, filled, MISS, type Secrets } from './library.ts';

@@ -1,11 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
 import { isOver, type TaskState } from '../../protocol/tasks.ts';
-import { objectOr } from '../script/meaning.ts';
 import { MISS } from './library.ts';
 import type { Play } from './play.ts';
 

@@ -1,13 +1,12 @@
 // Only a tool's schema says which of its arguments are write-only, and a host need not list a tool before it calls it.
 
 import { messageOf } from '../../common/errors.ts';
-import { dig, type JsonObject } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import type { Era } from '../../protocol/revisions.ts';
 import { META } from '../../protocol/shapes/base.ts';
 import { type Event, messagesOf } from '../file/format.ts';
-import { objectOr } from '../script/meaning.ts';
 import type { Masker } from '../secrets/masker.ts';
 
 /** A server may list other tools to another client. */

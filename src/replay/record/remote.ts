@@ -6,7 +6,7 @@ import { deliver } from '../../client/deliver.ts';
 import { HttpError, RemoteError, statusOf } from '../../client/errors.ts';
 import { messageOf, ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
-import { dig, type JsonObject, objectsIn } from '../../common/json.ts';
+import { dig, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
 import type { Redactor } from '../../common/secrets.ts';
 import { textOf } from '../../common/text.ts';
 import { isModernError } from '../../protocol/eras/modern.ts';
@@ -18,7 +18,6 @@ import { META, type RequestId } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import { isEventStream, type Link, type Tap, type TransportName } from '../../transport/link.ts';
 import { isRequest, messagesIn } from '../front/open-requests.ts';
-import { objectOr } from '../script/meaning.ts';
 
 const registry = new Registry([TASKS]);
 const STREAM_HEAD_MS = 1_000;

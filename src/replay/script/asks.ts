@@ -1,6 +1,7 @@
 // Pairs a conversation's questions with their answers, and with the calls that asked them.
+
+import { objectOr } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
-import { objectOr } from './meaning.ts';
 import { type Ask, type Moment, type Place, ROOTS, type Session, type Step } from './model.ts';
 
 const MAY_ASK = ['tools/call', 'resources/read', 'prompts/get'];

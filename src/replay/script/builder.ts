@@ -1,6 +1,6 @@
 // Reads the events of one conversation into steps: which message answers, continues or interrupts which.
 
-import { dig, isObject, type JsonObject } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
 import { hasModernMeta, modern, serverInfoOf } from '../../protocol/eras/modern.ts';
 import { HEADER } from '../../protocol/headers.ts';
@@ -10,7 +10,7 @@ import { eraOf, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../..
 import { type Implementation, META } from '../../protocol/shapes/base.ts';
 import type { Event } from '../file/format.ts';
 import { Asks } from './asks.ts';
-import { askedIn, canonical, changesIn, methodNamed, objectOr } from './meaning.ts';
+import { askedIn, canonical, changesIn, methodNamed } from './meaning.ts';
 import { isGreeting, LISTEN, LOG, type Moment, type Place, PROGRESS, ROOTS, type Session, type Step } from './model.ts';
 
 /** A request on the wire. Several can be part of one step. */

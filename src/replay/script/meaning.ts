@@ -1,5 +1,5 @@
 // Messages without what only carries them: the parts that an era adapter adds, and that differ on every connection.
-import { isObject, type JsonObject, objectsIn, own } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr, objectsIn, own } from '../../common/json.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../protocol/eras/modern.ts';
 import { METHODS, type Method } from '../../protocol/methods.ts';
@@ -10,7 +10,6 @@ import { isGreeting, LISTEN, type Outcome } from './model.ts';
 
 const CARRIERS = new Set<string>([...Object.values(META), 'progressToken', 'traceparent', 'tracestate', 'baggage']);
 
-export const objectOr = (value: unknown): JsonObject => (isObject(value) ? value : {});
 export const methodNamed = (name: string): Method | undefined => own<Method>(METHODS, name);
 
 /** The revision of the recording, and the one that is spoken now. */

@@ -1,11 +1,10 @@
 import { usageError } from '../../common/errors.ts';
-import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
 import type { Event, Opening } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';
 import { Builder } from './builder.ts';
-import { objectOr } from './meaning.ts';
 import {
   type Ask,
   LISTEN,

@@ -1,10 +1,10 @@
 // A recording as rows for people: one for each request, question, notification and stray line.
 
 import { formatDuration } from '../../common/duration.ts';
-import { objectsIn } from '../../common/json.ts';
+import { objectOr, objectsIn } from '../../common/json.ts';
 import { clip } from '../../common/text.ts';
 import { exactJson } from '../integers.ts';
-import { askedIn, objectOr, withoutCarriers } from '../script/meaning.ts';
+import { askedIn, withoutCarriers } from '../script/meaning.ts';
 import { labelOf, type Moment, type Outcome, type Place, sessionOf } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
 
