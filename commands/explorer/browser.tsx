@@ -29,10 +29,7 @@ export interface Tab<Item> {
 const LONGEST_NAME_COLUMN = 32;
 
 /** Items that have every word. In a catalog, those that have them in their name come first. */
-export function search<Item>(
-  tab: Pick<Tab<Item>, 'items' | 'name' | 'words' | 'follows'>,
-  query: string,
-): readonly Item[] {
+function search<Item>(tab: Pick<Tab<Item>, 'items' | 'name' | 'words' | 'follows'>, query: string): readonly Item[] {
   const words = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return tab.items();
   const patterns = words.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i'));

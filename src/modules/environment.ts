@@ -22,7 +22,7 @@ const BOOLEAN_WORDS = new Map([
   ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
-export const variableName = (file: string, parameter: string): string =>
+const variableName = (file: string, parameter: string): string =>
   `${moduleName(file)}_${parameter.replace(/^_+/, '').replace(/([a-z\d])([A-Z])/g, '$1_$2')}`
     .replace(/[^a-z\d]+/gi, '_')
     .toUpperCase();

@@ -14,7 +14,7 @@ const RETRYABLE = {
 
 export type ToolErrorCode = keyof typeof RETRYABLE;
 
-export const isToolErrorCode = (code: unknown): code is ToolErrorCode =>
+const isToolErrorCode = (code: unknown): code is ToolErrorCode =>
   typeof code === 'string' && Object.hasOwn(RETRYABLE, code);
 
 /** Throw this from a tool to choose the code that the caller sees. */

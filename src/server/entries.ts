@@ -81,15 +81,15 @@ const running = {
   scopes: s.optional(s.array(s.string)),
 };
 const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
-const any = s.optional(s.anything);
+const unchecked = s.optional(s.anything);
 
 /** The fields of each kind that no list shows. */
 const UNLISTED = {
   tool: s.object({
     ...running,
-    run: any,
-    inputSchema: any,
-    outputSchema: any,
+    run: unchecked,
+    inputSchema: unchecked,
+    outputSchema: unchecked,
     mimeType: s.optional(s.string),
     confirm: flag,
     task: s.optional(s.literal('optional', 'required')),
@@ -98,14 +98,14 @@ const UNLISTED = {
   }),
   resource: s.object({
     ...running,
-    run: any,
-    inputSchema: any,
+    run: unchecked,
+    inputSchema: unchecked,
     uri: s.string,
     cache: s.optional(cacheHint),
     ui: s.optional(pageUi),
     complete: s.optional(s.anyObject),
   }),
-  prompt: s.object({ ...running, run: any, inputSchema: any, complete: s.optional(s.anyObject) }),
+  prompt: s.object({ ...running, run: unchecked, inputSchema: unchecked, complete: s.optional(s.anyObject) }),
 };
 
 const LISTED = {

@@ -78,8 +78,6 @@ export const completionResult = s.object({
 });
 
 export type Tool = s.Infer<typeof tool>;
-export type ToolAnnotations = s.Infer<typeof toolAnnotations>;
 export type ToolResult = s.Infer<typeof toolResult> & { _meta?: JsonObject };
 export type Prompt = s.Infer<typeof prompt>;
-export type PromptArgument = s.Infer<typeof promptArgument>;
 export type PromptResult = s.Infer<typeof promptResult>;

@@ -24,4 +24,3 @@ export const detailedTask = s.tagged('status', {
 
 export type TaskStatus = s.Infer<typeof status>;
 export type LegacyTask = s.Infer<typeof legacyTask>;
-export type DetailedTask = s.Infer<typeof detailedTask>;
