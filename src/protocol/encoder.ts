@@ -46,14 +46,13 @@ export class Encoder {
 
   reply(id: RequestId, method: Method, outcome: Outcome): Reply {
     const kept = outcome.kind === 'complete' && outcome.shared ? this.#shared.get(outcome) : undefined;
-    if (kept) return { frame: new LongFrame(id, [kept]), status: 200 };
+    if (kept) return { frame: new LongFrame(id, [kept, '']), status: 200 };
     const answer = this.#answer(method, outcome);
     if (answer.kind === 'fault') return this.refusal(id, answer);
     const json = this.#writeResult(method, answer);
     if (outcome.kind === 'complete' && outcome.shared) this.#shared.set(outcome, Buffer.from(json.join('')));
-    const [first = '', second = ''] = json;
-    const isShort = json.length <= 2 && first.length <= LONG_TEXT;
-    return { frame: isShort ? resultFrame(id, first + second) : new LongFrame(id, json), status: 200 };
+    const [body, end] = json;
+    return { frame: body.length > LONG_TEXT ? new LongFrame(id, json) : resultFrame(id, body + end), status: 200 };
   }
 
   refusal(id: RequestId | undefined, fault: Fault): Reply {

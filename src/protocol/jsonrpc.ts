@@ -129,12 +129,15 @@ export const resultFrame = (id: RequestId, resultJson: string): string => `${res
 /** From this length on, a text costs more to copy than to write by itself. */
 export const LONG_TEXT = 16 * 1024;
 
+/** A result's JSON in two parts, of which only the first can be long. */
+export type ResultJson<Body = string> = readonly [body: Body, end: string];
+
 /** A frame that is sent in pieces, since joining them would copy a long result. */
 export class LongFrame {
-  readonly pieces: readonly Frame[];
+  readonly pieces: readonly [head: string, ...ResultJson<string | Buffer>];
 
-  constructor(id: RequestId, result: readonly Frame[]) {
-    this.pieces = [resultHead(id), ...result, '}'];
+  constructor(id: RequestId, [body, end]: ResultJson<string | Buffer>) {
+    this.pieces = [resultHead(id), body, `${end}}`];
   }
 
   toString(): string {

@@ -79,10 +79,10 @@ export class LineWriter {
     if (this.#pending === '') setImmediate(this.flush);
     if (typeof frame === 'string') this.#pending += `${frame}\n`;
     else {
-      this.#output.cork();
-      for (const piece of [this.#pending, ...frame.pieces]) this.#output.write(piece);
-      this.#output.uncork();
-      this.#pending = '\n';
+      const [head, result, end] = frame.pieces;
+      this.#output.write(this.#pending + head);
+      this.#output.write(result);
+      this.#pending = `${end}\n`;
     }
     if (this.#pending.length > JOIN_CHARACTERS) this.flush();
   }

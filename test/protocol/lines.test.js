@@ -64,7 +64,7 @@ test('the writer keeps the order of text and byte frames, each on its own line',
       const writer = new LineWriter(output);
       const texts = frames.map(({ size, asBytes }, index) => {
         const text = String(index).repeat(size);
-        return asBytes ? new LongFrame(index, [Buffer.from(text)]) : text;
+        return asBytes ? new LongFrame(index, [Buffer.from(text), '']) : text;
       });
       for (const each of texts) writer.write(each);
       await writer.drained();

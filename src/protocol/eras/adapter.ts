@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../common/json.ts';
 import type { Fault, FaultCodes } from '../faults.ts';
+import type { ResultJson } from '../jsonrpc.ts';
 import type { LogLevel } from '../log-levels.ts';
 import type { Method } from '../methods.ts';
 import type { CacheHint } from '../outcome.ts';
@@ -26,8 +27,8 @@ export interface Answer {
 /** All that differs between the eras in the way a message is written. */
 export interface EraAdapter {
   readonly faults: FaultCodes;
-  /** Makes the function that turns this server's results into JSON, in pieces. */
-  resultWriter(server: Implementation): (method: Method, answer: Answer) => string[];
+  /** Makes the function that turns this server's results into JSON. */
+  resultWriter(server: Implementation): (method: Method, answer: Answer) => ResultJson;
   readonly tasks: {
     readonly notification: string;
     created(task: TaskState): Answer;

@@ -1,8 +1,8 @@
+import { stringify } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { HEADER, type Headers } from '../headers.ts';
 import { isToolFailure } from '../outcome.ts';
-import { resultJson } from '../result-json.ts';
 import { isRevisionOf, NEWEST_LEGACY, type Revision, revisionsOf } from '../revisions.ts';
 import type { LegacyTask } from '../shapes/tasks.ts';
 import { commonTaskFields, type TaskState } from '../tasks.ts';
@@ -37,8 +37,7 @@ export const legacy: EraAdapter = {
   faults,
   resultWriter:
     () =>
-    (_method, { result }) =>
-      resultJson(result),
+    (_method, { result }) => [stringify(result), ''],
   tasks: {
     notification: 'notifications/tasks/status',
     created: (task) => ({ kind: 'complete', result: { task: taskFields(task) } }),

@@ -4,7 +4,6 @@ import { Fault, type FaultCodes } from '../faults.ts';
 import { checkHeader, HEADER, type Headers } from '../headers.ts';
 import type { Notification, Request } from '../jsonrpc.ts';
 import type { CacheHint } from '../outcome.ts';
-import { resultJson } from '../result-json.ts';
 import { isRevisionOf, MODERN, type Revision } from '../revisions.ts';
 import { describeIssue } from '../shape.ts';
 import { META, type RequestMeta, type RpcError, requestMeta } from '../shapes/base.ts';
@@ -46,12 +45,13 @@ export const modern: EraAdapter = {
     return (method, { kind, result, cache = STALE_AND_PRIVATE }) => {
       const hinted = method.cacheable && kind === 'complete' ? { ...result, ...cache } : result;
       if (result._meta || kind !== 'complete')
-        return resultJson({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } });
+        return [
+          stringify({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } }),
+          '',
+        ];
       // Nearly every result ends the same way, so that ending is serialised once.
-      const json = resultJson(hinted);
-      const last = json.pop() as string;
-      json.push(last.slice(0, -1), last === '{}' ? ending : `,${ending}`);
-      return json;
+      const json = stringify(hinted);
+      return [json.slice(0, -1), json === '{}' ? ending : `,${ending}`];
     };
   },
 
