@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { finished } from 'node:stream';
 import { limits } from '../common/limits.ts';
-import { LONG_TEXT, type LongFrame } from '../protocol/jsonrpc.ts';
+import { type Frame, LONG_TEXT, type LongFrame } from '../protocol/jsonrpc.ts';
 
 /** The bodies of requests that a web framework read before we got them. */
 export const bodiesAlreadyRead = new WeakMap<IncomingMessage, Buffer>();
@@ -37,8 +37,12 @@ export function dropIfUnread(response: ServerResponse): void {
   if (response.writableLength > LONG_TEXT) response.setTimeout(limits.stalledReaderMs);
 }
 
+/** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
+const sendable = (piece: Frame): Frame =>
+  typeof piece === 'string' && piece.length > LONG_TEXT ? Buffer.from(piece) : piece;
+
 export function sendJson(response: ServerResponse, status: number, frame: string | LongFrame): void {
-  const pieces = typeof frame === 'string' ? [frame] : frame.pieces;
+  const pieces = typeof frame === 'string' ? [sendable(frame)] : frame.pieces.map(sendable);
   const bytes = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
   response.writeHead(status, ['content-type', 'application/json', 'content-length', String(bytes)]);
   for (let index = 0; index < pieces.length - 1; index++) response.write(pieces[index]);
