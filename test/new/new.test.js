@@ -32,6 +32,7 @@ test.concurrent.each(TEMPLATES)(
     const tests = start(process.execPath, ['--test', '--test-reporter=tap'], { cwd });
     expect([await tests.exited, tests.stdout]).toEqual([0, expect.stringMatching(/# pass [1-9]/)]);
     expect((await cli(['pin', '.', '--check', '--json'], { cwd })).json).toMatchObject({ ok: true });
+    expect((await cli(['doctor', 'mcp', '.', '--json'], { cwd })).json).toMatchObject({ ok: true });
     // A server under another name would be drift.
     expect(Object.keys(JSON.parse(read(cwd, 'mcprig.lock.json')).servers)).toEqual(['cafe-desk']);
   },

@@ -87,7 +87,11 @@ export class Processes {
   #resume(options: ConnectOptions): Promise<Client> {
     const kept = this.#idle;
     if (!kept) return this.#start(options);
-    return connectOver({ first: 'stdio', newLink: async () => this.#lend(kept) }, options);
+    return this.#connectOver(async () => this.#lend(kept), options);
+  }
+
+  #connectOver(newLink: () => Promise<Link>, options: ConnectOptions): Promise<Client> {
+    return connectTo(this.#target, options, (_target, how = {}) => connectOver({ first: 'stdio', newLink }, how));
   }
 
   async #start(options: ConnectOptions): Promise<Client> {
@@ -98,9 +102,7 @@ export class Processes {
       this.all.push(started);
       return this.#lend(started);
     };
-    return connectTo(this.#target, { ...options, signal: stop.signal }, (_target, how = {}) =>
-      connectOver({ first: 'stdio', newLink }, how),
-    );
+    return this.#connectOver(newLink, { ...options, signal: stop.signal });
   }
 
   #lend(server: ServerProcess): Link {
