@@ -3,15 +3,12 @@ import { join, resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import { dataFolder } from '../common/home.ts';
 import { discover } from '../modules/discover.ts';
-import { isRedisAddress, type StoreLocation } from '../store/store.ts';
+import { remoteStoreAt, type StoreLocation } from '../store/store.ts';
 
 const STORE_VARIABLE = 'MCPRIG_STORE';
 
-const isRedisUrl = (text: string): boolean =>
-  isRedisAddress(text) &&
-  URL.canParse(text) &&
-  /^\/?\d*$/.test(new URL(text).pathname) &&
-  !/%(?![\da-f]{2})/i.test(text);
+const isStoreUrl = (text: string): boolean =>
+  URL.canParse(text) && remoteStoreAt(text)?.accepts(new URL(text)) === true && !/%(?![\da-f]{2})/i.test(text);
 
 /** In the default store, a project is known by its path, so that two folders of one name share nothing. Replicas share a name. */
 export function locateStore({
@@ -26,7 +23,7 @@ export function locateStore({
   const project = discover(path);
   if (store === undefined) return { address: join(dataFolder(), 'store.db'), name: project.path };
   const isUrl = /^[a-z][a-z\d+.-]+:\/\//i.test(store);
-  if (isUrl ? !isRedisUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
+  if (isUrl ? !isStoreUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
     throw usageError(
       'usage',
       'The store is neither a file nor a Redis URL.',

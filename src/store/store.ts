@@ -32,10 +32,25 @@ export interface StoreLocation {
 /** The address of a store that nothing else can reach, and that keeps nothing. */
 export const IN_MEMORY = ':memory:';
 
-export const isRedisAddress = (address: string): boolean => /^(redis|valkey)s?:\/\//.test(address);
+interface RemoteStore {
+  scheme: RegExp;
+  /** Whether the rest of the URL will do. */
+  accepts(url: URL): boolean;
+  open(address: string): Promise<Store>;
+}
 
-/** Each driver loads only when it is used. */
+/** The stores that several machines can share. Each driver loads only when it is used. */
+const REMOTE_STORES: RemoteStore[] = [
+  {
+    scheme: /^(redis|valkey)s?:\/\//,
+    accepts: ({ pathname }) => /^\/?\d*$/.test(pathname),
+    open: async (address) => (await import('./redis.ts')).openRedis(address.replace(/^valkey/, 'redis')),
+  },
+];
+
+export const remoteStoreAt = (address: string): RemoteStore | undefined =>
+  REMOTE_STORES.find(({ scheme }) => scheme.test(address));
+
 export async function openStore(address: string): Promise<Store> {
-  if (isRedisAddress(address)) return (await import('./redis.ts')).openRedis(address.replace(/^valkey/, 'redis'));
-  return (await import('./sqlite.ts')).openSqlite(address);
+  return remoteStoreAt(address)?.open(address) ?? (await import('./sqlite.ts')).openSqlite(address);
 }
