@@ -2,6 +2,7 @@
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { crypto } from '../common/crypto.ts';
 import { messageOf, systemCodeOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { readTextFile, writeAtomically } from '../common/files.ts';
 import { dataFolder } from '../common/home.ts';
@@ -73,8 +74,7 @@ export class CredentialFile {
 
   constructor(url: URL) {
     this.#endpoint = withoutFinalSlash(displayUrl(url));
-    // Every command that takes a target imports this file, and most never need a digest.
-    const { hash } = process.getBuiltinModule('node:crypto');
+    const { hash } = crypto();
     const name = `${url.hostname.replace(/[^\w.-]/g, '_').slice(0, 100)}-${hash('sha256', this.#endpoint).slice(0, 32)}`;
     this.path = join(dataFolder(), 'credentials', `${name}.json`);
   }

@@ -3,7 +3,7 @@ import type { Ajv, Options, ValidateFunction } from 'ajv';
 import { messageOf } from '../../common/errors.ts';
 import { requireNow } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
-import { quote } from '../../common/text.ts';
+import { quote, textOf } from '../../common/text.ts';
 import { SchemaError } from './inspect.ts';
 import { walkSchema } from './walk.ts';
 
@@ -76,7 +76,7 @@ const COMPILES_PER_INSTANCE = 1_000;
 let compiles = 0;
 
 function buildFor(declared: unknown): Build {
-  const name = typeof declared === 'string' ? declared : JSON.stringify(declared);
+  const name = textOf(declared);
   const build = AJV_BUILDS.get(declared === undefined ? DEFAULT_DIALECT : name.replace(/^https?:\/\/|#$/g, ''));
   if (!build)
     throw new SchemaError(`declares the dialect ${quote(name)}; only 2020-12, 2019-09 and draft-07 are supported`);
