@@ -1,8 +1,5 @@
-import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { usageError } from '../common/errors.ts';
-import { readTextFile } from '../common/files.ts';
-import { requireNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Redactor } from '../common/secrets.ts';
 import { fromText } from '../protocol/json-schema/from-text.ts';
@@ -10,12 +7,10 @@ import { defaultsFiller, transformer } from '../protocol/json-schema/transform.t
 import { compileValidator, type ValidatorCache } from '../protocol/json-schema/validator.ts';
 import { toDate } from './class-form.ts';
 import { moduleName, type Project } from './discover.ts';
+import { type EnvFiles, readEnvFiles } from './env-files.ts';
 import { describePlace, loadError, type Setting } from './manifest.ts';
 
 export type Variables = Record<string, string | undefined>;
-
-/** The variables of each folder that has a `.env`. */
-type EnvFiles = Map<string, Variables>;
 
 const BOOLEAN_WORDS = new Map([
   ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
@@ -26,9 +21,6 @@ const variableName = (file: string, parameter: string): string =>
   `${moduleName(file)}_${parameter.replace(/^_+/, '').replace(/([a-z\d])([A-Z])/g, '$1_$2')}`
     .replace(/[^a-z\d]+/gi, '_')
     .toUpperCase();
-
-export const envFilesOf = (project: Project): string[] =>
-  [...new Set([project.folder, ...project.files.map(dirname)])].map((folder) => join(folder, '.env'));
 
 /** The process's variables, and under them the `.env` files beside the modules. */
 export class Environment {
@@ -51,15 +43,7 @@ export class Environment {
   }
 
   read(project: Project): EnvFiles {
-    if (!this.#readsFiles) return new Map();
-    const parse = (path: string): Variables =>
-      (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
-    return new Map(
-      envFilesOf(project)
-        // A Python project often has a folder of that name.
-        .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false)
-        .map((path) => [dirname(path), parse(path)]),
-    );
+    return this.#readsFiles ? readEnvFiles(project) : new Map();
   }
 
   /** Puts these into `process.env`, in place of the last. The file in `servedFolder` is for every module. */
