@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import type { Redactor } from '../src/common/secrets.ts';
+import type { Redactor } from '../src/secrets/redactor.ts';
 
 /** What a command is given besides its own flags. */
 export interface Invocation {

@@ -1,10 +1,10 @@
 import { usageError } from '../src/common/errors.ts';
-import type { Redactor } from '../src/common/secrets.ts';
 import { readCases } from '../src/conformance/cases.ts';
 import { conformance } from '../src/conformance/conformance.ts';
 import { describeChecks } from '../src/conformance/registry.ts';
 import type { TranscriptEvent } from '../src/conformance/transcript.ts';
 import { UNOBSERVABLE } from '../src/conformance/unobservable.ts';
+import type { Redactor } from '../src/secrets/redactor.ts';
 import { parseHeaders } from '../src/targets/settings.ts';
 import { type ParsedTarget, parseTarget } from '../src/targets/target.ts';
 import type { TransportName } from '../src/transport/link.ts';

@@ -3,8 +3,8 @@ import { Command, CommanderError } from 'commander';
 import { type Blame, messageOf, systemCodeOf, ToolkitError, usageError } from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
-import { Redactor } from '../src/common/secrets.ts';
 import { printable } from '../src/common/text.ts';
+import { Redactor } from '../src/secrets/redactor.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 
 type Commands = readonly CommandDefinition<never, never>[];

@@ -1,8 +1,8 @@
 // `--record`, for every command that can save its conversation.
 import type { Command } from 'commander';
 import { usageError } from '../src/common/errors.ts';
-import type { Redactor } from '../src/common/secrets.ts';
 import type { Recorder } from '../src/replay/record/recorder.ts';
+import type { Redactor } from '../src/secrets/redactor.ts';
 import { each } from './flags.ts';
 
 export interface RecordFlags {

@@ -1,10 +1,10 @@
 import { ToolkitError, usageError } from '../src/common/errors.ts';
-import type { Redactor } from '../src/common/secrets.ts';
 import { applyBaseline, readBaseline, updateBaseline } from '../src/report/baseline.ts';
 import { type Rule, resultOf, verdictOfError } from '../src/report/check.ts';
 import { checkReportPath, writeReport } from '../src/report/files.ts';
 import type { Markup } from '../src/report/markup.ts';
 import { type Findings, finishReport, withChecks } from '../src/report/report.ts';
+import type { Redactor } from '../src/secrets/redactor.ts';
 import type { Output } from './command.ts';
 import { renderReport } from './render/report.ts';
 import type { ReportFlags } from './report-flags.ts';

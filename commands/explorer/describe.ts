@@ -5,11 +5,11 @@ import type { Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/
 import { formatDuration } from '../../src/common/duration.ts';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { isObject } from '../../src/common/json.ts';
-import type { Redactor } from '../../src/common/secrets.ts';
 import { printable } from '../../src/common/text.ts';
 import type { Use } from '../../src/probe/uses.ts';
 import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import { renderError } from '../render/error.ts';
 import { renderStatus } from '../render/events.ts';
 import { renderProgress } from '../render/live.ts';

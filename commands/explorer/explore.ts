@@ -2,8 +2,8 @@
 import type { Browser } from '../../src/auth/options.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
 import { usageError } from '../../src/common/errors.ts';
-import type { Redactor } from '../../src/common/secrets.ts';
 import type { Person } from '../../src/probe/answers.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { ParsedTarget } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
 import type { RecordFlags } from '../record-flags.ts';

@@ -1,10 +1,10 @@
 // One use of a tool, resource or prompt, from its request to its outcome.
 import type { Client, Progress, RequestOptions, Task } from '../../src/client/index.ts';
 import type { JsonObject } from '../../src/common/json.ts';
-import type { Redactor } from '../../src/common/secrets.ts';
 import { outputChecker } from '../../src/probe/actions.ts';
 import { learnSecrets } from '../../src/probe/arguments.ts';
 import type { Action, Use } from '../../src/probe/uses.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import { renderPrompt, renderResource, renderToolResult } from '../render/content.ts';
 
 export interface Request {

@@ -4,10 +4,10 @@ import { messageOf, ToolkitError, usageError } from '../../src/common/errors.ts'
 import { settlesWithin } from '../../src/common/eventually.ts';
 import type { JsonObject } from '../../src/common/json.ts';
 import { limits } from '../../src/common/limits.ts';
-import type { Redactor } from '../../src/common/secrets.ts';
 import { tolerantList } from '../../src/probe/overview.ts';
 import type { Use } from '../../src/probe/uses.ts';
 import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../src/targets/target.ts';
 import { History } from './history.ts';
 import { Run } from './run.ts';

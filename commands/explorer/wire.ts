@@ -1,7 +1,7 @@
 // What has crossed the links of a session, kept so that it can be looked at, and saved as a recording after the fact.
 import { usageError } from '../../src/common/errors.ts';
-import type { Redactor } from '../../src/common/secrets.ts';
 import type { Recorder, Watcher } from '../../src/replay/record/recorder.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { Tap, TransportName, WireEvent } from '../../src/transport/link.ts';
 import { History } from './history.ts';
 

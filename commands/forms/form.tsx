@@ -2,9 +2,9 @@ import { Box, type Key, render, Text, useInput } from 'ink';
 import { useEffect, useReducer } from 'react';
 import { unlessAborted } from '../../src/client/waiting.ts';
 import { type JsonObject, own } from '../../src/common/json.ts';
-import { isSecretName } from '../../src/common/secrets.ts';
 import { clip, oneLine, printable, textOf } from '../../src/common/text.ts';
 import type { Field } from '../../src/probe/form-fields.ts';
+import { isSecretName } from '../../src/secrets/names.ts';
 import { type Action, aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
 
 export interface FormSpec {

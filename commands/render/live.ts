@@ -1,9 +1,10 @@
 import { chalkStderr as chalk } from 'chalk';
 import type { Progress, Task, WireEvent } from '../../src/client/index.ts';
 import { type JsonObject, tryParseJson } from '../../src/common/json.ts';
-import { isSecretName, type Redactor } from '../../src/common/secrets.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
 import type { Headers } from '../../src/protocol/headers.ts';
+import { isSecretName } from '../../src/secrets/names.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
 import { readableLog, readLogLine } from '../../src/telemetry/log-format.ts';
 import { renderStatus } from './events.ts';
 

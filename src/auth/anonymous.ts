@@ -1,4 +1,4 @@
-import { isSecretName } from '../common/secrets.ts';
+import { isSecretName } from '../secrets/names.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 
 /** The endpoint as someone with none of the user's credentials reaches it. */

@@ -2,10 +2,10 @@
 
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
-import { Redactor } from '../common/secrets.ts';
 import { textOf } from '../common/text.ts';
 import { HEADER } from '../protocol/headers.ts';
 import type { Request } from '../protocol/jsonrpc.ts';
+import { Redactor } from '../secrets/redactor.ts';
 import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '../telemetry/conventions.ts';
 import type { Ending } from '../telemetry/recorder.ts';
 import { currentTrace, recorder } from '../telemetry/telemetry.ts';

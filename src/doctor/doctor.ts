@@ -1,8 +1,8 @@
 import { resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
-import type { Redactor } from '../common/secrets.ts';
 import { resultOf, untested } from '../report/check.ts';
 import type { CheckResult, Findings } from '../report/report.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import { findConfigs, readConfig } from '../targets/config.ts';
 import type { Entry } from '../targets/entry.ts';
 import { isFile } from '../targets/files.ts';

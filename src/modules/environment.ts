@@ -1,10 +1,10 @@
 import { dirname, join } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
-import type { Redactor } from '../common/secrets.ts';
 import { fromText } from '../protocol/json-schema/from-text.ts';
 import { defaultsFiller, transformer } from '../protocol/json-schema/transform.ts';
 import { compileValidator, type ValidatorCache } from '../protocol/json-schema/validator.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import { toDate } from './class-form.ts';
 import { moduleName, type Project } from './discover.ts';
 import { type EnvFiles, readEnvFiles } from './env-files.ts';

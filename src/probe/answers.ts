@@ -14,8 +14,8 @@ import type {
 } from '../client/index.ts';
 import { usageError } from '../common/errors.ts';
 import { isObject, type JsonObject, own, tryParseJson } from '../common/json.ts';
-import type { Redactor } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import { learnSecrets, parsePairs } from './arguments.ts';
 import { type Field, fieldsOf, readField } from './form-fields.ts';
 import type { Sampler } from './sampling.ts';

@@ -3,10 +3,11 @@ import { messageOf, usageError } from '../common/errors.ts';
 import { decodeFile, readTextFile } from '../common/files.ts';
 import { isDeeperThan, isObject, type JsonObject, own } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
-import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { didYouMean, nearest } from '../common/suggest.ts';
 import { clip, quote } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
+import { isSecretName } from '../secrets/names.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 
 /** Arguments as they were typed: JSON from `--args`, and over that, text from `--arg`. */
 export interface GivenArguments {

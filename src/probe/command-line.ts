@@ -1,9 +1,9 @@
 // The one line, for a POSIX shell, that does what was done in the explorer.
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../common/json.ts';
-import type { Redactor } from '../common/secrets.ts';
 import { printable, shellWord, textOf } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import { type Action, schemaOf } from './uses.ts';
 
 export interface CommandLine {

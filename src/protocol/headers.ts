@@ -1,7 +1,7 @@
 // The parts of a modern request that HTTP repeats in headers, for both the sender and the receiver.
 import { dig, type JsonObject } from '../common/json.ts';
-import { isSecretName } from '../common/secrets.ts';
 import { quote } from '../common/text.ts';
+import { isSecretName } from '../secrets/names.ts';
 import { Fault } from './faults.ts';
 import { walkSchema } from './json-schema/walk.ts';
 import type { Method } from './methods.ts';

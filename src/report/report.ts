@@ -1,8 +1,9 @@
 // The one report of doctor, conformance, pin and replay. Its JSON form is this object as it is.
 import { isDeeperThan, type JsonObject, tryParseJson } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
-import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { clip } from '../common/text.ts';
+import { isSecretName } from '../secrets/names.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 
 /** Worst first. `skip` does not apply; `untested` applies, but could not be exercised. */
 export const STATUSES = ['fail', 'warn', 'pass', 'untested', 'skip'] as const;

@@ -4,7 +4,7 @@ import type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
 import { scopesIn } from '../auth/scopes.ts';
 import { usageError } from '../common/errors.ts';
 import { readTextFile } from '../common/files.ts';
-import type { Redactor } from '../common/secrets.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 
 export interface SignInWords {

@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { usageError } from '../common/errors.ts';
-import { isSecretName, type Redactor } from '../common/secrets.ts';
 import { HEADER_NAME } from '../protocol/headers.ts';
+import { isSecretName } from '../secrets/names.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 
 function variable(name: string, secrets: Redactor): string {
   const value = process.env[name];

@@ -1,8 +1,8 @@
 // The names that the OpenTelemetry semantic conventions give to MCP's operations.
 import type { JsonObject } from '../common/json.ts';
-import type { Redactor } from '../common/secrets.ts';
 import { clip } from '../common/text.ts';
 import type { RequestId } from '../protocol/shapes/base.ts';
+import type { Redactor } from '../secrets/redactor.ts';
 import { digestOf } from '../store/ids.ts';
 import type { Beginning, Description, Ending } from './recorder.ts';
 

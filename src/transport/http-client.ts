@@ -3,8 +3,8 @@ import type { Dispatcher } from 'undici';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
 import { requireNow, VERSION } from '../common/installation.ts';
 import { displayUrl, isLoopback, parseWebUrl } from '../common/network.ts';
-import { isSecretName } from '../common/secrets.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
+import { isSecretName } from '../secrets/names.ts';
 import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './link.ts';
 
 export interface Endpoint {

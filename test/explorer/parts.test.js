@@ -5,11 +5,11 @@ import { expect, test } from 'vitest';
 import { History } from '../../commands/explorer/history.ts';
 import { Page, wrap } from '../../commands/explorer/page.ts';
 import { limits } from '../../src/common/limits.ts';
-import { Redactor } from '../../src/common/secrets.ts';
 import { readArguments, typeArguments } from '../../src/probe/arguments.ts';
 import { commandLine } from '../../src/probe/command-line.ts';
 import { expandTemplate } from '../../src/probe/expand-template.ts';
 import { argumentFields, toolUse } from '../../src/probe/uses.ts';
+import { Redactor } from '../../src/secrets/redactor.ts';
 
 const hasBash = spawnSync('bash', ['--version']).status === 0;
 

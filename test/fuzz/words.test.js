@@ -2,11 +2,11 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ToolkitError } from '../../src/common/errors.ts';
-import { Redactor } from '../../src/common/secrets.ts';
 import { applyDocs } from '../../src/modules/compile/constraints.ts';
 import { applyMethodTags } from '../../src/modules/compile/method-tags.ts';
 import { METHOD_TAGS } from '../../src/modules/compile/tag-names.ts';
 import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { Redactor } from '../../src/secrets/redactor.ts';
 import { toolEntry } from '../../src/server/entries.ts';
 import { parseTarget } from '../../src/targets/target.ts';
 import { edited, runs } from './inputs.js';

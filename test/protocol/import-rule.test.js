@@ -17,6 +17,7 @@ const LAYERS = [
   ['transport'],
   ['store'],
   ['protocol'],
+  ['secrets'],
   ['common'],
 ];
 const REPORTERS = { doctor: ['conformance', 'pin'], replay: ['conformance'], conformance: [], pin: [] };

@@ -5,9 +5,9 @@ import { describe, expect, test } from 'vitest';
 import { reporter } from '../../commands/report-output.ts';
 import { ToolkitError } from '../../src/common/errors.ts';
 import { limits } from '../../src/common/limits.ts';
-import { Redactor } from '../../src/common/secrets.ts';
 import { broken, Decided, pass, runChecks, skip } from '../../src/report/check.ts';
 import { markup } from '../../src/report/markup.ts';
+import { Redactor } from '../../src/secrets/redactor.ts';
 import { project } from '../support/project.js';
 
 const row = (id, status, more) => ({ id, status, title: `Title of ${id}`, message: 'Seen.', fix: 'Mend it.', ...more });

@@ -2,8 +2,8 @@
 import { delimiter, dirname, parse } from 'node:path';
 import type { ConnectOptions } from '../../client/connect.ts';
 import { ToolkitError } from '../../common/errors.ts';
-import { isSecretName } from '../../common/secrets.ts';
 import { broken, pass, type Verdict, verdictOfError } from '../../report/check.ts';
+import { isSecretName } from '../../secrets/names.ts';
 import type { Host, LaunchStyle } from '../../targets/hosts.ts';
 import { connectTo } from '../../targets/target.ts';
 import type { Command } from '../../transport/stdio-link.ts';

@@ -2,9 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../common/duration.ts';
 import { usageError } from '../../common/errors.ts';
-import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
 import type { Findings, Section } from '../../report/report.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
 import type { Finding } from '../compare/comparer.ts';
 import { proposeRules } from '../compare/learn.ts';
 import { covers, pathText, type Rule } from '../compare/rules.ts';

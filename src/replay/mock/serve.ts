@@ -1,5 +1,5 @@
-import type { Redactor } from '../../common/secrets.ts';
 import { plural } from '../../common/text.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
 import type { HttpSettings } from '../../serve/serve-http.ts';
 import { serveLinkOnStdio } from '../front/stdio.ts';
 import { Script } from '../script/script.ts';

@@ -1,6 +1,6 @@
 // A value may be written as plain text before anything shows it to be a secret. The file is then masked again.
 import { isObject } from '../../common/json.ts';
-import { Redactor } from '../../common/secrets.ts';
+import { Redactor } from '../../secrets/redactor.ts';
 import type { Appender } from '../file/appender.ts';
 import { type Event, flawOf } from '../file/format.ts';
 import { conversationOf, type Line, Recording } from '../file/recording.ts';

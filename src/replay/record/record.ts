@@ -2,8 +2,8 @@
 import { usageError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
-import type { Redactor } from '../../common/secrets.ts';
 import { printable } from '../../common/text.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
 import type { HttpSettings } from '../../serve/serve-http.ts';
 import { moduleErrorIn, type ParsedTarget } from '../../targets/target.ts';
 import { readableLog } from '../../telemetry/log-format.ts';

@@ -1,9 +1,9 @@
 // Adds conversations to a recording as they happen. Nothing reaches the file before it has been masked.
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { limits } from '../../common/limits.ts';
-import type { Redactor } from '../../common/secrets.ts';
 import { quote } from '../../common/text.ts';
 import type { TranscriptEvent } from '../../conformance/transcript.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
 import type { TransportName } from '../../transport/link.ts';
 import { Appender } from '../file/appender.ts';
 import { type Event, messagesOf, type Opening } from '../file/format.ts';

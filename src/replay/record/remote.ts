@@ -7,7 +7,6 @@ import { HttpError, RemoteError, statusOf } from '../../client/errors.ts';
 import { messageOf, ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
-import type { Redactor } from '../../common/secrets.ts';
 import { textOf } from '../../common/text.ts';
 import { isModernError } from '../../protocol/eras/modern.ts';
 import { Registry } from '../../protocol/extensions.ts';
@@ -16,6 +15,7 @@ import { errorFrame, type Frame } from '../../protocol/jsonrpc.ts';
 import { hasTrait, isRevision, MODERN } from '../../protocol/revisions.ts';
 import { META, type RequestId } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
 import { isEventStream, type Link, type Tap, type TransportName } from '../../transport/link.ts';
 import { isRequest, messagesIn } from '../front/open-requests.ts';
 

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { isSecretName, Redactor } from '../../src/common/secrets.ts';
+import { isSecretName } from '../../src/secrets/names.ts';
+import { Redactor } from '../../src/secrets/redactor.ts';
 
 const knowing = (settings) => {
   const redactor = new Redactor();

@@ -1,26 +1,5 @@
-const SECRET_WORDS =
-  /(^|_)(pass(word|wd|phrase)?|secrets?|credentials?|authorization|cookie|dsn|jwt|(api|access|private|secret|signing|license)_?key)(_|$)|(^|_)(?<!(page|next|continuation|progress|sync|max)_)token$/;
-
-/** Whether a variable, header or parameter of this name is taken to hold a secret. */
-export function isSecretName(name: string): boolean {
-  const words = name.replace(/([a-z\d])([A-Z])/g, '$1_$2').replace(/[^a-z\d]+/gi, '_');
-  // In the environment, unlike among parameters, a KEY is nearly always a credential.
-  return SECRET_WORDS.test(words.toLowerCase()) || /[A-Z\d]_(KEY|AUTH|PAT)$|PASSWORD/.test(name);
-}
-
-export const TOKEN_SHAPES = new RegExp(
-  [
-    /(?<=\b(?:[Bb]earer|Basic) )(?=[a-z]{0,15}[A-Z\d._~+/-])[\w.~+/-]{12,}=*/,
-    /(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*/,
-    /\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|npm_|AIza)[\w-]{16,}/,
-    /\bAKIA[A-Z\d]{16}\b/,
-    /(?<=:\/\/[^\s:/@]{0,128}:)[^\s/"]{1,256}(?=@)/,
-    /(?<=[?&](?:(?:access_|refresh_|id_)?token|api_?key|apiKey|key|(?:client_)?secret|password)=)[^\s&"'#]+/,
-  ]
-    .map((shape) => shape.source)
-    .join('|'),
-  'g',
-);
+import { isSecretName } from './names.ts';
+import { TOKEN_SHAPES } from './shapes.ts';
 
 /** Shorter values would match ordinary words and numbers. */
 const SHORTEST_SECRET = 4;
