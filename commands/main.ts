@@ -3,7 +3,9 @@ import { Command, CommanderError } from 'commander';
 import { type Blame, messageOf, systemCodeOf, ToolkitError, usageError } from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
+import { exactJson } from '../src/common/json.ts';
 import { printable } from '../src/common/text.ts';
+import { redactedJson } from '../src/probe/redacted-json.ts';
 import { Redactor } from '../src/secrets/redactor.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 
@@ -110,7 +112,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
   const secrets = new Redactor();
   let indent = process.stdout.isTTY ? 2 : 0;
   // JSON leaves some control characters bare. Escaping them changes no value.
-  const jsonText = (value: unknown): string => `${printable(JSON.stringify(value, null, indent))}\n`;
+  const jsonText = (value: unknown): string => `${printable(exactJson(value, indent))}\n`;
   const print = async (output: Output): Promise<void> => {
     const failure = await write(process.stdout, asJson ? jsonText(output.json) : await output.render());
     if (failure) await cannotPrint(failure, output);
@@ -133,7 +135,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {
     const { code, message, fix, details, blame } = asToolkitError(thrown);
-    const error = secrets.json({ code, message, fix, details }) as Pick<
+    const error = redactedJson(secrets, { code, message, fix, details }) as Pick<
       ToolkitError,
       'code' | 'message' | 'fix' | 'details'
     >;

@@ -4,8 +4,9 @@ import { excerpt } from '../../src/client/errors.ts';
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
 import { formatDuration } from '../../src/common/duration.ts';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
-import { isObject } from '../../src/common/json.ts';
+import { exactJson, isObject, parseExact } from '../../src/common/json.ts';
 import { printable } from '../../src/common/text.ts';
+import { redactedJson } from '../../src/probe/redacted-json.ts';
 import type { Use } from '../../src/probe/uses.ts';
 import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
@@ -24,7 +25,7 @@ export type Listed = Tool | Prompt | Resource | ResourceTemplate;
 const lines = (...parts: (string | false | undefined)[]): string =>
   parts.filter((part) => typeof part === 'string').join('\n');
 
-const laidOut = (value: unknown): string => printable(JSON.stringify(value, null, 2));
+const laidOut = (value: unknown): string => printable(exactJson(value, 2));
 const clock = (at: Date): string => chalk.dim(at.toTimeString().slice(0, 8));
 
 export function listedDetail(item: Listed, { name, description, schema }: Use): string {
@@ -48,7 +49,7 @@ export const listedJson = (item: Listed): string => `\n\n${chalk.dim('As the ser
 function errorText(error: unknown, secrets: Redactor): string {
   if (!(error instanceof ToolkitError)) return printable(secrets.text(messageOf(error)));
   const { message, fix, details } = error;
-  return renderError(secrets.json({ message, fix, details }) as ToolkitError);
+  return renderError(redactedJson(secrets, { message, fix, details }) as ToolkitError);
 }
 
 const MARKS = {
@@ -66,7 +67,7 @@ function runTitle({ request: { action }, status, elapsedMs }: Run, credentials: 
 const argumentsOf = ({ request: { action } }: Run, credentials: Redactor): string =>
   action.kind === 'read' || Object.keys(action.args).length === 0
     ? ''
-    : chalk.dim(safe(JSON.stringify(credentials.json(action.args)), 220));
+    : chalk.dim(safe(exactJson(redactedJson(credentials, action.args)), 220));
 
 export const runRow = (run: Run, credentials: Redactor): string =>
   `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
@@ -108,22 +109,22 @@ export const eventRow = (event: Happening, secrets: Redactor): string =>
 export const eventDetail = ({ text, data }: Happening, secrets: Redactor): string =>
   data instanceof ToolkitError
     ? errorText(data, secrets)
-    : lines(printable(secrets.text(text)), data !== undefined && laidOut(secrets.json(data)));
+    : lines(printable(secrets.text(text)), data !== undefined && laidOut(redactedJson(secrets, data)));
 
 const ARROWS = { sent: '→', request: '→', received: '←', response: '←', stderr: '!' };
 
 /** A frame without its secrets: as a value, unless it is not a message. */
 function contentOf(frame: string, secrets: Redactor): unknown {
   const isSound = [parseFrame(frame)].flat().every(({ kind }) => kind !== 'malformed');
-  return isSound ? secrets.json(JSON.parse(frame)) : secrets.text(frame);
+  return isSound ? redactedJson(secrets, parseExact(frame)) : secrets.text(frame);
 }
 
 /** What matters of a message comes first, since a row has room for little else. */
 function gist(content: unknown): string {
-  if (!isObject(content)) return typeof content === 'string' ? content : JSON.stringify(content);
+  if (!isObject(content)) return typeof content === 'string' ? content : exactJson(content);
   const { id, method, params, result, error } = content;
   const body = params ?? result ?? error ?? {};
-  const shown = JSON.stringify(isObject(body) ? { ...body, _meta: undefined } : body);
+  const shown = exactJson(isObject(body) ? { ...body, _meta: undefined } : body);
   return `${id === undefined ? '' : `#${id} `}${method ?? (error ? 'error' : 'result')} ${shown === '{}' ? '' : shown}`;
 }
 

@@ -1,8 +1,8 @@
 // What each key does to a form. It knows nothing of how the form is drawn.
 import { messageOf } from '../../src/common/errors.ts';
-import { type JsonObject, own } from '../../src/common/json.ts';
+import { exactJson, type JsonObject, own } from '../../src/common/json.ts';
 import { type Choice, type Field, readField } from '../../src/probe/form-fields.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { compileExactValidator } from '../../src/protocol/json-schema/exact-validator.ts';
 
 type Move = 'left' | 'right' | 'home' | 'end';
 export type Press = Move | 'enter' | 'up' | 'down' | 'back' | 'erase' | 'clear' | 'escape' | { typed: string };
@@ -43,7 +43,7 @@ export function atStep(fields: Field[], values: JsonObject, step: number): FormS
     0,
     choicesAt({ fields, step }).findIndex((choice) => choice.value === preset),
   );
-  const text = value === undefined ? '' : typeof value === 'string' ? value : JSON.stringify(value);
+  const text = value === undefined ? '' : typeof value === 'string' ? value : exactJson(value);
   return { fields, values, step, text, behindCaret: 0, cursor, picked: Array.isArray(value) ? value : [] };
 }
 
@@ -63,7 +63,7 @@ function entered(state: FormState, field: Field): unknown {
 function problemWith({ required, schema }: Field, value: unknown): string | undefined {
   if (value === undefined) return required ? 'This is required.' : undefined;
   try {
-    const issue = compileValidator(schema)(value);
+    const issue = compileExactValidator(schema)(value);
     return issue && `It ${issue.problem}.`;
   } catch (error) {
     return `The server's schema ${messageOf(error)}. Press Esc.`;

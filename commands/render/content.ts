@@ -1,4 +1,5 @@
 import chalk from 'chalk';
+import { exactJson } from '../../src/common/json.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
 import type { ContentBlock, ResourceContents } from '../../src/protocol/shapes/content.ts';
 import type { PromptResult, ToolResult } from '../../src/protocol/shapes/features.ts';
@@ -31,14 +32,12 @@ export function renderToolResult({ content, structuredContent }: ToolResult): st
   const blocks = content.map(renderBlock);
   if (structuredContent === undefined) return lines(blocks);
   // The text copy of structured content is shown once, laid out for reading.
-  const json = JSON.stringify(structuredContent).replace(/\s/g, '');
+  const json = exactJson(structuredContent).replace(/\s/g, '');
   const isCopy = (block: ContentBlock | undefined): boolean =>
     block?.type === 'text' && block.text.replace(/\s/g, '') === json;
   const others = blocks.filter((_text, index) => !isCopy(content[index]));
   return lines(
-    structuredContent === null && others.length > 0
-      ? others
-      : [...others, printable(JSON.stringify(structuredContent, null, 2))],
+    structuredContent === null && others.length > 0 ? others : [...others, printable(exactJson(structuredContent, 2))],
   );
 }
 

@@ -1,6 +1,6 @@
 import { chalkStderr as chalk } from 'chalk';
 import type { ToolkitError } from '../../src/common/errors.ts';
-import { isObject } from '../../src/common/json.ts';
+import { exactJson, isObject } from '../../src/common/json.ts';
 import { clip, printable } from '../../src/common/text.ts';
 import { readableLog } from '../../src/telemetry/log-format.ts';
 
@@ -8,7 +8,7 @@ const EVIDENCE = { stdout: "the server's stdout", stderr: "the server's stderr",
 
 export function renderError({ message, fix, details = {} }: Pick<ToolkitError, 'message' | 'fix' | 'details'>): string {
   const evidence = Object.entries(EVIDENCE).flatMap(([key, label]) => {
-    const text = isObject(details[key]) ? clip(JSON.stringify(details[key]), 2_000) : details[key];
+    const text = isObject(details[key]) ? clip(exactJson(details[key]), 2_000) : details[key];
     return typeof text === 'string'
       ? [
           chalk.dim(`  ${label}:`),

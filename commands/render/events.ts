@@ -2,6 +2,7 @@ import chalk from 'chalk';
 import { excerpt } from '../../src/client/errors.ts';
 import type { Task } from '../../src/client/index.ts';
 import { formatDuration } from '../../src/common/duration.ts';
+import { exactJson } from '../../src/common/json.ts';
 import { oneLine, plural } from '../../src/common/text.ts';
 import type { ListenEvent } from '../../src/probe/listen.ts';
 
@@ -17,7 +18,7 @@ function describe(event: ListenEvent): string {
       return `Listening to ${parts.filter(Boolean).join(' and ')}. Ctrl-C stops.`;
     }
     case 'notification':
-      return `${event.method.replace('notifications/', '')} ${Object.keys(event.params).length > 0 ? JSON.stringify(event.params) : ''}`;
+      return `${event.method.replace('notifications/', '')} ${Object.keys(event.params).length > 0 ? exactJson(event.params) : ''}`;
     case 'list': {
       const marked = Object.entries({ '+': event.added, '-': event.removed, '~': event.changed });
       return `${event.list}: ${marked.flatMap(([mark, names]) => names.map((name) => mark + name)).join(' ')}`;

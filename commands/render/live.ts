@@ -1,7 +1,9 @@
 import { chalkStderr as chalk } from 'chalk';
 import type { Progress, Task, WireEvent } from '../../src/client/index.ts';
-import { type JsonObject, tryParseJson } from '../../src/common/json.ts';
+import { exactJson, type JsonObject, tryParseExact } from '../../src/common/json.ts';
+import { isNumeric } from '../../src/common/large-integer.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
+import { redactedJson } from '../../src/probe/redacted-json.ts';
 import type { Headers } from '../../src/protocol/headers.ts';
 import { isSecretName } from '../../src/secrets/names.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
@@ -11,7 +13,7 @@ import { renderStatus } from './events.ts';
 const BAR_WIDTH = 24;
 
 export function renderProgress({ progress, total, message }: Progress): string {
-  const share = typeof total === 'number' && total > 0 ? Math.min(Math.max(progress / total, 0), 1) : undefined;
+  const share = isNumeric(total) && total > 0 ? Math.min(Math.max(Number(progress) / Number(total), 0), 1) : undefined;
   const bar =
     share === undefined
       ? String(progress)
@@ -105,7 +107,7 @@ export class LiveView {
     switch (event.kind) {
       case 'sent':
       case 'received': {
-        const value = tryParseJson(event.frame);
+        const value = tryParseExact(event.frame);
         const arrow = event.kind === 'sent' ? chalk.cyan('→') : chalk.green('←');
         return `${arrow} ${value === undefined ? this.#safe(event.frame) : this.#json(value)}`;
       }
@@ -126,7 +128,7 @@ export class LiveView {
   }
 
   #json(value: unknown): string {
-    return printable(JSON.stringify(this.#secrets.json(value)));
+    return printable(exactJson(redactedJson(this.#secrets, value)));
   }
 
   #safe(text: string): string {

@@ -1,12 +1,11 @@
-import { isObject, type JsonObject } from '../../src/common/json.ts';
+import { exactJson, isObject, type JsonObject } from '../../src/common/json.ts';
 import { clip } from '../../src/common/text.ts';
 import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
 
 function fields(schema: JsonObject, depth: number): string[] {
   const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
   return Object.entries(propertiesOf(schema)).map(([name, property]) => {
-    const fallback =
-      isObject(property) && 'default' in property ? ` = ${clip(JSON.stringify(property.default), 30)}` : '';
+    const fallback = isObject(property) && 'default' in property ? ` = ${clip(exactJson(property.default), 30)}` : '';
     return `${name}${required.includes(name) ? '' : '?'}: ${typeName(property, depth)}${fallback}`;
   });
 }
@@ -16,7 +15,7 @@ export function typeName(schema: unknown, depth = 1): string {
   if (!isObject(schema)) return 'any';
   if (typeof schema.$ref === 'string') return schema.$ref.split('/').at(-1) ?? 'any';
   const values = 'const' in schema ? [schema.const] : schema.enum;
-  if (Array.isArray(values)) return clip(values.map((value) => JSON.stringify(value)).join(' | '), 80);
+  if (Array.isArray(values)) return clip(values.map((value) => exactJson(value)).join(' | '), 80);
   const union = schema.anyOf ?? schema.oneOf;
   if (Array.isArray(union)) return [...new Set(union.map((branch) => typeName(branch, depth)))].join(' | ');
   if (schema.type === 'array') {

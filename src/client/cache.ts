@@ -1,4 +1,5 @@
-import type { JsonObject } from '../common/json.ts';
+import { exactJson, type JsonObject, parseExact, stringify } from '../common/json.ts';
+import { isNumeric } from '../common/large-integer.ts';
 import { limits } from '../common/limits.ts';
 import type { Notification } from '../protocol/jsonrpc.ts';
 
@@ -30,22 +31,23 @@ export class ResponseCache {
     isRefresh: boolean | undefined,
     load: (keep: (result: JsonObject) => void) => Promise<JsonObject>,
   ): Promise<JsonObject> {
-    const key = JSON.stringify([method, params]);
+    const key = stringify([method, params]);
     const entry = this.#entries.get(key);
     this.#remove(key);
     if (entry && !isRefresh && performance.now() < entry.staleAt) {
       this.#add(key, entry);
-      return JSON.parse(entry.json);
+      return parseExact(entry.json) as JsonObject;
     }
     const changesBefore = this.#changes;
     return load((result) => {
       // A change that was announced meanwhile may be newer than this result.
-      if (typeof result.ttlMs !== 'number' || result.ttlMs <= 0 || this.#changes !== changesBefore) return;
+      const ttlMs = isNumeric(result.ttlMs) ? Number(result.ttlMs) : 0;
+      if (ttlMs <= 0 || this.#changes !== changesBefore) return;
       this.#add(key, {
         method,
         uri: params.uri,
-        json: JSON.stringify(result),
-        staleAt: performance.now() + result.ttlMs,
+        json: exactJson(result),
+        staleAt: performance.now() + ttlMs,
       });
     });
   }

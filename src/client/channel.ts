@@ -4,6 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { dig, type JsonObject } from '../common/json.ts';
+import { isNumeric } from '../common/large-integer.ts';
 import { limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 import {
@@ -231,7 +232,7 @@ export class Channel {
     if (!pending?.sending.onProgress) return;
     pending.quiet?.refresh();
     try {
-      if (typeof params.progress === 'number') pending.sending.onProgress(params as Progress);
+      if (isNumeric(params.progress)) pending.sending.onProgress(params as Progress);
     } catch (error) {
       pending.giveUp(error);
     }

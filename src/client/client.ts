@@ -29,6 +29,7 @@ import type { RequestOptions } from './options.ts';
 import { Questions } from './questions.ts';
 import { checked, completed } from './results.ts';
 import { throughRounds } from './rounds.ts';
+import { toolWithNumberBounds } from './schema-bounds.ts';
 import { Subscription, type SubscriptionEvent } from './subscription.ts';
 import { type Task, Tasks } from './tasks.ts';
 import { ToolCaller } from './tools.ts';
@@ -97,7 +98,9 @@ export class Client {
       if (!isPastFirstPage || !(error instanceof RemoteError)) throw error;
       return readAll(true);
     });
-    return list === 'tools' ? (this.#tools.learn(items as Tool[]) as ItemOf<L>[]) : items;
+    if (list !== 'tools') return items;
+    const tools = this.#tools.learn(items as Tool[]);
+    return (this.#connection.options.exactBounds ? tools : tools.map(toolWithNumberBounds)) as ItemOf<L>[];
   }
 
   /** Answers the call's questions and follows its task. A tool's own failure is a result with `isError`. */

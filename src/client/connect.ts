@@ -20,7 +20,7 @@ import { withSignIn } from './sign-in.ts';
 /** A URL, or a command to start. */
 export type Target = Command | (Endpoint & { /** Found out when not given. */ transport?: 'http' | 'sse' });
 
-export interface ConnectOptions extends Partial<ClientOptions> {
+export interface ConnectOptions extends Partial<Omit<ClientOptions, 'exactBounds'>> {
   era?: EraMode | undefined;
   /** Speak this revision or fail. */
   protocol?: Revision | undefined;
@@ -37,6 +37,9 @@ export interface ConnectOptions extends Partial<ClientOptions> {
   /** Gives up connecting. It has no effect afterwards. */
   signal?: AbortSignal | undefined;
 }
+
+/** With what only mcprig's own commands set. */
+export type CommandConnectOptions = ConnectOptions & Pick<ClientOptions, 'exactBounds'>;
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
 const MOST_WARNINGS_KEPT = 1_000;

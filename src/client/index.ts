@@ -2,6 +2,8 @@
 export { oauth } from '../auth/authorizer.ts';
 export type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
 export { ToolkitError } from '../common/errors.ts';
+export { stringify } from '../common/json.ts';
+export { LargeInteger } from '../common/large-integer.ts';
 export type { Era, Revision } from '../protocol/revisions.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';

@@ -33,6 +33,8 @@ export interface ClientOptions extends Budget {
   apps?: boolean | undefined;
   /** Send a tool call once more when its stream breaks, although it may then run twice. */
   resend?: boolean | undefined;
+  /** For mcprig's own commands, which print schemas exactly: a bound in a tool's schema or a form may be a `LargeInteger`. */
+  exactBounds?: boolean | undefined;
   /** Hears of what the server does wrong that the client can work around. */
   onWarning(message: string): void;
   onNotification?: ((method: string, params: JsonObject) => void) | undefined;

@@ -1,7 +1,7 @@
 // One way to answer a server, whether it asks in a round, in a task or with a request of its own.
 import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import type { Eventually } from '../common/eventually.ts';
-import { dig, type JsonObject, stringify } from '../common/json.ts';
+import { dig, type JsonObject, objectOr, parseExact, stringify } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { errorFrame, resultFrame } from '../protocol/jsonrpc.ts';
@@ -15,6 +15,7 @@ import type { Connection } from './connection.ts';
 import { badReply } from './errors.ts';
 import { type Responder, refusalOf } from './inbox.ts';
 import type { Stoppable } from './light-signal.ts';
+import { withNumberBounds } from './schema-bounds.ts';
 import { unlessAborted } from './waiting.ts';
 
 export type FormQuestion = Infer<typeof shapes.formQuestion>;
@@ -62,6 +63,9 @@ function metaText({ _meta }: JsonObject, ...path: string[]): string | undefined 
   const value = dig(_meta, ...path);
   return typeof value === 'string' ? value : undefined;
 }
+
+const hasBigints = (answer: unknown): boolean =>
+  Object.values(objectOr(dig(answer, 'content'))).some((value) => typeof value === 'bigint');
 
 export class Questions {
   readonly #connection: Connection;
@@ -144,7 +148,8 @@ export class Questions {
     const given = await unlessAborted(asking.signal, this.#handle(question, during, asking));
     let read: ReturnType<typeof readAnswer>;
     try {
-      read = readAnswer(question, given);
+      // As it will be sent, so that a `bigint` is checked as the integer that it becomes.
+      read = readAnswer(question, hasBigints(given) ? parseExact(stringify(given)) : given);
     } catch (error) {
       throw badReply(during, `the schema of its form ${messageOf(error)}`, question);
     }
@@ -162,7 +167,14 @@ export class Questions {
     } else if (question.params.mode === 'url') {
       if (!parseWebUrl(question.params.url)) throw badReply(during, 'it asks to open what is not a web page', question);
       if (handlers.url) return handlers.url(question.params, asking);
-    } else if (handlers.form) return handlers.form(question.params, asking);
+    } else if (handlers.form) {
+      const { params } = question;
+      const isExact = this.#connection.options.exactBounds;
+      return handlers.form(
+        isExact ? params : { ...params, requestedSchema: withNumberBounds(params.requestedSchema) },
+        asking,
+      );
+    }
     throw undeclared(question);
   }
 }

@@ -1,6 +1,7 @@
 // Follows, answers and cancels tasks, of the extension and of 2025-11-25 alike.
 import { messageOf, ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
+import { isNumeric } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
@@ -36,8 +37,8 @@ function taskIn(method: string, wire: JsonObject): Task {
     statusMessage: typeof statusMessage === 'string' ? statusMessage : undefined,
     createdAt: typeof createdAt === 'string' ? createdAt : '',
     lastUpdatedAt: typeof lastUpdatedAt === 'string' ? lastUpdatedAt : '',
-    ttlMs: typeof ttlMs === 'number' ? ttlMs : null,
-    pollIntervalMs: typeof pollIntervalMs === 'number' ? pollIntervalMs : undefined,
+    ttlMs: isNumeric(ttlMs) ? Number(ttlMs) : null,
+    pollIntervalMs: isNumeric(pollIntervalMs) ? Number(pollIntervalMs) : undefined,
   };
 }
 

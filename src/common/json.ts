@@ -1,7 +1,11 @@
+import { requireNow } from './installation.ts';
+import { LargeInteger, numberFrom, quotedLargeIntegers } from './large-integer.ts';
+import { limits } from './limits.ts';
+
 export type JsonObject = Record<string, unknown>;
 
 export const isObject = (value: unknown): value is JsonObject =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
+  typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof LargeInteger);
 
 /** The objects in what should be an array of them. */
 export const objectsIn = (value: unknown): JsonObject[] => (Array.isArray(value) ? value.filter(isObject) : []);
@@ -16,15 +20,38 @@ export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | und
 export const dig = (value: unknown, ...path: readonly string[]): unknown =>
   path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), value);
 
+type Replacer = (key: string, value: unknown) => unknown;
+
+const LARGE_INTEGERS = [{ test: (value: unknown) => value instanceof LargeInteger, stringify: String }];
+
+function writeExactly(value: unknown, replacer?: Replacer, indent?: string | number): string {
+  const lossless = requireNow('lossless-json') as typeof import('lossless-json');
+  return lossless.stringify(value, replacer, indent, LARGE_INTEGERS) as string;
+}
+
+/** `JSON.stringify` that writes a `LargeInteger` as a number. */
+export function exactJson(value: unknown, indent?: string | number, replacer?: Replacer): string {
+  const before = quotedLargeIntegers();
+  const text = JSON.stringify(value, replacer, indent);
+  return quotedLargeIntegers() === before ? text : writeExactly(value, replacer, indent);
+}
+
 // An escaped backslash is matched too, so that the text after it is not taken for an escape.
 const ESCAPED_HALF_CHARACTER = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
 
 /**
- * `JSON.stringify` for the wire. It escapes the two separators on which some line readers break, and writes U+FFFD
+ * `exactJson` for the wire, where a `bigint` is an integer too.
+ * It escapes the two separators on which some line readers break, and writes U+FFFD
  * for half a surrogate pair, as `slice` leaves of an emoji: strict parsers refuse the whole message over one.
  */
 export function stringify(value: unknown): string {
-  let text = JSON.stringify(value);
+  let text: string;
+  try {
+    text = exactJson(value);
+  } catch (error) {
+    if (!(error instanceof TypeError && error.message.includes('BigInt'))) throw error;
+    text = writeExactly(value);
+  }
   if (text.includes('\\ud'))
     text = text.replace(ESCAPED_HALF_CHARACTER, (found) => (found === '\\\\' ? found : '\\ufffd'));
   return text.includes('\u2028') || text.includes('\u2029')
@@ -32,7 +59,7 @@ export function stringify(value: unknown): string {
     : text;
 }
 
-/** The value of a JSON text, or `undefined` if it is not one. */
+/** The value of a JSON text, or `undefined` if it is not one. It rounds large integers: see `tryParseExact`. */
 export function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text);
@@ -43,8 +70,62 @@ export function tryParseJson(text: string): unknown {
 
 export function isDeeperThan(value: unknown, levels: number): boolean {
   if (typeof value !== 'object' || value === null) return false;
-  if (levels === 0) return true;
+  if (levels === 0) return !(value instanceof LargeInteger);
   if (Array.isArray(value)) return value.some((item) => isDeeperThan(item, levels - 1));
   for (const key in value) if (isDeeperThan((value as JsonObject)[key], levels - 1)) return true;
   return false;
+}
+
+const isPastSafeRange = (value: unknown): value is number =>
+  typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+
+/** Whether a value from `JSON.parse` nests no deeper than `levels` and has no number that it may have rounded. */
+export function isShallowAndExact(value: unknown, levels: number): boolean {
+  if (typeof value !== 'object' || value === null) return !isPastSafeRange(value);
+  if (levels === 0) return false;
+  if (Array.isArray(value)) return value.every((item) => isShallowAndExact(item, levels - 1));
+  for (const key in value) if (!isShallowAndExact((value as JsonObject)[key], levels - 1)) return false;
+  return true;
+}
+
+/**
+ * Puts back the integers that `JSON.parse(text)` rounded in `parsed`, which it changes in place.
+ * The parser of lossless-json is not used, since it takes 30 bytes of memory for each character of a string.
+ */
+export function restoreIntegers(text: string, parsed: unknown): unknown {
+  const root: JsonObject = { parsed };
+  (requireNow('jsonc-parser') as typeof import('jsonc-parser')).visit(text, {
+    onLiteralValue(number, offset, length, _line, _column, pathOf) {
+      if (!isPastSafeRange(number)) return;
+      const path = ['parsed', ...pathOf()];
+      const key = path.pop() as string;
+      const parent = path.reduce(memberOf, root);
+      const held = memberOf(parent, key);
+      // Of a repeated key, the value that was parsed is the last one.
+      if (held === number || (held instanceof LargeInteger && Number(held.text) === number))
+        (parent as JsonObject)[key] = numberFrom(text.slice(offset, offset + length));
+    },
+  });
+  return root.parsed;
+}
+
+const memberOf = (parent: unknown, key: string | number): unknown =>
+  typeof parent === 'object' && parent !== null ? own(parent as JsonObject, String(key)) : undefined;
+
+/** `JSON.parse` that gives a `LargeInteger` for an integer that it would round. */
+export function parseExact(text: string): unknown {
+  const parsed: unknown = JSON.parse(text);
+  // Every reader refuses what is this deep, and a walk of it could run out of stack.
+  const levels = 4 * limits.jsonDepth;
+  return isShallowAndExact(parsed, levels) || isDeeperThan(parsed, levels) ? parsed : restoreIntegers(text, parsed);
+}
+
+/** The exact value of a JSON text, or `undefined` if it is not one. */
+export function tryParseExact(text: string): unknown {
+  try {
+    return parseExact(text);
+  } catch (error) {
+    if (error instanceof SyntaxError) return undefined;
+    throw error;
+  }
 }

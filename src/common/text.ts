@@ -1,10 +1,12 @@
+import { exactJson } from './json.ts';
+
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** Drops a byte order mark, and throws on bytes that are not UTF-8. */
 export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
 
 /** A JSON value as text, a string with no quotes. `String` would throw on a member named `toString`. */
-export const textOf = (value: unknown): string => (typeof value === 'object' ? JSON.stringify(value) : String(value));
+export const textOf = (value: unknown): string => (typeof value === 'object' ? exactJson(value) : String(value));
 
 /** Strict JSON parsers refuse a whole message over a lone surrogate. */
 const HALF_A_CHARACTER = /[\ud800-\udbff]$/;

@@ -4,7 +4,8 @@ import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { didYouMean } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
-import { compileValidator, type Validator } from '../protocol/json-schema/validator.ts';
+import { compileExactValidator } from '../protocol/json-schema/exact-validator.ts';
+import type { Validator } from '../protocol/json-schema/validator.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import { describeIssue } from '../protocol/shape.ts';
 import type { Redactor } from '../secrets/redactor.ts';
@@ -40,7 +41,7 @@ export function outputChecker(
   if (!isObject(outputSchema) || !hasTrait(client.protocolVersion, 'structuredOutput')) return () => undefined;
   let validate: Validator | undefined;
   try {
-    validate = compileValidator(outputSchema);
+    validate = compileExactValidator(outputSchema);
   } catch (error) {
     warn(`The result was not checked, because the tool's output schema ${messageOf(error)}.`);
   }

@@ -13,7 +13,7 @@ import type {
   UrlQuestion,
 } from '../client/index.ts';
 import { usageError } from '../common/errors.ts';
-import { isObject, type JsonObject, own, tryParseJson } from '../common/json.ts';
+import { isObject, type JsonObject, own, tryParseExact } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import { learnSecrets, parsePairs } from './arguments.ts';
@@ -103,7 +103,7 @@ export class Answers {
     });
     const whole = this.#take(...[key, 'form'].filter((name) => !fields.some((field) => field.name === name)));
     if (whole === undefined) return single.length > 0 ? Object.fromEntries(single) : undefined;
-    const json = tryParseJson(whole);
+    const json = tryParseExact(whole);
     const [only, another] = fields;
     if (isObject(json)) return { ...json, ...Object.fromEntries(single) };
     if (only && !another) return { [only.name]: readField(only, whole), ...Object.fromEntries(single) };

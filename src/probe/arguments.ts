@@ -1,10 +1,10 @@
 import { buffer } from 'node:stream/consumers';
 import { messageOf, usageError } from '../common/errors.ts';
 import { decodeFile, readTextFile } from '../common/files.ts';
-import { isDeeperThan, isObject, type JsonObject, own } from '../common/json.ts';
+import { isDeeperThan, isObject, type JsonObject, own, parseExact } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { didYouMean, nearest } from '../common/suggest.ts';
-import { clip, quote } from '../common/text.ts';
+import { quote } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { isSecretName } from '../secrets/names.ts';
 import type { Redactor } from '../secrets/redactor.ts';
@@ -38,34 +38,18 @@ async function readSource(source: string): Promise<[name: string, text: string]>
   return source.startsWith('@') ? [source.slice(1), readTextFile(source.slice(1))] : ['--args', source];
 }
 
-/** The first number in a JSON text that parsing would round to another integer, or turn into infinity. */
-function inexactNumberIn(json: string): string | undefined {
-  // One pattern for whole strings would run out of stack on a long one.
-  const withoutStrings = json.replace(/\\./g, '').replace(/"[^"]*"/g, '');
-  for (const [text] of withoutStrings.matchAll(/\d[\d.e+-]*/gi))
-    if (!(/^\d+$/.test(text) ? Number.isSafeInteger : Number.isFinite)(Number(text))) return text;
-  return undefined;
-}
-
 async function readJsonArguments(source: string): Promise<JsonObject> {
   const [name, text] = await readSource(source);
   const fix = 'Give one JSON object, such as {"city":"Paris"}, with double quotes and no comments or trailing commas.';
   let value: unknown;
   try {
-    value = JSON.parse(text);
+    value = parseExact(text);
   } catch (error) {
     const position = Number(/position (\d+)/.exec(messageOf(error))?.[1] ?? Number.NaN);
     const where = Number.isNaN(position) ? '' : ` (line ${text.slice(0, position).split('\n').length})`;
     throw usageError('usage', `${name} is not valid JSON${where}.`, fix);
   }
   if (!isObject(value)) throw usageError('usage', `${name} is not a JSON object.`, fix);
-  const inexact = inexactNumberIn(text);
-  if (inexact)
-    throw usageError(
-      'usage',
-      `${name} holds ${clip(inexact)}, which is too large to be sent exactly.`,
-      'Put it in quotes.',
-    );
   return value;
 }
 
@@ -84,7 +68,7 @@ export function typeArguments(schema: JsonObject, { json, texts }: GivenArgument
       didYouMean(name, known) ?? (known.length > 0 ? `It takes: ${known.join(', ')}.` : 'It takes no arguments.');
     throw usageError('probe.unknown-argument', `There is no argument ${quote(name)}.`, fix);
   }
-  const args = { ...json, ...propertiesFromText(schema, texts) };
+  const args = { ...json, ...propertiesFromText(schema, texts, true) };
   if (!isDeeperThan(args, limits.jsonDepth)) return args;
   throw usageError('usage', `The arguments nest deeper than the limit of ${limits.jsonDepth} levels.`, 'Flatten them.');
 }

@@ -1,9 +1,10 @@
 // The one line, for a POSIX shell, that does what was done in the explorer.
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonObject } from '../common/json.ts';
+import { exactJson, type JsonObject } from '../common/json.ts';
 import { printable, shellWord, textOf } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import type { Redactor } from '../secrets/redactor.ts';
+import { redactedJson } from './redacted-json.ts';
 import { type Action, schemaOf } from './uses.ts';
 
 export interface CommandLine {
@@ -37,7 +38,7 @@ function argumentWords(args: JsonObject, schema: JsonObject | undefined): string
     if (!schema) return true;
     return (
       Object.hasOwn(propertiesOf(schema), name) &&
-      isDeepStrictEqual(propertiesFromText(schema, { [name]: text })[name], value)
+      isDeepStrictEqual(propertiesFromText(schema, { [name]: text }, true)[name], value)
     );
   };
   const rest = Object.entries(args).filter((entry) => !fitsArg(entry));
@@ -45,7 +46,7 @@ function argumentWords(args: JsonObject, schema: JsonObject | undefined): string
     ...Object.entries(args)
       .filter(fitsArg)
       .flatMap(([name, value]) => ['--arg', `${name}=${textOf(value)}`]),
-    ...(rest.length > 0 ? ['--args', printable(JSON.stringify(Object.fromEntries(rest)))] : []),
+    ...(rest.length > 0 ? ['--args', printable(exactJson(Object.fromEntries(rest)))] : []),
   ];
 }
 
@@ -75,7 +76,7 @@ export function commandLine(
     ...typed.slice(dashes),
   ];
   const args = action.kind === 'read' ? {} : action.args;
-  const safe = wordsWith(credentials.json(args) as JsonObject).map((word) => credentials.text(word));
+  const safe = wordsWith(redactedJson(credentials, args) as JsonObject).map((word) => credentials.text(word));
   return {
     text: ['mcprig', ...safe.map(quoted)].join(' '),
     hidesSecrets: !isDeepStrictEqual(safe, wordsWith(args)),

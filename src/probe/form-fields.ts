@@ -1,5 +1,5 @@
 // A form's schema as fields, for the command line and the terminal alike.
-import { isObject, type JsonObject, tryParseJson } from '../common/json.ts';
+import { exactJson, isObject, type JsonObject, tryParseJson } from '../common/json.ts';
 import { choicesOf, fromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 
 export interface Choice {
@@ -28,7 +28,7 @@ function choicesIn(schema: JsonObject): Choice[] {
   const names: unknown[] = Array.isArray(schema.enumNames) ? schema.enumNames : [];
   return choicesOf(schema, schema).map((value, index) => {
     const title = titled.find((option) => option.const === value)?.title ?? names[index];
-    const plain = typeof value === 'boolean' ? (value ? 'yes' : 'no') : textOr(value, JSON.stringify(value));
+    const plain = typeof value === 'boolean' ? (value ? 'yes' : 'no') : textOr(value, exactJson(value));
     return { value, label: textOr(title, plain) };
   });
 }
@@ -53,5 +53,5 @@ export function fieldsOf(form: JsonObject): Field[] {
 export function readField({ schema, multiple }: Field, text: string): unknown {
   if (schema.type === 'boolean' && Object.hasOwn(YES_OR_NO, text.toLowerCase())) return YES_OR_NO[text.toLowerCase()];
   if (multiple && !Array.isArray(tryParseJson(text))) return text.split(',').flatMap((item) => item.trim() || []);
-  return fromText(schema, schema, text);
+  return fromText(schema, schema, text, true);
 }

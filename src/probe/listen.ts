@@ -6,7 +6,7 @@ import { ITEM_KEYS } from '../client/lists.ts';
 import { gapSince } from '../client/subscription.ts';
 import { Backoff, patiently, unlessAborted } from '../client/waiting.ts';
 import { messageOf, ToolkitError } from '../common/errors.ts';
-import type { JsonObject } from '../common/json.ts';
+import { exactJson, type JsonObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 import { LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.ts';
@@ -28,7 +28,7 @@ export interface ListenOptions {
   warn(message: string): void;
 }
 
-const digestOf = (value: unknown): string => createHash('sha256').update(JSON.stringify(value)).digest('base64');
+const digestOf = (value: unknown): string => createHash('sha256').update(exactJson(value)).digest('base64');
 
 const nothingToHear = (): ToolkitError =>
   new ToolkitError({

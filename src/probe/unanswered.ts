@@ -2,6 +2,7 @@
 
 import type { Asking, FormQuestion, SamplingQuestion, UrlQuestion } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
+import { exactJson } from '../common/json.ts';
 import { clip, oneLine, shellWord, textOf } from '../common/text.ts';
 import type { Field } from './form-fields.ts';
 
@@ -19,7 +20,7 @@ const flag = (name: string, value: string): string => `--answer ${shellWord(name
 function describeField({ name, description, required, choices, multiple, schema }: Field): string {
   const values = choices.map(({ value }) => textOf(value));
   const type = values.length > 0 ? `${multiple ? 'any of ' : ''}${values.join(multiple ? ', ' : ' | ')}` : schema.type;
-  const fallback = 'default' in schema ? ` = ${JSON.stringify(schema.default)}` : '';
+  const fallback = 'default' in schema ? ` = ${exactJson(schema.default)}` : '';
   return `${name}${required ? '' : '?'}: ${type}${fallback}${description && ` (${description})`}`;
 }
 

@@ -1,7 +1,7 @@
 // What it takes to use each thing that a server lists: the fields to fill in, and the request that they make.
 
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../client/index.ts';
-import { isObject, type JsonObject, objectOr } from '../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, parseExact } from '../common/json.ts';
 import { textOf } from '../common/text.ts';
 import { alternativesOf, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { expandTemplate, templateVariables } from './expand-template.ts';
@@ -62,9 +62,9 @@ export function resourceUse(item: Resource | ResourceTemplate): Use {
 
 /** A property's schema that can be checked alone: its `$ref`s lead into a copy of the whole. */
 function standalone({ $schema, $id, ...root }: JsonObject, property: JsonObject): JsonObject {
-  if (!JSON.stringify(property).includes('"$ref"')) return { $schema, ...property };
-  const json = JSON.stringify({ $schema, ...property, $defs: { root } });
-  return JSON.parse(json.replace(/"\$ref":"#(?=[/"])/g, '$&/$$defs/root'));
+  if (!exactJson(property).includes('"$ref"')) return { $schema, ...property };
+  const json = exactJson({ $schema, ...property, $defs: { root } });
+  return parseExact(json.replace(/"\$ref":"#(?=[/"])/g, '$&/$$defs/root')) as JsonObject;
 }
 
 /** Whether the listed values are all that the schema allows, apart from null. */

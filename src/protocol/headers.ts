@@ -1,5 +1,6 @@
 // The parts of a modern request that HTTP repeats in headers, for both the sender and the receiver.
 import { dig, type JsonObject } from '../common/json.ts';
+import { LargeInteger } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
 import { isSecretName } from '../secrets/names.ts';
 import { Fault } from './faults.ts';
@@ -72,6 +73,7 @@ export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam
 
 function valueAt(args: unknown, path: readonly string[]): string | number | boolean | undefined {
   const value = dig(args, ...path);
+  if (typeof value === 'bigint' || value instanceof LargeInteger) return String(value);
   return typeof value === 'string' || typeof value === 'number' || typeof value === 'boolean' ? value : undefined;
 }
 

@@ -1,5 +1,13 @@
 import { messageOf } from '../common/errors.ts';
-import { isDeeperThan, isObject, type JsonObject, stringify, tryParseJson } from '../common/json.ts';
+import {
+  isDeeperThan,
+  isObject,
+  isShallowAndExact,
+  type JsonObject,
+  restoreIntegers,
+  stringify,
+  tryParseJson,
+} from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { decodeUtf8 } from '../common/text.ts';
 import { Fault } from './faults.ts';
@@ -49,20 +57,20 @@ export const isRequestId = (id: unknown): id is RequestId => typeof id === 'stri
 
 /** Reads a frame as one message or a batch. It never throws: what is wrong comes back as `malformed`. */
 export function parseFrame(frame: string | Uint8Array): Message | Message[] {
+  let text: string;
   let value: unknown;
   try {
-    value = JSON.parse(typeof frame === 'string' ? frame : decodeUtf8(frame));
+    text = typeof frame === 'string' ? frame : decodeUtf8(frame);
+    value = JSON.parse(text);
   } catch (error) {
     // The parser's own message quotes the input, which may hold a secret.
     const position = /at position \d+/.exec(messageOf(error))?.[0];
     return malformed(new Fault('parse', `The message is not valid UTF-8 JSON${position ? ` (${position})` : ''}.`));
   }
-  // Each level takes two characters, so a short frame needs no walk.
-  if (frame.length > 2 * limits.jsonDepth && isDeeperThan(value, limits.jsonDepth)) {
-    const fault = invalid(`The message nests deeper than the limit of ${limits.jsonDepth} levels.`);
-    const message = classify(value);
-    if (message.kind === 'malformed') return { ...message, fault };
-    return malformed(fault, 'id' in message ? message.id : undefined, message.kind === 'request');
+  // One walk for both rare cases. It costs less than a scan of the text, which may hold long strings.
+  if (!isShallowAndExact(value, limits.jsonDepth)) {
+    if (isDeeperThan(value, limits.jsonDepth)) return tooDeep(classify(value));
+    value = restoreIntegers(text, value);
   }
   if (!Array.isArray(value)) return classify(value, frame);
   if (value.length === 0) return malformed(invalid('A batch must not be empty.'));
@@ -70,6 +78,12 @@ export function parseFrame(frame: string | Uint8Array): Message | Message[] {
     return malformed(new Fault('tooLarge', `The batch is over the limit of ${limits.batchMessages} messages.`));
   }
   return value.map((message) => classify(message));
+}
+
+function tooDeep(message: Message): Malformed {
+  const fault = invalid(`The message nests deeper than the limit of ${limits.jsonDepth} levels.`);
+  if (message.kind === 'malformed') return { ...message, fault };
+  return malformed(fault, 'id' in message ? message.id : undefined, message.kind === 'request');
 }
 
 function classify(value: unknown, frame?: Request['frame']): Message {

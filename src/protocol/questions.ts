@@ -1,9 +1,10 @@
 // What a client may be asked, and what counts as its answer.
-import { isObject, type JsonObject } from '../common/json.ts';
+import { exactJson, isObject, type JsonObject } from '../common/json.ts';
 import { Recent } from '../common/recent.ts';
 import type { ClientProfile } from './eras/adapter.ts';
+import { compileExactValidator } from './json-schema/exact-validator.ts';
 import { defaultsFiller } from './json-schema/transform.ts';
-import { compileValidator, type Validator } from './json-schema/validator.ts';
+import type { Validator } from './json-schema/validator.ts';
 import { METHODS } from './methods.ts';
 import { MODERN, type Revision, within } from './revisions.ts';
 import { fitTo, type Infer, type Issue } from './shape.ts';
@@ -53,10 +54,10 @@ const forms = new Recent<string, { validate: Validator; fill: ReturnType<typeof 
 
 /** Throws if no answer could be checked against the schema. */
 export function compileForm(schema: JsonObject) {
-  const json = JSON.stringify(schema);
+  const json = exactJson(schema);
   let form = forms.get(json);
   if (!form) {
-    form = { validate: compileValidator(schema), fill: defaultsFiller(schema) };
+    form = { validate: compileExactValidator(schema), fill: defaultsFiller(schema) };
     forms.set(json, form);
   }
   return form;

@@ -1,6 +1,7 @@
 // The vocabulary in which message shapes are written. One description gives the TypeScript type,
 // a check for each revision, and a way to fit a value to an older revision.
 import { isObject, type JsonObject } from '../common/json.ts';
+import { LargeInteger } from '../common/large-integer.ts';
 import { REVISIONS, type Revision, type Span, within } from './revisions.ts';
 
 export interface Issue {
@@ -55,13 +56,16 @@ const under = (key: string | number, { path, problem }: Issue): Issue => ({ path
 const scalar = <T>(what: string, accepts: (value: unknown) => boolean): Required<T> =>
   define(() => ({ check: (value) => (accepts(value) ? undefined : expected(what)) }));
 
+const isInteger = (value: unknown): boolean => Number.isInteger(value) || value instanceof LargeInteger;
+
 export const anything = scalar<unknown>('present', (value) => value !== undefined);
 export const string = scalar<string>('a string', (value) => typeof value === 'string');
 export const boolean = scalar<boolean>('a boolean', (value) => typeof value === 'boolean');
-export const number = scalar<number>('a number', Number.isFinite);
-export const integer = scalar<number>('an integer', Number.isInteger);
+// To a peer, a `LargeInteger` is a number like any other.
+export const number = scalar<number>('a number', (n) => Number.isFinite(n) || n instanceof LargeInteger);
+export const integer = scalar<number>('an integer', isInteger);
 export const safeInteger = scalar<number>('an integer below 2^53', Number.isSafeInteger);
-export const naturalNumber = scalar<number>('0 or a positive integer', (n) => Number.isInteger(n) && Number(n) >= 0);
+export const naturalNumber = scalar<number>('0 or a positive integer', (n) => isInteger(n) && Number(n) >= 0);
 export const fraction = scalar<number>('a number from 0 to 1', (n) => typeof n === 'number' && n >= 0 && n <= 1);
 export const anyObject = scalar<JsonObject>('an object', isObject);
 

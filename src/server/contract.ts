@@ -1,11 +1,19 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import { messageOf } from '../common/errors.ts';
 import { andThen, type Eventually } from '../common/eventually.ts';
 import { requireNow } from '../common/installation.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
+import { asNumberIfSame, hasLargeInteger, mapLargeIntegers, nearestNumber } from '../common/large-integer.ts';
+import { compileExactValidator } from '../protocol/json-schema/exact-validator.ts';
 import { inspectSchema, SchemaError } from '../protocol/json-schema/inspect.ts';
 import { defaultsFiller } from '../protocol/json-schema/transform.ts';
-import { compileValidator, type ValidatorCache, withDeadline } from '../protocol/json-schema/validator.ts';
+import {
+  compileValidator,
+  largeIntegerIssue,
+  type ValidatorCache,
+  withDeadline,
+} from '../protocol/json-schema/validator.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { describeIssue, type Issue } from '../protocol/shape.ts';
 import { ToolError } from '../protocol/tool-error.ts';
@@ -26,6 +34,13 @@ export const invalidOutput = (problem: string): ToolError =>
 
 function refuse(side: Side, issue: Issue): never {
   throw side === 'input' ? new ArgumentsRefused(issue) : invalidOutput(describeIssue(issue, 'result'));
+}
+
+/** Arguments whose every number is a `number`. It comes before any schema, since one may coerce or pass anything. */
+export function withPlainNumbers(args: JsonObject): JsonObject {
+  const plain = mapLargeIntegers(args, asNumberIfSame);
+  const issue = largeIntegerIssue(plain);
+  return issue ? refuse('input', issue) : plain;
 }
 
 // ArkType's schemas are functions.
@@ -79,8 +94,22 @@ function standardParser(schema: StandardSchemaV1, json: JsonObject, side: Side):
     );
 }
 
+/** A schema library knows no `LargeInteger`, so it checks a rounded copy. The original is sent, if it changes nothing. */
+const keepingLargeIntegers =
+  (parse: Parse): Parse =>
+  (value) => {
+    if (!hasLargeInteger(value)) return parse(value);
+    const rounded = () => mapLargeIntegers(value, nearestNumber);
+    return andThen(parse(rounded()), (parsed) => {
+      if (isDeepStrictEqual(parsed, rounded())) return value;
+      throw invalidOutput(
+        'it has an integer past 2^53, which would be rounded because the output schema changes the result',
+      );
+    });
+  };
+
 function jsonParser(json: JsonObject, side: Side, cache: ValidatorCache | undefined): Parse {
-  const validate = compileValidator(json, cache);
+  const validate = (side === 'input' ? compileValidator : compileExactValidator)(json, cache);
   const fillDefaults = side === 'input' ? defaultsFiller(json, cache) : undefined;
   return (value) => {
     const issue = validate(value);
@@ -98,7 +127,10 @@ export class Contract {
   constructor(schema: Schema, side: Side, cache: ValidatorCache | undefined) {
     if (isStandard(schema)) {
       this.json = standardToJson(schema, side);
-      this.#compile = () => standardParser(schema, this.json, side);
+      this.#compile = () => {
+        const parse = standardParser(schema, this.json, side);
+        return side === 'output' ? keepingLargeIntegers(parse) : parse;
+      };
     } else if (isObject(schema)) {
       this.json = schema;
       this.#compile = () => jsonParser(schema, side, cache);

@@ -5,6 +5,7 @@ import { clip } from '../common/text.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import type { Call } from './call.ts';
+import { withPlainNumbers } from './contract.ts';
 import type { Entry } from './entries.ts';
 import { drive, isGenerator } from './generators.ts';
 import { Job, type Present, Settled } from './job.ts';
@@ -13,10 +14,11 @@ import type { Run } from './run.ts';
 import { idempotencyKeyOf } from './state/idempotency.ts';
 
 /** Validates the arguments, runs the entry and presents what it returns. */
-export function invoke(call: Call, entry: Entry, args: JsonObject, present: Present): Eventually<Outcome | undefined> {
+export function invoke(call: Call, entry: Entry, given: JsonObject, present: Present): Eventually<Outcome | undefined> {
   const { requestState, inputResponses, task } = call.params;
   const isPlain = entry.isPlain && task === undefined && idempotencyKeyOf(call) === undefined;
   const body = (run: Run): Eventually<unknown> => {
+    const args = withPlainNumbers(given);
     if (!isPlain) return runGuarded(run, args);
     call.argumentsTaken = true;
     return andThen(entry.input.parse(args), (parsed) => runCode(run, parsed));

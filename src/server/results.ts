@@ -1,7 +1,8 @@
 // Turns whatever an author's code returned into a protocol result.
+import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../common/errors.ts';
 import { andThen, type Eventually } from '../common/eventually.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { exactJson, isObject, type JsonObject, parseExact, tryParseExact } from '../common/json.ts';
 import { METHODS, type ResultOf } from '../protocol/methods.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { describeIssue, type Shape } from '../protocol/shape.ts';
@@ -13,9 +14,11 @@ import {
   type ToolResult,
   toolResult,
 } from '../protocol/shapes/features.ts';
+import { ToolError } from '../protocol/tool-error.ts';
 import { asPage, isPage } from './apps.ts';
 import { type Contract, invalidOutput } from './contract.ts';
 import type { ResourceEntry, ToolEntry } from './entries.ts';
+import { ENVELOPE_KEYS, withoutEnvelope, withoutNullFields } from './forwarded.ts';
 
 /** Such as a Map, an Error, a Response or an iterator, whose contents are in no property. */
 const isOpaque = (value: object): boolean =>
@@ -41,7 +44,7 @@ function refuseSilentLoss(this: JsonObject, key: string, value: unknown): unknow
 
 export function toJson(value: unknown, refuse: (problem: string) => Error = invalidOutput): string {
   try {
-    const json: string | undefined = JSON.stringify(value ?? null);
+    const json: string | undefined = exactJson(value ?? null);
     if (json === undefined) throw new TypeError(`it is a ${typeof value}`);
     if (json.includes('{}') || json.includes('null')) JSON.stringify(value, refuseSilentLoss);
     return json;
@@ -65,22 +68,29 @@ function checkBinary(block: ContentBlock): void {
 }
 
 /** A JSON copy, so that what is checked is exactly what is sent. */
-function checked<T>(shape: Shape<T>, value: unknown): T {
-  const copy: unknown = JSON.parse(toJson(value));
-  const issue = shape.at(MODERN).check(copy);
-  if (issue) throw invalidOutput(describeIssue(issue, 'result'));
-  return copy as T;
+function checked<T>(shape: Shape<T>, value: JsonObject): T {
+  const { check } = shape.at(MODERN);
+  const copy = parseExact(toJson(withoutEnvelope(value)));
+  const issue = check(copy);
+  if (!issue) return copy as T;
+  const tidied = withoutNullFields(copy);
+  if (check(tidied)) throw invalidOutput(describeIssue(issue, 'result'));
+  return tidied as T;
 }
 
 // Data that merely has a `type` and a `text`, such as a chat message with an id, is not a block.
 const isBlock = (value: unknown): value is ContentBlock =>
   !contentBlock.at(MODERN).check(value) && Object.keys(value as JsonObject).every((key) => BLOCK_KEYS.includes(key));
 
+// A result may have fields of its own, but so may a chat message. With those, it takes a sign that only a result has.
 const isToolResult = (value: unknown): value is JsonObject =>
   isObject(value) &&
   Array.isArray(value.content) &&
   value.content.every((block) => isObject(block) && typeof block.type === 'string') &&
-  Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key));
+  (value.isError === true ||
+    value.resultType === 'complete' ||
+    'structuredContent' in value ||
+    Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key)));
 
 const blocksOf = (value: unknown): ContentBlock[] | undefined => {
   const blocks: unknown[] = Array.isArray(value) ? value : [value];
@@ -89,12 +99,12 @@ const blocksOf = (value: unknown): ContentBlock[] | undefined => {
 
 const textResult = (text: string): ToolResult => ({ content: [{ type: 'text', text }] });
 
-function authoredResult(value: unknown): ToolResult {
+function authoredResult(value: JsonObject): ToolResult {
   const result: ToolResult = checked(toolResult, value);
   result.content.forEach(checkBinary);
   // Some hosts show only the text, so structured content never travels alone.
   if (result.content.length === 0 && result.structuredContent !== undefined) {
-    result.content = textResult(JSON.stringify(result.structuredContent)).content;
+    result.content = textResult(exactJson(result.structuredContent)).content;
   }
   return result;
 }
@@ -105,15 +115,34 @@ function mediaResult(bytes: Uint8Array, mimeType = ''): ToolResult {
   return { content: [{ type, data: toBase64(bytes), mimeType }] };
 }
 
+/**
+ * An error need not fit the output schema. But clients check its structured content all the same, and then hide the real
+ * message, so details that do not fit are sent as text.
+ */
+async function errorResult(result: ToolResult, details: unknown, output: Contract): Promise<ToolResult> {
+  const json = exactJson(details);
+  try {
+    if (isDeepStrictEqual(await output.parse(parseExact(json)), details))
+      return { ...result, structuredContent: details };
+  } catch (error) {
+    if (!(error instanceof ToolError)) throw error;
+  }
+  const isCopy = (block: ContentBlock): boolean =>
+    block.type === 'text' && isDeepStrictEqual(tryParseExact(block.text), details);
+  return details === null || result.content.some(isCopy)
+    ? result
+    : { ...result, content: [...result.content, ...textResult(json).content] };
+}
+
 function structuredResult(value: unknown, output: Contract): Eventually<ToolResult> {
   if (isToolResult(value) && (value.isError === true || 'structuredContent' in value)) {
     const { structuredContent, ...result } = authoredResult(value);
-    // Clients check structured content against the schema even on an error, and then hide the real message.
-    if (result.isError) return result;
+    if (result.isError)
+      return structuredContent === undefined ? result : errorResult(result, structuredContent, output);
     return andThen(output.parse(structuredContent), (parsed) => ({ ...result, structuredContent: parsed }));
   }
   const json = toJson(value);
-  const copy: unknown = JSON.parse(json);
+  const copy: unknown = parseExact(json);
   return andThen(output.parse(copy), (parsed) => ({
     content: [{ type: 'text', text: parsed === copy ? json : toJson(parsed) }],
     structuredContent: parsed,
@@ -151,11 +180,11 @@ function readResult(value: unknown, uri: string, mimeType: string | undefined): 
   if (
     !Array.isArray(contents) ||
     !contents.every((part) => isObject(part) && 'uri' in part) ||
-    Object.keys(value).some((key) => key !== 'contents' && key !== '_meta')
+    Object.keys(value).some((key) => key !== 'contents' && key !== '_meta' && !ENVELOPE_KEYS.includes(key))
   ) {
     return { contents: [{ uri, mimeType: mimeType ?? 'application/json', text: toJson(value) }] };
   }
-  const result = checked(METHODS['resources/read'].result, value);
+  const result = checked(METHODS['resources/read'].result, value as JsonObject);
   for (const resource of result.contents) checkBinary({ type: 'resource', resource });
   return result.contents.length > 0 ? result : undefined;
 }

@@ -65,7 +65,6 @@ describe('arguments', () => {
   test.each([
     [['--call', 'serach'], 'Did you mean "search"?'],
     [['--call', 'search', '--arg', 'qeury=a'], 'Did you mean "query"?'],
-    [['--call', 'search', '--args', '{"limit":9007199254740993}'], 'too large to be sent exactly'],
     [['--call', 'search', '--args', '{\n"limit":1,\n}'], 'not valid JSON (line 3)'],
   ])('%j is never sent', async (flags, message) => {
     const server = await echoing();

@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { excerpt } from '../../src/client/errors.ts';
+import { stringify } from '../../src/common/json.ts';
 import { shellWord } from '../../src/common/text.ts';
 import { parsePairs, readArguments, typeArguments } from '../../src/probe/arguments.ts';
 import { fieldsOf, readField } from '../../src/probe/form-fields.ts';
@@ -29,10 +30,10 @@ test('--args gives back any object whose numbers are exact', async () => {
   );
 });
 
-test('--args may hold a long text, but no number that JSON would turn into null', async () => {
+test('--args may hold a long text, and a number that JSON.parse would make infinite', async () => {
   const long = { text: '"\n'.repeat(5e6) };
   expect((await readArguments([], JSON.stringify(long))).json.text === long.text).toBe(true);
-  await expect(readArguments([], '{"a":[-1E+999]}')).rejects.toThrow('too large to be sent exactly');
+  expect(stringify((await readArguments([], '{"a":[-1E+999]}')).json)).toBe('{"a":[-1E+999]}');
 });
 
 test('arguments may nest 256 levels, and no deeper', () => {

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { LargeInteger } from '../../src/common/large-integer.ts';
 import { fromText, propertiesFromText } from '../../src/protocol/json-schema/from-text.ts';
 import { defaultsFiller } from '../../src/protocol/json-schema/transform.ts';
 
@@ -10,8 +11,8 @@ describe('text becomes the type that the schema wants', () => {
     [{ type: 'integer' }, '12', 12],
     [{ type: 'integer' }, '', ''],
     [{ type: 'integer' }, '0x10', '0x10'],
-    [{ type: 'integer' }, '9007199254740993', '9007199254740993'],
-    [{ type: 'number' }, '1e999', '1e999'],
+    [{ type: 'integer' }, '9007199254740993', LargeInteger.of('9007199254740993')],
+    [{ type: 'number' }, '1e999', LargeInteger.of('1e999')],
     [{ type: 'number' }, 'true', 'true'],
     [{ type: 'boolean' }, 'false', false],
     [{ type: 'boolean' }, 'no', 'no'],

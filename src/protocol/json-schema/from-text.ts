@@ -1,4 +1,5 @@
-import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.ts';
+import { isObject, type JsonObject, own, tryParseExact } from '../../common/json.ts';
+import { isNumeric, LargeInteger } from '../../common/large-integer.ts';
 import { resolvePointer } from './walk.ts';
 
 /** A schema together with those that it names through `$ref`, unions and `allOf`. */
@@ -28,13 +29,17 @@ export const choicesOf = (root: JsonObject, schema: unknown): unknown[] =>
     return each.type === 'boolean' ? [true, false] : [];
   });
 
-const typeOf = (value: unknown): string => (value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value);
+function typeOf(value: unknown): string {
+  if (isNumeric(value)) return 'number';
+  return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+}
 
 /**
  * Reads text from a command line, a URI or the environment as the type that the schema wants.
  * Text that is not of that type comes back unchanged, for validation to refuse.
+ * Where any type will do, a large integer is a number if it is to be sent, and stays text for code, which could not hold it.
  */
-export function fromText(root: JsonObject, schema: unknown, text: string): unknown {
+export function fromText(root: JsonObject, schema: unknown, text: string, isToSend = false): unknown {
   const alternatives = alternativesOf(root, schema);
   const choices = choicesOf(root, schema);
   const types = new Set(alternatives.flatMap(({ type }) => type ?? []));
@@ -43,25 +48,23 @@ export function fromText(root: JsonObject, schema: unknown, text: string): unkno
   );
   if (anyString || choices.includes(text)) return text;
 
-  const value = tryParseJson(text);
-  // Digits past what a double can hold would silently become another number.
-  if (
-    typeof value === 'number' &&
-    (!Number.isFinite(value) || (/^\s*-?\d+\s*$/.test(text) && !Number.isSafeInteger(value)))
-  )
-    return text;
-  if (types.size === 0 && choices.length === 0) return value === undefined ? text : value;
-  if (choices.includes(value) || types.has(typeOf(value)) || (types.has('integer') && typeof value === 'number'))
-    return value;
+  const value = tryParseExact(text);
+  if (types.size === 0 && choices.length === 0)
+    return value === undefined || (value instanceof LargeInteger && !isToSend) ? text : value;
+  if (choices.includes(value) || types.has(typeOf(value)) || (types.has('integer') && isNumeric(value))) return value;
   return text;
 }
 
 /** Types each named text by the property of that name. */
-export function propertiesFromText(root: JsonObject, texts: Readonly<Record<string, string>>): JsonObject {
+export function propertiesFromText(
+  root: JsonObject,
+  texts: Readonly<Record<string, string>>,
+  isToSend = false,
+): JsonObject {
   const properties = propertiesOf(root);
   const typed = Object.entries(texts).map(([name, text]) => [
     name,
-    fromText(root, own(properties, name) ?? root.additionalProperties, text),
+    fromText(root, own(properties, name) ?? root.additionalProperties, text, isToSend),
   ]);
   return Object.fromEntries(typed);
 }

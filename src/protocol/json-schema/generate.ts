@@ -40,6 +40,14 @@ const OPTIONS: Options = {
   code: { source: true, optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
 };
 
+/** What the code in `addDecimalMultiples` computes, for a validator that is not generated. */
+export function isDecimalMultiple(value: number, step: number): boolean {
+  const times = value / step;
+  return Number.isInteger(step)
+    ? value % step === 0
+    : Math.abs(times - Math.round(times)) <= Math.abs(times) * 2 * Number.EPSILON;
+}
+
 /** Ajv divides in binary and allows at best a fixed error, so it finds that 1234567.89 is no multiple of 0.01. */
 function addDecimalMultiples(ajv: Ajv): void {
   const { _, str } = loadAjv();
@@ -83,15 +91,20 @@ function buildFor(declared: unknown): Build {
   return build;
 }
 
+function newAjv(build: Build): Ajv {
+  const { BUILDS, addFormats } = loadAjv();
+  // Draft-07 ignores the siblings of `$ref`.
+  const ajv = new BUILDS[build]({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
+  addFormats(ajv);
+  addDecimalMultiples(ajv);
+  return ajv;
+}
+
 function ajvFor(declared: unknown): Ajv {
   const build = buildFor(declared);
   let ajv = instances.get(build);
   if (!ajv) {
-    const { BUILDS, addFormats } = loadAjv();
-    // Draft-07 ignores the siblings of `$ref`.
-    ajv = new BUILDS[build]({ ...OPTIONS, ignoreKeywordsWithRef: build === 'ajv' });
-    addFormats(ajv);
-    addDecimalMultiples(ajv);
+    ajv = newAjv(build);
     instances.set(build, ajv);
   }
   return ajv;
@@ -124,6 +137,15 @@ export function generateValidator({ $schema, ...schema }: JsonObject): string {
     // One schema's `$id` must not be visible to, or collide with, the next.
     ajv.removeSchema();
   }
+}
+
+/** Compiles a schema that `generateValidator` has accepted, on an Ajv that `prepare` has changed. Give it a copy. */
+export function compileWith(prepare: (ajv: Ajv) => void, schema: JsonObject): ValidateFunction {
+  const ajv = newAjv(buildFor(schema.$schema));
+  prepare(ajv);
+  delete schema.$schema;
+  dropForeignKeywords(schema);
+  return ajv.compile(schema);
 }
 
 export function evaluateValidator(source: string): unknown {

@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../common/json.ts';
+import { mapLargeIntegers, nearestNumber } from '../../common/large-integer.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { walkSchema } from './walk.ts';
 
@@ -49,7 +50,7 @@ export function inspectSchema(root: JsonObject): { json: string; needsDeadline: 
       throw new SchemaError(`nests deeper than the limit of ${limits.schemaDepth} levels`);
     needsDeadline ||= count > MANY_SUBSCHEMAS || canBeSlow(schema);
   }
-  const json = JSON.stringify(root);
+  const json = JSON.stringify(mapLargeIntegers(root, nearestNumber));
   if (Buffer.byteLength(json) > limits.schemaBytes)
     throw new SchemaError(`is over the limit of ${formatBytes(limits.schemaBytes)}`);
   return { json, needsDeadline };

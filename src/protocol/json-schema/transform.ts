@@ -61,7 +61,10 @@ const addDefaults: Step = ({ properties }, value) => {
   for (const [key, property] of Object.entries(properties)) {
     if (Object.hasOwn(value, key) || key === '__proto__' || !isObject(property) || property.default === undefined)
       continue;
-    value[key] = typeof property.default === 'object' ? structuredClone(property.default) : property.default;
+    value[key] =
+      isObject(property.default) || Array.isArray(property.default)
+        ? structuredClone(property.default)
+        : property.default;
   }
   return value;
 };

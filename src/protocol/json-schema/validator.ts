@@ -3,6 +3,7 @@ import type { ErrorObject, ValidateFunction } from 'ajv';
 import { formatDuration } from '../../common/duration.ts';
 import { systemCodeOf } from '../../common/errors.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { findLargeInteger } from '../../common/large-integer.ts';
 import { limits } from '../../common/limits.ts';
 import { clip, quote } from '../../common/text.ts';
 import type { Issue } from '../shape.ts';
@@ -18,14 +19,25 @@ export interface ValidatorCache {
 
 const OUT_OF_STACK: Issue = { path: '', problem: 'cannot be validated: the schema recurses too deeply for it' };
 
-/** Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit. */
+/** Refuses a value that is meant for code, if a `number` cannot hold an integer in it. */
+export function largeIntegerIssue(value: unknown): Issue | undefined {
+  const path = findLargeInteger(value);
+  if (path === undefined) return undefined;
+  const problem = `is an integer that a JavaScript number cannot hold exactly (past 2^53). Send it as a string; if that is refused, the server must declare it as one`;
+  return { path: clip(path, 400), problem };
+}
+
+/**
+ * Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit.
+ * The validator refuses a `LargeInteger`: for values that may hold one, see `compileExactValidator`.
+ */
 export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
   const { json, needsDeadline } = inspectSchema(schema);
   const generate = (): string => generateValidator(JSON.parse(json));
   const validate = evaluateValidator(cache ? cache.remember(json, generate) : generate()) as ValidateFunction;
   const validator: Validator = (value) => {
     try {
-      return validate(value) ? undefined : explain(validate.errors ?? []);
+      return largeIntegerIssue(value) ?? (validate(value) ? undefined : explain(validate.errors ?? []));
     } catch (error) {
       // Even a plain pattern can run out of stack, on a text of many megabytes.
       if (error instanceof RangeError) return OUT_OF_STACK;
@@ -76,7 +88,7 @@ function problemOf({ keyword, params, message = 'is invalid' }: ErrorObject): st
 }
 
 /** A failed union reports every branch. Those that got furthest are most likely the ones that were meant. */
-function explain(errors: ErrorObject[]): Issue {
+export function explain(errors: ErrorObject[]): Issue {
   const specific = errors.filter(({ keyword }) => keyword !== 'anyOf' && keyword !== 'oneOf');
   const candidates = specific.length > 0 ? specific : errors;
   const path = candidates.reduce(

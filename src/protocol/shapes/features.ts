@@ -50,7 +50,7 @@ export const toolResult = s.object({
   isError: flag,
 });
 
-export const TOOL_RESULT_KEYS: readonly string[] = [...Object.keys(toolResult.fields), '_meta'];
+export const TOOL_RESULT_KEYS: readonly string[] = [...Object.keys(toolResult.fields), '_meta', 'resultType'];
 
 const promptArgument = s.object({ ...named, description: text, required: flag });
 

@@ -1,5 +1,6 @@
 // What the live server has minted, by what the recorded one minted in its place.
 import { isObject } from '../../common/json.ts';
+import { isNumeric } from '../../common/large-integer.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
 import { ERROR_META } from '../../protocol/tool-error.ts';
@@ -100,7 +101,7 @@ export class Bindings {
     const [ours, theirs] = [scalarText(recorded), scalarText(live)];
     if (ours === undefined || theirs === undefined) return;
     if (hasPlaceholder(ours)) this.#learnSecrets(ours, theirs);
-    else if (typeof recorded !== typeof live) return;
+    else if (isNumeric(recorded) !== isNumeric(live)) return;
     else if (isMintedAt(path)) this.#pair(ours, theirs, ['cursor']);
     else if (!this.#learnHandle(ours, theirs, fieldOf(path), origin) && typeof recorded === 'string')
       for (const [word, liveWord] of this.#changedWords(ours, theirs) ?? [])
@@ -115,7 +116,7 @@ export class Bindings {
       const isNumber = /^\{\{\w+:\w+:number\}\}$/.test(ours);
       return isNumber === (digitsOf(live) !== undefined) ? this.#secretsIn(ours, theirs) !== undefined : false;
     }
-    if (typeof recorded !== typeof live) return false;
+    if (isNumeric(recorded) !== isNumeric(live)) return false;
     const isPair = ([a, b]: string[]): boolean => this.#pairs.has(`${a} ${b}`);
     return (
       isPair([ours, theirs]) ||

@@ -28,7 +28,6 @@ import {
 import { META, type RequestId } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import type { Link } from '../../transport/link.ts';
-import { markIntegers, unmarkIntegers } from '../integers.ts';
 import { askedIn, changesIn, methodNamed } from '../script/meaning.ts';
 import { LISTEN, type Step } from '../script/model.ts';
 import { Asker } from './asker.ts';
@@ -91,7 +90,7 @@ export class Mock implements Link {
   }
 
   async send(frame: Frame): Promise<undefined> {
-    const parsed = parseFrame(markIntegers(frame.toString()));
+    const parsed = parseFrame(frame);
     void Promise.all([parsed].flat().map((message) => this.#receive(message))).then((replies) => {
       const given = replies.filter((reply) => reply !== undefined);
       if (given.length > 0) this.#send(Array.isArray(parsed) ? `[${given.join(',')}]` : String(given[0]));
@@ -103,7 +102,7 @@ export class Mock implements Link {
   }
 
   #send(frame: string): void {
-    if (!this.#life.signal.aborted) this.onFrame(unmarkIntegers(frame));
+    if (!this.#life.signal.aborted) this.onFrame(frame);
   }
 
   #encoder(revision: Revision = this.#session?.revision ?? NEWEST_LEGACY): Encoder {

@@ -1,6 +1,7 @@
 // Reads the events of one conversation into steps: which message answers, continues or interrupts which.
 
 import { dig, isObject, type JsonObject, objectOr } from '../../common/json.ts';
+import { isNumeric } from '../../common/large-integer.ts';
 import { textOf } from '../../common/text.ts';
 import { hasModernMeta, modern, serverInfoOf } from '../../protocol/eras/modern.ts';
 import { HEADER } from '../../protocol/headers.ts';
@@ -28,7 +29,7 @@ const ENDED = ['completed', 'failed', 'cancelled'];
 /** A client mends its request and sends it again after these. */
 const TURNED_AWAY: unknown[] = [modern.faults.headerMismatch.code, modern.faults.unsupportedVersion.code];
 
-const isId = (id: unknown): boolean => typeof id === 'string' || typeof id === 'number';
+const isId = (id: unknown): boolean => typeof id === 'string' || isNumeric(id);
 const verbosity = (level: unknown): number => LOG_LEVELS.length - LOG_LEVELS.indexOf(level as LogLevel);
 
 function roundKey(method: string, { inputResponses, requestState, ...params }: JsonObject): string {

@@ -1,5 +1,5 @@
 // Messages without what only carries them: the parts that an era adapter adds, and that differ on every connection.
-import { isObject, type JsonObject, objectOr, objectsIn, own } from '../../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own } from '../../common/json.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../protocol/eras/modern.ts';
 import { METHODS, type Method } from '../../protocol/methods.ts';
@@ -34,7 +34,7 @@ function shared([recorded, live]: Revisions, shape: Shape | undefined, value: Js
 
 /** The same text for the same value, whatever the order of its keys. */
 export const canonical = (value: unknown): string =>
-  JSON.stringify(value, (_key, item: unknown) =>
+  exactJson(value, undefined, (_key, item: unknown) =>
     isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 

@@ -1,13 +1,15 @@
 // A question as an author gives it, made ready to be asked, and the check of its answers.
 import { messageOf } from '../../common/errors.ts';
 import { isObject, own } from '../../common/json.ts';
+import { asNumberIfSame, mapLargeIntegers } from '../../common/large-integer.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { parseWebUrl } from '../../common/network.ts';
 import { Recent } from '../../common/recent.ts';
 import { Fault } from '../../protocol/faults.ts';
+import { largeIntegerIssue } from '../../protocol/json-schema/validator.ts';
 import { compileForm, type Question, readAnswer } from '../../protocol/questions.ts';
 import { MODERN } from '../../protocol/revisions.ts';
-import { describeIssue } from '../../protocol/shape.ts';
+import { describeIssue, type Issue } from '../../protocol/shape.ts';
 import { question as questionShape } from '../../protocol/shapes/questions.ts';
 import { digestOf } from '../../store/ids.ts';
 
@@ -61,6 +63,9 @@ export function prepare(given: Question): Prepared {
 /** Each answer is kept as JSON, so that code that changes its own copy changes no other. */
 export type Answers = [key: string, json: string][];
 
+const unfit = (key: string, issue: Issue): Fault =>
+  new Fault('badParams', `The answer does not fit its question: ${describeIssue(issue, key)}.`);
+
 /** Checks the answers to `questions`, and ignores any other. One bad answer refuses them all. */
 export function readAnswers(
   questions: Iterable<[key: string, { question: Question }]>,
@@ -70,9 +75,10 @@ export function readAnswers(
   for (const [key, { question }] of questions) {
     const answer = isObject(given) ? own(given, key) : undefined;
     if (answer === undefined) continue;
-    const read = readAnswer(question, answer);
-    if (read.issue)
-      return new Fault('badParams', `The answer does not fit its question: ${describeIssue(read.issue, key)}.`);
+    const read = readAnswer(question, mapLargeIntegers(answer, asNumberIfSame));
+    if (read.issue) return unfit(key, read.issue);
+    const inexact = largeIntegerIssue({ content: read.answer.content });
+    if (inexact) return unfit(key, inexact);
     const json = JSON.stringify(read.answer);
     if (Buffer.byteLength(json) > limits.answerBytes)
       return new Fault('badParams', `The answer to ${key} is over the limit of ${formatBytes(limits.answerBytes)}.`);
