@@ -4,6 +4,7 @@ import { isLoopback } from '../common/network.ts';
 import { plural } from '../common/text.ts';
 import { type Endpoint, httpHandler, MCP_PATH } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
+import { printableAddress } from '../store/store.ts';
 import { type GuardOptions, HttpGuard } from '../transport/http-guard.ts';
 import { type Address, type Listener, listen } from '../transport/http-listener.ts';
 import type { Checking } from './checking.ts';
@@ -64,7 +65,8 @@ export async function serveHttp(
     plural(resources.size + resourceTemplates.size, 'resource'),
     plural(prompts.size, 'prompt'),
   ];
-  server.log.note(`Serving ${offer.join(', ')} at ${listener.origin}${MCP_PATH}`);
+  const store = printableAddress(server.store.location.address);
+  server.log.note(`Serving ${offer.join(', ')} with the store ${store} at ${listener.origin}${MCP_PATH}`);
   await stopped;
   await listener.close(server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs }));
 }

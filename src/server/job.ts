@@ -146,9 +146,11 @@ export class Job implements Flying {
   }
 
   expire(): void {
+    const lock = this.#run && this.server.locks.awaitedBy(this.#run);
+    const cause = lock === undefined ? '' : ` while it waited for the lock "${lock}"`;
     const message = this.isWaiting
       ? 'Nobody answered its question in time.'
-      : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}.`;
+      : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}${cause}.`;
     this.#stopped ||= this.isWaiting;
     this.expiresAt = NEVER;
     this.abort(cutShort('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));

@@ -9,8 +9,7 @@ import type { ServerCapabilities } from '../protocol/shapes/base.ts';
 import { TASKS } from '../protocol/tasks.ts';
 import { providerSettings } from '../sampling/settings.ts';
 import { Cluster } from '../store/cluster.ts';
-import { SharedStore, StoreError } from '../store/shared.ts';
-import type { StoreLocation } from '../store/store.ts';
+import { SharedStore, StoreError, type StoreLocation } from '../store/shared.ts';
 import { Table } from '../store/table.ts';
 import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
 import type { Access } from './access.ts';
@@ -133,7 +132,7 @@ export class Server {
     this.vet = options.vet;
     this.log = options.log ?? new ServerLog();
 
-    this.store = new SharedStore(options.store);
+    this.store = new SharedStore(options.store, this.log.warn);
     this.cluster = new Cluster(this.store);
     this.changes = new Changes(this.store);
     this.streams = new Streams(this.changes);

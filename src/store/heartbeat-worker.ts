@@ -2,8 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workerData } from 'node:worker_threads';
 import { BEAT_EVERY_MS, Heartbeat } from './heartbeat.ts';
-import { SharedStore } from './shared.ts';
-import type { StoreLocation } from './store.ts';
+import { SharedStore, type StoreLocation } from './shared.ts';
 
 async function beatForEver({ location, instance }: { location: StoreLocation; instance: string }): Promise<never> {
   const heartbeat = new Heartbeat(new SharedStore(location));

@@ -28,3 +28,6 @@ function canonicalJson(value: unknown): string {
 
 /** The same for equal JSON values, whatever the order of their keys. */
 export const digestOf = (value: unknown): string => crypto().hash('sha256', canonicalJson(value), 'hex').slice(0, 32);
+
+/** The start of every key and channel of one project. */
+export const prefixOf = (namespace: string): string => `mcprig:${digestOf(namespace)}:`;

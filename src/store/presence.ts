@@ -33,8 +33,8 @@ export class Presence {
   }
 
   join(): Promise<void> {
-    this.#joining ??= this.#heartbeat.beat(this.id).then(
-      () => this.#keepBeating(),
+    this.#joining ??= Promise.all([this.#shared.namespace(), this.#heartbeat.beat(this.id)]).then(
+      ([namespace]) => this.#keepBeating(namespace),
       (error) => {
         this.#joining = undefined;
         throw error;
@@ -68,18 +68,18 @@ export class Presence {
     await Promise.allSettled([beats.put(this.id, undefined), traces.put(this.id, undefined)]);
   }
 
-  #keepBeating(): void {
+  #keepBeating(namespace: string): void {
     this.#timer = setTimeout(async () => {
       await this.#heartbeat.beat(this.id).catch(() => {});
       this.#timer?.refresh();
     }, BEAT_EVERY_MS).unref();
 
     // Those who share a file share a machine, and can see that a busy process is there.
-    const { location } = this.#shared;
-    if (!remoteStoreAt(location.address)) return;
+    const { address } = this.#shared.location;
+    if (!remoteStoreAt(address)) return;
     const { Worker } = process.getBuiltinModule('node:worker_threads');
     this.#thread = new Worker(installedFile('dist/heartbeat-worker.cjs'), {
-      workerData: { location, instance: this.id },
+      workerData: { location: { address, name: namespace }, instance: this.id },
       execArgv: [],
       resourceLimits: { maxYoungGenerationSizeMb: 2 },
     });

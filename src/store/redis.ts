@@ -1,19 +1,38 @@
 import { isIP } from 'node:net';
-import { createClient } from '@redis/client';
+import { createClient, ErrorReply } from '@redis/client';
 import { messageOf } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
-import type { Store, Subscriber } from './store.ts';
+import { unguessableId } from './ids.ts';
+import { checkEviction, infoField, refusalOf, withoutArguments } from './redis-settings.ts';
+import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
+
+/** A random value that each read and write also reads. When it changes, the database has been emptied. */
+const EPOCH = 'mcprig:epoch';
+/** Lasts for a moment after a new epoch, for an instance that never saw the old one. */
+const EPOCH_IS_NEW = 'mcprig:epoch-is-new';
+const CHECK = 'mcprig:check';
+
+const READ_EPOCH = `
+  if not redis.call('GET', KEYS[1]) then
+    redis.call('SET', KEYS[1], ARGV[1])
+    redis.call('SET', KEYS[2], '1', 'PX', ARGV[2])
+  end
+  return redis.call('MGET', KEYS[1], KEYS[2])`;
 
 // An empty argument stands for "absent" or "no expiry". Values are JSON, so none is empty.
 const SWAP = `
-  if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end
+  local epoch = redis.call('GET', KEYS[2])
+  if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return {0, epoch} end
   if ARGV[2] == '' then redis.call('DEL', KEYS[1])
   elseif ARGV[3] == '' then redis.call('SET', KEYS[1], ARGV[2])
   else redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3]) end
-  return 1`;
+  return {1, epoch}`;
 
 const TICK_MS = 250;
 const TICKS_TO_ANSWER = 8;
+const EVICTIONS_EVERY_MS = 1_000;
+/** Each loss holds up locks for a moment, so steady eviction must not count as one all the time. */
+const EVICTION_LOSS_EVERY_MS = 10_000;
 const SILENT = 'it does not answer';
 
 /** Time is counted in ticks, so that a stretch of synchronous work here is not taken for silence there. */
@@ -50,6 +69,8 @@ export async function openRedis(url: string): Promise<Store> {
 /** Nothing is queued while there is no connection: it could take effect long after its caller was told that it failed. */
 class RedisStore implements Store {
   connectedAt = Number.NEGATIVE_INFINITY;
+  emptiedAt = Number.NEGATIVE_INFINITY;
+  onLoss: Store['onLoss'];
   readonly #url: string;
   /** Unlike keys, channels are common to all of a server's databases. */
   readonly #database: number;
@@ -57,6 +78,9 @@ class RedisStore implements Store {
   #client: Client | undefined;
   #problem: unknown;
   #timer: NodeJS.Timeout | undefined;
+  #epoch: string | undefined;
+  #evictedKeys: number | undefined;
+  #countEvictionsAt = 0;
   #unanswered = 0;
   #silentTicks = 0;
   #closed = false;
@@ -67,12 +91,17 @@ class RedisStore implements Store {
   }
 
   async get(key: string): Promise<string | undefined> {
-    return (await this.#send((client) => client.get(key))) ?? undefined;
+    const [value, epoch] = await this.#send((client) => client.mGet([key, EPOCH]));
+    if (epoch !== this.#epoch) await this.#send((client) => this.#readEpoch(client));
+    return value ?? undefined;
   }
 
   async swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
     const args = [expected ?? '', next ?? '', ttlMs === undefined ? '' : String(Math.max(1, Math.ceil(ttlMs)))];
-    return (await this.#send((client) => client.eval(SWAP, { keys: [key], arguments: args }))) === 1;
+    const reply = await this.#send((client) => client.eval(SWAP, { keys: [key, EPOCH], arguments: args }));
+    const [isWritten, epoch] = reply as [number, string | null];
+    if (epoch !== this.#epoch) await this.#send((client) => this.#readEpoch(client));
+    return isWritten === 1;
   }
 
   async keys(prefix: string): Promise<string[]> {
@@ -96,6 +125,23 @@ class RedisStore implements Store {
     this.#subscriptions.push([channel, subscriber]);
   }
 
+  /** Uses each command once, since an ACL refuses a command only when it is used. */
+  async checkSettings(warn: (message: string) => void): Promise<void> {
+    const key = `${CHECK}:${unguessableId()}`;
+    try {
+      await this.get(key);
+      await this.#send((client) => client.scan('0', { MATCH: key, COUNT: 1 }));
+      await this.publish(key, '');
+      await this.#send((client) => this.#listen(client, key, { message() {}, gap() {} }));
+      await this.swap(key, undefined, '1', RESTORE_MS);
+      await this.swap(key, '1', undefined);
+    } catch (error) {
+      const refusal = refusalOf(this.#url, error);
+      if (refusal) throw refusal;
+    }
+    checkEviction(this.#url, await this.#send((client) => client.info('memory')).catch(() => ''), warn);
+  }
+
   async close(): Promise<void> {
     this.#closed = true;
     clearTimeout(this.#timer);
@@ -103,13 +149,13 @@ class RedisStore implements Store {
   }
 
   /**
-   * Pings, because a connection to a machine that has vanished looks healthy to TCP.
+   * Reads the epoch, because a connection to a machine that has vanished looks healthy to TCP, and a flush is not announced.
    * Any reply is a sign of life, so a long queue of commands is not taken for silence.
    */
   async keepConnected(): Promise<void> {
     if (!this.#client) await this.#connect();
     else if (++this.#silentTicks > TICKS_TO_ANSWER) this.#drop(this.#client, new Error(SILENT));
-    else this.#send((client) => client.ping()).catch(() => {});
+    else void Promise.allSettled([this.get(EPOCH), this.#countEvictions()]);
     if (!this.#closed) this.#timer = setTimeout(() => this.keepConnected(), TICK_MS).unref();
   }
 
@@ -120,7 +166,7 @@ class RedisStore implements Store {
       await inTime(client.connect());
       client.unref();
       // A server that is still loading its data accepts connections, but refuses this.
-      await inTime(client.ping());
+      await inTime(this.#readEpoch(client));
       await inTime(Promise.all(this.#subscriptions.map((subscription) => this.#listen(client, ...subscription))));
       if (this.#closed) throw new Error('it is closed');
     } catch (error) {
@@ -129,6 +175,44 @@ class RedisStore implements Store {
     }
     this.#client = client;
     this.#silentTicks = 0;
+    this.#reportGap();
+  }
+
+  async #readEpoch(client: Client): Promise<void> {
+    const reply = await client.eval(READ_EPOCH, {
+      keys: [EPOCH, EPOCH_IS_NEW],
+      arguments: [unguessableId(), String(RESTORE_MS)],
+    });
+    const [epoch, isNew] = reply as [string, string | null];
+    const known = this.#epoch;
+    this.#epoch = epoch;
+    if (known === undefined && isNew) this.emptiedAt = performance.now();
+    else if (known !== undefined && known !== epoch) this.#reportLoss('Redis has been emptied');
+  }
+
+  async #countEvictions(): Promise<void> {
+    if (performance.now() < this.#countEvictionsAt) return;
+    this.#countEvictionsAt = performance.now() + EVICTIONS_EVERY_MS;
+    const stats = await this.#send((client) => client.info('stats')).catch((error) => {
+      // Some services and ACLs allow no INFO.
+      if (/^(NOPERM|ERR unknown command)/.test(messageOf(error))) this.#countEvictionsAt = Number.POSITIVE_INFINITY;
+      throw error;
+    });
+    const known = this.#evictedKeys;
+    this.#evictedKeys = Number(infoField(stats, 'evicted_keys'));
+    if (known === undefined || !(this.#evictedKeys > known)) return;
+    this.#countEvictionsAt = performance.now() + EVICTION_LOSS_EVERY_MS;
+    this.#reportLoss('Redis has evicted keys, so set its maxmemory-policy to noeviction');
+  }
+
+  #reportLoss(reason: string): void {
+    this.emptiedAt = performance.now();
+    this.onLoss?.(reason);
+    // A connection that is still being made reports the gap once it can be used.
+    if (this.#client) this.#reportGap();
+  }
+
+  #reportGap(): void {
     this.connectedAt = performance.now();
     for (const [, subscriber] of this.#subscriptions) subscriber.gap();
   }
@@ -153,7 +237,7 @@ class RedisStore implements Store {
 
   #drop(client: Client, problem: unknown): void {
     if (this.#client === client) this.#client = undefined;
-    this.#problem = problem;
+    this.#problem = problem instanceof ErrorReply ? withoutArguments(problem) : problem;
     if (client.isOpen) client.destroy();
   }
 

@@ -1,8 +1,28 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '../common/errors.ts';
+import { messageOf, ToolkitError } from '../common/errors.ts';
 import { ToolError } from '../protocol/tool-error.ts';
-import { digestOf } from './ids.ts';
-import { openStore, type Store, type StoreLocation, type Subscriber } from './store.ts';
+import { prefixOf } from './ids.ts';
+import { openStore, RESTORE_MS, type Store, type Subscriber } from './store.ts';
+
+/** How a project is entered in a store's list of projects. */
+export interface Registration {
+  /** The project's keys and channels are kept under this. */
+  namespace: string;
+  /** Enters it again, in a store that has lost the list. */
+  restore(): Promise<void>;
+}
+
+/** Keys and channels share a store with other projects. */
+export interface StoreLocation {
+  /** A file path, or a redis:// or rediss:// URL. */
+  address: string;
+  /** The project's namespace, unless `register` gives another. */
+  name: string;
+  /** Throws a `ToolkitError` if it cannot tell which namespace is the project's. */
+  register?(store: Store, shared: SharedStore): Promise<Registration>;
+  /** Whether `check` opens the store. */
+  isCheckedAtStart?: boolean;
+}
 
 /** The store is unreachable or holds something unreadable. Whatever needed it fails, and nothing else does. */
 export class StoreError extends ToolError {
@@ -11,32 +31,67 @@ export class StoreError extends ToolError {
   }
 }
 
+const NEEDS_NAME = 'The server cannot tell which state in its store is its own. Its log says how to use --name.';
 const RESUBSCRIBE_MS = 250;
 const LONGEST_PAUSE_MS = 500;
 
 /** One project's part of a store. It opens at first use, and again after a failure to. */
 export class SharedStore {
   readonly location: StoreLocation;
+  readonly warn: (message: string) => void;
   #prefix: string | undefined;
+  #registering: Promise<Registration> | undefined;
   #opening: Promise<Store> | undefined;
   #store: Store | undefined;
   #closed = false;
 
-  constructor(location: StoreLocation) {
+  constructor(location: StoreLocation, warn: (message: string) => void = () => {}) {
     this.location = location;
+    this.warn = warn;
   }
 
   get connectedAt(): number {
     return this.#store?.connectedAt ?? Number.NEGATIVE_INFINITY;
   }
 
+  get emptiedAt(): number {
+    return this.#store?.emptiedAt ?? Number.NEGATIVE_INFINITY;
+  }
+
+  /** Waits for live instances to put back what the store has just lost, and says whether it had to. */
+  async restored(): Promise<boolean> {
+    const remainingMs = this.emptiedAt + RESTORE_MS - performance.now();
+    return remainingMs > 0 && sleep(remainingMs, true);
+  }
+
+  /** For the start: throws what is wrong with the settings. An outage fails only the calls that need the store. */
+  async check(): Promise<void> {
+    if (!this.location.isCheckedAtStart) return;
+    try {
+      const store = await this.#open();
+      await store.checkSettings?.(this.warn);
+      await this.#register(store);
+    } catch (error) {
+      if (!(error instanceof ToolkitError)) return;
+      await this.close();
+      throw error;
+    }
+  }
+
+  /** What the project's keys are kept under. */
+  namespace(): Promise<string> {
+    return this.use(async (store) => (await this.#register(store)).namespace);
+  }
+
   /** Runs `work` with the store and the prefix that keeps this project's keys and channels apart. */
   async use<T>(work: (store: Store, prefix: string) => Promise<T>): Promise<T> {
     try {
-      this.#prefix ??= `mcprig:${digestOf(this.location.name)}:`;
-      return await work(this.#store ?? (await this.#open()), this.#prefix);
+      const store = this.#store ?? (await this.#open());
+      this.#prefix ??= prefixOf((await this.#register(store)).namespace);
+      return await work(store, this.#prefix);
     } catch (error) {
       // The reason can name a host or a path, so it goes only to the log, as the cause.
+      if (error instanceof ToolkitError) throw new StoreError(NEEDS_NAME, `${error.message}\n${error.fix}`, false);
       throw new StoreError("The server's store is unavailable.", messageOf(error));
     }
   }
@@ -104,11 +159,27 @@ export class SharedStore {
     await store?.close();
   }
 
+  #register(store: Store): Promise<Registration> {
+    const { name, register } = this.location;
+    this.#registering ??=
+      register?.(store, this).catch((error) => {
+        this.#registering = undefined;
+        throw error;
+      }) ?? Promise.resolve({ namespace: name, restore: async () => {} });
+    return this.#registering;
+  }
+
+  #recover(reason: string): void {
+    this.warn(`The store has lost data: ${reason}. Live sessions, tasks and locks are being put back.`);
+    this.#registering?.then(({ restore }) => this.persistently(() => this.use(restore))).catch(() => {});
+  }
+
   async #open(): Promise<Store> {
     if (this.#closed) throw new Error('it is closed');
     this.#opening ??= openStore(this.location.address);
     try {
       this.#store = await this.#opening;
+      this.#store.onLoss ??= (reason) => this.#recover(reason);
       return this.#store;
     } catch (error) {
       this.#opening = undefined;

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type Sqlite from 'libsql';
 import { messageOf, systemCodeOf } from '../common/errors.ts';
 import { requireNow } from '../common/installation.ts';
+import { SqliteFiles } from './sqlite-files.ts';
 import { IN_MEMORY, type Store, type Subscriber } from './store.ts';
 
 const FORMAT = 1;
@@ -78,7 +79,9 @@ export async function openSqlite(path: string): Promise<Store> {
       if (format > FORMAT) throw new Error(`it has format version ${format}, and this mcprig reads up to ${FORMAT}`);
       database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
       if (format < FORMAT) database.exec(TABLES);
-      return new SqliteStore(database);
+      // The side files appear at the first read.
+      database.exec('SELECT 1 FROM records LIMIT 0');
+      return new SqliteStore(database, path === IN_MEMORY ? undefined : new SqliteFiles(path));
     } catch (error) {
       database.close();
       throw error;
@@ -88,6 +91,7 @@ export async function openSqlite(path: string): Promise<Store> {
 
 class SqliteStore implements Store {
   readonly #database: Sqlite.Database;
+  readonly #files: SqliteFiles | undefined;
   readonly #statements = new Map<string, Sqlite.Statement<unknown[]>>();
   readonly #subscribers = new Map<string, Subscriber[]>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
@@ -97,18 +101,19 @@ class SqliteStore implements Store {
   #heardAt = 0;
   #closed = false;
 
-  constructor(database: Sqlite.Database) {
+  constructor(database: Sqlite.Database, files: SqliteFiles | undefined) {
     this.#database = database;
+    this.#files = files;
     // A short-lived process would otherwise never sweep.
     this.#sweep();
   }
 
   get(key: string): Promise<string | undefined> {
-    return whenFree(() => this.#row<[string]>('get', key, Date.now())?.[0]);
+    return this.#run(() => this.#row<[string]>('get', key, Date.now())?.[0]);
   }
 
   swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
-    return whenFree(() => {
+    return this.#run(() => {
       const now = Date.now();
       const expires = ttlMs === undefined ? NEVER : now + ttlMs;
       if (next === undefined)
@@ -120,11 +125,11 @@ class SqliteStore implements Store {
   }
 
   keys(prefix: string): Promise<string[]> {
-    return whenFree(() => JSON.parse(this.#row<[string]>('keys', prefix, Date.now())?.[0] ?? '[]'));
+    return this.#run(() => JSON.parse(this.#row<[string]>('keys', prefix, Date.now())?.[0] ?? '[]'));
   }
 
   async publish(channel: string, text: string): Promise<void> {
-    await whenFree(() => this.#write('publish', channel, text, Date.now()));
+    await this.#run(() => this.#write('publish', channel, text, Date.now()));
     // An answer may follow.
     this.#heardAt = performance.now();
   }
@@ -145,6 +150,22 @@ class SqliteStore implements Store {
     clearInterval(this.#sweeper);
     this.#closed = true;
     this.#database.close();
+  }
+
+  #run<T>(work: () => T): Promise<T> {
+    return whenFree(() => {
+      this.#checkFiles();
+      return work();
+    });
+  }
+
+  /** SQLite goes on with a file that has been deleted, and all that it writes there is lost when the process ends. */
+  #checkFiles(): void {
+    const lost = this.#closed ? undefined : this.#files?.lost();
+    if (!lost) return;
+    // The log that we still hold open is the only copy of the latest writes.
+    if (lost.isOnlyLogDeleted) this.#database.exec('PRAGMA wal_checkpoint(PASSIVE)');
+    throw new Error(`${lost.path} was deleted or replaced while in use. Restart every server that uses this store.`);
   }
 
   #poll(): void {
@@ -186,6 +207,7 @@ class SqliteStore implements Store {
 
   #sweep(): void {
     try {
+      this.#checkFiles();
       this.#write('expireRecords', Date.now());
       this.#write('expireMessages', Date.now() - MESSAGE_MS);
     } catch {

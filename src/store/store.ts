@@ -8,6 +8,10 @@ export interface Subscriber {
 export interface Store {
   /** When the present connection was made, on the clock of `performance.now()`, for a store that has one. */
   readonly connectedAt?: number;
+  /** When it was last found new or emptied, on the same clock. A read or write that finds so sets this before it resolves. */
+  readonly emptiedAt?: number;
+  /** Called when records may have been lost, with the reason. Subscribers then hear of a gap. */
+  onLoss?: ((reason: string) => void) | undefined;
   get(key: string): Promise<string | undefined>;
   /** Writes `next` only if the key now holds `expected`, and says whether it did. `undefined` means absent. */
   swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean>;
@@ -19,15 +23,13 @@ export interface Store {
   subscribe(channel: string, subscriber: Subscriber): Promise<void>;
   /** Delivers now what has been published, for a store that has to poll. */
   catchUp?(): void;
+  /** Throws a `ToolkitError` for a fault in the settings, which waiting would not mend. An outage is no such fault. */
+  checkSettings?(warn: (message: string) => void): Promise<void>;
   close(): Promise<void>;
 }
 
-/** Keys and channels share a store with other projects. */
-export interface StoreLocation {
-  /** A file path, or a redis:// or rediss:// URL. */
-  address: string;
-  name: string;
-}
+/** How long instances get to put back what the store has lost. */
+export const RESTORE_MS = 1_000;
 
 /** The address of a store that nothing else can reach, and that keeps nothing. */
 export const IN_MEMORY = ':memory:';
@@ -50,6 +52,13 @@ const REMOTE_STORES: RemoteStore[] = [
 
 export const remoteStoreAt = (address: string): RemoteStore | undefined =>
   REMOTE_STORES.find(({ scheme }) => scheme.test(address));
+
+/** The address without its credentials. */
+export function printableAddress(address: string): string {
+  if (!remoteStoreAt(address)) return address;
+  const { protocol, host, pathname } = new URL(address);
+  return `${protocol}//${host}${pathname}`;
+}
 
 export async function openStore(address: string): Promise<Store> {
   return remoteStoreAt(address)?.open(address) ?? (await import('./sqlite.ts')).openSqlite(address);

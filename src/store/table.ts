@@ -19,20 +19,27 @@ export const KEEP = Symbol('keep');
 /** How long a record lasts from now; for ever without one. */
 type Lifetime<T> = number | ((value: T) => number) | undefined;
 
+/** A store, and the prefix of a table's keys in it. */
+export type KeySpace = Pick<SharedStore, 'use' | 'restored'>;
+
 interface TableOptions {
+  /** For a kind that live instances put back when the store loses it: `get` gives them the time to. */
+  isPutBack?: boolean;
   /** For a kind that can be made again: how long a damaged record goes on failing its readers. */
   damagedLastsMs?: number;
 }
 
 /** One kind of record, checked against its shape when read. */
 export class Table<T> {
-  readonly #shared: SharedStore;
+  readonly #shared: KeySpace;
   readonly #name: string;
   readonly #shape: Shape;
   readonly #damagedLastsMs: number | undefined;
+  readonly #isPutBack: boolean;
   readonly #lines = new Lines();
 
-  constructor(shared: SharedStore, name: string, shape: Shape, { damagedLastsMs }: TableOptions = {}) {
+  constructor(shared: KeySpace, name: string, shape: Shape, { damagedLastsMs, isPutBack = false }: TableOptions = {}) {
+    this.#isPutBack = isPutBack;
     this.#damagedLastsMs = damagedLastsMs;
     this.#shared = shared;
     this.#name = name;
@@ -40,7 +47,9 @@ export class Table<T> {
   }
 
   async get(key: string): Promise<T | undefined> {
-    return this.#decode(key, await this.#read(key));
+    const text = await this.#read(key);
+    const mayBeBack = text === undefined && this.#isPutBack && (await this.#shared.restored());
+    return this.#decode(key, mayBeBack ? await this.#read(key) : text);
   }
 
   /** Says whether the key was free. */

@@ -1,9 +1,9 @@
 // The one place where what a user typed becomes something to connect to.
 import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
 import { type ConnectOptions, connect, type Target } from '../client/connect.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError, usageError } from '../common/errors.ts';
+import { absoluteAsGiven } from '../common/given-path.ts';
 import { installedFile } from '../common/installation.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { quote } from '../common/text.ts';
@@ -97,7 +97,7 @@ export function parseTarget(words: TargetWords, secrets: Redactor): ParsedTarget
 /** The command that serves these modules, from any folder. */
 export const serveCommandFor = (path: string): { command: string; args: string[] } => ({
   command: process.execPath,
-  args: [installedFile('bin/mcprig.js'), 'serve', resolve(path)],
+  args: [installedFile('bin/mcprig.js'), 'serve', absoluteAsGiven(path)],
 });
 
 /** Knows only what is named as a secret. Other settings, such as a folder, belong in a result. */

@@ -4,7 +4,7 @@ import { usageError } from '../../common/errors.ts';
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import * as s from '../../protocol/shape.ts';
 import { fewRandomBytes } from '../../store/ids.ts';
-import type { SharedStore } from '../../store/shared.ts';
+import { type SharedStore, StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 
 export const KEYS_VARIABLE = 'MCPRIG_STATE_KEYS';
@@ -62,7 +62,7 @@ function decrypt({ material }: Key, sealed: Buffer, binding: string): string | u
 
 /** Encrypts and authenticates what a client carries between rounds. */
 export class Sealer<State> {
-  readonly #project: string;
+  readonly #shared: SharedStore;
   readonly #stored: Table<string>;
   readonly #ring: () => readonly string[] | undefined;
   #keys: Eventually<Key[]> | undefined;
@@ -70,7 +70,7 @@ export class Sealer<State> {
   #readAt = 0;
 
   constructor(shared: SharedStore, ring: () => readonly string[] | undefined) {
-    this.#project = shared.location.name;
+    this.#shared = shared;
     this.#stored = new Table(shared, 'sealing-key', s.string, { damagedLastsMs: 1 });
     this.#ring = ring;
   }
@@ -119,11 +119,21 @@ export class Sealer<State> {
 
   async #readKeys(): Promise<Key[]> {
     const secrets = this.#ring() ?? [await this.#storedSecret()];
+    const project = await this.#project();
     const { createSecretKey, hash, hkdfSync } = crypto();
     return secrets.map((secret) => {
-      const bytes = Buffer.from(hkdfSync('sha256', secret, '', `mcprig state ${hash('sha256', this.#project)}`, 32));
+      const bytes = Buffer.from(hkdfSync('sha256', secret, '', `mcprig state ${hash('sha256', project)}`, 32));
       return { id: hash('sha256', bytes).slice(0, 8), material: createSecretKey(bytes) };
     });
+  }
+
+  /** Keys from the environment work while the store is down, too. */
+  async #project(): Promise<string> {
+    const { name, register } = this.#shared.location;
+    if (!register) return name;
+    return this.#shared
+      .namespace()
+      .catch((error) => (error instanceof StoreError && error.retryable ? name : Promise.reject(error)));
   }
 
   /** A store that lost its key gets ours back, so that states already handed out still open everywhere. */

@@ -8,6 +8,7 @@ import { digestOf, unguessableId } from '../../store/ids.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Call } from '../call.ts';
 import { ownerOf } from '../caller.ts';
+import type { Change, ChangeListener } from '../changes.ts';
 import { cutShort, refusal } from '../failures.ts';
 import type { Job } from '../job.ts';
 import type { Server } from '../server.ts';
@@ -41,26 +42,31 @@ function leavesKeyFree(job: Job, outcome: Outcome): boolean {
   );
 }
 
-export class Idempotency {
+export class Idempotency implements ChangeListener {
   readonly #server: Server;
   readonly #table: Table<Claim>;
+  /** The keys of the calls that are running here. */
+  readonly #running = new Map<string, Claim>();
 
   constructor(server: Server) {
     this.#server = server;
     this.#table = new Table(server.store, 'idempotency', claim);
+    server.changes.add(this);
   }
 
   /** The outcome that this key already has. Without one, the job owns the key, and its outcome will be stored. */
   async claim(job: Job): Promise<Outcome | undefined> {
     const key = this.#keyOf(job.origin);
     if (key === undefined) return undefined;
-    const { cluster } = this.#server;
-    await cluster.join();
+    const { cluster, changes, store } = this.#server;
+    await Promise.all([cluster.join(), changes.join()]);
     const request = this.#requestOf(job);
     const ours: Claim = { request, instance: cluster.id, claimant: unguessableId() };
     const held = await this.#table.update(
       key,
       async (earlier) => {
+        // If the key is put back meanwhile, the write fails and this runs again.
+        if (!earlier) await store.restored();
         if ((earlier && !(await this.#mayTakeOver(earlier, ours, job))) || job.concluded) return KEEP;
         // Before the write, since even one that fails may have been made.
         if (!job.isAwaitedLater) job.record((outcome) => this.#settle(key, ours, job, outcome));
@@ -69,6 +75,7 @@ export class Idempotency {
       },
       limits.idempotencyMs,
     );
+    if (held?.claimant === ours.claimant && !job.concluded) this.#running.set(key, ours);
     if (!held || held.claimant === ours.claimant) return undefined;
     if (held.request !== request)
       throw refusal('badParams', 'The idempotency key was already used for another request. Use a new key.');
@@ -88,8 +95,19 @@ export class Idempotency {
     return held && held.request === this.#requestOf(job) ? held.outcome : undefined;
   }
 
+  /** After a gap the store may have lost the keys of running calls, and a repeat would run them again. */
+  hear(change?: Change): void {
+    if (change) return;
+    for (const [key, ours] of this.#running) {
+      this.#table
+        .update(key, (held) => (!held && this.#running.get(key) === ours ? ours : KEEP), limits.idempotencyMs)
+        .catch(() => {});
+    }
+  }
+
   /** Until this is written, a repeat is refused as still running. */
   #settle(key: string, ours: Claim, job: Job, outcome: Outcome): Promise<void> {
+    if (this.#running.get(key) === ours) this.#running.delete(key);
     const settled = leavesKeyFree(job, outcome) ? undefined : { ...ours, outcome };
     return this.#server.store.writeEventually(() =>
       this.#table.update(

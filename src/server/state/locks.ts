@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration } from '../../common/duration.ts';
 import { limits } from '../../common/limits.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
 import { Lines } from '../../store/lines.ts';
+import { RESTORE_MS } from '../../store/store.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Change, ChangeListener } from '../changes.ts';
 import { cutShort } from '../failures.ts';
@@ -25,8 +27,8 @@ const LOOK_EVERY_MS = 15;
 const CONFIRM_EVERY_MS = 1_000;
 /** Half of what the others wait, which leaves code that is told to stop the other half to do so. */
 const UNCONFIRMED_MS = limits.silentInstanceMs / 2;
-/** After an outage, how long holders get to put back locks that the store may have lost. */
-const RESTORE_MS = 1_000;
+/** A wait that is longer than this is reported. */
+const LONG_WAIT_MS = 2_000;
 
 /** A lock has no lease to run out under slow code: it is held until released, or until its instance is gone. */
 export class Locks implements ChangeListener {
@@ -35,7 +37,8 @@ export class Locks implements ChangeListener {
   /** Our own runs wait in line, so that only the first asks the store. */
   readonly #lines = new Lines();
   readonly #claims = new Map<string, Claim>();
-  #restoredAt = 0;
+  readonly #awaited = new WeakMap<Run, string>();
+  #gapAt = Number.NEGATIVE_INFINITY;
 
   constructor(server: Server) {
     this.#server = server;
@@ -48,8 +51,51 @@ export class Locks implements ChangeListener {
   async acquire(run: Run, name: string): Promise<() => Promise<void>> {
     const { cluster, changes } = this.#server;
     await Promise.all([cluster.join(), changes.join()]);
-    const key = encodeURIComponent(name);
-    const ours = { instance: cluster.id, holder: unguessableId() };
+    this.#awaited.set(run, name);
+    let endReport = (): void => {};
+    const timer = setTimeout(() => {
+      if (!run.ended) endReport = this.#reportWait(run, name);
+    }, LONG_WAIT_MS).unref();
+    try {
+      return await this.#take(run, encodeURIComponent(name));
+    } finally {
+      clearTimeout(timer);
+      this.#awaited.delete(run);
+      if (!run.ended) endReport();
+    }
+  }
+
+  /** The name of the lock that a run is waiting for. */
+  awaitedBy(run: Run): string | undefined {
+    return this.#awaited.get(run);
+  }
+
+  hear(change?: Change): void {
+    if (change) return;
+    this.#gapAt = performance.now();
+    for (const [key, claim] of this.#claims) if (claim.timer) void this.#confirm(key, claim);
+  }
+
+  /** Whether holders may still be putting back locks that the store has lost. */
+  get #isRestoring(): boolean {
+    return performance.now() < Math.max(this.#gapAt, this.#server.store.emptiedAt) + RESTORE_MS;
+  }
+
+  /** Returns what to call when the run has the lock. */
+  #reportWait({ job }: Run, name: string): () => void {
+    const { audience, entry } = job;
+    const wait = `${formatDuration(LONG_WAIT_MS)} for the lock "${name}"`;
+    const holder = this.#claims.get(encodeURIComponent(name))?.run.job.entry.label;
+    this.#server.log.warn(`The ${entry.label} has waited ${wait}${holder ? `, which the ${holder} holds` : ''}.`);
+    const message = `Waiting for the lock "${name}".`;
+    // A task has a status message in place of log notifications.
+    if (job.task) audience.progress(0, undefined, message);
+    else audience.log('warning', message);
+    return () => job.task && audience.progress(0, undefined, `Took the lock "${name}".`);
+  }
+
+  async #take(run: Run, key: string): Promise<() => Promise<void>> {
+    const ours = { instance: this.#server.cluster.id, holder: unguessableId() };
     const leaveLine = await this.#lines.enter(key);
     const release = async (): Promise<void> => {
       // Standing back for a moment lets a waiting instance in, which a steady stream of our own calls never would.
@@ -66,15 +112,10 @@ export class Locks implements ChangeListener {
     }
   }
 
-  hear(change?: Change): void {
-    if (change) return;
-    this.#restoredAt = performance.now() + RESTORE_MS;
-    for (const [key, claim] of this.#claims) if (claim.timer) void this.#confirm(key, claim);
-  }
-
   async #tryTake(key: string, claim: Claim): Promise<boolean> {
+    const beganAt = performance.now();
     const stored = await this.#table.update(key, async (held) => {
-      if (!held && performance.now() < this.#restoredAt) return KEEP;
+      if (!held && this.#isRestoring) return KEEP;
       if (held && !(await this.#server.cluster.presence.isGone(held.instance)))
         return held.wanted ? KEEP : { ...held, wanted: true };
       // From here on it must be freed, since even a write that fails may have been made.
@@ -82,6 +123,11 @@ export class Locks implements ChangeListener {
       return claim.ours;
     });
     if (stored?.holder !== claim.ours.holder) return false;
+    // Between our read and our write, another may have taken the lock and the store may have lost it.
+    if (this.#server.store.emptiedAt > beganAt) {
+      await this.#free(key, claim.ours);
+      return false;
+    }
     claim.confirmedAt = Date.now();
     claim.timer = setTimeout(() => this.#confirm(key, claim), CONFIRM_EVERY_MS).unref();
     return true;

@@ -1,0 +1,26 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+
+/** An open file keeps its inode, so no other can have it. An empty one has been truncated, unless it is a side file. */
+function inodeOf(path: string, mayBeEmpty: boolean): number | undefined {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  return stats && (mayBeEmpty || stats.size > 0) ? stats.ino : undefined;
+}
+
+/** The files of an open database: itself, its write-ahead log and the log's index. */
+export class SqliteFiles {
+  readonly #paths: string[];
+  readonly #inodes: (number | undefined)[];
+
+  constructor(path: string) {
+    // SQLite puts the side files next to the target of a link.
+    const real = realpathSync(path);
+    this.#paths = [path, `${real}-wal`, `${real}-shm`];
+    this.#inodes = this.#paths.map((file, index) => inodeOf(file, index > 0));
+  }
+
+  /** The first that is no longer at its path. */
+  lost(): { path: string; isOnlyLogDeleted: boolean } | undefined {
+    const path = this.#paths.find((file, index) => inodeOf(file, index > 0) !== this.#inodes[index]);
+    return path === undefined ? undefined : { path, isOnlyLogDeleted: path === this.#paths[1] && !existsSync(path) };
+  }
+}
