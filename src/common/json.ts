@@ -88,29 +88,54 @@ export function isShallowAndExact(value: unknown, levels: number): boolean {
   return true;
 }
 
+interface Place {
+  parent: unknown;
+  key: string | number;
+}
+
+const valueAt = ({ parent, key }: Place): unknown =>
+  typeof parent === 'object' && parent !== null && Object.hasOwn(parent, key) ? (parent as JsonObject)[key] : undefined;
+
 /**
  * Puts back the integers that `JSON.parse(text)` rounded in `parsed`, which it changes in place.
  * The parser of lossless-json is not used, since it takes 30 bytes of memory for each character of a string.
  */
 export function restoreIntegers(text: string, parsed: unknown): unknown {
-  const root: JsonObject = { parsed };
+  const root = [parsed];
+  // Where the next value of the text lies in `parsed`, and the same for each level around it.
+  let place: Place = { parent: root, key: 0 };
+  const outer: Place[] = [];
+  const advance = (): void => {
+    if (typeof place.key === 'number') place.key++;
+  };
+  const enter = (key: Place['key']): void => {
+    outer.push(place);
+    place = { parent: valueAt(place), key };
+  };
+  const leave = (): void => {
+    place = outer.pop() as Place;
+    advance();
+  };
   (requireNow('jsonc-parser') as typeof import('jsonc-parser')).visit(text, {
-    onLiteralValue(number, offset, length, _line, _column, pathOf) {
-      if (!isPastSafeRange(number)) return;
-      const path = ['parsed', ...pathOf()];
-      const key = path.pop() as string;
-      const parent = path.reduce(memberOf, root);
-      const held = memberOf(parent, key);
-      // Of a repeated key, the value that was parsed is the last one.
-      if (held === number || (held instanceof LargeInteger && Number(held.text) === number))
-        (parent as JsonObject)[key] = numberFrom(text.slice(offset, offset + length));
+    onArrayBegin: () => enter(0),
+    onObjectBegin: () => enter(''),
+    onArrayEnd: leave,
+    onObjectEnd: leave,
+    onObjectProperty(key) {
+      place.key = key;
+    },
+    onLiteralValue(number, offset, length) {
+      if (isPastSafeRange(number)) {
+        // Of a repeated key, the value that was parsed is the last one.
+        const held = valueAt(place);
+        if ((held instanceof LargeInteger ? Number(held.text) : held) === number)
+          (place.parent as JsonObject)[place.key] = numberFrom(text.slice(offset, offset + length));
+      }
+      advance();
     },
   });
-  return root.parsed;
+  return root[0];
 }
-
-const memberOf = (parent: unknown, key: string | number): unknown =>
-  typeof parent === 'object' && parent !== null ? own(parent as JsonObject, String(key)) : undefined;
 
 /** `JSON.parse` that gives a `LargeInteger` for an integer that it would round. */
 export function parseExact(text: string): unknown {

@@ -2,11 +2,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf } from '../common/errors.ts';
 import { andThen, type Eventually } from '../common/eventually.ts';
-import { exactJson, isObject, type JsonObject, parseExact, tryParseExact } from '../common/json.ts';
+import { dig, exactJson, isObject, type JsonObject, parseExact, tryParseExact } from '../common/json.ts';
+import { propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { METHODS, type ResultOf } from '../protocol/methods.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { describeIssue, type Shape } from '../protocol/shape.ts';
-import { BLOCK_KEYS, type ContentBlock, contentBlock } from '../protocol/shapes/content.ts';
+import { BLOCK_KEYS, CONTENT_TYPES, type ContentBlock, contentBlock } from '../protocol/shapes/content.ts';
 import {
   type PromptResult,
   promptResult,
@@ -82,15 +83,17 @@ function checked<T>(shape: Shape<T>, value: JsonObject): T {
 const isBlock = (value: unknown): value is ContentBlock =>
   !contentBlock.at(MODERN).check(value) && Object.keys(value as JsonObject).every((key) => BLOCK_KEYS.includes(key));
 
-// A result may have fields of its own, but so may a chat message. With those, it takes a sign that only a result has.
-const isToolResult = (value: unknown): value is JsonObject =>
-  isObject(value) &&
-  Array.isArray(value.content) &&
-  value.content.every((block) => isObject(block) && typeof block.type === 'string') &&
-  (value.isError === true ||
-    value.resultType === 'complete' ||
-    'structuredContent' in value ||
-    Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key)));
+const hasOnlyResultKeys = (value: JsonObject): boolean =>
+  Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key));
+
+function isToolResult(value: unknown): value is JsonObject {
+  if (!isObject(value) || !Array.isArray(value.content)) return false;
+  const types = value.content.map((block) => dig(block, 'type'));
+  if (hasOnlyResultKeys(value)) return types.every((type) => typeof type === 'string');
+  // A result may have other fields, but so may a chat message. It then needs a field that only a result has.
+  const isMarked = value.isError === true || value.resultType === 'complete' || 'structuredContent' in value;
+  return isMarked && types.every((type) => CONTENT_TYPES.includes(type as string));
+}
 
 const blocksOf = (value: unknown): ContentBlock[] | undefined => {
   const blocks: unknown[] = Array.isArray(value) ? value : [value];
@@ -134,8 +137,12 @@ async function errorResult(result: ToolResult, details: unknown, output: Contrac
     : { ...result, content: [...result.content, ...textResult(json).content] };
 }
 
+/** Whether the schema describes the result's `structuredContent`, and not a wrapper that the author declared. */
+const carriesOutput = (result: JsonObject, { json }: Contract): boolean =>
+  'structuredContent' in result && (hasOnlyResultKeys(result) || !('content' in propertiesOf(json)));
+
 function structuredResult(value: unknown, output: Contract): Eventually<ToolResult> {
-  if (isToolResult(value) && (value.isError === true || 'structuredContent' in value)) {
+  if (isToolResult(value) && (value.isError === true || carriesOutput(value, output))) {
     const { structuredContent, ...result } = authoredResult(value);
     if (result.isError)
       return structuredContent === undefined ? result : errorResult(result, structuredContent, output);

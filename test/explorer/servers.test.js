@@ -3,10 +3,18 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { EVERYTHING, LEGACY_SERVER, mockHttp, mockStdio, text, tool } from '../client/servers.js';
 import { hasTmux } from '../probe/terminal.js';
-import { project } from '../support/project.js';
+import { project, repoPath } from '../support/project.js';
 import { explore } from './support.js';
 
 describe.runIf(hasTmux)('the explorer, with other servers', () => {
+  test('shows, sends and copies large integers exactly', async () => {
+    const { type, open, copied } = await explore([repoPath('test/client/fixtures/large-integers.js')]);
+    await open('echo', /9007199254740993/);
+    await type('\x05\x15{"id":9007199254740995}\r\r', /"id": 9007199254740995/);
+    expect(await copied()).toContain('--arg id=9007199254740995');
+    await type('6/structuredContent\r', /"id": 9007199254740995/);
+  });
+
   test("keeps 1,000 tools and a server's worst text within the screen", async () => {
     const evil = 'a\x1b[2J\x1b]0;title\x07\u202e';
     const choice = { type: 'string', description: 'word '.repeat(99), enum: Array.from('abcdefghijklmnop') };

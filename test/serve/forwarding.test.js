@@ -28,7 +28,7 @@ beforeAll(async () => {
 });
 const through = async (name, result) => legacy.callTool(name, { url: (await upstream(result)).url });
 
-describe.each(['undeclared', 'ours', 'sdk1', 'sdk2'])('under the return type %s', (name) => {
+describe.each(['undeclared', 'ours', 'sdk1', 'inferred', 'sdk2'])('under the return type %s', (name) => {
   test.each([FAILURE, SUCCESS, text('Only text.'), { ...FAILURE, elapsed: 5 }])('%j is passed on', async (result) => {
     expect(await through(name, { ...result, ...ENVELOPE })).toEqual({ ...result, ...KEPT });
   });
@@ -49,6 +49,11 @@ test('an error need not fit the output schema, and details that do not fit it ar
   expect(await through('typed', { ...SUCCESS, isError: true })).toEqual({ ...SUCCESS, isError: true });
   const content = [...FAILURE.content, ...text('{"reason":"missing","order":null}').content];
   expect(await through('typed', { ...FAILURE, ...ENVELOPE })).toEqual({ content, isError: true, ...KEPT });
+});
+
+test('a declared wrapper around a result stays data, unless it is an error', async () => {
+  expect((await through('wrapped', SUCCESS)).structuredContent).toEqual({ ...SUCCESS, via: 'us' });
+  expect((await through('wrapped', FAILURE)).isError).toBe(true);
 });
 
 test('an error is not cached, and a success is', async () => {
