@@ -18,6 +18,7 @@ const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wr
 /** The library's parts of a bundle. Those that package.json exports also get an ES module of their name. */
 const PARTS = {
   scope: 'src/modules/module-scope.ts',
+  callbacks: 'src/server/attribution/callbacks.ts',
   index: 'src/index.ts',
   client: 'src/client/index.ts',
   testing: 'src/testing/index.ts',

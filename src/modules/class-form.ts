@@ -2,9 +2,8 @@
 import { type JsonObject, own } from '../common/json.ts';
 import { transformer } from '../protocol/json-schema/transform.ts';
 import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
-import { type CallContext, Context } from '../server/context.ts';
+import { type CallContext, Context, currentContext } from '../server/context.ts';
 import type { AnyDefinition } from '../server/definitions.ts';
-import { currentRun } from '../server/run.ts';
 import { DATE_MARK, type Member } from './manifest.ts';
 
 export type ModuleClass = new (...settings: unknown[]) => object;
@@ -24,7 +23,7 @@ function addCallMembers(target: object, outsideCalls: CallContext): void {
       continue;
     Object.defineProperty(target, name, {
       configurable: true,
-      get: () => (currentRun()?.context ?? outsideCalls)[name],
+      get: () => (currentContext() ?? outsideCalls)[name],
       set(this: object, value: unknown) {
         Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
       },

@@ -14,6 +14,9 @@ export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false 
 export const TOKEN_HOLDER: Caller = Object.freeze({ id: 'token', anonymous: false });
 export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
 
+export const isSameCaller = (a: Caller, b: Caller): boolean =>
+  a === b || (a.id === b.id && a.issuer === b.issuer && a.scope === b.scope && a.anonymous === b.anonymous);
+
 const owners = new WeakMap<Caller, string>();
 
 /**

@@ -5,8 +5,15 @@ import { LIST_NAMES, LISTS, type ListName, METHODS } from '../protocol/methods.t
 import type { Implementation } from '../protocol/shapes/base.ts';
 import type { AccessRule } from './access-rule.ts';
 import { isPage, requirePage } from './apps.ts';
+import { markReusable } from './attribution/callbacks.ts';
 import type { Offering } from './changes.ts';
-import type { CatalogEditor, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
+import type {
+  AnyDefinition,
+  CatalogEditor,
+  PromptDefinition,
+  ResourceDefinition,
+  ToolDefinition,
+} from './definitions.ts';
 import {
   type Entry,
   type EntryOptions,
@@ -31,6 +38,13 @@ export interface CatalogOptions {
 }
 
 const offeringOf = (list: ListName): Offering => METHODS[LISTS[list]].capability as Offering;
+
+/** One call adds the definition, and its functions then work for whoever calls it. */
+function forAllCalls<Definition extends AnyDefinition>(definition: Definition): Definition {
+  const { run, complete }: Partial<PromptDefinition> = definition ?? {};
+  for (const code of [run, ...Object.values(complete ?? {})]) markReusable(code);
+  return definition;
+}
 
 /** Everything that a server offers. A reload makes a new one. */
 export class Catalog {
@@ -86,9 +100,9 @@ export class Catalog {
   /** What a module adds through this belongs to that module. */
   editorFor(module: string): CatalogEditor {
     return {
-      addTool: (tool) => this.addTool(tool, { module }),
-      addResource: (resource) => this.addResource(resource, { module }),
-      addPrompt: (prompt) => this.addPrompt(prompt, { module }),
+      addTool: (tool) => this.addTool(forAllCalls(tool), { module }),
+      addResource: (resource) => this.addResource(forAllCalls(resource), { module }),
+      addPrompt: (prompt) => this.addPrompt(forAllCalls(prompt), { module }),
       removeTool: (name) => this.#remove('tools', name),
       removeResource: (uri) => this.#removeResource(uri),
       removePrompt: (name) => this.#remove('prompts', name),

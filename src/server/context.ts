@@ -1,7 +1,8 @@
 import { isObject } from '../common/json.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import type { ClientCapabilities } from '../protocol/shapes/base.ts';
-import { ANONYMOUS, type Caller } from './caller.ts';
+import { type Attribution, certainRun, currentAttribution, currentRun } from './attribution/attribution.ts';
+import { ANONYMOUS, type Caller, isSameCaller } from './caller.ts';
 import type { Catalog } from './catalog.ts';
 import type { CatalogEditor } from './definitions.ts';
 import { type Asking, confirm, elicit, sample } from './questions/asks.ts';
@@ -49,32 +50,40 @@ const asLevel = (value: unknown): LogLevel | undefined =>
   value === 'warn' ? 'warning' : LOG_LEVELS.find((level) => level === value);
 const asText = (value: unknown): string | undefined => (value === undefined ? undefined : String(value));
 
+const callerInDoubt = (what: string): Error =>
+  new Error(
+    `This code is shared by calls from different callers, so ${what} is not known here. ` +
+      'Take what it needs in the tool itself and pass that in, as in "const { caller, memory } = this", ' +
+      'or write the callback inside the tool.',
+  );
+
 // Every function is handed out by a getter, so that it survives destructuring yet costs a call nothing until used.
 export class Context implements CallContext {
   readonly #server: Server;
   readonly #catalog: Catalog;
   readonly #module: string;
   /** Absent outside a call, as in a lifecycle hook. */
-  readonly #run: Run | undefined;
+  readonly #attribution: Attribution | undefined;
 
   /** `module` is the name under which `memory` is kept. */
-  constructor(server: Server, catalog: Catalog, module: string, run?: Run) {
+  constructor(server: Server, catalog: Catalog, module: string, attribution?: Attribution) {
     this.#server = server;
     this.#catalog = catalog;
     this.#module = module;
-    this.#run = run;
+    this.#attribution = attribution;
   }
 
   get caller(): Caller {
-    return this.#run?.job.origin.caller ?? ANONYMOUS;
+    const run = this.#server.periods.hasOneCaller ? this.#attribution?.run : this.#knownRun('the caller');
+    return run?.job.origin.caller ?? ANONYMOUS;
   }
 
   get clientCapabilities(): ClientCapabilities {
-    return this.#run?.job.audience.client.capabilities ?? {};
+    return this.#knownRun('clientCapabilities')?.job.audience.client.capabilities ?? {};
   }
 
   get signal(): AbortSignal {
-    return this.#run?.signal ?? new AbortController().signal;
+    return this.#knownRun('signal')?.signal ?? new AbortController().signal;
   }
 
   get catalog(): CatalogEditor {
@@ -82,11 +91,11 @@ export class Context implements CallContext {
   }
 
   get memory(): Memory {
-    return new Memory(this.#server.memories, this.#module, this.caller);
+    return new Memory(this.#server.memories, this.#module, () => this.#ownerOfState());
   }
 
   get handles(): Handles {
-    return new Handles(this.#server.handles, this.caller);
+    return new Handles(this.#server.handles, () => this.#ownerOfState());
   }
 
   get progress(): CallContext['progress'] {
@@ -154,11 +163,30 @@ export class Context implements CallContext {
     };
   }
 
+  /** Absent too where the code may work for another client. What only reports to a client is then dropped. */
+  get #run(): Run | undefined {
+    return certainRun(this.#attribution);
+  }
+
+  #knownRun(what: string): Run | undefined {
+    const run = this.#run;
+    if (!run && this.#attribution) throw callerInDoubt(what);
+    return run;
+  }
+
+  /** `memory` and `handles` can be kept in a field, where another caller's call finds them. */
+  #ownerOfState(): Caller {
+    const { caller } = this;
+    const user = this.#attribution?.run.ended ? currentRun() : undefined;
+    if (user?.ended === false && !isSameCaller(user.job.origin.caller, caller)) throw callerInDoubt('the caller');
+    return caller;
+  }
+
   #running(what: string): Run {
-    if (!this.#run) throw new Error(`${what} needs a call, and this code runs outside any.`);
-    if (this.#run.ended || this.#run.isAskedToStop)
-      throw this.#run.signal.reason ?? new Error(`${what} came after its call had ended.`);
-    return this.#run;
+    const run = this.#knownRun('the client');
+    if (!run) throw new Error(`${what} needs a call, and this code runs outside any.`);
+    if (run.ended || run.isAskedToStop) throw run.signal.reason ?? new Error(`${what} came after its call had ended.`);
+    return run;
   }
 
   #log(level: LogLevel, data: unknown): void {
@@ -167,4 +195,12 @@ export class Context implements CallContext {
     log.relay(this.#run?.job.entry.label ?? this.#module, level, safe);
     if (this.#run?.ended === false) this.#run.job.audience.log(level, safe);
   }
+}
+
+/** What `this` gives the code that is executing, if any call is known to have led to it. */
+export function currentContext(): Context | undefined {
+  const attribution = currentAttribution();
+  if (attribution?.scope !== 'shared') return attribution?.run.context;
+  const { server, origin, entry } = attribution.run.job;
+  return new Context(server, origin.catalog, entry.module, attribution);
 }

@@ -1,20 +1,15 @@
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { examinable } from '../common/errors.ts';
 import { type Eventually, isThenable } from '../common/eventually.ts';
 import type { TraceContext } from '../telemetry/trace-context.ts';
+import { type Attribution, currentRun, runAs } from './attribution/attribution.ts';
 import { Context } from './context.ts';
 import { drive, isGenerator } from './generators.ts';
 import type { Job } from './job.ts';
 import { traceOfJob } from './tracing.ts';
 
-const current = new AsyncLocalStorage<Run>();
-
-/** The run whose code is executing, however many awaits and callbacks deep. */
-export const currentRun = (): Run | undefined => current.getStore();
-
 /** Looked up only when something passes it on, so that carrying a trace costs a plain call nothing. */
 export function traceOfCurrentRun(): TraceContext | undefined {
-  const run = current.getStore();
+  const run = currentRun();
   return run && traceOfJob(run.job);
 }
 
@@ -24,13 +19,15 @@ export class Run {
   readonly context: Context;
   /** Set while the run holds something that its code would give back by ending, in case that code never does. */
   onAbandon: (() => Promise<void>) | undefined;
+  readonly #attribution: Attribution;
   #ended = false;
   #controller: AbortController | undefined;
   #abortReason: unknown;
 
   constructor(job: Job) {
     this.job = job;
-    this.context = new Context(job.server, job.origin.catalog, job.entry.module, this);
+    this.#attribution = { run: this, scope: 'call', period: job.server.periods.runStarted(job.origin) };
+    this.context = new Context(job.server, job.origin.catalog, job.entry.module, this.#attribution);
   }
 
   get ended(): boolean {
@@ -65,19 +62,21 @@ export class Run {
 
   /** Ends the run with no outcome. */
   abandon(reason: unknown): void {
-    this.#ended = true;
+    this.#end();
     this.askToStop(reason);
   }
 
   /** Aborts the signal, and leaves it to the code how it ends. */
   askToStop(reason: unknown): void {
     this.#abortReason = reason;
-    current.run(this, () => this.#controller?.abort(reason));
+    runAs(this.#attribution, () => this.#controller?.abort(reason));
   }
 
   #enter(code: (run: Run) => Eventually<unknown>): Eventually<unknown> {
     const { span } = this.job;
-    return span ? span.operation.within(() => current.run(this, code, this)) : current.run(this, code, this);
+    return span
+      ? span.operation.within(() => runAs(this.#attribution, code, this))
+      : runAs(this.#attribution, code, this);
   }
 
   #fail(error: unknown): void {
@@ -108,8 +107,9 @@ export class Run {
   }
 
   #end(): boolean {
-    const wasRunning = !this.#ended;
+    if (this.#ended) return false;
     this.#ended = true;
-    return wasRunning;
+    this.job.server.periods.runEnded();
+    return true;
   }
 }

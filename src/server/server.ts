@@ -14,6 +14,7 @@ import { Table } from '../store/table.ts';
 import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
 import type { Access } from './access.ts';
 import { APPS_EXTENSION } from './apps.ts';
+import { Periods } from './attribution/periods.ts';
 import type { Call } from './call.ts';
 import type { Caller } from './caller.ts';
 import { Catalog, type CatalogOptions } from './catalog.ts';
@@ -90,6 +91,7 @@ export class Server {
 
   readonly calls = new InFlight<Call>();
   readonly jobs = new InFlight<Job>();
+  readonly periods = new Periods();
   readonly deadlines = new Deadlines(this.jobs);
   readonly waitingCalls = new Quota('calls waiting for an answer', limits.waitingCalls, limits.waitingCallsPerCaller);
 

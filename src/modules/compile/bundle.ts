@@ -8,6 +8,7 @@ import { ToolkitError } from '../../common/errors.ts';
 import { installedFile } from '../../common/installation.ts';
 import { own } from '../../common/json.ts';
 import { type Compiled, loadError } from '../manifest.ts';
+import { HELPERS, instrumentCallbacks } from './callbacks/instrument.ts';
 import { isInPackage, type Sources } from './sources.ts';
 import { ts } from './typescript.ts';
 
@@ -93,7 +94,7 @@ const projectPlugin = (sources: Sources, onPackage: () => void): Plugin => ({
       const text = sources.has(path) && loader ? sources.text(path) : undefined;
       if (text === undefined) return undefined;
       sources.nearest('tsconfig.json', dirname(path));
-      return { loader, contents: loader === 'json' ? text : withScope(path, text) };
+      return { loader, contents: loader === 'json' ? text : withScope(path, instrumentCallbacks(path, text)) };
     });
   },
 });
@@ -148,7 +149,8 @@ export async function bundle(files: string[], sources: Sources): Promise<Pick<Co
       },
       banner: {
         js: `const ${SCOPE}_scope = (file) => require(${literal(installedFile('dist/core.cjs'))}).scope().moduleScope(file);
-          const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});`,
+          const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});
+          const ${HELPERS} = require(${literal(installedFile('dist/core.cjs'))}).callbacks();`,
       },
       plugins: [
         projectPlugin(sources, () => {

@@ -20,11 +20,11 @@ function unknown(): never {
 /** State that lasts across calls, under an opaque name that only its caller can use. */
 export class Handles {
   readonly #table: Table<HandleRecord>;
-  readonly #owner: string;
+  readonly #caller: () => Caller;
 
-  constructor(table: Table<HandleRecord>, caller: Caller) {
+  constructor(table: Table<HandleRecord>, caller: () => Caller) {
     this.#table = table;
-    this.#owner = ownerOf(caller);
+    this.#caller = caller;
   }
 
   async create(value: unknown, { ttlMs = limits.handleMs }: { ttlMs?: number } = {}): Promise<string> {
@@ -54,6 +54,6 @@ export class Handles {
   }
 
   #key(handle: string): string {
-    return isUnguessableId(handle) ? `${this.#owner}:${handle}` : unknown();
+    return isUnguessableId(handle) ? `${ownerOf(this.#caller())}:${handle}` : unknown();
   }
 }

@@ -29,9 +29,10 @@ async function inBatches<T>(keys: string[], work: (key: string) => Promise<T>): 
 export class Memory {
   readonly #table: Table<unknown>;
   readonly #module: string;
-  readonly #caller: Caller;
+  /** Asked at each use, since it throws where the caller is in doubt. */
+  readonly #caller: () => Caller;
 
-  constructor(table: Table<unknown>, module: string, caller: Caller) {
+  constructor(table: Table<unknown>, module: string, caller: () => Caller) {
     this.#table = table;
     this.#module = module;
     this.#caller = caller;
@@ -89,12 +90,12 @@ export class Memory {
     if (HALF_A_CHARACTER.test(key))
       throw new TypeError('A memory key must hold whole characters, not half a surrogate pair.');
     const scope = own(PHOTON_SCOPES, given) ?? given;
-    if (scope === 'caller' && this.#caller.anonymous) {
+    if (scope === 'caller' && this.#caller().anonymous) {
       throw new ToolError('AUTHENTICATION_REQUIRED', 'Memory for each caller needs a caller who has signed in.');
     }
     if (scope !== 'module' && scope !== 'caller' && scope !== 'global')
       throw new TypeError(`"${scope}" is not a memory scope. Use module, caller or global.`);
-    return [scope === 'global' ? '' : this.#module, scope === 'caller' ? ownerOf(this.#caller) : '', key]
+    return [scope === 'global' ? '' : this.#module, scope === 'caller' ? ownerOf(this.#caller()) : '', key]
       .map(encodeURIComponent)
       .join(':');
   }

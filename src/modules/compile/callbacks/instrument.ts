@@ -1,0 +1,127 @@
+// Wraps the functions that a file creates at run time, and its lazy initialisation, in the helpers of
+// server/attribution/callbacks.ts. Text is only inserted, so nothing moves to another line.
+import type { FunctionDeclaration, Node } from 'typescript';
+import { ts } from '../typescript.ts';
+import { type LazyInit, lazyRegionsOf } from './lazy-init.ts';
+import { needsTracking, roleOf } from './roles.ts';
+import { calleeName, enclosingFunction, findUnder, isNotFunction, isTransparent } from './scopes.ts';
+
+/** The variable in which a bundle holds those helpers. */
+export const HELPERS = '__mcprig_calls';
+
+// A function's source may be sent elsewhere to run, as by Playwright's page.evaluate(), where the helpers do not exist.
+const TRACK = `(typeof ${HELPERS}=="undefined"?f=>f:${HELPERS}.track)(`;
+const INITIALISE = `(typeof ${HELPERS}=="undefined"?f=>f():${HELPERS}.initialise)(()=>`;
+
+interface Region {
+  kind: LazyInit;
+  isInLoop: boolean;
+  /** An enclosing expression is wrapped already. */
+  isWrapped: boolean;
+}
+
+const isClosure = (node: Node): boolean => ts.isArrowFunction(node) || ts.isFunctionExpression(node);
+
+/** Wrapping part of an optional chain would stop it from short-circuiting. */
+const endsChain = (node: Node): boolean => !(ts.isOptionalChain(node) && ts.isOptionalChain(node.parent));
+
+const isBindCall = (node: Node): boolean =>
+  ts.isCallExpression(node) && calleeName(node) === 'bind' && node.arguments.length > 0 && endsChain(node);
+
+/** As in `this.store ??= this.memory`, which would keep one call's member for all. */
+const takesCallMember = (node: Node): boolean =>
+  ts.isPropertyAccessExpression(node) &&
+  /^this\.(memory|handles|log)$/.test(node.getText()) &&
+  ts.isBinaryExpression(node.parent) &&
+  node.parent.right === node;
+
+const canDefer = (node: Node): boolean =>
+  ((ts.isCallExpression(node) && node.expression.kind !== ts.SyntaxKind.SuperKeyword) || ts.isNewExpression(node)) &&
+  endsChain(node) &&
+  !findUnder(node, (inner) => ts.isAwaitExpression(inner) || ts.isYieldExpression(inner), isNotFunction);
+
+/** Whether the function that makes this call waits for its result, and so does not start work that outlives it. */
+function isWaitedFor(call: Node): boolean {
+  const { parent } = call;
+  if (isTransparent(parent)) return isWaitedFor(parent);
+  const reportsToClient = /^(log|progress|emit)$/.test(calleeName(call));
+  return (
+    reportsToClient || ts.isAwaitExpression(parent) || ts.isYieldExpression(parent) || ts.isReturnStatement(parent)
+  );
+}
+
+/** The name that JavaScript gives an anonymous function from its place, which it would lose as an argument. */
+function inferredName({ parent }: Node): string | undefined {
+  const hasName =
+    ts.isVariableDeclaration(parent) || ts.isPropertyAssignment(parent) || ts.isPropertyDeclaration(parent);
+  const name = hasName ? parent.name : ts.isBinaryExpression(parent) && parent.left;
+  return name && (ts.isMemberName(name) || ts.isStringLiteral(name)) ? name.text : undefined;
+}
+
+export function instrumentCallbacks(path: string, text: string): string {
+  const file = ts.createSourceFile(path, text, ts.ScriptTarget.Latest, true);
+  const insertions: { position: number; text: string }[] = [];
+
+  /** The text for the end of `node` is inserted by the returned function, after that of the nodes inside. */
+  const wrap = (node: Node, before: string, after: string): (() => void) => {
+    const position = node.getStart();
+    const statement = ts.findAncestor(node, ts.isExpressionStatement);
+    // Without a semicolon, the line before would go on into our parenthesis.
+    const needsSemicolon =
+      statement?.getStart() === position &&
+      'statements' in statement.parent &&
+      insertions.at(-1)?.position !== position;
+    insertions.push({ position, text: needsSemicolon ? `;${before}` : before });
+    return () => insertions.push({ position: node.end, text: after });
+  };
+
+  const trackExpression = (node: Node, region: Region | undefined): (() => void) => {
+    const role = JSON.stringify(roleOf(node, region !== undefined));
+    const name = isClosure(node) && JSON.stringify(inferredName(node));
+    return name ? wrap(node, `${TRACK}{${name}:`, `}[${name}],${role})`) : wrap(node, TRACK, `,${role})`);
+  };
+
+  /** A declaration is hoisted, so it is replaced at the top of its block. */
+  const trackDeclaration = (node: FunctionDeclaration, region: Region | undefined): void => {
+    const name = node.name?.text;
+    const role = JSON.stringify(roleOf(node, region !== undefined));
+    insertions.unshift({ position: node.parent.getStart() + 1, text: `${name}=${TRACK}${name},${role});` });
+  };
+
+  const visit = (node: Node, outer: Region | undefined): void => {
+    const isCreatedAtRunTime = (): boolean =>
+      enclosingFunction(node) !== undefined || ts.findAncestor(node, ts.isPropertyDeclaration) !== undefined;
+    const isTracked = (isBindCall(node) || (isClosure(node) && needsTracking(node))) && isCreatedAtRunTime();
+    const endings: (() => void)[] = [];
+    let region = outer;
+    if (region && !region.isWrapped && (isTracked || canDefer(node) || takesCallMember(node))) {
+      const isShared = region.kind === 'single' && !isTracked && (region.isInLoop || !isWaitedFor(node));
+      endings.push(wrap(node, INITIALISE, isShared ? ',"shared")' : ',"setup")'));
+      region = { ...region, isWrapped: true };
+    }
+    if (isTracked) endings.push(trackExpression(node, region));
+    else if (ts.isFunctionDeclaration(node) && node.body && ts.isBlock(node.parent) && needsTracking(node))
+      trackDeclaration(node, region);
+
+    if (ts.isFunctionLike(node) || ts.isClassLike(node)) region = undefined;
+    else if (region && ts.isIterationStatement(node, false)) region = { ...region, isInLoop: true };
+    const lazyRegions = new Map(lazyRegionsOf(node));
+    ts.forEachChild(node, (child) => {
+      const kind = lazyRegions.get(child);
+      if (!ts.isTypeNode(child) || ts.isExpressionWithTypeArguments(child))
+        visit(child, region ?? (kind && { kind, isInLoop: false, isWrapped: false }));
+    });
+    for (const end of endings.reverse()) end();
+  };
+  visit(file, undefined);
+
+  let copied = 0;
+  const pieces = insertions
+    .sort((a, b) => a.position - b.position)
+    .map(({ position, text: inserted }) => {
+      const piece = text.slice(copied, position) + inserted;
+      copied = position;
+      return piece;
+    });
+  return pieces.join('') + text.slice(copied);
+}

@@ -1,0 +1,110 @@
+// Reads from the syntax around a function what it is for.
+import type { Node } from 'typescript';
+import type { FunctionRole } from '../../../server/attribution/callbacks.ts';
+import { ts } from '../typescript.ts';
+import { isAssignment, stateAt } from './lazy-init.ts';
+import { calleeName, declarationOf, enclosingFunction, findUnder, isInside, isTransparent, walk } from './scopes.ts';
+
+const REGISTERS_LISTENER = /^(on|(add|prepend)\w*Listener|[ps]?subscribe|watch|setInterval)$/i;
+const QUEUES = /^(push|unshift|add|enqueue)$/;
+const SCHEDULES = /^(setTimeout|setImmediate|setInterval|nextTick|on|once)$/;
+/** These run their function at once, often in a hot loop, where tracking would cost time and change nothing. */
+const ARRAY_METHODS = /^(map|flatMap|filter|find(Last)?(Index)?|some|every|reduce(Right)?|sort|toSorted)$/;
+
+/** The declarations outside `code` of the variables that it uses. */
+function capturedBy(code: Node): Node[] {
+  const captured: Node[] = [];
+  walk(code, (node) => {
+    const declaration = declarationOf(node);
+    if (declaration && !isInside(declaration, code)) captured.push(declaration);
+    return !ts.isTypeNode(node);
+  });
+  return captured;
+}
+
+const isPromiseExecutor = (node: Node): boolean =>
+  ts.isNewExpression(node.parent) && calleeName(node.parent) === 'Promise';
+
+/** Whether a declaration is a promise's `resolve` or `reject`. */
+function isResolver(declaration: Node): boolean {
+  if (ts.isParameter(declaration)) return isPromiseExecutor(declaration.parent);
+  const source = ts.isBindingElement(declaration) ? declaration.parent.parent.initializer : undefined;
+  return source !== undefined && calleeName(source) === 'withResolvers';
+}
+
+/** Whether `code` can reach a call's members or fail a call, and can run at a time when its context is another call's. */
+export function needsTracking(code: Node): boolean {
+  let outer = code;
+  while (isTransparent(outer.parent)) outer = outer.parent;
+  const { parent } = outer;
+  if (isPromiseExecutor(outer)) return false;
+  if (ts.isCallExpression(parent)) {
+    const isAsync =
+      ts.canHaveModifiers(code) && ts.getModifiers(code)?.some(({ kind }) => kind === ts.SyntaxKind.AsyncKeyword);
+    const isArrayCallback =
+      parent.arguments[0] === outer &&
+      ts.isPropertyAccessExpression(parent.expression) &&
+      ARRAY_METHODS.test(calleeName(parent));
+    if (parent.expression === outer || (isArrayCallback && !isAsync)) return false;
+    if (SCHEDULES.test(calleeName(parent))) return true;
+  }
+  const isThis = ({ kind }: Node): boolean => kind === ts.SyntaxKind.ThisKeyword || kind === ts.SyntaxKind.SuperKeyword;
+  return findUnder(code, isThis) !== undefined || capturedBy(code).length > 0;
+}
+
+/** `invoked` is a use that says nothing about who else may get the function. */
+type Use = FunctionRole | 'invoked';
+
+interface Facts {
+  isInLazyInit: boolean;
+  /** It uses a parameter or variable of the function around it, and so is probably about that one call. */
+  capturesLocals: boolean;
+}
+
+function roleAt(value: Node, facts: Facts, isInLiteral = false): Use {
+  const { parent } = value;
+  if (ts.isCallExpression(parent) || ts.isNewExpression(parent)) {
+    if (parent.expression === value) return 'invoked';
+    const name = calleeName(parent);
+    const isOption = ts.isNewExpression(parent) || (isInLiteral && !QUEUES.test(name));
+    if (facts.isInLazyInit && (name === 'set' || (isOption && isInLiteral))) return 'reusable';
+    if (isOption) return 'unknown';
+    return REGISTERS_LISTENER.test(name) ? 'listener' : 'callback';
+  }
+  if (ts.isBinaryExpression(parent) && isAssignment(parent) && parent.right === value) {
+    if (/\.on[a-z]+$/.test(parent.left.getText()) && !/^this\.\w+$/.test(parent.left.getText())) return 'listener';
+    const isStored = !facts.capturesLocals && stateAt(parent.left)?.kind === 'single';
+    return facts.isInLazyInit || isStored ? 'reusable' : 'unknown';
+  }
+  if (ts.isVariableDeclaration(parent)) return roleOfVariable(parent, facts, isInLiteral);
+  if (ts.isPropertyDeclaration(parent)) return 'reusable';
+  if (ts.isPropertyAssignment(parent) || ts.isShorthandPropertyAssignment(parent))
+    return roleAt(parent.parent, facts, true);
+  if (ts.isArrayLiteralExpression(parent)) return roleAt(parent, facts, true);
+  const passesOn = isTransparent(parent) || ts.isConditionalExpression(parent) || ts.isBinaryExpression(parent);
+  return passesOn ? roleAt(parent, facts, isInLiteral) : 'unknown';
+}
+
+/** A function in a local variable is judged by where that variable is used. Uses by other variables are not followed. */
+function roleOfVariable(declaration: Node, facts: Facts, isInLiteral = false): Use {
+  const uses = new Set<Use>();
+  walk(enclosingFunction(declaration) ?? declaration, (node) => {
+    if (declarationOf(node) !== declaration) return true;
+    const goesToVariable = ts.findAncestor(
+      node,
+      (ancestor) => ts.isVariableDeclaration(ancestor) || ts.isCallLikeExpression(ancestor) || ts.isStatement(ancestor),
+    );
+    uses.add(goesToVariable && ts.isVariableDeclaration(goesToVariable) ? 'unknown' : roleAt(node, facts, isInLiteral));
+    return true;
+  });
+  return (['reusable', 'listener', 'unknown'] as const).find((use) => uses.has(use)) ?? 'callback';
+}
+
+export function roleOf(code: Node, isInLazyInit: boolean): FunctionRole {
+  const captured = capturedBy(code);
+  const facts = { isInLazyInit, capturesLocals: captured.some(enclosingFunction) };
+  const use = ts.isFunctionDeclaration(code) ? roleOfVariable(code, facts) : roleAt(code, facts);
+  if (use === 'listener') return use;
+  if (captured.some(isResolver)) return 'continuation';
+  return use === 'invoked' ? 'callback' : use;
+}
