@@ -120,10 +120,14 @@ test('tracked functions keep their name, length, source, kind and identity, with
         this.#cache.push(n)
         this.#cache?.at(5)?.toFixed().length
       }
+      const bus = new EventTarget()
+      let heard = 0
+      bus.addEventListener('x', function once() { heard++; bus.removeEventListener('x', once) })
+      for (const _ of [1, 2]) bus.dispatchEvent(new Event('x'))
       const elsewhere = () => { const k = 2; const twice = [(x) => x * k]; return twice[0](21) }
       return JSON.stringify([named.name, named.length, named.constructor.name, /a \\+ b/.test(String(named)), table.key.name,
-        table.key() === table, [...count()], new Point(1).x, new Point(1) instanceof Point, this.#cache, (0, eval)(String(elsewhere))()])
+        table.key() === table, [count].flatMap((f) => [...f()]), new Point(1).x, new Point(1).constructor === Point, heard, this.#cache, (0, eval)(String(elsewhere))()])
     }`);
-  const expected = ['named', 2, 'AsyncFunction', true, 'key', true, [1], 2, true, [1], 42];
+  const expected = ['named', 2, 'AsyncFunction', true, 'key', true, [1], 2, true, 1, [1], 42];
   expect(JSON.parse(await (await server.as('user-1')).text('look'))).toEqual(expected);
 });

@@ -1,10 +1,19 @@
 // Wraps the functions that a file creates at run time, and its lazy initialisation, in the helpers of
 // server/attribution/callbacks.ts. Text is only inserted, so nothing moves to another line.
-import type { FunctionDeclaration, Node } from 'typescript';
+import type { FunctionDeclaration, FunctionExpression, Node } from 'typescript';
 import { ts } from '../typescript.ts';
 import { type LazyInit, lazyRegionsOf } from './lazy-init.ts';
 import { needsTracking, roleOf } from './roles.ts';
-import { calleeName, enclosingFunction, findUnder, isNotFunction, isTransparent } from './scopes.ts';
+import {
+  calleeName,
+  declarationOf,
+  enclosingFunction,
+  findUnder,
+  isInside,
+  isNotFunction,
+  isReference,
+  isTransparent,
+} from './scopes.ts';
 
 /** The variable in which a bundle holds those helpers. */
 export const HELPERS = '__mcprig_calls';
@@ -12,6 +21,8 @@ export const HELPERS = '__mcprig_calls';
 // A function's source may be sent elsewhere to run, as by Playwright's page.evaluate(), where the helpers do not exist.
 const TRACK = `(typeof ${HELPERS}=="undefined"?f=>f:${HELPERS}.track)(`;
 const INITIALISE = `(typeof ${HELPERS}=="undefined"?f=>f():${HELPERS}.initialise)(()=>`;
+
+const SELF = '__mcprig_self';
 
 interface Region {
   kind: LazyInit;
@@ -58,6 +69,15 @@ function inferredName({ parent }: Node): string | undefined {
   return name && (ts.isMemberName(name) || ts.isStringLiteral(name)) ? name.text : undefined;
 }
 
+function usesOwnName(code: FunctionExpression): boolean {
+  const isOwnName = (node: Node): boolean => {
+    if (!ts.isIdentifier(node) || node.text !== code.name?.text || !isReference(node)) return false;
+    const declaration = declarationOf(node);
+    return !declaration || !isInside(declaration, code);
+  };
+  return findUnder(code.body, isOwnName) !== undefined;
+}
+
 export function instrumentCallbacks(path: string, text: string): string {
   const file = ts.createSourceFile(path, text, ts.ScriptTarget.Latest, true);
   const insertions: { position: number; text: string }[] = [];
@@ -77,6 +97,11 @@ export function instrumentCallbacks(path: string, text: string): string {
 
   const trackExpression = (node: Node, region: Region | undefined): (() => void) => {
     const role = JSON.stringify(roleOf(node, region !== undefined));
+    if (ts.isFunctionExpression(node) && usesOwnName(node)) {
+      // As in `bus.on('x', function once() { bus.off('x', once) })`, where the name must mean the tracked function.
+      insertions.push({ position: node.body.getStart() + 1, text: `const ${node.name?.text}=${SELF};` });
+      return wrap(node, `((${SELF})=>${SELF}=${TRACK}`, `,${role}))()`);
+    }
     const name = isClosure(node) && JSON.stringify(inferredName(node));
     return name ? wrap(node, `${TRACK}{${name}:`, `}[${name}],${role})`) : wrap(node, TRACK, `,${role})`);
   };

@@ -3,7 +3,16 @@ import type { Node } from 'typescript';
 import type { FunctionRole } from '../../../server/attribution/callbacks.ts';
 import { ts } from '../typescript.ts';
 import { isAssignment, stateAt } from './lazy-init.ts';
-import { calleeName, declarationOf, enclosingFunction, findUnder, isInside, isTransparent, walk } from './scopes.ts';
+import {
+  calleeName,
+  declarationOf,
+  enclosingFunction,
+  findUnder,
+  isInside,
+  isTransparent,
+  referencesTo,
+  walk,
+} from './scopes.ts';
 
 const REGISTERS_LISTENER = /^(on|(add|prepend)\w*Listener|[ps]?subscribe|watch|setInterval)$/i;
 const QUEUES = /^(push|unshift|add|enqueue)$/;
@@ -32,12 +41,23 @@ function isResolver(declaration: Node): boolean {
   return source !== undefined && calleeName(source) === 'withResolvers';
 }
 
+/** A local function that is only ever called works for whoever calls it. A constructor must stay its instances' `constructor`. */
+function isLocalHelperOrClass(declaration: Node): boolean {
+  const references = referencesTo(declaration);
+  const isCalled = (name: Node): boolean => ts.isCallExpression(name.parent) && name.parent.expression === name;
+  const isClass = ({ parent }: Node): boolean =>
+    (ts.isPropertyAccessExpression(parent) && parent.name.text === 'prototype') ||
+    (ts.isNewExpression(parent) && declarationOf(parent.expression) === declaration);
+  return references.every(isCalled) || references.some(isClass);
+}
+
 /** Whether `code` can reach a call's members or fail a call, and can run at a time when its context is another call's. */
 export function needsTracking(code: Node): boolean {
   let outer = code;
   while (isTransparent(outer.parent)) outer = outer.parent;
   const { parent } = outer;
-  if (isPromiseExecutor(outer)) return false;
+  const variable = ts.isFunctionDeclaration(code) ? code : ts.isVariableDeclaration(parent) && parent;
+  if (isPromiseExecutor(outer) || (variable && isLocalHelperOrClass(variable))) return false;
   if (ts.isCallExpression(parent)) {
     const isAsync =
       ts.canHaveModifiers(code) && ts.getModifiers(code)?.some(({ kind }) => kind === ts.SyntaxKind.AsyncKeyword);
@@ -87,17 +107,13 @@ function roleAt(value: Node, facts: Facts, isInLiteral = false): Use {
 
 /** A function in a local variable is judged by where that variable is used. Uses by other variables are not followed. */
 function roleOfVariable(declaration: Node, facts: Facts, isInLiteral = false): Use {
-  const uses = new Set<Use>();
-  walk(enclosingFunction(declaration) ?? declaration, (node) => {
-    if (declarationOf(node) !== declaration) return true;
-    const goesToVariable = ts.findAncestor(
-      node,
-      (ancestor) => ts.isVariableDeclaration(ancestor) || ts.isCallLikeExpression(ancestor) || ts.isStatement(ancestor),
-    );
-    uses.add(goesToVariable && ts.isVariableDeclaration(goesToVariable) ? 'unknown' : roleAt(node, facts, isInLiteral));
-    return true;
+  const isHolder = (node: Node): boolean =>
+    ts.isVariableDeclaration(node) || ts.isCallLikeExpression(node) || ts.isStatement(node);
+  const uses = referencesTo(declaration).map((reference) => {
+    const holder = ts.findAncestor(reference, isHolder);
+    return holder && ts.isVariableDeclaration(holder) ? 'unknown' : roleAt(reference, facts, isInLiteral);
   });
-  return (['reusable', 'listener', 'unknown'] as const).find((use) => uses.has(use)) ?? 'callback';
+  return (['reusable', 'listener', 'unknown'] as const).find((use) => uses.includes(use)) ?? 'callback';
 }
 
 export function roleOf(code: Node, isInLazyInit: boolean): FunctionRole {

@@ -48,16 +48,36 @@ function declarationsIn(scope: Node): Map<string, Node> {
   return names;
 }
 
+/** Whether an identifier uses a variable, and is not the name of a declaration or a property. */
+export const isReference = (name: Identifier): boolean =>
+  !('name' in name.parent && name.parent.name === name) || ts.isShorthandPropertyAssignment(name.parent);
+
 /** The declaration of the variable that `node` reads or writes. Nothing for a global, a property's name or any other node. */
 export function declarationOf(node: Node): Node | undefined {
-  if (!ts.isIdentifier(node)) return undefined;
+  if (!ts.isIdentifier(node) || !isReference(node)) return undefined;
   const { parent } = node;
-  if ('name' in parent && parent.name === node && !ts.isShorthandPropertyAssignment(parent)) return undefined;
   const scope = ts.findAncestor(
     parent,
     (ancestor) => (ts.isFunctionLike(ancestor) || ts.isSourceFile(ancestor)) && declarationsIn(ancestor).has(node.text),
   );
   return scope && declarationsIn(scope).get(node.text);
+}
+
+const references = new WeakMap<Node, Map<Node, Node[]>>();
+
+/** The identifiers that read or write a declared variable. */
+export function referencesTo(declaration: Node): Node[] {
+  const file = declaration.getSourceFile();
+  const index = references.get(file) ?? new Map<Node, Node[]>();
+  if (!references.has(file)) {
+    references.set(file, index);
+    walk(file, (node) => {
+      const target = declarationOf(node);
+      if (target) index.get(target)?.push(node) ?? index.set(target, [node]);
+      return true;
+    });
+  }
+  return index.get(declaration) ?? [];
 }
 
 export const isInside = (node: Node, ancestor: Node): boolean => node.pos >= ancestor.pos && node.end <= ancestor.end;
