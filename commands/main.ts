@@ -16,19 +16,29 @@ const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
 const LAST_LOG_MS = 1_000;
 
-/** Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits. */
-function handleSignals(onSignal: (exitCode: number) => void): Invocation['stopRequested'] {
+/** Taken now, because `serve` replaces it before any module runs. */
+const exit: (code: number) => never = process.exit.bind(process);
+
+/**
+ * Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits.
+ * A handler cannot run while the thread is blocked, so with `isDeferred` there is none until the command asks for one.
+ */
+function handleSignals(isDeferred: boolean, onSignal: (exitCode: number) => void): Invocation['stopRequested'] {
   let onStop: (() => void) | undefined;
-  for (const [signal, code] of Object.entries(SIGNAL_EXIT_CODES)) {
-    process.on(signal, () => {
-      if (!onStop) process.exit(code);
-      onSignal(code);
-      onStop();
-      onStop = undefined;
-    });
-  }
+  const listen = (): void => {
+    for (const [signal, code] of Object.entries(SIGNAL_EXIT_CODES)) {
+      process.prependListener(signal as NodeJS.Signals, () => {
+        if (!onStop) exit(code);
+        onSignal(code);
+        onStop();
+        onStop = undefined;
+      });
+    }
+  };
+  if (!isDeferred) listen();
   return () =>
     new Promise((resolve) => {
+      if (isDeferred) listen();
       onStop = resolve;
     });
 }
@@ -96,12 +106,12 @@ const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
 
 /** A reader that has gone, as `head` does, wants no more. A full disk must not pass for success. */
 async function cannotPrint(failure: unknown, { failed }: Output): Promise<never> {
-  if (systemCodeOf(failure) === 'EPIPE') process.exit(failed ? 1 : 0);
+  if (systemCodeOf(failure) === 'EPIPE') exit(failed ? 1 : 0);
   await write(
     process.stderr,
     `error: Cannot write the output: ${messageOf(failure)}\n  fix: Send it somewhere else.\n`,
   );
-  process.exit(EXIT_CODES.usage);
+  exit(EXIT_CODES.usage);
 }
 
 export async function main(commands: Commands, argv: string[]): Promise<never> {
@@ -123,7 +133,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     const output = await run(commands, words, {
       command: dashes === -1 ? undefined : argv.slice(dashes + 1),
       secrets,
-      stopRequested: handleSignals((code) => {
+      stopRequested: handleSignals(words[0] === 'serve', (code) => {
         signalCode = code;
       }),
       emit(item) {
@@ -148,5 +158,5 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
   // A server on stdio has only its log left to write, which its host may never read.
   await (Object.is(process.stdout, process.stderr) ? settlesWithin(LAST_LOG_MS, flushed) : flushed);
   // A module's timers and sockets must not keep a finished server alive.
-  process.exit(exitCode);
+  exit(exitCode);
 }

@@ -5,6 +5,8 @@ export const limits = {
   // Messages
   /** One request to `serve`. */
   requestBytes: 32 * MiB,
+  /** Requests larger than this share a third of the heap, of which one caller gets half. */
+  uncountedRequestBytes: 8 * 1024,
   /** One message from a server. */
   replyBytes: 256 * MiB,
   /** Levels of nesting in a message. */
@@ -31,18 +33,26 @@ export const limits = {
   // Serving
   /** Calls running at once. */
   runningCalls: 10_000,
+  /** Those of one caller with an issuer's token. */
+  runningCallsPerCaller: 2_000,
   /** A call's default deadline: just under the minute after which SDK clients give up. */
   callMs: 55_000,
+  /** Time that code may block the thread before the log names it. */
+  blockedThreadMs: 1_000,
   /** Time that calls and tasks get after SIGTERM. */
   drainMs: 25_000,
   /** Legacy sessions on one instance, by default. */
   sessions: 50_000,
+  /** Those of one caller with an issuer's token: a fifth, whatever `--max-sessions` is. */
+  sessionsPerCaller: 10_000,
   /** Time that a legacy session may be idle, by default. */
   sessionIdleMs: 60 * 60_000,
   /** A legacy client's capabilities. */
   capabilityBytes: 8 * 1024,
   /** Open streams of changes. */
   streams: 10_000,
+  /** Those of one caller with an issuer's token. */
+  streamsPerCaller: 1_000,
   /** URIs that one stream follows. */
   subscribedUris: 1_000,
   /** What a reader may leave unread before its progress and logs are dropped. */

@@ -1,6 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Access } from '../server/access.ts';
-import { ANONYMOUS, type Caller } from '../server/caller.ts';
+import { type Caller, GUEST } from '../server/caller.ts';
 import { type Gate, MCP_PATH, refuseHttp } from '../server/http.ts';
 import type { Server } from '../server/server.ts';
 import type { Bearers } from './bearers.ts';
@@ -50,7 +50,7 @@ export class TokenGate implements Gate {
     const known = this.#bearers.known(authorization);
     if (known) next(known);
     else if (/^bearer\b/i.test(authorization)) void this.#verify(authorization, response, next);
-    else if (this.access.admitsAnonymous(this.#server.catalog)) next(ANONYMOUS);
+    else if (this.access.admitsAnonymous(this.#server.catalog)) next(GUEST);
     else this.#refuse(response, 401, 'This server needs a bearer token.');
   }
 

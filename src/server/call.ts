@@ -1,5 +1,5 @@
 import type { Eventually } from '../common/eventually.ts';
-import type { JsonObject } from '../common/json.ts';
+import { type JsonObject, stringify } from '../common/json.ts';
 import type { Encoder, Reply } from '../protocol/encoder.ts';
 import type { ClientProfile } from '../protocol/eras/adapter.ts';
 import type { RegisteredMethod } from '../protocol/extensions.ts';
@@ -83,6 +83,11 @@ export class Call implements Audience, Flying {
       this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name, uri, args]);
     }
     return this.#fingerprint;
+  }
+
+  /** The request as text. A member of a batch has no frame of its own. */
+  get frame(): string | Uint8Array {
+    return this.#frame ?? stringify(this.params);
   }
 
   get ended(): boolean {

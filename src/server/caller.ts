@@ -13,6 +13,12 @@ export interface Caller {
 export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false });
 export const TOKEN_HOLDER: Caller = Object.freeze({ id: 'token', anonymous: false });
 export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
+/** An anonymous caller of a server that others sign in to. */
+export const GUEST: Caller = Object.freeze({ ...ANONYMOUS });
+
+/** Whether the server may have other callers, who need their share of its limits. */
+export const sharesServer = (caller: Caller): boolean =>
+  caller !== LOCAL_USER && caller !== TOKEN_HOLDER && caller !== ANONYMOUS;
 
 export const isSameCaller = (a: Caller, b: Caller): boolean =>
   a === b || (a.id === b.id && a.issuer === b.issuer && a.scope === b.scope && a.anonymous === b.anonymous);

@@ -7,7 +7,14 @@ import { checkVersionHeader } from '../protocol/eras/legacy.ts';
 import { decodeModern, hasModernMeta, unsupportedVersion } from '../protocol/eras/modern.ts';
 import { Fault } from '../protocol/faults.ts';
 import { HEADER, type Headers } from '../protocol/headers.ts';
-import { type Message, type Notification, parseFrame, type Request, type Response } from '../protocol/jsonrpc.ts';
+import {
+  idAtEdges,
+  type Message,
+  type Notification,
+  parseFrame,
+  type Request,
+  type Response,
+} from '../protocol/jsonrpc.ts';
 import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY } from '../protocol/revisions.ts';
 import type { RequestId } from '../protocol/shapes/base.ts';
 import { admit } from './admission.ts';
@@ -40,7 +47,7 @@ export function withSession(server: Server, sender: Sender, next: (session: Sess
   const session = knownSession(server, sender);
   if (session !== UNKNOWN_SESSION) next(session);
   else {
-    server.sessions.load(String(sender.headers?.[HEADER.session])).then(
+    server.sessions.load(String(sender.headers?.[HEADER.session]), sender.caller).then(
       () => next(knownSession(server, sender)),
       (error) => next(server.faultFor('Finding a session', error, 'unavailable')),
     );
@@ -53,9 +60,17 @@ export function refuse(server: Server, exchange: Exchange, fault: Fault, id?: Re
   exchange.end(server.encoder(session instanceof Session ? session.revision : NEWEST_LEGACY).refusal(id, fault));
 }
 
+const EDGE_BYTES = 256;
+
+const idOfUnparsed = (frame: string | Uint8Array): RequestId | undefined =>
+  idAtEdges(Buffer.from(frame.slice(0, EDGE_BYTES)), Buffer.from(frame.slice(-EDGE_BYTES)));
+
 /** Takes one frame and sees to it that its exchange is ended. */
 export function receive(server: Server, frame: string | Uint8Array, exchange: Exchange): void {
-  const parsed = parseFrame(frame);
+  const tooLarge = server.requestMemory.tooLarge(frame);
+  const parsed: Message | Message[] = tooLarge
+    ? { kind: 'malformed', id: idOfUnparsed(frame), fault: tooLarge, expectsAnswer: true }
+    : parseFrame(frame);
   // A reload waits for running calls, and one of them may be waiting for this answer.
   const isAnswer = 'result' in parsed || 'error' in parsed;
   if (server.paused && !isAnswer) return void server.paused.then(() => receive(server, frame, exchange));

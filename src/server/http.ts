@@ -17,6 +17,8 @@ import { whenTokenExpires } from './token-expiry.ts';
 export const MCP_PATH = '/mcp';
 const HEALTH_PATH = '/health';
 
+const TOO_LARGE = new Fault('tooLarge', `The request is over the limit of ${formatBytes(limits.requestBytes)}.`);
+
 /** Finds out who is calling, before anything of the request's body is read. */
 export interface Gate {
   /** The JSON that tells clients where to sign in, if it lives at this path. */
@@ -105,16 +107,17 @@ function post(server: Server, caller: Caller, request: IncomingMessage, response
   } else if (!accepted.json && !accepted.events) {
     refuseHttp(server, response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
-    readBody(request, limits.requestBytes, (body) => {
+    const done = (body: Buffer | undefined, noRoom?: string): void => {
       const exchange = new HttpExchange(caller, headers, response, accepted, server.replays);
       if (body) receive(server, body, exchange);
-      else
-        refuse(
-          server,
-          exchange,
-          new Fault('tooLarge', `The request is over the limit of ${formatBytes(limits.requestBytes)}.`),
-        );
-    });
+      else if (!noRoom) refuse(server, exchange, TOO_LARGE);
+      else {
+        response.setHeader('retry-after', '1');
+        refuse(server, exchange, new Fault('unavailable', `${noRoom} Try again.`));
+      }
+    };
+    const isSmall = Number(headers['content-length']) <= limits.uncountedRequestBytes;
+    readBody(request, limits.requestBytes, done, isSmall ? undefined : server.requestMemory.meter(caller));
   }
 }
 
@@ -130,6 +133,8 @@ function streamOrEndSession(
     sendJson(response, status, frame);
   };
   withSession(server, { headers, caller }, (session) => {
+    // A session's new stream takes the place of its last.
+    const noRoom = session instanceof Fault || session.stream ? undefined : server.streams.refusal(caller);
     if (session instanceof Fault) refuseWith(session);
     else if (method === 'DELETE') {
       server.sessions.end(session).then(
@@ -138,7 +143,7 @@ function streamOrEndSession(
       );
     } else if (!acceptedBy(headers.accept).events) refuseHttp(server, response, 406, 'Send Accept: text/event-stream.');
     else if (server.closing) refuseHttp(server, response, 503, 'The server is shutting down. Try again.');
-    else if (server.streams.exhausted) refuseWith(server.streams.exhausted);
+    else if (noRoom) refuseWith(noRoom);
     else {
       openGetStream(server, session, caller, headers['last-event-id']?.toString(), response);
       whenTokenExpires(caller, response, () => response.end());

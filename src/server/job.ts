@@ -60,6 +60,8 @@ export class Job implements Flying {
   #questions: Questions | undefined;
   #retries = 0;
   #retryTimer: NodeJS.Timeout | undefined;
+  #releasePlace: (() => void) | undefined;
+  #releaseMemory: (() => void) | undefined;
   #stopped = false;
   #concluded = false;
 
@@ -99,10 +101,13 @@ export class Job implements Flying {
   }
 
   start(): void {
-    if (this.server.jobs.size >= limits.runningCalls) {
-      this.#report(
-        new ToolError('RATE_LIMITED', `The server is at its limit of ${limits.runningCalls} running calls.`),
-      );
+    const { runningCalls, requestMemory } = this.server;
+    const { caller, frame } = this.origin;
+    try {
+      this.#releasePlace = runningCalls.take(caller);
+      this.#releaseMemory = requestMemory.hold(caller, frame);
+    } catch (error) {
+      this.#report(error);
       return;
     }
     this.span = spanFor(this);
@@ -177,6 +182,7 @@ export class Job implements Flying {
   abandon(describe: () => Eventually<Outcome>): Eventually<void> {
     const run = this.#run;
     run?.abandon(WILL_RUN_AGAIN);
+    this.#releaseMemory?.();
     return andThen(andThen(run?.onAbandon?.(), describe), (outcome) => this.#conclude(outcome));
   }
 
@@ -256,5 +262,16 @@ export class Job implements Flying {
   #deliver(outcome: Outcome): void {
     this.#audience.finish(outcome);
     this.server.jobs.delete(this);
+    this.#releasePlace?.();
+    if (this.#releaseMemory) this.#whenCodeEnds(this.#releaseMemory);
+  }
+
+  /** Code that ignores its signal still holds its arguments. Code that never ends is given up on after a deadline. */
+  #whenCodeEnds(release: () => void): void {
+    if (!this.#run?.isCodeRunning) release();
+    else {
+      this.#run.onCodeEnd = release;
+      setTimeout(release, limits.callMs).unref();
+    }
   }
 }

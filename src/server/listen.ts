@@ -9,7 +9,7 @@ import type { ParamsOf } from '../protocol/methods.ts';
 import { complete } from '../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../protocol/shapes/base.ts';
 import type { Call } from './call.ts';
-import { ownerOf } from './caller.ts';
+import { type Caller, ownerOf } from './caller.ts';
 import type { Outlet } from './exchange.ts';
 import { Feed } from './feed.ts';
 import { barredFromFollowing, mayHearOf } from './find-resource.ts';
@@ -25,6 +25,7 @@ const FILTER_KEYS = {
 const WATCH_AGAIN_MS = 1_000;
 
 class Subscription implements Stream {
+  readonly caller: Caller;
   readonly uris: ReadonlySet<string>;
   readonly #call: Call;
   readonly #filter: SubscriptionFilter;
@@ -34,6 +35,7 @@ class Subscription implements Stream {
   #watching: AbortController | undefined;
 
   constructor(call: Call, filter: SubscriptionFilter, outlet: Outlet) {
+    this.caller = call.caller;
     this.uris = new Set(filter.resourceSubscriptions);
     this.#call = call;
     this.#filter = filter;
@@ -114,7 +116,8 @@ export const listen: Handler<ParamsOf<'subscriptions/listen'>> = async ({ notifi
   const uris = asked.resourceSubscriptions ?? [];
   const filter = tooManyUris(uris) ?? barredFromFollowing(uris, call) ?? (await honour(asked, call));
   if (filter instanceof Fault) return filter;
-  if (call.ended || server.streams.exhausted) return server.streams.exhausted;
+  const noRoom = server.streams.refusal(call.caller);
+  if (call.ended || noRoom) return noRoom;
   const outlet = call.exchange.outlet(true);
   if (!outlet) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
   const subscription = new Subscription(call, filter, outlet);

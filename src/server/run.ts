@@ -19,6 +19,9 @@ export class Run {
   readonly context: Context;
   /** Set while the run holds something that its code would give back by ending, in case that code never does. */
   onAbandon: (() => Promise<void>) | undefined;
+  /** Called when the code returns or throws, which may be long after the run was aborted. */
+  onCodeEnd: (() => void) | undefined;
+  isCodeRunning = true;
   readonly #attribution: Attribution;
   #ended = false;
   #controller: AbortController | undefined;
@@ -46,6 +49,7 @@ export class Run {
   }
 
   start(body: (run: Run) => Eventually<unknown>): void {
+    this.job.server.beforeRun?.();
     try {
       this.#follow(this.#enter(body));
     } catch (error) {
@@ -80,6 +84,7 @@ export class Run {
   }
 
   #fail(error: unknown): void {
+    this.#codeEnded();
     if (this.#end()) this.job.failed(this.#abortReason ?? examinable(error));
     else if (!this.#abortReason) this.job.server.log.error('A call that had already ended threw', error);
   }
@@ -101,9 +106,15 @@ export class Run {
       );
     } else if (isGenerator(value)) {
       this.#follow(this.#enter((run) => drive(value, run)));
-    } else if (this.#end()) {
-      this.job.returned(value);
+    } else {
+      this.#codeEnded();
+      if (this.#end()) this.job.returned(value);
     }
+  }
+
+  #codeEnded(): void {
+    this.isCodeRunning = false;
+    this.onCodeEnd?.();
   }
 
   #end(): boolean {

@@ -16,7 +16,7 @@ import type { Access } from './access.ts';
 import { APPS_EXTENSION } from './apps.ts';
 import { Periods } from './attribution/periods.ts';
 import type { Call } from './call.ts';
-import type { Caller } from './caller.ts';
+import { type Caller, sharesServer } from './caller.ts';
 import { Catalog, type CatalogOptions } from './catalog.ts';
 import { Changes } from './changes.ts';
 import { Deadlines } from './deadlines.ts';
@@ -32,6 +32,7 @@ import { LiveQuestions } from './questions/live.ts';
 import { Rounds } from './questions/rounds.ts';
 import { Sampler } from './questions/sampler.ts';
 import { Quota } from './quota.ts';
+import { RequestMemory } from './request-memory.ts';
 import { traceOfCurrentRun } from './run.ts';
 import { type HandleRecord, handleRecord } from './state/handles.ts';
 import { Idempotency } from './state/idempotency.ts';
@@ -92,6 +93,10 @@ export class Server {
   readonly calls = new InFlight<Call>();
   readonly jobs = new InFlight<Job>();
   readonly periods = new Periods();
+  readonly requestMemory = new RequestMemory();
+  readonly runningCalls = new Quota('running calls', limits.runningCalls, limits.runningCallsPerCaller, {
+    isCapped: sharesServer,
+  });
   readonly deadlines = new Deadlines(this.jobs);
   readonly waitingCalls = new Quota('calls waiting for an answer', limits.waitingCalls, limits.waitingCallsPerCaller);
 
@@ -113,6 +118,9 @@ export class Server {
 
   /** Without one, sampling asks the client. */
   sampler: Sampler | undefined;
+
+  /** Called each time that an author's code is about to run. */
+  beforeRun: (() => void) | undefined;
 
   /** Set while messages have to wait, because the old code has stopped and the new has not started. */
   paused: Promise<void> | undefined;

@@ -1,12 +1,15 @@
 import { limits } from '../common/limits.ts';
 import { Fault } from '../protocol/faults.ts';
 import { notificationFrame } from '../protocol/jsonrpc.ts';
+import { type Caller, sharesServer } from './caller.ts';
 import type { Change, ChangeListener, Changes, Offering } from './changes.ts';
+import { Quota } from './quota.ts';
 
 /** A change that a client can ask to hear of. */
 export type Notice = Extract<Change, { kind: 'list' | 'resource' }>;
 
 export interface Stream {
+  readonly caller: Caller;
   /** The URIs that it follows. */
   readonly uris: Iterable<string>;
   hear(notice: Notice): void;
@@ -54,6 +57,7 @@ const NOTICES_KEPT = 1_000;
 /** The open streams of both eras, and the recent notices that a resumed one may have missed. */
 export class Streams implements ChangeListener {
   readonly #open = new Set<Stream>();
+  readonly #quota = new Quota('open streams', limits.streams, limits.streamsPerCaller, { isCapped: sharesServer });
   #recent: Notice[] = [];
   #position = 0;
 
@@ -74,18 +78,19 @@ export class Streams implements ChangeListener {
     return new Set([...this.#open].flatMap(({ uris }) => [...uris]));
   }
 
-  get exhausted(): Fault | undefined {
-    return this.size < limits.streams
-      ? undefined
-      : new Fault('unavailable', `The server is at its limit of ${limits.streams} open streams. Try again later.`);
+  /** Why the caller may not open another, if that is so. */
+  refusal(caller: Caller): Fault | undefined {
+    const refusal = this.#quota.refusal(caller);
+    return refusal ? new Fault('unavailable', `${refusal} Try again later.`) : undefined;
   }
 
   add(stream: Stream): void {
     this.#open.add(stream);
+    this.#quota.add(stream.caller, 1);
   }
 
   delete(stream: Stream): void {
-    this.#open.delete(stream);
+    if (this.#open.delete(stream)) this.#quota.add(stream.caller, -1);
   }
 
   /** The notices after `position`, if they are all still known. */

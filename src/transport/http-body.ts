@@ -6,8 +6,20 @@ import { type Frame, LONG_TEXT, type LongFrame } from '../protocol/jsonrpc.ts';
 /** The bodies of requests that a web framework read before we got them. */
 export const bodiesAlreadyRead = new WeakMap<IncomingMessage, Buffer>();
 
-/** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes`. */
-export function readBody(request: IncomingMessage, mostBytes: number, done: (body: Buffer | undefined) => void): void {
+/** Accounts for the memory of a body while it is read. */
+export interface BodyMeter {
+  /** Takes the size so far, and says why there is no room for it, if there is none. */
+  grow(bytes: number): string | undefined;
+  release(): void;
+}
+
+/** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes` or the meter has no room. */
+export function readBody(
+  request: IncomingMessage,
+  mostBytes: number,
+  done: (body: Buffer | undefined, noRoom?: string) => void,
+  meter?: BodyMeter,
+): void {
   const known = request.readableEnded && bodiesAlreadyRead.get(request);
   if (known) {
     done(known.length > mostBytes || Number(request.headers['content-length']) > mostBytes ? undefined : known);
@@ -15,20 +27,24 @@ export function readBody(request: IncomingMessage, mostBytes: number, done: (bod
   }
   let chunks: Buffer[] | undefined = [];
   let bytes = 0;
-  // The rest is read and dropped: closing now would hide our answer from a client that is still sending.
-  const refuse = (): void => {
+  // After a refusal the rest is read and dropped: closing now would hide our answer from a client that is still sending.
+  const finish = (body?: Buffer, noRoom?: string): void => {
     chunks = undefined;
-    done(undefined);
+    meter?.release();
+    done(body, noRoom);
   };
-  if (Number(request.headers['content-length']) > mostBytes) refuse();
+  if (Number(request.headers['content-length']) > mostBytes) finish();
+  if (meter) request.on('close', meter.release);
   request.on('data', (chunk: Buffer) => {
     if (!chunks) return;
     chunks.push(chunk);
     bytes += chunk.length;
-    if (bytes > mostBytes) refuse();
+    const noRoom = bytes > limits.uncountedRequestBytes ? meter?.grow(bytes) : undefined;
+    if (bytes > mostBytes) finish();
+    else if (noRoom) finish(undefined, noRoom);
   });
   request.on('end', () => {
-    if (chunks) done(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, bytes));
+    if (chunks) finish(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, bytes));
   });
 }
 

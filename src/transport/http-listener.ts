@@ -14,7 +14,7 @@ export interface Address {
 export interface Listener {
   /** Such as `http://127.0.0.1:3000`, with the port that was really bound. */
   origin: string;
-  /** Refuses new connections, waits for `finishing`, and then lets the last answers go out. */
+  /** Waits for `finishing`, during which `/health` must still answer, and then lets the last answers go out. */
   close(finishing: Promise<void>): Promise<void>;
 }
 
@@ -52,8 +52,8 @@ export async function listen({ hostname, port }: Address, handler: RequestListen
   return {
     origin: `http://${hostname}:${(server.address() as AddressInfo).port}`,
     async close(finishing) {
-      const closed = new Promise((resolve) => server.close(resolve));
       await finishing;
+      const closed = new Promise((resolve) => server.close(resolve));
       const sweep = setInterval(() => server.closeIdleConnections(), 10);
       if (!(await settlesWithin(LAST_WRITES_MS, closed))) server.closeAllConnections();
       clearInterval(sweep);

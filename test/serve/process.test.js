@@ -153,7 +153,11 @@ describe.skipIf(isWindows)('SIGTERM', () => {
     server.child.kill('SIGTERM');
     const [listened] = await Promise.all(streams.map(({ ended }) => ended));
     expect(listened.body).toMatchObject({ id: body.id, result: { resultType: 'complete' } });
-    await expect(http(new URL('/health', server.url), { method: 'GET' })).rejects.toThrow(/ECONNREFUSED|ECONNRESET/);
+    expect(await http(new URL('/health', server.url), { method: 'GET' })).toMatchObject({
+      status: 503,
+      body: { ok: false },
+    });
+    expect((await postModern(server.url, 'tools/call', { name: 'slow' })).status).toBe(503);
     server.child.kill('SIGUSR2');
     for (const call of calls) expect(textOf((await call).body.result)).toBe('finished');
     expect(await server.exited).toBe(0);

@@ -33,7 +33,7 @@ export async function initialize(server: Server, { id, params }: Request, exchan
   const fault =
     checkParams(METHODS.initialize, params, revision) ??
     tooManyCapabilities(capabilities) ??
-    (connection ? undefined : await server.sessions.admit(session));
+    (connection ? undefined : await server.sessions.admit(session, caller));
   if (fault) {
     exchange.end(encoder.refusal(id, fault));
     return;

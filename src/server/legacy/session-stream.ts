@@ -10,16 +10,16 @@ import type { Session } from './sessions.ts';
 
 /** Where a legacy session hears of changes: its GET stream, or stdout. A new one takes the place of the last. */
 export class SessionStream implements Stream {
+  readonly caller: Caller;
   readonly #server: Server;
   readonly #session: Session;
-  readonly #caller: Caller;
   readonly #feed: Feed;
   readonly #onClose: (() => void) | undefined;
 
   constructor(server: Server, session: Session, caller: Caller, outlet: Outlet, onClose?: () => void) {
     this.#server = server;
     this.#session = session;
-    this.#caller = caller;
+    this.caller = caller;
     this.#feed = new Feed(outlet, () => session.isShared && this.close());
     this.#onClose = onClose;
     session.stream?.close();
@@ -42,8 +42,8 @@ export class SessionStream implements Stream {
 
   /** A client that steps up in order to subscribe keeps the stream that it opened with its earlier token. */
   #mayHearOf(uri: string): boolean {
-    const subscriber = { ...this.#caller, scope: this.#session.scope ?? '' };
-    return [this.#caller, subscriber].some((caller) => mayHearOf(uri, caller, this.#server));
+    const subscriber = { ...this.caller, scope: this.#session.scope ?? '' };
+    return [this.caller, subscriber].some((caller) => mayHearOf(uri, caller, this.#server));
   }
 
   /** A client may not rely on these, so one that cannot be read is skipped. */

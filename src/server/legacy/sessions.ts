@@ -8,7 +8,10 @@ import { type ClientCapabilities, logLevel } from '../../protocol/shapes/base.ts
 import { isUnguessableId, unguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
+import { type Caller, ownerOf, sharesServer } from '../caller.ts';
 import type { Change, ChangeListener, SessionSettings } from '../changes.ts';
+import { Refusal } from '../failures.ts';
+import { Quota } from '../quota.ts';
 import type { Server } from '../server.ts';
 import type { SessionStream } from './session-stream.ts';
 
@@ -50,6 +53,8 @@ export class Session implements ClientProfile, SessionRecord {
   stream: SessionStream | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
   isShared = false;
+  /** Whose share of the sessions it counts against. */
+  opener: Caller | undefined;
   usedAt = Date.now();
   storedAt = 0;
 
@@ -109,28 +114,25 @@ export class Sessions implements ChangeListener {
   readonly #server: Server;
   readonly #table: Table<SessionRecord | typeof ENDED>;
   readonly #copies = new Map<string, Session>();
-  readonly #most: number;
+  readonly #quota: Quota;
   readonly #idleMs: number;
+  #sweptAt = 0;
   #sweeper: NodeJS.Timeout | undefined;
 
   constructor(server: Server, { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {}) {
     this.#server = server;
     this.#table = new Table(server.store, 'session', record);
-    this.#most = most;
+    const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
+    this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
     this.#idleMs = idleMs;
     server.changes.add(this);
   }
 
   /** Says why there is no room, if there is none. While the store is down, the session lives on this instance alone. */
-  async admit(session: Session): Promise<Fault | undefined> {
-    if (this.#copies.size >= this.#most) this.#sweep();
-    if (this.#copies.size >= this.#most) {
-      return new Fault(
-        'unavailable',
-        `The server is at its limit of ${this.#most} sessions. Try again later, or raise --max-sessions.`,
-      );
-    }
-    this.#keep(session);
+  async admit(session: Session, caller: Caller): Promise<Fault | undefined> {
+    const noRoom = this.#refusal(caller);
+    if (noRoom) return noRoom;
+    this.#keep(session, caller);
     await Promise.all([this.#refresh(session), this.#server.changes.join()]).catch((error) =>
       this.#server.log.error('A session is not shared yet', error),
     );
@@ -147,8 +149,8 @@ export class Sessions implements ChangeListener {
     return session;
   }
 
-  /** Makes a session known, if another instance has it. */
-  async load(id: string): Promise<void> {
+  /** Makes one of the caller's sessions known, if another instance has it. */
+  async load(id: string, caller: Caller): Promise<void> {
     if (!isUnguessableId(id)) return;
     await this.#server.changes.join();
     // Nothing but a new handshake can mend a damaged session, and an unknown id asks for just that.
@@ -156,7 +158,12 @@ export class Sessions implements ChangeListener {
       .get(id)
       .catch((error) => (error instanceof StoreError && !error.retryable ? undefined : Promise.reject(error)));
     const copy = this.#copies.get(id);
-    if (stored && stored !== ENDED && (!copy || this.#isIdle(copy, Date.now()))) this.#keep(new Session(stored, id));
+    if (!stored || stored === ENDED || stored.owner !== ownerOf(caller)) return;
+    if (copy && !this.#isIdle(copy, Date.now())) return;
+    this.#drop(id);
+    const noRoom = this.#refusal(caller);
+    if (noRoom) throw new Refusal(noRoom);
+    this.#keep(new Session(stored, id), caller);
   }
 
   /** Applies a change to the newest state of the session, wherever that was made. */
@@ -195,8 +202,23 @@ export class Sessions implements ChangeListener {
     return Math.ceil(this.#idleMs * (1 + REFRESH_SHARE));
   }
 
-  #keep(session: Session): void {
+  #refusal(caller: Caller): Fault | undefined {
+    // Not for each refusal, or one caller at its limit could keep the server sweeping.
+    if (this.#quota.refusal(caller) && Date.now() - this.#sweptAt > this.#idleMs / 1_000) this.#sweep();
+    const refusal = this.#quota.refusal(caller);
+    return refusal ? new Fault('unavailable', `${refusal} Try again later, or raise --max-sessions.`) : undefined;
+  }
+
+  #drop(id: string): void {
+    const opener = this.#copies.get(id)?.opener;
+    this.#copies.delete(id);
+    if (opener) this.#quota.add(opener, -1);
+  }
+
+  #keep(session: Session, caller: Caller): void {
     session.isShared = true;
+    session.opener = caller;
+    this.#quota.add(caller, 1);
     this.#copies.set(session.id, session);
     this.#sweeper ??= setInterval(() => this.#sweep(), this.#idleMs * REFRESH_SHARE).unref();
   }
@@ -234,7 +256,7 @@ export class Sessions implements ChangeListener {
   }
 
   #forget(session: Session): void {
-    this.#copies.delete(session.id);
+    this.#drop(session.id);
     session.stream?.close();
     this.#server.cancel((call) => call.session?.id === session.id);
   }
@@ -246,11 +268,12 @@ export class Sessions implements ChangeListener {
 
   #sweep(): void {
     const now = Date.now();
+    this.#sweptAt = now;
     // So is one that is waiting on a call.
     for (const { session } of this.#server.calls) if (session?.isShared) this.#touch(session, now);
     for (const session of this.#copies.values()) {
       if (session.stream) this.#touch(session, now);
-      else if (this.#isIdle(session, now)) this.#copies.delete(session.id);
+      else if (this.#isIdle(session, now)) this.#drop(session.id);
     }
   }
 }
