@@ -1,5 +1,6 @@
-import { oneLine, plural, quote } from '../src/common/text.ts';
-import { describeChange } from '../src/pin/checks.ts';
+import { oneLine, plural, printable, quote } from '../src/common/text.ts';
+import { describeChange, textsOf } from '../src/pin/checks.ts';
+import type { Change } from '../src/pin/drift.ts';
 import { DEFAULT_LOCK } from '../src/pin/lock.ts';
 import { checkPin, type Pinned, pin } from '../src/pin/pin.ts';
 import { parseTarget } from '../src/targets/target.ts';
@@ -9,6 +10,11 @@ import type { PinFlags } from './pin.ts';
 import { LiveView } from './render/live.ts';
 import { reporter, reportFailure } from './report-output.ts';
 
+const changeLines = (change: Change): string[] => [
+  oneLine(`${change.class}: ${describeChange(change)}`),
+  ...textsOf(change).map(([side, text]) => printable(`${side}: ${text}`).replace(/^/gm, '  │ ')),
+];
+
 function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: string): Output {
   const view = contract.views.modern ?? contract.views.legacy;
   const [tools = 0, prompts = 0, resourceTemplates = 0] = [view?.tools, view?.prompts, view?.resourceTemplates].map(
@@ -16,9 +22,11 @@ function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: strin
   );
   const held = `${plural(tools, 'tool')}, ${plural(prompts, 'prompt')} and ${plural(resourceTemplates, 'template')}`;
   const lines = [
-    `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
-    ...(changes ?? []).map((change) => `${change.class}: ${describeChange(change)}`),
-    ...(lookAlike ? [`If this is ${quote(lookAlike)} under a new name, delete that entry.`] : []),
+    oneLine(
+      `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
+    ),
+    ...(changes ?? []).flatMap(changeLines),
+    ...(lookAlike ? [oneLine(`If this is ${quote(lookAlike)} under a new name, delete that entry.`)] : []),
   ];
   return {
     json: {
@@ -29,7 +37,7 @@ function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: strin
       counts: { tools, prompts, resourceTemplates },
       changes: changes ?? [],
     },
-    render: () => `${lines.map(oneLine).join('\n')}\n`,
+    render: () => `${lines.join('\n')}\n`,
   };
 }
 

@@ -40,8 +40,8 @@ function checkLines(check: CheckResult, verbose = false): string[] {
   if (baselined && !verbose) return [checkLine(check)];
   const lines = [
     printable(message),
-    ...evidence.map(({ label, text }) =>
-      chalk.dim(indented(printable(`${label}: ${verbose ? text : clip(text, EVIDENCE_CHARACTERS)}`), '│ ')),
+    ...evidence.map(({ label, text, isWhole }) =>
+      chalk.dim(indented(printable(`${label}: ${verbose || isWhole ? text : clip(text, EVIDENCE_CHARACTERS)}`), '│ ')),
     ),
     fix && `${chalk.cyan('fix:')} ${printable(fix)}`,
     isFinding(check) && spec ? chalk.dim(oneLine(spec)) : '',

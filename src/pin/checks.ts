@@ -1,5 +1,5 @@
 // Drift as rows of the shared report, for `pin --check` and `doctor`.
-import { clip, plural, quote } from '../common/text.ts';
+import { quote } from '../common/text.ts';
 import { broken, pass, type Rule, resultOf, untested, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult, Evidence } from '../report/report.ts';
 import type { Change } from './drift.ts';
@@ -7,8 +7,6 @@ import { DRIFT_CLASSES, type DriftClass } from './drift-classes.ts';
 import { type Lock, showInvisible } from './lock.ts';
 import { keyOf, type Live, type Match } from './match.ts';
 
-const MOST_LINES = 40;
-const MOST_TEXTS = 10;
 const ACCEPT = 'run mcprig pin on this server, and commit the lock.';
 
 const PINNED: Rule = {
@@ -34,29 +32,25 @@ const ruleOf = (kind: DriftClass): Rule => ({ id: `pin.${kind}`, section: 'pin',
 
 export const describeChange = ({ subject, what }: Change): string => showInvisible(`${subject}: ${what}`);
 
-/** From just before the first difference, which may lie deep in a long text. It starts at a word, to cut no secret. */
-function evidenceOf(change: Change): Evidence[] {
-  const [was = '', now = ''] = [change.was, change.now].map((value) =>
-    showInvisible(typeof value === 'string' ? value : clip(JSON.stringify(value) ?? '(none)', 100_000)),
-  );
-  let same = 0;
-  while (same < was.length && was[same] === now[same]) same++;
-  const start = same > 120 ? was.lastIndexOf(' ', same - 60) + 1 : 0;
-  const from = (text: string): string => (start > 0 ? '…' : '') + text.slice(start);
-  return [
-    { label: `${change.subject} was`, text: from(was) },
-    { label: `${change.subject} now`, text: from(now) },
-  ];
+/** The old and the new text of a change, in full. What was added or removed has only one. */
+export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
+  const sides = (['was', 'now'] as const).filter((side) => side in change);
+  // Quotes tell a default of "1" from one of 1.
+  const isProse = sides.every((side) => change[side] === undefined || typeof change[side] === 'string');
+  const show = (value: unknown): string =>
+    value === undefined ? '(none)' : isProse ? String(value).replaceAll('\r', '\\r') : JSON.stringify(value);
+  return sides.map((side) => [side, showInvisible(show(change[side]))]);
 }
+
+const evidenceOf = (change: Change): Evidence[] =>
+  textsOf(change).map(([side, text]) => ({ label: `${describeChange(change)}, ${side}`, text, isWhole: true }));
 
 function verdictOf(changes: Change[], fails: boolean): Verdict {
   if (changes.length === 0) return pass();
-  const lines = changes.slice(0, MOST_LINES).map(describeChange);
-  if (changes.length > MOST_LINES) lines.push(`and ${plural(changes.length - MOST_LINES, 'more change')}`);
-  const withText = changes.filter((change) => 'was' in change).slice(0, MOST_TEXTS);
-  return (fails ? broken : warn)(lines.join('\n'), {
+  const evidence = changes.flatMap(evidenceOf);
+  return (fails ? broken : warn)(changes.map(describeChange).join('\n'), {
     subjects: [...new Set(changes.map(({ subject }) => subject))],
-    evidence: withText.length > 0 ? withText.flatMap(evidenceOf) : undefined,
+    evidence: evidence.length > 0 ? evidence : undefined,
   });
 }
 

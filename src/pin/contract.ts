@@ -1,7 +1,8 @@
 // What a server promises its clients, in a form in which order means nothing.
 import type { Client } from '../client/index.ts';
 import { ITEM_KEYS } from '../client/lists.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { isObject, type JsonObject, objectsIn } from '../common/json.ts';
+import { resolveRef } from '../protocol/json-schema/resolve.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 import type { Era, Revision } from '../protocol/revisions.ts';
 
@@ -17,6 +18,8 @@ export interface View extends Record<PinnedList, Items> {
   name?: string | undefined;
   capabilities: JsonObject;
   instructions?: string | undefined;
+  /** A schema has a `$ref` such as `#/anyOf/1`, and the list that it counts into was left in its order. */
+  keepsBranchOrder?: true | undefined;
 }
 
 export interface Contract {
@@ -40,20 +43,36 @@ export function sortKeys<T>(value: T): T {
 /** For values whose keys are sorted. */
 export const isSame = (a: unknown, b: unknown): boolean => a === b || JSON.stringify(a) === JSON.stringify(b);
 
+/** The pointers of the lists of branches that a `$ref` counts into. Sorting one would change what it refers to. */
+function countedLists(root: JsonObject): Set<string> {
+  const all = [...walkSchema(root)];
+  const pointers = new Map<unknown, string>(all.map(({ schema, pointer }) => [schema, pointer]));
+  const lists = new Set<string>();
+  for (const { schema } of all) {
+    if (typeof schema.$ref !== 'string' || !/Of\/\d/.test(schema.$ref)) continue;
+    const pointer = pointers.get(resolveRef(root, schema)) ?? schema.$ref.replace(/^.*#/, '');
+    for (const { index } of pointer.matchAll(/(?<=\/(any|one|all)Of)\/\d/g)) lists.add(pointer.slice(0, index));
+  }
+  return lists;
+}
+
 /** Lists that JSON Schema reads as sets. */
-function sortSets(root: JsonObject): void {
+function sortSets(root: JsonObject, spared: ReadonlySet<string>): void {
   // Children first, since a union is sorted by what its branches hold.
-  for (const { schema } of [...walkSchema(root)].reverse()) {
+  for (const { schema, pointer } of [...walkSchema(root)].reverse()) {
     for (const keyword of ['required', 'type', 'anyOf', 'oneOf', 'allOf', ...('enumNames' in schema ? [] : ['enum'])]) {
       const list = schema[keyword];
-      if (Array.isArray(list)) list.sort((a, b) => inOrder(JSON.stringify(a), JSON.stringify(b)));
+      if (Array.isArray(list) && !spared.has(`${pointer}/${keyword}`))
+        list.sort((a, b) => inOrder(JSON.stringify(a), JSON.stringify(b)));
     }
   }
 }
 
-export function canonicalItem(given: JsonObject): JsonObject {
+const schemasOf = ({ inputSchema, outputSchema }: JsonObject): JsonObject[] => objectsIn([inputSchema, outputSchema]);
+
+export function canonicalItem(given: JsonObject, sortsEveryList = false): JsonObject {
   const item = sortKeys(given);
-  for (const schema of [item.inputSchema, item.outputSchema]) if (isObject(schema)) sortSets(schema);
+  for (const schema of schemasOf(item)) sortSets(schema, sortsEveryList ? new Set() : countedLists(schema));
   if (Array.isArray(item.arguments)) item.arguments.sort((a, b) => inOrder(String(a?.name), String(b?.name)));
   return item;
 }
@@ -82,6 +101,10 @@ export function contractOf(visits: readonly Listed[], revisions: Revision[], iss
       name: server?.name,
       capabilities: sortKeys(capabilities),
       instructions,
+      keepsBranchOrder:
+        objectsIn(lists.tools)
+          .flatMap(schemasOf)
+          .some((schema) => countedLists(schema).size > 0) || undefined,
       tools: itemsOf('tools', lists.tools),
       prompts: itemsOf('prompts', lists.prompts),
       resourceTemplates: itemsOf('resourceTemplates', lists.resourceTemplates),

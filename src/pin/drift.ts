@@ -1,11 +1,17 @@
 // Every difference between two contracts, each with its class.
 import { isObject, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
-import { quote } from '../common/text.ts';
-import { walkSchema } from '../protocol/json-schema/walk.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
-import { type Contract, isSame, PINNED_LISTS, type PinnedList, plainName, type View } from './contract.ts';
+import {
+  type Contract,
+  canonicalItem,
+  isSame,
+  PINNED_LISTS,
+  type PinnedList,
+  plainName,
+  type View,
+} from './contract.ts';
 import type { DriftClass } from './drift-classes.ts';
-import { STRUCTURAL, schemaMoves } from './schema-drift.ts';
+import { compareSchemas } from './schema/compare.ts';
 
 export interface Change {
   class: DriftClass;
@@ -25,66 +31,23 @@ const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...
 const reworded = (field: string, was: unknown, now: unknown): Found[] =>
   isSame(was, now) ? [] : [{ class: 'trust', what: `${field} changed`, was, now }];
 
-/** What a schema says to the model or the host, by pointer. */
-function wordsIn(root: JsonObject): Map<string, unknown> {
-  const words = new Map<string, unknown>();
-  for (const { schema, pointer } of walkSchema(root))
-    for (const [keyword, value] of Object.entries(schema))
-      if (!STRUCTURAL.has(keyword)) words.set(`${pointer}/${keyword}`, value);
-  return words;
-}
-
-const isShared = (pointer: string): boolean => /^\/(\$defs|definitions)\//.test(pointer);
-
-/** Tells whether a word is one of those that only `words` has, moved to or from a definition or a union's branch. */
-function movedFrom(words: Map<string, unknown>, other: Map<string, unknown>) {
-  const said = (pointer: string, value: unknown) => JSON.stringify([pointer.slice(pointer.lastIndexOf('/')), value]);
-  const placed = (pointer: string, value: unknown) =>
-    pointer.replace(/\/(any|one|all)Of\/\d+/g, '') + JSON.stringify(value);
-  const left = [...words].filter(([pointer]) => !other.has(pointer));
-  const anywhere = new Set(left.map((word) => said(...word)));
-  const inReach = new Set(left.map((word) => (isShared(word[0]) ? said(...word) : placed(...word))));
-  return (pointer: string, value: unknown): boolean =>
-    (isShared(pointer) ? anywhere : inReach).has(said(pointer, value)) || inReach.has(placed(pointer, value));
-}
-
-/** Text that only moved, or that came and went with its property, is not reported again. */
-function textChanges(field: string, was: JsonObject, now: JsonObject, accounted: string[]): Found[] {
-  const [before, after] = [wordsIn(was), wordsIn(now)];
-  const [wasElsewhere, isElsewhere] = [movedFrom(before, after), movedFrom(after, before)];
-  return [...new Set([...before.keys(), ...after.keys()])].flatMap((pointer) => {
-    const [a, b] = [before.get(pointer), after.get(pointer)];
-    const hasMoved = (a === undefined && wasElsewhere(pointer, b)) || (b === undefined && isElsewhere(pointer, a));
-    return hasMoved || accounted.some((place) => pointer.startsWith(`${place}/`))
-      ? []
-      : reworded(field + pointer, a, b);
-  });
-}
-
 function schemaChanges(field: 'inputSchema' | 'outputSchema', was: unknown, now: unknown): Found[] {
-  if (field === 'outputSchema' && (!was || !now))
-    return [{ class: was ? 'breaking' : 'compatible', what: `outputSchema was ${was ? 'removed' : 'added'}` }];
-  const moves = schemaMoves(objectOr(was), objectOr(now));
+  if (field === 'outputSchema' && !now) return [{ class: 'breaking', what: 'outputSchema was removed' }];
+  if (field === 'outputSchema' && !was) return [{ class: 'compatible', what: 'outputSchema was added', now }];
   const harmful = field === 'inputSchema' ? 'narrower' : 'wider';
-  const accounted = moves.filter(({ what }) => /^was (added|removed)$/.test(what)).map(({ pointer }) => pointer);
-  const changes = [
-    ...moves
-      // A new parameter that is required is one change.
-      .filter(
-        ({ way, pointer }) =>
-          way !== 'added' || !moves.some((other) => other.pointer === pointer && other.way === harmful),
-      )
-      .map(
-        ({ way, pointer, what }): Found => ({
-          class: way === harmful || way === 'both' ? 'breaking' : 'compatible',
-          what: `${field}${pointer} ${what}`,
-        }),
-      ),
-    ...textChanges(field, objectOr(was), objectOr(now), accounted),
-  ];
-  return changes.length > 0
-    ? changes
-    : [{ class: 'compatible', what: `${field} allows the same, but is written differently` }];
+  const found = compareSchemas(objectOr(was), objectOr(now));
+  if (found.length === 0)
+    return [{ class: 'compatible', what: `${field} allows the same, but is written differently` }];
+  // A new parameter that is required is one change.
+  const added = new Map(found.filter(({ what }) => what === 'was added').map((change) => [change.pointer, change.now]));
+  const harmed = new Set(found.filter(({ effect }) => effect === harmful).map(({ pointer }) => pointer));
+  return found
+    .filter(({ what, pointer }) => what !== 'was added' || !harmed.has(pointer))
+    .map(({ effect, pointer, what, ...texts }) => ({
+      class: effect === 'text' ? 'trust' : effect === harmful || effect === 'both' ? 'breaking' : 'compatible',
+      what: `${field}${pointer} ${what}`,
+      ...(effect === harmful && added.has(pointer) ? { now: added.get(pointer) } : texts),
+    }));
 }
 
 /** A prompt's arguments are a small schema. */
@@ -123,8 +86,10 @@ function* capabilityChanges(was: JsonObject, now: JsonObject, path: string): Gen
     const subject = `capability ${path}${key}`;
     if (isObject(a) && isObject(b)) yield* capabilityChanges(a, b, `${path}${key}.`);
     else if (isSame(a, b)) continue;
-    else if (a) yield { class: 'breaking', subject, what: b ? 'changed' : 'was removed' };
-    else yield { class: 'compatible', subject, what: b ? 'was added' : 'is still off, but written differently' };
+    else if (a && b) yield { class: 'breaking', subject, what: 'changed', was: a, now: b };
+    else if (a) yield { class: 'breaking', subject, what: 'was removed' };
+    else if (b) yield { class: 'compatible', subject, what: 'was added', now: b };
+    else yield { class: 'compatible', subject, what: 'is still off, but written differently' };
   }
 }
 
@@ -137,14 +102,18 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
   for (const list of PINNED_LISTS) {
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];
-      const subject = `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : quote(name)}`;
+      const subject = `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}`;
       // Hosts that keep the last of a name now show other text under the old one.
       if (!a && own(was[list], plainName(name)))
-        yield { class: 'trust', subject, what: 'was added under a name in use' };
-      else if (!a || !b) yield { class: a ? 'breaking' : 'compatible', subject, what: a ? 'was removed' : 'was added' };
-      else
-        for (const field of keysOf(a, b).filter((key) => key !== ignored))
+        yield { class: 'trust', subject, what: 'was added under a name in use', now: b };
+      else if (!a) yield { class: 'compatible', subject, what: 'was added', now: b };
+      else if (!b) yield { class: 'breaking', subject, what: 'was removed' };
+      else {
+        // An entry without the mark may have sorted a list that a `$ref` counts into.
+        const sorted = was.keepsBranchOrder || !now.keepsBranchOrder ? b : canonicalItem(b, true);
+        for (const field of keysOf(a, b).filter((key) => key !== ignored && !isSame(own(a, key), own(sorted, key))))
           for (const found of fieldChanges(field, own(a, field), own(b, field))) yield { ...found, subject };
+      }
     }
   }
 }

@@ -19,6 +19,7 @@ const view = {
   name: text,
   capabilities: s.optional(s.anyObject),
   instructions: text,
+  keepsBranchOrder: s.optional(s.either(s.boolean, absent)),
   tools: items,
   prompts: items,
   resourceTemplates: items,
@@ -43,7 +44,7 @@ export interface Lock {
 const erasOf = ({ revisions }: Pick<Contract, 'revisions'>) => [...new Set(revisions.map(eraOf))].sort();
 
 function viewOf(base: StoredView, over: StoredView = {}): View {
-  const { name, capabilities = {}, instructions } = { ...base, ...over };
+  const { name, capabilities = {}, instructions, keepsBranchOrder } = { ...base, ...over };
   const [tools, prompts, resourceTemplates] = PINNED_LISTS.map((list) =>
     Object.fromEntries(
       Object.entries({ ...base[list], ...over[list] }).flatMap(([key, item]) =>
@@ -52,7 +53,14 @@ function viewOf(base: StoredView, over: StoredView = {}): View {
     ),
   ) as [Items, Items, Items];
   const said = { name: name ?? undefined, instructions: instructions ?? undefined };
-  return { ...said, capabilities: sortKeys(capabilities), tools, prompts, resourceTemplates };
+  return {
+    ...said,
+    keepsBranchOrder: keepsBranchOrder || undefined,
+    capabilities: sortKeys(capabilities),
+    tools,
+    prompts,
+    resourceTemplates,
+  };
 }
 
 function fromStored(stored: Stored): Contract {

@@ -16,6 +16,8 @@ export interface Evidence {
   label: string;
   /** Give it whole: the report cuts it after redaction, so that no half of a secret is left. */
   text: string;
+  /** The user must read all of it. It is never cut, and only secret values are masked, whatever it names. */
+  isWhole?: true | undefined;
 }
 
 export interface CheckResult {
@@ -78,7 +80,8 @@ function summarize(checks: readonly CheckResult[]): Summary {
   return summary;
 }
 
-function redactEvidence({ label, text }: Evidence, secrets: Redactor): Evidence {
+function redactEvidence({ label, text, isWhole }: Evidence, secrets: Redactor): Evidence {
+  if (isWhole) return { label: secrets.text(label), text: secrets.text(text), isWhole };
   const value = tryParseJson(text);
   const safe =
     typeof value === 'object' && value !== null && !isDeeperThan(value, limits.jsonDepth)

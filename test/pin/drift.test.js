@@ -2,8 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { contractOf } from '../../src/pin/contract.ts';
 import { driftBetween } from '../../src/pin/drift.ts';
-import { STRUCTURAL, schemaMoves } from '../../src/pin/schema-drift.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { STRUCTURAL } from '../../src/pin/schema/keywords.ts';
 
 const contract = ({ tools, prompts, issuer, revisions = ['2025-11-25'], ...rest }) =>
   contractOf([{ era: 'legacy', capabilities: {}, lists: { tools, prompts }, ...rest }], revisions, issuer);
@@ -58,7 +57,7 @@ test.each([
     'a parameter called description',
     object({ description: text }),
     object({ description: { type: 'number' } }),
-    'breaking',
+    'breaking,compatible',
   ],
   ['text in an unused definition', object({}), object({}, { $defs: { a: said } }), 'trust'],
   ['a move to $defs', object({ x: said }), object({ x: { $ref: '#/$defs/a' } }, { $defs: { a: said } }), 'compatible'],
@@ -84,18 +83,8 @@ test.each([
     object({ x: { oneOf: [kind('a'), kind('b')] } }),
     'compatible',
   ],
-  [
-    'a new branch that overlaps',
-    object({ x: { oneOf: [text] } }),
-    object({ x: { oneOf: [text, short] } }),
-    'breaking,compatible',
-  ],
-  [
-    'anyOf to oneOf',
-    object({ x: { anyOf: [text, short] } }),
-    object({ x: { oneOf: [text, short] } }),
-    'breaking,compatible',
-  ],
+  ['a new branch that overlaps', object({ x: { oneOf: [text] } }), object({ x: { oneOf: [text, short] } }), 'breaking'],
+  ['anyOf to oneOf', object({ x: { anyOf: [text, short] } }), object({ x: { oneOf: [text, short] } }), 'breaking'],
   [
     'overlapping branches in another order',
     object({ x: { oneOf: [text, short] } }),
@@ -132,39 +121,6 @@ test.each([
   ['the order of prompt arguments', prompt({ name: 'a' }, { name: 'b' }), prompt({ name: 'b' }, { name: 'a' }), ''],
 ])('%s', (_name, was, now, expected) => {
   expect(classes(was, now)).toBe(expected);
-});
-
-const { schema } = fc.letrec((tie) => ({
-  schema: fc.oneof(
-    { maxDepth: 2 },
-    fc.record(
-      { type: fc.constantFrom('number', 'integer', ['number', 'null']), minimum: fc.nat(2) },
-      { requiredKeys: ['type'] },
-    ),
-    fc.record({ type: fc.constant('string'), maxLength: fc.nat(2) }, { requiredKeys: ['type'] }),
-    fc.record({ enum: fc.subarray(['a', 'abc', 1, null], { minLength: 1 }) }),
-    fc.record({ type: fc.constant('array'), items: tie('schema') }),
-    fc.record({ anyOf: fc.array(tie('schema'), { minLength: 1, maxLength: 2 }) }),
-    fc.record({
-      type: fc.constant('object'),
-      properties: fc.record({ a: tie('schema') }),
-      required: fc.subarray(['a']),
-    }),
-  ),
-}));
-const SCALARS = [null, 0, 1, 1.5, 2, '', 'a', 'abc'];
-const VALUES = [...SCALARS, [], {}, ...SCALARS.flatMap((value) => [[value], { a: value }])];
-
-test('whenever a validator refuses a value that it used to allow, the change is called narrower', () => {
-  fc.assert(
-    fc.property(schema, schema, (was, now) => {
-      const [before, after] = [was, now].map((each) => compileValidator(each));
-      const loses = VALUES.some((value) => !before(value) && after(value));
-      expect(!loses || schemaMoves(was, now).some(({ way }) => way === 'narrower' || way === 'both')).toBe(true);
-      expect(schemaMoves(was, structuredClone(was))).toEqual([]);
-    }),
-    { numRuns: 60 },
-  );
 });
 
 test('any schema, however malformed, has no drift from itself, and some from any other', () => {

@@ -56,7 +56,11 @@ describe.concurrent('pin', () => {
       1,
       { 'pin.locked': 'pass', 'pin.breaking': 'pass', 'pin.trust': 'fail', 'pin.compatible': 'fail' },
     ]);
-    expect(all.json.checks[2].evidence[1]).toEqual({ label: 'tool find now', text: 'Find.\\udb40\\udc41' });
+    expect(all.json.checks[2].evidence[1]).toEqual({
+      label: 'tool find: description changed, now',
+      text: 'Find.\\udb40\\udc41',
+      isWhole: true,
+    });
     expect([narrowed.code, statuses(narrowed)['pin.trust']]).toEqual([0, 'warn']);
     expect(lockText(cwd)).toBe(before);
 

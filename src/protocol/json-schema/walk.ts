@@ -30,6 +30,7 @@ const HOLDS_NAMED_SCHEMAS = [
 
 export interface Subschema {
   schema: JsonObject;
+  parent?: JsonObject;
   /** A JSON pointer from the root. */
   pointer: string;
   depth: number;
@@ -37,7 +38,7 @@ export interface Subschema {
   propertyPath: readonly string[] | undefined;
 }
 
-const escapeToken = (key: string): string => key.replaceAll('~', '~0').replaceAll('/', '~1');
+export const escapeToken = (key: string): string => key.replaceAll('~', '~0').replaceAll('/', '~1');
 
 /** Every object subschema, parents first. Data such as `default` and `enum` is not entered, nor is `$ref`. */
 export function* walkSchema(root: JsonObject): Generator<Subschema> {
@@ -46,7 +47,13 @@ export function* walkSchema(root: JsonObject): Generator<Subschema> {
     yield parent;
     const enter = (schema: unknown, step: string, propertyPath?: string[]): void => {
       if (isObject(schema))
-        queue.push({ schema, pointer: `${parent.pointer}/${step}`, depth: parent.depth + 1, propertyPath });
+        queue.push({
+          schema,
+          parent: parent.schema,
+          pointer: `${parent.pointer}/${step}`,
+          depth: parent.depth + 1,
+          propertyPath,
+        });
     };
     for (const [keyword, held] of Object.entries(parent.schema)) {
       if (HOLDS_SCHEMAS.includes(keyword)) {

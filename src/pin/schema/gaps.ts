@@ -1,0 +1,102 @@
+// Why one schema is not shown to allow all that another does.
+import type { Constraint } from './constraints.ts';
+import type { Kind } from './keywords.ts';
+import type { ValueSet } from './value-set.ts';
+
+export type Cause =
+  /** What the inner schema allows and the outer one does not, in words. */
+  | { is: 'values'; text: string }
+  /** A keyword as the two schemas have it. */
+  | { is: 'keyword'; keyword: string; inner: unknown; outer: unknown }
+  | { is: 'required' }
+  /** The outer schema allows nothing here. */
+  | { is: 'refused' }
+  /** Not a failure: the two differ in a property that only the new one declares. */
+  | { is: 'added' };
+
+export interface Gap {
+  pointer: string;
+  cause: Cause;
+}
+
+/** A definition that is used twice at each of many levels is reached by more paths than could be listed. */
+const MOST_PATHS = 200;
+
+export const gap = (cause: Cause, pointer = ''): Gap[] => [{ pointer, cause }];
+
+export const holds = (gaps: Gap[]): boolean => gaps.every(({ cause }) => cause.is === 'added');
+
+export const under = (step: string, gaps: Gap[]): Gap[] =>
+  gaps.map(({ pointer, cause }) => ({ pointer: step + pointer, cause }));
+
+export const withoutRepeats = (gaps: Gap[]): Gap[] =>
+  gaps.length > MOST_PATHS ? [...new Map(gaps.map((each) => [each.cause, each])).values()] : gaps;
+
+/** The first result without gaps, or else the best: one that holds, and then the shortest. */
+export function bestOf(results: Iterable<Gap[]>): Gap[] | undefined {
+  let best: Gap[] | undefined;
+  for (const gaps of results) {
+    if (gaps.length === 0) return gaps;
+    if (!best || (holds(gaps) === holds(best) ? gaps.length < best.length : holds(gaps))) best = gaps;
+  }
+  return best;
+}
+
+const PLURALS: Record<Kind, string> = {
+  array: 'arrays',
+  boolean: 'booleans',
+  fraction: 'fractions',
+  integer: 'integers',
+  null: 'null',
+  object: 'objects',
+  string: 'strings',
+};
+
+export const lostKinds = (kinds: readonly Kind[], but = ''): Gap[] =>
+  gap({ is: 'values', text: kinds.map((kind) => PLURALS[kind]).join(', ') + but });
+
+export const lostValues = (values: Iterable<unknown>): Gap[] =>
+  gap({ is: 'values', text: JSON.stringify([...values]) });
+
+/** All of a set, with the constants that tell it from other branches of a union. */
+export function lostSet(set: ValueSet): Gap[] {
+  if (set.values) return lostValues(set.values.values());
+  const tags = set.all('property').flatMap(({ name }) => {
+    const { values } = set.property(name);
+    return values?.size === 1 ? [`${name} is ${[...values.keys()]}`] : [];
+  });
+  return lostKinds(set.kinds, tags.length > 0 ? ` whose ${tags.join(' and ')}` : '');
+}
+
+function writtenAs(constraint: Constraint): [keyword: string, value: unknown] {
+  switch (constraint.is) {
+    case 'bound':
+      return [constraint.keyword, constraint.limit];
+    case 'literal':
+      return [constraint.keyword, constraint.value];
+    case 'if':
+      return [constraint.keyword, constraint.source];
+    case 'not':
+      return ['not', constraint.schemas[0]?.source];
+    case 'contains':
+      return ['contains', { [constraint.sign > 0 ? 'min' : 'max']: constraint.limit, of: constraint.schema.source }];
+    case 'anyOf':
+    case 'oneOf':
+      return [constraint.is, constraint.branches.map(({ source }) => source)];
+    case 'unevaluated':
+      return [constraint.keyword, constraint.schema.source];
+    default:
+      return [constraint.is, undefined];
+  }
+}
+
+/** The outer schema's keyword, beside the same keyword of the inner one. */
+export function unmet(inner: ValueSet, constraint: Constraint): Gap[] {
+  const [keyword, outer] = writtenAs(constraint);
+  const same = inner
+    .all(constraint.is)
+    .filter((each) => each.is !== 'not' || each.schemas.length === 1)
+    .map(writtenAs)
+    .filter(([other]) => other === keyword);
+  return gap({ is: 'keyword', keyword, outer, inner: same.length === 1 ? same[0]?.[1] : undefined });
+}
