@@ -47,7 +47,7 @@ export async function connectAs(session: Session, { target, options, onLink }: D
     : fitTo(era === 'modern' ? MODERN : NEWEST_LEGACY, shape, session.capabilities);
   const protocol = options.protocol ?? (isSameEra ? recorded : undefined);
   try {
-    return await connectTo(target, {
+    const client = await connectTo(target, {
       ...options,
       era: options.protocol ? options.era : era,
       protocol,
@@ -56,6 +56,9 @@ export async function connectAs(session: Session, { target, options, onLink }: D
       wrapLink: exactLink,
       onLink: onLink && ((transport) => onLink(session, transport)),
     });
+    // The signal itself only ends the connecting.
+    options.signal?.addEventListener('abort', () => void client.close(), { signal: client.ended });
+    return client;
   } catch (error) {
     if (!(error instanceof ToolkitError) || !error.code.startsWith('era.')) throw error;
     const fix = `The recording speaks ${recorded}. Give the --era or --protocol that the server speaks, and meaning is compared.`;

@@ -90,8 +90,6 @@ export class Replay {
 
   async play(): Promise<this> {
     const { script, options } = this.context;
-    const closeAll = () => Promise.all([...this.#sessions.values()].map((session) => session.close()));
-    options.signal?.addEventListener('abort', closeAll);
     try {
       for (const [index, moment] of script.moments.entries()) {
         const recorded = sessionOf(moment);
@@ -109,8 +107,7 @@ export class Replay {
       }
       return this;
     } finally {
-      options.signal?.removeEventListener('abort', closeAll);
-      await closeAll();
+      await Promise.all([...this.#sessions.values()].map((session) => session.close()));
     }
   }
 
