@@ -66,7 +66,7 @@ async function show(paths: string[], flags: ReplayFlags, { secrets }: Invocation
     paths.length > 1 ? checks.map((check) => ({ ...check, target: check.section })) : checks,
   );
   const findings = { title: 'Passive conformance checks', sections: files.map(({ section }) => section), checks };
-  const report = reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
+  const report = await reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
   return { ...report, render: async () => secrets.text(files.map(renderTimeline).join('')) + (await report.render()) };
 }
 
@@ -88,6 +88,7 @@ async function against(
     command,
     visit: personIfPresent(flags),
   };
+  const output = reporter(flags, secrets);
   const view = new LiveView(secrets);
   const stop = new AbortController();
   invocation.stopRequested().then(() => stop.abort(STOPPED));
@@ -112,8 +113,9 @@ async function against(
     onProgress: (progress, total) => view.progress({ progress, total, message: `${progress} of ${total} requests` }),
   })
     .finally(() => view.clear())
-    .catch((error) => reportFailure(error, 'Replay', flags, secrets));
-  return reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
+    // Stopping closes the connections, and what that causes is not the server's failure.
+    .catch((error) => reportFailure(stop.signal.aborted ? STOPPED : error, 'Replay', flags, secrets));
+  return output(findings, { htmlAppendix: await timelineFor(flags, files) });
 }
 
 export function runReplay(words: string[], flags: ReplayFlags, invocation: Invocation): Promise<Output | undefined> {

@@ -22,18 +22,18 @@ export interface ReportOptions {
 export function reporter(
   flags: ReportFlags,
   secrets: Redactor,
-): (findings: Findings, options?: ReportOptions) => Output {
+): (findings: Findings, options?: ReportOptions) => Promise<Output> {
   if (flags.updateBaseline && flags.baseline === undefined)
     throw usageError('usage', '--update-baseline has no file to write.', 'Add --baseline FILE.');
   for (const file of flags.report ?? []) checkReportPath(file);
   const known = flags.baseline === undefined ? undefined : readBaseline(flags.baseline, flags.updateBaseline);
-  return (findings, { partial, showPassed, htmlAppendix } = {}) => {
+  return async (findings, { partial, showPassed, htmlAppendix } = {}) => {
     let report = finishReport(findings, secrets, flags.strict);
     if (known) {
-      const baseline = flags.updateBaseline ? updateBaseline(report.checks, known, partial) : known;
+      const baseline = flags.updateBaseline ? await updateBaseline(report.checks, known.path, partial) : known;
       report = withChecks(report, applyBaseline(report.checks, baseline, partial));
     }
-    for (const file of flags.report ?? []) writeReport(report, file, htmlAppendix);
+    for (const file of flags.report ?? []) await writeReport(report, file, htmlAppendix);
     return { json: report, failed: !report.ok, render: () => renderReport(report, { ...flags, showPassed }) };
   };
 }
@@ -41,10 +41,15 @@ export function reporter(
 const REACHED: Rule = { id: 'server.reached', title: 'The server can be examined', fix: '' };
 
 /** Rethrows what ended a run, after writing it to the report files: CI would else find none, or those of an earlier run. */
-export function reportFailure(error: unknown, title: string, flags: ReportFlags, secrets: Redactor): never {
+export async function reportFailure(
+  error: unknown,
+  title: string,
+  flags: ReportFlags,
+  secrets: Redactor,
+): Promise<never> {
   if (error instanceof ToolkitError && error.blame !== 'usage') {
     const report = finishReport({ title, checks: [resultOf(REACHED, verdictOfError(error))] }, secrets, flags.strict);
-    for (const file of flags.report ?? []) writeReport(report, file);
+    for (const file of flags.report ?? []) await writeReport(report, file);
   }
   throw error;
 }

@@ -1,9 +1,9 @@
 // The sign-ins that are kept between runs: a file for each endpoint, and in it one for each issuer and resource.
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { crypto } from '../common/crypto.ts';
 import { messageOf, systemCodeOf, type ToolkitError, usageError } from '../common/errors.ts';
+import { FileLock, STAYS_LOCKED } from '../common/file-lock.ts';
 import { readTextFile, writeAtomically } from '../common/files.ts';
 import { dataFolder } from '../common/home.ts';
 import { isObject, tryParseJson } from '../common/json.ts';
@@ -64,9 +64,8 @@ export const isSameGrant = (a: Pick<SignIn, 'issuer' | 'resource'>, b: Pick<Sign
 
 export const isDue = ({ tokens: { renewAt } }: SignIn): boolean => renewAt !== undefined && Date.now() >= renewAt;
 
-/** A holder that has died stops touching its lock, which after this long is taken over. */
-const STALE_LOCK_MS = 20_000;
-const LOCK_POLL_MS = 50;
+/** Its holder may have two requests to make. */
+const PATIENCE_MS = 20_000 + 2 * limits.oauthRequestMs;
 
 export class CredentialFile {
   readonly path: string;
@@ -94,7 +93,7 @@ export class CredentialFile {
     return (json as s.Infer<typeof contents>).signIns;
   }
 
-  /** Call this only while `locked`. */
+  /** Call this only while `locked`. A token that is already rotated is written even if the lock was taken over. */
   write(signIns: readonly SignIn[]): void {
     try {
       if (signIns.length === 0) rmSync(this.path, { force: true });
@@ -111,28 +110,22 @@ export class CredentialFile {
 
   /** Runs `work` while no other process does. */
   async locked<T>(work: () => T | Promise<T>): Promise<T> {
-    const release = await this.#lock();
+    const lock = await this.#lock();
     try {
       return await work();
     } finally {
-      await release().catch(() => {});
+      lock.release();
     }
   }
 
-  /** The library's own retries would also wait out a full disk, or a folder that cannot be written. */
-  async #lock(): Promise<() => Promise<void>> {
-    const { lock } = await import('proper-lockfile');
-    const giveUpAt = Date.now() + STALE_LOCK_MS + 2 * limits.oauthRequestMs;
-    for (; Date.now() < giveUpAt; await sleep(LOCK_POLL_MS)) {
-      try {
-        mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
-        // A token that is already rotated must still be written, even if the lock was taken over.
-        return await lock(this.path, { realpath: false, stale: STALE_LOCK_MS, onCompromised: () => {} });
-      } catch (error) {
-        if (systemCodeOf(error) !== 'ELOCKED') throw this.#unwritable(error);
-      }
+  async #lock(): Promise<FileLock> {
+    try {
+      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+      return await FileLock.acquire(this.path, { suffix: '.lock', patienceMs: PATIENCE_MS });
+    } catch (error) {
+      if (systemCodeOf(error) !== STAYS_LOCKED) throw this.#unwritable(error);
+      throw usageError('credentials.locked', `${this.path} stays locked.`, 'Wait for any other mcprig to finish.');
     }
-    throw usageError('credentials.locked', `${this.path} stays locked.`, 'Wait for any other mcprig to finish.');
   }
 
   #unwritable(error: unknown): ToolkitError {

@@ -1,24 +1,66 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { dirname } from 'node:path';
+import {
+  closeSync,
+  fstatSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  readFileSync,
+  readlinkSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { messageOf, usageError } from './errors.ts';
+import { messageOf, systemCodeOf, ToolkitError, usageError } from './errors.ts';
 import { decodeUtf8 } from './text.ts';
 
 export const pathOf = (place: string | URL): string => (typeof place === 'string' ? place : fileURLToPath(place));
 
-/** Readers see the old file or the new one, never half of either. A link stays a link. */
-export function writeAtomically(given: string, content: string | Uint8Array, mode = 0o600): void {
-  const path = existsSync(given) ? realpathSync(given) : given;
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+/** Where writing to `path` would put the file, even through a link to one that does not exist yet. */
+export function followLinks(path: string): string {
   try {
-    writeFileSync(draft, content, { mode });
-    renameSync(draft, path);
+    return realpathSync(path);
   } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
+    if (systemCodeOf(error) !== 'ENOENT') throw error;
+    const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+    return isLink ? followLinks(resolve(realpathSync(dirname(path)), readlinkSync(path))) : path;
   }
 }
+
+/** Has `write` fill a new file at `draft`, and renames that to `path`. Readers never see half of a file. */
+export function replaceFile(path: string, draft: string, mode: number, write: (descriptor: number) => void): void {
+  const descriptor = openSync(draft, 'wx', mode);
+  try {
+    write(descriptor);
+    renameSync(draft, path);
+  } catch (error) {
+    // By now it may be another writer's draft.
+    if (lstatSync(draft, { throwIfNoEntry: false })?.ino === fstatSync(descriptor).ino) rmSync(draft);
+    throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+/** Writes a private file in one step. The last writer wins: to change a file, use `withFileLock`. */
+export function writeAtomically(given: string, content: string | Uint8Array): void {
+  const path = followLinks(given);
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+  replaceFile(path, draft, 0o600, (descriptor) => writeFileSync(descriptor, content));
+}
+
+/** For a failure to write the file that `flag` names. One of our own errors stays as it is. */
+export const unwritable = (code: string, path: string, flag: string, error: unknown): ToolkitError =>
+  error instanceof ToolkitError
+    ? error
+    : usageError(
+        code,
+        `Cannot write ${path}: ${messageOf(error)}`,
+        `Check the free space and run again, or give ${flag} another path.`,
+      );
 
 export function tryReadFile(path: string): Buffer | undefined {
   try {

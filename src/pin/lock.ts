@@ -1,7 +1,8 @@
 // The lock file. It holds one era in full, and of the other only what differs.
 import { existsSync } from 'node:fs';
-import { messageOf, usageError } from '../common/errors.ts';
-import { readTextFile, writeAtomically } from '../common/files.ts';
+import { usageError } from '../common/errors.ts';
+import { withFileLock } from '../common/file-lock.ts';
+import { readTextFile, unwritable } from '../common/files.ts';
 import { isDeeperThan, isObject, type JsonObject, own, tryParseJson } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { eraOf, MODERN, REVISIONS } from '../protocol/revisions.ts';
@@ -112,12 +113,13 @@ export const showInvisible = (text: string): string =>
     found.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
 
-export function writeLock({ path, servers }: Lock): void {
-  const stored = Object.fromEntries([...servers].map(([key, contract]) => [key, toStored(contract)]));
-  const json = JSON.stringify(sortKeys({ lockVersion: VERSION, servers: stored }), null, 2);
-  try {
-    writeAtomically(path, `${showInvisible(json)}\n`, 0o666);
-  } catch (error) {
-    throw usageError('lock.unwritable', `Cannot write ${path}: ${messageOf(error)}`, 'Give --lock another path.');
-  }
-}
+/** Has `change` edit the lock as it is now, and writes it, while no other process does. */
+export const updateLock = <T>(path: string, change: (lock: Lock) => T): Promise<T> =>
+  withFileLock(path, (file) => {
+    const lock = readLock(path);
+    const result = change(lock);
+    const stored = Object.fromEntries([...lock.servers].map(([key, contract]) => [key, toStored(contract)]));
+    const json = JSON.stringify(sortKeys({ lockVersion: VERSION, servers: stored }), null, 2);
+    file.replace([`${showInvisible(json)}\n`]);
+    return result;
+  }).catch((error) => Promise.reject(unwritable('lock.unwritable', path, '--lock', error)));

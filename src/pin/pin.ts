@@ -8,7 +8,7 @@ import { driftResults, notInLock } from './checks.ts';
 import { type Contract, contractOf, type Listed, PINNED_LISTS } from './contract.ts';
 import { type Change, driftBetween } from './drift.ts';
 import type { DriftClass } from './drift-classes.ts';
-import { type Lock, readLock, writeLock } from './lock.ts';
+import { type Lock, readLock, updateLock } from './lock.ts';
 import { completed, findPinned, keyOf, type Live } from './match.ts';
 import { survey } from './survey.ts';
 
@@ -43,22 +43,17 @@ export async function pin(target: ParsedTarget, path: string, options: ConnectOp
   // Before the server is started, so that a lock that we could not keep is refused at once.
   readLock(path);
   const live = await observe(target, options);
-  // Again, since another pin may have written it meanwhile.
-  const lock = readLock(path);
-  const match = target.entry ? undefined : findPinned(lock, live, false);
-  const isRenamed = match?.changes.some(({ what }) => what === 'name changed');
-  // A namesake keeps its key. One that only resembles an entry may be another server, so that entry stays too.
-  const key = match && !isRenamed ? match.key : keyOf(live);
-  const earlier = lock.servers.get(key);
-  const contract = completed(live, earlier);
-  lock.servers.set(key, contract);
-  writeLock(lock);
-  return {
-    key,
-    contract,
-    changes: earlier && driftBetween(earlier, contract),
-    lookAlike: key === match?.key ? undefined : match?.key,
-  };
+  const { earlier, ...pinned } = await updateLock(path, (lock) => {
+    const match = target.entry ? undefined : findPinned(lock, live, false);
+    const isRenamed = match?.changes.some(({ what }) => what === 'name changed');
+    // A namesake keeps its key. One that only resembles an entry may be another server, so that entry stays too.
+    const key = match && !isRenamed ? match.key : keyOf(live);
+    const earlier = lock.servers.get(key);
+    const contract = completed(live, earlier);
+    lock.servers.set(key, contract);
+    return { key, contract, earlier, lookAlike: key === match?.key ? undefined : match?.key };
+  });
+  return { ...pinned, changes: earlier && driftBetween(earlier, pinned.contract) };
 }
 
 export function requireLock(path: string): Lock {

@@ -1,7 +1,8 @@
 // The findings that a project has accepted for now, so that only new ones fail its CI.
 import { existsSync } from 'node:fs';
-import { messageOf, usageError } from '../common/errors.ts';
-import { readJsonFile, writeAtomically } from '../common/files.ts';
+import { usageError } from '../common/errors.ts';
+import { withFileLock } from '../common/file-lock.ts';
+import { readJsonFile, unwritable } from '../common/files.ts';
 import { isObject } from '../common/json.ts';
 import { strayKey } from '../common/known-keys.ts';
 import { quote } from '../common/text.ts';
@@ -108,8 +109,8 @@ export function applyBaseline(
 const union = (...lists: (string[] | undefined)[]): string[] | undefined =>
   lists.some(Boolean) ? [...new Set(lists.flatMap((list) => list ?? []))].sort() : undefined;
 
-/** Writes today's findings, and keeps the entries that this run could not examine. */
-export function updateBaseline(checks: readonly CheckResult[], { path, entries }: Baseline, partial = false): Baseline {
+/** Today's findings, and the entries that this run could not examine. */
+function nextEntries(checks: readonly CheckResult[], entries: Entry[], partial: boolean): Entry[] {
   const reasons = new Map(entries.map((entry) => [keyOf(entry), entry.reason]));
   const next = new Map([...unexamined(entries, checks, partial)].map((entry) => [keyOf(entry), entry]));
   for (const check of checks.filter(isFinding)) {
@@ -124,15 +125,13 @@ export function updateBaseline(checks: readonly CheckResult[], { path, entries }
       reason: reasons.get(key),
     });
   }
-  const findings = [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
-  try {
-    writeAtomically(path, `${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`, 0o666);
-  } catch (error) {
-    throw usageError(
-      'baseline.unwritable',
-      `Cannot write ${path}: ${messageOf(error)}`,
-      'Give --baseline another path.',
-    );
-  }
-  return { path, entries: findings };
+  return [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 }
+
+/** It reads the file again, since another run or the user may have changed it during this one. */
+export const updateBaseline = (checks: readonly CheckResult[], path: string, partial = false): Promise<Baseline> =>
+  withFileLock(path, (lock) => {
+    const findings = nextEntries(checks, readBaseline(path, true).entries, partial);
+    lock.replace([`${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`]);
+    return { path, entries: findings };
+  }).catch((error) => Promise.reject(unwritable('baseline.unwritable', path, '--baseline', error)));

@@ -1,4 +1,4 @@
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import {
@@ -110,6 +110,57 @@ describe.concurrent('pin', () => {
     ]);
     expect([renamed.code, changes(renamed)]).toEqual([1, ['trust server: name changed']]);
     expect([stranger.code, statuses(stranger)['pin.locked']]).toEqual([1, 'fail']);
+  });
+
+  test('eight runs into one lock leave eight entries', async () => {
+    const cwd = project();
+    const names = [...'abcdefgh'];
+    // They answer together, so that all come to write at once.
+    const together = (name) =>
+      mockStdio(
+        `const fs = process.getBuiltinModule('fs');
+        fs.writeFileSync(${JSON.stringify(join(gate, name))}, '');
+        while (fs.readdirSync(${JSON.stringify(gate)}).length < 8) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5);`,
+        { initialize: { ...LEGACY_SERVER.initialize, serverInfo: { name, version: '1' } } },
+      );
+    const gate = project();
+    const runs = await Promise.all(
+      names.map((name) => pin(cwd, together(name), ['--protocol', '2025-11-25', '--timeout', '50s'])),
+    );
+    expect(runs.map(({ code }) => code)).toEqual(Array(8).fill(0));
+    expect([Object.keys(JSON.parse(lockText(cwd)).servers), readdirSync(cwd)]).toEqual([names, ['mcprig.lock.json']]);
+  });
+
+  test('every changed text is shown in full, in every form', async () => {
+    const cwd = project();
+    const long = (age, at) => `${'word '.repeat(at === 49 ? 5_000 : 1)}${age}-${at}-end`;
+    const shop = (age) =>
+      server(
+        Array.from({ length: 50 }, (_, at) => ({
+          name: `t${at}`,
+          description: long(age, at),
+          inputSchema: {
+            type: 'object',
+            properties: { a: { $ref: '#/$defs/a' }, ...(age === 'new' && { b: { $ref: '#/$defs/b' } }) },
+            $defs: {
+              a: { description: `${age}-inner-${at}-end` },
+              ...(age === 'new' && { b: { title: `added-${at}-end` } }),
+            },
+          },
+        })),
+      );
+    await pin(cwd, shop('old'));
+    const formats = ['json', 'junit', 'markdown', 'html'];
+    const reports = formats.flatMap((format) => ['--report', `${format}=${format}.out`]);
+    const run = (...words) => cli([...words, ...targetWords(shop('new'))], { cwd });
+    const shown = [await run('pin', '--check', ...reports), await run('doctor', 'mcp'), await run('pin')];
+    const files = formats.map((format) => readFileSync(join(cwd, `${format}.out`), 'utf8'));
+    const texts = Array.from({ length: 50 }, (_, at) => [
+      ...['old', 'new'].flatMap((age) => [long(age, at), `${age}-inner-${at}-end`]),
+      `added-${at}-end`,
+    ]).flat();
+    for (const form of [...shown.map(({ stdout }) => stdout), ...files])
+      expect(texts.filter((text) => !form.includes(text))).toEqual([]);
   });
 
   test('a checkout under another folder name is the same server', async () => {

@@ -201,15 +201,22 @@ export const equivalentPairs = inEachDialect(({ root }) =>
   fc.tuple(root.map(copy).filter(ends), rewrites(1)).map(([was, steps]) => [was, rewritten(was, steps)]),
 );
 
-// Without `allErrors`, Ajv skips `contains` after a tuple that is longer than the array.
 const [ajv2020, ajv07] = [Ajv2020, Ajv].map((Build) =>
-  addFormats(new Build({ strict: false, validateSchema: false, allErrors: true, code: { optimize: false } })),
+  addFormats(new Build({ strict: false, validateSchema: false, code: { optimize: false } })),
 );
 
 /** Whether Ajv accepts each of `VALUES`. */
 export function verdictsOf(schema) {
   const ajv = schema.$schema ? ajv07 : ajv2020;
-  const validate = ajv.compile(copy(schema));
+  const given = copy(schema);
+  const uses = (...keywords) => nodesOf(given).some((each) => keywords.some((keyword) => keyword in each));
+  // Ajv departs from the specification in which items `contains` and branches evaluate.
+  const hasBranches = uses('anyOf', 'oneOf', 'if', 'dependentSchemas');
+  fc.pre(!uses('unevaluatedItems') || !(uses('contains') || hasBranches));
+  // In a loop, it may let an empty array pass `contains`.
+  for (const each of nodesOf(given))
+    if ('contains' in each && each.minContains !== 0) each.minItems = Math.max(1, each.minItems ?? 0);
+  const validate = ajv.compile(given);
   ajv.removeSchema();
   try {
     return VALUES.map((value) => validate(value));

@@ -1,4 +1,4 @@
-import { existsSync, lstatSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
@@ -14,27 +14,28 @@ const row = (id, status, more) => ({ id, status, title: `Title of ${id}`, messag
 const output = (checks, flags = {}, options = {}, secrets = new Redactor()) =>
   reporter(flags, secrets)({ title: 'A report', checks }, options);
 
-function forms(checks, flags = {}, secrets = undefined) {
+async function forms(checks, flags = {}, secrets = undefined) {
   const folder = project();
   const report = ['junit', 'markdown', 'html', 'json'].map((format) => ({ format, path: join(folder, 'out', format) }));
-  const { render } = output(checks, { ...flags, report }, {}, secrets);
+  const { render } = await output(checks, { ...flags, report }, {}, secrets);
   return {
     terminal: render(),
     ...Object.fromEntries(report.map(({ format, path }) => [format, readFileSync(path, 'utf8')])),
   };
 }
 
-test('a failure fails the run, and a warning does only when strict', () => {
-  const failed = (status, strict) => output([row('a', status)], { strict }).failed;
-  expect(['fail', 'warn', 'untested', 'skip', 'pass'].map((status) => [failed(status), failed(status, true)])).toEqual([
+test('a failure fails the run, and a warning does only when strict', async () => {
+  const failed = async (status, strict) => (await output([row('a', status)], { strict })).failed;
+  const both = async (status) => [await failed(status), await failed(status, true)];
+  expect(await Promise.all(['fail', 'warn', 'untested', 'skip', 'pass'].map(both))).toEqual([
     [true, true],
     [false, true],
     [false, false],
     [false, false],
     [false, false],
   ]);
-  expect(forms([row('a', 'warn')]).junit).toContain('failures="0"');
-  expect(forms([row('a', 'warn')], { strict: true }).junit).toContain('<failure type="warn"');
+  expect((await forms([row('a', 'warn')])).junit).toContain('failures="0"');
+  expect((await forms([row('a', 'warn')], { strict: true })).junit).toContain('<failure type="warn"');
 });
 
 test('a root cause leaves what depends on it untested', async () => {
@@ -57,9 +58,9 @@ test('a root cause leaves what depends on it untested', async () => {
   ]);
 });
 
-test("a server's text stays text in every form", () => {
+test("a server's text stays text in every form", async () => {
   const text = '<img src=x> \u001b[2J ]]> ``` [a](https://example.com) | \ud800';
-  const all = forms([row('a', 'fail', { message: text, target: text, evidence: [{ label: 'received', text }] })]);
+  const all = await forms([row('a', 'fail', { message: text, target: text, evidence: [{ label: 'received', text }] })]);
   for (const form of Object.values(all)) expect(form).not.toContain('\u001b[2J');
   expect(all.html + all.junit).not.toMatch(/<img|]]>/);
   expect(all.markdown).toContain('\\<img src=x\\>');
@@ -67,7 +68,7 @@ test("a server's text stays text in every form", () => {
   fc.assert(fc.property(fc.string({ unit: 'binary' }), (any) => !/[<>"]|[^\P{Cc}\n\t]/u.test(markup`${any}`.source)));
 });
 
-test('no form holds a secret, or the half of one where evidence is cut', () => {
+test('no form holds a secret, or the half of one where evidence is cut', async () => {
   const secrets = new Redactor();
   secrets.add('API_KEY', 'hunter2-hunter2-hunter2');
   const evidence = [
@@ -75,16 +76,16 @@ test('no form holds a secret, or the half of one where evidence is cut', () => {
     { label: 'sent', text: '{"password":"swordfish"}' },
     { label: 'received', text: 'HTTP 200\nset-cookie: id=swordfish' },
   ];
-  const all = forms([row('a', 'fail', { message: 'hunter2-hunter2-hunter2', evidence })], {}, secrets);
+  const all = await forms([row('a', 'fail', { message: 'hunter2-hunter2-hunter2', evidence })], {}, secrets);
   expect(Object.values(all).join()).not.toMatch(/hunter2|swordfish/);
 });
 
-test('evidence is cut just past its limit', () => {
-  const shown = (length) =>
-    output([row('a', 'fail', { evidence: [{ label: 'sent', text: 'x'.repeat(length) }] })]).json.checks[0].evidence[0]
-      .text;
+test('evidence is cut just past its limit', async () => {
+  const shown = async (length) =>
+    (await output([row('a', 'fail', { evidence: [{ label: 'sent', text: 'x'.repeat(length) }] })])).json.checks[0]
+      .evidence[0].text;
   const whole = 'x'.repeat(limits.evidenceCharacters);
-  expect([shown(whole.length), shown(whole.length + 1)]).toEqual([whole, `${whole}…`]);
+  expect([await shown(whole.length), await shown(whole.length + 1)]).toEqual([whole, `${whole}…`]);
 });
 
 test('a report path that cannot be written is refused before the run', () => {
@@ -93,48 +94,57 @@ test('a report path that cannot be written is refused before the run', () => {
     expect(() => reporter({ report: [{ format: 'junit', path }] }, new Redactor())).toThrow(`Cannot write ${path}`);
 });
 
-test.runIf(existsSync('/dev/full'))('a full disk is named', () => {
-  expect(() => output([], { report: [{ format: 'junit', path: '/dev/full' }] })).toThrow('no space left');
+test.runIf(existsSync('/dev/full'))('a full disk is named', async () => {
+  await expect(output([], { report: [{ format: 'junit', path: '/dev/full' }] })).rejects.toThrow('no space left');
 });
 
 describe('a baseline', () => {
   const found = row('a', 'fail', { revisions: ['2025-11-25'], subjects: ['x'] });
-  const written = (checks = [found]) => {
+  const written = async (checks = [found]) => {
     const baseline = join(project(), 'baseline.json');
-    expect(output(checks, { baseline, updateBaseline: true }).failed).toBe(false);
+    expect((await output(checks, { baseline, updateBaseline: true })).failed).toBe(false);
     return baseline;
   };
 
-  test('accepts what it lists, until that spreads or gets worse', () => {
-    const baseline = written([found, row('b', 'warn')]);
-    const failed = (check) => output([check], { baseline }).failed;
-    expect(output([found], { baseline }).json.summary).toMatchObject({ fail: 0, baselined: 1 });
-    expect(failed({ ...found, subjects: ['x', 'y'] })).toBe(true);
-    expect(failed({ ...found, revisions: ['2025-06-18'] })).toBe(true);
-    expect(failed(row('b', 'fail'))).toBe(true);
+  test('accepts what it lists, until that spreads or gets worse', async () => {
+    const baseline = await written([found, row('b', 'warn')]);
+    const failed = async (check) => (await output([check], { baseline })).failed;
+    expect((await output([found], { baseline })).json.summary).toMatchObject({ fail: 0, baselined: 1 });
+    expect(await failed({ ...found, subjects: ['x', 'y'] })).toBe(true);
+    expect(await failed({ ...found, revisions: ['2025-06-18'] })).toBe(true);
+    expect(await failed(row('b', 'fail'))).toBe(true);
   });
 
-  test('reports a stale entry, but not one that the run did not reach', () => {
-    const baseline = written();
-    const stale = (checks, options) => output(checks, { baseline }, options).json.summary.warn;
-    expect(stale([{ ...found, status: 'pass' }])).toBe(1);
-    expect(stale([row('a', 'untested')])).toBe(0);
-    expect(stale([row('a', 'pass', { revisions: ['2026-07-28'] })], { partial: true })).toBe(0);
-    output([row('b', 'fail')], { baseline, updateBaseline: true }, { partial: true });
+  test('reports a stale entry, but not one that the run did not reach', async () => {
+    const baseline = await written();
+    const stale = async (checks, options) => (await output(checks, { baseline }, options)).json.summary.warn;
+    expect(await stale([{ ...found, status: 'pass' }])).toBe(1);
+    expect(await stale([row('a', 'untested')])).toBe(0);
+    expect(await stale([row('a', 'pass', { revisions: ['2026-07-28'] })], { partial: true })).toBe(0);
+    await output([row('b', 'fail')], { baseline, updateBaseline: true }, { partial: true });
     expect(JSON.parse(readFileSync(baseline)).findings.map(({ id }) => id)).toEqual(['a', 'b']);
   });
 
-  test.skipIf(process.platform === 'win32')('is updated through a link', () => {
-    const [real, baseline] = [written(), join(project(), 'link.json')];
+  test('keeps the entries and reasons that others wrote during the run', async () => {
+    const baseline = await written();
+    const runs = ['b', 'c', 'd'].map((id) => [id, reporter({ baseline, updateBaseline: true }, new Redactor())]);
+    writeFileSync(baseline, readFileSync(baseline, 'utf8').replace('"id": "a"', '"id": "a", "reason": "Known."'));
+    await Promise.all(runs.map(([id, end]) => end({ title: id, checks: [row(id, 'fail')] }, { partial: true })));
+    const { findings } = JSON.parse(readFileSync(baseline));
+    expect(findings.map(({ id, reason }) => reason ?? id)).toEqual(['Known.', 'b', 'c', 'd']);
+  });
+
+  test.skipIf(process.platform === 'win32')('is updated through a link', async () => {
+    const [real, baseline] = [await written(), join(project(), 'link.json')];
     symlinkSync(real, baseline);
-    output([], { baseline, updateBaseline: true });
+    await output([], { baseline, updateBaseline: true });
     expect([lstatSync(baseline).isSymbolicLink(), JSON.parse(readFileSync(real)).findings]).toEqual([true, []]);
   });
 
-  test('is read with a BOM and CRLF, and refused by name when it is newer or damaged', () => {
-    const text = readFileSync(written(), 'utf8');
+  test('is read with a BOM and CRLF, and refused by name when it is newer or damaged', async () => {
+    const text = readFileSync(await written(), 'utf8');
     const using = (content) => output([found], { baseline: join(project({ b: content }), 'b') });
-    expect(using(`\ufeff${text.replaceAll('\n', '\r\n')}`).failed).toBe(false);
+    expect((await using(`\ufeff${text.replaceAll('\n', '\r\n')}`)).failed).toBe(false);
     expect(() => using('{"baselineVersion":2}')).toThrow('format version 2');
     expect(() => using('{"baselineVersion":1,"findings":[{}]}')).toThrow('#/findings/0/id is required');
     expect(() => using(text.replace('subjects', 'subject'))).toThrow('unknown key "subject"');

@@ -12,10 +12,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname } from 'node:path';
+import { FileLock } from '../../common/file-lock.ts';
 import { exactJson } from '../integers.ts';
 import type { Opening } from './format.ts';
 import { conversationOf, Recording } from './recording.ts';
-import { awaitRewrite, inodeAt } from './rewrite.ts';
 
 export interface Addition {
   /** It is written before the first line of its conversation. */
@@ -46,8 +46,8 @@ export class Appender {
   append(lines: readonly Addition[]): void {
     for (let due = lines; due.length > 0; ) {
       const ordinals = this.#write(this.#descriptor ?? this.#reopen(), due);
-      awaitRewrite(this.path);
-      if (inodeAt(this.path) === this.#inode) return;
+      FileLock.awaitRelease(this.path);
+      if (statSync(this.path, { throwIfNoEntry: false })?.ino === this.#inode) return;
       this.#reopen();
       due = due.filter(({ opening }, index) => (ordinals[index] as number) > this.#countOf(opening));
     }

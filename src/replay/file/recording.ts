@@ -1,5 +1,6 @@
 // Reads a recording a line at a time, and any line again on demand, so that no file has to fit in memory.
 import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
+import { crypto } from '../../common/crypto.ts';
 import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
 import { decodeFile } from '../../common/files.ts';
 import { isObject } from '../../common/json.ts';
@@ -25,7 +26,6 @@ export class Recording {
   readonly path: string;
   /** What is added while we read is not ours to read. */
   readonly size: number;
-  readonly inode: number;
   /** The lines that a crash cut short. */
   readonly cuts = new Set<number>();
   readonly #descriptor: number;
@@ -49,7 +49,6 @@ export class Recording {
       const stats = fstatSync(this.#descriptor);
       if (!stats.isFile()) throw new Error('it is not a regular file');
       this.size = stats.size;
-      this.inode = stats.ino;
     } catch (error) {
       const message = `Cannot read ${path}: ${messageOf(error)}`;
       throw usageError('file.unreadable', message, 'Check the path and its permissions.');
@@ -102,6 +101,14 @@ export class Recording {
       yield [entry, line.number];
     }
     if (broken) throw broken.error;
+  }
+
+  /** Of the first `size` bytes, as they are now. */
+  checksum(size = this.size): string {
+    const hash = crypto().createHash('sha256');
+    for (let offset = 0; offset < size; offset += CHUNK_BYTES)
+      hash.update(this.#read(offset, Math.min(offset + CHUNK_BYTES, size)));
+    return hash.digest('hex');
   }
 
   /** A line that `entries` has passed. */

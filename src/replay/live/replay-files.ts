@@ -79,6 +79,7 @@ function requireRedactions({ script, masker }: Pick<Plan, 'script' | 'masker'>):
 export async function replayFiles(paths: readonly string[], settings: ReplayOptions): Promise<Replayed> {
   const plans = paths.map((path) => prepare(path, settings));
   if (settings.update) plans.forEach(requireRedactions);
+  const updates = new Map(settings.update ? plans.map((plan) => [plan, new Update(plan.script, plan.masker)]) : []);
   const missing = await checkPermission(
     plans.map(({ script }) => script),
     settings,
@@ -95,7 +96,7 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
     const { script, masker, unfilled } = plan;
     const { path } = script.file;
     const began = performance.now();
-    const update = settings.update ? new Update(script, masker) : undefined;
+    const update = updates.get(plan);
     const play = () =>
       new Replay({
         ...plan,
@@ -116,8 +117,8 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
     const added = settings.saveRules
       ? [...settings.rules, ...(proposed ?? [])].filter((rule) => !script.rules.some(({ text }) => text === rule.text))
       : [];
-    const how = findings.length > 0 ? update?.write(replay, added) : undefined;
-    if (how === undefined && added.length > 0) saveRules(script, added);
+    const how = findings.length > 0 ? await update?.write(replay, added) : undefined;
+    if (how === undefined && added.length > 0) await saveRules(script, added, settings.options.signal);
 
     const steps = [...replay.compared.values()].reduce((sum, count) => sum + count, 0);
     const section: Section = {

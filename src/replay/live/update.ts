@@ -1,15 +1,16 @@
 // Changes a recording to say what the live server says now.
-import { existsSync, realpathSync, rmSync } from 'node:fs';
-import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
+import { existsSync, rmSync } from 'node:fs';
+import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
+import { type FileLock, withFileLock } from '../../common/file-lock.ts';
 import { writeAtomically } from '../../common/files.ts';
 import { type JsonObject, objectOr } from '../../common/json.ts';
 import { plural } from '../../common/text.ts';
 import { META } from '../../protocol/shapes/base.ts';
 import type { Rule } from '../compare/rules.ts';
 import type { Event } from '../file/format.ts';
-import type { Recording } from '../file/recording.ts';
-import { inPlaceOf, NEW_LINE, rewrite } from '../file/rewrite.ts';
-import { exactJson } from '../integers.ts';
+import { conversationOf, type Recording } from '../file/recording.ts';
+import { inPlaceOf, isFinished, NEW_LINE, rewriteLocked } from '../file/rewrite.ts';
+import { exactJson, structureIn } from '../integers.ts';
 import { masked } from '../record/lines.ts';
 import { withoutCarriers } from '../script/meaning.ts';
 import { isGreeting, type Outcome, type Place, type Step } from '../script/model.ts';
@@ -36,29 +37,28 @@ function inEnvelope(step: Step, recorded: JsonObject, accepted: JsonObject): Jso
   return { ...accepted, resultType: recorded.resultType, _meta };
 }
 
-const notUpdated = ({ path }: Recording, error: unknown): ToolkitError =>
-  usageError(
-    'recording.unwritable',
-    `Cannot update ${path}: ${messageOf(error)}`,
-    'It is unchanged. Check its folder and the free space, stop whatever records into it, and run again.',
-  );
+const locked = <T>({ path }: Recording, signal: AbortSignal | undefined, work: (lock: FileLock) => T): Promise<T> =>
+  withFileLock(path, work, { signal }).catch((error) => {
+    if (error instanceof ToolkitError) throw error;
+    throw usageError(
+      'recording.unwritable',
+      `Cannot update ${path}: ${messageOf(error)}`,
+      'This run has not changed it. Check its folder and the free space, and run again.',
+    );
+  });
 
-/** Replaces the file in one step. Every other line stays byte for byte. */
-function edit(file: Recording, linesFor: (number: number, bytes: Buffer) => Lines, rules: readonly Rule[]): void {
-  try {
-    rewrite(realpathSync(file.path), function* (now) {
-      if (now.size !== file.size || now.inode !== file.inode) throw new Error('it has changed since it was read');
-      let last: Buffer = Buffer.alloc(0);
-      for (const { number, bytes } of now.lines()) {
-        if (file.cuts.has(number)) continue;
-        for (const line of linesFor(number, bytes)) yield typeof line === 'string' ? inPlaceOf(bytes, line) : line;
-        last = bytes;
-      }
-      for (const { text } of rules) yield inPlaceOf(last, exactJson({ ignore: text }));
-    });
-  } catch (error) {
-    throw notUpdated(file, error);
-  }
+/** Rewrites the file, and adds the rules that it does not have by now. */
+function edit(lock: FileLock, linesOf: (now: Recording) => Iterable<Buffer | string>, rules: readonly Rule[]): void {
+  rewriteLocked(lock, function* (now) {
+    const lacking = new Set(rules.map(({ text }) => text));
+    let ending = '';
+    for (const line of linesOf(now)) {
+      if (line.includes('"ignore"')) lacking.delete(String(objectOr(structureIn(line.toString().trim())).ignore));
+      ending = line.at(-1) === 0x0d || line.at(-1) === '\r' ? '\r' : '';
+      yield line;
+    }
+    for (const text of lacking) yield exactJson({ ignore: text }) + ending;
+  });
 }
 
 /** A replay does not repeat all that a conversation holds, so these lines go to a new file, whose path it gives. */
@@ -66,16 +66,23 @@ function keepOld(file: Recording, numbers: ReadonlySet<number>): string {
   let path = `${file.path}.old`;
   for (let count = 2; existsSync(path); count++) path = `${file.path}.${count}.old`;
   const lines = [...file.lines()].flatMap(({ number, bytes }) => (numbers.has(number) ? [bytes, NEW_LINE] : []));
-  try {
-    writeAtomically(path, Buffer.concat(lines));
-  } catch (error) {
-    throw notUpdated(file, error);
-  }
+  writeAtomically(path, Buffer.concat(lines));
   return path;
 }
 
-export const saveRules = ({ file }: Script, rules: readonly Rule[]): void =>
-  edit(file, (_number, bytes) => [bytes], rules);
+/** Rules depend on no other line, so they are added to the file as it is by now. */
+export const saveRules = ({ file }: Script, rules: readonly Rule[], signal: AbortSignal | undefined): Promise<void> =>
+  locked(file, signal, (lock) =>
+    edit(
+      lock,
+      function* (now) {
+        // This finds the lines that a crash cut short.
+        for (const _ of now.entries());
+        for (const { number, bytes } of now.lines()) if (!now.cuts.has(number)) yield bytes;
+      },
+      rules,
+    ),
+  );
 
 /**
  * A changed answer is changed where it stands, so that the file's own diff shows just that.
@@ -85,12 +92,14 @@ export class Update {
   readonly retake: Retake;
   readonly #script: Script;
   readonly #masker: Masker;
+  readonly #checksum: string;
   readonly #answers: [Place, JsonObject][] = [];
   readonly #reshaped = new Set<string>();
 
   constructor(script: Script, masker: Masker) {
     this.#script = script;
     this.#masker = masker;
+    this.#checksum = script.file.checksum();
     this.retake = new Retake(script, masker);
   }
 
@@ -106,9 +115,9 @@ export class Update {
   };
 
   /** Says how it was done. `added` are rules to keep in the file as well. */
-  write(replay: Replay, added: readonly Rule[]): string {
+  async write(replay: Replay, added: readonly Rule[]): Promise<string> {
     const { file, sessions } = this.#script;
-    const { comparer, bindings } = replay.context;
+    const { comparer, bindings, options } = replay.context;
     this.#checkCanAccept(replay);
     const reshaped = this.#reshaped;
     for (const { path, line } of comparer.findings)
@@ -124,16 +133,36 @@ export class Update {
       ...(replaced.has(number) ? [] : [answers.get(number) ?? bytes]),
       ...(live.get(number) ?? []),
     ];
-    const old = reshaped.size > 0 && keepOld(file, replaced);
-    try {
-      edit(file, linesFor, added);
-    } catch (error) {
-      if (old) rmSync(old);
-      throw error;
-    }
+    const old = await locked(file, options.signal, (lock) => {
+      const kept = reshaped.size > 0 && keepOld(file, replaced);
+      try {
+        edit(lock, (now) => this.#merged(now, linesFor), added);
+      } catch (error) {
+        if (kept) rmSync(kept);
+        throw error;
+      }
+      return kept;
+    });
     return old
       ? `${plural(reshaped.size, 'conversation')} recorded afresh, with the old lines kept in ${old}`
       : 'the answers were changed in place';
+  }
+
+  /** What others have added since the file was read is kept, unless it continues a conversation that is replaced. */
+  *#merged(now: Recording, linesFor: (number: number, bytes: Buffer) => Lines): Generator<Buffer | string> {
+    const { size, cuts } = this.#script.file;
+    const conflict = new Error('another process has changed the lines that were replayed');
+    if (now.checksum(size) !== this.#checksum) throw conflict;
+    let start = 0;
+    for (const line of now.lines()) {
+      const { number, bytes } = line;
+      const isAdded = start >= size || start + bytes.length > size;
+      start += bytes.length + 1;
+      if (isAdded && this.#reshaped.has(conversationOf(bytes))) throw conflict;
+      if (isAdded ? !isFinished(line) : cuts.has(number)) continue;
+      for (const each of isAdded ? [bytes] : linesFor(number, bytes))
+        yield typeof each === 'string' ? inPlaceOf(bytes, each) : each;
+    }
   }
 
   #checkCanAccept({ context: { comparer, missing }, failures }: Replay): void {
