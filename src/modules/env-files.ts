@@ -2,26 +2,27 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readTextFile } from '../common/files.ts';
-import { requireNow } from '../common/installation.ts';
 import type { Project } from './discover.ts';
+import { type Assignment, parseEnvFile } from './env-syntax.ts';
 
 /** Every place where the project may have one. */
 export const envFilesOf = (project: Project): string[] =>
   [...new Set([project.folder, ...project.files.map(dirname)])].map((folder) => join(folder, '.env'));
 
 /** The variables of each folder that has a `.env`. */
-export type EnvFiles = Map<string, Record<string, string>>;
+export type EnvFiles = Map<string, Map<string, Assignment>>;
 
-export function readEnvFiles(project: Project): EnvFiles {
-  const parse = (path: string) => (requireNow('dotenv') as typeof import('dotenv')).parse(readTextFile(path));
-  return new Map(
+export const readEnvFiles = (project: Project): EnvFiles =>
+  new Map(
     envFilesOf(project)
       // A Python project often has a folder of that name.
       .filter((path) => statSync(path, { throwIfNoEntry: false })?.isDirectory() === false)
-      .map((path) => [dirname(path), parse(path)]),
+      .map((path) => [dirname(path), parseEnvFile(path, readTextFile(path))]),
   );
-}
+
+export const assignmentsIn = (files: EnvFiles): Assignment[] =>
+  [...files.values()].flatMap((assignments) => [...assignments.values()]);
 
 /** Every variable in the project's `.env` files, for a client that must mask them. It throws what `serve` would. */
 export const envValuesOf = (project: Project): [name: string, value: string][] =>
-  [...readEnvFiles(project).values()].flatMap((variables) => Object.entries(variables));
+  assignmentsIn(readEnvFiles(project)).map(({ name, value }) => [name, value]);

@@ -6,73 +6,44 @@ import { defaultsFiller, transformer } from '../protocol/json-schema/transform.t
 import { compileValidator, type ValidatorCache } from '../protocol/json-schema/validator.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import { toDate } from './class-form.ts';
-import { moduleName, type Project } from './discover.ts';
-import { type EnvFiles, readEnvFiles } from './env-files.ts';
+import { assignmentsIn } from './env-files.ts';
 import { describePlace, loadError, type Setting } from './manifest.ts';
-
-export type Variables = Record<string, string | undefined>;
+import { type EnvSnapshot, type ProjectVariables, variableName, variablesOf } from './variables.ts';
 
 const BOOLEAN_WORDS = new Map([
   ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
   ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
-const variableName = (file: string, parameter: string): string =>
-  `${moduleName(file)}_${parameter.replace(/^_+/, '').replace(/([a-z\d])([A-Z])/g, '$1_$2')}`
-    .replace(/[^a-z\d]+/gi, '_')
-    .toUpperCase();
-
-/** The process's variables, and under them the `.env` files beside the modules. */
+/** Makes constructors' arguments from the variables of one loading of the modules. */
 export class Environment {
+  readonly #variables: ProjectVariables;
+  readonly #snapshot: EnvSnapshot;
   readonly #secrets: Redactor;
   readonly #validators: ValidatorCache;
-  /** As they were before any `.env` was read, so that a reload can tell the two apart. */
-  readonly #real: Variables;
-  readonly #readsFiles: boolean;
-  #files: EnvFiles = new Map();
-  #shared: Variables | undefined;
-  #exported: string[] = [];
 
-  /** With `given`, no file is read and the process's variables are left as they are. */
-  constructor(secrets: Redactor, validators: ValidatorCache, given?: Variables) {
-    this.#real = { ...process.env, ...given };
-    this.#readsFiles = !given;
+  constructor(variables: ProjectVariables, snapshot: EnvSnapshot, secrets: Redactor, validators: ValidatorCache) {
+    this.#variables = variables;
+    this.#snapshot = snapshot;
     this.#secrets = secrets;
     this.#validators = validators;
-    secrets.addSecretsOf(this.#real);
-  }
-
-  read(project: Project): EnvFiles {
-    return this.#readsFiles ? readEnvFiles(project) : new Map();
-  }
-
-  /** Puts these into `process.env`, in place of the last. The file in `servedFolder` is for every module. */
-  use(files: EnvFiles, servedFolder: string): void {
-    this.#files = files;
-    this.#shared = files.get(servedFolder);
-    for (const name of this.#exported.splice(0)) delete process.env[name];
-    for (const [name, value = ''] of [...this.#files.values()].flatMap((variables) => Object.entries(variables))) {
-      this.#secrets.add(name, value);
-      if (process.env[name] !== undefined) continue;
-      process.env[name] = value;
-      this.#exported.push(name);
-    }
+    for (const { name, value } of assignmentsIn(snapshot.files)) secrets.add(name, value);
   }
 
   /** The constructor's arguments. Messages name variables and never show their values. */
   argumentsFor(file: string, settings: Setting[]): unknown[] {
+    const fromFiles = variablesOf(file, this.#snapshot);
     const given = settings.map((setting) => {
       const variable = variableName(file, setting.name);
       // Hosts and CI pass an unset variable on as an empty one.
-      const text =
-        this.#real[variable] || this.#files.get(dirname(file))?.[variable] || this.#shared?.[variable] || undefined;
+      const text = this.#variables.real[variable] || fromFiles.get(variable)?.value || undefined;
       return { ...setting, variable, text };
     });
     const missing = given.filter(({ required, text }) => required && text === undefined);
     if (missing[0]) {
       const names = missing.map(({ variable }) => variable).join(', ');
       const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
-      const where = this.#readsFiles ? join(dirname(file), '.env') : 'the env option';
+      const where = this.#variables.given ? 'the env option' : join(dirname(file), '.env');
       throw usageError('module.missing-variable', message, `Set ${names} in the environment or in ${where}.`);
     }
     return given.map(({ variable, text, schema, place }) => {

@@ -10,10 +10,11 @@ import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } 
 import type { Compiler } from './compiler.ts';
 import { discover, type Project } from './discover.ts';
 import { envFilesOf } from './env-files.ts';
-import { Environment, type Variables } from './environment.ts';
+import { Environment } from './environment.ts';
 import type { Inputs } from './manifest.ts';
 import { startModules } from './start.ts';
 import { Succession } from './succession.ts';
+import type { EnvSnapshot, ProjectVariables } from './variables.ts';
 import { FolderWatcher } from './watch.ts';
 
 export interface HostOptions {
@@ -21,8 +22,6 @@ export interface HostOptions {
   name?: string | undefined;
   prefix?: boolean | undefined;
   watch?: boolean | undefined;
-  /** Settings that take the place of the `.env` files, and win over the process's own. The log and the model provider read only these. */
-  env?: Variables | undefined;
 }
 
 /** Code that never finishes starting must not hold up the edit that corrects it. */
@@ -37,7 +36,7 @@ export class ModuleHost {
   readonly #server: Server;
   readonly #options: HostOptions;
   readonly #validators = validatorCache();
-  readonly #environment: Environment;
+  readonly #variables: ProjectVariables;
   readonly #watcher: FolderWatcher | undefined;
   readonly #succession: Succession;
   #compiler: Compiler | undefined;
@@ -48,11 +47,12 @@ export class ModuleHost {
   #reloading = Promise.resolve();
   #closed = false;
 
-  constructor(server: Server, options: HostOptions) {
+  constructor(server: Server, options: HostOptions, variables: ProjectVariables) {
     this.#server = server;
     this.#options = options;
     this.#succession = new Succession(server);
-    this.#environment = new Environment(server.log.secrets, this.#validators, options.env);
+    this.#variables = variables;
+    server.log.secrets.addSecretsOf(variables.real);
     this.#watcher = options.watch
       ? new FolderWatcher(
           () => this.#queueReload(),
@@ -62,8 +62,9 @@ export class ModuleHost {
   }
 
   async start(): Promise<void> {
-    const project = discover(this.#options.path);
-    await this.#activate(project, await this.#build(project));
+    const { atStart } = this.#variables;
+    const build = await this.#build(atStart.project);
+    await this.#activate(this.#watcher ? this.#variables.readAgain(atStart.project) : atStart, build);
     // This starts the watching, and catches an edit made during the first load.
     if (this.#watcher) this.#queueReload();
   }
@@ -74,6 +75,7 @@ export class ModuleHost {
     this.#watcher?.close();
     await this.#succession.close();
     this.#compiler?.close();
+    this.#variables.close();
   }
 
   #queueReload(): void {
@@ -87,7 +89,7 @@ export class ModuleHost {
       const project = this.#changedProject();
       const build = project && (await this.#rebuild(project));
       if (!build) return;
-      const activation = this.#activate(project, build).then(
+      const activation = this.#activate(this.#variables.readAgain(project), build).then(
         (isServed) => isServed && this.#server.log.note(`Reloaded in ${formatDuration(performance.now() - began)}.`),
         (error) => this.#complain(error),
       );
@@ -148,8 +150,9 @@ export class ModuleHost {
   }
 
   /** Runs a build and serves it, unless a later one came first. */
-  async #activate(project: Project, build: Build): Promise<boolean> {
-    const envFiles = this.#environment.read(project);
+  async #activate(snapshot: EnvSnapshot, build: Build): Promise<boolean> {
+    const { project } = snapshot;
+    const variables = this.#variables;
     const { name = project.name, prefix = false } = this.#options;
     const options = {
       server: this.#server,
@@ -157,14 +160,22 @@ export class ModuleHost {
       name,
       folder: project.folder,
       prefix,
-      environment: this.#environment,
+      environment: new Environment(variables, snapshot, this.#server.log.secrets, this.#validators),
       validators: this.#validators,
     };
     let starts = 0;
-    return this.#succession.serve(() => {
-      this.#environment.use(envFiles, project.folder);
-      this.#server.readSettings(name, this.#options.env);
-      return startModules((starts++ > 0 && build.storeAgain?.()) || build, options);
+    const readSettings = (): void => this.#server.readSettings(name, variables.given ?? variables.settings);
+    return this.#succession.serve(async () => {
+      const undo = variables.use(snapshot, build.classes);
+      try {
+        readSettings();
+        return await startModules((starts++ > 0 && build.storeAgain?.()) || build, options);
+      } catch (error) {
+        // The old code goes on serving, and must not do so with the new variables.
+        undo();
+        readSettings();
+        throw error;
+      }
     });
   }
 

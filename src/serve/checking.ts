@@ -13,8 +13,8 @@ export const metadataPathOf = (path: string): string =>
 
 const WAYS_TO_CHECK = `Add --issuer URL or set ${TOKEN_VARIABLE}`;
 
-function readFixedToken(): string | undefined {
-  const token = process.env[TOKEN_VARIABLE]?.trim();
+function readFixedToken(variables: NodeJS.ProcessEnv): string | undefined {
+  const token = variables[TOKEN_VARIABLE]?.trim();
   // An empty one is most likely a secret that failed to arrive, and must not leave the server open.
   if (token === undefined || /^[!-~]{16,}$/.test(token)) return token;
   const message = `${TOKEN_VARIABLE} must hold at least 16 characters of ASCII, with no space.`;
@@ -28,13 +28,16 @@ const exposedName = ({ address, publicUrl, allowHosts }: HttpSettings): string |
 export class Checking {
   readonly #settings: HttpSettings;
   readonly #remedy: string;
+  readonly #variables: () => NodeJS.ProcessEnv;
   #fixed: { token: string | undefined } | undefined;
 
   /** `remedy` is the fix for a definition that needs a signed-in caller. */
   constructor(
     settings: HttpSettings,
     remedy = `${WAYS_TO_CHECK}; try it with --local-issuer; or let everyone in with --no-auth.`,
+    variables = () => process.env,
   ) {
+    this.#variables = variables;
     this.#remedy = remedy;
     this.#settings = settings;
     const exposed = exposedName(settings);
@@ -46,7 +49,7 @@ export class Checking {
 
   /** Read once, and only after the project's `.env` has been. */
   get fixedToken(): string | undefined {
-    this.#fixed ??= { token: this.#settings.open ? undefined : readFixedToken() };
+    this.#fixed ??= { token: this.#settings.open ? undefined : readFixedToken(this.#variables()) };
     return this.#fixed.token;
   }
 

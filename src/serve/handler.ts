@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 import { pathOf } from '../common/files.ts';
 import { limits } from '../common/limits.ts';
 import { isLoopback } from '../common/network.ts';
+import { ProjectVariables } from '../modules/variables.ts';
 import { httpHandler, MCP_PATH, pathIn, refuseHttp } from '../server/http.ts';
 import { Server } from '../server/server.ts';
 import { bodiesAlreadyRead } from '../transport/http-body.ts';
@@ -11,7 +12,6 @@ import { HttpGuard } from '../transport/http-guard.ts';
 import { Checking, metadataPathOf, TOKEN_VARIABLE } from './checking.ts';
 import { type HandlerOptions, httpSettingsOf } from './handler-options.ts';
 import { startHosted } from './hosted.ts';
-import { stateKeys } from './serve.ts';
 import { guardOptions, type HttpSettings } from './serve-http.ts';
 import { locateStore } from './store-location.ts';
 
@@ -63,8 +63,6 @@ function bytesOf(body: unknown): Buffer | undefined {
 }
 
 async function listenerFor(server: Server, settings: HttpSettings, checking: Checking) {
-  // Now, so that a weak key in a `.env` file stops the start.
-  stateKeys();
   checking.vetAddress(WAYS_TO_CHECK);
   const protection = checking.isOn
     ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
@@ -100,11 +98,13 @@ async function listenerFor(server: Server, settings: HttpSettings, checking: Che
 
 export async function createHandler(target: string | URL, options: HandlerOptions = {}): Promise<McpHandler> {
   const settings = httpSettingsOf(options);
-  const checking = new Checking(settings, WAYS_TO_CHECK);
   const project = { ...options, path: pathOf(target) };
+  const variables = new ProjectVariables(project.path);
+  const { stateKeys } = variables;
+  const checking = new Checking(settings, WAYS_TO_CHECK, () => variables.settings);
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
   const server = new Server({ ...options, sessions, store: locateStore(project), stateKeys, vet: checking.vet });
-  const hosted = await startHosted(server, project);
+  const hosted = await startHosted(server, project, variables);
   const listener = await listenerFor(server, settings, checking).catch(async (error) => {
     await hosted.close(0);
     throw error;

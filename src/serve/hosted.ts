@@ -1,4 +1,5 @@
 import { type HostOptions, ModuleHost } from '../modules/host.ts';
+import type { ProjectVariables } from '../modules/variables.ts';
 import type { Server } from '../server/server.ts';
 
 /** A server with its modules loaded, in a process that is not ours: nothing else will end what it leaves running. */
@@ -8,8 +9,8 @@ export interface Hosted {
   close(graceMs: number): Promise<void>;
 }
 
-export async function startHosted(server: Server, options: HostOptions): Promise<Hosted> {
-  const host = new ModuleHost(server, options);
+export async function startHosted(server: Server, options: HostOptions, variables: ProjectVariables): Promise<Hosted> {
+  const host = new ModuleHost(server, options, variables);
   let closing: Promise<void> | undefined;
   const close = async (graceMs: number): Promise<void> => {
     await server.drain({ callMs: graceMs, taskMs: graceMs });

@@ -1,7 +1,7 @@
 import { settlesWithin } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
 import { type HostOptions, ModuleHost } from '../modules/host.ts';
-import { KEYS_VARIABLE, parseKeyRing } from '../server/questions/sealer.ts';
+import { ProjectVariables } from '../modules/variables.ts';
 import { Server, type ServerOptions } from '../server/server.ts';
 import { serveStdio } from '../server/stdio.ts';
 import { containStrayErrors } from '../server/stray-errors.ts';
@@ -20,21 +20,19 @@ const LAST_WRITES_MS = 5_000;
 /** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
 const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
 
-export const stateKeys = (): string[] | undefined => parseKeyRing(process.env[KEYS_VARIABLE]);
-
 /** Serves until `stop` resolves or, on stdio, until the client hangs up. */
 export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {
   const { http } = options;
   const checking = http && new (await import('./checking.ts')).Checking(http);
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
+  const variables = new ProjectVariables(options.path);
+  const { stateKeys } = variables;
   const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
   containStrayErrors(server);
-  const host = new ModuleHost(server, options);
+  const host = new ModuleHost(server, options, variables);
   await host.start();
   try {
-    // Now, so that a weak key in a `.env` file stops the start.
-    stateKeys();
     if (http && checking) await (await import('./serve-http.ts')).serveHttp(server, http, checking, stop());
     else if (stdio) {
       const stopped = stop();

@@ -4,6 +4,7 @@ import { usageError } from '../common/errors.ts';
 import { pathOf } from '../common/files.ts';
 import { refuseStrayOptions } from '../common/known-keys.ts';
 import { quote } from '../common/text.ts';
+import { ProjectVariables } from '../modules/variables.ts';
 import { rootOf } from '../probe/answers.ts';
 import { type Era, REVISIONS } from '../protocol/revisions.ts';
 import { type Hosted, startHosted } from '../serve/hosted.ts';
@@ -163,8 +164,8 @@ export async function startServer(target: string | URL, options: TestServerOptio
       if (access.auth || access.scopes?.length) server.access ??= new Access(undefined);
     },
   });
-  const env = { MCPRIG_LOG_FORMAT: 'text', ...options.env };
-  return new InMemoryServer(await startHosted(server, { ...options, path, env }), log);
+  const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
+  return new InMemoryServer(await startHosted(server, { ...options, path }, variables), log);
 }
 
 /** A server of its own with one client. Closing the client closes both. */
