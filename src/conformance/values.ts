@@ -1,7 +1,7 @@
 // Arguments made from a schema. The same seed and schema always give the same value.
 import { createHash } from 'node:crypto';
 import { isObject, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
-import { resolvePointer } from '../protocol/json-schema/walk.ts';
+import { partsOf } from '../protocol/json-schema/resolve.ts';
 import { asDraft07, validatorOf } from './schemas.ts';
 
 const ATTEMPTS = 12;
@@ -74,11 +74,10 @@ class Maker {
   }
 
   /** One schema in place of a reference, the parts of `allOf`, and one branch of each union. */
-  #flatten(schema: JsonObject, depth = 0): JsonObject {
-    if (depth > DEEPEST || ++this.#parts > MOST_PARTS) return schema;
-    const branches = [schema.anyOf, schema.oneOf].map((union) => this.#pick(objectsIn(union)));
-    const parts = objectsIn([resolvePointer(this.#root, schema.$ref), ...listOf(schema.allOf), ...branches]);
-    const all = [...parts.map((part) => this.#flatten(part, depth + 1)), schema];
+  #flatten(schema: JsonObject): JsonObject {
+    const all = partsOf(this.#root, schema, ({ allOf, anyOf, oneOf }) =>
+      ++this.#parts > MOST_PARTS ? [] : [allOf, ...[anyOf, oneOf].map((union) => this.#pick(objectsIn(union)))],
+    ).reverse();
     const properties = all.some((part) => part.properties) && Object.assign({}, ...all.map((part) => part.properties));
     return Object.assign({}, ...all, { properties, required: all.flatMap((part) => listOf(part.required)) });
   }

@@ -2,7 +2,8 @@
 // Most sources are bug reports, so a later version may take what an earlier one refused.
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
-import { resolvePointer, type Subschema } from '../../protocol/json-schema/walk.ts';
+import { resolveRef } from '../../protocol/json-schema/resolve.ts';
+import type { Subschema } from '../../protocol/json-schema/walk.ts';
 import type { HostId } from '../../targets/hosts.ts';
 
 export interface Refuser {
@@ -79,10 +80,11 @@ const propertiesOf = ({ properties }: JsonObject): [string, unknown][] =>
 const hasType = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
 const TELLS_TYPE = ['type', 'enum', 'const', '$ref', 'anyOf', 'oneOf', 'allOf'];
 
-function refFlaw({ schema: { $ref }, pointer }: Subschema, root: JsonObject): string | undefined {
+function refFlaw({ schema, pointer }: Subschema, root: JsonObject): string | undefined {
+  const { $ref } = schema;
   if (typeof $ref !== 'string') return undefined;
   if (!$ref.startsWith('#')) return `refers to another document, ${quote($ref)}`;
-  if (/^#(\/|$)/.test($ref) && !resolvePointer(root, $ref)) return `refers to ${quote($ref)}, which is not there`;
+  if (resolveRef(root, schema) === undefined) return `refers to ${quote($ref)}, which is not there`;
   return `#${pointer}/`.startsWith(`${$ref}/`) ? 'is recursive' : 'has its type only behind a $ref';
 }
 

@@ -1,16 +1,10 @@
 import { isObject, type JsonObject, own, tryParseExact } from '../../common/json.ts';
 import { isNumeric, LargeInteger } from '../../common/large-integer.ts';
-import { resolvePointer } from './walk.ts';
+import { partsOf } from './resolve.ts';
 
 /** A schema together with those that it names through `$ref`, unions and `allOf`. */
-export function alternativesOf(root: JsonObject, schema: unknown): JsonObject[] {
-  const found = new Set<unknown>([schema]);
-  for (const each of found) {
-    if (!isObject(each)) continue;
-    for (const next of [resolvePointer(root, each.$ref), each.anyOf, each.oneOf, each.allOf].flat()) found.add(next);
-  }
-  return [...found].filter(isObject);
-}
+export const alternativesOf = (root: JsonObject, schema: unknown): JsonObject[] =>
+  partsOf(root, schema, ({ anyOf, oneOf, allOf }) => [anyOf, oneOf, allOf]);
 
 /** The top-level properties of an object schema, wherever it declares them. */
 export const propertiesOf = (root: JsonObject): JsonObject =>

@@ -1,6 +1,6 @@
 // The one place that follows references and `allOf`. Nothing is ever fetched.
 import { unescape as decodePercents } from 'node:querystring';
-import { isObject, type JsonObject, objectsIn, own } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr, objectsIn, own } from '../../common/json.ts';
 import { walkSchema } from './walk.ts';
 
 /** Stands in for the address of a schema that has no `$id`. */
@@ -89,3 +89,15 @@ export function reachableFrom(root: JsonObject, schema: unknown, follow = ALL_OF
 /** The object schemas among those. By default, they are the ones that every valid value must fit. */
 export const partsOf = (root: JsonObject, schema: unknown, follow?: Follow): JsonObject[] =>
   objectsIn(reachableFrom(root, schema, follow));
+
+/** A schema that accepts what one part of `root` does, and that can be compiled alone. */
+export function standalone(root: JsonObject, part: JsonObject): JsonObject {
+  const { $schema, $id = 'urn:mcprig:root', ...rest } = root;
+  if (![...walkSchema(part)].some(({ schema }) => '$ref' in schema)) return { $schema, ...part };
+  const pointer = [...walkSchema(root)].find(({ schema }) => schema === part)?.pointer;
+  // A part under a keyword that JSON Schema does not know, such as `components`, is added as a definition.
+  if (pointer === undefined)
+    return standalone({ ...root, definitions: { ...objectOr(root.definitions), 'mcprig:part': part } }, part);
+  const $ref = `${String($id).replace(/#$/, '')}#${pointer.split('/').map(encodeURIComponent).join('/')}`;
+  return { $schema, allOf: [{ $ref }], definitions: { root: { $id, ...rest } } };
+}

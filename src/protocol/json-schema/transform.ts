@@ -1,17 +1,9 @@
 import { isObject, type JsonObject, own } from '../../common/json.ts';
+import { resolveRef, standalone } from './resolve.ts';
 import { compileValidator, type Validator, type ValidatorCache } from './validator.ts';
-import { resolvePointer, walkSchema } from './walk.ts';
+import { walkSchema } from './walk.ts';
 
 type Step = (schema: JsonObject, value: unknown) => unknown;
-
-/** A schema that accepts what one part of `root` does. The part's references must still start from the root. */
-function standalone(root: JsonObject, part: JsonObject): JsonObject {
-  const { $schema, $id = 'urn:mcprig:root', ...rest } = root;
-  if (![...walkSchema(part)].some(({ schema }) => '$ref' in schema)) return { $schema, ...part };
-  const pointer = [...walkSchema(root)].find(({ schema }) => schema === part)?.pointer ?? '';
-  const $ref = `${String($id).replace(/#$/, '')}#${pointer.split('/').map(encodeURIComponent).join('/')}`;
-  return { $schema, allOf: [{ $ref }], definitions: { root: { $id, ...rest } } };
-}
 
 /**
  * Makes a function that visits each part of a valid value, outermost first, with each subschema that describes it.
@@ -39,7 +31,7 @@ export function transformer(root: JsonObject, step: Step, cache?: ValidatorCache
     if (!isObject(schema)) return given;
     const union = schema.anyOf ?? schema.oneOf;
     const branch = Array.isArray(union) ? union.find((candidate) => matches(candidate, given)) : undefined;
-    const alongside = [resolvePointer(root, schema.$ref), branch, ...(Array.isArray(schema.allOf) ? schema.allOf : [])];
+    const alongside = [resolveRef(root, schema), branch, ...(Array.isArray(schema.allOf) ? schema.allOf : [])];
     const value = alongside.reduce((part, other) => visit(other, part), step(schema, given));
 
     if (Array.isArray(value)) {

@@ -1,5 +1,4 @@
-import { unescape as decodePercents } from 'node:querystring';
-import { isObject, type JsonObject, own } from '../../common/json.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
 
 const HOLDS_SCHEMAS = [
   'items',
@@ -67,15 +66,4 @@ export function* walkSchema(root: JsonObject): Generator<Subschema> {
       }
     }
   }
-}
-
-/** What a `$ref` that is a JSON pointer into `root` names. */
-export function resolvePointer(root: JsonObject, ref: unknown): JsonObject | undefined {
-  if (typeof ref !== 'string' || !/^#(\/|$)/.test(ref)) return undefined;
-  let target: unknown = root;
-  for (const token of ref.split('/').slice(1)) {
-    const key = decodePercents(token).replaceAll('~1', '/').replaceAll('~0', '~');
-    target = typeof target === 'object' && target !== null ? own(target as JsonObject, key) : undefined;
-  }
-  return isObject(target) ? target : undefined;
 }
