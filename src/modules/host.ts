@@ -8,6 +8,7 @@ import { tryReadFile } from '../common/files.ts';
 import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compiler.ts';
+import { configurationOf } from './configuration.ts';
 import { discover, type Project } from './discover.ts';
 import { envFilesOf } from './env-files.ts';
 import { Environment } from './environment.ts';
@@ -22,6 +23,8 @@ export interface HostOptions {
   name?: string | undefined;
   prefix?: boolean | undefined;
   watch?: boolean | undefined;
+  /** It runs inside another program. */
+  isEmbedded?: boolean;
 }
 
 /** Code that never finishes starting must not hold up the edit that corrects it. */
@@ -153,7 +156,7 @@ export class ModuleHost {
   async #activate(snapshot: EnvSnapshot, build: Build): Promise<boolean> {
     const { project } = snapshot;
     const variables = this.#variables;
-    const { name = project.name, prefix = false } = this.#options;
+    const { name = project.name, prefix = false, isEmbedded = false } = this.#options;
     const options = {
       server: this.#server,
       path: project.path,
@@ -161,6 +164,7 @@ export class ModuleHost {
       folder: project.folder,
       prefix,
       environment: new Environment(variables, snapshot, this.#server.log.secrets, this.#validators),
+      configuration: configurationOf({ build, snapshot, real: variables.real, name, prefix, isEmbedded }),
       validators: this.#validators,
     };
     let starts = 0;

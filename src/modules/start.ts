@@ -25,6 +25,7 @@ export interface StartOptions {
   folder: string;
   prefix: boolean;
   environment: Environment;
+  configuration: () => Promise<string>;
   validators: ValidatorCache;
 }
 
@@ -54,7 +55,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
   const catalog = new Catalog({
     ...identityOf(name, build.classes),
     validators,
-    codeVersion: build.version,
+    configuration: options.configuration,
     vet: server.vet,
   });
   const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));

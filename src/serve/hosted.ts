@@ -10,7 +10,7 @@ export interface Hosted {
 }
 
 export async function startHosted(server: Server, options: HostOptions, variables: ProjectVariables): Promise<Hosted> {
-  const host = new ModuleHost(server, options, variables);
+  const host = new ModuleHost(server, { ...options, isEmbedded: true }, variables);
   let closing: Promise<void> | undefined;
   const close = async (graceMs: number): Promise<void> => {
     await server.drain({ callMs: graceMs, taskMs: graceMs });

@@ -31,8 +31,8 @@ export interface CatalogOptions {
   info: Implementation;
   instructions?: string | undefined;
   validators?: ValidatorCache | undefined;
-  /** Changes with the code, so that no result is reused across versions. */
-  codeVersion?: string;
+  /** A digest of the code and its configuration. A cached result is reused only under the same one. */
+  configuration?: () => Promise<string>;
   /** Throws to refuse an entry. */
   vet?: ((entry: Entry) => void) | undefined;
 }
@@ -56,7 +56,7 @@ export class Catalog {
   readonly prompts = new Map<string, PromptEntry>();
   /** What the comment of each module's class says. */
   readonly modules = new Map<string, { description: string | undefined; access: AccessRule }>();
-  readonly codeVersion: string;
+  readonly configuration: () => Promise<string>;
   /** Counts its changes. */
   edition = 0;
   onChange: ((list: Offering) => void) | undefined;
@@ -66,9 +66,9 @@ export class Catalog {
   #hasPages: boolean | undefined;
   #isLoaded = false;
 
-  constructor({ info, instructions, validators, codeVersion = '', vet }: CatalogOptions) {
+  constructor({ info, instructions, validators, configuration = async () => '', vet }: CatalogOptions) {
     this.#vet = vet;
-    this.codeVersion = codeVersion;
+    this.configuration = configuration;
     this.info = info;
     this.instructions = instructions;
     this.#validators = validators;

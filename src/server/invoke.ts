@@ -45,12 +45,16 @@ async function runGuarded(run: Run, args: JsonObject): Promise<unknown> {
     const repeated = await server.idempotency.claim(job);
     if (repeated) return new Settled(repeated);
     if (server.tasks.isRequested(origin) && !run.ended) await server.tasks.adopt(job);
-    const cached = await server.results.lookUp(job);
+    // A client that takes tasks is given its handle before any wait for an identical call.
+    const waitsAsTask = entry.startsAsTask && server.tasks.takesTasks(origin);
+    const cached = await (waitsAsTask ? server.results.find(job) : server.results.findOrWait(job));
     if (cached) return new Settled(cached);
     // A call counts once, however many rounds it takes.
     if (job.questions.rounds === 0 && !run.ended) await server.throttles.admit(job);
     if (entry.confirmsFirst && !run.ended) await confirmFirst(run, args);
     if (entry.startsAsTask && !run.ended) await server.tasks.adopt(job);
+    const shared = waitsAsTask && (await server.results.findOrWait(job));
+    if (shared) return new Settled(shared);
   }
 
   const release =

@@ -153,7 +153,7 @@ export class Server {
     this.tasks = new Tasks(this, options.taskLifetimeMs);
     this.locks = new Locks(this);
     this.throttles = new Throttles(this.store);
-    this.results = new ResultsCache(this.store);
+    this.results = new ResultsCache(this);
     this.idempotency = new Idempotency(this);
     this.memories = new Table(this.store, 'memory', anything);
     this.handles = new Table(this.store, 'handle', handleRecord);
