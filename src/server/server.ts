@@ -12,6 +12,7 @@ import { Cluster } from '../store/cluster.ts';
 import { SharedStore, StoreError, type StoreLocation } from '../store/shared.ts';
 import { Table } from '../store/table.ts';
 import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
+import { allowedBaggageKeys } from '../telemetry/trace-context.ts';
 import type { Access } from './access.ts';
 import { APPS_EXTENSION } from './apps.ts';
 import { Periods } from './attribution/periods.ts';
@@ -118,6 +119,8 @@ export class Server {
 
   /** Without one, sampling asks the client. */
   sampler: Sampler | undefined;
+  /** The keys of a caller's trace baggage that are passed on. */
+  baggageKeys: ReadonlySet<string> = new Set();
 
   /** Called each time that an author's code is about to run. */
   beforeRun: (() => void) | undefined;
@@ -181,6 +184,7 @@ export class Server {
   /** Call this once the environment is complete, and before modules load: they may ask for a tracer or a meter. */
   readSettings(name: string, variables = process.env): void {
     this.log.readSettings(variables);
+    this.baggageKeys = allowedBaggageKeys(variables);
     const provider = providerSettings(variables);
     this.sampler = provider && new Sampler(provider, this.log);
     findTraceWith(traceOfCurrentRun);

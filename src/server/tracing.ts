@@ -1,22 +1,36 @@
 // Which trace a request belongs to and, while telemetry is on, its span.
+import { unescape as percentDecode } from 'node:querystring';
 import { own } from '../common/json.ts';
+import type { Headers } from '../protocol/headers.ts';
 import type { Message, Notification, Request } from '../protocol/jsonrpc.ts';
 import { METHODS } from '../protocol/methods.ts';
 import { type FinalOutcome, isToolFailure, type Outcome } from '../protocol/outcome.ts';
 import { CANCELLED, describeMessage, exportable, rpcEnding, TOOL_ERROR } from '../telemetry/conventions.ts';
 import type { Operation, Recorder, Ending as SpanEnding } from '../telemetry/recorder.ts';
 import { recorder } from '../telemetry/telemetry.ts';
-import { firstOf, readTraceContext, type TraceContext } from '../telemetry/trace-context.ts';
+import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../telemetry/trace-context.ts';
 import type { Call } from './call.ts';
 import type { Ending, Exchange } from './exchange.ts';
 import type { Job } from './job.ts';
 import type { Session } from './legacy/sessions.ts';
 import type { Server } from './server.ts';
 
-/** What a call passes on. With telemetry off, that is what it brought. */
-export function traceOfCall({ params, exchange, earlierTrace }: Call): TraceContext | undefined {
+/** A caller's baggage would reach every service that a tool calls, so only the allowed keys are taken in. */
+const admitted = (context: TraceContext | undefined, { baggageKeys }: Server): TraceContext | undefined =>
+  filterBaggage(context, (key) => baggageKeys.has(key));
+
+/** What a call passes on. With telemetry off, that is what it brought, less the baggage that is not allowed. */
+export function traceOfCall({ params, exchange, earlierTrace, server }: Call): TraceContext | undefined {
   if (exchange.observer) return exchange.observer.operation.trace;
-  return firstOf(readTraceContext(params._meta), readTraceContext(exchange.headers), earlierTrace);
+  return admitted(firstOf(readTraceContext(params._meta), readTraceContext(exchange.headers), earlierTrace), server);
+}
+
+/** The application's own instrumentation may have copied the caller's baggage from the headers into its context. */
+function traceOfRequest(active: TraceContext | undefined, headers: Headers, server: Server): TraceContext | undefined {
+  // Its parser may accept what ours drops, so the header is searched as text.
+  const isOwn = (key: string): boolean => !percentDecode(String(headers.baggage ?? '')).includes(percentDecode(key));
+  const kept = filterBaggage(active, (key) => server.baggageKeys.has(key) || isOwn(key));
+  return firstOf(kept, admitted(readTraceContext(headers), server));
 }
 
 export const traceOfJob = ({ span, origin }: Job): TraceContext | undefined =>
@@ -54,7 +68,7 @@ export class Observer {
     this.#server = server;
     this.#message = message;
     this.#exchange = exchange;
-    this.#transportTrace = exchange.headers && firstOf(recorder.activeTrace(), readTraceContext(exchange.headers));
+    this.#transportTrace = exchange.headers && traceOfRequest(recorder.activeTrace(), exchange.headers, server);
   }
 
   /** Begun at first use, by when a later round or a poll has found the trace that it continues. */
@@ -89,7 +103,11 @@ export class Observer {
       ...describeMessage(observed, this.#server.log.secrets),
       kind: 'SERVER',
       metric: 'mcp.server.operation.duration',
-      parent: firstOf(readTraceContext(params._meta), this.#transportTrace, call?.earlierTrace),
+      parent: firstOf(
+        admitted(readTraceContext(params._meta), this.#server),
+        this.#transportTrace,
+        admitted(call?.earlierTrace, this.#server),
+      ),
       links: [this.#transportTrace, call?.earlierTrace],
       startedAt: this.#startedAt,
     });

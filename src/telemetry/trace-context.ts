@@ -1,6 +1,8 @@
 // W3C Trace Context and Baggage. They are carried whether or not anything is exported, so no library is needed here.
+import { usageError } from '../common/errors.ts';
 import { isObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
+import { quote } from '../common/text.ts';
 
 /** Under the names that both `_meta` and HTTP use. What is absent has no key, so it can be spread into either. */
 export interface TraceContext {
@@ -45,6 +47,37 @@ export function readTraceContext(carrier: unknown): TraceContext | undefined {
   const baggage = listOf(carrier.baggage, BAGGAGE_MEMBER, limits.baggageMembers, limits.baggageBytes);
   if (baggage && propagates('baggage')) context.baggage = baggage;
   return context.traceparent || context.baggage ? context : undefined;
+}
+
+const keyOf = (member: string): string => member.slice(0, member.indexOf('=')).trim();
+
+/** The context with only those entries of its baggage that `keeps` accepts. */
+export function filterBaggage(
+  context: TraceContext | undefined,
+  keeps: (key: string) => boolean,
+): TraceContext | undefined {
+  if (context?.baggage === undefined) return context;
+  const { baggage: given, ...parent } = context;
+  const baggage = given
+    .split(',')
+    .filter((member) => keeps(keyOf(member)))
+    .join(',');
+  return baggage ? { ...parent, baggage } : parent.traceparent ? parent : undefined;
+}
+
+/** The keys of a caller's baggage that a server passes on. */
+export function allowedBaggageKeys(variables: NodeJS.ProcessEnv): Set<string> {
+  const keys = (variables.MCPRIG_BAGGAGE_KEYS ?? '')
+    .split(',')
+    .map((key) => key.trim())
+    .filter(Boolean);
+  const wrong = keys.find((key) => key.includes('*') || !new RegExp(`^${TOKEN}$`).test(key));
+  if (wrong === undefined) return new Set(keys);
+  throw usageError(
+    'telemetry.settings',
+    `MCPRIG_BAGGAGE_KEYS has ${quote(wrong)}, which is not the name of one key.`,
+    'Name each key in full, with commas between them: tenant,plan',
+  );
 }
 
 /** The first parent with its own state, and the first baggage. */

@@ -68,3 +68,17 @@ export function newTrace(flags = '01') {
   const traceId = String(++traces).padStart(32, 'a');
   return { traceId, traceparent: `00-${traceId}-00f067aa0ba902b7-${flags}` };
 }
+
+/** Just enough of a modern server to be called. */
+export const downstream = () =>
+  listening(({ json: { id } }) => {
+    const result = { supportedVersions: ['2026-07-28'], tools: [], content: [{ type: 'text', text: 'ok' }] };
+    return [
+      200,
+      {
+        jsonrpc: '2.0',
+        id,
+        result: { resultType: 'complete', capabilities: {}, ttlMs: 0, cacheScope: 'private', ...result },
+      },
+    ];
+  });

@@ -16,7 +16,8 @@ let back;
 beforeAll(async () => {
   otlp = await collector();
   const store = ['--store', join(project(), 'store.db')];
-  const serve = (name) => serveHttp(RELAY, store, { env: { ...otlp.env, OTEL_SERVICE_NAME: name } });
+  const serve = (name) =>
+    serveHttp(RELAY, store, { env: { ...otlp.env, OTEL_SERVICE_NAME: name, MCPRIG_BAGGAGE_KEYS: 'tenant' } });
   front = await serve('front');
   back = await serve('back');
 });

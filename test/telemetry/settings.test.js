@@ -3,21 +3,7 @@ import { exportsFromEnvironment } from '../../src/telemetry/settings.ts';
 import { start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { serveStdio, textOf } from '../support/wire.js';
-import { collector, listening, newTrace, RELAY } from './collector.js';
-
-/** Just enough of a modern server to be called. */
-const downstream = () =>
-  listening(({ json: { id } }) => {
-    const result = { supportedVersions: ['2026-07-28'], tools: [], content: [{ type: 'text', text: 'ok' }] };
-    return [
-      200,
-      {
-        jsonrpc: '2.0',
-        id,
-        result: { resultType: 'complete', capabilities: {}, ttlMs: 0, cacheScope: 'private', ...result },
-      },
-    ];
-  });
+import { collector, downstream, listening, newTrace, RELAY } from './collector.js';
 
 async function callOnce(path, env) {
   const server = serveStdio(path, [], { env });
@@ -28,7 +14,9 @@ async function callOnce(path, env) {
 
 test('with telemetry off nothing of it loads, and each call still passes on its own trace', async () => {
   const [otlp, next] = await Promise.all([collector(), downstream()]);
-  const server = serveStdio(RELAY, [], { env: { ...otlp.env, OTEL_SDK_DISABLED: 'true' } });
+  const server = serveStdio(RELAY, [], {
+    env: { ...otlp.env, OTEL_SDK_DISABLED: 'true', MCPRIG_BAGGAGE_KEYS: 'tenant' },
+  });
   const carried = [
     { traceparent: newTrace().traceparent, tracestate: 'shop=7', baggage: 'tenant=acme' },
     { traceparent: newTrace().traceparent },

@@ -2,7 +2,7 @@ import { defaultTextMapGetter, defaultTextMapSetter, propagation, ROOT_CONTEXT, 
 import { W3CBaggagePropagator, W3CTraceContextPropagator } from '@opentelemetry/core';
 import fc from 'fast-check';
 import { expect, test, vi } from 'vitest';
-import { readTraceContext } from '../../src/telemetry/trace-context.ts';
+import { allowedBaggageKeys, filterBaggage, readTraceContext } from '../../src/telemetry/trace-context.ts';
 
 const IDS = '4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7';
 const traceparent = `00-${IDS}-01`;
@@ -78,4 +78,17 @@ test('OTEL_PROPAGATORS can leave baggage out', () => {
   vi.stubEnv('OTEL_PROPAGATORS', 'tracecontext');
   expect(readTraceContext({ traceparent, baggage: 'a=1' })).toEqual({ traceparent });
   vi.unstubAllEnvs();
+});
+
+test('only the allowed keys of baggage are kept, with their properties', () => {
+  const keys = allowedBaggageKeys({ MCPRIG_BAGGAGE_KEYS: ' tenant, plan ,' });
+  const kept = (context) => filterBaggage(context, (key) => keys.has(key));
+  const baggage = 'user=ada;tenant=1,tenant = acme;p=1,tenants=2,Tenant=3,plan=a=b';
+  expect(kept({ traceparent, baggage })).toEqual({ traceparent, baggage: 'tenant = acme;p=1,plan=a=b' });
+  expect(kept({ traceparent, baggage: 'user=ada' })).toEqual({ traceparent });
+  expect(kept({ baggage: 'user=ada' })).toBeUndefined();
+});
+
+test.each(['*', 'tenant plan', 'tenant=acme'])('MCPRIG_BAGGAGE_KEYS=%s is refused', (keys) => {
+  expect(() => allowedBaggageKeys({ MCPRIG_BAGGAGE_KEYS: keys })).toThrow(/not the name of one key/);
 });
