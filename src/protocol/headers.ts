@@ -2,7 +2,7 @@
 import { dig, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
-import { isSecretName } from '../secrets/names.ts';
+import { isParamHeader, isSecretName } from '../secrets/names.ts';
 import { Fault } from './faults.ts';
 import { walkSchema } from './json-schema/walk.ts';
 import type { Method } from './methods.ts';
@@ -115,7 +115,9 @@ export function checkHeader(
       : new Fault('headerMismatch', `The ${name} header is missing. It must repeat the value in the body.`);
   }
   if (value !== undefined && agrees(String(header), value)) return undefined;
-  return new Fault('headerMismatch', `The ${name} header is ${quote(String(header))}, which does not match the body.`);
+  // The message is logged and exported, and an argument is neither.
+  const shown = isParamHeader(name) ? '' : ` is ${quote(String(header))}, which`;
+  return new Fault('headerMismatch', `The ${name} header${shown} does not match the body.`);
 }
 
 export function checkParamHeaders(

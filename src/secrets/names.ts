@@ -1,9 +1,56 @@
-const SECRET_WORDS =
-  /(^|_)(pass(word|wd|phrase)?|secrets?|credentials?|authorization|cookie|dsn|jwt|(api|access|private|secret|signing|license)_?key)(_|$)|(^|_)(?<!(page|next|continuation|progress|sync|max)_)token$/;
+// What the name of a variable, header or field says about its value.
 
-/** Whether a variable, header or parameter of this name is taken to hold a secret. */
-export function isSecretName(name: string): boolean {
-  const words = name.replace(/([a-z\d])([A-Z])/g, '$1_$2').replace(/[^a-z\d]+/gi, '_');
-  // In the environment, unlike among parameters, a KEY is nearly always a credential.
-  return SECRET_WORDS.test(words.toLowerCase()) || /[A-Z\d]_(KEY|AUTH|PAT)$|PASSWORD/.test(name);
+/**
+ * - `secret`: it holds one, as `password` does.
+ * - `variable`: a variable or header that nearly always holds one, such as `STRIPE_KEY`.
+ * - `ambiguous`: the value decides. A `token` may be a credential or a currency.
+ * - `descriptive`: it says something about a secret or a setting, as `secretName` and `tokenUrl` do.
+ */
+export type NameKind = 'secret' | 'variable' | 'ambiguous' | 'descriptive';
+
+const SECRET =
+  /(?:password|passwd|passphrase|_pass_(?:word|phrase)|_passcode|_pwd|_pw|_(?:client|app|api)?secret|_jwt|_t?otp|_cv[vc]|_(?:seed|recovery)_phrase|_(?:api|access|private|priv|secret|signing|licen[cs]e|encryption|master|account|subscription|auth|hmac|consumer|application)_?key|_(?:access|refresh|id|auth|oauth|api|bearer|session|security|secret|private|bot|[cx]srf|reset)_?token|^_pass|_(?:db|user|admin|root|smtp|ftp|mail|proxy|key|store)_?pass)s?$/;
+const AMBIGUOUS = /_(?:token|pass|credentials?|creds|authorization|cookies?|dsn|mnemonic)$/;
+const SECRET_INSIDE = /_(?:password|passwd|passphrase|secrets?|credentials?|jwt|(?:api|access|private|secret)_?key)_/;
+const VARIABLE = /(?:^|[A-Z\d]_)(?:KEY|KEYS|AUTH|PAT|SALT|PEPPER|PIN)$/;
+
+/** A last word that leaves the meaning as it is, as in `PASSWORD_2` and `SECRET_KEY_BASE`. */
+const QUALIFIER =
+  /(?:_?\d+|_(?:confirm|confirmation|again|repeat|value|hash|base|b|hex|pem|data|json|string|header|old|new|prod|production|dev|test|live|staging))$/;
+const DESCRIPTIVE =
+  /_(?:names?|ids?|arn|ref|file|filename|path|dir|directory|folder|ur[li]s?|endpoint|host|hostname|port|domain|servers?|region|zone|bucket|types?|kind|mode|env|environment|level|method|methods|supported|format|algorithm|alg|version|sha|commit|branch|model|locale|lang|language|timezone|tz|currency|count|length|size|limit|policy|rules?|strength|hint|label|title|description|message|error|prompt|placeholder|field|prefix|status|state|scopes?|provider|issuer|audience|source|required|enabled|set|at|date|time|ttl|timeout|expiry|expires|expiration|in|days|user|username|email|symbol|address)$|^_(?:has|is|use|show|hide|requires?|needs?|enable|allow|min|max|num|total)_|_(?:page|next|continuation|progress|sync|cursor|pagination|cancell?ation|idempotency|[be]os|pad|unk|stop)_token$|_(?:public|publishable|sort|partition|primary|foreign|cache|project|idempotency|routing|baggage|meta)_keys?$/;
+
+export const snakeCase = (name: string): string =>
+  name
+    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
+    .replace(/[^a-z\d]+/gi, '_')
+    .replace(/^_|_$/g, '')
+    .toLowerCase();
+
+/** Every name that may hold a secret has one of these in it. */
+export const NAME_HINT =
+  /pass|pw|secret|token|key|auth|cred|cookie|jwt|dsn|otp|cv[vc]|phrase|mnemonic|_pat\b|_pin\b|salt|pepper/i;
+
+const LONGEST_NAME = 128;
+
+export function kindOfName(name: string): NameKind | undefined {
+  // The shell's working directory.
+  if (name === 'PWD' || name === 'OLDPWD') return 'descriptive';
+  const whole = `_${snakeCase(name.slice(-LONGEST_NAME))}`;
+  const words = whole.replace(QUALIFIER, '').replace(QUALIFIER, '');
+  if (DESCRIPTIVE.test(words)) return 'descriptive';
+  if (SECRET.test(words)) return 'secret';
+  const isAmbiguous = AMBIGUOUS.test(words) || SECRET_INSIDE.test(whole);
+  const isVariable = !/[a-z]/.test(name);
+  if (isAmbiguous) return isVariable || /^x-/i.test(name) ? 'variable' : 'ambiguous';
+  return isVariable && name !== 'KEY' && VARIABLE.test(words.slice(1).toUpperCase()) ? 'variable' : undefined;
 }
+
+/** Whether this name may hold a secret. It is for decisions that are made without the value. */
+export function isSecretName(name: string): boolean {
+  const kind = NAME_HINT.test(name) ? kindOfName(name) : undefined;
+  return kind !== undefined && kind !== 'descriptive';
+}
+
+/** These repeat a tool's arguments. They are masked wherever headers are shown, whatever they hold. */
+export const isParamHeader = (name: string): boolean => /^mcp-param-/i.test(name);

@@ -1,27 +1,55 @@
-import { isSecretName } from './names.ts';
-import { TOKEN_SHAPES } from './shapes.ts';
+import { Detector, type Source } from './detector.ts';
+import { KnownValues } from './known-values.ts';
+import { isParamHeader, isSecretName } from './names.ts';
+import { type Replacement, replaceSpans } from './spans.ts';
+import { SHORTEST_ECHO } from './values.ts';
+import { SecretWalk } from './walk.ts';
 
-/** Shorter values would match ordinary words and numbers. */
-const SHORTEST_SECRET = 4;
-const SHORTEST_SETTING = 8;
+export const REDACTED = '[redacted]';
 
-/** Replaces known secret values, and anything shaped like a token, in text that is about to leave. */
+/** A name that begins so is a secret's, whatever the rest of it says. */
+export const WRITE_ONLY_PREFIX = 'secret ';
+
+const PARAM_HEADER_LINE = /^([ \t<>]{0,16}mcp-param-[^\s:]{1,200}: ).+/gim;
+/** The walk is recursive. */
+const DEEPEST = 500;
+
+/** Replaces known secret values, and whatever the detector finds, in text and values that are about to be shown. */
 export class Redactor {
-  /** Each value that it has learnt, with its name, oldest first. */
-  readonly learnt = new Map<string, string>();
-  readonly #names = new Map<string, string>();
-  #longestFirst: [value: string, name: string][] = [];
+  readonly #learnt = new Map<string, string>();
+  readonly #known = new KnownValues();
+  /** Settings are judged at first use, so that a start does not pay for it. */
+  #unjudged: [name: string, value: string, source: Source][] = [];
+  readonly #detector = new Detector();
+  readonly #walk = new SecretWalk(this.#detector, {
+    secret: () => REDACTED,
+    other: (value, key) => (typeof value !== 'string' ? value : isParamHeader(key) ? REDACTED : this.text(value)),
+    key: (key) => (key.length < 12 ? key : this.text(key)),
+    digitsOf: (value) => (typeof value === 'number' ? String(value) : undefined),
+  });
 
-  /** Learns a configured value. Its name stands in for it, so the reader still knows what was there. */
-  add(name: string, given: string): void {
-    // Code usually trims a value that was read from a file before it uses it.
-    const value = given.trim();
-    if (value.length < (isSecretName(name) ? SHORTEST_SECRET : SHORTEST_SETTING)) return;
-    if (value === 'true' || value === 'false') return;
-    if (!this.learnt.has(value)) this.learnt.set(value, name);
-    const spellings = [value, JSON.stringify(value).slice(1, -1), encodeURIComponent(Buffer.from(value).toString())];
-    for (const spelling of spellings) this.#names.set(spelling, name);
-    this.#longestFirst = [...this.#names].sort(([a], [b]) => b.length - a.length);
+  /** Each secret that it has learnt, with its name, oldest first. */
+  get learnt(): ReadonlyMap<string, string> {
+    if (this.#unjudged.length > 0) this.#judge();
+    return this.#learnt;
+  }
+
+  /**
+   * Learns a value that was given for a server, as with `--env` or `--arg`. It is a secret unless it is plainly a
+   * setting, such as a region, a folder or a URL. Its name stands in for it, so the reader knows what was there.
+   */
+  add(name: string, value: string): void {
+    this.#unjudged.push([name, value, 'given']);
+  }
+
+  /** Learns a header, a flag or a part of a URL. There, unlike among a tool's arguments, a `token` is a credential. */
+  addCredential(name: string, value: string): void {
+    this.#unjudged.push([name, value, 'credential']);
+  }
+
+  /** Learns a variable of a `.env` file. It is a secret only if its name or its value says so. */
+  addSetting(name: string, value: string): void {
+    this.#unjudged.push([name, value, 'file']);
   }
 
   /** Learns only the values whose names say that they are secret. */
@@ -30,30 +58,42 @@ export class Redactor {
   }
 
   text(text: string): string {
-    let safe = text;
-    for (const [value, name] of this.#longestFirst) safe = safe.replaceAll(value, () => `[${name}]`);
-    return safe.replace(TOKEN_SHAPES, '[redacted]');
+    const replacements: Replacement[] = this.learnt.size > 0 ? this.#known.find(text) : [];
+    for (const { start, end } of this.#detector.find(text)) replacements.push({ start, end, standIn: REDACTED });
+    return replaceSpans(text, replacements).replace(PARAM_HEADER_LINE, `$1${REDACTED}`);
   }
 
-  /** A JSON copy of `value` without its secret strings and secret-named fields. */
+  /** A JSON copy of `value` without its secrets. */
   json(value: unknown): unknown {
-    const safe = this.#member.bind(this);
-    const ancestors: unknown[] = [];
-    const text = JSON.stringify(value, function (this: unknown, key, item: unknown) {
-      ancestors.length = ancestors.indexOf(this) + 1;
-      if (ancestors.includes(item)) return '[circular]';
-      const member = safe(key, item);
-      if (typeof member === 'object' && member !== null) ancestors.push(member);
-      return member;
-    });
-    return text === undefined ? null : JSON.parse(text);
+    return this.#walk.value(asJson(value), '', { depth: 0 });
   }
 
-  #member(key: string, item: unknown): unknown {
-    if (typeof item === 'bigint') return String(item);
-    if (item instanceof Error) return this.text(item.message);
-    if (Array.isArray(item) && isSecretName(key)) return item.map(() => '[redacted]');
-    if (typeof item !== 'string') return item;
-    return isSecretName(key) ? '[redacted]' : this.text(item);
+  #judge(): void {
+    for (const [name, given, source] of this.#unjudged.splice(0)) {
+      // Code usually trims a value that was read from a file before it uses it.
+      const value = given.trim();
+      if (name.startsWith(WRITE_ONLY_PREFIX)) this.#learn(name, value);
+      else for (const secret of this.#detector.inSetting(name, value, source)) this.#learn(...secret);
+    }
   }
+
+  #learn(name: string, value: string): void {
+    if (value.length < SHORTEST_ECHO || this.#learnt.has(value)) return;
+    this.#learnt.set(value, name);
+    this.#known.add(value, () => `[${name}]`);
+  }
+}
+
+/** Anything that code may log, as plain JSON. */
+function asJson(value: unknown): unknown {
+  const ancestors: unknown[] = [];
+  const text = JSON.stringify(value, function (this: unknown, _key, item: unknown) {
+    if (typeof item === 'bigint') return String(item);
+    if (item instanceof Error) return item.message;
+    if (typeof item !== 'object' || item === null) return item;
+    ancestors.length = ancestors.lastIndexOf(this) + 1;
+    if (ancestors.includes(item)) return '[circular]';
+    return ancestors.push(item) > DEEPEST ? '[too deep]' : item;
+  });
+  return text === undefined ? null : JSON.parse(text);
 }

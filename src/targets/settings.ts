@@ -14,13 +14,13 @@ function variable(name: string, secrets: Redactor): string {
 
 /** A token is as secret without its scheme as with it. */
 export function learnHeader(name: string, value: string, secrets: Redactor): void {
-  secrets.add(name, value);
-  secrets.add(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
+  secrets.addCredential(name, value);
+  secrets.addCredential(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
 }
 
 export function learnUrl(url: URL, secrets: Redactor): void {
   secrets.add('password', percentDecode(url.password));
-  secrets.addSecretsOf(Object.fromEntries(url.searchParams));
+  for (const [name, value] of url.searchParams) if (isSecretName(name)) secrets.addCredential(name, value);
 }
 
 /** Learns the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X`, `Authorization: X` and URLs. */

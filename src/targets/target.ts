@@ -11,6 +11,7 @@ import { isSecretName } from '../secrets/names.ts';
 import { Redactor } from '../secrets/redactor.ts';
 import { refuseSignInWords, type SignInWords, withAuthorizer } from './credentials.ts';
 import type { Entry } from './entry.ts';
+import { learnEnvFiles } from './env-files.ts';
 import type { HostId } from './hosts.ts';
 import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
 import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
@@ -68,7 +69,9 @@ export function withFlags(base: ParsedTarget, words: TargetWords, secrets: Redac
         'Use --env to pass something to a server that mcprig starts.',
       );
     learnArguments([base.command, ...(base.args ?? [])], secrets);
-    return { ...base, env: { ...base.env, ...parseEnv(env, secrets) }, cwd: cwd ?? base.cwd };
+    const target = { ...base, env: { ...base.env, ...parseEnv(env, secrets) }, cwd: cwd ?? base.cwd };
+    learnEnvFiles(target, secrets);
+    return target;
   }
   // For an entry, --env fills in placeholders.
   if ((env.length > 0 && !base.entry) || cwd !== undefined)
@@ -100,15 +103,16 @@ export const serveCommandFor = (path: string): { command: string; args: string[]
   args: [installedFile('bin/mcprig.js'), 'serve', absoluteAsGiven(path)],
 });
 
-/** Knows only what is named as a secret. Other settings, such as a folder, belong in a result. */
+/** Knows only what is a secret by its name or its form. Other settings, such as a folder, belong in a result. */
 export function credentialsOf(target: ParsedTarget): Redactor {
   const credentials = new Redactor();
   credentials.addSecretsOf(process.env);
-  for (const token of target.tokens ?? []) credentials.add('token', token);
+  for (const token of target.tokens ?? []) credentials.addCredential('token', token);
   credentials.addSecretsOf(target.entry?.filled ?? {});
   if ('command' in target) {
     credentials.addSecretsOf(target.env ?? {});
     learnArguments([target.command, ...(target.args ?? [])], credentials);
+    learnEnvFiles(target, credentials);
   } else {
     learnUrl(new URL(target.url), credentials);
     for (const [name, value] of Object.entries(target.headers ?? {}))

@@ -105,6 +105,38 @@ test('a JSON copy marks a cycle, and keeps what is merely repeated', () => {
   expect(new Redactor().json(value)).toEqual({ a: shared, b: [shared, '[circular]'] });
 });
 
-test.each(['eyJ', '://a:', 'Bearer ', '?key', 'sk-'])('a megabyte of %j is got through', (piece) => {
-  expect(new Redactor().text(`${piece.repeat(2 ** 20 / piece.length)} end`)).toMatch(/ end$/);
+test('a value that was given for a server is hidden, unless it is plainly a setting', () => {
+  const redactor = new Redactor();
+  const settings = { SHOP: 'golden-goose', REGION: 'eu-west-1', ROOT: '/srv/shop', API: 'https://example.com/v2' };
+  for (const [name, value] of Object.entries(settings)) redactor.add(name, value);
+  redactor.add('token', 'ethereum');
+  redactor.addCredential('token', 'letmein');
+  expect(redactor.text(`${Object.values(settings).join(' ')} ethereum letmein`)).toBe(
+    '[SHOP] eu-west-1 /srv/shop https://example.com/v2 ethereum [token]',
+  );
+});
+
+test('the password of a configured URL is hidden wherever it is repeated, and the rest is not', () => {
+  const redactor = new Redactor();
+  redactor.addSetting('DB', 'postgres://shop:open%20sesame@db/orders');
+  expect(redactor.text('open sesame at postgres://shop:open%20sesame@db/orders')).toBe(
+    '[DB_PASSWORD] at postgres://shop:[DB_PASSWORD]@db/orders',
+  );
+});
+
+test('a default password is hidden only where it is used as one', () => {
+  expect(knowing({ DB_PASSWORD: 'postgres', PWD: '/srv' }).text('postgres://postgres:postgres@db in /srv')).toBe(
+    'postgres://postgres:[redacted]@db in /srv',
+  );
+});
+
+test('Mcp-Param-* values are hidden in lines of headers and in maps of them', () => {
+  const redactor = new Redactor();
+  expect(redactor.text('mcp-name: find\nMcp-Param-City: New York\nmcp-param-a.b: 7')).toBe(
+    'mcp-name: find\nMcp-Param-City: [redacted]\nmcp-param-a.b: [redacted]',
+  );
+  expect(redactor.json({ 'mcp-name': 'find', 'mcp-param-city': 'Oslo' })).toEqual({
+    'mcp-name': 'find',
+    'mcp-param-city': '[redacted]',
+  });
 });

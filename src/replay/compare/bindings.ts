@@ -72,12 +72,12 @@ export class Bindings {
   }
 
   knowsSecret(name: string): boolean {
-    return this.#secrets.has(name);
+    return this.#secrets.has(name) || this.#masker.isConfigured(name);
   }
 
   /** For a value that the protocol says is minted, and that comes back in `field`. */
   bind(recorded: string, live: string, field: string): void {
-    if (hasPlaceholder(recorded)) this.#learnSecrets(recorded, live);
+    if (hasPlaceholder(recorded)) this.#learnSecrets(recorded, live, field);
     else this.#pair(recorded, live, [field]);
   }
 
@@ -100,7 +100,7 @@ export class Bindings {
   learn({ path, recorded, live }: Difference, origin: Origin): void {
     const [ours, theirs] = [scalarText(recorded), scalarText(live)];
     if (ours === undefined || theirs === undefined) return;
-    if (hasPlaceholder(ours)) this.#learnSecrets(ours, theirs);
+    if (hasPlaceholder(ours)) this.#learnSecrets(ours, theirs, fieldOf(path));
     else if (isNumeric(recorded) !== isNumeric(live)) return;
     else if (isMintedAt(path)) this.#pair(ours, theirs, ['cursor']);
     else if (!this.#learnHandle(ours, theirs, fieldOf(path), origin) && typeof recorded === 'string')
@@ -109,12 +109,12 @@ export class Bindings {
   }
 
   /** Whether the two sides differ only in what is minted or secret. */
-  explains({ recorded, live }: Difference): boolean {
+  explains({ path, recorded, live }: Difference): boolean {
     const [ours, theirs] = [scalarText(recorded), scalarText(live)];
     if (ours === undefined || theirs === undefined) return false;
     if (hasPlaceholder(ours)) {
       const isNumber = /^\{\{\w+:\w+:number\}\}$/.test(ours);
-      return isNumber === (digitsOf(live) !== undefined) ? this.#secretsIn(ours, theirs) !== undefined : false;
+      return isNumber === (digitsOf(live) !== undefined) && this.#secretsIn(ours, theirs, fieldOf(path)) !== undefined;
     }
     if (isNumeric(recorded) !== isNumeric(live)) return false;
     const isPair = ([a, b]: string[]): boolean => this.#pairs.has(`${a} ${b}`);
@@ -166,18 +166,31 @@ export class Bindings {
     this.#wordsBack.set(live, recorded);
   }
 
-  /** A secret that the user gave must be there as given. Any other may have any value that is one word. */
-  #secretsIn(recorded: string, live: string): [string, string][] | undefined {
+  /**
+   * A secret that the user gave must be there as given. Where the target has a secret of that name, the live value must
+   * be a secret too. Any other may be a whole value, one word, or what the detector finds there, such as a private key.
+   */
+  #secretsIn(recorded: string, live: string, field: string): [string, string][] | undefined {
     const expected = String(scalarText(fill(swapWords(recorded, this.#words), this.#given)));
     if (expected === live || scalarText(fill(expected, this.#secrets)) === live) return [];
-    const found = match(expected, live);
     const isWholeValue = splitAtPlaceholders(expected).every((part, index) => index === 1 || part === '');
-    return isWholeValue || found?.every(([, value]) => !/\s/.test(value)) ? found : undefined;
+    const fits = ([name, value]: [string, string]): boolean =>
+      !this.#masker.isConfigured(name) && (isWholeValue || !/\s/.test(value));
+    const found = match(expected, live);
+    if (!found || found.every(fits)) return found;
+    const { vault } = this.#masker;
+    const masked = match(expected, this.#masker.value(live, field));
+    if (!masked?.every((each) => hasPlaceholder(each[1]) || fits(each))) return undefined;
+    return masked.map(([name, value]) => [name, String(scalarText(fill(value, vault)))]);
   }
 
-  #learnSecrets(recorded: string, live: string): void {
-    const found = this.#secretsIn(recorded, live);
-    for (const name of found ? namesIn(recorded) : []) if (!this.#given.has(name)) this.unchecked.add(name);
+  #learnSecrets(recorded: string, live: string, field: string): void {
+    const found = this.#secretsIn(recorded, live, field);
+    const isChecked = (name: string): boolean =>
+      this.#given.has(name) ||
+      (this.#masker.isConfigured(name) &&
+        !found?.some(([each, value]) => each === name && this.#masker.vault.nameOf(value) !== name));
+    for (const name of found ? namesIn(recorded) : []) if (!isChecked(name)) this.unchecked.add(name);
     for (const [name, value] of found ?? []) {
       if (hasPlaceholder(value)) continue;
       this.#secrets.set(name, value);

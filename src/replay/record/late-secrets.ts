@@ -1,13 +1,14 @@
 // A value may be written as plain text before anything shows it to be a secret. The file is then masked again.
 import { isObject } from '../../common/json.ts';
 import { Redactor } from '../../secrets/redactor.ts';
+import { isEchoMasked } from '../../secrets/values.ts';
 import type { Appender } from '../file/appender.ts';
 import { type Event, flawOf } from '../file/format.ts';
 import { conversationOf, type Line, Recording } from '../file/recording.ts';
 import { inPlaceOf, rewrite } from '../file/rewrite.ts';
 import { exactJson, structureIn } from '../integers.ts';
 import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
-import { SHORTEST_ECHO, Vault } from '../secrets/vault.ts';
+import { Vault } from '../secrets/vault.ts';
 import { masked } from './lines.ts';
 
 /** A value with any other character may be spelt in ways without number in JSON that holds JSON. */
@@ -22,7 +23,7 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
     sought.set(name, value);
     if (!isWord(value) && !name.startsWith(UNLISTED)) forOthers.vault.set(name, value);
   }
-  if (secrets.every(([, value]) => value.length < SHORTEST_ECHO)) return;
+  if (!secrets.some(([, value]) => isEchoMasked(value))) return;
   const mayBeEscaped = secrets.some(([, value]) => !NEVER_ESCAPED.test(value));
 
   const changed = ({ bytes }: Line): string | undefined => {

@@ -1,6 +1,7 @@
 import { decodeHeaderValue, HEADER, type Headers } from '../../protocol/headers.ts';
+import { isParamHeader } from '../../secrets/names.ts';
+import { REDACTED } from '../../secrets/redactor.ts';
 import type { Masker } from './masker.ts';
-import { placeholder } from './placeholders.ts';
 
 /** Any other header could be a credential under a name of its own, and tells nothing about the protocol. */
 const KEPT = /^(mcp-.*|content-type|accept|allow|last-event-id|www-authenticate|retry-after|x-accel-buffering)$/;
@@ -16,11 +17,11 @@ function learnCookies(header: string, isSet: boolean, masker: Masker): void {
 
 function maskHeader(name: string, value: string, masker: Masker): string | undefined {
   if (name === HEADER.session) return masker.learn('session', value);
+  // Replay derives these from the arguments again.
+  if (isParamHeader(name)) return REDACTED;
   if (name.startsWith('mcp-')) {
     const plain = decodeHeaderValue(value) ?? value;
-    const isCopy = name.startsWith('mcp-param-');
-    const known = isCopy && masker.vault.nameOf(plain);
-    const safe = known ? placeholder(known) : String(masker.value(plain, name.replace(/^mcp-param-/, '')));
+    const safe = String(masker.value(plain));
     return safe === plain ? value : safe;
   }
   if (masker.isSecretName(name)) {

@@ -1,4 +1,6 @@
 // What stands in for a secret: `{{secret:NAME}}`, or `{{secret:NAME:form}}` where the secret was encoded.
+import { SPELLINGS } from '../../secrets/known-values.ts';
+import { snakeCase } from '../../secrets/names.ts';
 import { digitsOf, numberOf } from '../integers.ts';
 
 /** Only variables with this prefix fill placeholders, so that a recording cannot ask for just any variable. */
@@ -6,32 +8,12 @@ export const FILL_PREFIX = 'MCPRIG_SECRET_';
 
 const PLACEHOLDER = /(\{\{secret:[A-Z\d_]{1,80}(?::[a-z\d]{1,8})?\}\})/;
 
-const escaped = (value: string): string => JSON.stringify(value).slice(1, -1);
-
-/** The ways in which an echo may spell a secret, and in which a placeholder is filled again. */
-export const SPELLINGS: Record<string, (value: string) => string> = {
-  '': (value) => value,
-  json: escaped,
-  json2: (value) => escaped(escaped(value)),
-  ascii: (value) =>
-    escaped(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
-  url: (value) => encodeURIComponent(Buffer.from(value).toString()),
-  form: (value) => new URLSearchParams({ '': value }).toString().slice(1),
-  base64: (value) => Buffer.from(value).toString('base64'),
-};
-
 export const hasPlaceholder = (text: string): boolean => text.includes('{{secret:');
 
 export const placeholder = (name: string, form = ''): string => `{{secret:${name}${form && `:${form}`}}}`;
 
 /** `API_KEY` for `apiKey`. */
-export const variableName = (name: string): string =>
-  name
-    .slice(-60)
-    .replace(/([a-z\d])([A-Z])/g, '$1_$2')
-    .replace(/[^a-z\d]+/gi, '_')
-    .replace(/^_|_$/g, '')
-    .toUpperCase() || 'VALUE';
+export const variableName = (name: string): string => snakeCase(name.slice(-60)).toUpperCase() || 'VALUE';
 
 /** Plain text at the even positions, and placeholders at the odd ones. */
 export const splitAtPlaceholders = (text: string): string[] => text.split(PLACEHOLDER);

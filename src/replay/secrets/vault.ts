@@ -1,28 +1,7 @@
-// The secret values that are known, and the search for them, which takes no longer with thousands than with one.
-import { hasPlaceholder, placeholder, SPELLINGS, splitAtPlaceholders, variableName } from './placeholders.ts';
-
-/** A shorter value is replaced in its own field only: elsewhere it would match ordinary words and numbers. */
-export const SHORTEST_ECHO = 4;
-const SHORTEST_FRAGMENT = 8;
-
-const hashAt = (text: string, at: number): number =>
-  (text.charCodeAt(at) * 29_791 +
-    text.charCodeAt(at + 1) * 961 +
-    text.charCodeAt(at + 2) * 31 +
-    text.charCodeAt(at + 3)) &
-  0xffff;
-
-/** The characters that `value` alone decides inside a longer base64 text, for each of the three places it can start. */
-function base64Fragments(value: string): string[] {
-  const bytes = Buffer.from(value);
-  return [0, 1, 2].flatMap((shift) =>
-    (['base64', 'base64url'] as const).map((alphabet) =>
-      Buffer.concat([Buffer.alloc(shift), bytes])
-        .toString(alphabet)
-        .slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3)),
-    ),
-  );
-}
+// The secret values of a recording, each with the name of its placeholder.
+import { KnownValues } from '../../secrets/known-values.ts';
+import { type Replacement, replaceSpans } from '../../secrets/spans.ts';
+import { hasPlaceholder, placeholder, splitAtPlaceholders, variableName } from './placeholders.ts';
 
 export class Vault {
   /** Oldest first. */
@@ -31,13 +10,21 @@ export class Vault {
   readonly #names = new Map<string, string>();
   readonly #taken = new Set<string>();
   readonly #counts = new Map<string, number>();
-  /** The placeholder of each spelling. */
-  readonly #spellings = new Map<string, string>();
-  /** The lengths of the spellings, longest first, by the hash of their first characters. */
-  readonly #lengths: (number[] | undefined)[] = new Array(0x10000);
+  readonly #values = new Map<string, string>();
+  readonly #known = new KnownValues();
 
   nameOf(value: string): string | undefined {
     return this.#names.get(value);
+  }
+
+  /** The latest value of this name. */
+  get(name: string): string | undefined {
+    return this.#values.get(name);
+  }
+
+  /** Whether this is a secret, or an encoding of one. */
+  hasSpelling(text: string): boolean {
+    return this.#known.has(text);
   }
 
   /** Keeps a name from being given to another value. */
@@ -62,53 +49,29 @@ export class Vault {
     this.#taken.add(name);
     if (!this.#names.has(value)) this.learnt.push([name, value]);
     this.#names.set(value, name);
-    if (value.length < SHORTEST_ECHO) return name;
-    for (const [form, spell] of Object.entries(SPELLINGS)) this.#spell(spell(value), placeholder(name, form));
-    if (value.trim().length >= SHORTEST_ECHO) this.#spell(value.trim(), placeholder(name, 'part'));
-    for (const fragment of base64Fragments(value))
-      if (fragment.length >= SHORTEST_FRAGMENT) this.#spell(fragment, placeholder(name, 'part'));
+    this.#values.set(name, value);
+    this.#known.add(value, (form) => placeholder(name, form));
     return name;
   }
 
   forget(value: string): void {
-    this.#spellings.delete(value);
+    this.#known.delete(value);
   }
 
   /** Replaces each spelling that `spares` does not. */
   replace(text: string, spares?: (found: string) => boolean): string {
-    if (this.#spellings.size === 0) return text;
-    if (!hasPlaceholder(text)) return this.#replacePlain(text, spares);
-    return splitAtPlaceholders(text)
-      .map((part, index) => (index % 2 ? part : this.#replacePlain(part, spares)))
-      .join('');
+    return replaceSpans(text, this.find(text, spares));
   }
 
-  #replacePlain(text: string, spares: ((found: string) => boolean) | undefined): string {
-    let safe = '';
-    let copied = 0;
-    for (let at = 0; at <= text.length - SHORTEST_ECHO; at++) {
-      const lengths = this.#lengths[hashAt(text, at)];
-      if (lengths === undefined) continue;
-      for (const length of lengths) {
-        const found = text.slice(at, at + length);
-        const standIn = this.#spellings.get(found);
-        if (standIn === undefined || spares?.(found)) continue;
-        // One that starts inside the last is replaced too, if it reaches further.
-        if (at + found.length > copied) {
-          safe += text.slice(copied, Math.max(copied, at)) + standIn;
-          copied = at + found.length;
-        }
-        break;
-      }
-    }
-    return copied === 0 ? text : safe + text.slice(copied);
-  }
-
-  #spell(spelling: string, standIn: string): void {
-    if (this.#spellings.has(spelling)) return;
-    this.#spellings.set(spelling, standIn);
-    const hash = hashAt(spelling, 0);
-    const lengths = this.#lengths[hash] ?? [];
-    if (!lengths.includes(spelling.length)) this.#lengths[hash] = [...lengths, spelling.length].sort((a, b) => b - a);
+  /** The spellings outside placeholders. */
+  find(text: string, spares?: (found: string) => boolean): Replacement[] {
+    if (!hasPlaceholder(text)) return this.#known.find(text, spares);
+    let end = 0;
+    return splitAtPlaceholders(text).flatMap((part, index) => {
+      const offset = end;
+      end += part.length;
+      const found = index % 2 ? [] : this.#known.find(part, spares);
+      return found.map((each) => ({ ...each, start: each.start + offset, end: each.end + offset }));
+    });
   }
 }

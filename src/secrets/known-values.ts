@@ -1,0 +1,101 @@
+// The search for secrets whose values are known. It takes no longer with thousands than with one.
+import type { Replacement } from './spans.ts';
+import { isEchoMasked, SHORTEST_ECHO } from './values.ts';
+
+const SHORTEST_FRAGMENT = 8;
+const LONG = 128;
+
+const escaped = (value: string): string => JSON.stringify(value).slice(1, -1);
+
+/** The ways in which an echo may spell a secret. */
+export const SPELLINGS: Record<string, (value: string) => string> = {
+  '': (value) => value,
+  json: escaped,
+  json2: (value) => escaped(escaped(value)),
+  ascii: (value) =>
+    escaped(value).replace(/[^ -~]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
+  url: (value) => encodeURIComponent(Buffer.from(value).toString()),
+  form: (value) => new URLSearchParams({ '': value }).toString().slice(1),
+  base64: (value) => Buffer.from(value).toString('base64'),
+};
+
+/** Of four characters. */
+const hashAt = (text: string, at: number): number =>
+  (text.charCodeAt(at) * 29_791 +
+    text.charCodeAt(at + 1) * 961 +
+    text.charCodeAt(at + 2) * 31 +
+    text.charCodeAt(at + 3)) &
+  0xffff;
+
+/** The length with a hash of the middle. It rules out most places without reading a long value's worth of text. */
+const fingerprint = (text: string, at: number, length: number): number =>
+  length * 0x10000 + hashAt(text, at + (length >> 1) - 2);
+
+/** The characters that `value` alone decides inside a longer base64 text, for each of the three places it can start. */
+function base64Fragments(value: string): string[] {
+  const bytes = Buffer.from(value);
+  return [0, 1, 2].flatMap((shift) =>
+    (['base64', 'base64url'] as const).map((alphabet) =>
+      Buffer.concat([Buffer.alloc(shift), bytes])
+        .toString(alphabet)
+        .slice(Math.ceil((shift * 4) / 3), Math.floor(((shift + bytes.length) * 4) / 3)),
+    ),
+  );
+}
+
+export class KnownValues {
+  /** What stands in for each spelling. */
+  readonly #standIns = new Map<string, string>();
+  readonly #fingerprints = new Set<number>();
+  /** The lengths of the spellings, longest first, by the hash of their first characters. */
+  #lengths: (number[] | undefined)[] | undefined;
+
+  /** `standIn` is given a key of `SPELLINGS`, or `part` for a fragment. */
+  add(value: string, standIn: (form: string) => string): void {
+    if (!isEchoMasked(value)) return;
+    for (const [form, spell] of Object.entries(SPELLINGS)) this.#spell(spell(value), standIn(form));
+    if (isEchoMasked(value.trim())) this.#spell(value.trim(), standIn('part'));
+    for (const fragment of base64Fragments(value))
+      if (fragment.length >= SHORTEST_FRAGMENT) this.#spell(fragment, standIn('part'));
+  }
+
+  has(spelling: string): boolean {
+    return this.#standIns.has(spelling);
+  }
+
+  delete(spelling: string): void {
+    this.#standIns.delete(spelling);
+  }
+
+  /** The longest spelling at each place, other than those that `spares` accepts. */
+  find(text: string, spares?: (found: string) => boolean): Replacement[] {
+    const replacements: Replacement[] = [];
+    const byHash = this.#lengths;
+    for (let start = 0; byHash && start <= text.length - SHORTEST_ECHO; start++) {
+      const lengths = byHash[hashAt(text, start)];
+      if (lengths === undefined) continue;
+      for (const length of lengths) {
+        const last = replacements.at(-1);
+        // A long run of one character would otherwise match a secret made of it at every place.
+        if (length > LONG && last && start < last.end && last.end - last.start >= length) continue;
+        if (start + length > text.length || !this.#fingerprints.has(fingerprint(text, start, length))) continue;
+        const found = text.slice(start, start + length);
+        const standIn = this.#standIns.get(found);
+        if (standIn === undefined || spares?.(found)) continue;
+        replacements.push({ start, end: start + length, standIn });
+        break;
+      }
+    }
+    return replacements;
+  }
+
+  #spell(spelling: string, standIn: string): void {
+    if (this.#standIns.has(spelling)) return;
+    this.#standIns.set(spelling, standIn);
+    this.#fingerprints.add(fingerprint(spelling, 0, spelling.length));
+    this.#lengths ??= new Array(0x10000);
+    const hash = hashAt(spelling, 0);
+    const lengths = this.#lengths[hash] ?? [];
+    if (!lengths.includes(spelling.length)) this.#lengths[hash] = [...lengths, spelling.length].sort((a, b) => b - a);
+  }
+}
