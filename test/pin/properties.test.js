@@ -1,17 +1,13 @@
 // Ajv is the oracle. FUZZ_RUNS=20000 runs these for longer.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { contractOf } from '../../src/pin/contract.ts';
-import { driftBetween } from '../../src/pin/drift.ts';
 import { valueChanges } from '../../src/pin/schema/compare.ts';
 import { runs } from '../fuzz/inputs.js';
 import { editedPairs, equivalentPairs, VALUES, verdictsOf } from './schemas.js';
+import { drift } from './support.js';
 
 const settings = runs(150);
 
-const contract = (field, schema) =>
-  contractOf([{ era: 'legacy', capabilities: {}, lists: { tools: [{ name: 't', [field]: schema }] } }], ['2025-11-25']);
-const drift = (field, was, now) => driftBetween(contract(field, was), contract(field, now));
 const isBreaking = (change) => change.class === 'breaking';
 const onlyIn = (these, those) => VALUES.filter((_, at) => these[at] && !those[at]);
 

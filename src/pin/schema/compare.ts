@@ -16,18 +16,17 @@ export interface SchemaChange {
   now?: unknown;
 }
 
-/** Unions within unions multiply, and references can nest until the stack is full. */
-const MOST_STEPS = 200_000;
-const DEEPEST = 400;
+/** Unions within unions multiply. */
+const MOST_STEPS = 300_000;
 
 const TOO_COMPLEX: SchemaChange = { effect: 'both', pointer: '', what: 'changed, and is too complex to compare' };
 
-/** Whether `work` ended within the limits. */
-function withinLimits(work: (spend: (depth?: number) => void) => void): boolean {
+/** Whether `work` ended before its steps or the stack ran out. */
+function withinLimits(work: (spend: () => void) => void): boolean {
   let steps = 0;
   try {
-    work((depth = 0) => {
-      if (++steps > MOST_STEPS || depth > DEEPEST) throw new RangeError('over the limit');
+    work(() => {
+      if (++steps > MOST_STEPS) throw new RangeError('over the limit');
     });
     return true;
   } catch (error) {
@@ -105,11 +104,13 @@ export function valueChanges(was: JsonObject, now: JsonObject, isExact = false):
 export function compareSchemas(was: JsonObject, now: JsonObject): SchemaChange[] {
   const outline = new Outline(was, now);
   const isOutlined = withinLimits((spend) => outline.compare(spend));
-  const pointersOf = (is: Difference['is']): Set<string> =>
-    new Set(outline.differences.filter((each) => each.is === is).map(({ pointer }) => pointer));
-  const [added, removed] = [pointersOf('added'), pointersOf('removed')];
+  const added = new Set(outline.differences.filter(({ is }) => is === 'added').map(({ pointer }) => pointer));
+  const removed = outline.differences.filter(({ is }) => is === 'removed');
   const isNews = ({ effect, pointer }: SchemaChange): boolean =>
-    !removed.has(pointer) && !(effect === 'neither' && added.has(pointer));
+    !(effect === 'neither' && added.has(pointer)) &&
+    !removed.some(
+      (gone) => `${pointer}/`.startsWith(`${gone.pointer}/`) && (gone.where.length === 0 || effect === 'wider'),
+    );
   return [
     ...outline.differences.map(changeOfDifference),
     ...valueChanges(was, now).filter(isNews),

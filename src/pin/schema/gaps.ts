@@ -20,7 +20,7 @@ export interface Gap {
 }
 
 /** A definition that is used twice at each of many levels is reached by more paths than could be listed. */
-const MOST_PATHS = 200;
+const MOST_PATHS = 20;
 
 export const gap = (cause: Cause, pointer = ''): Gap[] => [{ pointer, cause }];
 
@@ -29,8 +29,14 @@ export const holds = (gaps: Gap[]): boolean => gaps.every(({ cause }) => cause.i
 export const under = (step: string, gaps: Gap[]): Gap[] =>
   gaps.map(({ pointer, cause }) => ({ pointer: step + pointer, cause }));
 
-export const withoutRepeats = (gaps: Gap[]): Gap[] =>
-  gaps.length > MOST_PATHS ? [...new Map(gaps.map((each) => [each.cause, each])).values()] : gaps;
+/** Of many gaps, keeps the shortest path to each cause. */
+export function withoutRepeats(gaps: Gap[]): Gap[] {
+  if (gaps.length <= MOST_PATHS) return gaps;
+  const shortest = new Map<Cause, Gap>();
+  for (const each of gaps)
+    if (each.pointer.length < (shortest.get(each.cause)?.pointer.length ?? Infinity)) shortest.set(each.cause, each);
+  return [...shortest.values()];
+}
 
 /** The first result without gaps, or else the best: one that holds, and then the shortest. */
 export function bestOf(results: Iterable<Gap[]>): Gap[] | undefined {

@@ -11,6 +11,13 @@ export type NewSide = 'inner' | 'outer' | 'neither';
 /** Dividing a set by each of its unions in turn takes exponential time, so with more than these only one is used. */
 const MOST_UNIONS = 3;
 
+/** Definitions that refer to each other can lead deeper than the stack allows, so such a proof is put off. */
+const DEEPEST = 150;
+
+type Goal = [inner: ValueSet, outer: ValueSet, side: NewSide];
+
+const keyOf = (...[inner, outer, side]: Goal): string => `${inner.id} ${outer.id} ${side}`;
+
 const STRING: Constraint = { is: 'type', kinds: ['string'] };
 const LITERAL_KINDS: Record<string, Kind[]> = {
   pattern: ['string'],
@@ -48,44 +55,62 @@ const propertyStep = (name: string): string => `/properties/${escapeToken(name)}
 
 export class SubsetProver {
   readonly #sets: ValueSets;
-  readonly #spend: (depth: number) => void;
+  readonly #spend: () => void;
   readonly #results = new Map<string, Gap[]>();
   /** The proofs under way, with how deep in the value each began. */
   readonly #open = new Map<string, number>();
   /** The results that hold, in order. Each may rest on a proof that is still open. */
   readonly #held: string[] = [];
   readonly #cases = new Map<Constraint, Schema[]>();
+  /** The goals that were put off, and are assumed to hold until they are proved. */
+  readonly #deferred = new Map<string, Goal>();
   #valueDepth = 0;
 
-  /** `spend` is told of each step and of how deep the proof is, and may throw. */
-  constructor(sets: ValueSets, spend: (depth: number) => void) {
+  /** `spend` is called for each step, and may throw. */
+  constructor(sets: ValueSets, spend: () => void) {
     this.#sets = sets;
     this.#spend = spend;
   }
 
-  gaps(inner: ValueSet, outer: ValueSet, side: NewSide): Gap[] {
+  gaps(...goal: Goal): Gap[] {
+    for (;;) {
+      const gaps = this.#gaps(...goal);
+      let isConfirmed = true;
+      for (const deferred of this.#deferred.values()) if (!holds(this.#gaps(...deferred))) isConfirmed = false;
+      this.#deferred.clear();
+      if (isConfirmed) return gaps;
+      this.#retract(0);
+    }
+  }
+
+  /** Forgets the results that may rest on an assumption that failed. */
+  #retract(from: number): void {
+    for (const key of this.#held.splice(from)) this.#results.delete(key);
+  }
+
+  #gaps(inner: ValueSet, outer: ValueSet, side: NewSide): Gap[] {
     if (inner === outer || inner.isEmpty) return [];
-    if (side !== 'neither' && this.gaps(inner, outer, 'neither').length === 0) return [];
-    const key = `${inner.id} ${outer.id} ${side}`;
+    if (side !== 'neither' && this.#gaps(inner, outer, 'neither').length === 0) return [];
+    const key = keyOf(inner, outer, side);
     const known = this.#results.get(key);
     if (known) return known;
     // Recursion may assume what it is proving, but only of a smaller value.
     const began = this.#open.get(key);
     if (began !== undefined) return began < this.#valueDepth ? [] : lostSet(inner);
-    this.#spend(this.#open.size);
+    this.#spend();
     this.#open.set(key, this.#valueDepth);
     const mark = this.#held.length;
     let gaps = withoutRepeats(outer.constraints.flatMap((constraint) => this.#meets(inner, constraint, side)));
     if (outer.kinds.length === 0 && !holds(gaps)) gaps = gap({ is: 'refused' });
     this.#open.delete(key);
     if (holds(gaps)) this.#held.push(key);
-    else for (const assumed of this.#held.splice(mark)) this.#results.delete(assumed);
+    else this.#retract(mark);
     this.#results.set(key, gaps);
     return gaps;
   }
 
   #fits(inner: ValueSet, outer: Schema, side: NewSide): Gap[] {
-    return this.gaps(inner, this.#sets.fitting(outer), side);
+    return this.#gaps(inner, this.#sets.fitting(outer), side);
   }
 
   #implies(inner: Schema, outer: Schema): boolean {
@@ -94,8 +119,14 @@ export class SubsetProver {
 
   /** For a property, an item or a name. */
   #partFits(inner: ValueSet, outer: Schema, side: NewSide): Gap[] {
+    const goal: Goal = [inner, this.#sets.fitting(outer), side];
+    const key = keyOf(...goal);
+    if (this.#open.size > DEEPEST && !this.#results.has(key)) {
+      this.#deferred.set(key, goal);
+      return [];
+    }
     this.#valueDepth++;
-    const gaps = this.#fits(inner, outer, side);
+    const gaps = this.#gaps(...goal);
     this.#valueDepth--;
     return gaps;
   }
@@ -104,15 +135,17 @@ export class SubsetProver {
   #meets(inner: ValueSet, constraint: Constraint, side: NewSide): Gap[] {
     const restricted = kindsRestrictedBy(constraint);
     if (inner.has(constraint) || !inner.kinds.some((kind) => restricted.includes(kind))) return [];
-    const whole = this.#meetsAsWhole(inner, constraint, side);
+    const unions = inner.all('anyOf').length + inner.all('oneOf').length;
+    const isUnion = 'branches' in constraint;
+    // One union is compared with another branch by branch, unless dividing it would drop others.
+    const isDivided = isUnion && unions > 0 && unions + inner.all('if').length <= MOST_UNIONS;
+    const whole = isDivided ? lostSet(inner) : this.#meetsAsWhole(inner, constraint, side);
     if (holds(whole)) return whole;
     const outer = this.#sets.of([constraint]);
-    const divisions = [...this.#divisions(inner, 'branches' in constraint)];
-    const byCase = (cases: ValueSet[]): Gap[] => withoutRepeats(cases.flatMap((each) => this.gaps(each, outer, side)));
-    const best = bestOf(lazily(divisions, byCase));
+    const byCase = (cases: ValueSet[]): Gap[] => withoutRepeats(cases.flatMap((each) => this.#gaps(each, outer, side)));
+    const best = bestOf(lazily(this.#divisions(inner, isUnion), byCase));
     // The cases of a union explain a failure better than the whole does. Those of a condition do not.
-    const isUnion = 'branches' in constraint || inner.all('anyOf').length + inner.all('oneOf').length > 0;
-    return best && (holds(best) || isUnion) ? best : whole;
+    return best && (holds(best) || isUnion || unions > 0) ? best : whole;
   }
 
   /** Ways to divide a set into cases that together contain it. */
@@ -268,14 +301,20 @@ export class SubsetProver {
   }
 
   #union(inner: ValueSet, outer: Only<'anyOf' | 'oneOf'>, side: NewSide): Gap[] {
-    const candidates = outer.branches.filter((branch) => !inner.isApartFrom(this.#sets.fitting(branch)));
+    // The most similar branch is the likeliest to fit, and if none does, the best one to explain why.
+    const ranked = outer.branches
+      .filter((branch) => !inner.isApartFrom(this.#sets.fitting(branch)))
+      .map((branch) => ({ branch, distance: inner.distanceTo(this.#sets.fitting(branch)) }));
+    const candidates = ranked.sort((a, b) => a.distance - b.distance).map(({ branch }) => branch);
     const asOnlyBranch = (branch: Schema, at: number): Gap[] => {
       const gaps = this.#fits(inner, branch, side);
       if (outer.is === 'anyOf' || !holds(gaps)) return gaps;
       const isAlone = candidates.every((other, index) => index === at || this.#excludes(inner, other));
       return isAlone ? gaps : gap({ is: 'values', text: 'values that may fit several branches of oneOf' });
     };
-    return bestOf(lazily(candidates, asOnlyBranch)) ?? lostSet(inner);
+    const best = bestOf(lazily(candidates, asOnlyBranch));
+    if (best && holds(best)) return best;
+    return candidates[0] ? asOnlyBranch(candidates[0], 0) : lostSet(inner);
   }
 
   /** Whether no value of the set fits the schema. */
@@ -340,6 +379,7 @@ export class SubsetProver {
   }
 }
 
-function* lazily<Item, Result>(items: Item[], make: (item: Item, index: number) => Result): Generator<Result> {
-  for (const [index, item] of items.entries()) yield make(item, index);
+function* lazily<Item, Result>(items: Iterable<Item>, make: (item: Item, index: number) => Result): Generator<Result> {
+  let index = 0;
+  for (const item of items) yield make(item, index++);
 }

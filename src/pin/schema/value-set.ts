@@ -138,6 +138,16 @@ export class ValueSet {
     );
   }
 
+  /** A rough count of what `other` asks for and this set does not promise. */
+  distanceTo(other: ValueSet): number {
+    const declared = new Set(this.all('property').map(({ name }) => name));
+    const differs = ({ name }: Only<'property'>): boolean =>
+      !declared.has(name) || this.property(name).isApartFrom(other.property(name), 0);
+    return (
+      other.all('required').filter((each) => !this.has(each)).length + other.all('property').filter(differs).length
+    );
+  }
+
   /** The listed values of one type. */
   valuesOf(type: Measured): unknown[] | undefined {
     const kinds = kindsOfType(type);
