@@ -91,6 +91,12 @@ await Promise.all([
   build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),
   build({ ...settings, entryPoints: ['src/protocol/json-schema/ajv.ts'], outfile: 'dist/ajv.cjs', external: [] }),
   build({ ...settings, entryPoints: ['src/store/heartbeat-worker.ts'], outfile: 'dist/heartbeat-worker.cjs' }),
+  build({
+    ...settings,
+    entryPoints: ['src/serve/watchdog/worker.ts'],
+    outfile: 'dist/watchdog-worker.cjs',
+    external: ['internal/*'],
+  }),
   // Apart, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
   build({
     ...settings,

@@ -1,3 +1,4 @@
+import { ToolkitError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { limits } from '../common/limits.ts';
 import { type HostOptions, ModuleHost } from '../modules/host.ts';
@@ -8,6 +9,7 @@ import { containStrayErrors } from '../server/stray-errors.ts';
 import { claimStdio } from '../transport/claim-stdio.ts';
 import type { HttpSettings } from './serve-http.ts';
 import { locateStore } from './store-location.ts';
+import { Watchdog } from './watchdog/watchdog.ts';
 
 export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> {
   /** A file or a Redis URL. Without one, projects share a default file. */
@@ -20,8 +22,8 @@ const LAST_WRITES_MS = 5_000;
 /** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
 const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
 
-/** Serves until `stop` resolves or, on stdio, until the client hangs up. */
-export async function serve(options: ServeOptions, stop: () => Promise<void>): Promise<void> {
+/** Serves until `signalled` resolves, a module exits or, on stdio, until the client hangs up. */
+export async function serve(options: ServeOptions, signalled: () => Promise<void>): Promise<void> {
   const { http } = options;
   const checking = http && new (await import('./checking.ts')).Checking(http);
   // Before any module runs, since its first line may print.
@@ -29,7 +31,13 @@ export async function serve(options: ServeOptions, stop: () => Promise<void>): P
   const variables = new ProjectVariables(options.path);
   const { stateKeys } = variables;
   const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
-  containStrayErrors(server);
+  let exitStatus = 0;
+  const exitCalled = containStrayErrors(server.log).then((status) => {
+    exitStatus = status;
+  });
+  const watchdog = new Watchdog(server);
+  server.beforeRun = watchdog.watch;
+  const stop = (): Promise<void> => Promise.race([signalled().then(watchdog.stopping), exitCalled]);
   const host = new ModuleHost(server, options, variables);
   await host.start();
   try {
@@ -49,4 +57,11 @@ export async function serve(options: ServeOptions, stop: () => Promise<void>): P
     await host.close();
     await server.close();
   }
+  if (exitStatus === 0) return;
+  throw new ToolkitError({
+    code: 'serve.exited',
+    blame: 'peer',
+    message: `A module stopped the server with process.exit(${exitStatus}).`,
+    fix: 'The log above names the line.',
+  });
 }

@@ -1,15 +1,52 @@
-import { runThatThrew } from './attribution/attribution.ts';
-import type { Server } from './server.ts';
+// Keeps one call's mistake from ending the process, which serves every other call too.
+import { syncBuiltinESMExports } from 'node:module';
+import { ToolError } from '../protocol/tool-error.ts';
+import { certainRun, currentAttribution, runThatThrew } from './attribution/attribution.ts';
+import { callSite } from './call-site.ts';
+import type { ServerLog } from './log.ts';
 
-/** An error thrown from a timer, or a promise that nobody awaits, fails the call that caused it and nothing else. */
-export function containStrayErrors(server: Server): void {
-  const contain = (error: unknown): void => {
-    const run = runThatThrew(error);
-    if (run && !run.ended) run.abort(error);
-    else server.log.error('An error was thrown outside any running call', error);
+/** Thrown by `process.exit()`, since the code after that call does not expect to run. */
+class ExitCalled extends ToolError {
+  /** Only outside any call, where a module may mean the server to stop. */
+  status: number | undefined;
+}
+
+function replaceProcessExit(log: ServerLog): void {
+  process.exit = (status) => {
+    const what = `process.exit(${status ?? ''})`;
+    const attribution = currentAttribution();
+    const run = certainRun(attribution);
+    const advice = attribution ? ' Return a result or throw an error instead.' : '';
+    const error = new ExitCalled('EXECUTION_FAILED', `The code called ${what}.${advice}`, { cause: callSite() });
+    if (!attribution) error.status = Number(status ?? process.exitCode ?? 0);
+    else if (run && !run.ended) run.abort(error);
+    else log.error('The server ignored a request to exit', error);
+    throw error;
   };
-  process.on('uncaughtException', contain);
-  process.on('unhandledRejection', contain);
+  syncBuiltinESMExports();
+}
+
+/**
+ * An error thrown from a timer, a promise that nobody awaits and `process.exit()` each fail the call that caused them.
+ * Resolves with the status if a module calls `process.exit()` outside any call.
+ */
+export function containStrayErrors(log: ServerLog): Promise<number> {
+  replaceProcessExit(log);
   // Otherwise a closed stderr would raise an error for each attempt to log the last one.
   process.stderr.on('error', () => {});
+  return new Promise((stop) => {
+    const contain = (error: unknown): void => {
+      if (error instanceof ExitCalled) {
+        if (error.status === undefined) return;
+        log.error('A module is stopping the server', error);
+        stop(error.status);
+        return;
+      }
+      const run = runThatThrew(error);
+      if (run && !run.ended) run.abort(error);
+      else log.error('An error was thrown outside any running call', error);
+    };
+    process.on('uncaughtException', contain);
+    process.on('unhandledRejection', contain);
+  });
 }

@@ -1,0 +1,13 @@
+// What the main thread and the watchdog's thread share.
+
+/** How often the main thread shows that it is not blocked, and the watchdog looks. */
+export const TICK_MS = 125;
+
+/** Positions in the shared `Int32Array`. */
+export const TICKS = 0;
+export const IS_STOPPING = 1;
+
+/** An event on `process`, which the watchdog emits by interrupting the blocked thread. */
+export const BLOCKED_EVENT = 'mcprig:blocked';
+
+export const STOP_SIGNALS = ['SIGHUP', 'SIGINT', 'SIGTERM'] as const;
