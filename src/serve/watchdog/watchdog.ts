@@ -104,11 +104,14 @@ export class Watchdog {
     blockage.jobs.add(job);
     if (job !== blockage.last) Object.assign(blockage, { last: job, since: time, isLogged: false });
     if (!isRepeat || blockage.isLogged || time - blockage.since < limits.blockedThreadMs) return;
+    // With only our own frames on the stack, the server is busy and no tool is to blame.
+    const place = callSite();
+    if (!place) return;
     blockage.isLogged = true;
     const culprit =
       job && currentAttribution()?.scope !== 'shared' ? `The ${job.entry.label}` : 'Code outside any one call';
     this.#server.log.warn(
-      `${culprit} has blocked the thread for ${formatDuration(time - blockage.since)}, ${callSite()}. ` +
+      `${culprit} has blocked the thread for ${formatDuration(time - blockage.since)}, ${place}. ` +
         'No other call can run meanwhile. Use asynchronous calls, or move the work to a worker thread.',
     );
   }
