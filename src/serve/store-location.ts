@@ -1,12 +1,12 @@
-import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { checksum } from '../common/cache-entry.ts';
 import { usageError } from '../common/errors.ts';
-import { readTextFile, tryReadFile } from '../common/files.ts';
+import { readTextFile, tryReadFile, writeAtomically } from '../common/files.ts';
 import { absoluteAsGiven } from '../common/given-path.ts';
 import { dataFolder } from '../common/home.ts';
 import { dig, tryParseJson } from '../common/json.ts';
 import { discover, type Project } from '../modules/discover.ts';
-import { digestOf } from '../store/ids.ts';
 import type { StoreLocation } from '../store/shared.ts';
 import { remoteStoreAt } from '../store/store.ts';
 
@@ -20,12 +20,11 @@ const isStoreUrl = (text: string): boolean =>
  * and a deploy can move the link before any call has opened the store.
  */
 function firstTargetOf(link: string, target: string): string {
-  const note = join(dataFolder(), 'links', digestOf(link));
-  const first = tryReadFile(note)?.toString();
-  if (first) return first;
+  const note = join(dataFolder(), 'links', checksum(link));
+  const [noted, first] = tryReadFile(note)?.toString().split('\0') ?? [];
+  if (noted === link && first) return first;
   try {
-    mkdirSync(dirname(note), { recursive: true, mode: 0o700 });
-    writeFileSync(note, target, { mode: 0o600 });
+    writeAtomically(note, `${link}\0${target}`);
   } catch {
     // A folder that cannot be written fails only the calls that need the store.
   }
