@@ -10,6 +10,8 @@ export interface Hosted {
 }
 
 export async function startHosted(server: Server, options: HostOptions, variables: ProjectVariables): Promise<Hosted> {
+  server.log.readSettings(variables.given ?? variables.settings);
+  await server.store.check();
   const host = new ModuleHost(server, { ...options, isEmbedded: true }, variables);
   let closing: Promise<void> | undefined;
   const close = async (graceMs: number): Promise<void> => {

@@ -31,6 +31,8 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const variables = new ProjectVariables(options.path);
   const { stateKeys } = variables;
   const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
+  server.log.readSettings(variables.settings);
+  await server.store.check();
   let exitStatus = 0;
   const exitCalled = containStrayErrors(server.log).then((status) => {
     exitStatus = status;

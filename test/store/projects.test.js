@@ -230,7 +230,7 @@ describe('a shared store', () => {
     expect(counts.sort()).toEqual([1, REFUSED]);
   });
 
-  test.skip('stops the start when it cannot tell', async () => {
+  test('stops the start when it cannot tell', async () => {
     const store = newStore();
     await add(folder('src', module('a')), { store });
     const { code, stderr } = await cli(['serve', folder('src', module('b')), '--store', store]);
