@@ -201,8 +201,9 @@ export const equivalentPairs = inEachDialect(({ root }) =>
   fc.tuple(root.map(copy).filter(ends), rewrites(1)).map(([was, steps]) => [was, rewritten(was, steps)]),
 );
 
+// Without `allErrors`, Ajv skips `contains` after a tuple that is longer than the array.
 const [ajv2020, ajv07] = [Ajv2020, Ajv].map((Build) =>
-  addFormats(new Build({ strict: false, validateSchema: false, code: { optimize: false } })),
+  addFormats(new Build({ strict: false, validateSchema: false, allErrors: true, code: { optimize: false } })),
 );
 
 /** Whether Ajv accepts each of `VALUES`. */
@@ -210,9 +211,10 @@ export function verdictsOf(schema) {
   const ajv = schema.$schema ? ajv07 : ajv2020;
   const given = copy(schema);
   const uses = (...keywords) => nodesOf(given).some((each) => keywords.some((keyword) => keyword in each));
-  // Ajv departs from the specification in which items `contains` and branches evaluate.
+  // Ajv departs from the specification in what `contains` and branches evaluate.
   const hasBranches = uses('anyOf', 'oneOf', 'if', 'dependentSchemas');
   fc.pre(!uses('unevaluatedItems') || !(uses('contains') || hasBranches));
+  fc.pre(!(uses('unevaluatedProperties') && uses('patternProperties') && hasBranches));
   // In a loop, it may let an empty array pass `contains`.
   for (const each of nodesOf(given))
     if ('contains' in each && each.minContains !== 0) each.minItems = Math.max(1, each.minItems ?? 0);
