@@ -3,6 +3,7 @@ import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import { strayKey } from '../common/known-keys.ts';
 import { parseUrl } from '../common/network.ts';
+import { nearest } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
 import { pageUi, toolUi } from '../protocol/apps.ts';
 import { type MirroredParam, mirroredParams } from '../protocol/headers.ts';
@@ -179,6 +180,17 @@ class Preparation {
   }
 }
 
+const HINTS = ['readOnlyHint', 'destructiveHint', 'idempotentHint', 'openWorldHint'];
+
+/** Annotations may have other keys, but a host that misses `destructiveHint` may not ask for approval. */
+function refuseMisspeltHints({ annotations = {} }: Tool, steps: Preparation): void {
+  for (const key of Object.keys(annotations)) {
+    const meant = nearest(key, HINTS, 2) ?? nearest(`${key}Hint`, HINTS, 2);
+    if (meant && meant !== key)
+      throw steps.invalid(`has the unknown annotation ${quote(key)}`, `Did you mean ${quote(meant)}?`);
+  }
+}
+
 export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
   const steps = new Preparation('tool', definition, options);
   const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
@@ -195,6 +207,7 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
     outputSchema: output?.json,
     execution: definition.task && { taskSupport: definition.task },
   });
+  refuseMisspeltHints(item, steps);
   if (!TOOL_NAME.test(item.name)) {
     throw steps.invalid(
       'has a name that hosts refuse',

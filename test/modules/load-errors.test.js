@@ -25,7 +25,11 @@ const MISTAKES = [
   [`\n/** @timeout 1s */\n${inClass('f() {}')}`, '@timeout has no effect on a class.', 'Put it on a method'],
   [inClass('f = () => {};'), 'The class has no method, and a field is not served.', 'Write it as a method'],
   [inClass('/* @scope admin */ f() {}'), '@scope has no effect in a plain comment.', 'Start the comment with /**'],
-  [`// @auth required\n${inClass('f() {}')}`, '@auth has no effect in a plain comment.', 'Start the comment with /**'],
+  [
+    `\n// @auth required\n${inClass('f() {}')}`,
+    '@auth has no effect in a plain comment.',
+    'Start the comment with /**',
+  ],
   [
     'export const tools = [\n{ name: "f", inputSchema: { anyOf: [{}] }, run() {} }];',
     'The tool f has an input schema that is not',

@@ -170,3 +170,25 @@ describe("serve's own settings in .env", () => {
     await expect.poll(() => server.text('a')).toBe('south');
   });
 });
+
+test('{@default} only documents in a Photon module, and is passed in any other', async () => {
+  const repo = (name) => `import type { Paging } from './paging.ts';
+    export default class {
+      constructor(private path = '.') {}
+      /** @param path The repository {@default .} */
+      ${name}(params: { path?: string } & Paging) { return [params.path ?? this.path, params.limit].join(); }
+      /** @param count {@default 3} */
+      ${name}Log(count: number, depth = 2) { return [count, depth].join(); }
+    }`;
+  const server = serveFiles({
+    '.env': 'REPO_PATH=configured\nOWN_PATH=configured',
+    'paging.ts': 'export interface Paging { /** @default 10 */ limit?: number }',
+    'repo.photon.ts': repo('photon'),
+    'own.mcp.ts': repo('own'),
+  });
+  expect([await server.text('photon'), await server.text('own')]).toEqual(['configured,', '.,10']);
+  expect([await server.text('photonLog', { count: 1 }), await server.text('ownLog')]).toEqual(['1,2', '3,2']);
+  const { photon, photonLog } = await server.tools();
+  expect(photon.inputSchema.properties.path).toEqual({ type: 'string', description: 'The repository (default: .)' });
+  expect(photonLog.inputSchema.required).toEqual(['count']);
+});

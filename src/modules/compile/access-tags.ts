@@ -2,8 +2,7 @@ import type { Node } from 'typescript';
 import { quote } from '../../common/text.ts';
 import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from '../../server/access-rule.ts';
 import { loadError } from '../manifest.ts';
-import { docsOf, type PlacedTag, plainCommentTags } from './docs.ts';
-import { placeOf } from './program.ts';
+import { docsOf, type PlacedTag } from './docs.ts';
 import { ACCESS_TAGS } from './tag-names.ts';
 
 const isAccessTag = ({ name }: PlacedTag): boolean => ACCESS_TAGS.includes(name);
@@ -33,10 +32,4 @@ export function refuseAccessTags(node: Node): void {
   if (!tag) return;
   const fix = 'Put it on a class or a method. A plain definition has the fields auth and scopes.';
   throw loadError(tag.place, `@${tag.spelling} has no effect here.`, fix);
-}
-
-/** One star too few would otherwise leave it open to all, without a word. */
-export function refuseGuardsInPlainComments(node: Node): void {
-  const name = plainCommentTags(node).find((name) => [...ACCESS_TAGS, 'destructive'].includes(name));
-  if (name) throw loadError(placeOf(node), `@${name} has no effect in a plain comment.`, 'Start the comment with /**.');
 }

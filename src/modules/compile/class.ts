@@ -1,10 +1,10 @@
 // Reads a module's default class: its comment and its constructor.
-import type { ClassLikeDeclaration, Node, Program, SourceFile, Type, TypeChecker } from 'typescript';
+import type { ClassLikeDeclaration, Node, Program, SourceFile, Type } from 'typescript';
 import { type ClassManifest, loadError, type Setting } from '../manifest.ts';
-import { accessRuleOf, refuseAccessTags, refuseGuardsInPlainComments } from './access-tags.ts';
-import { applyDocs } from './constraints.ts';
+import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, inlineDocs } from './docs.ts';
+import { refuseGuardsOnPlainDefinitions, refuseIneffectiveGuards } from './guard-tags.ts';
 import { servedMembersOf } from './members.ts';
 import { DESCRIPTIVE_TAGS, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
 import { pagesOf } from './pages.ts';
@@ -21,6 +21,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
   // The first statement may carry the class's comment.
   for (const statement of file?.statements.slice(exported ? 1 : 0) ?? [])
     if (!exported || exportsPlainList(statement)) refuseAccessTags(statement);
+  if (file?.statements.some(exportsPlainList)) refuseGuardsOnPlainDefinitions(file);
   if (!file || !exported) return undefined;
 
   const classType = checker.getTypeOfSymbol(exported);
@@ -42,11 +43,11 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     throw loadError(misplaced.place, `@${misplaced.spelling} has no effect on a class.`, 'Put it on a method.');
 
   if (construct.declaration) refuseAccessTags(construct.declaration);
-  const inherited = inheritedTags(checker, construct.getReturnType());
+  const inherited = inheritedTags(program, construct.getReturnType());
   const pages = pagesOf(path, docs.tags, inherited);
   const members = [
-    ...servedMembersOf(program, construct.getReturnType(), false, pages),
-    ...servedMembersOf(program, classType, true, pages),
+    ...servedMembersOf(program, path, construct.getReturnType(), false, pages),
+    ...servedMembersOf(program, path, classType, true, pages),
   ];
   const arrow = members.length === 0 && declaration.members.find(isPublicFunctionField);
   if (arrow)
@@ -62,7 +63,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
         ? []
         : parametersOf(checker, construct)
             .filter(({ declaration }) => !declaration.dotDotDotToken)
-            .map((parameter) => settingOf(program, parameter, constructorTags)),
+            .map((parameter) => settingOf(program, path, parameter, constructorTags)),
     members,
     pages,
   };
@@ -79,11 +80,15 @@ const exportsPlainList = (statement: Node): boolean =>
   statement.declarationList.declarations.some(({ name }) => /^(tools|resources|prompts)$/.test(name.getText()));
 
 /** The tags of a class's ancestors, nearest first. */
-function inheritedTags(checker: TypeChecker, type: Type): Docs['tags'] {
+function inheritedTags(program: Program, type: Type): Docs['tags'] {
+  const checker = program.getTypeChecker();
   const declared = type.getSymbol() && checker.getDeclaredTypeOfSymbol(type.symbol);
   return (declared?.isClassOrInterface() ? checker.getBaseTypes(declared) : []).flatMap((base) => [
-    ...(base.getSymbol()?.declarations ?? []).flatMap((declaration) => docsOf(declaration).tags),
-    ...inheritedTags(checker, base),
+    ...(base.getSymbol()?.declarations ?? []).flatMap((declaration) => {
+      if (!isForeign(program, declaration)) refuseIneffectiveGuards(declaration);
+      return docsOf(declaration).tags;
+    }),
+    ...inheritedTags(program, base),
   ]);
 }
 
@@ -92,10 +97,11 @@ function classDocs(file: SourceFile, declaration: ClassLikeDeclaration): Docs {
   const statement = ts.isClassExpression(declaration)
     ? (ts.findAncestor(declaration, ts.isStatement) ?? declaration)
     : declaration;
-  refuseGuardsInPlainComments(statement);
+  refuseIneffectiveGuards(statement);
   const own = docsOf(statement);
   const [first] = file.statements;
   if (!first || first === statement) return own;
+  if (ts.isImportDeclaration(first)) refuseIneffectiveGuards(first);
   const header = docsOf(first);
   const describesFile = ts.isImportDeclaration(first) || header.tags.some(({ name }) => name === 'version');
   const tags = describesFile ? header.tags : header.tags.filter((tag) => !isMethodTag(tag));
@@ -111,7 +117,7 @@ function hasJsonForm(program: Program, { forms: [{ type }], declaration }: Param
   }
 }
 
-function settingOf(program: Program, parameter: Parameter, tags: Docs['tags']): Setting {
+function settingOf(program: Program, module: string, parameter: Parameter, tags: Docs['tags']): Setting {
   const { name, optional, declaration } = parameter;
   const place = placeOf(declaration);
   // Such as a client that tests pass in: the constructor's own default is used.
@@ -122,11 +128,11 @@ function settingOf(program: Program, parameter: Parameter, tags: Docs['tags']): 
       'A destructured parameter has no name to make a variable from.',
       'Give each setting its own parameter.',
     );
-  const writer = new SchemaWriter(program, 'input');
+  const writer = new SchemaWriter(program, 'input', module);
   const schema = writer.finish(parameterSchema(program, writer, parameter));
   for (const tag of tags) {
     const param = parseParamTag(tag.text);
-    if (tag.name === 'param' && param.name === name) applyDocs(schema, inlineDocs(param.text, tag.place));
+    if (tag.name === 'param' && param.name === name) writer.applyDocs(schema, inlineDocs(param.text, tag.place));
   }
   // An untyped setting stays text, so that a key made of digits is not read as a number.
   if (!schema.type && !schema.anyOf) schema.type = 'string';

@@ -170,16 +170,31 @@ const APPLY: Record<string, Apply> = {
 
 export const isValueTag = (name: string): boolean => name === 'default' || Object.hasOwn(APPLY, name);
 
+/** Photon never passes the value of `{@default}`, and its modules rely on that, as in `params.path ?? this.path`. */
+const onlyDocuments = ({ name, place }: PlacedTag, module: string): boolean =>
+  name === 'default' && [module, place.file].some((file) => /\.photon\.m?[jt]s$/.test(file));
+
 /** Whether leaving this tag out would change which calls are accepted, or what they get. */
-export const isEnforced = ({ name }: PlacedTag): boolean =>
-  isValueTag(name) && !['title', 'label', 'example', 'deprecated'].includes(name);
+export const isEnforced = (tag: PlacedTag, module: string): boolean =>
+  isValueTag(tag.name) &&
+  !['title', 'label', 'example', 'deprecated'].includes(tag.name) &&
+  !onlyDocuments(tag, module);
 
 /** A number, a boolean, a list or an object, if not quite in JSON: `.5`, `1_000`, `True`, `['a']`. */
 const NEARLY_A_VALUE = /^([-+]?[\d.][\d._,]*|true|false|yes|no|[[{].*[\]}])$/is;
 
+/** Not as the schema's `default`, which servers, forms and models fill in. */
+function describeDefault(schema: JsonObject, { text }: PlacedTag): void {
+  schema.description = `${schema.description ?? ''} (default: ${text})`.trim();
+}
+
 /** A default is enforced, so it has to be a value that the schema allows. */
-function applyDefault(schema: JsonObject, tag: PlacedTag): void {
+function applyDefault(schema: JsonObject, tag: PlacedTag, module: string): void {
   if (tag.text === '' || tag.text === 'undefined') return;
+  if (onlyDocuments(tag, module)) {
+    if (!('default' in schema)) describeDefault(schema, tag);
+    return;
+  }
   const value = tag.text === 'null' ? null : valueIn(schema, tag.text);
   const takesText = branchesOf(schema).some(
     (branch) => (branch.type ?? 'string') === 'string' && !branch.$ref && !branch[DATE_MARK] && !branch.format,
@@ -190,8 +205,7 @@ function applyDefault(schema: JsonObject, tag: PlacedTag): void {
   const issue = JSON.stringify(schema).includes('"$ref"') ? unjudged : validatorOf(schema)(value);
   if (!issue) schema.default = value;
   // Words such as "the current time" describe a default that the method works out for itself.
-  else if (value === null || (isOddText && !NEARLY_A_VALUE.test(value)))
-    schema.description = `${schema.description ?? ''} (default: ${tag.text})`.trim();
+  else if (value === null || (isOddText && !NEARLY_A_VALUE.test(value))) describeDefault(schema, tag);
   else
     throw misuse(
       tag,
@@ -200,7 +214,7 @@ function applyDefault(schema: JsonObject, tag: PlacedTag): void {
     );
 }
 
-export function applyDocs(schema: JsonObject, { description, tags }: Docs): void {
+export function applyDocs(schema: JsonObject, { description, tags }: Docs, module: string): void {
   if (description) schema.description = description;
   for (const tag of tags) {
     const wayForward = own(REFUSED_TAGS, tag.name);
@@ -213,5 +227,5 @@ export function applyDocs(schema: JsonObject, { description, tags }: Docs): void
     if (meant) throw misuse(tag, 'is not a tag', `Did you mean @${meant}?`);
     apply?.(schema, tag);
   }
-  for (const tag of tags) if (tag.name === 'default') applyDefault(schema, tag);
+  for (const tag of tags) if (tag.name === 'default') applyDefault(schema, tag, module);
 }

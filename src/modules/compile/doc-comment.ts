@@ -42,7 +42,7 @@ export function parseDocComment(comment: string, isKnown: (name: string) => bool
     .map((line) => line.replace(/^\s*\*? ?/, '').trimEnd())
     .join('\n');
   const starts: { index: number; end: number; spelling: string }[] = [];
-  const scanner = /```[\s\S]*?```|`[^`\n]*`|\{@|(?<![^\s])@([A-Za-z][\w-]*)(?![\w/@]|\.\w)/g;
+  const scanner = /```[\s\S]*?```|`[^`\n]*`|\{@|(?<![^\s])@([A-Za-z][\w-]*)(?![\w/@-]|\.\w)/g;
   for (let match = scanner.exec(body); match; match = scanner.exec(body)) {
     const { 0: found, 1: spelling, index } = match;
     if (found === '{@') scanner.lastIndex = Math.max(scanner.lastIndex, endOfBraces(body, index));

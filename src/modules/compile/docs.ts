@@ -35,16 +35,39 @@ function commentsBefore(node: Node): CommentRange[] {
   return ranges;
 }
 
-/** Not after `// *` or `// /**`: that is the doc comment of code that was commented out. */
-const PLAIN_TAG = /^(?:\/\/+|\/\*|[ \t]*\*?)[ \t]*@(\w+)(?![\w/-])/gm;
+/** The first line of a method, or the last of its body. */
+const CODE = /^(?:\w+\s+)*\*?[\w#$]+(?:<.*>)?\((?:.*\).*[{}])?$|^\}[;,]?$/;
+const TAG = /(?<!\S)@([A-Za-z][\w-]*)(?![\w/@-]|\.\w)/g;
 
-/** The names of the tags that start a line in the other comments before a node. */
-export function plainCommentTags(node: Node): string[] {
+/** The tags in a line of a plain comment. Prose that mentions one, as in `TODO: add @auth`, has none. */
+function tagsInPlainLine(text: string): Omit<Tag, 'line'>[] {
+  const start = text.search(/(?<=^|[.!]\s+)@/);
+  const tags = [...(start === -1 ? '' : text.slice(start)).matchAll(TAG)].map((match) => {
+    const { 0: whole, 1: spelling = '', index, input } = match;
+    return { name: spelling.toLowerCase(), spelling, text: input.slice(index + whole.length).trim(), index };
+  });
+  // What follows another tool's tag, such as @ts-ignore or @todo, is prose too.
+  const isOurs = tags[0]?.index === 0 && isKnownTag(tags[0].name);
+  return tags.filter(({ index }) => isOurs || index === 0);
+}
+
+/** The tags in the other comments before a node, except those of code that was commented out. */
+export function plainCommentTags(node: Node): PlacedTag[] {
   const file = node.getSourceFile();
-  return commentsBefore(node)
-    .filter((range) => !isDocComment(file, range))
-    .flatMap(({ pos, end }) => [...file.text.slice(pos, end).matchAll(PLAIN_TAG)])
-    .map(([, name = '']) => name.toLowerCase());
+  let tags: PlacedTag[] = [];
+  for (const { pos, end } of commentsBefore(node).filter((range) => !isDocComment(file, range))) {
+    const comment = file.text.slice(pos, end);
+    // `// *` and `// /**` begin the lines of a doc comment that was commented out.
+    if (/^\/\/+\s*(\*|\/\*\*)/.test(comment)) continue;
+    const firstLine = file.getLineAndCharacterOfPosition(pos).line + 1;
+    for (const [line, written] of comment.split(/\r\n?|\n/).entries()) {
+      const text = written.replace(/^\s*(\/\/+|\/\*|\*(?!\/))?[!\s*]*|\s*\*\/$/g, '').trimEnd();
+      const place = { file: resolve(file.fileName), line: firstLine + line };
+      if (CODE.test(text)) tags = [];
+      else tags.push(...tagsInPlainLine(text).map((tag) => ({ ...tag, line, place })));
+    }
+  }
+  return tags;
 }
 
 /** The doc comments before a node: the last one's text, and the tags of them all. */

@@ -3,8 +3,9 @@ import type { MethodDeclaration, Node, Program, Type, TypeChecker, Symbol as Typ
 import type { JsonObject } from '../../common/json.ts';
 import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
 import { DATE_MARK, loadError, type Member, type Page } from '../manifest.ts';
-import { accessRuleOf, refuseAccessTags, refuseGuardsInPlainComments } from './access-tags.ts';
+import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { type Docs, docsOf, inlineDocs, plainCommentTags } from './docs.ts';
+import { refuseIneffectiveGuards } from './guard-tags.ts';
 import { applyMethodTags, DESCRIPTIVE_TAGS, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
 import { outputOf } from './output.ts';
 import { linkOf } from './pages.ts';
@@ -29,7 +30,8 @@ function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[
 
 /** TypeScript honours `@internal` in a plain comment too, so authors write it there. */
 const isInternal = (node: Node): boolean =>
-  plainCommentTags(node).includes('internal') || docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
+  plainCommentTags(node).some(({ name }) => name === 'internal') ||
+  docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
 
 /** An override with no comment of its own keeps its parent's. */
 function methodDocs(lineage: MethodDeclaration[][]): Docs {
@@ -54,7 +56,13 @@ function refuseTagsOnField(field: Node): void {
   if (tag) throw loadError(tag.place, `@${tag.spelling} has no effect on a field.`, 'Write it as a method.');
 }
 
-export function servedMembersOf(program: Program, owner: Type, isStatic: boolean, pages: Page[]): Member[] {
+export function servedMembersOf(
+  program: Program,
+  module: string,
+  owner: Type,
+  isStatic: boolean,
+  pages: Page[],
+): Member[] {
   const checker = program.getTypeChecker();
   return checker.getPropertiesOfType(owner).flatMap((symbol) => {
     const declarations = symbol.declarations?.filter((each) => !isForeign(program, each)) ?? [];
@@ -70,8 +78,8 @@ export function servedMembersOf(program: Program, owner: Type, isStatic: boolean
       ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
       lineage.flat().some(isInternal);
     if (isHidden) return [];
-    lineage.flat().forEach(refuseGuardsInPlainComments);
-    const member = memberOf(program, symbol, method, docs);
+    lineage.flat().forEach(refuseIneffectiveGuards);
+    const member = memberOf(program, module, symbol, method, docs);
     // An override keeps its parent's scopes even when it has a comment of its own.
     Object.assign(member.definition, accessRuleOf(lineage.flat().flatMap((each) => docsOf(each).tags)));
     const ui = linkOf(docs.tags, pages);
@@ -82,6 +90,7 @@ export function servedMembersOf(program: Program, owner: Type, isStatic: boolean
 
 function memberOf(
   program: Program,
+  module: string,
   symbol: TypeSymbol,
   method: MethodDeclaration,
   docs: Docs,
@@ -105,7 +114,7 @@ function memberOf(
 
   const parameters =
     signatures.length > 1 ? overloadedParameters(checker, signature, signatures) : parametersOf(checker, signature);
-  const { schema, ...passing } = inputOf(program, parameters, docs.tags);
+  const { schema, ...passing } = inputOf(program, module, parameters, docs.tags);
   const marked = JSON.stringify(schema);
   const plain = JSON.stringify(schema, (key, value) => (key === DATE_MARK && value === true ? undefined : value));
   definition.inputSchema = JSON.parse(plain);

@@ -4,7 +4,7 @@ import { nearest } from '../../common/suggest.ts';
 import { loadError, type MemberKind } from '../manifest.ts';
 import { isSwitchedOff } from './doc-comment.ts';
 import { inlineDocs, type PlacedTag } from './docs.ts';
-import { isKnownTag, MEANINGFUL_TAGS, type METHOD_TAGS, REFUSED_TAGS } from './tag-names.ts';
+import { GUARD_TAGS, MEANINGFUL_TAGS, type METHOD_TAGS, mayBeMisspelt, REFUSED_TAGS } from './tag-names.ts';
 
 export interface Draft {
   kind: MemberKind;
@@ -15,13 +15,16 @@ export interface Draft {
 /** Method tags that, on a class or a field, are harmless JSDoc. */
 export const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template'];
 
+/** Misspelt guards have a wider check, in guard-tags.ts. */
+const OTHER_THAN_GUARDS = MEANINGFUL_TAGS.filter((name) => name !== 'scopes' && !GUARD_TAGS.includes(name));
+
 /** Stops at a tag whose promise we would not keep, or that is one slip away from a tag that matters. */
 export function refuseUnkeptPromises(tags: PlacedTag[]): void {
   for (const { name, spelling, place } of tags) {
     const wayForward = own(REFUSED_TAGS, name);
     if (wayForward) throw loadError(place, `@${spelling} is not supported.`, wayForward);
     const meant =
-      name.length > 5 && !isKnownTag(name) && !name.endsWith('s') ? nearest(name, MEANINGFUL_TAGS, 1) : undefined;
+      name.length > 5 && mayBeMisspelt(name) && !name.endsWith('s') ? nearest(name, OTHER_THAN_GUARDS, 1) : undefined;
     if (meant) throw loadError(place, `@${spelling} is not a tag.`, `Did you mean @${meant}?`);
   }
 }

@@ -13,7 +13,7 @@ import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { walkSchema } from '../../protocol/json-schema/walk.ts';
 import { loadError, type Member } from '../manifest.ts';
-import { applyDocs, isEnforced } from './constraints.ts';
+import { isEnforced } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
 import { inlineDocs, type PlacedTag, valueDocs } from './docs.ts';
 import { anyOf, mayBeAbsent, SchemaWriter } from './type-schema.ts';
@@ -95,12 +95,12 @@ export function parameterSchema(program: Program, writer: SchemaWriter, { forms,
     placeholderSchema(declaration) ?? anyOf(forms.map((form) => writer.write(form.type, form.declaration)));
   const value = literalOf(program.getTypeChecker(), declaration.initializer);
   if (value !== undefined) schema.default = value;
-  applyDocs(schema, valueDocs(declaration));
+  writer.applyDocs(schema, valueDocs(declaration));
   return schema;
 }
 
 /** Applies `@param filter.status …` to the property at that path, which an object parameter's own name may lead. */
-function applyParamTag(root: JsonObject, tag: PlacedTag, isFlattened: boolean): void {
+function applyParamTag(writer: SchemaWriter, root: JsonObject, tag: PlacedTag, isFlattened: boolean): void {
   const { name, text } = parseParamTag(tag.text);
   const docs = inlineDocs(text, tag.place);
   const propertiesIn = (schema: unknown): JsonObject => {
@@ -111,8 +111,8 @@ function applyParamTag(root: JsonObject, tag: PlacedTag, isFlattened: boolean): 
   const find = (path: string[]): unknown => path.reduce<unknown>((schema, key) => own(propertiesIn(schema), key), root);
   const path = name.replaceAll('[]', '').split('.');
   const target = find([name]) ?? find(path) ?? (isFlattened && path.length > 1 ? find(path.slice(1)) : undefined);
-  if (isObject(target)) applyDocs(target, docs);
-  else if (docs.tags.some(isEnforced)) {
+  if (isObject(target)) writer.applyDocs(target, docs);
+  else if (docs.tags.some((each) => isEnforced(each, writer.module))) {
     const names = Object.keys(propertiesIn(root));
     throw loadError(
       tag.place,
@@ -146,11 +146,12 @@ function flattened(parameters: Parameter[], [schema]: JsonObject[]): JsonObject 
 
 export function inputOf(
   program: Program,
+  module: string,
   parameters: Parameter[],
   tags: PlacedTag[],
 ): Pick<Member, 'positional' | 'hasFallback'> & { schema: JsonObject } {
   const checker = program.getTypeChecker();
-  const writer = new SchemaWriter(program, 'input');
+  const writer = new SchemaWriter(program, 'input', module);
   const schemas = parameters.map((parameter) => parameterSchema(program, writer, parameter));
   const only = flattened(parameters, schemas);
   const isFlattened = only !== undefined;
@@ -171,7 +172,7 @@ export function inputOf(
     const value = literalOf(checker, initializer);
     if (isObject(property) && value !== undefined) property.default = value;
   }
-  for (const tag of tags) if (tag.name === 'param') applyParamTag(root, tag, isFlattened);
+  for (const tag of tags) if (tag.name === 'param') applyParamTag(writer, root, tag, isFlattened);
   relaxRequired(root);
 
   const positional = parameters.map(({ name, declaration }) => ({

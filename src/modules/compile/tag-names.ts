@@ -1,4 +1,5 @@
 // Which tags mean something to us. Any other, such as JSDoc's own or Photon's display tags, is ignored.
+import { nearest } from '../../common/suggest.ts';
 
 export const METHOD_TAGS = [
   'name',
@@ -69,3 +70,38 @@ const KNOWN = new Set(
 );
 
 export const isKnownTag = (name: string): boolean => KNOWN.has(name);
+
+/** Tags of JSDoc, TSDoc or Photon, and ordinary words, that only happen to be close to one of ours. */
+const LOOKALIKES = new Set('callback interval integral auto score logger projected'.split(' '));
+
+/** Whether a tag that is none of ours may be a mistake for one. A name with a digit is a product's, such as auth0. */
+export const mayBeMisspelt = (name: string): boolean => !isKnownTag(name) && !LOOKALIKES.has(name) && !/\d/.test(name);
+
+/** The tags that restrict a method, each with the other words that people write for it. */
+const GUARDS: Record<string, RegExp> = {
+  auth: /^(requires?|needs?)?o?auth(n|z|ed|enticated?|ori[sz]ed?|required|optional)?$/,
+  scope: /^(require[sd]?)?scope[sd]?$/,
+  locked: /^lock(s|ing)?$/,
+  throttled: /^(throttl(e|es|ing)|ratelimit(ed)?)$/,
+  timeout: /^timeout(s|ms)?$/,
+  destructive: /^destruct$/,
+  private: /^priv$/,
+  protected: /^protect$/,
+  internal: /^internaluse(only)?$/,
+};
+
+export const GUARD_TAGS = Object.keys(GUARDS);
+
+function isTypoOf(word: string, guard: string): boolean {
+  const hasSameLetters = [...word].sort().join() === [...guard].sort().join();
+  if (hasSameLetters && nearest(word, [guard], 2)) return true;
+  // Another first letter often makes another word, as in @mocked, so it counts as two mistakes.
+  const penalty = word[0] === guard[0] || word === guard.slice(1) ? 0 : 1;
+  return nearest(word, [guard], (guard.length > 7 ? 2 : 1) - penalty) !== undefined;
+}
+
+/** The guard that a tag's name, in lower case, was most likely meant to be. */
+export function misspeltGuard(name: string): string | undefined {
+  const word = name.replace(/[-_]/g, '');
+  return GUARD_TAGS.find((guard) => GUARDS[guard]?.test(word) || (mayBeMisspelt(name) && isTypoOf(word, guard)));
+}

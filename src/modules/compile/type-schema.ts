@@ -6,7 +6,7 @@ import { limits } from '../../common/limits.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
 import { applyDocs } from './constraints.ts';
 import type { Tag } from './doc-comment.ts';
-import { docsOf, valueDocs } from './docs.ts';
+import { type Docs, docsOf, valueDocs } from './docs.ts';
 import { isForeign, placeOf } from './program.ts';
 import { isUnresolved, requireResolved, UNRESOLVED_FIX } from './resolution.ts';
 import { ts } from './typescript.ts';
@@ -29,6 +29,8 @@ export const anyOf = (schemas: JsonObject[]): JsonObject => {
 
 /** Writes the types of one schema. `finish` adds the definitions that recursion needed. */
 export class SchemaWriter {
+  /** The file of the module that an input schema is for. */
+  readonly module: string;
   readonly #program: Program;
   readonly #checker: TypeChecker;
   readonly #side: 'input' | 'output';
@@ -38,7 +40,8 @@ export class SchemaWriter {
   readonly #resolved = new Set<Node>();
   #written = 0;
 
-  constructor(program: Program, side: 'input' | 'output') {
+  constructor(program: Program, side: 'input' | 'output', module = '') {
+    this.module = module;
     this.#program = program;
     this.#checker = program.getTypeChecker();
     this.#side = side;
@@ -46,6 +49,10 @@ export class SchemaWriter {
 
   finish(root: JsonObject): JsonObject {
     return this.#recursive.size > 0 ? { ...root, $defs: this.#definitions } : root;
+  }
+
+  applyDocs(schema: JsonObject, docs: Docs): void {
+    applyDocs(schema, docs, this.module);
   }
 
   /** `at` is the declaration to blame. */
@@ -231,7 +238,7 @@ export class SchemaWriter {
   #document(schema: JsonObject, declaration: Node, isOwn: boolean): void {
     const { description, tags } = isOwn ? valueDocs(declaration) : { ...docsOf(declaration), tags: [] };
     const applies = ({ name }: Tag): boolean => this.#side === 'input' || (name !== 'default' && name !== 'header');
-    applyDocs(schema, { description, tags: tags.filter(applies) });
+    this.applyDocs(schema, { description, tags: tags.filter(applies) });
   }
 }
 

@@ -1,0 +1,70 @@
+// A guard that is not understood would leave a method open, so whatever looks like one is a load error.
+import type { Node } from 'typescript';
+import { loadError } from '../manifest.ts';
+import { docsOf, plainCommentTags } from './docs.ts';
+import { placeOf } from './program.ts';
+import { GUARD_TAGS, HIDING_TAGS, isKnownTag, misspeltGuard } from './tag-names.ts';
+import { ts } from './typescript.ts';
+
+/** On a class or a variable, `@private` and its kind are ordinary JSDoc. */
+const NOT_HIDING = GUARD_TAGS.filter((name) => !HIDING_TAGS.includes(name));
+/** As in `{@scope admin}` and `@ scope admin`. */
+const MALFORMED_TAG = /\{@([\w-]+)|^@[ \t]+([\w-]+)/gm;
+
+const guardMeantBy = (name: string, guards: string[]): string | undefined =>
+  guards.find((guard) => guard === (misspeltGuard(name) ?? name));
+
+/** As in `@Throttle(10)`, in an example or commented out. */
+const isDecorator = ({ spelling, text }: { spelling: string; text: string }): boolean =>
+  /^[A-Z]/.test(spelling) && text.startsWith('(');
+
+function refuseInPlainComments(node: Node, guards: string[]): void {
+  for (const tag of plainCommentTags(node)) {
+    const guard = isDecorator(tag) ? undefined : guardMeantBy(tag.name, guards);
+    if (!guard) continue;
+    const fix = `Start the comment with /**${guard === tag.name ? '' : `, and write @${guard}`}.`;
+    throw loadError(tag.place, `@${tag.spelling} has no effect in a plain comment.`, fix);
+  }
+}
+
+/** For a served method, a class, or the comment at the top of a file. */
+export function refuseIneffectiveGuards(node: Node): void {
+  const guards = ts.isMethodDeclaration(node) ? GUARD_TAGS : NOT_HIDING;
+  refuseInPlainComments(node, guards);
+  const { description, tags } = docsOf(node, (name) => isKnownTag(name) || misspeltGuard(name) !== undefined);
+  for (const tag of tags) {
+    const guard = isKnownTag(tag.name) || isDecorator(tag) ? undefined : guardMeantBy(tag.name, guards);
+    const fix = `Did you mean @${guard}? If it is only text, put it in backticks.`;
+    if (guard) throw loadError(tag.place, `@${tag.spelling} is not a tag.`, fix);
+  }
+  for (const [written, inBraces, spaced] of description.replace(/```.*?```|`.*?`/gs, '').matchAll(MALFORMED_TAG)) {
+    const guard = guardMeantBy((inBraces ?? spaced ?? '').toLowerCase(), guards);
+    const fix = `Write @${guard} on a line of its own, with no braces.`;
+    if (guard) throw loadError(placeOf(node), `${written}${inBraces ? '}' : ''} has no effect.`, fix);
+  }
+}
+
+const FIELDS = 'A plain definition has the fields auth, scopes, lock, throttle, timeoutMs and confirm.';
+
+function refuseGuardsOn(node: Node): void {
+  const isListed = ts.isArrayLiteralExpression(node.parent);
+  for (const tag of [...docsOf(node).tags, ...plainCommentTags(node)]) {
+    const guard = guardMeantBy(tag.name, isListed ? GUARD_TAGS : NOT_HIDING);
+    const fix = guard && HIDING_TAGS.includes(guard) ? 'To hide a plain definition, take it out of the list.' : FIELDS;
+    if (guard) throw loadError(tag.place, `@${tag.spelling} has no effect here.`, fix);
+  }
+}
+
+/** No comment is read on a plain definition, which is an object with a `name` and a `run`. */
+export function refuseGuardsOnPlainDefinitions(node: Node): void {
+  const has = (key: string): boolean =>
+    ts.isObjectLiteralExpression(node) && node.properties.some(({ name }) => name?.getText() === key);
+  if (ts.isObjectLiteralExpression(node) && has('name') && has('run')) {
+    const whole = ts.isCallExpression(node.parent) ? node.parent : node;
+    const holder = ts.isArrayLiteralExpression(whole.parent) ? whole.parent.parent : whole.parent;
+    const statement = ts.isVariableDeclaration(holder) ? [holder.parent.parent] : [];
+    for (const each of [...statement, whole, ...node.properties]) refuseGuardsOn(each);
+  }
+  // What a function builds may be anything, such as a job for a queue.
+  if (!ts.isFunctionLike(node)) ts.forEachChild(node, refuseGuardsOnPlainDefinitions);
+}
