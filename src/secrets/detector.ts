@@ -33,7 +33,7 @@ export class Detector implements Names {
   constructor(addedNames: readonly string[] = []) {
     this.#added = new Set(addedNames.map((name) => name.toLowerCase()));
     const added = [...this.#added].filter((name) => /^[\w-]+$/.test(name));
-    this.hints = new RegExp([NAME_HINT.source, 'sig', ...added].join('|'), 'gi');
+    this.hints = new RegExp([NAME_HINT.source, 'sig|appid', ...added].join('|'), 'gi');
   }
 
   isAdded(name: string): boolean {
@@ -67,7 +67,11 @@ export class Detector implements Names {
       const partName = text === value ? name : `${name}_${part.name.toUpperCase().replace(/\W+/g, '_')}`;
       return [...new Set([text, isUrl(value) ? percentDecode(text) : text])].map((each) => [partName, each]);
     });
-    if (isSecretUnder(kind, value)) return [[name, value], ...parts];
+    if (isSecretUnder(kind, value)) {
+      // A list of keys is used one at a time.
+      const listed = value.split(/\s*,\s*/).filter((each) => each.length >= 16 && looksGenerated(each));
+      return [[name, value], ...parts, ...listed.map((each): [string, string] => [name, each])];
+    }
     if (parts.length > 0 || value.length < SHORTEST_SETTING || isStandIn(value) || isPath(value)) return parts;
     // A webhook has its secret in its path.
     if (isUrl(value)) {
@@ -76,7 +80,8 @@ export class Detector implements Names {
     }
     if (PLACE_OR_NUMBER.test(value)) return [];
     const isOdd = looksGenerated(value) || looksLikePassword(value);
-    const isSecret = source === 'file' ? isOdd && kind !== 'descriptive' : isOdd || kind === undefined;
+    const isSecret =
+      source === 'file' ? isOdd && kind !== 'descriptive' : isOdd || kind === undefined || kind === 'weak';
     return isSecret ? [[name, value]] : [];
   }
 }

@@ -1,7 +1,7 @@
 // Secrets that follow their name in text: `password=…`, `"api_key": "…"`, `--token …`, `<secret>…</secret>`.
 import type { NameKind } from './names.ts';
 import { type Found, matchAt } from './spans.ts';
-import { isSecretUnder, isStandIn, looksGenerated, looksLikePassword } from './values.ts';
+import { isSecretUnder, isStandIn, looksGenerated, looksLikePassword, SEED_PHRASE } from './values.ts';
 
 export interface Names {
   /** A global pattern that finds a part of every name that may hold a secret. */
@@ -12,8 +12,9 @@ export interface Names {
 const NAME_REST = /[\w-]*/y;
 const LONGEST_NAME = 64;
 const FIRST_WORD = /\b(api|access|secret|private|auth|refresh|license) $/i;
+/** Also as in `**Password:** …` and `<add key="Password" value="…">`. */
 const SEPARATOR =
-  /(?<tag>>)|(?:\\{0,7}["'`])?\]?(?<sign>[ \t]{0,8}(?:=>|:=|=(?!=)|:(?!:))[ \t]{0,40})|(?<space> (?:is:? |was )?)/y;
+  /(?<tag>>)|(?:\\{0,7}["'`]|\*\*)?(?:\]| value)?(?<sign>[ \t]{0,8}(?:=>|:=|=(?!=)|:(?!:)(?:\*\*(?= ))?)[ \t]{0,40})|(?<space> (?:is:? |was )?)/y;
 const QUOTE = /\\{0,7}["'`]/y;
 const SCHEME = /(?:Bearer|Basic|Token|DPoP|Bot|ApiKey|Key|SSWS|Negotiate|NTLM) +/iy;
 /** It ends at an escaped line break or quote too. */
@@ -27,7 +28,7 @@ const LINE_END = /[ \t]*(?:$|[\r\n#]|\\[rn])/y;
 const LONGEST_QUOTED = 4_096;
 
 /** In a URL's query, these hold a credential if the value looks generated. */
-const QUERY_NAME = /^(?:key|auth|sig|(?:x-(?:amz|goog)-)?signature)$/i;
+const QUERY_NAME = /^(?:key|appid|auth|sig|(?:x-(?:amz|goog)-)?signature)$/i;
 /** The start of a structure, a variable, a call or an index, and a member that is named for its secret. */
 const CODE = new RegExp(
   [
@@ -168,6 +169,8 @@ class PairReader {
     const scheme = /auth/i.test(name) ? matchAt(SCHEME, quoted, 0)?.[0] : undefined;
     if (scheme !== undefined) return this.#readAfterScheme(name, at + scheme.length);
     if (!isAssigned) return this.#readInProse(name, kind, at, quoted);
+    // A long sentence is no password, and a lock must see it change.
+    if (/^(?:\S+\s+){6}\S/.test(quoted) && !SEED_PHRASE.test(quoted)) return undefined;
     // The quote closed a string, as in `"password=" + typed`. A private key is found by its shape.
     if (/^[\s,;)+]|\$\{|^-----BEGIN/.test(quoted)) return undefined;
     return this.#holds(kind, quoted) ? this.#add(name, at, quoted) : undefined;

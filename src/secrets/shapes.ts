@@ -1,6 +1,6 @@
 // Secrets that their own form gives away: vendors' tokens, private keys, and passwords in URLs.
 import { type Found, matchAt, startsWord } from './spans.ts';
-import { isSecretUnder, isSlug, isStandIn, looksGenerated } from './values.ts';
+import { isSecretUnder, isSlug, isStandIn, looksGenerated, SAYS_SECRET } from './values.ts';
 
 /** How vendors' tokens begin. What goes on in words, as `sk-learn-compatible` does, is no token. */
 const VENDOR_PREFIXES = [
@@ -8,8 +8,8 @@ const VENDOR_PREFIXES = [
   /gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-|ATATT|ATBB/, // code hosts
   /npm_|pypi-|rubygems_|dckr_pat_|AKCp/, // registries
   /[sr]k_(?:live|test|prod)_|whsec_|shp(?:at|ca|pa|ss)_|sq0(?:atp|csp)-/, // payments and shops
-  /xox[abeoprs][-.]|xapp-|SG\.|xkeysib-/, // chat and mail
-  /AIza|ya29\.|GOCSPX-|do[opr]_v1_|dapi(?=[\da-f]{32})|HRKU-|fo1_|pscale_(?:tkn|pw|oauth)_|sbp_|sb_secret_/, // clouds
+  /xox[abeoprs][-.]|xapp-|SG\.|xkeysib-|key-(?=[\da-f]{32}\b)/, // chat and mail
+  /AIza|1\/\/0(?=[\w-]{40})|ya29\.|GOCSPX-|do[opr]_v1_|dapi(?=[\da-f]{32})|HRKU-|fo1_|pscale_(?:tkn|pw|oauth)_|sbp_|sb_secret_/, // clouds
   /hv[sb]\.|dp\.(?:pt|st|sa|ct)\.|ops_(?=eyJ)|AGE-SECRET-KEY-|sha256~/, // secret stores
   /lin_api_|ntn_|PMAK-|pul-|glsa_|glc_|sntry[su]_|dt0c01\.|figd_|pat(?=[A-Za-z\d]{14}\.[\da-f]{64})/, // other services
 ]
@@ -23,7 +23,7 @@ const STARTS = new RegExp(
     /(?<scheme>(?:[Bb]earer|BEARER|Basic)(?: |%20))/.source,
     /(?<privateKey>PRIVATE KEY(?: BLOCK)?-----)/.source,
     /(?<webhook>hooks\.slack\.com\/(?:services|workflows|triggers)\/|discord(?:app)?\.com\/api\/webhooks\/)/.source,
-    /(?<login>:\/\/|:\\\/\\\/|@(?=tcp\(|unix\()|:thin:| -u | --user[ =])/.source,
+    /(?<login>:\/\/|:\\\/\\\/|@(?=tcp\(|unix\()|:thin:| -u | --user[ =]| -p(?=\S)|IDENTIFIED BY ')/.source,
   ].join('|'),
   'g',
 );
@@ -37,10 +37,11 @@ const WEBHOOK_PATH = /[\w/-]+/y;
 /** An encrypted key has headers first. In JSON its line breaks are escaped, and in a `.env` they may be spaces. */
 const KEY_HEADERS = /(?:(?:\s|\\{1,4}[nr]){1,80}(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{1,200}){0,4}/y;
 const KEY_LINE = /((?:[\s'"+,]|\\{1,4}[nr]){0,80})((?:[A-Za-z\d+/=]|\\\/){1,4096})/y;
-const URL_LOGIN = /([^\s:/\\"'<>]{0,128}):([^\s/"<>]{1,256}|[^\s@"<>]{1,128})@(?=[\w[/])/y;
+const URL_LOGIN = /([^\s:/"'<>]{0,128}):([^\s/"<>]{1,256}|[^\s@"<>]{1,128})@(?=[\w[/])/y;
 const URL_USER = /[\w-]{16,256}(?=@)/y;
 const ORACLE_LOGIN = /(\w{1,128})\/([^\s@"]{1,256})@/y;
 const CURL_LOGIN = /(["']?[\w.@-]{1,128}):([^\s"'\\]{1,256})/y;
+const MYSQL_PASSWORD = /(['"]?)((?<=')[^'\n]{1,128}(?=')|[^\s'"\\]{1,128})/y;
 const SHORTEST_BODY = 16;
 
 /** Documentation writes `user:password@host`. */
@@ -51,10 +52,12 @@ function isBasicLogin(encoded: string): boolean {
   return encoded.length >= 8 && /^[^\p{C}\ufffd:]*:[^\p{C}\ufffd]*$/u.test(decoded);
 }
 
-const isBearerToken = (token: string): boolean =>
-  token.length >= (/\d/.test(token) ? 8 : 12) &&
-  (looksGenerated(token) || !/^(?:[A-Za-z]+(?:[./][A-Za-z]+)*|[Tt]okens?-[A-Za-z]+)$/.test(token)) &&
-  isSecretUnder('variable', token);
+function isBearerToken(token: string): boolean {
+  if (token.length < (/\d/.test(token) ? 8 : 12) || !isSecretUnder('variable', token)) return false;
+  if (looksGenerated(token) || /[\d_]/.test(token)) return true;
+  // `my-secret-token` is one, and `token-based` and `Authentication` are prose.
+  return token.includes('-') && SAYS_SECRET.test(token) && !/^tokens?-[a-z]+$/i.test(token);
+}
 
 /** Each reader gives the place from which to search on, so that no text is read twice. */
 type Reader = (text: string, start: number, end: number, found: Found[]) => number;
@@ -126,6 +129,13 @@ const readLogin: Reader = (text, start, end, found) => {
     // Go's MySQL driver has no scheme: user:password@tcp(host)/database.
     const [, password] = /\w:([^\s:]+)$/.exec(text.slice(Math.max(0, start - 128), start)) ?? [];
     if (password) add(password, start - password.length);
+    return end;
+  }
+  if (marker === ' -p' || marker.startsWith('IDENTIFIED')) {
+    const isMysql =
+      marker !== ' -p' || /\b(?:mysql|mariadb)[^\n|;&]*$/.test(text.slice(Math.max(0, start - 200), start));
+    const [, quote = '', password] = (isMysql && matchAt(MYSQL_PASSWORD, text, end)) || [];
+    if (password) add(password, end + quote.length);
     return end;
   }
   const isCurl = marker[0] === ' ';

@@ -51,9 +51,9 @@ export const looksLikePassword = (value: string): boolean =>
   /^\S{8,64}$/.test(value) && /[a-z]/i.test(value) && /\d/.test(value) && /[!#$%&*?^]|@[^.]*$/.test(value);
 
 const STAND_IN =
-  /^(?:<[\w .:/|-]*>|\[[\w .:-]*\]|\{\{?[\w .:-]*\}\}?|\([a-z ]*\)|\$\{[^}]*\}?\}?|\$[A-Z_][A-Z_\d]*|%(?:[A-Z_]+%|s)|[\w-]{0,12}(?:\*{3,}|\u2022{3,}|\.{3}|\u2026)[\w-]{0,4}|(?:[A-Za-z]+[_-]){0,3}(?:[xX]{3,}[_-]?)+|(?:your|YOUR|Your)[\w -]*|[\w-]+[_-](?:here|HERE)|(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)|REDACTED|redacted)$/;
+  /^(?:<[\w .:/|-]*>|\[[\w .:-]*\]|\{\{?[\w .:-]*\}\}?|\([a-z ]*\)|\$\{[^}]*\}?\}?|\$[A-Z_][A-Z_\d]*|%(?:[A-Z_]+%|s)|[\w-]{0,12}(?:\*{3,}|\u2022{3,}|\.{3}|\u2026)[\w-]{0,4}|(?:[A-Za-z]+[_-]){0,3}(?:[xX]{3,}[_-]?)+|(?:your|YOUR|Your)[\w -]*|[\w-]+[_-](?:here|HERE)|(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)|\$\d|:[a-z_]+|REDACTED|redacted|Password|PASS)$/;
 const STATUS =
-  /^(?:true|false|null|nil|none|undefined|yes|no|on|off|ok|n\/a|-|required|optional|missing|invalid|valid|incorrect|expired|empty|unset|set|hidden|enabled|disabled|changed|unchanged|updated|passed|failed|string|str|number|boolean|bool|object|any|unknown)$/i;
+  /^(?:true|false|null|nil|none|undefined|yes|no|on|off|ok|n\/a|-|required|optional|missing|invalid|valid|incorrect|expired|empty|unset|set|hidden|enabled|disabled|read|write|fail|changed|unchanged|updated|passed|failed|string|str|number|boolean|bool|object|any|unknown)$/i;
 const MESSAGE =
   /\b(?:must|should|required|invalid|incorrect|missing|expired|cannot|can't|too (?:short|long|weak|common)|at least|not (?:set|match|valid|found|be|provided|configured))\b|^(?:the|your|an?|enter|forgot|reset|change)\b.*\b(?:password|passphrase|key|token|secret)\b/i;
 
@@ -79,22 +79,32 @@ export const isUrl = (value: string): boolean => /^[a-z][a-z\d+.:-]{0,40}:\/\/\S
 
 /** A currency's symbol such as `USDC`, `stETH` or `USDC.e`, or the public address of its contract. */
 const SYMBOL = /^(?:[a-z\d]{0,3}[A-Z]{2,6}\d?(?:\.[a-z]{1,2})?|0x[\da-fA-F]{40})$/;
-const NUMBER_OR_DATE = /^(?:[-+]?\d{1,6}|[-+]?\d+\.\d{1,8}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?)$/;
+/** Also a reference such as `A-104`. */
+const NUMBER_OR_DATE =
+  /^(?:[-+]?\d{1,6}|\d{1,3}(?:,\d{3})+|\d{1,3}(?:st|nd|rd|th)|[A-Z]{1,4}-[\d-]{1,12}|[-+]?\d+\.\d{1,8}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?)$/;
 const VERSION_RANGE = /^(?:[~^]|[<>]=? ?)?\d{1,3}\.(?:\d{1,3}|x)\.(?:\d{1,3}|x)(?:-[a-z]+\.?\d*)?$/;
-const SAYS_SECRET = /secret|token|passw|key\b/i;
-const SEED_PHRASE = /^(?:[a-z]{3,8} ){11,23}[a-z]{3,8}$/;
+export const SAYS_SECRET = /secret|token|passw|key\b/i;
+export const SEED_PHRASE = /^(?:[a-z]{3,8} ){11,23}[a-z]{3,8}$/;
 
 /** A word, a short name such as `usd-coin`, or a phrase. */
 function isOrdinaryText(value: string): boolean {
   if (looksGenerated(value) || SEED_PHRASE.test(value) || /\w=\S|^(?:Bearer|Basic|Token) \S{6,}$/.test(value))
     return false;
-  if (/\S\s+\S/.test(value)) return true;
+  if (/\S\s+\S/.test(value) || /^[a-z]+(?:\.[a-zA-Z]+)+$/.test(value)) return true;
   return !/\d|\w[:!@#$%]/.test(value) && value.length < 16 && (!SAYS_SECRET.test(value) || /^tokens?$/i.test(value));
 }
 
 /** Whether `value` is a secret, given what its name says. */
 export function isSecretUnder(kind: NameKind | undefined, value: string): boolean {
   if (kind === undefined || kind === 'descriptive' || isStandIn(value)) return false;
+  // A hash or an id is in one case, and the key of a file has a folder or an extension.
+  if (kind === 'weak')
+    return (
+      /^[A-Za-z\d+/_-]{20,}=*$/.test(value) &&
+      /[a-z][A-Z]/.test(value) &&
+      !/^[a-z-]+\//.test(value) &&
+      looksGenerated(value)
+    );
   if (value.length > JUDGED_CHARACTERS) return kind !== 'ambiguous' || !/^(?:\p{L}+[,.]? ){5}/u.test(value);
   // It says where the secret is kept, or `pwd` is a working directory.
   if (isPath(value)) return false;

@@ -62,7 +62,7 @@ export class SecretWalk {
       if (outer.described !== undefined && (isHidden || holder))
         place.described = isHidden ? { name: key, kind: 'always' } : holder;
     } else if (outer.holder?.kind === 'always') place.holder = holder ? { ...holder, kind: 'always' } : outer.holder;
-    else if (holder) place.holder = holder;
+    else if (holder && !(holder.kind === 'weak' && outer.holder)) place.holder = holder;
     else if (outer.described && isData) place.holder = outer.described;
     // In `credentials: { user, type, value }`, only the last is the secret.
     else if (outer.holder && this.#detector.kindOf(key) === 'descriptive') place.holder = undefined;
@@ -72,7 +72,7 @@ export class SecretWalk {
   /** The same value if it holds no secret. */
   value(item: unknown, key: string, place: Place): unknown {
     if (Array.isArray(item)) {
-      const items = item.map((each) => this.value(each, key, place));
+      const items = item.map((each, index) => this.value(each, key, this.#placeAfter(item[index - 1], each, place)));
       return items.some((each, index) => each !== item[index]) ? items : item;
     }
     if (isObject(item)) return mapMembers(item, (name, part) => this.member(item, name, part, place));
@@ -80,6 +80,14 @@ export class SecretWalk {
     return holder && this.#isSecret(holder, item)
       ? this.#masks.secret(holder.name, item, place)
       : this.#masks.other(item, key, place);
+  }
+
+  /** As in `['--api-key', '…']`. */
+  #placeAfter(previous: unknown, item: unknown, place: Place): Place {
+    const isFlagValue =
+      typeof previous === 'string' && typeof item === 'string' && /^--[\w-]+$/.test(previous) && item[0] !== '-';
+    const holder = isFlagValue && !place.holder && this.#holderOf({}, previous, place);
+    return holder ? { ...place, holder } : place;
   }
 
   #holderOf(parent: JsonObject, key: string, { hidden }: Place): Place['holder'] {

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Masker } from '../../src/replay/secrets/masker.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
+import * as hardCases from './fixtures/hard-cases.js';
 import * as heldOut from './fixtures/held-out.js';
 import { madeUp } from './fixtures/made-up.js';
 import { mistakesIn } from './fixtures/score.js';
@@ -13,11 +14,13 @@ test('no secret of the tuning set leaks, and nothing ordinary in it is masked', 
   expect(mistakesIn(tuning, { Redactor, Masker })).toEqual({ leaked: [], masked: [] });
 });
 
-test('the held-out set scores no worse than the manual says', () => {
-  const { leaked, masked } = mistakesIn(heldOut, { Redactor, Masker });
-  expect([heldOut.SECRETS.length, heldOut.ORDINARY.length]).toEqual([65, 79]);
-  expect(leaked.length).toBeLessThanOrEqual(18);
-  expect(masked.length).toBeLessThanOrEqual(16);
+test.each([
+  ['hard cases', hardCases, 5, 5],
+  ['held-out set', heldOut, 15, 6],
+])('the score on the %s gets no worse', (_name, set, mostLeaked, mostMasked) => {
+  const { leaked, masked } = mistakesIn(set, { Redactor, Masker });
+  expect(leaked.length).toBeLessThanOrEqual(mostLeaked);
+  expect(masked.length).toBeLessThanOrEqual(mostMasked);
 });
 
 test("a vendor's token is masked whatever its random part happens to be", () => {

@@ -8,6 +8,7 @@ import { LOG_LEVELS } from '../../protocol/log-levels.ts';
 import { METHODS } from '../../protocol/methods.ts';
 import { REVISIONS } from '../../protocol/revisions.ts';
 import { Detector } from '../../secrets/detector.ts';
+import { isSecretKind } from '../../secrets/names.ts';
 import { type Redactor, WRITE_ONLY_PREFIX } from '../../secrets/redactor.ts';
 import { replaceSpans } from '../../secrets/spans.ts';
 import { SHORTEST_ECHO } from '../../secrets/values.ts';
@@ -88,7 +89,7 @@ export class Masker {
 
   /** Whether this name may hold a secret. */
   isSecretName(name: string): boolean {
-    return (this.#detector.kindOf(name) ?? 'descriptive') !== 'descriptive';
+    return isSecretKind(this.#detector.kindOf(name));
   }
 
   /** Whether a secret of the target's own, such as one in its `.env`, has this placeholder name. */
