@@ -1,5 +1,5 @@
 import { realpathSync } from 'node:fs';
-import { isAbsolute, resolve } from 'node:path';
+import { dirname, isAbsolute, relative, resolve } from 'node:path';
 
 function leadsTo(path: string): string | undefined {
   try {
@@ -20,4 +20,17 @@ export function absoluteAsGiven(path: string): string {
   if (viaShell === resolved) return resolved;
   const target = leadsTo(viaShell);
   return target !== undefined && target === leadsTo(resolved) ? viaShell : resolved;
+}
+
+/**
+ * For a path made from `import.meta.url` or `__dirname`, whose links Node has resolved: the same file, reached through the
+ * links by which the program was started.
+ */
+export function withLinksOfProgram(path: string): string {
+  if (leadsTo(path) !== path) return path;
+  for (const start of [dirname(process.argv[1] ?? ''), absoluteAsGiven('.')].filter((folder) => isAbsolute(folder))) {
+    const linked = resolve(start, relative(leadsTo(start) ?? start, path));
+    if (linked !== path && leadsTo(linked) === path) return linked;
+  }
+  return path;
 }

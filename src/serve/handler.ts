@@ -2,6 +2,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { pathOf } from '../common/files.ts';
+import { withLinksOfProgram } from '../common/given-path.ts';
 import { limits } from '../common/limits.ts';
 import { isLoopback } from '../common/network.ts';
 import { ProjectVariables } from '../modules/variables.ts';
@@ -103,7 +104,8 @@ export async function createHandler(target: string | URL, options: HandlerOption
   const { stateKeys } = variables;
   const checking = new Checking(settings, WAYS_TO_CHECK, () => variables.settings);
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
-  const server = new Server({ ...options, sessions, store: locateStore(project), stateKeys, vet: checking.vet });
+  const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
+  const server = new Server({ ...options, sessions, store, stateKeys, vet: checking.vet });
   const hosted = await startHosted(server, project, variables);
   const listener = await listenerFor(server, settings, checking).catch(async (error) => {
     await hosted.close(0);

@@ -2,7 +2,9 @@
 import { execFileSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import Database from 'libsql';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { anything } from '../../src/protocol/shape.ts';
@@ -11,7 +13,7 @@ import { SharedStore } from '../../src/store/shared.ts';
 import { Table } from '../../src/store/table.ts';
 import { ADA, clientOf, keyed, newStore } from '../state/desk.js';
 import { cleanUp } from '../support/cleanup.js';
-import { cli, serveHttp, until } from '../support/cli.js';
+import { cli, serveHttp, start, until } from '../support/cli.js';
 import { findProgram } from '../support/programs.js';
 import { project, repoPath, writeFiles } from '../support/project.js';
 import { hasRedis, startRedis } from '../support/redis.js';
@@ -106,6 +108,22 @@ describe('the default store', () => {
       3,
       repoPath('test/store/released-1'),
     ]);
+  });
+
+  test('follows the link by which a program with a handler was started', async () => {
+    const program = `import { createServer } from 'node:http';
+      const { createHandler } = await import(process.env.LIBRARY);
+      const server = createServer(await createHandler(new URL('../tools', import.meta.url)));
+      server.listen(0, '127.0.0.1', () => console.error('port', server.address().port));`;
+    const release = (name) => folder(name, { 'dist/app.mjs': program, 'tools/shop.mcp.ts': SHOP['shop.mcp.ts'] });
+    const addWith = async (script, cwd) => {
+      const env = { LIBRARY: pathToFileURL(createRequire(import.meta.url).resolve('mcprig')).href, PWD: cwd };
+      const [, port] = await start(process.execPath, [script], { cwd, env }).logged(/port (\d+)/);
+      return clientOf(`http://127.0.0.1:${port}/mcp`).text('add');
+    };
+    const current = link(release('1'));
+    expect(await addWith(join(current, 'dist/app.mjs'), home)).toBe('1');
+    expect(await addWith('dist/app.mjs', link(release('2'), current))).toBe('2');
   });
 
   test('is not opened at the start', async () => {
