@@ -63,7 +63,7 @@ export const isSecretKind = (kind: NameKind | undefined): boolean =>
 /** Whether this name may hold a secret. It is for decisions that are made without the value. */
 export function isSecretName(name: string): boolean {
   // The shell's working directory. Elsewhere, as in a connection string, the value shows which is meant.
-  if (name === 'PWD') return false;
+  if (name === 'PWD' || name === 'OLDPWD') return false;
   const kind = NAME_HINT.test(name) ? kindOfName(name) : undefined;
   return isSecretKind(kind);
 }

@@ -19,7 +19,7 @@ export class Redactor {
   readonly #learnt = new Map<string, string>();
   readonly #known = new KnownValues();
   /** Settings are judged at first use, so that a start does not pay for it. */
-  #unjudged: [name: string, value: string, source: Source][] = [];
+  #unjudged: [name: string, value: string, source: Source | 'by name'][] = [];
   readonly #detector = new Detector();
   readonly #walk = new SecretWalk(this.#detector, {
     secret: () => REDACTED,
@@ -54,7 +54,7 @@ export class Redactor {
 
   /** Learns only the values whose names say that they are secret. */
   addSecretsOf(settings: Readonly<Record<string, string | undefined>>): void {
-    for (const [name, value] of Object.entries(settings)) if (value && isSecretName(name)) this.add(name, value);
+    for (const [name, value] of Object.entries(settings)) if (value) this.#unjudged.push([name, value, 'by name']);
   }
 
   text(text: string): string {
@@ -70,10 +70,13 @@ export class Redactor {
 
   #judge(): void {
     for (const [name, given, source] of this.#unjudged.splice(0)) {
+      if (source === 'by name' && !isSecretName(name)) continue;
       // Code usually trims a value that was read from a file before it uses it.
       const value = given.trim();
       if (name.startsWith(WRITE_ONLY_PREFIX)) this.#learn(name, value);
-      else for (const secret of this.#detector.inSetting(name, value, source)) this.#learn(...secret);
+      else
+        for (const secret of this.#detector.inSetting(name, value, source === 'by name' ? 'given' : source))
+          this.#learn(...secret);
     }
   }
 

@@ -49,7 +49,9 @@ test("a .env's secrets stay out of recordings, locks and reports, and its settin
   expect(read(lock)).toContain('https://files.example/[SHOP_KEY]/{id}');
 
   const replayOn = (target) => cli(['replay', file, '--json', target]);
-  expectClean(await replayOn(shop(SETTINGS.replace(KEY, 'another-key'))));
+  const rotated = await replayOn(shop(SETTINGS.replace(KEY, 'another-key')));
+  expectClean(rotated);
+  expect(rotated.json.sections[0].facts['Not compared']).toBeUndefined();
   const moved = await replayOn(shop(SETTINGS.replace('eu-west-1', 'us-east-2')));
   const broken = await replayOn(shop(SETTINGS, 'process.env.SHOP_KYE'));
   expect([moved, broken].map(pathsOf)).toEqual(Array(2).fill(['link#result/content/0/text']));

@@ -72,7 +72,7 @@ export class Bindings {
   }
 
   knowsSecret(name: string): boolean {
-    return this.#secrets.has(name) || this.#masker.isConfigured(name);
+    return this.#secrets.has(name) || this.#masker.configuredValues(name) !== undefined;
   }
 
   /** For a value that the protocol says is minted, and that comes back in `field`. */
@@ -175,7 +175,7 @@ export class Bindings {
     if (expected === live || scalarText(fill(expected, this.#secrets)) === live) return [];
     const isWholeValue = splitAtPlaceholders(expected).every((part, index) => index === 1 || part === '');
     const fits = ([name, value]: [string, string]): boolean =>
-      !this.#masker.isConfigured(name) && (isWholeValue || !/\s/.test(value));
+      !this.#masker.configuredValues(name) && (isWholeValue || !/\s/.test(value));
     const found = match(expected, live);
     if (!found || found.every(fits)) return found;
     const { vault } = this.#masker;
@@ -186,11 +186,10 @@ export class Bindings {
 
   #learnSecrets(recorded: string, live: string, field: string): void {
     const found = this.#secretsIn(recorded, live, field);
-    const isChecked = (name: string): boolean =>
-      this.#given.has(name) ||
-      (this.#masker.isConfigured(name) &&
-        !found?.some(([each, value]) => each === name && this.#masker.vault.nameOf(value) !== name));
-    for (const name of found ? namesIn(recorded) : []) if (!isChecked(name)) this.unchecked.add(name);
+    for (const name of found ? namesIn(recorded) : []) {
+      const value = found?.find(([each]) => each === name)?.[1] ?? this.#secrets.get(name) ?? '';
+      if (!this.#given.has(name) && !this.#masker.configuredValues(name)?.includes(value)) this.unchecked.add(name);
+    }
     for (const [name, value] of found ?? []) {
       if (hasPlaceholder(value)) continue;
       this.#secrets.set(name, value);

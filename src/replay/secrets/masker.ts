@@ -49,7 +49,8 @@ export class Masker {
   /** The hidden fields of each tool that has been listed. */
   readonly #tools = new Map<string, Set<string>>();
   readonly #formFields = new Set<string>();
-  readonly #configuredNames = new Set<string>();
+  /** The configured secrets, by placeholder name. */
+  readonly #configuredValues = new Map<string, string[]>();
   #configuredCount = 0;
 
   /** Each of `more` is a `/pattern/`, or else is taken as a field's name, a variable's name and a value all at once. */
@@ -92,10 +93,10 @@ export class Masker {
     return isSecretKind(this.#detector.kindOf(name));
   }
 
-  /** Whether a secret of the target's own, such as one in its `.env`, has this placeholder name. */
-  isConfigured(name: string): boolean {
+  /** The target's own secrets of this placeholder name, such as one in its `.env`. */
+  configuredValues(name: string): readonly string[] | undefined {
     this.catchUp();
-    return this.#configuredNames.has(name);
+    return this.#configuredValues.get(name);
   }
 
   /** Gives what stands in for `value`. A token is the same secret with its scheme as without it. */
@@ -164,7 +165,8 @@ export class Masker {
     for (const [value, given] of [...learnt].slice(this.#configuredCount)) {
       const name = given.startsWith(WRITE_ONLY_PREFIX) ? given.slice(WRITE_ONLY_PREFIX.length) : given;
       this.learn(name, value);
-      this.#configuredNames.add(variableName(name));
+      const key = variableName(name);
+      this.#configuredValues.set(key, [...(this.#configuredValues.get(key) ?? []), value]);
     }
     this.#configuredCount = learnt.size;
   }
