@@ -158,8 +158,8 @@ export class Server {
     this.throttles = new Throttles(this.store);
     this.results = new ResultsCache(this);
     this.idempotency = new Idempotency(this);
-    this.memories = new Table(this.store, 'memory', anything);
-    this.handles = new Table(this.store, 'handle', handleRecord);
+    this.memories = new Table(this.store, 'memory', anything, { isDurable: true });
+    this.handles = new Table(this.store, 'handle', handleRecord, { isDurable: true });
   }
 
   get catalog(): Catalog {

@@ -1,4 +1,5 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
+import { open } from 'node:fs/promises';
 
 /** An open file keeps its inode, so no other can have it. An empty one has been truncated, unless it is a side file. */
 function inodeOf(path: string, mayBeEmpty: boolean): number | undefined {
@@ -10,12 +11,29 @@ function inodeOf(path: string, mayBeEmpty: boolean): number | undefined {
 export class SqliteFiles {
   readonly #paths: string[];
   readonly #inodes: (number | undefined)[];
+  #lastSync: Promise<unknown> = Promise.resolve();
+  #nextSync: Promise<void> | undefined;
 
   constructor(path: string) {
     // SQLite puts the side files next to the target of a link.
     const real = realpathSync(path);
     this.#paths = [path, `${real}-wal`, `${real}-shm`];
     this.#inodes = this.#paths.map((file, index) => inodeOf(file, index > 0));
+  }
+
+  /**
+   * Resolves when all that has been committed is on the disk. This is what `synchronous = FULL` does at each commit, but it
+   * does not block the thread, and writes that come together share one sync.
+   */
+  sync(): Promise<void> {
+    this.#nextSync ??= this.#lastSync.then(async () => {
+      this.#nextSync = undefined;
+      // Only the log may be opened here: closing any other of the files would drop SQLite's locks on it.
+      const log = await open(this.#paths[1] as string, 'r+');
+      await log.datasync().finally(() => log.close());
+    });
+    this.#lastSync = this.#nextSync.catch(() => {});
+    return this.#nextSync;
   }
 
   /** The first that is no longer at its path. */

@@ -124,6 +124,10 @@ class SqliteStore implements Store {
     });
   }
 
+  async sync(): Promise<void> {
+    await this.#files?.sync();
+  }
+
   keys(prefix: string): Promise<string[]> {
     return this.#run(() => JSON.parse(this.#row<[string]>('keys', prefix, Date.now())?.[0] ?? '[]'));
   }

@@ -15,6 +15,8 @@ export interface Store {
   get(key: string): Promise<string | undefined>;
   /** Writes `next` only if the key now holds `expected`, and says whether it did. `undefined` means absent. */
   swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean>;
+  /** Resolves when earlier writes would survive a power cut, for a store whose own settings do not decide that. */
+  sync?(): Promise<void>;
   /** In no particular order. */
   keys(prefix: string): Promise<string[]>;
   /** Reaches every subscriber, this one's too, at most once. */

@@ -23,6 +23,8 @@ type Lifetime<T> = number | ((value: T) => number) | undefined;
 export type KeySpace = Pick<SharedStore, 'use' | 'restored'>;
 
 interface TableOptions {
+  /** For a kind that cannot be made again: a write resolves only once it is on the disk. */
+  isDurable?: boolean;
   /** For a kind that live instances put back when the store loses it: `get` gives them the time to. */
   isPutBack?: boolean;
   /** For a kind that can be made again: how long a damaged record goes on failing its readers. */
@@ -36,9 +38,12 @@ export class Table<T> {
   readonly #shape: Shape;
   readonly #damagedLastsMs: number | undefined;
   readonly #isPutBack: boolean;
+  readonly #isDurable: boolean;
   readonly #lines = new Lines();
 
-  constructor(shared: KeySpace, name: string, shape: Shape, { damagedLastsMs, isPutBack = false }: TableOptions = {}) {
+  constructor(shared: KeySpace, name: string, shape: Shape, options: TableOptions = {}) {
+    const { damagedLastsMs, isPutBack = false, isDurable = false } = options;
+    this.#isDurable = isDurable;
     this.#isPutBack = isPutBack;
     this.#damagedLastsMs = damagedLastsMs;
     this.#shared = shared;
@@ -53,8 +58,10 @@ export class Table<T> {
   }
 
   /** Says whether the key was free. */
-  create(key: string, value: T, lifetime?: Lifetime<T>): Promise<boolean> {
-    return this.#write(key, undefined, value, lifetime);
+  async create(key: string, value: T, lifetime?: Lifetime<T>): Promise<boolean> {
+    const wasFree = await this.#write(key, undefined, value, lifetime);
+    if (wasFree) await this.#sync();
+    return wasFree;
   }
 
   /** Writes or deletes whatever is there, even a damaged record. Says whether there was one. */
@@ -95,13 +102,22 @@ export class Table<T> {
         // An author's function may never end, or may wait for someone behind it in the line.
         if (isThenable(changing) && !(await settlesWithin(SLOW_CHANGE_MS, Promise.resolve(changing)))) leaveLine();
         const after = await changing;
-        if (after === KEEP || (await this.#write(key, before, after, lifetime))) return { before, after };
+        if (after === KEEP) return { before, after };
+        if (await this.#write(key, before, after, lifetime)) {
+          leaveLine();
+          await this.#sync();
+          return { before, after };
+        }
         await sleep(Math.random() * attempts);
       }
       throw new StoreError(`A stored ${this.#name} record is changing too fast to be updated.`);
     } finally {
       leaveLine();
     }
+  }
+
+  async #sync(): Promise<void> {
+    if (this.#isDurable) await this.#shared.use(async (store) => store.sync?.());
   }
 
   #read(key: string): Promise<string | undefined> {

@@ -121,7 +121,7 @@ export class Sessions implements ChangeListener {
 
   constructor(server: Server, { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {}) {
     this.#server = server;
-    this.#table = new Table(server.store, 'session', record);
+    this.#table = new Table(server.store, 'session', record, { isPutBack: true });
     const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
     this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
     this.#idleMs = idleMs;

@@ -55,7 +55,7 @@ export class Rounds {
   constructor(server: Server, stateKeys: () => readonly string[] | undefined) {
     this.#sealer = new Sealer(server.store, stateKeys);
     this.#held = new HeldCalls(server);
-    this.#permits = new Table(server.store, 'permit', s.boolean);
+    this.#permits = new Table(server.store, 'permit', s.boolean, { isDurable: true });
     this.#answerMs = server.answerTimeoutMs;
   }
 

@@ -50,7 +50,7 @@ export class Idempotency implements ChangeListener {
 
   constructor(server: Server) {
     this.#server = server;
-    this.#table = new Table(server.store, 'idempotency', claim);
+    this.#table = new Table(server.store, 'idempotency', claim, { isDurable: true });
     server.changes.add(this);
   }
 

@@ -45,7 +45,7 @@ export class TaskRecords {
 
   constructor(server: Server) {
     this.#server = server;
-    this.#table = new Table(server.store, 'task', record, { isPutBack: true });
+    this.#table = new Table(server.store, 'task', record, { isPutBack: true, isDurable: true });
   }
 
   async create(task: TaskRecord): Promise<void> {
