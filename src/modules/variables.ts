@@ -1,10 +1,11 @@
 import { dirname, resolve } from 'node:path';
 import { usageError } from '../common/errors.ts';
 import { fromHome } from '../common/home.ts';
+import { nearest } from '../common/suggest.ts';
 import { KEYS_VARIABLE, parseKeyRing } from '../server/questions/sealer.ts';
 import { discover, moduleName, type Project } from './discover.ts';
 import { assignmentsIn, type EnvFiles, readEnvFiles } from './env-files.ts';
-import type { Assignment } from './env-syntax.ts';
+import { type Assignment, envError } from './env-syntax.ts';
 import type { ClassManifest } from './manifest.ts';
 import {
   fillProcessEnv,
@@ -29,6 +30,17 @@ function withFullPath(assignment: Assignment): Assignment {
   const { name, value, place } = assignment;
   const isPath = PATH_SETTINGS.includes(name) && value !== '' && !value.includes('://');
   return isPath ? { ...assignment, value: resolve(dirname(place.file), fromHome(value)) } : assignment;
+}
+
+const SERVE_SETTINGS =
+  'STORE HOME BEARER_TOKEN STATE_KEYS BAGGAGE_KEYS LOG_FORMAT LOG_LEVEL SAMPLING_PROVIDER SAMPLING_MODEL SAMPLING_URL SAMPLING_API_KEY'
+    .split(' ')
+    .map((name) => `MCPRIG_${name}`);
+
+/** `MCPRIG_STOR` would otherwise leave each replica with a store of its own. Names that are not close are left to modules. */
+function refuseMisspelt({ name, place }: Assignment): void {
+  const meant = SERVE_SETTINGS.includes(name) ? undefined : nearest(name, SERVE_SETTINGS, 2);
+  if (meant) throw envError(place, `${name} is not a setting.`, `Did you mean ${meant}?`);
 }
 
 const isForServer = ({ name }: Assignment): boolean => isServeSetting(name) || name.startsWith('OTEL_');
@@ -111,6 +123,7 @@ export class ProjectVariables {
 
   #read(project: Project): EnvSnapshot {
     const files: EnvFiles = this.given ? new Map() : readEnvFiles(project);
+    assignmentsIn(files).forEach(refuseMisspelt);
     const forServer = assignmentsIn(files).filter(isForServer).map(withFullPath);
     const settings = valuesToAdd(forServer);
     // A weak key is refused now, not when the first question is asked.

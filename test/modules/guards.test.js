@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { misspeltGuard } from '../../src/modules/compile/tag-names.ts';
-import { saveAtomically, serveFiles } from './support.js';
+import { saveAtomically, serveFiles, startFiles } from './support.js';
 
 const inClass = (text) => `export default class Shop {\n${text}\n}`;
 const onMethod = (comment) => inClass(`${comment}\nf() {}`);
@@ -102,4 +102,28 @@ describe('a guard that would have no effect', () => {
     expect(Object.keys(await server.tools())).toEqual(['b']);
     expect([await server.text('b'), await server.text('b')]).toEqual(['ran', expect.stringMatching(/limit/i)]);
   });
+});
+
+test('an override with a comment of its own keeps the guards that it does not switch off', async () => {
+  const server = serveFiles({
+    'shop.mcp.ts': `class Base {
+      /** @destructive @throttled 1/min */ wipe() { return 'base'; }
+      /** @destructive */ tidy() {}
+    }
+    export default class Shop extends Base {
+      /** Wipes. */ wipe() { return 'wiped'; }
+      /** @destructive false */ tidy() {}
+    }`,
+  });
+  const { wipe, tidy } = await server.tools();
+  expect([wipe.annotations.destructiveHint, tidy.annotations.destructiveHint]).toEqual([true, false]);
+  expect([await server.text('wipe'), await server.text('wipe')]).toEqual([
+    'wiped',
+    expect.stringContaining('RATE_LIMITED'),
+  ]);
+});
+
+test("a misspelt setting of the server's in .env stops the start", async () => {
+  const { code, stderr } = await startFiles({ 'shop.mcp.ts': inClass('f() {}'), '.env': '\nMCPRIG_STOR=shared.db' });
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/\.env:2.*Did you mean MCPRIG_STORE/s)]);
 });

@@ -33,15 +33,19 @@ const isInternal = (node: Node): boolean =>
   plainCommentTags(node).some(({ name }) => name === 'internal') ||
   docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
 
-/** An override with no comment of its own keeps its parent's. */
+const INHERITED_GUARDS = ['locked', 'throttled', 'destructive'];
+
+/** An override with no comment of its own keeps its parent's. With one, it still keeps the guards that it does not restate. */
 function methodDocs(lineage: MethodDeclaration[][]): Docs {
-  for (const overloads of lineage) {
-    const written = overloads
-      .map((each) => docsOf(each))
-      .filter(({ description, tags }) => description || tags.length > 0);
-    if (written[0]) return { description: written[0].description, tags: written.flatMap(({ tags }) => tags) };
-  }
-  return { description: '', tags: [] };
+  const [nearest = [], ...inherited] = lineage
+    .map((overloads) =>
+      overloads.map((each) => docsOf(each)).filter(({ description, tags }) => description || tags.length > 0),
+    )
+    .filter((written) => written.length > 0);
+  const tags = nearest.flatMap((docs) => docs.tags);
+  for (const tag of inherited.flat().flatMap((docs) => docs.tags))
+    if (INHERITED_GUARDS.includes(tag.name) && !tags.some(({ name }) => name === tag.name)) tags.push(tag);
+  return { description: nearest[0]?.description ?? '', tags };
 }
 
 /** A field is never served, even one that holds a function, so a method's tag on it would be lost. */
