@@ -1,7 +1,7 @@
 // The one judge of what is a secret, for printing, errors, logs, locks, reports and recordings.
 import { unescape as percentDecode } from 'node:querystring';
 import { Recent } from '../common/recent.ts';
-import { kindOfName, NAME_HINT, type NameKind } from './names.ts';
+import { holdsWords, kindOfName, NAME_HINT, type NameKind } from './names.ts';
 import { findPairs, type Names } from './pairs.ts';
 import { findShapes } from './shapes.ts';
 import type { Found } from './spans.ts';
@@ -80,8 +80,8 @@ export class Detector implements Names {
     }
     if (PLACE_OR_NUMBER.test(value)) return [];
     const isOdd = looksGenerated(value) || looksLikePassword(value);
-    const isSecret =
-      source === 'file' ? isOdd && kind !== 'descriptive' : isOdd || kind === undefined || kind === 'weak';
+    const hidesWords = kind !== 'ambiguous' && !holdsWords(name);
+    const isSecret = source === 'file' ? isOdd && kind !== 'descriptive' : isOdd || hidesWords;
     return isSecret ? [[name, value]] : [];
   }
 }

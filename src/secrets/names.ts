@@ -68,5 +68,11 @@ export function isSecretName(name: string): boolean {
   return isSecretKind(kind);
 }
 
+/** Whether a setting of this name is one of a few well-known words, as `NODE_ENV` and `LOG_LEVEL` are. */
+export const holdsWords = (name: string): boolean =>
+  /(?:^|_)(?:env|environment|mode|level|format|type|model|branch|region|location|zone|timezone|tz|locale|lang|language)$/.test(
+    snakeCase(name),
+  );
+
 /** These repeat a tool's arguments. They are masked wherever headers are shown, whatever they hold. */
 export const isParamHeader = (name: string): boolean => /^mcp-param-/i.test(name);

@@ -171,7 +171,7 @@ test.concurrent.each([
     cli(['pin', 'hosts.json:shop'], { cwd }),
   ]);
   expect(runs.map(({ code }) => code)).toEqual([1, 4]);
-  for (const { stdout, stderr } of runs) expect(stdout + stderr).toMatch(/\[(token|api-key|redacted)\]/);
+  for (const { stdout, stderr } of runs) expect(stdout + stderr).toMatch(/\[(token|api[-_]key|redacted)\]/);
   expect(runs.map(({ stdout, stderr }) => stdout + stderr).join()).not.toContain('hunter2');
 });
 

@@ -107,12 +107,18 @@ test('a JSON copy marks a cycle, and keeps what is merely repeated', () => {
 
 test('a value that was given for a server is hidden, unless it is plainly a setting', () => {
   const redactor = new Redactor();
-  const settings = { SHOP: 'golden-goose', REGION: 'eu-west-1', ROOT: '/srv/shop', API: 'https://example.com/v2' };
+  const settings = {
+    SHOP_ID: 'golden-goose',
+    NODE_ENV: 'production',
+    REGION: 'eu-west-1',
+    ROOT: '/srv/shop',
+    API: 'https://example.com/v2',
+  };
   for (const [name, value] of Object.entries(settings)) redactor.add(name, value);
   redactor.add('token', 'ethereum');
   redactor.addCredential('token', 'letmein');
   expect(redactor.text(`${Object.values(settings).join(' ')} ethereum letmein`)).toBe(
-    '[SHOP] eu-west-1 /srv/shop https://example.com/v2 ethereum [token]',
+    '[SHOP_ID] production eu-west-1 /srv/shop https://example.com/v2 ethereum [token]',
   );
 });
 

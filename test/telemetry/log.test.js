@@ -53,7 +53,7 @@ test('probe shows the log as text: once while it runs, and in the error when the
     'shop.mcp.js': `export default class { async die() {
       this.log('last words');
       await new Promise((done) => process.stderr.write('', done));
-      process.exit(3);
+      process.kill(process.pid, 'SIGKILL');
     } }`,
   });
   const dead = await cli(['probe', '--call', 'die', '--', process.execPath, BIN, 'serve', folder]);
