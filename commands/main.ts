@@ -5,7 +5,6 @@ import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
 import { exactJson } from '../src/common/json.ts';
 import { printable } from '../src/common/text.ts';
-import { redactedJson } from '../src/probe/redacted-json.ts';
 import { Redactor } from '../src/secrets/redactor.ts';
 import type { CommandDefinition, Invocation, Output } from './command.ts';
 
@@ -145,7 +144,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {
     const { code, message, fix, details, blame } = asToolkitError(thrown);
-    const error = redactedJson(secrets, { code, message, fix, details }) as Pick<
+    const error = secrets.json({ code, message, fix, details }) as Pick<
       ToolkitError,
       'code' | 'message' | 'fix' | 'details'
     >;

@@ -1,6 +1,6 @@
-import { type CommandConnectOptions, DEFAULT_TIMEOUT_MS } from '../src/client/connect.ts';
+import { DEFAULT_TIMEOUT_MS } from '../src/client/connect.ts';
 import { hasCode } from '../src/client/errors.ts';
-import type { Client, Task, ToolResult } from '../src/client/index.ts';
+import type { Client, ConnectOptions, Task, ToolResult } from '../src/client/index.ts';
 import { ToolkitError, usageError } from '../src/common/errors.ts';
 import { oneLine, quote } from '../src/common/text.ts';
 import { type ActionOptions, callTool, getPrompt, prepareCall, readResource } from '../src/probe/actions.ts';
@@ -80,7 +80,7 @@ export async function runProbe(
   invocation.stopRequested().then(() => stop.abort(STOPPED));
 
   let showsLog = false;
-  const options: CommandConnectOptions = {
+  const options: ConnectOptions = {
     era: flags.era,
     protocol: flags.protocol,
     timeoutMs: flags.timeout,
@@ -88,7 +88,6 @@ export async function runProbe(
     maxRounds: flags.maxRounds,
     logLevel: flags.logLevel,
     resend: flags.resend,
-    exactBounds: true,
     answer: answers.handlers,
     signal,
     onWarning: view.warning,

@@ -6,7 +6,6 @@ import { formatDuration } from '../../src/common/duration.ts';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { exactJson, isObject, parseExact } from '../../src/common/json.ts';
 import { printable } from '../../src/common/text.ts';
-import { redactedJson } from '../../src/probe/redacted-json.ts';
 import type { Use } from '../../src/probe/uses.ts';
 import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
@@ -49,7 +48,7 @@ export const listedJson = (item: Listed): string => `\n\n${chalk.dim('As the ser
 function errorText(error: unknown, secrets: Redactor): string {
   if (!(error instanceof ToolkitError)) return printable(secrets.text(messageOf(error)));
   const { message, fix, details } = error;
-  return renderError(redactedJson(secrets, { message, fix, details }) as ToolkitError);
+  return renderError(secrets.json({ message, fix, details }) as ToolkitError);
 }
 
 const MARKS = {
@@ -67,7 +66,7 @@ function runTitle({ request: { action }, status, elapsedMs }: Run, credentials: 
 const argumentsOf = ({ request: { action } }: Run, credentials: Redactor): string =>
   action.kind === 'read' || Object.keys(action.args).length === 0
     ? ''
-    : chalk.dim(safe(exactJson(redactedJson(credentials, action.args)), 220));
+    : chalk.dim(safe(exactJson(credentials.json(action.args)), 220));
 
 export const runRow = (run: Run, credentials: Redactor): string =>
   `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
@@ -109,14 +108,14 @@ export const eventRow = (event: Happening, secrets: Redactor): string =>
 export const eventDetail = ({ text, data }: Happening, secrets: Redactor): string =>
   data instanceof ToolkitError
     ? errorText(data, secrets)
-    : lines(printable(secrets.text(text)), data !== undefined && laidOut(redactedJson(secrets, data)));
+    : lines(printable(secrets.text(text)), data !== undefined && laidOut(secrets.json(data)));
 
 const ARROWS = { sent: '→', request: '→', received: '←', response: '←', stderr: '!' };
 
 /** A frame without its secrets: as a value, unless it is not a message. */
 function contentOf(frame: string, secrets: Redactor): unknown {
   const isSound = [parseFrame(frame)].flat().every(({ kind }) => kind !== 'malformed');
-  return isSound ? redactedJson(secrets, parseExact(frame)) : secrets.text(frame);
+  return isSound ? secrets.json(parseExact(frame)) : secrets.text(frame);
 }
 
 /** What matters of a message comes first, since a row has room for little else. */

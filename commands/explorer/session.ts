@@ -5,7 +5,6 @@ import { settlesWithin } from '../../src/common/eventually.ts';
 import { exactJson, type JsonObject } from '../../src/common/json.ts';
 import { limits } from '../../src/common/limits.ts';
 import { tolerantList } from '../../src/probe/overview.ts';
-import { redactedJson } from '../../src/probe/redacted-json.ts';
 import type { Use } from '../../src/probe/uses.ts';
 import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
@@ -184,7 +183,7 @@ export class Session {
     const feature = /^notifications\/(tool|resource|prompt)s\/list_changed$/.exec(method)?.[1];
     if (feature) this.#fetch(LIST_NAMES.filter((list) => list.startsWith(feature)));
     if (method === 'notifications/message') {
-      const text = typeof data === 'string' ? data : exactJson(redactedJson(this.secrets, data));
+      const text = typeof data === 'string' ? data : exactJson(this.secrets.json(data));
       this.#note(
         'log',
         `${typeof level === 'string' ? level : ''}: ${text}`,
@@ -208,7 +207,7 @@ export class Session {
   }
 
   #note(kind: Happening['kind'], text: string, data?: unknown): void {
-    const size = text.length + (data === undefined ? 0 : exactJson(redactedJson(this.secrets, data)).length);
+    const size = text.length + (data === undefined ? 0 : exactJson(this.secrets.json(data)).length);
     this.events.add({ at: new Date(), kind, text, data }, size);
     this.onChange();
   }

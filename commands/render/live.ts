@@ -3,7 +3,6 @@ import type { Progress, Task, WireEvent } from '../../src/client/index.ts';
 import { exactJson, type JsonObject, tryParseExact } from '../../src/common/json.ts';
 import { isNumeric } from '../../src/common/large-integer.ts';
 import { oneLine, printable } from '../../src/common/text.ts';
-import { redactedJson } from '../../src/probe/redacted-json.ts';
 import type { Headers } from '../../src/protocol/headers.ts';
 import { isSecretName } from '../../src/secrets/names.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
@@ -128,7 +127,7 @@ export class LiveView {
   }
 
   #json(value: unknown): string {
-    return printable(exactJson(redactedJson(this.#secrets, value)));
+    return printable(exactJson(this.#secrets.json(value)));
   }
 
   #safe(text: string): string {

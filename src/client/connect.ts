@@ -32,8 +32,6 @@ export interface ConnectOptions extends Partial<Omit<ClientOptions, 'exactBounds
   onWire?: Tap | undefined;
   /** Gives a tap for each link that is opened. Finding the era can take more than one. */
   onLink?: ((transport: TransportName) => Tap) | undefined;
-  /** Stands between the client and each link that is opened. */
-  wrapLink?: ((link: Link) => Link) | undefined;
   /** Gives up connecting. It has no effect afterwards. */
   signal?: AbortSignal | undefined;
 }
@@ -61,10 +59,8 @@ function bothTaps(first: Tap | undefined, second: Tap | undefined): Tap | undefi
 
 /** Connects to a server of any era, over any transport. Close the client when you are done with it. */
 export function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
-  const newLink = async (transport: TransportName) => {
-    const link = await openLink(target, transport, bothTaps(options.onWire, options.onLink?.(transport)));
-    return options.wrapLink?.(link) ?? link;
-  };
+  const newLink = (transport: TransportName) =>
+    openLink(target, transport, bothTaps(options.onWire, options.onLink?.(transport)));
   const route: Route =
     'command' in target ? { first: 'stdio', newLink } : { first: target.transport ?? 'http', url: target.url, newLink };
   return connectOver(route, options);

@@ -73,6 +73,20 @@ export function numberFrom(text: string): number | LargeInteger {
   return isFloat || String(number) === digits ? number : LargeInteger.of(digits);
 }
 
+/** A JSON number for comparing. A large `number` stands for the digits that it prints, which `BigInt` would not give. */
+export function exactValue(value: number | LargeInteger): number | bigint {
+  if (isLargeInteger(value)) return value.valueOf();
+  if (!Number.isInteger(value) || Number.isSafeInteger(value)) return value;
+  const [digits = '', exponent] = value.toExponential().replace('.', '').split('e');
+  return BigInt(digits) * 10n ** BigInt(Number(exponent) + 1 - digits.replace('-', '').length);
+}
+
+/** Undefined unless both are integers. */
+export function isWholeMultiple(value: number | bigint, step: number | bigint): boolean | undefined {
+  const areWhole = [value, step].every((each) => typeof each === 'bigint' || Number.isInteger(each));
+  return areWhole && step !== 0 ? BigInt(value) % BigInt(step) === 0n : undefined;
+}
+
 /** For code that can only take a `number`. It is never infinite. */
 export const nearestNumber = ({ text }: LargeInteger): number =>
   Math.max(-Number.MAX_VALUE, Math.min(Number(text), Number.MAX_VALUE));

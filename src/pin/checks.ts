@@ -1,4 +1,6 @@
 // Drift as rows of the shared report, for `pin --check` and `doctor`.
+
+import { exactJson } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { broken, pass, type Rule, resultOf, untested, type Verdict, warn } from '../report/check.ts';
 import type { CheckResult, Evidence } from '../report/report.ts';
@@ -38,7 +40,7 @@ export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
   // Quotes tell a default of "1" from one of 1.
   const isProse = sides.every((side) => change[side] === undefined || typeof change[side] === 'string');
   const show = (value: unknown): string =>
-    value === undefined ? '(none)' : isProse ? String(value).replaceAll('\r', '\\r') : JSON.stringify(value);
+    value === undefined ? '(none)' : isProse ? String(value).replaceAll('\r', '\\r') : exactJson(value);
   return sides.map((side) => [side, showInvisible(show(change[side]))]);
 }
 

@@ -1,7 +1,8 @@
 // What a server promises its clients, in a form in which order means nothing.
 import type { Client } from '../client/index.ts';
 import { ITEM_KEYS } from '../client/lists.ts';
-import { isObject, type JsonObject, objectsIn } from '../common/json.ts';
+import { exactJson, isObject, isShallowAndExact, type JsonObject, objectsIn } from '../common/json.ts';
+import { hasLargeInteger } from '../common/large-integer.ts';
 import { resolveRef } from '../protocol/json-schema/resolve.ts';
 import { walkSchema } from '../protocol/json-schema/walk.ts';
 import type { Era, Revision } from '../protocol/revisions.ts';
@@ -20,6 +21,8 @@ export interface View extends Record<PinnedList, Items> {
   instructions?: string | undefined;
   /** A schema has a `$ref` such as `#/anyOf/1`, and the list that it counts into was left in its order. */
   keepsBranchOrder?: true | undefined;
+  /** It has numbers past 2^53, and they were not rounded. */
+  hasExactIntegers?: true | undefined;
 }
 
 export interface Contract {
@@ -41,7 +44,7 @@ export function sortKeys<T>(value: T): T {
 }
 
 /** For values whose keys are sorted. */
-export const isSame = (a: unknown, b: unknown): boolean => a === b || JSON.stringify(a) === JSON.stringify(b);
+export const isSame = (a: unknown, b: unknown): boolean => a === b || exactJson(a) === exactJson(b);
 
 /** The pointers of the lists of branches that a `$ref` counts into. Sorting one would change what it refers to. */
 function countedLists(root: JsonObject): Set<string> {
@@ -63,7 +66,7 @@ function sortSets(root: JsonObject, spared: ReadonlySet<string>): void {
     for (const keyword of ['required', 'type', 'anyOf', 'oneOf', 'allOf', ...('enumNames' in schema ? [] : ['enum'])]) {
       const list = schema[keyword];
       if (Array.isArray(list) && !spared.has(`${pointer}/${keyword}`))
-        list.sort((a, b) => inOrder(JSON.stringify(a), JSON.stringify(b)));
+        list.sort((a, b) => inOrder(exactJson(a), exactJson(b)));
     }
   }
 }
@@ -105,6 +108,7 @@ export function contractOf(visits: readonly Listed[], revisions: Revision[], iss
         objectsIn(lists.tools)
           .flatMap(schemasOf)
           .some((schema) => countedLists(schema).size > 0) || undefined,
+      hasExactIntegers: hasLargeInteger(lists) || !isShallowAndExact(lists, Number.POSITIVE_INFINITY) || undefined,
       tools: itemsOf('tools', lists.tools),
       prompts: itemsOf('prompts', lists.prompts),
       resourceTemplates: itemsOf('resourceTemplates', lists.resourceTemplates),

@@ -1,5 +1,6 @@
 // Every difference between two contracts, each with its class.
-import { isObject, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
+import { isObject, isShallowAndExact, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
+import { mapLargeIntegers, nearestNumber } from '../common/large-integer.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
 import {
   type Contract,
@@ -109,10 +110,13 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
       else if (!a) yield { class: 'compatible', subject, what: 'was added', now: b };
       else if (!b) yield { class: 'breaking', subject, what: 'was removed' };
       else {
+        // An entry without this mark has rounded its large integers, so only their nearest numbers can be compared.
+        const isRounded = !was.hasExactIntegers && !isShallowAndExact(a, Number.POSITIVE_INFINITY);
+        const live = isRounded ? canonicalItem(mapLargeIntegers(b, nearestNumber)) : b;
         // An entry without the mark may have sorted a list that a `$ref` counts into.
-        const sorted = was.keepsBranchOrder || !now.keepsBranchOrder ? b : canonicalItem(b, true);
+        const sorted = was.keepsBranchOrder || !now.keepsBranchOrder ? live : canonicalItem(live, true);
         for (const field of keysOf(a, b).filter((key) => key !== ignored && !isSame(own(a, key), own(sorted, key))))
-          for (const found of fieldChanges(field, own(a, field), own(b, field))) yield { ...found, subject };
+          for (const found of fieldChanges(field, own(a, field), own(live, field))) yield { ...found, subject };
       }
     }
   }

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { usageError } from '../common/errors.ts';
 import { withFileLock } from '../common/file-lock.ts';
 import { readTextFile, unwritable } from '../common/files.ts';
-import { isDeeperThan, isObject, type JsonObject, own, tryParseJson } from '../common/json.ts';
+import { exactJson, isDeeperThan, isObject, type JsonObject, own, tryParseExact } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { eraOf, MODERN, REVISIONS } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
@@ -21,6 +21,7 @@ const view = {
   capabilities: s.optional(s.anyObject),
   instructions: text,
   keepsBranchOrder: s.optional(s.either(s.boolean, absent)),
+  hasExactIntegers: s.optional(s.either(s.boolean, absent)),
   tools: items,
   prompts: items,
   resourceTemplates: items,
@@ -45,7 +46,7 @@ export interface Lock {
 const erasOf = ({ revisions }: Pick<Contract, 'revisions'>) => [...new Set(revisions.map(eraOf))].sort();
 
 function viewOf(base: StoredView, over: StoredView = {}): View {
-  const { name, capabilities = {}, instructions, keepsBranchOrder } = { ...base, ...over };
+  const { name, capabilities = {}, instructions, keepsBranchOrder, hasExactIntegers } = { ...base, ...over };
   const [tools, prompts, resourceTemplates] = PINNED_LISTS.map((list) =>
     Object.fromEntries(
       Object.entries({ ...base[list], ...over[list] }).flatMap(([key, item]) =>
@@ -57,6 +58,7 @@ function viewOf(base: StoredView, over: StoredView = {}): View {
   return {
     ...said,
     keepsBranchOrder: keepsBranchOrder || undefined,
+    hasExactIntegers: hasExactIntegers || undefined,
     capabilities: sortKeys(capabilities),
     tools,
     prompts,
@@ -93,7 +95,7 @@ export function readLock(path: string): Lock {
   const refuse = (problem: string, fix = 'Restore it from version control, or delete it and pin again.'): Error =>
     usageError('lock.invalid', `The lock ${path} ${problem}`, fix);
   const content = readTextFile(path);
-  const plain = tryParseJson(content);
+  const plain = tryParseExact(content);
   const { value, error } = plain === undefined ? parseText(content, 'json') : { value: plain, error: undefined };
   if (error) throw refuse(`cannot be read, at ${error.place}: ${error.what}.`, error.fix);
   if (isObject(value) && Number(value.lockVersion) > VERSION)
@@ -119,7 +121,7 @@ export const updateLock = <T>(path: string, change: (lock: Lock) => T): Promise<
     const lock = readLock(path);
     const result = change(lock);
     const stored = Object.fromEntries([...lock.servers].map(([key, contract]) => [key, toStored(contract)]));
-    const json = JSON.stringify(sortKeys({ lockVersion: VERSION, servers: stored }), null, 2);
+    const json = exactJson(sortKeys({ lockVersion: VERSION, servers: stored }), 2);
     file.replace([`${showInvisible(json)}\n`]);
     return result;
   }).catch((error) => Promise.reject(unwritable('lock.unwritable', path, '--lock', error)));

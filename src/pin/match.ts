@@ -1,6 +1,7 @@
 // Finds a live server in the lock, and sets aside what only the way of reaching it explains.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { exactJson, parseExact } from '../common/json.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
 import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
 import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
@@ -22,7 +23,7 @@ export interface Match {
 export const keyOf = ({ target, contract }: Live): string => target.entry?.name ?? nameOf(contract) ?? 'unnamed';
 
 const mapStrings = <T>(value: T, change: (text: string) => string): T =>
-  JSON.parse(JSON.stringify(value, (_key, item) => (typeof item === 'string' ? change(item) : item)));
+  parseExact(exactJson(value, undefined, (_key, item) => (typeof item === 'string' ? change(item) : item))) as T;
 
 /** Text that the lock already has is spared: a secret of this machine, such as `postgres`, may be an ordinary word. */
 function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {

@@ -4,7 +4,6 @@ import { exactJson, type JsonObject } from '../common/json.ts';
 import { printable, shellWord, textOf } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import type { Redactor } from '../secrets/redactor.ts';
-import { redactedJson } from './redacted-json.ts';
 import { type Action, schemaOf } from './uses.ts';
 
 export interface CommandLine {
@@ -76,7 +75,7 @@ export function commandLine(
     ...typed.slice(dashes),
   ];
   const args = action.kind === 'read' ? {} : action.args;
-  const safe = wordsWith(redactedJson(credentials, args) as JsonObject).map((word) => credentials.text(word));
+  const safe = wordsWith(credentials.json(args) as JsonObject).map((word) => credentials.text(word));
   return {
     text: ['mcprig', ...safe.map(quoted)].join(' '),
     hidesSecrets: !isDeepStrictEqual(safe, wordsWith(args)),

@@ -5,10 +5,6 @@ import { limits } from '../common/limits.ts';
 
 export { stringify as exactJson } from '../common/json.ts';
 
-/** Frames need no marking: `parseFrame` and `stringify` are exact. */
-export const markIntegers = (json: string): string => json;
-export const unmarkIntegers = markIntegers;
-
 export const digitsOf = (value: unknown): string | undefined => (isNumeric(value) ? String(value) : undefined);
 
 /** Typed as message shapes type a JSON number, although it may be a `LargeInteger`. */

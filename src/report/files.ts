@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { systemCodeOf } from '../common/errors.ts';
 import { withFileLock } from '../common/file-lock.ts';
 import { unwritable } from '../common/files.ts';
+import { exactJson } from '../common/json.ts';
 import { renderHtml } from './html.ts';
 import { renderJunit } from './junit.ts';
 import { renderMarkdown } from './markdown.ts';
@@ -10,7 +11,7 @@ import type { Markup } from './markup.ts';
 import type { Report } from './report.ts';
 
 const FORMS = {
-  json: (report: Report) => `${JSON.stringify(report, null, 2)}\n`,
+  json: (report: Report) => `${exactJson(report, 2)}\n`,
   junit: renderJunit,
   markdown: renderMarkdown,
   html: renderHtml,

@@ -1,5 +1,5 @@
 // The one report of doctor, conformance, pin and replay. Its JSON form is this object as it is.
-import { isDeeperThan, type JsonObject, tryParseJson } from '../common/json.ts';
+import { exactJson, isDeeperThan, type JsonObject, parseExact, tryParseExact } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { clip } from '../common/text.ts';
 import { isSecretName } from '../secrets/names.ts';
@@ -82,10 +82,10 @@ function summarize(checks: readonly CheckResult[]): Summary {
 
 function redactEvidence({ label, text, isWhole }: Evidence, secrets: Redactor): Evidence {
   if (isWhole) return { label: secrets.text(label), text: secrets.text(text), isWhole };
-  const value = tryParseJson(text);
+  const value = tryParseExact(text);
   const safe =
     typeof value === 'object' && value !== null && !isDeeperThan(value, limits.jsonDepth)
-      ? JSON.stringify(secrets.json(value))
+      ? exactJson(secrets.json(value))
       : secrets
           .text(text)
           .replace(/^([\w-]+): .+/gm, (line, name) => (isSecretName(name) ? `${name}: [redacted]` : line));
@@ -113,6 +113,6 @@ export function finishReport(findings: Findings, secrets: Redactor, strict = fal
     evidence: check.evidence?.map((evidence) => redactEvidence(evidence, secrets)),
   }));
   // By value alone: a fact may well be labelled "token" or "authorization".
-  const safe = JSON.stringify(heading, (_key, item) => (typeof item === 'string' ? secrets.text(item) : item));
-  return withChecks({ ...(JSON.parse(safe) as typeof heading), strict }, checks);
+  const safe = exactJson(heading, undefined, (_key, item) => (typeof item === 'string' ? secrets.text(item) : item));
+  return withChecks({ ...(parseExact(safe) as typeof heading), strict }, checks);
 }

@@ -1,3 +1,5 @@
+import { exactJson, parseExact } from '../common/json.ts';
+import { isNumeric } from '../common/large-integer.ts';
 import { Detector, type Source } from './detector.ts';
 import { KnownValues } from './known-values.ts';
 import { isParamHeader, isSecretName } from './names.ts';
@@ -25,7 +27,7 @@ export class Redactor {
     secret: () => REDACTED,
     other: (value, key) => (typeof value !== 'string' ? value : isParamHeader(key) ? REDACTED : this.text(value)),
     key: (key) => (key.length < 12 ? key : this.text(key)),
-    digitsOf: (value) => (typeof value === 'number' ? String(value) : undefined),
+    digitsOf: (value) => (isNumeric(value) ? String(value) : undefined),
   });
 
   /** Each secret that it has learnt, with its name, oldest first. */
@@ -90,7 +92,7 @@ export class Redactor {
 /** Anything that code may log, as plain JSON. */
 function asJson(value: unknown): unknown {
   const ancestors: unknown[] = [];
-  const text = JSON.stringify(value, function (this: unknown, _key, item: unknown) {
+  const text = exactJson(value, undefined, function (this: unknown, _key, item: unknown) {
     if (typeof item === 'bigint') return String(item);
     if (item instanceof Error) return item.message;
     if (typeof item !== 'object' || item === null) return item;
@@ -98,5 +100,5 @@ function asJson(value: unknown): unknown {
     if (ancestors.includes(item)) return '[circular]';
     return ancestors.push(item) > DEEPEST ? '[too deep]' : item;
   });
-  return text === undefined ? null : JSON.parse(text);
+  return text === undefined ? null : parseExact(text);
 }

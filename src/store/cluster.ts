@@ -1,7 +1,7 @@
 // Requests between instances, for work that only the process holding it can do.
 import { messageOf } from '../common/errors.ts';
 import { type Eventually, settlesWithin } from '../common/eventually.ts';
-import { isObject, tryParseJson } from '../common/json.ts';
+import { isObject, tryParseExact } from '../common/json.ts';
 import { unguessableId } from './ids.ts';
 import { Presence } from './presence.ts';
 import { type SharedStore, StoreError } from './shared.ts';
@@ -130,7 +130,7 @@ export class Cluster {
   }
 
   #receive(text: string): void {
-    const letter = tryParseJson(text) as Letter | undefined;
+    const letter = tryParseExact(text) as Letter | undefined;
     if (!isObject(letter)) return;
     if (letter.kind === 'request') this.#serve(letter);
     else if (letter.kind === 'cancel') this.#serving.get(letter.id)?.asker.onCancel?.();

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf, ToolkitError } from '../common/errors.ts';
+import { exactJson } from '../common/json.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { prefixOf } from './ids.ts';
 import { openStore, RESTORE_MS, type Store, type Subscriber } from './store.ts';
@@ -114,7 +115,7 @@ export class SharedStore {
   }
 
   publish(channel: string, message: unknown): Promise<void> {
-    return this.use((store, prefix) => store.publish(prefix + channel, JSON.stringify(message)));
+    return this.use((store, prefix) => store.publish(prefix + channel, exactJson(message)));
   }
 
   /**

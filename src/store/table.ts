@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Eventually, isThenable, settlesWithin } from '../common/eventually.ts';
-import { tryParseJson } from '../common/json.ts';
+import { exactJson, tryParseExact } from '../common/json.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import type { Shape } from '../protocol/shape.ts';
 import { Lines } from './lines.ts';
@@ -125,7 +125,7 @@ export class Table<T> {
   }
 
   #write(key: string, before: string | undefined, value: T | undefined, lifetime: Lifetime<T>): Promise<boolean> {
-    const next = value === undefined ? undefined : JSON.stringify([FORMAT, value]);
+    const next = value === undefined ? undefined : exactJson([FORMAT, value]);
     const ttlMs = typeof lifetime !== 'function' ? lifetime : value === undefined ? undefined : lifetime(value);
     return this.#swap(key, before, next, ttlMs);
   }
@@ -136,7 +136,7 @@ export class Table<T> {
 
   #decode(key: string, text: string | undefined): T | undefined {
     if (text === undefined) return undefined;
-    const record = tryParseJson(text);
+    const record = tryParseExact(text);
     const [format, value] = Array.isArray(record) ? record : [];
     if (typeof format === 'number' && format > FORMAT) {
       throw new StoreError(

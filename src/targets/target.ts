@@ -1,6 +1,6 @@
 // The one place where what a user typed becomes something to connect to.
 import { existsSync } from 'node:fs';
-import { type ConnectOptions, connect, type Target } from '../client/connect.ts';
+import { type CommandConnectOptions, type ConnectOptions, connect, type Target } from '../client/connect.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError, usageError } from '../common/errors.ts';
 import { absoluteAsGiven } from '../common/given-path.ts';
@@ -122,8 +122,8 @@ export function credentialsOf(target: ParsedTarget): Redactor {
 }
 
 export async function connectTo(target: ParsedTarget, given: ConnectOptions, open = connect): Promise<Client> {
-  // To see the tools that a server lists only for its pages.
-  const options = { apps: true, ...given };
+  // `apps`, to see the tools that a server lists only for its pages.
+  const options: CommandConnectOptions = { apps: true, exactBounds: true, ...given };
   if (!target.hosted) return open(target, options);
   // Our own server needs no probing, however long its first compile takes.
   const era = options.protocol

@@ -67,14 +67,21 @@ test('null for an absent field is not a fault of ours', async () => {
   expect(await through('ours', { ...FAILURE, ...result })).toEqual(FAILURE);
 });
 
-test.each(['ours', 'typed'])('a large integer passes through %s', async (name) => {
-  const reply = ({ id, status }) => {
-    const result = { content: [], structuredContent: { id: 9007199254740993n } };
-    status(200, { 'content-type': 'application/json' }, stringify({ jsonrpc: '2.0', id, result }));
-  };
+const largeReply = ({ id, status }) => {
+  const result = { content: [], structuredContent: { id: 9007199254740993n } };
+  status(200, { 'content-type': 'application/json' }, stringify({ jsonrpc: '2.0', id, result }));
+};
+
+test.each(['ours', 'typed', 'later'])('a large integer passes through %s', async (name) => {
   const json = '{"id":9007199254740993}';
-  const { content, structuredContent } = await through(name, reply);
+  const { content, structuredContent } = await through(name, largeReply);
   expect([content[0].text, stringify(structuredContent)]).toEqual([json, json]);
+});
+
+test('identical calls at once, and one from the cache, get a large integer exactly', async () => {
+  const { url } = await upstream(largeReply);
+  const call = async () => stringify((await legacy.callTool('cached', { url })).structuredContent);
+  expect([...(await Promise.all([call(), call()])), await call()]).toEqual(Array(3).fill('{"id":9007199254740993}'));
 });
 
 test('a prompt and a resource are passed on too, without their cache hints', async () => {

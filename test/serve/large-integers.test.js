@@ -30,6 +30,11 @@ describe.each([
     expect(textOf(result)).toContain(`arguments${path} ${REFUSAL}`);
   });
 
+  test.runIf(era === 'legacy')('a task may ask to be kept for 2^63 - 1 ms', async () => {
+    const result = await client.send('tools/call', { name: 'later', task: { ttl: 2n ** 63n - 1n } });
+    expect(textOf(result)).toBe('{}');
+  });
+
   test('floats, digits in strings and integers that a number holds pass', async () => {
     const args = { a: 1e21, b: 0.1, c: 7.3e19, d: String(ID), e: 2 ** 53, f: 10n ** 22n };
     expect(JSON.parse(await said(client.callTool('plain', args)))).toEqual({ ...args, f: 1e22 });

@@ -1,5 +1,5 @@
 // Says how a schema has changed. A change that cannot be shown to be harmless counts as both narrower and wider.
-import type { JsonObject } from '../../common/json.ts';
+import { exactJson, type JsonObject } from '../../common/json.ts';
 import { jsonOf, SchemaReader } from './constraints.ts';
 import { readingsOf } from './dialects.ts';
 import type { Gap } from './gaps.ts';
@@ -35,7 +35,7 @@ function withinLimits(work: (spend: () => void) => void): boolean {
   }
 }
 
-const show = (value: unknown): string => JSON.stringify(value) ?? 'none';
+const show = (value: unknown): string => exactJson(value) ?? 'none';
 
 function changeOfGap({ pointer, cause }: Gap, effect: 'narrower' | 'wider'): SchemaChange {
   const say = (narrower: string, wider: string) => ({

@@ -1,5 +1,6 @@
 // A schema as a flat list of constraints. The list is the same however references and `allOf` divide the schema.
-import { isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
+import { isNumeric, type LargeInteger } from '../../common/large-integer.ts';
 import { REF_KEYWORDS, reachableFrom, resolveRef } from '../../protocol/json-schema/resolve.ts';
 import { walkSchema } from '../../protocol/json-schema/walk.ts';
 import { sortKeys } from '../contract.ts';
@@ -27,7 +28,7 @@ export type Constraint =
   | { is: 'type'; kinds: Kind[] }
   /** By their JSON. */
   | { is: 'enum'; values: ReadonlyMap<string, unknown> }
-  | { is: 'bound'; keyword: string; of: Measured; sign: Sign; limit: number; isExclusive: boolean }
+  | { is: 'bound'; keyword: string; of: Measured; sign: Sign; limit: number | LargeInteger; isExclusive: boolean }
   /** Mostly compared as it is written: a pattern or format, a malformed keyword, a reference to another document. */
   | { is: 'literal'; keyword: string; value: unknown }
   | { is: 'required'; name: string }
@@ -48,7 +49,7 @@ export type Constraint =
 
 export type Only<Is extends Constraint['is']> = Constraint & { is: Is };
 
-export const jsonOf = (value: unknown): string => JSON.stringify(sortKeys(value));
+export const jsonOf = (value: unknown): string => exactJson(sortKeys(value));
 
 export const oneOfValues = (values: unknown[]): Only<'enum'> => ({
   is: 'enum',
@@ -146,7 +147,7 @@ export class SchemaReader {
     for (const [keyword, value] of Object.entries(this.#keywords(part, false))) {
       // Draft-04's `exclusiveMinimum: true` qualifies `minimum`.
       const bound = keyword === 'exclusiveMinimum' ? part.minimum : keyword === 'exclusiveMaximum' && part.maximum;
-      yield { is: 'literal', keyword, value: typeof bound === 'number' ? [value, bound] : value };
+      yield { is: 'literal', keyword, value: isNumeric(bound) ? [value, bound] : value };
     }
     const root = this.#root;
     for (const keyword of REF_KEYWORDS) {
@@ -286,7 +287,7 @@ function* scalarConstraints(part: JsonObject): Generator<Constraint> {
   if ('enum' in part) yield oneOfValues(listOf(part.enum));
   for (const [keyword, [of, sign]] of Object.entries(BOUNDS))
     if (keyword in part)
-      yield { is: 'bound', keyword, of, sign, limit: Number(part[keyword]), isExclusive: keyword.startsWith('excl') };
+      yield { is: 'bound', keyword, of, sign, limit: part[keyword] as number, isExclusive: keyword.startsWith('excl') };
   for (const keyword of ['pattern', 'format', 'multipleOf', 'uniqueItems'])
     if (keyword in part && part[keyword] !== false) yield { is: 'literal', keyword, value: part[keyword] };
 }

@@ -1,4 +1,6 @@
 // Why one schema is not shown to allow all that another does.
+
+import { exactJson } from '../../common/json.ts';
 import type { Constraint } from './constraints.ts';
 import type { Kind } from './keywords.ts';
 import type { ValueSet } from './value-set.ts';
@@ -61,8 +63,7 @@ const PLURALS: Record<Kind, string> = {
 export const lostKinds = (kinds: readonly Kind[], but = ''): Gap[] =>
   gap({ is: 'values', text: kinds.map((kind) => PLURALS[kind]).join(', ') + but });
 
-export const lostValues = (values: Iterable<unknown>): Gap[] =>
-  gap({ is: 'values', text: JSON.stringify([...values]) });
+export const lostValues = (values: Iterable<unknown>): Gap[] => gap({ is: 'values', text: exactJson([...values]) });
 
 /** All of a set, with the constants that tell it from other branches of a union. */
 export function lostSet(set: ValueSet): Gap[] {

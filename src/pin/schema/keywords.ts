@@ -1,5 +1,6 @@
 // Which keywords of JSON Schema restrict values, and what each must hold.
 import { isObject } from '../../common/json.ts';
+import { isNumeric, LargeInteger } from '../../common/large-integer.ts';
 
 export const KINDS = ['array', 'boolean', 'fraction', 'integer', 'null', 'object', 'string'] as const;
 
@@ -10,6 +11,7 @@ export const kindsOfType = (type: unknown): Kind[] =>
   type === 'number' ? ['fraction', 'integer'] : KINDS.filter((kind) => kind === type && kind !== 'fraction');
 
 export function kindOf(value: unknown): Kind {
+  if (value instanceof LargeInteger) return 'integer';
   if (typeof value === 'number') return Number.isInteger(value) ? 'integer' : 'fraction';
   return value === null ? 'null' : Array.isArray(value) ? 'array' : (typeof value as Kind);
 }
@@ -37,7 +39,6 @@ type Test = (value: unknown) => boolean;
 
 const isSchema: Test = (value) => isObject(value) || typeof value === 'boolean';
 const isText: Test = (value) => typeof value === 'string';
-const isNumber: Test = (value) => typeof value === 'number';
 const isType: Test = (value) => kindsOfType(value).length > 0;
 const listOf = (test: Test) => (value: unknown) => Array.isArray(value) && value.every(test);
 const mapOf = (test: Test) => (value: unknown) => isObject(value) && Object.values(value).every(test);
@@ -46,7 +47,7 @@ const each = (test: Test, ...keywords: string[]) => keywords.map((keyword): [str
 
 /** Each keyword that restricts values, with a test of whether it is well formed. */
 export const ASSERTIONS: ReadonlyMap<string, Test> = new Map([
-  ...each(isNumber, ...Object.keys(BOUNDS), 'multipleOf', 'minContains', 'maxContains'),
+  ...each(isNumeric, ...Object.keys(BOUNDS), 'multipleOf', 'minContains', 'maxContains'),
   ...each(isText, 'pattern', 'format', '$ref', '$dynamicRef', '$recursiveRef'),
   ...each((value) => typeof value === 'boolean', 'uniqueItems', 'nullable'),
   ...each(isSchema, 'additionalProperties', 'unevaluatedProperties', 'propertyNames', 'not', 'if', 'then', 'else'),

@@ -1,4 +1,6 @@
 // Proves that each value of an inner set is in an outer one, a constraint at a time. What it cannot prove is a gap.
+
+import { exactValue, isNumeric, isWholeMultiple } from '../../common/large-integer.ts';
 import { escapeToken } from '../../protocol/json-schema/walk.ts';
 import { type Constraint, type Evaluated, type Only, oneOfValues, type Schema, schemaOf } from './constraints.ts';
 import { bestOf, type Gap, gap, holds, lostKinds, lostSet, lostValues, under, unmet, withoutRepeats } from './gaps.ts';
@@ -236,8 +238,9 @@ export class SubsetProver {
     if (keyword === 'uniqueItems') return value === true && inner.isWithin('array', -1, 1);
     if (keyword === 'pattern' && typeof value === 'string')
       return inner.valuesOf('string')?.every((text) => this.#sets.matches(value, String(text)));
-    if (keyword !== 'multipleOf' || !Number.isInteger(value)) return false;
-    const isMultiple = (number: unknown): boolean => Number.isInteger(number) && Number(number) % Number(value) === 0;
+    if (keyword !== 'multipleOf' || !isNumeric(value)) return false;
+    const isMultiple = (number: unknown): boolean =>
+      isNumeric(number) && isWholeMultiple(exactValue(number), exactValue(value)) === true;
     return (
       (value === 1 && !inner.kinds.includes('fraction')) ||
       inner.valuesOf('number')?.every(isMultiple) ||

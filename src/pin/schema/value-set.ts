@@ -1,4 +1,6 @@
 // The values that fit all of some constraints, and what is certain about them.
+
+import { exactValue, isNumeric, type LargeInteger } from '../../common/large-integer.ts';
 import { toRegExp } from '../../protocol/json-schema/generate.ts';
 import { withDeadline } from '../../protocol/json-schema/validator.ts';
 import { type Constraint, jsonOf, type Only, type Schema } from './constraints.ts';
@@ -7,8 +9,12 @@ import { KINDS, type Kind, kindOf, kindsOfType, type Measured, type Sign } from 
 /** How far down required properties are searched for a tag that tells two sets apart. */
 const TAG_DEPTH = 2;
 
-export const sizeOf = (value: unknown): number =>
-  typeof value === 'number' ? value : typeof value === 'string' ? [...value].length : Object.keys(value ?? {}).length;
+export const sizeOf = (value: unknown): number | bigint =>
+  isNumeric(value)
+    ? exactValue(value)
+    : typeof value === 'string'
+      ? [...value].length
+      : Object.keys(value ?? {}).length;
 
 function remember<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   if (!known.has(key)) known.set(key, make());
@@ -155,9 +161,10 @@ export class ValueSet {
   }
 
   /** Whether each value of the type, or its size, is on the right side of the limit. */
-  isWithin(of: Measured, sign: Sign, limit: number, isExclusive = false): boolean {
-    const isInside = (size: number): boolean =>
-      isExclusive ? sign * size > sign * limit : sign * size >= sign * limit;
+  isWithin(of: Measured, sign: Sign, limit: number | LargeInteger, isExclusive = false): boolean {
+    const edge = exactValue(limit);
+    const sideOf = (size: number | bigint): number => sign * (Number(size > edge) - Number(size < edge));
+    const isInside = (size: number | bigint): boolean => sideOf(size) >= (isExclusive ? 1 : 0);
     if (this.valuesOf(of)?.every((value) => isInside(sizeOf(value)))) return true;
     if (of !== 'number' && sign === 1 && isInside(of === 'object' ? this.all('required').length : 0)) return true;
     const ends = of === 'array' && sign === -1 ? this.all('items') : [];
@@ -165,8 +172,10 @@ export class ValueSet {
     const isWhole = of !== 'number' || !this.kinds.includes('fraction');
     return this.all('bound').some((bound) => {
       if (bound.of !== of || bound.sign !== sign) return false;
-      if (isInside(bound.limit) || (bound.isExclusive && bound.limit === limit)) return true;
-      const least = bound.isExclusive ? Math.floor(sign * bound.limit) + 1 : Math.ceil(sign * bound.limit);
+      const own = exactValue(bound.limit);
+      if (isInside(own) || (bound.isExclusive && sideOf(own) === 0)) return true;
+      if (typeof own === 'bigint') return isWhole && bound.isExclusive && isInside(own + BigInt(sign));
+      const least = bound.isExclusive ? Math.floor(sign * own) + 1 : Math.ceil(sign * own);
       return isWhole && isInside(sign * least);
     });
   }

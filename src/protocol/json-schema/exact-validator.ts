@@ -1,7 +1,14 @@
 // Validation of values that are passed on and not computed with, so that they may hold large integers.
 import type { Ajv, SchemaValidateFunction, ValidateFunction } from 'ajv';
 import { exactJson, isObject, type JsonObject } from '../../common/json.ts';
-import { hasLargeInteger, isNumeric, LargeInteger, nearestNumber } from '../../common/large-integer.ts';
+import {
+  exactValue,
+  hasLargeInteger,
+  isNumeric,
+  isWholeMultiple,
+  LargeInteger,
+  nearestNumber,
+} from '../../common/large-integer.ts';
 import { clip } from '../../common/text.ts';
 import { compileWith, isDecimalMultiple } from './generate.ts';
 import { compileValidator, explain, type Validator, type ValidatorCache, withDeadline } from './validator.ts';
@@ -19,14 +26,6 @@ function roundedCopy(value: unknown): unknown {
   return copy;
 }
 
-/** A whole `number` stands for the digits that it was written with, which `BigInt` alone would not give back. */
-function exactValue(value: unknown): number | bigint {
-  if (value instanceof LargeInteger) return value.valueOf();
-  if (!Number.isInteger(value)) return value as number;
-  const [digits = '', exponent] = (value as number).toExponential().replace('.', '').split('e');
-  return BigInt(digits) * 10n ** BigInt(Number(exponent) + 1 - digits.replace('-', '').length);
-}
-
 /** The same text for equal JSON values. */
 function identityOf(value: unknown): string {
   if (isNumeric(value)) return String(exactValue(value));
@@ -40,7 +39,7 @@ type Keyword = [problem: string, holds: (data: unknown, expected: unknown) => bo
 
 const numeric = (problem: string, holds: (data: number | bigint, limit: number | bigint) => boolean): Keyword => [
   problem,
-  (data, limit) => !isNumeric(data) || holds(exactValue(data), exactValue(limit)),
+  (data, limit) => !isNumeric(data) || holds(exactValue(data), exactValue(limit as number)),
 ];
 
 /** `{}` stands for the keyword's value. */
@@ -49,10 +48,9 @@ const KEYWORDS: Record<string, Keyword> = {
   maximum: numeric('must be <= {}', (data, limit) => data <= limit),
   exclusiveMinimum: numeric('must be > {}', (data, limit) => data > limit),
   exclusiveMaximum: numeric('must be < {}', (data, limit) => data < limit),
-  multipleOf: numeric('must be a multiple of {}', (data, step) =>
-    typeof data === 'bigint' && typeof step === 'bigint'
-      ? data % step === 0n
-      : isDecimalMultiple(Number(data), Number(step)),
+  multipleOf: numeric(
+    'must be a multiple of {}',
+    (data, step) => isWholeMultiple(data, step) ?? isDecimalMultiple(Number(data), Number(step)),
   ),
   const: ['must be {}', (data, only) => identityOf(data) === identityOf(only)],
   enum: ['must be one of {}', (data, choices) => (choices as unknown[]).map(identityOf).includes(identityOf(data))],

@@ -4,32 +4,8 @@ import { METHODS } from '../../protocol/methods.ts';
 import { eraOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import { fitTo } from '../../protocol/shape.ts';
 import { connectTo } from '../../targets/target.ts';
-import type { Link } from '../../transport/link.ts';
-import { markIntegers, unmarkIntegers } from '../integers.ts';
 import type { Session } from '../script/model.ts';
 import type { Destination } from './context.ts';
-
-/** Keeps large integers exact between the wire and the client. */
-function exactLink(link: Link): Link {
-  const marking = <T extends { onFrame?(frame: string): void }>(options: T): T =>
-    options.onFrame ? { ...options, onFrame: (frame: string) => options.onFrame?.(markIntegers(frame)) } : options;
-  const exact: Link = {
-    transport: link.transport,
-    onFrame: () => {},
-    onLost: () => {},
-    async send(frame, options = {}) {
-      const delivery = await link.send(unmarkIntegers(frame.toString()), marking(options));
-      return delivery?.body ? { ...delivery, body: markIntegers(delivery.body) } : delivery;
-    },
-    evidence: () => link.evidence?.() ?? {},
-    close: () => link.close(),
-  };
-  const fetch = link.fetch?.bind(link);
-  if (fetch) exact.fetch = (method, options) => fetch(method, marking(options));
-  link.onFrame = (frame) => exact.onFrame(markIntegers(frame));
-  link.onLost = (error) => exact.onLost(error);
-  return exact;
-}
 
 /** Connects as the recorded client did: in its revision, unless the user chose another, and with its capabilities. */
 export async function connectAs(session: Session, { target, options, onLink }: Destination): Promise<Client> {
@@ -53,7 +29,6 @@ export async function connectAs(session: Session, { target, options, onLink }: D
       protocol,
       capabilities,
       info: session.client,
-      wrapLink: exactLink,
       onLink: onLink && ((transport) => onLink(session, transport)),
     });
     // The signal itself only ends the connecting.

@@ -1,3 +1,4 @@
+import { exactJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { type Complete, isToolFailure } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
@@ -63,7 +64,7 @@ export class ResultsCache {
         if (outcome.kind !== 'complete' || isToolFailure(outcome) || job.hasAsked) return;
         // The configuration may have changed under the call.
         if ((await keyOf(job)) !== key) return;
-        json = JSON.stringify(outcome);
+        json = exactJson(outcome);
         if (Buffer.byteLength(json) <= limits.storedValueBytes)
           await this.#table.put(key, outcome, job.entry.definition.cacheMs);
       } finally {

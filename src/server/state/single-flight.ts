@@ -1,6 +1,7 @@
 // Lets one of several identical calls run while the others wait for its result, in this process and across instances.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { settlesWithin } from '../../common/eventually.ts';
+import { exactJson, parseExact } from '../../common/json.ts';
 import type { Complete } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
@@ -74,7 +75,7 @@ export class SingleFlight {
       const turn = this.#turns.get(key);
       if (!turn) return this.#takeTurn(job, key, wait, find);
       const result = await wait.until(turn);
-      if (result) return { result: JSON.parse(result) };
+      if (result) return { result: parseExact(result) as Complete };
     }
     return {};
   }
@@ -101,7 +102,7 @@ export class SingleFlight {
       await this.#claim(key, ours, wait);
       const result = await find();
       if (!result && !job.concluded) return { endTurn };
-      await endTurn(result && JSON.stringify(result));
+      await endTurn(result && exactJson(result));
       return { result };
     } catch (error) {
       void endTurn();

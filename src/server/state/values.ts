@@ -1,3 +1,4 @@
+import { parseExact } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { toJson } from '../results.ts';
 
@@ -7,5 +8,5 @@ export function storable(value: unknown): unknown {
   const json = toJson(value, (problem) => new TypeError(`The value cannot be stored: ${problem}.`));
   if (Buffer.byteLength(json) > limits.storedValueBytes)
     throw new RangeError(`The value is over the limit of ${formatBytes(limits.storedValueBytes)}.`);
-  return JSON.parse(json);
+  return parseExact(json);
 }

@@ -105,7 +105,7 @@ export class Tasks {
       status: 'working',
       createdAt: now,
       updatedAt: now,
-      ttlMs: asked !== undefined && asked > 0 ? Math.min(Math.ceil(asked), this.#lifetimeMs) : this.#lifetimeMs,
+      ttlMs: asked !== undefined && asked > 0 ? Math.min(Math.ceil(Number(asked)), this.#lifetimeMs) : this.#lifetimeMs,
       pollMs: POLL_MS,
       owner: ownerOf(origin.caller),
       scopes: job.entry.access.scopes?.slice(),
