@@ -6,6 +6,7 @@ import { eraOf, type Revision } from '../protocol/revisions.ts';
 import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
 import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
 import { type Change, driftBetween } from './drift.ts';
+import { redactedEarlier } from './earlier-redaction.ts';
 import type { Lock } from './lock.ts';
 
 export interface Live {
@@ -31,12 +32,12 @@ function redacted({ target, contract }: Live, pinned: Contract | undefined): Con
   const templates = Object.values(pinned?.views ?? {}).flatMap((view) => Object.keys(view.resourceTemplates));
   const known = new Set<string>([...contract.revisions, ...templates]);
   mapStrings(pinned ?? null, (text) => known.add(text) && text);
-  const safe = mapStrings(contract, (text) => (known.has(text) ? text : credentials.text(text)));
+  const pinnedForm = (text: string): string | undefined =>
+    known.has(text) ? text : pinned && [redactedEarlier(text, credentials)].find((form) => known.has(form));
+  const safe = mapStrings(contract, (text) => pinnedForm(text) ?? credentials.text(text));
   // A template's URI is its key. What stands in braces is a variable, even after `?key=`.
   const safeUri = (uri: string): string =>
-    known.has(uri)
-      ? uri
-      : uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
+    pinnedForm(uri) ?? uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
   for (const view of Object.values(safe.views))
     view.resourceTemplates = Object.fromEntries(
       Object.entries(view.resourceTemplates).map(([uri, template]) => [safeUri(uri), template]),
