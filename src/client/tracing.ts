@@ -9,7 +9,7 @@ import { Redactor } from '../secrets/redactor.ts';
 import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '../telemetry/conventions.ts';
 import type { Ending } from '../telemetry/recorder.ts';
 import { currentTrace, recorder } from '../telemetry/telemetry.ts';
-import { firstOf, readTraceContext, type TraceContext } from '../telemetry/trace-context.ts';
+import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../telemetry/trace-context.ts';
 import type { Channel, Sending } from './channel.ts';
 import { HttpError, RemoteError } from './errors.ts';
 
@@ -89,7 +89,8 @@ export function traceRequest(
 export function traceAnswer<T>(channel: Channel, request: Request, answer: () => Promise<T>): Promise<T> {
   // Only a question is recorded, so that a server cannot make up span names.
   if (!recorder || !QUESTIONS.includes(request.method)) return answer();
-  const parent = readTraceContext(request.params._meta);
+  // A server's baggage must not reach whatever the answer calls.
+  const parent = filterBaggage(readTraceContext(request.params._meta), () => false);
   const operation = recorder.begin({ ...describe(channel, request), kind: 'SERVER', parent });
   return operation.within(answer).finally(() => operation.end());
 }

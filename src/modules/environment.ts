@@ -27,7 +27,7 @@ export class Environment {
     this.#snapshot = snapshot;
     this.#secrets = secrets;
     this.#validators = validators;
-    for (const { name, value } of assignmentsIn(snapshot.files)) secrets.add(name, value);
+    for (const { name, value } of assignmentsIn(snapshot.files)) secrets.addSetting(name, value);
   }
 
   /** The constructor's arguments. Messages name variables and never show their values. */
@@ -51,7 +51,7 @@ export class Environment {
         return schema?.default === undefined ? undefined : this.#completed(schema, schema.default);
       if (!schema)
         throw loadError(place, `${variable} is set, but that parameter's type has no JSON form.`, `Unset ${variable}.`);
-      this.#secrets.add(variable, text);
+      this.#secrets.addSetting(variable, text);
       const value = typedValue(schema, text);
       const issue = compileValidator(schema, this.#validators)(value);
       if (issue)

@@ -7,7 +7,7 @@ import { didYouMean, nearest } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../protocol/json-schema/from-text.ts';
 import { isSecretName } from '../secrets/names.ts';
-import type { Redactor } from '../secrets/redactor.ts';
+import { type Redactor, WRITE_ONLY_PREFIX } from '../secrets/redactor.ts';
 
 /** Arguments as they were typed: JSON from `--args`, and over that, text from `--arg`. */
 export interface GivenArguments {
@@ -82,7 +82,9 @@ export function learnSecrets(value: unknown, schema: unknown, secrets: Redactor,
     const properties = isObject(schema) ? propertiesOf(schema) : {};
     for (const [key, item] of Object.entries(value)) learnSecrets(item, own(properties, key), secrets, key);
   } else if (typeof value === 'string') {
+    const isWriteOnly = writeOnly === true || format === 'password';
     if (isSecretName(name)) secrets.add(name, value);
-    else if (writeOnly === true || format === 'password') secrets.add(`secret ${name}`, value);
+    // Also where the name and the value say nothing, as in a write-only `token` that is a plain word.
+    if (isWriteOnly) secrets.add(WRITE_ONLY_PREFIX + name, value);
   }
 }
