@@ -1,5 +1,6 @@
 // Keeps one call's mistake from ending the process, which serves every other call too.
 import { syncBuiltinESMExports } from 'node:module';
+import { examinable } from '../common/errors.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { certainRun, currentAttribution, runThatThrew } from './attribution/attribution.ts';
 import { callSite } from './call-site.ts';
@@ -35,14 +36,15 @@ export function containStrayErrors(log: ServerLog): Promise<number> {
   // Otherwise a closed stderr would raise an error for each attempt to log the last one.
   process.stderr.on('error', () => {});
   return new Promise((stop) => {
-    const contain = (error: unknown): void => {
+    const contain = (thrown: unknown): void => {
+      const error = examinable(thrown);
       if (error instanceof ExitCalled) {
         if (error.status === undefined) return;
         log.error('A module is stopping the server', error);
         stop(error.status);
         return;
       }
-      const run = runThatThrew(error);
+      const run = runThatThrew(thrown);
       if (run && !run.ended) run.abort(error);
       else log.error('An error was thrown outside any running call', error);
     };

@@ -118,8 +118,13 @@ test('neither the folder nor the cache has to be writable', async () => {
   expect(stderr).toContain('Set MCPRIG_HOME');
 });
 
+// The watchdog's thread starts with the first call, so only an earlier one can be the compiler's.
 const LOADED = `export default class {
-  loaded(which: string) { return (process as any).moduleLoadList.filter((name) => new RegExp(which).test(name)).join(); }
+  #atStart = [...(process as any).moduleLoadList];
+  loaded(which: string) {
+    const all = (process as any).moduleLoadList.filter((name) => !name.endsWith('worker_threads') || this.#atStart.includes(name));
+    return all.filter((name) => new RegExp(which).test(name)).join();
+  }
 }`;
 
 async function loadedBy(folder, env, which) {
