@@ -202,13 +202,12 @@ export const equivalentPairs = inEachDialect(({ root }) =>
 );
 
 // Without `allErrors`, Ajv skips `contains` after a tuple that is longer than the array.
-const [ajv2020, ajv07] = [Ajv2020, Ajv].map((Build) =>
-  addFormats(new Build({ strict: false, validateSchema: false, allErrors: true, code: { optimize: false } })),
-);
+const OPTIONS = { strict: false, validateSchema: false, meta: false, allErrors: true, code: { optimize: false } };
 
 /** Whether Ajv accepts each of `VALUES`. */
 export function verdictsOf(schema) {
-  const ajv = schema.$schema ? ajv07 : ajv2020;
+  // An instance keeps some of all that it compiles, which fills the heap in a long run.
+  const ajv = addFormats(new (schema.$schema ? Ajv : Ajv2020)(OPTIONS));
   const given = copy(schema);
   const uses = (...keywords) => nodesOf(given).some((each) => keywords.some((keyword) => keyword in each));
   // Ajv departs from the specification in what `contains` and branches evaluate.
@@ -219,7 +218,6 @@ export function verdictsOf(schema) {
   for (const each of nodesOf(given))
     if ('contains' in each && each.minContains !== 0) each.minItems = Math.max(1, each.minItems ?? 0);
   const validate = ajv.compile(given);
-  ajv.removeSchema();
   try {
     return VALUES.map((value) => validate(value));
   } catch (error) {
