@@ -122,7 +122,7 @@ test('neither the folder nor the cache has to be writable', async () => {
 const LOADED = `export default class {
   #atStart = [...(process as any).moduleLoadList];
   loaded(which: string) {
-    const all = (process as any).moduleLoadList.filter((name) => !name.endsWith('worker_threads') || this.#atStart.includes(name));
+    const all = (process as any).moduleLoadList.filter((name) => !name.endsWith('_threads') || this.#atStart.includes(name));
     return all.filter((name) => new RegExp(which).test(name)).join();
   }
 }`;
