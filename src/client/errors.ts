@@ -7,7 +7,7 @@ import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/link.t
 
 /** The start of a server's text. It never ends inside a word, since half a secret is past redacting. */
 export const excerpt = (text: string, length: number): string =>
-  text.length > length ? `${text.slice(0, length + 1).replace(/[^\s"]*.$/s, '')}…` : text;
+  text.length > length ? `${text.slice(0, length + 1).replace(/[!#-~]*.$/s, '')}…` : text;
 
 const RPC_FIXES: Record<number, string> = {
   [-32601]: 'The server does not offer this. Probe it with no other option to see what it does.',
