@@ -1,15 +1,15 @@
 import type { CommandDefinition } from './command.ts';
-import { completionCommand } from './completion.ts';
-import { conformanceCommand } from './conformance.ts';
-import { doctorCommand } from './doctor.ts';
-import { loginCommand } from './login.ts';
-import { logoutCommand } from './logout.ts';
-import { newCommand } from './new.ts';
-import { pinCommand } from './pin.ts';
-import { probeCommand } from './probe.ts';
-import { recordCommand } from './record.ts';
-import { replayCommand } from './replay.ts';
-import { serveCommand } from './serve.ts';
+import { completionCommand } from './completion/command.ts';
+import { conformanceCommand } from './conformance/command.ts';
+import { doctorCommand } from './doctor/command.ts';
+import { loginCommand } from './login/command.ts';
+import { logoutCommand } from './logout/command.ts';
+import { newCommand } from './new/command.ts';
+import { pinCommand } from './pin/command.ts';
+import { probeCommand } from './probe/command.ts';
+import { recordCommand } from './record/command.ts';
+import { replayCommand } from './replay/command.ts';
+import { serveCommand } from './serve/command.ts';
 
 export const COMMANDS: CommandDefinition<never, never>[] = [
   newCommand,

@@ -150,7 +150,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     >;
     await (asJson
       ? write(process.stdout, jsonText({ ok: false, error }))
-      : write(process.stderr, (await import('./render/error.ts')).renderError(error)));
+      : write(process.stderr, (await import('./terminal/render/error.ts')).renderError(error)));
     exitCode = signalCode ?? EXIT_CODES[blame];
   }
   const flushed = Promise.all([write(process.stdout, ''), write(process.stderr, '')]);

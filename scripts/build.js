@@ -17,11 +17,11 @@ const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wr
 
 /** The library's parts of a bundle. Those that package.json exports also get an ES module of their name. */
 const PARTS = {
-  scope: 'src/modules/module-scope.ts',
-  callbacks: 'src/server/attribution/callbacks.ts',
+  scope: 'src/modules/load/module-scope.ts',
+  callbacks: 'src/server/execution/attribution/callbacks.ts',
   index: 'src/index.ts',
   client: 'src/client/index.ts',
-  testing: 'src/testing/index.ts',
+  testing: 'src/features/testing/index.ts',
 };
 
 function buildId() {
@@ -85,15 +85,15 @@ await Promise.all([
   bundleProgram('dist/cli.cjs', ALL_COMMANDS),
   bundleProgram('dist/help.cjs', ALL_COMMANDS, { parts: [], plugins: [declarationsOnly] }),
   // Half the size, for the one command that hosts start all day and keep running.
-  bundleProgram('dist/serve.cjs', "[require('./commands/serve.ts').serveCommand]"),
+  bundleProgram('dist/serve.cjs', "[require('./commands/serve/command.ts').serveCommand]"),
   build({ ...settings, entryPoints: ['commands/launch.ts'], outfile: 'dist/launch.cjs' }),
   build({ ...settings, entryPoints: ['src/modules/compile/worker.ts'], outfile: 'dist/compile-worker.cjs' }),
   build({ ...settings, entryPoints: ['src/transport/worker-preload.ts'], outfile: 'dist/worker-preload.cjs' }),
-  build({ ...settings, entryPoints: ['src/protocol/json-schema/ajv.ts'], outfile: 'dist/ajv.cjs', external: [] }),
+  build({ ...settings, entryPoints: ['src/schema/ajv.ts'], outfile: 'dist/ajv.cjs', external: [] }),
   build({ ...settings, entryPoints: ['src/store/heartbeat-worker.ts'], outfile: 'dist/heartbeat-worker.cjs' }),
   build({
     ...settings,
-    entryPoints: ['src/serve/watchdog/worker.ts'],
+    entryPoints: ['src/features/serve/watchdog/worker.ts'],
     outfile: 'dist/watchdog-worker.cjs',
     external: ['internal/*'],
   }),

@@ -1,7 +1,7 @@
 // The public API for module authors: `import … from 'mcprig'`.
 
-import type { McpHandler } from './serve/handler.ts';
-import type { HandlerOptions } from './serve/handler-options.ts';
+import type { McpHandler } from './features/serve/handler.ts';
+import type { HandlerOptions } from './features/serve/handler-options.ts';
 
 export { McpModule } from './modules/base-class.ts';
 export { ProtocolError } from './protocol/faults.ts';
@@ -9,7 +9,6 @@ export type { ContentBlock } from './protocol/shapes/content.ts';
 export type { PromptResult, ToolResult } from './protocol/shapes/features.ts';
 export { ToolError, type ToolErrorCode } from './protocol/tool-error.ts';
 export type { Caller } from './server/caller.ts';
-export type { CallContext, Emission } from './server/context.ts';
 export {
   type CatalogEditor,
   type Completer,
@@ -19,12 +18,13 @@ export {
   type PromptDefinition,
   type ResourceDefinition,
   type ToolDefinition,
-} from './server/definitions.ts';
-export type { Ask } from './server/questions/asks.ts';
+} from './server/catalog/definitions.ts';
+export type { CallContext, Emission } from './server/execution/context.ts';
+export type { Ask } from './server/input/api.ts';
 export type { Handles } from './server/state/handles.ts';
 export type { Memory, MemoryScope } from './server/state/memory.ts';
 export type { HandlerOptions, McpHandler };
 
 /** Serves a folder of modules from your own `node:http`, Express or Fastify server. None of that loads until now. */
 export const createHandler = async (path: string | URL, options?: HandlerOptions): Promise<McpHandler> =>
-  (await import('./serve/handler.ts')).createHandler(path, options);
+  (await import('./features/serve/handler.ts')).createHandler(path, options);

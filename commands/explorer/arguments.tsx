@@ -1,14 +1,14 @@
 // Fills in the arguments of a tool, prompt or template, and shows what will be sent before it is.
 import chalk from 'chalk';
 import { isObject, type JsonObject, own } from '../../src/common/json.ts';
-import { learnSecrets } from '../../src/probe/arguments.ts';
-import type { Field } from '../../src/probe/form-fields.ts';
-import { type Action, argumentFields, isDestructive, type Use } from '../../src/probe/uses.ts';
-import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
-import { keysAt } from '../forms/form.tsx';
-import { atStep, type FormState } from '../forms/state.ts';
-import { safe, summary } from '../render/overview.ts';
-import { typeName } from '../render/signature.ts';
+import { learnSecrets } from '../../src/features/probe/arguments.ts';
+import type { Field } from '../../src/features/probe/form-fields.ts';
+import { type Action, argumentFields, isDestructive, type Use } from '../../src/features/probe/uses.ts';
+import { propertiesOf } from '../../src/schema/from-text.ts';
+import { safe, summary } from '../probe/render-overview.ts';
+import { keysAt } from '../terminal/forms/form.tsx';
+import { atStep, type FormState } from '../terminal/forms/state.ts';
+import { typeName } from '../terminal/render/signature.ts';
 import { CurrentField, Fixed, fieldRows, fill } from './filling.tsx';
 import { letterOf, type Stroke } from './keys.ts';
 import { firstRows } from './page.ts';

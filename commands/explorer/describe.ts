@@ -6,16 +6,16 @@ import { formatDuration } from '../../src/common/duration.ts';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { exactJson, isObject, parseExact } from '../../src/common/json.ts';
 import { printable } from '../../src/common/text.ts';
-import type { Use } from '../../src/probe/uses.ts';
-import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
+import type { Use } from '../../src/features/probe/uses.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
+import { propertiesOf } from '../../src/schema/from-text.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
-import { renderError } from '../render/error.ts';
-import { renderStatus } from '../render/events.ts';
-import { renderProgress } from '../render/live.ts';
-import { hintsOf, safe } from '../render/overview.ts';
-import { typeName } from '../render/signature.ts';
-import type { Run } from './run.ts';
+import { hintsOf, safe } from '../probe/render-overview.ts';
+import { renderError } from '../terminal/render/error.ts';
+import { renderStatus } from '../terminal/render/events.ts';
+import { renderProgress } from '../terminal/render/live.ts';
+import { typeName } from '../terminal/render/signature.ts';
+import type { ExplorerCall } from './run.ts';
 import type { Happening } from './session.ts';
 import type { Crossing } from './wire.ts';
 
@@ -58,20 +58,20 @@ const MARKS = {
   cancelled: chalk.dim('○ cancelled'),
 };
 
-function runTitle({ request: { action }, status, elapsedMs }: Run, credentials: Redactor): string {
+function runTitle({ request: { action }, status, elapsedMs }: ExplorerCall, credentials: Redactor): string {
   const time = status === 'running' ? `${Math.floor(elapsedMs / 1_000)} s` : formatDuration(elapsedMs);
   return `${MARKS[status]} ${action.kind} ${chalk.bold(safe(credentials.text(action.name)))} ${chalk.dim(time)}`;
 }
 
-const argumentsOf = ({ request: { action } }: Run, credentials: Redactor): string =>
+const argumentsOf = ({ request: { action } }: ExplorerCall, credentials: Redactor): string =>
   action.kind === 'read' || Object.keys(action.args).length === 0
     ? ''
     : chalk.dim(safe(exactJson(credentials.json(action.args)), 220));
 
-export const runRow = (run: Run, credentials: Redactor): string =>
+export const runRow = (run: ExplorerCall, credentials: Redactor): string =>
   `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
 
-export function runDetail(run: Run, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
+export function runDetail(run: ExplorerCall, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
   const { isRunning, progress, task, answered, warnings, result, error } = run;
   const output = result && (asJson ? laidOut(result.json) : result.render());
   const shown = output && credentials.text(output);

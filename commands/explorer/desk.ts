@@ -1,13 +1,13 @@
 // Where a server's questions wait for the user.
 
+import { unlessAborted } from '../../src/client/connection/waiting.ts';
 import type { Asking } from '../../src/client/index.ts';
-import { unlessAborted } from '../../src/client/waiting.ts';
 import { textOf } from '../../src/common/text.ts';
-import type { Person } from '../../src/probe/answers.ts';
-import { learnSecrets } from '../../src/probe/arguments.ts';
-import type { Filled, FormSpec } from '../forms/form.tsx';
-import { personWith } from '../forms/person.ts';
-import type { Session } from './session.ts';
+import type { Person } from '../../src/features/probe/answers.ts';
+import { learnSecrets } from '../../src/features/probe/arguments.ts';
+import type { Filled, FormSpec } from '../terminal/forms/form.tsx';
+import { personWith } from '../terminal/forms/person.ts';
+import type { ExplorerSession } from './session.ts';
 
 export interface Waiting {
   spec: FormSpec;
@@ -28,7 +28,7 @@ function answersFor({ kind = 'form' }: FormSpec, { action, values }: Filled, { k
 export class Desk {
   readonly waiting: Waiting[] = [];
   readonly person: Person = personWith((spec, asking) => this.#show(spec, asking));
-  session: Session | undefined;
+  session: ExplorerSession | undefined;
   /** Runs `work` on the ordinary screen. The explorer replaces this while it has the terminal. */
   aside = <T>(work: () => Promise<T>): Promise<T> => work();
 

@@ -1,15 +1,15 @@
 // `probe -i`, from its first connection to its last.
-import type { Browser } from '../../src/auth/options.ts';
+import type { Browser } from '../../src/auth/client/options.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
 import { usageError } from '../../src/common/errors.ts';
-import type { Person } from '../../src/probe/answers.ts';
+import type { Person } from '../../src/features/probe/answers.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { ParsedTarget } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
-import type { RecordFlags } from '../record-flags.ts';
-import { withInk } from '../with-ink.ts';
+import type { RecordFlags } from '../flags/record.ts';
+import { withInk } from '../terminal/with-ink.ts';
 import { Desk } from './desk.ts';
-import { Session } from './session.ts';
+import { ExplorerSession } from './session.ts';
 
 export interface Exploration {
   /** Answers in the explorer's own screen. */
@@ -43,7 +43,7 @@ export function exploration({ record }: RecordFlags): Exploration {
     person: desk.person,
     makingWayFor: (visit) => (page, signal) => desk.aside(async () => visit(page, signal)),
     async run(target, options, secrets) {
-      const session = new Session(target, options, secrets);
+      const session = new ExplorerSession(target, options, secrets);
       desk.session = session;
       session.wire.path = record;
       // A server that cannot be reached is an ordinary failure, on the ordinary screen.

@@ -3,11 +3,11 @@
 import chalk from 'chalk';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { fromHome } from '../../src/common/home.ts';
-import { commandLine } from '../../src/probe/command-line.ts';
-import { fieldsOf } from '../../src/probe/form-fields.ts';
-import type { Action } from '../../src/probe/uses.ts';
-import type { Filled, FormSpec } from '../forms/form.tsx';
-import { safe } from '../render/overview.ts';
+import { commandLine } from '../../src/features/probe/command-line.ts';
+import { fieldsOf } from '../../src/features/probe/form-fields.ts';
+import type { Action } from '../../src/features/probe/uses.ts';
+import { safe } from '../probe/render-overview.ts';
+import type { Filled, FormSpec } from '../terminal/forms/form.tsx';
 import { Browser } from './browser.tsx';
 import type { Desk, Waiting } from './desk.ts';
 import { helpText } from './help.ts';
@@ -15,7 +15,7 @@ import { letterOf, type Stroke } from './keys.ts';
 import { Question } from './question.tsx';
 import { Reader } from './reader.tsx';
 import type { Screen, Shell } from './screen.tsx';
-import type { Session } from './session.ts';
+import type { ExplorerSession } from './session.ts';
 import { tabsOf } from './tabs.ts';
 
 export interface Surroundings {
@@ -35,7 +35,7 @@ const SAVING: FormSpec = {
 };
 
 export class Explorer implements Shell {
-  readonly session: Session;
+  readonly session: ExplorerSession;
   readonly browsers: Browser<unknown>[];
   /** Printed at the end, for terminals that keep programs from their clipboard. */
   readonly copied = new Set<string>();
@@ -46,7 +46,7 @@ export class Explorer implements Shell {
   readonly #opened: Screen[] = [];
   #question: { waiting: Waiting; screen: Screen } | undefined;
 
-  constructor(session: Session, desk: Desk, around: Surroundings) {
+  constructor(session: ExplorerSession, desk: Desk, around: Surroundings) {
     this.session = session;
     this.#desk = desk;
     this.#around = around;

@@ -3,8 +3,8 @@ import chalk from 'chalk';
 import { Box } from 'ink';
 import { own } from '../../src/common/json.ts';
 import { clip, oneLine } from '../../src/common/text.ts';
-import { Step, shown } from '../forms/form.tsx';
-import { aroundCaret, choicesAt, type FormState, press } from '../forms/state.ts';
+import { Step, shown } from '../terminal/forms/form.tsx';
+import { aroundCaret, choicesAt, type FormState, press } from '../terminal/forms/state.ts';
 import type { Stroke } from './keys.ts';
 import { Rows, type Size, windowStart } from './screen.tsx';
 

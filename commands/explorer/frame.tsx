@@ -3,7 +3,7 @@ import chalk from 'chalk';
 import { Box, Text, useInput } from 'ink';
 import { useState } from 'react';
 import { plural } from '../../src/common/text.ts';
-import { safe } from '../render/overview.ts';
+import { safe } from '../probe/render-overview.ts';
 import type { Explorer } from './explorer.ts';
 import { Keyboard } from './keys.ts';
 import { wrap } from './page.ts';

@@ -1,7 +1,7 @@
 import type { Key } from 'ink';
 import { own } from '../../src/common/json.ts';
-import { pressesOf } from '../forms/form.tsx';
-import type { Press } from '../forms/state.ts';
+import { pressesOf } from '../terminal/forms/form.tsx';
+import type { Press } from '../terminal/forms/state.ts';
 
 type Extra = 'tab' | 'page-up' | 'page-down' | 'as-json' | 'interrupt';
 /** Pasted text is only ever text: none of it is a command, and its line breaks send nothing. */

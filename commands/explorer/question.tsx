@@ -1,7 +1,7 @@
 import chalk from 'chalk';
 import { oneLine, printable } from '../../src/common/text.ts';
-import { type Filled, type FormSpec, keysAt } from '../forms/form.tsx';
-import { atStep, type FormState } from '../forms/state.ts';
+import { type Filled, type FormSpec, keysAt } from '../terminal/forms/form.tsx';
+import { atStep, type FormState } from '../terminal/forms/state.ts';
 import { CurrentField, Fixed, fieldRows, fill } from './filling.tsx';
 import type { Stroke } from './keys.ts';
 import { firstRows, Page } from './page.ts';

@@ -1,11 +1,11 @@
 // One use of a tool, resource or prompt, from its request to its outcome.
 import type { Client, Progress, RequestOptions, Task } from '../../src/client/index.ts';
 import type { JsonObject } from '../../src/common/json.ts';
-import { outputChecker } from '../../src/probe/actions.ts';
-import { learnSecrets } from '../../src/probe/arguments.ts';
-import type { Action, Use } from '../../src/probe/uses.ts';
+import { outputChecker } from '../../src/features/probe/actions.ts';
+import { learnSecrets } from '../../src/features/probe/arguments.ts';
+import type { Action, Use } from '../../src/features/probe/uses.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
-import { renderPrompt, renderResource, renderToolResult } from '../render/content.ts';
+import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
 
 export interface Request {
   use: Use;
@@ -19,7 +19,7 @@ interface Owner {
   onChange(): void;
 }
 
-export class Run {
+export class ExplorerCall {
   readonly request: Request;
   readonly at = new Date();
   status: 'running' | 'done' | 'failed' | 'cancelled' = 'running';
@@ -39,7 +39,7 @@ export class Run {
     this.request = request;
     for (const redactor of [owner.secrets, owner.credentials])
       learnSecrets(request.values, request.use.schema, redactor);
-    const show = (news: Partial<Run>): void => {
+    const show = (news: Partial<ExplorerCall>): void => {
       Object.assign(this, news);
       owner.onChange();
     };
@@ -51,8 +51,8 @@ export class Run {
       onTask: (task) => show({ task }),
     })
       .then(
-        (failed): Partial<Run> => ({ status: failed ? 'failed' : 'done' }),
-        (error): Partial<Run> => (signal.aborted ? { status: 'cancelled' } : { status: 'failed', error }),
+        (failed): Partial<ExplorerCall> => ({ status: failed ? 'failed' : 'done' }),
+        (error): Partial<ExplorerCall> => (signal.aborted ? { status: 'cancelled' } : { status: 'failed', error }),
       )
       .then((outcome) => {
         this.#endedAt = performance.now();

@@ -1,9 +1,9 @@
 // What the explorer's screens have in common.
 import { Box, type DOMElement, measureElement, Text } from 'ink';
 import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
-import type { Action } from '../../src/probe/uses.ts';
+import type { Action } from '../../src/features/probe/uses.ts';
 import type { Stroke } from './keys.ts';
-import type { Session } from './session.ts';
+import type { ExplorerSession } from './session.ts';
 
 export interface Size {
   width: number;
@@ -21,7 +21,7 @@ export interface Screen {
 
 /** What a screen may ask of the explorer. */
 export interface Shell {
-  readonly session: Session;
+  readonly session: ExplorerSession;
   open(screen: Screen): void;
   back(allTheWay?: boolean): void;
   /** Shows a line until the next key. */

@@ -4,13 +4,13 @@ import { messageOf, ToolkitError, usageError } from '../../src/common/errors.ts'
 import { settlesWithin } from '../../src/common/eventually.ts';
 import { exactJson, type JsonObject } from '../../src/common/json.ts';
 import { limits } from '../../src/common/limits.ts';
-import { tolerantList } from '../../src/probe/overview.ts';
-import type { Use } from '../../src/probe/uses.ts';
+import { tolerantList } from '../../src/features/probe/overview.ts';
+import type { Use } from '../../src/features/probe/uses.ts';
 import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../src/targets/target.ts';
 import { History } from './history.ts';
-import { Run } from './run.ts';
+import { ExplorerCall } from './run.ts';
 import { Wire } from './wire.ts';
 
 export interface Happening {
@@ -24,9 +24,9 @@ const LIST_CHANGES = { toolsListChanged: true, promptsListChanged: true, resourc
 /** How long cancelled calls get to tell their server. */
 const FAREWELL_MS = 3_500;
 
-export class Session {
+export class ExplorerSession {
   readonly lists: { [L in ListName]: ItemOf<L>[] } = { tools: [], resources: [], resourceTemplates: [], prompts: [] };
-  readonly runs: Run[] = [];
+  readonly runs: ExplorerCall[] = [];
   readonly events = new History<Happening>();
   readonly wire = new Wire();
   readonly watched = new Set<string>();
@@ -56,8 +56,8 @@ export class Session {
       onWarning: this.warn,
       onNotification: (method, params) => this.#hear(method, params),
       onWire: (event) => (event.kind === 'stderr' ? this.#note('stderr', event.text) : this.#onTraffic()),
-      onLink: (transport) => {
-        const taps = [this.wire.tap(transport), options.onLink?.(transport)];
+      onTransport: (transport) => {
+        const taps = [this.wire.tap(transport), options.onTransport?.(transport)];
         return (event) => {
           for (const tap of taps) tap?.(event);
         };
@@ -99,11 +99,11 @@ export class Session {
     this.wire.close();
   }
 
-  start(use: Use, values: JsonObject): Run {
+  start(use: Use, values: JsonObject): ExplorerCall {
     const { client } = this;
     if (!client || client.ended.aborted)
       throw usageError('explorer.offline', 'There is no connection.', 'Go back and press R to reconnect.');
-    const run = new Run(client, { use, values, action: use.actionFor(values) }, this);
+    const run = new ExplorerCall(client, { use, values, action: use.actionFor(values) }, this);
     const oldest = this.runs.findIndex((other) => !other.isRunning);
     if (this.runs.push(run) > limits.explorerCalls && oldest !== -1) this.runs.splice(oldest, 1);
     return run;

@@ -2,13 +2,13 @@
 import chalk from 'chalk';
 import type { Resource, ResourceTemplate } from '../../src/client/index.ts';
 import type { JsonObject } from '../../src/common/json.ts';
-import { isDestructive, promptUse, resourceUse, toolUse, type Use } from '../../src/probe/uses.ts';
-import { propertiesOf } from '../../src/protocol/json-schema/from-text.ts';
-import { safe, summary } from '../render/overview.ts';
+import { isDestructive, promptUse, resourceUse, toolUse, type Use } from '../../src/features/probe/uses.ts';
+import { propertiesOf } from '../../src/schema/from-text.ts';
+import { safe, summary } from '../probe/render-overview.ts';
 import { Arguments } from './arguments.tsx';
 import { readerOf, type Tab } from './browser.tsx';
 import * as describe from './describe.ts';
-import type { Run } from './run.ts';
+import type { ExplorerCall } from './run.ts';
 import type { Shell, Shortcut } from './screen.tsx';
 import type { Happening } from './session.ts';
 import type { Crossing } from './wire.ts';
@@ -77,7 +77,7 @@ export function tabsOf(shell: Shell): Tab<unknown>[] {
     shortcuts: (item) => ('uri' in item && typeof item.uri === 'string' ? [watching(item.uri)] : []),
   };
 
-  function runShortcuts(run: Run): Shortcut[] {
+  function runShortcuts(run: ExplorerCall): Shortcut[] {
     const { use, values, action } = run.request;
     const copy = { letter: 'c', hint: 'copy command', act: () => shell.copyCommand(action, run.answerFlags) };
     if (run.isRunning) return [{ letter: 'x', hint: 'cancel', act: () => run.cancel() }, copy];
@@ -93,7 +93,7 @@ export function tabsOf(shell: Shell): Tab<unknown>[] {
     ];
   }
 
-  const calls: Tab<Run> = {
+  const calls: Tab<ExplorerCall> = {
     title: 'Calls',
     empty: 'What you call, read and get is kept here.',
     follows: true,
@@ -119,7 +119,7 @@ export function tabsOf(shell: Shell): Tab<unknown>[] {
   };
 
   // A row takes reading its whole frame. It is made again after a call, which may have taught us a secret.
-  const rows = new WeakMap<Crossing, { text: string; after: Run | undefined }>();
+  const rows = new WeakMap<Crossing, { text: string; after: ExplorerCall | undefined }>();
   const wire: Tab<Crossing> = {
     title: 'Wire',
     empty: 'Nothing has been sent.',

@@ -2,11 +2,11 @@
 import { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { render } from 'ink';
-import { unlessAborted } from '../../src/client/waiting.ts';
+import { unlessAborted } from '../../src/client/connection/waiting.ts';
 import type { Desk } from './desk.ts';
 import { Explorer } from './explorer.ts';
 import { Frame } from './frame.tsx';
-import type { Session } from './session.ts';
+import type { ExplorerSession } from './session.ts';
 
 /** The other screen, no cursor, no wrapping, and pastes marked as such. */
 const TAKE = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
@@ -39,7 +39,7 @@ function paint(frame: string, height: number): void {
 }
 
 /** Resolves, when the user quits, with the commands that were copied. */
-export async function show(session: Session, desk: Desk, signal: AbortSignal): Promise<string[]> {
+export async function show(session: ExplorerSession, desk: Desk, signal: AbortSignal): Promise<string[]> {
   let quit = (): void => {};
   let fail = (_error: unknown): void => {};
   const ended = new Promise<void>((resolve, reject) => {

@@ -8,11 +8,13 @@ const { outputFiles } = await build({
   stdin: {
     contents: `${FILES.map((name) => `export * from './${name}.ts';`).join('')}
       export { rpcError, subscriptionFilter } from './shapes/base.ts';
-      export { inputRequired } from './shapes/questions.ts';
+      export { inputRequired } from './shapes/input-requests.ts';
       export { legacyTaskCreated, task } from './shapes/tasks.ts';`,
     resolveDir: fileURLToPath(new URL('../../src/protocol', import.meta.url)),
   },
   bundle: true,
+  platform: 'node',
+  define: { BUILD: '{}', 'import.meta.filename': JSON.stringify(import.meta.filename) },
   format: 'esm',
   write: false,
 });

@@ -8,7 +8,7 @@ import { tryParseJson } from '../common/json.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { displayUrl, isLoopback, parseUrl } from '../common/network.ts';
 import { networkError, proxies, undici } from '../transport/http-client.ts';
-import type { Reach } from './reach.ts';
+import type { SsrfGuard } from './ssrf-guard.ts';
 
 export interface WebRequest {
   method?: string | undefined;
@@ -37,11 +37,11 @@ function explain(url: URL, error: unknown): { message: string; fix: string } {
 
 /** The requests of OAuth itself, each bounded in time and size. With a `reach`, they go only where it admits them. */
 export class Web {
-  readonly reach: Reach | undefined;
+  readonly reach: SsrfGuard | undefined;
   readonly #direct: Dispatcher;
   readonly #proxied: Dispatcher;
 
-  constructor(reach?: Reach) {
+  constructor(reach?: SsrfGuard) {
     this.reach = reach;
     // Requests are few and far between, so no connection is kept and there is nothing to close.
     const options = { pipelining: 0, maxResponseSize: limits.oauthReplyBytes, connect: { lookup: this.#lookUp } };

@@ -17,22 +17,22 @@ import {
   type SubscriptionFilter,
 } from '../protocol/shapes/base.ts';
 import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
-import type { TransportName } from '../transport/link.ts';
-import { ResponseCache } from './cache.ts';
-import { Call } from './call.ts';
-import type { Connection } from './connection.ts';
+import type { TransportName } from '../transport/transport.ts';
+import { Call } from './connection/call.ts';
+import type { Connection } from './connection/connection.ts';
+import type { Greeting } from './connection/greet.ts';
 import { RemoteError } from './errors.ts';
-import { type FeedOpener, legacyFeeds, openListenStream } from './feeds.ts';
-import type { Greeting } from './greet.ts';
-import { readAllPages } from './lists.ts';
+import { ResponseCache } from './features/cache.ts';
+import { type FeedOpener, legacyFeeds, openListenStream } from './features/feeds.ts';
+import { Questions } from './features/input-requests.ts';
+import { readAllPages } from './features/lists.ts';
+import { checked, completed } from './features/results.ts';
+import { throughRounds } from './features/rounds.ts';
+import { toolWithNumberBounds } from './features/schema-bounds.ts';
+import { Subscription, type SubscriptionEvent } from './features/subscription.ts';
+import { type Task, Tasks } from './features/tasks.ts';
+import { ToolCaller } from './features/tools.ts';
 import type { RequestOptions } from './options.ts';
-import { Questions } from './questions.ts';
-import { checked, completed } from './results.ts';
-import { throughRounds } from './rounds.ts';
-import { toolWithNumberBounds } from './schema-bounds.ts';
-import { Subscription, type SubscriptionEvent } from './subscription.ts';
-import { type Task, Tasks } from './tasks.ts';
-import { ToolCaller } from './tools.ts';
 
 /** A call that became a task, or that the server finished at once. */
 export type Started = { task: Task; result?: undefined } | { task?: undefined; result: ToolResult };

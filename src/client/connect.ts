@@ -7,15 +7,15 @@ import type { ClientCapabilities, Implementation } from '../protocol/shapes/base
 import { TASKS } from '../protocol/tasks.ts';
 import { joinTelemetry } from '../telemetry/telemetry.ts';
 import type { Endpoint } from '../transport/http-client.ts';
-import type { Link, Tap, TransportName } from '../transport/link.ts';
-import type { Command } from '../transport/stdio-link.ts';
-import { Channel } from './channel.ts';
+import type { Command } from '../transport/stdio.ts';
+import type { Tap, Transport, TransportName } from '../transport/transport.ts';
 import { Client } from './client.ts';
-import { Connection } from './connection.ts';
-import { type Detection, detect, type EraMode } from './detect.ts';
+import { Channel } from './connection/channel.ts';
+import { Connection } from './connection/connection.ts';
+import { type Detection, detect, type EraMode } from './connection/detect.ts';
+import { withSignIn } from './connection/sign-in.ts';
+import { capabilitiesOf } from './features/input-requests.ts';
 import { type ClientOptions, timeLimit } from './options.ts';
-import { capabilitiesOf } from './questions.ts';
-import { withSignIn } from './sign-in.ts';
 
 /** A URL, or a command to start. */
 export type Target = Command | (Endpoint & { /** Found out when not given. */ transport?: 'http' | 'sse' });
@@ -31,7 +31,7 @@ export interface ConnectOptions extends Partial<Omit<ClientOptions, 'exactBounds
   logLevel?: LogLevel | undefined;
   onWire?: Tap | undefined;
   /** Gives a tap for each link that is opened. Finding the era can take more than one. */
-  onLink?: ((transport: TransportName) => Tap) | undefined;
+  onTransport?: ((transport: TransportName) => Tap) | undefined;
   /** Gives up connecting. It has no effect afterwards. */
   signal?: AbortSignal | undefined;
 }
@@ -43,10 +43,14 @@ export const DEFAULT_TIMEOUT_MS = 60_000;
 const MOST_WARNINGS_KEPT = 1_000;
 
 // Each transport's libraries load only when it is used.
-export async function openLink(target: Target, transport: TransportName, tap: Tap | undefined): Promise<Link> {
-  if ('command' in target) return new (await import('../transport/stdio-link.ts')).StdioLink(target, tap);
-  if (transport === 'sse') return new (await import('../transport/sse-link.ts')).SseLink(target, tap);
-  return new (await import('../transport/http-link.ts')).HttpLink(target, tap);
+export async function openTransport(
+  target: Target,
+  transport: TransportName,
+  tap: Tap | undefined,
+): Promise<Transport> {
+  if ('command' in target) return new (await import('../transport/stdio.ts')).StdioTransport(target, tap);
+  if (transport === 'sse') return new (await import('../transport/http-sse.ts')).HttpSseTransport(target, tap);
+  return new (await import('../transport/streamable-http.ts')).StreamableHttpTransport(target, tap);
 }
 
 function bothTaps(first: Tap | undefined, second: Tap | undefined): Tap | undefined {
@@ -59,10 +63,12 @@ function bothTaps(first: Tap | undefined, second: Tap | undefined): Tap | undefi
 
 /** Connects to a server of any era, over any transport. Close the client when you are done with it. */
 export function connect(target: Target, options: ConnectOptions = {}): Promise<Client> {
-  const newLink = (transport: TransportName) =>
-    openLink(target, transport, bothTaps(options.onWire, options.onLink?.(transport)));
+  const newTransport = (transport: TransportName) =>
+    openTransport(target, transport, bothTaps(options.onWire, options.onTransport?.(transport)));
   const route: Route =
-    'command' in target ? { first: 'stdio', newLink } : { first: target.transport ?? 'http', url: target.url, newLink };
+    'command' in target
+      ? { first: 'stdio', newTransport }
+      : { first: target.transport ?? 'http', url: target.url, newTransport };
   return connectOver(route, options);
 }
 
@@ -70,10 +76,10 @@ export function connect(target: Target, options: ConnectOptions = {}): Promise<C
 export interface Route {
   first: TransportName;
   url?: Endpoint['url'];
-  newLink(transport: TransportName): Promise<Link>;
+  newTransport(transport: TransportName): Promise<Transport>;
 }
 
-export async function connectOver({ first, url, newLink }: Route, options: ConnectOptions): Promise<Client> {
+export async function connectOver({ first, url, newTransport }: Route, options: ConnectOptions): Promise<Client> {
   const { era = 'auto', protocol, info = { name: 'mcprig', version: VERSION }, logLevel, signal } = options;
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era) {
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
@@ -97,7 +103,7 @@ export async function connectOver({ first, url, newLink }: Route, options: Conne
     const plan: Detection = {
       transport: first,
       async open(transport) {
-        const channel = new Channel(await newLink(transport), onWarning);
+        const channel = new Channel(await newTransport(transport), onWarning);
         if (url) channel.peer.url = url;
         opened.push(channel);
         signal?.throwIfAborted();

@@ -3,7 +3,7 @@ import { messageOf, ToolkitError } from '../common/errors.ts';
 import { mediaTypeOf } from '../common/network.ts';
 import { oneLine, shellWord } from '../common/text.ts';
 import type { RpcError } from '../protocol/shapes/base.ts';
-import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/link.ts';
+import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/transport.ts';
 
 /** The start of a server's text. It never ends inside a word, since half a secret is past redacting. */
 export const excerpt = (text: string, length: number): string =>

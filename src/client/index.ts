@@ -1,6 +1,6 @@
 // The public client: `import … from 'mcprig/client'`.
-export { oauth } from '../auth/authorizer.ts';
-export type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
+export { oauth } from '../auth/client/authorizer.ts';
+export type { Browser, Grant, OAuthOptions } from '../auth/client/options.ts';
 export { ToolkitError } from '../common/errors.ts';
 export { stringify } from '../common/json.ts';
 export { LargeInteger } from '../common/large-integer.ts';
@@ -8,13 +8,12 @@ export type { Era, Revision } from '../protocol/revisions.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
 export type { Prompt, PromptResult, Tool, ToolResult } from '../protocol/shapes/features.ts';
-export type { Authorizer, WireEvent } from '../transport/link.ts';
-export type { Progress } from './channel.ts';
+export type { Authorizer, WireEvent } from '../transport/transport.ts';
 export type { Client, Started } from './client.ts';
 export { type ConnectOptions, connect, type Target } from './connect.ts';
-export type { EraMode } from './detect.ts';
+export type { Progress } from './connection/channel.ts';
+export type { EraMode } from './connection/detect.ts';
 export { HttpError, RemoteError } from './errors.ts';
-export type { RequestOptions } from './options.ts';
 export type {
   Asking,
   ElicitationAnswer,
@@ -24,6 +23,7 @@ export type {
   SamplingAnswer,
   SamplingQuestion,
   UrlQuestion,
-} from './questions.ts';
-export type { Subscription, SubscriptionEvent } from './subscription.ts';
-export type { Task } from './tasks.ts';
+} from './features/input-requests.ts';
+export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
+export type { Task } from './features/tasks.ts';
+export type { RequestOptions } from './options.ts';

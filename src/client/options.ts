@@ -1,9 +1,9 @@
 import { LONGEST_MS } from '../common/duration.ts';
 import { usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
-import type { Progress } from './channel.ts';
-import type { QuestionHandlers } from './questions.ts';
-import type { Task } from './tasks.ts';
+import type { Progress } from './connection/channel.ts';
+import type { QuestionHandlers } from './features/input-requests.ts';
+import type { Task } from './features/tasks.ts';
 
 /** Set for a whole client, or for one call. */
 export interface Budget {

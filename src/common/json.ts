@@ -154,3 +154,13 @@ export function tryParseExact(text: string): unknown {
     throw error;
   }
 }
+
+export const inOrder = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
+
+/** A copy with its keys sorted at every level, and without members that are undefined. */
+export function sortKeys<T>(value: T): T {
+  if (Array.isArray(value)) return value.map(sortKeys) as T;
+  if (!isObject(value)) return value;
+  const members = Object.entries(value).filter(([, item]) => item !== undefined);
+  return Object.fromEntries(members.sort(([a], [b]) => inOrder(a, b)).map(([key, item]) => [key, sortKeys(item)])) as T;
+}

@@ -7,7 +7,7 @@ import { messageOf, usageError } from '../common/errors.ts';
 import { tryReadFile } from '../common/files.ts';
 import { cacheFolder } from '../common/home.ts';
 import { BUILD_ID, installedFile } from '../common/installation.ts';
-import type { ValidatorCache } from '../protocol/json-schema/validator.ts';
+import type { ValidatorCache } from '../schema/validator.ts';
 import type { Project } from './discover.ts';
 import type { Compiled, Inputs } from './manifest.ts';
 

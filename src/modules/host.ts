@@ -7,16 +7,16 @@ import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
 import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
-import type { Compiler } from './compiler.ts';
-import { configurationOf } from './configuration.ts';
+import type { Compiler } from './compile/compiler.ts';
 import { discover, type Project } from './discover.ts';
-import { envFilesOf } from './env-files.ts';
-import { Environment } from './environment.ts';
+import { configurationOf } from './load/configuration.ts';
+import { startModules } from './load/start.ts';
 import type { Inputs } from './manifest.ts';
-import { startModules } from './start.ts';
-import { Succession } from './succession.ts';
-import type { EnvSnapshot, ProjectVariables } from './variables.ts';
-import { FolderWatcher } from './watch.ts';
+import { ReloadCoordinator } from './reload/coordinator.ts';
+import { FolderWatcher } from './reload/watch.ts';
+import { envFilesOf } from './settings/env-files.ts';
+import { Environment } from './settings/environment.ts';
+import type { EnvSnapshot, ProjectVariables } from './settings/variables.ts';
 
 export interface HostOptions {
   path: string;
@@ -41,7 +41,7 @@ export class ModuleHost {
   readonly #validators = validatorCache();
   readonly #variables: ProjectVariables;
   readonly #watcher: FolderWatcher | undefined;
-  readonly #succession: Succession;
+  readonly #reloads: ReloadCoordinator;
   #compiler: Compiler | undefined;
   /** What the last attempt to load was made from, whether or not it worked. */
   #attempt: { project: Project; inputs: Inputs; failed: boolean } | undefined;
@@ -53,7 +53,7 @@ export class ModuleHost {
   constructor(server: Server, options: HostOptions, variables: ProjectVariables) {
     this.#server = server;
     this.#options = options;
-    this.#succession = new Succession(server);
+    this.#reloads = new ReloadCoordinator(server);
     this.#variables = variables;
     server.log.secrets.addSecretsOf(variables.real);
     this.#watcher = options.watch
@@ -76,7 +76,7 @@ export class ModuleHost {
   async close(): Promise<void> {
     this.#closed = true;
     this.#watcher?.close();
-    await this.#succession.close();
+    await this.#reloads.close();
     this.#compiler?.close();
     this.#variables.close();
   }
@@ -169,7 +169,7 @@ export class ModuleHost {
     };
     let starts = 0;
     const readSettings = (): void => this.#server.readSettings(name, variables.given ?? variables.settings);
-    return this.#succession.serve(async () => {
+    return this.#reloads.serve(async () => {
       const undo = variables.use(snapshot, build.classes);
       try {
         readSettings();
@@ -184,7 +184,7 @@ export class ModuleHost {
   }
 
   async #compile(project: Project, envFiles: Inputs): Promise<Build> {
-    const compiler = this.#compiler ?? new (await import('./compiler.ts')).Compiler();
+    const compiler = this.#compiler ?? new (await import('./compile/compiler.ts')).Compiler();
     this.#compiler = this.#watcher && compiler;
     const outcome = await compiler.compile(project.files);
     if (!this.#watcher) compiler.close();

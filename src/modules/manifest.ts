@@ -1,7 +1,7 @@
 // What compiling a folder of modules gives. It is plain JSON, so that it can be cached.
 import { type ToolkitError, usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
-import type { AccessRule } from '../server/access-rule.ts';
+import type { AccessRule } from '../server/catalog/access-rule.ts';
 
 export interface Place {
   file: string;

@@ -2,10 +2,10 @@ import type { JsonObject } from '../common/json.ts';
 import type { Answer, EraAdapter } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
+import { type InputRequest, paramsIn } from './input-requests.ts';
 import { errorFrame, LONG_TEXT, LongFrame, notificationFrame, requestFrame, resultFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
 import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
-import { paramsIn, type Question } from './questions.ts';
 import { hasTrait, type Revision } from './revisions.ts';
 import { fitTo } from './shape.ts';
 import { type Implementation, META, type RequestId, type RpcError } from './shapes/base.ts';
@@ -70,7 +70,7 @@ export class Encoder {
   }
 
   /** A question as a request of its own, for the era that has those. */
-  question(id: string, key: string, question: Question, taskId?: string, meta?: object): string {
+  question(id: string, key: string, question: InputRequest, taskId?: string, meta?: object): string {
     const params = paramsIn(this.#revision, question, id);
     const _meta = {
       ...(params._meta as JsonObject),
@@ -135,7 +135,7 @@ export class Encoder {
     return { code, message, data };
   }
 
-  #questions(questions: Record<string, Question>): JsonObject {
+  #questions(questions: Record<string, InputRequest>): JsonObject {
     const written = Object.entries(questions).map(([key, question]) => [
       key,
       { method: question.method, params: paramsIn(this.#revision, question, key) },

@@ -2,9 +2,9 @@
 import { dig, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
+import { walkSchema } from '../schema/walk.ts';
 import { isParamHeader, isSecretName } from '../secrets/names.ts';
 import { Fault } from './faults.ts';
-import { walkSchema } from './json-schema/walk.ts';
 import type { Method } from './methods.ts';
 
 /** Names are in lower case, as Node gives them. */

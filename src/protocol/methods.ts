@@ -5,7 +5,7 @@ import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
 import * as features from './shapes/features.ts';
-import * as questions from './shapes/questions.ts';
+import * as questions from './shapes/input-requests.ts';
 import * as tasks from './shapes/tasks.ts';
 
 /** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */

@@ -1,5 +1,5 @@
 import type { Fault } from './faults.ts';
-import type { Question } from './questions.ts';
+import type { InputRequest } from './input-requests.ts';
 import type { TaskState } from './tasks.ts';
 import type { Failure } from './tool-error.ts';
 
@@ -28,7 +28,7 @@ export type FinalOutcome =
 /** How a request ended, in terms that know nothing of revisions. It is plain JSON, so it can be stored and forwarded. */
 export type Outcome =
   | FinalOutcome
-  | { kind: 'needsInput'; questions: Record<string, Question>; state: string }
+  | { kind: 'needsInput'; questions: Record<string, InputRequest>; state: string }
   | { kind: 'taskCreated'; task: TaskState }
   | { kind: 'taskState'; task: TaskState }
   | { kind: 'taskCancelled'; task: TaskState; wasOver: boolean }

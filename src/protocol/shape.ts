@@ -2,13 +2,10 @@
 // a check for each revision, and a way to fit a value to an older revision.
 import { isObject, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
+import type { Issue } from '../schema/issue.ts';
 import { REVISIONS, type Revision, type Span, within } from './revisions.ts';
 
-export interface Issue {
-  /** Where it is, as `/content/0/text`. */
-  path: string;
-  problem: string;
-}
+export type { Issue };
 
 type Check = (value: unknown) => Issue | undefined;
 type Fit = (value: unknown) => unknown;

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Extension } from './extensions.ts';
+import type { InputRequest } from './input-requests.ts';
 import type { FinalOutcome } from './outcome.ts';
-import type { Question } from './questions.ts';
 import { MODERN_ONLY } from './revisions.ts';
 import * as s from './shape.ts';
 import { META } from './shapes/base.ts';
@@ -40,7 +40,7 @@ export interface TaskState {
   updatedAt: number;
   ttlMs: number;
   pollMs: number;
-  questions?: Record<string, Question> | undefined;
+  questions?: Record<string, InputRequest> | undefined;
   outcome?: FinalOutcome | undefined;
 }
 

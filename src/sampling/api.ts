@@ -3,7 +3,7 @@
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
 import type { Infer } from '../protocol/shape.ts';
-import type { samplingParams } from '../protocol/shapes/questions.ts';
+import type { samplingParams } from '../protocol/shapes/input-requests.ts';
 
 export type SamplingRequest = Infer<typeof samplingParams>;
 export type Block = Exclude<SamplingRequest['messages'][number]['content'], unknown[]>;

@@ -5,7 +5,7 @@ import { isObject, own, stringify, tryParseJson } from '../common/json.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { clip, oneLine } from '../common/text.ts';
 import type { Infer } from '../protocol/shape.ts';
-import type { samplingResult } from '../protocol/shapes/questions.ts';
+import type { samplingResult } from '../protocol/shapes/input-requests.ts';
 import { Redactor } from '../secrets/redactor.ts';
 import { addressOf, CANCELLED } from '../telemetry/conventions.ts';
 import { currentTrace, recorder } from '../telemetry/telemetry.ts';

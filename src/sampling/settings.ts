@@ -1,7 +1,7 @@
 // A provider is chosen by these variables alone. A vendor's own key in the environment is no permission to spend it.
 import { usageError } from '../common/errors.ts';
 import { parseWebUrl } from '../common/network.ts';
-import type { Question } from '../protocol/questions.ts';
+import type { InputRequest } from '../protocol/input-requests.ts';
 
 export const VARIABLES = {
   provider: 'MCPRIG_SAMPLING_PROVIDER',
@@ -48,8 +48,8 @@ export function providerSettings(variables = process.env): ProviderSettings | un
 
 /** Tools and a host's own context are things that only a client can bring. */
 export const suitsProvider = (
-  question: Question,
-): question is Extract<Question, { method: 'sampling/createMessage' }> =>
+  question: InputRequest,
+): question is Extract<InputRequest, { method: 'sampling/createMessage' }> =>
   question.method === 'sampling/createMessage' &&
   !question.params.tools &&
   !question.params.toolChoice &&

@@ -7,10 +7,10 @@ import type { FinalOutcome } from '../protocol/outcome.ts';
 import { hasTrait } from '../protocol/revisions.ts';
 import { type Failure, ToolError } from '../protocol/tool-error.ts';
 import { StoreError } from '../store/shared.ts';
-import type { Call } from './call.ts';
-import { ArgumentsRefused } from './contract.ts';
-import type { Job } from './job.ts';
-import { traceOfJob } from './tracing.ts';
+import { ArgumentsRefused } from './catalog/contract.ts';
+import type { Call } from './dispatch/call.ts';
+import { traceOfJob } from './dispatch/tracing.ts';
+import type { Job } from './execution/job.ts';
 
 /** Carries a refusal out through an author's code, so that it reaches the wire as itself. */
 export class Refusal extends ToolError {

@@ -1,10 +1,10 @@
-export interface Flying {
+export interface InFlightEntry {
   /** Its index in the one `InFlight` that it can be in, or -1. */
   slot: number;
 }
 
 /** Things under way, which can be waited for. It is an array because a `Set` that churns costs a tenth of a call. */
-export class InFlight<T extends Flying> {
+export class InFlight<T extends InFlightEntry> {
   readonly #members: T[] = [];
   #waiting: { remaining: Set<T>; resolve(): void }[] = [];
 

@@ -13,34 +13,34 @@ import { SharedStore, StoreError, type StoreLocation } from '../store/shared.ts'
 import { Table } from '../store/table.ts';
 import { findTraceWith, flushTelemetry, startTelemetry } from '../telemetry/telemetry.ts';
 import { allowedBaggageKeys } from '../telemetry/trace-context.ts';
-import type { Access } from './access.ts';
-import { APPS_EXTENSION } from './apps.ts';
-import { Periods } from './attribution/periods.ts';
-import type { Call } from './call.ts';
 import { type Caller, sharesServer } from './caller.ts';
-import { Catalog, type CatalogOptions } from './catalog.ts';
-import { Changes } from './changes.ts';
-import { Deadlines } from './deadlines.ts';
+import type { Access } from './catalog/access.ts';
+import { APPS_EXTENSION } from './catalog/apps.ts';
+import { Catalog, type CatalogOptions } from './catalog/catalog.ts';
+import type { Call } from './dispatch/call.ts';
+import { HANDLERS, type Handler } from './dispatch/handlers.ts';
+import { Periods } from './execution/attribution/periods.ts';
+import { Deadlines } from './execution/deadlines.ts';
+import type { Job } from './execution/job.ts';
+import { traceOfCurrentRun } from './execution/run.ts';
 import { Refusal } from './failures.ts';
-import { HANDLERS, type Handler } from './handlers.ts';
 import { InFlight } from './in-flight.ts';
-import type { Job } from './job.ts';
-import { LEGACY_HANDLERS } from './legacy/handlers.ts';
-import { Replays } from './legacy/replays.ts';
-import { type SessionLimits, Sessions } from './legacy/sessions.ts';
+import { LiveQuestions } from './input/live.ts';
+import { Rounds } from './input/rounds.ts';
+import { Sampler } from './input/sampler.ts';
 import { ServerLog } from './log.ts';
-import { LiveQuestions } from './questions/live.ts';
-import { Rounds } from './questions/rounds.ts';
-import { Sampler } from './questions/sampler.ts';
+import { Idempotency } from './middleware/idempotency.ts';
+import { Locks } from './middleware/locks.ts';
+import { ResultsCache } from './middleware/results-cache.ts';
+import { Throttles } from './middleware/throttles.ts';
 import { Quota } from './quota.ts';
 import { RequestMemory } from './request-memory.ts';
-import { traceOfCurrentRun } from './run.ts';
+import { LEGACY_HANDLERS } from './sessions/handlers.ts';
+import { Replays } from './sessions/replays.ts';
+import { type SessionLimits, Sessions } from './sessions/sessions.ts';
 import { type HandleRecord, handleRecord } from './state/handles.ts';
-import { Idempotency } from './state/idempotency.ts';
-import { Locks } from './state/locks.ts';
-import { ResultsCache } from './state/results-cache.ts';
-import { Throttles } from './state/throttles.ts';
-import { Streams } from './streams.ts';
+import { Changes } from './subscriptions/changes.ts';
+import { Streams } from './subscriptions/streams.ts';
 import { TASK_HANDLERS } from './tasks/handlers.ts';
 import { Tasks } from './tasks/tasks.ts';
 
@@ -272,7 +272,7 @@ export class Server {
   async close(): Promise<void> {
     this.deadlines.close();
     this.sessions.close();
-    await settlesWithin(LAST_WRITES_MS, this.cluster.presence.leave());
+    await settlesWithin(LAST_WRITES_MS, this.cluster.liveness.leave());
     await Promise.all([this.store.close(), flushTelemetry(this.log.warn)]);
   }
 }

@@ -5,8 +5,8 @@ import { Fault } from '../protocol/faults.ts';
 import { idAtEdges } from '../protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../transport/lines.ts';
 import { LOCAL_USER } from './caller.ts';
-import { receive, refuse } from './dispatch.ts';
-import type { Exchange, Outlet } from './exchange.ts';
+import { receive, refuse } from './dispatch/dispatch.ts';
+import type { Exchange, Outlet } from './dispatch/exchange.ts';
 import type { Server } from './server.ts';
 
 export interface StdioEndpoint {

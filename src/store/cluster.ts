@@ -3,7 +3,7 @@ import { messageOf } from '../common/errors.ts';
 import { type Eventually, settlesWithin } from '../common/eventually.ts';
 import { isObject, tryParseExact } from '../common/json.ts';
 import { unguessableId } from './ids.ts';
-import { Presence } from './presence.ts';
+import { Liveness } from './liveness.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** The other end of a request, as the side that serves it sees it. */
@@ -44,7 +44,7 @@ const PATIENCE_MS = 4_000;
 const REMEMBER_MS = 30_000;
 
 export class Cluster {
-  readonly presence: Presence;
+  readonly liveness: Liveness;
   readonly #shared: SharedStore;
   readonly #services = new Map<string, (request: never, asker: Asker<never>) => unknown>();
   readonly #asked = new Map<string, { asking: Asking<never>; settle(letter: Letter & { kind: 'reply' }): void }>();
@@ -54,11 +54,11 @@ export class Cluster {
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
-    this.presence = new Presence(shared);
+    this.liveness = new Liveness(shared);
   }
 
   get id(): string {
-    return this.presence.id;
+    return this.liveness.id;
   }
 
   get isJoined(): boolean {
@@ -71,7 +71,7 @@ export class Cluster {
       message: (text) => this.#receive(text),
       gap: () => {},
     });
-    await Promise.all([this.#openInbox(), this.presence.join()]);
+    await Promise.all([this.#openInbox(), this.liveness.join()]);
     this.#isJoined = true;
   }
 
@@ -111,7 +111,7 @@ export class Cluster {
           } satisfies Letter);
           sent = true;
           if (await settlesWithin(LOOK_EVERY_MS, replied)) break;
-          const isAlive = (await this.presence.standingOf(instance)) === 'alive';
+          const isAlive = (await this.liveness.standingOf(instance)) === 'alive';
           // Its reply may be the last thing that it sent.
           if (!isAlive && !(await settlesWithin(LAST_WORD_MS, replied))) return GONE;
           lastContact = Date.now();

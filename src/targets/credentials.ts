@@ -1,6 +1,6 @@
 // Turns the sign-in flags and variables into the way that a URL's requests are authorized.
-import { oauth } from '../auth/authorizer.ts';
-import type { Browser, Grant, OAuthOptions } from '../auth/options.ts';
+import { oauth } from '../auth/client/authorizer.ts';
+import type { Browser, Grant, OAuthOptions } from '../auth/client/options.ts';
 import { scopesIn } from '../auth/scopes.ts';
 import { usageError } from '../common/errors.ts';
 import { readTextFile } from '../common/files.ts';

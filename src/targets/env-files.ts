@@ -3,9 +3,9 @@ import { basename, resolve } from 'node:path';
 import { parseEnv } from 'node:util';
 import { readTextFile } from '../common/files.ts';
 import { discover } from '../modules/discover.ts';
-import { envValuesOf } from '../modules/env-files.ts';
+import { envValuesOf } from '../modules/settings/env-files.ts';
 import type { Redactor } from '../secrets/redactor.ts';
-import type { Command } from '../transport/stdio-link.ts';
+import type { Command } from '../transport/stdio.ts';
 
 type Variable = [name: string, value: string | undefined];
 

@@ -1,7 +1,7 @@
-import { OAuth, oauth } from '../auth/authorizer.ts';
-import { challengeOf } from '../auth/discovery.ts';
+import { OAuth, oauth } from '../auth/client/authorizer.ts';
+import { challengeOf } from '../auth/client/discovery.ts';
+import { type SignedOut, signOut } from '../auth/client/sign-in.ts';
 import { NEVER_ACCEPTED, signInError } from '../auth/errors.ts';
-import { type SignedOut, signOut } from '../auth/sign-in.ts';
 import { type ConnectOptions, connect } from '../client/connect.ts';
 import { HttpError } from '../client/errors.ts';
 import { usageError } from '../common/errors.ts';

@@ -5,7 +5,7 @@ import { requireNow, VERSION } from '../common/installation.ts';
 import { displayUrl, isLoopback, parseWebUrl } from '../common/network.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { isSecretName } from '../secrets/names.ts';
-import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './link.ts';
+import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './transport.ts';
 
 export interface Endpoint {
   url: string | URL;

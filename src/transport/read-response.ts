@@ -4,7 +4,7 @@ import { ToolkitError } from '../common/errors.ts';
 import { tryParseJson } from '../common/json.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { type HttpResponse, networkError } from './http-client.ts';
-import { type Delivery, isEventStream } from './link.ts';
+import { type Delivery, isEventStream } from './transport.ts';
 
 const tooLarge = (): ToolkitError =>
   new ToolkitError({

@@ -5,7 +5,7 @@ import { resolve } from 'node:path';
 import spawn from 'cross-spawn';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
 import { quote } from '../common/text.ts';
-import type { Command } from './stdio-link.ts';
+import type { Command } from './stdio.ts';
 
 /** Our own credentials, and the model provider that we pay for, are no business of a server that we start. */
 const WITHHELD = /^MCPRIG_((IDP_)?CLIENT_SECRET|ASSERTION|BEARER_TOKEN|SAMPLING_\w+)$/;

@@ -1,10 +1,10 @@
 // What a server keeps of keys and tokens, and for how long.
 import { afterEach, expect, test, vi } from 'vitest';
-import { IssuerKeys } from '../../src/auth/issuer-keys.ts';
-import { verifyToken } from '../../src/auth/verify.ts';
+import { IssuerKeys } from '../../src/auth/resource-server/issuer-keys.ts';
+import { verifyToken } from '../../src/auth/resource-server/verify.ts';
 import { Web } from '../../src/auth/web.ts';
 import { limits } from '../../src/common/limits.ts';
-import { Bearers } from '../../src/serve/bearers.ts';
+import { Bearers } from '../../src/features/serve/bearers.ts';
 import { issuer } from './support.js';
 
 afterEach(() => vi.useRealTimers());

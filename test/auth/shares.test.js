@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
 import { ANONYMOUS, GUEST, LOCAL_USER, sharesServer } from '../../src/server/caller.ts';
 import { Quota } from '../../src/server/quota.ts';
-import { Streams } from '../../src/server/streams.ts';
+import { Streams } from '../../src/server/subscriptions/streams.ts';
 import { serveHttp } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { http, initializeRequest, legacyRequest } from '../support/wire.js';

@@ -1,9 +1,9 @@
-// What a server says about signing in is only a claim. A `Reach` sends nothing, and every resolver here is made up.
+// What a server says about signing in is only a claim. An `SsrfGuard` sends nothing, and every resolver here is made up.
 import { isIP } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readChallenge, writeChallenge } from '../../src/auth/challenge.ts';
-import { Reach } from '../../src/auth/reach.ts';
+import { SsrfGuard } from '../../src/auth/ssrf-guard.ts';
 import { Web } from '../../src/auth/web.ts';
 import { site } from './support.js';
 
@@ -11,7 +11,8 @@ const PUBLIC = '203.0.113.7';
 
 const resolver = (names) => async (name) =>
   [names[name] ?? PUBLIC].flat().map((address) => ({ address, family: isIP(address) }));
-const reachOf = (server, names = {}, trusted = []) => new Reach(new URL(server), { resolve: resolver(names), trusted });
+const reachOf = (server, names = {}, trusted = []) =>
+  new SsrfGuard(new URL(server), { resolve: resolver(names), trusted });
 const verdict = (reach, url) =>
   reach.admit(new URL(url)).then(
     () => 'admitted',

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Channel } from '../../src/client/channel.ts';
+import { Channel } from '../../src/client/connection/channel.ts';
 import { ToolkitError } from '../../src/common/errors.ts';
 import { readResponse } from '../../src/transport/read-response.ts';
 

@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { conformance } from '../../src/conformance/conformance.ts';
-import { describeChecks } from '../../src/conformance/registry.ts';
+import { conformance } from '../../src/features/conformance/conformance.ts';
+import { describeChecks } from '../../src/features/conformance/registry.ts';
 import { FAULTS } from './faults.js';
 import { OFFENCES } from './offences.js';
 import { guard, SIGNED_IN } from './servers/guard.js';

@@ -1,5 +1,5 @@
-import { conformance } from '../../src/conformance/conformance.ts';
-import { PassiveJudge } from '../../src/conformance/passive/judge.ts';
+import { PassiveJudge } from '../../src/checks/passive/judge.ts';
+import { conformance } from '../../src/features/conformance/conformance.ts';
 import { repoPath } from '../support/project.js';
 import { listen } from './servers/reference.js';
 

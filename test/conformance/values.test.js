@@ -3,8 +3,8 @@ import addFormats from 'ajv-formats';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { departure } from '../../src/conformance/cases.ts';
-import { invalidValue, validValue } from '../../src/conformance/values.ts';
+import { departure } from '../../src/checks/harness/cases.ts';
+import { invalidValue, validValue } from '../../src/checks/harness/values.ts';
 
 const ajv = addFormats(new Ajv({ strict: false }));
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { hiddenIn } from '../../src/doctor/compatibility/hidden.ts';
+import { hiddenIn } from '../../src/features/doctor/compatibility/hidden.ts';
 import { LEGACY_SERVER, tool } from '../client/servers.js';
 import { doctor, mockStdio } from './support.js';
 

@@ -1,8 +1,8 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { windowsVerdict } from '../../src/doctor/launch/command.ts';
-import { launcherVerdict } from '../../src/doctor/launch/launchers.ts';
+import { windowsVerdict } from '../../src/features/doctor/launch/command.ts';
+import { launcherVerdict } from '../../src/features/doctor/launch/launchers.ts';
 import { EVERYTHING, LEGACY_SERVER, SDK2, targetWords, tool } from '../client/servers.js';
 import { cli } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';

@@ -5,10 +5,10 @@ import { expect, test } from 'vitest';
 import { History } from '../../commands/explorer/history.ts';
 import { Page, wrap } from '../../commands/explorer/page.ts';
 import { limits } from '../../src/common/limits.ts';
-import { readArguments, typeArguments } from '../../src/probe/arguments.ts';
-import { commandLine } from '../../src/probe/command-line.ts';
-import { expandTemplate } from '../../src/probe/expand-template.ts';
-import { argumentFields, toolUse } from '../../src/probe/uses.ts';
+import { readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
+import { commandLine } from '../../src/features/probe/command-line.ts';
+import { expandTemplate } from '../../src/features/probe/expand-template.ts';
+import { argumentFields, toolUse } from '../../src/features/probe/uses.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 
 const hasBash = spawnSync('bash', ['--version']).status === 0;

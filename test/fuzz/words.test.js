@@ -5,9 +5,9 @@ import { ToolkitError } from '../../src/common/errors.ts';
 import { applyDocs } from '../../src/modules/compile/constraints.ts';
 import { applyMethodTags } from '../../src/modules/compile/method-tags.ts';
 import { METHOD_TAGS } from '../../src/modules/compile/tag-names.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { compileValidator } from '../../src/schema/validator.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
-import { toolEntry } from '../../src/server/entries.ts';
+import { toolEntry } from '../../src/server/catalog/entries.ts';
 import { parseTarget } from '../../src/targets/target.ts';
 import { edited, runs } from './inputs.js';
 

@@ -1,8 +1,8 @@
 // Each limit at its stated value, and one past it.
 import { beforeAll, expect, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
-import { inspectSchema } from '../../src/protocol/json-schema/inspect.ts';
-import { Listing } from '../../src/server/listing.ts';
+import { inspectSchema } from '../../src/schema/inspect.ts';
+import { Listing } from '../../src/server/catalog/listing.ts';
 import { accept, keyed, TAKES_TASKS } from '../state/desk.js';
 import { serveHttp, until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';

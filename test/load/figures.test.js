@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
-import { Failures, Latencies } from '../../src/probe/load/tally.ts';
-import { parseThresholds } from '../../src/probe/load/thresholds.ts';
+import { Failures, Latencies } from '../../src/features/probe/load/tally.ts';
+import { parseThresholds } from '../../src/features/probe/load/thresholds.ts';
 
 test('percentiles are those of the sorted times to three digits, and each time is in its bucket', () => {
   const micros = fc.array(fc.integer({ min: 1, max: 3_600_000_000 }), { minLength: 1 });

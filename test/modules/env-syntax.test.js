@@ -2,7 +2,7 @@ import { parseEnv } from 'node:util';
 import { parse } from 'dotenv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseEnvFile } from '../../src/modules/env-syntax.ts';
+import { parseEnvFile } from '../../src/modules/settings/env-syntax.ts';
 
 const read = (text) =>
   Object.fromEntries([...parseEnvFile('shop/.env', text).values()].map(({ name, value }) => [name, value]));

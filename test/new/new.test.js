@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { writeTree } from '../../src/new/tree.ts';
+import { writeTree } from '../../src/features/new/tree.ts';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { contractOf } from '../../src/pin/contract.ts';
-import { driftBetween } from '../../src/pin/drift.ts';
-import { STRUCTURAL } from '../../src/pin/schema/keywords.ts';
+import { contractOf } from '../../src/contract/contract.ts';
+import { driftBetween } from '../../src/contract/drift.ts';
+import { STRUCTURAL } from '../../src/schema/compare/keywords.ts';
 
 const contract = ({ tools, prompts, issuer, revisions = ['2025-11-25'], ...rest }) =>
   contractOf([{ era: 'legacy', capabilities: {}, lists: { tools, prompts }, ...rest }], revisions, issuer);

@@ -1,7 +1,7 @@
 // Ajv is the oracle. FUZZ_RUNS=20000 runs these for longer.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { valueChanges } from '../../src/pin/schema/compare.ts';
+import { valueChanges } from '../../src/schema/compare/compare.ts';
 import { runs } from '../fuzz/inputs.js';
 import { editedPairs, equivalentPairs, VALUES, verdictsOf } from './schemas.js';
 import { drift } from './support.js';

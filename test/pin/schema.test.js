@@ -1,8 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { driftBetween } from '../../src/pin/drift.ts';
-import { readLock, updateLock } from '../../src/pin/lock.ts';
+import { driftBetween } from '../../src/contract/drift.ts';
+import { readLock, updateLock } from '../../src/contract/lock.ts';
 import { project } from '../support/project.js';
 import { DRAFT_07 } from './schemas.js';
 import { classesOf, contractWith, drift } from './support.js';

@@ -3,7 +3,7 @@ import { Ajv } from 'ajv';
 import { Ajv2020 } from 'ajv/dist/2020.js';
 import addFormats from 'ajv-formats';
 import fc from 'fast-check';
-import { walkSchema } from '../../src/protocol/json-schema/walk.ts';
+import { walkSchema } from '../../src/schema/walk.ts';
 
 export const DRAFT_07 = 'http://json-schema.org/draft-07/schema#';
 

@@ -1,5 +1,5 @@
-import { contractOf } from '../../src/pin/contract.ts';
-import { driftBetween } from '../../src/pin/drift.ts';
+import { contractOf } from '../../src/contract/contract.ts';
+import { driftBetween } from '../../src/contract/drift.ts';
 
 export const contractWith = (field, schema) =>
   contractOf([{ era: 'legacy', capabilities: {}, lists: { tools: [{ name: 't', [field]: schema }] } }], ['2025-11-25']);

@@ -1,7 +1,7 @@
 // Servers whose lists and capabilities disagree.
 import { expect, test } from 'vitest';
 import { connect } from '../../src/client/connect.ts';
-import { overviewOf } from '../../src/probe/overview.ts';
+import { overviewOf } from '../../src/features/probe/overview.ts';
 import { LEGACY_SERVER, mockHttp, tool } from '../client/servers.js';
 
 test.each([

@@ -4,8 +4,8 @@ import { expect, test } from 'vitest';
 import { excerpt } from '../../src/client/errors.ts';
 import { stringify } from '../../src/common/json.ts';
 import { shellWord } from '../../src/common/text.ts';
-import { parsePairs, readArguments, typeArguments } from '../../src/probe/arguments.ts';
-import { fieldsOf, readField } from '../../src/probe/form-fields.ts';
+import { parsePairs, readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
+import { fieldsOf, readField } from '../../src/features/probe/form-fields.ts';
 
 test('NAME=VALUE is split at the first "="', () => {
   const name = fc.string({ minLength: 1 }).filter((text) => !text.includes('='));

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { inspectSchema } from '../../src/protocol/json-schema/inspect.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { inspectSchema } from '../../src/schema/inspect.ts';
+import { compileValidator } from '../../src/schema/validator.ts';
 
 const DRAFT_07 = 'http://json-schema.org/draft-07/schema#';
 const DRAFT_2019 = 'https://json-schema.org/draft/2019-09/schema';

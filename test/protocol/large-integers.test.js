@@ -3,9 +3,9 @@ import { parse as parseLossless } from 'lossless-json';
 import { describe, expect, test } from 'vitest';
 import { exactJson, parseExact, stringify } from '../../src/common/json.ts';
 import { asNumberIfSame, findLargeInteger, LargeInteger } from '../../src/common/large-integer.ts';
-import { compileExactValidator } from '../../src/protocol/json-schema/exact-validator.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
+import { compileExactValidator } from '../../src/schema/exact-validator.ts';
+import { compileValidator } from '../../src/schema/validator.ts';
 
 const SEEDED = { seed: 53, numRuns: 300 };
 const integers = fc.oneof(

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { missingCapability, paramsIn, readAnswer } from '../../src/protocol/questions.ts';
+import { missingCapability, paramsIn, readAnswer } from '../../src/protocol/input-requests.ts';
 
 const form = (properties, required) => ({
   method: 'elicitation/create',

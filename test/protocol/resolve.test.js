@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { partsOf, resolveRef, standalone } from '../../src/protocol/json-schema/resolve.ts';
-import { compileValidator } from '../../src/protocol/json-schema/validator.ts';
+import { partsOf, resolveRef, standalone } from '../../src/schema/resolve.ts';
+import { compileValidator } from '../../src/schema/validator.ts';
 
 const inner = { $id: 'inner.json', $defs: { a: { title: 'inner a' } }, items: { $ref: '#/$defs/a' } };
 const $defs = {

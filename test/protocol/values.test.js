@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { LargeInteger } from '../../src/common/large-integer.ts';
-import { fromText, propertiesFromText } from '../../src/protocol/json-schema/from-text.ts';
-import { defaultsFiller } from '../../src/protocol/json-schema/transform.ts';
+import { fromText, propertiesFromText } from '../../src/schema/from-text.ts';
+import { defaultsFiller } from '../../src/schema/transform.ts';
 
 describe('text becomes the type that the schema wants', () => {
   const read = (schema, text) => fromText(schema, schema, text);

@@ -1,8 +1,8 @@
 import { appendFileSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
-import { Script } from '../../src/replay/script/script.ts';
-import { timelineHtml } from '../../src/replay/show/html.ts';
+import { Script } from '../../src/features/recording/script/script.ts';
+import { timelineHtml } from '../../src/features/recording/show/html.ts';
 import { http, initializeRequest, legacyRequest } from '../support/wire.js';
 import { answer, call, differencesOf, expectClean, listening, recordingOf, replay, scripted } from './support.js';
 

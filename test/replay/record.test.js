@@ -4,7 +4,7 @@ import { createServer } from 'node:http';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, test, vi } from 'vitest';
-import { Script } from '../../src/replay/script/script.ts';
+import { Script } from '../../src/features/recording/script/script.ts';
 import { user } from '../auth/person.js';
 import { bearer, issuer } from '../auth/support.js';
 import { listening as serverAt, targetWords } from '../client/servers.js';

@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { reconcile } from '../../src/replay/compare/diff.ts';
-import { covers, parseRule, pathText } from '../../src/replay/compare/rules.ts';
-import { exactJson, structureIn } from '../../src/replay/integers.ts';
+import { reconcile } from '../../src/features/recording/compare/diff.ts';
+import { covers, parseRule, pathText } from '../../src/features/recording/compare/rules.ts';
+import { exactJson, structureIn } from '../../src/features/recording/integers.ts';
 import { targetWords } from '../client/servers.js';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { cli, serveHttp } from '../support/cli.js';

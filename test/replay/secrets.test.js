@@ -3,7 +3,7 @@ import { chmodSync, existsSync, readdirSync, symlinkSync, utimesSync, writeFileS
 import { dirname } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test, vi } from 'vitest';
-import { Recorder } from '../../src/replay/record/recorder.ts';
+import { Recorder } from '../../src/features/recording/record/recorder.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 import { targetWords } from '../client/servers.js';
 import { cli, serveHttp, startCli, until } from '../support/cli.js';

@@ -2,11 +2,11 @@ import { existsSync, lstatSync, readFileSync, symlinkSync, writeFileSync } from 
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { reporter } from '../../commands/report-output.ts';
+import { reporter } from '../../commands/terminal/report-output.ts';
+import { broken, Decided, pass, runChecks, skip } from '../../src/checks/check.ts';
+import { markup } from '../../src/checks/report/markup.ts';
 import { ToolkitError } from '../../src/common/errors.ts';
 import { limits } from '../../src/common/limits.ts';
-import { broken, Decided, pass, runChecks, skip } from '../../src/report/check.ts';
-import { markup } from '../../src/report/markup.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 import { project } from '../support/project.js';
 

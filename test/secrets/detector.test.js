@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Masker } from '../../src/replay/secrets/masker.ts';
+import { Masker } from '../../src/features/recording/secrets/masker.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 import * as hardCases from './fixtures/hard-cases.js';
 import * as heldOut from './fixtures/held-out.js';

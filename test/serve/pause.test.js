@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { LOCAL_USER } from '../../src/server/caller.ts';
-import { receive } from '../../src/server/dispatch.ts';
+import { receive } from '../../src/server/dispatch/dispatch.ts';
 import { Server } from '../../src/server/server.ts';
 import { IN_MEMORY } from '../../src/store/store.ts';
 

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Sealer } from '../../src/server/questions/sealer.ts';
+import { Sealer } from '../../src/server/input/sealer.ts';
 import { digestOf } from '../../src/store/ids.ts';
 
 const sealerOf = (name, secret) => new Sealer({ location: { name } }, () => [secret.repeat(32)]);

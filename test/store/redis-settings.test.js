@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { createHandler } from '../../src/serve/handler.ts';
+import { createHandler } from '../../src/features/serve/handler.ts';
 import { withoutArguments } from '../../src/store/redis-settings.ts';
 import { openStore } from '../../src/store/store.ts';
 import { ADA, acted, DESK, instances, keyed, newId, release, sessionAt, updatedUris, YES } from '../state/desk.js';

@@ -1,6 +1,6 @@
 import type { Node } from 'typescript';
 import { quote } from '../../common/text.ts';
-import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from '../../server/access-rule.ts';
+import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from '../../server/catalog/access-rule.ts';
 import { loadError } from '../manifest.ts';
 import { docsOf, type PlacedTag } from './docs.ts';
 import { ACCESS_TAGS } from './tag-names.ts';

@@ -2,9 +2,9 @@
 import { messageOf } from '../../common/errors.ts';
 import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.ts';
 import { nearest } from '../../common/suggest.ts';
-import { fromText } from '../../protocol/json-schema/from-text.ts';
-import { toRegExp } from '../../protocol/json-schema/generate.ts';
-import { compileValidator, type Validator } from '../../protocol/json-schema/validator.ts';
+import { fromText } from '../../schema/from-text.ts';
+import { toRegExp } from '../../schema/generate.ts';
+import { compileValidator, type Validator } from '../../schema/validator.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
 import { isSwitchedOff } from './doc-comment.ts';
 import type { Docs, PlacedTag } from './docs.ts';

@@ -1,7 +1,7 @@
 // Reads the public methods of a module's class.
 import type { MethodDeclaration, Node, Program, Type, TypeChecker, Symbol as TypeSymbol } from 'typescript';
 import type { JsonObject } from '../../common/json.ts';
-import { inspectSchema, SchemaError } from '../../protocol/json-schema/inspect.ts';
+import { inspectSchema, SchemaError } from '../../schema/inspect.ts';
 import { DATE_MARK, loadError, type Member, type Page } from '../manifest.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { type Docs, docsOf, inlineDocs, plainCommentTags } from './docs.ts';

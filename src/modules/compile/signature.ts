@@ -11,7 +11,7 @@ import type {
 } from 'typescript';
 import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
-import { walkSchema } from '../../protocol/json-schema/walk.ts';
+import { walkSchema } from '../../schema/walk.ts';
 import { loadError, type Member } from '../manifest.ts';
 import { isEnforced } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';

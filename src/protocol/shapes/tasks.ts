@@ -1,7 +1,7 @@
 // Tasks exist twice on the wire: in the core of 2025-11-25, and as an extension of the modern era.
 import * as s from '../shape.ts';
 import { rpcError, text } from './base.ts';
-import { questionsByKey } from './questions.ts';
+import { questionsByKey } from './input-requests.ts';
 
 const status = s.literal('working', 'input_required', 'completed', 'failed', 'cancelled');
 const lifetime = (ms: s.Shape<number>) => s.either(ms, s.literal(null));

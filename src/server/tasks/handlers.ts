@@ -7,9 +7,9 @@ import { isOver } from '../../protocol/tasks.ts';
 import { GONE } from '../../store/cluster.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { readTraceContext } from '../../telemetry/trace-context.ts';
-import type { Call } from '../call.ts';
 import { ownerOf } from '../caller.ts';
-import type { Handler } from '../handlers.ts';
+import type { Call } from '../dispatch/call.ts';
+import type { Handler } from '../dispatch/handlers.ts';
 import type { TaskRecord } from './records.ts';
 import { guardOf } from './tasks.ts';
 

@@ -1,11 +1,11 @@
 // A task's questions in the legacy era. The id of each request leads back to its task, so nothing waits for the answer.
-import type { Question } from '../../protocol/questions.ts';
+import type { InputRequest } from '../../protocol/input-requests.ts';
 import * as s from '../../protocol/shape.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
 import { KEEP, Table } from '../../store/table.ts';
-import type { Call } from '../call.ts';
 import { type Caller, ownerOf } from '../caller.ts';
-import type { Reply } from '../questions/live.ts';
+import type { Call } from '../dispatch/call.ts';
+import type { Reply } from '../input/live.ts';
 import type { Server } from '../server.ts';
 import type { TaskRecord } from './records.ts';
 
@@ -60,7 +60,7 @@ export class LegacyTaskQuestions {
     if (task?.questions) await tasks.answer(task.instance, { id: task.id, key, reply });
   }
 
-  #send(call: Call, task: TaskRecord, key: string, question: Question): string {
+  #send(call: Call, task: TaskRecord, key: string, question: InputRequest): string {
     const id = `task.${task.id}.${unguessableId().slice(0, 12)}.${key}`;
     call.ask(id, key, question, task.id);
     return id;

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureAsFault } from '../../protocol/encoder.ts';
 import * as s from '../../protocol/shape.ts';
-import { question } from '../../protocol/shapes/questions.ts';
+import { question } from '../../protocol/shapes/input-requests.ts';
 import { isOver, type TaskState } from '../../protocol/tasks.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
@@ -55,7 +55,7 @@ export class TaskRecords {
   /** A task whose process has died is failed here, by whoever first looks. */
   async find(owner: string, id: string): Promise<TaskRecord | undefined> {
     const task = isUnguessableId(id) ? await this.#table.get(`${owner}:${id}`) : undefined;
-    if (!task || isOver(task.status) || !(await this.#server.cluster.presence.isGone(task.instance))) return task;
+    if (!task || isOver(task.status) || !(await this.#server.cluster.liveness.isGone(task.instance))) return task;
     const failure = this.#server.log.failure(
       `task ${id.slice(0, 8)}`,
       cutShort('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),

@@ -3,9 +3,9 @@ import { failureAsFault } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
 import type { TaskState } from '../../protocol/tasks.ts';
-import type { Audience } from '../audience.ts';
-import type { Flying } from '../in-flight.ts';
-import type { Job } from '../job.ts';
+import type { Job } from '../execution/job.ts';
+import type { ResponseSink } from '../execution/response-sink.ts';
+import type { InFlightEntry } from '../in-flight.ts';
 import type { TaskRecord, TaskRecords } from './records.ts';
 
 const PROGRESS_EVERY_MS = 250;
@@ -20,18 +20,18 @@ function endingOf(outcome: FinalOutcome): Partial<TaskState> {
 }
 
 /** A job's audience once it is a task: everything it says goes into the record. */
-export class RunningTask implements Audience, Flying {
+export class RunningTask implements ResponseSink, InFlightEntry {
   readonly client: ClientProfile;
   readonly job: Job;
   readonly record: TaskRecord;
-  onStop: Audience['onStop'];
+  onStop: ResponseSink['onStop'];
   slot = -1;
   readonly #records: TaskRecords;
   readonly #onStored: () => void;
   #progress: { message: string; timer: NodeJS.Timeout } | undefined;
 
   constructor(job: Job, record: TaskRecord, records: TaskRecords, onStored: () => void) {
-    this.client = job.audience.client;
+    this.client = job.sink.client;
     this.job = job;
     this.record = record;
     this.#records = records;
@@ -60,7 +60,7 @@ export class RunningTask implements Audience, Flying {
   /** Brings the record in line with the questions that are open now. */
   showQuestions(): Promise<void> {
     return this.#store(() => {
-      const questions = this.job.questions.open;
+      const questions = this.job.inputRequests.open;
       return { status: Object.keys(questions).length > 0 ? 'input_required' : 'working', questions };
     });
   }

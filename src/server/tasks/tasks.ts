@@ -5,16 +5,16 @@ import { hasTrait } from '../../protocol/revisions.ts';
 import { isOver, TASKS } from '../../protocol/tasks.ts';
 import type { Service } from '../../store/cluster.ts';
 import { unguessableId } from '../../store/ids.ts';
-import type { Guarded } from '../access.ts';
-import type { Call } from '../call.ts';
 import { type Caller, ownerOf } from '../caller.ts';
-import type { ToolEntry } from '../entries.ts';
+import type { Guarded } from '../catalog/access.ts';
+import type { ToolEntry } from '../catalog/entries.ts';
+import type { Call } from '../dispatch/call.ts';
+import { traceOfJob } from '../dispatch/tracing.ts';
+import type { Job } from '../execution/job.ts';
 import { InFlight } from '../in-flight.ts';
-import type { Job } from '../job.ts';
-import { applyReply, type Reply } from '../questions/live.ts';
+import { applyReply, type Reply } from '../input/live.ts';
 import { Quota } from '../quota.ts';
 import type { Server } from '../server.ts';
-import { traceOfJob } from '../tracing.ts';
 import { LegacyTaskQuestions } from './legacy-questions.ts';
 import { type TaskRecord, TaskRecords } from './records.ts';
 import { RunningTask } from './running-task.ts';
@@ -90,7 +90,7 @@ export class Tasks {
     if (!('task' in job.entry.definition && job.entry.definition.task))
       throw new Error('Only an @async tool can become a task.');
     // It is the request of the present round that would get the handle.
-    if (this.takesTasks({ client: job.audience.client, params: job.origin.params })) job.task ??= this.#create(job);
+    if (this.takesTasks({ client: job.sink.client, params: job.origin.params })) job.task ??= this.#create(job);
     return job.task ?? Promise.resolve();
   }
 
@@ -146,7 +146,7 @@ export class Tasks {
     if (!task || task.job.concluded) return null;
     if (input.key !== undefined) applyReply(task.job, input.key, input.reply);
     else {
-      const unfit = task.job.questions.supply(input.answers);
+      const unfit = task.job.inputRequests.supply(input.answers);
       if (unfit) return unfit;
     }
     // The answer has been taken, so its sender does not wait out an outage.

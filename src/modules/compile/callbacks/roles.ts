@@ -1,6 +1,6 @@
 // Reads from the syntax around a function what it is for.
 import type { Node } from 'typescript';
-import type { FunctionRole } from '../../../server/attribution/callbacks.ts';
+import type { FunctionRole } from '../../../server/execution/attribution/callbacks.ts';
 import { ts } from '../typescript.ts';
 import { isAssignment, stateAt } from './lazy-init.ts';
 import {

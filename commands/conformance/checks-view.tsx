@@ -1,0 +1,45 @@
+import { Box, render, Text } from 'ink';
+import type { RevisionProgress } from './render-checks.ts';
+
+const BAR_WIDTH = 24;
+/** Most checks take a millisecond, and drawing each would slow the run. */
+const FRAME_MS = 80;
+
+function Row({ revision, total, done, fail, warn }: RevisionProgress) {
+  return (
+    <Text wrap="truncate">
+      {revision} {'█'.repeat(Math.round((done / total) * BAR_WIDTH)).padEnd(BAR_WIDTH, '░')} {done}/{total}
+      {fail > 0 && <Text color="red"> {fail} failed</Text>}
+      {warn > 0 && <Text color="yellow"> {warn} warned</Text>}
+    </Text>
+  );
+}
+
+function View({ rows, current }: { rows: readonly RevisionProgress[]; current: string }) {
+  return (
+    <Box flexDirection="column">
+      {rows.map((row) => (
+        <Row key={row.revision} {...row} />
+      ))}
+      <Text dimColor wrap="truncate">
+        {current}
+      </Text>
+    </Box>
+  );
+}
+
+export function showChecks() {
+  let state = { rows: [] as readonly RevisionProgress[], current: 'Finding out what the server speaks' };
+  const app = render(<View {...state} />, { stdout: process.stderr, patchConsole: false, exitOnCtrlC: false });
+  const timer = setInterval(() => app.rerender(<View {...state} />), FRAME_MS);
+  return {
+    update(rows: readonly RevisionProgress[], current: string): void {
+      state = { rows, current };
+    },
+    close(): void {
+      clearInterval(timer);
+      app.rerender(null);
+      app.unmount();
+    },
+  };
+}

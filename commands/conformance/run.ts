@@ -1,0 +1,75 @@
+import { readCases } from '../../src/checks/harness/cases.ts';
+import type { TranscriptEvent } from '../../src/checks/transcript.ts';
+import { usageError } from '../../src/common/errors.ts';
+import { conformance } from '../../src/features/conformance/conformance.ts';
+import { describeChecks } from '../../src/features/conformance/registry.ts';
+import { UNOBSERVABLE } from '../../src/features/conformance/unobservable.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
+import { parseHeaders } from '../../src/targets/settings.ts';
+import { type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
+import type { TransportName } from '../../src/transport/transport.ts';
+import type { Invocation, Output } from '../command.ts';
+import { personIfPresent } from '../flags/connection.ts';
+import { recorderFor } from '../flags/record.ts';
+import { LiveView } from '../terminal/render/live.ts';
+import { reporter, reportFailure } from '../terminal/report-output.ts';
+import type { ConformanceFlags } from './command.ts';
+import { checksProgress, renderCheckList } from './render-checks.ts';
+
+/** A mistyped token would be refused too, and its check would pass by accident. */
+function readToken(word: string, target: ParsedTarget, secrets: Redactor): string {
+  if ('command' in target)
+    throw usageError('usage', 'Tokens apply only to a URL.', 'Leave out --other-user-token and --foreign-token.');
+  const { token = '' } = parseHeaders([`token: ${word}`], secrets);
+  if (/^[^\s$"']+$/.test(token)) return token;
+  throw usageError(
+    'usage',
+    'A token is empty, or holds a space, a quote or a $.',
+    `Give it without "Bearer", or as '\${NAME}'.`,
+  );
+}
+
+export async function runConformance(
+  word: string | undefined,
+  flags: ConformanceFlags,
+  { command, secrets }: Invocation,
+): Promise<Output> {
+  if (flags.list) {
+    const checks = describeChecks(flags.only);
+    return { json: { checks, unobservable: UNOBSERVABLE }, render: () => renderCheckList(checks) };
+  }
+  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+  const [otherUserToken, foreignToken] = [flags.otherUserToken, flags.foreignToken].map((given) =>
+    given === undefined ? undefined : readToken(given, target, secrets),
+  );
+  const output = reporter(flags, secrets);
+  const cases = flags.cases === undefined ? [] : readCases(flags.cases);
+  for (const each of cases) for (const values of [each.arguments, each.answers]) secrets.addSecretsOf(textsOf(values));
+  const view = new LiveView(secrets);
+  const recorder = await recorderFor(flags, secrets, view.warning);
+  const onConnection = (transport: TransportName) => {
+    const record = recorder?.conversation(transport);
+    return (event: TranscriptEvent): void => {
+      record?.(event);
+      if (flags.trace && event.kind !== 'end') view.wire(event);
+    };
+  };
+  const progress = await checksProgress({ isLive: !flags.trace, isQuiet: flags.json });
+  const { era, protocol, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
+  const findings = await conformance(target, {
+    ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases, otherUserToken, foreignToken },
+    ...{ patienceMs: timeout, startMs: timeout, callMs: maxTime },
+    ...progress,
+    onConnection,
+  })
+    .finally(progress.end)
+    .catch((error) => reportFailure(error, 'Conformance', flags, secrets));
+  recorder?.close();
+  return output(findings, {
+    partial: Boolean(only ?? protocol) || era === 'modern' || era === 'legacy',
+    showPassed: Boolean(only),
+  });
+}
+
+const textsOf = (values: object = {}): Record<string, string> =>
+  Object.fromEntries(Object.entries(values).filter(([, value]) => typeof value === 'string'));

@@ -1,0 +1,36 @@
+import { DEFAULT_LOCK, readLock } from '../../src/contract/lock.ts';
+import { consult } from '../../src/features/doctor/doctor.ts';
+import { requireLock } from '../../src/features/pin/pin.ts';
+import type { Invocation, Output } from '../command.ts';
+import { LiveView } from '../terminal/render/live.ts';
+import { reporter } from '../terminal/report-output.ts';
+import type { DoctorFlags } from './command.ts';
+
+/** The most patient host with a known limit has given up by then. */
+const TIMEOUT_MS = 30_000;
+
+export async function runDoctor(
+  target: string | undefined,
+  flags: DoctorFlags,
+  { command, secrets }: Invocation,
+): Promise<Output> {
+  const report = reporter(flags, secrets);
+  const { host: hosts = [], era, protocol, timeout: timeoutMs = TIMEOUT_MS, maxTime: maxTimeMs, failOn } = flags;
+  const onWire = flags.trace ? new LiveView(secrets).wire : undefined;
+  const lock = flags.lock === undefined ? readLock(DEFAULT_LOCK) : requireLock(flags.lock);
+  return report(
+    await consult({
+      words: { ...flags, target, command, host: hosts[0] },
+      settings: {
+        connection: { era, protocol, timeoutMs, maxTimeMs, onWire },
+        hosts,
+        soakMs: flags.soak,
+        allowMalformed: flags.allowMalformed,
+        issuer: flags.issuer,
+      },
+      pinning: { lock, isNamed: flags.lock !== undefined, failOn },
+      connect: flags.connect === true,
+      secrets,
+    }),
+  );
+}

@@ -1,0 +1,115 @@
+// Readers for flag values, and the flags that every command that connects has.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Browser } from '../../src/auth/client/options.ts';
+import { isScope } from '../../src/auth/scopes.ts';
+import type { EraMode } from '../../src/client/connection/detect.ts';
+import { DURATION_HINT, parseDuration } from '../../src/common/duration.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../src/common/spellings.ts';
+import { REVISIONS, type Revision } from '../../src/protocol/revisions.ts';
+import type { SignInWords } from '../../src/targets/credentials.ts';
+import type { Address } from '../../src/transport/http-listener.ts';
+
+function invalid(hint: string): never {
+  throw new InvalidArgumentError(hint);
+}
+
+export const duration = (text: string): number => parseDuration(text) ?? invalid(DURATION_HINT);
+
+export const count = (text: string): number =>
+  /^[1-9]\d{0,8}$/.test(text) ? Number(text) : invalid('Write a whole number above 0.');
+
+export function perSecond(text: string): number {
+  const rate = Number(/^(\d{1,7}(?:\.\d+)?)(?:\/s)?$/.exec(text)?.[1]);
+  return rate > 0 ? rate : invalid('Write a number of calls a second, such as 200 or 0.5.');
+}
+
+const reader =
+  <T>({ read, hint }: Spelling<T>) =>
+  (text: string): T =>
+    read(text) ?? invalid(hint);
+
+export const webUrl = reader(WEB_URL);
+export const issuer = reader(ISSUER);
+export const origin = reader(ORIGIN);
+export const hostname = reader(HOSTNAME);
+
+export const DEFAULT_ADDRESS = '127.0.0.1:3000';
+
+export function address(text: string): Address {
+  const [, host, port] = /^(?:(.+):)?(\d{1,5})$/.exec(text) ?? [];
+  if (!port || Number(port) > 65_535) invalid('Write PORT or HOST:PORT. A path goes before --http.');
+  return { hostname: hostname(host ?? '127.0.0.1'), port: Number(port) };
+}
+
+/** For a flag that may be given several times. */
+export const each =
+  <T>(read: (text: string) => T) =>
+  (text: string, earlier: T[] = []): T[] => [...earlier, read(text)];
+
+export interface ConnectionFlags extends SignInWords {
+  browser: boolean;
+  header?: string[];
+  env?: string[];
+  cwd?: string;
+  timeout?: number;
+  maxTime?: number;
+  era: EraMode;
+  protocol?: Revision;
+  trace?: boolean;
+  json?: boolean;
+}
+
+const ERA_MODES = ['auto', 'modern', 'legacy', 'prefer-legacy'] satisfies EraMode[];
+
+const ANY_TARGET = "a URL, a module file or folder, a name in a host's config, or a command after --";
+
+const withTargetFlags = (command: Command): Command =>
+  command
+    .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
+    .option('-e, --env <name=value>', 'set a variable for a server that mcprig starts', each(String))
+    .option('--cwd <folder>', 'start the server in this folder')
+    .option('--timeout <duration>', 'how long the server may take over a reply (default: 60s)', duration)
+    .option('--max-time <duration>', 'how long a call may take in all (default: 10 × timeout)', duration)
+    .addOption(new Option('--era <mode>', 'which era to speak').choices(ERA_MODES).default('auto'))
+    .addOption(new Option('--protocol <revision>', 'speak this revision or fail').choices(REVISIONS))
+    .option('--trace', 'show the wire on stderr')
+    .option('--json', 'print one JSON document');
+
+const scopeList = (text: string): string =>
+  text.trim().split(/\s+/).every(isScope)
+    ? text
+    : invalid('Write scopes with spaces between them, and no quotes inside.');
+
+const documentUrl = (text: string): string =>
+  /^https:\/\/[^/]+\/./.test(text) && URL.canParse(text) ? text : invalid('Write an https:// URL with a path.');
+
+const GRANTS = ['client-credentials', 'jwt-bearer', 'enterprise'] satisfies SignInWords['grant'][];
+
+const withSignInFlags = (command: Command): Command =>
+  command
+    .optionsGroup('To sign in to a URL:')
+    .option('--scope <scopes>', 'ask for these scopes in place of those that the server suggests', each(scopeList))
+    .option('--no-browser', 'print the sign-in link but do not open it')
+    .option('--callback <url>', 'the loopback URL that the browser comes back to (default: a free port)')
+    .option('--issuer <url>', 'sign in only at this issuer', issuer)
+    .option('--client-id <id>', 'a client that the issuer knows; its secret is $MCPRIG_CLIENT_SECRET')
+    .option('--client-key <file>', "that client's private key, as PEM or a JWK")
+    .option('--client-metadata <url>', 'the URL of a client metadata document', documentUrl)
+    .addOption(new Option('--grant <type>', 'get a token with no browser').choices(GRANTS))
+    .option('--assertion <file>', 'the JWT or ID token for that grant (default: $MCPRIG_ASSERTION)')
+    .option('--idp <url>', 'the identity provider of --grant enterprise', issuer)
+    .option('--idp-client-id <id>', 'the client there; its secret is $MCPRIG_IDP_CLIENT_SECRET')
+    .option('--dpop', 'bind tokens to a key, even if the server does not ask for that')
+    .optionsGroup('Options:');
+
+export const withConnectionFlags = (command: Command, argument = '[target]', meaning = ANY_TARGET): Command =>
+  withSignInFlags(withTargetFlags(command.argument(argument, meaning)));
+
+export const personAt =
+  ({ browser }: ConnectionFlags): Browser =>
+  async (page, signal) =>
+    (await import('../terminal/browser.ts')).visit(page, signal, browser);
+
+/** For `parseTarget`: a command other than `login` starts a sign-in only on a terminal. */
+export const personIfPresent = (flags: ConnectionFlags): Browser | undefined =>
+  process.stdin.isTTY && process.stderr.isTTY ? personAt(flags) : undefined;

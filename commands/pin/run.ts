@@ -1,0 +1,66 @@
+import { describeChange, textsOf } from '../../src/checks/drift.ts';
+import { oneLine, plural, printable, quote } from '../../src/common/text.ts';
+import type { Change } from '../../src/contract/drift.ts';
+import { DEFAULT_LOCK } from '../../src/contract/lock.ts';
+import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
+import { parseTarget } from '../../src/targets/target.ts';
+import type { Invocation, Output } from '../command.ts';
+import { personIfPresent } from '../flags/connection.ts';
+import { LiveView } from '../terminal/render/live.ts';
+import { reporter, reportFailure } from '../terminal/report-output.ts';
+import type { PinFlags } from './command.ts';
+
+const changeLines = (change: Change): string[] => [
+  oneLine(`${change.class}: ${describeChange(change)}`),
+  ...textsOf(change).map(([side, text]) => printable(`${side}: ${text}`).replace(/^/gm, '  │ ')),
+];
+
+function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: string): Output {
+  const view = contract.views.modern ?? contract.views.legacy;
+  const [tools = 0, prompts = 0, resourceTemplates = 0] = [view?.tools, view?.prompts, view?.resourceTemplates].map(
+    (items) => Object.keys(items ?? {}).length,
+  );
+  const held = `${plural(tools, 'tool')}, ${plural(prompts, 'prompt')} and ${plural(resourceTemplates, 'template')}`;
+  const lines = [
+    oneLine(
+      `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
+    ),
+    ...(changes ?? []).flatMap(changeLines),
+    ...(lookAlike ? [oneLine(`If this is ${quote(lookAlike)} under a new name, delete that entry.`)] : []),
+  ];
+  return {
+    json: {
+      ok: true,
+      lock,
+      server: key,
+      revisions: contract.revisions,
+      counts: { tools, prompts, resourceTemplates },
+      changes: changes ?? [],
+    },
+    render: () => `${lines.join('\n')}\n`,
+  };
+}
+
+export async function runPin(
+  word: string | undefined,
+  flags: PinFlags,
+  { command, secrets }: Invocation,
+): Promise<Output> {
+  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+  const { lock = DEFAULT_LOCK, era, protocol, timeout: timeoutMs, maxTime: maxTimeMs } = flags;
+  const view = new LiveView(secrets);
+  const options = {
+    era,
+    protocol,
+    timeoutMs,
+    maxTimeMs,
+    onWarning: view.warning,
+    onWire: flags.trace ? view.wire : undefined,
+  };
+  if (!flags.check) return pinnedOutput(await pin(target, lock, options), lock);
+  const output = reporter(flags, secrets);
+  const findings = await checkPin(target, lock, options, flags.failOn).catch((error) =>
+    reportFailure(error, `Drift from ${lock}`, flags, secrets),
+  );
+  return output(findings, { showPassed: true });
+}

@@ -1,0 +1,72 @@
+import chalk from 'chalk';
+import type { Client, Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
+import { formatDuration } from '../../src/common/duration.ts';
+import { isObject } from '../../src/common/json.ts';
+import { clip, oneLine } from '../../src/common/text.ts';
+import type { Overview } from '../../src/features/probe/overview.ts';
+import { parameterList, typeName } from '../terminal/render/signature.ts';
+
+const TRANSPORTS = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' };
+const HINTS = { readOnlyHint: 'read-only', idempotentHint: 'idempotent', destructiveHint: 'destructive' } as const;
+
+/** The server's text, whatever it really sent in that place. */
+export const safe = (text: unknown, length = 400): string =>
+  typeof text === 'string' ? clip(oneLine(text), length) : '';
+
+export const summary = (text: unknown): string =>
+  safe(typeof text === 'string' ? text.trim().split(/\n\s*\n/, 1)[0] : '', 160);
+
+function entry(name: string, detail: string, description: unknown, note = ''): string {
+  const head = `  ${chalk.cyan(safe(name))}${safe(detail, 600)}${note && chalk.dim(`  ${note}`)}`;
+  return summary(description) ? `${head}\n    ${chalk.dim(summary(description))}` : head;
+}
+
+export const hintsOf = ({ annotations }: Tool): string[] =>
+  Object.entries(HINTS).flatMap(([key, label]) => (annotations?.[key as keyof typeof HINTS] === true ? label : []));
+
+function tool(listed: Tool): string {
+  const { name, inputSchema, outputSchema, description } = listed;
+  const returns = outputSchema ? ` → ${typeName(outputSchema)}` : '';
+  return entry(name, parameterList(inputSchema) + returns, description, hintsOf(listed).join(', '));
+}
+
+const resource = (item: Resource | ResourceTemplate): string =>
+  entry('uri' in item ? item.uri : item.uriTemplate, '', item.description, safe(item.mimeType));
+
+function prompt({ name, arguments: args, description }: Prompt): string {
+  const names = (Array.isArray(args) ? args : []).map(
+    (argument) => `${safe(argument?.name)}${argument?.required ? '' : '?'}`,
+  );
+  return entry(name, `(${names.join(', ')})`, description);
+}
+
+function capability([name, settings]: [string, unknown]): string {
+  const features = Object.entries(isObject(settings) ? settings : {}).flatMap(([key, value]) => (value ? [key] : []));
+  return safe(features.length > 0 ? `${name} (${features.join(', ')})` : name);
+}
+
+const section = (title: string, entries: string[]): string[] =>
+  entries.length > 0 ? ['', chalk.bold(`${title} (${entries.length})`), ...entries] : [];
+
+export function renderOverview(
+  overview: Overview,
+  client: Client,
+  timing: { connectMs: number; listMs: number },
+): string {
+  const { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts } = overview;
+  const facts = {
+    protocol: `${protocolVersion} (${era}) over ${TRANSPORTS[client.transport]}`,
+    capabilities: Object.entries(capabilities).map(capability).join(', ') || 'none',
+    instructions: summary(client.instructions),
+    timing: `connected in ${formatDuration(timing.connectMs)}, listed in ${formatDuration(timing.listMs)}`,
+  };
+  const lines = [
+    `${chalk.bold(safe(server?.name) || 'Unnamed server')} ${safe(server?.version)}`.trimEnd(),
+    ...Object.entries(facts).flatMap(([label, text]) => (text ? [`  ${chalk.dim(label.padEnd(13))}${text}`] : [])),
+    ...section('Tools', tools.map(tool)),
+    ...section('Resources', resources.map(resource)),
+    ...section('Resource templates', resourceTemplates.map(resource)),
+    ...section('Prompts', prompts.map(prompt)),
+  ];
+  return `${lines.join('\n')}\n`;
+}

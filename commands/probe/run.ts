@@ -1,0 +1,198 @@
+import { DEFAULT_TIMEOUT_MS } from '../../src/client/connect.ts';
+import { hasCode } from '../../src/client/errors.ts';
+import type { Client, ConnectOptions, Task, ToolResult } from '../../src/client/index.ts';
+import { ToolkitError, usageError } from '../../src/common/errors.ts';
+import { oneLine, quote } from '../../src/common/text.ts';
+import {
+  type ActionOptions,
+  callTool,
+  getPrompt,
+  prepareCall,
+  readResource,
+} from '../../src/features/probe/actions.ts';
+import { Answers } from '../../src/features/probe/answers.ts';
+import { type GivenArguments, readArguments } from '../../src/features/probe/arguments.ts';
+import { type LoadPlan, planLoad, runLoad } from '../../src/features/probe/load/load.ts';
+import { overviewOf } from '../../src/features/probe/overview.ts';
+import { newSampler } from '../../src/features/probe/sampling.ts';
+import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
+import type { Invocation, Output } from '../command.ts';
+import type { Exploration } from '../explorer/explore.ts';
+import { personIfPresent } from '../flags/connection.ts';
+import { recorderFor } from '../flags/record.ts';
+import { personAtTerminal } from '../terminal/forms/person.ts';
+import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
+import { renderEvent, renderStatus } from '../terminal/render/events.ts';
+import { LiveView } from '../terminal/render/live.ts';
+import type { ProbeFlags } from './command.ts';
+import { renderLoad } from './render-load.ts';
+import { renderOverview } from './render-overview.ts';
+
+const STOPPED = new ToolkitError({
+  code: 'stopped',
+  blame: 'usage',
+  message: 'Stopped. Any call or task under way was told to cancel.',
+  fix: 'Check what it had done by then before you run it again.',
+});
+
+function targetOf(
+  word: string | undefined,
+  flags: ProbeFlags,
+  { command, secrets }: Invocation,
+  explorer?: Exploration,
+): ParsedTarget {
+  const visit = personIfPresent(flags);
+  const target = parseTarget(
+    { ...flags, target: word, command, visit: visit && (explorer?.makingWayFor(visit) ?? visit) },
+    secrets,
+  );
+  if (!('command' in target)) return target;
+  if (flags.detach && flags.call !== undefined)
+    throw usageError(
+      'usage',
+      'A server that mcprig starts ends with mcprig, and so would its task.',
+      'Leave out --detach, or give the URL of a running server.',
+    );
+  // Modules that nobody else can reach change only when they are edited.
+  return target.hosted && (flags.listen || flags.interactive)
+    ? { ...target, args: [...(target.args ?? []), '--watch'] }
+    : target;
+}
+
+export async function runProbe(
+  word: string | undefined,
+  flags: ProbeFlags,
+  invocation: Invocation,
+): Promise<Output | undefined> {
+  const { secrets } = invocation;
+  const explorer = flags.interactive ? (await import('../explorer/explore.ts')).exploration(flags) : undefined;
+  const target = targetOf(word, flags, invocation, explorer);
+  const args = await readArguments(flags.arg, flags.args);
+  const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
+  const view = new LiveView(secrets);
+  const recorder = await recorderFor(flags, secrets, view.warning);
+  const answers = new Answers(
+    flags,
+    secrets,
+    load ? undefined : (explorer?.person ?? personAtTerminal(view)),
+    flags.sample ? newSampler(view.note) : undefined,
+  );
+  const redacted = (output: Output): Output => ({
+    ...output,
+    render: async () => view.redact(await output.render(), credentialsOf(target)),
+  });
+  const stop = new AbortController();
+  const { signal } = stop;
+  invocation.stopRequested().then(() => stop.abort(STOPPED));
+
+  let showsLog = false;
+  const options: ConnectOptions = {
+    era: flags.era,
+    protocol: flags.protocol,
+    timeoutMs: flags.timeout,
+    maxTimeMs: flags.maxTime,
+    maxRounds: flags.maxRounds,
+    logLevel: flags.logLevel,
+    resend: flags.resend,
+    answer: answers.handlers,
+    signal,
+    onWarning: view.warning,
+    onTransport: recorder?.conversation,
+    onNotification: flags.logLevel && view.notification,
+    // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
+    onWire: flags.trace
+      ? view.wire
+      : target.hosted && ((event) => showsLog && view.serverLog(event, flags.logLevel !== undefined)),
+  };
+  if (explorer)
+    return view.aside(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
+  const began = performance.now();
+  const client = await connectTo(target, options);
+  showsLog = !load;
+  try {
+    if (flags.listen) {
+      const again = { ...options, era: undefined, protocol: client.protocolVersion };
+      if (flags.maxTime) setTimeout(() => stop.abort(STOPPED), flags.maxTime);
+      const { listen } = await import('../../src/features/probe/listen.ts');
+      return await listen(client, () => connectTo(target, again), {
+        uris: flags.subscribe,
+        patienceMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
+        signal,
+        report: (event) => invocation.emit(redacted({ json: event, render: () => renderEvent(event) })),
+        warn: view.warning,
+      }).catch((error) => (signal.aborted ? undefined : Promise.reject(error)));
+    }
+    const { idempotencyKey } = flags;
+    const acting = {
+      signal,
+      secrets,
+      idempotencyKey,
+      warn: view.warning,
+      onProgress: view.progress,
+      onTask: view.task,
+    };
+    const output =
+      (await act(client, flags, args, acting, load)) ?? (await overview(client, acting, performance.now() - began));
+    for (const name of answers.unused) view.warning(`Nothing asked for --answer ${quote(name)}.`);
+    return redacted(output);
+  } catch (error) {
+    // Our leaving interrupts the call that asked, which the server would log above the question.
+    if (hasCode(error, 'question.unanswered')) showsLog = false;
+    throw error;
+  } finally {
+    view.clear();
+    await client.close();
+    recorder?.close();
+  }
+}
+
+const toolOutput = (result: ToolResult, failed = result.isError === true): Output => ({
+  json: result,
+  failed,
+  render: () => renderToolResult(result),
+});
+
+const statusOutput = (task: Task): Output => ({ json: task, render: () => `${renderStatus(task)}\n` });
+
+async function act(
+  client: Client,
+  flags: ProbeFlags,
+  given: GivenArguments,
+  options: ActionOptions,
+  load: LoadPlan | undefined,
+): Promise<Output | undefined> {
+  if (flags.call !== undefined && load) {
+    const report = await runLoad(client, flags.call, given, load, options);
+    return { json: report, failed: !report.ok, render: () => renderLoad(report) };
+  }
+  if (flags.call !== undefined && flags.detach) {
+    const { args } = await prepareCall(client, flags.call, given, options);
+    const { task, result } = await client.startTool(flags.call, args, options);
+    if (task) return { json: task, render: () => `${oneLine(task.taskId)}\n` };
+    options.warn('The server made no task of this call, so here is its result.');
+    return toolOutput(result);
+  }
+  if (flags.call !== undefined) {
+    const { result, failed } = await callTool(client, flags.call, given, options);
+    return toolOutput(result, failed);
+  }
+  if (flags.task !== undefined) {
+    if (flags.cancel) return statusOutput(await client.cancelTask(flags.task, options));
+    if (flags.detach) return statusOutput(await client.getTask(flags.task, options));
+    return toolOutput(await client.followTask(flags.task, options));
+  }
+  if (flags.read !== undefined) {
+    const result = await readResource(client, flags.read, options);
+    return { json: result, render: () => renderResource(result) };
+  }
+  if (flags.prompt === undefined) return undefined;
+  const result = await getPrompt(client, flags.prompt, given, options);
+  return { json: result, render: () => renderPrompt(result) };
+}
+
+async function overview(client: Client, options: ActionOptions, connectMs: number): Promise<Output> {
+  const began = performance.now();
+  const found = await overviewOf(client, options);
+  const timing = { connectMs, listMs: performance.now() - began };
+  return { json: found, render: () => renderOverview(found, client, timing) };
+}

@@ -1,0 +1,131 @@
+import type { Markup } from '../../src/checks/report/markup.ts';
+import { ToolkitError, usageError } from '../../src/common/errors.ts';
+import { quote } from '../../src/common/text.ts';
+import { parseRule, type Rule } from '../../src/features/recording/compare/rules.ts';
+import type { Shown } from '../../src/features/recording/show/html.ts';
+import type { Invocation, Output } from '../command.ts';
+import { personIfPresent } from '../flags/connection.ts';
+import { httpSettingsOf } from '../flags/listener.ts';
+import { LiveView } from '../terminal/render/live.ts';
+import { reporter, reportFailure } from '../terminal/report-output.ts';
+import type { ReplayFlags } from './command.ts';
+
+const USAGE = 'Write mcprig replay FILE and then a target, --serve or --show.';
+
+const STOPPED = new ToolkitError({
+  code: 'stopped',
+  blame: 'usage',
+  message: 'Stopped before the end of the replay.',
+  fix: 'Check what its calls had done by then before you run it again.',
+});
+
+function ruleOf(text: string): Rule {
+  const rule = parseRule(text);
+  if (!rule)
+    throw usageError(
+      'usage',
+      `--ignore ${quote(text)} has no path.`,
+      'Write it like result/content/0/text or find#createdAt',
+    );
+  return rule;
+}
+
+async function timelineFor({ report = [] }: ReplayFlags, files: readonly Shown[]): Promise<Markup | undefined> {
+  return report.some(({ format }) => format === 'html')
+    ? (await import('../../src/features/recording/show/html.ts')).timelineHtml(files)
+    : undefined;
+}
+
+async function serve(
+  [path, other]: string[],
+  flags: ReplayFlags,
+  { secrets, stopRequested }: Invocation,
+): Promise<undefined> {
+  if (other !== undefined)
+    throw usageError('usage', '--serve takes one recording and no target.', 'Join recordings with cat.');
+  const { serveRecording } = await import('../../src/features/recording/mock/serve.ts');
+  const era = flags.era === 'modern' || flags.era === 'legacy' ? flags.era : undefined;
+  const settings = {
+    era,
+    secrets,
+    timing: flags.timing === true,
+    http: httpSettingsOf(flags, flags.issuer),
+    onMiss: new LiveView(secrets).warning,
+  };
+  await serveRecording(path as string, settings, stopRequested());
+  return undefined;
+}
+
+async function show(paths: string[], flags: ReplayFlags, { secrets }: Invocation): Promise<Output> {
+  const [{ inspect }, { renderTimeline }] = await Promise.all([
+    import('../../src/features/recording/show/show.ts'),
+    import('./render-timeline.ts'),
+  ]);
+  const files = paths.map((path) => inspect(path));
+  const checks = files.flatMap(({ checks }) =>
+    paths.length > 1 ? checks.map((check) => ({ ...check, target: check.section })) : checks,
+  );
+  const findings = { title: 'Passive conformance checks', sections: files.map(({ section }) => section), checks };
+  const report = await reporter(flags, secrets)(findings, { htmlAppendix: await timelineFor(flags, files) });
+  return { ...report, render: async () => secrets.text(files.map(renderTimeline).join('')) + (await report.render()) };
+}
+
+async function against(
+  word: string | undefined,
+  paths: string[],
+  flags: ReplayFlags,
+  invocation: Invocation,
+): Promise<Output> {
+  const { command, secrets } = invocation;
+  const [{ parseTarget }, { replayFiles }] = await Promise.all([
+    import('../../src/targets/target.ts'),
+    import('../../src/features/recording/live/replay-files.ts'),
+  ]);
+  const words = {
+    ...flags,
+    issuer: [flags.issuer ?? []].flat()[0],
+    target: word,
+    command,
+    visit: personIfPresent(flags),
+  };
+  const output = reporter(flags, secrets);
+  const view = new LiveView(secrets);
+  const stop = new AbortController();
+  invocation.stopRequested().then(() => stop.abort(STOPPED));
+  const { files, ...findings } = await replayFiles([...new Set(paths)], {
+    target: parseTarget(words, secrets),
+    options: {
+      era: flags.era,
+      protocol: flags.protocol,
+      timeoutMs: flags.timeout,
+      maxTimeMs: flags.maxTime,
+      signal: stop.signal,
+      onWarning: view.warning,
+      onWire: flags.trace ? view.wire : undefined,
+    },
+    allowCalls: flags.allowCalls ?? [],
+    rules: (flags.ignore ?? []).map(ruleOf),
+    secrets,
+    redact: flags.redact,
+    learn: flags.learn === true,
+    update: flags.update === true,
+    saveRules: flags.saveRules === true,
+    onProgress: (progress, total) => view.progress({ progress, total, message: `${progress} of ${total} requests` }),
+  })
+    .finally(() => view.clear())
+    // Stopping closes the connections, and what that causes is not the server's failure.
+    .catch((error) => reportFailure(stop.signal.aborted ? STOPPED : error, 'Replay', flags, secrets));
+  return output(findings, { htmlAppendix: await timelineFor(flags, files) });
+}
+
+export function runReplay(words: string[], flags: ReplayFlags, invocation: Invocation): Promise<Output | undefined> {
+  const isOffline = flags.serve || flags.show;
+  if (words.length === 0) throw usageError('usage', 'There is no recording.', USAGE);
+  if (isOffline && invocation.command)
+    throw usageError('usage', '--serve and --show start no server.', 'Leave out the command after --.');
+  if (isOffline) return (flags.serve ? serve : show)(words, flags, invocation);
+  if (invocation.command) return against(undefined, words, flags, invocation);
+  if (words.length === 1 || /\.jsonl$/i.test(words.at(-1) as string))
+    throw usageError('usage', 'There is no target, and a recording never names one.', USAGE);
+  return against(words.at(-1), words.slice(0, -1), flags, invocation);
+}

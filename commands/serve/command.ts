@@ -1,0 +1,69 @@
+import { Option } from 'commander';
+import { usageError } from '../../src/common/errors.ts';
+import type { Era } from '../../src/protocol/revisions.ts';
+import { HOST_IDS, type HostId } from '../../src/targets/hosts.ts';
+import type { CommandDefinition } from '../command.ts';
+import { count, duration } from '../flags/connection.ts';
+import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from '../flags/listener.ts';
+
+export interface ServeFlags extends ListenerFlags {
+  printConfig?: HostId;
+  watch?: boolean;
+  prefix?: boolean;
+  era?: Era;
+  name?: string;
+  store?: string;
+  callTimeout?: number;
+  answerTimeout?: number;
+  taskTtl?: number;
+  maxSessions?: number;
+  sessionTimeout?: number;
+}
+
+export const serveCommand: CommandDefinition<ServeFlags> = {
+  name: 'serve',
+  description: 'serve a folder of modules, on stdio or HTTP',
+
+  declare: (command) =>
+    withListenerFlags(
+      command
+        .argument('[path]', 'a folder of *.mcp.ts files, or one file (default: this folder)')
+        .addOption(httpOption())
+        .option('--watch', 'reload when a module or one of its imports changes')
+        .option('--prefix', 'name tools and prompts module_method')
+        .addOption(new Option('--era <era>', 'speak only this era').choices(['modern', 'legacy']))
+        .option('--name <name>', "the server's name (default: the folder's)")
+        .option('--store <file|redis://…>', 'where shared state is kept (default: $MCPRIG_STORE, or a file of our own)')
+        .option('--call-timeout <duration>', 'the deadline of a call without @timeout (default: 55s)', duration)
+        .option('--answer-timeout <duration>', 'how long a question waits for its answer (default: 15m)', duration)
+        .option('--task-ttl <duration>', 'how long a task and its result last (default: 24h)', duration)
+        .addOption(
+          new Option('--print-config <host>', "print this server's entry for a host, and exit").choices(HOST_IDS),
+        ),
+    )
+      .option('--max-sessions <count>', 'the most legacy sessions (default: 50000)', count)
+      .option('--session-timeout <duration>', 'end a legacy session that is idle this long (default: 1h)', duration),
+
+  async run(path, flags, { command, stopRequested }) {
+    const { maxSessions, sessionTimeout } = flags;
+    if (command)
+      throw usageError('usage', 'serve takes no command after --.', 'Name a folder of modules, or one file.');
+    const http = httpSettingsOf(flags, maxSessions, sessionTimeout);
+    if (flags.printConfig)
+      return (await import('./print-config.ts')).printConfig(flags.printConfig, path ?? '.', flags);
+    const { serve } = await import('../../src/features/serve/serve.ts');
+    await serve(
+      {
+        ...flags,
+        path: path ?? '.',
+        callTimeoutMs: flags.callTimeout,
+        answerTimeoutMs: flags.answerTimeout,
+        taskLifetimeMs: flags.taskTtl,
+        sessions: { most: maxSessions, idleMs: sessionTimeout },
+        http,
+      },
+      stopRequested,
+    );
+    return undefined;
+  },
+};

@@ -1,0 +1,28 @@
+// Takes a person to an issuer's page, and takes back the address that their browser ended up at.
+import { createInterface } from 'node:readline';
+import { requireNow } from '../../src/common/installation.ts';
+import { parseWebUrl } from '../../src/common/network.ts';
+
+const say = (text: string): boolean => process.stderr.write(`${text}\n`);
+
+/** The link is printed for when this fails. */
+async function launch(page: URL): Promise<void> {
+  const { default: open } = requireNow('open') as typeof import('open');
+  (await open(page.href)).on('error', () => {});
+}
+
+export async function visit(page: URL, signal: AbortSignal, launches: boolean): Promise<URL | undefined> {
+  say(
+    `${launches ? 'Opening a browser to sign in. If none opens, use' : 'To sign in, open'} this link:\n\n${page.href}\n`,
+  );
+  say('If the browser is on another machine, its last page will fail to load. Paste that address here.');
+  if (launches) launch(page).catch(() => {});
+  // Standard input may already have been read to its end, for arguments.
+  if (signal.aborted || process.stdin.readableEnded) return undefined;
+  for await (const line of createInterface({ input: process.stdin, terminal: false, signal })) {
+    const url = parseWebUrl(line.trim());
+    if (url?.searchParams.has('code') || url?.searchParams.has('error')) return url;
+    if (line.trim()) say('That is not the address that the browser ended up at, which has code= in it. Try again.');
+  }
+  return undefined;
+}

@@ -1,0 +1,39 @@
+import chalk from 'chalk';
+import { excerpt } from '../../../src/client/errors.ts';
+import type { Task } from '../../../src/client/index.ts';
+import { formatDuration } from '../../../src/common/duration.ts';
+import { exactJson } from '../../../src/common/json.ts';
+import { oneLine, plural } from '../../../src/common/text.ts';
+import type { ListenEvent } from '../../../src/features/probe/listen.ts';
+
+function describe(event: ListenEvent): string {
+  switch (event.event) {
+    case 'listening': {
+      const { resourceSubscriptions: uris, ...flags } = event.filter;
+      const lists = Object.entries(flags).flatMap(([flag, on]) => (on === true ? flag.replace('ListChanged', '') : []));
+      const parts = [
+        lists.length > 0 && `the lists of ${lists.join(', ')}`,
+        uris?.length && plural(uris.length, 'resource'),
+      ];
+      return `Listening to ${parts.filter(Boolean).join(' and ')}. Ctrl-C stops.`;
+    }
+    case 'notification':
+      return `${event.method.replace('notifications/', '')} ${Object.keys(event.params).length > 0 ? exactJson(event.params) : ''}`;
+    case 'list': {
+      const marked = Object.entries({ '+': event.added, '-': event.removed, '~': event.changed });
+      return `${event.list}: ${marked.flatMap(([mark, names]) => names.map((name) => mark + name)).join(' ')}`;
+    }
+    case 'resource':
+      return `${event.uri}: ${event.contents.map((part) => ('text' in part && typeof part.text === 'string' ? part.text : '[binary]')).join(' ')}`;
+    case 'lost':
+      return 'The stream is lost. Reconnecting.';
+    case 'gap':
+      return `Back after a gap of ${formatDuration(Date.parse(event.to) - Date.parse(event.from))}. Changes may have gone untold, so all is fetched again.`;
+  }
+}
+
+export const renderEvent = (event: ListenEvent): string =>
+  `${chalk.dim(new Date().toTimeString().slice(0, 8))} ${oneLine(excerpt(describe(event), 600))}\n`;
+
+export const renderStatus = ({ status, statusMessage }: Task): string =>
+  oneLine(statusMessage ? `${status}: ${statusMessage}` : status);

@@ -1,0 +1,55 @@
+import { type Rule, resultOf, verdictOfError } from '../../src/checks/check.ts';
+import { applyBaseline, readBaseline, updateBaseline } from '../../src/checks/report/baseline.ts';
+import { checkReportPath, writeReport } from '../../src/checks/report/files.ts';
+import type { Markup } from '../../src/checks/report/markup.ts';
+import { type Findings, finishReport, withChecks } from '../../src/checks/report/report.ts';
+import { ToolkitError, usageError } from '../../src/common/errors.ts';
+import type { Redactor } from '../../src/secrets/redactor.ts';
+import type { Output } from '../command.ts';
+import type { ReportFlags } from '../flags/report.ts';
+import { renderReport } from './render/report.ts';
+
+export interface ReportOptions {
+  /** The user narrowed the run, so a baseline entry that it did not reach is not stale. */
+  partial?: boolean;
+  /** List the checks that passed, even without `--verbose`. For short reports. */
+  showPassed?: boolean;
+  /** Follows the checks in the HTML form. The caller redacts it. */
+  htmlAppendix?: Markup;
+}
+
+/** Call this before the work, so that an unusable baseline or path is refused at once. It gives what turns findings into output. */
+export function reporter(
+  flags: ReportFlags,
+  secrets: Redactor,
+): (findings: Findings, options?: ReportOptions) => Promise<Output> {
+  if (flags.updateBaseline && flags.baseline === undefined)
+    throw usageError('usage', '--update-baseline has no file to write.', 'Add --baseline FILE.');
+  for (const file of flags.report ?? []) checkReportPath(file);
+  const known = flags.baseline === undefined ? undefined : readBaseline(flags.baseline, flags.updateBaseline);
+  return async (findings, { partial, showPassed, htmlAppendix } = {}) => {
+    let report = finishReport(findings, secrets, flags.strict);
+    if (known) {
+      const baseline = flags.updateBaseline ? await updateBaseline(report.checks, known.path, partial) : known;
+      report = withChecks(report, applyBaseline(report.checks, baseline, partial));
+    }
+    for (const file of flags.report ?? []) await writeReport(report, file, htmlAppendix);
+    return { json: report, failed: !report.ok, render: () => renderReport(report, { ...flags, showPassed }) };
+  };
+}
+
+const REACHED: Rule = { id: 'server.reached', title: 'The server can be examined', fix: '' };
+
+/** Rethrows what ended a run, after writing it to the report files: CI would else find none, or those of an earlier run. */
+export async function reportFailure(
+  error: unknown,
+  title: string,
+  flags: ReportFlags,
+  secrets: Redactor,
+): Promise<never> {
+  if (error instanceof ToolkitError && error.blame !== 'usage') {
+    const report = finishReport({ title, checks: [resultOf(REACHED, verdictOfError(error))] }, secrets, flags.strict);
+    for (const file of flags.report ?? []) await writeReport(report, file);
+  }
+  throw error;
+}

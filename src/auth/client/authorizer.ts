@@ -1,0 +1,126 @@
+// What to send with each request, and what to do when the server refuses it.
+import { usageError } from '../../common/errors.ts';
+import { shellWord } from '../../common/text.ts';
+import type { Headers } from '../../protocol/headers.ts';
+import type { Attempt, Authorizer, Remedy } from '../../transport/transport.ts';
+import { type Challenge, readChallenge } from '../challenge.ts';
+import { NEVER_ACCEPTED, SEND_A_TOKEN } from '../errors.ts';
+import { union } from '../scopes.ts';
+import type { SignIn } from './credentials.ts';
+import type { Prover } from './dpop.ts';
+import type { OAuthOptions } from './options.ts';
+import { OAuthSession } from './session.ts';
+
+/** Authorizes requests to the server at `url` with the stored sign-in, or as `options` say. */
+export function oauth(url: string | URL, options: OAuthOptions = {}): OAuth {
+  const { issuer, anyIssuer, grant, clientSecret, clientKey } = options;
+  if ((grant || clientSecret || clientKey) && issuer === undefined && anyIssuer !== true) {
+    const fix = 'Add issuer, or anyIssuer: true if you trust the server to name it.';
+    throw usageError('usage', 'Credentials are sent only to an issuer that you name.', fix);
+  }
+  return new OAuth(new OAuthSession(new URL(url), options));
+}
+
+export class OAuth implements Authorizer {
+  readonly session: OAuthSession;
+  readonly #provers = new WeakMap<SignIn, Prover>();
+  /** A person is asked once for each scope. If the issuer withheld it then, it would again. */
+  readonly #asked = new Set<string>();
+  /** We have signed in, and the server has taken no token since. Signing in again would be a loop. */
+  #isUnproven = false;
+
+  constructor(session: OAuthSession) {
+    this.session = session;
+  }
+
+  begin(): Attempt {
+    let sent: SignIn | undefined;
+    const chances = { nonce: 2, renewal: 1, stepUp: 1 };
+    return {
+      headers: async (method, url) => {
+        const { origin } = this.session.server;
+        if (url.origin !== origin)
+          throw usageError(
+            'usage',
+            `The sign-in for ${origin} is not sent to ${url.origin}.`,
+            'Call oauth() for each server.',
+          );
+        // A DELETE is a farewell that the process does not wait out. A refresh cut short would lose the rotated token.
+        if (method === 'DELETE') chances.renewal = 0;
+        sent = method === 'DELETE' ? this.session.current : await this.session.fresh();
+        return sent ? this.#headersOf(sent, method, url) : {};
+      },
+      heed: async (status, headers) => {
+        const challenge = status === 401 || status === 403 ? readChallenge(headers) : undefined;
+        const hasNonce = this.#learnNonce(sent, headers);
+        if (sent && status !== 401) this.#isUnproven = false;
+        if (!challenge || (status === 403 && challenge.error !== 'insufficient_scope')) return undefined;
+        if (hasNonce && challenge.error === 'use_dpop_nonce' && chances.nonce-- > 0) return 'retry';
+        if (sent && challenge.error === 'insufficient_scope')
+          return this.#stepUp(sent, challenge, chances.stepUp-- > 0);
+        if (chances.renewal-- > 0 && (await this.session.renew(sent, challenge))) return 'retry';
+        return this.#startOver(sent, challenge);
+      },
+    };
+  }
+
+  async #headersOf(signIn: SignIn, method: string, url: URL): Promise<Record<string, string>> {
+    const { access, dpopKey } = signIn.tokens;
+    if (!dpopKey) return { authorization: `Bearer ${access}` };
+    const { Prover } = await import('./dpop.ts');
+    const prover = this.#provers.get(signIn) ?? new Prover(dpopKey);
+    this.#provers.set(signIn, prover);
+    return { authorization: `DPoP ${access}`, dpop: await prover.proof(method, url, access) };
+  }
+
+  #learnNonce(sent: SignIn | undefined, { 'dpop-nonce': nonce }: Headers): boolean {
+    const prover = sent && this.#provers.get(sent);
+    if (!prover || typeof nonce !== 'string') return false;
+    prover.nonce = nonce;
+    return true;
+  }
+
+  #startOver(sent: SignIn | undefined, challenge: Challenge): Remedy {
+    const { grant, scopes } = this.session.options;
+    if (grant || (sent && this.#isUnproven)) return { fix: NEVER_ACCEPTED };
+    const remedy = this.#remedy(sent, challenge, scopes ?? (sent?.scopes.length ? sent.scopes : undefined));
+    return sent || challenge.resourceMetadata ? remedy : { ...remedy, fix: `${remedy.fix}\n${SEND_A_TOKEN}` };
+  }
+
+  async #stepUp(sent: SignIn, challenge: Challenge, mayRetry: boolean): Promise<Remedy | 'retry'> {
+    const scopes = union(sent.scopes, challenge.scopes);
+    const withheld = `Have the issuer grant this account or client ${challenge.scopes.join(' ') || 'what the server needs'}.`;
+    if (!this.session.options.grant) {
+      const { fix, signIn } = this.#remedy(sent, challenge, scopes);
+      const wasAsked = (scope: string): boolean => this.#asked.has(scope) && sent.scopes.includes(scope);
+      return challenge.scopes.every(wasAsked) ? { fix: `${withheld}\n${fix}` } : { fix, signIn };
+    }
+    if (!mayRetry || scopes.length === sent.scopes.length) return { fix: withheld };
+    await this.session.signInAgain(sent, challenge, scopes);
+    return 'retry';
+  }
+
+  #remedy(sent: SignIn | undefined, challenge: Challenge, scopes: readonly string[] | undefined): Remedy {
+    const fix = `Sign in with: ${loginCommand(this.session, scopes)}`;
+    if (!this.session.options.browser) return { fix };
+    const signIn = async (signal?: AbortSignal): Promise<void> => {
+      await this.session.signInAgain(sent, challenge, scopes, signal);
+      for (const scope of scopes ?? challenge.scopes) this.#asked.add(scope);
+      this.#isUnproven = true;
+    };
+    return { fix, signIn };
+  }
+}
+
+function loginCommand({ server, options }: OAuthSession, scopes: readonly string[] | undefined): string {
+  const flags = {
+    '--issuer': options.issuer,
+    '--client-id': options.clientId,
+    '--client-metadata': options.clientMetadataUrl,
+    '--callback': options.callback,
+    '--scope': scopes?.join(' '),
+  };
+  const words = Object.entries(flags).flatMap(([flag, value]) => (value ? [flag, shellWord(value)] : []));
+  const target = shellWord(server.origin + server.pathname + server.search);
+  return ['mcprig login', target, ...words, ...(options.dpop ? ['--dpop'] : [])].join(' ');
+}

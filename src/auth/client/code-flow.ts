@@ -1,0 +1,118 @@
+// The authorization code grant: a person signs in with a browser.
+import { once } from 'node:events';
+import * as oauth from 'oauth4webapi';
+import { formatDuration } from '../../common/duration.ts';
+import { messageOf } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { parseWebUrl } from '../../common/network.ts';
+import { quote } from '../../common/text.ts';
+import { IssuerRefusal, signInError } from '../errors.ts';
+import { checkPkce, endpointOf, type IssuerMetadata } from '../issuer-metadata.ts';
+import { OFFLINE_ACCESS, union } from '../scopes.ts';
+import { ANY_PORT, type Callback, openCallback } from './callback.ts';
+import type { OAuthClient, SignIn } from './credentials.ts';
+import type { Discovery } from './discovery.ts';
+import type { OAuthOptions } from './options.ts';
+import { givenClient, register, stillServes } from './registration.ts';
+import { TokenEndpoint } from './token-endpoint.ts';
+
+export interface Asking {
+  discovery: Discovery;
+  options: OAuthOptions;
+  scopes: string[];
+  dpopKey: JsonObject | undefined;
+  /** The client of an earlier sign-in at this issuer. */
+  earlier: OAuthClient | undefined;
+  signal: AbortSignal | undefined;
+}
+
+export async function signInWithBrowser(asking: Asking): Promise<Pick<SignIn, 'client' | 'tokens'>> {
+  const { discovery, options, earlier } = asking;
+  const { web, issuerMetadata: issuer, resource } = discovery;
+  checkPkce(issuer);
+  const page = endpointOf(issuer, 'authorization_endpoint');
+  await web.reach?.admit(page);
+  // Asked for alone, it would replace the issuer's default scopes.
+  const isOffline = asking.scopes.length > 0 && issuer.scopes_supported?.includes(OFFLINE_ACCESS);
+  const scopes = union(asking.scopes, isOffline ? [OFFLINE_ACCESS] : []);
+
+  const [state, verifier] = [oauth.generateRandomState(), oauth.generateRandomCodeVerifier()];
+  const callback = await openCallback(options.callback ?? earlier?.redirectUri ?? ANY_PORT, state).catch((error) => {
+    if (options.callback || !earlier) throw error;
+    return openCallback(ANY_PORT, state);
+  });
+  try {
+    const known =
+      givenClient(issuer, options) ?? (earlier && stillServes(earlier, callback.uri, scopes) ? earlier : undefined);
+    const client = { ...(known ?? (await register(discovery, callback.uri, scopes))), redirectUri: callback.uri };
+    const query = {
+      response_type: 'code',
+      client_id: client.id,
+      redirect_uri: callback.uri,
+      state,
+      code_challenge: await oauth.calculatePKCECodeChallenge(verifier),
+      code_challenge_method: 'S256',
+      resource,
+      scope: scopes.join(' '),
+      // OpenID Connect has offline_access ignored without it.
+      prompt: isOffline && issuer.scopes_supported?.includes('openid') ? 'consent' : '',
+    };
+    for (const [name, value] of Object.entries(query)) if (value) page.searchParams.set(name, value);
+
+    const code = codeIn(await awaitReturn(page, callback, asking), issuer, client, state);
+    const parameters = { code, code_verifier: verifier, redirect_uri: callback.uri, resource };
+    const endpoint = new TokenEndpoint(web, issuer, client, asking.dpopKey);
+    return { client, tokens: await endpoint.grant('authorization_code', parameters, scopes) };
+  } finally {
+    callback.close();
+  }
+}
+
+async function awaitReturn(page: URL, callback: Callback, { options, signal }: Asking): Promise<URL> {
+  const { browser, signInMs = limits.signInMs } = options;
+  signal?.throwIfAborted();
+  const wait = new AbortController();
+  const late = signInError(
+    'timed-out',
+    `The browser did not come back to ${callback.uri} within ${formatDuration(signInMs)}.`,
+    'If the issuer refused that redirect, give one that it allows with --callback. If it did not know the client, run mcprig logout first.',
+  );
+  const timer = setTimeout(() => wait.abort(late), signInMs);
+  const over = signal ? AbortSignal.any([signal, wait.signal]) : wait.signal;
+  const handedBack = async (): Promise<URL> => {
+    const result = await browser?.(page, over);
+    return ((typeof result === 'string' || result instanceof URL) && parseWebUrl(String(result))) || callback.visited;
+  };
+  try {
+    return await Promise.race([
+      once(over, 'abort').then(() => Promise.reject(over.reason)),
+      callback.visited,
+      handedBack(),
+    ]);
+  } finally {
+    clearTimeout(timer);
+    wait.abort();
+  }
+}
+
+/** Until `iss` is known to be right, nothing else in the answer may be believed or shown. */
+function codeIn({ searchParams }: URL, issuer: IssuerMetadata, client: OAuthClient, state: string): string {
+  const iss = searchParams.get('iss');
+  if (iss === null ? issuer.authorization_response_iss_parameter_supported : iss !== issuer.issuer)
+    throw signInError(
+      'iss-mismatch',
+      `The browser was sent to ${quote(issuer.issuer)}, but its answer names ${iss === null ? 'no issuer' : quote(iss)}.`,
+      "The answer was not used, since it may be someone else's. The issuer must send iss exactly as its metadata has it.",
+    );
+  try {
+    const code = oauth.validateAuthResponse(issuer, { client_id: client.id }, searchParams, state).get('code');
+    if (!code) throw new Error('it has no code');
+    return code;
+  } catch (error) {
+    if (error instanceof oauth.AuthorizationResponseError)
+      throw new IssuerRefusal(issuer.issuer, error.error, error.error_description);
+    const message = `The browser's answer cannot be used: ${messageOf(error)}.`;
+    throw signInError('bad-answer', message, 'Sign in again, and use only the link that is printed then.');
+  }
+}

@@ -1,0 +1,135 @@
+// The sign-ins that are kept between runs: a file for each endpoint, and in it one for each issuer and resource.
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { crypto } from '../../common/crypto.ts';
+import { messageOf, systemCodeOf, type ToolkitError, usageError } from '../../common/errors.ts';
+import { FileLock, STAYS_LOCKED } from '../../common/file-lock.ts';
+import { readTextFile, writeAtomically } from '../../common/files.ts';
+import { dataFolder } from '../../common/home.ts';
+import { isObject, tryParseJson } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { displayUrl, withoutFinalSlash } from '../../common/network.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+
+const VERSION = 1;
+
+const text = s.optional(s.string);
+const time = s.optional(s.number);
+
+const oauthClient = s.object({
+  id: s.string,
+  source: s.literal('pre-registered', 'metadata-document', 'dynamic'),
+  secret: text,
+  secretExpiresAt: time,
+  key: text,
+  /** How it said that it would prove itself at the token endpoint. */
+  method: text,
+  redirectUri: text,
+  /** The most that its registration lets it ask for. */
+  scopes: s.optional(s.array(s.string)),
+});
+
+const tokens = s.object({
+  access: s.string,
+  refresh: text,
+  /** What was granted. */
+  scopes: s.array(s.string),
+  expiresAt: time,
+  renewAt: time,
+  /** The private JWK that the tokens are bound to. */
+  dpopKey: s.optional(s.anyObject),
+});
+
+const signIn = s.object({
+  issuer: s.string,
+  /** The user named the issuer, so it is reached wherever it is. */
+  isNamed: s.boolean,
+  resource: s.string,
+  resourceMetadata: text,
+  /** What was asked for. */
+  scopes: s.array(s.string),
+  client: oauthClient,
+  tokens,
+});
+
+const contents = s.object({ signIns: s.array(signIn) });
+
+export type OAuthClient = s.Infer<typeof oauthClient>;
+export type Tokens = s.Infer<typeof tokens>;
+export type SignIn = s.Infer<typeof signIn>;
+
+export const isSameGrant = (a: Pick<SignIn, 'issuer' | 'resource'>, b: Pick<SignIn, 'issuer' | 'resource'>): boolean =>
+  a.issuer === b.issuer && a.resource === b.resource;
+
+export const isDue = ({ tokens: { renewAt } }: SignIn): boolean => renewAt !== undefined && Date.now() >= renewAt;
+
+/** Its holder may have two requests to make. */
+const PATIENCE_MS = 20_000 + 2 * limits.oauthRequestMs;
+
+export class CredentialFile {
+  readonly path: string;
+  readonly #endpoint: string;
+
+  constructor(url: URL) {
+    this.#endpoint = withoutFinalSlash(displayUrl(url));
+    const { hash } = crypto();
+    const name = `${url.hostname.replace(/[^\w.-]/g, '_').slice(0, 100)}-${hash('sha256', this.#endpoint).slice(0, 32)}`;
+    this.path = join(dataFolder(), 'credentials', `${name}.json`);
+  }
+
+  /** The latest first. */
+  read(): SignIn[] {
+    if (!existsSync(this.path)) return [];
+    const json = tryParseJson(readTextFile(this.path));
+    if (isObject(json) && Number(json.version) > VERSION)
+      throw usageError(
+        'credentials.newer',
+        `${this.path} has format version ${Number(json.version)}, and this mcprig knows only ${VERSION}.`,
+        'Use the newer mcprig, or delete the file and sign in again.',
+      );
+    if (contents.at(MODERN).check(json))
+      throw usageError('credentials.damaged', `${this.path} is damaged.`, 'Delete it and sign in again.');
+    return (json as s.Infer<typeof contents>).signIns;
+  }
+
+  /** Call this only while `locked`. A token that is already rotated is written even if the lock was taken over. */
+  write(signIns: readonly SignIn[]): void {
+    try {
+      if (signIns.length === 0) rmSync(this.path, { force: true });
+      else writeAtomically(this.path, JSON.stringify({ version: VERSION, endpoint: this.#endpoint, signIns }, null, 2));
+    } catch (error) {
+      throw this.#unwritable(error);
+    }
+  }
+
+  /** Call this only while `locked`. */
+  put(latest: SignIn): void {
+    this.write([latest, ...this.read().filter((other) => !isSameGrant(other, latest))]);
+  }
+
+  /** Runs `work` while no other process does. */
+  async locked<T>(work: () => T | Promise<T>): Promise<T> {
+    const lock = await this.#lock();
+    try {
+      return await work();
+    } finally {
+      lock.release();
+    }
+  }
+
+  async #lock(): Promise<FileLock> {
+    try {
+      mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
+      return await FileLock.acquire(this.path, { suffix: '.lock', patienceMs: PATIENCE_MS });
+    } catch (error) {
+      if (systemCodeOf(error) !== STAYS_LOCKED) throw this.#unwritable(error);
+      throw usageError('credentials.locked', `${this.path} stays locked.`, 'Wait for any other mcprig to finish.');
+    }
+  }
+
+  #unwritable(error: unknown): ToolkitError {
+    const fix = 'Free some space, or set MCPRIG_HOME to a folder that you can write to.';
+    return usageError('credentials.unwritable', `Cannot write ${this.path}: ${messageOf(error)}`, fix);
+  }
+}

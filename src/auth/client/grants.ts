@@ -1,0 +1,54 @@
+// The grants that need no person.
+import { usageError } from '../../common/errors.ts';
+import { fetchIssuerMetadata } from '../issuer-metadata.ts';
+import type { Asking } from './code-flow.ts';
+import type { SignIn } from './credentials.ts';
+import { type Discovery, webFor } from './discovery.ts';
+import type { Grant } from './options.ts';
+import { givenClient } from './registration.ts';
+import { TokenEndpoint } from './token-endpoint.ts';
+
+const URN = 'urn:ietf:params:oauth';
+
+/** Has the identity provider turn a user's ID token into a grant for this one server. */
+async function exchangeIdToken(
+  { idp, idpClientId, idpClientSecret }: Extract<Grant, { type: 'enterprise' }>,
+  idToken: string,
+  { issuerMetadata, resource }: Discovery,
+  clientId: string,
+  scope: string,
+): Promise<string> {
+  const web = webFor(new URL(idp));
+  const client = { source: 'pre-registered' as const, id: idpClientId ?? clientId, secret: idpClientSecret };
+  const endpoint = new TokenEndpoint(web, await fetchIssuerMetadata(web, idp), client);
+  const { access_token } = await endpoint.request(`${URN}:grant-type:token-exchange`, {
+    subject_token: idToken,
+    subject_token_type: `${URN}:token-type:id_token`,
+    requested_token_type: `${URN}:token-type:id-jag`,
+    audience: issuerMetadata.issuer,
+    resource,
+    scope,
+  });
+  return access_token;
+}
+
+export async function signInWithGrant(
+  grant: Grant,
+  { discovery, options, scopes, dpopKey }: Asking,
+): Promise<Pick<SignIn, 'client' | 'tokens'>> {
+  const { web, issuerMetadata, resource } = discovery;
+  const client = givenClient(issuerMetadata, options);
+  if (!client) throw usageError('usage', `The ${grant.type} grant needs a client.`, 'Add --client-id.');
+  const scope = scopes.join(' ');
+  let assertion: string | undefined;
+  if (grant.type !== 'client-credentials') {
+    assertion = typeof grant.assertion === 'string' ? grant.assertion : await grant.assertion();
+    options.onSecret?.('assertion', assertion);
+    if (grant.type === 'enterprise') assertion = await exchangeIdToken(grant, assertion, discovery, client.id, scope);
+  }
+  const type = grant.type === 'client-credentials' ? 'client_credentials' : `${URN}:grant-type:jwt-bearer`;
+  const endpoint = new TokenEndpoint(web, issuerMetadata, client, dpopKey);
+  const tokens = await endpoint.grant(type, { assertion, resource, scope }, scopes);
+  // A machine has its secret at each run, so nothing but the token is ever written down.
+  return { client: { source: client.source, id: client.id }, tokens: { ...tokens, refresh: undefined } };
+}

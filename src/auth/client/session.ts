@@ -1,0 +1,110 @@
+// One process's sign-in to one server. Sending a stored token needs no library, so the rest loads only when it is due.
+import { ToolkitError } from '../../common/errors.ts';
+import type { Challenge } from '../challenge.ts';
+import { CredentialFile, isDue, type SignIn } from './credentials.ts';
+import type { OAuthOptions } from './options.ts';
+
+const steps = () => import('./sign-in.ts');
+
+export class OAuthSession {
+  readonly server: URL;
+  readonly options: OAuthOptions;
+  readonly #file: CredentialFile;
+  #current: SignIn | undefined;
+  #hasLooked = false;
+  /** Requests that are refused together share one remedy. */
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(server: URL, options: OAuthOptions) {
+    this.server = server;
+    this.options = options;
+    this.#file = new CredentialFile(server);
+  }
+
+  get current(): SignIn | undefined {
+    if (!this.#hasLooked && !this.#current) this.#adopt(this.#stored());
+    this.#hasLooked = true;
+    return this.#current;
+  }
+
+  /** The sign-in to send, renewed first if it is about to expire. */
+  async fresh(): Promise<SignIn | undefined> {
+    const { current } = this;
+    if (!current || !isDue(current)) return current;
+    const { resourceMetadata, tokens } = current;
+    await this.renew(current, { schemes: [], scopes: [], resourceMetadata }).catch((error) => {
+      // Otherwise the old token may still do, or the server's refusal will say where to look now.
+      const isBrokenLink = error instanceof ToolkitError && error.blame === 'sign-in';
+      if (Date.now() >= (tokens.expiresAt ?? 0) && !isBrokenLink) throw error;
+    });
+    return this.#current;
+  }
+
+  /** Finds other tokens than those of `stale`, with no person's help. Says whether it did. */
+  renew(stale: SignIn | undefined, challenge: Challenge): Promise<boolean> {
+    return this.#replace(stale, async () => {
+      if (this.options.grant) return this.#signIn(challenge, stale?.scopes ?? this.options.scopes);
+      const stored = this.#stored();
+      // Another process may have signed in or refreshed since we looked.
+      if (stored && stored.tokens.access !== stale?.tokens.access && !isDue(stored)) return stored;
+      return stored?.tokens.refresh ? (await steps()).refresh(this.server, stored, challenge) : undefined;
+    });
+  }
+
+  /** Replaces `stale` with a new sign-in. A person's is stored. A machine's is not, so that it never displaces one. */
+  signInAgain(
+    stale: SignIn | undefined,
+    challenge: Challenge,
+    scopes: readonly string[] | undefined,
+    signal?: AbortSignal,
+  ): Promise<boolean> {
+    const obtain = () => this.#signIn(challenge, scopes, signal);
+    return this.#replace(stale, this.options.grant ? obtain : () => this.#store(obtain));
+  }
+
+  /** Signs in although nothing was refused, and stores the result whoever's it is. */
+  async logIn(challenge: Challenge | undefined): Promise<SignIn> {
+    const signIn = await this.#store(() => this.#signIn(challenge, this.options.scopes));
+    this.#adopt(signIn);
+    return signIn;
+  }
+
+  #replace(stale: SignIn | undefined, obtain: () => Promise<SignIn | undefined>): Promise<boolean> {
+    const replaced = this.#turn.then(async () => this.#current !== stale || this.#adopt(await obtain()));
+    this.#turn = replaced.catch(() => {});
+    return replaced;
+  }
+
+  async #signIn(challenge: Challenge | undefined, scopes?: readonly string[], signal?: AbortSignal): Promise<SignIn> {
+    const { grant } = this.options;
+    // With none named, the first issuer that a machine meets is the only one that gets its secret.
+    const earlier = [...(grant && this.#current ? [this.#current] : []), ...this.#file.read()];
+    return (await steps()).signIn(this.server, this.options, { challenge, scopes, earlier, signal });
+  }
+
+  async #store(obtain: () => Promise<SignIn>): Promise<SignIn> {
+    // Taking the lock finds a folder that cannot be written, before a person signs in for nothing.
+    await this.#file.locked(() => {});
+    const signIn = await obtain();
+    await this.#file.locked(() => this.#file.put(signIn));
+    return signIn;
+  }
+
+  #stored(): SignIn | undefined {
+    const { grant, issuer, clientId, dpop } = this.options;
+    const fits = (each: SignIn): boolean =>
+      each.issuer === (issuer ?? each.issuer) &&
+      each.client.id === (clientId ?? each.client.id) &&
+      (!dpop || each.tokens.dpopKey !== undefined);
+    return grant ? undefined : this.#file.read().find(fits);
+  }
+
+  #adopt(signIn: SignIn | undefined): boolean {
+    if (!signIn) return false;
+    const { tokens, client } = signIn;
+    const secrets = { access_token: tokens.access, refresh_token: tokens.refresh, client_secret: client.secret };
+    for (const [name, value] of Object.entries(secrets)) if (value) this.options.onSecret?.(name, value);
+    this.#current = signIn;
+    return true;
+  }
+}

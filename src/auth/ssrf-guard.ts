@@ -1,0 +1,99 @@
+// Where a server's metadata may send us.
+import type { LookupAddress } from 'node:dns';
+import { lookup } from 'node:dns/promises';
+import { BlockList, isIP } from 'node:net';
+import { displayUrl, isLoopback, isSecureUrl } from '../common/network.ts';
+import { signInError } from './errors.ts';
+
+export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
+
+export interface SsrfGuardOptions {
+  /** Origins that the user named, which are reached wherever they are. */
+  trusted?: readonly string[] | undefined;
+  resolve?: Resolver | undefined;
+}
+
+/** From the outside in. Link-local and other special addresses are beyond every server's reach. */
+const ZONE = { public: 0, private: 1, loopback: 2, special: 3 };
+
+function ranges(...subnets: string[]): BlockList {
+  const list = new BlockList();
+  for (const subnet of subnets) {
+    const [address = '', bits] = subnet.split('/');
+    if (isIP(address) === 6) list.addSubnet(address, Number(bits), 'ipv6');
+    else {
+      list.addSubnet(address, Number(bits));
+      // The same addresses behind NAT64. BlockList itself sees through ::ffff:a.b.c.d.
+      list.addSubnet(`64:ff9b::${address}`, 96 + Number(bits), 'ipv6');
+    }
+  }
+  return list;
+}
+
+const RANGES: [zone: number, list: BlockList][] = [
+  [ZONE.loopback, ranges('127.0.0.0/8', '::1/128')],
+  [ZONE.special, ranges('0.0.0.0/8', '169.254.0.0/16', '192.0.0.0/24', '224.0.0.0/3')],
+  [ZONE.special, ranges('::/96', '64:ff9b:1::/48', '2002::/16', 'fe80::/10', 'ff00::/8')],
+  [ZONE.private, ranges('10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', 'fc00::/7', 'fec0::/10')],
+];
+
+const zoneOf = ({ address }: Pick<LookupAddress, 'address'>): number =>
+  RANGES.find(([, list]) => list.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4'))?.[0] ?? ZONE.public;
+
+/** A server may send us outwards or sideways, never inwards: a public one to no private address, a private one not to loopback. */
+export class SsrfGuard {
+  readonly #server: URL;
+  readonly #trusted: readonly string[];
+  readonly #resolve: Resolver;
+  /** One answer for each name, so that the address that was judged is the one that is dialled. */
+  readonly #addresses = new Map<string, LookupAddress[]>();
+  #zone: number;
+
+  constructor(server: URL, { trusted = [], resolve = (name) => lookup(name, { all: true }) }: SsrfGuardOptions = {}) {
+    this.#server = server;
+    this.#trusted = [server.origin, ...trusted];
+    this.#resolve = resolve;
+    this.#zone = isLoopback(server.hostname) ? ZONE.loopback : ZONE.public;
+  }
+
+  /** Throws unless `url` may be requested or opened. It sends nothing there. */
+  async admit(url: URL): Promise<void> {
+    if (!isSecureUrl(url))
+      throw signInError(
+        'insecure',
+        `Signing in would use ${url.protocol === 'http:' ? displayUrl(url) : `a ${url.protocol} URL`}, which is not HTTPS.`,
+        'OAuth needs HTTPS for the server and its issuer, except on loopback.',
+      );
+    if (this.#trusted.includes(url.origin) && url.origin !== this.#server.origin) return;
+    const zones = (await this.#addressesOf(url.hostname)).map(zoneOf);
+    if (isLoopback(url.hostname)) zones.push(ZONE.loopback);
+    if (url.origin === this.#server.origin || zones.every((zone) => zone <= this.#zone)) return;
+    throw signInError(
+      'private-address',
+      `${displayUrl(this.#server)} sends us to ${displayUrl(url)}, which is a local or private address.`,
+      'If that is your own issuer, name it with --issuer.',
+    );
+  }
+
+  /** A name can be made to resolve to anything, so a server counts as private only once it has answered there, over TLS. */
+  answered({ origin, hostname }: URL): void {
+    const addresses = origin === this.#server.origin ? (this.#addresses.get(hostname) ?? []) : [];
+    if (addresses.length > 0 && addresses.every((address) => zoneOf(address) !== ZONE.public))
+      this.#zone = Math.max(this.#zone, ZONE.private);
+  }
+
+  /** The addresses that were judged. An empty list means that the name did not resolve, and only a proxy may know it. */
+  pinned(hostname: string): LookupAddress[] | undefined {
+    return this.#addresses.get(hostname);
+  }
+
+  async #addressesOf(hostname: string): Promise<LookupAddress[]> {
+    const address = hostname.replace(/^\[|\]$/g, '');
+    const family = isIP(address);
+    const found = family
+      ? [{ address, family }]
+      : (this.#addresses.get(hostname) ?? (await this.#resolve(hostname).catch(() => [])));
+    if (!this.#addresses.has(hostname)) this.#addresses.set(hostname, found);
+    return this.#addresses.get(hostname) ?? found;
+  }
+}

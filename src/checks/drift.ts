@@ -1,0 +1,88 @@
+// Drift as rows of the shared report, for `pin --check` and `doctor`.
+
+import { exactJson } from '../common/json.ts';
+import { quote } from '../common/text.ts';
+import type { Change } from '../contract/drift.ts';
+import { DRIFT_CLASSES, type DriftClass } from '../contract/drift-classes.ts';
+import { type Lock, showInvisible } from '../contract/lock.ts';
+import { keyOf, type Live, type Match } from '../contract/match.ts';
+import { broken, pass, type Rule, resultOf, untested, type Verdict, warn } from './check.ts';
+import type { CheckResult, Evidence } from './report/report.ts';
+
+const ACCEPT = 'run mcprig pin on this server, and commit the lock.';
+
+const PINNED: Rule = {
+  id: 'pin.locked',
+  title: 'The server is in the lock',
+  fix: 'Run mcprig pin on this server, and commit the lock.',
+  section: 'pin',
+};
+
+const RULES: Record<DriftClass, Pick<Rule, 'title' | 'fix'>> = {
+  breaking: {
+    title: 'Nothing that callers rely on has been taken away',
+    fix: `Restore it. Or update the callers, ${ACCEPT}`,
+  },
+  trust: {
+    title: 'What the model and the user are told is unchanged',
+    fix: `Read the new text as you would new code: the model obeys it. If it is sound, ${ACCEPT}`,
+  },
+  compatible: { title: 'Nothing has been added or loosened', fix: `If that is intended, ${ACCEPT}` },
+};
+
+const ruleOf = (kind: DriftClass): Rule => ({ id: `pin.${kind}`, section: 'pin', ...RULES[kind] });
+
+export const describeChange = ({ subject, what }: Change): string => showInvisible(`${subject}: ${what}`);
+
+/** The old and the new text of a change, in full. What was added or removed has only one. */
+export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
+  const sides = (['was', 'now'] as const).filter((side) => side in change);
+  // Quotes tell a default of "1" from one of 1.
+  const isProse = sides.every((side) => change[side] === undefined || typeof change[side] === 'string');
+  const show = (value: unknown): string =>
+    value === undefined ? '(none)' : isProse ? String(value).replaceAll('\r', '\\r') : exactJson(value);
+  return sides.map((side) => [side, showInvisible(show(change[side]))]);
+}
+
+const evidenceOf = (change: Change): Evidence[] =>
+  textsOf(change).map(([side, text]) => ({ label: `${describeChange(change)}, ${side}`, text, isWhole: true }));
+
+function verdictOf(changes: Change[], fails: boolean): Verdict {
+  if (changes.length === 0) return pass();
+  const evidence = changes.flatMap(evidenceOf);
+  return (fails ? broken : warn)(changes.map(describeChange).join('\n'), {
+    subjects: [...new Set(changes.map(({ subject }) => subject))],
+    evidence: evidence.length > 0 ? evidence : undefined,
+  });
+}
+
+/** The rows for a server whose drift cannot be told. */
+export const withoutDrift = (pinned: Verdict, rest: Verdict): CheckResult[] => [
+  resultOf(PINNED, pinned),
+  ...DRIFT_CLASSES.map((kind) => resultOf(ruleOf(kind), rest)),
+];
+
+export function notInLock({ path, servers }: Lock, live: Live, severity: typeof broken): CheckResult[] {
+  const others = [...servers.keys()].map(quote).join(', ') || 'no server';
+  return withoutDrift(
+    severity(`${path} has no entry for ${quote(keyOf(live))}. It has ${others}.`),
+    untested(`Blocked by ${PINNED.id}.`, PINNED.fix),
+  );
+}
+
+export const driftResults = (
+  { path }: Lock,
+  { key, changes }: Match,
+  failOn: readonly DriftClass[] = DRIFT_CLASSES,
+): CheckResult[] => [
+  resultOf(PINNED, pass(`${path} has it as ${quote(key)}.`)),
+  ...DRIFT_CLASSES.map((kind) =>
+    resultOf(
+      ruleOf(kind),
+      verdictOf(
+        changes.filter((change) => change.class === kind),
+        failOn.includes(kind),
+      ),
+    ),
+  ),
+];

@@ -1,0 +1,61 @@
+// The file of `--cases`: real arguments, answers and expected results.
+import { isDeepStrictEqual } from 'node:util';
+import { usageError } from '../../common/errors.ts';
+import { readJsonFile } from '../../common/files.ts';
+import { isObject, own } from '../../common/json.ts';
+import { strayKey } from '../../common/known-keys.ts';
+import { quote } from '../../common/text.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+
+const name = s.optional(s.string);
+const values = s.optional(s.anyObject);
+const oneCase = s.object({
+  tool: name,
+  prompt: name,
+  resource: name,
+  arguments: values,
+  answers: values,
+  expect: values,
+});
+const file = s.object({ cases: s.array(oneCase) });
+
+export type Case = s.Infer<typeof oneCase>;
+
+export function readCases(path: string): Case[] {
+  const refuse = (problem: string): Error =>
+    usageError(
+      'cases.invalid',
+      `${path} ${problem}.`,
+      'Write it like {"cases":[{"tool":"find","arguments":{"query":"kettle"},"expect":{"structuredContent":{"count":1}}}]}',
+    );
+  const value = readJsonFile(path, refuse);
+  const issue = file.at(MODERN).check(value);
+  if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}`);
+  const { cases } = value as s.Infer<typeof file>;
+  for (const [index, each] of cases.entries()) {
+    // A misspelt "expect" would pass unnoticed.
+    const stray = strayKey(each, Object.keys(oneCase.fields));
+    if (stray)
+      throw usageError(
+        'cases.invalid',
+        `${path} has the unknown key ${quote(stray.key)} in #/cases/${index}.`,
+        stray.fix,
+      );
+    if ([each.tool, each.prompt, each.resource].filter((subject) => subject !== undefined).length !== 1)
+      throw refuse(`needs one of "tool", "prompt" and "resource" in #/cases/${index}`);
+  }
+  return cases;
+}
+
+/** Where `actual` departs from `expected`. An object may have more keys; an array must have the same length. */
+export function departure(expected: unknown, actual: unknown, path = ''): string | undefined {
+  const pairs =
+    isObject(expected) && isObject(actual)
+      ? Object.entries(expected).map(([key, item]) => [key, item, own(actual, key)])
+      : Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length
+        ? expected.map((item, index) => [index, item, actual[index]])
+        : undefined;
+  if (pairs) return pairs.map(([key, want, got]) => departure(want, got, `${path}/${key}`)).find(Boolean);
+  return isDeepStrictEqual(expected, actual) ? undefined : `${path} is not ${JSON.stringify(expected)}`;
+}

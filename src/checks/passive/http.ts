@@ -1,0 +1,147 @@
+// Statuses, headers and streams of Streamable HTTP.
+import { readChallenge } from '../../auth/challenge.ts';
+import { dig, own } from '../../common/json.ts';
+import { mediaTypeOf } from '../../common/network.ts';
+import { quote } from '../../common/text.ts';
+import { MODERN_ONLY } from '../../protocol/revisions.ts';
+import { isEventStream } from '../../transport/transport.ts';
+import { ALLOW_CALLS, type PassiveCheck, type Seen } from './seen.ts';
+import { FILTERS } from './subscriptions.ts';
+import { isGuessable } from './tasks.ts';
+
+export const STREAMABLE = { transport: 'http', since: '2025-03-26' } as const;
+export const MODERN_HTTP = { transport: 'http', ...MODERN_ONLY } as const;
+export const LEGACY_HTTP = { ...STREAMABLE, until: '2025-11-25' } as const;
+
+const SENDING = {
+  spec: 'basic/transports/streamable-http#sending-messages',
+  legacySpec: 'basic/transports#sending-messages-to-the-server',
+};
+
+const succeeded = ({ exchange }: Seen): boolean => (exchange?.status ?? 0) >= 200 && (exchange?.status ?? 0) < 300;
+
+const eachSession = (judgeId: (id: string) => true | string) => ({
+  spec: 'basic/transports#session-management',
+  ...LEGACY_HTTP,
+  on: ['result'] as const,
+  methods: ['initialize'],
+  judge({ exchange }: Seen) {
+    const id = exchange?.headers['mcp-session-id'];
+    return id === undefined ? undefined : judgeId(String(id));
+  },
+});
+
+export const HTTP_CHECKS: PassiveCheck[] = [
+  {
+    id: 'http.content-type',
+    title: 'A request is answered with JSON or an event stream',
+    level: 'MUST',
+    ...SENDING,
+    ...STREAMABLE,
+    fix: 'Set Content-Type to application/json or text/event-stream.',
+    on: ['head'],
+    judge(seen) {
+      if (seen.exchange?.carried !== 'request' || !succeeded(seen)) return undefined;
+      const type = mediaTypeOf(seen.exchange.headers['content-type']);
+      // With no type there is mostly no body, and that is an unanswered request.
+      if (!type && seen.exchange.status !== 200) return undefined;
+      return type === 'application/json' || type === 'text/event-stream' || `The Content-Type is ${quote(type)}.`;
+    },
+  },
+  {
+    id: 'http.accepted',
+    title: 'An accepted notification or response gets 202 and no body',
+    level: 'MUST',
+    ...SENDING,
+    ...STREAMABLE,
+    fix: 'Answer with a bare 202, or refuse with an HTTP error.',
+    on: ['end'],
+    judge(seen) {
+      const { carried, status, frames, responses } = seen.exchange ?? {};
+      // A JSON-RPC response in the body is a finding of its own.
+      if ((carried !== 'notification' && carried !== 'response') || !succeeded(seen) || responses) return undefined;
+      return (status === 202 && frames === 0) || `A ${carried} got HTTP ${status}${frames ? ' with a body' : ''}.`;
+    },
+  },
+  {
+    id: 'http.stream-related',
+    title: "A request's stream carries only its own notifications",
+    level: 'MUST',
+    spec: 'basic/transports/streamable-http#receiving-messages',
+    ...MODERN_HTTP,
+    fix: 'Send changes on subscriptions/listen streams, and progress on the stream of the request that gave the token.',
+    wants: ALLOW_CALLS,
+    on: ['notification'],
+    judge({ method, body: { progressToken }, request, exchange, conversation }) {
+      if (!exchange || !request || request.method === 'subscriptions/listen') return undefined;
+      const isAnothers =
+        conversation.tokens.has(progressToken) && progressToken !== dig(request.params, '_meta', 'progressToken');
+      return (
+        (!own(FILTERS, method) && !isAnothers) || `The stream of ${request.method} carried an unrelated ${method}.`
+      );
+    },
+  },
+  {
+    id: 'http.no-buffering',
+    title: 'Event streams tell proxies not to buffer',
+    level: 'SHOULD',
+    spec: 'basic/transports/streamable-http#receiving-messages',
+    ...MODERN_HTTP,
+    fix: 'Add the header X-Accel-Buffering: no to every event stream.',
+    on: ['head'],
+    judge({ exchange }) {
+      if (!exchange || !isEventStream(exchange.headers)) return undefined;
+      if (String(exchange.headers['x-accel-buffering']).toLowerCase() === 'no') return true;
+      // nginx obeys the header and removes it, so behind a proxy its absence proves nothing.
+      const { server, via } = exchange.headers;
+      return exchange.isLocal && !via && !/nginx|openresty/i.test(String(server))
+        ? 'A stream lacks X-Accel-Buffering: no.'
+        : undefined;
+    },
+  },
+  {
+    id: 'http.get-no-responses',
+    title: 'The GET stream carries no responses',
+    level: 'MUST',
+    spec: 'basic/transports#listening-for-messages-from-the-server',
+    ...LEGACY_HTTP,
+    fix: 'Send each response on the POST that brought its request.',
+    on: ['result', 'error', 'request', 'notification'],
+    judge({ sort, exchange }) {
+      if (exchange?.method !== 'GET' || exchange.sentHeaders['last-event-id'] !== undefined) return undefined;
+      return sort === 'request' || sort === 'notification' || 'A response came on a GET stream that resumes nothing.';
+    },
+  },
+  {
+    id: 'auth.insufficient-scope',
+    title: 'A token with too little scope gets 403 and the scopes that it needs',
+    level: 'SHOULD',
+    spec: 'basic/authorization#runtime-insufficient-scope-errors',
+    ...STREAMABLE,
+    since: '2025-11-25',
+    fix: 'Answer 403 with error="insufficient_scope" and scope="…" in WWW-Authenticate.',
+    wants: 'Call a tool with a token that lacks its scope.',
+    on: ['head'],
+    judge({ exchange }) {
+      if (exchange?.headers['www-authenticate'] === undefined) return undefined;
+      const challenge = readChallenge(exchange.headers);
+      if (challenge.error !== 'insufficient_scope') return undefined;
+      if (exchange.status !== 403) return `insufficient_scope came with HTTP ${exchange.status}.`;
+      return challenge.scopes.length > 0 || 'The challenge names no scope.';
+    },
+  },
+  {
+    id: 'session.id-characters',
+    title: 'A session id is visible ASCII',
+    level: 'MUST',
+    fix: 'Use a random UUID.',
+    ...eachSession((id) => /^[!-~]+$/.test(id) || 'The session id holds a space or a character outside ASCII.'),
+  },
+  {
+    id: 'session.unguessable',
+    title: 'A session id cannot be guessed',
+    level: 'SHOULD',
+    fix: 'Use a random UUID.',
+    ...eachSession((id) => !isGuessable(id) || `The session id is ${quote(id)}.`),
+  },
+];

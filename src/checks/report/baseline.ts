@@ -1,0 +1,137 @@
+// The findings that a project has accepted for now, so that only new ones fail its CI.
+import { existsSync } from 'node:fs';
+import { usageError } from '../../common/errors.ts';
+import { withFileLock } from '../../common/file-lock.ts';
+import { readJsonFile, unwritable } from '../../common/files.ts';
+import { isObject } from '../../common/json.ts';
+import { strayKey } from '../../common/known-keys.ts';
+import { quote } from '../../common/text.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+import { type CheckResult, isFinding } from './report.ts';
+
+const VERSION = 1;
+const names = s.optional(s.array(s.string));
+const entry = s.object({
+  id: s.string,
+  status: s.literal('fail', 'warn'),
+  target: s.optional(s.string),
+  revisions: names,
+  subjects: names,
+  /** The user's own words, kept by an update. */
+  reason: s.optional(s.string),
+});
+const file = s.object({ baselineVersion: s.literal(VERSION), findings: s.array(entry) });
+
+type Entry = s.Infer<typeof entry>;
+
+export interface Baseline {
+  path: string;
+  entries: Entry[];
+}
+
+/** `mayBeNew` is for a run that will write it. */
+export function readBaseline(path: string, mayBeNew = false): Baseline {
+  const refuse = (problem: string, fix = 'Correct it, or delete it and run with --update-baseline.'): Error =>
+    usageError('baseline.invalid', `The baseline ${path} ${problem}`, fix);
+  if (!existsSync(path)) {
+    if (mayBeNew) return { path, entries: [] };
+    throw refuse('does not exist.', 'Correct the path, or add --update-baseline to create it.');
+  }
+  const value = readJsonFile(path, refuse);
+  if (isObject(value) && Number(value.baselineVersion) > VERSION)
+    throw refuse(`has format version ${value.baselineVersion}; this mcprig reads ${VERSION}.`, 'Upgrade mcprig.');
+  const issue = file.at(MODERN).check(value);
+  if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}.`);
+  const entries = (value as s.Infer<typeof file>).findings;
+  for (const [index, each] of entries.entries()) {
+    // With "subjects" misspelt, an entry would accept any, and an update would drop a misspelt "reason".
+    const stray = strayKey(each, Object.keys(entry.fields));
+    if (stray) throw refuse(`has the unknown key ${quote(stray.key)} in #/findings/${index}.`, stray.fix);
+  }
+  return { path, entries };
+}
+
+const keyOf = ({ id, target }: Entry | CheckResult): string => JSON.stringify([target ?? '', id]);
+
+function covers(accepted: string[] | undefined, found: string[] = []): boolean {
+  const known = new Set(accepted ?? found);
+  return found.every((name) => known.has(name));
+}
+
+/** A finding that has got worse, or has spread to another revision or subject, is new. */
+const expects = (entry: Entry, check: CheckResult): boolean =>
+  (entry.status === 'fail' || check.status === 'warn') &&
+  covers(entry.revisions, check.revisions) &&
+  covers(entry.subjects, check.subjects);
+
+/** The entries that a run had no way to confirm or refute. `partial` says that it left checks or revisions out. */
+function unexamined(entries: Entry[], checks: readonly CheckResult[], partial: boolean): Set<Entry> {
+  const results = new Map(checks.map((check) => [keyOf(check), check]));
+  return new Set(
+    entries.filter((entry) => {
+      const result = results.get(keyOf(entry));
+      if (result?.status === 'untested') return true;
+      return partial && (!result || result.status === 'skip' || !covers(result.revisions, entry.revisions));
+    }),
+  );
+}
+
+/** Marks the expected findings, and adds a warning for each entry whose finding is gone. */
+export function applyBaseline(
+  checks: readonly CheckResult[],
+  { path, entries }: Baseline,
+  partial = false,
+): CheckResult[] {
+  const byKey = new Map(entries.map((entry) => [keyOf(entry), entry]));
+  const found = new Set(checks.filter(isFinding).map(keyOf));
+  const open = unexamined(entries, checks, partial);
+  const stale = entries.filter((entry) => !found.has(keyOf(entry)) && !open.has(entry));
+  return [
+    ...checks.map((check): CheckResult => {
+      const entry = isFinding(check) && byKey.get(keyOf(check));
+      return entry && expects(entry, check) ? { ...check, baselined: true } : check;
+    }),
+    ...stale.map(
+      ({ id, target }): CheckResult => ({
+        id: 'baseline.stale',
+        status: 'warn',
+        title: 'The baseline lists only findings that still occur',
+        message: `${path} expects a finding from ${id}, and there is none.`,
+        fix: 'Remove the entry, or run with --update-baseline.',
+        target,
+        subjects: [id],
+      }),
+    ),
+  ];
+}
+
+const union = (...lists: (string[] | undefined)[]): string[] | undefined =>
+  lists.some(Boolean) ? [...new Set(lists.flatMap((list) => list ?? []))].sort() : undefined;
+
+/** Today's findings, and the entries that this run could not examine. */
+function nextEntries(checks: readonly CheckResult[], entries: Entry[], partial: boolean): Entry[] {
+  const reasons = new Map(entries.map((entry) => [keyOf(entry), entry.reason]));
+  const next = new Map([...unexamined(entries, checks, partial)].map((entry) => [keyOf(entry), entry]));
+  for (const check of checks.filter(isFinding)) {
+    const key = keyOf(check);
+    const earlier = next.get(key);
+    next.set(key, {
+      id: check.id,
+      status: check.status === 'fail' || earlier?.status === 'fail' ? 'fail' : 'warn',
+      target: check.target,
+      revisions: union(earlier?.revisions, check.revisions),
+      subjects: union(earlier?.subjects, check.subjects),
+      reason: reasons.get(key),
+    });
+  }
+  return [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
+}
+
+/** It reads the file again, since another run or the user may have changed it during this one. */
+export const updateBaseline = (checks: readonly CheckResult[], path: string, partial = false): Promise<Baseline> =>
+  withFileLock(path, (lock) => {
+    const findings = nextEntries(checks, readBaseline(path, true).entries, partial);
+    lock.replace([`${JSON.stringify({ baselineVersion: VERSION, findings }, null, 2)}\n`]);
+    return { path, entries: findings };
+  }).catch((error) => Promise.reject(unwritable('baseline.unwritable', path, '--baseline', error)));

@@ -1,0 +1,57 @@
+import { accessSync, constants, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { systemCodeOf } from '../../common/errors.ts';
+import { withFileLock } from '../../common/file-lock.ts';
+import { unwritable } from '../../common/files.ts';
+import { exactJson } from '../../common/json.ts';
+import { renderHtml } from './html.ts';
+import { renderJunit } from './junit.ts';
+import { renderMarkdown } from './markdown.ts';
+import type { Markup } from './markup.ts';
+import type { Report } from './report.ts';
+
+const FORMS = {
+  json: (report: Report) => `${exactJson(report, 2)}\n`,
+  junit: renderJunit,
+  markdown: renderMarkdown,
+  html: renderHtml,
+} satisfies Record<string, (report: Report, appendix?: Markup) => string>;
+
+export interface ReportFile {
+  format: keyof typeof FORMS;
+  path: string;
+}
+
+const refusal = (path: string, error: unknown): Error => unwritable('report.unwritable', path, '--report', error);
+
+/** Refuses a path that will not do before the run, whose findings would else be lost. It opens nothing: it may be a pipe. */
+export function checkReportPath({ path }: ReportFile): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    const found = statSync(path, { throwIfNoEntry: false });
+    if (found?.isDirectory()) throw new Error('it is a folder.');
+    accessSync(found ? path : dirname(path), constants.W_OK);
+  } catch (error) {
+    throw refusal(path, error);
+  }
+}
+
+/** A pipe, a device, or a file that is open already, such as `/dev/stdout`. */
+const isStream = (path: string): boolean =>
+  /^\/(dev\/(std|fd\/)|proc\/)/.test(resolve(path)) || statSync(path, { throwIfNoEntry: false })?.isFile() === false;
+
+/** A CI system's summary file may be a mount, or in a folder that we cannot write to. */
+const CANNOT_REPLACE = new Set<unknown>(['EBUSY', 'EXDEV', 'EACCES', 'EPERM', 'EROFS']);
+
+export async function writeReport(report: Report, { format, path }: ReportFile, htmlAppendix?: Markup): Promise<void> {
+  const text = FORMS[format](report, htmlAppendix);
+  try {
+    if (isStream(path)) return writeFileSync(path, text);
+    await withFileLock(path, (lock) => lock.replace([text])).catch((error) => {
+      if (!CANNOT_REPLACE.has(systemCodeOf(error))) throw error;
+      writeFileSync(path, text);
+    });
+  } catch (error) {
+    throw refusal(path, error);
+  }
+}

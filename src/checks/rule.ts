@@ -1,0 +1,95 @@
+// What every conformance check states about itself, whether it sends frames or only watches them.
+import { dig, type JsonObject } from '../common/json.ts';
+import { quote } from '../common/text.ts';
+import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
+import type { TransportName } from '../transport/transport.ts';
+import { broken, type Details, type Rule, resultOf, skip, type Verdict } from './check.ts';
+import { type CheckResult, type Level, STATUSES } from './report/report.ts';
+
+export interface SpecRule extends Rule, Span {
+  level: Level;
+  /** A page of the specification, such as `server/tools#error-handling`, or a full URL. */
+  spec: string;
+  /** The page in the legacy revisions, where that is another. */
+  legacySpec?: string;
+  /** The last revision in which it was only a SHOULD. */
+  shouldUntil?: Revision;
+  transport?: TransportName;
+  /** What the server must declare for the rule to apply, as a path in its capabilities. */
+  declared?: readonly string[];
+  /** The same in the legacy revisions, where that is another path. */
+  legacyDeclared?: readonly string[];
+}
+
+export const revisionsOfRule = (rule: SpecRule): Revision[] =>
+  revisionsOf().filter((revision) => within(revision, rule));
+
+export function specLink({ spec, legacySpec = spec }: SpecRule, revision: Revision): string {
+  const page = eraOf(revision) === 'legacy' ? legacySpec : spec;
+  return page.startsWith('https:') ? page : `https://modelcontextprotocol.io/specification/${revision}/${page}`;
+}
+
+export type Offender = [subject: unknown, problem: string];
+
+/** One verdict on many tools or resources: it describes the first and names them all. */
+export function blame(offenders: readonly Offender[], details?: Details): Verdict | undefined {
+  const [first] = offenders;
+  if (!first) return undefined;
+  const subjects = [...new Set(offenders.map(([subject]) => String(subject)))];
+  const others = subjects.length > 1 ? ` So it is with ${subjects.length - 1} more.` : '';
+  return broken(`${quote(String(first[0]))} ${first[1]}.${others}`, { subjects, ...details });
+}
+
+export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
+export const TASKS_PAGE = 'https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/draft/tasks.md';
+export const APPS_PAGE = 'https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx';
+
+export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
+
+export interface Situation {
+  revision: Revision;
+  transport: TransportName;
+  /** Unknown until the server has said. */
+  capabilities: JsonObject | undefined;
+}
+
+/** Why a rule does not apply, if it does not. */
+export function exemption(rule: SpecRule, { revision, transport, capabilities }: Situation): Verdict | undefined {
+  if (!within(revision, rule)) return skip(`Applies only to ${revisionsOfRule(rule).join(', ')}.`);
+  if (rule.transport && rule.transport !== transport)
+    return skip(`Applies only to ${TRANSPORT_NAMES[rule.transport]}.`);
+  const path = (eraOf(revision) === 'legacy' && rule.legacyDeclared) || rule.declared;
+  if (path && capabilities && !dig(capabilities, ...path))
+    return skip(`The server does not declare ${path.join('.')}.`);
+  return undefined;
+}
+
+/** The rule with the level and the link that it has in one revision. */
+export const ruleIn = (revision: Revision, rule: SpecRule): Rule => ({
+  ...rule,
+  level: rule.shouldUntil && within(revision, { until: rule.shouldUntil }) ? 'SHOULD' : rule.level,
+  spec: specLink(rule, within(revision, rule) ? revision : (revisionsOfRule(rule)[0] ?? revision)),
+});
+
+export const resultIn = (revision: Revision, rule: SpecRule, verdict: Verdict): CheckResult => ({
+  ...resultOf(ruleIn(revision, rule), verdict),
+  revision,
+});
+
+/** One row a check: its worst result, with every revision that gave it. One cause is then one finding. */
+export function mergeRevisions(results: readonly CheckResult[]): CheckResult[] {
+  const byId = new Map<string, CheckResult[]>();
+  for (const result of results) byId.set(result.id, [...(byId.get(result.id) ?? []), result]);
+  return [...byId.values()].flatMap((all) => {
+    const status = STATUSES.find((candidate) => all.some((result) => result.status === candidate));
+    const worst = revisionsOf().flatMap((revision) =>
+      all.filter((result) => result.status === status && result.revision === revision),
+    );
+    const [newest] = worst;
+    if (!newest) return [];
+    if (status === 'skip') return { ...newest, revision: undefined };
+    const subjects = [...new Set(worst.flatMap((result) => result.subjects ?? []))];
+    const revisions = [...new Set(worst.flatMap((result) => result.revision ?? []))];
+    return { ...newest, revisions, subjects: subjects.length > 0 ? subjects : undefined };
+  });
+}

@@ -1,0 +1,152 @@
+import { settlesWithin } from '../../common/eventually.ts';
+import type { JsonObject } from '../../common/json.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { adapterOf } from '../../protocol/eras/index.ts';
+import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
+import { HEADER, type MirroredParam, mirrorHeaders } from '../../protocol/headers.ts';
+import type { Notification } from '../../protocol/jsonrpc.ts';
+import { hasTrait, type Revision } from '../../protocol/revisions.ts';
+import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
+import { TASKS } from '../../protocol/tasks.ts';
+import { CONNECTION_LOST } from '../../transport/transport.ts';
+import { hasCode, isSessionLost } from '../errors.ts';
+import type { ClientOptions } from '../options.ts';
+import type { Channel, Sending } from './channel.ts';
+import { type Greeting, type Identity, initialize } from './greet.ts';
+import { withSignIn } from './sign-in.ts';
+import { StandingStream } from './standing-stream.ts';
+import { unlessAborted } from './waiting.ts';
+
+export interface Exchange extends Pick<Sending, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
+  /** The arguments of a tool call that go into headers too. */
+  mirrored?: readonly MirroredParam[] | undefined;
+}
+
+const registry = new Registry([TASKS]);
+const FAREWELL_MS = 1_000;
+
+/** Single requests in the revision that was agreed, with its `_meta`, its headers and its session. */
+export class Connection {
+  readonly channel: Channel;
+  readonly revision: Revision;
+  readonly capabilities: ServerCapabilities;
+  readonly options: ClientOptions;
+  readonly usesHeaders: boolean;
+  /** Only legacy Streamable HTTP has one. */
+  readonly stream: StandingStream | undefined;
+  onSignIn: (() => void) | undefined;
+  readonly #profile: ClientProfile;
+  readonly #listeners = new Set<(notification: Notification) => void>();
+  #renewal: Promise<void> | undefined;
+
+  constructor(channel: Channel, { revision, capabilities }: Greeting, identity: Identity, options: ClientOptions) {
+    const isHttp = channel.link.transport === 'http';
+    this.channel = channel;
+    this.revision = revision;
+    this.capabilities = capabilities;
+    this.options = options;
+    this.usesHeaders = isHttp && hasTrait(revision, 'mirroredHeaders');
+    this.stream = isHttp && !this.find('subscriptions/listen') ? new StandingStream(this) : undefined;
+    this.#profile = { ...identity, revision };
+    channel.peer.revision = revision;
+    channel.onNotification = (notification) => {
+      for (const listener of this.#listeners) listener(notification);
+      options.onNotification?.(notification.method, notification.params);
+    };
+  }
+
+  /** What the agreed revision knows of a method that a client sends. */
+  find(method: string): RegisteredMethod | undefined {
+    return registry.find(method, this.revision, 'client');
+  }
+
+  /** Hears every notification, until the function that it returns is called. */
+  hear(listener: (notification: Notification) => void): () => void {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  }
+
+  /** Tells a new legacy session what a modern request would say each time. */
+  async ready(): Promise<void> {
+    const { logLevel: level } = this.#profile;
+    const { timeoutMs, onWarning } = this.options;
+    if (!level || !this.capabilities.logging || !this.find('logging/setLevel')) return;
+    await this.#sendOnce('logging/setLevel', { level }, { timeoutMs }).catch((error) => onWarning(error.message));
+  }
+
+  /** A request that is safe to repeat survives one broken stream. */
+  send(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
+    const { signal } = exchange;
+    const sendNow = () => this.#sendOnce(method, params, exchange);
+    const sendInTurn = () =>
+      this.stream?.headStart ? unlessAborted(signal, this.stream.headStart).then(sendNow) : sendNow();
+    const attempt = () => this.inSession(sendInTurn, signal);
+    const mayRepeat = this.find(method)?.repeatable ?? (method === 'tools/call' && this.options.resend);
+    return attempt().catch((error) => {
+      if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;
+      return attempt();
+    });
+  }
+
+  /** Sends again what a server did not run for want of a sign-in or a session. */
+  inSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
+    if (this.channel.link.transport === 'stdio') return attempt();
+    return withSignIn(() => this.#withSession(attempt, signal), signal, this.onSignIn);
+  }
+
+  async #withSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
+    if (this.#renewal) await unlessAborted(signal, this.#renewal);
+    const session = this.channel.headers[HEADER.session];
+    try {
+      return await attempt();
+    } catch (error) {
+      if (session === undefined || !isSessionLost(error)) throw error;
+      if (this.channel.headers[HEADER.session] === session) this.#renewal ??= this.#renewSession();
+      await unlessAborted(signal, this.#renewal);
+      return attempt();
+    }
+  }
+
+  async close({ keepSession }: { keepSession: boolean }): Promise<void> {
+    const { link, headers, ended } = this.channel;
+    const endsSession = headers[HEADER.session] !== undefined && !keepSession && !ended.aborted;
+    this.stream?.close();
+    const farewell = this.channel.flushed().then(() => (endsSession ? link.fetch?.('DELETE', { headers }) : undefined));
+    await settlesWithin(FAREWELL_MS, farewell);
+    await this.channel.close();
+  }
+
+  async #renewSession(): Promise<void> {
+    const { headers } = this.channel;
+    try {
+      await initialize(this.channel, this.#profile, { timeoutMs: this.options.timeoutMs, revision: this.revision });
+      await this.ready();
+      this.stream?.startOver();
+    } catch (error) {
+      // With the old id back, the next request finds the session lost and tries again.
+      this.channel.headers = headers;
+      throw error;
+    } finally {
+      this.#renewal = undefined;
+    }
+  }
+
+  #sendOnce(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
+    // Named one by one: adding fields to a spread copy is slow enough to show under load.
+    const { mirrored = [], timeoutMs, signal, onProgress, onEvent } = exchange;
+    const { revision, channel } = this;
+    const meta = adapterOf(revision).requestMeta(this.#profile);
+    const closingCancels = channel.link.transport === 'http' && hasTrait(revision, 'disconnectCancels');
+    return channel.request(method, meta ? { ...params, _meta: { ...meta, ...(params._meta as JsonObject) } } : params, {
+      timeoutMs,
+      signal,
+      onProgress,
+      onEvent,
+      headers: this.usesHeaders
+        ? { [HEADER.version]: revision, ...mirrorHeaders(method, this.find(method), params, mirrored) }
+        : {},
+      announcesCancel: !closingCancels,
+      resumes: !closingCancels,
+    });
+  }
+}

@@ -1,0 +1,56 @@
+import { ToolkitError } from '../../common/errors.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { formatBytes, limits } from '../../common/limits.ts';
+import { quote } from '../../common/text.ts';
+import { type ItemOf, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import { describeIssue } from '../../protocol/shape.ts';
+import { badReply } from '../errors.ts';
+
+/** The field without which an item cannot be used. */
+export const ITEM_KEYS = {
+  tools: 'name',
+  prompts: 'name',
+  resources: 'uri',
+  resourceTemplates: 'uriTemplate',
+} satisfies Record<ListName, string>;
+
+const neverEnds = (method: string, why: string): ToolkitError =>
+  new ToolkitError({
+    code: 'server.cursor-loop',
+    blame: 'peer',
+    message: `${method} never ends: ${why}.`,
+    fix: 'The server must move its cursor on, and leave nextCursor out of the last page.',
+  });
+
+/** Every page of a list, joined. One faulty item costs a warning and not the rest. */
+export async function readAllPages<L extends ListName>(
+  list: L,
+  requestPage: (params: { cursor?: string }) => Promise<JsonObject>,
+  warn: (message: string) => void,
+): Promise<ItemOf<L>[]> {
+  const method = LISTS[list];
+  const pages: unknown[][] = [];
+  const seen = new Set<string>();
+  let bytes = 0;
+  for (let cursor: string | undefined; ; ) {
+    const { [list]: items, nextCursor } = await requestPage({ cursor });
+    if (!Array.isArray(items)) throw badReply(method, `result/${list} must be an array`);
+    const issue = METHODS[method].result.at(MODERN).check({ [list]: items });
+    if (issue)
+      warn(
+        `The reply to ${method} breaks the specification, so strict hosts will refuse it: ${describeIssue(issue, 'result')}.`,
+      );
+    pages.push(items.filter((item) => isObject(item) && typeof item[ITEM_KEYS[list]] === 'string'));
+
+    if (nextCursor === undefined || nextCursor === null) return pages.flat() as ItemOf<L>[];
+    // The empty string is a cursor like any other.
+    if (typeof nextCursor !== 'string') throw badReply(method, 'result/nextCursor must be a string');
+    if (seen.has(nextCursor)) throw neverEnds(method, `the server gave the cursor ${quote(nextCursor)} twice`);
+    if (pages.length >= limits.listPages) throw neverEnds(method, `it passed the limit of ${limits.listPages} pages`);
+    bytes += JSON.stringify(items).length + nextCursor.length;
+    if (bytes > limits.listBytes) throw neverEnds(method, `it passed the limit of ${formatBytes(limits.listBytes)}`);
+    seen.add(nextCursor);
+    cursor = nextCursor;
+  }
+}

@@ -1,0 +1,101 @@
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { quote, textOf } from '../../common/text.ts';
+import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
+import { hasTrait } from '../../protocol/revisions.ts';
+import type { Tool } from '../../protocol/shapes/features.ts';
+import type { Call } from '../connection/call.ts';
+import type { Connection } from '../connection/connection.ts';
+import { unlessAborted } from '../connection/waiting.ts';
+import { mayHaveRun, outcomeUnknown, RemoteError } from '../errors.ts';
+import type { RequestOptions } from '../options.ts';
+
+interface Manner {
+  mirrored: MirroredParam[];
+  /** Where the client has to ask for a task, whether it does. */
+  asTask: boolean;
+}
+
+const HEADER_MISMATCH = -32020;
+
+/** Sends tool calls in the manner that the tool's listing asks for. */
+export class ToolCaller {
+  readonly #connection: Connection;
+  readonly #list: (options: RequestOptions) => Promise<unknown>;
+  readonly #asksForTasks: boolean;
+  #manners: Map<string, Manner> | undefined;
+  /** The listing under way. It never rejects. */
+  #listing: Promise<unknown> | undefined;
+
+  /** `list` passes the tools that it finds through `learn`. */
+  constructor(connection: Connection, list: (options: RequestOptions) => Promise<unknown>) {
+    const { revision, capabilities, options } = connection;
+    this.#connection = connection;
+    this.#list = list;
+    this.#asksForTasks =
+      options.tasks !== false &&
+      hasTrait(revision, 'clientRequestsTasks') &&
+      Boolean(capabilities.tasks?.requests?.tools?.call);
+    connection.hear(({ method }) => method === 'notifications/tools/list_changed' && this.forget());
+  }
+
+  /** Gives the tools that can be used. Over modern HTTP, one with invalid header marks cannot. */
+  learn(tools: Tool[]): Tool[] {
+    const { usesHeaders, options } = this.#connection;
+    const manners = new Map<string, Manner>();
+    for (const { name, inputSchema, execution } of tools) {
+      const { params, problem } = mirroredParams(usesHeaders && isObject(inputSchema) ? inputSchema : {});
+      const secret = params.find((param) => param.secret);
+      if (secret)
+        options.onWarning(
+          `The tool ${quote(name)} wants the secret ${quote(secret.path.join('.'))} in a header. It is sent only in the body.`,
+        );
+      const takesTasks = execution?.taskSupport === 'optional' || execution?.taskSupport === 'required';
+      if (problem) options.onWarning(`The tool ${quote(name)} is left out: ${problem}.`);
+      else manners.set(name, { mirrored: params, asTask: this.#asksForTasks && takesTasks });
+    }
+    this.#manners = manners;
+    return tools.filter(({ name }) => manners.has(name));
+  }
+
+  forget(): void {
+    this.#manners = undefined;
+  }
+
+  /** One request of a call. */
+  async send(params: JsonObject, call: Call): Promise<JsonObject> {
+    const name = textOf(params.name);
+    const { timeoutMs, lightSignal: signal, options } = call;
+    const attempt = async (isStale: boolean): Promise<JsonObject> => {
+      const { mirrored, asTask } = (await this.#mannerOf(name, call, isStale)) ?? {};
+      // Progress is always asked for, because it keeps a long call from timing out.
+      const exchange = { timeoutMs, signal, mirrored, onProgress: options.onProgress ?? (() => {}) };
+      return this.#connection.send('tools/call', asTask ? { task: {}, ...params } : params, exchange).catch((error) => {
+        throw mayHaveRun(error) ? outcomeUnknown(name, error) : error;
+      });
+    };
+    return attempt(false).catch((error) => {
+      if (!(error instanceof RemoteError) || error.rpc.code !== HEADER_MISMATCH) throw error;
+      return attempt(true);
+    });
+  }
+
+  async #mannerOf(name: string, call: Call, isStale: boolean): Promise<Manner | undefined> {
+    if (!this.#connection.usesHeaders && !this.#asksForTasks) return undefined;
+    // Calls that start together share one listing. If that fails, or its caller gives up, each makes its own.
+    if (!this.#manners && this.#listing) await unlessAborted(call.lightSignal, this.#listing);
+    if (isStale || !this.#manners) {
+      const listing = this.#list({ signal: call.signal, timeoutMs: call.timeoutMs, fresh: isStale }).catch((error) => {
+        // A server that will not list its tools may still run them.
+        if (!(error instanceof RemoteError)) throw error;
+        this.#manners ??= new Map();
+      });
+      this.#listing = listing
+        .catch(() => {})
+        .finally(() => {
+          this.#listing = undefined;
+        });
+      await listing;
+    }
+    return this.#manners?.get(name);
+  }
+}

@@ -1,0 +1,30 @@
+// Whose tokens a server takes.
+
+import type { Challenge } from '../auth/challenge.ts';
+import { withoutCredentials } from '../auth/client/anonymous.ts';
+import { challengeOf, findResourceMetadata, relationOf, webFor } from '../auth/client/discovery.ts';
+import { findIssuerMetadata } from '../auth/issuer-metadata.ts';
+import { ToolkitError } from '../common/errors.ts';
+import type { Endpoint } from '../transport/http-client.ts';
+
+/** What the server says to someone with none of our credentials. Nothing, if it lets them in. */
+export const bareChallengeOf = (endpoint: Endpoint): Promise<Challenge | undefined> =>
+  challengeOf(withoutCredentials(endpoint));
+
+/** All of them, with spaces between. A server that lists openly may still want a token for its calls. */
+export async function issuerOf(endpoint: Endpoint): Promise<string | undefined> {
+  const url = new URL(endpoint.url);
+  const web = webFor(url);
+  const challenge = await bareChallengeOf(endpoint).catch(() => undefined);
+  try {
+    const metadata = await findResourceMetadata(web, url, challenge);
+    if (!metadata)
+      return challenge && (await findIssuerMetadata(web, url.origin, [url.origin, `${url.origin}/`]))?.issuer;
+    const isItsOwn = challenge || relationOf(metadata.resource, url) !== 'foreign';
+    return (isItsOwn && metadata.authorization_servers?.toSorted().join(' ')) || undefined;
+  } catch (error) {
+    // An outage must not pass for a change of issuer.
+    if (!(error instanceof ToolkitError) || (challenge?.resourceMetadata && error.blame === 'unreachable')) throw error;
+    return undefined;
+  }
+}

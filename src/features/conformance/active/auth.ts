@@ -1,0 +1,213 @@
+// The server as an OAuth resource server. Nothing is registered, and a token goes only to the server itself.
+import { readChallenge } from '../../../auth/challenge.ts';
+import { findResourceMetadata, type ResourceMetadata, relationOf, webFor } from '../../../auth/client/discovery.ts';
+import { fetchIssuerMetadata } from '../../../auth/issuer-metadata.ts';
+import { blockedBy, broken, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
+import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
+import type { Reply } from '../../../checks/harness/reply.ts';
+import { claimsOf, endpointOf, INVALID_TOKEN, knock } from '../../../checks/harness/strangers.ts';
+import { STREAMABLE } from '../../../checks/passive/http.ts';
+import { ToolkitError } from '../../../common/errors.ts';
+import { quote } from '../../../common/text.ts';
+import { MODERN_ONLY } from '../../../protocol/revisions.ts';
+
+const PAGE = 'basic/authorization';
+const DISCOVERY = {
+  level: 'MUST',
+  spec: `${PAGE}/authorization-server-discovery#authorization-server-location`,
+  legacySpec: `${PAGE}#authorization-server-location`,
+  ...STREAMABLE,
+  since: '2025-06-18',
+} as const;
+
+const evidenceOf = ({ status, headers }: Reply) => [
+  { label: `HTTP ${status} with the challenge`, text: String(headers['www-authenticate'] ?? 'none') },
+];
+
+/** Only what a document says can be wrong. One that we cannot or may not fetch proves nothing. */
+function verdictOnDiscovery(error: unknown): Verdict {
+  if (!(error instanceof ToolkitError)) throw error;
+  const isOutOfReach = error.blame === 'unreachable' || error.code.endsWith('private-address');
+  return isOutOfReach ? untested(error.message, error.fix) : broken(error.message, { fix: error.fix });
+}
+
+async function inspect(exam: CheckContext) {
+  const refusal = await knock(exam);
+  if (![400, 401, 403].includes(refusal.status ?? 0) || (refusal.status === 400 && refusal.isAnswered))
+    stop(refusal.turnedAway ?? skip('The server lets a client in without credentials.'));
+  const url = new URL(endpointOf(exam).url);
+  const challenge = readChallenge(refusal.headers);
+  const web = webFor(url);
+  let metadata: ResourceMetadata | undefined;
+  let problem: Verdict | undefined;
+  try {
+    metadata = await findResourceMetadata(web, url, challenge);
+  } catch (error) {
+    problem = verdictOnDiscovery(error);
+  }
+  return { refusal, challenge, url, web, metadata, problem };
+}
+
+/** A server may have an authorization scheme of its own, and then none of these rules binds it. */
+async function oauth(exam: CheckContext) {
+  const found = await exam.once(inspect);
+  if (found.metadata || found.challenge.resourceMetadata) return found;
+  return stop(skip('The server does not use OAuth.'));
+}
+
+async function metadataOf(exam: CheckContext) {
+  const { metadata, problem, ...rest } = await oauth(exam);
+  return metadata
+    ? { ...rest, metadata }
+    : stop(problem?.status === 'untested' ? problem : blockedBy('auth.resource-metadata'));
+}
+
+async function refusesToken(exam: CheckContext, token: string, what: string): Promise<Verdict> {
+  const reply = await knock(exam, token);
+  if (reply.status === 401) return pass();
+  if (reply.status === undefined || (reply.turnedAway && reply.status !== 403))
+    return reply.turnedAway ?? untested(`A request with ${what} got no answer.`, 'Run again.');
+  return broken(`A request with ${what} got HTTP ${reply.status}.`, { evidence: evidenceOf(reply) });
+}
+
+/** Why the answer to this token would say nothing about audiences, as far as its claims show. */
+async function unsuitable(token: string, server: URL, metadata?: ResourceMetadata): Promise<string | undefined> {
+  const { exp = Number.POSITIVE_INFINITY, iss, aud = [] } = await claimsOf(token);
+  if (exp * 1_000 <= Date.now()) return 'has expired';
+  if (iss !== undefined && metadata?.authorization_servers?.includes(iss) === false) return 'is from another issuer';
+  const isOwn = (audience: string) => audience === metadata?.resource || relationOf(audience, server) !== 'foreign';
+  return [aud].flat().some(isOwn) ? 'is for this server' : undefined;
+}
+
+export const AUTH_CHECKS: ActiveCheck[] = [
+  {
+    id: 'auth.resource-metadata',
+    title: 'A protected server serves its resource metadata',
+    ...DISCOVERY,
+    fix: 'Serve /.well-known/oauth-protected-resource with no token needed, and name it in the challenge.',
+    async run(exam) {
+      const { metadata, problem, refusal } = await exam.once(inspect);
+      if (metadata || problem) return problem ?? pass();
+      if (refusal.status !== 401) return skip(`The server turns a second client away with HTTP ${refusal.status}.`);
+      // Following the authorization pages at all is a SHOULD.
+      return warn('The server wants credentials, and says nowhere how to get them.', { evidence: evidenceOf(refusal) });
+    },
+  },
+  {
+    id: 'auth.status',
+    title: 'A missing or invalid token gets 401',
+    level: 'MUST',
+    spec: `${PAGE}#error-handling`,
+    ...STREAMABLE,
+    fix: 'Verify every token, and answer 401: only that makes a client sign in.',
+    async run(exam) {
+      const { refusal } = await oauth(exam);
+      if (refusal.status !== 401)
+        return broken(`A request with no token got HTTP ${refusal.status}.`, { evidence: evidenceOf(refusal) });
+      return refusesToken(exam, INVALID_TOKEN, 'an invalid token');
+    },
+  },
+  {
+    id: 'auth.audience',
+    title: 'A token for another resource gets 401',
+    level: 'MUST',
+    spec: `${PAGE}#token-handling`,
+    ...STREAMABLE,
+    since: '2025-06-18',
+    fix: 'Compare the audience of each token with the URL of this server, and answer 401 if it is another.',
+    needs: ['auth.status'],
+    async run(exam) {
+      const { metadata, url } = await oauth(exam);
+      const { foreignToken } = exam.subject.settings;
+      const fix = "Give a token that the server's issuer made for another resource with --foreign-token.";
+      if (foreignToken === undefined) return untested('A forged token would be refused for its signature.', fix);
+      const flaw = await unsuitable(foreignToken, url, metadata);
+      return flaw ? untested(`The token ${flaw}.`, fix) : refusesToken(exam, foreignToken, "another resource's token");
+    },
+  },
+  {
+    id: 'auth.challenge',
+    title: 'The challenge names the resource metadata',
+    ...DISCOVERY,
+    until: '2025-06-18',
+    fix: 'Send WWW-Authenticate: Bearer resource_metadata="…" with each 401. Later revisions also allow the well-known path alone.',
+    needs: ['auth.status'],
+    async run(exam) {
+      const { challenge, refusal } = await oauth(exam);
+      return challenge.resourceMetadata
+        ? pass()
+        : broken('The 401 names no resource_metadata.', { evidence: evidenceOf(refusal) });
+    },
+  },
+  {
+    id: 'auth.resource',
+    title: 'The metadata is about this server',
+    ...DISCOVERY,
+    spec: 'https://www.rfc-editor.org/rfc/rfc9728#section-3.3',
+    legacySpec: 'https://www.rfc-editor.org/rfc/rfc9728#section-3.3',
+    fix: 'Set "resource" to the URL that clients use.',
+    async run(exam) {
+      const { metadata, url } = await metadataOf(exam);
+      if (relationOf(metadata.resource, url) !== 'foreign') return pass();
+      const message = `The metadata is about ${quote(metadata.resource)}.`;
+      // On loopback it may be meant for the address that a proxy gives it.
+      const isBehindProxy =
+        exam.subject.isLocal && URL.canParse(metadata.resource) && new URL(metadata.resource).origin !== url.origin;
+      return isBehindProxy ? untested(message, 'Check it at that URL.') : broken(message);
+    },
+  },
+  {
+    id: 'auth.issuer-listed',
+    title: 'The metadata lists an authorization server',
+    ...DISCOVERY,
+    fix: 'Put the URL of the issuer in authorization_servers.',
+    run: async (exam) =>
+      (await metadataOf(exam)).metadata.authorization_servers?.length
+        ? pass()
+        : broken('The metadata has no authorization_servers.'),
+  },
+  {
+    id: 'auth.issuer-discoverable',
+    title: 'The authorization server publishes metadata under that very name',
+    ...DISCOVERY,
+    spec: `${PAGE}/authorization-server-discovery#authorization-server-metadata-discovery`,
+    legacySpec: `${PAGE}#overview`,
+    fix: 'List the issuer exactly as its own metadata spells it.',
+    needs: ['auth.issuer-listed'],
+    async run(exam) {
+      const { metadata, web } = await metadataOf(exam);
+      const issuer = metadata.authorization_servers?.[0] ?? stop(blockedBy('auth.issuer-listed'));
+      return fetchIssuerMetadata(web, issuer).then(() => pass(), verdictOnDiscovery);
+    },
+  },
+  {
+    id: 'auth.challenge-scope',
+    title: 'The challenge says which scopes are needed',
+    level: 'SHOULD',
+    spec: `${PAGE}#scope-selection-strategy`,
+    ...STREAMABLE,
+    since: '2025-11-25',
+    fix: 'Add scope="…" to WWW-Authenticate, so that clients ask for no more than they need.',
+    needs: ['auth.status'],
+    async run(exam) {
+      const { metadata, challenge, refusal } = await metadataOf(exam);
+      if (challenge.scopes.length > 0) return pass();
+      if (!metadata.scopes_supported?.length) return skip('The server has no scopes.');
+      return broken('The server has scopes, and its challenge names none.', { evidence: evidenceOf(refusal) });
+    },
+  },
+  {
+    id: 'auth.no-offline-access',
+    title: 'The server does not ask for offline_access',
+    level: 'SHOULD',
+    spec: `${PAGE}#refresh-tokens`,
+    ...STREAMABLE,
+    ...MODERN_ONLY,
+    fix: 'Leave it out of the challenge and of scopes_supported: refreshing is between the client and the issuer.',
+    async run(exam) {
+      const { metadata, challenge } = await metadataOf(exam);
+      const scopes = [...challenge.scopes, ...(metadata.scopes_supported ?? [])];
+      return scopes.includes('offline_access') ? broken('offline_access is among the scopes of the server.') : pass();
+    },
+  },
+];

@@ -1,0 +1,74 @@
+// The active checks in the order in which they run: reads, then calls, then whatever may hurt the server.
+import { pass } from '../../../checks/check.ts';
+import type { ActiveCheck, Trouble } from '../../../checks/harness/check-context.ts';
+import type { SpecRule } from '../../../checks/rule.ts';
+import { APP_CHECKS } from './apps.ts';
+import { AUTH_CHECKS } from './auth.ts';
+import { BASIC_CHECKS, versionNegotiation } from './basics.ts';
+import { CALL_CHECKS, modestClient } from './calls.ts';
+import { expectedCases } from './cases.ts';
+import { listChanged, listening } from './changes.ts';
+import { CORE_TASK_CHECKS } from './core-tasks.ts';
+import { JSONRPC_PAGE } from './expect.ts';
+import { FEATURE_CHECKS } from './features.ts';
+import { FRAMING_CHECKS } from './framing.ts';
+import { HTTP_CHECKS } from './http.ts';
+import { CONNECTION_CHECKS, LIST_CHECKS } from './lists.ts';
+import { PARAM_CHECKS } from './params.ts';
+import { QUESTION_CHECKS } from './questions.ts';
+import { SESSION_CHECKS, sessionEnded } from './sessions.ts';
+import { TASK_CHECKS } from './tasks.ts';
+import { UTILITY_CHECKS } from './utilities.ts';
+
+const trouble = (id: Trouble, rule: Omit<SpecRule, 'id'>): ActiveCheck => ({
+  id,
+  ...rule,
+  run: (exam) => exam.troubles.get(id) ?? pass(),
+});
+
+/** Any check can run into these, so they are reported whichever checks were chosen. */
+export const TROUBLE_CHECKS = [
+  trouble('server.answers', {
+    title: 'Every request is answered',
+    level: 'MUST',
+    spec: `${JSONRPC_PAGE}#response_object`,
+    fix: 'Answer every message that has an id, with an error if nothing else. If the server is only slow, raise --timeout.',
+  }),
+  trouble('server.survives', {
+    title: 'The server stays up while a request is open',
+    level: 'MUST',
+    spec: `${JSONRPC_PAGE}#response_object`,
+    fix: 'Catch what a handler throws, and answer with a JSON-RPC error.',
+  }),
+  trouble('server.rate-limit', {
+    title: 'The server does not flood the client',
+    level: 'SHOULD',
+    spec: 'server/utilities/logging#implementation-considerations',
+    fix: 'Limit the rate of logs and progress, and end each message with a newline.',
+  }),
+];
+
+export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
+  ...BASIC_CHECKS,
+  ...LIST_CHECKS,
+  ...FEATURE_CHECKS,
+  ...UTILITY_CHECKS,
+  ...APP_CHECKS,
+  ...HTTP_CHECKS,
+  ...AUTH_CHECKS,
+  ...SESSION_CHECKS,
+  ...CONNECTION_CHECKS,
+  listening,
+  expectedCases,
+  listChanged,
+  ...CALL_CHECKS,
+  ...PARAM_CHECKS,
+  ...QUESTION_CHECKS,
+  ...TASK_CHECKS,
+  ...CORE_TASK_CHECKS,
+  modestClient,
+  ...FRAMING_CHECKS,
+  sessionEnded,
+  versionNegotiation,
+  ...TROUBLE_CHECKS,
+];

@@ -1,0 +1,34 @@
+// The verdicts that many checks share.
+import { blockedBy, broken, pass, skip, stop, type Verdict } from '../../../checks/check.ts';
+import type { CheckContext } from '../../../checks/harness/check-context.ts';
+import type { Reply } from '../../../checks/harness/reply.ts';
+
+export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';
+
+export const wrongly = (what: string, reply: Reply, subject?: unknown): Verdict =>
+  reply.turnedAway ??
+  broken(`${what} was answered with ${reply.summary}.`, {
+    evidence: reply.evidence,
+    subjects: subject === undefined ? undefined : [String(subject)],
+  });
+
+export const served = (what: string, reply: Reply): Verdict => (reply.result ? pass() : wrongly(what, reply));
+
+/** `status` counts only where there is one. */
+export function refused(what: string, reply: Reply, code: number, status?: number): Verdict {
+  const hasStatus = status === undefined || reply.status === undefined || reply.status === status;
+  if (reply.code === code && hasStatus) return pass();
+  return reply.isAnswered && !reply.result && !Number.isInteger(reply.code) && (reply.status ?? 200) < 300
+    ? blockedBy('jsonrpc.error-shape')
+    : wrongly(what, reply);
+}
+
+/** The first finding, or else the first pass, or else the first verdict of any kind. */
+export const worstOf = (verdicts: readonly Verdict[], otherwise: Verdict = pass()): Verdict =>
+  ['broken', 'warn', 'pass'].map((status) => verdicts.find((verdict) => verdict.status === status)).find(Boolean) ??
+  verdicts[0] ??
+  otherwise;
+
+export function needModernOnly({ subject }: CheckContext): void {
+  if (subject.speaksLegacy) stop(skip('Applies only to a server that speaks no legacy revision.'));
+}

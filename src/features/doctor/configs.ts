@@ -1,0 +1,74 @@
+// A config's problems, and what its entries show without being started, as rows of the report.
+
+import { broken, pass, type Rule, resultOf, skip, untested, type Verdict, warn } from '../../checks/check.ts';
+import type { CheckResult } from '../../checks/report/report.ts';
+import { displayUrl } from '../../common/network.ts';
+import { plural } from '../../common/text.ts';
+import type { Config } from '../../targets/config.ts';
+import type { Entry } from '../../targets/entry.ts';
+import type { Host } from '../../targets/hosts.ts';
+import type { Problem } from '../../targets/problem.ts';
+import type { Command } from '../../transport/stdio.ts';
+import { desktopPathVerdict } from './launch/as-host.ts';
+import { programName, RELATIVE_PATHS, relativePathsOf } from './launch/command.ts';
+
+const RULES: Record<Problem['kind'], Rule> = {
+  syntax: { id: 'config.syntax', title: 'The config can be parsed', fix: '' },
+  shape: { id: 'config.shape', title: 'The config has the keys that its host reads', fix: '' },
+  variables: { id: 'config.variables', title: 'Every placeholder is filled in', fix: '' },
+};
+
+const LOCATION: Rule = { id: 'config.location', title: 'The host reads this file', fix: '' };
+export const ENTRY: Rule = { id: 'config.entry', title: 'The entry can be examined', fix: '' };
+
+function verdictOf(problems: Problem[]): Verdict {
+  if (problems.length === 0) return pass();
+  const worstFirst = problems.toSorted((a, b) => Number(b.fatal) - Number(a.fatal));
+  const joined = (key: 'message' | 'fix'): string => [...new Set(worstFirst.map((problem) => problem[key]))].join('\n');
+  return (worstFirst[0]?.fatal ? broken : warn)(joined('message'), { fix: joined('fix') });
+}
+
+/** `always` are the kinds that get a row even when they pass. */
+const problemResults = (problems: Problem[], host: Host, always: Problem['kind'][]): CheckResult[] =>
+  Object.entries(RULES).flatMap(([kind, rule]) => {
+    const own = problems.filter((problem) => problem.kind === kind);
+    return own.length > 0 || always.some((each) => each === kind)
+      ? resultOf({ ...rule, spec: host.source }, verdictOf(own))
+      : [];
+  });
+
+export function fileResults({ host, insteadOf, problems, entries }: Config): CheckResult[] {
+  if (!insteadOf) return problemResults(problems, host, ['syntax']);
+  const names = entries.map(({ name }) => name);
+  const message = `${host.title} does not read servers from this file, so it misses ${plural(names.length, 'server')}: ${names.join(', ')}`;
+  return [resultOf(LOCATION, warn(message, { fix: `Move them to ${insteadOf}`, subjects: names }))];
+}
+
+/** Why the entry goes no further than its file, if it does not. */
+export function entryVerdict({ idle, beyondUs, target }: Entry, wasNamed = false): Verdict {
+  if (idle && !wasNamed) return skip(idle);
+  if (beyondUs) return untested(beyondUs.why, beyondUs.fix);
+  return target ? pass() : untested('Its entry does not say enough to reach it.', 'Correct the entry first.');
+}
+
+export const entryResults = ({ problems, host }: Entry): CheckResult[] =>
+  problemResults(problems, host, ['shape', 'variables']);
+
+/** What a desktop host does differently is known only roughly, so these are warnings. */
+export function desktopResults(launch: Command, host: Host, hostLaunch: Rule): CheckResult[] {
+  if (!host.launch.desktop) return [];
+  const paths = relativePathsOf(launch);
+  if (paths.length > 0)
+    return [
+      resultOf(
+        RELATIVE_PATHS,
+        warn(`${host.title} starts servers in no project's folder, where ${paths.join(', ')} will not be found.`),
+      ),
+    ];
+  const missing = desktopPathVerdict(launch, host);
+  return missing ? [resultOf(hostLaunch, { ...missing, status: 'warn' })] : [];
+}
+
+/** Without arguments, headers or a query, which may hold secrets. */
+export const describeTarget = (target: NonNullable<Entry['target']>): string =>
+  'command' in target ? programName(target.command) : displayUrl(new URL(target.url));

@@ -1,0 +1,105 @@
+import { resolve } from 'node:path';
+import { resultOf, untested } from '../../checks/check.ts';
+import type { CheckResult, Findings } from '../../checks/report/report.ts';
+import { usageError } from '../../common/errors.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { findConfigs, readConfig } from '../../targets/config.ts';
+import type { Entry } from '../../targets/entry.ts';
+import { isFile } from '../../targets/files.ts';
+import { entryLabel, isConfigFile } from '../../targets/named.ts';
+import { parseEnv } from '../../targets/settings.ts';
+import { entryNamedBy, type ParsedTarget, parseTarget, type TargetWords } from '../../targets/target.ts';
+import { describeTarget, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
+import { type About, diagnose, inSection, SECTION_TITLES, type SectionId } from './diagnose.ts';
+import { HANDSHAKE } from './eras.ts';
+import type { Settings } from './examination.ts';
+import { takeInventory } from './inventory.ts';
+import { type Pinning, pinFacts } from './pin-section.ts';
+
+export interface Consultation {
+  words: TargetWords;
+  settings: Settings;
+  pinning: Pinning;
+  /** Start and contact the servers that are only found. */
+  connect: boolean;
+  secrets: Redactor;
+}
+
+function findings(
+  title: string,
+  about: Partial<Record<SectionId, About>>,
+  checks: CheckResult[],
+  { lock }: Pinning,
+): Findings {
+  const sections = Object.entries(SECTION_TITLES).map(([id, name]) => {
+    const { facts = {}, data } = about[id as SectionId] ?? { facts: id === 'pin' ? {} : { server: 'not reached' } };
+    const general = id === 'pin' ? pinFacts(lock) : {};
+    return { id, title: name, facts: { ...general.facts, ...facts }, data: { ...general.data, ...data } };
+  });
+  // Causes first.
+  return {
+    title,
+    sections,
+    checks: checks.toSorted((a, b) => Number(b.status === 'fail') - Number(a.status === 'fail')),
+  };
+}
+
+function configResults(entry: Entry): CheckResult[] {
+  const file = fileResults(readConfig(entry.file, { host: entry.host.id })).filter(({ status }) => status !== 'pass');
+  return inSection('adapter', [...file, resultOf(ENTRY, entryVerdict(entry, true)), ...entryResults(entry)]);
+}
+
+/** Of a command's arguments only a file is shown, since the others may hold secrets. */
+function nameOf(target: ParsedTarget, { facts, data }: About): string {
+  if ('url' in target) return describeTarget(target);
+  const script = target.args?.find((word) => isFile(resolve(target.cwd ?? '.', word)));
+  const command = [describeTarget(target), script].filter(Boolean).join(' ');
+  return data?.server ? `${facts?.server} (${command})` : command;
+}
+
+async function consultOne({ words, settings, pinning, secrets }: Consultation): Promise<Findings> {
+  const entry = words.command ? undefined : entryNamedBy(words, secrets);
+  const known = entry ? configResults(entry) : [];
+  if (entry && !entry.target) {
+    const blocked = resultOf(
+      HANDSHAKE,
+      untested('The entry does not say enough to reach it.', 'Settle what the entry lacks first.'),
+    );
+    return findings(`Diagnosis of ${entryLabel(entry)}`, {}, [...known, ...inSection('adapter', [blocked])], pinning);
+  }
+  const target = parseTarget(words, secrets);
+  const { about, checks } = await diagnose(target, settings, pinning);
+  const title = entry ? entryLabel(entry) : target.hosted ? String(words.target) : nameOf(target, about.adapter);
+  return findings(`Diagnosis of ${title}`, about, [...known, ...checks], pinning);
+}
+
+async function consultAll(
+  { words, settings, pinning, connect, secrets }: Consultation,
+  file: string | undefined,
+): Promise<Findings> {
+  if (words.header || words.cwd !== undefined)
+    throw usageError('usage', '--header and --cwd apply only to one server.', 'Name it as the target.');
+  if (file !== undefined && !isFile(file))
+    throw usageError('file.unreadable', `There is no file ${file}.`, 'Correct --config.');
+  secrets.addSecretsOf(process.env);
+  const { hosts } = settings;
+  const variables = { ...process.env, ...parseEnv(words.env ?? [], secrets) };
+  const configs =
+    file === undefined
+      ? findConfigs(variables).filter(({ host }) => hosts.length === 0 || hosts.some((id) => id === host.id))
+      : [readConfig(file, { host: words.host, variables })];
+  const examine = (target: ParsedTarget) => diagnose(target, settings, { ...pinning, isNamed: false });
+  const { facts, about, checks } = await takeInventory(configs, secrets, {
+    withProject: file === undefined,
+    diagnose: connect ? examine : undefined,
+  });
+  return { ...findings(`Diagnosis of ${file ?? 'this machine and this project'}`, about, checks, pinning), facts };
+}
+
+export function consult(consultation: Consultation): Promise<Findings> {
+  const { target, command, config } = consultation.words;
+  if (target === undefined && !command) return consultAll(consultation, config);
+  return target !== undefined && config === undefined && !command && isConfigFile(target)
+    ? consultAll(consultation, target)
+    : consultOne(consultation);
+}

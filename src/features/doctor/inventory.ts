@@ -1,0 +1,225 @@
+// The report with no target: this installation, this project and every config. It starts nothing unless told to.
+import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { pass, type Rule, resultOf, untested, type Verdict, verdictOfError, warn } from '../../checks/check.ts';
+import type { CheckResult } from '../../checks/report/report.ts';
+import { ToolkitError } from '../../common/errors.ts';
+import { cacheFolder, dataFolder } from '../../common/home.ts';
+import { installedFile, VERSION } from '../../common/installation.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { plural } from '../../common/text.ts';
+import { discover } from '../../modules/discover.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import type { Config } from '../../targets/config.ts';
+import type { Entry } from '../../targets/entry.ts';
+import { entryLabel, learnEntry } from '../../targets/named.ts';
+import { type ParsedTarget, serveCommandFor, withFlags } from '../../targets/target.ts';
+import { TOOL_COUNT, toolCountVerdict } from './compatibility/checks.ts';
+import { describeTarget, desktopResults, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
+import { type About, type Diagnosis, inSection, type SectionId } from './diagnose.ts';
+import { HOST_LAUNCH } from './launch/checks.ts';
+import { COMMAND_FOUND, commandVerdict, findProgram, WINDOWS_SPAWN, windowsVerdict } from './launch/command.ts';
+import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
+import { describeSignIn } from './stored-sign-in.ts';
+
+const HOME_WRITABLE: Rule = {
+  id: 'installation.home',
+  title: 'mcprig can write to its own folders',
+  fix: 'Set MCPRIG_HOME to a folder that you can write to.',
+};
+const CONNECTED: Rule = { id: 'adapter.connect', title: 'The server is examined', fix: '' };
+
+const NOT_STARTED = untested(
+  'Nothing was started or contacted.',
+  'Add --connect to start and contact the servers, or name one as the target.',
+);
+
+function homeVerdict(): Verdict {
+  for (let folder of [cacheFolder(), dataFolder()]) {
+    while (!existsSync(folder) && folder !== dirname(folder)) folder = dirname(folder);
+    try {
+      accessSync(`${folder}/.`, constants.W_OK);
+    } catch {
+      return warn(`${folder} cannot be written to.`);
+    }
+  }
+  return pass();
+}
+
+/** Only a folder that looks like a project is searched: it could be a whole home. */
+function modulesHere(): string[] {
+  const isProject = readdirSync('.').some((name) =>
+    /^(package\.json|mcprig\.lock\.json|\.git)$|\.(mcp|photon)\.m?[jt]s$/.test(name),
+  );
+  try {
+    return isProject ? discover('.').files : [];
+  } catch (error) {
+    if (error instanceof ToolkitError) return [];
+    throw error;
+  }
+}
+
+interface Patient {
+  label: string;
+  /** Its name in the lines that people read. */
+  title: string;
+  entry?: Entry;
+  target: ParsedTarget | undefined;
+  checks: CheckResult[];
+  diagnosis?: Diagnosis;
+}
+
+function patientOf(entry: Entry, secrets: Redactor): Patient {
+  learnEntry(entry, secrets);
+  const verdict = entryVerdict(entry);
+  const target =
+    verdict.status === 'pass' && entry.target && !entry.problems.some(({ fatal }) => fatal)
+      ? withFlags({ ...entry.target, entry }, {}, secrets)
+      : undefined;
+  const checks = [resultOf(ENTRY, verdict), ...(entry.idle ? [] : entryResults(entry))];
+  return { label: entryLabel(entry), title: `${entry.name} (${entry.host.title})`, entry, target, checks };
+}
+
+function unstartedResults({ target, entry }: Patient): CheckResult[] {
+  const notStarted = resultOf(CONNECTED, NOT_STARTED);
+  if (!target || !entry || !('command' in target)) return target ? [notStarted] : [];
+  const command = commandVerdict(target);
+  const ifFound = () => [
+    resultOf(WINDOWS_SPAWN, windowsVerdict(findProgram(target) ?? '', target.args)),
+    ...desktopResults(target, entry.host, HOST_LAUNCH),
+    notStarted,
+  ];
+  return [
+    resultOf(COMMAND_FOUND, command),
+    ...(command.status === 'pass' ? ifFound() : []),
+    resultOf(LAUNCHER_PINNED, launcherVerdict(target)),
+  ];
+}
+
+/** Copies of one command take turns, since they may want the same port or lock. */
+async function examineAll(patients: Patient[], diagnose: (target: ParsedTarget) => Promise<Diagnosis>): Promise<void> {
+  const queues = new Map<string, Patient[]>();
+  for (const patient of patients) {
+    const { target } = patient;
+    const key = target && ('command' in target ? JSON.stringify([target.command, target.args]) : String(target.url));
+    if (key) queues.set(key, [...(queues.get(key) ?? []), patient]);
+  }
+  const waiting = queues.values();
+  const work = async (): Promise<void> => {
+    for (const queue of waiting)
+      for (const patient of queue) {
+        try {
+          patient.diagnosis = await diagnose(patient.target as ParsedTarget);
+        } catch (error) {
+          if (!(error instanceof ToolkitError)) throw error;
+          patient.checks.push(resultOf(CONNECTED, verdictOfError(error)));
+        }
+      }
+  };
+  await Promise.all(Array.from({ length: limits.serversAtOnce }, work));
+}
+
+function hostTotals(patients: Patient[]): CheckResult[] {
+  const examined = patients.filter(({ entry, diagnosis }) => entry?.host.id && diagnosis);
+  return [...new Set(examined.map(({ entry }) => entry?.host))].flatMap((host) => {
+    // A project's entry takes the place of the user's namesake.
+    const own = [
+      ...new Map(
+        examined
+          .filter(({ entry }) => entry?.host === host)
+          .reverse()
+          .map((each) => [each.entry?.name, each]),
+      ).values(),
+    ];
+    const isToldAlready = own.some(({ diagnosis }) =>
+      diagnosis?.checks.some(({ id, status }) => id === TOOL_COUNT.id && status === 'warn'),
+    );
+    const total = own.reduce((sum, { diagnosis }) => sum + (diagnosis?.toolCount ?? 0), 0);
+    return host?.id && own.length > 1 && !isToldAlready
+      ? { ...resultOf(TOOL_COUNT, toolCountVerdict(total, [host.id])), target: host.title }
+      : [];
+  });
+}
+
+const SUMMARIES: Partial<Record<SectionId, string[]>> = {
+  adapter: ['transport', 'speaks'],
+  capability: ['served', 'context', 'declared'],
+  auth: ['access', 'issuer', 'sign-in'],
+};
+
+function lineOf({ diagnosis, checks, entry, target }: Patient, section: SectionId): string | undefined {
+  const told =
+    SUMMARIES[section]
+      ?.flatMap((label) => diagnosis?.about[section].facts?.[label] ?? [])
+      .slice(0, section === 'auth' ? 3 : 2) ?? [];
+  if (section === 'auth' && !diagnosis && target && 'url' in target)
+    return `not contacted; sign-in: ${describeSignIn(new URL(target.url))}`;
+  if (section !== 'adapter') return told.join('; ') || undefined;
+  const failed = [...checks, ...(diagnosis?.checks ?? [])].find(({ status }) => status === 'fail');
+  const state = failed ? [`fails ${failed.id}`] : target ? told : [checks[0]?.message];
+  return [entry?.target && describeTarget(entry.target), ...state].filter(Boolean).join('; ') || 'modules';
+}
+
+export interface Inventory {
+  facts: Record<string, string>;
+  about: Record<SectionId, About>;
+  checks: CheckResult[];
+}
+
+export async function takeInventory(
+  configs: Config[],
+  secrets: Redactor,
+  {
+    withProject,
+    diagnose,
+  }: { withProject: boolean; diagnose: ((target: ParsedTarget) => Promise<Diagnosis>) | undefined },
+): Promise<Inventory> {
+  const modules = withProject ? modulesHere() : [];
+  const hosted = { ...serveCommandFor('.'), hosted: true } as const;
+  const patients = configs.flatMap(({ entries, insteadOf }) =>
+    insteadOf ? [] : entries.map((entry) => patientOf(entry, secrets)),
+  );
+  if (modules.length > 0) patients.unshift({ label: '.', title: 'this project', target: hosted, checks: [] });
+  if (diagnose) await examineAll(patients, diagnose);
+  else for (const patient of patients) patient.checks.push(...unstartedResults(patient));
+
+  const about = (section: SectionId): About => {
+    const facts: Record<string, string> = {};
+    const servers: JsonObject = {};
+    for (const patient of patients) {
+      const line = lineOf(patient, section);
+      if (line) facts[patient.title in facts ? patient.label : patient.title] = line;
+      if (patient.diagnosis) servers[patient.label] = patient.diagnosis.about[section].data;
+    }
+    const otherwise = patients.length === 0 ? 'none found' : diagnose ? 'none reached' : 'not contacted';
+    return {
+      facts: Object.keys(facts).length > 0 || section === 'pin' ? facts : { servers: otherwise },
+      data: { servers },
+    };
+  };
+  const files = configs.map(
+    ({ path, host, entries, insteadOf }) =>
+      `${path} (${insteadOf ? 'ignored by ' : ''}${host.title}, ${plural(entries.length, 'server')})`,
+  );
+  return {
+    facts: {
+      mcprig: `${VERSION} in ${installedFile('.')}`,
+      node: `${process.version} on ${process.platform}, at ${process.execPath}`,
+      home: dataFolder(),
+      ...(withProject && { project: `${process.cwd()}, with ${plural(modules.length, 'module')}` }),
+      configs: files.join('\n') || 'none found',
+    },
+    about: { adapter: about('adapter'), capability: about('capability'), auth: about('auth'), pin: about('pin') },
+    checks: [
+      ...inSection('adapter', [
+        resultOf(HOME_WRITABLE, homeVerdict()),
+        ...configs.flatMap((config) => fileResults(config).map((check) => ({ ...check, target: config.path }))),
+        ...patients.flatMap(({ label, checks, diagnosis }) =>
+          [...checks, ...(diagnosis?.checks ?? [])].map((check) => ({ ...check, target: label })),
+        ),
+      ]),
+      ...inSection('capability', hostTotals(patients)),
+    ],
+  };
+}

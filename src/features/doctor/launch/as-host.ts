@@ -1,0 +1,92 @@
+// Starts a server as a host would, and if that fails, finds which difference matters.
+import { delimiter, dirname, parse } from 'node:path';
+import { broken, pass, type Verdict, verdictOfError } from '../../../checks/check.ts';
+import type { ConnectOptions } from '../../../client/connect.ts';
+import { ToolkitError } from '../../../common/errors.ts';
+import { isSecretName } from '../../../secrets/names.ts';
+import type { Host, LaunchStyle } from '../../../targets/hosts.ts';
+import { connectTo } from '../../../targets/target.ts';
+import type { Command } from '../../../transport/stdio.ts';
+import { commandVerdict, findProgram } from './command.ts';
+
+/** What even the strictest hosts pass on, and our own home, so that modules that we serve write nowhere else. */
+const BASICS =
+  /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TMPDIR|TZ|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|COMSPEC|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE)|MCPRIG_HOME)$/i;
+
+const DESKTOP_PATH = ['/usr/local/bin', '/opt/homebrew/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'].join(delimiter);
+
+/** The names of our variables that the server would not get. */
+const withheldBy = ({ inherits }: LaunchStyle, { env = {} }: Command): string[] =>
+  Object.keys(process.env).filter(
+    (name) =>
+      !(name in env) && (inherits === 'basics' ? !BASICS.test(name) : inherits === 'no-secrets' && isSecretName(name)),
+  );
+
+const without = (launch: Command, names: readonly string[]): Command => ({
+  ...launch,
+  env: { ...launch.env, ...Object.fromEntries(names.map((name) => [name, undefined])) },
+});
+
+const onDesktopPath = (launch: Command): Command =>
+  process.platform === 'win32' ? launch : { ...launch, env: { PATH: DESKTOP_PATH, ...launch.env } };
+
+const inRoot = (launch: Command): Command => ({ ...launch, cwd: parse(process.cwd()).root });
+
+/** Needs no start, so it also serves a config that is only read. */
+export function desktopPathVerdict(launch: Command, { title }: Host): Verdict | undefined {
+  const found = commandVerdict(onDesktopPath(launch));
+  if (found.status === 'pass') return undefined;
+  const path = findProgram(launch) ?? launch.command;
+  return broken(`${title} does not get your shell's PATH. ${found.message}`, {
+    fix: `Write the command as ${path}, and add ${dirname(path)} and its interpreter's folder to PATH in the entry's env.`,
+  });
+}
+
+type Attempt = (launch: Command) => Promise<ToolkitError | undefined>;
+
+/** Halves the list. It assumes that all of them together are too many to lose. */
+async function neededAmong(names: string[], fails: (names: string[]) => Promise<unknown>): Promise<string[]> {
+  if (names.length <= 1) return names;
+  const needed: string[] = [];
+  for (const half of [names.slice(0, names.length >> 1), names.slice(names.length >> 1)])
+    if (await fails(half)) needed.push(...(await neededAmong(half, fails)));
+  return needed;
+}
+
+async function explain(launch: Command, host: Host, failure: ToolkitError, attempt: Attempt): Promise<Verdict> {
+  const { title, launch: style, keys } = host;
+  const { evidence } = verdictOfError(failure);
+  const because = (cause: string, fix: string, subjects?: string[]) =>
+    broken(`It starts here but not as ${title} starts it: ${cause} ${failure.message}`, { fix, evidence, subjects });
+  if (style.desktop && (await attempt(inRoot(launch))))
+    return because('it depends on its working folder.', 'Use absolute paths in its arguments and in its code.');
+  if (style.desktop && (await attempt(onDesktopPath(launch))))
+    return because("it depends on your shell's PATH.", "Give full paths, or set PATH in the entry's env.");
+  const withheld = withheldBy(style, launch);
+  // Each try of a server that hangs would take the whole timeout.
+  const needed =
+    failure.code === 'server.exited' ? await neededAmong(withheld, (names) => attempt(without(launch, names))) : [];
+  const names = needed.join(', ') || 'a variable of your shell';
+  return because(
+    `it needs ${names}, which the host does not pass on.`,
+    `Add ${names} to the entry's ${keys.includes('env_vars') ? 'env_vars' : 'env'}.`,
+    needed,
+  );
+}
+
+/** For a server that is known to start from here. */
+export async function launchAs(host: Host, launch: Command, options: ConnectOptions): Promise<Verdict> {
+  const { desktop } = host.launch;
+  const withheld = withheldBy(host.launch, launch);
+  if (!desktop && withheld.length === 0) return pass(`${host.title} starts it as mcprig did.`);
+  const missing = desktop && desktopPathVerdict(launch, host);
+  if (missing) return missing;
+  const attempt: Attempt = (variant) =>
+    connectTo(variant, options).then(
+      (client) => client.close().then(() => undefined),
+      (error) => (error instanceof ToolkitError ? error : Promise.reject(error)),
+    );
+  const bare = without(launch, withheld);
+  const failure = await attempt(desktop ? inRoot(onDesktopPath(bare)) : bare);
+  return failure ? explain(launch, host, failure, attempt) : pass(`It starts as ${host.title} starts it.`);
+}

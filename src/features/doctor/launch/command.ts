@@ -1,0 +1,113 @@
+// What can be told about a command without starting it.
+import { closeSync, existsSync, openSync, readSync } from 'node:fs';
+import { basename, isAbsolute, resolve } from 'node:path';
+import which from 'which';
+import { broken, pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
+import { quote } from '../../../common/text.ts';
+import { isFile } from '../../../targets/files.ts';
+import type { Command } from '../../../transport/stdio.ts';
+
+const INSTALL_HINTS: [command: RegExp, fix: string][] = [
+  [/^(node|npx|npm)$/, 'Install Node.js'],
+  [/^uvx?$/, 'Install uv'],
+  [/^python$/, 'Write python3, or install Python'],
+  [/^docker$/, 'Install Docker'],
+];
+
+export const programName = (command: string): string => basename(command).replace(/\.(exe|cmd|bat)$/i, '');
+
+export function findProgram({ command, env, cwd = '.' }: Command): string | undefined {
+  const path = { ...process.env, ...env }.PATH;
+  return which.sync(/[\\/]/.test(command) ? resolve(cwd, command) : command, { path, nothrow: true }) ?? undefined;
+}
+
+/** The program that a script's first line names, with any carriage return that the system would take as part of it. */
+function interpreterOf(path: string): string | undefined {
+  if (process.platform === 'win32') return undefined;
+  const head = Buffer.alloc(256);
+  try {
+    const file = openSync(path, 'r');
+    readSync(file, head);
+    closeSync(file);
+  } catch {
+    return undefined;
+  }
+  return /^#! *(?:\S*\/env +(?:-S +)?)?([^ \t\n=-][^ \t\n=]*)(?=[ \t\n])/.exec(head.toString())?.[1];
+}
+
+function notFound({ command, cwd = '.', env }: Command): Verdict {
+  const shown = quote(command.replace(/\s+-.*/s, ' …'));
+  const path = resolve(cwd, command);
+  if (/[\\/]/.test(command) && existsSync(path))
+    return broken(`${path} is not an executable file.`, {
+      fix: 'Run chmod +x on it, or start it through its interpreter, as in: node server.js',
+    });
+  const said = (fix: string) =>
+    broken(`The command ${shown} was not found${env?.PATH ? ' on the PATH that it is given' : ''}.`, { fix });
+  if (command !== command.trim()) return said('Remove the spaces around it.');
+  if (command.startsWith('~')) return said('Only a shell knows ~. Write the full path.');
+  if (/\s/.test(command) && findProgram({ command: command.split(/\s/)[0] ?? '', cwd, env }))
+    return said('Give the program alone as the command, and each argument as a word of its own.');
+  const install = INSTALL_HINTS.find(([name]) => name.test(command))?.[1] ?? 'Install it';
+  return said(`${install}, or give its full path.`);
+}
+
+/** The script that an interpreter is given first. Later words may be anything. */
+function scriptOf({ command, args: [first] = [] }: Command): string | undefined {
+  const isInterpreter = /^(node|python[\d.]*|ruby|php|bash|sh)$/.test(programName(command));
+  return isInterpreter && first && /^[^-].*\.([cm]?[jt]s|py|rb|php|sh)$/.test(first) ? first : undefined;
+}
+
+export const COMMAND_FOUND: Rule = {
+  id: 'launch.command',
+  title: 'The command, its interpreter and its script exist',
+  fix: 'Install it, or give its full path.',
+};
+
+export function commandVerdict(launch: Command): Verdict {
+  const { cwd = '.' } = launch;
+  if (!existsSync(cwd) || isFile(cwd))
+    return broken(`There is no folder ${cwd} to start in.`, { fix: 'Correct its cwd.' });
+  const path = findProgram(launch);
+  if (!path) return notFound(launch);
+  const interpreter = interpreterOf(path);
+  if (interpreter?.endsWith('\r'))
+    return broken(`The first line of ${path} ends in a carriage return.`, {
+      fix: 'Save the script with LF line ends.',
+    });
+  if (interpreter && !findProgram({ ...launch, command: interpreter }))
+    return broken(`${path} is a script for ${quote(interpreter)}, which was not found.`, {
+      fix: `Install it, or add its folder to PATH in the server's env.`,
+    });
+  const script = scriptOf(launch);
+  if (script && !existsSync(resolve(cwd, script)))
+    return broken(`There is no script ${resolve(cwd, script)}.`, {
+      fix: script.startsWith('~') ? 'Only a shell knows ~. Write the full path.' : 'Build it, or correct the path.',
+    });
+  return pass(path);
+}
+
+export const RELATIVE_PATHS: Rule = {
+  id: 'launch.paths',
+  title: 'No path depends on the folder that the host starts in',
+  fix: 'Write absolute paths.',
+};
+
+export const relativePathsOf = (launch: Command): string[] =>
+  [launch.command, ...(launch.args ?? [])].filter(
+    (word) => !isAbsolute(word) && (/^\.\.?([\\/]|$)/.test(word) || word === scriptOf(launch)),
+  );
+
+export const WINDOWS_SPAWN: Rule = {
+  id: 'launch.windows',
+  title: 'Windows hosts can start the command',
+  fix: 'Start node on the script itself, and move values that hold spaces into env.',
+};
+
+export function windowsVerdict(path: string, args: readonly string[] = []): Verdict {
+  if (!/\.(cmd|bat)$/i.test(path)) return skip('The command is not a batch file.');
+  if (!path.includes(' ') || !args.some((word) => word.includes(' '))) return pass();
+  return warn(
+    `${path} is a batch file with a space in its path, and an argument has one too. Some hosts misquote that.`,
+  );
+}

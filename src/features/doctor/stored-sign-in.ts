@@ -1,0 +1,18 @@
+import { CredentialFile } from '../../auth/client/credentials.ts';
+
+/** Never a token, only what is known about it. */
+export function describeSignIn(url: URL): string {
+  const [stored] = new CredentialFile(url).read();
+  if (!stored) return 'none stored';
+  const { expiresAt, refresh, scopes } = stored.tokens;
+  const when =
+    expiresAt === undefined
+      ? 'does not expire'
+      : `${expiresAt < Date.now() ? 'expired' : 'expires'} ${new Date(expiresAt).toISOString()}`;
+  return [
+    `at ${stored.issuer}`,
+    when,
+    refresh ? 'renewable' : 'not renewable',
+    ...(scopes.length > 0 ? [`for ${scopes.join(' ')}`] : []),
+  ].join(', ');
+}

@@ -1,0 +1,83 @@
+import { broken } from '../../checks/check.ts';
+import { driftResults, notInLock } from '../../checks/drift.ts';
+import type { Findings } from '../../checks/report/report.ts';
+import type { Client, ConnectOptions } from '../../client/index.ts';
+import { usageError } from '../../common/errors.ts';
+import { type Contract, contractOf, type Listed, PINNED_LISTS } from '../../contract/contract.ts';
+import { type Change, driftBetween } from '../../contract/drift.ts';
+import type { DriftClass } from '../../contract/drift-classes.ts';
+import { type Lock, readLock, updateLock } from '../../contract/lock.ts';
+import { completed, findPinned, keyOf, type Live } from '../../contract/match.ts';
+import { survey } from '../../contract/survey.ts';
+import type { ParsedTarget } from '../../targets/target.ts';
+import { tolerantList } from '../probe/overview.ts';
+
+/** Loads HTTP only for a URL. */
+export const issuerAt = async (target: ParsedTarget): Promise<string | undefined> =>
+  'command' in target ? undefined : (await import('../../contract/issuer.ts')).issuerOf(target);
+
+async function observe(target: ParsedTarget, options: ConnectOptions): Promise<Live> {
+  const warn = (message: string): void => options.onWarning?.(message);
+  const visit = async (client: Client): Promise<Listed> => {
+    const { era, server, capabilities, instructions } = client;
+    const lists = await Promise.all(
+      PINNED_LISTS.map(async (list) => [list, await tolerantList(client, list, { warn })]),
+    );
+    return { era, server, capabilities, instructions, lists: Object.fromEntries(lists) };
+  };
+  const { visits, revisions, examined, interruption } = await survey(target, { options, visit });
+  if (interruption) throw interruption;
+  return { target, examined, contract: contractOf(visits, revisions, await issuerAt(target)) };
+}
+
+export interface Pinned {
+  key: string;
+  contract: Contract;
+  /** Absent for a server that is new to the lock. */
+  changes: Change[] | undefined;
+  /** Another entry that may be this server under an earlier name. */
+  lookAlike: string | undefined;
+}
+
+export async function pin(target: ParsedTarget, path: string, options: ConnectOptions): Promise<Pinned> {
+  // Before the server is started, so that a lock that we could not keep is refused at once.
+  readLock(path);
+  const live = await observe(target, options);
+  const { earlier, ...pinned } = await updateLock(path, (lock) => {
+    const match = target.entry ? undefined : findPinned(lock, live, false);
+    const isRenamed = match?.changes.some(({ what }) => what === 'name changed');
+    // A namesake keeps its key. One that only resembles an entry may be another server, so that entry stays too.
+    const key = match && !isRenamed ? match.key : keyOf(live);
+    const earlier = lock.servers.get(key);
+    const contract = completed(live, earlier);
+    lock.servers.set(key, contract);
+    return { key, contract, earlier, lookAlike: key === match?.key ? undefined : match?.key };
+  });
+  return { ...pinned, changes: earlier && driftBetween(earlier, pinned.contract) };
+}
+
+export function requireLock(path: string): Lock {
+  const lock = readLock(path);
+  if (lock.exists) return lock;
+  throw usageError(
+    'lock.missing',
+    `There is no lock ${path}.`,
+    'Run mcprig pin on the server first, or correct --lock.',
+  );
+}
+
+export async function checkPin(
+  target: ParsedTarget,
+  path: string,
+  options: ConnectOptions,
+  failOn?: readonly DriftClass[],
+): Promise<Findings> {
+  const lock = requireLock(path);
+  const live = await observe(target, options);
+  const match = findPinned(lock, live, true);
+  return {
+    title: `${keyOf(live)} against ${path}`,
+    sections: [{ id: 'pin', title: 'Pin', data: { lock: path, server: match?.key, changes: match?.changes ?? [] } }],
+    checks: match ? driftResults(lock, match, failOn) : notInLock(lock, live, broken),
+  };
+}

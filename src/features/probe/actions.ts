@@ -1,0 +1,110 @@
+import { RemoteError } from '../../client/errors.ts';
+import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../../client/index.ts';
+import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { quote } from '../../common/text.ts';
+import { hasTrait } from '../../protocol/revisions.ts';
+import { describeIssue } from '../../protocol/shape.ts';
+import { compileExactValidator } from '../../schema/exact-validator.ts';
+import type { Validator } from '../../schema/validator.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
+import { tolerantList } from './overview.ts';
+import { asTexts, promptUse, schemaOf } from './uses.ts';
+
+export interface ActionOptions extends RequestOptions {
+  warn(message: string): void;
+  /** Learns the secrets among the arguments before they are sent. */
+  secrets: Redactor;
+}
+
+/** A name that the server does not list is never sent. */
+function named<Item extends { name: string }>(kind: string, name: string, items: Item[]): Item {
+  const item = items.find((candidate) => candidate.name === name);
+  if (item) return item;
+  const fix =
+    didYouMean(
+      name,
+      items.map((candidate) => candidate.name),
+    ) ??
+    `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
+  throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
+}
+
+/** Makes the check that says why the official clients would refuse a result of this tool, if they would. */
+export function outputChecker(
+  client: Client,
+  { outputSchema }: Tool,
+  warn: ActionOptions['warn'],
+): (result: ToolResult) => string | undefined {
+  if (!isObject(outputSchema) || !hasTrait(client.protocolVersion, 'structuredOutput')) return () => undefined;
+  let validate: Validator | undefined;
+  try {
+    validate = compileExactValidator(outputSchema);
+  } catch (error) {
+    warn(`The result was not checked, because the tool's output schema ${messageOf(error)}.`);
+  }
+  return ({ isError, structuredContent }) => {
+    if (isError) return undefined;
+    const issue = structuredContent === undefined ? undefined : validate?.(structuredContent);
+    const problem =
+      structuredContent === undefined
+        ? 'it has no structuredContent'
+        : issue && describeIssue(issue, 'structuredContent');
+    return problem && `The result breaks the tool's output schema: ${problem}.`;
+  };
+}
+
+export async function prepareCall(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<{ tool: Tool; args: JsonObject }> {
+  const tool = named('tool', name, await tolerantList(client, 'tools', options));
+  const args = typeArguments(schemaOf(tool), given);
+  learnSecrets(args, tool.inputSchema, options.secrets);
+  return { tool, args };
+}
+
+/** A result that breaks the tool's output schema is still shown, but counts as a failure. */
+export async function callTool(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<{ result: ToolResult; failed: boolean }> {
+  const { tool, args } = await prepareCall(client, name, given, options);
+  const result = await client.callTool(name, args, options);
+  const problem = outputChecker(client, tool, options.warn)(result);
+  if (problem) options.warn(problem);
+  return { result, failed: result.isError === true || problem !== undefined };
+}
+
+export async function getPrompt(
+  client: Client,
+  name: string,
+  given: GivenArguments,
+  options: ActionOptions,
+): Promise<PromptResult> {
+  const prompt = named('prompt', name, await tolerantList(client, 'prompts', options));
+  const { schema } = promptUse(prompt);
+  const args = { ...typeArguments(schema, given), ...given.texts };
+  learnSecrets(args, schema, options.secrets);
+  return client.getPrompt(name, asTexts(args), options);
+}
+
+/** A server may read URIs that it does not list, so a near one is suggested only once it has refused. */
+export function readResource(client: Client, uri: string, options: ActionOptions): ReturnType<Client['readResource']> {
+  return client.readResource(uri, options).catch(async (error) => {
+    if (!(error instanceof RemoteError) || ![-32602, -32002].includes(error.rpc.code)) throw error;
+    const listed = await tolerantList(client, 'resources', options).catch(() => []);
+    const fix = didYouMean(
+      uri,
+      listed.map((resource) => resource.uri).filter((other) => other !== uri),
+    );
+    const { code, blame, message, details } = error;
+    throw fix ? new ToolkitError({ code, blame, message, details, fix }) : error;
+  });
+}

@@ -1,0 +1,161 @@
+// Tells of a server's changes for as long as it is asked to, through outages and restarts.
+import { createHash } from 'node:crypto';
+import { Backoff, patiently, unlessAborted } from '../../client/connection/waiting.ts';
+import { hasCode, RemoteError } from '../../client/errors.ts';
+import { ITEM_KEYS } from '../../client/features/lists.ts';
+import { gapSince } from '../../client/features/subscription.ts';
+import type { Client, Subscription, SubscriptionEvent, SubscriptionFilter } from '../../client/index.ts';
+import { messageOf, ToolkitError } from '../../common/errors.ts';
+import { exactJson, type JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { quote } from '../../common/text.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import type { ResourceContents } from '../../protocol/shapes/content.ts';
+
+export type ListenEvent =
+  | SubscriptionEvent
+  | { event: 'listening'; filter: SubscriptionFilter }
+  | { event: 'list'; list: ListName; added: string[]; removed: string[]; changed: string[] }
+  | { event: 'resource'; uri: string; contents: ResourceContents[] };
+
+export interface ListenOptions {
+  /** Without any, every resource that the server lists. */
+  uris: readonly string[] | undefined;
+  /** How long an outage may last. */
+  patienceMs: number;
+  signal: AbortSignal;
+  report(event: ListenEvent): void;
+  warn(message: string): void;
+}
+
+const digestOf = (value: unknown): string => createHash('sha256').update(exactJson(value)).digest('base64');
+
+const nothingToHear = (): ToolkitError =>
+  new ToolkitError({
+    code: 'listen.unsupported',
+    blame: 'peer',
+    message: 'The server announces no changes.',
+    fix: 'It has to declare listChanged or resources.subscribe, and over legacy HTTP to serve a GET stream.',
+  });
+
+class Listener {
+  readonly #options: ListenOptions;
+  /** Digests of what was seen last, so that only real changes are reported. */
+  readonly #lists = new Map<ListName, Map<string, string>>();
+  readonly #contents = new Map<string, string>();
+  /** What is yet to be fetched, by name: a burst of notifications costs one fetch. */
+  readonly #due = new Map<string, () => Promise<void>>();
+  #isFetching = false;
+  #subscription: Subscription | undefined;
+
+  constructor(options: ListenOptions) {
+    this.#options = options;
+  }
+
+  get isListening(): boolean {
+    return this.#subscription !== undefined;
+  }
+
+  /** Listens on one connection until it ends. `lostAt` is when the one before it did. */
+  async run(client: Client, lostAt: Date | undefined): Promise<void> {
+    const { uris, signal, report, warn } = this.#options;
+    this.#subscription = undefined;
+    if (!lostAt) await this.#fetchLists(client);
+    this.#subscription = await client.listen(this.#filter(), (event) => this.#hear(client, event));
+    const { filter, closed } = this.#subscription;
+    if (!Object.values(filter).some((part) => (Array.isArray(part) ? part.length > 0 : part))) throw nothingToHear();
+    for (const uri of uris ?? [])
+      if (!filter.resourceSubscriptions?.includes(uri)) warn(`The server will not tell of changes to ${quote(uri)}.`);
+    if (lostAt) this.#hear(client, gapSince(lostAt));
+    else {
+      report({ event: 'listening', filter });
+      // A list may have changed between our look at it and the subscription.
+      this.#schedule('lists', () => this.#fetchLists(client));
+    }
+    await unlessAborted(signal, closed);
+  }
+
+  #filter(): SubscriptionFilter {
+    const listed = [...(this.#lists.get('resources')?.keys() ?? [])];
+    if (!this.#options.uris && listed.length > limits.subscribedUris)
+      this.#options.warn(
+        `Only the first ${limits.subscribedUris} resources are watched. Name others with --subscribe.`,
+      );
+    const resourceSubscriptions = [...(this.#options.uris ?? listed.slice(0, limits.subscribedUris))];
+    return { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true, resourceSubscriptions };
+  }
+
+  #hear(client: Client, event: SubscriptionEvent): void {
+    this.#options.report(event);
+    const read = (uri: string) => this.#schedule(`read ${uri}`, () => this.#read(client, uri));
+    if (event.event === 'gap') {
+      this.#schedule('lists', () => this.#fetchLists(client));
+      for (const uri of this.#subscription?.filter.resourceSubscriptions ?? []) read(uri);
+    } else if (event.event === 'notification') {
+      const feature = /^notifications\/(\w+)\/list_changed$/.exec(event.method)?.[1];
+      if (feature) this.#schedule(feature, () => this.#fetchLists(client, feature));
+      else if (typeof event.params.uri === 'string') read(event.params.uri);
+    }
+  }
+
+  async #schedule(name: string, fetch: () => Promise<void>): Promise<void> {
+    const { signal, warn } = this.#options;
+    this.#due.set(name, fetch);
+    if (this.#isFetching) return;
+    this.#isFetching = true;
+    for (const [next, work] of this.#due) {
+      this.#due.delete(next);
+      await work().catch((error) => signal.aborted || warn(`A change was not fetched: ${messageOf(error)}`));
+    }
+    this.#isFetching = false;
+  }
+
+  async #fetchLists(client: Client, feature?: string): Promise<void> {
+    const { signal, uris, report } = this.#options;
+    for (const list of LIST_NAMES) {
+      const { capability } = METHODS[LISTS[list]];
+      if (!client.capabilities[capability] || (feature && feature !== capability)) continue;
+      const items: JsonObject[] = await client.list(list, { signal }).catch((error) => {
+        if (error instanceof RemoteError && error.rpc.code === -32601) return [];
+        throw error;
+      });
+      const now = new Map(items.map((item) => [String(item[ITEM_KEYS[list]]), digestOf(item)]));
+      const before = this.#lists.get(list) ?? now;
+      this.#lists.set(list, now);
+      const added = [...now.keys()].filter((name) => !before.has(name));
+      const removed = [...before.keys()].filter((name) => !now.has(name));
+      const changed = [...now.keys()].filter((name) => before.has(name) && before.get(name) !== now.get(name));
+      if (added.length + removed.length + changed.length > 0) report({ event: 'list', list, added, removed, changed });
+      if (list === 'resources' && !uris && added.length + removed.length > 0)
+        await this.#subscription?.change(this.#filter());
+    }
+  }
+
+  async #read(client: Client, uri: string): Promise<void> {
+    const { contents } = await client.readResource(uri, { signal: this.#options.signal });
+    const digest = digestOf(contents);
+    if (this.#contents.get(uri) !== digest) this.#options.report({ event: 'resource', uri, contents });
+    this.#contents.set(uri, digest);
+  }
+}
+
+/** Ends only by throwing. On stdio and HTTP+SSE a lost link takes the client with it, so `connect` makes another. */
+export async function listen(first: Client, connect: () => Promise<Client>, options: ListenOptions): Promise<never> {
+  const { patienceMs, signal, report } = options;
+  const listener = new Listener(options);
+  const backoff = new Backoff();
+  let lostAt: Date | undefined;
+  for (let client = first; ; client = await patiently(connect, patienceMs, signal)) {
+    try {
+      await listener.run(client, lostAt);
+    } catch (error) {
+      const isLinkLost = hasCode(error, 'server.exited') || hasCode(error, 'server.stream-closed');
+      if (!isLinkLost || !listener.isListening) throw error;
+      lostAt = new Date();
+      report({ event: 'lost' });
+    } finally {
+      await client.close();
+    }
+    await backoff.wait(signal);
+  }
+}

@@ -1,0 +1,62 @@
+import { Client } from '../../client/client.ts';
+import { HttpError, hasCode, isGateStatus, RemoteError, TIMED_OUT } from '../../client/errors.ts';
+import { type ItemOf, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import type { Era, Revision } from '../../protocol/revisions.ts';
+import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
+
+export type Overview = {
+  server: Implementation | null;
+  era: Era;
+  protocolVersion: Revision;
+  capabilities: ServerCapabilities;
+} & { [L in ListName]: ItemOf<L>[] };
+
+export interface Listing {
+  warn(message: string): void;
+  signal?: AbortSignal | undefined;
+}
+
+/** How servers turn away a method that they never declared. */
+const isRefusal = (error: unknown): boolean =>
+  error instanceof RemoteError ||
+  hasCode(error, 'server.bad-reply') ||
+  (error instanceof HttpError && !isGateStatus(error.status));
+
+/** A list as a host would end up with it, whether or not the server's declaration is truthful. */
+export async function tolerantList<L extends ListName>(
+  client: Client,
+  list: L,
+  { warn, signal }: Listing,
+): Promise<ItemOf<L>[]> {
+  const { capability } = METHODS[LISTS[list]];
+  const declared = Boolean(client.capabilities[capability]);
+  if (!declared && list !== 'tools') return [];
+  try {
+    // A server may ignore a method that it never declared, so that is not waited for long.
+    const timeoutMs = declared ? undefined : Client.connectionOf(client).channel.graceMs;
+    const items = await client.list(list, { signal, timeoutMs });
+    if (!declared && items.length > 0)
+      warn('The server has tools but does not declare the tools capability, so many hosts will not show them.');
+    return items;
+  } catch (error) {
+    if (!declared && hasCode(error, TIMED_OUT)) {
+      warn(`The server declares no tools, and is taken to have none. ${error.message}`);
+      return [];
+    }
+    if (!declared && isRefusal(error)) return [];
+    if (!(error instanceof RemoteError) || error.rpc.code !== -32601) throw error;
+    warn(`The server declares ${capability} but does not serve ${LISTS[list]}.`);
+    return [];
+  }
+}
+
+export async function overviewOf(client: Client, listing: Listing): Promise<Overview> {
+  const [tools, resources, resourceTemplates, prompts] = await Promise.all([
+    tolerantList(client, 'tools', listing),
+    tolerantList(client, 'resources', listing),
+    tolerantList(client, 'resourceTemplates', listing),
+    tolerantList(client, 'prompts', listing),
+  ]);
+  const { server = null, era, protocolVersion, capabilities } = client;
+  return { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts };
+}

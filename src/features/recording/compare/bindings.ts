@@ -1,0 +1,212 @@
+// What the live server has minted, by what the recorded one minted in its place.
+import { isObject } from '../../../common/json.ts';
+import { isNumeric } from '../../../common/large-integer.ts';
+import { limits } from '../../../common/limits.ts';
+import { Recent } from '../../../common/recent.ts';
+import { ERROR_META } from '../../../protocol/tool-error.ts';
+import { digitsOf, numberOf } from '../integers.ts';
+import type { Masker } from '../secrets/masker.ts';
+import { fill, hasPlaceholder, match, namesIn, splitAtPlaceholders, variableName } from '../secrets/placeholders.ts';
+import type { Difference } from './diff.ts';
+import { fieldOf, isIdName, isOpaque, scalarText, type Uses, WORDS } from './uses.ts';
+
+export interface Origin {
+  /** The line of the recorded message. */
+  line: number;
+  /** The call may have changed something, so it may have made something with a plain id, such as 17. */
+  mayAct: boolean;
+}
+
+/** Fields whose values the protocol, or mcprig's own errors, leave to the server. */
+function isMintedAt(path: readonly string[]): boolean {
+  const [field, parent] = [path.at(-1), path.at(-2)];
+  if (field === 'nextCursor') return path.length === 2;
+  if (field === 'correlationId') return parent === ERROR_META || path.join('/') === 'error/data/correlationId';
+  return field === 'elicitationId' && path[0] !== 'result';
+}
+
+/** `id` fits any kind of id, and `orderId` fits `order_id` and `parentOrderId`. */
+function areAlike(field: string, other: string): boolean {
+  const [a, b] = [field, other].map((name) => `_${variableName(name).replace(/S$/, '')}`) as [string, string];
+  return a.endsWith(b) || b.endsWith(a) || /^_NEXT_/.test(a);
+}
+
+/** Changes keys as well as values. */
+export function mapScalars(value: unknown, change: (item: unknown, field: string) => unknown, field = ''): unknown {
+  if (Array.isArray(value)) return value.map((item) => mapScalars(item, change, field));
+  if (!isObject(value)) return change(value, field);
+  return Object.fromEntries(
+    Object.entries(value).map(([key, item]) => [change(key, ''), mapScalars(item, change, key)]),
+  );
+}
+
+const swapWords = (text: string, words: ReadonlyMap<string, string>): string =>
+  words.size === 0 ? text : (words.get(text) ?? text.replace(/[\w-]{8,}/g, (word) => words.get(word) ?? word));
+
+export class Bindings {
+  /** The handles that were found in results, for the report. */
+  readonly handles = new Recent<string, string>(limits.rememberedRequests);
+  /** The secrets that were taken to match, whatever their value. */
+  readonly unchecked = new Set<string>();
+  readonly #uses: Uses;
+  readonly #given: ReadonlyMap<string, string>;
+  readonly #masker: Masker;
+  readonly #secrets: Map<string, string>;
+  /** Opaque values, which mean the same wherever they stand. */
+  readonly #words = new Map<string, string>();
+  readonly #wordsBack = new Map<string, string>();
+  /** Plain ids, by field and recorded value: 1 may be an order here and a user there. */
+  readonly #ids = new Map<string, string>();
+  readonly #pairs = new Set<string>();
+
+  constructor(uses: Uses, given: ReadonlyMap<string, string>, masker: Masker) {
+    this.#uses = uses;
+    this.#given = given;
+    this.#masker = masker;
+    this.#secrets = new Map(given);
+  }
+
+  /** Whether a plain id was rebound. `back` cannot undo that, since 17 may stand for anything. */
+  get hasPlainIds(): boolean {
+    return [...this.#ids.values()].some((live) => !this.#wordsBack.has(live));
+  }
+
+  knowsSecret(name: string): boolean {
+    return this.#secrets.has(name) || this.#masker.configuredValues(name) !== undefined;
+  }
+
+  /** For a value that the protocol says is minted, and that comes back in `field`. */
+  bind(recorded: string, live: string, field: string): void {
+    if (hasPlaceholder(recorded)) this.#learnSecrets(recorded, live, field);
+    else this.#pair(recorded, live, [field]);
+  }
+
+  /** A recorded value as the live server knows it. */
+  forward<T>(value: T): T {
+    if (this.#secrets.size + this.#pairs.size === 0) return value;
+    return mapScalars(value, (item, field) => {
+      const id = this.#ids.get(`${field} ${scalarText(item)}`);
+      if (id !== undefined) return digitsOf(item) !== undefined && /^-?\d+$/.test(id) ? numberOf(id) : id;
+      return typeof item === 'string' ? fill(swapWords(item, this.#words), this.#secrets) : item;
+    }) as T;
+  }
+
+  /** A live value as the recording would hold it. */
+  back(value: unknown): unknown {
+    return mapScalars(value, (item) => (typeof item === 'string' ? swapWords(item, this.#wordsBack) : item));
+  }
+
+  /** Takes note if the difference is the first sight of something minted. */
+  learn({ path, recorded, live }: Difference, origin: Origin): void {
+    const [ours, theirs] = [scalarText(recorded), scalarText(live)];
+    if (ours === undefined || theirs === undefined) return;
+    if (hasPlaceholder(ours)) this.#learnSecrets(ours, theirs, fieldOf(path));
+    else if (isNumeric(recorded) !== isNumeric(live)) return;
+    else if (isMintedAt(path)) this.#pair(ours, theirs, ['cursor']);
+    else if (!this.#learnHandle(ours, theirs, fieldOf(path), origin) && typeof recorded === 'string')
+      for (const [word, liveWord] of this.#changedWords(ours, theirs) ?? [])
+        this.#learnHandle(word, liveWord, undefined, origin);
+  }
+
+  /** Whether the two sides differ only in what is minted or secret. */
+  explains({ path, recorded, live }: Difference): boolean {
+    const [ours, theirs] = [scalarText(recorded), scalarText(live)];
+    if (ours === undefined || theirs === undefined) return false;
+    if (hasPlaceholder(ours)) {
+      const isNumber = /^\{\{\w+:\w+:number\}\}$/.test(ours);
+      return isNumber === (digitsOf(live) !== undefined) && this.#secretsIn(ours, theirs, fieldOf(path)) !== undefined;
+    }
+    if (isNumeric(recorded) !== isNumeric(live)) return false;
+    const isPair = ([a, b]: string[]): boolean => this.#pairs.has(`${a} ${b}`);
+    return (
+      isPair([ours, theirs]) ||
+      swapWords(ours, this.#words) === theirs ||
+      (this.#changedWords(ours, theirs)?.every(isPair) ?? false)
+    );
+  }
+
+  /** The words that differ, if nothing between the words does. */
+  #changedWords(recorded: string, live: string): [string, string][] | undefined {
+    const [ours, theirs] = [recorded.split(WORDS), live.split(WORDS)];
+    if (ours.length !== theirs.length || ours.some((part, index) => index % 2 === 0 && part !== theirs[index]))
+      return undefined;
+    return ours.flatMap((word, index): [string, string][] =>
+      word === theirs[index] ? [] : [[word, theirs[index] as string]],
+    );
+  }
+
+  /** A handle is a value that the client sends only after the server has said it. `field` is unknown inside prose. */
+  #learnHandle(recorded: string, live: string, field: string | undefined, { line, mayAct }: Origin): boolean {
+    if (this.#words.has(recorded)) return false;
+    const later = (this.#uses.ids.get(recorded) ?? []).filter(([, first]) => first > line).map(([name]) => name);
+    const isHandle = isOpaque(recorded)
+      ? (this.#uses.words.get(recorded) ?? (later.length > 0 ? Number.POSITIVE_INFINITY : 0)) > line &&
+        (later.length > 0 || isOpaque(live))
+      : undefined;
+    const isInProse = field === undefined || (field === 'text' && !/\s/.test(recorded + live));
+    const isMinted = mayAct || /cursor|handle|token/i.test(field ?? '');
+    const fields = later.filter(
+      (name) =>
+        !this.#ids.has(`${name} ${recorded}`) &&
+        (isHandle ||
+          (isMinted &&
+            (isInProse ? /\d/.test(recorded) && /\d/.test(live) : isIdName(field) && areAlike(field, name)))),
+    );
+    if (!(isHandle ?? fields.length > 0) || /\s/.test(live)) return false;
+    this.#pair(recorded, live, fields);
+    this.handles.set(recorded, live);
+    return true;
+  }
+
+  #pair(recorded: string, live: string, fields: string[]): void {
+    this.#pairs.add(`${recorded} ${live}`);
+    for (const field of fields) this.#ids.set(`${field} ${recorded}`, live);
+    if (recorded.length < 8 || !(isOpaque(recorded) || recorded.length >= 16)) return;
+    this.#words.set(recorded, live);
+    this.#wordsBack.set(live, recorded);
+  }
+
+  /**
+   * A secret that the user gave must be there as given. Where the target has a secret of that name, the live value must
+   * be a secret too. Any other may be a whole value, one word, or what the detector finds there, such as a private key.
+   */
+  #secretsIn(recorded: string, live: string, field: string): [string, string][] | undefined {
+    const expected = String(scalarText(fill(swapWords(recorded, this.#words), this.#given)));
+    if (expected === live || scalarText(fill(expected, this.#secrets)) === live) return [];
+    const isWholeValue = splitAtPlaceholders(expected).every((part, index) => index === 1 || part === '');
+    const fits = ([name, value]: [string, string]): boolean =>
+      !this.#masker.configuredValues(name) && (isWholeValue || !/\s/.test(value));
+    const found = match(expected, live);
+    if (!found || found.every(fits)) return found;
+    const { vault } = this.#masker;
+    const masked = match(expected, this.#masker.value(live, field));
+    if (!masked?.every((each) => hasPlaceholder(each[1]) || fits(each))) return undefined;
+    return masked.map(([name, value]) => [name, String(scalarText(fill(value, vault)))]);
+  }
+
+  #learnSecrets(recorded: string, live: string, field: string): void {
+    const found = this.#secretsIn(recorded, live, field);
+    for (const name of found ? namesIn(recorded) : []) {
+      const value = found?.find(([each]) => each === name)?.[1] ?? this.#secrets.get(name) ?? '';
+      if (!this.#given.has(name) && !this.#masker.configuredValues(name)?.includes(value)) this.unchecked.add(name);
+    }
+    for (const [name, value] of found ?? []) {
+      if (hasPlaceholder(value)) continue;
+      this.#secrets.set(name, value);
+      this.#masker.vault.set(name, value);
+    }
+    if (!found) this.#maskByNeighbours(recorded, live);
+  }
+
+  /** The text has changed, but what follows the same words as before is likely the secret still. */
+  #maskByNeighbours(recorded: string, live: string): void {
+    const parts = splitAtPlaceholders(recorded);
+    for (let index = 1; index < parts.length; index += 2) {
+      const [name] = namesIn(parts[index] as string) as [string];
+      const before = (parts[index - 1] as string).slice(-8);
+      const start = before === '' ? -1 : live.indexOf(before);
+      const value = start === -1 ? undefined : /^[^\s"]+/.exec(live.slice(start + before.length))?.[0];
+      if (value && !hasPlaceholder(value) && !this.#secrets.has(name)) this.#masker.vault.set(name, value);
+    }
+  }
+}

@@ -1,0 +1,58 @@
+// The values that a recorded client sent which could be handles, and where it first sent each.
+import { isObject } from '../../../common/json.ts';
+import { digitsOf, structureIn } from '../integers.ts';
+import { namesIn, variableName } from '../secrets/placeholders.ts';
+
+export const WORDS = /([\w-]+)/;
+
+/** Looks made up by a machine: long, and of letters and digits. A date is not. */
+export const isOpaque = (word: string): boolean =>
+  word.length >= 8 &&
+  !/^\d{4}-\d\d-\d\d/.test(word) &&
+  (/\d/.test(word)
+    ? /[a-z]/i.test(word) || word.length >= 16
+    : word.length >= 20 && /[A-Z].*[A-Z].*[A-Z].*[A-Z]/.test(word));
+
+const ID_NAME = /(^|_)(U?U?IDS?|GUID|HANDLE|CURSOR|TOKEN|REF|KEY)$/;
+const LONGEST_HANDLE = 4_096;
+
+export const isIdName = (key: string): boolean => ID_NAME.test(variableName(key));
+
+/** The name of the field that a value lies in, through any arrays. */
+export const fieldOf = (path: readonly string[]): string => path.findLast((key) => !/^\d+$/.test(key)) ?? '';
+
+export const scalarText = (value: unknown): string | undefined =>
+  digitsOf(value) ?? (typeof value === 'string' ? value : undefined);
+
+export class Uses {
+  /** The line on which each opaque word was first sent. */
+  readonly words = new Map<string, number>();
+  /** For each value that was sent in a field named like an id, those fields with the first line of each. */
+  readonly ids = new Map<string, [field: string, line: number][]>();
+  /** The line on which each placeholder was first sent. */
+  readonly secrets = new Map<string, number>();
+
+  add(value: unknown, line: number, field = ''): void {
+    if (Array.isArray(value)) for (const item of value) this.add(item, line, field);
+    else if (isObject(value)) {
+      for (const key of Object.keys(value))
+        if (key !== '_meta' && key !== 'requestState') this.add(value[key], line, key);
+    } else this.#addScalar(scalarText(value), line, field);
+  }
+
+  #addScalar(text: string | undefined, line: number, field: string): void {
+    if (text === undefined) return;
+    for (const name of namesIn(text)) if (!this.secrets.has(name)) this.secrets.set(name, line);
+    if (text.length > LONGEST_HANDLE) return;
+    if (text.length >= 8)
+      for (const word of text.split(WORDS))
+        if (isOpaque(word) && WORDS.test(word) && !this.words.has(word)) this.words.set(word, line);
+    if (isIdName(field)) {
+      const fields = this.ids.get(text) ?? [];
+      if (!fields.some(([name]) => name === field)) this.ids.set(text, [...fields, [field, line]]);
+    } else {
+      const structure = structureIn(text);
+      if (structure) this.add(structure, line);
+    }
+  }
+}

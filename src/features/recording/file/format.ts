@@ -1,0 +1,94 @@
+// The lines of a recording. docs/record.md specifies them.
+
+import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import { isObject, type JsonObject, objectsIn } from '../../../common/json.ts';
+import type { Headers } from '../../../protocol/headers.ts';
+import type { TransportName } from '../../../transport/transport.ts';
+import { exactJson } from '../integers.ts';
+
+export const FORMAT_VERSION = 1;
+
+/** Opens a conversation. */
+export interface Opening {
+  recording: number;
+  conversation: string;
+  transport: TransportName;
+  startedAt?: string;
+  /** How many times `--redact` was given. What was given may itself be secret. */
+  redacted?: number | undefined;
+  /** The line before this one was cut short by a crash. */
+  afterCut?: true | undefined;
+}
+
+/** A frame that is a JSON object or array is kept as that. Any other is kept as its text. */
+export type Kept = object | string;
+
+export interface Event {
+  in: string;
+  /** Milliseconds since the conversation began. */
+  at: number;
+  /** The number of the HTTP request that this is part of. */
+  http?: number | undefined;
+  client?: Kept;
+  server?: Kept;
+  notUtf8?: true | undefined;
+  request?: { method: string; headers: Headers };
+  response?: { status: number; headers: Headers };
+  end?: 'client' | 'server';
+}
+
+export interface RuleLine {
+  ignore: string;
+}
+
+export type Entry = Opening | Event | RuleLine;
+
+const isKept = (value: unknown): boolean => typeof value === 'string' || (typeof value === 'object' && value !== null);
+
+const isHead = (head: unknown, key: string, type: 'string' | 'number'): boolean =>
+  isObject(head) &&
+  typeof head[key] === type &&
+  isObject(head.headers) &&
+  Object.values(head.headers).every((value) => [value].flat().every((part) => typeof part === 'string'));
+
+/** What keeps a line from being an entry, if anything does. */
+export function flawOf(line: JsonObject): string | undefined {
+  if ('recording' in line) {
+    if (line.recording !== FORMAT_VERSION) return `"recording" must be ${FORMAT_VERSION}`;
+    if (typeof line.conversation !== 'string') return '"conversation" must be a string';
+    return ['stdio', 'http', 'sse'].some((name) => name === line.transport)
+      ? undefined
+      : '"transport" must be stdio, http or sse';
+  }
+  if ('ignore' in line) return typeof line.ignore === 'string' ? undefined : '"ignore" must be a string';
+  if (typeof line.in !== 'string') return 'it has none of "recording", "in" and "ignore"';
+  if (!Number.isFinite(line.at)) return '"at" must be a number';
+  if (line.http !== undefined && typeof line.http !== 'number') return '"http" must be a number';
+  const kinds = {
+    client: isKept(line.client),
+    server: isKept(line.server),
+    request: isHead(line.request, 'method', 'string'),
+    response: isHead(line.response, 'status', 'number'),
+    end: line.end === 'client' || line.end === 'server',
+  };
+  const present = Object.entries(kinds).filter(([kind]) => kind in line);
+  return present.length === 1 && present[0]?.[1]
+    ? undefined
+    : 'it needs one well-formed "client", "server", "request", "response" or "end"';
+}
+
+/** The messages in a frame, however wrong it is. */
+export const messagesOf = (frame: Kept | undefined): JsonObject[] => (isObject(frame) ? [frame] : objectsIn(frame));
+
+const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : exactJson(kept));
+
+/** An event as the passive checks take it. */
+export function transcriptEventOf(event: Event): TranscriptEvent {
+  const common = { at: event.at, exchange: event.http };
+  if (event.client !== undefined) return { ...common, kind: 'sent', frame: textOf(event.client) };
+  if (event.server !== undefined)
+    return { ...common, kind: 'received', frame: textOf(event.server), notUtf8: event.notUtf8 };
+  if (event.request) return { ...event.request, ...common, kind: 'request', url: '' };
+  if (event.response) return { ...event.response, ...common, kind: 'response' };
+  return { ...common, kind: 'end', by: event.end ?? 'server' };
+}

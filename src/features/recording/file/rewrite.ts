@@ -1,0 +1,43 @@
+// Replaces a recording in one step, under its lock.
+import { FileLock } from '../../../common/file-lock.ts';
+import { structureIn } from '../integers.ts';
+import { type Line, Recording } from './recording.ts';
+
+const CHUNK_BYTES = 1024 * 1024;
+
+export const NEW_LINE = Buffer.from('\n');
+
+/** Gives the new lines from the file as it is now. */
+export type LinesFor = (file: Recording) => Iterable<Buffer | string>;
+
+function* chunksOf(lines: Iterable<Buffer | string>): Generator<Buffer> {
+  let pieces: Buffer[] = [];
+  let size = 0;
+  for (const line of lines) {
+    pieces.push(typeof line === 'string' ? Buffer.from(line) : line, NEW_LINE);
+    size += line.length;
+    if (size < CHUNK_BYTES) continue;
+    yield Buffer.concat(pieces);
+    [pieces, size] = [[], 0];
+  }
+  yield Buffer.concat(pieces);
+}
+
+export const rewriteLocked = (lock: FileLock, linesFor: LinesFor): void =>
+  Recording.read(lock.path, (file) => lock.replace(chunksOf(linesFor(file))));
+
+/** Blocks while it waits for the lock. A recorder must also be able to finish as its process exits. */
+export function rewrite(path: string, linesFor: LinesFor): void {
+  const lock = FileLock.acquireSync(path);
+  try {
+    rewriteLocked(lock, linesFor);
+  } finally {
+    lock.release();
+  }
+}
+
+/** An unfinished last line is a crash's, or else its recorder writes it again. */
+export const isFinished = ({ isWhole, bytes }: Line): boolean => isWhole || structureIn(bytes.toString()) !== undefined;
+
+/** `text` with the line ending of the line whose place it takes. */
+export const inPlaceOf = (old: Buffer, text: string): string => (old.at(-1) === 0x0d ? `${text}\r` : text);

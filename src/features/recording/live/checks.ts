@@ -1,0 +1,162 @@
+// What a replay found, as rows of the shared report.
+
+import type { CheckResult } from '../../../checks/report/report.ts';
+import { clip, plural } from '../../../common/text.ts';
+import type { Finding } from '../compare/comparer.ts';
+import { pathText, type Rule } from '../compare/rules.ts';
+import { labelOf } from '../script/model.ts';
+import { FILL_PREFIX } from '../secrets/placeholders.ts';
+import type { Replay } from './replay.ts';
+
+const MOST_LISTED = 20;
+const MOST_ROWS = 200;
+
+export interface Verdicts {
+  /** The differences that count. */
+  findings: readonly Finding[];
+  /** They were written to the file. */
+  isAccepted: boolean;
+  proposed: readonly Rule[] | undefined;
+  areRulesSaved: boolean;
+  /** Placeholders that were sent as they stand. */
+  unfilled: readonly string[];
+}
+
+const describeFinding = ({ path, recorded = '(nothing)', live = '(nothing)' }: Finding): string =>
+  `${pathText(path)}\n- ${recorded}\n+ ${live}`;
+
+const listed = (items: readonly string[], separator = ', '): string =>
+  [
+    ...items.slice(0, MOST_LISTED),
+    ...(items.length > MOST_LISTED ? [`and ${items.length - MOST_LISTED} more`] : []),
+  ].join(separator);
+
+/** Whatever it holds, it stays one word of a shell command. */
+const flagFor = (rule: string): string => `--ignore '${rule.replaceAll("'", `'\\''`)}'`;
+
+function differing(label: string, findings: Finding[], isAccepted: boolean): CheckResult {
+  const paths = [...new Set(findings.map(({ path }) => pathText(path)))];
+  const [first] = findings as [Finding];
+  const fix = findings.some(({ path }) => path[0] === 'failure')
+    ? "Check the server's own log, and --timeout. If a tool is gone for good, record again."
+    : `If the change is meant, run with --update. If it varies by itself, use --learn or ${flagFor(`${first.subject ?? first.method}#${paths[0]}`)}`;
+  return {
+    id: first.path[0] === 'params' ? 'replay.notification' : 'replay.answer',
+    status: isAccepted ? 'pass' : findings.every(({ isSoft }) => isSoft) ? 'warn' : 'fail',
+    title: `${clip(label)} is as recorded`,
+    message: `${plural(findings.length, 'difference')}${isAccepted ? ' accepted' : ''}: ${listed(paths)}`,
+    fix: isAccepted ? '' : fix,
+    subjects: paths.slice(0, MOST_LISTED),
+    evidence: findings
+      .slice(0, MOST_LISTED)
+      .map((finding) => ({ label: `line ${finding.line}`, text: describeFinding(finding) })),
+  };
+}
+
+const note = (id: string, status: CheckResult['status'], title: string, message: string, fix = ''): CheckResult => ({
+  id,
+  status,
+  title,
+  message,
+  fix,
+});
+
+export function checksOf(
+  replay: Replay,
+  { findings, isAccepted, proposed, areRulesSaved, unfilled }: Verdicts,
+): CheckResult[] {
+  const { comparer, bindings } = replay.context;
+  const groups = new Map<string, Finding[]>();
+  for (const finding of findings) {
+    const label = groups.size < MOST_ROWS || groups.has(labelOf(finding)) ? labelOf(finding) : finding.method;
+    if (!groups.has(label)) groups.set(label, []);
+    groups.get(label)?.push(finding);
+  }
+  const checks = [...new Set([...replay.compared.keys(), ...groups.keys()])].map((label) => {
+    const found = groups.get(label);
+    return found
+      ? differing(label, found, isAccepted)
+      : note(
+          'replay.answer',
+          'pass',
+          `${clip(label)} is as recorded`,
+          `${plural(replay.compared.get(label) ?? 0, 'answer')} compared.`,
+        );
+  });
+  if (checks.length === 0)
+    checks.push(
+      note(
+        'replay.empty',
+        'fail',
+        'The recording has something to compare',
+        'It holds no request with an answer.',
+        'Record a conversation in which the server answers.',
+      ),
+    );
+  if (comparer.surplus > 0 && !isAccepted)
+    checks.push(
+      note(
+        'replay.surplus',
+        'fail',
+        'Every difference is described',
+        `${comparer.surplus} more were only counted.`,
+        'Deal with the others first.',
+      ),
+    );
+  if (proposed?.length) {
+    const texts = proposed.map(({ text }) => text);
+    const fix = areRulesSaved
+      ? ''
+      : `If these may vary, add --save-rules to keep them in the file, or give: ${listed(texts.map(flagFor), ' ')}`;
+    checks.push({
+      ...note(
+        'replay.volatile',
+        areRulesSaved ? 'pass' : 'warn',
+        'Two runs agree with each other',
+        `They differ at:\n${listed(texts, '\n')}`,
+        fix,
+      ),
+      subjects: texts,
+    });
+  } else if (proposed)
+    checks.push(note('replay.volatile', 'pass', 'Two runs agree with each other', 'There is no rule to propose.'));
+  if (unfilled.length > 0)
+    checks.push(
+      note(
+        'replay.secrets',
+        'warn',
+        'Every secret that the client sent has a value',
+        'Placeholders were sent in place of secrets.',
+        `Set ${listed(unfilled.map((name) => FILL_PREFIX + name))}.`,
+      ),
+    );
+  return checks.concat(
+    [...replay.passedOver].map(([what, count]) =>
+      note('replay.not-compared', 'skip', `Not compared: ${what}`, `There were ${count}.`),
+    ),
+    bindings.handles.size === 0
+      ? []
+      : note(
+          'replay.handles',
+          'pass',
+          'Handles were rebound',
+          listed([...bindings.handles].map(([recorded, live]) => `${clip(recorded, 60)} is now ${clip(live, 60)}`)),
+        ),
+  );
+}
+
+/** All that was let pass, so that none of it is silent. */
+export function allowancesOf({ context: { comparer, bindings }, passedOver }: Replay): Record<string, string> {
+  const facts = {
+    Rebound: bindings.handles.size > 0 ? plural(bindings.handles.size, 'handle') : '',
+    Ignored: listed(
+      [...comparer.ignored].map(([{ text }, count]) => `${text} (${plural(count, 'difference')})`),
+      '\n',
+    ),
+    'Not compared': [
+      ...[...passedOver].map(([what, count]) => `${what} (${count})`),
+      ...(bindings.unchecked.size > 0 ? [`the values of the secrets ${listed([...bindings.unchecked])}`] : []),
+    ].join('\n'),
+  };
+  return Object.fromEntries(Object.entries(facts).filter(([, text]) => text !== ''));
+}

@@ -1,0 +1,73 @@
+// The live conversations of a replay, for `--update` to put in the place of recorded ones.
+import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import type { Tap, TransportName } from '../../../transport/transport.ts';
+import type { Bindings } from '../compare/bindings.ts';
+import { type Event, messagesOf, type Opening } from '../file/format.ts';
+import { exactJson } from '../integers.ts';
+import { eventOf, maskAll, masked, openingOf } from '../record/lines.ts';
+import type { RecordedSession, Step } from '../script/model.ts';
+import type { Script } from '../script/script.ts';
+import type { Masker } from '../secrets/masker.ts';
+
+interface Crossing {
+  /** The recorded conversation that it stands in for. */
+  recorded: string;
+  opening: Opening;
+  event: TranscriptEvent;
+  at: number;
+  /** The line that the replay had come to. */
+  line: number;
+}
+
+export class Retake {
+  readonly #script: Script;
+  readonly #masker: Masker;
+  /** In memory, because only the whole replay shows which of its values are secret. */
+  readonly #wire: Crossing[] = [];
+  #line = 1;
+
+  constructor(script: Script, masker: Masker) {
+    this.#script = script;
+    this.#masker = masker;
+  }
+
+  readonly onStart = (step: Step): void => {
+    this.#line = step.request.line;
+  };
+
+  readonly onTransport = ({ conversation: recorded }: RecordedSession, transport: TransportName): Tap => {
+    const began = performance.now();
+    const opening = openingOf(transport, began, this.#masker);
+    return (event) => {
+      if (event.kind !== 'stderr')
+        this.#wire.push({ recorded, opening, event, at: performance.now() - began, line: this.#line });
+    };
+  };
+
+  /** The live lines, by the recorded line that they follow, which keeps their order among other conversations. */
+  linesFor(conversations: ReadonlySet<string>, bindings: Bindings): Map<number, string[]> {
+    const crossings = this.#wire.filter(({ recorded }) => conversations.has(recorded));
+    const events = crossings.map(({ opening, event, at }) => bindings.back(eventOf(opening, event, at)) as Event);
+    for (const { server } of events) for (const message of messagesOf(server)) this.#masker.learnTools(message);
+    const texts = maskAll(this.#masker, () => events.map((event) => exactJson(masked(event, this.#masker))));
+    const lines = new Map<number, string[]>();
+    const opened = new Set<Opening>();
+    for (const [index, { opening, line }] of crossings.entries()) {
+      const following = lines.get(line) ?? [];
+      if (!opened.has(opening)) following.push(exactJson(opening));
+      following.push(texts[index] as string);
+      opened.add(opening);
+      lines.set(line, following);
+    }
+    return lines;
+  }
+
+  /** The numbers of the recorded lines of these conversations. */
+  numbersOf(conversations: ReadonlySet<string>): Set<number> {
+    const numbers = new Set<number>();
+    if (conversations.size === 0) return numbers;
+    for (const [entry, number] of this.#script.file.entries())
+      if (!('ignore' in entry) && conversations.has('in' in entry ? entry.in : entry.conversation)) numbers.add(number);
+    return numbers;
+  }
+}

@@ -1,0 +1,191 @@
+// Changes a recording to say what the live server says now.
+import { existsSync, rmSync } from 'node:fs';
+import { messageOf, ToolkitError, usageError } from '../../../common/errors.ts';
+import { type FileLock, withFileLock } from '../../../common/file-lock.ts';
+import { writeAtomically } from '../../../common/files.ts';
+import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { plural } from '../../../common/text.ts';
+import { META } from '../../../protocol/shapes/base.ts';
+import type { Rule } from '../compare/rules.ts';
+import type { Event } from '../file/format.ts';
+import { conversationOf, type Recording } from '../file/recording.ts';
+import { inPlaceOf, isFinished, NEW_LINE, rewriteLocked } from '../file/rewrite.ts';
+import { exactJson, structureIn } from '../integers.ts';
+import { masked } from '../record/lines.ts';
+import { withoutCarriers } from '../script/meaning.ts';
+import { isGreeting, type Outcome, type Place, type Step } from '../script/model.ts';
+import type { Script } from '../script/script.ts';
+import type { Masker } from '../secrets/masker.ts';
+import { FILL_PREFIX } from '../secrets/placeholders.ts';
+import type { Replay } from './replay.ts';
+import { Retake } from './retake.ts';
+import type { LiveSession } from './session.ts';
+
+type Lines = (string | Buffer)[];
+
+/** `accepted` inside the envelope that the recorded result had. */
+function inEnvelope(step: Step, recorded: JsonObject, accepted: JsonObject): JsonObject {
+  const meta = objectOr(recorded._meta);
+  if (step.method === 'server/discover') {
+    const { serverInfo, ...rest } = accepted;
+    return { ...recorded, ...rest, _meta: { ...meta, [META.serverInfo]: serverInfo } };
+  }
+  if (isGreeting(step.method)) return { ...recorded, ...accepted };
+  const own = objectOr(withoutCarriers(recorded)._meta);
+  const carriers = Object.entries(meta).filter(([key]) => !Object.hasOwn(own, key));
+  const _meta = carriers.length > 0 ? { ...objectOr(accepted._meta), ...Object.fromEntries(carriers) } : accepted._meta;
+  return { ...accepted, resultType: recorded.resultType, _meta };
+}
+
+const locked = <T>({ path }: Recording, signal: AbortSignal | undefined, work: (lock: FileLock) => T): Promise<T> =>
+  withFileLock(path, work, { signal }).catch((error) => {
+    if (error instanceof ToolkitError) throw error;
+    throw usageError(
+      'recording.unwritable',
+      `Cannot update ${path}: ${messageOf(error)}`,
+      'This run has not changed it. Check its folder and the free space, and run again.',
+    );
+  });
+
+/** Rewrites the file, and adds the rules that it does not have by now. */
+function edit(lock: FileLock, linesOf: (now: Recording) => Iterable<Buffer | string>, rules: readonly Rule[]): void {
+  rewriteLocked(lock, function* (now) {
+    const lacking = new Set(rules.map(({ text }) => text));
+    let ending = '';
+    for (const line of linesOf(now)) {
+      if (line.includes('"ignore"')) lacking.delete(String(objectOr(structureIn(line.toString().trim())).ignore));
+      ending = line.at(-1) === 0x0d || line.at(-1) === '\r' ? '\r' : '';
+      yield line;
+    }
+    for (const text of lacking) yield exactJson({ ignore: text }) + ending;
+  });
+}
+
+/** A replay does not repeat all that a conversation holds, so these lines go to a new file, whose path it gives. */
+function keepOld(file: Recording, numbers: ReadonlySet<number>): string {
+  let path = `${file.path}.old`;
+  for (let count = 2; existsSync(path); count++) path = `${file.path}.${count}.old`;
+  const lines = [...file.lines()].flatMap(({ number, bytes }) => (numbers.has(number) ? [bytes, NEW_LINE] : []));
+  writeAtomically(path, Buffer.concat(lines));
+  return path;
+}
+
+/** Rules depend on no other line, so they are added to the file as it is by now. */
+export const saveRules = ({ file }: Script, rules: readonly Rule[], signal: AbortSignal | undefined): Promise<void> =>
+  locked(file, signal, (lock) =>
+    edit(
+      lock,
+      function* (now) {
+        // This finds the lines that a crash cut short.
+        for (const _ of now.entries());
+        for (const { number, bytes } of now.lines()) if (!now.cuts.has(number)) yield bytes;
+      },
+      rules,
+    ),
+  );
+
+/**
+ * A changed answer is changed where it stands, so that the file's own diff shows just that.
+ * Any other change reshapes its conversation, and the live one then takes the place of that one.
+ */
+export class Update {
+  readonly retake: Retake;
+  readonly #script: Script;
+  readonly #masker: Masker;
+  readonly #checksum: string;
+  readonly #answers: [Place, JsonObject][] = [];
+  readonly #reshaped = new Set<string>();
+
+  constructor(script: Script, masker: Masker) {
+    this.#script = script;
+    this.#masker = masker;
+    this.#checksum = script.file.checksum();
+    this.retake = new Retake(script, masker);
+  }
+
+  readonly onChange = (step: Step, accepted: Outcome, { revisions: [before, now] }: LiveSession): void => {
+    const message = step.answer && this.#script.messageAt(step.answer);
+    const { result, error } = accepted as JsonObject;
+    const isInPlace = before === now && !step.task && !step.method.startsWith('tasks/');
+    if (!isInPlace || !step.answer || !message) this.#reshaped.add(step.session.conversation);
+    else if (result && message.result)
+      this.#answers.push([step.answer, { result: inEnvelope(step, objectOr(message.result), objectOr(result)) }]);
+    else if (error) this.#answers.push([step.answer, { result: undefined, error }]);
+    else this.#reshaped.add(step.session.conversation);
+  };
+
+  /** Says how it was done. `added` are rules to keep in the file as well. */
+  async write(replay: Replay, added: readonly Rule[]): Promise<string> {
+    const { file, sessions } = this.#script;
+    const { comparer, bindings, options } = replay.context;
+    this.#checkCanAccept(replay);
+    const reshaped = this.#reshaped;
+    for (const { path, line } of comparer.findings)
+      if (path[0] !== 'result' && path[0] !== 'error') reshaped.add(file.eventAt(line).in);
+    // One conversation may use an id that another was given, and the two must go on agreeing.
+    if (reshaped.size > 0 && bindings.hasPlainIds)
+      for (const { conversation, revision } of sessions) if (revision) reshaped.add(conversation);
+
+    const answers = this.#changedAnswers();
+    const live = this.retake.linesFor(reshaped, bindings);
+    const replaced = this.retake.numbersOf(reshaped);
+    const linesFor = (number: number, bytes: Buffer): Lines => [
+      ...(replaced.has(number) ? [] : [answers.get(number) ?? bytes]),
+      ...(live.get(number) ?? []),
+    ];
+    const old = await locked(file, options.signal, (lock) => {
+      const kept = reshaped.size > 0 && keepOld(file, replaced);
+      try {
+        edit(lock, (now) => this.#merged(now, linesFor), added);
+      } catch (error) {
+        if (kept) rmSync(kept);
+        throw error;
+      }
+      return kept;
+    });
+    return old
+      ? `${plural(reshaped.size, 'conversation')} recorded afresh, with the old lines kept in ${old}`
+      : 'the answers were changed in place';
+  }
+
+  /** What others have added since the file was read is kept, unless it continues a conversation that is replaced. */
+  *#merged(now: Recording, linesFor: (number: number, bytes: Buffer) => Lines): Generator<Buffer | string> {
+    const { size, cuts } = this.#script.file;
+    const conflict = new Error('another process has changed the lines that were replayed');
+    if (now.checksum(size) !== this.#checksum) throw conflict;
+    let start = 0;
+    for (const line of now.lines()) {
+      const { number, bytes } = line;
+      const isAdded = start >= size || start + bytes.length > size;
+      start += bytes.length + 1;
+      if (isAdded && this.#reshaped.has(conversationOf(bytes))) throw conflict;
+      if (isAdded ? !isFinished(line) : cuts.has(number)) continue;
+      for (const each of isAdded ? [bytes] : linesFor(number, bytes))
+        yield typeof each === 'string' ? inPlaceOf(bytes, each) : each;
+    }
+  }
+
+  #checkCanAccept({ context: { comparer, missing }, failures }: Replay): void {
+    const refusal = (why: string, fix: string): ToolkitError =>
+      usageError('replay.not-updated', `${this.#script.file.path} is unchanged: ${why}.`, fix);
+    const allow = missing.size > 0 ? ' To accept that a tool is gone, add --allow-calls NAME.' : '';
+    if (failures > 0) throw refusal('a request got no answer', `Run without --update to see which.${allow}`);
+    const [lost] = comparer.lostSecrets;
+    if (lost !== undefined)
+      throw refusal(
+        `a value that held the secret ${lost} has changed, and the secret cannot be told from the rest`,
+        `Set ${FILL_PREFIX}${lost} to its value, or record again.`,
+      );
+  }
+
+  /** By the numbers of their lines. */
+  #changedAnswers(): Map<number, string> {
+    const events = new Map<number, Event>();
+    for (const [{ line, index }, member] of this.#answers) {
+      const event = events.get(line) ?? this.#script.file.eventAt(line);
+      Object.assign(Array.isArray(event.server) ? event.server[index] : event.server, member);
+      events.set(line, event);
+    }
+    return new Map([...events].map(([line, event]) => [line, exactJson(masked(event, this.#masker))]));
+  }
+}

@@ -1,0 +1,156 @@
+// Finds the recorded steps that answer a request.
+import { hash } from 'node:crypto';
+import { distance } from 'fastest-levenshtein';
+import type { JsonObject } from '../../../common/json.ts';
+import { clip, textOf } from '../../../common/text.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import { mapScalars } from '../compare/bindings.ts';
+import { reconcile } from '../compare/diff.ts';
+import { pathText } from '../compare/rules.ts';
+import { scalarText } from '../compare/uses.ts';
+import { exactJson } from '../integers.ts';
+import { askedIn, canonical, changesIn } from '../script/meaning.ts';
+import { isGreeting, isPlayable, LISTEN, labelOf, type Step } from '../script/model.ts';
+import type { Script } from '../script/script.ts';
+import type { Masker } from '../secrets/masker.ts';
+import { fill, hasPlaceholder, match } from '../secrets/placeholders.ts';
+
+/** Outside the range that JSON-RPC and MCP keep for themselves. */
+export const MISS = 404;
+const MOST_COMPARED = 2_000;
+const COMPARED_CHARACTERS = 500;
+
+export type Secrets = Map<string, string>;
+
+const keyOf = (text: string): string => (text.length > 64 ? hash('sha1', text, 'base64') : text);
+
+function add<Key>(index: Map<Key, Step[]>, key: Key, step: Step): Step[] {
+  const steps = index.get(key) ?? [];
+  index.set(key, steps);
+  steps.push(step);
+  return steps;
+}
+
+export const filled = <T>(value: T, secrets: Secrets): T =>
+  secrets.size === 0
+    ? value
+    : (mapScalars(value, (item) => (typeof item === 'string' ? fill(item, secrets) : item)) as T);
+
+/** The secrets with which `live` equals `recorded`, if it does. A placeholder keeps the value that it has been given. */
+export function bindSecrets(recorded: unknown, live: unknown, known: Secrets): Secrets | undefined {
+  let secrets: Secrets | undefined = known;
+  reconcile(recorded, live, (difference) => {
+    const ours = typeof difference.recorded === 'string' && secrets && scalarText(fill(difference.recorded, secrets));
+    const found =
+      ours &&
+      hasPlaceholder(textOf(difference.recorded)) &&
+      (ours === scalarText(difference.live) ? [] : match(ours, difference.live));
+    secrets = found && secrets ? new Map([...secrets, ...found]) : undefined;
+    return difference.recorded;
+  });
+  return secrets;
+}
+
+export class Library {
+  readonly script: Script;
+  readonly greeting: Step | undefined;
+  readonly methods = new Set<string>();
+  /** The steps that subscribed to something. */
+  readonly subscriptions: Step[] = [];
+  hasTasks = false;
+  readonly #masker: Masker;
+  readonly #byRequest = new Map<string, Step[]>();
+  readonly #byLabel = new Map<string, Step[]>();
+  /** The repeats of each request that holds a secret, by label. */
+  readonly #withSecrets = new Map<string, Step[][]>();
+
+  constructor(script: Script, masker: Masker) {
+    this.script = script;
+    this.#masker = masker;
+    this.greeting = script.sessions.find(({ greeting }) => greeting)?.greeting;
+    for (const step of script.steps()) {
+      if (!isPlayable(step) || isGreeting(step.method) || !(step.answer || step.task || step.asks)) continue;
+      if (step.method === LISTEN || step.method === 'resources/subscribe') this.subscriptions.push(step);
+      const text = canonical([step.method, this.askedBy(step)]);
+      const repeats = add(this.#byRequest, keyOf(text), step);
+      this.methods.add(step.method);
+      this.hasTasks ||= step.task !== undefined;
+      if (repeats.length > 1) continue;
+      const label = labelOf(step);
+      add(this.#byLabel, label, step);
+      if (!hasPlaceholder(text)) continue;
+      const group = hasPlaceholder(label) ? step.method : label;
+      if (!this.#withSecrets.get(group)?.push(repeats)) this.#withSecrets.set(group, [repeats]);
+    }
+  }
+
+  askedBy(step: Step): JsonObject {
+    const params = this.script.paramsAt(step.request);
+    return step.method === LISTEN ? changesIn(params.notifications) : askedIn(params);
+  }
+
+  /** Every recorded repeat of the request, in order. It adds the secrets that the request holds to `secrets`. */
+  find(
+    method: string,
+    subject: string | undefined,
+    asked: JsonObject,
+    secrets: Secrets,
+    given: Secrets,
+  ): Step[] | undefined {
+    const exact = this.#byRequest.get(keyOf(canonical([method, asked])));
+    if (exact) return exact;
+    const candidates = [...new Set([labelOf({ method, subject }), method])].flatMap(
+      (group) => this.#withSecrets.get(group) ?? [],
+    );
+    const loaded = candidates
+      .slice(0, MOST_COMPARED)
+      .map((repeats) => ({ repeats, recorded: this.askedBy(repeats[0] as Step) }));
+    // A secret that is new to us may be any that the user did not give.
+    for (const [known, mayAdd] of [
+      [secrets, false],
+      [secrets, true],
+      [given, true],
+    ] as const) {
+      for (const { repeats, recorded } of loaded) {
+        const bound = bindSecrets(recorded, asked, known);
+        if (!bound || (!mayAdd && bound.size > known.size)) continue;
+        for (const [name, value] of bound) secrets.set(name, value);
+        return repeats;
+      }
+    }
+    return undefined;
+  }
+
+  /** The error for a request that was not recorded. It shows the nearest that was. */
+  miss(method: string, subject: string | undefined, asked: JsonObject): Fault {
+    const label = labelOf({ method, subject });
+    const firsts = [...this.#byLabel.values()].map(([step]) => step as Step);
+    const alike = this.#byLabel.get(label) ?? firsts.filter((step) => step.method === method);
+    const wanted = canonical([method, asked]).slice(0, COMPARED_CHARACTERS);
+    const [nearest] = (alike.length > 0 ? alike : firsts)
+      .slice(0, MOST_COMPARED)
+      .map((step) => {
+        const params = this.askedBy(step);
+        return {
+          step,
+          params,
+          edits: distance(wanted, canonical([step.method, params]).slice(0, COMPARED_CHARACTERS)),
+        };
+      })
+      .sort((a, b) => a.edits - b.edits);
+    const start = `The recording has no such ${clip(this.#masker.text(label))}.`;
+    const code = this.methods.has(method) ? MISS : undefined;
+    if (!nearest) return new Fault('unknownMethod', start, undefined, code);
+    const { step, params } = nearest;
+    const paths: string[] = [];
+    reconcile(params, asked, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
+    const difference = step.method === method ? `, which differs at ${clip(paths.join(', '))}` : '';
+    const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(exactJson(params), COMPARED_CHARACTERS)}${difference}.`;
+    return new Fault(
+      code ? 'badParams' : 'unknownMethod',
+      message,
+      { nearest: { line: step.request.line, method: step.method, params } },
+      code,
+    );
+  }
+}

@@ -1,0 +1,52 @@
+// A value may be written as plain text before anything shows it to be a secret. The file is then masked again.
+import { isObject } from '../../../common/json.ts';
+import { Redactor } from '../../../secrets/redactor.ts';
+import { isEchoMasked } from '../../../secrets/values.ts';
+import type { Appender } from '../file/appender.ts';
+import { type Event, flawOf } from '../file/format.ts';
+import { conversationOf, type Line, Recording } from '../file/recording.ts';
+import { inPlaceOf, rewrite } from '../file/rewrite.ts';
+import { exactJson, structureIn } from '../integers.ts';
+import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
+import { Vault } from '../secrets/vault.ts';
+import { masked } from './lines.ts';
+
+/** A value with any other character may be spelt in ways without number in JSON that holds JSON. */
+const NEVER_ESCAPED = /^[\w.~=:@-]*$/;
+
+/** Masks `secrets`, which `masker` has just learnt, wherever the file holds them. */
+export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vault['learnt']): void {
+  const sought = new Vault();
+  // Other conversations are someone's tests, which a common word or a mere precaution must not spoil.
+  const forOthers = new Masker(new Redactor());
+  for (const [name, value] of secrets) {
+    sought.set(name, value);
+    if (!isWord(value) && !name.startsWith(UNLISTED)) forOthers.vault.set(name, value);
+  }
+  if (!secrets.some(([, value]) => isEchoMasked(value))) return;
+  const mayBeEscaped = secrets.some(([, value]) => !NEVER_ESCAPED.test(value));
+
+  const changed = ({ bytes }: Line): string | undefined => {
+    const text = bytes.toString();
+    if (!(mayBeEscaped && text.includes('\\')) && sought.replace(text) === text) return undefined;
+    const fitting = appender.wrote(conversationOf(bytes)) ? masker : forOthers;
+    const entry = structureIn(text.trim());
+    if (isObject(entry) && !('in' in entry)) return undefined;
+    const isEvent = isObject(entry) && !flawOf(entry);
+    const before = isEvent ? exactJson(entry) : text.trimEnd();
+    const after = isEvent ? exactJson(masked(entry as unknown as Event, fitting)) : fitting.vault.replace(before);
+    return after === before ? undefined : inPlaceOf(bytes, after);
+  };
+
+  const holdsAny = Recording.read(appender.path, (file) => {
+    for (const line of file.lines()) if (changed(line) !== undefined) return true;
+    return false;
+  });
+  if (!holdsAny) return;
+  appender.close();
+  rewrite(appender.path, function* (file) {
+    // An unfinished last line is a crash's, or else its recorder writes it again.
+    for (const line of file.lines())
+      if (line.isWhole || structureIn(line.bytes.toString())) yield changed(line) ?? line.bytes;
+  });
+}

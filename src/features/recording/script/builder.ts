@@ -1,0 +1,316 @@
+// Reads the events of one conversation into steps: which message answers, continues or interrupts which.
+
+import { dig, isObject, type JsonObject, objectOr } from '../../../common/json.ts';
+import { isNumeric } from '../../../common/large-integer.ts';
+import { textOf } from '../../../common/text.ts';
+import { hasModernMeta, modern, serverInfoOf } from '../../../protocol/eras/modern.ts';
+import { HEADER } from '../../../protocol/headers.ts';
+import type { Request } from '../../../protocol/jsonrpc.ts';
+import { LOG_LEVELS, type LogLevel } from '../../../protocol/log-levels.ts';
+import { eraOf, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../../protocol/revisions.ts';
+import { type Implementation, META } from '../../../protocol/shapes/base.ts';
+import type { Event } from '../file/format.ts';
+import { Asks } from './asks.ts';
+import { askedIn, canonical, changesIn, methodNamed } from './meaning.ts';
+import {
+  isGreeting,
+  LISTEN,
+  LOG,
+  type Moment,
+  type Place,
+  PROGRESS,
+  type RecordedSession,
+  ROOTS,
+  type Step,
+} from './model.ts';
+
+/** A request on the wire. Several can be part of one step. */
+interface Open {
+  id: string;
+  step: Step;
+  method: string;
+  params: JsonObject;
+  http: number | undefined;
+}
+
+const POLLS = ['tasks/get', 'tasks/result', 'tasks/update'];
+const TASK_NEWS = ['notifications/tasks', 'notifications/tasks/status'];
+const ENDED = ['completed', 'failed', 'cancelled'];
+/** A client mends its request and sends it again after these. */
+const TURNED_AWAY: unknown[] = [modern.faults.headerMismatch.code, modern.faults.unsupportedVersion.code];
+
+const isId = (id: unknown): boolean => typeof id === 'string' || isNumeric(id);
+const verbosity = (level: unknown): number => LOG_LEVELS.length - LOG_LEVELS.indexOf(level as LogLevel);
+
+function roundKey(method: string, { inputResponses, requestState, ...params }: JsonObject): string {
+  return canonical([method, askedIn(params)]);
+}
+
+export class Builder {
+  readonly #id: string;
+  readonly #push: (moment: Moment) => void;
+  readonly #onSession: (session: RecordedSession) => void;
+  readonly #asks: Asks;
+  readonly #open = new Map<string, Open>();
+  readonly #exchanges = new Map<number, Open[]>();
+  readonly #progressing = new Map<string, Step>();
+  /** Steps that were told to come back with answers, by what they asked for. */
+  readonly #rounds = new Map<string, { step: Step; state: unknown }[]>();
+  readonly #tasks = new Map<string, Step>();
+  readonly #ended = new WeakSet<Step>();
+  #modern: RecordedSession | undefined;
+  #legacy: RecordedSession | undefined;
+  #latest: Step | undefined;
+  #headerRevision: unknown;
+  #hasAnswers = false;
+  /** A legacy server asks for roots when it likes, so its next log message may be about them and not about a call. */
+  #hasNewRoots = false;
+
+  constructor(id: string, push: (moment: Moment) => void, onSession: (session: RecordedSession) => void) {
+    this.#id = id;
+    this.#push = push;
+    this.#onSession = onSession;
+    this.#asks = new Asks(push);
+  }
+
+  add({ client, server, request, response, end, http, at }: Event, line: number): void {
+    if (request) this.#headerRevision = request.headers[HEADER.version];
+    const carried = (http !== undefined && this.#exchanges.get(http)) || [];
+    // A JSON-RPC answer in the body takes this back.
+    if (response && response.status >= 300) for (const open of carried) this.#drop(open);
+    if (end && http !== undefined) {
+      for (const open of carried) if (end === 'client' && open.step.session === this.#modern) this.#cancel(open, at);
+      this.#exchanges.delete(http);
+    }
+    const frame = client ?? server;
+    if (frame === undefined) return;
+    const from = client === undefined ? 'server' : 'client';
+    for (const [index, message] of (Array.isArray(frame) ? frame : [frame]).entries()) {
+      const place = { line, index, at };
+      const isMessage =
+        isObject(message) &&
+        message.jsonrpc === '2.0' &&
+        isObject(message.params ?? {}) &&
+        (typeof message.method === 'string' || isObject(message.result) || isObject(message.error));
+      if (!isMessage) this.#push({ kind: 'noise', conversation: this.#id, from, place });
+      else if (from === 'client') this.#fromClient(message, place, http);
+      else this.#fromServer(message, place, carried);
+    }
+  }
+
+  #fromClient(message: JsonObject, place: Place, http: number | undefined): void {
+    const { id, method } = message;
+    const params = objectOr(message.params);
+    if (typeof method !== 'string')
+      this.#hasNewRoots = this.#asks.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
+    else if (isId(id)) this.#request({ id: textOf(id), method, params, http }, place);
+    else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(textOf(params.requestId)), place.at);
+    else if (method !== 'notifications/initialized' && this.#latest)
+      this.#push({ kind: 'tell', session: this.#latest.session, method, place });
+  }
+
+  #request(request: Omit<Open, 'step'>, place: Place): void {
+    const { id, method, params, http } = request;
+    const session = this.#sessionFor(method, params, place.line);
+    const continued = POLLS.includes(method) ? this.#tasks.get(textOf(params.taskId)) : this.#resumed(method, params);
+    const step = continued ?? this.#start(session, method, params, place);
+    this.#asks.answerRound(step, params.inputResponses, place);
+    const open = { ...request, step };
+    this.#open.set(id, open);
+    if (http !== undefined) this.#exchanges.set(http, [...(this.#exchanges.get(http) ?? []), open]);
+    const token = dig(params, '_meta', 'progressToken');
+    if (isId(token)) this.#progressing.set(textOf(token), step);
+  }
+
+  #start(session: RecordedSession, method: string, params: JsonObject, request: Place): Step {
+    const name =
+      params[methodNamed(method)?.nameParam ?? ''] ?? (method.endsWith('subscribe') ? params.uri : undefined);
+    const subject = typeof name === 'string' ? name : undefined;
+    const step: Step = { session, method, subject, request, answer: undefined };
+    if (POLLS.includes(method) && typeof params.taskId === 'string') this.#beginTask(step, params.taskId);
+    if (method === LISTEN && Object.keys(changesIn(params.notifications)).length === 0) step.dropped = true;
+    else this.#latest = step;
+    this.#asks.started(step);
+    this.#push({ kind: 'start', step });
+    return step;
+  }
+
+  #resumed(method: string, params: JsonObject): Step | undefined {
+    if (params.inputResponses === undefined && params.requestState === undefined) return undefined;
+    const key = roundKey(method, params);
+    const waiting = this.#rounds.get(key) ?? [];
+    const index = waiting.findLastIndex(({ state }) => state === params.requestState);
+    const [round] = index === -1 ? [] : waiting.splice(index, 1);
+    if (waiting.length === 0) this.#rounds.delete(key);
+    return round?.step;
+  }
+
+  #sessionFor(method: string, params: JsonObject, line: number): RecordedSession {
+    if (hasModernMeta({ params } as Request)) {
+      const meta = objectOr(params._meta);
+      const session = this.#modern ?? this.#newSession(line, MODERN, {}, meta[META.clientInfo]);
+      this.#modern = session;
+      Object.assign(session.capabilities, objectOr(meta[META.clientCapabilities]));
+      const level = meta[META.logLevel];
+      if (typeof level === 'string' && (!session.logLevel || verbosity(level) > verbosity(session.logLevel)))
+        session.logLevel = level;
+      return session;
+    }
+    if (method === 'initialize')
+      this.#legacy = this.#newSession(line, undefined, params.capabilities, params.clientInfo);
+    // The recording may have begun after the handshake.
+    this.#legacy ??= this.#newSession(
+      line,
+      isRevisionOf('legacy', this.#headerRevision) ? this.#headerRevision : NEWEST_LEGACY,
+    );
+    return this.#legacy;
+  }
+
+  #newSession(line: number, revision: Revision | undefined, capabilities?: unknown, info?: unknown): RecordedSession {
+    const client = isObject(info) ? (info as Implementation) : undefined;
+    const common = { conversation: this.#id, line, looseAsks: [], routineAsks: [], last: 0 };
+    const session = { ...common, revision, capabilities: objectOr(capabilities), client };
+    this.#hasAnswers = false;
+    this.#onSession(session);
+    return session;
+  }
+
+  #fromServer(message: JsonObject, place: Place, carried: Open[]): void {
+    const { id, method } = message;
+    const params = objectOr(message.params);
+    const sole = carried.length === 1 ? carried[0] : undefined;
+    if (typeof method !== 'string') {
+      const open = carried.find((each) => each.id === textOf(id)) ?? this.#open.get(textOf(id));
+      const isOurs = open ?? (sole?.step.dropped ? undefined : sole);
+      if (isOurs) this.#response(isOurs, message, place);
+    } else if (!isId(id)) this.#notification(method, params, place, sole);
+    else if (method !== 'ping' && this.#latest) {
+      const task = this.#tasks.get(textOf(dig(params, '_meta', META.relatedTask, 'taskId')));
+      this.#asks.request(this.#latest.session, id, method, place, task ?? sole?.step);
+    }
+  }
+
+  #response(open: Open, message: JsonObject, place: Place): void {
+    const { step, method, params } = open;
+    const result = isObject(message.error) ? undefined : objectOr(message.result);
+    if (TURNED_AWAY.includes(dig(message, 'error', 'code'))) this.#drop(open);
+    else if (method !== LISTEN) step.dropped &&= undefined;
+    this.#forget(open);
+    if (step.cancelled || step.dropped || (method === LISTEN && result)) return;
+    if (isGreeting(method)) this.#greeted(step, result, place);
+    else if (!result) {
+      if (method !== 'tasks/update') this.#end(step, place);
+    } else if (result.resultType === 'input_required') {
+      const key = roundKey(method, params);
+      this.#rounds.set(key, [...(this.#rounds.get(key) ?? []), { step, state: result.requestState }]);
+      this.#asks.round(step, result.inputRequests, place);
+    } else if (method === 'tasks/get') this.#taskNews(step, result, place);
+    else if (method === 'tasks/result') this.#end(step, place, true);
+    else if (method !== 'tasks/update') this.#completed(open, result, place);
+  }
+
+  #completed({ step, method, params }: Open, result: JsonObject, place: Place): void {
+    const task = result.resultType === 'task' ? result : params.task && !result.content && result.task;
+    step.session.server ??= serverInfoOf(result) as Implementation | undefined;
+    if (isObject(task) && typeof task.taskId === 'string') {
+      this.#beginTask(step, task.taskId, place);
+      this.#push({ kind: 'created', step });
+      return;
+    }
+    this.#end(step, place);
+    const cancelled = method === 'tasks/cancel' && this.#tasks.get(textOf(params.taskId));
+    if (cancelled) this.#taskNews(cancelled, result, place);
+  }
+
+  #greeted(step: Step, result: JsonObject | undefined, place: Place): void {
+    const { session } = step;
+    if (step.method === 'initialize' && session === this.#legacy && isRevisionOf('legacy', result?.protocolVersion))
+      session.revision = result.protocolVersion;
+    else if (!Array.isArray(result?.supportedVersions) || session !== this.#modern) {
+      Object.assign(step, { dropped: true, answer: place });
+      return;
+    }
+    session.greeting ??= step;
+    this.#end(step, place);
+  }
+
+  #notification(method: string, params: JsonObject, place: Place, sole: Open | undefined): void {
+    const listening = sole ?? this.#open.get(textOf(dig(params, '_meta', META.subscriptionId)));
+    if (method === 'notifications/subscriptions/acknowledged') {
+      if (listening && !listening.step.dropped) this.#end(listening.step, place);
+    } else if (TASK_NEWS.includes(method)) {
+      const step = this.#tasks.get(textOf(params.taskId));
+      if (step) this.#taskNews(step, params, place);
+    } else if (method !== 'notifications/cancelled' && this.#latest) {
+      const isOwn = method === PROGRESS || method === LOG;
+      const owner = method === PROGRESS ? this.#progressing.get(textOf(params.progressToken)) : this.#latest;
+      const step = (isOwn ? sole?.step : undefined) ?? owner;
+      const { session } = step ?? this.#latest;
+      const announcesStart =
+        !this.#hasAnswers && method.endsWith('/list_changed') && eraOf(session.revision ?? NEWEST_LEGACY) === 'legacy';
+      const isInCall = step && !isGreeting(step.method) && !step.answer && (sole || !this.#hasNewRoots);
+      const isAmbient = announcesStart || (method === LOG && !isInCall);
+      const notice = { session, method, place, step, isAmbient };
+      if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
+      if (method !== PROGRESS && !isAmbient) session.hasNotices = true;
+      if (step) step.notices = append(step.notices, notice);
+      this.#push({ kind: 'notice', notice });
+    }
+  }
+
+  #beginTask(step: Step, id: string, created?: Place): void {
+    step.task = { id, status: 'working', created };
+    this.#tasks.set(id, step);
+  }
+
+  #taskNews(step: Step, { status, inputRequests }: JsonObject, place: Place): void {
+    if (!step.task || ENDED.includes(step.task.status)) return;
+    this.#asks.round(step, inputRequests, place);
+    if (typeof status !== 'string' || !ENDED.includes(status)) return;
+    step.task.status = status;
+    this.#end(step, place);
+  }
+
+  /** The result of a 2025-11-25 task comes after the poll that shows its end. */
+  #end(step: Step, answer: Place, isResult = false): void {
+    const isFirst = step.answer === undefined;
+    const mayImprove = step.task !== undefined && !this.#ended.has(step) && step.session !== this.#modern;
+    if (isFirst || (mayImprove && (isResult || step.task?.status === 'failed'))) step.answer = answer;
+    if (isResult) this.#ended.add(step);
+    if (!isFirst) return;
+    this.#hasAnswers ||= !isGreeting(step.method);
+    this.#asks.ended(step);
+    this.#push({ kind: 'end', step });
+  }
+
+  #cancel(open: Open | undefined, at: number): void {
+    if (!open || open.step.task || open.step.dropped) return;
+    const { step } = open;
+    this.#forget(open);
+    if (!step.answer) step.cancelled = true;
+    this.#asks.ended(step);
+    this.#push({ kind: 'cancel', step, at });
+  }
+
+  /** A poll or a later round that was turned away is sent again, and its step goes on. */
+  #drop({ step, method, params }: Open): void {
+    if (step.task) return;
+    if (step.asks) this.#rounds.set(roundKey(method, params), [{ step, state: params.requestState }]);
+    else step.dropped = true;
+  }
+
+  #forget(open: Open): void {
+    const { id, http, step, params } = open;
+    if (this.#open.get(id) === open) this.#open.delete(id);
+    const others = http === undefined ? [] : (this.#exchanges.get(http) ?? []).filter((each) => each !== open);
+    if (others.length > 0) this.#exchanges.set(http as number, others);
+    else this.#exchanges.delete(http as number);
+    const token = textOf(dig(params, '_meta', 'progressToken'));
+    if (params.task === undefined && this.#progressing.get(token) === step) this.#progressing.delete(token);
+  }
+}
+
+function append<T>(list: T[] | undefined, item: T): T[] {
+  list?.push(item);
+  return list ?? [item];
+}

@@ -1,0 +1,93 @@
+// Messages without what only carries them: the parts that an era adapter adds, and that differ on every connection.
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own } from '../../../common/json.ts';
+import { adapterOf } from '../../../protocol/eras/index.ts';
+import { serverInfoOf } from '../../../protocol/eras/modern.ts';
+import { METHODS, type Method } from '../../../protocol/methods.ts';
+import { eraOf, MODERN, type Revision } from '../../../protocol/revisions.ts';
+import { fitTo, type Shape } from '../../../protocol/shape.ts';
+import { META } from '../../../protocol/shapes/base.ts';
+import { isGreeting, LISTEN, type Outcome } from './model.ts';
+
+const CARRIERS = new Set<string>([...Object.values(META), 'progressToken', 'traceparent', 'tracestate', 'baggage']);
+
+export const methodNamed = (name: string): Method | undefined => own<Method>(METHODS, name);
+
+/** The revision of the recording, and the one that is spoken now. */
+export type Revisions = readonly [recorded: Revision, live: Revision];
+
+export const crossesEras = ([recorded, live]: Revisions): boolean => eraOf(recorded) !== eraOf(live);
+
+export function withoutCarriers({ _meta, ...body }: JsonObject): JsonObject {
+  const kept = isObject(_meta) ? Object.entries(_meta).filter(([key]) => !CARRIERS.has(key)) : [];
+  return kept.length > 0 ? { ...body, _meta: Object.fromEntries(kept) } : body;
+}
+
+/** Only what both revisions can say. A value that has not the shape is compared as it is. */
+function shared([recorded, live]: Revisions, shape: Shape | undefined, value: JsonObject): JsonObject {
+  if (recorded === live || !shape) return value;
+  try {
+    return fitTo(live, shape, fitTo(recorded, shape, value));
+  } catch {
+    return value;
+  }
+}
+
+/** The same text for the same value, whatever the order of its keys. */
+export const canonical = (value: unknown): string =>
+  exactJson(value, undefined, (_key, item: unknown) =>
+    isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
+  );
+
+/** What a request asks for. */
+export function askedIn({ _meta, task, arguments: args, ...params }: JsonObject): JsonObject {
+  return isObject(args) && Object.keys(args).length === 0 ? params : { ...params, arguments: args };
+}
+
+/** A subscription's filter without its tasks, which are followed as part of their calls. */
+export const changesIn = (filter: unknown): JsonObject =>
+  Object.fromEntries(
+    Object.entries(objectOr(filter)).filter(
+      ([key, value]) => key !== 'taskIds' && value && !(Array.isArray(value) && value.length === 0),
+    ),
+  );
+
+export function resultMeaning(method: string, result: JsonObject, revisions: Revisions): JsonObject {
+  if (method === LISTEN) return { notifications: changesIn(result.notifications) };
+  if (method === 'tasks/cancel') return {};
+  if (isGreeting(method)) {
+    const { capabilities, instructions, serverInfo = serverInfoOf(result) } = result;
+    return shared(revisions, METHODS.initialize.result, { serverInfo, capabilities, instructions });
+  }
+  const { resultType: _, ...meaning } = withoutCarriers(result);
+  if (method === 'tasks/list')
+    meaning.tasks = objectsIn(meaning.tasks).map(({ taskId, status }) => ({ taskId, status }));
+  const known = methodNamed(method);
+  if (crossesEras(revisions)) {
+    if (known?.cacheable) Object.assign(meaning, { ttlMs: undefined, cacheScope: undefined });
+    if (meaning.isError === false) meaning.isError = undefined;
+  }
+  return shared(revisions, known?.result, meaning);
+}
+
+/** The code that `to` gives the fault for which `from` has this one. */
+export function codeIn(to: Revision, from: Revision, method: string, code: unknown): unknown {
+  const isMissing = method === 'resources/read' && adapterOf(from).faults.missingResource.code === code;
+  return isMissing ? adapterOf(to).faults.missingResource.code : code;
+}
+
+export function outcomeMeaning(method: string, outcome: Outcome, revisions: Revisions): Outcome {
+  if ('result' in outcome) return { result: resultMeaning(method, outcome.result, revisions) };
+  if (!('error' in outcome) || !crossesEras(revisions)) return outcome;
+  const legacy = revisions.find((revision) => eraOf(revision) === 'legacy') as Revision;
+  const { code } = outcome.error;
+  const lacksCapability = code === adapterOf(MODERN).faults.missingCapability.code;
+  const common = lacksCapability
+    ? adapterOf(legacy).faults.missingCapability.code
+    : codeIn(MODERN, legacy, method, code);
+  return { error: { ...outcome.error, code: common } };
+}
+
+export function questionMeaning(method: string, params: JsonObject, revisions: Revisions): JsonObject {
+  const { mode, ...rest } = withoutCarriers(params);
+  return { method, ...shared(revisions, methodNamed(method)?.params, mode === 'form' ? rest : { mode, ...rest }) };
+}

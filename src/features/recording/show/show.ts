@@ -1,0 +1,64 @@
+// `replay FILE --show`: what a recording holds, and what the passive checks make of it.
+
+import { PassiveJudge } from '../../../checks/passive/judge.ts';
+import type { CheckResult, Section } from '../../../checks/report/report.ts';
+import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import { limits } from '../../../common/limits.ts';
+import { plural } from '../../../common/text.ts';
+import { transcriptEventOf } from '../file/format.ts';
+import { Script } from '../script/script.ts';
+import type { Shown } from './html.ts';
+import { formatLatency, type Row, timelineOf } from './timeline.ts';
+
+export interface Inspection extends Shown {
+  rows: Row[];
+  section: Section;
+  checks: CheckResult[];
+}
+
+const ROW_CHARACTERS = 200;
+const NOT_RECORDED = 'Record a conversation in which this happens.';
+
+/** A secret number became a string, and that is no fault of the server's. */
+function withNumbers(event: TranscriptEvent): TranscriptEvent {
+  return 'frame' in event ? { ...event, frame: event.frame.replace(/\\*"\{\{secret:\w+:number\}\}\\*"/g, '1') } : event;
+}
+
+function latencies(rows: Row[]): string | undefined {
+  const all = rows
+    .flatMap(({ kind, latencyMs }) => (kind === 'request' ? (latencyMs ?? []) : []))
+    .sort((a, b) => a - b);
+  const at = (share: number): string => formatLatency(all[Math.ceil(share * all.length) - 1] as number);
+  return all.length > 0 ? `median ${at(0.5)}, 95th percentile ${at(0.95)}, slowest ${at(1)}` : undefined;
+}
+
+export function inspect(path: string): Inspection {
+  const offences = new Map<number, string[]>();
+  let current = 0;
+  const judge = new PassiveJudge({
+    onOffence(id, message) {
+      if (offences.size < limits.keptDifferences)
+        offences.set(current, [...(offences.get(current) ?? []), `${id}: ${message}`]);
+    },
+  });
+  const watchers = new Map<string, (event: TranscriptEvent) => void>();
+  const script = new Script(path, (event, line, { transport }) => {
+    current = line;
+    if (!watchers.has(event.in)) watchers.set(event.in, judge.watch(transport));
+    watchers.get(event.in)?.(withNumbers(transcriptEventOf(event)));
+  });
+  const rows = [...timelineOf(script, ROW_CHARACTERS)];
+  const facts = {
+    Holds: `${plural(script.conversations.size, 'conversation')}, ${plural(rows.filter(({ kind }) => kind === 'request').length, 'request')}`,
+    Revisions: [...new Set(script.sessions.flatMap(({ revision }) => revision ?? []))].join(', '),
+    Latency: latencies(rows),
+    Rules: script.rules.map(({ text }) => text).join('\n'),
+    'Cut short': script.file.cuts.size > 0 && `line ${[...script.file.cuts].join(', ')}, left out`,
+  };
+  const given = Object.entries(facts).filter((fact): fact is [string, string] => Boolean(fact[1]));
+  const section = { id: path, title: path, facts: Object.fromEntries(given), data: { timeline: rows } };
+  const checks = judge
+    .results()
+    .map((check) => ({ ...check, section: path, fix: check.status === 'untested' ? NOT_RECORDED : check.fix }));
+  return { script, rows, offences, section, checks };
+}

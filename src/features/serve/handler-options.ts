@@ -1,0 +1,89 @@
+import { usageError } from '../../common/errors.ts';
+import { refuseStrayOptions } from '../../common/known-keys.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../common/spellings.ts';
+import { quote } from '../../common/text.ts';
+import { type Era, MODERN } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+import type { HttpSettings } from './serve-http.ts';
+
+type OneOrMore = string | readonly string[] | undefined;
+
+/** Each does what the flag of `serve` with its name does. */
+export interface HandlerOptions {
+  /** The URL at which clients reach the handler. An issuer needs it, as the audience of its tokens. */
+  publicUrl?: string | URL | undefined;
+  allowHost?: OneOrMore;
+  allowOrigin?: OneOrMore;
+  issuer?: OneOrMore;
+  audience?: OneOrMore;
+  /** Checks no caller, on any address and whatever the modules ask for. */
+  noAuth?: boolean | undefined;
+  name?: string | undefined;
+  era?: Era | undefined;
+  store?: string | undefined;
+  prefix?: boolean | undefined;
+  watch?: boolean | undefined;
+  callTimeoutMs?: number | undefined;
+  answerTimeoutMs?: number | undefined;
+  taskLifetimeMs?: number | undefined;
+  maxSessions?: number | undefined;
+  sessionTimeoutMs?: number | undefined;
+}
+
+const text = s.optional(s.string);
+const texts = s.optional(s.either(s.string, s.array(s.string)));
+const flag = s.optional(s.boolean);
+const amount = s.optional(s.naturalNumber);
+
+// Such as `noAuth: 'false'`, straight from the environment, which must not count as a yes.
+const SHAPE = s.object({
+  publicUrl: s.optional(s.anything),
+  allowHost: texts,
+  allowOrigin: texts,
+  issuer: texts,
+  audience: texts,
+  noAuth: flag,
+  name: text,
+  era: s.optional(s.literal('modern', 'legacy')),
+  store: text,
+  prefix: flag,
+  watch: flag,
+  callTimeoutMs: amount,
+  answerTimeoutMs: amount,
+  taskLifetimeMs: amount,
+  maxSessions: amount,
+  sessionTimeoutMs: amount,
+} satisfies Record<keyof HandlerOptions, s.Shape>);
+
+export function httpSettingsOf(options: HandlerOptions): HttpSettings {
+  refuseStrayOptions('createHandler', options, Object.keys(SHAPE.fields));
+  const issue = SHAPE.at(MODERN).check(options);
+  if (issue) throw usageError('usage', `${s.describeIssue(issue, 'options')}.`, 'Correct that option.');
+
+  const all = <T>(name: keyof HandlerOptions, { read, hint }: Spelling<T>): T[] =>
+    [options[name] ?? []].flat().map((given) => {
+      const value = read(String(given));
+      if (value === undefined) throw usageError('usage', `${quote(String(given))} cannot be used as ${name}.`, hint);
+      return value;
+    });
+  const [publicUrl] = all('publicUrl', WEB_URL);
+  const issuers = [...new Set(all('issuer', ISSUER))];
+  const audiences = [options.audience ?? []].flat();
+  const open = options.noAuth ?? false;
+  if (issuers.length > 0 && open) throw usageError('usage', 'issuer and noAuth contradict each other.', 'Remove one.');
+  if (issuers.length > 0 && !publicUrl)
+    throw usageError('usage', 'Tokens are made for one URL, which a handler cannot know.', 'Add publicUrl.');
+  if (issuers.length === 0 && audiences.length > 0)
+    throw usageError('usage', 'audience applies only to tokens from an issuer.', 'Add issuer.');
+  return {
+    // The address is the application's to choose, so each request is judged by where it arrived.
+    address: { hostname: 'localhost', port: 0 },
+    publicUrl,
+    allowHosts: all('allowHost', HOSTNAME),
+    allowOrigins: all('allowOrigin', ORIGIN),
+    open,
+    issuers,
+    audiences,
+    localIssuer: false,
+  };
+}

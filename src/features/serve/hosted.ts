@@ -1,0 +1,27 @@
+import { type HostOptions, ModuleHost } from '../../modules/host.ts';
+import type { ProjectVariables } from '../../modules/settings/variables.ts';
+import type { Server } from '../../server/server.ts';
+
+/** A server with its modules loaded, in a process that is not ours: nothing else will end what it leaves running. */
+export interface Hosted {
+  server: Server;
+  /** Running calls and tasks get `graceMs` to finish. Only the first call does anything. */
+  close(graceMs: number): Promise<void>;
+}
+
+export async function startHosted(server: Server, options: HostOptions, variables: ProjectVariables): Promise<Hosted> {
+  server.log.readSettings(variables.given ?? variables.settings);
+  await server.store.check();
+  const host = new ModuleHost(server, { ...options, isEmbedded: true }, variables);
+  let closing: Promise<void> | undefined;
+  const close = async (graceMs: number): Promise<void> => {
+    await server.drain({ callMs: graceMs, taskMs: graceMs });
+    await host.close();
+    await server.close();
+  };
+  await host.start().catch(async (error) => {
+    await close(0);
+    throw error;
+  });
+  return { server, close: (graceMs) => (closing ??= close(graceMs)) };
+}

@@ -1,0 +1,112 @@
+// A real authorization server on loopback, so that signing in can be tried with no account.
+import { generateKeyPairSync, randomBytes } from 'node:crypto';
+import type { RequestListener } from 'node:http';
+import { type Configuration, errors, type JWK, Provider } from 'oidc-provider';
+import { OFFLINE_ACCESS, scopesIn } from '../../../auth/scopes.ts';
+import { SsrfGuard } from '../../../auth/ssrf-guard.ts';
+import { Web } from '../../../auth/web.ts';
+import { markup } from '../../../checks/report/markup.ts';
+import type { Server } from '../../../server/server.ts';
+import { HttpGuard } from '../../../transport/http-guard.ts';
+import { listen } from '../../../transport/http-listener.ts';
+import type { HttpSettings } from '../serve-http.ts';
+import { askConsent, page } from './consent.ts';
+import { Records } from './records.ts';
+
+const HOUR = 3_600;
+const CONSENT_PATH = '/consent/';
+/** The issuer grants nothing without a scope, and a server need not ask for any. */
+const DEFAULT_SCOPE = 'mcp';
+
+function configure(issuer: string, resource: () => string, scopes: () => string[]): Configuration {
+  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+  return {
+    adapter: Records,
+    jwks: { keys: [privateKey.export({ format: 'jwk' }) as JWK] },
+    cookies: { keys: [randomBytes(32).toString('hex')] },
+    scopes: ['openid', OFFLINE_ACCESS],
+    // Clients register the server's scopes, which the issuer would refuse as not its own.
+    extraClientMetadata: {
+      properties: ['scope'],
+      validator: (_context, _key, _value, metadata) => void delete metadata.scope,
+    },
+    responseTypes: ['code'],
+    pkce: { required: () => true },
+    ttl: {
+      AccessToken: HOUR,
+      ClientCredentials: HOUR,
+      IdToken: HOUR,
+      Interaction: HOUR,
+      RefreshToken: 24 * HOUR,
+      Session: 24 * HOUR,
+      Grant: 24 * HOUR,
+    },
+    interactions: { url: (_context, { uid }) => CONSENT_PATH + uid },
+    findAccount: (_context, accountId) => ({ accountId, claims: () => ({ sub: accountId }) }),
+    issueRefreshToken: (_context, client) => client.grantTypeAllowed('refresh_token'),
+    rotateRefreshToken: true,
+    expiresWithSession: () => false,
+    // The guard in front has already judged the origin.
+    clientBasedCORS: () => true,
+    // For client metadata documents, which a developer may well serve from this machine.
+    fetch: (url) => new Web(new SsrfGuard(new URL(issuer))).fetch(String(url)),
+    renderError(context, { error, error_description = '' }) {
+      context.type = 'html';
+      context.body = page('Sign-in failed', markup`<p>${error}: ${error_description}</p>`);
+    },
+    features: {
+      devInteractions: { enabled: false },
+      dPoP: { enabled: false },
+      rpInitiatedLogout: { enabled: false },
+      userinfo: { enabled: false },
+      clientCredentials: { enabled: true },
+      clientIdMetadataDocument: { enabled: true, ack: 'draft-03' },
+      registration: { enabled: true },
+      revocation: { enabled: true, allowedPolicy: (_context, client, token) => token.clientId === client.clientId },
+      resourceIndicators: {
+        enabled: true,
+        defaultResource: resource,
+        useGrantedResource: () => true,
+        getResourceServerInfo(context, indicator) {
+          if (new URL(indicator).href !== new URL(resource()).href)
+            throw new errors.InvalidTarget(`the only resource here is ${resource()}`);
+          const asked = scopesIn(String(context.oidc.params?.scope ?? '')).filter((scope) => scope.endsWith(':*'));
+          return { scope: [DEFAULT_SCOPE, ...scopes(), ...asked].join(' '), accessTokenFormat: 'jwt' };
+        },
+      },
+    },
+  };
+}
+
+/** Returns the issuer's identifier. Its keys, clients and grants end with the process, and the next has another port. */
+export async function startLocalIssuer(
+  server: Server,
+  { allowOrigins }: HttpSettings,
+  resource: () => string,
+): Promise<string> {
+  const guard = new HttpGuard({ hosts: [], origins: allowOrigins, anyAddress: false });
+  let route: RequestListener | undefined;
+  const { origin } = await listen({ hostname: '127.0.0.1', port: 0 }, (request, response) => {
+    const refusal = guard.refusal(request, response);
+    if (refusal) response.writeHead(403, { 'content-type': 'text/plain' }).end(refusal);
+    else route?.(request, response);
+  });
+  const provider = new Provider(
+    origin,
+    configure(origin, resource, () => server.access?.scopesOf(server.catalog) ?? []),
+  );
+  provider.on('server_error', (_context, error) => server.log.error('The local issuer failed', error));
+  provider.use((context, next) => {
+    if (context.path === '/auth' && !context.query.scope) context.query = { ...context.query, scope: DEFAULT_SCOPE };
+    return next();
+  });
+  const answer = provider.callback();
+  route = (request, response) => {
+    if (!request.url?.startsWith(CONSENT_PATH)) void answer(request, response);
+    else
+      askConsent(provider, resource(), request, response).catch(() =>
+        response.writeHead(400, { 'content-type': 'text/plain' }).end('This sign-in has ended. Start it again.'),
+      );
+  };
+  return origin;
+}

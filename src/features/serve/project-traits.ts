@@ -1,0 +1,80 @@
+// Reads what can show, on a shared store, which project an instance belongs to.
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, statSync } from 'node:fs';
+import { hostname } from 'node:os';
+import { basename, dirname, join, relative } from 'node:path';
+import { promisify } from 'node:util';
+import { tryReadFile } from '../../common/files.ts';
+import { dig, tryParseJson } from '../../common/json.ts';
+import { moduleKey, moduleName, type Project } from '../../modules/discover.ts';
+import { digestOf } from '../../store/ids.ts';
+import { SAMPLED_LINES, type Traits, type Version } from '../../store/projects/traits.ts';
+
+const SOURCE_OR_ENV_FILE = /\.[cm]?[jt]sx?$|^\.env$/;
+/** Containers can have one host name and one path. Docker and Podman make these files anew for each. */
+const CONTAINER_FILES = ['/.dockerenv', '/run/.containerenv'];
+const GIT_MS = 5_000;
+
+/** The same for a checkout with a BOM or CRLF. */
+const textAt = (path: string): string =>
+  String(tryReadFile(path) ?? '')
+    .replace(/^\uFEFF/, '')
+    .replaceAll('\r\n', '\n');
+
+const pathFrom = (folder: string, path: string): string => relative(folder, path).replaceAll('\\', '/');
+
+function folderWith(name: string, start: string): string | undefined {
+  if (existsSync(join(start, name))) return start;
+  return dirname(start) === start ? undefined : folderWith(name, dirname(start));
+}
+
+function packageOf({ folder, path }: Project): Version['package'] {
+  const root = folderWith('package.json', folder);
+  const name = root && dig(tryParseJson(textAt(join(root, 'package.json'))), 'name');
+  return root && typeof name === 'string' && name ? { name, path: pathFrom(root, path) } : undefined;
+}
+
+async function repositoryOf({ folder, path }: Project): Promise<string | undefined> {
+  const root = folderWith('.git', folder);
+  if (!root) return undefined;
+  const asking = promisify(execFile)('git', ['config', '--get', 'remote.origin.url'], { cwd: root, timeout: GIT_MS });
+  const { stdout } = await asking.catch(() => ({ stdout: '' }));
+  // The same for the HTTPS and SSH forms of an address, whatever its credentials.
+  const remote = stdout
+    .trim()
+    .replace(/^(\w+:\/\/)?([^/]*@)?|(\.git)?\/?$/g, '')
+    .replace(':', '/');
+  return remote ? digestOf([remote, pathFrom(root, path)]) : undefined;
+}
+
+function codeOf({ path, folder, files, folders }: Project): string {
+  const sourcesIn = (inside: string): string[] =>
+    (existsSync(inside) ? readdirSync(inside) : []).flatMap((name) =>
+      SOURCE_OR_ENV_FILE.test(name) ? join(inside, name) : [],
+    );
+  const sources = path === folder ? folders.flatMap(sourcesIn) : [...files, join(folder, '.env')];
+  return digestOf(Object.fromEntries(sources.map((file) => [pathFrom(folder, file), digestOf(textAt(file))])));
+}
+
+function linesOf({ files }: Project): Version['lines'] {
+  const lines = new Set(files.flatMap((file) => textAt(file).split('\n')).map((line) => line.trim()));
+  const hashes = [...lines].flatMap((line) => (/\w/.test(line) ? Number.parseInt(digestOf(line).slice(0, 8), 16) : []));
+  return { sample: hashes.sort((a, b) => a - b).slice(0, SAMPLED_LINES), count: hashes.length };
+}
+
+/** `given` is the project's absolute path, with its links. */
+export async function traitsOf(project: Project, given: string): Promise<Traits> {
+  const container = CONTAINER_FILES.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+  const nameOf = project.path === project.folder ? basename : moduleName;
+  return {
+    place: digestOf([hostname(), textAt('/etc/machine-id'), container, given]),
+    version: {
+      folders: [...new Set([nameOf(given), nameOf(project.path)])],
+      package: packageOf(project),
+      repository: await repositoryOf(project),
+      modules: project.files.map((file) => moduleKey(project.folder, file)),
+      code: codeOf(project),
+      lines: linesOf(project),
+    },
+  };
+}

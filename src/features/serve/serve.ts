@@ -1,0 +1,69 @@
+import { ToolkitError } from '../../common/errors.ts';
+import { settlesWithin } from '../../common/eventually.ts';
+import { limits } from '../../common/limits.ts';
+import { type HostOptions, ModuleHost } from '../../modules/host.ts';
+import { ProjectVariables } from '../../modules/settings/variables.ts';
+import { containStrayErrors } from '../../server/execution/stray-errors.ts';
+import { Server, type ServerOptions } from '../../server/server.ts';
+import { serveStdio } from '../../server/stdio.ts';
+import { claimStdio } from '../../transport/claim-stdio.ts';
+import type { HttpSettings } from './serve-http.ts';
+import { locateStore } from './store-location.ts';
+import { Watchdog } from './watchdog/watchdog.ts';
+
+export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> {
+  /** A file or a Redis URL. Without one, projects share a default file. */
+  store?: string | undefined;
+  /** stdio is served without it. */
+  http?: HttpSettings | undefined;
+}
+
+const LAST_WRITES_MS = 5_000;
+/** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
+const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
+
+/** Serves until `signalled` resolves, a module exits or, on stdio, until the client hangs up. */
+export async function serve(options: ServeOptions, signalled: () => Promise<void>): Promise<void> {
+  const { http } = options;
+  const checking = http && new (await import('./auth-policy.ts')).AuthPolicy(http);
+  // Before any module runs, since its first line may print.
+  const stdio = http ? undefined : claimStdio();
+  const variables = new ProjectVariables(options.path);
+  const { stateKeys } = variables;
+  const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
+  server.log.readSettings(variables.settings);
+  await server.store.check();
+  let exitStatus = 0;
+  const exitCalled = containStrayErrors(server.log).then((status) => {
+    exitStatus = status;
+  });
+  const watchdog = new Watchdog(server);
+  server.beforeRun = watchdog.watch;
+  const stop = (): Promise<void> => Promise.race([signalled().then(watchdog.stopping), exitCalled]);
+  const host = new ModuleHost(server, options, variables);
+  await host.start();
+  try {
+    if (http && checking) await (await import('./serve-http.ts')).serveHttp(server, http, checking, stop());
+    else if (stdio) {
+      const stopped = stop();
+      const endpoint = serveStdio(server, stdio.input, stdio.output);
+      // After a hang-up every call is still answered, unless we are then told to stop as well.
+      await Promise.race([
+        stopped,
+        endpoint.hungUp.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_HANG_UP_MS })).then(endpoint.drained),
+      ]);
+      await server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs });
+      await settlesWithin(LAST_WRITES_MS, endpoint.drained());
+    }
+  } finally {
+    await host.close();
+    await server.close();
+  }
+  if (exitStatus === 0) return;
+  throw new ToolkitError({
+    code: 'serve.exited',
+    blame: 'peer',
+    message: `A module stopped the server with process.exit(${exitStatus}).`,
+    fix: 'The log above names the line.',
+  });
+}

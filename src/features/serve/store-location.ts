@@ -1,0 +1,91 @@
+import { existsSync, statSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { checksum } from '../../common/cache-entry.ts';
+import { usageError } from '../../common/errors.ts';
+import { readTextFile, tryReadFile, writeAtomically } from '../../common/files.ts';
+import { absoluteAsGiven } from '../../common/given-path.ts';
+import { dataFolder } from '../../common/home.ts';
+import { dig, tryParseJson } from '../../common/json.ts';
+import { discover, type Project } from '../../modules/discover.ts';
+import type { StoreLocation } from '../../store/shared.ts';
+import { remoteStoreAt } from '../../store/store.ts';
+
+const STORE_VARIABLE = 'MCPRIG_STORE';
+
+const isStoreUrl = (text: string): boolean =>
+  URL.canParse(text) && remoteStoreAt(text)?.accepts(new URL(text)) === true && !/%(?![\da-f]{2})/i.test(text);
+
+/**
+ * Where a link led when it was first served. A project that the store does not list yet has its state under that path,
+ * and a deploy can move the link before any call has opened the store.
+ */
+function firstTargetOf(link: string, target: string): string {
+  const note = join(dataFolder(), 'links', checksum(link));
+  const [noted, first] = tryReadFile(note)?.toString().split('\0') ?? [];
+  if (noted === link && first) return first;
+  try {
+    writeAtomically(note, `${link}\0${target}`);
+  } catch {
+    // A folder that cannot be written fails only the calls that need the store.
+  }
+  return target;
+}
+
+/** A project is known by its name if it was given one, and otherwise by its path as given. */
+function inDefaultStore(project: Project, path: string, name: string | undefined): StoreLocation {
+  const address = join(dataFolder(), 'store.db');
+  const first = path !== project.path && existsSync(address) ? firstTargetOf(path, project.path) : project.path;
+  // The path as given may have been a folder before it became a link.
+  const instance = { name, path, realPaths: [...new Set([first, project.path, path])] };
+  return {
+    address,
+    name: name ?? path,
+    register: async (...stores) => (await import('../../store/projects/register.ts')).register(instance, ...stores),
+  };
+}
+
+const statesName = ({ path, folder }: Project): boolean =>
+  path === folder &&
+  existsSync(join(folder, 'package.json')) &&
+  dig(tryParseJson(readTextFile(join(folder, 'package.json'))), 'mcprig') !== undefined;
+
+/** A project is known by its name if it was given one or states one, and otherwise by its traits. */
+function inSharedStore(address: string, project: Project, path: string, given: string | undefined): StoreLocation {
+  const name = given ?? (statesName(project) ? project.name : undefined);
+  return {
+    address,
+    name: name ?? project.name,
+    isCheckedAtStart: remoteStoreAt(address) !== undefined || (name === undefined && existsSync(address)),
+    async register(...stores) {
+      const traits = await (await import('./project-traits.ts')).traitsOf(project, path);
+      return (await import('../../store/projects/register.ts')).register(
+        { name, folder: project.name, traits },
+        ...stores,
+      );
+    },
+  };
+}
+
+export function locateStore({
+  path,
+  name,
+  store = process.env[STORE_VARIABLE] || undefined,
+}: {
+  path: string;
+  name?: string | undefined;
+  store?: string | undefined;
+}): StoreLocation {
+  // Such as `--name "$NAME"` with no such variable, which all projects would then share.
+  if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
+  const project = discover(path);
+  if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
+  const isUrl = /^[a-z][a-z\d+.-]+:\/\//i.test(store);
+  if (isUrl ? !isStoreUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
+    throw usageError(
+      'usage',
+      'The store is neither a file nor a Redis URL.',
+      'Write the path of a file, or redis://host:port/0 with any password percent-encoded; rediss:// for TLS.',
+    );
+  }
+  return inSharedStore(isUrl ? store : resolve(store), project, absoluteAsGiven(path), name);
+}

@@ -1,0 +1,118 @@
+// Notices code that blocks the thread: names it in the log, and gives the other calls back the time that they lost.
+import type { Worker } from 'node:worker_threads';
+import { formatDuration } from '../../../common/duration.ts';
+import { installedFile } from '../../../common/installation.ts';
+import { limits } from '../../../common/limits.ts';
+import { currentAttribution } from '../../../server/execution/attribution/attribution.ts';
+import { callSite } from '../../../server/execution/call-site.ts';
+import { now } from '../../../server/execution/deadlines.ts';
+import type { Job } from '../../../server/execution/job.ts';
+import type { Server } from '../../../server/server.ts';
+import { BLOCKED_EVENT, IS_STOPPING, TICK_MS, TICKS } from './protocol.ts';
+
+/** The thread takes 10 MB, so it ends when the server is idle. It stays longer each time that it is soon needed again. */
+const SHORTEST_IDLE_MS = 1_000;
+const LONGEST_IDLE_MS = 60_000;
+
+/** What the samples of one blockage have found. */
+interface Blockage {
+  readonly jobs: Set<Job | undefined>;
+  last: Job | undefined;
+  since: number;
+  isLogged: boolean;
+}
+
+export class Watchdog {
+  readonly #server: Server;
+  readonly #shared = new Int32Array(new SharedArrayBuffer(8));
+  #thread: { worker: Worker | undefined; ticker: NodeJS.Timeout } | undefined;
+  #blockage: Blockage | undefined;
+  #isNeeded = false;
+  #tickedAt = 0;
+  #neededAt = Number.NEGATIVE_INFINITY;
+  #idleMs = SHORTEST_IDLE_MS;
+
+  constructor(server: Server) {
+    this.#server = server;
+    process.on(BLOCKED_EVENT, () => this.#sample());
+  }
+
+  /** Call this before an author's code runs. */
+  readonly watch = (): void => {
+    this.#isNeeded = true;
+    if (this.#thread) return;
+    this.#tickedAt = now();
+    const isSoonAgain = this.#tickedAt - this.#neededAt < LONGEST_IDLE_MS;
+    this.#idleMs = isSoonAgain ? Math.min(this.#idleMs * 4, LONGEST_IDLE_MS) : SHORTEST_IDLE_MS;
+    this.#thread = { worker: this.#startWorker(), ticker: setInterval(() => this.#tick(), TICK_MS).unref() };
+  };
+
+  /** Call this at the first signal, so that the next one ends the process whatever it is doing. */
+  readonly stopping = (): void => {
+    Atomics.store(this.#shared, IS_STOPPING, 1);
+    this.watch();
+  };
+
+  #startWorker(): Worker | undefined {
+    const giveUp = (error: unknown): void =>
+      this.#server.log.error('Code that blocks the thread cannot be watched', error);
+    try {
+      const worker = new (process.getBuiltinModule('node:worker_threads').Worker)(
+        installedFile('dist/watchdog-worker.cjs'),
+        {
+          workerData: this.#shared,
+          execArgv: ['--expose-internals', '--no-warnings'],
+          // Without NODE_OPTIONS, whose preloads are for the server.
+          env: {},
+          resourceLimits: { maxYoungGenerationSizeMb: 1 },
+        },
+      );
+      worker.on('error', giveUp).unref();
+      return worker;
+    } catch (error) {
+      giveUp(error);
+      return undefined;
+    }
+  }
+
+  #tick(): void {
+    const time = now();
+    Atomics.add(this.#shared, TICKS, 1);
+    const blockers = this.#blockage?.jobs;
+    if (blockers)
+      for (const job of this.#server.jobs) if (!blockers.has(job)) job.expiresAt += time - this.#tickedAt - TICK_MS;
+    this.#blockage = undefined;
+    this.#tickedAt = time;
+
+    if (this.#isNeeded || this.#server.jobs.size > 0 || this.#server.closing) this.#neededAt = time;
+    this.#isNeeded = false;
+    // Where no worker can start, the ticker stays, so that it is not tried and logged again.
+    if (time - this.#neededAt < this.#idleMs || !this.#thread?.worker) return;
+    clearInterval(this.#thread.ticker);
+    void this.#thread.worker.terminate();
+    this.#thread = undefined;
+  }
+
+  /** Runs in the middle of the blocking code. One sample proves nothing: a busy thread may be passing through a quick call. */
+  #sample(): void {
+    const time = now();
+    if (time - this.#tickedAt < 2 * TICK_MS) return;
+    const job = currentAttribution()?.run.job;
+    const blockage = this.#blockage ?? { jobs: new Set(), last: job, since: this.#tickedAt, isLogged: false };
+    this.#blockage = blockage;
+    const isRepeat = blockage.jobs.has(job);
+    blockage.jobs.add(job);
+    if (job !== blockage.last) Object.assign(blockage, { last: job, since: time, isLogged: false });
+    if (!isRepeat || blockage.isLogged || time - blockage.since < limits.blockedThreadMs) return;
+    // With only our own frames on the stack, the server is busy and no tool is to blame.
+    const place = callSite();
+    if (!place) return;
+    blockage.isLogged = true;
+    const culprit =
+      job && currentAttribution()?.scope !== 'shared' ? `The ${job.entry.label}` : 'Code outside any one call';
+    this.#server.log.warn(
+      `${culprit} has blocked the thread for ${formatDuration(time - blockage.since)}, ${place}. ` +
+        'No other call can run meanwhile. Use asynchronous calls, or move the work to a worker thread.',
+    );
+  }
+}

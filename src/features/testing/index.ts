@@ -1,0 +1,12 @@
+// For tests of a server: `import … from 'mcprig/testing'`.
+export { RemoteError, ToolkitError } from '../../client/index.ts';
+export { type Answer, type AskedQuestion, CANCEL, DECLINE } from './script.ts';
+export {
+  connect,
+  type FakeCaller,
+  startServer,
+  type TestClient,
+  type TestClientOptions,
+  type TestServer,
+  type TestServerOptions,
+} from './test-server.ts';

@@ -1,0 +1,186 @@
+import type { Client } from '../../client/client.ts';
+import { type ConnectOptions, connectOver } from '../../client/connect.ts';
+import { usageError } from '../../common/errors.ts';
+import { pathOf } from '../../common/files.ts';
+import { refuseStrayOptions } from '../../common/known-keys.ts';
+import { quote } from '../../common/text.ts';
+import { ProjectVariables } from '../../modules/settings/variables.ts';
+import { type Era, REVISIONS } from '../../protocol/revisions.ts';
+import { ANONYMOUS, type Caller, LOCAL_USER } from '../../server/caller.ts';
+import { Access } from '../../server/catalog/access.ts';
+import { ServerLog } from '../../server/log.ts';
+import { Server, type ServerOptions } from '../../server/server.ts';
+import { IN_MEMORY } from '../../store/store.ts';
+import { rootOf } from '../probe/answers.ts';
+import { type Hosted, startHosted } from '../serve/hosted.ts';
+import { locateStore } from '../serve/store-location.ts';
+import { InMemoryTransport } from './in-memory-transport.ts';
+import { type Answer, type AskedQuestion, scriptedHandlers } from './script.ts';
+
+export interface TestServerOptions extends Pick<ServerOptions, 'callTimeoutMs' | 'answerTimeoutMs' | 'taskLifetimeMs'> {
+  /** The modules' settings, over the process's own variables. No `.env` file is read. */
+  env?: Record<string, string | undefined> | undefined;
+  name?: string | undefined;
+  prefix?: boolean | undefined;
+  /** A file or a Redis URL, for state that should outlast the server. Without one, it starts empty and keeps nothing. */
+  store?: string | undefined;
+}
+
+/** Stands in for a verified token. */
+export interface FakeCaller {
+  id: string;
+  scopes?: readonly string[] | undefined;
+  issuer?: string | undefined;
+  claims?: Record<string, unknown> | undefined;
+}
+
+export interface TestClientOptions
+  extends Omit<ConnectOptions, 'answer' | 'resend' | 'era' | 'capabilities' | 'onTransport' | 'wrapLink'> {
+  /** Modern by default. */
+  era?: Era | undefined;
+  /** Without one it is the local user, who may use everything, as on stdio. */
+  caller?: FakeCaller | 'anonymous' | undefined;
+  /** One for each question, in order. Without the list, the client says that it cannot be asked. */
+  answers?: readonly Answer[] | undefined;
+  /** Folders. */
+  roots?: readonly (string | URL)[] | undefined;
+}
+
+export interface TestClient extends Client, AsyncDisposable {
+  /** Every question so far. */
+  readonly asked: readonly AskedQuestion[];
+  /** What the server would have written to stderr. */
+  readonly serverLog: readonly string[];
+}
+
+export interface TestServer extends AsyncDisposable {
+  /** What it would have written to stderr. */
+  readonly log: readonly string[];
+  connect(options?: TestClientOptions): Promise<TestClient>;
+  /** Closes its clients, stops its calls and tasks, and runs each `onShutdown`. */
+  close(): Promise<void>;
+}
+
+const SERVER_OPTIONS = Object.keys({
+  env: true,
+  name: true,
+  prefix: true,
+  store: true,
+  callTimeoutMs: true,
+  answerTimeoutMs: true,
+  taskLifetimeMs: true,
+} satisfies Record<keyof TestServerOptions, true>);
+
+const CLIENT_OPTIONS = Object.keys({
+  caller: true,
+  answers: true,
+  roots: true,
+  era: true,
+  protocol: true,
+  info: true,
+  logLevel: true,
+  tasks: true,
+  apps: true,
+  timeoutMs: true,
+  maxTimeMs: true,
+  maxRounds: true,
+  signal: true,
+  onWire: true,
+  onWarning: true,
+  onNotification: true,
+} satisfies Record<keyof TestClientOptions, true>);
+
+function callerOf(fake: TestClientOptions['caller']): Caller {
+  if (fake === undefined) return LOCAL_USER;
+  if (fake === 'anonymous') return ANONYMOUS;
+  if (typeof fake?.id !== 'string' || !Array.isArray(fake.scopes ?? []))
+    throw usageError('usage', 'That is not a caller.', "Write { id: 'ann', scopes: ['orders:read'] } or 'anonymous'.");
+  refuseStrayOptions('A caller', fake, ['id', 'scopes', 'issuer', 'claims']);
+  const { id, scopes = [], issuer = 'https://issuer.test' } = fake;
+  const scope = scopes.join(' ');
+  return { id, anonymous: false, issuer, scope, claims: { iss: issuer, sub: id, scope, ...fake.claims } };
+}
+
+/** A slip here would otherwise pass for a test of something else. */
+function checkChoices({ era, protocol, answers = [] }: TestClientOptions): void {
+  const oneOf = (name: string, value: string | undefined, known: readonly string[]): void => {
+    if (value === undefined || known.includes(value)) return;
+    throw usageError('usage', `There is no ${name} ${quote(String(value))}.`, `Use one of ${known.join(', ')}.`);
+  };
+  oneOf('era', era, ['modern', 'legacy']);
+  oneOf('revision', protocol, REVISIONS);
+  if (!Array.isArray(answers)) throw usageError('usage', 'answers is not an array.', 'Write answers: [true].');
+}
+
+class InMemoryServer implements TestServer {
+  readonly log: readonly string[];
+  readonly #hosted: Hosted;
+  readonly #clients = new Set<() => Promise<void>>();
+  #closing: Promise<void> | undefined;
+
+  constructor(hosted: Hosted, log: readonly string[]) {
+    this.#hosted = hosted;
+    this.log = log;
+  }
+
+  async connect(options: TestClientOptions = {}): Promise<TestClient> {
+    refuseStrayOptions('connect', options, CLIENT_OPTIONS);
+    if (this.#closing) throw usageError('usage', 'The test server is closed.', 'Start another.');
+    checkChoices(options);
+    const caller = callerOf(options.caller);
+    const roots = options.roots?.map((folder) => rootOf(pathOf(folder)));
+    const asked: AskedQuestion[] = [];
+    const answer = {
+      ...(options.answers && scriptedHandlers(options.answers, asked)),
+      roots: roots && (() => ({ roots })),
+    };
+    const newTransport = async () => new InMemoryTransport(this.#hosted.server, caller, options.onWire);
+    const client = await connectOver({ first: 'stdio', newTransport }, { apps: true, ...options, answer });
+    this.#clients.add(client.close.bind(client));
+    return Object.assign(client, { asked, serverLog: this.log, [Symbol.asyncDispose]: () => client.close() });
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= Promise.all([...this.#clients].map((close) => close())).then(() => this.#hosted.close(0));
+    return this.#closing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+/** Serves a folder of modules, or one file, in this process, to as many clients as you connect. */
+export async function startServer(target: string | URL, options: TestServerOptions = {}): Promise<TestServer> {
+  refuseStrayOptions('startServer', options, SERVER_OPTIONS);
+  const path = pathOf(target);
+  const log: string[] = [];
+  const server: Server = new Server({
+    ...options,
+    store: options.store ? locateStore({ ...options, path }) : { address: IN_MEMORY, name: path },
+    log: new ServerLog((line) => log.push(line)),
+    // Modules that have a rule are tested as they would be served: behind a check of each caller.
+    vet({ access }) {
+      if (access.auth || access.scopes?.length) server.access ??= new Access(undefined);
+    },
+  });
+  const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
+  return new InMemoryServer(await startHosted(server, { ...options, path }, variables), log);
+}
+
+/** A server of its own with one client. Closing the client closes both. */
+export async function connect(
+  target: string | URL,
+  options: TestServerOptions & TestClientOptions = {},
+): Promise<TestClient> {
+  refuseStrayOptions('connect', options, [...SERVER_OPTIONS, ...CLIENT_OPTIONS]);
+  const only = (names: string[]) =>
+    Object.fromEntries(Object.entries(options).filter(([name]) => names.includes(name)));
+  const server = await startServer(target, only(SERVER_OPTIONS));
+  try {
+    return Object.assign(await server.connect(only(CLIENT_OPTIONS)), { close: () => server.close() });
+  } catch (error) {
+    await server.close();
+    throw error;
+  }
+}

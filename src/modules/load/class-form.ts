@@ -1,0 +1,66 @@
+// Turns a module's class into plain definitions.
+import { type JsonObject, own } from '../../common/json.ts';
+import { transformer } from '../../schema/transform.ts';
+import type { ValidatorCache } from '../../schema/validator.ts';
+import type { AnyDefinition } from '../../server/catalog/definitions.ts';
+import { type CallContext, Context, currentContext } from '../../server/execution/context.ts';
+import { DATE_MARK, type Member } from '../manifest.ts';
+
+export type ModuleClass = new (...settings: unknown[]) => object;
+
+const CALL_MEMBERS = Object.getOwnPropertyNames(Context.prototype).filter(
+  (name) => name !== 'constructor',
+) as (keyof CallContext)[];
+
+/**
+ * Gives the class `this.signal` and the rest. They are getters on the real object, so `#private` fields work,
+ * and they read the current run, so concurrent calls never see each other's. A member of the class's own wins.
+ */
+function addCallMembers(target: object, outsideCalls: CallContext): void {
+  for (const name of CALL_MEMBERS) {
+    // Every function inherits a `caller` that only throws.
+    if (name in target && !(name === 'caller' && typeof target === 'function' && !Object.hasOwn(target, name)))
+      continue;
+    Object.defineProperty(target, name, {
+      configurable: true,
+      get: () => (currentContext() ?? outsideCalls)[name],
+      set(this: object, value: unknown) {
+        Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+      },
+    });
+  }
+}
+
+export function instantiate(Class: ModuleClass, settings: unknown[], outsideCalls: CallContext): object {
+  addCallMembers(Class.prototype, outsideCalls);
+  addCallMembers(Class, outsideCalls);
+  const instance: Partial<Record<keyof CallContext, unknown>> = new Class(...settings);
+  // A field such as `signal!: AbortSignal` is there only for its type, and would hide the real one.
+  for (const name of CALL_MEMBERS)
+    if (Object.hasOwn(instance, name) && instance[name] === undefined) delete instance[name];
+  return instance;
+}
+
+export const toDate = (schema: JsonObject, value: unknown): unknown =>
+  schema[DATE_MARK] === true && typeof value === 'string' ? new Date(value) : value;
+
+export function toDefinition(
+  member: Member,
+  Class: ModuleClass,
+  instance: object,
+  validators: ValidatorCache,
+): AnyDefinition {
+  const { method, positional, hasFallback, datedSchema } = member;
+  const owner = (member.isStatic ? Class : instance) as Record<string, (...args: unknown[]) => unknown>;
+  const reviveDates = datedSchema && transformer(datedSchema, toDate, validators);
+  const run = (args: JsonObject): unknown => {
+    reviveDates?.(args);
+    const code = owner[method] as (...args: unknown[]) => unknown;
+    if (!positional) return code.call(owner, hasFallback && Object.keys(args).length === 0 ? undefined : args);
+    const values = positional.flatMap(({ name, isRest }) => (isRest ? (own(args, name) ?? []) : [own(args, name)]));
+    // An overloaded method may count its arguments.
+    while (values.length > 0 && values.at(-1) === undefined) values.pop();
+    return code.apply(owner, values);
+  };
+  return { ...member.definition, run };
+}

@@ -1,0 +1,198 @@
+// Runs compiled modules and fills a catalog with what they offer.
+import { formatDuration } from '../../common/duration.ts';
+import { examinable, messageOf, ToolkitError } from '../../common/errors.ts';
+import { settlesWithin } from '../../common/eventually.ts';
+import type { JsonObject } from '../../common/json.ts';
+import type { ValidatorCache } from '../../schema/validator.ts';
+import { Catalog } from '../../server/catalog/catalog.ts';
+import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../../server/catalog/definitions.ts';
+import type { EntryOptions } from '../../server/catalog/entries.ts';
+import { Context } from '../../server/execution/context.ts';
+import type { Server } from '../../server/server.ts';
+import type { Build } from '../cache.ts';
+import { moduleKey, moduleName } from '../discover.ts';
+import { type ClassManifest, describePlace, loadError, type MemberKind } from '../manifest.ts';
+import type { Environment } from '../settings/environment.ts';
+import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './blame.ts';
+import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
+import { runBundle } from './run-bundle.ts';
+
+export interface StartOptions {
+  server: Server;
+  /** The folder or file that is served. */
+  path: string;
+  name: string;
+  folder: string;
+  prefix: boolean;
+  environment: Environment;
+  configuration: () => Promise<string>;
+  validators: ValidatorCache;
+}
+
+/** One loading of a project's modules. */
+export interface Generation {
+  catalog: Catalog;
+  hasShutdownHook: boolean;
+  /** Only the first call does anything. */
+  shutdown(): Promise<void>;
+}
+
+const PLAIN_EXPORTS = { tools: 'tool', resources: 'resource', prompts: 'prompt' } as const;
+const SHUTDOWN_HOOK_MS = 5_000;
+const SLOW_START_MS = 5_000;
+
+/** Node would otherwise exit without a word, once nothing is left that could settle `work`. */
+const unlessStranded = <T>(file: string, what: string, work: Promise<T>): Promise<T> =>
+  new Promise((resolve, reject) => {
+    const giveUp = (): void =>
+      reject(loadError({ file }, `${what} awaits a promise that can never settle.`, 'Settle it, or do not await it.'));
+    process.once('beforeExit', giveUp);
+    work.then(resolve, reject).finally(() => process.off('beforeExit', giveUp));
+  });
+
+export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
+  const { server, name, validators } = options;
+  const catalog = new Catalog({
+    ...identityOf(name, build.classes),
+    validators,
+    configuration: options.configuration,
+    vet: server.vet,
+  });
+  const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
+  const loaded: { file: string; owner: JsonObject }[] = [];
+  const started: typeof loaded = [];
+
+  const callShutdownHooks = async (): Promise<void> => {
+    for (const { file, owner } of started.reverse()) {
+      const hook = callHook(owner, 'onShutdown', contextOf(file)).catch((error) =>
+        server.log.error(`${file}: onShutdown threw`, error),
+      );
+      if (!(await settlesWithin(SHUTDOWN_HOOK_MS, hook)))
+        server.log.warn(`${file}: onShutdown did not finish in time.`);
+    }
+  };
+
+  // Top-level code runs all together, so until then no one file can be named.
+  let file = options.path;
+  const slowStart = setTimeout(() => {
+    const step = loaded[0]
+      ? `${file}: onInitialize`
+      : `${describePlace(placeOfTopLevelAwait(build.inputs) ?? { file })}: Top-level code`;
+    server.log.warn(
+      `${step} is still running after ${formatDuration(SLOW_START_MS)}, and the modules are not served until it ends. Do not await work that is slow or endless.`,
+    );
+  }, SLOW_START_MS).unref();
+  try {
+    const { default: namespaces } = await unlessStranded(file, 'Top-level code', runBundle(build));
+    for (const [index, path] of build.files.entries()) {
+      file = path;
+      const owners = register(
+        file,
+        namespaces[index] ?? {},
+        build.classes[index] ?? undefined,
+        catalog,
+        contextOf(file),
+        options,
+      );
+      loaded.push(...owners.map((owner) => ({ file: path, owner })));
+    }
+    for (const module of loaded) {
+      file = module.file;
+      await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));
+      started.push(module);
+    }
+    catalog.finishLoading();
+  } catch (thrown) {
+    await callShutdownHooks();
+    catalog.retire();
+    const error = examinable(thrown);
+    if (error instanceof ToolkitError) throw error;
+    const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
+    throw loadError(
+      placeOfError(error, build.inputs) ?? { file },
+      message,
+      'Fix that code. Top-level code, the constructor and onInitialize all run at the start.',
+    );
+  } finally {
+    clearTimeout(slowStart);
+  }
+  let shuttingDown: Promise<void> | undefined;
+  return {
+    catalog,
+    hasShutdownHook: started.some(({ owner }) => typeof owner.onShutdown === 'function'),
+    shutdown: () => (shuttingDown ??= callShutdownHooks()),
+  };
+}
+
+async function callHook(owner: JsonObject, name: 'onInitialize' | 'onShutdown', context: Context): Promise<void> {
+  const hook = owner[name];
+  if (typeof hook === 'function') await hook.call(owner, context);
+}
+
+function identityOf(name: string, classes: Build['classes']): Pick<Catalog, 'info' | 'instructions'> {
+  const versions = [...new Set(classes.flatMap((manifest) => manifest?.version ?? []))];
+  const instructions = classes.flatMap((manifest) => manifest?.description ?? []).join('\n\n');
+  return { info: { name, version: versions.join('+') || '0.0.0' }, instructions: instructions || undefined };
+}
+
+const prefixOf = (file: string): string => `${moduleName(file).replace(/[^\w-]+/g, '_')}_`;
+
+function withPrefix(file: string, definition: AnyDefinition): AnyDefinition {
+  // A broken definition is left for the catalog to explain.
+  if (typeof definition?.name !== 'string' || typeof definition.run !== 'function') return definition;
+  return { ...definition, name: prefixOf(file) + definition.name, run: definition.run.bind(definition) };
+}
+
+/** Adds one module's definitions to the catalog, and returns the objects that may have lifecycle hooks. */
+function register(
+  file: string,
+  namespace: JsonObject,
+  manifest: ClassManifest | undefined,
+  catalog: Catalog,
+  context: Context,
+  options: StartOptions,
+): JsonObject[] {
+  const module = moduleKey(options.folder, file);
+  const unusedPrefix = options.prefix ? undefined : prefixOf(file);
+  const add = (kind: MemberKind, definition: AnyDefinition, given: EntryOptions): void => {
+    const entryOptions = { ...given, module, unusedPrefix };
+    const named = options.prefix ? withPrefix(file, definition) : definition;
+    if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
+    else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);
+    else catalog.addResource(definition as ResourceDefinition, entryOptions);
+  };
+
+  if (manifest) catalog.modules.set(module, manifest);
+  const lists = Object.entries(PLAIN_EXPORTS).filter(([name]) => name in namespace);
+  for (const [name, kind] of lists) {
+    const definitions = namespace[name];
+    if (!Array.isArray(definitions))
+      throw loadError(
+        placeOfText(file, name),
+        `The export "${name}" is not an array.`,
+        `Write: export const ${name} = [ … ]`,
+      );
+    for (const definition of definitions)
+      add(kind, definition, { origin: () => describePlace(placeOfName(file, definition)) });
+  }
+  if (!manifest) {
+    if (lists.length > 0 || 'onInitialize' in namespace) return [namespace];
+    throw loadError(
+      { file, line: 1 },
+      'The module offers nothing.',
+      'Write "export default class", or export an array named tools, resources or prompts.',
+    );
+  }
+
+  const Class = namespace.default as ModuleClass;
+  const instance = instantiate(Class, options.environment.argumentsFor(file, manifest.settings), context);
+  for (const member of manifest.members) {
+    add(member.kind, toDefinition(member, Class, instance, options.validators), {
+      generated: true,
+      origin: () => describePlace(member.place),
+    });
+  }
+  for (const { definition, html, place } of manifest.pages)
+    add('resource', { ...definition, run: () => html }, { origin: () => describePlace(place) });
+  return [namespace, instance as JsonObject];
+}

@@ -1,0 +1,53 @@
+import { existsSync, type FSWatcher, watch } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { systemCodeOf } from '../../common/errors.ts';
+
+/** Joins the events of one save. A build that catches a slower save half done is thrown away. */
+const SETTLE_MS = 1;
+
+/** A folder that is missing is waited for in the closest one above it. */
+const closestExisting = (folder: string): string =>
+  existsSync(folder) || dirname(folder) === folder ? folder : closestExisting(dirname(folder));
+
+/** Watches folders and not files, because editors save by putting a new file in the old one's place. */
+export class FolderWatcher {
+  readonly #onChange: () => void;
+  readonly #onError: (error: unknown) => void;
+  #watchers: FSWatcher[] = [];
+  #timer: NodeJS.Timeout | undefined;
+
+  constructor(onChange: () => void, onError: (error: unknown) => void) {
+    this.#onChange = onChange;
+    this.#onError = onError;
+  }
+
+  /** Watches afresh even the folders that it had: one of the same name may be a new folder. */
+  follow(folders: Iterable<string>, isRelevant: (path: string) => boolean): void {
+    const old = this.#watchers;
+    this.#watchers = [];
+    for (const folder of new Set([...new Set(folders)].map(closestExisting))) {
+      try {
+        const watcher = watch(
+          folder,
+          (_event, name) => (name === null || isRelevant(join(folder, name))) && this.#changed(),
+        );
+        this.#watchers.push(watcher.on('error', () => this.#changed()));
+      } catch (error) {
+        if (systemCodeOf(error) !== 'ENOENT') this.#onError(error);
+      }
+    }
+    for (const watcher of old) watcher.close();
+  }
+
+  close(): void {
+    this.follow([], () => false);
+    clearTimeout(this.#timer);
+  }
+
+  #changed(): void {
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#onChange();
+    }, SETTLE_MS);
+  }
+}

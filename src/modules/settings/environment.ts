@@ -1,0 +1,75 @@
+import { dirname, join } from 'node:path';
+import { usageError } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { fromText } from '../../schema/from-text.ts';
+import { defaultsFiller, transformer } from '../../schema/transform.ts';
+import { compileValidator, type ValidatorCache } from '../../schema/validator.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { toDate } from '../load/class-form.ts';
+import { describePlace, loadError, type Setting } from '../manifest.ts';
+import { assignmentsIn } from './env-files.ts';
+import { type EnvSnapshot, type ProjectVariables, variableName, variablesOf } from './variables.ts';
+
+const BOOLEAN_WORDS = new Map([
+  ...['true', '1', 'yes', 'on'].map((word) => [word, true] as const),
+  ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
+]);
+
+/** Makes constructors' arguments from the variables of one loading of the modules. */
+export class Environment {
+  readonly #variables: ProjectVariables;
+  readonly #snapshot: EnvSnapshot;
+  readonly #secrets: Redactor;
+  readonly #validators: ValidatorCache;
+
+  constructor(variables: ProjectVariables, snapshot: EnvSnapshot, secrets: Redactor, validators: ValidatorCache) {
+    this.#variables = variables;
+    this.#snapshot = snapshot;
+    this.#secrets = secrets;
+    this.#validators = validators;
+    for (const { name, value } of assignmentsIn(snapshot.files)) secrets.addSetting(name, value);
+  }
+
+  /** The constructor's arguments. Messages name variables and never show their values. */
+  argumentsFor(file: string, settings: Setting[]): unknown[] {
+    const fromFiles = variablesOf(file, this.#snapshot);
+    const given = settings.map((setting) => {
+      const variable = variableName(file, setting.name);
+      // Hosts and CI pass an unset variable on as an empty one.
+      const text = this.#variables.real[variable] || fromFiles.get(variable)?.value || undefined;
+      return { ...setting, variable, text };
+    });
+    const missing = given.filter(({ required, text }) => required && text === undefined);
+    if (missing[0]) {
+      const names = missing.map(({ variable }) => variable).join(', ');
+      const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
+      const where = this.#variables.given ? 'the env option' : join(dirname(file), '.env');
+      throw usageError('module.missing-variable', message, `Set ${names} in the environment or in ${where}.`);
+    }
+    return given.map(({ variable, text, schema, place }) => {
+      if (text === undefined)
+        return schema?.default === undefined ? undefined : this.#completed(schema, schema.default);
+      if (!schema)
+        throw loadError(place, `${variable} is set, but that parameter's type has no JSON form.`, `Unset ${variable}.`);
+      this.#secrets.addSetting(variable, text);
+      const value = typedValue(schema, text);
+      const issue = compileValidator(schema, this.#validators)(value);
+      if (issue)
+        throw loadError(
+          place,
+          `${variable}${issue.path} ${issue.problem}.`,
+          `Correct ${variable}. Write a list or an object as JSON.`,
+        );
+      return this.#completed(schema, value);
+    });
+  }
+
+  /** A setting gets its defaults and its dates as an argument does. */
+  #completed(schema: JsonObject, value: unknown): unknown {
+    const filled = defaultsFiller(schema, this.#validators)?.(value) ?? value;
+    return transformer(schema, toDate, this.#validators)(filled);
+  }
+}
+
+const typedValue = (schema: JsonObject, text: string): unknown =>
+  (schema.type === 'boolean' ? BOOLEAN_WORDS.get(text.toLowerCase()) : undefined) ?? fromText(schema, schema, text);

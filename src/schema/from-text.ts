@@ -1,0 +1,64 @@
+import { isObject, type JsonObject, own, tryParseExact } from '../common/json.ts';
+import { isNumeric, LargeInteger } from '../common/large-integer.ts';
+import { partsOf } from './resolve.ts';
+
+/** A schema together with those that it names through `$ref`, unions and `allOf`. */
+export const alternativesOf = (root: JsonObject, schema: unknown): JsonObject[] =>
+  partsOf(root, schema, ({ anyOf, oneOf, allOf }) => [anyOf, oneOf, allOf]);
+
+/** The top-level properties of an object schema, wherever it declares them. */
+export const propertiesOf = (root: JsonObject): JsonObject =>
+  Object.assign(
+    {},
+    ...alternativesOf(root, root)
+      .reverse()
+      .map(({ properties }) => (isObject(properties) ? properties : {})),
+  );
+
+/** The values that a schema lists by name. */
+export const choicesOf = (root: JsonObject, schema: unknown): unknown[] =>
+  alternativesOf(root, schema).flatMap((each) => {
+    if (Array.isArray(each.enum)) return each.enum;
+    if ('const' in each) return [each.const];
+    return each.type === 'boolean' ? [true, false] : [];
+  });
+
+function typeOf(value: unknown): string {
+  if (isNumeric(value)) return 'number';
+  return value === null ? 'null' : Array.isArray(value) ? 'array' : typeof value;
+}
+
+/**
+ * Reads text from a command line, a URI or the environment as the type that the schema wants.
+ * Text that is not of that type comes back unchanged, for validation to refuse.
+ * Where any type will do, a large integer is a number if it is to be sent, and stays text for code, which could not hold it.
+ */
+export function fromText(root: JsonObject, schema: unknown, text: string, isToSend = false): unknown {
+  const alternatives = alternativesOf(root, schema);
+  const choices = choicesOf(root, schema);
+  const types = new Set(alternatives.flatMap(({ type }) => type ?? []));
+  const anyString = alternatives.some(
+    (each) => [each.type].flat().includes('string') && !each.enum && !('const' in each),
+  );
+  if (anyString || choices.includes(text)) return text;
+
+  const value = tryParseExact(text);
+  if (types.size === 0 && choices.length === 0)
+    return value === undefined || (value instanceof LargeInteger && !isToSend) ? text : value;
+  if (choices.includes(value) || types.has(typeOf(value)) || (types.has('integer') && isNumeric(value))) return value;
+  return text;
+}
+
+/** Types each named text by the property of that name. */
+export function propertiesFromText(
+  root: JsonObject,
+  texts: Readonly<Record<string, string>>,
+  isToSend = false,
+): JsonObject {
+  const properties = propertiesOf(root);
+  const typed = Object.entries(texts).map(([name, text]) => [
+    name,
+    fromText(root, own(properties, name) ?? root.additionalProperties, text, isToSend),
+  ]);
+  return Object.fromEntries(typed);
+}

@@ -1,0 +1,100 @@
+import { createContext, Script } from 'node:vm';
+import type { ErrorObject, ValidateFunction } from 'ajv';
+import { formatDuration } from '../common/duration.ts';
+import { systemCodeOf } from '../common/errors.ts';
+import type { JsonObject } from '../common/json.ts';
+import { findLargeInteger } from '../common/large-integer.ts';
+import { limits } from '../common/limits.ts';
+import { clip, quote } from '../common/text.ts';
+import { evaluateValidator, generateValidator } from './generate.ts';
+import { inspectSchema } from './inspect.ts';
+import type { Issue } from './issue.ts';
+
+export type Validator = (value: unknown) => Issue | undefined;
+
+/** Keeps generated validators between runs, under their schema's JSON. */
+export interface ValidatorCache {
+  remember(schemaJson: string, generate: () => string): string;
+}
+
+const OUT_OF_STACK: Issue = { path: '', problem: 'cannot be validated: the schema recurses too deeply for it' };
+
+/** Refuses a value that is meant for code, if a `number` cannot hold an integer in it. */
+export function largeIntegerIssue(value: unknown): Issue | undefined {
+  const path = findLargeInteger(value);
+  if (path === undefined) return undefined;
+  const problem = `is an integer that a JavaScript number cannot hold exactly (past 2^53). Send it as a string; if that is refused, the server must declare it as one`;
+  return { path: clip(path, 400), problem };
+}
+
+/**
+ * Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit.
+ * The validator refuses a `LargeInteger`: for values that may hold one, see `compileExactValidator`.
+ */
+export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
+  const { json, needsDeadline } = inspectSchema(schema);
+  const generate = (): string => generateValidator(JSON.parse(json));
+  const validate = evaluateValidator(cache ? cache.remember(json, generate) : generate()) as ValidateFunction;
+  const validator: Validator = (value) => {
+    try {
+      return largeIntegerIssue(value) ?? (validate(value) ? undefined : explain(validate.errors ?? []));
+    } catch (error) {
+      // Even a plain pattern can run out of stack, on a text of many megabytes.
+      if (error instanceof RangeError) return OUT_OF_STACK;
+      throw error;
+    }
+  };
+  return needsDeadline
+    ? (value) =>
+        withDeadline(
+          () => validator(value),
+          (issue) => issue,
+        )
+    : validator;
+}
+
+let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
+
+/** Only `vm` can stop a runaway pattern. That costs about 70 µs, so plain schemas go without. */
+export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T): T {
+  sandbox ??= { context: createContext({}), script: new Script('work()') };
+  sandbox.context.work = validate;
+  try {
+    return sandbox.script.runInContext(sandbox.context, { timeout: limits.validationMs });
+  } catch (error) {
+    if (error instanceof RangeError) return refuse(OUT_OF_STACK);
+    if (systemCodeOf(error) !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+    return refuse({
+      path: '',
+      problem: `took longer to validate than the limit of ${formatDuration(limits.validationMs)}`,
+    });
+  } finally {
+    sandbox.context.work = undefined;
+  }
+}
+
+function problemOf({ keyword, params, message = 'is invalid' }: ErrorObject): string {
+  switch (keyword) {
+    case 'additionalProperties':
+    case 'unevaluatedProperties':
+      return `must not have the property ${quote(String(params.additionalProperty ?? params.unevaluatedProperty))}`;
+    case 'enum':
+      return `must be one of ${clip(JSON.stringify(params.allowedValues), 400)}`;
+    case 'const':
+      return `must be ${clip(JSON.stringify(params.allowedValue))}`;
+    default:
+      return message;
+  }
+}
+
+/** A failed union reports every branch. Those that got furthest are most likely the ones that were meant. */
+export function explain(errors: ErrorObject[]): Issue {
+  const specific = errors.filter(({ keyword }) => keyword !== 'anyOf' && keyword !== 'oneOf');
+  const candidates = specific.length > 0 ? specific : errors;
+  const path = candidates.reduce(
+    (longest, { instancePath }) => (instancePath.length > longest.length ? instancePath : longest),
+    '',
+  );
+  const problems = new Set(candidates.filter(({ instancePath }) => instancePath === path).map(problemOf));
+  return { path: clip(path, 400), problem: [...problems].slice(0, 5).join(', or ') };
+}

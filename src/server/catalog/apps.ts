@@ -1,0 +1,123 @@
+// Turns a definition's `ui` field into what MCP Apps puts on the wire.
+import { type ToolkitError, usageError } from '../../common/errors.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { strayKey } from '../../common/known-keys.ts';
+import { quote } from '../../common/text.ts';
+import {
+  APPS,
+  isPageUri,
+  PAGE_TYPE,
+  type PageUi,
+  pageCsp,
+  pagePermissions,
+  pageUi,
+  toolUi,
+} from '../../protocol/apps.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import type { ObjectShape } from '../../protocol/shape.ts';
+import type { ResourceContents } from '../../protocol/shapes/content.ts';
+import type { ServerExtension } from '../server.ts';
+import type { Catalog } from './catalog.ts';
+import type { ResourceDefinition, ToolDefinition } from './definitions.ts';
+import type { Entry, ResourceEntry, ToolEntry } from './entries.ts';
+import { findResource } from './find-resource.ts';
+
+/** Words an error about the definition in hand. */
+interface Judge {
+  invalid(problem: string, fix: string): ToolkitError;
+}
+
+/** Hosts write these into a Content-Security-Policy as they are, so nothing but an origin may pass. */
+const ORIGIN = /^(https?|wss?):\/\/((\*\.)?[a-z\d-]+(\.[a-z\d-]+)*|\[[\da-f:]+\])(:\d{1,5})?$/i;
+
+/** Some hosts drop all of `ui` over one key that they do not know. */
+function refuseStrays(path: string, value: object | undefined, shape: ObjectShape, judge: Judge): void {
+  const stray = value && strayKey(value, Object.keys(shape.fields));
+  if (stray) throw judge.invalid(`has the unknown field "${path}.${stray.key}"`, stray.fix);
+}
+
+/** What an author wrote by hand in `_meta.ui` stays, under the checked fields. */
+const withUi = (meta: JsonObject | undefined, ui: object): JsonObject => ({
+  ...meta,
+  ui: { ...(isObject(meta?.ui) ? meta.ui : {}), ...ui },
+});
+
+/** The fields of a listed tool that follow from its `ui`. */
+export function linkFields({ ui, _meta }: ToolDefinition, judge: Judge): { _meta?: JsonObject } {
+  if (!ui) return {};
+  if ('csp' in ui || 'permissions' in ui)
+    throw judge.invalid(
+      'has a policy of its own, which hosts ignore',
+      "Move csp and permissions to its page's ui field.",
+    );
+  refuseStrays('ui', ui, toolUi, judge);
+  if (ui.visibility?.length === 0) throw judge.invalid('is visible to nobody', 'List "model", "app" or both.');
+  // Hosts from before the nested form read only the flat key.
+  return { _meta: { ...withUi(_meta, ui), ...(ui.resourceUri && { 'ui/resourceUri': ui.resourceUri }) } };
+}
+
+function checkPage(ui: PageUi, judge: Judge): void {
+  refuseStrays('ui', ui, pageUi, judge);
+  refuseStrays('ui.csp', ui.csp, pageCsp, judge);
+  refuseStrays('ui.permissions', ui.permissions, pagePermissions, judge);
+  const unfit = Object.values(ui.csp ?? {})
+    .flatMap((origins) => origins ?? [])
+    .find((origin) => !ORIGIN.test(origin));
+  if (unfit !== undefined)
+    throw judge.invalid(
+      `has ${quote(unfit)} in its policy, which is not an origin`,
+      'Write it with a scheme and no path, as in https://api.example.com or https://*.example.com.',
+    );
+  const { preferredDisplayMode: preferred, availableDisplayModes: available } = ui;
+  if (preferred && available && !available.includes(preferred))
+    throw judge.invalid(
+      `prefers the display mode "${preferred}", which it does not offer`,
+      'Add it to availableDisplayModes.',
+    );
+}
+
+/** The fields of a listed resource that follow from its being a page, if it is one. */
+export function pageFields(
+  { uri, ui, mimeType = PAGE_TYPE, _meta }: ResourceDefinition,
+  judge: Judge,
+): { mimeType?: string; _meta?: JsonObject } {
+  const couldBePage = isPageUri(uri) && mimeType === PAGE_TYPE;
+  if (!ui) return couldBePage ? { mimeType } : {};
+  if (!couldBePage)
+    throw judge.invalid('has a ui field, but is not a page', 'Give it a ui:// URI, and leave out its mimeType.');
+  checkPage(ui, judge);
+  return { mimeType, _meta: withUi(_meta, ui) };
+}
+
+export const isPage = ({ item }: ResourceEntry): boolean => item.mimeType === PAGE_TYPE;
+
+/** Hosts take a page's policy from what they read, and only newer ones fall back on the list. */
+export const asPage = (contents: ResourceContents, { item }: ResourceEntry): ResourceContents => ({
+  ...contents,
+  mimeType: contents.mimeType ?? PAGE_TYPE,
+  _meta: item._meta?.ui ? { ui: item._meta.ui, ...contents._meta } : contents._meta,
+});
+
+/** A link that leads nowhere shows as a blank frame in the host, with no error anywhere. */
+export function requirePage(catalog: Catalog, { definition, label, origin }: ToolEntry): void {
+  const uri = definition.ui?.resourceUri;
+  const [page] = (uri && findResource(catalog, uri)) || [];
+  if (uri === undefined || (page && isPage(page))) return;
+  throw usageError(
+    'definition.invalid',
+    `${origin ? `${origin()}: ` : ''}The ${label} is linked to ${quote(uri)}, which is not a page of this server.`,
+    'Correct the URI, or define a resource with that ui:// URI. At run time, add the page before its tools.',
+  );
+}
+
+/** A client without the extension knows nothing of visibility, and would offer such a tool to its model. */
+export const isOnlyForPages = ({ definition }: Entry): boolean =>
+  (definition as ToolDefinition).ui?.visibility?.includes('model') === false;
+
+export const showsPages = ({ capabilities }: ClientProfile): boolean => Boolean(capabilities.extensions?.[APPS.id]);
+
+export const APPS_EXTENSION: ServerExtension = {
+  ...APPS,
+  handlers: {},
+  appliesTo: ({ hasPages }) => hasPages,
+};

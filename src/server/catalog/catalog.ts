@@ -1,0 +1,189 @@
+import { usageError } from '../../common/errors.ts';
+import { isPageUri } from '../../protocol/apps.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import type { Implementation } from '../../protocol/shapes/base.ts';
+import type { ValidatorCache } from '../../schema/validator.ts';
+import { markReusable } from '../execution/attribution/callbacks.ts';
+import type { Offering } from '../subscriptions/changes.ts';
+import type { AccessRule } from './access-rule.ts';
+import { isPage, requirePage } from './apps.ts';
+import type {
+  AnyDefinition,
+  CatalogEditor,
+  PromptDefinition,
+  ResourceDefinition,
+  ToolDefinition,
+} from './definitions.ts';
+import {
+  type Entry,
+  type EntryOptions,
+  type PromptEntry,
+  promptEntry,
+  type ResourceEntry,
+  resourceEntry,
+  type ToolEntry,
+  toolEntry,
+} from './entries.ts';
+import { findResource } from './find-resource.ts';
+import { Listing } from './listing.ts';
+
+export interface CatalogOptions {
+  info: Implementation;
+  instructions?: string | undefined;
+  validators?: ValidatorCache | undefined;
+  /** A digest of the code and its configuration. A cached result is reused only under the same one. */
+  configuration?: () => Promise<string>;
+  /** Throws to refuse an entry. */
+  vet?: ((entry: Entry) => void) | undefined;
+}
+
+const offeringOf = (list: ListName): Offering => METHODS[LISTS[list]].capability as Offering;
+
+/** One call adds the definition, and its functions then work for whoever calls it. */
+function forAllCalls<Definition extends AnyDefinition>(definition: Definition): Definition {
+  const { run, complete }: Partial<PromptDefinition> = definition ?? {};
+  for (const code of [run, ...Object.values(complete ?? {})]) markReusable(code);
+  return definition;
+}
+
+/** Everything that a server offers. A reload makes a new one. */
+export class Catalog {
+  readonly info: Implementation;
+  readonly instructions: string | undefined;
+  readonly tools = new Map<string, ToolEntry>();
+  readonly resources = new Map<string, ResourceEntry>();
+  readonly resourceTemplates = new Map<string, ResourceEntry>();
+  readonly prompts = new Map<string, PromptEntry>();
+  /** What the comment of each module's class says. */
+  readonly modules = new Map<string, { description: string | undefined; access: AccessRule }>();
+  readonly configuration: () => Promise<string>;
+  /** Counts its changes. */
+  edition = 0;
+  onChange: ((list: Offering) => void) | undefined;
+  readonly #validators: ValidatorCache | undefined;
+  readonly #vet: CatalogOptions['vet'];
+  readonly #listings = new Map<ListName, Listing>();
+  #hasPages: boolean | undefined;
+  #isLoaded = false;
+
+  constructor({ info, instructions, validators, configuration = async () => '', vet }: CatalogOptions) {
+    this.#vet = vet;
+    this.configuration = configuration;
+    this.info = info;
+    this.instructions = instructions;
+    this.#validators = validators;
+  }
+
+  addTool(tool: ToolDefinition, options?: EntryOptions): void {
+    const entry = toolEntry(tool, this.#optionsFor(options));
+    if (this.#isLoaded) requirePage(this, entry);
+    this.#add('tools', this.tools, tool.name, entry);
+  }
+
+  addResource(resource: ResourceDefinition, options?: EntryOptions): void {
+    const entry = resourceEntry(resource, this.#optionsFor(options));
+    const list = entry.template ? 'resourceTemplates' : 'resources';
+    this.#add(list, this[list], resource.uri, entry);
+  }
+
+  addPrompt(prompt: PromptDefinition, options?: EntryOptions): void {
+    const entry = promptEntry(prompt, this.#optionsFor(options));
+    this.#add('prompts', this.prompts, prompt.name, entry);
+  }
+
+  /** While modules load, a tool may come before its page. From now on every link has to hold. */
+  finishLoading(): void {
+    this.#isLoaded = true;
+    for (const tool of this.tools.values()) requirePage(this, tool);
+  }
+
+  /** What a module adds through this belongs to that module. */
+  editorFor(module: string): CatalogEditor {
+    return {
+      addTool: (tool) => this.addTool(forAllCalls(tool), { module }),
+      addResource: (resource) => this.addResource(forAllCalls(resource), { module }),
+      addPrompt: (prompt) => this.addPrompt(forAllCalls(prompt), { module }),
+      removeTool: (name) => this.#remove('tools', name),
+      removeResource: (uri) => this.#removeResource(uri),
+      removePrompt: (name) => this.#remove('prompts', name),
+    };
+  }
+
+  /** The kinds whose lists a client would see changed. */
+  differencesFrom(other: Catalog): Set<Offering> {
+    const shown = (entries: Map<string, Entry>): string =>
+      JSON.stringify(Array.from(entries.values(), ({ item }) => item));
+    const differs = (list: ListName): boolean =>
+      this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
+    return new Set(LIST_NAMES.filter(differs).map(offeringOf));
+  }
+
+  /** Whether a resource is a page of MCP Apps. */
+  get hasPages(): boolean {
+    this.#hasPages ??= [...this.resources.values(), ...this.resourceTemplates.values()].some(isPage);
+    return this.#hasPages;
+  }
+
+  listing(list: ListName): Listing {
+    const listing = this.#listings.get(list) ?? new Listing(list, this[list], 'public');
+    this.#listings.set(list, listing);
+    return listing;
+  }
+
+  /** Node never unloads a module, and old code can still reach its catalog, so a retired one must be emptied. */
+  retire(): void {
+    for (const table of [
+      this.tools,
+      this.resources,
+      this.resourceTemplates,
+      this.prompts,
+      this.modules,
+      this.#listings,
+    ])
+      table.clear();
+  }
+
+  #optionsFor(given: EntryOptions = {}): EntryOptions {
+    // A schema made at run time may hold a caller's data, and there may be no end of them, so it is not kept on disk.
+    const validators = this.#isLoaded ? undefined : this.#validators;
+    return { validators, access: this.modules.get(given.module ?? '')?.access, ...given };
+  }
+
+  #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
+    this.#vet?.(entry);
+    const taken = entries.get(key);
+    if (taken) {
+      const places = [taken, entry].map(({ origin }) => origin?.() ?? 'at run time').join(' and ');
+      const rename =
+        taken.unusedPrefix === entry.unusedPrefix
+          ? 'Rename one.'
+          : 'Rename one, or start with --prefix to name each module_method.';
+      const fix = list === 'tools' || list === 'prompts' ? rename : 'Give one another URI.';
+      throw usageError('definition.duplicate', `Two ${list} are both "${key}": ${places}.`, fix);
+    }
+    entries.set(key, entry);
+    this.#changed(list);
+  }
+
+  #removeResource(uri: string): boolean {
+    const leadsHere = (link: string | undefined): boolean =>
+      link !== undefined && findResource(this, link)?.[0].definition.uri === uri;
+    const linked =
+      isPageUri(uri) && [...this.tools.values()].find((tool) => leadsHere(tool.definition.ui?.resourceUri));
+    if (linked) throw usageError('definition.invalid', `The ${linked.label} is linked to ${uri}.`, 'Remove it first.');
+    return this.#remove('resources', uri) || this.#remove('resourceTemplates', uri);
+  }
+
+  #remove(list: ListName, key: string): boolean {
+    const removed = this[list].delete(key);
+    if (removed) this.#changed(list);
+    return removed;
+  }
+
+  #changed(list: ListName): void {
+    this.edition++;
+    this.#listings.delete(list);
+    this.#hasPages = undefined;
+    this.onChange?.(offeringOf(list));
+  }
+}

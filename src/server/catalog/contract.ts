@@ -1,0 +1,147 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
+import { messageOf } from '../../common/errors.ts';
+import { andThen, type Eventually } from '../../common/eventually.ts';
+import { requireNow } from '../../common/installation.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { asNumberIfSame, hasLargeInteger, mapLargeIntegers, nearestNumber } from '../../common/large-integer.ts';
+import { describeIssue, type Issue } from '../../protocol/shape.ts';
+import { ToolError } from '../../protocol/tool-error.ts';
+import { compileExactValidator } from '../../schema/exact-validator.ts';
+import { inspectSchema, SchemaError } from '../../schema/inspect.ts';
+import { defaultsFiller } from '../../schema/transform.ts';
+import { compileValidator, largeIntegerIssue, type ValidatorCache, withDeadline } from '../../schema/validator.ts';
+import { walkSchema } from '../../schema/walk.ts';
+import type { Schema } from './definitions.ts';
+
+type Side = 'input' | 'output';
+type Parse = (value: unknown) => Eventually<unknown>;
+
+/** Thrown only by validation, so that "never ran" stays apart from an author's own `INPUT_INVALID`. */
+export class ArgumentsRefused extends ToolError {
+  constructor(issue: Issue) {
+    super('INPUT_INVALID', `Invalid arguments: ${describeIssue(issue, 'arguments')}.`);
+  }
+}
+
+export const invalidOutput = (problem: string): ToolError =>
+  new ToolError('OUTPUT_INVALID', `Invalid result: ${problem}.`);
+
+function refuse(side: Side, issue: Issue): never {
+  throw side === 'input' ? new ArgumentsRefused(issue) : invalidOutput(describeIssue(issue, 'result'));
+}
+
+/** Arguments whose every number is a `number`. It comes before any schema, since one may coerce or pass anything. */
+export function withPlainNumbers(args: JsonObject): JsonObject {
+  const plain = mapLargeIntegers(args, asNumberIfSame);
+  const issue = largeIntegerIssue(plain);
+  return issue ? refuse('input', issue) : plain;
+}
+
+// ArkType's schemas are functions.
+const isStandard = (schema: unknown): schema is StandardSchemaV1 =>
+  (isObject(schema) || typeof schema === 'function') && '~standard' in schema;
+
+/** The same schema, with the `items` and `properties` without which some hosts refuse the tool. */
+function spellForHosts(root: JsonObject): JsonObject {
+  for (const { schema } of walkSchema(root)) {
+    if (schema.type === 'object') schema.properties ??= {};
+    if (schema.type !== 'array' || isObject(schema.items)) continue;
+    if (schema.items === false) schema.maxItems ??= Array.isArray(schema.prefixItems) ? schema.prefixItems.length : 0;
+    schema.items = {};
+  }
+  return root;
+}
+
+function standardToJson(schema: StandardSchemaV1, side: Side): JsonObject {
+  const props: StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props> = schema['~standard'];
+  let converter = props.jsonSchema;
+  if (!converter && props.vendor === 'valibot') {
+    const valibot = requireNow('@valibot/to-json-schema') as {
+      toStandardJsonSchema(schema: unknown): StandardJSONSchemaV1;
+    };
+    converter = valibot.toStandardJsonSchema(schema)['~standard'].jsonSchema;
+  }
+  if (!converter)
+    throw new SchemaError(`comes from a version of ${props.vendor} that cannot give JSON Schema (Zod can from 4.2)`);
+  try {
+    // 2020-12 is the default, and some hosts refuse a schema that names any dialect.
+    const { $schema: _dialect, ...json } = converter[side]({ target: 'draft-2020-12' });
+    return spellForHosts(json);
+  } catch (error) {
+    throw new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
+  }
+}
+
+function standardParser(schema: StandardSchemaV1, json: JsonObject, side: Side): Parse {
+  const parse: Parse = (value) =>
+    andThen(schema['~standard'].validate(value), (result) => {
+      if (!result.issues) return result.value;
+      const { path = [], message = 'is invalid' } = result.issues[0] ?? {};
+      const pointer = Array.from(path, (step) => `/${String(typeof step === 'object' ? step.key : step)}`).join('');
+      return refuse(side, { path: pointer, problem: `is refused: ${message}` });
+    });
+  if (!inspectSchema(json).needsDeadline) return parse;
+  return (value) =>
+    withDeadline(
+      () => parse(value),
+      (issue) => refuse(side, issue),
+    );
+}
+
+/** A schema library knows no `LargeInteger`, so it checks a rounded copy. The original is sent, if it changes nothing. */
+const keepingLargeIntegers =
+  (parse: Parse): Parse =>
+  (value) => {
+    if (!hasLargeInteger(value)) return parse(value);
+    const rounded = () => mapLargeIntegers(value, nearestNumber);
+    return andThen(parse(rounded()), (parsed) => {
+      if (isDeepStrictEqual(parsed, rounded())) return value;
+      throw invalidOutput(
+        'it has an integer past 2^53, which would be rounded because the output schema changes the result',
+      );
+    });
+  };
+
+function jsonParser(json: JsonObject, side: Side, cache: ValidatorCache | undefined): Parse {
+  const validate = (side === 'input' ? compileValidator : compileExactValidator)(json, cache);
+  const fillDefaults = side === 'input' ? defaultsFiller(json, cache) : undefined;
+  return (value) => {
+    const issue = validate(value);
+    if (issue) refuse(side, issue);
+    return fillDefaults ? fillDefaults(value) : value;
+  };
+}
+
+/** A schema of either kind, as what is advertised and what is enforced. */
+export class Contract {
+  readonly json: JsonObject;
+  readonly #compile: () => Parse;
+  #parse: Parse | undefined;
+
+  constructor(schema: Schema, side: Side, cache: ValidatorCache | undefined) {
+    if (isStandard(schema)) {
+      this.json = standardToJson(schema, side);
+      this.#compile = () => {
+        const parse = standardParser(schema, this.json, side);
+        return side === 'output' ? keepingLargeIntegers(parse) : parse;
+      };
+    } else if (isObject(schema)) {
+      this.json = schema;
+      this.#compile = () => jsonParser(schema, side, cache);
+    } else {
+      throw new SchemaError('is neither a JSON Schema object nor a Standard Schema');
+    }
+  }
+
+  /** Compiles it now rather than at first use, so that a bad schema is found at once. */
+  prepare(): Parse {
+    this.#parse ??= this.#compile();
+    return this.#parse;
+  }
+
+  /** The value to work with. Throws a `ToolError` for one that breaks the schema. */
+  parse(value: unknown): Eventually<unknown> {
+    return this.prepare()(value);
+  }
+}

@@ -1,0 +1,303 @@
+// Checks a definition and prepares it for serving.
+import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
+import { strayKey } from '../../common/known-keys.ts';
+import { parseUrl } from '../../common/network.ts';
+import { nearest } from '../../common/suggest.ts';
+import { quote } from '../../common/text.ts';
+import { pageUi, toolUi } from '../../protocol/apps.ts';
+import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
+import { MODERN, NEWEST_LEGACY } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+import { type Resource, type ResourceTemplate, resource, resourceTemplate } from '../../protocol/shapes/content.ts';
+import { type Prompt, prompt, type Tool, tool } from '../../protocol/shapes/features.ts';
+import { isUriTemplate, UriTemplate } from '../../protocol/uri-template.ts';
+import { propertiesOf } from '../../schema/from-text.ts';
+import { SchemaError } from '../../schema/inspect.ts';
+import type { ValidatorCache } from '../../schema/validator.ts';
+import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
+import { linkFields, pageFields } from './apps.ts';
+import { Contract } from './contract.ts';
+import type { AnyDefinition, PromptDefinition, ResourceDefinition, Schema, ToolDefinition } from './definitions.ts';
+
+export interface EntryOptions {
+  validators?: ValidatorCache | undefined;
+  /** We made the schemas ourselves, so they need not be compiled to know that they are valid. */
+  generated?: boolean;
+  /** The module whose `memory` it uses. */
+  module?: string;
+  /** The rule of that module. */
+  access?: AccessRule | undefined;
+  /** What `--prefix` would put before its name, where that is not done already. */
+  unusedPrefix?: string | undefined;
+  /** Where the definition was written, for messages. */
+  origin?: (() => string) | undefined;
+}
+
+export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = unknown> {
+  /** Such as `tool find`. */
+  readonly label: string;
+  readonly definition: Definition;
+  /** What a list shows. */
+  readonly item: Item;
+  readonly input: Contract;
+  /** Running it twice does no harm. */
+  readonly repeatable: boolean;
+  readonly confirmsFirst: boolean;
+  readonly startsAsTask: boolean;
+  /** Nothing has to happen around its code. */
+  readonly isPlain: boolean;
+  readonly access: AccessRule;
+  readonly module: string;
+  readonly unusedPrefix: string | undefined;
+  readonly origin: EntryOptions['origin'];
+}
+
+export interface ToolEntry extends Entry<ToolDefinition, Tool> {
+  readonly output: Contract | undefined;
+  readonly mirrored: readonly MirroredParam[];
+}
+
+export interface ResourceEntry extends Entry<ResourceDefinition, Resource | ResourceTemplate> {
+  readonly template: UriTemplate | undefined;
+}
+
+export type PromptEntry = Entry<PromptDefinition, Prompt>;
+
+const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
+/** One for all, or each of 100,000 resources would keep a validator of its own. */
+let noArguments: Contract | undefined;
+const TOOL_NAME = /^[\w.-]{1,128}$/;
+
+const flag = s.optional(s.boolean);
+const milliseconds = s.optional(s.naturalNumber);
+const running = {
+  timeoutMs: milliseconds,
+  retry: s.optional(s.object({ times: s.naturalNumber, delayMs: s.naturalNumber })),
+  resumable: flag,
+  lock: s.optional(s.either(s.string, s.boolean)),
+  throttle: s.optional(s.object({ calls: s.naturalNumber, perMs: s.naturalNumber })),
+  cacheMs: milliseconds,
+  auth: s.optional(s.literal('required', 'optional')),
+  scopes: s.optional(s.array(s.string)),
+};
+const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
+const unchecked = s.optional(s.anything);
+
+/** The fields of each kind that no list shows. */
+const UNLISTED = {
+  tool: s.object({
+    ...running,
+    run: unchecked,
+    inputSchema: unchecked,
+    outputSchema: unchecked,
+    mimeType: s.optional(s.string),
+    confirm: flag,
+    task: s.optional(s.literal('optional', 'required')),
+    deferTask: flag,
+    ui: s.optional(toolUi),
+  }),
+  resource: s.object({
+    ...running,
+    run: unchecked,
+    inputSchema: unchecked,
+    uri: s.string,
+    cache: s.optional(cacheHint),
+    ui: s.optional(pageUi),
+    complete: s.optional(s.anyObject),
+  }),
+  prompt: s.object({ ...running, run: unchecked, inputSchema: unchecked, complete: s.optional(s.anyObject) }),
+};
+
+const LISTED = {
+  tool: ['name', 'title', 'description', 'annotations', 'icons', '_meta'],
+  resource: ['name', 'title', 'description', 'mimeType', 'annotations', 'size', 'icons', '_meta'],
+  prompt: ['name', 'title', 'description', 'icons', '_meta'],
+};
+
+/** The steps that the three kinds share. */
+class Preparation {
+  readonly label: string;
+  readonly listed: JsonObject = {};
+  readonly #options: EntryOptions;
+
+  constructor(kind: keyof typeof LISTED, definition: AnyDefinition, options: EntryOptions) {
+    this.label = `${kind} ${definition?.name ?? 'without a name'}`;
+    this.#options = options;
+    this.check<unknown>(UNLISTED[kind], definition);
+    const stray = strayKey(definition, [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)]);
+    if (stray) throw this.invalid(`has the unknown field "${stray.key}"`, stray.fix);
+    for (const [key, value] of Object.entries(definition)) if (LISTED[kind].includes(key)) this.listed[key] = value;
+    if (typeof definition.run !== 'function') throw this.invalid('has no run function', 'Add run(args, call) { … }.');
+  }
+
+  invalid(problem: string, fix: string): ToolkitError {
+    const where = this.#options.origin ? `${this.#options.origin()}: ` : '';
+    return usageError('definition.invalid', `${where}The ${this.label} ${problem}.`, fix);
+  }
+
+  check<T>(shape: s.Shape<T>, value: unknown): T {
+    const issue = shape.at(MODERN).check(value);
+    if (issue) throw this.invalid(`is invalid: ${s.describeIssue(issue, 'definition')}`, 'Correct that field.');
+    return value as T;
+  }
+
+  contract(schema: Schema, side: 'input' | 'output'): Contract {
+    if (schema === NO_ARGUMENTS) {
+      noArguments ??= new Contract(schema, side, this.#options.validators);
+      return noArguments;
+    }
+    try {
+      const contract = new Contract(schema, side, this.#options.validators);
+      if (!this.#options.generated) contract.prepare();
+      return contract;
+    } catch (error) {
+      if (!(error instanceof SchemaError)) throw error;
+      throw this.invalid(`has an ${side} schema that ${error.message}`, `Correct its ${side}Schema.`);
+    }
+  }
+
+  entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
+    const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
+    const { module = '', unusedPrefix, origin, access } = this.#options;
+    const unfit = definition.scopes?.find((scope) => !isResourceScope(scope));
+    if (unfit !== undefined) throw this.invalid(`has ${quote(unfit)} as a scope`, SCOPE_HINT);
+    const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
+    return {
+      label: this.label,
+      definition,
+      item,
+      input,
+      repeatable,
+      confirmsFirst: confirm,
+      startsAsTask: Boolean(task && !deferTask),
+      isPlain,
+      access: narrowed(access, definition),
+      module,
+      unusedPrefix,
+      origin,
+    };
+  }
+}
+
+const HINTS = ['readOnlyHint', 'destructiveHint', 'idempotentHint', 'openWorldHint'];
+
+/** Annotations may have other keys, but a host that misses `destructiveHint` may not ask for approval. */
+function refuseMisspeltHints({ annotations = {} }: Tool, steps: Preparation): void {
+  for (const key of Object.keys(annotations)) {
+    const meant = nearest(key, HINTS, 2) ?? nearest(`${key}Hint`, HINTS, 2);
+    if (meant && meant !== key)
+      throw steps.invalid(`has the unknown annotation ${quote(key)}`, `Did you mean ${quote(meant)}?`);
+  }
+}
+
+export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
+  const steps = new Preparation('tool', definition, options);
+  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  if (input.json.type !== 'object')
+    throw steps.invalid(
+      'has an input schema that is not of the type object',
+      'Make it one object, such as z.object({ … }) or { type: "object", properties }. Put a union under a property.',
+    );
+  const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
+  const item = steps.check(tool, {
+    ...steps.listed,
+    ...linkFields(definition, steps),
+    inputSchema: input.json,
+    outputSchema: output?.json,
+    execution: definition.task && { taskSupport: definition.task },
+  });
+  refuseMisspeltHints(item, steps);
+  if (!TOOL_NAME.test(item.name)) {
+    throw steps.invalid(
+      'has a name that hosts refuse',
+      'Use 1 to 128 letters, digits, "_", "-" or "."; on a method, set one with @name.',
+    );
+  }
+  const legacyIssue = tool.fields.inputSchema.at(NEWEST_LEGACY).check(input.json);
+  if (legacyIssue) {
+    // One such tool makes a legacy client refuse the whole list.
+    throw steps.invalid(
+      `cannot be listed to legacy clients: ${s.describeIssue(legacyIssue, 'inputSchema')}`,
+      'Write {} for true and {"not": {}} for false.',
+    );
+  }
+
+  const { params: mirrored, problem } = mirroredParams(input.json);
+  if (problem)
+    throw steps.invalid(
+      `is invalid: ${problem}`,
+      'Mirror only top-level or nested properties that are strings, integers or booleans, each under its own name.',
+    );
+  const secret = mirrored.find((param) => param.secret);
+  if (secret)
+    throw steps.invalid(
+      `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
+      'Remove the header mark: proxies log headers.',
+    );
+  const manyTyped = mirrored.find((param) => param.hasTypeList);
+  if (manyTyped)
+    throw steps.invalid(
+      `mirrors "${manyTyped.path.join('.')}", which has several types, into a header, so clients would drop the tool`,
+      'Give it one type. For a value that may be missing, make it optional instead of nullable.',
+    );
+
+  const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
+  return {
+    ...steps.entry(definition, item, input, readOnlyHint === true || idempotentHint === true),
+    output,
+    mirrored,
+  };
+}
+
+const requiredOf = ({ required }: JsonObject): unknown[] => (Array.isArray(required) ? required : []);
+
+export function resourceEntry(definition: ResourceDefinition, options: EntryOptions): ResourceEntry {
+  const steps = new Preparation('resource', definition, options);
+  const { uri } = definition;
+  let template: UriTemplate | undefined;
+  try {
+    template = isUriTemplate(uri) ? new UriTemplate(uri) : undefined;
+  } catch (error) {
+    throw steps.invalid(
+      `has a URI template that cannot be matched: ${messageOf(error)}`,
+      'Write it like notes://{folder}/{+path}{?version}.',
+    );
+  }
+  if (template ? !/^[a-z][a-z\d+.-]*:/i.test(uri) : !parseUrl(uri) || /\s/.test(uri)) {
+    throw steps.invalid(`has "${uri}" as its URI`, 'Give it a scheme and no spaces, as in notes://readme.');
+  }
+
+  const variables = template?.variables ?? [];
+  const asStrings = {
+    type: 'object',
+    properties: Object.fromEntries(variables.map((name) => [name, { type: 'string' }])),
+  };
+  const input = steps.contract(definition.inputSchema ?? (template ? asStrings : NO_ARGUMENTS), 'input');
+  const unfilled = requiredOf(input.json).find((name) => !variables.includes(String(name)));
+  if (unfilled)
+    throw steps.invalid(
+      `needs "${unfilled}", which its URI does not supply`,
+      `Add {${unfilled}} to the URI, or make it optional.`,
+    );
+  const unused = variables.find(
+    (name) => input.json.additionalProperties === false && !(name in propertiesOf(input.json)),
+  );
+  if (unused) throw steps.invalid(`takes no parameter for {${unused}}`, `Add a parameter named ${unused}.`);
+
+  const listed = { ...steps.listed, ...pageFields(definition, steps) };
+  const item = template
+    ? steps.check(resourceTemplate, { uriTemplate: uri, ...listed })
+    : steps.check(resource, { uri, ...listed });
+  return { ...steps.entry(definition, item, input), template };
+}
+
+export function promptEntry(definition: PromptDefinition, options: EntryOptions): PromptEntry {
+  const steps = new Preparation('prompt', definition, options);
+  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  const args = Object.entries(propertiesOf(input.json)).map(([name, schema]) => {
+    const { title, description } = isObject(schema) ? schema : ({} as JsonObject);
+    return { name, title, description, required: requiredOf(input.json).includes(name) };
+  });
+  return steps.entry(definition, steps.check(prompt, { ...steps.listed, arguments: args }), input);
+}

@@ -1,0 +1,90 @@
+import { tryParseJson } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { Fault } from '../../protocol/faults.ts';
+import type { ListName } from '../../protocol/methods.ts';
+import type { CacheHint, Complete } from '../../protocol/outcome.ts';
+import { isOnlyForPages, showsPages } from './apps.ts';
+import type { Entry } from './entries.ts';
+
+type Keyed = readonly [key: string, entry: Entry];
+type CacheScope = CacheHint['cacheScope'];
+
+/**
+ * One list, sorted and cut into pages. A cursor names the last item before its page,
+ * so it stays good on another instance and after a reload.
+ */
+class Pages {
+  readonly #list: ListName;
+  readonly #sorted: Keyed[];
+  readonly #cache: CacheHint;
+  /** Only the pages that our own cursors lead to, so that invented ones cannot fill memory. */
+  readonly #kept = new Map<string | undefined, Complete | undefined>([[undefined, undefined]]);
+
+  constructor(list: ListName, entries: Keyed[], cacheScope: CacheScope) {
+    // Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
+    this.#cache = { ttlMs: 0, cacheScope };
+    this.#list = list;
+    this.#sorted = entries.sort(([a], [b]) => (a < b ? -1 : 1));
+  }
+
+  page(cursor: string | undefined): Complete | Fault {
+    const kept = this.#kept.get(cursor);
+    if (kept) return kept;
+    const start = cursor === undefined ? 0 : this.#startOf(cursor);
+    if (start === undefined)
+      return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
+
+    const items: unknown[] = [];
+    let bytes = 0;
+    let lastKey = '';
+    for (const [key, { item }] of this.#sorted.slice(start, start + limits.pageItems)) {
+      bytes += Buffer.byteLength(JSON.stringify(item));
+      if (bytes > limits.pageBytes && items.length > 0) break;
+      items.push(item);
+      lastKey = key;
+    }
+    const nextCursor = start + items.length < this.#sorted.length ? this.#cursorAfter(lastKey) : undefined;
+    const page: Complete = {
+      kind: 'complete',
+      result: { [this.#list]: items, nextCursor },
+      cache: this.#cache,
+      shared: true,
+    };
+    if (this.#kept.has(cursor)) {
+      this.#kept.set(cursor, page);
+      if (nextCursor !== undefined) this.#kept.set(nextCursor, undefined);
+    }
+    return page;
+  }
+
+  #cursorAfter(key: string): string {
+    return Buffer.from(JSON.stringify([this.#list, key])).toString('base64url');
+  }
+
+  #startOf(cursor: string): number | undefined {
+    const decoded = tryParseJson(Buffer.from(cursor, 'base64url').toString());
+    const after = Array.isArray(decoded) ? decoded[1] : undefined;
+    if (typeof after !== 'string' || this.#cursorAfter(after) !== cursor) return undefined;
+    const start = this.#sorted.findIndex(([key]) => key > after);
+    return start === -1 ? this.#sorted.length : start;
+  }
+}
+
+/** What clients are shown of one list. */
+export class Listing {
+  readonly #whole: Pages;
+  /** Only where it differs. */
+  readonly #withoutApps: Pages | undefined;
+
+  constructor(list: ListName, entries: ReadonlyMap<string, Entry>, cacheScope: CacheScope) {
+    const forModels = [...entries].filter(([, entry]) => !isOnlyForPages(entry));
+    // A shared cache would give one kind of client the other's list.
+    this.#withoutApps = forModels.length < entries.size ? new Pages(list, forModels, 'private') : undefined;
+    this.#whole = new Pages(list, [...entries], this.#withoutApps ? 'private' : cacheScope);
+  }
+
+  page(cursor: string | undefined, client: ClientProfile): Complete | Fault {
+    return (this.#withoutApps && !showsPages(client) ? this.#withoutApps : this.#whole).page(cursor);
+  }
+}

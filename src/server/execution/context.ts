@@ -1,0 +1,206 @@
+import { isObject } from '../../common/json.ts';
+import { LOG_LEVELS, type LogLevel } from '../../protocol/log-levels.ts';
+import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
+import { ANONYMOUS, type Caller, isSameCaller } from '../caller.ts';
+import type { Catalog } from '../catalog/catalog.ts';
+import type { CatalogEditor } from '../catalog/definitions.ts';
+import { type Asking, confirm, elicit, sample } from '../input/api.ts';
+import type { Server } from '../server.ts';
+import { Handles } from '../state/handles.ts';
+import { Memory } from '../state/memory.ts';
+import { type Attribution, certainRun, currentAttribution, currentRun } from './attribution/attribution.ts';
+import type { Run } from './run.ts';
+
+type Level = LogLevel | 'warn';
+
+/** What a generator may yield, or pass to `emit`, to say how it is doing. */
+export type Emission =
+  | { emit: 'progress'; value: number; total?: number; message?: string }
+  | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
+
+/** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
+export interface CallContext extends Asking {
+  readonly caller: Caller;
+  /** What this request's client says that it can do. */
+  readonly clientCapabilities: ClientCapabilities;
+  /** Aborted when the call is cancelled, times out or is interrupted. */
+  readonly signal: AbortSignal;
+  readonly catalog: CatalogEditor;
+  readonly memory: Memory;
+  readonly handles: Handles;
+  /** Without a total, a value up to 1 is a fraction. A value that does not rise is dropped. */
+  readonly progress: {
+    (value: number, message?: string): void;
+    (value: number, total: number, message?: string): void;
+  };
+  /** Goes to the server's log, and to the client if it asked for that level. */
+  readonly log: {
+    (level: Level, data: unknown): void;
+    (message: unknown, options?: { level?: Level; data?: unknown }): void;
+  };
+  readonly emit: (emission: Emission) => void;
+  readonly notifyResourceUpdated: (uri: string) => void;
+  /** In an `@async deferred` tool: from here on the call is a task, if the client takes tasks. */
+  readonly becomeTask: () => Promise<void>;
+  /** Lets a legacy HTTP client go and come back for the result, so that no connection stays open through a long call. */
+  readonly releaseConnection: () => void;
+}
+
+const asLevel = (value: unknown): LogLevel | undefined =>
+  value === 'warn' ? 'warning' : LOG_LEVELS.find((level) => level === value);
+const asText = (value: unknown): string | undefined => (value === undefined ? undefined : String(value));
+
+const callerInDoubt = (what: string): Error =>
+  new Error(
+    `This code is shared by calls from different callers, so ${what} is not known here. ` +
+      'Take what it needs in the tool itself and pass that in, as in "const { caller, memory } = this", ' +
+      'or write the callback inside the tool.',
+  );
+
+// Every function is handed out by a getter, so that it survives destructuring yet costs a call nothing until used.
+export class Context implements CallContext {
+  readonly #server: Server;
+  readonly #catalog: Catalog;
+  readonly #module: string;
+  /** Absent outside a call, as in a lifecycle hook. */
+  readonly #attribution: Attribution | undefined;
+
+  /** `module` is the name under which `memory` is kept. */
+  constructor(server: Server, catalog: Catalog, module: string, attribution?: Attribution) {
+    this.#server = server;
+    this.#catalog = catalog;
+    this.#module = module;
+    this.#attribution = attribution;
+  }
+
+  get caller(): Caller {
+    const run = this.#server.periods.hasOneCaller ? this.#attribution?.run : this.#knownRun('the caller');
+    return run?.job.origin.caller ?? ANONYMOUS;
+  }
+
+  get clientCapabilities(): ClientCapabilities {
+    return this.#knownRun('clientCapabilities')?.job.sink.client.capabilities ?? {};
+  }
+
+  get signal(): AbortSignal {
+    return this.#knownRun('signal')?.signal ?? new AbortController().signal;
+  }
+
+  get catalog(): CatalogEditor {
+    return this.#catalog.editorFor(this.#module);
+  }
+
+  get memory(): Memory {
+    return new Memory(this.#server.memories, this.#module, () => this.#ownerOfState());
+  }
+
+  get handles(): Handles {
+    return new Handles(this.#server.handles, () => this.#ownerOfState());
+  }
+
+  get progress(): CallContext['progress'] {
+    return (value: number, second?: number | string, third?: string) => {
+      if (!Number.isFinite(value) || this.#run?.ended !== false) return;
+      const total = typeof second === 'number' && Number.isFinite(second) ? second : undefined;
+      this.#run.job.sink.progress(value, total, asText(typeof second === 'string' ? second : third));
+    };
+  }
+
+  get log(): CallContext['log'] {
+    return (first: unknown, second?: unknown) => {
+      const leadingLevel = second === undefined ? undefined : asLevel(first);
+      if (leadingLevel) return this.#log(leadingLevel, second);
+      const isOptions = isObject(second) && ('level' in second || 'data' in second);
+      const { level, data } = isOptions ? second : { level: undefined, data: second };
+      return this.#log(asLevel(level) ?? 'info', data === undefined ? first : { message: first, data });
+    };
+  }
+
+  get emit(): CallContext['emit'] {
+    return (emission) => {
+      if (emission.emit === 'progress')
+        return this.progress(emission.value, emission.total ?? Number.NaN, emission.message);
+      // Photon's display-only kinds, such as `toast` and `stream`, become logs too, so that nothing is lost.
+      const { message, level, data } = emission;
+      return message === undefined ? this.log(emission) : this.log(message, { level, data });
+    };
+  }
+
+  get notifyResourceUpdated(): CallContext['notifyResourceUpdated'] {
+    return (uri) => this.#server.changes.announce({ kind: 'resource', uri: String(uri) });
+  }
+
+  get ask(): Asking['ask'] {
+    return async (question, options) => {
+      const run = this.#running('A question');
+      return run.job.inputRequests.ask(question, run, options);
+    };
+  }
+
+  get confirm(): Asking['confirm'] {
+    return (message, options) => confirm(this.ask, message, options);
+  }
+
+  get elicit(): Asking['elicit'] {
+    return ((request: Parameters<typeof elicit>[1]) => elicit(this.ask, request)) as Asking['elicit'];
+  }
+
+  get sample(): Asking['sample'] {
+    return (request) => sample(this.ask, request);
+  }
+
+  get roots(): Asking['roots'] {
+    return async (options) => (await this.ask({ method: 'roots/list' }, options)).roots;
+  }
+
+  get becomeTask(): CallContext['becomeTask'] {
+    return async () => this.#server.tasks.adopt(this.#running('becomeTask()').job);
+  }
+
+  get releaseConnection(): CallContext['releaseConnection'] {
+    return () => {
+      if (this.#run?.job.origin.ended === false) this.#run.job.origin.exchange.releaseConnection?.();
+    };
+  }
+
+  /** Absent too where the code may work for another client. What only reports to a client is then dropped. */
+  get #run(): Run | undefined {
+    return certainRun(this.#attribution);
+  }
+
+  #knownRun(what: string): Run | undefined {
+    const run = this.#run;
+    if (!run && this.#attribution) throw callerInDoubt(what);
+    return run;
+  }
+
+  /** `memory` and `handles` can be kept in a field, where another caller's call finds them. */
+  #ownerOfState(): Caller {
+    const { caller } = this;
+    const user = this.#attribution?.run.ended ? currentRun() : undefined;
+    if (user?.ended === false && !isSameCaller(user.job.origin.caller, caller)) throw callerInDoubt('the caller');
+    return caller;
+  }
+
+  #running(what: string): Run {
+    const run = this.#knownRun('the client');
+    if (!run) throw new Error(`${what} needs a call, and this code runs outside any.`);
+    if (run.ended || run.isAskedToStop) throw run.signal.reason ?? new Error(`${what} came after its call had ended.`);
+    return run;
+  }
+
+  #log(level: LogLevel, data: unknown): void {
+    const { log } = this.#server;
+    const safe = log.secrets.json(data);
+    log.relay(this.#run?.job.entry.label ?? this.#module, level, safe);
+    if (this.#run?.ended === false) this.#run.job.sink.log(level, safe);
+  }
+}
+
+/** What `this` gives the code that is executing, if any call is known to have led to it. */
+export function currentContext(): Context | undefined {
+  const attribution = currentAttribution();
+  if (attribution?.scope !== 'shared') return attribution?.run.context;
+  const { server, origin, entry } = attribution.run.job;
+  return new Context(server, origin.catalog, entry.module, attribution);
+}

@@ -1,0 +1,50 @@
+import { LONGEST_MS } from '../../common/duration.ts';
+
+/** Milliseconds that only go forward. The first use of `performance` would cost a start more than half of one. */
+export const now = (): number => process.uptime() * 1_000;
+
+interface Expiring {
+  /** On the clock of `now()`. */
+  readonly expiresAt: number;
+  expire(): void;
+}
+
+/** Keeps a burst of staggered deadlines from costing one scan each. */
+const SHORTEST_WAIT_MS = 5;
+
+/** Many deadlines on one timer: a timer for each would cost more than the rest of a call. */
+export class Deadlines {
+  readonly #items: Iterable<Expiring>;
+  #timer: NodeJS.Timeout | undefined;
+  #next = Number.POSITIVE_INFINITY;
+
+  /** `items` is live: whatever is in it when the timer fires is looked at. */
+  constructor(items: Iterable<Expiring>) {
+    this.#items = items;
+  }
+
+  /** Call this when an item's deadline is set. */
+  notice(time: number): void {
+    if (time >= this.#next) return;
+    clearTimeout(this.#timer);
+    this.#next = time;
+    const wait = Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_MS);
+    this.#timer = setTimeout(() => this.#expireDue(), wait);
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+    this.#next = Number.POSITIVE_INFINITY;
+  }
+
+  #expireDue(): void {
+    this.#next = Number.POSITIVE_INFINITY;
+    const present = now();
+    let next = Number.POSITIVE_INFINITY;
+    for (const item of this.#items) {
+      if (item.expiresAt > present) next = Math.min(next, item.expiresAt);
+      else item.expire();
+    }
+    this.notice(next);
+  }
+}

@@ -1,0 +1,48 @@
+import { isObject } from '../../common/json.ts';
+import { ToolError } from '../../protocol/tool-error.ts';
+import type { Ask } from '../input/api.ts';
+import type { Emission } from './context.ts';
+import type { Run } from './run.ts';
+
+type AnyGenerator = Generator<unknown, unknown, unknown> | AsyncGenerator<unknown, unknown, unknown>;
+
+export function isGenerator(value: unknown): value is AnyGenerator {
+  const tag = typeof value === 'object' ? (value as Record<symbol, unknown> | null)?.[Symbol.toStringTag] : undefined;
+  return tag === 'AsyncGenerator' || tag === 'Generator';
+}
+
+const isAsk = (value: unknown): value is Ask => isObject(value) && typeof value.ask === 'string';
+
+async function respond(yielded: unknown, { context }: Run): Promise<unknown> {
+  if (isAsk(yielded)) return context.elicit(yielded);
+  if (Array.isArray(yielded) && yielded.length > 0 && yielded.every(isAsk))
+    return Promise.all(yielded.map((ask) => context.elicit(ask)));
+  if (isObject(yielded) && typeof yielded.emit === 'string') return context.emit(yielded as Emission);
+  throw new ToolError(
+    'OUTPUT_INVALID',
+    'A generator may yield only { ask: … } or { emit: … }. Give its result with return.',
+  );
+}
+
+/** Runs a generator to its return value. If the run ends first, the generator's `finally` blocks still run. */
+export async function drive(generator: AnyGenerator, run: Run): Promise<unknown> {
+  let leave = (): void => {};
+  run.signal.addEventListener('abort', () => leave());
+  try {
+    let step = await generator.next();
+    while (!step.done && !run.ended) {
+      const { value } = step;
+      const resume = await new Promise<(() => ReturnType<AnyGenerator['next']>) | undefined>((resolve) => {
+        leave = () => resolve(undefined);
+        respond(value, run).then(
+          (answer) => resolve(() => generator.next(answer)),
+          (error) => resolve(() => generator.throw(error)),
+        );
+      });
+      if (resume && !run.ended) step = await resume();
+    }
+    return step.value;
+  } finally {
+    await generator.return(undefined);
+  }
+}

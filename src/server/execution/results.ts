@@ -1,0 +1,209 @@
+// Turns whatever an author's code returned into a protocol result.
+import { isDeepStrictEqual } from 'node:util';
+import { messageOf } from '../../common/errors.ts';
+import { andThen, type Eventually } from '../../common/eventually.ts';
+import { dig, exactJson, isObject, type JsonObject, parseExact, tryParseExact } from '../../common/json.ts';
+import { METHODS, type ResultOf } from '../../protocol/methods.ts';
+import { MODERN } from '../../protocol/revisions.ts';
+import { describeIssue, type Shape } from '../../protocol/shape.ts';
+import { BLOCK_KEYS, CONTENT_TYPES, type ContentBlock, contentBlock } from '../../protocol/shapes/content.ts';
+import {
+  type PromptResult,
+  promptResult,
+  TOOL_RESULT_KEYS,
+  type ToolResult,
+  toolResult,
+} from '../../protocol/shapes/features.ts';
+import { ToolError } from '../../protocol/tool-error.ts';
+import { propertiesOf } from '../../schema/from-text.ts';
+import { asPage, isPage } from '../catalog/apps.ts';
+import { type Contract, invalidOutput } from '../catalog/contract.ts';
+import type { ResourceEntry, ToolEntry } from '../catalog/entries.ts';
+import { ENVELOPE_KEYS, withoutEnvelope, withoutNullFields } from './forwarded.ts';
+
+/** Such as a Map, an Error, a Response or an iterator, whose contents are in no property. */
+const isOpaque = (value: object): boolean =>
+  !Array.isArray(value) &&
+  Object.prototype.toString.call(value) !== '[object Object]' &&
+  Object.keys(value).length === 0;
+
+/** What `JSON.stringify` would write as `{}` or `null` without a word. `value` is what became of `original`. */
+function lossIn(value: unknown, original: unknown): string | undefined {
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
+  if (value === null) return original instanceof Date ? 'an invalid date' : undefined;
+  if (typeof value !== 'object') return undefined;
+  if (Symbol.asyncIterator in value) return 'a stream';
+  if (!isOpaque(value)) return undefined;
+  return `of the class ${Object.prototype.toString.call(value).slice('[object '.length, -1)}`;
+}
+
+function refuseSilentLoss(this: JsonObject, key: string, value: unknown): unknown {
+  const loss = lossIn(value, this[key]);
+  if (loss) throw new TypeError(`${key ? `"${key}"` : 'it'} is ${loss}`);
+  return value;
+}
+
+export function toJson(value: unknown, refuse: (problem: string) => Error = invalidOutput): string {
+  try {
+    const json: string | undefined = exactJson(value ?? null);
+    if (json === undefined) throw new TypeError(`it is a ${typeof value}`);
+    if (json.includes('{}') || json.includes('null')) JSON.stringify(value, refuseSilentLoss);
+    return json;
+  } catch (error) {
+    throw refuse(`it has no JSON form (${messageOf(error).split('\n')[0]})`);
+  }
+}
+
+const toBase64 = (bytes: Uint8Array): string =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString('base64');
+
+function requireBase64(data: unknown): void {
+  if (typeof data === 'string' && (data.length % 4 !== 0 || /[^A-Za-z\d+/=]|=[^=]|===/.test(data))) {
+    throw invalidOutput('its binary data is not plain base64');
+  }
+}
+
+function checkBinary(block: ContentBlock): void {
+  if (block.type === 'image' || block.type === 'audio') requireBase64(block.data);
+  if (block.type === 'resource' && 'blob' in block.resource) requireBase64(block.resource.blob);
+}
+
+/** A JSON copy, so that what is checked is exactly what is sent. */
+function checked<T>(shape: Shape<T>, value: JsonObject): T {
+  const { check } = shape.at(MODERN);
+  const copy = parseExact(toJson(withoutEnvelope(value)));
+  const issue = check(copy);
+  if (!issue) return copy as T;
+  const tidied = withoutNullFields(copy);
+  if (check(tidied)) throw invalidOutput(describeIssue(issue, 'result'));
+  return tidied as T;
+}
+
+// Data that merely has a `type` and a `text`, such as a chat message with an id, is not a block.
+const isBlock = (value: unknown): value is ContentBlock =>
+  !contentBlock.at(MODERN).check(value) && Object.keys(value as JsonObject).every((key) => BLOCK_KEYS.includes(key));
+
+const hasOnlyResultKeys = (value: JsonObject): boolean =>
+  Object.keys(value).every((key) => TOOL_RESULT_KEYS.includes(key));
+
+function isToolResult(value: unknown): value is JsonObject {
+  if (!isObject(value) || !Array.isArray(value.content)) return false;
+  const types = value.content.map((block) => dig(block, 'type'));
+  if (hasOnlyResultKeys(value)) return types.every((type) => typeof type === 'string');
+  // A result may have other fields, but so may a chat message. It then needs a field that only a result has.
+  const isMarked = value.isError === true || value.resultType === 'complete' || 'structuredContent' in value;
+  return isMarked && types.every((type) => CONTENT_TYPES.includes(type as string));
+}
+
+const blocksOf = (value: unknown): ContentBlock[] | undefined => {
+  const blocks: unknown[] = Array.isArray(value) ? value : [value];
+  return blocks.length > 0 && blocks.every(isBlock) ? blocks : undefined;
+};
+
+const textResult = (text: string): ToolResult => ({ content: [{ type: 'text', text }] });
+
+function authoredResult(value: JsonObject): ToolResult {
+  const result: ToolResult = checked(toolResult, value);
+  result.content.forEach(checkBinary);
+  // Some hosts show only the text, so structured content never travels alone.
+  if (result.content.length === 0 && result.structuredContent !== undefined) {
+    result.content = textResult(exactJson(result.structuredContent)).content;
+  }
+  return result;
+}
+
+function mediaResult(bytes: Uint8Array, mimeType = ''): ToolResult {
+  const type = mimeType.split('/')[0];
+  if (type !== 'image' && type !== 'audio') throw invalidOutput('bytes need an image or audio @mimeType');
+  return { content: [{ type, data: toBase64(bytes), mimeType }] };
+}
+
+/**
+ * An error need not fit the output schema. But clients check its structured content all the same, and then hide the real
+ * message, so details that do not fit are sent as text.
+ */
+async function errorResult(result: ToolResult, details: unknown, output: Contract): Promise<ToolResult> {
+  const json = exactJson(details);
+  try {
+    if (isDeepStrictEqual(await output.parse(parseExact(json)), details))
+      return { ...result, structuredContent: details };
+  } catch (error) {
+    if (!(error instanceof ToolError)) throw error;
+  }
+  const isCopy = (block: ContentBlock): boolean =>
+    block.type === 'text' && isDeepStrictEqual(tryParseExact(block.text), details);
+  return details === null || result.content.some(isCopy)
+    ? result
+    : { ...result, content: [...result.content, ...textResult(json).content] };
+}
+
+/** Whether the schema describes the result's `structuredContent`, and not a wrapper that the author declared. */
+const carriesOutput = (result: JsonObject, { json }: Contract): boolean =>
+  'structuredContent' in result && (hasOnlyResultKeys(result) || !('content' in propertiesOf(json)));
+
+function structuredResult(value: unknown, output: Contract): Eventually<ToolResult> {
+  if (isToolResult(value) && (value.isError === true || carriesOutput(value, output))) {
+    const { structuredContent, ...result } = authoredResult(value);
+    if (result.isError)
+      return structuredContent === undefined ? result : errorResult(result, structuredContent, output);
+    return andThen(output.parse(structuredContent), (parsed) => ({ ...result, structuredContent: parsed }));
+  }
+  const json = toJson(value);
+  const copy: unknown = parseExact(json);
+  return andThen(output.parse(copy), (parsed) => ({
+    content: [{ type: 'text', text: parsed === copy ? json : toJson(parsed) }],
+    structuredContent: parsed,
+  }));
+}
+
+/** A tool with a page must give text too, for the model and for hosts that show no pages. */
+const ONLY_A_PAGE = 'Done. This tool has no text result: hosts with MCP Apps show its page.';
+
+export function presentTool(value: unknown, { output, definition }: ToolEntry): Eventually<ToolResult> {
+  if (output) return structuredResult(value, output);
+  if (typeof value === 'string') return textResult(value);
+  if (value === undefined) return definition.ui?.resourceUri ? textResult(ONLY_A_PAGE) : { content: [] };
+  if (value instanceof Uint8Array) return mediaResult(value, definition.mimeType);
+  if (isToolResult(value)) return authoredResult(value);
+  const content = blocksOf(value);
+  return content ? authoredResult({ content }) : textResult(toJson(value));
+}
+
+type ReadResult = ResultOf<'resources/read'>;
+
+/** `undefined` when there is no such resource. */
+export function presentResource(value: unknown, uri: string, resource: ResourceEntry): ReadResult | undefined {
+  const result = readResult(value, uri, resource.item.mimeType);
+  if (!result || !isPage(resource)) return result;
+  return { ...result, contents: result.contents.map((contents) => asPage(contents, resource)) };
+}
+
+function readResult(value: unknown, uri: string, mimeType: string | undefined): ReadResult | undefined {
+  if (value === undefined || value === null) return undefined;
+  if (typeof value === 'string') return { contents: [{ uri, mimeType: mimeType ?? 'text/plain', text: value }] };
+  if (value instanceof Uint8Array)
+    return { contents: [{ uri, mimeType: mimeType ?? 'application/octet-stream', blob: toBase64(value) }] };
+  const { contents } = value as JsonObject;
+  if (
+    !Array.isArray(contents) ||
+    !contents.every((part) => isObject(part) && 'uri' in part) ||
+    Object.keys(value).some((key) => key !== 'contents' && key !== '_meta' && !ENVELOPE_KEYS.includes(key))
+  ) {
+    return { contents: [{ uri, mimeType: mimeType ?? 'application/json', text: toJson(value) }] };
+  }
+  const result = checked(METHODS['resources/read'].result, value as JsonObject);
+  for (const resource of result.contents) checkBinary({ type: 'resource', resource });
+  return result.contents.length > 0 ? result : undefined;
+}
+
+function toMessage(part: unknown): unknown {
+  const { role, content } = isObject(part) && 'role' in part ? part : { role: 'user', content: part };
+  return { role, content: typeof content === 'string' ? { type: 'text', text: content } : content };
+}
+
+export function presentPrompt(value: unknown): PromptResult {
+  const { messages, ...rest } = isObject(value) && 'messages' in value ? value : { messages: value };
+  const result = checked(promptResult, { ...rest, messages: [messages].flat().map(toMessage) });
+  for (const { content } of result.messages) checkBinary(content);
+  return result;
+}

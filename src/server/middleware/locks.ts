@@ -1,0 +1,172 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration } from '../../common/duration.ts';
+import { limits } from '../../common/limits.ts';
+import * as s from '../../protocol/shape.ts';
+import { unguessableId } from '../../store/ids.ts';
+import { Lines } from '../../store/lines.ts';
+import { RESTORE_MS } from '../../store/store.ts';
+import { KEEP, Table } from '../../store/table.ts';
+import type { Run } from '../execution/run.ts';
+import { cutShort } from '../failures.ts';
+import type { Server } from '../server.ts';
+import type { Change, ChangeListener } from '../subscriptions/changes.ts';
+
+const lock = s.object({ instance: s.string, holder: s.string, wanted: s.optional(s.boolean) });
+type Lock = s.Infer<typeof lock>;
+
+/** A lock that the store has, or may have, in our name. */
+interface Claim {
+  readonly ours: Lock;
+  readonly run: Run;
+  /** When the store last said that it is ours. */
+  confirmedAt?: number;
+  timer?: NodeJS.Timeout;
+}
+
+const LOOK_EVERY_MS = 15;
+const CONFIRM_EVERY_MS = 1_000;
+/** Half of what the others wait, which leaves code that is told to stop the other half to do so. */
+const UNCONFIRMED_MS = limits.silentInstanceMs / 2;
+/** A wait that is longer than this is reported. */
+const LONG_WAIT_MS = 2_000;
+
+/** A lock has no lease to run out under slow code: it is held until released, or until its instance is gone. */
+export class Locks implements ChangeListener {
+  readonly #server: Server;
+  readonly #table: Table<Lock>;
+  /** Our own runs wait in line, so that only the first asks the store. */
+  readonly #lines = new Lines();
+  readonly #claims = new Map<string, Claim>();
+  readonly #awaited = new WeakMap<Run, string>();
+  #gapAt = Number.NEGATIVE_INFINITY;
+
+  constructor(server: Server) {
+    this.#server = server;
+    // Nobody knows who holds a damaged lock, so it stays shut for as long as a call may take.
+    this.#table = new Table(server.store, 'lock', lock, { damagedLastsMs: server.callTimeoutMs });
+    server.changes.add(this);
+  }
+
+  /** Waits for the lock for as long as the run lasts, and returns the way to release it. */
+  async acquire(run: Run, name: string): Promise<() => Promise<void>> {
+    const { cluster, changes } = this.#server;
+    await Promise.all([cluster.join(), changes.join()]);
+    this.#awaited.set(run, name);
+    let endReport = (): void => {};
+    const timer = setTimeout(() => {
+      if (!run.ended) endReport = this.#reportWait(run, name);
+    }, LONG_WAIT_MS).unref();
+    try {
+      return await this.#take(run, encodeURIComponent(name));
+    } finally {
+      clearTimeout(timer);
+      this.#awaited.delete(run);
+      if (!run.ended) endReport();
+    }
+  }
+
+  /** The name of the lock that a run is waiting for. */
+  awaitedBy(run: Run): string | undefined {
+    return this.#awaited.get(run);
+  }
+
+  hear(change?: Change): void {
+    if (change) return;
+    this.#gapAt = performance.now();
+    for (const [key, claim] of this.#claims) if (claim.timer) void this.#confirm(key, claim);
+  }
+
+  /** Whether holders may still be putting back locks that the store has lost. */
+  get #isRestoring(): boolean {
+    return performance.now() < Math.max(this.#gapAt, this.#server.store.emptiedAt) + RESTORE_MS;
+  }
+
+  /** Returns what to call when the run has the lock. */
+  #reportWait({ job }: Run, name: string): () => void {
+    const { sink, entry } = job;
+    const wait = `${formatDuration(LONG_WAIT_MS)} for the lock "${name}"`;
+    const holder = this.#claims.get(encodeURIComponent(name))?.run.job.entry.label;
+    this.#server.log.warn(`The ${entry.label} has waited ${wait}${holder ? `, which the ${holder} holds` : ''}.`);
+    const message = `Waiting for the lock "${name}".`;
+    // A task has a status message in place of log notifications.
+    if (job.task) sink.progress(0, undefined, message);
+    else sink.log('warning', message);
+    return () => job.task && sink.progress(0, undefined, `Took the lock "${name}".`);
+  }
+
+  async #take(run: Run, key: string): Promise<() => Promise<void>> {
+    const ours = { instance: this.#server.cluster.id, holder: unguessableId() };
+    const leaveLine = await this.#lines.enter(key);
+    const release = async (): Promise<void> => {
+      // Standing back for a moment lets a waiting instance in, which a steady stream of our own calls never would.
+      if (await this.#free(key, ours)) setTimeout(leaveLine, 2 * LOOK_EVERY_MS);
+      else leaveLine();
+    };
+    try {
+      while (!run.ended && !(await this.#tryTake(key, { ours, run })))
+        await sleep(LOOK_EVERY_MS * (0.5 + Math.random()));
+      return release;
+    } catch (error) {
+      void release();
+      throw error;
+    }
+  }
+
+  async #tryTake(key: string, claim: Claim): Promise<boolean> {
+    const beganAt = performance.now();
+    const stored = await this.#table.update(key, async (held) => {
+      if (!held && this.#isRestoring) return KEEP;
+      if (held && !(await this.#server.cluster.liveness.isGone(held.instance)))
+        return held.wanted ? KEEP : { ...held, wanted: true };
+      // From here on it must be freed, since even a write that fails may have been made.
+      this.#claims.set(key, claim);
+      return claim.ours;
+    });
+    if (stored?.holder !== claim.ours.holder) return false;
+    // Between our read and our write, another may have taken the lock and the store may have lost it.
+    if (this.#server.store.emptiedAt > beganAt) {
+      await this.#free(key, claim.ours);
+      return false;
+    }
+    claim.confirmedAt = Date.now();
+    claim.timer = setTimeout(() => this.#confirm(key, claim), CONFIRM_EVERY_MS).unref();
+    return true;
+  }
+
+  /** Puts back a lock that the store has lost, and aborts a run whose lock another has, or could soon have. */
+  async #confirm(key: string, claim: Claim): Promise<void> {
+    const { ours, run } = claim;
+    const isCurrent = (): boolean => this.#claims.get(key) === claim;
+    const isRecent = (): boolean => Date.now() - (claim.confirmedAt ?? 0) < UNCONFIRMED_MS;
+    const isOurs = await this.#table
+      .update(key, (held) => (!held && isCurrent() && isRecent() ? ours : KEEP))
+      .then(
+        (held) => held?.holder === ours.holder,
+        () => undefined,
+      );
+    if (!isCurrent()) return;
+    claim.timer?.refresh();
+    if (isOurs) claim.confirmedAt = Date.now();
+    else if (isOurs === false || !isRecent())
+      run.abort(
+        cutShort('INTERRUPTED', 'The server lost touch with its store, and so its lock.', run.job.entry.repeatable),
+      );
+  }
+
+  /** Says whether another instance is waiting. */
+  async #free(key: string, ours: Lock): Promise<boolean> {
+    const claim = this.#claims.get(key);
+    if (claim?.ours !== ours) return false;
+    clearTimeout(claim.timer);
+    this.#claims.delete(key);
+    let isWanted = false;
+    await this.#server.store.writeEventually(() =>
+      this.#table.update(key, (held) => {
+        if (held?.holder !== ours.holder) return KEEP;
+        isWanted = held.wanted === true;
+        return undefined;
+      }),
+    );
+    return isWanted;
+  }
+}

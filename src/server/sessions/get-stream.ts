@@ -1,0 +1,61 @@
+import type { ServerResponse } from 'node:http';
+import { hasTrait } from '../../protocol/revisions.ts';
+import { EventStream } from '../../transport/event-stream.ts';
+import type { Caller } from '../caller.ts';
+import type { Outlet } from '../dispatch/exchange.ts';
+import type { Server } from '../server.ts';
+import { everythingFor } from '../subscriptions/streams.ts';
+import { SessionStream } from './session-stream.ts';
+import type { Session } from './sessions.ts';
+
+const EVENT_ID = /^change\.([\da-f]{16})\.(\d+)\.\d+$/;
+
+let eventCount = 0;
+
+/** Opens the session's stream of changes, or takes up again the stream that `lastEventId` belongs to. */
+export function openGetStream(
+  server: Server,
+  session: Session,
+  caller: Caller,
+  lastEventId: string | undefined,
+  response: ServerResponse,
+): void {
+  const { streams, cluster, replays } = server;
+  const events = new EventStream(response, true);
+  events.keepAlive();
+  if (lastEventId !== undefined && replays.isCallEvent(lastEventId)) {
+    void replays.resume(lastEventId, session, events);
+    return;
+  }
+
+  // A position counts this instance's notices, and holds only while nothing is waiting to be sent.
+  let isBehind = false;
+  const nextId = (): string => `change.${isBehind ? '0'.repeat(16) : cluster.id}.${streams.position}.${++eventCount}`;
+  const outlet: Outlet = {
+    send: (frame) => events.send(frame, nextId()),
+    get congested() {
+      return events.congested;
+    },
+    stalled: false,
+    onDrain: (listener) =>
+      events.onDrain(() => {
+        isBehind = true;
+        listener();
+        isBehind = false;
+      }),
+    drop: () => events.drop(),
+  };
+  const stream = new SessionStream(server, session, caller, outlet, () => events.end());
+  events.onClose(() => stream.close());
+  // No message may go out on two streams, so one that the session has on another instance ends.
+  void server.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
+
+  if (lastEventId !== undefined) {
+    const [, instance, position] = EVENT_ID.exec(lastEventId) ?? [];
+    const missed = instance === cluster.id ? streams.since(Number(position)) : undefined;
+    isBehind = true;
+    for (const notice of missed ?? everythingFor(stream)) stream.hear(notice);
+    isBehind = false;
+  }
+  if (hasTrait(session.revision, 'primedStreams')) events.prime(nextId());
+}

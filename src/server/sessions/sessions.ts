@@ -1,0 +1,279 @@
+import { limits } from '../../common/limits.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { Fault } from '../../protocol/faults.ts';
+import type { LogLevel } from '../../protocol/log-levels.ts';
+import { type Revision, revisionsOf } from '../../protocol/revisions.ts';
+import * as s from '../../protocol/shape.ts';
+import { type ClientCapabilities, logLevel } from '../../protocol/shapes/base.ts';
+import { isUnguessableId, unguessableId } from '../../store/ids.ts';
+import { StoreError } from '../../store/shared.ts';
+import { KEEP, Table } from '../../store/table.ts';
+import { type Caller, ownerOf, sharesServer } from '../caller.ts';
+import { Refusal } from '../failures.ts';
+import { Quota } from '../quota.ts';
+import type { Server } from '../server.ts';
+import type { Change, ChangeListener, SessionSettings } from '../subscriptions/changes.ts';
+import type { SessionStream } from './session-stream.ts';
+
+interface SessionRecord extends SessionSettings {
+  revision: Revision;
+  capabilities: ClientCapabilities;
+  /** Only this caller may use it. */
+  owner: string;
+}
+
+/** Stays in the store after a session, so that an instance that missed its end does not take it for lost data. */
+const ENDED = 'ended';
+
+const record = s.either(
+  s.object({
+    revision: s.literal(...revisionsOf('legacy')),
+    capabilities: s.anyObject,
+    owner: s.string,
+    logLevel,
+    uris: s.array(s.string),
+    scope: s.optional(s.string),
+    version: s.integer,
+  }),
+  s.literal(ENDED),
+);
+
+const NO_URIS: readonly string[] = [];
+
+/** What a legacy client said in its handshake and since. A modern request never touches one. */
+export class Session implements ClientProfile, SessionRecord {
+  #id: string | undefined;
+  readonly revision: Revision;
+  readonly capabilities: ClientCapabilities;
+  readonly owner: string;
+  logLevel: LogLevel;
+  uris: readonly string[];
+  scope: string | undefined;
+  version: number;
+  stream: SessionStream | undefined;
+  /** Whether it is shared through the store. On stdio the process is the session. */
+  isShared = false;
+  /** Whose share of the sessions it counts against. */
+  opener: Caller | undefined;
+  usedAt = Date.now();
+  storedAt = 0;
+
+  constructor(
+    {
+      revision,
+      capabilities,
+      owner,
+      logLevel = 'info',
+      uris = NO_URIS,
+      scope,
+      version = 0,
+    }: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>,
+    id?: string,
+  ) {
+    this.#id = id;
+    this.revision = revision;
+    this.capabilities = capabilities;
+    this.owner = owner;
+    this.logLevel = logLevel;
+    this.uris = uris;
+    this.scope = scope;
+    this.version = version;
+  }
+
+  /** Made at first use, which on stdio may never come. */
+  get id(): string {
+    this.#id ??= unguessableId();
+    return this.#id;
+  }
+
+  adopt({ logLevel, uris, scope, version }: SessionSettings): void {
+    if (version > this.version) Object.assign(this, { logLevel, uris, scope, version });
+  }
+}
+
+const recordOf = ({ revision, capabilities, owner, logLevel, uris, scope, version }: Session): SessionRecord => ({
+  revision,
+  capabilities,
+  owner,
+  logLevel,
+  uris,
+  scope,
+  version,
+});
+
+export interface SessionLimits {
+  most?: number | undefined;
+  idleMs?: number | undefined;
+}
+
+/** A session in use is written again after this share of its idle time, and so may outlive that time by as much. */
+const REFRESH_SHARE = 0.1;
+
+/** The sessions of HTTP clients. The store has them all; each instance keeps a copy of those that it has seen. */
+export class Sessions implements ChangeListener {
+  readonly #server: Server;
+  readonly #table: Table<SessionRecord | typeof ENDED>;
+  readonly #copies = new Map<string, Session>();
+  readonly #quota: Quota;
+  readonly #idleMs: number;
+  #sweptAt = 0;
+  #sweeper: NodeJS.Timeout | undefined;
+
+  constructor(server: Server, { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {}) {
+    this.#server = server;
+    this.#table = new Table(server.store, 'session', record, { isPutBack: true });
+    const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
+    this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
+    this.#idleMs = idleMs;
+    server.changes.add(this);
+  }
+
+  /** Says why there is no room, if there is none. While the store is down, the session lives on this instance alone. */
+  async admit(session: Session, caller: Caller): Promise<Fault | undefined> {
+    const noRoom = this.#refusal(caller);
+    if (noRoom) return noRoom;
+    this.#keep(session, caller);
+    await Promise.all([this.#refresh(session), this.#server.changes.join()]).catch((error) =>
+      this.#server.log.error('A session is not shared yet', error),
+    );
+    return undefined;
+  }
+
+  /** The copy, which is all that a plain call waits for. */
+  known(id: string): Session | undefined {
+    this.#server.store.catchUp();
+    const session = this.#copies.get(id);
+    const now = Date.now();
+    if (!session || this.#isIdle(session, now)) return undefined;
+    this.#touch(session, now);
+    return session;
+  }
+
+  /** Makes one of the caller's sessions known, if another instance has it. */
+  async load(id: string, caller: Caller): Promise<void> {
+    if (!isUnguessableId(id)) return;
+    await this.#server.changes.join();
+    // Nothing but a new handshake can mend a damaged session, and an unknown id asks for just that.
+    const stored = await this.#table
+      .get(id)
+      .catch((error) => (error instanceof StoreError && !error.retryable ? undefined : Promise.reject(error)));
+    const copy = this.#copies.get(id);
+    if (!stored || stored === ENDED || stored.owner !== ownerOf(caller)) return;
+    if (copy && !this.#isIdle(copy, Date.now())) return;
+    this.#drop(id);
+    const noRoom = this.#refusal(caller);
+    if (noRoom) throw new Refusal(noRoom);
+    this.#keep(new Session(stored, id), caller);
+  }
+
+  /** Applies a change to the newest state of the session, wherever that was made. */
+  async change(session: Session, change: (current: SessionRecord) => Partial<SessionSettings>): Promise<void> {
+    const next = (current: SessionRecord) => ({ ...current, ...change(current), version: current.version + 1 });
+    if (!session.isShared) return session.adopt(next(recordOf(session)));
+    await this.#write(session, next);
+    const { id, logLevel, uris, scope, version } = session;
+    await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris, scope, version } });
+  }
+
+  async end({ id }: Session): Promise<void> {
+    await this.#table.put(id, ENDED, this.#lifetimeMs);
+    await this.#server.changes.announce({ kind: 'session', session: id });
+  }
+
+  close(): void {
+    clearInterval(this.#sweeper);
+  }
+
+  hear(change?: Change): void {
+    if (!change) {
+      void this.#refreshAll();
+      return;
+    }
+    const session = 'session' in change ? this.#copies.get(change.session ?? '') : undefined;
+    if (!session) return;
+    if (change.kind === 'cancel')
+      this.#server.cancel((call) => call.session?.id === change.session && call.id === change.requestId);
+    else if (change.kind === 'stream' && change.instance !== this.#server.cluster.id) session.stream?.close();
+    else if (change.kind === 'session' && change.settings) session.adopt(change.settings);
+    else if (change.kind === 'session') this.#forget(session);
+  }
+
+  get #lifetimeMs(): number {
+    return Math.ceil(this.#idleMs * (1 + REFRESH_SHARE));
+  }
+
+  #refusal(caller: Caller): Fault | undefined {
+    // Not for each refusal, or one caller at its limit could keep the server sweeping.
+    if (this.#quota.refusal(caller) && Date.now() - this.#sweptAt > this.#idleMs / 1_000) this.#sweep();
+    const refusal = this.#quota.refusal(caller);
+    return refusal ? new Fault('unavailable', `${refusal} Try again later, or raise --max-sessions.`) : undefined;
+  }
+
+  #drop(id: string): void {
+    const opener = this.#copies.get(id)?.opener;
+    this.#copies.delete(id);
+    if (opener) this.#quota.add(opener, -1);
+  }
+
+  #keep(session: Session, caller: Caller): void {
+    session.isShared = true;
+    session.opener = caller;
+    this.#quota.add(caller, 1);
+    this.#copies.set(session.id, session);
+    this.#sweeper ??= setInterval(() => this.#sweep(), this.#idleMs * REFRESH_SHARE).unref();
+  }
+
+  #touch(session: Session, now: number): void {
+    session.usedAt = now;
+    if (now - session.storedAt > this.#idleMs * REFRESH_SHARE) this.#refresh(session).catch(() => {});
+  }
+
+  async #refresh(session: Session): Promise<void> {
+    session.storedAt = Date.now();
+    await this.#write(session, (current) => current).catch((error) => {
+      session.storedAt = 0;
+      throw error;
+    });
+  }
+
+  /** After a gap a copy may be stale, and the store may have come back empty. */
+  async #refreshAll(): Promise<void> {
+    for (const session of this.#copies.values()) session.storedAt = 0;
+    for (const session of this.#copies.values())
+      if (session.storedAt === 0) await this.#refresh(session).catch(() => {});
+  }
+
+  /** Starts from the newer of the record and the copy, and leaves the two alike. */
+  async #write(session: Session, change: (current: SessionRecord) => SessionRecord): Promise<void> {
+    const stored = await this.#table.update(
+      session.id,
+      (current) =>
+        current === ENDED ? KEEP : change(current && current.version >= session.version ? current : recordOf(session)),
+      this.#lifetimeMs,
+    );
+    if (stored && stored !== ENDED) session.adopt(stored);
+    else this.#forget(session);
+  }
+
+  #forget(session: Session): void {
+    this.#drop(session.id);
+    session.stream?.close();
+    this.#server.cancel((call) => call.session?.id === session.id);
+  }
+
+  /** A client that holds its stream open is still there. */
+  #isIdle(session: Session, now: number): boolean {
+    return now - session.usedAt > this.#idleMs && !session.stream;
+  }
+
+  #sweep(): void {
+    const now = Date.now();
+    this.#sweptAt = now;
+    // So is one that is waiting on a call.
+    for (const { session } of this.#server.calls) if (session?.isShared) this.#touch(session, now);
+    for (const session of this.#copies.values()) {
+      if (session.stream) this.#touch(session, now);
+      else if (this.#isIdle(session, now)) this.#drop(session.id);
+    }
+  }
+}

@@ -1,0 +1,126 @@
+// `subscriptions/listen`: a modern request whose response is a stream of changes.
+import { setMaxListeners } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stringify } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { Fault } from '../../protocol/faults.ts';
+import { withMeta } from '../../protocol/jsonrpc.ts';
+import type { ParamsOf } from '../../protocol/methods.ts';
+import { complete } from '../../protocol/outcome.ts';
+import { META, type SubscriptionFilter } from '../../protocol/shapes/base.ts';
+import { type Caller, ownerOf } from '../caller.ts';
+import { barredFromFollowing, mayHearOf } from '../catalog/find-resource.ts';
+import type { Call } from '../dispatch/call.ts';
+import type { Outlet } from '../dispatch/exchange.ts';
+import type { Handler } from '../dispatch/handlers.ts';
+import { needsTasks } from '../tasks/tasks.ts';
+import { Feed } from './feed.ts';
+import { type Notice, noticeFrame, type Stream, subjectOf, tooManyUris } from './streams.ts';
+
+const FILTER_KEYS = {
+  tools: 'toolsListChanged',
+  prompts: 'promptsListChanged',
+  resources: 'resourcesListChanged',
+} as const;
+const WATCH_AGAIN_MS = 1_000;
+
+class Subscription implements Stream {
+  readonly caller: Caller;
+  readonly uris: ReadonlySet<string>;
+  readonly #call: Call;
+  readonly #filter: SubscriptionFilter;
+  readonly #meta: Record<string, unknown>;
+  readonly #metaJson: string;
+  readonly #feed: Feed;
+  #watching: AbortController | undefined;
+
+  constructor(call: Call, filter: SubscriptionFilter, outlet: Outlet) {
+    this.caller = call.caller;
+    this.uris = new Set(filter.resourceSubscriptions);
+    this.#call = call;
+    this.#filter = filter;
+    this.#meta = { [META.subscriptionId]: call.id };
+    this.#metaJson = stringify(this.#meta);
+    this.#feed = new Feed(outlet, () => this.close());
+    call.onStop = () => this.close();
+    outlet.send(
+      call.encoder.notification('notifications/subscriptions/acknowledged', {
+        _meta: this.#meta,
+        notifications: filter,
+      }),
+    );
+    call.server.streams.add(this);
+    for (const id of filter.taskIds ?? []) void this.#follow(id);
+  }
+
+  hear(notice: Notice): void {
+    const { caller, server } = this.#call;
+    const wanted =
+      notice.kind === 'list'
+        ? this.#filter[FILTER_KEYS[notice.list]]
+        : this.uris.has(notice.uri) && mayHearOf(notice.uri, caller, server);
+    if (wanted) this.#feed.push(subjectOf(notice), withMeta(noticeFrame(notice), this.#metaJson));
+  }
+
+  close(): void {
+    const call = this.#call;
+    const wasOpen = !call.ended;
+    call.server.streams.delete(this);
+    this.#feed.close();
+    this.#watching?.abort();
+    call.finish(complete({ _meta: this.#meta }));
+    // One page of the specification ends a stream with its result, and another, on stdio, with this.
+    if (wasOpen && call.exchange.connection)
+      call.exchange
+        .outlet()
+        ?.send(call.encoder.notification('notifications/cancelled', { requestId: call.id, _meta: this.#meta }));
+  }
+
+  async #follow(id: string): Promise<void> {
+    const { server, caller, encoder } = this.#call;
+    this.#watching ??= new AbortController();
+    const { signal } = this.#watching;
+    setMaxListeners(limits.watchedTasks, signal);
+    while (!signal.aborted) {
+      try {
+        for await (const task of server.tasks.records.watch(ownerOf(caller), id, signal)) {
+          if (!signal.aborted) this.#feed.push(`task ${id}`, encoder.taskNotification(task, this.#meta));
+        }
+        return;
+      } catch {
+        await sleep(WATCH_AGAIN_MS);
+      }
+    }
+  }
+}
+
+/** The filter with only what will be honoured: a task is followed only for the caller whose it is. */
+async function honour(asked: SubscriptionFilter, { server, caller }: Call): Promise<SubscriptionFilter> {
+  // While the store is down we hear only this instance. Its return is announced as a change of everything.
+  await server.changes.join().catch(() => {});
+  const tasks = await Promise.all([...new Set(asked.taskIds)].map((id) => server.tasks.visibleTo(caller, id)));
+  return {
+    ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (asked[key] ? [[key, true]] : []))),
+    resourceSubscriptions: asked.resourceSubscriptions,
+    taskIds: asked.taskIds && tasks.flatMap((task) => task?.id ?? []),
+  };
+}
+
+export const listen: Handler<ParamsOf<'subscriptions/listen'>> = async ({ notifications: asked }, call) => {
+  const { server } = call;
+  if (asked.taskIds && !server.tasks.takesTasks(call)) return needsTasks('Listening to tasks');
+  if ((asked.taskIds?.length ?? 0) > limits.watchedTasks)
+    return new Fault('badParams', `The limit is ${limits.watchedTasks} tasks a stream.`);
+  call.isOpenEnded = true;
+  call.exchange.endWithToken?.();
+  const uris = asked.resourceSubscriptions ?? [];
+  const filter = tooManyUris(uris) ?? barredFromFollowing(uris, call) ?? (await honour(asked, call));
+  if (filter instanceof Fault) return filter;
+  const noRoom = server.streams.refusal(call.caller);
+  if (call.ended || noRoom) return noRoom;
+  const outlet = call.exchange.outlet(true);
+  if (!outlet) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
+  const subscription = new Subscription(call, filter, outlet);
+  if (server.closing) subscription.close();
+  return undefined;
+};

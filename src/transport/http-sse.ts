@@ -1,0 +1,80 @@
+import { ToolkitError } from '../common/errors.ts';
+import { displayUrl, parseWebUrl } from '../common/network.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { type Endpoint, HttpClient } from './http-client.ts';
+import { readResponse } from './read-response.ts';
+import type { Delivery, SendOptions, Tap, Transport } from './transport.ts';
+
+const deadEndpoint = (url: URL, status: number): ToolkitError =>
+  new ToolkitError({
+    code: 'http.sse-endpoint',
+    blame: 'unreachable',
+    message: `The server's HTTP+SSE stream names ${displayUrl(url)} for messages, which answers HTTP ${status}.`,
+    fix: "Behind a proxy, the server must put the proxy's path prefix in that URL, and one instance must get both requests.",
+  });
+
+/** The HTTP+SSE transport of 2024-11-05: one long GET brings every reply, and names the URL that takes POSTs. */
+export class HttpSseTransport implements Transport {
+  readonly transport = 'sse';
+  onFrame: Transport['onFrame'] = () => {};
+  onLost: Transport['onLost'] = () => {};
+  readonly #http: HttpClient;
+  readonly #tap: Tap | undefined;
+  /** The URL for POSTs, or how the GET ended without naming one. */
+  readonly #opened: Promise<URL | Delivery>;
+  #hasPosted = false;
+  #closed = false;
+
+  constructor(endpoint: Endpoint, tap?: Tap) {
+    this.#http = new HttpClient(endpoint, tap);
+    this.#tap = tap;
+    this.#opened = new Promise((resolve, reject) => this.#listen(resolve).then(resolve, reject));
+    this.#opened.catch(() => {});
+  }
+
+  async send(body: Frame, { headers, signal }: SendOptions = {}): Promise<Delivery | undefined> {
+    const opened = await this.#opened;
+    if (!(opened instanceof URL)) return opened;
+    const response = await this.#http.request(opened, {
+      method: 'POST',
+      headers: { 'content-type': 'application/json', ...headers },
+      body,
+      signal,
+    });
+    const delivery = await readResponse(response, () => {});
+    if (!this.#hasPosted && [404, 405].includes(delivery.status)) throw deadEndpoint(opened, delivery.status);
+    this.#hasPosted = true;
+    return delivery.status < 300 ? undefined : delivery;
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#http.close();
+  }
+
+  async #listen(onEndpoint: (url: URL) => void): Promise<Delivery> {
+    const response = await this.#http.request(this.#http.url, {
+      method: 'GET',
+      headers: { accept: 'text/event-stream' },
+    });
+    let endpoint: URL | undefined;
+    const reading = readResponse(response, ({ event = 'message', data }) => {
+      endpoint ??= event === 'endpoint' ? parseWebUrl(data.trim(), response.url) : undefined;
+      if (endpoint) onEndpoint(endpoint);
+      if (event !== 'message' || data.trim() === '') return;
+      this.#tap?.({ kind: 'received', frame: data });
+      this.onFrame(data);
+    });
+    return reading.finally(() => {
+      if (!endpoint || this.#closed) return;
+      this.onLost(
+        new ToolkitError({
+          code: 'server.stream-closed',
+          blame: 'unreachable',
+          message: 'The server closed its event stream.',
+          fix: "Check the server's log, and the idle timeout of any proxy.",
+        }),
+      );
+    });
+  }
+}

@@ -1,0 +1,192 @@
+import { isUtf8 } from 'node:buffer';
+import type { ChildProcessWithoutNullStreams } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ToolkitError } from '../common/errors.ts';
+import { settlesWithin } from '../common/eventually.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { LineReader } from './lines.ts';
+import { descendantsOf, signalTree } from './process-tree.ts';
+import { notStarted, startCommand } from './start-command.ts';
+import type { Tap, Transport } from './transport.ts';
+
+export interface Command {
+  command: string;
+  args?: readonly string[] | undefined;
+  /** Added to our own environment. `undefined` takes a variable out of it. */
+  env?: Readonly<Record<string, string | undefined>> | undefined;
+  cwd?: string | undefined;
+  /** For watching the bytes that never become a line. */
+  onStart?: ((child: ChildProcessWithoutNullStreams) => void) | undefined;
+}
+
+const STDERR_TAIL_CHARACTERS = 4_000;
+/** How long a server gets to leave, after its input closes and again after SIGTERM. */
+const GRACE_MS = 1_000;
+/** A grandchild can keep the pipes open after the server has exited, so we wait only this long for its last words. */
+const LAST_OUTPUT_MS = 150;
+
+const running = new Set<StdioTransport>();
+
+function killRunning(): void {
+  for (const link of running) link.kill();
+}
+
+/** A server that we start, in a process group of its own so that all of it can be ended. */
+export class StdioTransport implements Transport {
+  readonly transport = 'stdio';
+  onFrame: Transport['onFrame'] = () => {};
+  onLost: Transport['onLost'] = () => {};
+  readonly #child: ChildProcessWithoutNullStreams;
+  readonly #tap: Tap | undefined;
+  readonly #exited: Promise<unknown>;
+  readonly #strays: number[] = [];
+  #stderr = '';
+  #closing: Promise<void> | undefined;
+  #lost = false;
+
+  constructor(command: Command, tap?: Tap) {
+    const child = startCommand(command);
+    this.#child = child;
+    this.#tap = tap;
+    command.onStart?.(child);
+    if (running.size === 0) process.on('exit', killRunning);
+    running.add(this);
+
+    const reader = new LineReader(limits.replyBytes, {
+      line: (bytes) => {
+        const frame = bytes.toString();
+        tap?.(isUtf8(bytes) ? { kind: 'received', frame } : { kind: 'received', frame, notUtf8: true });
+        this.onFrame(frame);
+      },
+      overflow: () =>
+        this.#lose(
+          'server.reply-too-large',
+          `The server wrote a line over the limit of ${formatBytes(limits.replyBytes)}.`,
+          'Have it page large results, and end each message with a newline.',
+        ),
+    });
+    child.stdout.on('data', (chunk: Buffer) => reader.push(chunk)).on('end', () => reader.endLine());
+    // Always read, or a talkative server would block on a full pipe.
+    const decoder = new TextDecoder();
+    child.stderr.on('data', (chunk: Buffer) => {
+      this.#stderr = (this.#stderr + decoder.decode(chunk, { stream: true })).slice(-2 * STDERR_TAIL_CHARACTERS);
+    });
+    if (tap) {
+      // Whole lines, so that no secret is cut in two before it can be redacted.
+      const log = new LineReader(limits.unreadBytes, {
+        line: (line) => tap({ kind: 'stderr', text: line.toString() }),
+      });
+      child.stderr.on('data', (chunk: Buffer) => log.push(chunk)).on('end', () => log.endLine());
+    }
+    // A failed write means that the server is gone, and its exit says more.
+    child.stdin.on('error', () => {});
+
+    this.#exited = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
+    const pipesClosed = new Promise((resolve) => child.on('close', resolve));
+    child.on('error', (error) => {
+      const { code, message, fix } = notStarted(command, error);
+      this.#lose(code, message, fix);
+    });
+    child.on('exit', async (code, signal) => {
+      await settlesWithin(LAST_OUTPUT_MS, pipesClosed);
+      const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
+      this.#lose(
+        'server.exited',
+        `The server ${how}.`,
+        this.#stderr.trim()
+          ? 'Its stderr should say why. Run the same command by hand to see all of it.'
+          : 'It wrote nothing to stderr. Check that this command starts an MCP server on stdio.',
+      );
+    });
+    child.stdout.on('end', async () => {
+      if (await settlesWithin(GRACE_MS, this.#exited)) return;
+      this.#lose(
+        'server.exited',
+        'The server closed its stdout.',
+        'Check that this command starts an MCP server on stdio.',
+      );
+    });
+  }
+
+  /** For a proxy, which passes bytes on as they come, whether they make lines or not. */
+  get pipes(): Pick<ChildProcessWithoutNullStreams, 'stdin' | 'stdout' | 'stderr'> {
+    return this.#child;
+  }
+
+  async send(frame: Frame): Promise<undefined> {
+    this.#tap?.({ kind: 'sent', frame: frame.toString() });
+    const { stdin } = this.#child;
+    // Frames of one turn leave in one system call.
+    if (!stdin.writableCorked) {
+      stdin.cork();
+      process.nextTick(() => stdin.uncork());
+    }
+    stdin.write(typeof frame === 'string' ? `${frame}\n` : Buffer.concat([frame, Buffer.from('\n')]));
+  }
+
+  drained(): Promise<unknown> {
+    return new Promise((resolve) => this.#child.stdin.write('', resolve));
+  }
+
+  /** Writes bytes with no framing and past the tap, for testing how a server reads. */
+  write(bytes: Uint8Array): void {
+    this.#child.stdin.write(bytes);
+  }
+
+  /** Closes only the server's input, and resolves when the server has exited. */
+  endInput(): Promise<unknown> {
+    this.#findStrays();
+    this.#child.stdin.end();
+    return this.#exited;
+  }
+
+  evidence(): Record<string, unknown> {
+    const tail = this.#stderr.slice(-STDERR_TAIL_CHARACTERS);
+    // A line that was cut could hold half a secret, which redaction would no longer recognise.
+    const stderr = (tail.length < this.#stderr.length ? tail.replace(/^.*\n|^\S*/, '') : tail).trim();
+    return { stderr: stderr || undefined, exitCode: this.#child.exitCode ?? undefined };
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#shutDown();
+    return this.#closing;
+  }
+
+  kill(): void {
+    this.#findStrays();
+    this.#signal('SIGKILL');
+  }
+
+  async #shutDown(): Promise<void> {
+    const { stdin, stdout, stderr } = this.#child;
+    this.#findStrays();
+    stdin.end();
+    await settlesWithin(GRACE_MS, this.#exited);
+    if (this.#signal('SIGTERM')) {
+      const giveUpAt = Date.now() + GRACE_MS;
+      while (this.#signal(0) && Date.now() < giveUpAt) await sleep(10);
+      this.kill();
+    }
+    stdout.destroy();
+    stderr.destroy();
+    running.delete(this);
+    if (running.size === 0) process.off('exit', killRunning);
+  }
+
+  /** Only while the server lives can its descendants be told from other processes. */
+  #findStrays(): void {
+    const { pid, exitCode, signalCode } = this.#child;
+    if (pid !== undefined && exitCode === null && signalCode === null) this.#strays.push(...descendantsOf(pid));
+  }
+
+  #signal(signal: NodeJS.Signals | 0): boolean {
+    return this.#child.pid !== undefined && signalTree(this.#child.pid, this.#strays, signal);
+  }
+
+  #lose(code: string, message: string, fix: string): void {
+    if (this.#lost || this.#closing) return;
+    this.#lost = true;
+    this.onLost(new ToolkitError({ code, blame: 'unreachable', message, fix, details: this.evidence() }));
+  }
+}

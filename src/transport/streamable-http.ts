@@ -1,0 +1,64 @@
+import { ToolkitError } from '../common/errors.ts';
+import type { Frame } from '../protocol/jsonrpc.ts';
+import { type Endpoint, HttpClient, type HttpRequest } from './http-client.ts';
+import { readResponse } from './read-response.ts';
+import { type Delivery, OLD_TRANSPORT, type SendOptions, type Tap, type Transport } from './transport.ts';
+
+const oldTransport = (): ToolkitError =>
+  new ToolkitError({
+    code: OLD_TRANSPORT,
+    blame: 'unreachable',
+    message: 'The server speaks the old HTTP+SSE transport at this URL.',
+    fix: 'Leave out --era and --protocol, or use its Streamable HTTP endpoint, usually /mcp.',
+  });
+
+/** Streamable HTTP: each frame is a POST with a response of its own. */
+export class StreamableHttpTransport implements Transport {
+  readonly transport = 'http';
+  onFrame: Transport['onFrame'] = () => {};
+  onLost: Transport['onLost'] = () => {};
+  readonly #http: HttpClient;
+  readonly #tap: Tap | undefined;
+  #exchanges = 0;
+
+  constructor(endpoint: Endpoint, tap?: Tap) {
+    this.#http = new HttpClient(endpoint, tap);
+    this.#tap = tap;
+  }
+
+  send(body: Frame, options: SendOptions = {}): Promise<Delivery> {
+    const headers = {
+      'content-type': 'application/json',
+      accept: 'application/json, text/event-stream',
+      ...options.headers,
+    };
+    return this.#exchange({ method: 'POST', headers, body }, options);
+  }
+
+  fetch(method: 'GET' | 'DELETE', options: SendOptions): Promise<Delivery> {
+    return this.#exchange({ method, headers: { accept: 'text/event-stream', ...options.headers } }, options);
+  }
+
+  close(): Promise<void> {
+    return this.#http.close();
+  }
+
+  async #exchange(
+    request: HttpRequest,
+    { signal, onHead, onFrame = (frame) => this.onFrame(frame) }: SendOptions,
+  ): Promise<Delivery> {
+    const exchange = ++this.#exchanges;
+    const tap: Tap | undefined = this.#tap && ((event) => this.#tap?.({ ...event, exchange }));
+    const response = await this.#http.request(this.#http.url, { ...request, signal }, tap);
+    onHead?.(response.statusCode, response.headers);
+    const delivery = await readResponse(response, ({ event = 'message', data }) => {
+      if (event === 'endpoint' && request.method === 'POST') throw oldTransport();
+      // An event with no data only primes the client to resume.
+      if (event !== 'message' || data.trim() === '') return;
+      tap?.({ kind: 'received', frame: data });
+      onFrame(data);
+    });
+    if (delivery.body) tap?.({ kind: 'received', frame: delivery.body });
+    return delivery;
+  }
+}
