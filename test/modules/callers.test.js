@@ -11,7 +11,8 @@ const KNOWN =
   `callback promisified nested variable declaration bound factory listener unrecognisedConnection timer queue
   takenMembers memoised memoisedUnderIf memoisedInModule memoisedByKey memoisedFromFactory memoisedByHelper
   memoisedOption memoisedInCallback`.split(/\s+/);
-const IN_DOUBT = 'memoisedAsCallback fieldAsCallback sharedListener sharedTimer queueOfData memoisedMemory'.split(' ');
+const IN_DOUBT =
+  'memoisedAsCallback fieldAsCallback sharedListener sharedTimer queueOfData pendingCalls memoisedMemory'.split(' ');
 const DOUBT = /shared by calls from different callers.*const \{ caller, memory \} = this/;
 
 async function serverOf(path) {
@@ -88,6 +89,53 @@ test("a listener that waits for another caller's event stays with its own call",
     send() { for (const listener of this.#listeners) listener(this.caller.id); }`);
   const [first, second] = await Promise.all([server.as('user-1'), server.as('user-2')]);
   expect(await first.text('wait', {}, { onProgress: () => second.text('send') })).toBe('user-1 got user-2');
+});
+
+// The first job waits until the second caller has queued one, so that the second runs in the context of the first.
+test.for(
+  Object.entries({
+    'a loop': `this.#jobs.push({ done }); if (this.#jobs.length === 1) this.#drain();`,
+    'an awaited flush': `if (this.#jobs.push({ done }) === 1) await this.#flush();`,
+    'a promise queue': `this.#queue ??= promiseQueue(async () => this.#work()); done(this.#queue());`,
+    'a queue made by once': `done(this.#onceQueue()());`,
+    'a queue made by a method': `if (!this.#queue) this.#open(); done(this.#queue());`,
+    'a stream': `this.#queue ??= new Writable({ objectMode: true, write: (job, _, next) => void this.#work().then(job).then(() => next()) });
+      this.#queue.write(done);`,
+  }),
+)('a job never runs as another caller in %s', async ([, enqueue]) => {
+  const server = await serverOf(
+    project({
+      'node_modules/lib/package.json': '{ "type": "module", "main": "index.js" }',
+      'node_modules/lib/index.js': `export const once = (make, made) => () => (made ??= make());
+        export function promiseQueue(worker, jobs = []) {
+          const next = () => worker().then((result) => { jobs.shift()(result); if (jobs[0]) next(); });
+          return () => new Promise((done) => jobs.push(done) === 1 && next());
+        }`,
+      'shop.mcp.js': `import { Writable } from 'node:stream';
+        import { once, promiseQueue } from 'lib';
+        let open; const gate = new Promise((resolve) => { open = resolve; });
+        export default class {
+          #jobs = []; #queue; #calls = 0;
+          #onceQueue = once(() => promiseQueue(async () => this.#work()));
+          #open() { this.#queue = promiseQueue(async () => this.#work()); }
+          async #work() { await gate; try { return this.caller.id; } catch (error) { return error.message; } }
+          async #drain() { while (this.#jobs.length) { this.#jobs[0].done(await this.#work()); this.#jobs.shift(); } }
+          async #flush() { await gate; for (const job of this.#jobs.splice(0)) job.done(await this.#work()); }
+          save() {
+            const result = new Promise(async (done) => { ${enqueue} });
+            if (++this.#calls === 2) open(); else this.progress(1);
+            return result;
+          }
+        }`,
+    }),
+  );
+  const [first, second] = await Promise.all([server.as('user-1'), server.as('user-2')]);
+  let secondCall;
+  const onProgress = () => {
+    secondCall = second.text('save');
+  };
+  expect(await first.text('save', {}, { onProgress })).not.toBe('user-2');
+  expect(await secondCall).toMatch(DOUBT);
 });
 
 test('a listener that outlives its call is in doubt', async () => {

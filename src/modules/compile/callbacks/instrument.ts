@@ -3,6 +3,7 @@
 import type { FunctionDeclaration, FunctionExpression, Node } from 'typescript';
 import { ts } from '../typescript.ts';
 import { type LazyInit, lazyRegionsOf } from './lazy-init.ts';
+import { isWorkerLoop } from './queues.ts';
 import { needsTracking, roleOf } from './roles.ts';
 import {
   calleeName,
@@ -39,12 +40,20 @@ const endsChain = (node: Node): boolean => !(ts.isOptionalChain(node) && ts.isOp
 const isBindCall = (node: Node): boolean =>
   ts.isCallExpression(node) && calleeName(node) === 'bind' && node.arguments.length > 0 && endsChain(node);
 
-/** As in `this.store ??= this.memory`, which would keep one call's member for all. */
-const takesCallMember = (node: Node): boolean =>
+/** In a worker loop, any read of one. Elsewhere, as in `this.store ??= this.memory`, which keeps one call's for all. */
+function takesCallMember(node: Node, { isInLoop }: Region): boolean {
+  if (!ts.isPropertyAccessExpression(node) || !/^this\.(caller|memory|handles|log)$/.test(node.getText())) return false;
+  const { parent } = node;
+  if (ts.isBinaryExpression(parent)) return parent.right === node && (isInLoop || node.name.text !== 'caller');
+  return isInLoop && (ts.isPropertyAccessExpression(parent) || ts.isVariableDeclaration(parent));
+}
+
+/** As in `createQueue(this, this.work)`, which is a `bind` done by the library. */
+const isMethodWithReceiver = (node: Node): boolean =>
   ts.isPropertyAccessExpression(node) &&
-  /^this\.(memory|handles|log)$/.test(node.getText()) &&
-  ts.isBinaryExpression(node.parent) &&
-  node.parent.right === node;
+  node.expression.kind === ts.SyntaxKind.ThisKeyword &&
+  ts.isCallExpression(node.parent) &&
+  node.parent.arguments[node.parent.arguments.indexOf(node) - 1]?.kind === ts.SyntaxKind.ThisKeyword;
 
 const canDefer = (node: Node): boolean =>
   ((ts.isCallExpression(node) && node.expression.kind !== ts.SyntaxKind.SuperKeyword) || ts.isNewExpression(node)) &&
@@ -116,10 +125,14 @@ export function instrumentCallbacks(path: string, text: string): string {
   const visit = (node: Node, outer: Region | undefined): void => {
     const isCreatedAtRunTime = (): boolean =>
       enclosingFunction(node) !== undefined || ts.findAncestor(node, ts.isPropertyDeclaration) !== undefined;
-    const isTracked = (isBindCall(node) || (isClosure(node) && needsTracking(node))) && isCreatedAtRunTime();
+    const isTracked =
+      (isBindCall(node) ||
+        (outer !== undefined && isMethodWithReceiver(node)) ||
+        (isClosure(node) && needsTracking(node))) &&
+      isCreatedAtRunTime();
     const endings: (() => void)[] = [];
     let region = outer;
-    if (region && !region.isWrapped && (isTracked || canDefer(node) || takesCallMember(node))) {
+    if (region && !region.isWrapped && (isTracked || canDefer(node) || takesCallMember(node, region))) {
       const isShared = region.kind === 'single' && !isTracked && (region.isInLoop || !isWaitedFor(node));
       endings.push(wrap(node, INITIALISE, isShared ? ',"shared")' : ',"setup")'));
       region = { ...region, isWrapped: true };
@@ -129,6 +142,7 @@ export function instrumentCallbacks(path: string, text: string): string {
       trackDeclaration(node, region);
 
     if (ts.isFunctionLike(node) || ts.isClassLike(node)) region = undefined;
+    else if (isWorkerLoop(node)) region = { kind: 'single', isInLoop: true, isWrapped: false };
     else if (region && ts.isIterationStatement(node, false)) region = { ...region, isInLoop: true };
     const lazyRegions = new Map(lazyRegionsOf(node));
     ts.forEachChild(node, (child) => {

@@ -73,8 +73,19 @@ function absentIf(given: Node, negated: boolean): State[] {
   return comparesWithNothing ? absentIf(node.left, operator.startsWith('=') !== negated) : [];
 }
 
-function writes(region: Node, { root }: State): boolean {
+/** The method of its own class that `node` calls. */
+function methodCalledBy(node: Node): Node | undefined {
+  if (!ts.isCallExpression(node) || !ts.isPropertyAccessExpression(node.expression)) return undefined;
+  const { expression, name } = node.expression;
+  const members = expression.kind === SyntaxKind.ThisKeyword ? ts.findAncestor(node, ts.isClassLike)?.members : [];
+  return members?.find((member) => member.name?.getText() === name.text);
+}
+
+function writes(region: Node, state: State, followsCalls = true): boolean {
+  const { root } = state;
   const isWrite = (node: Node): boolean => {
+    const method = followsCalls && methodCalledBy(node);
+    if (method) return writes(method, state, false);
     if (ts.isBinaryExpression(node) && isAssignment(node)) return stateAt(node.left, false)?.root === root;
     return /^(set|add)$/.test(calleeName(node)) && stateAt(node, false)?.root === root;
   };
@@ -88,9 +99,10 @@ const filledBy = (regions: readonly Node[], absent: State[]): LazyInit | undefin
 function absentAfter({ expression, thenStatement }: IfStatement): State[] {
   const last = ts.isBlock(thenStatement) ? thenStatement.statements.at(-1) : thenStatement;
   if (!last || !ts.isReturnStatement(last)) return [];
-  const returned = last.expression;
-  const mentions = (root: string) => (node: Node) => stateAt(node)?.root === root;
-  return absentIf(expression, true).filter(({ root }) => !returned || findUnder(last, mentions(root), isNotFunction));
+  if (!last.expression) return absentIf(expression, true);
+  const returned = stateAt(last.expression);
+  const isReturned = (node: Node): boolean => stateAt(node)?.root === returned?.root;
+  return returned && (isReturned(expression) || findUnder(expression, isReturned, isNotFunction)) ? [returned] : [];
 }
 
 /** The children of `node` that are lazy initialisation. */
@@ -105,6 +117,14 @@ export function lazyRegionsOf(node: Node): [region: Node, kind: LazyInit][] {
     return /^(\?\?|\|\|)$/.test(node.operatorToken.getText())
       ? found([node.right], filledBy([enclosingFunction(node) ?? node], absentIf(node.left, true)))
       : [];
+  }
+  // As in `once(() => connect())`.
+  if (
+    (ts.isArrowFunction(node) || ts.isFunctionExpression(node)) &&
+    /^(once|memoi[sz]e|lazy)$/.test(calleeName(node.parent))
+  ) {
+    const isFirstArgument = ts.isCallExpression(node.parent) && node.parent.arguments[0] === node;
+    return found([node.body], isFirstArgument ? 'keyed' : undefined);
   }
   if (ts.isIfStatement(node))
     return [

@@ -3,6 +3,7 @@ import type { Node } from 'typescript';
 import type { FunctionRole } from '../../../server/execution/attribution/callbacks.ts';
 import { ts } from '../typescript.ts';
 import { isAssignment, stateAt } from './lazy-init.ts';
+import { isPromiseExecutor, isResolver, takesPendingCalls } from './queues.ts';
 import {
   calleeName,
   declarationOf,
@@ -29,16 +30,6 @@ function capturedBy(code: Node): Node[] {
     return !ts.isTypeNode(node);
   });
   return captured;
-}
-
-const isPromiseExecutor = (node: Node): boolean =>
-  ts.isNewExpression(node.parent) && calleeName(node.parent) === 'Promise';
-
-/** Whether a declaration is a promise's `resolve` or `reject`. */
-function isResolver(declaration: Node): boolean {
-  if (ts.isParameter(declaration)) return isPromiseExecutor(declaration.parent);
-  const source = ts.isBindingElement(declaration) ? declaration.parent.parent.initializer : undefined;
-  return source !== undefined && calleeName(source) === 'withResolvers';
 }
 
 /** A local function that is only ever called works for whoever calls it. A constructor must stay its instances' `constructor`. */
@@ -87,7 +78,8 @@ function roleAt(value: Node, facts: Facts, isInLiteral = false): Use {
     if (parent.expression === value) return 'invoked';
     const name = calleeName(parent);
     const isOption = ts.isNewExpression(parent) || (isInLiteral && !QUEUES.test(name));
-    if (facts.isInLazyInit && (name === 'set' || (isOption && isInLiteral))) return 'reusable';
+    if (facts.isInLazyInit && name === 'set') return 'reusable';
+    if (facts.isInLazyInit && isOption) return 'handler';
     if (isOption) return 'unknown';
     return REGISTERS_LISTENER.test(name) ? 'listener' : 'callback';
   }
@@ -113,14 +105,20 @@ function roleOfVariable(declaration: Node, facts: Facts, isInLiteral = false): U
     const holder = ts.findAncestor(reference, isHolder);
     return holder && ts.isVariableDeclaration(holder) ? 'unknown' : roleAt(reference, facts, isInLiteral);
   });
-  return (['reusable', 'listener', 'unknown'] as const).find((use) => uses.includes(use)) ?? 'callback';
+  return (['reusable', 'handler', 'listener', 'unknown'] as const).find((use) => uses.includes(use)) ?? 'callback';
 }
 
 export function roleOf(code: Node, isInLazyInit: boolean): FunctionRole {
   const captured = capturedBy(code);
-  const facts = { isInLazyInit, capturesLocals: captured.some(enclosingFunction) };
+  const holder = ts.findAncestor(code.parent, (node) => ts.isFunctionLike(node) || ts.isPropertyDeclaration(node));
+  const facts = {
+    isInLazyInit: isInLazyInit || (holder !== undefined && ts.isPropertyDeclaration(holder)),
+    capturesLocals: captured.some(enclosingFunction),
+  };
   const use = ts.isFunctionDeclaration(code) ? roleOfVariable(code, facts) : roleAt(code, facts);
+  const settlesOwnPromise = captured.some(isResolver);
+  if (!settlesOwnPromise && use !== 'reusable' && takesPendingCalls(code)) return 'dispatcher';
   if (use === 'listener') return use;
-  if (captured.some(isResolver)) return 'continuation';
+  if (settlesOwnPromise) return 'continuation';
   return use === 'invoked' ? 'callback' : use;
 }

@@ -16,6 +16,8 @@ export interface Attribution {
    */
   readonly scope: 'call' | 'setup' | 'shared';
   readonly period: Period;
+  /** The handler that this code runs inside, or was started by. */
+  readonly handler?: object;
 }
 
 const storage = new AsyncLocalStorage<Attribution>();

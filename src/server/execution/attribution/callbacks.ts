@@ -5,6 +5,10 @@ import { type Attribution, asShared, currentAttribution, inherited, isDirect, ru
 export type FunctionRole =
   /** It is stored for later calls to use: `this.format ??= () => …`. */
   | 'reusable'
+  /** It is given to a library once, for all later calls: `this.api ??= new Client({ token: () => … })`. */
+  | 'handler'
+  /** It settles the promises of calls that wait in a field: `socket.on('data', (reply) => this.pending.get(reply.id)(…))`. */
+  | 'dispatcher'
   /** It settles a promise that is created around it: `new Promise((done) => db.query(sql, (row) => done(row)))`. */
   | 'continuation'
   /** It is registered for any number of events: `socket.on('data', () => …)`. */
@@ -24,6 +28,8 @@ class Tracker implements ProxyHandler<AnyFunction> {
   #hasRun = false;
   /** A memoised function is nearly always used by the call that created it, and a pending callback never is. */
   #wasUsedByCreator = false;
+  /** Set from the end of an async handler's invocation until the event loop turns. */
+  #justEndedFor: Attribution['run'] | undefined;
 
   constructor(role: FunctionRole, creator: Attribution | undefined) {
     this.role = role;
@@ -35,8 +41,27 @@ class Tracker implements ProxyHandler<AnyFunction> {
     const invoker = context && context.scope !== 'shared' && isDirect(context) ? context : undefined;
     const attribution = this.#attribute(invoker, context);
     this.#hasRun = true;
+    if (invoker && attribution === invoker && this.#isHandler) return this.#applyHandler(invoker, code, self, args);
     if (!attribution || attribution === invoker) return Reflect.apply(code, self, args);
     return runAs(attribution, Reflect.apply, code, self, args);
+  }
+
+  get #isHandler(): boolean {
+    return this.role === 'handler' || (this.role === 'callback' && this.#creator?.scope !== 'call');
+  }
+
+  /** A queue starts its next job as the last one ends, and so in the context of that job's call, whose job it may not be. */
+  #applyHandler(invoker: Attribution, code: AnyFunction, self: unknown, args: unknown[]): unknown {
+    const followsItself = invoker.handler === this || this.#justEndedFor === invoker.run;
+    const attribution = followsItself ? asShared(invoker) : { ...invoker, handler: this };
+    const result: unknown = runAs(attribution, Reflect.apply, code, self, args);
+    if (!(result instanceof Promise) || result.constructor !== Promise) return result;
+    return result.finally(() => {
+      this.#justEndedFor = invoker.run;
+      setImmediate(() => {
+        if (this.#justEndedFor === invoker.run) this.#justEndedFor = undefined;
+      });
+    });
   }
 
   /** A proxy has no source text, and libraries such as Playwright read a function's. */
@@ -49,7 +74,9 @@ class Tracker implements ProxyHandler<AnyFunction> {
   /** `invoker` is absent when an event or shared code invokes the function. `context` then only says who started that. */
   #attribute(invoker: Attribution | undefined, context: Attribution | undefined): Attribution | undefined {
     const creator = this.#creator;
-    if (!creator || this.role === 'reusable') return invoker ?? (context && asShared(context));
+    if (this.role === 'dispatcher') return context && asShared(context);
+    if (!creator || this.role === 'reusable' || this.role === 'handler')
+      return invoker ?? (context && asShared(context));
     if (invoker?.run === creator.run) {
       this.#wasUsedByCreator = true;
       return invoker;
