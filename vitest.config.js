@@ -1,7 +1,6 @@
 import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
-  define: { BUILD: JSON.stringify({ version: '0.0.0-test', id: 'test' }) },
   test: {
     include: ['test/**/*.test.js'],
     globalSetup: 'test/support/global-setup.js',

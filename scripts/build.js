@@ -1,12 +1,12 @@
 // Builds dist/. A start of Node pays for each file that it loads, so nearly everything is in one, whose parts run at first use.
 import { isAscii } from 'node:buffer';
 import { execFileSync } from 'node:child_process';
-import { createHash } from 'node:crypto';
 import { copyFileSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { BUILD_ID_FILE, buildId } from './build/build-id.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 const { version, dependencies, exports } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -24,14 +24,15 @@ const PARTS = {
   testing: 'src/features/testing/index.ts',
 };
 
-function buildId() {
-  const hash = createHash('sha256').update(readFileSync('package-lock.json')).update(readFileSync('scripts/build.js'));
-  for (const folder of ['src', 'commands']) {
-    const sources = readdirSync(folder, { recursive: true }).filter((name) => /\.tsx?$/.test(name));
-    for (const name of sources.sort()) hash.update(readFileSync(join(folder, name)));
-  }
-  return hash.digest('hex').slice(0, 16);
-}
+const id = buildId();
+
+const buildInfo = {
+  name: 'build-info',
+  setup: (esbuild) =>
+    esbuild.onLoad({ filter: /common.build-info\.ts$/ }, () => ({
+      contents: `export const VERSION = '${version}', BUILD_ID = '${id}';`,
+    })),
+};
 
 mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (name !== 'types') rmSync(join('dist', name), { recursive: true });
@@ -44,7 +45,8 @@ const settings = {
   // Packages are required when the part that needs them first runs.
   external: Object.keys(dependencies).filter((name) => !BUNDLED.includes(name)),
   supported: { 'dynamic-import': false },
-  define: { BUILD: JSON.stringify({ version, id: buildId() }), 'import.meta.filename': '__filename' },
+  define: { 'import.meta.filename': '__filename' },
+  plugins: [buildInfo],
   // Names stay, for stack traces.
   minifyWhitespace: true,
   lineLimit: 200,
@@ -58,13 +60,13 @@ const library = Object.entries(PARTS).map(([name, path]) => `export const ${name
 const entry = (lines) => ({ stdin: { contents: lines.join('\n'), resolveDir: '.' } });
 
 /** The `parts` and the commands that the expression `commands` lists, as the function that launch.ts calls. */
-async function bundleProgram(outfile, commands, { parts = library, plugins } = {}) {
+async function bundleProgram(outfile, commands, { parts = library, plugins = [] } = {}) {
   const main = `export const main = (words) => require('./commands/main.ts').main(${commands}, words);`;
   const wrapper = {
     banner: { js: `(function (exports, require, module, __filename) {${STRICT}` },
     footer: { js: '})' },
   };
-  await build({ ...settings, ...entry([...parts, main]), ...wrapper, plugins, outfile });
+  await build({ ...settings, ...entry([...parts, main]), ...wrapper, plugins: [buildInfo, ...plugins], outfile });
   // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
   if (!isAscii(readFileSync(outfile)))
     throw new Error('Write the characters of each regular expression as \\u escapes.');
@@ -130,3 +132,4 @@ if (!process.argv.includes('--no-types')) {
   rmSync('dist/types', { recursive: true, force: true });
   execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '--noCheck'], { stdio: 'inherit' });
 }
+writeFileSync(BUILD_ID_FILE, id);

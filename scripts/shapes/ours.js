@@ -1,10 +1,13 @@
-// The shapes are TypeScript and not part of the built package's interface, so they are bundled here.
-import { fileURLToPath } from 'node:url';
+// The shapes are TypeScript and not part of the built package's interface, so they are bundled here: Node 20 cannot import them.
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 const FILES = ['extensions', 'message-shapes', 'methods', 'revisions', 'shape', 'tasks'];
 
-const { outputFiles } = await build({
+// Two folders below the package root, like the source file that finds the root from its own path.
+const outfile = fileURLToPath(new URL('../../dist/scripts/shapes.js', import.meta.url));
+
+await build({
   stdin: {
     contents: `${FILES.map((name) => `export * from './${name}.ts';`).join('')}
       export { rpcError, subscriptionFilter } from './shapes/base.ts';
@@ -14,10 +17,9 @@ const { outputFiles } = await build({
   },
   bundle: true,
   platform: 'node',
-  define: { BUILD: '{}', 'import.meta.filename': JSON.stringify(import.meta.filename) },
   format: 'esm',
-  write: false,
+  outfile,
 });
 
-export const ours = await import(`data:text/javascript,${encodeURIComponent(outputFiles[0].text)}`);
+export const ours = await import(pathToFileURL(outfile).href);
 export const { MODERN, REVISIONS } = ours;

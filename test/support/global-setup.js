@@ -1,9 +1,13 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { buildIfStale } from '../../scripts/build/build-id.js';
 
 /** One scratch folder for the whole run, so that no test reads or writes the real home. */
-export default function setup() {
+export default function setup(project) {
+  // Tests that start the CLI, or import the package by its name, run dist/.
+  buildIfStale();
+  project.onTestsRerun(() => buildIfStale());
   const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'mcprig-test-')));
   Object.assign(process.env, {
     TEST_SCRATCH: scratch,
