@@ -1,23 +1,10 @@
 import { usageError } from '../../src/common/errors.ts';
 import type { CommandDefinition } from '../command.ts';
-import { type ConnectionFlags, each, withConnectionFlags } from '../flags/connection.ts';
-import { httpOption, type ListenerFlags, withListenerFlags } from '../flags/listener.ts';
+import { each, withConnectionFlags } from '../flags/connection.ts';
+import { httpOption, withListenerFlags } from '../flags/listener.ts';
 import { withRedactFlag } from '../flags/record.ts';
-import { type ReportFlags, withReportFlags } from '../flags/report.ts';
-
-interface OwnFlags {
-  allowCalls?: string[];
-  ignore?: string[];
-  learn?: boolean;
-  saveRules?: boolean;
-  update?: boolean;
-  redact?: string[];
-  serve?: boolean;
-  timing?: boolean;
-  show?: boolean;
-}
-
-export type ReplayFlags = OwnFlags & ConnectionFlags & ReportFlags & ListenerFlags;
+import { withReportFlags } from '../flags/report.ts';
+import type { ReplayFlags } from './flags.ts';
 
 type Flag = keyof ReplayFlags;
 

@@ -8,7 +8,7 @@ import { personIfPresent } from '../flags/connection.ts';
 import { httpSettingsOf } from '../flags/listener.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
-import type { ReplayFlags } from './command.ts';
+import type { ReplayFlags } from './flags.ts';
 
 const USAGE = 'Write mcprig replay FILE and then a target, --serve or --show.';
 

@@ -10,34 +10,24 @@ import {
 } from '../protocol/methods.ts';
 import { type Era, eraOf, type Revision } from '../protocol/revisions.ts';
 import { fitTo, type Shape } from '../protocol/shape.ts';
-import {
-  type Implementation,
-  META,
-  type ServerCapabilities,
-  type SubscriptionFilter,
-} from '../protocol/shapes/base.ts';
+import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../protocol/shapes/base.ts';
 import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
 import type { TransportName } from '../transport/transport.ts';
-import { Call } from './connection/call.ts';
 import type { Connection } from './connection/connection.ts';
 import type { Greeting } from './connection/greet.ts';
+import { Call, type CallHooks } from './driver/call.ts';
+import { CallDriver } from './driver/driver.ts';
 import { RemoteError } from './errors.ts';
 import { ResponseCache } from './features/cache.ts';
 import { type FeedOpener, legacyFeeds, openListenStream } from './features/feeds.ts';
-import { Questions } from './features/input-requests.ts';
 import { readAllPages } from './features/lists.ts';
-import { checked, completed } from './features/results.ts';
-import { throughRounds } from './features/rounds.ts';
+import { checked } from './features/results.ts';
 import { toolWithNumberBounds } from './features/schema-bounds.ts';
 import { Subscription, type SubscriptionEvent } from './features/subscription.ts';
-import { type Task, Tasks } from './features/tasks.ts';
-import { ToolCaller } from './features/tools.ts';
-import type { RequestOptions } from './options.ts';
+import type { RequestOptions, Task } from './options.ts';
 
 /** A call that became a task, or that the server finished at once. */
 export type Started = { task: Task; result?: undefined } | { task?: undefined; result: ToolResult };
-
-const MAY_ASK = ['tools/call', 'resources/read', 'prompts/get'];
 
 /** A connection to one server, in the era that was found when it was made. */
 export class Client {
@@ -49,9 +39,7 @@ export class Client {
   readonly instructions: string | undefined;
   readonly #connection: Connection;
   readonly #cache = new ResponseCache();
-  readonly #questions: Questions;
-  readonly #tasks: Tasks;
-  readonly #tools: ToolCaller;
+  readonly #driver: CallDriver;
   readonly #openFeed: FeedOpener;
 
   constructor(connection: Connection, greeting: Greeting) {
@@ -62,9 +50,7 @@ export class Client {
     this.capabilities = greeting.capabilities;
     this.instructions = greeting.instructions;
     this.#connection = connection;
-    this.#questions = new Questions(connection);
-    this.#tasks = new Tasks(connection, this.#questions);
-    this.#tools = new ToolCaller(connection, (options) => this.list('tools', options));
+    this.#driver = new CallDriver(connection, (options) => this.list('tools', options));
     this.#openFeed = connection.find('subscriptions/listen') ? openListenStream : legacyFeeds();
     connection.hear(this.#cache.hear);
     // Another token may see other things.
@@ -76,9 +62,14 @@ export class Client {
     return this.#connection.channel.ended;
   }
 
-  /** The single requests under a client, for the parts of mcprig that take each round and poll themselves. */
+  /** For mcprig's own commands: single requests and notifications, below the driver. */
   static connectionOf(client: Client): Connection {
     return client.#connection;
+  }
+
+  /** For mcprig's own commands: runs calls with hooks. */
+  static driverOf(client: Client): CallDriver {
+    return client.#driver;
   }
 
   /** Every page of a list. */
@@ -99,7 +90,7 @@ export class Client {
       return readAll(true);
     });
     if (list !== 'tools') return items;
-    const tools = this.#tools.learn(items as Tool[]);
+    const tools = this.#driver.tools.learn(items as Tool[]);
     return (this.#connection.options.exactBounds ? tools : tools.map(toolWithNumberBounds)) as ItemOf<L>[];
   }
 
@@ -109,31 +100,31 @@ export class Client {
   }
 
   /** Like `callTool`, but does not wait for a task. */
-  startTool(name: string, args: JsonObject = {}, options: RequestOptions = {}): Promise<Started> {
-    return this.#run('tools/call', options, async (call) => {
-      const result = await this.#ask({ name, arguments: args }, call);
-      const task = this.#tasks.createdBy(result);
-      return task ? { task } : { result: checked(call.method, toolResult, completed(call.method, result)) };
-    });
+  async startTool(name: string, args: JsonObject = {}, options: RequestOptions = {}): Promise<Started> {
+    const call = this.#newCall('tools/call', { ...options, onTask: undefined }, { stopAt: () => true });
+    const { task, result } = await this.#driver.run(call, { name, arguments: args });
+    return task ? { task } : { result: checked(call.method, toolResult, result) };
   }
 
-  /** Answers a task's questions until it ends, and gives its tool's result. */
-  followTask(taskId: string, options: RequestOptions = {}): Promise<ToolResult> {
-    return this.#run('tools/call', options, async (call) =>
-      checked(call.method, toolResult, await this.#tasks.follow(taskId, call)),
-    );
+  /** Answers a task's input requests until it ends, and returns its tool's result. */
+  async followTask(taskId: string, options: RequestOptions = {}): Promise<ToolResult> {
+    const { result } = await this.#driver.follow(this.#newCall('tools/call', options), taskId);
+    return checked('tools/call', toolResult, result);
   }
 
-  getTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
-    return this.#run('tasks/get', options, (call) => this.#tasks.get(taskId, call));
+  async getTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
+    const call = this.#newCall('tasks/get', options);
+    return this.#driver.tasks.get(taskId, call).finally(() => call.end());
   }
 
-  /** Gives the task as it is afterwards: it may have ended first, or still be stopping. */
-  cancelTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
-    return this.#run('tasks/cancel', options, async (call) => {
-      await this.#tasks.cancel(taskId, { timeoutMs: call.timeoutMs, signal: call.signal });
-      return this.#tasks.get(taskId, call);
-    });
+  /** Returns the task's state afterwards: it may have ended first, or still be stopping. */
+  async cancelTask(taskId: string, options: RequestOptions = {}): Promise<Task> {
+    const { tasks } = this.#driver;
+    const call = this.#newCall('tasks/cancel', options);
+    return tasks
+      .cancel(taskId, { timeoutMs: call.timeoutMs, signal: call.signal })
+      .then(() => tasks.get(taskId, call))
+      .finally(() => call.end());
   }
 
   readResource(uri: string, options?: RequestOptions): Promise<ResultOf<'resources/read'>> {
@@ -171,51 +162,29 @@ export class Client {
 
   /** Any method at all, unchecked. */
   send(method: string, params: JsonObject = {}, options: RequestOptions = {}): Promise<JsonObject> {
-    const load = (keep?: (result: JsonObject) => void) =>
-      this.#run(method, options, async (call) => {
-        const result = await this.#ask(params, call, keep);
-        const task = method === 'tools/call' ? this.#tasks.createdBy(result) : undefined;
-        return task ? this.#tasks.follow(task.taskId, call, task) : completed(method, result);
-      });
+    const load = async (keep?: (result: JsonObject) => void): Promise<JsonObject> => {
+      const call = this.#newCall(method, options);
+      const result = (await this.#driver.run(call, params)).result as JsonObject;
+      // A result that depended on input responses is not reusable.
+      if (!call.hadInputRounds) keep?.(result);
+      return result;
+    };
     const isCacheable = this.#connection.find(method)?.cacheable && !params.inputResponses && !params.requestState;
     return isCacheable ? this.#cache.through(method, params, options.fresh, load) : load();
   }
 
   /** A legacy session is left open for the tasks in it that still run. */
   close(): Promise<void> {
-    return this.#connection.close({ keepSession: this.#tasks.anyUnfinished });
+    return this.#connection.close({ keepSession: this.#driver.tasks.anyUnfinished });
   }
 
-  async #run<T>(method: string, options: RequestOptions, work: (call: Call) => Promise<T>): Promise<T> {
-    const call = new Call(method, options, this.#connection.options);
-    try {
-      return await (MAY_ASK.includes(method) ? this.#questions.during(call, () => work(call)) : work(call));
-    } finally {
-      call.end();
-    }
-  }
-
-  /** A request with all its rounds. Only a result that took no answers is given to `keep`. */
-  #ask(params: JsonObject, call: Call, keep?: (result: JsonObject) => void): Promise<JsonObject> {
-    const { method, timeoutMs, lightSignal: signal } = call;
-    const { idempotencyKey, onProgress } = call.options;
-    const _meta =
-      idempotencyKey === undefined
-        ? params._meta
-        : { ...(params._meta as JsonObject), [META.idempotencyKey]: idempotencyKey };
-    const send = async (round?: JsonObject): Promise<JsonObject> => {
-      const all = Object.assign({}, params, round, { _meta });
-      if (method === 'tools/call') return this.#tools.send(all, call);
-      const result = await this.#connection.send(method, all, { timeoutMs, signal, onProgress });
-      if (!round && (result.resultType ?? 'complete') === 'complete') keep?.(result);
-      return result;
-    };
-    return MAY_ASK.includes(method) ? throughRounds(call, this.#questions, send) : send();
+  #newCall(method: string, options: RequestOptions, hooks?: CallHooks): Call {
+    return new Call(method, options, this.#connection.options, hooks);
   }
 
   /** Whatever changed while no one was listening was never announced. */
   #forget(): void {
     this.#cache.forget();
-    this.#tools.forget();
+    this.#driver.tools.forget();
   }
 }

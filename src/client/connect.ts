@@ -14,7 +14,7 @@ import { Channel } from './connection/channel.ts';
 import { Connection } from './connection/connection.ts';
 import { type Detection, detect, type EraMode } from './connection/detect.ts';
 import { withSignIn } from './connection/sign-in.ts';
-import { capabilitiesOf } from './features/input-requests.ts';
+import { capabilitiesOf } from './input-handlers.ts';
 import { type ClientOptions, timeLimit } from './options.ts';
 
 /** A URL, or a command to start. */

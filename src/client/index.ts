@@ -14,6 +14,7 @@ export { type ConnectOptions, connect, type Target } from './connect.ts';
 export type { Progress } from './connection/channel.ts';
 export type { EraMode } from './connection/detect.ts';
 export { HttpError, RemoteError } from './errors.ts';
+export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
 export type {
   Asking,
   ElicitationAnswer,
@@ -23,7 +24,5 @@ export type {
   SamplingAnswer,
   SamplingQuestion,
   UrlQuestion,
-} from './features/input-requests.ts';
-export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
-export type { Task } from './features/tasks.ts';
-export type { RequestOptions } from './options.ts';
+} from './input-handlers.ts';
+export type { RequestOptions, Task } from './options.ts';

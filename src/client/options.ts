@@ -1,9 +1,13 @@
 import { LONGEST_MS } from '../common/duration.ts';
 import { usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
+import type { Infer } from '../protocol/shape.ts';
+import type { task } from '../protocol/shapes/tasks.ts';
 import type { Progress } from './connection/channel.ts';
-import type { QuestionHandlers } from './features/input-requests.ts';
-import type { Task } from './features/tasks.ts';
+import type { QuestionHandlers } from './input-handlers.ts';
+
+/** A task, with the field names of the tasks extension, also when the server speaks 2025-11-25. */
+export type Task = Infer<typeof task>;
 
 /** Set for a whole client, or for one call. */
 export interface Budget {

@@ -155,6 +155,17 @@ export function tryParseExact(text: string): unknown {
   }
 }
 
+/** The object or array that a text holds as JSON, unless it is too deep to walk. */
+export function parseStructure(text: string, levels: number = limits.jsonDepth): object | undefined {
+  if (!/^\s*[[{]/.test(text)) return undefined;
+  const value = tryParseExact(text) as object | undefined;
+  return text.length > 2 * levels && isDeeperThan(value, levels) ? undefined : value;
+}
+
+/** `value` as JSON, with the indentation of the JSON text `model`. */
+export const exactJsonIndentedLike = (model: string, value: unknown): string =>
+  exactJson(value, /^\s*[[{]\r?\n([ \t]+)/.exec(model)?.[1]);
+
 export const inOrder = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
 
 /** A copy with its keys sorted at every level, and without members that are undefined. */

@@ -54,6 +54,9 @@ const isLargeInteger = (value: unknown): value is LargeInteger => value instance
 export const isNumeric = (value: unknown): value is number | LargeInteger =>
   typeof value === 'number' || isLargeInteger(value);
 
+/** The text of a JSON number, or `undefined` for any other value. */
+export const numberText = (value: unknown): string | undefined => (isNumeric(value) ? String(value) : undefined);
+
 /** The digits of a JSON number that is written down to its units and has no fraction: 12, 12.0 or 1.2e1, but not 1e21. */
 function integerDigits(text: string): string | undefined {
   const [, sign, whole = '', fraction = '', exponent = 0] = /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i.exec(text) ?? [];

@@ -1,9 +1,9 @@
 import { existsSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { parseStructure, stringify } from '../../src/common/json.ts';
 import { reconcile } from '../../src/features/recording/compare/diff.ts';
 import { covers, parseRule, pathText } from '../../src/features/recording/compare/rules.ts';
-import { exactJson, structureIn } from '../../src/features/recording/integers.ts';
 import { targetWords } from '../client/servers.js';
 import { hasTmux, inTerminal } from '../probe/terminal.js';
 import { cli, serveHttp } from '../support/cli.js';
@@ -69,7 +69,7 @@ describe('the diff', () => {
     fc.assert(
       fc.property(fc.bigInt(), fc.string(), (integer, text) => {
         const json = `{"a":[${integer}],"b":${JSON.stringify(`${text}:${integer}`)}}`;
-        expect(exactJson(structureIn(json))).toBe(json);
+        expect(stringify(parseStructure(json))).toBe(json);
       }),
     );
   });

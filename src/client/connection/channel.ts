@@ -71,7 +71,7 @@ export class Channel {
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
   onNotification: (notification: Notification) => void = () => {};
-  readonly inbox = new Inbox(this, () => {
+  readonly inbox: Inbox = new Inbox(this, () => {
     for (const { quiet } of this.#pending.values()) quiet?.refresh();
   });
   readonly peer: Peer = {};

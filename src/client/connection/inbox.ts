@@ -2,10 +2,10 @@
 import { limits } from '../../common/limits.ts';
 import { errorFrame, type Frame, type Request, resultFrame } from '../../protocol/jsonrpc.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
+import type { Delivery, Transport } from '../../transport/transport.ts';
 import { HttpError } from '../errors.ts';
-import type { Channel } from './channel.ts';
 import type { Stoppable } from './light-signal.ts';
-import { traceAnswer } from './tracing.ts';
+import { type TracedChannel, traceAnswer } from './tracing.ts';
 import { patiently } from './waiting.ts';
 
 /**
@@ -13,6 +13,12 @@ import { patiently } from './waiting.ts';
  * `signal` aborts when it is withdrawn. `via` is the signal of the request on whose own response it came.
  */
 export type Responder = (request: Request, signal: AbortSignal, via?: Stoppable) => Promise<Frame | undefined>;
+
+interface ReplyChannel extends TracedChannel {
+  readonly link: Pick<Transport, 'transport' | 'drained'>;
+  readonly ended: AbortSignal;
+  sendOneWay(frame: Frame): Promise<Delivery | undefined>;
+}
 
 const ANSWER_PATIENCE_MS = 10_000;
 
@@ -22,12 +28,12 @@ export const refusalOf = ({ id }: Request): string =>
 export class Inbox {
   /** Until there is one, only `ping` is served. */
   responder: Responder | undefined;
-  readonly #channel: Channel;
+  readonly #channel: ReplyChannel;
   readonly #onAnswered: () => void;
   readonly #open = new Map<RequestId, AbortController>();
   #owed = 0;
 
-  constructor(channel: Channel, onAnswered: () => void) {
+  constructor(channel: ReplyChannel, onAnswered: () => void) {
     this.#channel = channel;
     this.#onAnswered = onAnswered;
   }

@@ -1,17 +1,23 @@
 import { settlesWithin } from '../../common/eventually.ts';
 import { isEventStream } from '../../transport/transport.ts';
 import { HttpError, isGateStatus } from '../errors.ts';
-import type { Connection } from './connection.ts';
+import type { Channel } from './channel.ts';
 import { Backoff, patiently } from './waiting.ts';
 
 /** `ended` resolves when this stretch of the stream is over. Nothing means that the server has no such stream. */
 type Opened = { ended: Promise<unknown> } | undefined;
 
+interface StreamOwner {
+  readonly channel: Pick<Channel, 'link' | 'headers' | 'graceMs'>;
+  readonly options: { timeoutMs: number };
+  inSession<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T>;
+}
+
 /** The GET stream of a legacy HTTP session, for what belongs to no request. Once wanted, it is kept open. */
 export class StandingStream {
   /** Requests wait for this, since a question that is sent before the stream is open is lost. It never rejects. */
   headStart: Promise<unknown> | undefined;
-  readonly #connection: Connection;
+  readonly #connection: StreamOwner;
   readonly #life = new AbortController();
   readonly #backoff = new Backoff();
   #opening: Promise<Opened> | undefined;
@@ -20,7 +26,7 @@ export class StandingStream {
   #lastEventId: string | undefined;
   #retryMs = 0;
 
-  constructor(connection: Connection) {
+  constructor(connection: StreamOwner) {
     this.#connection = connection;
   }
 

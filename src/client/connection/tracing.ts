@@ -10,13 +10,26 @@ import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '..
 import type { Ending } from '../../telemetry/recorder.ts';
 import { currentTrace, recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
+import type { Transport } from '../../transport/transport.ts';
 import { HttpError, RemoteError } from '../errors.ts';
-import type { Channel, Sending } from './channel.ts';
+import type { Stoppable } from './light-signal.ts';
 
 /** What a span says of the other side. */
 export interface Peer {
   url?: string | URL | undefined;
   revision?: string | undefined;
+}
+
+export interface TracedChannel {
+  readonly link: Pick<Transport, 'transport'>;
+  readonly headers: Record<string, string>;
+  readonly peer: Peer;
+}
+
+interface TracedOptions {
+  signal?: Stoppable | undefined;
+  /** Present if the request is a subscription. */
+  onEvent?: unknown;
 }
 
 const QUESTIONS = ['elicitation/create', 'sampling/createMessage', 'roots/list'];
@@ -35,7 +48,7 @@ function carrying(params: JsonObject, trace: TraceContext | undefined): JsonObje
   return { ...params, _meta: { ...meta, ...trace } };
 }
 
-function describe({ link, headers, peer }: Channel, { method, params, id }: Sent) {
+function describe({ link, headers, peer }: TracedChannel, { method, params, id }: Sent) {
   const isNamed = method === 'tools/call' || method === 'prompts/get';
   const target = isNamed ? textOf(params.name) : undefined;
   const overHttp = link.transport !== 'stdio';
@@ -43,7 +56,7 @@ function describe({ link, headers, peer }: Channel, { method, params, id }: Sent
   return describeMessage({ method, params, id, target, revision: peer.revision, overHttp, session }, secrets);
 }
 
-function endingOf(error: unknown, { signal, onEvent }: Sending): Ending {
+function endingOf(error: unknown, { signal, onEvent }: TracedOptions): Ending {
   // A server may echo anything, and here nobody knows what is secret, so its message stays out.
   if (error instanceof RemoteError) return rpcEnding('CLIENT', error.rpc.code, undefined);
   const gaveUp = signal !== undefined && error === signal.reason;
@@ -55,9 +68,9 @@ function endingOf(error: unknown, { signal, onEvent }: Sending): Ending {
 
 /** `send` is given the params with the trace in their `_meta`. */
 export function traceRequest(
-  channel: Channel,
+  channel: TracedChannel,
   request: Sent,
-  sending: Sending,
+  sending: TracedOptions,
   send: (params: JsonObject) => Promise<JsonObject>,
 ): Promise<JsonObject> {
   const { params } = request;
@@ -86,7 +99,7 @@ export function traceRequest(
 }
 
 /** Answers a legacy server's own request inside the trace that it names. */
-export function traceAnswer<T>(channel: Channel, request: Request, answer: () => Promise<T>): Promise<T> {
+export function traceAnswer<T>(channel: TracedChannel, request: Request, answer: () => Promise<T>): Promise<T> {
   // Only a question is recorded, so that a server cannot make up span names.
   if (!recorder || !QUESTIONS.includes(request.method)) return answer();
   // A server's baggage must not reach whatever the answer calls.

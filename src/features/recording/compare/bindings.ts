@@ -1,10 +1,9 @@
 // What the live server has minted, by what the recorded one minted in its place.
 import { isObject } from '../../../common/json.ts';
-import { isNumeric } from '../../../common/large-integer.ts';
+import { isNumeric, numberFrom, numberText } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
 import { Recent } from '../../../common/recent.ts';
 import { ERROR_META } from '../../../protocol/tool-error.ts';
-import { digitsOf, numberOf } from '../integers.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match, namesIn, splitAtPlaceholders, variableName } from '../secrets/placeholders.ts';
 import type { Difference } from './diff.ts';
@@ -86,7 +85,7 @@ export class Bindings {
     if (this.#secrets.size + this.#pairs.size === 0) return value;
     return mapScalars(value, (item, field) => {
       const id = this.#ids.get(`${field} ${scalarText(item)}`);
-      if (id !== undefined) return digitsOf(item) !== undefined && /^-?\d+$/.test(id) ? numberOf(id) : id;
+      if (id !== undefined) return numberText(item) !== undefined && /^-?\d+$/.test(id) ? numberFrom(id) : id;
       return typeof item === 'string' ? fill(swapWords(item, this.#words), this.#secrets) : item;
     }) as T;
   }
@@ -114,7 +113,9 @@ export class Bindings {
     if (ours === undefined || theirs === undefined) return false;
     if (hasPlaceholder(ours)) {
       const isNumber = /^\{\{\w+:\w+:number\}\}$/.test(ours);
-      return isNumber === (digitsOf(live) !== undefined) && this.#secretsIn(ours, theirs, fieldOf(path)) !== undefined;
+      return (
+        isNumber === (numberText(live) !== undefined) && this.#secretsIn(ours, theirs, fieldOf(path)) !== undefined
+      );
     }
     if (isNumeric(recorded) !== isNumeric(live)) return false;
     const isPair = ([a, b]: string[]): boolean => this.#pairs.has(`${a} ${b}`);

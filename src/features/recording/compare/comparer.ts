@@ -1,8 +1,8 @@
 // Tells real differences from minted values and ignored ones, and keeps each in a form that is safe to show.
 import { createHash } from 'node:crypto';
+import { stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { clip } from '../../../common/text.ts';
-import { exactJson } from '../integers.ts';
 import { canonical } from '../script/meaning.ts';
 import { isWord, type Masker } from '../secrets/masker.ts';
 import { namesIn } from '../secrets/placeholders.ts';
@@ -36,7 +36,7 @@ const WITHHELD = '(withheld: it may hold a secret)';
 
 /** Both sides, from just before the first character in which two long texts differ. */
 function excerpts(recorded: unknown, live: unknown): (string | undefined)[] {
-  const texts = [recorded, live].map((value) => (value === undefined ? undefined : exactJson(value)));
+  const texts = [recorded, live].map((value) => (value === undefined ? undefined : stringify(value)));
   const [ours = '', theirs = ''] = texts;
   let same = 0;
   while (same < ours.length && ours[same] === theirs[same]) same++;

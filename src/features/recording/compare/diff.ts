@@ -1,10 +1,9 @@
 // The structural diff.
 
 import { ITEM_KEYS } from '../../../client/features/lists.ts';
-import { isObject, type JsonObject, own } from '../../../common/json.ts';
+import { exactJsonIndentedLike, isObject, type JsonObject, own, parseStructure } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
-import { jsonLike, structureIn } from '../integers.ts';
 import { canonical } from '../script/meaning.ts';
 
 /** A side is `undefined` where it has nothing. */
@@ -28,10 +27,10 @@ export function reconcile(recorded: unknown, live: unknown, decide: Decide, path
   if (Array.isArray(recorded) && Array.isArray(live))
     return listed(recorded, live, decide, path) ?? arrays(recorded, live, decide, path);
   if (typeof recorded === 'string' && typeof live === 'string' && path.length < limits.jsonDepth) {
-    const [ours, theirs] = [structureIn(recorded), structureIn(live)];
+    const [ours, theirs] = [parseStructure(recorded), parseStructure(live)];
     if (ours && theirs) {
       const kept = reconcile(ours, theirs, decide, path);
-      return kept === ours ? recorded : jsonLike(live, kept);
+      return kept === ours ? recorded : exactJsonIndentedLike(live, kept);
     }
   }
   return decide({ path, recorded, live });

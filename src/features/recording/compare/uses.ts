@@ -1,6 +1,6 @@
 // The values that a recorded client sent which could be handles, and where it first sent each.
-import { isObject } from '../../../common/json.ts';
-import { digitsOf, structureIn } from '../integers.ts';
+import { isObject, parseStructure } from '../../../common/json.ts';
+import { numberText } from '../../../common/large-integer.ts';
 import { namesIn, variableName } from '../secrets/placeholders.ts';
 
 export const WORDS = /([\w-]+)/;
@@ -22,7 +22,7 @@ export const isIdName = (key: string): boolean => ID_NAME.test(variableName(key)
 export const fieldOf = (path: readonly string[]): string => path.findLast((key) => !/^\d+$/.test(key)) ?? '';
 
 export const scalarText = (value: unknown): string | undefined =>
-  digitsOf(value) ?? (typeof value === 'string' ? value : undefined);
+  numberText(value) ?? (typeof value === 'string' ? value : undefined);
 
 export class Uses {
   /** The line on which each opaque word was first sent. */
@@ -51,7 +51,7 @@ export class Uses {
       const fields = this.ids.get(text) ?? [];
       if (!fields.some(([name]) => name === field)) this.ids.set(text, [...fields, [field, line]]);
     } else {
-      const structure = structureIn(text);
+      const structure = parseStructure(text);
       if (structure) this.add(structure, line);
     }
   }

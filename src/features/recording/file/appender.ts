@@ -13,7 +13,7 @@ import {
 } from 'node:fs';
 import { dirname } from 'node:path';
 import { FileLock } from '../../../common/file-lock.ts';
-import { exactJson } from '../integers.ts';
+import { stringify } from '../../../common/json.ts';
 import type { Opening } from './format.ts';
 import { conversationOf, Recording } from './recording.ts';
 
@@ -70,7 +70,7 @@ export class Appender {
       const count = this.#countOf(opening);
       if (count === 0) {
         const afterCut = (all === '' && endsMidLine(descriptor)) || undefined;
-        all += `${afterCut ? '\n' : ''}${exactJson({ ...opening, afterCut })}\n`;
+        all += `${afterCut ? '\n' : ''}${stringify({ ...opening, afterCut })}\n`;
       }
       all += `${text}\n`;
       const ordinal = Math.max(count, 1) + 1;

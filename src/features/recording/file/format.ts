@@ -1,10 +1,9 @@
 // The lines of a recording. docs/record.md specifies them.
 
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
-import { isObject, type JsonObject, objectsIn } from '../../../common/json.ts';
+import { isObject, type JsonObject, objectsIn, stringify } from '../../../common/json.ts';
 import type { Headers } from '../../../protocol/headers.ts';
 import type { TransportName } from '../../../transport/transport.ts';
-import { exactJson } from '../integers.ts';
 
 export const FORMAT_VERSION = 1;
 
@@ -80,7 +79,7 @@ export function flawOf(line: JsonObject): string | undefined {
 /** The messages in a frame, however wrong it is. */
 export const messagesOf = (frame: Kept | undefined): JsonObject[] => (isObject(frame) ? [frame] : objectsIn(frame));
 
-const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : exactJson(kept));
+const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : stringify(kept));
 
 /** An event as the passive checks take it. */
 export function transcriptEventOf(event: Event): TranscriptEvent {

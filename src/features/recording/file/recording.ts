@@ -3,9 +3,8 @@ import { closeSync, fstatSync, openSync, readSync } from 'node:fs';
 import { crypto } from '../../../common/crypto.ts';
 import { messageOf, type ToolkitError, usageError } from '../../../common/errors.ts';
 import { decodeFile } from '../../../common/files.ts';
-import { isObject } from '../../../common/json.ts';
+import { isObject, parseStructure } from '../../../common/json.ts';
 import { formatBytes, limits } from '../../../common/limits.ts';
-import { structureIn } from '../integers.ts';
 import { type Entry, type Event, FORMAT_VERSION, flawOf, type Opening } from './format.ts';
 
 const CHUNK_BYTES = 256 * 1024;
@@ -84,7 +83,7 @@ export class Recording {
       try {
         entry = this.#parse(line);
       } catch (error) {
-        const isCut = opened.size > 0 && line.bytes[0] === 0x7b && structureIn(line.bytes.toString()) === undefined;
+        const isCut = opened.size > 0 && line.bytes[0] === 0x7b && parseStructure(line.bytes.toString()) === undefined;
         if (broken || !isCut) throw broken?.error ?? error;
         this.cuts.add(line.number);
         if (line.isWhole) broken = { number: line.number, error };
@@ -134,7 +133,7 @@ export class Recording {
 
   #parse({ number, bytes }: Line): Entry | undefined {
     const text = decodeFile(`${this.path}, line ${number},`, bytes);
-    const value = structureIn(text, limits.jsonDepth + 1);
+    const value = parseStructure(text, limits.jsonDepth + 1);
     if (!isObject(value)) {
       if (text.trim() === '') return undefined;
       throw this.damage(number, 'it is not a JSON object');

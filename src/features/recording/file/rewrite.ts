@@ -1,6 +1,6 @@
 // Replaces a recording in one step, under its lock.
 import { FileLock } from '../../../common/file-lock.ts';
-import { structureIn } from '../integers.ts';
+import { parseStructure } from '../../../common/json.ts';
 import { type Line, Recording } from './recording.ts';
 
 const CHUNK_BYTES = 1024 * 1024;
@@ -37,7 +37,8 @@ export function rewrite(path: string, linesFor: LinesFor): void {
 }
 
 /** An unfinished last line is a crash's, or else its recorder writes it again. */
-export const isFinished = ({ isWhole, bytes }: Line): boolean => isWhole || structureIn(bytes.toString()) !== undefined;
+export const isFinished = ({ isWhole, bytes }: Line): boolean =>
+  isWhole || parseStructure(bytes.toString()) !== undefined;
 
 /** `text` with the line ending of the line whose place it takes. */
 export const inPlaceOf = (old: Buffer, text: string): string => (old.at(-1) === 0x0d ? `${text}\r` : text);

@@ -1,12 +1,11 @@
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
-import { dig, type JsonObject } from '../../../common/json.ts';
+import { dig, type JsonObject, parseStructure } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import { messagesOf } from '../file/format.ts';
-import { structureIn } from '../integers.ts';
 import { LISTEN } from '../script/model.ts';
 
-export const messagesIn = (frame: string): JsonObject[] => messagesOf(structureIn(frame));
+export const messagesIn = (frame: string): JsonObject[] => messagesOf(parseStructure(frame));
 
 export const isRequest = ({ id, method }: JsonObject): boolean =>
   id !== undefined && id !== null && typeof method === 'string';

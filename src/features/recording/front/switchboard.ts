@@ -1,7 +1,7 @@
 // Takes the frames of one link to the HTTP responses that they belong on.
 
 import type { ServerResponse } from 'node:http';
-import { dig, isObject, type JsonObject, objectOr } from '../../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
 import { modern } from '../../../protocol/eras/modern.ts';
@@ -11,7 +11,6 @@ import { META, type RequestId } from '../../../protocol/shapes/base.ts';
 import { EventStream } from '../../../transport/event-stream.ts';
 import { sendEmpty, sendJson } from '../../../transport/http-body.ts';
 import type { Transport } from '../../../transport/transport.ts';
-import { exactJson } from '../integers.ts';
 import { LOG } from '../script/model.ts';
 import { isRequest, messagesIn } from './open-requests.ts';
 
@@ -64,7 +63,7 @@ export class Switchboard {
     link.onFrame = (frame) => {
       const messages = messagesIn(frame);
       for (const message of messages)
-        this.#route(message, messages.length > 1 ? exactJson(message) : frame.replace(/[\r\n]/g, ''));
+        this.#route(message, messages.length > 1 ? stringify(message) : frame.replace(/[\r\n]/g, ''));
     };
     link.onLost = ({ message }) => void this.close(message);
   }
@@ -80,7 +79,7 @@ export class Switchboard {
       if (this.#isShared) {
         request.id = ++this.#lastId;
         if (route.token !== undefined) objectOr(dig(request, 'params', '_meta')).progressToken = request.id;
-        frame = exactJson(request);
+        frame = stringify(request);
         response.on('close', () => {
           if (this.#routes.delete(textOf(request.id)))
             void this.#link.send(notificationFrame('notifications/cancelled', { requestId: request.id }));
@@ -130,7 +129,7 @@ export class Switchboard {
       else if (body.progressToken !== undefined) body.progressToken = route.token;
       if (meta[META.subscriptionId] !== undefined) meta[META.subscriptionId] = route.id;
     }
-    const outgoing = this.#isShared ? exactJson(message) : frame;
+    const outgoing = this.#isShared ? stringify(message) : frame;
     if (isAnswer) this.#finish(key, outgoing, this.#isShared ? statusOf(message) : 200);
     // That is how a stdio server ends a subscription.
     else if (this.#isShared && message.method === 'notifications/cancelled') this.#finish(key);

@@ -1,9 +1,9 @@
 // The live conversations of a replay, for `--update` to put in the place of recorded ones.
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import { stringify } from '../../../common/json.ts';
 import type { Tap, TransportName } from '../../../transport/transport.ts';
 import type { Bindings } from '../compare/bindings.ts';
 import { type Event, messagesOf, type Opening } from '../file/format.ts';
-import { exactJson } from '../integers.ts';
 import { eventOf, maskAll, masked, openingOf } from '../record/lines.ts';
 import type { RecordedSession, Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
@@ -49,12 +49,12 @@ export class Retake {
     const crossings = this.#wire.filter(({ recorded }) => conversations.has(recorded));
     const events = crossings.map(({ opening, event, at }) => bindings.back(eventOf(opening, event, at)) as Event);
     for (const { server } of events) for (const message of messagesOf(server)) this.#masker.learnTools(message);
-    const texts = maskAll(this.#masker, () => events.map((event) => exactJson(masked(event, this.#masker))));
+    const texts = maskAll(this.#masker, () => events.map((event) => stringify(masked(event, this.#masker))));
     const lines = new Map<number, string[]>();
     const opened = new Set<Opening>();
     for (const [index, { opening, line }] of crossings.entries()) {
       const following = lines.get(line) ?? [];
-      if (!opened.has(opening)) following.push(exactJson(opening));
+      if (!opened.has(opening)) following.push(stringify(opening));
       following.push(texts[index] as string);
       opened.add(opening);
       lines.set(line, following);

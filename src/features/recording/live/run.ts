@@ -1,29 +1,33 @@
-// One step against the live server: its request, its rounds and its task, in whichever era is spoken.
+// Runs one recorded step against the live server, through the client's driver, in whichever era is spoken.
 
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
 import type { Progress } from '../../../client/connection/channel.ts';
-import { LightSignal } from '../../../client/connection/light-signal.ts';
-import { Backoff, pause } from '../../../client/connection/waiting.ts';
+import { Call, type CallEnd } from '../../../client/driver/call.ts';
 import { RemoteError } from '../../../client/errors.ts';
-import { formatDuration } from '../../../common/duration.ts';
+import type { Task } from '../../../client/options.ts';
+import { formatDuration, LONGEST_MS } from '../../../common/duration.ts';
 import { ToolkitError } from '../../../common/errors.ts';
-import { settlesWithin } from '../../../common/eventually.ts';
-import { isObject, type JsonObject, objectOr } from '../../../common/json.ts';
+import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
-import { modern } from '../../../protocol/eras/modern.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
-import { TASKS } from '../../../protocol/tasks.ts';
+import { isOver, TASKS } from '../../../protocol/tasks.ts';
 import { changesIn, crossesEras, methodNamed, withoutCarriers } from '../script/meaning.ts';
 import { isGreeting, LISTEN, type Outcome, type Step } from '../script/model.ts';
-import { endOfTask } from '../script/script.ts';
 import type { LiveSession } from './session.ts';
 
 const FIRST_POLL_MS = 10;
-const DEFAULT_POLL_MS = 1_000;
-const RUNNING: Outcome = { task: { status: 'working' } };
-const STOPPED = new Error('The recorded client went no further.');
+
+/** Ends a call early with this outcome, or with none to compare. */
+class EarlyEnd extends Error {
+  readonly outcome: Outcome | undefined;
+
+  constructor(outcome?: Outcome) {
+    super('The replay ended the call.');
+    this.outcome = outcome;
+  }
+}
 
 export class ReplayedCall {
   readonly step: Step;
@@ -34,37 +38,43 @@ export class ReplayedCall {
   onTask: (() => void) | undefined;
   readonly #session: LiveSession;
   readonly #expected: Outcome | undefined;
-  readonly #signal = new LightSignal();
   readonly #timeoutMs: number;
-  #meta: JsonObject = {};
+  readonly #taskTimeMs: number;
+  readonly #beganAt = performance.now();
+  #call: Call | undefined;
+  #isStopped = false;
+  #rounds = 0;
+  #pollMs = FIRST_POLL_MS;
+  #taskTimer: NodeJS.Timeout | undefined;
 
   constructor(step: Step, expected: Outcome | undefined, session: LiveSession) {
+    const { timeoutMs, maxTimeMs } = session.context.options;
+    const recordedMs = (step.answer?.at ?? 0) - step.request.at;
     this.step = step;
     this.#expected = expected;
     this.#session = session;
-    const recordedMs = (step.answer?.at ?? 0) - step.request.at;
-    this.#timeoutMs =
-      session.context.options.timeoutMs ?? Math.max(DEFAULT_TIMEOUT_MS, Math.min(3 * recordedMs, limits.taskMs));
+    this.#timeoutMs = timeoutMs ?? Math.max(DEFAULT_TIMEOUT_MS, Math.min(3 * recordedMs, limits.taskMs));
+    this.#taskTimeMs = Math.min(maxTimeMs ?? this.#timeoutMs, LONGEST_MS);
   }
 
   stop(): void {
-    this.#signal.abort(STOPPED);
+    this.#isStopped = true;
+    this.#call?.fail(new EarlyEnd());
   }
 
   /** Nothing if there is nothing to compare. It throws only when the replay cannot go on. */
   async perform(): Promise<Outcome | undefined> {
-    const { owners, connection } = this.#session;
-    owners.set(this.#signal, this.step);
+    const { connection } = this.#session;
     try {
       return await this.#perform();
     } catch (error) {
-      if (error === STOPPED) return undefined;
+      if (error instanceof EarlyEnd) return error.outcome;
       if (error instanceof RemoteError) return { error: error.rpc };
       if (!(error instanceof ToolkitError) || connection.channel.ended.aborted) throw error;
       if (error.blame === 'sign-in' || error.code === 'http.unreachable') throw error;
       return { failure: error.message };
     } finally {
-      owners.delete(this.#signal);
+      clearTimeout(this.#taskTimer);
     }
   }
 
@@ -80,10 +90,9 @@ export class ReplayedCall {
       return this.#session
         .subscribe(step, changesIn(params.notifications))
         .then((notifications) => ({ result: { notifications } }));
-    this.#meta = this.#metaFor(params);
-    if (step.task && !step.task.created) return this.#follow(textOf(params.taskId));
+    if (step.task && !step.task.created) return this.#followExisting(params);
     const isAbsent = crossesEras(revisions) && methodNamed(step.method) && !connection.find(step.method);
-    return isAbsent ? this.#translate(params) : this.#call(params);
+    return isAbsent ? this.#translate(params) : this.#send(params);
   }
 
   /** What the recorded request said about its client. Across eras, the same in the other era's words. */
@@ -121,40 +130,44 @@ export class ReplayedCall {
     return undefined;
   }
 
-  async #call({ task, ...params }: JsonObject): Promise<Outcome | undefined> {
+  async #send(recorded: JsonObject): Promise<Outcome | undefined> {
     const { step } = this;
-    const { revisions, context } = this.#session;
+    const { revisions, context, driver } = this.#session;
     if (step.method === 'tools/call' && context.missing.has(step.subject ?? '')) {
       // An earlier call may have made it appear.
       const tool = await this.#session.tool(step.subject, true);
       if (tool?.annotations?.readOnlyHint !== true)
         return { failure: `Not called: the server does not ${tool ? 'mark this tool read-only' : 'list this tool'}.` };
     }
-    const asked = { ...params, task: crossesEras(revisions) ? await this.#taskRequest() : task };
-    let result = await this.#request(asked);
-    let backoff: Backoff | undefined;
-    const giveUpAt = performance.now() + this.#timeoutMs;
-    for (let rounds = 0; result.resultType === 'input_required'; rounds++) {
-      const questions = Object.entries(objectOr(result.inputRequests));
-      const isEndless =
-        questions.length > 0 ? rounds >= limits.rounds + (step.asks?.length ?? 0) : performance.now() > giveUpAt;
-      if (isEndless) return { failure: `The server still wanted input after ${rounds} rounds.` };
-      const inputResponses = await this.#answer(questions);
-      if (questions.length > 0 && !inputResponses)
-        return this.#expected && { failure: 'A question has no recorded answer that this era can carry.' };
-      backoff ??= new Backoff();
-      if (questions.length === 0) await backoff.wait(this.#session.connection.channel.ended);
-      result = await this.#request({ ...asked, inputResponses, requestState: result.requestState });
-    }
-    const { taskId } = objectOr(result.resultType === 'task' ? result : asked.task && !result.content && result.task);
-    if (typeof taskId !== 'string') {
-      const wasOnlyWatched = this.#expected && 'task' in this.#expected && this.#expected.task.status !== 'cancelled';
-      return wasOnlyWatched && !result.isError ? this.#expected : { result };
-    }
-    this.isTask = true;
-    if (step.task) context.bindings.bind(step.task.id, taskId, 'taskId');
-    this.onTask?.();
-    return this.#follow(taskId);
+    const task = crossesEras(revisions) ? await this.#taskRequest() : recorded.task;
+    const end = await driver.run(this.#newCall(recorded), { ...recorded, task, _meta: undefined });
+    // The recorded client never fetched its task's result, so a live result has nothing to be compared with.
+    const hasNoRecordedResult = this.#expectedStatus !== undefined && this.#expectedStatus !== 'cancelled';
+    return hasNoRecordedResult && end.result && !end.result.isError ? this.#expected : this.#outcomeOf(end);
+  }
+
+  /** The step polls a task that another conversation started. */
+  async #followExisting(params: JsonObject): Promise<Outcome> {
+    const { driver, revisions } = this.#session;
+    const taskId = textOf(params.taskId);
+    const blocks = this.step.method === 'tasks/result' && hasTrait(revisions[1], 'clientRequestsTasks');
+    const isOneRequest = blocks && this.#expectedStatus === undefined;
+    const call = this.#newCall(params, isOneRequest ? this.#taskTimeMs : this.#timeoutMs);
+    call.taskId = taskId;
+    return this.#outcomeOf(await (isOneRequest ? driver.run(call, { taskId }) : driver.follow(call, taskId)));
+  }
+
+  /** The last status of the recorded task, if the recording does not hold its result. */
+  get #expectedStatus(): string | undefined {
+    return this.#expected && 'task' in this.#expected ? this.#expected.task.status : undefined;
+  }
+
+  get #wasLeftRunning(): boolean {
+    return this.#expectedStatus !== undefined && this.step.task?.status === 'working';
+  }
+
+  #outcomeOf({ result, task }: CallEnd): Outcome {
+    return task ? { task: { status: this.#wasLeftRunning ? 'working' : task.status } } : { result };
   }
 
   /** In 2025-11-25 the client must ask for what a modern server decided alone. */
@@ -165,84 +178,66 @@ export class ReplayedCall {
     return support === 'required' || (support === 'optional' && task) ? {} : undefined;
   }
 
-  async #request(params: JsonObject, isStale = false): Promise<JsonObject> {
-    const { method, subject } = this.step;
-    const mirrors = method === 'tools/call' && this.#session.connection.usesHeaders;
-    const mirrored = mirrors ? (await this.#session.tool(subject, isStale))?.mirrored : undefined;
+  #newCall(params: JsonObject, timeoutMs = this.#timeoutMs): Call {
+    if (this.#isStopped) throw new EarlyEnd();
+    const meta = this.#metaFor(params);
     const { progress } = this;
     const onProgress =
-      progress && ((told: Progress) => progress.size < limits.rememberedRequests && progress.set(told.progress, told));
-    return this.#send(method, params, { mirrored, onProgress }).catch((error) => {
-      const isMismatch = error instanceof RemoteError && error.rpc.code === modern.faults.headerMismatch.code;
-      if (!mirrors || isStale || !isMismatch) throw error;
-      return this.#request(params, true);
+      progress && ((live: Progress) => progress.size < limits.rememberedRequests && progress.set(live.progress, live));
+    // `#answer` and `#stopAt` apply limits that depend on the recording.
+    const noLimits = { timeoutMs, maxTimeMs: Infinity, maxRounds: Infinity };
+    this.#call = new Call(this.step.method, { onProgress }, noLimits, {
+      verbatim: true,
+      meta: Object.keys(meta).length > 0 ? meta : undefined,
+      answer: (requests) => this.#answer(Object.entries(requests)),
+      stopAt: (task) => this.#stopAt(task),
+      // Polling starts fast, so that a replay does not wait out the server's interval for a short task.
+      pollDelayMs: (suggestedMs) => {
+        this.#pollMs *= 1.5;
+        return Math.min(this.#pollMs, suggestedMs);
+      },
     });
+    this.#session.steps.set(this.#call, this.step);
+    return this.#call;
   }
 
-  #send(method: string, params: JsonObject, more?: object): Promise<JsonObject> {
-    const _meta = Object.keys(this.#meta).length > 0 ? this.#meta : undefined;
-    return this.#session.connection.send(
-      method,
-      { ...params, _meta },
-      { timeoutMs: this.#timeoutMs, signal: this.#signal, ...more },
-    );
-  }
-
-  /** Nothing if none of them has an answer. */
-  async #answer(questions: [string, unknown][]): Promise<JsonObject | undefined> {
+  /** Gives the recorded responses to a round's input requests. */
+  async #answer(requests: [string, unknown][]): Promise<Record<string, JsonObject>> {
+    const isEndless =
+      requests.length > 0
+        ? this.#rounds >= limits.rounds + (this.step.asks?.length ?? 0)
+        : performance.now() > this.#beganAt + this.#timeoutMs;
+    if (isEndless && !this.isTask)
+      throw new EarlyEnd({ failure: `The server still wanted input after ${this.#rounds} rounds.` });
+    this.#rounds++;
+    this.#pollMs = FIRST_POLL_MS;
     const replies = await Promise.all(
-      questions.slice(0, limits.questionsPerRound).map(async ([key, question]) => {
-        const { method, params } = objectOr(question);
+      requests.map(async ([key, request]) => {
+        const { method, params } = objectOr(request);
         const reply = await this.#session.answers.answer(textOf(method), objectOr(params), this.step);
         return reply && 'result' in reply ? [[key, reply.result] as const] : [];
       }),
     );
-    return replies.flat().length > 0 ? Object.fromEntries(replies.flat()) : undefined;
+    const responses = replies.flat();
+    if (requests.length > 0 && responses.length === 0 && !this.isTask)
+      throw new EarlyEnd(
+        this.#expected && { failure: 'An input request has no recorded response that this era can carry.' },
+      );
+    return Object.fromEntries(responses);
   }
 
-  /** Polls as far as the recorded client did, but at its own pace. */
-  async #follow(taskId: string): Promise<Outcome> {
+  /** Follows the task only as far as the recorded client did. */
+  #stopAt({ taskId, status }: Task): boolean {
     const { step } = this;
-    const { owners, answers, revisions, connection, context } = this.#session;
-    const resultBlocks = hasTrait(revisions[1], 'clientRequestsTasks');
-    const wantsResult = !this.#expected || !('task' in this.#expected);
-    const wantsEnd = wantsResult || step.task?.status !== 'working';
-    const allowedMs = context.options.maxTimeMs ?? this.#timeoutMs;
-    const giveUpAt = performance.now() + allowedMs;
-    const answered = new Set<string>();
-    let result: Promise<JsonObject> | undefined;
-    const askForResult = (): Promise<JsonObject> => {
-      result ??= this.#send('tasks/result', { taskId }, { timeoutMs: allowedMs });
-      result.catch(() => {});
-      return result;
-    };
-    if (step.method === 'tasks/result' && resultBlocks && wantsResult) return { result: await askForResult() };
-    owners.set(taskId, step);
-    try {
-      for (let restMs = FIRST_POLL_MS; performance.now() < giveUpAt; restMs *= 1.5) {
-        const isLastPoll = !wantsEnd && !step.asks?.some((ask) => answers.isAwaited(ask));
-        if (isLastPoll && step.task?.created) return RUNNING;
-        const state = await this.#send('tasks/get', { taskId });
-        const { status, inputRequests, pollIntervalMs = state.pollInterval } = state;
-        if (isLastPoll) return RUNNING;
-        if (status !== 'working' && status !== 'input_required') {
-          if (!wantsEnd) return RUNNING;
-          if (status === 'cancelled' || !wantsResult) return { task: { status: textOf(status) } };
-          return resultBlocks ? { result: await askForResult() } : endOfTask(state);
-        }
-        if (status === 'input_required' && resultBlocks) void askForResult();
-        const open = Object.entries(isObject(inputRequests) ? inputRequests : {}).filter(([key]) => !answered.has(key));
-        for (const [key] of open) answered.add(key);
-        const inputResponses = await this.#answer(open);
-        if (inputResponses) await this.#send('tasks/update', { taskId, inputResponses });
-        if (inputResponses) restMs = FIRST_POLL_MS;
-        const ms = Math.max(FIRST_POLL_MS, Math.min(restMs, Number(pollIntervalMs) || DEFAULT_POLL_MS));
-        if (!result || (await settlesWithin(ms, result)))
-          await pause(result ? FIRST_POLL_MS : ms, connection.channel.ended);
-      }
-      return { failure: `The task had not ended after ${formatDuration(allowedMs)}.` };
-    } finally {
-      owners.delete(taskId);
+    const { context, answers } = this.#session;
+    if (!this.isTask) {
+      this.isTask = true;
+      const failure = `The task had not ended after ${formatDuration(this.#taskTimeMs)}.`;
+      this.#taskTimer = setTimeout(() => this.#call?.fail(new EarlyEnd({ failure })), this.#taskTimeMs);
+      if (step.task?.created) context.bindings.bind(step.task.id, taskId, 'taskId');
+      this.onTask?.();
     }
+    if (isOver(status)) return status === 'cancelled' || this.#expectedStatus !== undefined;
+    return this.#wasLeftRunning && !step.asks?.some((ask) => answers.isAwaited(ask));
   }
 }

@@ -3,12 +3,13 @@
 import { Client } from '../../../client/client.ts';
 import type { Connection } from '../../../client/connection/connection.ts';
 import type { Responder } from '../../../client/connection/inbox.ts';
+import type { Call } from '../../../client/driver/call.ts';
+import type { CallDriver } from '../../../client/driver/driver.ts';
 import { RemoteError } from '../../../client/errors.ts';
 import type { Subscription } from '../../../client/features/subscription.ts';
-import { dig, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
-import { type MirroredParam, mirroredParams } from '../../../protocol/headers.ts';
+import { type JsonObject, stringify } from '../../../common/json.ts';
 import { eraOf, type Revision } from '../../../protocol/revisions.ts';
-import { META, type SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { Tool } from '../../../protocol/shapes/features.ts';
 import { crossesEras, type Revisions } from '../script/meaning.ts';
 import { LOG, type RecordedSession, type Step } from '../script/model.ts';
@@ -19,25 +20,22 @@ import { Notices } from './notices.ts';
 
 const ALL_LISTS = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 
-export interface ListedTool extends Tool {
-  mirrored: MirroredParam[];
-}
-
 export class LiveSession {
   readonly context: Context;
   readonly recorded: RecordedSession;
   readonly client: Client;
   readonly connection: Connection;
+  readonly driver: CallDriver;
   readonly revisions: Revisions;
   readonly answers: Answers;
   readonly notices: Notices;
-  /** The step that owns a signal or a live task's id. */
-  readonly owners = new Map<unknown, Step>();
+  /** The step that each live call replays. */
+  readonly steps = new WeakMap<Call, Step>();
   /** Open subscriptions, by their step or their one URI. */
   readonly subscriptions = new Map<Step | string, Subscription>();
   /** What a legacy recording has asked to be logged, for a modern server, which must be told each time. */
   logLevel: unknown;
-  #tools: Promise<Map<string, ListedTool>> | undefined;
+  #tools: Promise<Map<string, Tool>> | undefined;
 
   static async open(recorded: RecordedSession, context: Context): Promise<LiveSession> {
     const session = new LiveSession(recorded, await connectAs(recorded, context), context);
@@ -53,6 +51,7 @@ export class LiveSession {
     this.recorded = recorded;
     this.client = client;
     this.connection = Client.connectionOf(client);
+    this.driver = Client.driverOf(client);
     this.revisions = [recorded.revision as Revision, client.protocolVersion];
     this.answers = new Answers(context, recorded, this.revisions);
     this.notices = new Notices(context, recorded.line);
@@ -66,13 +65,10 @@ export class LiveSession {
   }
 
   /** As the live server lists it. */
-  async tool(name: string | undefined, fresh = false): Promise<ListedTool | undefined> {
+  async tool(name: string | undefined, fresh = false): Promise<Tool | undefined> {
     if (fresh) this.#tools = undefined;
     this.#tools ??= this.client.list('tools', { fresh: true }).then(
-      (tools) =>
-        new Map(
-          tools.map((tool) => [tool.name, { ...tool, mirrored: mirroredParams(objectOr(tool.inputSchema)).params }]),
-        ),
+      (tools) => new Map(tools.map((tool) => [tool.name, tool])),
       (error) => (error instanceof RemoteError ? new Map() : Promise.reject(error)),
     );
     return (await this.#tools).get(name ?? '');
@@ -94,7 +90,7 @@ export class LiveSession {
 
   close(): Promise<void> {
     for (const subscription of this.subscriptions.values()) subscription.close();
-    return this.client.close();
+    return this.connection.close({ keepSession: false });
   }
 
   get #wasModern(): boolean {
@@ -124,11 +120,8 @@ export class LiveSession {
   }
 
   readonly #respond: Responder = async ({ id, method, params }, _withdrawn, via) => {
-    const running = [...new Set(this.owners.values())];
-    const owner =
-      this.owners.get(dig(params, '_meta', META.relatedTask, 'taskId')) ??
-      this.owners.get(via) ??
-      (running.length === 1 ? running[0] : undefined);
+    const call = this.driver.inputRequests.callOf(params, via);
+    const owner = call && this.steps.get(call);
     const reply: JsonObject | undefined = await this.answers.answer(method, params, owner);
     return reply && stringify({ jsonrpc: '2.0', id, ...reply });
   };

@@ -3,14 +3,13 @@ import { existsSync, rmSync } from 'node:fs';
 import { messageOf, ToolkitError, usageError } from '../../../common/errors.ts';
 import { type FileLock, withFileLock } from '../../../common/file-lock.ts';
 import { writeAtomically } from '../../../common/files.ts';
-import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { type JsonObject, objectOr, parseStructure, stringify } from '../../../common/json.ts';
 import { plural } from '../../../common/text.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import type { Rule } from '../compare/rules.ts';
 import type { Event } from '../file/format.ts';
 import { conversationOf, type Recording } from '../file/recording.ts';
 import { inPlaceOf, isFinished, NEW_LINE, rewriteLocked } from '../file/rewrite.ts';
-import { exactJson, structureIn } from '../integers.ts';
 import { masked } from '../record/lines.ts';
 import { withoutCarriers } from '../script/meaning.ts';
 import { isGreeting, type Outcome, type Place, type Step } from '../script/model.ts';
@@ -53,11 +52,11 @@ function edit(lock: FileLock, linesOf: (now: Recording) => Iterable<Buffer | str
     const lacking = new Set(rules.map(({ text }) => text));
     let ending = '';
     for (const line of linesOf(now)) {
-      if (line.includes('"ignore"')) lacking.delete(String(objectOr(structureIn(line.toString().trim())).ignore));
+      if (line.includes('"ignore"')) lacking.delete(String(objectOr(parseStructure(line.toString().trim())).ignore));
       ending = line.at(-1) === 0x0d || line.at(-1) === '\r' ? '\r' : '';
       yield line;
     }
-    for (const text of lacking) yield exactJson({ ignore: text }) + ending;
+    for (const text of lacking) yield stringify({ ignore: text }) + ending;
   });
 }
 
@@ -186,6 +185,6 @@ export class Update {
       Object.assign(Array.isArray(event.server) ? event.server[index] : event.server, member);
       events.set(line, event);
     }
-    return new Map([...events].map(([line, event]) => [line, exactJson(masked(event, this.#masker))]));
+    return new Map([...events].map(([line, event]) => [line, stringify(masked(event, this.#masker))]));
   }
 }

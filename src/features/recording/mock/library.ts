@@ -1,14 +1,13 @@
 // Finds the recorded steps that answer a request.
 import { hash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
-import type { JsonObject } from '../../../common/json.ts';
+import { type JsonObject, stringify } from '../../../common/json.ts';
 import { clip, textOf } from '../../../common/text.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { mapScalars } from '../compare/bindings.ts';
 import { reconcile } from '../compare/diff.ts';
 import { pathText } from '../compare/rules.ts';
 import { scalarText } from '../compare/uses.ts';
-import { exactJson } from '../integers.ts';
 import { askedIn, canonical, changesIn } from '../script/meaning.ts';
 import { isGreeting, isPlayable, LISTEN, labelOf, type Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
@@ -145,7 +144,7 @@ export class Library {
     const paths: string[] = [];
     reconcile(params, asked, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
     const difference = step.method === method ? `, which differs at ${clip(paths.join(', '))}` : '';
-    const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(exactJson(params), COMPARED_CHARACTERS)}${difference}.`;
+    const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(stringify(params), COMPARED_CHARACTERS)}${difference}.`;
     return new Fault(
       code ? 'badParams' : 'unknownMethod',
       message,

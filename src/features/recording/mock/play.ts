@@ -1,12 +1,11 @@
 // One call to the mock. What its client answers decides which of the recorded repeats it turns out to be.
-import { isObject, type JsonObject, objectOr } from '../../../common/json.ts';
+import { isObject, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
 import { clip, textOf } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { type InputRequest, missingCapability } from '../../../protocol/input-requests.ts';
 import { complete, type FinalOutcome } from '../../../protocol/outcome.ts';
 import type { Revision } from '../../../protocol/revisions.ts';
-import { exactJson } from '../integers.ts';
 import { canonical, codeIn, withoutCarriers } from '../script/meaning.ts';
 import { type Ask, labelOf, ROOTS, type Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
@@ -77,7 +76,7 @@ export class Play {
     }
     const recorded = before.slice(0, this.#answers.length).map((ask) => this.#script.answerTo(ask) ?? null);
     const { line } = this.step.request;
-    const message = `The recording has no ${clip(labelOf(this.step))} with these answers. The nearest is on line ${line}, answered with ${clip(exactJson(recorded), 500)}.`;
+    const message = `The recording has no ${clip(labelOf(this.step))} with these answers. The nearest is on line ${line}, answered with ${clip(stringify(recorded), 500)}.`;
     this.#failure = new Fault(
       'badParams',
       message,

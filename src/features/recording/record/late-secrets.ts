@@ -1,12 +1,11 @@
 // A value may be written as plain text before anything shows it to be a secret. The file is then masked again.
-import { isObject } from '../../../common/json.ts';
+import { isObject, parseStructure, stringify } from '../../../common/json.ts';
 import { Redactor } from '../../../secrets/redactor.ts';
 import { isEchoMasked } from '../../../secrets/values.ts';
 import type { Appender } from '../file/appender.ts';
 import { type Event, flawOf } from '../file/format.ts';
 import { conversationOf, type Line, Recording } from '../file/recording.ts';
 import { inPlaceOf, rewrite } from '../file/rewrite.ts';
-import { exactJson, structureIn } from '../integers.ts';
 import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
 import { Vault } from '../secrets/vault.ts';
 import { masked } from './lines.ts';
@@ -30,11 +29,11 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
     const text = bytes.toString();
     if (!(mayBeEscaped && text.includes('\\')) && sought.replace(text) === text) return undefined;
     const fitting = appender.wrote(conversationOf(bytes)) ? masker : forOthers;
-    const entry = structureIn(text.trim());
+    const entry = parseStructure(text.trim());
     if (isObject(entry) && !('in' in entry)) return undefined;
     const isEvent = isObject(entry) && !flawOf(entry);
-    const before = isEvent ? exactJson(entry) : text.trimEnd();
-    const after = isEvent ? exactJson(masked(entry as unknown as Event, fitting)) : fitting.vault.replace(before);
+    const before = isEvent ? stringify(entry) : text.trimEnd();
+    const after = isEvent ? stringify(masked(entry as unknown as Event, fitting)) : fitting.vault.replace(before);
     return after === before ? undefined : inPlaceOf(bytes, after);
   };
 
@@ -47,6 +46,6 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
   rewrite(appender.path, function* (file) {
     // An unfinished last line is a crash's, or else its recorder writes it again.
     for (const line of file.lines())
-      if (line.isWhole || structureIn(line.bytes.toString())) yield changed(line) ?? line.bytes;
+      if (line.isWhole || parseStructure(line.bytes.toString())) yield changed(line) ?? line.bytes;
   });
 }

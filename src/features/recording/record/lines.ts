@@ -1,9 +1,9 @@
 // What crosses a link, as the masked lines of a recording.
 import { randomBytes } from 'node:crypto';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import { parseStructure } from '../../../common/json.ts';
 import type { TransportName } from '../../../transport/transport.ts';
 import { type Event, FORMAT_VERSION, type Kept, type Opening } from '../file/format.ts';
-import { structureIn } from '../integers.ts';
 import { maskHeaders } from '../secrets/headers.ts';
 import type { Masker } from '../secrets/masker.ts';
 
@@ -19,9 +19,9 @@ export const openingOf = (transport: TransportName, began: number, masker: Maske
 /** Not masked yet. */
 export function eventOf({ conversation }: Opening, event: TranscriptEvent, at: number): Event {
   const line: Event = { in: conversation, at: Math.round(at * 10) / 10, http: Number(event.exchange) || undefined };
-  if (event.kind === 'sent') line.client = structureIn(event.frame) ?? event.frame;
+  if (event.kind === 'sent') line.client = parseStructure(event.frame) ?? event.frame;
   else if (event.kind === 'received') {
-    line.server = structureIn(event.frame) ?? event.frame;
+    line.server = parseStructure(event.frame) ?? event.frame;
     line.notUtf8 = event.notUtf8;
   } else if (event.kind === 'request') line.request = { method: event.method, headers: event.headers };
   else if (event.kind === 'response') line.response = { status: event.status, headers: event.headers };

@@ -2,13 +2,13 @@
 
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { messageOf, ToolkitError, usageError } from '../../../common/errors.ts';
+import { stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { quote } from '../../../common/text.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import type { TransportName } from '../../../transport/transport.ts';
 import { Appender } from '../file/appender.ts';
 import { type Event, messagesOf, type Opening } from '../file/format.ts';
-import { exactJson } from '../integers.ts';
 import { Masker } from '../secrets/masker.ts';
 import { maskLateSecrets } from './late-secrets.ts';
 import { eventOf, maskAll, masked, openingOf } from './lines.ts';
@@ -156,7 +156,7 @@ export class Recorder {
       const lines = maskAll(this.#masker, () =>
         batch.map(([{ opening, listing }, event]) => ({
           opening,
-          text: exactJson(masked(event, this.#masker, listing.unlisted)),
+          text: stringify(masked(event, this.#masker, listing.unlisted)),
         })),
       );
       this.#appender.append(lines);

@@ -102,7 +102,7 @@ export class Script {
 }
 
 /** The outcome that the last state of a task holds. */
-export function endOfTask({ status, result, error }: JsonObject): Outcome {
+function endOfTask({ status, result, error }: JsonObject): Outcome {
   if (isObject(result)) return { result };
   return isObject(error) ? { error } : { task: { status: textOf(status) } };
 }

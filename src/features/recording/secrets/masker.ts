@@ -1,7 +1,15 @@
 // Puts placeholders in the place of a conversation's secrets.
 
 import { messageOf, usageError } from '../../../common/errors.ts';
-import { dig, isObject, type JsonObject, objectsIn } from '../../../common/json.ts';
+import {
+  dig,
+  exactJsonIndentedLike,
+  isObject,
+  type JsonObject,
+  objectsIn,
+  parseStructure,
+} from '../../../common/json.ts';
+import { numberText } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
 import { LOG_LEVELS } from '../../../protocol/log-levels.ts';
@@ -13,7 +21,6 @@ import { type Redactor, WRITE_ONLY_PREFIX } from '../../../secrets/redactor.ts';
 import { replaceSpans } from '../../../secrets/spans.ts';
 import { SHORTEST_ECHO } from '../../../secrets/values.ts';
 import { mapMembers, type Place, SecretWalk } from '../../../secrets/walk.ts';
-import { digitsOf, jsonLike, structureIn } from '../integers.ts';
 import { hasPlaceholder, placeholder, variableName } from './placeholders.ts';
 import { Vault } from './vault.ts';
 import { EVERY_FIELD, fieldsOf } from './write-only.ts';
@@ -76,7 +83,7 @@ export class Masker {
       secret: (name, value) => this.#secret(name, value),
       other: (value, key, place) => this.#other(value, key, place),
       key: (key) => this.#key(key),
-      digitsOf,
+      digitsOf: numberText,
       hiddenIn: (key, item) => {
         if (key === 'requestedSchema' && isObject(item)) this.#learnSchema(item, this.#formFields);
         return key === 'inputResponses' ? this.#formFields : undefined;
@@ -199,13 +206,13 @@ export class Masker {
   #secret(holder: string, value: unknown): unknown {
     // The key of a map may be a secret too.
     const name = this.#key(holder) === holder ? holder : 'secret';
-    const digits = digitsOf(value);
+    const digits = numberText(value);
     return digits === undefined ? this.learn(name, String(value)) : placeholder(this.vault.add(name, digits), 'number');
   }
 
   /** A value that is no secret itself may repeat one, or have one inside. */
   #other(item: unknown, key: string, { depth, hidden }: Place): unknown {
-    const digits = digitsOf(item);
+    const digits = numberText(item);
     if (digits !== undefined) {
       const name = digits.length >= SHORTEST_ECHO && !(depth < 3 && PAIRING.test(key)) && this.vault.nameOf(digits);
       return name ? placeholder(name, 'number') : item;
@@ -214,9 +221,9 @@ export class Masker {
     // A few characters are bound to turn up in any long run of base64.
     if ((key === 'blob' || key === 'data') && item.length > 256 && !/[^A-Za-z\d+/=]/.test(item))
       return this.vault.replace(item, isShort);
-    const structure = this.vault.nameOf(item) ? undefined : structureIn(item, limits.jsonDepth - depth);
+    const structure = this.vault.nameOf(item) ? undefined : parseStructure(item, limits.jsonDepth - depth);
     if (structure === undefined) return this.text(item);
     const masked = this.#walk.value(structure, '', { hidden, depth: depth + 1 });
-    return this.vault.replace(masked === structure ? item : jsonLike(item, masked), isWord);
+    return this.vault.replace(masked === structure ? item : exactJsonIndentedLike(item, masked), isWord);
   }
 }

@@ -1,7 +1,8 @@
 // What stands in for a secret: `{{secret:NAME}}`, or `{{secret:NAME:form}}` where the secret was encoded.
+
+import { type LargeInteger, numberFrom, numberText } from '../../../common/large-integer.ts';
 import { SPELLINGS } from '../../../secrets/known-values.ts';
 import { snakeCase } from '../../../secrets/names.ts';
-import { digitsOf, numberOf } from '../integers.ts';
 
 /** Only variables with this prefix fill placeholders, so that a recording cannot ask for just any variable. */
 export const FILL_PREFIX = 'MCPRIG_SECRET_';
@@ -29,14 +30,14 @@ export const namesIn = (text: string): string[] =>
 export type Values = Pick<ReadonlyMap<string, string>, 'get'>;
 
 /** `text` with the secrets that are known put back. A number comes back as a number. */
-export function fill(text: string, values: Values): string | number {
+export function fill(text: string, values: Values): string | number | LargeInteger {
   if (!hasPlaceholder(text)) return text;
   const parts = splitAtPlaceholders(text);
   for (let index = 1; index < parts.length; index += 2) {
     const { name, form } = partsOf(parts[index] as string);
     const value = values.get(name);
     if (value === undefined) continue;
-    if (form === 'number' && parts[index] === text && /^-?\d+(\.\d+)?$/.test(value)) return numberOf(value);
+    if (form === 'number' && parts[index] === text && /^-?\d+(\.\d+)?$/.test(value)) return numberFrom(value);
     if (Object.hasOwn(SPELLINGS, form)) parts[index] = SPELLINGS[form]?.(value) as string;
   }
   return parts.join('');
@@ -44,7 +45,7 @@ export function fill(text: string, values: Values): string | number {
 
 /** Whether `live` is `recorded` with some value for each placeholder. Gives the values that are plainly spelt. */
 export function match(recorded: string, live: unknown): [name: string, value: string][] | undefined {
-  const text = digitsOf(live) ?? live;
+  const text = numberText(live) ?? live;
   if (typeof text !== 'string' || !hasPlaceholder(recorded)) return undefined;
   const [head = '', ...parts] = splitAtPlaceholders(recorded);
   if (!text.startsWith(head)) return undefined;

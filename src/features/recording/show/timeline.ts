@@ -1,9 +1,8 @@
 // A recording as rows for people: one for each request, question, notification and stray line.
 
 import { formatDuration } from '../../../common/duration.ts';
-import { objectOr, objectsIn } from '../../../common/json.ts';
+import { objectOr, objectsIn, stringify } from '../../../common/json.ts';
 import { clip } from '../../../common/text.ts';
-import { exactJson } from '../integers.ts';
 import { askedIn, withoutCarriers } from '../script/meaning.ts';
 import { labelOf, type Moment, type Outcome, type Place, sessionOf } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
@@ -33,16 +32,16 @@ export const formatLatency = (ms: number): string => (ms < 10 ? `${ms.toFixed(1)
 function summaryOf(outcome: Outcome | undefined, length: number): Pick<Row, 'outcome' | 'isError'> {
   if (!outcome || 'failure' in outcome) return { outcome: 'no answer' };
   if ('task' in outcome) return { outcome: `task ${outcome.task.status}` };
-  if ('error' in outcome) return { outcome: clip(`error ${exactJson(outcome.error)}`, length), isError: true };
+  if ('error' in outcome) return { outcome: clip(`error ${stringify(outcome.error)}`, length), isError: true };
   const { resultType: _, ...result } = withoutCarriers(outcome.result);
   const [block, other] = objectsIn(result.content);
-  const text = typeof block?.text === 'string' && !other ? block.text : exactJson(result);
+  const text = typeof block?.text === 'string' && !other ? block.text : stringify(result);
   return { outcome: clip(text, length), isError: result.isError === true || undefined };
 }
 
 function rowOf(script: Script, moment: Moment, length: number): Row | undefined {
   const short = (value: unknown): string =>
-    Object.keys(objectOr(value)).length > 0 ? clip(exactJson(value), length) : '';
+    Object.keys(objectOr(value)).length > 0 ? clip(stringify(value), length) : '';
   const row = (
     kind: Row['kind'],
     from: Row['from'],
@@ -100,7 +99,7 @@ function rowOf(script: Script, moment: Moment, length: number): Row | undefined 
           moment.from,
           'not a message',
           moment.place,
-          clip(exactJson(script.frameAt(moment.place)), length),
+          clip(stringify(script.frameAt(moment.place)), length),
         ),
         isError: true,
       };

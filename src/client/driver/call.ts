@@ -1,14 +1,36 @@
 import { setMaxListeners } from 'node:events';
 import { ToolkitError } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { LightSignal } from '../connection/light-signal.ts';
 import { timedOut } from '../errors.ts';
-import { type Budget, type RequestOptions, timeLimit } from '../options.ts';
-import { LightSignal } from './light-signal.ts';
+import { type Budget, type RequestOptions, type Task, timeLimit } from '../options.ts';
+
+/** How one of mcprig's own commands changes the way that a call is driven. */
+export interface CallHooks {
+  /**
+   * For a call that was written by another client. The driver asks for no task, progress or task notifications of its own
+   * accord, does not act on a URL elicitation error, and accepts any `resultType`.
+   */
+  verbatim?: boolean;
+  /** Added to the `_meta` of every request of the call, task requests included. */
+  meta?: JsonObject | undefined;
+  /** Answers a round's `inputRequests`, in place of the client's handlers. In a task, it may leave some unanswered. */
+  answer?(requests: JsonObject): Promise<Record<string, JsonObject>>;
+  /** Sees each state of the call's task. Return true to stop following it, which does not cancel it. */
+  stopAt?(task: Task): boolean;
+  /** The delay before the next poll, given the one that the server suggests. */
+  pollDelayMs?(suggestedMs: number): number;
+}
+
+/** Where the driver stopped: at the result, or at a task state that `stopAt` chose. */
+export type CallEnd = { result: JsonObject; task?: undefined } | { result?: undefined; task: Task };
 
 /** One call as its caller sees it, however many requests it takes: one deadline and one cap on rounds. */
 export class Call {
   readonly method: string;
   readonly options: RequestOptions;
+  readonly hooks: CallHooks;
   readonly timeoutMs: number;
   /** Aborts with `signal`, which a plain tool call then never has to make. */
   readonly lightSignal = new LightSignal();
@@ -24,10 +46,11 @@ export class Call {
   #rounds = 0;
   #openQuestions = 0;
 
-  constructor(method: string, options: RequestOptions, defaults: Budget) {
+  constructor(method: string, options: RequestOptions, defaults: Budget, hooks: CallHooks = {}) {
     const { signal, timeoutMs = defaults.timeoutMs, maxTimeMs = defaults.maxTimeMs } = options;
     this.method = method;
     this.options = options;
+    this.hooks = hooks;
     this.timeoutMs = timeLimit('timeoutMs', timeoutMs);
     this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
     this.#maxTimeMs = timeLimit('maxTimeMs', maxTimeMs ?? 10 * timeoutMs);
@@ -44,6 +67,16 @@ export class Call {
   /** Aborts when the caller gives up, the deadline passes or a question cannot be answered. */
   get signal(): AbortSignal {
     return this.#failure.signal;
+  }
+
+  get hadInputRounds(): boolean {
+    return this.#rounds > 0;
+  }
+
+  /** `params` with the `_meta` that every request of this call carries. */
+  withMeta(params: JsonObject): JsonObject {
+    const { meta } = this.hooks;
+    return meta ? { ...params, _meta: { ...(params._meta as JsonObject), ...meta } } : params;
   }
 
   readonly #onAbort = (): void => this.fail(this.options.signal?.reason);

@@ -1,54 +1,22 @@
 // One way to answer a server, whether it asks in a round, in a task or with a request of its own.
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
-import type { Eventually } from '../../common/eventually.ts';
 import { dig, type JsonObject, objectOr, parseExact, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { parseWebUrl } from '../../common/network.ts';
 import { type InputRequest, readAnswer } from '../../protocol/input-requests.ts';
 import { errorFrame, resultFrame } from '../../protocol/jsonrpc.ts';
 import { MODERN } from '../../protocol/revisions.ts';
-import { describeIssue, type Infer } from '../../protocol/shape.ts';
-import { type ClientCapabilities, META } from '../../protocol/shapes/base.ts';
+import { describeIssue } from '../../protocol/shape.ts';
+import { META } from '../../protocol/shapes/base.ts';
 import * as shapes from '../../protocol/shapes/input-requests.ts';
-import type { Call } from '../connection/call.ts';
 import type { Connection } from '../connection/connection.ts';
 import { type Responder, refusalOf } from '../connection/inbox.ts';
 import type { Stoppable } from '../connection/light-signal.ts';
 import { unlessAborted } from '../connection/waiting.ts';
 import { badReply } from '../errors.ts';
-import { withNumberBounds } from './schema-bounds.ts';
-
-export type FormQuestion = Infer<typeof shapes.formQuestion>;
-export type UrlQuestion = Infer<typeof shapes.urlQuestion>;
-export type SamplingQuestion = Infer<typeof shapes.samplingParams>;
-export type ElicitationAnswer = Infer<typeof shapes.elicitationResult>;
-export type SamplingAnswer = Infer<typeof shapes.samplingResult>;
-export type RootsAnswer = Infer<typeof shapes.rootsResult>;
-
-export interface Asking {
-  /** The server's name for the question. A legacy request has one only from `mcprig serve`. */
-  key: string | undefined;
-  /** The task that asks, if it is one. */
-  taskId: string | undefined;
-  /** Aborts when the answer is no longer wanted. */
-  signal: AbortSignal;
-}
-
-/** What a handler throws fails the call that asked. */
-export interface QuestionHandlers {
-  /** Fields that the answer leaves out get their defaults. */
-  form?(question: FormQuestion, asking: Asking): Eventually<ElicitationAnswer>;
-  /** The URL is always http(s). The client never fetches it. */
-  url?(question: UrlQuestion, asking: Asking): Eventually<ElicitationAnswer>;
-  sampling?(question: SamplingQuestion, asking: Asking): Eventually<SamplingAnswer>;
-  roots?(asking: Asking): Eventually<RootsAnswer>;
-}
-
-export const capabilitiesOf = ({ form, url, sampling, roots }: QuestionHandlers = {}): ClientCapabilities => ({
-  elicitation: (form ?? url) && { form: form && {}, url: url && {} },
-  sampling: sampling && {},
-  roots: roots && {},
-});
+import { withNumberBounds } from '../features/schema-bounds.ts';
+import type { Asking, QuestionHandlers } from '../input-handlers.ts';
+import type { Call } from './call.ts';
 
 const undeclared = ({ method }: InputRequest): ToolkitError =>
   new ToolkitError({
@@ -64,10 +32,12 @@ function metaText({ _meta }: JsonObject, ...path: string[]): string | undefined 
   return typeof value === 'string' ? value : undefined;
 }
 
+const relatedTaskOf = (params: JsonObject): string | undefined => metaText(params, META.relatedTask, 'taskId');
+
 const hasBigints = (answer: unknown): boolean =>
   Object.values(objectOr(dig(answer, 'content'))).some((value) => typeof value === 'bigint');
 
-export class Questions {
+export class InputRequests {
   readonly #connection: Connection;
   readonly #handlers: QuestionHandlers;
   /** The calls under way that may be asked something. */
@@ -79,28 +49,31 @@ export class Questions {
     connection.channel.inbox.responder = this.#respond;
   }
 
-  /** Runs a call that a legacy server may interrupt with a request of its own. */
-  async during<T>(call: Call, work: () => Promise<T>): Promise<T> {
+  /** Until `untrack`, a legacy server's own requests can be attributed to this call. */
+  track(call: Call): void {
     this.#calls.add(call);
-    try {
-      if (Object.values(this.#handlers).some(Boolean)) void this.#connection.stream?.tryOpen();
-      return await work();
-    } finally {
-      this.#calls.delete(call);
-    }
+    if (Object.values(this.#handlers).some(Boolean)) void this.#connection.stream?.tryOpen();
   }
 
-  /** Answers one round, a question at a time. */
-  answerAll(questions: JsonObject, call: Call): Promise<Record<string, JsonObject>> {
+  untrack(call: Call): void {
+    this.#calls.delete(call);
+  }
+
+  /** Answers one round, with the call's own hook or else with the client's handlers, one request at a time. */
+  answerRound(requests: JsonObject, call: Call): Promise<Record<string, JsonObject>> {
     return call.round(async () => {
-      const asked = Object.entries(questions);
-      if (asked.length > limits.questionsPerRound)
-        throw badReply(call.method, `it asks more than the limit of ${limits.questionsPerRound} questions at once`);
+      const entries = Object.entries(requests);
+      if (entries.length > limits.questionsPerRound)
+        throw badReply(
+          call.method,
+          `it makes more than the limit of ${limits.questionsPerRound} input requests at once`,
+        );
+      if (call.hooks.answer) return call.hooks.answer(requests);
       const signal = AbortSignal.any([call.signal, this.#connection.channel.ended]);
-      const answers: [string, JsonObject][] = [];
-      for (const [key, question] of asked)
-        answers.push([key, await this.#answer(question, call.method, { key, taskId: call.taskId, signal })]);
-      return Object.fromEntries(answers);
+      const responses: [string, JsonObject][] = [];
+      for (const [key, request] of entries)
+        responses.push([key, await this.#answer(request, call.method, { key, taskId: call.taskId, signal })]);
+      return Object.fromEntries(responses);
     });
   }
 
@@ -110,9 +83,8 @@ export class Questions {
     const served = { 'elicitation/create': form ?? url, 'sampling/createMessage': sampling, 'roots/list': roots };
     if (!dig(served, method)) return refusalOf(request);
 
-    const relatedTask = metaText(params, META.relatedTask, 'taskId');
-    const call = this.#callOf(relatedTask, via);
-    const taskId = relatedTask ?? call?.taskId;
+    const call = this.callOf(params, via);
+    const taskId = relatedTaskOf(params) ?? call?.taskId;
     const signal = call ? AbortSignal.any([withdrawn, call.signal]) : withdrawn;
     const key = metaText(params, META.questionKey);
     const ask = () => this.#answer({ method, params }, call?.method ?? method, { key, taskId, signal });
@@ -130,8 +102,9 @@ export class Questions {
     }
   };
 
-  /** On stdio and on the GET stream, nothing ties a request to its call unless there is only one. */
-  #callOf(taskId: string | undefined, via: Stoppable | undefined): Call | undefined {
+  /** The call that a legacy server's request belongs to. On stdio and the GET stream, that is known only if one is running. */
+  callOf(params: JsonObject, via: Stoppable | undefined): Call | undefined {
+    const taskId = relatedTaskOf(params);
     const calls = [...this.#calls];
     const known = calls.find(
       (call) => call.lightSignal === via || call.signal === via || (taskId !== undefined && call.taskId === taskId),

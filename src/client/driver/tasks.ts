@@ -1,6 +1,6 @@
 // Follows, answers and cancels tasks, of the extension and of 2025-11-25 alike.
 import { messageOf, ToolkitError } from '../../common/errors.ts';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { isNumeric } from '../../common/large-integer.ts';
 import { quote } from '../../common/text.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
@@ -8,16 +8,15 @@ import * as s from '../../protocol/shape.ts';
 import { rpcError } from '../../protocol/shapes/base.ts';
 import { task as taskShape } from '../../protocol/shapes/tasks.ts';
 import { isOver } from '../../protocol/tasks.ts';
-import type { Call } from '../connection/call.ts';
 import type { Connection } from '../connection/connection.ts';
 import { patiently, pause } from '../connection/waiting.ts';
 import { isPassing, RemoteError, stillRunning } from '../errors.ts';
-import { openListenStream } from './feeds.ts';
-import type { Questions } from './input-requests.ts';
-import { checked } from './results.ts';
+import { openListenStream } from '../features/feeds.ts';
+import { checked } from '../features/results.ts';
+import type { Task } from '../options.ts';
+import type { Call, CallEnd } from './call.ts';
 
-/** In the words of the extension, whichever protocol it came by. */
-export type Task = s.Infer<typeof taskShape>;
+type AnswerRound = (requests: JsonObject, call: Call) => Promise<JsonObject>;
 
 /** A task can be followed with no more than this. */
 const essentials = s.object({ taskId: taskShape.fields.taskId, status: taskShape.fields.status });
@@ -52,14 +51,14 @@ const wasCancelled = ({ taskId, statusMessage }: Task): ToolkitError =>
 
 export class Tasks {
   readonly #connection: Connection;
-  readonly #questions: Questions;
+  readonly #answerRound: AnswerRound;
   /** In 2025-11-25, `tasks/result` waits for the end, and the task's questions come as requests meanwhile. */
   readonly #resultBlocks: boolean;
   readonly #unfinished = new Set<string>();
 
-  constructor(connection: Connection, questions: Questions) {
+  constructor(connection: Connection, answerRound: AnswerRound) {
     this.#connection = connection;
-    this.#questions = questions;
+    this.#answerRound = answerRound;
     this.#resultBlocks = hasTrait(connection.revision, 'clientRequestsTasks');
   }
 
@@ -88,8 +87,8 @@ export class Tasks {
     this.#unfinished.delete(taskId);
   }
 
-  /** The tool's result. Only the caller's own signal cancels the task: any other failure leaves it running. */
-  async follow(taskId: string, call: Call, created?: Task): Promise<JsonObject> {
+  /** Only the caller's own signal cancels the task: any other failure leaves it running. */
+  async follow(taskId: string, call: Call, created?: Task): Promise<CallEnd> {
     call.taskId = taskId;
     const done = new AbortController();
     try {
@@ -111,50 +110,62 @@ export class Tasks {
     }
   }
 
-  async #poll(taskId: string, call: Call, created: Task | undefined, done: AbortSignal): Promise<JsonObject> {
-    const { timeoutMs, signal } = call;
-    const send = (method: string, params?: JsonObject) =>
-      patiently(() => this.#connection.send(method, { taskId, ...params }, { timeoutMs, signal }), timeoutMs, signal);
-    const rest = this.#restUntilNews(taskId, signal, done);
-    const answered = new Set<string>();
-    let last = created;
-    let failedWaits = 0;
+  async #poll(taskId: string, call: Call, created: Task | undefined, done: AbortSignal): Promise<CallEnd> {
+    const { timeoutMs, signal, hooks } = call;
     if (created) call.options.onTask?.(created);
+    if (created && hooks.stopAt?.(created)) return { task: created };
+    const send = (method: string, more?: JsonObject) => {
+      const params = call.withMeta({ taskId, ...more });
+      return patiently(() => this.#connection.send(method, params, { timeoutMs, signal }), timeoutMs, signal);
+    };
+    const waitToPoll = this.#pollTimer(taskId, call, done);
+    const seenKeys = new Set<string>();
+    let last = created;
+    let pendingResult: Promise<JsonObject | undefined> | undefined;
+    let failedWaits = 0;
     for (;;) {
-      if (last && (last !== created || last.status === 'working')) await rest(last.pollIntervalMs);
+      if (last && (last !== created || last.status === 'working')) await waitToPoll(last.pollIntervalMs);
       const wire = await send('tasks/get');
       const task = taskIn('tasks/get', wire);
       if (task.status !== last?.status || task.statusMessage !== last.statusMessage) call.options.onTask?.(task);
       last = task;
       if (isOver(task.status)) this.#unfinished.delete(taskId);
+      if (hooks.stopAt?.(task)) return { task };
       if (task.status === 'cancelled') throw wasCancelled(task);
       if (task.status === 'working') continue;
       if (this.#resultBlocks) {
-        if (isOver(task.status)) return send('tasks/result');
-        const result = await this.#awaitResult(taskId, signal).catch((error) => {
-          // The error may be the wait's and not the task's, as when an instance stops. The next poll tells.
+        if (isOver(task.status) && !pendingResult) return { result: await send('tasks/result') };
+        pendingResult ??= this.#awaitResult(taskId, call);
+        pendingResult.catch(() => {});
+        // `stopAt` must see every state, so polling goes on while the request is open.
+        if (hooks.stopAt && !isOver(task.status)) continue;
+        const result = await pendingResult.catch((error) => {
+          // The error may be this request's and not the task's, as when an instance stops. The next poll shows which.
           if (!(error instanceof RemoteError) || ++failedWaits > MOST_FAILED_WAITS) throw error;
         });
-        if (result) return result;
+        if (result) return { result };
+        pendingResult = undefined;
       } else if (task.status === 'completed')
-        return checked('tasks/get', s.object({ result: s.anyObject }), wire).result;
+        return { result: checked('tasks/get', s.object({ result: s.anyObject }), wire).result };
       else if (task.status === 'failed')
         throw new RemoteError('tools/call', checked('tasks/get', s.object({ error: rpcError }), wire).error);
       else {
-        // The status may lag behind an answer, so a question can be listed again.
-        const asked = Object.entries(isObject(wire.inputRequests) ? wire.inputRequests : {});
-        const open = asked.filter(([key]) => !answered.has(key));
+        // The status may lag behind a response, so an input request can be listed again.
+        const open = Object.entries(objectOr(wire.inputRequests)).filter(([key]) => !seenKeys.has(key));
         if (open.length === 0) continue;
-        await send('tasks/update', { inputResponses: await this.#questions.answerAll(Object.fromEntries(open), call) });
-        for (const [key] of open) answered.add(key);
+        for (const [key] of open) seenKeys.add(key);
+        const inputResponses = await this.#answerRound(Object.fromEntries(open), call);
+        if (Object.keys(inputResponses).length > 0) await send('tasks/update', { inputResponses });
       }
     }
   }
 
-  /** Nothing if the wait was cut short, after which polling goes on. */
-  async #awaitResult(taskId: string, signal: AbortSignal): Promise<JsonObject | undefined> {
+  /** Undefined if the request was interrupted, after which polling goes on. */
+  async #awaitResult(taskId: string, call: Call): Promise<JsonObject | undefined> {
+    const { signal } = call;
     try {
-      const result = await this.#connection.send('tasks/result', { taskId }, { timeoutMs: undefined, signal });
+      const params = call.withMeta({ taskId });
+      const result = await this.#connection.send('tasks/result', params, { timeoutMs: undefined, signal });
       this.#unfinished.delete(taskId);
       return result;
     } catch (error) {
@@ -163,22 +174,23 @@ export class Tasks {
     }
   }
 
-  /** Makes the wait between two polls, which a status notification ends early. Polling does not depend on those. */
-  #restUntilNews(taskId: string, signal: AbortSignal, done: AbortSignal): (ms?: number) => Promise<void> {
-    let news = new AbortController();
-    const stop = this.#connection.hear(({ params }) => params.taskId === taskId && news.abort());
+  /** Makes the wait between two polls. A status notification ends it early, but polling does not depend on one. */
+  #pollTimer(taskId: string, { signal, hooks }: Call, done: AbortSignal): (suggestedMs?: number) => Promise<void> {
+    let notified = new AbortController();
+    const stop = this.#connection.hear(({ params }) => params.taskId === taskId && notified.abort());
     done.addEventListener('abort', stop);
-    // What happened before the stream opened is news as well.
-    if (!this.#resultBlocks)
+    // The status may have changed before the stream opened, so poll as soon as it is open.
+    if (!this.#resultBlocks && !hooks.verbatim)
       openListenStream(this.#connection, { taskIds: [taskId] }, () => {}, done).then(
-        ({ filter }) => filter.taskIds?.includes(taskId) && news.abort(),
+        ({ filter }) => filter.taskIds?.includes(taskId) && notified.abort(),
         () => {},
       );
-    return async (ms = DEFAULT_POLL_MS) => {
+    return async (suggestedMs = DEFAULT_POLL_MS) => {
       await pause(SHORTEST_POLL_MS, signal);
-      const restMs = Math.max(0, Math.min(ms, LONGEST_POLL_MS) - SHORTEST_POLL_MS);
-      await pause(restMs, AbortSignal.any([signal, news.signal, this.#connection.channel.ended])).catch(() => {});
-      news = new AbortController();
+      const ms = Math.min(hooks.pollDelayMs?.(suggestedMs) ?? suggestedMs, LONGEST_POLL_MS);
+      const wakeUp = AbortSignal.any([signal, notified.signal, this.#connection.channel.ended]);
+      await pause(Math.max(0, ms - SHORTEST_POLL_MS), wakeUp).catch(() => {});
+      notified = new AbortController();
     };
   }
 }

@@ -3,11 +3,11 @@ import { quote, textOf } from '../../common/text.ts';
 import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import type { Tool } from '../../protocol/shapes/features.ts';
-import type { Call } from '../connection/call.ts';
 import type { Connection } from '../connection/connection.ts';
 import { unlessAborted } from '../connection/waiting.ts';
 import { mayHaveRun, outcomeUnknown, RemoteError } from '../errors.ts';
 import type { RequestOptions } from '../options.ts';
+import type { Call } from './call.ts';
 
 interface Manner {
   mirrored: MirroredParam[];
@@ -64,12 +64,13 @@ export class ToolCaller {
   /** One request of a call. */
   async send(params: JsonObject, call: Call): Promise<JsonObject> {
     const name = textOf(params.name);
-    const { timeoutMs, lightSignal: signal, options } = call;
+    const { timeoutMs, lightSignal: signal, options, hooks } = call;
     const attempt = async (isStale: boolean): Promise<JsonObject> => {
       const { mirrored, asTask } = (await this.#mannerOf(name, call, isStale)) ?? {};
       // Progress is always asked for, because it keeps a long call from timing out.
-      const exchange = { timeoutMs, signal, mirrored, onProgress: options.onProgress ?? (() => {}) };
-      return this.#connection.send('tools/call', asTask ? { task: {}, ...params } : params, exchange).catch((error) => {
+      const onProgress = options.onProgress ?? (hooks.verbatim ? undefined : () => {});
+      const sent = asTask && !hooks.verbatim ? { task: {}, ...params } : params;
+      return this.#connection.send('tools/call', sent, { timeoutMs, signal, mirrored, onProgress }).catch((error) => {
         throw mayHaveRun(error) ? outcomeUnknown(name, error) : error;
       });
     };
@@ -80,7 +81,7 @@ export class ToolCaller {
   }
 
   async #mannerOf(name: string, call: Call, isStale: boolean): Promise<Manner | undefined> {
-    if (!this.#connection.usesHeaders && !this.#asksForTasks) return undefined;
+    if (!this.#connection.usesHeaders && (!this.#asksForTasks || call.hooks.verbatim)) return undefined;
     // Calls that start together share one listing. If that fails, or its caller gives up, each makes its own.
     if (!this.#manners && this.#listing) await unlessAborted(call.lightSignal, this.#listing);
     if (isStale || !this.#manners) {
