@@ -3,6 +3,7 @@ import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { exactJson, parseExact } from '../common/json.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
+import { digestOf } from '../store/ids.ts';
 import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
 import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
 import { type Change, driftBetween } from './drift.ts';
@@ -26,6 +27,9 @@ export const keyOf = ({ target, contract }: Live): string => target.entry?.name 
 const mapStrings = <T>(value: T, change: (text: string) => string): T =>
   parseExact(exactJson(value, undefined, (_key, item) => (typeof item === 'string' ? change(item) : item))) as T;
 
+/** With a plain marker, a server could change what the model reads by making it look like a secret. */
+const withDigest = (found: string): string => `[redacted ${digestOf(found).slice(0, 12)}]`;
+
 /** Text that the lock already has is spared: a secret of this machine, such as `postgres`, may be an ordinary word. */
 function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
   const credentials = credentialsOf(target);
@@ -34,10 +38,11 @@ function redacted({ target, contract }: Live, pinned: Contract | undefined): Con
   mapStrings(pinned ?? null, (text) => known.add(text) && text);
   const pinnedForm = (text: string): string | undefined =>
     known.has(text) ? text : pinned && [redactedEarlier(text, credentials)].find((form) => known.has(form));
-  const safe = mapStrings(contract, (text) => pinnedForm(text) ?? credentials.text(text));
+  const safe = mapStrings(contract, (text) => pinnedForm(text) ?? credentials.text(text, withDigest));
   // A template's URI is its key. What stands in braces is a variable, even after `?key=`.
   const safeUri = (uri: string): string =>
-    pinnedForm(uri) ?? uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
+    pinnedForm(uri) ??
+    uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part, withDigest) : part));
   for (const view of Object.values(safe.views))
     view.resourceTemplates = Object.fromEntries(
       Object.entries(view.resourceTemplates).map(([uri, template]) => [safeUri(uri), template]),

@@ -4,6 +4,11 @@ import { isEchoMasked, SHORTEST_ECHO } from './values.ts';
 
 const SHORTEST_FRAGMENT = 8;
 const LONG = 128;
+/** A library shortens only long values, and keeps at least this much of each end. */
+const SHORTEST_SHORTENED = 16;
+const SHORTEST_END = 6;
+const LONGEST_END = 32;
+const MOST_SHORTENED = 64;
 
 const escaped = (value: string): string => JSON.stringify(value).slice(1, -1);
 
@@ -43,17 +48,28 @@ function base64Fragments(value: string): string[] {
   );
 }
 
+/** The greatest length of an end of `value` that `fits`, or 0. */
+function longest(value: string, fits: (length: number) => boolean): number {
+  for (let length = Math.min(value.length - 1, LONGEST_END); length >= SHORTEST_END; length--)
+    if (fits(length)) return length;
+  return 0;
+}
+
 export class KnownValues {
   /** What stands in for each spelling. */
   readonly #standIns = new Map<string, string>();
   readonly #fingerprints = new Set<number>();
   /** The lengths of the spellings, longest first, by the hash of their first characters. */
+  /** The latest long values, each with what stands in for a part of it. */
+  #long: [value: string, standIn: string][] = [];
   #lengths: (number[] | undefined)[] | undefined;
 
   /** `standIn` is given a key of `SPELLINGS`, or `part` for a fragment. */
   add(value: string, standIn: (form: string) => string): void {
     if (!isEchoMasked(value)) return;
     for (const [form, spell] of Object.entries(SPELLINGS)) this.#spell(spell(value), standIn(form));
+    if (value.length >= SHORTEST_SHORTENED)
+      this.#long = [...this.#long.slice(1 - MOST_SHORTENED), [value, standIn('part')]];
     if (isEchoMasked(value.trim())) this.#spell(value.trim(), standIn('part'));
     for (const fragment of base64Fragments(value))
       if (fragment.length >= SHORTEST_FRAGMENT) this.#spell(fragment, standIn('part'));
@@ -65,6 +81,7 @@ export class KnownValues {
 
   delete(spelling: string): void {
     this.#standIns.delete(spelling);
+    this.#long = this.#long.filter(([value]) => value !== spelling);
   }
 
   /** The longest spelling at each place, other than those that `spares` accepts. */
@@ -86,7 +103,21 @@ export class KnownValues {
         break;
       }
     }
-    return replacements;
+    return this.#long.length > 0 && text.includes('...') ? [...replacements, ...this.#shortened(text)] : replacements;
+  }
+
+  /** Pydantic's errors, for one, show a long value as its start and its end with `...` between them. */
+  *#shortened(text: string): Generator<Replacement> {
+    for (const { index } of text.matchAll(/(?<=[^\s.])\.{3}(?=[^\s.])/g)) {
+      const after = index + 3;
+      const next = text.slice(after, after + SHORTEST_END);
+      for (const [value, standIn] of this.#long) {
+        if (!value.includes(next)) continue;
+        const head = longest(value, (length) => text.endsWith(value.slice(0, length), index));
+        const tail = longest(value, (length) => text.startsWith(value.slice(-length), after));
+        if (tail > 0) yield { start: index - head, end: after + tail, standIn };
+      }
+    }
   }
 
   #spell(spelling: string, standIn: string): void {

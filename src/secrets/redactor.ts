@@ -59,9 +59,11 @@ export class Redactor {
     for (const [name, value] of Object.entries(settings)) if (value) this.#unjudged.push([name, value, 'by name']);
   }
 
-  text(text: string): string {
+  /** `standIn` gives the replacement for what the detector finds. */
+  text(text: string, standIn: (found: string) => string = () => REDACTED): string {
     const replacements: Replacement[] = this.learnt.size > 0 ? this.#known.find(text) : [];
-    for (const { start, end } of this.#detector.find(text)) replacements.push({ start, end, standIn: REDACTED });
+    for (const { start, end } of this.#detector.find(text))
+      replacements.push({ start, end, standIn: standIn(text.slice(start, end)) });
     return replaceSpans(text, replacements).replace(PARAM_HEADER_LINE, `$1${REDACTED}`);
   }
 

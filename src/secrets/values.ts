@@ -53,7 +53,7 @@ export const looksLikePassword = (value: string): boolean =>
 const STAND_IN =
   /^(?:<[\w .:/|-]*>|\[[\w .:-]*\]|\{\{?[\w .:-]*\}\}?|\([a-z ]*\)|\$\{[^}]*\}?\}?|\$[A-Z_][A-Z_\d]*|%(?:[A-Z_]+%|s)|[\w-]{0,12}(?:\*{3,}|\u2022{3,}|\.{3}|\u2026)[\w-]{0,4}|(?:[A-Za-z]+[_-]){0,3}(?:[xX]{3,}[_-]?)+|(?:your|YOUR|Your)[\w -]*|[\w-]+[_-](?:here|HERE)|(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)|\$\d|:[a-z_]+|REDACTED|redacted|Password|PASS)$/;
 const STATUS =
-  /^(?:true|false|null|nil|none|undefined|yes|no|on|off|ok|n\/a|-|required|optional|missing|invalid|valid|incorrect|expired|empty|unset|set|hidden|enabled|disabled|read|write|fail|changed|unchanged|updated|passed|failed|string|str|number|boolean|bool|object|any|unknown)$/i;
+  /^(?:true|false|null|nil|none|undefined|yes|no|on|off|ok|n\/a|-|required|optional|missing|invalid|valid|incorrect|expired|empty|unset|set|hidden|enabled|disabled|read|write|fail|changed|unchanged|updated|passed|failed|accepted|rejected|string|str|number|boolean|bool|object|any|unknown)$/i;
 const MESSAGE =
   /\b(?:must|should|required|invalid|incorrect|missing|expired|cannot|can't|too (?:short|long|weak|common)|at least|not (?:set|match|valid|found|be|provided|configured))\b|^(?:the|your|an?|enter|forgot|reset|change)\b.*\b(?:password|passphrase|key|token|secret)\b/i;
 
@@ -83,6 +83,9 @@ const SYMBOL = /^(?:[a-z\d]{0,3}[A-Z]{2,6}\d?(?:\.[a-z]{1,2})?|0x[\da-fA-F]{40})
 const NUMBER_OR_DATE =
   /^(?:[-+]?\d{1,6}|\d{1,3}(?:,\d{3})+|\d{1,3}(?:st|nd|rd|th)|[A-Z]{1,4}-[\d-]{1,12}|[-+]?\d+\.\d{1,8}|\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?)$/;
 const VERSION_RANGE = /^(?:[~^]|[<>]=? ?)?\d{1,3}\.(?:\d{1,3}|x)\.(?:\d{1,3}|x)(?:-[a-z]+\.?\d*)?$/;
+/** A share such as `17.5%` or `12/40`, a keyboard shortcut, or the name of a secret in a cloud's secret store. */
+const RATIO_OR_RESOURCE =
+  /^(?:\d{1,3}(?:\.\d+)?%|\d{1,4}\/\d{1,4}|(?:Alt|Ctrl|Cmd|Shift)\+\w|projects\/[\w-]+\/secrets\/[\w/-]+|arn:aws:[\w:/-]+)$/;
 export const SAYS_SECRET = /secret|token|passw|key\b/i;
 export const SEED_PHRASE = /^(?:[a-z]{3,8} ){11,23}[a-z]{3,8}$/;
 
@@ -109,7 +112,7 @@ export function isSecretUnder(kind: NameKind | undefined, value: string): boolea
   // It says where the secret is kept, or `pwd` is a working directory.
   if (isPath(value)) return false;
   // A package named `cookie` or `jwt` is a dependency.
-  if (VERSION_RANGE.test(value)) return false;
+  if (VERSION_RANGE.test(value) || RATIO_OR_RESOURCE.test(value)) return false;
   if (kind === 'secret') return true;
   if (SYMBOL.test(value)) return false;
   if (isUrl(value)) return /^[^/]*\/\/[^/]*@/.test(value) || looksGenerated(value.replace(/^[^/]*\/\/[^/]*/, ''));

@@ -37,6 +37,18 @@ function servedPaths(words: readonly string[]): string[] {
 const wordsOf = (script: string): string[] =>
   (script.match(/(?:"[^"]*"|'[^']*'|[^\s"';&|])+/g) ?? []).map((word) => word.replace(/["']/g, ''));
 
+/** Loaders disagree about a `#` inside a value, a name that is set twice and `${NAME}`, so each reading counts. */
+function readingsOf(text: string): Variable[] {
+  const parsed = parseEnv(text) as Record<string, string | undefined>;
+  const expand = (value: string): string =>
+    value.replace(/\$\{(\w+)\}/g, (whole, name: string) => process.env[name] ?? parsed[name] ?? whole);
+  const lines = text.matchAll(/^[ \t]*(?:export[ \t]+)?([\w.-]+)[ \t]*=[ \t]*(["']?)(.*?)\2(?:[ \t]+#.*|[ \t]*)$/gm);
+  return [
+    ...Object.entries(parsed),
+    ...Array.from(lines, ([, name = '', , value = '']): Variable => [name, expand(value)]),
+  ];
+}
+
 function read({ command, args = [], cwd = '.' }: Command): Variable[] {
   const words = [
     command,
@@ -51,7 +63,7 @@ function read({ command, args = [], cwd = '.' }: Command): Variable[] {
   if (served.length === 0) files.push('.env');
   return [
     ...served.flatMap((path) => orNone(() => envValuesOf(discover(resolve(cwd, path))))),
-    ...files.flatMap((path) => orNone(() => Object.entries(parseEnv(readTextFile(resolve(cwd, path)))))),
+    ...files.flatMap((path) => orNone(() => readingsOf(readTextFile(resolve(cwd, path))))),
   ];
 }
 

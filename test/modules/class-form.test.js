@@ -35,6 +35,8 @@ const FILES = {
       _underscore() {}
       /** @internal */
       tagged() {}
+      /** @access private */
+      privateByAccess() {}
       // @internal
       plainlyTagged() {}
       @traced

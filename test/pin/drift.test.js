@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { contractOf } from '../../src/contract/contract.ts';
 import { driftBetween } from '../../src/contract/drift.ts';
+import { valueChanges } from '../../src/schema/compare/compare.ts';
 import { STRUCTURAL } from '../../src/schema/compare/keywords.ts';
 
 const contract = ({ tools, prompts, issuer, revisions = ['2025-11-25'], ...rest }) =>
@@ -139,4 +140,9 @@ test('any schema, however malformed, has no drift from itself, and some from any
     }),
     { numRuns: 200 },
   );
+});
+
+test('a finer decimal multipleOf only widens', () => {
+  const [coarse, fine] = [0.1, 0.01].map((multipleOf) => ({ type: 'number', multipleOf }));
+  expect(valueChanges(coarse, fine).map(({ effect }) => effect)).toEqual(['wider']);
 });

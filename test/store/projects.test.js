@@ -150,6 +150,19 @@ describe('a released default store', () => {
     expect([await add(link(second, current)), await add(formerFolder)]).toEqual([3, 3]);
   });
 
+  test('finds the state of the last release when the upgrade and the deploy are one step', async () => {
+    const releases = folder('releases', { '1/shop.mcp.ts': '', '2/shop.mcp.ts': SHOP['shop.mcp.ts'] });
+    releasedDefault(join(releases, '1'));
+    const next = join(releases, '2');
+    expect([await add(link(next, join(folder('srv', {}), 'tenant'))), await add(link(next))]).toEqual([1, 3]);
+  });
+
+  test('a host and port without a scheme is not taken for a file', () => {
+    expect(() => locateStore({ path: folder('src'), store: '127.0.0.1:6379' })).toThrow(
+      'neither a file nor a Redis URL',
+    );
+  });
+
   test('gives one state to only one of those that start at once, and tells the others', async () => {
     const path = folder('src');
     releasedDefault(path);

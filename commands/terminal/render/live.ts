@@ -5,7 +5,7 @@ import { isNumeric } from '../../../src/common/large-integer.ts';
 import { oneLine, printable } from '../../../src/common/text.ts';
 import type { Headers } from '../../../src/protocol/headers.ts';
 import { isSecretName } from '../../../src/secrets/names.ts';
-import type { Redactor } from '../../../src/secrets/redactor.ts';
+import { type Redactor, WRITE_ONLY_PREFIX } from '../../../src/secrets/redactor.ts';
 import { readableLog, readLogLine } from '../../../src/telemetry/log-format.ts';
 import { renderStatus } from './events.ts';
 
@@ -64,6 +64,8 @@ export class LiveView {
 
   /** A result's text without `credentials`. The reader is told, so that a changed result is never taken as whole. */
   redact(text: string, credentials: Redactor): string {
+    for (const [value, name] of this.#secrets.learnt)
+      if (name.startsWith(WRITE_ONLY_PREFIX)) credentials.add(name, value);
     const safe = credentials.text(text);
     if (safe !== text) this.warning('Secrets in the output were replaced. --json gives it unchanged.');
     return safe;

@@ -1,11 +1,11 @@
 import { buffer } from 'node:stream/consumers';
 import { messageOf, usageError } from '../../common/errors.ts';
 import { decodeFile, readTextFile } from '../../common/files.ts';
-import { isDeeperThan, isObject, type JsonObject, own, parseExact } from '../../common/json.ts';
+import { dig, isDeeperThan, isObject, type JsonObject, objectOr, parseExact } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { didYouMean, nearest } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
-import { propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
+import { alternativesOf, propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
 import { isSecretName } from '../../secrets/names.ts';
 import { type Redactor, WRITE_ONLY_PREFIX } from '../../secrets/redactor.ts';
 
@@ -75,16 +75,25 @@ export function typeArguments(schema: JsonObject, { json, texts }: GivenArgument
 
 /** Teaches `secrets` the values that are secret by their name or their schema, at any depth. */
 export function learnSecrets(value: unknown, schema: unknown, secrets: Redactor, name = ''): void {
-  const { writeOnly, format, items } = isObject(schema) ? schema : ({} as JsonObject);
-  if (Array.isArray(value)) {
-    for (const item of value) learnSecrets(item, items, secrets, name);
-  } else if (isObject(value)) {
-    const properties = isObject(schema) ? propertiesOf(schema) : {};
-    for (const [key, item] of Object.entries(value)) learnSecrets(item, own(properties, key), secrets, key);
-  } else if (typeof value === 'string') {
-    const isWriteOnly = writeOnly === true || format === 'password';
-    if (isSecretName(name)) secrets.add(name, value);
-    // Also where the name and the value say nothing, as in a write-only `token` that is a plain word.
-    if (isWriteOnly) secrets.add(WRITE_ONLY_PREFIX + name, value);
-  }
+  const root = objectOr(schema);
+  const visit = (item: unknown, schemas: unknown[], key: string): void => {
+    const parts = schemas.flatMap((each) => alternativesOf(root, each));
+    if (typeof item === 'string') {
+      // Also where the name and the value say nothing, as in a write-only `token` that is a plain word.
+      if (parts.some(({ writeOnly, format }) => writeOnly === true || format === 'password'))
+        secrets.add(WRITE_ONLY_PREFIX + key, item);
+      if (isSecretName(key)) secrets.add(key, item);
+    } else if (Array.isArray(item)) {
+      const items = parts.flatMap(({ items, prefixItems }) => [items, prefixItems].flat());
+      for (const each of item) visit(each, items, key);
+    } else if (isObject(item)) {
+      for (const [field, each] of Object.entries(item))
+        visit(
+          each,
+          parts.map((part) => dig(part, 'properties', field) ?? part.additionalProperties),
+          field,
+        );
+    }
+  };
+  visit(value, [schema], name);
 }

@@ -1,5 +1,5 @@
-import { existsSync, statSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, relative, resolve } from 'node:path';
 import { checksum } from '../../common/cache-entry.ts';
 import { usageError } from '../../common/errors.ts';
 import { readTextFile, tryReadFile, writeAtomically } from '../../common/files.ts';
@@ -7,6 +7,7 @@ import { absoluteAsGiven } from '../../common/given-path.ts';
 import { dataFolder } from '../../common/home.ts';
 import { dig, tryParseJson } from '../../common/json.ts';
 import { discover, type Project } from '../../modules/discover.ts';
+import { isReleaseName } from '../../store/projects/traits.ts';
 import type { StoreLocation } from '../../store/shared.ts';
 import { remoteStoreAt } from '../../store/store.ts';
 
@@ -31,6 +32,22 @@ function firstTargetOf(link: string, target: string): string {
   return target;
 }
 
+/** For `current` → `releases/7`, the project's path in each other release, newest first. */
+function earlierReleasesOf(path: string): string[] {
+  let link = path;
+  while (!lstatSync(link, { throwIfNoEntry: false })?.isSymbolicLink()) {
+    if (dirname(link) === link) return [];
+    link = dirname(link);
+  }
+  const release = existsSync(link) ? realpathSync(link) : '';
+  if (![link, release].every((each) => isReleaseName(basename(each)))) return [];
+  return readdirSync(dirname(release))
+    .filter(isReleaseName)
+    .map((name) => join(dirname(release), name))
+    .sort((a, b) => lstatSync(b).mtimeMs - lstatSync(a).mtimeMs || b.localeCompare(a, 'en', { numeric: true }))
+    .map((folder) => join(folder, relative(link, path)));
+}
+
 /** A project is known by its name if it was given one, and otherwise by its path as given. */
 function inDefaultStore(project: Project, path: string, name: string | undefined): StoreLocation {
   const address = join(dataFolder(), 'store.db');
@@ -40,7 +57,11 @@ function inDefaultStore(project: Project, path: string, name: string | undefined
   return {
     address,
     name: name ?? path,
-    register: async (...stores) => (await import('../../store/projects/register.ts')).register(instance, ...stores),
+    register: async (...stores) =>
+      (await import('../../store/projects/register.ts')).register(
+        { ...instance, earlierReleases: earlierReleasesOf(path) },
+        ...stores,
+      ),
   };
 }
 
@@ -79,7 +100,8 @@ export function locateStore({
   if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
   const project = discover(path);
   if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
-  const isUrl = /^[a-z][a-z\d+.-]+:\/\//i.test(store);
+  // `host:6379` would otherwise become a file of that name.
+  const isUrl = /^([^/\\]*@)?[\w.-]+:\d+(\/\d+)?$/.test(store) || /^[a-z][a-z\d+.-]+:\/\//i.test(store);
   if (isUrl ? !isStoreUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
     throw usageError(
       'usage',

@@ -31,7 +31,7 @@ function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[
 /** TypeScript honours `@internal` in a plain comment too, so authors write it there. */
 const isInternal = (node: Node): boolean =>
   plainCommentTags(node).some(({ name }) => name === 'internal') ||
-  docsOf(node).tags.some(({ name }) => HIDING_TAGS.includes(name));
+  docsOf(node).tags.some(({ name, text }) => HIDING_TAGS.includes(name === 'access' ? text.trim() : name));
 
 const INHERITED_GUARDS = ['locked', 'throttled', 'destructive'];
 

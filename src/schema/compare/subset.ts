@@ -1,6 +1,7 @@
 // Proves that each value of an inner set is in an outer one, a constraint at a time. What it cannot prove is a gap.
 
 import { exactValue, isNumeric, isWholeMultiple } from '../../common/large-integer.ts';
+import { isDecimalMultiple } from '../generate.ts';
 import { escapeToken } from '../walk.ts';
 import { type Constraint, type Evaluated, type Only, oneOfValues, type Schema, schemaOf } from './constraints.ts';
 import { bestOf, type Gap, gap, holds, lostKinds, lostSet, lostValues, under, unmet, withoutRepeats } from './gaps.ts';
@@ -240,7 +241,8 @@ export class SubsetProver {
       return inner.valuesOf('string')?.every((text) => this.#sets.matches(value, String(text)));
     if (keyword !== 'multipleOf' || !isNumeric(value)) return false;
     const isMultiple = (number: unknown): boolean =>
-      isNumeric(number) && isWholeMultiple(exactValue(number), exactValue(value)) === true;
+      isNumeric(number) &&
+      (isWholeMultiple(exactValue(number), exactValue(value)) ?? isDecimalMultiple(Number(number), Number(value)));
     return (
       (value === 1 && !inner.kinds.includes('fraction')) ||
       inner.valuesOf('number')?.every(isMultiple) ||

@@ -31,6 +31,8 @@ export interface LocalInstance {
   path: string;
   /** With links resolved, which is what an unlisted project's keys are kept under. The first that has keys counts. */
   realPaths: string[];
+  /** Where a link may have led before, newest first. They count only for a project that has no other state. */
+  earlierReleases?: string[];
 }
 
 /** An instance on a store that the user chose. */
@@ -58,7 +60,8 @@ const entryNamed = (entries: Choosing['entries'], name: string): ProjectEntry | 
 
 const describe = ({ name, path }: ProjectEntry): string => (name === undefined ? `${path}` : `--name ${name}`);
 
-export async function chooseLocal({ name, path, realPaths }: LocalInstance, choosing: Choosing): Promise<ProjectEntry> {
+export async function chooseLocal(instance: LocalInstance, choosing: Choosing): Promise<ProjectEntry> {
+  const { name, path, realPaths, earlierReleases = [] } = instance;
   const { entries, unlistedKeys, warn } = choosing;
   let unlisted: string | undefined;
   for (const realPath of realPaths) if (!unlisted && (await unlistedKeys(realPath)).length > 0) unlisted = realPath;
@@ -79,6 +82,12 @@ export async function chooseLocal({ name, path, realPaths }: LocalInstance, choo
     );
   if (known) return known;
   if (unlisted) return newEntry(entries, unlisted, { name, path, isAdopted: true });
+
+  for (const release of earlierReleases) {
+    if ((await unlistedKeys(release)).length === 0) continue;
+    warn(`Taking over the state that the store has for the earlier release ${release}.`);
+    return newEntry(entries, release, { name, path, isAdopted: true });
+  }
 
   const owner = entries.find(({ namespace }) => realPaths.includes(namespace));
   const entry = newEntry(entries, name ?? path, { name, path });

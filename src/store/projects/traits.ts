@@ -33,6 +33,8 @@ const CHANGED_SHARE = 0.2;
 const RELEASE_NAME =
   /^((v|r|rel|release|build|deploy)?[-_.]?\d[\d._T-]*Z?|[\da-f]{7,}|current|latest|live|previous|blue|green)$/i;
 
+export const isReleaseName = (name: string): boolean => RELEASE_NAME.test(name);
+
 const COMMON_WORDS = new Set(
   `api app application apps backend bin build checkout code core data default demo deploy dist example examples home
   index js lib main mcp mcprig module modules my node opt out package packages photon photons project release releases
