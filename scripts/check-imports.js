@@ -31,6 +31,8 @@ const LAYERS = [
 
 const TERMINAL_PACKAGES = ['commander', 'chalk', 'ink', 'react'];
 const IO_MODULES = /^(node:)?(fs|net|http|https|http2|child_process|worker_threads)\b/;
+const HTTP_MODULES = /^(node:)?http[s2]?$/;
+const NODE_HTTP_FILES = ['src/transport/node-http.ts', 'src/transport/http-listener.ts'];
 
 const layerOf = (file) => LAYERS.findIndex((layer) => file === layer || file.startsWith(`${layer}/`));
 const featureOf = (file) => /^src\/features\/[^/]+/.exec(file)?.[0];
@@ -40,6 +42,15 @@ function packageProblem(file, name) {
   if (name.startsWith('@modelcontextprotocol/')) return 'the official SDKs are only for tests';
   if (TERMINAL_PACKAGES.includes(name) && !file.startsWith('commands/')) return 'only commands/ uses the terminal';
   if (file.startsWith('src/protocol/') && isBuiltin(name) && IO_MODULES.test(name)) return 'protocol/ does no I/O';
+  if (file.startsWith('src/server/') && HTTP_MODULES.test(name)) return 'server/ uses transport/http-adapter.ts';
+  return undefined;
+}
+
+/** Why `file` may not import this file of ours, if it may not. */
+function fileProblem(file, target) {
+  if (layerOf(target) < layerOf(file)) return 'it is in a higher layer';
+  if (file.startsWith('src/server/') && NODE_HTTP_FILES.includes(target))
+    return 'server/ uses transport/http-adapter.ts';
   return undefined;
 }
 
@@ -68,9 +79,7 @@ export function importProblems(sources) {
     if (layerOf(file) === -1) problems.push(`${file} is in no layer.`);
     for (const { fileName: name } of ts.preProcessFile(text).importedFiles) {
       const target = name.startsWith('.') ? posix.join(posix.dirname(file), name) : undefined;
-      const problem = target
-        ? layerOf(target) < layerOf(file) && 'it is in a higher layer'
-        : packageProblem(file, name);
+      const problem = target ? fileProblem(file, target) : packageProblem(file, name);
       if (problem) problems.push(`${file} may not import ${target ?? name}: ${problem}.`);
       if (!target) continue;
       link(files, file, target);

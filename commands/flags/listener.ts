@@ -1,7 +1,7 @@
 // The flags of every command that can listen on HTTP.
 import { type Command, Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
-import type { HttpSettings } from '../../src/features/serve/serve-http.ts';
+import type { HttpSettings } from '../../src/features/serve/http-settings.ts';
 import type { Address } from '../../src/transport/http-listener.ts';
 import { address, DEFAULT_ADDRESS, each, hostname, issuer, origin, webUrl } from './connection.ts';
 

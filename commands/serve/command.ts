@@ -1,24 +1,10 @@
 import { Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
-import type { Era } from '../../src/protocol/revisions.ts';
-import { HOST_IDS, type HostId } from '../../src/targets/hosts.ts';
+import { HOST_IDS } from '../../src/targets/hosts.ts';
 import type { CommandDefinition } from '../command.ts';
 import { count, duration } from '../flags/connection.ts';
-import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from '../flags/listener.ts';
-
-export interface ServeFlags extends ListenerFlags {
-  printConfig?: HostId;
-  watch?: boolean;
-  prefix?: boolean;
-  era?: Era;
-  name?: string;
-  store?: string;
-  callTimeout?: number;
-  answerTimeout?: number;
-  taskTtl?: number;
-  maxSessions?: number;
-  sessionTimeout?: number;
-}
+import { httpOption, httpSettingsOf, withListenerFlags } from '../flags/listener.ts';
+import type { ServeFlags } from './flags.ts';
 
 export const serveCommand: CommandDefinition<ServeFlags> = {
   name: 'serve',

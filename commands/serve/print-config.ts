@@ -6,12 +6,12 @@ import { HOSTS, type HostId } from '../../src/targets/hosts.ts';
 import { locationsOn } from '../../src/targets/locations.ts';
 import { serveCommandFor } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
-import type { ServeFlags } from './command.ts';
+import type { ServeFlags } from './flags.ts';
 
 function commandFor(path: string, flags: ServeFlags): Written {
   const { command, args } = serveCommandFor(path);
   const ms = (duration: number | undefined) => duration && `${duration}ms`;
-  const passedOn = Object.entries({
+  const forwarded = Object.entries({
     '--watch': flags.watch,
     '--prefix': flags.prefix,
     '--era': flags.era,
@@ -21,7 +21,7 @@ function commandFor(path: string, flags: ServeFlags): Written {
     '--answer-timeout': ms(flags.answerTimeout),
     '--task-ttl': ms(flags.taskTtl),
   }).flatMap(([flag, value]) => (value === true ? [flag] : value ? [flag, value] : []));
-  return { command, args: [...args, ...passedOn] };
+  return { command, args: [...args, ...forwarded] };
 }
 
 function endpointFor({ hostname, port }: NonNullable<ServeFlags['http']>, publicUrl: URL | undefined): Written {

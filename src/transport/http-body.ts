@@ -1,78 +1,46 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
-import { finished } from 'node:stream';
-import { limits } from '../common/limits.ts';
-import { type Frame, LONG_TEXT, type LongFrame } from '../protocol/jsonrpc.ts';
+import { formatBytes, limits } from '../common/limits.ts';
+import type { IncomingRequest } from './http-adapter.ts';
 
-/** The bodies of requests that a web framework read before we got them. */
-export const bodiesAlreadyRead = new WeakMap<IncomingMessage, Buffer>();
+export const BODY_TOO_LARGE = `The request is over the limit of ${formatBytes(limits.requestBytes)}.`;
 
 /** Accounts for the memory of a body while it is read. */
 export interface BodyMeter {
-  /** Takes the size so far, and says why there is no room for it, if there is none. */
+  /** Takes the size so far. Returns the reason if there is no memory for it. */
   grow(bytes: number): string | undefined;
   release(): void;
 }
 
-/** Hands over the whole body, or `undefined` as soon as it is known to be over `mostBytes` or the meter has no room. */
+/** Passes on the whole body, or `undefined` as soon as it is known to exceed `maxBytes` or the meter refuses it. */
 export function readBody(
-  request: IncomingMessage,
-  mostBytes: number,
-  done: (body: Buffer | undefined, noRoom?: string) => void,
+  request: IncomingRequest,
+  maxBytes: number,
+  done: (body: Buffer | undefined, memoryRefusal?: string) => void,
   meter?: BodyMeter,
 ): void {
-  const known = request.readableEnded && bodiesAlreadyRead.get(request);
-  if (known) {
-    done(known.length > mostBytes || Number(request.headers['content-length']) > mostBytes ? undefined : known);
+  const isDeclaredTooLarge = Number(request.headers['content-length']) > maxBytes;
+  if (request.body) {
+    done(isDeclaredTooLarge || request.body.length > maxBytes ? undefined : request.body);
     return;
   }
   let chunks: Buffer[] | undefined = [];
   let bytes = 0;
-  // After a refusal the rest is read and dropped: closing now would hide our answer from a client that is still sending.
-  const finish = (body?: Buffer, noRoom?: string): void => {
+  // After a refusal the rest is read and discarded: a client that is still sending would miss our response if we closed.
+  const finish = (body?: Buffer, memoryRefusal?: string): void => {
     chunks = undefined;
     meter?.release();
-    done(body, noRoom);
+    done(body, memoryRefusal);
   };
-  if (Number(request.headers['content-length']) > mostBytes) finish();
-  if (meter) request.on('close', meter.release);
-  request.on('data', (chunk: Buffer) => {
-    if (!chunks) return;
-    chunks.push(chunk);
-    bytes += chunk.length;
-    const noRoom = bytes > limits.uncountedRequestBytes ? meter?.grow(bytes) : undefined;
-    if (bytes > mostBytes) finish();
-    else if (noRoom) finish(undefined, noRoom);
-  });
-  request.on('end', () => {
-    if (chunks) finish(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, bytes));
-  });
-}
-
-/** Call this with a response's last bytes. A client that stops reading would otherwise hold them in memory for ever. */
-export function dropIfUnread(response: ServerResponse): void {
-  if (response.writableLength > LONG_TEXT) response.setTimeout(limits.stalledReaderMs);
-}
-
-/** A short text goes out in one write with the head. A long one is cheaper encoded once than measured and then encoded. */
-const sendable = (piece: Frame): Frame =>
-  typeof piece === 'string' && piece.length > LONG_TEXT ? Buffer.from(piece) : piece;
-
-export function sendJson(response: ServerResponse, status: number, frame: string | LongFrame): void {
-  const pieces = typeof frame === 'string' ? [sendable(frame)] : frame.pieces.map(sendable);
-  const bytes = pieces.reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
-  response.writeHead(status, ['content-type', 'application/json', 'content-length', String(bytes)]);
-  for (let index = 0; index < pieces.length - 1; index++) response.write(pieces[index]);
-  const { req: request } = response;
-  if (request.complete || response.shouldKeepAlive) response.end(pieces.at(-1));
-  else {
-    // Ending would close the connection under a client that is still sending, which then never reads this.
-    response.write(pieces.at(-1));
-    finished(request.resume(), () => response.end());
-  }
-  if (bytes > LONG_TEXT) dropIfUnread(response);
-}
-
-export function sendEmpty(response: ServerResponse, status: number): void {
-  response.statusCode = status;
-  response.end();
+  if (isDeclaredTooLarge) finish();
+  request.read(
+    (chunk) => {
+      if (!chunks) return;
+      chunks.push(chunk);
+      bytes += chunk.length;
+      const memoryRefusal = bytes > limits.uncountedRequestBytes ? meter?.grow(bytes) : undefined;
+      if (bytes > maxBytes) finish();
+      else if (memoryRefusal) finish(undefined, memoryRefusal);
+    },
+    () => chunks && finish(chunks.length === 1 ? chunks[0] : Buffer.concat(chunks, bytes)),
+    meter?.release,
+  );
 }

@@ -1,26 +1,30 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
 import { isLoopback, parseWebUrl } from '../common/network.ts';
 import { quote } from '../common/text.ts';
+import type { IncomingRequest, OutgoingResponse } from './http-adapter.ts';
+
+// Narrow enough that Node's own request and response fit too.
+type Request = Pick<IncomingRequest, 'headers'> & { method?: string | undefined };
+type Response = Pick<OutgoingResponse, 'setHeader'>;
 
 export interface GuardOptions {
   /** Names, besides loopback, by which the listener may be reached. */
   hosts: readonly string[];
-  /** Web origins whose pages may call it and read the answers. */
+  /** Web origins whose pages may call it and read the responses. */
   origins: readonly string[];
-  /** True when it listens beyond loopback, where clients dial it by address. */
+  /** True when it listens beyond loopback, where clients connect by IP address. */
   anyAddress: boolean;
   /** Whether a refusal names flags, as it does by default, or a handler's options. */
-  wording?: keyof typeof REMEDIES;
+  wording?: keyof typeof FIXES;
 }
 
-const REMEDIES = {
+const FIXES = {
   flags: { host: 'start the server with --allow-host or --public-url', origin: 'start the server with --allow-origin' },
   options: { host: 'give createHandler allowHost or publicUrl', origin: 'give createHandler allowOrigin' },
 };
 
 const isAddress = (hostname: string): boolean => /^(\d+\.){3}\d+$|^\[/.test(hostname);
 
-/** Keeps web pages away from a listener, by DNS rebinding or otherwise, unless they were invited. */
+/** Checks Host and Origin, so that a web page cannot reach a listener, by DNS rebinding or otherwise, unless allowed. */
 export class HttpGuard {
   readonly #options: GuardOptions;
   #lastAllowedHost: string | undefined;
@@ -29,13 +33,14 @@ export class HttpGuard {
     this.#options = options;
   }
 
-  /** Why the request is refused, if it is. An invited origin gets its CORS headers here. */
-  refusal(request: IncomingMessage, response: ServerResponse): string | undefined {
-    const { host = '', origin } = request.headers;
+  /** Why the request is refused, if it is. An allowed origin gets its CORS headers here. */
+  refusal(request: Request, response: Response): string | undefined {
+    const host = String(request.headers.host ?? '');
+    const origin = request.headers.origin?.toString();
     if (host !== this.#lastAllowedHost) {
       const hostname = /[@/\\?#]/.test(host) ? undefined : parseWebUrl(`http://${host}`)?.hostname;
       if (!hostname || !this.#allowsHost(hostname)) {
-        return `The host ${quote(host)} is not allowed. If it is yours, ${this.#remedies.host}.`;
+        return `The host ${quote(host)} is not allowed. If it is yours, ${this.#fixes.host}.`;
       }
       this.#lastAllowedHost = host;
     }
@@ -45,21 +50,21 @@ export class HttpGuard {
       return undefined;
     }
     if (isLoopback(parseWebUrl(origin)?.hostname ?? '')) return undefined;
-    return `The origin ${quote(origin)} is not allowed. If it is yours, ${this.#remedies.origin}.`;
+    return `The origin ${quote(origin)} is not allowed. If it is yours, ${this.#fixes.origin}.`;
   }
 
-  get #remedies(): typeof REMEDIES.flags {
-    return REMEDIES[this.#options.wording ?? 'flags'];
+  get #fixes(): typeof FIXES.flags {
+    return FIXES[this.#options.wording ?? 'flags'];
   }
 
   #allowsHost(hostname: string): boolean {
     const { hosts, anyAddress } = this.#options;
-    // Rebinding needs a name, so an address in Host is never the result of it.
+    // DNS rebinding needs a host name, so an IP address in Host is safe.
     return isLoopback(hostname) || hosts.includes(hostname) || (anyAddress && isAddress(hostname));
   }
 }
 
-function allowCrossOrigin(request: IncomingMessage, response: ServerResponse, origin: string): void {
+function allowCrossOrigin(request: Request, response: Response, origin: string): void {
   response.setHeader('access-control-allow-origin', origin);
   response.setHeader(
     'access-control-expose-headers',
@@ -69,6 +74,6 @@ function allowCrossOrigin(request: IncomingMessage, response: ServerResponse, or
   if (request.method !== 'OPTIONS') return;
   response.setHeader('access-control-allow-methods', 'GET, POST, DELETE');
   // Mcp-Param-* names are chosen by tool authors, so no fixed list would do.
-  response.setHeader('access-control-allow-headers', request.headers['access-control-request-headers'] ?? '');
+  response.setHeader('access-control-allow-headers', String(request.headers['access-control-request-headers'] ?? ''));
   response.setHeader('access-control-max-age', '600');
 }

@@ -14,8 +14,8 @@ export interface Address {
 export interface Listener {
   /** Such as `http://127.0.0.1:3000`, with the port that was really bound. */
   origin: string;
-  /** Waits for `finishing`, during which `/health` must still answer, and then lets the last answers go out. */
-  close(finishing: Promise<void>): Promise<void>;
+  /** Keeps listening until `drained` resolves, so that `/health` still responds, and then lets the last responses finish. */
+  close(drained: Promise<void>): Promise<void>;
 }
 
 /** Longer than the idle timeout of common load balancers, so that they never reuse a socket that we just closed. */
@@ -29,7 +29,7 @@ export async function listen({ hostname, port }: Address, handler: RequestListen
       requestTimeout: limits.bodyMs,
       keepAliveTimeout: KEEP_ALIVE_MS,
       connectionsCheckingInterval: 5_000,
-      // Mirrored values travel in headers, in base64 if need be.
+      // Mcp-Param-* headers repeat arguments, in base64 if need be.
       maxHeaderSize: 64 * 1024,
     },
     handler,
@@ -51,8 +51,8 @@ export async function listen({ hostname, port }: Address, handler: RequestListen
   }
   return {
     origin: `http://${hostname}:${(server.address() as AddressInfo).port}`,
-    async close(finishing) {
-      await finishing;
+    async close(drained) {
+      await drained;
       const closed = new Promise((resolve) => server.close(resolve));
       const sweep = setInterval(() => server.closeIdleConnections(), 10);
       if (!(await settlesWithin(LAST_WRITES_MS, closed))) server.closeAllConnections();

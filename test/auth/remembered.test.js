@@ -1,10 +1,10 @@
 // What a server keeps of keys and tokens, and for how long.
 import { afterEach, expect, test, vi } from 'vitest';
 import { IssuerKeys } from '../../src/auth/resource-server/issuer-keys.ts';
+import { TokenCache } from '../../src/auth/resource-server/token-cache.ts';
 import { verifyToken } from '../../src/auth/resource-server/verify.ts';
 import { Web } from '../../src/auth/web.ts';
 import { limits } from '../../src/common/limits.ts';
-import { Bearers } from '../../src/features/serve/bearers.ts';
 import { issuer } from './support.js';
 
 afterEach(() => vi.useRealTimers());
@@ -24,16 +24,16 @@ test('old keys are read again, and an issuer that hangs meanwhile holds up no ca
 });
 
 test('10,000 verified tokens are remembered, for a minute', async () => {
-  const bearers = new Bearers(async () => ({ subject: 'ann', scopes: [], expiresAt: Number.POSITIVE_INFINITY }));
+  const tokens = new TokenCache(async () => ({ subject: 'ann', scopes: [], expiresAt: Number.POSITIVE_INFINITY }));
   later(0);
-  for (let count = 1; count <= 10_000; count++) await bearers.identify(`Bearer ${count}`, String(count));
-  expect(bearers.known('Bearer 1')).toMatchObject({ id: 'ann' });
-  await bearers.identify('Bearer last', 'last');
-  expect(bearers.known('Bearer 1')).toBeUndefined();
+  for (let count = 1; count <= 10_000; count++) await tokens.verify(`Bearer ${count}`, String(count));
+  expect(tokens.get('Bearer 1')).toMatchObject({ id: 'ann' });
+  await tokens.verify('Bearer last', 'last');
+  expect(tokens.get('Bearer 1')).toBeUndefined();
   vi.setSystemTime(Date.now() + 59_999);
-  expect(bearers.known('Bearer last')).toMatchObject({ id: 'ann' });
+  expect(tokens.get('Bearer last')).toMatchObject({ id: 'ann' });
   vi.setSystemTime(Date.now() + 1);
-  expect(bearers.known('Bearer last')).toBeUndefined();
+  expect(tokens.get('Bearer last')).toBeUndefined();
 });
 
 test('after a quiet spell, a withdrawn key is refused even if the issuer is slow to say so', async () => {

@@ -11,6 +11,9 @@ test.for([
   ['the terminal elsewhere', { 'src/features/pin/a.ts': "import chalk from 'chalk';" }, [/only commands/]],
   ['an SDK', { 'src/client/a.ts': "import '@modelcontextprotocol/sdk/types.js';" }, [/only for tests/]],
   ['I/O in the protocol', { 'src/protocol/a.ts': "import 'node:fs/promises';" }, [/no I\/O/]],
+  ['node:http in the server', { 'src/server/a.ts': "import type { Server } from 'node:http';" }, [/http-adapter/]],
+  ['its adapter in the server', { 'src/server/a.ts': "import '../transport/node-http.ts';" }, [/http-adapter/]],
+  ['node:http in a transport', { 'src/transport/a.ts': "import 'node:http';" }, []],
   [
     'a cycle through a type',
     { 'src/server/a.ts': "import './b.ts';", 'src/server/b.ts': "import type { A } from './a.ts';" },

@@ -10,25 +10,25 @@ import type { Web } from '../web.ts';
 
 /** Anyone can send a token that names an unknown key, and each would otherwise cost the issuer a request. */
 const COOL_DOWN_MS = 1_000;
-/** How long a caller waits for keys that have only just become old. After a quiet spell, it waits for the answer. */
-const OLD_KEYS_WAIT_MS = 1_000;
+/** How long a request waits for a refresh of keys that have just gone stale. For much older keys it waits to the end. */
+const STALE_KEYS_WAIT_MS = 1_000;
 const RETRY_AFTER_FAILURE_MS = 30_000;
 
-/** One issuer's signing keys. They are read again when old, and when a token names one that we lack. */
+/** One issuer's signing keys. They are refreshed when stale, and when a token names an unknown key. */
 export class IssuerKeys {
   readonly issuer: string;
   readonly #web: Web;
   readonly #url: URL;
   #keys: JWTVerifyGetKey = createLocalJWKSet({ keys: [] });
   #staleAt = 0;
-  #reading: Promise<void> | undefined;
+  #refreshing: Promise<void> | undefined;
 
   static async discover(web: Web, issuer: string): Promise<IssuerKeys> {
     const url = endpointOf(await fetchIssuerMetadata(web, issuer), 'jwks_uri');
     if (!isSecureUrl(url))
       throw usageError('auth.insecure', `The keys of ${issuer} are not served over HTTPS.`, 'Correct its jwks_uri.');
     const keys = new IssuerKeys(web, issuer, url);
-    await keys.#read();
+    await keys.#fetch();
     return keys;
   }
 
@@ -41,27 +41,27 @@ export class IssuerKeys {
   readonly find: JWTVerifyGetKey = async (header, token) => {
     // While the issuer is down, its last known keys stay in use.
     const overdueMs = Date.now() - this.#staleAt;
-    if (overdueMs > limits.issuerKeysMs) await this.#readAgain().catch(() => {});
-    else if (overdueMs > 0) await settlesWithin(OLD_KEYS_WAIT_MS, this.#readAgain());
+    if (overdueMs > limits.issuerKeysMs) await this.#refresh().catch(() => {});
+    else if (overdueMs > 0) await settlesWithin(STALE_KEYS_WAIT_MS, this.#refresh());
     try {
       return await this.#keys(header, token);
     } catch (error) {
       if (!(error instanceof errors.JWKSNoMatchingKey)) throw error;
-      await this.#readAgain();
+      await this.#refresh();
       return this.#keys(header, token);
     }
   };
 
-  #readAgain(): Promise<void> {
-    this.#reading ??= this.#read().finally(() => {
+  #refresh(): Promise<void> {
+    this.#refreshing ??= this.#fetch().finally(() => {
       setTimeout(() => {
-        this.#reading = undefined;
+        this.#refreshing = undefined;
       }, COOL_DOWN_MS).unref();
     });
-    return this.#reading;
+    return this.#refreshing;
   }
 
-  async #read(): Promise<void> {
+  async #fetch(): Promise<void> {
     try {
       const { status, json } = await this.#web.document(this.#url);
       if (!isObject(json) || !Array.isArray(json.keys) || !json.keys.every(isObject)) {

@@ -1,8 +1,9 @@
 // Checks an access token, as a resource server must.
 import { decodeJwt, errors, type JWTPayload, type JWTVerifyOptions, jwtVerify } from 'jose';
-import { ToolkitError } from '../../common/errors.ts';
+import { ToolkitError, usageError } from '../../common/errors.ts';
 import { scopesIn } from '../scopes.ts';
-import type { IssuerKeys } from './issuer-keys.ts';
+import { Web } from '../web.ts';
+import { IssuerKeys } from './issuer-keys.ts';
 
 export interface VerifiedToken {
   issuer: string;
@@ -12,17 +13,19 @@ export interface VerifiedToken {
   claims: JWTPayload;
 }
 
-/** Why a token is refused. It is fit for a header, and repeats nothing of the token. */
+/** Why a token is refused. It is safe in a header, and quotes no part of the token. */
 export type TokenFault = string;
 
-/** With a shared-secret algorithm, a public key could sign. */
+export type Verify = (token: string) => Promise<VerifiedToken | TokenFault>;
+
+/** Asymmetric only: with HMAC, anyone could sign by using the public key as the secret. */
 const ALGORITHMS = [
   ...['RS', 'PS', 'ES'].flatMap((family) => [256, 384, 512].map((bits) => family + bits)),
   'EdDSA',
   'Ed25519',
 ];
 
-/** For an issuer whose clock is ahead of ours. Expiry gets no such grace. */
+/** For an issuer whose clock is ahead of ours. It does not apply to expiry. */
 const CLOCK_SKEW_SECONDS = 30;
 
 const EXPIRED = 'The token has expired.';
@@ -38,7 +41,7 @@ function faultOf(error: unknown): TokenFault {
   return 'The token is not signed by a key of its issuer.';
 }
 
-/** A token need not name its key, and during a rotation several may then fit. */
+/** A token need not name its key, and during a rotation several may then match. */
 async function claimsOf(token: string, keys: IssuerKeys, options: JWTVerifyOptions): Promise<JWTPayload> {
   try {
     return (await jwtVerify(token, keys.find, options)).payload;
@@ -82,4 +85,16 @@ export async function verifyToken(
     if (error instanceof ToolkitError) throw error;
     return faultOf(error);
   }
+}
+
+/** Fetches each issuer's keys. The returned function makes a verifier for the given audiences. */
+export async function trustIssuers(issuers: readonly string[]): Promise<(audiences: string[]) => Verify> {
+  const web = new Web();
+  const keys = await Promise.all(issuers.map((issuer) => IssuerKeys.discover(web, issuer))).catch((error) => {
+    // Nobody is signing in here, so the failure means that the issuer was given wrongly.
+    throw error instanceof ToolkitError && error.blame === 'sign-in'
+      ? usageError(error.code, error.message, error.fix)
+      : error;
+  });
+  return (audiences) => (token) => verifyToken(token, keys, audiences);
 }

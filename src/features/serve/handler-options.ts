@@ -4,7 +4,7 @@ import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../common/s
 import { quote } from '../../common/text.ts';
 import { type Era, MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
-import type { HttpSettings } from './serve-http.ts';
+import type { HttpSettings } from './http-settings.ts';
 
 type OneOrMore = string | readonly string[] | undefined;
 
@@ -35,7 +35,7 @@ const texts = s.optional(s.either(s.string, s.array(s.string)));
 const flag = s.optional(s.boolean);
 const amount = s.optional(s.naturalNumber);
 
-// Such as `noAuth: 'false'`, straight from the environment, which must not count as a yes.
+// Checked at run time, since `noAuth: 'false'` from an environment variable must not count as true.
 const SHAPE = s.object({
   publicUrl: s.optional(s.anything),
   allowHost: texts,
@@ -76,7 +76,7 @@ export function httpSettingsOf(options: HandlerOptions): HttpSettings {
   if (issuers.length === 0 && audiences.length > 0)
     throw usageError('usage', 'audience applies only to tokens from an issuer.', 'Add issuer.');
   return {
-    // The address is the application's to choose, so each request is judged by where it arrived.
+    // The application chooses the address, so the handler checks each request's local address instead.
     address: { hostname: 'localhost', port: 0 },
     publicUrl,
     allowHosts: all('allowHost', HOSTNAME),

@@ -1,31 +1,34 @@
-// `serve --http` inside someone else's web server.
+// `serve --http` as a handler in an application's own web server.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
+import { AuthPolicy, metadataPathOf, TOKEN_VARIABLE } from '../../auth/resource-server/auth-policy.ts';
 import { pathOf } from '../../common/files.ts';
 import { withLinksOfProgram } from '../../common/given-path.ts';
 import { limits } from '../../common/limits.ts';
 import { isLoopback } from '../../common/network.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
-import { httpHandler, MCP_PATH, pathIn, refuseHttp } from '../../server/http/http.ts';
+import { mcpEndpoint } from '../../server/http/mcp-endpoint.ts';
+import { createRouter, pathIn } from '../../server/http/router.ts';
 import { Server } from '../../server/server.ts';
-import { bodiesAlreadyRead } from '../../transport/http-body.ts';
+import { MCP_PATH, sendError } from '../../transport/http-adapter.ts';
 import { HttpGuard } from '../../transport/http-guard.ts';
-import { AuthPolicy, metadataPathOf, TOKEN_VARIABLE } from './auth-policy.ts';
+import { NodeRequest, NodeResponse } from '../../transport/node-http.ts';
+import { definitionCheck } from './check-definition.ts';
 import { type HandlerOptions, httpSettingsOf } from './handler-options.ts';
 import { startHosted } from './hosted.ts';
-import { guardOptions, type HttpSettings } from './serve-http.ts';
+import { guardOptions, type HttpSettings } from './http-settings.ts';
 import { locateStore } from './store-location.ts';
 
 /** Express adds these to Node's own request. */
-type Request = IncomingMessage & { body?: unknown; originalUrl?: string };
+type ExpressRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
 
 /** Fastify wraps it instead. */
-interface WrappedRequest {
+interface FastifyRequest {
   raw: IncomingMessage;
   body?: unknown;
 }
 
-interface WrappedReply {
+interface FastifyReply {
   raw: ServerResponse;
   hijack(): unknown;
   getHeaders(): Record<string, string | number | string[] | undefined>;
@@ -33,20 +36,20 @@ interface WrappedReply {
 
 /** A request listener for `node:http`, and a route handler for Express or Fastify. */
 export interface McpHandler {
-  (request: IncomingMessage | WrappedRequest, response: ServerResponse | WrappedReply): void;
+  (request: IncomingMessage | FastifyRequest, response: ServerResponse | FastifyReply): void;
   /** With an issuer, route this path to the handler too: clients read there where to sign in. */
   readonly metadataPath: string;
   /** Ends its streams, lets running calls finish, and runs each `onShutdown`. Call it before closing the web server. */
   close(): Promise<void>;
 }
 
-const WAYS_TO_CHECK = `Give createHandler an issuer, or set ${TOKEN_VARIABLE}; or give it noAuth if something else checks callers.`;
+const HOW_TO_ENABLE_AUTH = `Give createHandler an issuer, or set ${TOKEN_VARIABLE}; or give it noAuth if something else checks callers.`;
 
-/** A Unix socket has no address. Neither has a socket that has closed, wherever it came from. */
+/** A Unix socket has no address. A closed socket has none either, and may have been remote. */
 const isLocal = ({ localAddress, destroyed }: Socket): boolean =>
   localAddress === undefined ? !destroyed : localAddress === '::1' || isLoopback(localAddress.replace(/^::ffff:/, ''));
 
-function takeOver(reply: WrappedReply): ServerResponse {
+function hijack(reply: FastifyReply): ServerResponse {
   reply.hijack();
   // What the application's hooks have set, such as security headers, would be lost with the reply.
   for (const [name, value] of Object.entries(reply.getHeaders()))
@@ -54,7 +57,7 @@ function takeOver(reply: WrappedReply): ServerResponse {
   return reply.raw;
 }
 
-/** What a body parser left, as bytes again. Nothing if it left nothing, or something that JSON cannot hold. */
+/** Turns a body parser's result back into bytes. `undefined` if there is none, or it cannot be written as JSON. */
 function bytesOf(body: unknown): Buffer | undefined {
   try {
     return Buffer.isBuffer(body) ? body : Buffer.from(typeof body === 'string' ? body : JSON.stringify(body));
@@ -63,37 +66,31 @@ function bytesOf(body: unknown): Buffer | undefined {
   }
 }
 
-async function listenerFor(server: Server, settings: HttpSettings, checking: AuthPolicy) {
-  checking.vetAddress(WAYS_TO_CHECK);
-  const protection = checking.isOn
-    ? await (await import('./protection.ts')).protect(server, settings, checking.fixedToken)
+async function listenerFor(server: Server, settings: HttpSettings, policy: AuthPolicy) {
+  policy.checkAddress(HOW_TO_ENABLE_AUTH);
+  const endpoint = mcpEndpoint(server);
+  const authenticatorAt = policy.isEnabled
+    ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, server.log)
     : undefined;
-  const gate = protection?.guard(settings.publicUrl ?? new URL(MCP_PATH, 'http://localhost'));
-  const takesRemoteCallers = checking.isOn || settings.open;
-  const listener = httpHandler(server, {
-    gate,
-    guard: new HttpGuard({ ...guardOptions(settings), anyAddress: takesRemoteCallers, wording: 'options' }),
-    pathOf({ url, originalUrl = url }: Request) {
-      const path = pathIn(originalUrl);
+  const allowsRemote = policy.isEnabled || settings.open;
+  const route = createRouter<NodeRequest, NodeResponse>(endpoint, {
+    authenticator: authenticatorAt?.(settings.publicUrl ?? new URL(MCP_PATH, 'http://localhost')),
+    guard: new HttpGuard({ ...guardOptions(settings), anyAddress: allowsRemote, wording: 'options' }),
+    pathOf({ url, raw }) {
+      const path = pathIn((raw as ExpressRequest).originalUrl ?? url);
       return path.startsWith('/.well-known/') ? path : MCP_PATH;
     },
   });
-  return (request: IncomingMessage, response: ServerResponse, body: unknown): void => {
-    if (!takesRemoteCallers && !isLocal(request.socket)) {
+  return (request: IncomingMessage, response: NodeResponse, parsedBody: unknown): void => {
+    const isBodyRead = request.readableEnded && request.method === 'POST';
+    const body = isBodyRead ? bytesOf(parsedBody) : undefined;
+    if (!allowsRemote && !isLocal(request.socket)) {
       const message = 'This request came from another machine, and nothing would check who calls.';
-      refuseHttp(server, response, 403, `${message} ${WAYS_TO_CHECK}`);
-      return;
-    }
-    if (request.readableEnded && request.method === 'POST') {
-      const bytes = bytesOf(body);
-      if (!bytes) {
-        const message = 'The application has read the body, and left no usable JSON in request.body.';
-        refuseHttp(server, response, 400, `${message} Send a JSON-RPC message, or mount the handler before that code.`);
-        return;
-      }
-      bodiesAlreadyRead.set(request, bytes);
-    }
-    listener(request, response);
+      sendError(response, 403, `${message} ${HOW_TO_ENABLE_AUTH}`);
+    } else if (isBodyRead && !body) {
+      const message = 'The application has read the body, and left no usable JSON in request.body.';
+      sendError(response, 400, `${message} Send a JSON-RPC message, or mount the handler before that code.`);
+    } else route(new NodeRequest(request, body), response);
   };
 }
 
@@ -102,19 +99,19 @@ export async function createHandler(target: string | URL, options: HandlerOption
   const project = { ...options, path: pathOf(target) };
   const variables = new ProjectVariables(project.path);
   const { stateKeys } = variables;
-  const checking = new AuthPolicy(settings, WAYS_TO_CHECK, () => variables.settings);
+  const policy = new AuthPolicy(settings, HOW_TO_ENABLE_AUTH, () => variables.settings);
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
   const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
-  const server = new Server({ ...options, sessions, store, stateKeys, vet: checking.vet });
+  const server = new Server({ ...options, sessions, store, stateKeys, vet: definitionCheck(policy) });
   const hosted = await startHosted(server, project, variables);
-  const listener = await listenerFor(server, settings, checking).catch(async (error) => {
+  const listener = await listenerFor(server, settings, policy).catch(async (error) => {
     await hosted.close(0);
     throw error;
   });
-  const handle = (request: Request | WrappedRequest, response: ServerResponse | WrappedReply): void =>
+  const handle = (request: ExpressRequest | FastifyRequest, response: ServerResponse | FastifyReply): void =>
     listener(
       'raw' in request ? request.raw : request,
-      'hijack' in response ? takeOver(response) : response,
+      new NodeResponse('hijack' in response ? hijack(response) : response),
       request.body,
     );
   return Object.assign(handle, {

@@ -7,7 +7,8 @@ import { containStrayErrors } from '../../server/execution/stray-errors.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { serveStdio } from '../../server/stdio.ts';
 import { claimStdio } from '../../transport/claim-stdio.ts';
-import type { HttpSettings } from './serve-http.ts';
+import { definitionCheck } from './check-definition.ts';
+import type { HttpSettings } from './http-settings.ts';
 import { locateStore } from './store-location.ts';
 import { Watchdog } from './watchdog/watchdog.ts';
 
@@ -20,17 +21,22 @@ export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> 
 
 const LAST_WRITES_MS = 5_000;
 /** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
-const TASK_GRACE_AFTER_HANG_UP_MS = 1_000;
+const TASK_GRACE_AFTER_EOF_MS = 1_000;
 
-/** Serves until `signalled` resolves, a module exits or, on stdio, until the client hangs up. */
+/** Serves until `signalled` resolves, a module exits or, on stdio, until the client closes stdin. */
 export async function serve(options: ServeOptions, signalled: () => Promise<void>): Promise<void> {
   const { http } = options;
-  const checking = http && new (await import('./auth-policy.ts')).AuthPolicy(http);
+  const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
   const variables = new ProjectVariables(options.path);
   const { stateKeys } = variables;
-  const server = new Server({ ...options, store: locateStore(options), stateKeys, vet: checking?.vet });
+  const server = new Server({
+    ...options,
+    store: locateStore(options),
+    stateKeys,
+    vet: policy && definitionCheck(policy),
+  });
   server.log.readSettings(variables.settings);
   await server.store.check();
   let exitStatus = 0;
@@ -43,14 +49,14 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const host = new ModuleHost(server, options, variables);
   await host.start();
   try {
-    if (http && checking) await (await import('./serve-http.ts')).serveHttp(server, http, checking, stop());
+    if (http && policy) await (await import('./serve-http.ts')).serveHttp(server, http, policy, stop());
     else if (stdio) {
       const stopped = stop();
       const endpoint = serveStdio(server, stdio.input, stdio.output);
-      // After a hang-up every call is still answered, unless we are then told to stop as well.
+      // After stdin closes every call is still answered, unless a signal arrives too.
       await Promise.race([
         stopped,
-        endpoint.hungUp.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_HANG_UP_MS })).then(endpoint.drained),
+        endpoint.hungUp.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_EOF_MS })).then(endpoint.drained),
       ]);
       await server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs });
       await settlesWithin(LAST_WRITES_MS, endpoint.drained());

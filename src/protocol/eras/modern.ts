@@ -2,7 +2,7 @@ import { isObject, type JsonObject, stringify } from '../../common/json.ts';
 import { quote, textOf } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { checkHeader, HEADER, type Headers } from '../headers.ts';
-import type { Notification, Request } from '../jsonrpc.ts';
+import type { Request } from '../jsonrpc.ts';
 import type { CacheHint } from '../outcome.ts';
 import { isRevisionOf, MODERN, type Revision } from '../revisions.ts';
 import { describeIssue } from '../shape.ts';
@@ -71,8 +71,10 @@ export const modern: EraAdapter = {
 };
 
 /** A message is modern by its own `_meta`, whatever its method and whatever came before it. */
-export const hasModernMeta = ({ params: { _meta } }: Request | Notification): boolean =>
-  isObject(_meta) && (_meta[META.protocolVersion] !== undefined || _meta[META.clientCapabilities] !== undefined);
+export const hasModernMeta = ({ params }: { params?: unknown }): boolean => {
+  const meta = isObject(params) && params._meta;
+  return isObject(meta) && (meta[META.protocolVersion] !== undefined || meta[META.clientCapabilities] !== undefined);
+};
 
 export function unsupportedVersion(requested: string, served: readonly Revision[]): Fault {
   // A legacy revision is served only after a handshake, so offering it again would send the client in circles.

@@ -3,10 +3,11 @@
 import { isThenable } from '../../common/eventually.ts';
 import { quote, textOf } from '../../common/text.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { classifyEra } from '../../protocol/eras/classify.ts';
 import { checkVersionHeader } from '../../protocol/eras/legacy.ts';
 import { decodeModern, hasModernMeta, unsupportedVersion } from '../../protocol/eras/modern.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { HEADER, type Headers } from '../../protocol/headers.ts';
+import { HEADER } from '../../protocol/headers.ts';
 import {
   idAtEdges,
   type Message,
@@ -15,7 +16,7 @@ import {
   type Request,
   type Response,
 } from '../../protocol/jsonrpc.ts';
-import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY } from '../../protocol/revisions.ts';
+import { hasTrait, MODERN, NEWEST_LEGACY } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { ownerOf } from '../caller.ts';
 import type { Server } from '../server.ts';
@@ -115,21 +116,11 @@ function receiveMessage(server: Server, message: Message, given: Exchange): void
   }
 }
 
-/** A version header that no session could carry means a modern client that forgot its `_meta`. */
-function hasModernHeader(headers: Headers | undefined): boolean {
-  const version = headers?.[HEADER.version];
-  if (version === undefined || isRevisionOf('legacy', version)) return false;
-  return isRevisionOf('modern', version) || headers?.[HEADER.session] === undefined;
-}
-
-function isModern(server: Server, request: Request, { headers, connection }: Exchange): boolean {
-  if (server.era === 'legacy') return false;
-  if (hasModernMeta(request)) return true;
-  if (request.method === 'initialize') return false;
-  if (server.era === 'modern' || request.method === 'server/discover') return true;
-  // Before a handshake, only `ping` can be a legacy request on a connection.
-  return connection ? !connection.session && request.method !== 'ping' : hasModernHeader(headers);
-}
+const isModern = (server: Server, message: Request | Notification | Response, exchange: Exchange): boolean => {
+  const { headers, connection } = exchange;
+  const hasSession = connection && connection.session !== undefined;
+  return classifyEra(message, { served: server.era, headers, hasSession }) === 'modern';
+};
 
 function receiveModern(server: Server, request: Request, exchange: Exchange): void {
   const client = decodeModern(request, exchange.headers, server.revisions);
@@ -193,14 +184,13 @@ function dispatch(
 
 /** A notification, or a response: neither is ever answered. */
 function receiveOneWay(server: Server, message: Notification | Response, exchange: Exchange): void {
-  const { headers, connection } = exchange;
+  const { connection } = exchange;
   const cancels = message.kind === 'notification' && message.method === 'notifications/cancelled';
   const requestId = cancels ? message.params.requestId : undefined;
   if (cancels && connection) server.cancel((call) => call.exchange.connection === connection && call.id === requestId);
 
   // Ids mean something only within a connection or a session. Anyone could guess a stateless HTTP request's.
-  const looksModern = hasModernHeader(headers) || (message.kind === 'notification' && hasModernMeta(message));
-  if (server.era === 'modern' || (server.era !== 'legacy' && looksModern) || (connection && !connection.session)) {
+  if (isModern(server, message, exchange) || (connection && !connection.session)) {
     exchange.end('accepted');
     return;
   }

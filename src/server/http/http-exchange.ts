@@ -1,39 +1,20 @@
-import type { ServerResponse } from 'node:http';
-import { mediaTypeOf } from '../../common/network.ts';
 import { HEADER, type Headers } from '../../protocol/headers.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { EventStream } from '../../transport/event-stream.ts';
-import { sendEmpty, sendJson } from '../../transport/http-body.ts';
+import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import type { Caller } from '../caller.ts';
 import type { Ending, Exchange, Outlet } from '../dispatch/exchange.ts';
 import type { Replay, Replays } from '../sessions/replays.ts';
 import type { Session } from '../sessions/sessions.ts';
+import type { Accepted } from './accept.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
-export interface Accepted {
-  json: boolean;
-  events: boolean;
-}
-
-const BOTH: Accepted = { json: true, events: true };
-
-/** Real clients send one type, a wildcard or nothing, although the specification asks for both types. */
-export function acceptedBy(header: string | undefined): Accepted {
-  if (!header || header === 'application/json, text/event-stream') return BOTH;
-  const types = header
-    .split(',')
-    .filter((range) => !/;\s*q=0(\.0*)?\s*$/.test(range))
-    .map(mediaTypeOf);
-  const has = (...wanted: string[]): boolean => types.some((type) => type === '*/*' || wanted.includes(type));
-  return { json: has('application/json', 'application/*'), events: has('text/event-stream', 'text/*') };
-}
-
-/** An event stream whose events are numbered and kept, so that its reader can come back for them. */
+/** An event stream whose events are numbered and kept, so that the client can resume it with Last-Event-ID. */
 class ResumableStream extends EventStream {
   readonly #replay: Replay;
 
-  constructor(response: ServerResponse, replay: Replay, isPrimed: boolean) {
+  constructor(response: OutgoingResponse, replay: Replay, isPrimed: boolean) {
     super(response);
     this.#replay = replay;
     if (isPrimed) this.prime(replay.lastEventId);
@@ -49,6 +30,7 @@ class ResumableStream extends EventStream {
     super.end();
   }
 
+  /** Closes the connection, but keeps collecting events for the client to resume. */
   release(): void {
     super.end();
   }
@@ -58,14 +40,14 @@ class ResumableStream extends EventStream {
 export class HttpExchange implements Exchange {
   readonly caller: Caller;
   readonly headers: Headers;
-  readonly #response: ServerResponse;
+  readonly #response: OutgoingResponse;
   readonly #accepted: Accepted;
   readonly #replays: Replays;
   #session: Session | undefined;
   #requestId: RequestId = 0;
   #stream: EventStream | undefined;
 
-  constructor(caller: Caller, headers: Headers, response: ServerResponse, accepted: Accepted, replays: Replays) {
+  constructor(caller: Caller, headers: Headers, response: OutgoingResponse, accepted: Accepted, replays: Replays) {
     this.caller = caller;
     this.headers = headers;
     this.#response = response;
@@ -78,16 +60,16 @@ export class HttpExchange implements Exchange {
     this.#requestId = requestId;
   }
 
-  outlet(isLasting?: boolean): Outlet | undefined {
-    return this.#accepted.events ? this.#openStream(isLasting) : undefined;
+  outlet(isLongLived?: boolean): Outlet | undefined {
+    return this.#accepted.events ? this.#openStream(isLongLived) : undefined;
   }
 
   end(ending: Ending, newSession?: Session): void {
     if (newSession) this.#response.setHeader(HEADER.session, newSession.id);
-    if (ending === 'accepted') sendEmpty(this.#response, 202);
+    if (ending === 'accepted') this.#response.send(202);
     else if (ending === 'cancelled') (this.#stream ?? new EventStream(this.#response)).end();
     else if (!this.#stream && (this.#accepted.json || ending.status !== 200))
-      sendJson(this.#response, ending.status, ending.frame);
+      this.#response.send(ending.status, ending.frame);
     else {
       this.#openStream().send(ending.frame.toString());
       this.#openStream().end();
@@ -95,18 +77,17 @@ export class HttpExchange implements Exchange {
   }
 
   onDisconnect(listener: () => void): void {
-    if (this.#response.destroyed) listener();
-    else this.#response.on('close', listener);
+    this.#response.onClose(listener);
   }
 
   challenge(header: string): void {
-    if (!this.#response.headersSent) this.#response.setHeader('www-authenticate', header);
+    this.#response.setHeader('www-authenticate', header);
   }
 
-  /** With no reply, which a client takes as a lost stream: it comes back, with a new token. */
+  /** Ends without a reply. The client treats that as a lost stream, and reconnects with a new token. */
   endWithToken(): void {
     whenTokenExpires(this.caller, this.#response, () => {
-      if (this.#response.writableEnded) return;
+      if (this.#response.closed) return;
       this.#stream ??= new EventStream(this.#response);
       this.#stream.end();
     });
@@ -117,7 +98,7 @@ export class HttpExchange implements Exchange {
     if (stream instanceof ResumableStream) stream.release();
   }
 
-  #openStream(isLasting = false): EventStream {
+  #openStream(isLongLived = false): EventStream {
     const session = this.#session;
     this.#stream ??= session
       ? new ResumableStream(
@@ -125,7 +106,7 @@ export class HttpExchange implements Exchange {
           this.#replays.open(session, this.#requestId),
           hasTrait(session.revision, 'primedStreams'),
         )
-      : new EventStream(this.#response, isLasting);
+      : new EventStream(this.#response, isLongLived);
     return this.#stream;
   }
 }

@@ -1,6 +1,6 @@
-import type { ServerResponse } from 'node:http';
 import { hasTrait } from '../../protocol/revisions.ts';
 import { EventStream } from '../../transport/event-stream.ts';
+import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import type { Caller } from '../caller.ts';
 import type { Outlet } from '../dispatch/exchange.ts';
 import type { Server } from '../server.ts';
@@ -12,13 +12,13 @@ const EVENT_ID = /^change\.([\da-f]{16})\.(\d+)\.\d+$/;
 
 let eventCount = 0;
 
-/** Opens the session's stream of changes, or takes up again the stream that `lastEventId` belongs to. */
+/** Opens the session's notification stream, or resumes the stream that `lastEventId` belongs to. */
 export function openGetStream(
   server: Server,
   session: Session,
   caller: Caller,
   lastEventId: string | undefined,
-  response: ServerResponse,
+  response: OutgoingResponse,
 ): void {
   const { streams, cluster, replays } = server;
   const events = new EventStream(response, true);
@@ -28,7 +28,7 @@ export function openGetStream(
     return;
   }
 
-  // A position counts this instance's notices, and holds only while nothing is waiting to be sent.
+  // An event id holds a position in this instance's notifications. It is valid only while none is waiting to be sent.
   let isBehind = false;
   const nextId = (): string => `change.${isBehind ? '0'.repeat(16) : cluster.id}.${streams.position}.${++eventCount}`;
   const outlet: Outlet = {
@@ -47,7 +47,7 @@ export function openGetStream(
   };
   const stream = new SessionStream(server, session, caller, outlet, () => events.end());
   events.onClose(() => stream.close());
-  // No message may go out on two streams, so one that the session has on another instance ends.
+  // A message must not be sent on two streams, so other instances close the stream that they have for this session.
   void server.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
 
   if (lastEventId !== undefined) {

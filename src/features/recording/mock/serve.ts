@@ -1,7 +1,7 @@
 import { plural } from '../../../common/text.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
-import type { HttpSettings } from '../../serve/serve-http.ts';
-import { serveLinkOnStdio } from '../front/stdio.ts';
+import type { HttpSettings } from '../../serve/http-settings.ts';
+import { bridgeToStdio } from '../bridge/stdio.ts';
 import { Script } from '../script/script.ts';
 import { Masker } from '../secrets/masker.ts';
 import { givenValues } from '../secrets/placeholders.ts';
@@ -18,11 +18,13 @@ export interface MockSettings extends Omit<MockOptions, 'given'> {
 export async function serveRecording(path: string, settings: MockSettings, stopped: Promise<void>): Promise<void> {
   const library = new Library(new Script(path), new Masker(settings.secrets));
   const open = (): Mock => new Mock(library, { ...settings, given: givenValues() });
-  if (!settings.http) return serveLinkOnStdio(open(), { stopped });
-  const [{ listenUntil }, { HttpBridge }] = await Promise.all([
-    import('../front/listener.ts'),
-    import('../front/http-bridge.ts'),
+  if (!settings.http) return bridgeToStdio(open(), { stopped });
+  const [{ listenUntilStopped }, { HttpBridge }] = await Promise.all([
+    import('../../serve/listener.ts'),
+    import('../bridge/http-bridge.ts'),
   ]);
-  const what = `Serving ${plural(library.script.conversations.size, 'recorded conversation')}`;
-  return listenUntil(stopped, settings.http, new HttpBridge(open), what);
+  const banner = `Serving ${plural(library.script.conversations.size, 'recorded conversation')}`;
+  const bridge = new HttpBridge(open);
+  const drain = () => bridge.close();
+  return listenUntilStopped(bridge, { settings: settings.http, banner, stopped, drain }).finally(drain);
 }

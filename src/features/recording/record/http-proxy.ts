@@ -1,27 +1,28 @@
-// HTTP on both sides: bodies pass byte for byte, and are only read alongside.
+// HTTP on both sides: bodies pass byte for byte, and a copy is parsed for the recording.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { createParser } from 'eventsource-parser';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { messageOf } from '../../../common/errors.ts';
-import { dig } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { parseWebUrl } from '../../../common/network.ts';
 import { Recent } from '../../../common/recent.ts';
+import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { HEADER, type Headers } from '../../../protocol/headers.ts';
 import { isRevisionOf } from '../../../protocol/revisions.ts';
-import { META } from '../../../protocol/shapes/base.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
+import { sendError } from '../../../transport/http-adapter.ts';
 import { type Endpoint, HttpClient, type HttpRequest, type HttpResponse } from '../../../transport/http-client.ts';
+import type { NodeRequest, NodeResponse } from '../../../transport/node-http.ts';
 import { isEventStream } from '../../../transport/transport.ts';
-import { refuse, withBody } from '../front/http-bridge.ts';
-import type { Front } from '../front/listener.ts';
-import { messagesIn } from '../front/open-requests.ts';
-import { listerOf, type Patience } from './lister.ts';
+import type { NodeEndpoint } from '../../serve/listener.ts';
+import { withBody } from '../bridge/http-bridge.ts';
+import { messagesIn } from '../bridge/pending-requests.ts';
+import { type ListerOptions, listerOf } from './lister.ts';
 import type { Lister } from './listing.ts';
 import type { Recorder, Watcher } from './recorder.ts';
 
-const ONE_HOP = [
+const HOP_BY_HOP = [
   'connection',
   'keep-alive',
   'transfer-encoding',
@@ -31,30 +32,30 @@ const ONE_HOP = [
   'proxy-authorization',
   'proxy-authenticate',
 ];
-/** Host and Origin were ours to check, and a compressed body could not be read. */
-const NOT_SENT_ON = new Set([...ONE_HOP, 'host', 'origin', 'expect', 'content-length', 'accept-encoding']);
-const isNotSentBack = (name: string): boolean => ONE_HOP.includes(name) || name.startsWith('access-control-');
+/** The listener has checked Host and Origin, and a compressed response could not be recorded. */
+const NOT_FORWARDED = new Set([...HOP_BY_HOP, 'host', 'origin', 'expect', 'content-length', 'accept-encoding']);
+const isNotReturned = (name: string): boolean => HOP_BY_HOP.includes(name) || name.startsWith('access-control-');
 
-/** These are about one request, and not about who makes it. */
-const OF_ONE_REQUEST = /^(mcp-.*|accept|content-type|last-event-id|traceparent|tracestate)$/;
+/** These describe one request, not the client. */
+const PER_REQUEST_HEADER = /^(mcp-.*|accept|content-type|last-event-id|traceparent|tracestate)$/;
 
-export interface ProxyOptions extends Patience {
+export interface ProxyOptions extends ListerOptions {
   recorder: Recorder;
   secrets: Redactor;
-  /** A caller's token is for our own door, and must go no further. */
-  keepsToken: boolean;
+  /** The caller's token was issued for this listener, and must not be forwarded. */
+  stripsToken: boolean;
   warn(message: string): void;
 }
 
-export class HttpProxy implements Front {
+export class HttpProxy implements NodeEndpoint {
   readonly #endpoint: Endpoint;
   readonly #http: HttpClient;
   readonly #options: ProxyOptions;
   readonly #sessions = new Recent<string, Watcher>(limits.sessions);
-  /** The places to which HTTP+SSE streams have told their clients to POST. */
-  readonly #announced = new Map<string, Watcher>();
-  /** A client gives up a request by closing its connection, so one signal, which is slow to make, serves them all. */
-  readonly #stops = new WeakMap<Socket, AbortController>();
+  /** The POST URLs that HTTP+SSE streams have announced in their `endpoint` event. */
+  readonly #sseEndpoints = new Map<string, Watcher>();
+  /** One per connection: a client aborts a request by closing it, and an AbortController is slow to create. */
+  readonly #aborters = new WeakMap<Socket, AbortController>();
   #modern: Watcher | undefined;
   /** A legacy server need not give a session an id. */
   #sessionless: Watcher | undefined;
@@ -67,17 +68,17 @@ export class HttpProxy implements Front {
   }
 
   alsoServes(url: string): boolean {
-    return this.#announced.has(url);
+    return this.#sseEndpoints.has(url);
   }
 
-  answer(request: IncomingMessage, response: ServerResponse): void {
+  handle(request: NodeRequest, response: NodeResponse): void {
     withBody(request, response, (body) => {
-      this.#forward(request, response, body).catch((error) => {
-        if (response.destroyed) return;
+      this.#forward(request.raw, response.raw, body).catch((error) => {
+        if (response.raw.destroyed) return;
         const message = this.#options.secrets.text(messageOf(error));
         this.#options.warn(message);
-        if (response.headersSent) response.destroy();
-        else refuse(response, 502, message);
+        if (response.raw.headersSent) response.destroy();
+        else sendError(response, 502, message, -32603);
       });
     });
   }
@@ -88,10 +89,10 @@ export class HttpProxy implements Front {
 
   async #forward(request: IncomingMessage, response: ServerResponse, body: Buffer): Promise<void> {
     const { method = 'GET', url = '' } = request;
-    const headers = this.#sentOn(request.headers);
-    const stop = this.#stops.get(request.socket) ?? new AbortController();
-    this.#stops.set(request.socket, stop);
-    const target = this.#announced.has(url) ? new URL(url, this.#http.url) : this.#http.url;
+    const headers = this.#forwardedHeaders(request.headers);
+    const stop = this.#aborters.get(request.socket) ?? new AbortController();
+    this.#aborters.set(request.socket, stop);
+    const target = this.#sseEndpoints.has(url) ? new URL(url, this.#http.url) : this.#http.url;
     const sending = this.#http.request(target, {
       method,
       headers,
@@ -100,11 +101,11 @@ export class HttpProxy implements Front {
     } as HttpRequest);
 
     const frame = body.toString();
-    const isOldStream =
+    const isSseTransport =
       method === 'GET' && headers[HEADER.session] === undefined && headers[HEADER.version] === undefined;
     const watcher =
-      this.#announced.get(url) ?? (isOldStream ? this.#start('sse') : this.#conversationOf(headers, frame));
-    const exchange = isOldStream || this.#announced.has(url) ? undefined : ++this.#exchanges;
+      this.#sseEndpoints.get(url) ?? (isSseTransport ? this.#start('sse') : this.#conversationOf(headers, frame));
+    const exchange = isSseTransport || this.#sseEndpoints.has(url) ? undefined : ++this.#exchanges;
     const note = (event: TranscriptEvent): void => watcher({ ...event, exchange });
     note({ kind: 'request', method, url: '', headers: request.headers });
     if (frame !== '') note({ kind: 'sent', frame });
@@ -123,24 +124,26 @@ export class HttpProxy implements Front {
     if (typeof session === 'string') this.#sessions.set(session, watcher);
     note({ kind: 'response', status, headers: upstream.headers });
     for (const [name, value] of Object.entries(upstream.headers))
-      if (value !== undefined && !isNotSentBack(name)) response.setHeader(name, value);
+      if (value !== undefined && !isNotReturned(name)) response.setHeader(name, value);
     response.writeHead(status);
-    await this.#relay(upstream, response, note, isOldStream ? watcher : undefined);
+    await this.#relay(upstream, response, note, isSseTransport ? watcher : undefined);
     note({ kind: 'end', by: 'server' });
   }
 
-  #sentOn(given: Headers): Record<string, string> {
+  #forwardedHeaders(given: Headers): Record<string, string> {
     const headers: Record<string, string> = {};
     for (const [name, value] of Object.entries(given))
-      if (!NOT_SENT_ON.has(name) && !(name === 'authorization' && this.#options.keepsToken))
+      if (!NOT_FORWARDED.has(name) && !(name === 'authorization' && this.#options.stripsToken))
         headers[name] = String(value);
     return headers;
   }
 
   #start(transport: 'http' | 'sse'): Watcher {
     const lister: Lister = (host, onMessage) => {
-      const ofHost = Object.entries(this.#sentOn(host.headers)).filter(([name]) => !OF_ONE_REQUEST.test(name));
-      const headers = { ...Object.fromEntries(ofHost), ...this.#endpoint.headers };
+      const hostHeaders = Object.entries(this.#forwardedHeaders(host.headers)).filter(
+        ([name]) => !PER_REQUEST_HEADER.test(name),
+      );
+      const headers = { ...Object.fromEntries(hostHeaders), ...this.#endpoint.headers };
       return listerOf({ ...this.#endpoint, transport, headers }, this.#options)(host, onMessage);
     };
     return this.#options.recorder.conversation(transport, { lister });
@@ -149,25 +152,26 @@ export class HttpProxy implements Front {
   #conversationOf(headers: Headers, frame: string): Watcher {
     const session = headers[HEADER.session];
     const known = this.#sessions.get(String(session));
-    const isModern = isRevisionOf('modern', headers[HEADER.version]);
-    if (known && !isModern) return known;
-    const [message] = isModern ? [] : messagesIn(frame);
-    if (isModern || dig(message, 'params', '_meta', META.protocolVersion)) {
+    // For speed, the body is not parsed when the headers are enough.
+    const [message = {}] = known || isRevisionOf('modern', headers[HEADER.version]) ? [] : messagesIn(frame);
+    const hasSession = session !== undefined || this.#sessionless !== undefined;
+    if (classifyEra(message, { headers, hasSession }) === 'modern') {
       this.#modern ??= this.#start('http');
       return this.#modern;
     }
-    if (typeof session === 'string' && message?.method !== 'initialize')
+    if (known) return known;
+    if (typeof session === 'string' && message.method !== 'initialize')
       return this.#sessions.set(session, this.#start('http')).get(session) as Watcher;
-    if (message?.method === 'initialize' || !this.#sessionless) this.#sessionless = this.#start('http');
+    if (message.method === 'initialize' || !this.#sessionless) this.#sessionless = this.#start('http');
     return this.#sessionless;
   }
 
-  /** `oldStream` is the conversation of a GET that may turn out to be the HTTP+SSE transport. */
+  /** `sseConversation` is the conversation of a GET that may turn out to be the HTTP+SSE transport. */
   async #relay(
     upstream: HttpResponse,
     response: ServerResponse,
     note: Watcher,
-    oldStream: Watcher | undefined,
+    sseConversation: Watcher | undefined,
   ): Promise<void> {
     const decoder = new TextDecoder();
     const chunks: Buffer[] = [];
@@ -176,11 +180,11 @@ export class HttpProxy implements Front {
       ? createParser({
           onEvent: ({ event = 'message', data }) => {
             unfinishedBytes = 0;
-            const endpoint = event === 'endpoint' && oldStream && parseWebUrl(data.trim(), upstream.url);
+            const endpoint = event === 'endpoint' && sseConversation && parseWebUrl(data.trim(), upstream.url);
             if (endpoint) {
               const path = endpoint.pathname + endpoint.search;
-              this.#announced.set(path, oldStream);
-              response.on('close', () => this.#announced.delete(path));
+              this.#sseEndpoints.set(path, sseConversation);
+              response.on('close', () => this.#sseEndpoints.delete(path));
             } else if (event === 'message' && data.trim() !== '') note({ kind: 'received', frame: data });
           },
         })
@@ -197,7 +201,7 @@ export class HttpProxy implements Front {
       });
     });
     parser?.feed('\n\n');
-    // A decoder that streams is slow to start.
+    // Decoded in one go, because streaming mode is slow to start.
     const text = decoder.decode(Buffer.concat(chunks));
     if (text.trim() !== '') note({ kind: 'received', frame: text });
   }

@@ -3,6 +3,7 @@
 import { messageOf } from '../../../common/errors.ts';
 import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
+import { classifyEra } from '../../../protocol/eras/classify.ts';
 import type { Headers } from '../../../protocol/headers.ts';
 import type { Era } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
@@ -87,7 +88,7 @@ export class Listing {
     const { name, arguments: args, _meta } = objectOr(params);
     if (this.#masker.knowsTool(name) || Object.keys(args ?? {}).length === 0) return;
     this.unlisted.add(textOf(name));
-    if (dig(_meta, META.protocolVersion))
+    if (classifyEra({ id, method, params }) === 'modern')
       Object.assign(this.#host, { era: 'modern', capabilities: objectOr(dig(_meta, META.clientCapabilities)) });
   }
 

@@ -1,4 +1,4 @@
-// `record`: stands between a host and a server, whichever transport each of them uses.
+// `record`: a proxy between a host and a server, whichever transport each of them uses.
 import { usageError } from '../../../common/errors.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import { limits } from '../../../common/limits.ts';
@@ -8,13 +8,14 @@ import { moduleErrorIn, type ParsedTarget } from '../../../targets/target.ts';
 import { readableLog } from '../../../telemetry/log-format.ts';
 import { type Command, StdioTransport } from '../../../transport/stdio.ts';
 import type { Tap, TransportName } from '../../../transport/transport.ts';
-import type { HttpSettings } from '../../serve/serve-http.ts';
-import { OpenRequests } from '../front/open-requests.ts';
-import { readHost, type Stay, serveLinkOnStdio, stayUntilOver } from '../front/stdio.ts';
-import { listerOf, type Patience } from './lister.ts';
+import type { HttpSettings } from '../../serve/http-settings.ts';
+import type { NodeEndpoint } from '../../serve/listener.ts';
+import { PendingRequests } from '../bridge/pending-requests.ts';
+import { bridgeToStdio, readStdin, runUntilClosed, type StdioOptions } from '../bridge/stdio.ts';
+import { type ListerOptions, listerOf } from './lister.ts';
 import type { Recorder } from './recorder.ts';
 
-export interface RecordOptions extends Stay {
+export interface RecordOptions extends StdioOptions {
   recorder: Recorder;
   secrets: Redactor;
   /** The host uses stdio without it. */
@@ -23,9 +24,9 @@ export interface RecordOptions extends Stay {
   warn(message: string): void;
 }
 
-type Settings = RecordOptions & Patience;
+type Settings = RecordOptions & ListerOptions;
 
-const LAST_WORDS_MS = 1_000;
+const LAST_OUTPUT_MS = 1_000;
 /** A host that has asked us to stop kills us after about two seconds. */
 const LAST_LISTING_MS = 1_500;
 
@@ -38,12 +39,12 @@ function tapFor(target: ParsedTarget, transport: TransportName, options: Setting
   };
 }
 
-/** stdio on both sides: the pipes are joined, so every byte passes as it is, and frames are only read alongside. */
+/** stdio on both sides: the pipes are joined, so every byte passes as it is, and a copy is parsed for the recording. */
 function joinPipes(command: Command, options: Settings): Promise<void> {
   const tap = tapFor(command, 'stdio', options);
-  const open = new OpenRequests();
-  const link = new StdioTransport(command, tap);
-  const { stdin, stdout, stderr } = link.pipes;
+  const pending = new PendingRequests();
+  const server = new StdioTransport(command, tap);
+  const { stdin, stdout, stderr } = server.pipes;
   process.stdin.pipe(stdin);
   // A plain pipe would pause for a slow host, and what it left unread would be lost when the server exits.
   stdout.on('data', (chunk: Buffer) => {
@@ -52,18 +53,18 @@ function joinPipes(command: Command, options: Settings): Promise<void> {
     stdout.pause();
     process.stdout.once('drain', () => stdout.resume());
   });
-  const saidAll = new Promise((resolve) => stdout.on('end', resolve));
+  const stdoutEnded = new Promise((resolve) => stdout.on('end', resolve));
   stderr.pipe(process.stderr, { end: false });
-  // Only once the frame is on its way.
-  link.onFrame = (frame) => queueMicrotask(() => open.received(frame));
-  const hungUp = readHost((frame) => {
+  // Deferred, so that forwarding the frame comes first.
+  server.onFrame = (frame) => queueMicrotask(() => pending.received(frame));
+  const stdinClosed = readStdin((frame) => {
     tap({ kind: 'sent', frame });
-    open.sent(frame);
+    pending.sent(frame);
   });
-  const hostIsDone = hungUp
-    .then(() => open.answered(options.timeoutMs))
-    .then(() => settlesWithin(LAST_WORDS_MS, saidAll));
-  return stayUntilOver(link, hostIsDone, options);
+  const hostIsDone = stdinClosed
+    .then(() => pending.answered(options.timeoutMs))
+    .then(() => settlesWithin(LAST_OUTPUT_MS, stdoutEnded));
+  return runUntilClosed(server, hostIsDone, options);
 }
 
 const showLog = (text: string, secrets: Redactor): void =>
@@ -74,72 +75,76 @@ async function serveModules(
   command: Command,
   { open }: HttpSettings,
   secrets: Redactor,
-): Promise<{ url: string; link: StdioTransport }> {
+): Promise<{ url: string; server: StdioTransport }> {
   const args = [...(command.args ?? []), '--http', '0', ...(open ? ['--no-auth'] : [])];
   return new Promise((resolve, reject) => {
     let url: string | undefined;
-    const link: StdioTransport = new StdioTransport({ ...command, args }, (event) => {
+    const server: StdioTransport = new StdioTransport({ ...command, args }, (event) => {
       if (event.kind !== 'stderr') return;
       if (url) return showLog(event.text, secrets);
       url = /Serving .* at (http:\S+)$/.exec(readableLog(event.text))?.[1];
-      if (url) resolve({ url, link });
+      if (url) resolve({ url, server });
     });
-    link.onLost = (error) => {
+    server.onLost = (error) => {
       const refusal = moduleErrorIn(error) ?? error;
-      const ownWay = 'Start mcprig serve --http yourself and record its URL, or let everyone in with --no-auth.';
-      reject(refusal.fix.includes('--issuer') ? usageError(refusal.code, refusal.message, ownWay) : refusal);
+      const fix = 'Start mcprig serve --http yourself and record its URL, or let everyone in with --no-auth.';
+      reject(refusal.fix.includes('--issuer') ? usageError(refusal.code, refusal.message, fix) : refusal);
     };
   });
 }
 
 async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: Settings): Promise<void> {
-  const { stopped, secrets } = options;
-  const { listenUntil } = await import('../front/listener.ts');
+  const { secrets } = options;
+  const [{ listenUntilStopped }, { AuthPolicy }] = await Promise.all([
+    import('../../serve/listener.ts'),
+    import('../../../auth/resource-server/auth-policy.ts'),
+  ]);
+  const policy = new AuthPolicy(http);
+  const listen = (endpoint: NodeEndpoint & { close(): Promise<void> }, stopped = options.stopped): Promise<void> => {
+    const drain = () => endpoint.close();
+    // Again at the end, for what a last request opened while the listener was closing.
+    return listenUntilStopped(endpoint, { settings: http, policy, banner: 'Recording', stopped, drain }).finally(drain);
+  };
   if ('command' in target && !target.hosted) {
-    const { HttpBridge } = await import('../front/http-bridge.ts');
+    const { HttpBridge } = await import('../bridge/http-bridge.ts');
     const start = (): StdioTransport => {
       const tap = tapFor(target, 'stdio', options);
       return new StdioTransport(target, (event) =>
         event.kind === 'stderr' ? showLog(event.text, secrets) : tap(event),
       );
     };
-    return listenUntil(stopped, http, new HttpBridge(start), 'Recording');
+    return listen(new HttpBridge(start));
   }
-  const [{ HttpProxy }, { AuthPolicy }] = await Promise.all([
-    import('./http-proxy.ts'),
-    import('../../serve/auth-policy.ts'),
-  ]);
-  const checking = new AuthPolicy(http);
-  if (!('command' in target))
-    return listenUntil(stopped, http, new HttpProxy(target, { ...options, keepsToken: checking.isOn }), 'Recording');
-  const { url, link } = await serveModules(target, http, secrets);
+  const { HttpProxy } = await import('./http-proxy.ts');
+  if (!('command' in target)) return listen(new HttpProxy(target, { ...options, stripsToken: policy.isEnabled }));
+  const { url, server } = await serveModules(target, http, secrets);
   const lost = new Promise<void>((_resolve, reject) => {
-    link.onLost = reject;
+    server.onLost = reject;
   });
-  // The modules' own server has the same fixed token as we have.
-  const proxy = new HttpProxy({ url }, { ...options, keepsToken: checking.isOn && !checking.fixedToken });
-  return listenUntil(Promise.race([stopped, lost]), http, proxy, 'Recording').finally(() => link.close());
+  // The modules' server inherits the fixed token, so that one is forwarded.
+  const proxy = new HttpProxy({ url }, { ...options, stripsToken: policy.isEnabled && !policy.fixedToken });
+  return listen(proxy, Promise.race([options.stopped, lost])).finally(() => server.close());
 }
 
 async function relay(target: ParsedTarget, options: Settings): Promise<void> {
   if (options.http) return recordOnHttp(target, options.http, options);
   if ('command' in target) return joinPipes(target, options);
-  const { Remote } = await import('./remote.ts');
-  return serveLinkOnStdio(
-    new Remote(target, { ...options, onTransport: (transport) => tapFor(target, transport, options) }),
+  const { RemoteTransport } = await import('./remote.ts');
+  return bridgeToStdio(
+    new RemoteTransport(target, { ...options, onTransport: (transport) => tapFor(target, transport, options) }),
     options,
   );
 }
 
 export async function record(target: ParsedTarget, options: RecordOptions): Promise<void> {
   const { recorder, stopped } = options;
-  const over = new AbortController();
+  const finished = new AbortController();
   try {
-    await relay(target, { ...options, signal: over.signal });
+    await relay(target, { ...options, signal: finished.signal });
   } finally {
     const listed = recorder.listed();
     await Promise.race([listed, stopped.then(() => settlesWithin(LAST_LISTING_MS, listed))]);
-    over.abort(new Error('The recording was stopped before the server had listed its tools.'));
+    finished.abort(new Error('The recording was stopped before the server had listed its tools.'));
     await listed;
   }
 }

@@ -1,4 +1,4 @@
-// A server at a URL, made to speak as a stdio server does: this supplies the headers, the session and the streams.
+// Makes an HTTP server behave like a stdio one, by handling the headers, the session and the streams.
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openTransport, type Target } from '../../../client/connect.ts';
@@ -8,6 +8,7 @@ import { messageOf, ToolkitError } from '../../../common/errors.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import { dig, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
+import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { isModernError } from '../../../protocol/eras/modern.ts';
 import { Registry } from '../../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirroredParams, mirrorHeaders } from '../../../protocol/headers.ts';
@@ -17,12 +18,12 @@ import { META, type RequestId } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import { isEventStream, type Tap, type Transport, type TransportName } from '../../../transport/transport.ts';
-import { isRequest, messagesIn } from '../front/open-requests.ts';
+import { isRequest, messagesIn } from '../bridge/pending-requests.ts';
 
 const registry = new Registry([TASKS]);
-const STREAM_HEAD_MS = 1_000;
+const STREAM_OPEN_MS = 1_000;
 const REOPEN_MS = 1_000;
-const FAREWELL_MS = 1_000;
+const CLOSE_MS = 1_000;
 
 export interface RemoteOptions {
   onTransport(transport: TransportName): Tap;
@@ -30,55 +31,55 @@ export interface RemoteOptions {
   warn(message: string): void;
 }
 
-export class Remote implements Transport {
+export class RemoteTransport implements Transport {
   readonly transport = 'stdio';
   onFrame: Transport['onFrame'] = () => {};
   onLost: Transport['onLost'] = () => {};
   readonly #target: Target;
   readonly #options: RemoteOptions;
-  readonly #life = new AbortController();
+  readonly #closed = new AbortController();
   readonly #mirrored = new Map<unknown, MirroredParam[]>();
-  /** The requests that have no answer yet. A modern one is cancelled by aborting it. */
-  readonly #open = new Map<string, AbortController | undefined>();
-  #link: Promise<Transport>;
+  /** The requests that have no response yet. A modern one is cancelled by aborting it. */
+  readonly #pending = new Map<string, AbortController | undefined>();
+  #upstream: Promise<Transport>;
   #session: Record<string, string> = {};
-  /** What follows a handshake or a notification waits for it, as it would in a pipe. */
-  #turn: Promise<unknown> = Promise.resolve();
+  /** Messages wait for an earlier `initialize` or notification, to keep the order that a pipe would. */
+  #queue: Promise<unknown> = Promise.resolve();
 
   constructor(target: Target, options: RemoteOptions) {
     this.#target = target;
     this.#options = options;
-    this.#link = this.#connect(('transport' in target && target.transport) || 'http');
+    this.#upstream = this.#connect(('transport' in target && target.transport) || 'http');
   }
 
   async send(given: Frame): Promise<undefined> {
     const frame = given.toString();
     const messages = messagesIn(frame);
     const request = messages.find(isRequest);
-    const sent = this.#turn.then(() => (request ? this.#request(frame, request) : this.#oneWay(frame, messages[0])));
+    const sent = this.#queue.then(() => (request ? this.#request(frame, request) : this.#oneWay(frame, messages[0])));
     const reported = sent.catch((error) => this.#failed(error, messages.filter(isRequest)));
-    if (!request || request.method === 'initialize') this.#turn = reported;
+    if (!request || request.method === 'initialize') this.#queue = reported;
   }
 
   async close(): Promise<void> {
-    const link = await this.#link;
-    await settlesWithin(FAREWELL_MS, this.#turn);
-    this.#life.abort();
+    const upstream = await this.#upstream;
+    await settlesWithin(CLOSE_MS, this.#queue);
+    this.#closed.abort();
     if (this.#session[HEADER.session])
-      await settlesWithin(FAREWELL_MS, Promise.resolve(link.fetch?.('DELETE', { headers: this.#session })));
-    await link.close();
+      await settlesWithin(CLOSE_MS, Promise.resolve(upstream.fetch?.('DELETE', { headers: this.#session })));
+    await upstream.close();
   }
 
   async #connect(transport: TransportName): Promise<Transport> {
-    const link = await openTransport(this.#target, transport, this.#options.onTransport(transport));
-    link.onFrame = this.#receive;
-    link.onLost = (error) => this.onLost(error);
-    return link;
+    const upstream = await openTransport(this.#target, transport, this.#options.onTransport(transport));
+    upstream.onFrame = this.#receive;
+    upstream.onLost = (error) => this.onLost(error);
+    return upstream;
   }
 
   readonly #receive = (frame: string): void => {
     for (const { id, method, result } of messagesIn(frame)) {
-      if (method === undefined) this.#open.delete(textOf(id));
+      if (method === undefined) this.#pending.delete(textOf(id));
       const { tools, protocolVersion } = objectOr(result);
       for (const { name, inputSchema } of objectsIn(tools))
         this.#mirrored.set(name, mirroredParams(objectOr(inputSchema)).params);
@@ -91,20 +92,20 @@ export class Remote implements Transport {
   async #request(frame: string, request: JsonObject): Promise<void> {
     const [id, method, params] = [request.id as number, textOf(request.method), objectOr(request.params)];
     const version = dig(params, '_meta', META.protocolVersion);
-    const isModern = typeof version === 'string';
+    const isModern = classifyEra(request) === 'modern';
     const isHandshake = method === 'initialize' && !isModern;
     if (isHandshake) this.#session = {};
     const mirrored = (method === 'tools/call' && this.#mirrored.get(params.name)) || [];
     const stop = isModern ? new AbortController() : undefined;
-    const link = await this.#link;
-    this.#open.set(textOf(id), stop);
+    const upstream = await this.#upstream;
+    this.#pending.set(textOf(id), stop);
     try {
-      await deliver(link, frame, {
+      await deliver(upstream, frame, {
         id,
         method,
         headers: isModern
           ? {
-              [HEADER.version]: version,
+              ...(typeof version === 'string' && { [HEADER.version]: version }),
               ...mirrorHeaders(method, registry.find(method, MODERN, 'client'), params, mirrored),
             }
           : this.#session,
@@ -114,18 +115,18 @@ export class Remote implements Transport {
           if (isHandshake && typeof session === 'string') this.#session[HEADER.session] = session;
         },
         onFrame: this.#receive,
-        isAnswered: () => !this.#open.has(textOf(id)),
+        isAnswered: () => !this.#pending.has(textOf(id)),
       });
     } catch (error) {
-      const mayBeOld = isHandshake && link.transport === 'http' && [400, 404, 405].includes(statusOf(error) ?? 0);
-      if (!mayBeOld || (error instanceof RemoteError && isModernError(error.rpc))) throw error;
-      // POST may not be how this server is reached: HTTP+SSE starts with a GET.
-      this.#link = this.#connect('sse');
+      const mayBeSse = isHandshake && upstream.transport === 'http' && [400, 404, 405].includes(statusOf(error) ?? 0);
+      if (!mayBeSse || (error instanceof RemoteError && isModernError(error.rpc))) throw error;
+      // The server may use the HTTP+SSE transport, which starts with a GET.
+      this.#upstream = this.#connect('sse');
       await this.#request(frame, request).then(
-        () => link.close(),
+        () => upstream.close(),
         async () => {
-          await (await this.#link).close();
-          this.#link = Promise.resolve(link);
+          await (await this.#upstream).close();
+          this.#upstream = Promise.resolve(upstream);
           throw error;
         },
       );
@@ -133,27 +134,27 @@ export class Remote implements Transport {
   }
 
   async #oneWay(frame: string, message: JsonObject | undefined): Promise<void> {
-    const link = await this.#link;
+    const upstream = await this.#upstream;
     const cancelled = message?.method === 'notifications/cancelled' ? textOf(dig(message, 'params', 'requestId')) : '';
-    const stop = this.#open.get(cancelled);
-    this.#open.delete(cancelled);
+    const stop = this.#pending.get(cancelled);
+    this.#pending.delete(cancelled);
     if (stop) return stop.abort();
-    const delivery = await link.send(frame, { headers: this.#session });
+    const delivery = await upstream.send(frame, { headers: this.#session });
     if (delivery?.body && !message && messagesIn(delivery.body).length > 0) this.onFrame(delivery.body);
     else if (delivery && delivery.status >= 400) throw new HttpError(textOf(message?.method ?? 'a message'), delivery);
     if (message?.method === 'notifications/initialized')
-      await settlesWithin(STREAM_HEAD_MS, new Promise((onOpen) => this.#listen(link, onOpen)));
+      await settlesWithin(STREAM_OPEN_MS, new Promise((onOpen) => this.#listen(upstream, onOpen)));
   }
 
-  /** Keeps the session's own stream open, if the server has one. */
-  async #listen(link: Transport, onOpen: (value?: unknown) => void): Promise<void> {
+  /** Keeps the session's GET stream open, if the server has one. */
+  async #listen(upstream: Transport, onOpen: (value?: unknown) => void): Promise<void> {
     const session = this.#session;
-    const { signal } = this.#life;
+    const { signal } = this.#closed;
     for (let lastEventId: string | undefined; session === this.#session && !signal.aborted; ) {
       const headers = lastEventId ? { ...session, 'last-event-id': lastEventId } : session;
-      const delivery = await link.fetch?.('GET', { headers, signal, onHead: onOpen }).catch(() => undefined);
+      const delivery = await upstream.fetch?.('GET', { headers, signal, onHead: onOpen }).catch(() => undefined);
       onOpen();
-      if (!link.fetch || (delivery && !(delivery.status === 200 && isEventStream(delivery.headers)))) return;
+      if (!upstream.fetch || (delivery && !(delivery.status === 200 && isEventStream(delivery.headers)))) return;
       lastEventId = delivery?.lastEventId ?? lastEventId;
       await sleep(delivery?.retryMs ?? REOPEN_MS, undefined, { signal }).catch(() => {});
     }
@@ -162,8 +163,8 @@ export class Remote implements Transport {
   /** On stdio there is no status, so whatever went wrong becomes the request's error. */
   #failed(error: unknown, requests: JsonObject[]): void {
     const { secrets, warn } = this.#options;
-    const waiting = requests.filter(({ id }) => this.#open.delete(textOf(id)));
-    if (this.#life.signal.aborted || (requests.length > 0 && waiting.length === 0)) return;
+    const waiting = requests.filter(({ id }) => this.#pending.delete(textOf(id)));
+    if (this.#closed.signal.aborted || (requests.length > 0 && waiting.length === 0)) return;
     const message = secrets.text(error instanceof ToolkitError ? `${error.message} ${error.fix}` : messageOf(error));
     if (!(error instanceof RemoteError)) warn(message);
     for (const { id } of waiting)

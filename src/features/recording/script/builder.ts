@@ -3,9 +3,9 @@
 import { dig, isObject, type JsonObject, objectOr } from '../../../common/json.ts';
 import { isNumeric } from '../../../common/large-integer.ts';
 import { textOf } from '../../../common/text.ts';
-import { hasModernMeta, modern, serverInfoOf } from '../../../protocol/eras/modern.ts';
+import { classifyEra } from '../../../protocol/eras/classify.ts';
+import { modern, serverInfoOf } from '../../../protocol/eras/modern.ts';
 import { HEADER } from '../../../protocol/headers.ts';
-import type { Request } from '../../../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../../../protocol/log-levels.ts';
 import { eraOf, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../../protocol/revisions.ts';
 import { type Implementation, META } from '../../../protocol/shapes/base.ts';
@@ -146,7 +146,7 @@ export class Builder {
   }
 
   #sessionFor(method: string, params: JsonObject, line: number): RecordedSession {
-    if (hasModernMeta({ params } as Request)) {
+    if (classifyEra({ params }) === 'modern') {
       const meta = objectOr(params._meta);
       const session = this.#modern ?? this.#newSession(line, MODERN, {}, meta[META.clientInfo]);
       this.#modern = session;

@@ -4,6 +4,7 @@ import type Provider from 'oidc-provider';
 import { OFFLINE_ACCESS, scopesIn } from '../../../auth/scopes.ts';
 import { type Markup, markup } from '../../../checks/report/markup.ts';
 import { readBody } from '../../../transport/http-body.ts';
+import { NodeRequest } from '../../../transport/node-http.ts';
 
 const FORM_BYTES = 64 * 1024;
 
@@ -33,9 +34,9 @@ export async function askConsent(
 ): Promise<void> {
   const { params, session } = await provider.interactionDetails(request, response);
   const clientId = String(params.client_id);
-  const asked = scopesIn(String(params.scope));
+  const requested = scopesIn(String(params.scope));
   const isOpenId = (scope: string): boolean => scope === 'openid' || scope === OFFLINE_ACCESS;
-  const choices = asked.filter((scope) => !isOpenId(scope));
+  const choices = requested.filter((scope) => !isOpenId(scope));
   if (request.method !== 'POST') {
     const client = (await provider.Client.find(clientId))?.clientName ?? clientId;
     response.writeHead(200, { 'content-type': 'text/html; charset=utf-8', 'x-frame-options': 'DENY' });
@@ -43,17 +44,17 @@ export async function askConsent(
     return;
   }
 
-  const body = await new Promise<Buffer | undefined>((done) => readBody(request, FORM_BYTES, done));
-  const answers = new URLSearchParams(body?.toString());
-  const accountId = answers.get('name')?.trim();
-  if (!accountId || answers.has('deny')) {
+  const body = await new Promise<Buffer | undefined>((done) => readBody(new NodeRequest(request), FORM_BYTES, done));
+  const fields = new URLSearchParams(body?.toString());
+  const accountId = fields.get('name')?.trim();
+  if (!accountId || fields.has('deny')) {
     await provider.interactionFinished(request, response, { error: 'access_denied' });
     return;
   }
   const grant = new provider.Grant({ accountId, clientId });
-  for (const scope of asked) {
+  for (const scope of requested) {
     if (isOpenId(scope)) grant.addOIDCScope(scope);
-    else if (answers.getAll('scope').includes(scope)) grant.addResourceScope(resource, scope);
+    else if (fields.getAll('scope').includes(scope)) grant.addResourceScope(resource, scope);
     else grant.rejectResourceScope(resource, scope);
   }
   const result = { login: { accountId }, consent: { grantId: await grant.save() } };

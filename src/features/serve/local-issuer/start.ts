@@ -6,10 +6,9 @@ import { OFFLINE_ACCESS, scopesIn } from '../../../auth/scopes.ts';
 import { SsrfGuard } from '../../../auth/ssrf-guard.ts';
 import { Web } from '../../../auth/web.ts';
 import { markup } from '../../../checks/report/markup.ts';
-import type { Server } from '../../../server/server.ts';
+import type { ServerLog } from '../../../server/log.ts';
 import { HttpGuard } from '../../../transport/http-guard.ts';
 import { listen } from '../../../transport/http-listener.ts';
-import type { HttpSettings } from '../serve-http.ts';
 import { askConsent, page } from './consent.ts';
 import { Records } from './records.ts';
 
@@ -18,7 +17,13 @@ const CONSENT_PATH = '/consent/';
 /** The issuer grants nothing without a scope, and a server need not ask for any. */
 const DEFAULT_SCOPE = 'mcp';
 
-function configure(issuer: string, resource: () => string, scopes: () => string[]): Configuration {
+/** The resource that tokens are issued for. These are functions because the issuer starts before it listens. */
+interface Resource {
+  id(): string;
+  scopes(): string[];
+}
+
+function configure(issuer: string, { id: resource, scopes }: Resource): Configuration {
   const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
   return {
     adapter: Records,
@@ -46,7 +51,7 @@ function configure(issuer: string, resource: () => string, scopes: () => string[
     issueRefreshToken: (_context, client) => client.grantTypeAllowed('refresh_token'),
     rotateRefreshToken: true,
     expiresWithSession: () => false,
-    // The guard in front has already judged the origin.
+    // HttpGuard has already checked the origin.
     clientBasedCORS: () => true,
     // For client metadata documents, which a developer may well serve from this machine.
     fetch: (url) => new Web(new SsrfGuard(new URL(issuer))).fetch(String(url)),
@@ -78,12 +83,8 @@ function configure(issuer: string, resource: () => string, scopes: () => string[
   };
 }
 
-/** Returns the issuer's identifier. Its keys, clients and grants end with the process, and the next has another port. */
-export async function startLocalIssuer(
-  server: Server,
-  { allowOrigins }: HttpSettings,
-  resource: () => string,
-): Promise<string> {
+/** Returns the issuer's identifier. Its keys, clients and grants end with the process, and each start picks a new port. */
+export async function startLocalIssuer(resource: Resource, allowOrigins: string[], log: ServerLog): Promise<string> {
   const guard = new HttpGuard({ hosts: [], origins: allowOrigins, anyAddress: false });
   let route: RequestListener | undefined;
   const { origin } = await listen({ hostname: '127.0.0.1', port: 0 }, (request, response) => {
@@ -91,11 +92,8 @@ export async function startLocalIssuer(
     if (refusal) response.writeHead(403, { 'content-type': 'text/plain' }).end(refusal);
     else route?.(request, response);
   });
-  const provider = new Provider(
-    origin,
-    configure(origin, resource, () => server.access?.scopesOf(server.catalog) ?? []),
-  );
-  provider.on('server_error', (_context, error) => server.log.error('The local issuer failed', error));
+  const provider = new Provider(origin, configure(origin, resource));
+  provider.on('server_error', (_context, error) => log.error('The local issuer failed', error));
   provider.use((context, next) => {
     if (context.path === '/auth' && !context.query.scope) context.query = { ...context.query, scope: DEFAULT_SCOPE };
     return next();
@@ -104,7 +102,7 @@ export async function startLocalIssuer(
   route = (request, response) => {
     if (!request.url?.startsWith(CONSENT_PATH)) void answer(request, response);
     else
-      askConsent(provider, resource(), request, response).catch(() =>
+      askConsent(provider, resource.id(), request, response).catch(() =>
         response.writeHead(400, { 'content-type': 'text/plain' }).end('This sign-in has ended. Start it again.'),
       );
   };

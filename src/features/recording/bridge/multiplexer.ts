@@ -1,6 +1,5 @@
-// Takes the frames of one link to the HTTP responses that they belong on.
+// Sends many HTTP requests over one transport, and routes each message from it to the right response.
 
-import type { ServerResponse } from 'node:http';
 import { dig, isObject, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
@@ -9,16 +8,16 @@ import type { Fault } from '../../../protocol/faults.ts';
 import { errorFrame, notificationFrame } from '../../../protocol/jsonrpc.ts';
 import { META, type RequestId } from '../../../protocol/shapes/base.ts';
 import { EventStream } from '../../../transport/event-stream.ts';
-import { sendEmpty, sendJson } from '../../../transport/http-body.ts';
+import type { OutgoingResponse } from '../../../transport/http-adapter.ts';
 import type { Transport } from '../../../transport/transport.ts';
 import { LOG } from '../script/model.ts';
-import { isRequest, messagesIn } from './open-requests.ts';
+import { isRequest, messagesIn } from './pending-requests.ts';
 
 interface Post {
-  response: ServerResponse;
+  response: OutgoingResponse;
   stream?: EventStream;
-  /** How many of its requests have no answer yet. */
-  open: number;
+  /** How many of its requests have no response yet. */
+  pending: number;
 }
 
 interface Route {
@@ -29,49 +28,49 @@ interface Route {
   token: unknown;
 }
 
-const MOST_QUEUED = 100;
+const MAX_QUEUED = 100;
 const { headerMismatch, missingCapability, unsupportedVersion, unknownMethod } = modern.faults;
 
-/** The errors to which the modern era gives a status of their own. */
+/** The modern era gives some errors their own HTTP status. */
 const statusOf = (message: JsonObject): number =>
   [headerMismatch, missingCapability, unsupportedVersion, unknownMethod].find(
     ({ code }) => code === dig(message, 'error', 'code'),
   )?.status ?? 200;
 
-export const refuseFault = (response: ServerResponse, { reason, message }: Fault, id?: RequestId): void =>
-  sendJson(response, 400, errorFrame(id, { code: modern.faults[reason].code, message }));
+export const sendFault = (response: OutgoingResponse, { reason, message }: Fault, id?: RequestId): void =>
+  response.send(400, errorFrame(id, { code: modern.faults[reason].code, message }));
 
-export class Switchboard {
-  readonly #link: Transport;
-  /** Several clients use it, so each request goes on under an id of ours. */
+export class RequestMultiplexer {
+  readonly #transport: Transport;
+  /** Several clients use it, so each request is forwarded with a new id. */
   readonly #isShared: boolean;
   readonly #onEnd: () => void;
   readonly #routes = new Map<string, Route>();
   readonly #idle: NodeJS.Timeout;
-  /** What waits for a session's own stream. */
+  /** Messages waiting for the session's GET stream to open. */
   #queued: string[] = [];
-  #standing: EventStream | undefined;
+  #getStream: EventStream | undefined;
   #lastId = 0;
   #closing: Promise<void> | undefined;
 
-  constructor(link: Transport, isShared: boolean, onEnd: () => void) {
-    this.#link = link;
+  constructor(transport: Transport, isShared: boolean, onEnd: () => void) {
+    this.#transport = transport;
     this.#isShared = isShared;
     this.#onEnd = onEnd;
-    const isInUse = (): boolean => isShared || this.#routes.size > 0 || this.#standing?.closed === false;
+    const isInUse = (): boolean => isShared || this.#routes.size > 0 || this.#getStream?.closed === false;
     this.#idle = setInterval(() => isInUse() || this.close(), limits.sessionIdleMs).unref();
-    link.onFrame = (frame) => {
+    transport.onFrame = (frame) => {
       const messages = messagesIn(frame);
       for (const message of messages)
         this.#route(message, messages.length > 1 ? stringify(message) : frame.replace(/[\r\n]/g, ''));
     };
-    link.onLost = ({ message }) => void this.close(message);
+    transport.onLost = ({ message }) => void this.close(message);
   }
 
-  /** With `fault`, the body is passed on all the same, but no answer to it could be found again. */
-  carry(body: string, response: ServerResponse, fault?: Fault): void {
+  /** A malformed body is forwarded too, but gets `fault` here, since the server's response could not be matched to it. */
+  forward(body: string, response: OutgoingResponse, fault?: Fault): void {
     const requests = fault ? [] : messagesIn(body).filter(isRequest);
-    const post: Post = { response, open: requests.length };
+    const post: Post = { response, pending: requests.length };
     let frame = body.replace(/[\r\n]+/g, ' ');
     this.#idle.refresh();
     for (const request of requests) {
@@ -80,65 +79,65 @@ export class Switchboard {
         request.id = ++this.#lastId;
         if (route.token !== undefined) objectOr(dig(request, 'params', '_meta')).progressToken = request.id;
         frame = stringify(request);
-        response.on('close', () => {
+        response.onClose(() => {
           if (this.#routes.delete(textOf(request.id)))
-            void this.#link.send(notificationFrame('notifications/cancelled', { requestId: request.id }));
+            void this.#transport.send(notificationFrame('notifications/cancelled', { requestId: request.id }));
         });
       }
       this.#routes.set(textOf(request.id), route);
     }
     for (const message of requests.length > 0 ? [] : messagesIn(body))
       if (message.method === 'notifications/cancelled') this.#finish(textOf(dig(message, 'params', 'requestId')));
-    void this.#link.send(frame);
-    if (fault) refuseFault(response, fault);
-    else if (requests.length === 0) sendEmpty(response, 202);
+    void this.#transport.send(frame);
+    if (fault) sendFault(response, fault);
+    else if (requests.length === 0) response.send(202);
   }
 
-  listen(response: ServerResponse): void {
-    this.#standing?.end();
-    this.#standing = new EventStream(response, true);
-    this.#standing.keepAlive();
-    for (const frame of this.#queued.splice(0)) this.#standing.send(frame);
+  openGetStream(response: OutgoingResponse): void {
+    this.#getStream?.end();
+    this.#getStream = new EventStream(response, true);
+    this.#getStream.keepAlive();
+    for (const frame of this.#queued.splice(0)) this.#getStream.send(frame);
   }
 
-  close(why = 'The connection to the server has ended.'): Promise<void> {
+  close(reason = 'The connection to the server has ended.'): Promise<void> {
     if (this.#closing) return this.#closing;
     this.#onEnd();
     clearInterval(this.#idle);
     for (const [key, { id }] of this.#routes)
-      this.#finish(key, errorFrame(id as RequestId, { code: -32603, message: why }));
-    this.#standing?.end();
-    this.#closing = this.#link.close();
+      this.#finish(key, errorFrame(id as RequestId, { code: -32603, message: reason }));
+    this.#getStream?.end();
+    this.#closing = this.#transport.close();
     return this.#closing;
   }
 
   #route(message: JsonObject, frame: string): void {
-    const isAnswer = message.method === undefined;
-    const body = objectOr(isAnswer ? message.result : message.params);
+    const isResponse = message.method === undefined;
+    const body = objectOr(isResponse ? message.result : message.params);
     const meta = objectOr(body._meta);
-    const key = isAnswer ? textOf(message.id) : this.#keyFor(message, body);
+    const key = isResponse ? textOf(message.id) : this.#keyFor(message, body);
     const route = this.#routes.get(key ?? '');
     if (!route || key === undefined) {
-      if (isAnswer || this.#isShared) return;
-      if (this.#standing?.closed === false) this.#standing.send(frame);
-      else this.#queued = [...this.#queued.slice(1 - MOST_QUEUED), frame];
+      if (isResponse || this.#isShared) return;
+      if (this.#getStream?.closed === false) this.#getStream.send(frame);
+      else this.#queued = [...this.#queued.slice(1 - MAX_QUEUED), frame];
       return;
     }
     if (this.#isShared) {
-      if (isAnswer) message.id = route.id;
+      if (isResponse) message.id = route.id;
       else if (body.progressToken !== undefined) body.progressToken = route.token;
       if (meta[META.subscriptionId] !== undefined) meta[META.subscriptionId] = route.id;
     }
     const outgoing = this.#isShared ? stringify(message) : frame;
-    if (isAnswer) this.#finish(key, outgoing, this.#isShared ? statusOf(message) : 200);
+    if (isResponse) this.#finish(key, outgoing, this.#isShared ? statusOf(message) : 200);
     // That is how a stdio server ends a subscription.
     else if (this.#isShared && message.method === 'notifications/cancelled') this.#finish(key);
     else this.#stream(route.post).send(outgoing);
   }
 
-  /** The request on whose response a server's own message travels, if any. */
+  /** Which request's response should carry a request or notification from the server, if any. */
   #keyFor(message: JsonObject, params: JsonObject): string | undefined {
-    const open = [...this.#routes].filter(([, { post }]) => !post.response.destroyed);
+    const open = [...this.#routes].filter(([, { post }]) => !post.response.closed);
     if (params.progressToken !== undefined)
       return this.#isShared
         ? textOf(params.progressToken)
@@ -163,12 +162,12 @@ export class Switchboard {
     const post = this.#routes.get(key)?.post;
     if (!post) return;
     this.#routes.delete(key);
-    post.open--;
-    if (frame && post.open === 0 && !post.stream) sendJson(post.response, status, frame);
+    post.pending--;
+    if (frame && post.pending === 0 && !post.stream) post.response.send(status, frame);
     else {
       const stream = this.#stream(post);
       if (frame) stream.send(frame);
-      if (post.open === 0) stream.end();
+      if (post.pending === 0) stream.end();
     }
   }
 }

@@ -10,10 +10,10 @@ export const messagesIn = (frame: string): JsonObject[] => messagesOf(parseStruc
 export const isRequest = ({ id, method }: JsonObject): boolean =>
   id !== undefined && id !== null && typeof method === 'string';
 
-/** The requests that a host still expects answers to. One that hangs up straight after writing must get them. */
-export class OpenRequests {
+/** The host's requests that have no response yet. A host that closes stdin straight after writing must still get them. */
+export class PendingRequests {
   readonly #ids = new Set<string>();
-  #onNews = (): void => {};
+  #onFrame = (): void => {};
 
   sent(frame: string): void {
     for (const message of messagesIn(frame)) {
@@ -25,15 +25,15 @@ export class OpenRequests {
 
   received(frame: string): void {
     for (const { id, method } of messagesIn(frame)) if (method === undefined) this.#ids.delete(textOf(id));
-    this.#onNews();
+    this.#onFrame();
   }
 
-  /** Resolves when there are none, or the server has been quiet for too long. */
-  async answered(quietMs = DEFAULT_TIMEOUT_MS): Promise<void> {
-    const news = () =>
+  /** Resolves when there are none, or the server has sent nothing for `idleMs`. */
+  async answered(idleMs = DEFAULT_TIMEOUT_MS): Promise<void> {
+    const nextFrame = () =>
       new Promise<void>((resolve) => {
-        this.#onNews = resolve;
+        this.#onFrame = resolve;
       });
-    while (this.#ids.size > 0 && (await settlesWithin(quietMs, news())));
+    while (this.#ids.size > 0 && (await settlesWithin(idleMs, nextFrame())));
   }
 }

@@ -1,0 +1,17 @@
+import type { Era } from '../../src/protocol/revisions.ts';
+import type { HostId } from '../../src/targets/hosts.ts';
+import type { ListenerFlags } from '../flags/listener.ts';
+
+export interface ServeFlags extends ListenerFlags {
+  printConfig?: HostId;
+  watch?: boolean;
+  prefix?: boolean;
+  era?: Era;
+  name?: string;
+  store?: string;
+  callTimeout?: number;
+  answerTimeout?: number;
+  taskTtl?: number;
+  maxSessions?: number;
+  sessionTimeout?: number;
+}

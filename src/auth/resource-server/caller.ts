@@ -1,0 +1,15 @@
+/** Who is calling. */
+export interface Caller {
+  /** The token's subject; `local` on stdio, `token` with the fixed token, and `anonymous` over HTTP without a token. */
+  readonly id: string;
+  readonly anonymous: boolean;
+  readonly issuer?: string;
+  readonly scope?: string;
+  readonly claims?: Readonly<Record<string, unknown>>;
+}
+
+export const LOCAL_USER: Caller = Object.freeze({ id: 'local', anonymous: false });
+export const TOKEN_HOLDER: Caller = Object.freeze({ id: 'token', anonymous: false });
+export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: true });
+/** An anonymous caller of a server that others sign in to. */
+export const GUEST: Caller = Object.freeze({ ...ANONYMOUS });

@@ -1,0 +1,60 @@
+// Sets up authentication from a listener's settings. It is loaded only when callers are authenticated.
+import { type AuthPolicy, TOKEN_VARIABLE } from '../../auth/resource-server/auth-policy.ts';
+import { Authenticator, type ProtectedResource } from '../../auth/resource-server/authenticator.ts';
+import { TokenCache } from '../../auth/resource-server/token-cache.ts';
+import { isLoopback } from '../../common/network.ts';
+import type { Endpoint } from '../../server/http/router.ts';
+import type { ServerLog } from '../../server/log.ts';
+import type { HttpSettings } from './http-settings.ts';
+
+/** For an endpoint with no access rules of its own, such as the recording proxy. */
+const ANY_VALID_TOKEN: ProtectedResource = { name: () => 'mcprig', scopes: () => [], allowsAnonymous: () => false };
+
+/** The specification's canonical form: no query, no fragment and no slash after a bare origin. */
+const resourceIdOf = ({ origin, pathname }: URL): string => (pathname === '/' ? origin : origin + pathname);
+
+/** oidc-provider warns on any Node but an LTS from 22 on. We test it from Node 20, so that warning is dropped. */
+async function loadLocalIssuer(): Promise<typeof import('./local-issuer/start.ts')> {
+  const { warn } = console;
+  console.warn = (...words) => /oidc-provider WARNING: Unsupported runtime/.test(String(words[0])) || warn(...words);
+  try {
+    return await import('./local-issuer/start.ts');
+  } finally {
+    console.warn = warn;
+  }
+}
+
+/** Fetches the issuers' keys. The returned function takes the URL, which with port 0 is known only after listening. */
+export async function prepareAuthentication(
+  endpoint: Pick<Endpoint, 'enableAuth'>,
+  settings: HttpSettings,
+  { fixedToken }: AuthPolicy,
+  log: ServerLog,
+): Promise<(url: URL) => Authenticator> {
+  let resourceId = '';
+  let resource = ANY_VALID_TOKEN;
+  const served = { id: () => resourceId, scopes: () => resource.scopes() };
+  const issuers = settings.localIssuer
+    ? [await (await loadLocalIssuer()).startLocalIssuer(served, settings.allowOrigins, log)]
+    : settings.issuers;
+  const verifierFor =
+    issuers.length > 0 ? await (await import('../../auth/resource-server/verify.ts')).trustIssuers(issuers) : undefined;
+  return (url) => {
+    resourceId = resourceIdOf(url);
+    // Clients that pass a bare origin through a URL parser add the slash.
+    const verify = verifierFor?.([resourceId, new URL(resourceId).href, ...settings.audiences]);
+    for (const issuer of issuers) log.note(`Taking tokens for ${resourceId} from ${issuer}`);
+    if (fixedToken) log.note(`Taking the token in ${TOKEN_VARIABLE}.`);
+    if (issuers.length > 0 && url.protocol === 'http:' && !isLoopback(url.hostname))
+      log.warn('Clients sign in only over HTTPS. Put a TLS proxy in front, and name it with --public-url.');
+    const authenticator = new Authenticator({
+      url: resourceId,
+      issuers,
+      tokens: new TokenCache(verify, fixedToken),
+      protect: (metadataUrl) => endpoint.enableAuth?.(metadataUrl) ?? ANY_VALID_TOKEN,
+      onKeysError: (error) => log.error("An issuer's keys cannot be read", error),
+    });
+    resource = authenticator.resource;
+    return authenticator;
+  };
+}

@@ -1,0 +1,45 @@
+// Every command listens through here, so that all of them check hosts, origins and tokens in the same way.
+import { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
+import { createRouter, type Endpoint } from '../../server/http/router.ts';
+import { ServerLog } from '../../server/log.ts';
+import { MCP_PATH } from '../../transport/http-adapter.ts';
+import { HttpGuard } from '../../transport/http-guard.ts';
+import { listen } from '../../transport/http-listener.ts';
+import { NodeRequest, NodeResponse } from '../../transport/node-http.ts';
+import { guardOptions, type HttpSettings } from './http-settings.ts';
+
+export type NodeEndpoint = Endpoint<NodeRequest, NodeResponse>;
+
+export interface ListenOptions {
+  settings: HttpSettings;
+  /** Logged once it listens, followed by " at" and the URL. */
+  banner: string;
+  stopped: Promise<unknown>;
+  /** Finishes the endpoint's work once `stopped` has settled. The port stays open until then. */
+  drain(): Promise<void>;
+  policy?: AuthPolicy;
+  log?: ServerLog;
+}
+
+export async function listenUntilStopped(endpoint: NodeEndpoint, options: ListenOptions): Promise<void> {
+  const { settings, policy = new AuthPolicy(settings), log = new ServerLog() } = options;
+  const { address, publicUrl } = settings;
+  policy.checkAddress();
+  // Loading the token libraries leads V8 to guess that some objects of every request are long-lived, and each call then
+  // costs 1.7 times as much. This is our own process, unlike that of a mounted handler.
+  if (policy.isEnabled) process.getBuiltinModule('node:v8').setFlagsFromString('--no-allocation-site-pretenuring');
+  const authenticatorAt = policy.isEnabled
+    ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, log)
+    : undefined;
+  let route: ((request: NodeRequest, response: NodeResponse) => void) | undefined;
+  const listener = await listen(address, (request, response) =>
+    route?.(new NodeRequest(request), new NodeResponse(response)),
+  );
+  route = createRouter(endpoint, {
+    guard: new HttpGuard(guardOptions(settings)),
+    authenticator: authenticatorAt?.(publicUrl ?? new URL(MCP_PATH, listener.origin)),
+    publicPath: publicUrl?.pathname,
+  });
+  log.note(`${options.banner} at ${listener.origin}${MCP_PATH}`);
+  await options.stopped.finally(() => listener.close(options.drain()));
+}

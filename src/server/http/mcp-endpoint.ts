@@ -1,0 +1,103 @@
+// The rules of Streamable HTTP: it turns each request into an exchange for the dispatcher.
+import { limits } from '../../common/limits.ts';
+import { mediaTypeOf } from '../../common/network.ts';
+import { Fault } from '../../protocol/faults.ts';
+import { HEADER } from '../../protocol/headers.ts';
+import { isRevisionOf, NEWEST_LEGACY } from '../../protocol/revisions.ts';
+import { type IncomingRequest, type OutgoingResponse, sendError } from '../../transport/http-adapter.ts';
+import { BODY_TOO_LARGE, readBody } from '../../transport/http-body.ts';
+import type { Caller } from '../caller.ts';
+import { Access } from '../catalog/access.ts';
+import { receive, refuse, withSession } from '../dispatch/dispatch.ts';
+import type { Server } from '../server.ts';
+import { openGetStream } from '../sessions/get-stream.ts';
+import { type Accepted, withAccepted } from './accept.ts';
+import { HttpExchange } from './http-exchange.ts';
+import type { Endpoint } from './router.ts';
+import { streamSlowCalls } from './slow-calls.ts';
+import { whenTokenExpires } from './token-expiry.ts';
+
+export function mcpEndpoint(server: Server): Endpoint {
+  streamSlowCalls(server);
+  return {
+    get closing() {
+      return server.closing;
+    },
+    handle: (request, response, caller) =>
+      request.method === 'POST'
+        ? withAccepted(request, response, (accepted) => post(server, caller, request, response, accepted))
+        : otherMethod(server, caller, request, response),
+    enableAuth(metadataUrl) {
+      const access = new Access(metadataUrl);
+      server.access = access;
+      return {
+        name: () => server.catalog.info.name,
+        scopes: () => access.scopesOf(server.catalog),
+        allowsAnonymous: () => access.admitsAnonymous(server.catalog),
+      };
+    },
+  };
+}
+
+function post(
+  server: Server,
+  caller: Caller,
+  request: IncomingRequest,
+  response: OutgoingResponse,
+  accepted: Accepted,
+): void {
+  const { headers } = request;
+  const type = headers['content-type'];
+  if (type !== 'application/json' && mediaTypeOf(type) !== 'application/json') {
+    sendError(response, 415, 'Send the message with Content-Type: application/json.');
+  } else if (!accepted.json && !accepted.events) {
+    sendError(response, 406, 'Send Accept: application/json, text/event-stream.');
+  } else {
+    const onBody = (body: Buffer | undefined, memoryRefusal?: string): void => {
+      const exchange = new HttpExchange(caller, headers, response, accepted, server.replays);
+      if (body) receive(server, body, exchange);
+      else if (!memoryRefusal) refuse(server, exchange, new Fault('tooLarge', BODY_TOO_LARGE));
+      else {
+        response.setHeader('retry-after', '1');
+        refuse(server, exchange, new Fault('unavailable', `${memoryRefusal} Try again.`));
+      }
+    };
+    const isSmall = Number(headers['content-length']) <= limits.uncountedRequestBytes;
+    readBody(request, limits.requestBytes, onBody, isSmall ? undefined : server.requestMemory.meter(caller));
+  }
+}
+
+/** GET opens a legacy session's stream, and DELETE ends the session. */
+function otherMethod(server: Server, caller: Caller, request: IncomingRequest, response: OutgoingResponse): void {
+  const { method, headers } = request;
+  const hasSession = server.era !== 'modern' && headers[HEADER.session] !== undefined;
+  const hasLegacyVersion = server.era !== 'modern' && isRevisionOf('legacy', headers[HEADER.version]);
+  if ((method !== 'GET' && method !== 'DELETE') || !(hasSession || hasLegacyVersion)) {
+    response.setHeader('allow', hasSession ? 'GET, POST, DELETE' : 'POST');
+    sendError(response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');
+    return;
+  }
+  const sendFault = (fault: Fault): void => {
+    const { status, frame } = server.encoder(NEWEST_LEGACY).refusal(undefined, fault);
+    response.send(status, frame);
+  };
+  withAccepted(request, response, (accepted) =>
+    withSession(server, { headers, caller }, (session) => {
+      // A new stream replaces the session's previous one, so only its first counts against the limit.
+      const overLimit = session instanceof Fault || session.stream ? undefined : server.streams.refusal(caller);
+      if (session instanceof Fault) sendFault(session);
+      else if (method === 'DELETE') {
+        server.sessions.end(session).then(
+          () => response.send(200),
+          (error) => sendFault(server.faultFor('Ending a session', error, 'unavailable')),
+        );
+      } else if (!accepted.events) sendError(response, 406, 'Send Accept: text/event-stream.');
+      else if (server.closing) sendError(response, 503, 'The server is shutting down. Try again.');
+      else if (overLimit) sendFault(overLimit);
+      else {
+        openGetStream(server, session, caller, headers['last-event-id']?.toString(), response);
+        whenTokenExpires(caller, response, () => response.end());
+      }
+    }),
+  );
+}
