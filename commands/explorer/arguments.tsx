@@ -22,6 +22,7 @@ const AS_JSON: Field = {
   choices: [],
   multiple: false,
   schema: { type: 'object' },
+  root: {},
 };
 
 const VERBS: Record<Action['kind'], string> = { call: 'call', read: 'read', prompt: 'get' };

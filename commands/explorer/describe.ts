@@ -6,18 +6,19 @@ import { formatDuration } from '../../src/common/duration.ts';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { exactJson, isObject, parseExact } from '../../src/common/json.ts';
 import { printable } from '../../src/common/text.ts';
+import type { CallResult, ExplorerCall } from '../../src/features/explorer/call.ts';
+import type { Happening } from '../../src/features/explorer/session.ts';
+import type { Crossing } from '../../src/features/explorer/wire-log.ts';
 import type { Use } from '../../src/features/probe/uses.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import { hintsOf, safe } from '../probe/render-overview.ts';
+import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
 import { renderError } from '../terminal/render/error.ts';
 import { renderStatus } from '../terminal/render/events.ts';
 import { renderProgress } from '../terminal/render/live.ts';
 import { typeName } from '../terminal/render/signature.ts';
-import type { ExplorerCall } from './run.ts';
-import type { Happening } from './session.ts';
-import type { Crossing } from './wire.ts';
 
 export type Listed = Tool | Prompt | Resource | ResourceTemplate;
 
@@ -71,9 +72,12 @@ const argumentsOf = ({ request: { action } }: ExplorerCall, credentials: Redacto
 export const runRow = (run: ExplorerCall, credentials: Redactor): string =>
   `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
 
+const renderResult = ({ kind, json }: CallResult): string =>
+  kind === 'call' ? renderToolResult(json) : kind === 'read' ? renderResource(json) : renderPrompt(json);
+
 export function runDetail(run: ExplorerCall, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
   const { isRunning, progress, task, answered, warnings, result, error } = run;
-  const output = result && (asJson ? laidOut(result.json) : result.render());
+  const output = result && (asJson ? laidOut(result.json) : renderResult(result));
   const shown = output && credentials.text(output);
   return lines(
     runTitle(run, credentials),

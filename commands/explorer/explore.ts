@@ -2,14 +2,15 @@
 import type { Browser } from '../../src/auth/client/options.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
 import { usageError } from '../../src/common/errors.ts';
+import { Desk } from '../../src/features/explorer/input-request-queue.ts';
+import { ExplorerSession } from '../../src/features/explorer/session.ts';
 import type { Person } from '../../src/features/probe/answers.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { ParsedTarget } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
 import type { RecordFlags } from '../flags/record.ts';
 import { withInk } from '../terminal/with-ink.ts';
-import { Desk } from './desk.ts';
-import { ExplorerSession } from './session.ts';
+import type { ScreenControl } from './terminal.tsx';
 
 export interface Exploration {
   /** Answers in the explorer's own screen. */
@@ -39,9 +40,10 @@ export function exploration({ record }: RecordFlags): Exploration {
       'Run it with no pipe or redirection. In a script, leave out -i and use --call, --read or --prompt.',
     );
   const desk = new Desk();
+  const screen: ScreenControl = { suspend: (work) => work() };
   return {
     person: desk.person,
-    makingWayFor: (visit) => (page, signal) => desk.aside(async () => visit(page, signal)),
+    makingWayFor: (visit) => (page, signal) => screen.suspend(async () => visit(page, signal)),
     async run(target, options, secrets) {
       const session = new ExplorerSession(target, options, secrets);
       desk.session = session;
@@ -49,7 +51,7 @@ export function exploration({ record }: RecordFlags): Exploration {
       // A server that cannot be reached is an ordinary failure, on the ordinary screen.
       await session.connect();
       try {
-        const copied = await (await loadScreens()).show(session, desk, options.signal);
+        const copied = await (await loadScreens()).show(session, desk, screen, options.signal);
         return { json: copied, render: () => copied.map((command) => `${command}\n`).join('') };
       } finally {
         await session.close();

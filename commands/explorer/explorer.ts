@@ -3,19 +3,18 @@
 import chalk from 'chalk';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { fromHome } from '../../src/common/home.ts';
+import type { Desk, Waiting } from '../../src/features/explorer/input-request-queue.ts';
+import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import { commandLine } from '../../src/features/probe/command-line.ts';
-import { fieldsOf } from '../../src/features/probe/form-fields.ts';
+import { type Filled, type FormSpec, fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Action } from '../../src/features/probe/uses.ts';
 import { safe } from '../probe/render-overview.ts';
-import type { Filled, FormSpec } from '../terminal/forms/form.tsx';
 import { Browser } from './browser.tsx';
-import type { Desk, Waiting } from './desk.ts';
 import { helpText } from './help.ts';
 import { letterOf, type Stroke } from './keys.ts';
 import { Question } from './question.tsx';
 import { Reader } from './reader.tsx';
 import type { Screen, Shell } from './screen.tsx';
-import type { ExplorerSession } from './session.ts';
 import { tabsOf } from './tabs.ts';
 
 export interface Surroundings {

@@ -1,6 +1,7 @@
 import chalk from 'chalk';
 import { oneLine, printable } from '../../src/common/text.ts';
-import { type Filled, type FormSpec, keysAt } from '../terminal/forms/form.tsx';
+import type { Filled, FormSpec } from '../../src/features/probe/form-fields.ts';
+import { keysAt } from '../terminal/forms/form.tsx';
 import { atStep, type FormState } from '../terminal/forms/state.ts';
 import { CurrentField, Fixed, fieldRows, fill } from './filling.tsx';
 import type { Stroke } from './keys.ts';

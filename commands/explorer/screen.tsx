@@ -1,9 +1,9 @@
 // What the explorer's screens have in common.
 import { Box, type DOMElement, measureElement, Text } from 'ink';
 import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
+import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import type { Action } from '../../src/features/probe/uses.ts';
 import type { Stroke } from './keys.ts';
-import type { ExplorerSession } from './session.ts';
 
 export interface Size {
   width: number;

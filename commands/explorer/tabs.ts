@@ -2,16 +2,16 @@
 import chalk from 'chalk';
 import type { Resource, ResourceTemplate } from '../../src/client/index.ts';
 import type { JsonObject } from '../../src/common/json.ts';
+import type { ExplorerCall } from '../../src/features/explorer/call.ts';
+import type { Happening } from '../../src/features/explorer/session.ts';
+import type { Crossing } from '../../src/features/explorer/wire-log.ts';
 import { isDestructive, promptUse, resourceUse, toolUse, type Use } from '../../src/features/probe/uses.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import { safe, summary } from '../probe/render-overview.ts';
 import { Arguments } from './arguments.tsx';
 import { readerOf, type Tab } from './browser.tsx';
 import * as describe from './describe.ts';
-import type { ExplorerCall } from './run.ts';
 import type { Shell, Shortcut } from './screen.tsx';
-import type { Happening } from './session.ts';
-import type { Crossing } from './wire.ts';
 
 /** Keeps the text that was made last, since each frame asks for it again and it may be megabytes long. */
 function latest<Item>(make: (item: Item) => string, stampOf?: (item: Item) => unknown): (item: Item) => string {

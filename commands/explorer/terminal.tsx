@@ -3,10 +3,10 @@ import { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { render } from 'ink';
 import { unlessAborted } from '../../src/client/connection/waiting.ts';
-import type { Desk } from './desk.ts';
+import type { Desk } from '../../src/features/explorer/input-request-queue.ts';
+import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import { Explorer } from './explorer.ts';
 import { Frame } from './frame.tsx';
-import type { ExplorerSession } from './session.ts';
 
 /** The other screen, no cursor, no wrapping, and pastes marked as such. */
 const TAKE = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
@@ -38,8 +38,18 @@ function paint(frame: string, height: number): void {
   stdout.write(`\x1b[?2026h${painted.join('')}\x1b[?2026l`);
 }
 
+export interface ScreenControl {
+  /** Runs `work` on the terminal's normal screen. `show` replaces this while the explorer is on screen. */
+  suspend<T>(work: () => Promise<T>): Promise<T>;
+}
+
 /** Resolves, when the user quits, with the commands that were copied. */
-export async function show(session: ExplorerSession, desk: Desk, signal: AbortSignal): Promise<string[]> {
+export async function show(
+  session: ExplorerSession,
+  desk: Desk,
+  screen: ScreenControl,
+  signal: AbortSignal,
+): Promise<string[]> {
   let quit = (): void => {};
   let fail = (_error: unknown): void => {};
   const ended = new Promise<void>((resolve, reject) => {
@@ -75,7 +85,7 @@ export async function show(session: ExplorerSession, desk: Desk, signal: AbortSi
   const clock = setInterval(() => session.runs.some((run) => run.isRunning) && drawSoon(), CLOCK_MS);
   const giveBack = (): unknown => hasTerminal && stdout.write(GIVE_BACK);
   let isOver = false;
-  desk.aside = async (work) => {
+  screen.suspend = async (work) => {
     clearTimeout(timer);
     // With no frame, Ink lets go of the keyboard.
     ink.rerender(null);

@@ -9,7 +9,7 @@ import { fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Output } from '../command.ts';
 import { canAsk } from '../terminal/forms/person.ts';
 import { withInk } from '../terminal/with-ink.ts';
-import type { NewFlags } from './command.ts';
+import type { NewFlags } from './options.ts';
 
 interface Choices {
   folder?: string | undefined;

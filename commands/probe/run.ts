@@ -24,7 +24,7 @@ import { personAtTerminal } from '../terminal/forms/person.ts';
 import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
 import { renderEvent, renderStatus } from '../terminal/render/events.ts';
 import { LiveView } from '../terminal/render/live.ts';
-import type { ProbeFlags } from './command.ts';
+import type { ProbeFlags } from './options.ts';
 import { renderLoad } from './render-load.ts';
 import { renderOverview } from './render-overview.ts';
 

@@ -4,7 +4,6 @@ import { Recent } from '../common/recent.ts';
 import { compileExactValidator } from '../schema/exact-validator.ts';
 import { defaultsFiller } from '../schema/transform.ts';
 import type { Validator } from '../schema/validator.ts';
-import type { ClientProfile } from './eras/adapter.ts';
 import { METHODS } from './methods.ts';
 import { MODERN, type Revision, within } from './revisions.ts';
 import { fitTo, type Infer, type Issue } from './shape.ts';
@@ -30,7 +29,7 @@ export function paramsIn(revision: Revision, { method, params = {} }: InputReque
 /** What the client would have to declare before it could be asked this, if it has not. */
 export function missingCapability(
   question: InputRequest,
-  { revision, capabilities }: ClientProfile,
+  { revision, capabilities }: { revision: Revision; capabilities: ClientCapabilities },
 ): ClientCapabilities | undefined {
   const needed = capabilityFor(question);
   const { roots, sampling, elicitation } = fitTo(revision, METHODS.initialize.params.fields.capabilities, capabilities);

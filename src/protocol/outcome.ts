@@ -1,6 +1,6 @@
 import type { Fault } from './faults.ts';
 import type { InputRequest } from './input-requests.ts';
-import type { TaskState } from './tasks.ts';
+import type { TaskStatus } from './shapes/tasks.ts';
 import type { Failure } from './tool-error.ts';
 
 export interface CacheHint {
@@ -24,6 +24,20 @@ export type FinalOutcome =
   /** The arguments broke the tool's schema, so it never ran. */
   | { kind: 'argumentsRefused'; failure: Failure }
   | Fault;
+
+/** A task in terms that both protocols can be written from. Times are milliseconds since the epoch. */
+export interface TaskState {
+  id: string;
+  /** `completed` even when the tool reported an error; `failed` only for a JSON-RPC error. */
+  status: TaskStatus;
+  statusMessage?: string | undefined;
+  createdAt: number;
+  updatedAt: number;
+  ttlMs: number;
+  pollMs: number;
+  questions?: Record<string, InputRequest> | undefined;
+  outcome?: FinalOutcome | undefined;
+}
 
 /** How a request ended, in terms that know nothing of revisions. It is plain JSON, so it can be stored and forwarded. */
 export type Outcome =

@@ -1,11 +1,12 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Extension } from './extensions.ts';
-import type { InputRequest } from './input-requests.ts';
-import type { FinalOutcome } from './outcome.ts';
+import type { TaskState } from './outcome.ts';
 import { MODERN_ONLY } from './revisions.ts';
 import * as s from './shape.ts';
 import { META } from './shapes/base.ts';
 import { detailedTask, type TaskStatus, taskId } from './shapes/tasks.ts';
+
+export type { TaskState };
 
 const aboutOneTask = { from: 'client', ...MODERN_ONLY, nameParam: 'taskId', repeatable: true } as const;
 
@@ -29,20 +30,6 @@ export const TASKS = {
 export const relatedTask = (id: string): JsonObject => ({ [META.relatedTask]: { taskId: id } });
 
 export const isOver = (status: TaskStatus): boolean => status !== 'working' && status !== 'input_required';
-
-/** A task in terms that both protocols can be written from. Times are milliseconds since the epoch. */
-export interface TaskState {
-  id: string;
-  /** `completed` even when the tool reported an error; `failed` only for a JSON-RPC error. */
-  status: TaskStatus;
-  statusMessage?: string | undefined;
-  createdAt: number;
-  updatedAt: number;
-  ttlMs: number;
-  pollMs: number;
-  questions?: Record<string, InputRequest> | undefined;
-  outcome?: FinalOutcome | undefined;
-}
 
 export const commonTaskFields = ({ id, status, statusMessage, createdAt, updatedAt }: TaskState) => ({
   taskId: id,

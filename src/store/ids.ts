@@ -19,6 +19,7 @@ export const unguessableId = (): string => fewRandomBytes(18).toString('hex');
 
 export const isUnguessableId = (text: string): boolean => /^[\da-f]{36}$/.test(text);
 
+/** Stored keys depend on these exact bytes. `sortKeys` would differ: an object always lists key `9` before `10`. */
 function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson)}]`;
   if (!isObject(value)) return JSON.stringify(value) ?? 'null';

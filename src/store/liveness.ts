@@ -5,7 +5,7 @@ import { BEAT_EVERY_MS, BEAT_LASTS_MS, Heartbeat, TRACE_EVERY_MS } from './heart
 import { unguessableId } from './ids.ts';
 import { lookAt } from './processes.ts';
 import type { SharedStore } from './shared.ts';
-import { remoteStoreAt } from './store.ts';
+import { isRemoteStore } from './store.ts';
 
 /**
  * A `silent` instance may be dead, or only cut off. That is enough to stop waiting for its reply,
@@ -76,7 +76,7 @@ export class Liveness {
 
     // Those who share a file share a machine, and can see that a busy process is there.
     const { address } = this.#shared.location;
-    if (!remoteStoreAt(address)) return;
+    if (!isRemoteStore(address)) return;
     const { Worker } = process.getBuiltinModule('node:worker_threads');
     this.#thread = new Worker(installedFile('dist/heartbeat-worker.cjs'), {
       workerData: { location: { address, name: namespace }, instance: this.id },

@@ -3,7 +3,8 @@ import { messageOf, ToolkitError } from '../common/errors.ts';
 import { exactJson } from '../common/json.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { prefixOf } from './ids.ts';
-import { openStore, RESTORE_MS, type Store, type Subscriber } from './store.ts';
+import { openStore } from './open.ts';
+import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
 
 /** How a project is entered in a store's list of projects. */
 export interface Registration {

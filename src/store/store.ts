@@ -36,32 +36,12 @@ export const RESTORE_MS = 1_000;
 /** The address of a store that nothing else can reach, and that keeps nothing. */
 export const IN_MEMORY = ':memory:';
 
-interface RemoteStore {
-  scheme: RegExp;
-  /** Whether the rest of the URL will do. */
-  accepts(url: URL): boolean;
-  open(address: string): Promise<Store>;
-}
-
-/** The stores that several machines can share. Each driver loads only when it is used. */
-const REMOTE_STORES: RemoteStore[] = [
-  {
-    scheme: /^(redis|valkey)s?:\/\//,
-    accepts: ({ pathname }) => /^\/?\d*$/.test(pathname),
-    open: async (address) => (await import('./redis.ts')).openRedis(address.replace(/^valkey/, 'redis')),
-  },
-];
-
-export const remoteStoreAt = (address: string): RemoteStore | undefined =>
-  REMOTE_STORES.find(({ scheme }) => scheme.test(address));
+/** Redis, or Valkey: the only store that several machines can share. */
+export const isRemoteStore = (address: string): boolean => /^(redis|valkey)s?:\/\//.test(address);
 
 /** The address without its credentials. */
 export function printableAddress(address: string): string {
-  if (!remoteStoreAt(address)) return address;
+  if (!isRemoteStore(address)) return address;
   const { protocol, host, pathname } = new URL(address);
   return `${protocol}//${host}${pathname}`;
-}
-
-export async function openStore(address: string): Promise<Store> {
-  return remoteStoreAt(address)?.open(address) ?? (await import('./sqlite.ts')).openSqlite(address);
 }

@@ -5,7 +5,16 @@ import { resolve } from 'node:path';
 import spawn from 'cross-spawn';
 import { messageOf, systemCodeOf, ToolkitError, usageError } from '../common/errors.ts';
 import { quote } from '../common/text.ts';
-import type { Command } from './stdio.ts';
+
+export interface Command {
+  command: string;
+  args?: readonly string[] | undefined;
+  /** Added to our own environment. `undefined` takes a variable out of it. */
+  env?: Readonly<Record<string, string | undefined>> | undefined;
+  cwd?: string | undefined;
+  /** For watching the bytes that never become a line. */
+  onStart?: ((child: ChildProcessWithoutNullStreams) => void) | undefined;
+}
 
 /** Our own credentials, and the model provider that we pay for, are no business of a server that we start. */
 const WITHHELD = /^MCPRIG_((IDP_)?CLIENT_SECRET|ASSERTION|BEARER_TOKEN|SAMPLING_\w+)$/;

@@ -7,18 +7,10 @@ import { formatBytes, limits } from '../common/limits.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { LineReader } from './lines.ts';
 import { descendantsOf, signalTree } from './process-tree.ts';
-import { notStarted, startCommand } from './start-command.ts';
+import { type Command, notStarted, startCommand } from './start-command.ts';
 import type { Tap, Transport } from './transport.ts';
 
-export interface Command {
-  command: string;
-  args?: readonly string[] | undefined;
-  /** Added to our own environment. `undefined` takes a variable out of it. */
-  env?: Readonly<Record<string, string | undefined>> | undefined;
-  cwd?: string | undefined;
-  /** For watching the bytes that never become a line. */
-  onStart?: ((child: ChildProcessWithoutNullStreams) => void) | undefined;
-}
+export type { Command };
 
 const STDERR_TAIL_CHARACTERS = 4_000;
 /** How long a server gets to leave, after its input closes and again after SIGTERM. */

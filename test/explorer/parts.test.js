@@ -2,9 +2,10 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { History } from '../../commands/explorer/history.ts';
 import { Page, wrap } from '../../commands/explorer/page.ts';
+import { atStep, press } from '../../commands/terminal/forms/state.ts';
 import { limits } from '../../src/common/limits.ts';
+import { History } from '../../src/features/explorer/history.ts';
 import { readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
 import { commandLine } from '../../src/features/probe/command-line.ts';
 import { expandTemplate } from '../../src/features/probe/expand-template.ts';
@@ -63,8 +64,18 @@ test.each([
   ['{?x,undef,empty}', '?x=1024&empty='],
   ['?fixed=yes{&x}', '?fixed=yes&x=1024'],
   ['{var:3}{?undef}', 'val'],
+  ['{+file}', '100%25done%20a.txt'],
+  ['{user-id:1}{constructor}', '%F0%9F%98%80'],
 ])('the template %s expands as in RFC 6570', (template, uri) => {
-  const values = { var: 'value', hello: 'Hello World!', path: '/foo/bar', x: '1024', empty: '' };
+  const values = {
+    var: 'value',
+    hello: 'Hello World!',
+    path: '/foo/bar',
+    x: '1024',
+    empty: '',
+    file: '100%done a.txt',
+    'user-id': '😀b',
+  };
   expect(expandTemplate(template, values)).toBe(uri);
 });
 
@@ -93,6 +104,17 @@ test('only a closed set of values becomes a choice', () => {
     [0, false],
     [2, true],
   ]);
+});
+
+test('a field is read and validated through the references of its schema', () => {
+  const fields = argumentFields({
+    properties: { count: { $ref: '#/$defs/count' }, sizes: { type: 'array', items: { $ref: '#size' } } },
+    $defs: { count: { type: 'integer', minimum: 1 }, size: { $anchor: 'size', enum: ['s', 'm'] } },
+  });
+  const enter = (typed) => press(press(atStep(fields, {}, 0), { typed }), 'enter');
+  expect(enter('0').problem).toMatch(/must be >= 1/);
+  expect(enter('2').values).toEqual({ count: 2 });
+  expect(fields[1].choices.map(({ value }) => value)).toEqual(['s', 'm']);
 });
 
 test('a page shows the rows that wrapping all of its text would, wherever it is scrolled', () => {

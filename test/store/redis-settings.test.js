@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { createHandler } from '../../src/features/serve/handler.ts';
+import { openStore } from '../../src/store/open.ts';
 import { withoutArguments } from '../../src/store/redis-settings.ts';
-import { openStore } from '../../src/store/store.ts';
 import { ADA, acted, DESK, instances, keyed, newId, release, sessionAt, updatedUris, YES } from '../state/desk.js';
 import { cli, until } from '../support/cli.js';
 import { repoPath } from '../support/project.js';

@@ -1,26 +1,11 @@
 import { Box, type Key, render, Text, useInput } from 'ink';
 import { useEffect, useReducer } from 'react';
 import { unlessAborted } from '../../../src/client/connection/waiting.ts';
-import { type JsonObject, own } from '../../../src/common/json.ts';
+import { own } from '../../../src/common/json.ts';
 import { clip, oneLine, printable, textOf } from '../../../src/common/text.ts';
-import type { Field } from '../../../src/features/probe/form-fields.ts';
+import type { Field, Filled, FormSpec } from '../../../src/features/probe/form-fields.ts';
 import { isSecretName } from '../../../src/secrets/names.ts';
-import { type Action, aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
-
-export interface FormSpec {
-  /** Of a server's question. */
-  kind?: 'form' | 'url' | 'sampling';
-  title: string;
-  /** The server's own words. */
-  body: string;
-  fields: Field[];
-  known?: JsonObject;
-}
-
-export interface Filled {
-  action: Action;
-  values: JsonObject;
-}
+import { aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
 
 const VISIBLE_CHOICES = 8;
 

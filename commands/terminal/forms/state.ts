@@ -1,12 +1,12 @@
 // What each key does to a form. It knows nothing of how the form is drawn.
 import { messageOf } from '../../../src/common/errors.ts';
 import { exactJson, type JsonObject, own } from '../../../src/common/json.ts';
-import { type Choice, type Field, readField } from '../../../src/features/probe/form-fields.ts';
+import { type Choice, type Field, type Filled, readField } from '../../../src/features/probe/form-fields.ts';
 import { compileExactValidator } from '../../../src/schema/exact-validator.ts';
+import { standalone } from '../../../src/schema/resolve.ts';
 
 type Move = 'left' | 'right' | 'home' | 'end';
 export type Press = Move | 'enter' | 'up' | 'down' | 'back' | 'erase' | 'clear' | 'escape' | { typed: string };
-export type Action = 'accept' | 'decline' | 'cancel';
 
 export interface FormState {
   fields: Field[];
@@ -19,7 +19,7 @@ export interface FormState {
   cursor: number;
   picked: unknown[];
   problem?: string;
-  action?: Action;
+  action?: Filled['action'];
 }
 
 const ENDINGS: Choice[] = [
@@ -60,10 +60,10 @@ function entered(state: FormState, field: Field): unknown {
   return state.picked.length > 0 || field.required || 'default' in field.schema ? state.picked : undefined;
 }
 
-function problemWith({ required, schema }: Field, value: unknown): string | undefined {
+function problemWith({ required, root, schema }: Field, value: unknown): string | undefined {
   if (value === undefined) return required ? 'This is required.' : undefined;
   try {
-    const issue = compileExactValidator(schema)(value);
+    const issue = compileExactValidator(standalone(root, schema))(value);
     return issue && `It ${issue.problem}.`;
   } catch (error) {
     return `The server's schema ${messageOf(error)}. Press Esc.`;
@@ -73,7 +73,7 @@ function problemWith({ required, schema }: Field, value: unknown): string | unde
 function confirm(state: FormState): FormState {
   const { fields, values, step } = state;
   const field = fields[step];
-  if (!field) return { ...state, action: ENDINGS[state.cursor]?.value as Action };
+  if (!field) return { ...state, action: ENDINGS[state.cursor]?.value as Filled['action'] };
   const value = entered(state, field);
   const problem = problemWith(field, value);
   if (problem) return { ...state, problem };

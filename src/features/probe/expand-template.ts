@@ -1,4 +1,5 @@
-// RFC 6570 for values that are text.
+// RFC 6570 expansion of string values. The libraries for this do not fit: url-template leaves a value such as `100%done a`
+// unencoded, and std-uritemplate refuses a name such as `user-id`, which servers accept.
 import { own } from '../../common/json.ts';
 
 const EXPRESSION = /\{([+#./;?&]?)([^{}]*)\}/g;

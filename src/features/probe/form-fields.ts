@@ -17,16 +17,35 @@ export interface Field {
   /** Whether several choices can be made. */
   multiple: boolean;
   schema: JsonObject;
+  /** The whole form's schema, in which the `$ref`s of `schema` are resolved. */
+  root: JsonObject;
+}
+
+/** A form to show, in any user interface. */
+export interface FormSpec {
+  /** Set when the form stands for a server's input request. */
+  kind?: 'form' | 'url' | 'sampling';
+  title: string;
+  /** May be the server's text. */
+  body: string;
+  fields: Field[];
+  /** Values to start with. */
+  known?: JsonObject;
+}
+
+export interface Filled {
+  action: 'accept' | 'decline' | 'cancel';
+  values: JsonObject;
 }
 
 const YES_OR_NO: Record<string, boolean> = { y: true, yes: true, true: true, n: false, no: false, false: false };
 
 const textOr = (value: unknown, fallback: string): string => (typeof value === 'string' ? value : fallback);
 
-function choicesIn(schema: JsonObject): Choice[] {
+function choicesIn(root: JsonObject, schema: JsonObject): Choice[] {
   const titled = [schema.oneOf, schema.anyOf].flat().filter(isObject);
   const names: unknown[] = Array.isArray(schema.enumNames) ? schema.enumNames : [];
-  return choicesOf(schema, schema).map((value, index) => {
+  return choicesOf(root, schema).map((value, index) => {
     const title = titled.find((option) => option.const === value)?.title ?? names[index];
     const plain = typeof value === 'boolean' ? (value ? 'yes' : 'no') : textOr(value, exactJson(value));
     return { value, label: textOr(title, plain) };
@@ -42,16 +61,17 @@ export function fieldsOf(form: JsonObject): Field[] {
       label: textOr(schema.title, name),
       description: textOr(schema.description, ''),
       required: Array.isArray(form.required) && form.required.includes(name),
-      choices: choicesIn(multiple && isObject(schema.items) ? schema.items : schema),
+      choices: choicesIn(form, multiple && isObject(schema.items) ? schema.items : schema),
       multiple,
       schema,
+      root: form,
     };
   });
 }
 
 /** Typed text as the field's value. Text that does not fit comes back unchanged, for validation to refuse. */
-export function readField({ schema, multiple }: Field, text: string): unknown {
+export function readField({ root, schema, multiple }: Field, text: string): unknown {
   if (schema.type === 'boolean' && Object.hasOwn(YES_OR_NO, text.toLowerCase())) return YES_OR_NO[text.toLowerCase()];
   if (multiple && !Array.isArray(tryParseJson(text))) return text.split(',').flatMap((item) => item.trim() || []);
-  return fromText(schema, schema, text, true);
+  return fromText(root, schema, text, true);
 }

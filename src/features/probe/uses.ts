@@ -1,9 +1,9 @@
 // What it takes to use each thing that a server lists: the fields to fill in, and the request that they make.
 
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../client/index.ts';
-import { exactJson, isObject, type JsonObject, objectOr, parseExact } from '../../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
-import { alternativesOf, propertiesOf } from '../../schema/from-text.ts';
+import { alternativesOf } from '../../schema/from-text.ts';
 import { expandTemplate, templateVariables } from './expand-template.ts';
 import { type Field, fieldsOf } from './form-fields.ts';
 
@@ -60,13 +60,6 @@ export function resourceUse(item: Resource | ResourceTemplate): Use {
   };
 }
 
-/** A property's schema that can be checked alone: its `$ref`s lead into a copy of the whole. */
-function standalone({ $schema, $id, ...root }: JsonObject, property: JsonObject): JsonObject {
-  if (!exactJson(property).includes('"$ref"')) return { $schema, ...property };
-  const json = exactJson({ $schema, ...property, $defs: { root } });
-  return parseExact(json.replace(/"\$ref":"#(?=[/"])/g, '$&/$$defs/root')) as JsonObject;
-}
-
 /** Whether the listed values are all that the schema allows, apart from null. */
 const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
   alternativesOf(root, schema).every(
@@ -76,14 +69,10 @@ const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
 
 /** Unlike a question's, an argument's schema may be any JSON Schema. What is not a plain choice is typed as JSON. */
 export function argumentFields(root: JsonObject): Field[] {
-  const properties = Object.entries(propertiesOf(root)).map(([name, property]) => [
-    name,
-    standalone(root, objectOr(property)),
-  ]);
-  return fieldsOf({ properties: Object.fromEntries(properties), required: root.required }).map((field) => {
+  return fieldsOf(root).map((field) => {
     const { name, schema } = field;
     const items = field.multiple ? schema.items : undefined;
-    const choices = isClosedSet(schema, items ?? schema) ? field.choices : [];
+    const choices = isClosedSet(root, items ?? schema) ? field.choices : [];
     const multiple = field.multiple && (choices.length > 0 || (isObject(items) && items.type === 'string'));
     return { ...field, label: name, choices, multiple };
   });

@@ -9,12 +9,15 @@ import { dig, tryParseJson } from '../../common/json.ts';
 import { discover, type Project } from '../../modules/discover.ts';
 import { isReleaseName } from '../../store/projects/traits.ts';
 import type { StoreLocation } from '../../store/shared.ts';
-import { remoteStoreAt } from '../../store/store.ts';
+import { isRemoteStore } from '../../store/store.ts';
 
 const STORE_VARIABLE = 'MCPRIG_STORE';
 
 const isStoreUrl = (text: string): boolean =>
-  URL.canParse(text) && remoteStoreAt(text)?.accepts(new URL(text)) === true && !/%(?![\da-f]{2})/i.test(text);
+  URL.canParse(text) &&
+  isRemoteStore(text) &&
+  /^\/?\d*$/.test(new URL(text).pathname) &&
+  !/%(?![\da-f]{2})/i.test(text);
 
 /**
  * Where a link led when it was first served. A project that the store does not list yet has its state under that path,
@@ -76,7 +79,7 @@ function inSharedStore(address: string, project: Project, path: string, given: s
   return {
     address,
     name: name ?? project.name,
-    isCheckedAtStart: remoteStoreAt(address) !== undefined || (name === undefined && existsSync(address)),
+    isCheckedAtStart: isRemoteStore(address) || (name === undefined && existsSync(address)),
     async register(...stores) {
       const traits = await (await import('./project-traits.ts')).traitsOf(project, path);
       return (await import('../../store/projects/register.ts')).register(

@@ -1,4 +1,5 @@
 // Applies a parameter's or property's comment to its schema.
+import type { Node } from 'typescript';
 import { messageOf } from '../../common/errors.ts';
 import { isObject, type JsonObject, own, tryParseJson } from '../../common/json.ts';
 import { nearest } from '../../common/suggest.ts';
@@ -7,8 +8,9 @@ import { toRegExp } from '../../schema/generate.ts';
 import { compileValidator, type Validator } from '../../schema/validator.ts';
 import { DATE_MARK, loadError } from '../manifest.ts';
 import { isSwitchedOff } from './doc-comment.ts';
-import type { Docs, PlacedTag } from './docs.ts';
-import { REFUSED_TAGS } from './tag-names.ts';
+import { type Docs, docsOf, inlineDocs, type PlacedTag } from './docs.ts';
+import { placeOf } from './program.ts';
+import { isKnownTag, REFUSED_TAGS } from './tag-names.ts';
 
 const FORMATS =
   'date time date-time duration uri uri-reference uri-template email hostname ipv4 ipv6 regex uuid json-pointer byte password'.split(
@@ -168,7 +170,14 @@ const APPLY: Record<string, Apply> = {
   },
 };
 
-export const isValueTag = (name: string): boolean => name === 'default' || Object.hasOwn(APPLY, name);
+const isValueTag = (name: string): boolean => name === 'default' || Object.hasOwn(APPLY, name);
+
+/** A parameter's or property's own comment, where a tag may be written with or without braces. */
+export function valueDocs(node: Node): Docs {
+  const docs = docsOf(node, (name) => isKnownTag(name) || isValueTag(name));
+  const inline = inlineDocs(docs.description, placeOf(node));
+  return { description: inline.description, tags: [...docs.tags, ...inline.tags] };
+}
 
 /** Photon never passes the value of `{@default}`, and its modules rely on that, as in `params.path ?? this.path`. */
 const onlyDocuments = ({ name, place }: PlacedTag, module: string): boolean =>

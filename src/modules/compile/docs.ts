@@ -2,9 +2,7 @@ import { resolve } from 'node:path';
 import type { CommentRange, Node, SourceFile } from 'typescript';
 import { messageOf } from '../../common/errors.ts';
 import { loadError, type Place } from '../manifest.ts';
-import { isValueTag } from './constraints.ts';
 import { parseDocComment, splitInlineTags, type Tag } from './doc-comment.ts';
-import { placeOf } from './program.ts';
 import { isKnownTag } from './tag-names.ts';
 import { ts } from './typescript.ts';
 
@@ -83,13 +81,6 @@ export function docsOf(node: Node, isKnown = isKnownTag): Docs {
     );
   }
   return docs;
-}
-
-/** A parameter's or property's own comment, where a tag may be written with or without braces. */
-export function valueDocs(node: Node): Docs {
-  const docs = docsOf(node, (name) => isKnownTag(name) || isValueTag(name));
-  const inline = inlineDocs(docs.description, placeOf(node));
-  return { description: inline.description, tags: [...docs.tags, ...inline.tags] };
 }
 
 /** Text with its inline tags taken out. */

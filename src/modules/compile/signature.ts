@@ -13,9 +13,9 @@ import { isObject, type JsonObject, own } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { walkSchema } from '../../schema/walk.ts';
 import { loadError, type Member } from '../manifest.ts';
-import { isEnforced } from './constraints.ts';
+import { isEnforced, valueDocs } from './constraints.ts';
 import { parseParamTag } from './doc-comment.ts';
-import { inlineDocs, type PlacedTag, valueDocs } from './docs.ts';
+import { inlineDocs, type PlacedTag } from './docs.ts';
 import { anyOf, mayBeAbsent, SchemaWriter } from './type-schema.ts';
 import { ts } from './typescript.ts';
 

@@ -3,10 +3,9 @@ import type { Fault, FaultCodes } from '../faults.ts';
 import type { ResultJson } from '../jsonrpc.ts';
 import type { LogLevel } from '../log-levels.ts';
 import type { Method } from '../methods.ts';
-import type { CacheHint } from '../outcome.ts';
+import type { CacheHint, TaskState } from '../outcome.ts';
 import type { Revision } from '../revisions.ts';
 import type { ClientCapabilities, Implementation } from '../shapes/base.ts';
-import type { TaskState } from '../tasks.ts';
 
 /** What a client says about itself: in every modern request, or once in a legacy session. */
 export interface ClientProfile {

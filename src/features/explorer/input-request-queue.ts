@@ -1,12 +1,12 @@
 // Where a server's questions wait for the user.
 
-import { unlessAborted } from '../../src/client/connection/waiting.ts';
-import type { Asking } from '../../src/client/index.ts';
-import { textOf } from '../../src/common/text.ts';
-import type { Person } from '../../src/features/probe/answers.ts';
-import { learnSecrets } from '../../src/features/probe/arguments.ts';
-import type { Filled, FormSpec } from '../terminal/forms/form.tsx';
-import { personWith } from '../terminal/forms/person.ts';
+import { unlessAborted } from '../../client/connection/waiting.ts';
+import type { Asking } from '../../client/index.ts';
+import { textOf } from '../../common/text.ts';
+import type { Person } from '../probe/answers.ts';
+import { learnSecrets } from '../probe/arguments.ts';
+import type { Filled, FormSpec } from '../probe/form-fields.ts';
+import { personWith } from '../probe/form-prompter.ts';
 import type { ExplorerSession } from './session.ts';
 
 export interface Waiting {
@@ -29,8 +29,6 @@ export class Desk {
   readonly waiting: Waiting[] = [];
   readonly person: Person = personWith((spec, asking) => this.#show(spec, asking));
   session: ExplorerSession | undefined;
-  /** Runs `work` on the ordinary screen. The explorer replaces this while it has the terminal. */
-  aside = <T>(work: () => Promise<T>): Promise<T> => work();
 
   async #show(spec: FormSpec, asking: Asking): Promise<Filled> {
     // A question does not say which call it belongs to, unless it comes from a task.

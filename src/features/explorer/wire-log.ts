@@ -1,8 +1,8 @@
 // What has crossed the links of a session, kept so that it can be looked at, and saved as a recording after the fact.
-import { usageError } from '../../src/common/errors.ts';
-import type { Recorder, Watcher } from '../../src/features/recording/record/recorder.ts';
-import type { Redactor } from '../../src/secrets/redactor.ts';
-import type { Tap, TransportName, WireEvent } from '../../src/transport/transport.ts';
+import { usageError } from '../../common/errors.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import type { Tap, TransportName, WireEvent } from '../../transport/transport.ts';
+import type { Recorder, Watcher } from '../recording/record/recorder.ts';
 import { History } from './history.ts';
 
 interface Opened {
@@ -49,7 +49,7 @@ export class Wire {
 
   /** Saves all that has been said, and from then on all that is. */
   async save(path: string, secrets: Redactor, warn: (message: string) => void): Promise<void> {
-    const { Recorder } = await import('../../src/features/recording/record/recorder.ts');
+    const { Recorder } = await import('../recording/record/recorder.ts');
     this.checkCanSave();
     this.#recorder = new Recorder(path, secrets, undefined, warn);
     this.path = path;

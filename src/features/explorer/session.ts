@@ -1,17 +1,17 @@
 // The explorer's connection, and all that it has heard. It draws nothing.
-import type { Client, ConnectOptions, Subscription } from '../../src/client/index.ts';
-import { messageOf, ToolkitError, usageError } from '../../src/common/errors.ts';
-import { settlesWithin } from '../../src/common/eventually.ts';
-import { exactJson, type JsonObject } from '../../src/common/json.ts';
-import { limits } from '../../src/common/limits.ts';
-import { tolerantList } from '../../src/features/probe/overview.ts';
-import type { Use } from '../../src/features/probe/uses.ts';
-import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
-import type { Redactor } from '../../src/secrets/redactor.ts';
-import { connectTo, credentialsOf, type ParsedTarget } from '../../src/targets/target.ts';
+import type { Client, ConnectOptions, Subscription } from '../../client/index.ts';
+import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
+import { settlesWithin } from '../../common/eventually.ts';
+import { exactJson, type JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import { type ItemOf, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
+import { tolerantList } from '../probe/overview.ts';
+import type { Use } from '../probe/uses.ts';
+import { ExplorerCall } from './call.ts';
 import { History } from './history.ts';
-import { ExplorerCall } from './run.ts';
-import { Wire } from './wire.ts';
+import { Wire } from './wire-log.ts';
 
 export interface Happening {
   at: Date;

@@ -1,17 +1,22 @@
 // One use of a tool, resource or prompt, from its request to its outcome.
-import type { Client, Progress, RequestOptions, Task } from '../../src/client/index.ts';
-import type { JsonObject } from '../../src/common/json.ts';
-import { outputChecker } from '../../src/features/probe/actions.ts';
-import { learnSecrets } from '../../src/features/probe/arguments.ts';
-import type { Action, Use } from '../../src/features/probe/uses.ts';
-import type { Redactor } from '../../src/secrets/redactor.ts';
-import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
+import type { Client, Progress, PromptResult, RequestOptions, Task, ToolResult } from '../../client/index.ts';
+import type { JsonObject } from '../../common/json.ts';
+import type { ResourceContents } from '../../protocol/shapes/content.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { outputChecker } from '../probe/actions.ts';
+import { learnSecrets } from '../probe/arguments.ts';
+import type { Action, Use } from '../probe/uses.ts';
 
 export interface Request {
   use: Use;
   values: JsonObject;
   action: Action;
 }
+
+export type CallResult =
+  | { kind: 'call'; json: ToolResult }
+  | { kind: 'read'; json: { contents: ResourceContents[] } }
+  | { kind: 'prompt'; json: PromptResult };
 
 interface Owner {
   secrets: Redactor;
@@ -25,7 +30,7 @@ export class ExplorerCall {
   status: 'running' | 'done' | 'failed' | 'cancelled' = 'running';
   progress: Progress | undefined;
   task: Task | undefined;
-  result: { json: unknown; render(): string } | undefined;
+  result: CallResult | undefined;
   error: unknown;
   readonly warnings: string[] = [];
   /** The questions that the user answered, each with the `--answer` values that say the same. */
@@ -87,18 +92,18 @@ export class ExplorerCall {
     const { action } = this.request;
     if (action.kind === 'read') {
       const json = await client.readResource(action.name, options);
-      this.result = { json, render: () => renderResource(json) };
+      this.result = { kind: 'read', json };
       return false;
     }
     if (action.kind === 'prompt') {
       const json = await client.getPrompt(action.name, action.args as Record<string, string>, options);
-      this.result = { json, render: () => renderPrompt(json) };
+      this.result = { kind: 'prompt', json };
       return false;
     }
     const json = await client.callTool(action.name, action.args, options);
     const problem = outputChecker(client, action.tool, (warning) => this.warnings.push(warning))(json);
     if (problem) this.warnings.push(problem);
-    this.result = { json, render: () => renderToolResult(json) };
+    this.result = { kind: 'call', json };
     return json.isError === true || problem !== undefined;
   }
 }

@@ -1,4 +1,4 @@
-import { limits } from '../../src/common/limits.ts';
+import { limits } from '../../common/limits.ts';
 
 /** The latest of something that has no end, within a limit of count and of size. */
 export class History<Item> {

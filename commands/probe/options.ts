@@ -1,0 +1,104 @@
+import { type Command, Option } from 'commander';
+import { usageError } from '../../src/common/errors.ts';
+import type { LoadFlags } from '../../src/features/probe/load/load.ts';
+import { LOG_LEVELS, type LogLevel } from '../../src/protocol/log-levels.ts';
+import { type ConnectionFlags, count, duration, each, perSecond, withConnectionFlags } from '../flags/connection.ts';
+import { type RecordFlags, withRecordFlags } from '../flags/record.ts';
+
+export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
+  call?: string;
+  read?: string;
+  prompt?: string;
+  task?: string;
+  listen?: boolean;
+  interactive?: boolean;
+  load?: number;
+  arg?: string[];
+  args?: string;
+  answer?: string[];
+  decline?: boolean;
+  sample?: boolean;
+  root?: string[];
+  maxRounds?: number;
+  detach?: boolean;
+  cancel?: boolean;
+  subscribe?: string[];
+  idempotencyKey?: string;
+  logLevel?: LogLevel;
+  resend?: boolean;
+}
+
+type Flag = keyof ProbeFlags;
+
+const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen', 'interactive'];
+
+/** Flags that would do nothing without one of some others. */
+const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
+  [
+    ['arg', 'args'],
+    ['call', 'prompt'],
+  ],
+  [['answer', 'decline', 'sample', 'maxRounds'], ACTIONS],
+  [['detach'], ['call', 'task']],
+  [['cancel'], ['task']],
+  [['subscribe'], ['listen']],
+  [['load'], ['call']],
+  [['concurrency', 'rate', 'threshold'], ['load']],
+  [['idempotencyKey', 'resend'], ['call']],
+];
+
+const written = (flag: Flag): string => `--${flag.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+
+export function checkCombination(flags: ProbeFlags): void {
+  const isGiven = (flag: Flag): boolean => flags[flag] !== undefined;
+  const actions = ACTIONS.filter(isGiven).map(written);
+  if (actions.length > 1)
+    throw usageError('usage', `${actions.join(' and ')} cannot be used together.`, 'Give one of them.');
+  for (const [dependants, oneOf] of NEEDS) {
+    const idle = oneOf.some(isGiven) ? undefined : dependants.find(isGiven);
+    if (idle)
+      throw usageError('usage', `${written(idle)} does nothing here.`, `Add ${oneOf.map(written).join(' or ')}.`);
+  }
+  if (flags.idempotencyKey === '')
+    throw usageError('usage', '--idempotency-key is empty.', 'Check the variable that it comes from.');
+}
+
+export const withProbeFlags = (command: Command): Command =>
+  withConnectionFlags(
+    withRecordFlags(command)
+      .usage('[options] <target | -- command…>')
+      .addOption(new Option('-i, --interactive', 'explore it on the terminal').conflicts(['json', 'trace']))
+      .option('--call <tool>', 'call a tool')
+      .option('--read <uri>', 'read a resource')
+      .option('--prompt <name>', 'get a prompt')
+      .option('--arg <name=value>', "an argument, typed by the tool's schema", each(String))
+      .option('--args <json|@file|->', 'all arguments, as one JSON object')
+      .option('--idempotency-key <key>', 'let the server recognise a repeat of this call')
+      .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice')
+      .addOption(
+        new Option('--log-level <level>', "show the server's log messages from this level up").choices(LOG_LEVELS),
+      )
+      .optionsGroup('Questions:')
+      .option('--answer <name=value>', 'answer by field, question key or key.field', each(String))
+      .option('--decline', 'decline every question that has no --answer')
+      .option('--sample', 'answer sampling requests with the provider in $MCPRIG_SAMPLING_*, at your expense')
+      .option('--root <folder>', 'offer this folder as a root', each(String))
+      .option('--max-rounds <count>', 'the most rounds of questions in a call (default: 20)', count)
+      .optionsGroup('Tasks:')
+      .option('--task <id>', 'follow a task to its result')
+      .option('--detach', "do not wait: print the new task's id, or with --task its status")
+      .option('--cancel', 'with --task, cancel it')
+      .optionsGroup('Changes:')
+      .option('--listen', "print the server's changes until Ctrl-C or --max-time")
+      .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
+      .optionsGroup('Load:')
+      .addOption(
+        new Option('--load <duration>', 'repeat the call for this long, and measure it')
+          .argParser(duration)
+          .conflicts(['detach', 'idempotencyKey', 'resend']),
+      )
+      .option('--concurrency <count>', 'calls under way at once (default: 10, or up to 1000 with --rate)', count)
+      .option('--rate <count>', 'start this many calls a second, however slow the answers', perSecond)
+      .option('--threshold <bound>', "exit 1 unless it holds, as 'p99<200ms' or 'errors<1%'", each(String))
+      .optionsGroup('Connection:'),
+  );
