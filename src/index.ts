@@ -10,16 +10,17 @@ export type { PromptResult, ToolResult } from './protocol/shapes/features.ts';
 export { ToolError, type ToolErrorCode } from './protocol/tool-error.ts';
 export type { Caller } from './server/caller.ts';
 export {
+  type CallContext,
   type CatalogEditor,
   type Completer,
   definePrompt,
   defineResource,
   defineTool,
+  type Emission,
   type PromptDefinition,
   type ResourceDefinition,
   type ToolDefinition,
 } from './server/catalog/definitions.ts';
-export type { CallContext, Emission } from './server/execution/context.ts';
 export type { Ask } from './server/input/api.ts';
 export type { Handles } from './server/state/handles.ts';
 export type { Memory, MemoryScope } from './server/state/memory.ts';

@@ -2,15 +2,14 @@
 
 import type { JsonObject } from '../common/json.ts';
 import { failureAsFault } from '../protocol/encoder.ts';
-import { Fault, ProtocolError } from '../protocol/faults.ts';
+import { Fault, type FaultKind, ProtocolError } from '../protocol/faults.ts';
 import type { FinalOutcome } from '../protocol/outcome.ts';
-import { hasTrait } from '../protocol/revisions.ts';
+import { hasTrait, type Revision } from '../protocol/revisions.ts';
+import { describeIssue, type Issue } from '../protocol/shape.ts';
 import { type Failure, ToolError } from '../protocol/tool-error.ts';
 import { StoreError } from '../store/shared.ts';
-import { ArgumentsRefused } from './catalog/contract.ts';
-import type { Call } from './dispatch/call.ts';
-import { traceOfJob } from './dispatch/tracing.ts';
-import type { Job } from './execution/job.ts';
+import type { TraceContext } from '../telemetry/trace-context.ts';
+import type { ServerLog } from './log.ts';
 
 /** Carries a refusal out through an author's code, so that it reaches the wire as itself. */
 export class Refusal extends ToolError {
@@ -28,6 +27,26 @@ export class OverQuota extends ToolError {
   constructor(message: string) {
     super('RATE_LIMITED', message);
   }
+}
+
+/** Thrown only by validation, so that "never ran" stays apart from an author's own `INPUT_INVALID`. */
+export class ArgumentsRefused extends ToolError {
+  constructor(issue: Issue) {
+    super('INPUT_INVALID', `Invalid arguments: ${describeIssue(issue, 'arguments')}.`);
+  }
+}
+
+export const invalidOutput = (problem: string): ToolError =>
+  new ToolError('OUTPUT_INVALID', `Invalid result: ${problem}.`);
+
+/** For an error outside an author's code. For an unexpected one, the client gets only the id of the log entry. */
+export function faultFor(log: ServerLog, what: string, error: unknown, reason: FaultKind = 'internal'): Fault {
+  if (error instanceof Refusal) return error.fault;
+  const failure = log.failure(what, error);
+  return failureAsFault(
+    reason,
+    error instanceof StoreError ? failure : { ...failure, message: `Internal error (ref ${failure.correlationId}).` },
+  );
 }
 
 const MAY_HAVE_ACTED = 'It may have taken effect, so check before calling again.';
@@ -56,31 +75,38 @@ export function worthRetrying(error: unknown, repeatable: boolean): boolean {
   return error.retryable && (repeatable || (error.code !== 'TIMED_OUT' && error.code !== 'INTERRUPTED'));
 }
 
+interface FailedCall {
+  readonly entry: { readonly label: string; readonly repeatable: boolean };
+  readonly origin: { readonly method: { readonly name: string }; readonly client: { readonly revision: Revision } };
+  readonly codeStarted: boolean;
+  readonly trace: TraceContext | undefined;
+}
+
 /** Only a tool has a result that can say it failed. */
-const outcomeOfFailure = ({ method }: Call, failure: Failure): FinalOutcome =>
+const outcomeOfFailure = ({ method }: FailedCall['origin'], failure: Failure): FinalOutcome =>
   method.name === 'tools/call'
     ? { kind: 'toolFailed', failure }
     : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
 
-export function outcomeOfError(job: Job, error: unknown): FinalOutcome {
-  const { server, entry, origin, codeStarted } = job;
+export function outcomeOfError(log: ServerLog, call: FailedCall, error: unknown): FinalOutcome {
+  const { entry, origin, codeStarted } = call;
   // A legacy revision has no error for a missing capability, and a tool's result at least reaches the model.
   if (
     error instanceof Refusal &&
     (error.fault.reason !== 'missingCapability' || hasTrait(origin.client.revision, 'capabilityErrors'))
   )
     return error.fault;
-  const failure = server.log.failure(
+  const failure = log.failure(
     entry.label,
     codeStarted && !entry.repeatable ? afterCodeStarted(error) : error,
-    traceOfJob(job),
+    call.trace,
   );
   if (error instanceof ProtocolError) {
     const { message, ...standard } = failure;
     return new Fault(
       'internal',
       message,
-      { ...standard, ...(server.log.secrets.json(error.data ?? {}) as JsonObject) },
+      { ...standard, ...(log.secrets.json(error.data ?? {}) as JsonObject) },
       error.code,
     );
   }

@@ -6,8 +6,8 @@ import { idAtEdges } from '../protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../transport/lines.ts';
 import { LOCAL_USER } from './caller.ts';
 import { receive, refuse } from './dispatch/dispatch.ts';
+import type { Dispatcher } from './dispatch/dispatcher.ts';
 import type { Exchange, Outlet } from './dispatch/exchange.ts';
-import type { Server } from './server.ts';
 
 export interface StdioEndpoint {
   /** Resolves when the client has closed our input, or has stopped reading for good. */
@@ -16,7 +16,7 @@ export interface StdioEndpoint {
   drained(): Promise<void>;
 }
 
-export function serveStdio(server: Server, input: Readable, output: Writable): StdioEndpoint {
+export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writable): StdioEndpoint {
   const writer = new LineWriter(output);
   const outlet: Outlet = {
     send: (frame) => writer.write(frame),
@@ -41,8 +41,8 @@ export function serveStdio(server: Server, input: Readable, output: Writable): S
   };
   const tooLarge = new Fault('tooLarge', `The message is over the limit of ${formatBytes(limits.requestBytes)}.`);
   const reader = new LineReader(limits.requestBytes, {
-    line: (bytes) => receive(server, bytes, channel),
-    skipped: (start, end) => refuse(server, channel, tooLarge, idAtEdges(start, end)),
+    line: (bytes) => receive(dispatcher, bytes, channel),
+    skipped: (start, end) => refuse(dispatcher, channel, tooLarge, idAtEdges(start, end)),
   });
 
   input.on('data', (chunk: Buffer) => {
@@ -59,8 +59,8 @@ export function serveStdio(server: Server, input: Readable, output: Writable): S
     });
     output.on('error', (error) => {
       if (!/^(EPIPE|ECONNRESET)$/.test(systemCodeOf(error) ?? ''))
-        server.log.error('Replies cannot be written to stdout', messageOf(error));
-      server.cancel(() => true);
+        dispatcher.log.error('Replies cannot be written to stdout', messageOf(error));
+      dispatcher.cancel(() => true);
       resolve();
     });
   });

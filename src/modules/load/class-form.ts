@@ -2,8 +2,8 @@
 import { type JsonObject, own } from '../../common/json.ts';
 import { transformer } from '../../schema/transform.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
-import type { AnyDefinition } from '../../server/catalog/definitions.ts';
-import { type CallContext, Context, currentContext } from '../../server/execution/context.ts';
+import type { AnyDefinition, CallContext } from '../../server/catalog/definitions.ts';
+import { Context, currentContext } from '../../server/execution/context.ts';
 import { DATE_MARK, type Member } from '../manifest.ts';
 
 export type ModuleClass = new (...settings: unknown[]) => object;

@@ -58,7 +58,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
     configuration: options.configuration,
     vet: server.vet,
   });
-  const contextOf = (file: string): Context => new Context(server, catalog, moduleKey(options.folder, file));
+  const contextOf = (file: string): Context => new Context(server.executor, catalog, moduleKey(options.folder, file));
   const loaded: { file: string; owner: JsonObject }[] = [];
   const started: typeof loaded = [];
 

@@ -80,7 +80,7 @@ export class Access {
     return new Map([...entries].filter(([, entry]) => mayUse(caller, entry.access)));
   }
 
-  listing({ caller, catalog }: Call, list: ListName): Listing {
+  listing(caller: Caller, catalog: Catalog, list: ListName): Listing {
     const { scopes, views } = this.#summaryOf(catalog);
     const key = [list, caller.anonymous, ...scopes.filter((scope) => holds(caller, scope))].join(' ');
     let listing = views.get(key);

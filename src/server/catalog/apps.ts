@@ -1,26 +1,11 @@
 // Turns a definition's `ui` field into what MCP Apps puts on the wire.
-import { type ToolkitError, usageError } from '../../common/errors.ts';
+import type { ToolkitError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { strayKey } from '../../common/known-keys.ts';
 import { quote } from '../../common/text.ts';
-import {
-  APPS,
-  isPageUri,
-  PAGE_TYPE,
-  type PageUi,
-  pageCsp,
-  pagePermissions,
-  pageUi,
-  toolUi,
-} from '../../protocol/apps.ts';
-import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { isPageUri, PAGE_TYPE, type PageUi, pageCsp, pagePermissions, pageUi, toolUi } from '../../protocol/apps.ts';
 import type { ObjectShape } from '../../protocol/shape.ts';
-import type { ResourceContents } from '../../protocol/shapes/content.ts';
-import type { ServerExtension } from '../server.ts';
-import type { Catalog } from './catalog.ts';
 import type { ResourceDefinition, ToolDefinition } from './definitions.ts';
-import type { Entry, ResourceEntry, ToolEntry } from './entries.ts';
-import { findResource } from './find-resource.ts';
 
 /** Words an error about the definition in hand. */
 interface Judge {
@@ -88,36 +73,3 @@ export function pageFields(
   checkPage(ui, judge);
   return { mimeType, _meta: withUi(_meta, ui) };
 }
-
-export const isPage = ({ item }: ResourceEntry): boolean => item.mimeType === PAGE_TYPE;
-
-/** Hosts take a page's policy from what they read, and only newer ones fall back on the list. */
-export const asPage = (contents: ResourceContents, { item }: ResourceEntry): ResourceContents => ({
-  ...contents,
-  mimeType: contents.mimeType ?? PAGE_TYPE,
-  _meta: item._meta?.ui ? { ui: item._meta.ui, ...contents._meta } : contents._meta,
-});
-
-/** A link that leads nowhere shows as a blank frame in the host, with no error anywhere. */
-export function requirePage(catalog: Catalog, { definition, label, origin }: ToolEntry): void {
-  const uri = definition.ui?.resourceUri;
-  const [page] = (uri && findResource(catalog, uri)) || [];
-  if (uri === undefined || (page && isPage(page))) return;
-  throw usageError(
-    'definition.invalid',
-    `${origin ? `${origin()}: ` : ''}The ${label} is linked to ${quote(uri)}, which is not a page of this server.`,
-    'Correct the URI, or define a resource with that ui:// URI. At run time, add the page before its tools.',
-  );
-}
-
-/** A client without the extension knows nothing of visibility, and would offer such a tool to its model. */
-export const isOnlyForPages = ({ definition }: Entry): boolean =>
-  (definition as ToolDefinition).ui?.visibility?.includes('model') === false;
-
-export const showsPages = ({ capabilities }: ClientProfile): boolean => Boolean(capabilities.extensions?.[APPS.id]);
-
-export const APPS_EXTENSION: ServerExtension = {
-  ...APPS,
-  handlers: {},
-  appliesTo: ({ hasPages }) => hasPages,
-};

@@ -6,7 +6,6 @@ import type { ValidatorCache } from '../../schema/validator.ts';
 import { markReusable } from '../execution/attribution/callbacks.ts';
 import type { Offering } from '../subscriptions/changes.ts';
 import type { AccessRule } from './access-rule.ts';
-import { isPage, requirePage } from './apps.ts';
 import type {
   AnyDefinition,
   CatalogEditor,
@@ -26,6 +25,7 @@ import {
 } from './entries.ts';
 import { findResource } from './find-resource.ts';
 import { Listing } from './listing.ts';
+import { isPage, requirePage } from './pages.ts';
 
 export interface CatalogOptions {
   info: Implementation;

@@ -6,26 +6,18 @@ import { requireNow } from '../../common/installation.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { asNumberIfSame, hasLargeInteger, mapLargeIntegers, nearestNumber } from '../../common/large-integer.ts';
 import { describeIssue, type Issue } from '../../protocol/shape.ts';
-import { ToolError } from '../../protocol/tool-error.ts';
 import { compileExactValidator } from '../../schema/exact-validator.ts';
 import { inspectSchema, SchemaError } from '../../schema/inspect.ts';
 import { defaultsFiller } from '../../schema/transform.ts';
 import { compileValidator, largeIntegerIssue, type ValidatorCache, withDeadline } from '../../schema/validator.ts';
 import { walkSchema } from '../../schema/walk.ts';
-import type { Schema } from './definitions.ts';
+import { ArgumentsRefused, invalidOutput } from '../failures.ts';
+
+/** A JSON Schema, which is listed unchanged, or a Standard Schema such as Zod's, Valibot's or ArkType's. */
+export type Schema = JsonObject | StandardSchemaV1;
 
 type Side = 'input' | 'output';
 type Parse = (value: unknown) => Eventually<unknown>;
-
-/** Thrown only by validation, so that "never ran" stays apart from an author's own `INPUT_INVALID`. */
-export class ArgumentsRefused extends ToolError {
-  constructor(issue: Issue) {
-    super('INPUT_INVALID', `Invalid arguments: ${describeIssue(issue, 'arguments')}.`);
-  }
-}
-
-export const invalidOutput = (problem: string): ToolError =>
-  new ToolError('OUTPUT_INVALID', `Invalid result: ${problem}.`);
 
 function refuse(side: Side, issue: Issue): never {
   throw side === 'input' ? new ArgumentsRefused(issue) : invalidOutput(describeIssue(issue, 'result'));

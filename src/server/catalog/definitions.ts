@@ -1,16 +1,55 @@
 // The public, plain form of everything that a server offers. Module classes compile to it.
+
 import type { StandardSchemaV1 } from '@standard-schema/spec';
 import type { Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { PageUi, ToolUi } from '../../protocol/apps.ts';
+import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
+import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
 import type { Resource } from '../../protocol/shapes/content.ts';
 import type { Tool } from '../../protocol/shapes/features.ts';
-import type { CallContext } from '../execution/context.ts';
+import type { Caller } from '../caller.ts';
+import type { Asking } from '../input/api.ts';
+import type { Handles } from '../state/handles.ts';
+import type { Memory } from '../state/memory.ts';
 import type { AccessRule } from './access-rule.ts';
+import type { Schema } from './contract.ts';
 
-/** A JSON Schema, which is listed unchanged, or a Standard Schema such as Zod's, Valibot's or ArkType's. */
-export type Schema = JsonObject | StandardSchemaV1;
+type Level = LogLevel | 'warn';
+
+/** What a generator may yield, or pass to `emit`, to say how it is doing. */
+export type Emission =
+  | { emit: 'progress'; value: number; total?: number; message?: string }
+  | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
+
+/** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
+export interface CallContext extends Asking {
+  readonly caller: Caller;
+  /** What this request's client says that it can do. */
+  readonly clientCapabilities: ClientCapabilities;
+  /** Aborted when the call is cancelled, times out or is interrupted. */
+  readonly signal: AbortSignal;
+  readonly catalog: CatalogEditor;
+  readonly memory: Memory;
+  readonly handles: Handles;
+  /** Without a total, a value up to 1 is a fraction. A value that does not rise is dropped. */
+  readonly progress: {
+    (value: number, message?: string): void;
+    (value: number, total: number, message?: string): void;
+  };
+  /** Goes to the server's log, and to the client if it asked for that level. */
+  readonly log: {
+    (level: Level, data: unknown): void;
+    (message: unknown, options?: { level?: Level; data?: unknown }): void;
+  };
+  readonly emit: (emission: Emission) => void;
+  readonly notifyResourceUpdated: (uri: string) => void;
+  /** In an `@async deferred` tool: from here on the call is a task, if the client takes tasks. */
+  readonly becomeTask: () => Promise<void>;
+  /** Lets a legacy HTTP client go and come back for the result, so that no connection stays open through a long call. */
+  readonly releaseConnection: () => void;
+}
 
 type Arguments<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferOutput<S> : JsonObject;
 

@@ -17,8 +17,8 @@ import { SchemaError } from '../../schema/inspect.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
 import { linkFields, pageFields } from './apps.ts';
-import { Contract } from './contract.ts';
-import type { AnyDefinition, PromptDefinition, ResourceDefinition, Schema, ToolDefinition } from './definitions.ts';
+import { Contract, type Schema } from './contract.ts';
+import type { AnyDefinition, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 
 export interface EntryOptions {
   validators?: ValidatorCache | undefined;

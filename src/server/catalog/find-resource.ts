@@ -1,11 +1,11 @@
-import type { Fault } from '../../protocol/faults.ts';
-import type { Caller } from '../caller.ts';
-import type { Call } from '../dispatch/call.ts';
-import type { Server } from '../server.ts';
-import type { Catalog } from './catalog.ts';
 import type { ResourceEntry } from './entries.ts';
 
-export function findResource(catalog: Catalog, uri: string): [ResourceEntry, Record<string, string>] | undefined {
+export interface Resources {
+  readonly resources: ReadonlyMap<string, ResourceEntry>;
+  readonly resourceTemplates: ReadonlyMap<string, ResourceEntry>;
+}
+
+export function findResource(catalog: Resources, uri: string): [ResourceEntry, Record<string, string>] | undefined {
   const exact = catalog.resources.get(uri);
   if (exact) return [exact, {}];
   // Of several templates that match, the one that leaves least to its variables is the most specific.
@@ -17,14 +17,3 @@ export function findResource(catalog: Catalog, uri: string): [ResourceEntry, Rec
   }
   return best?.found;
 }
-
-/** Hearing that a resource has changed takes the same rights as reading it. */
-export const barredFromFollowing = (uris: readonly string[], call: Call): Fault | undefined =>
-  call.server.access?.refusal(
-    call,
-    uris.flatMap((uri) => findResource(call.catalog, uri)?.[0] ?? []),
-  );
-
-/** Asked at each change, since a resource or its rule can be newer than the subscription. */
-export const mayHearOf = (uri: string, caller: Caller, { access, catalog }: Server): boolean =>
-  access?.allows(caller, findResource(catalog, uri)?.[0].access ?? {}) ?? true;

@@ -4,8 +4,8 @@ import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { ListName } from '../../protocol/methods.ts';
 import type { CacheHint, Complete } from '../../protocol/outcome.ts';
-import { isOnlyForPages, showsPages } from './apps.ts';
 import type { Entry } from './entries.ts';
+import { isOnlyForPages, showsPages } from './pages.ts';
 
 type Keyed = readonly [key: string, entry: Entry];
 type CacheScope = CacheHint['cacheScope'];

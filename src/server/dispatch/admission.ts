@@ -1,14 +1,30 @@
-// What stands between a known method and its handler.
+// The checks of a request before its handler runs.
+
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
-import type { RegisteredMethod } from '../../protocol/extensions.ts';
+import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { checkHeader, HEADER } from '../../protocol/headers.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
-import type { Method } from '../../protocol/methods.ts';
+import { METHODS, type Method } from '../../protocol/methods.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { requestMeta } from '../../protocol/shapes/base.ts';
+import { TASKS } from '../../protocol/tasks.ts';
 import type { Call } from './call.ts';
+
+const registry = new Registry([TASKS]);
+
+/** Whether any revision defines it. */
+export const isKnownMethod = (name: string): boolean =>
+  Object.hasOwn(METHODS, name) || Object.hasOwn(TASKS.methods, name);
+
+/** The method that a client may send under this name in this revision. */
+export const findMethod = (name: string, revision: Revision): RegisteredMethod | undefined =>
+  registry.find(name, revision, 'client');
+
+/** For a method that no revision defines, and that a provider serves all the same. */
+export const customMethod = (name: string): RegisteredMethod | undefined =>
+  isKnownMethod(name) ? undefined : { name, extension: undefined, from: 'client', params: METHODS.ping.params };
 
 export function checkParams(
   method: Pick<Method, 'params'>,
@@ -26,12 +42,16 @@ function checkExtension({ name, extension }: RegisteredMethod, { capabilities }:
   });
 }
 
-export function admit({ params, method, client, session, exchange: { headers } }: Call): Fault | undefined {
+export function checkRequest({ params, method, client, session }: Call): Fault | undefined {
   // A modern request's `_meta` was checked when it was decoded.
   const metaIssue =
     session && params._meta !== undefined ? requestMeta.at(client.revision).check(params._meta) : undefined;
   if (metaIssue) return new Fault('badMeta', `${describeIssue(metaIssue, 'params/_meta')}.`);
-  const fault = checkExtension(method, client) ?? checkParams(method, params, client.revision);
-  if (fault || !headers || !method.nameParam || !hasTrait(client.revision, 'mirroredHeaders')) return fault;
-  return checkHeader(headers, HEADER.name, String(params[method.nameParam]));
+  return checkExtension(method, client) ?? checkParams(method, params, client.revision);
+}
+
+export function checkNameHeader({ params, method, client, exchange: { headers } }: Call): Fault | undefined {
+  if (!headers || !method.nameParam || !hasTrait(client.revision, 'mirroredHeaders')) return undefined;
+  const name = params[method.nameParam];
+  return typeof name === 'string' ? checkHeader(headers, HEADER.name, name) : undefined;
 }

@@ -1,4 +1,3 @@
-import type { Eventually } from '../../common/eventually.ts';
 import { type JsonObject, stringify } from '../../common/json.ts';
 import type { Encoder, Reply } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
@@ -8,26 +7,35 @@ import { parseFrame, type Request } from '../../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../../protocol/log-levels.ts';
 import type { NotificationName, ParamsOf } from '../../protocol/methods.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
-import { hasTrait } from '../../protocol/revisions.ts';
+import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import type { RequestId, RequestMeta } from '../../protocol/shapes/base.ts';
 import { digestOf } from '../../store/ids.ts';
-import type { TraceContext } from '../../telemetry/trace-context.ts';
+import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
 import { type Caller, ownerOf } from '../caller.ts';
-import type { Catalog } from '../catalog/catalog.ts';
-import type { Job } from '../execution/job.ts';
-import type { ResponseSink } from '../execution/response-sink.ts';
-import { refusal } from '../failures.ts';
-import type { InFlightEntry } from '../in-flight.ts';
-import type { Server } from '../server.ts';
+import { faultFor, refusal } from '../failures.ts';
+import type { InFlight, InFlightEntry } from '../in-flight.ts';
+import type { ServerLog } from '../log.ts';
 import type { Session } from '../sessions/sessions.ts';
 import type { Ending, Exchange } from './exchange.ts';
-import { traceOfCall } from './tracing.ts';
+
+/** Why work is told to stop: the client cancelled it, or the server is shutting down. */
+export type StopReason = 'cancelled' | 'interrupted';
+
+interface Services {
+  readonly calls: InFlight<Call>;
+  readonly log: ServerLog;
+  readonly baggageKeys: ReadonlySet<string>;
+  encoder(revision: Revision): Encoder;
+}
+
+/** A caller's baggage would reach every service that a tool calls, so only the allowed keys are kept. */
+export const withAllowedBaggage = (
+  context: TraceContext | undefined,
+  { baggageKeys }: Pick<Services, 'baggageKeys'>,
+): TraceContext | undefined => filterBaggage(context, (key) => baggageKeys.has(key));
 
 /** One request, from its arrival to its one answer. */
-export class Call implements ResponseSink, InFlightEntry {
-  readonly server: Server;
-  /** The catalog as it was on arrival, so that a reload does not change a call halfway. */
-  readonly catalog: Catalog;
+export class Call implements InFlightEntry {
   readonly id: RequestId;
   readonly params: JsonObject;
   readonly method: RegisteredMethod;
@@ -35,7 +43,7 @@ export class Call implements ResponseSink, InFlightEntry {
   readonly session: Session | undefined;
   readonly exchange: Exchange;
   readonly encoder: Encoder;
-  onStop: ResponseSink['onStop'];
+  onStop: ((reason: StopReason) => void) | undefined;
   /** Called just before the answer goes out. */
   onEnd: (() => void) | undefined;
   /** It waits on something else and does no work of its own, so a shutdown need not wait for it. */
@@ -44,22 +52,24 @@ export class Call implements ResponseSink, InFlightEntry {
   earlierTrace: TraceContext | undefined;
   /** Defaults and the author's code change the arguments in place, so from then on only the frame says what was sent. */
   argumentsTaken = false;
+  /** The result is sent as it is, and not fitted to the client's revision. */
+  isVerbatim = false;
   slot = -1;
+  readonly #services: Services;
   readonly #frame: Request['frame'];
   #fingerprint: string | undefined;
   #ended = false;
   #progress = Number.NEGATIVE_INFINITY;
 
   constructor(
-    server: Server,
+    services: Services,
     request: Request,
     method: RegisteredMethod,
     client: ClientProfile,
     exchange: Exchange,
     session?: Session,
   ) {
-    this.server = server;
-    this.catalog = server.catalog;
+    this.#services = services;
     this.#frame = request.frame;
     this.id = request.id;
     this.params = request.params;
@@ -67,7 +77,7 @@ export class Call implements ResponseSink, InFlightEntry {
     this.client = client;
     this.session = session;
     this.exchange = exchange;
-    this.encoder = server.encoder(client.revision);
+    this.encoder = services.encoder(client.revision);
     if (exchange.observer) exchange.observer.call = this;
   }
 
@@ -94,9 +104,21 @@ export class Call implements ResponseSink, InFlightEntry {
     return this.#ended;
   }
 
+  get progressToken(): RequestMeta['progressToken'] {
+    return (this.params._meta as RequestMeta | undefined)?.progressToken;
+  }
+
+  /** The trace context to pass on. With telemetry off, that is the one that the request brought. */
+  get trace(): TraceContext | undefined {
+    const { params, exchange, earlierTrace } = this;
+    if (exchange.observer) return exchange.observer.operation.trace;
+    const brought = firstOf(readTraceContext(params._meta), readTraceContext(exchange.headers), earlierTrace);
+    return withAllowedBaggage(brought, this.#services);
+  }
+
   /** A call that was not answered at once can be cancelled, and is waited for at shutdown. */
   track(): void {
-    this.server.calls.add(this);
+    this.#services.calls.add(this);
     if (hasTrait(this.client.revision, 'disconnectCancels')) this.exchange.onDisconnect?.(() => this.cancel());
   }
 
@@ -105,9 +127,13 @@ export class Call implements ResponseSink, InFlightEntry {
     if (this.exchange.observer) this.exchange.observer.outcome = outcome;
     let reply: Reply;
     try {
-      reply = this.encoder.reply(this.id, this.method, outcome);
+      reply = this.encoder.reply(
+        this.id,
+        this.isVerbatim ? { ...this.method, result: undefined } : this.method,
+        outcome,
+      );
     } catch (error) {
-      reply = this.encoder.refusal(this.id, this.server.faultFor(this.method.name, error));
+      reply = this.encoder.refusal(this.id, faultFor(this.#services.log, this.method.name, error));
     }
     this.#end(reply);
   }
@@ -119,23 +145,28 @@ export class Call implements ResponseSink, InFlightEntry {
     this.onStop?.('cancelled');
   }
 
-  notify<M extends NotificationName>(name: M, params: ParamsOf<M>): void {
+  /** Sends a notification on this call's stream, unless the call has ended or the client has stopped reading. */
+  send(frame: string): void {
     const outlet = this.#ended ? undefined : this.exchange.outlet();
-    if (outlet && !outlet.stalled) outlet.send(this.encoder.notification(name, params));
+    if (outlet && !outlet.stalled) outlet.send(frame);
   }
 
-  /** Sends a question as a request of our own, on this call's stream. */
-  ask(id: string, key: string, question: InputRequest, taskId?: string): void {
+  notify<M extends NotificationName>(name: M, params: ParamsOf<M>): void {
+    this.send(this.encoder.notification(name, params));
+  }
+
+  /** Sends an input request to a legacy client, on this call's stream. */
+  sendInputRequest(id: string, key: string, request: InputRequest, taskId?: string): void {
     if (this.#ended) return;
     const outlet = this.exchange.outlet();
     if (!outlet)
       throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
-    outlet.send(this.encoder.question(id, key, question, taskId, traceOfCall(this)));
+    outlet.send(this.encoder.question(id, key, request, taskId, this.trace));
   }
 
   /** Progress must rise, so anything else is dropped. */
   progress(progress: number, total: number | undefined, message: string | undefined): void {
-    const progressToken = (this.params._meta as RequestMeta | undefined)?.progressToken;
+    const { progressToken } = this;
     if (progressToken === undefined || progress <= this.#progress) return;
     // A value between 0 and 1 with no total is a fraction, and so is the 1 that follows it.
     const isFraction = progress > 0 && progress <= 1 && (progress < 1 || this.#progress > 0);
@@ -148,22 +179,19 @@ export class Call implements ResponseSink, InFlightEntry {
     });
   }
 
-  log(level: LogLevel, data: unknown): void {
+  wantsLog(level: LogLevel): boolean {
     const { logLevel } = this.client;
-    if (logLevel !== undefined && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel))
-      this.notify('notifications/message', { level, data });
+    return logLevel !== undefined && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel);
   }
 
-  pose(job: Job): Eventually<void> {
-    return hasTrait(this.client.revision, 'inputRounds')
-      ? this.server.rounds.end(job)
-      : this.server.liveQuestions.poseFor(job, this);
+  log(level: LogLevel, data: unknown): void {
+    if (this.wantsLog(level)) this.notify('notifications/message', { level, data });
   }
 
   #end(ending: Ending): void {
     this.onEnd?.();
     this.#ended = true;
     this.exchange.end(ending);
-    this.server.calls.delete(this);
+    this.#services.calls.delete(this);
   }
 }

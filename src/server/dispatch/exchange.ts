@@ -1,8 +1,19 @@
 import type { Reply } from '../../protocol/encoder.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import type { Headers } from '../../protocol/headers.ts';
+import type { Outcome } from '../../protocol/outcome.ts';
+import type { Operation } from '../../telemetry/recorder.ts';
+import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Caller } from '../caller.ts';
 import type { Session } from '../sessions/sessions.ts';
-import type { Observer } from './tracing.ts';
+
+/** Collects what the span of one message needs. */
+export interface Observer {
+  readonly operation: Operation;
+  /** Absent if the message never reached a handler. */
+  call: { client: ClientProfile; session: Session | undefined; earlierTrace: TraceContext | undefined } | undefined;
+  outcome: Outcome | undefined;
+}
 
 /** Where messages that are not a reply go. */
 export interface Outlet {

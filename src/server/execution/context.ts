@@ -1,49 +1,33 @@
 import { isObject } from '../../common/json.ts';
 import { LOG_LEVELS, type LogLevel } from '../../protocol/log-levels.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
+import type { Table } from '../../store/table.ts';
 import { ANONYMOUS, type Caller, isSameCaller } from '../caller.ts';
 import type { Catalog } from '../catalog/catalog.ts';
-import type { CatalogEditor } from '../catalog/definitions.ts';
+import type { CallContext, CatalogEditor } from '../catalog/definitions.ts';
 import { type Asking, confirm, elicit, sample } from '../input/api.ts';
-import type { Server } from '../server.ts';
-import { Handles } from '../state/handles.ts';
+import type { ServerLog } from '../log.ts';
+import { type HandleRecord, Handles } from '../state/handles.ts';
 import { Memory } from '../state/memory.ts';
+import type { Changes } from '../subscriptions/changes.ts';
 import { type Attribution, certainRun, currentAttribution, currentRun } from './attribution/attribution.ts';
-import type { Run } from './run.ts';
+import type { Periods } from './attribution/periods.ts';
+import type { Job } from './job.ts';
 
-type Level = LogLevel | 'warn';
+export interface ContextServices {
+  readonly log: ServerLog;
+  readonly changes: Pick<Changes, 'announce'>;
+  readonly periods: Periods;
+  readonly memories: Table<unknown>;
+  readonly handles: Table<HandleRecord>;
+  readonly tasks: { adopt(job: Job): Promise<void> };
+}
 
-/** What a generator may yield, or pass to `emit`, to say how it is doing. */
-export type Emission =
-  | { emit: 'progress'; value: number; total?: number; message?: string }
-  | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
-
-/** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
-export interface CallContext extends Asking {
-  readonly caller: Caller;
-  /** What this request's client says that it can do. */
-  readonly clientCapabilities: ClientCapabilities;
-  /** Aborted when the call is cancelled, times out or is interrupted. */
+interface Run {
+  readonly job: Job;
+  readonly ended: boolean;
+  readonly isAskedToStop: boolean;
   readonly signal: AbortSignal;
-  readonly catalog: CatalogEditor;
-  readonly memory: Memory;
-  readonly handles: Handles;
-  /** Without a total, a value up to 1 is a fraction. A value that does not rise is dropped. */
-  readonly progress: {
-    (value: number, message?: string): void;
-    (value: number, total: number, message?: string): void;
-  };
-  /** Goes to the server's log, and to the client if it asked for that level. */
-  readonly log: {
-    (level: Level, data: unknown): void;
-    (message: unknown, options?: { level?: Level; data?: unknown }): void;
-  };
-  readonly emit: (emission: Emission) => void;
-  readonly notifyResourceUpdated: (uri: string) => void;
-  /** In an `@async deferred` tool: from here on the call is a task, if the client takes tasks. */
-  readonly becomeTask: () => Promise<void>;
-  /** Lets a legacy HTTP client go and come back for the result, so that no connection stays open through a long call. */
-  readonly releaseConnection: () => void;
 }
 
 const asLevel = (value: unknown): LogLevel | undefined =>
@@ -59,22 +43,24 @@ const callerInDoubt = (what: string): Error =>
 
 // Every function is handed out by a getter, so that it survives destructuring yet costs a call nothing until used.
 export class Context implements CallContext {
-  readonly #server: Server;
+  readonly #services: ContextServices;
   readonly #catalog: Catalog;
   readonly #module: string;
-  /** Absent outside a call, as in a lifecycle hook. */
+  /** Both are absent outside a call, as in a lifecycle hook. */
+  readonly #likeliestRun: Run | undefined;
   readonly #attribution: Attribution | undefined;
 
   /** `module` is the name under which `memory` is kept. */
-  constructor(server: Server, catalog: Catalog, module: string, attribution?: Attribution) {
-    this.#server = server;
+  constructor(services: ContextServices, catalog: Catalog, module: string, run?: Run, attribution?: Attribution) {
+    this.#services = services;
     this.#catalog = catalog;
     this.#module = module;
+    this.#likeliestRun = run;
     this.#attribution = attribution;
   }
 
   get caller(): Caller {
-    const run = this.#server.periods.hasOneCaller ? this.#attribution?.run : this.#knownRun('the caller');
+    const run = this.#services.periods.hasOneCaller ? this.#likeliestRun : this.#knownRun('the caller');
     return run?.job.origin.caller ?? ANONYMOUS;
   }
 
@@ -91,11 +77,11 @@ export class Context implements CallContext {
   }
 
   get memory(): Memory {
-    return new Memory(this.#server.memories, this.#module, () => this.#ownerOfState());
+    return new Memory(this.#services.memories, this.#module, () => this.#ownerOfState());
   }
 
   get handles(): Handles {
-    return new Handles(this.#server.handles, () => this.#ownerOfState());
+    return new Handles(this.#services.handles, () => this.#ownerOfState());
   }
 
   get progress(): CallContext['progress'] {
@@ -127,7 +113,7 @@ export class Context implements CallContext {
   }
 
   get notifyResourceUpdated(): CallContext['notifyResourceUpdated'] {
-    return (uri) => this.#server.changes.announce({ kind: 'resource', uri: String(uri) });
+    return (uri) => this.#services.changes.announce({ kind: 'resource', uri: String(uri) });
   }
 
   get ask(): Asking['ask'] {
@@ -154,7 +140,7 @@ export class Context implements CallContext {
   }
 
   get becomeTask(): CallContext['becomeTask'] {
-    return async () => this.#server.tasks.adopt(this.#running('becomeTask()').job);
+    return async () => this.#services.tasks.adopt(this.#running('becomeTask()').job);
   }
 
   get releaseConnection(): CallContext['releaseConnection'] {
@@ -165,7 +151,7 @@ export class Context implements CallContext {
 
   /** Absent too where the code may work for another client. What only reports to a client is then dropped. */
   get #run(): Run | undefined {
-    return certainRun(this.#attribution);
+    return certainRun(this.#attribution) && this.#likeliestRun;
   }
 
   #knownRun(what: string): Run | undefined {
@@ -190,7 +176,7 @@ export class Context implements CallContext {
   }
 
   #log(level: LogLevel, data: unknown): void {
-    const { log } = this.#server;
+    const { log } = this.#services;
     const safe = log.secrets.json(data);
     log.relay(this.#run?.job.entry.label ?? this.#module, level, safe);
     if (this.#run?.ended === false) this.#run.job.sink.log(level, safe);
@@ -198,9 +184,7 @@ export class Context implements CallContext {
 }
 
 /** What `this` gives the code that is executing, if any call is known to have led to it. */
-export function currentContext(): Context | undefined {
+export function currentContext(): CallContext | undefined {
   const attribution = currentAttribution();
-  if (attribution?.scope !== 'shared') return attribution?.run.context;
-  const { server, origin, entry } = attribution.run.job;
-  return new Context(server, origin.catalog, entry.module, attribution);
+  return attribution?.run.contextFor(attribution);
 }

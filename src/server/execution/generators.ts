@@ -1,8 +1,14 @@
+import { andThen, type Eventually } from '../../common/eventually.ts';
 import { isObject } from '../../common/json.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
+import type { CallContext, Emission } from '../catalog/definitions.ts';
 import type { Ask } from '../input/api.ts';
-import type { Emission } from './context.ts';
-import type { Run } from './run.ts';
+
+interface Run {
+  readonly context: CallContext;
+  readonly signal: AbortSignal;
+  readonly ended: boolean;
+}
 
 type AnyGenerator = Generator<unknown, unknown, unknown> | AsyncGenerator<unknown, unknown, unknown>;
 
@@ -46,3 +52,7 @@ export async function drive(generator: AnyGenerator, run: Run): Promise<unknown>
     await generator.return(undefined);
   }
 }
+
+/** The final value of code that may have returned a promise or a generator. */
+export const resultOf = (returned: Eventually<unknown>, run: Run): Eventually<unknown> =>
+  andThen(returned, (value) => (isGenerator(value) ? drive(value, run) : value));

@@ -2,24 +2,73 @@
 
 import { formatDuration } from '../../common/duration.ts';
 import { andThen, type Eventually, isThenable } from '../../common/eventually.ts';
+import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
+import type { Operation } from '../../telemetry/recorder.ts';
+import type { TraceContext } from '../../telemetry/trace-context.ts';
+import type { Catalog } from '../catalog/catalog.ts';
 import type { Entry } from '../catalog/entries.ts';
-import type { Call } from '../dispatch/call.ts';
-import { type JobSpan, spanFor, traceOfJob } from '../dispatch/tracing.ts';
+import type { Call, StopReason } from '../dispatch/call.ts';
 import { cutShort, outcomeOfError, worthRetrying } from '../failures.ts';
-import type { InFlightEntry } from '../in-flight.ts';
-import { InputRequests } from '../input/input-requests.ts';
-import type { Server } from '../server.ts';
-import { now } from './deadlines.ts';
-import type { ResponseSink, StopReason } from './response-sink.ts';
-import { Run } from './run.ts';
+import type { InFlight, InFlightEntry } from '../in-flight.ts';
+import { InputRequests, type InputServices } from '../input/input-requests.ts';
+import type { ServerLog } from '../log.ts';
+import type { Quota } from '../quota.ts';
+import type { RequestMemory } from '../request-memory.ts';
+import { type Deadlines, now } from './deadlines.ts';
+import { canMove, type JobState } from './job-states.ts';
+import type { ResponseSink } from './response-sink.ts';
 
 const LONGEST_RETRY_DELAY_MS = 30_000;
 const NEVER = Number.POSITIVE_INFINITY;
 
-export type Present = (value: unknown) => Eventually<FinalOutcome>;
+export interface JobServices extends InputServices {
+  readonly log: ServerLog;
+  readonly callTimeoutMs: number;
+  readonly jobs: InFlight<Job>;
+  readonly deadlines: Deadlines;
+  readonly runningCalls: Quota;
+  readonly requestMemory: RequestMemory;
+  /** Sends them to the client of the job's first request, in the way of its era. */
+  sendInputRequests(job: Job): Eventually<void>;
+}
+
+export interface Invocation {
+  /** The request that began it. */
+  readonly origin: Call;
+  /** The catalog when the request arrived, so that a reload does not change a call halfway. */
+  readonly catalog: Catalog;
+  readonly entry: Entry;
+  /** Not validated yet. */
+  readonly args: JsonObject;
+  /** Turns what the code returned into an outcome. */
+  readonly present: (value: unknown) => Eventually<FinalOutcome>;
+}
+
+/** One execution of the job's code. It reports back through `returned` or `failed`. */
+export interface Attempt {
+  readonly ended: boolean;
+  /** Code that ignores its abort signal can outlast its attempt. */
+  readonly isCodeRunning: boolean;
+  /** The name of the lock that it is waiting for. */
+  awaitedLock: string | undefined;
+  /** Releases what the code would release by ending, for an attempt whose code never will. */
+  onAbandon: (() => Promise<void>) | undefined;
+  /** Called when the code returns or throws, which may be long after the attempt was aborted. */
+  onCodeEnd: (() => void) | undefined;
+  start(): void;
+  abort(error: unknown): void;
+  abandon(reason: unknown): void;
+  askToStop(reason: unknown): void;
+}
+
+/** The span under which an author's code runs. */
+export interface JobSpan {
+  operation: Operation;
+  end?(outcome: Outcome): void;
+}
 
 /** Made once: a stack trace for each question would be paid for and never read. */
 const WILL_RUN_AGAIN = new ToolError('CANCELLED', 'The call will run again once its question is answered.');
@@ -33,54 +82,65 @@ export class Settled {
   }
 }
 
-/** One invocation, across its attempts and across the requests that attend to it. It concludes exactly once. */
+/** One invocation, across its attempts and the requests that wait for it. It concludes exactly once. */
 export class Job implements InFlightEntry {
-  readonly server: Server;
-  /** The request that began it. */
   readonly origin: Call;
+  readonly catalog: Catalog;
   readonly entry: Entry;
+  readonly arguments: JsonObject;
   /** On the clock of `now()`. */
   expiresAt = NEVER;
   slot = -1;
   /** Until the author's code has begun, starting again does no harm. */
   codeStarted = false;
   /** A repeat of the request will want the outcome, even if this request is gone. */
-  isAwaitedLater = false;
+  ownsIdempotencyKey = false;
   /** Set once the job is, or is becoming, a task. */
   task: Promise<void> | undefined;
   /** Only while telemetry is on. */
   span: JobSpan | undefined;
-  readonly #body: (run: Run) => Eventually<unknown>;
-  readonly #present: Present;
+  readonly #services: JobServices;
+  readonly #createAttempt: (job: Job) => Attempt;
+  readonly #present: Invocation['present'];
+  #state: JobState = 'created';
   #recorders: ((outcome: Outcome) => Promise<void>)[] | undefined;
   #sink: ResponseSink;
   #timeoutMs: number;
-  #pausedWithMs: number | undefined;
-  #run: Run | undefined;
+  /** What was left of the deadline when it began to wait for input. */
+  #remainingMs = 0;
+  #run: Attempt | undefined;
   #inputRequests: InputRequests | undefined;
   #retries = 0;
   #retryTimer: NodeJS.Timeout | undefined;
-  #releasePlace: (() => void) | undefined;
+  #releaseQuota: (() => void) | undefined;
   #releaseMemory: (() => void) | undefined;
-  #stopped = false;
-  #concluded = false;
 
-  constructor(origin: Call, entry: Entry, body: (run: Run) => Eventually<unknown>, present: Present) {
-    this.server = origin.server;
-    this.origin = origin;
-    this.entry = entry;
-    this.#body = body;
-    this.#present = present;
-    this.#sink = origin;
-    this.#timeoutMs = entry.definition.timeoutMs ?? this.server.callTimeoutMs;
+  constructor(services: JobServices, invocation: Invocation, createAttempt: (job: Job) => Attempt) {
+    this.#services = services;
+    this.origin = invocation.origin;
+    this.catalog = invocation.catalog;
+    this.entry = invocation.entry;
+    this.arguments = invocation.args;
+    this.#present = invocation.present;
+    this.#createAttempt = createAttempt;
+    this.#sink = this.origin;
+    this.#timeoutMs = this.entry.definition.timeoutMs ?? services.callTimeoutMs;
   }
 
   get sink(): ResponseSink {
     return this.#sink;
   }
 
+  get state(): JobState {
+    return this.#state;
+  }
+
   get concluded(): boolean {
-    return this.#concluded;
+    return this.#state === 'concluded';
+  }
+
+  get trace(): TraceContext | undefined {
+    return this.span ? this.span.operation.trace : this.origin.trace;
   }
 
   get isFirstAttempt(): boolean {
@@ -88,7 +148,7 @@ export class Job implements InFlightEntry {
   }
 
   get inputRequests(): InputRequests {
-    this.#inputRequests ??= new InputRequests(this);
+    this.#inputRequests ??= new InputRequests(this, this.#services);
     return this.#inputRequests;
   }
 
@@ -96,24 +156,19 @@ export class Job implements InFlightEntry {
     return this.#inputRequests?.hasAsked ?? false;
   }
 
-  get isWaiting(): boolean {
-    return this.#pausedWithMs !== undefined;
-  }
-
   start(): void {
-    const { runningCalls, requestMemory } = this.server;
+    const { runningCalls, requestMemory } = this.#services;
     const { caller, frame } = this.origin;
     try {
-      this.#releasePlace = runningCalls.take(caller);
+      this.#releaseQuota = runningCalls.take(caller);
       this.#releaseMemory = requestMemory.hold(caller, frame);
     } catch (error) {
       this.#report(error);
       return;
     }
-    this.span = spanFor(this);
     this.#attempt();
-    if (this.#concluded && !this.#recorders) return;
-    this.server.jobs.add(this);
+    if (this.concluded && !this.#recorders) return;
+    this.#services.jobs.add(this);
     this.attend(this.#sink);
   }
 
@@ -124,15 +179,24 @@ export class Job implements InFlightEntry {
     sink.onStop = this.stop.bind(this);
   }
 
+  /** Moves the deadline to `time`, on the clock of `now()`. */
+  expireAt(time: number): void {
+    this.expiresAt = time;
+    this.#services.deadlines.notice(time);
+  }
+
+  sendInputRequests(): Eventually<void> {
+    return this.#sink.sendInputRequests ? this.#sink.sendInputRequests() : this.#services.sendInputRequests(this);
+  }
+
   /** Time spent waiting for an answer has a limit of its own, and does not count against the deadline. */
   waitForAnswers(ms: number): void {
-    this.#pausedWithMs ??= this.expiresAt - now();
-    this.#expireIn(ms);
+    if (this.#moveTo('waitingForInput')) this.#remainingMs = this.expiresAt - now();
+    if (this.#state === 'waitingForInput') this.expireAt(now() + ms);
   }
 
   stopWaiting(): void {
-    if (this.#pausedWithMs !== undefined) this.#expireIn(this.#pausedWithMs);
-    this.#pausedWithMs = undefined;
+    if (this.#state === 'waitingForInput' && this.#moveTo('running')) this.expireAt(now() + this.#remainingMs);
   }
 
   /** Has an outcome stored before anyone is given it. */
@@ -145,30 +209,32 @@ export class Job implements InFlightEntry {
     const requester = this.#sink;
     this.attend(task);
     this.#timeoutMs = Math.min(this.entry.definition.timeoutMs ?? NEVER, lifetimeMs);
-    if (!this.#concluded) this.#expireIn(this.#timeoutMs);
+    if (!this.concluded) this.expireAt(now() + this.#timeoutMs);
     await this.#store(handle);
     requester.finish(handle);
   }
 
   expire(): void {
-    const lock = this.#run && this.server.locks.awaitedBy(this.#run);
+    const lock = this.#run?.awaitedLock;
     const cause = lock === undefined ? '' : ` while it waited for the lock "${lock}"`;
-    const message = this.isWaiting
+    const wasWaiting = this.#state === 'waitingForInput';
+    const message = wasWaiting
       ? 'Nobody answered its question in time.'
       : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}${cause}.`;
-    this.#stopped ||= this.isWaiting;
+    if (wasWaiting) this.#moveTo('stopping');
     this.expiresAt = NEVER;
     this.abort(cutShort('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));
   }
 
   stop(reason: StopReason): void {
-    this.#stopped = true;
+    const wasWaiting = this.#state === 'waitingForInput';
+    this.#moveTo('stopping');
     const isSafe = this.entry.repeatable || !this.codeStarted;
     const error =
       reason === 'cancelled'
         ? cutShort('CANCELLED', 'The client cancelled the call.', isSafe)
         : cutShort('INTERRUPTED', 'The server shut down during the call.', isSafe);
-    const mayFinish = reason === 'cancelled' && this.isAwaitedLater && !isSafe && !this.isWaiting && !this.task;
+    const mayFinish = reason === 'cancelled' && this.ownsIdempotencyKey && !isSafe && !wasWaiting && !this.task;
     if (mayFinish && this.#run?.ended === false) this.#run.askToStop(error);
     else this.abort(error);
   }
@@ -207,38 +273,40 @@ export class Job implements InFlightEntry {
     if (
       !retry ||
       this.#retries >= retry.times ||
-      this.#stopped ||
       !this.codeStarted ||
-      !worthRetrying(error, this.entry.repeatable)
+      !worthRetrying(error, this.entry.repeatable) ||
+      !this.#moveTo('waitingToRetry')
     ) {
       this.#report(error);
       return;
     }
-    this.server.log.error(`${this.entry.label} failed and will be tried again`, error, traceOfJob(this));
+    this.#services.log.error(`${this.entry.label} failed and will be tried again`, error, this.trace);
     const delayMs = Math.min(retry.delayMs * 2 ** this.#retries++, Math.max(retry.delayMs, LONGEST_RETRY_DELAY_MS));
     this.expiresAt = NEVER;
     this.#retryTimer = setTimeout(() => this.#attempt(), delayMs);
   }
 
   #attempt(): void {
+    if (!this.#moveTo('running')) return;
     this.#inputRequests?.startOver();
-    this.#expireIn(this.#timeoutMs);
-    this.#run = new Run(this);
-    this.#run.start(this.#body);
+    this.expireAt(now() + this.#timeoutMs);
+    this.#run = this.#createAttempt(this);
+    this.#run.start();
   }
 
-  #expireIn(ms: number): void {
-    this.expiresAt = now() + ms;
-    this.server.deadlines.notice(this.expiresAt);
+  /** Says whether it could. */
+  #moveTo(state: JobState): boolean {
+    if (!canMove(this.#state, state)) return false;
+    this.#state = state;
+    return true;
   }
 
   #report(error: unknown): void {
-    if (!this.#concluded) this.#conclude(outcomeOfError(this, error));
+    if (!this.concluded) this.#conclude(outcomeOfError(this.#services.log, this, error));
   }
 
   #conclude(outcome: Outcome): void {
-    if (this.#concluded) return;
-    this.#concluded = true;
+    if (!this.#moveTo('concluded')) return;
     this.expiresAt = NEVER;
     if (this.#retryTimer) clearTimeout(this.#retryTimer);
     this.#inputRequests?.close();
@@ -254,15 +322,15 @@ export class Job implements InFlightEntry {
     for (const recorder of this.#recorders ?? []) {
       // The work is done, so its outcome is still given.
       await recorder(outcome).catch((error) =>
-        this.server.log.error(`The outcome of ${this.entry.label} was not stored`, error),
+        this.#services.log.error(`The outcome of ${this.entry.label} was not stored`, error),
       );
     }
   }
 
   #deliver(outcome: Outcome): void {
     this.#sink.finish(outcome);
-    this.server.jobs.delete(this);
-    this.#releasePlace?.();
+    this.#services.jobs.delete(this);
+    this.#releaseQuota?.();
     if (this.#releaseMemory) this.#whenCodeEnds(this.#releaseMemory);
   }
 

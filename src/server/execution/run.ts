@@ -1,36 +1,41 @@
 import { examinable } from '../../common/errors.ts';
 import { type Eventually, isThenable } from '../../common/eventually.ts';
-import type { TraceContext } from '../../telemetry/trace-context.ts';
-import { traceOfJob } from '../dispatch/tracing.ts';
-import { type Attribution, currentRun, runAs } from './attribution/attribution.ts';
-import { Context } from './context.ts';
+import type { CallContext } from '../catalog/definitions.ts';
+import { type AttributedRun, type Attribution, runAs } from './attribution/attribution.ts';
+import { Context, type ContextServices } from './context.ts';
 import { drive, isGenerator } from './generators.ts';
-import type { Job } from './job.ts';
+import type { Attempt, Job } from './job.ts';
 
-/** Looked up only when something passes it on, so that carrying a trace costs a plain call nothing. */
-export function traceOfCurrentRun(): TraceContext | undefined {
-  const run = currentRun();
-  return run && traceOfJob(run.job);
+export interface RunServices extends ContextServices {
+  /** Called each time that an author's code is about to run. */
+  readonly beforeRun: (() => void) | undefined;
 }
 
+export type RunBody = (run: Run) => Eventually<unknown>;
+
 /** One execution of an author's code. It ends once, whichever of a result, an error or an abort comes first. */
-export class Run {
+export class Run implements Attempt, AttributedRun {
   readonly job: Job;
   readonly context: Context;
-  /** Set while the run holds something that its code would give back by ending, in case that code never does. */
-  onAbandon: (() => Promise<void>) | undefined;
-  /** Called when the code returns or throws, which may be long after the run was aborted. */
-  onCodeEnd: (() => void) | undefined;
+  /** Set by validation: the arguments for the code, with defaults filled in. */
+  arguments: unknown;
+  awaitedLock: Attempt['awaitedLock'];
+  onAbandon: Attempt['onAbandon'];
+  onCodeEnd: Attempt['onCodeEnd'];
   isCodeRunning = true;
+  readonly #services: RunServices;
+  readonly #body: RunBody;
   readonly #attribution: Attribution;
   #ended = false;
   #controller: AbortController | undefined;
   #abortReason: unknown;
 
-  constructor(job: Job) {
+  constructor(services: RunServices, job: Job, body: RunBody) {
+    this.#services = services;
+    this.#body = body;
     this.job = job;
-    this.#attribution = { run: this, scope: 'call', period: job.server.periods.runStarted(job.origin) };
-    this.context = new Context(job.server, job.origin.catalog, job.entry.module, this.#attribution);
+    this.#attribution = { run: this, scope: 'call', period: services.periods.runStarted(job.origin) };
+    this.context = new Context(services, job.catalog, job.entry.module, this, this.#attribution);
   }
 
   get ended(): boolean {
@@ -48,10 +53,15 @@ export class Run {
     return this.#controller.signal;
   }
 
-  start(body: (run: Run) => Eventually<unknown>): void {
-    this.job.server.beforeRun?.();
+  contextFor(attribution: Attribution): CallContext {
+    if (attribution.scope !== 'shared') return this.context;
+    return new Context(this.#services, this.job.catalog, this.job.entry.module, this, attribution);
+  }
+
+  start(): void {
+    this.#services.beforeRun?.();
     try {
-      this.#follow(this.#enter(body));
+      this.#follow(runAs(this.#attribution, this.#body, this));
     } catch (error) {
       this.#fail(error);
     }
@@ -76,17 +86,10 @@ export class Run {
     runAs(this.#attribution, () => this.#controller?.abort(reason));
   }
 
-  #enter(code: (run: Run) => Eventually<unknown>): Eventually<unknown> {
-    const { span } = this.job;
-    return span
-      ? span.operation.within(() => runAs(this.#attribution, code, this))
-      : runAs(this.#attribution, code, this);
-  }
-
   #fail(error: unknown): void {
     this.#codeEnded();
     if (this.#end()) this.job.failed(this.#abortReason ?? examinable(error));
-    else if (!this.#abortReason) this.job.server.log.error('A call that had already ended threw', error);
+    else if (!this.#abortReason) this.#services.log.error('A call that had already ended threw', error);
   }
 
   /** Even looking at a value can throw. */
@@ -105,7 +108,7 @@ export class Run {
         (error) => this.#fail(error),
       );
     } else if (isGenerator(value)) {
-      this.#follow(this.#enter((run) => drive(value, run)));
+      this.#follow(runAs(this.#attribution, drive, value, this));
     } else {
       this.#codeEnded();
       if (this.#end()) this.job.returned(value);
@@ -120,7 +123,7 @@ export class Run {
   #end(): boolean {
     if (this.#ended) return false;
     this.#ended = true;
-    this.job.server.periods.runEnded();
+    this.#services.periods.runEnded();
     return true;
   }
 }

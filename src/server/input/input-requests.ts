@@ -1,16 +1,19 @@
 // A job's questions. Rounds, live requests and tasks differ only in how they carry them.
 
+import type { Eventually } from '../../common/eventually.ts';
 import { type JsonObject, own } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { type AnswerTo, type InputRequest, missingCapability } from '../../protocol/input-requests.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
 import { suitsProvider } from '../../sampling/settings.ts';
-import type { Job } from '../execution/job.ts';
-import type { Run } from '../execution/run.ts';
+import type { Call, StopReason } from '../dispatch/call.ts';
+import type { ResponseSink } from '../execution/response-sink.ts';
 import { refusal } from '../failures.ts';
+import type { Quota } from '../quota.ts';
 import type { Keyed } from './api.ts';
 import { type Prepared, prepare, readAnswers } from './prepared.ts';
+import type { Sampler } from './sampler.ts';
 
 /** Each answer as JSON, with the digest of the question that it was given to. */
 export type Answered = Record<string, [digest: string, json: string]>;
@@ -22,6 +25,26 @@ interface Open {
   reject(error: unknown): void;
 }
 
+export interface InputServices {
+  readonly answerTimeoutMs: number;
+  readonly waitingCalls: Quota;
+  /** Without one, sampling requests go to the client. */
+  readonly sampler: Sampler | undefined;
+  isClosing(): boolean;
+}
+
+interface Job {
+  readonly origin: Call;
+  readonly sink: ResponseSink;
+  readonly concluded: boolean;
+  readonly task: Promise<void> | undefined;
+  sendInputRequests(): Eventually<void>;
+  waitForAnswers(ms: number): void;
+  stopWaiting(): void;
+  stop(reason: StopReason): void;
+  abort(error: unknown): void;
+}
+
 export class InputRequests {
   /** Answers from earlier rounds or attempts, for code that runs again. */
   answered: Answered = {};
@@ -30,6 +53,7 @@ export class InputRequests {
   /** How many times the client has been asked. */
   rounds = 0;
   readonly #job: Job;
+  readonly #services: InputServices;
   readonly #open = new Map<string, Open>();
   readonly #keysUsed = new Set<string>();
   /** What each key has stood for in any attempt. A client may take a key that it has seen for the same question. */
@@ -38,7 +62,8 @@ export class InputRequests {
   #posing: NodeJS.Immediate | undefined;
   #giveBackPlace: (() => void) | undefined;
 
-  constructor(job: Job) {
+  constructor(job: Job, services: InputServices) {
+    this.#services = services;
     this.#job = job;
   }
 
@@ -67,12 +92,16 @@ export class InputRequests {
     return Object.values(this.offered?.asked ?? {}).includes(prepare(question).digest);
   }
 
-  ask<Q extends InputRequest>(given: Q, run: Pick<Run, 'signal'>, { key: chosen }: Keyed = {}): Promise<AnswerTo<Q>> {
+  ask<Q extends InputRequest>(
+    given: Q,
+    run: { signal: AbortSignal },
+    { key: chosen }: Keyed = {},
+  ): Promise<AnswerTo<Q>> {
     if (this.#job.origin.method.name === 'completion/complete') throw new Error('A completer cannot ask questions.');
     const prepared = prepare(given);
     const { question, digest } = prepared;
     const key = this.#unusedKey(String(chosen ?? prepared.defaultKey), digest);
-    const { sampler } = this.#job.server;
+    const { sampler } = this.#services;
     if (sampler && suitsProvider(question))
       return this.#answerHere(key, digest, () => sampler.sample(question.params, run.signal)) as Promise<AnswerTo<Q>>;
     this.#hasAsked = true;
@@ -120,8 +149,8 @@ export class InputRequests {
   }
 
   /** Keeps the job in memory until its questions are answered. */
-  hold(ms = this.#job.server.answerTimeoutMs): void {
-    this.#giveBackPlace ??= this.#job.server.waitingCalls.take(this.#job.origin.caller);
+  hold(ms = this.#services.answerTimeoutMs): void {
+    this.#giveBackPlace ??= this.#services.waitingCalls.take(this.#job.origin.caller);
     this.#job.waitForAnswers(ms);
   }
 
@@ -195,9 +224,9 @@ export class InputRequests {
       this.#posing = undefined;
       if (this.#job.concluded || this.#open.size === 0) return;
       try {
-        if (this.#job.server.closing) return this.#job.stop('interrupted');
+        if (this.#services.isClosing()) return this.#job.stop('interrupted');
         if (this.#job.task) await this.#job.task;
-        if (!this.#job.concluded) await this.#job.sink.pose(this.#job);
+        if (!this.#job.concluded) await this.#job.sendInputRequests();
       } catch (error) {
         this.#job.abort(error);
       }

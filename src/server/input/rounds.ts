@@ -11,14 +11,12 @@ import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
 import { Table } from '../../store/table.ts';
 import type { TraceContext } from '../../telemetry/trace-context.ts';
-import { traceOfJob } from '../dispatch/tracing.ts';
 import type { Job } from '../execution/job.ts';
-import { idempotencyKeyOf } from '../middleware/idempotency.ts';
-import type { Server } from '../server.ts';
-import { HeldCalls, SPENT, type Ticket } from './held.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import type { Answered } from './input-requests.ts';
 import { readAnswers } from './prepared.ts';
 import { Sealer } from './sealer.ts';
+import { HeldCalls, SPENT, type Ticket } from './suspended.ts';
 
 /** The stored permit to use a state once, and the questions that its answers must fit. */
 interface Once {
@@ -45,18 +43,29 @@ const FORGED = new Fault(
 );
 const EXPIRED = new Fault('badParams', 'The requestState has expired. Start the call again without it.');
 
+interface StoredOutcomes {
+  storedOutcome(job: Job): Eventually<Outcome | undefined>;
+}
+
 export class Rounds {
+  readonly #idempotency: StoredOutcomes;
   readonly #sealer: Sealer<State>;
   readonly #held: HeldCalls;
   /** A permit is written first and spent later, so that a store that loses data refuses a replay and never allows one. */
   readonly #permits: Table<true>;
   readonly #answerMs: number;
 
-  constructor(server: Server, stateKeys: () => readonly string[] | undefined) {
-    this.#sealer = new Sealer(server.store, stateKeys);
-    this.#held = new HeldCalls(server);
-    this.#permits = new Table(server.store, 'permit', s.boolean, { isDurable: true });
-    this.#answerMs = server.answerTimeoutMs;
+  constructor(
+    shared: SharedState,
+    idempotency: StoredOutcomes,
+    answerMs: number,
+    stateKeys: () => readonly string[] | undefined,
+  ) {
+    this.#idempotency = idempotency;
+    this.#sealer = new Sealer(shared.store, stateKeys);
+    this.#held = new HeldCalls(shared, answerMs, (job) => this.end(job));
+    this.#permits = new Table(shared.store, 'permit', s.boolean, { isDurable: true });
+    this.#answerMs = answerMs;
   }
 
   /** Starts a job with whatever answers its request brings, or hands the request to the job that is waiting for them. */
@@ -77,7 +86,7 @@ export class Rounds {
       call.earlierTrace = state.trace;
       if (state.expiresAt < Date.now()) return EXPIRED;
       // The client may be repeating a last round whose reply it never got.
-      const repeated = idempotencyKeyOf(call) === undefined ? undefined : job.server.idempotency.storedOutcome(job);
+      const repeated = this.#idempotency.storedOutcome(job);
       return andThen(repeated, (outcome) => (outcome || call.ended ? outcome : this.#goOn(job, state, answers)));
     });
   }
@@ -93,7 +102,7 @@ export class Rounds {
     const { open, answered } = inputRequests;
     const rounds = ++inputRequests.rounds;
     const needsInput = (next: Next): Eventually<Outcome> => {
-      const state = { expiresAt: Date.now() + this.#answerMs, rounds, trace: traceOfJob(job), next };
+      const state = { expiresAt: Date.now() + this.#answerMs, rounds, trace: job.trace, next };
       return andThen(this.#sealer.seal(state, job.origin.fingerprint), (state) => ({
         kind: 'needsInput',
         questions: open,

@@ -10,9 +10,10 @@ import { ownerOf } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Job } from '../execution/job.ts';
 import { cutShort, refusal } from '../failures.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import { storedOutcome } from '../state/stored-shapes.ts';
 import type { Change, ChangeListener } from '../subscriptions/changes.ts';
+import { supportsTasks } from '../tasks/support.ts';
 
 /** Anonymous callers share one set of keys, so theirs must be too long to meet by chance or guess. A UUID is. */
 const SHORTEST_ANONYMOUS_KEY = 32;
@@ -43,22 +44,22 @@ function leavesKeyFree(job: Job, outcome: Outcome): boolean {
 }
 
 export class Idempotency implements ChangeListener {
-  readonly #server: Server;
+  readonly #shared: SharedState;
   readonly #table: Table<Claim>;
   /** The keys of the calls that are running here. */
   readonly #running = new Map<string, Claim>();
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#table = new Table(server.store, 'idempotency', claim, { isDurable: true });
-    server.changes.add(this);
+  constructor(shared: SharedState) {
+    this.#shared = shared;
+    this.#table = new Table(shared.store, 'idempotency', claim, { isDurable: true });
+    shared.changes.add(this);
   }
 
   /** The outcome that this key already has. Without one, the job owns the key, and its outcome will be stored. */
   async claim(job: Job): Promise<Outcome | undefined> {
     const key = this.#keyOf(job.origin);
     if (key === undefined) return undefined;
-    const { cluster, changes, store } = this.#server;
+    const { cluster, changes, store } = this.#shared;
     await Promise.all([cluster.join(), changes.join()]);
     const request = this.#requestOf(job);
     const ours: Claim = { request, instance: cluster.id, claimant: unguessableId() };
@@ -69,8 +70,8 @@ export class Idempotency implements ChangeListener {
         if (!earlier) await store.restored();
         if ((earlier && !(await this.#mayTakeOver(earlier, ours, job))) || job.concluded) return KEEP;
         // Before the write, since even one that fails may have been made.
-        if (!job.isAwaitedLater) job.record((outcome) => this.#settle(key, ours, job, outcome));
-        job.isAwaitedLater = true;
+        if (!job.ownsIdempotencyKey) job.record((outcome) => this.#settle(key, ours, job, outcome));
+        job.ownsIdempotencyKey = true;
         return ours;
       },
       limits.idempotencyMs,
@@ -89,10 +90,10 @@ export class Idempotency implements ChangeListener {
   }
 
   /** The outcome that this key has for this very request, if it has one. */
-  async storedOutcome(job: Job): Promise<Outcome | undefined> {
+  storedOutcome(job: Job): Promise<Outcome | undefined> | undefined {
     const key = this.#keyOf(job.origin);
-    const held = key === undefined ? undefined : await this.#table.get(key);
-    return held && held.request === this.#requestOf(job) ? held.outcome : undefined;
+    if (key === undefined) return undefined;
+    return this.#table.get(key).then((held) => (held?.request === this.#requestOf(job) ? held.outcome : undefined));
   }
 
   /** After a gap the store may have lost the keys of running calls, and a repeat would run them again. */
@@ -109,7 +110,7 @@ export class Idempotency implements ChangeListener {
   #settle(key: string, ours: Claim, job: Job, outcome: Outcome): Promise<void> {
     if (this.#running.get(key) === ours) this.#running.delete(key);
     const settled = leavesKeyFree(job, outcome) ? undefined : { ...ours, outcome };
-    return this.#server.store.writeEventually(() =>
+    return this.#shared.store.writeEventually(() =>
       this.#table.update(
         key,
         (held = ours) => (held.claimant !== ours.claimant || held.outcome ? KEEP : settled),
@@ -120,7 +121,7 @@ export class Idempotency implements ChangeListener {
 
   /** A task's handle would be no answer to a request that cannot take one. */
   #requestOf({ origin, entry }: Job): string {
-    return digestOf([origin.fingerprint, 'task' in entry.definition && this.#server.tasks.takesTasks(origin)]);
+    return digestOf([origin.fingerprint, 'task' in entry.definition && supportsTasks(origin)]);
   }
 
   async #mayTakeOver(earlier: Claim, ours: Claim, job: Job): Promise<boolean> {
@@ -128,7 +129,7 @@ export class Idempotency implements ChangeListener {
       job.entry.repeatable &&
       !earlier.outcome &&
       earlier.request === ours.request &&
-      (await this.#server.cluster.liveness.isGone(earlier.instance))
+      (await this.#shared.cluster.liveness.isGone(earlier.instance))
     );
   }
 

@@ -8,7 +8,7 @@ import { RESTORE_MS } from '../../store/store.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Run } from '../execution/run.ts';
 import { cutShort } from '../failures.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import type { Change, ChangeListener } from '../subscriptions/changes.ts';
 
 const lock = s.object({ instance: s.string, holder: s.string, wanted: s.optional(s.boolean) });
@@ -32,26 +32,25 @@ const LONG_WAIT_MS = 2_000;
 
 /** A lock has no lease to run out under slow code: it is held until released, or until its instance is gone. */
 export class Locks implements ChangeListener {
-  readonly #server: Server;
+  readonly #shared: SharedState;
   readonly #table: Table<Lock>;
   /** Our own runs wait in line, so that only the first asks the store. */
   readonly #lines = new Lines();
   readonly #claims = new Map<string, Claim>();
-  readonly #awaited = new WeakMap<Run, string>();
   #gapAt = Number.NEGATIVE_INFINITY;
 
-  constructor(server: Server) {
-    this.#server = server;
+  constructor(shared: SharedState, callTimeoutMs: number) {
+    this.#shared = shared;
     // Nobody knows who holds a damaged lock, so it stays shut for as long as a call may take.
-    this.#table = new Table(server.store, 'lock', lock, { damagedLastsMs: server.callTimeoutMs });
-    server.changes.add(this);
+    this.#table = new Table(shared.store, 'lock', lock, { damagedLastsMs: callTimeoutMs });
+    shared.changes.add(this);
   }
 
   /** Waits for the lock for as long as the run lasts, and returns the way to release it. */
   async acquire(run: Run, name: string): Promise<() => Promise<void>> {
-    const { cluster, changes } = this.#server;
+    const { cluster, changes } = this.#shared;
     await Promise.all([cluster.join(), changes.join()]);
-    this.#awaited.set(run, name);
+    run.awaitedLock = name;
     let endReport = (): void => {};
     const timer = setTimeout(() => {
       if (!run.ended) endReport = this.#reportWait(run, name);
@@ -60,14 +59,9 @@ export class Locks implements ChangeListener {
       return await this.#take(run, encodeURIComponent(name));
     } finally {
       clearTimeout(timer);
-      this.#awaited.delete(run);
+      run.awaitedLock = undefined;
       if (!run.ended) endReport();
     }
-  }
-
-  /** The name of the lock that a run is waiting for. */
-  awaitedBy(run: Run): string | undefined {
-    return this.#awaited.get(run);
   }
 
   hear(change?: Change): void {
@@ -78,7 +72,7 @@ export class Locks implements ChangeListener {
 
   /** Whether holders may still be putting back locks that the store has lost. */
   get #isRestoring(): boolean {
-    return performance.now() < Math.max(this.#gapAt, this.#server.store.emptiedAt) + RESTORE_MS;
+    return performance.now() < Math.max(this.#gapAt, this.#shared.store.emptiedAt) + RESTORE_MS;
   }
 
   /** Returns what to call when the run has the lock. */
@@ -86,7 +80,7 @@ export class Locks implements ChangeListener {
     const { sink, entry } = job;
     const wait = `${formatDuration(LONG_WAIT_MS)} for the lock "${name}"`;
     const holder = this.#claims.get(encodeURIComponent(name))?.run.job.entry.label;
-    this.#server.log.warn(`The ${entry.label} has waited ${wait}${holder ? `, which the ${holder} holds` : ''}.`);
+    this.#shared.log.warn(`The ${entry.label} has waited ${wait}${holder ? `, which the ${holder} holds` : ''}.`);
     const message = `Waiting for the lock "${name}".`;
     // A task has a status message in place of log notifications.
     if (job.task) sink.progress(0, undefined, message);
@@ -95,7 +89,7 @@ export class Locks implements ChangeListener {
   }
 
   async #take(run: Run, key: string): Promise<() => Promise<void>> {
-    const ours = { instance: this.#server.cluster.id, holder: unguessableId() };
+    const ours = { instance: this.#shared.cluster.id, holder: unguessableId() };
     const leaveLine = await this.#lines.enter(key);
     const release = async (): Promise<void> => {
       // Standing back for a moment lets a waiting instance in, which a steady stream of our own calls never would.
@@ -116,7 +110,7 @@ export class Locks implements ChangeListener {
     const beganAt = performance.now();
     const stored = await this.#table.update(key, async (held) => {
       if (!held && this.#isRestoring) return KEEP;
-      if (held && !(await this.#server.cluster.liveness.isGone(held.instance)))
+      if (held && !(await this.#shared.cluster.liveness.isGone(held.instance)))
         return held.wanted ? KEEP : { ...held, wanted: true };
       // From here on it must be freed, since even a write that fails may have been made.
       this.#claims.set(key, claim);
@@ -124,7 +118,7 @@ export class Locks implements ChangeListener {
     });
     if (stored?.holder !== claim.ours.holder) return false;
     // Between our read and our write, another may have taken the lock and the store may have lost it.
-    if (this.#server.store.emptiedAt > beganAt) {
+    if (this.#shared.store.emptiedAt > beganAt) {
       await this.#free(key, claim.ours);
       return false;
     }
@@ -160,7 +154,7 @@ export class Locks implements ChangeListener {
     clearTimeout(claim.timer);
     this.#claims.delete(key);
     let isWanted = false;
-    await this.#server.store.writeEventually(() =>
+    await this.#shared.store.writeEventually(() =>
       this.#table.update(key, (held) => {
         if (held?.holder !== ours.holder) return KEEP;
         isWanted = held.wanted === true;

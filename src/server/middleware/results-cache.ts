@@ -6,7 +6,7 @@ import { digestOf } from '../../store/ids.ts';
 import { Table } from '../../store/table.ts';
 import type { Caller } from '../caller.ts';
 import type { Job } from '../execution/job.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import { SingleFlight } from './single-flight.ts';
 
 const OF_ONE_TOKEN = ['exp', 'iat', 'nbf', 'jti'];
@@ -16,8 +16,8 @@ const lastingClaims = ({ claims = {} }: Caller): object =>
   Object.fromEntries(Object.entries(claims).filter(([name]) => !OF_ONE_TOKEN.includes(name)));
 
 /** Nothing for a call whose result is not cached. */
-async function keyOf({ entry, origin }: Job): Promise<string | undefined> {
-  const { caller, session, catalog } = origin;
+async function keyOf({ entry, origin, catalog }: Job): Promise<string | undefined> {
+  const { caller, session } = origin;
   // An anonymous caller can be told from the others only by a legacy session.
   if (!entry.definition.cacheMs || (caller.anonymous && !session)) return undefined;
   return digestOf([
@@ -34,10 +34,10 @@ export class ResultsCache {
   readonly #table: Table<Complete>;
   readonly #singleFlight: SingleFlight;
 
-  constructor(server: Server) {
+  constructor(shared: Pick<SharedState, 'store' | 'cluster'>) {
     const result = s.object({ kind: s.literal('complete'), result: s.anyObject });
-    this.#table = new Table(server.store, 'result', result, { damagedLastsMs: 1 });
-    this.#singleFlight = new SingleFlight(server);
+    this.#table = new Table(shared.store, 'result', result, { damagedLastsMs: 1 });
+    this.#singleFlight = new SingleFlight(shared);
   }
 
   /** A result that is there already. */

@@ -1,4 +1,5 @@
 // Lets one of several identical calls run while the others wait for its result, in this process and across instances.
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { settlesWithin } from '../../common/eventually.ts';
 import { exactJson, parseExact } from '../../common/json.ts';
@@ -9,7 +10,7 @@ import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import { now } from '../execution/deadlines.ts';
 import type { Job } from '../execution/job.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 
 const claim = s.object({ instance: s.string, holder: s.string });
 type Claim = s.Infer<typeof claim>;
@@ -44,21 +45,20 @@ class Wait {
     job.expiresAt = this.#endsAt + this.allowedMs;
     const hasHappened = await settlesWithin(this.#endsAt - now(), event);
     if (job.concluded) return undefined;
-    job.expiresAt = now() + this.allowedMs;
-    job.server.deadlines.notice(job.expiresAt);
+    job.expireAt(now() + this.allowedMs);
     return hasHappened ? event : undefined;
   }
 }
 
 export class SingleFlight {
-  readonly #server: Server;
+  readonly #shared: Pick<SharedState, 'store' | 'cluster'>;
   readonly #claims: Table<Claim>;
   /** Only the call that has the turn in this process asks the store. */
   readonly #turns = new Map<string, Promise<string | undefined>>();
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#claims = new Table(server.store, 'result-claim', claim, { damagedLastsMs: 1 });
+  constructor(shared: Pick<SharedState, 'store' | 'cluster'>) {
+    this.#shared = shared;
+    this.#claims = new Table(shared.store, 'result-claim', claim, { damagedLastsMs: 1 });
   }
 
   /**
@@ -81,7 +81,7 @@ export class SingleFlight {
   }
 
   async #takeTurn(job: Job, key: string, wait: Wait, find: () => Promise<Complete | undefined>) {
-    const ours = { instance: this.#server.cluster.id, holder: unguessableId() };
+    const ours = { instance: this.#shared.cluster.id, holder: unguessableId() };
     let tellOthers: (result: string | undefined) => void = () => {};
     const turn = new Promise<string | undefined>((resolve) => {
       tellOthers = resolve;
@@ -92,7 +92,7 @@ export class SingleFlight {
       clearInterval(questionCheck);
       this.#turns.delete(key);
       tellOthers(result);
-      await this.#server.store.writeEventually(() =>
+      await this.#shared.store.writeEventually(() =>
         this.#claims.update(key, (held) => (held?.holder === ours.holder ? undefined : KEEP)),
       );
     };
@@ -112,7 +112,7 @@ export class SingleFlight {
 
   /** Returns when no other instance runs this call, or the wait is over. */
   async #claim(key: string, ours: Claim, wait: Wait): Promise<void> {
-    const { liveness } = this.#server.cluster;
+    const { liveness } = this.#shared.cluster;
     const takeIfFree = async (held: Claim | undefined): Promise<Claim | typeof KEEP> =>
       held && held.instance !== ours.instance && (await liveness.standingOf(held.instance)) === 'alive' ? KEEP : ours;
     try {

@@ -2,13 +2,14 @@
 
 import { tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { failureAsFault } from '../../protocol/encoder.ts';
+import { type Encoder, failureAsFault } from '../../protocol/encoder.ts';
 import { isRequestId } from '../../protocol/jsonrpc.ts';
+import type { Revision } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
 import type { EventStream } from '../../transport/event-stream.ts';
 import { cutShort } from '../failures.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import type { Session } from './sessions.ts';
 
 /** The events after some point. The last one of an ended stream is its reply. */
@@ -73,24 +74,28 @@ export class Replay {
   }
 }
 
+interface Services extends Pick<SharedState, 'cluster' | 'log'> {
+  encoder(revision: Revision): Encoder;
+}
+
 export class Replays {
-  readonly #server: Server;
+  readonly #services: Services;
   /** Oldest first. */
   readonly #kept = new Map<number, Replay>();
   readonly #rest: Service<{ stream: number; session: string; after: number }, Rest | null, never>;
   #count = 0;
   #bytes = 0;
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#rest = server.cluster.service('replay', ({ stream, session, after }, asker) => {
+  constructor(services: Services) {
+    this.#services = services;
+    this.#rest = services.cluster.service('replay', ({ stream, session, after }, asker) => {
       const replay = this.#kept.get(stream);
       return replay?.session === session ? replay.after(after, asker) : null;
     });
   }
 
   open(session: Session, requestId: RequestId): Replay {
-    const { cluster } = this.#server;
+    const { cluster } = this.#services;
     cluster.join().catch(() => {});
     const prefix = `call.${cluster.id}.${++this.#count}.${Buffer.from(JSON.stringify(requestId)).toString('base64url')}`;
     const replay = new Replay(session.id, prefix, (bytes) => {
@@ -118,13 +123,13 @@ export class Replays {
       if (stream.stalled) stream.drop();
       if (stream.closed) return;
       if (rest === GONE || rest === null) {
-        const failure = this.#server.log.failure(
+        const failure = this.#services.log.failure(
           'A resumed call',
           cutShort('INTERRUPTED', 'The rest of this call is lost.', false),
         );
         const id = tryParseJson(Buffer.from(request, 'base64url').toString());
         stream.send(
-          this.#server
+          this.#services
             .encoder(session.revision)
             .refusal(isRequestId(id) ? id : undefined, failureAsFault('internal', failure))
             .frame.toString(),

@@ -1,38 +1,57 @@
+import type { JsonObject } from '../../common/json.ts';
 import type { Encoder } from '../../protocol/encoder.ts';
+import { notificationFrame } from '../../protocol/jsonrpc.ts';
+import type { Revision } from '../../protocol/revisions.ts';
+import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Caller } from '../caller.ts';
-import { mayHearOf } from '../catalog/find-resource.ts';
 import type { Outlet } from '../dispatch/exchange.ts';
-import type { Server } from '../server.ts';
+import type { Provider } from '../dispatch/provider.ts';
 import type { Change } from '../subscriptions/changes.ts';
 import { Feed } from '../subscriptions/feed.ts';
-import { type Notice, noticeFrame, type Stream, subjectOf } from '../subscriptions/streams.ts';
+import { type Notice, noticeFrame, type Stream, type Streams, subjectOf } from '../subscriptions/streams.ts';
 import type { Session } from './sessions.ts';
+
+interface Services {
+  readonly provider: Pick<Provider, 'mayRead' | 'tasks'>;
+  readonly streams: Streams;
+  encoder(revision: Revision): Encoder;
+}
 
 /** Where a legacy session hears of changes: its GET stream, or stdout. A new one takes the place of the last. */
 export class SessionStream implements Stream {
   readonly caller: Caller;
-  readonly #server: Server;
-  readonly #session: Session;
+  readonly #services: Services;
+  readonly session: Session;
   readonly #feed: Feed;
   readonly #onClose: (() => void) | undefined;
 
-  constructor(server: Server, session: Session, caller: Caller, outlet: Outlet, onClose?: () => void) {
-    this.#server = server;
-    this.#session = session;
+  constructor(services: Services, session: Session, caller: Caller, outlet: Outlet, onClose?: () => void) {
+    this.#services = services;
+    this.session = session;
     this.caller = caller;
     this.#feed = new Feed(outlet, () => session.isShared && this.close());
     this.#onClose = onClose;
     session.stream?.close();
     session.stream = this;
-    server.streams.add(this);
+    services.streams.add(this);
   }
 
   get uris(): readonly string[] {
-    return this.#session.uris;
+    return this.session.uris;
+  }
+
+  get filter(): SubscriptionFilter {
+    const resourceSubscriptions = [...this.uris];
+    return { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true, resourceSubscriptions };
   }
 
   get #encoder(): Encoder {
-    return this.#server.encoder(this.#session.revision);
+    return this.#services.encoder(this.session.revision);
+  }
+
+  send(method: string, params: JsonObject): void {
+    const frame = notificationFrame(method, params);
+    this.#feed.push(frame, frame);
   }
 
   hear(notice: Notice): void {
@@ -42,22 +61,22 @@ export class SessionStream implements Stream {
 
   /** A client that steps up in order to subscribe keeps the stream that it opened with its earlier token. */
   #mayHearOf(uri: string): boolean {
-    const subscriber = { ...this.caller, scope: this.#session.scope ?? '' };
-    return [this.caller, subscriber].some((caller) => mayHearOf(uri, caller, this.#server));
+    const subscriber = { ...this.caller, scope: this.session.scope ?? '' };
+    return [this.caller, subscriber].some((caller) => this.#services.provider.mayRead?.(caller, uri) ?? true);
   }
 
   /** A client may not rely on these, so one that cannot be read is skipped. */
   async taskChanged({ owner, id, session }: Extract<Change, { kind: 'task' }>): Promise<void> {
-    if (session !== this.#session.id) return;
-    const task = await this.#server.tasks.records.find(owner, id).catch(() => undefined);
-    if (task && this.#session.stream === this) this.#feed.push(`task ${id}`, this.#encoder.taskNotification(task));
+    if (session !== this.session.id) return;
+    const task = await this.#services.provider.tasks?.find(owner, id).catch(() => undefined);
+    if (task && this.session.stream === this) this.#feed.push(`task ${id}`, this.#encoder.taskNotification(task));
   }
 
   close(): void {
-    if (this.#session.stream !== this) return;
-    this.#session.stream = undefined;
-    this.#session.usedAt = Date.now();
-    this.#server.streams.delete(this);
+    if (this.session.stream !== this) return;
+    this.session.stream = undefined;
+    this.session.usedAt = Date.now();
+    this.#services.streams.delete(this);
     this.#feed.close();
     this.#onClose?.();
   }

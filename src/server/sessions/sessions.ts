@@ -11,9 +11,9 @@ import { KEEP, Table } from '../../store/table.ts';
 import { type Caller, ownerOf, sharesServer } from '../caller.ts';
 import { Refusal } from '../failures.ts';
 import { Quota } from '../quota.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import type { Change, ChangeListener, SessionSettings } from '../subscriptions/changes.ts';
-import type { SessionStream } from './session-stream.ts';
+import type { Stream } from '../subscriptions/streams.ts';
 
 interface SessionRecord extends SessionSettings {
   revision: Revision;
@@ -50,7 +50,7 @@ export class Session implements ClientProfile, SessionRecord {
   uris: readonly string[];
   scope: string | undefined;
   version: number;
-  stream: SessionStream | undefined;
+  stream: Stream | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
   isShared = false;
   /** Whose share of the sessions it counts against. */
@@ -106,12 +106,17 @@ export interface SessionLimits {
   idleMs?: number | undefined;
 }
 
+interface Services extends SharedState {
+  readonly calls: Iterable<{ readonly id: unknown; readonly session: Session | undefined; cancel(): void }>;
+}
+
 /** A session in use is written again after this share of its idle time, and so may outlive that time by as much. */
 const REFRESH_SHARE = 0.1;
 
 /** The sessions of HTTP clients. The store has them all; each instance keeps a copy of those that it has seen. */
 export class Sessions implements ChangeListener {
-  readonly #server: Server;
+  readonly #services: Services;
+  readonly #onEnd: (session: Session) => void;
   readonly #table: Table<SessionRecord | typeof ENDED>;
   readonly #copies = new Map<string, Session>();
   readonly #quota: Quota;
@@ -119,13 +124,18 @@ export class Sessions implements ChangeListener {
   #sweptAt = 0;
   #sweeper: NodeJS.Timeout | undefined;
 
-  constructor(server: Server, { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {}) {
-    this.#server = server;
-    this.#table = new Table(server.store, 'session', record, { isPutBack: true });
+  constructor(
+    services: Services,
+    onEnd: (session: Session) => void,
+    { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {},
+  ) {
+    this.#services = services;
+    this.#onEnd = onEnd;
+    this.#table = new Table(services.store, 'session', record, { isPutBack: true });
     const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
     this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
     this.#idleMs = idleMs;
-    server.changes.add(this);
+    services.changes.add(this);
   }
 
   /** Says why there is no room, if there is none. While the store is down, the session lives on this instance alone. */
@@ -133,15 +143,15 @@ export class Sessions implements ChangeListener {
     const noRoom = this.#refusal(caller);
     if (noRoom) return noRoom;
     this.#keep(session, caller);
-    await Promise.all([this.#refresh(session), this.#server.changes.join()]).catch((error) =>
-      this.#server.log.error('A session is not shared yet', error),
+    await Promise.all([this.#refresh(session), this.#services.changes.join()]).catch((error) =>
+      this.#services.log.error('A session is not shared yet', error),
     );
     return undefined;
   }
 
   /** The copy, which is all that a plain call waits for. */
   known(id: string): Session | undefined {
-    this.#server.store.catchUp();
+    this.#services.store.catchUp();
     const session = this.#copies.get(id);
     const now = Date.now();
     if (!session || this.#isIdle(session, now)) return undefined;
@@ -152,7 +162,7 @@ export class Sessions implements ChangeListener {
   /** Makes one of the caller's sessions known, if another instance has it. */
   async load(id: string, caller: Caller): Promise<void> {
     if (!isUnguessableId(id)) return;
-    await this.#server.changes.join();
+    await this.#services.changes.join();
     // Nothing but a new handshake can mend a damaged session, and an unknown id asks for just that.
     const stored = await this.#table
       .get(id)
@@ -172,12 +182,16 @@ export class Sessions implements ChangeListener {
     if (!session.isShared) return session.adopt(next(recordOf(session)));
     await this.#write(session, next);
     const { id, logLevel, uris, scope, version } = session;
-    await this.#server.changes.announce({ kind: 'session', session: id, settings: { logLevel, uris, scope, version } });
+    await this.#services.changes.announce({
+      kind: 'session',
+      session: id,
+      settings: { logLevel, uris, scope, version },
+    });
   }
 
   async end({ id }: Session): Promise<void> {
     await this.#table.put(id, ENDED, this.#lifetimeMs);
-    await this.#server.changes.announce({ kind: 'session', session: id });
+    await this.#services.changes.announce({ kind: 'session', session: id });
   }
 
   close(): void {
@@ -191,9 +205,8 @@ export class Sessions implements ChangeListener {
     }
     const session = 'session' in change ? this.#copies.get(change.session ?? '') : undefined;
     if (!session) return;
-    if (change.kind === 'cancel')
-      this.#server.cancel((call) => call.session?.id === change.session && call.id === change.requestId);
-    else if (change.kind === 'stream' && change.instance !== this.#server.cluster.id) session.stream?.close();
+    if (change.kind === 'cancel') this.#cancelCalls(session, (id) => id === change.requestId);
+    else if (change.kind === 'stream' && change.instance !== this.#services.cluster.id) session.stream?.close();
     else if (change.kind === 'session' && change.settings) session.adopt(change.settings);
     else if (change.kind === 'session') this.#forget(session);
   }
@@ -210,9 +223,11 @@ export class Sessions implements ChangeListener {
   }
 
   #drop(id: string): void {
-    const opener = this.#copies.get(id)?.opener;
+    const session = this.#copies.get(id);
+    if (!session?.opener) return;
     this.#copies.delete(id);
-    if (opener) this.#quota.add(opener, -1);
+    this.#quota.add(session.opener, -1);
+    this.#onEnd(session);
   }
 
   #keep(session: Session, caller: Caller): void {
@@ -258,7 +273,11 @@ export class Sessions implements ChangeListener {
   #forget(session: Session): void {
     this.#drop(session.id);
     session.stream?.close();
-    this.#server.cancel((call) => call.session?.id === session.id);
+    this.#cancelCalls(session, () => true);
+  }
+
+  #cancelCalls({ id }: Session, matches: (requestId: unknown) => boolean): void {
+    for (const call of this.#services.calls) if (call.session?.id === id && matches(call.id)) call.cancel();
   }
 
   /** A client that holds its stream open is still there. */
@@ -270,7 +289,7 @@ export class Sessions implements ChangeListener {
     const now = Date.now();
     this.#sweptAt = now;
     // So is one that is waiting on a call.
-    for (const { session } of this.#server.calls) if (session?.isShared) this.#touch(session, now);
+    for (const { session } of this.#services.calls) if (session?.isShared) this.#touch(session, now);
     for (const session of this.#copies.values()) {
       if (session.stream) this.#touch(session, now);
       else if (this.#isIdle(session, now)) this.#drop(session.id);

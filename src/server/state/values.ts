@@ -1,6 +1,6 @@
 import { parseExact } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
-import { toJson } from '../execution/results.ts';
+import { toJson } from '../execution/to-json.ts';
 
 /** A JSON copy of an author's value, so that what is read back is what was written. */
 export function storable(value: unknown): unknown {

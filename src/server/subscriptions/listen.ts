@@ -1,21 +1,22 @@
 // `subscriptions/listen`: a modern request whose response is a stream of changes.
+
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { stringify } from '../../common/json.ts';
+import { isObject, type JsonObject, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { withMeta } from '../../protocol/jsonrpc.ts';
+import { notificationFrame, withMeta } from '../../protocol/jsonrpc.ts';
 import type { ParamsOf } from '../../protocol/methods.ts';
 import { complete } from '../../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, ownerOf } from '../caller.ts';
-import { barredFromFollowing, mayHearOf } from '../catalog/find-resource.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Outlet } from '../dispatch/exchange.ts';
-import type { Handler } from '../dispatch/handlers.ts';
-import { needsTasks } from '../tasks/tasks.ts';
+import type { Provider } from '../dispatch/provider.ts';
+import { needsTasks, supportsTasks } from '../tasks/support.ts';
+import type { Changes } from './changes.ts';
 import { Feed } from './feed.ts';
-import { type Notice, noticeFrame, type Stream, subjectOf, tooManyUris } from './streams.ts';
+import { type Notice, noticeFrame, type Stream, type Streams, subjectOf, tooManyUris } from './streams.ts';
 
 const FILTER_KEYS = {
   tools: 'toolsListChanged',
@@ -24,21 +25,30 @@ const FILTER_KEYS = {
 } as const;
 const WATCH_AGAIN_MS = 1_000;
 
+interface Services {
+  readonly provider: Provider;
+  readonly changes: Changes;
+  readonly streams: Streams;
+  readonly closing: boolean;
+}
+
 class Subscription implements Stream {
   readonly caller: Caller;
   readonly uris: ReadonlySet<string>;
+  readonly #services: Services;
   readonly #call: Call;
-  readonly #filter: SubscriptionFilter;
+  readonly filter: SubscriptionFilter;
   readonly #meta: Record<string, unknown>;
   readonly #metaJson: string;
   readonly #feed: Feed;
   #watching: AbortController | undefined;
 
-  constructor(call: Call, filter: SubscriptionFilter, outlet: Outlet) {
+  constructor(services: Services, call: Call, filter: SubscriptionFilter, outlet: Outlet) {
     this.caller = call.caller;
     this.uris = new Set(filter.resourceSubscriptions);
+    this.#services = services;
     this.#call = call;
-    this.#filter = filter;
+    this.filter = filter;
     this.#meta = { [META.subscriptionId]: call.id };
     this.#metaJson = stringify(this.#meta);
     this.#feed = new Feed(outlet, () => this.close());
@@ -49,23 +59,28 @@ class Subscription implements Stream {
         notifications: filter,
       }),
     );
-    call.server.streams.add(this);
+    this.#services.streams.add(this);
     for (const id of filter.taskIds ?? []) void this.#follow(id);
   }
 
   hear(notice: Notice): void {
-    const { caller, server } = this.#call;
     const wanted =
       notice.kind === 'list'
-        ? this.#filter[FILTER_KEYS[notice.list]]
-        : this.uris.has(notice.uri) && mayHearOf(notice.uri, caller, server);
+        ? this.filter[FILTER_KEYS[notice.list]]
+        : this.uris.has(notice.uri) && (this.#services.provider.mayRead?.(this.caller, notice.uri) ?? true);
     if (wanted) this.#feed.push(subjectOf(notice), withMeta(noticeFrame(notice), this.#metaJson));
+  }
+
+  send(method: string, params: JsonObject): void {
+    const _meta = { ...(isObject(params._meta) && params._meta), ...this.#meta };
+    const frame = notificationFrame(method, { ...params, _meta });
+    this.#feed.push(frame, frame);
   }
 
   close(): void {
     const call = this.#call;
     const wasOpen = !call.ended;
-    call.server.streams.delete(this);
+    this.#services.streams.delete(this);
     this.#feed.close();
     this.#watching?.abort();
     call.finish(complete({ _meta: this.#meta }));
@@ -77,13 +92,13 @@ class Subscription implements Stream {
   }
 
   async #follow(id: string): Promise<void> {
-    const { server, caller, encoder } = this.#call;
+    const { caller, encoder } = this.#call;
     this.#watching ??= new AbortController();
     const { signal } = this.#watching;
     setMaxListeners(limits.watchedTasks, signal);
     while (!signal.aborted) {
       try {
-        for await (const task of server.tasks.records.watch(ownerOf(caller), id, signal)) {
+        for await (const task of this.#services.provider.tasks?.watch(ownerOf(caller), id, signal) ?? []) {
           if (!signal.aborted) this.#feed.push(`task ${id}`, encoder.taskNotification(task, this.#meta));
         }
         return;
@@ -95,10 +110,14 @@ class Subscription implements Stream {
 }
 
 /** The filter with only what will be honoured: a task is followed only for the caller whose it is. */
-async function honour(asked: SubscriptionFilter, { server, caller }: Call): Promise<SubscriptionFilter> {
+async function honour(
+  asked: SubscriptionFilter,
+  { caller }: Call,
+  { provider, changes }: Services,
+): Promise<SubscriptionFilter> {
   // While the store is down we hear only this instance. Its return is announced as a change of everything.
-  await server.changes.join().catch(() => {});
-  const tasks = await Promise.all([...new Set(asked.taskIds)].map((id) => server.tasks.visibleTo(caller, id)));
+  await changes.join().catch(() => {});
+  const tasks = await Promise.all([...new Set(asked.taskIds)].map((id) => provider.tasks?.visibleTo(caller, id)));
   return {
     ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (asked[key] ? [[key, true]] : []))),
     resourceSubscriptions: asked.resourceSubscriptions,
@@ -106,21 +125,27 @@ async function honour(asked: SubscriptionFilter, { server, caller }: Call): Prom
   };
 }
 
-export const listen: Handler<ParamsOf<'subscriptions/listen'>> = async ({ notifications: asked }, call) => {
-  const { server } = call;
-  if (asked.taskIds && !server.tasks.takesTasks(call)) return needsTasks('Listening to tasks');
+export async function listen(
+  { notifications: asked }: ParamsOf<'subscriptions/listen'>,
+  call: Call,
+  services: Services,
+): Promise<Fault | undefined> {
+  const { provider, streams } = services;
+  if (asked.taskIds && !supportsTasks(call)) return needsTasks('Listening to tasks');
   if ((asked.taskIds?.length ?? 0) > limits.watchedTasks)
     return new Fault('badParams', `The limit is ${limits.watchedTasks} tasks a stream.`);
   call.isOpenEnded = true;
   call.exchange.endWithToken?.();
   const uris = asked.resourceSubscriptions ?? [];
-  const filter = tooManyUris(uris) ?? barredFromFollowing(uris, call) ?? (await honour(asked, call));
+  const filter =
+    tooManyUris(uris) ?? provider.subscriptionRefusal?.(call, uris) ?? (await honour(asked, call, services));
   if (filter instanceof Fault) return filter;
-  const noRoom = server.streams.refusal(call.caller);
+  const noRoom = streams.refusal(call.caller);
   if (call.ended || noRoom) return noRoom;
   const outlet = call.exchange.outlet(true);
   if (!outlet) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
-  const subscription = new Subscription(call, filter, outlet);
-  if (server.closing) subscription.close();
+  const subscription = new Subscription(services, call, filter, outlet);
+  if (services.closing) subscription.close();
+  else provider.subscribed?.(call, filter);
   return undefined;
-};
+}

@@ -1,6 +1,8 @@
+import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { notificationFrame } from '../../protocol/jsonrpc.ts';
+import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, sharesServer } from '../caller.ts';
 import { Quota } from '../quota.ts';
 import type { Change, ChangeListener, Changes, Offering } from './changes.ts';
@@ -12,7 +14,12 @@ export interface Stream {
   readonly caller: Caller;
   /** The URIs that it follows. */
   readonly uris: Iterable<string>;
+  /** Only in the legacy era. */
+  readonly session?: object;
+  readonly filter: SubscriptionFilter;
   hear(notice: Notice): void;
+  /** Sends any notification, whatever the filter says. */
+  send(method: string, params: JsonObject): void;
   /** Only a legacy session's stream has this: it hears of the tasks that the session began. */
   taskChanged?(change: Extract<Change, { kind: 'task' }>): void;
   /** Ends it gracefully. */
@@ -63,6 +70,10 @@ export class Streams implements ChangeListener {
 
   constructor(changes: Changes) {
     changes.add(this);
+  }
+
+  [Symbol.iterator](): Iterator<Stream> {
+    return this.#open.values();
   }
 
   get size(): number {

@@ -8,10 +8,18 @@ import { GONE } from '../../store/cluster.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { readTraceContext } from '../../telemetry/trace-context.ts';
 import { ownerOf } from '../caller.ts';
+import type { Access } from '../catalog/access.ts';
 import type { Call } from '../dispatch/call.ts';
-import type { Handler } from '../dispatch/handlers.ts';
 import type { TaskRecord } from './records.ts';
-import { guardOf } from './tasks.ts';
+import { guardOf, type Tasks } from './tasks.ts';
+
+interface Services {
+  readonly tasks: Tasks;
+  readonly access: Access | undefined;
+  isClosing(): boolean;
+}
+
+type Handler<Params = never> = (params: Params, call: Call, services: Services) => Promise<Outcome>;
 
 const PAGE_SIZE = 100;
 
@@ -20,30 +28,29 @@ const UNKNOWN = new Fault('badParams', 'There is no such task. It may have expir
 
 const aboutTask =
   <Params>(
-    handle: (task: TaskRecord, call: Call, params: Params) => Outcome | Promise<Outcome>,
+    handle: (task: TaskRecord, call: Call, services: Services, params: Params) => Outcome | Promise<Outcome>,
   ): Handler<Params & { taskId: string }> =>
-  async (params, call) => {
-    const task = await call.server.tasks.records.find(ownerOf(call.caller), params.taskId);
+  async (params, call, services) => {
+    const task = await services.tasks.records.find(ownerOf(call.caller), params.taskId);
     call.earlierTrace = readTraceContext(task);
     if (!task) return UNKNOWN;
-    return call.server.access?.refusal(call, [guardOf(task)]) ?? handle(task, call, params);
+    return services.access?.refusal(call, [guardOf(task)]) ?? handle(task, call, services, params);
   };
 
-const get = aboutTask(async (task, call) => {
-  if (call.session && call.session.id === task.session)
-    await call.server.tasks.legacyQuestions.sendWithPoll(call, task);
+const get = aboutTask(async (task, call, { tasks }) => {
+  if (call.session && call.session.id === task.session) await tasks.legacyInput.sendWithPoll(call, task);
   return { kind: 'taskState', task };
 });
 
 const update = aboutTask<{ inputResponses: JsonObject }>(
-  async ({ id, instance, status }, { server }, { inputResponses }) => {
-    const unfit = isOver(status) ? null : await server.tasks.answer(instance, { id, answers: inputResponses });
+  async ({ id, instance, status }, _call, { tasks }, { inputResponses }) => {
+    const unfit = isOver(status) ? null : await tasks.answer(instance, { id, answers: inputResponses });
     return unfit && unfit !== GONE ? unfit : complete({});
   },
 );
 
-const cancel = aboutTask(async (known, { server }) => {
-  const { task, wasOver } = await server.tasks.records.change(known, {
+const cancel = aboutTask(async (known, _call, { tasks }) => {
+  const { task, wasOver } = await tasks.records.change(known, {
     status: 'cancelled',
     statusMessage: 'The client cancelled the task.',
   });
@@ -51,15 +58,14 @@ const cancel = aboutTask(async (known, { server }) => {
 });
 
 /** Waits for the end, and meanwhile carries the task's questions. */
-const result = aboutTask(async ({ id, owner, status }, call) => {
-  const { tasks } = call.server;
+const result = aboutTask(async ({ id, owner, status }, call, { tasks, isClosing }) => {
   const sent = new Map<string, string>();
   const leaving = new AbortController();
   call.isOpenEnded = true;
   call.exchange.endWithToken?.();
   call.onStop = () => leaving.abort();
   call.exchange.onDisconnect?.(() => leaving.abort());
-  if (call.ended || (call.server.closing && !isOver(status))) leaving.abort();
+  if (call.ended || (isClosing() && !isOver(status))) leaving.abort();
   // A stream has keep-alives, without which a proxy would cut a long wait.
   else if (!isOver(status)) call.exchange.outlet();
   for await (const task of tasks.records.watch(owner, id, leaving.signal)) {
@@ -71,23 +77,23 @@ const result = aboutTask(async ({ id, owner, status }, call) => {
     }
     if (task.outcome) return { kind: 'taskResult', task, outcome: task.outcome };
     if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
-    await tasks.legacyQuestions.sendWithWait(call, task, sent);
+    await tasks.legacyInput.sendWithWait(call, task, sent);
   }
   return leaving.signal.aborted
     ? new Fault('internal', 'The wait was interrupted. Ask for the result again.')
     : UNKNOWN;
 });
 
-const list: Handler<{ cursor?: string }> = async ({ cursor }, { server, caller }) => {
+const list: Handler<{ cursor?: string }> = async ({ cursor }, { caller }, { tasks, access }) => {
   if (caller.anonymous)
     return new Fault('unknownMethod', 'Tasks are not listed to anonymous callers. Keep the id of each task.');
   if (cursor !== undefined && !isUnguessableId(cursor))
     return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
-  const ids = (await server.tasks.records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
-  const tasks = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => server.tasks.visibleTo(caller, id)));
+  const ids = (await tasks.records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
+  const page = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => tasks.visibleTo(caller, id, access)));
   return {
     kind: 'taskList',
-    tasks: tasks.filter((task) => task !== undefined),
+    tasks: page.filter((task) => task !== undefined),
     nextCursor: ids.length > PAGE_SIZE ? ids[PAGE_SIZE - 1] : undefined,
   };
 };

@@ -7,7 +7,7 @@ import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import { cutShort } from '../failures.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import { storedOutcome, storedTask } from '../state/stored-shapes.ts';
 
 export interface TaskRecord extends TaskState {
@@ -40,12 +40,12 @@ const OUTAGE_PATIENCE_MS = 4_000;
 
 /** The one record behind both task protocols. A task that is over never changes again. */
 export class TaskRecords {
-  readonly #server: Server;
+  readonly #shared: SharedState;
   readonly #table: Table<TaskRecord>;
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#table = new Table(server.store, 'task', record, { isPutBack: true, isDurable: true });
+  constructor(shared: SharedState) {
+    this.#shared = shared;
+    this.#table = new Table(shared.store, 'task', record, { isPutBack: true, isDurable: true });
   }
 
   async create(task: TaskRecord): Promise<void> {
@@ -55,8 +55,8 @@ export class TaskRecords {
   /** A task whose process has died is failed here, by whoever first looks. */
   async find(owner: string, id: string): Promise<TaskRecord | undefined> {
     const task = isUnguessableId(id) ? await this.#table.get(`${owner}:${id}`) : undefined;
-    if (!task || isOver(task.status) || !(await this.#server.cluster.liveness.isGone(task.instance))) return task;
-    const failure = this.#server.log.failure(
+    if (!task || isOver(task.status) || !(await this.#shared.cluster.liveness.isGone(task.instance))) return task;
+    const failure = this.#shared.log.failure(
       `task ${id.slice(0, 8)}`,
       cutShort('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),
     );
@@ -92,7 +92,7 @@ export class TaskRecords {
       remainingMs,
     );
     if (task && !wasOver)
-      this.#server.changes.announce({
+      this.#shared.changes.announce({
         kind: 'task',
         id: task.id,
         owner: task.owner,
@@ -106,7 +106,7 @@ export class TaskRecords {
   async *watch(owner: string, id: string, signal: AbortSignal): AsyncGenerator<TaskRecord> {
     let wake = new AbortController();
     const hear = (): void => wake.abort();
-    const stopHearing = this.#server.changes.onTask(id, hear);
+    const stopHearing = this.#shared.changes.onTask(id, hear);
     signal.addEventListener('abort', hear);
     try {
       for (let last = '', lastContact = Date.now(); !signal.aborted; ) {

@@ -6,6 +6,7 @@ import type { TaskState } from '../../protocol/tasks.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
 import type { InFlightEntry } from '../in-flight.ts';
+import type { SharedState } from '../state/shared-state.ts';
 import type { TaskRecord, TaskRecords } from './records.ts';
 
 const PROGRESS_EVERY_MS = 250;
@@ -26,11 +27,19 @@ export class RunningTask implements ResponseSink, InFlightEntry {
   readonly record: TaskRecord;
   onStop: ResponseSink['onStop'];
   slot = -1;
+  readonly #shared: Pick<SharedState, 'store' | 'log'>;
   readonly #records: TaskRecords;
   readonly #onStored: () => void;
   #progress: { message: string; timer: NodeJS.Timeout } | undefined;
 
-  constructor(job: Job, record: TaskRecord, records: TaskRecords, onStored: () => void) {
+  constructor(
+    shared: Pick<SharedState, 'store' | 'log'>,
+    job: Job,
+    record: TaskRecord,
+    records: TaskRecords,
+    onStored: () => void,
+  ) {
+    this.#shared = shared;
     this.client = job.sink.client;
     this.job = job;
     this.record = record;
@@ -52,7 +61,7 @@ export class RunningTask implements ResponseSink, InFlightEntry {
   /** A task has no log notifications. */
   log(): void {}
 
-  pose(): Promise<void> {
+  sendInputRequests(): Promise<void> {
     this.job.waitForAnswers(this.record.createdAt + this.record.ttlMs - Date.now());
     return this.showQuestions();
   }
@@ -68,16 +77,14 @@ export class RunningTask implements ResponseSink, InFlightEntry {
   finish(outcome: Outcome): void {
     clearTimeout(this.#progress?.timer);
     this.#store(() => endingOf(outcome as FinalOutcome))
-      .catch((error) =>
-        this.job.server.log.error(`The result of a task of ${this.job.entry.label} was not stored`, error),
-      )
+      .catch((error) => this.#shared.log.error(`The result of a task of ${this.job.entry.label} was not stored`, error))
       .finally(this.#onStored);
   }
 
   /** Outlasts an outage, and puts back a record that the store has lost. */
   async #store(changes: () => Partial<TaskState>): Promise<void> {
     const { job, record } = this;
-    const { wasOver } = await job.server.store.persistently(() => this.#records.change(record, changes(), true));
+    const { wasOver } = await this.#shared.store.persistently(() => this.#records.change(record, changes(), true));
     // Someone has cancelled the task or taken us for dead, and we missed the announcement.
     if (wasOver && !job.concluded) job.stop('cancelled');
   }

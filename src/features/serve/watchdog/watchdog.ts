@@ -3,16 +3,17 @@ import type { Worker } from 'node:worker_threads';
 import { formatDuration } from '../../../common/duration.ts';
 import { installedFile } from '../../../common/installation.ts';
 import { limits } from '../../../common/limits.ts';
-import { currentAttribution } from '../../../server/execution/attribution/attribution.ts';
+import { type AttributedRun, currentAttribution } from '../../../server/execution/attribution/attribution.ts';
 import { callSite } from '../../../server/execution/call-site.ts';
 import { now } from '../../../server/execution/deadlines.ts';
-import type { Job } from '../../../server/execution/job.ts';
 import type { Server } from '../../../server/server.ts';
 import { BLOCKED_EVENT, IS_STOPPING, TICK_MS, TICKS } from './protocol.ts';
 
 /** The thread takes 10 MB, so it ends when the server is idle. It stays longer each time that it is soon needed again. */
 const SHORTEST_IDLE_MS = 1_000;
 const LONGEST_IDLE_MS = 60_000;
+
+type Job = AttributedRun['job'];
 
 /** What the samples of one blockage have found. */
 interface Blockage {

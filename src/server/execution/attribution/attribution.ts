@@ -3,12 +3,27 @@
 // AsyncLocalStorage is right across `await` and direct calls. In a callback from a connection, timer or queue it names the
 // call that opened that resource, which may be another caller's. So it is trusted only in the first case, and callbacks.ts
 // decides the second.
+
 import { AsyncLocalStorage, executionAsyncId, executionAsyncResource } from 'node:async_hooks';
-import type { Run } from '../run.ts';
+import type { TraceContext } from '../../../telemetry/trace-context.ts';
+import type { Caller } from '../../caller.ts';
+import type { CallContext } from '../../catalog/definitions.ts';
 import type { Period } from './periods.ts';
 
+/** The part of a `Run` that code outside it needs. */
+export interface AttributedRun {
+  readonly ended: boolean;
+  readonly job: {
+    readonly entry: { readonly label: string };
+    readonly origin: { readonly caller: Caller };
+    readonly trace: TraceContext | undefined;
+  };
+  abort(error: unknown): void;
+  contextFor(attribution: Attribution): CallContext;
+}
+
 export interface Attribution {
-  readonly run: Run;
+  readonly run: AttributedRun;
   /**
    * - `call`: the code works for `run`.
    * - `setup`: so does this, but it initialises something lazily, so later calls may use the functions that it creates.
@@ -65,11 +80,11 @@ export function currentAttribution(): Attribution | undefined {
 }
 
 /** The run, unless the code may be working for another client. */
-export const certainRun = (attribution: Attribution | undefined): Run | undefined =>
+export const certainRun = (attribution: Attribution | undefined): AttributedRun | undefined =>
   attribution?.scope !== 'shared' || attribution.period.isExclusive ? attribution?.run : undefined;
 
-export const currentRun = (): Run | undefined => certainRun(currentAttribution());
+export const currentRun = (): AttributedRun | undefined => certainRun(currentAttribution());
 
 /** For the handler of an uncaught error. */
-export const runThatThrew = (error: unknown): Run | undefined =>
+export const runThatThrew = (error: unknown): AttributedRun | undefined =>
   lastThrown && lastThrown.error === error ? certainRun(lastThrown.attribution) : currentRun();

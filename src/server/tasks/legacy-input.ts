@@ -1,13 +1,14 @@
 // A task's questions in the legacy era. The id of each request leads back to its task, so nothing waits for the answer.
+
 import type { InputRequest } from '../../protocol/input-requests.ts';
 import * as s from '../../protocol/shape.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
+import type { SharedStore } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import { type Caller, ownerOf } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
-import type { Reply } from '../input/live.ts';
-import type { Server } from '../server.ts';
-import type { TaskRecord } from './records.ts';
+import type { Reply } from '../input/legacy.ts';
+import type { TaskRecord, TaskRecords } from './records.ts';
 
 const REQUEST_ID = /^task\.([\da-f]{36})\.[\da-f]+\.(.*)$/s;
 
@@ -15,14 +16,19 @@ const REQUEST_ID = /^task\.([\da-f]{36})\.[\da-f]+\.(.*)$/s;
 const PATIENCE_MS = 1_000;
 const SENT = 'sent';
 
-export class LegacyTaskQuestions {
-  readonly #server: Server;
+interface Tasks {
+  readonly records: TaskRecords;
+  answer(instance: string, input: { id: string; key: string; reply: Reply }): unknown;
+}
+
+export class LegacyTaskInput {
+  readonly #tasks: Tasks;
   /** For each question, when a poll first met it, or that it has been sent. */
   readonly #offers: Table<number | typeof SENT>;
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#offers = new Table(server.store, 'task-question', s.either(s.integer, s.literal(SENT)));
+  constructor(store: SharedStore, tasks: Tasks) {
+    this.#tasks = tasks;
+    this.#offers = new Table(store, 'task-question', s.either(s.integer, s.literal(SENT)));
   }
 
   /** On `tasks/result`, where the specification has them travel. `sent` has the request ids that this call has used. */
@@ -54,15 +60,14 @@ export class LegacyTaskQuestions {
 
   /** Ignores a reply that is not to a question of one of this caller's tasks. */
   async receive(requestId: string, reply: Reply, caller: Caller): Promise<void> {
-    const { tasks } = this.#server;
     const [, id, key = ''] = REQUEST_ID.exec(requestId) ?? [];
-    const task = id === undefined ? undefined : await tasks.records.find(ownerOf(caller), id);
-    if (task?.questions) await tasks.answer(task.instance, { id: task.id, key, reply });
+    const task = id === undefined ? undefined : await this.#tasks.records.find(ownerOf(caller), id);
+    if (task?.questions) await this.#tasks.answer(task.instance, { id: task.id, key, reply });
   }
 
   #send(call: Call, task: TaskRecord, key: string, question: InputRequest): string {
     const id = `task.${task.id}.${unguessableId().slice(0, 12)}.${key}`;
-    call.ask(id, key, question, task.id);
+    call.sendInputRequest(id, key, question, task.id);
     return id;
   }
 }

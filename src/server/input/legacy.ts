@@ -2,11 +2,10 @@
 import { clip } from '../../common/text.ts';
 import type { Response } from '../../protocol/jsonrpc.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
-import type { Service } from '../../store/cluster.ts';
+import type { Cluster, Service } from '../../store/cluster.ts';
 import type { Caller } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Job } from '../execution/job.ts';
-import type { Server } from '../server.ts';
 import type { Session } from '../sessions/sessions.ts';
 
 /** What a client said to a question: its answer, or why it has none. */
@@ -27,17 +26,23 @@ export function applyReply(job: Job, key: string, reply: Reply): void {
   if (problem !== undefined) job.inputRequests.reject(key, unanswerable(problem));
 }
 
-export class LiveQuestions {
-  readonly #server: Server;
+interface TaskReplies {
+  receive(requestId: string, reply: Reply, caller: Caller): Promise<void>;
+}
+
+export class LegacyInput {
+  readonly #cluster: Cluster;
+  readonly #tasks: TaskReplies;
   readonly #pending = new Map<string, Pending>();
   /** For each call, the id under which each question was sent. */
   readonly #sent = new WeakMap<Call, Map<string, string>>();
   readonly #forward: Service<{ id: string; session: string; reply: Reply }, null, never>;
   #count = 0;
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#forward = server.cluster.service('reply', ({ id, session, reply }) => {
+  constructor(cluster: Cluster, tasks: TaskReplies) {
+    this.#cluster = cluster;
+    this.#tasks = tasks;
+    this.#forward = cluster.service('reply', ({ id, session, reply }) => {
       const pending = this.#pending.get(id);
       if (pending?.session === session) pending.settle(reply);
       return null;
@@ -45,18 +50,18 @@ export class LiveQuestions {
   }
 
   /** Sends the open questions that this call has not carried yet. Any left open when it ends are withdrawn. */
-  async poseFor(job: Job, call: Call): Promise<void> {
-    const { cluster } = this.#server;
+  async send(job: Job): Promise<void> {
+    const call = job.origin;
     job.inputRequests.hold();
     // Over HTTP the reply can land on another instance. If the store is down, it may still land on this one.
-    if (call.exchange.headers) await cluster.join().catch(() => {});
+    if (call.exchange.headers) await this.#cluster.join().catch(() => {});
     if (call.ended) return;
 
     const sent = this.#sentOn(call);
     for (const [key, question] of Object.entries(job.inputRequests.open)) {
       if (sent.has(key)) continue;
-      const id = `${cluster.id}-${++this.#count}`;
-      call.ask(id, key, question);
+      const id = `${this.#cluster.id}-${++this.#count}`;
+      call.sendInputRequest(id, key, question);
       sent.set(key, id);
       this.#pending.set(id, {
         session: call.session?.id,
@@ -76,7 +81,7 @@ export class LiveQuestions {
       response.kind === 'result' ? { answer: response.result } : { problem: clip(response.error.message, 500) };
     const [, instance] = /^([\da-f]{16})-\d+$/.exec(id) ?? [];
     if (instance) await this.#forward(instance, { id, session: session.id, reply });
-    else await this.#server.tasks.legacyQuestions.receive(id, reply, caller);
+    else await this.#tasks.receive(id, reply, caller);
   }
 
   #sentOn(call: Call): Map<string, string> {

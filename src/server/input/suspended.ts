@@ -1,4 +1,5 @@
 // Calls whose code may not run twice. They wait in the process that began them, and any instance can reach them there.
+
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
@@ -10,7 +11,7 @@ import { unguessableId } from '../../store/ids.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
 import { cutShort, outcomeOfError } from '../failures.ts';
-import type { Server } from '../server.ts';
+import type { SharedState } from '../state/shared-state.ts';
 
 /** Where a held call waits. Each round has a new one, good for one use. */
 export interface Ticket {
@@ -41,7 +42,7 @@ class Interval implements ResponseSink {
 
   progress(): void {}
   log(): void {}
-  pose(): void {}
+  sendInputRequests(): void {}
 
   finish(outcome: Outcome): void {
     this.outcome = outcome;
@@ -49,18 +50,26 @@ class Interval implements ResponseSink {
 }
 
 export class HeldCalls {
-  readonly #server: Server;
+  readonly #shared: Pick<SharedState, 'cluster' | 'log'>;
+  readonly #answerMs: number;
+  readonly #endRound: (job: Job) => Eventually<void>;
   readonly #waiting = new Map<string, { interval: Interval; forget: NodeJS.Timeout }>();
   readonly #resume: Service<Resumption, Outcome, Note>;
 
-  constructor(server: Server) {
-    this.#server = server;
-    this.#resume = server.cluster.service('resume', (resumption, asker) => this.#wake(resumption, asker));
+  constructor(
+    shared: Pick<SharedState, 'cluster' | 'log'>,
+    answerMs: number,
+    endRound: (job: Job) => Eventually<void>,
+  ) {
+    this.#shared = shared;
+    this.#answerMs = answerMs;
+    this.#endRound = endRound;
+    this.#resume = shared.cluster.service('resume', (resumption, asker) => this.#wake(resumption, asker));
   }
 
   /** Answers the job's audience with the outcome that `describe` makes of a ticket, and keeps the job waiting. */
   hold(job: Job, describe: (ticket: Ticket) => Eventually<Outcome>): Eventually<void> {
-    const { cluster, answerTimeoutMs } = this.#server;
+    const { cluster } = this.#shared;
     const { sink } = job;
     const id = unguessableId();
     job.inputRequests.hold();
@@ -71,7 +80,7 @@ export class HeldCalls {
       if (job.concluded || job.sink !== sink) return;
       const interval = new Interval(job);
       job.attend(interval);
-      this.#waiting.set(id, { interval, forget: setTimeout(() => this.#waiting.delete(id), answerTimeoutMs).unref() });
+      this.#waiting.set(id, { interval, forget: setTimeout(() => this.#waiting.delete(id), this.#answerMs).unref() });
       sink.finish(outcome);
     });
   }
@@ -84,6 +93,7 @@ export class HeldCalls {
     };
     const interrupted = (): Outcome =>
       outcomeOfError(
+        this.#shared.log,
         standIn,
         cutShort('INTERRUPTED', 'The server process that held this call is gone or out of reach.', false),
       );
@@ -109,7 +119,7 @@ export class HeldCalls {
         client,
         progress: (...progress) => asker.note({ progress }),
         log: (...log) => client.logLevel && asker.note({ log }),
-        pose: () => this.#server.rounds.end(job),
+        sendInputRequests: () => this.#endRound(job),
         finish,
       };
       asker.onCancel = () => audience.onStop?.('cancelled');

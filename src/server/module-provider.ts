@@ -1,0 +1,139 @@
+import { settlesWithin } from '../common/eventually.ts';
+import { APPS } from '../protocol/apps.ts';
+import type { Fault } from '../protocol/faults.ts';
+import type { Notification, Response } from '../protocol/jsonrpc.ts';
+import type { Implementation, ServerCapabilities } from '../protocol/shapes/base.ts';
+import { TASKS } from '../protocol/tasks.ts';
+import type { Caller } from './caller.ts';
+import type { Access } from './catalog/access.ts';
+import { Catalog } from './catalog/catalog.ts';
+import { findResource } from './catalog/find-resource.ts';
+import { CATALOG_HANDLERS } from './catalog/handlers.ts';
+import type { Call } from './dispatch/call.ts';
+import type { GracePeriod, Handler, Provider, ServerDescription, TaskSource } from './dispatch/provider.ts';
+import type { Executor } from './execution/executor.ts';
+import type { Session } from './sessions/sessions.ts';
+import type { Changes } from './subscriptions/changes.ts';
+import type { Streams } from './subscriptions/streams.ts';
+import { TASK_HANDLERS } from './tasks/handlers.ts';
+
+export const OWN_EXTENSIONS = [TASKS, APPS];
+
+// A module can add any kind at run time, so every kind is declared, if only with an empty list.
+const CAPABILITIES: ServerCapabilities = {
+  tools: { listChanged: true },
+  resources: { subscribe: true, listChanged: true },
+  prompts: { listChanged: true },
+  completions: {},
+  logging: {},
+};
+
+interface Services {
+  readonly changes: Changes;
+  readonly streams: Streams;
+  readonly closing: boolean;
+}
+
+/** Serves a catalog of definitions, and runs their code in an executor. */
+export class ModuleProvider implements Provider {
+  readonly executor: Executor;
+  readonly tasks: TaskSource;
+  catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
+  /** Only on a server that checks tokens. Without it, every caller may use everything. */
+  access: Access | undefined;
+  readonly #services: Services;
+  readonly #handlers = new Map<string, Handler>();
+
+  constructor(services: Services, executor: Executor) {
+    const { tasks } = executor;
+    this.#services = services;
+    this.executor = executor;
+    this.tasks = {
+      visibleTo: (caller, id) => tasks.visibleTo(caller, id, this.access),
+      find: (owner, id) => tasks.records.find(owner, id),
+      watch: (owner, id, signal) => tasks.records.watch(owner, id, signal),
+    };
+    for (const [method, handler] of Object.entries(CATALOG_HANDLERS))
+      this.#handlers.set(method, (params, call) => handler(params, call, this));
+    for (const [method, handler] of Object.entries(TASK_HANDLERS))
+      this.#handlers.set(method, (params, call) =>
+        handler(params, call, { tasks, access: this.access, isClosing: () => services.closing }),
+      );
+  }
+
+  get info(): Implementation {
+    return this.catalog.info;
+  }
+
+  describe({ caller }: { caller: Caller }): ServerDescription {
+    const { access, catalog } = this;
+    const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
+    const extensions = { [TASKS.id]: TASKS.settings, ...(catalog.hasPages && { [APPS.id]: APPS.settings }) };
+    return {
+      capabilities: { ...CAPABILITIES, tasks, extensions },
+      instructions: access ? access.instructions(caller, catalog) : catalog.instructions,
+      cacheScope: access ? 'private' : 'public',
+    };
+  }
+
+  handlerFor(method: string): Handler | undefined {
+    return this.#handlers.get(method);
+  }
+
+  has(list: 'tools' | 'prompts', name: string): boolean {
+    return this.catalog[list].has(name);
+  }
+
+  receive(message: Notification | Response, session: Session, caller: Caller): Promise<void> | undefined {
+    return message.kind === 'notification' ? undefined : this.executor.legacyInput.receive(message, session, caller);
+  }
+
+  /** Subscribing to a resource takes the same rights as reading it. */
+  subscriptionRefusal(call: Call, uris: readonly string[]): Fault | undefined {
+    return this.access?.refusal(
+      call,
+      uris.flatMap((uri) => findResource(this.catalog, uri)?.[0] ?? []),
+    );
+  }
+
+  mayRead(caller: Caller, uri: string): boolean {
+    return this.access?.allows(caller, findResource(this.catalog, uri)?.[0].access ?? {}) ?? true;
+  }
+
+  /** Serves `catalog` from now on. Resolves when the last call on the old one has ended. */
+  use(catalog: Catalog): Promise<void> {
+    const { changes, streams } = this.#services;
+    const old = this.catalog;
+    old.onChange = undefined;
+    catalog.onChange = (list) => void changes.announce({ kind: 'list', list });
+    this.catalog = catalog;
+    for (const list of catalog.differencesFrom(old)) changes.announceHere({ kind: 'list', list });
+    // Only reading a resource could show whether the new code changed it.
+    for (const uri of streams.followed) changes.announceHere({ kind: 'resource', uri });
+    return this.settled();
+  }
+
+  /** Resolves when the jobs that are running now have ended. */
+  settled(): Promise<void> {
+    return this.executor.jobs.settled();
+  }
+
+  drain({ callMs, taskMs }: GracePeriod): Promise<unknown> {
+    const { jobs, tasks } = this.executor;
+    // No answer could reach these any more.
+    for (const job of jobs) if (job.state === 'waitingForInput') job.stop('interrupted');
+    // A suspended call can be answering a request that another instance received.
+    const calls = jobs.settled((job) => !job.task);
+    return Promise.all([
+      callMs === undefined ? calls : settlesWithin(callMs, calls),
+      settlesWithin(taskMs, tasks.running.settled()),
+    ]);
+  }
+
+  async interrupt(): Promise<void> {
+    const { jobs, tasks } = this.executor;
+    for (const job of jobs) job.stop('interrupted');
+    await jobs.settled();
+    await tasks.running.settled();
+  }
+}
