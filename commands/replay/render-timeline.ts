@@ -8,7 +8,7 @@ const INDENT = ' '.repeat(22);
 
 function rowLines(
   { at, from, label, latencyMs, said, outcome, isError, line, answerLine }: Row,
-  { offences }: Inspection,
+  { violations }: Inspection,
 ): string[] {
   const latency = latencyMs === undefined ? '' : formatLatency(latencyMs);
   const arrow = from === 'client' ? chalk.cyan('→') : chalk.green('←');
@@ -17,8 +17,8 @@ function rowLines(
     `${chalk.dim(`${(at / 1_000).toFixed(3).padStart(8)} s`)} ${latency.padStart(8)} ${arrow} ${oneLine(label)} ${chalk.dim(clip(oneLine(said), WIDTH))}`.trimEnd(),
     ...(outcome === undefined ? [] : [INDENT + tone(clip(oneLine(outcome), WIDTH))]),
     ...[line, answerLine ?? 0]
-      .flatMap((each) => offences?.get(each) ?? [])
-      .map((offence) => INDENT + chalk.red(`! ${oneLine(offence)}`)),
+      .flatMap((each) => violations?.get(each) ?? [])
+      .map((violation) => INDENT + chalk.red(`! ${oneLine(violation)}`)),
   ];
 }
 

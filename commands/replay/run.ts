@@ -113,7 +113,7 @@ async function against(
     onProgress: (progress, total) => view.progress({ progress, total, message: `${progress} of ${total} requests` }),
   })
     .finally(() => view.clear())
-    // Stopping closes the connections, and what that causes is not the server's failure.
+    // Stopping closes the connections, and the errors that follow are not the server's fault.
     .catch((error) => reportFailure(stop.signal.aborted ? STOPPED : error, 'Replay', flags, secrets));
   return output(findings, { htmlAppendix: await timelineFor(flags, files) });
 }

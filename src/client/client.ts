@@ -14,12 +14,12 @@ import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../
 import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
 import type { TransportName } from '../transport/transport.ts';
 import type { Connection } from './connection/connection.ts';
-import type { Greeting } from './connection/greet.ts';
+import type { ServerDescription } from './connection/handshake.ts';
 import { Call, type CallHooks } from './driver/call.ts';
 import { CallDriver } from './driver/driver.ts';
 import { RemoteError } from './errors.ts';
 import { ResponseCache } from './features/cache.ts';
-import { type FeedOpener, legacyFeeds, openListenStream } from './features/feeds.ts';
+import { type ChangeStreamOpener, legacyChangeStreams, openListenStream } from './features/change-streams.ts';
 import { readAllPages } from './features/lists.ts';
 import { checked } from './features/results.ts';
 import { toolWithNumberBounds } from './features/schema-bounds.ts';
@@ -40,20 +40,20 @@ export class Client {
   readonly #connection: Connection;
   readonly #cache = new ResponseCache();
   readonly #driver: CallDriver;
-  readonly #openFeed: FeedOpener;
+  readonly #openChangeStream: ChangeStreamOpener;
 
-  constructor(connection: Connection, greeting: Greeting) {
-    this.era = eraOf(greeting.revision);
-    this.protocolVersion = greeting.revision;
-    this.transport = connection.channel.link.transport;
-    this.server = greeting.server;
-    this.capabilities = greeting.capabilities;
-    this.instructions = greeting.instructions;
+  constructor(connection: Connection, description: ServerDescription) {
+    this.era = eraOf(description.revision);
+    this.protocolVersion = description.revision;
+    this.transport = connection.channel.transportName;
+    this.server = description.server;
+    this.capabilities = description.capabilities;
+    this.instructions = description.instructions;
     this.#connection = connection;
     this.#driver = new CallDriver(connection, (options) => this.list('tools', options));
-    this.#openFeed = connection.find('subscriptions/listen') ? openListenStream : legacyFeeds();
-    connection.hear(this.#cache.hear);
-    // Another token may see other things.
+    this.#openChangeStream = connection.find('subscriptions/listen') ? openListenStream : legacyChangeStreams();
+    connection.addListener(this.#cache.addListener);
+    // A new token may be allowed to see different results.
     connection.onSignIn = () => this.#cache.forget();
   }
 
@@ -94,7 +94,7 @@ export class Client {
     return (this.#connection.options.exactBounds ? tools : tools.map(toolWithNumberBounds)) as ItemOf<L>[];
   }
 
-  /** Answers the call's questions and follows its task. A tool's own failure is a result with `isError`. */
+  /** Answers the call's input requests and follows its task. A tool's own failure is a result with `isError`. */
   callTool(name: string, args: JsonObject = {}, options?: RequestOptions): Promise<ToolResult> {
     return this.request('tools/call', { name, arguments: args }, options);
   }
@@ -139,9 +139,9 @@ export class Client {
     return this.request('prompts/get', { name, arguments: args }, options);
   }
 
-  /** Resolves once the server is telling of changes. */
+  /** Resolves once the server has started to send change notifications. */
   async listen(filter: SubscriptionFilter, onEvent: (event: SubscriptionEvent) => void): Promise<Subscription> {
-    const subscription = new Subscription(this.#connection, this.#openFeed, (event) => {
+    const subscription = new Subscription(this.#connection, this.#openChangeStream, (event) => {
       if (event.event === 'gap') this.#forget();
       onEvent(event);
     });
@@ -173,7 +173,7 @@ export class Client {
     return isCacheable ? this.#cache.through(method, params, options.fresh, load) : load();
   }
 
-  /** A legacy session is left open for the tasks in it that still run. */
+  /** A legacy session is left open if it has tasks that still run. */
   close(): Promise<void> {
     return this.#connection.close({ keepSession: this.#driver.tasks.anyUnfinished });
   }
@@ -182,7 +182,7 @@ export class Client {
     return new Call(method, options, this.#connection.options, hooks);
   }
 
-  /** Whatever changed while no one was listening was never announced. */
+  /** Changes made while we were not subscribed were never announced. */
   #forget(): void {
     this.#cache.forget();
     this.#driver.tools.forget();

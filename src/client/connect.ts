@@ -22,7 +22,7 @@ export type Target = Command | (Endpoint & { /** Found out when not given. */ tr
 
 export interface ConnectOptions extends Partial<Omit<ClientOptions, 'exactBounds'>> {
   era?: EraMode | undefined;
-  /** Speak this revision or fail. */
+  /** Use this revision or fail. */
   protocol?: Revision | undefined;
   info?: Implementation;
   /** Declared exactly as given, in place of those that the other options imply. */
@@ -30,13 +30,13 @@ export interface ConnectOptions extends Partial<Omit<ClientOptions, 'exactBounds
   /** Asks the server for log messages of this level and above. */
   logLevel?: LogLevel | undefined;
   onWire?: Tap | undefined;
-  /** Gives a tap for each link that is opened. Finding the era can take more than one. */
+  /** Returns a tap for each transport that is opened. Detecting the era can take more than one. */
   onTransport?: ((transport: TransportName) => Tap) | undefined;
-  /** Gives up connecting. It has no effect afterwards. */
+  /** Aborts connecting. It has no effect afterwards. */
   signal?: AbortSignal | undefined;
 }
 
-/** With what only mcprig's own commands set. */
+/** Adds the options that only mcprig's own commands set. */
 export type CommandConnectOptions = ConnectOptions & Pick<ClientOptions, 'exactBounds'>;
 
 export const DEFAULT_TIMEOUT_MS = 60_000;
@@ -72,7 +72,7 @@ export function connect(target: Target, options: ConnectOptions = {}): Promise<C
   return connectOver(route, options);
 }
 
-/** The way to a server. Finding its era may take more than one link. */
+/** How to reach a server. Detecting its era may take more than one transport. */
 export interface Route {
   first: TransportName;
   url?: Endpoint['url'];
@@ -97,8 +97,8 @@ export async function connectOver({ first, url, newTransport }: Route, options: 
   const capabilities = options.capabilities ?? { ...capabilitiesOf(options.answer), extensions };
   const identity = { info, logLevel, capabilities, isVerbatim: options.capabilities !== undefined };
   const opened: Channel[] = [];
-  const giveUp = (): unknown => Promise.all(opened.map((channel) => channel.close()));
-  signal?.addEventListener('abort', giveUp);
+  const abort = (): unknown => Promise.all(opened.map((channel) => channel.close()));
+  signal?.addEventListener('abort', abort);
   try {
     const plan: Detection = {
       transport: first,
@@ -114,17 +114,17 @@ export async function connectOver({ first, url, newTransport }: Route, options: 
       revision: protocol,
       timeoutMs,
     };
-    const { channel, greeting } = await withSignIn(() => detect(plan), signal);
-    const connection = new Connection(channel, greeting, identity, { ...options, timeoutMs, onWarning });
-    const client = new Client(connection, greeting);
+    const { channel, description } = await withSignIn(() => detect(plan), signal);
+    const connection = new Connection(channel, description, identity, { ...options, timeoutMs, onWarning });
+    const client = new Client(connection, description);
     await connection.ready();
     if (options.onNotification) await connection.stream?.tryOpen();
     signal?.throwIfAborted();
     return client;
   } catch (error) {
-    await giveUp();
+    await abort();
     throw signal?.aborted ? signal.reason : error;
   } finally {
-    signal?.removeEventListener('abort', giveUp);
+    signal?.removeEventListener('abort', abort);
   }
 }

@@ -5,7 +5,7 @@ import { oneLine, shellWord } from '../common/text.ts';
 import type { RpcError } from '../protocol/shapes/base.ts';
 import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/transport.ts';
 
-/** The start of a server's text. It never ends inside a word, since half a secret is past redacting. */
+/** The start of a server's text. It never ends inside a word, since half a secret could not be redacted. */
 export const excerpt = (text: string, length: number): string =>
   text.length > length ? `${text.slice(0, length + 1).replace(/[!#-~]*.$/s, '')}…` : text;
 
@@ -44,7 +44,7 @@ export class RemoteError extends ToolkitError {
   }
 }
 
-/** Statuses that come from gatekeepers and overload, and so say nothing about the protocol behind them. */
+/** Statuses that come from auth, proxies and overload, and so say nothing about the server's protocol. */
 export const isGateStatus = (status: number): boolean =>
   [401, 403, 407, 408, 421, 429].includes(status) || status >= 500;
 
@@ -74,12 +74,12 @@ export class HttpError extends ToolkitError {
   constructor(method: string, delivery: Delivery, rpc?: RpcError) {
     const { status, headers, body = '' } = delivery;
     const isPage = mediaTypeOf(headers['content-type']) === 'text/html' || body.trimStart().startsWith('<');
-    const said = rpc?.message ?? (isPage ? (/<title>([^<]*)/i.exec(body)?.[1] ?? 'an HTML page') : body);
+    const detail = rpc?.message ?? (isPage ? (/<title>([^<]*)/i.exec(body)?.[1] ?? 'an HTML page') : body);
     const needsSignIn = status === 401 || (status === 403 && headers['www-authenticate'] !== undefined);
     super({
       code: needsSignIn ? 'auth.required' : 'http.status',
       blame: needsSignIn ? 'sign-in' : 'unreachable',
-      message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${said.trim() ? `: ${oneLine(excerpt(said.trim(), 300))}` : '.'}`,
+      message: `The server answered ${method} with HTTP ${status}${status < 300 ? ' but no reply' : ''}${detail.trim() ? `: ${oneLine(excerpt(detail.trim(), 300))}` : '.'}`,
       fix: delivery.remedy?.fix ?? httpFix(method, delivery, isPage),
       details: { status, rpc },
     });
@@ -106,7 +106,7 @@ export const timedOut = (
     details,
   });
 
-export const streamBroke = (method: string): ToolkitError =>
+export const streamEnded = (method: string): ToolkitError =>
   new ToolkitError({
     code: CONNECTION_LOST,
     blame: 'unreachable',
@@ -114,21 +114,22 @@ export const streamBroke = (method: string): ToolkitError =>
     fix: "Check the server's log, and the idle timeout of any proxy.",
   });
 
-/** A request was taken and not answered, or a server or gateway broke down over it. 501 and 503 turn it away. */
-const leavesOpen = (status: number): boolean => status < 300 || (status >= 500 && status !== 501 && status !== 503);
+/** The request was accepted but not answered, or failed midway. 501 and 503 mean that it was not run. */
+const leavesOutcomeUnknown = (status: number): boolean =>
+  status < 300 || (status >= 500 && status !== 501 && status !== 503);
 
 /** Whether a request that failed like this may have been carried out all the same. */
 export const mayHaveRun = (error: unknown): error is ToolkitError =>
   hasCode(error, CONNECTION_LOST) ||
   hasCode(error, 'server.stream-closed') ||
-  (error instanceof HttpError && leavesOpen(error.status));
+  (error instanceof HttpError && leavesOutcomeUnknown(error.status));
 
 /** Many servers answer an unknown session with 400 where the specification says 404. */
 export const isSessionLost = (error: unknown): boolean =>
   statusOf(error) === 404 || (statusOf(error) === 400 && /session/i.test(messageOf(error)));
 
-/** Whether waiting may cure it. 409 is how a server says that our last stream still seems open. */
-export function isPassing(error: unknown): boolean {
+/** Whether a retry may succeed. 409 means that the server thinks our last stream is still open. */
+export function isTransient(error: unknown): boolean {
   const status = error instanceof HttpError ? error.status : 0;
   return (
     [408, 409, 429].includes(status) ||
@@ -137,7 +138,7 @@ export function isPassing(error: unknown): boolean {
   );
 }
 
-/** The same failure, with the way back to the task that it leaves behind. */
+/** The same failure, with instructions for resuming the task that it leaves running. */
 export const stillRunning = (taskId: string, cause: ToolkitError): ToolkitError =>
   new ToolkitError({
     code: cause.code,

@@ -12,15 +12,15 @@ export type SamplingAnswer = Infer<typeof shapes.samplingResult>;
 export type RootsAnswer = Infer<typeof shapes.rootsResult>;
 
 export interface Asking {
-  /** The server's name for the question. A legacy request has one only from `mcprig serve`. */
+  /** The request's key in `inputRequests`. A legacy request has one only from `mcprig serve`. */
   key: string | undefined;
-  /** The task that asks, if it is one. */
+  /** The task that made the request, if any. */
   taskId: string | undefined;
   /** Aborts when the answer is no longer wanted. */
   signal: AbortSignal;
 }
 
-/** What a handler throws fails the call that asked. */
+/** An error thrown by a handler fails the call that made the input request. */
 export interface QuestionHandlers {
   /** Fields that the answer leaves out get their defaults. */
   form?(question: FormQuestion, asking: Asking): Eventually<ElicitationAnswer>;

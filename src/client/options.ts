@@ -10,26 +10,26 @@ import type { QuestionHandlers } from './input-handlers.ts';
 export type Task = Infer<typeof task>;
 
 /** Set for a whole client, or for one call. */
-export interface Budget {
-  /** How long a server may stay quiet. Progress starts it again, and so does an answer of ours. */
+export interface CallLimits {
+  /** The idle timeout. Progress restarts it, and so does a response to an input request. */
   timeoutMs: number;
   /**
-   * How long a call may take in all, with its rounds, its questions and its task.
-   * Without it the limit is ten times `timeoutMs`, and questions and tasks do not count towards that.
+   * The total time for a call, including its input rounds and its task.
+   * The default is ten times `timeoutMs`, not counting time spent on input requests and tasks.
    */
   maxTimeMs?: number | undefined;
-  /** How often one call may come back with questions. */
+  /** The most input rounds that one call may take. */
   maxRounds?: number | undefined;
 }
 
-/** A limit that a timer can keep. Given `Infinity`, or nonsense, one would fire at once. */
-export function timeLimit(name: keyof Budget, ms: number): number {
+/** Clamps a limit to what `setTimeout` accepts. Given `Infinity` or `NaN`, a timer would fire at once. */
+export function timeLimit(name: keyof CallLimits, ms: number): number {
   if (ms > 0) return Math.min(ms, LONGEST_MS);
   throw usageError('usage', `${name} is not a number of milliseconds above 0.`, 'For no limit, give Infinity.');
 }
 
-export interface ClientOptions extends Budget {
-  /** The client declares the kinds of question that it has a handler for, and no others. */
+export interface ClientOptions extends CallLimits {
+  /** Handlers for elicitation, sampling and roots. The client declares only the capabilities that have one. */
   answer?: QuestionHandlers | undefined;
   /** Set to false to keep servers from running calls as tasks. */
   tasks?: boolean | undefined;
@@ -39,16 +39,16 @@ export interface ClientOptions extends Budget {
   resend?: boolean | undefined;
   /** For mcprig's own commands, which print schemas exactly: a bound in a tool's schema or a form may be a `LargeInteger`. */
   exactBounds?: boolean | undefined;
-  /** Hears of what the server does wrong that the client can work around. */
+  /** Called when the server does something wrong that the client can work around. */
   onWarning(message: string): void;
   onNotification?: ((method: string, params: JsonObject) => void) | undefined;
 }
 
-export interface RequestOptions extends Partial<Budget> {
+export interface RequestOptions extends Partial<CallLimits> {
   /** Cancels the call, and its task if it has one. */
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** Hears of the call's task, and of each change in its status. */
+  /** Called when the call becomes a task, and on each change of its status. */
   onTask?: ((task: Task) => void) | undefined;
   /** A server that honours it answers a repeat of the call with the first result. */
   idempotencyKey?: string | undefined;

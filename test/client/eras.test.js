@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { initialize } from '../../src/client/connection/greet.ts';
+import { initialize } from '../../src/client/connection/handshake.ts';
 import { clientOf, EVERYTHING, LEGACY_SERVER, listening, MODERN_SERVER, mockHttp, mockStdio, SDK2 } from './servers.js';
 
 const eraOf = (target, options) =>

@@ -1,4 +1,4 @@
-// JSON-RPC over a link: ids, replies, timeouts and cancellation. It knows nothing of eras.
+// JSON-RPC over a transport: ids, replies, timeouts and cancellation. It is the same in every era.
 
 import { setMaxListeners } from 'node:events';
 import { usageError } from '../../common/errors.ts';
@@ -18,45 +18,45 @@ import {
 } from '../../protocol/jsonrpc.ts';
 import type { ParamsOf } from '../../protocol/methods.ts';
 import { META, type RequestId } from '../../protocol/shapes/base.ts';
-import type { Delivery, SendOptions, Transport } from '../../transport/transport.ts';
+import type { Delivery, SendOptions, Transport, TransportName } from '../../transport/transport.ts';
 import { badReply, excerpt, RemoteError, timedOut } from '../errors.ts';
-import { deliver } from './deliver.ts';
-import { Inbox } from './inbox.ts';
-import type { Stoppable } from './light-signal.ts';
+import { IncomingRequests } from './incoming-requests.ts';
+import type { AbortSignalLike } from './light-signal.ts';
+import { sendRequest } from './send-request.ts';
 import { type Peer, traceRequest } from './tracing.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
-export interface Sending extends Pick<SendOptions, 'headers' | 'onHead'> {
-  /** How long the server may stay quiet. Progress starts it again. Without it, there is no limit. */
+export interface ChannelRequestOptions extends Pick<SendOptions, 'headers' | 'onHead'> {
+  /** The idle timeout, which progress restarts. Without it, there is no limit. */
   timeoutMs: number | undefined;
-  signal?: Stoppable | undefined;
+  signal?: AbortSignalLike | undefined;
   /** Asks for progress, under the request's id as its token. */
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** Makes the request a subscription, which may stay quiet for good after its first event. */
+  /** Makes the request a subscription, which has no timeout after its first event. */
   onEvent?: (notification: Notification) => void;
-  /** Whether giving up is announced. Over modern HTTP, closing the response says it. */
+  /** Whether aborting sends `notifications/cancelled`. Over modern HTTP, closing the response is enough. */
   announcesCancel?: boolean;
   resumes?: boolean;
 }
 
 interface Pending {
   method: string;
-  sending: Sending;
-  quiet: NodeJS.Timeout | undefined;
+  options: ChannelRequestOptions;
+  idleTimer: NodeJS.Timeout | undefined;
   resolve(result: JsonObject): void;
   reject(error: unknown): void;
   /** Rejects, and tells the server to stop. */
-  giveUp(reason: unknown): void;
+  abort(reason: unknown): void;
 }
 
-/** A stream that stays open after its answer would hold a socket for good. */
+/** A stream that stays open after its answer is closed after this long, to free its socket. */
 const LINGER_MS = 200;
 const LEAST_GRACE_MS = 1_000;
 const MOST_GRACE_MS = 10_000;
 
-/** As with an `EventTarget`, what a listener throws is uncaught. It must not pass for a broken stream. */
-function tell(listener: (notification: Notification) => void, notification: Notification): void {
+/** As with an `EventTarget`, a listener's error becomes an uncaught exception, so it is not mistaken for a broken stream. */
+function callListener(listener: (notification: Notification) => void, notification: Notification): void {
   try {
     listener(notification);
   } catch (error) {
@@ -67,83 +67,85 @@ function tell(listener: (notification: Notification) => void, notification: Noti
 }
 
 export class Channel {
-  readonly link: Transport;
+  readonly transport: Transport;
+  readonly transportName: TransportName;
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
   onNotification: (notification: Notification) => void = () => {};
-  readonly inbox: Inbox = new Inbox(this, () => {
-    for (const { quiet } of this.#pending.values()) quiet?.refresh();
+  readonly incoming: IncomingRequests = new IncomingRequests(this, () => {
+    for (const { idleTimer } of this.#pending.values()) idleTimer?.refresh();
   });
   readonly peer: Peer = {};
-  /** How long the opening exchange took. */
+  /** How long `initialize` or `server/discover` took. */
   openingMs = 0;
   readonly #warn: (message: string) => void;
   readonly #pending = new Map<number, Pending>();
   readonly #oneWay = new Set<Promise<unknown>>();
-  readonly #life = new AbortController();
+  readonly #lifetime = new AbortController();
   #nextId = 1;
-  #firstNoise: string | undefined;
+  #firstNonJson: string | undefined;
 
-  constructor(link: Transport, warn: (message: string) => void) {
-    this.link = link;
+  constructor(transport: Transport, warn: (message: string) => void) {
+    this.transport = transport;
+    this.transportName = transport.transport;
     this.#warn = warn;
     setMaxListeners(0, this.ended);
-    link.onFrame = (frame) => this.#receive(frame);
-    link.onLost = (error) => this.#lose(error);
+    transport.onFrame = (frame) => this.#receive(frame);
+    transport.onLost = (error) => this.#fail(error);
   }
 
   /** Aborts, with the reason, when the channel is closed or its server is gone. */
   get ended(): AbortSignal {
-    return this.#life.signal;
+    return this.#lifetime.signal;
   }
 
-  /** How long to wait for what a server may never send. A slow one gets longer. */
+  /** How long to wait for something optional. It is longer for a slow server. */
   get graceMs(): number {
     return Math.min(Math.max(5 * this.openingMs, LEAST_GRACE_MS), MOST_GRACE_MS);
   }
 
-  request(method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
+  request(method: string, params: JsonObject, options: ChannelRequestOptions): Promise<JsonObject> {
     const id = this.#nextId++;
-    return traceRequest(this, { id, method, params }, sending, (traced) => this.#request(id, method, traced, sending));
+    return traceRequest(this, { id, method, params }, options, (traced) => this.#request(id, method, traced, options));
   }
 
-  #request(id: number, method: string, params: JsonObject, sending: Sending): Promise<JsonObject> {
-    const { timeoutMs, signal, onProgress, onHead, resumes } = sending;
-    // On stdio there is no response to close, and a signal is the dearest part of a request.
-    const response = this.link.transport === 'stdio' ? undefined : new AbortController();
+  #request(id: number, method: string, params: JsonObject, options: ChannelRequestOptions): Promise<JsonObject> {
+    const { timeoutMs, signal, onProgress, onHead, resumes } = options;
+    // On stdio there is no response to close, and an AbortController is the costliest part of a request.
+    const response = this.transportName === 'stdio' ? undefined : new AbortController();
     return new Promise((resolve, reject) => {
       signal?.throwIfAborted();
       this.ended.throwIfAborted();
       const _meta = onProgress ? Object.assign({}, params._meta, { progressToken: id }) : params._meta;
       const frame = requestFrame(id, method, { ...params, _meta });
 
-      const giveUp = (reason: unknown): void => {
+      const abort = (reason: unknown): void => {
         pending.reject(reason);
         response?.abort();
-        if (sending.announcesCancel) this.sendOneWay(notificationFrame('notifications/cancelled', { requestId: id }));
+        if (options.announcesCancel) this.sendOneWay(notificationFrame('notifications/cancelled', { requestId: id }));
       };
-      const onAbort = (): void => giveUp(signal?.reason);
-      const onQuiet = (ms: number): void => {
-        // A server that waits for our answer is not the one that is quiet.
-        if (!this.inbox.isBusy) giveUp(timedOut(method, ms, false, this.#evidence()));
+      const onAbort = (): void => abort(signal?.reason);
+      const onIdle = (ms: number): void => {
+        // The server is not idle if it is waiting for our response.
+        if (!this.incoming.isBusy) abort(timedOut(method, ms, false, this.#evidence()));
       };
       const settle =
         <T>(finish: (value: T) => void) =>
         (value: T): void => {
-          clearTimeout(pending.quiet);
+          clearTimeout(pending.idleTimer);
           signal?.removeEventListener('abort', onAbort);
           this.#pending.delete(id);
           finish(value);
           if (response) settlesWithin(LINGER_MS, delivered).then((isOver) => isOver || response.abort());
         };
-      const quiet = timeoutMs === undefined ? undefined : setTimeout(onQuiet, timeoutMs, timeoutMs);
-      const pending: Pending = { method, sending, quiet, resolve: settle(resolve), reject: settle(reject), giveUp };
+      const idleTimer = timeoutMs === undefined ? undefined : setTimeout(onIdle, timeoutMs, timeoutMs);
+      const pending: Pending = { method, options, idleTimer, resolve: settle(resolve), reject: settle(reject), abort };
       this.#pending.set(id, pending);
       signal?.addEventListener('abort', onAbort);
-      const delivered: Promise<unknown> = deliver(this.link, frame, {
+      const delivered: Promise<unknown> = sendRequest(this.transport, frame, {
         id,
         method,
-        headers: { ...this.headers, ...sending.headers },
+        headers: { ...this.headers, ...options.headers },
         signal: response?.signal,
         resumes,
         onHead,
@@ -155,7 +157,7 @@ export class Channel {
 
   /** Sends a notification or a response. Any 2xx will do, since servers differ. */
   sendOneWay(frame: Frame, signal?: AbortSignal): Promise<Delivery | undefined> {
-    const sent = this.link.send(frame, { headers: this.headers, signal });
+    const sent = this.transport.send(frame, { headers: this.headers, signal });
     const done: Promise<unknown> = sent.catch(() => {}).then(() => this.#oneWay.delete(done));
     this.#oneWay.add(done);
     return sent;
@@ -167,25 +169,25 @@ export class Channel {
   }
 
   close(): Promise<void> {
-    this.#lose(usageError('client.closed', 'The client is closed.', 'Connect again.'));
-    return this.link.close();
+    this.#fail(usageError('client.closed', 'The client is closed.', 'Connect again.'));
+    return this.transport.close();
   }
 
   /** `owner` is the request on whose own response the frame came. */
   #receive(frame: string, owner?: number): void {
     // A failed parse is slow enough for a flood of text to starve our timers.
-    if (!frame.includes('{')) return void this.#noise(frame);
+    if (!frame.includes('{')) return void this.#onNonJson(frame);
     const messages = [parseFrame(frame)].flat();
     const faulty = messages.find((message) => message.kind === 'malformed');
     if (!faulty) {
       for (const message of messages) this.#handle(message, owner);
       return;
     }
-    const asker = /"(result|error)"\s*:/.test(frame) ? this.#find(faulty.id) : undefined;
+    const waiting = /"(result|error)"\s*:/.test(frame) ? this.#find(faulty.id) : undefined;
     // Output with no newline of its own ends up in front of the next message.
     const start = faulty.fault.reason === 'parse' ? frame.search(/\{\s*"(jsonrpc|result|error|id|method)"/) : -1;
-    if (asker) asker.reject(badReply(asker.method, faulty.fault.message));
-    else this.#noise(start > 0 ? frame.slice(0, start) : frame);
+    if (waiting) waiting.reject(badReply(waiting.method, faulty.fault.message));
+    else this.#onNonJson(start > 0 ? frame.slice(0, start) : frame);
     if (start > 0) this.#receive(frame.slice(start), owner);
   }
 
@@ -196,7 +198,7 @@ export class Channel {
 
   #handle(message: Message, owner: number | undefined): void {
     if (message.kind === 'request') this.#serve(message, owner);
-    else if (message.kind === 'notification') this.#hear(message, owner);
+    else if (message.kind === 'notification') this.#onNotification(message, owner);
     else if (message.kind === 'result') this.#find(message.id)?.resolve(message.result);
     else if (message.kind === 'error') {
       const pending = this.#find(message.id ?? owner);
@@ -205,54 +207,54 @@ export class Channel {
   }
 
   #serve(request: Request, owner: number | undefined): void {
-    if (this.inbox.hasRoom(this.#pending.size)) void this.inbox.serve(request, this.#find(owner)?.sending.signal);
+    if (this.incoming.hasRoom(this.#pending.size)) void this.incoming.serve(request, this.#find(owner)?.options.signal);
     else this.#warn(`The server is over the limit of ${limits.owedAnswers} open requests. Further ones are ignored.`);
   }
 
-  #hear(notification: Notification, owner: number | undefined): void {
+  #onNotification(notification: Notification, owner: number | undefined): void {
     const { _meta, progressToken, ...rest } = notification.params;
     if (notification.method === 'notifications/progress') this.#progress(this.#find(progressToken), rest);
     else if (notification.method === 'notifications/cancelled') {
-      this.inbox.withdraw(rest.requestId as RequestId);
+      this.incoming.cancel(rest.requestId as RequestId);
       // This is also one of the ways in which a server ends a subscription.
       const pending = this.#find(rest.requestId);
-      if (pending?.sending.onEvent) pending.resolve({});
+      if (pending?.options.onEvent) pending.resolve({});
     } else {
-      tell(this.onNotification, notification);
+      callListener(this.onNotification, notification);
       const pending = this.#find(dig(_meta, META.subscriptionId) ?? owner);
-      if (!pending?.sending.onEvent) return;
-      clearTimeout(pending.quiet);
-      pending.quiet = undefined;
-      tell(pending.sending.onEvent, notification);
+      if (!pending?.options.onEvent) return;
+      clearTimeout(pending.idleTimer);
+      pending.idleTimer = undefined;
+      callListener(pending.options.onEvent, notification);
     }
   }
 
-  /** Progress that nobody asked for puts off no timeout, since a handshake has no other deadline. */
+  /** Progress that was not requested does not extend the timeout, since a handshake has no other deadline. */
   #progress(pending: Pending | undefined, params: JsonObject): void {
-    if (!pending?.sending.onProgress) return;
-    pending.quiet?.refresh();
+    if (!pending?.options.onProgress) return;
+    pending.idleTimer?.refresh();
     try {
-      if (isNumeric(params.progress)) pending.sending.onProgress(params as Progress);
+      if (isNumeric(params.progress)) pending.options.onProgress(params as Progress);
     } catch (error) {
-      pending.giveUp(error);
+      pending.abort(error);
     }
   }
 
-  #noise(text: string): void {
-    if (this.#firstNoise !== undefined || text.trim() === '') return;
-    this.#firstNoise = excerpt(text.trim(), 110);
+  #onNonJson(text: string): void {
+    if (this.#firstNonJson !== undefined || text.trim() === '') return;
+    this.#firstNonJson = excerpt(text.trim(), 110);
     this.#warn(
-      `The server sent something that is not an MCP message, which breaks many hosts: ${quote(this.#firstNoise)}. Logs belong on stderr.`,
+      `The server sent something that is not an MCP message, which breaks many hosts: ${quote(this.#firstNonJson)}. Logs belong on stderr.`,
     );
   }
 
   #evidence(): Record<string, unknown> {
-    return { ...this.link.evidence?.(), stdout: this.#firstNoise };
+    return { ...this.transport.evidence?.(), stdout: this.#firstNonJson };
   }
 
-  #lose(error: unknown): void {
-    this.#life.abort(error);
+  #fail(error: unknown): void {
+    this.#lifetime.abort(error);
     for (const pending of this.#pending.values()) pending.reject(error);
-    this.inbox.withdrawAll(error);
+    this.incoming.cancelAll(error);
   }
 }

@@ -11,19 +11,20 @@ import { TASKS } from '../../protocol/tasks.ts';
 import { CONNECTION_LOST } from '../../transport/transport.ts';
 import { hasCode, isSessionLost } from '../errors.ts';
 import type { ClientOptions } from '../options.ts';
-import type { Channel, Sending } from './channel.ts';
-import { type Greeting, type Identity, initialize } from './greet.ts';
+import type { Channel, ChannelRequestOptions } from './channel.ts';
+import { GetStream } from './get-stream.ts';
+import { type ClientIdentity, initialize, type ServerDescription } from './handshake.ts';
 import { withSignIn } from './sign-in.ts';
-import { StandingStream } from './standing-stream.ts';
 import { unlessAborted } from './waiting.ts';
 
-export interface Exchange extends Pick<Sending, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
+export interface ConnectionRequestOptions
+  extends Pick<ChannelRequestOptions, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
   /** The arguments of a tool call that go into headers too. */
   mirrored?: readonly MirroredParam[] | undefined;
 }
 
 const registry = new Registry([TASKS]);
-const FAREWELL_MS = 1_000;
+const CLOSE_TIMEOUT_MS = 1_000;
 
 /** Single requests in the revision that was agreed, with its `_meta`, its headers and its session. */
 export class Connection {
@@ -33,20 +34,25 @@ export class Connection {
   readonly options: ClientOptions;
   readonly usesHeaders: boolean;
   /** Only legacy Streamable HTTP has one. */
-  readonly stream: StandingStream | undefined;
+  readonly stream: GetStream | undefined;
   onSignIn: (() => void) | undefined;
   readonly #profile: ClientProfile;
   readonly #listeners = new Set<(notification: Notification) => void>();
   #renewal: Promise<void> | undefined;
 
-  constructor(channel: Channel, { revision, capabilities }: Greeting, identity: Identity, options: ClientOptions) {
-    const isHttp = channel.link.transport === 'http';
+  constructor(
+    channel: Channel,
+    { revision, capabilities }: ServerDescription,
+    identity: ClientIdentity,
+    options: ClientOptions,
+  ) {
+    const isHttp = channel.transportName === 'http';
     this.channel = channel;
     this.revision = revision;
     this.capabilities = capabilities;
     this.options = options;
     this.usesHeaders = isHttp && hasTrait(revision, 'mirroredHeaders');
-    this.stream = isHttp && !this.find('subscriptions/listen') ? new StandingStream(this) : undefined;
+    this.stream = isHttp && !this.find('subscriptions/listen') ? new GetStream(this) : undefined;
     this.#profile = { ...identity, revision };
     channel.peer.revision = revision;
     channel.onNotification = (notification) => {
@@ -55,18 +61,18 @@ export class Connection {
     };
   }
 
-  /** What the agreed revision knows of a method that a client sends. */
+  /** The definition of a client method in the agreed revision. */
   find(method: string): RegisteredMethod | undefined {
     return registry.find(method, this.revision, 'client');
   }
 
-  /** Hears every notification, until the function that it returns is called. */
-  hear(listener: (notification: Notification) => void): () => void {
+  /** Calls `listener` for every notification. Returns a function that removes it. */
+  addListener(listener: (notification: Notification) => void): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
-  /** Tells a new legacy session what a modern request would say each time. */
+  /** Sets the log level of a new legacy session. A modern request carries it each time. */
   async ready(): Promise<void> {
     const { logLevel: level } = this.#profile;
     const { timeoutMs, onWarning } = this.options;
@@ -74,13 +80,13 @@ export class Connection {
     await this.#sendOnce('logging/setLevel', { level }, { timeoutMs }).catch((error) => onWarning(error.message));
   }
 
-  /** A request that is safe to repeat survives one broken stream. */
-  send(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
-    const { signal } = exchange;
-    const sendNow = () => this.#sendOnce(method, params, exchange);
-    const sendInTurn = () =>
-      this.stream?.headStart ? unlessAborted(signal, this.stream.headStart).then(sendNow) : sendNow();
-    const attempt = () => this.inSession(sendInTurn, signal);
+  /** A request that is safe to repeat is retried once if its stream breaks. */
+  send(method: string, params: JsonObject, requestOptions: ConnectionRequestOptions): Promise<JsonObject> {
+    const { signal } = requestOptions;
+    const sendNow = () => this.#sendOnce(method, params, requestOptions);
+    const sendOnceOpen = () =>
+      this.stream?.untilOpen ? unlessAborted(signal, this.stream.untilOpen).then(sendNow) : sendNow();
+    const attempt = () => this.inSession(sendOnceOpen, signal);
     const mayRepeat = this.find(method)?.repeatable ?? (method === 'tools/call' && this.options.resend);
     return attempt().catch((error) => {
       if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;
@@ -88,13 +94,13 @@ export class Connection {
     });
   }
 
-  /** Sends again what a server did not run for want of a sign-in or a session. */
-  inSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
-    if (this.channel.link.transport === 'stdio') return attempt();
+  /** Retries a request that the server refused because it needed a sign-in or a new session. */
+  inSession<T>(attempt: () => Promise<T>, signal: ConnectionRequestOptions['signal']): Promise<T> {
+    if (this.channel.transportName === 'stdio') return attempt();
     return withSignIn(() => this.#withSession(attempt, signal), signal, this.onSignIn);
   }
 
-  async #withSession<T>(attempt: () => Promise<T>, signal: Exchange['signal']): Promise<T> {
+  async #withSession<T>(attempt: () => Promise<T>, signal: ConnectionRequestOptions['signal']): Promise<T> {
     if (this.#renewal) await unlessAborted(signal, this.#renewal);
     const session = this.channel.headers[HEADER.session];
     try {
@@ -108,11 +114,13 @@ export class Connection {
   }
 
   async close({ keepSession }: { keepSession: boolean }): Promise<void> {
-    const { link, headers, ended } = this.channel;
+    const { transport, headers, ended } = this.channel;
     const endsSession = headers[HEADER.session] !== undefined && !keepSession && !ended.aborted;
     this.stream?.close();
-    const farewell = this.channel.flushed().then(() => (endsSession ? link.fetch?.('DELETE', { headers }) : undefined));
-    await settlesWithin(FAREWELL_MS, farewell);
+    const sessionEnded = this.channel
+      .flushed()
+      .then(() => (endsSession ? transport.fetch?.('DELETE', { headers }) : undefined));
+    await settlesWithin(CLOSE_TIMEOUT_MS, sessionEnded);
     await this.channel.close();
   }
 
@@ -121,7 +129,7 @@ export class Connection {
     try {
       await initialize(this.channel, this.#profile, { timeoutMs: this.options.timeoutMs, revision: this.revision });
       await this.ready();
-      this.stream?.startOver();
+      this.stream?.restart();
     } catch (error) {
       // With the old id back, the next request finds the session lost and tries again.
       this.channel.headers = headers;
@@ -131,12 +139,12 @@ export class Connection {
     }
   }
 
-  #sendOnce(method: string, params: JsonObject, exchange: Exchange): Promise<JsonObject> {
+  #sendOnce(method: string, params: JsonObject, requestOptions: ConnectionRequestOptions): Promise<JsonObject> {
     // Named one by one: adding fields to a spread copy is slow enough to show under load.
-    const { mirrored = [], timeoutMs, signal, onProgress, onEvent } = exchange;
+    const { mirrored = [], timeoutMs, signal, onProgress, onEvent } = requestOptions;
     const { revision, channel } = this;
     const meta = adapterOf(revision).requestMeta(this.#profile);
-    const closingCancels = channel.link.transport === 'http' && hasTrait(revision, 'disconnectCancels');
+    const closingCancels = channel.transportName === 'http' && hasTrait(revision, 'disconnectCancels');
     return channel.request(method, meta ? { ...params, _meta: { ...meta, ...(params._meta as JsonObject) } } : params, {
       timeoutMs,
       signal,

@@ -6,28 +6,35 @@ import { eraOf, type Revision } from '../../protocol/revisions.ts';
 import { CONNECTION_LOST, OLD_TRANSPORT, type TransportName } from '../../transport/transport.ts';
 import { HttpError, hasCode, isGateStatus, RemoteError, statusOf, TIMED_OUT, timedOut } from '../errors.ts';
 import type { Channel } from './channel.ts';
-import { discover, type Greeting, type Identity, initialize, newestLegacyOf, VersionMismatch } from './greet.ts';
+import {
+  type ClientIdentity,
+  discover,
+  initialize,
+  newestLegacyOf,
+  type ServerDescription,
+  VersionMismatch,
+} from './handshake.ts';
 
 export type EraMode = 'auto' | 'modern' | 'legacy' | 'prefer-legacy';
 
 export interface Detection {
   transport: TransportName;
   open(transport: TransportName): Promise<Channel>;
-  identity: Identity;
+  identity: ClientIdentity;
   mode: EraMode;
   revision: Revision | undefined;
   timeoutMs: number;
 }
 
-/** How long silence on `server/discover` lasts before a handshake is tried as well. */
-const PATIENCE_MS = { stdio: 2_000, http: 5_000, sse: 5_000 };
+/** How long to wait for `server/discover` before trying `initialize` as well. */
+const DISCOVER_WAIT_MS = { stdio: 2_000, http: 5_000, sse: 5_000 };
 
 const SHORTEST_START_MS = 100;
 
 const isModernRefusal = (error: unknown): boolean =>
   error instanceof VersionMismatch || (error instanceof RemoteError && isModernError(error.rpc));
 
-/** Whether a failed opening is what a server of the other era would give. A gatekeeper or a dead network proves nothing. */
+/** Whether a server of the other era would fail in this way. An auth, gateway or network error proves nothing. */
 function hintsAtOtherEra(error: unknown): boolean {
   const status = statusOf(error);
   if (status !== undefined) return !isGateStatus(status);
@@ -51,13 +58,13 @@ const wrongEra = (spoken: string, cause: ToolkitError): ToolkitError =>
 
 class Detector {
   readonly #plan: Detection;
-  #giveUpAt: number;
+  #deadline: number;
   #channel: Channel;
 
   constructor(plan: Detection, channel: Channel) {
     this.#plan = plan;
     this.#channel = channel;
-    this.#giveUpAt = performance.now() + plan.timeoutMs;
+    this.#deadline = performance.now() + plan.timeoutMs;
   }
 
   get channel(): Channel {
@@ -65,10 +72,10 @@ class Detector {
   }
 
   get #remainingMs(): number {
-    return Math.max(1, Math.round(this.#giveUpAt - performance.now()));
+    return Math.max(1, Math.round(this.#deadline - performance.now()));
   }
 
-  run(): Promise<Greeting> {
+  run(): Promise<ServerDescription> {
     const { mode, revision, transport } = this.#plan;
     const era = revision ? eraOf(revision) : transport === 'sse' ? 'legacy' : mode;
     if (era === 'auto') return this.#modernFirst();
@@ -81,31 +88,31 @@ class Detector {
     });
   }
 
-  #modern(): Promise<Greeting> {
+  #modern(): Promise<ServerDescription> {
     return discover(this.#channel, this.#plan.identity, this.#remainingMs);
   }
 
-  #handshake(revision?: Revision, timeoutMs = this.#remainingMs): Promise<Greeting> {
+  #handshake(revision?: Revision, timeoutMs = this.#remainingMs): Promise<ServerDescription> {
     return initialize(this.#channel, this.#plan.identity, { timeoutMs, revision });
   }
 
   /** A handshake, and then the HTTP+SSE transport if POST is not how this server is reached. */
-  async #legacy(revision?: Revision, first = this.#handshake(revision)): Promise<Greeting> {
+  async #legacy(revision?: Revision, first = this.#handshake(revision)): Promise<ServerDescription> {
     try {
       return await first;
     } catch (error) {
       const mayBeSse = [400, 404, 405].includes(statusOf(error) ?? 0) || hasCode(error, OLD_TRANSPORT);
-      if (this.#channel.link.transport !== 'http' || !mayBeSse || isModernRefusal(error)) throw error;
+      if (this.#channel.transportName !== 'http' || !mayBeSse || isModernRefusal(error)) throw error;
       await this.#reopen('sse');
       return this.#handshake(revision).catch((second) => {
-        // When the GET is turned away too, the first refusal is the one that explains.
-        const isTurnedAway = second instanceof HttpError ? !isGateStatus(second.status) : hasCode(second, TIMED_OUT);
-        throw isTurnedAway ? error : second;
+        // If the GET is refused too, the first error is the more useful one.
+        const isRefused = second instanceof HttpError ? !isGateStatus(second.status) : hasCode(second, TIMED_OUT);
+        throw isRefused ? error : second;
       });
     }
   }
 
-  async #legacyFirst(): Promise<Greeting> {
+  async #legacyFirst(): Promise<ServerDescription> {
     try {
       return await this.#legacy();
     } catch (error) {
@@ -117,10 +124,13 @@ class Detector {
     }
   }
 
-  async #modernFirst(): Promise<Greeting> {
+  async #modernFirst(): Promise<ServerDescription> {
     const probe = this.#modern();
-    const answered = await settlesWithin(Math.min(PATIENCE_MS[this.#plan.transport], this.#plan.timeoutMs / 4), probe);
-    if (!answered) return this.#afterSilence(probe);
+    const answered = await settlesWithin(
+      Math.min(DISCOVER_WAIT_MS[this.#plan.transport], this.#plan.timeoutMs / 4),
+      probe,
+    );
+    if (!answered) return this.#afterNoAnswer(probe);
     try {
       return await probe;
     } catch (error) {
@@ -133,41 +143,41 @@ class Detector {
     }
   }
 
-  /** Silence is a legacy server ignoring us, or any server starting slowly. Whichever answer comes first tells. */
-  async #afterSilence(probe: Promise<Greeting>): Promise<Greeting> {
+  /** No answer means a legacy server that ignores the method, or a slow start. The first answer to arrive decides. */
+  async #afterNoAnswer(probe: Promise<ServerDescription>): Promise<ServerDescription> {
     const handshake = this.#handshake();
-    const firstWord = Promise.race([
+    const firstAnswer = Promise.race([
       probe,
       handshake.then(
         () => undefined,
         (error) => (isModernRefusal(error) ? probe : undefined),
       ),
     ]).catch(() => undefined);
-    if (this.#plan.transport === 'stdio' && !(await settlesWithin(this.#remainingMs / 2, firstWord))) {
-      const greeting = await this.#trySecondProcess(firstWord);
-      if (greeting) return greeting;
+    if (this.#plan.transport === 'stdio' && !(await settlesWithin(this.#remainingMs / 2, firstAnswer))) {
+      const description = await this.#trySecondProcess(firstAnswer);
+      if (description) return description;
     }
-    if (!(await firstWord)) return this.#afterProbe(handshake);
+    if (!(await firstAnswer)) return this.#afterProbe(handshake);
     // It is modern after all, but our handshake may have locked this process to the other era.
     await this.#reopen();
-    this.#giveUpAt = performance.now() + this.#plan.timeoutMs;
+    this.#deadline = performance.now() + this.#plan.timeoutMs;
     return this.#modern();
   }
 
   /** The probe may have hung the first process. Or that one may still be installing, so it runs on meanwhile. */
-  async #trySecondProcess(firstWord: Promise<unknown>): Promise<Greeting | undefined> {
+  async #trySecondProcess(firstAnswer: Promise<unknown>): Promise<ServerDescription | undefined> {
     const [first, second] = [this.#channel, await this.#plan.open('stdio')];
-    const greeting = await Promise.race([
+    const description = await Promise.race([
       initialize(second, this.#plan.identity, { timeoutMs: this.#remainingMs }),
-      firstWord.then(() => undefined),
+      firstAnswer.then(() => undefined),
     ]).catch(() => undefined);
-    if (greeting) this.#channel = second;
-    await (greeting ? first : second).close();
-    return greeting;
+    if (description) this.#channel = second;
+    await (description ? first : second).close();
+    return description;
   }
 
   /** Some servers exit, hang or refuse everything once they have seen a method that they do not know. */
-  async #afterProbe(handshake: Promise<Greeting>): Promise<Greeting> {
+  async #afterProbe(handshake: Promise<ServerDescription>): Promise<ServerDescription> {
     try {
       return await this.#legacy(undefined, handshake);
     } catch (error) {
@@ -184,11 +194,11 @@ class Detector {
   }
 }
 
-export async function detect(plan: Detection): Promise<{ channel: Channel; greeting: Greeting }> {
+export async function detect(plan: Detection): Promise<{ channel: Channel; description: ServerDescription }> {
   const detector = new Detector(plan, await plan.open(plan.transport));
   try {
-    const greeting = await detector.run();
-    return { channel: detector.channel, greeting };
+    const description = await detector.run();
+    return { channel: detector.channel, description };
   } catch (error) {
     await detector.channel.close();
     // The last attempt had only a share of the time, but the user waited for all of it.

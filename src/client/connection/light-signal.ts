@@ -1,5 +1,5 @@
 /** As much of an `AbortSignal` as a request needs. */
-export interface Stoppable {
+export interface AbortSignalLike {
   readonly aborted: boolean;
   readonly reason: unknown;
   throwIfAborted(): void;
@@ -7,8 +7,8 @@ export interface Stoppable {
   removeEventListener(type: 'abort', listener: () => void): void;
 }
 
-/** Stands in for an `AbortSignal`, which costs a third as much to make and listen to as a whole call on stdio. */
-export class LightSignal implements Stoppable {
+/** A cheap `AbortSignal`. Creating and listening to a real one costs a third as much as a whole call on stdio. */
+export class LightSignal implements AbortSignalLike {
   aborted = false;
   reason: unknown;
   #listeners: (() => void)[] = [];

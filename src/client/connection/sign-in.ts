@@ -1,5 +1,5 @@
 import { HttpError } from '../errors.ts';
-import type { Stoppable } from './light-signal.ts';
+import type { AbortSignalLike } from './light-signal.ts';
 
 /** The first, and two more for wider scopes. */
 const MOST_SIGN_INS = 3;
@@ -10,7 +10,7 @@ const MOST_SIGN_INS = 3;
  */
 export async function withSignIn<T>(
   attempt: () => Promise<T>,
-  signal: Stoppable | undefined,
+  signal: AbortSignalLike | undefined,
   onSignIn?: () => void,
 ): Promise<T> {
   for (let signIns = 0; ; signIns++) {
@@ -20,9 +20,9 @@ export async function withSignIn<T>(
       if (!(error instanceof HttpError && error.signIn) || signIns === MOST_SIGN_INS) throw error;
       signal?.throwIfAborted();
       const stop = new AbortController();
-      const giveUp = (): void => stop.abort(signal?.reason);
-      signal?.addEventListener('abort', giveUp);
-      await error.signIn(stop.signal).finally(() => signal?.removeEventListener('abort', giveUp));
+      const abort = (): void => stop.abort(signal?.reason);
+      signal?.addEventListener('abort', abort);
+      await error.signIn(stop.signal).finally(() => signal?.removeEventListener('abort', abort));
       onSignIn?.();
     }
   }

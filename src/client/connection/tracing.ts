@@ -1,4 +1,4 @@
-// Takes the trace along with each request and, while telemetry is on, records the request as a span.
+// Propagates the trace context with each request and, while telemetry is on, records the request as a span.
 
 import { ToolkitError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
@@ -10,9 +10,9 @@ import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '..
 import type { Ending } from '../../telemetry/recorder.ts';
 import { currentTrace, recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
-import type { Transport } from '../../transport/transport.ts';
+import type { TransportName } from '../../transport/transport.ts';
 import { HttpError, RemoteError } from '../errors.ts';
-import type { Stoppable } from './light-signal.ts';
+import type { AbortSignalLike } from './light-signal.ts';
 
 /** What a span says of the other side. */
 export interface Peer {
@@ -21,18 +21,18 @@ export interface Peer {
 }
 
 export interface TracedChannel {
-  readonly link: Pick<Transport, 'transport'>;
+  readonly transportName: TransportName;
   readonly headers: Record<string, string>;
   readonly peer: Peer;
 }
 
 interface TracedOptions {
-  signal?: Stoppable | undefined;
+  signal?: AbortSignalLike | undefined;
   /** Present if the request is a subscription. */
   onEvent?: unknown;
 }
 
-const QUESTIONS = ['elicitation/create', 'sampling/createMessage', 'roots/list'];
+const INPUT_METHODS = ['elicitation/create', 'sampling/createMessage', 'roots/list'];
 
 type Sent = Pick<Request, 'method' | 'params' | 'id'>;
 
@@ -42,42 +42,42 @@ const secrets = new Redactor();
 /** A call's rounds and polls share its signal. Outside any trace, they join the one that its first request began. */
 const traceOfCall = new WeakMap<object, TraceContext | undefined>();
 
-function carrying(params: JsonObject, trace: TraceContext | undefined): JsonObject {
+function withTrace(params: JsonObject, trace: TraceContext | undefined): JsonObject {
   if (!trace) return params;
   const { traceparent, tracestate, baggage, ...meta } = isObject(params._meta) ? params._meta : ({} as JsonObject);
   return { ...params, _meta: { ...meta, ...trace } };
 }
 
-function describe({ link, headers, peer }: TracedChannel, { method, params, id }: Sent) {
+function describe({ transportName, headers, peer }: TracedChannel, { method, params, id }: Sent) {
   const isNamed = method === 'tools/call' || method === 'prompts/get';
   const target = isNamed ? textOf(params.name) : undefined;
-  const overHttp = link.transport !== 'stdio';
+  const overHttp = transportName !== 'stdio';
   const session = headers[HEADER.session];
   return describeMessage({ method, params, id, target, revision: peer.revision, overHttp, session }, secrets);
 }
 
 function endingOf(error: unknown, { signal, onEvent }: TracedOptions): Ending {
-  // A server may echo anything, and here nobody knows what is secret, so its message stays out.
+  // The server's message may repeat a secret that is not known here, so it is left out.
   if (error instanceof RemoteError) return rpcEnding('CLIENT', error.rpc.code, undefined);
-  const gaveUp = signal !== undefined && error === signal.reason;
-  // Giving up is how a subscription ends.
-  if (gaveUp && onEvent) return {};
+  const wasAborted = signal !== undefined && error === signal.reason;
+  // Aborting is the normal end of a subscription.
+  if (wasAborted && onEvent) return {};
   if (error instanceof HttpError) return { error: { type: String(error.status) } };
-  return { error: { type: error instanceof ToolkitError ? error.code : gaveUp ? CANCELLED : '_OTHER' } };
+  return { error: { type: error instanceof ToolkitError ? error.code : wasAborted ? CANCELLED : '_OTHER' } };
 }
 
 /** `send` is given the params with the trace in their `_meta`. */
 export function traceRequest(
   channel: TracedChannel,
   request: Sent,
-  sending: TracedOptions,
+  options: TracedOptions,
   send: (params: JsonObject) => Promise<JsonObject>,
 ): Promise<JsonObject> {
   const { params } = request;
-  const { signal } = sending;
+  const { signal } = options;
   const surrounding = currentTrace();
   const given = readTraceContext(params._meta);
-  if (!recorder) return send(surrounding ? carrying(params, firstOf(given, surrounding)) : params);
+  if (!recorder) return send(surrounding ? withTrace(params, firstOf(given, surrounding)) : params);
 
   const { labels, ...described } = describe(channel, request);
   const { url } = channel.peer;
@@ -90,18 +90,18 @@ export function traceRequest(
   });
   const { trace } = operation;
   if (signal && !traceOfCall.has(signal)) traceOfCall.set(signal, trace);
-  const reply = send(carrying(params, trace));
+  const reply = send(withTrace(params, trace));
   reply.then(
     ({ isError }) => operation.end(isError === true ? { error: { type: TOOL_ERROR } } : {}),
-    (error) => operation.end(endingOf(error, sending)),
+    (error) => operation.end(endingOf(error, options)),
   );
   return reply;
 }
 
 /** Answers a legacy server's own request inside the trace that it names. */
 export function traceAnswer<T>(channel: TracedChannel, request: Request, answer: () => Promise<T>): Promise<T> {
-  // Only a question is recorded, so that a server cannot make up span names.
-  if (!recorder || !QUESTIONS.includes(request.method)) return answer();
+  // Only input requests are recorded, so that a server cannot make up span names.
+  if (!recorder || !INPUT_METHODS.includes(request.method)) return answer();
   // A server's baggage must not reach whatever the answer calls.
   const parent = filterBaggage(readTraceContext(request.params._meta), () => false);
   const operation = recorder.begin({ ...describe(channel, request), kind: 'SERVER', parent });

@@ -4,7 +4,7 @@ import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { LightSignal } from '../connection/light-signal.ts';
 import { timedOut } from '../errors.ts';
-import { type Budget, type RequestOptions, type Task, timeLimit } from '../options.ts';
+import { type CallLimits, type RequestOptions, type Task, timeLimit } from '../options.ts';
 
 /** How one of mcprig's own commands changes the way that a call is driven. */
 export interface CallHooks {
@@ -32,21 +32,21 @@ export class Call {
   readonly options: RequestOptions;
   readonly hooks: CallHooks;
   readonly timeoutMs: number;
-  /** Aborts with `signal`, which a plain tool call then never has to make. */
+  /** Aborts together with `signal`. It is cheaper, so a plain tool call uses only this one. */
   readonly lightSignal = new LightSignal();
   taskId: string | undefined;
   readonly #failure = new AbortController();
   readonly #maxRounds: number;
   readonly #maxTimeMs: number;
-  readonly #clockCanStop: boolean;
+  readonly #deadlineCanPause: boolean;
   #dueAt: number;
   #timer: NodeJS.Timeout | undefined;
-  #stops = 0;
-  #stoppedAt = 0;
+  #pauses = 0;
+  #pausedAt = 0;
   #rounds = 0;
-  #openQuestions = 0;
+  #openInputRequests = 0;
 
-  constructor(method: string, options: RequestOptions, defaults: Budget, hooks: CallHooks = {}) {
+  constructor(method: string, options: RequestOptions, defaults: CallLimits, hooks: CallHooks = {}) {
     const { signal, timeoutMs = defaults.timeoutMs, maxTimeMs = defaults.maxTimeMs } = options;
     this.method = method;
     this.options = options;
@@ -54,9 +54,9 @@ export class Call {
     this.timeoutMs = timeLimit('timeoutMs', timeoutMs);
     this.#maxRounds = options.maxRounds ?? defaults.maxRounds ?? limits.rounds;
     this.#maxTimeMs = timeLimit('maxTimeMs', maxTimeMs ?? 10 * timeoutMs);
-    this.#clockCanStop = maxTimeMs === undefined;
+    this.#deadlineCanPause = maxTimeMs === undefined;
     this.#dueAt = performance.now() + this.#maxTimeMs;
-    this.#startClock();
+    this.#startTimer();
     if (!signal) return;
     // One signal may serve a program's every call, and on Node 20 `AbortSignal.any` would leak a little for each.
     setMaxListeners(0, signal);
@@ -64,7 +64,7 @@ export class Call {
     if (signal.aborted) this.#onAbort();
   }
 
-  /** Aborts when the caller gives up, the deadline passes or a question cannot be answered. */
+  /** Aborts when the caller cancels, the deadline passes or an input request cannot be answered. */
   get signal(): AbortSignal {
     return this.#failure.signal;
   }
@@ -86,9 +86,9 @@ export class Call {
     this.lightSignal.abort(this.signal.reason);
   }
 
-  /** Questions that are open at the same time make one round. */
+  /** Input requests that are open at the same time count as one round. */
   async round<T>(ask: () => Promise<T>): Promise<T> {
-    if (this.#openQuestions === 0 && ++this.#rounds > this.#maxRounds) {
+    if (this.#openInputRequests === 0 && ++this.#rounds > this.#maxRounds) {
       throw new ToolkitError({
         code: 'call.too-many-rounds',
         blame: 'peer',
@@ -96,21 +96,21 @@ export class Call {
         fix: 'See with --trace whether it refuses an answer. If it needs more rounds, raise --max-rounds.',
       });
     }
-    this.#openQuestions++;
-    return this.offTheClock(ask).finally(() => this.#openQuestions--);
+    this.#openInputRequests++;
+    return this.withDeadlinePaused(ask).finally(() => this.#openInputRequests--);
   }
 
   /** The default deadline is for a stuck server, and not for a slow person or a long task. */
-  async offTheClock<T>(work: () => Promise<T>): Promise<T> {
-    if (!this.#clockCanStop) return work();
-    if (this.#stops++ === 0) this.#stoppedAt = performance.now();
+  async withDeadlinePaused<T>(work: () => Promise<T>): Promise<T> {
+    if (!this.#deadlineCanPause) return work();
+    if (this.#pauses++ === 0) this.#pausedAt = performance.now();
     clearTimeout(this.#timer);
     try {
       return await work();
     } finally {
-      if (--this.#stops === 0 && this.#timer) {
-        this.#dueAt += performance.now() - this.#stoppedAt;
-        this.#startClock();
+      if (--this.#pauses === 0 && this.#timer) {
+        this.#dueAt += performance.now() - this.#pausedAt;
+        this.#startTimer();
       }
     }
   }
@@ -121,7 +121,7 @@ export class Call {
     this.#timer = undefined;
   }
 
-  #startClock(): void {
+  #startTimer(): void {
     const expire = (): void => this.fail(timedOut(this.method, this.#maxTimeMs, true, {}));
     this.#timer = setTimeout(expire, Math.max(0, this.#dueAt - performance.now()));
   }

@@ -1,4 +1,4 @@
-// One way to answer a server, whether it asks in a round, in a task or with a request of its own.
+// Answers elicitation, sampling and roots requests, whether they come in a round, in a task or as JSON-RPC requests.
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { dig, type JsonObject, objectOr, parseExact, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
@@ -10,8 +10,8 @@ import { describeIssue } from '../../protocol/shape.ts';
 import { META } from '../../protocol/shapes/base.ts';
 import * as shapes from '../../protocol/shapes/input-requests.ts';
 import type { Connection } from '../connection/connection.ts';
-import { type Responder, refusalOf } from '../connection/inbox.ts';
-import type { Stoppable } from '../connection/light-signal.ts';
+import { methodNotFound, type Responder } from '../connection/incoming-requests.ts';
+import type { AbortSignalLike } from '../connection/light-signal.ts';
 import { unlessAborted } from '../connection/waiting.ts';
 import { badReply } from '../errors.ts';
 import { withNumberBounds } from '../features/schema-bounds.ts';
@@ -40,13 +40,13 @@ const hasBigints = (answer: unknown): boolean =>
 export class InputRequests {
   readonly #connection: Connection;
   readonly #handlers: QuestionHandlers;
-  /** The calls under way that may be asked something. */
+  /** The running calls that may get an input request. */
   readonly #calls = new Set<Call>();
 
   constructor(connection: Connection) {
     this.#connection = connection;
     this.#handlers = connection.options.answer ?? {};
-    connection.channel.inbox.responder = this.#respond;
+    connection.channel.incoming.responder = this.#respond;
   }
 
   /** Until `untrack`, a legacy server's own requests can be attributed to this call. */
@@ -77,33 +77,33 @@ export class InputRequests {
     });
   }
 
-  readonly #respond: Responder = async (request, withdrawn, via) => {
+  readonly #respond: Responder = async (request, cancelled, via) => {
     const { id, method, params } = request;
     const { form, url, sampling, roots } = this.#handlers;
     const served = { 'elicitation/create': form ?? url, 'sampling/createMessage': sampling, 'roots/list': roots };
-    if (!dig(served, method)) return refusalOf(request);
+    if (!dig(served, method)) return methodNotFound(request);
 
     const call = this.callOf(params, via);
     const taskId = relatedTaskOf(params) ?? call?.taskId;
-    const signal = call ? AbortSignal.any([withdrawn, call.signal]) : withdrawn;
+    const signal = call ? AbortSignal.any([cancelled, call.signal]) : cancelled;
     const key = metaText(params, META.questionKey);
     const ask = () => this.#answer({ method, params }, call?.method ?? method, { key, taskId, signal });
     try {
       return resultFrame(id, stringify(await (call ? call.round(ask) : ask())));
     } catch (error) {
-      if (withdrawn.aborted) return undefined;
+      if (cancelled.aborted) return undefined;
       if (call) call.fail(error);
       else this.#connection.options.onWarning(`${method} was not answered: ${messageOf(error)}`);
-      // A task can wait for someone else to answer.
+      // Leave a task's request open, since another client can still answer it.
       if (taskId !== undefined) return undefined;
-      // The cancellation goes first, or the tool might carry on without its answer.
+      // Send the cancellation first, or the tool might carry on without its input.
       await this.#connection.channel.flushed();
       return errorFrame(id, { code: -32603, message: 'The client has no answer.' });
     }
   };
 
   /** The call that a legacy server's request belongs to. On stdio and the GET stream, that is known only if one is running. */
-  callOf(params: JsonObject, via: Stoppable | undefined): Call | undefined {
+  callOf(params: JsonObject, via: AbortSignalLike | undefined): Call | undefined {
     const taskId = relatedTaskOf(params);
     const calls = [...this.#calls];
     const known = calls.find(
@@ -113,41 +113,41 @@ export class InputRequests {
     return known ?? (candidates.length === 1 ? candidates[0] : undefined);
   }
 
-  async #answer(asked: unknown, during: string, asking: Asking): Promise<JsonObject> {
-    const flaw = shapes.question.at(MODERN).check(asked);
-    if (flaw) throw badReply(during, describeIssue(flaw, 'question'), asked);
-    const question = asked as InputRequest;
+  async #answer(requested: unknown, during: string, asking: Asking): Promise<JsonObject> {
+    const flaw = shapes.question.at(MODERN).check(requested);
+    if (flaw) throw badReply(during, describeIssue(flaw, 'question'), requested);
+    const request = requested as InputRequest;
     asking.signal.throwIfAborted();
-    const given = await unlessAborted(asking.signal, this.#handle(question, during, asking));
+    const given = await unlessAborted(asking.signal, this.#handle(request, during, asking));
     let read: ReturnType<typeof readAnswer>;
     try {
       // As it will be sent, so that a `bigint` is checked as the integer that it becomes.
-      read = readAnswer(question, hasBigints(given) ? parseExact(stringify(given)) : given);
+      read = readAnswer(request, hasBigints(given) ? parseExact(stringify(given)) : given);
     } catch (error) {
-      throw badReply(during, `the schema of its form ${messageOf(error)}`, question);
+      throw badReply(during, `the schema of its form ${messageOf(error)}`, request);
     }
     if (!read.issue) return read.answer;
     const problem = describeIssue({ ...read.issue, path: read.issue.path.replace(/^\/content(?=\/|$)/, '') }, 'answer');
     throw usageError('question.bad-answer', `The answer does not fit the question: ${problem}.`, 'Correct the answer.');
   }
 
-  #handle(question: InputRequest, during: string, asking: Asking): unknown {
+  #handle(request: InputRequest, during: string, asking: Asking): unknown {
     const handlers = this.#handlers;
-    if (question.method === 'roots/list') {
+    if (request.method === 'roots/list') {
       if (handlers.roots) return handlers.roots(asking);
-    } else if (question.method === 'sampling/createMessage') {
-      if (handlers.sampling && !question.params.tools) return handlers.sampling(question.params, asking);
-    } else if (question.params.mode === 'url') {
-      if (!parseWebUrl(question.params.url)) throw badReply(during, 'it asks to open what is not a web page', question);
-      if (handlers.url) return handlers.url(question.params, asking);
+    } else if (request.method === 'sampling/createMessage') {
+      if (handlers.sampling && !request.params.tools) return handlers.sampling(request.params, asking);
+    } else if (request.params.mode === 'url') {
+      if (!parseWebUrl(request.params.url)) throw badReply(during, 'its elicitation URL is not http(s)', request);
+      if (handlers.url) return handlers.url(request.params, asking);
     } else if (handlers.form) {
-      const { params } = question;
+      const { params } = request;
       const isExact = this.#connection.options.exactBounds;
       return handlers.form(
         isExact ? params : { ...params, requestedSchema: withNumberBounds(params.requestedSchema) },
         asking,
       );
     }
-    throw undeclared(question);
+    throw undeclared(request);
   }
 }

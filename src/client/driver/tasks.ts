@@ -10,16 +10,16 @@ import { task as taskShape } from '../../protocol/shapes/tasks.ts';
 import { isOver } from '../../protocol/tasks.ts';
 import type { Connection } from '../connection/connection.ts';
 import { patiently, pause } from '../connection/waiting.ts';
-import { isPassing, RemoteError, stillRunning } from '../errors.ts';
-import { openListenStream } from '../features/feeds.ts';
+import { isTransient, RemoteError, stillRunning } from '../errors.ts';
+import { openListenStream } from '../features/change-streams.ts';
 import { checked } from '../features/results.ts';
 import type { Task } from '../options.ts';
 import type { Call, CallEnd } from './call.ts';
 
 type AnswerRound = (requests: JsonObject, call: Call) => Promise<JsonObject>;
 
-/** A task can be followed with no more than this. */
-const essentials = s.object({ taskId: taskShape.fields.taskId, status: taskShape.fields.status });
+/** The only fields that are needed to follow a task. */
+const requiredFields = s.object({ taskId: taskShape.fields.taskId, status: taskShape.fields.status });
 
 const DEFAULT_POLL_MS = 1_000;
 const SHORTEST_POLL_MS = 10;
@@ -28,7 +28,7 @@ const CANCEL_MS = 3_000;
 const MOST_FAILED_WAITS = 5;
 
 function taskIn(method: string, wire: JsonObject): Task {
-  const { taskId, status } = checked(method, essentials, wire);
+  const { taskId, status } = checked(method, requiredFields, wire);
   const { statusMessage, createdAt, lastUpdatedAt, ttlMs = wire.ttl, pollIntervalMs = wire.pollInterval } = wire;
   return {
     taskId,
@@ -52,7 +52,7 @@ const wasCancelled = ({ taskId, statusMessage }: Task): ToolkitError =>
 export class Tasks {
   readonly #connection: Connection;
   readonly #answerRound: AnswerRound;
-  /** In 2025-11-25, `tasks/result` waits for the end, and the task's questions come as requests meanwhile. */
+  /** In 2025-11-25, `tasks/result` blocks until the task ends, and input requests arrive as JSON-RPC requests meanwhile. */
   readonly #resultBlocks: boolean;
   readonly #unfinished = new Set<string>();
 
@@ -92,7 +92,7 @@ export class Tasks {
     call.taskId = taskId;
     const done = new AbortController();
     try {
-      return await call.offTheClock(() => this.#poll(taskId, call, created, done.signal));
+      return await call.withDeadlinePaused(() => this.#poll(taskId, call, created, done.signal));
     } catch (error) {
       if (call.options.signal?.aborted) {
         await this.cancel(taskId, { timeoutMs: CANCEL_MS }).catch((failure) =>
@@ -103,7 +103,7 @@ export class Tasks {
       const isOutcome =
         error instanceof RemoteError || (error instanceof ToolkitError && error.code === 'task.cancelled');
       // A server that we started goes when we do.
-      const outlivesUs = this.#connection.channel.link.transport !== 'stdio';
+      const outlivesUs = this.#connection.channel.transportName !== 'stdio';
       throw error instanceof ToolkitError && !isOutcome && outlivesUs ? stillRunning(taskId, error) : error;
     } finally {
       done.abort();
@@ -169,7 +169,7 @@ export class Tasks {
       this.#unfinished.delete(taskId);
       return result;
     } catch (error) {
-      if (signal.aborted || !isPassing(error)) throw error;
+      if (signal.aborted || !isTransient(error)) throw error;
       return undefined;
     }
   }
@@ -177,7 +177,7 @@ export class Tasks {
   /** Makes the wait between two polls. A status notification ends it early, but polling does not depend on one. */
   #pollTimer(taskId: string, { signal, hooks }: Call, done: AbortSignal): (suggestedMs?: number) => Promise<void> {
     let notified = new AbortController();
-    const stop = this.#connection.hear(({ params }) => params.taskId === taskId && notified.abort());
+    const stop = this.#connection.addListener(({ params }) => params.taskId === taskId && notified.abort());
     done.addEventListener('abort', stop);
     // The status may have changed before the stream opened, so poll as soon as it is open.
     if (!this.#resultBlocks && !hooks.verbatim)

@@ -9,20 +9,20 @@ import { mayHaveRun, outcomeUnknown, RemoteError } from '../errors.ts';
 import type { RequestOptions } from '../options.ts';
 import type { Call } from './call.ts';
 
-interface Manner {
+interface ToolSettings {
   mirrored: MirroredParam[];
-  /** Where the client has to ask for a task, whether it does. */
+  /** Whether to ask for a task, in a revision where the client must. */
   asTask: boolean;
 }
 
 const HEADER_MISMATCH = -32020;
 
-/** Sends tool calls in the manner that the tool's listing asks for. */
+/** Sends tool calls with the headers and task parameter that the tool's definition requires. */
 export class ToolCaller {
   readonly #connection: Connection;
   readonly #list: (options: RequestOptions) => Promise<unknown>;
   readonly #asksForTasks: boolean;
-  #manners: Map<string, Manner> | undefined;
+  #settings: Map<string, ToolSettings> | undefined;
   /** The listing under way. It never rejects. */
   #listing: Promise<unknown> | undefined;
 
@@ -35,13 +35,13 @@ export class ToolCaller {
       options.tasks !== false &&
       hasTrait(revision, 'clientRequestsTasks') &&
       Boolean(capabilities.tasks?.requests?.tools?.call);
-    connection.hear(({ method }) => method === 'notifications/tools/list_changed' && this.forget());
+    connection.addListener(({ method }) => method === 'notifications/tools/list_changed' && this.forget());
   }
 
-  /** Gives the tools that can be used. Over modern HTTP, one with invalid header marks cannot. */
+  /** Returns the usable tools. Over modern HTTP, a tool with invalid `x-mcp-header` annotations is left out. */
   learn(tools: Tool[]): Tool[] {
     const { usesHeaders, options } = this.#connection;
-    const manners = new Map<string, Manner>();
+    const settings = new Map<string, ToolSettings>();
     for (const { name, inputSchema, execution } of tools) {
       const { params, problem } = mirroredParams(usesHeaders && isObject(inputSchema) ? inputSchema : {});
       const secret = params.find((param) => param.secret);
@@ -51,14 +51,14 @@ export class ToolCaller {
         );
       const takesTasks = execution?.taskSupport === 'optional' || execution?.taskSupport === 'required';
       if (problem) options.onWarning(`The tool ${quote(name)} is left out: ${problem}.`);
-      else manners.set(name, { mirrored: params, asTask: this.#asksForTasks && takesTasks });
+      else settings.set(name, { mirrored: params, asTask: this.#asksForTasks && takesTasks });
     }
-    this.#manners = manners;
-    return tools.filter(({ name }) => manners.has(name));
+    this.#settings = settings;
+    return tools.filter(({ name }) => settings.has(name));
   }
 
   forget(): void {
-    this.#manners = undefined;
+    this.#settings = undefined;
   }
 
   /** One request of a call. */
@@ -66,7 +66,7 @@ export class ToolCaller {
     const name = textOf(params.name);
     const { timeoutMs, lightSignal: signal, options, hooks } = call;
     const attempt = async (isStale: boolean): Promise<JsonObject> => {
-      const { mirrored, asTask } = (await this.#mannerOf(name, call, isStale)) ?? {};
+      const { mirrored, asTask } = (await this.#settingsOf(name, call, isStale)) ?? {};
       // Progress is always asked for, because it keeps a long call from timing out.
       const onProgress = options.onProgress ?? (hooks.verbatim ? undefined : () => {});
       const sent = asTask && !hooks.verbatim ? { task: {}, ...params } : params;
@@ -80,15 +80,15 @@ export class ToolCaller {
     });
   }
 
-  async #mannerOf(name: string, call: Call, isStale: boolean): Promise<Manner | undefined> {
+  async #settingsOf(name: string, call: Call, isStale: boolean): Promise<ToolSettings | undefined> {
     if (!this.#connection.usesHeaders && (!this.#asksForTasks || call.hooks.verbatim)) return undefined;
     // Calls that start together share one listing. If that fails, or its caller gives up, each makes its own.
-    if (!this.#manners && this.#listing) await unlessAborted(call.lightSignal, this.#listing);
-    if (isStale || !this.#manners) {
+    if (!this.#settings && this.#listing) await unlessAborted(call.lightSignal, this.#listing);
+    if (isStale || !this.#settings) {
       const listing = this.#list({ signal: call.signal, timeoutMs: call.timeoutMs, fresh: isStale }).catch((error) => {
         // A server that will not list its tools may still run them.
         if (!(error instanceof RemoteError)) throw error;
-        this.#manners ??= new Map();
+        this.#settings ??= new Map();
       });
       this.#listing = listing
         .catch(() => {})
@@ -97,6 +97,6 @@ export class ToolCaller {
         });
       await listing;
     }
-    return this.#manners?.get(name);
+    return this.#settings?.get(name);
   }
 }

@@ -11,12 +11,12 @@ interface Entry {
   staleAt: number;
 }
 
-/** Whether a change to `changed` touches what was asked for. A server may name a part of it. */
+/** Whether an update to `changed` affects a subscription to `uri`. A server may name a sub-resource. */
 export const covers = (uri: unknown, changed: unknown): boolean =>
   typeof uri === 'string' && typeof changed === 'string' && changed.startsWith(uri);
 
 /**
- * Results that are still fresh by their `ttlMs`, the least recently used leaving first.
+ * An LRU cache of results, each kept for its `ttlMs`.
  * It belongs to one client, which has one set of credentials, so a private result never reaches another caller.
  */
 export class ResponseCache {
@@ -52,7 +52,7 @@ export class ResponseCache {
     });
   }
 
-  readonly hear = ({ method, params }: Notification): void => {
+  readonly addListener = ({ method, params }: Notification): void => {
     const feature = /^notifications\/(\w+\/)list_changed$/.exec(method)?.[1];
     if (feature) this.forget((entry) => entry.method.startsWith(feature));
     else if (method === 'notifications/resources/updated') this.forget(({ uri }) => covers(uri, params.uri));

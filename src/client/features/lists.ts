@@ -15,7 +15,7 @@ export const ITEM_KEYS = {
   resourceTemplates: 'uriTemplate',
 } satisfies Record<ListName, string>;
 
-const neverEnds = (method: string, why: string): ToolkitError =>
+const endlessList = (method: string, why: string): ToolkitError =>
   new ToolkitError({
     code: 'server.cursor-loop',
     blame: 'peer',
@@ -23,7 +23,7 @@ const neverEnds = (method: string, why: string): ToolkitError =>
     fix: 'The server must move its cursor on, and leave nextCursor out of the last page.',
   });
 
-/** Every page of a list, joined. One faulty item costs a warning and not the rest. */
+/** Every page of a list, joined. An invalid item causes a warning, and the other items are still returned. */
 export async function readAllPages<L extends ListName>(
   list: L,
   requestPage: (params: { cursor?: string }) => Promise<JsonObject>,
@@ -46,10 +46,10 @@ export async function readAllPages<L extends ListName>(
     if (nextCursor === undefined || nextCursor === null) return pages.flat() as ItemOf<L>[];
     // The empty string is a cursor like any other.
     if (typeof nextCursor !== 'string') throw badReply(method, 'result/nextCursor must be a string');
-    if (seen.has(nextCursor)) throw neverEnds(method, `the server gave the cursor ${quote(nextCursor)} twice`);
-    if (pages.length >= limits.listPages) throw neverEnds(method, `it passed the limit of ${limits.listPages} pages`);
+    if (seen.has(nextCursor)) throw endlessList(method, `the server gave the cursor ${quote(nextCursor)} twice`);
+    if (pages.length >= limits.listPages) throw endlessList(method, `it passed the limit of ${limits.listPages} pages`);
     bytes += JSON.stringify(items).length + nextCursor.length;
-    if (bytes > limits.listBytes) throw neverEnds(method, `it passed the limit of ${formatBytes(limits.listBytes)}`);
+    if (bytes > limits.listBytes) throw endlessList(method, `it passed the limit of ${formatBytes(limits.listBytes)}`);
     seen.add(nextCursor);
     cursor = nextCursor;
   }

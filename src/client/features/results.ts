@@ -4,7 +4,7 @@ import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue, type Shape } from '../../protocol/shape.ts';
 import { badReply } from '../errors.ts';
 
-/** Many servers write an absent field as null, which no reader can mistake. */
+/** Many servers write an absent field as null, which is harmless. */
 function withoutNulls(value: unknown, depth = 5): unknown {
   if (depth === 0 || typeof value !== 'object' || value === null) return value;
   if (Array.isArray(value)) return value.map((item) => withoutNulls(item, depth - 1));

@@ -15,7 +15,7 @@ import type { Endpoint } from '../../../server/http/router.ts';
 import { type IncomingRequest, type OutgoingResponse, sendError } from '../../../transport/http-adapter.ts';
 import { BODY_TOO_LARGE, readBody } from '../../../transport/http-body.ts';
 import type { Transport } from '../../../transport/transport.ts';
-import { methodNamed } from '../script/meaning.ts';
+import { methodNamed } from '../script/normalize.ts';
 import { RequestMultiplexer, sendFault } from './multiplexer.ts';
 
 /** Passes on a body that is within the limit, and refuses any other. */

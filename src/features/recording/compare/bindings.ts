@@ -1,4 +1,4 @@
-// What the live server has minted, by what the recorded one minted in its place.
+// Maps the ids, handles and secrets that the recorded server generated to those that the live server generated.
 import { isObject } from '../../../common/json.ts';
 import { isNumeric, numberFrom, numberText } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
@@ -7,17 +7,17 @@ import { ERROR_META } from '../../../protocol/tool-error.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match, namesIn, splitAtPlaceholders, variableName } from '../secrets/placeholders.ts';
 import type { Difference } from './diff.ts';
-import { fieldOf, isIdName, isOpaque, scalarText, type Uses, WORDS } from './uses.ts';
+import { fieldOf, isIdName, isOpaque, type SentValues, scalarText, WORDS } from './sent-values.ts';
 
 export interface Origin {
   /** The line of the recorded message. */
   line: number;
-  /** The call may have changed something, so it may have made something with a plain id, such as 17. */
-  mayAct: boolean;
+  /** The call is not read-only, so it may have created something with a plain id, such as 17. */
+  mayModify: boolean;
 }
 
 /** Fields whose values the protocol, or mcprig's own errors, leave to the server. */
-function isMintedAt(path: readonly string[]): boolean {
+function isGeneratedAt(path: readonly string[]): boolean {
   const [field, parent] = [path.at(-1), path.at(-2)];
   if (field === 'nextCursor') return path.length === 2;
   if (field === 'correlationId') return parent === ERROR_META || path.join('/') === 'error/data/correlationId';
@@ -47,7 +47,7 @@ export class Bindings {
   readonly handles = new Recent<string, string>(limits.rememberedRequests);
   /** The secrets that were taken to match, whatever their value. */
   readonly unchecked = new Set<string>();
-  readonly #uses: Uses;
+  readonly #sentValues: SentValues;
   readonly #given: ReadonlyMap<string, string>;
   readonly #masker: Masker;
   readonly #secrets: Map<string, string>;
@@ -58,8 +58,8 @@ export class Bindings {
   readonly #ids = new Map<string, string>();
   readonly #pairs = new Set<string>();
 
-  constructor(uses: Uses, given: ReadonlyMap<string, string>, masker: Masker) {
-    this.#uses = uses;
+  constructor(sentValues: SentValues, given: ReadonlyMap<string, string>, masker: Masker) {
+    this.#sentValues = sentValues;
     this.#given = given;
     this.#masker = masker;
     this.#secrets = new Map(given);
@@ -74,7 +74,7 @@ export class Bindings {
     return this.#secrets.has(name) || this.#masker.configuredValues(name) !== undefined;
   }
 
-  /** For a value that the protocol says is minted, and that comes back in `field`. */
+  /** For a value that the protocol says the server generates, and that the client sends back in `field`. */
   bind(recorded: string, live: string, field: string): void {
     if (hasPlaceholder(recorded)) this.#learnSecrets(recorded, live, field);
     else this.#pair(recorded, live, [field]);
@@ -95,19 +95,19 @@ export class Bindings {
     return mapScalars(value, (item) => (typeof item === 'string' ? swapWords(item, this.#wordsBack) : item));
   }
 
-  /** Takes note if the difference is the first sight of something minted. */
+  /** Adds a binding if the difference is the first appearance of a generated value. */
   learn({ path, recorded, live }: Difference, origin: Origin): void {
     const [ours, theirs] = [scalarText(recorded), scalarText(live)];
     if (ours === undefined || theirs === undefined) return;
     if (hasPlaceholder(ours)) this.#learnSecrets(ours, theirs, fieldOf(path));
     else if (isNumeric(recorded) !== isNumeric(live)) return;
-    else if (isMintedAt(path)) this.#pair(ours, theirs, ['cursor']);
+    else if (isGeneratedAt(path)) this.#pair(ours, theirs, ['cursor']);
     else if (!this.#learnHandle(ours, theirs, fieldOf(path), origin) && typeof recorded === 'string')
       for (const [word, liveWord] of this.#changedWords(ours, theirs) ?? [])
         this.#learnHandle(word, liveWord, undefined, origin);
   }
 
-  /** Whether the two sides differ only in what is minted or secret. */
+  /** Whether the two sides differ only in generated values or secrets. */
   explains({ path, recorded, live }: Difference): boolean {
     const [ours, theirs] = [scalarText(recorded), scalarText(live)];
     if (ours === undefined || theirs === undefined) return false;
@@ -136,21 +136,21 @@ export class Bindings {
     );
   }
 
-  /** A handle is a value that the client sends only after the server has said it. `field` is unknown inside prose. */
-  #learnHandle(recorded: string, live: string, field: string | undefined, { line, mayAct }: Origin): boolean {
+  /** A handle is a value that the client sends only after the server has returned it. `field` is unknown inside prose. */
+  #learnHandle(recorded: string, live: string, field: string | undefined, { line, mayModify }: Origin): boolean {
     if (this.#words.has(recorded)) return false;
-    const later = (this.#uses.ids.get(recorded) ?? []).filter(([, first]) => first > line).map(([name]) => name);
+    const later = (this.#sentValues.ids.get(recorded) ?? []).filter(([, first]) => first > line).map(([name]) => name);
     const isHandle = isOpaque(recorded)
-      ? (this.#uses.words.get(recorded) ?? (later.length > 0 ? Number.POSITIVE_INFINITY : 0)) > line &&
+      ? (this.#sentValues.words.get(recorded) ?? (later.length > 0 ? Number.POSITIVE_INFINITY : 0)) > line &&
         (later.length > 0 || isOpaque(live))
       : undefined;
     const isInProse = field === undefined || (field === 'text' && !/\s/.test(recorded + live));
-    const isMinted = mayAct || /cursor|handle|token/i.test(field ?? '');
+    const isGenerated = mayModify || /cursor|handle|token/i.test(field ?? '');
     const fields = later.filter(
       (name) =>
         !this.#ids.has(`${name} ${recorded}`) &&
         (isHandle ||
-          (isMinted &&
+          (isGenerated &&
             (isInProse ? /\d/.test(recorded) && /\d/.test(live) : isIdName(field) && areAlike(field, name)))),
     );
     if (!(isHandle ?? fields.length > 0) || /\s/.test(live)) return false;

@@ -1,21 +1,21 @@
-// Tells real differences from minted values and ignored ones, and keeps each in a form that is safe to show.
+// Separates real differences from generated and ignored values, and keeps each in a form that is safe to show.
 import { createHash } from 'node:crypto';
 import { stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { clip } from '../../../common/text.ts';
-import { canonical } from '../script/meaning.ts';
+import { canonical } from '../script/normalize.ts';
 import { isWord, type Masker } from '../secrets/masker.ts';
 import { namesIn } from '../secrets/placeholders.ts';
 import type { Bindings, Origin } from './bindings.ts';
 import { type Decide, type Difference, reconcile } from './diff.ts';
 import { covers, type Rule, type Scope } from './rules.ts';
-import { fieldOf } from './uses.ts';
+import { fieldOf } from './sent-values.ts';
 
 export interface Where extends Scope, Origin {
   /** The line of the step's request, or of the notification. */
   anchor: number;
   /** It depends on timing, so a difference is only a warning. */
-  isSoft?: boolean;
+  isWarning?: boolean;
 }
 
 export interface Finding extends Scope {
@@ -27,7 +27,7 @@ export interface Finding extends Scope {
   live: string | undefined;
   /** Of the whole live value. */
   digest: string;
-  isSoft: boolean;
+  isWarning: boolean;
 }
 
 const SHOWN_CHARACTERS = 200;
@@ -51,10 +51,10 @@ export class Comparer {
   readonly findings: Finding[] = [];
   /** How many differences each rule has covered. */
   readonly ignored = new Map<Rule, number>();
-  /** The secrets that stood in a value that has changed, and that could not be found in the new one. */
+  /** The secrets that were in a value that has changed, and that could not be found in the new one. */
   readonly lostSecrets = new Set<string>();
   /** The differences past the limit. */
-  surplus = 0;
+  overLimit = 0;
   readonly #bindings: Bindings;
   readonly #masker: Masker;
 
@@ -75,10 +75,10 @@ export class Comparer {
     return isEqual;
   }
 
-  /** Keeps the real differences, and gives `recorded` with them accepted. */
+  /** Records the real differences, and returns `recorded` with them applied. */
   compare(where: Where, recorded: unknown, live: unknown, path: string[] = []): unknown {
     let isEqual = true;
-    // A handle may be told in prose before the field that shows it to be one, so learning comes first.
+    // A handle may appear in prose before the field that identifies it, so bindings are found in a first pass.
     const learn = (difference: Difference): unknown => {
       isEqual = false;
       this.#bindings.learn(difference, where);
@@ -86,7 +86,7 @@ export class Comparer {
     };
     this.#reconcile(recorded, live, learn, path);
     if (isEqual) return recorded;
-    // Only the whole of it shows which of its values are secret.
+    // Secrets are detected from the whole value, so mask it before looking at its parts.
     this.#masker.value(live);
     const decide = (difference: Difference): unknown => {
       if (this.#bindings.explains(difference)) return difference.recorded;
@@ -110,7 +110,7 @@ export class Comparer {
     return undefined;
   }
 
-  #keep({ method, subject, line, anchor, isSoft = false }: Where, { path, recorded, live }: Difference): unknown {
+  #keep({ method, subject, line, anchor, isWarning = false }: Where, { path, recorded, live }: Difference): unknown {
     const safe = this.#masker.value(this.#bindings.back(live), fieldOf(path));
     const remaining = namesIn(canonical(safe) ?? '');
     const lost =
@@ -120,13 +120,13 @@ export class Comparer {
             (name) => !remaining.includes(name) && !this.#bindings.knowsSecret(name),
           );
     for (const name of lost) this.lostSecrets.add(name);
-    if (this.findings.length >= limits.keptDifferences) this.surplus++;
+    if (this.findings.length >= limits.keptDifferences) this.overLimit++;
     else {
       const [before, after] = excerpts(recorded, lost.length > 0 ? WITHHELD : safe);
       const digest = createHash('sha1')
         .update(canonical(safe) ?? '')
         .digest('base64');
-      this.findings.push({ method, subject, line, anchor, path, recorded: before, live: after, digest, isSoft });
+      this.findings.push({ method, subject, line, anchor, path, recorded: before, live: after, digest, isWarning });
     }
     return safe;
   }

@@ -4,7 +4,7 @@ import { ITEM_KEYS } from '../../../client/features/lists.ts';
 import { exactJsonIndentedLike, isObject, type JsonObject, own, parseStructure } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
-import { canonical } from '../script/meaning.ts';
+import { canonical } from '../script/normalize.ts';
 
 /** A side is `undefined` where it has nothing. */
 export interface Difference {
@@ -13,7 +13,7 @@ export interface Difference {
   live: unknown;
 }
 
-/** Gives the value to keep in the place of a difference. */
+/** Returns the value to keep in the place of a difference. */
 export interface Decide {
   (difference: Difference): unknown;
   /** The recorded name of a live key, for maps that are keyed by handles or secrets. */

@@ -11,8 +11,8 @@ export function proposeRules(first: readonly Finding[], second: readonly Finding
   const families = new Map<string, Set<string>>();
   for (const finding of [...first, ...second]) {
     const [a, b] = digests.map((run) => run.get(placeOf(finding)));
-    // A whole outcome that comes and goes is a fault to look into, and no rule should hide it.
-    if (a === b || (finding.path.length < 2 && !finding.isSoft)) continue;
+    // An outcome that differs entirely between runs is a fault to investigate, and no rule should hide it.
+    if (a === b || (finding.path.length < 2 && !finding.isWarning)) continue;
     const scope = finding.subject ?? finding.method;
     const path = pathText(finding.path);
     const family = `${scope}#${path.replace(/(?<=\/)\d+(?=\/|$)/g, '*')}`;

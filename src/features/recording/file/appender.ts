@@ -24,14 +24,14 @@ export interface Addition {
 }
 
 export class Appender {
-  /** With any links resolved. */
+  /** With any symbolic links resolved. */
   readonly path: string;
   /** How many lines each of our conversations has in the file. */
   readonly #counts = new Map<string, number>();
   #descriptor: number | undefined;
   #inode = 0;
 
-  /** Refuses a file that is something else. */
+  /** Refuses a file that is not a recording. */
   constructor(path: string) {
     mkdirSync(dirname(path), { recursive: true });
     this.#open(path);
@@ -63,7 +63,7 @@ export class Appender {
     return this.#counts.get(conversation) ?? 0;
   }
 
-  /** Gives the place of each line in its conversation. One write to the end cannot be split by another's. */
+  /** Returns the position of each line in its conversation. It uses one append, which other writers cannot split. */
   #write(descriptor: number, lines: readonly Addition[]): number[] {
     let all = '';
     const ordinals = lines.map(({ opening, text }) => {

@@ -50,8 +50,8 @@ const isHead = (head: unknown, key: string, type: 'string' | 'number'): boolean 
   isObject(head.headers) &&
   Object.values(head.headers).every((value) => [value].flat().every((part) => typeof part === 'string'));
 
-/** What keeps a line from being an entry, if anything does. */
-export function flawOf(line: JsonObject): string | undefined {
+/** Why a line is not a valid entry, if it is not. */
+export function problemOf(line: JsonObject): string | undefined {
   if ('recording' in line) {
     if (line.recording !== FORMAT_VERSION) return `"recording" must be ${FORMAT_VERSION}`;
     if (typeof line.conversation !== 'string') return '"conversation" must be a string';
@@ -76,7 +76,7 @@ export function flawOf(line: JsonObject): string | undefined {
     : 'it needs one well-formed "client", "server", "request", "response" or "end"';
 }
 
-/** The messages in a frame, however wrong it is. */
+/** The messages in a frame, even a malformed one. */
 export const messagesOf = (frame: Kept | undefined): JsonObject[] => (isObject(frame) ? [frame] : objectsIn(frame));
 
 const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : stringify(kept));

@@ -5,7 +5,7 @@ import { messageOf, type ToolkitError, usageError } from '../../../common/errors
 import { decodeFile } from '../../../common/files.ts';
 import { isObject, parseStructure } from '../../../common/json.ts';
 import { formatBytes, limits } from '../../../common/limits.ts';
-import { type Entry, type Event, FORMAT_VERSION, flawOf, type Opening } from './format.ts';
+import { type Entry, type Event, FORMAT_VERSION, type Opening, problemOf } from './format.ts';
 
 const CHUNK_BYTES = 256 * 1024;
 const LINE_FEED = 0x0a;
@@ -23,7 +23,7 @@ export const conversationOf = (bytes: Buffer): string =>
 
 export class Recording {
   readonly path: string;
-  /** What is added while we read is not ours to read. */
+  /** The size when it was opened. Lines that are appended later are not read. */
   readonly size: number;
   /** The lines that a crash cut short. */
   readonly cuts = new Set<number>();
@@ -110,7 +110,7 @@ export class Recording {
     return hash.digest('hex');
   }
 
-  /** A line that `entries` has passed. */
+  /** Reads a line again that `entries` has already yielded. */
   eventAt(number: number): Event {
     const bytes = this.#read(this.#offsets[number] ?? 0, this.#offsets[number + 1] ?? this.size);
     const entry = this.#parse({ number, bytes, isWhole: true });
@@ -142,8 +142,8 @@ export class Recording {
       const message = `${this.path} has format version ${value.recording} at line ${number}; this mcprig reads ${FORMAT_VERSION}.`;
       throw usageError('recording.newer', message, 'Upgrade mcprig.');
     }
-    const flaw = flawOf(value);
-    if (flaw) throw this.damage(number, flaw);
+    const problem = problemOf(value);
+    if (problem) throw this.damage(number, problem);
     return value as unknown as Entry;
   }
 

@@ -7,7 +7,7 @@ const CHUNK_BYTES = 1024 * 1024;
 
 export const NEW_LINE = Buffer.from('\n');
 
-/** Gives the new lines from the file as it is now. */
+/** Returns the new lines from the file as it is now. */
 export type LinesFor = (file: Recording) => Iterable<Buffer | string>;
 
 function* chunksOf(lines: Iterable<Buffer | string>): Generator<Buffer> {
@@ -36,7 +36,7 @@ export function rewrite(path: string, linesFor: LinesFor): void {
   }
 }
 
-/** An unfinished last line is a crash's, or else its recorder writes it again. */
+/** An unfinished last line can be dropped: either a crash left it, or its recorder will write it again. */
 export const isFinished = ({ isWhole, bytes }: Line): boolean =>
   isWhole || parseStructure(bytes.toString()) !== undefined;
 

@@ -11,7 +11,7 @@ import type { Replay } from './replay.ts';
 const MOST_LISTED = 20;
 const MOST_ROWS = 200;
 
-export interface Verdicts {
+export interface ReplaySummary {
   /** The differences that count. */
   findings: readonly Finding[];
   /** They were written to the file. */
@@ -31,7 +31,7 @@ const listed = (items: readonly string[], separator = ', '): string =>
     ...(items.length > MOST_LISTED ? [`and ${items.length - MOST_LISTED} more`] : []),
   ].join(separator);
 
-/** Whatever it holds, it stays one word of a shell command. */
+/** Quoted for a shell. */
 const flagFor = (rule: string): string => `--ignore '${rule.replaceAll("'", `'\\''`)}'`;
 
 function differing(label: string, findings: Finding[], isAccepted: boolean): CheckResult {
@@ -42,7 +42,7 @@ function differing(label: string, findings: Finding[], isAccepted: boolean): Che
     : `If the change is meant, run with --update. If it varies by itself, use --learn or ${flagFor(`${first.subject ?? first.method}#${paths[0]}`)}`;
   return {
     id: first.path[0] === 'params' ? 'replay.notification' : 'replay.answer',
-    status: isAccepted ? 'pass' : findings.every(({ isSoft }) => isSoft) ? 'warn' : 'fail',
+    status: isAccepted ? 'pass' : findings.every(({ isWarning }) => isWarning) ? 'warn' : 'fail',
     title: `${clip(label)} is as recorded`,
     message: `${plural(findings.length, 'difference')}${isAccepted ? ' accepted' : ''}: ${listed(paths)}`,
     fix: isAccepted ? '' : fix,
@@ -63,7 +63,7 @@ const note = (id: string, status: CheckResult['status'], title: string, message:
 
 export function checksOf(
   replay: Replay,
-  { findings, isAccepted, proposed, areRulesSaved, unfilled }: Verdicts,
+  { findings, isAccepted, proposed, areRulesSaved, unfilled }: ReplaySummary,
 ): CheckResult[] {
   const { comparer, bindings } = replay.context;
   const groups = new Map<string, Finding[]>();
@@ -93,13 +93,13 @@ export function checksOf(
         'Record a conversation in which the server answers.',
       ),
     );
-  if (comparer.surplus > 0 && !isAccepted)
+  if (comparer.overLimit > 0 && !isAccepted)
     checks.push(
       note(
         'replay.surplus',
         'fail',
         'Every difference is described',
-        `${comparer.surplus} more were only counted.`,
+        `${comparer.overLimit} more were only counted.`,
         'Deal with the others first.',
       ),
     );
@@ -131,7 +131,7 @@ export function checksOf(
       ),
     );
   return checks.concat(
-    [...replay.passedOver].map(([what, count]) =>
+    [...replay.skipped].map(([what, count]) =>
       note('replay.not-compared', 'skip', `Not compared: ${what}`, `There were ${count}.`),
     ),
     bindings.handles.size === 0
@@ -145,8 +145,8 @@ export function checksOf(
   );
 }
 
-/** All that was let pass, so that none of it is silent. */
-export function allowancesOf({ context: { comparer, bindings }, passedOver }: Replay): Record<string, string> {
+/** Everything that was rebound, ignored or skipped, so that the report shows it. */
+export function allowancesOf({ context: { comparer, bindings }, skipped }: Replay): Record<string, string> {
   const facts = {
     Rebound: bindings.handles.size > 0 ? plural(bindings.handles.size, 'handle') : '',
     Ignored: listed(
@@ -154,7 +154,7 @@ export function allowancesOf({ context: { comparer, bindings }, passedOver }: Re
       '\n',
     ),
     'Not compared': [
-      ...[...passedOver].map(([what, count]) => `${what} (${count})`),
+      ...[...skipped].map(([what, count]) => `${what} (${count})`),
       ...(bindings.unchecked.size > 0 ? [`the values of the secrets ${listed([...bindings.unchecked])}`] : []),
     ].join('\n'),
   };

@@ -34,7 +34,7 @@ export async function connectAs(
       info: session.client,
       onTransport: onTransport && ((transport) => onTransport(session, transport)),
     });
-    // The signal itself only ends the connecting.
+    // The signal only aborts connecting, so close the client as well.
     options.signal?.addEventListener('abort', () => void client.close(), { signal: client.ended });
     return client;
   } catch (error) {

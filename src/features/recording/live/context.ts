@@ -10,7 +10,7 @@ import type { Script } from '../script/script.ts';
 export interface Destination {
   target: ParsedTarget;
   options: Pick<ConnectOptions, 'era' | 'protocol' | 'timeoutMs' | 'maxTimeMs' | 'onWire' | 'onWarning' | 'signal'>;
-  /** Gives a tap for each link that stands in for a recorded session. */
+  /** Returns a tap for each transport that replays a recorded session. */
   onTransport?: ((session: RecordedSession, transport: TransportName) => Tap) | undefined;
 }
 
@@ -21,30 +21,30 @@ export interface Context extends Destination {
   comparer: Comparer;
   /** The tools that were not allowed and that the live server did not list at first. */
   missing: ReadonlySet<string>;
-  /** Tells this replay from any other. */
+  /** Unique to this replay. */
   nonce: string;
   /** Counts something that was not compared, so that the report can say so. */
-  passOver(what: string): void;
+  skip(what: string): void;
 }
 
-export const whereOf = (step: Step, line = step.answer?.line ?? step.request.line, mayAct = false): Where => ({
+export const whereOf = (step: Step, line = step.answer?.line ?? step.request.line, mayModify = false): Where => ({
   method: step.method,
   subject: step.subject,
   anchor: step.request.line,
   line,
-  mayAct,
+  mayModify,
 });
 
-export interface Gate {
-  opened: Promise<void>;
-  open(): void;
+export interface Deferred {
+  promise: Promise<void>;
+  resolve(): void;
 }
 
-/** Something to wait for that someone else brings about. */
-export function gate(): Gate {
-  let open = (): void => {};
-  const opened = new Promise<void>((resolve) => {
-    open = resolve;
+/** A promise with its `resolve`. */
+export function deferred(): Deferred {
+  let resolve = (): void => {};
+  const promise = new Promise<void>((settle) => {
+    resolve = settle;
   });
-  return { opened, open };
+  return { promise, resolve };
 }

@@ -2,8 +2,8 @@ import { RemoteError } from '../../../client/errors.ts';
 import { usageError } from '../../../common/errors.ts';
 import { quote } from '../../../common/text.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
-import { canonical, methodNamed } from '../script/meaning.ts';
 import { isPlayable, type RecordedSession } from '../script/model.ts';
+import { canonical, methodNamed } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import { connectAs } from './connect.ts';
 import type { Destination } from './context.ts';
@@ -23,8 +23,8 @@ async function readOnlyTools(session: RecordedSession, destination: Destination)
 }
 
 /**
- * Stops before anything is called if the recordings hold a call that may act. Only the live server's marks count.
- * Gives the tools that the server has lost, whose calls are differences.
+ * Refuses to start if the recordings call a tool that is neither allowed nor marked read-only by the live server.
+ * Returns the tools that the server no longer lists, whose calls are reported as differences.
  */
 export async function checkPermission(
   scripts: readonly Script[],

@@ -8,7 +8,7 @@ import type { Redactor } from '../../../secrets/redactor.ts';
 import type { Finding } from '../compare/comparer.ts';
 import { proposeRules } from '../compare/learn.ts';
 import { covers, pathText, type Rule } from '../compare/rules.ts';
-import { Uses } from '../compare/uses.ts';
+import { SentValues } from '../compare/sent-values.ts';
 import { messagesOf } from '../file/format.ts';
 import { isPlayable } from '../script/model.ts';
 import { Script } from '../script/script.ts';
@@ -46,25 +46,25 @@ function prepare(
 ): Omit<Plan, 'missing'> & { unfilled: string[] } {
   const given = givenValues('command' in target ? target.env : undefined);
   const masker = new Masker(secrets, redact);
-  const uses = new Uses();
-  const told = new Map<string, number>();
+  const sentValues = new SentValues();
+  const seen = new Map<string, number>();
   const script = new Script(path, (event, line) => {
-    for (const message of messagesOf(event.client)) uses.add(message.params ?? message.result, line);
+    for (const message of messagesOf(event.client)) sentValues.add(message.params ?? message.result, line);
     for (const message of messagesOf(event.server)) masker.learnTools(message);
     for (const name of namesIn(JSON.stringify(event))) {
       const value = given.get(name);
       if (value) masker.vault.set(name, value);
       masker.vault.reserve(name);
-      if (event.server !== undefined && !told.has(name)) told.set(name, line);
+      if (event.server !== undefined && !seen.has(name)) seen.set(name, line);
     }
   });
-  const unfilled = [...uses.secrets]
-    .filter(([name, line]) => !given.has(name) && !((told.get(name) ?? line) < line))
+  const unfilled = [...sentValues.secrets]
+    .filter(([name, line]) => !given.has(name) && !((seen.get(name) ?? line) < line))
     .map(([name]) => name);
-  return { script, uses, given, masker, target, options, rules: [...script.rules, ...rules], unfilled };
+  return { script, sentValues, given, masker, target, options, rules: [...script.rules, ...rules], unfilled };
 }
 
-/** New answers would otherwise bring into the file just what its maker kept out. */
+/** Without the same --redact flags, new answers would add the secrets that the recorder kept out. */
 function requireRedactions({ script, masker }: Pick<Plan, 'script' | 'masker'>): void {
   for (const { redacted = 0 } of script.conversations.values()) {
     if (typeof redacted !== 'number' || redacted <= masker.additions) continue;
@@ -101,8 +101,8 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
       new Replay({
         ...plan,
         missing,
-        onTransport: update?.retake.onTransport,
-        onStart: update?.retake.onStart,
+        onTransport: update?.reRecording.onTransport,
+        onStart: update?.reRecording.onStart,
         onStep,
         onChange: update?.onChange,
       }).play();
@@ -149,7 +149,7 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
       areRulesSaved: settings.saveRules,
       unfilled,
     });
-    // A handle is shown as the live server made it.
+    // A live handle in a message may be a secret.
     const masked = checks.map((check) => ({
       ...check,
       message: masker.vault.replace(check.message),

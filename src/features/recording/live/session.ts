@@ -1,8 +1,8 @@
-// One live connection, which stands in for one recorded session.
+// One live connection, which replays one recorded session.
 
 import { Client } from '../../../client/client.ts';
 import type { Connection } from '../../../client/connection/connection.ts';
-import type { Responder } from '../../../client/connection/inbox.ts';
+import type { Responder } from '../../../client/connection/incoming-requests.ts';
 import type { Call } from '../../../client/driver/call.ts';
 import type { CallDriver } from '../../../client/driver/driver.ts';
 import { RemoteError } from '../../../client/errors.ts';
@@ -11,12 +11,12 @@ import { type JsonObject, stringify } from '../../../common/json.ts';
 import { eraOf, type Revision } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { Tool } from '../../../protocol/shapes/features.ts';
-import { crossesEras, type Revisions } from '../script/meaning.ts';
 import { LOG, type RecordedSession, type Step } from '../script/model.ts';
-import { Answers } from './answers.ts';
+import { crossesEras, type Revisions } from '../script/normalize.ts';
 import { connectAs } from './connect.ts';
 import type { Context } from './context.ts';
-import { Notices } from './notices.ts';
+import { InputResponder } from './input-responder.ts';
+import { NotificationComparer } from './notifications.ts';
 
 const ALL_LISTS = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 
@@ -27,13 +27,13 @@ export class LiveSession {
   readonly connection: Connection;
   readonly driver: CallDriver;
   readonly revisions: Revisions;
-  readonly answers: Answers;
-  readonly notices: Notices;
+  readonly responder: InputResponder;
+  readonly notifications: NotificationComparer;
   /** The step that each live call replays. */
   readonly steps = new WeakMap<Call, Step>();
   /** Open subscriptions, by their step or their one URI. */
   readonly subscriptions = new Map<Step | string, Subscription>();
-  /** What a legacy recording has asked to be logged, for a modern server, which must be told each time. */
+  /** The level from a legacy recording's `logging/setLevel`. A modern server needs it in every request. */
   logLevel: unknown;
   #tools: Promise<Map<string, Tool>> | undefined;
 
@@ -53,14 +53,15 @@ export class LiveSession {
     this.connection = Client.connectionOf(client);
     this.driver = Client.driverOf(client);
     this.revisions = [recorded.revision as Revision, client.protocolVersion];
-    this.answers = new Answers(context, recorded, this.revisions);
-    this.notices = new Notices(context, recorded.line);
-    this.notices.isStarting = !this.#wasModern;
-    this.connection.channel.inbox.responder = this.#respond;
-    this.connection.hear(({ method, params }) => {
+    this.responder = new InputResponder(context, recorded, this.revisions);
+    this.notifications = new NotificationComparer(context, recorded.line);
+    this.notifications.isStarting = !this.#wasModern;
+    this.connection.channel.incoming.responder = this.#respond;
+    this.connection.addListener(({ method, params }) => {
       if (method === 'notifications/tools/list_changed') this.#tools = undefined;
-      // A modern client hears only the changes that it subscribed to.
-      if (method === LOG || !this.#wasModern || !crossesEras(this.revisions)) this.notices.hear(method, params);
+      // A modern client receives only the changes that it subscribed to.
+      if (method === LOG || !this.#wasModern || !crossesEras(this.revisions))
+        this.notifications.receive(method, params);
     });
   }
 
@@ -76,7 +77,7 @@ export class LiveSession {
 
   async subscribe(key: Step | string, filter: SubscriptionFilter): Promise<SubscriptionFilter> {
     const subscription = await this.client.listen(filter, (event) => {
-      if (event.event === 'notification' && this.#wasModern) this.notices.hear(event.method, event.params);
+      if (event.event === 'notification' && this.#wasModern) this.notifications.receive(event.method, event.params);
     });
     this.unsubscribe(key);
     this.subscriptions.set(key, subscription);
@@ -97,14 +98,15 @@ export class LiveSession {
     return eraOf(this.revisions[0]) === 'modern';
   }
 
-  /** Makes the live server tell what the recorded one told. */
+  /** Subscribes to the notifications that the recorded client received. */
   async #prepare(): Promise<void> {
     const { recorded, connection, client } = this;
     const refused = (error: unknown) => (error instanceof RemoteError ? undefined : Promise.reject(error));
     if (connection.stream) {
-      // Its head may be held back until the first event, so only a recording that needs it waits for long.
-      const needsIt = recorded.hasNotices || recorded.routineAsks.length + recorded.looseAsks.length > 0;
-      if (needsIt) this.notices.isDeaf = !(await connection.stream.open());
+      // The response headers may be delayed until the first event, so wait for them only if the recording needs the stream.
+      const needsIt =
+        recorded.hasNotifications || recorded.backgroundRequests.length + recorded.unattributedRequests.length > 0;
+      if (needsIt) this.notifications.hasNoStream = !(await connection.stream.open());
       else await connection.stream.tryOpen();
     }
     if (!crossesEras(this.revisions)) return;
@@ -122,7 +124,7 @@ export class LiveSession {
   readonly #respond: Responder = async ({ id, method, params }, _withdrawn, via) => {
     const call = this.driver.inputRequests.callOf(params, via);
     const owner = call && this.steps.get(call);
-    const reply: JsonObject | undefined = await this.answers.answer(method, params, owner);
+    const reply: JsonObject | undefined = await this.responder.answer(method, params, owner);
     return reply && stringify({ jsonrpc: '2.0', id, ...reply });
   };
 }

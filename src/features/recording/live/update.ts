@@ -1,4 +1,4 @@
-// Changes a recording to say what the live server says now.
+// `--update`: changes a recording to match the live server's answers.
 import { existsSync, rmSync } from 'node:fs';
 import { messageOf, ToolkitError, usageError } from '../../../common/errors.ts';
 import { type FileLock, withFileLock } from '../../../common/file-lock.ts';
@@ -11,13 +11,13 @@ import type { Event } from '../file/format.ts';
 import { conversationOf, type Recording } from '../file/recording.ts';
 import { inPlaceOf, isFinished, NEW_LINE, rewriteLocked } from '../file/rewrite.ts';
 import { masked } from '../record/lines.ts';
-import { withoutCarriers } from '../script/meaning.ts';
-import { isGreeting, type Outcome, type Place, type Step } from '../script/model.ts';
+import { isHandshake, type Outcome, type Place, type Step } from '../script/model.ts';
+import { withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { FILL_PREFIX } from '../secrets/placeholders.ts';
+import { ReRecording } from './re-recording.ts';
 import type { Replay } from './replay.ts';
-import { Retake } from './retake.ts';
 import type { LiveSession } from './session.ts';
 
 type Lines = (string | Buffer)[];
@@ -29,10 +29,11 @@ function inEnvelope(step: Step, recorded: JsonObject, accepted: JsonObject): Jso
     const { serverInfo, ...rest } = accepted;
     return { ...recorded, ...rest, _meta: { ...meta, [META.serverInfo]: serverInfo } };
   }
-  if (isGreeting(step.method)) return { ...recorded, ...accepted };
-  const own = objectOr(withoutCarriers(recorded)._meta);
-  const carriers = Object.entries(meta).filter(([key]) => !Object.hasOwn(own, key));
-  const _meta = carriers.length > 0 ? { ...objectOr(accepted._meta), ...Object.fromEntries(carriers) } : accepted._meta;
+  if (isHandshake(step.method)) return { ...recorded, ...accepted };
+  const own = objectOr(withoutProtocolMeta(recorded)._meta);
+  const protocolMeta = Object.entries(meta).filter(([key]) => !Object.hasOwn(own, key));
+  const _meta =
+    protocolMeta.length > 0 ? { ...objectOr(accepted._meta), ...Object.fromEntries(protocolMeta) } : accepted._meta;
   return { ...accepted, resultType: recorded.resultType, _meta };
 }
 
@@ -46,7 +47,7 @@ const locked = <T>({ path }: Recording, signal: AbortSignal | undefined, work: (
     );
   });
 
-/** Rewrites the file, and adds the rules that it does not have by now. */
+/** Rewrites the file, and adds the rules that it does not have yet. */
 function edit(lock: FileLock, linesOf: (now: Recording) => Iterable<Buffer | string>, rules: readonly Rule[]): void {
   rewriteLocked(lock, function* (now) {
     const lacking = new Set(rules.map(({ text }) => text));
@@ -69,7 +70,7 @@ function keepOld(file: Recording, numbers: ReadonlySet<number>): string {
   return path;
 }
 
-/** Rules depend on no other line, so they are added to the file as it is by now. */
+/** Rules depend on no other line, so they are appended to the file's current content. */
 export const saveRules = ({ file }: Script, rules: readonly Rule[], signal: AbortSignal | undefined): Promise<void> =>
   locked(file, signal, (lock) =>
     edit(
@@ -84,56 +85,56 @@ export const saveRules = ({ file }: Script, rules: readonly Rule[], signal: Abor
   );
 
 /**
- * A changed answer is changed where it stands, so that the file's own diff shows just that.
- * Any other change reshapes its conversation, and the live one then takes the place of that one.
+ * A changed answer is edited in place, so that the file's diff shows only that.
+ * After any other change, the whole conversation is replaced by the live one.
  */
 export class Update {
-  readonly retake: Retake;
+  readonly reRecording: ReRecording;
   readonly #script: Script;
   readonly #masker: Masker;
   readonly #checksum: string;
   readonly #answers: [Place, JsonObject][] = [];
-  readonly #reshaped = new Set<string>();
+  readonly #replaced = new Set<string>();
 
   constructor(script: Script, masker: Masker) {
     this.#script = script;
     this.#masker = masker;
     this.#checksum = script.file.checksum();
-    this.retake = new Retake(script, masker);
+    this.reRecording = new ReRecording(script, masker);
   }
 
   readonly onChange = (step: Step, accepted: Outcome, { revisions: [before, now] }: LiveSession): void => {
     const message = step.answer && this.#script.messageAt(step.answer);
     const { result, error } = accepted as JsonObject;
     const isInPlace = before === now && !step.task && !step.method.startsWith('tasks/');
-    if (!isInPlace || !step.answer || !message) this.#reshaped.add(step.session.conversation);
+    if (!isInPlace || !step.answer || !message) this.#replaced.add(step.session.conversation);
     else if (result && message.result)
       this.#answers.push([step.answer, { result: inEnvelope(step, objectOr(message.result), objectOr(result)) }]);
     else if (error) this.#answers.push([step.answer, { result: undefined, error }]);
-    else this.#reshaped.add(step.session.conversation);
+    else this.#replaced.add(step.session.conversation);
   };
 
-  /** Says how it was done. `added` are rules to keep in the file as well. */
+  /** Returns a description of what was done. `added` are rules to save in the file as well. */
   async write(replay: Replay, added: readonly Rule[]): Promise<string> {
     const { file, sessions } = this.#script;
     const { comparer, bindings, options } = replay.context;
     this.#checkCanAccept(replay);
-    const reshaped = this.#reshaped;
+    const replacedIds = this.#replaced;
     for (const { path, line } of comparer.findings)
-      if (path[0] !== 'result' && path[0] !== 'error') reshaped.add(file.eventAt(line).in);
+      if (path[0] !== 'result' && path[0] !== 'error') replacedIds.add(file.eventAt(line).in);
     // One conversation may use an id that another was given, and the two must go on agreeing.
-    if (reshaped.size > 0 && bindings.hasPlainIds)
-      for (const { conversation, revision } of sessions) if (revision) reshaped.add(conversation);
+    if (replacedIds.size > 0 && bindings.hasPlainIds)
+      for (const { conversation, revision } of sessions) if (revision) replacedIds.add(conversation);
 
     const answers = this.#changedAnswers();
-    const live = this.retake.linesFor(reshaped, bindings);
-    const replaced = this.retake.numbersOf(reshaped);
+    const live = this.reRecording.linesFor(replacedIds, bindings);
+    const replaced = this.reRecording.numbersOf(replacedIds);
     const linesFor = (number: number, bytes: Buffer): Lines => [
       ...(replaced.has(number) ? [] : [answers.get(number) ?? bytes]),
       ...(live.get(number) ?? []),
     ];
     const old = await locked(file, options.signal, (lock) => {
-      const kept = reshaped.size > 0 && keepOld(file, replaced);
+      const kept = replacedIds.size > 0 && keepOld(file, replaced);
       try {
         edit(lock, (now) => this.#merged(now, linesFor), added);
       } catch (error) {
@@ -143,7 +144,7 @@ export class Update {
       return kept;
     });
     return old
-      ? `${plural(reshaped.size, 'conversation')} recorded afresh, with the old lines kept in ${old}`
+      ? `${plural(replacedIds.size, 'conversation')} recorded again, with the old lines kept in ${old}`
       : 'the answers were changed in place';
   }
 
@@ -157,7 +158,7 @@ export class Update {
       const { number, bytes } = line;
       const isAdded = start >= size || start + bytes.length > size;
       start += bytes.length + 1;
-      if (isAdded && this.#reshaped.has(conversationOf(bytes))) throw conflict;
+      if (isAdded && this.#replaced.has(conversationOf(bytes))) throw conflict;
       if (isAdded ? !isFinished(line) : cuts.has(number)) continue;
       for (const each of isAdded ? [bytes] : linesFor(number, bytes))
         yield typeof each === 'string' ? inPlaceOf(bytes, each) : each;

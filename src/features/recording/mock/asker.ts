@@ -13,7 +13,7 @@ export class Asker {
     this.#send = send;
   }
 
-  hear(response: Response): void {
+  addListener(response: Response): void {
     this.#waiting.get(response.id)?.(response.kind === 'result' ? response.result : { error: response.error });
   }
 

@@ -2,7 +2,7 @@ import { isObject, type JsonObject, objectOr } from '../../../common/json.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
 import type { Implementation } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
-import { methodNamed, resultMeaning } from '../script/meaning.ts';
+import { methodNamed, normalizeResult } from '../script/normalize.ts';
 import type { Library } from './library.ts';
 
 export interface Greeting {
@@ -12,9 +12,9 @@ export interface Greeting {
 }
 
 /** What the recorded server said of itself, for either era. A modern client need not have asked. */
-export function greetingOf({ script, greeting, methods, hasTasks }: Library): Greeting {
-  const result = greeting?.answer && objectOr(script.messageAt(greeting.answer).result);
-  const said = result ? resultMeaning('initialize', result, [MODERN, MODERN]) : {};
+export function greetingOf({ script, handshake, methods, hasTasks }: Library): Greeting {
+  const result = handshake?.answer && objectOr(script.messageAt(handshake.answer).result);
+  const said = result ? normalizeResult('initialize', result, [MODERN, MODERN]) : {};
   const used = [...methods].flatMap((method) => methodNamed(method)?.capability ?? []).map((name) => [name, {}]);
   const capabilities = isObject(said.capabilities) ? { ...said.capabilities } : Object.fromEntries(used);
   if (hasTasks) {

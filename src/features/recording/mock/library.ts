@@ -7,9 +7,9 @@ import { Fault } from '../../../protocol/faults.ts';
 import { mapScalars } from '../compare/bindings.ts';
 import { reconcile } from '../compare/diff.ts';
 import { pathText } from '../compare/rules.ts';
-import { scalarText } from '../compare/uses.ts';
-import { askedIn, canonical, changesIn } from '../script/meaning.ts';
-import { isGreeting, isPlayable, LISTEN, labelOf, type Step } from '../script/model.ts';
+import { scalarText } from '../compare/sent-values.ts';
+import { isHandshake, isPlayable, LISTEN, labelOf, type Step } from '../script/model.ts';
+import { canonical, changesIn, identifyingParams } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match } from '../secrets/placeholders.ts';
@@ -52,7 +52,7 @@ export function bindSecrets(recorded: unknown, live: unknown, known: Secrets): S
 
 export class Library {
   readonly script: Script;
-  readonly greeting: Step | undefined;
+  readonly handshake: Step | undefined;
   readonly methods = new Set<string>();
   /** The steps that subscribed to something. */
   readonly subscriptions: Step[] = [];
@@ -66,9 +66,9 @@ export class Library {
   constructor(script: Script, masker: Masker) {
     this.script = script;
     this.#masker = masker;
-    this.greeting = script.sessions.find(({ greeting }) => greeting)?.greeting;
+    this.handshake = script.sessions.find(({ handshake }) => handshake)?.handshake;
     for (const step of script.steps()) {
-      if (!isPlayable(step) || isGreeting(step.method) || !(step.answer || step.task || step.asks)) continue;
+      if (!isPlayable(step) || isHandshake(step.method) || !(step.answer || step.task || step.serverRequests)) continue;
       if (step.method === LISTEN || step.method === 'resources/subscribe') this.subscriptions.push(step);
       const text = canonical([step.method, this.askedBy(step)]);
       const repeats = add(this.#byRequest, keyOf(text), step);
@@ -85,7 +85,7 @@ export class Library {
 
   askedBy(step: Step): JsonObject {
     const params = this.script.paramsAt(step.request);
-    return step.method === LISTEN ? changesIn(params.notifications) : askedIn(params);
+    return step.method === LISTEN ? changesIn(params.notifications) : identifyingParams(params);
   }
 
   /** Every recorded repeat of the request, in order. It adds the secrets that the request holds to `secrets`. */

@@ -28,8 +28,8 @@ import {
 import { META, type RequestId } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
 import type { Transport } from '../../../transport/transport.ts';
-import { askedIn, changesIn, methodNamed } from '../script/meaning.ts';
 import { LISTEN, type Step } from '../script/model.ts';
+import { changesIn, identifyingParams, methodNamed } from '../script/normalize.ts';
 import { Asker } from './asker.ts';
 import { type Greeting, greetingOf } from './greeting.ts';
 import { filled, type Library, MISS, type Secrets } from './library.ts';
@@ -113,7 +113,7 @@ export class Mock implements Transport {
     if (message.kind === 'request') return this.#serve(message);
     if (message.kind === 'malformed')
       return message.expectsAnswer ? String(this.#encoder().refusal(message.id, message.fault).frame) : undefined;
-    if (message.kind !== 'notification') this.#asker.hear(message);
+    if (message.kind !== 'notification') this.#asker.addListener(message);
     else if (message.method === 'notifications/cancelled') {
       this.#calls.get(message.params.requestId)?.abort();
       this.#teller.listeners.delete(message.params.requestId as RequestId);
@@ -168,7 +168,7 @@ export class Mock implements Transport {
     if (era === 'modern') return unsupportedVersion(textOf(params.protocolVersion ?? NEWEST_LEGACY), revisionsOf(era));
     if (method === 'initialize') {
       // A client gets the recorded revision if that is older than its own, as it would have from the recorded server.
-      const [offered, recorded] = [negotiate(params.protocolVersion), this.#library.greeting?.session.revision];
+      const [offered, recorded] = [negotiate(params.protocolVersion), this.#library.handshake?.session.revision];
       const revision = revisionsOf('legacy').findLast(
         (each) => each === offered || (isRevisionOf('legacy', recorded) && each === recorded),
       );
@@ -181,13 +181,13 @@ export class Mock implements Transport {
   #answer(call: Call): Promise<Outcome | undefined> | Outcome | undefined {
     const { request, client } = call;
     const { method, params } = request;
-    const { serverInfo, ...greeting } = filled(this.#greeting, this.#secrets);
+    const { serverInfo, ...handshake } = filled(this.#greeting, this.#secrets);
     const task = this.#tasks.get(params.taskId);
     switch (method) {
       case 'initialize':
-        return complete({ protocolVersion: client.revision, serverInfo, ...greeting });
+        return complete({ protocolVersion: client.revision, serverInfo, ...handshake });
       case 'server/discover':
-        return complete({ supportedVersions: revisionsOf(this.#options.era), ...greeting });
+        return complete({ supportedVersions: revisionsOf(this.#options.era), ...handshake });
       case 'ping':
         return complete({});
       case 'logging/setLevel':
@@ -222,8 +222,8 @@ export class Mock implements Transport {
         }),
       );
     } else this.#teller.uris.add(textOf(params.uri));
-    const step = subscriptions.find(({ notices }) =>
-      notices?.some((notice) => wants(filter, notice.method, script.paramsAt(notice.place))),
+    const step = subscriptions.find(({ notifications }) =>
+      notifications?.some((notification) => wants(filter, notification.method, script.paramsAt(notification.place))),
     );
     if (step) void this.#teller.play(step, call, 'after');
     return method === LISTEN ? undefined : complete({});
@@ -270,9 +270,9 @@ export class Mock implements Transport {
     const name = params[methodNamed(method)?.nameParam ?? ''];
     const subject = typeof name === 'string' ? name : undefined;
     const find = (asked: JsonObject) =>
-      this.#library.find(method, subject, askedIn(asked), this.#secrets, this.#options.given);
+      this.#library.find(method, subject, identifyingParams(asked), this.#secrets, this.#options.given);
     const repeats = find(params) ?? (params.inputResponses && requestState === undefined ? find(first) : undefined);
-    if (!repeats) return this.#library.miss(method, subject, askedIn(params));
+    if (!repeats) return this.#library.miss(method, subject, identifyingParams(params));
     return new Play(this.#library.script, repeats, this.#positions, this.#secrets, client);
   }
 }

@@ -6,8 +6,8 @@ import { Fault } from '../../../protocol/faults.ts';
 import { type InputRequest, missingCapability } from '../../../protocol/input-requests.ts';
 import { complete, type FinalOutcome } from '../../../protocol/outcome.ts';
 import type { Revision } from '../../../protocol/revisions.ts';
-import { canonical, codeIn, withoutCarriers } from '../script/meaning.ts';
-import { type Ask, labelOf, ROOTS, type Step } from '../script/model.ts';
+import { labelOf, ROOTS, type ServerRequest, type Step } from '../script/model.ts';
+import { canonical, codeIn, withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import { bindSecrets, filled, MISS, type Secrets } from './library.ts';
 
@@ -85,7 +85,7 @@ export class Play {
     );
   }
 
-  /** Nothing if the recording shows no result. */
+  /** Undefined if the recording shows no result. */
   outcome(): FinalOutcome | undefined {
     if (this.#failure) return this.#failure;
     const { method, session } = this.step;
@@ -96,29 +96,29 @@ export class Play {
       return new Fault('badParams', textOf(message), data as JsonObject, Number(ours));
     }
     if (!outcome || !('result' in outcome)) return undefined;
-    const { resultType: _, ttlMs, cacheScope, ...result } = withoutCarriers(outcome.result);
+    const { resultType: _, ttlMs, cacheScope, ...result } = withoutProtocolMeta(outcome.result);
     const isHinted = typeof ttlMs === 'number' && (cacheScope === 'public' || cacheScope === 'private');
     return complete(result, isHinted ? { ttlMs, cacheScope } : undefined);
   }
 
   /** Roots are asked for only if the client has them: the recorded result stands either way. */
-  #asksOf({ asks = [] }: Step): Ask[] {
-    return asks.filter(({ method }) => method !== ROOTS || this.#client.capabilities.roots);
+  #asksOf({ serverRequests = [] }: Step): ServerRequest[] {
+    return serverRequests.filter(({ method }) => method !== ROOTS || this.#client.capabilities.roots);
   }
 
-  #questionOf(ask: Ask): InputRequest {
+  #questionOf(ask: ServerRequest): InputRequest {
     return {
       method: ask.method,
-      params: filled(withoutCarriers(this.#script.questionOf(ask)), this.#secrets),
+      params: filled(withoutProtocolMeta(this.#script.paramsOf(ask)), this.#secrets),
     } as InputRequest;
   }
 
   /** Only a person's answers must be the recorded ones. A model's words and a machine's roots never are. */
-  #agrees(step: Step, asked: Ask[]): boolean {
-    const asks = this.#asksOf(step);
+  #agrees(step: Step, asked: ServerRequest[]): boolean {
+    const serverRequests = this.#asksOf(step);
     let secrets: Secrets | undefined = this.#secrets;
     for (const [index, answer] of this.#answers.entries()) {
-      const [ask, original] = [asks[index], asked[index]];
+      const [ask, original] = [serverRequests[index], asked[index]];
       const reply = ask && this.#script.answerTo(ask);
       if (!ask || !original || !reply || !secrets) return false;
       const question = this.#questionOf(ask);

@@ -8,8 +8,8 @@ import { notificationFrame } from '../../../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../../../protocol/log-levels.ts';
 import { eraOf } from '../../../protocol/revisions.ts';
 import { META, type RequestId, type SubscriptionFilter } from '../../../protocol/shapes/base.ts';
-import { withoutCarriers } from '../script/meaning.ts';
 import { LOG, PROGRESS, type Step } from '../script/model.ts';
+import { withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import { filled, type Secrets } from './library.ts';
 
@@ -52,29 +52,29 @@ export class Teller {
 
   /** How long the recorded server took until `at`. The time that its client took over answers does not count. */
   delayMs(step: Step, at: number | undefined): number {
-    const since = step.asks?.at(-1)?.answer?.at ?? step.request.at;
+    const since = step.serverRequests?.at(-1)?.answer?.at ?? step.request.at;
     return this.#source.timing && at !== undefined ? Math.min(Math.max(0, at - since), limits.taskMs) : 0;
   }
 
   /** Plays a step's notifications from before its answer, up to the time of that, or those from after it. */
   async play(step: Step, during: During, part: 'before' | 'after' | 'all'): Promise<void> {
     const { script, secrets, signal } = this.#source;
-    const { answer, notices = [] } = step;
+    const { answer, notifications = [] } = step;
     const began = performance.now() - (part === 'after' ? this.delayMs(step, answer?.at) : 0);
     const until = async (at: number | undefined): Promise<void> => {
       const restMs = began + this.delayMs(step, at) - performance.now();
       if (restMs > 0 || part !== 'before') await sleep(Math.max(0, restMs), undefined, { signal }).catch(() => {});
     };
-    for (const { method, place } of notices) {
+    for (const { method, place } of notifications) {
       const came = place.line < (answer?.line ?? 0) ? 'before' : 'after';
       if (part !== 'all' && part !== came) continue;
       await until(place.at);
-      this.#tell(method, filled(withoutCarriers(script.paramsAt(place)), secrets), during, part !== 'before');
+      this.#notify(method, filled(withoutProtocolMeta(script.paramsAt(place)), secrets), during, part !== 'before');
     }
     if (part === 'before') await until(answer?.at);
   }
 
-  #tell(method: string, params: JsonObject, { client, progressToken }: During, isOver: boolean): void {
+  #notify(method: string, params: JsonObject, { client, progressToken }: During, isOver: boolean): void {
     const isLegacy = eraOf(client.revision) === 'legacy';
     if (method === PROGRESS) {
       if (progressToken !== undefined && !isOver) this.#send(notificationFrame(method, { ...params, progressToken }));

@@ -3,7 +3,7 @@ import { isObject, parseStructure, stringify } from '../../../common/json.ts';
 import { Redactor } from '../../../secrets/redactor.ts';
 import { isEchoMasked } from '../../../secrets/values.ts';
 import type { Appender } from '../file/appender.ts';
-import { type Event, flawOf } from '../file/format.ts';
+import { type Event, problemOf } from '../file/format.ts';
 import { conversationOf, type Line, Recording } from '../file/recording.ts';
 import { inPlaceOf, rewrite } from '../file/rewrite.ts';
 import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
@@ -31,7 +31,7 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
     const fitting = appender.wrote(conversationOf(bytes)) ? masker : forOthers;
     const entry = parseStructure(text.trim());
     if (isObject(entry) && !('in' in entry)) return undefined;
-    const isEvent = isObject(entry) && !flawOf(entry);
+    const isEvent = isObject(entry) && !problemOf(entry);
     const before = isEvent ? stringify(entry) : text.trimEnd();
     const after = isEvent ? stringify(masked(entry as unknown as Event, fitting)) : fitting.vault.replace(before);
     return after === before ? undefined : inPlaceOf(bytes, after);

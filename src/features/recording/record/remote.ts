@@ -2,7 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openTransport, type Target } from '../../../client/connect.ts';
-import { deliver } from '../../../client/connection/deliver.ts';
+import { sendRequest } from '../../../client/connection/send-request.ts';
 import { HttpError, RemoteError, statusOf } from '../../../client/errors.ts';
 import { messageOf, ToolkitError } from '../../../common/errors.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
@@ -100,7 +100,7 @@ export class RemoteTransport implements Transport {
     const upstream = await this.#upstream;
     this.#pending.set(textOf(id), stop);
     try {
-      await deliver(upstream, frame, {
+      await sendRequest(upstream, frame, {
         id,
         method,
         headers: isModern

@@ -10,19 +10,19 @@ import { LOG_LEVELS, type LogLevel } from '../../../protocol/log-levels.ts';
 import { eraOf, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../../protocol/revisions.ts';
 import { type Implementation, META } from '../../../protocol/shapes/base.ts';
 import type { Event } from '../file/format.ts';
-import { Asks } from './asks.ts';
-import { askedIn, canonical, changesIn, methodNamed } from './meaning.ts';
 import {
-  isGreeting,
+  isHandshake,
   LISTEN,
   LOG,
-  type Moment,
   type Place,
   PROGRESS,
   type RecordedSession,
   ROOTS,
+  type ScriptEvent,
   type Step,
 } from './model.ts';
+import { canonical, changesIn, identifyingParams, methodNamed } from './normalize.ts';
+import { ServerRequestTracker } from './server-requests.ts';
 
 /** A request on the wire. Several can be part of one step. */
 interface Open {
@@ -34,27 +34,27 @@ interface Open {
 }
 
 const POLLS = ['tasks/get', 'tasks/result', 'tasks/update'];
-const TASK_NEWS = ['notifications/tasks', 'notifications/tasks/status'];
+const TASK_NOTIFICATIONS = ['notifications/tasks', 'notifications/tasks/status'];
 const ENDED = ['completed', 'failed', 'cancelled'];
-/** A client mends its request and sends it again after these. */
-const TURNED_AWAY: unknown[] = [modern.faults.headerMismatch.code, modern.faults.unsupportedVersion.code];
+/** After these errors a client corrects its request and sends it again. */
+const RETRIED_ERRORS: unknown[] = [modern.faults.headerMismatch.code, modern.faults.unsupportedVersion.code];
 
 const isId = (id: unknown): boolean => typeof id === 'string' || isNumeric(id);
 const verbosity = (level: unknown): number => LOG_LEVELS.length - LOG_LEVELS.indexOf(level as LogLevel);
 
 function roundKey(method: string, { inputResponses, requestState, ...params }: JsonObject): string {
-  return canonical([method, askedIn(params)]);
+  return canonical([method, identifyingParams(params)]);
 }
 
-export class Builder {
+export class StepBuilder {
   readonly #id: string;
-  readonly #push: (moment: Moment) => void;
+  readonly #push: (scriptEvent: ScriptEvent) => void;
   readonly #onSession: (session: RecordedSession) => void;
-  readonly #asks: Asks;
+  readonly #serverRequests: ServerRequestTracker;
   readonly #open = new Map<string, Open>();
   readonly #exchanges = new Map<number, Open[]>();
   readonly #progressing = new Map<string, Step>();
-  /** Steps that were told to come back with answers, by what they asked for. */
+  /** Steps that got `input_required`, by their method and params. */
   readonly #rounds = new Map<string, { step: Step; state: unknown }[]>();
   readonly #tasks = new Map<string, Step>();
   readonly #ended = new WeakSet<Step>();
@@ -63,20 +63,20 @@ export class Builder {
   #latest: Step | undefined;
   #headerRevision: unknown;
   #hasAnswers = false;
-  /** A legacy server asks for roots when it likes, so its next log message may be about them and not about a call. */
+  /** A legacy server may request roots at any time, so its next log message may be about them and not about a call. */
   #hasNewRoots = false;
 
-  constructor(id: string, push: (moment: Moment) => void, onSession: (session: RecordedSession) => void) {
+  constructor(id: string, push: (scriptEvent: ScriptEvent) => void, onSession: (session: RecordedSession) => void) {
     this.#id = id;
     this.#push = push;
     this.#onSession = onSession;
-    this.#asks = new Asks(push);
+    this.#serverRequests = new ServerRequestTracker(push);
   }
 
   add({ client, server, request, response, end, http, at }: Event, line: number): void {
     if (request) this.#headerRevision = request.headers[HEADER.version];
     const carried = (http !== undefined && this.#exchanges.get(http)) || [];
-    // A JSON-RPC answer in the body takes this back.
+    // This is undone if the body turns out to hold a JSON-RPC response.
     if (response && response.status >= 300) for (const open of carried) this.#drop(open);
     if (end && http !== undefined) {
       for (const open of carried) if (end === 'client' && open.step.session === this.#modern) this.#cancel(open, at);
@@ -92,7 +92,7 @@ export class Builder {
         message.jsonrpc === '2.0' &&
         isObject(message.params ?? {}) &&
         (typeof message.method === 'string' || isObject(message.result) || isObject(message.error));
-      if (!isMessage) this.#push({ kind: 'noise', conversation: this.#id, from, place });
+      if (!isMessage) this.#push({ kind: 'malformed', conversation: this.#id, from, place });
       else if (from === 'client') this.#fromClient(message, place, http);
       else this.#fromServer(message, place, carried);
     }
@@ -102,11 +102,11 @@ export class Builder {
     const { id, method } = message;
     const params = objectOr(message.params);
     if (typeof method !== 'string')
-      this.#hasNewRoots = this.#asks.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
+      this.#hasNewRoots = this.#serverRequests.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
     else if (isId(id)) this.#request({ id: textOf(id), method, params, http }, place);
     else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(textOf(params.requestId)), place.at);
     else if (method !== 'notifications/initialized' && this.#latest)
-      this.#push({ kind: 'tell', session: this.#latest.session, method, place });
+      this.#push({ kind: 'clientNotification', session: this.#latest.session, method, place });
   }
 
   #request(request: Omit<Open, 'step'>, place: Place): void {
@@ -114,7 +114,7 @@ export class Builder {
     const session = this.#sessionFor(method, params, place.line);
     const continued = POLLS.includes(method) ? this.#tasks.get(textOf(params.taskId)) : this.#resumed(method, params);
     const step = continued ?? this.#start(session, method, params, place);
-    this.#asks.answerRound(step, params.inputResponses, place);
+    this.#serverRequests.answerRound(step, params.inputResponses, place);
     const open = { ...request, step };
     this.#open.set(id, open);
     if (http !== undefined) this.#exchanges.set(http, [...(this.#exchanges.get(http) ?? []), open]);
@@ -130,7 +130,7 @@ export class Builder {
     if (POLLS.includes(method) && typeof params.taskId === 'string') this.#beginTask(step, params.taskId);
     if (method === LISTEN && Object.keys(changesIn(params.notifications)).length === 0) step.dropped = true;
     else this.#latest = step;
-    this.#asks.started(step);
+    this.#serverRequests.started(step);
     this.#push({ kind: 'start', step });
     return step;
   }
@@ -168,7 +168,7 @@ export class Builder {
 
   #newSession(line: number, revision: Revision | undefined, capabilities?: unknown, info?: unknown): RecordedSession {
     const client = isObject(info) ? (info as Implementation) : undefined;
-    const common = { conversation: this.#id, line, looseAsks: [], routineAsks: [], last: 0 };
+    const common = { conversation: this.#id, line, unattributedRequests: [], backgroundRequests: [], last: 0 };
     const session = { ...common, revision, capabilities: objectOr(capabilities), client };
     this.#hasAnswers = false;
     this.#onSession(session);
@@ -186,25 +186,25 @@ export class Builder {
     } else if (!isId(id)) this.#notification(method, params, place, sole);
     else if (method !== 'ping' && this.#latest) {
       const task = this.#tasks.get(textOf(dig(params, '_meta', META.relatedTask, 'taskId')));
-      this.#asks.request(this.#latest.session, id, method, place, task ?? sole?.step);
+      this.#serverRequests.request(this.#latest.session, id, method, place, task ?? sole?.step);
     }
   }
 
   #response(open: Open, message: JsonObject, place: Place): void {
     const { step, method, params } = open;
     const result = isObject(message.error) ? undefined : objectOr(message.result);
-    if (TURNED_AWAY.includes(dig(message, 'error', 'code'))) this.#drop(open);
+    if (RETRIED_ERRORS.includes(dig(message, 'error', 'code'))) this.#drop(open);
     else if (method !== LISTEN) step.dropped &&= undefined;
     this.#forget(open);
     if (step.cancelled || step.dropped || (method === LISTEN && result)) return;
-    if (isGreeting(method)) this.#greeted(step, result, place);
+    if (isHandshake(method)) this.#handshakeAnswered(step, result, place);
     else if (!result) {
       if (method !== 'tasks/update') this.#end(step, place);
     } else if (result.resultType === 'input_required') {
       const key = roundKey(method, params);
       this.#rounds.set(key, [...(this.#rounds.get(key) ?? []), { step, state: result.requestState }]);
-      this.#asks.round(step, result.inputRequests, place);
-    } else if (method === 'tasks/get') this.#taskNews(step, result, place);
+      this.#serverRequests.round(step, result.inputRequests, place);
+    } else if (method === 'tasks/get') this.#taskState(step, result, place);
     else if (method === 'tasks/result') this.#end(step, place, true);
     else if (method !== 'tasks/update') this.#completed(open, result, place);
   }
@@ -219,10 +219,10 @@ export class Builder {
     }
     this.#end(step, place);
     const cancelled = method === 'tasks/cancel' && this.#tasks.get(textOf(params.taskId));
-    if (cancelled) this.#taskNews(cancelled, result, place);
+    if (cancelled) this.#taskState(cancelled, result, place);
   }
 
-  #greeted(step: Step, result: JsonObject | undefined, place: Place): void {
+  #handshakeAnswered(step: Step, result: JsonObject | undefined, place: Place): void {
     const { session } = step;
     if (step.method === 'initialize' && session === this.#legacy && isRevisionOf('legacy', result?.protocolVersion))
       session.revision = result.protocolVersion;
@@ -230,7 +230,7 @@ export class Builder {
       Object.assign(step, { dropped: true, answer: place });
       return;
     }
-    session.greeting ??= step;
+    session.handshake ??= step;
     this.#end(step, place);
   }
 
@@ -238,9 +238,9 @@ export class Builder {
     const listening = sole ?? this.#open.get(textOf(dig(params, '_meta', META.subscriptionId)));
     if (method === 'notifications/subscriptions/acknowledged') {
       if (listening && !listening.step.dropped) this.#end(listening.step, place);
-    } else if (TASK_NEWS.includes(method)) {
+    } else if (TASK_NOTIFICATIONS.includes(method)) {
       const step = this.#tasks.get(textOf(params.taskId));
-      if (step) this.#taskNews(step, params, place);
+      if (step) this.#taskState(step, params, place);
     } else if (method !== 'notifications/cancelled' && this.#latest) {
       const isOwn = method === PROGRESS || method === LOG;
       const owner = method === PROGRESS ? this.#progressing.get(textOf(params.progressToken)) : this.#latest;
@@ -248,13 +248,13 @@ export class Builder {
       const { session } = step ?? this.#latest;
       const announcesStart =
         !this.#hasAnswers && method.endsWith('/list_changed') && eraOf(session.revision ?? NEWEST_LEGACY) === 'legacy';
-      const isInCall = step && !isGreeting(step.method) && !step.answer && (sole || !this.#hasNewRoots);
-      const isAmbient = announcesStart || (method === LOG && !isInCall);
-      const notice = { session, method, place, step, isAmbient };
+      const isInCall = step && !isHandshake(step.method) && !step.answer && (sole || !this.#hasNewRoots);
+      const isIncidental = announcesStart || (method === LOG && !isInCall);
+      const notification = { session, method, place, step, isIncidental };
       if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
-      if (method !== PROGRESS && !isAmbient) session.hasNotices = true;
-      if (step) step.notices = append(step.notices, notice);
-      this.#push({ kind: 'notice', notice });
+      if (method !== PROGRESS && !isIncidental) session.hasNotifications = true;
+      if (step) step.notifications = append(step.notifications, notification);
+      this.#push({ kind: 'serverNotification', notification });
     }
   }
 
@@ -263,9 +263,9 @@ export class Builder {
     this.#tasks.set(id, step);
   }
 
-  #taskNews(step: Step, { status, inputRequests }: JsonObject, place: Place): void {
+  #taskState(step: Step, { status, inputRequests }: JsonObject, place: Place): void {
     if (!step.task || ENDED.includes(step.task.status)) return;
-    this.#asks.round(step, inputRequests, place);
+    this.#serverRequests.round(step, inputRequests, place);
     if (typeof status !== 'string' || !ENDED.includes(status)) return;
     step.task.status = status;
     this.#end(step, place);
@@ -278,8 +278,8 @@ export class Builder {
     if (isFirst || (mayImprove && (isResult || step.task?.status === 'failed'))) step.answer = answer;
     if (isResult) this.#ended.add(step);
     if (!isFirst) return;
-    this.#hasAnswers ||= !isGreeting(step.method);
-    this.#asks.ended(step);
+    this.#hasAnswers ||= !isHandshake(step.method);
+    this.#serverRequests.ended(step);
     this.#push({ kind: 'end', step });
   }
 
@@ -288,14 +288,14 @@ export class Builder {
     const { step } = open;
     this.#forget(open);
     if (!step.answer) step.cancelled = true;
-    this.#asks.ended(step);
+    this.#serverRequests.ended(step);
     this.#push({ kind: 'cancel', step, at });
   }
 
-  /** A poll or a later round that was turned away is sent again, and its step goes on. */
+  /** A rejected poll or later round is sent again, so its step continues. */
   #drop({ step, method, params }: Open): void {
     if (step.task) return;
-    if (step.asks) this.#rounds.set(roundKey(method, params), [{ step, state: params.requestState }]);
+    if (step.serverRequests) this.#rounds.set(roundKey(method, params), [{ step, state: params.requestState }]);
     else step.dropped = true;
   }
 

@@ -1,4 +1,4 @@
-// What a recording means, in terms that both eras share. Messages stay in the file: these only say where they are.
+// The model of a recording, the same for both eras. Messages stay in the file, and the model holds their positions.
 import type { JsonObject } from '../../../common/json.ts';
 import type { Revision } from '../../../protocol/revisions.ts';
 import type { Implementation } from '../../../protocol/shapes/base.ts';
@@ -21,16 +21,16 @@ export interface RecordedSession {
   capabilities: JsonObject;
   client?: Implementation | undefined;
   server?: Implementation | undefined;
-  greeting?: Step;
-  /** Questions that belong to no call, or to one of several. */
-  looseAsks: Ask[];
-  /** Requests of the server's that come as often as it likes, such as `roots/list`. */
-  routineAsks: Ask[];
+  handshake?: Step;
+  /** Input requests that belong to no call, or that could belong to several. */
+  unattributedRequests: ServerRequest[];
+  /** Requests that the server may send at any time, such as `roots/list`. */
+  backgroundRequests: ServerRequest[];
   /** The most verbose level that a modern request asked for. */
   logLevel?: string;
   hasLogs?: true;
-  hasNotices?: true;
-  /** The position of its last moment. */
+  hasNotifications?: true;
+  /** The index of its last event. */
   last: number;
 }
 
@@ -43,71 +43,71 @@ export interface Step {
   request: Place;
   /** The message that holds its outcome. */
   answer: Place | undefined;
-  asks?: Ask[];
-  /** What the server told after this step began and before the next one did, and this step's progress. */
-  notices?: Notice[];
-  task?: TaskTrace;
+  serverRequests?: ServerRequest[];
+  /** This step's progress, and the other notifications between its start and the next step's. */
+  notifications?: RecordedNotification[];
+  task?: RecordedTask;
   cancelled?: true;
-  /** It never reached the server proper, as when HTTP turned it away. */
+  /** It was rejected before the server handled it, as by an HTTP error. */
   dropped?: true;
 }
 
-export interface TaskTrace {
+export interface RecordedTask {
   id: string;
   status: string;
   /** Absent if another conversation made it. */
   created?: Place;
 }
 
-/** A question, or another request from the server. */
-export interface Ask {
+/** An input request, or any other request from the server. */
+export interface ServerRequest {
   session: RecordedSession;
   method: string;
   place: Place;
-  /** Its key in `inputRequests`. A request of its own has none. */
+  /** Its key in `inputRequests`. A legacy JSON-RPC request has none. */
   key: string | undefined;
   answer?: Place;
   owner?: Step | undefined;
   /** Several calls were open, so `owner` is a guess. */
-  isLoose?: true;
+  isUnattributed?: true;
   inTask?: true | undefined;
   /** The client made other requests before it answered. */
   waits?: true;
 }
 
-export interface Notice {
+export interface RecordedNotification {
   session: RecordedSession;
   method: string;
   place: Place;
   step: Step | undefined;
-  /** Whether a client hears it depends on when it connects or leaves. */
-  isAmbient: boolean;
+  /** Whether a client receives it depends on when it connects or disconnects. */
+  isIncidental: boolean;
 }
 
 /** Something that a replay does or waits for. In the order of the file, these are the causal order. */
-export type Moment =
+export type ScriptEvent =
   | { kind: 'start' | 'end' | 'created'; step: Step }
   | { kind: 'cancel'; step: Step; at: number }
-  | { kind: 'asked' | 'answered'; ask: Ask }
-  | { kind: 'notice'; notice: Notice }
-  | { kind: 'tell'; session: RecordedSession; method: string; place: Place }
-  | { kind: 'noise'; conversation: string; from: 'client' | 'server'; place: Place };
+  | { kind: 'serverRequest' | 'clientResponse'; serverRequest: ServerRequest }
+  | { kind: 'serverNotification'; notification: RecordedNotification }
+  | { kind: 'clientNotification'; session: RecordedSession; method: string; place: Place }
+  | { kind: 'malformed'; conversation: string; from: 'client' | 'server'; place: Place };
 
 /** How a step ended. `task` is for a task whose result was not fetched, and `failure` for no answer at all. */
 export type Outcome =
   { result: JsonObject } | { error: JsonObject } | { task: { status: string } } | { failure: string };
 
-export function sessionOf(moment: Moment): RecordedSession | undefined {
-  if ('step' in moment) return moment.step.session;
-  if ('ask' in moment) return moment.ask.session;
-  if ('notice' in moment) return moment.notice.session;
-  return 'session' in moment ? moment.session : undefined;
+export function sessionOf(scriptEvent: ScriptEvent): RecordedSession | undefined {
+  if ('step' in scriptEvent) return scriptEvent.step.session;
+  if ('serverRequest' in scriptEvent) return scriptEvent.serverRequest.session;
+  if ('notification' in scriptEvent) return scriptEvent.notification.session;
+  return 'session' in scriptEvent ? scriptEvent.session : undefined;
 }
 
 export const labelOf = ({ method, subject }: Pick<Step, 'method' | 'subject'>): string =>
   subject === undefined ? method : `${method} ${subject}`;
 
-export const isGreeting = (method: string): boolean => method === 'initialize' || method === 'server/discover';
+export const isHandshake = (method: string): boolean => method === 'initialize' || method === 'server/discover';
 export const isPlayable = (step: Step): boolean => !step.dropped && step.session.revision !== undefined;
 
 export const PROGRESS = 'notifications/progress';

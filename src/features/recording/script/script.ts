@@ -4,14 +4,14 @@ import { textOf } from '../../../common/text.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
 import type { Event, Opening } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';
-import { Builder } from './builder.ts';
+import { StepBuilder } from './builder.ts';
 import {
-  type Ask,
   LISTEN,
-  type Moment,
   type Outcome,
   type Place,
   type RecordedSession,
+  type ScriptEvent,
+  type ServerRequest,
   type Step,
   sessionOf,
 } from './model.ts';
@@ -23,7 +23,7 @@ export class Script {
   readonly file: Recording;
   readonly conversations = new Map<string, Opening>();
   readonly sessions: RecordedSession[] = [];
-  readonly moments: Moment[] = [];
+  readonly events: ScriptEvent[] = [];
   readonly rules: Rule[] = [];
   /** The names of the tools that the recorded server listed. */
   readonly tools = new Set<unknown>();
@@ -31,18 +31,18 @@ export class Script {
   /** `onEvent` sees every event once, for whoever needs more of them than the steps. */
   constructor(path: string, onEvent?: (event: Event, line: number, opening: Opening) => void) {
     this.file = new Recording(path);
-    const builders = new Map<string, Builder>();
-    const push = (moment: Moment): void => {
-      const session = sessionOf(moment);
-      if (session) session.last = this.moments.length;
-      this.moments.push(moment);
+    const builders = new Map<string, StepBuilder>();
+    const push = (scriptEvent: ScriptEvent): void => {
+      const session = sessionOf(scriptEvent);
+      if (session) session.last = this.events.length;
+      this.events.push(scriptEvent);
     };
     for (const [entry, line] of this.file.entries()) {
       if ('recording' in entry) {
         this.conversations.set(entry.conversation, entry);
         builders.set(
           entry.conversation,
-          new Builder(entry.conversation, push, (session) => this.sessions.push(session)),
+          new StepBuilder(entry.conversation, push, (session) => this.sessions.push(session)),
         );
       } else if ('ignore' in entry) {
         const rule = parseRule(entry.ignore);
@@ -59,7 +59,7 @@ export class Script {
   }
 
   *steps(): Generator<Step> {
-    for (const moment of this.moments) if (moment.kind === 'start') yield moment.step;
+    for (const scriptEvent of this.events) if (scriptEvent.kind === 'start') yield scriptEvent.step;
   }
 
   frameAt({ line, index }: Place): unknown {
@@ -76,7 +76,7 @@ export class Script {
     return objectOr(this.messageAt(place).params);
   }
 
-  /** Nothing if the recording does not show how the step ended. */
+  /** Undefined if the recording does not show how the step ended. */
   outcomeOf({ method, answer, task }: Step): Outcome | undefined {
     if (task && (task.status === 'cancelled' || !answer)) return { task: { status: task.status } };
     if (!answer) return undefined;
@@ -88,12 +88,12 @@ export class Script {
       : { result: body };
   }
 
-  questionOf({ place, key }: Ask): JsonObject {
+  paramsOf({ place, key }: ServerRequest): JsonObject {
     const { result, params } = this.messageAt(place);
     return objectOr(key === undefined ? params : dig(result ?? params, 'inputRequests', key, 'params'));
   }
 
-  answerTo({ answer, key }: Ask): Reply | undefined {
+  answerTo({ answer, key }: ServerRequest): Reply | undefined {
     if (!answer) return undefined;
     const { result, error, params } = this.messageAt(answer);
     if (key !== undefined) return { result: objectOr(dig(params, 'inputResponses', key)) };

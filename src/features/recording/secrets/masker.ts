@@ -1,4 +1,4 @@
-// Puts placeholders in the place of a conversation's secrets.
+// Replaces a conversation's secrets with placeholders.
 
 import { messageOf, usageError } from '../../../common/errors.ts';
 import {
@@ -106,7 +106,7 @@ export class Masker {
     return this.#configuredValues.get(name);
   }
 
-  /** Gives what stands in for `value`. A token is the same secret with its scheme as without it. */
+  /** Returns the placeholder for `value`. A token is the same secret with or without its scheme. */
   learn(name: string, value: string): string {
     if (value.trim() === '' || (hasPlaceholder(value) && /^(\w+ )?\{\{[\w:]+\}\}$/.test(value))) return value;
     const [, scheme, token = value] = SCHEME.exec(value) ?? [];
@@ -116,7 +116,7 @@ export class Masker {
     return scheme ? `${scheme} ${standIn}` : standIn;
   }
 
-  /** Takes note of the tools in a message from a server. */
+  /** Records the secret fields of the tools in a server's message. */
   learnTools(message: unknown): void {
     for (const { name, inputSchema, outputSchema } of objectsIn(dig(message, 'result', 'tools'))) {
       const hidden = this.#tools.get(textOf(name)) ?? new Set();
@@ -159,13 +159,13 @@ export class Masker {
     // They are learnt first, since the same text may repeat them.
     const learnt = found.flatMap(({ name, start, end }) => {
       const value = text.slice(start, end);
-      if (hasPlaceholder(value) || value.trim() === '' || this.vault.hasSpelling(value)) return [];
+      if (hasPlaceholder(value) || value.trim() === '' || this.vault.hasEncoding(value)) return [];
       return { start, end, standIn: this.learn(name, value) };
     });
     return replaceSpans(text, learnt.concat(this.vault.find(text)));
   }
 
-  /** More is configured as a command goes on, such as a token after signing in. */
+  /** Adds the secrets that became known since the last call, such as a token after signing in. */
   catchUp(): void {
     const { learnt } = this.#configured;
     if (learnt.size === this.#configuredCount) return;
@@ -178,7 +178,7 @@ export class Masker {
     this.#configuredCount = learnt.size;
   }
 
-  /** What a call's tool makes of its arguments, if it hides any. */
+  /** Which of a call's arguments are secret, if any are. */
   #argumentsOf(params: unknown, unlisted: ReadonlySet<string> | undefined): Place | undefined {
     const [name, args] = [textOf(dig(params, 'name')), dig(params, 'arguments')];
     const hidden = this.#tools.get(name);
@@ -190,7 +190,7 @@ export class Masker {
   #learnSchema(schema: JsonObject, hidden: Set<string>): void {
     for (const [name, isHidden] of fieldsOf(schema)) {
       if (isHidden) hidden.add(name);
-      // What --redact gave has turned out to be the name of a field, and so no value.
+      // This --redact word is the name of a field, so stop treating it as a secret value.
       if (this.#detector.isAdded(name)) this.vault.forget(name);
     }
   }

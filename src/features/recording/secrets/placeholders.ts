@@ -1,4 +1,4 @@
-// What stands in for a secret: `{{secret:NAME}}`, or `{{secret:NAME:form}}` where the secret was encoded.
+// A placeholder for a secret: `{{secret:NAME}}`, or `{{secret:NAME:form}}` where the secret was encoded.
 
 import { type LargeInteger, numberFrom, numberText } from '../../../common/large-integer.ts';
 import { SPELLINGS } from '../../../secrets/known-values.ts';
@@ -43,7 +43,7 @@ export function fill(text: string, values: Values): string | number | LargeInteg
   return parts.join('');
 }
 
-/** Whether `live` is `recorded` with some value for each placeholder. Gives the values that are plainly spelt. */
+/** Matches `live` against `recorded`, with any value for each placeholder. Returns the values that are not encoded. */
 export function match(recorded: string, live: unknown): [name: string, value: string][] | undefined {
   const text = numberText(live) ?? live;
   if (typeof text !== 'string' || !hasPlaceholder(recorded)) return undefined;

@@ -23,7 +23,7 @@ export class Vault {
   }
 
   /** Whether this is a secret, or an encoding of one. */
-  hasSpelling(text: string): boolean {
+  hasEncoding(text: string): boolean {
     return this.#known.has(text);
   }
 
@@ -58,19 +58,19 @@ export class Vault {
     this.#known.delete(value);
   }
 
-  /** Replaces each spelling that `spares` does not. */
-  replace(text: string, spares?: (found: string) => boolean): string {
-    return replaceSpans(text, this.find(text, spares));
+  /** Replaces each secret, in any encoding, except those for which `keeps` returns true. */
+  replace(text: string, keeps?: (found: string) => boolean): string {
+    return replaceSpans(text, this.find(text, keeps));
   }
 
-  /** The spellings outside placeholders. */
-  find(text: string, spares?: (found: string) => boolean): Replacement[] {
-    if (!hasPlaceholder(text)) return this.#known.find(text, spares);
+  /** Finds the secrets, in any encoding, outside placeholders. */
+  find(text: string, keeps?: (found: string) => boolean): Replacement[] {
+    if (!hasPlaceholder(text)) return this.#known.find(text, keeps);
     let end = 0;
     return splitAtPlaceholders(text).flatMap((part, index) => {
       const offset = end;
       end += part.length;
-      const found = index % 2 ? [] : this.#known.find(part, spares);
+      const found = index % 2 ? [] : this.#known.find(part, keeps);
       return found.map((each) => ({ ...each, start: each.start + offset, end: each.end + offset }));
     });
   }

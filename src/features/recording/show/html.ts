@@ -11,8 +11,8 @@ export interface Shown {
   script: Script;
   /** The differences of a replay. */
   findings?: readonly Finding[];
-  /** What the passive checks said, by line. */
-  offences?: ReadonlyMap<number, string[]>;
+  /** The messages of the passive checks, by line. */
+  violations?: ReadonlyMap<number, string[]>;
 }
 
 const ROW_CHARACTERS = 4_000;
@@ -42,14 +42,14 @@ ${said !== '' && markup`<pre>${said}</pre>`}${outcome !== undefined && markup`<p
 <p><small>line ${line}, conversation ${conversation}</small></p></details>\n`;
 }
 
-function section({ script, findings = [], offences }: Shown): Markup {
+function section({ script, findings = [], violations }: Shown): Markup {
   const diffs = new Map<number, Markup[]>();
   for (const finding of findings)
     if (!diffs.get(finding.anchor)?.push(diff(finding))) diffs.set(finding.anchor, [diff(finding)]);
   const rows: [Row, Markup[]][] = [];
   let [plain, flagged, omitted] = [0, 0, 0];
   for (const row of timelineOf(script, ROW_CHARACTERS)) {
-    const said = [row.line, row.answerLine ?? 0].flatMap((line) => offences?.get(line) ?? []);
+    const said = [row.line, row.answerLine ?? 0].flatMap((line) => violations?.get(line) ?? []);
     const notes = [
       ...(diffs.get(row.line) ?? []),
       ...said.map((message) => markup`<p class="status fail">${message}</p>`),

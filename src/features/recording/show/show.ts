@@ -1,4 +1,4 @@
-// `replay FILE --show`: what a recording holds, and what the passive checks make of it.
+// `replay FILE --show`: a recording's content, and the results of the passive checks.
 
 import { PassiveJudge } from '../../../checks/passive/judge.ts';
 import type { CheckResult, Section } from '../../../checks/report/report.ts';
@@ -33,12 +33,12 @@ function latencies(rows: Row[]): string | undefined {
 }
 
 export function inspect(path: string): Inspection {
-  const offences = new Map<number, string[]>();
+  const violations = new Map<number, string[]>();
   let current = 0;
   const judge = new PassiveJudge({
     onOffence(id, message) {
-      if (offences.size < limits.keptDifferences)
-        offences.set(current, [...(offences.get(current) ?? []), `${id}: ${message}`]);
+      if (violations.size < limits.keptDifferences)
+        violations.set(current, [...(violations.get(current) ?? []), `${id}: ${message}`]);
     },
   });
   const watchers = new Map<string, (event: TranscriptEvent) => void>();
@@ -60,5 +60,5 @@ export function inspect(path: string): Inspection {
   const checks = judge
     .results()
     .map((check) => ({ ...check, section: path, fix: check.status === 'untested' ? NOT_RECORDED : check.fix }));
-  return { script, rows, offences, section, checks };
+  return { script, rows, violations, section, checks };
 }

@@ -1,10 +1,10 @@
-// A recording as rows for people: one for each request, question, notification and stray line.
+// A recording as timeline rows: one for each request, input request, notification and malformed line.
 
 import { formatDuration } from '../../../common/duration.ts';
 import { objectOr, objectsIn, stringify } from '../../../common/json.ts';
 import { clip } from '../../../common/text.ts';
-import { askedIn, withoutCarriers } from '../script/meaning.ts';
-import { labelOf, type Moment, type Outcome, type Place, sessionOf } from '../script/model.ts';
+import { labelOf, type Outcome, type Place, type ScriptEvent, sessionOf } from '../script/model.ts';
+import { identifyingParams, withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 
 export const KINDS = ['request', 'question', 'notification', 'malformed'] as const;
@@ -33,13 +33,13 @@ function summaryOf(outcome: Outcome | undefined, length: number): Pick<Row, 'out
   if (!outcome || 'failure' in outcome) return { outcome: 'no answer' };
   if ('task' in outcome) return { outcome: `task ${outcome.task.status}` };
   if ('error' in outcome) return { outcome: clip(`error ${stringify(outcome.error)}`, length), isError: true };
-  const { resultType: _, ...result } = withoutCarriers(outcome.result);
+  const { resultType: _, ...result } = withoutProtocolMeta(outcome.result);
   const [block, other] = objectsIn(result.content);
   const text = typeof block?.text === 'string' && !other ? block.text : stringify(result);
   return { outcome: clip(text, length), isError: result.isError === true || undefined };
 }
 
-function rowOf(script: Script, moment: Moment, length: number): Row | undefined {
+function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | undefined {
   const short = (value: unknown): string =>
     Object.keys(objectOr(value)).length > 0 ? clip(stringify(value), length) : '';
   const row = (
@@ -51,7 +51,8 @@ function rowOf(script: Script, moment: Moment, length: number): Row | undefined 
     answer?: Place,
   ): Row => ({
     kind,
-    conversation: sessionOf(moment)?.conversation ?? ('conversation' in moment ? moment.conversation : ''),
+    conversation:
+      sessionOf(scriptEvent)?.conversation ?? ('conversation' in scriptEvent ? scriptEvent.conversation : ''),
     line,
     answerLine: answer?.line,
     at,
@@ -60,12 +61,12 @@ function rowOf(script: Script, moment: Moment, length: number): Row | undefined 
     latencyMs: answer && Math.round((answer.at - at) * 10) / 10,
     said,
   });
-  const told = (from: Row['from'], method: string, place: Place): Row =>
-    row('notification', from, method, place, short(withoutCarriers(script.paramsAt(place))));
-  switch (moment.kind) {
+  const seen = (from: Row['from'], method: string, place: Place): Row =>
+    row('notification', from, method, place, short(withoutProtocolMeta(script.paramsAt(place))));
+  switch (scriptEvent.kind) {
     case 'start': {
-      const { step } = moment;
-      const asked = askedIn(script.paramsAt(step.request));
+      const { step } = scriptEvent;
+      const asked = identifyingParams(script.paramsAt(step.request));
       const said = short(step.subject === undefined ? asked : asked.arguments);
       const ending = step.cancelled ? { outcome: 'cancelled' } : summaryOf(script.outcomeOf(step), length);
       return {
@@ -80,26 +81,26 @@ function rowOf(script: Script, moment: Moment, length: number): Row | undefined 
         ...ending,
       };
     }
-    case 'asked': {
-      const { ask } = moment;
-      const said = short(withoutCarriers(script.questionOf(ask)));
+    case 'serverRequest': {
+      const { serverRequest } = scriptEvent;
+      const said = short(withoutProtocolMeta(script.paramsOf(serverRequest)));
       return {
-        ...row('question', 'server', ask.method, ask.place, said, ask.answer),
-        ...summaryOf(script.answerTo(ask), length),
+        ...row('question', 'server', serverRequest.method, serverRequest.place, said, serverRequest.answer),
+        ...summaryOf(script.answerTo(serverRequest), length),
       };
     }
-    case 'notice':
-      return told('server', moment.notice.method, moment.notice.place);
-    case 'tell':
-      return told('client', moment.method, moment.place);
-    case 'noise':
+    case 'serverNotification':
+      return seen('server', scriptEvent.notification.method, scriptEvent.notification.place);
+    case 'clientNotification':
+      return seen('client', scriptEvent.method, scriptEvent.place);
+    case 'malformed':
       return {
         ...row(
           'malformed',
-          moment.from,
+          scriptEvent.from,
           'not a message',
-          moment.place,
-          clip(stringify(script.frameAt(moment.place)), length),
+          scriptEvent.place,
+          clip(stringify(script.frameAt(scriptEvent.place)), length),
         ),
         isError: true,
       };
@@ -110,8 +111,8 @@ function rowOf(script: Script, moment: Moment, length: number): Row | undefined 
 
 /** `length` is the most characters that a row holds of a message. */
 export function* timelineOf(script: Script, length: number): Generator<Row> {
-  for (const moment of script.moments) {
-    const row = rowOf(script, moment, length);
+  for (const scriptEvent of script.events) {
+    const row = rowOf(script, scriptEvent, length);
     if (row) yield row;
   }
 }

@@ -9,21 +9,21 @@ import type { RecordedSession, Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 
-interface Crossing {
-  /** The recorded conversation that it stands in for. */
+interface CapturedEvent {
+  /** The recorded conversation that it replaces. */
   recorded: string;
   opening: Opening;
   event: TranscriptEvent;
   at: number;
-  /** The line that the replay had come to. */
+  /** The line that the replay had reached. */
   line: number;
 }
 
-export class Retake {
+export class ReRecording {
   readonly #script: Script;
   readonly #masker: Masker;
   /** In memory, because only the whole replay shows which of its values are secret. */
-  readonly #wire: Crossing[] = [];
+  readonly #wire: CapturedEvent[] = [];
   #line = 1;
 
   constructor(script: Script, masker: Masker) {
@@ -46,13 +46,13 @@ export class Retake {
 
   /** The live lines, by the recorded line that they follow, which keeps their order among other conversations. */
   linesFor(conversations: ReadonlySet<string>, bindings: Bindings): Map<number, string[]> {
-    const crossings = this.#wire.filter(({ recorded }) => conversations.has(recorded));
-    const events = crossings.map(({ opening, event, at }) => bindings.back(eventOf(opening, event, at)) as Event);
+    const captured = this.#wire.filter(({ recorded }) => conversations.has(recorded));
+    const events = captured.map(({ opening, event, at }) => bindings.back(eventOf(opening, event, at)) as Event);
     for (const { server } of events) for (const message of messagesOf(server)) this.#masker.learnTools(message);
     const texts = maskAll(this.#masker, () => events.map((event) => stringify(masked(event, this.#masker))));
     const lines = new Map<number, string[]>();
     const opened = new Set<Opening>();
-    for (const [index, { opening, line }] of crossings.entries()) {
+    for (const [index, { opening, line }] of captured.entries()) {
       const following = lines.get(line) ?? [];
       if (!opened.has(opening)) following.push(stringify(opening));
       following.push(texts[index] as string);

@@ -4,24 +4,24 @@ import { HttpError, isGateStatus } from '../errors.ts';
 import type { Channel } from './channel.ts';
 import { Backoff, patiently } from './waiting.ts';
 
-/** `ended` resolves when this stretch of the stream is over. Nothing means that the server has no such stream. */
+/** `ended` resolves when this connection of the stream closes. Undefined if the server has no GET stream. */
 type Opened = { ended: Promise<unknown> } | undefined;
 
 interface StreamOwner {
-  readonly channel: Pick<Channel, 'link' | 'headers' | 'graceMs'>;
+  readonly channel: Pick<Channel, 'transport' | 'headers' | 'graceMs'>;
   readonly options: { timeoutMs: number };
   inSession<T>(attempt: () => Promise<T>, signal: AbortSignal): Promise<T>;
 }
 
-/** The GET stream of a legacy HTTP session, for what belongs to no request. Once wanted, it is kept open. */
-export class StandingStream {
-  /** Requests wait for this, since a question that is sent before the stream is open is lost. It never rejects. */
-  headStart: Promise<unknown> | undefined;
+/** The GET stream of a legacy HTTP session, for messages that belong to no request. Once opened, it reconnects. */
+export class GetStream {
+  /** Requests wait for this, since an input request sent before the stream is open is lost. It never rejects. */
+  untilOpen: Promise<unknown> | undefined;
   readonly #connection: StreamOwner;
-  readonly #life = new AbortController();
+  readonly #lifetime = new AbortController();
   readonly #backoff = new Backoff();
   #opening: Promise<Opened> | undefined;
-  #stretch: { stop: AbortController; ended: Promise<unknown> } | undefined;
+  #current: { stop: AbortController; ended: Promise<unknown> } | undefined;
   #hasOpened = false;
   #lastEventId: string | undefined;
   #retryMs = 0;
@@ -31,27 +31,27 @@ export class StandingStream {
   }
 
   get isClosed(): boolean {
-    return this.#life.signal.aborted;
+    return this.#lifetime.signal.aborted;
   }
 
   open(): Promise<Opened> {
     return this.#opening ?? this.#openAfter(undefined);
   }
 
-  /** For a call whose questions may come this way. It goes ahead whatever becomes of the stream. */
+  /** For a call whose input requests may arrive on the stream. The call goes ahead even if opening fails. */
   tryOpen(): Promise<unknown> | undefined {
     if (!this.#opening) this.#holdRequestsFor(this.open());
-    return this.headStart;
+    return this.untilOpen;
   }
 
-  /** A new session knows nothing of the old one's stream. */
-  startOver(): void {
+  /** Reopens the stream for a new session, without the old event id. */
+  restart(): void {
     this.#lastEventId = undefined;
     this.#retryMs = 0;
-    this.#stretch?.stop.abort();
-    const reopened = this.#stretch?.ended.then(() => {
-      // The server is back, however long the wait for it has grown.
-      this.#backoff.cutShort();
+    this.#current?.stop.abort();
+    const reopened = this.#current?.ended.then(() => {
+      // The server is reachable again, so skip the rest of the backoff.
+      this.#backoff.skip();
       return this.#opening;
     });
     if (reopened) this.#holdRequestsFor(reopened);
@@ -59,21 +59,21 @@ export class StandingStream {
   }
 
   close(): void {
-    this.#life.abort();
-    this.#stretch?.stop.abort();
+    this.#lifetime.abort();
+    this.#current?.stop.abort();
   }
 
   #holdRequestsFor(opening: Promise<unknown>): void {
-    const headStart = settlesWithin(this.#connection.channel.graceMs, opening).then(() => {
-      if (this.headStart === headStart) this.headStart = undefined;
+    const untilOpen = settlesWithin(this.#connection.channel.graceMs, opening).then(() => {
+      if (this.untilOpen === untilOpen) this.untilOpen = undefined;
     });
-    this.headStart = headStart;
+    this.untilOpen = untilOpen;
   }
 
   #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
-    const attempt = () => this.#connection.inSession(() => this.#request(), this.#life.signal);
+    const attempt = () => this.#connection.inSession(() => this.#request(), this.#lifetime.signal);
     const opening = Promise.resolve(wait).then(() =>
-      patiently(attempt, this.#connection.options.timeoutMs, this.#life.signal, this.#backoff),
+      patiently(attempt, this.#connection.options.timeoutMs, this.#lifetime.signal, this.#backoff),
     );
     opening.catch(() => {
       this.#opening = undefined;
@@ -83,8 +83,8 @@ export class StandingStream {
   }
 
   async #request(): Promise<Opened> {
-    const { link, headers, graceMs } = this.#connection.channel;
-    this.#life.signal.throwIfAborted();
+    const { transport, headers, graceMs } = this.#connection.channel;
+    this.#lifetime.signal.throwIfAborted();
     const stop = new AbortController();
     let onStream = (): void => {};
     const streaming = new Promise<undefined>((resolve) => {
@@ -93,7 +93,7 @@ export class StandingStream {
         resolve(undefined);
       };
     });
-    const reading = link.fetch?.('GET', {
+    const reading = transport.fetch?.('GET', {
       headers: this.#lastEventId ? { ...headers, 'last-event-id': this.#lastEventId } : headers,
       signal: stop.signal,
       onHead: (status, head) => status === 200 && isEventStream(head) && onStream(),
@@ -102,7 +102,7 @@ export class StandingStream {
     // Some servers hold back the head of the response until its first event.
     const refusal = (await settlesWithin(3 * graceMs, head)) ? await head : undefined;
     if (refusal) {
-      // Servers have many ways to say that they have no stream, but not after they have given one.
+      // Servers refuse the GET with many different statuses. It is an error only if the stream has worked before.
       if (!this.#hasOpened && !isGateStatus(refusal.status)) return undefined;
       throw new HttpError('the request for its event stream', refusal);
     }
@@ -113,10 +113,10 @@ export class StandingStream {
           this.#lastEventId = delivery?.lastEventId ?? this.#lastEventId;
           this.#retryMs = delivery?.retryMs ?? this.#retryMs;
         }
-        if (this.#hasOpened || !delivery) this.#openAfter(this.#backoff.wait(this.#life.signal, this.#retryMs));
+        if (this.#hasOpened || !delivery) this.#openAfter(this.#backoff.wait(this.#lifetime.signal, this.#retryMs));
         else this.#opening = Promise.resolve(undefined);
       });
-    this.#stretch = { stop, ended };
+    this.#current = { stop, ended };
     return { ended };
   }
 }

@@ -1,43 +1,47 @@
-// A request's own HTTP response: reading it, and taking it up again when it is cut.
+// Sends a request, reads its HTTP response, and resumes that if it is cut off.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseFrame } from '../../protocol/jsonrpc.ts';
 import type { Delivery, SendOptions, Transport } from '../../transport/transport.ts';
-import { HttpError, isGateStatus, RemoteError, streamBroke } from '../errors.ts';
+import { HttpError, isGateStatus, RemoteError, streamEnded } from '../errors.ts';
 
 export interface Outgoing extends SendOptions {
   id: number;
   method: string;
-  /** Whether a cut stream can be taken up again with `Last-Event-ID`. */
+  /** Whether a broken stream can be resumed with `Last-Event-ID`. */
   resumes: boolean | undefined;
   onFrame(frame: string): void;
   isAnswered(): boolean;
 }
 
 const DEFAULT_RETRY_MS = 1_000;
-const MOST_FRUITLESS_RESUMES = 3;
+const MAX_EMPTY_RESUMES = 3;
 
-/** Sends a request and, where it has a response of its own, follows that until it is answered. */
-export async function deliver(link: Transport, frame: string, request: Outgoing): Promise<void> {
+/** Over HTTP, it resolves when the response has been read. */
+export async function sendRequest(transport: Transport, frame: string, request: Outgoing): Promise<void> {
   const { method, headers, signal, onFrame } = request;
-  let delivery = await link.send(frame, request);
+  let delivery = await transport.send(frame, request);
   let lastEventId: string | undefined;
   let retryMs = DEFAULT_RETRY_MS;
-  let fruitless = 0;
+  let emptyResumes = 0;
   while (delivery && !request.isAnswered()) {
     if (delivery.body !== undefined) return readBody(delivery, request);
-    fruitless = delivery.lastEventId === undefined || delivery.lastEventId === lastEventId ? fruitless + 1 : 0;
+    emptyResumes = delivery.lastEventId === undefined || delivery.lastEventId === lastEventId ? emptyResumes + 1 : 0;
     lastEventId = delivery.lastEventId ?? lastEventId;
     retryMs = delivery.retryMs ?? retryMs;
-    if (!request.resumes || !lastEventId || fruitless > MOST_FRUITLESS_RESUMES) throw streamBroke(method);
+    if (!request.resumes || !lastEventId || emptyResumes > MAX_EMPTY_RESUMES) throw streamEnded(method);
     await sleep(retryMs, undefined, { signal });
-    const resumed = link.fetch?.('GET', { headers: { ...headers, 'last-event-id': lastEventId }, signal, onFrame });
+    const resumed = transport.fetch?.('GET', {
+      headers: { ...headers, 'last-event-id': lastEventId },
+      signal,
+      onFrame,
+    });
     delivery = await resumed?.catch(() => undefined);
-    // The request itself was taken, so whatever went wrong now, it may have run.
-    if (delivery?.status !== 200) throw streamBroke(method);
+    // The request itself was accepted, so it may have run.
+    if (delivery?.status !== 200) throw streamEnded(method);
   }
 }
 
-/** A JSON-RPC error counts whatever its status, unless a gatekeeper or a router sent it and it is not for us. */
+/** A JSON-RPC error is the reply whatever its HTTP status, unless it came from a gateway or router. */
 function readBody(delivery: Delivery, { id, method, onFrame, isAnswered }: Outgoing): void {
   const { status, body = '' } = delivery;
   if (status < 300 && /^\s*[[{]/.test(body)) onFrame(body);

@@ -1,4 +1,4 @@
-// The opening exchange of each era.
+// The first request of each era: `server/discover` and `initialize`.
 import { ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig, isObject, type JsonObject } from '../../common/json.ts';
@@ -15,20 +15,20 @@ import type { Implementation, ServerCapabilities } from '../../protocol/shapes/b
 import { badReply, HttpError, isGateStatus, RemoteError } from '../errors.ts';
 import type { Channel } from './channel.ts';
 
-export type Identity = Omit<ClientProfile, 'revision'> & {
+export type ClientIdentity = Omit<ClientProfile, 'revision'> & {
   /** Its capabilities are not fitted to a revision. */
   isVerbatim?: boolean;
 };
 
 /** What a server said about itself. */
-export interface Greeting {
+export interface ServerDescription {
   revision: Revision;
   server: Implementation | undefined;
   capabilities: ServerCapabilities;
   instructions: string | undefined;
 }
 
-/** The server speaks, but no version that we asked for. */
+/** The server answered, but supports none of the versions that we asked for. */
 export class VersionMismatch extends ToolkitError {
   readonly offered: string[];
 
@@ -43,7 +43,11 @@ export class VersionMismatch extends ToolkitError {
   }
 }
 
-function greetingOf(revision: Revision, { capabilities, instructions }: JsonObject, info: unknown): Greeting {
+function describeServer(
+  revision: Revision,
+  { capabilities, instructions }: JsonObject,
+  info: unknown,
+): ServerDescription {
   return {
     revision,
     server: isObject(info) && typeof info.name === 'string' ? (info as Implementation) : undefined,
@@ -52,7 +56,11 @@ function greetingOf(revision: Revision, { capabilities, instructions }: JsonObje
   };
 }
 
-export async function discover(channel: Channel, identity: Identity, timeoutMs: number): Promise<Greeting> {
+export async function discover(
+  channel: Channel,
+  identity: ClientIdentity,
+  timeoutMs: number,
+): Promise<ServerDescription> {
   const method = 'server/discover';
   const params = { _meta: modern.requestMeta({ ...identity, revision: MODERN }) };
   const headers = { [HEADER.version]: MODERN, ...mirrorHeaders(method, METHODS[method], params, []) };
@@ -72,7 +80,7 @@ export async function discover(channel: Channel, identity: Identity, timeoutMs: 
   if (!Array.isArray(result.supportedVersions)) throw badReply(method, 'it has no supportedVersions');
   if (!result.supportedVersions.includes(MODERN))
     throw new VersionMismatch(MODERN, result.supportedVersions.map(textOf));
-  return greetingOf(MODERN, result, serverInfoOf(result) ?? result.serverInfo);
+  return describeServer(MODERN, result, serverInfoOf(result) ?? result.serverInfo);
 }
 
 export interface Handshake {
@@ -82,23 +90,27 @@ export interface Handshake {
 }
 
 /** A server should answer with a version of its own, but some refuse ours and list theirs. */
-export function initialize(channel: Channel, identity: Identity, handshake: Handshake): Promise<Greeting> {
-  return shakeHands(channel, identity, handshake).catch((error) => {
+export function initialize(
+  channel: Channel,
+  identity: ClientIdentity,
+  handshake: Handshake,
+): Promise<ServerDescription> {
+  return sendInitialize(channel, identity, handshake).catch((error) => {
     const supported = error instanceof RemoteError && !handshake.revision && dig(error.rpc.data, 'supported');
     const revision = Array.isArray(supported) && newestLegacyOf(supported);
     if (!revision) throw error;
-    return shakeHands(channel, identity, { ...handshake, revision });
+    return sendInitialize(channel, identity, { ...handshake, revision });
   });
 }
 
 export const newestLegacyOf = (offered: readonly unknown[]): Revision | undefined =>
   revisionsOf('legacy').find((revision) => offered.includes(revision));
 
-async function shakeHands(
+async function sendInitialize(
   channel: Channel,
-  identity: Identity,
+  identity: ClientIdentity,
   { timeoutMs, revision: pinned }: Handshake,
-): Promise<Greeting> {
+): Promise<ServerDescription> {
   const began = performance.now();
   const offer = pinned ?? NEWEST_LEGACY;
   const params = fitTo(offer, METHODS.initialize.params, {
@@ -131,10 +143,10 @@ async function shakeHands(
   const sent = channel
     .sendOneWay(notificationFrame('notifications/initialized'), AbortSignal.timeout(Math.ceil(timeoutMs)))
     .catch(() => undefined);
-  const isTaken = await settlesWithin(2 * channel.graceMs, sent);
-  if (isTaken) channel.openingMs = performance.now() - began;
-  const delivery = isTaken ? await sent : undefined;
+  const isDelivered = await settlesWithin(2 * channel.graceMs, sent);
+  if (isDelivered) channel.openingMs = performance.now() - began;
+  const delivery = isDelivered ? await sent : undefined;
   if (delivery && delivery.status < 500 && isGateStatus(delivery.status))
     throw new HttpError('notifications/initialized', delivery);
-  return greetingOf(revision, result, result.serverInfo);
+  return describeServer(revision, result, result.serverInfo);
 }

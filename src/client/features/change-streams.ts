@@ -1,4 +1,4 @@
-// The two ways to be told of changes: a listen stream, and what the legacy era has instead.
+// The two sources of change notifications: `subscriptions/listen`, and a legacy session.
 import { isObject } from '../../common/json.ts';
 import type { Notification } from '../../protocol/jsonrpc.ts';
 import { type SubscriptionFilter, subscriptionFilter } from '../../protocol/shapes/base.ts';
@@ -8,22 +8,22 @@ import { badReply, RemoteError } from '../errors.ts';
 import { covers } from './cache.ts';
 import { checked } from './results.ts';
 
-export interface Feed {
+export interface ChangeStream {
   /** The part of the filter that the server honours. */
   filter: SubscriptionFilter;
   /** Resolves when notifications may have stopped coming. */
   ended: Promise<unknown>;
 }
 
-/** Resolves once notifications are flowing. `signal` closes the feed. */
-export type FeedOpener = (
+/** Resolves once notifications can arrive. `signal` closes the stream. */
+export type ChangeStreamOpener = (
   connection: Connection,
   filter: SubscriptionFilter,
   onEvent: (notification: Notification) => void,
   signal: AbortSignal,
-) => Promise<Feed>;
+) => Promise<ChangeStream>;
 
-export const openListenStream: FeedOpener = async (connection, notifications, onEvent, signal) => {
+export const openListenStream: ChangeStreamOpener = async (connection, notifications, onEvent, signal) => {
   const method = 'subscriptions/listen';
   let acknowledge: (filter: unknown) => void;
   const acknowledged = new Promise((resolve) => {
@@ -61,8 +61,8 @@ function matches(filter: SubscriptionFilter, { method, params }: Notification): 
   );
 }
 
-/** Makes the opener for one legacy connection. Its feeds share the session, so each URI counts those that want it. */
-export function legacyFeeds(): FeedOpener {
+/** Makes the opener for one legacy connection. Its subscriptions share the session, so URIs are reference-counted. */
+export function legacyChangeStreams(): ChangeStreamOpener {
   const wanted = new Map<string, number>();
   const count = (uri: string, change: number): number => {
     const total = (wanted.get(uri) ?? 0) + change;
@@ -71,26 +71,28 @@ export function legacyFeeds(): FeedOpener {
     return total;
   };
 
-  return async (connection, asked, onEvent, signal) => {
+  return async (connection, requested, onEvent, signal) => {
     const { capabilities, options, stream } = connection;
     const { timeoutMs } = options;
     const opened = stream && (await unlessAborted(signal, stream.open()));
-    // Other transports have no stream to lose apart from the link itself.
+    // Other transports have no separate stream that could end.
     const ended = opened?.ended ?? new Promise(() => {});
     if (stream && !opened) return { filter: {}, ended };
 
-    const uris = (capabilities.resources?.subscribe && asked.resourceSubscriptions) || [];
-    const stopHearing = connection.hear((notification) => matches(asked, notification) && onEvent(notification));
+    const uris = (capabilities.resources?.subscribe && requested.resourceSubscriptions) || [];
+    const removeListener = connection.addListener(
+      (notification) => matches(requested, notification) && onEvent(notification),
+    );
     for (const uri of uris) count(uri, 1);
     signal.addEventListener('abort', () => {
-      stopHearing();
+      removeListener();
       for (const uri of uris)
         if (count(uri, -1) === 0) connection.send('resources/unsubscribe', { uri }, { timeoutMs }).catch(() => {});
     });
 
-    const filter: SubscriptionFilter = capabilities.tasks && asked.taskIds ? { taskIds: asked.taskIds } : {};
+    const filter: SubscriptionFilter = capabilities.tasks && requested.taskIds ? { taskIds: requested.taskIds } : {};
     for (const [name, flag] of Object.entries(LIST_FLAGS))
-      if (asked[flag] && capabilities[name as keyof typeof LIST_FLAGS]?.listChanged) filter[flag] = true;
+      if (requested[flag] && capabilities[name as keyof typeof LIST_FLAGS]?.listChanged) filter[flag] = true;
     for (const uri of uris) {
       try {
         await connection.send('resources/subscribe', { uri }, { timeoutMs, signal });

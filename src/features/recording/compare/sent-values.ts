@@ -5,7 +5,7 @@ import { namesIn, variableName } from '../secrets/placeholders.ts';
 
 export const WORDS = /([\w-]+)/;
 
-/** Looks made up by a machine: long, and of letters and digits. A date is not. */
+/** Looks machine-generated: long, with letters and digits. A date does not count. */
 export const isOpaque = (word: string): boolean =>
   word.length >= 8 &&
   !/^\d{4}-\d\d-\d\d/.test(word) &&
@@ -24,7 +24,7 @@ export const fieldOf = (path: readonly string[]): string => path.findLast((key) 
 export const scalarText = (value: unknown): string | undefined =>
   numberText(value) ?? (typeof value === 'string' ? value : undefined);
 
-export class Uses {
+export class SentValues {
   /** The line on which each opaque word was first sent. */
   readonly words = new Map<string, number>();
   /** For each value that was sent in a field named like an id, those fields with the first line of each. */

@@ -1,4 +1,4 @@
-// Messages without what only carries them: the parts that an era adapter adds, and that differ on every connection.
+// Normalises messages for comparing, by removing what an era adapter adds and what differs on every connection.
 import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own } from '../../../common/json.ts';
 import { adapterOf } from '../../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../../protocol/eras/modern.ts';
@@ -6,9 +6,15 @@ import { METHODS, type Method } from '../../../protocol/methods.ts';
 import { eraOf, MODERN, type Revision } from '../../../protocol/revisions.ts';
 import { fitTo, type Shape } from '../../../protocol/shape.ts';
 import { META } from '../../../protocol/shapes/base.ts';
-import { isGreeting, LISTEN, type Outcome } from './model.ts';
+import { isHandshake, LISTEN, type Outcome } from './model.ts';
 
-const CARRIERS = new Set<string>([...Object.values(META), 'progressToken', 'traceparent', 'tracestate', 'baggage']);
+const PROTOCOL_META_KEYS = new Set<string>([
+  ...Object.values(META),
+  'progressToken',
+  'traceparent',
+  'tracestate',
+  'baggage',
+]);
 
 export const methodNamed = (name: string): Method | undefined => own<Method>(METHODS, name);
 
@@ -17,12 +23,12 @@ export type Revisions = readonly [recorded: Revision, live: Revision];
 
 export const crossesEras = ([recorded, live]: Revisions): boolean => eraOf(recorded) !== eraOf(live);
 
-export function withoutCarriers({ _meta, ...body }: JsonObject): JsonObject {
-  const kept = isObject(_meta) ? Object.entries(_meta).filter(([key]) => !CARRIERS.has(key)) : [];
+export function withoutProtocolMeta({ _meta, ...body }: JsonObject): JsonObject {
+  const kept = isObject(_meta) ? Object.entries(_meta).filter(([key]) => !PROTOCOL_META_KEYS.has(key)) : [];
   return kept.length > 0 ? { ...body, _meta: Object.fromEntries(kept) } : body;
 }
 
-/** Only what both revisions can say. A value that has not the shape is compared as it is. */
+/** Keeps only the fields that both revisions have. A value that does not fit the shape is compared as it is. */
 function shared([recorded, live]: Revisions, shape: Shape | undefined, value: JsonObject): JsonObject {
   if (recorded === live || !shape) return value;
   try {
@@ -38,8 +44,8 @@ export const canonical = (value: unknown): string =>
     isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
   );
 
-/** What a request asks for. */
-export function askedIn({ _meta, task, arguments: args, ...params }: JsonObject): JsonObject {
+/** The params that identify a request: without `_meta`, `task` and empty arguments. */
+export function identifyingParams({ _meta, task, arguments: args, ...params }: JsonObject): JsonObject {
   return isObject(args) && Object.keys(args).length === 0 ? params : { ...params, arguments: args };
 }
 
@@ -51,32 +57,32 @@ export const changesIn = (filter: unknown): JsonObject =>
     ),
   );
 
-export function resultMeaning(method: string, result: JsonObject, revisions: Revisions): JsonObject {
+export function normalizeResult(method: string, result: JsonObject, revisions: Revisions): JsonObject {
   if (method === LISTEN) return { notifications: changesIn(result.notifications) };
   if (method === 'tasks/cancel') return {};
-  if (isGreeting(method)) {
+  if (isHandshake(method)) {
     const { capabilities, instructions, serverInfo = serverInfoOf(result) } = result;
     return shared(revisions, METHODS.initialize.result, { serverInfo, capabilities, instructions });
   }
-  const { resultType: _, ...meaning } = withoutCarriers(result);
+  const { resultType: _, ...normalized } = withoutProtocolMeta(result);
   if (method === 'tasks/list')
-    meaning.tasks = objectsIn(meaning.tasks).map(({ taskId, status }) => ({ taskId, status }));
+    normalized.tasks = objectsIn(normalized.tasks).map(({ taskId, status }) => ({ taskId, status }));
   const known = methodNamed(method);
   if (crossesEras(revisions)) {
-    if (known?.cacheable) Object.assign(meaning, { ttlMs: undefined, cacheScope: undefined });
-    if (meaning.isError === false) meaning.isError = undefined;
+    if (known?.cacheable) Object.assign(normalized, { ttlMs: undefined, cacheScope: undefined });
+    if (normalized.isError === false) normalized.isError = undefined;
   }
-  return shared(revisions, known?.result, meaning);
+  return shared(revisions, known?.result, normalized);
 }
 
-/** The code that `to` gives the fault for which `from` has this one. */
+/** Translates an error code from one revision to another. */
 export function codeIn(to: Revision, from: Revision, method: string, code: unknown): unknown {
   const isMissing = method === 'resources/read' && adapterOf(from).faults.missingResource.code === code;
   return isMissing ? adapterOf(to).faults.missingResource.code : code;
 }
 
-export function outcomeMeaning(method: string, outcome: Outcome, revisions: Revisions): Outcome {
-  if ('result' in outcome) return { result: resultMeaning(method, outcome.result, revisions) };
+export function normalizeOutcome(method: string, outcome: Outcome, revisions: Revisions): Outcome {
+  if ('result' in outcome) return { result: normalizeResult(method, outcome.result, revisions) };
   if (!('error' in outcome) || !crossesEras(revisions)) return outcome;
   const legacy = revisions.find((revision) => eraOf(revision) === 'legacy') as Revision;
   const { code } = outcome.error;
@@ -87,7 +93,7 @@ export function outcomeMeaning(method: string, outcome: Outcome, revisions: Revi
   return { error: { ...outcome.error, code: common } };
 }
 
-export function questionMeaning(method: string, params: JsonObject, revisions: Revisions): JsonObject {
-  const { mode, ...rest } = withoutCarriers(params);
+export function normalizeInputRequest(method: string, params: JsonObject, revisions: Revisions): JsonObject {
+  const { mode, ...rest } = withoutProtocolMeta(params);
   return { method, ...shared(revisions, methodNamed(method)?.params, mode === 'form' ? rest : { mode, ...rest }) };
 }

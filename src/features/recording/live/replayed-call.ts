@@ -13,8 +13,8 @@ import { textOf } from '../../../common/text.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { isOver, TASKS } from '../../../protocol/tasks.ts';
-import { changesIn, crossesEras, methodNamed, withoutCarriers } from '../script/meaning.ts';
-import { isGreeting, LISTEN, type Outcome, type Step } from '../script/model.ts';
+import { isHandshake, LISTEN, type Outcome, type Step } from '../script/model.ts';
+import { changesIn, crossesEras, methodNamed, withoutProtocolMeta } from '../script/normalize.ts';
 import type { LiveSession } from './session.ts';
 
 const FIRST_POLL_MS = 10;
@@ -62,7 +62,7 @@ export class ReplayedCall {
     this.#call?.fail(new EarlyEnd());
   }
 
-  /** Nothing if there is nothing to compare. It throws only when the replay cannot go on. */
+  /** Undefined if there is nothing to compare. It throws only when the replay cannot go on. */
   async perform(): Promise<Outcome | undefined> {
     const { connection } = this.#session;
     try {
@@ -81,7 +81,7 @@ export class ReplayedCall {
   #perform(): Promise<Outcome | undefined> | Outcome | undefined {
     const { step } = this;
     const { context, client, connection, revisions } = this.#session;
-    if (isGreeting(step.method))
+    if (isHandshake(step.method))
       return {
         result: { serverInfo: client.server, capabilities: client.capabilities, instructions: client.instructions },
       };
@@ -95,7 +95,7 @@ export class ReplayedCall {
     return isAbsent ? this.#translate(params) : this.#send(params);
   }
 
-  /** What the recorded request said about its client. Across eras, the same in the other era's words. */
+  /** The recorded request's `_meta`, translated if the live server speaks the other era. */
   #metaFor(params: JsonObject): JsonObject {
     const { revisions, logLevel, recorded, context } = this.#session;
     const { progressToken, ...meta } = objectOr(params._meta);
@@ -104,7 +104,7 @@ export class ReplayedCall {
     const key = meta[META.idempotencyKey];
     const fresh = typeof key === 'string' && { [META.idempotencyKey]: `${key}-${context.nonce}` };
     if (!crossesEras(revisions)) return { ...meta, ...fresh };
-    const own = { ...objectOr(withoutCarriers(params)._meta), ...fresh };
+    const own = { ...objectOr(withoutProtocolMeta(params)._meta), ...fresh };
     if (!hasTrait(revisions[1], 'inputRounds')) return own;
     const { tasks: _, extensions, ...capabilities } = recorded.capabilities;
     const takesTasks = params.task !== undefined || this.step.method.startsWith('tasks/');
@@ -201,11 +201,11 @@ export class ReplayedCall {
     return this.#call;
   }
 
-  /** Gives the recorded responses to a round's input requests. */
+  /** Returns the recorded responses to a round's input requests. */
   async #answer(requests: [string, unknown][]): Promise<Record<string, JsonObject>> {
     const isEndless =
       requests.length > 0
-        ? this.#rounds >= limits.rounds + (this.step.asks?.length ?? 0)
+        ? this.#rounds >= limits.rounds + (this.step.serverRequests?.length ?? 0)
         : performance.now() > this.#beganAt + this.#timeoutMs;
     if (isEndless && !this.isTask)
       throw new EarlyEnd({ failure: `The server still wanted input after ${this.#rounds} rounds.` });
@@ -214,7 +214,7 @@ export class ReplayedCall {
     const replies = await Promise.all(
       requests.map(async ([key, request]) => {
         const { method, params } = objectOr(request);
-        const reply = await this.#session.answers.answer(textOf(method), objectOr(params), this.step);
+        const reply = await this.#session.responder.answer(textOf(method), objectOr(params), this.step);
         return reply && 'result' in reply ? [[key, reply.result] as const] : [];
       }),
     );
@@ -229,7 +229,7 @@ export class ReplayedCall {
   /** Follows the task only as far as the recorded client did. */
   #stopAt({ taskId, status }: Task): boolean {
     const { step } = this;
-    const { context, answers } = this.#session;
+    const { context, responder } = this.#session;
     if (!this.isTask) {
       this.isTask = true;
       const failure = `The task had not ended after ${formatDuration(this.#taskTimeMs)}.`;
@@ -238,6 +238,6 @@ export class ReplayedCall {
       this.onTask?.();
     }
     if (isOver(status)) return status === 'cancelled' || this.#expectedStatus !== undefined;
-    return this.#wasLeftRunning && !step.asks?.some((ask) => answers.isAwaited(ask));
+    return this.#wasLeftRunning && !step.serverRequests?.some((serverRequest) => responder.isAwaited(serverRequest));
   }
 }

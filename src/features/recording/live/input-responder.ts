@@ -1,0 +1,159 @@
+// Gives the recorded responses to a live server's input requests, and compares those requests with the recorded ones.
+import { settlesWithin } from '../../../common/eventually.ts';
+import type { JsonObject } from '../../../common/json.ts';
+import { hasTrait } from '../../../protocol/revisions.ts';
+import type { Where } from '../compare/comparer.ts';
+import { type RecordedSession, ROOTS, type ServerRequest, type Step } from '../script/model.ts';
+import { canonical, normalizeInputRequest, type Revisions, withoutProtocolMeta } from '../script/normalize.ts';
+import type { Reply } from '../script/script.ts';
+import { type Context, type Deferred, deferred, whereOf } from './context.ts';
+
+/** A response waits for the requests that preceded it in the recording, but only this long: they may now be waiting for it. */
+const HOLD_MS = 2_000;
+const NOT_SERVED = { error: { code: -32601, message: 'The recording has no answer to this request.' } };
+
+export class InputResponder {
+  readonly #context: Context;
+  readonly #session: RecordedSession;
+  readonly #revisions: Revisions;
+  /** The recorded input requests that may arrive now. */
+  readonly #expected = new Set<ServerRequest>();
+  readonly #unattributed: Set<ServerRequest>;
+  readonly #background: ServerRequest[];
+  readonly #arrivals = new Map<ServerRequest, Deferred>();
+  readonly #releases = new WeakMap<ServerRequest, Deferred>();
+  readonly #extras = new WeakMap<Step, number>();
+  #roots: ServerRequest | undefined;
+
+  constructor(context: Context, session: RecordedSession, revisions: Revisions) {
+    this.#context = context;
+    this.#session = session;
+    this.#revisions = revisions;
+    this.#unattributed = new Set(session.unattributedRequests);
+    this.#background = session.backgroundRequests.filter(({ answer, method }) => answer && method !== ROOTS);
+    this.#roots = session.backgroundRequests.find(({ answer, method }) => answer && method === ROOTS);
+  }
+
+  expect(step: Step): void {
+    for (const serverRequest of step.serverRequests ?? [])
+      if (!serverRequest.isUnattributed && this.#isCompared(serverRequest.method)) this.#expected.add(serverRequest);
+  }
+
+  isAwaited(serverRequest: ServerRequest): boolean {
+    return this.#expected.has(serverRequest) || this.#unattributed.has(serverRequest);
+  }
+
+  /** Resolves once the live server has sent this request. */
+  arrival(serverRequest: ServerRequest): Promise<void> {
+    const arrival = deferred();
+    this.#arrivals.set(serverRequest, arrival);
+    return arrival.promise;
+  }
+
+  /** The recorded client answered at this point. */
+  release(serverRequest: ServerRequest): void {
+    if (serverRequest.method === ROOTS) this.#roots = serverRequest;
+    if (serverRequest.waits) this.#releaseOf(serverRequest).resolve();
+  }
+
+  /** Undefined if the recorded client gave no response either. `owner` is the step that it belongs to, if known. */
+  async answer(method: string, params: JsonObject, owner: Step | undefined): Promise<Reply | undefined> {
+    const { script, comparer, bindings } = this.#context;
+    if (!this.#isCompared(method)) return bindings.forward(this.#answerBackground(method, params));
+    const live = normalizeInputRequest(method, params, this.#revisions);
+    const serverRequest = this.#find(method, live, owner);
+    if (!serverRequest) {
+      const count = (owner && this.#extras.get(owner)) ?? owner?.serverRequests?.length ?? 0;
+      if (owner) this.#extras.set(owner, count + 1);
+      const { line } = this.#session;
+      const where = owner ? whereOf(owner) : { method, subject: undefined, line, anchor: line, mayModify: false };
+      comparer.compare(where, undefined, live, ['questions', String(count)]);
+      return method === 'elicitation/create' ? { result: { action: 'cancel' } } : NOT_SERVED;
+    }
+    this.#expected.delete(serverRequest);
+    this.#unattributed.delete(serverRequest);
+    comparer.compare(this.#whereOf(serverRequest), this.#normalized(serverRequest), live, this.#pathOf(serverRequest));
+    this.#arrivals.get(serverRequest)?.resolve();
+    this.#arrivals.delete(serverRequest);
+    if (serverRequest.waits && serverRequest.answer)
+      await settlesWithin(HOLD_MS, this.#releaseOf(serverRequest).promise);
+    return bindings.forward(script.answerTo(serverRequest));
+  }
+
+  /** Reports the input requests of a finished step that never arrived. Without a step, reports those that belong to none. */
+  settle(step: Step | undefined, wereDue = true): void {
+    for (const serverRequest of step ? (step.serverRequests ?? []) : this.#unattributed) {
+      const isMissing = step ? this.#expected.delete(serverRequest) : this.#unattributed.delete(serverRequest);
+      if (isMissing && wereDue)
+        this.#context.comparer.compare(
+          this.#whereOf(serverRequest),
+          this.#normalized(serverRequest),
+          undefined,
+          this.#pathOf(serverRequest),
+        );
+    }
+  }
+
+  /** A legacy server may request roots at any time and cache them, so those requests are not compared. */
+  #isCompared(method: string): boolean {
+    if (method === ROOTS) return this.#revisions.every((revision) => hasTrait(revision, 'inputRounds'));
+    return method === 'elicitation/create' || method === 'sampling/createMessage';
+  }
+
+  #answerBackground(method: string, params: JsonObject): Reply {
+    const { script } = this.#context;
+    if (method === ROOTS) return (this.#roots && script.answerTo(this.#roots)) ?? { result: { roots: [] } };
+    const asked = canonical(withoutProtocolMeta(params));
+    const alike = this.#background.filter(
+      (serverRequest) =>
+        serverRequest.method === method && canonical(withoutProtocolMeta(script.paramsOf(serverRequest))) === asked,
+    );
+    const [next] = alike;
+    if (next && alike.length > 1) this.#background.splice(this.#background.indexOf(next), 1);
+    return (next && script.answerTo(next)) ?? NOT_SERVED;
+  }
+
+  /** The same request if it was recorded, and otherwise the next with the same method. */
+  #find(method: string, live: JsonObject, owner: Step | undefined): ServerRequest | undefined {
+    let next: ServerRequest | undefined;
+    for (const pool of [
+      owner
+        ? (owner.serverRequests ?? []).filter((serverRequest) => this.#expected.has(serverRequest))
+        : this.#expected,
+      this.#unattributed,
+    ]) {
+      for (const serverRequest of pool) {
+        if (serverRequest.method !== method) continue;
+        if (
+          this.#context.comparer.fits(
+            this.#whereOf(serverRequest),
+            this.#normalized(serverRequest),
+            live,
+            this.#pathOf(serverRequest),
+          )
+        )
+          return serverRequest;
+        next ??= serverRequest;
+      }
+    }
+    return next;
+  }
+
+  #normalized(serverRequest: ServerRequest): JsonObject {
+    return normalizeInputRequest(serverRequest.method, this.#context.script.paramsOf(serverRequest), this.#revisions);
+  }
+
+  #pathOf(serverRequest: ServerRequest): string[] {
+    return ['questions', String(serverRequest.owner?.serverRequests?.indexOf(serverRequest) ?? 0)];
+  }
+
+  #whereOf({ owner, method, place: { line } }: ServerRequest): Where {
+    return owner ? whereOf(owner, line, true) : { method, subject: undefined, line, anchor: line, mayModify: true };
+  }
+
+  #releaseOf(serverRequest: ServerRequest): Deferred {
+    const release = this.#releases.get(serverRequest) ?? deferred();
+    this.#releases.set(serverRequest, release);
+    return release;
+  }
+}
