@@ -69,7 +69,7 @@ test('the questions of one round', async () => {
     { answer: { roots: () => ({ roots: [] }) } },
   );
   expect(await client.callTool('work', { count: 50 })).toEqual(text('done'));
-  await expect(client.callTool('work', { count: 51 })).rejects.toThrow('limit of 50 questions');
+  await expect(client.callTool('work', { count: 51 })).rejects.toThrow('limit of 50 input requests');
 });
 
 describe('a server that asks and takes no answer', () => {
