@@ -1,4 +1,4 @@
-// `require('mcprig/testing')`. Jest's own loader cannot import the ES modules that we compile, so this asks for Node's.
+// `require('mcprig/testing')`. Jest's own `require` cannot load ES modules, so this uses Node's.
 const { createRequire } = require('node:vm').runInThisContext("process.getBuiltinModule('node:module')");
 
-module.exports = createRequire(__filename)('./dist/core.cjs').testing();
+module.exports = createRequire(__filename)('./dist/lib/testing.js');

@@ -2,6 +2,8 @@ import { defineConfig } from 'vitest/config';
 
 export default defineConfig({
   test: {
+    // Node loads the built library itself, as it does for users.
+    server: { deps: { external: [/\/dist\//] } },
     include: ['test/**/*.test.js'],
     globalSetup: 'test/support/global-setup.js',
     setupFiles: 'test/support/setup.js',

@@ -1,30 +1,29 @@
-// Starts a bundle from its compiled form, which halves a start.
+// Picks the bundle for a command line, and loads it through V8's code cache.
 import { readFileSync } from 'node:fs';
-import { compileModule } from '../src/common/compiled-code.ts';
-import { BUILD_ID, installedFile, requireNow } from '../src/common/installation.ts';
+import { loadWithCodeCache } from '../src/common/compiled-code.ts';
+import { BUILD_ID, installedFile } from '../src/common/installation.ts';
 
-/** By now a server has compiled all that its first requests need. Its host may never let it exit. */
+/** By then a server has compiled all that its first requests need. It may be killed before it can save on exit. */
 const SAVE_AFTER_MS = 3_000;
 
-/** The smallest bundle that can carry out these words. */
+/** The smallest bundle that can run these arguments. */
 function bundleFor([command, next]: string[]): string {
-  const asksForHelp = [command, next].some((word = '') => /^(--help|-h|--version|-V)$/.test(word));
+  const asksForHelp = [command, next].some((arg = '') => /^(--help|-h|--version|-V)$/.test(arg));
   if (asksForHelp || command === 'completion') return 'help';
   return command === 'serve' ? 'serve' : 'cli';
 }
 
 /** Each command has a cache of its own, with just the functions that it ran. */
-export function launch(words: string[]): unknown {
-  const [command = ''] = words;
-  const filename = installedFile(`dist/${bundleFor(words)}.cjs`);
+export function launch(args: string[]): void {
+  const [command = ''] = args;
+  const filename = installedFile(`dist/${bundleFor(args)}.cjs`);
   // The build keeps the bundle to ASCII, so there is nothing to decode.
   const source = { filename, wrapped: readFileSync(filename, 'latin1'), version: BUILD_ID };
-  const { module, save } = compileModule(/^[a-z]{1,16}$/.test(command) ? command : 'help', source);
-  if (save) {
-    setTimeout(save, SAVE_AFTER_MS).unref();
-    process.once('exit', save);
+  const cacheName = /^[a-z]{1,16}$/.test(command) ? command : 'help';
+  const { exports: bundle, saveCache } = loadWithCodeCache<{ main(args: string[]): void }>(cacheName, source);
+  if (saveCache) {
+    setTimeout(saveCache, SAVE_AFTER_MS).unref();
+    process.once('exit', saveCache);
   }
-  // In place of the library's file, so that a module's `import … from 'mcprig'` gets this very copy.
-  requireNow.cache[installedFile('dist/core.cjs')] = module;
-  return module.exports;
+  bundle.main(args);
 }

@@ -19,11 +19,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath, pathToFileURL } from 'node:url';
+import { checkBundledConsumers } from './package/bundled.js';
 
 const checkout = fileURLToPath(new URL('..', import.meta.url));
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'mcprig package ')));
 
-// `npm run` describes this package to its scripts, which would mislead the npm that we start for another.
+// `npm run` sets variables that describe this package. They would mislead an npm that runs in another.
 const inherited = Object.entries(process.env).filter(
   ([name]) => !/^npm_(package_|lifecycle_|config_local_prefix)/.test(name),
 );
@@ -36,7 +37,7 @@ async function run(cwd, command, ...args) {
   return stdout;
 }
 
-const QUIETLY = ['--no-audit', '--no-fund', '--prefer-offline'];
+const INSTALL_FLAGS = ['--no-audit', '--no-fund', '--prefer-offline'];
 const mcprig = (cwd, ...args) => run(cwd, join(cwd, 'node_modules/.bin/mcprig'), ...args);
 
 async function step(name, work) {
@@ -46,8 +47,8 @@ async function step(name, work) {
   return result;
 }
 
-/** Lets every branch end before one's failure removes the folder from under the rest. */
-async function together(branches) {
+/** Waits for every branch, so that one's failure does not delete the scratch folder while the rest use it. */
+async function allSettledOrThrow(branches) {
   const failure = (await Promise.allSettled(branches)).find(({ status }) => status === 'rejected');
   if (failure) throw failure.reason;
 }
@@ -90,7 +91,7 @@ async function installAndServe(name, specifier) {
   mkdirSync(folder);
   writeFileSync(join(folder, 'package.json'), '{ "private": true }');
   writeFileSync(join(folder, 'counter.mcp.ts'), MODULE);
-  await run(folder, 'npm', 'install', ...QUIETLY, specifier);
+  await run(folder, 'npm', 'install', ...INSTALL_FLAGS, specifier);
   const result = JSON.parse(await mcprig(folder, 'probe', '.', '--call', 'count', '--arg', 'by=2', '--json'));
   assert.deepEqual(result.structuredContent, { count: 2, id: 'local' });
   return folder;
@@ -106,7 +107,7 @@ const workflowCommands = (folder) =>
 async function checkTemplate(installation, template) {
   const folder = join(scratch, `my ${template}`);
   await mcprig(installation, 'new', folder, '--template', template);
-  await run(folder, 'npm', 'install', ...QUIETLY);
+  await run(folder, 'npm', 'install', ...INSTALL_FLAGS);
   assert.ok(!existsSync(join(folder, 'node_modules/vitest')), 'Our own development dependencies were installed.');
   assert.match(await run(folder, 'npm', 'test'), /pass [1-9]/);
 
@@ -119,13 +120,13 @@ async function checkTemplate(installation, template) {
   assert.notEqual(readFileSync(join(clone, '.git/summary'), 'utf8'), '');
 }
 
-const MOST_MEGABYTES = 100;
+const MAX_MEGABYTES = 100;
 
 function checkSize(installation) {
   const files = readdirSync(join(installation, 'node_modules'), { recursive: true, withFileTypes: true });
   const sizes = files.filter((file) => file.isFile()).map((file) => statSync(join(file.parentPath, file.name)).size);
   const megabytes = Math.ceil(sizes.reduce((sum, size) => sum + size) / 1e6);
-  assert.ok(megabytes < MOST_MEGABYTES, `It takes ${megabytes} MB with its dependencies.`);
+  assert.ok(megabytes < MAX_MEGABYTES, `It takes ${megabytes} MB with its dependencies.`);
   console.log(`ok  it takes ${megabytes} MB with its dependencies`);
 }
 
@@ -136,8 +137,12 @@ async function fromTarball() {
     return installAndServe('from tarball', join(scratch, tarball));
   });
   checkSize(installation);
+  for (const format of ['esm', 'cjs'])
+    await step(`applications that esbuild bundles as ${format} run`, () =>
+      checkBundledConsumers({ installation, bare: join(scratch, `bundled ${format}`), format, run }),
+    );
   const templates = readdirSync(join(checkout, 'templates')).filter((name) => name !== 'common');
-  await together(
+  await allSettledOrThrow(
     templates.map((template) =>
       step(`the ${template} template passes its tests, and a clone of it its workflow`, () =>
         checkTemplate(installation, template),
@@ -152,7 +157,7 @@ const fromGit = () =>
   );
 
 try {
-  await together([fromTarball(), fromGit()]);
+  await allSettledOrThrow([fromTarball(), fromGit()]);
 } finally {
   rmSync(scratch, { recursive: true, force: true });
 }

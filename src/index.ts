@@ -3,23 +3,19 @@
 import type { McpHandler } from './features/serve/handler.ts';
 import type { HandlerOptions } from './features/serve/handler-options.ts';
 
-export { McpModule } from './modules/base-class.ts';
-export { ProtocolError } from './protocol/faults.ts';
+export * from './modules/api.ts';
 export type { ContentBlock } from './protocol/shapes/content.ts';
 export type { PromptResult, ToolResult } from './protocol/shapes/features.ts';
-export { ToolError, type ToolErrorCode } from './protocol/tool-error.ts';
+export type { ToolErrorCode } from './protocol/tool-error.ts';
 export type { Caller } from './server/caller.ts';
-export {
-  type CallContext,
-  type CatalogEditor,
-  type Completer,
-  definePrompt,
-  defineResource,
-  defineTool,
-  type Emission,
-  type PromptDefinition,
-  type ResourceDefinition,
-  type ToolDefinition,
+export type {
+  CallContext,
+  CatalogEditor,
+  Completer,
+  Emission,
+  PromptDefinition,
+  ResourceDefinition,
+  ToolDefinition,
 } from './server/catalog/definitions.ts';
 export type { Ask } from './server/input/api.ts';
 export type { Handles } from './server/state/handles.ts';

@@ -1,13 +1,14 @@
-import { Module } from 'node:module';
-import { importNow, requireNow } from '../../src/common/installation.ts';
+import { importNow } from '../../src/common/installation.ts';
 
 /** Ink draws nothing live where these are set. */
 export const isCi = (): boolean =>
   ['CI', 'CONTINUOUS_INTEGRATION'].some((name) => !['0', 'false', undefined].includes(process.env[name]));
 
-/** Loads a view. Ink awaits as it loads, so the bundle can `require` it only once it has been imported. */
+/** In the CLI's bundle, a view's `import … from 'ink'` reads this. */
+export let ink: unknown;
+
+/** Loads a view. Ink has a top-level await, so the CommonJS bundle cannot `require` it, and imports it first. */
 export async function withInk<View>(load: () => Promise<View>): Promise<View> {
-  const path = requireNow.resolve('ink');
-  requireNow.cache[path] ??= Object.assign(new Module(path), { exports: await importNow('ink'), loaded: true });
+  ink ??= await importNow('ink');
   return load();
 }

@@ -25,5 +25,5 @@ export function buildId(root = CHECKOUT) {
 export function buildIfStale(root = CHECKOUT) {
   const idFile = join(root, BUILD_ID_FILE);
   if (existsSync(idFile) && readFileSync(idFile, 'utf8') === buildId(root)) return;
-  execFileSync(process.execPath, [join(root, 'scripts/build.js'), '--no-types'], { stdio: 'pipe' });
+  execFileSync(process.execPath, [join(root, 'scripts/build.js'), '--no-types'], { stdio: 'pipe', encoding: 'utf8' });
 }

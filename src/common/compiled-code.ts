@@ -1,32 +1,35 @@
-// Runs a large script from V8's compiled form of it. Node does this by itself only from version 22.
-import { Module } from 'node:module';
+// V8's code cache for large scripts: the CLI's bundles and TypeScript. Node has one of its own only from version 22.
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { Script } from 'node:vm';
 import { checksum, readEntry, writeEntry } from './cache-entry.ts';
 import { cacheFolder } from './home.ts';
-import { requireNow } from './installation.ts';
 
-interface CompiledModule {
-  module: Module;
-  /** Absent when it came from the cache. Call it late: only the functions that have run by then are kept. */
-  save: (() => void) | undefined;
-}
-
-interface ModuleSource {
+interface CommonJsSource {
   filename: string;
-  /** A function with the parameters of a CommonJS module. */
+  /** The file's text as a function with the parameters of a CommonJS module. */
   wrapped: string;
   /** Changes whenever the text does. V8 checks only its length. */
   version: string;
 }
 
-/** Each `use` of a file has a cache of its own. */
-export function compileModule(use: string, { filename, wrapped, version }: ModuleSource): CompiledModule {
-  const path = join(cacheFolder(), 'code', `${use}-${process.version}-${checksum(filename)}`);
+interface LoadedModule<Exports> {
+  exports: Exports;
+  /** Absent if the cache was used. Call it late: it saves only the functions that have run by then. */
+  saveCache: (() => void) | undefined;
+}
+
+/** One file can have several caches, each with its own `cacheName`. */
+export function loadWithCodeCache<Exports>(cacheName: string, source: CommonJsSource): LoadedModule<Exports> {
+  const { filename, wrapped, version } = source;
+  const path = join(cacheFolder(), 'code', `${cacheName}-${process.version}-${checksum(filename)}`);
   const cachedData = readEntry(path, version);
   const script = new Script(wrapped, { filename, cachedData });
-  const module = Object.assign(new Module(filename), { filename, loaded: true });
-  script.runInThisContext()(module.exports, requireNow, module, filename, dirname(filename));
+  const module = { exports: {} as Exports };
+  script.runInThisContext()(module.exports, createRequire(filename), module, filename, dirname(filename));
   const isCached = cachedData && !script.cachedDataRejected;
-  return { module, save: isCached ? undefined : () => writeEntry(path, version, script.createCachedData()) };
+  return {
+    exports: module.exports,
+    saveCache: isCached ? undefined : () => writeEntry(path, version, script.createCachedData()),
+  };
 }

@@ -1,15 +1,15 @@
 import { inspect } from 'node:util';
 import { messageOf, ToolkitError, usageError } from '../common/errors.ts';
-import { installedFile } from '../common/installation.ts';
 import { isObject } from '../common/json.ts';
+import { applySourceMaps, isInternalFrame } from '../common/stack.ts';
 import { clip } from '../common/text.ts';
+import { isStderrStalled } from '../patches/stderr.ts';
 import { LOG_LEVELS, type LogLevel } from '../protocol/log-levels.ts';
 import { type Failure, ToolError } from '../protocol/tool-error.ts';
 import { Redactor } from '../secrets/redactor.ts';
 import { asJsonLine, asText, type LogEntry } from '../telemetry/log-format.ts';
 import { currentTrace } from '../telemetry/telemetry.ts';
 import { idsOf, type TraceContext } from '../telemetry/trace-context.ts';
-import { isStderrStalled } from '../transport/stderr.ts';
 
 const LONGEST_MESSAGE = 8_000;
 const LONGEST_ENTRY = 64_000;
@@ -112,10 +112,8 @@ function describeInFull(thrown: unknown): string {
   if (thrown instanceof ToolkitError) return `${thrown.message}\n${thrown.fix}`;
   if (thrown instanceof ToolError && thrown.cause === undefined) return thrown.message;
   if (thrown instanceof ToolError && typeof thrown.cause === 'string') return `${thrown.message}\n${thrown.cause}`;
-  const ours = installedFile('dist');
-  const isOurFrame = (line: string): boolean =>
-    /^\s+at .*[^{]$/.test(line) && (line.includes(ours) || line.includes('node:'));
-  return inspect(thrown, { maxStringLength: null })
+  const isOurFrame = (line: string): boolean => /^\s+at .*[^{]$/.test(line) && isInternalFrame(line);
+  return applySourceMaps(inspect(thrown, { maxStringLength: null }))
     .split('\n')
     .filter((line) => !isOurFrame(line))
     .join('\n');

@@ -423,7 +423,7 @@ test.each([[['doctor', 'mcp']], [['conformance']], [['probe']], [['pin']]])(
     });
     const env = { NODE_OPTIONS: '--require ./loaded.cjs' };
     const { stderr } = await cli([...words, ...targetWords(mockStdio())], { cwd, env });
-    expect(stderr).toContain('core.cjs');
+    expect(stderr).toContain('launch.cjs');
     expect(stderr).not.toContain('undici');
   },
 );

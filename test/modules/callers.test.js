@@ -1,6 +1,7 @@
 // Whose call `this` is, inside callbacks and closures that calls share.
+
+import { startServer } from 'mcprig/testing';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { startServer } from '../../dist/testing.js';
 import { until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { textOf } from '../support/wire.js';

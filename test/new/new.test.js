@@ -63,7 +63,7 @@ describe('in a folder that is in use', () => {
     execFileSync('tar', ['-xzf', join(cwd, tarball), '-C', unpacked]);
     const { scripts: _scripts, ...rest } = JSON.parse(read(repoPath('package.json')));
     expect(JSON.parse(read(unpacked, 'package/package.json'))).toEqual(rest);
-    for (const file of ['bin/mcprig.js', 'dist/core.cjs', 'dist/testing.js', 'templates/common/_gitignore'])
+    for (const file of ['bin/mcprig.js', 'dist/cli.cjs', 'dist/lib/testing.js', 'templates/common/_gitignore'])
       expect(read(unpacked, 'package', file)).toBe(read(repoPath(file)));
     expect(existsSync(join(unpacked, 'package/src'))).toBe(false);
   });

@@ -33,7 +33,7 @@ test('with telemetry off nothing of it loads, and each call still passes on its 
     expect({ traceparent, tracestate, baggage }).toEqual(expected);
   });
   const loaded = textOf(await server.call('loaded'));
-  expect(loaded).toContain('core.cjs');
+  expect(loaded).toContain('launch.cjs');
   expect(loaded).not.toContain('opentelemetry.cjs');
   expect(otlp.requests).toEqual([]);
 });

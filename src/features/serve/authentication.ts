@@ -1,8 +1,10 @@
 // Sets up authentication from a listener's settings. It is loaded only when callers are authenticated.
+
 import { type AuthPolicy, TOKEN_VARIABLE } from '../../auth/resource-server/auth-policy.ts';
 import { Authenticator, type ProtectedResource } from '../../auth/resource-server/authenticator.ts';
 import { TokenCache } from '../../auth/resource-server/token-cache.ts';
 import { isLoopback } from '../../common/network.ts';
+import { withoutWarning } from '../../patches/console-warn.ts';
 import type { Endpoint } from '../../server/http/router.ts';
 import type { ServerLog } from '../../server/log.ts';
 import type { HttpSettings } from './http-settings.ts';
@@ -14,15 +16,8 @@ const ANY_VALID_TOKEN: ProtectedResource = { name: () => 'mcprig', scopes: () =>
 const resourceIdOf = ({ origin, pathname }: URL): string => (pathname === '/' ? origin : origin + pathname);
 
 /** oidc-provider warns on any Node but an LTS from 22 on. We test it from Node 20, so that warning is dropped. */
-async function loadLocalIssuer(): Promise<typeof import('./local-issuer/start.ts')> {
-  const { warn } = console;
-  console.warn = (...words) => /oidc-provider WARNING: Unsupported runtime/.test(String(words[0])) || warn(...words);
-  try {
-    return await import('./local-issuer/start.ts');
-  } finally {
-    console.warn = warn;
-  }
-}
+const loadLocalIssuer = () =>
+  withoutWarning(/oidc-provider WARNING: Unsupported runtime/, () => import('./local-issuer/start.ts'));
 
 /** Fetches the issuers' keys. The returned function takes the URL, which with port 0 is known only after listening. */
 export async function prepareAuthentication(

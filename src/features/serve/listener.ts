@@ -1,5 +1,7 @@
 // Every command listens through here, so that all of them check hosts, origins and tokens in the same way.
+
 import { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
+import { disablePretenuring } from '../../patches/v8-flags.ts';
 import { createRouter, type Endpoint } from '../../server/http/router.ts';
 import { ServerLog } from '../../server/log.ts';
 import { MCP_PATH } from '../../transport/http-adapter.ts';
@@ -25,9 +27,7 @@ export async function listenUntilStopped(endpoint: NodeEndpoint, options: Listen
   const { settings, policy = new AuthPolicy(settings), log = new ServerLog() } = options;
   const { address, publicUrl } = settings;
   policy.checkAddress();
-  // Loading the token libraries leads V8 to guess that some objects of every request are long-lived, and each call then
-  // costs 1.7 times as much. This is our own process, unlike that of a mounted handler.
-  if (policy.isEnabled) process.getBuiltinModule('node:v8').setFlagsFromString('--no-allocation-site-pretenuring');
+  if (policy.isEnabled) disablePretenuring();
   const authenticatorAt = policy.isEnabled
     ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, log)
     : undefined;

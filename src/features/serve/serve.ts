@@ -3,10 +3,11 @@ import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
 import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
+import { claimStdio } from '../../patches/claim-stdio.ts';
+import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { containStrayErrors } from '../../server/execution/stray-errors.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { serveStdio } from '../../server/stdio.ts';
-import { claimStdio } from '../../transport/claim-stdio.ts';
 import { definitionCheck } from './check-definition.ts';
 import type { HttpSettings } from './http-settings.ts';
 import { locateStore } from './store-location.ts';
@@ -46,6 +47,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const watchdog = new Watchdog(server);
   server.beforeRun = watchdog.watch;
   const stop = (): Promise<void> => Promise.race([signalled().then(watchdog.stopping), exitCalled]);
+  enableSourceMaps();
   const host = new ModuleHost(server, options, variables);
   await host.start();
   try {

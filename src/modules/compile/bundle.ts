@@ -1,13 +1,15 @@
-// Joins a project's own files into one ES module that can run from the cache. Packages stay where they are.
+// Bundles a project's own files into one ES module that can run from the cache. Packages stay external.
 import { isBuiltin } from 'node:module';
 import { dirname, extname, isAbsolute, join, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { type BuildFailure, build, type Loader, type Message, type OnResolveArgs, type Plugin } from 'esbuild';
 import type { Node } from 'typescript';
 import { ToolkitError } from '../../common/errors.ts';
-import { installedFile } from '../../common/installation.ts';
+import { importNow, installedFile } from '../../common/installation.ts';
 import { own } from '../../common/json.ts';
+import * as sharedApi from '../api.ts';
 import { type Compiled, loadError } from '../manifest.ts';
+import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../running-copy-names.ts';
 import { HELPERS, instrumentCallbacks } from './callbacks/instrument.ts';
 import { isInPackage, type Sources } from './sources.ts';
 import { ts } from './typescript.ts';
@@ -24,14 +26,13 @@ const LOADERS: Record<string, Loader> = {
   '.json': 'json',
 };
 
-const OUR_EXPORTS: Record<string, string> = { mcprig: 'dist/index.js', 'mcprig/client': 'dist/client.js' };
-
 const SCOPE = '__mcprig';
+const RUNNING_COPY = '__mcprig_running';
 const literal = (text: string): string => JSON.stringify(text);
 const packageNameOf = (specifier: string): string | undefined => /^(@[^/]+\/)?[^./][^/]*/.exec(specifier)?.[0];
 const urlOf = (path: string): string => pathToFileURL(path).href;
 
-/** Sends each `import()` or `require()` of a computed name through the file's scope, to start from where the file lies. */
+/** Sends each `import()` or `require()` of a computed name through the file's scope, so that it resolves from that file. */
 function redirectComputedImports(path: string, text: string): string {
   if (!/\b(import|require)\s*\(/.test(text)) return text;
   const file = ts.createSourceFile(path, text, ts.ScriptTarget.Latest);
@@ -57,12 +58,33 @@ function redirectComputedImports(path: string, text: string): string {
     .reduce((result, start) => `${result.slice(0, start)}${SCOPE}.${result.slice(start)}`, text);
 }
 
-/** Gives a file that asks where it is its own scope. Nothing moves to another line. */
+/** Adds a `ModuleScope` to a file that uses its own path, as `import.meta` does. Line numbers stay the same. */
 function withScope(path: string, text: string): string {
   const redirected = redirectComputedImports(path, text);
   if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename|require\.resolve/.test(text)) return text;
-  return `var ${SCOPE} = ${SCOPE}_scope(${literal(path)});${redirected.replace(/^#!/, '//')}`;
+  return `var ${SCOPE} = ${RUNNING_COPY}.moduleScope(${literal(path)});${redirected.replace(/^#!/, '//')}`;
 }
+
+/** Makes `mcprig` and `mcprig/client` the copy that serves the modules: see load/running-copy.ts. */
+const runningCopyPlugin = (onClient: () => void): Plugin => ({
+  name: 'running-copy',
+  setup(esbuild) {
+    esbuild.onResolve({ filter: /^mcprig(\/client)?$/ }, ({ path }) => ({ path, namespace: 'package' }));
+    // Unless a module imports `createHandler`, the library is not loaded.
+    esbuild.onResolve({ filter: /./, namespace: 'package' }, () => ({ external: true, sideEffects: false }));
+    esbuild.onLoad({ filter: /./, namespace: 'package' }, async ({ path }) => {
+      const entry = OUR_EXPORTS[path];
+      if (entry === 'client') onClient();
+      const library = urlOf(installedFile(`dist/${entry}.js`));
+      const names = Object.keys(await importNow<object>(library));
+      const shared = names.filter((name) => entry === 'client' || name in sharedApi);
+      const rest = names.filter((name) => !shared.includes(name));
+      return {
+        contents: `export const { ${shared} } = ${RUNNING_COPY}.${entry}; export { ${rest} } from ${literal(library)};`,
+      };
+    });
+  },
+});
 
 const projectPlugin = (sources: Sources, onPackage: () => void): Plugin => ({
   name: 'project',
@@ -75,10 +97,8 @@ const projectPlugin = (sources: Sources, onPackage: () => void): Plugin => ({
     esbuild.onResolve({ filter: /^[^./]|\.node$|node_modules/ }, async (args) => {
       const { path, kind, importer, resolveDir } = args;
       if (args.pluginData || isBuiltin(path) || importer === '<stdin>') return undefined;
-      const ours = own(OUR_EXPORTS, path);
-      if (ours) return external(installedFile(ours), args);
       const found = await esbuild.resolve(path, { kind, importer, resolveDir, pluginData: 'resolving' });
-      // Installing a package later, nearer, or by pointing its link elsewhere is a change.
+      // The cache is stale once this package is installed, is installed nearer to the file, or is linked elsewhere.
       const packageName = packageNameOf(path);
       if (packageName) sources.nearest(join('node_modules', packageName, 'package.json'), resolveDir);
       // A path alias or a workspace can lead to TypeScript, which Node cannot load by itself.
@@ -119,6 +139,9 @@ function toLoadError({ text, location, detail }: Message, fallback: string, sour
 
 export async function bundle(files: string[], sources: Sources): Promise<Pick<Compiled, 'code' | 'usesPackages'>> {
   let usesPackages = false;
+  const onPackage = (): void => {
+    usesPackages = true;
+  };
   const [first = ''] = files;
   const folder = dirname(first);
   const entry = `${files.map((file, index) => `import * as m${index} from ${literal(file)};`).join('\n')}
@@ -133,7 +156,7 @@ export async function bundle(files: string[], sources: Sources): Promise<Pick<Co
       format: 'esm',
       platform: 'node',
       target: `node${process.versions.node}`,
-      // Resolve as Node does, and run a file for its effects whatever a package.json says.
+      // Resolve as Node does, and keep a file's side effects whatever its package.json says.
       mainFields: ['main'],
       conditions: [],
       ignoreAnnotations: true,
@@ -148,15 +171,11 @@ export async function bundle(files: string[], sources: Sources): Promise<Pick<Co
         __filename: `${SCOPE}.meta.filename`,
       },
       banner: {
-        js: `const ${SCOPE}_scope = (file) => require(${literal(installedFile('dist/core.cjs'))}).scope().moduleScope(file);
+        js: `const ${RUNNING_COPY} = globalThis[Symbol.for(${literal(RUNNING_COPY_KEY)})];
           const require = process.getBuiltinModule("node:module").createRequire(${literal(first)});
-          const ${HELPERS} = require(${literal(installedFile('dist/core.cjs'))}).callbacks();`,
+          const ${HELPERS} = ${RUNNING_COPY}.callbacks;`,
       },
-      plugins: [
-        projectPlugin(sources, () => {
-          usesPackages = true;
-        }),
-      ],
+      plugins: [runningCopyPlugin(onPackage), projectPlugin(sources, onPackage)],
       logLevel: 'silent',
     });
     return { code: outputFiles[0]?.text ?? '', usesPackages };

@@ -2,14 +2,14 @@ import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import { systemCodeOf, usageError } from '../../common/errors.ts';
 import { installedFile } from '../../common/installation.ts';
-import { unblockStderr } from '../../transport/stderr.ts';
+import { unblockStderr } from '../../patches/stderr.ts';
 import type { Compiled, CompileFailure } from '../manifest.ts';
 
-/** TypeScript runs on its own thread: requests go on during a reload, and its memory is freed afterwards. */
+/** TypeScript runs on its own thread: requests are served during a reload, and its memory is freed afterwards. */
 export class Compiler {
   #worker: Worker | undefined;
 
-  /** One at a time. */
+  /** Wait for one call to end before the next. */
   async compile(files: string[]): Promise<Compiled | CompileFailure> {
     this.#worker ??= new Worker(installedFile('dist/compile-worker.cjs'), { execArgv: [] });
     const worker = this.#worker;
@@ -17,7 +17,7 @@ export class Compiler {
     worker.postMessage(files);
     try {
       const [outcome] = await once(worker, 'message');
-      // An idle compiler must not hide that a start can never finish.
+      // An idle worker must not keep the process alive: `beforeExit` is how a start that can never finish is noticed.
       worker.unref();
       return outcome;
     } catch (error) {
@@ -26,7 +26,7 @@ export class Compiler {
       const fix = 'Raise --max-old-space-size in NODE_OPTIONS, or serve fewer modules at once.';
       throw usageError('module.invalid', 'Compiling the modules ran out of memory.', fix);
     } finally {
-      // The bundler is a child process.
+      // esbuild runs as a child process that inherits stderr.
       unblockStderr();
     }
   }

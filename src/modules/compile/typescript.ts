@@ -1,19 +1,19 @@
 import { readFileSync } from 'node:fs';
-import { Module } from 'node:module';
-import { compileModule } from '../../common/compiled-code.ts';
+import { createRequire, Module } from 'node:module';
+import { loadWithCodeCache } from '../../common/compiled-code.ts';
 import { requireNow } from '../../common/installation.ts';
 
-const filename = requireNow.resolve('typescript');
-const compiled = compileModule('typescript', {
+const filename = createRequire(import.meta.filename).resolve('typescript');
+const loaded = loadWithCodeCache<typeof import('typescript')>('typescript', {
   filename,
   wrapped: Module.wrap(readFileSync(filename, 'utf8')),
-  version: requireNow('typescript/package.json').version,
+  version: requireNow<{ version: string }>('typescript/package.json').version,
 });
 
-export const ts: typeof import('typescript') = compiled.module.exports;
+export const ts: typeof import('typescript') = loaded.exports;
 
-/** Speeds up later starts. Call it after one, when the functions that they need have run. */
-export function keepCompilerCode(): void {
-  compiled.save?.();
-  compiled.save = undefined;
+/** Speeds up later compilations. Call it after one, when the functions that they need have run. */
+export function saveTypeScriptCodeCache(): void {
+  loaded.saveCache?.();
+  loaded.saveCache = undefined;
 }

@@ -1,4 +1,4 @@
-// The compiler's thread. It is sent a list of module files, or `null` to stop.
+// The compiler's worker thread. It receives a list of module files, or `null` to stop.
 import { parentPort } from 'node:worker_threads';
 import { stop } from 'esbuild';
 import { messageOf, ToolkitError } from '../../common/errors.ts';
@@ -6,7 +6,7 @@ import type { Compiled, CompileFailure } from '../manifest.ts';
 import { bundle } from './bundle.ts';
 import { describeClasses } from './classes.ts';
 import { Sources } from './sources.ts';
-import { keepCompilerCode } from './typescript.ts';
+import { saveTypeScriptCodeCache } from './typescript.ts';
 
 async function compile(files: string[]): Promise<Compiled | CompileFailure> {
   const sources = new Sources();
@@ -14,7 +14,7 @@ async function compile(files: string[]): Promise<Compiled | CompileFailure> {
     const bundled = await bundle(files, sources);
     const usesWorkers = bundled.code.includes('worker_threads');
     const classes = describeClasses(files, sources);
-    keepCompilerCode();
+    saveTypeScriptCodeCache();
     return { ...bundled, usesWorkers, classes, inputs: sources.inputs };
   } catch (error) {
     const { code, message, fix } =

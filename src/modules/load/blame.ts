@@ -3,6 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../common/errors.ts';
 import { tryReadFile } from '../../common/files.ts';
 import { isObject } from '../../common/json.ts';
+import { applySourceMaps } from '../../common/stack.ts';
 import type { Inputs, Place } from '../manifest.ts';
 
 export function placeOfText(file: string, ...texts: string[]): Place {
@@ -15,7 +16,7 @@ export const placeOfName = (file: string, definition: unknown): Place =>
   placeOfText(file, ...[`'`, '"', '`'].map((mark) => `${mark}${isObject(definition) ? definition.name : ''}${mark}`));
 
 function framesOf(error: unknown): Place[] {
-  const stack = error instanceof Error ? (error.stack ?? '') : '';
+  const stack = error instanceof Error ? applySourceMaps(error.stack ?? '') : '';
   return Array.from(stack.matchAll(/^\s+at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm), ([, location = '', line]) => ({
     file: location.startsWith('file:') ? fileURLToPath(location) : location,
     line: Number(line),

@@ -2,15 +2,19 @@ import { pathToFileURL } from 'node:url';
 import { systemCodeOf } from '../../common/errors.ts';
 import { importNow, requireNow } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
-import { extendDiversionToWorkers } from '../../transport/divert-stdout.ts';
+import { registerSourceMap } from '../../common/stack.ts';
+import { divertStdoutInWorkers } from '../../patches/divert-stdout.ts';
 import type { Build } from '../cache.ts';
+import { shareClient, shareRunningCopy } from './running-copy.ts';
 
 let runs = 0;
 
-/** Runs the top-level code of a project's modules, anew each time, and gives the namespace of each. */
+/** Runs the top-level code of a project's modules, again on each call, and returns the namespace of each. */
 export async function runBundle({ bundle, usesPackages, usesWorkers }: Build): Promise<{ default: JsonObject[] }> {
-  process.setSourceMapsEnabled(true);
-  if (usesPackages || usesWorkers) extendDiversionToWorkers();
+  if (!process.sourceMapsEnabled) registerSourceMap(bundle);
+  if (usesPackages || usesWorkers) divertStdoutInWorkers();
+  if (usesPackages) await shareClient();
+  shareRunningCopy();
   // `require` saves a tenth of a start. But it runs a file only once, and hides packages from tools that hook imports.
   if (runs++ === 0 && !usesPackages) {
     try {

@@ -1,6 +1,7 @@
 // Keeps one call's mistake from ending the process, which serves every other call too.
-import { syncBuiltinESMExports } from 'node:module';
+
 import { examinable } from '../../common/errors.ts';
+import { replaceProcessExit } from '../../patches/process-exit.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { ServerLog } from '../log.ts';
 import { certainRun, currentAttribution, runThatThrew } from './attribution/attribution.ts';
@@ -12,8 +13,8 @@ class ExitCalled extends ToolError {
   status: number | undefined;
 }
 
-function replaceProcessExit(log: ServerLog): void {
-  process.exit = (status) => {
+function containProcessExit(log: ServerLog): void {
+  replaceProcessExit((status) => {
     const what = `process.exit(${status ?? ''})`;
     const attribution = currentAttribution();
     const run = certainRun(attribution);
@@ -23,8 +24,7 @@ function replaceProcessExit(log: ServerLog): void {
     else if (run && !run.ended) run.abort(error);
     else log.error('The server ignored a request to exit', error);
     throw error;
-  };
-  syncBuiltinESMExports();
+  });
 }
 
 /**
@@ -32,7 +32,7 @@ function replaceProcessExit(log: ServerLog): void {
  * Resolves with the status if a module calls `process.exit()` outside any call.
  */
 export function containStrayErrors(log: ServerLog): Promise<number> {
-  replaceProcessExit(log);
+  containProcessExit(log);
   // Otherwise a closed stderr would raise an error for each attempt to log the last one.
   process.stderr.on('error', () => {});
   return new Promise((stop) => {

@@ -1,4 +1,5 @@
-// Node cannot duplicate a descriptor, so each way in which JavaScript reaches descriptor 1 is sent to stderr instead.
+// On stdio, anything else that is written to stdout corrupts the protocol. Node has no `dup2`, so this patches each
+// function that can write to descriptor 1, or pass it to a child, to use stderr instead.
 import childProcess from 'node:child_process';
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
@@ -30,8 +31,8 @@ function rewriteArguments(
   }
 }
 
-/** A child that inherited our stdin would eat requests, and one that inherited our stdout would corrupt replies. */
-function withoutChannel(options: unknown): unknown {
+/** A child that inherited our stdin would consume requests, and one that inherited our stdout would corrupt responses. */
+function withoutProtocolStreams(options: unknown): unknown {
   if (!isObject(options)) return options;
   const stdio = options.stdio === 'inherit' ? [0, 1, 2] : options.stdio;
   if (!Array.isArray(stdio)) return options;
@@ -52,15 +53,15 @@ const STDERR_FOR = new Map<unknown, unknown>([
 
 const toStderr = (arg: unknown, position: number): unknown => (position === 0 && STDERR_FOR.get(arg)) || arg;
 
-let reachOfDiversion: 'thread' | 'workers' | undefined;
+let divertedIn: 'thread' | 'workers' | undefined;
 
 /** For this thread and the children that it starts. */
 export function divertStdout(): void {
-  reachOfDiversion = 'thread';
-  rewriteArguments(childProcess.ChildProcess.prototype, ['spawn'], withoutChannel, (child) =>
+  divertedIn = 'thread';
+  rewriteArguments(childProcess.ChildProcess.prototype, ['spawn'], withoutProtocolStreams, (child) =>
     (child as childProcess.ChildProcess).once('exit', unblockStderr),
   );
-  rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutChannel, unblockStderr);
+  rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutProtocolStreams, unblockStderr);
   const writers = [
     'write',
     'writeSync',
@@ -77,10 +78,13 @@ export function divertStdout(): void {
   syncBuiltinESMExports();
 }
 
-/** Has each new worker thread do as this one did, if it did. A worker has its own `node:fs`, and loggers write from one. */
-export function extendDiversionToWorkers(): void {
-  if (reachOfDiversion !== 'thread') return;
-  reachOfDiversion = 'workers';
+/**
+ * If stdout is diverted in this thread, patches `Worker` so that each new thread diverts it too. A worker has its own
+ * `node:fs`, and loggers such as pino write from one.
+ */
+export function divertStdoutInWorkers(): void {
+  if (divertedIn !== 'thread') return;
+  divertedIn = 'workers';
   const threads = process.getBuiltinModule('node:worker_threads');
   const preload = ['--require', installedFile('dist/worker-preload.cjs')];
   threads.Worker = new Proxy(threads.Worker, {
@@ -90,7 +94,7 @@ export function extendDiversionToWorkers(): void {
       try {
         return startWith(options?.execArgv ?? process.execArgv);
       } catch (error) {
-        // Flags for the whole process, such as the size of the heap, cannot be named again for a worker.
+        // Flags for the whole process, such as the size of the heap, cannot be passed to a worker.
         if (options?.execArgv || systemCodeOf(error) !== 'ERR_WORKER_INVALID_EXEC_ARGV') throw error;
         return startWith([]);
       }

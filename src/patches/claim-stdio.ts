@@ -1,3 +1,4 @@
+// On stdio, stdin and stdout carry the protocol, so a module's `console.log` or `process.stdin` must not reach them.
 import fs from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable, Writable } from 'node:stream';
@@ -13,8 +14,8 @@ function tryReopen(descriptor: number): number | undefined {
   }
 }
 
-/** Linux can open a pipe again by name, though not a socket. That puts the channel out of reach of native code too. */
-function movedPipe(): Writable | undefined {
+/** Moves the stdout pipe to a new descriptor, so that native code cannot write to it. Linux allows this, but not for a socket. */
+function moveStdoutPipe(): Writable | undefined {
   const fd = tryReopen(1);
   if (fd === undefined) return undefined;
   fs.closeSync(1);
@@ -26,8 +27,8 @@ function movedPipe(): Writable | undefined {
 function takeOutput(): Writable {
   const { stdout } = process;
   if (stdout instanceof Socket)
-    return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && movedPipe()) || stdout;
-  // Node writes to a file or a device through `fs.writeSync`, so the channel keeps the one that is not diverted.
+    return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && moveStdoutPipe()) || stdout;
+  // Node writes to a file or a device through `fs.writeSync`, so the protocol keeps the unpatched function.
   const { writeSync } = fs;
   return new Writable({
     write(chunk: Buffer, _encoding, done) {

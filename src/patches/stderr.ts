@@ -1,9 +1,9 @@
-// A host may never read a server's stderr. That must cost lines, and neither answers nor memory.
+// A host may never read a server's stderr. The server then drops log lines, instead of blocking or buffering without limit.
 import { limits } from '../common/limits.ts';
 
-/** A child that inherits a pipe makes it blocking for its parent too, which would stop at the first write too many. */
+/** A child that inherits a pipe makes it blocking for its parent too, which would then hang once the pipe is full. */
 export function unblockStderr(): void {
-  // There, Node itself wants writes to block.
+  // On Windows and on a terminal, Node makes writes blocking on purpose.
   if (process.platform === 'win32' || process.stderr.isTTY) return;
   (process.stderr as { _handle?: { setBlocking?(blocks: boolean): void } })._handle?.setBlocking?.(false);
 }

@@ -1,0 +1,66 @@
+// Builds the CLI and the worker threads. Each file that Node loads slows a start, so each is one CommonJS file, whose
+// parts run at first use.
+import { isAscii } from 'node:buffer';
+import { readFileSync } from 'node:fs';
+import { build } from 'esbuild';
+import { buildInfo, builtinsWithoutRequire, declarationsOnly, importedInk } from './plugins.js';
+
+/** Small libraries that most starts need. The rest are loaded from node_modules, at first use. */
+const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wrap-ansi'];
+
+const ALL_COMMANDS = "require('./commands/all.ts').COMMANDS";
+
+export function buildCli({ version, dependencies }, id) {
+  const bundle = (name, { plugins = [], ...options }) =>
+    build({
+      bundle: true,
+      format: 'cjs',
+      platform: 'node',
+      target: 'node20.19',
+      outfile: `dist/${name}.cjs`,
+      external: Object.keys(dependencies).filter((each) => !BUNDLED.includes(each)),
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta.filename': '__filename' },
+      plugins: [buildInfo({ version, id }), ...plugins],
+      // Names stay, for stack traces.
+      minifyWhitespace: true,
+      lineLimit: 200,
+      legalComments: 'none',
+      metafile: true,
+      ...options,
+    });
+
+  /** The commands that the expression `commands` lists, already wrapped in the function that launch.ts calls. */
+  async function program(name, commands, plugins) {
+    const contents = `export const main = (args) => require('./commands/main.ts').main(${commands}, args);`;
+    const result = await bundle(name, {
+      stdin: { contents, resolveDir: '.' },
+      banner: { js: '(function (exports, require, module, __filename) {"use strict";' },
+      footer: { js: '})' },
+      plugins,
+    });
+    // One other character would double the source in memory. esbuild escapes them everywhere but in regular expressions.
+    if (!isAscii(readFileSync(`dist/${name}.cjs`)))
+      throw new Error('Write the characters of each regular expression as \\u escapes.');
+    return result;
+  }
+
+  return Promise.all([
+    program('cli', ALL_COMMANDS, [importedInk]),
+    program('help', ALL_COMMANDS, [declarationsOnly]),
+    // Half the size, for the one command that hosts start all day and keep running.
+    program('serve', "[require('./commands/serve/command.ts').serveCommand]"),
+    bundle('launch', { entryPoints: ['commands/launch.ts'] }),
+    bundle('compile-worker', { entryPoints: ['src/modules/compile/worker.ts'] }),
+    bundle('heartbeat-worker', { entryPoints: ['src/store/heartbeat-worker.ts'] }),
+    bundle('watchdog-worker', { entryPoints: ['src/features/serve/watchdog/worker.ts'], external: ['internal/*'] }),
+    bundle('worker-preload', { entryPoints: ['src/patches/worker-preload.ts'] }),
+    bundle('ajv', { entryPoints: ['src/schema/ajv.ts'], external: [] }),
+    // Separate, so that a start without telemetry never reads it. As packages it would take 28 MB to install.
+    bundle('opentelemetry', {
+      entryPoints: ['src/telemetry/opentelemetry.ts'],
+      mainFields: ['module', 'main'],
+      plugins: [builtinsWithoutRequire()],
+    }),
+  ]);
+}

@@ -1,0 +1,51 @@
+// The esbuild plugins of the build.
+import { builtinModules } from 'node:module';
+import { basename } from 'node:path';
+
+/** Replaces each import that `matches` with a CommonJS module whose exports are `expressionFor(specifier)`. */
+const replaceImports = (name, matches, expressionFor, kinds) => ({
+  name,
+  setup(esbuild) {
+    esbuild.onResolve({ filter: new RegExp(`^(${matches.join('|')})$`) }, ({ path, kind }) =>
+      !kinds || kinds.includes(kind) ? { path, namespace: name } : undefined,
+    );
+    esbuild.onLoad({ filter: /./, namespace: name }, ({ path }) => ({
+      contents: `module.exports = ${expressionFor(path)};`,
+      resolveDir: '.',
+    }));
+  },
+});
+
+/** In an application's ES module bundle, `require` of a built-in module throws. `kinds` limits which imports change. */
+export const builtinsWithoutRequire = (kinds) =>
+  replaceImports('builtin', ['node:.*', ...builtinModules], (name) => `process.getBuiltinModule('${name}')`, kinds);
+
+/** Hides packages from an application's bundler, so that they load from the installation. */
+export const fromInstallation = (names) =>
+  replaceImports('installed', names, (name) => `require('./src/common/installation.ts').requireNow('${name}')`);
+
+/** Ink has a top-level await, so CommonJS cannot require it. `withInk` imports it before it loads a view. */
+export const importedInk = replaceImports('ink', ['ink'], () => "require('./commands/terminal/with-ink.ts').ink");
+
+/** Leaves out all that a command imports in order to run. */
+export const declarationsOnly = {
+  name: 'declarations-only',
+  setup: (esbuild) =>
+    esbuild.onResolve({ filter: /^\./ }, ({ kind, importer }) =>
+      kind === 'dynamic-import' && basename(importer) !== 'main.ts' ? { external: true } : undefined,
+    ),
+};
+
+/** Replaces src/common/build-info.ts. */
+export const buildInfo = ({ version, id, isLibrary }) => ({
+  name: 'build-info',
+  setup(esbuild) {
+    const location = isLibrary
+      ? "export const PATH_TO_ROOT = undefined; export { default as vendoredPackages } from '../load-vendor.cjs';"
+      : "export const PATH_TO_ROOT = '..', vendoredPackages = () => ({});";
+    esbuild.onLoad({ filter: /common.build-info\.ts$/ }, () => ({
+      contents: `export const VERSION = '${version}', BUILD_ID = '${id}'; ${location}`,
+    }));
+    esbuild.onResolve({ filter: /^\.\.\/load-vendor\.cjs$/ }, () => ({ external: true }));
+  },
+});
