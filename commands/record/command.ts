@@ -8,7 +8,7 @@ type Flags = ConnectionFlags & ListenerFlags & { output: string; redact?: string
 
 export const recordCommand: CommandDefinition<Flags> = {
   name: 'record',
-  description: 'stand between a host and a server, and write down what they say',
+  description: 'record the messages between a host and a server',
 
   declare(command) {
     withListenerFlags(

@@ -21,7 +21,7 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
         .option('--name <name>', "the server's name (default: the folder's)")
         .option('--store <file|redis://…>', 'where shared state is kept (default: $MCPRIG_STORE, or a file of our own)')
         .option('--call-timeout <duration>', 'the deadline of a call without @timeout (default: 55s)', duration)
-        .option('--answer-timeout <duration>', 'how long a question waits for its answer (default: 15m)', duration)
+        .option('--answer-timeout <duration>', 'how long to wait for input from a client (default: 15m)', duration)
         .option('--task-ttl <duration>', 'how long a task and its result last (default: 24h)', duration)
         .addOption(
           new Option('--print-config <host>', "print this server's entry for a host, and exit").choices(HOST_IDS),

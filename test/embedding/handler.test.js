@@ -200,7 +200,7 @@ test.each([
   [SECURE, {}, /needs a signed-in caller/, /Give createHandler an issuer/],
   [SECURE, { noAuth: 'false' }, /noAuth must be a boolean/, /Correct/],
   [DESK, { issuers: ['https://a.test'] }, /no option "issuers"/, /Did you mean "issuer"/],
-  [DESK, { publicUrl: PUBLIC_URL }, /nothing would check who calls/, /noAuth/],
+  [DESK, { publicUrl: PUBLIC_URL }, /authentication is not enabled/, /noAuth/],
   [DESK, { issuer: 'https://a.test' }, /one URL/, /Add publicUrl/],
   [DESK, { issuer: '', publicUrl: PUBLIC_URL }, /cannot be used as issuer/, /URL/],
   [DESK, { issuer: 'http://a.test', publicUrl: PUBLIC_URL }, /cannot be used as issuer/, /https/],

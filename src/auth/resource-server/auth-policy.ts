@@ -69,19 +69,19 @@ export class AuthPolicy {
   /** Throws unless callers are authenticated or the user has opted out. `subject` names what needs a token. */
   requireAuth(subject: () => string): void {
     if (this.isEnabled || this.#settings.open) return;
-    const message = `${subject()} needs a signed-in caller, and nothing would check who calls.`;
+    const message = `${subject()} needs a signed-in caller, but authentication is not enabled.`;
     throw usageError('serve.unprotected', message, this.#fix);
   }
 
   /** Throws if other machines could reach a listener that authenticates nobody. */
   checkAddress(
-    fix = `${HOW_TO_ENABLE}; stay on 127.0.0.1; or add --no-auth if the network or a proxy does the checking.`,
+    fix = `${HOW_TO_ENABLE}; stay on 127.0.0.1; or add --no-auth if the network or a proxy controls access.`,
   ): void {
     const exposed = exposedName(this.#settings);
     if (this.isEnabled || this.#settings.open || !exposed) return;
     throw usageError(
       'serve.unprotected',
-      `${exposed} can be reached from other machines, and nothing would check who calls.`,
+      `${exposed} can be reached from other machines, but authentication is not enabled.`,
       fix,
     );
   }

@@ -38,8 +38,8 @@ export async function prepareAuthentication(
     resourceId = resourceIdOf(url);
     // Clients that pass a bare origin through a URL parser add the slash.
     const verify = verifierFor?.([resourceId, new URL(resourceId).href, ...settings.audiences]);
-    for (const issuer of issuers) log.note(`Taking tokens for ${resourceId} from ${issuer}`);
-    if (fixedToken) log.note(`Taking the token in ${TOKEN_VARIABLE}.`);
+    for (const issuer of issuers) log.note(`Accepting tokens for ${resourceId} from ${issuer}`);
+    if (fixedToken) log.note(`Accepting the token in ${TOKEN_VARIABLE}.`);
     if (issuers.length > 0 && url.protocol === 'http:' && !isLoopback(url.hostname))
       log.warn('Clients sign in only over HTTPS. Put a TLS proxy in front, and name it with --public-url.');
     const authenticator = new Authenticator({

@@ -13,10 +13,10 @@ import { Server } from '../../server/server.ts';
 import { MCP_PATH, sendError } from '../../transport/http-adapter.ts';
 import { HttpGuard } from '../../transport/http-guard.ts';
 import { NodeRequest, NodeResponse } from '../../transport/node-http.ts';
-import { definitionCheck } from './check-definition.ts';
+import { startEmbeddedServer } from './embedded-server.ts';
 import { type HandlerOptions, httpSettingsOf } from './handler-options.ts';
-import { startHosted } from './hosted.ts';
 import { guardOptions, type HttpSettings } from './http-settings.ts';
+import { definitionCheck, enableAuthOn } from './server-auth.ts';
 import { locateStore } from './store-location.ts';
 
 /** Express adds these to Node's own request. */
@@ -68,7 +68,7 @@ function bytesOf(body: unknown): Buffer | undefined {
 
 async function listenerFor(server: Server, settings: HttpSettings, policy: AuthPolicy) {
   policy.checkAddress(HOW_TO_ENABLE_AUTH);
-  const endpoint = mcpEndpoint(server);
+  const endpoint = mcpEndpoint(server, enableAuthOn(server));
   const authenticatorAt = policy.isEnabled
     ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, server.log)
     : undefined;
@@ -85,7 +85,7 @@ async function listenerFor(server: Server, settings: HttpSettings, policy: AuthP
     const isBodyRead = request.readableEnded && request.method === 'POST';
     const body = isBodyRead ? bytesOf(parsedBody) : undefined;
     if (!allowsRemote && !isLocal(request.socket)) {
-      const message = 'This request came from another machine, and nothing would check who calls.';
+      const message = 'This request came from another machine, but authentication is not enabled.';
       sendError(response, 403, `${message} ${HOW_TO_ENABLE_AUTH}`);
     } else if (isBodyRead && !body) {
       const message = 'The application has read the body, and left no usable JSON in request.body.';
@@ -103,9 +103,9 @@ export async function createHandler(target: string | URL, options: HandlerOption
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
   const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
   const server = new Server({ ...options, sessions, store, stateKeys, vet: definitionCheck(policy) });
-  const hosted = await startHosted(server, project, variables);
+  const embedded = await startEmbeddedServer(server, project, variables);
   const listener = await listenerFor(server, settings, policy).catch(async (error) => {
-    await hosted.close(0);
+    await embedded.close(0);
     throw error;
   });
   const handle = (request: ExpressRequest | FastifyRequest, response: ServerResponse | FastifyReply): void =>
@@ -116,6 +116,6 @@ export async function createHandler(target: string | URL, options: HandlerOption
     );
   return Object.assign(handle, {
     metadataPath: metadataPathOf(settings.publicUrl?.pathname ?? MCP_PATH),
-    close: () => hosted.close(limits.drainMs),
+    close: () => embedded.close(limits.drainMs),
   });
 }

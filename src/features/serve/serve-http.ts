@@ -6,6 +6,7 @@ import type { Server } from '../../server/server.ts';
 import { printableAddress } from '../../store/store.ts';
 import type { HttpSettings } from './http-settings.ts';
 import { listenUntilStopped } from './listener.ts';
+import { enableAuthOn } from './server-auth.ts';
 
 export function serveHttp(
   server: Server,
@@ -19,7 +20,7 @@ export function serveHttp(
     plural(resources.size + resourceTemplates.size, 'resource'),
     plural(prompts.size, 'prompt'),
   ];
-  return listenUntilStopped(mcpEndpoint(server), {
+  return listenUntilStopped(mcpEndpoint(server, enableAuthOn(server)), {
     settings,
     policy,
     stopped,

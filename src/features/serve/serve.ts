@@ -8,8 +8,8 @@ import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { containStrayErrors } from '../../server/execution/stray-errors.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { serveStdio } from '../../server/stdio.ts';
-import { definitionCheck } from './check-definition.ts';
 import type { HttpSettings } from './http-settings.ts';
+import { definitionCheck } from './server-auth.ts';
 import { locateStore } from './store-location.ts';
 import { Watchdog } from './watchdog/watchdog.ts';
 

@@ -12,7 +12,7 @@ import { ServerLog } from '../../server/log.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { IN_MEMORY } from '../../store/store.ts';
 import { rootOf } from '../probe/answers.ts';
-import { type Hosted, startHosted } from '../serve/hosted.ts';
+import { type EmbeddedServer, startEmbeddedServer } from '../serve/embedded-server.ts';
 import { locateStore } from '../serve/store-location.ts';
 import { InMemoryTransport } from './in-memory-transport.ts';
 import { type Answer, type AskedQuestion, scriptedHandlers } from './script.ts';
@@ -114,12 +114,12 @@ function checkChoices({ era, protocol, answers = [] }: TestClientOptions): void 
 
 class InMemoryServer implements TestServer {
   readonly log: readonly string[];
-  readonly #hosted: Hosted;
+  readonly #embedded: EmbeddedServer;
   readonly #clients = new Set<() => Promise<void>>();
   #closing: Promise<void> | undefined;
 
-  constructor(hosted: Hosted, log: readonly string[]) {
-    this.#hosted = hosted;
+  constructor(embedded: EmbeddedServer, log: readonly string[]) {
+    this.#embedded = embedded;
     this.log = log;
   }
 
@@ -134,14 +134,14 @@ class InMemoryServer implements TestServer {
       ...(options.answers && scriptedHandlers(options.answers, asked)),
       roots: roots && (() => ({ roots })),
     };
-    const newTransport = async () => new InMemoryTransport(this.#hosted.server, caller, options.onWire);
+    const newTransport = async () => new InMemoryTransport(this.#embedded.server, caller, options.onWire);
     const client = await connectOver({ first: 'stdio', newTransport }, { apps: true, ...options, answer });
     this.#clients.add(client.close.bind(client));
     return Object.assign(client, { asked, serverLog: this.log, [Symbol.asyncDispose]: () => client.close() });
   }
 
   close(): Promise<void> {
-    this.#closing ??= Promise.all([...this.#clients].map((close) => close())).then(() => this.#hosted.close(0));
+    this.#closing ??= Promise.all([...this.#clients].map((close) => close())).then(() => this.#embedded.close(0));
     return this.#closing;
   }
 
@@ -165,7 +165,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
     },
   });
   const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
-  return new InMemoryServer(await startHosted(server, { ...options, path }, variables), log);
+  return new InMemoryServer(await startEmbeddedServer(server, { ...options, path }, variables), log);
 }
 
 /** A server of its own with one client. Closing the client closes both. */

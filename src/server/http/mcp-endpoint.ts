@@ -7,7 +7,6 @@ import { isRevisionOf, NEWEST_LEGACY } from '../../protocol/revisions.ts';
 import { type IncomingRequest, type OutgoingResponse, sendError } from '../../transport/http-adapter.ts';
 import { BODY_TOO_LARGE, readBody } from '../../transport/http-body.ts';
 import type { Caller } from '../caller.ts';
-import { Access } from '../catalog/access.ts';
 import { receive, refuse, withSession } from '../dispatch/dispatch.ts';
 import type { Server } from '../server.ts';
 import { openGetStream } from '../sessions/get-stream.ts';
@@ -17,9 +16,10 @@ import type { Endpoint } from './router.ts';
 import { streamSlowCalls } from './slow-calls.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
-export function mcpEndpoint(server: Server): Endpoint {
+export function mcpEndpoint(server: Server, enableAuth?: Endpoint['enableAuth']): Endpoint {
   streamSlowCalls(server);
   return {
+    enableAuth,
     get closing() {
       return server.closing;
     },
@@ -27,15 +27,6 @@ export function mcpEndpoint(server: Server): Endpoint {
       request.method === 'POST'
         ? withAccepted(request, response, (accepted) => post(server, caller, request, response, accepted))
         : otherMethod(server, caller, request, response),
-    enableAuth(metadataUrl) {
-      const access = new Access(metadataUrl);
-      server.access = access;
-      return {
-        name: () => server.catalog.info.name,
-        scopes: () => access.scopesOf(server.catalog),
-        allowsAnonymous: () => access.admitsAnonymous(server.catalog),
-      };
-    },
   };
 }
 

@@ -14,8 +14,8 @@ export interface Endpoint<Request = IncomingRequest, Response = OutgoingResponse
   readonly closing?: boolean;
   /** Whether it also serves this URL. */
   alsoServes?(url: string): boolean;
-  /** Called once, before the first request, if callers are authenticated. */
-  enableAuth?(metadataUrl: string | undefined): ProtectedResource;
+  /** Called once, before the first request, if callers are authenticated. Without it, any valid token will do. */
+  readonly enableAuth?: ((metadataUrl: string | undefined) => ProtectedResource) | undefined;
 }
 
 export interface RouterOptions<Request> {

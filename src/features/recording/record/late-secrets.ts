@@ -10,13 +10,13 @@ import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
 import { Vault } from '../secrets/vault.ts';
 import { masked } from './lines.ts';
 
-/** A value with any other character may be spelt in ways without number in JSON that holds JSON. */
+/** Any other character can be escaped in many ways in nested JSON, so a plain text search could miss it. */
 const NEVER_ESCAPED = /^[\w.~=:@-]*$/;
 
 /** Masks `secrets`, which `masker` has just learnt, wherever the file holds them. */
 export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vault['learnt']): void {
   const sought = new Vault();
-  // Other conversations are someone's tests, which a common word or a mere precaution must not spoil.
+  // Other conversations may be used as tests. Common words and values masked only as a precaution stay unmasked there.
   const forOthers = new Masker(new Redactor());
   for (const [name, value] of secrets) {
     sought.set(name, value);
@@ -28,12 +28,12 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
   const changed = ({ bytes }: Line): string | undefined => {
     const text = bytes.toString();
     if (!(mayBeEscaped && text.includes('\\')) && sought.replace(text) === text) return undefined;
-    const fitting = appender.wrote(conversationOf(bytes)) ? masker : forOthers;
+    const lineMasker = appender.wrote(conversationOf(bytes)) ? masker : forOthers;
     const entry = parseStructure(text.trim());
     if (isObject(entry) && !('in' in entry)) return undefined;
     const isEvent = isObject(entry) && !problemOf(entry);
     const before = isEvent ? stringify(entry) : text.trimEnd();
-    const after = isEvent ? stringify(masked(entry as unknown as Event, fitting)) : fitting.vault.replace(before);
+    const after = isEvent ? stringify(masked(entry as unknown as Event, lineMasker)) : lineMasker.vault.replace(before);
     return after === before ? undefined : inPlaceOf(bytes, after);
   };
 
@@ -44,7 +44,7 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
   if (!holdsAny) return;
   appender.close();
   rewrite(appender.path, function* (file) {
-    // An unfinished last line is a crash's, or else its recorder writes it again.
+    // An incomplete last line is dropped: its recorder either crashed or will write it again.
     for (const line of file.lines())
       if (line.isWhole || parseStructure(line.bytes.toString())) yield changed(line) ?? line.bytes;
   });

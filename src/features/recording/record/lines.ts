@@ -1,4 +1,4 @@
-// What crosses a link, as the masked lines of a recording.
+// Turns a transport's events into the masked lines of a recording.
 import { randomBytes } from 'node:crypto';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { parseStructure } from '../../../common/json.ts';
@@ -41,7 +41,7 @@ export function masked(event: Event, masker: Masker, unlisted?: ReadonlySet<stri
   return event;
 }
 
-/** A secret that is found late may have stood earlier, as in a header that repeats the body, so it may mask twice. */
+/** Masks again if the first pass found a new secret, which may also appear earlier, as in a header that repeats the body. */
 export function maskAll<T>(masker: Masker, mask: () => T): T {
   const known = masker.vault.learnt.length;
   const first = mask();

@@ -10,7 +10,7 @@ export interface ListerOptions {
   signal: AbortSignal;
 }
 
-/** It uses a connection of its own, so the host's conversation stays as it is, byte for byte. */
+/** It opens its own connection, so that nothing is added to the host's conversation. */
 export const listerOf =
   (target: ParsedTarget, { timeoutMs = TIMEOUT_MS, signal }: ListerOptions): Lister =>
   async ({ era, capabilities }, onMessage) => {
@@ -19,7 +19,7 @@ export const listerOf =
       capabilities,
       timeoutMs,
       signal,
-      // The client's own list leaves out the tools that it could not call.
+      // Read from the wire, because `client.list` leaves out tools that the client could not call.
       onWire: (event) => event.kind === 'received' && messagesIn(event.frame).forEach(onMessage),
     });
     try {

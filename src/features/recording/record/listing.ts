@@ -10,33 +10,33 @@ import { META } from '../../../protocol/shapes/base.ts';
 import { type Event, messagesOf } from '../file/format.ts';
 import type { Masker } from '../secrets/masker.ts';
 
-/** A server may list other tools to another client. */
+/** What the lister must copy from the host, since a server may list different tools for different clients. */
 export interface Host {
   era: Era;
   capabilities: JsonObject;
   headers: Headers;
 }
 
-/** Lists the tools as `host` would, outside its conversation, and hands over each message that the server sends. */
+/** Lists the tools as `host` would, outside its conversation, and passes on each message that the server sends. */
 export type Lister = (host: Host, onMessage: (message: JsonObject) => void) => Promise<void>;
 
 export const NO_SUCH_METHOD = -32601;
 
-/** What one conversation shows of its server's tools. */
+/** Tracks which tools' schemas are known in one conversation. */
 export class Listing {
   /** The tools that were called with arguments, and whose schemas are unknown. */
   readonly unlisted = new Set<string>();
-  /** While the lister is at work. */
+  /** Set while the lister is running. */
   lookup: Promise<void> | undefined;
   /** Why the lister failed. */
   failure: string | undefined;
   readonly #masker: Masker;
   readonly #lister: Lister | undefined;
   readonly #host: Host = { era: 'legacy', capabilities: {}, headers: {} };
-  /** The ids of the host's own `tools/list` requests that have no answer yet. */
+  /** The ids of the host's own `tools/list` requests that have no response yet. */
   readonly #requests = new Set<unknown>();
-  /** The list has been seen to its end, so any other tool has no schema. */
-  #isWhole = false;
+  /** The last page of the list has been seen, so any other tool has no schema. */
+  #isComplete = false;
   /** The session may now have tools that another connection does not get. */
   #hasChanged = false;
   #hasLookedUp = false;
@@ -49,19 +49,19 @@ export class Listing {
   follow({ client, server, request }: Event): void {
     if (request) {
       if (request.headers.authorization !== this.#host.headers.authorization)
-        [this.#isWhole, this.#hasLookedUp] = [false, false];
+        [this.#isComplete, this.#hasLookedUp] = [false, false];
       this.#host.headers = request.headers;
     }
     for (const message of messagesOf(client)) this.#sent(message);
     for (const message of messagesOf(server)) this.#received(message);
   }
 
-  /** Whether the schema of an unlisted tool may still come. It sends for the list if nobody has. */
-  pursue(onNews: () => void): boolean {
-    for (const name of this.unlisted) if (this.#isWhole || this.#masker.knowsTool(name)) this.unlisted.delete(name);
+  /** Whether the schema of an unlisted tool may still come. It starts a lookup if no list has been requested. */
+  awaitSchemas(onLookupEnd: () => void): boolean {
+    for (const name of this.unlisted) if (this.#isComplete || this.#masker.knowsTool(name)) this.unlisted.delete(name);
     if (this.unlisted.size === 0) return false;
     if (this.#requests.size > 0) return true;
-    if (!this.#hasLookedUp) this.lookup ??= this.#lookUp()?.then(onNews);
+    if (!this.#hasLookedUp) this.lookup ??= this.#lookUp()?.then(onLookupEnd);
     return this.lookup !== undefined;
   }
 
@@ -70,7 +70,7 @@ export class Listing {
     return this.#lister?.(this.#host, (message) => this.#masker.learnTools(message))
       .then(
         () => {
-          this.#isWhole ||= !this.#hasChanged;
+          this.#isComplete ||= !this.#hasChanged;
         },
         (error) => {
           this.failure = messageOf(error);
@@ -96,8 +96,8 @@ export class Listing {
     const { id, method, result, error } = message;
     this.#masker.learnTools(message);
     if (method === 'notifications/tools/list_changed')
-      [this.#isWhole, this.#hasChanged, this.#hasLookedUp] = [false, true, false];
+      [this.#isComplete, this.#hasChanged, this.#hasLookedUp] = [false, true, false];
     else if (method === undefined && this.#requests.delete(id))
-      this.#isWhole = result ? typeof dig(result, 'nextCursor') !== 'string' : dig(error, 'code') === NO_SUCH_METHOD;
+      this.#isComplete = result ? typeof dig(result, 'nextCursor') !== 'string' : dig(error, 'code') === NO_SUCH_METHOD;
   }
 }

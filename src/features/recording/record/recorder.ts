@@ -14,7 +14,7 @@ import { maskLateSecrets } from './late-secrets.ts';
 import { eventOf, maskAll, masked, openingOf } from './lines.ts';
 import { type Lister, Listing } from './listing.ts';
 
-/** Takes the events of one conversation. Any link accepts it as its tap. */
+/** Takes the events of one conversation. It can be used as the tap of any transport. */
 export type Watcher = (event: TranscriptEvent) => void;
 
 interface Conversation {
@@ -22,28 +22,28 @@ interface Conversation {
   listing: Listing;
 }
 
-interface Beginning {
-  /** For a conversation that is past, on the clock of `performance.now()`. */
+interface ConversationOptions {
+  /** When a conversation that is already over began, by `performance.now()`. */
   began?: number;
   /** Without one, all the arguments of a tool that the client has not listed are masked. */
   lister?: Lister;
 }
 
 /**
- * A request and its notifications are written with its answer, if that comes soon. A log message may tell a secret just
- * before the result that shows it to be one, and a write in mid-call would hold the answer up.
+ * A request and its notifications are held this long, to be written with the response. A log message may contain a value
+ * that only the result marks as secret, and writing during a call would delay the response.
  */
-const ANSWER_HOLD_MS = 250;
+const RESPONSE_HOLD_MS = 250;
 /** A call waits for the list that may mark its arguments as write-only. */
 const LISTING_HOLD_MS = 60_000;
 /** A search for late secrets reads the whole file, so the next one waits this many times as long as it took. */
-const SEARCH_REST = 20;
-const MOST_WARNINGS = 20;
+const SEARCH_PAUSE_FACTOR = 20;
+const MAX_WARNINGS = 20;
 
 const unwritable = (path: string, error: unknown): ToolkitError =>
   usageError('recording.unwritable', `Cannot write ${path}: ${messageOf(error)}`, 'Check the path and the free space.');
 
-const isAnswer = ({ server }: Event): boolean => messagesOf(server).some((message) => 'id' in message);
+const isResponse = ({ server }: Event): boolean => messagesOf(server).some((message) => 'id' in message);
 
 export class Recorder {
   readonly #path: string;
@@ -54,23 +54,23 @@ export class Recorder {
   #held: [Conversation, Event][] = [];
   #heldCharacters = 0;
   #heldSince = 0;
-  /** The listings that held calls wait for. */
+  /** The tool lists that held calls are waiting for. */
   readonly #awaited = new Set<Listing>();
-  /** The unlisted tools that the user has been told of. */
-  readonly #doubted = new Set<string>();
+  /** The unlisted tools that the user has been warned about. */
+  readonly #warnedTools = new Set<string>();
   #holdTimer: NodeJS.Timeout | undefined;
-  /** How many of the secrets the file is known not to hold. */
+  /** How many of the learnt secrets the file has been searched for. */
   #searched: number;
   #nextSearchAt = 0;
   #searchTimer: NodeJS.Timeout | undefined;
   #failure: ToolkitError | undefined;
   #isClosed = false;
 
-  /** `secrets` may go on learning. `redact` is what the user added. */
+  /** `secrets` may grow while recording. `redact` is what the user passed to `--redact`. */
   constructor(path: string, secrets: Redactor, redact: readonly string[] | undefined, warn: (message: string) => void) {
     this.#path = path;
     this.#masker = new Masker(secrets, redact);
-    // What was configured is known from the start, so only what comes after it can be late.
+    // Configured secrets are masked from the first line, so the file need not be searched for them.
     this.#masker.catchUp();
     this.#searched = this.#masker.vault.learnt.length;
     this.#warn = warn;
@@ -82,10 +82,10 @@ export class Recorder {
     process.on('exit', this.#finish);
   }
 
-  /** Starts a conversation. It enters the file with its first event. */
+  /** Starts a conversation. Nothing is written until its first event. */
   readonly conversation = (
     transport: TransportName,
-    { began = performance.now(), lister }: Beginning = {},
+    { began = performance.now(), lister }: ConversationOptions = {},
   ): Watcher => {
     const conversation = {
       opening: openingOf(transport, began, this.#masker),
@@ -93,15 +93,15 @@ export class Recorder {
     };
     return (event) => {
       if (event.kind === 'stderr' || this.#isClosed || this.#failure) return;
-      // The work waits until the frame has been passed on.
+      // Deferred, so that forwarding the frame comes first.
       if (this.#arrived.push([conversation, event, event.at ?? performance.now() - began]) === 1)
-        setImmediate(this.#sort);
+        setImmediate(this.#ingest);
     };
   };
 
-  /** Resolves when no lister is at work. */
+  /** Resolves when no lookup of tools is in progress. */
   async listed(): Promise<void> {
-    this.#sort();
+    this.#ingest();
     await Promise.all([...this.#awaited].map(({ lookup }) => lookup));
   }
 
@@ -113,18 +113,18 @@ export class Recorder {
 
   readonly #finish = (): void => {
     if (this.#isClosed) return;
-    this.#sort();
+    this.#ingest();
     this.#write();
-    this.#search();
+    this.#maskLateSecrets();
     this.#isClosed = true;
     process.off('exit', this.#finish);
     this.#appender.close();
   };
 
-  readonly #sort = (): void => {
+  readonly #ingest = (): void => {
     if (this.#arrived.length === 0) return;
     if (this.#held.length === 0) this.#heldSince = performance.now();
-    let hasAnswer = false;
+    let hasResponse = false;
     for (const [conversation, given, at] of this.#arrived.splice(0)) {
       const { opening, listing } = conversation;
       const event = eventOf(opening, given, at);
@@ -132,19 +132,19 @@ export class Recorder {
       if ('frame' in given) this.#heldCharacters += given.frame.length;
       listing.follow(event);
       if (listing.unlisted.size > 0) this.#awaited.add(listing);
-      hasAnswer ||= isAnswer(event);
+      hasResponse ||= isResponse(event);
     }
-    this.#review(hasAnswer);
+    this.#writeIfDue(hasResponse);
   };
 
   /** Writes what is held, unless it has something to wait for. */
-  readonly #review = (isDue = true): void => {
+  readonly #writeIfDue = (isDue = true): void => {
     if (this.#isClosed) return;
-    const pursued = [...this.#awaited].filter((listing) => listing.pursue(this.#review));
-    const mayWait = pursued.length > 0 ? performance.now() - this.#heldSince < LISTING_HOLD_MS : !isDue;
+    const pending = [...this.#awaited].filter((listing) => listing.awaitSchemas(this.#writeIfDue));
+    const mayWait = pending.length > 0 ? performance.now() - this.#heldSince < LISTING_HOLD_MS : !isDue;
     if (!mayWait || this.#heldCharacters > limits.unreadBytes) this.#write();
     else if (isDue) this.#holdTimer?.refresh();
-    if (this.#held.length > 0) this.#holdTimer ??= setTimeout(this.#review, ANSWER_HOLD_MS).unref();
+    if (this.#held.length > 0) this.#holdTimer ??= setTimeout(this.#writeIfDue, RESPONSE_HOLD_MS).unref();
   };
 
   #write(): void {
@@ -163,17 +163,17 @@ export class Recorder {
     } catch (error) {
       this.#fail(unwritable(this.#path, error));
     }
-    for (const listing of this.#awaited) this.#giveUpOn(listing);
+    for (const listing of this.#awaited) this.#stopWaitingFor(listing);
     if (this.#masker.vault.learnt.length === this.#searched) return;
-    const restMs = this.#nextSearchAt - performance.now();
-    if (restMs <= 0) this.#search();
-    else this.#searchTimer ??= setTimeout(this.#search, restMs).unref();
+    const pauseMs = this.#nextSearchAt - performance.now();
+    if (pauseMs <= 0) this.#maskLateSecrets();
+    else this.#searchTimer ??= setTimeout(this.#maskLateSecrets, pauseMs).unref();
   }
 
-  #giveUpOn(listing: Listing): void {
+  #stopWaitingFor(listing: Listing): void {
     const { unlisted, failure = 'No list of tools has shown its schema.' } = listing;
     for (const name of unlisted)
-      if (!this.#doubted.has(name) && this.#doubted.size < MOST_WARNINGS && this.#doubted.add(name))
+      if (!this.#warnedTools.has(name) && this.#warnedTools.size < MAX_WARNINGS && this.#warnedTools.add(name))
         this.#warn(
           this.#masker.text(`Any argument of ${quote(name)} may be write-only, so all are masked. ${failure}`),
         );
@@ -181,7 +181,7 @@ export class Recorder {
     if (!listing.lookup) this.#awaited.delete(listing);
   }
 
-  readonly #search = (): void => {
+  readonly #maskLateSecrets = (): void => {
     clearTimeout(this.#searchTimer);
     this.#searchTimer = undefined;
     const { learnt } = this.#masker.vault;
@@ -197,10 +197,10 @@ export class Recorder {
       const fix = 'Delete it, and record again in a folder that is writable and has room for a second copy.';
       this.#fail(usageError('recording.unwritable', message, fix));
     }
-    this.#nextSearchAt = performance.now() + SEARCH_REST * (performance.now() - began);
+    this.#nextSearchAt = performance.now() + SEARCH_PAUSE_FACTOR * (performance.now() - began);
   };
 
-  /** The conversation matters more than its recording. */
+  /** A failure stops the recording, but not the conversation. */
   #fail(error: ToolkitError): void {
     this.#failure = error;
     this.#warn(`${error.message} The conversation goes on unrecorded.`);

@@ -1,6 +1,6 @@
 // What the main thread and the watchdog's thread share.
 
-/** How often the main thread shows that it is not blocked, and the watchdog looks. */
+/** How often the main thread shows that it is not blocked, and how often the watchdog checks. */
 export const TICK_MS = 125;
 
 /** Positions in the shared `Int32Array`. */

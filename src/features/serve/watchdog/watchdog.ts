@@ -1,4 +1,4 @@
-// Notices code that blocks the thread: names it in the log, and gives the other calls back the time that they lost.
+// Detects code that blocks the event loop, logs where it is, and extends the other calls' deadlines by the time lost.
 import type { Worker } from 'node:worker_threads';
 import { formatDuration } from '../../../common/duration.ts';
 import { installedFile } from '../../../common/installation.ts';
@@ -9,14 +9,14 @@ import { now } from '../../../server/execution/deadlines.ts';
 import type { Server } from '../../../server/server.ts';
 import { BLOCKED_EVENT, IS_STOPPING, TICK_MS, TICKS } from './protocol.ts';
 
-/** The thread takes 10 MB, so it ends when the server is idle. It stays longer each time that it is soon needed again. */
+/** The thread takes 10 MB, so it ends when the server is idle. The idle timeout grows each time that it restarts soon after. */
 const SHORTEST_IDLE_MS = 1_000;
 const LONGEST_IDLE_MS = 60_000;
 
 type Job = AttributedRun['job'];
 
-/** What the samples of one blockage have found. */
-interface Blockage {
+/** What the samples have found since the event loop was last free. */
+interface Stall {
   readonly jobs: Set<Job | undefined>;
   last: Job | undefined;
   since: number;
@@ -27,7 +27,7 @@ export class Watchdog {
   readonly #server: Server;
   readonly #shared = new Int32Array(new SharedArrayBuffer(8));
   #thread: { worker: Worker | undefined; ticker: NodeJS.Timeout } | undefined;
-  #blockage: Blockage | undefined;
+  #stall: Stall | undefined;
   #isNeeded = false;
   #tickedAt = 0;
   #neededAt = Number.NEGATIVE_INFINITY;
@@ -43,8 +43,8 @@ export class Watchdog {
     this.#isNeeded = true;
     if (this.#thread) return;
     this.#tickedAt = now();
-    const isSoonAgain = this.#tickedAt - this.#neededAt < LONGEST_IDLE_MS;
-    this.#idleMs = isSoonAgain ? Math.min(this.#idleMs * 4, LONGEST_IDLE_MS) : SHORTEST_IDLE_MS;
+    const isQuickRestart = this.#tickedAt - this.#neededAt < LONGEST_IDLE_MS;
+    this.#idleMs = isQuickRestart ? Math.min(this.#idleMs * 4, LONGEST_IDLE_MS) : SHORTEST_IDLE_MS;
     this.#thread = { worker: this.#startWorker(), ticker: setInterval(() => this.#tick(), TICK_MS).unref() };
   };
 
@@ -55,7 +55,7 @@ export class Watchdog {
   };
 
   #startWorker(): Worker | undefined {
-    const giveUp = (error: unknown): void =>
+    const logFailure = (error: unknown): void =>
       this.#server.log.error('Code that blocks the thread cannot be watched', error);
     try {
       const worker = new (process.getBuiltinModule('node:worker_threads').Worker)(
@@ -68,10 +68,10 @@ export class Watchdog {
           resourceLimits: { maxYoungGenerationSizeMb: 1 },
         },
       );
-      worker.on('error', giveUp).unref();
+      worker.on('error', logFailure).unref();
       return worker;
     } catch (error) {
-      giveUp(error);
+      logFailure(error);
       return undefined;
     }
   }
@@ -79,40 +79,40 @@ export class Watchdog {
   #tick(): void {
     const time = now();
     Atomics.add(this.#shared, TICKS, 1);
-    const blockers = this.#blockage?.jobs;
+    const blockers = this.#stall?.jobs;
     if (blockers)
       for (const job of this.#server.jobs) if (!blockers.has(job)) job.expiresAt += time - this.#tickedAt - TICK_MS;
-    this.#blockage = undefined;
+    this.#stall = undefined;
     this.#tickedAt = time;
 
     if (this.#isNeeded || this.#server.jobs.size > 0 || this.#server.closing) this.#neededAt = time;
     this.#isNeeded = false;
-    // Where no worker can start, the ticker stays, so that it is not tried and logged again.
+    // If the worker failed to start, the ticker keeps running, so that the start is not retried and logged again.
     if (time - this.#neededAt < this.#idleMs || !this.#thread?.worker) return;
     clearInterval(this.#thread.ticker);
     void this.#thread.worker.terminate();
     this.#thread = undefined;
   }
 
-  /** Runs in the middle of the blocking code. One sample proves nothing: a busy thread may be passing through a quick call. */
+  /** Runs in the middle of the blocking code. A job must show in two samples, since one may catch a quick call. */
   #sample(): void {
     const time = now();
     if (time - this.#tickedAt < 2 * TICK_MS) return;
     const job = currentAttribution()?.run.job;
-    const blockage = this.#blockage ?? { jobs: new Set(), last: job, since: this.#tickedAt, isLogged: false };
-    this.#blockage = blockage;
-    const isRepeat = blockage.jobs.has(job);
-    blockage.jobs.add(job);
-    if (job !== blockage.last) Object.assign(blockage, { last: job, since: time, isLogged: false });
-    if (!isRepeat || blockage.isLogged || time - blockage.since < limits.blockedThreadMs) return;
+    const stall = this.#stall ?? { jobs: new Set(), last: job, since: this.#tickedAt, isLogged: false };
+    this.#stall = stall;
+    const isRepeat = stall.jobs.has(job);
+    stall.jobs.add(job);
+    if (job !== stall.last) Object.assign(stall, { last: job, since: time, isLogged: false });
+    if (!isRepeat || stall.isLogged || time - stall.since < limits.blockedThreadMs) return;
     // With only our own frames on the stack, the server is busy and no tool is to blame.
     const place = callSite();
     if (!place) return;
-    blockage.isLogged = true;
+    stall.isLogged = true;
     const culprit =
       job && currentAttribution()?.scope !== 'shared' ? `The ${job.entry.label}` : 'Code outside any one call';
     this.#server.log.warn(
-      `${culprit} has blocked the thread for ${formatDuration(time - blockage.since)}, ${place}. ` +
+      `${culprit} has blocked the thread for ${formatDuration(time - stall.since)}, ${place}. ` +
         'No other call can run meanwhile. Use asynchronous calls, or move the work to a worker thread.',
     );
   }

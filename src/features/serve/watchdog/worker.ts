@@ -1,9 +1,9 @@
-// The watchdog's thread. It acts when the main thread is blocked, and so can neither log nor hear a signal.
+// The watchdog's thread. It acts when the main thread is blocked, and so can neither log nor handle a signal.
 import { constants } from 'node:os';
 import { workerData } from 'node:worker_threads';
 import { BLOCKED_EVENT, IS_STOPPING, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
 
-/** Time for an interrupt to be served. A thread that waits in native code, as in `execSync`, serves none. */
+/** Time for the main thread to handle the interrupt. It cannot while it waits in native code, such as `execSync`. */
 const KILL_AFTER_MS = 1_000;
 
 const shared: Int32Array = workerData;
@@ -21,11 +21,11 @@ let signals = Atomics.load(shared, IS_STOPPING);
 function onSignal(signal: string): void {
   if (++signals !== 2) return;
   setTimeout(() => process.kill(process.pid, 'SIGKILL'), KILL_AFTER_MS);
-  // If the process is still there, its handler has heard neither signal.
+  // If the process is still running, its handler has received neither signal.
   setTimeout(() => [signal, signal].forEach(emitOnMainThread), TICK_MS);
 }
 
-// Node delivers signals to the main thread only, and has no public way for a worker to hear them.
+// Node delivers signals to the main thread only, and has no public way for a worker to receive them.
 const { Signal } = require('internal/test/binding').internalBinding('signal_wrap');
 export const listeners = STOP_SIGNALS.map((signal) => {
   const listener = new Signal();

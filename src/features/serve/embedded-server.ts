@@ -2,14 +2,18 @@ import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import type { ProjectVariables } from '../../modules/settings/variables.ts';
 import type { Server } from '../../server/server.ts';
 
-/** A server with its modules loaded, in a process that is not ours: nothing else will end what it leaves running. */
-export interface Hosted {
+/** A server with its modules loaded, inside an application's or a test's process. `close` must stop all that it started. */
+export interface EmbeddedServer {
   server: Server;
   /** Running calls and tasks get `graceMs` to finish. Only the first call does anything. */
   close(graceMs: number): Promise<void>;
 }
 
-export async function startHosted(server: Server, options: HostOptions, variables: ProjectVariables): Promise<Hosted> {
+export async function startEmbeddedServer(
+  server: Server,
+  options: HostOptions,
+  variables: ProjectVariables,
+): Promise<EmbeddedServer> {
   server.log.readSettings(variables.given ?? variables.settings);
   await server.store.check();
   const host = new ModuleHost(server, { ...options, isEmbedded: true }, variables);
