@@ -8,7 +8,7 @@ import { type IncomingRequest, type OutgoingResponse, sendError } from '../../tr
 import { BODY_TOO_LARGE, readBody } from '../../transport/http-body.ts';
 import type { Caller } from '../caller.ts';
 import { receive, refuse, withSession } from '../dispatch/dispatch.ts';
-import type { Server } from '../server.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { openGetStream } from '../sessions/get-stream.ts';
 import { type Accepted, withAccepted } from './accept.ts';
 import { HttpExchange } from './http-exchange.ts';
@@ -16,22 +16,22 @@ import type { Endpoint } from './router.ts';
 import { streamSlowCalls } from './slow-calls.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
-export function mcpEndpoint(server: Server, enableAuth?: Endpoint['enableAuth']): Endpoint {
-  streamSlowCalls(server);
+export function mcpEndpoint(dispatcher: Dispatcher, enableAuth?: Endpoint['enableAuth']): Endpoint {
+  streamSlowCalls(dispatcher);
   return {
     enableAuth,
     get closing() {
-      return server.closing;
+      return dispatcher.closing;
     },
     handle: (request, response, caller) =>
       request.method === 'POST'
-        ? withAccepted(request, response, (accepted) => post(server, caller, request, response, accepted))
-        : otherMethod(server, caller, request, response),
+        ? withAccepted(request, response, (accepted) => post(dispatcher, caller, request, response, accepted))
+        : otherMethod(dispatcher, caller, request, response),
   };
 }
 
 function post(
-  server: Server,
+  dispatcher: Dispatcher,
   caller: Caller,
   request: IncomingRequest,
   response: OutgoingResponse,
@@ -45,48 +45,53 @@ function post(
     sendError(response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
     const onBody = (body: Buffer | undefined, memoryRefusal?: string): void => {
-      const exchange = new HttpExchange(caller, headers, response, accepted, server.replays);
-      if (body) receive(server, body, exchange);
-      else if (!memoryRefusal) refuse(server, exchange, new Fault('tooLarge', BODY_TOO_LARGE));
+      const exchange = new HttpExchange(caller, headers, response, accepted, dispatcher.replays);
+      if (body) receive(dispatcher, body, exchange);
+      else if (!memoryRefusal) refuse(dispatcher, exchange, new Fault('tooLarge', BODY_TOO_LARGE));
       else {
         response.setHeader('retry-after', '1');
-        refuse(server, exchange, new Fault('unavailable', `${memoryRefusal} Try again.`));
+        refuse(dispatcher, exchange, new Fault('unavailable', `${memoryRefusal} Try again.`));
       }
     };
     const isSmall = Number(headers['content-length']) <= limits.uncountedRequestBytes;
-    readBody(request, limits.requestBytes, onBody, isSmall ? undefined : server.requestMemory.meter(caller));
+    readBody(request, limits.requestBytes, onBody, isSmall ? undefined : dispatcher.requestMemory.meter(caller));
   }
 }
 
 /** GET opens a legacy session's stream, and DELETE ends the session. */
-function otherMethod(server: Server, caller: Caller, request: IncomingRequest, response: OutgoingResponse): void {
+function otherMethod(
+  dispatcher: Dispatcher,
+  caller: Caller,
+  request: IncomingRequest,
+  response: OutgoingResponse,
+): void {
   const { method, headers } = request;
-  const hasSession = server.era !== 'modern' && headers[HEADER.session] !== undefined;
-  const hasLegacyVersion = server.era !== 'modern' && isRevisionOf('legacy', headers[HEADER.version]);
+  const hasSession = dispatcher.era !== 'modern' && headers[HEADER.session] !== undefined;
+  const hasLegacyVersion = dispatcher.era !== 'modern' && isRevisionOf('legacy', headers[HEADER.version]);
   if ((method !== 'GET' && method !== 'DELETE') || !(hasSession || hasLegacyVersion)) {
     response.setHeader('allow', hasSession ? 'GET, POST, DELETE' : 'POST');
     sendError(response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');
     return;
   }
   const sendFault = (fault: Fault): void => {
-    const { status, frame } = server.encoder(NEWEST_LEGACY).refusal(undefined, fault);
+    const { status, frame } = dispatcher.encoder(NEWEST_LEGACY).refusal(undefined, fault);
     response.send(status, frame);
   };
   withAccepted(request, response, (accepted) =>
-    withSession(server, { headers, caller }, (session) => {
+    withSession(dispatcher, { headers, caller }, (session) => {
       // A new stream replaces the session's previous one, so only its first counts against the limit.
-      const overLimit = session instanceof Fault || session.stream ? undefined : server.streams.refusal(caller);
+      const overLimit = session instanceof Fault || session.stream ? undefined : dispatcher.streams.refusal(caller);
       if (session instanceof Fault) sendFault(session);
       else if (method === 'DELETE') {
-        server.sessions.end(session).then(
+        dispatcher.sessions.end(session).then(
           () => response.send(200),
-          (error) => sendFault(server.faultFor('Ending a session', error, 'unavailable')),
+          (error) => sendFault(dispatcher.faultFor('Ending a session', error, 'unavailable')),
         );
       } else if (!accepted.events) sendError(response, 406, 'Send Accept: text/event-stream.');
-      else if (server.closing) sendError(response, 503, 'The server is shutting down. Try again.');
+      else if (dispatcher.closing) sendError(response, 503, 'The server is shutting down. Try again.');
       else if (overLimit) sendFault(overLimit);
       else {
-        openGetStream(server, session, caller, headers['last-event-id']?.toString(), response);
+        openGetStream(dispatcher, session, caller, headers['last-event-id']?.toString(), response);
         whenTokenExpires(caller, response, () => response.end());
       }
     }),

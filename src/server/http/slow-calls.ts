@@ -1,5 +1,5 @@
 import type { Call } from '../dispatch/call.ts';
-import type { Server } from '../server.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 
 const CHECK_EVERY_MS = 7_500;
 
@@ -7,14 +7,14 @@ const CHECK_EVERY_MS = 7_500;
  * Proxies and clients time out on an idle response, some after 30 seconds. So a call that is running at two checks in
  * a row is switched to an event stream, which carries keep-alives. This costs a quick call nothing.
  */
-export function streamSlowCalls(server: Server): void {
+export function streamSlowCalls(dispatcher: Dispatcher): void {
   const timesSeen = new WeakMap<Call, number>();
   const timer = setInterval(() => {
-    for (const call of server.calls) {
+    for (const call of dispatcher.calls) {
       const count = (timesSeen.get(call) ?? 0) + 1;
       timesSeen.set(call, count);
       if (count === 2) call.exchange.outlet()?.keepAlive?.();
     }
-    if (server.closing) clearInterval(timer);
+    if (dispatcher.closing) clearInterval(timer);
   }, CHECK_EVERY_MS).unref();
 }

@@ -2,8 +2,8 @@ import { hasTrait } from '../../protocol/revisions.ts';
 import { EventStream } from '../../transport/event-stream.ts';
 import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import type { Caller } from '../caller.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { Outlet } from '../dispatch/exchange.ts';
-import type { Server } from '../server.ts';
 import { everythingFor } from '../subscriptions/streams.ts';
 import { SessionStream } from './session-stream.ts';
 import type { Session } from './sessions.ts';
@@ -14,13 +14,13 @@ let eventCount = 0;
 
 /** Opens the session's notification stream, or resumes the stream that `lastEventId` belongs to. */
 export function openGetStream(
-  server: Server,
+  dispatcher: Dispatcher,
   session: Session,
   caller: Caller,
   lastEventId: string | undefined,
   response: OutgoingResponse,
 ): void {
-  const { streams, cluster, replays } = server;
+  const { streams, cluster, replays } = dispatcher;
   const events = new EventStream(response, true);
   events.keepAlive();
   if (lastEventId !== undefined && replays.isCallEvent(lastEventId)) {
@@ -45,10 +45,10 @@ export function openGetStream(
       }),
     drop: () => events.drop(),
   };
-  const stream = new SessionStream(server, session, caller, outlet, () => events.end());
+  const stream = new SessionStream(dispatcher, session, caller, outlet, () => events.end());
   events.onClose(() => stream.close());
   // A message must not be sent on two streams, so other instances close the stream that they have for this session.
-  void server.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
+  void dispatcher.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
 
   if (lastEventId !== undefined) {
     const [, instance, position] = EVENT_ID.exec(lastEventId) ?? [];
