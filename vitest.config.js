@@ -1,16 +1,52 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
 
-export default defineConfig({
+/** These need no process, socket or build. */
+const UNIT = [
+  'test/unit/**/*.test.js',
+  'test/protocol/!(json-schema).test.js',
+  'test/client/properties.test.js',
+  'test/common/{files,text}.test.js',
+  'test/conformance/{transcript,values}.test.js',
+  'test/fuzz/words.test.js',
+  'test/load/figures.test.js',
+  'test/modules/{doc-comment,env-syntax}.test.js',
+  'test/pin/{drift,schema}.test.js',
+  'test/report/report.test.js',
+  'test/secrets/{detector,redactor}.test.js',
+  'test/serve/pause.test.js',
+  'test/state/sealer.test.js',
+];
+
+/** Loading modules or starting OpenTelemetry changes a process for good, so such a file gets a worker of its own. */
+const CHANGES_ITS_PROCESS = /createHandler|(mcprig|features)\/testing|@opentelemetry|src\/telemetry|vi\.mock\(/;
+const ISOLATED = readdirSync(new URL('test', import.meta.url), { recursive: true })
+  .map((name) => `test/${name.replaceAll('\\', '/')}`)
+  .filter((path) => path.endsWith('.test.js'))
+  .filter((path) => CHANGES_ITS_PROCESS.test(readFileSync(new URL(path, import.meta.url), 'utf8')));
+
+const project = (name, { setupFiles = [], ...settings }) => ({
   test: {
-    // Node loads the built library itself, as it does for users.
-    server: { deps: { external: [/\/dist\//] } },
-    include: ['test/**/*.test.js'],
-    globalSetup: 'test/support/global-setup.js',
-    setupFiles: 'test/support/setup.js',
-    // Most tests wait on processes and sockets, so one worker a core leaves the machine idle.
-    maxWorkers: 3,
+    name,
+    setupFiles: ['test/support/setup.js', ...setupFiles],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 25 } },
+    // Node loads the built library itself, as it does for users.
+    server: { deps: { external: [/\/dist\//] } },
+    ...settings,
+  },
+});
+
+export default defineConfig({
+  test: {
+    globalSetup: 'test/support/global-setup.js',
+    // Most tests wait on processes and sockets, so one worker a core leaves the machine idle.
+    maxWorkers: 5,
+    projects: [
+      project('unit', { include: UNIT, isolate: false, setupFiles: ['test/support/unit-setup.js'] }),
+      project('integration', { include: ['test/**/*.test.js'], exclude: [...UNIT, ...ISOLATED], isolate: false }),
+      project('isolated', { include: ISOLATED, exclude: UNIT }),
+    ],
   },
 });

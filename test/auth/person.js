@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { cli, startCli } from '../support/cli.js';
-import { project } from '../support/project.js';
+import { newHome } from '../support/project.js';
 
 /** Follows an issuer's redirects and fills in the local issuer's form. Returns the callback URL, not yet visited. */
 export async function consent(page, { name = 'ann', withhold = [], deny = false } = {}) {
@@ -25,7 +25,7 @@ export async function consent(page, { name = 'ann', withhold = [], deny = false 
 
 /** A user with a home of their own. */
 export function user(variables = {}) {
-  const env = { MCPRIG_HOME: project({}, 'home'), ...variables };
+  const env = { MCPRIG_HOME: newHome(), ...variables };
   const folder = join(env.MCPRIG_HOME, 'credentials');
   const file = () => join(folder, readdirSync(folder)[0]);
   const read = () => JSON.parse(readFileSync(file(), 'utf8'));

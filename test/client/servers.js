@@ -4,15 +4,21 @@ import { createServer } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
+import { pathToFileURL } from 'node:url';
 import { connect } from 'mcprig/client';
 import { vi } from 'vitest';
 import { tryParseJson } from '../../src/common/json.ts';
 import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
+import { bundledScript } from '../support/startup/bundles.js';
 
-export const EVERYTHING = repoPath('test/client/fixtures/everything.js');
-export const SDK2 = repoPath('test/client/fixtures/sdk2.js');
+// It finds its documents from the place of this file.
+const RESOURCES = repoPath('node_modules/@modelcontextprotocol/server-everything/dist/resources/index.js');
+export const EVERYTHING = bundledScript('test/client/fixtures/everything.js', {
+  'import.meta.url': JSON.stringify(pathToFileURL(RESOURCES)),
+});
+export const SDK2 = bundledScript('test/client/fixtures/sdk2.js');
 export const JOBS = repoPath('test/client/fixtures/jobs.mcp.ts');
 
 /** The words for a target: a URL or path as it is, or the arguments of `node`. */

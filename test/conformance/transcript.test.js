@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { runs } from '../support/runs.js';
 import { initializeRequest, legacyRequest, modernRequest } from '../support/wire.js';
 import { OFFENCES } from './offences.js';
 import { findingsOf, judgeTranscript } from './support.js';
@@ -72,6 +73,6 @@ test('any value anywhere in a frame is judged without a crash', () => {
           expect(message).toMatch(/\w/);
       },
     ),
-    { numRuns: 500 },
+    runs(500),
   );
 });

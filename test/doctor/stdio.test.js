@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { windowsVerdict } from '../../src/features/doctor/launch/command.ts';
 import { launcherVerdict } from '../../src/features/doctor/launch/launchers.ts';
 import { EVERYTHING, LEGACY_SERVER, SDK2, targetWords, tool } from '../client/servers.js';
-import { cli } from '../support/cli.js';
+import { cli, clockSpeed } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { doctor, expectOnly, mockStdio } from './support.js';
 
@@ -52,13 +52,15 @@ describe.concurrent('healthy servers', () => {
     expect((await doctor(mockStdio(source))).found).toEqual([]);
   });
 
-  // A machine so busy that the server seems silent has it started again.
-  test('a server that takes a second handshake is started once', { retry: 3 }, async () => {
+  // The doctor starts a server again that is slow to answer, so its clock is slowed for a busy machine.
+  test('a server that takes a second handshake is started once', async () => {
     const log = join(project(), 'starts');
     const run = await doctor(
       mockStdio(`(await import('node:fs')).appendFileSync(${JSON.stringify(log)}, 'x');
         on.initialize = ({ params: { protocolVersion: asked } }) =>
           ({ ...results.initialize, protocolVersion: /(11-05|03-26|06-18)$/.test(asked) ? asked : '2025-11-25' });`),
+      [],
+      { env: clockSpeed(0.02) },
     );
     expect([run.found, run.of('stdio.exits-on-eof').status]).toEqual([[], 'pass']);
     expect(readFileSync(log, 'utf8')).toBe('x');

@@ -1,8 +1,7 @@
 // Input that is nearly right, which gets much further into a parser than noise does.
 import fc from 'fast-check';
 
-/** `FUZZ_RUNS=20000 npx vitest run test/fuzz` looks harder. */
-export const runs = (usual) => ({ numRuns: Number(process.env.FUZZ_RUNS ?? usual) });
+export { runs } from '../support/runs.js';
 
 const AWKWARD = ['', '__proto__', 'constructor', '\0', '\ud800', '%', '../..', 'x'.repeat(600), -1, 2 ** 53, 1e308];
 

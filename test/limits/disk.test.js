@@ -2,13 +2,13 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, rmSync, statSync, writ
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { serveFolder } from '../modules/support.js';
-import { cli } from '../support/cli.js';
+import { cli, NO_PRELOAD } from '../support/cli.js';
 import { project } from '../support/project.js';
 
 const SHOP = { 'shop.mcp.ts': 'export default class { double(n: number) { return String(2 * n); } }' };
 
 async function expectSound(folder, env) {
-  const server = serveFolder(folder, [], { env });
+  const server = serveFolder(folder, [], { env: { ...NO_PRELOAD, ...env } });
   expect(await server.text('double', { n: 2 })).toBe('4');
   expect(await server.text('double', { n: 'x' })).toMatch(/^Invalid arguments/);
   expect([await server.stop(), server.stderr.includes('Error')]).toEqual([0, false]);
@@ -57,5 +57,7 @@ test.skipIf(process.platform !== 'linux')('a user who has no home folder is serv
 test.skipIf(!process.getuid?.())('a module that cannot be read is named', async () => {
   const folder = project(SHOP);
   chmodSync(join(folder, 'shop.mcp.ts'), 0);
-  expect((await cli(['serve', folder])).stderr).toMatch(/shop\.mcp\.ts: It cannot be read.*permissions/s);
+  expect((await cli(['serve', folder], { env: NO_PRELOAD })).stderr).toMatch(
+    /shop\.mcp\.ts: It cannot be read.*permissions/s,
+  );
 });

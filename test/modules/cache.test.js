@@ -10,7 +10,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cli } from '../support/cli.js';
+import { cli, NO_PRELOAD } from '../support/cli.js';
 import { project, writeFiles } from '../support/project.js';
 import { serveFolder } from './support.js';
 
@@ -20,7 +20,7 @@ const SHOP = `import { word } from './word';
   import kit from 'kit';
   export default class { say(input: Input) { return [word, note, kit].join(); } }`;
 
-function setUp() {
+function setUp(variables = {}) {
   const folder = project({
     'shop.mcp.ts': SHOP,
     'word/index.ts': 'export const word = "one";',
@@ -38,7 +38,7 @@ function setUp() {
   link('1');
   const home = project({}, 'home');
   const say = async (args = {}, env = {}) => {
-    const server = serveFolder(folder, [], { env: { MCPRIG_HOME: home, ...env } });
+    const server = serveFolder(folder, [], { env: { MCPRIG_HOME: home, ...variables, ...env } });
     const text = await server.text('say', args);
     await server.stop();
     return text;
@@ -70,7 +70,7 @@ test('whatever the code came from, a change to it is seen', async () => {
 });
 
 test('the cache is used, and may be damaged or deleted', async () => {
-  const { home, say } = setUp();
+  const { home, say } = setUp(NO_PRELOAD);
   await say();
   const stamps = () => filesIn(home).map((path) => [path, statSync(path).mtimeMs]);
   const before = stamps();
@@ -101,7 +101,7 @@ test('a bundle that another process may be about to import is kept, and an old o
 });
 
 test('neither the folder nor the cache has to be writable', async () => {
-  const { folder, say } = setUp();
+  const { folder, say } = setUp(NO_PRELOAD);
   const before = filesIn(folder);
   const MCPRIG_HOME = join(folder, 'note.txt/home');
   const temporary = project({}, 'tmp');
@@ -139,7 +139,7 @@ test('a warm start loads neither crypto nor the compiler, and another Node compi
     'loaded.mcp.ts': LOADED,
     'other.cjs': "Object.defineProperty(process, 'version', { value: 'v99.0.0' });",
   });
-  const env = { MCPRIG_HOME: project({}, 'home') };
+  const env = { ...NO_PRELOAD, MCPRIG_HOME: project({}, 'home') };
   const heavy = '^NativeModule (crypto|worker_threads)$';
   expect(await loadedBy(folder, env, heavy)).toContain('worker_threads');
   expect(await loadedBy(folder, env, heavy)).toBe('');

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseDocComment, parseParamTag, splitInlineTags } from '../../src/modules/compile/doc-comment.ts';
+import { runs } from '../support/runs.js';
 
 const word = fc.stringMatching(/^[a-zA-Zé0-9][a-z0-9.,]{0,6}$/);
 const words = fc.array(word, { minLength: 1, maxLength: 4 }).map((list) => list.join(' '));
@@ -80,6 +81,6 @@ test('any text is read, or refused as an unclosed tag', () => {
         expect(error.message).toMatch(/is not closed$/);
       }
     }),
-    { numRuns: 2000 },
+    runs(2000),
   );
 });

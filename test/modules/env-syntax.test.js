@@ -3,6 +3,7 @@ import { parse } from 'dotenv';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { parseEnvFile } from '../../src/modules/settings/env-syntax.ts';
+import { runs } from '../support/runs.js';
 
 const read = (text) =>
   Object.fromEntries([...parseEnvFile('shop/.env', text).values()].map(({ name, value }) => [name, value]));
@@ -101,6 +102,6 @@ test('a file that is accepted means what it does to dotenv', () => {
       fc.pre(!refusal(text));
       expect(read(text)).toEqual(parse(text));
     }),
-    { numRuns: 2_000 },
+    runs(2_000),
   );
 });

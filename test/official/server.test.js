@@ -1,7 +1,6 @@
 import { expect, test } from 'vitest';
 import { serveHttp } from '../support/cli.js';
-import { repoPath } from '../support/project.js';
-import { runSuite } from './suite.js';
+import { runSuite, serverArguments, warmUp } from './suite.js';
 
 test.concurrent.each([
   ['2025-11-25', 33],
@@ -10,7 +9,8 @@ test.concurrent.each([
   'the official suite passes all of its %s scenarios, with no warning',
   { timeout: 180_000 },
   async (revision, count) => {
-    const server = await serveHttp(repoPath('test/official/server'));
+    const server = await serveHttp(...serverArguments());
+    await warmUp(server.url);
     const { code, output, scenarios, problems } = await runSuite([
       'server',
       '--url',

@@ -6,15 +6,14 @@ import { text } from 'node:stream/consumers';
 import { expect, test } from 'vitest';
 import { cleanUp } from '../support/cleanup.js';
 import { startCli } from '../support/cli.js';
-import { repoPath } from '../support/project.js';
-import { runSuite } from './suite.js';
+import { runSuite, serverArguments, warmUp } from './suite.js';
 
 const SUBSCRIPTION = 'io.modelcontextprotocol/subscriptionId';
 const STATUS = { '-32601': 404, '-32021': 400, '-32022': 400 };
 
 /** Carries messages unchanged but for their ids, and adds only what HTTP itself requires. */
 async function bridge(isModern) {
-  const server = startCli(['serve', repoPath('test/official/server')]);
+  const server = startCli(['serve', ...serverArguments().flat()]);
   const waiting = new Map();
   const send = (message) => server.child.stdin.write(`${JSON.stringify(message)}\n`);
   let count = 0;
@@ -66,6 +65,7 @@ test.concurrent.each([
   ['2026-07-28', 50],
 ])('the %s scenarios of the official suite hold on stdio', { timeout: 180_000 }, async (revision, count) => {
   const url = await bridge(revision === '2026-07-28');
+  if (revision === '2026-07-28') await warmUp(url);
   const { output, scenarios, problems } = await runSuite(['server', '--url', url, '--requirements', revision]);
   expect(problems.filter((problem) => !ABOUT_HTTP.test(problem))).toEqual([]);
   expect(scenarios, output).toHaveLength(count);

@@ -1,8 +1,23 @@
 import fs from 'node:fs';
 import { join } from 'node:path';
+import { expect } from 'vitest';
 import { start } from '../support/cli.js';
-import { project } from '../support/project.js';
+import { project, repoPath } from '../support/project.js';
+import { postModern } from '../support/wire.js';
 import { SUITE_ARGS } from './suite-command.js';
+
+/** The folder and flags of the server under test. Servers that shared a store would wait for each other's writes. */
+export const serverArguments = () => [repoPath('test/official/server'), ['--store', join(project(), 'store.db')]];
+
+/**
+ * The server-stateless scenario gives two calls 600 and 500 ms, and takes a later answer for none. One of them is the
+ * server's first elicitation, which loads SQLite and Ajv and creates the store: on a busy machine that takes longer.
+ */
+export async function warmUp(url) {
+  const call = (name) => postModern(url, 'tools/call', { name, arguments: {} }, { capabilities: { elicitation: {} } });
+  expect((await call('test_streaming_elicitation')).body.result.resultType).toBe('input_required');
+  expect((await call('test_logging_tool')).body.result.resultType).toBe('complete');
+}
 
 /** Runs the official suite. `scenarios` has the checks of each scenario that it ran, scored or not. */
 export async function runSuite(args) {

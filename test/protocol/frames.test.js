@@ -10,6 +10,7 @@ import {
   resultFrame,
   withMeta,
 } from '../../src/protocol/jsonrpc.ts';
+import { runs } from '../support/runs.js';
 
 const ids = fc.oneof(fc.maxSafeInteger(), fc.string({ unit: 'binary' }));
 const objects = fc
@@ -61,7 +62,7 @@ describe('parseFrame', () => {
           expect(['request', 'notification', 'result', 'error', 'malformed']).toContain(kind);
         }
       }),
-      { numRuns: 1000 },
+      runs(1000),
     );
   });
 

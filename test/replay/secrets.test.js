@@ -8,6 +8,7 @@ import { Redactor } from '../../src/secrets/redactor.ts';
 import { targetWords } from '../client/servers.js';
 import { cli, serveHttp, startCli, until } from '../support/cli.js';
 import { project } from '../support/project.js';
+import { runs } from '../support/runs.js';
 import { postModern } from '../support/wire.js';
 import {
   ALL,
@@ -149,7 +150,7 @@ test('no planted secret reaches the file', async () => {
         expect(linesOf(file)).toHaveLength(all.length + 1);
       },
     ),
-    { numRuns: 400 },
+    runs(400),
   );
 });
 

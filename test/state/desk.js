@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { serveHttp, until } from '../support/cli.js';
+import { nodeOptions, serveHttp, until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { legacyRequest, modernHeaders, modernRequest, open, openSession, serveStdio, textOf } from '../support/wire.js';
 
@@ -84,7 +84,7 @@ export async function instance(store, args = [], env = {}) {
 }
 
 /** The environment of an instance that first loads one of the `.cjs` fixtures. */
-export const preloading = (file) => ({ NODE_OPTIONS: `--require ${JSON.stringify(join(DESK, file))}` });
+export const preloading = (file) => nodeOptions(`--require ${JSON.stringify(join(DESK, file))}`);
 
 export const instances = (count, ...settings) =>
   Promise.all(Array.from({ length: count }, () => instance(...settings)));

@@ -204,16 +204,16 @@ describe.skipIf(!hasRedis)('seen from another machine, an instance', { concurren
     const redis = await startRedis();
     const route = await routeTo(redis);
     const [watched, b] = await Promise.all([instance(route.url), instance(redis.url, [], preloading('elsewhere.cjs'))]);
-    return { redis, route, watched, b };
+    return { route, watched, b };
   }
 
   test('that is busy with synchronous work is left alone', async () => {
-    const { redis, watched, b } = await twoMachines();
+    const { route, watched, b } = await twoMachines();
     const [id, order] = [newId(), { id: newId() }];
     const round = await watched.answering('ship', order, YES);
     const taskId = await watched.startTask('busyJob', { id });
-    // The instance, its heartbeat's thread and this question.
-    await until(async () => (await redis.send('CLIENT', 'LIST')).trim().split('\n').length === 3, 100);
+    // The instance and its heartbeat's thread.
+    await until(() => route.connections() >= 2);
     release(`${id}-begin`);
     await acted(id, 'busy');
     const shipped = b.text('ship', order, round);

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Sealer } from '../../src/server/input/sealer.ts';
 import { digestOf } from '../../src/store/ids.ts';
+import { runs } from '../support/runs.js';
 
 const sealerOf = (name, secret) => new Sealer({ location: { name } }, () => [secret.repeat(32)]);
 const sealer = sealerOf('shop', 'a');
@@ -28,7 +29,7 @@ test('no edit of a state opens', () =>
       fc.pre(edited !== state);
       expect(await sealer.open(edited, 'binding')).toBeUndefined();
     }),
-    { numRuns: 1_000 },
+    runs(1_000),
   ));
 
 test('a state shows nothing of what it holds', async () => {

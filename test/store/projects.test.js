@@ -15,7 +15,7 @@ import { ADA, clientOf, keyed, newStore } from '../state/desk.js';
 import { cleanUp } from '../support/cleanup.js';
 import { cli, serveHttp, start, until } from '../support/cli.js';
 import { findProgram } from '../support/programs.js';
-import { project, repoPath, writeFiles } from '../support/project.js';
+import { newHome, project, repoPath, writeFiles } from '../support/project.js';
 import { hasRedis, startRedis } from '../support/redis.js';
 import { legacyRequest, open, textOf } from '../support/wire.js';
 
@@ -29,7 +29,7 @@ const folder = (name, files = SHOP) => realpathSync(project(files, name));
 let home;
 let warnings;
 beforeEach(() => {
-  [home, warnings] = [project({}, 'home'), []];
+  [home, warnings] = [newHome(), []];
   vi.stubEnv('MCPRIG_HOME', home);
 });
 afterEach(() => vi.unstubAllEnvs());

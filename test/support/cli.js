@@ -6,6 +6,18 @@ import { repoPath } from './project.js';
 
 export const BIN = repoPath('bin/mcprig.js');
 
+/** The variables for a test of how the product starts or compiles: none of startup/preload.cjs applies. */
+export const NO_PRELOAD = { NODE_OPTIONS: '', NODE_COMPILE_CACHE: '' };
+
+/** The variables that give a process these flags of Node's, and keep the preload. */
+export const nodeOptions = (flags) => ({ NODE_OPTIONS: `${process.env.NODE_OPTIONS} ${flags}` });
+
+/** The variables that make the timeouts of a process pass this many times faster. */
+export const clockSpeed = (factor) => ({
+  ...nodeOptions(`--require ${JSON.stringify(repoPath('test/support/startup/clock-speed.cjs'))}`),
+  TEST_CLOCK_SPEED: String(factor),
+});
+
 /** Resolves with the first truthy value. Unlike `expect.poll`, it also works in hooks and concurrent tests. */
 export const until = (check, interval = 20) => vi.waitUntil(check, { timeout: 50_000, interval });
 

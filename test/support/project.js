@@ -1,4 +1,4 @@
-import { mkdirSync, mkdtempSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
@@ -18,4 +18,13 @@ export function project(files = {}, name = 'shop') {
   const folder = join(mkdtempSync(join(process.env.TEST_SCRATCH, 'my projects ')), name);
   mkdirSync(folder);
   return writeFiles(folder, files);
+}
+
+/** A new `MCPRIG_HOME`, with no sign-ins or state. It shares the run's cache, without which each start would be a first one. */
+export function newHome() {
+  const cache = join(process.env.TEST_SCRATCH, 'home/cache');
+  mkdirSync(cache, { recursive: true });
+  const home = project({}, 'home');
+  symlinkSync(cache, join(home, 'cache'), 'junction');
+  return home;
 }

@@ -47,6 +47,8 @@ export async function routeTo(redis) {
   await once(proxy, 'listening');
   const route = {
     url: `redis://127.0.0.1:${proxy.address().port}`,
+    /** How many have been opened, in all. */
+    connections: () => links.size,
     cut() {
       isCut = true;
       for (const socket of [...links].flat()) socket.destroy();

@@ -53,11 +53,11 @@ export function serveStdio(path, args = [], options = {}) {
 const eventData = (text) => [...text.matchAll(/^data: ?(\S.*)\n/gm)].map(([, data]) => JSON.parse(data));
 
 /** Resolves at the response's head. `messages()` grows with an event stream, and `ended` resolves with the whole. */
-export function open(url, { method = 'POST', headers = {}, body } = {}) {
+export function open(url, { method = 'POST', headers = {}, body, agent = false } = {}) {
   const all = { 'content-type': 'application/json', accept: 'application/json, text/event-stream', ...headers };
   const sent = request(url, {
     method,
-    agent: false,
+    agent,
     headers: Object.fromEntries(Object.entries(all).filter(([, value]) => value !== undefined)),
   });
   cleanUp(() => sent.destroy());
@@ -98,9 +98,9 @@ export const modernHeaders = ({ method, params }) => ({
   'mcp-name': params.name ?? params.uri ?? params.taskId,
 });
 
-export function postModern(url, method, params, { headers, capabilities } = {}) {
+export function postModern(url, method, params, { headers, capabilities, agent } = {}) {
   const body = modernRequest(method, params, capabilities);
-  return http(url, { body, headers: { ...modernHeaders(body), ...headers } });
+  return http(url, { body, agent, headers: { ...modernHeaders(body), ...headers } });
 }
 
 /** A legacy session over HTTP. */

@@ -1,31 +1,23 @@
 // The client that the official suite judges. It uses only what `mcprig/client` exports.
 import { connect, oauth } from 'mcprig/client';
 
-const {
-  MCP_CONFORMANCE_SCENARIO: scenario,
-  MCP_CONFORMANCE_PROTOCOL_VERSION: revision,
-  MCP_CONFORMANCE_CONTEXT: context = '{}',
-} = process.env;
-
 const SAMPLES = { string: 'text', number: 2, integer: 2, boolean: true };
 
 const sampleFor = ({ required = [], properties }) =>
   Object.fromEntries(required.map((name) => [name, SAMPLES[properties[name].type]]));
 
 /** Unless a scenario asks for more, every tool is called once. */
-function callsFor(tools) {
+function callsFor(scenario, given, tools) {
   if (scenario === 'json-schema-2020-12-preservation') {
     const { inputSchema } = tools.find(({ name }) => name === 'json_schema_2020_12_tool');
     return [{ name: 'json_schema_echo', arguments: { schema: inputSchema } }];
   }
   if (scenario === 'json-schema-ref-no-deref') return [];
-  return (
-    JSON.parse(context).toolCalls ?? tools.map(({ name, inputSchema }) => ({ name, arguments: sampleFor(inputSchema) }))
-  );
+  return given.toolCalls ?? tools.map(({ name, inputSchema }) => ({ name, arguments: sampleFor(inputSchema) }));
 }
 
 /** What a user would configure, from what the scenario hands over. */
-function signInOptions(given) {
+function signInOptions(scenario, given) {
   const { client_id: clientId, client_secret: clientSecret, private_key_pem: clientKey } = given;
   // No scenario says beforehand where its issuer is.
   const client = { clientId, clientSecret, clientKey, anyIssuer: true };
@@ -45,23 +37,28 @@ function signInOptions(given) {
   };
 }
 
-const url = process.argv.at(-1);
-const client = await connect(
-  { url, authorizer: oauth(url, signInOptions(JSON.parse(context))) },
-  {
-    era: revision === '2026-07-28' ? 'modern' : 'legacy',
-    answer: {
-      form: ({ requestedSchema }) => ({ action: 'accept', content: sampleFor(requestedSchema) }),
-      sampling: () => ({ role: 'assistant', content: { type: 'text', text: 'text' }, model: 'none' }),
-      roots: () => ({ roots: [] }),
+/** `env` holds the variables in which the suite describes a scenario. */
+export async function runScenario(url, env) {
+  const { MCP_CONFORMANCE_SCENARIO: scenario, MCP_CONFORMANCE_PROTOCOL_VERSION: revision } = env;
+  const given = JSON.parse(env.MCP_CONFORMANCE_CONTEXT ?? '{}');
+  const client = await connect(
+    { url, authorizer: oauth(url, signInOptions(scenario, given)) },
+    {
+      era: revision === '2026-07-28' ? 'modern' : 'legacy',
+      answer: {
+        form: ({ requestedSchema }) => ({ action: 'accept', content: sampleFor(requestedSchema) }),
+        sampling: () => ({ role: 'assistant', content: { type: 'text', text: 'text' }, model: 'none' }),
+        roots: () => ({ roots: [] }),
+      },
     },
-  },
-);
-try {
-  const listed = (list) => (client.capabilities[list] ? client.list(list) : []);
-  for (const call of callsFor(await client.list('tools'))) await client.callTool(call.name, call.arguments);
-  for (const { uri } of await listed('resources')) await client.readResource(uri);
-  for (const { name } of await listed('prompts')) await client.getPrompt(name);
-} finally {
-  await client.close();
+  );
+  try {
+    const listed = (list) => (client.capabilities[list] ? client.list(list) : []);
+    for (const call of callsFor(scenario, given, await client.list('tools')))
+      await client.callTool(call.name, call.arguments);
+    for (const { uri } of await listed('resources')) await client.readResource(uri);
+    for (const { name } of await listed('prompts')) await client.getPrompt(name);
+  } finally {
+    await client.close();
+  }
 }
