@@ -4,11 +4,13 @@ import { duplexPair } from 'node:stream';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { onTestFinished, vi } from 'vitest';
 import { Catalog } from '../../src/server/catalog/catalog.ts';
-import { httpHandler } from '../../src/server/http/http.ts';
+import { mcpEndpoint } from '../../src/server/http/mcp-endpoint.ts';
+import { createRouter } from '../../src/server/http/router.ts';
 import { ServerLog } from '../../src/server/log.ts';
 import { Server } from '../../src/server/server.ts';
 import { IN_MEMORY } from '../../src/store/store.ts';
 import { HttpGuard } from '../../src/transport/http-guard.ts';
+import { NodeRequest, NodeResponse } from '../../src/transport/node-http.ts';
 import { http, initializeRequest, legacyRequest, postModern, textOf } from '../support/wire.js';
 
 const URL = 'http://localhost/mcp';
@@ -50,8 +52,10 @@ function installFakeClock() {
   };
 }
 
-function agentFor(listener) {
-  const web = createServer(listener);
+function agentFor(server) {
+  const guard = new HttpGuard({ hosts: [], origins: [], anyAddress: false });
+  const route = createRouter(mcpEndpoint(server), { guard });
+  const web = createServer((request, response) => route(new NodeRequest(request), new NodeResponse(response)));
   const noSocketOptions = { setNoDelay() {}, setKeepAlive() {}, setTimeout() {} };
   return Object.assign(new Agent(), {
     createConnection() {
@@ -71,7 +75,7 @@ export function serveTools(tools, options = {}) {
   for (const tool of tools) catalog.addTool(tool);
   catalog.finishLoading();
   server.use(catalog);
-  const agent = agentFor(httpHandler(server, { guard: new HttpGuard({ hosts: [], origins: [], anyAddress: false }) }));
+  const agent = agentFor(server);
   onTestFinished(() => server.close().finally(restoreClock));
 
   const request = (method, params, capabilities) => postModern(URL, method, params, { agent, capabilities });
