@@ -41,7 +41,10 @@ describe.concurrent('healthy servers', () => {
   });
 
   test('our own examples have no finding at all', async () => {
-    const run = await doctor(repoPath('examples'), ['--strict'], { env: { ORDERS_API_KEY: 'example-key' } });
+    const env = { ORDERS_API_KEY: 'example-key' };
+    // Compiles them, which on a busy machine would count as a slow start.
+    await cli(['serve', repoPath('examples')], { env });
+    const run = await doctor(repoPath('examples'), ['--strict'], { env });
     expect([run.code, run.found]).toEqual([0, []]);
   });
 
