@@ -12,7 +12,7 @@ export async function checkBundledConsumers({ installation, bare, format, run })
   cpSync(join(import.meta.dirname, 'consumers'), sources, { recursive: true });
   const extension = format === 'esm' ? '.mjs' : '.cjs';
   const { warnings } = await build({
-    entryPoints: ['client.js', 'handler.js'].map((name) => join(sources, name)),
+    entryPoints: ['client.js', 'handler.js', 'vendor.js'].map((name) => join(sources, name)),
     bundle: true,
     platform: 'node',
     format,
@@ -33,6 +33,8 @@ export async function checkBundledConsumers({ installation, bare, format, run })
   } finally {
     site.close();
   }
+
+  assert.equal(await run(bare, process.execPath, `vendor${extension}`), 'loaded\n');
 
   const handler = `handler${extension}`;
   const serveFrom = async (folder) =>

@@ -68,7 +68,7 @@ export type Inputs = Record<string, string>;
 export interface Compiled {
   /** One ES module, whose default export lists the namespace of each module file. */
   code: string;
-  /** Whether it imports anything besides Node's modules and ours. */
+  /** Whether it imports anything besides Node's modules and `mcprig`. */
   usesPackages: boolean;
   usesWorkers: boolean;
   /** For each module file, its default class. */

@@ -90,3 +90,9 @@ test('createHandler leaves source maps off, and its log and load errors still na
   const frames = JSON.parse(logged).message.match(/(?<=\().*(?=:\d+\))/g);
   expect(frames).toEqual([join(folder, 'deep #1/fail.ts:5'), join(folder, 'shop.mcp.js:4')]);
 });
+
+test('importing a name that mcprig lacks is a load error at that line', async () => {
+  const folder = project({ 'shop.mcp.js': "\nimport { Missing } from 'mcprig';\nexport const tools = [Missing];" });
+  const { stderr } = await cli(['serve', folder]);
+  expect(stderr).toContain('shop.mcp.js:2: No matching export in "mcprig" for import "Missing"');
+});

@@ -5,6 +5,7 @@ import { pathOf } from '../../common/files.ts';
 import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { quote } from '../../common/text.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
+import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { type Era, REVISIONS } from '../../protocol/revisions.ts';
 import { ANONYMOUS, type Caller, LOCAL_USER } from '../../server/caller.ts';
 import { Access } from '../../server/catalog/access.ts';
@@ -165,6 +166,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
     },
   });
   const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
+  enableSourceMaps();
   return new InMemoryServer(await startEmbeddedServer(server, { ...options, path }, variables), log);
 }
 

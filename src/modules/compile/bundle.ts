@@ -132,7 +132,8 @@ function toLoadError({ text, location, detail }: Message, fallback: string, sour
   if (missing) sources.has(resolve(dirname(place.file), missing));
   return loadError(
     place,
-    `${text}.`,
+    // esbuild names an import of ours with its namespace.
+    `${text.replace('"package:', '"')}.`,
     missing ? 'Correct the path, or create that file.' : 'Correct the code at that line.',
   );
 }
