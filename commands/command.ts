@@ -3,24 +3,24 @@ import type { Redactor } from '../src/secrets/redactor.ts';
 
 /** What a command is given besides its own flags. */
 export interface Invocation {
-  /** The words after `--`. */
+  /** The arguments after `--`. */
   command: string[] | undefined;
   /** Every command and its flags. */
   program: Command;
-  /** Learns the secrets among the flags, so that nothing printed repeats them. */
+  /** Collects the secrets in the flags, so that they are redacted from all output. */
   secrets: Redactor;
-  /** Resolves on SIGINT or SIGTERM. Calling it takes over from the default, which is to exit at once. */
+  /** Resolves on SIGINT or SIGTERM. Once this is called, those signals no longer exit the process at once. */
   stopRequested(): Promise<void>;
   /** Prints one item of a stream, which under `--json` is one line. */
   emit(output: Output): void;
 }
 
-/** A command returns this and prints no result itself. */
+/** What a command returns. Commands never print their own results. */
 export interface Output {
   /** Printed under `--json`. */
   json: unknown;
   render(): string | Promise<string>;
-  /** Findings or a tool error: exit code 1. */
+  /** True for findings or a tool error, which exit with 1. */
   failed?: boolean;
 }
 

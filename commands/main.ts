@@ -1,4 +1,4 @@
-// The dispatcher: the only code that prints a result or an error, and that sets the exit code.
+// The command-line entry point: the only code that prints a result or an error, or sets the exit code.
 import { Command, CommanderError } from 'commander';
 import { type Blame, messageOf, systemCodeOf, ToolkitError, usageError } from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
@@ -13,14 +13,15 @@ type Commands = readonly CommandDefinition<never, never>[];
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
 
-const LAST_LOG_MS = 1_000;
+const LOG_FLUSH_MS = 1_000;
 
-/** Taken now, because `serve` replaces it before any module runs. */
+/** Saved now, because `serve` replaces `process.exit` before any module runs. */
 const exit: (code: number) => never = process.exit.bind(process);
 
 /**
- * Exiting, unlike dying of the signal, runs the hooks that end the servers we started. A second signal always exits.
- * A handler cannot run while the thread is blocked, so with `isDeferred` there is none until the command asks for one.
+ * Turns a signal into `exit`, which runs the hooks that stop the servers we started. A second signal always exits. A
+ * handler cannot run while the thread is blocked, so with `isDeferred` none is installed until the command asks for
+ * one.
  */
 function handleSignals(isDeferred: boolean, onSignal: (exitCode: number) => void): Invocation['stopRequested'] {
   let onStop: (() => void) | undefined;
@@ -44,7 +45,7 @@ function handleSignals(isDeferred: boolean, onSignal: (exitCode: number) => void
 
 async function run(
   commands: Commands,
-  words: string[],
+  args: string[],
   invocation: Omit<Invocation, 'program'>,
 ): Promise<Output | undefined> {
   let output: Output | undefined;
@@ -56,22 +57,22 @@ async function run(
     .configureOutput({ outputError: () => {} });
   for (const definition of commands) {
     const command = program.command(definition.name).description(definition.description);
-    // Declaring the flags of every command would take a twentieth of a start.
-    if (!words.includes(definition.name) && words[0] !== 'completion') continue;
+    // Declaring every command's flags would add 5% to the start-up time.
+    if (!args.includes(definition.name) && args[0] !== 'completion') continue;
     definition.declare(command).action(async (argument, flags) => {
       output = await definition.run(argument as never, flags as never, { ...invocation, program });
     });
   }
   try {
-    await program.parseAsync(words, { from: 'user' });
+    await program.parseAsync(args, { from: 'user' });
   } catch (error) {
     if (!(error instanceof CommanderError)) throw error;
     if (error.exitCode === 0) return undefined;
-    const known = commands.find((definition) => definition.name === words[0])?.name;
+    const known = commands.find((definition) => definition.name === args[0])?.name;
     const name = known === 'doctor' ? 'doctor mcp' : known;
     const message =
       error.code === 'commander.help'
-        ? 'There is no command.'
+        ? 'No command was given.'
         : error.message.replace(/^error: /, '').replace('\n', ' ');
     const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve' && name !== 'new';
     const help = `Run mcprig ${name ? `${name} ` : ''}--help`;
@@ -91,7 +92,7 @@ function asToolkitError(error: unknown): ToolkitError {
     code: 'internal',
     blame: 'peer',
     message: messageOf(error),
-    fix: 'This is a fault in mcprig. Please report it with the command that you ran.',
+    fix: 'This is a bug in mcprig. Please report it with the command that you ran.',
     details,
   });
 }
@@ -103,36 +104,36 @@ const write = (stream: NodeJS.WriteStream, text: string): Promise<unknown> =>
     stream.write(text, resolve);
   });
 
-/** A reader that has gone, as `head` does, wants no more. A full disk must not pass for success. */
-async function cannotPrint(failure: unknown, { failed }: Output): Promise<never> {
+/** A closed pipe, as after `| head`, is no error. Any other write failure, such as a full disk, must not exit 0. */
+async function exitOnWriteFailure(failure: unknown, { failed }: Output): Promise<never> {
   if (systemCodeOf(failure) === 'EPIPE') exit(failed ? 1 : 0);
   await write(
     process.stderr,
-    `error: Cannot write the output: ${messageOf(failure)}\n  fix: Send it somewhere else.\n`,
+    `error: Cannot write the output: ${messageOf(failure)}\n  fix: Redirect it to another file or disk.\n`,
   );
   exit(EXIT_CODES.usage);
 }
 
 export async function main(commands: Commands, argv: string[]): Promise<never> {
   const dashes = argv.indexOf('--');
-  const words = dashes === -1 ? argv : argv.slice(0, dashes);
-  // Read here, so that even a usage error comes out as JSON.
-  const asJson = words.includes('--json');
+  const args = dashes === -1 ? argv : argv.slice(0, dashes);
+  // Read before parsing, so that a usage error is printed as JSON too.
+  const asJson = args.includes('--json');
   const secrets = new Redactor();
   let indent = process.stdout.isTTY ? 2 : 0;
-  // JSON leaves some control characters bare. Escaping them changes no value.
+  // `JSON.stringify` leaves some control characters unescaped. Escaping them changes no value.
   const jsonText = (value: unknown): string => `${printable(exactJson(value, indent))}\n`;
   const print = async (output: Output): Promise<void> => {
     const failure = await write(process.stdout, asJson ? jsonText(output.json) : await output.render());
-    if (failure) await cannotPrint(failure, output);
+    if (failure) await exitOnWriteFailure(failure, output);
   };
   let signalCode: number | undefined;
   let exitCode = 0;
   try {
-    const output = await run(commands, words, {
+    const output = await run(commands, args, {
       command: dashes === -1 ? undefined : argv.slice(dashes + 1),
       secrets,
-      stopRequested: handleSignals(words[0] === 'serve', (code) => {
+      stopRequested: handleSignals(args[0] === 'serve', (code) => {
         signalCode = code;
       }),
       emit(item) {
@@ -154,8 +155,8 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     exitCode = signalCode ?? EXIT_CODES[blame];
   }
   const flushed = Promise.all([write(process.stdout, ''), write(process.stderr, '')]);
-  // A server on stdio has only its log left to write, which its host may never read.
-  await (Object.is(process.stdout, process.stderr) ? settlesWithin(LAST_LOG_MS, flushed) : flushed);
+  // A stdio server has only its log left to flush, and its host may never read it.
+  await (Object.is(process.stdout, process.stderr) ? settlesWithin(LOG_FLUSH_MS, flushed) : flushed);
   // A module's timers and sockets must not keep a finished server alive.
   exit(exitCode);
 }

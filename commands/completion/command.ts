@@ -1,4 +1,4 @@
-// Each shell's script only passes the line back to us, so completion always matches the flags that exist.
+// Each script calls `mcprig completion` with the current line, so completions always match the real flags.
 import { Argument, type Command } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
 import type { CommandDefinition } from '../command.ts';
@@ -23,7 +23,7 @@ complete -c mcprig -f -n 'count (__mcprig) >/dev/null' -a '(__mcprig)'
 `,
 };
 
-/** What the last word could become. With nothing, the shell offers files. */
+/** Completions for the last word. If there are none, the shell offers files. */
 function candidates(program: Command, words: string[]): string[] {
   const typed = words.at(-1) ?? '';
   const before = words.slice(0, -1);
@@ -33,13 +33,15 @@ function candidates(program: Command, words: string[]): string[] {
     program,
   );
   const options = command.createHelp().visibleOptions(command);
-  const awaiting = options.find(({ long, short, required }) => required && [long, short].includes(before.at(-1) ?? ''));
+  const needsValue = options.find(
+    ({ long, short, required }) => required && [long, short].includes(before.at(-1) ?? ''),
+  );
   const names = [
     ...command.commands.map((each) => each.name()),
     ...(command.registeredArguments[before.length - 1]?.argChoices ?? []),
   ];
-  const all = awaiting
-    ? (awaiting.argChoices ?? [])
+  const all = needsValue
+    ? (needsValue.argChoices ?? [])
     : typed.startsWith('-')
       ? options.flatMap(({ long }) => long ?? [])
       : names;
@@ -48,7 +50,7 @@ function candidates(program: Command, words: string[]): string[] {
 
 export const completionCommand: CommandDefinition = {
   name: 'completion',
-  description: 'print the script that completes mcprig in a shell',
+  description: 'print a shell completion script',
 
   declare: (command) => command.addArgument(new Argument('[shell]').choices(Object.keys(SCRIPTS))),
 
@@ -58,7 +60,8 @@ export const completionCommand: CommandDefinition = {
           .map((candidate) => `${candidate}\n`)
           .join('')
       : SCRIPTS[shell ?? ''];
-    if (text === undefined) throw usageError('usage', 'There is no shell.', 'Run mcprig completion bash, zsh or fish.');
+    if (text === undefined)
+      throw usageError('usage', 'No shell was given.', 'Run mcprig completion bash, zsh or fish.');
     return { json: text, render: () => text };
   },
 };

@@ -1,23 +1,23 @@
-// Fills in the arguments of a tool, prompt or template, and shows what will be sent before it is.
+// The form for the arguments of a tool, prompt or resource template. It shows the request before sending it.
 import chalk from 'chalk';
 import { isObject, type JsonObject, own } from '../../src/common/json.ts';
 import { learnSecrets } from '../../src/features/probe/arguments.ts';
 import type { Field } from '../../src/features/probe/form-fields.ts';
-import { type Action, argumentFields, isDestructive, type Use } from '../../src/features/probe/uses.ts';
+import { type Action, argumentFields, type Callable, isDestructive } from '../../src/features/probe/uses.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import { safe, summary } from '../probe/render-overview.ts';
-import { keysAt } from '../terminal/forms/form.tsx';
+import { keyHintsAt } from '../terminal/forms/form.tsx';
 import { atStep, type FormState } from '../terminal/forms/state.ts';
 import { typeName } from '../terminal/render/signature.ts';
-import { CurrentField, Fixed, fieldRows, fill } from './filling.tsx';
-import { letterOf, type Stroke } from './keys.ts';
+import { applyKey, CurrentField, Fixed, fieldRows } from './filling.tsx';
+import { type Keystroke, letterOf } from './keys.ts';
 import { firstRows } from './page.ts';
-import { type Screen, type Shell, type Size, Yielding } from './screen.tsx';
+import { type ExplorerApi, type Screen, Shrinkable, type Size } from './screen.tsx';
 
 const AS_JSON: Field = {
   name: 'json',
   label: 'All arguments as JSON',
-  description: 'They are sent as they are, so you can see what the server makes of wrong ones.',
+  description: 'Sent without validation, so you can see how the server handles invalid arguments.',
   required: true,
   choices: [],
   multiple: false,
@@ -27,7 +27,7 @@ const AS_JSON: Field = {
 
 const VERBS: Record<Action['kind'], string> = { call: 'call', read: 'read', prompt: 'get' };
 
-function fieldsFor({ schema }: Use): Field[] {
+function fieldsFor({ schema }: Callable): Field[] {
   const properties = propertiesOf(schema);
   return argumentFields(schema).map((field) => {
     const type = field.choices.length > 0 ? '' : typeName(own(properties, field.name));
@@ -36,20 +36,20 @@ function fieldsFor({ schema }: Use): Field[] {
   });
 }
 
-export class Arguments implements Screen {
+export class ArgumentsScreen implements Screen {
   readonly takesText = true;
-  readonly #shell: Shell;
-  readonly #use: Use;
+  readonly #shell: ExplorerApi;
+  readonly #callable: Callable;
   readonly #onSend: (values: JsonObject) => void;
   #form: FormState;
-  /** Set while all the arguments are edited as one text. */
+  /** Set while the arguments are edited as one JSON text. */
   #json: FormState | undefined;
 
-  constructor(shell: Shell, use: Use, values: JsonObject, onSend: (values: JsonObject) => void) {
+  constructor(shell: ExplorerApi, callable: Callable, values: JsonObject, onSend: (values: JsonObject) => void) {
     this.#shell = shell;
-    this.#use = use;
+    this.#callable = callable;
     this.#onSend = onSend;
-    this.#form = atStep(fieldsFor(use), values, 0);
+    this.#form = atStep(fieldsFor(callable), values, 0);
   }
 
   get #isFilled(): boolean {
@@ -57,44 +57,44 @@ export class Arguments implements Screen {
   }
 
   get #action(): Action {
-    return this.#use.actionFor(this.#form.values);
+    return this.#callable.actionFor(this.#form.values);
   }
 
-  /** An Enter that is held down, or pressed once too often, destroys nothing. */
-  get #needsYes(): boolean {
+  /** A destructive tool needs `y`, so that an extra Enter cannot call it. */
+  get #needsConfirmation(): boolean {
     return isDestructive(this.#action);
   }
 
-  press(stroke: Stroke): boolean {
+  press(stroke: Keystroke): boolean {
     const { fields, values } = this.#form;
     if (this.#json) {
-      const edited = fill(this.#json, stroke);
+      const edited = applyKey(this.#json, stroke);
       const { json } = edited.values;
       if (edited.step > 0 && isObject(json)) this.#form = atStep(fields, json, fields.length);
       this.#json = edited.step > 0 || edited.action ? undefined : edited;
     } else if (stroke === 'escape') this.#shell.back();
     else if (stroke === 'as-json') this.#json = { ...atStep([AS_JSON], { json: values }, 0), behindCaret: 1 };
-    else if (!this.#isFilled || stroke === 'back') this.#form = fill(this.#form, stroke);
-    else if (this.#needsYes ? letterOf(stroke) === 'y' : stroke === 'enter') this.#onSend(values);
+    else if (!this.#isFilled || stroke === 'back') this.#form = applyKey(this.#form, stroke);
+    else if (this.#needsConfirmation ? letterOf(stroke) === 'y' : stroke === 'enter') this.#onSend(values);
     else if (letterOf(stroke) === 'c') this.#shell.copyCommand(this.#action);
-    if (this.#isFilled) learnSecrets(this.#form.values, this.#use.schema, this.#shell.session.credentials);
+    if (this.#isFilled) learnSecrets(this.#form.values, this.#callable.schema, this.#shell.session.credentials);
     return true;
   }
 
   hints(): string[] {
     if (this.#json) return ['Enter use these', '←→ move', 'Ctrl-U clear', 'Esc back to the form'];
-    if (!this.#isFilled) return [...keysAt(this.#form), 'Ctrl-E JSON'];
-    const send = this.#needsYes ? 'y call' : `Enter ${VERBS[this.#action.kind]}`;
+    if (!this.#isFilled) return [...keyHintsAt(this.#form), 'Ctrl-E JSON'];
+    const send = this.#needsConfirmation ? 'y call' : `Enter ${VERBS[this.#action.kind]}`;
     return [send, 'c copy command', this.#form.step > 0 ? 'Shift-Tab back' : '', 'Esc cancel', 'Ctrl-E JSON'];
   }
 
   draw(size: Size) {
     const form = this.#form;
-    const { name, description } = this.#use;
+    const { name, description } = this.#callable;
     return (
       <>
         <Fixed rows={[`${chalk.bold(safe(name))}  ${chalk.dim(summary(description))}`, '']} />
-        <Yielding wanted={form.fields.length} rowsFor={(height) => fieldRows(form, height)} />
+        <Shrinkable wanted={form.fields.length} rowsFor={(height) => fieldRows(form, height)} />
         {this.#isFilled ? <Fixed rows={this.#review(size)} /> : <CurrentField state={this.#json ?? form} size={size} />}
       </>
     );
@@ -104,10 +104,10 @@ export class Arguments implements Screen {
     const room = Math.floor(height / 3);
     const rows = firstRows(`$ ${this.#shell.commandFor(this.#action)}`, width, room + 1);
     return [
-      this.#form.step === 0 ? 'It asks for no arguments.' : '',
+      this.#form.step === 0 ? 'It takes no arguments.' : '',
       ...rows.slice(0, room).map((row) => chalk.dim(row)),
       rows.length > room ? chalk.dim('…') : '',
-      this.#needsYes
+      this.#needsConfirmation
         ? chalk.red('The server marks this tool as destructive. Press y to call it.')
         : chalk.cyan(`❯ Press Enter to ${VERBS[this.#action.kind]} it.`),
     ];

@@ -1,4 +1,4 @@
-// The text of the explorer's rows and pages. Whatever a server wrote is made printable here.
+// The text of the explorer's rows and detail screens. Control characters in a server's text are escaped here.
 import chalk from 'chalk';
 import { excerpt } from '../../src/client/errors.ts';
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
@@ -7,9 +7,9 @@ import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { exactJson, isObject, parseExact } from '../../src/common/json.ts';
 import { printable } from '../../src/common/text.ts';
 import type { CallResult, ExplorerCall } from '../../src/features/explorer/call.ts';
-import type { Happening } from '../../src/features/explorer/session.ts';
-import type { Crossing } from '../../src/features/explorer/wire-log.ts';
-import type { Use } from '../../src/features/probe/uses.ts';
+import type { SessionEvent } from '../../src/features/explorer/session.ts';
+import type { WireEntry } from '../../src/features/explorer/wire-log.ts';
+import type { Callable } from '../../src/features/probe/uses.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
@@ -25,10 +25,10 @@ export type Listed = Tool | Prompt | Resource | ResourceTemplate;
 const lines = (...parts: (string | false | undefined)[]): string =>
   parts.filter((part) => typeof part === 'string').join('\n');
 
-const laidOut = (value: unknown): string => printable(exactJson(value, 2));
+const prettyJson = (value: unknown): string => printable(exactJson(value, 2));
 const clock = (at: Date): string => chalk.dim(at.toTimeString().slice(0, 8));
 
-export function listedDetail(item: Listed, { name, description, schema }: Use): string {
+export function listedDetail(item: Listed, { name, description, schema }: Callable): string {
   const { title, mimeType, outputSchema } = item as Partial<Tool & Resource>;
   const notes = [safe(title), safe(mimeType), ...hintsOf(item as Tool)].filter(Boolean);
   const required: unknown[] = Array.isArray(schema.required) ? schema.required : [];
@@ -44,7 +44,7 @@ export function listedDetail(item: Listed, { name, description, schema }: Use): 
   );
 }
 
-export const listedJson = (item: Listed): string => `\n\n${chalk.dim('As the server lists it:')}\n${laidOut(item)}`;
+export const listedJson = (item: Listed): string => `\n\n${chalk.dim('As the server lists it:')}\n${prettyJson(item)}`;
 
 function errorText(error: unknown, secrets: Redactor): string {
   if (!(error instanceof ToolkitError)) return printable(secrets.text(messageOf(error)));
@@ -52,16 +52,16 @@ function errorText(error: unknown, secrets: Redactor): string {
   return renderError(secrets.json({ message, fix, details }) as ToolkitError);
 }
 
-const MARKS = {
+const STATUS_LABELS = {
   running: chalk.yellow('● running'),
   done: chalk.green('✓ done'),
   failed: chalk.red('✗ failed'),
   cancelled: chalk.dim('○ cancelled'),
 };
 
-function runTitle({ request: { action }, status, elapsedMs }: ExplorerCall, credentials: Redactor): string {
+function callTitle({ request: { action }, status, elapsedMs }: ExplorerCall, credentials: Redactor): string {
   const time = status === 'running' ? `${Math.floor(elapsedMs / 1_000)} s` : formatDuration(elapsedMs);
-  return `${MARKS[status]} ${action.kind} ${chalk.bold(safe(credentials.text(action.name)))} ${chalk.dim(time)}`;
+  return `${STATUS_LABELS[status]} ${action.kind} ${chalk.bold(safe(credentials.text(action.name)))} ${chalk.dim(time)}`;
 }
 
 const argumentsOf = ({ request: { action } }: ExplorerCall, credentials: Redactor): string =>
@@ -69,22 +69,22 @@ const argumentsOf = ({ request: { action } }: ExplorerCall, credentials: Redacto
     ? ''
     : chalk.dim(safe(exactJson(credentials.json(action.args)), 220));
 
-export const runRow = (run: ExplorerCall, credentials: Redactor): string =>
-  `${clock(run.at)} ${runTitle(run, credentials)} ${argumentsOf(run, credentials)}`;
+export const callRow = (call: ExplorerCall, credentials: Redactor): string =>
+  `${clock(call.at)} ${callTitle(call, credentials)} ${argumentsOf(call, credentials)}`;
 
 const renderResult = ({ kind, json }: CallResult): string =>
   kind === 'call' ? renderToolResult(json) : kind === 'read' ? renderResource(json) : renderPrompt(json);
 
-export function runDetail(run: ExplorerCall, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
-  const { isRunning, progress, task, answered, warnings, result, error } = run;
-  const output = result && (asJson ? laidOut(result.json) : renderResult(result));
+export function callDetail(call: ExplorerCall, asJson: boolean, secrets: Redactor, credentials: Redactor): string {
+  const { isRunning, progress, task, answered, warnings, result, error } = call;
+  const output = result && (asJson ? prettyJson(result.json) : renderResult(result));
   const shown = output && credentials.text(output);
   return lines(
-    runTitle(run, credentials),
-    argumentsOf(run, credentials) || undefined,
+    callTitle(call, credentials),
+    argumentsOf(call, credentials) || undefined,
     task && `task ${safe(task.taskId)} ${isRunning ? safe(secrets.text(renderStatus(task))) : ''}`,
-    ...answered.map(({ question, action, answers }) =>
-      chalk.dim(`asked: ${safe(question, 200)} → ${safe(credentials.text(answers?.join(', ') ?? action), 200)}`),
+    ...answered.map(({ message, action, answers }) =>
+      chalk.dim(`asked: ${safe(message, 200)} → ${safe(credentials.text(answers?.join(', ') ?? action), 200)}`),
     ),
     isRunning && progress && safe(secrets.text(renderProgress(progress))),
     ...warnings.map((warning) => `${chalk.yellow('warning:')} ${safe(warning, 2_000)}`),
@@ -104,26 +104,26 @@ const KIND_COLOURS = {
   error: chalk.red,
 };
 
-const eventHead = ({ at, kind }: Happening): string => `${clock(at)} ${KIND_COLOURS[kind](kind.padEnd(9))}`;
+const eventHead = ({ at, kind }: SessionEvent): string => `${clock(at)} ${KIND_COLOURS[kind](kind.padEnd(9))}`;
 
-export const eventRow = (event: Happening, secrets: Redactor): string =>
+export const eventRow = (event: SessionEvent, secrets: Redactor): string =>
   `${eventHead(event)} ${safe(secrets.text(excerpt(event.text, 400)))}`;
 
-export const eventDetail = ({ text, data }: Happening, secrets: Redactor): string =>
+export const eventDetail = ({ text, data }: SessionEvent, secrets: Redactor): string =>
   data instanceof ToolkitError
     ? errorText(data, secrets)
-    : lines(printable(secrets.text(text)), data !== undefined && laidOut(secrets.json(data)));
+    : lines(printable(secrets.text(text)), data !== undefined && prettyJson(secrets.json(data)));
 
 const ARROWS = { sent: '→', request: '→', received: '←', response: '←', stderr: '!' };
 
-/** A frame without its secrets: as a value, unless it is not a message. */
+/** A redacted frame: parsed if it is valid JSON-RPC, and as text otherwise. */
 function contentOf(frame: string, secrets: Redactor): unknown {
-  const isSound = [parseFrame(frame)].flat().every(({ kind }) => kind !== 'malformed');
-  return isSound ? secrets.json(parseExact(frame)) : secrets.text(frame);
+  const isValid = [parseFrame(frame)].flat().every(({ kind }) => kind !== 'malformed');
+  return isValid ? secrets.json(parseExact(frame)) : secrets.text(frame);
 }
 
-/** What matters of a message comes first, since a row has room for little else. */
-function gist(content: unknown): string {
+/** A one-line summary, with the id and method first. */
+function summarize(content: unknown): string {
   if (!isObject(content)) return typeof content === 'string' ? content : exactJson(content);
   const { id, method, params, result, error } = content;
   const body = params ?? result ?? error ?? {};
@@ -131,18 +131,18 @@ function gist(content: unknown): string {
   return `${id === undefined ? '' : `#${id} `}${method ?? (error ? 'error' : 'result')} ${shown === '{}' ? '' : shown}`;
 }
 
-export function wireRow({ at, event }: Crossing, secrets: Redactor): string {
+export function wireRow({ at, event }: WireEntry, secrets: Redactor): string {
   const arrow = ARROWS[event.kind];
   const head = `${chalk.dim(`${(at / 1_000).toFixed(3).padStart(8)} s`)} ${(arrow === '→' ? chalk.cyan : chalk.green)(arrow)}`;
-  if ('frame' in event) return `${head} ${safe(gist(contentOf(event.frame, secrets)).slice(0, 400))}`;
+  if ('frame' in event) return `${head} ${safe(summarize(contentOf(event.frame, secrets)).slice(0, 400))}`;
   if (event.kind === 'request') return `${head} ${chalk.dim(`${event.method} ${safe(secrets.text(event.url))}`)}`;
   return `${head} ${chalk.dim(event.kind === 'response' ? `HTTP ${event.status}` : '')}`;
 }
 
-export function wireDetail({ event }: Crossing, secrets: Redactor): string {
+export function wireDetail({ event }: WireEntry, secrets: Redactor): string {
   if ('frame' in event) {
     const content = contentOf(event.frame, secrets);
-    return typeof content === 'string' ? printable(content) : laidOut(content);
+    return typeof content === 'string' ? printable(content) : prettyJson(content);
   }
   const headers = Object.entries('headers' in event ? (secrets.json(event.headers) as object) : {});
   return printable(headers.map(([name, value]) => `${name}: ${value}`).join('\n'));

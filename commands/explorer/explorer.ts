@@ -1,82 +1,85 @@
-// Which screen is in front, and the keys that work on all of them.
+// The stack of screens, and the keys that work on every screen.
 
 import chalk from 'chalk';
 import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { fromHome } from '../../src/common/home.ts';
-import type { Desk, Waiting } from '../../src/features/explorer/input-request-queue.ts';
+import type { InputRequestQueue, PendingInput } from '../../src/features/explorer/input-request-queue.ts';
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import { commandLine } from '../../src/features/probe/command-line.ts';
 import { type Filled, type FormSpec, fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Action } from '../../src/features/probe/uses.ts';
 import { safe } from '../probe/render-overview.ts';
-import { Browser } from './browser.tsx';
+import { ListScreen } from './browser.tsx';
 import { helpText } from './help.ts';
-import { letterOf, type Stroke } from './keys.ts';
-import { Question } from './question.tsx';
-import { Reader } from './reader.tsx';
-import type { Screen, Shell } from './screen.tsx';
+import { type Keystroke, letterOf } from './keys.ts';
+import { FormScreen } from './question.tsx';
+import { DetailScreen } from './reader.tsx';
+import type { ExplorerApi, Screen } from './screen.tsx';
 import { tabsOf } from './tabs.ts';
 
-export interface Surroundings {
-  /** The words that started us, from `probe` on. */
-  typed: readonly string[];
+export interface ExplorerHost {
+  /** The command-line arguments, from `probe` on. */
+  argv: readonly string[];
   copy(text: string): void;
   quit(): void;
 }
 
-const SAVING: FormSpec = {
+const SAVE_FORM: FormSpec = {
   title: 'Save the conversation as a recording',
-  body: 'It holds all that was said since the start, with secrets masked. A recording that exists is added to.',
+  body: 'It has every message since the start, with secrets masked. An existing recording is appended to.',
   fields: fieldsOf({
     properties: { file: { type: 'string', title: 'File', default: 'conversation.jsonl' } },
     required: ['file'],
   }),
 };
 
-export class Explorer implements Shell {
+export class Explorer implements ExplorerApi {
   readonly session: ExplorerSession;
-  readonly browsers: Browser<unknown>[];
-  /** Printed at the end, for terminals that keep programs from their clipboard. */
+  readonly lists: ListScreen<unknown>[];
+  /** Printed on exit, for terminals that do not let programs write to the clipboard. */
   readonly copied = new Set<string>();
-  browser: Browser<unknown>;
+  list: ListScreen<unknown>;
   notice = '';
-  readonly #desk: Desk;
-  readonly #around: Surroundings;
+  readonly #inputRequests: InputRequestQueue;
+  readonly #host: ExplorerHost;
   readonly #opened: Screen[] = [];
-  #question: { waiting: Waiting; screen: Screen } | undefined;
+  #prompt: { waiting: PendingInput; screen: Screen } | undefined;
 
-  constructor(session: ExplorerSession, desk: Desk, around: Surroundings) {
+  constructor(session: ExplorerSession, inputRequests: InputRequestQueue, host: ExplorerHost) {
     this.session = session;
-    this.#desk = desk;
-    this.#around = around;
-    this.browsers = tabsOf(this).map((tab) => new Browser(tab, this));
-    this.browser = this.browsers[0] as Browser<unknown>;
+    this.#inputRequests = inputRequests;
+    this.#host = host;
+    this.lists = tabsOf(this).map((tab) => new ListScreen(tab, this));
+    this.list = this.lists[0] as ListScreen<unknown>;
   }
 
   get screen(): Screen {
-    return this.#question?.screen ?? this.#opened.at(-1) ?? this.browser;
+    return this.#prompt?.screen ?? this.#opened.at(-1) ?? this.list;
   }
 
-  /** The questions that are not in front. */
-  get questionsWaiting(): number {
-    return this.#desk.waiting.length - (this.#question ? 1 : 0);
+  /** The number of input requests besides the one on screen. */
+  get pendingInputCount(): number {
+    return this.#inputRequests.waiting.length - (this.#prompt ? 1 : 0);
   }
 
-  /** Called before each frame, so that no key answers a question that has not been drawn. None interrupts typing. */
-  takeUpQuestions(): void {
-    const [waiting] = this.#desk.waiting;
-    if (this.#question?.waiting === waiting) return;
-    this.#question = undefined;
+  /**
+   * Opens the next input request, unless the user is typing. Called before drawing, so that no key can answer a request
+   * that has not been shown.
+   */
+  showNextInputRequest(): void {
+    const [waiting] = this.#inputRequests.waiting;
+    if (this.#prompt?.waiting === waiting) return;
+    this.#prompt = undefined;
     if (waiting && !this.screen.takesText)
-      this.#question = { waiting, screen: new Question(waiting.spec, waiting.answer) };
+      this.#prompt = { waiting, screen: new FormScreen(waiting.spec, waiting.answer) };
   }
 
-  press(stroke: Stroke): void {
+  press(stroke: Keystroke): void {
     this.notice = '';
     this.attempt(() => {
       const { screen } = this;
-      if (stroke === 'interrupt') this.#around.quit();
-      else if (!screen.press(stroke)) this.#pressAnywhere(stroke);
+      if (stroke === 'interrupt') this.#host.quit();
+      else if (!screen.press(stroke)) this.#handleGlobalKey(stroke);
     });
     this.session.onChange();
   }
@@ -85,11 +88,11 @@ export class Explorer implements Shell {
     this.#opened.push(screen);
   }
 
-  back(allTheWay = false): void {
-    this.#opened.splice(allTheWay ? 0 : -1);
+  back(toList = false): void {
+    this.#opened.splice(toList ? 0 : -1);
   }
 
-  say(text: string): void {
+  notify(text: string): void {
     this.notice = chalk.green(safe(text));
     this.session.onChange();
   }
@@ -105,31 +108,29 @@ export class Explorer implements Shell {
   }
 
   commandFor(action: Action): string {
-    return commandLine(this.#around.typed, action, [], this.session.credentials).text;
+    return commandLine(this.#host.argv, action, [], this.session.credentials).text;
   }
 
   copyCommand(action: Action, answers: string[] = []): void {
-    const { text, hidesSecrets } = commandLine(this.#around.typed, action, answers, this.session.credentials);
-    this.#around.copy(text);
+    const { text, hidesSecrets } = commandLine(this.#host.argv, action, answers, this.session.credentials);
+    this.#host.copy(text);
     this.copied.add(text);
-    this.say(`Copied${hidesSecrets ? ', with [names] in place of secrets' : ''}. It is also printed when you quit.`);
+    this.notify(`Copied${hidesSecrets ? ', with [names] in place of secrets' : ''}. It is also printed when you quit.`);
   }
 
-  #pressAnywhere(stroke: Stroke): void {
-    const { browsers, session } = this;
+  #handleGlobalKey(stroke: Keystroke): void {
+    const { lists, session } = this;
     const letter = letterOf(stroke);
     const step = stroke === 'tab' ? 1 : stroke === 'back' ? -1 : 0;
-    const chosen = step
-      ? browsers.at((browsers.indexOf(this.browser) + step) % browsers.length)
-      : browsers[Number(letter) - 1];
+    const chosen = step ? lists.at((lists.indexOf(this.list) + step) % lists.length) : lists[Number(letter) - 1];
     if (chosen) {
       this.back(true);
-      this.browser.takesText = false;
-      this.browser = chosen;
-    } else if (letter === '?') this.open(new Reader(this, { text: helpText }));
+      this.list.takesText = false;
+      this.list = chosen;
+    } else if (letter === '?') this.open(new DetailScreen(this, { text: helpText }));
     else if (letter === 'R') this.attempt(() => session.reconnect());
     else if (letter === 's') this.#askWhereToSave();
-    else if (letter === 'q') this.#around.quit();
+    else if (letter === 'q') this.#host.quit();
   }
 
   #askWhereToSave(): void {
@@ -141,9 +142,9 @@ export class Explorer implements Shell {
       const path = fromHome(String(values.file).trim());
       this.attempt(async () => {
         await wire.save(path, secrets, warn);
-        this.say(`Saved, and it goes on until you quit: ${path}`);
+        this.notify(`Saved, and recording until you quit: ${path}`);
       });
     };
-    this.open(new Question(SAVING, onDone));
+    this.open(new FormScreen(SAVE_FORM, onDone));
   }
 }

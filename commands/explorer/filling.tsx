@@ -1,37 +1,37 @@
-// The form of `probe`, inside the explorer's screen.
+// Shows `probe`'s form inside the explorer.
 import chalk from 'chalk';
 import { Box } from 'ink';
 import { own } from '../../src/common/json.ts';
 import { clip, oneLine } from '../../src/common/text.ts';
-import { Step, shown } from '../terminal/forms/form.tsx';
+import { displayValue, Step } from '../terminal/forms/form.tsx';
 import { aroundCaret, choicesAt, type FormState, press } from '../terminal/forms/state.ts';
-import type { Stroke } from './keys.ts';
+import type { Keystroke } from './keys.ts';
 import { Rows, type Size, windowStart } from './screen.tsx';
 
-export function fill(state: FormState, stroke: Stroke): FormState {
+export function applyKey(state: FormState, stroke: Keystroke): FormState {
   if (typeof stroke === 'object') {
     if ('typed' in stroke) return press(state, stroke);
-    // Text that is copied by the line ends in a break that no one means.
+    // Text copied as whole lines ends in a newline, which is not part of the value.
     return choicesAt(state).length > 0 ? state : press(state, { typed: stroke.pasted.replace(/\n$/, '') });
   }
-  // Tab moves between fields, and never sends.
+  // Tab moves between fields, and never submits the form.
   if (stroke === 'tab') return state.step < state.fields.length ? press(state, 'enter') : state;
-  const isForOthers = stroke === 'page-up' || stroke === 'page-down' || stroke === 'as-json' || stroke === 'interrupt';
-  return isForOthers ? state : press(state, stroke);
+  const isNotFormKey = stroke === 'page-up' || stroke === 'page-down' || stroke === 'as-json' || stroke === 'interrupt';
+  return isNotFormKey ? state : press(state, stroke);
 }
 
-/** Up to `height` of the fields, around the one being filled in. */
+/** At most `height` fields, centred on the current one. */
 export function fieldRows({ fields, values, step }: FormState, height: number): string[] {
   const first = windowStart(step, fields.length, height);
   const width = Math.min(24, Math.max(...fields.map(({ label }) => label.length)));
   return fields.slice(first, first + height).map((field, index) => {
-    const text = shown(field, own(values, field.name)).slice(0, 400);
+    const text = displayValue(field, own(values, field.name)).slice(0, 400);
     const label = oneLine(field.label.slice(0, 200)).padEnd(width);
     return first + index === step ? chalk.cyan(`› ${label}`) : `  ${chalk.dim(label)}  ${text}`;
   });
 }
 
-/** The state with no more text than fits. */
+/** The state, with its text clipped to fit the screen. */
 function visible(state: FormState, { width, height }: Size): FormState {
   const field = state.fields[state.step];
   const room = (width - 4) * Math.floor(height / 6);

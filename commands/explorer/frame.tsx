@@ -1,4 +1,4 @@
-// What surrounds every screen: the server and the tabs above, the keys below.
+// The frame around every screen: the server and tabs above, key hints below.
 import chalk from 'chalk';
 import { Box, Text, useInput } from 'ink';
 import { useState } from 'react';
@@ -17,12 +17,12 @@ const STATUSES = {
   lost: chalk.red('● lost: see Events, R reconnects'),
 };
 
-function Heading({ explorer: { session, questionsWaiting } }: { explorer: Explorer }) {
-  const { client, runs, status, events } = session;
-  const running = runs.filter((run) => run.isRunning).length;
+function Heading({ explorer: { session, pendingInputCount } }: { explorer: Explorer }) {
+  const { client, calls, status, events } = session;
+  const running = calls.filter((call) => call.isRunning).length;
   const problems = events.items.filter(({ kind }) => kind === 'warning' || kind === 'error').length;
   const facts = [
-    questionsWaiting > 0 && chalk.bold.yellow(`${plural(questionsWaiting, 'question')} waiting`),
+    pendingInputCount > 0 && chalk.bold.yellow(`${plural(pendingInputCount, 'input request')} waiting`),
     running > 0 && chalk.yellow(`${running} running`),
     problems > 0 && status !== 'lost' && chalk.yellow(plural(problems, 'warning')),
     session.wire.path !== undefined && chalk.red('recording'),
@@ -43,19 +43,19 @@ function Heading({ explorer: { session, questionsWaiting } }: { explorer: Explor
   );
 }
 
-function tabRow({ browsers, browser }: Explorer, width: number): string {
+function tabRow({ lists, list }: Explorer, width: number): string {
   const short = (count: number): string => (count < 10_000 ? String(count) : `${Math.floor(count / 1_000)}k`);
-  const labels = browsers.map(({ tab }) => ` ${tab.title} ${short(tab.items().length)} `);
+  const labels = lists.map(({ tab }) => ` ${tab.title} ${short(tab.items().length)} `);
   const fits = labels.join('').length <= width;
-  return browsers
+  return lists
     .map((each, index) => {
       const label = labels[index] ?? '';
-      return each === browser ? chalk.inverse(label) : fits ? label : ` ${each.tab.title[0]} `;
+      return each === list ? chalk.inverse(label) : fits ? label : ` ${each.tab.title[0]} `;
     })
     .join('');
 }
 
-/** Hints that do not fit are left out, but never the way to the rest. */
+/** Drops the hints that do not fit. Those in `last`, such as `? help`, are always shown. */
 function hintRow(hints: string[], last: string[], width: number): string {
   const kept = hints.filter(Boolean);
   while (kept.length > 0 && [...kept, ...last].join(' · ').length > width) kept.pop();
@@ -70,11 +70,11 @@ export function Frame({ explorer, size: { width, height } }: { explorer: Explore
   if (width < SMALLEST.width || height < SMALLEST.height)
     return <Text>{`The window must be at least ${SMALLEST.width}×${SMALLEST.height}.`}</Text>;
 
-  const { screen, notice, browser } = explorer;
+  const { screen, notice, list } = explorer;
   const notices = notice ? wrap(notice, width).slice(0, 3) : [];
   const bodyHeight = height - 3 - Math.max(1, notices.length);
   const body = screen.draw({ width, height: bodyHeight });
-  const always = screen.takesText ? [] : screen === browser ? ['Tab next', '? help', 'q quit'] : ['? help'];
+  const always = screen.takesText ? [] : screen === list ? ['Tab next', '? help', 'q quit'] : ['? help'];
   return (
     <Box flexDirection="column" width={width} height={height}>
       <Heading explorer={explorer} />

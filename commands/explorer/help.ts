@@ -9,18 +9,18 @@ const KEYS: Record<string, [keys: string, effect: string][]> = {
   ],
   'On a call': [
     ['r, e, x', 'Run it again, edit its arguments, cancel it'],
-    ['c', 'Copy the command that does the same'],
+    ['c', 'Copy the equivalent mcprig command'],
     ['v', 'Switch between text and JSON'],
     ['w', 'Watch a resource for changes'],
   ],
   'In a form': [
-    ['Enter, Shift-Tab', 'Next field, the one before'],
-    ['Ctrl-E', 'Edit all arguments as JSON, unchecked'],
+    ['Enter, Shift-Tab', 'Next field, previous field'],
+    ['Ctrl-E', 'Edit all arguments as JSON, without validation'],
   ],
   Elsewhere: [
     ['R', 'Reconnect, and restart a server that mcprig started'],
     ['s', 'Save the conversation as a recording'],
-    ['q, Ctrl-C', 'Quit, and cancel what still runs'],
+    ['q, Ctrl-C', 'Quit, and cancel running calls'],
   ],
 };
 

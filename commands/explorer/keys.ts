@@ -3,19 +3,19 @@ import { own } from '../../src/common/json.ts';
 import { pressesOf } from '../terminal/forms/form.tsx';
 import type { Press } from '../terminal/forms/state.ts';
 
-type Extra = 'tab' | 'page-up' | 'page-down' | 'as-json' | 'interrupt';
-/** Pasted text is only ever text: none of it is a command, and its line breaks send nothing. */
-export type Stroke = Press | Extra | { pasted: string };
+type ExplorerKey = 'tab' | 'page-up' | 'page-down' | 'as-json' | 'interrupt';
+/** Pasted text is never read as keys, so its letters trigger no shortcut and its newlines submit nothing. */
+export type Keystroke = Press | ExplorerKey | { pasted: string };
 
-const CONTROLS: Record<string, Extra> = { '\t': 'tab', '\x03': 'interrupt', '\x05': 'as-json' };
+const CONTROLS: Record<string, ExplorerKey> = { '\t': 'tab', '\x03': 'interrupt', '\x05': 'as-json' };
 const PASTE_STARTS = '[200~';
 const PASTE_ENDS = '[201~';
 
-/** Turns what Ink reads into strokes. */
+/** Turns Ink's input events into keystrokes. */
 export class Keyboard {
   #pasted: string | undefined;
 
-  read(input: string, key: Key): Stroke[] {
+  read(input: string, key: Key): Keystroke[] {
     const isInterrupt = key.ctrl && input === 'c';
     if (input === PASTE_STARTS) this.#pasted = '';
     else if (this.#pasted === undefined || isInterrupt) return strokesOf(input, key);
@@ -29,19 +29,19 @@ export class Keyboard {
   }
 }
 
-function strokesOf(input: string, key: Key): Stroke[] {
+function strokesOf(input: string, key: Key): Keystroke[] {
   if (key.pageUp || key.pageDown) return [key.pageUp ? 'page-up' : 'page-down'];
   if (key.tab && !key.shift) return ['tab'];
   if (key.ctrl && (input === 'c' || input === 'e')) return [input === 'c' ? 'interrupt' : 'as-json'];
   if (key.ctrl || input.length < 2) return pressesOf(input, key);
-  // Keys that were typed quickly come in one piece.
-  return [...input].flatMap((each): Stroke | Stroke[] => own(CONTROLS, each) ?? pressesOf(each, key));
+  // Keys typed quickly arrive as one string.
+  return [...input].flatMap((each): Keystroke | Keystroke[] => own(CONTROLS, each) ?? pressesOf(each, key));
 }
 
-export const letterOf = (stroke: Stroke): string | undefined =>
+export const letterOf = (stroke: Keystroke): string | undefined =>
   typeof stroke === 'object' && 'typed' in stroke ? stroke.typed : undefined;
 
-const LETTER_MOVES: Record<string, Stroke> = { j: 'down', k: 'up', g: 'home', G: 'end', ' ': 'page-down' };
+const LETTER_MOVES: Record<string, Keystroke> = { j: 'down', k: 'up', g: 'home', G: 'end', ' ': 'page-down' };
 
-/** Where no text is being typed, the letters of a pager move too. */
-export const asMove = (stroke: Stroke): Stroke => own(LETTER_MOVES, letterOf(stroke) ?? '') ?? stroke;
+/** Maps pager keys, such as `j` and `k`, to movement. For screens that take no text. */
+export const asMove = (stroke: Keystroke): Keystroke => own(LETTER_MOVES, letterOf(stroke) ?? '') ?? stroke;

@@ -1,6 +1,6 @@
-// Text of any length in a window. Only the lines in view are wrapped, so a result of many megabytes opens at once.
+// A scrollable view of text. Only the visible lines are wrapped, so a result of many megabytes opens at once.
 import wrapAnsi from 'wrap-ansi';
-import type { Stroke } from './keys.ts';
+import type { Keystroke } from './keys.ts';
 
 /** A long line is wrapped in pieces, cut at a space where there is one, and never inside a colour code. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: the colour codes are our own
@@ -22,10 +22,10 @@ const piecesOf = (text: string): string[] =>
 export function firstRows(text: string, width: number, height: number): string[] {
   const start = text.slice(0, 4 * width * height);
   // biome-ignore lint/suspicious/noControlCharactersInRegex: half a colour code would show as text
-  return new Page().view(start.replace(/\x1b\[?[\d;]*$/, ''), width, height);
+  return new Pager().view(start.replace(/\x1b\[?[\d;]*$/, ''), width, height);
 }
 
-export class Page {
+export class Pager {
   #text = '';
   #pieces: string[] = [];
   readonly #rows = new Map<number, string[]>();
@@ -34,7 +34,7 @@ export class Page {
   /** The first row in view. */
   #top = { piece: 0, row: 0 };
 
-  /** The text may change, as that of a running call does. */
+  /** The text may differ between calls, as it does for a running tool call. */
   view(text: string, width: number, height: number): string[] {
     if (text !== this.#text || width !== this.#width) this.#rows.clear();
     if (text !== this.#text) this.#pieces = piecesOf(text);
@@ -47,7 +47,7 @@ export class Page {
     return this.#take(height);
   }
 
-  /** How far down the window is, or nothing if all is in view. */
+  /** The scroll position, or an empty string if all the text is visible. */
   get position(): string {
     const { piece, row } = this.#top;
     const hasMore = this.#take(this.#height + 1).length > this.#height;
@@ -55,8 +55,8 @@ export class Page {
     return hasMore ? `${Math.floor((100 * piece) / this.#pieces.length)}% ↓` : 'end';
   }
 
-  /** Says whether the key was one that scrolls. */
-  scroll(stroke: Stroke): boolean {
+  /** Returns whether the key was a scroll key. */
+  scroll(stroke: Keystroke): boolean {
     const page = Math.max(1, this.#height - 1);
     const steps: Partial<Record<string, number>> = {
       up: -1,
@@ -88,7 +88,7 @@ export class Page {
     return rows.slice(0, count);
   }
 
-  /** Stops where the last row reaches the bottom. */
+  /** Scrolls no further than the end of the text. */
   #move(rows: number): void {
     this.#step(rows);
     this.#step(this.#take(this.#height).length - this.#height);

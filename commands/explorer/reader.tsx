@@ -1,41 +1,46 @@
-import { asMove, letterOf, type Stroke } from './keys.ts';
-import { Page } from './page.ts';
-import { hintOf, Rows, type Screen, type Shell, type Shortcut, type Size } from './screen.tsx';
+import { asMove, type Keystroke, letterOf } from './keys.ts';
+import { Pager } from './page.ts';
+import { type ExplorerApi, hintOf, Rows, type Screen, type Shortcut, type Size } from './screen.tsx';
 
-interface Reading {
+interface Detail {
   text(): string;
   shortcuts?(): Shortcut[];
-  use?: { hint: string; act(): void } | undefined;
+  onEnter?: { hint: string; act(): void } | undefined;
 }
 
-/** One thing on the whole screen. */
-export class Reader implements Screen {
+/** Shows one item's details on the whole screen. */
+export class DetailScreen implements Screen {
   readonly takesText = false;
-  readonly #shell: Shell;
-  readonly #reading: Reading;
-  readonly #page = new Page();
+  readonly #shell: ExplorerApi;
+  readonly #detail: Detail;
+  readonly #pager = new Pager();
 
-  constructor(shell: Shell, reading: Reading) {
+  constructor(shell: ExplorerApi, detail: Detail) {
     this.#shell = shell;
-    this.#reading = reading;
+    this.#detail = detail;
   }
 
-  press(stroke: Stroke): boolean {
-    const { shortcuts, use } = this.#reading;
+  press(stroke: Keystroke): boolean {
+    const { shortcuts, onEnter } = this.#detail;
     const shortcut = shortcuts?.().find(({ letter }) => letter === letterOf(stroke));
     if (shortcut) shortcut.act();
     else if (stroke === 'escape' || stroke === 'left' || letterOf(stroke) === 'q') this.#shell.back();
-    else if (stroke === 'enter' && use) use.act();
-    else return this.#page.scroll(asMove(stroke));
+    else if (stroke === 'enter' && onEnter) onEnter.act();
+    else return this.#pager.scroll(asMove(stroke));
     return true;
   }
 
   hints(): string[] {
-    const { shortcuts, use } = this.#reading;
-    return [this.#page.position, use ? `Enter ${use.hint}` : '', ...(shortcuts?.().map(hintOf) ?? []), 'Esc back'];
+    const { shortcuts, onEnter } = this.#detail;
+    return [
+      this.#pager.position,
+      onEnter ? `Enter ${onEnter.hint}` : '',
+      ...(shortcuts?.().map(hintOf) ?? []),
+      'Esc back',
+    ];
   }
 
   draw({ width, height }: Size) {
-    return <Rows rows={this.#page.view(this.#reading.text(), width, height)} />;
+    return <Rows rows={this.#pager.view(this.#detail.text(), width, height)} />;
   }
 }

@@ -3,7 +3,7 @@ import { Box, type DOMElement, measureElement, Text } from 'ink';
 import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import type { Action } from '../../src/features/probe/uses.ts';
-import type { Stroke } from './keys.ts';
+import type { Keystroke } from './keys.ts';
 
 export interface Size {
   width: number;
@@ -13,26 +13,26 @@ export interface Size {
 export interface Screen {
   /** While it is true, letters are text and not commands. */
   readonly takesText: boolean;
-  /** Says whether the key meant anything here. */
-  press(stroke: Stroke): boolean;
+  /** Returns whether the key was handled. */
+  press(stroke: Keystroke): boolean;
   draw(size: Size): ReactNode;
   hints(): string[];
 }
 
-/** What a screen may ask of the explorer. */
-export interface Shell {
+/** The explorer's services for its screens. */
+export interface ExplorerApi {
   readonly session: ExplorerSession;
   open(screen: Screen): void;
-  back(allTheWay?: boolean): void;
-  /** Shows a line until the next key. */
-  say(text: string): void;
-  /** Shows what the work throws in the same way. */
+  back(toList?: boolean): void;
+  /** Shows a status message until the next key. */
+  notify(text: string): void;
+  /** Runs `work`, and shows any error as the status message. */
   attempt(work: () => unknown): void;
   commandFor(action: Action): string;
   copyCommand(action: Action, answers?: string[]): void;
 }
 
-/** A letter that acts on what is selected. What it throws is shown. */
+/** A key that acts on the selected item. Any error is shown as the status message. */
 export interface Shortcut {
   letter: string;
   hint: string;
@@ -50,15 +50,15 @@ export function Rows({ rows }: { rows: string[] }) {
   ));
 }
 
-interface Claim {
+interface ShrinkableProps {
   wanted: number;
-  /** Rows that it keeps in any case. A claim without any gives way before one with some. */
-  least?: number;
+  /** Its minimum height. A box without one shrinks before a box with one. */
+  minimum?: number;
   rowsFor(height: number): string[];
 }
 
-/** Takes up to `wanted` rows, as far as its neighbours leave room, and draws for the height that it gets. */
-export function Yielding({ wanted, least = 0, rowsFor }: Claim) {
+/** A box of up to `wanted` rows that shrinks to fit, and renders for the height that it gets. */
+export function Shrinkable({ wanted, minimum = 0, rowsFor }: ShrinkableProps) {
   const box = useRef<DOMElement>(null);
   const [height, setHeight] = useState(wanted);
   useLayoutEffect(() => {
@@ -69,8 +69,8 @@ export function Yielding({ wanted, least = 0, rowsFor }: Claim) {
       ref={box}
       flexDirection="column"
       flexBasis={wanted}
-      minHeight={Math.min(least, wanted)}
-      flexShrink={least > 0 ? 1 : 1_000}
+      minHeight={Math.min(minimum, wanted)}
+      flexShrink={minimum > 0 ? 1 : 1_000}
       overflow="hidden"
     >
       <Box flexDirection="column" position="absolute" width="100%">
@@ -80,6 +80,6 @@ export function Yielding({ wanted, least = 0, rowsFor }: Claim) {
   );
 }
 
-/** The first of `height` rows that have `cursor` near their middle. */
+/** The first row of a window of `height` rows centred on `cursor`. */
 export const windowStart = (cursor: number, count: number, height: number): number =>
   Math.max(0, Math.min(cursor - Math.floor(height / 2), count - height));

@@ -3,63 +3,70 @@ import chalk from 'chalk';
 import type { Resource, ResourceTemplate } from '../../src/client/index.ts';
 import type { JsonObject } from '../../src/common/json.ts';
 import type { ExplorerCall } from '../../src/features/explorer/call.ts';
-import type { Happening } from '../../src/features/explorer/session.ts';
-import type { Crossing } from '../../src/features/explorer/wire-log.ts';
-import { isDestructive, promptUse, resourceUse, toolUse, type Use } from '../../src/features/probe/uses.ts';
+import type { SessionEvent } from '../../src/features/explorer/session.ts';
+import type { WireEntry } from '../../src/features/explorer/wire-log.ts';
+import {
+  type Callable,
+  callablePrompt,
+  callableResource,
+  callableTool,
+  isDestructive,
+} from '../../src/features/probe/uses.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import { safe, summary } from '../probe/render-overview.ts';
-import { Arguments } from './arguments.tsx';
-import { readerOf, type Tab } from './browser.tsx';
+import { ArgumentsScreen } from './arguments.tsx';
+import { detailScreenOf, type Tab } from './browser.tsx';
 import * as describe from './describe.ts';
-import type { Shell, Shortcut } from './screen.tsx';
+import type { ExplorerApi, Shortcut } from './screen.tsx';
 
-/** Keeps the text that was made last, since each frame asks for it again and it may be megabytes long. */
-function latest<Item>(make: (item: Item) => string, stampOf?: (item: Item) => unknown): (item: Item) => string {
-  let kept: { item: Item; stamp: unknown; text: string } | undefined;
+/** Memoizes the last text, since every redraw asks for it and it may be megabytes long. */
+function memoizeLast<Item>(make: (item: Item) => string, versionOf?: (item: Item) => unknown): (item: Item) => string {
+  let kept: { item: Item; version: unknown; text: string } | undefined;
   return (item) => {
-    const stamp = stampOf?.(item);
-    if (kept?.item !== item || kept.stamp !== stamp) kept = { item, stamp, text: make(item) };
+    const version = versionOf?.(item);
+    if (kept?.item !== item || kept.version !== version) kept = { item, version, text: make(item) };
     return kept.text;
   };
 }
 
-export function tabsOf(shell: Shell): Tab<unknown>[] {
+export function tabsOf(shell: ExplorerApi): Tab<unknown>[] {
   const { session } = shell;
   const { lists, secrets, credentials } = session;
   let asJson = false;
 
-  function send(use: Use, values: JsonObject): void {
-    const run = session.start(use, values);
+  function send(callable: Callable, values: JsonObject): void {
+    const call = session.start(callable, values);
     shell.back(true);
-    shell.open(readerOf(calls, run, shell));
+    shell.open(detailScreenOf(calls, call, shell));
   }
 
-  function ask(use: Use, values: JsonObject = {}): void {
-    const isPlainRead = use.actionFor({}).kind === 'read' && Object.keys(propertiesOf(use.schema)).length === 0;
-    if (isPlainRead) send(use, values);
-    else shell.open(new Arguments(shell, use, values, (filled) => send(use, filled)));
+  function openForm(callable: Callable, values: JsonObject = {}): void {
+    const isPlainRead =
+      callable.actionFor({}).kind === 'read' && Object.keys(propertiesOf(callable.schema)).length === 0;
+    if (isPlainRead) send(callable, values);
+    else shell.open(new ArgumentsScreen(shell, callable, values, (filled) => send(callable, filled)));
   }
 
   function catalog<Item extends describe.Listed>(
     title: string,
     hint: string,
     items: () => Item[],
-    toUse: (item: Item) => Use,
+    toCallable: (item: Item) => Callable,
   ): Tab<Item> {
-    const name = (item: Item): string => toUse(item).name;
-    const preview = (item: Item): string => describe.listedDetail(item, toUse(item));
+    const name = (item: Item): string => toCallable(item).name;
+    const preview = (item: Item): string => describe.listedDetail(item, toCallable(item));
     return {
       title,
       empty: `The server lists no ${title.toLowerCase()}.`,
-      follows: false,
+      isLog: false,
       items,
       name,
-      words: ({ title, description }) => `${safe(title)} ${typeof description === 'string' ? description : ''}`,
+      searchText: ({ title, description }) => `${safe(title)} ${typeof description === 'string' ? description : ''}`,
       row: (item, width) =>
         `${safe(name(item)).padEnd(width)}  ${session.watched.has(name(item)) ? chalk.green('watched ') : ''}${chalk.dim(summary(item.description))}`,
       preview,
-      detail: latest((item) => preview(item) + describe.listedJson(item)),
-      use: { hint, act: (item) => ask(toUse(item)) },
+      detail: memoizeLast((item) => preview(item) + describe.listedJson(item)),
+      onEnter: { hint, act: (item) => openForm(toCallable(item)) },
     };
   }
 
@@ -68,25 +75,29 @@ export function tabsOf(shell: Shell): Tab<unknown>[] {
     hint: session.watched.has(uri) ? 'unwatch' : 'watch',
     act: () =>
       shell.attempt(async () =>
-        shell.say((await session.toggleWatch(uri)) ? 'Its changes will show under Events.' : 'No longer watched.'),
+        shell.notify((await session.toggleWatch(uri)) ? 'Its changes will show under Events.' : 'No longer watched.'),
       ),
   });
 
   const resources: Tab<Resource | ResourceTemplate> = {
-    ...catalog('Resources', 'read', () => [...lists.resources, ...lists.resourceTemplates], resourceUse),
+    ...catalog('Resources', 'read', () => [...lists.resources, ...lists.resourceTemplates], callableResource),
     shortcuts: (item) => ('uri' in item && typeof item.uri === 'string' ? [watching(item.uri)] : []),
   };
 
-  function runShortcuts(run: ExplorerCall): Shortcut[] {
-    const { use, values, action } = run.request;
-    const copy = { letter: 'c', hint: 'copy command', act: () => shell.copyCommand(action, run.answerFlags) };
-    if (run.isRunning) return [{ letter: 'x', hint: 'cancel', act: () => run.cancel() }, copy];
+  function callShortcuts(call: ExplorerCall): Shortcut[] {
+    const { callable, values, action } = call.request;
+    const copy = { letter: 'c', hint: 'copy command', act: () => shell.copyCommand(action, call.answerFlags) };
+    if (call.isRunning) return [{ letter: 'x', hint: 'cancel', act: () => call.cancel() }, copy];
     const switchView = (): void => {
       asJson = !asJson;
     };
     return [
-      { letter: 'r', hint: 'again', act: () => (isDestructive(action) ? ask(use, values) : send(use, values)) },
-      { letter: 'e', hint: 'edit', act: () => ask(use, values) },
+      {
+        letter: 'r',
+        hint: 'again',
+        act: () => (isDestructive(action) ? openForm(callable, values) : send(callable, values)),
+      },
+      { letter: 'e', hint: 'edit', act: () => openForm(callable, values) },
       copy,
       { letter: 'v', hint: asJson ? 'text' : 'JSON', act: switchView },
       ...(action.kind === 'read' ? [watching(action.name)] : []),
@@ -95,51 +106,51 @@ export function tabsOf(shell: Shell): Tab<unknown>[] {
 
   const calls: Tab<ExplorerCall> = {
     title: 'Calls',
-    empty: 'What you call, read and get is kept here.',
-    follows: true,
-    items: () => session.runs,
-    name: (run) => `${run.status} ${run.request.action.name}`,
-    row: (run) => describe.runRow(run, credentials),
-    detail: latest(
-      (run) => describe.runDetail(run, asJson, secrets, credentials),
-      (run) => `${run.status} ${run.elapsedMs} ${asJson}`,
+    empty: 'Your tool calls, resource reads and prompts appear here.',
+    isLog: true,
+    items: () => session.calls,
+    name: (call) => `${call.status} ${call.request.action.name}`,
+    row: (call) => describe.callRow(call, credentials),
+    detail: memoizeLast(
+      (call) => describe.callDetail(call, asJson, secrets, credentials),
+      (call) => `${call.status} ${call.elapsedMs} ${asJson}`,
     ),
-    shortcuts: runShortcuts,
+    shortcuts: callShortcuts,
   };
 
-  const events: Tab<Happening> = {
+  const events: Tab<SessionEvent> = {
     title: 'Events',
-    empty: 'Notifications, logs and warnings are kept here.',
-    follows: true,
+    empty: 'Notifications, logs and warnings appear here.',
+    isLog: true,
     items: () => session.events.items,
     name: ({ kind }) => kind,
-    words: ({ text }) => text,
+    searchText: ({ text }) => text,
     row: (event) => describe.eventRow(event, secrets),
-    detail: latest((event) => describe.eventDetail(event, secrets)),
+    detail: memoizeLast((event) => describe.eventDetail(event, secrets)),
   };
 
-  // A row takes reading its whole frame. It is made again after a call, which may have taught us a secret.
-  const rows = new WeakMap<Crossing, { text: string; after: ExplorerCall | undefined }>();
-  const wire: Tab<Crossing> = {
+  // A row is cached, since it takes parsing its whole frame. A new call may add secrets to redact, so it expires then.
+  const rows = new WeakMap<WireEntry, { text: string; after: ExplorerCall | undefined }>();
+  const wire: Tab<WireEntry> = {
     title: 'Wire',
     empty: 'Nothing has been sent.',
-    follows: true,
+    isLog: true,
     items: () => session.wire.history.items,
     name: ({ event }) => ('frame' in event ? event.frame : 'HTTP'),
-    row(crossing) {
-      const after = session.runs.at(-1);
-      const kept = rows.get(crossing);
-      const row = kept && kept.after === after ? kept : { text: describe.wireRow(crossing, secrets), after };
-      rows.set(crossing, row);
+    row(entry) {
+      const after = session.calls.at(-1);
+      const kept = rows.get(entry);
+      const row = kept && kept.after === after ? kept : { text: describe.wireRow(entry, secrets), after };
+      rows.set(entry, row);
       return row.text;
     },
-    detail: latest((crossing) => describe.wireDetail(crossing, secrets)),
+    detail: memoizeLast((entry) => describe.wireDetail(entry, secrets)),
   };
 
   return [
-    catalog('Tools', 'call', () => lists.tools, toolUse),
+    catalog('Tools', 'call', () => lists.tools, callableTool),
     resources,
-    catalog('Prompts', 'get', () => lists.prompts, promptUse),
+    catalog('Prompts', 'get', () => lists.prompts, callablePrompt),
     calls,
     events,
     wire,

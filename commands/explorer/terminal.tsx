@@ -1,26 +1,26 @@
-// Takes the terminal over for the explorer, and gives it back however the process ends.
+// Switches the terminal to the explorer, and restores it however the process ends.
 import { Writable } from 'node:stream';
 import { setImmediate } from 'node:timers/promises';
 import { render } from 'ink';
 import { unlessAborted } from '../../src/client/connection/waiting.ts';
-import type { Desk } from '../../src/features/explorer/input-request-queue.ts';
+import type { InputRequestQueue } from '../../src/features/explorer/input-request-queue.ts';
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import { Explorer } from './explorer.ts';
 import { Frame } from './frame.tsx';
 
-/** The other screen, no cursor, no wrapping, and pastes marked as such. */
-const TAKE = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
-const GIVE_BACK = '\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
+/** Alternate screen on, cursor hidden, line wrapping off, bracketed paste on. */
+const ENTER_FULL_SCREEN = '\x1b[?1049h\x1b[?25l\x1b[?7l\x1b[?2004h';
+const LEAVE_FULL_SCREEN = '\x1b[?2004l\x1b[?7h\x1b[?25h\x1b[?1049l';
 const FRAME_MS = 16;
 const CLOCK_MS = 1_000;
 
 const { stdin, stdout } = process;
 
 /**
- * Ink hands whole frames to this, which draws each over the last.
- * On a full screen Ink's own drawing clears the terminal for every frame, and the user's scrollback with it.
+ * Captures Ink's frames for `paint`. At full height, Ink's own drawing would clear the terminal and its scrollback on
+ * every frame.
  */
-function canvas(): NodeJS.WriteStream & { frame: string } {
+function frameBuffer(): NodeJS.WriteStream & { frame: string } {
   const stream = new Writable({
     decodeStrings: false,
     write(frame: string, _encoding, done) {
@@ -34,7 +34,7 @@ function canvas(): NodeJS.WriteStream & { frame: string } {
 function paint(frame: string, height: number): void {
   const rows = frame.split('\n');
   const painted = Array.from({ length: height }, (_, row) => `\x1b[${row + 1};1H\x1b[2K${rows[row] ?? ''}`);
-  // A terminal that knows these marks shows the frame all at once.
+  // Synchronized output: a terminal that supports it shows the frame all at once.
   stdout.write(`\x1b[?2026h${painted.join('')}\x1b[?2026l`);
 }
 
@@ -46,7 +46,7 @@ export interface ScreenControl {
 /** Resolves, when the user quits, with the commands that were copied. */
 export async function show(
   session: ExplorerSession,
-  desk: Desk,
+  inputRequests: InputRequestQueue,
   screen: ScreenControl,
   signal: AbortSignal,
 ): Promise<string[]> {
@@ -56,12 +56,12 @@ export async function show(
     quit = resolve;
     fail = reject;
   });
-  const explorer = new Explorer(session, desk, {
-    typed: process.argv.slice(2),
+  const explorer = new Explorer(session, inputRequests, {
+    argv: process.argv.slice(2),
     copy: (text) => stdout.write(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`),
     quit,
   });
-  const surface = canvas();
+  const surface = frameBuffer();
   const ink = render(null, { stdout: surface, debug: true, exitOnCtrlC: false, patchConsole: false });
   ink.waitUntilExit().catch(fail);
 
@@ -72,43 +72,43 @@ export async function show(
     const began = performance.now();
     const size = { width: stdout.columns || 80, height: stdout.rows || 24 };
     Object.assign(surface, { columns: size.width, rows: size.height });
-    explorer.takeUpQuestions();
+    explorer.showNextInputRequest();
     ink.rerender(<Frame explorer={explorer} size={size} />);
     paint(surface.frame, size.height);
     timer = undefined;
-    // However much a server says, drawing it leaves time for keys.
+    // Drawing takes at most half the time, so keys are still handled when a server floods us.
     nextAt = performance.now() + Math.max(FRAME_MS, performance.now() - began);
   }
   const drawSoon = (): void => {
     if (hasTerminal) timer ??= setTimeout(draw, Math.max(0, nextAt - performance.now()));
   };
-  const clock = setInterval(() => session.runs.some((run) => run.isRunning) && drawSoon(), CLOCK_MS);
-  const giveBack = (): unknown => hasTerminal && stdout.write(GIVE_BACK);
+  const clock = setInterval(() => session.calls.some((call) => call.isRunning) && drawSoon(), CLOCK_MS);
+  const restore = (): unknown => hasTerminal && stdout.write(LEAVE_FULL_SCREEN);
   let isOver = false;
   screen.suspend = async (work) => {
     clearTimeout(timer);
-    // With no frame, Ink lets go of the keyboard.
+    // With nothing rendered, Ink releases standard input.
     ink.rerender(null);
-    giveBack();
+    restore();
     hasTerminal = false;
     try {
       return await work();
     } finally {
-      // A reader that has just closed stops standard input a tick later, and would stop it for Ink too.
+      // A readline interface that has just closed pauses stdin a tick later, which would pause it for Ink too.
       await setImmediate();
       if (!isOver) {
         hasTerminal = true;
-        stdout.write(TAKE);
+        stdout.write(ENTER_FULL_SCREEN);
         draw();
       }
     }
   };
 
-  // A terminal that has gone fails every read and write.
+  // Once the terminal is closed, every read and write fails.
   stdin.on('error', quit).on('end', quit);
   stdout.on('error', quit).on('resize', drawSoon);
-  process.on('exit', giveBack).on('SIGQUIT', () => process.exit(131));
-  stdout.write(TAKE);
+  process.on('exit', restore).on('SIGQUIT', () => process.exit(131));
+  stdout.write(ENTER_FULL_SCREEN);
   try {
     session.onChange = drawSoon;
     draw();
@@ -121,7 +121,7 @@ export async function show(
     clearInterval(clock);
     stdout.off('resize', drawSoon);
     ink.unmount();
-    process.off('exit', giveBack);
-    giveBack();
+    process.off('exit', restore);
+    restore();
   }
 }

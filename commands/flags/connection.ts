@@ -1,4 +1,4 @@
-// Readers for flag values, and the flags that every command that connects has.
+// Parsers for flag values, and the flags shared by every command that connects to a server.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Browser } from '../../src/auth/client/options.ts';
 import { isScope } from '../../src/auth/scopes.ts';
@@ -6,7 +6,7 @@ import type { EraMode } from '../../src/client/connection/detect.ts';
 import { DURATION_HINT, parseDuration } from '../../src/common/duration.ts';
 import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../src/common/spellings.ts';
 import { REVISIONS, type Revision } from '../../src/protocol/revisions.ts';
-import type { SignInWords } from '../../src/targets/credentials.ts';
+import type { SignInFlags } from '../../src/targets/credentials.ts';
 import type { Address } from '../../src/transport/http-listener.ts';
 
 function invalid(hint: string): never {
@@ -46,7 +46,7 @@ export const each =
   <T>(read: (text: string) => T) =>
   (text: string, earlier: T[] = []): T[] => [...earlier, read(text)];
 
-export interface ConnectionFlags extends SignInWords {
+export interface ConnectionFlags extends SignInFlags {
   browser: boolean;
   header?: string[];
   env?: string[];
@@ -66,13 +66,13 @@ const ANY_TARGET = "a URL, a module file or folder, a name in a host's config, o
 const withTargetFlags = (command: Command): Command =>
   command
     .option('-H, --header <"name: value">', `send a header; \${NAME} in it comes from the environment`, each(String))
-    .option('-e, --env <name=value>', 'set a variable for a server that mcprig starts', each(String))
+    .option('-e, --env <name=value>', 'set an environment variable for a server that mcprig starts', each(String))
     .option('--cwd <folder>', 'start the server in this folder')
-    .option('--timeout <duration>', 'how long the server may take over a reply (default: 60s)', duration)
-    .option('--max-time <duration>', 'how long a call may take in all (default: 10 × timeout)', duration)
-    .addOption(new Option('--era <mode>', 'which era to speak').choices(ERA_MODES).default('auto'))
-    .addOption(new Option('--protocol <revision>', 'speak this revision or fail').choices(REVISIONS))
-    .option('--trace', 'show the wire on stderr')
+    .option('--timeout <duration>', 'how long to wait for a reply or for progress (default: 60s)', duration)
+    .option('--max-time <duration>', 'the total time allowed for a call (default: 10 × timeout)', duration)
+    .addOption(new Option('--era <mode>', 'which protocol era to use').choices(ERA_MODES).default('auto'))
+    .addOption(new Option('--protocol <revision>', 'use this protocol revision or fail').choices(REVISIONS))
+    .option('--trace', 'print every message and HTTP header to stderr')
     .option('--json', 'print one JSON document');
 
 const scopeList = (text: string): string =>
@@ -83,33 +83,33 @@ const scopeList = (text: string): string =>
 const documentUrl = (text: string): string =>
   /^https:\/\/[^/]+\/./.test(text) && URL.canParse(text) ? text : invalid('Write an https:// URL with a path.');
 
-const GRANTS = ['client-credentials', 'jwt-bearer', 'enterprise'] satisfies SignInWords['grant'][];
+const GRANTS = ['client-credentials', 'jwt-bearer', 'enterprise'] satisfies SignInFlags['grant'][];
 
 const withSignInFlags = (command: Command): Command =>
   command
     .optionsGroup('To sign in to a URL:')
     .option('--scope <scopes>', 'ask for these scopes in place of those that the server suggests', each(scopeList))
     .option('--no-browser', 'print the sign-in link but do not open it')
-    .option('--callback <url>', 'the loopback URL that the browser comes back to (default: a free port)')
+    .option('--callback <url>', 'the loopback redirect URL (default: a free port)')
     .option('--issuer <url>', 'sign in only at this issuer', issuer)
-    .option('--client-id <id>', 'a client that the issuer knows; its secret is $MCPRIG_CLIENT_SECRET')
+    .option('--client-id <id>', 'a pre-registered client; its secret is $MCPRIG_CLIENT_SECRET')
     .option('--client-key <file>', "that client's private key, as PEM or a JWK")
     .option('--client-metadata <url>', 'the URL of a client metadata document', documentUrl)
     .addOption(new Option('--grant <type>', 'get a token with no browser').choices(GRANTS))
     .option('--assertion <file>', 'the JWT or ID token for that grant (default: $MCPRIG_ASSERTION)')
     .option('--idp <url>', 'the identity provider of --grant enterprise', issuer)
-    .option('--idp-client-id <id>', 'the client there; its secret is $MCPRIG_IDP_CLIENT_SECRET')
-    .option('--dpop', 'bind tokens to a key, even if the server does not ask for that')
+    .option('--idp-client-id <id>', 'the client at that provider; its secret is $MCPRIG_IDP_CLIENT_SECRET')
+    .option('--dpop', 'use DPoP-bound tokens, even if the server does not require them')
     .optionsGroup('Options:');
 
 export const withConnectionFlags = (command: Command, argument = '[target]', meaning = ANY_TARGET): Command =>
   withSignInFlags(withTargetFlags(command.argument(argument, meaning)));
 
-export const personAt =
+export const browserFor =
   ({ browser }: ConnectionFlags): Browser =>
   async (page, signal) =>
     (await import('../terminal/browser.ts')).visit(page, signal, browser);
 
-/** For `parseTarget`: a command other than `login` starts a sign-in only on a terminal. */
+/** For `parseTarget`. Commands other than `login` start a browser sign-in only on a terminal. */
 export const personIfPresent = (flags: ConnectionFlags): Browser | undefined =>
-  process.stdin.isTTY && process.stderr.isTTY ? personAt(flags) : undefined;
+  process.stdin.isTTY && process.stderr.isTTY ? browserFor(flags) : undefined;

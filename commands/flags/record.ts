@@ -11,12 +11,12 @@ export interface RecordFlags {
 }
 
 export const withRedactFlag = (command: Command): Command =>
-  command.option('--redact <field|text|/pattern/>', 'keep this out of the recording too', each(String));
+  command.option('--redact <field|text|/pattern/>', 'also mask this in the recording', each(String));
 
 export const withRecordFlags = (command: Command): Command =>
   withRedactFlag(command.option('--record <file>', 'add the conversation to this recording'));
 
-/** Give its `conversation` to a connection as `onTransport`, and close it at the end. */
+/** Pass the recorder's `conversation` to a connection as `onTransport`, and close the recorder at the end. */
 export async function recorderFor(
   { record, redact }: RecordFlags,
   secrets: Redactor,

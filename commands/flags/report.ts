@@ -1,4 +1,4 @@
-// The flags of every command that gives a report.
+// The flags of every command that produces a report.
 import { type Command, InvalidArgumentError } from 'commander';
 import type { ReportFile } from '../../src/checks/report/files.ts';
 import { each } from './connection.ts';

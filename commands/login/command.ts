@@ -1,19 +1,19 @@
 import { oneLine } from '../../src/common/text.ts';
 import type { CommandDefinition } from '../command.ts';
-import { type ConnectionFlags, personAt, withConnectionFlags } from '../flags/connection.ts';
+import { browserFor, type ConnectionFlags, withConnectionFlags } from '../flags/connection.ts';
 
 export const loginCommand: CommandDefinition<ConnectionFlags> = {
   name: 'login',
-  description: 'sign in to a server, for every later command',
+  description: 'sign in to a server, and store the tokens for later commands',
 
   declare: (command) => withConnectionFlags(command, '<url>', "the server, or its name in a host's config"),
 
-  async run(word, flags, { command, secrets }) {
+  async run(target, flags, { command, secrets }) {
     const [{ logIn }, { parseTarget }] = await Promise.all([
       import('../../src/targets/login.ts'),
       import('../../src/targets/target.ts'),
     ]);
-    const words = { ...flags, target: word, command, visit: personAt(flags), signInMs: flags.maxTime };
+    const words = { ...flags, target, command, visit: browserFor(flags), signInMs: flags.maxTime };
     const json = await logIn(parseTarget(words, secrets), {
       era: flags.era,
       protocol: flags.protocol,

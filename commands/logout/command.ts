@@ -3,20 +3,20 @@ import type { CommandDefinition } from '../command.ts';
 
 export const logoutCommand: CommandDefinition<{ json?: boolean }> = {
   name: 'logout',
-  description: "forget a server's sign-in, and have its issuer revoke it",
+  description: 'delete the stored tokens for a server, and revoke them at the issuer',
 
   declare: (command) =>
     command.argument('<url>', "the server, or its name in a host's config").option('--json', 'print one JSON document'),
 
-  async run(word, _flags, { command, secrets }) {
+  async run(target, _flags, { command, secrets }) {
     const [{ logOut }, { parseTarget }] = await Promise.all([
       import('../../src/targets/login.ts'),
       import('../../src/targets/target.ts'),
     ]);
-    const signedOut = await logOut(parseTarget({ target: word, command }, secrets));
+    const signedOut = await logOut(parseTarget({ target, command }, secrets));
     const lines = signedOut.map(({ issuer, problem }) =>
       problem
-        ? `Forgot the sign-in, but ${issuer} has not revoked it. ${problem}`
+        ? `Deleted the stored tokens, but ${issuer} has not revoked them. ${problem}`
         : `Signed out, and ${issuer} has revoked the sign-in.`,
     );
     return {

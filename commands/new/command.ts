@@ -4,7 +4,7 @@ import { type NewFlags, withNewFlags } from './options.ts';
 
 export const newCommand: CommandDefinition<NewFlags> = {
   name: 'new',
-  description: 'start a project, with tests, a lock, a Dockerfile and a workflow',
+  description: 'create a server project with tests, a lock file, a Dockerfile and a CI workflow',
 
   declare: withNewFlags,
   async run(folder, flags, { command }) {

@@ -11,8 +11,8 @@ const templateList = Object.entries(TEMPLATES).map(([name, about]) => `  ${name.
 
 export const withNewFlags = (command: Command): Command =>
   command
-    .argument('[dir]', 'its folder, which is made if need be')
-    .addOption(new Option('--template <name>', 'what to start from (default: basic)').choices(Object.keys(TEMPLATES)))
-    .option('--name <name>', "the package's and the server's name (default: from the folder's)")
+    .argument('[dir]', "the project's folder, created if it does not exist")
+    .addOption(new Option('--template <name>', 'the template to use (default: basic)').choices(Object.keys(TEMPLATES)))
+    .option('--name <name>', 'the name of the package and the server (default: from the folder name)')
     .option('--json', 'print one JSON document')
     .addHelpText('after', `\nTemplates:\n${templateList.join('\n')}`);

@@ -7,7 +7,7 @@ import { createProject, type NewProject } from '../../src/features/new/new.ts';
 import { TEMPLATES, type TemplateName } from '../../src/features/new/templates.ts';
 import { fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Output } from '../command.ts';
-import { canAsk } from '../terminal/forms/person.ts';
+import { canPrompt } from '../terminal/forms/person.ts';
 import { withInk } from '../terminal/with-ink.ts';
 import type { NewFlags } from './options.ts';
 
@@ -28,7 +28,7 @@ const FIELDS = fieldsOf({
   },
 });
 
-/** Asks for what the command line left out. */
+/** Prompts for whatever the command line left out. */
 async function askFor(given: Choices): Promise<Choices> {
   const fields = FIELDS.filter(({ name }) => !given[name as keyof Choices]);
   if (fields.length === 0) return given;
@@ -42,8 +42,8 @@ async function askFor(given: Choices): Promise<Choices> {
 }
 
 function render({ folder, name, template, files }: NewProject): string {
-  const way = relative('.', folder).replace(/^(?=-)/, './');
-  const steps = [...(way ? [`cd ${shellWord(way)}`] : []), 'npm install', 'npm test', 'npm run dev'];
+  const path = relative('.', folder).replace(/^(?=-)/, './');
+  const steps = [...(path ? [`cd ${shellWord(path)}`] : []), 'npm install', 'npm test', 'npm run dev'];
   const indented = (lines: string[]): string => printable(lines.map((line) => `  ${line}`).join('\n'));
   const made = `Made ${chalk.bold(name)} from the ${template} template, in ${printable(folder)}:`;
   return `${made}\n${chalk.dim(indented(files))}\n\nNext:\n${indented(steps)}\n`;
@@ -51,8 +51,8 @@ function render({ folder, name, template, files }: NewProject): string {
 
 export async function runNew(argument: string | undefined, flags: NewFlags): Promise<Output> {
   const given = { folder: argument, template: flags.template };
-  const { folder, template = 'basic' } = canAsk() && !flags.json ? await askFor(given) : given;
-  if (!folder) throw usageError('usage', 'There is no folder to make the project in.', 'Run mcprig new my-server');
+  const { folder, template = 'basic' } = canPrompt() && !flags.json ? await askFor(given) : given;
+  if (!folder) throw usageError('usage', 'No project folder was given.', 'Run mcprig new my-server');
   const project = await createProject(folder, template, flags.name);
   return { json: { ok: true, ...project }, render: () => render(project) };
 }

@@ -32,8 +32,8 @@ type Flag = keyof ProbeFlags;
 
 const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen', 'interactive'];
 
-/** Flags that would do nothing without one of some others. */
-const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
+/** Flags that have no effect unless one of some other flags is given. */
+const DEPENDENCIES: [flags: Flag[], oneOf: Flag[]][] = [
   [
     ['arg', 'args'],
     ['call', 'prompt'],
@@ -47,17 +47,21 @@ const NEEDS: [flags: Flag[], oneOf: Flag[]][] = [
   [['idempotencyKey', 'resend'], ['call']],
 ];
 
-const written = (flag: Flag): string => `--${flag.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
+const flagName = (flag: Flag): string => `--${flag.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
 export function checkCombination(flags: ProbeFlags): void {
   const isGiven = (flag: Flag): boolean => flags[flag] !== undefined;
-  const actions = ACTIONS.filter(isGiven).map(written);
+  const actions = ACTIONS.filter(isGiven).map(flagName);
   if (actions.length > 1)
     throw usageError('usage', `${actions.join(' and ')} cannot be used together.`, 'Give one of them.');
-  for (const [dependants, oneOf] of NEEDS) {
-    const idle = oneOf.some(isGiven) ? undefined : dependants.find(isGiven);
-    if (idle)
-      throw usageError('usage', `${written(idle)} does nothing here.`, `Add ${oneOf.map(written).join(' or ')}.`);
+  for (const [dependants, oneOf] of DEPENDENCIES) {
+    const ineffective = oneOf.some(isGiven) ? undefined : dependants.find(isGiven);
+    if (ineffective)
+      throw usageError(
+        'usage',
+        `${flagName(ineffective)} does nothing here.`,
+        `Add ${oneOf.map(flagName).join(' or ')}.`,
+      );
   }
   if (flags.idempotencyKey === '')
     throw usageError('usage', '--idempotency-key is empty.', 'Check the variable that it comes from.');
@@ -67,29 +71,29 @@ export const withProbeFlags = (command: Command): Command =>
   withConnectionFlags(
     withRecordFlags(command)
       .usage('[options] <target | -- command…>')
-      .addOption(new Option('-i, --interactive', 'explore it on the terminal').conflicts(['json', 'trace']))
+      .addOption(new Option('-i, --interactive', 'explore the server in a terminal UI').conflicts(['json', 'trace']))
       .option('--call <tool>', 'call a tool')
       .option('--read <uri>', 'read a resource')
       .option('--prompt <name>', 'get a prompt')
-      .option('--arg <name=value>', "an argument, typed by the tool's schema", each(String))
+      .option('--arg <name=value>', "an argument, converted to the type in the tool's schema", each(String))
       .option('--args <json|@file|->', 'all arguments, as one JSON object')
       .option('--idempotency-key <key>', 'let the server recognise a repeat of this call')
       .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice')
       .addOption(
         new Option('--log-level <level>', "show the server's log messages from this level up").choices(LOG_LEVELS),
       )
-      .optionsGroup('Questions:')
-      .option('--answer <name=value>', 'answer by field, question key or key.field', each(String))
-      .option('--decline', 'decline every question that has no --answer')
+      .optionsGroup('Input requests (elicitation, sampling and roots):')
+      .option('--answer <name=value>', 'answer by field name, request key or key.field', each(String))
+      .option('--decline', 'decline every input request that has no --answer')
       .option('--sample', 'answer sampling requests with the provider in $MCPRIG_SAMPLING_*, at your expense')
       .option('--root <folder>', 'offer this folder as a root', each(String))
-      .option('--max-rounds <count>', 'the most rounds of questions in a call (default: 20)', count)
+      .option('--max-rounds <count>', 'the maximum rounds of input requests in a call (default: 20)', count)
       .optionsGroup('Tasks:')
-      .option('--task <id>', 'follow a task to its result')
+      .option('--task <id>', "wait for a task's result")
       .option('--detach', "do not wait: print the new task's id, or with --task its status")
       .option('--cancel', 'with --task, cancel it')
       .optionsGroup('Changes:')
-      .option('--listen', "print the server's changes until Ctrl-C or --max-time")
+      .option('--listen', "print the server's change notifications until Ctrl-C or --max-time")
       .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
       .optionsGroup('Load:')
       .addOption(
@@ -97,8 +101,8 @@ export const withProbeFlags = (command: Command): Command =>
           .argParser(duration)
           .conflicts(['detach', 'idempotencyKey', 'resend']),
       )
-      .option('--concurrency <count>', 'calls under way at once (default: 10, or up to 1000 with --rate)', count)
-      .option('--rate <count>', 'start this many calls a second, however slow the answers', perSecond)
-      .option('--threshold <bound>', "exit 1 unless it holds, as 'p99<200ms' or 'errors<1%'", each(String))
+      .option('--concurrency <count>', 'calls in flight at once (default: 10, or up to 1000 with --rate)', count)
+      .option('--rate <count>', 'start this many calls a second, however slow the replies are', perSecond)
+      .option('--threshold <bound>', "exit 1 unless this is met, such as 'p99<200ms' or 'errors<1%'", each(String))
       .optionsGroup('Connection:'),
   );

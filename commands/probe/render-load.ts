@@ -5,7 +5,7 @@ import type { LoadReport } from '../../src/features/probe/load/load.ts';
 
 const BAR_WIDTH = 40;
 
-/** Whole from 100 up, and to three digits below. */
+/** No decimals from 100 up, and three significant digits below that. */
 const number = (value: number): string =>
   value.toLocaleString('en-US', value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });
 
@@ -19,7 +19,7 @@ function latencyLines({ latencyMs, histogram }: LoadReport): string[] {
   if (figures.length === 0) return [];
   const most = Math.max(...histogram.map(({ count }) => count));
   const bars = histogram.map(({ upToMs, count }) => {
-    // Rounded up, so that a rare slow call shows.
+    // Rounded up, so that a single slow call is visible.
     const bar = '█'.repeat(Math.ceil((count / most) * BAR_WIDTH)).padEnd(BAR_WIDTH);
     return `${`≤ ${time(upToMs)}`.padStart(9)} ${chalk.cyan(bar)} ${number(count).padStart(number(most).length)}`;
   });

@@ -9,7 +9,7 @@ import { parameterList, typeName } from '../terminal/render/signature.ts';
 const TRANSPORTS = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' };
 const HINTS = { readOnlyHint: 'read-only', idempotentHint: 'idempotent', destructiveHint: 'destructive' } as const;
 
-/** The server's text, whatever it really sent in that place. */
+/** A server's text as one printable line. Anything but a string gives an empty one. */
 export const safe = (text: unknown, length = 400): string =>
   typeof text === 'string' ? clip(oneLine(text), length) : '';
 

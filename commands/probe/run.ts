@@ -17,10 +17,10 @@ import { overviewOf } from '../../src/features/probe/overview.ts';
 import { newSampler } from '../../src/features/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
-import type { Exploration } from '../explorer/explore.ts';
+import type { ExplorerLauncher } from '../explorer/explore.ts';
 import { personIfPresent } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
-import { personAtTerminal } from '../terminal/forms/person.ts';
+import { terminalPrompter } from '../terminal/forms/person.ts';
 import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
 import { renderEvent, renderStatus } from '../terminal/render/events.ts';
 import { LiveView } from '../terminal/render/live.ts';
@@ -31,19 +31,19 @@ import { renderOverview } from './render-overview.ts';
 const STOPPED = new ToolkitError({
   code: 'stopped',
   blame: 'usage',
-  message: 'Stopped. Any call or task under way was told to cancel.',
-  fix: 'Check what it had done by then before you run it again.',
+  message: 'Stopped. Any call or task in progress was cancelled.',
+  fix: 'It may have partly run. Check its effects before you run it again.',
 });
 
 function targetOf(
-  word: string | undefined,
+  targetArgument: string | undefined,
   flags: ProbeFlags,
   { command, secrets }: Invocation,
-  explorer?: Exploration,
+  explorer?: ExplorerLauncher,
 ): ParsedTarget {
   const visit = personIfPresent(flags);
   const target = parseTarget(
-    { ...flags, target: word, command, visit: visit && (explorer?.makingWayFor(visit) ?? visit) },
+    { ...flags, target: targetArgument, command, visit: visit && (explorer?.suspendDuring(visit) ?? visit) },
     secrets,
   );
   if (!('command' in target)) return target;
@@ -53,20 +53,20 @@ function targetOf(
       'A server that mcprig starts ends with mcprig, and so would its task.',
       'Leave out --detach, or give the URL of a running server.',
     );
-  // Modules that nobody else can reach change only when they are edited.
+  // Modules that we serve ourselves change only when they are edited, so watch the files.
   return target.hosted && (flags.listen || flags.interactive)
     ? { ...target, args: [...(target.args ?? []), '--watch'] }
     : target;
 }
 
 export async function runProbe(
-  word: string | undefined,
+  targetArgument: string | undefined,
   flags: ProbeFlags,
   invocation: Invocation,
 ): Promise<Output | undefined> {
   const { secrets } = invocation;
-  const explorer = flags.interactive ? (await import('../explorer/explore.ts')).exploration(flags) : undefined;
-  const target = targetOf(word, flags, invocation, explorer);
+  const explorer = flags.interactive ? (await import('../explorer/explore.ts')).prepareExplorer(flags) : undefined;
+  const target = targetOf(targetArgument, flags, invocation, explorer);
   const args = await readArguments(flags.arg, flags.args);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
   const view = new LiveView(secrets);
@@ -74,7 +74,7 @@ export async function runProbe(
   const answers = new Answers(
     flags,
     secrets,
-    load ? undefined : (explorer?.person ?? personAtTerminal(view)),
+    load ? undefined : (explorer?.prompter ?? terminalPrompter(view)),
     flags.sample ? newSampler(view.note) : undefined,
   );
   const redacted = (output: Output): Output => ({
@@ -99,13 +99,13 @@ export async function runProbe(
     onWarning: view.warning,
     onTransport: recorder?.conversation,
     onNotification: flags.logLevel && view.notification,
-    // What the user's own modules log is theirs to see. A failure to load them is told as an error instead.
+    // Show the log of the user's own modules once connected. A failure to load them is reported as an error instead.
     onWire: flags.trace
       ? view.wire
       : target.hosted && ((event) => showsLog && view.serverLog(event, flags.logLevel !== undefined)),
   };
   if (explorer)
-    return view.aside(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
+    return view.suspend(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
   const began = performance.now();
   const client = await connectTo(target, options);
   showsLog = !load;
@@ -116,14 +116,14 @@ export async function runProbe(
       const { listen } = await import('../../src/features/probe/listen.ts');
       return await listen(client, () => connectTo(target, again), {
         uris: flags.subscribe,
-        patienceMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
+        maxOutageMs: flags.timeout ?? DEFAULT_TIMEOUT_MS,
         signal,
         report: (event) => invocation.emit(redacted({ json: event, render: () => renderEvent(event) })),
         warn: view.warning,
       }).catch((error) => (signal.aborted ? undefined : Promise.reject(error)));
     }
     const { idempotencyKey } = flags;
-    const acting = {
+    const actionOptions = {
       signal,
       secrets,
       idempotencyKey,
@@ -132,11 +132,12 @@ export async function runProbe(
       onTask: view.task,
     };
     const output =
-      (await act(client, flags, args, acting, load)) ?? (await overview(client, acting, performance.now() - began));
-    for (const name of answers.unused) view.warning(`Nothing asked for --answer ${quote(name)}.`);
+      (await runAction(client, flags, args, actionOptions, load)) ??
+      (await overview(client, actionOptions, performance.now() - began));
+    for (const name of answers.unused) view.warning(`No input request used --answer ${quote(name)}.`);
     return redacted(output);
   } catch (error) {
-    // Our leaving interrupts the call that asked, which the server would log above the question.
+    // Disconnecting interrupts the waiting call, and the server's log of that would bury our message.
     if (hasCode(error, 'question.unanswered')) showsLog = false;
     throw error;
   } finally {
@@ -154,7 +155,7 @@ const toolOutput = (result: ToolResult, failed = result.isError === true): Outpu
 
 const statusOutput = (task: Task): Output => ({ json: task, render: () => `${renderStatus(task)}\n` });
 
-async function act(
+async function runAction(
   client: Client,
   flags: ProbeFlags,
   given: GivenArguments,
@@ -169,7 +170,7 @@ async function act(
     const { args } = await prepareCall(client, flags.call, given, options);
     const { task, result } = await client.startTool(flags.call, args, options);
     if (task) return { json: task, render: () => `${oneLine(task.taskId)}\n` };
-    options.warn('The server made no task of this call, so here is its result.');
+    options.warn('The server did not run this call as a task, so this is its result.');
     return toolOutput(result);
   }
   if (flags.call !== undefined) {

@@ -1,11 +1,11 @@
-// Takes a person to an issuer's page, and takes back the address that their browser ended up at.
+// Opens the issuer's sign-in page, and reads the redirect URL if the user pastes it.
 import { createInterface } from 'node:readline';
 import { requireNow } from '../../src/common/installation.ts';
 import { parseWebUrl } from '../../src/common/network.ts';
 
 const say = (text: string): boolean => process.stderr.write(`${text}\n`);
 
-/** The link is printed for when this fails. */
+/** A failure is ignored, since the link is printed too. */
 async function launch(page: URL): Promise<void> {
   const { default: open } = requireNow('open') as typeof import('open');
   (await open(page.href)).on('error', () => {});

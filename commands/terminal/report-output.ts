@@ -18,7 +18,10 @@ export interface ReportOptions {
   htmlAppendix?: Markup;
 }
 
-/** Call this before the work, so that an unusable baseline or path is refused at once. It gives what turns findings into output. */
+/**
+ * Returns a function that turns findings into output. Call this first, so that a bad baseline or path is refused before
+ * any checks run.
+ */
 export function reporter(
   flags: ReportFlags,
   secrets: Redactor,
@@ -40,7 +43,10 @@ export function reporter(
 
 const REACHED: Rule = { id: 'server.reached', title: 'The server can be examined', fix: '' };
 
-/** Rethrows what ended a run, after writing it to the report files: CI would else find none, or those of an earlier run. */
+/**
+ * Writes the error that ended a run to the report files, and rethrows it. Otherwise CI would find no report, or an old
+ * one.
+ */
 export async function reportFailure(
   error: unknown,
   title: string,

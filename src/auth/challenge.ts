@@ -1,4 +1,4 @@
-// The WWW-Authenticate header, both ways.
+// Reads and writes the WWW-Authenticate header.
 import type { Headers } from '../protocol/headers.ts';
 import { scopesIn } from './scopes.ts';
 

@@ -11,7 +11,7 @@ export interface Found {
   json: unknown;
 }
 
-/** The first document that is what we look for. Many sites answer every path, with a page or an error of their own. */
+/** The first document that `isWanted` accepts. Many sites answer every path with a page or an error of their own. */
 export async function firstDocument(
   web: Web,
   urls: readonly URL[],

@@ -6,11 +6,11 @@ export const SEND_A_TOKEN = `If the server takes a fixed token, send that: -H 'A
 export const NEVER_ACCEPTED =
   'The server refuses a token that its own issuer has just given. Check that the two agree on the issuer, the audience and the time.';
 
-/** A broken link on the way to a token. Its code starts with `auth.` and names the link. */
+/** A failed step of signing in. Its code starts with `auth.` and names the step. */
 export const signInError = (code: string, message: string, fix: string, cause?: unknown): ToolkitError =>
   new ToolkitError({ code: `auth.${code}`, blame: 'sign-in', message, fix, cause });
 
-/** A site that is failing has neither refused us nor said that there is nothing there. */
+/** An error for a 5xx or 429 status, which means neither "refused" nor "not found". */
 export function outage(place: string, status: number): ToolkitError | undefined {
   if (status < 500 && status !== 429) return undefined;
   const message = `${place} answered with HTTP ${status}.`;
@@ -30,7 +30,7 @@ const FIXES: Record<string, string> = {
   unsupported_grant_type: 'Choose a --grant that the issuer offers.',
 };
 
-/** The issuer said no, in OAuth's own terms. */
+/** An OAuth error response from the issuer. */
 export class IssuerRefusal extends ToolkitError {
   readonly reason: string;
 

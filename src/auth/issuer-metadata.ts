@@ -1,4 +1,4 @@
-// Finds out what an authorization server offers. Both the client and the server begin with this.
+// Fetches an authorization server's metadata, for both the client and the resource server.
 import { isObject } from '../common/json.ts';
 import { displayUrl, parseWebUrl, withoutFinalSlash } from '../common/network.ts';
 import { quote } from '../common/text.ts';
@@ -40,7 +40,7 @@ function issuerMetadataUrls(issuer: string): URL[] {
   return paths.map((each) => new URL(url.origin + each));
 }
 
-/** Nothing if there is no document. One that names any issuer but the `accepted` ones, byte for byte, is refused. */
+/** Undefined if there is no document. Throws unless its `issuer` is exactly one of `accepted`. */
 export async function findIssuerMetadata(
   web: Web,
   issuer: string,

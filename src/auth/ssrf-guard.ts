@@ -1,4 +1,4 @@
-// Where a server's metadata may send us.
+// Restricts the addresses that a server's OAuth metadata can make us request.
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIP } from 'node:net';
@@ -8,12 +8,12 @@ import { signInError } from './errors.ts';
 export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
 export interface SsrfGuardOptions {
-  /** Origins that the user named, which are reached wherever they are. */
+  /** Origins that the user named, which are allowed at any address. */
   trusted?: readonly string[] | undefined;
   resolve?: Resolver | undefined;
 }
 
-/** From the outside in. Link-local and other special addresses are beyond every server's reach. */
+/** From least to most private. No server may refer us to link-local or other special addresses. */
 const ZONE = { public: 0, private: 1, loopback: 2, special: 3 };
 
 function ranges(...subnets: string[]): BlockList {
@@ -40,12 +40,15 @@ const RANGES: [zone: number, list: BlockList][] = [
 const zoneOf = ({ address }: Pick<LookupAddress, 'address'>): number =>
   RANGES.find(([, list]) => list.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4'))?.[0] ?? ZONE.public;
 
-/** A server may send us outwards or sideways, never inwards: a public one to no private address, a private one not to loopback. */
+/**
+ * A server may refer us only to addresses that are no more private than its own: a public one to no private address, a
+ * private one not to loopback.
+ */
 export class SsrfGuard {
   readonly #server: URL;
   readonly #trusted: readonly string[];
   readonly #resolve: Resolver;
-  /** One answer for each name, so that the address that was judged is the one that is dialled. */
+  /** Each name is resolved once, so that we connect to the address that was checked. */
   readonly #addresses = new Map<string, LookupAddress[]>();
   #zone: number;
 
@@ -57,7 +60,7 @@ export class SsrfGuard {
   }
 
   /** Throws unless `url` may be requested or opened. It sends nothing there. */
-  async admit(url: URL): Promise<void> {
+  async check(url: URL): Promise<void> {
     if (!isSecureUrl(url))
       throw signInError(
         'insecure',
@@ -70,19 +73,22 @@ export class SsrfGuard {
     if (url.origin === this.#server.origin || zones.every((zone) => zone <= this.#zone)) return;
     throw signInError(
       'private-address',
-      `${displayUrl(this.#server)} sends us to ${displayUrl(url)}, which is a local or private address.`,
+      `${displayUrl(this.#server)} refers to ${displayUrl(url)}, which is a local or private address.`,
       'If that is your own issuer, name it with --issuer.',
     );
   }
 
-  /** A name can be made to resolve to anything, so a server counts as private only once it has answered there, over TLS. */
-  answered({ origin, hostname }: URL): void {
+  /**
+   * DNS can be made to return anything, so a server counts as private only once it has answered at that address over
+   * TLS.
+   */
+  recordResponse({ origin, hostname }: URL): void {
     const addresses = origin === this.#server.origin ? (this.#addresses.get(hostname) ?? []) : [];
     if (addresses.length > 0 && addresses.every((address) => zoneOf(address) !== ZONE.public))
       this.#zone = Math.max(this.#zone, ZONE.private);
   }
 
-  /** The addresses that were judged. An empty list means that the name did not resolve, and only a proxy may know it. */
+  /** The addresses that were checked. An empty list means that the name did not resolve, though a proxy may resolve it. */
   pinned(hostname: string): LookupAddress[] | undefined {
     return this.#addresses.get(hostname);
   }

@@ -10,7 +10,7 @@ import { displayUrl, isLoopback, parseUrl } from '../common/network.ts';
 import { networkError, proxies, undici } from '../transport/http-client.ts';
 import type { SsrfGuard } from './ssrf-guard.ts';
 
-export interface WebRequest {
+export interface OAuthRequest {
   method?: string | undefined;
   headers?: Record<string, string> | undefined;
   body?: string | URLSearchParams | undefined;
@@ -22,27 +22,27 @@ export interface Document {
   json: unknown;
 }
 
-const MOST_REDIRECTS = 3;
+const MAX_REDIRECTS = 3;
 const BODILESS_STATUSES = [204, 205, 304];
 
 function explain(url: URL, error: unknown): { message: string; fix: string } {
-  const isLate = error instanceof Error && error.name === 'TimeoutError';
-  if (!isLate && systemCodeOf(error) !== 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return networkError(url, error);
-  const limit = isLate ? formatDuration(limits.oauthRequestMs) : formatBytes(limits.oauthReplyBytes);
+  const isTimeout = error instanceof Error && error.name === 'TimeoutError';
+  if (!isTimeout && systemCodeOf(error) !== 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return networkError(url, error);
+  const limit = isTimeout ? formatDuration(limits.oauthRequestMs) : formatBytes(limits.oauthReplyBytes);
   return {
     message: `The answer from ${displayUrl(url)} passed the limit of ${limit}.`,
     fix: "Try again, and check that server's log.",
   };
 }
 
-/** The requests of OAuth itself, each bounded in time and size. With a `reach`, they go only where it admits them. */
+/** The HTTP client for OAuth's own requests, each limited in time and size. With a `guard`, every URL is checked first. */
 export class Web {
-  readonly reach: SsrfGuard | undefined;
+  readonly guard: SsrfGuard | undefined;
   readonly #direct: Dispatcher;
   readonly #proxied: Dispatcher;
 
-  constructor(reach?: SsrfGuard) {
-    this.reach = reach;
+  constructor(guard?: SsrfGuard) {
+    this.guard = guard;
     // Requests are few and far between, so no connection is kept and there is nothing to close.
     const options = { pipelining: 0, maxResponseSize: limits.oauthReplyBytes, connect: { lookup: this.#lookUp } };
     const { Agent, EnvHttpProxyAgent } = undici();
@@ -51,9 +51,9 @@ export class Web {
   }
 
   /** As much of `fetch` as the OAuth libraries use. It follows no redirect. */
-  readonly fetch = async (address: string | URL, { method = 'GET', headers, body }: WebRequest = {}) => {
+  readonly fetch = async (address: string | URL, { method = 'GET', headers, body }: OAuthRequest = {}) => {
     const url = new URL(address);
-    await this.reach?.admit(url);
+    await this.guard?.check(url);
     try {
       const response = await undici().request(url, {
         method,
@@ -63,7 +63,7 @@ export class Web {
         signal: AbortSignal.timeout(limits.oauthRequestMs),
       });
       const bytes = await response.body.arrayBuffer();
-      this.reach?.answered(url);
+      this.guard?.recordResponse(url);
       return new Response(BODILESS_STATUSES.includes(response.statusCode) ? null : bytes, {
         status: response.statusCode,
         headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
@@ -75,18 +75,18 @@ export class Web {
     }
   };
 
-  async document(url: URL, redirectsLeft = MOST_REDIRECTS): Promise<Document> {
+  async document(url: URL, redirectsLeft = MAX_REDIRECTS): Promise<Document> {
     const response = await this.fetch(url);
     const { status } = response;
     const next = status >= 300 && status < 400 && parseUrl(response.headers.get('location') ?? 'about:', url);
-    // Keys and metadata that began under TLS must stay under it.
+    // Never follow a redirect from HTTPS to HTTP.
     if (next && redirectsLeft > 0 && [url.protocol, 'https:'].includes(next.protocol))
       return this.document(next, redirectsLeft - 1);
     return { status, json: status === 200 ? tryParseJson(await response.text()) : undefined };
   }
 
   readonly #lookUp: LookupFunction = (hostname, options, done) => {
-    const pinned = this.reach?.pinned(hostname);
+    const pinned = this.guard?.pinned(hostname);
     const [first] = pinned ?? [];
     if (!pinned) lookup(hostname, options, done);
     else if (!first) done(Object.assign(new Error(`${hostname} is not known`), { code: 'ENOTFOUND' }), []);

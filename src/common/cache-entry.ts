@@ -1,12 +1,12 @@
-// Files that can be made again, so that one which is missing, stale or damaged is only a miss.
+// Cache files. One that is missing, stale or damaged is only a cache miss.
 import { crc32 } from 'node:zlib';
 import { tryReadFile, writeAtomically } from './files.ts';
 
-/** Tells a file from its earlier self. Two things may share one, so an entry that is named by it also holds its key. */
+/** A CRC-32, to detect changes. It can collide, so an entry that is named by a checksum also stores its full key. */
 export const checksum = (content: string | Buffer | undefined): string =>
   content === undefined ? '' : crc32(content).toString(16).padStart(8, '0');
 
-// It comes last because V8 copies compiled code that does not start a buffer.
+// The key goes at the end, because V8 copies a code cache that is not at the start of its buffer.
 const trailerOf = (key: string, content: string | Buffer): Buffer => Buffer.from(`\0${key}${checksum(content)}`);
 
 export function readEntry(path: string, key: string): Buffer | undefined {

@@ -1,4 +1,4 @@
-/** Whose move it is after a failure. The command line turns this into the exit code. */
+/** The category of a failure, by who can fix it. The command line turns this into the exit code. */
 export type Blame = 'usage' | 'peer' | 'sign-in' | 'unreachable';
 
 export interface ToolkitErrorInit {
@@ -32,7 +32,7 @@ export class ToolkitError extends Error {
 export const usageError = (code: string, message: string, fix: string): ToolkitError =>
   new ToolkitError({ code, blame: 'usage', message, fix });
 
-/** The message of anything that can be thrown, including values that refuse to become strings. */
+/** The message of any thrown value, including one that cannot be converted to a string. */
 export function messageOf(thrown: unknown): string {
   try {
     if (typeof thrown !== 'object' || thrown === null) return String(thrown);
@@ -42,7 +42,7 @@ export function messageOf(thrown: unknown): string {
   }
 }
 
-/** What was thrown, unless even `instanceof` throws on it, as it does on a revoked Proxy. */
+/** The thrown value, or an `Error` in its place if even `instanceof` throws on it, as on a revoked Proxy. */
 export function examinable(thrown: unknown): unknown {
   try {
     void (thrown instanceof Error);

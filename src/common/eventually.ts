@@ -7,7 +7,7 @@ export const isThenable = <T>(value: Eventually<T>): value is PromiseLike<T> =>
 export const andThen = <T, U>(value: Eventually<T>, next: (value: T) => Eventually<U>): Eventually<U> =>
   isThenable(value) ? value.then(next) : next(value);
 
-/** Waits for `work`, but no longer than `ms`. Says whether it settled in time. */
+/** Waits for `work` for at most `ms`. Returns whether it settled in time. */
 export function settlesWithin(ms: number, work: Promise<unknown>): Promise<boolean> {
   return new Promise((resolve) => {
     const timer = setTimeout(resolve, ms, false);

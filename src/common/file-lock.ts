@@ -10,15 +10,15 @@ import { requireNow } from './installation.ts';
 const STALE_MS = 10_000;
 const REFRESH_MS = 1_000;
 const POLL_MS = 10;
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 /** The error's `code` when another process keeps the lock for too long. */
 export const STAYS_LOCKED = 'ELOCKED';
 
 export interface LockOptions {
-  /** Of the folder that is the lock, after the file's name. */
+  /** The lock is a folder, named as the file plus this suffix. */
   suffix?: string;
-  patienceMs?: number;
+  timeoutMs?: number;
   signal?: AbortSignal | undefined;
 }
 
@@ -32,11 +32,12 @@ function isStale(folder: string): boolean {
 
 let attempts = 0;
 
-/** Gives the function that releases it, or nothing if another process has it. */
+/** Returns the release function, or undefined if another process holds the lock. */
 function tryLock(folder: string, options: { stale: number; fs?: object }): (() => void) | undefined {
   const { lockSync } = requireNow('proper-lockfile') as typeof import('proper-lockfile');
   try {
-    // The library knows its locks by the first argument, and a lock that was taken over must not release the new one.
+    // proper-lockfile keys locks by this argument. It is unique, so that releasing a lock that was taken over does not
+    // release the new one.
     return lockSync(`${folder} ${++attempts}`, {
       ...options,
       lockfilePath: folder,
@@ -54,10 +55,10 @@ export class FileLock {
   /** With any links resolved, so that all names of a file share one lock. */
   readonly path: string;
   readonly #folder: string;
-  readonly #draft: string;
+  readonly #temporaryPath: string;
   readonly #giveUpAt: number;
-  /** The time that we last gave the folder. Any other means that the lock was taken over. */
-  #stamp: number | undefined;
+  /** The modification time that we last set on the folder. Any other time means that the lock was taken over. */
+  #modifiedAt: number | undefined;
   #release: (() => void) | undefined;
 
   /** Waits for the lock. Creates the file's folder if need be. */
@@ -80,20 +81,20 @@ export class FileLock {
     if (modifiedAt(path + SUFFIX) !== undefined) FileLock.acquireSync(path).release();
   }
 
-  private constructor(path: string, { suffix = SUFFIX, patienceMs = PATIENCE_MS }: LockOptions) {
+  private constructor(path: string, { suffix = SUFFIX, timeoutMs = TIMEOUT_MS }: LockOptions) {
     this.path = followLinks(path);
     this.#folder = this.path + suffix;
-    this.#draft = `${this.path}.mcprig-draft`;
-    this.#giveUpAt = performance.now() + patienceMs;
+    this.#temporaryPath = `${this.path}.mcprig-draft`;
+    this.#giveUpAt = performance.now() + timeoutMs;
     fs.mkdirSync(dirname(this.path), { recursive: true });
   }
 
   /** Replaces the file in one step. It keeps its mode and owner; `modeIfNew` is for one that does not exist yet. */
   replace(chunks: Iterable<string | Uint8Array>, modeIfNew = 0o666): void {
     this.#refresh();
-    fs.rmSync(this.#draft, { force: true });
+    fs.rmSync(this.#temporaryPath, { force: true });
     const old = fs.statSync(this.path, { throwIfNoEntry: false });
-    replaceFile(this.path, this.#draft, old ? 0o600 : modeIfNew, (descriptor) => {
+    replaceFile(this.path, this.#temporaryPath, old ? 0o600 : modeIfNew, (descriptor) => {
       for (const chunk of chunks) {
         fs.writeFileSync(descriptor, chunk);
         this.#refresh();
@@ -124,12 +125,15 @@ export class FileLock {
     throw Object.assign(new Error(`another process has held ${this.#folder} for too long`), { code: STAYS_LOCKED });
   }
 
-  /** Under a second lock. Left to the library, one of two waiters may remove the lock that the other has just taken. */
+  /**
+   * Removes a stale lock under a second lock. With proper-lockfile alone, one waiter could remove the lock that another
+   * has just taken.
+   */
   #removeStale(): void {
     const release = tryLock(`${this.#folder}-takeover`, { stale: STALE_MS });
     try {
       if (!release || !isStale(this.#folder)) return;
-      fs.rmSync(this.#draft, { force: true });
+      fs.rmSync(this.#temporaryPath, { force: true });
       fs.rmdirSync(this.#folder);
     } catch (error) {
       if (systemCodeOf(error) !== 'ENOENT') throw error;
@@ -139,17 +143,17 @@ export class FileLock {
   }
 
   get #isHeld(): boolean {
-    return this.#stamp !== undefined && modifiedAt(this.#folder) === this.#stamp;
+    return this.#modifiedAt !== undefined && modifiedAt(this.#folder) === this.#modifiedAt;
   }
 
   #touch(time: Date): void {
     fs.utimesSync(this.#folder, time, time);
-    this.#stamp = modifiedAt(this.#folder);
+    this.#modifiedAt = modifiedAt(this.#folder);
   }
 
   /** The library's timer cannot run during a long write. */
   #refresh(): void {
-    if (!this.#isHeld) throw new Error('another process took over while this one was held up');
+    if (!this.#isHeld) throw new Error('another process took over while this one was blocked');
     this.#touch(new Date());
   }
 }
@@ -158,7 +162,7 @@ function copyPermissions({ uid, gid, mode }: fs.Stats, descriptor: number): void
   try {
     fs.fchownSync(descriptor, uid, gid);
   } catch {
-    // Only root may give a file away.
+    // Only root can change a file's owner.
   }
   fs.fchmodSync(descriptor, mode & 0o777);
 }

@@ -29,27 +29,32 @@ export function followLinks(path: string): string {
   }
 }
 
-/** Has `write` fill a new file at `draft`, and renames that to `path`. Readers never see half of a file. */
-export function replaceFile(path: string, draft: string, mode: number, write: (descriptor: number) => void): void {
-  const descriptor = openSync(draft, 'wx', mode);
+/** Has `write` fill a new file at `temporaryPath`, and renames it to `path`. Readers never see a partial file. */
+export function replaceFile(
+  path: string,
+  temporaryPath: string,
+  mode: number,
+  write: (descriptor: number) => void,
+): void {
+  const descriptor = openSync(temporaryPath, 'wx', mode);
   try {
     write(descriptor);
-    renameSync(draft, path);
+    renameSync(temporaryPath, path);
   } catch (error) {
-    // By now it may be another writer's draft.
-    if (lstatSync(draft, { throwIfNoEntry: false })?.ino === fstatSync(descriptor).ino) rmSync(draft);
+    // By now the path may be another writer's temporary file.
+    if (lstatSync(temporaryPath, { throwIfNoEntry: false })?.ino === fstatSync(descriptor).ino) rmSync(temporaryPath);
     throw error;
   } finally {
     closeSync(descriptor);
   }
 }
 
-/** Writes a private file in one step. The last writer wins: to change a file, use `withFileLock`. */
+/** Atomically writes a file that only its owner can read. The last writer wins: to update a file, use `withFileLock`. */
 export function writeAtomically(given: string, content: string | Uint8Array): void {
   const path = followLinks(given);
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
-  replaceFile(path, draft, 0o600, (descriptor) => writeFileSync(descriptor, content));
+  const temporaryPath = `${path}.${process.pid}-${Math.random().toString(36).slice(2)}.tmp`;
+  replaceFile(path, temporaryPath, 0o600, (descriptor) => writeFileSync(descriptor, content));
 }
 
 /** For a failure to write the file that `flag` names. One of our own errors stays as it is. */
@@ -93,7 +98,7 @@ export function readTextFile(path: string): string {
   return decodeFile(path, bytes);
 }
 
-/** `refuse` makes the error from the rest of a sentence that starts with the file. */
+/** `refuse` builds the error from a phrase such as "is not JSON: …", which follows the file's name. */
 export function readJsonFile(path: string, refuse: (problem: string) => Error): unknown {
   const text = readTextFile(path);
   try {

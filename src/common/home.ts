@@ -1,7 +1,7 @@
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
-/** A container's user may have none. The root stands in, as it does in Docker; a temporary folder would be open to others. */
+/** A container's user may have no home. Then `/` is used, as in Docker: a temporary folder would be open to other users. */
 export function homeFolder(): string {
   try {
     return homedir();
@@ -10,10 +10,10 @@ export function homeFolder(): string {
   }
 }
 
-/** For a path that no shell has seen. */
+/** Expands a leading `~`, for a path that did not come through a shell. */
 export const fromHome = (path: string): string => path.replace(/^~(?=[\\/]|$)/, () => homeFolder());
 
-/** Where things that can be made again are kept. */
+/** The folder for caches, which are safe to delete. */
 export function cacheFolder(): string {
   const { MCPRIG_HOME, LOCALAPPDATA, XDG_CACHE_HOME } = process.env;
   if (MCPRIG_HOME) return resolve(MCPRIG_HOME, 'cache');
@@ -23,7 +23,7 @@ export function cacheFolder(): string {
   return join(XDG_CACHE_HOME || join(homeFolder(), '.cache'), 'mcprig');
 }
 
-/** Where things that cannot be made again are kept. */
+/** The folder for data that must be kept, such as credentials and the default store. */
 export function dataFolder(): string {
   const { MCPRIG_HOME, LOCALAPPDATA, XDG_DATA_HOME } = process.env;
   if (MCPRIG_HOME) return resolve(MCPRIG_HOME);

@@ -16,7 +16,7 @@ export const objectOr = (value: unknown): JsonObject => (isObject(value) ? value
 export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | undefined =>
   Object.hasOwn(table, key) ? table[key] : undefined;
 
-/** What lies at `path` inside someone else's JSON. */
+/** The value at `path` in untrusted JSON. */
 export const dig = (value: unknown, ...path: readonly string[]): unknown =>
   path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), value);
 
@@ -37,7 +37,7 @@ export function exactJson(value: unknown, indent?: string | number, replacer?: R
 }
 
 // An escaped backslash is matched too, so that the text after it is not taken for an escape.
-const ESCAPED_HALF_CHARACTER = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
+const ESCAPED_SURROGATE = /\\(?:\\|ud[89a-f][\da-f]{2})/g;
 
 /**
  * `exactJson` for the wire, where a `bigint` is an integer too.
@@ -52,8 +52,7 @@ export function stringify(value: unknown): string {
     if (!(error instanceof TypeError && error.message.includes('BigInt'))) throw error;
     text = writeExactly(value);
   }
-  if (text.includes('\\ud'))
-    text = text.replace(ESCAPED_HALF_CHARACTER, (found) => (found === '\\\\' ? found : '\\ufffd'));
+  if (text.includes('\\ud')) text = text.replace(ESCAPED_SURROGATE, (found) => (found === '\\\\' ? found : '\\ufffd'));
   return text.includes('\u2028') || text.includes('\u2029')
     ? text.replaceAll('\u2028', '\\u2028').replaceAll('\u2029', '\\u2029')
     : text;

@@ -8,7 +8,7 @@ export function strayKey(value: object, known: readonly string[]): { key: string
   return key === undefined ? undefined : { key, fix: didYouMean(key, known) ?? `Use only ${known.join(', ')}.` };
 }
 
-/** For options that JavaScript passes with no type check: a misspelt one would be ignored in silence. */
+/** For options from JavaScript, which has no type check: a misspelt one would be silently ignored. */
 export function refuseStrayOptions(what: string, options: object, known: readonly string[]): void {
   const stray = strayKey(options, known);
   if (stray) throw usageError('usage', `${what} has no option ${quote(stray.key)}.`, stray.fix);

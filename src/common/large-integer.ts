@@ -1,4 +1,4 @@
-/** By their text. Equal integers are one object, so that `===`, `Set` and `Map` treat them as values. */
+/** Interned by text, so that `===`, `Set` and `Map` treat equal integers as equal. */
 const instances = new Map<string, WeakRef<LargeInteger>>();
 const collected = new FinalizationRegistry<string>((text) => {
   if (!instances.get(text)?.deref()) instances.delete(text);
@@ -7,8 +7,8 @@ const collected = new FinalizationRegistry<string>((text) => {
 let timesQuoted = 0;
 
 /**
- * An integer in someone's JSON that a `number` would change, such as a 64-bit id.
- * `String(id)` gives its digits and `BigInt(id)` its value. mcprig sends and prints it as a JSON number.
+ * An integer in JSON that a `number` cannot hold exactly, such as a 64-bit id. `String(id)` gives its digits and
+ * `BigInt(id)` its value. mcprig sends and prints it as a JSON number.
  */
 export class LargeInteger {
   readonly text: string;
@@ -57,7 +57,7 @@ export const isNumeric = (value: unknown): value is number | LargeInteger =>
 /** The text of a JSON number, or `undefined` for any other value. */
 export const numberText = (value: unknown): string | undefined => (isNumeric(value) ? String(value) : undefined);
 
-/** The digits of a JSON number that is written down to its units and has no fraction: 12, 12.0 or 1.2e1, but not 1e21. */
+/** The digits of a JSON number that is an integer with every digit written out: 12, 12.0 or 1.2e1, but not 1e21. */
 function integerDigits(text: string): string | undefined {
   const [, sign, whole = '', fraction = '', exponent = 0] = /^(-?)(\d+)(?:\.(\d+))?(?:e(.+))?$/i.exec(text) ?? [];
   const [digits, point] = [whole + fraction, whole.length + Number(exponent)];
@@ -106,7 +106,7 @@ export const hasLargeInteger = (value: unknown): boolean => findLargeInteger(val
 
 /** The path of the first `LargeInteger` in a JSON value, such as `/ids/0`. */
 export function findLargeInteger(value: unknown): string | undefined {
-  // Most processes never meet one, and so never search.
+  // Most processes never see a `LargeInteger`, and so skip the search.
   if (instances.size === 0 || typeof value !== 'object' || value === null) return undefined;
   if (isLargeInteger(value)) return '';
   for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {

@@ -3,11 +3,11 @@ const MiB = 1024 * 1024;
 /** Every stated limit. docs/limits.md is written from this table and its comments. */
 export const limits = {
   // Messages
-  /** One request to `serve`. */
+  /** Size of one request to `serve`. */
   requestBytes: 32 * MiB,
-  /** Requests larger than this share a third of the heap, of which one caller gets half. */
+  /** Requests above this size share a memory budget of a third of the heap. One caller may use half of it. */
   uncountedRequestBytes: 8 * 1024,
-  /** One message from a server. */
+  /** Size of one message from a server. */
   replyBytes: 256 * MiB,
   /** Levels of nesting in a message. */
   jsonDepth: 256,
@@ -15,13 +15,13 @@ export const limits = {
   batchMessages: 1_000,
   /** Characters in a resource URI. */
   uriLength: 8_192,
-  /** Time to send a request's headers. */
+  /** Time for a client to send a request's headers. */
   headersMs: 20_000,
-  /** Time to send a whole request. */
+  /** Time for a client to send a whole request. */
   bodyMs: 120_000,
 
   // JSON Schema
-  /** One schema. */
+  /** Size of one schema. */
   schemaBytes: 1 * MiB,
   /** Levels of nesting in a schema. */
   schemaDepth: 64,
@@ -35,51 +35,51 @@ export const limits = {
   runningCalls: 10_000,
   /** Those of one caller with an issuer's token. */
   runningCallsPerCaller: 2_000,
-  /** A call's default deadline: just under the minute after which SDK clients give up. */
+  /** Default timeout of a call. It is just under the minute after which SDK clients give up. */
   callMs: 55_000,
-  /** Time that code may block the thread before the log names it. */
+  /** Time that code may block the event loop before the log names the call. */
   blockedThreadMs: 1_000,
-  /** Time that calls and tasks get after SIGTERM. */
+  /** Time that calls and tasks get to finish after SIGTERM. */
   drainMs: 25_000,
   /** Legacy sessions on one instance, by default. */
   sessions: 50_000,
-  /** Those of one caller with an issuer's token: a fifth, whatever `--max-sessions` is. */
+  /** Legacy sessions of one caller with an OAuth token: a fifth of `--max-sessions`. */
   sessionsPerCaller: 10_000,
   /** Time that a legacy session may be idle, by default. */
   sessionIdleMs: 60 * 60_000,
-  /** A legacy client's capabilities. */
+  /** Size of a legacy client's capabilities. */
   capabilityBytes: 8 * 1024,
-  /** Open streams of changes. */
+  /** Open subscription streams. */
   streams: 10_000,
   /** Those of one caller with an issuer's token. */
   streamsPerCaller: 1_000,
-  /** URIs that one stream follows. */
+  /** Resources that one stream subscribes to. */
   subscribedUris: 1_000,
-  /** What a reader may leave unread before its progress and logs are dropped. */
+  /** Unread output, above which a client's progress and log notifications are dropped. */
   unreadBytes: 8 * MiB,
-  /** Time that a reader may stay behind before it is dropped. */
+  /** Time that a client may stay above that size before it is disconnected. */
   stalledReaderMs: 30_000,
-  /** Ended legacy streams that are kept for `Last-Event-ID`. */
+  /** Total size of the ended legacy streams that are kept for resuming with `Last-Event-ID`. */
   replayBytes: 64 * MiB,
-  /** Time for which they are kept. */
+  /** Time that an ended legacy stream is kept. */
   replayMs: 5 * 60_000,
   /** Items in a page of a list. */
   pageItems: 5_000,
-  /** One page of a list. */
+  /** Size of one page of a list. */
   pageBytes: 4 * MiB,
 
-  // Questions, tasks and state
-  /** Rounds of questions in a call. */
+  // Input requests, tasks and state
+  /** Rounds of input requests (elicitation, sampling and roots) in a call. */
   rounds: 20,
-  /** Questions in a round. */
+  /** Input requests in a round. */
   questionsPerRound: 50,
-  /** One answer. */
+  /** Size of one response to an input request. */
   answerBytes: 1 * MiB,
-  /** All the answers that one `requestState` carries. */
+  /** Total size of the responses in one `requestState`. */
   carriedAnswerBytes: 2 * MiB,
-  /** Time that a question waits, by default. */
+  /** Time that an input request waits for its response, by default. */
   answerMs: 15 * 60_000,
-  /** Calls held for an answer. */
+  /** Calls waiting for input. */
   waitingCalls: 5_000,
   /** Those of one known caller. */
   waitingCallsPerCaller: 100,
@@ -87,23 +87,23 @@ export const limits = {
   runningTasks: 5_000,
   /** Those of one known caller. */
   runningTasksPerCaller: 1_000,
-  /** The life of a task and its result, by default. */
+  /** Time that a task and its result are kept, by default. */
   taskMs: 24 * 60 * 60_000,
-  /** Tasks that one stream follows. */
+  /** Tasks that one stream subscribes to. */
   watchedTasks: 100,
-  /** One value in memory, a handle or `@cached`. */
+  /** Size of one value in `this.memory`, a handle or `@cached`. */
   storedValueBytes: 1 * MiB,
   /** Characters in a memory or idempotency key. */
   storedKeyLength: 512,
-  /** The life of a handle, by default. */
+  /** Time that a handle is kept, by default. */
   handleMs: 24 * 60 * 60_000,
-  /** Time that an instance on another machine may be silent before its locks are free and its tasks fail. */
+  /** Time that an instance on another machine may miss heartbeats before its locks are released and its tasks fail. */
   silentInstanceMs: 60_000,
-  /** The life of an idempotency key. */
+  /** Time that an idempotency key is kept. */
   idempotencyMs: 24 * 60 * 60_000,
 
   // Authorization
-  /** One OAuth reply. */
+  /** Size of one OAuth response. */
   oauthReplyBytes: 1 * MiB,
   /** Time for one OAuth request. */
   oauthRequestMs: 15_000,
@@ -111,9 +111,9 @@ export const limits = {
   signInMs: 5 * 60_000,
   /** Time before an issuer's keys are fetched again. */
   issuerKeysMs: 5 * 60_000,
-  /** Verified tokens that are remembered. */
+  /** Verified tokens in the cache. */
   verifiedTokens: 10_000,
-  /** Time before such a token is verified again. */
+  /** Time before a cached token is verified again. */
   verifiedTokenMs: 60_000,
 
   // Telemetry and sampling
@@ -125,33 +125,33 @@ export const limits = {
   baggageMembers: 64,
   /** The size of `baggage` that is passed on. */
   baggageBytes: 8 * 1024,
-  /** How long an exit waits for the OpenTelemetry collector. */
+  /** Time that an exit waits for the OpenTelemetry collector. */
   flushMs: 2_000,
-  /** How long a model provider may take over one reply. */
+  /** Time for a model provider to send one reply. */
   samplingMs: 5 * 60_000,
-  /** Replies that one run of `probe --sample` pays for. */
+  /** Sampling requests that one run of `probe --sample` sends to the provider. */
   probeSamples: 50,
-  /** Tokens in each of those replies, whatever the server asks for. */
+  /** Tokens in each reply under `probe --sample`, whatever `maxTokens` the server asks for. */
   probeSampleTokens: 4_096,
 
   // The client and probe
   /** Pages of one list that the client reads. */
   listPages: 10_000,
-  /** Those pages together, before the last. */
+  /** Total size of one list that the client reads, not counting its last page. */
   listBytes: 256 * MiB,
-  /** Answers that the client may owe a server, beyond a round of questions for each call. Further requests are ignored. */
+  /** Unanswered requests from a server, in addition to one round of input requests for each call. Further ones are ignored. */
   owedAnswers: 200,
   /** Results in the client's cache. */
   cachedResults: 1_000,
-  /** The client's cache. */
+  /** Size of the client's cache. */
   cachedBytes: 32 * MiB,
-  /** Calls that `probe --load` keeps under way at once. */
+  /** Calls that `probe --load` has in flight. */
   loadConcurrency: 10_000,
   /** Kinds of failure that `probe --load` lists. The rest are counted together. */
   loadFailureKinds: 20,
-  /** Events, and apart from them messages on the wire, that `probe -i` keeps. Older ones are dropped. */
+  /** Entries in each of the Events and Wire tabs of `probe -i`. Older ones are dropped. */
   explorerEntries: 20_000,
-  /** The size of each of those two histories. */
+  /** Size of each of the Events and Wire tabs. */
   explorerBytes: 64 * MiB,
   /** Calls that `probe -i` keeps, with their results. */
   explorerCalls: 200,
@@ -159,21 +159,21 @@ export const limits = {
   // Checks
   /** The largest host config or lock file that is read. */
   configBytes: 64 * MiB,
-  /** How many servers `doctor mcp --connect` examines at once. */
+  /** Servers that `doctor mcp --connect` checks at once. */
   serversAtOnce: 8,
-  /** Each piece of evidence in a report. */
+  /** Characters in each piece of evidence in a report. */
   evidenceCharacters: 2_000,
-  /** Requests, tools and tasks that the passive checks keep in mind for one conversation. */
+  /** Requests, tools and tasks that the passive checks track in one conversation. */
   rememberedRequests: 10_000,
   /** Pages of one list that `conformance` reads. */
   walkedPages: 1_000,
   /** The size of one list that `conformance` reads. */
   walkedBytes: 64 * MiB,
-  /** Resources, and prompts, that `conformance` uses in one revision. */
+  /** Resources that `conformance` reads in one revision. The same limit applies to prompts. */
   walkedItems: 1_000,
-  /** How long it goes on starting those. */
+  /** Time after which `conformance` starts no more of those reads. */
   walkMs: 30_000,
-  /** Messages that answer nothing, after which `conformance` drops a connection. */
+  /** Unsolicited messages after which `conformance` drops a connection. */
   floodMessages: 50_000,
 
   // Record and replay
@@ -185,7 +185,7 @@ export const limits = {
   replayedAtOnce: 500,
   /** The most rows in the timeline of an HTML report, besides those with a finding. */
   timelineRows: 2_000,
-  /** The most legacy sessions of `record --http` in front of a command, and of `replay --serve --http`. */
+  /** Legacy sessions of `record --http` in front of a stdio server, and of `replay --serve --http`. */
   bridgedSessions: 200,
 } as const;
 

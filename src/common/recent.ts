@@ -1,18 +1,18 @@
-/** A map that forgets its oldest entries, so that no peer can fill the memory. */
+/** A map with a size limit that evicts its oldest entries, so that no peer can exhaust memory. */
 export class Recent<Key, Value> extends Map<Key, Value> {
-  readonly #most: number;
-  /** Whether something absent may once have been here. */
+  readonly #maxSize: number;
+  /** Whether any entry has been evicted. */
   forgot = false;
 
-  constructor(most: number) {
+  constructor(maxSize: number) {
     super();
-    this.#most = most;
+    this.#maxSize = maxSize;
   }
 
   override set(key: Key, value: Value): this {
-    if (this.size >= this.#most && !this.has(key)) {
+    if (this.size >= this.#maxSize && !this.has(key)) {
       // Half at a time: finding the oldest entry steps over every deleted one.
-      let surplus = Math.ceil(this.#most / 2);
+      let surplus = Math.ceil(this.#maxSize / 2);
       for (const oldest of this.keys()) {
         if (surplus-- === 0) break;
         this.delete(oldest);

@@ -1,8 +1,8 @@
-// Network settings that a flag or an option can give, each read in one way.
+// Parsers for network settings, shared by command-line flags and library options.
 import { isSecureUrl, parseWebUrl } from './network.ts';
 
 export interface Spelling<T> {
-  /** Nothing for text that is not one. */
+  /** Undefined for invalid text. */
   read(text: string): T | undefined;
   hint: string;
 }

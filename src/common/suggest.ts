@@ -5,13 +5,13 @@ import { quote } from './text.ts';
 export function nearest(
   name: string,
   candidates: Iterable<string>,
-  most = Math.max(2, name.length / 3),
+  maxEdits = Math.max(2, name.length / 3),
 ): string | undefined {
   if (name.length > 256) return undefined;
   let best: { candidate: string; edits: number } | undefined;
   for (const candidate of candidates) {
     const edits = distance(name.toLowerCase(), candidate.toLowerCase());
-    if (edits <= most && (!best || edits < best.edits)) best = { candidate, edits };
+    if (edits <= maxEdits && (!best || edits < best.edits)) best = { candidate, edits };
   }
   return best?.candidate;
 }

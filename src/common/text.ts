@@ -9,15 +9,15 @@ export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
 export const textOf = (value: unknown): string => (typeof value === 'object' ? exactJson(value) : String(value));
 
 /** Strict JSON parsers refuse a whole message over a lone surrogate. */
-const HALF_A_CHARACTER = /[\ud800-\udbff]$/;
+const TRAILING_SURROGATE = /[\ud800-\udbff]$/;
 
 export const clip = (text: string, length = 120): string =>
-  text.length > length ? `${text.slice(0, length).replace(HALF_A_CHARACTER, '')}…` : text;
+  text.length > length ? `${text.slice(0, length).replace(TRAILING_SURROGATE, '')}…` : text;
 
-/** Someone else's text, short and in quotes, for use inside one of our sentences. */
+/** Untrusted text, shortened and quoted, for use in a message. */
 export const quote = (text: string): string => JSON.stringify(clip(text));
 
-/** Control characters and direction overrides become visible escapes, so that they cannot drive a terminal. */
+/** Escapes control characters and direction overrides, so that the text cannot control a terminal. */
 export const printable = (text: string): string =>
   text
     .replaceAll('\r\n', '\n')
@@ -28,7 +28,7 @@ export const printable = (text: string): string =>
 
 export const oneLine = (text: string): string => printable(text).replace(/\s+/g, ' ').trim();
 
-/** A server's text as one word of a command that we suggest. */
+/** Quotes text as one shell argument, for a command that we suggest. */
 export const shellWord = (text: string): string =>
   /^\w[\w./:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 

@@ -11,7 +11,7 @@ import type { ValidatorCache } from '../schema/validator.ts';
 import type { Project } from './discover.ts';
 import type { Compiled, Inputs } from './manifest.ts';
 
-const YOUNG_MS = 60_000;
+const KEEP_BUNDLES_MS = 60_000;
 
 export const inputsUnchanged = (inputs: Inputs): boolean =>
   Object.entries(inputs).every(([path, known]) => checksum(existsSync(path) ? tryReadFile(path) : undefined) === known);
@@ -36,9 +36,9 @@ export interface Build extends Omit<Compiled, 'code'> {
   files: string[];
   bundle: string;
   bundleChecksum: string;
-  /** The same only for the same code. */
+  /** A hash of the code. */
   version: string;
-  /** For code that a failed reload goes back to, whose file may have been cleared away by then. */
+  /** Writes the bundle again, for a failed reload that returns to this code after its file was cleaned up. */
   storeAgain?: (() => Build) | undefined;
 }
 
@@ -71,13 +71,13 @@ export function storeBuild(project: Project, { code, ...compiled }: Compiled): B
   return build;
 }
 
-/** A young one may be another process's, which is about to import it. */
+/** A recent bundle is kept, since another process may be about to import it. */
 function removeOldBundles(folder: string): void {
   try {
     for (const path of readdirSync(folder).map((name) => join(folder, name)))
-      if (path.endsWith('.mjs') && Date.now() - statSync(path).mtimeMs > YOUNG_MS) rmSync(path);
+      if (path.endsWith('.mjs') && Date.now() - statSync(path).mtimeMs > KEEP_BUNDLES_MS) rmSync(path);
   } catch {
-    // Someone else is clearing the folder.
+    // Another process is cleaning the folder.
   }
 }
 
@@ -89,7 +89,7 @@ function makeTemporaryFolder(): string {
   return folder;
 }
 
-/** A container's home is often read-only, which should cost a slower start and no more. */
+/** A container's home is often read-only. That should only make the start slower. */
 function writeTemporary(name: string, code: string): string {
   try {
     temporaryFolder ??= makeTemporaryFolder();

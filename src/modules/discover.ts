@@ -60,12 +60,12 @@ export function discover(given: string): Project {
     );
   }
   const sorted = [...files].sort();
-  refuseNamesakes(path, sorted);
+  refuseDuplicateKeys(path, sorted);
   return { path, folder: path, name: nameOf(path), files: sorted, folders: [...folders] };
 }
 
-/** Access rules and memory are kept by a module's key, so two files with one key would get each other's. */
-function refuseNamesakes(folder: string, files: readonly string[]): void {
+/** Access rules and memory are stored by module key, so two files with the same key would share them. */
+function refuseDuplicateKeys(folder: string, files: readonly string[]): void {
   const taken = new Map<string, string>();
   for (const file of files) {
     const key = moduleKey(folder, file);

@@ -27,11 +27,14 @@ export interface HostOptions {
   isEmbedded?: boolean;
 }
 
-/** Code that never finishes starting must not hold up the edit that corrects it. */
-const PATIENCE_MS = 1_000;
+/**
+ * How long a reload waits for the previous one. Code that never finishes starting must not block the edit that fixes
+ * it.
+ */
+const RELOAD_WAIT_MS = 1_000;
 
-/** Code, settings, or a folder. One that has gone can be told from a file only by its lack of an extension. */
-const mayMatter = (path: string): boolean =>
+/** Source, settings or a folder. A deleted folder can be recognised only by having no extension. */
+const mayAffectBuild = (path: string): boolean =>
   /\.([cm]?[jt]sx?|json|env)$|^[^.]+$/.test(basename(path)) || existsSync(`${path}/`);
 
 /** Loads a project's modules into a server, and under `watch` keeps them current. */
@@ -45,8 +48,11 @@ export class ModuleHost {
   #compiler: Compiler | undefined;
   /** What the last attempt to load was made from, whether or not it worked. */
   #attempt: { project: Project; inputs: Inputs; failed: boolean } | undefined;
-  /** Said once: a log file in a watched folder would otherwise set off the next attempt, without end. */
-  #complaint: string | undefined;
+  /**
+   * The last reload error, which is logged only once: a log file in a watched folder would otherwise trigger reloads
+   * for ever.
+   */
+  #lastError: string | undefined;
   #reloading = Promise.resolve();
   #closed = false;
 
@@ -94,27 +100,27 @@ export class ModuleHost {
       if (!build) return;
       const activation = this.#activate(this.#variables.readAgain(project), build).then(
         (isServed) => isServed && this.#server.log.note(`Reloaded in ${formatDuration(performance.now() - began)}.`),
-        (error) => this.#complain(error),
+        (error) => this.#reportError(error),
       );
-      await settlesWithin(PATIENCE_MS, activation);
+      await settlesWithin(RELOAD_WAIT_MS, activation);
     } catch (error) {
-      this.#complain(error);
+      this.#reportError(error);
     }
   }
 
-  /** Nothing if the last attempt still stands. */
+  /** Undefined if nothing has changed since the last attempt. */
   #changedProject(): Project | undefined {
     const last = this.#attempt;
-    // Before the search, which fails while the folder is being replaced, and after it, for the folders that it found.
+    // Watch before the search, which fails while the folder is being replaced, and again after it, for any new folders.
     if (last) this.#watch(last.project);
     const project = discover(this.#options.path);
     if (project.folders.join() !== last?.project.folders.join()) this.#watch(project);
     const isSame = last?.project.files.join() === project.files.join() && inputsUnchanged(last.inputs);
-    if (!isSame) this.#complaint = undefined;
+    if (!isSame) this.#lastError = undefined;
     return isSame && !last.failed ? undefined : project;
   }
 
-  /** A build whose files changed under it may have read half of a save, so neither its code nor its error counts. */
+  /** If files changed during the build, it may have read a partial save, so both its code and its error are discarded. */
   async #rebuild(project: Project): Promise<Build | undefined> {
     const last = this.#attempt;
     const building = this.#build(project);
@@ -128,9 +134,9 @@ export class ModuleHost {
     return undefined;
   }
 
-  #complain(error: unknown): void {
-    if (this.#complaint !== messageOf(error)) this.#server.log.error('Still serving the old code', error);
-    this.#complaint = messageOf(error);
+  #reportError(error: unknown): void {
+    if (this.#lastError !== messageOf(error)) this.#server.log.error('Still serving the old code', error);
+    this.#lastError = messageOf(error);
   }
 
   #watch(project: Project): void {
@@ -141,7 +147,7 @@ export class ModuleHost {
       (path) => (inputs[path] || isAwaited(path)) && !path.includes('node_modules'),
     );
     const folders = new Set([...project.folders, ...files.map(dirname)]);
-    this.#watcher?.follow(folders, (path) => path in inputs || folders.has(path) || mayMatter(path));
+    this.#watcher?.follow(folders, (path) => path in inputs || folders.has(path) || mayAffectBuild(path));
   }
 
   async #build(project: Project): Promise<Build> {
@@ -152,7 +158,7 @@ export class ModuleHost {
     return build;
   }
 
-  /** Runs a build and serves it, unless a later one came first. */
+  /** Starts a build's modules and serves them, unless a later build has superseded it. */
   async #activate(snapshot: EnvSnapshot, build: Build): Promise<boolean> {
     const { project } = snapshot;
     const variables = this.#variables;
@@ -192,7 +198,7 @@ export class ModuleHost {
       const storeAgain = this.#watcher && (() => storeBuild(project, outcome));
       return { ...storeBuild(project, outcome), storeAgain };
     }
-    // What is missing, such as a file to import, is in no list of inputs, so any change is worth another try.
+    // A missing file is in no list of inputs, so after a failure any change triggers another attempt.
     this.#attempt = { project, inputs: { ...outcome.inputs, ...envFiles }, failed: true };
     throw usageError(outcome.error.code, outcome.error.message, outcome.error.fix);
   }

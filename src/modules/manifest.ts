@@ -1,16 +1,17 @@
-// What compiling a folder of modules gives. It is plain JSON, so that it can be cached.
+// The result of compiling a folder of modules. It is plain JSON, so that it can be cached.
 import { type ToolkitError, usageError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { AccessRule } from '../server/catalog/access-rule.ts';
 
-export interface Place {
+export interface SourceLocation {
   file: string;
   line?: number | undefined;
 }
 
-export const describePlace = ({ file, line }: Place): string => (line === undefined ? file : `${file}:${line}`);
+export const describePlace = ({ file, line }: SourceLocation): string =>
+  line === undefined ? file : `${file}:${line}`;
 
-export const loadError = (place: Place, message: string, fix: string): ToolkitError =>
+export const loadError = (place: SourceLocation, message: string, fix: string): ToolkitError =>
   usageError('module.invalid', `${describePlace(place)}: ${message}`, fix);
 
 /** Marks, in a generated schema, a string that the method wants as a `Date`. */
@@ -23,10 +24,10 @@ export interface Member {
   kind: MemberKind;
   method: string;
   isStatic: boolean;
-  place: Place;
+  place: SourceLocation;
   /** Its parameters in order; absent when the one parameter is the arguments object itself. */
   positional?: { name: string; isRest: boolean }[] | undefined;
-  /** That one parameter has a default, which a call with no arguments gets. */
+  /** The arguments object has a default value, which a call with no arguments gets. */
   hasFallback?: boolean | undefined;
   /** Its plain definition, all but `run`. */
   definition: JsonObject & { name: string };
@@ -37,16 +38,16 @@ export interface Member {
 /** A constructor parameter. */
 export interface Setting {
   name: string;
-  place: Place;
+  place: SourceLocation;
   required: boolean;
-  /** Absent for an optional parameter that no text can express. */
+  /** Absent for an optional parameter whose type has no JSON form. */
   schema?: JsonObject | undefined;
 }
 
 /** A page that the class declares with `@ui`. */
 export interface Page {
   file: string;
-  place: Place;
+  place: SourceLocation;
   /** Its plain definition, all but `run`. */
   definition: JsonObject & { name: string; uri: string };
   /** Filled in last, from `file`. */
@@ -62,7 +63,7 @@ export interface ClassManifest {
   pages: Page[];
 }
 
-/** The checksum of each file that the result depends on; empty for one whose absence matters. */
+/** The checksum of each file that the result depends on. It is empty for a file that was looked for and not found. */
 export type Inputs = Record<string, string>;
 
 export interface Compiled {

@@ -1,4 +1,4 @@
-// MCP Apps. It adds no method: a page is a resource, and a tool names its page in `_meta`.
+// The MCP Apps extension. It adds no methods: a page is a `ui://` resource, and a tool names its page in `_meta`.
 import type { Extension } from './extensions.ts';
 import * as s from './shape.ts';
 

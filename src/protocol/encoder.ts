@@ -1,5 +1,5 @@
 import type { JsonObject } from '../common/json.ts';
-import type { Answer, EraAdapter } from './eras/adapter.ts';
+import type { EraAdapter, RevisionResult } from './eras/adapter.ts';
 import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
 import { type InputRequest, paramsIn } from './input-requests.ts';
@@ -21,17 +21,17 @@ export interface Reply {
   error?: RpcError;
 }
 
-/** A JSON-RPC error for a failure that has no tool result to travel in. */
+/** A JSON-RPC error, for a failure that cannot be returned as a tool result. */
 export const failureAsFault = (reason: Fault['reason'], { message, ...data }: Failure): Fault =>
   new Fault(reason, message, data);
 
 function failedResult({ message, ...error }: Failure): ToolResult {
-  // The model sees only the text, so the text says it all.
+  // The model sees only the text, so the text repeats the code and the reference.
   const text = `${message}\n[${error.code}, ${error.retryable ? 'retryable' : 'not retryable'}, ref ${error.correlationId}]`;
   return { content: [{ type: 'text', text }], isError: true, _meta: { [ERROR_META]: error } };
 }
 
-/** Writes one server's outcomes and notifications the way one revision defines them. */
+/** Encodes one server's outcomes and notifications for one revision. */
 export class Encoder {
   readonly #revision: Revision;
   readonly #adapter: EraAdapter;
@@ -69,7 +69,7 @@ export class Encoder {
     return notificationFrame(this.#adapter.tasks.notification, { ...this.#task(task), _meta });
   }
 
-  /** A question as a request of its own, for the era that has those. */
+  /** An input request as a server-to-client JSON-RPC request, for the legacy era. */
   question(id: string, key: string, question: InputRequest, taskId?: string, meta?: object): string {
     const params = paramsIn(this.#revision, question, id);
     const _meta = {
@@ -81,7 +81,7 @@ export class Encoder {
     return requestFrame(id, question.method, { ...params, _meta });
   }
 
-  #answer(method: Method, outcome: Outcome): Answer | Fault {
+  #answer(method: Method, outcome: Outcome): RevisionResult | Fault {
     const { tasks } = this.#adapter;
     switch (outcome.kind) {
       case 'complete':
@@ -92,7 +92,7 @@ export class Encoder {
       case 'needsInput':
         return {
           kind: 'input_required',
-          result: { inputRequests: this.#questions(outcome.questions), requestState: outcome.state },
+          result: { inputRequests: this.#inputRequests(outcome.questions), requestState: outcome.state },
         };
       case 'taskCreated':
         return tasks.created(outcome.task);
@@ -119,7 +119,7 @@ export class Encoder {
     }
   }
 
-  #final(method: Method, outcome: FinalOutcome): Answer | Fault {
+  #final(method: Method, outcome: FinalOutcome): RevisionResult | Fault {
     if (outcome.kind === 'fault') return outcome;
     if (outcome.kind === 'complete') {
       const result = method.result ? fitTo(this.#revision, method.result, outcome.result) : outcome.result;
@@ -135,7 +135,7 @@ export class Encoder {
     return { code, message, data };
   }
 
-  #questions(questions: Record<string, InputRequest>): JsonObject {
+  #inputRequests(questions: Record<string, InputRequest>): JsonObject {
     const written = Object.entries(questions).map(([key, question]) => [
       key,
       { method: question.method, params: paramsIn(this.#revision, question, key) },
@@ -146,7 +146,7 @@ export class Encoder {
   #task(task: TaskState): JsonObject {
     return this.#adapter.tasks.state(task, () => {
       const answer = task.outcome && this.#final(METHODS['tools/call'], task.outcome);
-      if (!answer) return { inputRequests: task.questions && this.#questions(task.questions) };
+      if (!answer) return { inputRequests: task.questions && this.#inputRequests(task.questions) };
       return answer.kind === 'fault'
         ? { error: this.#error(answer) }
         : { result: { ...answer.result, resultType: 'complete' } };

@@ -10,7 +10,7 @@ export interface Extension {
   readonly methods?: Readonly<Record<string, Method>>;
 }
 
-/** A method as the registry hands it out. */
+/** A method with its name and the extension that defines it. */
 export interface RegisteredMethod extends Method {
   readonly name: string;
   /** The extension that a client must declare to use it. */
@@ -43,10 +43,10 @@ export class Registry<E extends Extension = Extension> {
 
   #add(methods: Readonly<Record<string, Method>>, extension: string | undefined): void {
     for (const [name, method] of Object.entries(methods)) {
-      const namesakes = this.#methods.get(name) ?? [];
-      const taken = REVISIONS.find((each) => within(each, method) && namesakes.some((other) => within(each, other)));
+      const sameName = this.#methods.get(name) ?? [];
+      const taken = REVISIONS.find((each) => within(each, method) && sameName.some((other) => within(each, other)));
       if (taken) throw new TypeError(`Extension ${extension} defines ${name}, which ${taken} already has.`);
-      this.#methods.set(name, [...namesakes, { ...method, name, extension }]);
+      this.#methods.set(name, [...sameName, { ...method, name, extension }]);
     }
   }
 

@@ -20,7 +20,7 @@ export type FaultKind =
 
 export type FaultCodes = Record<FaultKind, { code: number; status: number }>;
 
-/** A refusal that reaches the client as a JSON-RPC error, never as a tool's result. */
+/** A protocol error: it reaches the client as a JSON-RPC error, never as a tool result. */
 export class Fault {
   readonly kind = 'fault';
   readonly reason: FaultKind;
@@ -37,7 +37,7 @@ export class Fault {
   }
 }
 
-/** Throw this to answer with a JSON-RPC error, where any other error would become a tool's result. */
+/** Throw this to reply with a JSON-RPC error. Any other error becomes a tool result with `isError`. */
 export class ProtocolError extends Error {
   override readonly name: string = 'ProtocolError';
   readonly code: number;
@@ -47,7 +47,7 @@ export class ProtocolError extends Error {
     super(message);
     if (!Number.isInteger(code) || (code >= -32768 && code <= -32000 && code !== -32602 && code !== -32603)) {
       throw new TypeError(
-        `The code ${code} is not yours to send. Use -32602, -32603, or an integer outside -32768 to -32000.`,
+        `The code ${code} is reserved or is not an integer. Use -32602, -32603, or an integer outside -32768 to -32000.`,
       );
     }
     this.code = code;

@@ -1,4 +1,4 @@
-// The parts of a modern request that HTTP repeats in headers, for both the sender and the receiver.
+// The HTTP headers that mirror parts of a modern request, for both the client and the server.
 import { dig, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
@@ -17,22 +17,22 @@ export const HEADER = {
   session: 'mcp-session-id',
 } as const;
 
-const WRAPPED = /^=\?base64\?(.*)\?=$/s;
+const BASE64_FORM = /^=\?base64\?(.*)\?=$/s;
 const PLAIN = /^(?:[!-~](?:[\t -~]*[!-~])?)?$/;
 export const HEADER_NAME = /^[\w!#$%&'*+.^`|~-]+$/;
 
-const looksWrapped = (value: string): boolean => value.startsWith('=?base64?') && value.endsWith('?=');
+const looksEncoded = (value: string): boolean => value.startsWith('=?base64?') && value.endsWith('?=');
 
 export const encodeHeaderValue = (value: string): string =>
-  PLAIN.test(value) && !looksWrapped(value) ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`;
+  PLAIN.test(value) && !looksEncoded(value) ? value : `=?base64?${Buffer.from(value).toString('base64')}?=`;
 
 /** `undefined` when the header is not well formed. */
 export function decodeHeaderValue(header: string): string | undefined {
   if (!PLAIN.test(header)) return undefined;
-  const encoded = WRAPPED.exec(header)?.[1];
+  const encoded = BASE64_FORM.exec(header)?.[1];
   if (encoded === undefined) return header;
   const text = Buffer.from(encoded, 'base64').toString();
-  // Node's decoders forgive bad padding, stray characters and bad UTF-8. Encoding again does not.
+  // Node's decoders accept bad padding, stray characters and bad UTF-8. Encoding the text again detects those.
   return Buffer.from(text).toString('base64') === encoded ? text : undefined;
 }
 
@@ -40,7 +40,7 @@ export function decodeHeaderValue(header: string): string | undefined {
 export interface MirroredParam {
   header: string;
   path: readonly string[];
-  /** Headers are seen by every proxy on the way, so we never put this one in a header. */
+  /** Every proxy can read headers, so a secret parameter is never mirrored. */
   secret: boolean;
   /** Its `type` is a list, as for a nullable string. We read that, but the official client drops such a tool. */
   hasTypeList: boolean;
@@ -94,7 +94,7 @@ export function mirrorHeaders(
   return headers;
 }
 
-function agrees(header: string, value: string | number | boolean): boolean {
+function matchesBody(header: string, value: string | number | boolean): boolean {
   const decoded = decodeHeaderValue(header);
   if (decoded === undefined) return false;
   return typeof value === 'number'
@@ -114,8 +114,8 @@ export function checkHeader(
       ? undefined
       : new Fault('headerMismatch', `The ${name} header is missing. It must repeat the value in the body.`);
   }
-  if (value !== undefined && agrees(String(header), value)) return undefined;
-  // The message is logged and exported, and an argument is neither.
+  if (value !== undefined && matchesBody(String(header), value)) return undefined;
+  // The message is logged and exported, so it must not contain an argument.
   const shown = isParamHeader(name) ? '' : ` is ${quote(String(header))}, which`;
   return new Fault('headerMismatch', `The ${name} header${shown} does not match the body.`);
 }

@@ -1,4 +1,5 @@
-// What a client may be asked, and what counts as its answer.
+// Input requests (elicitation, sampling and roots): the capabilities that they need, and the validation of their
+// responses.
 import { exactJson, isObject, type JsonObject } from '../common/json.ts';
 import { Recent } from '../common/recent.ts';
 import { compileExactValidator } from '../schema/exact-validator.ts';
@@ -21,17 +22,17 @@ function capabilityFor({ method, params }: InputRequest): ClientCapabilities {
   return { sampling: { ...(usesTools && { tools: {} }), ...(usesContext && { context: {} }) } };
 }
 
-/** The question's params as `revision` writes them. `id` names a URL question, where the revision wants that. */
+/** The request's params in `revision`. `id` becomes a URL elicitation's `elicitationId`, in the revision that has one. */
 export function paramsIn(revision: Revision, { method, params = {} }: InputRequest, id: string): JsonObject {
   return fitTo(revision, METHODS[method].params, 'url' in params ? { elicitationId: id, ...params } : params);
 }
 
-/** What the client would have to declare before it could be asked this, if it has not. */
+/** The capability that this request needs and the client has not declared, if any. */
 export function missingCapability(
-  question: InputRequest,
+  request: InputRequest,
   { revision, capabilities }: { revision: Revision; capabilities: ClientCapabilities },
 ): ClientCapabilities | undefined {
-  const needed = capabilityFor(question);
+  const needed = capabilityFor(request);
   const { roots, sampling, elicitation } = fitTo(revision, METHODS.initialize.params.fields.capabilities, capabilities);
   const declared: Record<string, JsonObject | undefined> = {
     roots,
@@ -42,16 +43,16 @@ export function missingCapability(
   const has = Object.entries(needed).every(
     ([name, parts]) => declared[name] && Object.keys(parts).every((part) => declared[name]?.[part]),
   );
-  // An older revision has no way to write some forms, such as one with a multiple choice.
-  return has && !METHODS[question.method].params.at(revision).check(paramsIn(revision, question, ''))
+  // An older revision cannot express some forms, such as one with a multi-select field.
+  return has && !METHODS[request.method].params.at(revision).check(paramsIn(revision, request, ''))
     ? undefined
     : needed;
 }
 
-// Forms are often built from data, so there is no end to them.
+// Forms are often built from data, so the cache needs a size limit.
 const forms = new Recent<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
 
-/** Throws if no answer could be checked against the schema. */
+/** Throws if the schema cannot be compiled. */
 export function compileForm(schema: JsonObject) {
   const json = exactJson(schema);
   let form = forms.get(json);
@@ -62,20 +63,20 @@ export function compileForm(schema: JsonObject) {
   return form;
 }
 
-/** Checks an answer. An accepted form gets its defaults and loses the fields that were not asked for. */
+/** Validates a response. An accepted form gets its defaults, and loses any field that was not requested. */
 export function readAnswer(
-  question: InputRequest,
+  request: InputRequest,
   given: unknown,
 ): { answer: JsonObject; issue?: undefined } | { issue: Issue } {
   // Some clients send `content: null` when they decline.
   const answer = isObject(given) && given.content === null ? { ...given, content: undefined } : given;
-  const issue = METHODS[question.method].result.at(MODERN).check(answer);
+  const issue = METHODS[request.method].result.at(MODERN).check(answer);
   if (issue) return { issue };
-  if (question.method !== 'elicitation/create') return { answer: answer as JsonObject };
-  const { action, content = {} } = answer as AnswerTo<typeof question>;
-  if (action !== 'accept' || question.params.mode === 'url') return { answer: { action } };
+  if (request.method !== 'elicitation/create') return { answer: answer as JsonObject };
+  const { action, content = {} } = answer as AnswerTo<typeof request>;
+  if (action !== 'accept' || request.params.mode === 'url') return { answer: { action } };
 
-  const schema = question.params.requestedSchema;
+  const schema = request.params.requestedSchema;
   const asked = Object.fromEntries(Object.entries(content).filter(([name]) => Object.hasOwn(schema.properties, name)));
   const { validate, fill } = compileForm(schema);
   fill?.(asked);

@@ -39,7 +39,7 @@ export interface Malformed {
   kind: 'malformed';
   id: RequestId | undefined;
   fault: Fault;
-  /** A broken response or notification is still never answered. */
+  /** False for a malformed response or notification, which is never answered. */
   expectsAnswer: boolean;
 }
 
@@ -67,7 +67,8 @@ export function parseFrame(frame: string | Uint8Array): Message | Message[] {
     const position = /at position \d+/.exec(messageOf(error))?.[0];
     return malformed(new Fault('parse', `The message is not valid UTF-8 JSON${position ? ` (${position})` : ''}.`));
   }
-  // One walk for both rare cases. It costs less than a scan of the text, which may hold long strings.
+  // One walk finds both deep nesting and large integers. It costs less than scanning the text, which may hold long
+  // strings.
   if (!isShallowAndExact(value, limits.jsonDepth)) {
     if (isDeeperThan(value, limits.jsonDepth)) return tooDeep(classify(value));
     value = restoreIntegers(text, value);
@@ -140,7 +141,7 @@ const resultHead = (id: RequestId): string =>
 
 export const resultFrame = (id: RequestId, resultJson: string): string => `${resultHead(id)}${resultJson}}`;
 
-/** From this length on, a text costs more to copy than to write by itself. */
+/** From this length on, a separate write costs less than copying the text into one frame. */
 export const LONG_TEXT = 16 * 1024;
 
 /** A result's JSON in two parts, of which only the first can be long. */

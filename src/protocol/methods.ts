@@ -5,7 +5,7 @@ import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
 import * as features from './shapes/features.ts';
-import * as questions from './shapes/input-requests.ts';
+import * as inputRequests from './shapes/input-requests.ts';
 import * as tasks from './shapes/tasks.ts';
 
 /** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */
@@ -19,7 +19,7 @@ export interface Method extends Span {
   /** What the server declares if it serves this. */
   readonly capability?: keyof base.ServerCapabilities;
   readonly cacheable?: true;
-  /** Sending it twice does no harm. */
+  /** Idempotent: sending it twice does no harm. */
   readonly repeatable?: true;
   /** The parameter that the `Mcp-Name` header mirrors. */
   readonly nameParam?: string;
@@ -41,7 +41,7 @@ const list = <F extends s.Fields>(capability: keyof base.ServerCapabilities, ite
 
 const legacyTasks = { from: 'both', ...CORE_TASKS, capability: 'tasks' } as const;
 
-const greeting = { capabilities: base.serverCapabilities, instructions: base.text };
+const serverDescription = { capabilities: base.serverCapabilities, instructions: base.text };
 
 export const METHODS = {
   'server/discover': {
@@ -49,7 +49,7 @@ export const METHODS = {
     ...MODERN_ONLY,
     cacheable: true,
     params: nothing,
-    result: s.object({ supportedVersions: s.array(s.string), ...greeting }),
+    result: s.object({ supportedVersions: s.array(s.string), ...serverDescription }),
   },
   initialize: {
     from: 'client',
@@ -59,7 +59,7 @@ export const METHODS = {
       capabilities: base.clientCapabilities,
       clientInfo: base.implementation,
     }),
-    result: s.object({ protocolVersion: s.string, serverInfo: base.implementation, ...greeting }),
+    result: s.object({ protocolVersion: s.string, serverInfo: base.implementation, ...serverDescription }),
   },
   ping: { from: 'both', ...LEGACY_ONLY, repeatable: true, params: nothing, result: nothing },
   'logging/setLevel': {
@@ -79,7 +79,7 @@ export const METHODS = {
       name: s.string,
       arguments: s.optional(s.anyObject),
       task: base.taskRequest,
-      ...questions.answersToQuestions,
+      ...inputRequests.retryParams,
     }),
     result: features.toolResult,
   },
@@ -92,7 +92,7 @@ export const METHODS = {
     cacheable: true,
     repeatable: true,
     nameParam: 'uri',
-    params: s.object({ uri: s.string, ...questions.answersToQuestions }),
+    params: s.object({ uri: s.string, ...inputRequests.retryParams }),
     result: s.object({ contents: s.array(resourceContents) }),
   },
   'resources/subscribe': { from: 'client', ...LEGACY_ONLY, capability: 'resources', params: uri, result: nothing },
@@ -104,7 +104,7 @@ export const METHODS = {
     capability: 'prompts',
     repeatable: true,
     nameParam: 'name',
-    params: s.object({ name: s.string, arguments: s.optional(s.record(s.string)), ...questions.answersToQuestions }),
+    params: s.object({ name: s.string, arguments: s.optional(s.record(s.string)), ...inputRequests.retryParams }),
     result: features.promptResult,
   },
 
@@ -139,16 +139,21 @@ export const METHODS = {
     from: 'server',
     since: '2025-06-18',
     ...LEGACY_ONLY,
-    params: questions.elicitationParams,
-    result: questions.elicitationResult,
+    params: inputRequests.elicitationParams,
+    result: inputRequests.elicitationResult,
   },
   'sampling/createMessage': {
     from: 'server',
     ...LEGACY_ONLY,
-    params: questions.samplingParams,
-    result: questions.samplingResult,
+    params: inputRequests.samplingParams,
+    result: inputRequests.samplingResult,
   },
-  'roots/list': { from: 'server', ...LEGACY_ONLY, params: questions.rootsParams, result: questions.rootsResult },
+  'roots/list': {
+    from: 'server',
+    ...LEGACY_ONLY,
+    params: inputRequests.rootsParams,
+    result: inputRequests.rootsResult,
+  },
 
   'notifications/initialized': { from: 'client', ...LEGACY_ONLY, params: nothing },
   'notifications/cancelled': {

@@ -13,19 +13,19 @@ export interface Complete {
   result: object;
   /** For a cacheable method. Without it the result is private and stale at once. */
   cache?: CacheHint;
-  /** The same outcome object answers many requests, so its JSON is worth keeping. */
+  /** This outcome object answers many requests, so its JSON is cached. */
   shared?: true;
 }
 
-/** How a piece of work ended. */
+/** How a call or task ended. */
 export type FinalOutcome =
   | Complete
   | { kind: 'toolFailed'; failure: Failure }
-  /** The arguments broke the tool's schema, so it never ran. */
+  /** The arguments failed the tool's input schema, so it never ran. */
   | { kind: 'argumentsRefused'; failure: Failure }
   | Fault;
 
-/** A task in terms that both protocols can be written from. Times are milliseconds since the epoch. */
+/** A task, independent of the era. Times are milliseconds since the epoch. */
 export interface TaskState {
   id: string;
   /** `completed` even when the tool reported an error; `failed` only for a JSON-RPC error. */
@@ -39,7 +39,7 @@ export interface TaskState {
   outcome?: FinalOutcome | undefined;
 }
 
-/** How a request ended, in terms that know nothing of revisions. It is plain JSON, so it can be stored and forwarded. */
+/** How a request ended, independent of the revision. It is plain JSON, so it can be stored and forwarded. */
 export type Outcome =
   | FinalOutcome
   | { kind: 'needsInput'; questions: Record<string, InputRequest>; state: string }

@@ -42,7 +42,7 @@ const TRAITS = {
   primedStreams: { since: '2025-11-25' },
   /** The client decides whether a call is a task, and says so in `params.task`. */
   clientRequestsTasks: CORE_TASKS,
-  /** Questions come back as results, to be answered in a new request, and not as requests of their own. */
+  /** Input requests are sent in an `input_required` result and answered by a retry, not sent as JSON-RPC requests. */
   inputRounds: MODERN_ONLY,
   capabilityErrors: MODERN_ONLY,
   mirroredHeaders: MODERN_ONLY,

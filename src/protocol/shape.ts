@@ -1,5 +1,5 @@
-// The vocabulary in which message shapes are written. One description gives the TypeScript type,
-// a check for each revision, and a way to fit a value to an older revision.
+// Builders for message shapes. One shape gives the TypeScript type, a validator for each revision, and the conversion
+// of a value to an older revision ("fitting").
 import { isObject, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import type { Issue } from '../schema/issue.ts';
@@ -12,7 +12,7 @@ type Fit = (value: unknown) => unknown;
 
 interface Rules {
   check: Check;
-  /** Absent when the revision can carry the value as it is. */
+  /** Absent when the value needs no conversion for this revision. */
   fit?: Fit | undefined;
 }
 
@@ -71,7 +71,7 @@ export const literal = <const T extends readonly (string | number | null)[]>(...
 
 export const optional = <T>(shape: Shape<T>): Shape<T, true> => ({ at: shape.at, span: shape.span, optional: true });
 
-/** A field or variant that only some revisions define. The others neither check it nor get it. */
+/** A field or variant that only some revisions define. In the others it is not validated, and fitting removes it. */
 export const during = <T>(span: Span, shape: Shape<T>): Shape<T, true> => ({
   at: shape.at,
   span,
@@ -105,13 +105,13 @@ export const optionalDuring = <T>(span: Span, shape: Shape<T>): Shape<T, true> =
   optional: false,
 });
 
-export const array = <T>(item: Shape<T>, most = Number.POSITIVE_INFINITY): Required<T[]> =>
+export const array = <T>(item: Shape<T>, maxItems = Number.POSITIVE_INFINITY): Required<T[]> =>
   define((revision) => {
     const { check, fit } = item.at(revision);
     return {
       check(value) {
         if (!Array.isArray(value)) return expected('an array');
-        if (value.length > most) return expected(`at most ${most} items`);
+        if (value.length > maxItems) return expected(`at most ${maxItems} items`);
         for (let index = 0; index < value.length; index++) {
           const issue = check(value[index]);
           if (issue) return under(index, issue);
@@ -214,7 +214,7 @@ export const either = <V extends Shape[]>(...variants: V): Required<Infer<V[numb
 
 type Tagged<Key extends string, V> = { [Tag in keyof V]: Flat<Record<Key, Tag> & Infer<V[Tag]>> }[keyof V];
 
-/** A union told apart by one key. `substitute` stands in for a variant that a revision lacks. */
+/** A discriminated union. `substitute` converts a variant that a revision lacks. */
 export const tagged = <Key extends string, V extends Fields>(
   key: Key,
   variants: V,

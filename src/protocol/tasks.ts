@@ -15,7 +15,7 @@ export const TASKS = {
   settings: {},
   methods: {
     'tasks/get': { ...aboutOneTask, params: taskId, result: detailedTask },
-    // Each answer is checked against its own question, and one under an unknown key is ignored whatever it holds.
+    // Each response is validated later against its own input request. One with an unknown key is ignored.
     'tasks/update': {
       ...aboutOneTask,
       params: s.object({ ...taskId.fields, inputResponses: s.anyObject }),

@@ -41,6 +41,6 @@ export interface Failure {
   code: ToolErrorCode;
   message: string;
   retryable: boolean;
-  /** Finds the full error in the server's stderr. */
+  /** Identifies the full error in the server's log. */
   correlationId: string;
 }

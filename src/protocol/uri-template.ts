@@ -73,7 +73,7 @@ export class UriTemplate {
     } catch {
       return undefined;
     }
-    // Authors join path variables to folders, so one must not be able to climb out.
+    // Authors join path variables to folders, so `..` segments are refused.
     if (values.some(([, value]) => /(^|[/\\])\.\.([/\\]|$)|\0/.test(value))) return undefined;
 
     const given = new URLSearchParams(

@@ -1,4 +1,4 @@
-// What differs between two providers' APIs.
+// The interface that each model provider's API implements.
 
 import { ToolkitError } from '../common/errors.ts';
 import { isObject, type JsonObject } from '../common/json.ts';
@@ -16,7 +16,7 @@ export interface Usage {
 export interface Completion {
   text: string;
   model: string | undefined;
-  /** In the provider's own word. */
+  /** As the provider names it. */
   finishReason: string | undefined;
   usage: Usage;
 }
@@ -27,11 +27,11 @@ export interface Api {
   path: string;
   headers(key: string | undefined): Record<string, string>;
   body(request: SamplingRequest, model: string): JsonObject;
-  /** Learns from a refusal. True if the request is then worth sending again. */
+  /** Adjusts later requests to an error response. Returns whether to send the request again. */
   adapt?(refusal: string): boolean;
-  /** Nothing if the reply is not one of this API. */
+  /** Undefined if the reply is not in this API's format. */
   read(reply: JsonObject): Completion | undefined;
-  /** MCP's words for the provider's. */
+  /** Maps the provider's finish reasons to MCP's stop reasons. */
   stopReasons: Record<string, string>;
 }
 

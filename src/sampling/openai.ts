@@ -1,4 +1,4 @@
-// Chat Completions, as OpenAI and the many servers that follow it speak it.
+// The Chat Completions API of OpenAI and of compatible servers.
 import { isObject, type JsonObject, own } from '../common/json.ts';
 import { type Api, type Block, countIn, textIn, textOf, unsupported } from './api.ts';
 
@@ -20,7 +20,7 @@ function contentOf(blocks: Block[]): string | JsonObject[] {
 }
 
 export function openai(): Api {
-  // Some servers ignore the newer name and would write without limit. Models that need it refuse the older and say so.
+  // Start with the older name: some servers ignore `max_completion_tokens`, and models that need it say so in an error.
   let limitName = 'max_tokens';
   return {
     defaultUrl: 'https://api.openai.com/v1',

@@ -17,7 +17,7 @@ import { type ProviderSettings, VARIABLES } from './settings.ts';
 
 const LONGEST_REASON = 500;
 
-/** `message` is our own words, fit for a stranger. What the provider said, and where it is, are only in `fix`. */
+/** `message` is safe to show to any caller. The provider's own text and its URL are only in `fix`. */
 export class ProviderError extends ToolkitError {
   /** The same request may work later. */
   readonly isPassing: boolean;
@@ -44,7 +44,7 @@ export class Provider {
     const api = { openai, anthropic }[settings.provider]();
     const url = new URL(settings.url ?? api.defaultUrl);
     const base = url.pathname.replace(/\/+$/, '');
-    // People give the base with its version and without, and the whole address too.
+    // The URL may be the base, with or without `/v1`, or the full endpoint.
     url.pathname = base.endsWith(api.path) ? base : `${base}${api.path}`.replace('/v1/v1/', '/v1/');
     this.#settings = settings;
     this.#api = api;
@@ -53,7 +53,7 @@ export class Provider {
     this.#secrets.add(VARIABLES.key, settings.key ?? '');
   }
 
-  /** `report` is told what the reply cost, even if it is of no use. */
+  /** `report` is given the token usage, even if the reply cannot be used. */
   async sample(
     request: SamplingRequest,
     signal: AbortSignal,
@@ -115,7 +115,7 @@ export class Provider {
     const completion = status === 200 && isObject(json) ? this.#api.read(json) : undefined;
     if (completion) return completion;
 
-    // A refusal of a key tends to quote a part of it, which no redaction would find.
+    // An authentication error often quotes part of the key, which redaction would not find.
     if (status === 401 || status === 403)
       throw new ProviderError(`refused the key (HTTP ${status}).`, `Check ${VARIABLES.key}.`, { status });
     const isPassing = status === 408 || status === 429 || status >= 500;

@@ -1,4 +1,4 @@
-// A provider is chosen by these variables alone. A vendor's own key in the environment is no permission to spend it.
+// Only these variables choose a provider. A vendor's own variable, such as OPENAI_API_KEY, is never used.
 import { usageError } from '../common/errors.ts';
 import { parseWebUrl } from '../common/network.ts';
 import type { InputRequest } from '../protocol/input-requests.ts';
@@ -13,7 +13,7 @@ export const VARIABLES = {
 export interface ProviderSettings {
   provider: 'openai' | 'anthropic';
   model: string;
-  /** The vendor's own without it. */
+  /** By default, the vendor's own URL. */
   url: URL | undefined;
   key: string | undefined;
 }
@@ -46,11 +46,11 @@ export function providerSettings(variables = process.env): ProviderSettings | un
   return { provider, model, url, key };
 }
 
-/** Tools and a host's own context are things that only a client can bring. */
+/** Whether a provider can answer this request. Only a client can supply tools or its own context. */
 export const suitsProvider = (
-  question: InputRequest,
-): question is Extract<InputRequest, { method: 'sampling/createMessage' }> =>
-  question.method === 'sampling/createMessage' &&
-  !question.params.tools &&
-  !question.params.toolChoice &&
-  (question.params.includeContext ?? 'none') === 'none';
+  request: InputRequest,
+): request is Extract<InputRequest, { method: 'sampling/createMessage' }> =>
+  request.method === 'sampling/createMessage' &&
+  !request.params.tools &&
+  !request.params.toolChoice &&
+  (request.params.includeContext ?? 'none') === 'none';

@@ -1,4 +1,4 @@
-// Validation of values that are passed on and not computed with, so that they may hold large integers.
+// Validation for values that are only passed on, and so may hold large integers.
 import type { Ajv, SchemaValidateFunction, ValidateFunction } from 'ajv';
 import { exactJson, isObject, type JsonObject } from '../common/json.ts';
 import {

@@ -29,9 +29,9 @@ function typeOf(value: unknown): string {
 }
 
 /**
- * Reads text from a command line, a URI or the environment as the type that the schema wants.
- * Text that is not of that type comes back unchanged, for validation to refuse.
- * Where any type will do, a large integer is a number if it is to be sent, and stays text for code, which could not hold it.
+ * Converts text from a command line, a URI or the environment to the type in the schema. Text that is not of that type
+ * is returned unchanged, for validation to refuse. If any type is allowed, a large integer becomes a number only when
+ * `isToSend`: an author's code could not hold it.
  */
 export function fromText(root: JsonObject, schema: unknown, text: string, isToSend = false): unknown {
   const alternatives = alternativesOf(root, schema);
@@ -49,7 +49,7 @@ export function fromText(root: JsonObject, schema: unknown, text: string, isToSe
   return text;
 }
 
-/** Types each named text by the property of that name. */
+/** Converts each text to the type of the property of that name. */
 export function propertiesFromText(
   root: JsonObject,
   texts: Readonly<Record<string, string>>,

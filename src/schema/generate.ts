@@ -36,7 +36,7 @@ const OPTIONS: Options = {
   // `metaSchemaProblem` does this, without first compiling the meta-schema.
   validateSchema: false,
   ownProperties: true,
-  // Ajv's tidying of the code takes a fifth of the time, and V8 does as much by itself.
+  // Ajv's optimizer takes a fifth of the compile time, and V8 does the same work anyway.
   code: { source: true, optimize: false, regExp: Object.assign(toRegExp, { code: 'toRegExp' }) },
 };
 
@@ -68,7 +68,7 @@ function addDecimalMultiples(ajv: Ajv): void {
   });
 }
 
-/** Ajv gives up on these, though to JSON Schema they are unknown words like any other. */
+/** Ajv throws on these keywords, which JSON Schema says to ignore like any unknown one. */
 function dropForeignKeywords(root: JsonObject): void {
   for (const { schema } of walkSchema(root)) {
     delete schema.$async;
@@ -79,7 +79,7 @@ function dropForeignKeywords(root: JsonObject): void {
 
 const instances = new Map<string, Ajv>();
 
-/** Ajv keeps a little of every schema that it has compiled, so its instances are replaced now and then. */
+/** Ajv retains some memory for every schema that it compiles, so its instances are replaced periodically. */
 const COMPILES_PER_INSTANCE = 1_000;
 let compiles = 0;
 
@@ -117,7 +117,7 @@ export function metaSchemaProblem({ $schema, ...schema }: JsonObject): string | 
   return error && `#${error.instancePath} ${error.message}`;
 }
 
-/** Changes the schema, so give it a copy. */
+/** Mutates the schema, so pass a copy. */
 export function generateValidator({ $schema, ...schema }: JsonObject): string {
   dropForeignKeywords(schema);
   if (++compiles % COMPILES_PER_INSTANCE === 0) instances.clear();

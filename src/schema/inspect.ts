@@ -39,7 +39,7 @@ function canBeSlow(schema: JsonObject): boolean {
   );
 }
 
-/** Holds a schema to the size limits, and says whether some value could make validating it take long. */
+/** Checks a schema against the size limits, and reports whether some value could make validation slow. */
 export function inspectSchema(root: JsonObject): { json: string; needsDeadline: boolean } {
   let count = 0;
   let needsDeadline = false;

@@ -19,7 +19,7 @@ export function transformer(root: JsonObject, step: Step, cache?: ValidatorCache
       try {
         validator = compileValidator(standalone(root, branch), cache);
       } catch {
-        // With the root around it, it can pass a size limit that the root alone does not.
+        // With the root included, the branch can exceed a size limit that the root alone does not.
         validator = () => ({ path: '', problem: 'is unknown' });
       }
       branchValidators.set(branch, validator);

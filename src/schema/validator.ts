@@ -55,7 +55,7 @@ export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Va
 
 let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
 
-/** Only `vm` can stop a runaway pattern. That costs about 70 µs, so plain schemas go without. */
+/** Only `vm` can interrupt a runaway pattern. That costs about 70 µs, so simple schemas skip it. */
 export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T): T {
   sandbox ??= { context: createContext({}), script: new Script('work()') };
   sandbox.context.work = validate;

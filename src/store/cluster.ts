@@ -1,4 +1,4 @@
-// Requests between instances, for work that only the process holding it can do.
+// Requests between server instances, for work that only the instance that owns it can do.
 import { messageOf } from '../common/errors.ts';
 import { type Eventually, settlesWithin } from '../common/eventually.ts';
 import { isObject, tryParseExact } from '../common/json.ts';
@@ -6,17 +6,17 @@ import { unguessableId } from './ids.ts';
 import { Liveness } from './liveness.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
-/** The other end of a request, as the side that serves it sees it. */
+/** The requesting instance, as the serving instance sees it. */
 export interface Asker<Note> {
-  /** Sends something ahead of the reply. It may be lost. */
+  /** Sends an update before the reply. It may be lost. */
   note(note: Note): void;
-  /** Set this to hear that the asker has given up. */
+  /** Set this to be told when the request is cancelled. */
   onCancel?: (() => void) | undefined;
 }
 
 export interface Asking<Note> {
   onNote?(note: Note): void;
-  /** Set by the request: call it to give up. */
+  /** Set when the request is sent. Call it to cancel. */
   cancel?: () => void;
 }
 
@@ -25,10 +25,10 @@ export const GONE = Symbol('the instance is gone or silent');
 export type Service<Request, Reply, Note> = (
   instance: string,
   request: Request,
-  asking?: Asking<Note>,
+  options?: Asking<Note>,
 ) => Eventually<Reply | typeof GONE>;
 
-type Letter =
+type ClusterMessage =
   | { kind: 'request'; id: string; from: string; service: string; request: unknown }
   | { kind: 'cancel'; id: string }
   | { kind: 'note'; id: string; note: unknown }
@@ -36,19 +36,22 @@ type Letter =
 
 const inboxOf = (instance: string): string => `inbox:${instance}`;
 
-const LOOK_EVERY_MS = 500;
-const LAST_WORD_MS = 100;
-/** How long a waiting request outlasts an outage of the store. */
-const PATIENCE_MS = 4_000;
-/** Longer than any asker goes on repeating itself after the reply was sent. */
-const REMEMBER_MS = 30_000;
+const RETRY_EVERY_MS = 500;
+const LATE_REPLY_MS = 100;
+/** How long a pending request survives an outage of the store. */
+const MAX_OUTAGE_MS = 4_000;
+/** How long a reply is kept for repeats of its request. No requester retries for longer. */
+const KEEP_REPLY_MS = 30_000;
 
 export class Cluster {
   readonly liveness: Liveness;
   readonly #shared: SharedStore;
-  readonly #services = new Map<string, (request: never, asker: Asker<never>) => unknown>();
-  readonly #asked = new Map<string, { asking: Asking<never>; settle(letter: Letter & { kind: 'reply' }): void }>();
-  readonly #serving = new Map<string, { asker: Asker<unknown>; reply?: Letter }>();
+  readonly #services = new Map<string, (request: never, requester: Asker<never>) => unknown>();
+  readonly #pending = new Map<
+    string,
+    { options: Asking<never>; settle(message: ClusterMessage & { kind: 'reply' }): void }
+  >();
+  readonly #serving = new Map<string, { requester: Asker<unknown>; reply?: ClusterMessage }>();
   #openInbox: (() => Promise<void>) | undefined;
   #isJoined = false;
 
@@ -65,7 +68,7 @@ export class Cluster {
     return this.#isJoined;
   }
 
-  /** Await this before handing out anything that leads back to this instance. */
+  /** Await this before handing out any id that routes requests to this instance. */
   async join(): Promise<void> {
     this.#openInbox ??= this.#shared.subscription(inboxOf(this.id), {
       message: (text) => this.#receive(text),
@@ -75,26 +78,28 @@ export class Cluster {
     this.#isJoined = true;
   }
 
-  /** Offers a service, and returns the way to use it on any instance, this one included. */
+  /** Registers a service, and returns a function that calls it on any instance, including this one. */
   service<Request, Reply, Note = never>(
     name: string,
-    serve: (request: Request, asker: Asker<Note>) => Eventually<Reply>,
+    serve: (request: Request, requester: Asker<Note>) => Eventually<Reply>,
   ): Service<Request, Reply, Note> {
-    this.#services.set(name, serve as (request: never, asker: Asker<never>) => unknown);
-    return (instance, request, asking = {}) => {
-      if (instance !== this.id) return this.#ask(instance, name, request, asking) as Promise<Reply | typeof GONE>;
-      const asker: Asker<Note> = { note: (note) => asking.onNote?.(note) };
-      asking.cancel = () => asker.onCancel?.();
-      return serve(request, asker);
+    this.#services.set(name, serve as (request: never, requester: Asker<never>) => unknown);
+    return (instance, request, options = {}) => {
+      if (instance !== this.id) return this.#request(instance, name, request, options) as Promise<Reply | typeof GONE>;
+      const requester: Asker<Note> = { note: (note) => options.onNote?.(note) };
+      options.cancel = () => requester.onCancel?.();
+      return serve(request, requester);
     };
   }
 
   /** Messages can be lost, so the request is repeated until it is answered. The other side serves it once. */
-  async #ask(instance: string, service: string, request: unknown, asking: Asking<never>): Promise<unknown> {
+  async #request(instance: string, service: string, request: unknown, options: Asking<never>): Promise<unknown> {
     const id = unguessableId();
     let cancelled = false;
-    const replied = new Promise<Letter & { kind: 'reply' }>((settle) => this.#asked.set(id, { asking, settle }));
-    asking.cancel = () => {
+    const replied = new Promise<ClusterMessage & { kind: 'reply' }>((settle) =>
+      this.#pending.set(id, { options, settle }),
+    );
+    options.cancel = () => {
       cancelled = true;
       this.#post(instance, { kind: 'cancel', id });
     };
@@ -108,60 +113,61 @@ export class Cluster {
             from: this.id,
             service,
             request,
-          } satisfies Letter);
+          } satisfies ClusterMessage);
           sent = true;
-          if (await settlesWithin(LOOK_EVERY_MS, replied)) break;
+          if (await settlesWithin(RETRY_EVERY_MS, replied)) break;
           const isAlive = (await this.liveness.standingOf(instance)) === 'alive';
-          // Its reply may be the last thing that it sent.
-          if (!isAlive && !(await settlesWithin(LAST_WORD_MS, replied))) return GONE;
+          // It may have replied just before it stopped.
+          if (!isAlive && !(await settlesWithin(LATE_REPLY_MS, replied))) return GONE;
           lastContact = Date.now();
         } catch (error) {
-          if (!sent || Date.now() - lastContact > PATIENCE_MS) throw error;
-          if (await settlesWithin(LOOK_EVERY_MS, replied)) break;
+          if (!sent || Date.now() - lastContact > MAX_OUTAGE_MS) throw error;
+          if (await settlesWithin(RETRY_EVERY_MS, replied)) break;
         }
       }
       if (cancelled) return GONE;
       const { reply, error } = await replied;
-      if (error !== undefined) throw new StoreError('Another instance of the server could not do its part.', error);
+      if (error !== undefined)
+        throw new StoreError('Another instance of the server failed to handle the request.', error);
       return reply;
     } finally {
-      this.#asked.delete(id);
+      this.#pending.delete(id);
     }
   }
 
   #receive(text: string): void {
-    const letter = tryParseExact(text) as Letter | undefined;
-    if (!isObject(letter)) return;
-    if (letter.kind === 'request') this.#serve(letter);
-    else if (letter.kind === 'cancel') this.#serving.get(letter.id)?.asker.onCancel?.();
-    else if (letter.kind === 'note') this.#asked.get(letter.id)?.asking.onNote?.(letter.note as never);
-    else if (letter.kind === 'reply') this.#asked.get(letter.id)?.settle(letter);
+    const message = tryParseExact(text) as ClusterMessage | undefined;
+    if (!isObject(message)) return;
+    if (message.kind === 'request') this.#serve(message);
+    else if (message.kind === 'cancel') this.#serving.get(message.id)?.requester.onCancel?.();
+    else if (message.kind === 'note') this.#pending.get(message.id)?.options.onNote?.(message.note as never);
+    else if (message.kind === 'reply') this.#pending.get(message.id)?.settle(message);
   }
 
-  async #serve({ id, from, service, request }: Letter & { kind: 'request' }): Promise<void> {
+  async #serve({ id, from, service, request }: ClusterMessage & { kind: 'request' }): Promise<void> {
     const earlier = this.#serving.get(id);
     if (earlier) {
       if (earlier.reply) this.#post(from, earlier.reply);
       return;
     }
-    const serving: { asker: Asker<unknown>; reply?: Letter } = {
-      asker: { note: (note) => this.#post(from, { kind: 'note', id, note }) },
+    const serving: { requester: Asker<unknown>; reply?: ClusterMessage } = {
+      requester: { note: (note) => this.#post(from, { kind: 'note', id, note }) },
     };
     this.#serving.set(id, serving);
     try {
       const serve = this.#services.get(service);
       if (!serve) throw new Error(`There is no service ${service}.`);
-      serving.reply = { kind: 'reply', id, reply: await serve(request as never, serving.asker) };
+      serving.reply = { kind: 'reply', id, reply: await serve(request as never, serving.requester) };
     } catch (error) {
       serving.reply = { kind: 'reply', id, error: messageOf(error) };
     }
-    // Only the reply is remembered, not the work that led to it.
-    serving.asker.onCancel = undefined;
+    // Keep only the reply, so that the handler's state can be collected.
+    serving.requester.onCancel = undefined;
     this.#post(from, serving.reply);
-    setTimeout(() => this.#serving.delete(id), REMEMBER_MS).unref();
+    setTimeout(() => this.#serving.delete(id), KEEP_REPLY_MS).unref();
   }
 
-  #post(instance: string, letter: Letter): void {
-    this.#shared.publish(inboxOf(instance), letter).catch(() => {});
+  #post(instance: string, message: ClusterMessage): void {
+    this.#shared.publish(inboxOf(instance), message).catch(() => {});
   }
 }

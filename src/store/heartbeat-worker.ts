@@ -1,4 +1,4 @@
-// Beats on a thread of its own, with a connection of its own, so that synchronous work on the main one is not silence.
+// Sends heartbeats from its own thread and connection, so that a blocked event loop still sends them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { workerData } from 'node:worker_threads';
 import { BEAT_EVERY_MS, Heartbeat } from './heartbeat.ts';

@@ -1,37 +1,37 @@
-// The signs of life that an instance leaves in the store.
+// The records that show other instances that this one is alive.
 import * as s from '../protocol/shape.ts';
 import { processRecord, thisProcess } from './processes.ts';
 import type { SharedStore } from './shared.ts';
 import { Table } from './table.ts';
 
 export const BEAT_EVERY_MS = 500;
-/** With the second that a waiting caller takes to look, silence is known within five. */
-export const BEAT_LASTS_MS = 3_000;
-export const TRACE_EVERY_MS = 5_000;
-const TRACE_LASTS_MS = 24 * 60 * 60_000;
+/** A waiting caller takes up to a second more to notice, so a dead instance is detected within five seconds. */
+export const BEAT_TTL_MS = 3_000;
+export const PROCESS_RECORD_EVERY_MS = 5_000;
+const PROCESS_RECORD_TTL_MS = 24 * 60 * 60_000;
 
-const trace = s.object({ process: processRecord, at: s.integer });
+const lastSeen = s.object({ process: processRecord, at: s.integer });
 
-/** A beat expires by the store's clock. A trace outlasts it, and says which process left it and when. */
+/** A heartbeat expires by the store's clock. The process record lasts longer, and says which process wrote it and when. */
 export class Heartbeat {
   readonly beats: Table<true>;
-  readonly traces: Table<s.Infer<typeof trace>>;
+  readonly processes: Table<s.Infer<typeof lastSeen>>;
   readonly #shared: SharedStore;
-  #tracedAt = Number.NEGATIVE_INFINITY;
+  #recordedAt = Number.NEGATIVE_INFINITY;
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
-    this.beats = new Table(shared, 'heartbeat', s.boolean, { damagedLastsMs: BEAT_LASTS_MS });
-    this.traces = new Table(shared, 'process', trace, { damagedLastsMs: BEAT_LASTS_MS });
+    this.beats = new Table(shared, 'heartbeat', s.boolean, { damagedLastsMs: BEAT_TTL_MS });
+    this.processes = new Table(shared, 'process', lastSeen, { damagedLastsMs: BEAT_TTL_MS });
   }
 
   async beat(instance: string): Promise<void> {
     const now = performance.now();
-    const needsTrace = now - this.#tracedAt > TRACE_EVERY_MS || this.#shared.connectedAt > this.#tracedAt;
+    const needsRecord = now - this.#recordedAt > PROCESS_RECORD_EVERY_MS || this.#shared.connectedAt > this.#recordedAt;
     await Promise.all([
-      this.beats.put(instance, true, BEAT_LASTS_MS),
-      needsTrace && this.traces.put(instance, { process: thisProcess(), at: Date.now() }, TRACE_LASTS_MS),
+      this.beats.put(instance, true, BEAT_TTL_MS),
+      needsRecord && this.processes.put(instance, { process: thisProcess(), at: Date.now() }, PROCESS_RECORD_TTL_MS),
     ]);
-    if (needsTrace) this.#tracedAt = now;
+    if (needsRecord) this.#recordedAt = now;
   }
 }

@@ -4,7 +4,7 @@ import { isObject } from '../common/json.ts';
 const pool = Buffer.alloc(4_096);
 let used = pool.length;
 
-/** For ids and nonces, which are needed often. Asking the system for each would cost more than the rest of a call. */
+/** Pooled random bytes for ids and nonces. A system call for each would cost more than the rest of a tool call. */
 export function fewRandomBytes(count: number): Buffer {
   if (used + count > pool.length) {
     crypto().randomFillSync(pool);
@@ -14,7 +14,7 @@ export function fewRandomBytes(count: number): Buffer {
   return Buffer.from(pool.subarray(used - count, used));
 }
 
-/** 144 random bits: enough to stand as the only proof of a right to something. */
+/** 144 random bits: enough for the id alone to grant access. */
 export const unguessableId = (): string => fewRandomBytes(18).toString('hex');
 
 export const isUnguessableId = (text: string): boolean => /^[\da-f]{36}$/.test(text);

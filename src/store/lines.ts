@@ -1,8 +1,8 @@
-/** One waiting line for each key, first come first served. */
+/** A first-in, first-out queue for each key. */
 export class Lines {
   readonly #last = new Map<string, Promise<void>>();
 
-  /** Waits for all who came earlier to leave, and returns the way to leave. */
+  /** Waits until everyone ahead has left the queue, and returns the function that leaves it. */
   async enter(key: string): Promise<() => void> {
     const ahead = this.#last.get(key);
     let leave = (): void => {};

@@ -1,19 +1,19 @@
 import type { Worker } from 'node:worker_threads';
 import { installedFile } from '../common/installation.ts';
 import { limits } from '../common/limits.ts';
-import { BEAT_EVERY_MS, BEAT_LASTS_MS, Heartbeat, TRACE_EVERY_MS } from './heartbeat.ts';
+import { BEAT_EVERY_MS, BEAT_TTL_MS, Heartbeat, PROCESS_RECORD_EVERY_MS } from './heartbeat.ts';
 import { unguessableId } from './ids.ts';
-import { lookAt } from './processes.ts';
+import { processStateOf } from './processes.ts';
 import type { SharedStore } from './shared.ts';
 import { isRemoteStore } from './store.ts';
 
 /**
- * A `silent` instance may be dead, or only cut off. That is enough to stop waiting for its reply,
- * but what cannot be undone, such as taking its lock or failing its task, waits until it is `gone`.
+ * A `silent` instance has missed its heartbeats: it may be dead, or only disconnected. That is enough to stop waiting
+ * for its reply. Anything irreversible, such as taking its lock or failing its task, waits until it is `gone`.
  */
-type Standing = 'alive' | 'silent' | 'gone';
+type InstanceStatus = 'alive' | 'silent' | 'gone';
 
-/** Keeps this instance's heartbeat going, and judges the others by theirs. */
+/** Sends this instance's heartbeats, and checks those of the others. */
 export class Liveness {
   readonly #shared: SharedStore;
   readonly #heartbeat: Heartbeat;
@@ -43,16 +43,16 @@ export class Liveness {
     return this.#joining;
   }
 
-  async standingOf(id: string): Promise<Standing> {
+  async standingOf(id: string): Promise<InstanceStatus> {
     if (id === this.id || (await this.#heartbeat.beats.get(id))) return 'alive';
-    // Heartbeats lapse during an outage, so the others get time to come back too.
-    if (performance.now() - this.#shared.connectedAt < BEAT_LASTS_MS) return 'alive';
-    const trace = await this.#heartbeat.traces.get(id);
-    if (!trace) return 'gone';
-    const seen = lookAt(trace.process);
-    if (seen === 'running') return 'alive';
-    if (seen === 'ended' || Date.now() - trace.at > TRACE_EVERY_MS + limits.silentInstanceMs) return 'gone';
-    return seen === 'elsewhere' ? 'silent' : 'alive';
+    // Heartbeats expire during an outage of the store, so the other instances get time to reconnect too.
+    if (performance.now() - this.#shared.connectedAt < BEAT_TTL_MS) return 'alive';
+    const record = await this.#heartbeat.processes.get(id);
+    if (!record) return 'gone';
+    const state = processStateOf(record.process);
+    if (state === 'running') return 'alive';
+    if (state === 'ended' || Date.now() - record.at > PROCESS_RECORD_EVERY_MS + limits.silentInstanceMs) return 'gone';
+    return state === 'elsewhere' ? 'silent' : 'alive';
   }
 
   async isGone(id: string): Promise<boolean> {
@@ -64,8 +64,8 @@ export class Liveness {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     await this.#thread?.terminate();
-    const { beats, traces } = this.#heartbeat;
-    await Promise.allSettled([beats.put(this.id, undefined), traces.put(this.id, undefined)]);
+    const { beats, processes } = this.#heartbeat;
+    await Promise.allSettled([beats.put(this.id, undefined), processes.put(this.id, undefined)]);
   }
 
   #keepBeating(namespace: string): void {
@@ -74,7 +74,7 @@ export class Liveness {
       this.#timer?.refresh();
     }, BEAT_EVERY_MS).unref();
 
-    // Those who share a file share a machine, and can see that a busy process is there.
+    // Instances that share a file are on one machine, and can ask the OS whether a blocked process is alive.
     const { address } = this.#shared.location;
     if (!isRemoteStore(address)) return;
     const { Worker } = process.getBuiltinModule('node:worker_threads');

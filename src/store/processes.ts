@@ -17,7 +17,7 @@ function thisMachine(): string {
   return digestOf([String(tryReadFile('/proc/sys/kernel/random/boot_id')), readlinkSync(PID_NAMESPACE)]);
 }
 
-/** Tells a process from any other that had or will have its id. Only Linux can. */
+/** The start time, which tells apart processes that had the same pid. Only on Linux. */
 function startOf(pid: number): string | undefined {
   const fields = tryReadFile(`/proc/${pid}/stat`)?.toString().split(') ').at(-1)?.split(' ');
   return fields?.[0] === 'Z' ? 'ended' : fields?.[19];
@@ -37,8 +37,12 @@ export const thisProcess = (): ProcessRecord => ({
   start: startOf(process.pid),
 });
 
-/** With `probably running`, a process has its id, but it may be a later one. */
-export function lookAt({ machine, pid, start }: ProcessRecord): 'running' | 'probably running' | 'ended' | 'elsewhere' {
+/** `probably running` means that the pid is in use, but perhaps by a later process. */
+export function processStateOf({
+  machine,
+  pid,
+  start,
+}: ProcessRecord): 'running' | 'probably running' | 'ended' | 'elsewhere' {
   if (machine !== thisMachine()) return 'elsewhere';
   const present = startOf(pid);
   if (present !== undefined) return present === start ? 'running' : 'ended';

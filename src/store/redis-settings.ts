@@ -1,4 +1,4 @@
-// Faults in how a Redis is set up, which stop the start.
+// Redis misconfigurations that stop the server from starting.
 import { messageOf, type ToolkitError, usageError } from '../common/errors.ts';
 import { printableAddress } from './store.ts';
 
@@ -19,11 +19,13 @@ const FIXES: [reply: RegExp, fix: string][] = [
 export const withoutArguments = (error: Error): Error =>
   new Error(error.message.replace(/,? with args beginning with.*/s, ''));
 
-/** Nothing for an error that may pass, such as a Redis that is down or loading. */
+/** Undefined for a temporary error, such as a Redis that is down or loading. */
 export function refusalOf(url: string, error: unknown): ToolkitError | undefined {
   const reply = messageOf(error);
   const fix = FIXES.find(([pattern]) => pattern.test(reply))?.[1];
-  return fix ? usageError('store.refused', `The store ${printableAddress(url)} refused us: ${reply}`, fix) : undefined;
+  return fix
+    ? usageError('store.refused', `The store ${printableAddress(url)} refused the request: ${reply}`, fix)
+    : undefined;
 }
 
 export const infoField = (info: string, name: string): string | undefined =>

@@ -8,7 +8,7 @@ import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
 
 /** A random value that each read and write also reads. When it changes, the database has been emptied. */
 const EPOCH = 'mcprig:epoch';
-/** Lasts for a moment after a new epoch, for an instance that never saw the old one. */
+/** Exists briefly after the epoch changes, for an instance that never saw the old epoch. */
 const EPOCH_IS_NEW = 'mcprig:epoch-is-new';
 const CHECK = 'mcprig:check';
 
@@ -29,19 +29,19 @@ const SWAP = `
   return {1, epoch}`;
 
 const TICK_MS = 250;
-const TICKS_TO_ANSWER = 8;
+const TIMEOUT_TICKS = 8;
 const EVICTIONS_EVERY_MS = 1_000;
-/** Each loss holds up locks for a moment, so steady eviction must not count as one all the time. */
+/** Each data loss delays locks briefly, so continuous eviction is reported at most this often. */
 const EVICTION_LOSS_EVERY_MS = 10_000;
-const SILENT = 'it does not answer';
+const NO_ANSWER = 'it does not answer';
 
-/** Time is counted in ticks, so that a stretch of synchronous work here is not taken for silence there. */
-async function inTime<T>(step: Promise<T>): Promise<T> {
-  for (let ticks = 0; ticks < TICKS_TO_ANSWER; ticks++) if (await settlesWithin(TICK_MS, step)) return step;
-  throw new Error(SILENT);
+/** Counts ticks, not elapsed time, so that our own blocked event loop is not mistaken for an unresponsive Redis. */
+async function withTimeout<T>(step: Promise<T>): Promise<T> {
+  for (let ticks = 0; ticks < TIMEOUT_TICKS; ticks++) if (await settlesWithin(TICK_MS, step)) return step;
+  throw new Error(NO_ANSWER);
 }
 
-// One connection carries both commands and messages, so a caller hears of a change before any later read sees it.
+// One connection carries both commands and pub/sub messages, so a change is announced before any later read sees it.
 const newClient = (url: string) =>
   createClient({
     url,
@@ -51,7 +51,7 @@ const newClient = (url: string) =>
     socket: { reconnectStrategy: false, ...tlsFor(url) },
   });
 
-/** Node names no server in a handshake unless it is told to, and hosted services choose their certificate by that name. */
+/** Node sends no SNI unless it is given `servername`, and hosted services choose their certificate by it. */
 function tlsFor(url: string): { tls: true; servername: string } | undefined {
   const { protocol, hostname } = new URL(url);
   const isAddress = isIP(hostname) !== 0 || hostname.startsWith('[');
@@ -81,7 +81,7 @@ class RedisStore implements Store {
   #epoch: string | undefined;
   #evictedKeys: number | undefined;
   #countEvictionsAt = 0;
-  #unanswered = 0;
+  #pendingCommands = 0;
   #silentTicks = 0;
   #closed = false;
 
@@ -117,7 +117,7 @@ class RedisStore implements Store {
   }
 
   async publish(channel: string, text: string): Promise<void> {
-    await this.#send((client) => client.publish(this.#named(channel), text));
+    await this.#send((client) => client.publish(this.#channelName(channel), text));
   }
 
   async subscribe(channel: string, subscriber: Subscriber): Promise<void> {
@@ -149,12 +149,12 @@ class RedisStore implements Store {
   }
 
   /**
-   * Reads the epoch, because a connection to a machine that has vanished looks healthy to TCP, and a flush is not announced.
-   * Any reply is a sign of life, so a long queue of commands is not taken for silence.
+   * Polls the epoch, because a connection to a dead machine looks healthy to TCP, and Redis does not announce a flush.
+   * Any reply counts as a sign of life, so a long queue of commands does not drop the connection.
    */
   async keepConnected(): Promise<void> {
     if (!this.#client) await this.#connect();
-    else if (++this.#silentTicks > TICKS_TO_ANSWER) this.#drop(this.#client, new Error(SILENT));
+    else if (++this.#silentTicks > TIMEOUT_TICKS) this.#drop(this.#client, new Error(NO_ANSWER));
     else void Promise.allSettled([this.get(EPOCH), this.#countEvictions()]);
     if (!this.#closed) this.#timer = setTimeout(() => this.keepConnected(), TICK_MS).unref();
   }
@@ -163,11 +163,11 @@ class RedisStore implements Store {
     const client = newClient(this.#url);
     client.on('error', (error) => this.#drop(client, error));
     try {
-      await inTime(client.connect());
+      await withTimeout(client.connect());
       client.unref();
       // A server that is still loading its data accepts connections, but refuses this.
-      await inTime(this.#readEpoch(client));
-      await inTime(Promise.all(this.#subscriptions.map((subscription) => this.#listen(client, ...subscription))));
+      await withTimeout(this.#readEpoch(client));
+      await withTimeout(Promise.all(this.#subscriptions.map((subscription) => this.#listen(client, ...subscription))));
       if (this.#closed) throw new Error('it is closed');
     } catch (error) {
       this.#drop(client, error);
@@ -220,8 +220,8 @@ class RedisStore implements Store {
   async #send<T>(command: (client: Client) => Promise<T>): Promise<T> {
     const client = this.#client;
     if (!client) throw this.#problem;
-    // Only a connection that owes us a reply keeps the process alive.
-    if (this.#unanswered++ === 0) client.ref();
+    // The connection keeps the process alive only while a reply is pending.
+    if (this.#pendingCommands++ === 0) client.ref();
     try {
       return await command(client);
     } catch (error) {
@@ -231,7 +231,7 @@ class RedisStore implements Store {
       throw error;
     } finally {
       this.#silentTicks = 0;
-      if (--this.#unanswered === 0) client.unref();
+      if (--this.#pendingCommands === 0) client.unref();
     }
   }
 
@@ -242,10 +242,10 @@ class RedisStore implements Store {
   }
 
   #listen(client: Client, channel: string, subscriber: Subscriber): Promise<void> {
-    return client.subscribe(this.#named(channel), (text) => subscriber.message(text));
+    return client.subscribe(this.#channelName(channel), (text) => subscriber.message(text));
   }
 
-  #named(channel: string): string {
+  #channelName(channel: string): string {
     return `${channel}@${this.#database}`;
   }
 }

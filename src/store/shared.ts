@@ -6,15 +6,15 @@ import { prefixOf } from './ids.ts';
 import { openStore } from './open.ts';
 import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
 
-/** How a project is entered in a store's list of projects. */
+/** A project's entry in a store's list of projects. */
 export interface Registration {
   /** The project's keys and channels are kept under this. */
   namespace: string;
-  /** Enters it again, in a store that has lost the list. */
+  /** Adds the entry again, after the store has lost the list. */
   restore(): Promise<void>;
 }
 
-/** Keys and channels share a store with other projects. */
+/** Where a project keeps its keys and channels. Other projects may use the same store. */
 export interface StoreLocation {
   /** A file path, or a redis:// or rediss:// URL. */
   address: string;
@@ -35,9 +35,9 @@ export class StoreError extends ToolError {
 
 const NEEDS_NAME = 'The server cannot tell which state in its store is its own. Its log says how to use --name.';
 const RESUBSCRIBE_MS = 250;
-const LONGEST_PAUSE_MS = 500;
+const MAX_BACKOFF_MS = 500;
 
-/** One project's part of a store. It opens at first use, and again after a failure to. */
+/** One project's namespace in a store. It opens at first use, and retries at the next use if that fails. */
 export class SharedStore {
   readonly location: StoreLocation;
   readonly warn: (message: string) => void;
@@ -60,13 +60,16 @@ export class SharedStore {
     return this.#store?.emptiedAt ?? Number.NEGATIVE_INFINITY;
   }
 
-  /** Waits for live instances to put back what the store has just lost, and says whether it had to. */
+  /** Waits for live instances to restore what the store has just lost. Returns whether it had to wait. */
   async restored(): Promise<boolean> {
     const remainingMs = this.emptiedAt + RESTORE_MS - performance.now();
     return remainingMs > 0 && sleep(remainingMs, true);
   }
 
-  /** For the start: throws what is wrong with the settings. An outage fails only the calls that need the store. */
+  /**
+   * Called at start-up: throws if the settings are wrong. An outage does not throw, and fails only the calls that need
+   * the store.
+   */
   async check(): Promise<void> {
     if (!this.location.isCheckedAtStart) return;
     try {
@@ -98,9 +101,9 @@ export class SharedStore {
     }
   }
 
-  /** Repeats a write that must not be lost to an outage, such as a result, until it is made or we close. */
+  /** Retries a write that must survive an outage, such as a result, until it succeeds or the store is closed. */
   async persistently<T>(write: () => Promise<T>): Promise<T> {
-    for (let pause = 25; ; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
+    for (let pause = 25; ; pause = Math.min(2 * pause, MAX_BACKOFF_MS)) {
       try {
         return await write();
       } catch (error) {
@@ -110,7 +113,7 @@ export class SharedStore {
     }
   }
 
-  /** The same, but only the first attempt is waited for, so that an outage delays no answer. */
+  /** Like `persistently`, but waits only for the first attempt, so that an outage delays no reply. */
   async writeEventually(write: () => Promise<unknown>): Promise<void> {
     await write().catch(() => void this.persistently(write).catch(() => {}));
   }
@@ -120,14 +123,14 @@ export class SharedStore {
   }
 
   /**
-   * Makes a function that subscribes at its first call and rejects while that is not possible.
-   * Once called it keeps trying by itself, and reports the wait as a gap.
+   * Returns a function that subscribes when first called, and rejects while the store is unavailable. After a failure
+   * it retries in the background, and reports a gap once it succeeds.
    */
   subscription(channel: string, subscriber: Subscriber): () => Promise<void> {
     let attempt: Promise<void> | undefined;
     let retry: NodeJS.Timeout | undefined;
     const { gap } = subscriber;
-    // A damaged message must not reach the driver as an error, where it would stop all later ones.
+    // An error thrown into the driver would stop all later messages, so a damaged one counts as a gap.
     const message = (text: string): void => {
       try {
         subscriber.message(text);
@@ -172,7 +175,7 @@ export class SharedStore {
   }
 
   #recover(reason: string): void {
-    this.warn(`The store has lost data: ${reason}. Live sessions, tasks and locks are being put back.`);
+    this.warn(`The store has lost data: ${reason}. Live sessions, tasks and locks are being restored.`);
     this.#registering?.then(({ restore }) => this.persistently(() => this.use(restore))).catch(() => {});
   }
 

@@ -1,7 +1,10 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 
-/** An open file keeps its inode, so no other can have it. An empty one has been truncated, unless it is a side file. */
+/**
+ * Identifies a file: no other can reuse the inode while we hold it open. An empty main file was truncated, and counts
+ * as lost.
+ */
 function inodeOf(path: string, mayBeEmpty: boolean): number | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
   return stats && (mayBeEmpty || stats.size > 0) ? stats.ino : undefined;
@@ -36,7 +39,7 @@ export class SqliteFiles {
     return this.#nextSync;
   }
 
-  /** The first that is no longer at its path. */
+  /** The first of the files that has been deleted or replaced. */
   lost(): { path: string; isOnlyLogDeleted: boolean } | undefined {
     const path = this.#paths.find((file, index) => inodeOf(file, index > 0) !== this.#inodes[index]);
     return path === undefined ? undefined : { path, isOnlyLogDeleted: path === this.#paths[1] && !existsSync(path) };

@@ -35,14 +35,14 @@ const NEVER = Number.MAX_SAFE_INTEGER;
 const BUSY_MS = 3_000;
 const SWEEP_MS = 10_000;
 const MESSAGE_MS = 10_000;
-/** Polling is quick while other processes are talking, and slow when they are not. */
+/** Poll often while other processes are publishing, and rarely when they are not. */
 const POLL_MS = { busy: 5, idle: 50, busyFor: 2_000, atMostEvery: 0.5 };
 
 let gaveUpAt = 0;
 
-/** Waits for another process's write here and not in SQLite, where it would stop every other call too. */
-async function whenFree<T>(work: () => T): Promise<T> {
-  // Work that stood in line behind a failure has waited already.
+/** Retries while another process is writing. SQLite's own busy timeout would block the event loop. */
+async function retryWhileBusy<T>(work: () => T): Promise<T> {
+  // Work that was queued behind a timeout has already waited.
   const giveUpAt = Date.now() + (Date.now() - gaveUpAt < POLL_MS.idle ? 0 : BUSY_MS);
   for (;;) {
     try {
@@ -71,7 +71,7 @@ function createFile(path: string): void {
 export async function openSqlite(path: string): Promise<Store> {
   if (path !== IN_MEMORY && !existsSync(path)) createFile(path);
   const Database = requireNow('libsql') as typeof Sqlite;
-  return whenFree(() => {
+  return retryWhileBusy(() => {
     const database = new Database(path);
     try {
       database.exec('PRAGMA busy_timeout = 0');
@@ -98,7 +98,7 @@ class SqliteStore implements Store {
   #poller: NodeJS.Timeout | undefined;
   #delivered = 0;
   #polledAt = 0;
-  #heardAt = 0;
+  #lastMessageAt = 0;
   #closed = false;
 
   constructor(database: Sqlite.Database, files: SqliteFiles | undefined) {
@@ -135,11 +135,11 @@ class SqliteStore implements Store {
   async publish(channel: string, text: string): Promise<void> {
     await this.#run(() => this.#write('publish', channel, text, Date.now()));
     // An answer may follow.
-    this.#heardAt = performance.now();
+    this.#lastMessageAt = performance.now();
   }
 
   async subscribe(channel: string, subscriber: Subscriber): Promise<void> {
-    if (this.#subscribers.size === 0) this.#delivered = await whenFree(() => this.#newest());
+    if (this.#subscribers.size === 0) this.#delivered = await retryWhileBusy(() => this.#newest());
     else this.#deliver();
     this.#subscribers.set(channel, [...(this.#subscribers.get(channel) ?? []), subscriber]);
     if (!this.#poller) this.#poll();
@@ -157,13 +157,13 @@ class SqliteStore implements Store {
   }
 
   #run<T>(work: () => T): Promise<T> {
-    return whenFree(() => {
+    return retryWhileBusy(() => {
       this.#checkFiles();
       return work();
     });
   }
 
-  /** SQLite goes on with a file that has been deleted, and all that it writes there is lost when the process ends. */
+  /** SQLite keeps using a deleted file, and everything written to it is lost when the process ends. */
   #checkFiles(): void {
     const lost = this.#closed ? undefined : this.#files?.lost();
     if (!lost) return;
@@ -174,7 +174,7 @@ class SqliteStore implements Store {
 
   #poll(): void {
     this.#deliver();
-    const isBusy = performance.now() - this.#heardAt < POLL_MS.busyFor;
+    const isBusy = performance.now() - this.#lastMessageAt < POLL_MS.busyFor;
     this.#poller = setTimeout(() => this.#poll(), isBusy ? POLL_MS.busy : POLL_MS.idle).unref();
   }
 
@@ -200,7 +200,7 @@ class SqliteStore implements Store {
     }
     if (missed) for (const subscriber of [...this.#subscribers.values()].flat()) subscriber.gap();
     for (const [channel, text] of messages) {
-      this.#heardAt = this.#polledAt;
+      this.#lastMessageAt = this.#polledAt;
       for (const subscriber of this.#subscribers.get(channel) ?? []) subscriber.message(text);
     }
   }
@@ -234,8 +234,8 @@ class SqliteStore implements Store {
   }
 
   /**
-   * The lock is taken first, apart from the statement. The driver never resets a statement that found the file busy,
-   * and that would pin this connection to an old snapshot: stale reads, and no more writes.
+   * Takes the write lock in a separate statement. The driver never resets a statement that found the file busy, which
+   * would pin this connection to an old snapshot: stale reads, and no more writes.
    */
   #write(name: keyof typeof QUERIES, ...values: unknown[]): boolean {
     const statement = this.#statement(name);

@@ -4,13 +4,16 @@ export interface Subscriber {
   gap(): void;
 }
 
-/** All that instances share. Every method rejects, soon, when the store cannot be reached. */
+/** The state that server instances share. Every method rejects promptly when the store cannot be reached. */
 export interface Store {
   /** When the present connection was made, on the clock of `performance.now()`, for a store that has one. */
   readonly connectedAt?: number;
-  /** When it was last found new or emptied, on the same clock. A read or write that finds so sets this before it resolves. */
+  /**
+   * When the store was last found new or emptied, on the same clock. The read or write that detects it sets this before
+   * resolving.
+   */
   readonly emptiedAt?: number;
-  /** Called when records may have been lost, with the reason. Subscribers then hear of a gap. */
+  /** Called with the reason when records may have been lost. Subscribers are then told of a gap. */
   onLoss?: ((reason: string) => void) | undefined;
   get(key: string): Promise<string | undefined>;
   /** Writes `next` only if the key now holds `expected`, and says whether it did. `undefined` means absent. */
@@ -19,18 +22,18 @@ export interface Store {
   sync?(): Promise<void>;
   /** In no particular order. */
   keys(prefix: string): Promise<string[]>;
-  /** Reaches every subscriber, this one's too, at most once. */
+  /** Delivered at most once to every subscriber, including this instance's. */
   publish(channel: string, text: string): Promise<void>;
   /** Lasts as long as the store is open. */
   subscribe(channel: string, subscriber: Subscriber): Promise<void>;
-  /** Delivers now what has been published, for a store that has to poll. */
+  /** Delivers pending messages now, for a store that polls. */
   catchUp?(): void;
-  /** Throws a `ToolkitError` for a fault in the settings, which waiting would not mend. An outage is no such fault. */
+  /** Throws a `ToolkitError` for a misconfiguration. It does not throw for an outage. */
   checkSettings?(warn: (message: string) => void): Promise<void>;
   close(): Promise<void>;
 }
 
-/** How long instances get to put back what the store has lost. */
+/** How long instances get to restore what the store has lost. */
 export const RESTORE_MS = 1_000;
 
 /** The address of a store that nothing else can reach, and that keeps nothing. */

@@ -8,10 +8,10 @@ import { type SharedStore, StoreError } from './shared.ts';
 
 /** A record is stored as `[FORMAT, value]`. */
 const FORMAT = 1;
-const MOST_ATTEMPTS = 100;
+const MAX_ATTEMPTS = 100;
 const SLOW_CHANGE_MS = 250;
-/** Takes the place of a damaged record that has been given an end. */
-const WRITTEN_OFF = 'damaged';
+/** Replaces a damaged record, with an expiry. */
+const DAMAGED_MARKER = 'damaged';
 
 /** Returned by an update that wants no change. */
 export const KEEP = Symbol('keep');
@@ -23,11 +23,11 @@ type Lifetime<T> = number | ((value: T) => number) | undefined;
 export type KeySpace = Pick<SharedStore, 'use' | 'restored'>;
 
 interface TableOptions {
-  /** For a kind that cannot be made again: a write resolves only once it is on the disk. */
+  /** For records that cannot be recreated: a write resolves only once it is on disk. */
   isDurable?: boolean;
-  /** For a kind that live instances put back when the store loses it: `get` gives them the time to. */
+  /** For records that live instances restore after a data loss: `get` waits for them to do so. */
   isPutBack?: boolean;
-  /** For a kind that can be made again: how long a damaged record goes on failing its readers. */
+  /** For records that can be recreated: how long reads of a damaged one keep failing before it expires. */
   damagedLastsMs?: number;
 }
 
@@ -39,7 +39,7 @@ export class Table<T> {
   readonly #damagedLastsMs: number | undefined;
   readonly #isPutBack: boolean;
   readonly #isDurable: boolean;
-  readonly #lines = new Lines();
+  readonly #queue = new Lines();
 
   constructor(shared: KeySpace, name: string, shape: Shape, options: TableOptions = {}) {
     const { damagedLastsMs, isPutBack = false, isDurable = false } = options;
@@ -53,11 +53,11 @@ export class Table<T> {
 
   async get(key: string): Promise<T | undefined> {
     const text = await this.#read(key);
-    const mayBeBack = text === undefined && this.#isPutBack && (await this.#shared.restored());
-    return this.#decode(key, mayBeBack ? await this.#read(key) : text);
+    const mayBeRestored = text === undefined && this.#isPutBack && (await this.#shared.restored());
+    return this.#decode(key, mayBeRestored ? await this.#read(key) : text);
   }
 
-  /** Says whether the key was free. */
+  /** Writes only if the key is absent, and returns whether it was. */
   async create(key: string, value: T, lifetime?: Lifetime<T>): Promise<boolean> {
     const wasFree = await this.#write(key, undefined, value, lifetime);
     if (wasFree) await this.#sync();
@@ -88,23 +88,23 @@ export class Table<T> {
     });
   }
 
-  /** Our own changes to one key take turns, so that only other instances can make one start again. */
+  /** This instance's changes to one key are queued, so only other instances can cause a retry. */
   async #change(
     key: string,
     change: (text: string | undefined) => Eventually<T | undefined | typeof KEEP>,
     lifetime: Lifetime<T>,
   ): Promise<{ before: string | undefined; after: T | undefined | typeof KEEP }> {
-    const leaveLine = await this.#lines.enter(key);
+    const leaveQueue = await this.#queue.enter(key);
     try {
-      for (let attempts = 0; attempts < MOST_ATTEMPTS; attempts++) {
+      for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
         const before = await this.#read(key);
         const changing = change(before);
-        // An author's function may never end, or may wait for someone behind it in the line.
-        if (isThenable(changing) && !(await settlesWithin(SLOW_CHANGE_MS, Promise.resolve(changing)))) leaveLine();
+        // An author's callback may never finish, or may wait for a change that is queued behind it.
+        if (isThenable(changing) && !(await settlesWithin(SLOW_CHANGE_MS, Promise.resolve(changing)))) leaveQueue();
         const after = await changing;
         if (after === KEEP) return { before, after };
         if (await this.#write(key, before, after, lifetime)) {
-          leaveLine();
+          leaveQueue();
           await this.#sync();
           return { before, after };
         }
@@ -112,7 +112,7 @@ export class Table<T> {
       }
       throw new StoreError(`A stored ${this.#name} record is changing too fast to be updated.`);
     } finally {
-      leaveLine();
+      leaveQueue();
     }
   }
 
@@ -144,8 +144,8 @@ export class Table<T> {
       );
     }
     if (format === FORMAT && value !== undefined && !this.#shape.at(MODERN).check(value)) return value;
-    if (this.#damagedLastsMs !== undefined && text !== WRITTEN_OFF)
-      this.#swap(key, text, WRITTEN_OFF, this.#damagedLastsMs).catch(() => {});
+    if (this.#damagedLastsMs !== undefined && text !== DAMAGED_MARKER)
+      this.#swap(key, text, DAMAGED_MARKER, this.#damagedLastsMs).catch(() => {});
     throw new StoreError(`A stored ${this.#name} record is damaged.`, undefined, false);
   }
 }

@@ -6,16 +6,16 @@ import { isObject, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { type Entry, readEntry } from './entry.ts';
 import { isFile, readConfigFile } from './files.ts';
-import { ALL_HOSTS, HOSTS, type Host, type HostId, type Liberty, UNKNOWN_HOST } from './hosts.ts';
+import { ALL_HOSTS, HOSTS, type Host, type HostId, type SyntaxExtension, UNKNOWN_HOST } from './hosts.ts';
 import { locationsOn } from './locations.ts';
 import type { Variables } from './placeholders.ts';
-import { doubt, fatal, type Problem } from './problem.ts';
+import { fatal, type Problem, warning } from './problem.ts';
 import { type Parsed, parseText } from './syntax.ts';
 
 export interface Config {
   path: string;
   host: Host;
-  /** Its host ignores it, and reads this file. */
+  /** Set if the host ignores this file: the path of the file that it does read. */
   insteadOf?: string | undefined;
   problems: Problem[];
   entries: Entry[];
@@ -28,7 +28,7 @@ const SERVER_KEYS = [
   'mcpServer',
 ];
 
-const LIBERTIES: Record<Liberty, [what: string, fix: string]> = {
+const EXTENSION_PROBLEMS: Record<SyntaxExtension, [what: string, fix: string]> = {
   bom: ['a byte order mark', 'Save it as UTF-8 without BOM.'],
   comments: ['a comment', 'Remove the comments.'],
   commas: ['a comma before a closing bracket', 'Remove that comma.'],
@@ -42,7 +42,7 @@ const holdsServers = (table: JsonObject | undefined): table is JsonObject =>
     (item) => isObject(item) && ['command', ...UNKNOWN_HOST.urlKeys].some((key) => key in item),
   );
 
-/** A project's file lies in its root, or in one of the hosts' folders there. */
+/** The project that a config belongs to. A project's config is in its root, or in a host's folder there. */
 function projectOf(path: string): string {
   const folder = dirname(path);
   if (locationsOn().some((location) => location.path === path && location.scope === 'user')) return process.cwd();
@@ -51,27 +51,30 @@ function projectOf(path: string): string {
   return files.includes(basename(path).toLowerCase()) ? folder : process.cwd();
 }
 
-function syntaxProblems({ liberties, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
-  const taken = Object.entries({ ...liberties, bom: hasBom ? 'line 1, column 1' : undefined }) as [Liberty, string?][];
+function syntaxProblems({ extensions, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
+  const used = Object.entries({ ...extensions, bom: hasBom ? 'line 1, column 1' : undefined }) as [
+    SyntaxExtension,
+    string?,
+  ][];
   return [
-    ...taken.flatMap(([liberty, place]) => {
-      const [what, fix] = LIBERTIES[liberty];
-      if (!place || host.tolerates.includes(liberty)) return [];
-      return doubt('syntax', `At ${place} is ${what}, over which ${host.title} may refuse the whole file.`, fix);
+    ...used.flatMap(([extension, place]) => {
+      const [what, fix] = EXTENSION_PROBLEMS[extension];
+      if (!place || host.tolerates.includes(extension)) return [];
+      return warning('syntax', `There is ${what} at ${place}, so ${host.title} may refuse the whole file.`, fix);
     }),
     ...repeated
       .filter(({ path }) => path.includes(host.serversKey))
       .map(({ path, place }) =>
-        doubt(
+        warning(
           'syntax',
-          `${quote(path.join('.'))} comes a second time at ${place}, so the first is lost.`,
+          `${quote(path.join('.'))} is repeated at ${place}, so the first is lost.`,
           'Merge or rename them.',
         ),
       ),
   ];
 }
 
-/** The servers of a file, also those that lie where its host will not look. */
+/** The servers in a file, including those under a key that its host does not read. */
 function serversIn(root: JsonObject, host: Host): { servers: JsonObject; problems: Problem[] } {
   const { serversKey, title } = host;
   const proper = tableAt(root, serversKey);
@@ -88,7 +91,7 @@ function serversIn(root: JsonObject, host: Host): { servers: JsonObject; problem
     const bare = isBare
       ? Object.entries(root).filter(([name, item]) => name !== 'statusLine' && holdsServers({ item }))
       : [];
-    const problem = doubt(
+    const problem = warning(
       'shape',
       `Its servers are not under ${quote(serversKey)}.`,
       `Put them inside ${quote(serversKey)}.`,
@@ -99,12 +102,12 @@ function serversIn(root: JsonObject, host: Host): { servers: JsonObject; problem
   const whose = owners.length > 0 ? `, the key of ${owners.join(', ')}` : '';
   const message = `It has servers under ${quote(key ?? 'mcp.servers')}${whose}. ${title} reads ${quote(serversKey)}.`;
   // A file may serve two hosts at once.
-  const problem = (proper ? doubt : fatal)('shape', message, `Move them to ${quote(serversKey)}.`);
+  const problem = (proper ? warning : fatal)('shape', message, `Move them to ${quote(serversKey)}.`);
   return { servers: { ...stray, ...proper }, problems: host.id ? [problem] : [] };
 }
 
 export interface ReadOptions {
-  /** Taken when the path does not tell. */
+  /** Used when the path does not identify the host. */
   host?: HostId | undefined;
   variables?: Variables | undefined;
 }
@@ -172,7 +175,7 @@ export function readConfig(file: string, { host, variables }: ReadOptions = {}):
   return { ...read(path, location?.host ?? byPath ?? host, variables), insteadOf: location?.insteadOf };
 }
 
-/** The configs of this project and this user, and the look-alikes that have servers in them. */
+/** The configs of this project and this user, and any files with a similar name that have servers in them. */
 export function findConfigs(variables?: Variables): Config[] {
   return locationsOn()
     .filter(({ path }) => isFile(path))

@@ -1,4 +1,4 @@
-// Turns the sign-in flags and variables into the way that a URL's requests are authorized.
+// Builds a URL target's authorizer from the sign-in flags and environment variables.
 import { oauth } from '../auth/client/authorizer.ts';
 import type { Browser, Grant, OAuthOptions } from '../auth/client/options.ts';
 import { scopesIn } from '../auth/scopes.ts';
@@ -7,7 +7,7 @@ import { readTextFile } from '../common/files.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 
-export interface SignInWords {
+export interface SignInFlags {
   issuer?: string | undefined;
   scope?: readonly string[] | undefined;
   clientId?: string | undefined;
@@ -21,12 +21,12 @@ export interface SignInWords {
   idp?: string | undefined;
   idpClientId?: string | undefined;
   dpop?: boolean | undefined;
-  /** Lets a person sign in when the server asks. Without it, a refusal names the `login` command. */
+  /** Opens the sign-in page when the server asks for a token. Without it, the error suggests the `login` command. */
   visit?: Browser | undefined;
   signInMs?: number | undefined;
 }
 
-const WORDS = [
+const SIGN_IN_FLAGS = [
   'issuer',
   'scope',
   'clientId',
@@ -38,10 +38,11 @@ const WORDS = [
   'idp',
   'idpClientId',
   'dpop',
-] as const satisfies (keyof SignInWords)[];
+] as const satisfies (keyof SignInFlags)[];
 
-export function refuseSignInWords(words: SignInWords, why: string, fix: string): void {
-  if (WORDS.some((name) => words[name] !== undefined)) throw usageError('usage', `The sign-in flags ${why}.`, fix);
+export function refuseSignInFlags(flags: SignInFlags, why: string, fix: string): void {
+  if (SIGN_IN_FLAGS.some((name) => flags[name] !== undefined))
+    throw usageError('usage', `The sign-in flags ${why}.`, fix);
 }
 
 const variable = (name: string): string | undefined => process.env[name]?.trim() || undefined;
@@ -51,7 +52,7 @@ function need<T>(value: T | undefined, what: string, fix: string): T {
   return value;
 }
 
-function grantOf({ grant: type, assertion: path, idp, idpClientId }: SignInWords): Grant | undefined {
+function grantOf({ grant: type, assertion: path, idp, idpClientId }: SignInFlags): Grant | undefined {
   if (type !== 'enterprise' && (idp ?? idpClientId) !== undefined)
     throw usageError('usage', 'An identity provider was named, but nothing uses it.', 'Add --grant enterprise.');
   if (type === undefined || type === 'client-credentials') {
@@ -72,10 +73,10 @@ function grantOf({ grant: type, assertion: path, idp, idpClientId }: SignInWords
   return { type, assertion, idp: provider, idpClientId, idpClientSecret: variable('MCPRIG_IDP_CLIENT_SECRET') };
 }
 
-function signInOptionsOf(words: SignInWords): OAuthOptions {
-  const { issuer, clientId, clientMetadata: clientMetadataUrl, callback, dpop } = words;
-  const grant = grantOf(words);
-  const clientKey = words.clientKey === undefined ? undefined : readTextFile(words.clientKey);
+function signInOptionsOf(flags: SignInFlags): OAuthOptions {
+  const { issuer, clientId, clientMetadata: clientMetadataUrl, callback, dpop } = flags;
+  const grant = grantOf(flags);
+  const clientKey = flags.clientKey === undefined ? undefined : readTextFile(flags.clientKey);
   const clientSecret = clientId === undefined || clientKey ? undefined : variable('MCPRIG_CLIENT_SECRET');
   if (grant || clientKey) need(clientId ?? clientMetadataUrl, 'No client is named', 'Add --client-id.');
   if (grant?.type === 'client-credentials')
@@ -83,19 +84,22 @@ function signInOptionsOf(words: SignInWords): OAuthOptions {
   // Otherwise they would go to whatever issuer the server chose to name.
   if (grant || clientSecret || clientKey)
     need(issuer, 'Credentials are sent only to an issuer that you name', 'Add --issuer URL.');
-  const scopes = words.scope?.flatMap(scopesIn);
+  const scopes = flags.scope?.flatMap(scopesIn);
   return { issuer, scopes, clientId, clientSecret, clientKey, clientMetadataUrl, callback, grant, dpop };
 }
 
-/** Credentials that the user wrote out are sent as they are. Otherwise every link to the endpoint uses its sign-in. */
-export function withAuthorizer<T extends Endpoint>(endpoint: T, words: SignInWords, secrets: Redactor): T {
+/**
+ * Credentials in a header or the URL are sent as they are. Otherwise every connection to the endpoint uses its OAuth
+ * sign-in.
+ */
+export function withAuthorizer<T extends Endpoint>(endpoint: T, flags: SignInFlags, secrets: Redactor): T {
   const url = new URL(endpoint.url);
   if (
     url.username ||
     url.password ||
     Object.keys(endpoint.headers ?? {}).some((name) => /^authorization$/i.test(name))
   ) {
-    refuseSignInWords(words, 'cannot be used with credentials in a header or the URL', 'Use only one of the two.');
+    refuseSignInFlags(flags, 'cannot be used with credentials in a header or the URL', 'Use only one of the two.');
     return endpoint;
   }
   const tokens = new Set<string>();
@@ -103,6 +107,6 @@ export function withAuthorizer<T extends Endpoint>(endpoint: T, words: SignInWor
     secrets.add(name, value);
     tokens.add(value);
   };
-  const options = { ...signInOptionsOf(words), browser: words.visit, signInMs: words.signInMs, onSecret };
+  const options = { ...signInOptionsOf(flags), browser: flags.visit, signInMs: flags.signInMs, onSecret };
   return { ...endpoint, authorizer: oauth(url, options), tokens };
 }

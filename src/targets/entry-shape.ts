@@ -1,10 +1,10 @@
-// Reads the keys of one entry, whichever host they were written for, and says what its own host will make of them.
+// Reads one server entry, whichever host it was written for, and reports what its own host would reject or ignore.
 import { isObject, type JsonObject } from '../common/json.ts';
 import { nearest } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
 import { configText, type Written } from './entry-text.ts';
 import { ALL_HOSTS, type Host, keysOf, UNKNOWN_HOST } from './hosts.ts';
-import { doubt, fatal, type Problem } from './problem.ts';
+import { fatal, type Problem, warning } from './problem.ts';
 
 const ownersOf = (key: string): string[] =>
   ALL_HOSTS.filter((host) => keysOf(host).includes(key)).map(({ title }) => title);
@@ -43,11 +43,11 @@ function strayKeys(raw: JsonObject, host: Host): Problem[] {
     const owners = ownersOf(key);
     const meant =
       /headers$/i.test(key) && owners.length > 0 ? host.headersKey : nearest(key, known, key.length > 5 ? 2 : 1);
-    // Hosts add keys all the time, so one that is new to us is no finding.
+    // Hosts add keys all the time, so one that we do not know is not reported.
     if (owners.length === 0 && !meant) return [];
     const whose = owners.length > 0 ? `is a key of ${owners.join(', ')}` : 'looks misspelt';
     const fix = meant ? `Write ${quote(meant)}.` : 'Remove it.';
-    return doubt('shape', `${quote(key)} ${whose}, and ${host.title} is not known to read it.`, fix);
+    return warning('shape', `${quote(key)} ${whose}, and ${host.title} is not known to read it.`, fix);
   });
 }
 
@@ -57,8 +57,8 @@ function rewritten(host: Host, name: string, { headers = {}, transport }: Writte
   return `Write it as:\n${configText(host, name, { url: '…', headers: masked, transport }, 0)}`;
 }
 
-function transportProblem(raw: JsonObject, host: Host, name: string, written: Written): Problem | undefined {
-  const { command, url } = written;
+function transportProblem(raw: JsonObject, host: Host, name: string, fields: Written): Problem | undefined {
+  const { command, url } = fields;
   const stop = (message: string, fix: string) => fatal('shape', message, fix);
   if (command !== undefined && url !== undefined) return stop('It has both a command and a URL.', 'Keep one of them.');
   if (url === undefined) {
@@ -79,17 +79,17 @@ function transportProblem(raw: JsonObject, host: Host, name: string, written: Wr
     const key = UNKNOWN_HOST.urlKeys.find((each) => each in raw) ?? 'url';
     return stop(
       `${quote(key)} is a key of ${ownersOf(key).join(', ')}, not of ${host.title}.`,
-      rewritten(host, name, written),
+      rewritten(host, name, fields),
     );
   }
   if (host.urlNeedsType && raw.type === undefined)
-    return stop(`${host.title} needs a "type" beside a URL.`, rewritten(host, name, written));
+    return stop(`${host.title} needs a "type" beside a URL.`, rewritten(host, name, fields));
   if (host.types && raw.type === 'stdio')
-    return stop('It has a URL, but its type is "stdio".', rewritten(host, name, written));
+    return stop('It has a URL, but its type is "stdio".', rewritten(host, name, fields));
   return undefined;
 }
 
-export function readShape(given: JsonObject, host: Host, name: string): { written?: Written; problems: Problem[] } {
+export function readShape(given: JsonObject, host: Host, name: string): { fields?: Written; problems: Problem[] } {
   // Older versions of Zed nest the command.
   const nested = isObject(given.command) && isText(given.command.path) ? given.command : undefined;
   const flat = nested ? { ...given, command: nested.path, args: nested.args, env: nested.env } : given;
@@ -99,7 +99,7 @@ export function readShape(given: JsonObject, host: Host, name: string): { writte
 
   const urlKey = [...host.urlKeys, ...UNKNOWN_HOST.urlKeys].find((key) => key in raw);
   const isHttp = urlKey === 'httpUrl' || /http$/i.test(String(raw.type));
-  const written = {
+  const fields = {
     command: raw.command,
     args: raw.args,
     env: raw.env,
@@ -107,10 +107,10 @@ export function readShape(given: JsonObject, host: Host, name: string): { writte
     headers: raw[host.headersKey ?? 'headers'],
     transport: isHttp ? 'http' : raw.type === 'sse' ? 'sse' : undefined,
   } as Written;
-  const wrongTransport = transportProblem(raw, host, name, written);
-  const isUsable = (written.url === undefined) === Boolean(written.command?.trim());
+  const wrongTransport = transportProblem(raw, host, name, fields);
+  const isUsable = (fields.url === undefined) === Boolean(fields.command?.trim());
   return {
-    written: isUsable ? written : undefined,
+    fields: isUsable ? fields : undefined,
     problems: wrongTransport ? [wrongTransport] : strayKeys(raw, host),
   };
 }

@@ -1,4 +1,4 @@
-// Writes an entry as a host wants it.
+// Formats a server entry for a host's config.
 import { requireNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Host } from './hosts.ts';
@@ -18,7 +18,7 @@ const unlessEmpty = (table: JsonObject = {}): JsonObject | undefined =>
 function entryOf(host: Host, { command, args, env, url, headers, transport = 'http' }: Written): JsonObject {
   const type = host.types && (url === undefined ? 'stdio' : transport);
   if (url === undefined) return { type, command, args, env: unlessEmpty(env) };
-  // Where there is a type, the plain key will do.
+  // A host that reads `type` also reads the plain `url` key.
   return {
     type,
     [type ? 'url' : (host.urlKeys[0] ?? 'url')]: url,

@@ -1,4 +1,4 @@
-// One server in a host's config, as something to connect to.
+// One server in a host's config, as a target to connect to.
 import { basename, resolve } from 'node:path';
 import type { Target } from '../client/connect.ts';
 import { fromHome } from '../common/home.ts';
@@ -10,23 +10,23 @@ import { HEADER_NAME } from '../protocol/headers.ts';
 import { readShape } from './entry-shape.ts';
 import type { Written } from './entry-text.ts';
 import { type Host, keysOf } from './hosts.ts';
-import { Expander, type Surroundings } from './placeholders.ts';
-import { doubt, fatal, type Problem } from './problem.ts';
+import { Expander, type ExpansionContext } from './placeholders.ts';
+import { fatal, type Problem, warning } from './problem.ts';
 
 export interface Entry {
   name: string;
   file: string;
   host: Host;
   problems: Problem[];
-  /** Why its host does not start it here. */
+  /** Set if its host does not start it in this project: the reason. */
   idle?: string | undefined;
-  /** Why only its host can reach it. */
+  /** Set if only its host can connect to it: the reason. */
   beyondUs?: { why: string; fix: string } | undefined;
-  /** Absent if the entry does not say enough. */
+  /** Absent if the entry is incomplete. */
   target?: Target | undefined;
-  /** The values that its placeholders brought in. */
+  /** The values that were substituted for its placeholders. */
   filled: Record<string, string>;
-  /** Its own limit on the time to start. */
+  /** Its own start-up timeout. */
   startMs?: number | undefined;
   /** Whether the host passes a tool on to the model. */
   exposes(tool: string): boolean;
@@ -46,26 +46,26 @@ const pairsOf = (table: unknown): [string, string][] =>
     value === null ? [] : [[name, String(value)]],
   );
 
-function commandOf(written: Written, raw: JsonObject, { host, project }: Surroundings, fill: Expander): Target {
+function commandOf(fields: Written, raw: JsonObject, { host, project }: ExpansionContext, expander: Expander): Target {
   const path = (text: string): string => (host.expandsTilde ? fromHome(text) : text);
   const env: Record<string, string> = {};
   if (typeof raw.envFile === 'string') {
-    const text = fill.file(path(fill.expand(raw.envFile, 'envFile')), 'envFile');
+    const text = expander.file(path(expander.expand(raw.envFile, 'envFile')), 'envFile');
     if (text) Object.assign(env, (requireNow('dotenv') as typeof import('dotenv')).parse(text));
   }
   for (const name of namesIn(raw.env_vars) ?? []) {
-    const value = fill.variable(name, 'env_vars', doubt);
+    const value = expander.variable(name, 'env_vars', warning);
     if (value) env[name] = value;
   }
-  for (const [name, value] of pairsOf(written.env)) env[name] = fill.expand(value, `env.${name}`);
-  const command = path(fill.expand(written.command ?? '', 'command'));
+  for (const [name, value] of pairsOf(fields.env)) env[name] = expander.expand(value, `env.${name}`);
+  const command = path(expander.expand(fields.command ?? '', 'command'));
   const isForProgram = (name: string): boolean => name in env || SHELL.test(basename(command));
-  const args = (written.args ?? []).map((word, index) => path(fill.expand(word, `args[${index}]`, isForProgram)));
-  const cwd = typeof raw.cwd === 'string' ? resolve(project, path(fill.expand(raw.cwd, 'cwd'))) : project;
+  const args = (fields.args ?? []).map((word, index) => path(expander.expand(word, `args[${index}]`, isForProgram)));
+  const cwd = typeof raw.cwd === 'string' ? resolve(project, path(expander.expand(raw.cwd, 'cwd'))) : project;
 
   const words = [command, cwd, ...args, ...Object.values(env)];
   if (words.some((word) => word.includes('\0') || /^[A-Z]:(?=[\\\b\f\n\r\t]).*[\b\f\n\r\t]/is.test(word)))
-    fill.problems.push(
+    expander.problems.push(
       fatal(
         'syntax',
         'A path holds a control character: a single backslash before b, f, n, r or t makes one.',
@@ -75,19 +75,19 @@ function commandOf(written: Written, raw: JsonObject, { host, project }: Surroun
   return { command, args, env, cwd };
 }
 
-function endpointOf(written: Written, raw: JsonObject, fill: Expander): Target | undefined {
+function endpointOf(fields: Written, raw: JsonObject, expander: Expander): Target | undefined {
   const headers: Record<string, string> = {};
-  for (const [name, value] of pairsOf(written.headers)) headers[name] = fill.expand(value, `headers.${name}`).trim();
+  for (const [name, value] of pairsOf(fields.headers)) headers[name] = expander.expand(value, `headers.${name}`).trim();
   for (const [name, variable] of pairsOf(raw.env_http_headers)) {
-    const value = fill.variable(variable, 'env_http_headers', doubt);
+    const value = expander.variable(variable, 'env_http_headers', warning);
     if (value) headers[name] = value.trim();
   }
   if (typeof raw.bearer_token_env_var === 'string') {
-    // A token that was pasted in place of the name must not be shown as one.
+    // A token that was pasted in place of the variable's name must not be shown in a message.
     if (/^[A-Za-z_]\w{0,63}$/.test(raw.bearer_token_env_var))
-      headers.Authorization = `Bearer ${fill.variable(raw.bearer_token_env_var, 'bearer_token_env_var')?.trim()}`;
+      headers.Authorization = `Bearer ${expander.variable(raw.bearer_token_env_var, 'bearer_token_env_var')?.trim()}`;
     else
-      fill.problems.push(
+      expander.problems.push(
         fatal(
           'variables',
           'bearer_token_env_var is not the name of a variable.',
@@ -97,17 +97,19 @@ function endpointOf(written: Written, raw: JsonObject, fill: Expander): Target |
   }
   for (const [name, value] of Object.entries(headers))
     if (!HEADER_NAME.test(name) || /[^\t -~]/.test(value))
-      fill.problems.push(
+      expander.problems.push(
         fatal('syntax', `The header ${quote(name)} holds a character that HTTP does not allow.`, 'Remove it.'),
       );
-  const url = parseWebUrl(fill.expand(written.url ?? '', 'url'));
-  if (!url && fill.problems.length + fill.wanted.size === 0)
-    fill.problems.push(fatal('shape', 'Its URL is not an http(s) URL.', 'Write it like https://mcp.example.com/mcp'));
-  return url && { url, headers, transport: written.transport };
+  const url = parseWebUrl(expander.expand(fields.url ?? '', 'url'));
+  if (!url && expander.problems.length + expander.wanted.size === 0)
+    expander.problems.push(
+      fatal('shape', 'Its URL is not an http(s) URL.', 'Write it like https://mcp.example.com/mcp'),
+    );
+  return url && { url, headers, transport: fields.transport };
 }
 
-export function readEntry(name: string, given: unknown, file: string, around: Surroundings): Entry {
-  const { host } = around;
+export function readEntry(name: string, given: unknown, file: string, context: ExpansionContext): Entry {
+  const { host } = context;
   // A key that the host does not read must have no effect here either.
   const raw = Object.fromEntries(
     Object.entries(isObject(given) ? given : {}).filter(([key]) => keysOf(host).includes(key)),
@@ -130,24 +132,25 @@ export function readEntry(name: string, given: unknown, file: string, around: Su
   if (!given.command && !given.url && host.extensionKeys?.some((key) => key in given))
     return { ...entry, beyondUs: { why: `A ${host.title} extension starts it.`, fix } };
 
-  const { written, problems } = readShape(given, host, name);
-  if (!written) return { ...entry, problems };
-  const scheme = /^(wss?|unix|pipe):/.exec(written.url ?? '')?.[1];
-  if (scheme) return { ...entry, problems, beyondUs: { why: `mcprig does not speak to ${scheme}: URLs.`, fix } };
+  const { fields, problems } = readShape(given, host, name);
+  if (!fields) return { ...entry, problems };
+  const scheme = /^(wss?|unix|pipe):/.exec(fields.url ?? '')?.[1];
+  if (scheme) return { ...entry, problems, beyondUs: { why: `mcprig does not support ${scheme}: URLs.`, fix } };
 
-  const fill = new Expander(around);
-  const target = written.url === undefined ? commandOf(written, raw, around, fill) : endpointOf(written, raw, fill);
-  const wanted = [...fill.wanted];
+  const expander = new Expander(context);
+  const target =
+    fields.url === undefined ? commandOf(fields, raw, context, expander) : endpointOf(fields, raw, expander);
+  const wanted = [...expander.wanted];
   const beyondUs = wanted[0] && {
     why: `${host.title} supplies ${wanted.join(', ')} when it runs.`,
     fix: `Add ${wanted.map((id) => `-e ${id}=VALUE`).join(' ')}`,
   };
-  const isComplete = !beyondUs && !fill.problems.some((problem) => problem.fatal);
+  const isComplete = !beyondUs && !expander.problems.some((problem) => problem.fatal);
   return {
     ...entry,
-    problems: [...problems, ...fill.problems],
+    problems: [...problems, ...expander.problems],
     beyondUs: beyondUs || undefined,
     target: isComplete ? target : undefined,
-    filled: fill.filled,
+    filled: expander.filled,
   };
 }

@@ -1,4 +1,4 @@
-// Configs are read unasked and name other files, so a pipe or a device in such a place must not hold us up.
+// Configs are read automatically and can name other files, so a pipe or a device at such a path must not block us.
 import { readFileSync, statSync } from 'node:fs';
 import { messageOf, usageError } from '../common/errors.ts';
 import { formatBytes, limits } from '../common/limits.ts';

@@ -1,11 +1,11 @@
-// The one table of hosts: where each keeps its servers, how it writes one down, and how it starts one.
-// Every start of the command line reads it, so it imports nothing.
+// The table of MCP hosts: where each keeps its config, its format, and how it starts a server. Every command loads this
+// file, so it imports nothing.
 
-/** `braces` is `${X}` and `${X:-default}`, `env` is `${env:X}`, `editor` is `${workspaceFolder}` and its kin. */
+/** `braces` is `${X}` and `${X:-default}`, `env` is `${env:X}`, and `editor` is `${workspaceFolder}` and the like. */
 export type Placeholder = 'braces' | 'env' | 'editor' | 'input' | 'file' | 'bare' | 'percent';
 
-/** What a file may hold beyond strict JSON or TOML. */
-export type Liberty = 'bom' | 'comments' | 'commas';
+/** Syntax beyond strict JSON or TOML. */
+export type SyntaxExtension = 'bom' | 'comments' | 'commas';
 
 export interface LaunchStyle {
   /** Which of the user's variables the server gets. */
@@ -21,7 +21,7 @@ export interface Folders {
   home: string;
   /** Where desktop programs keep their settings. */
   apps: string;
-  /** Where programs that follow XDG even on macOS do. */
+  /** `~/.config`, which some programs use even on macOS. */
   config: string;
   /** Only on Windows. */
   localApps: string | undefined;
@@ -38,12 +38,12 @@ interface HostTraits {
   /** From the root of a project. */
   projectFiles?: Files;
   userFiles?(folders: Folders): Files;
-  /** Tells its files anywhere else, by the end of their path in lower case. */
+  /** Recognises its config in any other folder, by the end of the lower-case path. */
   pathEnd?: RegExp;
   format: 'json' | 'toml';
   /** Its file has all its other settings too. */
   hasOtherSettings?: true;
-  tolerates: readonly Liberty[];
+  tolerates: readonly SyntaxExtension[];
   serversKey: string;
   /** The keys of an entry besides `command`, `args`, `env` and those named below. */
   keys: readonly string[];
@@ -52,12 +52,12 @@ interface HostTraits {
   headersKey?: string;
   /** The values of `type`, where the host reads it. */
   types?: readonly string[];
-  /** It speaks the transport that `type` names, and tries no other. */
+  /** It uses only the transport that `type` names, with no fallback. */
   urlNeedsType?: true;
   lacksSse?: true;
-  /** Keys over which it refuses an entry, each with what to do instead. */
+  /** Keys that make it reject an entry, each with what to do instead. */
   refuses?: Readonly<Record<string, string>>;
-  /** One of these, with no command or URL, marks a server that an extension brings. */
+  /** An entry with one of these keys and no command or URL is provided by an extension. */
   extensionKeys?: readonly string[];
   expandsTilde?: true;
   placeholders: readonly Placeholder[];
@@ -230,6 +230,6 @@ export const UNKNOWN_HOST: Host = {
   placeholders: ['braces', 'env', 'editor', 'input', 'file'],
 };
 
-/** How this host would have a variable written, if it has a way. */
+/** This host's placeholder for an environment variable, if it has one. */
 export const placeholderFor = ({ placeholders }: Host, name: string): string | undefined =>
   placeholders.includes('braces') ? `\${${name}}` : placeholders.includes('env') ? `\${env:${name}}` : undefined;

@@ -1,4 +1,4 @@
-// The hosts' files as paths on a machine, which may be of any of the three systems.
+// The paths of the hosts' configs on Linux, macOS or Windows.
 import { existsSync } from 'node:fs';
 import { posix, win32 } from 'node:path';
 import { homeFolder } from '../common/home.ts';
@@ -16,7 +16,7 @@ export interface Location {
   host: HostId;
   path: string;
   scope: 'project' | 'user';
-  /** The host ignores this file. This is the one that it reads. */
+  /** Set if the host ignores this file: the path of the file that it does read. */
   insteadOf?: string | undefined;
 }
 
@@ -37,7 +37,7 @@ function foldersOn({ platform, home, env, exists }: Machine): Folders {
   return { home, apps, config, localApps, env, exists };
 }
 
-/** Each host's files in its own order of precedence, each followed by its look-alikes. */
+/** Each host's configs in its order of precedence, each followed by the files that are mistaken for it. */
 export function locationsOn(machine: Machine = thisMachine()): Location[] {
   const { resolve } = machine.platform === 'win32' ? win32 : posix;
   const folders = foldersOn(machine);

@@ -26,7 +26,7 @@ function withSignIn(target: ParsedTarget): Endpoint & { authorizer: OAuth } {
   throw usageError('usage', 'The target already has credentials, in a header or its URL.', 'Leave them out.');
 }
 
-/** Signs in, and then connects: a token that the server will not take is better found out now. */
+/** Signs in and then connects, to find out now if the server refuses the token. */
 export async function logIn(target: ParsedTarget, options: ConnectOptions): Promise<LoggedIn> {
   const endpoint = withSignIn(target);
   const { session } = endpoint.authorizer;

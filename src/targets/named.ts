@@ -32,13 +32,13 @@ function entryIn({ path, entries, problems }: Config, name: string | undefined):
   throw usageError('target.not-found', `${path} has no server ${quote(name)}.`, didYouMean(name, names) ?? choices);
 }
 
-export interface Search extends ReadOptions {
+export interface SearchOptions extends ReadOptions {
   /** Look only in this file. */
   config?: string | undefined;
 }
 
-/** The entry that `word` names, or a hint for when there is none. */
-export function findEntry(word: string, search: Search): Entry | { hint: string | undefined } {
+/** The entry that `word` names, or a hint if there is none. */
+export function findEntry(word: string, search: SearchOptions): Entry | { hint: string | undefined } {
   const [file, name] = search.config ? [search.config, word] : isConfigFile(word) ? [word] : (splitAtFile(word) ?? []);
   if (file) return entryIn(readConfig(file, search), name);
 
@@ -62,7 +62,10 @@ export function findEntry(word: string, search: Search): Entry | { hint: string 
   return first;
 }
 
-/** Any setting may be a secret, whatever its name. Paths are spared, since messages are about them. */
+/**
+ * Adds an entry's values to `secrets`, since any of them may be secret. Paths are not added, because messages need to
+ * show them.
+ */
 export function learnEntry({ target, filled }: Entry, secrets: Redactor): void {
   const settings = { ...filled, ...(target && 'command' in target ? target.env : {}) };
   secrets.addSecretsOf(settings);

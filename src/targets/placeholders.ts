@@ -1,4 +1,4 @@
-// Fills in an entry's placeholders as its host would, and notes those that the host would leave standing.
+// Expands an entry's placeholders as its host would, and reports those that the host would not expand.
 
 import { basename, resolve, sep } from 'node:path';
 import { ToolkitError } from '../common/errors.ts';
@@ -7,11 +7,11 @@ import { fromHome, homeFolder } from '../common/home.ts';
 import { own } from '../common/json.ts';
 import { readConfigFile } from './files.ts';
 import { type Host, type Placeholder, placeholderFor } from './hosts.ts';
-import { doubt, fatal, type Problem } from './problem.ts';
+import { fatal, type Problem, warning } from './problem.ts';
 
 export type Variables = Readonly<Record<string, string | undefined>>;
 
-export interface Surroundings {
+export interface ExpansionContext {
   host: Host;
   project: string;
   variables: Variables;
@@ -27,12 +27,12 @@ export class Expander {
   readonly filled: Record<string, string> = {};
   /** Values that only the running host has. */
   readonly wanted = new Set<string>();
-  readonly #around: Surroundings;
+  readonly #context: ExpansionContext;
   readonly #editor: Record<string, string>;
 
-  constructor(around: Surroundings) {
-    const { project } = around;
-    this.#around = around;
+  constructor(context: ExpansionContext) {
+    const { project } = context;
+    this.#context = context;
     this.#editor = {
       workspaceFolder: project,
       workspaceRoot: project,
@@ -43,23 +43,23 @@ export class Expander {
     };
   }
 
-  /** `isForProgram` says of a name that the started program fills it in itself, as shells and mcp-remote do. */
+  /** `isForProgram` is true for a variable that the started program expands itself, as shells and mcp-remote do. */
   expand(text: string, field: string, isForProgram: (name: string) => boolean = () => false): string {
     return text.replace(PLACEHOLDER, (whole, braced?: string, bare?: string, percent?: string) => {
       const { form, name, fallback } = this.#read(braced, bare, percent);
-      const isKnown = this.#around.host.placeholders.includes(form);
+      const isKnown = this.#context.host.placeholders.includes(form);
       if (isKnown && (form !== 'percent' || (process.platform === 'win32' && field.startsWith('env.'))))
         return this.#valueOf(form, name, fallback, field) ?? whole;
       // A lone $ or % is as likely part of a password.
-      const isMeant = braced
+      const isPlaceholder = braced
         ? /^\w/.test(braced)
-        : /^[A-Z]+(_[A-Z\d]+)+$/.test(name) || Object.hasOwn(this.#around.variables, name);
-      if (isMeant && !isForProgram(name)) this.#leftStanding(whole, form, name, field);
+        : /^[A-Z]+(_[A-Z\d]+)+$/.test(name) || Object.hasOwn(this.#context.variables, name);
+      if (isPlaceholder && !isForProgram(name)) this.#reportUnexpanded(whole, form, name, field);
       return whole;
     });
   }
 
-  /** The value of a variable that an entry names outright. */
+  /** The value of a variable that an entry names directly, without a placeholder. */
   variable(name: string, field: string, severity = fatal): string | undefined {
     const value = this.#lookUp(name);
     if (value) return value;
@@ -76,7 +76,7 @@ export class Expander {
 
   /** The text of a file that an entry names. */
   file(written: string, field: string): string | undefined {
-    const path = resolve(this.#around.project, written);
+    const path = resolve(this.#context.project, written);
     try {
       return decodeFile(path, readConfigFile(path));
     } catch (error) {
@@ -96,7 +96,7 @@ export class Expander {
   }
 
   #lookUp(name: string): string | undefined {
-    const value = own(this.#around.variables, name);
+    const value = own(this.#context.variables, name);
     if (value) this.filled[name] = value;
     return value;
   }
@@ -122,7 +122,7 @@ export class Expander {
   #input(id: string, field: string): string | undefined {
     const value = this.#lookUp(id);
     if (value) return value;
-    if (this.#around.inputs.includes(id)) this.wanted.add(id);
+    if (this.#context.inputs.includes(id)) this.wanted.add(id);
     else
       this.problems.push(
         fatal(
@@ -134,14 +134,14 @@ export class Expander {
     return undefined;
   }
 
-  #leftStanding(whole: string, form: Placeholder, name: string, field: string): void {
-    const { host } = this.#around;
+  #reportUnexpanded(whole: string, form: Placeholder, name: string, field: string): void {
+    const { host } = this.#context;
     const instead = ['editor', 'input', 'file'].includes(form) ? undefined : placeholderFor(host, name);
     const byName = host.keys.includes('env_vars') ? ', or name the variable in env_vars or bearer_token_env_var' : '';
     this.problems.push(
-      doubt(
+      warning(
         'variables',
-        `${field} holds ${whole.replace(/:-.*\}/s, ':-…}')}, which ${host.title} does not fill in: the server gets that very text.`,
+        `${field} holds ${whole.replace(/:-.*\}/s, ':-…}')}, which ${host.title} does not fill in: the server gets that text unchanged.`,
         instead ? `Write ${instead}` : `Write the value itself${byName}.`,
       ),
     );

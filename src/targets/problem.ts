@@ -1,7 +1,7 @@
-/** Something wrong in a host's config. Its words never hold a configured value. */
+/** A problem in a host's config. Its text never contains a configured value. */
 export interface Problem {
   kind: 'syntax' | 'shape' | 'variables';
-  /** The host cannot use the file or the entry. Otherwise it only may not do what was meant. */
+  /** True if the host cannot use the file or the entry. Otherwise it is a warning. */
   fatal: boolean;
   message: string;
   fix: string;
@@ -14,7 +14,7 @@ export const fatal = (kind: Problem['kind'], message: string, fix: string): Prob
   fix,
 });
 
-export const doubt = (kind: Problem['kind'], message: string, fix: string): Problem => ({
+export const warning = (kind: Problem['kind'], message: string, fix: string): Problem => ({
   kind,
   fatal: false,
   message,

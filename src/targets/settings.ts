@@ -12,7 +12,7 @@ function variable(name: string, secrets: Redactor): string {
   return value;
 }
 
-/** A token is as secret without its scheme as with it. */
+/** Adds a header's value to `secrets`, with and without its scheme, such as `Bearer`. */
 export function learnHeader(name: string, value: string, secrets: Redactor): void {
   secrets.addCredential(name, value);
   secrets.addCredential(name, /^\w+ (\S+)$/.exec(value)?.[1] ?? '');
@@ -23,7 +23,7 @@ export function learnUrl(url: URL, secrets: Redactor): void {
   for (const [name, value] of url.searchParams) if (isSecretName(name)) secrets.addCredential(name, value);
 }
 
-/** Learns the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X`, `Authorization: X` and URLs. */
+/** Adds the secrets among a command's arguments: `--token X`, `--api-key=X`, `KEY=X`, `Authorization: X` and URLs. */
 export function learnArguments(args: readonly string[], secrets: Redactor): void {
   for (const [index, word] of args.entries()) {
     const [, dashes, name = '', joined] = /^(-*)([\w-]+)(?:[=:]\s*(.+))?$/s.exec(word) ?? [];

@@ -1,9 +1,9 @@
-// JSON, JSONC and TOML as people save them. No message quotes the text, which may hold secrets.
+// Parses JSON, JSONC and TOML configs. No message quotes the text, which may hold secrets.
 import type { Node, ParseError } from 'jsonc-parser';
 import { requireNow } from '../common/installation.ts';
-import type { Liberty } from './hosts.ts';
+import type { SyntaxExtension } from './hosts.ts';
 
-interface Flaw {
+interface SyntaxProblem {
   /** As `line 3, column 7`. */
   place: string;
   what: string;
@@ -13,9 +13,9 @@ interface Flaw {
 export interface Parsed {
   value: unknown;
   /** Why there is no value. */
-  error?: Flaw;
-  /** Where each thing that a strict reader would refuse first occurs. */
-  liberties: Partial<Record<Liberty, string>>;
+  error?: SyntaxProblem;
+  /** Where each syntax extension first occurs. */
+  extensions: Partial<Record<SyntaxExtension, string>>;
   /** Keys that occur twice in one object. The last one wins. */
   repeated: { path: string[]; place: string }[];
 }
@@ -42,13 +42,13 @@ const MISTAKES: [startsWith: RegExp, what: string, fix: string][] = [
   [/^(<{7}|={7}|>{7})/, 'a merge conflict', 'Resolve the conflict.'],
 ];
 
-/** What copying from a page or a chat leaves behind. */
-function mistakeAt(text: string, offset: number): Flaw | undefined {
+/** Recognises the typical results of pasting from a web page or a chat. */
+function mistakeAt(text: string, offset: number): SyntaxProblem | undefined {
   const [, what, fix] = MISTAKES.find(([start]) => start.test(text.slice(offset, offset + 7))) ?? [];
   return what && fix ? { place: placeOf(text, offset), what, fix } : undefined;
 }
 
-function jsonFlaw(text: string, { error, offset }: ParseError): Flaw {
+function jsonProblem(text: string, { error, offset }: ParseError): SyntaxProblem {
   const place = placeOf(text, offset);
   const code = jsonc().printParseErrorCode(error);
   if (text[offset] === "'") return { place, what: 'a single quote', fix: 'Use double quotes.' };
@@ -58,7 +58,7 @@ function jsonFlaw(text: string, { error, offset }: ParseError): Flaw {
   return {
     place,
     what: words,
-    fix: 'Correct it there, or just before: a comma, quote or bracket is missing or spare.',
+    fix: 'Correct it there, or just before: a comma, quote or bracket is missing or extra.',
   };
 }
 
@@ -73,7 +73,7 @@ function* repeatedKeys(node: Node, path: string[]): Generator<{ path: string[]; 
   }
 }
 
-const refused = (error: Flaw): Parsed => ({ value: undefined, error, liberties: {}, repeated: [] });
+const refused = (error: SyntaxProblem): Parsed => ({ value: undefined, error, extensions: {}, repeated: [] });
 
 function parseJson(text: string): Parsed {
   const read = (options: { allowTrailingComma: boolean; disallowComments: boolean }) => {
@@ -83,14 +83,14 @@ function parseJson(text: string): Parsed {
   };
   const strict = read({ allowTrailingComma: false, disallowComments: true });
   const { tree, first } = strict.first ? read({ allowTrailingComma: true, disallowComments: false }) : strict;
-  if (first) return refused(mistakeAt(text, first.offset) ?? jsonFlaw(text, first));
+  if (first) return refused(mistakeAt(text, first.offset) ?? jsonProblem(text, first));
   const placeOfError = (allowTrailingComma: boolean): string | undefined => {
     const found = strict.first && read({ allowTrailingComma, disallowComments: allowTrailingComma }).first;
     return found && placeOf(text, found.offset);
   };
   return {
     value: tree ? jsonc().getNodeValue(tree) : {},
-    liberties: { comments: placeOfError(true), commas: placeOfError(false) },
+    extensions: { comments: placeOfError(true), commas: placeOfError(false) },
     repeated: tree
       ? [...repeatedKeys(tree, [])].map(({ path, offset }) => ({ path, place: placeOf(text, offset) }))
       : [],
@@ -100,7 +100,7 @@ function parseJson(text: string): Parsed {
 function parseToml(text: string): Parsed {
   const { parse, TomlError } = requireNow('smol-toml') as typeof import('smol-toml');
   try {
-    return { value: parse(text, { integersAsBigInt: 'asNeeded' }), liberties: {}, repeated: [] };
+    return { value: parse(text, { integersAsBigInt: 'asNeeded' }), extensions: {}, repeated: [] };
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     const [what = ''] = error.message.replace(/^Invalid TOML document: /, '').split('\n');

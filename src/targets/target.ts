@@ -1,4 +1,4 @@
-// The one place where what a user typed becomes something to connect to.
+// Turns command-line arguments into a target to connect to.
 import { existsSync } from 'node:fs';
 import { type CommandConnectOptions, type ConnectOptions, connect, type Target } from '../client/connect.ts';
 import type { Client } from '../client/index.ts';
@@ -9,17 +9,17 @@ import { parseWebUrl } from '../common/network.ts';
 import { quote } from '../common/text.ts';
 import { isSecretName } from '../secrets/names.ts';
 import { Redactor } from '../secrets/redactor.ts';
-import { refuseSignInWords, type SignInWords, withAuthorizer } from './credentials.ts';
+import { refuseSignInFlags, type SignInFlags, withAuthorizer } from './credentials.ts';
 import type { Entry } from './entry.ts';
 import { learnEnvFiles } from './env-files.ts';
 import type { HostId } from './hosts.ts';
 import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
 import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 
-export interface TargetWords extends SignInWords {
-  /** The word before `--`. */
+export interface TargetWords extends SignInFlags {
+  /** The argument before `--`. */
   target?: string | undefined;
-  /** The words after `--`. */
+  /** The arguments after `--`. */
   command?: readonly string[] | undefined;
   header?: readonly string[] | undefined;
   env?: readonly string[] | undefined;
@@ -33,7 +33,7 @@ export interface TargetWords extends SignInWords {
 export type ParsedTarget = Target & {
   /** Modules that we serve ourselves. */
   hosted?: true;
-  /** Where a host's config has it. */
+  /** The entry in a host's config that it came from. */
   entry?: Entry;
   /** The tokens that its sign-in has used so far. */
   tokens?: ReadonlySet<string>;
@@ -42,7 +42,7 @@ export type ParsedTarget = Target & {
 const TARGET_HINT =
   "Give a URL, a module file or folder, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
 
-/** The entry of a host's config that the words name, if they name nothing else. */
+/** The config entry that the target names, unless it is a URL or a path. */
 export function entryNamedBy({ target, env = [], config, host }: TargetWords, secrets: Redactor): Entry | undefined {
   if (target === undefined) return undefined;
   if (config === undefined && (parseWebUrl(target) || (existsSync(target) && !isConfigFile(target)))) return undefined;
@@ -56,12 +56,12 @@ export function entryNamedBy({ target, env = [], config, host }: TargetWords, se
   return found;
 }
 
-/** Adds the flags to a target, over any settings of its own. */
-export function withFlags(base: ParsedTarget, words: TargetWords, secrets: Redactor): ParsedTarget {
-  const { header = [], env = [], cwd } = words;
+/** Applies the flags to a target. They override its own settings. */
+export function withFlags(base: ParsedTarget, flags: TargetWords, secrets: Redactor): ParsedTarget {
+  const { header = [], env = [], cwd } = flags;
   secrets.addSecretsOf(process.env);
   if ('command' in base) {
-    refuseSignInWords(words, 'apply only to a URL', 'Pass credentials to any other server with --env.');
+    refuseSignInFlags(flags, 'apply only to a URL', 'Pass credentials to any other server with --env.');
     if (header.length > 0)
       throw usageError(
         'usage',
@@ -81,20 +81,20 @@ export function withFlags(base: ParsedTarget, words: TargetWords, secrets: Redac
       'Use --header to pass something to a URL.',
     );
   learnUrl(new URL(base.url), secrets);
-  return withAuthorizer({ ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } }, words, secrets);
+  return withAuthorizer({ ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } }, flags, secrets);
 }
 
 /** Secrets among the settings are given to `secrets`, so that no output repeats them. */
-export function parseTarget(words: TargetWords, secrets: Redactor): ParsedTarget {
-  const { target, command: [program, ...args] = [] } = words;
+export function parseTarget(flags: TargetWords, secrets: Redactor): ParsedTarget {
+  const { target, command: [program, ...args] = [] } = flags;
   if (target !== undefined && program !== undefined)
     throw usageError('usage', 'There is both a target and a command after --.', TARGET_HINT);
-  if (program) return withFlags({ command: program, args }, words, secrets);
-  if (target === undefined) throw usageError('usage', 'There is no target.', TARGET_HINT);
-  const entry = entryNamedBy(words, secrets);
-  if (entry) return withFlags({ ...targetOfEntry(entry), entry }, words, secrets);
+  if (program) return withFlags({ command: program, args }, flags, secrets);
+  if (target === undefined) throw usageError('usage', 'No target was given.', TARGET_HINT);
+  const entry = entryNamedBy(flags, secrets);
+  if (entry) return withFlags({ ...targetOfEntry(entry), entry }, flags, secrets);
   const url = parseWebUrl(target);
-  return withFlags(url ? { url } : { ...serveCommandFor(target), hosted: true }, words, secrets);
+  return withFlags(url ? { url } : { ...serveCommandFor(target), hosted: true }, flags, secrets);
 }
 
 /** The command that serves these modules, from any folder. */
@@ -103,7 +103,10 @@ export const serveCommandFor = (path: string): { command: string; args: string[]
   args: [installedFile('bin/mcprig.js'), 'serve', absoluteAsGiven(path)],
 });
 
-/** Knows only what is a secret by its name or its form. Other settings, such as a folder, belong in a result. */
+/**
+ * A redactor for values that are secret by their name or format. Other settings, such as a folder, may appear in a
+ * result.
+ */
 export function credentialsOf(target: ParsedTarget): Redactor {
   const credentials = new Redactor();
   credentials.addSecretsOf(process.env);
@@ -122,10 +125,10 @@ export function credentialsOf(target: ParsedTarget): Redactor {
 }
 
 export async function connectTo(target: ParsedTarget, given: ConnectOptions, open = connect): Promise<Client> {
-  // `apps`, to see the tools that a server lists only for its pages.
+  // Declare Apps, to see the tools that a server lists only for such clients.
   const options: CommandConnectOptions = { apps: true, exactBounds: true, ...given };
   if (!target.hosted) return open(target, options);
-  // Our own server needs no probing, however long its first compile takes.
+  // Our own server needs no era detection, which could time out during its first compile.
   const era = options.protocol
     ? options.era
     : options.era === 'legacy' || options.era === 'prefer-legacy'
@@ -136,7 +139,7 @@ export async function connectTo(target: ParsedTarget, given: ConnectOptions, ope
   });
 }
 
-/** A module that does not load is an unusable input file, not a dead server. */
+/** A module that fails to load is reported as a usage error, not as a server that exited. */
 export function moduleErrorIn(error: unknown): ToolkitError | undefined {
   const { exitCode, stderr } = error instanceof ToolkitError ? (error.details ?? {}) : ({} as Record<string, unknown>);
   const [, message, fix] = /^error: (.*)\n\s*fix: (.*)/ms.exec(String(stderr)) ?? [];

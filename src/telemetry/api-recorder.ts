@@ -14,12 +14,12 @@ import {
 } from '@opentelemetry/api';
 import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { VERSION } from '../common/installation.ts';
-import type { Attributes, Beginning, Duration, Ending, Operation, Recorder } from './recorder.ts';
+import type { Attributes, DurationMetric, Ending, Operation, Recorder, SpanStart } from './recorder.ts';
 import { readTraceContext, type TraceContext } from './trace-context.ts';
 
 /** The conventions give each duration its buckets, in seconds. */
 const MCP_BUCKETS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300];
-const DURATIONS: Record<Duration, number[]> = {
+const DURATIONS: Record<DurationMetric, number[]> = {
   'mcp.server.operation.duration': MCP_BUCKETS,
   'mcp.client.operation.duration': MCP_BUCKETS,
   'gen_ai.client.inference.duration': Array.from({ length: 14 }, (_, step) => 0.01 * 2 ** step),
@@ -28,10 +28,10 @@ const DURATIONS: Record<Duration, number[]> = {
 // MCP prescribes these formats, whatever else an application propagates.
 const w3c = new CompositePropagator({ propagators: [new W3CTraceContextPropagator(), new W3CBaggagePropagator()] });
 
-const toContext = (carried: TraceContext | undefined): Context =>
-  carried ? w3c.extract(ROOT_CONTEXT, carried, defaultTextMapGetter) : ROOT_CONTEXT;
+const toContext = (traceContext: TraceContext | undefined): Context =>
+  traceContext ? w3c.extract(ROOT_CONTEXT, traceContext, defaultTextMapGetter) : ROOT_CONTEXT;
 
-function toCarried(from: Context): TraceContext | undefined {
+function toTraceContext(from: Context): TraceContext | undefined {
   const carrier = {};
   w3c.inject(from, carrier, defaultTextMapSetter);
   return readTraceContext(carrier);
@@ -53,7 +53,7 @@ class ApiOperation implements Operation {
   }
 
   get trace(): TraceContext | undefined {
-    return toCarried(this.#context);
+    return toTraceContext(this.#context);
   }
 
   within<T>(work: () => T): T {
@@ -93,7 +93,7 @@ export class ApiRecorder implements Recorder {
 
   activeTrace(): TraceContext | undefined {
     const active = context.active();
-    return active === ROOT_CONTEXT ? undefined : toCarried(active);
+    return active === ROOT_CONTEXT ? undefined : toTraceContext(active);
   }
 
   begin({
@@ -105,8 +105,8 @@ export class ApiRecorder implements Recorder {
     details,
     metric,
     startedAt = performance.now(),
-  }: Beginning): Operation {
-    const above = toContext(parent);
+  }: SpanStart): Operation {
+    const parentContext = toContext(parent);
     const options = {
       kind: SpanKind[kind],
       attributes: { ...labels, ...details },
@@ -116,8 +116,8 @@ export class ApiRecorder implements Recorder {
         return linked ? [{ context: linked }] : [];
       }),
     };
-    const span = this.#tracer.startSpan(name, options, above);
-    return new ApiOperation(span, above, labels, startedAt, metric && this.#durations.get(metric));
+    const span = this.#tracer.startSpan(name, options, parentContext);
+    return new ApiOperation(span, parentContext, labels, startedAt, metric && this.#durations.get(metric));
   }
 
   countTokens(direction: 'input' | 'output', count: number, labels: Attributes): void {

@@ -4,11 +4,11 @@ import { clip } from '../common/text.ts';
 import type { RequestId } from '../protocol/shapes/base.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import { digestOf } from '../store/ids.ts';
-import type { Beginning, Description, Ending } from './recorder.ts';
+import type { Ending, SpanAttributes, SpanStart } from './recorder.ts';
 
 const LONGEST_TEXT = 1_000;
 
-export interface Observed {
+export interface ObservedMessage {
   method: string;
   params: JsonObject;
   id: RequestId | undefined;
@@ -19,13 +19,13 @@ export interface Observed {
   session: string | undefined;
 }
 
-/** Someone else's text, fit to leave for a collector. */
+/** Untrusted text, redacted and shortened for export. */
 export const exportable = (text: string, secrets: Redactor): string => clip(secrets.text(text), LONGEST_TEXT);
 
 export function describeMessage(
-  { method, params, id, target, revision, overHttp, session }: Observed,
+  { method, params, id, target, revision, overHttp, session }: ObservedMessage,
   secrets: Redactor,
-): Pick<Beginning, 'name'> & Description {
+): Pick<SpanStart, 'name'> & SpanAttributes {
   const isToolCall = method === 'tools/call';
   return {
     name: target === undefined ? method : `${method} ${target}`,
@@ -46,12 +46,12 @@ export function describeMessage(
   };
 }
 
-export const addressOf = ({ hostname, port, protocol }: URL): Description['labels'] => ({
+export const addressOf = ({ hostname, port, protocol }: URL): SpanAttributes['labels'] => ({
   'server.address': hostname.replace(/^\[|\]$/g, ''),
   'server.port': Number(port) || (protocol === 'https:' ? 443 : 80),
 });
 
-/** To a server, these say that the caller asked wrongly, and are no failure of its own. */
+/** For a server span, these codes are the caller's errors and do not mark the span as failed. */
 const CALLERS_MISTAKES = [-32700, -32600, -32601, -32602, -32002];
 
 export function rpcEnding(side: 'SERVER' | 'CLIENT', code: number, message: string | undefined): Ending {

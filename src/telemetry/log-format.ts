@@ -1,4 +1,4 @@
-// One entry of a server's log, for a program and for a person.
+// A server's log entry, as JSON and as text.
 import { isObject, stringify, tryParseJson } from '../common/json.ts';
 import { printable } from '../common/text.ts';
 import type { LogLevel } from '../protocol/log-levels.ts';
@@ -21,7 +21,7 @@ const FIELDS = ['time', 'level', 'message', 'source', 'data', 'code', 'ref', 'tr
 
 export const asJsonLine = (entry: LogEntry): string => printable(stringify(entry));
 
-/** Later lines are indented, so that no message can pass for an entry of its own. */
+/** Continuation lines are indented, so that no message can forge a log entry. */
 export function asText({ time, level, message, source, data }: LogEntry): string {
   const words = [source && `${source}:`, message, data === undefined ? '' : JSON.stringify(data)];
   const clock = new Date(time).toTimeString().slice(0, 8);
@@ -36,7 +36,7 @@ export function readLogLine(line: string): LogEntry | undefined {
   return hasOnlyOurFields ? (entry as unknown as LogEntry) : undefined;
 }
 
-/** A server's stderr with our JSON lines written out for a person. Every other line stays as it is. */
+/** A server's stderr with mcprig's JSON log lines shown as text. Other lines are unchanged. */
 export const readableLog = (stderr: string): string =>
   stderr.replace(/^\{.*/gm, (line) => {
     const entry = readLogLine(line);

@@ -1,44 +1,44 @@
-// What the rest of mcprig knows of telemetry. It names no type of OpenTelemetry's, which users do not install.
+// The telemetry interface for the rest of mcprig. It uses no OpenTelemetry types, since users need not install them.
 import type { TraceContext } from './trace-context.ts';
 
 export type Attributes = Record<string, string | number | string[] | undefined>;
 
-export type Duration =
+export type DurationMetric =
   'mcp.server.operation.duration' | 'mcp.client.operation.duration' | 'gen_ai.client.inference.duration';
 
-export interface Description {
-  /** For the span and the metric. Only values from a small set that no peer can add to. */
+export interface SpanAttributes {
+  /** For the span and the metric. Only low-cardinality values that a peer cannot choose. */
   labels?: Attributes;
   /** For the span alone. */
   details?: Attributes;
 }
 
-export interface Beginning extends Description {
+export interface SpanStart extends SpanAttributes {
   name: string;
   kind: 'SERVER' | 'CLIENT' | 'INTERNAL';
   /** Without one, a new trace begins. */
   parent: TraceContext | undefined;
   links?: (TraceContext | undefined)[];
-  metric?: Duration;
+  metric?: DurationMetric;
   /** On the clock of `performance.now()`. */
   startedAt?: number;
 }
 
-export interface Ending extends Description {
+export interface Ending extends SpanAttributes {
   error?: { type: string; message?: string | undefined } | undefined;
 }
 
 /** One span, and one measurement of how long it took. */
 export interface Operation {
-  /** What makes this the parent of work elsewhere. */
+  /** The trace context to propagate to child spans. */
   readonly trace: TraceContext | undefined;
   /** Makes this the parent of any span that `work` begins. */
   within<T>(work: () => T): T;
-  end(ending?: Ending): void;
+  end(result?: Ending): void;
 }
 
 export interface Recorder {
   activeTrace(): TraceContext | undefined;
-  begin(beginning: Beginning): Operation;
+  begin(start: SpanStart): Operation;
   countTokens(direction: 'input' | 'output', count: number, labels: Attributes): void;
 }

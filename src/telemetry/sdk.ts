@@ -22,13 +22,13 @@ import { clip } from '../common/text.ts';
 import type { Exports, Protocol, Service, Warn } from './settings.ts';
 import { propagates } from './trace-context.ts';
 
-const COMPLAIN_EVERY_MS = 60_000;
+const WARN_EVERY_MS = 60_000;
 
-function complainer(warn: Warn): (error: unknown) => void {
+function throttledWarning(warn: Warn): (error: unknown) => void {
   let quietUntil = 0;
   return (error) => {
     if (Date.now() < quietUntil) return;
-    quietUntil = Date.now() + COMPLAIN_EVERY_MS;
+    quietUntil = Date.now() + WARN_EVERY_MS;
     const [first] = [error].flat();
     const reason = clip(messageOf(first) || (systemCodeOf(first) ?? ''), 500);
     warn(`Telemetry was not exported: ${reason}. Check the collector and OTEL_EXPORTER_OTLP_ENDPOINT.`);
@@ -46,8 +46,8 @@ function metricReader(protocol: Protocol): PeriodicExportingMetricReader {
 }
 
 export function startSdk(wanted: Exports, { name, warn }: Service): { flush(): Promise<unknown> } {
-  const complain = complainer(warn);
-  setGlobalErrorHandler(complain);
+  const onError = throttledWarning(warn);
+  setGlobalErrorHandler(onError);
   // Without an id of its own, each replica's metrics would overwrite the others'.
   const resource = defaultResource()
     .merge(resourceFromAttributes({ 'service.name': name, 'service.instance.id': randomUUID() }))
@@ -74,5 +74,5 @@ export function startSdk(wanted: Exports, { name, warn }: Service): { flush(): P
     metrics.setGlobalMeterProvider(provider as AnyMeterProvider);
     providers.push(provider);
   }
-  return { flush: () => Promise.all(providers.map((provider) => provider.forceFlush().catch(complain))) };
+  return { flush: () => Promise.all(providers.map((provider) => provider.forceFlush().catch(onError))) };
 }

@@ -18,7 +18,7 @@ export interface Exports {
 
 const read = (name: string): string | undefined => process.env[name]?.trim() || undefined;
 
-/** A mistake here turns its signal off and is reported, as OpenTelemetry asks. It never stops a server. */
+/** A bad setting turns its signal off with a warning, as OpenTelemetry specifies. It never stops a server. */
 function protocolOf(signal: 'TRACES' | 'METRICS', warn: Warn): Protocol | undefined {
   const nameOf = (setting: string): string =>
     read(`OTEL_EXPORTER_OTLP_${signal}_${setting}`)

@@ -1,4 +1,4 @@
-// The switch. Until telemetry is started there is only this file, and each hook costs one comparison.
+// Turns telemetry on. Until then only this file is loaded, and each hook costs one comparison.
 import { settlesWithin } from '../common/eventually.ts';
 import { requireNow } from '../common/installation.ts';
 import { limits } from '../common/limits.ts';
@@ -10,15 +10,15 @@ import type { TraceContext } from './trace-context.ts';
 export let recorder: Recorder | undefined;
 
 let sdk: { flush(): Promise<unknown> } | undefined;
-let surroundingTrace = (): TraceContext | undefined => undefined;
+let fallbackTrace = (): TraceContext | undefined => undefined;
 
-/** Names the place where the trace is found when no span is active, such as the call being served. */
-export function findTraceWith(find: typeof surroundingTrace): void {
-  surroundingTrace = find;
+/** Sets how to find the trace when no span is active, such as from the call being served. */
+export function findTraceWith(find: typeof fallbackTrace): void {
+  fallbackTrace = find;
 }
 
 /** The trace that work begun now belongs to. */
-export const currentTrace = (): TraceContext | undefined => recorder?.activeTrace() ?? surroundingTrace();
+export const currentTrace = (): TraceContext | undefined => recorder?.activeTrace() ?? fallbackTrace();
 
 /** Where every copy of `@opentelemetry/api` keeps what is registered. Looking there loads nothing. */
 const registered = (): { trace?: unknown; metrics?: unknown } =>
@@ -39,7 +39,7 @@ export function startTelemetry(service: Service): void {
   joinTelemetry();
 }
 
-/** Sends what is waiting. A collector that is down must not hold up an exit. */
+/** Exports pending telemetry, with a timeout so that a collector that is down cannot delay an exit. */
 export async function flushTelemetry(warn: Warn): Promise<void> {
   if (sdk && !(await settlesWithin(limits.flushMs, sdk.flush())))
     warn('The last telemetry was not exported in time. Check the collector and OTEL_EXPORTER_OTLP_ENDPOINT.');

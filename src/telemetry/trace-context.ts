@@ -1,17 +1,17 @@
-// W3C Trace Context and Baggage. They are carried whether or not anything is exported, so no library is needed here.
+// W3C Trace Context and Baggage. They are propagated even when nothing is exported, so this uses no library.
 import { usageError } from '../common/errors.ts';
 import { isObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { quote } from '../common/text.ts';
 
-/** Under the names that both `_meta` and HTTP use. What is absent has no key, so it can be spread into either. */
+/** Has the names that both `_meta` and HTTP use. Absent fields have no key, so it can be spread into either. */
 export interface TraceContext {
   traceparent?: string;
   tracestate?: string;
   baggage?: string;
 }
 
-/** Version 00 ends after the flags. A later one may go on, and is read as far as we know it. */
+/** Version 00 ends after the flags. A later version may have more fields, which are ignored. */
 const TRACEPARENT = /^(?!ff|00.{53}-)[\da-f]{2}(-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2})(?:-|$)/;
 const STATE_MEMBER = /^[a-z\d][a-z\d_*/@-]{0,255}=[ -+\--<>-~]{1,256}$/;
 
@@ -20,14 +20,14 @@ const VALUE = /[ \t]*=[ \t]*(?:[!#-+\--:<-[\]-~]+[ \t]*)?/.source;
 const BAGGAGE_MEMBER = new RegExp(`^${TOKEN}${VALUE}(?:;[ \\t]*${TOKEN}(?:${VALUE}|[ \\t]*))*$`);
 
 /** The valid members that fit. None is ever cut short. */
-function listOf(given: unknown, member: RegExp, most: number, characters: number): string {
+function listOf(given: unknown, member: RegExp, maxMembers: number, characters: number): string {
   if (typeof given !== 'string') return '';
   const fitting = given.length > characters ? given.slice(0, given.lastIndexOf(',', characters) + 1) : given;
   return fitting
     .split(',')
     .map((text) => text.trim())
     .filter((text) => member.test(text))
-    .slice(0, most)
+    .slice(0, maxMembers)
     .join(',');
 }
 
@@ -80,7 +80,7 @@ export function allowedBaggageKeys(variables: NodeJS.ProcessEnv): Set<string> {
   );
 }
 
-/** The first parent with its own state, and the first baggage. */
+/** The first `traceparent` with its `tracestate`, and the first `baggage`. */
 export function firstOf(...contexts: (TraceContext | undefined)[]): TraceContext | undefined {
   const parent = contexts.find((context) => context?.traceparent);
   const baggage = contexts.find((context) => context?.baggage)?.baggage;

@@ -10,7 +10,7 @@ import { type Authorizer, CONNECTION_LOST, type Remedy, type Tap } from './trans
 export interface Endpoint {
   url: string | URL;
   headers?: Readonly<Record<string, string>> | undefined;
-  /** Goes through no proxy. */
+  /** Bypasses any proxy. */
   direct?: boolean | undefined;
   authorizer?: Authorizer | undefined;
 }
@@ -24,11 +24,11 @@ export interface HttpRequest {
   signal?: AbortSignal | undefined;
 }
 
-/** Slow to load, and code that serves every transport imports this file. */
+/** Loaded at first use: it is slow to load, and stdio clients import this file too. */
 export const undici = () => requireNow('undici') as typeof import('undici');
 
 const REDIRECTS = [301, 302, 307, 308];
-const MOST_REDIRECTS = 5;
+const MAX_REDIRECTS = 5;
 
 const NETWORK_FIXES: [codes: RegExp, fix: string][] = [
   [/^ECONNREFUSED$/, 'Nothing is listening there. Start the server, or correct the host and port.'],
@@ -37,7 +37,7 @@ const NETWORK_FIXES: [codes: RegExp, fix: string][] = [
   [/CERT_HAS_EXPIRED/, "Renew the server's certificate."],
   [
     /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/,
-    "If the server uses a private authority, set NODE_EXTRA_CA_CERTS to that authority's certificate file.",
+    "If the server uses a private certificate authority, set NODE_EXTRA_CA_CERTS to that authority's certificate file.",
   ],
   [/^ERR_SSL|^EPROTO$/, 'The TLS handshake failed. If the server speaks plain HTTP, use http://.'],
 ];
@@ -77,21 +77,21 @@ export class HttpClient {
   readonly #authorizer: Authorizer | undefined;
   readonly #tap: Tap | undefined;
   readonly #dispatcher: Dispatcher;
-  /** Takes credentials past the proxy, where plain HTTP is safe only because it stays on this machine. */
+  /** Sends credentials directly to a loopback URL. A proxy could read them from plain HTTP. */
   readonly #bypass: Dispatcher | undefined;
 
   constructor({ url, headers = {}, direct, authorizer }: Endpoint, tap?: Tap) {
     this.#authorizer = authorizer;
     this.url = new URL(url);
     const { Agent, EnvHttpProxyAgent } = undici();
-    const named = proxies();
-    // Deadlines are the client's business: a quiet stream is not a dead one.
-    const patient = { headersTimeout: 0, bodyTimeout: 0 };
+    const proxyUrls = proxies();
+    // The client sets its own deadlines, and an idle stream is not an error.
+    const noTimeouts = { headersTimeout: 0, bodyTimeout: 0 };
     this.#dispatcher = direct
-      ? new Agent(patient)
-      : new EnvHttpProxyAgent({ ...patient, ...named, proxyTunnel: false });
+      ? new Agent(noTimeouts)
+      : new EnvHttpProxyAgent({ ...noTimeouts, ...proxyUrls, proxyTunnel: false });
     const isLocal = this.url.protocol === 'http:' && isLoopback(this.url.hostname);
-    this.#bypass = isLocal && named.httpProxy ? new Agent(patient) : undefined;
+    this.#bypass = isLocal && proxyUrls.httpProxy ? new Agent(noTimeouts) : undefined;
     this.#tap = tap;
     this.#headers = { 'user-agent': `mcprig/${VERSION}` };
     const { username, password } = this.url;
@@ -108,7 +108,7 @@ export class HttpClient {
   ): Promise<HttpResponse> {
     const attempt = this.#authorizer?.begin();
     let url = start;
-    for (let hops = 0; hops <= MOST_REDIRECTS; ) {
+    for (let hops = 0; hops <= MAX_REDIRECTS; ) {
       if (url.origin !== this.url.origin) throw this.#otherOrigin(url);
       const headers = { ...own, ...this.#headers, ...(await attempt?.headers(method, url)) };
       tap?.({ kind: 'request', method, url: url.href, headers });
@@ -125,7 +125,7 @@ export class HttpClient {
         REDIRECTS.includes(response.statusCode) && parseWebUrl(String(response.headers.location ?? 'about:'), url);
       const remedy = next
         ? 'retry'
-        : await attempt?.heed(response.statusCode, response.headers).catch((error) => {
+        : await attempt?.onResponse(response.statusCode, response.headers).catch((error) => {
             void response.body.dump();
             throw error;
           });
@@ -150,8 +150,8 @@ export class HttpClient {
     return new ToolkitError({
       code: 'http.other-origin',
       blame: 'unreachable',
-      message: `${displayUrl(this.url)} sends us on to another origin, ${displayUrl(url)}.`,
-      fix: 'Requests and credentials are not taken there unasked. If you trust it, use it as the target.',
+      message: `${displayUrl(this.url)} redirects to another origin, ${displayUrl(url)}.`,
+      fix: 'mcprig does not send requests or credentials to another origin. If you trust it, use it as the target.',
     });
   }
 }

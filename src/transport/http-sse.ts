@@ -13,7 +13,7 @@ const deadEndpoint = (url: URL, status: number): ToolkitError =>
     fix: "Behind a proxy, the server must put the proxy's path prefix in that URL, and one instance must get both requests.",
   });
 
-/** The HTTP+SSE transport of 2024-11-05: one long GET brings every reply, and names the URL that takes POSTs. */
+/** The HTTP+SSE transport of 2024-11-05: one long GET stream carries every reply, and names the URL for POSTs. */
 export class HttpSseTransport implements Transport {
   readonly transport = 'sse';
   onFrame: Transport['onFrame'] = () => {};

@@ -14,15 +14,15 @@ export interface LineHandlers {
   skipped?(start: Buffer, end: Buffer): void;
 }
 
-/** Splits on the byte LF before any decoding, so that neither a cut character nor U+2028 can break a line. */
+/** Splits on the LF byte before decoding, so that neither a character split across chunks nor U+2028 can break a line. */
 export class LineReader {
-  readonly #mostBytes: number;
+  readonly #maxBytes: number;
   readonly #handlers: LineHandlers;
   #pieces: Buffer[] = [];
   #bytes = 0;
 
-  constructor(mostBytes: number, handlers: LineHandlers) {
-    this.#mostBytes = mostBytes;
+  constructor(maxBytes: number, handlers: LineHandlers) {
+    this.#maxBytes = maxBytes;
     this.#handlers = handlers;
   }
 
@@ -39,7 +39,7 @@ export class LineReader {
   /** Also call this at the end of the input: the last line may lack its newline. */
   endLine(): void {
     const pieces = this.#pieces;
-    const tooLong = this.#bytes > this.#mostBytes;
+    const tooLong = this.#bytes > this.#maxBytes;
     this.#pieces = [];
     this.#bytes = 0;
     if (tooLong) {
@@ -51,10 +51,10 @@ export class LineReader {
   }
 
   #add(piece: Buffer): void {
-    const wasTooLong = this.#bytes > this.#mostBytes;
+    const wasTooLong = this.#bytes > this.#maxBytes;
     this.#bytes += piece.length;
     this.#pieces.push(piece);
-    if (this.#bytes <= this.#mostBytes) return;
+    if (this.#bytes <= this.#maxBytes) return;
     const start = wasTooLong
       ? (this.#pieces[0] as Buffer)
       : Buffer.concat(this.#pieces, Math.min(this.#bytes, EDGE_BYTES));
@@ -93,7 +93,7 @@ export class LineWriter {
     this.#pending = '';
   };
 
-  /** Resolves once the reader has been handed everything, or is gone. */
+  /** Resolves once everything has been written, or the reader has closed the pipe. */
   drained(): Promise<void> {
     this.flush();
     return new Promise((resolve) => this.#output.write('', () => resolve()));

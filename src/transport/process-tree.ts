@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 
-/** Every process below `pid`. Only Linux tells this cheaply; elsewhere the process group has to do. */
+/** All descendants of `pid`. Only Linux lists them cheaply; elsewhere we rely on the process group. */
 export function descendantsOf(pid: number): number[] {
   try {
     const children = readdirSync(`/proc/${pid}/task`).flatMap((thread) =>
@@ -16,13 +16,13 @@ export function descendantsOf(pid: number): number[] {
   }
 }
 
-/** Signals the group that `leader` leads, and `strays` that may have left it. Says whether any process was there. */
-export function signalTree(leader: number, strays: readonly number[], signal: NodeJS.Signals | 0): boolean {
+/** Signals the process group of `leader`, and `descendants` that may have left it. Returns whether any process existed. */
+export function signalTree(leader: number, descendants: readonly number[], signal: NodeJS.Signals | 0): boolean {
   if (process.platform === 'win32') {
     if (signal !== 0) spawnSync('taskkill', ['/pid', String(leader), '/t', '/f'], { stdio: 'ignore' });
     return false;
   }
-  const reached = [-leader, ...strays].map((pid) => {
+  const reached = [-leader, ...descendants].map((pid) => {
     try {
       return process.kill(pid, signal);
     } catch {

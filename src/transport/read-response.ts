@@ -23,12 +23,12 @@ export async function readResponse(
   const decoder = new TextDecoder();
   let unfinishedBytes = 0;
   let body = '';
-  let isOver = false;
+  let hasEnded = false;
   const parser = isEventStream(response.headers)
     ? createParser({
         onEvent(event) {
-          // To resume from the id of half an event would lose it.
-          if (isOver && tryParseJson(event.data) === undefined) return;
+          // Ignore a truncated last event: resuming from its id would skip it.
+          if (hasEnded && tryParseJson(event.data) === undefined) return;
           unfinishedBytes = 0;
           delivery.lastEventId = event.id ?? delivery.lastEventId;
           onEvent(event);
@@ -52,7 +52,7 @@ export async function readResponse(
     return { ...delivery, broken: error };
   }
   // Some servers leave out the blank line that ends their last event.
-  isOver = true;
+  hasEnded = true;
   parser?.feed('\n\n');
   return parser ? delivery : { ...delivery, body };
 }

@@ -1,4 +1,4 @@
-// Starts a server's command, and says why one does not start.
+// Starts a server's command, and explains why one does not start.
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { existsSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
@@ -12,14 +12,17 @@ export interface Command {
   /** Added to our own environment. `undefined` takes a variable out of it. */
   env?: Readonly<Record<string, string | undefined>> | undefined;
   cwd?: string | undefined;
-  /** For watching the bytes that never become a line. */
+  /** For reading raw output, including bytes that never form a line. */
   onStart?: ((child: ChildProcessWithoutNullStreams) => void) | undefined;
 }
 
-/** Our own credentials, and the model provider that we pay for, are no business of a server that we start. */
+/** mcprig's own credentials and model provider settings are not passed on to a server. */
 const WITHHELD = /^MCPRIG_((IDP_)?CLIENT_SECRET|ASSERTION|BEARER_TOKEN|SAMPLING_\w+)$/;
 
-/** In a process group of its own, so that all of it can be ended. Most failures come later, as an `error` event. */
+/**
+ * Starts it in its own process group, so that its children can be stopped too. Most failures come later, as an `error`
+ * event.
+ */
 export function startCommand(given: Command): ChildProcessWithoutNullStreams {
   const { command, args = [], env, cwd } = given;
   if (cwd !== undefined && !(existsSync(cwd) && statSync(cwd).isDirectory()))

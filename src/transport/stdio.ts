@@ -13,18 +13,18 @@ import type { Tap, Transport } from './transport.ts';
 export type { Command };
 
 const STDERR_TAIL_CHARACTERS = 4_000;
-/** How long a server gets to leave, after its input closes and again after SIGTERM. */
+/** How long a server gets to exit after its stdin closes, and again after SIGTERM. */
 const GRACE_MS = 1_000;
-/** A grandchild can keep the pipes open after the server has exited, so we wait only this long for its last words. */
+/** A grandchild can keep the pipes open after the server has exited, so we wait only this long for its remaining output. */
 const LAST_OUTPUT_MS = 150;
 
 const running = new Set<StdioTransport>();
 
 function killRunning(): void {
-  for (const link of running) link.kill();
+  for (const transport of running) transport.kill();
 }
 
-/** A server that we start, in a process group of its own so that all of it can be ended. */
+/** The stdio transport to a server that we start. Closing it stops the server's whole process tree. */
 export class StdioTransport implements Transport {
   readonly transport = 'stdio';
   onFrame: Transport['onFrame'] = () => {};
@@ -32,7 +32,7 @@ export class StdioTransport implements Transport {
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #tap: Tap | undefined;
   readonly #exited: Promise<unknown>;
-  readonly #strays: number[] = [];
+  readonly #descendants: number[] = [];
   #stderr = '';
   #closing: Promise<void> | undefined;
   #lost = false;
@@ -52,14 +52,14 @@ export class StdioTransport implements Transport {
         this.onFrame(frame);
       },
       overflow: () =>
-        this.#lose(
+        this.#reportLost(
           'server.reply-too-large',
           `The server wrote a line over the limit of ${formatBytes(limits.replyBytes)}.`,
           'Have it page large results, and end each message with a newline.',
         ),
     });
     child.stdout.on('data', (chunk: Buffer) => reader.push(chunk)).on('end', () => reader.endLine());
-    // Always read, or a talkative server would block on a full pipe.
+    // Always read stderr, or a server that logs a lot would block on a full pipe.
     const decoder = new TextDecoder();
     child.stderr.on('data', (chunk: Buffer) => {
       this.#stderr = (this.#stderr + decoder.decode(chunk, { stream: true })).slice(-2 * STDERR_TAIL_CHARACTERS);
@@ -71,19 +71,19 @@ export class StdioTransport implements Transport {
       });
       child.stderr.on('data', (chunk: Buffer) => log.push(chunk)).on('end', () => log.endLine());
     }
-    // A failed write means that the server is gone, and its exit says more.
+    // A failed write means that the server has exited, and the `exit` event gives the better error.
     child.stdin.on('error', () => {});
 
     this.#exited = new Promise((resolve) => child.on('exit', resolve).on('error', resolve));
     const pipesClosed = new Promise((resolve) => child.on('close', resolve));
     child.on('error', (error) => {
       const { code, message, fix } = notStarted(command, error);
-      this.#lose(code, message, fix);
+      this.#reportLost(code, message, fix);
     });
     child.on('exit', async (code, signal) => {
       await settlesWithin(LAST_OUTPUT_MS, pipesClosed);
       const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
-      this.#lose(
+      this.#reportLost(
         'server.exited',
         `The server ${how}.`,
         this.#stderr.trim()
@@ -93,7 +93,7 @@ export class StdioTransport implements Transport {
     });
     child.stdout.on('end', async () => {
       if (await settlesWithin(GRACE_MS, this.#exited)) return;
-      this.#lose(
+      this.#reportLost(
         'server.exited',
         'The server closed its stdout.',
         'Check that this command starts an MCP server on stdio.',
@@ -101,7 +101,7 @@ export class StdioTransport implements Transport {
     });
   }
 
-  /** For a proxy, which passes bytes on as they come, whether they make lines or not. */
+  /** For a proxy, which forwards raw bytes whether or not they form lines. */
   get pipes(): Pick<ChildProcessWithoutNullStreams, 'stdin' | 'stdout' | 'stderr'> {
     return this.#child;
   }
@@ -109,7 +109,7 @@ export class StdioTransport implements Transport {
   async send(frame: Frame): Promise<undefined> {
     this.#tap?.({ kind: 'sent', frame: frame.toString() });
     const { stdin } = this.#child;
-    // Frames of one turn leave in one system call.
+    // Frames sent in the same tick are written in one system call.
     if (!stdin.writableCorked) {
       stdin.cork();
       process.nextTick(() => stdin.uncork());
@@ -121,14 +121,14 @@ export class StdioTransport implements Transport {
     return new Promise((resolve) => this.#child.stdin.write('', resolve));
   }
 
-  /** Writes bytes with no framing and past the tap, for testing how a server reads. */
+  /** Writes raw bytes, with no framing and without calling the tap, to test how a server reads its input. */
   write(bytes: Uint8Array): void {
     this.#child.stdin.write(bytes);
   }
 
   /** Closes only the server's input, and resolves when the server has exited. */
   endInput(): Promise<unknown> {
-    this.#findStrays();
+    this.#findDescendants();
     this.#child.stdin.end();
     return this.#exited;
   }
@@ -146,13 +146,13 @@ export class StdioTransport implements Transport {
   }
 
   kill(): void {
-    this.#findStrays();
+    this.#findDescendants();
     this.#signal('SIGKILL');
   }
 
   async #shutDown(): Promise<void> {
     const { stdin, stdout, stderr } = this.#child;
-    this.#findStrays();
+    this.#findDescendants();
     stdin.end();
     await settlesWithin(GRACE_MS, this.#exited);
     if (this.#signal('SIGTERM')) {
@@ -166,17 +166,17 @@ export class StdioTransport implements Transport {
     if (running.size === 0) process.off('exit', killRunning);
   }
 
-  /** Only while the server lives can its descendants be told from other processes. */
-  #findStrays(): void {
+  /** Descendants can be found only while the server is still running. */
+  #findDescendants(): void {
     const { pid, exitCode, signalCode } = this.#child;
-    if (pid !== undefined && exitCode === null && signalCode === null) this.#strays.push(...descendantsOf(pid));
+    if (pid !== undefined && exitCode === null && signalCode === null) this.#descendants.push(...descendantsOf(pid));
   }
 
   #signal(signal: NodeJS.Signals | 0): boolean {
-    return this.#child.pid !== undefined && signalTree(this.#child.pid, this.#strays, signal);
+    return this.#child.pid !== undefined && signalTree(this.#child.pid, this.#descendants, signal);
   }
 
-  #lose(code: string, message: string, fix: string): void {
+  #reportLost(code: string, message: string, fix: string): void {
     if (this.#lost || this.#closing) return;
     this.#lost = true;
     this.onLost(new ToolkitError({ code, blame: 'unreachable', message, fix, details: this.evidence() }));

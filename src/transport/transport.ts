@@ -14,7 +14,7 @@ export const isEventStream = (headers: Headers): boolean =>
 
 export type TransportName = 'stdio' | 'http' | 'sse';
 
-/** Something that crossed a link, exactly as it did. */
+/** Something sent or received on a transport, unmodified. */
 export type WireEvent =
   | { kind: 'sent'; frame: string }
   /** `notUtf8` marks a line in which some bytes had to be replaced. */
@@ -23,42 +23,45 @@ export type WireEvent =
   | { kind: 'response'; status: number; headers: Headers }
   | { kind: 'stderr'; text: string };
 
-/** `exchange` ties together the events of one Streamable HTTP request and its response. */
+/**
+ * Observes a transport's traffic. `exchange` is the same for the events of one Streamable HTTP request and its
+ * response.
+ */
 export type Tap = (event: WireEvent & { exchange?: number | undefined }) => void;
 
 export interface SendOptions {
   headers?: Record<string, string>;
-  /** Closes the frame's own response, where it has one. */
+  /** Aborts the HTTP response to this frame, if there is one. */
   signal?: AbortSignal;
   onHead?(status: number, headers: Headers): void;
-  /** Takes the frames of this frame's own response. Without it they go to the link's `onFrame`. */
+  /** Receives the frames in the HTTP response to this frame. Without it they go to the transport's `onFrame`. */
   onFrame?(frame: string): void;
 }
 
-/** What would get a refused request through. */
+/** How to get a refused request authorized. */
 export interface Remedy {
   fix: string;
-  /** Has a person sign in, if there is one to ask. */
+  /** Signs the user in. Absent when there is nobody to prompt. */
   signIn?: ((signal?: AbortSignal) => Promise<void>) | undefined;
 }
 
-/** The credentials of one HTTP request, however often it has to be sent. */
-export interface Attempt {
+/** The credentials for one HTTP request, including its retries. */
+export interface AuthAttempt {
   headers(method: string, url: URL): Promise<Record<string, string>>;
-  /** Sees the head of each response. It says `retry` only a few times. */
-  heed(status: number, headers: Headers): Promise<'retry' | Remedy | undefined>;
+  /** Is given the status and headers of each response. It returns `retry` only a few times. */
+  onResponse(status: number, headers: Headers): Promise<'retry' | Remedy | undefined>;
 }
 
 /** Credentials that can change, such as tokens that expire. */
 export interface Authorizer {
-  begin(): Attempt;
+  begin(): AuthAttempt;
 }
 
-/** How a frame's own HTTP response ended. */
+/** How the HTTP response to a frame ended. */
 export interface Delivery {
   status: number;
   headers: Headers;
-  /** A body that is not an event stream, unread: it may be a frame, or someone's error page. */
+  /** A body that is not an event stream, unparsed: it may be a frame, or an error page. */
   body?: string | undefined;
   /** Why an event stream was cut, if it did not end properly. */
   broken?: unknown;
@@ -67,19 +70,19 @@ export interface Delivery {
   retryMs?: number | undefined;
 }
 
-/** Carries raw frames to one server and back. It judges none of them, so it can carry illegal ones too. */
+/** Carries raw frames to one server and back. It validates none of them, so it can carry invalid ones too. */
 export interface Transport {
   readonly transport: TransportName;
   onFrame: (frame: string) => void;
-  /** Called at most once, when the server is gone for good. */
+  /** Called at most once, when the connection is lost for good. */
   onLost: (error: ToolkitError) => void;
-  /** Resolves with nothing where frames have no response of their own. */
+  /** Resolves with undefined on transports where a frame has no HTTP response of its own. */
   send(frame: Frame, options?: SendOptions): Promise<Delivery | undefined>;
   /** A GET or DELETE on the endpoint. Only Streamable HTTP has these. */
   fetch?(method: 'GET' | 'DELETE', options: SendOptions): Promise<Delivery>;
   /** Resolves when the server has read what was sent, where `send` does not wait for that. */
   drained?(): Promise<unknown>;
-  /** What may explain a failure, such as the end of the server's stderr. */
+  /** Details that may explain a failure, such as the end of the server's stderr. */
   evidence?(): Record<string, unknown>;
   close(): Promise<void>;
 }

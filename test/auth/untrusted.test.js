@@ -14,7 +14,7 @@ const resolver = (names) => async (name) =>
 const reachOf = (server, names = {}, trusted = []) =>
   new SsrfGuard(new URL(server), { resolve: resolver(names), trusted });
 const verdict = (reach, url) =>
-  reach.admit(new URL(url)).then(
+  reach.check(new URL(url)).then(
     () => 'admitted',
     (error) => error.code,
   );
@@ -43,9 +43,9 @@ describe('a remote server', () => {
   test('cannot change an address after it was judged', async () => {
     const names = {};
     const reach = reachOf('https://mcp.test/mcp', names);
-    await reach.admit(new URL('https://id.test/'));
+    await reach.check(new URL('https://id.test/'));
     names['id.test'] = '10.0.0.1';
-    await reach.admit(new URL('https://id.test/token'));
+    await reach.check(new URL('https://id.test/token'));
     expect(reach.pinned('id.test')).toEqual([{ address: PUBLIC, family: 4 }]);
   });
 
@@ -59,9 +59,9 @@ describe('a remote server', () => {
 test('a server is private only once it has answered there, and even then stays off loopback', async () => {
   const server = new URL('https://mcp.test/mcp');
   const reach = reachOf(server, { 'mcp.test': '10.0.0.1', 'id.test': '10.0.0.2' });
-  await reach.admit(server);
+  await reach.check(server);
   expect(await verdict(reach, 'https://id.test/')).toBe('auth.private-address');
-  reach.answered(server);
+  reach.recordResponse(server);
   expect(await verdict(reach, 'https://id.test/')).toBe('admitted');
   expect(await verdict(reach, 'http://localhost/')).toBe('auth.private-address');
 });

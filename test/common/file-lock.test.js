@@ -84,7 +84,7 @@ test('a wait for the lock can be stopped, and has a limit that names the lock', 
   const file = join(project(), 'file');
   writeFileSync(file, '');
   await withFileLock(file, async () => {
-    await expect(append(file, 'a', { patienceMs: 0 })).rejects.toThrow('file.mcprig-lock');
+    await expect(append(file, 'a', { timeoutMs: 0 })).rejects.toThrow('file.mcprig-lock');
     await expect(append(file, 'a', { signal: AbortSignal.timeout(1) })).rejects.toThrow(/abort/);
   });
   expect(read(file)).toBe('');

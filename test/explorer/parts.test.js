@@ -2,14 +2,14 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Page, wrap } from '../../commands/explorer/page.ts';
+import { Pager, wrap } from '../../commands/explorer/page.ts';
 import { atStep, press } from '../../commands/terminal/forms/state.ts';
 import { limits } from '../../src/common/limits.ts';
 import { History } from '../../src/features/explorer/history.ts';
 import { readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
 import { commandLine } from '../../src/features/probe/command-line.ts';
 import { expandTemplate } from '../../src/features/probe/expand-template.ts';
-import { argumentFields, toolUse } from '../../src/features/probe/uses.ts';
+import { argumentFields, callableTool } from '../../src/features/probe/uses.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 
 const hasBash = spawnSync('bash', ['--version']).status === 0;
@@ -28,7 +28,7 @@ test.runIf(hasBash)(
     });
     const calls = fc
       .sample(fc.tuple(word, args), 200)
-      .map(([name, values]) => toolUse({ name, inputSchema }).actionFor(values));
+      .map(([name, values]) => callableTool({ name, inputSchema }).actionFor(values));
     const lines = calls.map((call) => commandLine(['probe', '-i', '--', 'my server'], call, [], new Redactor()).text);
     expect(lines.join('')).not.toMatch(/\p{Cc}/u);
     const script = `mcprig() { printf '%s\\0' "$@"; printf '\\1'; }\n${lines.join('\n')}`;
@@ -123,7 +123,7 @@ test('a page shows the rows that wrapping all of its text would, wherever it is 
     fc.property(fc.array(fc.string({ maxLength: 40, size: 'max' }), { maxLength: 12 }), keys, (lines, strokes) => {
       const text = [...lines, 'last'].join('\n');
       const rows = text.split('\n').flatMap((line) => wrap(line, 10));
-      const page = new Page();
+      const page = new Pager();
       let top = 0;
       page.view(text, 10, 5);
       for (const stroke of strokes) {

@@ -108,7 +108,7 @@ test('a temporary folder that is missing is named', async () => {
 });
 
 test.each([
-  [[], /There is no folder/],
+  [[], /No project folder was given/],
   [['x', '--template', 'common'], /basic, interactive, app, secure/],
   [['x', '--name', 'My "Shop"'], /cannot be a project's name/],
   [['a-file'], /Cannot write in/],

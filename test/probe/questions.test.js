@@ -47,7 +47,7 @@ describe.concurrent.each(['modern', 'legacy'])('in the %s era', (era) => {
       ...answers('confirm=yes', 'parcel.code=007', 'boxes=2', 'colour=red'),
     );
     expect(JSON.parse(stdout)).toEqual({ code: '007', boxes: 2, speed: 'slow' });
-    expect(stderr).toBe('warning: Nothing asked for --answer "colour".\n');
+    expect(stderr).toBe('warning: No input request used --answer "colour".\n');
   });
 
   test('a whole form is answered by its key', async ({ expect }) => {

@@ -36,11 +36,11 @@ describe.each(['modern', 'legacy'])('%s', (era) => {
 
   test.each([
     [[], /asks "Who\?", and no scripted answer is left/],
-    [['Ann'], /does not fit the question "Who\?"/],
-    [[{ name: 'Ann', aeg: 3 }], /does not fit the question "Who\?"/],
+    [['Ann'], /does not fit the input request "Who\?"/],
+    [[{ name: 'Ann', aeg: 3 }], /does not fit the input request "Who\?"/],
     [[{ name: 7 }], /name must be string/],
-    [[{ name: 'Ann' }, 'yes'], /does not fit the question "Sign"/],
-    [[{ name: 'Ann' }, true, true], /does not fit the question "user: Say hello"/],
+    [[{ name: 'Ann' }, 'yes'], /does not fit the input request "Sign"/],
+    [[{ name: 'Ann' }, true, true], /does not fit the input request "user: Say hello"/],
     [[() => expect.fail('my own assertion')], /my own assertion/],
     [undefined, /elicitation|cannot be asked/],
   ])('the script %j fails the call', async (answers, message) => {

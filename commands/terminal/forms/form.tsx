@@ -25,14 +25,14 @@ export function pressesOf(input: string, key: Key): Press[] {
   if (key.home || key.end) return [key.home ? 'home' : 'end'];
   if (key.backspace || key.delete) return ['erase'];
   if (key.ctrl) return input === 'u' ? ['clear'] : [];
-  // Pasted or quickly typed text comes in one piece.
+  // Pasted or quickly typed text arrives as one string.
   return [...input].flatMap((typed) => own(CONTROLS, typed) ?? (typed < ' ' ? [] : { typed }));
 }
 
 const isSecret = ({ name, schema }: Field): boolean =>
   isSecretName(name) || schema.writeOnly === true || schema.format === 'password';
 
-export function shown(field: Field, value: unknown): string {
+export function displayValue(field: Field, value: unknown): string {
   if (value !== undefined && isSecret(field)) return '••••••';
   const { choices } = field;
   const labels = [value ?? []]
@@ -55,7 +55,7 @@ function Choices({ state, height }: { state: FormState; height: number }) {
   ));
 }
 
-export function keysAt(state: FormState): string[] {
+export function keyHintsAt(state: FormState): string[] {
   const isChosen = choicesAt(state).length > 0;
   return [
     isChosen && '↑↓ choose',
@@ -90,7 +90,7 @@ export function Step({ state, choiceRows = VISIBLE_CHOICES, showsKeys = true }: 
       {field?.description && <Text dimColor>{clip(oneLine(field.description), 300)}</Text>}
       {isTyped ? <Text>{`❯ ${text.join('▏')}`}</Text> : <Choices state={state} height={choiceRows} />}
       {problem && <Text color="red">{clip(oneLine(problem), 200)}</Text>}
-      {showsKeys && <Text dimColor>{keysAt(state).join(' · ')}</Text>}
+      {showsKeys && <Text dimColor>{keyHintsAt(state).join(' · ')}</Text>}
     </Box>
   );
 }
@@ -111,7 +111,7 @@ function Form({ spec, onDone }: { spec: FormSpec; onDone(filled: Filled): void }
       {spec.fields.slice(0, state.step).map((field) => (
         <Text key={field.name} wrap="truncate">
           <Text dimColor>{`${oneLine(field.label)}: `}</Text>
-          {shown(field, own(values, field.name))}
+          {displayValue(field, own(values, field.name))}
         </Text>
       ))}
       {action ? (

@@ -1,4 +1,4 @@
-// What each key does to a form. It knows nothing of how the form is drawn.
+// A form's state, and how each key changes it. Rendering is in form.tsx.
 import { messageOf } from '../../../src/common/errors.ts';
 import { exactJson, type JsonObject, own } from '../../../src/common/json.ts';
 import { type Choice, type Field, type Filled, readField } from '../../../src/features/probe/form-fields.ts';
@@ -11,7 +11,7 @@ export type Press = Move | 'enter' | 'up' | 'down' | 'back' | 'erase' | 'clear' 
 export interface FormState {
   fields: Field[];
   values: JsonObject;
-  /** The field being filled in. Past the last one, the form is sent or declined. */
+  /** The index of the current field. After the last field comes the choice to accept or decline. */
   step: number;
   text: string;
   /** How many characters of the text follow the caret. */
@@ -22,14 +22,14 @@ export interface FormState {
   action?: Filled['action'];
 }
 
-const ENDINGS: Choice[] = [
+const FINAL_CHOICES: Choice[] = [
   { value: 'accept', label: 'Accept' },
   { value: 'decline', label: 'Decline' },
 ];
 
 export function choicesAt({ fields, step }: Pick<FormState, 'fields' | 'step'>): Choice[] {
   const field = fields[step];
-  if (!field) return ENDINGS;
+  if (!field) return FINAL_CHOICES;
   const canSkip = field.choices.length > 0 && !field.required && !field.multiple && !('default' in field.schema);
   return canSkip ? [{ value: undefined, label: '(leave out)' }, ...field.choices] : field.choices;
 }
@@ -37,7 +37,7 @@ export function choicesAt({ fields, step }: Pick<FormState, 'fields' | 'step'>):
 export function atStep(fields: Field[], values: JsonObject, step: number): FormState {
   const field = fields[step];
   const value = field && (own(values, field.name) ?? field.schema.default);
-  // Enter alone never agrees to anything that the user has not seen to.
+  // The preselected choice is never a "yes" that the user has not entered.
   const preset = field ? (value ?? (field.required ? false : undefined)) : fields.length > 0 ? 'accept' : 'decline';
   const cursor = Math.max(
     0,
@@ -73,7 +73,7 @@ function problemWith({ required, root, schema }: Field, value: unknown): string 
 function confirm(state: FormState): FormState {
   const { fields, values, step } = state;
   const field = fields[step];
-  if (!field) return { ...state, action: ENDINGS[state.cursor]?.value as Filled['action'] };
+  if (!field) return { ...state, action: FINAL_CHOICES[state.cursor]?.value as Filled['action'] };
   const value = entered(state, field);
   const problem = problemWith(field, value);
   if (problem) return { ...state, problem };

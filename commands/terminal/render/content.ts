@@ -31,7 +31,7 @@ function renderBlock(block: ContentBlock): string {
 export function renderToolResult({ content, structuredContent }: ToolResult): string {
   const blocks = content.map(renderBlock);
   if (structuredContent === undefined) return lines(blocks);
-  // The text copy of structured content is shown once, laid out for reading.
+  // A text block that only repeats the structured content is left out.
   const json = exactJson(structuredContent).replace(/\s/g, '');
   const isCopy = (block: ContentBlock | undefined): boolean =>
     block?.type === 'text' && block.text.replace(/\s/g, '') === json;

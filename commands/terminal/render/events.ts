@@ -28,7 +28,7 @@ function describe(event: ListenEvent): string {
     case 'lost':
       return 'The stream is lost. Reconnecting.';
     case 'gap':
-      return `Back after a gap of ${formatDuration(Date.parse(event.to) - Date.parse(event.from))}. Changes may have gone untold, so all is fetched again.`;
+      return `Reconnected after a gap of ${formatDuration(Date.parse(event.to) - Date.parse(event.from))}. Notifications may have been missed, so everything is fetched again.`;
   }
 }
 

@@ -22,15 +22,15 @@ export function renderProgress({ progress, total, message }: Progress): string {
 
 const REDRAW_MS = 100;
 
-/** What goes to stderr while a command runs: warnings, logs, the wire, and on a terminal a line of progress. */
+/** Writes to stderr while a command runs: warnings, logs, traffic and, on a terminal, a progress line. */
 export class LiveView {
   readonly #secrets: Redactor;
   readonly #began = performance.now();
   #showsProgress = false;
-  /** Runs while the status is too fresh to be drawn again. The newest one waits for it. */
+  /** Throttles the status line. The newest status is drawn when this fires. */
   #redraw: NodeJS.Timeout | undefined;
   #nextStatus: string | undefined;
-  /** Lines that wait while a form has the terminal. */
+  /** Lines buffered while a form is using the terminal. */
   #held: string[] | undefined;
 
   constructor(secrets: Redactor) {
@@ -52,9 +52,10 @@ export class LiveView {
 
   readonly task = (task: Task): void => this.#showStatus(`task ${task.taskId} ${renderStatus(task)}`);
 
-  /** A module's own messages are left out when they come as notifications too. */
-  readonly serverLog = (event: WireEvent, hearsLogs = false): void => {
-    if (event.kind === 'stderr' && !(hearsLogs && readLogLine(event.text)?.source)) this.note(readableLog(event.text));
+  /** Skips a module's own log messages when they also arrive as notifications. */
+  readonly serverLog = (event: WireEvent, hasLogNotifications = false): void => {
+    if (event.kind === 'stderr' && !(hasLogNotifications && readLogLine(event.text)?.source))
+      this.note(readableLog(event.text));
   };
 
   readonly wire = (event: WireEvent): void => {
@@ -62,7 +63,7 @@ export class LiveView {
     this.#print(`${time} ${this.#describe(event).replaceAll('\n', `\n${' '.repeat(12)}`)}`);
   };
 
-  /** A result's text without `credentials`. The reader is told, so that a changed result is never taken as whole. */
+  /** Redacts `credentials` from a result, with a warning so that nobody takes the changed text for the original. */
   redact(text: string, credentials: Redactor): string {
     for (const [value, name] of this.#secrets.learnt)
       if (name.startsWith(WRITE_ONLY_PREFIX)) credentials.add(name, value);
@@ -71,8 +72,8 @@ export class LiveView {
     return safe;
   }
 
-  /** Leaves the terminal to `work`. */
-  async aside<T>(work: () => Promise<T>): Promise<T> {
+  /** Buffers all output while `work` uses the terminal. */
+  async suspend<T>(work: () => Promise<T>): Promise<T> {
     const held: string[] = [];
     this.clear();
     this.#held = held;

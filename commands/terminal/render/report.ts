@@ -8,7 +8,7 @@ export interface Detail {
   showPassed?: boolean | undefined;
 }
 
-const TONES: Record<Status, (text: string) => string> = {
+const COLOURS: Record<Status, (text: string) => string> = {
   fail: chalk.red.bold,
   warn: chalk.yellow.bold,
   pass: chalk.green,
@@ -19,7 +19,7 @@ const INDENT = ' '.repeat(11);
 const EVIDENCE_CHARACTERS = 400;
 
 const indented = (text: string, indent = INDENT): string => indent + text.replaceAll('\n', `\n${indent}`);
-const badge = (status: Status): string => `  ${TONES[status](status.padEnd(9))}`;
+const badge = (status: Status): string => `  ${COLOURS[status](status.padEnd(9))}`;
 
 function factLines(facts: Record<string, string> = {}): string[] {
   const width = Math.max(0, ...Object.keys(facts).map((label) => label.length)) + 2;
@@ -49,7 +49,7 @@ function checkLines(check: CheckResult, verbose = false): string[] {
   return [checkLine(check), ...lines.filter(Boolean).map((line) => indented(line))];
 }
 
-/** Many checks are untested for one reason, so each next step is said once. */
+/** Many checks are untested for the same reason, so they are grouped by their fix. */
 function untestedLines(checks: CheckResult[]): string[] {
   const counts = new Map<string, number>();
   for (const { status, fix, message } of checks)

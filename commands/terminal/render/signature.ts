@@ -10,7 +10,7 @@ function fields(schema: JsonObject, depth: number): string[] {
   });
 }
 
-/** A schema as a short TypeScript type. Objects are spelt out `depth` levels down. */
+/** A schema as a short TypeScript type. Objects are expanded `depth` levels deep. */
 export function typeName(schema: unknown, depth = 1): string {
   if (!isObject(schema)) return 'any';
   if (typeof schema.$ref === 'string') return schema.$ref.split('/').at(-1) ?? 'any';

@@ -1,13 +1,13 @@
-// What to send with each request, and what to do when the server refuses it.
+// Adds credentials to each request, and handles 401 and 403 responses.
 import { usageError } from '../../common/errors.ts';
 import { shellWord } from '../../common/text.ts';
 import type { Headers } from '../../protocol/headers.ts';
-import type { Attempt, Authorizer, Remedy } from '../../transport/transport.ts';
+import type { AuthAttempt, Authorizer, Remedy } from '../../transport/transport.ts';
 import { type Challenge, readChallenge } from '../challenge.ts';
 import { NEVER_ACCEPTED, SEND_A_TOKEN } from '../errors.ts';
 import { union } from '../scopes.ts';
 import type { SignIn } from './credentials.ts';
-import type { Prover } from './dpop.ts';
+import type { DpopSigner } from './dpop.ts';
 import type { OAuthOptions } from './options.ts';
 import { OAuthSession } from './session.ts';
 
@@ -23,19 +23,19 @@ export function oauth(url: string | URL, options: OAuthOptions = {}): OAuth {
 
 export class OAuth implements Authorizer {
   readonly session: OAuthSession;
-  readonly #provers = new WeakMap<SignIn, Prover>();
-  /** A person is asked once for each scope. If the issuer withheld it then, it would again. */
-  readonly #asked = new Set<string>();
-  /** We have signed in, and the server has taken no token since. Signing in again would be a loop. */
-  #isUnproven = false;
+  readonly #dpopSigners = new WeakMap<SignIn, DpopSigner>();
+  /** The user is asked once for each scope. An issuer that withheld it once would withhold it again. */
+  readonly #requestedScopes = new Set<string>();
+  /** True from a sign-in until the server accepts a token. Signing in again before then would loop. */
+  #awaitsAcceptance = false;
 
   constructor(session: OAuthSession) {
     this.session = session;
   }
 
-  begin(): Attempt {
+  begin(): AuthAttempt {
     let sent: SignIn | undefined;
-    const chances = { nonce: 2, renewal: 1, stepUp: 1 };
+    const retriesLeft = { nonce: 2, renewal: 1, stepUp: 1 };
     return {
       headers: async (method, url) => {
         const { origin } = this.session.server;
@@ -45,21 +45,21 @@ export class OAuth implements Authorizer {
             `The sign-in for ${origin} is not sent to ${url.origin}.`,
             'Call oauth() for each server.',
           );
-        // A DELETE is a farewell that the process does not wait out. A refresh cut short would lose the rotated token.
-        if (method === 'DELETE') chances.renewal = 0;
+        // The process may exit during a session's DELETE, and an interrupted refresh would lose the rotated token.
+        if (method === 'DELETE') retriesLeft.renewal = 0;
         sent = method === 'DELETE' ? this.session.current : await this.session.fresh();
         return sent ? this.#headersOf(sent, method, url) : {};
       },
-      heed: async (status, headers) => {
+      onResponse: async (status, headers) => {
         const challenge = status === 401 || status === 403 ? readChallenge(headers) : undefined;
         const hasNonce = this.#learnNonce(sent, headers);
-        if (sent && status !== 401) this.#isUnproven = false;
+        if (sent && status !== 401) this.#awaitsAcceptance = false;
         if (!challenge || (status === 403 && challenge.error !== 'insufficient_scope')) return undefined;
-        if (hasNonce && challenge.error === 'use_dpop_nonce' && chances.nonce-- > 0) return 'retry';
+        if (hasNonce && challenge.error === 'use_dpop_nonce' && retriesLeft.nonce-- > 0) return 'retry';
         if (sent && challenge.error === 'insufficient_scope')
-          return this.#stepUp(sent, challenge, chances.stepUp-- > 0);
-        if (chances.renewal-- > 0 && (await this.session.renew(sent, challenge))) return 'retry';
-        return this.#startOver(sent, challenge);
+          return this.#stepUp(sent, challenge, retriesLeft.stepUp-- > 0);
+        if (retriesLeft.renewal-- > 0 && (await this.session.renew(sent, challenge))) return 'retry';
+        return this.#signInRemedy(sent, challenge);
       },
     };
   }
@@ -67,22 +67,22 @@ export class OAuth implements Authorizer {
   async #headersOf(signIn: SignIn, method: string, url: URL): Promise<Record<string, string>> {
     const { access, dpopKey } = signIn.tokens;
     if (!dpopKey) return { authorization: `Bearer ${access}` };
-    const { Prover } = await import('./dpop.ts');
-    const prover = this.#provers.get(signIn) ?? new Prover(dpopKey);
-    this.#provers.set(signIn, prover);
-    return { authorization: `DPoP ${access}`, dpop: await prover.proof(method, url, access) };
+    const { DpopSigner } = await import('./dpop.ts');
+    const signer = this.#dpopSigners.get(signIn) ?? new DpopSigner(dpopKey);
+    this.#dpopSigners.set(signIn, signer);
+    return { authorization: `DPoP ${access}`, dpop: await signer.proof(method, url, access) };
   }
 
   #learnNonce(sent: SignIn | undefined, { 'dpop-nonce': nonce }: Headers): boolean {
-    const prover = sent && this.#provers.get(sent);
-    if (!prover || typeof nonce !== 'string') return false;
-    prover.nonce = nonce;
+    const signer = sent && this.#dpopSigners.get(sent);
+    if (!signer || typeof nonce !== 'string') return false;
+    signer.nonce = nonce;
     return true;
   }
 
-  #startOver(sent: SignIn | undefined, challenge: Challenge): Remedy {
+  #signInRemedy(sent: SignIn | undefined, challenge: Challenge): Remedy {
     const { grant, scopes } = this.session.options;
-    if (grant || (sent && this.#isUnproven)) return { fix: NEVER_ACCEPTED };
+    if (grant || (sent && this.#awaitsAcceptance)) return { fix: NEVER_ACCEPTED };
     const remedy = this.#remedy(sent, challenge, scopes ?? (sent?.scopes.length ? sent.scopes : undefined));
     return sent || challenge.resourceMetadata ? remedy : { ...remedy, fix: `${remedy.fix}\n${SEND_A_TOKEN}` };
   }
@@ -92,8 +92,8 @@ export class OAuth implements Authorizer {
     const withheld = `Have the issuer grant this account or client ${challenge.scopes.join(' ') || 'what the server needs'}.`;
     if (!this.session.options.grant) {
       const { fix, signIn } = this.#remedy(sent, challenge, scopes);
-      const wasAsked = (scope: string): boolean => this.#asked.has(scope) && sent.scopes.includes(scope);
-      return challenge.scopes.every(wasAsked) ? { fix: `${withheld}\n${fix}` } : { fix, signIn };
+      const wasRequested = (scope: string): boolean => this.#requestedScopes.has(scope) && sent.scopes.includes(scope);
+      return challenge.scopes.every(wasRequested) ? { fix: `${withheld}\n${fix}` } : { fix, signIn };
     }
     if (!mayRetry || scopes.length === sent.scopes.length) return { fix: withheld };
     await this.session.signInAgain(sent, challenge, scopes);
@@ -105,8 +105,8 @@ export class OAuth implements Authorizer {
     if (!this.session.options.browser) return { fix };
     const signIn = async (signal?: AbortSignal): Promise<void> => {
       await this.session.signInAgain(sent, challenge, scopes, signal);
-      for (const scope of scopes ?? challenge.scopes) this.#asked.add(scope);
-      this.#isUnproven = true;
+      for (const scope of scopes ?? challenge.scopes) this.#requestedScopes.add(scope);
+      this.#awaitsAcceptance = true;
     };
     return { fix, signIn };
   }

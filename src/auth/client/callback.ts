@@ -1,4 +1,4 @@
-// The loopback address that an issuer sends the browser back to.
+// The loopback listener for the OAuth redirect.
 import { messageOf, usageError } from '../../common/errors.ts';
 import { isLoopback, parseWebUrl } from '../../common/network.ts';
 import { HttpGuard } from '../../transport/http-guard.ts';
@@ -8,7 +8,7 @@ export const ANY_PORT = 'http://127.0.0.1:0/callback';
 
 export interface Callback {
   uri: string;
-  /** The first visit that bears our state. Any other could come from any web page, and must not end the wait. */
+  /** The first request with our `state`. Any other could come from any web page, and must not end the wait. */
   visited: Promise<URL>;
   close(): void;
 }
@@ -35,11 +35,13 @@ export async function openCallback(wanted: string, state: string): Promise<Callb
       !guard.refusal(request, response);
     response.writeHead(isOurs ? 200 : 400, { 'content-type': 'text/plain', connection: 'close' });
     if (isOurs)
-      response.end('mcprig has the answer. Close this tab and go back to the terminal.', () => onVisit(visit));
+      response.end('mcprig has received the response. Close this tab and go back to the terminal.', () =>
+        onVisit(visit),
+      );
     else response.end('This is not the sign-in that mcprig is waiting for.');
   }).catch((error) => {
     const fix = 'Stop what is using it, or give another --callback.';
-    throw usageError('auth.callback', `The browser cannot be awaited: ${messageOf(error)}`, fix);
+    throw usageError('auth.callback', `Cannot listen for the sign-in redirect: ${messageOf(error)}`, fix);
   });
   return {
     uri: url.port === '0' ? listener.origin + url.pathname + url.search : wanted,

@@ -1,4 +1,4 @@
-// How a client proves itself to an issuer.
+// Client authentication at the token endpoint.
 import { createPrivateKey, type KeyObject } from 'node:crypto';
 import { importPKCS8 } from 'jose';
 import * as oauth from 'oauth4webapi';
@@ -30,13 +30,16 @@ async function signingKey(text: string, issuer: IssuerMetadata): Promise<oauth.P
   }
 }
 
-/** The library's own also escapes `-`, `_` and `.`, which many issuers never unescape. */
+/** oauth4webapi's Basic authentication also escapes `-`, `_` and `.`, which many issuers never unescape. */
 const basic =
   (secret: string): oauth.ClientAuth =>
   (_issuer, { client_id }, _body, headers) =>
     headers.set('authorization', `Basic ${btoa([client_id, secret].map(encodeURIComponent).join(':'))}`);
 
-export async function proofOf({ key, secret, method }: OAuthClient, issuer: IssuerMetadata): Promise<oauth.ClientAuth> {
+export async function clientAuthOf(
+  { key, secret, method }: OAuthClient,
+  issuer: IssuerMetadata,
+): Promise<oauth.ClientAuth> {
   if (key) return oauth.PrivateKeyJwt(await signingKey(key, issuer));
   const offered = method ? [method] : (issuer.token_endpoint_auth_methods_supported ?? []);
   const chosen = ['client_secret_basic', 'client_secret_post', 'none'].find((each) => offered.includes(each));

@@ -1,4 +1,4 @@
-// The authorization code grant: a person signs in with a browser.
+// The authorization code grant: the user signs in with a browser.
 import { once } from 'node:events';
 import * as oauth from 'oauth4webapi';
 import { formatDuration } from '../../common/duration.ts';
@@ -14,10 +14,10 @@ import { ANY_PORT, type Callback, openCallback } from './callback.ts';
 import type { OAuthClient, SignIn } from './credentials.ts';
 import type { Discovery } from './discovery.ts';
 import type { OAuthOptions } from './options.ts';
-import { givenClient, register, stillServes } from './registration.ts';
+import { givenClient, isReusable, register } from './registration.ts';
 import { TokenEndpoint } from './token-endpoint.ts';
 
-export interface Asking {
+export interface GrantRequest {
   discovery: Discovery;
   options: OAuthOptions;
   scopes: string[];
@@ -27,15 +27,15 @@ export interface Asking {
   signal: AbortSignal | undefined;
 }
 
-export async function signInWithBrowser(asking: Asking): Promise<Pick<SignIn, 'client' | 'tokens'>> {
-  const { discovery, options, earlier } = asking;
+export async function signInWithBrowser(request: GrantRequest): Promise<Pick<SignIn, 'client' | 'tokens'>> {
+  const { discovery, options, earlier } = request;
   const { web, issuerMetadata: issuer, resource } = discovery;
   checkPkce(issuer);
   const page = endpointOf(issuer, 'authorization_endpoint');
-  await web.reach?.admit(page);
-  // Asked for alone, it would replace the issuer's default scopes.
-  const isOffline = asking.scopes.length > 0 && issuer.scopes_supported?.includes(OFFLINE_ACCESS);
-  const scopes = union(asking.scopes, isOffline ? [OFFLINE_ACCESS] : []);
+  await web.guard?.check(page);
+  // Requested alone, `offline_access` would replace the issuer's default scopes.
+  const isOffline = request.scopes.length > 0 && issuer.scopes_supported?.includes(OFFLINE_ACCESS);
+  const scopes = union(request.scopes, isOffline ? [OFFLINE_ACCESS] : []);
 
   const [state, verifier] = [oauth.generateRandomState(), oauth.generateRandomCodeVerifier()];
   const callback = await openCallback(options.callback ?? earlier?.redirectUri ?? ANY_PORT, state).catch((error) => {
@@ -44,7 +44,7 @@ export async function signInWithBrowser(asking: Asking): Promise<Pick<SignIn, 'c
   });
   try {
     const known =
-      givenClient(issuer, options) ?? (earlier && stillServes(earlier, callback.uri, scopes) ? earlier : undefined);
+      givenClient(issuer, options) ?? (earlier && isReusable(earlier, callback.uri, scopes) ? earlier : undefined);
     const client = { ...(known ?? (await register(discovery, callback.uri, scopes))), redirectUri: callback.uri };
     const query = {
       response_type: 'code',
@@ -55,40 +55,40 @@ export async function signInWithBrowser(asking: Asking): Promise<Pick<SignIn, 'c
       code_challenge_method: 'S256',
       resource,
       scope: scopes.join(' '),
-      // OpenID Connect has offline_access ignored without it.
+      // OpenID Connect ignores `offline_access` without `prompt=consent`.
       prompt: isOffline && issuer.scopes_supported?.includes('openid') ? 'consent' : '',
     };
     for (const [name, value] of Object.entries(query)) if (value) page.searchParams.set(name, value);
 
-    const code = codeIn(await awaitReturn(page, callback, asking), issuer, client, state);
+    const code = codeIn(await waitForRedirect(page, callback, request), issuer, client, state);
     const parameters = { code, code_verifier: verifier, redirect_uri: callback.uri, resource };
-    const endpoint = new TokenEndpoint(web, issuer, client, asking.dpopKey);
+    const endpoint = new TokenEndpoint(web, issuer, client, request.dpopKey);
     return { client, tokens: await endpoint.grant('authorization_code', parameters, scopes) };
   } finally {
     callback.close();
   }
 }
 
-async function awaitReturn(page: URL, callback: Callback, { options, signal }: Asking): Promise<URL> {
+async function waitForRedirect(page: URL, callback: Callback, { options, signal }: GrantRequest): Promise<URL> {
   const { browser, signInMs = limits.signInMs } = options;
   signal?.throwIfAborted();
   const wait = new AbortController();
-  const late = signInError(
+  const timeout = signInError(
     'timed-out',
     `The browser did not come back to ${callback.uri} within ${formatDuration(signInMs)}.`,
     'If the issuer refused that redirect, give one that it allows with --callback. If it did not know the client, run mcprig logout first.',
   );
-  const timer = setTimeout(() => wait.abort(late), signInMs);
-  const over = signal ? AbortSignal.any([signal, wait.signal]) : wait.signal;
-  const handedBack = async (): Promise<URL> => {
-    const result = await browser?.(page, over);
+  const timer = setTimeout(() => wait.abort(timeout), signInMs);
+  const stopped = signal ? AbortSignal.any([signal, wait.signal]) : wait.signal;
+  const pastedUrl = async (): Promise<URL> => {
+    const result = await browser?.(page, stopped);
     return ((typeof result === 'string' || result instanceof URL) && parseWebUrl(String(result))) || callback.visited;
   };
   try {
     return await Promise.race([
-      once(over, 'abort').then(() => Promise.reject(over.reason)),
+      once(stopped, 'abort').then(() => Promise.reject(stopped.reason)),
       callback.visited,
-      handedBack(),
+      pastedUrl(),
     ]);
   } finally {
     clearTimeout(timer);
@@ -96,7 +96,7 @@ async function awaitReturn(page: URL, callback: Callback, { options, signal }: A
   }
 }
 
-/** Until `iss` is known to be right, nothing else in the answer may be believed or shown. */
+/** Until `iss` is verified, nothing else in the response may be trusted or shown. */
 function codeIn({ searchParams }: URL, issuer: IssuerMetadata, client: OAuthClient, state: string): string {
   const iss = searchParams.get('iss');
   if (iss === null ? issuer.authorization_response_iss_parameter_supported : iss !== issuer.issuer)

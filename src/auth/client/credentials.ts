@@ -1,4 +1,4 @@
-// The sign-ins that are kept between runs: a file for each endpoint, and in it one for each issuer and resource.
+// Stored sign-ins: one file for each endpoint, with an entry for each issuer and resource.
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { crypto } from '../../common/crypto.ts';
@@ -23,17 +23,17 @@ const oauthClient = s.object({
   secret: text,
   secretExpiresAt: time,
   key: text,
-  /** How it said that it would prove itself at the token endpoint. */
+  /** Its registered `token_endpoint_auth_method`. */
   method: text,
   redirectUri: text,
-  /** The most that its registration lets it ask for. */
+  /** The scopes that its registration allows. */
   scopes: s.optional(s.array(s.string)),
 });
 
 const tokens = s.object({
   access: s.string,
   refresh: text,
-  /** What was granted. */
+  /** The granted scopes. */
   scopes: s.array(s.string),
   expiresAt: time,
   renewAt: time,
@@ -43,11 +43,11 @@ const tokens = s.object({
 
 const signIn = s.object({
   issuer: s.string,
-  /** The user named the issuer, so it is reached wherever it is. */
+  /** The user named the issuer, so it is trusted even at a private address. */
   isNamed: s.boolean,
   resource: s.string,
   resourceMetadata: text,
-  /** What was asked for. */
+  /** The requested scopes. */
   scopes: s.array(s.string),
   client: oauthClient,
   tokens,
@@ -62,10 +62,11 @@ export type SignIn = s.Infer<typeof signIn>;
 export const isSameGrant = (a: Pick<SignIn, 'issuer' | 'resource'>, b: Pick<SignIn, 'issuer' | 'resource'>): boolean =>
   a.issuer === b.issuer && a.resource === b.resource;
 
-export const isDue = ({ tokens: { renewAt } }: SignIn): boolean => renewAt !== undefined && Date.now() >= renewAt;
+export const needsRenewal = ({ tokens: { renewAt } }: SignIn): boolean =>
+  renewAt !== undefined && Date.now() >= renewAt;
 
-/** Its holder may have two requests to make. */
-const PATIENCE_MS = 20_000 + 2 * limits.oauthRequestMs;
+/** The holder of the lock may have two OAuth requests to make. */
+const LOCK_TIMEOUT_MS = 20_000 + 2 * limits.oauthRequestMs;
 
 export class CredentialFile {
   readonly path: string;
@@ -121,7 +122,7 @@ export class CredentialFile {
   async #lock(): Promise<FileLock> {
     try {
       mkdirSync(dirname(this.path), { recursive: true, mode: 0o700 });
-      return await FileLock.acquire(this.path, { suffix: '.lock', patienceMs: PATIENCE_MS });
+      return await FileLock.acquire(this.path, { suffix: '.lock', timeoutMs: LOCK_TIMEOUT_MS });
     } catch (error) {
       if (systemCodeOf(error) !== STAYS_LOCKED) throw this.#unwritable(error);
       throw usageError('credentials.locked', `${this.path} stays locked.`, 'Wait for any other mcprig to finish.');

@@ -1,4 +1,5 @@
-// From a server's refusal to its issuer. Each step can be taken alone, and none registers or stores anything.
+// OAuth discovery, from a server's 401 to its issuer's metadata. Each step can run alone, and none registers or stores
+// anything.
 import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { displayUrl, parseWebUrl, withoutFinalSlash } from '../../common/network.ts';
@@ -31,13 +32,13 @@ export interface Discovery {
   issuerMetadata: IssuerMetadata;
 }
 
-/** The way to everything that this server's metadata names. `issuer` is one that the user named. */
+/** An HTTP client, with an SSRF guard, for the URLs in this server's metadata. `issuer` is one that the user named. */
 export function webFor(server: URL, issuer?: string, resolve?: Resolver): Web {
   const trusted = issuer === undefined ? [] : [new URL(issuer).origin];
   return new Web(new SsrfGuard(server, { trusted, resolve }));
 }
 
-/** What the server says to a request without a token. Nothing, if it lets one in. */
+/** The server's challenge to a request without a token, or undefined if it does not answer 401. */
 export async function challengeOf(endpoint: Endpoint): Promise<Challenge | undefined> {
   const http = new HttpClient({ ...endpoint, authorizer: undefined });
   const signal = AbortSignal.timeout(limits.oauthRequestMs);
@@ -74,7 +75,7 @@ function resourceMetadataUrls(server: URL, challenge?: Challenge): URL[] {
   throw signInError('bad-metadata', `The server names ${quote(named)} as its metadata.`, 'It must be a web URL.');
 }
 
-/** Nothing if the server names no document and has none in the usual places. */
+/** Undefined if the server names no document and has none at the well-known paths. */
 export async function findResourceMetadata(
   web: Web,
   server: URL,
@@ -101,7 +102,7 @@ export function relationOf(resource: string, server: URL): 'equal' | 'slash' | '
   return server.pathname.startsWith(`${path}/`) ? 'parent' : 'foreign';
 }
 
-/** A server that passed for another would be handed that one's tokens. */
+/** A server that claimed to be another would be given that server's tokens. */
 export function checkResource({ resource }: ResourceMetadata, server: URL): void {
   if (relationOf(resource, server) !== 'foreign') return;
   throw signInError(
@@ -112,9 +113,9 @@ export function checkResource({ resource }: ResourceMetadata, server: URL): void
 }
 
 export interface IssuerChoice {
-  /** This one or none. */
+  /** Use this issuer or fail. */
   named?: string | undefined;
-  /** This one, if the server still lists it. */
+  /** Use this issuer if the server still lists it. */
   preferred?: string | undefined;
 }
 
@@ -150,7 +151,7 @@ async function legacyIssuerMetadata(web: Web, server: URL, challenge?: Challenge
   };
 }
 
-/** All of the steps. */
+/** Runs every step of discovery. */
 export async function discover(
   server: URL,
   challenge: Challenge | undefined,
@@ -158,7 +159,7 @@ export async function discover(
   web = webFor(server, choice.named),
 ): Promise<Discovery> {
   // The token will be sent there.
-  await web.reach?.admit(server);
+  await web.guard?.check(server);
   const resourceMetadata = await findResourceMetadata(web, server, challenge);
   if (!resourceMetadata) {
     const issuerMetadata = await legacyIssuerMetadata(web, server, challenge);

@@ -7,8 +7,8 @@ import { displayUrl } from '../../common/network.ts';
 export const newDpopKey = (): JsonObject =>
   generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({ format: 'jwk' });
 
-/** Makes the proofs for one server, which may demand a nonce of its own in them. */
-export class Prover {
+/** Signs the DPoP proofs for one server, which may require its own nonce in them. */
+export class DpopSigner {
   nonce: string | undefined;
   readonly #privateKey: KeyObject;
   readonly #jwk: JsonObject;

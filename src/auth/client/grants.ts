@@ -1,7 +1,7 @@
-// The grants that need no person.
+// The grants that need no user interaction.
 import { usageError } from '../../common/errors.ts';
 import { fetchIssuerMetadata } from '../issuer-metadata.ts';
-import type { Asking } from './code-flow.ts';
+import type { GrantRequest } from './code-flow.ts';
 import type { SignIn } from './credentials.ts';
 import { type Discovery, webFor } from './discovery.ts';
 import type { Grant } from './options.ts';
@@ -34,7 +34,7 @@ async function exchangeIdToken(
 
 export async function signInWithGrant(
   grant: Grant,
-  { discovery, options, scopes, dpopKey }: Asking,
+  { discovery, options, scopes, dpopKey }: GrantRequest,
 ): Promise<Pick<SignIn, 'client' | 'tokens'>> {
   const { web, issuerMetadata, resource } = discovery;
   const client = givenClient(issuerMetadata, options);
@@ -49,6 +49,6 @@ export async function signInWithGrant(
   const type = grant.type === 'client-credentials' ? 'client_credentials' : `${URN}:grant-type:jwt-bearer`;
   const endpoint = new TokenEndpoint(web, issuerMetadata, client, dpopKey);
   const tokens = await endpoint.grant(type, { assertion, resource, scope }, scopes);
-  // A machine has its secret at each run, so nothing but the token is ever written down.
+  // The secret is supplied on each run, so only the access token is ever stored.
   return { client: { source: client.source, id: client.id }, tokens: { ...tokens, refresh: undefined } };
 }

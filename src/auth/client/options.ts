@@ -1,7 +1,7 @@
-/** A secret, or a way to read its present value, for one that is replaced from time to time. */
+/** A JWT, or a function that returns the current one if it is rotated. */
 export type Assertion = string | (() => string | Promise<string>);
 
-/** The ways to get a token with no person and no browser. */
+/** The grants that need no user interaction and no browser. */
 export type Grant =
   | { type: 'client-credentials' }
   /** A JWT from a workload's own identity provider, such as a CI system's. */
@@ -10,19 +10,19 @@ export type Grant =
   | { type: 'enterprise'; assertion: Assertion; idp: string; idpClientId?: string; idpClientSecret?: string };
 
 /**
- * Takes a person to the issuer's page. The browser's return to the loopback callback ends the wait, and so does
- * resolving with the URL at which it ended up. `signal` aborts when the wait is over.
+ * Opens the issuer's authorization page for the user. The wait ends when the browser is redirected to the loopback
+ * callback, or when this resolves with the redirect URL. `signal` aborts when the wait is over.
  */
 export type Browser = (url: URL, signal: AbortSignal) => unknown;
 
 export interface OAuthOptions {
-  /** Sign in only at this issuer. It is reached even at a private address. */
+  /** Sign in only at this issuer. It is trusted even at a private address. */
   issuer?: string | undefined;
   /** Lets a secret, a key or an assertion be used at whichever issuer the server names. They need `issuer` otherwise. */
   anyIssuer?: boolean | undefined;
   /** In place of the scopes that the server suggests. */
   scopes?: readonly string[] | undefined;
-  /** A client that the issuer already knows. */
+  /** A pre-registered client. */
   clientId?: string | undefined;
   clientSecret?: string | undefined;
   /** A private key, as PEM or a JWK, with which that client signs its requests. */
@@ -32,12 +32,12 @@ export interface OAuthOptions {
   /** The loopback URL that the browser is sent back to. By default it is on a free port. */
   callback?: string | undefined;
   grant?: Grant | undefined;
-  /** Binds tokens to a key even if the server does not ask for that. */
+  /** Use DPoP-bound tokens even if the server does not require them. */
   dpop?: boolean | undefined;
   /** Without one or a `grant`, only a stored sign-in is used. */
   browser?: Browser | undefined;
-  /** How long a person has to sign in. */
+  /** How long the user has to sign in. */
   signInMs?: number | undefined;
-  /** Told of each token and secret before it is used, so that output can leave it out. */
+  /** Called with each token and secret before it is used, so that it can be redacted from output. */
   onSecret?: ((name: string, value: string) => void) | undefined;
 }

@@ -1,4 +1,4 @@
-// Who we are to an issuer.
+// Client registration: pre-registered, by metadata document, or dynamic.
 import { isObject, tryParseJson } from '../../common/json.ts';
 import { displayUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
@@ -19,9 +19,9 @@ const registered = s.object({
   scope: s.optional(s.string),
 });
 
-const BY_HAND = 'Register a client with the issuer yourself, and give --client-id, --issuer and --callback.';
+const REGISTER_MANUALLY = 'Register a client with the issuer yourself, and give --client-id, --issuer and --callback.';
 
-/** The ways in which this issuer takes a client that it has never met. */
+/** The registration methods that this issuer offers to a new client. */
 export const waysToRegister = (issuer: IssuerMetadata): OAuthClient['source'][] => [
   ...(issuer.client_id_metadata_document_supported ? (['metadata-document'] as const) : []),
   ...(issuer.registration_endpoint ? (['dynamic'] as const) : []),
@@ -36,8 +36,8 @@ export function givenClient(issuer: IssuerMetadata, options: OAuthOptions): OAut
     : undefined;
 }
 
-/** Whether an earlier client can ask for this. Some issuers hold a registration to its port and its scopes. */
-export const stillServes = (client: OAuthClient, redirectUri: string, scopes: readonly string[]): boolean =>
+/** Whether an earlier registration can be reused. Some issuers restrict one to its redirect URI and its scopes. */
+export const isReusable = (client: OAuthClient, redirectUri: string, scopes: readonly string[]): boolean =>
   client.source !== 'dynamic' ||
   (client.redirectUri === redirectUri &&
     Date.now() < (client.secretExpiresAt ?? Number.POSITIVE_INFINITY) &&
@@ -50,7 +50,9 @@ export async function register(discovery: Discovery, redirectUri: string, scopes
     throw signInError(
       'no-registration',
       `The issuer ${quote(issuer.issuer)} does not let clients register themselves.`,
-      ways.includes('metadata-document') ? `${BY_HAND} Or host a document and give --client-metadata.` : BY_HAND,
+      ways.includes('metadata-document')
+        ? `${REGISTER_MANUALLY} Or host a document and give --client-metadata.`
+        : REGISTER_MANUALLY,
     );
 
   const url = endpointOf(issuer, 'registration_endpoint');
@@ -82,9 +84,13 @@ export async function register(discovery: Discovery, redirectUri: string, scopes
       SEND_A_TOKEN,
     );
   if (!response.ok) {
-    const said = (isObject(json) && describeRefusal(json.error, json.error_description)) || `HTTP ${response.status}`;
-    const message = `The issuer refused to register a client for ${redirectUri}: ${said}`;
-    throw signInError('registration-refused', message, `Try --callback http://localhost:PORT/callback. ${BY_HAND}`);
+    const reason = (isObject(json) && describeRefusal(json.error, json.error_description)) || `HTTP ${response.status}`;
+    const message = `The issuer refused to register a client for ${redirectUri}: ${reason}`;
+    throw signInError(
+      'registration-refused',
+      message,
+      `Try --callback http://localhost:PORT/callback. ${REGISTER_MANUALLY}`,
+    );
   }
   const client = checked(registered, { url, json });
   return {

@@ -1,19 +1,20 @@
-// One process's sign-in to one server. Sending a stored token needs no library, so the rest loads only when it is due.
+// One process's sign-in to one server. Sending a stored token needs no OAuth library, so those load only to sign in or
+// refresh.
 import { ToolkitError } from '../../common/errors.ts';
 import type { Challenge } from '../challenge.ts';
-import { CredentialFile, isDue, type SignIn } from './credentials.ts';
+import { CredentialFile, needsRenewal, type SignIn } from './credentials.ts';
 import type { OAuthOptions } from './options.ts';
 
-const steps = () => import('./sign-in.ts');
+const loadSignIn = () => import('./sign-in.ts');
 
 export class OAuthSession {
   readonly server: URL;
   readonly options: OAuthOptions;
   readonly #file: CredentialFile;
   #current: SignIn | undefined;
-  #hasLooked = false;
-  /** Requests that are refused together share one remedy. */
-  #turn: Promise<unknown> = Promise.resolve();
+  #hasReadFile = false;
+  /** Serialises renewals, so that requests that are refused together share one. */
+  #renewal: Promise<unknown> = Promise.resolve();
 
   constructor(server: URL, options: OAuthOptions) {
     this.server = server;
@@ -22,36 +23,39 @@ export class OAuthSession {
   }
 
   get current(): SignIn | undefined {
-    if (!this.#hasLooked && !this.#current) this.#adopt(this.#stored());
-    this.#hasLooked = true;
+    if (!this.#hasReadFile && !this.#current) this.#adopt(this.#stored());
+    this.#hasReadFile = true;
     return this.#current;
   }
 
   /** The sign-in to send, renewed first if it is about to expire. */
   async fresh(): Promise<SignIn | undefined> {
     const { current } = this;
-    if (!current || !isDue(current)) return current;
+    if (!current || !needsRenewal(current)) return current;
     const { resourceMetadata, tokens } = current;
     await this.renew(current, { schemes: [], scopes: [], resourceMetadata }).catch((error) => {
-      // Otherwise the old token may still do, or the server's refusal will say where to look now.
-      const isBrokenLink = error instanceof ToolkitError && error.blame === 'sign-in';
-      if (Date.now() >= (tokens.expiresAt ?? 0) && !isBrokenLink) throw error;
+      // Otherwise the old token may still work, or the server's next challenge will name the current metadata.
+      const isSignInError = error instanceof ToolkitError && error.blame === 'sign-in';
+      if (Date.now() >= (tokens.expiresAt ?? 0) && !isSignInError) throw error;
     });
     return this.#current;
   }
 
-  /** Finds other tokens than those of `stale`, with no person's help. Says whether it did. */
+  /** Replaces the tokens of `stale` without user interaction. Returns whether it did. */
   renew(stale: SignIn | undefined, challenge: Challenge): Promise<boolean> {
     return this.#replace(stale, async () => {
       if (this.options.grant) return this.#signIn(challenge, stale?.scopes ?? this.options.scopes);
       const stored = this.#stored();
       // Another process may have signed in or refreshed since we looked.
-      if (stored && stored.tokens.access !== stale?.tokens.access && !isDue(stored)) return stored;
-      return stored?.tokens.refresh ? (await steps()).refresh(this.server, stored, challenge) : undefined;
+      if (stored && stored.tokens.access !== stale?.tokens.access && !needsRenewal(stored)) return stored;
+      return stored?.tokens.refresh ? (await loadSignIn()).refresh(this.server, stored, challenge) : undefined;
     });
   }
 
-  /** Replaces `stale` with a new sign-in. A person's is stored. A machine's is not, so that it never displaces one. */
+  /**
+   * Replaces `stale` with a new sign-in. A browser sign-in is stored. One from a `grant` is not, so that it never
+   * overwrites a user's.
+   */
   signInAgain(
     stale: SignIn | undefined,
     challenge: Challenge,
@@ -62,7 +66,7 @@ export class OAuthSession {
     return this.#replace(stale, this.options.grant ? obtain : () => this.#store(obtain));
   }
 
-  /** Signs in although nothing was refused, and stores the result whoever's it is. */
+  /** For `login`: signs in without waiting for a 401, and stores the result whatever the grant. */
   async logIn(challenge: Challenge | undefined): Promise<SignIn> {
     const signIn = await this.#store(() => this.#signIn(challenge, this.options.scopes));
     this.#adopt(signIn);
@@ -70,20 +74,20 @@ export class OAuthSession {
   }
 
   #replace(stale: SignIn | undefined, obtain: () => Promise<SignIn | undefined>): Promise<boolean> {
-    const replaced = this.#turn.then(async () => this.#current !== stale || this.#adopt(await obtain()));
-    this.#turn = replaced.catch(() => {});
+    const replaced = this.#renewal.then(async () => this.#current !== stale || this.#adopt(await obtain()));
+    this.#renewal = replaced.catch(() => {});
     return replaced;
   }
 
   async #signIn(challenge: Challenge | undefined, scopes?: readonly string[], signal?: AbortSignal): Promise<SignIn> {
     const { grant } = this.options;
-    // With none named, the first issuer that a machine meets is the only one that gets its secret.
+    // If no issuer is named, the client's secret goes only to the first issuer that it was used with.
     const earlier = [...(grant && this.#current ? [this.#current] : []), ...this.#file.read()];
-    return (await steps()).signIn(this.server, this.options, { challenge, scopes, earlier, signal });
+    return (await loadSignIn()).signIn(this.server, this.options, { challenge, scopes, earlier, signal });
   }
 
   async #store(obtain: () => Promise<SignIn>): Promise<SignIn> {
-    // Taking the lock finds a folder that cannot be written, before a person signs in for nothing.
+    // Taking the lock detects an unwritable folder before the user signs in.
     await this.#file.locked(() => {});
     const signIn = await obtain();
     await this.#file.locked(() => this.#file.put(signIn));

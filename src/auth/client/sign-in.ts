@@ -1,4 +1,4 @@
-// Getting, renewing and giving up a sign-in. This is what loads the OAuth libraries.
+// Signing in, refreshing and signing out. This file loads the OAuth libraries.
 import { messageOf } from '../../common/errors.ts';
 import { quote } from '../../common/text.ts';
 import type { Challenge } from '../challenge.ts';
@@ -6,15 +6,15 @@ import { IssuerRefusal, signInError } from '../errors.ts';
 import { findIssuerMetadata } from '../issuer-metadata.ts';
 import { isScope } from '../scopes.ts';
 import { signInWithBrowser } from './code-flow.ts';
-import { CredentialFile, isDue, isSameGrant, type SignIn } from './credentials.ts';
+import { CredentialFile, isSameGrant, needsRenewal, type SignIn } from './credentials.ts';
 import { discover, webFor } from './discovery.ts';
 import { newDpopKey } from './dpop.ts';
 import { signInWithGrant } from './grants.ts';
 import type { OAuthOptions } from './options.ts';
 import { TokenEndpoint } from './token-endpoint.ts';
 
-export interface Occasion {
-  /** What the server said, if it refused a request. */
+export interface SignInContext {
+  /** The server's challenge, if it refused a request. */
   challenge: Challenge | undefined;
   /** By default, those that the server suggests. */
   scopes: readonly string[] | undefined;
@@ -24,8 +24,8 @@ export interface Occasion {
 }
 
 /** Signs in from the start. It stores nothing. */
-export async function signIn(server: URL, options: OAuthOptions, occasion: Occasion): Promise<SignIn> {
-  const { challenge, earlier, signal } = occasion;
+export async function signIn(server: URL, options: OAuthOptions, context: SignInContext): Promise<SignIn> {
+  const { challenge, earlier, signal } = context;
   const [latest] = earlier;
   const named = options.issuer;
   const trusted = named ?? (latest?.isNamed ? latest.issuer : undefined);
@@ -33,32 +33,32 @@ export async function signIn(server: URL, options: OAuthOptions, occasion: Occas
   const { resource, resourceMetadata, issuerMetadata } = discovery;
   const { issuer } = issuerMetadata;
 
-  const home = earlier.find(({ client }) => client.id === options.clientId)?.issuer;
-  if (named === undefined && home !== undefined && home !== issuer)
+  const clientIssuer = earlier.find(({ client }) => client.id === options.clientId)?.issuer;
+  if (named === undefined && clientIssuer !== undefined && clientIssuer !== issuer)
     throw signInError(
       'other-issuer',
-      `The client ${quote(options.clientId ?? '')} belongs to ${quote(home)}, and the server now names ${quote(issuer)}.`,
+      `The client ${quote(options.clientId ?? '')} belongs to ${quote(clientIssuer)}, and the server now names ${quote(issuer)}.`,
       'Register a client with the new issuer, and name that issuer with --issuer.',
     );
 
   const suggested = challenge?.scopes.length ? challenge.scopes : resourceMetadata?.scopes_supported?.filter(isScope);
-  const scopes = [...(occasion.scopes ?? suggested ?? [])];
+  const scopes = [...(context.scopes ?? suggested ?? [])];
   const before = earlier.find((each) => each.issuer === issuer);
   const wantsDpop =
     options.dpop ||
     before?.tokens.dpopKey ||
     resourceMetadata?.dpop_bound_access_tokens_required ||
     (challenge?.schemes.includes('dpop') && !challenge.schemes.includes('bearer'));
-  const asking = {
+  const request = {
     discovery,
     options,
     scopes,
     signal,
     dpopKey: wantsDpop ? newDpopKey() : undefined,
-    // A machine's client cannot sign a person in.
+    // A client without a redirect URI cannot be used for a browser sign-in.
     earlier: before?.client.redirectUri ? before.client : undefined,
   };
-  const obtained = await (options.grant ? signInWithGrant(options.grant, asking) : signInWithBrowser(asking));
+  const obtained = await (options.grant ? signInWithGrant(options.grant, request) : signInWithBrowser(request));
   if (options.dpop && !obtained.tokens.dpopKey)
     throw signInError('no-dpop', `The issuer ${quote(issuer)} did not bind the token to our key.`, 'Leave out --dpop.');
   const isNamed = issuer === trusted;
@@ -66,8 +66,8 @@ export async function signIn(server: URL, options: OAuthOptions, occasion: Occas
 }
 
 /**
- * A sign-in with newer tokens than `stale`, or nothing if a person must sign in again. An issuer that sees a rotated
- * refresh token twice revokes the whole grant, so the file is read again, and written, under its lock.
+ * A sign-in with newer tokens than `stale`, or undefined if the user must sign in again. An issuer that sees a rotated
+ * refresh token twice revokes the whole grant, so the file is re-read and written under its lock.
  */
 export async function refresh(server: URL, stale: SignIn, challenge: Challenge): Promise<SignIn | undefined> {
   const web = webFor(server, stale.isNamed ? stale.issuer : undefined);
@@ -79,7 +79,7 @@ export async function refresh(server: URL, stale: SignIn, challenge: Challenge):
     const kept = file.read().find((each) => isSameGrant(each, stale));
     if (!kept) return undefined;
     const { access, refresh, scopes, dpopKey } = kept.tokens;
-    if (access !== stale.tokens.access && !isDue(kept)) return kept;
+    if (access !== stale.tokens.access && !needsRenewal(kept)) return kept;
     if (!refresh) return undefined;
     // Find a full disk now: once the token is rotated, failing to store the next would end the sign-in.
     file.write(file.read());
@@ -103,11 +103,11 @@ export async function refresh(server: URL, stale: SignIn, challenge: Challenge):
 export interface SignedOut {
   issuer: string;
   revoked: boolean;
-  /** Why not. */
+  /** Why it was not revoked. */
   problem?: string;
 }
 
-/** Forgets every sign-in to a server, and then asks each issuer to revoke it. */
+/** Deletes every stored sign-in to a server, and then asks each issuer to revoke it. */
 export async function signOut(server: URL): Promise<SignedOut[]> {
   const file = new CredentialFile(server);
   if (file.read().length === 0) return [];
@@ -119,7 +119,7 @@ export async function signOut(server: URL): Promise<SignedOut[]> {
   return Promise.all(
     signIns.map(async ({ issuer, client, tokens }) => {
       try {
-        // It was admitted when the user signed in there.
+        // The issuer passed the SSRF guard when the user signed in.
         const web = webFor(server, issuer);
         const metadata = await findIssuerMetadata(web, issuer);
         if (!metadata?.revocation_endpoint) return { issuer, revoked: false, problem: 'It offers no revocation.' };

@@ -5,10 +5,10 @@ import { quote } from '../../common/text.ts';
 import { IssuerRefusal, outage, signInError } from '../errors.ts';
 import { endpointOf, type IssuerMetadata } from '../issuer-metadata.ts';
 import { scopesIn } from '../scopes.ts';
-import type { Web, WebRequest } from '../web.ts';
-import { proofOf } from './client-proof.ts';
+import type { OAuthRequest, Web } from '../web.ts';
+import { clientAuthOf } from './client-proof.ts';
 import type { OAuthClient, Tokens } from './credentials.ts';
-import { Prover } from './dpop.ts';
+import { DpopSigner } from './dpop.ts';
 
 const RENEW_EARLY_MS = 30_000;
 
@@ -18,25 +18,25 @@ export class TokenEndpoint {
   readonly #issuer: IssuerMetadata;
   readonly #client: OAuthClient;
   readonly #dpopKey: JsonObject | undefined;
-  readonly #prover: Prover | undefined;
+  readonly #dpopSigner: DpopSigner | undefined;
 
   constructor(web: Web, issuer: IssuerMetadata, client: OAuthClient, dpopKey?: JsonObject) {
     this.#web = web;
     this.#issuer = issuer;
     this.#client = client;
     this.#dpopKey = dpopKey;
-    this.#prover = dpopKey && new Prover(dpopKey);
+    this.#dpopSigner = dpopKey && new DpopSigner(dpopKey);
   }
 
-  /** `asked` stands for the granted scopes where the issuer does not say that they differ. */
-  async grant(type: string, parameters: Record<string, string | undefined>, asked: string[]): Promise<Tokens> {
+  /** `requested` is taken as the granted scopes if the response has no `scope`. */
+  async grant(type: string, parameters: Record<string, string | undefined>, requested: string[]): Promise<Tokens> {
     const { access_token, refresh_token, scope, expires_in, token_type } = await this.request(type, parameters);
     if (!/^[!-~]+$/.test(access_token)) throw this.#unusable('the token is not fit for a header');
     const lifeMs = expires_in ? Math.min(expires_in * 1_000, Number.MAX_SAFE_INTEGER) : undefined;
     return {
       access: access_token,
       refresh: refresh_token,
-      scopes: scope === undefined ? asked : scopesIn(scope),
+      scopes: scope === undefined ? requested : scopesIn(scope),
       expiresAt: lifeMs && Date.now() + lifeMs,
       renewAt: lifeMs && Date.now() + lifeMs - Math.min(RENEW_EARLY_MS, lifeMs / 2),
       dpopKey: token_type === 'dpop' ? this.#dpopKey : undefined,
@@ -46,15 +46,17 @@ export class TokenEndpoint {
   async request(type: string, parameters: Record<string, string | undefined>): Promise<oauth.TokenEndpointResponse> {
     endpointOf(this.#issuer, 'token_endpoint');
     const client = { client_id: this.#client.id };
-    const proof = await proofOf(this.#client, this.#issuer);
+    const clientAuth = await clientAuthOf(this.#client, this.#issuer);
     const form = Object.entries(parameters).flatMap(([name, value]) => (value ? [[name, value]] : []));
     const send = async (): Promise<JsonObject> =>
-      this.#accepted(await oauth.genericTokenEndpointRequest(this.#issuer, client, proof, type, form, this.#options));
+      this.#accepted(
+        await oauth.genericTokenEndpointRequest(this.#issuer, client, clientAuth, type, form, this.#options),
+      );
     const answer = await send().catch((error) => {
       if (error instanceof IssuerRefusal && error.reason === 'use_dpop_nonce') return send();
       throw error;
     });
-    // Issuers write null for what they lack. An ID token is of no use to us, so it is not judged.
+    // Issuers write null for absent fields. We do not use the ID token, so it is not validated.
     const fields = Object.entries(answer).filter(([name, value]) => name !== 'id_token' && value !== null);
     const response = Response.json(Object.fromEntries(fields));
     // A token exchange gives a grant, not an access token, and so has no type.
@@ -66,18 +68,18 @@ export class TokenEndpoint {
 
   async revoke(token: string): Promise<void> {
     endpointOf(this.#issuer, 'revocation_endpoint');
-    const proof = await proofOf(this.#client, this.#issuer);
+    const clientAuth = await clientAuthOf(this.#client, this.#issuer);
     const client = { client_id: this.#client.id };
-    await this.#accepted(await oauth.revocationRequest(this.#issuer, client, proof, token, this.#options));
+    await this.#accepted(await oauth.revocationRequest(this.#issuer, client, clientAuth, token, this.#options));
   }
 
-  /** It is the web's reach that insists on HTTPS, since it knows the exception for loopback. */
+  /** The SSRF guard enforces HTTPS in place of the library, since it allows HTTP on loopback. */
   get #options() {
-    const fetch = async (url: string, request: WebRequest): Promise<Response> => {
-      const dpop = await this.#prover?.proof('POST', new URL(url));
+    const fetch = async (url: string, request: OAuthRequest): Promise<Response> => {
+      const dpop = await this.#dpopSigner?.proof('POST', new URL(url));
       const headers = { ...request.headers, ...(dpop && { dpop }) };
       const response = await this.#web.fetch(url, { ...request, headers });
-      if (this.#prover) this.#prover.nonce = response.headers.get('dpop-nonce') ?? this.#prover.nonce;
+      if (this.#dpopSigner) this.#dpopSigner.nonce = response.headers.get('dpop-nonce') ?? this.#dpopSigner.nonce;
       return response;
     };
     return { [oauth.customFetch]: fetch, [oauth.allowInsecureRequests]: true };

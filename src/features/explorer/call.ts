@@ -1,14 +1,14 @@
-// One use of a tool, resource or prompt, from its request to its outcome.
+// One tool call, resource read or prompt request made in the explorer, and its outcome.
 import type { Client, Progress, PromptResult, RequestOptions, Task, ToolResult } from '../../client/index.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ResourceContents } from '../../protocol/shapes/content.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { outputChecker } from '../probe/actions.ts';
 import { learnSecrets } from '../probe/arguments.ts';
-import type { Action, Use } from '../probe/uses.ts';
+import type { Action, Callable } from '../probe/uses.ts';
 
-export interface Request {
-  use: Use;
+export interface CallRequest {
+  callable: Callable;
   values: JsonObject;
   action: Action;
 }
@@ -18,14 +18,14 @@ export type CallResult =
   | { kind: 'read'; json: { contents: ResourceContents[] } }
   | { kind: 'prompt'; json: PromptResult };
 
-interface Owner {
+interface CallOwner {
   secrets: Redactor;
   credentials: Redactor;
   onChange(): void;
 }
 
 export class ExplorerCall {
-  readonly request: Request;
+  readonly request: CallRequest;
   readonly at = new Date();
   status: 'running' | 'done' | 'failed' | 'cancelled' = 'running';
   progress: Progress | undefined;
@@ -33,27 +33,27 @@ export class ExplorerCall {
   result: CallResult | undefined;
   error: unknown;
   readonly warnings: string[] = [];
-  /** The questions that the user answered, each with the `--answer` values that say the same. */
-  readonly answered: { question: string; action: string; answers: string[] | undefined }[] = [];
+  /** The input requests that the user answered, each with the equivalent `--answer` values. */
+  readonly answered: { message: string; action: string; answers: string[] | undefined }[] = [];
   readonly #stop = new AbortController();
-  readonly #began = performance.now();
+  readonly #startedAt = performance.now();
   readonly #ended: Promise<void>;
   #endedAt: number | undefined;
 
-  constructor(client: Client, request: Request, owner: Owner) {
+  constructor(client: Client, request: CallRequest, owner: CallOwner) {
     this.request = request;
     for (const redactor of [owner.secrets, owner.credentials])
-      learnSecrets(request.values, request.use.schema, redactor);
-    const show = (news: Partial<ExplorerCall>): void => {
-      Object.assign(this, news);
+      learnSecrets(request.values, request.callable.schema, redactor);
+    const update = (changes: Partial<ExplorerCall>): void => {
+      Object.assign(this, changes);
       owner.onChange();
     };
     const { signal } = this.#stop;
     this.#ended = this.#perform(client, {
       signal,
       fresh: true,
-      onProgress: (progress) => show({ progress }),
-      onTask: (task) => show({ task }),
+      onProgress: (progress) => update({ progress }),
+      onTask: (task) => update({ task }),
     })
       .then(
         (failed): Partial<ExplorerCall> => ({ status: failed ? 'failed' : 'done' }),
@@ -61,7 +61,7 @@ export class ExplorerCall {
       )
       .then((outcome) => {
         this.#endedAt = performance.now();
-        show(outcome);
+        update(outcome);
       });
   }
 
@@ -70,10 +70,13 @@ export class ExplorerCall {
   }
 
   get elapsedMs(): number {
-    return (this.#endedAt ?? performance.now()) - this.#began;
+    return (this.#endedAt ?? performance.now()) - this.#startedAt;
   }
 
-  /** A name can be given only once, so where two questions share one, the command asks as the explorer did. */
+  /**
+   * `--answer` takes each name once. If two input requests share a name, no flags are given and the command prompts
+   * instead.
+   */
   get answerFlags(): string[] {
     const answers = [...new Set(this.answered.flatMap(({ answers }) => answers ?? []))];
     if (new Set(answers.map((answer) => answer.split('=', 1)[0])).size < answers.length) return [];
@@ -81,13 +84,13 @@ export class ExplorerCall {
     return [...answers.flatMap((answer) => ['--answer', answer]), ...declines];
   }
 
-  /** Resolves once the server has been told. */
+  /** Resolves once the cancellation has been sent. */
   cancel(): Promise<void> {
     this.#stop.abort();
     return this.#ended;
   }
 
-  /** Says whether the result is a failure. */
+  /** Returns whether the call failed. */
   async #perform(client: Client, options: RequestOptions): Promise<boolean> {
     const { action } = this.request;
     if (action.kind === 'read') {

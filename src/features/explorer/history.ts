@@ -1,6 +1,6 @@
 import { limits } from '../../common/limits.ts';
 
-/** The latest of something that has no end, within a limit of count and of size. */
+/** The most recent items of a log, limited by count and by total size. */
 export class History<Item> {
   readonly items: Item[] = [];
   isWhole = true;
@@ -12,7 +12,7 @@ export class History<Item> {
     this.#sizes.push(size);
     this.#size += size;
     while (this.items.length > 1 && (this.items.length > limits.explorerEntries || this.#size > limits.explorerBytes)) {
-      // A tenth at a time, since each removal moves all the rest.
+      // Drop a tenth at a time, since each removal shifts the whole array.
       const count = Math.ceil(this.items.length / 10);
       this.items.splice(0, count);
       for (const dropped of this.#sizes.splice(0, count)) this.#size -= dropped;

@@ -1,20 +1,20 @@
-// Where a server's questions wait for the user.
+// Holds a server's elicitation and sampling requests until the user answers them.
 
 import { unlessAborted } from '../../client/connection/waiting.ts';
 import type { Asking } from '../../client/index.ts';
 import { textOf } from '../../common/text.ts';
-import type { Person } from '../probe/answers.ts';
+import type { Prompter } from '../probe/answers.ts';
 import { learnSecrets } from '../probe/arguments.ts';
 import type { Filled, FormSpec } from '../probe/form-fields.ts';
-import { personWith } from '../probe/form-prompter.ts';
+import { formPrompter } from '../probe/form-prompter.ts';
 import type { ExplorerSession } from './session.ts';
 
-export interface Waiting {
+export interface PendingInput {
   spec: FormSpec;
   answer(filled: Filled): void;
 }
 
-/** The `--answer` values that say the same, or nothing if only a person can. */
+/** The equivalent `--answer` values, or undefined if no flag gives this answer. */
 function answersFor({ kind = 'form' }: FormSpec, { action, values }: Filled, { key }: Asking): string[] | undefined {
   if (kind === 'url') return [`${key ?? kind}=${action}`];
   if (action !== 'accept') return undefined;
@@ -25,27 +25,27 @@ function answersFor({ kind = 'form' }: FormSpec, { action, values }: Filled, { k
   return answers.length > 0 ? answers : [`${key ?? kind}={}`];
 }
 
-export class Desk {
-  readonly waiting: Waiting[] = [];
-  readonly person: Person = personWith((spec, asking) => this.#show(spec, asking));
+export class InputRequestQueue {
+  readonly waiting: PendingInput[] = [];
+  readonly prompter: Prompter = formPrompter((spec, context) => this.#show(spec, context));
   session: ExplorerSession | undefined;
 
-  async #show(spec: FormSpec, asking: Asking): Promise<Filled> {
-    // A question does not say which call it belongs to, unless it comes from a task.
-    const running = this.session?.runs.filter((run) => run.isRunning && run.task?.taskId === asking.taskId) ?? [];
-    const run = running.length === 1 ? running[0] : undefined;
-    const title = run ? `${spec.title.replace(/:$/, '')}, during ${run.request.action.name}:` : spec.title;
-    const waiting: Waiting = { spec: spec.kind === 'form' ? { ...spec, title } : spec, answer: () => {} };
+  async #show(spec: FormSpec, context: Asking): Promise<Filled> {
+    // An input request does not name its call, unless it comes from a task.
+    const running = this.session?.calls.filter((call) => call.isRunning && call.task?.taskId === context.taskId) ?? [];
+    const call = running.length === 1 ? running[0] : undefined;
+    const title = call ? `${spec.title.replace(/:$/, '')}, during ${call.request.action.name}:` : spec.title;
+    const waiting: PendingInput = { spec: spec.kind === 'form' ? { ...spec, title } : spec, answer: () => {} };
     const answered = new Promise<Filled>((resolve) => {
       waiting.answer = resolve;
     });
     this.waiting.push(waiting);
     this.session?.onChange();
     try {
-      const filled = await unlessAborted(asking.signal, answered);
+      const filled = await unlessAborted(context.signal, answered);
       for (const { name, schema } of spec.fields)
         if (this.session) learnSecrets(filled.values[name], schema, this.session.credentials, name);
-      run?.answered.push({ question: spec.body, action: filled.action, answers: answersFor(spec, filled, asking) });
+      call?.answered.push({ message: spec.body, action: filled.action, answers: answersFor(spec, filled, context) });
       return filled;
     } finally {
       this.waiting.splice(this.waiting.indexOf(waiting), 1);

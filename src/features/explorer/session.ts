@@ -1,4 +1,4 @@
-// The explorer's connection, and all that it has heard. It draws nothing.
+// The explorer's model: its connection, lists, calls, events and wire log. It renders nothing.
 import type { Client, ConnectOptions, Subscription } from '../../client/index.ts';
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
@@ -8,12 +8,12 @@ import { type ItemOf, LIST_NAMES, type ListName } from '../../protocol/methods.t
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
 import { tolerantList } from '../probe/overview.ts';
-import type { Use } from '../probe/uses.ts';
+import type { Callable } from '../probe/uses.ts';
 import { ExplorerCall } from './call.ts';
 import { History } from './history.ts';
-import { Wire } from './wire-log.ts';
+import { WireLog } from './wire-log.ts';
 
-export interface Happening {
+export interface SessionEvent {
   at: Date;
   kind: 'connected' | 'notice' | 'log' | 'stderr' | 'warning' | 'error';
   text: string;
@@ -21,18 +21,18 @@ export interface Happening {
 }
 
 const LIST_CHANGES = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
-/** How long cancelled calls get to tell their server. */
-const FAREWELL_MS = 3_500;
+/** How long closing waits for cancellations to be sent. */
+const CANCEL_TIMEOUT_MS = 3_500;
 
 export class ExplorerSession {
   readonly lists: { [L in ListName]: ItemOf<L>[] } = { tools: [], resources: [], resourceTemplates: [], prompts: [] };
-  readonly runs: ExplorerCall[] = [];
-  readonly events = new History<Happening>();
-  readonly wire = new Wire();
+  readonly calls: ExplorerCall[] = [];
+  readonly events = new History<SessionEvent>();
+  readonly wire = new WireLog();
   readonly watched = new Set<string>();
-  /** Hides every setting, for logs and the wire. */
+  /** Redacts every configured value. For logs and the wire log. */
   readonly secrets: Redactor;
-  /** Hides only what is known to be secret, for results and commands. */
+  /** Redacts only known secrets. For results and copied commands. */
   readonly credentials: Redactor;
   status: 'connecting' | 'connected' | 'lost' = 'connecting';
   client: Client | undefined;
@@ -54,8 +54,8 @@ export class ExplorerSession {
       logLevel: options.logLevel ?? 'info',
       signal: AbortSignal.any([this.#closed.signal, options.signal ?? []].flat()),
       onWarning: this.warn,
-      onNotification: (method, params) => this.#hear(method, params),
-      onWire: (event) => (event.kind === 'stderr' ? this.#note('stderr', event.text) : this.#onTraffic()),
+      onNotification: (method, params) => this.#onNotification(method, params),
+      onWire: (event) => (event.kind === 'stderr' ? this.#addEvent('stderr', event.text) : this.#onTraffic()),
       onTransport: (transport) => {
         const taps = [this.wire.tap(transport), options.onTransport?.(transport)];
         return (event) => {
@@ -65,7 +65,7 @@ export class ExplorerSession {
     };
   }
 
-  readonly warn = (message: string): void => this.#note('warning', message);
+  readonly warn = (message: string): void => this.#addEvent('warning', message);
 
   get isListing(): boolean {
     return this.#fetching.size > 0;
@@ -77,39 +77,42 @@ export class ExplorerSession {
     this.client = client;
     this.status = 'connected';
     this.#subscription = undefined;
-    this.#note('connected', `${protocolVersion} over ${client.transport}`, { server, capabilities, instructions });
-    client.ended.addEventListener('abort', () => this.status === 'connected' && this.#lose(client.ended.reason));
+    this.#addEvent('connected', `${protocolVersion} over ${client.transport}`, { server, capabilities, instructions });
+    client.ended.addEventListener(
+      'abort',
+      () => this.status === 'connected' && this.#onConnectionLost(client.ended.reason),
+    );
     this.#fetch(LIST_NAMES);
     this.#listen(client);
   }
 
-  /** A server that we started is started again. */
+  /** Also restarts a server that we started. */
   async reconnect(): Promise<void> {
     if (this.status === 'connecting') return;
     this.status = 'connecting';
     this.onChange();
-    await this.#hangUp();
-    await this.connect().catch((error) => this.#lose(error));
+    await this.#disconnect();
+    await this.connect().catch((error) => this.#onConnectionLost(error));
   }
 
   async close(): Promise<void> {
     this.status = 'lost';
     this.#closed.abort();
-    await this.#hangUp();
+    await this.#disconnect();
     this.wire.close();
   }
 
-  start(use: Use, values: JsonObject): ExplorerCall {
+  start(callable: Callable, values: JsonObject): ExplorerCall {
     const { client } = this;
     if (!client || client.ended.aborted)
       throw usageError('explorer.offline', 'There is no connection.', 'Go back and press R to reconnect.');
-    const run = new ExplorerCall(client, { use, values, action: use.actionFor(values) }, this);
-    const oldest = this.runs.findIndex((other) => !other.isRunning);
-    if (this.runs.push(run) > limits.explorerCalls && oldest !== -1) this.runs.splice(oldest, 1);
-    return run;
+    const call = new ExplorerCall(client, { callable, values, action: callable.actionFor(values) }, this);
+    const oldest = this.calls.findIndex((other) => !other.isRunning);
+    if (this.calls.push(call) > limits.explorerCalls && oldest !== -1) this.calls.splice(oldest, 1);
+    return call;
   }
 
-  /** Says whether changes to the resource are now told. */
+  /** Returns whether the resource is now watched. */
   async toggleWatch(uri: string): Promise<boolean> {
     const wasWatched = this.watched.delete(uri);
     await this.#subscription?.change({
@@ -118,13 +121,17 @@ export class ExplorerSession {
     });
     if (wasWatched) return false;
     if (!this.#subscription?.filter.resourceSubscriptions?.includes(uri))
-      throw usageError('explorer.unwatched', 'The server will not tell of changes to it.', 'Read it again.');
+      throw usageError(
+        'explorer.unwatched',
+        'The server does not send updates for this resource.',
+        'Read it again to see changes.',
+      );
     this.watched.add(uri);
     return true;
   }
 
-  async #hangUp(): Promise<void> {
-    await settlesWithin(FAREWELL_MS, Promise.all(this.runs.map((run) => run.cancel())));
+  async #disconnect(): Promise<void> {
+    await settlesWithin(CANCEL_TIMEOUT_MS, Promise.all(this.calls.map((call) => call.cancel())));
     this.#subscription?.close();
     await this.client?.close();
   }
@@ -137,21 +144,24 @@ export class ExplorerSession {
       this.#subscription = await client.listen(filter, ({ event }) => {
         if (event === 'notification') return;
         this.status = event === 'lost' ? 'lost' : 'connected';
-        this.#note('notice', event === 'lost' ? 'The stream of changes is lost.' : 'The stream of changes is back.');
+        this.#addEvent(
+          'notice',
+          event === 'lost' ? 'The notification stream was lost.' : 'The notification stream is restored.',
+        );
         if (event === 'gap') this.#fetch(LIST_NAMES);
       });
       await this.#subscription.closed;
     } catch (error) {
-      if (!client.ended.aborted) this.warn(`Changes are not followed: ${messageOf(error)}`);
+      if (!client.ended.aborted) this.warn(`Cannot subscribe to changes: ${messageOf(error)}`);
     }
   }
 
-  /** A burst of changes costs two fetches: the one under way, and one after it. */
+  /** A burst of changes causes two fetches at most: the one in flight, and one after it. */
   #fetch(lists: ListName[]): void {
     for (const list of lists) {
-      const isUnderWay = this.#fetching.has(list);
+      const isInFlight = this.#fetching.has(list);
       this.#fetching.set(list, true);
-      if (!isUnderWay) this.#fetchUntilCurrent(list);
+      if (!isInFlight) this.#fetchUntilCurrent(list);
     }
   }
 
@@ -161,14 +171,14 @@ export class ExplorerSession {
       try {
         Object.assign(this.lists, { [list]: await tolerantList(client, list, { warn: this.warn }) });
       } catch (error) {
-        if (!client.ended.aborted) this.#fail(error);
+        if (!client.ended.aborted) this.#addError(error);
       }
     }
     this.#fetching.delete(list);
     this.onChange();
   }
 
-  /** A new token may be shown other lists, and no server announces that. */
+  /** The lists may differ for a new token, and servers send no notification of that. */
   #onTraffic(): void {
     const tokens = this.#target.tokens?.size ?? 0;
     const hasNewToken = tokens > this.#tokensSeen;
@@ -177,36 +187,36 @@ export class ExplorerSession {
     this.onChange();
   }
 
-  #hear(method: string, params: JsonObject): void {
+  #onNotification(method: string, params: JsonObject): void {
     if (method === 'notifications/subscriptions/acknowledged') return;
     const { level, data, uri, status } = params;
     const feature = /^notifications\/(tool|resource|prompt)s\/list_changed$/.exec(method)?.[1];
     if (feature) this.#fetch(LIST_NAMES.filter((list) => list.startsWith(feature)));
     if (method === 'notifications/message') {
       const text = typeof data === 'string' ? data : exactJson(this.secrets.json(data));
-      this.#note(
+      this.#addEvent(
         'log',
         `${typeof level === 'string' ? level : ''}: ${text}`,
         typeof data === 'string' ? undefined : data,
       );
     } else
-      this.#note(
+      this.#addEvent(
         'notice',
         `${method.replace('notifications/', '')} ${[uri, status].filter((word) => typeof word === 'string')}`,
         params,
       );
   }
 
-  #lose(error: unknown): void {
+  #onConnectionLost(error: unknown): void {
     this.status = 'lost';
-    this.#fail(error);
+    this.#addError(error);
   }
 
-  #fail(error: unknown): void {
-    this.#note('error', messageOf(error), error instanceof ToolkitError ? error : undefined);
+  #addError(error: unknown): void {
+    this.#addEvent('error', messageOf(error), error instanceof ToolkitError ? error : undefined);
   }
 
-  #note(kind: Happening['kind'], text: string, data?: unknown): void {
+  #addEvent(kind: SessionEvent['kind'], text: string, data?: unknown): void {
     const size = text.length + (data === undefined ? 0 : exactJson(this.secrets.json(data)).length);
     this.events.add({ at: new Date(), kind, text, data }, size);
     this.onChange();

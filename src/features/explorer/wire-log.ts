@@ -1,44 +1,48 @@
-// What has crossed the links of a session, kept so that it can be looked at, and saved as a recording after the fact.
+// The traffic of an explorer session, kept to be viewed and to be saved later as a recording.
 import { usageError } from '../../common/errors.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import type { Tap, TransportName, WireEvent } from '../../transport/transport.ts';
 import type { Recorder, Watcher } from '../recording/record/recorder.ts';
 import { History } from './history.ts';
 
-interface Opened {
+interface Connection {
   transport: TransportName;
   at: number;
-  /** Set once the link is being saved. */
+  /** Set once this connection is being recorded. */
   watcher?: Watcher;
 }
 
-export interface Crossing {
+export interface WireEntry {
   /** On the clock of `performance.now()`, which starts with the process. */
   at: number;
   event: WireEvent;
-  link: Opened;
+  connection: Connection;
 }
 
-export class Wire {
-  readonly history = new History<Crossing>();
-  /** The recording that the conversation goes to. */
+export class WireLog {
+  readonly history = new History<WireEntry>();
+  /** The file being recorded to, if any. */
   path: string | undefined;
   #recorder: Recorder | undefined;
 
   tap(transport: TransportName): Tap {
-    const link = { transport, at: performance.now() };
+    const connection = { transport, at: performance.now() };
     return (event) => {
       if (event.kind === 'stderr') return;
-      const crossing = { at: performance.now(), event, link };
-      this.history.add(crossing, 'frame' in event ? event.frame.length : 0);
-      this.#record(crossing);
+      const entry = { at: performance.now(), event, connection };
+      this.history.add(entry, 'frame' in event ? event.frame.length : 0);
+      this.#record(entry);
     };
   }
 
-  /** Throws why the conversation cannot be saved, if it cannot. */
+  /** Throws if the conversation cannot be saved. */
   checkCanSave(): void {
     if (this.path !== undefined)
-      throw usageError('explorer.recording', `It is being saved to ${this.path}.`, 'That goes on until you quit.');
+      throw usageError(
+        'explorer.recording',
+        `It is being saved to ${this.path}.`,
+        'The recording continues until you quit.',
+      );
     if (!this.history.isWhole)
       throw usageError(
         'explorer.too-long',
@@ -47,13 +51,13 @@ export class Wire {
       );
   }
 
-  /** Saves all that has been said, and from then on all that is. */
+  /** Saves the traffic so far, and records all that follows. */
   async save(path: string, secrets: Redactor, warn: (message: string) => void): Promise<void> {
     const { Recorder } = await import('../recording/record/recorder.ts');
     this.checkCanSave();
     this.#recorder = new Recorder(path, secrets, undefined, warn);
     this.path = path;
-    for (const crossing of this.history.items) this.#record(crossing);
+    for (const entry of this.history.items) this.#record(entry);
   }
 
   /** Throws if any of the recording could not be written. */
@@ -61,8 +65,8 @@ export class Wire {
     this.#recorder?.close();
   }
 
-  #record({ at, event, link }: Crossing): void {
-    link.watcher ??= this.#recorder?.conversation(link.transport, { began: link.at });
-    link.watcher?.({ ...event, at: at - link.at });
+  #record({ at, event, connection }: WireEntry): void {
+    connection.watcher ??= this.#recorder?.conversation(connection.transport, { began: connection.at });
+    connection.watcher?.({ ...event, at: at - connection.at });
   }
 }

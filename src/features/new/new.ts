@@ -20,7 +20,7 @@ export interface NewProject {
 const VENDORED = `vendor/mcprig-${VERSION}.tgz`;
 const LONGEST_NAME = 64;
 
-/** One name serves npm, Docker and hosts, so it has only what all three allow. */
+/** The name is used by npm, Docker and MCP hosts, so it has only the characters that all three allow. */
 const slugOf = (text: string): string =>
   text
     .normalize('NFKD')
@@ -41,8 +41,8 @@ function nameFor(folder: string, given: string | undefined): string {
   throw usageError('usage', `${quote(given)} cannot be a project's name.`, fix);
 }
 
-/** How a template's file joins the common one of its name. Any other takes its place. */
-function joined(name: string, common: string | undefined, own: string): string {
+/** Merges a template's README.md or package.json with the common one. Any other file replaces the common one. */
+function merged(name: string, common: string | undefined, own: string): string {
   if (common === undefined) return own;
   if (name === 'README.md') return own + common;
   if (name !== 'package.json') return own;
@@ -55,7 +55,7 @@ function filesOf(template: TemplateName, name: string): Tree {
   const texts = new Map<string, string>();
   for (const layer of ['common', template])
     for (const [path, bytes] of readTree(installedFile(`templates/${layer}`)))
-      texts.set(path, joined(path, texts.get(path), bytes.toString()));
+      texts.set(path, merged(path, texts.get(path), bytes.toString()));
   return new Map(
     Array.from(texts, ([path, text]) => [
       // npm leaves some dot files out of a package, so templates spell them with an underscore.
@@ -65,7 +65,10 @@ function filesOf(template: TemplateName, name: string): Tree {
   );
 }
 
-/** Pins a scratch copy, so that no code that was already in the user's folder runs, and a failure leaves nothing there. */
+/**
+ * Runs `pin` on a temporary copy, so that no code already in the user's folder runs, and a failure leaves nothing
+ * there.
+ */
 async function lockOf(files: Tree): Promise<Buffer> {
   const scratch = makeScratchFolder();
   try {

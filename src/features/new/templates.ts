@@ -1,9 +1,9 @@
-/** Each is a folder under templates/, laid over templates/common. */
+/** Each is a folder under templates/, copied on top of templates/common. */
 export const TEMPLATES = {
   basic: 'tools, a resource and a prompt',
-  interactive: 'questions and a task',
-  app: 'a page in the host (MCP Apps)',
-  secure: 'OAuth, scopes and data for each caller',
+  interactive: 'elicitation and a task',
+  app: 'a UI that the host shows (MCP Apps)',
+  secure: 'OAuth, scopes and per-user data',
 } as const;
 
 export type TemplateName = keyof typeof TEMPLATES;

@@ -1,4 +1,4 @@
-// A set of files in memory, by their paths from one folder, written with `/`.
+// Files in memory, keyed by relative paths with `/` separators.
 import { lstatSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -29,7 +29,7 @@ export function makeScratchFolder(): string {
 export function refuseOverwriting(folder: string, names: string[]): void {
   let taken: string[];
   try {
-    // A link counts even when it leads nowhere.
+    // A broken symbolic link counts as an existing file.
     taken = names.filter((name) => lstatSync(join(folder, name), { throwIfNoEntry: false }));
   } catch (error) {
     throw cannotWrite(folder, error);
@@ -39,14 +39,14 @@ export function refuseOverwriting(folder: string, names: string[]): void {
   throw usageError('new.exists', message, 'Name another folder, or move those files away.');
 }
 
-/** Writes all of the files or none, and never over another. */
+/** Writes all of the files or none, and never overwrites one. */
 export function writeTree(folder: string, tree: Tree): void {
   const made: string[] = [];
   try {
     for (const [name, content] of tree) {
       const path = join(folder, name);
       made.push(...[mkdirSync(dirname(path), { recursive: true }) ?? []].flat());
-      // Claimed first, so that what a full disk leaves of it is removed too.
+      // Created empty first, so that it is removed too if the disk fills during the write.
       writeFileSync(path, '', { flag: 'wx' });
       made.push(path);
       writeFileSync(path, content);

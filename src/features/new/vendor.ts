@@ -9,7 +9,7 @@ import { readTree } from './tree.ts';
 /** npm packs these whatever `files` says. */
 const ALWAYS_PACKED = ['README.md', 'LICENSE'];
 
-/** Any fixed time would do: one installation then always gives the same bytes, and so the same integrity in a lock. */
+/** A fixed time makes the tarball reproducible, so its integrity hash in package-lock.json stays the same. */
 const PACKED_AT = new Date('2000-01-01T00:00:00Z');
 
 export async function packInstallation(): Promise<Buffer> {

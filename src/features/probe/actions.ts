@@ -11,16 +11,16 @@ import type { Validator } from '../../schema/validator.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
 import { tolerantList } from './overview.ts';
-import { asTexts, promptUse, schemaOf } from './uses.ts';
+import { asTexts, callablePrompt, schemaOf } from './uses.ts';
 
 export interface ActionOptions extends RequestOptions {
   warn(message: string): void;
-  /** Learns the secrets among the arguments before they are sent. */
+  /** Is given the secrets among the arguments before they are sent. */
   secrets: Redactor;
 }
 
 /** A name that the server does not list is never sent. */
-function named<Item extends { name: string }>(kind: string, name: string, items: Item[]): Item {
+function findListed<Item extends { name: string }>(kind: string, name: string, items: Item[]): Item {
   const item = items.find((candidate) => candidate.name === name);
   if (item) return item;
   const fix =
@@ -32,7 +32,10 @@ function named<Item extends { name: string }>(kind: string, name: string, items:
   throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
 }
 
-/** Makes the check that says why the official clients would refuse a result of this tool, if they would. */
+/**
+ * Returns a function that says why a result breaks the tool's output schema, if it does. The official clients refuse
+ * such a result.
+ */
 export function outputChecker(
   client: Client,
   { outputSchema }: Tool,
@@ -62,7 +65,7 @@ export async function prepareCall(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<{ tool: Tool; args: JsonObject }> {
-  const tool = named('tool', name, await tolerantList(client, 'tools', options));
+  const tool = findListed('tool', name, await tolerantList(client, 'tools', options));
   const args = typeArguments(schemaOf(tool), given);
   learnSecrets(args, tool.inputSchema, options.secrets);
   return { tool, args };
@@ -88,14 +91,14 @@ export async function getPrompt(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<PromptResult> {
-  const prompt = named('prompt', name, await tolerantList(client, 'prompts', options));
-  const { schema } = promptUse(prompt);
+  const prompt = findListed('prompt', name, await tolerantList(client, 'prompts', options));
+  const { schema } = callablePrompt(prompt);
   const args = { ...typeArguments(schema, given), ...given.texts };
   learnSecrets(args, schema, options.secrets);
   return client.getPrompt(name, asTexts(args), options);
 }
 
-/** A server may read URIs that it does not list, so a near one is suggested only once it has refused. */
+/** A server may serve URIs that it does not list, so a similar one is suggested only after it refuses. */
 export function readResource(client: Client, uri: string, options: ActionOptions): ReturnType<Client['readResource']> {
   return client.readResource(uri, options).catch(async (error) => {
     if (!(error instanceof RemoteError) || ![-32602, -32002].includes(error.rpc.code)) throw error;

@@ -1,4 +1,4 @@
-// Answers a server from the command line, and turns to a person only for what is left.
+// Answers input requests from the command-line flags, and prompts the user for the rest.
 
 import { existsSync } from 'node:fs';
 import { basename } from 'node:path';
@@ -21,13 +21,13 @@ import { type Field, fieldsOf, readField } from './form-fields.ts';
 import type { Sampler } from './sampling.ts';
 import { declinedSampling, unansweredForm, unansweredSampling, unansweredUrl } from './unanswered.ts';
 
-/** Someone at a terminal. */
-export interface Person {
+/** Asks the user to answer an input request. */
+export interface Prompter {
   /** `known` holds the fields that the command line has already given. */
-  form(question: FormQuestion, known: JsonObject, asking: Asking): Promise<ElicitationAnswer>;
-  url(question: UrlQuestion, asking: Asking): Promise<ElicitationAnswer>;
-  /** The reply's text, or nothing to refuse. */
-  sampling(question: SamplingQuestion, asking: Asking): Promise<string | undefined>;
+  form(request: FormQuestion, known: JsonObject, context: Asking): Promise<ElicitationAnswer>;
+  url(request: UrlQuestion, context: Asking): Promise<ElicitationAnswer>;
+  /** The text of the reply, or undefined to decline. */
+  sampling(request: SamplingQuestion, context: Asking): Promise<string | undefined>;
 }
 
 export interface AnswerFlags {
@@ -50,13 +50,13 @@ export class Answers {
   readonly #unused: Set<string>;
   readonly #declines: boolean;
   readonly #secrets: Redactor;
-  readonly #person: Person | undefined;
+  readonly #prompter: Prompter | undefined;
   readonly #sampler: Sampler | undefined;
 
   constructor(
     { answer = [], decline = false, root }: AnswerFlags,
     secrets: Redactor,
-    person?: Person,
+    prompter?: Prompter,
     sampler?: Sampler,
   ) {
     const roots = root?.map(rootOf);
@@ -64,23 +64,23 @@ export class Answers {
     this.#unused = new Set(Object.keys(this.#texts));
     this.#declines = decline;
     this.#secrets = secrets;
-    this.#person = person;
+    this.#prompter = prompter;
     this.#sampler = sampler;
     this.handlers = {
-      form: (question, asking) => this.#form(question, asking),
-      url: (question, asking) => this.#url(question, asking),
-      sampling: (question, asking) => this.#sampling(question, asking),
-      // Some servers put roots in the place of their own settings, so none are offered unasked.
+      form: (request, context) => this.#form(request, context),
+      url: (request, context) => this.#url(request, context),
+      sampling: (request, context) => this.#sampling(request, context),
+      // Some servers replace their own settings with the client's roots, so roots are offered only with --root.
       roots: roots && (() => ({ roots })),
     };
   }
 
-  /** The names that no question wanted, which are often misspelt. */
+  /** The `--answer` names that no input request used. They are often misspelt. */
   get unused(): string[] {
     return [...this.#unused];
   }
 
-  /** The first of these names that has an answer. */
+  /** The answer for the first of these names that has one. */
   #take(...names: (string | undefined)[]): string | undefined {
     const name = names.find((candidate) => candidate !== undefined && Object.hasOwn(this.#texts, candidate));
     if (name === undefined) return undefined;
@@ -88,14 +88,17 @@ export class Answers {
     return own(this.#texts, name);
   }
 
-  /** A legacy question may have no key. Then any key will do, once, as long as only one names this field. */
+  /**
+   * The `key.field` name for a field. A legacy request may have no key: then any key matches once, if only one names
+   * this field.
+   */
   #qualified(key: string | undefined, { name }: Field): string | undefined {
     if (key !== undefined) return `${key}.${name}`;
     const candidates = this.unused.filter((candidate) => candidate.endsWith(`.${name}`));
     return candidates.length === 1 ? candidates[0] : undefined;
   }
 
-  /** What the command line says of a form; nothing if it does not mention it. */
+  /** The form's values from the command line, or undefined if it gives none. */
   #contentFor(fields: Field[], key: string | undefined): JsonObject | undefined {
     const single = fields.flatMap((field) => {
       const text = this.#take(this.#qualified(key, field), field.name);
@@ -109,34 +112,34 @@ export class Answers {
     if (only && !another) return { [only.name]: readField(only, whole), ...Object.fromEntries(single) };
     throw usageError(
       'question.bad-answer',
-      `The question ${quote(key ?? 'form')} has ${fields.length} fields, so one value cannot answer it.`,
+      `The elicitation ${quote(key ?? 'form')} has ${fields.length} fields, so one value cannot answer it.`,
       'Answer each field by its name, or give a JSON object.',
     );
   }
 
-  async #form(question: FormQuestion, asking: Asking): Promise<ElicitationAnswer> {
-    const fields = fieldsOf(question.requestedSchema);
-    const content = this.#contentFor(fields, asking.key);
+  async #form(request: FormQuestion, context: Asking): Promise<ElicitationAnswer> {
+    const fields = fieldsOf(request.requestedSchema);
+    const content = this.#contentFor(fields, context.key);
     const isKnown = ({ name, required, schema }: Field): boolean =>
       !required || 'default' in schema || Object.hasOwn(content ?? {}, name);
     let answer: ElicitationAnswer;
     if (content && fields.every(isKnown))
       answer = { action: 'accept', content: content as ElicitationAnswer['content'] };
     else if (this.#declines && !content) answer = { action: 'decline' };
-    else if (this.#person) answer = await this.#person.form(question, content ?? {}, asking);
+    else if (this.#prompter) answer = await this.#prompter.form(request, content ?? {}, context);
     else
       throw unansweredForm(
-        question,
-        asking,
+        request,
+        context,
         fields,
         fields.filter((field) => !isKnown(field)),
       );
-    learnSecrets(answer.content, question.requestedSchema, this.#secrets);
+    learnSecrets(answer.content, request.requestedSchema, this.#secrets);
     return answer;
   }
 
-  async #url(question: UrlQuestion, asking: Asking): Promise<ElicitationAnswer> {
-    const text = this.#take(asking.key, 'url') ?? (this.#declines ? 'decline' : undefined);
+  async #url(request: UrlQuestion, context: Asking): Promise<ElicitationAnswer> {
+    const text = this.#take(context.key, 'url') ?? (this.#declines ? 'decline' : undefined);
     const action = ACTIONS.find((candidate) => candidate === text);
     if (action) return { action };
     if (text !== undefined)
@@ -145,16 +148,16 @@ export class Answers {
         `A request to open a page cannot be answered with ${quote(text)}.`,
         'Answer accept, decline or cancel.',
       );
-    if (!this.#person) throw unansweredUrl(question, asking);
-    return this.#person.url(question, asking);
+    if (!this.#prompter) throw unansweredUrl(request, context);
+    return this.#prompter.url(request, context);
   }
 
-  async #sampling(question: SamplingQuestion, asking: Asking): Promise<SamplingAnswer> {
-    let text = this.#take(asking.key, 'sampling');
-    if (text === undefined && this.#sampler) return this.#sampler(question, asking);
+  async #sampling(request: SamplingQuestion, context: Asking): Promise<SamplingAnswer> {
+    let text = this.#take(context.key, 'sampling');
+    if (text === undefined && this.#sampler) return this.#sampler(request, context);
     if (text === undefined && !this.#declines) {
-      if (!this.#person) throw unansweredSampling(question, asking);
-      text = await this.#person.sampling(question, asking);
+      if (!this.#prompter) throw unansweredSampling(request, context);
+      text = await this.#prompter.sampling(request, context);
     }
     if (text === undefined) throw declinedSampling();
     return { role: 'assistant', content: { type: 'text', text }, model: 'mcprig-probe', stopReason: 'endTurn' };

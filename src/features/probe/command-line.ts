@@ -1,4 +1,4 @@
-// The one line, for a POSIX shell, that does what was done in the explorer.
+// Builds the POSIX shell command that repeats an action from the explorer.
 import { isDeepStrictEqual } from 'node:util';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { printable, shellWord, textOf } from '../../common/text.ts';
@@ -30,7 +30,7 @@ function quoted(word: string): string {
 const flag = (name: string, value: string): string[] => (value.startsWith('-') ? [`${name}=${value}`] : [name, value]);
 
 /** `--arg` where the schema reads the text back as the same value, and `--args` for the rest. */
-function argumentWords(args: JsonObject, schema: JsonObject | undefined): string[] {
+function argumentFlags(args: JsonObject, schema: JsonObject | undefined): string[] {
   const fitsArg = ([name, value]: [string, unknown]): boolean => {
     const text = textOf(value);
     if (!/^\w[^=]*$/.test(name) || !isOneLine(name + text)) return false;
@@ -49,8 +49,8 @@ function argumentWords(args: JsonObject, schema: JsonObject | undefined): string
   ];
 }
 
-/** Without the flags that belong to this one session. */
-function connectionWords(words: readonly string[]): string[] {
+/** Removes the flags that apply only to the explorer session. */
+function connectionFlags(words: readonly string[]): string[] {
   const takesValue = (word = ''): boolean => /^--(record|redact)$/.test(word);
   return words
     .filter(
@@ -59,25 +59,25 @@ function connectionWords(words: readonly string[]): string[] {
     .map((word) => word.replace(/^-i(?=[He])/, '-'));
 }
 
-/** `typed` is the words that started the explorer, from `probe` on. `answers` are flags. */
+/** `argv` is the explorer's own command line, from `probe` on. `answers` are `--answer` flags and their values. */
 export function commandLine(
-  typed: readonly string[],
+  argv: readonly string[],
   action: Action,
   answers: readonly string[],
   credentials: Redactor,
 ): CommandLine {
-  const dashes = typed.includes('--') ? typed.indexOf('--') : typed.length;
-  const wordsWith = (args: JsonObject): string[] => [
-    ...connectionWords(typed.slice(0, dashes)),
+  const dashes = argv.includes('--') ? argv.indexOf('--') : argv.length;
+  const argvWith = (args: JsonObject): string[] => [
+    ...connectionFlags(argv.slice(0, dashes)),
     ...flag(`--${action.kind}`, action.name),
-    ...argumentWords(args, action.kind === 'call' ? schemaOf(action.tool) : undefined),
+    ...argumentFlags(args, action.kind === 'call' ? schemaOf(action.tool) : undefined),
     ...answers,
-    ...typed.slice(dashes),
+    ...argv.slice(dashes),
   ];
   const args = action.kind === 'read' ? {} : action.args;
-  const safe = wordsWith(credentials.json(args) as JsonObject).map((word) => credentials.text(word));
+  const safe = argvWith(credentials.json(args) as JsonObject).map((word) => credentials.text(word));
   return {
     text: ['mcprig', ...safe.map(quoted)].join(' '),
-    hidesSecrets: !isDeepStrictEqual(safe, wordsWith(args)),
+    hidesSecrets: !isDeepStrictEqual(safe, argvWith(args)),
   };
 }

@@ -11,7 +11,7 @@ const variablesIn = (list: string) =>
     return { name, length: length === undefined ? undefined : Number(length), exploded: spec.endsWith('*') };
   });
 
-/** A URI is whole without its parameters, so those are optional. */
+/** Query, matrix and fragment variables are optional, since the URI is complete without them. */
 export const templateVariables = (template: string): { name: string; required: boolean }[] =>
   [...template.matchAll(EXPRESSION)].flatMap(([, operator = '', list = '']) =>
     variablesIn(list).map(({ name }) => ({ name, required: !/[;?&#]/.test(operator) })),
@@ -31,7 +31,7 @@ export const expandTemplate = (template: string, values: Readonly<Record<string,
       const encode = (text: string): string => text.replace(unsafe, percentEncode);
       const text = [...value].slice(0, length).join('');
       if (/[;?&]/.test(operator)) return operator === ';' && text === '' ? name : `${name}=${encode(text)}`;
-      // `{/path*}` stands for several segments, which a person types as one path.
+      // `{/path*}` stands for several segments, which the user types as one path.
       return exploded && operator === '/' ? text.split('/').map(encode) : encode(text);
     });
     return parts.length === 0 ? '' : operator.replace('+', '') + parts.join(own(SEPARATORS, operator) ?? ',');

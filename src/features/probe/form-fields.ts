@@ -1,4 +1,4 @@
-// A form's schema as fields, for the command line and the terminal alike.
+// Turns a form's schema into fields, for `--answer` and for interactive forms.
 import { exactJson, isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
 import { choicesOf, fromText, propertiesOf } from '../../schema/from-text.ts';
 
@@ -12,7 +12,7 @@ export interface Field {
   label: string;
   description: string;
   required: boolean;
-  /** Empty for a field that is typed. */
+  /** Empty for a free-text field. */
   choices: Choice[];
   /** Whether several choices can be made. */
   multiple: boolean;
@@ -69,7 +69,7 @@ export function fieldsOf(form: JsonObject): Field[] {
   });
 }
 
-/** Typed text as the field's value. Text that does not fit comes back unchanged, for validation to refuse. */
+/** Converts entered text to the field's type. Text that does not fit is returned unchanged, for validation to refuse. */
 export function readField({ root, schema, multiple }: Field, text: string): unknown {
   if (schema.type === 'boolean' && Object.hasOwn(YES_OR_NO, text.toLowerCase())) return YES_OR_NO[text.toLowerCase()];
   if (multiple && !Array.isArray(tryParseJson(text))) return text.split(',').flatMap((item) => item.trim() || []);

@@ -1,4 +1,4 @@
-// Tells of a server's changes for as long as it is asked to, through outages and restarts.
+// `probe --listen`: reports a server's changes until it is stopped, and reconnects after outages and restarts.
 import { createHash } from 'node:crypto';
 import { Backoff, patiently, unlessAborted } from '../../client/connection/waiting.ts';
 import { hasCode, RemoteError } from '../../client/errors.ts';
@@ -19,10 +19,10 @@ export type ListenEvent =
   | { event: 'resource'; uri: string; contents: ResourceContents[] };
 
 export interface ListenOptions {
-  /** Without any, every resource that the server lists. */
+  /** The resources to subscribe to. By default, every one that the server lists. */
   uris: readonly string[] | undefined;
-  /** How long an outage may last. */
-  patienceMs: number;
+  /** How long to keep trying to reconnect. */
+  maxOutageMs: number;
   signal: AbortSignal;
   report(event: ListenEvent): void;
   warn(message: string): void;
@@ -30,11 +30,11 @@ export interface ListenOptions {
 
 const digestOf = (value: unknown): string => createHash('sha256').update(exactJson(value)).digest('base64');
 
-const nothingToHear = (): ToolkitError =>
+const noSubscriptions = (): ToolkitError =>
   new ToolkitError({
     code: 'listen.unsupported',
     blame: 'peer',
-    message: 'The server announces no changes.',
+    message: 'The server offers no change notifications.',
     fix: 'It has to declare listChanged or resources.subscribe, and over legacy HTTP to serve a GET stream.',
   });
 
@@ -43,8 +43,8 @@ class Listener {
   /** Digests of what was seen last, so that only real changes are reported. */
   readonly #lists = new Map<ListName, Map<string, string>>();
   readonly #contents = new Map<string, string>();
-  /** What is yet to be fetched, by name: a burst of notifications costs one fetch. */
-  readonly #due = new Map<string, () => Promise<void>>();
+  /** Pending fetches by name, so that a burst of notifications causes one fetch. */
+  readonly #pending = new Map<string, () => Promise<void>>();
   #isFetching = false;
   #subscription: Subscription | undefined;
 
@@ -56,20 +56,20 @@ class Listener {
     return this.#subscription !== undefined;
   }
 
-  /** Listens on one connection until it ends. `lostAt` is when the one before it did. */
+  /** Listens on one connection until it ends. `lostAt` is when the previous connection was lost. */
   async run(client: Client, lostAt: Date | undefined): Promise<void> {
     const { uris, signal, report, warn } = this.#options;
     this.#subscription = undefined;
     if (!lostAt) await this.#fetchLists(client);
-    this.#subscription = await client.listen(this.#filter(), (event) => this.#hear(client, event));
+    this.#subscription = await client.listen(this.#filter(), (event) => this.#onEvent(client, event));
     const { filter, closed } = this.#subscription;
-    if (!Object.values(filter).some((part) => (Array.isArray(part) ? part.length > 0 : part))) throw nothingToHear();
+    if (!Object.values(filter).some((part) => (Array.isArray(part) ? part.length > 0 : part))) throw noSubscriptions();
     for (const uri of uris ?? [])
-      if (!filter.resourceSubscriptions?.includes(uri)) warn(`The server will not tell of changes to ${quote(uri)}.`);
-    if (lostAt) this.#hear(client, gapSince(lostAt));
+      if (!filter.resourceSubscriptions?.includes(uri)) warn(`The server does not send updates for ${quote(uri)}.`);
+    if (lostAt) this.#onEvent(client, gapSince(lostAt));
     else {
       report({ event: 'listening', filter });
-      // A list may have changed between our look at it and the subscription.
+      // A list may have changed between the first fetch and the subscription.
       this.#schedule('lists', () => this.#fetchLists(client));
     }
     await unlessAborted(signal, closed);
@@ -85,7 +85,7 @@ class Listener {
     return { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true, resourceSubscriptions };
   }
 
-  #hear(client: Client, event: SubscriptionEvent): void {
+  #onEvent(client: Client, event: SubscriptionEvent): void {
     this.#options.report(event);
     const read = (uri: string) => this.#schedule(`read ${uri}`, () => this.#read(client, uri));
     if (event.event === 'gap') {
@@ -100,11 +100,11 @@ class Listener {
 
   async #schedule(name: string, fetch: () => Promise<void>): Promise<void> {
     const { signal, warn } = this.#options;
-    this.#due.set(name, fetch);
+    this.#pending.set(name, fetch);
     if (this.#isFetching) return;
     this.#isFetching = true;
-    for (const [next, work] of this.#due) {
-      this.#due.delete(next);
+    for (const [next, work] of this.#pending) {
+      this.#pending.delete(next);
       await work().catch((error) => signal.aborted || warn(`A change was not fetched: ${messageOf(error)}`));
     }
     this.#isFetching = false;
@@ -139,18 +139,18 @@ class Listener {
   }
 }
 
-/** Ends only by throwing. On stdio and HTTP+SSE a lost link takes the client with it, so `connect` makes another. */
+/** Ends only by throwing. On stdio and HTTP+SSE a client cannot outlive its transport, so `connect` makes a new one. */
 export async function listen(first: Client, connect: () => Promise<Client>, options: ListenOptions): Promise<never> {
-  const { patienceMs, signal, report } = options;
+  const { maxOutageMs, signal, report } = options;
   const listener = new Listener(options);
   const backoff = new Backoff();
   let lostAt: Date | undefined;
-  for (let client = first; ; client = await patiently(connect, patienceMs, signal)) {
+  for (let client = first; ; client = await patiently(connect, maxOutageMs, signal)) {
     try {
       await listener.run(client, lostAt);
     } catch (error) {
-      const isLinkLost = hasCode(error, 'server.exited') || hasCode(error, 'server.stream-closed');
-      if (!isLinkLost || !listener.isListening) throw error;
+      const isTransportLost = hasCode(error, 'server.exited') || hasCode(error, 'server.stream-closed');
+      if (!isTransportLost || !listener.isListening) throw error;
       lostAt = new Date();
       report({ event: 'lost' });
     } finally {

@@ -11,28 +11,28 @@ export type Overview = {
   capabilities: ServerCapabilities;
 } & { [L in ListName]: ItemOf<L>[] };
 
-export interface Listing {
+export interface ListOptions {
   warn(message: string): void;
   signal?: AbortSignal | undefined;
 }
 
-/** How servers turn away a method that they never declared. */
+/** The ways in which servers refuse a method that they never declared. */
 const isRefusal = (error: unknown): boolean =>
   error instanceof RemoteError ||
   hasCode(error, 'server.bad-reply') ||
   (error instanceof HttpError && !isGateStatus(error.status));
 
-/** A list as a host would end up with it, whether or not the server's declaration is truthful. */
+/** Fetches a list as a host would, tolerating a server whose declared capabilities are wrong. */
 export async function tolerantList<L extends ListName>(
   client: Client,
   list: L,
-  { warn, signal }: Listing,
+  { warn, signal }: ListOptions,
 ): Promise<ItemOf<L>[]> {
   const { capability } = METHODS[LISTS[list]];
   const declared = Boolean(client.capabilities[capability]);
   if (!declared && list !== 'tools') return [];
   try {
-    // A server may ignore a method that it never declared, so that is not waited for long.
+    // A server may never answer a method that it did not declare, so the timeout for that is short.
     const timeoutMs = declared ? undefined : Client.connectionOf(client).channel.graceMs;
     const items = await client.list(list, { signal, timeoutMs });
     if (!declared && items.length > 0)
@@ -50,12 +50,12 @@ export async function tolerantList<L extends ListName>(
   }
 }
 
-export async function overviewOf(client: Client, listing: Listing): Promise<Overview> {
+export async function overviewOf(client: Client, options: ListOptions): Promise<Overview> {
   const [tools, resources, resourceTemplates, prompts] = await Promise.all([
-    tolerantList(client, 'tools', listing),
-    tolerantList(client, 'resources', listing),
-    tolerantList(client, 'resourceTemplates', listing),
-    tolerantList(client, 'prompts', listing),
+    tolerantList(client, 'tools', options),
+    tolerantList(client, 'resources', options),
+    tolerantList(client, 'resourceTemplates', options),
+    tolerantList(client, 'prompts', options),
   ]);
   const { server = null, era, protocolVersion, capabilities } = client;
   return { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts };

@@ -1,11 +1,11 @@
-// `--sample`: a model provider answers the server, at the user's expense.
+// `--sample`: a model provider answers the server's sampling requests, at the user's expense.
 import type { Asking, SamplingAnswer, SamplingQuestion } from '../../client/index.ts';
 import { usageError } from '../../common/errors.ts';
 import { limits } from '../../common/limits.ts';
 import type { Provider } from '../../sampling/provider.ts';
 import { providerSettings, VARIABLES } from '../../sampling/settings.ts';
 
-export type Sampler = (question: SamplingQuestion, asking: Asking) => Promise<SamplingAnswer>;
+export type Sampler = (request: SamplingQuestion, asking: Asking) => Promise<SamplingAnswer>;
 
 export function newSampler(report: (cost: string) => void): Sampler {
   const settings = providerSettings();
@@ -18,7 +18,7 @@ export function newSampler(report: (cost: string) => void): Sampler {
 
   let provider: Promise<Provider> | undefined;
   let requests = 0;
-  return async (question, { signal }) => {
+  return async (request, { signal }) => {
     if (++requests > limits.probeSamples)
       throw usageError(
         'sampling.too-many',
@@ -26,7 +26,7 @@ export function newSampler(report: (cost: string) => void): Sampler {
         'See with --trace what it asks for, or reply with --answer sampling=TEXT.',
       );
     provider ??= import('../../sampling/provider.ts').then(({ Provider }) => new Provider(settings));
-    const maxTokens = Math.min(question.maxTokens, limits.probeSampleTokens);
-    return (await provider).sample({ ...question, maxTokens }, signal, report);
+    const maxTokens = Math.min(request.maxTokens, limits.probeSampleTokens);
+    return (await provider).sample({ ...request, maxTokens }, signal, report);
   };
 }

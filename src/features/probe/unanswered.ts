@@ -1,4 +1,4 @@
-// A question that no one is there to answer, written out with the flags that would answer it.
+// Errors for an input request that nobody can answer. Each shows the request and the flags that would answer it.
 
 import type { Asking, FormQuestion, SamplingQuestion, UrlQuestion } from '../../client/index.ts';
 import { ToolkitError } from '../../common/errors.ts';
@@ -6,13 +6,13 @@ import { exactJson } from '../../common/json.ts';
 import { clip, oneLine, shellWord, textOf } from '../../common/text.ts';
 import type { Field } from './form-fields.ts';
 
-const unanswered = (lines: string[], flags: string, question: object, { key }: Asking): ToolkitError =>
+const unanswered = (lines: string[], flags: string, request: object, { key }: Asking): ToolkitError =>
   new ToolkitError({
     code: 'question.unanswered',
     blame: 'peer',
     message: lines.map((line) => clip(oneLine(line), 4_000)).join('\n    '),
     fix: `Run it on a terminal, or add ${flags}`,
-    details: { key, question },
+    details: { key, question: request },
   });
 
 const flag = (name: string, value: string): string => `--answer ${shellWord(name)}=${value}`;
@@ -25,26 +25,26 @@ function describeField({ name, description, required, choices, multiple, schema 
 }
 
 export function unansweredForm(
-  question: FormQuestion,
-  asking: Asking,
+  request: FormQuestion,
+  context: Asking,
   fields: Field[],
   missing: Field[],
 ): ToolkitError {
   const flags = missing.map(({ name, schema }) => flag(name, schema.type === 'boolean' ? 'true' : 'VALUE'));
   return unanswered(
-    [`The server asks: ${question.message}`, ...fields.map(describeField)],
-    `${flags.join(' ') || flag(asking.key ?? 'form', "'{}'")}, or --decline.`,
-    question,
-    asking,
+    [`The server asks: ${request.message}`, ...fields.map(describeField)],
+    `${flags.join(' ') || flag(context.key ?? 'form', "'{}'")}, or --decline.`,
+    request,
+    context,
   );
 }
 
-export const unansweredUrl = (question: UrlQuestion, asking: Asking): ToolkitError =>
+export const unansweredUrl = (request: UrlQuestion, context: Asking): ToolkitError =>
   unanswered(
-    [`The server asks you to open a page: ${question.message}`, new URL(question.url).href],
-    `${flag(asking.key ?? 'url', 'accept')}, or --decline.`,
-    question,
-    asking,
+    [`The server asks you to open a page: ${request.message}`, new URL(request.url).href],
+    `${flag(context.key ?? 'url', 'accept')}, or --decline.`,
+    request,
+    context,
   );
 
 /** One line for each message that the model would be given. */
@@ -56,12 +56,12 @@ export function samplingLines({ systemPrompt, messages }: SamplingQuestion): str
   return systemPrompt ? [`system: ${systemPrompt}`, ...turns] : turns;
 }
 
-export const unansweredSampling = (question: SamplingQuestion, asking: Asking): ToolkitError =>
+export const unansweredSampling = (request: SamplingQuestion, context: Asking): ToolkitError =>
   unanswered(
-    ["The server asks for a model's reply to:", ...samplingLines(question)],
-    `${flag(asking.key ?? 'sampling', 'TEXT')}, or --sample to pay a model provider for it.`,
-    question,
-    asking,
+    ["The server asks for a model's reply to:", ...samplingLines(request)],
+    `${flag(context.key ?? 'sampling', 'TEXT')}, or --sample to pay a model provider for it.`,
+    request,
+    context,
   );
 
 export const declinedSampling = (): ToolkitError =>

@@ -1,4 +1,4 @@
-// What it takes to use each thing that a server lists: the fields to fill in, and the request that they make.
+// A tool, prompt or resource as something to invoke: the arguments to fill in, and the request that they make.
 
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../client/index.ts';
 import { isObject, type JsonObject, objectOr } from '../../common/json.ts';
@@ -12,10 +12,10 @@ export type Action =
   | { kind: 'prompt'; name: string; args: JsonObject }
   | { kind: 'read'; name: string };
 
-export interface Use {
+export interface Callable {
   name: string;
   description: unknown;
-  /** Of all the values together. */
+  /** The schema of its arguments. */
   schema: JsonObject;
   actionFor(values: JsonObject): Action;
 }
@@ -35,21 +35,21 @@ function schemaOfTexts(parameters: { name: string; description?: unknown; requir
 export const asTexts = (values: JsonObject): Record<string, string> =>
   Object.fromEntries(Object.entries(values).map(([name, value]) => [name, textOf(value)]));
 
-export const toolUse = (tool: Tool): Use => ({
+export const callableTool = (tool: Tool): Callable => ({
   name: tool.name,
   description: tool.description,
   schema: schemaOf(tool),
   actionFor: (args) => ({ kind: 'call', name: tool.name, args, tool }),
 });
 
-export const promptUse = ({ name, description, arguments: declared }: Prompt): Use => ({
+export const callablePrompt = ({ name, description, arguments: declared }: Prompt): Callable => ({
   name,
   description,
   schema: schemaOfTexts((Array.isArray(declared) ? declared : []).filter((each) => typeof each?.name === 'string')),
   actionFor: (values) => ({ kind: 'prompt', name, args: asTexts(values) }),
 });
 
-export function resourceUse(item: Resource | ResourceTemplate): Use {
+export function callableResource(item: Resource | ResourceTemplate): Callable {
   const isPlain = 'uri' in item && typeof item.uri === 'string';
   const name = isPlain ? item.uri : (item as ResourceTemplate).uriTemplate;
   return {
@@ -67,7 +67,7 @@ const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
       each.enum || 'const' in each || [each.type ?? []].flat().every((type) => /^(boolean|null)$/.test(String(type))),
   );
 
-/** Unlike a question's, an argument's schema may be any JSON Schema. What is not a plain choice is typed as JSON. */
+/** An argument may have any JSON Schema, unlike an elicitation field. Anything but a simple choice is entered as JSON. */
 export function argumentFields(root: JsonObject): Field[] {
   return fieldsOf(root).map((field) => {
     const { name, schema } = field;

@@ -36,7 +36,8 @@ export class InMemoryTransport implements Transport {
     };
   }
 
-  // Each direction waits a turn, so that neither end is entered in the middle of its own send. No timer: tests fake those.
+  // Each direction waits a microtask, so that neither end is re-entered during its own send. It uses no timer, since
+  // tests fake those.
   async send(frame: Frame): Promise<undefined> {
     this.#tap?.({ kind: 'sent', frame: frame.toString() });
     await undefined;

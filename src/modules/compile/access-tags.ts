@@ -14,7 +14,7 @@ function ruleOf({ name, text, place }: PlacedTag): AccessRule {
     const fix = 'Write @auth required or @auth optional. The issuer is named with serve --issuer.';
     throw loadError(place, `${quote(auth)} means nothing after @auth.`, fix);
   }
-  // Every word counts, on any line: one that was taken for prose would be a scope left unchecked.
+  // Every word on every line is a scope. Ignoring one as prose would leave a scope unchecked.
   const scopes = text.split(/[\s,]+/).filter(Boolean);
   if (scopes.length === 0) throw loadError(place, '@scope needs a value.', 'Write it like @scope orders:write.');
   const unfit = scopes.find((scope) => !isResourceScope(scope));

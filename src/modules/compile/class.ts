@@ -6,7 +6,7 @@ import { parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, inlineDocs } from './docs.ts';
 import { refuseGuardsOnPlainDefinitions, refuseIneffectiveGuards } from './guard-tags.ts';
 import { servedMembersOf } from './members.ts';
-import { DESCRIPTIVE_TAGS, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
+import { DESCRIPTIVE_TAGS, isMethodTag, refuseUnsupportedTags } from './method-tags.ts';
 import { pagesOf } from './pages.ts';
 import { isForeign, placeOf } from './program.ts';
 import { type Parameter, parameterSchema, parametersOf } from './signature.ts';
@@ -37,7 +37,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
   }
 
   const docs = classDocs(file, declaration);
-  refuseUnkeptPromises(docs.tags);
+  refuseUnsupportedTags(docs.tags);
   const misplaced = docs.tags.find((tag) => isMethodTag(tag) && !DESCRIPTIVE_TAGS.includes(tag.name));
   if (misplaced)
     throw loadError(misplaced.place, `@${misplaced.spelling} has no effect on a class.`, 'Put it on a method.');
@@ -57,7 +57,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
     version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
     access: accessRuleOf([...docs.tags, ...inherited]),
-    // A package's base class has a constructor of its own, which is not ours to fill.
+    // A constructor inherited from a package's base class gives no settings.
     settings:
       construct.declaration && isForeign(program, construct.declaration)
         ? []
@@ -120,7 +120,7 @@ function hasJsonForm(program: Program, { forms: [{ type }], declaration }: Param
 function settingOf(program: Program, module: string, parameter: Parameter, tags: Docs['tags']): Setting {
   const { name, optional, declaration } = parameter;
   const place = placeOf(declaration);
-  // Such as a client that tests pass in: the constructor's own default is used.
+  // An optional parameter with no JSON form, such as a client that tests pass in, keeps its default.
   if (optional && !hasJsonForm(program, parameter)) return { name, place, required: false };
   if (!optional && !ts.isIdentifier(declaration.name))
     throw loadError(

@@ -28,7 +28,7 @@ const BOUNDS = {
   max: { number: 'maximum', integer: 'maximum', string: 'maxLength', array: 'maxItems', object: 'maxProperties' },
 };
 
-const misuse = ({ spelling, text, place }: PlacedTag, problem: string, fix = 'Correct the tag, or remove it.') =>
+const tagError = ({ spelling, text, place }: PlacedTag, problem: string, fix = 'Correct the tag, or remove it.') =>
   loadError(place, `{@${spelling} ${text}} ${problem}.`, fix);
 
 const branchesOf = (schema: JsonObject): JsonObject[] => (Array.isArray(schema.anyOf) ? schema.anyOf : [schema]);
@@ -42,7 +42,7 @@ function partsOfType(schema: JsonObject, types: string[], tag: PlacedTag): JsonO
     });
   const parts = search(schema);
   if (parts.length === 0)
-    throw misuse(
+    throw tagError(
       tag,
       'does not apply to this type',
       `Declare the type as ${types.filter((type) => type !== 'integer').join(' or ')}, or remove the tag.`,
@@ -52,7 +52,7 @@ function partsOfType(schema: JsonObject, types: string[], tag: PlacedTag): JsonO
 
 function numberIn(tag: PlacedTag): number {
   const value = tag.text === '' ? Number.NaN : Number(tag.text.replaceAll('_', ''));
-  if (!Number.isFinite(value)) throw misuse(tag, 'needs a number');
+  if (!Number.isFinite(value)) throw tagError(tag, 'needs a number');
   return value;
 }
 
@@ -65,9 +65,9 @@ const bound =
     for (const part of partsOfType(schema, Object.keys(keywords), tag)) {
       const keyword = keywords[String(part.type)] ?? '';
       if (!keyword.endsWith('imum') && !(Number.isInteger(value) && value >= 0))
-        throw misuse(tag, 'is a length here, so it needs a whole number');
+        throw tagError(tag, 'is a length here, so it needs a whole number');
       part[keyword] = value;
-      requireRoom(part, tag);
+      requireValidRange(part, tag);
     }
   };
 
@@ -81,14 +81,14 @@ const SPELT_OUT_BOUNDS = Object.fromEntries(
   ),
 );
 
-function requireRoom(schema: JsonObject, tag: PlacedTag): void {
+function requireValidRange(schema: JsonObject, tag: PlacedTag): void {
   for (const [type, min] of Object.entries(BOUNDS.min)) {
     const max = own<string>(BOUNDS.max, type) ?? '';
-    if (Number(schema[min]) > Number(schema[max])) throw misuse(tag, 'puts the minimum above the maximum');
+    if (Number(schema[min]) > Number(schema[max])) throw tagError(tag, 'puts the minimum above the maximum');
   }
 }
 
-/** The value that a tag spells for this schema. Quotes around a string are not part of it. */
+/** A tag's text as a value of this schema. Quotes around a string are not part of it. */
 function valueIn(schema: JsonObject, text: string): unknown {
   const quoted = /^(["'`])(.*)\1$/s.exec(text);
   return quoted ? (tryParseJson(text) ?? quoted[2]) : fromText(schema, schema, text);
@@ -96,7 +96,7 @@ function valueIn(schema: JsonObject, text: string): unknown {
 
 const validators = new Map<string, Validator>();
 
-/** Compiling takes half a millisecond, and most parameters differ only in their words. */
+/** Cached: compiling takes half a millisecond, and most parameters differ only in their descriptions. */
 function validatorOf({ description: _d, title: _t, examples: _e, ...schema }: JsonObject): Validator {
   const key = JSON.stringify(schema);
   const validator = validators.get(key) ?? compileValidator(schema);
@@ -126,14 +126,14 @@ const APPLY: Record<string, Apply> = {
     for (const part of partsOfType(schema, ['array'], tag)) part.uniqueItems = !isSwitchedOff(tag);
   },
   multipleof(schema, tag) {
-    if (numberIn(tag) <= 0) throw misuse(tag, 'needs a number above 0');
+    if (numberIn(tag) <= 0) throw tagError(tag, 'needs a number above 0');
     for (const part of partsOfType(schema, ['number', 'integer'], tag)) part.multipleOf = numberIn(tag);
   },
   pattern(schema, tag) {
     try {
       toRegExp(tag.text, 'u');
     } catch (error) {
-      throw misuse(tag, `is not valid: ${messageOf(error)}`);
+      throw tagError(tag, `is not valid: ${messageOf(error)}`);
     }
     for (const part of partsOfType(schema, ['string'], tag)) part.pattern = tag.text;
   },
@@ -142,20 +142,20 @@ const APPLY: Record<string, Apply> = {
     const format = own(FORMAT_ALIASES, name) ?? name;
     if (format === 'integer') for (const part of partsOfType(schema, ['number', 'integer'], tag)) part.type = 'integer';
     else if (FORMATS.includes(format)) for (const part of partsOfType(schema, ['string'], tag)) part.format = format;
-    // Any other is a hint for Photon's forms, such as `textarea`, unless it looks like a slip.
+    // Any other format is a hint for Photon's forms, such as `textarea`, unless it looks like a typo.
     else if (nearest(format, FORMATS, 1))
-      throw misuse(tag, 'is not a format', `Did you mean ${nearest(format, FORMATS, 1)}?`);
+      throw tagError(tag, 'is not a format', `Did you mean ${nearest(format, FORMATS, 1)}?`);
   },
   choice(schema, tag) {
     const texts = tag.text.split(',').map((text) => text.trim());
     const unused = new Set(texts);
     for (const part of partsOfType(schema, ['string', 'number', 'integer', 'boolean'], tag)) {
       const allowed = texts.filter((text) => !validatorOf(part)(valueIn(part, text)));
-      if (tag.text === '' || allowed.length === 0) throw misuse(tag, 'names no value that the type allows');
+      if (tag.text === '' || allowed.length === 0) throw tagError(tag, 'names no value that the type allows');
       for (const text of allowed) unused.delete(text);
       part.enum = [...new Set(allowed.map((text) => valueIn(part, text)))];
     }
-    if (unused.size > 0) throw misuse(tag, `names "${[...unused][0]}", which the type does not allow`);
+    if (unused.size > 0) throw tagError(tag, `names "${[...unused][0]}", which the type does not allow`);
   },
   example(schema, { text }) {
     schema.examples = [...(Array.isArray(schema.examples) ? schema.examples : []), valueIn(schema, text)];
@@ -189,10 +189,10 @@ export const isEnforced = (tag: PlacedTag, module: string): boolean =>
   !['title', 'label', 'example', 'deprecated'].includes(tag.name) &&
   !onlyDocuments(tag, module);
 
-/** A number, a boolean, a list or an object, if not quite in JSON: `.5`, `1_000`, `True`, `['a']`. */
+/** A number, boolean, list or object that is almost JSON: `.5`, `1_000`, `True`, `['a']`. */
 const NEARLY_A_VALUE = /^([-+]?[\d.][\d._,]*|true|false|yes|no|[[{].*[\]}])$/is;
 
-/** Not as the schema's `default`, which servers, forms and models fill in. */
+/** Adds it to the description only. As the schema's `default`, servers, forms and models would fill it in. */
 function describeDefault(schema: JsonObject, { text }: PlacedTag): void {
   schema.description = `${schema.description ?? ''} (default: ${text})`.trim();
 }
@@ -209,14 +209,14 @@ function applyDefault(schema: JsonObject, tag: PlacedTag, module: string): void 
     (branch) => (branch.type ?? 'string') === 'string' && !branch.$ref && !branch[DATE_MARK] && !branch.format,
   );
   const isOddText = typeof value === 'string' && !takesText;
-  // A recursive type is not whole yet, so it cannot judge a value.
-  const unjudged = isOddText ? { problem: 'does not take text' } : undefined;
-  const issue = JSON.stringify(schema).includes('"$ref"') ? unjudged : validatorOf(schema)(value);
+  // A recursive type's schema is not complete yet, so it cannot validate a value.
+  const unvalidated = isOddText ? { problem: 'does not take text' } : undefined;
+  const issue = JSON.stringify(schema).includes('"$ref"') ? unvalidated : validatorOf(schema)(value);
   if (!issue) schema.default = value;
   // Words such as "the current time" describe a default that the method works out for itself.
   else if (value === null || (isOddText && !NEARLY_A_VALUE.test(value))) describeDefault(schema, tag);
   else
-    throw misuse(
+    throw tagError(
       tag,
       `is not allowed by the parameter, which ${issue.problem}`,
       'Correct the tag: write a value that fits, as JSON.',
@@ -226,14 +226,14 @@ function applyDefault(schema: JsonObject, tag: PlacedTag, module: string): void 
 export function applyDocs(schema: JsonObject, { description, tags }: Docs, module: string): void {
   if (description) schema.description = description;
   for (const tag of tags) {
-    const wayForward = own(REFUSED_TAGS, tag.name);
-    if (wayForward) throw misuse(tag, 'is not supported', wayForward);
+    const fix = own(REFUSED_TAGS, tag.name);
+    if (fix) throw tagError(tag, 'is not supported', fix);
     const apply = own(APPLY, tag.name);
     const meant =
       apply || tag.name === 'default' || tag.name.length < 5
         ? undefined
         : nearest(tag.name, [...Object.keys(APPLY), 'default'], 1);
-    if (meant) throw misuse(tag, 'is not a tag', `Did you mean @${meant}?`);
+    if (meant) throw tagError(tag, 'is not a tag', `Did you mean @${meant}?`);
     apply?.(schema, tag);
   }
   for (const tag of tags) if (tag.name === 'default') applyDefault(schema, tag, module);

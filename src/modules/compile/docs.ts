@@ -1,13 +1,13 @@
 import { resolve } from 'node:path';
 import type { CommentRange, Node, SourceFile } from 'typescript';
 import { messageOf } from '../../common/errors.ts';
-import { loadError, type Place } from '../manifest.ts';
+import { loadError, type SourceLocation } from '../manifest.ts';
 import { parseDocComment, splitInlineTags, type Tag } from './doc-comment.ts';
 import { isKnownTag } from './tag-names.ts';
 import { ts } from './typescript.ts';
 
 export interface PlacedTag extends Tag {
-  place: Place;
+  place: SourceLocation;
 }
 
 export interface Docs {
@@ -84,7 +84,7 @@ export function docsOf(node: Node, isKnown = isKnownTag): Docs {
 }
 
 /** Text with its inline tags taken out. */
-export function inlineDocs(text: string, place: Place): Docs {
+export function inlineDocs(text: string, place: SourceLocation): Docs {
   try {
     const { description, tags } = splitInlineTags(text);
     return { description, tags: tags.map((tag) => ({ ...tag, place })) };

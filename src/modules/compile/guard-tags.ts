@@ -1,4 +1,5 @@
-// A guard that is not understood would leave a method open, so whatever looks like one is a load error.
+// A guard is a tag that restricts a method, such as @auth or @throttled. Ignoring a misspelt or misplaced one would
+// leave the method unprotected, so it is a load error.
 import type { Node } from 'typescript';
 import { loadError } from '../manifest.ts';
 import { docsOf, plainCommentTags } from './docs.ts';
@@ -6,7 +7,7 @@ import { placeOf } from './program.ts';
 import { GUARD_TAGS, HIDING_TAGS, isKnownTag, misspeltGuard } from './tag-names.ts';
 import { ts } from './typescript.ts';
 
-/** On a class or a variable, `@private` and its kind are ordinary JSDoc. */
+/** On a class or a variable, `@private` and the like are ordinary JSDoc. */
 const NOT_HIDING = GUARD_TAGS.filter((name) => !HIDING_TAGS.includes(name));
 /** As in `{@scope admin}` and `@ scope admin`. */
 const MALFORMED_TAG = /\{@([\w-]+)|^@[ \t]+([\w-]+)/gm;
@@ -55,7 +56,7 @@ function refuseGuardsOn(node: Node): void {
   }
 }
 
-/** No comment is read on a plain definition, which is an object with a `name` and a `run`. */
+/** Comments are never read on a plain definition, which is an object with a `name` and a `run`. */
 export function refuseGuardsOnPlainDefinitions(node: Node): void {
   const has = (key: string): boolean =>
     ts.isObjectLiteralExpression(node) && node.properties.some(({ name }) => name?.getText() === key);

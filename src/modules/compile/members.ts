@@ -6,7 +6,7 @@ import { DATE_MARK, loadError, type Member, type Page } from '../manifest.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { type Docs, docsOf, inlineDocs, plainCommentTags } from './docs.ts';
 import { refuseIneffectiveGuards } from './guard-tags.ts';
-import { applyMethodTags, DESCRIPTIVE_TAGS, type Draft, isMethodTag, refuseUnkeptPromises } from './method-tags.ts';
+import { applyMethodTags, DESCRIPTIVE_TAGS, type Draft, isMethodTag, refuseUnsupportedTags } from './method-tags.ts';
 import { outputOf } from './output.ts';
 import { linkOf } from './pages.ts';
 import { isForeign, placeOf } from './program.ts';
@@ -51,7 +51,7 @@ function methodDocs(lineage: MethodDeclaration[][]): Docs {
 /** A field is never served, even one that holds a function, so a method's tag on it would be lost. */
 function refuseTagsOnField(field: Node): void {
   const { tags } = docsOf(field);
-  refuseUnkeptPromises(tags);
+  refuseUnsupportedTags(tags);
   refuseAccessTags(field);
   // On a field, @readonly is JSDoc's own tag.
   const tag = tags.find(
@@ -75,7 +75,7 @@ export function servedMembersOf(
     if (!method) return [];
     const lineage = lineageOf(checker, symbol);
     const docs = methodDocs(lineage);
-    refuseUnkeptPromises(docs.tags);
+    refuseUnsupportedTags(docs.tags);
     const isHidden =
       /^[_#]/.test(symbol.name) ||
       LIFECYCLE_HOOKS.includes(symbol.name) ||

@@ -18,11 +18,11 @@ export const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template'];
 /** Misspelt guards have a wider check, in guard-tags.ts. */
 const OTHER_THAN_GUARDS = MEANINGFUL_TAGS.filter((name) => name !== 'scopes' && !GUARD_TAGS.includes(name));
 
-/** Stops at a tag whose promise we would not keep, or that is one slip away from a tag that matters. */
-export function refuseUnkeptPromises(tags: PlacedTag[]): void {
+/** Throws for a tag that mcprig does not support, or that looks like a typo of one that it does. */
+export function refuseUnsupportedTags(tags: PlacedTag[]): void {
   for (const { name, spelling, place } of tags) {
-    const wayForward = own(REFUSED_TAGS, name);
-    if (wayForward) throw loadError(place, `@${spelling} is not supported.`, wayForward);
+    const fix = own(REFUSED_TAGS, name);
+    if (fix) throw loadError(place, `@${spelling} is not supported.`, fix);
     const meant =
       name.length > 5 && mayBeMisspelt(name) && !name.endsWith('s') ? nearest(name, OTHER_THAN_GUARDS, 1) : undefined;
     if (meant) throw loadError(place, `@${spelling} is not a tag.`, `Did you mean @${meant}?`);
@@ -44,7 +44,7 @@ function duration(tag: PlacedTag, text: string): number {
   return ms;
 }
 
-function become(kind: MemberKind, draft: Draft, tag: PlacedTag): void {
+function setKind(kind: MemberKind, draft: Draft, tag: PlacedTag): void {
   if (draft.kind !== 'tool')
     throw loadError(tag.place, 'A method can be only one resource or prompt.', 'Give each its own method.');
   draft.kind = kind;
@@ -72,10 +72,10 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   idempotent: hint('idempotentHint', true),
   openworld: hint('openWorldHint', true),
   closedworld: hint('openWorldHint', false),
-  prompt: (draft, tag) => become('prompt', draft, tag),
-  template: (draft, tag) => become('prompt', draft, tag),
+  prompt: (draft, tag) => setKind('prompt', draft, tag),
+  template: (draft, tag) => setKind('prompt', draft, tag),
   resource(draft, tag) {
-    become('resource', draft, tag);
+    setKind('resource', draft, tag);
     draft.definition.uri = required(tag, 'notes://{id}').split(/\s/, 1)[0];
   },
   deprecated({ definition }, { text, place }) {

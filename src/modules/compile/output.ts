@@ -7,7 +7,7 @@ import { requireResolved } from './resolution.ts';
 import { membersOf, presentMembersOf, SchemaWriter } from './type-schema.ts';
 import { ts } from './typescript.ts';
 
-/** What the caller gets in the end: a promise's value, or a generator's return value. */
+/** The type of the final result: a promise's value, or a generator's return value. */
 function finalTypeOf(checker: TypeChecker, signature: Signature): Type {
   const returned = checker.getAwaitedType(signature.getReturnType()) ?? signature.getReturnType();
   if (!/^(Async)?(Generator|Iterable|Iterator|IterableIterator)$/.test(returned.getSymbol()?.name ?? ''))
@@ -15,7 +15,7 @@ function finalTypeOf(checker: TypeChecker, signature: Signature): Type {
   return checker.getTypeArguments(returned as TypeReference)[1] ?? checker.getAnyType();
 }
 
-/** Whether values of this type are sent as content, by the same signs that the server reads at run time. */
+/** Whether values of this type are sent as content blocks. It mirrors the server's test at run time. */
 function isContent(checker: TypeChecker, type: Type): boolean {
   const typeOf = (owner: Type, name: string): Type | undefined => {
     const property = owner.getProperty(name);

@@ -103,8 +103,8 @@ export function linkOf(tags: PlacedTag[], pages: Page[]): ToolUi | undefined {
 
 const ELEMENTS = /<!--[\s\S]*?-->|<script\b([^>]*)>[\s\S]*?<\/script|<(?:link|base)\b([^>]*)>/gi;
 
-/** A script or style sheet that the page expects beside it. A host is given only the page, so it would stay blank. */
-function neighbourOf(html: string): string | undefined {
+/** The first script or style sheet with a relative URL. A host is given only the page, so it could not load one. */
+function relativeUrlIn(html: string): string | undefined {
   for (const [element, script, other = ''] of html.matchAll(ELEMENTS)) {
     if (/^<base/i.test(element) && /\shref\b/i.test(other)) return undefined;
     const attributes = script ?? (/\bstylesheet\b/i.test(other) ? other : '');
@@ -119,11 +119,11 @@ function readPage({ file, place }: Page, sources: Sources): string {
   if (html === undefined)
     throw loadError(place, `The page ${file} cannot be read.`, 'Create it, or give its path after the name in @ui.');
   if (html.trim() === '') throw loadError({ file }, 'The page is empty.', 'Write it, or build it again.');
-  const neighbour = neighbourOf(html);
-  if (neighbour)
+  const relativeUrl = relativeUrlIn(html);
+  if (relativeUrl)
     throw loadError(
       { file },
-      `The page loads ${quote(neighbour)}, but a host is given only this one file.`,
+      `The page loads ${quote(relativeUrl)}, but a host is given only this one file.`,
       'Put that code in the page, or load it by a full URL whose origin is in {@resourceDomains}.',
     );
   return html;

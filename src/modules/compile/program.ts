@@ -10,7 +10,7 @@ import type {
   SourceFile,
 } from 'typescript';
 import { installedFile } from '../../common/installation.ts';
-import type { Place } from '../manifest.ts';
+import type { SourceLocation } from '../manifest.ts';
 import { isInPackage, packageRootOf, type Sources } from './sources.ts';
 import { ts } from './typescript.ts';
 
@@ -116,12 +116,12 @@ export function createProgram(files: string[], sources: Sources): { program: Pro
   return { program: ts.createProgram([...files, GLOBALS.path], OPTIONS, host), imported };
 }
 
-export function placeOf(node: Node): Place {
+export function placeOf(node: Node): SourceLocation {
   const file = node.getSourceFile();
   return { file: resolve(file.fileName), line: file.getLineAndCharacterOfPosition(node.getStart()).line + 1 };
 }
 
-/** Whether a declaration is someone else's: the standard library's or a package's. */
+/** Whether a declaration comes from the standard library or a package. */
 export function isForeign(program: Program, node: Node): boolean {
   const file = node.getSourceFile();
   // The modules may themselves have been installed as a package.

@@ -10,15 +10,15 @@ export const isUnresolved = (type: Type): boolean =>
 export const UNRESOLVED_FIX = `Import or declare the type, or install the package that has it. For one of Node's, install @types/node and start the file with /// <reference types="node" />.`;
 
 /**
- * Follows every name in a written type. Looking at the finished type is not enough:
- * `Partial<Missing>` and `extends Missing` leave no trace there but a schema that checks too little.
+ * Checks that every name in a written type resolves. The resulting type does not show this: `Partial<Missing>` and
+ * `extends Missing` only give a schema that checks too little.
  */
 export function requireResolved(program: Program, root: Node, seen = new Set<Node>()): void {
   const checker = program.getTypeChecker();
   const visit = (node: Node): void => {
     if (seen.has(node) || ts.isMethodSignature(node) || ts.isMethodDeclaration(node)) return;
     seen.add(node);
-    // The inside comes first, so that `Partial<Missing>` blames `Missing`.
+    // Children first, so that the error for `Partial<Missing>` names `Missing`.
     if (!ts.isTypeLiteralNode(node)) ts.forEachChild(node, visit);
     const name = ts.isTypeReferenceNode(node)
       ? node.typeName

@@ -79,7 +79,10 @@ function literalOf(checker: TypeChecker, initializer: Expression | undefined): u
   return type.isStringLiteral() || type.isNumberLiteral() ? type.value : undefined;
 }
 
-/** With no type written, `= null` and `= []` say nothing of what may be passed, though the checker takes them to. */
+/**
+ * With no type annotation, `= null` and `= []` should not restrict the argument, although the checker infers that they
+ * do.
+ */
 function placeholderSchema(declaration: ParameterDeclaration): JsonObject | undefined {
   const { type, initializer } = declaration;
   if (!initializer || type || ts.getJSDocType(declaration)) return undefined;
@@ -133,7 +136,10 @@ function relaxRequired(root: JsonObject): void {
   }
 }
 
-/** The object whose properties are the arguments. Hosts refuse a union at the root, so one of those goes by name. */
+/**
+ * The object type whose properties are the arguments. Hosts refuse a union at the root, so a union stays a named
+ * argument.
+ */
 function flattened(parameters: Parameter[], [schema]: JsonObject[]): JsonObject | undefined {
   const [first, ...rest] = parameters;
   // In Photon's `(params: { key: string } | string, value?: string)`, all but the object is for callers in code.

@@ -23,7 +23,7 @@ export class Sources {
     return this.#read(resolve(path)) !== undefined;
   }
 
-  /** A package counts as unchanged while its `package.json` is, which spares hashing all of it at each start. */
+  /** A package counts as unchanged while its `package.json` is, which avoids hashing all of it at each start. */
   dependOnPackageOf(path: string): void {
     const root = packageRootOf(path);
     if (root) this.#read(resolve(root, 'package.json'));

@@ -1,21 +1,21 @@
-// Finds the line to name when the fault shows only as the code runs.
+// Finds the source line to report for an error that happens while the code runs.
 import { fileURLToPath } from 'node:url';
 import { messageOf } from '../../common/errors.ts';
 import { tryReadFile } from '../../common/files.ts';
 import { isObject } from '../../common/json.ts';
 import { applySourceMaps } from '../../common/stack.ts';
-import type { Inputs, Place } from '../manifest.ts';
+import type { Inputs, SourceLocation } from '../manifest.ts';
 
-export function placeOfText(file: string, ...texts: string[]): Place {
+export function placeOfText(file: string, ...texts: string[]): SourceLocation {
   const lines = String(tryReadFile(file)).split('\n');
   return { file, line: Math.max(1, 1 + lines.findIndex((line) => texts.some((text) => line.includes(text)))) };
 }
 
-/** A plain definition is only a value, so the line that spells its name is the best there is. */
-export const placeOfName = (file: string, definition: unknown): Place =>
+/** A plain definition has no source position, so this finds the line with its name. */
+export const placeOfName = (file: string, definition: unknown): SourceLocation =>
   placeOfText(file, ...[`'`, '"', '`'].map((mark) => `${mark}${isObject(definition) ? definition.name : ''}${mark}`));
 
-function framesOf(error: unknown): Place[] {
+function framesOf(error: unknown): SourceLocation[] {
   const stack = error instanceof Error ? applySourceMaps(error.stack ?? '') : '';
   return Array.from(stack.matchAll(/^\s+at (?:async )?(?:.*? \()?(.+):(\d+):\d+\)?$/gm), ([, location = '', line]) => ({
     file: location.startsWith('file:') ? fileURLToPath(location) : location,
@@ -23,7 +23,10 @@ function framesOf(error: unknown): Place[] {
   }));
 }
 
-function placeOfImport(files: string[], matches: (names: string[], from: string) => boolean): Place | undefined {
+function placeOfImport(
+  files: string[],
+  matches: (names: string[], from: string) => boolean,
+): SourceLocation | undefined {
   for (const file of files) {
     const text = String(tryReadFile(file));
     for (const { 1: names = '', 2: from = '', index } of text.matchAll(/\bimport\b([^'"]*)['"](.*?)['"]/g))
@@ -33,7 +36,7 @@ function placeOfImport(files: string[], matches: (names: string[], from: string)
 }
 
 /** The innermost frame in the project's own code, or else its import of the export or the package that failed. */
-export function placeOfError(error: unknown, inputs: Inputs): Place | undefined {
+export function placeOfError(error: unknown, inputs: Inputs): SourceLocation | undefined {
   const frames = framesOf(error);
   const files = Object.keys(inputs).filter((path) => inputs[path]);
   const absent = /does not provide an export named '(.*)'/.exec(messageOf(error))?.[1];
@@ -47,8 +50,8 @@ export function placeOfError(error: unknown, inputs: Inputs): Place | undefined 
   );
 }
 
-/** An `await` at the margin is outside any function. Of several, nothing says which one is waiting. */
-export function placeOfTopLevelAwait(inputs: Inputs): Place | undefined {
+/** An unindented `await` is top-level. If there are several, we cannot tell which one is waiting. */
+export function placeOfTopLevelAwait(inputs: Inputs): SourceLocation | undefined {
   const places = Object.keys(inputs)
     .filter((file) => /\.m?[jt]sx?$/.test(file))
     .flatMap((file) =>

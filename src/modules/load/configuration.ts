@@ -22,7 +22,7 @@ const PER_PROCESS = [
 ];
 
 /** How a project was loaded. */
-export interface Loading {
+export interface LoadContext {
   build: Build;
   snapshot: EnvSnapshot;
   /** The variables that came from no file. */
@@ -33,7 +33,7 @@ export interface Loading {
   isEmbedded: boolean;
 }
 
-function describerOf({ build, snapshot, real, name, prefix, isEmbedded }: Loading): () => string {
+function describerOf({ build, snapshot, real, name, prefix, isEmbedded }: LoadContext): () => string {
   const code = tryReadFile(build.bundle)?.toString();
   const mayRead = (pattern: RegExp): boolean => code === undefined || pattern.test(code);
   const ignored = PER_PROCESS.filter((variable) => !mayRead(new RegExp(`\\benv\\[[^"]|[."{,]\\s*${variable}\\b`)));
@@ -61,21 +61,21 @@ function workingFolder(): string | undefined {
   }
 }
 
-/** The digest ends up in the store's keys. With a fast hash, their reader could try every short password. */
+/** The digest appears in store keys. With a fast hash, anyone who reads them could brute-force a short password. */
 const slowDigest = (text: string, salt: string): Promise<string> =>
   new Promise((resolve, reject) =>
     crypto().scrypt(text, salt, 16, (error, digest) => (error ? reject(error) : resolve(digest.toString('hex')))),
   );
 
 /** A function that gives a digest of the present configuration. Nothing is computed before its first call. */
-export function configurationOf(loading: Loading): () => Promise<string> {
+export function configurationOf(context: LoadContext): () => Promise<string> {
   let describe: (() => string) | undefined;
   let last: { description: string; digest: Promise<string> } | undefined;
   return () => {
-    describe ??= describerOf(loading);
+    describe ??= describerOf(context);
     const description = describe();
     if (last?.description !== description)
-      last = { description, digest: slowDigest(description, loading.build.version) };
+      last = { description, digest: slowDigest(description, context.build.version) };
     return last.digest;
   };
 }

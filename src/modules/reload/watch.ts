@@ -2,10 +2,10 @@ import { existsSync, type FSWatcher, watch } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { systemCodeOf } from '../../common/errors.ts';
 
-/** Joins the events of one save. A build that catches a slower save half done is thrown away. */
+/** Debounces the events of one save. A build that reads a slower save half done is discarded. */
 const SETTLE_MS = 1;
 
-/** A folder that is missing is waited for in the closest one above it. */
+/** A missing folder is watched through its closest existing ancestor. */
 const closestExisting = (folder: string): string =>
   existsSync(folder) || dirname(folder) === folder ? folder : closestExisting(dirname(folder));
 
@@ -21,7 +21,7 @@ export class FolderWatcher {
     this.#onError = onError;
   }
 
-  /** Watches afresh even the folders that it had: one of the same name may be a new folder. */
+  /** Replaces every watcher, since a folder may have been replaced by another of the same name. */
   follow(folders: Iterable<string>, isRelevant: (path: string) => boolean): void {
     const old = this.#watchers;
     this.#watchers = [];

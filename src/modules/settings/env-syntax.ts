@@ -1,16 +1,16 @@
-// dotenv never reports a mistake: it cuts, changes or drops what it cannot read. So each line is checked first.
+// dotenv silently truncates, changes or drops what it cannot parse, so each line is validated first.
 import { usageError } from '../../common/errors.ts';
 import { requireNow } from '../../common/installation.ts';
-import { describePlace, type Place } from '../manifest.ts';
+import { describePlace, type SourceLocation } from '../manifest.ts';
 
 export interface Assignment {
   name: string;
   value: string;
-  place: Place;
+  place: SourceLocation;
 }
 
 /** Messages never show a value, or a line that may be part of one. */
-export const envError = (place: Place, message: string, fix: string): Error =>
+export const envError = (place: SourceLocation, message: string, fix: string): Error =>
   usageError('module.invalid', `${describePlace(place)}: ${message}`, fix);
 
 const NOTHING_TO_SET = /^\s*(?:#|export\s+\w+\s*$|$)/;
@@ -26,7 +26,7 @@ const looksLikePath = (name: string, written: string): boolean =>
   PATH_START.test(written) || /\\(?!n|r\\n)/.test(written) || (PATH_NAME.test(name) && !written.includes('-----BEGIN'));
 
 /** The value as it is written, with its quotes and without its comment. `rest` runs to the end of the file. */
-function writtenValue(name: string, rest: string, place: Place): string {
+function writtenValue(name: string, rest: string, place: SourceLocation): string {
   const [, quoted] = QUOTED.exec(rest) ?? [];
   if (quoted) return quoted;
   const [line = ''] = rest.split('\n', 1);
@@ -44,7 +44,7 @@ function writtenValue(name: string, rest: string, place: Place): string {
   return written;
 }
 
-function refuseAmbiguous(name: string, written: string, place: Place): void {
+function refuseAmbiguous(name: string, written: string, place: SourceLocation): void {
   const refuse = (problem: string, fix: string): never => {
     throw envError(place, `The value of ${name} ${problem}.`, `${fix}.`);
   };

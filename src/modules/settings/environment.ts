@@ -15,7 +15,7 @@ const BOOLEAN_WORDS = new Map([
   ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
-/** Makes constructors' arguments from the variables of one loading of the modules. */
+/** Builds constructor arguments from environment variables, for one generation of the modules. */
 export class Environment {
   readonly #variables: ProjectVariables;
   readonly #snapshot: EnvSnapshot;
@@ -64,7 +64,7 @@ export class Environment {
     });
   }
 
-  /** A setting gets its defaults and its dates as an argument does. */
+  /** Fills in defaults and converts dates, as for a tool's argument. */
   #completed(schema: JsonObject, value: unknown): unknown {
     const filled = defaultsFiller(schema, this.#validators)?.(value) ?? value;
     return transformer(schema, toDate, this.#validators)(filled);

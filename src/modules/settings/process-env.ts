@@ -6,12 +6,12 @@ import { type Assignment, envError } from './env-syntax.ts';
 export type Variables = Record<string, string | undefined>;
 
 /** The value that one module should see. */
-export interface Wanted extends Assignment {
+export interface ModuleVariable extends Assignment {
   /** The module gets it through its constructor, whatever `process.env` holds. */
   isParameter?: boolean;
 }
 
-const wantedBy = new Map<object, Wanted[]>();
+const wantedBy = new Map<object, ModuleVariable[]>();
 let filled = new Map<string, string>();
 
 export const isServeSetting = (name: string): boolean => name.startsWith('MCPRIG_');
@@ -27,8 +27,8 @@ export function realVariables(): Variables {
 const isSetIn = (real: Variables, name: string): boolean =>
   Object.hasOwn(real, name) && (real[name] !== '' || !isServeSetting(name));
 
-/** The one value that suits every module. There is none if they differ and each gets its own as a parameter. */
-function agreedValue(wanted: Wanted[]): string | undefined {
+/** The single value that suits every module. Undefined if the values differ and each module gets its own as a parameter. */
+function agreedValue(wanted: ModuleVariable[]): string | undefined {
   const nonEmpty = wanted.filter(({ value }) => value !== '');
   const shared = nonEmpty.filter(({ isParameter }) => !isParameter);
   const [first, ...others] = shared.length > 0 ? shared : nonEmpty;
@@ -44,11 +44,11 @@ function agreedValue(wanted: Wanted[]): string | undefined {
 }
 
 /** What the files add to the real variables. Files that disagree are an error, unless a real variable overrides both. */
-export function valuesToAdd(wanted: Wanted[]): Map<string, string> {
+export function valuesToAdd(wanted: ModuleVariable[]): Map<string, string> {
   const values = new Map<string, string>();
   if (wanted.length === 0) return values;
   const real = realVariables();
-  const byName = new Map<string, Wanted[]>();
+  const byName = new Map<string, ModuleVariable[]>();
   for (const each of wanted) byName.set(each.name, [...(byName.get(each.name) ?? []), each]);
   for (const [name, group] of byName) {
     const value = isSetIn(real, name) ? undefined : agreedValue(group);
@@ -58,10 +58,10 @@ export function valuesToAdd(wanted: Wanted[]): Map<string, string> {
 }
 
 /**
- * Replaces what `project` put into `process.env`, or throws and changes nothing.
- * Each project has settings of `serve` of its own, so only this one's are left there.
+ * Replaces what `project` put into `process.env`, or throws and changes nothing. `MCPRIG_*` settings are per project,
+ * so only this project's are left there.
  */
-export function fillProcessEnv(project: object, wanted: Wanted[]): void {
+export function fillProcessEnv(project: object, wanted: ModuleVariable[]): void {
   const ofOthers = [...wantedBy].flatMap(([other, theirs]) => (other === project ? [] : theirs));
   const values = valuesToAdd([...ofOthers.filter(({ name }) => !isServeSetting(name)), ...wanted]);
   for (const [name, value] of filled) if (process.env[name] === value) delete process.env[name];

@@ -10,10 +10,10 @@ import { type Assignment, envError } from './env-syntax.ts';
 import {
   fillProcessEnv,
   isServeSetting,
+  type ModuleVariable,
   realVariables,
   type Variables,
   valuesToAdd,
-  type Wanted,
 } from './process-env.ts';
 
 const PATH_SETTINGS = ['MCPRIG_STORE', 'MCPRIG_HOME'];
@@ -25,7 +25,7 @@ export const variableName = (file: string, parameter: string): string =>
     .replace(/[^a-z\d]+/gi, '_')
     .toUpperCase();
 
-/** A host starts a server in any folder, so a relative path starts at the file that holds it. */
+/** A host may start the server in any folder, so a relative path is resolved from the `.env` file's folder. */
 function withFullPath(assignment: Assignment): Assignment {
   const { name, value, place } = assignment;
   const isPath = PATH_SETTINGS.includes(name) && value !== '' && !value.includes('://');
@@ -51,18 +51,18 @@ export interface EnvSnapshot {
   files: EnvFiles;
   /** What they set for the server itself, in whichever folder. */
   forServer: Assignment[];
-  /** The same, less what the real variables override. */
+  /** `forServer`, without what the real environment overrides. */
   settings: Map<string, string>;
 }
 
-/** The process's variables, and under them a project's `.env` files. */
+/** The process's environment variables, which override a project's `.env` files. */
 export class ProjectVariables {
   /** Variables that take the place of the files, and win over the process's own. */
   readonly given: Variables | undefined;
   /** The variables that come from no file, as they were at the start. */
   readonly real: Variables;
   readonly atStart: EnvSnapshot;
-  #inUse: { snapshot: EnvSnapshot; wanted: Wanted[] };
+  #inUse: { snapshot: EnvSnapshot; wanted: ModuleVariable[] };
 
   /** Puts the server's own settings into `process.env`. Do this before anything looks for the store or the cache. */
   constructor(path: string, given?: Variables) {
@@ -117,7 +117,7 @@ export class ProjectVariables {
     this.#fill([]);
   }
 
-  #fill(wanted: Wanted[]): void {
+  #fill(wanted: ModuleVariable[]): void {
     if (!this.given) fillProcessEnv(this, wanted);
   }
 
@@ -126,7 +126,7 @@ export class ProjectVariables {
     assignmentsIn(files).forEach(refuseMisspelt);
     const forServer = assignmentsIn(files).filter(isForServer).map(withFullPath);
     const settings = valuesToAdd(forServer);
-    // A weak key is refused now, not when the first question is asked.
+    // Refuse a weak key now, not at the first input request.
     if (!this.given) parseKeyRing(settings.get(KEYS_VARIABLE) ?? this.real[KEYS_VARIABLE]);
     return { project, files, forServer, settings };
   }

@@ -16,24 +16,24 @@ export interface ClientProfile {
   readonly logLevel?: LogLevel | undefined;
 }
 
-/** A result that is already fitted to its revision. `kind` is its `resultType`, where the era has one. */
-export interface Answer {
+/** A result that is already converted to its revision. `kind` is its `resultType`, in the era that has one. */
+export interface RevisionResult {
   kind: 'complete' | 'input_required' | 'task';
   result: JsonObject;
   cache?: CacheHint | undefined;
 }
 
-/** All that differs between the eras in the way a message is written. */
+/** Everything that differs between the eras in how a message is encoded. */
 export interface EraAdapter {
   readonly faults: FaultCodes;
   /** Makes the function that turns this server's results into JSON. */
-  resultWriter(server: Implementation): (method: Method, answer: Answer) => ResultJson;
+  resultWriter(server: Implementation): (method: Method, answer: RevisionResult) => ResultJson;
   readonly tasks: {
     readonly notification: string;
-    created(task: TaskState): Answer;
-    /** `details` gives the task's questions, result or error. */
+    created(task: TaskState): RevisionResult;
+    /** `details` gives the task's input requests, result or error. */
     state(task: TaskState, details: () => JsonObject): JsonObject;
-    cancelled(task: TaskState, wasOver: boolean): Answer | Fault;
+    cancelled(task: TaskState, wasOver: boolean): RevisionResult | Fault;
   };
   /** The `_meta` that a client adds to every request. */
   requestMeta(client: ClientProfile): JsonObject | undefined;

@@ -50,7 +50,7 @@ export const legacy: EraAdapter = {
   requestMeta: () => undefined,
 };
 
-/** A handshake is never refused over its version: the client is offered our newest instead. */
+/** `initialize` never fails over its version: the client is offered our newest legacy revision instead. */
 export const negotiate = (requested: unknown): Revision =>
   isRevisionOf('legacy', requested) ? requested : NEWEST_LEGACY;
 
@@ -61,6 +61,6 @@ export function checkVersionHeader(headers: Headers): Fault | undefined {
   const supported = revisionsOf('legacy').join(', ');
   return new Fault(
     'unsupportedVersion',
-    `The ${HEADER.version} header is ${quote(String(version))}. A session speaks ${supported}.`,
+    `The ${HEADER.version} header is ${quote(String(version))}. Sessions support ${supported}.`,
   );
 }

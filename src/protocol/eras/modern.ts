@@ -70,20 +70,20 @@ export const modern: EraAdapter = {
   }),
 };
 
-/** A message is modern by its own `_meta`, whatever its method and whatever came before it. */
+/** A message's own `_meta` decides whether it is modern, whatever its method and whatever came before it. */
 export const hasModernMeta = ({ params }: { params?: unknown }): boolean => {
   const meta = isObject(params) && params._meta;
   return isObject(meta) && (meta[META.protocolVersion] !== undefined || meta[META.clientCapabilities] !== undefined);
 };
 
 export function unsupportedVersion(requested: string, served: readonly Revision[]): Fault {
-  // A legacy revision is served only after a handshake, so offering it again would send the client in circles.
+  // A legacy revision needs `initialize` first, so offering the requested one again would make the client loop.
   const supported = served.filter((revision) => revision !== requested);
   const message = `Protocol version ${quote(requested)} is not supported here. Use ${supported.join(', ')}.`;
   return new Fault('unsupportedVersion', message, { supported, requested });
 }
 
-/** Reads who is asking from the request alone. The order of the refusals is part of the protocol. */
+/** Reads the client's profile from the request alone. The order of the checks is part of the protocol. */
 export function decodeModern(
   request: Request,
   headers: Headers | undefined,

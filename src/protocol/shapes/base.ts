@@ -11,7 +11,7 @@ export const META = {
   subscriptionId: 'io.modelcontextprotocol/subscriptionId',
   relatedTask: 'io.modelcontextprotocol/related-task',
   idempotencyKey: 'mcprig/idempotencyKey',
-  /** A legacy request has no other place for the key of its question. */
+  /** The key of an input request, for which a legacy request has no field. */
   questionKey: 'mcprig/questionKey',
 } as const;
 
@@ -42,7 +42,7 @@ export const implementation = s.object({
 });
 
 const settingsByName = s.optional(s.record(s.anyObject));
-const everyone = { experimental: settingsByName, extensions: s.since(MODERN, settingsByName) };
+const commonCapabilities = { experimental: settingsByName, extensions: s.since(MODERN, settingsByName) };
 
 const legacyTasks = <F extends s.Fields>(requests: F) =>
   s.during(
@@ -54,7 +54,7 @@ const legacyTasks = <F extends s.Fields>(requests: F) =>
 export const taskRequest = s.during(CORE_TASKS, s.optional(s.object({ ttl: s.optional(s.integer) })));
 
 export const clientCapabilities = s.object({
-  ...everyone,
+  ...commonCapabilities,
   roots: s.optional(s.object({ listChanged: s.during(LEGACY_ONLY, flag) })),
   sampling: s.optional(s.object({ context: s.since('2025-11-25', settings), tools: s.since('2025-11-25', settings) })),
   elicitation: s.since(
@@ -68,7 +68,7 @@ export const clientCapabilities = s.object({
 });
 
 export const serverCapabilities = s.object({
-  ...everyone,
+  ...commonCapabilities,
   logging: settings,
   completions: s.since('2025-03-26', settings),
   prompts: s.optional(s.object({ listChanged: flag })),

@@ -38,7 +38,7 @@ const blocks = {
 export const CONTENT_TYPES: readonly string[] = Object.keys(blocks);
 export const BLOCK_KEYS: readonly string[] = ['type', 'text', 'data', 'resource', ...Object.keys(resource.fields)];
 
-// A client too old for a block still gets its data, in a block that every revision has.
+// A revision that lacks a block type still gets the data, in a block type that every revision has.
 export const contentBlock = s.tagged('type', blocks, (block) => {
   const { annotations } = block;
   if (block.type === 'audio') {

@@ -6,7 +6,7 @@ import { contentBlock } from './content.ts';
 
 const dialect = { $schema: s.since('2025-11-25', text) };
 
-/** Checked like any shape but never fitted: an author's schema is not ours to rewrite. */
+/** Validated like any shape but never fitted, since an author's schema must not be rewritten. */
 const verbatim = (shape: s.Shape): s.Shape<JsonObject, false> => ({
   at: (revision) => ({ check: shape.at(revision).check }),
   span: {},

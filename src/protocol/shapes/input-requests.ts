@@ -1,4 +1,4 @@
-// What a server can ask of a client: elicitation, sampling and roots.
+// Input requests: elicitation, sampling and roots.
 import { MODERN } from '../revisions.ts';
 import * as s from '../shape.ts';
 import { flag, itemMeta, role, taskRequest, text } from './base.ts';
@@ -123,13 +123,13 @@ export const question = s.tagged('method', {
   'roots/list': s.object({ params: s.optional(rootsParams) }),
 });
 
-export const questionsByKey = s.record(question);
+export const inputRequestsByKey = s.record(question);
 
 /** What a modern server answers when it needs more from the client. */
-export const inputRequired = s.object({ inputRequests: s.optional(questionsByKey), requestState: text });
+export const inputRequired = s.object({ inputRequests: s.optional(inputRequestsByKey), requestState: text });
 
 /** What the client adds when it sends that request again. */
-export const answersToQuestions = {
+export const retryParams = {
   inputResponses: s.since(MODERN, s.optional(s.record(s.either(elicitationResult, samplingResult, rootsResult)))),
   requestState: s.since(MODERN, text),
 };

@@ -1,7 +1,7 @@
 // Tasks exist twice on the wire: in the core of 2025-11-25, and as an extension of the modern era.
 import * as s from '../shape.ts';
 import { rpcError, text } from './base.ts';
-import { questionsByKey } from './input-requests.ts';
+import { inputRequestsByKey } from './input-requests.ts';
 
 const status = s.literal('working', 'input_required', 'completed', 'failed', 'cancelled');
 const lifetime = (ms: s.Shape<number>) => s.either(ms, s.literal(null));
@@ -16,7 +16,7 @@ export const task = s.object({ ...common, ttlMs: lifetime(s.safeInteger), pollIn
 
 export const detailedTask = s.tagged('status', {
   working: task,
-  input_required: s.object({ ...task.fields, inputRequests: questionsByKey }),
+  input_required: s.object({ ...task.fields, inputRequests: inputRequestsByKey }),
   completed: s.object({ ...task.fields, result: s.anyObject }),
   failed: s.object({ ...task.fields, error: rpcError }),
   cancelled: task,

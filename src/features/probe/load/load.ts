@@ -1,4 +1,4 @@
-// Calls one tool over and over, and judges what that measured.
+// `probe --load`: calls one tool repeatedly, and checks the measurements against thresholds.
 import { excerpt } from '../../../client/errors.ts';
 import type { Client, ToolResult } from '../../../client/index.ts';
 import { ToolkitError, usageError } from '../../../common/errors.ts';
@@ -40,10 +40,10 @@ export interface LoadReport {
 
 const DEFAULT_CONCURRENCY = 10;
 const DEFAULT_CONCURRENCY_AT_A_RATE = 1_000;
-const FIGURES = ['min', 'mean', 'p50', 'p90', 'p95', 'p99', 'p99.9', 'max'];
+const STATISTICS = ['min', 'mean', 'p50', 'p90', 'p95', 'p99', 'p99.9', 'max'];
 const MESSAGE_CHARACTERS = 300;
 const PROGRESS_MS = 250;
-/** With its event loop busier than this, our own process holds calls up. */
+/** Above this event loop utilization, our own process is delaying calls. */
 const SATURATED = 0.9;
 
 export function planLoad(durationMs: number, { concurrency, rate, threshold }: LoadFlags): LoadPlan {
@@ -62,13 +62,13 @@ export function planLoad(durationMs: number, { concurrency, rate, threshold }: L
 }
 
 /** Whether every later call would fail too, through no fault of the load. */
-const endsLoad = ({ code, blame }: ToolkitError): boolean =>
+const isFatal = ({ code, blame }: ToolkitError): boolean =>
   blame === 'usage' || blame === 'sign-in' || code.startsWith('question.');
 
 const textOf = ({ content }: ToolResult): string =>
   content.find((block) => block.type === 'text')?.text ?? 'The tool failed and gave no text.';
 
-/** Aborting `options.signal` cancels the calls under way, and gives the report so far. */
+/** Aborting `options.signal` cancels the calls in flight, and returns the report so far. */
 export async function runLoad(
   client: Client,
   name: string,
@@ -92,7 +92,7 @@ export async function runLoad(
       if (result.isError) failure = { code: 'tool.error', message: textOf(result) };
       else if (problem) failure = { code: 'tool.bad-output', message: problem };
     } catch (error) {
-      if (!(error instanceof ToolkitError) || endsLoad(error)) fatal.abort(error);
+      if (!(error instanceof ToolkitError) || isFatal(error)) fatal.abort(error);
       if (stop.aborted) return false;
       failure = error as ToolkitError;
     }
@@ -103,26 +103,26 @@ export async function runLoad(
   };
 
   const began = performance.now();
-  const idleness = performance.eventLoopUtilization();
+  const utilizationAtStart = performance.eventLoopUtilization();
   const ticker = setInterval(() => {
     const message = `${latencies.count} calls, ${failures.count} failed`;
     options.onProgress?.({ progress: performance.now() - began, total: plan.durationMs, message });
   }, PROGRESS_MS);
   const unsent = await drive(plan, attempt, stop).finally(() => clearInterval(ticker));
-  // At a rate, the last call is due before the time is up.
+  // With `--rate`, the last call is due before the duration ends.
   const elapsedMs = Math.max(performance.now() - began, stop.aborted ? 0 : plan.durationMs);
   if (unsent > 0)
     failures.add('load.not-sent', 'The call was still queued when the load ended: the rate was not kept up.', unsent);
-  if (performance.eventLoopUtilization(idleness).utilization > SATURATED)
+  if (performance.eventLoopUtilization(utilizationAtStart).utilization > SATURATED)
     options.warn('mcprig itself was busy nearly all the time, so the server may be faster than these figures.');
 
-  const report = judge(plan, { name, elapsedMs, succeeded, latencies, failures, interrupted: stop.aborted });
-  if (stop.aborted && stop.reason !== options.signal?.reason) throw cutShort(stop.reason, report);
+  const report = buildReport(plan, { name, elapsedMs, succeeded, latencies, failures, interrupted: stop.aborted });
+  if (stop.aborted && stop.reason !== options.signal?.reason) throw withPartialReport(stop.reason, report);
   return report;
 }
 
 /** The failure that ended a load, with what had been measured by then. */
-function cutShort(cause: unknown, load: LoadReport): unknown {
+function withPartialReport(cause: unknown, load: LoadReport): unknown {
   if (!(cause instanceof ToolkitError) || load.calls === 0) return cause;
   const { code, blame, fix, details } = cause;
   const message = `After ${load.calls} calls, of which ${load.failed} failed: ${cause.message}`;
@@ -138,7 +138,10 @@ interface Measured {
   interrupted: boolean;
 }
 
-function judge(plan: LoadPlan, { name, elapsedMs, succeeded, latencies, failures, interrupted }: Measured): LoadReport {
+function buildReport(
+  plan: LoadPlan,
+  { name, elapsedMs, succeeded, latencies, failures, interrupted }: Measured,
+): LoadReport {
   const failed = failures.count;
   const calls = succeeded + failed;
   const throughput = (succeeded * 1_000) / elapsedMs;
@@ -159,7 +162,7 @@ function judge(plan: LoadPlan, { name, elapsedMs, succeeded, latencies, failures
     succeeded,
     failed,
     throughput,
-    latencyMs: Object.fromEntries(FIGURES.map((figure) => [figure, latencies.figure(figure)])),
+    latencyMs: Object.fromEntries(STATISTICS.map((figure) => [figure, latencies.figure(figure)])),
     histogram: latencies.histogram,
     errors: failures.kinds,
     thresholds,

@@ -1,44 +1,44 @@
-// When each call of a load starts. It knows nothing of MCP.
+// Schedules the calls of a load test. It knows nothing of MCP.
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 
 export interface Pace {
   durationMs: number;
-  /** The most calls under way at once. */
+  /** The maximum number of calls in flight. */
   concurrency: number;
-  /** Calls a second, whatever the server does. Without it, each answer starts the next call. */
+  /** Calls a second, however fast the server replies. Without it, each reply starts the next call. */
   rate: number | undefined;
 }
 
 /** Makes one call, whose latency counts from `since`, and says whether it succeeded. It never rejects. */
 export type Attempt = (since: number, signal: AbortSignal) => Promise<boolean>;
 
-/** Timers are no finer than this. A call may leave this early, so that their coarseness is not taken for latency. */
+/** The resolution of timers. A call may be sent this early, so that timer error is not counted as latency. */
 const TIMER_MS = 1;
-/** How long after the end a call that is still queued may leave. */
+/** How long after the end a queued call may still be sent. */
 const BACKLOG_MS = 1_000;
 
-/** Resolves, when all calls have ended, with the number that were due but never left. */
+/** Resolves when all calls have ended, with the number that were due but never sent. */
 export async function drive(pace: Pace, attempt: Attempt, stop: AbortSignal): Promise<number> {
-  // A signal for each lane: adding a listener to a shared one takes longer the more it has.
-  const lanes = Array.from({ length: pace.concurrency }, () => new AbortController());
+  // One signal for each concurrent call: adding a listener to a shared signal gets slower with each listener.
+  const slots = Array.from({ length: pace.concurrency }, () => new AbortController());
   stop.addEventListener('abort', () => {
-    for (const lane of lanes) lane.abort(stop.reason);
+    for (const slot of slots) slot.abort(stop.reason);
   });
-  const signals = lanes.map((lane) => lane.signal);
-  if (pace.rate !== undefined) return onSchedule(pace.durationMs, pace.rate, signals, attempt, stop);
+  const signals = slots.map((slot) => slot.signal);
+  if (pace.rate !== undefined) return driveAtRate(pace.durationMs, pace.rate, signals, attempt, stop);
   const endsAt = performance.now() + pace.durationMs;
   await Promise.all(
     signals.map(async (signal) => {
       for (let now = performance.now(); now < endsAt && !stop.aborted; now = performance.now())
-        // A call can fail without any I/O, and a loop of those would shut out Ctrl-C.
+        // A call can fail without any I/O, and a loop of those would block the handling of Ctrl-C.
         if (!(await attempt(now, signal))) await nextTurn();
     }),
   );
   return 0;
 }
 
-/** Call number n is due at n / rate. The queue is only the distance to that number, so it takes no memory. */
-async function onSchedule(
+/** Call n is due at n / rate. The backlog is only a count, so it takes no memory. */
+async function driveAtRate(
   durationMs: number,
   rate: number,
   idle: AbortSignal[],
@@ -47,9 +47,9 @@ async function onSchedule(
 ): Promise<number> {
   const began = performance.now();
   const total = Math.ceil((durationMs * rate) / 1_000);
-  const lanes = idle.length;
+  const slots = idle.length;
   let onIdle = (): void => {};
-  const laneFreed = () =>
+  const slotFreed = () =>
     new Promise<void>((resolve) => {
       onIdle = resolve;
     });
@@ -64,7 +64,7 @@ async function onSchedule(
     }
     const signal = idle.pop();
     if (!signal) {
-      await laneFreed();
+      await slotFreed();
       continue;
     }
     sent++;
@@ -75,6 +75,6 @@ async function onSchedule(
     });
   }
   const unsent = stop.aborted ? 0 : total - sent;
-  while (idle.length < lanes) await laneFreed();
+  while (idle.length < slots) await slotFreed();
   return unsent;
 }

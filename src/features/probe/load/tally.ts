@@ -1,16 +1,16 @@
-// What a load has seen, in a fixed amount of memory.
+// The latencies and failures of a load test, in a fixed amount of memory.
 import { createHistogram } from 'node:perf_hooks';
 import { limits } from '../../../common/limits.ts';
 
 export interface Failure {
   code: string;
-  /** The first of its kind. */
+  /** The message of the first such failure. */
   message: string;
   count: number;
 }
 
 export interface Bucket {
-  /** It holds the calls that took longer than the bound before it, and no longer than this. */
+  /** The inclusive upper bound. The previous bucket's is the lower bound. */
   upToMs: number;
   count: number;
 }
@@ -33,7 +33,7 @@ export class Latencies {
     if (bucket) bucket.count++;
   }
 
-  /** Milliseconds, by a name such as `mean` or `p99.9`. With no call there is no figure. */
+  /** A statistic such as `mean` or `p99.9`, in milliseconds. Null if there were no calls. */
   figure(name: string): number | null {
     if (this.count === 0) return null;
     if (name === 'min' || name === 'mean' || name === 'max') return Math.round(this.#micros[name]) / 1_000;

@@ -18,7 +18,7 @@ const COMPARISONS: Record<string, (actual: number, bound: number) => boolean> = 
   '>=': (actual, bound) => actual >= bound,
 };
 
-/** A comparison that points the other way would pass the worse the server did, so it is no threshold. */
+/** Undefined for a comparison in the wrong direction, such as `p99>1s`, which a slower server would pass. */
 function unitOf(metric: string, comparison: string, written: string): Threshold['unit'] | undefined {
   if (comparison.startsWith('>')) return metric === 'throughput' && /^(\/s)?$/.test(written) ? 'calls/s' : undefined;
   if (metric === 'errors') return written === '%' ? '%' : written === '' ? 'calls' : undefined;
@@ -41,7 +41,7 @@ function parseThreshold(given: string): Threshold {
   return { text, metric, unit, holds: (actual) => compare(actual, bound) };
 }
 
-/** Unless the user allows some errors, one fails the load. */
+/** Unless a threshold allows some errors, any error fails the load test. */
 export function parseThresholds(texts: readonly string[] = []): Threshold[] {
   const given = texts.map(parseThreshold);
   return given.some(({ metric }) => metric === 'errors') ? given : [...given, parseThreshold('errors<=0')];
