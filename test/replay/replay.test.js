@@ -369,7 +369,7 @@ test('--show gives latencies, and a passive finding at its line', async () => {
 });
 
 test.concurrent.each([
-  [[], /No target was given/],
+  [[], /no target/],
   [['--serve', '--update'], /--update does nothing with --serve/],
   [['--show', '--', 'node'], /start no server/],
   [['x', '--learn', '--update'], /cannot be used together/],
