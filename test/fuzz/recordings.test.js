@@ -3,12 +3,15 @@ import { writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { ToolkitError } from '../../src/common/errors.ts';
-import { Library } from '../../src/features/recording/mock/library.ts';
-import { Mock } from '../../src/features/recording/mock/mock.ts';
+import { RecordingProvider } from '../../src/features/recording/mock/provider.ts';
+import { RequestIndex } from '../../src/features/recording/mock/request-index.ts';
 import { Masker } from '../../src/features/recording/secrets/masker.ts';
 import { timelineHtml } from '../../src/features/recording/show/html.ts';
 import { inspect } from '../../src/features/recording/show/show.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
+import { LOCAL_USER } from '../../src/server/caller.ts';
+import { receive } from '../../src/server/dispatch/dispatch.ts';
+import { Dispatcher } from '../../src/server/dispatch/dispatcher.ts';
 import { answer, call, inputOf, linesOf, newFile, recordingOf } from '../replay/support.js';
 import { cli } from '../support/cli.js';
 import { MODERN } from '../support/wire.js';
@@ -50,21 +53,25 @@ const REQUESTS = LINES.flatMap(({ client }) => (client?.method && 'id' in client
 
 const textOf = (lines) => lines.map((line) => `${JSON.stringify(line)}\n`).join('');
 
-/** Gives the ids of the requests that a mock answers. Its questions are accepted. */
+/** Returns the ids of the requests that a mock answers. Its input requests are accepted. */
 async function answeredBy(script) {
   const options = { timing: false, given: new Map(), onMiss: () => {} };
-  const mock = new Mock(new Library(script, new Masker(new Redactor())), options);
+  const index = new RequestIndex(script, new Masker(new Redactor()));
+  const mock = new Dispatcher({}, ({ streams }) => new RecordingProvider(index, options, streams));
+  const connection = { session: undefined };
+  const outlet = {
+    send(frame) {
+      const { id } = JSON.parse(frame);
+      if (id) queueMicrotask(() => send({ jsonrpc: '2.0', id, result: { action: 'accept' } }));
+    },
+  };
+  const send = (message) =>
+    new Promise((end) =>
+      receive(mock, JSON.stringify(message), { caller: LOCAL_USER, connection, outlet: () => outlet, end }),
+    );
   const answered = [];
-  for (const request of REQUESTS) {
-    await new Promise((resolve) => {
-      mock.onFrame = (frame) => {
-        const { id, method } = JSON.parse(frame);
-        if (method === undefined) resolve(answered.push(id));
-        else if (id) mock.send(JSON.stringify({ jsonrpc: '2.0', id, result: { action: 'accept' } }));
-      };
-      mock.send(JSON.stringify(request));
-    });
-  }
+  for (const request of REQUESTS) answered.push(JSON.parse((await send(request)).frame).id);
+  await mock.drain({ callMs: 0, taskMs: 0 });
   await mock.close();
   return answered;
 }

@@ -1,9 +1,12 @@
-import { connect } from 'mcprig/client';
+import { existsSync, readdirSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
+import { Client } from '../../src/client/client.ts';
+import { connect } from '../../src/client/connect.ts';
+import { deferred } from '../../src/features/recording/live/context.ts';
 import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli } from '../support/cli.js';
 import { postModern, textOf } from '../support/wire.js';
-import { answer, call, inputOf, listening, recordingOf } from './support.js';
+import { answer, call, inputOf, listening, newFile, recordingOf } from './support.js';
 
 const asked = (id, action, result) => [
   call(id, 'ship'),
@@ -116,4 +119,37 @@ test.concurrent('--timing keeps the recorded delay, and a client that hangs up i
 test.concurrent('--era serves one era only', async () => {
   await expect(clientOf('legacy', { flags: ['--era', 'modern'] })).rejects.toThrow(/does not speak/);
   expect(await (await clientOf('auto', { flags: ['--era', 'legacy'] }))('slow')).toBe('slow');
+});
+
+test.concurrent('a legacy session starts afresh, gets a change from before its GET stream, and needs no store file', async () => {
+  const changed = { server: { method: 'notifications/tools/list_changed' } };
+  const file = recordingOf([call(1, 'add'), changed, answer(1, 'first'), call(2, 'add'), answer(2, 'second')]);
+  const home = newFile('home');
+  const { url } = await listening(['replay', file, '--serve'], { env: { MCPRIG_HOME: home } });
+  for (const _session of [1, 2]) {
+    const client = await connect({ url }, { era: 'legacy' });
+    expect(textOf(await client.callTool('add'))).toBe('first');
+    const { promise, resolve } = deferred();
+    // This opens the GET stream. The change may arrive before the subscription is listening.
+    Client.connectionOf(client).addListener(({ method }) => resolve(method));
+    await client.listen({ toolsListChanged: true }, () => {});
+    expect(await promise).toBe('notifications/tools/list_changed');
+    await client.close();
+  }
+  expect(existsSync(home) ? readdirSync(home, { recursive: true }).filter((name) => /\.db/.test(name)) : []).toEqual(
+    [],
+  );
+});
+
+test.concurrent('a call that waits for an input response does not keep the mock running after stdin closes', async () => {
+  const params = {
+    protocolVersion: '2025-11-25',
+    capabilities: { elicitation: {} },
+    clientInfo: { name: 'a', version: '1' },
+  };
+  const { stdout, code } = await cli(['replay', FILE, '--serve'], {
+    input: inputOf([{ client: { id: 'again', method: 'initialize', params } }, call(1, 'ship')]),
+  });
+  expect(code).toBe(0);
+  expect(stdout).toMatch(/elicitation\/create.*\n.*"id":1,"error".*shutting down/);
 });

@@ -58,4 +58,5 @@ export function openGetStream(
     isBehind = false;
   }
   if (hasTrait(session.revision, 'primedStreams')) events.prime(nextId());
+  dispatcher.provider.streamOpened?.(session);
 }

@@ -104,6 +104,8 @@ const recordOf = ({ revision, capabilities, owner, logLevel, uris, scope, versio
 export interface SessionLimits {
   most?: number | undefined;
   idleMs?: number | undefined;
+  /** With this many sessions, a new one ends the least recently used. */
+  evictAt?: number;
 }
 
 interface Services extends SharedState {
@@ -121,13 +123,14 @@ export class Sessions implements ChangeListener {
   readonly #copies = new Map<string, Session>();
   readonly #quota: Quota;
   readonly #idleMs: number;
+  readonly #evictAt: number;
   #sweptAt = 0;
   #sweeper: NodeJS.Timeout | undefined;
 
   constructor(
     services: Services,
     onEnd: (session: Session) => void,
-    { most = limits.sessions, idleMs = limits.sessionIdleMs }: SessionLimits = {},
+    { most = limits.sessions, idleMs = limits.sessionIdleMs, evictAt = Infinity }: SessionLimits = {},
   ) {
     this.#services = services;
     this.#onEnd = onEnd;
@@ -135,6 +138,7 @@ export class Sessions implements ChangeListener {
     const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
     this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
     this.#idleMs = idleMs;
+    this.#evictAt = evictAt;
     services.changes.add(this);
   }
 
@@ -142,6 +146,11 @@ export class Sessions implements ChangeListener {
   async admit(session: Session, caller: Caller): Promise<Fault | undefined> {
     const noRoom = this.#refusal(caller);
     if (noRoom) return noRoom;
+    if (this.#copies.size >= this.#evictAt) {
+      const oldest = [...this.#copies.values()].reduce((a, b) => (b.usedAt < a.usedAt ? b : a));
+      this.#forget(oldest);
+      this.end(oldest).catch(() => {});
+    }
     this.#keep(session, caller);
     await Promise.all([this.#refresh(session), this.#services.changes.join()]).catch((error) =>
       this.#services.log.error('A session is not shared yet', error),

@@ -1,61 +1,48 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import type { Request } from '../../../protocol/jsonrpc.ts';
 import { complete, type Outcome } from '../../../protocol/outcome.ts';
 import { isOver, type TaskState } from '../../../protocol/tasks.ts';
-import { MISS } from './library.ts';
-import type { Play } from './play.ts';
+import type { Call } from '../../../server/dispatch/call.ts';
+import type { MockCall } from './mock-call.ts';
+import { MISS } from './request-index.ts';
 
 const POLL_MS = 50;
 
-/** A call that the mock runs as a task. It moves on when it is asked about. */
+/** A call that the mock runs as a task. Nothing runs in the background: its state is computed at each poll. */
 export class MockTask {
+  readonly mockCall: MockCall;
   readonly #id: string;
-  readonly #play: Play;
   readonly #createdAt = Date.now();
   readonly #dueAt: number;
-  #answers: JsonObject = {};
   #isCancelled = false;
-  /** Starts asking with requests of our own, in the era that has those. */
-  #ask: (() => Promise<void>) | undefined;
 
-  constructor(id: string, play: Play, runsMs: number, ask: (() => Promise<void>) | undefined) {
-    this.#ask = ask;
+  constructor(id: string, mockCall: MockCall, durationMs: number) {
+    this.mockCall = mockCall;
     this.#id = id;
-    this.#play = play;
-    this.#dueAt = this.#createdAt + runsMs;
+    this.#dueAt = this.#createdAt + durationMs;
   }
 
-  async serve({ method, params }: Request, signal: AbortSignal): Promise<Outcome> {
-    if (method === 'tasks/update') {
-      this.#answer(objectOr(params.inputResponses));
+  /** Answers a `tasks/*` request. `requestInput` sends a legacy client the task's pending input requests. */
+  async handle({ method, params }: Call, signal: AbortSignal, requestInput: () => void): Promise<Outcome> {
+    if (method.name === 'tasks/update') {
+      this.mockCall.respond(objectOr(params.inputResponses));
       return complete({});
     }
-    if (method === 'tasks/cancel') {
+    if (method.name === 'tasks/cancel') {
       const wasOver = isOver(this.state.status);
       this.#isCancelled ||= !wasOver;
       return { kind: 'taskCancelled', task: this.state, wasOver };
     }
-    // Some clients only poll, and never ask for the result of a task that waits for them.
-    if (!this.#isCancelled) this.#ask?.().catch(() => {});
-    this.#ask = undefined;
-    if (method === 'tasks/get') return { kind: 'taskState', task: this.state };
-    while (!isOver(this.state.status)) await sleep(POLL_MS, undefined, { signal });
-    const task = this.state;
-    return task.outcome
-      ? { kind: 'taskResult', task, outcome: task.outcome }
-      : new Fault('badParams', 'The task was cancelled.');
-  }
-
-  /** A client may answer a round's questions one at a time. */
-  #answer(answers: JsonObject): void {
-    const round = Object.keys(this.#play.questions() ?? {});
-    Object.assign(this.#answers, Object.fromEntries(Object.entries(answers).filter(([key]) => round.includes(key))));
-    if (!round.every((key) => Object.hasOwn(this.#answers, key))) return;
-    this.#play.take(this.#answers);
-    this.#answers = {};
+    for (; ; await sleep(POLL_MS, undefined, { signal })) {
+      const task = this.state;
+      // Also during `tasks/get`, since some clients never call `tasks/result` until the task has ended.
+      if (task.status === 'input_required') requestInput();
+      if (method.name === 'tasks/get') return { kind: 'taskState', task };
+      if (task.outcome) return { kind: 'taskResult', task, outcome: task.outcome };
+      if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled.');
+    }
   }
 
   get started(): TaskState {
@@ -70,15 +57,15 @@ export class MockTask {
   }
 
   get state(): TaskState {
-    const [started, play] = [this.started, this.#play];
+    const { started, mockCall } = this;
     if (this.#isCancelled) return { ...started, status: 'cancelled' };
-    const questions = Object.entries(play.questions() ?? {}).filter(([key]) => !Object.hasOwn(this.#answers, key));
-    if (questions.length > 0) return { ...started, status: 'input_required', questions: Object.fromEntries(questions) };
+    const questions = mockCall.pendingInput();
+    if (questions) return { ...started, status: 'input_required', questions };
     if (Date.now() < this.#dueAt) return started;
-    // One that was cancelled, or left running, runs until it is cancelled again.
-    const hasEnded = play.step.task?.status === 'completed' || play.step.task?.status === 'failed';
+    // A task that was cancelled or left running in the recording runs until the client cancels it.
+    const hasEnded = mockCall.step.task?.status === 'completed' || mockCall.step.task?.status === 'failed';
     const outcome =
-      play.outcome() ??
+      mockCall.outcome() ??
       (hasEnded
         ? new Fault('internal', "The recording does not hold this task's result.", undefined, MISS)
         : undefined);

@@ -14,7 +14,7 @@ import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match } from '../secrets/placeholders.ts';
 
-/** Outside the range that JSON-RPC and MCP keep for themselves. */
+/** The error code for a request that was not recorded. It is outside the range that JSON-RPC and MCP reserve. */
 export const MISS = 404;
 const MOST_COMPARED = 2_000;
 const COMPARED_CHARACTERS = 500;
@@ -30,7 +30,7 @@ function add<Key>(index: Map<Key, Step[]>, key: Key, step: Step): Step[] {
   return steps;
 }
 
-export const filled = <T>(value: T, secrets: Secrets): T =>
+export const withSecrets = <T>(value: T, secrets: Secrets): T =>
   secrets.size === 0
     ? value
     : (mapScalars(value, (item) => (typeof item === 'string' ? fill(item, secrets) : item)) as T);
@@ -50,7 +50,7 @@ export function bindSecrets(recorded: unknown, live: unknown, known: Secrets): S
   return secrets;
 }
 
-export class Library {
+export class RequestIndex {
   readonly script: Script;
   readonly handshake: Step | undefined;
   readonly methods = new Set<string>();
@@ -61,7 +61,7 @@ export class Library {
   readonly #byRequest = new Map<string, Step[]>();
   readonly #byLabel = new Map<string, Step[]>();
   /** The repeats of each request that holds a secret, by label. */
-  readonly #withSecrets = new Map<string, Step[][]>();
+  readonly #byLabelWithSecrets = new Map<string, Step[][]>();
 
   constructor(script: Script, masker: Masker) {
     this.script = script;
@@ -70,7 +70,7 @@ export class Library {
     for (const step of script.steps()) {
       if (!isPlayable(step) || isHandshake(step.method) || !(step.answer || step.task || step.serverRequests)) continue;
       if (step.method === LISTEN || step.method === 'resources/subscribe') this.subscriptions.push(step);
-      const text = canonical([step.method, this.askedBy(step)]);
+      const text = canonical([step.method, this.paramsOf(step)]);
       const repeats = add(this.#byRequest, keyOf(text), step);
       this.methods.add(step.method);
       this.hasTasks ||= step.task !== undefined;
@@ -79,11 +79,11 @@ export class Library {
       add(this.#byLabel, label, step);
       if (!hasPlaceholder(text)) continue;
       const group = hasPlaceholder(label) ? step.method : label;
-      if (!this.#withSecrets.get(group)?.push(repeats)) this.#withSecrets.set(group, [repeats]);
+      if (!this.#byLabelWithSecrets.get(group)?.push(repeats)) this.#byLabelWithSecrets.set(group, [repeats]);
     }
   }
 
-  askedBy(step: Step): JsonObject {
+  paramsOf(step: Step): JsonObject {
     const params = this.script.paramsAt(step.request);
     return step.method === LISTEN ? changesIn(params.notifications) : identifyingParams(params);
   }
@@ -92,26 +92,26 @@ export class Library {
   find(
     method: string,
     subject: string | undefined,
-    asked: JsonObject,
+    requested: JsonObject,
     secrets: Secrets,
     given: Secrets,
   ): Step[] | undefined {
-    const exact = this.#byRequest.get(keyOf(canonical([method, asked])));
+    const exact = this.#byRequest.get(keyOf(canonical([method, requested])));
     if (exact) return exact;
     const candidates = [...new Set([labelOf({ method, subject }), method])].flatMap(
-      (group) => this.#withSecrets.get(group) ?? [],
+      (group) => this.#byLabelWithSecrets.get(group) ?? [],
     );
     const loaded = candidates
       .slice(0, MOST_COMPARED)
-      .map((repeats) => ({ repeats, recorded: this.askedBy(repeats[0] as Step) }));
-    // A secret that is new to us may be any that the user did not give.
+      .map((repeats) => ({ repeats, recorded: this.paramsOf(repeats[0] as Step) }));
+    // Try the values that are bound so far, then new values, and last rebinding any secret that the user did not give.
     for (const [known, mayAdd] of [
       [secrets, false],
       [secrets, true],
       [given, true],
     ] as const) {
       for (const { repeats, recorded } of loaded) {
-        const bound = bindSecrets(recorded, asked, known);
+        const bound = bindSecrets(recorded, requested, known);
         if (!bound || (!mayAdd && bound.size > known.size)) continue;
         for (const [name, value] of bound) secrets.set(name, value);
         return repeats;
@@ -120,16 +120,16 @@ export class Library {
     return undefined;
   }
 
-  /** The error for a request that was not recorded. It shows the nearest that was. */
-  miss(method: string, subject: string | undefined, asked: JsonObject): Fault {
+  /** The error for a request that was not recorded. It shows the most similar recorded one. */
+  miss(method: string, subject: string | undefined, requested: JsonObject): Fault {
     const label = labelOf({ method, subject });
     const firsts = [...this.#byLabel.values()].map(([step]) => step as Step);
     const alike = this.#byLabel.get(label) ?? firsts.filter((step) => step.method === method);
-    const wanted = canonical([method, asked]).slice(0, COMPARED_CHARACTERS);
+    const wanted = canonical([method, requested]).slice(0, COMPARED_CHARACTERS);
     const [nearest] = (alike.length > 0 ? alike : firsts)
       .slice(0, MOST_COMPARED)
       .map((step) => {
-        const params = this.askedBy(step);
+        const params = this.paramsOf(step);
         return {
           step,
           params,
@@ -142,7 +142,7 @@ export class Library {
     if (!nearest) return new Fault('unknownMethod', start, undefined, code);
     const { step, params } = nearest;
     const paths: string[] = [];
-    reconcile(params, asked, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
+    reconcile(params, requested, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
     const difference = step.method === method ? `, which differs at ${clip(paths.join(', '))}` : '';
     const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(stringify(params), COMPARED_CHARACTERS)}${difference}.`;
     return new Fault(

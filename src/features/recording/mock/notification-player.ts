@@ -1,0 +1,95 @@
+// Sends a step's recorded notifications to the clients that want them, in each client's era.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { covers } from '../../../client/features/cache.ts';
+import type { JsonObject } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import { notificationFrame } from '../../../protocol/jsonrpc.ts';
+import type { LogLevel } from '../../../protocol/log-levels.ts';
+import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import type { Call } from '../../../server/dispatch/call.ts';
+import type { Session } from '../../../server/sessions/sessions.ts';
+import type { Stream } from '../../../server/subscriptions/streams.ts';
+import { LOG, PROGRESS, type Step } from '../script/model.ts';
+import { withoutProtocolMeta } from '../script/normalize.ts';
+import type { Script } from '../script/script.ts';
+import { type Secrets, withSecrets } from './request-index.ts';
+
+interface Source {
+  script: Script;
+  secrets: Secrets;
+  /** Keep the recorded delays. */
+  timing: boolean;
+  streams: Iterable<Stream>;
+  signal: AbortSignal;
+}
+
+const MAX_QUEUED = 100;
+const RESOURCE_UPDATED = 'notifications/resources/updated';
+
+export function matchesFilter(filter: SubscriptionFilter, method: string, { uri }: JsonObject): boolean {
+  const list = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method)?.[1];
+  if (list) return filter[`${list as 'tools'}ListChanged`] === true;
+  return method === RESOURCE_UPDATED && (filter.resourceSubscriptions?.some((each) => covers(each, uri)) ?? false);
+}
+
+/** There is one for each legacy session, and one for all modern clients. */
+export class NotificationPlayer {
+  readonly #source: Source;
+  /** Notifications for a legacy session that has not opened its GET stream yet. */
+  #queued: [method: string, params: JsonObject][] = [];
+
+  constructor(source: Source) {
+    this.#source = source;
+  }
+
+  /** How long the recorded server took until `at`. Time spent waiting for input responses does not count. */
+  delayMs(step: Step, at: number | undefined): number {
+    const since = step.serverRequests?.at(-1)?.answer?.at ?? step.request.at;
+    return this.#source.timing && at !== undefined ? Math.min(Math.max(0, at - since), limits.taskMs) : 0;
+  }
+
+  /** Sends the notifications from before the step's answer and waits until that is due, or sends those from after it. */
+  async play(step: Step, call: Call, part: 'before' | 'after' | 'all'): Promise<void> {
+    const { script, secrets, signal } = this.#source;
+    const { answer, notifications = [] } = step;
+    const began = performance.now() - (part === 'after' ? this.delayMs(step, answer?.at) : 0);
+    const until = async (at: number | undefined): Promise<void> => {
+      const restMs = began + this.delayMs(step, at) - performance.now();
+      if (restMs > 0 || part !== 'before') await sleep(Math.max(0, restMs), undefined, { signal }).catch(() => {});
+    };
+    for (const { method, place } of notifications) {
+      const came = place.line < (answer?.line ?? 0) ? 'before' : 'after';
+      if (part !== 'all' && part !== came) continue;
+      await until(place.at);
+      this.#notify(method, withSecrets(withoutProtocolMeta(script.paramsAt(place)), secrets), call, part !== 'before');
+    }
+    if (part === 'before') await until(answer?.at);
+  }
+
+  flush({ stream }: Session): void {
+    if (stream) for (const [method, params] of this.#queued.splice(0)) stream.send(method, params);
+  }
+
+  #notify(method: string, params: JsonObject, call: Call, isAfterAnswer: boolean): void {
+    const { session, progressToken } = call;
+    if (method === PROGRESS) {
+      if (progressToken !== undefined && !isAfterAnswer)
+        call.send(notificationFrame(method, { ...params, progressToken }));
+    } else if (method === LOG) {
+      if (!call.wantsLog(params.level as LogLevel)) return;
+      if (!isAfterAnswer) call.send(notificationFrame(method, params));
+      else if (session) this.#sendToSession(session, method, params);
+    } else if (session) {
+      if (method !== RESOURCE_UPDATED || session.uris.some((uri) => covers(uri, params.uri)))
+        this.#sendToSession(session, method, params);
+    } else {
+      for (const stream of this.#source.streams)
+        if (!stream.session && matchesFilter(stream.filter, method, params)) stream.send(method, params);
+    }
+  }
+
+  #sendToSession(session: Session, method: string, params: JsonObject): void {
+    this.#queued = [...this.#queued.slice(1 - MAX_QUEUED), [method, params]];
+    this.flush(session);
+  }
+}

@@ -1,0 +1,220 @@
+// Answers requests from a recording, behind the same dispatcher as any other server. It never contacts a server.
+
+import { randomUUID } from 'node:crypto';
+import { once, setMaxListeners } from 'node:events';
+import { messageOf } from '../../../common/errors.ts';
+import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import { Recent } from '../../../common/recent.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import type { Notification, Response } from '../../../protocol/jsonrpc.ts';
+import { complete, type Outcome } from '../../../protocol/outcome.ts';
+import { hasTrait, type Revision, revisionsOf } from '../../../protocol/revisions.ts';
+import { fitTo } from '../../../protocol/shape.ts';
+import type { Implementation, SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import { TASKS } from '../../../protocol/tasks.ts';
+import type { Call } from '../../../server/dispatch/call.ts';
+import type { Handler, Provider, ServerDescription } from '../../../server/dispatch/provider.ts';
+import type { Session } from '../../../server/sessions/sessions.ts';
+import type { Stream } from '../../../server/subscriptions/streams.ts';
+import type { Step } from '../script/model.ts';
+import { identifyingParams } from '../script/normalize.ts';
+import { describeRecordedServer } from './description.ts';
+import { MockCall } from './mock-call.ts';
+import { matchesFilter, NotificationPlayer } from './notification-player.ts';
+import { MISS, type RequestIndex, type Secrets, withSecrets } from './request-index.ts';
+import { MockTask } from './task.ts';
+
+export interface MockOptions {
+  /** Take as long as the recorded server took. */
+  timing: boolean;
+  /** The values that the user gave for placeholders. */
+  given: Secrets;
+  onMiss(message: string): void;
+}
+
+/** One legacy session's progress through the recording. Modern clients share one. */
+class ClientState {
+  readonly secrets: Secrets;
+  readonly player: NotificationPlayer;
+  readonly positions = new Map<Step[], number>();
+  /** Modern calls that wait for their next round, by `requestState`. */
+  readonly rounds = new Recent<unknown, MockCall>(limits.waitingCalls);
+  /** Input requests that were sent to a legacy client, by their id. */
+  readonly inputRequests = new Recent<unknown, { mockCall: MockCall; key: string }>(limits.waitingCalls);
+  readonly tasks = new Recent<unknown, MockTask>(limits.runningTasks);
+  readonly lifetime = new AbortController();
+
+  constructor({ script }: RequestIndex, { given, timing }: MockOptions, streams: Iterable<Stream>) {
+    const { signal } = this.lifetime;
+    setMaxListeners(0, signal);
+    this.secrets = new Map(given);
+    this.player = new NotificationPlayer({ script, secrets: this.secrets, timing, streams, signal });
+  }
+}
+
+export class RecordingProvider implements Provider {
+  readonly skipsValidation = true;
+  readonly info: Implementation;
+  readonly #index: RequestIndex;
+  readonly #options: MockOptions;
+  readonly #streams: Iterable<Stream>;
+  readonly #description: ServerDescription;
+  readonly #states = new Map<Session | undefined, ClientState>();
+
+  constructor(index: RequestIndex, options: MockOptions, streams: Iterable<Stream>) {
+    const description = describeRecordedServer(index);
+    this.info = description.serverInfo;
+    this.#description = description;
+    this.#index = index;
+    this.#options = options;
+    this.#streams = streams;
+  }
+
+  describe({ session }: { session: Session | undefined }): ServerDescription {
+    return withSecrets(this.#description, this.#states.get(session)?.secrets ?? this.#options.given);
+  }
+
+  /** A client gets the recorded revision if that is older than its own, as it would have from the recorded server. */
+  negotiate(offered: Revision): { revision: Revision; logLevel: 'debug' } {
+    const recorded = this.#index.handshake?.session.revision;
+    const oldest = revisionsOf('legacy').findLast((revision) => revision === offered || revision === recorded);
+    return { revision: oldest ?? offered, logLevel: 'debug' };
+  }
+
+  handlerFor(): Handler {
+    return (_params, call) => this.#handle(call);
+  }
+
+  receive(message: Notification | Response, session: Session): void {
+    if (message.kind === 'notification') return;
+    const { inputRequests } = this.#stateOf(session);
+    const request = inputRequests.get(message.id);
+    inputRequests.delete(message.id);
+    request?.mockCall.respond({ [request.key]: message.kind === 'result' ? message.result : { error: message.error } });
+  }
+
+  /** Every subscription is granted. It gets the notifications that followed a matching recorded one, of either era. */
+  subscribed(call: Call, filter: SubscriptionFilter): void {
+    const { script, subscriptions } = this.#index;
+    const step = subscriptions.find(({ notifications }) =>
+      notifications?.some(({ method, place }) => matchesFilter(filter, method, script.paramsAt(place))),
+    );
+    if (step) void this.#stateOf(call.session).player.play(step, call, 'after');
+  }
+
+  streamOpened(session: Session): void {
+    this.#states.get(session)?.player.flush(session);
+  }
+
+  sessionEnded(session: Session | undefined): void {
+    this.#states.get(session)?.lifetime.abort();
+    this.#states.delete(session);
+  }
+
+  async interrupt(): Promise<void> {
+    for (const session of this.#states.keys()) this.sessionEnded(session);
+  }
+
+  #stateOf(session: Session | undefined): ClientState {
+    const state = this.#states.get(session) ?? new ClientState(this.#index, this.#options, this.#streams);
+    this.#states.set(session, state);
+    return state;
+  }
+
+  async #handle(call: Call): Promise<Outcome> {
+    const state = this.#stateOf(call.session);
+    const stop = new AbortController();
+    call.onStop = () => stop.abort();
+    const isTaskMethod = call.method.name.startsWith('tasks/');
+    try {
+      const outcome = await (isTaskMethod
+        ? handleTask(call, state, stop.signal)
+        : this.#play(call, state, stop.signal));
+      if (outcome.kind === 'fault' && (outcome.code === MISS || outcome.data?.nearest))
+        this.#options.onMiss(outcome.message);
+      return outcome;
+    } catch (error) {
+      if (stop.signal.aborted) return new Fault('unavailable', 'The mock is shutting down.');
+      const { revision } = call.client;
+      return new Fault('internal', `The recorded answer cannot be given in ${revision}: ${messageOf(error)}`);
+    }
+  }
+
+  async #play(call: Call, state: ClientState, signal: AbortSignal): Promise<Outcome> {
+    const { method, params, client } = call;
+    const mockCall = state.rounds.get(params.requestState) ?? this.#begin(call, state);
+    if (mockCall instanceof Fault) return mockCall;
+    const hasRounds = hasTrait(client.revision, 'inputRounds');
+    const requestsTask = hasTrait(client.revision, 'clientRequestsTasks') && params.task !== undefined;
+    const supportsTasks = hasRounds && client.capabilities.extensions?.[TASKS.id] !== undefined;
+    if (hasRounds) {
+      state.rounds.delete(params.requestState);
+      mockCall.respond(objectOr(params.inputResponses), supportsTasks);
+      const questions = mockCall.pendingInput(supportsTasks);
+      if (questions) {
+        const requestState = randomUUID();
+        state.rounds.set(requestState, mockCall);
+        return { kind: 'needsInput', questions, state: requestState };
+      }
+    } else if (!requestsTask) {
+      while (mockCall.pendingInput()) {
+        call.isOpenEnded = true;
+        requestInput(mockCall, call, state);
+        await once(mockCall, 'response', { signal });
+        call.isOpenEnded = false;
+      }
+    }
+
+    const { step } = mockCall;
+    const { player, tasks } = state;
+    if (method.name === 'tools/call' && (requestsTask || (supportsTasks && step.task))) {
+      const id = step.task && !tasks.has(step.task.id) ? step.task.id : randomUUID();
+      const task = new MockTask(id, mockCall, player.delayMs(step, step.answer?.at));
+      tasks.set(id, task);
+      void player.play(step, call, 'all');
+      return { kind: 'taskCreated', task: task.started };
+    }
+    await player.play(step, call, 'before');
+    void player.play(step, call, 'after');
+    const outcome =
+      mockCall.outcome() ??
+      new Fault('badParams', `The call on line ${step.request.line} of the recording has no result.`, undefined, MISS);
+    // In its own revision, a result is sent as it was recorded, even if it is invalid.
+    call.isVerbatim = true;
+    return outcome.kind === 'complete' && method.result && step.session.revision !== client.revision
+      ? complete(fitTo(client.revision, method.result, outcome.result) as JsonObject, outcome.cache)
+      : outcome;
+  }
+
+  #begin({ method, params, client }: Call, { secrets, positions }: ClientState): MockCall | Fault {
+    const { inputResponses, requestState, ...first } = params;
+    const name = params[method.nameParam ?? ''];
+    const subject = typeof name === 'string' ? name : undefined;
+    const find = (requested: JsonObject) =>
+      this.#index.find(method.name, subject, identifyingParams(requested), secrets, this.#options.given);
+    const repeats = find(params) ?? (inputResponses && requestState === undefined ? find(first) : undefined);
+    if (!repeats) return this.#index.miss(method.name, subject, identifyingParams(params));
+    return new MockCall(this.#index.script, repeats, positions, secrets, client);
+  }
+}
+
+function handleTask(call: Call, state: ClientState, signal: AbortSignal): Promise<Outcome> | Outcome {
+  if (call.method.name === 'tasks/list')
+    return { kind: 'taskList', tasks: [...state.tasks.values()].map((task) => task.state), nextCursor: undefined };
+  const task = state.tasks.get(call.params.taskId);
+  if (!task) return new Fault('badParams', 'The mock has started no such task.');
+  call.isOpenEnded = true;
+  return task.handle(call, signal, () => call.session && requestInput(task.mockCall, call, state, task.started.id));
+}
+
+/** Sends a legacy client the pending input requests that it does not have yet, on the stream of `call`. */
+function requestInput(mockCall: MockCall, call: Call, { inputRequests }: ClientState, taskId?: string): void {
+  for (const [key, request] of Object.entries(mockCall.pendingInput() ?? {})) {
+    if (mockCall.sentKeys.has(key)) continue;
+    const id = randomUUID();
+    inputRequests.set(id, { mockCall, key });
+    call.sendInputRequest(id, key, request, taskId);
+    mockCall.sentKeys.add(key);
+  }
+}
