@@ -31,15 +31,15 @@ const areas = [...new Set(checks.map(({ id }) => id.split('.')[0]))];
 const blocks = [
   '## Not checked',
   table(
-    ['Obligation', 'Why it cannot be seen'],
+    ['Requirement', 'Why it cannot be checked'],
     unobservable.map(({ obligation, reason }) => [cell(obligation), cell(reason)]),
   ),
   `## The ${checks.length} checks`,
-  'A level such as "MUST after 2025-03-26" is a SHOULD up to that revision. Passive checks also judge recordings.',
+  'A level such as "MUST after 2025-03-26" is a SHOULD up to that revision. Passive checks also run on recordings.',
   ...areas.flatMap((area) => [
     `### ${area}`,
     table(
-      ['Id', 'What holds', 'Level', 'Applies to', 'Fix'],
+      ['Id', 'What is checked', 'Level', 'Applies to', 'Fix'],
       checks.filter(({ id }) => id.startsWith(`${area}.`)).map(row),
     ),
   ]),

@@ -1,8 +1,15 @@
 import { Box, render, Text } from 'ink';
-import type { RevisionProgress } from './render-checks.ts';
+
+export interface RevisionProgress {
+  revision: string;
+  total: number;
+  done: number;
+  fail: number;
+  warn: number;
+}
 
 const BAR_WIDTH = 24;
-/** Most checks take a millisecond, and drawing each would slow the run. */
+/** Most checks take a millisecond, so a redraw after each one would slow the run. */
 const FRAME_MS = 80;
 
 function Row({ revision, total, done, fail, warn }: RevisionProgress) {
@@ -29,7 +36,7 @@ function View({ rows, current }: { rows: readonly RevisionProgress[]; current: s
 }
 
 export function showChecks() {
-  let state = { rows: [] as readonly RevisionProgress[], current: 'Finding out what the server speaks' };
+  let state = { rows: [] as readonly RevisionProgress[], current: 'Detecting the supported revisions' };
   const app = render(<View {...state} />, { stdout: process.stderr, patchConsole: false, exitOnCtrlC: false });
   const timer = setInterval(() => app.rerender(<View {...state} />), FRAME_MS);
   return {

@@ -1,16 +1,10 @@
 // The list of conformance checks, and a run's progress on stderr.
+
 import chalk from 'chalk';
 import type { Progress } from '../../src/features/conformance/conformance.ts';
 import type { describeChecks } from '../../src/features/conformance/registry.ts';
 import { isCi, withInk } from '../terminal/with-ink.ts';
-
-export interface RevisionProgress {
-  revision: string;
-  total: number;
-  done: number;
-  fail: number;
-  warn: number;
-}
+import type { RevisionProgress } from './checks-view.tsx';
 
 export function renderCheckList(checks: ReturnType<typeof describeChecks>): string {
   const width = Math.max(...checks.map(({ id }) => id.length)) + 2;
@@ -19,7 +13,7 @@ export function renderCheckList(checks: ReturnType<typeof describeChecks>): stri
     .join('');
 }
 
-/** A live view on a terminal, and one plain line a revision anywhere else. */
+/** A live view on a terminal; otherwise one plain line per revision. */
 export async function checksProgress({
   isLive,
   isQuiet,

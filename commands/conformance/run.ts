@@ -13,10 +13,10 @@ import { personIfPresent } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
-import type { ConformanceFlags } from './command.ts';
+import type { ConformanceFlags } from './options.ts';
 import { checksProgress, renderCheckList } from './render-checks.ts';
 
-/** A mistyped token would be refused too, and its check would pass by accident. */
+/** The server would also reject a mistyped token, and the check would pass by accident. */
 function readToken(word: string, target: ParsedTarget, secrets: Redactor): string {
   if ('command' in target)
     throw usageError('usage', 'Tokens apply only to a URL.', 'Leave out --other-user-token and --foreign-token.');
@@ -24,7 +24,7 @@ function readToken(word: string, target: ParsedTarget, secrets: Redactor): strin
   if (/^[^\s$"']+$/.test(token)) return token;
   throw usageError(
     'usage',
-    'A token is empty, or holds a space, a quote or a $.',
+    'A token is empty, or contains a space, a quote or a $.',
     `Give it without "Bearer", or as '\${NAME}'.`,
   );
 }
@@ -58,7 +58,7 @@ export async function runConformance(
   const { era, protocol, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
   const findings = await conformance(target, {
     ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases, otherUserToken, foreignToken },
-    ...{ patienceMs: timeout, startMs: timeout, callMs: maxTime },
+    ...{ timeoutMs: timeout, startMs: timeout, callMs: maxTime },
     ...progress,
     onConnection,
   })

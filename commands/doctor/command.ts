@@ -1,17 +1,10 @@
 import { InvalidArgumentError } from 'commander';
 import { HOST_IDS, type HostId } from '../../src/targets/hosts.ts';
 import type { CommandDefinition } from '../command.ts';
-import { type ConnectionFlags, duration, each, withConnectionFlags } from '../flags/connection.ts';
-import { type ReportFlags, withBaselineFlags, withReportFlags } from '../flags/report.ts';
-import { type LockFlags, withLockFlags } from '../pin/command.ts';
-
-export interface DoctorFlags extends ConnectionFlags, ReportFlags, LockFlags {
-  config?: string;
-  connect?: boolean;
-  host?: HostId[];
-  soak?: number;
-  allowMalformed?: boolean;
-}
+import { duration, each, withConnectionFlags } from '../flags/connection.ts';
+import { withBaselineFlags, withReportFlags } from '../flags/report.ts';
+import { withLockFlags } from '../pin/options.ts';
+import type { DoctorFlags } from './options.ts';
 
 function hostId(text: string): HostId {
   const id = HOST_IDS.find((each) => each === text);
@@ -21,21 +14,21 @@ function hostId(text: string): HostId {
 
 export const doctorCommand: CommandDefinition<DoctorFlags> = {
   name: 'doctor',
-  description: 'say why a server or a host config does not work, and how to fix it',
+  description: 'explain why a server or a host config does not work, and how to fix it',
 
   declare(doctor) {
     const mcp = doctor
       .command('mcp')
-      .description('examine one server, or with no target this machine and every host config')
+      .description('diagnose one server, or with no target this machine and every host config')
       .usage('[options] [target | -- command…]')
       .option('--config <file>', 'read only this host config')
-      .option('--connect', 'with no target, also start and contact every server that is found')
-      .option('--host <name>', `judge and start it as this host would: ${HOST_IDS.join(', ')}`, each(hostId))
-      .option('--allow-malformed', 'also send a remote server frames that could crash it')
-      .option('--soak <duration>', 'hold a quiet HTTP stream open this long', duration);
+      .option('--connect', 'with no target, also start and connect to every server that is found')
+      .option('--host <name>', `check and start the server as this host would: ${HOST_IDS.join(', ')}`, each(hostId))
+      .option('--allow-malformed', 'send frames that could crash a server, even if it is remote')
+      .option('--soak <duration>', 'hold an idle HTTP stream open for this long', duration);
     withConnectionFlags(withBaselineFlags(withReportFlags(withLockFlags(mcp))).optionsGroup('Connection:'));
     const timeout = mcp.options.find(({ long }) => long === '--timeout');
-    if (timeout) timeout.description = 'how long the server may stay quiet (default: 30s)';
+    if (timeout) timeout.description = 'how long to wait for a response (default: 30s)';
     return mcp;
   },
 

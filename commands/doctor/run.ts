@@ -1,12 +1,12 @@
 import { DEFAULT_LOCK, readLock } from '../../src/contract/lock.ts';
-import { consult } from '../../src/features/doctor/doctor.ts';
+import { doctor } from '../../src/features/doctor/doctor.ts';
 import { requireLock } from '../../src/features/pin/pin.ts';
 import type { Invocation, Output } from '../command.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter } from '../terminal/report-output.ts';
-import type { DoctorFlags } from './command.ts';
+import type { DoctorFlags } from './options.ts';
 
-/** The most patient host with a known limit has given up by then. */
+/** The longest known timeout of any host. */
 const TIMEOUT_MS = 30_000;
 
 export async function runDoctor(
@@ -19,7 +19,7 @@ export async function runDoctor(
   const onWire = flags.trace ? new LiveView(secrets).wire : undefined;
   const lock = flags.lock === undefined ? readLock(DEFAULT_LOCK) : requireLock(flags.lock);
   return report(
-    await consult({
+    await doctor({
       words: { ...flags, target, command, host: hosts[0] },
       settings: {
         connection: { era, protocol, timeoutMs, maxTimeMs, onWire },
@@ -28,7 +28,7 @@ export async function runDoctor(
         allowMalformed: flags.allowMalformed,
         issuer: flags.issuer,
       },
-      pinning: { lock, isNamed: flags.lock !== undefined, failOn },
+      lockOptions: { lock, isNamed: flags.lock !== undefined, failOn },
       connect: flags.connect === true,
       secrets,
     }),

@@ -8,14 +8,14 @@ import type { Invocation, Output } from '../command.ts';
 import { personIfPresent } from '../flags/connection.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
-import type { PinFlags } from './command.ts';
+import type { PinFlags } from './options.ts';
 
 const changeLines = (change: Change): string[] => [
   oneLine(`${change.class}: ${describeChange(change)}`),
   ...textsOf(change).map(([side, text]) => printable(`${side}: ${text}`).replace(/^/gm, '  │ ')),
 ];
 
-function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: string): Output {
+function pinnedOutput({ key, contract, changes, similarKey }: Pinned, lock: string): Output {
   const view = contract.views.modern ?? contract.views.legacy;
   const [tools = 0, prompts = 0, resourceTemplates = 0] = [view?.tools, view?.prompts, view?.resourceTemplates].map(
     (items) => Object.keys(items ?? {}).length,
@@ -26,7 +26,7 @@ function pinnedOutput({ key, contract, changes, lookAlike }: Pinned, lock: strin
       `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
     ),
     ...(changes ?? []).flatMap(changeLines),
-    ...(lookAlike ? [oneLine(`If this is ${quote(lookAlike)} under a new name, delete that entry.`)] : []),
+    ...(similarKey ? [oneLine(`If this is ${quote(similarKey)} under a new name, delete that entry.`)] : []),
   ];
   return {
     json: {

@@ -1,14 +1,14 @@
-// A check is data. Running one gives a verdict, and the two together are a row of the report.
+// A check is data. Running it gives a verdict; the rule and the verdict together make one row of the report.
 import { ToolkitError } from '../common/errors.ts';
 import type { Eventually } from '../common/eventually.ts';
 import type { CheckResult, Evidence, Level, Status } from './report/report.ts';
 
 export interface Rule {
-  /** Stable, as `area.what`: baselines and `--only` use it. */
+  /** Stable, in the form `area.name`: baselines and `--only` use it. */
   id: string;
-  /** What holds when the check passes. */
+  /** States what is true when the check passes. */
   title: string;
-  /** A broken SHOULD is a warning. Anything else that is broken fails. */
+  /** A violated SHOULD is a warning. Any other violation is a failure. */
   level?: Level | undefined;
   spec?: string | undefined;
   fix: string;
@@ -16,14 +16,14 @@ export interface Rule {
 }
 
 export interface Check<Context> extends Rule {
-  /** Earlier checks whose failure would only be found again here. It then stays `untested`, and names them. */
+  /** Earlier checks that this one depends on. If one of them fails, this one is `untested` and names it. */
   needs?: readonly string[] | undefined;
   run(context: Context): Eventually<Verdict>;
 }
 
 export interface Details {
   evidence?: Evidence[] | undefined;
-  /** In place of the rule's, when the cause is known more exactly. */
+  /** Replaces the rule's fix when the cause is known more exactly. */
   fix?: string | undefined;
   subjects?: string[] | undefined;
 }
@@ -35,21 +35,25 @@ export interface Verdict extends Details {
 
 export const pass = (message = ''): Verdict => ({ status: 'pass', message });
 
-/** `fail` or `warn`, as the rule's level says. */
+/** The rule is violated: `fail` or `warn`, depending on its level. */
 export const broken = (message: string, details?: Details): Verdict => ({ status: 'broken', message, ...details });
 
 /** A warning whatever the rule's level. */
 export const warn = (message: string, details?: Details): Verdict => ({ status: 'warn', message, ...details });
 
+/** Lowers a violation to a warning, and leaves any other verdict as it is. */
+export const asWarning = (verdict: Verdict): Verdict =>
+  verdict.status === 'broken' ? { ...verdict, status: 'warn' } : verdict;
+
 export const skip = (message: string): Verdict => ({ status: 'skip', message });
 
-/** `fix` says what would allow the check. */
+/** `fix` says how to make the check run. */
 export const untested = (message: string, fix: string): Verdict => ({ status: 'untested', message, fix });
 
 export const blockedBy = (id: string): Verdict => untested(`Blocked by ${id}.`, `Fix ${id} first.`);
 
-/** Thrown to end a check from deep inside it. */
-export class Decided {
+/** Thrown to end a check early with a verdict. */
+export class EarlyVerdict {
   readonly verdict: Verdict;
 
   constructor(verdict: Verdict) {
@@ -58,7 +62,7 @@ export class Decided {
 }
 
 export function stop(verdict: Verdict): never {
-  throw new Decided(verdict);
+  throw new EarlyVerdict(verdict);
 }
 
 export function resultOf({ id, title, level, spec, fix, section }: Rule, verdict: Verdict): CheckResult {
@@ -68,7 +72,7 @@ export function resultOf({ id, title, level, spec, fix, section }: Rule, verdict
   return { id, status, title, message, fix: next, level, spec, section, subjects, evidence };
 }
 
-/** One of our own errors, as a finding. */
+/** Turns a `ToolkitError` into a finding. */
 export function verdictOfError({ message, fix, details = {} }: ToolkitError): Verdict {
   const evidence = Object.entries(details).flatMap(([label, text]) =>
     typeof text === 'string' ? { label, text } : [],
@@ -85,20 +89,20 @@ async function verdictOf<Context>(check: Check<Context>, context: Context): Prom
   try {
     return await check.run(context);
   } catch (thrown) {
-    if (thrown instanceof Decided) return thrown.verdict;
+    if (thrown instanceof EarlyVerdict) return thrown.verdict;
     if (thrown instanceof ToolkitError && thrown.blame !== 'usage') return verdictOfError(thrown);
     throw thrown;
   }
 }
 
-/** Runs the checks in order. A root cause is reported once, and all that depends on it is `untested`. */
+/** Runs the checks in order. A root cause is reported once, and every check that depends on it is `untested`. */
 export async function runChecks<Context>(
   checks: readonly Check<Context>[],
   context: Context,
   { onStart, onResult }: RunOptions = {},
 ): Promise<CheckResult[]> {
   const results: CheckResult[] = [];
-  /** For each check that failed or was blocked, the one that failed. */
+  /** Maps the id of each failed or blocked check to the id of its root cause. */
   const causes = new Map<string, string>();
   for (const check of checks) {
     const cause = check.needs?.map((id) => causes.get(id)).find(Boolean);

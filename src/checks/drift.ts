@@ -20,12 +20,12 @@ const PINNED: Rule = {
 
 const RULES: Record<DriftClass, Pick<Rule, 'title' | 'fix'>> = {
   breaking: {
-    title: 'Nothing that callers rely on has been taken away',
+    title: 'Nothing that callers rely on was removed',
     fix: `Restore it. Or update the callers, ${ACCEPT}`,
   },
   trust: {
-    title: 'What the model and the user are told is unchanged',
-    fix: `Read the new text as you would new code: the model obeys it. If it is sound, ${ACCEPT}`,
+    title: 'The text that the model and the user see is unchanged',
+    fix: `Review the new text as you would new code, because the model follows it. If it is safe, ${ACCEPT}`,
   },
   compatible: { title: 'Nothing has been added or loosened', fix: `If that is intended, ${ACCEPT}` },
 };
@@ -34,10 +34,10 @@ const ruleOf = (kind: DriftClass): Rule => ({ id: `pin.${kind}`, section: 'pin',
 
 export const describeChange = ({ subject, what }: Change): string => showInvisible(`${subject}: ${what}`);
 
-/** The old and the new text of a change, in full. What was added or removed has only one. */
+/** The full old and new text of a change. An addition or a removal has only one of the two. */
 export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
   const sides = (['was', 'now'] as const).filter((side) => side in change);
-  // Quotes tell a default of "1" from one of 1.
+  // Quotes distinguish a default of "1" from a default of 1.
   const isProse = sides.every((side) => change[side] === undefined || typeof change[side] === 'string');
   const show = (value: unknown): string =>
     value === undefined ? '(none)' : isProse ? String(value).replaceAll('\r', '\\r') : exactJson(value);
@@ -56,7 +56,7 @@ function verdictOf(changes: Change[], fails: boolean): Verdict {
   });
 }
 
-/** The rows for a server whose drift cannot be told. */
+/** The rows for a server that cannot be compared with the lock. */
 export const withoutDrift = (pinned: Verdict, rest: Verdict): CheckResult[] => [
   resultOf(PINNED, pinned),
   ...DRIFT_CLASSES.map((kind) => resultOf(ruleOf(kind), rest)),

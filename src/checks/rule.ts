@@ -1,4 +1,4 @@
-// What every conformance check states about itself, whether it sends frames or only watches them.
+// The metadata of a conformance check, active or passive.
 import { dig, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
 import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
@@ -10,14 +10,14 @@ export interface SpecRule extends Rule, Span {
   level: Level;
   /** A page of the specification, such as `server/tools#error-handling`, or a full URL. */
   spec: string;
-  /** The page in the legacy revisions, where that is another. */
+  /** The page in the legacy revisions, if it differs. */
   legacySpec?: string;
   /** The last revision in which it was only a SHOULD. */
   shouldUntil?: Revision;
   transport?: TransportName;
   /** What the server must declare for the rule to apply, as a path in its capabilities. */
   declared?: readonly string[];
-  /** The same in the legacy revisions, where that is another path. */
+  /** The path in the legacy revisions, if it differs. */
   legacyDeclared?: readonly string[];
 }
 
@@ -29,15 +29,27 @@ export function specLink({ spec, legacySpec = spec }: SpecRule, revision: Revisi
   return page.startsWith('https:') ? page : `https://modelcontextprotocol.io/specification/${revision}/${page}`;
 }
 
-export type Offender = [subject: unknown, problem: string];
+export type SubjectProblem = [subject: unknown, problem: string];
 
-/** One verdict on many tools or resources: it describes the first and names them all. */
-export function blame(offenders: readonly Offender[], details?: Details): Verdict | undefined {
-  const [first] = offenders;
+const MAX_NAMED = 10;
+
+function othersIn(subjects: string[]): string {
+  const { length } = subjects;
+  if (length === 0) return '';
+  const names = subjects
+    .slice(0, MAX_NAMED)
+    .map((name) => quote(name))
+    .join(', ');
+  const rest = length > MAX_NAMED ? ` and ${length - MAX_NAMED} more` : '';
+  return ` ${length === 1 ? '1 other has' : `${length} others have`} this problem: ${names}${rest}.`;
+}
+
+/** One verdict for many tools or resources. It describes the first problem and lists every subject. */
+export function brokenFor(problems: readonly SubjectProblem[], details?: Details): Verdict | undefined {
+  const [first] = problems;
   if (!first) return undefined;
-  const subjects = [...new Set(offenders.map(([subject]) => String(subject)))];
-  const others = subjects.length > 1 ? ` So it is with ${subjects.length - 1} more.` : '';
-  return broken(`${quote(String(first[0]))} ${first[1]}.${others}`, { subjects, ...details });
+  const subjects = [...new Set(problems.map(([subject]) => String(subject)))];
+  return broken(`${quote(String(first[0]))} ${first[1]}.${othersIn(subjects.slice(1))}`, { subjects, ...details });
 }
 
 export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
@@ -46,15 +58,15 @@ export const APPS_PAGE = 'https://github.com/modelcontextprotocol/ext-apps/blob/
 
 export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
 
-export interface Situation {
+export interface RuleScope {
   revision: Revision;
   transport: TransportName;
-  /** Unknown until the server has said. */
+  /** Undefined until the server has declared them. */
   capabilities: JsonObject | undefined;
 }
 
-/** Why a rule does not apply, if it does not. */
-export function exemption(rule: SpecRule, { revision, transport, capabilities }: Situation): Verdict | undefined {
+/** A skip verdict if the rule does not apply. */
+export function skipVerdict(rule: SpecRule, { revision, transport, capabilities }: RuleScope): Verdict | undefined {
   if (!within(revision, rule)) return skip(`Applies only to ${revisionsOfRule(rule).join(', ')}.`);
   if (rule.transport && rule.transport !== transport)
     return skip(`Applies only to ${TRANSPORT_NAMES[rule.transport]}.`);
@@ -76,7 +88,7 @@ export const resultIn = (revision: Revision, rule: SpecRule, verdict: Verdict): 
   revision,
 });
 
-/** One row a check: its worst result, with every revision that gave it. One cause is then one finding. */
+/** One row per check: its worst result, with every revision that had it, so that one cause is one finding. */
 export function mergeRevisions(results: readonly CheckResult[]): CheckResult[] {
   const byId = new Map<string, CheckResult[]>();
   for (const result of results) byId.set(result.id, [...(byId.get(result.id) ?? []), result]);

@@ -1,4 +1,4 @@
-// A server's schemas, which come again in every revision and every listing, so each is worked on once.
+// Caches work on a server's schemas, which repeat in every revision and every listing.
 import type { JsonObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
 import { Recent } from '../common/recent.ts';
@@ -7,17 +7,20 @@ import { inspectSchema, SchemaError } from '../schema/inspect.ts';
 import { compileValidator, type Validator } from '../schema/validator.ts';
 import { walkSchema } from '../schema/walk.ts';
 
-/** An input and an output schema for each tool. With fewer, a long list would push out its own start. */
-const MOST_KEPT = 2 * limits.rememberedRequests;
+/** Room for an input and an output schema per tool. With less, a long list would evict its own first entries. */
+const MAX_CACHED = 2 * limits.rememberedRequests;
 
 export const asDraft07 = (schema: JsonObject): JsonObject => ({
   $schema: 'http://json-schema.org/draft-07/schema#',
   ...schema,
 });
 
-/** Gives `undefined` for a schema that is past our limits or in a dialect that we lack: that is not the server's fault. */
-function remembered<T>(work: (schema: JsonObject) => T): (schema: JsonObject) => T | undefined {
-  const results = new Recent<string, T | undefined>(MOST_KEPT);
+/**
+ * The function returns `undefined` for a schema that exceeds our limits or uses a dialect that we lack, since that is
+ * not the server's fault.
+ */
+function cached<T>(work: (schema: JsonObject) => T): (schema: JsonObject) => T | undefined {
+  const results = new Recent<string, T | undefined>(MAX_CACHED);
   return (schema) => {
     if (typeof (schema.$schema ?? '') !== 'string') return undefined;
     let json = '';
@@ -32,10 +35,10 @@ function remembered<T>(work: (schema: JsonObject) => T): (schema: JsonObject) =>
   };
 }
 
-export const schemaProblem = remembered(metaSchemaProblem);
+export const schemaProblem = cached(metaSchemaProblem);
 
-/** `format` only annotates, so a value that ignores it is still valid. */
-export const validatorOf = remembered((schema): Validator => {
+/** `format` is only an annotation, so it is not validated. */
+export const validatorOf = cached((schema): Validator => {
   for (const { schema: part } of walkSchema(schema)) delete part.format;
   return compileValidator(schema);
 });

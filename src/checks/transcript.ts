@@ -1,14 +1,14 @@
 import type { WireEvent } from '../transport/transport.ts';
 
 /**
- * One thing that crossed the wire, as a link's tap gives it. `sent` is from the client and `received` from the server,
- * whoever did the watching. `end` is the end of an HTTP response: `by` says which side closed it.
+ * One wire event, as a transport's tap reports it. `sent` is from the client and `received` is from the server,
+ * whichever side recorded it. `end` is the end of an HTTP response, and `by` is the side that closed it.
  */
 export type TranscriptEvent = (WireEvent | { kind: 'end'; by: 'client' | 'server' }) & {
-  /** Ties together the events of one HTTP request and its response. Without it, nothing about HTTP is judged. */
+  /** Groups the events of one HTTP request and its response. Without it, the HTTP checks do not run. */
   exchange?: number | string | undefined;
-  /** Milliseconds on any one clock. Without it, frames that may have crossed on the wire are not judged. */
+  /** Milliseconds on any one clock. Without it, frames that may have crossed on the wire are not checked. */
   at?: number | undefined;
-  /** The request is wrong on purpose. If it succeeds, that is the finding, and its result is not judged. */
+  /** The request is invalid on purpose. If it succeeds, that is the finding, and its result is not checked. */
   provoked?: true | undefined;
 };

@@ -1,4 +1,4 @@
-// What a server promises its clients, in a form in which order means nothing.
+// What a server offers its clients, in a canonical form that does not depend on order.
 
 import { ITEM_KEYS } from '../client/features/lists.ts';
 import type { Client } from '../client/index.ts';
@@ -8,21 +8,21 @@ import type { Era, Revision } from '../protocol/revisions.ts';
 import { resolveRef } from '../schema/resolve.ts';
 import { walkSchema } from '../schema/walk.ts';
 
-/** Resources are left out: they are data, which comes and goes. */
+/** Resources are not pinned, because they are data that comes and goes. */
 export const PINNED_LISTS = ['tools', 'prompts', 'resourceTemplates'] as const;
 
 export type PinnedList = (typeof PINNED_LISTS)[number];
 export type Items = Record<string, JsonObject>;
 
-/** What the clients of one era are shown. */
+/** What clients of one era see. */
 export interface View extends Record<PinnedList, Items> {
-  /** What the server calls itself. Its version is left out, since that changes with every release. */
+  /** The server's name. Its version is not pinned, because it changes with every release. */
   name?: string | undefined;
   capabilities: JsonObject;
   instructions?: string | undefined;
-  /** A schema has a `$ref` such as `#/anyOf/1`, and the list that it counts into was left in its order. */
+  /** A schema has a `$ref` such as `#/anyOf/1`, so the list that it indexes was not sorted. */
   keepsBranchOrder?: true | undefined;
-  /** It has numbers past 2^53, and they were not rounded. */
+  /** The view has integers above 2^53, and they were not rounded. */
   hasExactIntegers?: true | undefined;
 }
 
@@ -35,11 +35,11 @@ export interface Contract {
 
 export const nameOf = ({ views }: Contract): string | undefined => (views.modern ?? views.legacy)?.name;
 
-/** For values whose keys are sorted. */
+/** Both values must have sorted keys. */
 export const isSame = (a: unknown, b: unknown): boolean => a === b || exactJson(a) === exactJson(b);
 
-/** The pointers of the lists of branches that a `$ref` counts into. Sorting one would change what it refers to. */
-function countedLists(root: JsonObject): Set<string> {
+/** The pointers of the branch lists that a `$ref` indexes. Sorting one would change the target of the `$ref`. */
+function indexedLists(root: JsonObject): Set<string> {
   const all = [...walkSchema(root)];
   const pointers = new Map<unknown, string>(all.map(({ schema, pointer }) => [schema, pointer]));
   const lists = new Set<string>();
@@ -51,13 +51,13 @@ function countedLists(root: JsonObject): Set<string> {
   return lists;
 }
 
-/** Lists that JSON Schema reads as sets. */
-function sortSets(root: JsonObject, spared: ReadonlySet<string>): void {
-  // Children first, since a union is sorted by what its branches hold.
+/** Sorts the lists that JSON Schema treats as sets. */
+function sortSets(root: JsonObject, unsorted: ReadonlySet<string>): void {
+  // Children first, because a union is sorted by the content of its branches.
   for (const { schema, pointer } of [...walkSchema(root)].reverse()) {
     for (const keyword of ['required', 'type', 'anyOf', 'oneOf', 'allOf', ...('enumNames' in schema ? [] : ['enum'])]) {
       const list = schema[keyword];
-      if (Array.isArray(list) && !spared.has(`${pointer}/${keyword}`))
+      if (Array.isArray(list) && !unsorted.has(`${pointer}/${keyword}`))
         list.sort((a, b) => inOrder(exactJson(a), exactJson(b)));
     }
   }
@@ -67,18 +67,18 @@ const schemasOf = ({ inputSchema, outputSchema }: JsonObject): JsonObject[] => o
 
 export function canonicalItem(given: JsonObject, sortsEveryList = false): JsonObject {
   const item = sortKeys(given);
-  for (const schema of schemasOf(item)) sortSets(schema, sortsEveryList ? new Set() : countedLists(schema));
+  for (const schema of schemasOf(item)) sortSets(schema, sortsEveryList ? new Set() : indexedLists(schema));
   if (Array.isArray(item.arguments)) item.arguments.sort((a, b) => inOrder(String(a?.name), String(b?.name)));
   return item;
 }
 
-/** Without the number that tells namesakes apart. */
+/** Removes the suffix that distinguishes duplicate names. */
 export const plainName = (key: string): string => key.replace(/ \(\d+\)$/, '');
 
 function itemsOf(list: PinnedList, listed: readonly object[] = []): Items {
   const items = new Map<string, JsonObject>();
   for (const { [ITEM_KEYS[list]]: name, ...rest } of listed as JsonObject[]) {
-    // A namesake must not hide behind the first of its name.
+    // Number duplicate names, so that none is lost.
     let key = String(name);
     for (let count = 2; items.has(key); count++) key = `${name} (${count})`;
     items.set(key, canonicalItem(rest));
@@ -86,10 +86,14 @@ function itemsOf(list: PinnedList, listed: readonly object[] = []): Items {
   return Object.fromEntries([...items].sort(([a], [b]) => inOrder(a, b)));
 }
 
-export type Greeted = Pick<Client, 'era' | 'server' | 'capabilities' | 'instructions'>;
-export type Listed = Greeted & { lists: Partial<Record<PinnedList, readonly object[]>> };
+export type ServerIdentity = Pick<Client, 'era' | 'server' | 'capabilities' | 'instructions'>;
+export type ListedServer = ServerIdentity & { lists: Partial<Record<PinnedList, readonly object[]>> };
 
-export function contractOf(visits: readonly Listed[], revisions: Revision[], issuer: string | undefined): Contract {
+export function contractOf(
+  visits: readonly ListedServer[],
+  revisions: Revision[],
+  issuer: string | undefined,
+): Contract {
   const views = visits.map(({ era, server, capabilities, instructions, lists }): [Era, View] => [
     era,
     {
@@ -99,7 +103,7 @@ export function contractOf(visits: readonly Listed[], revisions: Revision[], iss
       keepsBranchOrder:
         objectsIn(lists.tools)
           .flatMap(schemasOf)
-          .some((schema) => countedLists(schema).size > 0) || undefined,
+          .some((schema) => indexedLists(schema).size > 0) || undefined,
       hasExactIntegers: hasLargeInteger(lists) || !isShallowAndExact(lists, Number.POSITIVE_INFINITY) || undefined,
       tools: itemsOf('tools', lists.tools),
       prompts: itemsOf('prompts', lists.prompts),

@@ -38,7 +38,7 @@ function schemaChanges(field: 'inputSchema' | 'outputSchema', was: unknown, now:
   const harmful = field === 'inputSchema' ? 'narrower' : 'wider';
   const found = compareSchemas(objectOr(was), objectOr(now));
   if (found.length === 0)
-    return [{ class: 'compatible', what: `${field} allows the same, but is written differently` }];
+    return [{ class: 'compatible', what: `${field} accepts the same values, but is written differently` }];
   // A new parameter that is required is one change.
   const added = new Map(found.filter(({ what }) => what === 'was added').map((change) => [change.pointer, change.now]));
   const harmed = new Set(found.filter(({ effect }) => effect === harmful).map(({ pointer }) => pointer));
@@ -51,7 +51,7 @@ function schemaChanges(field: 'inputSchema' | 'outputSchema', was: unknown, now:
     }));
 }
 
-/** A prompt's arguments are a small schema. */
+/** Converts a prompt's arguments to a schema, so that they are compared in the same way. */
 function argumentsAsSchema(list: unknown): JsonObject {
   const all = objectsIn(list);
   return {
@@ -104,16 +104,16 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];
       const subject = `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}`;
-      // Hosts that keep the last of a name now show other text under the old one.
+      // A host that keeps the last duplicate now shows different text under the old name.
       if (!a && own(was[list], plainName(name)))
-        yield { class: 'trust', subject, what: 'was added under a name in use', now: b };
+        yield { class: 'trust', subject, what: 'was added with a duplicate name', now: b };
       else if (!a) yield { class: 'compatible', subject, what: 'was added', now: b };
       else if (!b) yield { class: 'breaking', subject, what: 'was removed' };
       else {
-        // An entry without this mark has rounded its large integers, so only their nearest numbers can be compared.
+        // An entry without this flag has rounded large integers, so the live ones are rounded for the comparison.
         const isRounded = !was.hasExactIntegers && !isShallowAndExact(a, Number.POSITIVE_INFINITY);
         const live = isRounded ? canonicalItem(mapLargeIntegers(b, nearestNumber)) : b;
-        // An entry without the mark may have sorted a list that a `$ref` counts into.
+        // An entry without this flag may have sorted a list that a `$ref` indexes.
         const sorted = was.keepsBranchOrder || !now.keepsBranchOrder ? live : canonicalItem(live, true);
         for (const field of keysOf(a, b).filter((key) => key !== ignored && !isSame(own(a, key), own(sorted, key))))
           for (const found of fieldChanges(field, own(a, field), own(live, field))) yield { ...found, subject };
@@ -124,8 +124,8 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
 
 function* revisionChanges(was: Contract, now: Contract): Generator<Change> {
   for (const [from, to, change] of [
-    [was, now, { class: 'breaking', what: 'is no longer spoken' }],
-    [now, was, { class: 'compatible', what: 'is now spoken too' }],
+    [was, now, { class: 'breaking', what: 'is no longer supported' }],
+    [now, was, { class: 'compatible', what: 'is now supported' }],
   ] as const) {
     for (const revision of from.revisions.filter((each) => !to.revisions.includes(each)))
       yield { ...change, subject: to.views[eraOf(revision)] ? `revision ${revision}` : `the ${eraOf(revision)} era` };
@@ -137,7 +137,7 @@ export function driftBetween(was: Contract, now: Contract): Change[] {
     const [a, b] = [was.views[era], now.views[era]];
     return a && b ? [[...capabilityChanges(a.capabilities, b.capabilities, ''), ...itemChanges(a, b)]] : [];
   });
-  // With no era in common, what only an era's own rules explain is left out.
+  // With no era in common, differences that come from the era itself are ignored.
   const [a, b] = [was, now].map(({ views }) => views.modern ?? views.legacy);
   const all = [
     ...revisionChanges(was, now),

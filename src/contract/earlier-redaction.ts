@@ -1,4 +1,4 @@
-// Locks of format 1 may have `[redacted]` for text that is no longer taken for a secret, such as `Basic Subscription`.
+// A format 1 lock may have `[redacted]` for text that is no longer treated as a secret, such as `Basic Subscription`.
 import type { Redactor } from '../secrets/redactor.ts';
 
 const SHAPES = new RegExp(
@@ -15,7 +15,7 @@ const SHAPES = new RegExp(
   'g',
 );
 
-/** `text` as such a lock has it. It serves only to recognise pinned text, and never decides what is written anew. */
+/** `text` as such a lock stores it. Used only to recognise pinned text, never to write a lock. */
 export const redactedEarlier = (text: string, { learnt }: Redactor): string =>
   [...learnt]
     .sort(([a], [b]) => b.length - a.length)

@@ -1,4 +1,4 @@
-// Whose tokens a server takes.
+// Finds the authorization server of an MCP server.
 
 import type { Challenge } from '../auth/challenge.ts';
 import { withoutCredentials } from '../auth/client/anonymous.ts';
@@ -7,11 +7,11 @@ import { findIssuerMetadata } from '../auth/issuer-metadata.ts';
 import { ToolkitError } from '../common/errors.ts';
 import type { Endpoint } from '../transport/http-client.ts';
 
-/** What the server says to someone with none of our credentials. Nothing, if it lets them in. */
+/** The challenge for a request without credentials, or `undefined` if the server accepts the request. */
 export const bareChallengeOf = (endpoint: Endpoint): Promise<Challenge | undefined> =>
   challengeOf(withoutCredentials(endpoint));
 
-/** All of them, with spaces between. A server that lists openly may still want a token for its calls. */
+/** Every issuer, separated by spaces. A server whose lists are public may still require a token for calls. */
 export async function issuerOf(endpoint: Endpoint): Promise<string | undefined> {
   const url = new URL(endpoint.url);
   const web = webFor(url);
@@ -23,7 +23,7 @@ export async function issuerOf(endpoint: Endpoint): Promise<string | undefined> 
     const isItsOwn = challenge || relationOf(metadata.resource, url) !== 'foreign';
     return (isItsOwn && metadata.authorization_servers?.toSorted().join(' ')) || undefined;
   } catch (error) {
-    // An outage must not pass for a change of issuer.
+    // An outage must not be reported as a change of issuer.
     if (!(error instanceof ToolkitError) || (challenge?.resourceMetadata && error.blame === 'unreachable')) throw error;
     return undefined;
   }

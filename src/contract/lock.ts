@@ -1,4 +1,4 @@
-// The lock file. It holds one era in full, and of the other only what differs.
+// The lock file. It stores one era in full, and only the differences of the other.
 import { existsSync } from 'node:fs';
 import { usageError } from '../common/errors.ts';
 import { withFileLock } from '../common/file-lock.ts';
@@ -71,7 +71,7 @@ function fromStored(stored: Stored): Contract {
   return { revisions: stored.revisions, issuer: stored.issuer, views: Object.fromEntries(views) };
 }
 
-/** What `other` has in place of `base`, with null for what it lacks. */
+/** The keys in which `other` differs from `base`, with null for those that it lacks. */
 function differences(base: JsonObject, other: JsonObject): JsonObject | undefined {
   const keys = Object.keys({ ...base, ...other }).filter((key) => !isSame(own(base, key), own(other, key)));
   return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, own(other, key) ?? null])) : undefined;
@@ -102,7 +102,7 @@ export function readLock(path: string): Lock {
     throw refuse(`has format version ${value.lockVersion}; this mcprig reads ${VERSION}.`, 'Upgrade mcprig.');
   if (isDeeperThan(value, 2 * limits.jsonDepth)) throw refuse('nests too deeply.');
   const issue = file.at(MODERN).check(value);
-  if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}.`);
+  if (issue) throw refuse(`is invalid: ${s.describeIssue(issue, '#')}.`);
   const servers = Object.entries((value as s.Infer<typeof file>).servers);
   return { path, exists: true, servers: new Map(servers.map(([key, stored]) => [key, fromStored(stored)])) };
 }
@@ -115,7 +115,7 @@ export const showInvisible = (text: string): string =>
     found.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`),
   );
 
-/** Has `change` edit the lock as it is now, and writes it, while no other process does. */
+/** Reads the lock, applies `change` and writes it back, under a file lock. */
 export const updateLock = <T>(path: string, change: (lock: Lock) => T): Promise<T> =>
   withFileLock(path, (file) => {
     const lock = readLock(path);

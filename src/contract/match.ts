@@ -1,4 +1,4 @@
-// Finds a live server in the lock, and sets aside what only the way of reaching it explains.
+// Finds a live server's entry in the lock, and ignores differences caused only by how we connected.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
 import { exactJson, parseExact } from '../common/json.ts';
@@ -13,8 +13,8 @@ import type { Lock } from './lock.ts';
 export interface Live {
   target: ParsedTarget;
   contract: Contract;
-  /** The revisions that the server was asked about. */
-  examined: readonly Revision[];
+  /** The revisions that were tried. */
+  tried: readonly Revision[];
 }
 
 export interface Match {
@@ -30,7 +30,7 @@ const mapStrings = <T>(value: T, change: (text: string) => string): T =>
 /** With a plain marker, a server could change what the model reads by making it look like a secret. */
 const withDigest = (found: string): string => `[redacted ${digestOf(found).slice(0, 12)}]`;
 
-/** Text that the lock already has is spared: a secret of this machine, such as `postgres`, may be an ordinary word. */
+/** Text that is already in the lock is not redacted: a local secret such as `postgres` may also be an ordinary word. */
 function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
   const credentials = credentialsOf(target);
   const templates = Object.values(pinned?.views ?? {}).flatMap((view) => Object.keys(view.resourceTemplates));
@@ -39,7 +39,7 @@ function redacted({ target, contract }: Live, pinned: Contract | undefined): Con
   const pinnedForm = (text: string): string | undefined =>
     known.has(text) ? text : pinned && [redactedEarlier(text, credentials)].find((form) => known.has(form));
   const safe = mapStrings(contract, (text) => pinnedForm(text) ?? credentials.text(text, withDigest));
-  // A template's URI is its key. What stands in braces is a variable, even after `?key=`.
+  // A template's URI is its key. Text in braces is a variable, not a secret, even after `?key=`.
   const safeUri = (uri: string): string =>
     pinnedForm(uri) ??
     uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part, withDigest) : part));
@@ -50,11 +50,11 @@ function redacted({ target, contract }: Live, pinned: Contract | undefined): Con
   return safe;
 }
 
-/** The live contract, with the pinned one standing in for what this run could not see. */
+/** The live contract, with pinned values for the parts that this run could not see. */
 export function completed(live: Live, pinned: Contract | undefined): Contract {
   const now = redacted(live, pinned);
   if (!pinned) return now;
-  const unseen = pinned.revisions.filter((revision) => !live.examined.includes(revision));
+  const unseen = pinned.revisions.filter((revision) => !live.tried.includes(revision));
   const kept = unseen.map(eraOf).map((era) => [era, pinned.views[era]]);
   return {
     revisions: [...now.revisions, ...unseen].sort().reverse(),
@@ -74,18 +74,21 @@ function resembles(pinned: Contract, live: Contract): boolean {
   return 2 * [...was].filter((name) => now.has(name)).length > Math.max(was.size, now.size);
 }
 
-/** Modules may be named after their folder. If the lock is in it, that is only the name of this checkout. */
+/**
+ * Served modules may take their folder's name. If the lock is in that folder, the name depends on the checkout and is
+ * not drift.
+ */
 function isOwnCheckout({ target, contract }: Live, { path }: Lock): boolean {
   const folder = realpathSync(dirname(resolve(path)));
   const served = target.hosted && 'args' in target && realpathSync(String(target.args?.[2]));
   return served === folder && nameOf(contract) === basename(folder);
 }
 
-/** `isExpected` says that the lock is meant to have this server, so its only entry is taken whatever it holds. */
+/** With `isExpected`, the lock should have this server, so a lock with one entry always matches. */
 export function findPinned(lock: Lock, live: Live, isExpected: boolean): Match | undefined {
   const name = nameOf(live.contract);
   const all = [...lock.servers];
-  // A config may hold one program twice, under two names, so a config name never takes another's entry.
+  // A config may list one program under two names, so a config entry never matches another entry's key.
   const open = all.filter(([key, pinned]) => !live.target.entry || key === nameOf(pinned));
   const candidates = [
     all.filter(([key]) => key === keyOf(live)),

@@ -1,5 +1,5 @@
-// Finds every era and revision that a server really speaks. It never runs two copies of a command at once,
-// since many servers hold a port or a lock.
+// Finds every era and revision that a server supports. It never runs two copies of a command at once, because many
+// servers hold a port or a lock.
 
 import { type ConnectOptions, DEFAULT_TIMEOUT_MS } from '../client/connect.ts';
 import { isGateStatus, statusOf, TIMED_OUT } from '../client/errors.ts';
@@ -10,37 +10,37 @@ import { type Era, eraOf, type Revision, revisionsOf } from '../protocol/revisio
 import { connectTo, type ParsedTarget } from '../targets/target.ts';
 
 export interface Survey<Visit> {
-  /** One for each era, the one that a new client gets first. */
+  /** One per era, starting with the era that a new client negotiates. */
   visits: Visit[];
   /** Newest first. */
   revisions: Revision[];
-  /** What was asked about. `--era` and `--protocol` narrow it. */
-  examined: Revision[];
-  /** How the server turned down each of the others. */
+  /** The revisions that were tried. `--era` and `--protocol` narrow them. */
+  tried: Revision[];
+  /** The error for each revision that the server rejected. */
   refusals: Map<Revision, ToolkitError>;
-  /** What cut the survey short after its first connection. `examined` is then less than was asked for. */
+  /** The error that ended the survey after its first connection. `tried` is then incomplete. */
   interruption?: ToolkitError | undefined;
-  /** How long a further answer may take, going by the first ones. */
-  patienceMs: number;
-  /** One process took several handshakes. */
-  shakesAgain: boolean;
+  /** The timeout for later responses, based on how fast the first ones were. */
+  timeoutMs: number;
+  /** One process accepted `initialize` more than once. */
+  allowsReinitialize: boolean;
 }
 
-export interface Surveyor<Visit> {
+export interface SurveyOptions<Visit> {
   options: ConnectOptions;
   visit(client: Client): Promise<Visit>;
-  /** In place of plain connecting and closing. */
+  /** These replace the default ways to connect and close. */
   connect?(options: ConnectOptions): Promise<Client>;
-  leave?(client: Client): Promise<void>;
+  release?(client: Client): Promise<void>;
 }
 
-/** A server that has just shown how fast it is gets this long, at least, for each later answer. */
-const PATIENCE_MS = 10_000;
+/** The shortest timeout for later responses, however fast the first ones were. */
+const MIN_TIMEOUT_MS = 10_000;
 
-export const patienceAfter = (tookMs: number, timeoutMs = DEFAULT_TIMEOUT_MS): number =>
-  Math.round(Math.min(timeoutMs, Math.max(PATIENCE_MS, 4 * tookMs)));
+export const timeoutAfter = (tookMs: number, timeoutMs = DEFAULT_TIMEOUT_MS): number =>
+  Math.round(Math.min(timeoutMs, Math.max(MIN_TIMEOUT_MS, 4 * tookMs)));
 
-/** A gatekeeper or a dead network says nothing about what the server speaks. */
+/** An auth layer, a proxy or a network failure says nothing about which revisions the server supports. */
 function isRefusal(error: unknown, target: ParsedTarget): error is ToolkitError {
   if (!(error instanceof ToolkitError) || error.blame === 'usage' || error.blame === 'sign-in') return false;
   const status = statusOf(error);
@@ -48,50 +48,55 @@ function isRefusal(error: unknown, target: ParsedTarget): error is ToolkitError 
   return 'command' in target || !(error.code === TIMED_OUT || error.code.startsWith('http.'));
 }
 
-/** Most stdio servers shake hands again when asked, which saves a start for each revision. Only a yes counts. */
-async function agreesAgain(client: Client, protocolVersion: Revision): Promise<boolean> {
+/** Most stdio servers accept a second `initialize`, which saves a start per revision. A rejection proves nothing. */
+async function acceptsReinitialize(client: Client, protocolVersion: Revision): Promise<boolean> {
   const params = { protocolVersion, capabilities: {}, clientInfo: { name: 'mcprig', version: VERSION } };
   const result = await client.send('initialize', params, { timeoutMs: 500 }).catch(() => undefined);
   return result?.protocolVersion === protocolVersion;
 }
 
-export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Visit>): Promise<Survey<Visit>> {
-  const { options, visit, connect = (how) => connectTo(target, how), leave = (client) => client.close() } = surveyor;
+export async function survey<Visit>(target: ParsedTarget, surveyOptions: SurveyOptions<Visit>): Promise<Survey<Visit>> {
+  const {
+    options,
+    visit,
+    connect = (how) => connectTo(target, how),
+    release = (client) => client.close(),
+  } = surveyOptions;
   const only: Era | undefined = options.era === 'modern' || options.era === 'legacy' ? options.era : undefined;
-  const examined = options.protocol ? [options.protocol] : revisionsOf(only);
+  const tried = options.protocol ? [options.protocol] : revisionsOf(only);
   const visits = new Map<Era, Visit>();
-  const spoken = new Set<Revision>();
-  let shakesAgain = false;
+  const supported = new Set<Revision>();
+  let allowsReinitialize = false;
   const refusals = new Map<Revision, ToolkitError>();
   const unknown = (): Revision[] =>
-    examined.filter((revision) => eraOf(revision) === 'legacy' && !spoken.has(revision) && !refusals.has(revision));
+    tried.filter((revision) => eraOf(revision) === 'legacy' && !supported.has(revision) && !refusals.has(revision));
 
-  async function meet(client: Client): Promise<void> {
-    spoken.add(client.protocolVersion);
+  async function visitOnce(client: Client): Promise<void> {
+    supported.add(client.protocolVersion);
     try {
       if (visits.has(client.era)) return;
       visits.set(client.era, await visit(client));
       if (client.transport !== 'stdio' || client.era !== 'legacy') return;
       for (const revision of unknown()) {
-        if (!(await agreesAgain(client, revision))) break;
-        spoken.add(revision);
-        shakesAgain = true;
+        if (!(await acceptsReinitialize(client, revision))) break;
+        supported.add(revision);
+        allowsReinitialize = true;
       }
     } finally {
-      await leave(client);
+      await release(client);
     }
   }
 
   const began = performance.now();
   const first = await connect({ ...options, era: only });
-  await meet(first);
-  const timeoutMs = patienceAfter(performance.now() - began, options.timeoutMs);
+  await visitOnce(first);
+  const timeoutMs = timeoutAfter(performance.now() - began, options.timeoutMs);
   const attempt = async (protocol: Revision | undefined, about: Revision[]): Promise<void> => {
     const client = await connect({ ...options, era: 'legacy', protocol, timeoutMs }).catch((error) => {
       if (!isRefusal(error, target)) throw error;
       for (const revision of about) refusals.set(revision, error);
     });
-    if (client) await meet(client);
+    if (client) await visitOnce(client);
   };
   let interruption: ToolkitError | undefined;
   try {
@@ -103,11 +108,11 @@ export async function survey<Visit>(target: ParsedTarget, surveyor: Surveyor<Vis
   }
   return {
     visits: [...visits.values()],
-    revisions: examined.filter((each) => spoken.has(each)),
-    examined: examined.filter((each) => !unknown().includes(each)),
+    revisions: tried.filter((each) => supported.has(each)),
+    tried: tried.filter((each) => !unknown().includes(each)),
     refusals,
     interruption,
-    patienceMs: timeoutMs,
-    shakesAgain,
+    timeoutMs,
+    allowsReinitialize,
   };
 }

@@ -2,22 +2,24 @@ import { describe, expect, test } from 'vitest';
 import { conformance } from '../../src/features/conformance/conformance.ts';
 import { describeChecks } from '../../src/features/conformance/registry.ts';
 import { FAULTS } from './faults.js';
-import { OFFENCES } from './offences.js';
+import { INVALID_TRANSCRIPTS } from './invalid-transcripts.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
-import { checkReference, findingsOf, judgeTranscript, STDIO_SERVER } from './support.js';
+import { checkReference, checkTranscript, findingsOf, STDIO_SERVER } from './support.js';
 
 const idsOf = (checks) => findingsOf(checks).map(({ id }) => id);
 
 test('every check has a broken server or transcript', () => {
-  expect([...Object.keys(FAULTS), ...Object.keys(OFFENCES)].sort()).toEqual(describeChecks().map(({ id }) => id));
+  expect([...Object.keys(FAULTS), ...Object.keys(INVALID_TRANSCRIPTS)].sort()).toEqual(
+    describeChecks().map(({ id }) => id),
+  );
 });
 
-describe('a transcript with one offence gives that one finding, and without it passes', () => {
-  test.each(Object.entries(OFFENCES))('%s', (id, [good, bad]) => {
-    const clean = judgeTranscript(good);
+describe('a transcript with one violation gives that one finding, and without it passes', () => {
+  test.each(Object.entries(INVALID_TRANSCRIPTS))('%s', (id, [good, bad]) => {
+    const clean = checkTranscript(good);
     expect(findingsOf(clean)).toEqual([]);
     expect(clean.find((check) => check.id === id).status).toBe('pass');
-    expect(idsOf(judgeTranscript(bad))).toEqual([id]);
+    expect(idsOf(checkTranscript(bad))).toEqual([id]);
   });
 });
 
@@ -38,7 +40,7 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
     ['auth.audience', { foreignToken: jwt({ exp: 1 }) }, 'untested', 'expired'],
     ['auth.audience', { foreignToken: jwt({ iss: 'https://other.invalid' }) }, 'untested', 'another issuer'],
     ['mrtr.bound-to-caller', {}, 'pass', ''],
-    ['mrtr.bound-to-caller', { otherUserToken: 'token-of-ann' }, 'untested', 'one user'],
+    ['mrtr.bound-to-caller', { otherUserToken: 'token-of-ann' }, 'untested', 'same user'],
     ['mrtr.bound-to-caller', { fault: undefined }, 'untested', 'any token'],
     ['tasks.bound-to-caller', {}, 'pass', ''],
     ['tasks.bound-to-caller', { otherUserToken: 'mistyped' }, 'untested', 'HTTP 401'],

@@ -27,7 +27,7 @@ async function watched(fault) {
 
 // These wait out timeouts, so they start first.
 describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
-  test('dies: one finding, with its last words and without its secret', async () => {
+  test('dies: one finding, with its stderr and without its secret', async () => {
     const { code, json, stdout } = await check([
       '--json',
       '-e',
@@ -41,7 +41,7 @@ describe.concurrent('a server that misbehaves', { timeout: 180_000 }, () => {
   test('hangs on its lists: one finding, and the rest untested', async () => {
     const run = await check(['--json', '--timeout', '2s', '--only', 'tools,prompts,resources', ...stdio('stalls')]);
     expect(verdictsOf(run.json.checks)).toEqual({ 'server.answers': 'fail' });
-    expect(run.stdout).toContain('got no answer in 2 s.');
+    expect(run.stdout).toContain('got no response within 2 s.');
     expect(statusOf(run, 'prompts.get')).toBe('untested');
   });
 

@@ -44,7 +44,7 @@ const modern = (fault, more) => ({ protocol: MODERN, fault, ...more });
 const legacy = (fault, more) => ({ protocol: NEWEST, fault, ...more });
 const onStdio = (more) => ({ protocol: NEWEST, stdio: true, ...more });
 /** For a fault that shows only as silence, or in timing. */
-const alone = { alone: true, patienceMs: 2_000 };
+const alone = { alone: true, timeoutMs: 2_000 };
 
 export const FAULTS = {
   'discover.served': modern(
@@ -161,14 +161,14 @@ export const FAULTS = {
   'jsonrpc.parse-error': legacy(recoded(-32700, { status: 500 })),
   'jsonrpc.invalid-request': legacy(recoded(-32600, ok())),
   'jsonrpc.survives-malformed': onStdio(),
-  'stdio.split-writes': onStdio({ ...alone, patienceMs: 5_000 }),
+  'stdio.split-writes': onStdio({ ...alone, timeoutMs: 5_000 }),
   'stdio.joined-writes': onStdio(alone),
   'stdio.exits-on-eof': onStdio({ ...alone, protocol: MODERN }),
   'stdio.clean-stdout': onStdio(),
   'stdio.utf8': onStdio(),
   'server.answers': legacy(on('prompts/list', { status: 202 })),
   'server.survives': onStdio(),
-  'server.rate-limit': onStdio({ patienceMs: 120_000 }),
+  'server.rate-limit': onStdio({ timeoutMs: 120_000 }),
 
   'http.origin': legacy(header('origin', () => undefined)),
   'http.stream-ends': legacy(

@@ -20,9 +20,9 @@ export async function checkReference(options) {
   }
 }
 
-export function judgeTranscript({ transport, events }) {
-  const judge = new PassiveJudge();
-  const add = judge.watch(transport);
+export function checkTranscript({ transport, events }) {
+  const checker = new PassiveJudge();
+  const add = checker.watch(transport);
   for (const event of events) add(event);
-  return judge.results();
+  return checker.results();
 }

@@ -2,8 +2,8 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { runs } from '../support/runs.js';
 import { initializeRequest, legacyRequest, modernRequest } from '../support/wire.js';
-import { OFFENCES } from './offences.js';
-import { findingsOf, judgeTranscript } from './support.js';
+import { INVALID_TRANSCRIPTS } from './invalid-transcripts.js';
+import { checkTranscript, findingsOf } from './support.js';
 
 const sent = (message) => ({ kind: 'sent', frame: JSON.stringify(message) });
 const received = (message) => ({ kind: 'received', frame: JSON.stringify({ jsonrpc: '2.0', ...message }) });
@@ -16,7 +16,7 @@ function* handshake() {
 }
 
 function findings(events) {
-  const results = judgeTranscript({ transport: 'stdio', events });
+  const results = checkTranscript({ transport: 'stdio', events });
   expect(results.some(({ status }) => status === 'pass')).toBe(true);
   return findingsOf(results);
 }
@@ -55,8 +55,8 @@ function holesIn(frame) {
   }
 }
 
-test('any value anywhere in a frame is judged without a crash', () => {
-  const transcripts = Object.values(OFFENCES).flat();
+test('any value anywhere in a frame is checked without a crash', () => {
+  const transcripts = Object.values(INVALID_TRANSCRIPTS).flat();
   const values = fc.oneof(fc.constantFrom(...AWKWARD), fc.json({ maxDepth: 2 }));
   fc.assert(
     fc.property(
@@ -69,7 +69,7 @@ test('any value anywhere in a frame is judged without a crash', () => {
         const holes = holesIn(victim.frame);
         const frame = holes[place % holes.length].replace(`"${HOLE}"`, () => value);
         const damaged = events.map((event) => (event === victim ? { ...event, frame } : event));
-        for (const { message } of findingsOf(judgeTranscript({ transport, events: damaged })))
+        for (const { message } of findingsOf(checkTranscript({ transport, events: damaged })))
           expect(message).toMatch(/\w/);
       },
     ),

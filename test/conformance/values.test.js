@@ -3,7 +3,7 @@ import addFormats from 'ajv-formats';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { z } from 'zod';
-import { departure } from '../../src/checks/harness/cases.ts';
+import { firstDifference } from '../../src/checks/harness/cases.ts';
 import { invalidValue, validValue } from '../../src/checks/harness/values.ts';
 
 const ajv = addFormats(new Ajv({ strict: false }));
@@ -28,7 +28,7 @@ const { schema } = fc.letrec((tie) => ({
   ),
 }));
 
-test('made-up arguments fit their schema, are repeatable, and stop fitting once spoilt', () => {
+test('generated arguments are valid and repeatable, and their altered form is invalid', () => {
   fc.assert(
     fc.property(schema, fc.string(), (a, seed) => {
       const root = { type: 'object', properties: { a, b: { type: 'string' } }, required: ['a'] };
@@ -66,7 +66,7 @@ test('a property that a lenient server may do without is not the one that is lef
 });
 
 test('an expectation is part of a result', () => {
-  expect(departure({ a: [{ b: 1 }] }, { a: [{ b: 1, c: 2 }], d: 3 })).toBeUndefined();
-  expect(departure({ a: [{ b: 1 }] }, { a: [{ b: 2 }] })).toBe('/a/0/b is not 1');
-  expect(departure({ a: [1] }, { a: [1, 2] })).toBe('/a is not [1]');
+  expect(firstDifference({ a: [{ b: 1 }] }, { a: [{ b: 1, c: 2 }], d: 3 })).toBeUndefined();
+  expect(firstDifference({ a: [{ b: 1 }] }, { a: [{ b: 2 }] })).toBe('/a/0/b is not 1');
+  expect(firstDifference({ a: [1] }, { a: [1, 2] })).toBe('/a is not [1]');
 });

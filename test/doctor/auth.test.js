@@ -35,7 +35,7 @@ async function guarded(change = () => {}) {
 }
 
 describe.concurrent('the chain to the issuer', () => {
-  test('a sound one only wants a sign-in, and nothing is registered', async () => {
+  test('a correct one only needs a sign-in, and nothing is registered', async () => {
     const { url, origin, seen } = await guarded();
     const run = await doctor(url);
     expectOnly(run, 'warn auth.signed-in', /mcprig login/);
@@ -53,7 +53,7 @@ describe.concurrent('the chain to the issuer', () => {
       'no way to sign in',
       (parts) => Object.assign(parts, { headers: {}, resource: undefined, issuer: undefined }),
       'auth.resource-metadata',
-      /says nowhere/,
+      /does not say how/,
     ],
     [
       'metadata that is not where it is said to be',
@@ -79,7 +79,7 @@ describe.concurrent('the chain to the issuer', () => {
     expectOnly(await doctor((await guarded(change)).url), `fail ${id}`, words);
   });
 
-  test('what only some clients mind is a warning', async () => {
+  test('what breaks only some clients is a warning', async () => {
     const { url } = await guarded((parts) => {
       parts.headers = { 'x-amzn-remapped-www-authenticate': parts.headers['www-authenticate'] };
       parts.resource.resource += '/';
@@ -92,7 +92,7 @@ describe.concurrent('the chain to the issuer', () => {
 
   test('a token that is refused fails, and is not shown', async () => {
     const run = await doctor((await guarded()).url, ['-H', 'Authorization: Bearer stale-token-value']);
-    expectOnly(run, 'fail auth.signed-in', /refuses our credentials/);
+    expectOnly(run, 'fail auth.signed-in', /rejects our credentials/);
     expect(run.stdout).not.toContain('stale-token-value');
   });
 });

@@ -76,7 +76,7 @@ test.each([
   ['.vscode/mcp.json', '\ufeff{ // note\n"servers": { "s": { "command": "x", "version": "1", }, }, }'],
   ['.gemini/settings.json', '{ "mcp": { "allowed": [] }, "hooks": { "command": "x" } }'],
   ['.cursor/mcp.json', ''],
-])('%s is sound (%#)', (file, text) => {
+])('%s is valid (%#)', (file, text) => {
   expect(problemsOf(file, text)).toEqual([]);
 });
 

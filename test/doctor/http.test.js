@@ -48,7 +48,7 @@ describe.concurrent('healthy servers', () => {
     expect(run.section('auth').data.access).toBe('open');
   });
 
-  test('ours has no finding, and holds a quiet stream', async () => {
+  test('ours has no finding, and holds an idle stream', async () => {
     const run = await doctor(await listening(ourServer(repoPath('examples/dice.mcp.ts'))), ['--soak', '300ms']);
     expect([run.found, run.of('session.kept').status, run.of('http.idle-stream').status]).toEqual([[], 'pass', 'pass']);
   });
@@ -151,7 +151,7 @@ describe.concurrent('one cause, one finding', () => {
       'a redirect to another origin',
       async () => answering(307, { location: await mock() }),
       'fail http.redirect',
-      /points to/,
+      /redirects with 307 to/,
     ],
     [
       'a redirect to a final slash',
@@ -247,7 +247,7 @@ describe.concurrent('one cause, one finding', () => {
     expectOnly(await doctor('s', [], { cwd }), 'fail http.transport', /type "http"/);
   });
 
-  test('a quiet stream that is cut', async () => {
+  test('an idle stream that is cut', async () => {
     const url = await mock({
       GET: ({ event, response }) => void [event(': hi\n\n'), setTimeout(() => response.end(), 3_000).unref()],
     });

@@ -69,7 +69,7 @@ describe.concurrent('healthy servers', () => {
     expect(readFileSync(log, 'utf8')).toBe('x');
   });
 
-  test('a slow server is not blamed for what it makes of length headers', async () => {
+  test('a slow server is not blamed for its reaction to length headers', async () => {
     const warm = JSON.stringify(join(project(), 'warm'));
     const source = `import fs from 'node:fs';
       if (!fs.existsSync(${warm})) {
@@ -80,7 +80,7 @@ describe.concurrent('healthy servers', () => {
     expect((await doctor(mockStdio(source))).found).toEqual([]);
   });
 
-  test('nor for dying of them before it has answered', async () => {
+  test('a server that exits on length headers before it answers is not blamed', async () => {
     const warm = JSON.stringify(join(project(), 'warm'));
     const source = `import fs from 'node:fs';
       ${BOTH_ERAS}
@@ -113,7 +113,7 @@ describe.concurrent('one cause, one finding', () => {
       'a command and its arguments as one word',
       { command: ['node server.js'] },
       'fail launch.command',
-      /word of its own/,
+      /each argument separately/,
     ],
     ['a missing script', ['dist/index.js'], 'fail launch.command', /no script/],
     ['a missing interpreter', executable('#!/usr/bin/env no-such-runtime\n'), 'fail launch.command', /no-such-runtime/],
@@ -190,7 +190,7 @@ describe.concurrent('one cause, one finding', () => {
       mockStdio(`on.initialize = ({ id, params: { protocolVersion } }) => protocolVersion === '2025-03-26'
         ? { ...results.initialize, protocolVersion } : send({ id, error: { code: -32602, message: 'Bad version' } });`),
       'fail era.newer-offer',
-      /speaks 2025-03-26/,
+      /supports 2025-03-26/,
     ],
     [
       'death on a line that is not JSON',
@@ -210,13 +210,13 @@ describe.concurrent('one cause, one finding', () => {
         "const { emit } = process.stdin; process.stdin.emit = (name, bytes) => emit.call(process.stdin, name, name === 'data' ? String(bytes) : bytes);",
       ),
       'warn stdio.split-writes',
-      /two pieces/,
+      /two writes/,
     ],
     [
       'an echo of any version',
       mockStdio('on.initialize = ({ params: { protocolVersion } }) => ({ ...results.initialize, protocolVersion });'),
       'warn lifecycle.version-negotiation',
-      /no revision/,
+      /not an MCP revision/,
     ],
     [
       'an invalid schema',
@@ -283,7 +283,7 @@ describe.concurrent('one cause, one finding', () => {
   });
 
   test.each([
-    ['answers on stderr', mockStdio('console.log = console.error;'), 'fail stdio.framing', /answers to stderr/],
+    ['answers on stderr', mockStdio('console.log = console.error;'), 'fail stdio.framing', /responses to stderr/],
     ['a handshake with a wrong id', misnumbering('serverInfo'), 'fail jsonrpc.response-id', /"x"/],
     ['a list with a wrong id', misnumbering('"tools":['), 'fail jsonrpc.response-id', /"x"/],
     [
@@ -309,7 +309,7 @@ describe.concurrent('one cause, one finding', () => {
         delete results.initialize;
         return results['server/discover'];
       };`;
-    expectOnly(await doctor(mockStdio(source)), 'warn era.after-discover', /shake hands/);
+    expectOnly(await doctor(mockStdio(source)), 'warn era.after-discover', /then initialize anyway/);
   });
 
   test('a server of the modern era alone is a warning', async () => {
@@ -352,7 +352,7 @@ describe.concurrent('--host starts it as the host would', () => {
     expectOnly(
       await doctor(target, ['--host', 'claude-desktop'], { cwd: project({ 'shop-data.json': '' }) }),
       'fail launch.as-host',
-      /working folder/,
+      /working directory/,
     );
   });
 
@@ -409,7 +409,7 @@ test.each([
   ['uvx --from server==1.0 run', 'pass'],
   ['docker run -i -v a:b image:1.4', 'pass'],
   ['node server.js', 'skip'],
-])('the launcher in %s is judged without being run', (line, status, example = '') => {
+])('the launcher in %s is checked without being run', (line, status, example = '') => {
   const [command, ...args] = line.split(' ');
   const { status: found, fix = '' } = launcherVerdict({ command, args, cwd: project() });
   expect([found, fix.endsWith(example)]).toEqual([status, true]);

@@ -43,7 +43,7 @@ describe.concurrent('pin', () => {
       check(cwd, [SDK2, 'stdio', 'modern-only']),
     ]);
     expect([overHttp.code, changes(overHttp)]).toEqual([0, []]);
-    expect([lostEra.code, changes(lostEra)]).toEqual([1, ['breaking the legacy era: is no longer spoken']]);
+    expect([lostEra.code, changes(lostEra)]).toEqual([1, ['breaking the legacy era: is no longer supported']]);
   });
 
   test('drift fails by class, --fail-on narrows it, and pinning again accepts it', async () => {
@@ -74,7 +74,7 @@ describe.concurrent('pin', () => {
     const find = { name: 'find', inputSchema: { type: 'object' } };
     await pin(cwd, server([find]));
     const run = await check(cwd, server([find, { ...find, description: 'Other.' }]), ['--fail-on', 'trust']);
-    expect([run.code, changes(run)]).toEqual([1, ['trust tool "find (2)": was added under a name in use']]);
+    expect([run.code, changes(run)]).toEqual([1, ['trust tool "find (2)": was added with a duplicate name']]);
   });
 
   test('order and the version number are no drift, to the byte', async () => {
@@ -236,7 +236,7 @@ describe.concurrent('pin', () => {
     for (const [text, said] of [
       [good.replace('{\n', '{\n<<<<<<< HEAD\n'), 'line 2, column 1: a merge conflict'],
       [good.replace('"lockVersion": 1', '"lockVersion": 2'), 'format version 2'],
-      ['{"lockfileVersion":3}', 'is not usable'],
+      ['{"lockfileVersion":3}', 'is invalid'],
     ]) {
       writeFileSync(lockPath(cwd), text);
       const { code, json } = await pin(cwd, target);

@@ -48,7 +48,9 @@ test('an allOf that says the same is no harm', () => {
     object({ a: text }, { required: ['a'] }),
     object({ b: { allOf: [{ type: 'integer' }, { exclusiveMinimum: 0 }] } }),
   ];
-  expect(said(whole, { allOf: parts })).toEqual(['compatible inputSchema allows the same, but is written differently']);
+  expect(said(whole, { allOf: parts })).toEqual([
+    'compatible inputSchema accepts the same values, but is written differently',
+  ]);
 });
 
 test('a keyword that a draft-07 validator ignores is no promise', () => {

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { reporter } from '../../commands/terminal/report-output.ts';
-import { broken, Decided, pass, runChecks, skip } from '../../src/checks/check.ts';
+import { broken, EarlyVerdict, pass, runChecks, skip } from '../../src/checks/check.ts';
 import { markup } from '../../src/checks/report/markup.ts';
 import { ToolkitError } from '../../src/common/errors.ts';
 import { limits } from '../../src/common/limits.ts';
@@ -47,7 +47,7 @@ test('a root cause leaves what depends on it untested', async () => {
     check('greet', () => pass(), { needs: ['start'] }),
     check('list', () => pass(), { needs: ['greet'] }),
     check('name', () => broken('Odd.'), { level: 'SHOULD' }),
-    check('after', () => Promise.reject(new Decided(skip('No need.'))), { needs: ['name'] }),
+    check('after', () => Promise.reject(new EarlyVerdict(skip('No need.'))), { needs: ['name'] }),
   ]);
   expect(results.map(({ status, fix }) => [status, fix])).toEqual([
     ['fail', 'Start it.'],

@@ -1,4 +1,4 @@
-// The tool calls that the user allowed, made once in each revision for all the checks that need them.
+// The tool calls that the user allowed. Each is made once per revision and shared by the checks that need it.
 import { usageError } from '../../common/errors.ts';
 import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
@@ -6,62 +6,65 @@ import { quote } from '../../common/text.ts';
 import { mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
 import { CORE_TASKS, within } from '../../protocol/revisions.ts';
 import { stop, untested } from '../check.ts';
-import { ALLOW_CALLS } from '../passive/seen.ts';
-import { accept } from './answers.ts';
+import { ALLOW_CALLS } from '../passive/passive-check.ts';
 import type { Case } from './cases.ts';
 import type { CheckContext } from './check-context.ts';
 import { meta } from './envelope.ts';
+import { accept } from './input-responses.ts';
 import { listed } from './lists.ts';
-import type { Peer } from './peer.ts';
+import { complete, eachOperation, type Operation, type OperationResult } from './operations.ts';
+import type { RawConnection } from './raw-connection.ts';
 import type { Reply } from './reply.ts';
-import { complete, eachUse, type Use, type Used } from './use.ts';
 import { validValue } from './values.ts';
 
-export interface Call extends Use {
+export interface Call extends Operation {
   tool: JsonObject;
 }
 
-export interface Called extends Used, Call {
-  /** A question, a log or progress came while it ran. On a shared stream it may have been another call's. */
-  asked: boolean;
-  talked: boolean;
+export interface CallResult extends OperationResult, Call {
+  /**
+   * An input request, or a log or progress notification, arrived during the call. On a shared stream it may belong to
+   * another call.
+   */
+  requestedInput: boolean;
+  sentNotifications: boolean;
 }
 
 const KEYWORDS = ['all', 'read-only'];
 let lastToken = 0;
 
-export function isAllowed({ subject }: CheckContext, tool: JsonObject): boolean {
-  const { allowCalls } = subject.settings;
+export function isAllowed({ server }: CheckContext, tool: JsonObject): boolean {
+  const { allowCalls } = server.settings;
   if (allowCalls.includes('all')) return true;
   if (allowCalls.includes('read-only') && dig(tool, 'annotations', 'readOnlyHint') === true) return true;
   return allowCalls.some((name) => name === tool.name && !KEYWORDS.includes(name));
 }
 
-export async function checkAllowedNames(exam: CheckContext): Promise<void> {
-  const named = exam.subject.settings.allowCalls.filter((name) => !KEYWORDS.includes(name));
-  const names = named.length > 0 ? (await listed(exam, 'tools')).map(({ name }) => String(name)) : [];
+export async function checkAllowedNames(context: CheckContext): Promise<void> {
+  const named = context.server.settings.allowCalls.filter((name) => !KEYWORDS.includes(name));
+  const names = named.length > 0 ? (await listed(context, 'tools')).map(({ name }) => String(name)) : [];
   const unknown = named.find((name) => !names.includes(name));
   if (unknown === undefined) return;
   const fix = didYouMean(unknown, [...names, ...KEYWORDS]) ?? 'Give read-only, all, or the name of a tool.';
   throw usageError('usage', `--allow-calls names ${quote(unknown)}, and the server has no such tool.`, fix);
 }
 
-export const taskSupportOf = (exam: CheckContext, tool: JsonObject): unknown =>
-  within(exam.revision, CORE_TASKS) && exam.declares('tasks', 'requests', 'tools', 'call')
+export const taskSupportOf = (context: CheckContext, tool: JsonObject): unknown =>
+  within(context.revision, CORE_TASKS) && context.declares('tasks', 'requests', 'tools', 'call')
     ? (dig(tool, 'execution', 'taskSupport') ?? 'forbidden')
     : undefined;
 
-/** A correct call, which asks for progress, logs and, where the tool offers that, a task. */
-export function callOf(exam: CheckContext, tool: JsonObject, args: JsonObject, answers?: JsonObject): Call {
-  const support = taskSupportOf(exam, tool);
+/** A valid call that requests progress, logs and, if the tool supports one, a task. */
+export function callOf(context: CheckContext, tool: JsonObject, args: JsonObject, answers?: JsonObject): Call {
+  const support = taskSupportOf(context, tool);
   const params = {
     name: tool.name,
     arguments: args,
     task: support === 'optional' || support === 'required' ? {} : undefined,
   };
-  const mirrored = exam.isModern ? mirroredParams(objectOr(tool.inputSchema)).params : [];
-  // The values are made up or were given for this, so even those with secret names are mirrored.
-  const headers = exam.isModern
+  const mirrored = context.isModern ? mirroredParams(objectOr(tool.inputSchema)).params : [];
+  // The values are generated or come from `--cases`, so even parameters with secret names are mirrored.
+  const headers = context.isModern
     ? mirrorHeaders(
         'tools/call',
         undefined,
@@ -69,91 +72,95 @@ export function callOf(exam: CheckContext, tool: JsonObject, args: JsonObject, a
         mirrored.map((param) => ({ ...param, secret: false })),
       )
     : {};
-  const level = exam.isModern ? { [meta('logLevel')]: 'debug' } : {};
-  const twist = {
+  const level = context.isModern ? { [meta('logLevel')]: 'debug' } : {};
+  const overrides = {
     headers,
-    /** Each request that is made from this gets a token of its own. */
+    /** A getter, so that each request gets its own progress token. */
     get meta() {
       return { progressToken: `progress-${++lastToken}`, ...level };
     },
   };
-  return { method: 'tools/call', params, tool, twist, answer: accept(exam.subject.settings.seed, answers) };
+  return { method: 'tools/call', params, tool, overrides, answer: accept(context.server.settings.seed, answers) };
 }
 
-/** One call for each allowed tool: its first case, or else arguments made from its schema. */
-async function planCalls(exam: CheckContext): Promise<Call[]> {
-  const { seed, cases } = exam.subject.settings;
-  const allowed = (await listed(exam, 'tools')).filter((tool) => isAllowed(exam, tool));
+/** One call for each allowed tool, with the arguments of its first case or else generated ones. */
+async function planCalls(context: CheckContext): Promise<Call[]> {
+  const { seed, cases } = context.server.settings;
+  const allowed = (await listed(context, 'tools')).filter((tool) => isAllowed(context, tool));
   if (allowed.length === 0)
-    stop(untested('No tool may be called.', 'Add --allow-calls read-only, all, or the name of a tool.'));
+    stop(untested('No tool calls are allowed.', 'Add --allow-calls read-only, all, or the name of a tool.'));
   return allowed.flatMap((tool) => {
     const given = cases.find((each) => each.tool === tool.name && !expectsFailure(each));
     const args = given
       ? (given.arguments ?? {})
       : validValue(objectOr(tool.inputSchema), `${seed} ${tool.name}`, 'all');
-    return args ? callOf(exam, tool, args, given?.answers) : [];
+    return args ? callOf(context, tool, args, given?.answers) : [];
   });
 }
 
 export const expectsFailure = ({ expect }: Case): boolean => expect?.isError === true || expect?.error !== undefined;
 
-export const plannedCalls = (exam: CheckContext): Promise<Call[]> => exam.once(planCalls);
+export const plannedCalls = (context: CheckContext): Promise<Call[]> => context.once(planCalls);
 
-/** A legacy server may send its questions and changes only on the GET stream. */
-export async function getStream(exam: CheckContext) {
-  const peer = await exam.peer();
-  let stream = streams.get(peer);
+/** A legacy server may use only the GET stream for its input requests and change notifications. */
+export async function getStream(context: CheckContext) {
+  const connection = await context.connection();
+  let stream = streams.get(connection);
   if (!stream) {
-    stream = peer.fetch('GET');
-    streams.set(peer, stream);
-    await stream.until(() => stream?.status !== undefined, Math.min(exam.patienceMs, 2_000));
+    stream = connection.fetch('GET');
+    streams.set(connection, stream);
+    await stream.until(() => stream?.status !== undefined, Math.min(context.timeoutMs, 2_000));
   }
   return stream;
 }
 
-const streams = new WeakMap<Peer, Reply>();
+const streams = new WeakMap<RawConnection, Reply>();
 
-export async function call(exam: CheckContext, planned: Call): Promise<Called> {
-  const peer = await exam.peer();
-  if (exam.isHttp && !exam.isModern) await getStream(exam);
-  if (planned.answer) peer.answer = planned.answer;
+export async function call(context: CheckContext, planned: Call): Promise<CallResult> {
+  const connection = await context.connection();
+  if (context.isHttp && !context.isModern) await getStream(context);
+  if (planned.answer) connection.answer = planned.answer;
   const count = (...methods: string[]): number =>
-    methods.reduce((sum, method) => sum + (peer.heard.get(method) ?? 0), 0);
-  const questions = (): number => count('elicitation/create', 'sampling/createMessage', 'roots/list');
-  const talk = (): number => count('notifications/message', 'notifications/progress');
-  const before = [questions(), talk()];
-  const used = await complete(exam, planned);
-  const asked = questions() !== before[0] || used.first.result?.resultType === 'input_required';
-  return { ...planned, ...used, asked, talked: talk() !== before[1] };
+    methods.reduce((sum, method) => sum + (connection.receivedCounts.get(method) ?? 0), 0);
+  const inputRequests = (): number => count('elicitation/create', 'sampling/createMessage', 'roots/list');
+  const notifications = (): number => count('notifications/message', 'notifications/progress');
+  const before = [inputRequests(), notifications()];
+  const finished = await complete(context, planned);
+  const requestedInput = inputRequests() !== before[0] || finished.first.result?.resultType === 'input_required';
+  return { ...planned, ...finished, requestedInput, sentNotifications: notifications() !== before[1] };
 }
 
-async function makeCalls(exam: CheckContext): Promise<Called[]> {
-  const calls = await plannedCalls(exam);
-  if (!exam.isModern && exam.declares('logging')) await exam.ask('logging/setLevel', { level: 'debug' });
-  // A legacy question does not say which call it is from, so calls with answers of their own go one by one.
+async function makeCalls(context: CheckContext): Promise<CallResult[]> {
+  const calls = await plannedCalls(context);
+  if (!context.isModern && context.declares('logging')) await context.request('logging/setLevel', { level: 'debug' });
+  // A legacy input request does not name its call, so calls with scripted answers run one at a time.
   const scripted = (planned: Call) =>
-    exam.subject.settings.cases.some(({ tool, answers }) => answers && tool === planned.tool.name);
-  const called = await eachUse(
-    exam,
+    context.server.settings.cases.some(({ tool, answers }) => answers && tool === planned.tool.name);
+  const called = await eachOperation(
+    context,
     calls.filter((planned) => !scripted(planned)),
-    (planned) => call(exam, planned),
+    (planned) => call(context, planned),
   );
   for (const planned of calls.filter(scripted))
-    called.push(...(await eachUse(exam, [planned], () => call(exam, planned))));
+    called.push(...(await eachOperation(context, [planned], () => call(context, planned))));
   return called;
 }
 
-export const madeCalls = (exam: CheckContext): Promise<Called[]> => exam.once(makeCalls);
+export const madeCalls = (context: CheckContext): Promise<CallResult[]> => context.once(makeCalls);
 
-export const succeeded = ({ result }: Used): boolean => result !== undefined && result.isError !== true;
+export const succeeded = ({ result }: OperationResult): boolean => result !== undefined && result.isError !== true;
 
-/** The calls that did `what`. The check stays untested if there are none. */
+/**
+ * The calls that pass `test`. With none, the check is untested, and `what` completes the message "No allowed tool …".
+ */
 export async function callsThat(
-  exam: CheckContext,
+  context: CheckContext,
   what: string,
-  test: (called: Called) => unknown,
-): Promise<Called[]> {
-  const found = (await madeCalls(exam)).filter((called) => test(called) && !exam.subject.slow.has(called.tool.name));
+  test: (called: CallResult) => unknown,
+): Promise<CallResult[]> {
+  const found = (await madeCalls(context)).filter(
+    (called) => test(called) && !context.server.slow.has(called.tool.name),
+  );
   if (found.length === 0) stop(untested(`No allowed tool ${what}.`, ALLOW_CALLS));
   return found;
 }

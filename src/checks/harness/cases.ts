@@ -1,4 +1,4 @@
-// The file of `--cases`: real arguments, answers and expected results.
+// The `--cases` file: real arguments, elicitation answers and expected results.
 import { isDeepStrictEqual } from 'node:util';
 import { usageError } from '../../common/errors.ts';
 import { readJsonFile } from '../../common/files.ts';
@@ -31,10 +31,10 @@ export function readCases(path: string): Case[] {
     );
   const value = readJsonFile(path, refuse);
   const issue = file.at(MODERN).check(value);
-  if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}`);
+  if (issue) throw refuse(`is invalid: ${s.describeIssue(issue, '#')}`);
   const { cases } = value as s.Infer<typeof file>;
   for (const [index, each] of cases.entries()) {
-    // A misspelt "expect" would pass unnoticed.
+    // Otherwise a case with a misspelt "expect" would pass unnoticed.
     const stray = strayKey(each, Object.keys(oneCase.fields));
     if (stray)
       throw usageError(
@@ -43,19 +43,22 @@ export function readCases(path: string): Case[] {
         stray.fix,
       );
     if ([each.tool, each.prompt, each.resource].filter((subject) => subject !== undefined).length !== 1)
-      throw refuse(`needs one of "tool", "prompt" and "resource" in #/cases/${index}`);
+      throw refuse(`needs exactly one of "tool", "prompt" and "resource" in #/cases/${index}`);
   }
   return cases;
 }
 
-/** Where `actual` departs from `expected`. An object may have more keys; an array must have the same length. */
-export function departure(expected: unknown, actual: unknown, path = ''): string | undefined {
+/**
+ * The first place where `actual` differs from `expected`. An object may have more keys; an array must have the same
+ * length.
+ */
+export function firstDifference(expected: unknown, actual: unknown, path = ''): string | undefined {
   const pairs =
     isObject(expected) && isObject(actual)
       ? Object.entries(expected).map(([key, item]) => [key, item, own(actual, key)])
       : Array.isArray(expected) && Array.isArray(actual) && expected.length === actual.length
         ? expected.map((item, index) => [index, item, actual[index]])
         : undefined;
-  if (pairs) return pairs.map(([key, want, got]) => departure(want, got, `${path}/${key}`)).find(Boolean);
+  if (pairs) return pairs.map(([key, want, got]) => firstDifference(want, got, `${path}/${key}`)).find(Boolean);
   return isDeepStrictEqual(expected, actual) ? undefined : `${path} is not ${JSON.stringify(expected)}`;
 }

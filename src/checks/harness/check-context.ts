@@ -1,4 +1,4 @@
-// What an active check is given: the server in one revision, and a way to ask that copes with its hanging or dying.
+// The context of an active check: the server in one revision, and requests that cope with a hang or a crash.
 import { formatDuration } from '../../common/duration.ts';
 import type { ToolkitError } from '../../common/errors.ts';
 import type { Eventually } from '../../common/eventually.ts';
@@ -6,55 +6,55 @@ import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { MODERN, type Revision } from '../../protocol/revisions.ts';
 import { blockedBy, broken, stop, untested, type Verdict, verdictOfError } from '../check.ts';
 import type { SpecRule } from '../rule.ts';
-import { FLOOD, type Peer, type RequestOverrides } from './peer.ts';
+import { FLOOD, type RawConnection, type RequestOverrides } from './raw-connection.ts';
 import type { Reply } from './reply.ts';
-import { type Opening, RESPONSE_ID, type Subject } from './subject.ts';
+import { type OpenOptions, RESPONSE_ID, type ServerUnderTest } from './server-under-test.ts';
 
 export interface ActiveCheck extends SpecRule {
   needs?: readonly string[];
-  /** It makes the traffic that the passive checks judge, so it runs whenever one of those is wanted. */
-  exercises?: true;
-  run(exam: CheckContext): Eventually<Verdict>;
+  /** This check generates traffic for the passive checks, so it runs whenever one of those is selected. */
+  generatesTraffic?: true;
+  run(context: CheckContext): Eventually<Verdict>;
 }
 
-/** The checks that any request can break. */
-export type Trouble = 'server.answers' | 'server.survives' | 'server.rate-limit';
+/** The checks that any request can fail. */
+export type ServerFault = 'server.answers' | 'server.survives' | 'server.rate-limit';
 
-/** After this many silences or deaths, the server is left alone. */
-const MOST_TROUBLES = 3;
+/** After this many hangs and crashes, no more requests are sent. */
+const MAX_FAULTS = 3;
 
 export class CheckContext {
-  readonly subject: Subject;
+  readonly server: ServerUnderTest;
   readonly revision: Revision;
   readonly isModern: boolean;
-  /** The answer to discovery or the handshake. */
-  greeting: Reply | undefined;
+  /** The reply to `server/discover` or `initialize`. */
+  openingReply: Reply | undefined;
   capabilities: JsonObject | undefined;
-  /** The first revision examined also gets the work that is the same in all. */
+  /** Work that does not depend on the revision is done only in the first revision checked. */
   isFirst = false;
   lacksPing = false;
-  readonly troubles = new Map<Trouble, Verdict>();
+  readonly faults = new Map<ServerFault, Verdict>();
   readonly #memory = new Map<unknown, unknown>();
-  #peer: Promise<Peer> | undefined;
-  #opening: Opening = {};
+  #connection: Promise<RawConnection> | undefined;
+  #opening: OpenOptions = {};
 
-  constructor(subject: Subject, revision: Revision) {
-    this.subject = subject;
+  constructor(server: ServerUnderTest, revision: Revision) {
+    this.server = server;
     this.revision = revision;
     this.isModern = revision === MODERN;
   }
 
-  get patienceMs(): number {
-    return this.subject.settings.patienceMs;
+  get timeoutMs(): number {
+    return this.server.settings.timeoutMs;
   }
 
   get isHttp(): boolean {
-    return this.subject.transport === 'http';
+    return this.server.transport === 'http';
   }
 
-  /** A request that every server of this revision answers, and that changes nothing. */
-  get harmless(): string {
-    if (this.isModern && (this.greeting?.result || !this.declares('tools'))) return 'server/discover';
+  /** A method that every server of this revision answers, and that has no side effects. */
+  get safeMethod(): string {
+    if (this.isModern && (this.openingReply?.result || !this.declares('tools'))) return 'server/discover';
     return this.isModern || (this.lacksPing && this.declares('tools')) ? 'tools/list' : 'ping';
   }
 
@@ -62,76 +62,89 @@ export class CheckContext {
     return Boolean(dig(this.capabilities, ...path));
   }
 
-  /** Whether the server speaks this revision. */
+  /** Connects, and returns whether the server supports this revision. */
   async begin(): Promise<boolean> {
-    const peer = this.subject.connect(this.revision);
-    this.#peer = Promise.resolve(peer);
-    this.greeting = await peer.greet(this.subject.settings.startMs);
-    const { result } = this.greeting;
+    const connection = this.server.connect(this.revision);
+    this.#connection = Promise.resolve(connection);
+    this.openingReply = await connection.sendOpeningRequest(this.server.settings.startMs);
+    const { result } = this.openingReply;
     this.capabilities = result && objectOr(result.capabilities);
     return this.isModern || result?.protocolVersion === this.revision;
   }
 
   /** Does `work` once for this revision, however many checks need it. */
-  once<T>(work: (exam: CheckContext) => T): T {
+  once<T>(work: (context: CheckContext) => T): T {
     if (!this.#memory.has(work)) this.#memory.set(work, work(this));
     return this.#memory.get(work) as T;
   }
 
-  /** The connection in use, opened again if the last one was given up. */
-  peer(): Promise<Peer> {
-    const { silent, deaths } = this.subject;
-    if (silent.size + deaths >= MOST_TROUBLES)
-      stop(untested('The server hung or died too often to go on.', 'Fix the findings about the server itself first.'));
-    this.#peer ??= this.open(this.#opening);
-    return this.#peer;
+  /** The current connection, reopened if it was closed. */
+  connection(): Promise<RawConnection> {
+    const { unanswered, crashes } = this.server;
+    if (unanswered.size + crashes >= MAX_FAULTS)
+      stop(untested('The server hung or crashed too often to continue.', 'Fix the server.* findings first.'));
+    this.#connection ??= this.open(this.#opening);
+    return this.#connection;
   }
 
-  /** Replaces the connection in use. A server may hold a lock or a port, so two of its processes never run at once. */
-  async reopen(opening: Opening = {}): Promise<Peer> {
+  /**
+   * Replaces the current connection. It closes the old one first, because a server process may hold a lock or a port.
+   */
+  async reopen(opening: OpenOptions = {}): Promise<RawConnection> {
     await this.close();
     this.#opening = opening;
-    return this.peer();
+    return this.connection();
   }
 
-  /** One more connection, which the caller closes. */
-  async open(opening: Opening): Promise<Peer> {
-    const peer = this.subject.connect(this.revision, opening);
-    const greeting = opening.bare ? undefined : await peer.greet(this.subject.settings.startMs);
-    if (!greeting || greeting.result || (this.isModern && greeting.isAnswered)) return peer;
-    await peer.close();
+  /** Opens another connection, which the caller must close. */
+  async open(opening: OpenOptions): Promise<RawConnection> {
+    const connection = this.server.connect(this.revision, opening);
+    const openingReply = opening.skipHandshake
+      ? undefined
+      : await connection.sendOpeningRequest(this.server.settings.startMs);
+    if (!openingReply || openingReply.result || (this.isModern && openingReply.isAnswered)) return connection;
+    await connection.close();
     return stop(
       untested(
-        `A new connection was answered with ${greeting.summary}.`,
-        'Have the server accept one client after another.',
+        `A new connection was answered with ${openingReply.summary}.`,
+        'Make the server accept a new client after the previous one disconnects.',
       ),
     );
   }
 
   async close(): Promise<void> {
-    const peer = this.#peer;
-    this.#peer = undefined;
-    await (await peer?.catch(() => undefined))?.close();
+    const connection = this.#connection;
+    this.#connection = undefined;
+    await (await connection?.catch(() => undefined))?.close();
   }
 
-  /** A well-formed request. If there is no answer, that is noted once, and the check that asked stays untested. */
-  async ask(method: string, params?: JsonObject, twist?: RequestOverrides, ms = this.patienceMs): Promise<Reply> {
-    if (this.subject.silent.has(method)) stop(blockedBy('server.answers'));
-    const peer = await this.peer();
-    const { strays } = peer;
-    let reply = await peer.settle(peer.request(method, params, twist), ms);
-    // A kept-alive connection may be closed just as it is used.
+  /**
+   * Sends a well-formed request. A missing response is reported once, under `server.answers`, and the calling check is
+   * untested.
+   */
+  async request(
+    method: string,
+    params?: JsonObject,
+    overrides?: RequestOverrides,
+    ms = this.timeoutMs,
+  ): Promise<Reply> {
+    if (this.server.unanswered.has(method)) stop(blockedBy('server.answers'));
+    const connection = await this.connection();
+    const { unmatchedResponses } = connection;
+    let reply = await connection.settle(connection.request(method, params, overrides), ms);
+    // The server may close a keep-alive connection just as it is reused.
     if (this.isHttp && reply.failure && !reply.isAnswered)
-      reply = await peer.settle(peer.request(method, params, twist), ms);
-    if (reply.turnedAway && !(reply.status === 403 && twist?.headers?.origin)) stop(reply.turnedAway);
+      reply = await connection.settle(connection.request(method, params, overrides), ms);
+    if (reply.gatewayVerdict && !(reply.status === 403 && overrides?.headers?.origin)) stop(reply.gatewayVerdict);
     if (reply.isAnswered || (reply.status ?? 0) >= 300) return reply;
-    if (reply.failure) return this.lose(peer, reply.failure, reply);
-    const isBusy = this.subject.slow.size > 0 && !reply.ended;
-    // Before closing, which ends every reply.
-    const how = reply.ended ? `${reply.summary} and no response` : `no answer in ${formatDuration(ms)}`;
-    this.subject.silent.add(method);
+    if (reply.failure) return this.lose(connection, reply.failure, reply);
+    const isBusy = this.server.slow.size > 0 && !reply.ended;
+    // Read this before closing, which ends every reply.
+    const how = reply.ended ? `${reply.summary} and no response` : `no response within ${formatDuration(ms)}`;
+    this.server.unanswered.add(method);
     await this.close();
-    if (peer.strays > strays && this.subject.misnumbers) this.#note('server.answers', blockedBy(RESPONSE_ID));
+    if (connection.unmatchedResponses > unmatchedResponses && this.server.hasWrongResponseIds)
+      this.#note('server.answers', blockedBy(RESPONSE_ID));
     if (isBusy) stop(untested('The server may still be busy with a slow request.', 'Raise --timeout.'));
     return this.#note(
       'server.answers',
@@ -139,14 +152,19 @@ export class CheckContext {
     );
   }
 
-  /** Notes that the server died or flooded us while `reply` was open, and stops the check. */
-  async lose(peer: Peer, failure: ToolkitError, reply: Reply): Promise<never> {
-    if (this.isHttp && !this.subject.isLocal && !peer.lost) {
-      this.subject.deaths++;
+  /** Sends the harmless request with these header overrides. */
+  requestWithHeaders(headers: RequestOverrides['headers']): Promise<Reply> {
+    return this.request(this.safeMethod, {}, { headers });
+  }
+
+  /** Records that the server crashed or flooded the connection while `reply` was pending, and stops the check. */
+  async lose(connection: RawConnection, failure: ToolkitError, reply: Reply): Promise<never> {
+    if (this.isHttp && !this.server.isLocal && !connection.lost) {
+      this.server.crashes++;
       stop(untested(failure.message, 'Check the network, and run again.'));
     }
-    if (peer === (await this.#peer?.catch(() => undefined))) {
-      this.subject.deaths++;
+    if (connection === (await this.#connection?.catch(() => undefined))) {
+      this.server.crashes++;
       await this.close();
     }
     const { message, evidence = [] } = verdictOfError(failure);
@@ -158,13 +176,13 @@ export class CheckContext {
   }
 
   /** Stops the check unless frames that could crash the server are allowed. */
-  needMalformed(): void {
-    if (!this.subject.mayBreak)
-      stop(untested('It takes a frame that could crash a remote server.', 'Add --allow-malformed.'));
+  requireMalformedAllowed(): void {
+    if (!this.server.allowsMalformed)
+      stop(untested('This check sends a frame that could crash a remote server.', 'Add --allow-malformed.'));
   }
 
-  #note(trouble: Trouble, verdict: Verdict): never {
-    if (!this.troubles.has(trouble)) this.troubles.set(trouble, verdict);
-    stop(blockedBy(trouble));
+  #note(fault: ServerFault, verdict: Verdict): never {
+    if (!this.faults.has(fault)) this.faults.set(fault, verdict);
+    stop(blockedBy(fault));
   }
 }

@@ -1,4 +1,5 @@
-// What a correct client puts around a request. The names are the specification's, written out again on purpose.
+// The `_meta` and headers that a correct client sends. The names are copied from the specification on purpose, so that
+// the checks do not depend on our own constants.
 import { VERSION } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { encodeHeaderValue } from '../../protocol/headers.ts';

@@ -7,7 +7,7 @@ import type { Reply } from './reply.ts';
 
 let lastExchange = 0;
 
-/** HTTP with nothing added or forgiven unnoticed: the checks choose every header, and see every event. */
+/** Raw HTTP: the checks choose every header and see every event, and no fault of the server is hidden from them. */
 export class HttpWire {
   readonly #http: HttpClient;
   readonly #observe: (event: TranscriptEvent) => void;
@@ -23,7 +23,7 @@ export class HttpWire {
     this.#onFrame = onFrame;
   }
 
-  /** Never rejects: how it ended is on the reply. */
+  /** Never rejects: any failure is stored on `reply`. */
   async send(request: HttpRequest & { body?: string }, reply: Reply): Promise<void> {
     const exchange = ++lastExchange;
     const observe = (event: TranscriptEvent): void => this.#observe({ ...event, exchange });
@@ -39,7 +39,7 @@ export class HttpWire {
     if (request.body !== undefined) observe({ kind: 'sent', frame: request.body });
     try {
       const response = await this.#http.request(url, { ...request, signal: closer.signal });
-      // A stream that is resumed keeps the head of its POST.
+      // A resumed stream keeps the status and headers of its POST.
       if (reply.status === undefined) Object.assign(reply, { status: response.statusCode, headers: response.headers });
       observe({ kind: 'response', status: response.statusCode, headers: response.headers });
       reply.changed();

@@ -1,15 +1,15 @@
-// Walks a list to its end, or to a bound.
+// Reads every page of a list, up to a limit.
 import { type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { LIST_NAMES, LISTS, type ListName } from '../../protocol/methods.ts';
 import type { CheckContext } from './check-context.ts';
-import type { RequestOverrides } from './peer.ts';
+import type { RequestOverrides } from './raw-connection.ts';
 import type { Reply } from './reply.ts';
 
 export interface Listing {
   items: JsonObject[];
   cursors: string[];
-  /** The last page asked for. */
+  /** The reply for the last page requested. */
   last: Reply;
   ending: 'complete' | 'refused' | 'loop' | 'bound';
 }
@@ -23,13 +23,13 @@ const CAPABILITY_OF = {
 
 export const keyOf = (item: JsonObject): string => String(item.uri ?? item.uriTemplate ?? item.name);
 
-export async function walk(exam: CheckContext, name: ListName, twist?: RequestOverrides): Promise<Listing> {
+export async function walk(context: CheckContext, name: ListName, overrides?: RequestOverrides): Promise<Listing> {
   const pages: JsonObject[][] = [];
   const cursors = new Set<string>();
   let cursor: string | undefined;
   let bytes = 0;
   for (;;) {
-    const last = await exam.ask(LISTS[name], { cursor }, twist);
+    const last = await context.request(LISTS[name], { cursor }, overrides);
     const end = (ending: Listing['ending']): Listing => ({ items: pages.flat(), cursors: [...cursors], last, ending });
     if (!last.result) return end('refused');
     const { [name]: items, nextCursor } = last.result;
@@ -44,20 +44,21 @@ export async function walk(exam: CheckContext, name: ListName, twist?: RequestOv
 }
 
 const FIRST_WALKS = {
-  tools: (exam: CheckContext) => walk(exam, 'tools'),
-  prompts: (exam: CheckContext) => walk(exam, 'prompts'),
-  resources: (exam: CheckContext) => walk(exam, 'resources'),
-  resourceTemplates: (exam: CheckContext) => walk(exam, 'resourceTemplates'),
+  tools: (context: CheckContext) => walk(context, 'tools'),
+  prompts: (context: CheckContext) => walk(context, 'prompts'),
+  resources: (context: CheckContext) => walk(context, 'resources'),
+  resourceTemplates: (context: CheckContext) => walk(context, 'resourceTemplates'),
 };
 
-/** The list as it was first seen in this revision. */
-export const listing = (exam: CheckContext, name: ListName): Promise<Listing> => exam.once(FIRST_WALKS[name]);
+/** The first listing in this revision, which is cached. */
+export const listing = (context: CheckContext, name: ListName): Promise<Listing> => context.once(FIRST_WALKS[name]);
 
-export const listed = async (exam: CheckContext, name: ListName): Promise<JsonObject[]> =>
-  exam.declares(CAPABILITY_OF[name]) ? (await listing(exam, name)).items : [];
+export const listed = async (context: CheckContext, name: ListName): Promise<JsonObject[]> =>
+  context.declares(CAPABILITY_OF[name]) ? (await listing(context, name)).items : [];
 
-export async function declaredListings(exam: CheckContext): Promise<[ListName, Listing][]> {
+export async function declaredListings(context: CheckContext): Promise<[ListName, Listing][]> {
   const all: [ListName, Listing][] = [];
-  for (const name of LIST_NAMES) if (exam.declares(CAPABILITY_OF[name])) all.push([name, await listing(exam, name)]);
+  for (const name of LIST_NAMES)
+    if (context.declares(CAPABILITY_OF[name])) all.push([name, await listing(context, name)]);
   return all;
 }

@@ -4,13 +4,13 @@ import type { Headers } from '../../protocol/headers.ts';
 import { untested, type Verdict } from '../check.ts';
 import type { Evidence } from '../report/report.ts';
 
-const MOST_RESPONSES = 8;
-/** These come from gatekeepers and overload, and say nothing about the server behind them. */
-const GATE_STATUSES = [401, 403, 407, 408, 429, 502, 503, 504];
+const MAX_RESPONSES = 8;
+/** These statuses come from auth layers, proxies and overload, and say nothing about the MCP server. */
+const GATEWAY_STATUSES = [401, 403, 407, 408, 429, 502, 503, 504];
 
-/** One thing that was sent, and all that has come back for it so far. */
+/** A frame or HTTP request that was sent, and everything received for it so far. */
 export class Reply {
-  /** The frame, or the method of an HTTP request that has none. */
+  /** The frame, or the HTTP method if the request has no body. */
   readonly sent: string;
   readonly sentHeaders: Record<string, string>;
   id: unknown;
@@ -21,17 +21,17 @@ export class Reply {
   /** More than one only for a batch. */
   readonly responses: JsonObject[] = [];
   notifications = 0;
-  /** The events of its stream: their ids, and whether they held data. */
+  /** The SSE events received. */
   readonly events: { id: string | undefined; empty: boolean }[] = [];
   retryMs: number | undefined;
-  /** The last event lacked the blank line that ends one. */
+  /** The last event had no closing blank line. */
   unterminated = false;
-  /** The server closed the stream before the response, to be polled. */
+  /** The server closed the stream before the response, and we resumed it. */
   resumed = false;
-  /** Nothing more can come. */
+  /** Nothing more can arrive. */
   ended = false;
   failure: ToolkitError | undefined;
-  /** Closes its HTTP response. */
+  /** Closes the HTTP response. */
   abort: () => void = () => {};
   readonly #waiting = new Set<() => void>();
 
@@ -58,14 +58,14 @@ export class Reply {
     return this.responses.length > 0;
   }
 
-  /** The verdict on a check whose request never got as far as the server. */
-  get turnedAway(): Verdict | undefined {
-    if (!GATE_STATUSES.includes(this.status ?? 0) && this.failure?.blame !== 'sign-in') return undefined;
-    const message = this.failure?.message ?? `The request was turned away with HTTP ${this.status}.`;
+  /** The verdict if the request was rejected before it reached the MCP server. */
+  get gatewayVerdict(): Verdict | undefined {
+    if (!GATEWAY_STATUSES.includes(this.status ?? 0) && this.failure?.blame !== 'sign-in') return undefined;
+    const message = this.failure?.message ?? `The request was rejected with HTTP ${this.status}.`;
     return untested(message, 'Check the credentials and rate limits, and run again.');
   }
 
-  /** As in "was answered with …". */
+  /** Completes the message "… was answered with …". */
   get summary(): string {
     const parts = [
       this.status !== undefined && `HTTP ${this.status}`,
@@ -87,7 +87,7 @@ export class Reply {
 
   add(message: JsonObject): void {
     if ('method' in message) this.notifications++;
-    else if (this.responses.length < MOST_RESPONSES) this.responses.push(message);
+    else if (this.responses.length < MAX_RESPONSES) this.responses.push(message);
     this.changed();
   }
 
@@ -101,7 +101,7 @@ export class Reply {
     for (const wake of this.#waiting) wake();
   }
 
-  /** Waits until `test` holds, the reply ends or the time is up, and says whether it holds. */
+  /** Waits until `test` passes, the reply ends or `ms` elapse, and returns the result of `test`. */
   until(test: () => boolean, ms: number): Promise<boolean> {
     if (test() || this.ended) return Promise.resolve(test());
     return new Promise((resolve) => {
@@ -113,7 +113,7 @@ export class Reply {
       const wake = (): void => {
         if (test() || this.ended) finish();
       };
-      // Timers run before I/O, and after a pause of our own the answer may be waiting unread.
+      // Timers run before I/O, so if our event loop was blocked the response may be waiting unread.
       const timer = setTimeout(() => setImmediate(finish), ms);
       this.#waiting.add(wake);
     });

@@ -1,15 +1,15 @@
-// Arguments made from a schema. The same seed and schema always give the same value.
+// Generates arguments from a schema. The same seed and schema always give the same value.
 import { createHash } from 'node:crypto';
 import { isObject, type JsonObject, objectOr, objectsIn, own } from '../../common/json.ts';
 import { partsOf } from '../../schema/resolve.ts';
 import { asDraft07, validatorOf } from '../schemas.ts';
 
 const ATTEMPTS = 12;
-const DEEPEST = 12;
+const MAX_DEPTH = 12;
 /** Bounds the work on a schema that asks for huge or endless values. */
-const MOST_PARTS = 2_000;
+const MAX_PARTS = 2_000;
 
-/** Hosts and addresses come from the ranges that are kept for examples, so no call can reach anyone's. */
+/** Hosts and addresses are from the ranges reserved for examples, so no call can reach a real one. */
 const FORMATS: Record<string, string> = {
   email: 'mcprig@example.invalid',
   uri: 'https://example.invalid/mcprig',
@@ -27,7 +27,7 @@ const FORMATS: Record<string, string> = {
 const numberOr = (value: unknown, fallback: number): number => (typeof value === 'number' ? value : fallback);
 const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
-class Maker {
+class ValueGenerator {
   readonly #root: JsonObject;
   readonly #seed: string;
   readonly #optional: boolean;
@@ -40,7 +40,7 @@ class Maker {
   }
 
   make(given: unknown, depth = 0): unknown {
-    if (depth > DEEPEST || ++this.#parts > MOST_PARTS) return null;
+    if (depth > MAX_DEPTH || ++this.#parts > MAX_PARTS) return null;
     const schema = this.#flatten(objectOr(given));
     if ('const' in schema) return schema.const;
     const offered = [schema.examples, schema.enum].map(listOf).find((list) => list.length > 0);
@@ -73,10 +73,10 @@ class Maker {
     return choices.length === 0 ? undefined : choices[this.#random().readUInt32BE() % choices.length];
   }
 
-  /** One schema in place of a reference, the parts of `allOf`, and one branch of each union. */
+  /** Merges a `$ref`, the parts of `allOf` and one branch of each union into one schema. */
   #flatten(schema: JsonObject): JsonObject {
     const all = partsOf(this.#root, schema, ({ allOf, anyOf, oneOf }) =>
-      ++this.#parts > MOST_PARTS ? [] : [allOf, ...[anyOf, oneOf].map((union) => this.#pick(objectsIn(union)))],
+      ++this.#parts > MAX_PARTS ? [] : [allOf, ...[anyOf, oneOf].map((union) => this.#pick(objectsIn(union)))],
     ).reverse();
     const properties = all.some((part) => part.properties) && Object.assign({}, ...all.map((part) => part.properties));
     return Object.assign({}, ...all, { properties, required: all.flatMap((part) => listOf(part.required)) });
@@ -93,7 +93,7 @@ class Maker {
 
   #array({ minItems, maxItems, items, prefixItems = items }: JsonObject, depth: number): unknown[] {
     const wanted = Math.max(numberOr(minItems, 0), listOf(prefixItems).length, depth < 3 ? 1 : 0);
-    const length = Math.min(wanted, numberOr(maxItems, MOST_PARTS), MOST_PARTS);
+    const length = Math.min(wanted, numberOr(maxItems, MAX_PARTS), MAX_PARTS);
     return Array.from({ length }, (_, index) => this.make(listOf(prefixItems)[index] ?? items, depth + 1));
   }
 
@@ -101,11 +101,11 @@ class Maker {
     const formatted = own(FORMATS, String(format));
     if (formatted) return formatted;
     const word = `mcprig${this.#random().toString('hex', 0, 2)}`;
-    // A pattern is not solved, only tried: `--cases` is there for the rest.
+    // Only a few likely strings are tried against a pattern. Other patterns need `--cases`.
     const text = pattern ? String(usual ?? this.#pick([word, 'mcprig', 'MCPRIG', '1234'])) : word;
     return text
-      .padEnd(Math.min(numberOr(minLength, 0), MOST_PARTS), text.at(-1))
-      .slice(0, numberOr(maxLength, MOST_PARTS));
+      .padEnd(Math.min(numberOr(minLength, 0), MAX_PARTS), text.at(-1))
+      .slice(0, numberOr(maxLength, MAX_PARTS));
   }
 }
 
@@ -127,17 +127,21 @@ export function validValue(schema: JsonObject, seed: string, fill: 'all' | 'requ
   for (let attempt = 0; validate && attempt < ATTEMPTS; attempt++) {
     // Optional properties may exclude each other, or be required by a condition.
     const optional = (fill === 'all') === attempt < ATTEMPTS / 2;
-    const value = new Maker(schema, `${seed} ${attempt}`, optional).make({ type: 'object', ...schema });
+    const value = new ValueGenerator(schema, `${seed} ${attempt}`, optional).make({ type: 'object', ...schema });
     if (isObject(value) && !validate(value)) return value;
   }
   return undefined;
 }
 
-/** `valid` with one flaw that no lenient server could mend: a required property gone, or an object for a plain value. */
+/**
+ * `valid` with one error that no coercion can repair: a required property removed, or an object in place of a
+ * primitive.
+ */
 export function invalidValue(schema: JsonObject, valid: JsonObject): { value: JsonObject; flaw: string } | undefined {
   const validate = validatorFor(schema);
   const properties = objectOr(schema.properties);
-  // Generators also list as required what has a default, may be null or may be anything, and then do without it.
+  // Some schema generators mark a property as required although it has a default or accepts null, and the server does
+  // not need it.
   const needed = listOf(schema.required).filter((name) => {
     const property = objectOr(own(properties, String(name)));
     return !('default' in property) && validate?.({ ...valid, [String(name)]: null });

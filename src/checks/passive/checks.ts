@@ -1,10 +1,10 @@
 import { CONTENT_CHECKS } from './content.ts';
 import { HTTP_CHECKS } from './http.ts';
+import { INPUT_REQUEST_CHECKS } from './input-requests.ts';
 import { JSONRPC_CHECKS } from './jsonrpc.ts';
 import { NOTIFICATION_CHECKS } from './notifications.ts';
-import { QUESTION_CHECKS } from './questions.ts';
+import type { PassiveCheck } from './passive-check.ts';
 import { RESULT_CHECKS } from './results.ts';
-import type { PassiveCheck } from './seen.ts';
 import { SHAPE_CHECKS } from './shapes.ts';
 import { SUBSCRIPTION_CHECKS } from './subscriptions.ts';
 import { TASK_CHECKS } from './tasks.ts';
@@ -18,7 +18,7 @@ export const PASSIVE_CHECKS: readonly PassiveCheck[] = [
   ...CONTENT_CHECKS,
   ...NOTIFICATION_CHECKS,
   ...SUBSCRIPTION_CHECKS,
-  ...QUESTION_CHECKS,
+  ...INPUT_REQUEST_CHECKS,
   ...TASK_CHECKS,
   ...HTTP_CHECKS,
 ];

@@ -1,15 +1,15 @@
-// Values that the schema types as strings, but that have a syntax of their own.
+// Values that are plain strings in the schema, but have their own syntax.
 import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
-import { blame, type Offender } from '../rule.ts';
-import type { Judgement, PassiveCheck, Seen } from './seen.ts';
+import { brokenFor, type SubjectProblem } from '../rule.ts';
+import type { Observation, Outcome, PassiveCheck } from './passive-check.ts';
 
 const SCHEME = /^[a-z][a-z\d+.-]*:/i;
 const OUTSIDE_URIS = /[\p{Cc} "<>\\^`{|}]/u;
 const EXPRESSION = /\{[+#./;?&]?[\w%.-]+(?::\d+|\*)?(?:,[\w%.-]+(?::\d+|\*)?)*\}/g;
 
 /** Content blocks, listed resources and the contents of resources. */
-function partsOf({ body }: Seen): JsonObject[] {
+function partsOf({ body }: Observation): JsonObject[] {
   const blocks = objectsIn([...objectsIn(body.content), ...objectsIn(body.messages).map(({ content }) => content)]);
   const embedded = blocks.map(({ resource }) => resource).filter(isObject);
   return [
@@ -29,22 +29,22 @@ const eachValue = (pick: (part: JsonObject) => unknown, isValid: (value: string)
     'resources/list',
     'resources/templates/list',
   ],
-  judge(seen: Seen): Judgement {
-    const { request, method } = seen;
-    const values = partsOf(seen).flatMap((part) => (typeof pick(part) === 'string' ? String(pick(part)) : []));
-    // What the server only hands back is the client's fault.
+  check(observed: Observation): Outcome {
+    const { request, method } = observed;
+    const values = partsOf(observed).flatMap((part) => (typeof pick(part) === 'string' ? String(pick(part)) : []));
+    // An invalid value that the server only echoes is the client's fault.
     const wrong = values.filter((value) => !isValid(value) && !request?.frame.includes(JSON.stringify(value)));
-    const offender = (value: string): Offender =>
+    const subjectProblem = (value: string): SubjectProblem =>
       method.endsWith('/list')
         ? [value, `is not ${what}`]
-        : [request?.params.name ?? request?.params.uri ?? method, `gave ${quote(value)}, which is not ${what}`];
-    return values.length === 0 ? undefined : (blame(wrong.map(offender)) ?? true);
+        : [request?.params.name ?? request?.params.uri ?? method, `returned ${quote(value)}, which is not ${what}`];
+    return values.length === 0 ? undefined : (brokenFor(wrong.map(subjectProblem)) ?? true);
   },
 });
 
 const isMedia = ({ type }: JsonObject): boolean => type === 'image' || type === 'audio';
 
-/** Encoders differ on line breaks and padding, and decoders forgive both. */
+/** Encoders differ on line breaks and padding, and decoders accept both. */
 function isBase64(text: string): boolean {
   const digits = text.replace(/[\r\n]/g, '').replace(/==?$/, '');
   return digits.length % 4 !== 1 && !/[^A-Za-z\d+/]/.test(digits);
@@ -73,19 +73,19 @@ export const CONTENT_CHECKS: PassiveCheck[] = [
   },
   {
     id: 'resources.uri',
-    title: 'Resource URIs are URIs',
+    title: 'Resource URIs are valid',
     level: 'MUST',
     spec: 'server/resources#resource',
-    fix: 'Give each URI a scheme, and percent-encode spaces and the like.',
+    fix: 'Give each URI a scheme, and percent-encode spaces and other special characters.',
     ...eachValue(
       ({ uri }) => uri,
       (uri) => SCHEME.test(uri) && !OUTSIDE_URIS.test(uri),
-      'a URI by RFC 3986',
+      'a valid URI (RFC 3986)',
     ),
   },
   {
     id: 'resources.template',
-    title: 'Resource templates are URI templates',
+    title: 'Resource templates are valid URI templates',
     level: 'MUST',
     spec: 'server/resources#resource-templates',
     declared: ['resources'],
@@ -93,7 +93,7 @@ export const CONTENT_CHECKS: PassiveCheck[] = [
     ...eachValue(
       ({ uriTemplate }) => uriTemplate,
       (template) => !OUTSIDE_URIS.test(template.replace(EXPRESSION, '')),
-      'a template by RFC 6570',
+      'a valid URI template (RFC 6570)',
     ),
   },
 ];

@@ -5,7 +5,7 @@ import { mediaTypeOf } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { isEventStream } from '../../transport/transport.ts';
-import { ALLOW_CALLS, type PassiveCheck, type Seen } from './seen.ts';
+import { ALLOW_CALLS, type Observation, type PassiveCheck } from './passive-check.ts';
 import { FILTERS } from './subscriptions.ts';
 import { isGuessable } from './tasks.ts';
 
@@ -18,16 +18,17 @@ const SENDING = {
   legacySpec: 'basic/transports#sending-messages-to-the-server',
 };
 
-const succeeded = ({ exchange }: Seen): boolean => (exchange?.status ?? 0) >= 200 && (exchange?.status ?? 0) < 300;
+const succeeded = ({ exchange }: Observation): boolean =>
+  (exchange?.status ?? 0) >= 200 && (exchange?.status ?? 0) < 300;
 
-const eachSession = (judgeId: (id: string) => true | string) => ({
+const eachSession = (checkId: (id: string) => true | string) => ({
   spec: 'basic/transports#session-management',
   ...LEGACY_HTTP,
   on: ['result'] as const,
   methods: ['initialize'],
-  judge({ exchange }: Seen) {
+  check({ exchange }: Observation) {
     const id = exchange?.headers['mcp-session-id'];
-    return id === undefined ? undefined : judgeId(String(id));
+    return id === undefined ? undefined : checkId(String(id));
   },
 });
 
@@ -40,11 +41,11 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     ...STREAMABLE,
     fix: 'Set Content-Type to application/json or text/event-stream.',
     on: ['head'],
-    judge(seen) {
-      if (seen.exchange?.carried !== 'request' || !succeeded(seen)) return undefined;
-      const type = mediaTypeOf(seen.exchange.headers['content-type']);
-      // With no type there is mostly no body, and that is an unanswered request.
-      if (!type && seen.exchange.status !== 200) return undefined;
+    check(observed) {
+      if (observed.exchange?.carried !== 'request' || !succeeded(observed)) return undefined;
+      const type = mediaTypeOf(observed.exchange.headers['content-type']);
+      // A response without a Content-Type usually has no body, which is reported as an unanswered request.
+      if (!type && observed.exchange.status !== 200) return undefined;
       return type === 'application/json' || type === 'text/event-stream' || `The Content-Type is ${quote(type)}.`;
     },
   },
@@ -54,12 +55,12 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     ...SENDING,
     ...STREAMABLE,
-    fix: 'Answer with a bare 202, or refuse with an HTTP error.',
+    fix: 'Respond with 202 and an empty body, or reject the message with an HTTP error.',
     on: ['end'],
-    judge(seen) {
-      const { carried, status, frames, responses } = seen.exchange ?? {};
-      // A JSON-RPC response in the body is a finding of its own.
-      if ((carried !== 'notification' && carried !== 'response') || !succeeded(seen) || responses) return undefined;
+    check(observed) {
+      const { carried, status, frames, responses } = observed.exchange ?? {};
+      // A JSON-RPC response in the body is reported by another check.
+      if ((carried !== 'notification' && carried !== 'response') || !succeeded(observed) || responses) return undefined;
       return (status === 202 && frames === 0) || `A ${carried} got HTTP ${status}${frames ? ' with a body' : ''}.`;
     },
   },
@@ -69,15 +70,16 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: 'basic/transports/streamable-http#receiving-messages',
     ...MODERN_HTTP,
-    fix: 'Send changes on subscriptions/listen streams, and progress on the stream of the request that gave the token.',
-    wants: ALLOW_CALLS,
+    fix: 'Send change notifications on subscriptions/listen streams, and progress on the stream of the request that sent the progress token.',
+    untestedFix: ALLOW_CALLS,
     on: ['notification'],
-    judge({ method, body: { progressToken }, request, exchange, conversation }) {
+    check({ method, body: { progressToken }, request, exchange, conversation }) {
       if (!exchange || !request || request.method === 'subscriptions/listen') return undefined;
-      const isAnothers =
+      const isForAnotherRequest =
         conversation.tokens.has(progressToken) && progressToken !== dig(request.params, '_meta', 'progressToken');
       return (
-        (!own(FILTERS, method) && !isAnothers) || `The stream of ${request.method} carried an unrelated ${method}.`
+        (!own(FILTERS, method) && !isForAnotherRequest) ||
+        `The stream of ${request.method} carried an unrelated ${method}.`
       );
     },
   },
@@ -89,7 +91,7 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     ...MODERN_HTTP,
     fix: 'Add the header X-Accel-Buffering: no to every event stream.',
     on: ['head'],
-    judge({ exchange }) {
+    check({ exchange }) {
       if (!exchange || !isEventStream(exchange.headers)) return undefined;
       if (String(exchange.headers['x-accel-buffering']).toLowerCase() === 'no') return true;
       // nginx obeys the header and removes it, so behind a proxy its absence proves nothing.
@@ -105,24 +107,26 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: 'basic/transports#listening-for-messages-from-the-server',
     ...LEGACY_HTTP,
-    fix: 'Send each response on the POST that brought its request.',
+    fix: 'Send each response on the POST that carried its request.',
     on: ['result', 'error', 'request', 'notification'],
-    judge({ sort, exchange }) {
+    check({ kind, exchange }) {
       if (exchange?.method !== 'GET' || exchange.sentHeaders['last-event-id'] !== undefined) return undefined;
-      return sort === 'request' || sort === 'notification' || 'A response came on a GET stream that resumes nothing.';
+      return (
+        kind === 'request' || kind === 'notification' || 'A response arrived on a GET stream that had no Last-Event-ID.'
+      );
     },
   },
   {
     id: 'auth.insufficient-scope',
-    title: 'A token with too little scope gets 403 and the scopes that it needs',
+    title: 'A token with insufficient scope gets 403 and the required scopes',
     level: 'SHOULD',
     spec: 'basic/authorization#runtime-insufficient-scope-errors',
     ...STREAMABLE,
     since: '2025-11-25',
     fix: 'Answer 403 with error="insufficient_scope" and scope="…" in WWW-Authenticate.',
-    wants: 'Call a tool with a token that lacks its scope.',
+    untestedFix: 'Call a tool with a token that lacks its scope.',
     on: ['head'],
-    judge({ exchange }) {
+    check({ exchange }) {
       if (exchange?.headers['www-authenticate'] === undefined) return undefined;
       const challenge = readChallenge(exchange.headers);
       if (challenge.error !== 'insufficient_scope') return undefined;
@@ -135,7 +139,9 @@ export const HTTP_CHECKS: PassiveCheck[] = [
     title: 'A session id is visible ASCII',
     level: 'MUST',
     fix: 'Use a random UUID.',
-    ...eachSession((id) => /^[!-~]+$/.test(id) || 'The session id holds a space or a character outside ASCII.'),
+    ...eachSession(
+      (id) => /^[!-~]+$/.test(id) || 'The session id contains a space or a character that is not visible ASCII.',
+    ),
   },
   {
     id: 'session.unguessable',

@@ -3,7 +3,7 @@ import { dig, isObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken } from '../check.ts';
-import { ALLOW_CALLS, MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
+import { ALLOW_CALLS, MESSAGES, type Observation, type PassiveCheck } from './passive-check.ts';
 
 const MESSAGES_PAGE = { spec: 'basic#messages', legacySpec: 'basic' };
 
@@ -11,33 +11,35 @@ function describeNoise(frame: string): string {
   if (frame.startsWith('\ufeff')) return 'starts with a byte order mark';
   if (/^content-length:/i.test(frame)) return 'is a Content-Length header, which MCP does not use';
   if (frame.trim() === '{') return 'is the start of JSON that is spread over several lines';
-  return 'is no JSON-RPC message';
+  return 'is not a JSON-RPC message';
 }
 
-/** Error codes are judged only in answers to requests: the body of an HTTP refusal is the server's own affair. */
-const codeOf = ({ body, request, message }: Seen): number | undefined =>
+/** Only error codes in responses to requests are checked: the body of an HTTP error is up to the server. */
+const codeOf = ({ body, request, message }: Observation): number | undefined =>
   request && message.id === request.id && Number.isInteger(body.code) ? Number(body.code) : undefined;
 
-const codeCheck = (isWrong: (code: number) => boolean, why: string): Pick<PassiveCheck, 'on' | 'judge' | 'spec'> => ({
+const codeCheck = (isWrong: (code: number) => boolean, why: string): Pick<PassiveCheck, 'on' | 'check' | 'spec'> => ({
   spec: 'basic#error-codes',
   on: ['error'],
-  judge(seen) {
-    const code = codeOf(seen);
+  check(observed) {
+    const code = codeOf(observed);
     if (code === undefined) return undefined;
-    return !isWrong(code) || broken(`${seen.method} was answered with ${code}, ${why}.`, { subjects: [String(code)] });
+    return (
+      !isWrong(code) || broken(`${observed.method} was answered with ${code}, ${why}.`, { subjects: [String(code)] })
+    );
   },
 });
 
-const isUnasked = ({ request, message, conversation }: Seen): boolean =>
+const isUnsolicited = ({ request, message, conversation }: Observation): boolean =>
   !request && !conversation.answered.has(message.id) && !conversation.open.forgot && !conversation.answered.forgot;
 
-/** An id of null, 0 or none at all is what a server makes of a notification's missing id. */
-const answersNotification = (seen: Seen): boolean =>
-  !seen.request &&
-  !seen.message.id &&
-  (seen.exchange
-    ? seen.exchange.carried === 'notification'
-    : seen.conversation.notified !== undefined && !seen.conversation.sentMalformed);
+/** A server that answers a notification sends an id of null or 0, or no id. */
+const answersNotification = (observed: Observation): boolean =>
+  !observed.request &&
+  !observed.message.id &&
+  (observed.exchange
+    ? observed.exchange.carried === 'notification'
+    : observed.conversation.notified !== undefined && !observed.conversation.sentMalformed);
 
 export const JSONRPC_CHECKS: PassiveCheck[] = [
   {
@@ -49,7 +51,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     transport: 'stdio',
     fix: 'Write logs to stderr, and each message to stdout as one line of JSON.',
     on: ['noise', ...MESSAGES],
-    judge: ({ sort, frame }) => sort !== 'noise' || `A line on stdout ${describeNoise(frame)}.`,
+    check: ({ kind, frame }) => kind !== 'noise' || `A line on stdout ${describeNoise(frame)}.`,
   },
   {
     id: 'stdio.utf8',
@@ -60,7 +62,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     transport: 'stdio',
     fix: "Set the encoding of stdout to UTF-8, whatever the system's code page.",
     on: MESSAGES,
-    judge: ({ notUtf8 }) => !notUtf8 || 'A message holds bytes that are not UTF-8.',
+    check: ({ notUtf8 }) => !notUtf8 || 'A message contains bytes that are not UTF-8.',
   },
   {
     id: 'jsonrpc.envelope',
@@ -69,17 +71,17 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     ...MESSAGES_PAGE,
     fix: 'Send "jsonrpc":"2.0", and in a response exactly one of "result" and "error".',
     on: ['noise', ...MESSAGES],
-    judge({ sort, frame, message, exchange, conversation, revision }) {
-      if (sort === 'noise') {
-        // Without its status, a body could be any error page.
+    check({ kind, frame, message, exchange, conversation, revision }) {
+      if (kind === 'noise') {
+        // When the HTTP status is unknown, the body could be an error page.
         const isMessage = conversation.transport === 'sse' || exchange?.carried === 'request';
         return isMessage ? `A message ${describeNoise(frame)}.` : undefined;
       }
       if (message.jsonrpc !== '2.0') return 'A message lacks "jsonrpc":"2.0".';
       if ('result' in message && 'error' in message) return 'A response has both "result" and "error".';
-      if (sort === 'result' && !isObject(message.result)) return 'A result is not an object.';
+      if (kind === 'result' && !isObject(message.result)) return 'A result is not an object.';
       const isBatch = frame.trimStart().startsWith('[') && revision !== '2025-03-26';
-      return !isBatch || conversation.sentMalformed || `The server sent a batch, which ${revision} does not have.`;
+      return !isBatch || conversation.sentMalformed || `The server sent a batch, which ${revision} does not allow.`;
     },
   },
   {
@@ -87,22 +89,22 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     title: 'A response carries the id of its request',
     level: 'MUST',
     ...MESSAGES_PAGE,
-    fix: 'Copy the id into the response unchanged, with its JSON type. The id 0 is an id.',
+    fix: 'Copy the id into the response unchanged, with its JSON type. 0 is a valid id.',
     on: ['result', 'error'],
-    judge(seen) {
-      const { request, message, exchange, body, conversation } = seen;
+    check(observed) {
+      const { request, message, exchange, body, conversation } = observed;
       const id = JSON.stringify(message.id) ?? 'none';
       if (request && message.id === request.id) return true;
       if (request) {
-        // These are the refusals that the specification gives a JSON-RPC error to.
+        // The HTTP errors for which the specification requires a JSON-RPC error body.
         const prescribed = [-32020, -32021, -32022, -32601, -32602].includes(Number(body.code));
         if (request.method === '' || ((exchange?.status ?? 200) >= 300 && !prescribed)) return undefined;
-        return `The response to the request ${JSON.stringify(request.id)} has the id ${id}.`;
+        return `The response to request ${JSON.stringify(request.id)} has the id ${id}.`;
       }
       const excused =
         (message.id ?? null) === null && (conversation.sentMalformed || conversation.transport !== 'stdio');
-      if (excused || answersNotification(seen) || !isUnasked(seen)) return undefined;
-      return 'id' in message ? `A response has the id ${id}, which no request had.` : 'A response has no id.';
+      if (excused || answersNotification(observed) || !isUnsolicited(observed)) return undefined;
+      return 'id' in message ? `A response has the id ${id}, which matches no request.` : 'A response has no id.';
     },
   },
   {
@@ -112,12 +114,12 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     ...MESSAGES_PAGE,
     fix: 'Return after sending an error, so that no result follows it.',
     on: ['result', 'error'],
-    judge(seen) {
-      const { request, message, exchange, conversation } = seen;
+    check(observed) {
+      const { request, message, exchange, conversation } = observed;
       if (request) return true;
-      if (!conversation.answered.has(message.id) || exchange?.method === 'GET' || answersNotification(seen))
+      if (!conversation.answered.has(message.id) || exchange?.method === 'GET' || answersNotification(observed))
         return undefined;
-      return `The request ${JSON.stringify(message.id)} was answered a second time.`;
+      return `Request ${JSON.stringify(message.id)} was answered twice.`;
     },
   },
   {
@@ -128,13 +130,13 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     legacySpec: 'basic',
     fix: 'Never answer a message that has no id, even if its method is unknown.',
     on: ['result', 'error'],
-    judge(seen) {
-      const { notified } = seen.conversation;
+    check(observed) {
+      const { notified } = observed.conversation;
       if (notified === undefined) return undefined;
-      if (!answersNotification(seen)) return true;
+      if (!answersNotification(observed)) return true;
       const evidence = [
-        { label: 'sent', text: seen.exchange?.frame ?? notified },
-        { label: 'received', text: seen.frame },
+        { label: 'sent', text: observed.exchange?.frame ?? notified },
+        { label: 'received', text: observed.frame },
       ];
       return broken('The server answered a notification.', { evidence });
     },
@@ -147,22 +149,24 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     legacySpec: 'basic',
     fix: 'Leave "id" out of notifications, even as null.',
     on: ['notification'],
-    judge: ({ message, method }) => !('id' in message) || `The notification ${quote(method)} has an id.`,
+    check: ({ message, method }) => !('id' in message) || `The notification ${quote(method)} has an id.`,
   },
   {
     id: 'jsonrpc.request-id',
-    title: "The server's own requests have fresh ids",
+    title: 'Requests from the server have unique ids',
     level: 'MUST',
     ...MESSAGES_PAGE,
     ...LEGACY_ONLY,
-    fix: 'Give each request a string or integer id that this session has not seen before.',
-    wants: ALLOW_CALLS,
+    fix: 'Give each request a string or integer id that has not been used in this session.',
+    untestedFix: ALLOW_CALLS,
     on: ['request'],
-    judge({ message: { id }, conversation, exchange }) {
+    check({ message: { id }, conversation, exchange }) {
       if (typeof id !== 'string' && !Number.isInteger(id)) return `A request has the id ${JSON.stringify(id)}.`;
-      // Without a session, or on a resumed stream, an id may rightly come again.
+      // An id may repeat when there is no session, or on a resumed stream.
       if (exchange && (!exchange.sentHeaders['mcp-session-id'] || exchange.sentHeaders['last-event-id'])) return true;
-      return !conversation.known.requestIds.has(id) || `The id ${JSON.stringify(id)} was used for a second request.`;
+      return (
+        !conversation.serverState.requestIds.has(id) || `The id ${JSON.stringify(id)} was used for a second request.`
+      );
     },
   },
   {
@@ -172,22 +176,25 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     ...MESSAGES_PAGE,
     fix: 'Send "error":{"code":INTEGER,"message":STRING}.',
     on: ['error'],
-    judge({ body, exchange, message }) {
+    check({ body, exchange, message }) {
       if ((exchange?.status ?? 200) >= 300 && !('jsonrpc' in message)) return undefined;
       return (Number.isInteger(body.code) && typeof body.message === 'string') || 'An error lacks its code or message.';
     },
   },
   {
     id: 'errors.legacy-range',
-    title: 'No error code is from -32000 to -32019',
+    title: 'Error codes -32000 to -32019 are not used',
     level: 'SHOULD',
     ...MODERN_ONLY,
     fix: 'Use a standard JSON-RPC code, or one of your own outside -32768 to -32000.',
-    ...codeCheck((code) => code <= -32000 && code >= -32019 && code !== -32002, 'from the range left to old code'),
+    ...codeCheck(
+      (code) => code <= -32000 && code >= -32019 && code !== -32002,
+      'which is in the range kept for older implementations',
+    ),
   },
   {
     id: 'errors.reserved-range',
-    title: 'No undefined error code is from -32020 to -32099',
+    title: 'Undefined error codes from -32020 to -32099 are not used',
     level: 'MUST',
     ...MODERN_ONLY,
     fix: 'Move your own codes outside -32768 to -32000.',
@@ -198,12 +205,12 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     title: 'The retired codes -32002 and -32042 are not sent',
     level: 'MUST',
     ...MODERN_ONLY,
-    fix: 'Send -32602 for a missing resource, and an input_required result to have a URL opened.',
+    fix: 'Send -32602 for a missing resource, and an input_required result for URL elicitation.',
     ...codeCheck((code) => code === -32002 || code === -32042, 'which is retired'),
   },
   {
     id: 'errors.own-codes',
-    title: "The server's own error codes are outside JSON-RPC's range",
+    title: 'Application error codes are outside the range that JSON-RPC reserves',
     level: 'SHOULD',
     ...MODERN_ONLY,
     fix: 'Move your own codes outside -32768 to -32000.',
@@ -218,14 +225,17 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: 'basic#meta',
     ...MODERN_ONLY,
-    fix: 'Put a capabilities object in data.requiredCapabilities, and hold back the HTTP head until the error is ruled out.',
-    wants: ALLOW_CALLS,
+    fix: 'Put a capabilities object in data.requiredCapabilities, and check capabilities before you send the HTTP status.',
+    untestedFix: ALLOW_CALLS,
     on: ['error'],
-    judge({ body, exchange }) {
+    check({ body, exchange }) {
       if (body.code !== -32021) return undefined;
-      if (!isObject(dig(body, 'data', 'requiredCapabilities'))) return 'It has no data.requiredCapabilities object.';
-      // A stream that has already carried something has had its status.
-      return !exchange || exchange.status === 400 || exchange.frames > 0 || `It came with HTTP ${exchange.status}.`;
+      if (!isObject(dig(body, 'data', 'requiredCapabilities')))
+        return 'The error has no data.requiredCapabilities object.';
+      // Once a stream has carried a message, its status can no longer change.
+      return (
+        !exchange || exchange.status === 400 || exchange.frames > 0 || `The error came with HTTP ${exchange.status}.`
+      );
     },
   },
 ];

@@ -1,4 +1,4 @@
-// Runs the passive checks over transcripts, a frame at a time, and keeps only counts and each first offence.
+// Runs the passive checks over transcripts, one frame at a time. It keeps only counts and each check's first violation.
 import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
@@ -6,109 +6,111 @@ import { type Revision, within } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/transport.ts';
 import { broken, pass, untested, type Verdict } from '../check.ts';
 import type { CheckResult, Evidence } from '../report/report.ts';
-import { exemption, mergeRevisions, resultIn } from '../rule.ts';
+import { mergeRevisions, resultIn, skipVerdict } from '../rule.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { PASSIVE_CHECKS } from './checks.ts';
 import { Conversation } from './conversation.ts';
-import type { PassiveCheck, Seen } from './seen.ts';
+import type { Observation, PassiveCheck } from './passive-check.ts';
 
-interface Tally {
-  held: number;
-  offences: number;
+interface Counts {
+  passed: number;
+  violations: number;
   first?: Verdict;
   subjects: Set<string>;
 }
 
-/** All that was seen in one revision on one transport. */
-interface Ledger {
+/** The results for one revision on one transport. */
+interface RevisionResults {
   revision: Revision;
   transport: TransportName;
   capabilities: JsonObject | undefined;
   checks: PassiveCheck[];
-  tallies: Map<PassiveCheck, Tally>;
+  countsByCheck: Map<PassiveCheck, Counts>;
 }
 
-/** For marking the frame in a timeline. */
-export type OnOffence = (id: string, message: string) => void;
+/** Lets a timeline mark the frame. */
+export type OnViolation = (id: string, message: string) => void;
 
-function evidenceOf({ request, exchange, frame }: Seen): Evidence[] {
+function evidenceOf({ request, exchange, frame }: Observation): Evidence[] {
   const sent = request?.frame ?? exchange?.frame;
   return [...(sent === undefined ? [] : [{ label: 'sent', text: sent }]), { label: 'received', text: frame }];
 }
 
-function verdictOf(check: PassiveCheck, ledger: Ledger): Verdict {
-  const { held = 0, offences = 0, first, subjects = [] } = ledger.tallies.get(check) ?? {};
+function verdictOf(rule: PassiveCheck, group: RevisionResults): Verdict {
+  const { passed = 0, violations = 0, first, subjects = [] } = group.countsByCheck.get(rule) ?? {};
   if (first) {
-    const message = offences > 1 ? `${first.message} Seen in ${offences} frames.` : first.message;
+    const message = violations > 1 ? `${first.message} Seen in ${violations} frames.` : first.message;
     return { ...first, message, subjects: [...subjects] };
   }
-  if (held > 0) return pass(`Held in ${plural(held, 'frame')}.`);
-  const wants = check.wants ?? 'Nothing to do: the server sent no frame of this kind.';
-  return exemption(check, ledger) ?? untested('No frame put it to the test.', wants);
+  if (passed > 0) return pass(`Checked ${plural(passed, 'frame')}.`);
+  const untestedFix = rule.untestedFix ?? 'Nothing to do: the server sent no frame of this kind.';
+  return skipVerdict(rule, group) ?? untested('No frame exercised this check.', untestedFix);
 }
 
 export class PassiveJudge {
   readonly #checks: readonly PassiveCheck[];
-  readonly #ledgers = new Map<string, Ledger>();
-  readonly #onOffence: OnOffence | undefined;
+  readonly #groups = new Map<string, RevisionResults>();
+  readonly #onOffence: OnViolation | undefined;
 
-  /** `onOffence` hears of every offence while the event that holds it is being added. */
+  /** `onOffence` is called synchronously, while the event with the violation is being added. */
   constructor({
     checks = PASSIVE_CHECKS,
     onOffence,
-  }: { checks?: readonly PassiveCheck[]; onOffence?: OnOffence } = {}) {
+  }: { checks?: readonly PassiveCheck[]; onOffence?: OnViolation } = {}) {
     this.#checks = checks;
     this.#onOffence = onOffence;
   }
 
-  /** Gives what takes the events of one conversation, in order. Any number can be watched at once. */
+  /** Returns the listener for the events of one conversation. Several conversations can be watched at once. */
   watch(transport: TransportName, revision?: Revision): (event: TranscriptEvent) => void {
-    const conversation = new Conversation(transport, (seen) => this.#judge(seen), revision);
+    const conversation: Conversation = new Conversation(
+      transport,
+      (frame) => this.#check({ ...frame, conversation }),
+      revision,
+    );
     return (event) => conversation.add(event);
   }
 
-  /** One row a check, for all that was seen so far. With no frame from a server, there are none. */
+  /** One row per check, for the frames seen so far. Empty if the server has sent none. */
   results(): CheckResult[] {
-    const ledgers = [...this.#ledgers.values()];
+    const groups = [...this.#groups.values()];
     return mergeRevisions(
-      this.#checks.flatMap((check) =>
-        ledgers.map((ledger) => resultIn(ledger.revision, check, verdictOf(check, ledger))),
-      ),
+      this.#checks.flatMap((rule) => groups.map((group) => resultIn(group.revision, rule, verdictOf(rule, group)))),
     );
   }
 
-  #ledgerOf(revision: Revision, transport: TransportName): Ledger {
+  #groupOf(revision: Revision, transport: TransportName): RevisionResults {
     const key = revision + transport;
-    let ledger = this.#ledgers.get(key);
-    if (!ledger) {
+    let group = this.#groups.get(key);
+    if (!group) {
       const checks = this.#checks.filter(
-        (check) => within(revision, check) && (check.transport ?? transport) === transport,
+        (rule) => within(revision, rule) && (rule.transport ?? transport) === transport,
       );
-      ledger = { revision, transport, capabilities: undefined, checks, tallies: new Map() };
-      this.#ledgers.set(key, ledger);
+      group = { revision, transport, capabilities: undefined, checks, countsByCheck: new Map() };
+      this.#groups.set(key, group);
     }
-    return ledger;
+    return group;
   }
 
-  #judge(seen: Seen): void {
-    const ledger = this.#ledgerOf(seen.revision, seen.conversation.transport);
-    ledger.capabilities = seen.conversation.known.capabilities ?? ledger.capabilities;
-    for (const check of ledger.checks) {
-      if (!check.on.includes(seen.sort) || check.methods?.includes(seen.method) === false) continue;
-      const judgement = check.judge(seen);
-      if (judgement === undefined) continue;
-      const tally: Tally = ledger.tallies.get(check) ?? { held: 0, offences: 0, subjects: new Set() };
-      ledger.tallies.set(check, tally);
-      if (judgement === true) {
-        tally.held++;
+  #check(observed: Observation): void {
+    const group = this.#groupOf(observed.revision, observed.conversation.transport);
+    group.capabilities = observed.conversation.serverState.capabilities ?? group.capabilities;
+    for (const rule of group.checks) {
+      if (!rule.on.includes(observed.kind) || rule.methods?.includes(observed.method) === false) continue;
+      const outcome = rule.check(observed);
+      if (outcome === undefined) continue;
+      const counts: Counts = group.countsByCheck.get(rule) ?? { passed: 0, violations: 0, subjects: new Set() };
+      group.countsByCheck.set(rule, counts);
+      if (outcome === true) {
+        counts.passed++;
         continue;
       }
-      const verdict = typeof judgement === 'string' ? broken(judgement) : judgement;
-      tally.offences++;
-      tally.first ??= { ...verdict, evidence: verdict.evidence ?? evidenceOf(seen) };
+      const verdict = typeof outcome === 'string' ? broken(outcome) : outcome;
+      counts.violations++;
+      counts.first ??= { ...verdict, evidence: verdict.evidence ?? evidenceOf(observed) };
       for (const subject of verdict.subjects ?? [])
-        if (tally.subjects.size < limits.rememberedRequests) tally.subjects.add(subject);
-      this.#onOffence?.(check.id, verdict.message);
+        if (counts.subjects.size < limits.rememberedRequests) counts.subjects.add(subject);
+      this.#onOffence?.(rule.id, verdict.message);
     }
   }
 }

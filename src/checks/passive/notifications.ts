@@ -1,29 +1,35 @@
-// Progress, logs, cancellations, and what a server may send of its own accord.
+// Progress, logs, cancellations and other messages that a server initiates.
 
 import { dig } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame } from '../rule.ts';
+import { brokenFor } from '../rule.ts';
 import { metaOf } from './conversation.ts';
-import { isTerminal } from './knowledge.ts';
-import { ALLOW_CALLS, type Asked, type PassiveCheck, type Seen } from './seen.ts';
+import { ALLOW_CALLS, type Observation, type PassiveCheck } from './passive-check.ts';
+import type { PendingRequest } from './server-frame.ts';
+import { isTerminal } from './server-state.ts';
 
-/** How far frames on different HTTP streams may overtake each other. */
-const CROSSING_MS = 1_000;
+/** The most by which frames on different HTTP streams are assumed to arrive out of order. */
+const REORDER_MS = 1_000;
 
 const PROGRESS = {
   level: 'MUST',
   spec: 'basic/patterns/progress#behavior-requirements',
   legacySpec: 'basic/utilities/progress#behavior-requirements',
-  wants: ALLOW_CALLS,
+  untestedFix: ALLOW_CALLS,
   on: ['notification'],
   methods: ['notifications/progress'],
 } as const;
 
-const LOGS = { level: 'MUST', wants: ALLOW_CALLS, on: ['notification'], methods: ['notifications/message'] } as const;
+const LOGS = {
+  level: 'MUST',
+  untestedFix: ALLOW_CALLS,
+  on: ['notification'],
+  methods: ['notifications/message'],
+} as const;
 
-const isResumed = ({ exchange }: Seen): boolean => exchange?.sentHeaders['last-event-id'] !== undefined;
-const wantsLogs = ({ params }: Asked): boolean => metaOf(params, 'logLevel') !== undefined;
+const isResumed = ({ exchange }: Observation): boolean => exchange?.sentHeaders['last-event-id'] !== undefined;
+const wantsLogs = ({ params }: PendingRequest): boolean => metaOf(params, 'logLevel') !== undefined;
 
 const NEEDS: Record<string, string[]> = {
   'notifications/tools/list_changed': ['tools', 'listChanged'],
@@ -35,14 +41,14 @@ const NEEDS: Record<string, string[]> = {
 export const NOTIFICATION_CHECKS: PassiveCheck[] = [
   {
     id: 'progress.token',
-    title: 'Progress names a token that the client gave',
+    title: 'Progress uses a token that the client sent',
     ...PROGRESS,
     fix: 'Report progress only when the request has _meta.progressToken, and copy that token with its JSON type.',
-    judge({ body: { progressToken }, conversation: { tokens } }) {
+    check({ body: { progressToken }, conversation: { tokens } }) {
       if (tokens.has(progressToken)) return true;
       return tokens.forgot || progressToken === undefined
         ? undefined
-        : `No request gave the token ${JSON.stringify(progressToken)}.`;
+        : `No request sent the progress token ${JSON.stringify(progressToken)}.`;
     },
   },
   {
@@ -51,12 +57,15 @@ export const NOTIFICATION_CHECKS: PassiveCheck[] = [
     ...PROGRESS,
     spec: 'basic/patterns/progress#progress-flow',
     legacySpec: 'basic/utilities/progress#progress-flow',
-    fix: 'Drop a report whose value is not above the last one.',
-    judge(seen) {
-      const [last, next] = [seen.request?.progress, seen.body.progress];
-      if (typeof last !== 'number' || typeof next !== 'number' || isResumed(seen)) return undefined;
+    fix: 'Skip a progress notification whose value is not greater than the previous one.',
+    check(observed) {
+      const [last, next] = [observed.request?.progress, observed.body.progress];
+      if (typeof last !== 'number' || typeof next !== 'number' || isResumed(observed)) return undefined;
       return (
-        next > last || blame([[seen.request?.params.name ?? seen.request?.method, `went from ${last} to ${next}`]])
+        next > last ||
+        brokenFor([
+          [observed.request?.params.name ?? observed.request?.method, `reported progress ${last} and then ${next}`],
+        ])
       );
     },
   },
@@ -65,14 +74,14 @@ export const NOTIFICATION_CHECKS: PassiveCheck[] = [
     title: 'Progress stops when the request is complete',
     ...PROGRESS,
     fix: 'Stop the timer or worker that reports progress before you send the response.',
-    judge({ body: { progressToken }, conversation: { tokens, known, transport }, at, exchange }) {
+    check({ body: { progressToken }, conversation: { tokens, serverState, transport }, at, exchange }) {
       const token = tokens.get(progressToken);
       if (!token) return undefined;
-      const task = known.taskTokens.get(progressToken);
+      const task = serverState.taskTokens.get(progressToken);
       if (token.request || (task && !isTerminal(task.status))) return true;
       const isInOrder = transport !== 'http' || (!task && (exchange?.responses ?? 0) > 0);
-      const isLate = !task && at !== undefined && at - (token.endedAt ?? at) > CROSSING_MS;
-      return isInOrder || isLate ? 'Progress came after the request was complete.' : undefined;
+      const isLate = !task && at !== undefined && at - (token.endedAt ?? at) > REORDER_MS;
+      return isInOrder || isLate ? 'A progress notification arrived after the request was complete.' : undefined;
     },
   },
   {
@@ -80,69 +89,75 @@ export const NOTIFICATION_CHECKS: PassiveCheck[] = [
     title: 'A server that logs declares logging',
     ...LOGS,
     spec: 'server/utilities/logging#capabilities',
-    fix: 'Declare "logging":{} among the capabilities, or log to stderr.',
-    judge: ({ conversation: { known } }) =>
-      known.capabilities && (Boolean(known.capabilities.logging) || 'A log message came, and logging is not declared.'),
+    fix: 'Add "logging":{} to the capabilities, or log to stderr.',
+    check: ({ conversation: { serverState } }) =>
+      serverState.capabilities &&
+      (Boolean(serverState.capabilities.logging) || 'The server sent a log message, but does not declare logging.'),
   },
   {
     id: 'logging.requested',
-    title: 'Logs go only to a request that set a level',
+    title: 'Logs are sent only for a request that set a log level',
     ...LOGS,
     spec: 'server/utilities/logging#per-request-log-level',
     ...MODERN_ONLY,
     declared: ['logging'],
-    fix: 'Send notifications/message only while serving a request whose _meta has a logLevel, and on its own stream.',
-    judge({ request, conversation }) {
+    fix: "Send notifications/message only while serving a request whose _meta has a logLevel, and on that request's stream.",
+    check({ request, conversation }) {
       if (request?.method === 'subscriptions/listen' || conversation.initialized) return undefined;
-      // On stdio a log message does not say whose it is.
+      // On stdio a log message does not name its request.
       const candidates = request ? [request] : [...conversation.open.values()];
-      return candidates.some(wantsLogs) || 'A log message came for a request that set no level.';
+      return candidates.some(wantsLogs) || 'The server sent a log message for a request that set no log level.';
     },
   },
   {
     id: 'cancellation.by-server',
-    title: 'The server cancels only what is its own to cancel',
+    title: 'The server cancels only its own requests and subscriptions',
     level: 'MUST',
     spec: 'basic/patterns/cancellation#behavior-requirements',
     legacySpec: 'basic/utilities/cancellation#behavior-requirements',
     fix: "End a client's request with an error response, not with notifications/cancelled.",
     on: ['notification'],
     methods: ['notifications/cancelled'],
-    judge({ body: { requestId }, conversation: { open, known, transport }, revision }) {
-      const theirs = open.get(requestId);
-      if (revision === MODERN ? theirs?.method === 'subscriptions/listen' : known.requestIds.has(requestId))
+    check({ body: { requestId }, conversation: { open, serverState, transport }, revision }) {
+      const clientRequest = open.get(requestId);
+      if (
+        revision === MODERN ? clientRequest?.method === 'subscriptions/listen' : serverState.requestIds.has(requestId)
+      )
         return true;
-      // On HTTP, a request of the server's may have gone to a stream that was not seen.
-      const isSure = theirs && (revision === MODERN || transport !== 'http');
-      return isSure ? `The server cancelled the client's ${theirs.method} request.` : undefined;
+      // On HTTP, the server's request may have gone to a stream that we did not see.
+      const isSure = clientRequest && (revision === MODERN || transport !== 'http');
+      return isSure ? `The server cancelled the client's ${clientRequest.method} request.` : undefined;
     },
   },
   {
     id: 'lifecycle.capabilities-respected',
-    title: 'Change notifications come only where they were declared',
+    title: 'Change notifications are sent only if they were declared',
     level: 'MUST',
     shouldUntil: '2025-03-26',
     spec: 'basic/lifecycle#operation',
     ...LEGACY_ONLY,
-    fix: 'Declare listChanged or subscribe for what you announce.',
+    fix: 'Declare listChanged or subscribe for each notification that you send.',
     on: ['notification'],
     methods: Object.keys(NEEDS),
-    judge({ method, conversation: { known } }) {
+    check({ method, conversation: { serverState } }) {
       const path = NEEDS[method] ?? [];
-      if (!known.capabilities) return undefined;
-      return dig(known.capabilities, ...path) === true || blame([[method, `came without ${path.join('.')}`]]);
+      if (!serverState.capabilities) return undefined;
+      return (
+        dig(serverState.capabilities, ...path) === true ||
+        brokenFor([[method, `was sent, but ${path.join('.')} is not declared`]])
+      );
     },
   },
   {
     id: 'lifecycle.early-request',
-    title: 'The server asks nothing before it is told "initialized"',
+    title: 'The server sends no requests before notifications/initialized',
     level: 'SHOULD',
     spec: 'basic/lifecycle#initialization',
     ...LEGACY_ONLY,
-    fix: 'Wait for notifications/initialized before you ask for roots or anything else.',
-    wants: ALLOW_CALLS,
+    fix: 'Wait for notifications/initialized before you send roots/list or any other request.',
+    untestedFix: ALLOW_CALLS,
     on: ['request'],
-    judge({ method, conversation: { initialized, clientCapabilities } }) {
+    check({ method, conversation: { initialized, clientCapabilities } }) {
       if (method === 'ping' || !clientCapabilities) return undefined;
       return initialized || `The server sent ${quote(method)} during the handshake.`;
     },

@@ -2,9 +2,9 @@
 import { dig, isObject, objectOr, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame, TASKS_EXTENSION } from '../rule.ts';
+import { brokenFor, TASKS_EXTENSION } from '../rule.ts';
 import { metaOf } from './conversation.ts';
-import { MESSAGES, type PassiveCheck, type Seen } from './seen.ts';
+import { MESSAGES, type Observation, type PassiveCheck } from './passive-check.ts';
 
 const LISTS = ['tools/list', 'prompts/list', 'resources/list', 'resources/templates/list'];
 const CACHEABLE = ['server/discover', ...LISTS, 'resources/read'];
@@ -12,7 +12,7 @@ const CACHEABLE = ['server/discover', ...LISTS, 'resources/read'];
 const LABEL = '[a-z](?:[a-z\\d-]*[a-z\\d])?';
 const META_KEY = new RegExp(`^(?:${LABEL}(?:\\.${LABEL})*/)?(?:[a-z\\d](?:[\\w.-]*[a-z\\d])?)?$`, 'i');
 
-export const isComplete = ({ body }: Seen): boolean => (body.resultType ?? 'complete') === 'complete';
+export const isComplete = ({ body }: Observation): boolean => (body.resultType ?? 'complete') === 'complete';
 
 export const RESULT_CHECKS: PassiveCheck[] = [
   {
@@ -23,20 +23,21 @@ export const RESULT_CHECKS: PassiveCheck[] = [
     ...MODERN_ONLY,
     fix: 'Add "resultType":"complete" to every ordinary result.',
     on: ['result'],
-    judge: ({ body, method, request }) => request && ('resultType' in body || `The result of ${method} has none.`),
+    check: ({ body, method, request }) =>
+      request && ('resultType' in body || `The result of ${method} has no resultType.`),
   },
   {
     id: 'result.type-known',
-    title: 'A resultType is one that the client can know',
+    title: 'Every resultType is defined by the protocol or by a declared extension',
     level: 'MUST',
     spec: 'basic#resulttype',
     ...MODERN_ONLY,
     fix: 'Send "complete" or "input_required", or the value of an extension that the request declared.',
     on: ['result'],
-    judge({ body: { resultType }, request, conversation }) {
+    check({ body: { resultType }, request, conversation }) {
       if (resultType === undefined) return undefined;
       if (resultType === 'complete' || resultType === 'input_required' || resultType === 'task') return true;
-      const offered = dig(conversation.known.capabilities, 'extensions');
+      const offered = dig(conversation.serverState.capabilities, 'extensions');
       const shared = Object.keys(objectOr(request?.capabilities.extensions)).filter(
         (id) => !offered || dig(offered, id),
       );
@@ -46,13 +47,13 @@ export const RESULT_CHECKS: PassiveCheck[] = [
   },
   {
     id: 'result.server-info',
-    title: 'Every result names the server',
+    title: 'Every result has serverInfo',
     level: 'SHOULD',
     spec: 'basic#meta',
     ...MODERN_ONLY,
     fix: 'Put the name and version in _meta["io.modelcontextprotocol/serverInfo"] of every result.',
     on: ['result'],
-    judge({ body, method, request }) {
+    check({ body, method, request }) {
       const info = objectOr(metaOf(body, 'serverInfo'));
       const isNamed = typeof info.name === 'string' && typeof info.version === 'string';
       return request && (isNamed || `The result of ${method} has no serverInfo with a name and a version.`);
@@ -66,13 +67,15 @@ export const RESULT_CHECKS: PassiveCheck[] = [
     since: '2025-06-18',
     fix: 'Write keys like com.example/name: each part starts and ends with a letter or digit.',
     on: MESSAGES,
-    judge({ body, sort }) {
-      if (sort === 'error') return undefined;
+    check({ body, kind }) {
+      if (kind === 'error') return undefined;
       const items = ['tools', 'prompts', 'resources', 'resourceTemplates', 'content', 'contents'];
       const holders = [body, ...items.flatMap((key) => objectsIn(body[key]))];
       const keys = holders.flatMap((holder) => (isObject(holder._meta) ? Object.keys(holder._meta) : []));
       if (keys.length === 0) return undefined;
-      return blame(keys.filter((key) => !META_KEY.test(key)).map((key) => [key, 'is no valid key'])) ?? true;
+      return (
+        brokenFor(keys.filter((key) => !META_KEY.test(key)).map((key) => [key, 'is not a valid _meta key'])) ?? true
+      );
     },
   },
   {
@@ -85,10 +88,10 @@ export const RESULT_CHECKS: PassiveCheck[] = [
     fix: 'Name each extension like com.example/name.',
     on: ['result'],
     methods: ['server/discover'],
-    judge({ body }) {
+    check({ body }) {
       const ids = Object.keys(objectOr(dig(body, 'capabilities', 'extensions')));
       const wrong = ids.filter((id) => !id.includes('/') || !META_KEY.test(id));
-      return ids.length === 0 ? undefined : (blame(wrong.map((id) => [id, 'is no valid extension id'])) ?? true);
+      return ids.length === 0 ? undefined : (brokenFor(wrong.map((id) => [id, 'is not a valid extension id'])) ?? true);
     },
   },
   {
@@ -100,27 +103,27 @@ export const RESULT_CHECKS: PassiveCheck[] = [
     fix: 'Add a ttlMs of 0 or more, and a cacheScope of "public" or "private". 0 and "private" are always safe.',
     on: ['result'],
     methods: CACHEABLE,
-    judge(seen) {
-      const { body, method, request } = seen;
-      // The result of a retry must not be cached, so hints on it would mean nothing.
-      if (!isComplete(seen) || request?.params.inputResponses || request?.params.requestState) return undefined;
+    check(observed) {
+      const { body, method, request } = observed;
+      // The result of a retry must not be cached, so it needs no hints.
+      if (!isComplete(observed) || request?.params.inputResponses || request?.params.requestState) return undefined;
       const has = (key: string) =>
-        blame([[method, key in body ? `has the ${key} ${JSON.stringify(body[key])}` : `has no ${key}`]]);
+        brokenFor([[method, key in body ? `has the ${key} ${JSON.stringify(body[key])}` : `has no ${key}`]]);
       if (typeof body.ttlMs !== 'number' || body.ttlMs < 0) return has('ttlMs');
       return body.cacheScope === 'public' || body.cacheScope === 'private' || has('cacheScope');
     },
   },
   {
     id: 'caching.one-scope',
-    title: 'All pages of a list have one cacheScope',
+    title: 'All pages of a list have the same cacheScope',
     level: 'MUST',
     spec: 'server/utilities/caching#interaction-with-pagination',
     ...MODERN_ONLY,
     fix: 'Decide the scope for the whole list, and put it on every page.',
     on: ['result'],
     methods: LISTS,
-    judge({ body: { cacheScope }, method, request, conversation }) {
-      const earlier = conversation.known.scopes.get(`${method} ${request?.params.cursor}`);
+    check({ body: { cacheScope }, method, request, conversation }) {
+      const earlier = conversation.serverState.scopes.get(`${method} ${request?.params.cursor}`);
       if (typeof earlier !== 'string' || typeof cacheScope !== 'string') return undefined;
       return (
         earlier === cacheScope || `A ${quote(earlier)} page of ${method} is followed by a ${quote(cacheScope)} one.`

@@ -1,130 +1,139 @@
-// Each message against the schema of its revision.
+// Validates each message against the schema of its revision.
 import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { Registry } from '../../protocol/extensions.ts';
 import { LEGACY_ONLY, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue, type Shape } from '../../protocol/shape.ts';
 import { legacyTaskCreated, task } from '../../protocol/shapes/tasks.ts';
 import { TASKS } from '../../protocol/tasks.ts';
-import { blame, type Offender, TASKS_PAGE } from '../rule.ts';
-import { taskIn } from './knowledge.ts';
+import { brokenFor, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
+import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 import { isComplete } from './results.ts';
-import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';
+import { taskIn } from './server-state.ts';
 import { EITHER } from './tasks.ts';
 
 const registry = new Registry([TASKS]);
 
-function shapeOf(seen: Seen): Shape | undefined {
-  const { sort, method, revision } = seen;
-  if (sort !== 'result') return registry.find(method, revision, 'server')?.params;
-  if (method === 'tools/call' && taskIn(seen)) return revision === MODERN ? task : legacyTaskCreated;
-  // The closing result of a subscription has a check of its own.
-  if (!isComplete(seen) || method === 'subscriptions/listen') return undefined;
+function shapeOf(observed: Observation): Shape | undefined {
+  const { kind, method, revision } = observed;
+  if (kind !== 'result') return registry.find(method, revision, 'server')?.params;
+  if (method === 'tools/call' && taskIn(observed)) return revision === MODERN ? task : legacyTaskCreated;
+  // The final result of a subscription has its own check.
+  if (!isComplete(observed) || method === 'subscriptions/listen') return undefined;
   return registry.find(method, revision, 'client')?.result;
 }
 
-const suitsALaterRevision = (shape: Shape, value: unknown): boolean =>
+const isValidInLaterRevision = (shape: Shape, value: unknown): boolean =>
   ([NEWEST_LEGACY, MODERN] as const).some((later) => !shape.at(later).check(value));
 
-/** What is wrong in every revision. What is only too new for this one is found by `lifecycle.revision-respected`. */
-export function flawIn(shape: Shape, value: unknown, revision: Revision): Issue | undefined {
+/**
+ * An issue that no later revision allows either. What is only too new for this revision is reported by
+ * `lifecycle.revision-respected`.
+ */
+export function schemaIssueIn(shape: Shape, value: unknown, revision: Revision): Issue | undefined {
   const issue = shape.at(revision).check(value);
-  return issue && (revision === MODERN || !suitsALaterRevision(shape, value)) ? issue : undefined;
+  return issue && (revision === MODERN || !isValidInLaterRevision(shape, value)) ? issue : undefined;
 }
 
-const subjectOf = ({ request, method }: Seen): unknown => request?.params.name ?? request?.params.uri ?? method;
+const subjectOf = ({ request, method }: Observation): unknown => request?.params.name ?? request?.params.uri ?? method;
 
-function offendersIn(seen: Seen, shape: Shape, issue: Issue): Offender[] {
+function problemsIn(observed: Observation, shape: Shape, issue: Issue): SubjectProblem[] {
   const [, key = '', index] = issue.path.split('/');
-  const flawed = (item: JsonObject): Offender[] => {
-    const own = flawIn(shape, { [key]: [item] }, seen.revision);
+  const flawed = (item: JsonObject): SubjectProblem[] => {
+    const own = schemaIssueIn(shape, { [key]: [item] }, observed.revision);
     return own
-      ? [[item.name ?? item.uri ?? seen.method, `is malformed: ${describeIssue(own, '').replace(`/${key}/0/`, '')}`]]
+      ? [
+          [
+            item.name ?? item.uri ?? observed.method,
+            `is malformed: ${describeIssue(own, '').replace(`/${key}/0/`, '')}`,
+          ],
+        ]
       : [];
   };
-  const items = seen.method.endsWith('/list') && index ? objectsIn(seen.body[key]).flatMap(flawed) : [];
-  const root = seen.sort === 'result' ? 'result' : 'params';
-  return items.length > 0 ? items : [[subjectOf(seen), `gave a malformed message: ${describeIssue(issue, root)}`]];
+  const items = observed.method.endsWith('/list') && index ? objectsIn(observed.body[key]).flatMap(flawed) : [];
+  const root = observed.kind === 'result' ? 'result' : 'params';
+  return items.length > 0 ? items : [[subjectOf(observed), `sent a malformed message: ${describeIssue(issue, root)}`]];
 }
 
-function judgeShape(seen: Seen): Judgement {
-  const shape = shapeOf(seen);
-  if (!shape || (seen.sort === 'result' && !isObject(seen.message.result))) return undefined;
-  const issue = flawIn(shape, seen.body, seen.revision);
-  return issue ? blame(offendersIn(seen, shape, issue)) : true;
+function checkShape(observed: Observation): Outcome {
+  const shape = shapeOf(observed);
+  if (!shape || (observed.kind === 'result' && !isObject(observed.message.result))) return undefined;
+  const issue = schemaIssueIn(shape, observed.body, observed.revision);
+  return issue ? brokenFor(problemsIn(observed, shape, issue)) : true;
 }
 
 const shapeCheck = (id: string, what: string, spec: string, more: Partial<PassiveCheck>): PassiveCheck => ({
   id,
-  title: `${what} the shape that the schema gives`,
+  title: `${what} match the MCP schema`,
   level: 'MUST',
   spec,
-  fix: 'Correct the field that is named. Leave an optional field out instead of sending null.',
+  fix: 'Correct the field named in the message. Omit an optional field instead of sending null.',
   on: ['result'],
-  judge: judgeShape,
+  check: checkShape,
   ...more,
 });
 
-const isAboutATask = (seen: Seen): boolean => seen.method.includes('tasks') || taskIn(seen) !== undefined;
+const isAboutATask = (observed: Observation): boolean =>
+  observed.method.includes('tasks') || taskIn(observed) !== undefined;
 
 export const SHAPE_CHECKS: PassiveCheck[] = [
-  shapeCheck('lifecycle.greeting-shape', 'The answer to discovery or the handshake has', 'server/discover', {
+  shapeCheck('lifecycle.greeting-shape', 'Results of server/discover and initialize', 'server/discover', {
     legacySpec: 'basic/lifecycle#initialization',
     methods: ['initialize', 'server/discover'],
   }),
-  shapeCheck('tools.list-shape', 'Listed tools have', 'server/tools#tool', {
+  shapeCheck('tools.list-shape', 'Listed tools', 'server/tools#tool', {
     declared: ['tools'],
     methods: ['tools/list'],
   }),
-  shapeCheck('tools.result-shape', 'Tool results have', 'server/tools#tool-result', {
+  shapeCheck('tools.result-shape', 'Tool results', 'server/tools#tool-result', {
     declared: ['tools'],
-    wants: ALLOW_CALLS,
+    untestedFix: ALLOW_CALLS,
     methods: ['tools/call'],
-    judge: (seen) => (isAboutATask(seen) ? undefined : judgeShape(seen)),
+    check: (observed) => (isAboutATask(observed) ? undefined : checkShape(observed)),
   }),
-  shapeCheck('resources.shape', 'Resources, templates and contents have', 'server/resources#data-types', {
+  shapeCheck('resources.shape', 'Resources, templates and contents', 'server/resources#data-types', {
     declared: ['resources'],
     methods: ['resources/list', 'resources/templates/list', 'resources/read'],
   }),
-  shapeCheck('prompts.shape', 'Prompts and their messages have', 'server/prompts#data-types', {
+  shapeCheck('prompts.shape', 'Prompts and their messages', 'server/prompts#data-types', {
     declared: ['prompts'],
     methods: ['prompts/list', 'prompts/get'],
   }),
-  shapeCheck('completion.shape', 'Completions have', 'server/utilities/completion#data-types', {
+  shapeCheck('completion.shape', 'Completions', 'server/utilities/completion#data-types', {
     declared: ['completions'],
     methods: ['completion/complete'],
   }),
-  shapeCheck('notifications.shape', 'Notifications have', 'basic#schema', {
+  shapeCheck('notifications.shape', 'Notifications', 'basic#schema', {
     on: ['notification'],
-    wants: ALLOW_CALLS,
-    judge: (seen) => (isAboutATask(seen) ? undefined : judgeShape(seen)),
+    untestedFix: ALLOW_CALLS,
+    check: (observed) => (isAboutATask(observed) ? undefined : checkShape(observed)),
   }),
-  shapeCheck('tasks.shape', 'Tasks have', `${TASKS_PAGE}#tasks`, {
+  shapeCheck('tasks.shape', 'Tasks', `${TASKS_PAGE}#tasks`, {
     legacySpec: 'basic/utilities/tasks#data-types',
     ...EITHER,
     on: ['result', 'notification'],
-    wants: ALLOW_CALLS,
-    judge: (seen) => (isAboutATask(seen) ? judgeShape(seen) : undefined),
+    untestedFix: ALLOW_CALLS,
+    check: (observed) => (isAboutATask(observed) ? checkShape(observed) : undefined),
   }),
   {
     id: 'lifecycle.revision-respected',
-    title: 'Nothing is sent that only a later revision allows',
+    title: 'Messages use only features of the negotiated revision',
     level: 'MUST',
     shouldUntil: '2025-03-26',
     spec: 'basic/lifecycle#operation',
     ...LEGACY_ONLY,
-    fix: 'Send an older client the older form, such as text in place of a resource link, or do not agree to its revision.',
+    fix: 'Send older clients the older form, such as text instead of a resource link, or stop accepting their revision.',
     on: ['result', 'request', 'notification'],
-    judge(seen) {
-      const { sort, method, body, revision } = seen;
-      const shape = shapeOf(seen);
+    check(observed) {
+      const { kind, method, body, revision } = observed;
+      const shape = shapeOf(observed);
       if (!shape) {
-        const isLater = sort !== 'result' && registry.find(method, NEWEST_LEGACY, 'server');
-        return isLater ? blame([[method, `does not exist in ${revision}`]]) : undefined;
+        const isLater = kind !== 'result' && registry.find(method, NEWEST_LEGACY, 'server');
+        return isLater ? brokenFor([[method, `does not exist in ${revision}`]]) : undefined;
       }
       const issue = shape.at(revision).check(body);
       if (!issue) return true;
       const problem = `sent what ${revision} does not allow: ${describeIssue(issue, '')}`;
-      return suitsALaterRevision(shape, body) ? blame([[subjectOf(seen), problem]]) : undefined;
+      return isValidInLaterRevision(shape, body) ? brokenFor([[subjectOf(observed), problem]]) : undefined;
     },
   },
 ];

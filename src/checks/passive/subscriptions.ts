@@ -1,13 +1,15 @@
 // The streams that subscriptions/listen opens.
+
 import { dig, objectOr, own } from '../../common/json.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
-import { blame } from '../rule.ts';
+import { brokenFor } from '../rule.ts';
 import { metaOf } from './conversation.ts';
-import type { Asked, PassiveCheck, Seen } from './seen.ts';
+import type { Observation, PassiveCheck } from './passive-check.ts';
+import type { PendingRequest } from './server-frame.ts';
 
 const ACKNOWLEDGED = 'notifications/subscriptions/acknowledged';
 
-/** The member of the filter that asks for each notification. */
+/** The filter field that requests each notification. */
 export const FILTERS: Record<string, string> = {
   'notifications/tools/list_changed': 'toolsListChanged',
   'notifications/prompts/list_changed': 'promptsListChanged',
@@ -16,7 +18,7 @@ export const FILTERS: Record<string, string> = {
   'notifications/tasks': 'taskIds',
 };
 
-const listenerOf = ({ request }: Seen): Asked | undefined =>
+const listenerOf = ({ request }: Observation): PendingRequest | undefined =>
   request?.method === 'subscriptions/listen' ? request : undefined;
 
 const isWanted = (value: unknown): boolean => value === true || (Array.isArray(value) && value.length > 0);
@@ -30,35 +32,40 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
     ...MODERN_ONLY,
     fix: `Send ${ACKNOWLEDGED} before you attach the listener.`,
     on: ['notification'],
-    judge(seen) {
-      const listener = listenerOf(seen);
-      if (!listener || listener.acknowledged || seen.method === 'notifications/cancelled') return undefined;
-      return seen.method === ACKNOWLEDGED || `${seen.method} came before the acknowledgement.`;
+    check(observed) {
+      const listener = listenerOf(observed);
+      if (!listener || listener.acknowledged || observed.method === 'notifications/cancelled') return undefined;
+      return observed.method === ACKNOWLEDGED || `${observed.method} came before the acknowledgement.`;
     },
   },
   {
     id: 'subscriptions.filter',
-    title: 'A subscription carries only what it asked for',
+    title: 'A subscription carries only the notifications that it requested',
     level: 'MUST',
     spec: 'basic/patterns/subscriptions#opening-a-stream',
     ...MODERN_ONLY,
-    fix: "Test each notification against the request's filter. Progress and logs belong to their own request.",
+    fix: "Check each notification against the subscription's filter. Send progress and logs with the request that they belong to.",
     on: ['notification'],
-    judge(seen) {
-      const { method, body } = seen;
-      const listener = listenerOf(seen);
+    check(observed) {
+      const { method, body } = observed;
+      const listener = listenerOf(observed);
       if (!listener) return undefined;
-      const asked = (member: string): boolean => isWanted(dig(listener.params, 'notifications', member));
+      const isRequested = (member: string): boolean => isWanted(dig(listener.params, 'notifications', member));
       if (method === ACKNOWLEDGED) {
         const granted = Object.values(FILTERS).filter((member) => isWanted(objectOr(body.notifications)[member]));
         return (
-          blame(granted.filter((member) => !asked(member)).map((member) => [member, 'was granted unasked'])) ?? true
+          brokenFor(
+            granted
+              .filter((member) => !isRequested(member))
+              .map((member) => [member, 'was acknowledged, but not requested']),
+          ) ?? true
         );
       }
       const member = own(FILTERS, method);
       if (!member && method !== 'notifications/progress' && method !== 'notifications/message') return undefined;
       return (
-        (member !== undefined && asked(member)) || blame([[method, 'came on a subscription that did not ask for it']])
+        (member !== undefined && isRequested(member)) ||
+        brokenFor([[method, 'arrived on a subscription that did not request it']])
       );
     },
   },
@@ -68,17 +75,17 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: 'basic/patterns/subscriptions#receiving-notifications',
     ...MODERN_ONLY,
-    fix: 'Send changes only on a subscription, with the id of its request in _meta["io.modelcontextprotocol/subscriptionId"].',
+    fix: 'Send change notifications only on a subscription, with the id of its request in _meta["io.modelcontextprotocol/subscriptionId"].',
     on: ['notification', 'result'],
-    judge(seen) {
-      const { method, body, conversation, request } = seen;
+    check(observed) {
+      const { method, body, conversation, request } = observed;
       const tag = metaOf(body, 'subscriptionId');
-      const listener = listenerOf(seen);
+      const listener = listenerOf(observed);
       if (method === 'notifications/cancelled') return undefined;
       if (listener)
         return (
           tag === listener.id ||
-          `${method} has the tag ${JSON.stringify(tag) ?? 'none'}, not ${JSON.stringify(listener.id)}.`
+          `${method} has the subscriptionId ${JSON.stringify(tag) ?? 'none'}, not ${JSON.stringify(listener.id)}.`
         );
       const needsOne = method === ACKNOWLEDGED || own(FILTERS, method) !== undefined;
       if (
@@ -89,7 +96,7 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
         conversation.open.forgot
       )
         return undefined;
-      return `${method} names no open subscription.`;
+      return `${method} does not have the subscriptionId of an open subscription.`;
     },
   },
   {
@@ -101,7 +108,8 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
     transport: 'http',
     fix: 'Answer the subscriptions/listen request before you close its stream.',
     on: ['end'],
-    judge: (seen) =>
-      listenerOf(seen)?.acknowledged && (seen.exchange?.responses !== 0 || 'The stream ended without a result.'),
+    check: (observed) =>
+      listenerOf(observed)?.acknowledged &&
+      (observed.exchange?.responses !== 0 || 'The stream ended without a result.'),
   },
 ];

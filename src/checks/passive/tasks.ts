@@ -5,16 +5,16 @@ import { quote } from '../../common/text.ts';
 import { CORE_TASKS, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { TASKS_EXTENSION, TASKS_PAGE } from '../rule.ts';
 import { metaOf } from './conversation.ts';
-import { isTerminal, type KnownTask, taskIn } from './knowledge.ts';
-import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';
+import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
+import { isTerminal, type KnownTask, taskIn } from './server-state.ts';
 
-const eachTask = (judgeTask: (task: JsonObject, before: KnownTask | undefined, seen: Seen) => Judgement) => ({
+const eachTask = (checkTask: (task: JsonObject, before: KnownTask | undefined, observed: Observation) => Outcome) => ({
   level: 'MUST' as const,
-  wants: ALLOW_CALLS,
+  untestedFix: ALLOW_CALLS,
   on: ['result', 'notification'] as const,
-  judge(seen: Seen): Judgement {
-    const task = taskIn(seen);
-    return task && judgeTask(task, seen.conversation.known.tasks.get(task.taskId), seen);
+  check(observed: Observation): Outcome {
+    const task = taskIn(observed);
+    return task && checkTask(task, observed.conversation.serverState.tasks.get(task.taskId), observed);
   },
 });
 
@@ -24,7 +24,7 @@ export const EITHER = { since: '2025-11-25', declared: EXTENSION.declared, legac
 
 const ISO_8601 = /^\d{4}-?\d\d-?\d\dT\d\d:?\d\d/;
 
-/** A counter, bare or after a word. */
+/** A counter, with or without a word as its prefix. */
 export const isGuessable = (id: unknown): boolean => /^([a-z]+[-_])?\d{1,6}$/i.test(String(id));
 
 export const TASK_CHECKS: PassiveCheck[] = [
@@ -34,23 +34,28 @@ export const TASK_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: `${TASKS_PAGE}#capability-negotiation`,
     ...EXTENSION,
-    fix: "Look at each request's own capabilities. Without the extension, run the tool inline or answer -32021.",
-    wants: ALLOW_CALLS,
+    fix: "Check each request's capabilities. Without the tasks extension, run the tool inline or return error -32021.",
+    untestedFix: ALLOW_CALLS,
     on: ['result'],
-    judge({ body, method, request }) {
+    check({ body, method, request }) {
       if (body.resultType !== 'task' || !request) return undefined;
       if (method !== 'tools/call') return `The result of ${method} has the resultType "task".`;
-      return Boolean(dig(request.capabilities, 'extensions', TASKS_EXTENSION)) || 'The request did not declare it.';
+      return (
+        Boolean(dig(request.capabilities, 'extensions', TASKS_EXTENSION)) ||
+        'The request did not declare the tasks extension.'
+      );
     },
   },
   {
     id: 'tasks.starts-working',
-    title: 'A task begins as working',
+    title: 'A new task has the status "working"',
     spec: 'basic/utilities/tasks#task-status-lifecycle',
     ...CORE,
-    fix: 'Answer with the task as it was created, even if the work is already done.',
+    fix: 'Return the task as it was when created, even if the work is already done.',
     ...eachTask(({ status }, _before, { method }) =>
-      method === 'tools/call' ? status === 'working' || `A new task is ${JSON.stringify(status)}.` : undefined,
+      method === 'tools/call'
+        ? status === 'working' || `A new task has the status ${JSON.stringify(status)}.`
+        : undefined,
     ),
   },
   {
@@ -59,7 +64,7 @@ export const TASK_CHECKS: PassiveCheck[] = [
     spec: `${TASKS_PAGE}#task-status`,
     legacySpec: 'basic/utilities/tasks#task-status-lifecycle',
     ...EITHER,
-    fix: 'Ignore the end of the work once a task is cancelled, and a cancellation once it has ended.',
+    fix: 'Once a task is completed, failed or cancelled, ignore any later result or cancellation.',
     ...eachTask(({ status }, before) =>
       isTerminal(before?.status) && isTerminal(status)
         ? status === before?.status || `A task went from ${before?.status} to ${status}.`
@@ -68,14 +73,14 @@ export const TASK_CHECKS: PassiveCheck[] = [
   },
   {
     id: 'tasks.timestamps',
-    title: "A task's times are ISO 8601",
+    title: 'Task timestamps are ISO 8601',
     spec: `${TASKS_PAGE}#tasks`,
     legacySpec: 'basic/utilities/tasks#ttl-and-resource-management',
     ...EITHER,
-    fix: 'Write times like 2026-01-31T09:30:00Z.',
+    fix: 'Write timestamps like 2026-01-31T09:30:00Z.',
     ...eachTask(({ createdAt, lastUpdatedAt }) => {
       const wrong = [createdAt, lastUpdatedAt].find((time) => typeof time === 'string' && !ISO_8601.test(time));
-      return wrong === undefined || `A task has the time ${quote(String(wrong))}.`;
+      return wrong === undefined || `A task has the timestamp ${quote(String(wrong))}.`;
     }),
   },
   {
@@ -93,7 +98,7 @@ export const TASK_CHECKS: PassiveCheck[] = [
     title: 'A task whose tool reports an error is completed, not failed',
     spec: `${TASKS_PAGE}#task-execution-errors`,
     ...EXTENSION,
-    fix: 'Keep "failed" for JSON-RPC errors.',
+    fix: 'Use "failed" only for JSON-RPC errors.',
     ...eachTask(({ status, result }) =>
       dig(result, 'isError') === true
         ? status === 'completed' || `A task with an isError result is ${JSON.stringify(status)}.`
@@ -102,17 +107,19 @@ export const TASK_CHECKS: PassiveCheck[] = [
   },
   {
     id: 'tasks.input-keys',
-    title: 'A task never gives one key to two questions',
+    title: 'A task never reuses the key of an input request',
     spec: `${TASKS_PAGE}#task-update-requests`,
     ...EXTENSION,
-    fix: 'Give each question of a task a new key.',
+    fix: 'Give each input request of a task a new key.',
     ...eachTask(({ inputRequests }, before) => {
-      const questions = Object.entries(objectOr(inputRequests));
-      const reused = questions.find(([key, question]) => {
-        const earlier = before?.questions.get(key);
-        return earlier !== undefined && !isDeepStrictEqual(JSON.parse(earlier), question);
+      const entries = Object.entries(objectOr(inputRequests));
+      const reused = entries.find(([key, inputRequest]) => {
+        const earlier = before?.inputRequests.get(key);
+        return earlier !== undefined && !isDeepStrictEqual(JSON.parse(earlier), inputRequest);
       });
-      return questions.length === 0 ? undefined : !reused || `The key ${quote(reused[0])} names a second question.`;
+      return entries.length === 0
+        ? undefined
+        : !reused || `The key ${quote(reused[0])} was reused for a different input request.`;
     }),
   },
   {
@@ -122,10 +129,10 @@ export const TASK_CHECKS: PassiveCheck[] = [
     spec: 'basic/utilities/tasks#related-task-metadata',
     ...CORE,
     fix: 'Add _meta["io.modelcontextprotocol/related-task"] with the taskId.',
-    wants: ALLOW_CALLS,
+    untestedFix: ALLOW_CALLS,
     on: ['result'],
     methods: ['tasks/result'],
-    judge: ({ body, request }) =>
+    check: ({ body, request }) =>
       dig(metaOf(body, 'related-task'), 'taskId') === request?.params.taskId || 'The result does not name its task.',
   },
 ];

@@ -1,52 +1,54 @@
-// Tool definitions, and results against them.
+// Tool definitions, and whether results match them.
 import { isDeepStrictEqual } from 'node:util';
 import { dig, isObject, type JsonObject, objectOr, objectsIn, tryParseJson } from '../../common/json.ts';
 import { mirroredParams } from '../../protocol/headers.ts';
 import { MODERN_ONLY, within } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
-import { APPS_PAGE, blame, type Offender } from '../rule.ts';
+import { APPS_PAGE, brokenFor, type SubjectProblem } from '../rule.ts';
 import { asDraft07, schemaProblem, validatorOf } from '../schemas.ts';
-import { taskIn } from './knowledge.ts';
+import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 import { isComplete } from './results.ts';
-import { ALLOW_CALLS, type Judgement, type PassiveCheck, type Seen } from './seen.ts';
+import { taskIn } from './server-state.ts';
 
-/** Judges each listed tool: `true`, what is wrong with it, or `undefined` if the rule is not about it. */
-const eachTool = (judgeTool: (tool: JsonObject, seen: Seen) => true | string | undefined) => ({
+/** Checks each listed tool. The callback returns `true`, the problem, or `undefined` if the rule does not apply. */
+const eachTool = (checkTool: (tool: JsonObject, observed: Observation) => true | string | undefined) => ({
   declared: ['tools'],
   on: ['result'] as const,
   methods: ['tools/list'],
-  judge(seen: Seen): Judgement {
-    const tools = objectsIn(seen.body.tools);
-    const judgements = tools.map((tool) => judgeTool(tool, seen));
-    const at = judgements.findIndex((judgement) => typeof judgement === 'string');
-    if (at === -1) return judgements.includes(true) || undefined;
-    const offenders = judgements.flatMap((problem, index): Offender[] =>
+  check(observed: Observation): Outcome {
+    const tools = objectsIn(observed.body.tools);
+    const outcomes = tools.map((tool) => checkTool(tool, observed));
+    const at = outcomes.findIndex((outcome) => typeof outcome === 'string');
+    if (at === -1) return outcomes.includes(true) || undefined;
+    const problems = outcomes.flatMap((problem, index): SubjectProblem[] =>
       typeof problem === 'string' ? [[tools[index]?.name, problem]] : [],
     );
-    return blame(offenders, { evidence: [{ label: 'listed', text: JSON.stringify(tools[at]) }] });
+    return brokenFor(problems, { evidence: [{ label: 'listed', text: JSON.stringify(tools[at]) }] });
   },
 });
 
-/** A tool's final result, whether it came at once or through a task. */
-function toolResultIn(seen: Seen): { tool: unknown; result: JsonObject } | undefined {
-  const { method, body, request, conversation } = seen;
+/** A tool's final result, returned directly or through a task. */
+function toolResultIn(observed: Observation): { tool: unknown; result: JsonObject } | undefined {
+  const { method, body, request, conversation } = observed;
   if (method === 'tools/call')
-    return isComplete(seen) && !taskIn(seen) ? { tool: request?.params.name, result: body } : undefined;
+    return isComplete(observed) && !taskIn(observed) ? { tool: request?.params.name, result: body } : undefined;
   const result = method === 'tasks/result' ? body : method === 'tasks/get' ? body.result : undefined;
-  const tool = conversation.known.tasks.get(request?.params.taskId)?.tool;
+  const tool = conversation.serverState.tasks.get(request?.params.taskId)?.tool;
   return isObject(result) && tool !== undefined ? { tool, result } : undefined;
 }
 
-const eachResult = (judgeResult: (result: JsonObject, tool: unknown, seen: Seen) => true | string | undefined) => ({
+const eachResult = (
+  checkResult: (result: JsonObject, tool: unknown, observed: Observation) => true | string | undefined,
+) => ({
   since: '2025-06-18' as const,
   declared: ['tools'],
-  wants: ALLOW_CALLS,
+  untestedFix: ALLOW_CALLS,
   on: ['result'] as const,
   methods: ['tools/call', 'tasks/result', 'tasks/get'],
-  judge(seen: Seen): Judgement {
-    const found = toolResultIn(seen);
-    const judgement = found && judgeResult(found.result, found.tool, seen);
-    return typeof judgement === 'string' ? blame([[found?.tool, judgement]]) : judgement;
+  check(observed: Observation): Outcome {
+    const found = toolResultIn(observed);
+    const outcome = found && checkResult(found.result, found.tool, observed);
+    return typeof outcome === 'string' ? brokenFor([[found?.tool, outcome]]) : outcome;
   },
 });
 
@@ -66,9 +68,9 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     id: 'tools.name-characters',
     title: 'Tool names use only letters, digits, _, - and .',
     ...NAMES,
-    fix: 'Rename the tool, and put the name for people in "title".',
+    fix: 'Rename the tool, and put the display name in "title".',
     ...eachTool(({ name }) =>
-      typeof name === 'string' ? /^[\w.-]*$/.test(name) || 'has other characters' : undefined,
+      typeof name === 'string' ? /^[\w.-]*$/.test(name) || 'has other characters in its name' : undefined,
     ),
   },
   {
@@ -93,7 +95,7 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     spec: 'server/tools#x-mcp-header',
     ...MODERN_ONLY,
-    fix: 'Mark only strings, integers and booleans that "properties" leads to, each with its own header name. Clients drop the tool otherwise.',
+    fix: 'Use x-mcp-header only on string, integer and boolean parameters reached through "properties", each with a unique header name. Otherwise clients drop the tool.',
     ...eachTool(({ inputSchema }) => {
       const { params, problem } = mirroredParams(objectOr(inputSchema));
       return problem ? `is invalid: ${problem}` : params.length > 0 || undefined;
@@ -105,16 +107,16 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     level: 'SHOULD',
     spec: 'server/tools#x-mcp-header',
     ...MODERN_ONLY,
-    fix: 'Remove x-mcp-header from the parameter: every proxy on the way sees headers.',
+    fix: 'Remove x-mcp-header from the parameter, because proxies can read and log headers.',
     ...eachTool(({ inputSchema }) => {
       const { params } = mirroredParams(objectOr(inputSchema));
       const secret = params.find((param) => param.secret);
-      return secret ? `mirrors ${secret.path.join('.')}` : params.length > 0 || undefined;
+      return secret ? `mirrors ${secret.path.join('.')} into a header` : params.length > 0 || undefined;
     }),
   },
   {
     id: 'apps.tool-meta',
-    title: 'A tool names its app by a ui:// URI, and a known visibility',
+    title: "A tool's app has a ui:// URI and a valid visibility",
     level: 'MUST',
     spec: `${APPS_PAGE}#resource-discovery`,
     fix: 'Set _meta.ui.resourceUri to a ui:// URI, and list only "model" and "app" in _meta.ui.visibility.',
@@ -133,16 +135,19 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     spec: 'server/tools#output-schema',
     fix: 'Return structuredContent that matches, or correct the schema. Mark a failure with isError.',
     ...eachResult(({ structuredContent, isError }, tool, { conversation, revision }) => {
-      const schema = conversation.known.outputSchemas.get(tool);
+      const schema = conversation.serverState.outputSchemas.get(tool);
       if (!schema || isError === true) return undefined;
-      if (structuredContent === undefined) return 'has an output schema, but gave no structuredContent';
+      if (structuredContent === undefined) return 'has an output schema, but returned no structuredContent';
       const validate = validatorOf(schema);
       const issue = validate?.(structuredContent);
       if (!issue) return validate && true;
       if (/^(took longer|cannot be validated)/.test(issue.problem)) return undefined;
-      // Before there was a default dialect, draft-07 was as good a reading as any.
+      // These revisions have no default dialect, so draft-07 is accepted too.
       const older = within(revision, { until: '2025-06-18' }) && validatorOf(asDraft07(schema));
-      return (older && !older(structuredContent)) || `broke its schema: ${describeIssue(issue, 'structuredContent')}`;
+      return (
+        (older && !older(structuredContent)) ||
+        `returned a result that does not match its output schema: ${describeIssue(issue, 'structuredContent')}`
+      );
     }),
   },
   {
@@ -150,12 +155,12 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     title: 'Structured results come with a text copy',
     level: 'SHOULD',
     spec: 'server/tools#structured-content',
-    fix: 'Add a text block that holds the same JSON: some hosts show the model only the text.',
+    fix: 'Add a text block with the same JSON, because some hosts show the model only the text.',
     ...eachResult(({ structuredContent, content }) => {
       if (structuredContent === undefined) return undefined;
       const texts = objectsIn(content).flatMap(({ text }) => (typeof text === 'string' ? text : []));
-      if (texts.length === 0) return 'gave structuredContent and no text';
-      // The specification's own example sends a summary, so other text is no offence.
+      if (texts.length === 0) return 'returned structuredContent without text';
+      // The specification's own example sends a summary, so different text is not a violation.
       return texts.some((text) => isDeepStrictEqual(tryParseJson(text), structuredContent)) || undefined;
     }),
   },
@@ -165,9 +170,11 @@ export const TOOL_CHECKS: PassiveCheck[] = [
     level: 'SHOULD',
     spec: 'server/tools#embedded-resources',
     fix: 'Declare and serve the resources capability.',
-    ...eachResult(({ content }, _tool, { conversation: { known } }) => {
-      if (!known.capabilities || !objectsIn(content).some(({ type }) => type === 'resource')) return undefined;
-      return Boolean(known.capabilities.resources) || 'embeds a resource';
+    ...eachResult(({ content }, _tool, { conversation: { serverState } }) => {
+      if (!serverState.capabilities || !objectsIn(content).some(({ type }) => type === 'resource')) return undefined;
+      return (
+        Boolean(serverState.capabilities.resources) || 'embeds a resource, but the server does not declare resources'
+      );
     }),
   },
 ];

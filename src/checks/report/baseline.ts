@@ -18,7 +18,7 @@ const entry = s.object({
   target: s.optional(s.string),
   revisions: names,
   subjects: names,
-  /** The user's own words, kept by an update. */
+  /** Written by the user, and kept by an update. */
   reason: s.optional(s.string),
 });
 const file = s.object({ baselineVersion: s.literal(VERSION), findings: s.array(entry) });
@@ -30,7 +30,7 @@ export interface Baseline {
   entries: Entry[];
 }
 
-/** `mayBeNew` is for a run that will write it. */
+/** `mayBeNew` allows a missing file, for a run that will write it. */
 export function readBaseline(path: string, mayBeNew = false): Baseline {
   const refuse = (problem: string, fix = 'Correct it, or delete it and run with --update-baseline.'): Error =>
     usageError('baseline.invalid', `The baseline ${path} ${problem}`, fix);
@@ -42,10 +42,10 @@ export function readBaseline(path: string, mayBeNew = false): Baseline {
   if (isObject(value) && Number(value.baselineVersion) > VERSION)
     throw refuse(`has format version ${value.baselineVersion}; this mcprig reads ${VERSION}.`, 'Upgrade mcprig.');
   const issue = file.at(MODERN).check(value);
-  if (issue) throw refuse(`is not usable: ${s.describeIssue(issue, '#')}.`);
+  if (issue) throw refuse(`is invalid: ${s.describeIssue(issue, '#')}.`);
   const entries = (value as s.Infer<typeof file>).findings;
   for (const [index, each] of entries.entries()) {
-    // With "subjects" misspelt, an entry would accept any, and an update would drop a misspelt "reason".
+    // A misspelt "subjects" would accept every subject, and an update would drop a misspelt "reason".
     const stray = strayKey(each, Object.keys(entry.fields));
     if (stray) throw refuse(`has the unknown key ${quote(stray.key)} in #/findings/${index}.`, stray.fix);
   }
@@ -65,8 +65,8 @@ const expects = (entry: Entry, check: CheckResult): boolean =>
   covers(entry.revisions, check.revisions) &&
   covers(entry.subjects, check.subjects);
 
-/** The entries that a run had no way to confirm or refute. `partial` says that it left checks or revisions out. */
-function unexamined(entries: Entry[], checks: readonly CheckResult[], partial: boolean): Set<Entry> {
+/** The entries that a run could not confirm or refute. `partial` means that it skipped checks or revisions. */
+function unchecked(entries: Entry[], checks: readonly CheckResult[], partial: boolean): Set<Entry> {
   const results = new Map(checks.map((check) => [keyOf(check), check]));
   return new Set(
     entries.filter((entry) => {
@@ -85,7 +85,7 @@ export function applyBaseline(
 ): CheckResult[] {
   const byKey = new Map(entries.map((entry) => [keyOf(entry), entry]));
   const found = new Set(checks.filter(isFinding).map(keyOf));
-  const open = unexamined(entries, checks, partial);
+  const open = unchecked(entries, checks, partial);
   const stale = entries.filter((entry) => !found.has(keyOf(entry)) && !open.has(entry));
   return [
     ...checks.map((check): CheckResult => {
@@ -97,7 +97,7 @@ export function applyBaseline(
         id: 'baseline.stale',
         status: 'warn',
         title: 'The baseline lists only findings that still occur',
-        message: `${path} expects a finding from ${id}, and there is none.`,
+        message: `${path} expects a finding from ${id}, but there is none.`,
         fix: 'Remove the entry, or run with --update-baseline.',
         target,
         subjects: [id],
@@ -109,10 +109,10 @@ export function applyBaseline(
 const union = (...lists: (string[] | undefined)[]): string[] | undefined =>
   lists.some(Boolean) ? [...new Set(lists.flatMap((list) => list ?? []))].sort() : undefined;
 
-/** Today's findings, and the entries that this run could not examine. */
+/** The current findings, plus the entries that this run could not check. */
 function nextEntries(checks: readonly CheckResult[], entries: Entry[], partial: boolean): Entry[] {
   const reasons = new Map(entries.map((entry) => [keyOf(entry), entry.reason]));
-  const next = new Map([...unexamined(entries, checks, partial)].map((entry) => [keyOf(entry), entry]));
+  const next = new Map([...unchecked(entries, checks, partial)].map((entry) => [keyOf(entry), entry]));
   for (const check of checks.filter(isFinding)) {
     const key = keyOf(check);
     const earlier = next.get(key);
@@ -128,7 +128,7 @@ function nextEntries(checks: readonly CheckResult[], entries: Entry[], partial: 
   return [...next].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, entry]) => entry);
 }
 
-/** It reads the file again, since another run or the user may have changed it during this one. */
+/** Reads the file again, because another run or the user may have changed it in the meantime. */
 export const updateBaseline = (checks: readonly CheckResult[], path: string, partial = false): Promise<Baseline> =>
   withFileLock(path, (lock) => {
     const findings = nextEntries(checks, readBaseline(path, true).entries, partial);

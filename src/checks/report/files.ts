@@ -24,7 +24,10 @@ export interface ReportFile {
 
 const refusal = (path: string, error: unknown): Error => unwritable('report.unwritable', path, '--report', error);
 
-/** Refuses a path that will not do before the run, whose findings would else be lost. It opens nothing: it may be a pipe. */
+/**
+ * Rejects an unwritable path before the run, so that no findings are lost. It does not open the path, which may be a
+ * pipe.
+ */
 export function checkReportPath({ path }: ReportFile): void {
   try {
     mkdirSync(dirname(path), { recursive: true });

@@ -1,4 +1,4 @@
-// What the forms that people read have in common.
+// Layout shared by the terminal, Markdown, HTML and JUnit reports.
 import { type CheckResult, isFinding, type Report, type Section, STATUSES, type Summary } from './report.ts';
 
 export interface Group extends Section {
@@ -21,10 +21,10 @@ export const summaryLine = (summary: Summary): string =>
     ...(summary.baselined > 0 ? [`${summary.baselined} in the baseline`] : []),
   ].join(', ') || 'No checks';
 
-/** A title says what holds when its check passes, so by itself it would read as good news. */
+/** A title states what is true when the check passes, so a finding needs a prefix. */
 export const headlineOf = (check: CheckResult): string => (isFinding(check) ? `Expected: ${check.title}` : check.title);
 
-/** Where a check applies and how much it weighs, as in `MUST, 2025-11-25`. */
+/** A check's target, level and revisions, as in `MUST, 2025-11-25`. */
 export const qualifiersOf = ({ target, level, revision, revisions, baselined }: CheckResult): string =>
   [target, level, ...(revisions ?? [revision]), baselined && 'in the baseline'].filter(Boolean).join(', ');
 

@@ -2,7 +2,7 @@ import { oneLine, printable } from '../../common/text.ts';
 import { type Group, groupsOf, headlineOf, linkOf, qualifiersOf, summaryLine } from './layout.ts';
 import { type CheckResult, isFinding, type Report } from './report.ts';
 
-/** One line that makes no markup, link or mention, and that cannot start a list. */
+/** Escapes text into one line that cannot form markup, a link, a mention or a list. */
 const markdownText = (text: string): string =>
   oneLine(text)
     .replace(/[\\`*_[\]<>|&~#!$]|^[-+=]|(?<=^\d+)[.)]|:(?=\/\/)|(?<=www)\./gi, '\\$&')

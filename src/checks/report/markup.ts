@@ -23,6 +23,6 @@ function sourceOf(part: Part): string {
   return part === false || part === undefined ? '' : escapeText(String(part));
 }
 
-/** A template in which every value stays text, unless it is markup itself. */
+/** A template tag that escapes every value except `Markup`. */
 export const markup = (literals: TemplateStringsArray, ...parts: Part[]): Markup =>
   new Markup(literals.map((literal, index) => literal + sourceOf(parts[index])).join(''));

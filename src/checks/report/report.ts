@@ -1,11 +1,11 @@
-// The one report of doctor, conformance, pin and replay. Its JSON form is this object as it is.
+// The report model of doctor, conformance, pin and replay. The JSON report is this object, serialized.
 import { exactJson, isDeeperThan, type JsonObject, parseExact, tryParseExact } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { clip } from '../../common/text.ts';
 import { isSecretName } from '../../secrets/names.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 
-/** Worst first. `skip` does not apply; `untested` applies, but could not be exercised. */
+/** Worst first. `skip`: the check does not apply. `untested`: it applies, but could not be exercised. */
 export const STATUSES = ['fail', 'warn', 'pass', 'untested', 'skip'] as const;
 
 export type Status = (typeof STATUSES)[number];
@@ -14,9 +14,9 @@ export type Level = 'MUST' | 'SHOULD';
 export interface Evidence {
   /** Such as `sent`, `received` or `stderr`. */
   label: string;
-  /** Give it whole: the report cuts it after redaction, so that no half of a secret is left. */
+  /** Pass the full text: the report truncates it after redaction, so that no part of a secret is left. */
   text: string;
-  /** The user must read all of it. It is never cut, and only secret values are masked, whatever it names. */
+  /** The user must read all of it, so it is never truncated, and only known secret values are masked. */
   isWhole?: true | undefined;
 }
 
@@ -25,7 +25,7 @@ export interface CheckResult {
   status: Status;
   title: string;
   message: string;
-  /** The next step, or for `untested` what would allow the check. Empty where there is nothing to do. */
+  /** The next step, or for `untested` how to make the check run. Empty if there is nothing to do. */
   fix: string;
   level?: Level | undefined;
   /** The newest of `revisions`. */
@@ -47,13 +47,13 @@ export interface CheckResult {
 export interface Section {
   id: string;
   title: string;
-  /** Shown to people, by label. */
+  /** Labelled lines for people to read. */
   facts?: Record<string, string> | undefined;
   /** Only in the JSON form, for scripts. */
   data?: JsonObject | undefined;
 }
 
-/** What a command found, before the baseline, redaction and the exit rule. */
+/** What a command found, before the baseline, redaction and `ok` are applied. */
 export interface Findings {
   title: string;
   facts?: Record<string, string> | undefined;
@@ -101,7 +101,7 @@ export function withChecks(
   return { ok, summary: summarize(checks), strict, title, facts, sections, checks };
 }
 
-/** Redacts everything that a server or a file may have put there, counts, and applies the exit rule. */
+/** Redacts all text that may have come from a server or a file, then computes the summary and `ok`. */
 export function finishReport(findings: Findings, secrets: Redactor, strict = false): Report {
   const { checks: given, ...heading } = findings;
   const checks = given.map((check) => ({
@@ -112,7 +112,7 @@ export function finishReport(findings: Findings, secrets: Redactor, strict = fal
     subjects: check.subjects?.map((subject) => secrets.text(subject)),
     evidence: check.evidence?.map((evidence) => redactEvidence(evidence, secrets)),
   }));
-  // By value alone: a fact may well be labelled "token" or "authorization".
+  // Redact by value only, because a fact may be labelled "token" or "authorization".
   const safe = exactJson(heading, undefined, (_key, item) => (typeof item === 'string' ? secrets.text(item) : item));
   return withChecks({ ...(parseExact(safe) as typeof heading), strict }, checks);
 }

@@ -1,20 +1,20 @@
-// Examines a server in each revision that it speaks.
+// Runs the checks in each revision that the server supports.
 
-import { blockedBy, type Check, Decided, type Rule, runChecks, type Verdict } from '../../checks/check.ts';
+import { blockedBy, type Check, EarlyVerdict, type Rule, runChecks, type Verdict } from '../../checks/check.ts';
 import { checkAllowedNames } from '../../checks/harness/calls.ts';
 import { type ActiveCheck, CheckContext } from '../../checks/harness/check-context.ts';
-import { RESPONSE_ID, type Settings, Subject } from '../../checks/harness/subject.ts';
+import { RESPONSE_ID, ServerUnderTest, type Settings } from '../../checks/harness/server-under-test.ts';
 import { PASSIVE_CHECKS } from '../../checks/passive/checks.ts';
 import { metaOf } from '../../checks/passive/conversation.ts';
 import { PassiveJudge } from '../../checks/passive/judge.ts';
 import { type CheckResult, type Findings, STATUSES } from '../../checks/report/report.ts';
-import { exemption, mergeRevisions, resultIn, ruleIn, TRANSPORT_NAMES } from '../../checks/rule.ts';
+import { mergeRevisions, resultIn, ruleIn, skipVerdict, TRANSPORT_NAMES } from '../../checks/rule.ts';
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { objectOr } from '../../common/json.ts';
 import { displayUrl } from '../../common/network.ts';
 import { eraOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
-import { ACTIVE_CHECKS, TROUBLE_CHECKS } from './active/checks.ts';
+import { ACTIVE_CHECKS, SERVER_FAULT_CHECKS } from './active/checks.ts';
 import { areaOf, chosenIds } from './registry.ts';
 import { type Scope, type Survey, survey } from './survey.ts';
 
@@ -28,15 +28,19 @@ export interface Options extends Partial<Settings>, Scope, Progress {
   only?: readonly string[] | undefined;
 }
 
-const DEFAULTS = { patienceMs: 10_000, startMs: 60_000, callMs: 10_000, seed: 'mcprig' };
+const DEFAULTS = { timeoutMs: 10_000, startMs: 60_000, callMs: 10_000, seed: 'mcprig' };
 
-async function examine(exam: CheckContext, checks: readonly ActiveCheck[], progress: Progress): Promise<CheckResult[]> {
-  const { revision, subject } = exam;
+async function checkRevision(
+  context: CheckContext,
+  checks: readonly ActiveCheck[],
+  progress: Progress,
+): Promise<CheckResult[]> {
+  const { revision, server } = context;
   const runnable = checks.map((check): Check<CheckContext> => {
-    const exempt: Verdict | undefined = exemption(check, {
+    const exempt: Verdict | undefined = skipVerdict(check, {
       revision,
-      transport: subject.transport,
-      capabilities: exam.capabilities,
+      transport: server.transport,
+      capabilities: context.capabilities,
     });
     return {
       ...ruleIn(revision, check),
@@ -45,19 +49,19 @@ async function examine(exam: CheckContext, checks: readonly ActiveCheck[], progr
     };
   });
   progress.onRevision?.(revision, runnable.length);
-  if (exam.isFirst)
-    await checkAllowedNames(exam).catch((thrown) => {
-      if (!(thrown instanceof Decided)) throw thrown;
+  if (context.isFirst)
+    await checkAllowedNames(context).catch((thrown) => {
+      if (!(thrown instanceof EarlyVerdict)) throw thrown;
     });
-  return (await runChecks(runnable, exam, progress)).map((result) => ({ ...result, revision }));
+  return (await runChecks(runnable, context, progress)).map((result) => ({ ...result, revision }));
 }
 
 const notSpoken = (what: string): ToolkitError =>
   new ToolkitError({
     code: 'era.mismatch',
     blame: 'unreachable',
-    message: `The server does not speak ${what}.`,
-    fix: 'Leave out --era and --protocol, and the revisions that it does speak will be found.',
+    message: `The server does not support ${what}.`,
+    fix: 'Leave out --era and --protocol to check the revisions that it does support.',
   });
 
 const worstFirst = (a: CheckResult, b: CheckResult): number =>
@@ -68,81 +72,83 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
   if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era)
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
   const {
-    patienceMs = DEFAULTS.patienceMs,
+    timeoutMs = DEFAULTS.timeoutMs,
     startMs = DEFAULTS.startMs,
     callMs = DEFAULTS.callMs,
     seed = DEFAULTS.seed,
   } = options;
-  const settings = { ...options, allowCalls, allowMalformed, cases, seed, patienceMs, startMs, callMs };
+  const settings = { ...options, allowCalls, allowMalformed, cases, seed, timeoutMs, startMs, callMs };
 
   const chosen = chosenIds(only);
   const passive = PASSIVE_CHECKS.filter(({ id }) => chosen.has(id));
   const active = ACTIVE_CHECKS.filter(
     (check) =>
       chosen.has(check.id) ||
-      TROUBLE_CHECKS.includes(check) ||
-      (check.exercises && passive.some(({ id }) => areaOf(id) !== 'auth' || allowCalls.length > 0)),
+      SERVER_FAULT_CHECKS.includes(check) ||
+      (check.generatesTraffic && passive.some(({ id }) => areaOf(id) !== 'auth' || allowCalls.length > 0)),
   );
   const isReported = ({ id, status }: CheckResult): boolean =>
-    chosen.has(id) || (status !== 'pass' && TROUBLE_CHECKS.some((check) => check.id === id));
+    chosen.has(id) || (status !== 'pass' && SERVER_FAULT_CHECKS.some((check) => check.id === id));
   const onResult = (result: CheckResult): void =>
     options.onResult?.(isReported(result) ? result : { ...result, status: 'skip' });
 
-  const judge = new PassiveJudge({ checks: passive });
+  const checker = new PassiveJudge({ checks: passive });
   let isAuthOnly = false;
-  const { subject, speaksModern, candidates, failure } = await survey(target, settings, judge, options).catch(
+  const { server, supportsModern, candidates, failure } = await survey(target, settings, checker, options).catch(
     (error): Survey => {
-      // How a server turns a client away can be judged from outside its door, though not which revisions it speaks.
+      // The auth checks can run without credentials, although the supported revisions cannot be detected.
       isAuthOnly =
         error instanceof ToolkitError && error.blame === 'sign-in' && [...chosen].every((id) => areaOf(id) === 'auth');
       if (!isAuthOnly) throw error;
       const candidates = [protocol ?? (era === 'legacy' ? NEWEST_LEGACY : MODERN)];
       return {
-        subject: new Subject(target, 'http', settings, judge),
-        speaksModern: true,
+        server: new ServerUnderTest(target, 'http', settings, checker),
+        supportsModern: true,
         candidates,
         failure: undefined,
       };
     },
   );
   const results: CheckResult[] = [];
-  const exams: CheckContext[] = [];
+  const contexts: CheckContext[] = [];
   const unreached: Revision[] = [];
   for (const revision of candidates) {
-    const exam = new CheckContext(subject, revision);
-    exam.isFirst = exams.length === 0;
+    const context = new CheckContext(server, revision);
+    context.isFirst = contexts.length === 0;
     try {
-      if (!isAuthOnly && !(await exam.begin())) {
-        const { isAnswered, status, turnedAway } = exam.greeting ?? {};
-        if (turnedAway || (!isAnswered && (status ?? 500) >= 500)) unreached.push(revision);
-        if (!failure || isAnswered || !subject.misnumbers) continue;
-        // No answer can be matched to its request, so every other handshake would be waited out too.
+      if (!isAuthOnly && !(await context.begin())) {
+        const { isAnswered, status, gatewayVerdict } = context.openingReply ?? {};
+        if (gatewayVerdict || (!isAnswered && (status ?? 500) >= 500)) unreached.push(revision);
+        if (!failure || isAnswered || !server.hasWrongResponseIds) continue;
+        // No response can be matched to its request, so every other handshake would time out too.
         results.push(...active.map((check) => resultIn(revision, check, blockedBy(RESPONSE_ID))));
         break;
       }
-      exams.push(exam);
-      results.push(...(await examine(exam, active, { ...options, onResult })));
+      contexts.push(context);
+      results.push(...(await checkRevision(context, active, { ...options, onResult })));
     } finally {
-      await exam.close();
+      await context.close();
     }
   }
-  if (exams.length === 0 && results.length === 0)
+  if (contexts.length === 0 && results.length === 0)
     throw (
       failure ?? notSpoken(protocol ?? (era === 'modern' || era === 'legacy' ? `the ${era} era` : 'any known revision'))
     );
 
-  const greeting = exams[0]?.greeting?.result;
-  const { name = 'Unnamed server', version = '' } = objectOr(greeting?.serverInfo ?? metaOf(greeting, 'serverInfo'));
+  const openingReply = contexts[0]?.openingReply?.result;
+  const { name = 'Unnamed server', version = '' } = objectOr(
+    openingReply?.serverInfo ?? metaOf(openingReply, 'serverInfo'),
+  );
   const isNarrowed = protocol !== undefined || era === 'legacy';
   const facts = {
-    transport: TRANSPORT_NAMES[subject.transport] + ('url' in target ? ` at ${displayUrl(new URL(target.url))}` : ''),
-    revisions: exams.map(({ revision }) => revision).join(', ') || 'none could be examined',
-    ...(!speaksModern &&
+    transport: TRANSPORT_NAMES[server.transport] + ('url' in target ? ` at ${displayUrl(new URL(target.url))}` : ''),
+    revisions: contexts.map(({ revision }) => revision).join(', ') || 'none could be checked',
+    ...(!supportsModern &&
       !isNarrowed &&
-      exams.length > 0 && { era: `legacy only: the server does not speak ${MODERN}` }),
-    ...(unreached.length > 0 && { 'not reached': `${unreached.join(', ')}: the handshake did not go through` }),
+      contexts.length > 0 && { era: `legacy only: the server does not support ${MODERN}` }),
+    ...(unreached.length > 0 && { 'not reached': `${unreached.join(', ')}: the handshake failed` }),
     calls: allowCalls.length > 0 ? `${allowCalls.join(', ')} (seed ${seed})` : 'none allowed',
   };
-  const checks = [...mergeRevisions(results.filter(isReported)), ...judge.results()].sort(worstFirst);
+  const checks = [...mergeRevisions(results.filter(isReported)), ...checker.results()].sort(worstFirst);
   return { title: `Conformance of ${`${name} ${version}`.trim()}`, facts, checks };
 }

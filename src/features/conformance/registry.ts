@@ -1,4 +1,4 @@
-// Every check, and which of them a run is asked for.
+// The list of all checks, and the selection that `--only` makes.
 
 import { PASSIVE_CHECKS } from '../../checks/passive/checks.ts';
 import { revisionsOfRule, type SpecRule, specLink } from '../../checks/rule.ts';
@@ -11,7 +11,7 @@ export const areaOf = (id: string): string => id.split('.', 1)[0] ?? id;
 
 const ALL: readonly SpecRule[] = [...ACTIVE_CHECKS, ...PASSIVE_CHECKS].sort((a, b) => (a.id < b.id ? -1 : 1));
 
-/** Each word is an id or an area, or several with commas between. No words means every check. */
+/** Each value is an id, an area, or a comma-separated list of them. With no values, every check is selected. */
 export function chosenIds(only: readonly string[] = []): Set<string> {
   const words = only.flatMap((word) => word.split(',')).map((word) => word.trim());
   const matches = (word: string) => ALL.filter(({ id }) => id === word || areaOf(id) === word);

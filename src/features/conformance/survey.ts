@@ -1,7 +1,7 @@
-// Finds the transport and the eras of a server, before any of it is judged.
+// Detects a server's transport and eras before the checks run.
 
-import type { Peer } from '../../checks/harness/peer.ts';
-import { type Settings, Subject } from '../../checks/harness/subject.ts';
+import type { RawConnection } from '../../checks/harness/raw-connection.ts';
+import { ServerUnderTest, type Settings } from '../../checks/harness/server-under-test.ts';
 import type { PassiveJudge } from '../../checks/passive/judge.ts';
 import type { EraMode } from '../../client/connection/detect.ts';
 import { ToolkitError } from '../../common/errors.ts';
@@ -16,30 +16,33 @@ export interface Scope {
 }
 
 export interface Survey {
-  subject: Subject;
-  speaksModern: boolean;
+  server: ServerUnderTest;
+  supportsModern: boolean;
   /** The revisions to try, newest first. */
   candidates: Revision[];
   /** Why an ordinary client could not connect, if it could not. */
   failure: ToolkitError | undefined;
 }
 
-/** A legacy server may ignore a modern request, so its silence is not waited out. */
+/** A short timeout, because a legacy server may ignore a modern request. */
 const PROBE_MS = 2_000;
 
-async function aside<T>(peer: Peer, work: (peer: Peer) => Promise<T>): Promise<T> {
+async function withConnection<T>(
+  connection: RawConnection,
+  work: (connection: RawConnection) => Promise<T>,
+): Promise<T> {
   try {
-    return await work(peer);
+    return await work(connection);
   } finally {
-    await peer.close();
+    await connection.close();
   }
 }
 
-/** Whether a server that our client took for a legacy one is modern after all, with its discovery missing or broken. */
-async function isSecretlyModern(peer: Peer, ms: number): Promise<boolean> {
-  const { result } = await peer.settle(peer.request('server/discover'), ms);
+/** Whether a server that our client treated as legacy is modern, with `server/discover` missing or broken. */
+async function isModernWithoutDiscovery(connection: RawConnection, ms: number): Promise<boolean> {
+  const { result } = await connection.settle(connection.request('server/discover'), ms);
   if (result && ('supportedVersions' in result || 'resultType' in result)) return true;
-  const refusal = await peer.settle(peer.request('tools/list', {}, FUTURE_VERSION), Math.min(ms, PROBE_MS));
+  const refusal = await connection.settle(connection.request('tools/list', {}, FUTURE_VERSION), Math.min(ms, PROBE_MS));
   const supported = dig(refusal.error, 'data', 'supported');
   return refusal.code === -32022 && Array.isArray(supported) && supported.includes(MODERN);
 }
@@ -47,21 +50,21 @@ async function isSecretlyModern(peer: Peer, ms: number): Promise<boolean> {
 export async function survey(
   target: ParsedTarget,
   settings: Settings,
-  judge: PassiveJudge,
+  checker: PassiveJudge,
   { era, protocol }: Scope,
 ): Promise<Survey> {
   const began = performance.now();
-  let hasSpoken = false;
+  let hasResponded = false;
   let failure: ToolkitError | undefined;
-  // Our client knows every way in which a start can fail, and says what to do about each.
+  // Our client explains each way in which a start can fail, with a fix.
   const client = await connectTo(target, {
     timeoutMs: settings.startMs,
     era: era === 'legacy' || (protocol && eraOf(protocol) === 'legacy') ? 'prefer-legacy' : 'auto',
     onWire(event) {
-      hasSpoken ||= event.kind === 'received' && /"(result|error)"/.test(event.frame);
+      hasResponded ||= event.kind === 'received' && /"(result|error)"/.test(event.frame);
     },
   }).catch((error) => {
-    if (!(error instanceof ToolkitError) || !hasSpoken || error.blame === 'usage' || error.blame === 'sign-in')
+    if (!(error instanceof ToolkitError) || !hasResponded || error.blame === 'usage' || error.blame === 'sign-in')
       throw error;
     failure = error;
   });
@@ -69,25 +72,27 @@ export async function survey(
   await client?.close();
 
   const transport = client?.transport ?? ('command' in target ? 'stdio' : 'http');
-  // Whatever the first start had to download is there now.
-  const startMs = client ? Math.min(settings.startMs, settings.patienceMs + 2 * startedMs) : settings.patienceMs;
-  const subject = new Subject(target, transport, { ...settings, startMs }, judge);
+  // Later starts are faster, because the first one has done any downloads.
+  const startMs = client ? Math.min(settings.startMs, settings.timeoutMs + 2 * startedMs) : settings.timeoutMs;
+  const server = new ServerUnderTest(target, transport, { ...settings, startMs }, checker);
   const isWanted = (revision: Revision): boolean =>
     protocol ? revision === protocol : (era !== 'modern' && era !== 'legacy') || eraOf(revision) === era;
   const probeMs = Math.min(startMs, PROBE_MS + 2 * startedMs);
-  const speaksModern =
+  const supportsModern =
     client?.era === 'modern' ||
     (isWanted(MODERN) &&
       transport !== 'sse' &&
-      (await aside(subject.connect(MODERN, { unjudged: true }), (peer) => isSecretlyModern(peer, probeMs))));
-  if (speaksModern && isWanted(MODERN))
-    subject.handshake = await aside(subject.connect(NEWEST_LEGACY, { unjudged: true }), (peer) =>
-      peer.initialize(startMs),
+      (await withConnection(server.connect(MODERN, { unchecked: true }), (connection) =>
+        isModernWithoutDiscovery(connection, probeMs),
+      )));
+  if (supportsModern && isWanted(MODERN))
+    server.handshake = await withConnection(server.connect(NEWEST_LEGACY, { unchecked: true }), (connection) =>
+      connection.initialize(startMs),
     );
-  // Some servers refuse a revision that they lack, instead of offering another.
-  const mayBeLegacy = !subject.handshake || subject.handshake.isAnswered || subject.handshake.status !== undefined;
+  // Some servers reject an unsupported revision instead of offering another.
+  const mayBeLegacy = !server.handshake || server.handshake.isAnswered || server.handshake.status !== undefined;
   const candidates = revisionsOf().filter(
-    (revision) => isWanted(revision) && (revision === MODERN ? speaksModern : mayBeLegacy),
+    (revision) => isWanted(revision) && (revision === MODERN ? supportsModern : mayBeLegacy),
   );
-  return { subject, speaksModern, candidates, failure };
+  return { server, supportsModern, candidates, failure };
 }

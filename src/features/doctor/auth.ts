@@ -1,4 +1,5 @@
-// The chain from a server's refusal to its issuer. It only reads: nothing is registered, and no token is shown.
+// Follows OAuth discovery from a server's 401 to its issuer. It only reads: no client is registered, and no token is
+// printed.
 import type { Challenge } from '../../auth/challenge.ts';
 import { CredentialFile } from '../../auth/client/credentials.ts';
 import {
@@ -20,7 +21,7 @@ import type { Web } from '../../auth/web.ts';
 import {
   broken,
   type Check,
-  Decided,
+  EarlyVerdict,
   pass,
   runChecks,
   skip,
@@ -33,14 +34,14 @@ import { displayUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import { bareChallengeOf } from '../../contract/issuer.ts';
 import { MODERN } from '../../protocol/revisions.ts';
-import type { Remote } from './examination.ts';
+import type { HttpContext } from './context.ts';
 import { describeSignIn } from './stored-sign-in.ts';
-import { asFinding } from './witness.ts';
+import { asFinding } from './traffic-log.ts';
 
 const PAGE = `https://modelcontextprotocol.io/specification/${MODERN}/basic/authorization`;
 
 interface Chain {
-  exam: Remote;
+  context: HttpContext;
   url: URL;
   web: Web;
   challenge: Challenge | undefined;
@@ -48,49 +49,49 @@ interface Chain {
   issuer?: IssuerMetadata | undefined;
 }
 
-const WAYS = {
+const REGISTRATION_METHODS = {
   'metadata-document': 'a client metadata document',
   dynamic: 'dynamic registration (deprecated)',
-  'pre-registered': 'by hand',
+  'pre-registered': 'manual registration',
 };
 
-const sentCredentials = ({ witness }: Remote): boolean =>
-  witness.hops.some(({ sentHeaders }) => sentHeaders.authorization);
+const sentCredentials = ({ traffic }: HttpContext): boolean =>
+  traffic.exchanges.some(({ sentHeaders }) => sentHeaders.authorization);
 
 function issuerOf({ issuer }: Chain): IssuerMetadata {
-  if (!issuer) throw new Decided(skip('The server names no issuer.'));
+  if (!issuer) throw new EarlyVerdict(skip('The server names no issuer.'));
   return issuer;
 }
 
 async function resourceMetadataVerdict(chain: Chain): Promise<Verdict> {
-  const { web, url, challenge, exam } = chain;
+  const { web, url, challenge, context } = chain;
   try {
     chain.resource = await findResourceMetadata(web, url, challenge);
     if (!chain.resource) chain.issuer = await findIssuerMetadata(web, url.origin, [url.origin, `${url.origin}/`]);
   } catch (error) {
-    // A server that takes a fixed key, and names no document, owes us none.
-    if (!exam.survey || challenge?.resourceMetadata) throw error;
+    // A server that takes a static token and advertises no metadata need not serve any.
+    if (!context.survey || challenge?.resourceMetadata) throw error;
   }
   if (chain.resource) return pass();
   if (chain.issuer)
     return warn(
-      'It has no resource metadata, and is its own issuer as in 2025-03-26. Not every client falls back to that.',
+      'The server has no resource metadata, and is its own issuer as in 2025-03-26. Not every client supports that fallback.',
     );
-  if (exam.survey) return skip('It takes the credentials that were given, and offers no sign-in.');
-  if (sentCredentials(exam)) return skip('It offers no sign-in.');
-  return broken('It wants credentials, and says nowhere how to get them.', {
-    fix: `If it takes a fixed token, send that with -H. For OAuth, it must serve /.well-known/oauth-protected-resource.`,
+  if (context.survey) return skip('The server accepts the given credentials, and does not offer OAuth sign-in.');
+  if (sentCredentials(context)) return skip('The server does not offer OAuth sign-in.');
+  return broken('The server requires credentials, but does not say how to get them.', {
+    fix: 'If it takes a static token, send that with -H. For OAuth, it must serve /.well-known/oauth-protected-resource.',
   });
 }
 
 const CHAIN: Check<Chain>[] = [
   {
     id: 'auth.challenge',
-    title: 'A refusal says how to sign in',
+    title: 'A 401 response says how to sign in',
     fix: 'Send WWW-Authenticate: Bearer resource_metadata="…" with each 401.',
-    run({ challenge, exam }) {
+    run({ challenge, context }) {
       if (
-        exam.witness.hops.some(
+        context.traffic.exchanges.some(
           ({ headers }) => headers['x-amzn-remapped-www-authenticate'] && !headers['www-authenticate'],
         )
       )
@@ -102,7 +103,7 @@ const CHAIN: Check<Chain>[] = [
         );
       return challenge?.schemes.length
         ? pass(challenge.schemes.join(', '))
-        : skip('The 401 has no challenge, so the usual places are tried.');
+        : skip('The 401 has no challenge, so the well-known URLs are tried.');
     },
   },
   {
@@ -113,17 +114,17 @@ const CHAIN: Check<Chain>[] = [
   },
   {
     id: 'auth.resource',
-    title: 'The metadata is about this endpoint',
-    fix: 'Publish the very URL that clients use.',
+    title: 'The resource metadata identifies this endpoint',
+    fix: 'Publish exactly the URL that clients use.',
     needs: ['auth.resource-metadata'],
     run({ resource, url }) {
       if (!resource) return skip('There is no resource metadata.');
       checkResource(resource, url);
       const relation = relationOf(resource.resource, url);
       if (relation !== 'slash')
-        return pass(relation === 'parent' ? `${quote(resource.resource)} is a parent of it.` : '');
+        return pass(relation === 'parent' ? `${quote(resource.resource)} is a parent of the endpoint's URL.` : '');
       return warn(
-        `${quote(resource.resource)} and ${displayUrl(url)} differ in the final slash, over which some clients refuse to sign in.`,
+        `${quote(resource.resource)} and ${displayUrl(url)} differ by a trailing slash, which makes some clients refuse to sign in.`,
       );
     },
   },
@@ -146,31 +147,31 @@ const CHAIN: Check<Chain>[] = [
     needs: ['auth.issuer'],
     run(chain) {
       const { authorization_endpoint, code_challenge_methods_supported: methods } = issuerOf(chain);
-      if (!authorization_endpoint) return skip('The issuer signs in no people.');
+      if (!authorization_endpoint) return skip('The issuer has no authorization endpoint.');
       return methods?.includes('S256')
         ? pass()
-        : (chain.exam.survey ? warn : broken)('Its metadata does not list S256.');
+        : (chain.context.survey ? warn : broken)("The issuer's metadata does not list S256.");
     },
   },
   {
     id: 'auth.registration',
-    title: 'A new client can make itself known',
-    fix: "Register each client with the issuer by hand, and put its id in the host's entry. For mcprig, that is --client-id.",
+    title: 'A new client can register itself',
+    fix: "Register each client with the issuer manually, and put its id in the host's config entry. For mcprig, use --client-id.",
     needs: ['auth.issuer'],
     run: (chain) =>
       waysToRegister(issuerOf(chain)).length > 0
         ? pass()
-        : warn('The issuer takes neither client metadata documents nor dynamic registration.'),
+        : warn('The issuer supports neither client metadata documents nor dynamic registration.'),
   },
   {
     id: 'auth.refresh',
-    title: 'A sign-in can be renewed',
-    fix: 'Have the issuer offer the refresh_token grant, and give refresh tokens to this client, if need be under offline_access.',
+    title: 'Access tokens can be refreshed',
+    fix: 'Enable the refresh_token grant on the issuer, and let this client get refresh tokens. That may need the offline_access scope.',
     needs: ['auth.issuer'],
     run(chain) {
       const { grant_types_supported: grants, authorization_endpoint } = issuerOf(chain);
       const [stored] = new CredentialFile(chain.url).read();
-      if (!authorization_endpoint) return skip('The issuer signs in no people.');
+      if (!authorization_endpoint) return skip('The issuer has no authorization endpoint.');
       if (stored?.tokens.refresh) return pass();
       if (grants?.includes('refresh_token') === false)
         return warn('The issuer lists no refresh_token grant, so users must sign in each time a token expires.');
@@ -181,23 +182,23 @@ const CHAIN: Check<Chain>[] = [
   },
   {
     id: 'auth.signed-in',
-    title: 'The server lets us in',
+    title: 'The server accepts our credentials',
     fix: '',
     needs: ['auth.pkce'],
-    run({ exam }) {
-      const { failure, target } = exam;
+    run({ context }) {
+      const { failure, target } = context;
       if (!failure) return pass();
       if (failure.blame !== 'sign-in')
-        return untested('The server was not reached.', 'Fix what the Adapter section names first.');
-      if (!sentCredentials(exam))
-        return warn('The server is protected and there is no sign-in, so nothing behind it was examined.', {
+        return untested('The server was not reached.', 'Fix the failures in the Adapter section first.');
+      if (!sentCredentials(context))
+        return warn('The server is protected and you are not signed in, so the checks that need access did not run.', {
           fix: failure.fix,
         });
       const isWritten = Object.keys(target.headers ?? {}).some((name) => name.toLowerCase() === 'authorization');
       const fix = isWritten
-        ? 'Check that the token is whole, has not expired and is meant for this server.'
+        ? 'Check that the token is complete, has not expired and was issued for this server.'
         : failure.fix;
-      return broken(`The server refuses our credentials. ${failure.message}`, { fix });
+      return broken(`The server rejects our credentials. ${failure.message}`, { fix });
     },
   },
 ];
@@ -206,19 +207,19 @@ export interface AuthFindings extends Pick<Section, 'facts' | 'data'> {
   checks: CheckResult[];
 }
 
-export async function examineAuth(exam: Remote): Promise<AuthFindings> {
-  const url = new URL(exam.target.url);
-  const wasRefused = exam.failure?.blame === 'sign-in';
+export async function diagnoseAuth(context: HttpContext): Promise<AuthFindings> {
+  const url = new URL(context.target.url);
+  const wasRefused = context.failure?.blame === 'sign-in';
   const known = (access: string): AuthFindings => ({
     facts: { access },
     data: { access: access.split(/[,:]/)[0] },
     checks: [],
   });
-  if (!exam.survey && !wasRefused) return known('unknown, since the server was not reached');
-  const challenge = await bareChallengeOf(exam.target).catch((error) => void asFinding(error));
-  if (!challenge && !wasRefused) return known('open: it lists without credentials');
+  if (!context.survey && !wasRefused) return known('unknown, since the server was not reached');
+  const challenge = await bareChallengeOf(context.target).catch((error) => void asFinding(error));
+  if (!challenge && !wasRefused) return known('open: lists need no credentials');
 
-  const chain: Chain = { exam, url, challenge, web: webFor(url, exam.issuer) };
+  const chain: Chain = { context, url, challenge, web: webFor(url, context.issuer) };
   const checks = await runChecks(
     CHAIN.map((check) => ({ ...check, spec: PAGE })),
     chain,
@@ -231,7 +232,7 @@ export async function examineAuth(exam: Remote): Promise<AuthFindings> {
     resource: resource?.resource,
     issuer: issuer?.issuer,
     scopes: scopes?.join(' '),
-    register: ways?.map((way) => WAYS[way]).join(', '),
+    register: ways?.map((way) => REGISTRATION_METHODS[way]).join(', '),
     'sign-in': describeSignIn(url),
   };
   return {

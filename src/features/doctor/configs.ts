@@ -1,6 +1,16 @@
-// A config's problems, and what its entries show without being started, as rows of the report.
+// Report rows for the problems in a host config that can be found without starting its servers.
 
-import { broken, pass, type Rule, resultOf, skip, untested, type Verdict, warn } from '../../checks/check.ts';
+import {
+  asWarning,
+  broken,
+  pass,
+  type Rule,
+  resultOf,
+  skip,
+  untested,
+  type Verdict,
+  warn,
+} from '../../checks/check.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 import { displayUrl } from '../../common/network.ts';
 import { plural } from '../../common/text.ts';
@@ -15,11 +25,11 @@ import { programName, RELATIVE_PATHS, relativePathsOf } from './launch/command.t
 const RULES: Record<Problem['kind'], Rule> = {
   syntax: { id: 'config.syntax', title: 'The config can be parsed', fix: '' },
   shape: { id: 'config.shape', title: 'The config has the keys that its host reads', fix: '' },
-  variables: { id: 'config.variables', title: 'Every placeholder is filled in', fix: '' },
+  variables: { id: 'config.variables', title: 'Every placeholder has a value', fix: '' },
 };
 
 const LOCATION: Rule = { id: 'config.location', title: 'The host reads this file', fix: '' };
-export const ENTRY: Rule = { id: 'config.entry', title: 'The entry can be examined', fix: '' };
+export const ENTRY: Rule = { id: 'config.entry', title: 'The config entry is usable', fix: '' };
 
 function verdictOf(problems: Problem[]): Verdict {
   if (problems.length === 0) return pass();
@@ -28,7 +38,7 @@ function verdictOf(problems: Problem[]): Verdict {
   return (worstFirst[0]?.fatal ? broken : warn)(joined('message'), { fix: joined('fix') });
 }
 
-/** `always` are the kinds that get a row even when they pass. */
+/** `always` lists the kinds that get a row even when they pass. */
 const problemResults = (problems: Problem[], host: Host, always: Problem['kind'][]): CheckResult[] =>
   Object.entries(RULES).flatMap(([kind, rule]) => {
     const own = problems.filter((problem) => problem.kind === kind);
@@ -40,21 +50,23 @@ const problemResults = (problems: Problem[], host: Host, always: Problem['kind']
 export function fileResults({ host, insteadOf, problems, entries }: Config): CheckResult[] {
   if (!insteadOf) return problemResults(problems, host, ['syntax']);
   const names = entries.map(({ name }) => name);
-  const message = `${host.title} does not read servers from this file, so it misses ${plural(names.length, 'server')}: ${names.join(', ')}`;
+  const message = `${host.title} does not read servers from this file, so it ignores ${plural(names.length, 'server')}: ${names.join(', ')}`;
   return [resultOf(LOCATION, warn(message, { fix: `Move them to ${insteadOf}`, subjects: names }))];
 }
 
-/** Why the entry goes no further than its file, if it does not. */
+/** Passes if the entry can be used to connect, and otherwise says why not. */
 export function entryVerdict({ idle, beyondUs, target }: Entry, wasNamed = false): Verdict {
   if (idle && !wasNamed) return skip(idle);
   if (beyondUs) return untested(beyondUs.why, beyondUs.fix);
-  return target ? pass() : untested('Its entry does not say enough to reach it.', 'Correct the entry first.');
+  return target
+    ? pass()
+    : untested('The config entry lacks the details needed to connect.', 'Correct the entry first.');
 }
 
 export const entryResults = ({ problems, host }: Entry): CheckResult[] =>
   problemResults(problems, host, ['shape', 'variables']);
 
-/** What a desktop host does differently is known only roughly, so these are warnings. */
+/** These are warnings, because we only approximate how a desktop host starts servers. */
 export function desktopResults(launch: Command, host: Host, hostLaunch: Rule): CheckResult[] {
   if (!host.launch.desktop) return [];
   const paths = relativePathsOf(launch);
@@ -62,13 +74,13 @@ export function desktopResults(launch: Command, host: Host, hostLaunch: Rule): C
     return [
       resultOf(
         RELATIVE_PATHS,
-        warn(`${host.title} starts servers in no project's folder, where ${paths.join(', ')} will not be found.`),
+        warn(`${host.title} does not start servers in the project folder, so ${paths.join(', ')} will not be found.`),
       ),
     ];
   const missing = desktopPathVerdict(launch, host);
-  return missing ? [resultOf(hostLaunch, { ...missing, status: 'warn' })] : [];
+  return missing ? [resultOf(hostLaunch, asWarning(missing))] : [];
 }
 
-/** Without arguments, headers or a query, which may hold secrets. */
+/** Omits arguments, headers and the query, which may contain secrets. */
 export const describeTarget = (target: NonNullable<Entry['target']>): string =>
   'command' in target ? programName(target.command) : displayUrl(new URL(target.url));

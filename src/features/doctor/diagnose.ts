@@ -1,4 +1,4 @@
-// The report on one server: four sections, with each cause named once.
+// The report on one server. It has four sections, and reports each cause once.
 
 import { blockedBy, type Check, resultOf, runChecks, type Verdict } from '../../checks/check.ts';
 import type { CheckResult, Section } from '../../checks/report/report.ts';
@@ -8,12 +8,19 @@ import { eraOf } from '../../protocol/revisions.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import { CAPABILITY_CHECKS, capabilityFacts, offerOf, whyUnread } from './capability.ts';
 import { COMPATIBILITY_CHECKS } from './compatibility/checks.ts';
+import {
+  collectContext,
+  type DoctorContext,
+  type HttpContext,
+  NEEDS_SIGN_IN,
+  type Settings,
+  type StdioContext,
+} from './context.ts';
 import { AFTER_DISCOVER, DISCOVER_PROBE, ERA_CHECKS, HANDSHAKE } from './eras.ts';
-import { type Examination, examine, type Launched, NEEDS_SIGN_IN, type Remote, type Settings } from './examination.ts';
 import { LAUNCH_STAGES, PROCESS_CHECKS } from './launch/checks.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
-import { losesAnswers, passiveResults } from './passive.ts';
-import { lockResults, type Pinning } from './pin-section.ts';
+import { dropsResponses, passiveResults } from './passive.ts';
+import { type LockOptions, lockResults } from './pin-section.ts';
 import type { OwnCheck } from './probe.ts';
 import { protocolResults } from './protocol.ts';
 
@@ -43,45 +50,49 @@ const runUnless = async <Context>(
   context: () => Context,
 ) => (blocked ? checks.map((check) => resultOf(check, blocked)) : runChecks(checks, context()));
 
-interface Reach {
+interface Connectivity {
   checks: CheckResult[];
   /** Set if the server was not reached. */
   unreached: Verdict | undefined;
-  /** Checks of our own that need a live connection. */
+  /** Doctor's own checks that need a live connection. */
   probes: OwnCheck[];
   auth: About & { checks: CheckResult[] };
 }
 
-/** A handshake whose answer was dropped is no silent one. */
-function withTrueCause(stages: CheckResult[], { witness }: Examination): CheckResult[] {
+/** If the client dropped a malformed handshake response, reports that as the cause instead of a timeout. */
+function withRootCause(stages: CheckResult[], { traffic }: DoctorContext): CheckResult[] {
   const hasFailed = stages.some(({ id, status }) => id === HANDSHAKE.id && status === 'fail');
-  const cause = hasFailed && passiveResults(witness.judge).find(losesAnswers);
+  const cause = hasFailed && passiveResults(traffic.checker).find(dropsResponses);
   if (!cause) return stages;
   return [...stages.filter(({ id }) => id !== HANDSHAKE.id), cause, resultOf(HANDSHAKE, blockedBy(cause.id))];
 }
 
-async function reachProcess(exam: Launched): Promise<Reach> {
-  const checks = withTrueCause(await runChecks(LAUNCH_STAGES, exam), exam);
-  const auth = { facts: { access: 'stdio: whoever starts it may use it' }, data: { access: 'stdio' }, checks: [] };
+async function checkProcess(context: StdioContext): Promise<Connectivity> {
+  const checks = withRootCause(await runChecks(LAUNCH_STAGES, context), context);
+  const auth = {
+    facts: { access: 'stdio: available to whoever starts the process' },
+    data: { access: 'stdio' },
+    checks: [],
+  };
   return { checks, unreached: firstFailureOf(checks), probes: [], auth };
 }
 
-async function reachUrl(exam: Remote): Promise<Reach> {
-  const checks = await runChecks((await import('./network/stages.ts')).NETWORK_STAGES, exam);
-  const auth = await (await import('./auth.ts')).examineAuth(exam);
+async function checkUrl(context: HttpContext): Promise<Connectivity> {
+  const checks = await runChecks((await import('./network/stages.ts')).NETWORK_STAGES, context);
+  const auth = await (await import('./auth.ts')).diagnoseAuth(context);
   const unreached =
-    firstFailureOf(checks) ?? (exam.survey ? undefined : (firstFailureOf(auth.checks) ?? NEEDS_SIGN_IN));
-  return { checks, unreached, probes: (await import('./network/behaviour.ts')).behaviourChecks(exam), auth };
+    firstFailureOf(checks) ?? (context.survey ? undefined : (firstFailureOf(auth.checks) ?? NEEDS_SIGN_IN));
+  return { checks, unreached, probes: (await import('./network/behaviour.ts')).behaviourChecks(context), auth };
 }
 
-function adapterFacts({ command, processes, route, witness, survey }: Examination, isSure: boolean): About {
+function adapterFacts({ command, processes, route, traffic, survey }: DoctorContext, isSure: boolean): About {
   const started = processes?.all[0];
   const steps = {
     resolve: command?.tookMs,
     spawn: started?.spawnMs,
     ...route?.timing,
-    firstByte: started?.firstByteMs ?? witness.hops[0]?.tookMs,
-    handshake: witness.connectMs,
+    firstByte: started?.firstByteMs ?? traffic.exchanges[0]?.tookMs,
+    handshake: traffic.connectMs,
   };
   const timingMs = Object.fromEntries(
     Object.entries(steps).flatMap(([step, ms]) => (ms === undefined ? [] : [[step, Math.round(ms)]])),
@@ -90,7 +101,7 @@ function adapterFacts({ command, processes, route, witness, survey }: Examinatio
   const path = {
     ...(route?.proxy && { proxy: route.proxy }),
     ...(route?.certificate && { tls: route.certificate }),
-    timing: timing.join(', ') || 'no step ended',
+    timing: timing.join(', ') || 'no step finished',
   };
   const [first] = survey?.visits ?? [];
   if (!survey || !first) return { facts: path, data: { timingMs } };
@@ -99,7 +110,7 @@ function adapterFacts({ command, processes, route, witness, survey }: Examinatio
     facts: {
       server: first.server
         ? [first.server.name, first.server.version].filter((word) => typeof word === 'string').join(' ')
-        : 'gives no name',
+        : 'unnamed',
       transport: TRANSPORT_NAMES[first.transport],
       speaks: revisions.join(', ') + (isSure && !survey.interruption ? '' : ', and perhaps more'),
       'clients get': visits
@@ -121,50 +132,52 @@ function adapterFacts({ command, processes, route, witness, survey }: Examinatio
   };
 }
 
-export async function diagnose(target: ParsedTarget, settings: Settings, pinning: Pinning): Promise<Diagnosis> {
-  const exam = await examine(target, settings);
+export async function diagnose(target: ParsedTarget, settings: Settings, lockOptions: LockOptions): Promise<Diagnosis> {
+  const context = await collectContext(target, settings);
   const {
-    checks: reach,
+    checks: connectivity,
     unreached,
     probes,
     auth,
-  } = 'command' in target ? await reachProcess(exam as Launched) : await reachUrl(exam as Remote);
-  const eras = await runUnless(unreached, ERA_CHECKS, () => exam);
-  // Before the probes, since a fault in every message would trip each of them too.
-  const garbled = firstFailureOf(passiveResults(exam.witness.judge).filter(({ id }) => /^(stdio|jsonrpc)\./.test(id)));
+  } = 'command' in target ? await checkProcess(context as StdioContext) : await checkUrl(context as HttpContext);
+  const eras = await runUnless(unreached, ERA_CHECKS, () => context);
+  // A fault in every message would also fail each protocol check, so it blocks them.
+  const garbled = firstFailureOf(
+    passiveResults(context.traffic.checker).filter(({ id }) => /^(stdio|jsonrpc)\./.test(id)),
+  );
   const isFragile = 'command' in target && eras.some(({ id, status }) => id === DISCOVER_PROBE && status === 'warn');
   const protocol = await protocolResults(
-    exam,
+    context,
     probes,
     unreached ?? garbled ?? (isFragile ? blockedBy(DISCOVER_PROBE) : undefined),
   );
-  // One of these starts it again.
-  await exam.processes?.end();
-  const launch = exam.processes
-    ? await runUnless(unreached, [...PROCESS_CHECKS, AFTER_DISCOVER], () => exam as Launched)
+  // End the process first, because `launch.as-host` starts the server again.
+  await context.processes?.end();
+  const launch = context.processes
+    ? await runUnless(unreached, [...PROCESS_CHECKS, AFTER_DISCOVER], () => context as StdioContext)
     : [];
   const blocked = unreached ?? firstFailureOf(protocol.filter(({ id }) => id.startsWith('session.')));
-  const passive = exam.survey ? passiveResults(exam.witness.judge) : [];
-  const unread = firstFailureOf(whyUnread(exam, passive));
-  const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, () => exam);
+  const passive = context.survey ? passiveResults(context.traffic.checker) : [];
+  const unread = firstFailureOf(whyUnread(context, passive));
+  const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, () => context);
   const unlisted = unread ?? firstFailureOf(capability);
-  const offer = exam.survey && offerOf(exam, exam.survey.visits);
-  const noTools = exam.survey?.visits.at(-1)?.lists.tools === undefined ? unlisted : undefined;
+  const offer = context.survey && offerOf(context, context.survey.visits);
+  const noTools = context.survey?.visits.at(-1)?.lists.tools === undefined ? unlisted : undefined;
   const compatibility = await runUnless(
     blocked ?? noTools,
     COMPATIBILITY_CHECKS,
     () => offer as NonNullable<typeof offer>,
   );
-  const lock = await lockResults(exam, pinning, blocked ?? unlisted);
+  const lock = await lockResults(context, lockOptions, blocked ?? unlisted);
   return {
     about: {
-      adapter: adapterFacts(exam, !blocked),
-      capability: capabilityFacts(exam),
+      adapter: adapterFacts(context, !blocked),
+      capability: capabilityFacts(context),
       auth,
       pin: { data: { changes: lock.changes } },
     },
     checks: [
-      ...inSection('adapter', [...reach, ...launch, ...passive, ...protocol, ...eras]),
+      ...inSection('adapter', [...connectivity, ...launch, ...passive, ...protocol, ...eras]),
       ...inSection('capability', [...capability, ...compatibility]),
       ...inSection('auth', auth.checks),
       ...lock.checks,

@@ -10,17 +10,17 @@ import { entryLabel, isConfigFile } from '../../targets/named.ts';
 import { parseEnv } from '../../targets/settings.ts';
 import { entryNamedBy, type ParsedTarget, parseTarget, type TargetWords } from '../../targets/target.ts';
 import { describeTarget, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
+import type { Settings } from './context.ts';
 import { type About, diagnose, inSection, SECTION_TITLES, type SectionId } from './diagnose.ts';
 import { HANDSHAKE } from './eras.ts';
-import type { Settings } from './examination.ts';
 import { takeInventory } from './inventory.ts';
-import { type Pinning, pinFacts } from './pin-section.ts';
+import { type LockOptions, pinFacts } from './pin-section.ts';
 
-export interface Consultation {
+export interface DoctorOptions {
   words: TargetWords;
   settings: Settings;
-  pinning: Pinning;
-  /** Start and contact the servers that are only found. */
+  lockOptions: LockOptions;
+  /** Also start and connect to the servers found in configs. */
   connect: boolean;
   secrets: Redactor;
 }
@@ -29,14 +29,14 @@ function findings(
   title: string,
   about: Partial<Record<SectionId, About>>,
   checks: CheckResult[],
-  { lock }: Pinning,
+  { lock }: LockOptions,
 ): Findings {
   const sections = Object.entries(SECTION_TITLES).map(([id, name]) => {
     const { facts = {}, data } = about[id as SectionId] ?? { facts: id === 'pin' ? {} : { server: 'not reached' } };
     const general = id === 'pin' ? pinFacts(lock) : {};
     return { id, title: name, facts: { ...general.facts, ...facts }, data: { ...general.data, ...data } };
   });
-  // Causes first.
+  // Failures first.
   return {
     title,
     sections,
@@ -49,7 +49,7 @@ function configResults(entry: Entry): CheckResult[] {
   return inSection('adapter', [...file, resultOf(ENTRY, entryVerdict(entry, true)), ...entryResults(entry)]);
 }
 
-/** Of a command's arguments only a file is shown, since the others may hold secrets. */
+/** Shows only an argument that is a file, because the others may contain secrets. */
 function nameOf(target: ParsedTarget, { facts, data }: About): string {
   if ('url' in target) return describeTarget(target);
   const script = target.args?.find((word) => isFile(resolve(target.cwd ?? '.', word)));
@@ -57,24 +57,29 @@ function nameOf(target: ParsedTarget, { facts, data }: About): string {
   return data?.server ? `${facts?.server} (${command})` : command;
 }
 
-async function consultOne({ words, settings, pinning, secrets }: Consultation): Promise<Findings> {
+async function diagnoseOne({ words, settings, lockOptions, secrets }: DoctorOptions): Promise<Findings> {
   const entry = words.command ? undefined : entryNamedBy(words, secrets);
   const known = entry ? configResults(entry) : [];
   if (entry && !entry.target) {
     const blocked = resultOf(
       HANDSHAKE,
-      untested('The entry does not say enough to reach it.', 'Settle what the entry lacks first.'),
+      untested('The config entry lacks the details needed to connect.', 'Correct the entry first.'),
     );
-    return findings(`Diagnosis of ${entryLabel(entry)}`, {}, [...known, ...inSection('adapter', [blocked])], pinning);
+    return findings(
+      `Diagnosis of ${entryLabel(entry)}`,
+      {},
+      [...known, ...inSection('adapter', [blocked])],
+      lockOptions,
+    );
   }
   const target = parseTarget(words, secrets);
-  const { about, checks } = await diagnose(target, settings, pinning);
+  const { about, checks } = await diagnose(target, settings, lockOptions);
   const title = entry ? entryLabel(entry) : target.hosted ? String(words.target) : nameOf(target, about.adapter);
-  return findings(`Diagnosis of ${title}`, about, [...known, ...checks], pinning);
+  return findings(`Diagnosis of ${title}`, about, [...known, ...checks], lockOptions);
 }
 
-async function consultAll(
-  { words, settings, pinning, connect, secrets }: Consultation,
+async function diagnoseAll(
+  { words, settings, lockOptions, connect, secrets }: DoctorOptions,
   file: string | undefined,
 ): Promise<Findings> {
   if (words.header || words.cwd !== undefined)
@@ -88,18 +93,18 @@ async function consultAll(
     file === undefined
       ? findConfigs(variables).filter(({ host }) => hosts.length === 0 || hosts.some((id) => id === host.id))
       : [readConfig(file, { host: words.host, variables })];
-  const examine = (target: ParsedTarget) => diagnose(target, settings, { ...pinning, isNamed: false });
+  const diagnoseTarget = (target: ParsedTarget) => diagnose(target, settings, { ...lockOptions, isNamed: false });
   const { facts, about, checks } = await takeInventory(configs, secrets, {
     withProject: file === undefined,
-    diagnose: connect ? examine : undefined,
+    diagnose: connect ? diagnoseTarget : undefined,
   });
-  return { ...findings(`Diagnosis of ${file ?? 'this machine and this project'}`, about, checks, pinning), facts };
+  return { ...findings(`Diagnosis of ${file ?? 'this machine and this project'}`, about, checks, lockOptions), facts };
 }
 
-export function consult(consultation: Consultation): Promise<Findings> {
-  const { target, command, config } = consultation.words;
-  if (target === undefined && !command) return consultAll(consultation, config);
+export function doctor(options: DoctorOptions): Promise<Findings> {
+  const { target, command, config } = options.words;
+  if (target === undefined && !command) return diagnoseAll(options, config);
   return target !== undefined && config === undefined && !command && isConfigFile(target)
-    ? consultAll(consultation, target)
-    : consultOne(consultation);
+    ? diagnoseAll(options, target)
+    : diagnoseOne(options);
 }

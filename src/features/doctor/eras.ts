@@ -1,89 +1,100 @@
 import { broken, type Check, pass, type Rule, skip, untested, warn } from '../../checks/check.ts';
+import type { ConnectOptions } from '../../client/connect.ts';
 import { RemoteError, statusOf } from '../../client/errors.ts';
 import { MODERN, NEWEST_LEGACY, revisionsOf } from '../../protocol/revisions.ts';
-import { connectTo } from '../../targets/target.ts';
-import { type Examination, type Launched, surveyOf } from './examination.ts';
+import { connectTo, type ParsedTarget } from '../../targets/target.ts';
+import { type DoctorContext, type StdioContext, surveyOf } from './context.ts';
 
 const VERSIONING = `https://modelcontextprotocol.io/specification/${MODERN}/basic/versioning`;
 
-/** An answer that took longer than this may have been overtaken by a second start. */
-const PROMPT_MS = 1_500;
+/** After this long, the client may have restarted the server because it was slow, not because it failed. */
+const FAST_RESPONSE_MS = 1_500;
 
 export const DISCOVER_PROBE = 'era.discover-probe';
 
-export const HANDSHAKE: Rule = { id: 'adapter.handshake', title: 'The server answers the opening request', fix: '' };
+export const HANDSHAKE: Rule = {
+  id: 'adapter.handshake',
+  title: 'The server answers initialize or server/discover',
+  fix: '',
+};
 
-export const NEGOTIATION: Check<Examination> = {
+export async function canConnect(target: ParsedTarget, options: ConnectOptions): Promise<boolean> {
+  const client = await connectTo(target, options).catch(() => undefined);
+  await client?.close();
+  return client !== undefined;
+}
+
+export const NEGOTIATION: Check<DoctorContext> = {
   id: 'era.newer-offer',
   title: 'A client that offers a newer revision is offered an older one',
   spec: `https://modelcontextprotocol.io/specification/${NEWEST_LEGACY}/basic/lifecycle#version-negotiation`,
-  fix: 'Answer initialize with the newest revision that the server has, not with an error.',
-  async run({ failure, target, connection, patienceMs }) {
+  fix: 'Answer initialize with the newest revision that the server supports, not with an error.',
+  async run({ failure, target, connection, timeoutMs }) {
     if (!failure) return pass();
     const isRefusal = failure instanceof RemoteError || statusOf(failure) === 400;
     for (const protocol of isRefusal && !connection.protocol && connection.era !== 'modern'
       ? revisionsOf('legacy').slice(1)
       : []) {
-      const client = await connectTo(target, { protocol, timeoutMs: patienceMs }).catch(() => undefined);
-      await client?.close();
-      if (client)
+      if (await canConnect(target, { protocol, timeoutMs }))
         return broken(
-          `It speaks ${protocol}, but turns away a client that offers ${NEWEST_LEGACY}. ${failure.message}`,
+          `The server supports ${protocol}, but rejects a client that offers ${NEWEST_LEGACY}. ${failure.message}`,
         );
     }
-    return skip('No revision gets through.');
+    return skip('The handshake succeeded in no revision.');
   },
 };
 
-export const ERA_CHECKS: Check<Examination>[] = [
+export const ERA_CHECKS: Check<DoctorContext>[] = [
   {
     id: DISCOVER_PROBE,
-    title: 'A legacy server turns down server/discover and carries on',
+    title: 'A legacy server rejects server/discover and keeps running',
     spec: VERSIONING,
-    fix: 'Answer a method that the server lacks with error -32601, and stay up. New clients open with that probe.',
-    run(exam) {
-      const { openings, hops, probeFailure } = exam.witness;
-      const { all: [first] = [], startsToConnect = 0 } = exam.processes ?? {};
+    fix: 'Answer an unknown method with error -32601, and keep running. Modern clients send server/discover first.',
+    run(context) {
+      const { openings, exchanges, probeFailure } = context.traffic;
+      const { all: [first] = [], startsToConnect = 0 } = context.processes ?? {};
       const [probe] = openings;
-      if (surveyOf(exam).visits[0]?.era === 'modern') return skip(`The server speaks ${MODERN}.`);
-      if (probe?.method !== 'server/discover') return skip('No probe was sent.');
-      if (probeFailure) return warn(`${probeFailure.message} New clients take that for an outage.`);
-      const wasAnswered = probe.tookMs !== undefined || hops[0]?.status !== undefined;
-      const wasRestarted = startsToConnect > 1 && (probe.tookMs ?? 0) < PROMPT_MS;
+      if (surveyOf(context).visits[0]?.era === 'modern') return skip(`The server supports ${MODERN}.`);
+      if (probe?.method !== 'server/discover') return skip('server/discover was not sent.');
+      if (probeFailure) return warn(`${probeFailure.message} Modern clients treat that as an outage.`);
+      const wasAnswered = probe.tookMs !== undefined || exchanges[0]?.status !== undefined;
+      const wasRestarted = startsToConnect > 1 && (probe.tookMs ?? 0) < FAST_RESPONSE_MS;
       if (wasRestarted)
         return warn(
-          `It ${first?.link.evidence().exitCode ? 'exits' : 'stops working'} on the probe, and had to be started again.`,
+          `The server ${first?.transport.evidence().exitCode ? 'exits' : 'stops working'} on server/discover, and had to be restarted.`,
         );
-      return wasAnswered ? pass() : warn('It never answers the probe, so new clients wait before they try initialize.');
+      return wasAnswered
+        ? pass()
+        : warn('The server never answers server/discover, so modern clients wait before they try initialize.');
     },
   },
   {
     id: 'era.legacy',
-    title: 'Clients of the legacy era get in',
+    title: 'Legacy clients can connect',
     spec: VERSIONING,
-    fix: 'Serve both eras until your hosts speak the modern one.',
-    run(exam) {
-      const { visits, refusals, interruption } = surveyOf(exam);
+    fix: 'Support both eras until your hosts support the modern one.',
+    run(context) {
+      const { visits, refusals, interruption } = surveyOf(context);
       if (visits.some(({ era }) => era === 'legacy')) return pass();
       const refusal = refusals.get(NEWEST_LEGACY);
       if (refusal)
-        return warn(`It speaks only ${MODERN}, so a host that opens with initialize cannot connect.`, {
+        return warn(`The server supports only ${MODERN}, so a host that starts with initialize cannot connect.`, {
           evidence: [{ label: 'initialize', text: refusal.message }],
         });
       return interruption
         ? untested(interruption.message, interruption.fix)
-        : skip('The run was narrowed to the modern era.');
+        : skip('This run checked only the modern era.');
     },
   },
 ];
 
-export const AFTER_DISCOVER: Check<Launched> = {
+export const AFTER_DISCOVER: Check<StdioContext> = {
   id: 'era.after-discover',
   title: 'A client may still choose the legacy era after server/discover',
-  fix: 'Do not settle on an era because of server/discover alone.',
-  run(exam) {
-    if (surveyOf(exam).visits.length < 2) return skip('Applies only to a process that speaks both eras.');
-    const refusal = exam.processes.refusalAfterDiscover;
-    return refusal ? warn(`Some hosts probe and then shake hands all the same. ${refusal.message}`) : pass();
+  fix: 'Do not commit to an era on server/discover: keep accepting initialize.',
+  run(context) {
+    if (surveyOf(context).visits.length < 2) return skip('Applies only to a stdio server that supports both eras.');
+    const refusal = context.processes.refusalAfterDiscover;
+    return refusal ? warn(`Some hosts send server/discover and then initialize anyway. ${refusal.message}`) : pass();
   },
 };

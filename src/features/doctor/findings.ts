@@ -1,9 +1,9 @@
 import { plural } from '../../common/text.ts';
 
-const MOST_LINES = 12;
+const MAX_LINES = 12;
 
-/** One line for each of the first few. `subjects` in the JSON form names them all. */
+/** Joins the first few lines. `subjects` in the JSON report has the full list. */
 export function fewLines(lines: readonly string[]): string {
-  const rest = lines.length - MOST_LINES;
-  return [...lines.slice(0, MOST_LINES), ...(rest > 0 ? [`and ${plural(rest, 'more line')}`] : [])].join('\n');
+  const rest = lines.length - MAX_LINES;
+  return [...lines.slice(0, MAX_LINES), ...(rest > 0 ? [`and ${plural(rest, 'more line')}`] : [])].join('\n');
 }

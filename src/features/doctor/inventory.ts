@@ -1,4 +1,5 @@
-// The report with no target: this installation, this project and every config. It starts nothing unless told to.
+// The report for no target: this installation, this project and every host config. It starts servers only with
+// `--connect`.
 import { accessSync, constants, existsSync, readdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { pass, type Rule, resultOf, untested, type Verdict, verdictOfError, warn } from '../../checks/check.ts';
@@ -28,7 +29,7 @@ const HOME_WRITABLE: Rule = {
   title: 'mcprig can write to its own folders',
   fix: 'Set MCPRIG_HOME to a folder that you can write to.',
 };
-const CONNECTED: Rule = { id: 'adapter.connect', title: 'The server is examined', fix: '' };
+const CONNECTED: Rule = { id: 'adapter.connect', title: 'The server can be diagnosed', fix: '' };
 
 const NOT_STARTED = untested(
   'Nothing was started or contacted.',
@@ -41,13 +42,13 @@ function homeVerdict(): Verdict {
     try {
       accessSync(`${folder}/.`, constants.W_OK);
     } catch {
-      return warn(`${folder} cannot be written to.`);
+      return warn(`${folder} is not writable.`);
     }
   }
   return pass();
 }
 
-/** Only a folder that looks like a project is searched: it could be a whole home. */
+/** Searches only a folder that looks like a project, because the working directory could be the user's home. */
 function modulesHere(): string[] {
   const isProject = readdirSync('.').some((name) =>
     /^(package\.json|mcprig\.lock\.json|\.git)$|\.(mcp|photon)\.m?[jt]s$/.test(name),
@@ -60,9 +61,9 @@ function modulesHere(): string[] {
   }
 }
 
-interface Patient {
+interface FoundServer {
   label: string;
-  /** Its name in the lines that people read. */
+  /** The name shown in the report's facts. */
   title: string;
   entry?: Entry;
   target: ParsedTarget | undefined;
@@ -70,7 +71,7 @@ interface Patient {
   diagnosis?: Diagnosis;
 }
 
-function patientOf(entry: Entry, secrets: Redactor): Patient {
+function foundServerOf(entry: Entry, secrets: Redactor): FoundServer {
   learnEntry(entry, secrets);
   const verdict = entryVerdict(entry);
   const target =
@@ -81,7 +82,7 @@ function patientOf(entry: Entry, secrets: Redactor): Patient {
   return { label: entryLabel(entry), title: `${entry.name} (${entry.host.title})`, entry, target, checks };
 }
 
-function unstartedResults({ target, entry }: Patient): CheckResult[] {
+function unstartedResults({ target, entry }: FoundServer): CheckResult[] {
   const notStarted = resultOf(CONNECTED, NOT_STARTED);
   if (!target || !entry || !('command' in target)) return target ? [notStarted] : [];
   const command = commandVerdict(target);
@@ -97,46 +98,49 @@ function unstartedResults({ target, entry }: Patient): CheckResult[] {
   ];
 }
 
-/** Copies of one command take turns, since they may want the same port or lock. */
-async function examineAll(patients: Patient[], diagnose: (target: ParsedTarget) => Promise<Diagnosis>): Promise<void> {
-  const queues = new Map<string, Patient[]>();
-  for (const patient of patients) {
-    const { target } = patient;
+/** Servers with the same command run one at a time, because they may need the same port or lock. */
+async function diagnoseEach(
+  foundServers: FoundServer[],
+  diagnose: (target: ParsedTarget) => Promise<Diagnosis>,
+): Promise<void> {
+  const queues = new Map<string, FoundServer[]>();
+  for (const server of foundServers) {
+    const { target } = server;
     const key = target && ('command' in target ? JSON.stringify([target.command, target.args]) : String(target.url));
-    if (key) queues.set(key, [...(queues.get(key) ?? []), patient]);
+    if (key) queues.set(key, [...(queues.get(key) ?? []), server]);
   }
   const waiting = queues.values();
   const work = async (): Promise<void> => {
     for (const queue of waiting)
-      for (const patient of queue) {
+      for (const server of queue) {
         try {
-          patient.diagnosis = await diagnose(patient.target as ParsedTarget);
+          server.diagnosis = await diagnose(server.target as ParsedTarget);
         } catch (error) {
           if (!(error instanceof ToolkitError)) throw error;
-          patient.checks.push(resultOf(CONNECTED, verdictOfError(error)));
+          server.checks.push(resultOf(CONNECTED, verdictOfError(error)));
         }
       }
   };
   await Promise.all(Array.from({ length: limits.serversAtOnce }, work));
 }
 
-function hostTotals(patients: Patient[]): CheckResult[] {
-  const examined = patients.filter(({ entry, diagnosis }) => entry?.host.id && diagnosis);
-  return [...new Set(examined.map(({ entry }) => entry?.host))].flatMap((host) => {
-    // A project's entry takes the place of the user's namesake.
+function hostTotals(foundServers: FoundServer[]): CheckResult[] {
+  const diagnosed = foundServers.filter(({ entry, diagnosis }) => entry?.host.id && diagnosis);
+  return [...new Set(diagnosed.map(({ entry }) => entry?.host))].flatMap((host) => {
+    // A project entry overrides a user entry with the same name.
     const own = [
       ...new Map(
-        examined
+        diagnosed
           .filter(({ entry }) => entry?.host === host)
           .reverse()
           .map((each) => [each.entry?.name, each]),
       ).values(),
     ];
-    const isToldAlready = own.some(({ diagnosis }) =>
+    const isReported = own.some(({ diagnosis }) =>
       diagnosis?.checks.some(({ id, status }) => id === TOOL_COUNT.id && status === 'warn'),
     );
     const total = own.reduce((sum, { diagnosis }) => sum + (diagnosis?.toolCount ?? 0), 0);
-    return host?.id && own.length > 1 && !isToldAlready
+    return host?.id && own.length > 1 && !isReported
       ? { ...resultOf(TOOL_COUNT, toolCountVerdict(total, [host.id])), target: host.title }
       : [];
   });
@@ -148,16 +152,16 @@ const SUMMARIES: Partial<Record<SectionId, string[]>> = {
   auth: ['access', 'issuer', 'sign-in'],
 };
 
-function lineOf({ diagnosis, checks, entry, target }: Patient, section: SectionId): string | undefined {
-  const told =
+function lineOf({ diagnosis, checks, entry, target }: FoundServer, section: SectionId): string | undefined {
+  const facts =
     SUMMARIES[section]
       ?.flatMap((label) => diagnosis?.about[section].facts?.[label] ?? [])
       .slice(0, section === 'auth' ? 3 : 2) ?? [];
   if (section === 'auth' && !diagnosis && target && 'url' in target)
     return `not contacted; sign-in: ${describeSignIn(new URL(target.url))}`;
-  if (section !== 'adapter') return told.join('; ') || undefined;
+  if (section !== 'adapter') return facts.join('; ') || undefined;
   const failed = [...checks, ...(diagnosis?.checks ?? [])].find(({ status }) => status === 'fail');
-  const state = failed ? [`fails ${failed.id}`] : target ? told : [checks[0]?.message];
+  const state = failed ? [`fails ${failed.id}`] : target ? facts : [checks[0]?.message];
   return [entry?.target && describeTarget(entry.target), ...state].filter(Boolean).join('; ') || 'modules';
 }
 
@@ -177,22 +181,22 @@ export async function takeInventory(
 ): Promise<Inventory> {
   const modules = withProject ? modulesHere() : [];
   const hosted = { ...serveCommandFor('.'), hosted: true } as const;
-  const patients = configs.flatMap(({ entries, insteadOf }) =>
-    insteadOf ? [] : entries.map((entry) => patientOf(entry, secrets)),
+  const foundServers = configs.flatMap(({ entries, insteadOf }) =>
+    insteadOf ? [] : entries.map((entry) => foundServerOf(entry, secrets)),
   );
-  if (modules.length > 0) patients.unshift({ label: '.', title: 'this project', target: hosted, checks: [] });
-  if (diagnose) await examineAll(patients, diagnose);
-  else for (const patient of patients) patient.checks.push(...unstartedResults(patient));
+  if (modules.length > 0) foundServers.unshift({ label: '.', title: 'this project', target: hosted, checks: [] });
+  if (diagnose) await diagnoseEach(foundServers, diagnose);
+  else for (const server of foundServers) server.checks.push(...unstartedResults(server));
 
   const about = (section: SectionId): About => {
     const facts: Record<string, string> = {};
     const servers: JsonObject = {};
-    for (const patient of patients) {
-      const line = lineOf(patient, section);
-      if (line) facts[patient.title in facts ? patient.label : patient.title] = line;
-      if (patient.diagnosis) servers[patient.label] = patient.diagnosis.about[section].data;
+    for (const server of foundServers) {
+      const line = lineOf(server, section);
+      if (line) facts[server.title in facts ? server.label : server.title] = line;
+      if (server.diagnosis) servers[server.label] = server.diagnosis.about[section].data;
     }
-    const otherwise = patients.length === 0 ? 'none found' : diagnose ? 'none reached' : 'not contacted';
+    const otherwise = foundServers.length === 0 ? 'none found' : diagnose ? 'none reached' : 'not contacted';
     return {
       facts: Object.keys(facts).length > 0 || section === 'pin' ? facts : { servers: otherwise },
       data: { servers },
@@ -215,11 +219,11 @@ export async function takeInventory(
       ...inSection('adapter', [
         resultOf(HOME_WRITABLE, homeVerdict()),
         ...configs.flatMap((config) => fileResults(config).map((check) => ({ ...check, target: config.path }))),
-        ...patients.flatMap(({ label, checks, diagnosis }) =>
+        ...foundServers.flatMap(({ label, checks, diagnosis }) =>
           [...checks, ...(diagnosis?.checks ?? [])].map((check) => ({ ...check, target: label })),
         ),
       ]),
-      ...inSection('capability', hostTotals(patients)),
+      ...inSection('capability', hostTotals(foundServers)),
     ],
   };
 }

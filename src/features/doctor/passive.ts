@@ -2,7 +2,7 @@ import { PASSIVE_CHECKS } from '../../checks/passive/checks.ts';
 import { PassiveJudge } from '../../checks/passive/judge.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 
-/** The passive conformance checks whose faults make hosts drop a connection or a list, by section. */
+/** The passive conformance checks whose violations make hosts drop a connection or a list, by report section. */
 const WATCHED = {
   adapter: [
     ...['stdio.clean-stdout', 'stdio.utf8', 'jsonrpc.envelope', 'jsonrpc.response-id', 'jsonrpc.one-response'],
@@ -12,18 +12,18 @@ const WATCHED = {
   capability: ['tools.list-shape', 'tools.schema-valid', 'tools.header-marks', 'prompts.shape', 'resources.shape'],
 };
 
-export const newJudge = (): PassiveJudge =>
+export const newChecker = (): PassiveJudge =>
   new PassiveJudge({
     checks: PASSIVE_CHECKS.filter(({ id }) => Object.values(WATCHED).some((ids) => ids.includes(id))),
   });
 
-/** A check that no frame concerned is left out: it is for conformance to say what else could be tried. */
-export const passiveResults = (judge: PassiveJudge): CheckResult[] =>
-  judge
+/** Omits checks that no frame exercised. Only `conformance` reports those. */
+export const passiveResults = (checker: PassiveJudge): CheckResult[] =>
+  checker
     .results()
     .filter(({ status }) => status !== 'untested')
     .map((result) => ({ ...result, section: WATCHED.adapter.includes(result.id) ? 'adapter' : 'capability' }));
 
-/** A fault for which a client drops an answer, so that the server seems to have given none. */
-export const losesAnswers = ({ id, status }: CheckResult): boolean =>
+/** A failure that makes a client drop a response, so that the server seems not to answer. */
+export const dropsResponses = ({ id, status }: CheckResult): boolean =>
   status === 'fail' && (id === 'jsonrpc.response-id' || id === 'jsonrpc.envelope');

@@ -8,15 +8,16 @@ import type { Change } from '../../contract/drift.ts';
 import type { DriftClass } from '../../contract/drift-classes.ts';
 import type { Lock } from '../../contract/lock.ts';
 import { findPinned } from '../../contract/match.ts';
+import { APPS } from '../../protocol/apps.ts';
 import { REVISIONS } from '../../protocol/revisions.ts';
-import { OWN_EXTENSIONS } from '../../server/server.ts';
+import { TASKS } from '../../protocol/tasks.ts';
 import { issuerAt } from '../pin/pin.ts';
-import { declares, type Examination, isUnknownMethod, NEEDS_SIGN_IN } from './examination.ts';
-import { asFinding } from './witness.ts';
+import { type DoctorContext, declares, isUnknownMethod, NEEDS_SIGN_IN } from './context.ts';
+import { asFinding } from './traffic-log.ts';
 
-export interface Pinning {
+export interface LockOptions {
   lock: Lock;
-  /** The user named the lock, so the server is meant to be in it. */
+  /** The user passed `--lock`, so the server is expected to be in it. */
   isNamed: boolean;
   failOn: readonly DriftClass[] | undefined;
 }
@@ -26,7 +27,7 @@ export function pinFacts({ path, exists, servers }: Lock): Pick<Section, 'facts'
   const official = Object.entries(devDependencies).filter(([name]) =>
     /^@modelcontextprotocol\/(conformance|ext-|sdk$|server$|client$)/.test(name),
   );
-  const extensions = OWN_EXTENSIONS.map(({ id }) => id);
+  const extensions = [TASKS.id, APPS.id];
   return {
     facts: {
       lock: exists
@@ -43,25 +44,25 @@ export function pinFacts({ path, exists, servers }: Lock): Pick<Section, 'facts'
   };
 }
 
-/** `blocked` is the verdict for a server of which only a part could be seen. */
+/** `blocked` is the verdict to use if only part of the server could be read. */
 export async function lockResults(
-  exam: Examination,
-  { lock, isNamed, failOn }: Pinning,
+  context: DoctorContext,
+  { lock, isNamed, failOn }: LockOptions,
   blocked: Verdict | undefined,
 ): Promise<{ checks: CheckResult[]; changes?: Change[] }> {
   const all = (verdict: Verdict) => ({ checks: withoutDrift(verdict, verdict) });
-  const { survey, target } = exam;
+  const { survey, target } = context;
   if (!lock.exists) return all(skip('There is no lock.'));
   if (blocked || !survey) return all(blocked ?? NEEDS_SIGN_IN);
-  // An absent list is drift, but one that could not be read is not.
+  // A missing list is drift, but a list that could not be read is not.
   const unread = survey.visits
     .flatMap((visit) => PINNED_LISTS.map((list) => declares(visit, list) && visit.failures[list]))
     .find((error) => error && !isUnknownMethod(error));
-  if (unread) return all(untested(unread.message, 'Have every list served first.'));
+  if (unread) return all(untested(unread.message, 'Fix the list that fails first.'));
   try {
     const live = {
       target,
-      examined: survey.examined,
+      tried: survey.tried,
       contract: contractOf(survey.visits, survey.revisions, await issuerAt(target)),
     };
     const match = findPinned(lock, live, isNamed);

@@ -1,66 +1,72 @@
-// A conformance exam that works from what the survey found, and starts a process only when it must.
+// A check context that reuses the survey's results, and starts a process only when it must.
 
 import type { Check } from '../../checks/check.ts';
 import { CheckContext } from '../../checks/harness/check-context.ts';
-import type { Peer } from '../../checks/harness/peer.ts';
-import type { Opening, Subject } from '../../checks/harness/subject.ts';
+import type { RawConnection } from '../../checks/harness/raw-connection.ts';
+import type { OpenOptions, ServerUnderTest } from '../../checks/harness/server-under-test.ts';
 import { LIST_NAMES, LISTS } from '../../protocol/methods.ts';
 import type { StdioTransport } from '../../transport/stdio.ts';
-import type { Visit } from './examination.ts';
+import type { Visit } from './context.ts';
 
 export type OwnCheck = Check<Probe>;
 
-/** A request that the server is known to answer. Some lack ping, which no host minds. */
-export function harmlessIn({ era, lists, answersPing }: Visit): string | undefined {
+/** A method that the server is known to answer. Some servers lack ping, which hosts tolerate. */
+export function safeMethodIn({ era, lists, answersPing }: Visit): string | undefined {
   if (answersPing) return 'ping';
   const list = LIST_NAMES.find((name) => lists[name]);
   return era === 'modern' ? 'server/discover' : list && LISTS[list];
 }
 
-/** Its `capabilities` stay unknown, so no check sends `tools/call`. */
+type State =
+  /** The next connection uses the survey's process, which is still running. */
+  | { name: 'inheriting'; transport: StdioTransport }
+  /** The next connection skips the handshake, because the check sends its own. */
+  | { name: 'skipping-handshake' }
+  /** A check asked for a new connection and got the current one, so its `close()` must do nothing. */
+  | { name: 'shared' }
+  | { name: 'normal' };
+
+/** `capabilities` is left undefined, so no check sends `tools/call`. */
 export class Probe extends CheckContext {
   readonly #visit: Visit;
-  readonly #shakesAgain: boolean;
-  #inherited: StdioTransport | undefined;
-  #opensBare = false;
-  /** A check has the process in use in place of a new one, and must not end it. */
-  #isLent = false;
+  readonly #allowsReinitialize: boolean;
+  #state: State;
 
   /** `inherited` is a running process to use first. */
-  constructor(subject: Subject, visit: Visit, shakesAgain: boolean, inherited?: StdioTransport) {
-    super(subject, visit.protocolVersion);
+  constructor(server: ServerUnderTest, visit: Visit, allowsReinitialize: boolean, inherited?: StdioTransport) {
+    super(server, visit.protocolVersion);
     this.#visit = visit;
-    this.#shakesAgain = shakesAgain;
-    this.#inherited = inherited;
+    this.#allowsReinitialize = allowsReinitialize;
+    this.#state = inherited ? { name: 'inheriting', transport: inherited } : { name: 'normal' };
     this.isFirst = true;
   }
 
-  override get harmless(): string {
-    return harmlessIn(this.#visit) ?? 'ping';
+  override get safeMethod(): string {
+    return safeMethodIn(this.#visit) ?? 'ping';
   }
 
-  /** With no capabilities, so that the server has no question to ask and wait on. */
-  override open(opening: Opening): Promise<Peer> {
-    const plain = { ...opening, bare: this.#opensBare, capabilities: {} };
-    const link = this.#inherited;
-    this.#opensBare = false;
-    this.#inherited = undefined;
-    return link ? super.open({ ...plain, link }).catch(() => super.open(plain)) : super.open(plain);
+  /** Declares no capabilities, so that the server sends no input requests. */
+  override open(opening: OpenOptions): Promise<RawConnection> {
+    const state = this.#state;
+    this.#state = { name: 'normal' };
+    const fresh = { ...opening, skipHandshake: state.name === 'skipping-handshake', capabilities: {} };
+    if (state.name !== 'inheriting') return super.open(fresh);
+    return super.open({ ...fresh, transport: state.transport }).catch(() => super.open(fresh));
   }
 
-  /** A process of ours is disposable as it is. */
-  override async reopen(opening: Opening = {}): Promise<Peer> {
-    if (opening.bare && !this.#shakesAgain) {
-      this.#opensBare = true;
-      return super.reopen({ unjudged: true });
+  /** A stdio process is reused if possible, because it is disposable anyway. */
+  override async reopen(opening: OpenOptions = {}): Promise<RawConnection> {
+    if (opening.skipHandshake && !this.#allowsReinitialize) {
+      this.#state = { name: 'skipping-handshake' };
+      return super.reopen({ unchecked: true });
     }
-    const peer = await (this.subject.transport === 'stdio' ? this.peer() : super.reopen(opening));
-    this.#isLent = opening.bare === true;
-    return peer;
+    const connection = await (this.server.transport === 'stdio' ? this.connection() : super.reopen(opening));
+    if (opening.skipHandshake) this.#state = { name: 'shared' };
+    return connection;
   }
 
   override async close(): Promise<void> {
-    if (this.#isLent) this.#isLent = false;
+    if (this.#state.name === 'shared') this.#state = { name: 'normal' };
     else await super.close();
   }
 }

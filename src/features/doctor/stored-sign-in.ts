@@ -1,6 +1,6 @@
 import { CredentialFile } from '../../auth/client/credentials.ts';
 
-/** Never a token, only what is known about it. */
+/** Describes the stored sign-in without including a token. */
 export function describeSignIn(url: URL): string {
   const [stored] = new CredentialFile(url).read();
   if (!stored) return 'none stored';

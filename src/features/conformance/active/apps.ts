@@ -1,44 +1,44 @@
-// The resources that MCP Apps tools name.
+// The resources that MCP Apps tools refer to.
 
 import { blockedBy, pass, skip, stop, untested } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { listed } from '../../../checks/harness/lists.ts';
-import { complete, eachUse, nameOf, type Used } from '../../../checks/harness/use.ts';
-import { APPS_PAGE, blame } from '../../../checks/rule.ts';
+import { complete, eachOperation, nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
+import { APPS_PAGE, brokenFor } from '../../../checks/rule.ts';
 import { dig, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { read, unreadable } from './features.ts';
 
-async function readApps(exam: CheckContext): Promise<Used[]> {
-  const uris = new Set((await listed(exam, 'tools')).map((tool) => dig(tool, '_meta', 'ui', 'resourceUri')));
+async function readApps(context: CheckContext): Promise<OperationResult[]> {
+  const uris = new Set((await listed(context, 'tools')).map((tool) => dig(tool, '_meta', 'ui', 'resourceUri')));
   const reads = [...uris]
     .filter((uri) => String(uri).startsWith('ui://'))
     .slice(0, limits.walkedItems)
     .map(read);
   if (reads.length === 0) stop(skip('No tool has an app.'));
-  return eachUse(exam, reads, (use) => complete(exam, use), limits.walkMs);
+  return eachOperation(context, reads, (operation) => complete(context, operation), limits.walkMs);
 }
 
-const eachApp = (flawOf: (contents: JsonObject) => string | false) => async (exam: CheckContext) => {
-  const apps = (await exam.once(readApps)).flatMap((used) =>
-    objectsIn(used.result?.contents).filter(({ uri }) => uri === nameOf(used)),
+const eachApp = (flawOf: (contents: JsonObject) => string | false) => async (context: CheckContext) => {
+  const apps = (await context.once(readApps)).flatMap((finished) =>
+    objectsIn(finished.result?.contents).filter(({ uri }) => uri === nameOf(finished)),
   );
   const flaws = apps.flatMap((contents): [unknown, string][] => {
     const flaw = flawOf(contents);
     return flaw ? [[contents.uri, flaw]] : [];
   });
-  return apps.length === 0 ? blockedBy('apps.resource-exists') : (blame(flaws) ?? pass());
+  return apps.length === 0 ? blockedBy('apps.resource-exists') : (brokenFor(flaws) ?? pass());
 };
 
 export const APP_CHECKS: ActiveCheck[] = [
   {
     id: 'apps.resource-exists',
-    title: "A tool's app can be read",
+    title: "A tool's app resource can be read",
     level: 'MUST',
     spec: `${APPS_PAGE}#behavior`,
     fix: 'Serve the URI in _meta.ui.resourceUri through resources/read.',
-    async run(exam) {
-      const reads = await exam.once(readApps);
+    async run(context) {
+      const reads = await context.once(readApps);
       return (
         unreadable(reads) ??
         (reads.some(({ result }) => result) ? pass() : untested('No read succeeded.', "See the server's log."))
@@ -47,18 +47,18 @@ export const APP_CHECKS: ActiveCheck[] = [
   },
   {
     id: 'apps.mime-type',
-    title: 'An app has the type text/html;profile=mcp-app',
+    title: 'An app has the MIME type text/html;profile=mcp-app',
     level: 'MUST',
     spec: `${APPS_PAGE}#content-requirements`,
     fix: 'Set that mimeType on the contents of the resource.',
     run: eachApp(
       ({ mimeType }) =>
-        !/^text\/html;\s*profile=mcp-app$/i.test(String(mimeType)) && `has the type ${JSON.stringify(mimeType)}`,
+        !/^text\/html;\s*profile=mcp-app$/i.test(String(mimeType)) && `has the MIME type ${JSON.stringify(mimeType)}`,
     ),
   },
   {
     id: 'apps.csp',
-    title: "An app's content security policy is lists of origins",
+    title: "An app's content security policy consists of lists of origins",
     level: 'MUST',
     spec: `${APPS_PAGE}#ui-resource-format`,
     fix: 'Make each member of _meta.ui.csp an array of strings.',

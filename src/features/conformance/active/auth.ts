@@ -1,11 +1,11 @@
-// The server as an OAuth resource server. Nothing is registered, and a token goes only to the server itself.
+// The server as an OAuth resource server. No client is registered, and tokens are sent only to the server itself.
 import { readChallenge } from '../../../auth/challenge.ts';
 import { findResourceMetadata, type ResourceMetadata, relationOf, webFor } from '../../../auth/client/discovery.ts';
 import { fetchIssuerMetadata } from '../../../auth/issuer-metadata.ts';
 import { blockedBy, broken, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
+import { claimsOf, endpointOf, INVALID_TOKEN, openWithToken } from '../../../checks/harness/credentials.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
-import { claimsOf, endpointOf, INVALID_TOKEN, knock } from '../../../checks/harness/strangers.ts';
 import { STREAMABLE } from '../../../checks/passive/http.ts';
 import { ToolkitError } from '../../../common/errors.ts';
 import { quote } from '../../../common/text.ts';
@@ -24,18 +24,18 @@ const evidenceOf = ({ status, headers }: Reply) => [
   { label: `HTTP ${status} with the challenge`, text: String(headers['www-authenticate'] ?? 'none') },
 ];
 
-/** Only what a document says can be wrong. One that we cannot or may not fetch proves nothing. */
+/** Only the content of a document can violate a rule. A document that we cannot or may not fetch is untested. */
 function verdictOnDiscovery(error: unknown): Verdict {
   if (!(error instanceof ToolkitError)) throw error;
   const isOutOfReach = error.blame === 'unreachable' || error.code.endsWith('private-address');
   return isOutOfReach ? untested(error.message, error.fix) : broken(error.message, { fix: error.fix });
 }
 
-async function inspect(exam: CheckContext) {
-  const refusal = await knock(exam);
+async function inspect(context: CheckContext) {
+  const refusal = await openWithToken(context);
   if (![400, 401, 403].includes(refusal.status ?? 0) || (refusal.status === 400 && refusal.isAnswered))
-    stop(refusal.turnedAway ?? skip('The server lets a client in without credentials.'));
-  const url = new URL(endpointOf(exam).url);
+    stop(refusal.gatewayVerdict ?? skip('The server accepts clients without credentials.'));
+  const url = new URL(endpointOf(context).url);
   const challenge = readChallenge(refusal.headers);
   const web = webFor(url);
   let metadata: ResourceMetadata | undefined;
@@ -48,29 +48,29 @@ async function inspect(exam: CheckContext) {
   return { refusal, challenge, url, web, metadata, problem };
 }
 
-/** A server may have an authorization scheme of its own, and then none of these rules binds it. */
-async function oauth(exam: CheckContext) {
-  const found = await exam.once(inspect);
+/** A server may use its own authorization scheme, and then none of these rules applies. */
+async function oauth(context: CheckContext) {
+  const found = await context.once(inspect);
   if (found.metadata || found.challenge.resourceMetadata) return found;
   return stop(skip('The server does not use OAuth.'));
 }
 
-async function metadataOf(exam: CheckContext) {
-  const { metadata, problem, ...rest } = await oauth(exam);
+async function metadataOf(context: CheckContext) {
+  const { metadata, problem, ...rest } = await oauth(context);
   return metadata
     ? { ...rest, metadata }
     : stop(problem?.status === 'untested' ? problem : blockedBy('auth.resource-metadata'));
 }
 
-async function refusesToken(exam: CheckContext, token: string, what: string): Promise<Verdict> {
-  const reply = await knock(exam, token);
+async function refusesToken(context: CheckContext, token: string, what: string): Promise<Verdict> {
+  const reply = await openWithToken(context, token);
   if (reply.status === 401) return pass();
-  if (reply.status === undefined || (reply.turnedAway && reply.status !== 403))
-    return reply.turnedAway ?? untested(`A request with ${what} got no answer.`, 'Run again.');
+  if (reply.status === undefined || (reply.gatewayVerdict && reply.status !== 403))
+    return reply.gatewayVerdict ?? untested(`A request with ${what} got no response.`, 'Run again.');
   return broken(`A request with ${what} got HTTP ${reply.status}.`, { evidence: evidenceOf(reply) });
 }
 
-/** Why the answer to this token would say nothing about audiences, as far as its claims show. */
+/** Why this token cannot test audience validation, judging by its claims. */
 async function unsuitable(token: string, server: URL, metadata?: ResourceMetadata): Promise<string | undefined> {
   const { exp = Number.POSITIVE_INFINITY, iss, aud = [] } = await claimsOf(token);
   if (exp * 1_000 <= Date.now()) return 'has expired';
@@ -84,13 +84,15 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     id: 'auth.resource-metadata',
     title: 'A protected server serves its resource metadata',
     ...DISCOVERY,
-    fix: 'Serve /.well-known/oauth-protected-resource with no token needed, and name it in the challenge.',
-    async run(exam) {
-      const { metadata, problem, refusal } = await exam.once(inspect);
+    fix: 'Serve /.well-known/oauth-protected-resource without requiring a token, and name it in the challenge.',
+    async run(context) {
+      const { metadata, problem, refusal } = await context.once(inspect);
       if (metadata || problem) return problem ?? pass();
-      if (refusal.status !== 401) return skip(`The server turns a second client away with HTTP ${refusal.status}.`);
-      // Following the authorization pages at all is a SHOULD.
-      return warn('The server wants credentials, and says nowhere how to get them.', { evidence: evidenceOf(refusal) });
+      if (refusal.status !== 401) return skip(`The server rejects a second client with HTTP ${refusal.status}.`);
+      // A warning, because following the authorization specification at all is only a SHOULD.
+      return warn('The server requires credentials, but does not say how to get them.', {
+        evidence: evidenceOf(refusal),
+      });
     },
   },
   {
@@ -99,12 +101,12 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${PAGE}#error-handling`,
     ...STREAMABLE,
-    fix: 'Verify every token, and answer 401: only that makes a client sign in.',
-    async run(exam) {
-      const { refusal } = await oauth(exam);
+    fix: 'Verify every token, and respond with 401. Only that status makes a client sign in.',
+    async run(context) {
+      const { refusal } = await oauth(context);
       if (refusal.status !== 401)
         return broken(`A request with no token got HTTP ${refusal.status}.`, { evidence: evidenceOf(refusal) });
-      return refusesToken(exam, INVALID_TOKEN, 'an invalid token');
+      return refusesToken(context, INVALID_TOKEN, 'an invalid token');
     },
   },
   {
@@ -114,15 +116,21 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     spec: `${PAGE}#token-handling`,
     ...STREAMABLE,
     since: '2025-06-18',
-    fix: 'Compare the audience of each token with the URL of this server, and answer 401 if it is another.',
+    fix: 'Compare the audience of each token with the URL of this server, and respond with 401 if they differ.',
     needs: ['auth.status'],
-    async run(exam) {
-      const { metadata, url } = await oauth(exam);
-      const { foreignToken } = exam.subject.settings;
-      const fix = "Give a token that the server's issuer made for another resource with --foreign-token.";
-      if (foreignToken === undefined) return untested('A forged token would be refused for its signature.', fix);
+    async run(context) {
+      const { metadata, url } = await oauth(context);
+      const { foreignToken } = context.server.settings;
+      const fix = "Use --foreign-token to give a token from the server's issuer for another resource.";
+      if (foreignToken === undefined)
+        return untested(
+          'This check needs a real token, because a forged one would be rejected for its signature.',
+          fix,
+        );
       const flaw = await unsuitable(foreignToken, url, metadata);
-      return flaw ? untested(`The token ${flaw}.`, fix) : refusesToken(exam, foreignToken, "another resource's token");
+      return flaw
+        ? untested(`The token ${flaw}.`, fix)
+        : refusesToken(context, foreignToken, "another resource's token");
     },
   },
   {
@@ -132,28 +140,28 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     until: '2025-06-18',
     fix: 'Send WWW-Authenticate: Bearer resource_metadata="…" with each 401. Later revisions also allow the well-known path alone.',
     needs: ['auth.status'],
-    async run(exam) {
-      const { challenge, refusal } = await oauth(exam);
+    async run(context) {
+      const { challenge, refusal } = await oauth(context);
       return challenge.resourceMetadata
         ? pass()
-        : broken('The 401 names no resource_metadata.', { evidence: evidenceOf(refusal) });
+        : broken('The 401 challenge has no resource_metadata.', { evidence: evidenceOf(refusal) });
     },
   },
   {
     id: 'auth.resource',
-    title: 'The metadata is about this server',
+    title: 'The resource metadata identifies this server',
     ...DISCOVERY,
     spec: 'https://www.rfc-editor.org/rfc/rfc9728#section-3.3',
     legacySpec: 'https://www.rfc-editor.org/rfc/rfc9728#section-3.3',
     fix: 'Set "resource" to the URL that clients use.',
-    async run(exam) {
-      const { metadata, url } = await metadataOf(exam);
+    async run(context) {
+      const { metadata, url } = await metadataOf(context);
       if (relationOf(metadata.resource, url) !== 'foreign') return pass();
-      const message = `The metadata is about ${quote(metadata.resource)}.`;
-      // On loopback it may be meant for the address that a proxy gives it.
+      const message = `The metadata is for the resource ${quote(metadata.resource)}.`;
+      // A server on loopback may name the public URL of its reverse proxy.
       const isBehindProxy =
-        exam.subject.isLocal && URL.canParse(metadata.resource) && new URL(metadata.resource).origin !== url.origin;
-      return isBehindProxy ? untested(message, 'Check it at that URL.') : broken(message);
+        context.server.isLocal && URL.canParse(metadata.resource) && new URL(metadata.resource).origin !== url.origin;
+      return isBehindProxy ? untested(message, 'Run the checks against that URL.') : broken(message);
     },
   },
   {
@@ -161,21 +169,21 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     title: 'The metadata lists an authorization server',
     ...DISCOVERY,
     fix: 'Put the URL of the issuer in authorization_servers.',
-    run: async (exam) =>
-      (await metadataOf(exam)).metadata.authorization_servers?.length
+    run: async (context) =>
+      (await metadataOf(context)).metadata.authorization_servers?.length
         ? pass()
         : broken('The metadata has no authorization_servers.'),
   },
   {
     id: 'auth.issuer-discoverable',
-    title: 'The authorization server publishes metadata under that very name',
+    title: "The authorization server's metadata has exactly the listed issuer",
     ...DISCOVERY,
     spec: `${PAGE}/authorization-server-discovery#authorization-server-metadata-discovery`,
     legacySpec: `${PAGE}#overview`,
     fix: 'List the issuer exactly as its own metadata spells it.',
     needs: ['auth.issuer-listed'],
-    async run(exam) {
-      const { metadata, web } = await metadataOf(exam);
+    async run(context) {
+      const { metadata, web } = await metadataOf(context);
       const issuer = metadata.authorization_servers?.[0] ?? stop(blockedBy('auth.issuer-listed'));
       return fetchIssuerMetadata(web, issuer).then(() => pass(), verdictOnDiscovery);
     },
@@ -189,11 +197,11 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     since: '2025-11-25',
     fix: 'Add scope="…" to WWW-Authenticate, so that clients ask for no more than they need.',
     needs: ['auth.status'],
-    async run(exam) {
-      const { metadata, challenge, refusal } = await metadataOf(exam);
+    async run(context) {
+      const { metadata, challenge, refusal } = await metadataOf(context);
       if (challenge.scopes.length > 0) return pass();
       if (!metadata.scopes_supported?.length) return skip('The server has no scopes.');
-      return broken('The server has scopes, and its challenge names none.', { evidence: evidenceOf(refusal) });
+      return broken('The server has scopes, but its challenge names none.', { evidence: evidenceOf(refusal) });
     },
   },
   {
@@ -203,9 +211,9 @@ export const AUTH_CHECKS: ActiveCheck[] = [
     spec: `${PAGE}#refresh-tokens`,
     ...STREAMABLE,
     ...MODERN_ONLY,
-    fix: 'Leave it out of the challenge and of scopes_supported: refreshing is between the client and the issuer.',
-    async run(exam) {
-      const { metadata, challenge } = await metadataOf(exam);
+    fix: 'Remove offline_access from the challenge and from scopes_supported. Refresh tokens concern only the client and the issuer.',
+    async run(context) {
+      const { metadata, challenge } = await metadataOf(context);
       const scopes = [...challenge.scopes, ...(metadata.scopes_supported ?? [])];
       return scopes.includes('offline_access') ? broken('offline_access is among the scopes of the server.') : pass();
     },

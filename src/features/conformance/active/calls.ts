@@ -1,4 +1,4 @@
-// What tool calls show. Nothing here runs without `--allow-calls`.
+// Checks that call tools. None runs without `--allow-calls`.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { broken, pass, skip, stop, untested } from '../../../checks/check.ts';
 import {
@@ -14,10 +14,10 @@ import {
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { meta } from '../../../checks/harness/envelope.ts';
 import { listed } from '../../../checks/harness/lists.ts';
-import { eachUse, type Used } from '../../../checks/harness/use.ts';
+import { eachOperation, type OperationResult } from '../../../checks/harness/operations.ts';
 import { invalidValue, validValue } from '../../../checks/harness/values.ts';
 import { LEGACY_HTTP } from '../../../checks/passive/http.ts';
-import { blame, type Offender } from '../../../checks/rule.ts';
+import { brokenFor, type SubjectProblem } from '../../../checks/rule.ts';
 import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { quote } from '../../../common/text.ts';
 import { within } from '../../../protocol/revisions.ts';
@@ -25,34 +25,36 @@ import { JSONRPC_PAGE } from './expect.ts';
 
 /** A call must take this long for a cancellation to arrive well before its end. */
 const CANCELLABLE_MS = 120;
-const CROSSING_MS = 50;
+const REORDER_MS = 50;
 
-async function callWrongly(exam: CheckContext) {
-  const calls = await plannedCalls(exam);
-  exam.needMalformed();
+async function callWithInvalidArguments(context: CheckContext) {
+  const calls = await plannedCalls(context);
+  context.requireMalformedAllowed();
   const flawed = calls.flatMap((planned): (Call & { flaw: string })[] => {
     const invalid = invalidValue(objectOr(planned.tool.inputSchema), objectOr(planned.params.arguments));
     if (!invalid) return [];
-    const wrong = callOf(exam, planned.tool, invalid.value);
-    return [{ ...wrong, twist: { ...wrong.twist, provoked: true }, flaw: invalid.flaw }];
+    const wrong = callOf(context, planned.tool, invalid.value);
+    return [{ ...wrong, overrides: { ...wrong.overrides, provoked: true }, flaw: invalid.flaw }];
   });
-  if (flawed.length === 0) stop(skip('No allowed tool has arguments that can be wrong.'));
-  return eachUse(exam, flawed, async (planned) => ({ ...(await call(exam, planned)), flaw: planned.flaw }));
+  if (flawed.length === 0) stop(skip('No allowed tool has a schema that arguments could violate.'));
+  return eachOperation(context, flawed, async (planned) => ({ ...(await call(context, planned)), flaw: planned.flaw }));
 }
 
-/** The same calls again from a client that offers less, so that the passive checks see what the server does then. */
-async function callModestly(exam: CheckContext): Promise<Used[]> {
-  const calls = (await madeCalls(exam)).filter(({ asked, talked, taskId }) => asked || talked || taskId !== undefined);
-  const narrow = within(exam.revision, { since: '2025-11-25' }) ? [{ sampling: {}, elicitation: {} }] : [];
-  const results: Used[] = [];
+/** Repeats the calls with fewer client capabilities, so that the passive checks see how the server reacts. */
+async function callWithFewerCapabilities(context: CheckContext): Promise<OperationResult[]> {
+  const calls = (await madeCalls(context)).filter(
+    ({ requestedInput, sentNotifications, taskId }) => requestedInput || sentNotifications || taskId !== undefined,
+  );
+  const narrow = within(context.revision, { since: '2025-11-25' }) ? [{ sampling: {}, elicitation: {} }] : [];
+  const results: OperationResult[] = [];
   for (const capabilities of [...narrow, {}] as JsonObject[]) {
-    const again = capabilities.sampling ? calls.filter(({ asked }) => asked) : calls;
+    const again = capabilities.sampling ? calls.filter(({ requestedInput }) => requestedInput) : calls;
     if (again.length === 0) continue;
-    if (!exam.isModern) await exam.reopen({ capabilities });
-    const modest = exam.isModern ? { [meta('clientCapabilities')]: capabilities } : undefined;
+    if (!context.isModern) await context.reopen({ capabilities });
+    const reduced = context.isModern ? { [meta('clientCapabilities')]: capabilities } : undefined;
     results.push(
-      ...(await eachUse(exam, again, (each) =>
-        call(exam, { ...each, twist: { headers: each.twist?.headers, meta: modest } }),
+      ...(await eachOperation(context, again, (each) =>
+        call(context, { ...each, overrides: { headers: each.overrides?.headers, meta: reduced } }),
       )),
     );
   }
@@ -67,65 +69,65 @@ export const CALL_CHECKS: ActiveCheck[] = [
     spec: 'server/tools#calling-tools',
     declared: ['tools'],
     fix: 'Serve tools/call for every tool that you list.',
-    exercises: true,
-    async run(exam) {
-      const called = await madeCalls(exam);
-      const { seed, cases } = exam.subject.settings;
-      // What a tool does with no optional arguments does not depend on the revision.
-      const sparse = (exam.isFirst ? called : []).flatMap(({ tool, params }) => {
+    generatesTraffic: true,
+    async run(context) {
+      const called = await madeCalls(context);
+      const { seed, cases } = context.server.settings;
+      // Calls without optional arguments are made in one revision only, since they behave the same in all.
+      const sparse = (context.isFirst ? called : []).flatMap(({ tool, params }) => {
         const args = validValue(objectOr(tool.inputSchema), `${seed} ${tool.name}`, 'required');
         const isFewer = args && Object.keys(args).length < Object.keys(objectOr(params.arguments)).length;
-        return isFewer && !cases.some((each) => each.tool === tool.name) ? callOf(exam, tool, args) : [];
+        return isFewer && !cases.some((each) => each.tool === tool.name) ? callOf(context, tool, args) : [];
       });
-      await eachUse(exam, sparse, (planned) => call(exam, planned));
-      // A tool that needs a task may rightly say -32601 to a client that cannot ask for one.
+      await eachOperation(context, sparse, (planned) => call(context, planned));
+      // A tool that requires a task may return -32601 to a client that cannot request one.
       const plain = called.filter(({ tool }) => dig(tool, 'execution', 'taskSupport') !== 'required');
       const unserved = plain.length > 1 && plain.every(({ first }) => first.code === -32601);
       if (unserved) return broken('Every call was answered with -32601.', { evidence: called[0]?.first.evidence });
       const count = called.filter(succeeded).length;
       if (count === 0) return untested('No call succeeded.', 'Give real arguments with --cases, or raise --max-time.');
-      const allowed = (await listed(exam, 'tools')).filter((tool) => isAllowed(exam, tool)).length;
+      const allowed = (await listed(context, 'tools')).filter((tool) => isAllowed(context, tool)).length;
       return pass(`${count} of ${allowed} allowed tools succeeded.`);
     },
   },
   {
     id: 'tools.validates-input',
-    title: 'Arguments that break the schema are refused',
+    title: 'Arguments that violate the schema are rejected',
     level: 'MUST',
     spec: 'server/tools#security-considerations',
     declared: ['tools'],
     fix: 'Validate the arguments against inputSchema before the tool runs, or loosen the schema.',
-    async run(exam) {
-      const called = await exam.once(callWrongly);
+    async run(context) {
+      const called = await context.once(callWithInvalidArguments);
       const accepted = called.filter(succeeded);
-      const offenders = accepted.map(({ tool, flaw }): Offender => [tool.name, `succeeded ${flaw}`]);
+      const problems = accepted.map(({ tool, flaw }): SubjectProblem => [tool.name, `succeeded ${flaw}`]);
       const isTested = called.some(({ result, error }) => result ?? error);
       return (
-        blame(offenders, { evidence: accepted[0]?.last.evidence }) ??
-        (isTested ? pass() : untested('No call ended.', 'Raise --max-time.'))
+        brokenFor(problems, { evidence: accepted[0]?.last.evidence }) ??
+        (isTested ? pass() : untested('No call finished.', 'Raise --max-time.'))
       );
     },
   },
   {
     id: 'tools.argument-errors',
-    title: 'Wrong arguments are reported in the result',
+    title: 'Invalid arguments are reported in an isError result',
     level: 'SHOULD',
     spec: 'server/tools#error-handling',
     since: '2025-11-25',
     declared: ['tools'],
     fix: 'Return isError with a message, so that the model can correct itself.',
     needs: ['tools.validates-input'],
-    async run(exam) {
-      // A call that asks for a task has no result to report in until the task exists.
-      const called = (await exam.once(callWrongly)).filter(({ params }) => !params.task);
+    async run(context) {
+      // A call that requests a task has no tool result until the task exists.
+      const called = (await context.once(callWithInvalidArguments)).filter(({ params }) => !params.task);
       const refusals = called.filter(({ first }) => first.code === -32602);
-      const verdict = blame(
-        refusals.map(({ tool }) => [tool.name, 'answered wrong arguments with error -32602']),
+      const verdict = brokenFor(
+        refusals.map(({ tool }) => [tool.name, 'answered invalid arguments with error -32602']),
         { evidence: refusals[0]?.first.evidence },
       );
       return (
         verdict ??
-        (called.some(({ result }) => result?.isError) ? pass() : skip('No call was refused for its arguments.'))
+        (called.some(({ result }) => result?.isError) ? pass() : skip('No call was rejected for its arguments.'))
       );
     },
   },
@@ -136,52 +138,57 @@ export const CALL_CHECKS: ActiveCheck[] = [
     spec: 'basic/patterns/cancellation#behavior-requirements',
     legacySpec: 'basic/utilities/cancellation#behavior-requirements',
     declared: ['tools'],
-    fix: 'Abort the work when notifications/cancelled names it, and send nothing more for it.',
-    async run(exam) {
-      if (exam.isModern && exam.isHttp) return skip('Closing the stream cancels, and then nothing can be seen.');
-      if (exam.isHttp && (await exam.peer()).session === undefined)
-        return skip('Without a session, a cancellation cannot find its request.');
-      const isPlain = ({ first, last, params }: Used) => first === last && !params.task && !first.resumed;
+    fix: "On notifications/cancelled, abort the request's work and send nothing more for it.",
+    async run(context) {
+      if (context.isModern && context.isHttp)
+        return skip('On modern HTTP a client cancels by closing the stream, so the effect cannot be observed.');
+      if (context.isHttp && (await context.connection()).session === undefined)
+        return skip('Without a session, the server cannot match a cancellation to its request.');
+      const isPlain = ({ first, last, params }: OperationResult) => first === last && !params.task && !first.resumed;
       const slow = await callsThat(
-        exam,
+        context,
         'took long enough to be cancelled',
         (each) => succeeded(each) && isPlain(each) && each.ms >= CANCELLABLE_MS,
       );
-      // Calls ran side by side, so some only seemed slow. The slowest is the surest.
+      // The calls ran concurrently, so some only seemed slow. The slowest is the safest choice.
       const chosen = slow.reduce((a, b) => (b.ms > a.ms ? b : a));
-      const peer = await exam.peer();
+      const connection = await context.connection();
       const began = performance.now();
-      const reply = peer.request(chosen.method, chosen.params, chosen.twist);
+      const reply = connection.request(chosen.method, chosen.params, chosen.overrides);
       await sleep(CANCELLABLE_MS / 4);
-      await peer.cancel(reply, exam.patienceMs);
+      await connection.cancel(reply, context.timeoutMs);
       // Once a later request is answered, the server has read the cancellation.
-      await exam.ask(exam.harmless);
-      // Some SDKs answer at once with an error that says "cancelled", which is as good as silence.
-      if (await reply.until(() => reply.isAnswered, CROSSING_MS))
+      await context.request(context.safeMethod);
+      // Some SDKs answer at once with a "cancelled" error, which is acceptable.
+      if (await reply.until(() => reply.isAnswered, REORDER_MS))
         return reply.error
           ? pass()
-          : untested('The call ended before the cancellation arrived.', 'Allow a tool that takes longer.');
-      await reply.until(() => reply.isAnswered, began + chosen.ms * 1.1 + CROSSING_MS - performance.now());
+          : untested('The call finished before the cancellation arrived.', 'Allow a tool that takes longer.');
+      await reply.until(() => reply.isAnswered, began + chosen.ms * 1.1 + REORDER_MS - performance.now());
       reply.abort();
       if (!reply.result) return pass();
-      return broken(`${quote(String(chosen.tool.name))} ran to its end after it was cancelled.`, {
+      return broken(`${quote(String(chosen.tool.name))} returned a result after it was cancelled.`, {
         evidence: reply.evidence,
       });
     },
   },
   {
     id: 'http.retry-before-close',
-    title: 'A stream that is closed for polling says when to come back',
+    title: 'A stream that is closed for polling has a retry field',
     level: 'SHOULD',
     spec: 'basic/transports#sending-messages-to-the-server',
     ...LEGACY_HTTP,
     since: '2025-11-25',
     declared: ['tools'],
     fix: 'Send a retry field before you close the connection.',
-    async run(exam) {
-      const closed = await callsThat(exam, 'closed its stream early', ({ first }) => first.resumed && first.isAnswered);
+    async run(context) {
+      const closed = await callsThat(
+        context,
+        'closed its stream early',
+        ({ first }) => first.resumed && first.isAnswered,
+      );
       return (
-        blame(
+        brokenFor(
           closed
             .filter(({ first }) => first.retryMs === undefined)
             .map(({ tool }) => [tool.name, 'closed its stream with no retry field']),
@@ -191,29 +198,29 @@ export const CALL_CHECKS: ActiveCheck[] = [
   },
 ];
 
-export const modestClient: ActiveCheck = {
+export const minimalClient: ActiveCheck = {
   id: 'tools.modest-client',
-  title: 'Calls also end for a client that declares nothing',
+  title: 'Calls finish for a client that declares no capabilities',
   level: 'MUST',
   spec: `${JSONRPC_PAGE}#response_object`,
   declared: ['tools'],
-  fix: 'Do without a capability that the client lacks, or refuse the call: in 2026-07-28 with error -32021.',
-  exercises: true,
-  async run(exam) {
+  fix: 'If the client lacks a capability, continue without it or return an error (-32021 in 2026-07-28).',
+  generatesTraffic: true,
+  async run(context) {
     const before = await callsThat(
-      exam,
-      'asked, logged, reported progress or became a task',
-      (each) => each.asked || each.talked || each.taskId,
+      context,
+      'sent an input request, logged, reported progress or became a task',
+      (each) => each.requestedInput || each.sentNotifications || each.taskId,
     );
     const quick = new Set(
-      before.filter(({ ms }) => ms < exam.subject.settings.callMs / 5).map(({ tool }) => tool.name),
+      before.filter(({ ms }) => ms < context.server.settings.callMs / 5).map(({ tool }) => tool.name),
     );
-    const hung = (await callModestly(exam)).filter(
-      ({ first, params }) => !first.isAnswered && exam.subject.slow.has(params.name) && quick.has(params.name),
+    const hung = (await callWithFewerCapabilities(context)).filter(
+      ({ first, params }) => !first.isAnswered && context.server.slow.has(params.name) && quick.has(params.name),
     );
     return (
-      blame(
-        hung.map(({ params }) => [params.name, 'never answered']),
+      brokenFor(
+        hung.map(({ params }) => [params.name, 'did not answer a client with fewer capabilities']),
         { evidence: hung[0]?.first.evidence },
       ) ?? pass()
     );

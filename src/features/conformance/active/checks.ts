@@ -1,11 +1,11 @@
-// The active checks in the order in which they run: reads, then calls, then whatever may hurt the server.
+// The active checks in the order in which they run: reads, then calls, then those that may crash the server.
 import { pass } from '../../../checks/check.ts';
-import type { ActiveCheck, Trouble } from '../../../checks/harness/check-context.ts';
+import type { ActiveCheck, ServerFault } from '../../../checks/harness/check-context.ts';
 import type { SpecRule } from '../../../checks/rule.ts';
 import { APP_CHECKS } from './apps.ts';
 import { AUTH_CHECKS } from './auth.ts';
 import { BASIC_CHECKS, versionNegotiation } from './basics.ts';
-import { CALL_CHECKS, modestClient } from './calls.ts';
+import { CALL_CHECKS, minimalClient } from './calls.ts';
 import { expectedCases } from './cases.ts';
 import { listChanged, listening } from './changes.ts';
 import { CORE_TASK_CHECKS } from './core-tasks.ts';
@@ -13,34 +13,34 @@ import { JSONRPC_PAGE } from './expect.ts';
 import { FEATURE_CHECKS } from './features.ts';
 import { FRAMING_CHECKS } from './framing.ts';
 import { HTTP_CHECKS } from './http.ts';
+import { INPUT_REQUEST_CHECKS } from './input-requests.ts';
 import { CONNECTION_CHECKS, LIST_CHECKS } from './lists.ts';
 import { PARAM_CHECKS } from './params.ts';
-import { QUESTION_CHECKS } from './questions.ts';
 import { SESSION_CHECKS, sessionEnded } from './sessions.ts';
 import { TASK_CHECKS } from './tasks.ts';
 import { UTILITY_CHECKS } from './utilities.ts';
 
-const trouble = (id: Trouble, rule: Omit<SpecRule, 'id'>): ActiveCheck => ({
+const fault = (id: ServerFault, rule: Omit<SpecRule, 'id'>): ActiveCheck => ({
   id,
   ...rule,
-  run: (exam) => exam.troubles.get(id) ?? pass(),
+  run: (context) => context.faults.get(id) ?? pass(),
 });
 
-/** Any check can run into these, so they are reported whichever checks were chosen. */
-export const TROUBLE_CHECKS = [
-  trouble('server.answers', {
+/** Any request can fail these, so they are reported whichever checks were selected. */
+export const SERVER_FAULT_CHECKS = [
+  fault('server.answers', {
     title: 'Every request is answered',
     level: 'MUST',
     spec: `${JSONRPC_PAGE}#response_object`,
-    fix: 'Answer every message that has an id, with an error if nothing else. If the server is only slow, raise --timeout.',
+    fix: 'Answer every message that has an id, with an error if necessary. If the server is only slow, raise --timeout.',
   }),
-  trouble('server.survives', {
-    title: 'The server stays up while a request is open',
+  fault('server.survives', {
+    title: 'The server stays up while a request is pending',
     level: 'MUST',
     spec: `${JSONRPC_PAGE}#response_object`,
     fix: 'Catch what a handler throws, and answer with a JSON-RPC error.',
   }),
-  trouble('server.rate-limit', {
+  fault('server.rate-limit', {
     title: 'The server does not flood the client',
     level: 'SHOULD',
     spec: 'server/utilities/logging#implementation-considerations',
@@ -63,12 +63,12 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   listChanged,
   ...CALL_CHECKS,
   ...PARAM_CHECKS,
-  ...QUESTION_CHECKS,
+  ...INPUT_REQUEST_CHECKS,
   ...TASK_CHECKS,
   ...CORE_TASK_CHECKS,
-  modestClient,
+  minimalClient,
   ...FRAMING_CHECKS,
   sessionEnded,
   versionNegotiation,
-  ...TROUBLE_CHECKS,
+  ...SERVER_FAULT_CHECKS,
 ];

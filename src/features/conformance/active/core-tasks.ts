@@ -1,25 +1,26 @@
-// What only the tasks in the core of 2025-11-25 ask.
+// Rules that apply only to tasks in the 2025-11-25 core protocol.
 
 import { broken, pass, skip, stop, untested } from '../../../checks/check.ts';
-import { type Called, callsThat, succeeded, taskSupportOf } from '../../../checks/harness/calls.ts';
+import { type CallResult, callsThat, succeeded, taskSupportOf } from '../../../checks/harness/calls.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
+import { attempt, taskIdIn } from '../../../checks/harness/operations.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
-import { attempt, taskIdIn } from '../../../checks/harness/use.ts';
-import { isTerminal } from '../../../checks/passive/knowledge.ts';
+import { isTerminal } from '../../../checks/passive/server-state.ts';
 import { CORE } from '../../../checks/passive/tasks.ts';
 import { objectsIn } from '../../../common/json.ts';
-import { refused, wrongly } from './expect.ts';
-import { CORE_PAGE as PAGE, RACED, tasksMade } from './tasks.ts';
+import { expectError, unexpectedReply } from './expect.ts';
+import { FINISHED_TOO_SOON, CORE_PAGE as PAGE, tasksMade } from './tasks.ts';
 
-async function withTaskParam(exam: CheckContext, support: unknown, task: object | undefined): Promise<Reply> {
+async function withTaskParam(context: CheckContext, support: unknown, task: object | undefined): Promise<Reply> {
   const [chosen] = await callsThat(
-    exam,
-    `has the taskSupport ${support}`,
+    context,
+    `has taskSupport "${support}"`,
     (each) =>
-      taskSupportOf(exam, each.tool) === support && (support === 'required' || (succeeded(each) && !each.asked)),
+      taskSupportOf(context, each.tool) === support &&
+      (support === 'required' || (succeeded(each) && !each.requestedInput)),
   );
-  return attempt(exam, { ...(chosen as Called), params: { ...chosen?.params, task } });
+  return attempt(context, { ...(chosen as CallResult), params: { ...chosen?.params, task } });
 }
 
 export const CORE_TASK_CHECKS: ActiveCheck[] = [
@@ -31,13 +32,13 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     ...CORE,
     declared: ['tasks', 'cancel'],
     fix: 'Answer with error -32602, and leave the task as it is.',
-    async run(exam) {
+    async run(context) {
       const finished =
-        (await tasksMade(exam)).find(({ result }) => result) ??
+        (await tasksMade(context)).find(({ result }) => result) ??
         stop(untested('No task finished.', 'Raise --max-time.'));
-      return refused(
+      return expectError(
         'tasks/cancel for a finished task',
-        await exam.ask('tasks/cancel', { taskId: finished.taskId }),
+        await context.request('tasks/cancel', { taskId: finished.taskId }),
         -32602,
       );
     },
@@ -50,77 +51,85 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     ...CORE,
     fix: 'Hold the response to tasks/result until the task is completed, failed or cancelled.',
     needs: ['tasks.readable'],
-    async run(exam) {
-      const answered = (await tasksMade(exam)).filter(({ last }) => last.isAnswered);
+    async run(context) {
+      const answered = (await tasksMade(context)).filter(({ last }) => last.isAnswered);
       for (const { taskId, tool, last } of answered) {
-        const { result } = await exam.ask('tasks/get', { taskId });
-        if (result && !isTerminal(result.status)) return wrongly('tasks/result for a running task', last, tool.name);
+        const { result } = await context.request('tasks/get', { taskId });
+        if (result && !isTerminal(result.status))
+          return unexpectedReply('tasks/result for a running task', last, tool.name);
       }
       return answered.length > 0 ? pass() : untested('No task finished.', 'Raise --max-time.');
     },
   },
   {
     id: 'tasks.listed',
-    title: 'tasks/list has every task that tasks/get has',
+    title: 'tasks/list includes every task that tasks/get returns',
     level: 'MUST',
     spec: `${PAGE}#task-listing`,
     ...CORE,
     declared: ['tasks', 'list'],
     fix: "List all of the caller's tasks, with a nextCursor if there are more.",
-    async run(exam) {
-      const taskId = (await tasksMade(exam)).at(-1)?.taskId;
-      let reply = await exam.ask('tasks/list');
+    async run(context) {
+      const taskId = (await tasksMade(context)).at(-1)?.taskId;
+      let reply = await context.request('tasks/list');
       const has = (): boolean => objectsIn(reply.result?.tasks).some((task) => task.taskId === taskId);
       for (let pages = 1; !has() && typeof reply.result?.nextCursor === 'string'; pages++) {
-        if (pages === 100) return untested('The list is longer than is walked.', 'Run it with fewer tasks stored.');
-        reply = await exam.ask('tasks/list', { cursor: reply.result.nextCursor });
+        if (pages === 100)
+          return untested('The list has more pages than mcprig reads.', 'Run again with fewer stored tasks.');
+        reply = await context.request('tasks/list', { cursor: reply.result.nextCursor });
       }
       if (has()) return pass();
-      return (await exam.ask('tasks/get', { taskId })).result
+      return (await context.request('tasks/get', { taskId })).result
         ? broken('A task that can be read is not listed.', { evidence: reply.evidence })
-        : RACED;
+        : FINISHED_TOO_SOON;
     },
   },
   {
     id: 'tasks.bad-cursor',
-    title: 'tasks/list refuses an invalid cursor with -32602',
+    title: 'tasks/list rejects an invalid cursor with -32602',
     level: 'MUST',
     spec: `${PAGE}#protocol-errors`,
     ...CORE,
     declared: ['tasks', 'list'],
     fix: 'Answer with error -32602.',
-    async run(exam) {
-      exam.needMalformed();
-      return refused(
-        'tasks/list with a made-up cursor',
-        await exam.ask('tasks/list', { cursor: `${ABSENT}!` }),
+    async run(context) {
+      context.requireMalformedAllowed();
+      return expectError(
+        'tasks/list with an invalid cursor',
+        await context.request('tasks/list', { cursor: `${ABSENT}!` }),
         -32602,
       );
     },
   },
   {
     id: 'tasks.required',
-    title: 'A tool that requires a task refuses a plain call',
+    title: 'A tool that requires a task rejects a call without one',
     level: 'MUST',
     spec: `${PAGE}#tool-level-negotiation`,
     ...CORE,
     fix: 'Answer with error -32601.',
-    async run(exam) {
-      const reply = await withTaskParam(exam, 'required', undefined);
-      // The page gives -32601 in one place and -32600 in another.
-      return reply.code === -32600 ? pass() : refused('A plain call of a tool that requires a task', reply, -32601);
+    async run(context) {
+      const reply = await withTaskParam(context, 'required', undefined);
+      // The specification gives -32601 in one place and -32600 in another.
+      return reply.code === -32600
+        ? pass()
+        : expectError('A call without a task to a tool that requires one', reply, -32601);
     },
   },
   {
     id: 'tasks.forbidden',
-    title: 'A tool that has no tasks refuses a call as a task',
+    title: 'A tool without task support rejects a call with a task',
     level: 'SHOULD',
     spec: `${PAGE}#tool-level-negotiation`,
     ...CORE,
     fix: 'Answer with error -32601.',
-    async run(exam) {
-      exam.needMalformed();
-      return refused('A task call of a tool that has no tasks', await withTaskParam(exam, 'forbidden', {}), -32601);
+    async run(context) {
+      context.requireMalformedAllowed();
+      return expectError(
+        'A call with a task to a tool without task support',
+        await withTaskParam(context, 'forbidden', {}),
+        -32601,
+      );
     },
   },
   {
@@ -131,21 +140,21 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     ...CORE,
     declared: ['tools'],
     fix: 'Serve the call as if "task" were not there.',
-    async run(exam) {
-      if (exam.declares('tasks', 'requests', 'tools', 'call')) return skip('The server declares tasks.');
-      exam.needMalformed();
+    async run(context) {
+      if (context.declares('tasks', 'requests', 'tools', 'call')) return skip('The server declares tasks.');
+      context.requireMalformedAllowed();
       const [chosen] = (await callsThat(
-        exam,
-        'succeeded without a question',
-        (each) => succeeded(each) && !each.asked,
-      )) as [Called];
-      const reply = await attempt(exam, { ...chosen, params: { ...chosen.params, task: {} } });
+        context,
+        'succeeded without an input request',
+        (each) => succeeded(each) && !each.requestedInput,
+      )) as [CallResult];
+      const reply = await attempt(context, { ...chosen, params: { ...chosen.params, task: {} } });
       if (reply.result && taskIdIn(reply) === undefined) return pass();
-      // The second call of a tool may fail for reasons of its own.
-      const isOwnFailure = !reply.isAnswered || !(await attempt(exam, chosen)).result;
+      // The second call may fail for a reason unrelated to the task parameter.
+      const isOwnFailure = !reply.isAnswered || !(await attempt(context, chosen)).result;
       return isOwnFailure
-        ? untested('The tool did not succeed again.', 'Allow a read-only tool.')
-        : wrongly('A call with a task parameter', reply);
+        ? untested('The tool failed when it was called again.', 'Allow a read-only tool.')
+        : unexpectedReply('A call with a task parameter', reply);
     },
   },
 ];

@@ -5,22 +5,22 @@ import type { Reply } from '../../../checks/harness/reply.ts';
 
 export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';
 
-export const wrongly = (what: string, reply: Reply, subject?: unknown): Verdict =>
-  reply.turnedAway ??
+export const unexpectedReply = (what: string, reply: Reply, subject?: unknown): Verdict =>
+  reply.gatewayVerdict ??
   broken(`${what} was answered with ${reply.summary}.`, {
     evidence: reply.evidence,
     subjects: subject === undefined ? undefined : [String(subject)],
   });
 
-export const served = (what: string, reply: Reply): Verdict => (reply.result ? pass() : wrongly(what, reply));
+export const served = (what: string, reply: Reply): Verdict => (reply.result ? pass() : unexpectedReply(what, reply));
 
-/** `status` counts only where there is one. */
-export function refused(what: string, reply: Reply, code: number, status?: number): Verdict {
+/** Expects an error. `status` is checked only on HTTP. */
+export function expectError(what: string, reply: Reply, code: number, status?: number): Verdict {
   const hasStatus = status === undefined || reply.status === undefined || reply.status === status;
   if (reply.code === code && hasStatus) return pass();
   return reply.isAnswered && !reply.result && !Number.isInteger(reply.code) && (reply.status ?? 200) < 300
     ? blockedBy('jsonrpc.error-shape')
-    : wrongly(what, reply);
+    : unexpectedReply(what, reply);
 }
 
 /** The first finding, or else the first pass, or else the first verdict of any kind. */
@@ -29,6 +29,6 @@ export const worstOf = (verdicts: readonly Verdict[], otherwise: Verdict = pass(
   verdicts[0] ??
   otherwise;
 
-export function needModernOnly({ subject }: CheckContext): void {
-  if (subject.speaksLegacy) stop(skip('Applies only to a server that speaks no legacy revision.'));
+export function requireModernOnly({ server }: CheckContext): void {
+  if (server.supportsLegacy) stop(skip('Applies only to a server that supports no legacy revision.'));
 }

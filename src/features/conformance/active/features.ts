@@ -4,40 +4,51 @@ import { blockedBy, pass, skip, stop, untested, type Verdict } from '../../../ch
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { listed } from '../../../checks/harness/lists.ts';
-import { complete, eachUse, nameOf, type Use, type Used } from '../../../checks/harness/use.ts';
-import { blame } from '../../../checks/rule.ts';
+import {
+  complete,
+  eachOperation,
+  nameOf,
+  type Operation,
+  type OperationResult,
+} from '../../../checks/harness/operations.ts';
+import { brokenFor } from '../../../checks/rule.ts';
 import { type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { LEGACY_ONLY } from '../../../protocol/revisions.ts';
-import { refused, wrongly } from './expect.ts';
+import { expectError, unexpectedReply } from './expect.ts';
 
 const ABSENT_URI = `${ABSENT}://nothing`;
 const NEEDS_CASES = 'Give real arguments with --cases.';
 
-const completeAll = (exam: CheckContext, uses: Use[]): Promise<Used[]> =>
-  eachUse(exam, uses.slice(0, limits.walkedItems), async (use) => summaryOf(await complete(exam, use)), limits.walkMs);
+const completeAll = (context: CheckContext, operations: Operation[]): Promise<OperationResult[]> =>
+  eachOperation(
+    context,
+    operations.slice(0, limits.walkedItems),
+    async (operation) => summaryOf(await complete(context, operation)),
+    limits.walkMs,
+  );
 
-/** A thousand resources may not fit in memory, so only a refusal is kept whole. */
-function summaryOf(used: Used): Used {
-  if (!used.result) return used;
-  for (const reply of [used.first, used.last]) Object.assign(reply, { body: '' }).responses.length = 0;
-  return { ...used, result: {} };
+/** A thousand resources may not fit in memory, so only errors are kept in full. */
+function summaryOf(finished: OperationResult): OperationResult {
+  if (!finished.result) return finished;
+  for (const reply of [finished.first, finished.last]) Object.assign(reply, { body: '' }).responses.length = 0;
+  return { ...finished, result: {} };
 }
 
-export function unreadable(reads: Used[]): Verdict | undefined {
+export function unreadable(reads: OperationResult[]): Verdict | undefined {
   const missing = reads.filter(({ error }) => [-32002, -32601, -32602].includes(Number(error?.code)));
-  return blame(
-    missing.map((used) => [nameOf(used), 'cannot be read']),
+  return brokenFor(
+    missing.map((finished) => [nameOf(finished), 'cannot be read']),
     { evidence: missing[0]?.last.evidence },
   );
 }
 
-export const read = (uri: unknown): Use => ({ method: 'resources/read', params: { uri } });
+export const read = (uri: unknown): Operation => ({ method: 'resources/read', params: { uri } });
 const requiredOf = (prompt: JsonObject): JsonObject[] =>
   objectsIn(prompt.arguments).filter(({ required }) => required === true);
 
-function getPrompt(exam: CheckContext, prompt: JsonObject): Use {
-  const given = exam.subject.settings.cases.find((each) => each.prompt === prompt.name)?.arguments;
+function getPrompt(context: CheckContext, prompt: JsonObject): Operation {
+  const given = context.server.settings.cases.find((each) => each.prompt === prompt.name)?.arguments;
   const args = given ?? Object.fromEntries(requiredOf(prompt).map(({ name }) => [name, 'mcprig']));
   return { method: 'prompts/get', params: { name: prompt.name, arguments: args } };
 }
@@ -50,10 +61,10 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     spec: 'server/tools#error-handling',
     declared: ['tools'],
     fix: 'Answer with error -32602. isError is for failures of a tool that exists.',
-    exercises: true,
-    async run(exam) {
-      const reply = await exam.ask('tools/call', { name: ABSENT, arguments: {} });
-      return reply.error ? pass() : wrongly('A call of a tool that does not exist', reply);
+    generatesTraffic: true,
+    async run(context) {
+      const reply = await context.request('tools/call', { name: ABSENT, arguments: {} });
+      return reply.error ? pass() : unexpectedReply('A call to a tool that does not exist', reply);
     },
   },
   {
@@ -62,15 +73,15 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     level: 'SHOULD',
     spec: 'server/resources#reading-resources',
     declared: ['resources'],
-    fix: 'List only resources that exist, under the URI that reads them.',
-    exercises: true,
-    async run(exam) {
-      // A client is meant to fetch these from the web itself.
-      const uris = (await listed(exam, 'resources'))
+    fix: 'List only resources that exist, with the URI that resources/read accepts.',
+    generatesTraffic: true,
+    async run(context) {
+      // Clients fetch web URLs themselves.
+      const uris = (await listed(context, 'resources'))
         .map(({ uri }) => uri)
         .filter((uri) => !/^https?:/.test(String(uri)));
-      if (uris.length === 0) return skip('The server lists no resource.');
-      const reads = await completeAll(exam, uris.map(read));
+      if (uris.length === 0) return skip('The server lists no resources.');
+      const reads = await completeAll(context, uris.map(read));
       const count = reads.filter(({ result }) => result).length;
       return (
         unreadable(reads) ??
@@ -85,59 +96,59 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     shouldUntil: '2025-11-25',
     spec: 'server/resources#error-handling',
     declared: ['resources'],
-    fix: 'Answer with the error, never with empty contents: -32602 in 2026-07-28, and -32002 before.',
-    exercises: true,
-    async run(exam) {
-      const reply = await exam.ask('resources/read', { uri: ABSENT_URI });
-      if (exam.isModern && reply.code === -32002) return blockedBy('errors.retired-codes');
+    fix: 'Return an error, not empty contents: -32602 in 2026-07-28, and -32002 in earlier revisions.',
+    generatesTraffic: true,
+    async run(context) {
+      const reply = await context.request('resources/read', { uri: ABSENT_URI });
+      if (context.isModern && reply.code === -32002) return blockedBy('errors.retired-codes');
       if (objectsIn(reply.result?.contents).length > 0) {
-        const templates = await listed(exam, 'resourceTemplates');
+        const templates = await listed(context, 'resourceTemplates');
         if (templates.some(({ uriTemplate }) => String(uriTemplate).startsWith('{')))
           return skip('A template matches every URI.');
       }
-      return refused('A read of a resource that does not exist', reply, exam.isModern ? -32602 : -32002);
+      return expectError('A read of a resource that does not exist', reply, context.isModern ? -32602 : -32002);
     },
   },
   {
     id: 'resources.subscribe',
-    title: 'Declared subscriptions are served',
+    title: 'Resource subscriptions work if they are declared',
     level: 'SHOULD',
     spec: 'server/resources#subscriptions',
     ...LEGACY_ONLY,
     declared: ['resources', 'subscribe'],
     fix: 'Serve resources/subscribe and resources/unsubscribe, or do not declare subscribe.',
-    async run(exam) {
-      const { uri } = (await listed(exam, 'resources'))[0] ?? stop(skip('The server lists no resource.'));
+    async run(context) {
+      const { uri } = (await listed(context, 'resources'))[0] ?? stop(skip('The server lists no resources.'));
       const replies = [
-        await exam.ask('resources/subscribe', { uri }),
-        await exam.ask('resources/unsubscribe', { uri }),
+        await context.request('resources/subscribe', { uri }),
+        await context.request('resources/unsubscribe', { uri }),
       ];
       const unknown = replies.find(({ code }) => code === -32601);
-      return unknown ? wrongly('A subscription request', unknown) : pass();
+      return unknown ? unexpectedReply('A subscription request', unknown) : pass();
     },
   },
   {
     id: 'prompts.get',
-    title: 'Listed prompts can be got',
+    title: 'Listed prompts can be retrieved',
     level: 'SHOULD',
     spec: 'server/prompts#getting-a-prompt',
     declared: ['prompts'],
     fix: 'Serve prompts/get for every prompt, and mark the arguments that it needs as required.',
-    exercises: true,
-    async run(exam) {
-      const prompts = await listed(exam, 'prompts');
-      if (prompts.length === 0) return skip('The server lists no prompt.');
+    generatesTraffic: true,
+    async run(context) {
+      const prompts = await listed(context, 'prompts');
+      if (prompts.length === 0) return skip('The server lists no prompts.');
       const gets = await completeAll(
-        exam,
-        prompts.map((prompt) => getPrompt(exam, prompt)),
+        context,
+        prompts.map((prompt) => getPrompt(context, prompt)),
       );
-      // Any other error may be about the arguments that we made up.
+      // Any other error may be caused by our generated arguments.
       const unknown = gets.find(({ error }) => error?.code === -32601);
       const count = gets.filter(({ result }) => result).length;
-      if (unknown) return wrongly('prompts/get', unknown.last);
+      if (unknown) return unexpectedReply('prompts/get', unknown.last);
       return count > 0
-        ? pass(`Got ${count} of ${prompts.length}.`)
-        : untested('No prompt took made-up arguments.', NEEDS_CASES);
+        ? pass(`Retrieved ${count} of ${prompts.length}.`)
+        : untested('No prompt accepted generated arguments.', NEEDS_CASES);
     },
   },
   {
@@ -148,8 +159,8 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     declared: ['prompts'],
     fix: 'Answer with error -32602.',
     needs: ['prompts.listed'],
-    run: async (exam) =>
-      refused('A prompt that does not exist', await exam.ask('prompts/get', { name: ABSENT }), -32602),
+    run: async (context) =>
+      expectError('A prompt that does not exist', await context.request('prompts/get', { name: ABSENT }), -32602),
   },
   {
     id: 'prompts.missing-argument',
@@ -158,14 +169,14 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     spec: 'server/prompts#error-handling',
     declared: ['prompts'],
     fix: 'Check the required arguments before you build the prompt, and answer with error -32602.',
-    async run(exam) {
-      const prompt = (await listed(exam, 'prompts')).find((each) => requiredOf(each).length > 0);
+    async run(context) {
+      const prompt = (await listed(context, 'prompts')).find((each) => requiredOf(each).length > 0);
       if (!prompt) return skip('No prompt has a required argument.');
-      exam.needMalformed();
-      const reply = await exam.ask('prompts/get', { name: prompt.name, arguments: {} });
+      context.requireMalformedAllowed();
+      const reply = await context.request('prompts/get', { name: prompt.name, arguments: {} });
       return reply.result?.resultType === 'input_required'
         ? pass()
-        : refused('A prompt without its arguments', reply, -32602);
+        : expectError('A prompt without its arguments', reply, -32602);
     },
   },
 ];

@@ -5,42 +5,41 @@ import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-co
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { HttpWire } from '../../../checks/harness/http-wire.ts';
 import { listed } from '../../../checks/harness/lists.ts';
-import type { RequestOverrides } from '../../../checks/harness/peer.ts';
 import { Reply } from '../../../checks/harness/reply.ts';
 import { MODERN_HTTP, STREAMABLE } from '../../../checks/passive/http.ts';
 import { LISTS } from '../../../protocol/methods.ts';
 import { MODERN, within } from '../../../protocol/revisions.ts';
 import { isEventStream } from '../../../transport/transport.ts';
-import { needModernOnly, refused, served, worstOf, wrongly } from './expect.ts';
+import { expectError, requireModernOnly, served, unexpectedReply, worstOf } from './expect.ts';
 
 const PAGE = 'basic/transports/streamable-http';
 const FOREIGN_ORIGIN = 'https://mcprig-conformance.invalid';
 
 export const VALIDATION = { level: 'MUST', spec: `${PAGE}#server-validation`, ...MODERN_HTTP } as const;
 export const wrapped = (text: string): string => `=?base64?${Buffer.from(text).toString('base64')}?=`;
-export const mismatch = (what: string, reply: Reply): Verdict => refused(what, reply, -32020, 400);
+export const mismatch = (what: string, reply: Reply): Verdict => expectError(what, reply, -32020, 400);
 
-const withHeaders = (exam: CheckContext, headers: RequestOverrides['headers']): Promise<Reply> =>
-  exam.ask(exam.harmless, {}, { headers });
-
-/** A server may look a name up before it looks at the header, so a refusal for an absent tool can prove nothing. */
-async function nameHeader(exam: CheckContext, what: string, value: string | undefined): Promise<Verdict> {
-  const twist = { headers: { 'mcp-name': value } };
-  const reply = await exam.ask('tools/call', { name: ABSENT, arguments: {} }, twist);
+/** A server may look up the name before it checks the header, so an error for a missing tool may prove nothing. */
+async function nameHeader(context: CheckContext, what: string, value: string | undefined): Promise<Verdict> {
+  const overrides = { headers: { 'mcp-name': value } };
+  const reply = await context.request('tools/call', { name: ABSENT, arguments: {} }, overrides);
   if (reply.code === -32020) return mismatch(what, reply);
-  const [{ uri } = {}, { name } = {}] = [(await listed(exam, 'resources'))[0], (await listed(exam, 'prompts'))[0]];
-  if (uri !== undefined) return mismatch(what, await exam.ask('resources/read', { uri }, twist));
-  if (name !== undefined) return mismatch(what, await exam.ask('prompts/get', { name }, twist));
-  if (reply.result) return wrongly(what, reply);
+  const [{ uri } = {}, { name } = {}] = [
+    (await listed(context, 'resources'))[0],
+    (await listed(context, 'prompts'))[0],
+  ];
+  if (uri !== undefined) return mismatch(what, await context.request('resources/read', { uri }, overrides));
+  if (name !== undefined) return mismatch(what, await context.request('prompts/get', { name }, overrides));
+  if (reply.result) return unexpectedReply(what, reply);
   return untested(
-    'The server refused the absent tool before it looked at the header.',
-    'List a resource or a prompt to try it on.',
+    'The server rejected the unknown tool before it checked the header.',
+    'Add a resource or a prompt for this check to use.',
   );
 }
 
-async function foreignOrigin(exam: CheckContext): Promise<Reply> {
-  const { target, transport } = exam.subject;
-  if (transport === 'http' || 'command' in target) return withHeaders(exam, { origin: FOREIGN_ORIGIN });
+async function foreignOrigin(context: CheckContext): Promise<Reply> {
+  const { target, transport } = context.server;
+  if (transport === 'http' || 'command' in target) return context.requestWithHeaders({ origin: FOREIGN_ORIGIN });
   const wire = new HttpWire(
     target,
     () => {},
@@ -48,15 +47,15 @@ async function foreignOrigin(exam: CheckContext): Promise<Reply> {
   );
   const reply = new Reply('GET', { accept: 'text/event-stream', origin: FOREIGN_ORIGIN });
   void wire.send({ method: 'GET', headers: reply.sentHeaders }, reply);
-  await reply.until(() => reply.status !== undefined, exam.patienceMs);
+  await reply.until(() => reply.status !== undefined, context.timeoutMs);
   await wire.close();
   return reply;
 }
 
-async function streamedReply(exam: CheckContext): Promise<Reply | undefined> {
-  const reply = await exam.ask(exam.declares('tools') ? LISTS.tools : exam.harmless);
+async function streamedReply(context: CheckContext): Promise<Reply | undefined> {
+  const reply = await context.request(context.declares('tools') ? LISTS.tools : context.safeMethod);
   if (!isEventStream(reply.headers)) return undefined;
-  await reply.until(() => false, Math.min(exam.patienceMs, 2_000));
+  await reply.until(() => false, Math.min(context.timeoutMs, 2_000));
   return reply;
 }
 
@@ -65,32 +64,35 @@ const NO_STREAM = skip('The server answers a list with plain JSON.');
 export const HTTP_CHECKS: ActiveCheck[] = [
   {
     id: 'http.origin',
-    title: 'A foreign Origin is refused',
+    title: 'A request from an unknown Origin is rejected',
     level: 'MUST',
     spec: `${PAGE}#security--endpoint`,
     legacySpec: 'basic/transports#security-warning',
-    fix: 'Answer 403 to an Origin that is not on your list. Without that, any web page can use a local server.',
-    async run(exam) {
-      if (exam.subject.transport === 'stdio') return skip('Applies only to HTTP.');
-      const reply = await foreignOrigin(exam);
+    fix: 'Respond with 403 to an Origin that is not on your allowlist. Otherwise any web page can use a local server.',
+    async run(context) {
+      if (context.server.transport === 'stdio') return skip('Applies only to HTTP.');
+      const reply = await foreignOrigin(context);
       const { status = 0 } = reply;
-      if (status === 403 || (status >= 400 && status < 500 && within(exam.revision, { until: '2025-06-18' })))
+      if (status === 403 || (status >= 400 && status < 500 && within(context.revision, { until: '2025-06-18' })))
         return pass();
-      if (status === 0 || (status < 300 && !exam.subject.isLocal))
-        return untested('A public server may choose to take any origin.', 'Run it on loopback to have this judged.');
-      return wrongly(`A request from ${FOREIGN_ORIGIN}`, reply);
+      if (status === 0 || (status < 300 && !context.server.isLocal))
+        return untested(
+          'A public server may choose to accept any origin.',
+          'Run the server on loopback to check this.',
+        );
+      return unexpectedReply(`A request from ${FOREIGN_ORIGIN}`, reply);
     },
   },
   {
     id: 'http.stream-ends',
-    title: 'A response ends its stream',
+    title: 'The stream closes after the response',
     level: 'SHOULD',
     spec: `${PAGE}#receiving-messages`,
     legacySpec: 'basic/transports#sending-messages-to-the-server',
     ...STREAMABLE,
     fix: 'End the HTTP response after the JSON-RPC response.',
-    async run(exam) {
-      const reply = await exam.once(streamedReply);
+    async run(context) {
+      const reply = await context.once(streamedReply);
       if (!reply) return NO_STREAM;
       return reply.ended ? pass() : broken('The stream stayed open after the response.', { evidence: reply.evidence });
     },
@@ -101,73 +103,76 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: 'https://html.spec.whatwg.org/multipage/server-sent-events.html#event-stream-interpretation',
     ...STREAMABLE,
-    fix: 'End each event with two newlines: a client discards an unfinished one.',
-    async run(exam) {
-      const reply = await exam.once(streamedReply);
+    fix: 'End each event with two newlines, because clients discard an unfinished event.',
+    async run(context) {
+      const reply = await context.once(streamedReply);
       if (!reply) return NO_STREAM;
       return reply.unterminated ? broken('The stream ended inside an event.', { evidence: reply.evidence }) : pass();
     },
   },
   {
     id: 'http.stream-primed',
-    title: 'A stream starts with an id and no data',
+    title: 'A stream starts with an event that has an id and no data',
     level: 'SHOULD',
     spec: 'basic/transports#sending-messages-to-the-server',
     ...STREAMABLE,
     since: '2025-11-25',
     until: '2025-11-25',
     fix: 'Start each stream with an event that has an id and empty data, so that the client can resume it.',
-    async run(exam) {
-      const reply = await exam.once(streamedReply);
+    async run(context) {
+      const reply = await context.once(streamedReply);
       if (!reply) return NO_STREAM;
-      // Making streams resumable is a MAY, and only a resumable one has ids.
+      // Resumable streams are optional, and only they have event ids.
       if (!reply.events.some(({ id }) => id)) return skip('Streams are not resumable.');
       const [first] = reply.events;
       return first?.empty && first.id
         ? pass()
-        : broken('The first event was not a priming one.', { evidence: reply.evidence });
+        : broken('The first event had data, or had no id.', { evidence: reply.evidence });
     },
   },
   {
     id: 'headers.version',
-    title: 'MCP-Protocol-Version must be there and match the body',
+    title: 'MCP-Protocol-Version is required and must match the body',
     ...VALIDATION,
     spec: `${PAGE}#protocol-version-header`,
     fix: 'Compare the header with the version in _meta, and answer 400 with error -32020.',
-    async run(exam) {
-      const other = await withHeaders(exam, { 'mcp-protocol-version': '2099-01-01' });
-      // The header's version is unsupported as well, and the order of the two checks is open.
+    async run(context) {
+      const other = await context.requestWithHeaders({ 'mcp-protocol-version': '2099-01-01' });
+      // The version in the header is also unsupported, and the server may check either first.
       const differs =
         other.code === -32022
-          ? refused('A differing version header', other, -32022, 400)
-          : mismatch('A differing version header', other);
-      if (exam.subject.speaksLegacy) return differs;
+          ? expectError('A mismatched version header', other, -32022, 400)
+          : mismatch('A mismatched version header', other);
+      if (context.server.supportsLegacy) return differs;
       return worstOf([
         differs,
-        mismatch('A request with no version header', await withHeaders(exam, { 'mcp-protocol-version': undefined })),
+        mismatch(
+          'A request with no version header',
+          await context.requestWithHeaders({ 'mcp-protocol-version': undefined }),
+        ),
       ]);
     },
   },
   {
     id: 'headers.method',
-    title: 'Mcp-Method must be there and match the body',
+    title: 'Mcp-Method is required and must match the body',
     ...VALIDATION,
     fix: 'Compare the header with the method, and answer 400 with error -32020.',
-    run: async (exam) =>
+    run: async (context) =>
       worstOf([
-        mismatch('A differing Mcp-Method', await withHeaders(exam, { 'mcp-method': 'prompts/list' })),
-        mismatch('A request with no Mcp-Method', await withHeaders(exam, { 'mcp-method': undefined })),
+        mismatch('A mismatched Mcp-Method', await context.requestWithHeaders({ 'mcp-method': 'prompts/list' })),
+        mismatch('A request with no Mcp-Method', await context.requestWithHeaders({ 'mcp-method': undefined })),
       ]),
   },
   {
     id: 'headers.name',
-    title: 'Mcp-Name must be there and match the body',
+    title: 'Mcp-Name is required and must match the body',
     ...VALIDATION,
     fix: 'Compare the header with the name or URI, and answer 400 with error -32020.',
-    run: async (exam) =>
+    run: async (context) =>
       worstOf([
-        await nameHeader(exam, 'A differing Mcp-Name', `${ABSENT}-too`),
-        await nameHeader(exam, 'A request with no Mcp-Name', undefined),
+        await nameHeader(context, 'A mismatched Mcp-Name', `${ABSENT}-too`),
+        await nameHeader(context, 'A request with no Mcp-Name', undefined),
       ]),
   },
   {
@@ -175,24 +180,24 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     title: 'Mcp-Name is decoded before it is compared',
     ...VALIDATION,
     spec: `${PAGE}#value-encoding`,
-    fix: 'Decode =?base64?…?= first.',
+    fix: 'Decode a =?base64?…?= value before you compare it.',
     needs: ['headers.name'],
-    async run(exam) {
-      const reply = await exam.ask('tools/call', { name: `${ABSENT}-é`, arguments: {} });
-      return reply.code === -32020 ? wrongly('A correctly encoded Mcp-Name', reply) : pass();
+    async run(context) {
+      const reply = await context.request('tools/call', { name: `${ABSENT}-é`, arguments: {} });
+      return reply.code === -32020 ? unexpectedReply('A correctly encoded Mcp-Name', reply) : pass();
     },
   },
   {
     id: 'headers.case',
-    title: 'Header names are read in any case',
+    title: 'Header names are case-insensitive',
     ...VALIDATION,
     spec: `${PAGE}#case-sensitivity`,
-    fix: 'Look headers up without regard to case.',
+    fix: 'Look up headers case-insensitively.',
     needs: ['discover.served'],
-    async run(exam) {
+    async run(context) {
       const lower = { 'mcp-protocol-version': undefined, 'mcp-method': undefined };
-      const upper = { 'MCP-PROTOCOL-VERSION': MODERN, 'MCP-METHOD': exam.harmless };
-      return served('A request with header names in capitals', await withHeaders(exam, { ...lower, ...upper }));
+      const upper = { 'MCP-PROTOCOL-VERSION': MODERN, 'MCP-METHOD': context.safeMethod };
+      return served('A request with uppercase header names', await context.requestWithHeaders({ ...lower, ...upper }));
     },
   },
   {
@@ -201,15 +206,15 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     level: 'SHOULD',
     spec: `${PAGE}#earlier-streamable-http-revisions`,
     ...MODERN_HTTP,
-    fix: 'Answer both with 405.',
-    async run(exam) {
-      needModernOnly(exam);
-      const peer = await exam.peer();
+    fix: 'Answer GET and DELETE with 405.',
+    async run(context) {
+      requireModernOnly(context);
+      const connection = await context.connection();
       const verdicts = (['GET', 'DELETE'] as const).map(async (method) => {
-        const reply = peer.fetch(method);
-        await reply.until(() => reply.status !== undefined, exam.patienceMs);
+        const reply = connection.fetch(method);
+        await reply.until(() => reply.status !== undefined, context.timeoutMs);
         reply.abort();
-        return reply.status === 405 ? pass() : wrongly(method, reply);
+        return reply.status === 405 ? pass() : unexpectedReply(method, reply);
       });
       return worstOf(await Promise.all(verdicts));
     },
@@ -222,10 +227,11 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     ...MODERN_HTTP,
     fix: 'Ignore both headers, and send no session id.',
     needs: ['discover.served'],
-    async run(exam) {
-      needModernOnly(exam);
-      const reply = await withHeaders(exam, { 'mcp-session-id': ABSENT, 'last-event-id': ABSENT });
-      if (reply.headers['mcp-session-id'] === undefined) return served('A request with both headers', reply);
+    async run(context) {
+      requireModernOnly(context);
+      const reply = await context.requestWithHeaders({ 'mcp-session-id': ABSENT, 'last-event-id': ABSENT });
+      if (reply.headers['mcp-session-id'] === undefined)
+        return served('A request with Mcp-Session-Id and Last-Event-ID', reply);
       return broken('The response has a session id.', { evidence: reply.evidence });
     },
   },

@@ -1,29 +1,34 @@
-// Lists: declared against served, pages, and what they may not depend on.
+// Lists: declared capabilities, pagination, and independence from the client and the connection.
 import { isDeepStrictEqual } from 'node:util';
 import { broken, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT, meta } from '../../../checks/harness/envelope.ts';
 import { declaredListings, keyOf, type Listing, listed, listing, walk } from '../../../checks/harness/lists.ts';
-import { blame } from '../../../checks/rule.ts';
+import { brokenFor } from '../../../checks/rule.ts';
 import { plural } from '../../../common/text.ts';
 import { LISTS, type ListName } from '../../../protocol/methods.ts';
 import { MODERN_ONLY } from '../../../protocol/revisions.ts';
-import { refused, served, worstOf, wrongly } from './expect.ts';
+import { expectError, served, unexpectedReply, worstOf } from './expect.ts';
 
 const KINDS = ['tools', 'resources', 'prompts'] as const;
-const CHANGING = untested('The list changed while it was being compared.', 'Run again when the server is quiet.');
+const CHANGING = untested(
+  'The list changed while it was being compared.',
+  "Run again when the server's lists are not changing.",
+);
 const ONE_PAGE = skip('No list has a second page.');
 
 const orderOf = ({ items }: Listing): string[] => items.map(keyOf);
+const evidenceOf = (...listings: Listing[]) =>
+  listings.map((each) => ({ label: 'listed', text: orderOf(each).join(', ') }));
 export const sameSet = (a: Listing, b: Listing): boolean => isDeepStrictEqual(orderOf(a).sort(), orderOf(b).sort());
 
-async function completeListings(exam: CheckContext): Promise<[ListName, Listing][]> {
-  const all = (await declaredListings(exam)).filter(([, { ending }]) => ending === 'complete');
+async function completeListings(context: CheckContext): Promise<[ListName, Listing][]> {
+  const all = (await declaredListings(context)).filter(([, { ending }]) => ending === 'complete');
   return all.length > 0 ? all : stop(skip('The server has no list that could be read to its end.'));
 }
 
-const firstPaged = async (exam: CheckContext): Promise<[ListName, Listing]> =>
-  (await completeListings(exam)).find(([, { cursors }]) => cursors.length > 0) ?? stop(ONE_PAGE);
+const firstPaged = async (context: CheckContext): Promise<[ListName, Listing]> =>
+  (await completeListings(context)).find(([, { cursors }]) => cursors.length > 0) ?? stop(ONE_PAGE);
 
 const capabilityChecks = (kind: (typeof KINDS)[number]): ActiveCheck[] => [
   {
@@ -32,15 +37,15 @@ const capabilityChecks = (kind: (typeof KINDS)[number]): ActiveCheck[] => [
     level: 'MUST',
     spec: `server/${kind}#capabilities`,
     legacySpec: 'basic/lifecycle#capability-negotiation',
-    // The legacy texts only imply it.
+    // The legacy revisions only imply this rule.
     shouldUntil: '2025-11-25',
     declared: [kind],
     fix: `Answer ${kind}/list, with an empty list if there are none, or do not declare ${kind}.`,
-    exercises: true,
-    async run(exam) {
-      const { items, cursors, ending, last } = await listing(exam, kind);
-      if (kind === 'resources') await listing(exam, 'resourceTemplates');
-      if (ending === 'refused' && cursors.length === 0) return wrongly(`${kind}/list`, last);
+    generatesTraffic: true,
+    async run(context) {
+      const { items, cursors, ending, last } = await listing(context, kind);
+      if (kind === 'resources') await listing(context, 'resourceTemplates');
+      if (ending === 'refused' && cursors.length === 0) return unexpectedReply(`${kind}/list`, last);
       return pass(`Listed ${items.length} in ${plural(cursors.length + Number(ending === 'complete'), 'page')}.`);
     },
   },
@@ -49,18 +54,18 @@ const capabilityChecks = (kind: (typeof KINDS)[number]): ActiveCheck[] => [
     title: `A server that has ${kind} declares them`,
     level: 'MUST',
     spec: `server/${kind}#capabilities`,
-    fix: `Add "${kind}":{} to the capabilities: clients do not look for what is not declared.`,
+    fix: `Add "${kind}":{} to the capabilities, because clients request only what is declared.`,
     needs: ['discover.served'],
-    async run(exam) {
-      if (exam.declares(kind)) return pass();
-      // A client may not ask for what is not declared, so even silence is in order.
-      exam.needMalformed();
-      const peer = await exam.peer();
-      const reply = await peer.settle(peer.request(`${kind}/list`), Math.min(exam.patienceMs, 1_000));
-      if (peer.lost) await exam.close();
+    async run(context) {
+      if (context.declares(kind)) return pass();
+      // A client must not request an undeclared list, so the server need not respond.
+      context.requireMalformedAllowed();
+      const connection = await context.connection();
+      const reply = await connection.settle(connection.request(`${kind}/list`), Math.min(context.timeoutMs, 1_000));
+      if (connection.lost) await context.close();
       const items = reply.result?.[kind];
       if (!Array.isArray(items) || items.length === 0) return skip(`The server has no ${kind}.`);
-      return broken(`The server lists ${kind}, and does not declare them.`, { evidence: reply.evidence });
+      return broken(`The server lists ${kind}, but does not declare them.`, { evidence: reply.evidence });
     },
   },
 ];
@@ -75,10 +80,10 @@ export const LIST_CHECKS: ActiveCheck[] = [
     since: '2025-11-25',
     declared: ['tools'],
     fix: 'Rename or remove one of the tools.',
-    async run(exam) {
+    async run(context) {
       const seen = new Set<string>();
-      const repeated = (await listed(exam, 'tools')).map(keyOf).filter((name) => seen.has(name) || !seen.add(name));
-      return blame(repeated.map((name) => [name, 'is listed more than once'])) ?? pass();
+      const repeated = (await listed(context, 'tools')).map(keyOf).filter((name) => seen.has(name) || !seen.add(name));
+      return brokenFor(repeated.map((name) => [name, 'is listed more than once'])) ?? pass();
     },
   },
   {
@@ -86,15 +91,18 @@ export const LIST_CHECKS: ActiveCheck[] = [
     title: 'Following the cursors leads to the end of each list',
     level: 'SHOULD',
     spec: 'server/utilities/pagination#implementation-guidelines',
-    fix: 'Advance the cursor on each page, and leave nextCursor out on the last. An empty string is a cursor too.',
-    async run(exam) {
-      const paged = (await declaredListings(exam)).filter(([, { cursors }]) => cursors.length > 0);
+    fix: 'Advance the cursor on each page, and omit nextCursor on the last. An empty string counts as a cursor.',
+    async run(context) {
+      const paged = (await declaredListings(context)).filter(([, { cursors }]) => cursors.length > 0);
       const verdicts = paged.map(([name, { ending, last }]): Verdict => {
-        if (ending === 'refused') return wrongly(`A cursor that ${LISTS[name]} gave`, last, LISTS[name]);
-        if (ending === 'loop') return broken(`${LISTS[name]} gave the same cursor twice.`, { evidence: last.evidence });
-        return ending === 'bound' ? untested(`${LISTS[name]} is longer than is walked.`, 'Use larger pages.') : pass();
+        if (ending === 'refused') return unexpectedReply(`A cursor that ${LISTS[name]} returned`, last, LISTS[name]);
+        if (ending === 'loop')
+          return broken(`${LISTS[name]} returned the same cursor twice.`, { evidence: last.evidence });
+        return ending === 'bound'
+          ? untested(`${LISTS[name]} is longer than mcprig reads.`, 'Use larger pages.')
+          : pass();
       });
-      // One list that ends says nothing about another that may not.
+      // One list that passes must not hide another that is untested.
       return worstOf(
         verdicts.filter(({ status }) => status !== 'pass'),
         verdicts[0] ?? ONE_PAGE,
@@ -106,10 +114,10 @@ export const LIST_CHECKS: ActiveCheck[] = [
     title: 'A cursor can be used again',
     level: 'SHOULD',
     spec: 'server/utilities/pagination#implementation-guidelines',
-    fix: 'Encode the position in the cursor, so that nothing has to be kept or used up.',
-    async run(exam) {
-      const [name, { cursors }] = await firstPaged(exam);
-      return served('A cursor that was used before', await exam.ask(LISTS[name], { cursor: cursors[0] }));
+    fix: 'Encode the position in the cursor, so that it needs no state on the server.',
+    async run(context) {
+      const [name, { cursors }] = await firstPaged(context);
+      return served('A cursor that was used before', await context.request(LISTS[name], { cursor: cursors[0] }));
     },
   },
   {
@@ -117,15 +125,15 @@ export const LIST_CHECKS: ActiveCheck[] = [
     title: 'An invalid cursor gets -32602',
     level: 'SHOULD',
     spec: 'server/utilities/pagination#error-handling',
-    fix: 'Refuse a cursor that you did not give out with error -32602.',
-    async run(exam) {
-      exam.needMalformed();
-      const all = await completeListings(exam);
+    fix: 'Answer a cursor that you did not issue with error -32602.',
+    async run(context) {
+      context.requireMalformedAllowed();
+      const all = await completeListings(context);
       const [name, { cursors }] = all.find(([, each]) => each.cursors.length > 0) ?? (all[0] as [ListName, Listing]);
-      const reply = await exam.ask(LISTS[name], { cursor: `${ABSENT}!` });
-      // Paging is optional, and a server that does not page has no cursors to tell apart.
-      if (reply.result && cursors.length === 0) return skip('The server does not page, and ignores cursors.');
-      return refused(`${LISTS[name]} with a made-up cursor`, reply, -32602);
+      const reply = await context.request(LISTS[name], { cursor: `${ABSENT}!` });
+      // Pagination is optional, and a server without it need not validate cursors.
+      if (reply.result && cursors.length === 0) return skip('The server does not paginate, and ignores cursors.');
+      return expectError(`${LISTS[name]} with an invalid cursor`, reply, -32602);
     },
   },
   {
@@ -137,12 +145,11 @@ export const LIST_CHECKS: ActiveCheck[] = [
     declared: ['tools'],
     fix: 'Sort the tools, so that clients and models can cache the list.',
     needs: ['tools.listed'],
-    async run(exam) {
-      const [first, second] = [await listing(exam, 'tools'), await walk(exam, 'tools')];
+    async run(context) {
+      const [first, second] = [await listing(context, 'tools'), await walk(context, 'tools')];
       if (!sameSet(first, second)) return CHANGING;
       if (isDeepStrictEqual(orderOf(first), orderOf(second))) return pass();
-      const evidence = [first, second].map((each) => ({ label: 'listed', text: orderOf(each).join(', ') }));
-      return broken('Two listings had the same tools in different orders.', { evidence });
+      return broken('Two listings had the same tools in different orders.', { evidence: evidenceOf(first, second) });
     },
   },
   {
@@ -152,29 +159,29 @@ export const LIST_CHECKS: ActiveCheck[] = [
     spec: 'basic#meta',
     ...MODERN_ONLY,
     declared: ['tools'],
-    fix: 'Decide by capabilities or credentials, not by the name that a client gives itself.',
+    fix: "Choose the tools by capabilities or credentials, not by the client's name.",
     needs: ['tools.listed'],
-    async run(exam) {
-      const first = await listing(exam, 'tools');
-      const other = await walk(exam, 'tools', {
+    async run(context) {
+      const first = await listing(context, 'tools');
+      const other = await walk(context, 'tools', {
         meta: { [meta('clientInfo')]: { name: 'another-client', version: '1.0.0' } },
       });
       if (sameSet(first, other)) return pass();
-      if (!sameSet(first, await walk(exam, 'tools'))) return CHANGING;
-      return broken('A client of another name got other tools.', { evidence: other.last.evidence });
+      if (!sameSet(first, await walk(context, 'tools'))) return CHANGING;
+      return broken('A client with a different name got different tools.', { evidence: other.last.evidence });
     },
   },
 ];
 
-/** The cursor of a page and the lists themselves, as a new connection sees them before it has asked anything else. */
-async function seenAfresh(exam: CheckContext) {
-  const before = await completeListings(exam);
+/** Finds the lists that are stable, then opens a new connection whose first request is a list request. */
+async function listOnNewConnection(context: CheckContext) {
+  const before = await completeListings(context);
   const stable: [ListName, Listing][] = [];
-  for (const [name, first] of before) if (sameSet(first, await walk(exam, name))) stable.push([name, first]);
-  await exam.reopen({ bare: true });
+  for (const [name, first] of before) if (sameSet(first, await walk(context, name))) stable.push([name, first]);
+  await context.reopen({ skipHandshake: true });
   const [[name]] = before as [[ListName, Listing]];
-  const opening = await exam.ask(LISTS[name], {}, undefined, exam.subject.settings.startMs);
-  await exam.ask('server/discover');
+  const opening = await context.request(LISTS[name], {}, undefined, context.server.settings.startMs);
+  await context.request('server/discover');
   return { stable, opening };
 }
 
@@ -186,7 +193,8 @@ export const CONNECTION_CHECKS: ActiveCheck[] = [
     spec: 'basic#statelessness',
     ...MODERN_ONLY,
     fix: 'Serve each request from its own _meta. server/discover is optional for clients.',
-    run: async (exam) => served('A list request on a new connection', (await exam.once(seenAfresh)).opening),
+    run: async (context) =>
+      served('A list request on a new connection', (await context.once(listOnNewConnection)).opening),
   },
   {
     id: 'stateless.any-connection',
@@ -196,10 +204,10 @@ export const CONNECTION_CHECKS: ActiveCheck[] = [
     ...MODERN_ONLY,
     fix: 'Encode the position in the cursor, or keep it where every process can read it.',
     needs: ['pagination.stable'],
-    async run(exam) {
-      const [name, { cursors }] = await firstPaged(exam);
-      await exam.once(seenAfresh);
-      return served('A cursor from another connection', await exam.ask(LISTS[name], { cursor: cursors[0] }));
+    async run(context) {
+      const [name, { cursors }] = await firstPaged(context);
+      await context.once(listOnNewConnection);
+      return served('A cursor from another connection', await context.request(LISTS[name], { cursor: cursors[0] }));
     },
   },
   {
@@ -208,18 +216,20 @@ export const CONNECTION_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: 'server/tools#capabilities',
     ...MODERN_ONLY,
-    fix: 'Build the lists from the server and the credentials alone.',
-    async run(exam) {
-      const { stable } = await exam.once(seenAfresh);
+    fix: "Make the lists depend only on the server's state and the caller's credentials.",
+    async run(context) {
+      const { stable } = await context.once(listOnNewConnection);
       for (const [name, first] of stable) {
-        const second = await walk(exam, name);
+        const second = await walk(context, name);
         if (sameSet(first, second)) continue;
-        // A list may change with time. One that is steady on each connection, and differs on each of three, does not.
-        if (!sameSet(second, await walk(exam, name))) return CHANGING;
-        await exam.reopen();
-        if (sameSet(second, await walk(exam, name))) return CHANGING;
-        const evidence = [first, second].map((each) => ({ label: 'listed', text: orderOf(each).join(', ') }));
-        return broken(`${LISTS[name]} differs between connections.`, { evidence, subjects: [LISTS[name]] });
+        // A list may change over time. To rule that out, it must be stable on each connection and differ across three.
+        if (!sameSet(second, await walk(context, name))) return CHANGING;
+        await context.reopen();
+        if (sameSet(second, await walk(context, name))) return CHANGING;
+        return broken(`${LISTS[name]} differs between connections.`, {
+          evidence: evidenceOf(first, second),
+          subjects: [LISTS[name]],
+        });
       }
       return stable.length > 0 ? pass() : CHANGING;
     },

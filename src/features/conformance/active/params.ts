@@ -4,11 +4,11 @@ import { pass, skip, stop, untested, type Verdict } from '../../../checks/check.
 import { type Call, callOf, plannedCalls } from '../../../checks/harness/calls.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { listed } from '../../../checks/harness/lists.ts';
+import { attempt } from '../../../checks/harness/operations.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
-import { attempt } from '../../../checks/harness/use.ts';
 import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { type MirroredParam, mirroredParams } from '../../../protocol/headers.ts';
-import { worstOf, wrongly } from './expect.ts';
+import { unexpectedReply, worstOf } from './expect.ts';
 import { mismatch, VALIDATION, wrapped } from './http.ts';
 
 interface Mirrored extends MirroredParam {
@@ -18,30 +18,31 @@ interface Mirrored extends MirroredParam {
 
 const paramsOf = (tool: JsonObject): MirroredParam[] => mirroredParams(objectOr(tool.inputSchema)).params;
 
-async function mirrored(exam: CheckContext, type?: string): Promise<Mirrored> {
+async function mirrored(context: CheckContext, type?: string): Promise<Mirrored> {
   const typeOf = (tool: JsonObject, { path }: MirroredParam) =>
     dig(tool.inputSchema, ...path.flatMap((key) => ['properties', key]), 'type');
   const suitable = (tool: JsonObject) => paramsOf(tool).filter((param) => !type || typeOf(tool, param) === type);
-  if (!(await listed(exam, 'tools')).some((tool) => suitable(tool).length > 0))
-    stop(skip(`No tool mirrors ${type ? `a parameter of the type ${type}` : 'a parameter'}.`));
-  const all = (await plannedCalls(exam)).flatMap((call) =>
+  if (!(await listed(context, 'tools')).some((tool) => suitable(tool).length > 0))
+    stop(skip(`No tool mirrors ${type ? `a parameter of type ${type}` : 'a parameter'} into a header.`));
+  const all = (await plannedCalls(context)).flatMap((call) =>
     suitable(call.tool).map((param) => ({ ...param, call, value: dig(call.params.arguments, ...param.path) })),
   );
   return (
     all.find(({ value }) => value !== undefined) ??
-    stop(untested('No allowed tool mirrors one.', 'Allow a tool that has x-mcp-header.'))
+    stop(untested('No allowed tool mirrors a suitable parameter into a header.', 'Allow a tool that has x-mcp-header.'))
   );
 }
 
-async function sent(exam: CheckContext, call: Call, headers: Record<string, string | undefined>): Promise<Reply> {
-  const reply = await attempt(exam, { ...call, twist: { headers: { ...call.twist?.headers, ...headers } } });
-  if (reply.turnedAway) stop(reply.turnedAway);
+async function sent(context: CheckContext, call: Call, headers: Record<string, string | undefined>): Promise<Reply> {
+  const reply = await attempt(context, { ...call, overrides: { headers: { ...call.overrides?.headers, ...headers } } });
+  if (reply.gatewayVerdict) stop(reply.gatewayVerdict);
   return reply.isAnswered || (reply.status ?? 200) >= 300
     ? reply
-    : stop(untested('The call did not end.', 'Raise --max-time.'));
+    : stop(untested('The call did not finish.', 'Raise --max-time.'));
 }
 
-const notRefused = (what: string, reply: Reply): Verdict => (reply.code === -32020 ? wrongly(what, reply) : pass());
+const notRefused = (what: string, reply: Reply): Verdict =>
+  reply.code === -32020 ? unexpectedReply(what, reply) : pass();
 
 const replaced = (args: unknown, [key = '', ...rest]: readonly string[], value: unknown): JsonObject => ({
   ...objectOr(args),
@@ -57,14 +58,14 @@ const PARAMS = {
 export const PARAM_CHECKS: ActiveCheck[] = [
   {
     id: 'headers.param',
-    title: 'Mcp-Param-* must be there and match the argument',
+    title: 'Mcp-Param-* is required and must match the argument',
     ...PARAMS,
     fix: 'Compare each mirrored argument with its header, and answer 400 with error -32020.',
-    async run(exam) {
-      const { call, header, value } = await mirrored(exam);
+    async run(context) {
+      const { call, header, value } = await mirrored(context);
       return worstOf([
-        mismatch(`A differing ${header}`, await sent(exam, call, { [header]: value === 7 ? '8' : '7' })),
-        mismatch(`A call without ${header}`, await sent(exam, call, { [header]: undefined })),
+        mismatch(`A mismatched ${header}`, await sent(context, call, { [header]: value === 7 ? '8' : '7' })),
+        mismatch(`A call without ${header}`, await sent(context, call, { [header]: undefined })),
       ]);
     },
   },
@@ -72,27 +73,27 @@ export const PARAM_CHECKS: ActiveCheck[] = [
     id: 'headers.param-decoded',
     title: 'Mcp-Param-* is decoded before it is compared',
     ...PARAMS,
-    fix: 'Decode =?base64?…?= first.',
+    fix: 'Decode a =?base64?…?= value before you compare it.',
     needs: ['headers.param'],
-    async run(exam) {
-      const { call, header, value } = await mirrored(exam, 'string');
-      return notRefused(`An encoded ${header}`, await sent(exam, call, { [header]: wrapped(String(value)) }));
+    async run(context) {
+      const { call, header, value } = await mirrored(context, 'string');
+      return notRefused(`An encoded ${header}`, await sent(context, call, { [header]: wrapped(String(value)) }));
     },
   },
   {
     id: 'headers.param-characters',
-    title: 'An Mcp-Param-* with invalid characters is refused',
+    title: 'An Mcp-Param-* header with invalid characters is rejected',
     ...PARAMS,
-    fix: 'Refuse a header with bytes outside visible ASCII: such values must come encoded.',
+    fix: 'Reject a header with bytes outside visible ASCII. Clients must encode such values.',
     needs: ['headers.param'],
-    async run(exam) {
-      const { call, header, path } = await mirrored(exam, 'string');
-      exam.needMalformed();
-      const reply = await sent(exam, callOf(exam, call.tool, replaced(call.params.arguments, path, 'café')), {
+    async run(context) {
+      const { call, header, path } = await mirrored(context, 'string');
+      context.requireMalformedAllowed();
+      const reply = await sent(context, callOf(context, call.tool, replaced(call.params.arguments, path, 'café')), {
         [header]: 'café',
       });
-      // An HTTP server or a proxy may refuse such bytes before any JSON-RPC is spoken.
-      return reply.status === 400 ? pass() : wrongly(`A bare "café" in ${header}`, reply);
+      // An HTTP server or a proxy may reject such bytes without a JSON-RPC error.
+      return reply.status === 400 ? pass() : unexpectedReply(`An unencoded "café" in ${header}`, reply);
     },
   },
   {
@@ -101,13 +102,13 @@ export const PARAM_CHECKS: ActiveCheck[] = [
     ...PARAMS,
     fix: 'Expect the header only when the argument has a value.',
     needs: ['headers.param'],
-    async run(exam) {
-      const { call, header, path } = await mirrored(exam);
-      exam.needMalformed();
+    async run(context) {
+      const { call, header, path } = await mirrored(context);
+      context.requireMalformedAllowed();
       const without = async (value: null | undefined) =>
         notRefused(
           `A call with neither ${header} nor a value for it`,
-          await sent(exam, callOf(exam, call.tool, replaced(call.params.arguments, path, value)), {}),
+          await sent(context, callOf(context, call.tool, replaced(call.params.arguments, path, value)), {}),
         );
       return worstOf([await without(null), await without(undefined)]);
     },
@@ -120,9 +121,9 @@ export const PARAM_CHECKS: ActiveCheck[] = [
     spec: VALIDATION.spec,
     fix: 'Parse the header as a number, so that 42.0 equals 42.',
     needs: ['headers.param'],
-    async run(exam) {
-      const { call, header, value } = await mirrored(exam, 'integer');
-      return notRefused(`${header}: ${value}.0`, await sent(exam, call, { [header]: `${value}.0` }));
+    async run(context) {
+      const { call, header, value } = await mirrored(context, 'integer');
+      return notRefused(`${header}: ${value}.0`, await sent(context, call, { [header]: `${value}.0` }));
     },
   },
 ];

@@ -2,38 +2,39 @@
 import { broken, pass, skip, stop, untested } from '../../../checks/check.ts';
 import { getStream } from '../../../checks/harness/calls.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
-import type { Peer } from '../../../checks/harness/peer.ts';
+import type { RawConnection } from '../../../checks/harness/raw-connection.ts';
 import { LEGACY_HTTP } from '../../../checks/passive/http.ts';
 import { isEventStream } from '../../../transport/transport.ts';
-import { served, wrongly } from './expect.ts';
+import { served, unexpectedReply } from './expect.ts';
 
 const SESSIONS = { spec: 'basic/transports#session-management', ...LEGACY_HTTP } as const;
-const AT_ONCE = 12;
+const CONCURRENCY = 12;
 
-async function inSession(exam: CheckContext): Promise<Peer> {
-  const peer = await exam.peer();
-  return peer.session === undefined ? stop(skip('The server gives out no session id.')) : peer;
+async function inSession(context: CheckContext): Promise<RawConnection> {
+  const connection = await context.connection();
+  return connection.session === undefined ? stop(skip('The server issues no session id.')) : connection;
 }
 
-/** Requests that are in flight together each take a connection of their own. */
-const burst = (exam: CheckContext) => Promise.all(Array.from({ length: AT_ONCE }, () => exam.ask(exam.harmless)));
+/** Concurrent requests, so that each uses its own TCP connection. */
+const burst = (context: CheckContext) =>
+  Promise.all(Array.from({ length: CONCURRENCY }, () => context.request(context.safeMethod)));
 
 export const SESSION_CHECKS: ActiveCheck[] = [
   {
     id: 'http.get-stream',
-    title: 'GET gives an event stream or 405',
+    title: 'GET returns an event stream or 405',
     level: 'MUST',
     spec: 'basic/transports#listening-for-messages-from-the-server',
     ...LEGACY_HTTP,
-    fix: 'Answer GET with text/event-stream, or with 405 if you have no stream. Clients retry anything else without end.',
-    exercises: true,
-    async run(exam) {
-      const reply = await getStream(exam);
+    fix: 'Answer GET with text/event-stream, or with 405 if you have no stream. Clients keep retrying on any other response.',
+    generatesTraffic: true,
+    async run(context) {
+      const reply = await getStream(context);
       const { status, headers } = reply;
       if (status === 405 || (status === 200 && isEventStream(headers))) return pass();
       if (status === undefined)
-        return untested('GET got no HTTP head in time.', 'Flush the head when the stream opens.');
-      return wrongly('GET', reply);
+        return untested('GET got no response headers in time.', 'Flush the headers when the stream opens.');
+      return unexpectedReply('GET', reply);
     },
   },
   {
@@ -44,9 +45,9 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     ...LEGACY_HTTP,
     since: '2025-06-18',
     fix: 'Check the header against the versions that you support, and answer 400.',
-    async run(exam) {
-      const reply = await exam.ask(exam.harmless, {}, { headers: { 'mcp-protocol-version': '1999-01-01' } });
-      return reply.status === 400 ? pass() : wrongly('A request with the version header 1999-01-01', reply);
+    async run(context) {
+      const reply = await context.requestWithHeaders({ 'mcp-protocol-version': '1999-01-01' });
+      return reply.status === 400 ? pass() : unexpectedReply('A request with the version header 1999-01-01', reply);
     },
   },
   {
@@ -54,17 +55,19 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     title: 'A session is known on every connection',
     level: 'MUST',
     ...SESSIONS,
-    fix: 'Keep sessions in a store that all replicas share, route by session id, or give out no id.',
-    async run(exam) {
-      await inSession(exam);
-      // Many servers say 400 for a session that they do not know.
-      const lost = (await burst(exam)).find(({ status }) => status === 404 || status === 400);
+    fix: 'Keep sessions in a store that all replicas share, route by session id, or issue no session id.',
+    async run(context) {
+      await inSession(context);
+      // Many servers return 400 for an unknown session.
+      const lost = (await burst(context)).find(({ status }) => status === 404 || status === 400);
       if (!lost) return pass();
-      // A server may end a session at any time, but then it stays ended.
-      const isBack = (await burst(exam)).some(({ isAnswered, status }) => isAnswered && status === 200);
-      await exam.close();
+      // A server may end a session at any time, but the session must then stay ended.
+      const isBack = (await burst(context)).some(({ isAnswered, status }) => isAnswered && status === 200);
+      await context.close();
       if (!isBack) return untested('The server ended the session.', 'Run again.');
-      return broken('The session was unknown to one request, and known to a later one.', { evidence: lost.evidence });
+      return broken('The server rejected the session id on one request, and accepted it on a later one.', {
+        evidence: lost.evidence,
+      });
     },
   },
   {
@@ -73,9 +76,9 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: 'basic/transports#resumability-and-redelivery',
     ...LEGACY_HTTP,
-    fix: 'Put the stream in the id as well as a counter.',
-    async run(exam) {
-      const replies = [await exam.ask(exam.harmless), await exam.ask(exam.harmless)];
+    fix: 'Build each event id from a stream id and a counter.',
+    async run(context) {
+      const replies = [await context.request(context.safeMethod), await context.request(context.safeMethod)];
       const ids = replies.flatMap(({ events }) => events.flatMap(({ id }) => id || []));
       if (ids.length === 0) return skip('Responses carry no event ids.');
       const evidence = [{ label: 'event ids', text: ids.join(', ') }];
@@ -88,13 +91,13 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     level: 'SHOULD',
     ...SESSIONS,
     fix: 'Answer 400 when the header is missing. 404 tells the client that its session has ended.',
-    async run(exam) {
-      await inSession(exam);
-      const reply = await exam.ask(exam.harmless, {}, { headers: { 'mcp-session-id': undefined } });
+    async run(context) {
+      await inSession(context);
+      const reply = await context.requestWithHeaders({ 'mcp-session-id': undefined });
       if (reply.status === 400) return pass();
       return (reply.status ?? 0) < 300
         ? skip('The server does not require its session id.')
-        : wrongly('A request with no session id', reply);
+        : unexpectedReply('A request with no session id', reply);
     },
   },
   {
@@ -105,13 +108,13 @@ export const SESSION_CHECKS: ActiveCheck[] = [
     ...LEGACY_HTTP,
     fix: 'Make a new server and transport object for each session.',
     needs: ['lifecycle.ping', 'session.kept'],
-    async run(exam) {
-      await exam.peer();
-      const second = exam.subject.connect(exam.revision);
+    async run(context) {
+      await context.connection();
+      const second = context.server.connect(context.revision);
       try {
-        const greeting = await second.initialize(exam.patienceMs);
-        if (!greeting.result) return wrongly('A second handshake', greeting);
-        return served("The first client's next request", await exam.ask(exam.harmless));
+        const openingReply = await second.initialize(context.timeoutMs);
+        if (!openingReply.result) return unexpectedReply('A second handshake', openingReply);
+        return served("The first client's next request", await context.request(context.safeMethod));
       } finally {
         await second.close();
       }
@@ -124,19 +127,19 @@ export const sessionEnded: ActiveCheck = {
   title: 'An ended session gets 404',
   level: 'MUST',
   ...SESSIONS,
-  fix: 'Answer 404 to a session id that you no longer know: only that makes a client start again.',
-  async run(exam) {
-    const peer = await inSession(exam);
-    const deletion = peer.fetch('DELETE');
-    await deletion.until(() => false, exam.patienceMs);
+  fix: 'Answer an unknown session id with 404. Only that status makes a client start a new session.',
+  async run(context) {
+    const connection = await inSession(context);
+    const deletion = connection.fetch('DELETE');
+    await deletion.until(() => false, context.timeoutMs);
     if (!deletion.status || deletion.status >= 300) return skip('The server does not let a client end its session.');
-    const reply = await exam.ask(exam.harmless);
-    peer.session = undefined;
-    await exam.close();
+    const reply = await context.request(context.safeMethod);
+    connection.session = undefined;
+    await context.close();
     if (reply.status === 404) return pass();
-    // Only a server that did end the session is bound.
+    // The rule applies only if the server really ended the session.
     return reply.result
       ? skip('The server accepted DELETE and kept the session.')
-      : wrongly('A request in a deleted session', reply);
+      : unexpectedReply('A request in a deleted session', reply);
   },
 };

@@ -1,45 +1,45 @@
-// What holds in both task protocols, and what only the modern extension asks.
+// Rules for tasks in both eras, and rules that only the modern extension has.
 
-import { broken, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
-import { type Called, callsThat } from '../../../checks/harness/calls.ts';
+import { asWarning, broken, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
+import { type CallResult, callsThat } from '../../../checks/harness/calls.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
+import { asOtherUser, inconclusive } from '../../../checks/harness/credentials.ts';
 import { ABSENT, meta } from '../../../checks/harness/envelope.ts';
-import type { Peer } from '../../../checks/harness/peer.ts';
-import { asOtherUser, inconclusive } from '../../../checks/harness/strangers.ts';
-import { attempt, taskIdIn } from '../../../checks/harness/use.ts';
-import { isTerminal } from '../../../checks/passive/knowledge.ts';
+import { attempt, taskIdIn } from '../../../checks/harness/operations.ts';
+import type { RawConnection } from '../../../checks/harness/raw-connection.ts';
+import { isTerminal } from '../../../checks/passive/server-state.ts';
 import { EITHER, EXTENSION } from '../../../checks/passive/tasks.ts';
-import { blame, TASKS_PAGE } from '../../../checks/rule.ts';
+import { brokenFor, TASKS_PAGE } from '../../../checks/rule.ts';
 import { objectsIn } from '../../../common/json.ts';
-import { refused, served, worstOf, wrongly } from './expect.ts';
+import { expectError, served, unexpectedReply, worstOf } from './expect.ts';
 
 export const CORE_PAGE = 'basic/utilities/tasks';
 const UNDECLARED = { meta: { [meta('clientCapabilities')]: {} } };
-export const RACED = untested('The task ended too soon.', 'Allow a tool whose task takes longer.');
+export const FINISHED_TOO_SOON = untested(
+  'The task finished too soon for this check.',
+  'Allow a tool whose task takes longer.',
+);
 
-export const tasksMade = (exam: CheckContext): Promise<Called[]> =>
-  callsThat(exam, 'became a task', ({ taskId }) => taskId !== undefined);
+export const tasksMade = (context: CheckContext): Promise<CallResult[]> =>
+  callsThat(context, 'became a task', ({ taskId }) => taskId !== undefined);
 
 /** A new task from the tool whose task took longest. */
-async function newTask(exam: CheckContext): Promise<unknown> {
-  const direct = (await tasksMade(exam))
+async function newTask(context: CheckContext): Promise<unknown> {
+  const direct = (await tasksMade(context))
     .filter(({ first }) => taskIdIn(first) !== undefined)
     .sort((a, b) => b.ms - a.ms);
-  return (direct[0] && taskIdIn(await attempt(exam, direct[0]))) ?? stop(RACED);
+  return (direct[0] && taskIdIn(await attempt(context, direct[0]))) ?? stop(FINISHED_TOO_SOON);
 }
 
-/** For what the extension asks less firmly than the core of 2025-11-25 did. */
-const soften = (verdict: Verdict): Verdict => (verdict.status === 'broken' ? warn(verdict.message, verdict) : verdict);
-
-async function hiddenFrom(other: Peer, exam: CheckContext): Promise<Verdict> {
-  const taskId = (await tasksMade(exam)).at(-1)?.taskId;
-  const ask = (method: string, params = {}) => other.settle(other.request(method, params), exam.patienceMs);
-  const read = await ask('tasks/get', { taskId });
-  if (read.result) return wrongly("tasks/get for another user's task", read);
-  const list = !exam.isModern && exam.declares('tasks', 'list') ? await ask('tasks/list') : undefined;
+async function hiddenFrom(other: RawConnection, context: CheckContext): Promise<Verdict> {
+  const taskId = (await tasksMade(context)).at(-1)?.taskId;
+  const request = (method: string, params = {}) => other.settle(other.request(method, params), context.timeoutMs);
+  const read = await request('tasks/get', { taskId });
+  if (read.result) return unexpectedReply("tasks/get for another user's task", read);
+  const list = !context.isModern && context.declares('tasks', 'list') ? await request('tasks/list') : undefined;
   if (objectsIn(list?.result?.tasks).some((task) => task.taskId === taskId))
     return broken("tasks/list shows another user's task.", { evidence: list?.evidence });
-  return inconclusive(read) ?? ((await exam.ask('tasks/get', { taskId })).result ? pass() : RACED);
+  return inconclusive(read) ?? ((await context.request('tasks/get', { taskId })).result ? pass() : FINISHED_TOO_SOON);
 }
 
 export const TASK_CHECKS: ActiveCheck[] = [
@@ -51,21 +51,25 @@ export const TASK_CHECKS: ActiveCheck[] = [
     legacySpec: `${CORE_PAGE}#protocol-errors`,
     ...EITHER,
     fix: 'Answer with error -32602.',
-    async run(exam) {
-      const ask = async (method: string, more = {}) =>
-        refused(`${method} for an unknown task`, await exam.ask(method, { taskId: ABSENT, ...more }), -32602);
-      const verdicts = [await ask('tasks/get')];
-      if (!exam.isModern)
+    async run(context) {
+      const request = async (method: string, more = {}) =>
+        expectError(
+          `${method} for an unknown task`,
+          await context.request(method, { taskId: ABSENT, ...more }),
+          -32602,
+        );
+      const verdicts = [await request('tasks/get')];
+      if (!context.isModern)
         return worstOf([
           ...verdicts,
-          await ask('tasks/result'),
-          ...(exam.declares('tasks', 'cancel') ? [await ask('tasks/cancel')] : []),
+          await request('tasks/result'),
+          ...(context.declares('tasks', 'cancel') ? [await request('tasks/cancel')] : []),
         ]);
       // For these two it is only a SHOULD.
       return worstOf([
         ...verdicts,
-        soften(await ask('tasks/update', { inputResponses: {} })),
-        soften(await ask('tasks/cancel')),
+        asWarning(await request('tasks/update', { inputResponses: {} })),
+        asWarning(await request('tasks/cancel')),
       ]);
     },
   },
@@ -75,19 +79,21 @@ export const TASK_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${TASKS_PAGE}#protocol-errors`,
     ...EXTENSION,
-    fix: "Check the request's own capabilities before you look the task up.",
-    async run(exam) {
-      let reply = await exam.ask('tasks/get', { taskId: ABSENT }, UNDECLARED);
-      // Either error is right for an unknown task, so it takes a real one.
+    fix: "Check the request's capabilities before you look up the task.",
+    async run(context) {
+      let reply = await context.request('tasks/get', { taskId: ABSENT }, UNDECLARED);
+      // Either error is valid for an unknown task, so retry with a real one.
       if (reply.code === -32602)
-        reply = await exam.ask('tasks/get', { taskId: (await tasksMade(exam))[0]?.taskId }, UNDECLARED);
-      const peer = await exam.peer();
-      const listener = peer.request('subscriptions/listen', { notifications: { taskIds: [ABSENT] } }, UNDECLARED);
-      await listener.until(() => listener.isAnswered || listener.notifications > 0, exam.patienceMs);
-      if (!listener.isAnswered) await peer.cancel(listener, exam.patienceMs);
+        reply = await context.request('tasks/get', { taskId: (await tasksMade(context))[0]?.taskId }, UNDECLARED);
+      const connection = await context.connection();
+      const listener = connection.request('subscriptions/listen', { notifications: { taskIds: [ABSENT] } }, UNDECLARED);
+      await listener.until(() => listener.isAnswered || listener.notifications > 0, context.timeoutMs);
+      if (!listener.isAnswered) await connection.cancel(listener, context.timeoutMs);
       const listening =
-        listener.code === -32601 ? [] : [refused('Listening for tasks without the extension', listener, -32021)];
-      return worstOf([refused('tasks/get without the extension', reply, -32021), ...listening]);
+        listener.code === -32601
+          ? []
+          : [expectError('A subscription to tasks without the extension', listener, -32021)];
+      return worstOf([expectError('tasks/get without the extension', reply, -32021), ...listening]);
     },
   },
   {
@@ -97,12 +103,12 @@ export const TASK_CHECKS: ActiveCheck[] = [
     spec: `${TASKS_PAGE}#task-creation`,
     legacySpec: `${CORE_PAGE}#getting-tasks`,
     ...EITHER,
-    fix: 'Store the task before you answer with it.',
-    async run(exam) {
-      const unread = (await tasksMade(exam)).filter(({ polled }) => polled?.error);
+    fix: 'Store the task before you return it.',
+    async run(context) {
+      const unread = (await tasksMade(context)).filter(({ polled }) => polled?.error);
       return (
-        blame(
-          unread.map(({ tool }) => [tool.name, 'made a task that tasks/get refused']),
+        brokenFor(
+          unread.map(({ tool }) => [tool.name, 'created a task that tasks/get could not read']),
           { evidence: unread[0]?.polled?.evidence },
         ) ?? pass()
       );
@@ -110,21 +116,21 @@ export const TASK_CHECKS: ActiveCheck[] = [
   },
   {
     id: 'tasks.update-ignores-unknown',
-    title: 'tasks/update ignores an answer that is not outstanding',
+    title: 'tasks/update ignores an input response that was not requested',
     level: 'SHOULD',
     spec: `${TASKS_PAGE}#task-update-requests`,
     ...EXTENSION,
-    fix: 'Acknowledge the update, and drop the keys that you did not ask with.',
+    fix: 'Acknowledge the update, and ignore keys that match no pending input request.',
     needs: ['tasks.readable'],
-    async run(exam) {
-      const taskId = await newTask(exam);
-      const reply = await exam.ask('tasks/update', {
+    async run(context) {
+      const taskId = await newTask(context);
+      const reply = await context.request('tasks/update', {
         taskId,
         inputResponses: { 'mcprig-extra': { action: 'decline' } },
       });
-      const isOver = !reply.result && isTerminal((await exam.ask('tasks/get', { taskId })).result?.status);
-      await exam.ask('tasks/cancel', { taskId });
-      return isOver ? RACED : served('An update with an unknown key', reply);
+      const isOver = !reply.result && isTerminal((await context.request('tasks/get', { taskId })).result?.status);
+      await context.request('tasks/cancel', { taskId });
+      return isOver ? FINISHED_TOO_SOON : served('An update with an unknown key', reply);
     },
   },
   {
@@ -136,16 +142,18 @@ export const TASK_CHECKS: ActiveCheck[] = [
     ...EITHER,
     fix: 'Acknowledge tasks/cancel. In 2025-11-25, set the status to "cancelled" before you answer.',
     needs: ['tasks.readable'],
-    async run(exam) {
-      if (!exam.isModern && !exam.declares('tasks', 'cancel')) return skip('The server does not declare tasks.cancel.');
-      const taskId = await newTask(exam);
-      const reply = await exam.ask('tasks/cancel', { taskId });
-      const after = await exam.ask('tasks/get', { taskId });
-      if (reply.result && (exam.isModern || reply.result.status === 'cancelled')) return pass();
-      if (reply.result) return broken('tasks/cancel left the task in another status.', { evidence: reply.evidence });
+    async run(context) {
+      if (!context.isModern && !context.declares('tasks', 'cancel'))
+        return skip('The server does not declare tasks.cancel.');
+      const taskId = await newTask(context);
+      const reply = await context.request('tasks/cancel', { taskId });
+      const after = await context.request('tasks/get', { taskId });
+      if (reply.result && (context.isModern || reply.result.status === 'cancelled')) return pass();
+      if (reply.result)
+        return broken('After tasks/cancel, the task\'s status was not "cancelled".', { evidence: reply.evidence });
       return !after.result || isTerminal(after.result.status)
-        ? RACED
-        : wrongly('tasks/cancel for a running task', reply);
+        ? FINISHED_TOO_SOON
+        : unexpectedReply('tasks/cancel for a running task', reply);
     },
   },
   {
@@ -158,10 +166,10 @@ export const TASK_CHECKS: ActiveCheck[] = [
     transport: 'http',
     fix: "Store the token's subject with the task, and treat anyone else's task as unknown.",
     needs: ['tasks.readable'],
-    async run(exam) {
-      const verdict = await asOtherUser(exam, (other) => hiddenFrom(other, exam));
-      // The extension demands a check of permission, and also lets the id itself be the permission.
-      return exam.isModern ? soften(verdict) : verdict;
+    async run(context) {
+      const verdict = await asOtherUser(context, (other) => hiddenFrom(other, context));
+      // The extension requires an authorization check, but also allows the task id to act as a bearer token.
+      return context.isModern ? asWarning(verdict) : verdict;
     },
   },
 ];

@@ -1,4 +1,4 @@
-// Holds a server's tools to the hosts' rules. These only ever warn: the specification allows all of it.
+// Checks a server's tools against the limits of hosts. These only warn, because the specification allows all of it.
 
 import { type Check, pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
 import { isObject } from '../../../common/json.ts';
@@ -8,57 +8,59 @@ import { walkSchema } from '../../../schema/walk.ts';
 import type { HostId } from '../../../targets/hosts.ts';
 import { fewLines } from '../findings.ts';
 import { hiddenIn } from './hidden.ts';
-import { COUNT_RULES, NAME_RULES, type Refuser, SCHEMA_RULES, type SchemaRule, TEXT_RULE } from './rules.ts';
+import { COUNT_RULES, type HostSource, NAME_RULES, SCHEMA_RULES, type SchemaRule, TEXT_RULE } from './rules.ts';
 
 export interface Offer {
-  /** What a host would put in front of each tool's name. */
+  /** The server name that a host prefixes to each tool name. */
   key: string;
   tools: readonly Tool[];
   instructions: string | undefined;
-  /** Everything listed, each with the words that name it. */
+  /** Every listed item, with its label for messages. */
   items: readonly (readonly [subject: string, item: unknown])[];
-  /** Empty for all of them. */
+  /** Empty means all hosts. */
   hosts: readonly HostId[];
 }
 
-interface Offence {
+interface Violation {
   subject: string;
   what: string;
-  refusers: Refuser[];
+  rejectedBy: HostSource[];
 }
 
-const among = <R extends Refuser>(refusers: readonly R[], hosts: readonly HostId[]): R[] =>
-  refusers.filter((refuser) => hosts.length === 0 || refuser.hosts.some((host) => hosts.includes(host)));
+const among = <R extends HostSource>(rejectedBy: readonly R[], hosts: readonly HostId[]): R[] =>
+  rejectedBy.filter((source) => hosts.length === 0 || source.hosts.some((host) => hosts.includes(host)));
 
 const NO_RULE = skip('No such rule is known for these hosts.');
 
-function verdictOf(offences: readonly Offence[]): Verdict {
-  if (offences.length === 0) return pass();
+function verdictOf(violations: readonly Violation[]): Verdict {
+  if (violations.length === 0) return pass();
   const lines = new Map<string, Set<string>>();
-  for (const { subject, what, refusers } of offences) {
+  for (const { subject, what, rejectedBy } of violations) {
     const line = `${quote(subject)}: ${what}`;
-    lines.set(line, new Set([...(lines.get(line) ?? []), ...refusers.map(({ who }) => who)]));
+    lines.set(line, new Set([...(lines.get(line) ?? []), ...rejectedBy.map(({ who }) => who)]));
   }
-  const sources = new Map(offences.flatMap(({ refusers }) => refusers).map(({ who, source }) => [source, who]));
+  const sources = new Map(violations.flatMap(({ rejectedBy }) => rejectedBy).map(({ who, source }) => [source, who]));
   return warn(fewLines([...lines].map(([line, who]) => `${line} (some versions of ${[...who].join(', ')})`)), {
-    subjects: [...new Set(offences.map(({ subject }) => subject))],
+    subjects: [...new Set(violations.map(({ subject }) => subject))],
     evidence: [...sources].map(([text, label]) => ({ label, text })),
   });
 }
 
-function* nameOffences({ key, tools, hosts }: Offer): Generator<Offence> {
+function* nameViolations({ key, tools, hosts }: Offer): Generator<Violation> {
   for (const rule of among(NAME_RULES, hosts)) {
     const taken = new Map<string, string>();
     for (const { name } of tools) {
-      const offence = (what: string): Offence => ({ subject: name, what, refusers: [rule] });
-      const clean = rule.foreign ? name.replace(rule.foreign, '_') : name;
+      const violation = (what: string): Violation => ({ subject: name, what, rejectedBy: [rule] });
+      const clean = rule.invalid ? name.replace(rule.invalid, '_') : name;
       const prefix = rule.prefix?.(key) ?? '';
-      const namesake = taken.get(clean) ?? name;
+      const duplicate = taken.get(clean) ?? name;
       taken.set(clean, name);
-      if (clean !== name && !rule.cleans) yield offence('has characters other than letters, digits, _ and -');
-      else if (namesake !== name && rule.cleans) yield offence(`becomes the same name as ${quote(namesake)}`);
-      if (prefix.length + name.length > rule.longest)
-        yield offence(`is over ${rule.longest} characters${prefix && ` with ${quote(prefix)} in front`}`);
+      if (clean !== name && !rule.replacesInvalid)
+        yield violation('has characters other than letters, digits, _ and -');
+      else if (duplicate !== name && rule.replacesInvalid)
+        yield violation(`becomes the same name as ${quote(duplicate)}`);
+      if (prefix.length + name.length > rule.maxLength)
+        yield violation(`is over ${rule.maxLength} characters${prefix && ` with the prefix ${quote(prefix)}`}`);
     }
   }
 }
@@ -70,37 +72,37 @@ function schemaCheck(check: SchemaRule['check'], title: string, fix: string): Ch
     fix,
     run({ tools, hosts }) {
       const rules = SCHEMA_RULES.filter((rule) => rule.check === check)
-        .map((rule) => ({ ...rule, refusers: among(rule.refusers, hosts) }))
-        .filter(({ refusers }) => refusers.length > 0);
-      const offencesOf = (tool: Tool, { flaw, refusers, in: only }: SchemaRule): Offence[] => {
+        .map((rule) => ({ ...rule, rejectedBy: among(rule.rejectedBy, hosts) }))
+        .filter(({ rejectedBy }) => rejectedBy.length > 0);
+      const violationsOf = (tool: Tool, { flaw, rejectedBy, in: only }: SchemaRule): Violation[] => {
         const field = only ?? 'inputSchema';
         const root: unknown = tool[field];
-        // A root that is no object breaks the specification, and is reported as that.
+        // A root that is not an object violates the specification, and another check reports it.
         if (!isObject(root) || (!only && root.type !== 'object')) return [];
         return [...walkSchema(root)].flatMap((found) => {
           const what = flaw(found, root);
-          return what ? { subject: tool.name, what: `/${field}${found.pointer} ${what}`, refusers } : [];
+          return what ? { subject: tool.name, what: `/${field}${found.pointer} ${what}`, rejectedBy } : [];
         });
       };
       return rules.length === 0
         ? NO_RULE
-        : verdictOf(tools.flatMap((tool) => rules.flatMap((rule) => offencesOf(tool, rule))));
+        : verdictOf(tools.flatMap((tool) => rules.flatMap((rule) => violationsOf(tool, rule))));
     },
   };
 }
 
 export const TOOL_COUNT: Rule = {
   id: 'hosts.tool-count',
-  title: 'There are no more tools than hosts take',
-  fix: 'Offer fewer tools, or let the user turn groups of them on. A host counts all its servers together.',
+  title: 'The number of tools is within the limits of hosts',
+  fix: 'Offer fewer tools, or let the user enable them in groups. A host counts the tools of all its servers together.',
 };
 
 export function toolCountVerdict(count: number, hosts: readonly HostId[]): Verdict {
   const rules = among(COUNT_RULES, hosts);
-  const passed = rules.filter(({ most }) => count > most);
+  const passed = rules.filter(({ limit }) => count > limit);
   if (passed.length === 0) return rules.length === 0 ? NO_RULE : pass();
   return warn(
-    `${count} tools are more than some versions take of ${passed.map(({ who, most }) => `${who} (${most})`).join(', ')}.`,
+    `${count} tools exceed the limit in some versions of ${passed.map(({ who, limit }) => `${who} (${limit})`).join(', ')}.`,
     {
       evidence: passed.map(({ who, source }) => ({ label: who, text: source })),
     },
@@ -110,9 +112,9 @@ export function toolCountVerdict(count: number, hosts: readonly HostId[]): Verdi
 export const COMPATIBILITY_CHECKS: Check<Offer>[] = [
   {
     id: 'hosts.tool-names',
-    title: 'Hosts take the names of the tools',
-    fix: 'Use only letters, digits, _ and -, and shorten the tool or the name of the server in the config.',
-    run: (offer) => (among(NAME_RULES, offer.hosts).length === 0 ? NO_RULE : verdictOf([...nameOffences(offer)])),
+    title: 'Hosts accept the tool names',
+    fix: "Use only letters, digits, _ and -, and shorten the tool's name or the server's name in the config.",
+    run: (offer) => (among(NAME_RULES, offer.hosts).length === 0 ? NO_RULE : verdictOf([...nameViolations(offer)])),
   },
   { ...TOOL_COUNT, run: ({ tools, hosts }) => toolCountVerdict(tools.length, hosts) },
   schemaCheck(
@@ -122,40 +124,40 @@ export const COMPATIBILITY_CHECKS: Check<Offer>[] = [
   ),
   schemaCheck(
     'property-names',
-    'Hosts take the names of the parameters',
+    'Hosts accept the parameter names',
     'Use 1 to 64 letters, digits, _, . and -, and map the name back in the tool.',
   ),
   schemaCheck(
     'portable',
     'Hosts understand the input schemas',
-    'Give each value a type and each array its "items", and keep enums to strings.',
+    'Give each value a type and each array "items", and use only strings in enums.',
   ),
-  schemaCheck('refs', 'Input schemas do without $ref', 'Write the definitions inline.'),
+  schemaCheck('refs', 'Input schemas do not use $ref', 'Write the definitions inline.'),
   schemaCheck(
     'dialect',
     'Output schemas are in the default dialect',
-    'Leave out "$schema", and keep to keywords that draft-07 and 2020-12 share.',
+    'Leave out "$schema", and use only keywords that draft-07 and 2020-12 share.',
   ),
   {
     id: 'hosts.text-length',
-    title: 'Descriptions and instructions are not cut short',
+    title: 'Descriptions and instructions are not truncated',
     fix: 'Put what matters first, and move the rest to a resource.',
     run({ tools, instructions, hosts }) {
-      const refusers = among([TEXT_RULE], hosts);
+      const rejectedBy = among([TEXT_RULE], hosts);
       const texts = [{ name: 'instructions', description: instructions }, ...tools];
       const tooLong = texts.filter(
-        ({ description }) => typeof description === 'string' && description.length > TEXT_RULE.longest,
+        ({ description }) => typeof description === 'string' && description.length > TEXT_RULE.maxLength,
       );
-      const what = `is cut after ${TEXT_RULE.longest} characters`;
-      return refusers.length === 0
+      const what = `is truncated after ${TEXT_RULE.maxLength} characters`;
+      return rejectedBy.length === 0
         ? NO_RULE
-        : verdictOf(tooLong.map(({ name }) => ({ subject: name, what, refusers })));
+        : verdictOf(tooLong.map(({ name }) => ({ subject: name, what, rejectedBy })));
     },
   },
   {
     id: 'text.hidden',
-    title: 'No description holds hidden characters',
-    fix: 'The model reads these and the user does not. Remove them, or stop using a server that is not yours.',
+    title: 'No description contains hidden characters',
+    fix: 'The model reads these characters, but the user cannot see them. Remove them, or stop using the server if it is not yours.',
     run({ items }) {
       const found = items.flatMap(([subject, item]) => [...hiddenIn(item)].map((what) => ({ subject, what })));
       if (found.length === 0) return pass();

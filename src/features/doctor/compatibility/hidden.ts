@@ -4,8 +4,11 @@ import { quote } from '../../../common/text.ts';
 
 const HIDDEN = /[\p{Default_Ignorable_Code_Point}]|[^\P{Cc}\t\n\r]/gu;
 
-/** Emoji and many scripts need joiners and direction marks. Three regional flags are spelt with tag characters. */
-const HONEST = new RegExp(
+/**
+ * Legitimate uses: emoji and many scripts need joiners and direction marks, and three regional flags use tag
+ * characters.
+ */
+const LEGITIMATE = new RegExp(
   [
     '\\u{1f3f4}\\u{e0067}\\u{e0062}[\\u{e0061}-\\u{e007a}]{3}\\u{e007f}',
     '(?<=\\p{Emoji})[\\ufe0e\\ufe0f]\\u200d?',
@@ -19,7 +22,7 @@ const TAGS_START = 0xe0000;
 
 function describe(text: string): string | undefined {
   if (text.search(HIDDEN) === -1) return undefined;
-  const points = (text.replace(HONEST, '').match(HIDDEN) ?? []).map((found) => found.codePointAt(0) ?? 0);
+  const points = (text.replace(LEGITIMATE, '').match(HIDDEN) ?? []).map((found) => found.codePointAt(0) ?? 0);
   if (points.length === 0) return undefined;
   // Tag characters mirror ASCII, so they can carry whole sentences.
   const spelt = points.flatMap((point) =>
@@ -29,10 +32,10 @@ function describe(text: string): string | undefined {
   const names = [...new Set(points)]
     .slice(0, 5)
     .map((point) => `U+${point.toString(16).toUpperCase().padStart(4, '0')}`);
-  return `holds ${names.join(', ')}`;
+  return `contains ${names.join(', ')}`;
 }
 
-/** Every key and string inside `value` that holds hidden characters. */
+/** Describes every key and string in `value` that contains hidden characters. */
 export function* hiddenIn(value: unknown, pointer = ''): Generator<string> {
   const found = typeof value === 'string' && describe(value);
   if (found) yield `${pointer} ${found}`;

@@ -1,12 +1,12 @@
-// What hosts and model APIs refuse although the specification allows it. Each row names its source.
-// Most sources are bug reports, so a later version may take what an earlier one refused.
+// What hosts and model APIs reject although the specification allows it. Each row names its source. Most sources are
+// bug reports, so a later version may accept what an earlier one rejected.
 import { isObject, type JsonObject } from '../../../common/json.ts';
 import { quote } from '../../../common/text.ts';
 import { resolveRef } from '../../../schema/resolve.ts';
 import type { Subschema } from '../../../schema/walk.ts';
 import type { HostId } from '../../../targets/hosts.ts';
 
-export interface Refuser {
+export interface HostSource {
   who: string;
   hosts: readonly HostId[];
   source: string;
@@ -15,7 +15,7 @@ export interface Refuser {
 const issue = (repository: string, number: number): string => `https://github.com/${repository}/issues/${number}`;
 const by =
   (who: string, hosts: HostId[]) =>
-  (source: string): Refuser => ({ who, hosts, source });
+  (source: string): HostSource => ({ who, hosts, source });
 
 const claude = by('Claude', ['claude-desktop', 'claude-code']);
 const claudeCode = by('Claude Code', ['claude-code']);
@@ -27,49 +27,49 @@ const windsurf = by('Windsurf', ['windsurf']);
 
 const CLAUDE_CODE_DOCS = 'https://code.claude.com/docs/en/mcp';
 
-export interface NameRule extends Refuser {
-  longest: number;
-  /** What the host puts in front. */
+export interface NameRule extends HostSource {
+  maxLength: number;
+  /** The prefix that the host adds to a tool name. */
   prefix?(server: string): string;
-  /** Characters that it refuses, or replaces with `_` if it `cleans`. */
-  foreign?: RegExp;
-  cleans?: true;
+  /** Characters that the host rejects, or replaces with `_` if `replacesInvalid` is set. */
+  invalid?: RegExp;
+  replacesInvalid?: true;
 }
 
 export const NAME_RULES: NameRule[] = [
-  { ...claude(issue('anthropics/claude-code', 21050)), longest: 64, foreign: /[^\w-]/g },
-  { ...claudeCode(CLAUDE_CODE_DOCS), longest: 128, prefix: (server) => `mcp__${server}__` },
-  { ...openAi(issue('openai/codex', 8174)), longest: 64, foreign: /[^\w-]/g },
+  { ...claude(issue('anthropics/claude-code', 21050)), maxLength: 64, invalid: /[^\w-]/g },
+  { ...claudeCode(CLAUDE_CODE_DOCS), maxLength: 128, prefix: (server) => `mcp__${server}__` },
+  { ...openAi(issue('openai/codex', 8174)), maxLength: 64, invalid: /[^\w-]/g },
   {
     ...vscode(issue('microsoft/vscode', 243602)),
-    longest: 64,
+    maxLength: 64,
     prefix: (server) => `mcp_${server}_`,
-    foreign: /[^\w-]/g,
-    cleans: true,
+    invalid: /[^\w-]/g,
+    replacesInvalid: true,
   },
-  { ...cursor(issue('awslabs/mcp', 1283)), longest: 59, prefix: (server) => server },
+  { ...cursor(issue('awslabs/mcp', 1283)), maxLength: 59, prefix: (server) => server },
   {
     ...gemini('https://github.com/google-gemini/gemini-cli/blob/main/docs/tools/mcp-server.md'),
-    longest: 63,
+    maxLength: 63,
     prefix: (server) => `mcp_${server}_`,
-    foreign: /[^\w.:-]/g,
-    cleans: true,
+    invalid: /[^\w.:-]/g,
+    replacesInvalid: true,
   },
 ];
 
-/** Over all of a host's servers together. */
-export const COUNT_RULES: (Refuser & { most: number })[] = [
-  { ...cursor(issue('Snowflake-Labs/mcp', 77)), most: 80 },
-  { ...windsurf('https://docs.windsurf.com/windsurf/cascade/mcp'), most: 100 },
-  { ...vscode(issue('microsoft/vscode-copilot-release', 13065)), most: 128 },
-  { ...gemini(issue('google-gemini/gemini-cli', 19083)), most: 512 },
+/** Limits on the total across all of a host's servers. */
+export const COUNT_RULES: (HostSource & { limit: number })[] = [
+  { ...cursor(issue('Snowflake-Labs/mcp', 77)), limit: 80 },
+  { ...windsurf('https://docs.windsurf.com/windsurf/cascade/mcp'), limit: 100 },
+  { ...vscode(issue('microsoft/vscode-copilot-release', 13065)), limit: 128 },
+  { ...gemini(issue('google-gemini/gemini-cli', 19083)), limit: 512 },
 ];
 
-export const TEXT_RULE = { ...claudeCode(CLAUDE_CODE_DOCS), longest: 2_048 };
+export const TEXT_RULE = { ...claudeCode(CLAUDE_CODE_DOCS), maxLength: 2_048 };
 
 export interface SchemaRule {
   check: 'root' | 'property-names' | 'portable' | 'refs' | 'dialect';
-  refusers: Refuser[];
+  rejectedBy: HostSource[];
   in?: 'outputSchema';
   /** What is wrong with this subschema, if anything. */
   flaw(found: Subschema, root: JsonObject): string | false | undefined;
@@ -78,20 +78,20 @@ export interface SchemaRule {
 const propertiesOf = ({ properties }: JsonObject): [string, unknown][] =>
   Object.entries(isObject(properties) ? properties : {});
 const hasType = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
-const TELLS_TYPE = ['type', 'enum', 'const', '$ref', 'anyOf', 'oneOf', 'allOf'];
+const TYPE_KEYWORDS = ['type', 'enum', 'const', '$ref', 'anyOf', 'oneOf', 'allOf'];
 
 function refFlaw({ schema, pointer }: Subschema, root: JsonObject): string | undefined {
   const { $ref } = schema;
   if (typeof $ref !== 'string') return undefined;
   if (!$ref.startsWith('#')) return `refers to another document, ${quote($ref)}`;
-  if (resolveRef(root, schema) === undefined) return `refers to ${quote($ref)}, which is not there`;
+  if (resolveRef(root, schema) === undefined) return `refers to ${quote($ref)}, which does not exist`;
   return `#${pointer}/`.startsWith(`${$ref}/`) ? 'is recursive' : 'has its type only behind a $ref';
 }
 
 export const SCHEMA_RULES: SchemaRule[] = [
   {
     check: 'root',
-    refusers: [claude(issue('anthropics/claude-code', 4886)), openAi(issue('langchain-ai/langchainjs', 9804))],
+    rejectedBy: [claude(issue('anthropics/claude-code', 4886)), openAi(issue('langchain-ai/langchainjs', 9804))],
     flaw({ schema, depth }) {
       const keyword = depth === 0 && ['oneOf', 'anyOf', 'allOf'].find((each) => each in schema);
       return keyword && `has ${keyword} at its root`;
@@ -99,7 +99,7 @@ export const SCHEMA_RULES: SchemaRule[] = [
   },
   {
     check: 'root',
-    refusers: [openAi(issue('openai/openai-agents-python', 449))],
+    rejectedBy: [openAi(issue('openai/openai-agents-python', 449))],
     flaw({ schema, depth }) {
       if (depth > 0 || ['oneOf', 'anyOf', 'allOf'].some((each) => each in schema)) return undefined;
       const keyword = ['enum', 'not'].find((each) => each in schema);
@@ -108,18 +108,18 @@ export const SCHEMA_RULES: SchemaRule[] = [
   },
   {
     check: 'property-names',
-    refusers: [claude(issue('anthropics/claude-code', 79418))],
+    rejectedBy: [claude(issue('anthropics/claude-code', 79418))],
     flaw: ({ propertyPath: [name, deeper] = [] }) =>
-      name !== undefined && deeper === undefined && !/^[\w.-]{1,64}$/.test(name) && 'has a name that is refused',
+      name !== undefined && deeper === undefined && !/^[\w.-]{1,64}$/.test(name) && 'has an unsupported property name',
   },
   {
     check: 'portable',
-    refusers: [vscode(issue('microsoft/vscode', 246119))],
+    rejectedBy: [vscode(issue('microsoft/vscode', 246119))],
     flaw: ({ schema }) => hasType(schema, 'array') && !schema.items && 'is an array with no "items"',
   },
   {
     check: 'portable',
-    refusers: [claude(issue('anthropics/claude-code', 92900))],
+    rejectedBy: [claude(issue('anthropics/claude-code', 92900))],
     flaw({ schema }) {
       const [name] = propertiesOf(schema).find(([, each]) => typeof each === 'boolean') ?? [];
       return name !== undefined && `has true or false as the schema of ${quote(name)}`;
@@ -127,27 +127,27 @@ export const SCHEMA_RULES: SchemaRule[] = [
   },
   {
     check: 'portable',
-    refusers: [gemini(issue('JetBrains/mcp-jetbrains', 71))],
+    rejectedBy: [gemini(issue('JetBrains/mcp-jetbrains', 71))],
     flaw: ({ schema }) =>
       Array.isArray(schema.enum) &&
       schema.enum.some((each) => typeof each !== 'string') &&
-      'has an enum that is not of strings',
+      'has an enum with non-string values',
   },
   {
     check: 'portable',
-    refusers: [gemini(issue('modelcontextprotocol/inspector', 1005))],
+    rejectedBy: [gemini(issue('modelcontextprotocol/inspector', 1005))],
     flaw: ({ schema, propertyPath = [] }) =>
-      propertyPath.length > 0 && !TELLS_TYPE.some((keyword) => keyword in schema) && 'has no type',
+      propertyPath.length > 0 && !TYPE_KEYWORDS.some((keyword) => keyword in schema) && 'has no type',
   },
   {
     check: 'refs',
-    refusers: [claude(issue('anthropics/claude-code', 18260)), gemini(issue('google-gemini/gemini-cli', 13326))],
+    rejectedBy: [claude(issue('anthropics/claude-code', 18260)), gemini(issue('google-gemini/gemini-cli', 13326))],
     flaw: refFlaw,
   },
   {
     check: 'dialect',
     in: 'outputSchema',
-    refusers: [claude(issue('anthropics/claude-code', 86142))],
+    rejectedBy: [claude(issue('anthropics/claude-code', 86142))],
     flaw: ({ schema: { $schema }, depth }) =>
       depth === 0 && typeof $schema === 'string' && !$schema.includes('2020-12') && `declares ${quote($schema)}`,
   },

@@ -1,4 +1,4 @@
-// Starts a server as a host would, and if that fails, finds which difference matters.
+// Starts a server as a host would, and if that fails, finds which difference causes it.
 import { delimiter, dirname, parse } from 'node:path';
 import { broken, pass, type Verdict, verdictOfError } from '../../../checks/check.ts';
 import type { ConnectOptions } from '../../../client/connect.ts';
@@ -9,7 +9,7 @@ import { connectTo } from '../../../targets/target.ts';
 import type { Command } from '../../../transport/stdio.ts';
 import { commandVerdict, findProgram } from './command.ts';
 
-/** What even the strictest hosts pass on, and our own home, so that modules that we serve write nowhere else. */
+/** The variables that even the strictest hosts pass on, plus MCPRIG_HOME so that served modules write nowhere else. */
 const BASICS =
   /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TMPDIR|TZ|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|COMSPEC|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE)|MCPRIG_HOME)$/i;
 
@@ -32,7 +32,7 @@ const onDesktopPath = (launch: Command): Command =>
 
 const inRoot = (launch: Command): Command => ({ ...launch, cwd: parse(process.cwd()).root });
 
-/** Needs no start, so it also serves a config that is only read. */
+/** Does not start the server, so it also works without `--connect`. */
 export function desktopPathVerdict(launch: Command, { title }: Host): Verdict | undefined {
   const found = commandVerdict(onDesktopPath(launch));
   if (found.status === 'pass') return undefined;
@@ -44,7 +44,7 @@ export function desktopPathVerdict(launch: Command, { title }: Host): Verdict | 
 
 type Attempt = (launch: Command) => Promise<ToolkitError | undefined>;
 
-/** Halves the list. It assumes that all of them together are too many to lose. */
+/** Bisects to find the variables that the server needs. Assumes that it fails without all of `names`. */
 async function neededAmong(names: string[], fails: (names: string[]) => Promise<unknown>): Promise<string[]> {
   if (names.length <= 1) return names;
   const needed: string[] = [];
@@ -57,16 +57,20 @@ async function explain(launch: Command, host: Host, failure: ToolkitError, attem
   const { title, launch: style, keys } = host;
   const { evidence } = verdictOfError(failure);
   const because = (cause: string, fix: string, subjects?: string[]) =>
-    broken(`It starts here but not as ${title} starts it: ${cause} ${failure.message}`, { fix, evidence, subjects });
+    broken(`The server starts here, but not the way ${title} starts it: ${cause} ${failure.message}`, {
+      fix,
+      evidence,
+      subjects,
+    });
   if (style.desktop && (await attempt(inRoot(launch))))
-    return because('it depends on its working folder.', 'Use absolute paths in its arguments and in its code.');
+    return because('it depends on its working directory.', 'Use absolute paths in its arguments and in its code.');
   if (style.desktop && (await attempt(onDesktopPath(launch))))
     return because("it depends on your shell's PATH.", "Give full paths, or set PATH in the entry's env.");
   const withheld = withheldBy(style, launch);
-  // Each try of a server that hangs would take the whole timeout.
+  // Bisect only after an exit: each attempt at a server that hangs would take the whole timeout.
   const needed =
     failure.code === 'server.exited' ? await neededAmong(withheld, (names) => attempt(without(launch, names))) : [];
-  const names = needed.join(', ') || 'a variable of your shell';
+  const names = needed.join(', ') || 'a variable from your shell';
   return because(
     `it needs ${names}, which the host does not pass on.`,
     `Add ${names} to the entry's ${keys.includes('env_vars') ? 'env_vars' : 'env'}.`,
@@ -78,7 +82,7 @@ async function explain(launch: Command, host: Host, failure: ToolkitError, attem
 export async function launchAs(host: Host, launch: Command, options: ConnectOptions): Promise<Verdict> {
   const { desktop } = host.launch;
   const withheld = withheldBy(host.launch, launch);
-  if (!desktop && withheld.length === 0) return pass(`${host.title} starts it as mcprig did.`);
+  if (!desktop && withheld.length === 0) return pass(`${host.title} starts the server the same way as mcprig.`);
   const missing = desktop && desktopPathVerdict(launch, host);
   if (missing) return missing;
   const attempt: Attempt = (variant) =>
@@ -88,5 +92,7 @@ export async function launchAs(host: Host, launch: Command, options: ConnectOpti
     );
   const bare = without(launch, withheld);
   const failure = await attempt(desktop ? inRoot(onDesktopPath(bare)) : bare);
-  return failure ? explain(launch, host, failure, attempt) : pass(`It starts as ${host.title} starts it.`);
+  return failure
+    ? explain(launch, host, failure, attempt)
+    : pass(`The server also starts the way ${host.title} starts it.`);
 }

@@ -1,4 +1,4 @@
-// What can be told about a command without starting it.
+// Checks on a command that do not start it.
 import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { basename, isAbsolute, resolve } from 'node:path';
 import which from 'which';
@@ -21,7 +21,9 @@ export function findProgram({ command, env, cwd = '.' }: Command): string | unde
   return which.sync(/[\\/]/.test(command) ? resolve(cwd, command) : command, { path, nothrow: true }) ?? undefined;
 }
 
-/** The program that a script's first line names, with any carriage return that the system would take as part of it. */
+/**
+ * The program in a script's shebang line, including any carriage return, which the system treats as part of the name.
+ */
 function interpreterOf(path: string): string | undefined {
   if (process.platform === 'win32') return undefined;
   const head = Buffer.alloc(256);
@@ -42,17 +44,17 @@ function notFound({ command, cwd = '.', env }: Command): Verdict {
     return broken(`${path} is not an executable file.`, {
       fix: 'Run chmod +x on it, or start it through its interpreter, as in: node server.js',
     });
-  const said = (fix: string) =>
-    broken(`The command ${shown} was not found${env?.PATH ? ' on the PATH that it is given' : ''}.`, { fix });
-  if (command !== command.trim()) return said('Remove the spaces around it.');
-  if (command.startsWith('~')) return said('Only a shell knows ~. Write the full path.');
+  const summary = (fix: string) =>
+    broken(`The command ${shown} was not found${env?.PATH ? " on the PATH in the server's env" : ''}.`, { fix });
+  if (command !== command.trim()) return summary('Remove the spaces around it.');
+  if (command.startsWith('~')) return summary('Only a shell expands ~. Write the full path.');
   if (/\s/.test(command) && findProgram({ command: command.split(/\s/)[0] ?? '', cwd, env }))
-    return said('Give the program alone as the command, and each argument as a word of its own.');
+    return summary('Put only the program in the command, and pass each argument separately.');
   const install = INSTALL_HINTS.find(([name]) => name.test(command))?.[1] ?? 'Install it';
-  return said(`${install}, or give its full path.`);
+  return summary(`${install}, or give its full path.`);
 }
 
-/** The script that an interpreter is given first. Later words may be anything. */
+/** The interpreter's first argument, if it is a script. Later arguments may be anything. */
 function scriptOf({ command, args: [first] = [] }: Command): string | undefined {
   const isInterpreter = /^(node|python[\d.]*|ruby|php|bash|sh)$/.test(programName(command));
   return isInterpreter && first && /^[^-].*\.([cm]?[jt]s|py|rb|php|sh)$/.test(first) ? first : undefined;
@@ -67,13 +69,13 @@ export const COMMAND_FOUND: Rule = {
 export function commandVerdict(launch: Command): Verdict {
   const { cwd = '.' } = launch;
   if (!existsSync(cwd) || isFile(cwd))
-    return broken(`There is no folder ${cwd} to start in.`, { fix: 'Correct its cwd.' });
+    return broken(`The working directory ${cwd} does not exist.`, { fix: "Correct the server's cwd." });
   const path = findProgram(launch);
   if (!path) return notFound(launch);
   const interpreter = interpreterOf(path);
   if (interpreter?.endsWith('\r'))
     return broken(`The first line of ${path} ends in a carriage return.`, {
-      fix: 'Save the script with LF line ends.',
+      fix: 'Save the script with LF line endings.',
     });
   if (interpreter && !findProgram({ ...launch, command: interpreter }))
     return broken(`${path} is a script for ${quote(interpreter)}, which was not found.`, {
@@ -82,14 +84,14 @@ export function commandVerdict(launch: Command): Verdict {
   const script = scriptOf(launch);
   if (script && !existsSync(resolve(cwd, script)))
     return broken(`There is no script ${resolve(cwd, script)}.`, {
-      fix: script.startsWith('~') ? 'Only a shell knows ~. Write the full path.' : 'Build it, or correct the path.',
+      fix: script.startsWith('~') ? 'Only a shell expands ~. Write the full path.' : 'Build it, or correct the path.',
     });
   return pass(path);
 }
 
 export const RELATIVE_PATHS: Rule = {
   id: 'launch.paths',
-  title: 'No path depends on the folder that the host starts in',
+  title: "No path depends on the host's working directory",
   fix: 'Write absolute paths.',
 };
 
@@ -101,7 +103,7 @@ export const relativePathsOf = (launch: Command): string[] =>
 export const WINDOWS_SPAWN: Rule = {
   id: 'launch.windows',
   title: 'Windows hosts can start the command',
-  fix: 'Start node on the script itself, and move values that hold spaces into env.',
+  fix: 'Run the script directly with node, and move values that contain spaces into env.',
 };
 
 export function windowsVerdict(path: string, args: readonly string[] = []): Verdict {

@@ -1,15 +1,17 @@
-// Faults in a server's raw output. A client that waits for whole lines sees none of them, only silence.
+// Framing errors in a server's raw output. To a client that waits for complete lines, they look like a hang.
 import { isObject, tryParseJson } from '../../../common/json.ts';
-import { OPENING_FRAME } from '../witness.ts';
+import { OPENING_FRAME } from '../traffic-log.ts';
 
 export const BAD_FRAMING = 'stdio.framing';
 
 export const LENGTH_FRAMED = {
   message: 'The server frames its messages with Content-Length headers, as a language server does.',
-  fix: 'Read and write one JSON value a line, with no headers.',
+  fix: 'Read and write one JSON value per line, with no headers.',
 };
 
-/** The first header takes the damage where a reader joins it to what came before. */
+/**
+ * Content-Type goes first, so that Content-Length stays intact if the server joins the first header to earlier input.
+ */
 export const LENGTH_FRAMED_OPENING = `Content-Type: application/json\r\nContent-Length: ${OPENING_FRAME.length}\r\n\r\n${OPENING_FRAME}\n`;
 
 export function framingFault(text: string): typeof LENGTH_FRAMED | undefined {
@@ -29,7 +31,7 @@ export function framingFault(text: string): typeof LENGTH_FRAMED | undefined {
   if (/^\s+"jsonrpc": /m.test(text) && /^\}\s*$/m.test(text))
     return {
       message: 'The server spreads a message over several lines.',
-      fix: 'Write each message as one line, with no indenting.',
+      fix: 'Write each message as one line, without indentation.',
     };
   return undefined;
 }

@@ -1,4 +1,4 @@
-// Commands that fetch whatever is newest each time that they start.
+// Launchers such as npx that may fetch the newest version on every start.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
@@ -69,10 +69,10 @@ export function launcherVerdict({ command, args = [], cwd = '.' }: Command): Ver
     const isInstalled = ['.bin', ''].some((folder) => existsSync(join(cwd, 'node_modules', folder, name)));
     if (launcher.pinned.test(name) || LOCAL.test(name) || isInstalled) return pass();
     const bare = name.replace(/(?<=.)(@[^/]*|:latest|[<>~=]=?[\d.*]+)$/, '');
-    return warn(`${quote(name)} can be other code at each start, and a download slows the start.`, {
+    return warn(`${quote(name)} has no exact version, so each start may download and run different code.`, {
       fix: `Name an exact version, as in ${bare}${launcher.example}`,
       subjects: [name],
     });
   }
-  return skip('The command fetches nothing.');
+  return skip('The command downloads nothing.');
 }

@@ -1,33 +1,40 @@
-// Starts a server as seldom as it can: a start takes longer than all the questions do, so a process that has had one
-// conversation is offered the next. It is ended before another is started, since it may hold a port or a lock.
+// Starts a server as few times as possible: a start takes longer than all the requests, so a process is reused for the
+// next connection. It is ended before another starts, because it may hold a port or a lock.
 import { type ConnectOptions, connectOver } from '../../../client/connect.ts';
 import type { Client } from '../../../client/index.ts';
 import type { ToolkitError } from '../../../common/errors.ts';
 import { connectTo, type ParsedTarget } from '../../../targets/target.ts';
 import type { Command, StdioTransport } from '../../../transport/stdio.ts';
 import type { Transport } from '../../../transport/transport.ts';
-import { asFinding, type Witness } from '../witness.ts';
+import { asFinding, type TrafficLog } from '../traffic-log.ts';
 import { ServerProcess } from './server-process.ts';
 
-/** By now both eras' openings have gone unanswered. */
+/** By this time, both `server/discover` and `initialize` have gone unanswered. */
 const SILENCE_MS = 3_000;
-/** For a process that has just answered. A no or a silence only costs a start. */
-const PROMPTLY_MS = 500;
+/** The timeout for reconnecting to a process that has just responded. A failure only costs one more start. */
+const RECONNECT_MS = 500;
+
+type State =
+  /** No process is kept, and closing a connection ends its process. */
+  | { name: 'none' }
+  /** `release()` is closing a connection, whose process will be kept. */
+  | { name: 'releasing' }
+  /** This process is kept for the next connection, until `end()`. */
+  | { name: 'kept'; server: ServerProcess };
 
 export class Processes {
   readonly all: ServerProcess[] = [];
-  /** How many it took to get the first connection. */
+  /** How many starts the first connection took. */
   startsToConnect = 0;
-  /** How a handshake was turned down by a process that had been sent nothing but `server/discover`. */
+  /** The error for `initialize` from a process that had received only `server/discover`. */
   refusalAfterDiscover: ToolkitError | undefined;
   readonly #target: ParsedTarget & Command;
-  readonly #witness: Witness;
-  #idle: ServerProcess | undefined;
-  #isLeaving = false;
+  readonly #traffic: TrafficLog;
+  #state: State = { name: 'none' };
 
-  constructor(target: ParsedTarget & Command, witness: Witness) {
+  constructor(target: ParsedTarget & Command, traffic: TrafficLog) {
     this.#target = target;
-    this.#witness = witness;
+    this.#traffic = traffic;
   }
 
   readonly connect = (options: ConnectOptions): Promise<Client> => {
@@ -35,49 +42,51 @@ export class Processes {
     return options.protocol ? this.#start(options) : this.#legacyAfterModern(options);
   };
 
-  /** Ends the conversation, and keeps its process. */
-  readonly leave = async (client: Client): Promise<void> => {
-    this.#isLeaving = true;
+  /** Closes the client, and keeps its process for reuse. */
+  readonly release = async (client: Client): Promise<void> => {
+    const before = this.#state;
+    this.#state = { name: 'releasing' };
     await client.close();
-    this.#isLeaving = false;
+    // A connection that was already closed leaves no process to keep.
+    if (this.#state.name === 'releasing') this.#state = before;
   };
 
-  /** The process that was kept, for frames that no client would send. */
-  handOver(): StdioTransport | undefined {
-    return this.#idle?.handOver();
+  /** The transport of the kept process, for the protocol checks to send raw frames on. */
+  takeTransport(): StdioTransport | undefined {
+    return this.#state.name === 'kept' ? this.#state.server.takeTransport() : undefined;
   }
 
   async end(): Promise<void> {
-    await this.#idle?.link.close();
-    this.#idle = undefined;
+    if (this.#state.name === 'kept') await this.#state.server.transport.close();
+    this.#state = { name: 'none' };
   }
 
   async #first(options: ConnectOptions, triesHeaders: boolean): Promise<Client> {
     const silence = triesHeaders ? setTimeout(() => this.all[0]?.tryLengthFraming(), SILENCE_MS) : undefined;
-    const connecting = this.#witness.timed(this.#start(options));
+    const connecting = this.#traffic.timed(this.#start(options));
     const client = await connecting.catch(() => undefined);
     clearTimeout(silence);
     if (this.all[0]?.diedAfterHeaders) {
       await client?.close();
       this.all.length = 0;
-      this.#witness.forgetConnecting();
+      this.#traffic.forgetConnecting();
       return this.#first(options, false);
     }
     this.startsToConnect = this.all.length;
-    if (!client || !this.all[0]?.isSpoilt) return connecting;
+    if (!client || !this.all[0]?.isTainted) return connecting;
     await client.close();
     return this.#start(options);
   }
 
-  /** A process may settle on the modern era at its first real request, but should not at the probe. */
+  /** A process may commit to the modern era on its first real request, but should not on `server/discover`. */
   async #legacyAfterModern(options: ConnectOptions): Promise<Client> {
-    // A timeout would also hold for every later request.
-    const signal = AbortSignal.timeout(PROMPTLY_MS);
+    // A signal, because `timeoutMs` would also apply to every later request.
+    const signal = AbortSignal.timeout(RECONNECT_MS);
     const client = await this.#resume({ ...options, signal }).catch((error) => {
       if (error !== signal.reason) asFinding(error);
     });
     if (client) return client;
-    await this.leave(await this.#start({ ...options, era: 'modern' }));
+    await this.release(await this.#start({ ...options, era: 'modern' }));
     return this.#resume(options).catch((error) => {
       this.refusalAfterDiscover = asFinding(error);
       return this.#start(options);
@@ -85,9 +94,9 @@ export class Processes {
   }
 
   #resume(options: ConnectOptions): Promise<Client> {
-    const kept = this.#idle;
-    if (!kept) return this.#start(options);
-    return this.#connectOver(async () => this.#lend(kept), options);
+    const state = this.#state;
+    if (state.name !== 'kept') return this.#start(options);
+    return this.#connectOver(async () => this.#newConnection(state.server), options);
   }
 
   #connectOver(newTransport: () => Promise<Transport>, options: ConnectOptions): Promise<Client> {
@@ -100,15 +109,15 @@ export class Processes {
     const newTransport = async (): Promise<Transport> => {
       const started = new ServerProcess(this.#target, options.onWire, (fault) => stop.abort(fault));
       this.all.push(started);
-      return this.#lend(started);
+      return this.#newConnection(started);
     };
     return this.#connectOver(newTransport, { ...options, signal: stop.signal });
   }
 
-  #lend(server: ServerProcess): Transport {
-    return server.lend(this.#witness, async () => {
-      if (this.#isLeaving) this.#idle = server;
-      else await server.link.close();
+  #newConnection(server: ServerProcess): Transport {
+    return server.newConnection(this.#traffic, async () => {
+      if (this.#state.name === 'releasing') this.#state = { name: 'kept', server };
+      else await server.transport.close();
     });
   }
 }

@@ -1,20 +1,20 @@
-// One start of a server: its raw output, and the conversations that it has, one after another.
+// One server process: its raw output, and the connections that use it in turn.
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { ToolkitError } from '../../../common/errors.ts';
 import { type Command, StdioTransport } from '../../../transport/stdio.ts';
 import type { Tap, Transport } from '../../../transport/transport.ts';
-import type { Witness } from '../witness.ts';
+import type { TrafficLog } from '../traffic-log.ts';
 import { BAD_FRAMING, framingFault, LENGTH_FRAMED_OPENING } from './framing.ts';
 
 const KEPT_BYTES = 64 * 1024;
-/** A newline that is written apart from its message follows sooner than this. */
+/** How long to wait for a newline that is written separately from its message. */
 const QUIET_MS = 1_000;
 
 export class ServerProcess {
-  readonly link: StdioTransport;
+  readonly transport: StdioTransport;
   spawnMs: number | undefined;
   firstByteMs: number | undefined;
-  /** Up to its first answer. */
+  /** Counted until the first response. */
   stderrBytes = 0;
   hasAnswered = false;
   #stdout = Buffer.alloc(0);
@@ -25,73 +25,73 @@ export class ServerProcess {
   constructor(command: Command, onWire: Tap | undefined, onFault: (error: ToolkitError) => void) {
     const began = performance.now();
     const onStart = (child: ChildProcessWithoutNullStreams): void => this.#watch(child, began, onFault);
-    this.link = new StdioTransport({ ...command, onStart }, (event) => {
+    this.transport = new StdioTransport({ ...command, onStart }, (event) => {
       onWire?.(event);
       this.#tap?.(event);
     });
   }
 
-  /** Its start, lines or not. */
+  /** The beginning of the raw output, including incomplete lines. */
   get stdout(): string {
     return this.#stdout.toString().trim();
   }
 
-  /** It is still in use, after bytes that a sound server may take amiss. */
-  get isSpoilt(): boolean {
+  /** The process is still in use after it was sent Content-Length headers, which may confuse a correct server. */
+  get isTainted(): boolean {
     return this.#wasSentHeaders && !this.#isEnding;
   }
 
-  /** Those bytes may be what ended it, so nothing that came of this start counts. */
+  /** The headers may have caused the exit, so the results of this start are discarded. */
   get diedAfterHeaders(): boolean {
     return this.#wasSentHeaders && this.#lost !== undefined;
   }
 
   get #isEnding(): boolean {
-    return this.link.pipes.stdin.writableEnded;
+    return this.transport.pipes.stdin.writableEnded;
   }
 
-  /** A link for one conversation. */
-  lend(witness: Witness, close: () => Promise<void>): Transport {
+  /** A transport for one connection. Closing it calls `close` instead of ending the process. */
+  newConnection(traffic: TrafficLog, close: () => Promise<void>): Transport {
     if (this.#lost) throw this.#lost;
-    const { link } = this;
-    const loan: Transport = {
+    const { transport } = this;
+    const wrapper: Transport = {
       transport: 'stdio',
       onFrame: () => {},
       onLost: () => {},
-      send: (frame) => link.send(frame),
-      evidence: () => link.evidence(),
+      send: (frame) => transport.send(frame),
+      evidence: () => transport.evidence(),
       close,
     };
-    link.onFrame = (frame) => loan.onFrame(frame);
-    link.onLost = (error) => {
+    transport.onFrame = (frame) => wrapper.onFrame(frame);
+    transport.onLost = (error) => {
       this.#lost = error;
-      loan.onLost(error);
+      wrapper.onLost(error);
     };
-    const judge = witness.judge.watch('stdio');
-    const note = witness.frameTap(() => {
+    const checker = traffic.checker.watch('stdio');
+    const note = traffic.frameTap(() => {
       this.hasAnswered = true;
     });
     this.#tap = (event) => {
-      if (!this.#wasSentHeaders) judge(event);
+      if (!this.#wasSentHeaders) checker(event);
       note(event);
     };
-    return loan;
+    return wrapper;
   }
 
-  /** From now on, only what it prints as it exits is judged. */
-  handOver(): StdioTransport | undefined {
+  /** From now on, the passive checks see only what the process prints as it exits. */
+  takeTransport(): StdioTransport | undefined {
     const tap = this.#tap;
     this.#tap = (event) => {
       if (this.#isEnding && event.kind === 'received' && !event.frame.includes('"jsonrpc"')) tap?.(event);
     };
-    return this.#lost || this.#isEnding ? undefined : this.link;
+    return this.#lost || this.#isEnding ? undefined : this.transport;
   }
 
-  /** A silent server may be waiting for a length header. One that is only slow comes to these bytes last. */
+  /** A silent server may be waiting for a Content-Length header. One that is only slow reads these bytes last. */
   tryLengthFraming(): void {
     if (this.hasAnswered || this.#lost || this.#isEnding) return;
     this.#wasSentHeaders = true;
-    this.link.write(Buffer.from(LENGTH_FRAMED_OPENING));
+    this.transport.write(Buffer.from(LENGTH_FRAMED_OPENING));
   }
 
   #watch(child: ChildProcessWithoutNullStreams, began: number, onFault: (error: ToolkitError) => void): void {

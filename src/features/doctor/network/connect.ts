@@ -3,24 +3,24 @@ import { hasCode, statusOf } from '../../../client/errors.ts';
 import type { Client } from '../../../client/index.ts';
 import { connectTo, type ParsedTarget } from '../../../targets/target.ts';
 import { CONNECTION_LOST, type Tap, type TransportName } from '../../../transport/transport.ts';
-import type { Witness } from '../witness.ts';
+import type { TrafficLog } from '../traffic-log.ts';
 
-export function connectWatched(target: ParsedTarget, witness: Witness, options: ConnectOptions): Promise<Client> {
+export function connectLogged(target: ParsedTarget, traffic: TrafficLog, options: ConnectOptions): Promise<Client> {
   const onTransport = (transport: TransportName): Tap => {
-    const taps = [witness.judge.watch(transport), witness.httpTap(transport), witness.frameTap()];
+    const taps = [traffic.checker.watch(transport), traffic.httpTap(transport), traffic.frameTap()];
     return (event) => {
       for (const tap of taps) tap(event);
     };
   };
   const connecting = connectTo(target, { ...options, onTransport }).catch(async (error) => {
-    // A client takes these for an outage. They are also what some older servers make of a method that they lack.
+    // A client treats these errors as an outage, but some older servers respond this way to an unknown method.
     const mayBeTheProbe = statusOf(error) === 500 || hasCode(error, CONNECTION_LOST);
     if (!mayBeTheProbe || options.era || options.protocol) throw error;
     const legacy = await connectTo(target, { ...options, onTransport, era: 'legacy' }).catch(() =>
       Promise.reject(error),
     );
-    witness.probeFailure = error;
+    traffic.probeFailure = error;
     return legacy;
   });
-  return witness.timed(connecting);
+  return traffic.timed(connecting);
 }

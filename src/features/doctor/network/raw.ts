@@ -1,46 +1,58 @@
-// Single HTTP requests, for what a client would hide by working around it.
+// Single raw HTTP requests, to see faults that our client would work around.
+import { createParser } from 'eventsource-parser';
 import { ToolkitError } from '../../../common/errors.ts';
-import { tryParseJson } from '../../../common/json.ts';
+import { isObject, tryParseJson } from '../../../common/json.ts';
 import type { Headers } from '../../../protocol/headers.ts';
 import { type Endpoint, HttpClient, type HttpRequest } from '../../../transport/http-client.ts';
 import { isEventStream } from '../../../transport/transport.ts';
 
-export interface Answer {
+export interface RawResponse {
   status: number;
   headers: Headers;
-  /** As much of the body as was read. */
+  /** The part of the body that was read. */
   text: string;
-  /** The other side ended it. */
+  /** The server ended the response. */
   ended: boolean;
 }
 
-export interface Asking extends Partial<Pick<HttpRequest, 'method' | 'headers' | 'body'>> {
+export interface RawRequest extends Partial<Pick<HttpRequest, 'method' | 'headers' | 'body'>> {
   timeoutMs: number;
   /** Keep reading after the first event. */
-  holds?: boolean;
+  keepsOpen?: boolean;
 }
 
-const MOST_CHARACTERS = 1024 * 1024;
-/** The blank line of an event may be written apart from it. */
+const MAX_CHARACTERS = 1024 * 1024;
+/** How long to wait for an event's blank line, which may be written separately. */
 const LAST_LINE_MS = 500;
 
-const endsAnEvent = (text: string): boolean => /^data:.*\S[\s\S]*(\r\n\r\n|\n\n|\r\r)/m.test(text);
-const holdsAMessage = (text: string): boolean =>
-  tryParseJson(/^data:(.*\})\s*$(?![\s\S])/m.exec(text)?.[1] ?? '') !== undefined;
+/** The data of each complete, non-empty event in `text`, and the number of comments. */
+export function parseEvents(text: string): { messages: string[]; comments: number } {
+  const parsed = { messages: [] as string[], comments: 0 };
+  createParser({
+    onEvent: ({ data }) => data.trim() && parsed.messages.push(data),
+    onComment: () => parsed.comments++,
+  }).feed(text);
+  return parsed;
+}
 
-export const leavesEventOpen = ({ headers, text }: Answer): boolean =>
-  isEventStream(headers) && holdsAMessage(text) && !endsAnEvent(text);
+const hasEvent = (text: string): boolean => parseEvents(text).messages.length > 0;
 
-/** On a connection of its own. Gives nothing if no head comes. */
-export async function ask(
+/** The stream has a complete JSON message that lacks only the closing blank line. */
+export const leavesEventOpen = ({ headers, text }: RawResponse): boolean =>
+  isEventStream(headers) &&
+  !hasEvent(text) &&
+  parseEvents(`${text}\n\n`).messages.some((data) => isObject(tryParseJson(data)));
+
+/** Uses a new connection. Returns `undefined` if no response headers arrive. */
+export async function rawRequest(
   endpoint: Endpoint,
-  { method = 'POST', headers, body, timeoutMs, holds }: Asking,
-): Promise<Answer | undefined> {
+  { method = 'POST', headers, body, timeoutMs, keepsOpen }: RawRequest,
+): Promise<RawResponse | undefined> {
   const http = new HttpClient(endpoint);
   const stop = new AbortController();
   const timers = [setTimeout(() => stop.abort(), timeoutMs)];
   const usual = { accept: 'application/json, text/event-stream', ...(body && { 'content-type': 'application/json' }) };
-  let answer: Answer | undefined;
+  let received: RawResponse | undefined;
   try {
     const response = await http.request(http.url, {
       method,
@@ -48,17 +60,17 @@ export async function ask(
       body,
       signal: stop.signal,
     });
-    answer = { status: response.statusCode, headers: response.headers, text: '', ended: false };
+    received = { status: response.statusCode, headers: response.headers, text: '', ended: false };
     for await (const chunk of response.body) {
-      answer.text += chunk;
-      if (answer.text.length > MOST_CHARACTERS || (!holds && endsAnEvent(answer.text))) return answer;
-      if (!holds && leavesEventOpen(answer)) timers.push(setTimeout(() => stop.abort(), LAST_LINE_MS));
+      received.text += chunk;
+      if (received.text.length > MAX_CHARACTERS || (!keepsOpen && hasEvent(received.text))) return received;
+      if (!keepsOpen && leavesEventOpen(received)) timers.push(setTimeout(() => stop.abort(), LAST_LINE_MS));
     }
   } catch (error) {
-    if (!answer && !stop.signal.aborted && !(error instanceof ToolkitError)) throw error;
+    if (!received && !stop.signal.aborted && !(error instanceof ToolkitError)) throw error;
   } finally {
     for (const timer of timers) clearTimeout(timer);
     await http.close();
   }
-  return answer && { ...answer, ended: !stop.signal.aborted };
+  return received && { ...received, ended: !stop.signal.aborted };
 }

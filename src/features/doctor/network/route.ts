@@ -1,4 +1,4 @@
-// The steps below HTTP, one at a time, so that each has its own time and its own failure.
+// Runs DNS, TCP and TLS separately, so that each has its own timing and its own failure.
 import { lookup } from 'node:dns/promises';
 import { once } from 'node:events';
 import { connect, isIP, type Socket } from 'node:net';
@@ -10,7 +10,7 @@ import { networkError } from '../../../transport/http-client.ts';
 export type Step = 'dns' | 'tcp' | 'tls';
 
 export interface Route {
-  /** The variable that names the proxy in use. The steps are then those to the proxy. */
+  /** The environment variable that names the proxy in use. The steps then connect to the proxy. */
   proxy?: string | undefined;
   timing: Partial<Record<Step, number>>;
   broken?: { step: Step; error: ToolkitError };

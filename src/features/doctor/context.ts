@@ -1,63 +1,63 @@
-// Meets a server once in each era, and keeps all that the checks will judge.
+// Connects to a server once in each era, and collects the data that the checks need.
 
-import { Decided, untested, type Verdict } from '../../checks/check.ts';
+import { EarlyVerdict, untested, type Verdict } from '../../checks/check.ts';
 import type { ConnectOptions, Target } from '../../client/connect.ts';
 import { RemoteError } from '../../client/errors.ts';
 import { readAllPages } from '../../client/features/lists.ts';
 import type { Client } from '../../client/index.ts';
 import type { ToolkitError } from '../../common/errors.ts';
-import type { Greeted } from '../../contract/contract.ts';
-import { patienceAfter, type Survey, survey } from '../../contract/survey.ts';
+import type { ServerIdentity } from '../../contract/contract.ts';
+import { type Survey, survey, timeoutAfter } from '../../contract/survey.ts';
 import { type ItemOf, LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
 import type { HostId } from '../../targets/hosts.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import type { Command } from '../../transport/stdio.ts';
 import { commandVerdict } from './launch/command.ts';
 import { Processes } from './launch/processes.ts';
-import { connectWatched } from './network/connect.ts';
+import { connectLogged } from './network/connect.ts';
 import type { Route } from './network/route.ts';
-import { asFinding, Witness } from './witness.ts';
+import { asFinding, TrafficLog } from './traffic-log.ts';
 
 export interface Settings {
   connection: ConnectOptions & { timeoutMs: number };
-  /** Empty for all of them. */
+  /** Empty means all hosts. */
   hosts: readonly HostId[];
   /** How long to hold a stream open. */
   soakMs?: number | undefined;
   allowMalformed?: boolean | undefined;
-  /** One that the user named, which is reached wherever it is. */
+  /** An issuer that the user named. It is contacted even on a private address. */
   issuer?: string | undefined;
 }
 
-export interface Visit extends Greeted, Pick<Client, 'protocolVersion' | 'transport'> {
+export interface Visit extends ServerIdentity, Pick<Client, 'protocolVersion' | 'transport'> {
   lists: { [L in ListName]?: ItemOf<L>[] };
   failures: Partial<Record<ListName, ToolkitError>>;
-  /** The lists that gave the empty string as a cursor. */
+  /** The lists that returned an empty string as a cursor. */
   emptyCursors: ListName[];
-  /** Asked only of a process, for which it makes the probes cheap. */
+  /** Tried only on stdio, where ping is the cheapest request for the protocol checks. */
   answersPing?: boolean;
 }
 
-export interface Examination extends Settings {
+export interface DoctorContext extends Settings {
   target: ParsedTarget;
-  witness: Witness;
+  traffic: TrafficLog;
   command?: { verdict: Verdict; tookMs: number };
   processes?: Processes;
   route?: Route;
   /** Why there is no survey, if a connection was tried. */
   failure?: ToolkitError;
   survey?: Survey<Visit>;
-  /** The time for each further answer. */
-  patienceMs: number;
+  /** The timeout for each later response. */
+  timeoutMs: number;
 }
 
-export type Launched = Examination & { target: Command; processes: Processes };
-export type Remote = Examination & { target: Exclude<Target, Command> };
+export type StdioContext = DoctorContext & { target: Command; processes: Processes };
+export type HttpContext = DoctorContext & { target: Exclude<Target, Command> };
 
-/** A server may ignore a method that it never declared. */
+/** A short timeout, because a server may ignore a method that it does not declare. */
 const UNDECLARED_MS = 1_000;
 
-export const declares = ({ capabilities }: Greeted, list: ListName): boolean =>
+export const declares = ({ capabilities }: ServerIdentity, list: ListName): boolean =>
   Boolean(capabilities[METHODS[LISTS[list]].capability]);
 
 export const isUnknownMethod = (error: ToolkitError): boolean =>
@@ -88,7 +88,7 @@ async function visit(client: Client): Promise<Visit> {
     }
   };
   await Promise.all(LIST_NAMES.filter((list) => declares(client, list)).map((list) => read(list)));
-  // Last, since some servers die of a method that they lack.
+  // These go last, because some servers crash on an unknown method.
   const undeclared = LIST_NAMES.filter((list) => !declares(client, list)).map((list) => read(list, UNDECLARED_MS));
   if (transport === 'stdio' && era === 'legacy')
     found.answersPing = await client.send('ping', {}, { timeoutMs: UNDECLARED_MS }).then(
@@ -99,36 +99,36 @@ async function visit(client: Client): Promise<Visit> {
   return found;
 }
 
-export async function examine(target: ParsedTarget, settings: Settings): Promise<Examination> {
+export async function collectContext(target: ParsedTarget, settings: Settings): Promise<DoctorContext> {
   const { connection: options } = settings;
-  const witness = new Witness();
-  const exam: Examination = { ...settings, target, witness, patienceMs: patienceAfter(0, options.timeoutMs) };
+  const traffic = new TrafficLog();
+  const context: DoctorContext = { ...settings, target, traffic, timeoutMs: timeoutAfter(0, options.timeoutMs) };
   if ('command' in target) {
-    exam.processes = new Processes(target, witness);
+    context.processes = new Processes(target, traffic);
     const began = performance.now();
-    exam.command = { verdict: commandVerdict(target), tookMs: performance.now() - began };
-    if (exam.command.verdict.status !== 'pass') return exam;
+    context.command = { verdict: commandVerdict(target), tookMs: performance.now() - began };
+    if (context.command.verdict.status !== 'pass') return context;
   } else {
-    exam.route = await (await import('./network/route.ts')).traceRoute(new URL(target.url), options.timeoutMs);
-    if (exam.route.broken) return exam;
+    context.route = await (await import('./network/route.ts')).traceRoute(new URL(target.url), options.timeoutMs);
+    if (context.route.broken) return context;
   }
-  const connect = exam.processes?.connect ?? ((how: ConnectOptions) => connectWatched(target, witness, how));
+  const connect = context.processes?.connect ?? ((how: ConnectOptions) => connectLogged(target, traffic, how));
   try {
-    exam.survey = await survey(target, { options, visit, connect, leave: exam.processes?.leave });
-    exam.patienceMs = exam.survey.patienceMs;
+    context.survey = await survey(target, { options, visit, connect, release: context.processes?.release });
+    context.timeoutMs = context.survey.timeoutMs;
   } catch (error) {
-    exam.failure = asFinding(error);
+    context.failure = asFinding(error);
   }
-  return exam;
+  return context;
 }
 
 export const NEEDS_SIGN_IN = untested(
-  'The server wants a sign-in first.',
+  'The server requires you to sign in.',
   'Run mcprig login, or send a token with -H.',
 );
 
-/** For a check that runs once the handshake has not failed. Only a sign-in can then be missing. */
-export function surveyOf({ survey }: Examination): Survey<Visit> {
-  if (!survey) throw new Decided(NEEDS_SIGN_IN);
+/** For checks that run when the handshake has not failed. The survey can then be missing only for lack of a sign-in. */
+export function surveyOf({ survey }: DoctorContext): Survey<Visit> {
+  if (!survey) throw new EarlyVerdict(NEEDS_SIGN_IN);
   return survey;
 }

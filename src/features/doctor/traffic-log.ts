@@ -1,4 +1,4 @@
-// Keeps what crossed the doctor's connections that may explain a failure.
+// Records the traffic on doctor's connections that may explain a failure.
 import type { Client } from '../../client/index.ts';
 import { ToolkitError } from '../../common/errors.ts';
 import { VERSION } from '../../common/installation.ts';
@@ -6,21 +6,21 @@ import type { Headers } from '../../protocol/headers.ts';
 import { parseFrame, requestFrame } from '../../protocol/jsonrpc.ts';
 import { NEWEST_LEGACY } from '../../protocol/revisions.ts';
 import type { Tap, TransportName } from '../../transport/transport.ts';
-import { newJudge } from './passive.ts';
+import { newChecker } from './passive.ts';
 
-export interface Hop {
+export interface HttpExchange {
   transport: TransportName;
   method: string;
   url: URL;
   sentHeaders: Headers;
   status?: number;
   headers: Headers;
-  /** Until the head of the response. */
+  /** The time until the response headers arrived. */
   tookMs?: number;
 }
 
-/** A request that opens a conversation. */
-export interface Opening {
+/** An `initialize` or `server/discover` request. */
+export interface OpeningRequest {
   method: string;
   id: unknown;
   sentAt: number;
@@ -34,18 +34,18 @@ export const OPENING_FRAME = requestFrame(1, 'initialize', {
   clientInfo: { name: 'mcprig', version: VERSION },
 });
 
-const MOST_HOPS = 200;
+const MAX_EXCHANGES = 200;
 
-export class Witness {
-  readonly judge = newJudge();
-  readonly hops: Hop[] = [];
-  readonly openings: Opening[] = [];
+export class TrafficLog {
+  readonly checker = newChecker();
+  readonly exchanges: HttpExchange[] = [];
+  readonly openings: OpeningRequest[] = [];
   largestMessageBytes = 0;
   connectMs: number | undefined;
-  /** How `server/discover` failed, where only a plain handshake then got through. */
+  /** The error for `server/discover`, if a legacy handshake then succeeded. */
   probeFailure: ToolkitError | undefined;
 
-  /** Notes how long the first connection takes. */
+  /** Records how long the first connection takes. */
   async timed(connecting: Promise<Client>): Promise<Client> {
     const began = performance.now();
     const client = await connecting;
@@ -59,35 +59,35 @@ export class Witness {
   }
 
   httpTap(transport: TransportName): Tap {
-    const waiting = new Map<unknown, [hop: Hop, sentAt: number]>();
+    const waiting = new Map<unknown, [exchange: HttpExchange, sentAt: number]>();
     return (event) => {
-      if (event.kind === 'request' && this.hops.length < MOST_HOPS) {
-        const hop = {
+      if (event.kind === 'request' && this.exchanges.length < MAX_EXCHANGES) {
+        const exchange = {
           transport,
           method: event.method,
           url: new URL(event.url),
           sentHeaders: event.headers,
           headers: {},
         };
-        this.hops.push(hop);
-        waiting.set(event.exchange, [hop, performance.now()]);
+        this.exchanges.push(exchange);
+        waiting.set(event.exchange, [exchange, performance.now()]);
       } else if (event.kind === 'response') {
-        const [hop, sentAt = 0] = waiting.get(event.exchange) ?? [];
-        if (hop)
-          Object.assign(hop, { status: event.status, headers: event.headers, tookMs: performance.now() - sentAt });
+        const [exchange, sentAt = 0] = waiting.get(event.exchange) ?? [];
+        if (exchange)
+          Object.assign(exchange, { status: event.status, headers: event.headers, tookMs: performance.now() - sentAt });
       }
     };
   }
 
-  /** For one conversation. */
+  /** A tap for one connection. */
   frameTap(onAnswer?: () => void): Tap {
-    const open: Opening[] = [];
+    const open: OpeningRequest[] = [];
     return (event) => {
       if (event.kind !== 'sent' && event.kind !== 'received') return;
       if (event.kind === 'received')
         this.largestMessageBytes = Math.max(this.largestMessageBytes, Buffer.byteLength(event.frame));
       if (event.kind === 'received' && open.every(({ tookMs }) => tookMs !== undefined)) return;
-      // Noise with no newline of its own stands in front of the message.
+      // Output without a trailing newline may precede the message.
       const [message] = [parseFrame(event.frame.slice(Math.max(0, event.frame.search(/\{\s*"/))))].flat();
       if (
         event.kind === 'sent' &&
@@ -106,7 +106,7 @@ export class Witness {
   }
 }
 
-/** Anything else is a fault of ours, or of the command line. */
+/** Returns an error that describes the server, and rethrows usage errors and our own bugs. */
 export function asFinding(error: unknown): ToolkitError {
   if (error instanceof ToolkitError && (error.blame !== 'usage' || error.code.startsWith('module.'))) return error;
   throw error;

@@ -97,7 +97,7 @@ const waits = (question) => poll({ status: 'input_required', inputRequests: { q:
 
 const pair = (make, good, bad) => [make(good), make(bad)];
 
-export const OFFENCES = {
+export const INVALID_TRANSCRIPTS = {
   'jsonrpc.envelope': pair(
     (jsonrpc) => legacy(sent({ id: 1, method: 'ping' }), got({ jsonrpc, id: 1, result: {} })),
     '2.0',

@@ -1,45 +1,45 @@
-// What a server has said so far that later frames must agree with.
+// What a server has declared or reported so far, which later frames must agree with.
 import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Recent } from '../../common/recent.ts';
-import type { Asked, Seen } from './seen.ts';
+import type { PendingRequest, ServerFrame } from './server-frame.ts';
 
 export interface KnownTask {
   status: unknown;
-  /** The tool whose call it is. */
+  /** The tool whose call created the task. */
   tool: unknown;
-  /** Its questions by key, as JSON. */
-  questions: Recent<string, string>;
+  /** The task's input requests by key, as JSON. */
+  inputRequests: Recent<string, string>;
 }
 
-/** The task that a message describes, in either protocol. */
-export function taskIn({ sort, method, body, request }: Seen): JsonObject | undefined {
-  if (sort === 'result' && method === 'tools/call') {
+/** The task that a message describes, in the 2025-11-25 form or the extension's. */
+export function taskIn({ kind, method, body, request }: ServerFrame): JsonObject | undefined {
+  if (kind === 'result' && method === 'tools/call') {
     if (body.resultType === 'task') return body;
     return !request?.modern && isObject(body.task) && !('content' in body) ? body.task : undefined;
   }
   return /^(tasks\/(get|cancel)|notifications\/tasks(\/status)?)$/.test(method) && 'status' in body ? body : undefined;
 }
 
-export class Knowledge {
+export class ServerState {
   capabilities: JsonObject | undefined;
   readonly outputSchemas = new Recent<unknown, JsonObject>(limits.rememberedRequests);
   readonly tasks = new Recent<unknown, KnownTask>(limits.rememberedRequests);
   /** The progress tokens of 2025-11-25 tasks, which outlive their request. */
   readonly taskTokens = new Recent<unknown, KnownTask>(limits.rememberedRequests);
-  /** The cache scope of the page that gave each cursor. */
+  /** The cache scope of the page that returned each cursor. */
   readonly scopes = new Recent<string, unknown>(limits.rememberedRequests);
   /** The ids of the server's own requests. */
   readonly requestIds = new Recent<unknown, true>(limits.rememberedRequests);
 
-  learn(seen: Seen): void {
-    const { sort, method, body, request, message } = seen;
-    if (sort === 'request') this.requestIds.set(message.id, true);
+  update(observed: ServerFrame): void {
+    const { kind, method, body, request, message } = observed;
+    if (kind === 'request') this.requestIds.set(message.id, true);
     if (method === 'notifications/progress' && request) request.progress = body.progress;
     if (method === 'notifications/subscriptions/acknowledged' && request) request.acknowledged = true;
-    const task = taskIn(seen);
-    if (task) this.#learnTask(task, method === 'tools/call' ? request : undefined);
-    if (sort !== 'result') return;
+    const task = taskIn(observed);
+    if (task) this.#updateTask(task, method === 'tools/call' ? request : undefined);
+    if (kind !== 'result') return;
     if ((method === 'initialize' || method === 'server/discover') && isObject(body.capabilities))
       this.capabilities = body.capabilities;
     if (typeof body.nextCursor === 'string') this.scopes.set(`${method} ${body.nextCursor}`, body.cacheScope);
@@ -49,22 +49,22 @@ export class Knowledge {
     }
   }
 
-  #learnTask({ taskId, status, inputRequests }: JsonObject, creator: Asked | undefined): void {
+  #updateTask({ taskId, status, inputRequests }: JsonObject, creator: PendingRequest | undefined): void {
     const task = this.tasks.get(taskId) ?? {
       status,
       tool: undefined,
-      questions: new Recent<string, string>(limits.questionsPerRound),
+      inputRequests: new Recent<string, string>(limits.questionsPerRound),
     };
     this.tasks.set(taskId, task);
-    // An answer that was overtaken must not make a finished task look unfinished.
+    // A response that arrives out of order must not make a finished task look unfinished.
     if (!isTerminal(task.status)) task.status = status;
     if (creator) {
       task.tool = creator.params.name;
       const token = dig(creator.params, '_meta', 'progressToken');
       if (!creator.modern && token !== undefined) this.taskTokens.set(token, task);
     }
-    for (const [key, question] of Object.entries(isObject(inputRequests) ? inputRequests : {}))
-      task.questions.set(key, JSON.stringify(question));
+    for (const [key, inputRequest] of Object.entries(isObject(inputRequests) ? inputRequests : {}))
+      task.inputRequests.set(key, JSON.stringify(inputRequest));
   }
 }
 

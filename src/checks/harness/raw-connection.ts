@@ -1,4 +1,4 @@
-// One connection to the server under test. It sends whatever it is told to, and pairs up whatever comes back.
+// A raw connection to the server under test. It sends any frame, valid or not, and matches responses to requests.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../../client/connect.ts';
 import { ToolkitError } from '../../common/errors.ts';
@@ -11,111 +11,120 @@ import type { Transport, TransportName } from '../../transport/transport.ts';
 import { readFrame } from '../frame.ts';
 import { metaOf } from '../passive/conversation.ts';
 import type { TranscriptEvent } from '../transcript.ts';
-import { type Answerer, decline } from './answers.ts';
 import { CLIENT_INFO, modernHeaders, modernMeta } from './envelope.ts';
 import { HttpWire } from './http-wire.ts';
+import { decline, type InputResponder } from './input-responses.ts';
 import { Reply } from './reply.ts';
 
 export const FLOOD = 'server.floods';
-/** Thousands of calls that each log a little are no flood. */
+/**
+ * Each response earns this many other messages, so thousands of calls that each log a little do not count as a flood.
+ */
 const MESSAGES_PER_ANSWER = 100;
 
-/** Departures from a correct request. A header or `_meta` key that is `undefined` is left out. */
+/** Changes to a valid request. A header or `_meta` key set to `undefined` is omitted. */
 export interface RequestOverrides {
   id?: string | number;
   meta?: JsonObject;
   headers?: Record<string, string | undefined>;
-  /** Its arguments are wrong on purpose. */
+  /** The arguments are invalid on purpose. */
   provoked?: true;
 }
 
-export interface PeerPlan {
+export interface ConnectionOptions {
   target: Target;
-  transport: TransportName;
+  transportName: TransportName;
   revision: Revision;
   capabilities: JsonObject;
   observe(event: TranscriptEvent): void;
-  link?: Transport | undefined;
+  transport?: Transport | undefined;
 }
 
-export class Peer {
+export class RawConnection {
   readonly capabilities: JsonObject;
-  readonly link: Transport | undefined;
+  readonly transport: Transport | undefined;
   session: string | undefined;
   lost: ToolkitError | undefined;
-  /** Responses that belong to no open request. */
-  strays = 0;
-  lastStrayId: unknown;
-  /** How a legacy server's own requests are answered. */
-  answer: Answerer = decline;
-  /** How often each notification or request has come from the server. */
-  readonly heard = new Map<unknown, number>();
+  /** The number of responses that matched no pending request. */
+  unmatchedResponses = 0;
+  lastUnmatchedId: unknown;
+  /** Responds to a legacy server's input requests. */
+  answer: InputResponder = decline;
+  /** How many notifications and requests the server has sent, by method. */
+  readonly receivedCounts = new Map<unknown, number>();
   readonly #revision: Revision;
   readonly #http: HttpWire | undefined;
-  readonly #observe: PeerPlan['observe'];
+  readonly #observe: ConnectionOptions['observe'];
   readonly #pending = new Map<string, Reply>();
-  /** Takes an error that has no id. */
-  #unnumbered: Reply | undefined;
-  /** An answer of ours must not land in the middle of a line that is being written. */
+  /** The reply that receives an error response without an id. */
+  #awaitingNullId: Reply | undefined;
+  /** A split write in progress. Our responses wait for it, so that they do not land in the middle of its line. */
   #writing: Promise<unknown> = Promise.resolve();
-  #provoking = false;
+  #sendingInvalid = false;
   #lastId = 0;
-  #unasked = 0;
-  #greeted = false;
+  #unsolicited = 0;
+  #initialized = false;
   #closed = false;
 
-  constructor({ target, transport, revision, capabilities, observe: show, link }: PeerPlan) {
+  constructor({ target, transportName, revision, capabilities, observe: show, transport }: ConnectionOptions) {
     this.#revision = revision;
     this.capabilities = capabilities;
     const observe = (event: TranscriptEvent): void => {
-      if (!this.lost) show({ ...event, at: performance.now(), provoked: this.#provoking || undefined });
+      if (!this.lost) show({ ...event, at: performance.now(), provoked: this.#sendingInvalid || undefined });
     };
     this.#observe = observe;
-    if ('command' in target) this.link = link ?? new StdioTransport(target, observe);
-    else if (transport === 'sse') this.link = new HttpSseTransport(target, observe);
+    if ('command' in target) this.transport = transport ?? new StdioTransport(target, observe);
+    else if (transportName === 'sse') this.transport = new HttpSseTransport(target, observe);
     else this.#http = new HttpWire(target, observe, (frame, reply) => this.#receive(frame, reply));
-    if (this.link) {
-      this.link.onFrame = (frame) => this.#receive(frame);
-      this.link.onLost = (error) => this.#lose(error);
+    if (this.transport) {
+      this.transport.onFrame = (frame) => this.#receive(frame);
+      this.transport.onLost = (error) => this.#lose(error);
     }
   }
 
-  /** A correct request, not yet sent. */
+  /** Builds a valid request without sending it. */
   message(method: string, params: JsonObject = {}, { id = ++this.#lastId, meta }: RequestOverrides = {}): JsonObject {
     const _meta = this.#revision === MODERN ? { ...modernMeta(this.capabilities), ...meta } : meta;
     return { jsonrpc: '2.0', id, method, params: { ...params, _meta } };
   }
 
-  request(method: string, params: JsonObject = {}, twist: RequestOverrides = {}): Reply {
-    const message = this.message(method, params, twist);
-    this.#provoking = twist.provoked ?? false;
-    const reply = this.send(stringify(message), [message.id], { ...this.headersFor(method, params), ...twist.headers });
-    this.#provoking = false;
+  request(method: string, params: JsonObject = {}, overrides: RequestOverrides = {}): Reply {
+    const message = this.message(method, params, overrides);
+    this.#sendingInvalid = overrides.provoked ?? false;
+    const reply = this.send(stringify(message), [message.id], {
+      ...this.headersFor(method, params),
+      ...overrides.headers,
+    });
+    this.#sendingInvalid = false;
     return reply;
   }
 
-  /** Resolves once it is delivered, so that what follows cannot overtake it. */
+  /** Resolves on delivery, so that later messages cannot overtake this one. */
   async notify(method: string, params: unknown, ms: number): Promise<Reply> {
     const reply = this.send(stringify({ jsonrpc: '2.0', method, params }), undefined, this.headersFor(method));
-    if (this.link?.transport !== 'stdio') await reply.until(() => false, ms);
+    if (this.transport?.transport !== 'stdio') await reply.until(() => false, ms);
     return reply;
   }
 
   headersFor(method: string, params?: JsonObject): Record<string, string | undefined> {
     if (this.#revision === MODERN) return modernHeaders(method, params);
-    const isDue = this.#greeted && hasTrait(this.#revision, 'versionHeader');
+    const isDue = this.#initialized && hasTrait(this.#revision, 'versionHeader');
     return { 'mcp-session-id': this.session, 'mcp-protocol-version': isDue ? this.#revision : undefined };
   }
 
-  /** `ids` are those that may be answered. `null` among them stands for an error with no id. */
-  send(frame: string, ids: unknown[] | undefined, twisted: RequestOverrides['headers'] = {}): Reply {
-    const given = { 'content-type': 'application/json', accept: 'application/json, text/event-stream', ...twisted };
+  /** `ids` are the response ids to expect. `null` stands for an error without an id. */
+  send(frame: string, ids: unknown[] | undefined, headerOverrides: RequestOverrides['headers'] = {}): Reply {
+    const given = {
+      'content-type': 'application/json',
+      accept: 'application/json, text/event-stream',
+      ...headerOverrides,
+    };
     const headers = withoutUndefined(given);
     const reply = this.#expect(new Reply(frame, this.#http && headers), ids);
     if (this.lost) reply.end(this.lost);
     else if (this.#http) this.#http.send({ method: 'POST', headers, body: frame }, reply);
     else
-      this.link?.send(frame).then(
+      this.transport?.send(frame).then(
         (refusal) => {
           if (refusal)
             Object.assign(reply, { status: refusal.status, headers: refusal.headers, body: refusal.body ?? '' });
@@ -126,7 +135,10 @@ export class Peer {
     return reply;
   }
 
-  /** Writes requests to stdio in one piece, or in two: the second starts `at` a byte and waits for `between`. */
+  /**
+   * Writes requests to stdio in one write, or in two: the second starts at the byte offset `at`, after `between`
+   * resolves.
+   */
   async write(
     ids: string[],
     method: string,
@@ -135,10 +147,10 @@ export class Peer {
     const frames = ids.map((id) => JSON.stringify(this.message(method, {}, { id })));
     const reply = this.#expect(new Reply(frames.join('\n')), ids);
     for (const frame of frames) this.#observe({ kind: 'sent', frame });
-    const [link, bytes] = [this.link as StdioTransport, Buffer.from(`${reply.sent}\n`)];
+    const [transport, bytes] = [this.transport as StdioTransport, Buffer.from(`${reply.sent}\n`)];
     const at = cut?.at(bytes);
-    link.write(bytes.subarray(0, at));
-    if (cut) this.#writing = cut.between(reply).then(() => link.write(bytes.subarray(at)));
+    transport.write(bytes.subarray(0, at));
+    if (cut) this.#writing = cut.between(reply).then(() => transport.write(bytes.subarray(at)));
     await this.#writing;
     return reply;
   }
@@ -146,24 +158,24 @@ export class Peer {
   #expect(reply: Reply, ids: unknown[] | undefined): Reply {
     reply.id = ids?.[0];
     for (const id of ids ?? []) if (id !== null) this.#pending.set(String(id), reply);
-    if (ids) this.#unnumbered = ids.includes(null) ? reply : undefined;
+    if (ids) this.#awaitingNullId = ids.includes(null) ? reply : undefined;
     return reply;
   }
 
   /** A GET or DELETE on the endpoint. */
-  fetch(method: 'GET' | 'DELETE', twisted: RequestOverrides['headers'] = {}, into?: Reply): Reply {
+  fetch(method: 'GET' | 'DELETE', headerOverrides: RequestOverrides['headers'] = {}, into?: Reply): Reply {
     const headers = withoutUndefined({
       accept: 'text/event-stream',
       ...this.headersFor(''),
       'mcp-method': undefined,
-      ...twisted,
+      ...headerOverrides,
     });
     const reply = into ?? new Reply(method, headers);
     this.#http?.send({ method, headers }, reply);
     return reply;
   }
 
-  /** Waits for the response, and follows a legacy stream that the server closes in order to be polled. */
+  /** Waits for the response, and resumes a legacy stream that the server closed for polling. */
   async settle(reply: Reply, ms: number): Promise<Reply> {
     const deadline = performance.now() + ms;
     const left = (): number => deadline - performance.now();
@@ -177,22 +189,22 @@ export class Peer {
     return reply;
   }
 
-  /** Discovery or the handshake, as the revision has it. */
-  greet(ms: number): Promise<Reply> {
+  /** Sends `server/discover` or `initialize`, depending on the revision. */
+  sendOpeningRequest(ms: number): Promise<Reply> {
     return this.#revision === MODERN ? this.settle(this.request('server/discover'), ms) : this.initialize(ms);
   }
 
-  /** The legacy handshake. It is finished only if the server agrees to our revision. */
+  /** The legacy handshake. `notifications/initialized` is sent only if the server agrees to our revision. */
   async initialize(ms: number, protocolVersion: string = this.#revision): Promise<Reply> {
     const params = { protocolVersion, capabilities: this.capabilities, clientInfo: CLIENT_INFO };
     const reply = await this.settle(this.request('initialize', params), ms);
     this.session = reply.headers['mcp-session-id']?.toString();
-    this.#greeted = reply.result?.protocolVersion === this.#revision;
-    if (this.#greeted) await this.notify('notifications/initialized', undefined, ms);
+    this.#initialized = reply.result?.protocolVersion === this.#revision;
+    if (this.#initialized) await this.notify('notifications/initialized', undefined, ms);
     return reply;
   }
 
-  /** Gives up on a request, as its era and transport prescribe. */
+  /** Cancels a request in the way that its era and transport require. */
   async cancel(reply: Reply, ms: number): Promise<void> {
     if (this.#revision !== MODERN || !this.#http)
       await this.notify('notifications/cancelled', { requestId: reply.id }, ms);
@@ -203,7 +215,7 @@ export class Peer {
     if (this.#closed) return;
     this.#closed = true;
     if (this.session !== undefined && !this.lost) await this.fetch('DELETE').until(() => false, 1_000);
-    await Promise.all([this.link?.close(), this.#http?.close()]);
+    await Promise.all([this.transport?.close(), this.#http?.close()]);
     for (const reply of this.#pending.values()) reply.end();
   }
 
@@ -219,31 +231,32 @@ export class Peer {
         ('id' in message || 'jsonrpc' in message)
       ) {
         const reply =
-          this.#pending.get(String(id)) ?? own ?? (id === undefined || id === null ? this.#unnumbered : undefined);
+          this.#pending.get(String(id)) ?? own ?? (id === undefined || id === null ? this.#awaitingNullId : undefined);
         isAwaited ||= this.#pending.delete(String(id));
         if (reply) reply.add(message);
-        else this.#noteStray(id);
+        else this.#noteUnmatched(id);
       } else if (typeof method === 'string') {
-        if (this.heard.size < limits.walkedItems) this.heard.set(method, (this.heard.get(method) ?? 0) + 1);
+        if (this.receivedCounts.size < limits.walkedItems)
+          this.receivedCounts.set(method, (this.receivedCounts.get(method) ?? 0) + 1);
         if (id !== undefined && !method.startsWith('notifications/')) void this.#respond(message);
         else (own ?? this.#pending.get(String(metaOf(params, 'subscriptionId'))))?.add(message);
       }
     }
-    this.#unasked = Math.max(0, this.#unasked + (isAwaited ? -MESSAGES_PER_ANSWER : 1));
-    if (this.#unasked > limits.floodMessages) {
-      const message = `The server sent over ${limits.floodMessages} messages that answered nothing.`;
+    this.#unsolicited = Math.max(0, this.#unsolicited + (isAwaited ? -MESSAGES_PER_ANSWER : 1));
+    if (this.#unsolicited > limits.floodMessages) {
+      const message = `The server sent more than ${limits.floodMessages} messages that were not responses to a request.`;
       this.#lose(new ToolkitError({ code: FLOOD, blame: 'peer', message, fix: '', details: { last: frame } }));
       void this.close();
     }
   }
 
-  #noteStray(id: unknown): void {
-    this.strays++;
-    this.lastStrayId = id;
+  #noteUnmatched(id: unknown): void {
+    this.unmatchedResponses++;
+    this.lastUnmatchedId = id;
     for (const reply of this.#pending.values()) reply.changed();
   }
 
-  /** Even a modern server's request, which is a finding, is answered, so that the call that made it can end. */
+  /** A modern server must not send requests, but they are answered anyway so that the call can finish. */
   async #respond({ id, method, params }: JsonObject): Promise<void> {
     const result = method === 'ping' ? {} : this.answer({ method, params });
     const outcome = result ? { result } : { error: { code: -32601, message: 'Method not found' } };
@@ -253,9 +266,9 @@ export class Peer {
 
   #lose(error: ToolkitError): void {
     this.lost ??= error;
-    for (const reply of [...this.#pending.values(), this.#unnumbered]) reply?.end(this.lost);
+    for (const reply of [...this.#pending.values(), this.#awaitingNullId]) reply?.end(this.lost);
   }
 }
 
-const withoutUndefined = (headers: Record<string, string | undefined>): Record<string, string> =>
+export const withoutUndefined = (headers: Record<string, string | undefined>): Record<string, string> =>
   Object.fromEntries(Object.entries(headers).filter((header): header is [string, string] => header[1] !== undefined));

@@ -1,0 +1,12 @@
+import type { HostId } from '../../src/targets/hosts.ts';
+import type { ConnectionFlags } from '../flags/connection.ts';
+import type { ReportFlags } from '../flags/report.ts';
+import type { LockFlags } from '../pin/options.ts';
+
+export interface DoctorFlags extends ConnectionFlags, ReportFlags, LockFlags {
+  config?: string;
+  connect?: boolean;
+  host?: HostId[];
+  soak?: number;
+  allowMalformed?: boolean;
+}

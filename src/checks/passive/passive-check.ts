@@ -1,0 +1,27 @@
+// The type of a passive check, and of the frames that it inspects.
+
+import type { Verdict } from '../check.ts';
+import type { SpecRule } from '../rule.ts';
+import type { Conversation } from './conversation.ts';
+import type { FrameKind, ServerFrame } from './server-frame.ts';
+
+export interface Observation extends ServerFrame {
+  /** The state of the conversation just before this frame. */
+  conversation: Conversation;
+}
+
+/** `true` if the rule held, the problem if it was violated, and `undefined` if the frame did not exercise it. */
+export type Outcome = true | string | Verdict | undefined;
+
+export interface PassiveCheck extends SpecRule {
+  on: readonly FrameKind[];
+  methods?: readonly string[];
+  /** The fix to show when no frame exercised the check. */
+  untestedFix?: string;
+  check(observed: Observation): Outcome;
+}
+
+export const ALLOW_CALLS =
+  'Use --allow-calls to allow a tool that exercises this check, or --cases to give it real arguments.';
+
+export const MESSAGES = ['result', 'error', 'request', 'notification'] as const satisfies FrameKind[];
