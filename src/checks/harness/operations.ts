@@ -64,21 +64,21 @@ export async function attempt(
   return reply;
 }
 
-async function followTask(context: CheckContext, finished: OperationResult, left: () => number): Promise<void> {
-  const { taskId, answer = decline } = finished;
+async function followTask(context: CheckContext, outcome: OperationResult, left: () => number): Promise<void> {
+  const { taskId, answer = decline } = outcome;
   const about = (method: string, more?: JsonObject) =>
     attempt(context, { method, params: { taskId, ...more } }, left());
   if (!context.isModern) {
-    finished.polled = await about('tasks/get');
-    finished.last = await about('tasks/result');
-    Object.assign(finished, { result: finished.last.result, error: finished.last.error });
+    outcome.polled = await about('tasks/get');
+    outcome.last = await about('tasks/result');
+    Object.assign(outcome, { result: outcome.last.result, error: outcome.last.error });
   }
   const answered = new Set<string>();
   for (let pause = FIRST_POLL_MS; context.isModern && left() > 0; pause *= 2) {
-    finished.last = await about('tasks/get');
-    finished.polled ??= finished.last;
-    const { status, result, error, inputRequests, pollIntervalMs } = finished.last.result ?? {};
-    if (!finished.last.result || isTerminal(status)) return void Object.assign(finished, { result, error });
+    outcome.last = await about('tasks/get');
+    outcome.polled ??= outcome.last;
+    const { status, result, error, inputRequests, pollIntervalMs } = outcome.last.result ?? {};
+    if (!outcome.last.result || isTerminal(status)) return void Object.assign(outcome, { result, error });
     const open = Object.entries(objectOr(inputRequests)).filter(([key]) => !answered.has(key));
     for (const [key] of open) answered.add(key);
     if (open.length > 0)
@@ -89,8 +89,8 @@ async function followTask(context: CheckContext, finished: OperationResult, left
       Math.max(0, Math.min(context.server.isLocal ? Math.min(pause, requestedMs, 250) : requestedMs, left())),
     );
   }
-  if (finished.result || finished.error) return;
-  context.server.slow.add(nameOf(finished));
+  if (outcome.result || outcome.error) return;
+  context.server.slow.add(nameOf(outcome));
   await attempt(context, { method: 'tasks/cancel', params: { taskId } }, context.timeoutMs);
 }
 
@@ -108,11 +108,11 @@ export async function complete(context: CheckContext, operation: Operation): Pro
       left(),
     );
   }
-  const finished: OperationResult = { ...operation, first, last, taskId: taskIdIn(last), ms: 0 };
-  if (finished.taskId !== undefined) await followTask(context, finished, left);
+  const outcome: OperationResult = { ...operation, first, last, taskId: taskIdIn(last), ms: 0 };
+  if (outcome.taskId !== undefined) await followTask(context, outcome, left);
   else if (last.result?.resultType !== 'input_required')
-    Object.assign(finished, { result: last.result, error: last.error });
-  return { ...finished, ms: performance.now() - began };
+    Object.assign(outcome, { result: last.result, error: last.error });
+  return { ...outcome, ms: performance.now() - began };
 }
 
 /** Runs a few at a time. Skips those that timed out before, and drops those on which the server crashed. */

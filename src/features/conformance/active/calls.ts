@@ -21,7 +21,7 @@ import { brokenFor, type SubjectProblem } from '../../../checks/rule.ts';
 import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { quote } from '../../../common/text.ts';
 import { within } from '../../../protocol/revisions.ts';
-import { JSONRPC_PAGE } from './expect.ts';
+import { brokenOperations, JSONRPC_PAGE } from './expect.ts';
 
 /** A call must take this long for a cancellation to arrive well before its end. */
 const CANCELLABLE_MS = 120;
@@ -121,10 +121,7 @@ export const CALL_CHECKS: ActiveCheck[] = [
       // A call that requests a task has no tool result until the task exists.
       const called = (await context.once(callWithInvalidArguments)).filter(({ params }) => !params.task);
       const refusals = called.filter(({ first }) => first.code === -32602);
-      const verdict = brokenFor(
-        refusals.map(({ tool }) => [tool.name, 'answered invalid arguments with error -32602']),
-        { evidence: refusals[0]?.first.evidence },
-      );
+      const verdict = brokenOperations(refusals, 'answered invalid arguments with error -32602', 'first');
       return (
         verdict ??
         (called.some(({ result }) => result?.isError) ? pass() : skip('No call was rejected for its arguments.'))
@@ -218,11 +215,6 @@ export const minimalClient: ActiveCheck = {
     const hung = (await callWithFewerCapabilities(context)).filter(
       ({ first, params }) => !first.isAnswered && context.server.slow.has(params.name) && quick.has(params.name),
     );
-    return (
-      brokenFor(
-        hung.map(({ params }) => [params.name, 'did not answer a client with fewer capabilities']),
-        { evidence: hung[0]?.first.evidence },
-      ) ?? pass()
-    );
+    return brokenOperations(hung, 'did not answer a client with fewer capabilities', 'first') ?? pass();
   },
 };

@@ -1,7 +1,10 @@
 // The verdicts that many checks share.
+
 import { blockedBy, broken, pass, skip, stop, type Verdict } from '../../../checks/check.ts';
 import type { CheckContext } from '../../../checks/harness/check-context.ts';
+import { nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
+import { brokenFor } from '../../../checks/rule.ts';
 
 export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';
 
@@ -22,6 +25,17 @@ export function expectError(what: string, reply: Reply, code: number, status?: n
     ? blockedBy('jsonrpc.error-shape')
     : unexpectedReply(what, reply);
 }
+
+/** One verdict for the operations that have `problem`, with the first one's reply as evidence. */
+export const brokenOperations = (
+  found: readonly OperationResult[],
+  problem: string,
+  reply: 'first' | 'last' | 'polled',
+): Verdict | undefined =>
+  brokenFor(
+    found.map((each) => [nameOf(each), problem]),
+    { evidence: found[0]?.[reply]?.evidence },
+  );
 
 /** The first finding, or else the first pass, or else the first verdict of any kind. */
 export const worstOf = (verdicts: readonly Verdict[], otherwise: Verdict = pass()): Verdict =>

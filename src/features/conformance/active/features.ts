@@ -4,18 +4,11 @@ import { blockedBy, pass, skip, stop, untested, type Verdict } from '../../../ch
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { listed } from '../../../checks/harness/lists.ts';
-import {
-  complete,
-  eachOperation,
-  nameOf,
-  type Operation,
-  type OperationResult,
-} from '../../../checks/harness/operations.ts';
-import { brokenFor } from '../../../checks/rule.ts';
+import { complete, eachOperation, type Operation, type OperationResult } from '../../../checks/harness/operations.ts';
 import { type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { LEGACY_ONLY } from '../../../protocol/revisions.ts';
-import { expectError, unexpectedReply } from './expect.ts';
+import { brokenOperations, expectError, unexpectedReply } from './expect.ts';
 
 const ABSENT_URI = `${ABSENT}://nothing`;
 const NEEDS_CASES = 'Give real arguments with --cases.';
@@ -37,10 +30,7 @@ function summaryOf(finished: OperationResult): OperationResult {
 
 export function unreadable(reads: OperationResult[]): Verdict | undefined {
   const missing = reads.filter(({ error }) => [-32002, -32601, -32602].includes(Number(error?.code)));
-  return brokenFor(
-    missing.map((finished) => [nameOf(finished), 'cannot be read']),
-    { evidence: missing[0]?.last.evidence },
-  );
+  return brokenOperations(missing, 'cannot be read', 'last');
 }
 
 export const read = (uri: unknown): Operation => ({ method: 'resources/read', params: { uri } });

@@ -8,10 +8,9 @@ import { decline, dismiss } from '../../../checks/harness/input-responses.ts';
 import { attempt, eachOperation, inputResponsesFor, taskIdIn } from '../../../checks/harness/operations.ts';
 import type { RawConnection } from '../../../checks/harness/raw-connection.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
-import { brokenFor } from '../../../checks/rule.ts';
 import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { MODERN_ONLY } from '../../../protocol/revisions.ts';
-import { unexpectedReply, worstOf } from './expect.ts';
+import { brokenOperations, unexpectedReply, worstOf } from './expect.ts';
 
 /** Enough tools to cover the ways in which one server handles input rounds. */
 const MAX_TOOLS = 8;
@@ -40,16 +39,16 @@ const callsNeedingInput = async (
   ).slice(0, MAX_TOOLS);
 
 interface Round {
-  requestedInput: Reply;
+  first: Reply;
   /** The params of a correct retry, which a check may alter. */
   retry: { inputResponses: JsonObject; requestState: unknown };
   send(params: JsonObject, on?: RawConnection): Promise<Reply>;
 }
 
 async function firstRound(context: CheckContext, inputCall: CallResult): Promise<Round | undefined> {
-  const requestedInput = await attempt(context, inputCall);
-  if (!needsInput(requestedInput)) return undefined;
-  const inputResponses = inputResponsesFor(requestedInput.result?.inputRequests, inputCall.answer ?? decline);
+  const first = await attempt(context, inputCall);
+  if (!needsInput(first)) return undefined;
+  const inputResponses = inputResponsesFor(first.result?.inputRequests, inputCall.answer ?? decline);
   const send: Round['send'] = async (params, on) => {
     const reply = await attempt(context, { ...inputCall, params: { ...inputCall.params, ...params } }, undefined, on);
     const taskId = taskIdIn(reply);
@@ -57,14 +56,14 @@ async function firstRound(context: CheckContext, inputCall: CallResult): Promise
       await attempt(context, { method: 'tasks/cancel', params: { taskId } }, context.timeoutMs, on);
     return reply;
   };
-  return { requestedInput, retry: { inputResponses, requestState: requestedInput.result?.requestState }, send };
+  return { first, retry: { inputResponses, requestState: first.result?.requestState }, send };
 }
 
 /** Whether the server accepted a retry, instead of rejecting it or repeating the same input requests. */
-const wasAccepted = (reply: Reply, { requestedInput }: Round): boolean =>
+const wasAccepted = (reply: Reply, { first }: Round): boolean =>
   reply.result !== undefined &&
   reply.result.isError !== true &&
-  !(needsInput(reply) && keysOf(reply) === keysOf(requestedInput));
+  !(needsInput(reply) && keysOf(reply) === keysOf(first));
 
 const eachRound =
   (
@@ -106,11 +105,13 @@ export const INPUT_REQUEST_CHECKS: ActiveCheck[] = [
         const again = await eachOperation(context, needingInput, (each) => call(context, { ...each, answer }));
         crashed.push(...again.filter(({ error }) => error?.code === -32603));
       }
-      const problems = crashed.map(({ tool }): [unknown, string] => [
-        tool.name,
-        'returned an internal error when its elicitation was declined or cancelled',
-      ]);
-      return brokenFor(problems, { evidence: crashed[0]?.last.evidence }) ?? pass();
+      return (
+        brokenOperations(
+          crashed,
+          'returned an internal error when its elicitation was declined or cancelled',
+          'last',
+        ) ?? pass()
+      );
     },
   },
   {

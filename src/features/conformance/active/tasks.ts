@@ -9,9 +9,9 @@ import { attempt, taskIdIn } from '../../../checks/harness/operations.ts';
 import type { RawConnection } from '../../../checks/harness/raw-connection.ts';
 import { isTerminal } from '../../../checks/passive/server-state.ts';
 import { EITHER, EXTENSION } from '../../../checks/passive/tasks.ts';
-import { brokenFor, TASKS_PAGE } from '../../../checks/rule.ts';
+import { TASKS_PAGE } from '../../../checks/rule.ts';
 import { objectsIn } from '../../../common/json.ts';
-import { expectError, served, unexpectedReply, worstOf } from './expect.ts';
+import { brokenOperations, expectError, served, unexpectedReply, worstOf } from './expect.ts';
 
 export const CORE_PAGE = 'basic/utilities/tasks';
 const UNDECLARED = { meta: { [meta('clientCapabilities')]: {} } };
@@ -106,12 +106,7 @@ export const TASK_CHECKS: ActiveCheck[] = [
     fix: 'Store the task before you return it.',
     async run(context) {
       const unread = (await tasksMade(context)).filter(({ polled }) => polled?.error);
-      return (
-        brokenFor(
-          unread.map(({ tool }) => [tool.name, 'created a task that tasks/get could not read']),
-          { evidence: unread[0]?.polled?.evidence },
-        ) ?? pass()
-      );
+      return brokenOperations(unread, 'created a task that tasks/get could not read', 'polled') ?? pass();
     },
   },
   {
