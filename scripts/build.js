@@ -6,6 +6,10 @@ import { join } from 'node:path';
 import { BUILD_ID_FILE, buildId } from './build/build-id.js';
 
 process.chdir(join(import.meta.dirname, '..'));
+// First, so that a build that fails leaves no old one to run.
+mkdirSync('dist', { recursive: true });
+for (const name of readdirSync('dist')) if (name !== 'types') rmSync(join('dist', name), { recursive: true });
+
 // esbuild notes the working folder as it loads.
 const [{ buildCli }, { buildLibrary }] = await Promise.all([import('./build/cli.js'), import('./build/library.js')]);
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -25,9 +29,6 @@ function licencesOf(results) {
   }
   return Array.from(namesByText, ([text, names]) => `# ${[...names].join(', ')}\n\n${text}`).join('\n\n');
 }
-
-mkdirSync('dist', { recursive: true });
-for (const name of readdirSync('dist')) if (name !== 'types') rmSync(join('dist', name), { recursive: true });
 
 const results = await Promise.all([buildCli(manifest, id), buildLibrary(manifest, id)]);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(results.flat()));

@@ -13,7 +13,14 @@ const UNWANTED =
 /** Tests that start the CLI, or import the package by its name, run dist/. */
 async function prepareProcesses(project, scratch) {
   buildIfStale();
-  project.onTestsRerun(() => buildIfStale());
+  project.onTestsRerun(() => {
+    try {
+      buildIfStale();
+    } catch (error) {
+      // Throwing would end watch mode. The old build is gone, so the tests that need it fail.
+      console.error(error.message);
+    }
+  });
   const compiler = await startSharedCompiler(scratch);
   Object.assign(process.env, {
     TEST_COMPILER: compiler.path,
