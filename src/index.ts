@@ -18,6 +18,7 @@ export type {
   ToolDefinition,
 } from './server/catalog/definitions.ts';
 export type { Ask } from './server/input/api.ts';
+export type { Middleware, MiddlewareRequest, MiddlewareResponse } from './server/middleware/api.ts';
 export type { Handles } from './server/state/handles.ts';
 export type { Memory, MemoryScope } from './server/state/memory.ts';
 export type { HandlerOptions, McpHandler };

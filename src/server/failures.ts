@@ -1,5 +1,6 @@
 // What an error means: for the caller, and for trying again.
 
+import { messageOf } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import { failureAsFault } from '../protocol/encoder.ts';
 import { Fault, type FaultKind, ProtocolError } from '../protocol/faults.ts';
@@ -61,14 +62,18 @@ export const cutShort = (
     retryable: isSafe,
   });
 
-/** A trouble of ours that passes is still no reason to run again code that it stopped halfway. */
-function afterCodeStarted(error: unknown): unknown {
-  if (!(error instanceof StoreError || error instanceof OverQuota) || !error.retryable) return error;
-  return new ToolError(error.code, `${error.message} The call had begun. ${MAY_HAVE_ACTED}`, {
-    retryable: false,
-    cause: error.cause,
-  });
+/** The outcome of a request that was cancelled before it had a job. It is never sent. */
+export const CALL_CANCELLED = new Fault('internal', 'The client cancelled the call.', { code: 'CANCELLED' });
+
+/** The same error, but not retryable, for a call whose code has run and must not run again. */
+export function afterCodeStarted(error: unknown): unknown {
+  if (error instanceof ProtocolError) return error;
+  const { code, cause } = error instanceof ToolError ? error : { code: 'EXECUTION_FAILED' as const, cause: error };
+  return new ToolError(code, `${messageOf(error)} The call had begun. ${MAY_HAVE_ACTED}`, { retryable: false, cause });
 }
+
+const isTemporaryServerError = (error: unknown): boolean =>
+  (error instanceof StoreError || error instanceof OverQuota) && error.retryable;
 
 export function worthRetrying(error: unknown, repeatable: boolean): boolean {
   if (!(error instanceof ToolError)) return !(error instanceof ProtocolError);
@@ -98,7 +103,7 @@ export function outcomeOfError(log: ServerLog, call: FailedCall, error: unknown)
     return error.fault;
   const failure = log.failure(
     entry.label,
-    codeStarted && !entry.repeatable ? afterCodeStarted(error) : error,
+    codeStarted && !entry.repeatable && isTemporaryServerError(error) ? afterCodeStarted(error) : error,
     call.trace,
   );
   if (error instanceof ProtocolError) {

@@ -8,10 +8,11 @@ import type { Caller } from './caller.ts';
 import type { Access } from './catalog/access.ts';
 import { Catalog } from './catalog/catalog.ts';
 import { findResource } from './catalog/find-resource.ts';
-import { CATALOG_HANDLERS } from './catalog/handlers.ts';
+import { CALL_HANDLERS, LIST_HANDLERS } from './catalog/handlers.ts';
 import type { Call } from './dispatch/call.ts';
 import type { GracePeriod, Handler, Provider, ServerDescription, TaskSource } from './dispatch/provider.ts';
 import type { Executor } from './execution/executor.ts';
+import { MiddlewareRunner } from './middleware/module-middleware.ts';
 import type { Session } from './sessions/sessions.ts';
 import type { Changes } from './subscriptions/changes.ts';
 import type { Streams } from './subscriptions/streams.ts';
@@ -42,19 +43,27 @@ export class ModuleProvider implements Provider {
   /** Only on a server that checks tokens. Without it, every caller may use everything. */
   access: Access | undefined;
   readonly #services: Services;
+  readonly #middleware: MiddlewareRunner;
   readonly #handlers = new Map<string, Handler>();
 
   constructor(services: Services, executor: Executor) {
     const { tasks } = executor;
     this.#services = services;
     this.executor = executor;
+    this.#middleware = new MiddlewareRunner(executor);
     this.tasks = {
       visibleTo: (caller, id) => tasks.visibleTo(caller, id, this.access),
       find: (owner, id) => tasks.records.find(owner, id),
       watch: (owner, id, signal) => tasks.records.watch(owner, id, signal),
     };
-    for (const [method, handler] of Object.entries(CATALOG_HANDLERS))
+    for (const [method, handler] of Object.entries(LIST_HANDLERS))
       this.#handlers.set(method, (params, call) => handler(params, call, this));
+    for (const [method, handler] of Object.entries(CALL_HANDLERS))
+      this.#handlers.set(method, (params, call) => {
+        const { catalog, access } = this;
+        if (catalog.middleware.length === 0) return handler(params, call, this);
+        return this.#middleware.run(call, catalog, () => handler(params, call, { catalog, access, executor }));
+      });
     for (const [method, handler] of Object.entries(TASK_HANDLERS))
       this.#handlers.set(method, (params, call) =>
         handler(params, call, { tasks, access: this.access, isClosing: () => services.closing }),
@@ -110,12 +119,17 @@ export class ModuleProvider implements Provider {
     for (const list of catalog.differencesFrom(old)) changes.announceHere({ kind: 'list', list });
     // Only reading a resource could show whether the new code changed it.
     for (const uri of streams.followed) changes.announceHere({ kind: 'resource', uri });
-    return this.settled();
+    return this.settled(old);
   }
 
-  /** Resolves when the jobs that are running now have ended. */
-  settled(): Promise<void> {
-    return this.executor.jobs.settled();
+  /** Resolves when the calls that are running now have ended, with the jobs that their middleware has yet to start. */
+  async settled(catalog = this.catalog): Promise<void> {
+    const { jobs } = this.executor;
+    const running = jobs.settled();
+    if (catalog.middleware.length === 0) return running;
+    await Promise.all([running, this.#middleware.settled(catalog)]);
+    await jobs.settled((job) => job.catalog === catalog);
+    await this.#middleware.settled(catalog);
   }
 
   drain({ callMs, taskMs }: GracePeriod): Promise<unknown> {

@@ -1,4 +1,5 @@
 // Runs compiled modules and fills a catalog with what they offer.
+
 import { formatDuration } from '../../common/duration.ts';
 import { examinable, messageOf, ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
@@ -15,6 +16,7 @@ import { type ClassManifest, describePlace, loadError, type MemberKind } from '.
 import type { Environment } from '../settings/environment.ts';
 import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './blame.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
+import { middlewareOf, refuseMisplacedMiddleware } from './middleware.ts';
 import { runBundle } from './run-bundle.ts';
 
 export interface StartOptions {
@@ -162,6 +164,8 @@ function register(
     else catalog.addResource(definition as ResourceDefinition, entryOptions);
   };
 
+  const middleware = middlewareOf(file, namespace);
+  catalog.middleware = [...catalog.middleware, ...middleware];
   if (manifest) catalog.modules.set(module, manifest);
   const lists = Object.entries(PLAIN_EXPORTS).filter(([name]) => name in namespace);
   for (const [name, kind] of lists) {
@@ -176,7 +180,7 @@ function register(
       add(kind, definition, { origin: () => describePlace(placeOfName(file, definition)) });
   }
   if (!manifest) {
-    if (lists.length > 0 || 'onInitialize' in namespace) return [namespace];
+    if (lists.length > 0 || 'middleware' in namespace || 'onInitialize' in namespace) return [namespace];
     throw loadError(
       { file, line: 1 },
       'The module offers nothing.',
@@ -186,6 +190,7 @@ function register(
 
   const Class = namespace.default as ModuleClass;
   const instance = instantiate(Class, options.environment.argumentsFor(file, manifest.settings), context);
+  refuseMisplacedMiddleware(file, [Class, instance]);
   for (const member of manifest.members) {
     add(member.kind, toDefinition(member, Class, instance, options.validators), {
       generated: true,

@@ -4,6 +4,7 @@ import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/method
 import type { Implementation } from '../../protocol/shapes/base.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { markReusable } from '../execution/attribution/callbacks.ts';
+import type { ModuleMiddleware } from '../middleware/api.ts';
 import type { Offering } from '../subscriptions/changes.ts';
 import type { AccessRule } from './access-rule.ts';
 import type {
@@ -57,6 +58,8 @@ export class Catalog {
   /** What the comment of each module's class says. */
   readonly modules = new Map<string, { description: string | undefined; access: AccessRule }>();
   readonly configuration: () => Promise<string>;
+  /** The first is the outermost. */
+  middleware: readonly ModuleMiddleware[] = [];
   /** Counts its changes. */
   edition = 0;
   onChange: ((list: Offering) => void) | undefined;
@@ -132,6 +135,7 @@ export class Catalog {
 
   /** Node never unloads a module, and old code can still reach its catalog, so a retired one must be emptied. */
   retire(): void {
+    this.middleware = [];
     for (const table of [
       this.tools,
       this.resources,

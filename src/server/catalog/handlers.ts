@@ -152,13 +152,17 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = (
   return completion(choices.filter((choice) => String(choice).toLowerCase().startsWith(argument.value.toLowerCase())));
 };
 
-export const CATALOG_HANDLERS: Record<string, Handler> = {
+export const LIST_HANDLERS: Record<string, Handler> = {
   'tools/list': list('tools'),
-  'tools/call': callTool,
   'resources/list': list('resources'),
   'resources/templates/list': list('resourceTemplates'),
-  'resources/read': readResource,
   'prompts/list': list('prompts'),
+};
+
+/** These can run an author's code. */
+export const CALL_HANDLERS: Record<string, Handler> = {
+  'tools/call': callTool,
+  'resources/read': readResource,
   'prompts/get': getPrompt,
   'completion/complete': completeArgument,
 };

@@ -21,6 +21,15 @@ import type { Ending, Exchange } from './exchange.ts';
 /** Why work is told to stop: the client cancelled it, or the server is shutting down. */
 export type StopReason = 'cancelled' | 'interrupted';
 
+/** Takes a call's outcome before it is sent, and sends its own with `reply`. */
+export interface Interceptor {
+  finish(outcome: Outcome): void;
+  /** The call's next outcome is the handle of a task, whose own outcome will come to `taskEnded`. */
+  taskStarted(): void;
+  /** Gives the outcome to store for the task. */
+  taskEnded(outcome: Outcome): Promise<Outcome>;
+}
+
 interface Services {
   readonly calls: InFlight<Call>;
   readonly log: ServerLog;
@@ -54,6 +63,8 @@ export class Call implements InFlightEntry {
   argumentsTaken = false;
   /** The result is sent as it is, and not fitted to the client's revision. */
   isVerbatim = false;
+  /** Only on a server whose modules export middleware. */
+  interceptor: Interceptor | undefined;
   slot = -1;
   readonly #services: Services;
   readonly #frame: Request['frame'];
@@ -123,6 +134,11 @@ export class Call implements InFlightEntry {
   }
 
   finish(outcome: Outcome): void {
+    if (this.interceptor) this.interceptor.finish(outcome);
+    else this.reply(outcome);
+  }
+
+  reply(outcome: Outcome): void {
     if (this.#ended) return;
     if (this.exchange.observer) this.exchange.observer.outcome = outcome;
     let reply: Reply;

@@ -218,13 +218,10 @@ function receiveOneWay(dispatcher: Dispatcher, message: Notification | Response,
   withSession(dispatcher, exchange, (session) => {
     if (session instanceof Fault) return refuse(dispatcher, exchange, session);
     if (cancels && !connection) void dispatcher.changes.announce({ kind: 'cancel', session: session.id, requestId });
-    const fail = (error: unknown): void =>
-      refuse(dispatcher, exchange, dispatcher.faultFor('An answer', error, 'unavailable'));
-    try {
-      const received = dispatcher.provider.receive?.(message, session, exchange.caller);
-      return isThenable(received) ? void received.then(() => exchange.end('accepted'), fail) : exchange.end('accepted');
-    } catch (error) {
-      return fail(error);
-    }
+    const deliver = async (): Promise<void> => dispatcher.provider.receive?.(message, session, exchange.caller);
+    return void deliver().then(
+      () => exchange.end('accepted'),
+      (error) => refuse(dispatcher, exchange, dispatcher.faultFor('An answer', error, 'unavailable')),
+    );
   });
 }

@@ -38,7 +38,7 @@ function checkBinary(block: ContentBlock): void {
 }
 
 /** A JSON copy, so that what is checked is exactly what is sent. */
-function checked<T>(shape: Shape<T>, value: JsonObject): T {
+export function checked<T>(shape: Shape<T>, value: JsonObject): T {
   const { check } = shape.at(MODERN);
   const copy = parseExact(toJson(withoutEnvelope(value)));
   const issue = check(copy);

@@ -12,6 +12,7 @@ import { unguessableId } from '../../store/ids.ts';
 import { Table } from '../../store/table.ts';
 import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Job } from '../execution/job.ts';
+import { CALL_CANCELLED } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import type { Answered } from './input-requests.ts';
 import { readAnswers } from './prepared.ts';
@@ -87,7 +88,7 @@ export class Rounds {
       if (state.expiresAt < Date.now()) return EXPIRED;
       // The client may be repeating a last round whose reply it never got.
       const repeated = this.#idempotency.storedOutcome(job);
-      return andThen(repeated, (outcome) => (outcome || call.ended ? outcome : this.#goOn(job, state, answers)));
+      return andThen(repeated, (outcome) => outcome ?? (call.ended ? CALL_CANCELLED : this.#goOn(job, state, answers)));
     });
   }
 
@@ -127,7 +128,7 @@ export class Rounds {
     if ('instance' in next) return this.#held.resume(job, next, answers);
     const { answered, asked, once } = next;
     return andThen(once && this.#spend(once, answers), (refusal) => {
-      if (refusal || job.origin.ended) return refusal;
+      if (refusal || job.origin.ended) return refusal ?? CALL_CANCELLED;
       Object.assign(job.inputRequests, { answered, rounds, offered: { answers, asked } });
       job.start();
       return undefined;

@@ -10,7 +10,7 @@ import { type Asker, type Asking, GONE, type Service } from '../../store/cluster
 import { unguessableId } from '../../store/ids.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
-import { cutShort, outcomeOfError } from '../failures.ts';
+import { CALL_CANCELLED, cutShort, outcomeOfError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 
 /** Where a held call waits. Each round has a new one, good for one use. */
@@ -99,7 +99,7 @@ export class HeldCalls {
       );
     call.onStop = (reason) => (reason === 'cancelled' ? asking.cancel?.() : call.finish(interrupted()));
     return andThen(this.#resume(instance, { id, answers, client: call.client }, asking), (outcome) => {
-      if (call.ended) return undefined;
+      if (call.ended) return CALL_CANCELLED;
       return outcome === GONE ? interrupted() : outcome;
     });
   }

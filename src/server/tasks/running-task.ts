@@ -76,7 +76,8 @@ export class RunningTask implements ResponseSink, InFlightEntry {
 
   finish(outcome: Outcome): void {
     clearTimeout(this.#progress?.timer);
-    this.#store(() => endingOf(outcome as FinalOutcome))
+    Promise.resolve(this.job.origin.interceptor?.taskEnded(outcome) ?? outcome)
+      .then((final) => this.#store(() => endingOf(final as FinalOutcome)))
       .catch((error) => this.#shared.log.error(`The result of a task of ${this.job.entry.label} was not stored`, error))
       .finally(this.#onStored);
   }

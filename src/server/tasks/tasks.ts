@@ -97,6 +97,7 @@ export class Tasks {
     });
     this.#byId.set(record.id, task);
     this.running.add(task);
+    if (job.sink === origin) origin.interceptor?.taskStarted();
     await job.handOver(task, { kind: 'taskCreated', task: record }, record.ttlMs);
   }
 
