@@ -82,7 +82,7 @@ describe.concurrent('our own server', { timeout: 180_000 }, () => {
 
   test.each([
     ['modern', undefined],
-    ['legacy', 'legacy only: the server does not speak 2026-07-28'],
+    ['legacy', 'legacy only: the server does not support 2026-07-28'],
   ])('has no finding when it supports only the %s era', async (era, line) => {
     const { checks, facts } = await check((await serveHttp(repoPath('examples'), ['--era', era])).url, ...ALL);
     expect(verdictsOf(checks)).toEqual({});
