@@ -9,7 +9,7 @@ import { printable } from '../../src/common/text.ts';
 import type { CallResult, ExplorerCall } from '../../src/features/explorer/call.ts';
 import type { SessionEvent } from '../../src/features/explorer/session.ts';
 import type { WireEntry } from '../../src/features/explorer/wire-log.ts';
-import type { Callable } from '../../src/features/probe/uses.ts';
+import type { Callable } from '../../src/features/probe/callables.ts';
 import { parseFrame } from '../../src/protocol/jsonrpc.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';

@@ -6,7 +6,7 @@ import { plural } from '../../src/common/text.ts';
 import { safe } from '../probe/render-overview.ts';
 import type { Explorer } from './explorer.ts';
 import { Keyboard } from './keys.ts';
-import { wrap } from './page.ts';
+import { wrap } from './pager.ts';
 import { Rows, type Size } from './screen.tsx';
 
 const SMALLEST: Size = { width: 40, height: 14 };

@@ -2,7 +2,7 @@
 import { Box, type DOMElement, measureElement, Text } from 'ink';
 import { type ReactNode, useLayoutEffect, useRef, useState } from 'react';
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
-import type { Action } from '../../src/features/probe/uses.ts';
+import type { Action } from '../../src/features/probe/callables.ts';
 import type { Keystroke } from './keys.ts';
 
 export interface Size {

@@ -11,12 +11,12 @@ import {
   callableResource,
   callableTool,
   isDestructive,
-} from '../../src/features/probe/uses.ts';
+} from '../../src/features/probe/callables.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import { safe, summary } from '../probe/render-overview.ts';
-import { ArgumentsScreen } from './arguments.tsx';
-import { detailScreenOf, type Tab } from './browser.tsx';
+import { ArgumentsScreen } from './arguments-screen.tsx';
 import * as describe from './describe.ts';
+import { detailScreenOf, type Tab } from './list-screen.tsx';
 import type { ExplorerApi, Shortcut } from './screen.tsx';
 
 /** Memoizes the last text, since every redraw asks for it and it may be megabytes long. */

@@ -7,7 +7,7 @@ import { createProject, type NewProject } from '../../src/features/new/new.ts';
 import { TEMPLATES, type TemplateName } from '../../src/features/new/templates.ts';
 import { fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Output } from '../command.ts';
-import { canPrompt } from '../terminal/forms/person.ts';
+import { canPrompt } from '../terminal/forms/prompter.ts';
 import { withInk } from '../terminal/with-ink.ts';
 import type { NewFlags } from './options.ts';
 

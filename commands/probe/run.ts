@@ -20,7 +20,7 @@ import type { Invocation, Output } from '../command.ts';
 import type { ExplorerLauncher } from '../explorer/explore.ts';
 import { personIfPresent } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
-import { terminalPrompter } from '../terminal/forms/person.ts';
+import { terminalPrompter } from '../terminal/forms/prompter.ts';
 import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
 import { renderEvent, renderStatus } from '../terminal/render/events.ts';
 import { LiveView } from '../terminal/render/live.ts';

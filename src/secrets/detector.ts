@@ -1,4 +1,4 @@
-// The one judge of what is a secret, for printing, errors, logs, locks, reports and recordings.
+// Detects secrets, for printing, errors, logs, locks, reports and recordings.
 import { unescape as percentDecode } from 'node:querystring';
 import { Recent } from '../common/recent.ts';
 import { holdsWords, kindOfName, NAME_HINT, type NameKind } from './names.ts';
@@ -8,8 +8,8 @@ import type { Found } from './spans.ts';
 import { isPath, isSecretUnder, isStandIn, isUrl, looksGenerated, looksLikePassword } from './values.ts';
 
 const PLACEHOLDER = /\{\{secret:[\w:]{1,90}\}\}/g;
-const REMEMBERED_NAMES = 4_096;
-const LONGEST_REMEMBERED = 200;
+const CACHED_NAMES = 4_096;
+const LONGEST_CACHED_NAME = 200;
 const SHORTEST_TEXT = 5;
 /** A shorter setting is a secret only by its name. */
 const SHORTEST_SETTING = 8;
@@ -19,8 +19,8 @@ const PLACE_OR_NUMBER =
   /^(?:[a-z]{2,12}(?:-[a-z]+){1,2}-?\d[a-z]?|localhost(?::\d+)?|(?:[a-z\d-]+\.)+(?:[a-z]{2,8}|\d+)(?::\d+)?|v?\d{1,10}(?:\.\d+)*)$/;
 
 /**
- * Where a setting comes from. A `file` holds all kinds, so plain words in it are data. What is `given` on a command line
- * or in a host's config is a secret unless its name or its form says what else it is.
+ * Where a setting comes from. A `file` holds all kinds of settings, so plain words in it are not secrets. A value
+ * `given` on a command line or in a host's config is a secret unless its name or its format shows otherwise.
  */
 export type Source = 'file' | 'given' | 'credential';
 
@@ -28,7 +28,7 @@ export class Detector implements Names {
   readonly hints: RegExp;
   /** The names that the user added, in lower case. */
   readonly #added: ReadonlySet<string>;
-  readonly #kinds = new Recent<string, NameKind | undefined>(REMEMBERED_NAMES);
+  readonly #kinds = new Recent<string, NameKind | undefined>(CACHED_NAMES);
 
   constructor(addedNames: readonly string[] = []) {
     this.#added = new Set(addedNames.map((name) => name.toLowerCase()));
@@ -43,7 +43,7 @@ export class Detector implements Names {
   kindOf(name: string): NameKind | undefined {
     if (this.#kinds.has(name)) return this.#kinds.get(name);
     const kind = this.isAdded(name) ? 'secret' : kindOfName(name);
-    if (name.length < LONGEST_REMEMBERED) this.#kinds.set(name, kind);
+    if (name.length < LONGEST_CACHED_NAME) this.#kinds.set(name, kind);
     return kind;
   }
 
@@ -51,7 +51,7 @@ export class Detector implements Names {
   find(text: string, isLog = false): Found[] {
     const found: Found[] = [];
     if (text.length < SHORTEST_TEXT) return found;
-    // A recording's placeholders read as `secret: value`.
+    // A recording's placeholders would otherwise match as `secret: value`.
     const plain = text.includes('{{secret:') ? text.replace(PLACEHOLDER, ({ length }) => '*'.repeat(length)) : text;
     findPairs(plain, found, this, isLog);
     findShapes(plain, found);
@@ -68,7 +68,7 @@ export class Detector implements Names {
       return [...new Set([text, isUrl(value) ? percentDecode(text) : text])].map((each) => [partName, each]);
     });
     if (isSecretUnder(kind, value)) {
-      // A list of keys is used one at a time.
+      // Each key in a list may appear alone.
       const listed = value.split(/\s*,\s*/).filter((each) => each.length >= 16 && looksGenerated(each));
       return [[name, value], ...parts, ...listed.map((each): [string, string] => [name, each])];
     }
@@ -79,9 +79,9 @@ export class Detector implements Names {
       return pieces.filter((piece) => piece.length >= 12 && looksGenerated(piece)).map((piece) => [name, piece]);
     }
     if (PLACE_OR_NUMBER.test(value)) return [];
-    const isOdd = looksGenerated(value) || looksLikePassword(value);
+    const looksSecret = looksGenerated(value) || looksLikePassword(value);
     const hidesWords = kind !== 'ambiguous' && !holdsWords(name);
-    const isSecret = source === 'file' ? isOdd && kind !== 'descriptive' : isOdd || hidesWords;
+    const isSecret = source === 'file' ? looksSecret && kind !== 'descriptive' : looksSecret || hidesWords;
     return isSecret ? [[name, value]] : [];
   }
 }

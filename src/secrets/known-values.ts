@@ -1,4 +1,4 @@
-// The search for secrets whose values are known. It takes no longer with thousands than with one.
+// Finds known secret values in text. It is as fast with thousands of values as with one.
 import type { Replacement } from './spans.ts';
 import { isEchoMasked, SHORTEST_ECHO } from './values.ts';
 
@@ -8,11 +8,11 @@ const LONG = 128;
 const SHORTEST_SHORTENED = 16;
 const SHORTEST_END = 6;
 const LONGEST_END = 32;
-const MOST_SHORTENED = 64;
+const MAX_SHORTENED = 64;
 
 const escaped = (value: string): string => JSON.stringify(value).slice(1, -1);
 
-/** The ways in which an echo may spell a secret. */
+/** The encodings in which a secret may be repeated. */
 export const SPELLINGS: Record<string, (value: string) => string> = {
   '': (value) => value,
   json: escaped,
@@ -24,7 +24,7 @@ export const SPELLINGS: Record<string, (value: string) => string> = {
   base64: (value) => Buffer.from(value).toString('base64'),
 };
 
-/** Of four characters. */
+/** A hash of the four characters at `at`. */
 const hashAt = (text: string, at: number): number =>
   (text.charCodeAt(at) * 29_791 +
     text.charCodeAt(at + 1) * 961 +
@@ -36,7 +36,10 @@ const hashAt = (text: string, at: number): number =>
 const fingerprint = (text: string, at: number, length: number): number =>
   length * 0x10000 + hashAt(text, at + (length >> 1) - 2);
 
-/** The characters that `value` alone decides inside a longer base64 text, for each of the three places it can start. */
+/**
+ * The base64 characters that depend on `value` alone when it is part of a longer text, for each of its three
+ * alignments.
+ */
 function base64Fragments(value: string): string[] {
   const bytes = Buffer.from(value);
   return [0, 1, 2].flatMap((shift) =>
@@ -56,35 +59,35 @@ function longest(value: string, fits: (length: number) => boolean): number {
 }
 
 export class KnownValues {
-  /** What stands in for each spelling. */
+  /** The replacement for each encoded secret. */
   readonly #standIns = new Map<string, string>();
   readonly #fingerprints = new Set<number>();
-  /** The lengths of the spellings, longest first, by the hash of their first characters. */
   /** The latest long values, each with what stands in for a part of it. */
   #long: [value: string, standIn: string][] = [];
+  /** The lengths of the encoded secrets, longest first, by the hash of their first characters. */
   #lengths: (number[] | undefined)[] | undefined;
 
   /** `standIn` is given a key of `SPELLINGS`, or `part` for a fragment. */
   add(value: string, standIn: (form: string) => string): void {
     if (!isEchoMasked(value)) return;
-    for (const [form, spell] of Object.entries(SPELLINGS)) this.#spell(spell(value), standIn(form));
+    for (const [form, encode] of Object.entries(SPELLINGS)) this.#addEncoded(encode(value), standIn(form));
     if (value.length >= SHORTEST_SHORTENED)
-      this.#long = [...this.#long.slice(1 - MOST_SHORTENED), [value, standIn('part')]];
-    if (isEchoMasked(value.trim())) this.#spell(value.trim(), standIn('part'));
+      this.#long = [...this.#long.slice(1 - MAX_SHORTENED), [value, standIn('part')]];
+    if (isEchoMasked(value.trim())) this.#addEncoded(value.trim(), standIn('part'));
     for (const fragment of base64Fragments(value))
-      if (fragment.length >= SHORTEST_FRAGMENT) this.#spell(fragment, standIn('part'));
+      if (fragment.length >= SHORTEST_FRAGMENT) this.#addEncoded(fragment, standIn('part'));
   }
 
-  has(spelling: string): boolean {
-    return this.#standIns.has(spelling);
+  has(encoded: string): boolean {
+    return this.#standIns.has(encoded);
   }
 
-  delete(spelling: string): void {
-    this.#standIns.delete(spelling);
-    this.#long = this.#long.filter(([value]) => value !== spelling);
+  delete(encoded: string): void {
+    this.#standIns.delete(encoded);
+    this.#long = this.#long.filter(([value]) => value !== encoded);
   }
 
-  /** The longest spelling at each place, other than those that `spares` accepts. */
+  /** The longest match at each position, other than those that `spares` accepts. */
   find(text: string, spares?: (found: string) => boolean): Replacement[] {
     const replacements: Replacement[] = [];
     const byHash = this.#lengths;
@@ -120,13 +123,13 @@ export class KnownValues {
     }
   }
 
-  #spell(spelling: string, standIn: string): void {
-    if (this.#standIns.has(spelling)) return;
-    this.#standIns.set(spelling, standIn);
-    this.#fingerprints.add(fingerprint(spelling, 0, spelling.length));
+  #addEncoded(encoded: string, standIn: string): void {
+    if (this.#standIns.has(encoded)) return;
+    this.#standIns.set(encoded, standIn);
+    this.#fingerprints.add(fingerprint(encoded, 0, encoded.length));
     this.#lengths ??= new Array(0x10000);
-    const hash = hashAt(spelling, 0);
+    const hash = hashAt(encoded, 0);
     const lengths = this.#lengths[hash] ?? [];
-    if (!lengths.includes(spelling.length)) this.#lengths[hash] = [...lengths, spelling.length].sort((a, b) => b - a);
+    if (!lengths.includes(encoded.length)) this.#lengths[hash] = [...lengths, encoded.length].sort((a, b) => b - a);
   }
 }

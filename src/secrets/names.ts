@@ -21,7 +21,7 @@ const QUALIFIER =
   /(?:_?\d+|_(?:confirm|confirmation|again|repeat|value|hash|base|b|hex|pem|data|json|string|header|old|new|prod|production|dev|test|live|staging))$/;
 const DESCRIPTIVE =
   /_(?:names?|ids?|arn|ref|file|filename|path|dir|directory|folder|ur[li]s?|endpoint|host|hostname|port|domain|servers?|region|zone|bucket|types?|kind|mode|env|environment|level|method|methods|supported|format|algorithm|alg|version|sha|commit|branch|model|locale|lang|language|timezone|tz|currency|count|length|size|limit|policy|rules?|strength|hint|label|title|description|message|error|prompt|placeholder|field|prefix|status|state|scopes?|provider|issuer|audience|source|required|enabled|set|at|date|time|ttl|timeout|expiry|expires|expiration|in|days|user|username|email|symbol|address|visibility)$|_(?:page|next|continuation|progress|sync|max|cursor|pagination|cancell?ation|idempotency|[be]os|pad|unk|stop)_token$|_(?:public|publishable|idempotency|baggage|meta)_keys?$/;
-/** A switch or a bound, as in `hasPassword`, and the keys of databases, some of which are credentials after all. */
+/** Flags and limits, as in `hasPassword`, and database keys, a few of which are credentials. */
 const DOUBTFUL =
   /^_(?:has|is|use|show|hide|requires?|needs?|enable|allow|min|max|num|total)_|_(?:sort|partition|primary|foreign|cache|project|routing|object|row)_keys?$/;
 
@@ -68,7 +68,7 @@ export function isSecretName(name: string): boolean {
   return isSecretKind(kind);
 }
 
-/** Whether a setting of this name is one of a few well-known words, as `NODE_ENV` and `LOG_LEVEL` are. */
+/** Whether a setting of this name takes one of a few well-known words, as `NODE_ENV` and `LOG_LEVEL` do. */
 export const holdsWords = (name: string): boolean =>
   /(?:^|_)(?:env|environment|mode|level|format|type|model|branch|region|location|zone|timezone|tz|locale|lang|language)$/.test(
     snakeCase(name),

@@ -20,7 +20,7 @@ const SCHEME = /(?:Bearer|Basic|Token|DPoP|Bot|ApiKey|Key|SSWS|Negotiate|NTLM) +
 /** It ends at an escaped line break or quote too. */
 const BARE = /(?:[^\s"'`<&;,\\]|\\(?![nrt"'\\])|[&;,](?![\w.-]{1,40}[=:]|[\s"'\\]|$)){1,4096}/y;
 const IN_QUERY = /[^\s"'`<>&#\\)]{1,4096}/y;
-/** Semicolons part the settings of a connection string, so a value may hold spaces. */
+/** Semicolons separate the settings of a connection string, so a value may contain spaces. */
 const IN_CONNECTION_STRING = /\{[^}\n]{1,256}\}|[^;\n"'\\]{1,256}(?=;)/y;
 const IN_TAG = /[^<\n]{1,4096}(?=<\/)/y;
 const COOKIE = /([\w.-]{1,64}=)([^\s;"'\\]{0,4096})(?:; ?)?/y;
@@ -55,7 +55,7 @@ function nameAround(text: string, at: number): { name: string; start: number; en
   return { name: text.slice(start, end), start, end };
 }
 
-/** The place of the quote that closes a string on this line, or else the end of a text that was cut short. */
+/** The index of the quote that closes a string on this line, or the end of a truncated text. */
 function closingQuote(text: string, quote: string, from: number): number | undefined {
   const escapes = quote.length - 1;
   let backslashes = 0;
@@ -75,8 +75,11 @@ function trimEnd(value: string): string {
   return /[[{(]/.test(value) ? value : value.slice(0, end);
 }
 
-/** A short value that is no secret may have a pair inside. A long one is not read again for each name in it. */
-const pastMostOf = (value: string, at: number): number => (value.length > 512 ? at + value.length - LONGEST_NAME : at);
+/**
+ * Where to continue after a value that is not a secret. A short one may contain a pair; a long one is skipped, to stay
+ * linear.
+ */
+const resumeAfter = (value: string, at: number): number => (value.length > 512 ? at + value.length - LONGEST_NAME : at);
 
 class PairReader {
   readonly #text: string;
@@ -89,7 +92,7 @@ class PairReader {
     this.#isLog = isLog;
   }
 
-  /** Gives the place from which to search on. */
+  /** Returns the index at which to continue the search. */
   read(name: string, start: number, end: number, names: Names): number {
     const text = this.#text;
     const separator = matchAt(SEPARATOR, text, end);
@@ -102,7 +105,7 @@ class PairReader {
     if (sign === '=' && (before === '?' || before === '&')) {
       const value = trimEnd(matchAt(IN_QUERY, text, at)?.[0] ?? '');
       const isSecret = QUERY_NAME.test(name) ? value.length >= 12 && looksGenerated(value) : this.#holds(kind, value);
-      return isSecret ? this.#add(name, at, value) : pastMostOf(value, at);
+      return isSecret ? this.#add(name, at, value) : resumeAfter(value, at);
     }
     if (kind === undefined || kind === 'descriptive') return end;
     // As in "Boarding pass: LH2041".
@@ -139,7 +142,7 @@ class PairReader {
     const isCount = (/^pass$/i.test(name) ? /^\d+\W*$/ : /^(?:[!(]?\d{1,3}|0x\w\w)\W*$/).test(value);
     const isOther = isCount || /^--?[a-z-]+$/.test(value) || JOINING_WORD.test(value) || isStandIn(bare);
     const isSecret = isValue && !isOther && !(CODE.test(value) && !looksGenerated(value)) && this.#holds(kind, value);
-    return isSecret ? this.#add(name, at, value) : pastMostOf(bare, at);
+    return isSecret ? this.#add(name, at, value) : resumeAfter(bare, at);
   }
 
   /** `API key` and `access token` are one name each. */
@@ -169,7 +172,7 @@ class PairReader {
     const scheme = /auth/i.test(name) ? matchAt(SCHEME, quoted, 0)?.[0] : undefined;
     if (scheme !== undefined) return this.#readAfterScheme(name, at + scheme.length);
     if (!isAssigned) return this.#readInProse(name, kind, at, quoted);
-    // A long sentence is no password, and a lock must see it change.
+    // A long sentence is not a password, and masking it would hide its changes from a lock file.
     if (/^(?:\S+\s+){6}\S/.test(quoted) && !SEED_PHRASE.test(quoted)) return undefined;
     // The quote closed a string, as in `"password=" + typed`. A private key is found by its shape.
     if (/^[\s,;)+]|\$\{|^-----BEGIN/.test(quoted)) return undefined;
@@ -181,12 +184,12 @@ class PairReader {
     return this.#holds('secret', value) ? this.#add(name, at, value) : undefined;
   }
 
-  /** As in "the password is Tr0ub4dor": only a value that no sentence would have there. */
+  /** As in "the password is Tr0ub4dor": only a value that cannot be an ordinary word. */
   #readInProse(name: string, kind: NameKind, at: number, quoted?: string): number | undefined {
     const value = quoted ?? trimEnd(matchAt(BARE, this.#text, at)?.[0] ?? '');
-    const isOdd = /^[\w+/=!@#$%^&*?~-]+$/.test(value) && (looksGenerated(value) || looksLikePassword(value));
-    const isSecret = isOdd && (kind === 'secret' || value.length >= 20) && this.#holds(kind, value);
-    return isSecret ? this.#add(name, at, value) : pastMostOf(value, at);
+    const looksSecret = /^[\w+/=!@#$%^&*?~-]+$/.test(value) && (looksGenerated(value) || looksLikePassword(value));
+    const isSecret = looksSecret && (kind === 'secret' || value.length >= 20) && this.#holds(kind, value);
+    return isSecret ? this.#add(name, at, value) : resumeAfter(value, at);
   }
 
   #readCookies(from: number, onlyFirst: boolean): number {

@@ -9,19 +9,19 @@ import { SecretWalk } from './walk.ts';
 
 export const REDACTED = '[redacted]';
 
-/** A name that begins so is a secret's, whatever the rest of it says. */
+/** A value whose name has this prefix is always a secret. */
 export const WRITE_ONLY_PREFIX = 'secret ';
 
 const PARAM_HEADER_LINE = /^([ \t<>]{0,16}mcp-param-[^\s:]{1,200}: ).+/gim;
-/** The walk is recursive. */
-const DEEPEST = 500;
+/** A depth limit, since the walk is recursive. */
+const MAX_DEPTH = 500;
 
 /** Replaces known secret values, and whatever the detector finds, in text and values that are about to be shown. */
 export class Redactor {
   readonly #learnt = new Map<string, string>();
   readonly #known = new KnownValues();
-  /** Settings are judged at first use, so that a start does not pay for it. */
-  #unjudged: [name: string, value: string, source: Source | 'by name'][] = [];
+  /** Settings are classified at first use, to keep start-up fast. */
+  #unclassified: [name: string, value: string, source: Source | 'by name'][] = [];
   readonly #detector = new Detector();
   readonly #walk = new SecretWalk(this.#detector, {
     secret: () => REDACTED,
@@ -32,31 +32,31 @@ export class Redactor {
 
   /** Each secret that it has learnt, with its name, oldest first. */
   get learnt(): ReadonlyMap<string, string> {
-    if (this.#unjudged.length > 0) this.#judge();
+    if (this.#unclassified.length > 0) this.#classify();
     return this.#learnt;
   }
 
   /**
-   * Learns a value that was given for a server, as with `--env` or `--arg`. It is a secret unless it is plainly a
-   * setting, such as a region, a folder or a URL. Its name stands in for it, so the reader knows what was there.
+   * Adds a value that was given for a server, as with `--env` or `--arg`. It is a secret unless it is clearly a plain
+   * setting, such as a region, a folder or a URL. It is replaced by its name, so the reader knows what was there.
    */
   add(name: string, value: string): void {
-    this.#unjudged.push([name, value, 'given']);
+    this.#unclassified.push([name, value, 'given']);
   }
 
-  /** Learns a header, a flag or a part of a URL. There, unlike among a tool's arguments, a `token` is a credential. */
+  /** Adds a header, a flag or a part of a URL. There, unlike in a tool's arguments, a `token` is always a credential. */
   addCredential(name: string, value: string): void {
-    this.#unjudged.push([name, value, 'credential']);
+    this.#unclassified.push([name, value, 'credential']);
   }
 
-  /** Learns a variable of a `.env` file. It is a secret only if its name or its value says so. */
+  /** Adds a variable from a `.env` file. It is a secret only if its name or its value says so. */
   addSetting(name: string, value: string): void {
-    this.#unjudged.push([name, value, 'file']);
+    this.#unclassified.push([name, value, 'file']);
   }
 
-  /** Learns only the values whose names say that they are secret. */
+  /** Adds only the values whose names say that they are secret. */
   addSecretsOf(settings: Readonly<Record<string, string | undefined>>): void {
-    for (const [name, value] of Object.entries(settings)) if (value) this.#unjudged.push([name, value, 'by name']);
+    for (const [name, value] of Object.entries(settings)) if (value) this.#unclassified.push([name, value, 'by name']);
   }
 
   /** `standIn` gives the replacement for what the detector finds. */
@@ -72,8 +72,8 @@ export class Redactor {
     return this.#walk.value(asJson(value), '', { depth: 0 });
   }
 
-  #judge(): void {
-    for (const [name, given, source] of this.#unjudged.splice(0)) {
+  #classify(): void {
+    for (const [name, given, source] of this.#unclassified.splice(0)) {
       if (source === 'by name' && !isSecretName(name)) continue;
       // Code usually trims a value that was read from a file before it uses it.
       const value = given.trim();
@@ -100,7 +100,7 @@ function asJson(value: unknown): unknown {
     if (typeof item !== 'object' || item === null) return item;
     ancestors.length = ancestors.lastIndexOf(this) + 1;
     if (ancestors.includes(item)) return '[circular]';
-    return ancestors.push(item) > DEEPEST ? '[too deep]' : item;
+    return ancestors.push(item) > MAX_DEPTH ? '[too deep]' : item;
   });
   return text === undefined ? null : parseExact(text);
 }

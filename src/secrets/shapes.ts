@@ -1,8 +1,8 @@
-// Secrets that their own form gives away: vendors' tokens, private keys, and passwords in URLs.
+// Secrets that are recognised by their format: vendors' tokens, private keys, and passwords in URLs.
 import { type Found, matchAt, startsWord } from './spans.ts';
 import { isSecretUnder, isSlug, isStandIn, looksGenerated, SAYS_SECRET } from './values.ts';
 
-/** How vendors' tokens begin. What goes on in words, as `sk-learn-compatible` does, is no token. */
+/** The prefixes of vendors' tokens. One followed by ordinary words, as in `sk-learn-compatible`, is not a token. */
 const VENDOR_PREFIXES = [
   /sk-|gsk_|xai-|pplx-|hf_|r8_|tvly-/, // model providers
   /gh[pousr]_|github_pat_|gl(?:pat|dt|rt|ptt|cbt|oas|soat|agent)-|ATATT|ATBB/, // code hosts
@@ -59,7 +59,7 @@ function isBearerToken(token: string): boolean {
   return token.includes('-') && SAYS_SECRET.test(token) && !/^tokens?-[a-z]+$/i.test(token);
 }
 
-/** Each reader gives the place from which to search on, so that no text is read twice. */
+/** Each reader returns the index at which to continue, so that no text is read twice. */
 type Reader = (text: string, start: number, end: number, found: Found[]) => number;
 
 const readVendorToken: Reader = (text, start, end, found) => {

@@ -4,7 +4,7 @@ import type { NameKind } from './names.ts';
 /** A shorter value is masked only where it was found: elsewhere it would match ordinary words and numbers. */
 export const SHORTEST_ECHO = 4;
 
-/** Default passwords, which hide nothing and are common words too. */
+/** Default passwords, which are public and are common words too. */
 const DEFAULT_PASSWORD =
   /^(?:postgres|mysql|redis|mongo|root|admin|user|guest|test|demo|example|default|local|pass|password|secret)$/i;
 
@@ -13,10 +13,10 @@ export const isEchoMasked = (value: string): boolean => value.length >= SHORTEST
 
 const UUID = /\b[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}\b/i;
 const LONGEST_WORD = 20;
-/** The start of a longer value is enough to judge it. */
-const JUDGED_CHARACTERS = 512;
+/** Only the start of a longer value is examined. */
+const EXAMINED_CHARACTERS = 512;
 
-/** Words and numbers, parted where the case changes too. */
+/** Splits into words and numbers, also where the case changes. */
 const piecesOf = (text: string): string[] => text.match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
 
 /** A run of letters and digits that is not made of words, as `getUserById` and `base64` are. */
@@ -32,7 +32,7 @@ function isRandomRun(run: string): boolean {
 
 /** Whether some part of it seems to come from a random generator. */
 export function looksGenerated(value: string): boolean {
-  const start = value.slice(0, JUDGED_CHARACTERS);
+  const start = value.slice(0, EXAMINED_CHARACTERS);
   if (UUID.test(start) || (start.match(/[A-Za-z\d]{8,}/g) ?? []).some(isRandomRun)) return true;
   // In base64, symbols may cut the runs short.
   const isMixed = /^[\w+/=-]{16,}$/.test(start) && /[a-z][A-Z]/.test(start);
@@ -50,19 +50,19 @@ export const isSlug = (value: string): boolean =>
 export const looksLikePassword = (value: string): boolean =>
   /^\S{8,64}$/.test(value) && /[a-z]/i.test(value) && /\d/.test(value) && /[!#$%&*?^]|@[^.]*$/.test(value);
 
-const STAND_IN =
+const PLACEHOLDER =
   /^(?:<[\w .:/|-]*>|\[[\w .:-]*\]|\{\{?[\w .:-]*\}\}?|\([a-z ]*\)|\$\{[^}]*\}?\}?|\$[A-Z_][A-Z_\d]*|%(?:[A-Z_]+%|s)|[\w-]{0,12}(?:\*{3,}|\u2022{3,}|\.{3}|\u2026)[\w-]{0,4}|(?:[A-Za-z]+[_-]){0,3}(?:[xX]{3,}[_-]?)+|(?:your|YOUR|Your)[\w -]*|[\w-]+[_-](?:here|HERE)|(?:[A-Z]+_)+(?:KEY|TOKEN|SECRET|PASSWORD)|\$\d|:[a-z_]+|REDACTED|redacted|Password|PASS)$/;
 const STATUS =
   /^(?:true|false|null|nil|none|undefined|yes|no|on|off|ok|n\/a|-|required|optional|missing|invalid|valid|incorrect|expired|empty|unset|set|hidden|enabled|disabled|read|write|fail|changed|unchanged|updated|passed|failed|accepted|rejected|string|str|number|boolean|bool|object|any|unknown)$/i;
 const MESSAGE =
   /\b(?:must|should|required|invalid|incorrect|missing|expired|cannot|can't|too (?:short|long|weak|common)|at least|not (?:set|match|valid|found|be|provided|configured))\b|^(?:the|your|an?|enter|forgot|reset|change)\b.*\b(?:password|passphrase|key|token|secret)\b/i;
 
-/** It stands in for a secret, or says something about one: `<token>`, `********`, `required`. */
+/** Whether the value is a placeholder or a status, and not a secret: `<token>`, `********`, `required`. */
 export function isStandIn(value: string): boolean {
   if (value.trim() === '' || value.includes('{{secret:')) return true;
   if (value.length > 200) return false;
   if (STATUS.test(value)) return true;
-  const isExplained = STAND_IN.test(value) || (value.includes(' ') && MESSAGE.test(value));
+  const isExplained = PLACEHOLDER.test(value) || (value.includes(' ') && MESSAGE.test(value));
   return isExplained && !looksGenerated(value.replace(/x{3,}/gi, ' '));
 }
 
@@ -108,7 +108,7 @@ export function isSecretUnder(kind: NameKind | undefined, value: string): boolea
       !/^[a-z-]+\//.test(value) &&
       looksGenerated(value)
     );
-  if (value.length > JUDGED_CHARACTERS) return kind !== 'ambiguous' || !/^(?:\p{L}+[,.]? ){5}/u.test(value);
+  if (value.length > EXAMINED_CHARACTERS) return kind !== 'ambiguous' || !/^(?:\p{L}+[,.]? ){5}/u.test(value);
   // It says where the secret is kept, or `pwd` is a working directory.
   if (isPath(value)) return false;
   // A package named `cookie` or `jwt` is a dependency.

@@ -1,15 +1,15 @@
-// The one walk over a JSON value. It decides which parts are secrets, and a `Masks` says what replaces them.
+// Walks a JSON value and decides which parts are secrets. A `Masks` supplies their replacements.
 import { isObject, type JsonObject } from '../common/json.ts';
 import type { Detector } from './detector.ts';
 import type { NameKind } from './names.ts';
 import { isSecretUnder, SHORTEST_ECHO } from './values.ts';
 
-/** What the walk knows of the place that it has reached. */
+/** The context of the current position in the walk. */
 export interface Place {
   depth: number;
   /** The fields that a schema marks as write-only. */
   hidden?: ReadonlySet<string> | undefined;
-  /** The field that makes everything here a possible secret. With `always`, the value has no say. */
+  /** The enclosing field whose name makes everything here a possible secret. With `always`, any value is one. */
   holder?: { name: string; kind: NameKind | 'always' } | undefined;
   /** Inside a schema: the holder that the schema describes, or `null` if it describes something else. */
   described?: Place['holder'] | null;

@@ -15,7 +15,7 @@ const ENV_FILE_FLAG = /^--env-file(?:-if-exists)?(?:=(.+))?$/s;
 
 const variablesOf = new WeakMap<Command, Variable[]>();
 
-/** What cannot be read is left out here. The server cannot read it either, and says why. */
+/** A file that cannot be read is skipped. The server cannot read it either, and reports why. */
 function orNone(read: () => Variable[]): Variable[] {
   try {
     return read();
@@ -37,8 +37,11 @@ function servedPaths(words: readonly string[]): string[] {
 const wordsOf = (script: string): string[] =>
   (script.match(/(?:"[^"]*"|'[^']*'|[^\s"';&|])+/g) ?? []).map((word) => word.replace(/["']/g, ''));
 
-/** Loaders disagree about a `#` inside a value, a name that is set twice and `${NAME}`, so each reading counts. */
-function readingsOf(text: string): Variable[] {
+/**
+ * Loaders disagree about a `#` inside a value, a name that is set twice and `${NAME}`, so every interpretation is
+ * returned.
+ */
+function interpretationsOf(text: string): Variable[] {
   const parsed = parseEnv(text) as Record<string, string | undefined>;
   const expand = (value: string): string =>
     value.replace(/\$\{(\w+)\}/g, (whole, name: string) => process.env[name] ?? parsed[name] ?? whole);
@@ -63,7 +66,7 @@ function read({ command, args = [], cwd = '.' }: Command): Variable[] {
   if (served.length === 0) files.push('.env');
   return [
     ...served.flatMap((path) => orNone(() => envValuesOf(discover(resolve(cwd, path))))),
-    ...files.flatMap((path) => orNone(() => readingsOf(readTextFile(resolve(cwd, path))))),
+    ...files.flatMap((path) => orNone(() => interpretationsOf(readTextFile(resolve(cwd, path))))),
   ];
 }
 

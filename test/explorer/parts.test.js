@@ -2,14 +2,14 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { UriTemplate } from '@modelcontextprotocol/sdk/shared/uriTemplate.js';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Pager, wrap } from '../../commands/explorer/page.ts';
+import { Pager, wrap } from '../../commands/explorer/pager.ts';
 import { atStep, press } from '../../commands/terminal/forms/state.ts';
 import { limits } from '../../src/common/limits.ts';
 import { History } from '../../src/features/explorer/history.ts';
 import { readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
+import { argumentFields, callableTool } from '../../src/features/probe/callables.ts';
 import { commandLine } from '../../src/features/probe/command-line.ts';
 import { expandTemplate } from '../../src/features/probe/expand-template.ts';
-import { argumentFields, callableTool } from '../../src/features/probe/uses.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 
 const hasBash = spawnSync('bash', ['--version']).status === 0;

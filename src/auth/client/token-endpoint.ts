@@ -6,7 +6,7 @@ import { IssuerRefusal, outage, signInError } from '../errors.ts';
 import { endpointOf, type IssuerMetadata } from '../issuer-metadata.ts';
 import { scopesIn } from '../scopes.ts';
 import type { OAuthRequest, Web } from '../web.ts';
-import { clientAuthOf } from './client-proof.ts';
+import { clientAuthOf } from './client-auth.ts';
 import type { OAuthClient, Tokens } from './credentials.ts';
 import { DpopSigner } from './dpop.ts';
 

@@ -5,7 +5,7 @@ import type { ResourceContents } from '../../protocol/shapes/content.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { outputChecker } from '../probe/actions.ts';
 import { learnSecrets } from '../probe/arguments.ts';
-import type { Action, Callable } from '../probe/uses.ts';
+import type { Action, Callable } from '../probe/callables.ts';
 
 export interface CallRequest {
   callable: Callable;

@@ -10,8 +10,8 @@ import { compileExactValidator } from '../../schema/exact-validator.ts';
 import type { Validator } from '../../schema/validator.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
+import { asTexts, callablePrompt, schemaOf } from './callables.ts';
 import { tolerantList } from './overview.ts';
-import { asTexts, callablePrompt, schemaOf } from './uses.ts';
 
 export interface ActionOptions extends RequestOptions {
   warn(message: string): void;

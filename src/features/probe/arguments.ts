@@ -9,7 +9,7 @@ import { alternativesOf, propertiesFromText, propertiesOf } from '../../schema/f
 import { isSecretName } from '../../secrets/names.ts';
 import { type Redactor, WRITE_ONLY_PREFIX } from '../../secrets/redactor.ts';
 
-/** Arguments as they were typed: JSON from `--args`, and over that, text from `--arg`. */
+/** Arguments as entered: JSON from `--args`, and text from `--arg`, which overrides it. */
 export interface GivenArguments {
   json: JsonObject;
   texts: Record<string, string>;
@@ -57,7 +57,10 @@ export async function readArguments(pairs: readonly string[] = [], source?: stri
   return { texts: parsePairs('--arg', pairs), json: source === undefined ? {} : await readJsonArguments(source) };
 }
 
-/** Types each `--arg` by the schema. A name that the schema refuses, or nearly has, stops the call. */
+/**
+ * Converts each `--arg` to its type in the schema. Throws for a name that the schema forbids, or that looks like a
+ * typo.
+ */
 export function typeArguments(schema: JsonObject, { json, texts }: GivenArguments): JsonObject {
   const known = Object.keys(propertiesOf(schema));
   const unused = known.filter((name) => !Object.hasOwn(texts, name) && !Object.hasOwn(json, name));
@@ -73,13 +76,13 @@ export function typeArguments(schema: JsonObject, { json, texts }: GivenArgument
   throw usageError('usage', `The arguments nest deeper than the limit of ${limits.jsonDepth} levels.`, 'Flatten them.');
 }
 
-/** Teaches `secrets` the values that are secret by their name or their schema, at any depth. */
+/** Adds to `secrets` the values that are secret by their name or their schema, at any depth. */
 export function learnSecrets(value: unknown, schema: unknown, secrets: Redactor, name = ''): void {
   const root = objectOr(schema);
   const visit = (item: unknown, schemas: unknown[], key: string): void => {
     const parts = schemas.flatMap((each) => alternativesOf(root, each));
     if (typeof item === 'string') {
-      // Also where the name and the value say nothing, as in a write-only `token` that is a plain word.
+      // Even if neither the name nor the value looks secret, as in a write-only `token` that is a plain word.
       if (parts.some(({ writeOnly, format }) => writeOnly === true || format === 'password'))
         secrets.add(WRITE_ONLY_PREFIX + key, item);
       if (isSecretName(key)) secrets.add(key, item);

@@ -4,7 +4,7 @@ import { exactJson, type JsonObject } from '../../common/json.ts';
 import { printable, shellWord, textOf } from '../../common/text.ts';
 import { propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
-import { type Action, schemaOf } from './uses.ts';
+import { type Action, schemaOf } from './callables.ts';
 
 export interface CommandLine {
   text: string;

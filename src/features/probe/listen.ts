@@ -35,7 +35,7 @@ const noSubscriptions = (): ToolkitError =>
     code: 'listen.unsupported',
     blame: 'peer',
     message: 'The server offers no change notifications.',
-    fix: 'It has to declare listChanged or resources.subscribe, and over legacy HTTP to serve a GET stream.',
+    fix: 'It must declare listChanged or resources.subscribe. Over legacy HTTP it must also serve a GET stream.',
   });
 
 class Listener {

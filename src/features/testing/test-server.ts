@@ -19,11 +19,14 @@ import { InMemoryTransport } from './in-memory-transport.ts';
 import { type Answer, type AskedQuestion, scriptedHandlers } from './script.ts';
 
 export interface TestServerOptions extends Pick<ServerOptions, 'callTimeoutMs' | 'answerTimeoutMs' | 'taskLifetimeMs'> {
-  /** The modules' settings, over the process's own variables. No `.env` file is read. */
+  /** Environment variables for the modules, which override the process's own. No `.env` file is read. */
   env?: Record<string, string | undefined> | undefined;
   name?: string | undefined;
   prefix?: boolean | undefined;
-  /** A file or a Redis URL, for state that should outlast the server. Without one, it starts empty and keeps nothing. */
+  /**
+   * A file or a Redis URL, for state that should outlast the server. By default the store is in memory and starts
+   * empty.
+   */
   store?: string | undefined;
 }
 
@@ -39,16 +42,16 @@ export interface TestClientOptions
   extends Omit<ConnectOptions, 'answer' | 'resend' | 'era' | 'capabilities' | 'onTransport' | 'wrapLink'> {
   /** Modern by default. */
   era?: Era | undefined;
-  /** Without one it is the local user, who may use everything, as on stdio. */
+  /** By default the local user, who may use everything, as on stdio. */
   caller?: FakeCaller | 'anonymous' | undefined;
-  /** One for each question, in order. Without the list, the client says that it cannot be asked. */
+  /** One for each elicitation or sampling request, in order. Without it, the client declares neither capability. */
   answers?: readonly Answer[] | undefined;
-  /** Folders. */
+  /** The folders to offer as roots. */
   roots?: readonly (string | URL)[] | undefined;
 }
 
 export interface TestClient extends Client, AsyncDisposable {
-  /** Every question so far. */
+  /** Every elicitation and sampling request so far. */
   readonly asked: readonly AskedQuestion[];
   /** What the server would have written to stderr. */
   readonly serverLog: readonly string[];
@@ -102,7 +105,7 @@ function callerOf(fake: TestClientOptions['caller']): Caller {
   return { id, anonymous: false, issuer, scope, claims: { iss: issuer, sub: id, scope, ...fake.claims } };
 }
 
-/** A slip here would otherwise pass for a test of something else. */
+/** A typo here would otherwise silently test something else. */
 function checkChoices({ era, protocol, answers = [] }: TestClientOptions): void {
   const oneOf = (name: string, value: string | undefined, known: readonly string[]): void => {
     if (value === undefined || known.includes(value)) return;
@@ -160,7 +163,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
     ...options,
     store: options.store ? locateStore({ ...options, path }) : { address: IN_MEMORY, name: path },
     log: new ServerLog((line) => log.push(line)),
-    // Modules that have a rule are tested as they would be served: behind a check of each caller.
+    // Modules with access rules are tested as they would be served, with each caller checked.
     vet({ access }) {
       if (access.auth || access.scopes?.length) server.access ??= new Access(undefined);
     },
@@ -170,7 +173,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
   return new InMemoryServer(await startEmbeddedServer(server, { ...options, path }, variables), log);
 }
 
-/** A server of its own with one client. Closing the client closes both. */
+/** Starts a server with one client. Closing the client closes both. */
 export async function connect(
   target: string | URL,
   options: TestServerOptions & TestClientOptions = {},

@@ -17,7 +17,7 @@ import { ts } from './typescript.ts';
 const LIFECYCLE_HOOKS = ['onInitialize', 'onShutdown'];
 
 /** A method, then each one that it overrides. */
-function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[][] {
+function overrideChainOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[][] {
   const declarations = symbol.declarations?.filter(ts.isMethodDeclaration) ?? [];
   const [first] = declarations;
   const owner = first && checker.getTypeAtLocation(first.parent);
@@ -25,7 +25,7 @@ function lineageOf(checker: TypeChecker, symbol: TypeSymbol): MethodDeclaration[
   const isStatic = first && ts.getCombinedModifierFlags(first) & ts.ModifierFlags.Static;
   const parent = isStatic && base?.symbol ? checker.getTypeOfSymbol(base.symbol) : base;
   const inherited = parent?.getProperty(symbol.name);
-  return [declarations, ...(inherited ? lineageOf(checker, inherited) : [])];
+  return [declarations, ...(inherited ? overrideChainOf(checker, inherited) : [])];
 }
 
 /** TypeScript honours `@internal` in a plain comment too, so authors write it there. */
@@ -35,9 +35,12 @@ const isInternal = (node: Node): boolean =>
 
 const INHERITED_GUARDS = ['locked', 'throttled', 'destructive'];
 
-/** An override with no comment of its own keeps its parent's. With one, it still keeps the guards that it does not restate. */
-function methodDocs(lineage: MethodDeclaration[][]): Docs {
-  const [nearest = [], ...inherited] = lineage
+/**
+ * An override with no comment inherits its parent's. With one, it still inherits the guard tags that it does not
+ * repeat.
+ */
+function methodDocs(chain: MethodDeclaration[][]): Docs {
+  const [nearest = [], ...inherited] = chain
     .map((overloads) =>
       overloads.map((each) => docsOf(each)).filter(({ description, tags }) => description || tags.length > 0),
     )
@@ -73,19 +76,19 @@ export function servedMembersOf(
     declarations.filter(ts.isPropertyDeclaration).forEach(refuseTagsOnField);
     const method = declarations.filter(ts.isMethodDeclaration).find(({ body }) => body);
     if (!method) return [];
-    const lineage = lineageOf(checker, symbol);
-    const docs = methodDocs(lineage);
+    const chain = overrideChainOf(checker, symbol);
+    const docs = methodDocs(chain);
     refuseUnsupportedTags(docs.tags);
     const isHidden =
       /^[_#]/.test(symbol.name) ||
       LIFECYCLE_HOOKS.includes(symbol.name) ||
       ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
-      lineage.flat().some(isInternal);
+      chain.flat().some(isInternal);
     if (isHidden) return [];
-    lineage.flat().forEach(refuseIneffectiveGuards);
+    chain.flat().forEach(refuseIneffectiveGuards);
     const member = memberOf(program, module, symbol, method, docs);
     // An override keeps its parent's scopes even when it has a comment of its own.
-    Object.assign(member.definition, accessRuleOf(lineage.flat().flatMap((each) => docsOf(each).tags)));
+    Object.assign(member.definition, accessRuleOf(chain.flat().flatMap((each) => docsOf(each).tags)));
     const ui = linkOf(docs.tags, pages);
     if (ui) member.definition.ui = ui;
     return [{ ...member, isStatic }];

@@ -1,4 +1,4 @@
-// Which tags mean something to us. Any other, such as JSDoc's own or Photon's display tags, is ignored.
+// The tags that mcprig reads. Any other, such as JSDoc's own or Photon's display tags, is ignored.
 import { nearest } from '../../common/suggest.ts';
 
 export const METHOD_TAGS = [
@@ -33,7 +33,7 @@ const routing = 'Only MCP is served. Put the route in a web server of its own.';
 const byHand = 'Remove the tag and write that behaviour in the method.';
 const injection = "Connect to the other server with 'mcprig/client' in onInitialize, or import its code.";
 
-/** Tags that promise behaviour which we do not give, each with the way forward. */
+/** Tags whose behaviour mcprig does not implement, each with what to do instead. */
 export const REFUSED_TAGS: Record<string, string> = {
   stateful: 'Fields last until the server stops. Keep what must last longer in this.memory.',
   scheduled: scheduling,
@@ -74,7 +74,7 @@ export const isKnownTag = (name: string): boolean => KNOWN.has(name);
 /** Tags of JSDoc, TSDoc or Photon, and ordinary words, that only happen to be close to one of ours. */
 const LOOKALIKES = new Set('callback interval integral auto score logger projected'.split(' '));
 
-/** Whether a tag that is none of ours may be a mistake for one. A name with a digit is a product's, such as auth0. */
+/** Whether an unknown tag may be a typo of a known one. A name with a digit, such as auth0, is taken to be a product's. */
 export const mayBeMisspelt = (name: string): boolean => !isKnownTag(name) && !LOOKALIKES.has(name) && !/\d/.test(name);
 
 /** The tags that restrict a method, each with the other words that people write for it. */

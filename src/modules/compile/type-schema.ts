@@ -14,7 +14,7 @@ import { ts } from './typescript.ts';
 const { TypeFlags: Flags } = ts;
 const ABSENT = Flags.Undefined | Flags.Void | Flags.Never;
 /** Each adds at most one level to the schema, whose root and `$defs` take two more. */
-const MOST_OPEN_TYPES = limits.schemaDepth - 1;
+const MAX_OPEN_TYPES = limits.schemaDepth - 1;
 const PRIMITIVE = Flags.StringLike | Flags.NumberLike | Flags.BooleanLike;
 
 export const membersOf = (type: Type): readonly Type[] => (type.isUnion() ? type.types : [type]);
@@ -55,12 +55,12 @@ export class SchemaWriter {
     applyDocs(schema, docs, this.module);
   }
 
-  /** `at` is the declaration to blame. */
+  /** `at` is the declaration to name in an error. */
   write(type: Type, at: Node): JsonObject {
     const written =
       ts.isParameter(at) || ts.isPropertySignature(at) || ts.isPropertyDeclaration(at) ? at.type : undefined;
     if (written && !isForeign(this.#program, at)) requireResolved(this.#program, written, this.#resolved);
-    if (++this.#written > limits.subschemas || this.#open.size >= MOST_OPEN_TYPES) {
+    if (++this.#written > limits.subschemas || this.#open.size >= MAX_OPEN_TYPES) {
       throw loadError(
         placeOf(at),
         `This type is too large or expands without end. The limit is ${limits.subschemas} subschemas and ${limits.schemaDepth} levels, of which an optional member takes two.`,
@@ -196,9 +196,9 @@ export class SchemaWriter {
       const propertyType = this.#checker.getTypeOfSymbol(property);
       if (presentMembersOf(propertyType).length === 0) continue;
       const declaration = property.declarations?.[0];
-      const blame = declaration && !isForeign(this.#program, declaration) ? declaration : at;
-      const schema = this.write(propertyType, blame);
-      if (declaration) this.#document(schema, declaration, blame === declaration);
+      const reportAt = declaration && !isForeign(this.#program, declaration) ? declaration : at;
+      const schema = this.write(propertyType, reportAt);
+      if (declaration) this.#document(schema, declaration, reportAt === declaration);
       properties.push([property.name, schema]);
       const isOptional = property.flags & ts.SymbolFlags.Optional || mayBeAbsent(propertyType) || 'default' in schema;
       // An `unknown` may be `undefined`, which JSON leaves out.
@@ -215,7 +215,8 @@ export class SchemaWriter {
     if (index && presentMembersOf(index).length === 0) schema.additionalProperties = false;
     else if (index && !(index.flags & Flags.Unknown) && index !== this.#checker.getAnyType())
       schema.additionalProperties = this.write(index, at);
-    // A misspelt optional argument would otherwise be dropped without a word. Results may have more than they declare.
+    // A misspelt optional argument would otherwise be silently dropped. Results may have more properties than they
+    // declare.
     else if (!index && properties.length > 0 && this.#side === 'input') schema.additionalProperties = false;
     return schema;
   }
@@ -234,7 +235,7 @@ export class SchemaWriter {
     throw this.#noJsonForm(owner, at);
   }
 
-  /** Only the author's own comments can constrain; a package's only describe. */
+  /** Only the author's own comments add constraints. A package's comments only give descriptions. */
   #document(schema: JsonObject, declaration: Node, isOwn: boolean): void {
     const { description, tags } = isOwn ? valueDocs(declaration) : { ...docsOf(declaration), tags: [] };
     const applies = ({ name }: Tag): boolean => this.#side === 'input' || (name !== 'default' && name !== 'header');

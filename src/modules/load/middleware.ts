@@ -2,7 +2,7 @@
 import type { JsonObject } from '../../common/json.ts';
 import type { ModuleMiddleware } from '../../server/middleware/api.ts';
 import { describePlace, loadError } from '../manifest.ts';
-import { placeOfText } from './blame.ts';
+import { placeOfText } from './error-location.ts';
 
 const FIX = 'Write: export const middleware = [(request, next) => next()]';
 const NAME = /^middle_?wares?$/i;

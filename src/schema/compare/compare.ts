@@ -1,7 +1,7 @@
-// Says how a schema has changed. A change that cannot be shown to be harmless counts as both narrower and wider.
+// Describes how a schema has changed. A change that cannot be proved harmless counts as both narrower and wider.
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { jsonOf, SchemaReader } from './constraints.ts';
-import { readingsOf } from './dialects.ts';
+import { interpretationsOf } from './dialects.ts';
 import type { Gap } from './gaps.ts';
 import { type Difference, Outline } from './outline.ts';
 import { SubsetProver } from './subset.ts';
@@ -16,17 +16,17 @@ export interface SchemaChange {
   now?: unknown;
 }
 
-/** Unions within unions multiply. */
-const MOST_STEPS = 300_000;
+/** A limit on work, since nested unions take exponential time. */
+const MAX_STEPS = 300_000;
 
 const TOO_COMPLEX: SchemaChange = { effect: 'both', pointer: '', what: 'changed, and is too complex to compare' };
 
-/** Whether `work` ended before its steps or the stack ran out. */
-function withinLimits(work: (spend: () => void) => void): boolean {
+/** Whether `work` finished within the step limit and without overflowing the stack. */
+function withinLimits(work: (countStep: () => void) => void): boolean {
   let steps = 0;
   try {
     work(() => {
-      if (++steps > MOST_STEPS) throw new RangeError('over the limit');
+      if (++steps > MAX_STEPS) throw new RangeError('over the limit');
     });
     return true;
   } catch (error) {
@@ -70,7 +70,7 @@ const DIFFERENCES: Record<Difference['is'], Pick<SchemaChange, 'effect' | 'what'
   text: { effect: 'text', what: 'changed' },
   added: { effect: 'neither', what: 'was added' },
   removed: { effect: 'both', what: 'was removed' },
-  // What these do to the values is a change of its own.
+  // Their effect on the allowed values is reported as a separate change.
   'branch added': { effect: 'neither', what: 'has a new branch' },
   'branch removed': { effect: 'neither', what: 'lost a branch' },
 };
@@ -80,7 +80,10 @@ function changeOfDifference({ is, where, ...rest }: Difference): SchemaChange {
   return { ...rest, effect, what: where.length > 0 ? `${what} where ${where.join(' and ')}` : what };
 }
 
-/** Which values are lost and gained. With `isExact`, a new property counts by the values that it refuses or allows. */
+/**
+ * The values that are no longer allowed, or newly allowed. With `isExact`, a new property counts by the values that it
+ * refuses or allows.
+ */
 export function valueChanges(was: JsonObject, now: JsonObject, isExact = false): SchemaChange[] {
   const changes = new Map<string, SchemaChange>();
   const note = (change: SchemaChange): void => {
@@ -88,11 +91,11 @@ export function valueChanges(was: JsonObject, now: JsonObject, isExact = false):
     const { effect } = changes.get(key) ?? change;
     changes.set(key, effect === change.effect ? change : { ...change, effect: 'both' });
   };
-  for (const reading of readingsOf([was, now])) {
-    const isDone = withinLimits((spend) => {
+  for (const reading of interpretationsOf([was, now])) {
+    const isDone = withinLimits((countStep) => {
       const sets = new ValueSets();
-      const setOf = (root: JsonObject) => sets.fitting(new SchemaReader(root, reading, spend).read(root));
-      const [before, after, prover] = [setOf(was), setOf(now), new SubsetProver(sets, spend)];
+      const setOf = (root: JsonObject) => sets.fitting(new SchemaReader(root, reading, countStep).read(root));
+      const [before, after, prover] = [setOf(was), setOf(now), new SubsetProver(sets, countStep)];
       for (const gap of prover.gaps(before, after, isExact ? 'neither' : 'outer')) note(changeOfGap(gap, 'narrower'));
       for (const gap of prover.gaps(after, before, isExact ? 'neither' : 'inner')) note(changeOfGap(gap, 'wider'));
     });
@@ -103,17 +106,17 @@ export function valueChanges(was: JsonObject, now: JsonObject, isExact = false):
 
 export function compareSchemas(was: JsonObject, now: JsonObject): SchemaChange[] {
   const outline = new Outline(was, now);
-  const isOutlined = withinLimits((spend) => outline.compare(spend));
+  const isOutlined = withinLimits((countStep) => outline.compare(countStep));
   const added = new Set(outline.differences.filter(({ is }) => is === 'added').map(({ pointer }) => pointer));
   const removed = outline.differences.filter(({ is }) => is === 'removed');
-  const isNews = ({ effect, pointer }: SchemaChange): boolean =>
+  const isUnreported = ({ effect, pointer }: SchemaChange): boolean =>
     !(effect === 'neither' && added.has(pointer)) &&
     !removed.some(
       (gone) => `${pointer}/`.startsWith(`${gone.pointer}/`) && (gone.where.length === 0 || effect === 'wider'),
     );
   return [
     ...outline.differences.map(changeOfDifference),
-    ...valueChanges(was, now).filter(isNews),
+    ...valueChanges(was, now).filter(isUnreported),
     ...(isOutlined ? [] : [TOO_COMPLEX]),
   ];
 }

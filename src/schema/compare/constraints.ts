@@ -3,7 +3,7 @@ import { exactJson, isObject, type JsonObject, objectOr, objectsIn, sortKeys } f
 import { isNumeric, type LargeInteger } from '../../common/large-integer.ts';
 import { REF_KEYWORDS, reachableFrom, resolveRef } from '../resolve.ts';
 import { walkSchema } from '../walk.ts';
-import type { Reading } from './dialects.ts';
+import type { Interpretation } from './dialects.ts';
 import { ASSERTIONS, BOUNDS, type Kind, kindOf, kindsOfType, type Measured, type Sign } from './keywords.ts';
 
 export interface Schema {
@@ -13,7 +13,7 @@ export interface Schema {
   constraints(): Constraint[];
 }
 
-/** What `unevaluatedProperties` or `unevaluatedItems` leaves alone in a value that fits all of `when`. */
+/** The properties and items that count as evaluated, for `unevaluated*`, in a value that fits all of `when`. */
 export interface Evaluated {
   when: Schema[];
   isAll: boolean;
@@ -25,7 +25,7 @@ export interface Evaluated {
 
 export type Constraint =
   | { is: 'type'; kinds: Kind[] }
-  /** By their JSON. */
+  /** Keyed by their JSON. */
   | { is: 'enum'; values: ReadonlyMap<string, unknown> }
   | { is: 'bound'; keyword: string; of: Measured; sign: Sign; limit: number | LargeInteger; isExclusive: boolean }
   /** Mostly compared as it is written: a pattern or format, a malformed keyword, a reference to another document. */
@@ -85,15 +85,15 @@ const dependenciesOf = (part: JsonObject): [keyword: string, name: string, needs
 /** Reads the subschemas of one document. */
 export class SchemaReader {
   readonly #root: JsonObject;
-  readonly #ignores: Reading;
-  readonly #spend: () => void;
+  readonly #ignores: Interpretation;
+  readonly #countStep: () => void;
   readonly #schemas = new Map<unknown, Schema>();
   readonly #own = new Map<JsonObject, Constraint[]>();
 
-  /** `spend` is called for each step that could repeat without limit, and may throw. */
-  constructor(root: JsonObject, reading: Reading, spend: () => void) {
+  /** `countStep` is called for each step that could repeat without limit, and may throw. */
+  constructor(root: JsonObject, reading: Interpretation, countStep: () => void) {
     this.#root = root;
-    this.#spend = spend;
+    this.#countStep = countStep;
     this.#ignores = reading;
   }
 
@@ -263,7 +263,7 @@ export class SchemaReader {
     const within = (branch: unknown, condition: Schema) =>
       this.#evaluated(branch, keyword, [...when, condition], [...path, source]);
     for (const part of parts) {
-      this.#spend();
+      this.#countStep();
       for (const branch of [...listOf(part.anyOf), ...listOf(part.oneOf)]) yield* within(branch, this.read(branch));
       for (const [, name, needs] of dependenciesOf(part)) yield* within(objectOr(needs), hasProperty(name));
       if (!('if' in part)) continue;

@@ -1,4 +1,4 @@
-// Why one schema is not shown to allow all that another does.
+// A gap is a reason why the outer schema cannot be proved to allow every value that the inner one does.
 
 import { exactJson } from '../../common/json.ts';
 import type { Constraint } from './constraints.ts';
@@ -22,7 +22,7 @@ export interface Gap {
 }
 
 /** A definition that is used twice at each of many levels is reached by more paths than could be listed. */
-const MOST_PATHS = 20;
+const MAX_PATHS = 20;
 
 export const gap = (cause: Cause, pointer = ''): Gap[] => [{ pointer, cause }];
 
@@ -33,7 +33,7 @@ export const under = (step: string, gaps: Gap[]): Gap[] =>
 
 /** Of many gaps, keeps the shortest path to each cause. */
 export function withoutRepeats(gaps: Gap[]): Gap[] {
-  if (gaps.length <= MOST_PATHS) return gaps;
+  if (gaps.length <= MAX_PATHS) return gaps;
   const shortest = new Map<Cause, Gap>();
   for (const each of gaps)
     if (each.pointer.length < (shortest.get(each.cause)?.pointer.length ?? Infinity)) shortest.set(each.cause, each);

@@ -125,8 +125,8 @@ export class Outline {
     this.#roots = [was, now];
   }
 
-  /** `spend` is called for each place, and may throw. */
-  compare(spend: () => void): void {
+  /** `countStep` is called for each place, and may throw. */
+  compare(countStep: () => void): void {
     const queue: Place[] = [
       { pointer: '', where: [], entries: both((side) => [[this.#roots[side], '']]), declares: true },
     ];
@@ -136,7 +136,7 @@ export class Outline {
         const key = JSON.stringify([place.declares, place.entries.map((entries) => this.#keyOf(entries))]);
         if (visited.has(key)) continue;
         visited.add(key);
-        spend();
+        countStep();
         for (const next of this.#visit(place)) queue.push(next);
       }
     } finally {
@@ -211,7 +211,7 @@ export class Outline {
     return shown.size === 1 ? entries[0]?.[0] : [...shown];
   }
 
-  /** What no place leads to, such as an unused definition, is compared by where it is written. */
+  /** A subschema that describes no part of a value, such as an unused definition, is compared by its JSON pointer. */
   #compareRest(): void {
     const texts = both((side) => {
       const all = new Map<string, { value: unknown; isCovered: boolean }>();

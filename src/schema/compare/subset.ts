@@ -11,11 +11,11 @@ import { optionalSchemasOf, type ValueSet, type ValueSets } from './value-set.ts
 /** Which side is the new schema. A property that only it declares is then `added`, and no failure. */
 export type NewSide = 'inner' | 'outer' | 'neither';
 
-/** Dividing a set by each of its unions in turn takes exponential time, so with more than these only one is used. */
-const MOST_UNIONS = 3;
+/** Splitting a set by each of its unions takes exponential time, so with more than this many only one is used. */
+const MAX_UNIONS = 3;
 
-/** Definitions that refer to each other can lead deeper than the stack allows, so such a proof is put off. */
-const DEEPEST = 150;
+/** Definitions that refer to each other can nest deeper than the stack allows, so a proof below this depth is deferred. */
+const MAX_PROOF_DEPTH = 150;
 
 type Goal = [inner: ValueSet, outer: ValueSet, side: NewSide];
 
@@ -58,21 +58,21 @@ const propertyStep = (name: string): string => `/properties/${escapeToken(name)}
 
 export class SubsetProver {
   readonly #sets: ValueSets;
-  readonly #spend: () => void;
+  readonly #countStep: () => void;
   readonly #results = new Map<string, Gap[]>();
-  /** The proofs under way, with how deep in the value each began. */
+  /** The proofs in progress, with the depth in the value at which each began. */
   readonly #open = new Map<string, number>();
   /** The results that hold, in order. Each may rest on a proof that is still open. */
   readonly #held: string[] = [];
   readonly #cases = new Map<Constraint, Schema[]>();
-  /** The goals that were put off, and are assumed to hold until they are proved. */
+  /** The deferred goals, which are assumed to hold until they are proved. */
   readonly #deferred = new Map<string, Goal>();
   #valueDepth = 0;
 
-  /** `spend` is called for each step, and may throw. */
-  constructor(sets: ValueSets, spend: () => void) {
+  /** `countStep` is called for each step, and may throw. */
+  constructor(sets: ValueSets, countStep: () => void) {
     this.#sets = sets;
-    this.#spend = spend;
+    this.#countStep = countStep;
   }
 
   gaps(...goal: Goal): Gap[] {
@@ -100,7 +100,7 @@ export class SubsetProver {
     // Recursion may assume what it is proving, but only of a smaller value.
     const began = this.#open.get(key);
     if (began !== undefined) return began < this.#valueDepth ? [] : lostSet(inner);
-    this.#spend();
+    this.#countStep();
     this.#open.set(key, this.#valueDepth);
     const mark = this.#held.length;
     let gaps = withoutRepeats(outer.constraints.flatMap((constraint) => this.#meets(inner, constraint, side)));
@@ -124,7 +124,7 @@ export class SubsetProver {
   #partFits(inner: ValueSet, outer: Schema, side: NewSide): Gap[] {
     const goal: Goal = [inner, this.#sets.fitting(outer), side];
     const key = keyOf(...goal);
-    if (this.#open.size > DEEPEST && !this.#results.has(key)) {
+    if (this.#open.size > MAX_PROOF_DEPTH && !this.#results.has(key)) {
       this.#deferred.set(key, goal);
       return [];
     }
@@ -141,7 +141,7 @@ export class SubsetProver {
     const unions = inner.all('anyOf').length + inner.all('oneOf').length;
     const isUnion = 'branches' in constraint;
     // One union is compared with another branch by branch, unless dividing it would drop others.
-    const isDivided = isUnion && unions > 0 && unions + inner.all('if').length <= MOST_UNIONS;
+    const isDivided = isUnion && unions > 0 && unions + inner.all('if').length <= MAX_UNIONS;
     const whole = isDivided ? lostSet(inner) : this.#meetsAsWhole(inner, constraint, side);
     if (holds(whole)) return whole;
     const outer = this.#sets.of([constraint]);
@@ -159,9 +159,7 @@ export class SubsetProver {
     for (const union of unions) {
       const others = unions.filter((each) => each !== union);
       const kept =
-        unions.length > MOST_UNIONS
-          ? others.flatMap(optionalSchemasOf).map((each) => this.#sets.mention(each))
-          : others;
+        unions.length > MAX_UNIONS ? others.flatMap(optionalSchemasOf).map((each) => this.#sets.mention(each)) : others;
       const rest = this.#sets.of([...plain, ...kept]);
       yield this.#casesOf(union).map((each) => rest.and(each));
     }
@@ -209,7 +207,7 @@ export class SubsetProver {
         return gap({ is: 'required' }, propertyStep(outer.name));
       case 'property': {
         const gaps = this.#partFits(inner.property(outer.name), outer.schema, side);
-        const isAdded = gaps.length > 0 && side === 'outer' && !inner.invites(outer.name);
+        const isAdded = gaps.length > 0 && side === 'outer' && !inner.declares(outer.name);
         return under(propertyStep(outer.name), isAdded ? gap({ is: 'added' }) : gaps);
       }
       case 'patternProperties':
@@ -308,7 +306,7 @@ export class SubsetProver {
   #union(inner: ValueSet, outer: Only<'anyOf' | 'oneOf'>, side: NewSide): Gap[] {
     // The most similar branch is the likeliest to fit, and if none does, the best one to explain why.
     const ranked = outer.branches
-      .filter((branch) => !inner.isApartFrom(this.#sets.fitting(branch)))
+      .filter((branch) => !inner.isDisjointFrom(this.#sets.fitting(branch)))
       .map((branch) => ({ branch, distance: inner.distanceTo(this.#sets.fitting(branch)) }));
     const candidates = ranked.sort((a, b) => a.distance - b.distance).map(({ branch }) => branch);
     const asOnlyBranch = (branch: Schema, at: number): Gap[] => {
@@ -325,15 +323,15 @@ export class SubsetProver {
   /** Whether no value of the set fits the schema. */
   #excludes(set: ValueSet, schema: Schema): boolean {
     const other = this.#sets.fitting(schema);
-    if (set.isApartFrom(other)) return true;
-    const isApart = (branch: Schema): boolean => set.isApartFrom(this.#sets.fitting(branch));
-    if ([...other.all('anyOf'), ...other.all('oneOf')].some(({ branches }) => branches.every(isApart))) return true;
+    if (set.isDisjointFrom(other)) return true;
+    const isDisjoint = (branch: Schema): boolean => set.isDisjointFrom(this.#sets.fitting(branch));
+    if ([...other.all('anyOf'), ...other.all('oneOf')].some(({ branches }) => branches.every(isDisjoint))) return true;
     return set.all('not').some(({ schemas }) => schemas.some((refused) => this.#implies(schema, refused)));
   }
 
   #conditional(inner: ValueSet, outer: Only<'if'>, side: NewSide): Gap[] {
     const { condition, met, unmet: otherwise } = outer;
-    const twins = inner
+    const counterparts = inner
       .all('if')
       .filter((own) => this.#implies(own.condition, condition) && this.#implies(condition, own.condition));
     // Without the other conditions, which would multiply the cases.
@@ -342,13 +340,13 @@ export class SubsetProver {
         own.is === 'if' ? optionalSchemasOf(own).map((each) => this.#sets.mention(each)) : [own],
       ),
     );
-    const ifMet = rest.and(condition, ...twins.map((own) => own.met));
-    const ifUnmet = rest.and(...twins.map((own) => own.unmet));
+    const ifMet = rest.and(condition, ...counterparts.map((own) => own.met));
+    const ifUnmet = rest.and(...counterparts.map((own) => own.unmet));
     const gaps = [
       ...(this.#excludes(inner, condition) ? [] : this.#fits(ifMet, met, side)),
       ...this.#fits(ifUnmet, otherwise, side),
     ];
-    return holds(gaps) || twins.length > 0 ? gaps : unmet(inner, outer);
+    return holds(gaps) || counterparts.length > 0 ? gaps : unmet(inner, outer);
   }
 
   /** The outer schema must evaluate all that the inner one does, and allow as much of the rest. */
@@ -375,12 +373,12 @@ export class SubsetProver {
         ? names.flatMap((name) => gap({ is: 'added' }, propertyStep(name)))
         : gap({ is: 'values', text: `what ${outer.keyword} refuses in the other version` });
     };
-    const twins = inner.all('unevaluated').filter(({ keyword }) => keyword === outer.keyword);
-    const asTwin = (own: Only<'unevaluated'>): Gap[] => [
+    const counterparts = inner.all('unevaluated').filter(({ keyword }) => keyword === outer.keyword);
+    const asCounterpart = (own: Only<'unevaluated'>): Gap[] => [
       ...under(`/${outer.keyword}`, this.#partFits(this.#sets.fitting(own.schema), outer.schema, side)),
       ...own.evaluated.flatMap(alsoEvaluated),
     ];
-    return bestOf(lazily(twins, asTwin)) ?? unmet(inner, outer);
+    return bestOf(lazily(counterparts, asCounterpart)) ?? unmet(inner, outer);
   }
 }
 

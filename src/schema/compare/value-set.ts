@@ -16,12 +16,12 @@ export const sizeOf = (value: unknown): number | bigint =>
       ? [...value].length
       : Object.keys(value ?? {}).length;
 
-function remember<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
+function memoize<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
   if (!known.has(key)) known.set(key, make());
   return known.get(key) as Value;
 }
 
-/** Makes one object for each combination of constraints, so that a comparison can tell when it comes round again. */
+/** Interns each combination of constraints, so that a comparison can detect recursion by identity. */
 export class ValueSets {
   readonly #ids = new Map<unknown, number>();
   readonly #sets = new Map<unknown, ValueSet>();
@@ -31,32 +31,32 @@ export class ValueSets {
 
   /** Constraints without a subschema are equal if they say the same. */
   idOf(constraint: Constraint): number {
-    return remember(this.#ids, constraint, () => {
+    return memoize(this.#ids, constraint, () => {
       const isPlain = ['type', 'enum', 'bound', 'literal', 'required'].includes(constraint.is);
       const key = isPlain && jsonOf(constraint.is === 'enum' ? [...constraint.values.keys()] : constraint);
-      return key ? remember(this.#ids, key, () => this.#ids.size) : this.#ids.size;
+      return key ? memoize(this.#ids, key, () => this.#ids.size) : this.#ids.size;
     });
   }
 
   of(constraints: readonly Constraint[]): ValueSet {
     const byId = new Map(constraints.map((constraint) => [this.idOf(constraint), constraint]));
     const key = [...byId.keys()].sort((a, b) => a - b).join();
-    return remember(this.#sets, key, () => new ValueSet(this, this.#sets.size, [...byId.values()]));
+    return memoize(this.#sets, key, () => new ValueSet(this, this.#sets.size, [...byId.values()]));
   }
 
   fitting(schema: Schema): ValueSet {
-    return remember(this.#sets, schema, () => this.of(schema.constraints()));
+    return memoize(this.#sets, schema, () => this.of(schema.constraints()));
   }
 
   mention(schema: Schema): Constraint {
-    return remember(this.#mentions, schema, (): Constraint => ({ is: 'mention', schema }));
+    return memoize(this.#mentions, schema, (): Constraint => ({ is: 'mention', schema }));
   }
 
   /** Undefined if the pattern is not JavaScript's, or takes too long. */
   matches(pattern: string, text: string): boolean | undefined {
     const giveUp = (): undefined => void this.#unusablePatterns.add(pattern);
-    return remember(
-      remember(this.#matches, pattern, () => new Map()),
+    return memoize(
+      memoize(this.#matches, pattern, () => new Map()),
       text,
       () => {
         if (this.#unusablePatterns.has(pattern)) return undefined;
@@ -81,7 +81,7 @@ export class ValueSet {
   readonly id: number;
   readonly constraints: readonly Constraint[];
   readonly kinds: readonly Kind[];
-  /** By their JSON, if there are only so many. Other constraints may still refuse some of them. */
+  /** The allowed values by their JSON, if they are finitely many. Other constraints may still refuse some of them. */
   readonly values: ReadonlyMap<string, unknown> | undefined;
   readonly #sets: ValueSets;
   readonly #ids: ReadonlySet<number>;
@@ -95,7 +95,7 @@ export class ValueSet {
     this.#sets = sets;
     this.constraints = constraints;
     this.#ids = new Set(constraints.map((constraint) => sets.idOf(constraint)));
-    for (const constraint of constraints) remember(this.#byType, constraint.is, () => []).push(constraint);
+    for (const constraint of constraints) memoize(this.#byType, constraint.is, () => []).push(constraint);
 
     const fitsAll = (types: Constraint[], kind: Kind): boolean =>
       types.every((each) => each.is === 'type' && each.kinds.includes(kind));
@@ -127,16 +127,19 @@ export class ValueSet {
   }
 
   get isEmpty(): boolean {
-    this.#isEmpty ??= this.isApartFrom(this);
+    this.#isEmpty ??= this.isDisjointFrom(this);
     return this.#isEmpty;
   }
 
-  /** A quick test that no value is in both: they differ in type, in their choices, or so in a required property. */
-  isApartFrom(other: ValueSet, depth = TAG_DEPTH): boolean {
+  /**
+   * A quick test that no value is in both sets: they, or a required property of theirs, differ in type or in their
+   * allowed values.
+   */
+  isDisjointFrom(other: ValueSet, depth = TAG_DEPTH): boolean {
     const [few, many] = [this.values, other.values].sort((a, b) => (a?.size ?? 0) - (b?.size ?? 0));
     if (few && many && ![...few.keys()].some((json) => many.has(json))) return true;
     const isTag = ({ name }: Only<'required'>): boolean =>
-      this.property(name).isApartFrom(other.property(name), depth - 1);
+      this.property(name).isDisjointFrom(other.property(name), depth - 1);
     return this.kinds.every(
       (kind) =>
         !other.kinds.includes(kind) ||
@@ -148,7 +151,7 @@ export class ValueSet {
   distanceTo(other: ValueSet): number {
     const declared = new Set(this.all('property').map(({ name }) => name));
     const differs = ({ name }: Only<'property'>): boolean =>
-      !declared.has(name) || this.property(name).isApartFrom(other.property(name), 0);
+      !declared.has(name) || this.property(name).isDisjointFrom(other.property(name), 0);
     return (
       other.all('required').filter((each) => !this.has(each)).length + other.all('property').filter(differs).length
     );
@@ -191,7 +194,7 @@ export class ValueSet {
   }
 
   property(name: string): ValueSet {
-    return remember(this.#properties, name, () => this.part((constraint) => this.appliesTo(constraint, name) === true));
+    return memoize(this.#properties, name, () => this.part((constraint) => this.appliesTo(constraint, name) === true));
   }
 
   item(index: number): ValueSet {
@@ -208,7 +211,7 @@ export class ValueSet {
   }
 
   /** Whether anything here, in any branch, gives callers a reason to send this property. */
-  invites(name: string): boolean {
+  declares(name: string): boolean {
     const describes = (schema: Schema): boolean => {
       const set = this.#sets.fitting(schema);
       return set.constraints.length > 0 && !set.isEmpty;

@@ -1,4 +1,4 @@
-// Which entry in a store's list of projects is an instance's own.
+// Chooses the entry in a store's list of projects that an instance belongs to.
 import { type ToolkitError, usageError } from '../../common/errors.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../ids.ts';
@@ -10,14 +10,17 @@ export const projectEntry = s.object({
   name: s.optional(s.string),
   /** In the default store, the path from which it was first started, as given. */
   path: s.optional(s.string),
-  /** Its namespace had keys before the store had a list. They may be of any project that used that namespace. */
+  /**
+   * Its namespace already had keys before the store had a list. They may belong to any project that used that
+   * namespace.
+   */
   isAdopted: s.boolean,
   places: s.array(s.string),
   versions: s.array(version),
 });
 export type ProjectEntry = s.Infer<typeof projectEntry>;
 
-export interface Choosing {
+export interface ChoiceContext {
   entries: readonly ProjectEntry[];
   /** The keys, without their prefix, in a namespace that no entry has. */
   unlistedKeys(namespace: string): Promise<string[]>;
@@ -29,7 +32,7 @@ export interface LocalInstance {
   name: string | undefined;
   /** As given. */
   path: string;
-  /** With links resolved, which is what an unlisted project's keys are kept under. The first that has keys counts. */
+  /** With symbolic links resolved, which is the namespace of an unlisted project. The first that has keys is used. */
   realPaths: string[];
   /** Where a link may have led before, newest first. They count only for a project that has no other state. */
   earlierReleases?: string[];
@@ -38,31 +41,31 @@ export interface LocalInstance {
 /** An instance on a store that the user chose. */
 export interface SharedInstance {
   name: string | undefined;
-  /** What an unlisted project's keys are kept under, if it has no name. */
+  /** The namespace of an unlisted project that has no name. */
   folder: string;
   traits: Traits;
 }
 
-const MOST_PLACES = 1_000;
-const MOST_VERSIONS = 8;
+const MAX_PLACES = 1_000;
+const MAX_VERSIONS = 8;
 
 const ambiguous = (message: string, fix: string): ToolkitError => usageError('store.ambiguous', message, fix);
 
-function newEntry(entries: Choosing['entries'], wanted: string, fields: Partial<ProjectEntry>): ProjectEntry {
+function newEntry(entries: ChoiceContext['entries'], wanted: string, fields: Partial<ProjectEntry>): ProjectEntry {
   const isTaken = entries.some(({ namespace }) => namespace === wanted);
   const namespace = isTaken ? `${wanted}-${unguessableId().slice(0, 8)}` : wanted;
   return { namespace, isAdopted: false, places: [], versions: [], ...fields };
 }
 
-const entryNamed = (entries: Choosing['entries'], name: string): ProjectEntry | undefined =>
+const entryNamed = (entries: ChoiceContext['entries'], name: string): ProjectEntry | undefined =>
   entries.find((entry) => entry.name === name) ??
   entries.find((entry) => entry.namespace === name && (entry.name ?? entry.path) === undefined);
 
 const describe = ({ name, path }: ProjectEntry): string => (name === undefined ? `${path}` : `--name ${name}`);
 
-export async function chooseLocal(instance: LocalInstance, choosing: Choosing): Promise<ProjectEntry> {
+export async function chooseLocal(instance: LocalInstance, context: ChoiceContext): Promise<ProjectEntry> {
   const { name, path, realPaths, earlierReleases = [] } = instance;
-  const { entries, unlistedKeys, warn } = choosing;
+  const { entries, unlistedKeys, warn } = context;
   let unlisted: string | undefined;
   for (const realPath of realPaths) if (!unlisted && (await unlistedKeys(realPath)).length > 0) unlisted = realPath;
 
@@ -97,32 +100,32 @@ export async function chooseLocal(instance: LocalInstance, choosing: Choosing): 
 }
 
 function withTraits(entry: ProjectEntry, { place, version }: Traits): ProjectEntry {
-  const add = <T>(list: T[], item: T, most: number): T[] =>
-    list.some((known) => JSON.stringify(known) === JSON.stringify(item)) ? list : [...list, item].slice(-most);
+  const add = <T>(list: T[], item: T, maxItems: number): T[] =>
+    list.some((known) => JSON.stringify(known) === JSON.stringify(item)) ? list : [...list, item].slice(-maxItems);
   return {
     ...entry,
-    places: add(entry.places, place, MOST_PLACES),
-    versions: add(entry.versions, version, MOST_VERSIONS),
+    places: add(entry.places, place, MAX_PLACES),
+    versions: add(entry.versions, version, MAX_VERSIONS),
   };
 }
 
-function cannotTell(namespace: string): ToolkitError {
+function ambiguousProject(namespace: string): ToolkitError {
   return ambiguous(
     `The store has a project "${namespace}", and nothing shows whether this is the same one.`,
     `If it is, add --name ${namespace} to share its state. If it is not, add --name with a name of its own.`,
   );
 }
 
-/** Memory is kept by module, so its keys can show that they are another project's. */
+/** Memory keys name their module, so they can show that the keys belong to another project. */
 function isOfOtherModules(keys: string[], modules: string[]): boolean {
   const stored = keys.flatMap((key) => /^memory:([^:]+):/.exec(key)?.[1] ?? []);
   return stored.length > 0 && !modules.some((module) => stored.includes(encodeURIComponent(module)));
 }
 
-async function chooseUnnamed({ folder, traits }: SharedInstance, choosing: Choosing): Promise<ProjectEntry> {
-  const { entries, unlistedKeys, warn } = choosing;
+async function chooseUnnamed({ folder, traits }: SharedInstance, context: ChoiceContext): Promise<ProjectEntry> {
+  const { entries, unlistedKeys, warn } = context;
   const { folders, modules } = traits.version;
-  // A name keeps a project apart even from its own unnamed instances, unless it is the folder's name anyway.
+  // A named project is separate even from its own unnamed instances, unless the name is that of its folder.
   const candidates = entries.filter(({ name, path }) => (name === undefined ? !path : folders.includes(name)));
   const same = candidates.filter((entry) => compare(traits, entry) === 'same');
   const keys = await unlistedKeys(folder);
@@ -134,7 +137,7 @@ async function chooseUnnamed({ folder, traits }: SharedInstance, choosing: Choos
     );
   if (here) return here;
   if (keys.length > 0) {
-    if (isOfOtherModules(keys, modules)) throw cannotTell(folder);
+    if (isOfOtherModules(keys, modules)) throw ambiguousProject(folder);
     warn(`Taking over the state that the store has for "${folder}". Another project of that name now needs --name.`);
     return newEntry(entries, folder, { isAdopted: true });
   }
@@ -143,19 +146,19 @@ async function chooseUnnamed({ folder, traits }: SharedInstance, choosing: Choos
   if (match) return match;
   const mayBeOurs = (entry: ProjectEntry): boolean =>
     entry.name !== undefined || (entry.isAdopted && entry.namespace === folder) || compare(traits, entry) === 'unsure';
-  const doubt = same[0] ?? candidates.find(mayBeOurs);
-  if (doubt) throw cannotTell(doubt.name ?? doubt.namespace);
+  const possibleMatch = same[0] ?? candidates.find(mayBeOurs);
+  if (possibleMatch) throw ambiguousProject(possibleMatch.name ?? possibleMatch.namespace);
   const entry = newEntry(entries, folder, {});
   if (entry.namespace !== folder) warn(`Another project in the store is "${folder}", so this is "${entry.namespace}".`);
   return entry;
 }
 
-export async function chooseShared(instance: SharedInstance, choosing: Choosing): Promise<ProjectEntry> {
+export async function chooseShared(instance: SharedInstance, context: ChoiceContext): Promise<ProjectEntry> {
   const { name, traits } = instance;
-  if (name === undefined) return withTraits(await chooseUnnamed(instance, choosing), traits);
-  const known = entryNamed(choosing.entries, name);
+  if (name === undefined) return withTraits(await chooseUnnamed(instance, context), traits);
+  const known = entryNamed(context.entries, name);
   if (known && known.name === undefined && compare(traits, known) !== 'same')
-    choosing.warn(`Sharing the state of the project "${name}", which was started without a name.`);
-  const isAdopted = !known && (await choosing.unlistedKeys(name)).length > 0;
-  return withTraits(known ?? newEntry(choosing.entries, name, { name, isAdopted }), traits);
+    context.warn(`Sharing the state of the project "${name}", which was started without a name.`);
+  const isAdopted = !known && (await context.unlistedKeys(name)).length > 0;
+  return withTraits(known ?? newEntry(context.entries, name, { name, isAdopted }), traits);
 }

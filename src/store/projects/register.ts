@@ -5,7 +5,7 @@ import { type Registration, type SharedStore, StoreError } from '../shared.ts';
 import type { Store } from '../store.ts';
 import { KEEP, type KeySpace, Table } from '../table.ts';
 import {
-  type Choosing,
+  type ChoiceContext,
   chooseLocal,
   chooseShared,
   type LocalInstance,
@@ -17,7 +17,7 @@ import {
 const LIST = 'all';
 const PROJECT_KEY = /^mcprig:[\da-f]{32}:/;
 
-/** With the keys of only this project in the store, nobody else's entry can have been in a damaged list. */
+/** If the store has only this project's keys, a damaged list cannot have held another project's entry. */
 async function holdsOnly(store: Store, namespace: string): Promise<boolean> {
   const keys = await store.keys('mcprig:');
   return keys.every((key) => !PROJECT_KEY.test(key) || key.startsWith(prefixOf(namespace)));
@@ -44,7 +44,7 @@ export async function register(
   const isOurs = ({ namespace }: ProjectEntry): boolean => namespace === ours.namespace;
   await table.update(LIST, async (entries = []) => {
     warnings = [];
-    const choosing: Choosing = {
+    const context: ChoiceContext = {
       entries,
       warn: (message) => warnings.push(message),
       async unlistedKeys(namespace) {
@@ -55,7 +55,7 @@ export async function register(
         return keys.map((key) => key.slice(prefix.length));
       },
     };
-    ours = await ('traits' in instance ? chooseShared(instance, choosing) : chooseLocal(instance, choosing));
+    ours = await ('traits' in instance ? chooseShared(instance, context) : chooseLocal(instance, context));
     if (JSON.stringify(entries.find(isOurs)) === JSON.stringify(ours)) return KEEP;
     return [...entries.filter((entry) => !isOurs(entry)), ours];
   });

@@ -1,7 +1,7 @@
-// Whether two instances on a shared store, neither of which was given a name, are of one project.
+// Decides whether two unnamed instances on a shared store belong to the same project.
 import * as s from '../../protocol/shape.ts';
 
-/** What one version of a project's code looks like. */
+/** A fingerprint of one version of a project's code. */
 export const version = s.object({
   /** The name of the served folder or file, before and after links are resolved. */
   folders: s.array(s.string),
@@ -42,7 +42,7 @@ const COMMON_WORDS = new Set(
   tools ts typescript web work workspace www`.split(/\s+/),
 );
 
-/** Not a name that unrelated projects have, such as `src`, `my-mcp-server` or `20260101`. */
+/** False for names that unrelated projects share, such as `src`, `my-mcp-server` or `20260101`. */
 const isDistinctive = (name: string): boolean =>
   !RELEASE_NAME.test(name) &&
   name.split(/[\d\s._@/-]+/).some((word) => word !== '' && !COMMON_WORDS.has(word.toLowerCase()));

@@ -1,5 +1,5 @@
 // Normalises messages for comparing, by removing what an era adapter adds and what differs on every connection.
-import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own } from '../../../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own, sortKeys } from '../../../common/json.ts';
 import { adapterOf } from '../../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../../protocol/eras/modern.ts';
 import { METHODS, type Method } from '../../../protocol/methods.ts';
@@ -39,10 +39,7 @@ function shared([recorded, live]: Revisions, shape: Shape | undefined, value: Js
 }
 
 /** The same text for the same value, whatever the order of its keys. */
-export const canonical = (value: unknown): string =>
-  exactJson(value, undefined, (_key, item: unknown) =>
-    isObject(item) ? Object.fromEntries(Object.entries(item).sort(([a], [b]) => (a < b ? -1 : 1))) : item,
-  );
+export const canonical = (value: unknown): string => exactJson(sortKeys(value));
 
 /** The params that identify a request: without `_meta`, `task` and empty arguments. */
 export function identifyingParams({ _meta, task, arguments: args, ...params }: JsonObject): JsonObject {

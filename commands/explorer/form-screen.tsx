@@ -3,9 +3,9 @@ import { oneLine, printable } from '../../src/common/text.ts';
 import type { Filled, FormSpec } from '../../src/features/probe/form-fields.ts';
 import { keyHintsAt } from '../terminal/forms/form.tsx';
 import { atStep, type FormState } from '../terminal/forms/state.ts';
-import { applyKey, CurrentField, Fixed, fieldRows } from './filling.tsx';
+import { applyKey, CurrentField, Fixed, fieldRows } from './form-parts.tsx';
 import type { Keystroke } from './keys.ts';
-import { firstRows, Pager } from './page.ts';
+import { firstRows, Pager } from './pager.ts';
 import { type Screen, Shrinkable, type Size } from './screen.tsx';
 
 const BODY_ROWS = 3;

@@ -1,9 +1,9 @@
 // A searchable list, above a preview of the selected item.
 import chalk from 'chalk';
 import { printable } from '../../src/common/text.ts';
+import { DetailScreen } from './detail-screen.tsx';
 import { asMove, type Keystroke, letterOf } from './keys.ts';
-import { firstRows } from './page.ts';
-import { DetailScreen } from './reader.tsx';
+import { firstRows } from './pager.ts';
 import { type ExplorerApi, hintOf, Rows, type Screen, type Shortcut, type Size, windowStart } from './screen.tsx';
 
 export interface Tab<Item> {

@@ -2,16 +2,16 @@
 import chalk from 'chalk';
 import { isObject, type JsonObject, own } from '../../src/common/json.ts';
 import { learnSecrets } from '../../src/features/probe/arguments.ts';
+import { type Action, argumentFields, type Callable, isDestructive } from '../../src/features/probe/callables.ts';
 import type { Field } from '../../src/features/probe/form-fields.ts';
-import { type Action, argumentFields, type Callable, isDestructive } from '../../src/features/probe/uses.ts';
 import { propertiesOf } from '../../src/schema/from-text.ts';
 import { safe, summary } from '../probe/render-overview.ts';
 import { keyHintsAt } from '../terminal/forms/form.tsx';
 import { atStep, type FormState } from '../terminal/forms/state.ts';
 import { typeName } from '../terminal/render/signature.ts';
-import { applyKey, CurrentField, Fixed, fieldRows } from './filling.tsx';
+import { applyKey, CurrentField, Fixed, fieldRows } from './form-parts.tsx';
 import { type Keystroke, letterOf } from './keys.ts';
-import { firstRows } from './page.ts';
+import { firstRows } from './pager.ts';
 import { type ExplorerApi, type Screen, Shrinkable, type Size } from './screen.tsx';
 
 const AS_JSON: Field = {

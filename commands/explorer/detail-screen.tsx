@@ -1,5 +1,5 @@
 import { asMove, type Keystroke, letterOf } from './keys.ts';
-import { Pager } from './page.ts';
+import { Pager } from './pager.ts';
 import { type ExplorerApi, hintOf, Rows, type Screen, type Shortcut, type Size } from './screen.tsx';
 
 interface Detail {
