@@ -70,15 +70,15 @@ export class Encoder {
   }
 
   /** An input request as a server-to-client JSON-RPC request, for the legacy era. */
-  question(id: string, key: string, question: InputRequest, taskId?: string, meta?: object): string {
-    const params = paramsIn(this.#revision, question, id);
+  question(id: string, key: string, request: InputRequest, taskId?: string, meta?: object): string {
+    const params = paramsIn(this.#revision, request, id);
     const _meta = {
       ...(params._meta as JsonObject),
       ...meta,
       [META.questionKey]: key,
       ...(taskId && relatedTask(taskId)),
     };
-    return requestFrame(id, question.method, { ...params, _meta });
+    return requestFrame(id, request.method, { ...params, _meta });
   }
 
   #answer(method: Method, outcome: Outcome): RevisionResult | Fault {
@@ -135,10 +135,10 @@ export class Encoder {
     return { code, message, data };
   }
 
-  #inputRequests(questions: Record<string, InputRequest>): JsonObject {
-    const written = Object.entries(questions).map(([key, question]) => [
+  #inputRequests(requests: Record<string, InputRequest>): JsonObject {
+    const written = Object.entries(requests).map(([key, request]) => [
       key,
-      { method: question.method, params: paramsIn(this.#revision, question, key) },
+      { method: request.method, params: paramsIn(this.#revision, request, key) },
     ]);
     return Object.fromEntries(written);
   }

@@ -13,5 +13,5 @@ USER node
 EXPOSE 3000
 HEALTHCHECK CMD ["node", "-e", "fetch('http://127.0.0.1:3000/health').then((reply) => process.exit(reply.ok ? 0 : 1))"]
 
-# It refuses to start until it is told how to check callers: see README.md.
+# It refuses to start without authentication: see README.md.
 ENTRYPOINT ["node_modules/.bin/mcprig", "serve", "--http", "0.0.0.0:3000"]

@@ -15,8 +15,8 @@ import { moduleKey, moduleName } from '../discover.ts';
 import { type ClassManifest, describePlace, loadError, type MemberKind } from '../manifest.ts';
 import type { Environment } from '../settings/environment.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
-import { middlewareOf, refuseMisplacedMiddleware } from './middleware.ts';
 import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './error-location.ts';
+import { middlewareOf, refuseMisplacedMiddleware } from './middleware.ts';
 import { runBundle } from './run-bundle.ts';
 
 export interface StartOptions {
