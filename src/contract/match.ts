@@ -1,9 +1,10 @@
 // Finds a live server's entry in the lock, and ignores differences caused only by how we connected.
 import { realpathSync } from 'node:fs';
 import { basename, dirname, resolve } from 'node:path';
+import { crypto } from '../common/crypto.ts';
 import { exactJson, parseExact } from '../common/json.ts';
 import { eraOf, type Revision } from '../protocol/revisions.ts';
-import { digestOf } from '../store/ids.ts';
+import { isUrl } from '../secrets/values.ts';
 import { credentialsOf, type ParsedTarget } from '../targets/target.ts';
 import { type Contract, nameOf, PINNED_LISTS } from './contract.ts';
 import { type Change, driftBetween } from './drift.ts';
@@ -27,8 +28,16 @@ export const keyOf = ({ target, contract }: Live): string => target.entry?.name 
 const mapStrings = <T>(value: T, change: (text: string) => string): T =>
   parseExact(exactJson(value, undefined, (_key, item) => (typeof item === 'string' ? change(item) : item))) as T;
 
-/** With a plain marker, a server could change what the model reads by making it look like a secret. */
-const withDigest = (found: string): string => `[redacted ${digestOf(found).slice(0, 12)}]`;
+const digests = new Map<string, string>();
+
+/**
+ * With a plain marker, a server could change what the model reads by making it look like a secret.
+ * The hash is slow, so that a real password cannot be guessed from a committed lock.
+ */
+function withDigest(found: string): string {
+  if (!digests.has(found)) digests.set(found, crypto().scryptSync(found, 'mcprig lock', 6).toString('hex'));
+  return `[redacted ${digests.get(found)}]`;
+}
 
 /** Text that is already in the lock is not redacted: a local secret such as `postgres` may also be an ordinary word. */
 function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
@@ -38,11 +47,13 @@ function redacted({ target, contract }: Live, pinned: Contract | undefined): Con
   mapStrings(pinned ?? null, (text) => known.add(text) && text);
   const pinnedForm = (text: string): string | undefined =>
     known.has(text) ? text : pinned && [redactedEarlier(text, credentials)].find((form) => known.has(form));
-  const safe = mapStrings(contract, (text) => pinnedForm(text) ?? credentials.text(text, withDigest));
+  const safe = mapStrings(
+    contract,
+    (text) => pinnedForm(text) ?? credentials.text(text, isUrl(text) ? undefined : withDigest),
+  );
   // A template's URI is its key. Text in braces is a variable, not a secret, even after `?key=`.
   const safeUri = (uri: string): string =>
-    pinnedForm(uri) ??
-    uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part, withDigest) : part));
+    pinnedForm(uri) ?? uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
   for (const view of Object.values(safe.views))
     view.resourceTemplates = Object.fromEntries(
       Object.entries(view.resourceTemplates).map(([uri, template]) => [safeUri(uri), template]),
