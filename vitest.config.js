@@ -32,6 +32,7 @@ const project = (name, { setupFiles = [], ...settings }) => ({
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { poll: { timeout: 20_000, interval: 25 } },
+    experimental: { fsModuleCache: true },
     // Node loads the built library itself, as it does for users.
     server: { deps: { external: [/\/dist\//] } },
     ...settings,

@@ -3,12 +3,14 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { user } from '../auth/person.js';
 import { issuer, VAULT } from '../auth/support.js';
+import { EVERYTHING } from '../client/servers.js';
 import { cli, serveHttp, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
+import { bundledScript } from '../support/startup/bundles.js';
 import { verdictsOf } from './support.js';
 
 const ALL = ['--allow-calls', 'all'];
-const SDK = repoPath('test/conformance/servers/sdk.js');
+const SDK = bundledScript('test/conformance/servers/sdk.js');
 const check = async (...args) => (await cli(['conformance', '--json', '--timeout', '30s', ...args])).json;
 
 describe.concurrent('our own server', { timeout: 180_000 }, () => {
@@ -111,7 +113,6 @@ describe.concurrent('a server on an official SDK gets only confirmed findings', 
   });
 
   test('server-everything', async () => {
-    const server = repoPath('node_modules/@modelcontextprotocol/server-everything/dist/index.js');
     const tools = [
       'echo',
       'get-structured-content',
@@ -120,7 +121,7 @@ describe.concurrent('a server on an official SDK gets only confirmed findings', 
       'trigger-elicitation-request',
     ];
     const allowed = tools.flatMap((name) => ['--allow-calls', name]);
-    const { checks } = await check(...allowed, '--protocol', '2025-06-18', '--', process.execPath, server, 'stdio');
+    const { checks } = await check(...allowed, '--protocol', '2025-06-18', '--', process.execPath, EVERYTHING, 'stdio');
     expect(verdictsOf(checks)).toEqual({
       ...BOTH,
       // It sends a multiple choice, which came in 2025-11-25.

@@ -5,7 +5,7 @@ import { host, SCRIPTS } from './hosts.js';
 import { ALL, copyOf, EVERYTHING, expectClean, listening, newFile, pathsOf, read, replay, SHOP } from './support.js';
 
 const SERVERS = {
-  everything: () => serverAt([EVERYTHING, 'streamableHttp']),
+  everything: () => serverAt([...EVERYTHING, 'streamableHttp']),
   sdk2: () => serverAt([SDK2, 'http']),
   shop: async () => (await serveHttp(SHOP)).url,
 };

@@ -283,7 +283,7 @@ describe.concurrent('on HTTP', () => {
     const [bridged, old] = [newFile(), newFile()];
     const [bridge, url] = await Promise.all([
       listening(['record', '-o', bridged, ...targetWords(scripted('{ getPid: () => String(process.pid) }'))]),
-      serverAt([EVERYTHING, 'sse'], '/sse'),
+      serverAt([...EVERYTHING, 'sse'], '/sse'),
     ]);
     const pids = await Promise.all([1, 2].map(async () => (await host('sdk 1', bridge.url)).call('getPid')));
     expect(new Set(pids).size).toBe(2);

@@ -1,11 +1,11 @@
 import { copyFileSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { targetWords } from '../client/servers.js';
+import { EVERYTHING as SCRIPT, targetWords } from '../client/servers.js';
 import { cli, startCli } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 
-export const EVERYTHING = repoPath('test/replay/fixtures/everything.js');
+export const EVERYTHING = ['--require', repoPath('test/replay/fixtures/quick-research.cjs'), SCRIPT];
 export const SHOP = repoPath('test/replay/fixtures/shop.mcp.ts');
 
 export const newFile = (name = 'talk.jsonl') => join(project(), name);
