@@ -42,6 +42,8 @@ for (const name of ['2020', '2019', 'ajv']) {
 
 if (!process.argv.includes('--no-types')) {
   rmSync('dist/types', { recursive: true, force: true });
-  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '--noCheck'], { stdio: 'inherit' });
+  execFileSync(process.execPath, [require.resolve('typescript/bin/tsc'), '-p', 'scripts/build/types.json'], {
+    stdio: 'inherit',
+  });
 }
 writeFileSync(BUILD_ID_FILE, id);

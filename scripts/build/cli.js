@@ -5,9 +5,6 @@ import { readFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildInfo, builtinsWithoutRequire, declarationsOnly, importedInk } from './plugins.js';
 
-/** Small libraries that most starts need. The rest are loaded from node_modules, at first use. */
-const BUNDLED = ['commander', 'chalk', 'cross-spawn', 'fastest-levenshtein', 'wrap-ansi'];
-
 const ALL_COMMANDS = "require('./commands/all.ts').COMMANDS";
 
 export function buildCli({ version, dependencies }, id) {
@@ -18,7 +15,8 @@ export function buildCli({ version, dependencies }, id) {
       platform: 'node',
       target: 'node20.19',
       outfile: `dist/${name}.cjs`,
-      external: Object.keys(dependencies).filter((each) => !BUNDLED.includes(each)),
+      // These load from node_modules at first use. A small package that most starts need is a devDependency, and bundled.
+      external: Object.keys(dependencies),
       supported: { 'dynamic-import': false },
       define: { 'import.meta.filename': '__filename' },
       plugins: [buildInfo({ version, id }), ...plugins],

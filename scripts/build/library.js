@@ -38,7 +38,8 @@ function buildVendor(specifiers) {
     outfile: 'dist/vendor.cjs',
     external: specifiers.filter((specifier) => /^[#.]/.test(specifier)),
     plugins: [builtinsWithoutRequire()],
-    minifyWhitespace: true,
+    minify: true,
+    keepNames: true,
     lineLimit: 200,
   });
 }

@@ -8,26 +8,33 @@ import { usageError } from './errors.ts';
 export { BUILD_ID, VERSION };
 
 // An application's CommonJS bundle has no `import.meta`.
-const runningFile = import.meta.filename ?? __filename;
+const runningFile = (): string => import.meta.filename ?? __filename;
 
 function findRoot(): string | undefined {
-  if (PATH_TO_ROOT) return join(dirname(runningFile), PATH_TO_ROOT);
+  if (PATH_TO_ROOT) return join(dirname(runningFile()), PATH_TO_ROOT);
   try {
-    const folder = dirname(createRequire(runningFile).resolve('mcprig/package.json'));
+    const folder = dirname(createRequire(runningFile()).resolve('mcprig/package.json'));
     return readFileSync(join(folder, 'dist/build-id'), 'utf8') === BUILD_ID ? folder : undefined;
   } catch {
     return undefined;
   }
 }
 
-const root = findRoot();
+let installation: { root: string | undefined } | undefined;
+
+/** At first use, so that importing this file does nothing. */
+function packageRoot(): string | undefined {
+  installation ??= { root: findRoot() };
+  return installation.root;
+}
 
 /** A file of this installation, by its path from the package root. */
 export function installedFile(path: string): string {
+  const root = packageRoot();
   if (root) return join(root, path);
   throw usageError(
     'library.not-installed',
-    `Serving modules needs the mcprig package on disk, and the build that ${runningFile} contains is not installed beside it.`,
+    `Serving modules needs the mcprig package on disk, and the build that ${runningFile()} contains is not installed beside it.`,
     `Install the mcprig ${VERSION} that you bundled in a node_modules folder beside or above that file. After an upgrade, bundle again.`,
   );
 }
@@ -36,7 +43,7 @@ let installedRequire: NodeJS.Require | undefined;
 
 /** Loads a heavy dependency at first use, where the caller cannot wait for `import()`. Paths start from dist/. */
 export function requireNow<T = unknown>(specifier: string): T {
-  const loadCopy = root ? undefined : vendoredPackages()[specifier];
+  const loadCopy = packageRoot() ? undefined : vendoredPackages()[specifier];
   if (loadCopy) return loadCopy() as T;
   installedRequire ??= createRequire(installedFile('dist/index.js'));
   return installedRequire(specifier);
