@@ -132,7 +132,7 @@ test.skipIf(!hasTmux)('on a terminal it asks for the folder and the template', a
   await terminal.shows(/Folder 1\/2/);
   await terminal.type(folder, /in▏/);
   await terminal.type('Enter', /❯ basic: tools/);
-  await terminal.type('a', /❯ app: a page/);
+  await terminal.type('a', /❯ app: a UI/);
   await terminal.type('Enter', /❯ Accept/);
   await terminal.type('Enter', /Made asked from the app template[\s\S]*exit 0/);
   expect(existsSync(join(folder, 'src/ui/checklist.html'))).toBe(true);
