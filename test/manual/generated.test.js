@@ -49,7 +49,7 @@ test('the page on compatibility has every method of every revision', async () =>
     Batches: 'batches',
     'Structured output': 'structuredOutput',
     'Bad arguments as a tool error': 'argumentErrorsInResult',
-    'Questions as `input_required` rounds': 'inputRounds',
+    'Input requests as `input_required` results': 'inputRounds',
     'Mirrored HTTP headers': 'mirroredHeaders',
     'Closing the response cancels': 'disconnectCancels',
   };
