@@ -64,17 +64,17 @@ export async function discover(
   const method = 'server/discover';
   const params = { _meta: modern.requestMeta({ ...identity, revision: MODERN }) };
   const headers = { [HEADER.version]: MODERN, ...mirrorHeaders(method, METHODS[method], params, []) };
-  const ask = (mayRepeat: boolean): Promise<JsonObject> =>
+  const send = (mayRepeat: boolean): Promise<JsonObject> =>
     channel.request(method, params, { headers, timeoutMs }).catch((error) => {
       const offered = error instanceof RemoteError ? offeredVersions(error.rpc) : undefined;
       if (!offered) throw error;
       // During a rolling upgrade, a server can refuse the very version that it then offers.
-      if (mayRepeat && offered.includes(MODERN)) return ask(false);
+      if (mayRepeat && offered.includes(MODERN)) return send(false);
       throw new VersionMismatch(MODERN, offered);
     });
 
   const began = performance.now();
-  const result = await ask(true);
+  const result = await send(true);
   channel.openingMs = performance.now() - began;
   // Some legacy servers answer anything with {}.
   if (!Array.isArray(result.supportedVersions)) throw badReply(method, 'it has no supportedVersions');

@@ -87,7 +87,7 @@ export class Call {
   }
 
   /** Input requests that are open at the same time count as one round. */
-  async round<T>(ask: () => Promise<T>): Promise<T> {
+  async round<T>(respond: () => Promise<T>): Promise<T> {
     if (this.#openInputRequests === 0 && ++this.#rounds > this.#maxRounds) {
       throw new ToolkitError({
         code: 'call.too-many-rounds',
@@ -97,7 +97,7 @@ export class Call {
       });
     }
     this.#openInputRequests++;
-    return this.withDeadlinePaused(ask).finally(() => this.#openInputRequests--);
+    return this.withDeadlinePaused(respond).finally(() => this.#openInputRequests--);
   }
 
   /** The default deadline is for a stuck server, and not for a slow person or a long task. */

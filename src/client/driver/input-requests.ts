@@ -87,9 +87,9 @@ export class InputRequests {
     const taskId = relatedTaskOf(params) ?? call?.taskId;
     const signal = call ? AbortSignal.any([cancelled, call.signal]) : cancelled;
     const key = metaText(params, META.questionKey);
-    const ask = () => this.#answer({ method, params }, call?.method ?? method, { key, taskId, signal });
+    const respond = () => this.#answer({ method, params }, call?.method ?? method, { key, taskId, signal });
     try {
-      return resultFrame(id, stringify(await (call ? call.round(ask) : ask())));
+      return resultFrame(id, stringify(await (call ? call.round(respond) : respond())));
     } catch (error) {
       if (cancelled.aborted) return undefined;
       if (call) call.fail(error);
@@ -114,8 +114,8 @@ export class InputRequests {
   }
 
   async #answer(requested: unknown, during: string, asking: Asking): Promise<JsonObject> {
-    const flaw = shapes.question.at(MODERN).check(requested);
-    if (flaw) throw badReply(during, describeIssue(flaw, 'question'), requested);
+    const issue = shapes.question.at(MODERN).check(requested);
+    if (issue) throw badReply(during, describeIssue(issue, 'question'), requested);
     const request = requested as InputRequest;
     asking.signal.throwIfAborted();
     const given = await unlessAborted(asking.signal, this.#handle(request, during, asking));

@@ -103,10 +103,10 @@ export class InputResponder {
   #answerBackground(method: string, params: JsonObject): Reply {
     const { script } = this.#context;
     if (method === ROOTS) return (this.#roots && script.answerTo(this.#roots)) ?? { result: { roots: [] } };
-    const asked = canonical(withoutProtocolMeta(params));
+    const requested = canonical(withoutProtocolMeta(params));
     const alike = this.#background.filter(
       (serverRequest) =>
-        serverRequest.method === method && canonical(withoutProtocolMeta(script.paramsOf(serverRequest))) === asked,
+        serverRequest.method === method && canonical(withoutProtocolMeta(script.paramsOf(serverRequest))) === requested,
     );
     const [next] = alike;
     if (next && alike.length > 1) this.#background.splice(this.#background.indexOf(next), 1);
@@ -147,7 +147,7 @@ export class InputResponder {
     return ['questions', String(serverRequest.owner?.serverRequests?.indexOf(serverRequest) ?? 0)];
   }
 
-  #whereOf({ owner, method, place: { line } }: ServerRequest): Where {
+  #whereOf({ owner, method, position: { line } }: ServerRequest): Where {
     return owner ? whereOf(owner, line, true) : { method, subject: undefined, line, anchor: line, mayModify: true };
   }
 

@@ -59,12 +59,12 @@ export class NotificationComparer {
   };
 
   /** Waits for a change notification, since the recorded client's next request may have depended on it. */
-  async expect({ method, place, step, isIncidental }: RecordedNotification): Promise<void> {
+  async expect({ method, position, step, isIncidental }: RecordedNotification): Promise<void> {
     if (method === PROGRESS) return;
     const { script, bindings, skip } = this.#context;
-    const params = withoutProtocolMeta(script.paramsAt(place));
+    const params = withoutProtocolMeta(script.paramsAt(position));
     const key = canonical([method, bindings.forward(params)]);
-    const seen = { method, params, line: place.line, isIncidental: isIncidental || this.hasNoStream };
+    const seen = { method, params, line: position.line, isIncidental: isIncidental || this.hasNoStream };
     if (seen.isIncidental || !this.#keep(this.#recorded, key, seen)) {
       this.#keep(this.#recorded, key, seen);
       if (method === LOG) skip('log messages that belong to no call');
@@ -75,7 +75,7 @@ export class NotificationComparer {
             : "notifications of a server's start",
         );
     } else if (method !== LOG) {
-      const delayMs = place.at - (step?.request.at ?? place.at);
+      const delayMs = position.at - (step?.request.at ?? position.at);
       await this.#await([[key, seen]], Math.min(WAIT_MS + 2 * delayMs, LONGEST_WAIT_MS));
     }
   }

@@ -14,8 +14,8 @@ import {
   isPlayable,
   LISTEN,
   labelOf,
+  type MessagePosition,
   type Outcome,
-  type Place,
   PROGRESS,
   type RecordedSession,
   type ScriptEvent,
@@ -144,16 +144,16 @@ export class Replay {
       case 'serverNotification':
         return session.notifications.expect(scriptEvent.notification);
       case 'clientNotification':
-        return this.#notify(scriptEvent.method, scriptEvent.place, session);
+        return this.#notify(scriptEvent.method, scriptEvent.position, session);
       case 'malformed':
         return undefined;
     }
   }
 
-  #notify(method: string, place: Place, { connection }: LiveSession): Promise<unknown> | undefined {
+  #notify(method: string, position: MessagePosition, { connection }: LiveSession): Promise<unknown> | undefined {
     if (connection.find(method) && method !== PROGRESS)
       return connection.channel.sendOneWay(
-        notificationFrame(method, withoutProtocolMeta(this.context.script.paramsAt(place))),
+        notificationFrame(method, withoutProtocolMeta(this.context.script.paramsAt(position))),
       );
     this.context.skip('notifications from the client that were not sent');
     return undefined;
@@ -214,9 +214,9 @@ export class Replay {
     const { script, comparer } = this.context;
     const seen = (step.notifications ?? [])
       .filter(({ method }) => method === PROGRESS)
-      .map(({ place }) => {
-        const { progressToken: _, ...params } = withoutProtocolMeta(script.paramsAt(place));
-        return { where: whereOf(step, place.line), params, liveMatch: live.get(params.progress as number) };
+      .map(({ position }) => {
+        const { progressToken: _, ...params } = withoutProtocolMeta(script.paramsAt(position));
+        return { where: whereOf(step, position.line), params, liveMatch: live.get(params.progress as number) };
       });
     for (const [index, { where, params, liveMatch }] of seen.entries())
       if (liveMatch) comparer.compare(where, params, liveMatch, ['progress', String(index)]);

@@ -170,7 +170,7 @@ export class ReplayedCall {
     return task ? { task: { status: this.#wasLeftRunning ? 'working' : task.status } } : { result };
   }
 
-  /** In 2025-11-25 the client must ask for what a modern server decided alone. */
+  /** A modern server decides by itself to run a call as a task. In 2025-11-25 the client must request one. */
   async #taskRequest(): Promise<JsonObject | undefined> {
     const { method, subject, task } = this.step;
     if (method !== 'tools/call' || !hasTrait(this.#session.revisions[1], 'clientRequestsTasks')) return undefined;

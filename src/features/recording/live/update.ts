@@ -11,7 +11,7 @@ import type { Event } from '../file/format.ts';
 import { conversationOf, type Recording } from '../file/recording.ts';
 import { inPlaceOf, isFinished, NEW_LINE, rewriteLocked } from '../file/rewrite.ts';
 import { masked } from '../record/lines.ts';
-import { isHandshake, type Outcome, type Place, type Step } from '../script/model.ts';
+import { isHandshake, type MessagePosition, type Outcome, type Step } from '../script/model.ts';
 import { withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
@@ -93,7 +93,7 @@ export class Update {
   readonly #script: Script;
   readonly #masker: Masker;
   readonly #checksum: string;
-  readonly #answers: [Place, JsonObject][] = [];
+  readonly #answers: [MessagePosition, JsonObject][] = [];
   readonly #replaced = new Set<string>();
 
   constructor(script: Script, masker: Masker) {
@@ -173,7 +173,7 @@ export class Update {
     const [lost] = comparer.lostSecrets;
     if (lost !== undefined)
       throw refusal(
-        `a value that held the secret ${lost} has changed, and the secret cannot be told from the rest`,
+        `a value that held the secret ${lost} has changed, and the secret cannot be found in the new value`,
         `Set ${FILL_PREFIX}${lost} to its value, or record again.`,
       );
   }

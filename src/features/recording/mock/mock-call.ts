@@ -74,7 +74,7 @@ export class MockCall extends EventEmitter {
   #currentRound(untilTask: boolean): [key: string, InputRequest][] {
     const open = this.#failure ? [] : this.#requestsOf(this.step).slice(this.#responses.length);
     const round = open
-      .filter(({ place, inTask }) => place.line === open[0]?.place.line && !(untilTask && inTask))
+      .filter(({ position, inTask }) => position.line === open[0]?.position.line && !(untilTask && inTask))
       .map((recordedRequest, index): [string, InputRequest] => [
         recordedRequest.key ?? `question-${this.#responses.length + index + 1}`,
         this.#inputRequestOf(recordedRequest),

@@ -57,11 +57,16 @@ export class NotificationPlayer {
       const restMs = began + this.delayMs(step, at) - performance.now();
       if (restMs > 0 || part !== 'before') await sleep(Math.max(0, restMs), undefined, { signal }).catch(() => {});
     };
-    for (const { method, place } of notifications) {
-      const came = place.line < (answer?.line ?? 0) ? 'before' : 'after';
+    for (const { method, position } of notifications) {
+      const came = position.line < (answer?.line ?? 0) ? 'before' : 'after';
       if (part !== 'all' && part !== came) continue;
-      await until(place.at);
-      this.#notify(method, withSecrets(withoutProtocolMeta(script.paramsAt(place)), secrets), call, part !== 'before');
+      await until(position.at);
+      this.#notify(
+        method,
+        withSecrets(withoutProtocolMeta(script.paramsAt(position)), secrets),
+        call,
+        part !== 'before',
+      );
     }
     if (part === 'before') await until(answer?.at);
   }

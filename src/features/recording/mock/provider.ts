@@ -98,7 +98,7 @@ export class RecordingProvider implements Provider {
   subscribed(call: Call, filter: SubscriptionFilter): void {
     const { script, subscriptions } = this.#index;
     const step = subscriptions.find(({ notifications }) =>
-      notifications?.some(({ method, place }) => matchesFilter(filter, method, script.paramsAt(place))),
+      notifications?.some(({ method, position }) => matchesFilter(filter, method, script.paramsAt(position))),
     );
     if (step) void this.#stateOf(call.session).player.play(step, call, 'after');
   }

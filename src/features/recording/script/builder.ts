@@ -14,7 +14,7 @@ import {
   isHandshake,
   LISTEN,
   LOG,
-  type Place,
+  type MessagePosition,
   PROGRESS,
   type RecordedSession,
   ROOTS,
@@ -86,35 +86,35 @@ export class StepBuilder {
     if (frame === undefined) return;
     const from = client === undefined ? 'server' : 'client';
     for (const [index, message] of (Array.isArray(frame) ? frame : [frame]).entries()) {
-      const place = { line, index, at };
+      const position = { line, index, at };
       const isMessage =
         isObject(message) &&
         message.jsonrpc === '2.0' &&
         isObject(message.params ?? {}) &&
         (typeof message.method === 'string' || isObject(message.result) || isObject(message.error));
-      if (!isMessage) this.#push({ kind: 'malformed', conversation: this.#id, from, place });
-      else if (from === 'client') this.#fromClient(message, place, http);
-      else this.#fromServer(message, place, carried);
+      if (!isMessage) this.#push({ kind: 'malformed', conversation: this.#id, from, position });
+      else if (from === 'client') this.#fromClient(message, position, http);
+      else this.#fromServer(message, position, carried);
     }
   }
 
-  #fromClient(message: JsonObject, place: Place, http: number | undefined): void {
+  #fromClient(message: JsonObject, position: MessagePosition, http: number | undefined): void {
     const { id, method } = message;
     const params = objectOr(message.params);
     if (typeof method !== 'string')
-      this.#hasNewRoots = this.#serverRequests.answerRequest(id, place)?.method === ROOTS || this.#hasNewRoots;
-    else if (isId(id)) this.#request({ id: textOf(id), method, params, http }, place);
-    else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(textOf(params.requestId)), place.at);
+      this.#hasNewRoots = this.#serverRequests.answerRequest(id, position)?.method === ROOTS || this.#hasNewRoots;
+    else if (isId(id)) this.#request({ id: textOf(id), method, params, http }, position);
+    else if (method === 'notifications/cancelled') this.#cancel(this.#open.get(textOf(params.requestId)), position.at);
     else if (method !== 'notifications/initialized' && this.#latest)
-      this.#push({ kind: 'clientNotification', session: this.#latest.session, method, place });
+      this.#push({ kind: 'clientNotification', session: this.#latest.session, method, position });
   }
 
-  #request(request: Omit<Open, 'step'>, place: Place): void {
+  #request(request: Omit<Open, 'step'>, position: MessagePosition): void {
     const { id, method, params, http } = request;
-    const session = this.#sessionFor(method, params, place.line);
+    const session = this.#sessionFor(method, params, position.line);
     const continued = POLLS.includes(method) ? this.#tasks.get(textOf(params.taskId)) : this.#resumed(method, params);
-    const step = continued ?? this.#start(session, method, params, place);
-    this.#serverRequests.answerRound(step, params.inputResponses, place);
+    const step = continued ?? this.#start(session, method, params, position);
+    this.#serverRequests.answerRound(step, params.inputResponses, position);
     const open = { ...request, step };
     this.#open.set(id, open);
     if (http !== undefined) this.#exchanges.set(http, [...(this.#exchanges.get(http) ?? []), open]);
@@ -122,7 +122,7 @@ export class StepBuilder {
     if (isId(token)) this.#progressing.set(textOf(token), step);
   }
 
-  #start(session: RecordedSession, method: string, params: JsonObject, request: Place): Step {
+  #start(session: RecordedSession, method: string, params: JsonObject, request: MessagePosition): Step {
     const name =
       params[methodNamed(method)?.nameParam ?? ''] ?? (method.endsWith('subscribe') ? params.uri : undefined);
     const subject = typeof name === 'string' ? name : undefined;
@@ -175,72 +175,72 @@ export class StepBuilder {
     return session;
   }
 
-  #fromServer(message: JsonObject, place: Place, carried: Open[]): void {
+  #fromServer(message: JsonObject, position: MessagePosition, carried: Open[]): void {
     const { id, method } = message;
     const params = objectOr(message.params);
     const sole = carried.length === 1 ? carried[0] : undefined;
     if (typeof method !== 'string') {
       const open = carried.find((each) => each.id === textOf(id)) ?? this.#open.get(textOf(id));
       const isOurs = open ?? (sole?.step.dropped ? undefined : sole);
-      if (isOurs) this.#response(isOurs, message, place);
-    } else if (!isId(id)) this.#notification(method, params, place, sole);
+      if (isOurs) this.#response(isOurs, message, position);
+    } else if (!isId(id)) this.#notification(method, params, position, sole);
     else if (method !== 'ping' && this.#latest) {
       const task = this.#tasks.get(textOf(dig(params, '_meta', META.relatedTask, 'taskId')));
-      this.#serverRequests.request(this.#latest.session, id, method, place, task ?? sole?.step);
+      this.#serverRequests.request(this.#latest.session, id, method, position, task ?? sole?.step);
     }
   }
 
-  #response(open: Open, message: JsonObject, place: Place): void {
+  #response(open: Open, message: JsonObject, position: MessagePosition): void {
     const { step, method, params } = open;
     const result = isObject(message.error) ? undefined : objectOr(message.result);
     if (RETRIED_ERRORS.includes(dig(message, 'error', 'code'))) this.#drop(open);
     else if (method !== LISTEN) step.dropped &&= undefined;
     this.#forget(open);
     if (step.cancelled || step.dropped || (method === LISTEN && result)) return;
-    if (isHandshake(method)) this.#handshakeAnswered(step, result, place);
+    if (isHandshake(method)) this.#handshakeAnswered(step, result, position);
     else if (!result) {
-      if (method !== 'tasks/update') this.#end(step, place);
+      if (method !== 'tasks/update') this.#end(step, position);
     } else if (result.resultType === 'input_required') {
       const key = roundKey(method, params);
       this.#rounds.set(key, [...(this.#rounds.get(key) ?? []), { step, state: result.requestState }]);
-      this.#serverRequests.round(step, result.inputRequests, place);
-    } else if (method === 'tasks/get') this.#taskState(step, result, place);
-    else if (method === 'tasks/result') this.#end(step, place, true);
-    else if (method !== 'tasks/update') this.#completed(open, result, place);
+      this.#serverRequests.round(step, result.inputRequests, position);
+    } else if (method === 'tasks/get') this.#taskState(step, result, position);
+    else if (method === 'tasks/result') this.#end(step, position, true);
+    else if (method !== 'tasks/update') this.#completed(open, result, position);
   }
 
-  #completed({ step, method, params }: Open, result: JsonObject, place: Place): void {
+  #completed({ step, method, params }: Open, result: JsonObject, position: MessagePosition): void {
     const task = result.resultType === 'task' ? result : params.task && !result.content && result.task;
     step.session.server ??= serverInfoOf(result) as Implementation | undefined;
     if (isObject(task) && typeof task.taskId === 'string') {
-      this.#beginTask(step, task.taskId, place);
+      this.#beginTask(step, task.taskId, position);
       this.#push({ kind: 'created', step });
       return;
     }
-    this.#end(step, place);
+    this.#end(step, position);
     const cancelled = method === 'tasks/cancel' && this.#tasks.get(textOf(params.taskId));
-    if (cancelled) this.#taskState(cancelled, result, place);
+    if (cancelled) this.#taskState(cancelled, result, position);
   }
 
-  #handshakeAnswered(step: Step, result: JsonObject | undefined, place: Place): void {
+  #handshakeAnswered(step: Step, result: JsonObject | undefined, position: MessagePosition): void {
     const { session } = step;
     if (step.method === 'initialize' && session === this.#legacy && isRevisionOf('legacy', result?.protocolVersion))
       session.revision = result.protocolVersion;
     else if (!Array.isArray(result?.supportedVersions) || session !== this.#modern) {
-      Object.assign(step, { dropped: true, answer: place });
+      Object.assign(step, { dropped: true, answer: position });
       return;
     }
     session.handshake ??= step;
-    this.#end(step, place);
+    this.#end(step, position);
   }
 
-  #notification(method: string, params: JsonObject, place: Place, sole: Open | undefined): void {
+  #notification(method: string, params: JsonObject, position: MessagePosition, sole: Open | undefined): void {
     const listening = sole ?? this.#open.get(textOf(dig(params, '_meta', META.subscriptionId)));
     if (method === 'notifications/subscriptions/acknowledged') {
-      if (listening && !listening.step.dropped) this.#end(listening.step, place);
+      if (listening && !listening.step.dropped) this.#end(listening.step, position);
     } else if (TASK_NOTIFICATIONS.includes(method)) {
       const step = this.#tasks.get(textOf(params.taskId));
-      if (step) this.#taskState(step, params, place);
+      if (step) this.#taskState(step, params, position);
     } else if (method !== 'notifications/cancelled' && this.#latest) {
       const isOwn = method === PROGRESS || method === LOG;
       const owner = method === PROGRESS ? this.#progressing.get(textOf(params.progressToken)) : this.#latest;
@@ -250,7 +250,7 @@ export class StepBuilder {
         !this.#hasAnswers && method.endsWith('/list_changed') && eraOf(session.revision ?? NEWEST_LEGACY) === 'legacy';
       const isInCall = step && !isHandshake(step.method) && !step.answer && (sole || !this.#hasNewRoots);
       const isIncidental = announcesStart || (method === LOG && !isInCall);
-      const notification = { session, method, place, step, isIncidental };
+      const notification = { session, method, position, step, isIncidental };
       if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
       if (method !== PROGRESS && !isIncidental) session.hasNotifications = true;
       if (step) step.notifications = append(step.notifications, notification);
@@ -258,21 +258,21 @@ export class StepBuilder {
     }
   }
 
-  #beginTask(step: Step, id: string, created?: Place): void {
+  #beginTask(step: Step, id: string, created?: MessagePosition): void {
     step.task = { id, status: 'working', created };
     this.#tasks.set(id, step);
   }
 
-  #taskState(step: Step, { status, inputRequests }: JsonObject, place: Place): void {
+  #taskState(step: Step, { status, inputRequests }: JsonObject, position: MessagePosition): void {
     if (!step.task || ENDED.includes(step.task.status)) return;
-    this.#serverRequests.round(step, inputRequests, place);
+    this.#serverRequests.round(step, inputRequests, position);
     if (typeof status !== 'string' || !ENDED.includes(status)) return;
     step.task.status = status;
-    this.#end(step, place);
+    this.#end(step, position);
   }
 
   /** The result of a 2025-11-25 task comes after the poll that shows its end. */
-  #end(step: Step, answer: Place, isResult = false): void {
+  #end(step: Step, answer: MessagePosition, isResult = false): void {
     const isFirst = step.answer === undefined;
     const mayImprove = step.task !== undefined && !this.#ended.has(step) && step.session !== this.#modern;
     if (isFirst || (mayImprove && (isResult || step.task?.status === 'failed'))) step.answer = answer;

@@ -3,7 +3,7 @@ import type { JsonObject } from '../../../common/json.ts';
 import type { Revision } from '../../../protocol/revisions.ts';
 import type { Implementation } from '../../../protocol/shapes/base.ts';
 
-export interface Place {
+export interface MessagePosition {
   line: number;
   /** The position in a batch. */
   index: number;
@@ -40,9 +40,9 @@ export interface Step {
   method: string;
   /** The tool, prompt or resource. */
   subject: string | undefined;
-  request: Place;
+  request: MessagePosition;
   /** The message that holds its outcome. */
-  answer: Place | undefined;
+  answer: MessagePosition | undefined;
   serverRequests?: ServerRequest[];
   /** This step's progress, and the other notifications between its start and the next step's. */
   notifications?: RecordedNotification[];
@@ -56,17 +56,17 @@ export interface RecordedTask {
   id: string;
   status: string;
   /** Absent if another conversation made it. */
-  created?: Place;
+  created?: MessagePosition;
 }
 
 /** An input request, or any other request from the server. */
 export interface ServerRequest {
   session: RecordedSession;
   method: string;
-  place: Place;
+  position: MessagePosition;
   /** Its key in `inputRequests`. A legacy JSON-RPC request has none. */
   key: string | undefined;
-  answer?: Place;
+  answer?: MessagePosition;
   owner?: Step | undefined;
   /** Several calls were open, so `owner` is a guess. */
   isUnattributed?: true;
@@ -78,7 +78,7 @@ export interface ServerRequest {
 export interface RecordedNotification {
   session: RecordedSession;
   method: string;
-  place: Place;
+  position: MessagePosition;
   step: Step | undefined;
   /** Whether a client receives it depends on when it connects or disconnects. */
   isIncidental: boolean;
@@ -90,8 +90,8 @@ export type ScriptEvent =
   | { kind: 'cancel'; step: Step; at: number }
   | { kind: 'serverRequest' | 'clientResponse'; serverRequest: ServerRequest }
   | { kind: 'serverNotification'; notification: RecordedNotification }
-  | { kind: 'clientNotification'; session: RecordedSession; method: string; place: Place }
-  | { kind: 'malformed'; conversation: string; from: 'client' | 'server'; place: Place };
+  | { kind: 'clientNotification'; session: RecordedSession; method: string; position: MessagePosition }
+  | { kind: 'malformed'; conversation: string; from: 'client' | 'server'; position: MessagePosition };
 
 /** How a step ended. `task` is for a task whose result was not fetched, and `failure` for no answer at all. */
 export type Outcome =

@@ -7,8 +7,8 @@ import { Recording } from '../file/recording.ts';
 import { StepBuilder } from './builder.ts';
 import {
   LISTEN,
+  type MessagePosition,
   type Outcome,
-  type Place,
   type RecordedSession,
   type ScriptEvent,
   type ServerRequest,
@@ -62,18 +62,18 @@ export class Script {
     for (const scriptEvent of this.events) if (scriptEvent.kind === 'start') yield scriptEvent.step;
   }
 
-  frameAt({ line, index }: Place): unknown {
+  frameAt({ line, index }: MessagePosition): unknown {
     const { client, server } = this.file.eventAt(line);
     const frame = client ?? server;
     return Array.isArray(frame) ? frame[index] : frame;
   }
 
-  messageAt(place: Place): JsonObject {
-    return objectOr(this.frameAt(place));
+  messageAt(position: MessagePosition): JsonObject {
+    return objectOr(this.frameAt(position));
   }
 
-  paramsAt(place: Place): JsonObject {
-    return objectOr(this.messageAt(place).params);
+  paramsAt(position: MessagePosition): JsonObject {
+    return objectOr(this.messageAt(position).params);
   }
 
   /** Undefined if the recording does not show how the step ended. */
@@ -88,8 +88,8 @@ export class Script {
       : { result: body };
   }
 
-  paramsOf({ place, key }: ServerRequest): JsonObject {
-    const { result, params } = this.messageAt(place);
+  paramsOf({ position, key }: ServerRequest): JsonObject {
+    const { result, params } = this.messageAt(position);
     return objectOr(key === undefined ? params : dig(result ?? params, 'inputRequests', key, 'params'));
   }
 

@@ -2,7 +2,14 @@
 
 import { objectOr } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
-import { type Place, type RecordedSession, ROOTS, type ScriptEvent, type ServerRequest, type Step } from './model.ts';
+import {
+  type MessagePosition,
+  type RecordedSession,
+  ROOTS,
+  type ScriptEvent,
+  type ServerRequest,
+  type Step,
+} from './model.ts';
 
 const MAY_REQUEST_INPUT = ['tools/call', 'resources/read', 'prompts/get'];
 const INPUT_METHODS = ['elicitation/create', 'sampling/createMessage'];
@@ -30,7 +37,9 @@ export class ServerRequestTracker {
   /** On stdio nothing ties an input request to its call. The likeliest is the next call to end after the response. */
   ended(step: Step): void {
     if (!this.#calls.delete(step)) return;
-    const serverRequests = [...this.#unclaimed].filter((serverRequest) => serverRequest.place.line > step.request.line);
+    const serverRequests = [...this.#unclaimed].filter(
+      (serverRequest) => serverRequest.position.line > step.request.line,
+    );
     for (const serverRequest of this.#calls.size > 0 ? serverRequests.slice(0, 1) : serverRequests) {
       this.#unclaimed.delete(serverRequest);
       this.#attribute(serverRequest, step);
@@ -38,32 +47,38 @@ export class ServerRequestTracker {
   }
 
   /** The `inputRequests` of a result or a task. A task keeps listing a request until it has the response. */
-  round(step: Step, requests: unknown, place: Place): void {
+  round(step: Step, requests: unknown, position: MessagePosition): void {
     for (const [key, request] of Object.entries(objectOr(requests))) {
       if (step.task && step.serverRequests?.some((serverRequest) => serverRequest.inTask && serverRequest.key === key))
         continue;
       const serverRequest: ServerRequest = {
         session: step.session,
         method: textOf(objectOr(request).method),
-        place,
+        position,
         key,
       };
       if (serverRequest.method === ROOTS) step.session.backgroundRequests.push(serverRequest);
       this.#attribute(serverRequest, step);
-      this.#asked(serverRequest);
+      this.#received(serverRequest);
     }
   }
 
-  answerRound(step: Step, responses: unknown, place: Place): void {
+  answerRound(step: Step, responses: unknown, position: MessagePosition): void {
     if (responses === undefined) return;
     for (const key of Object.keys(objectOr(responses))) {
       const serverRequest = step.serverRequests?.findLast((each) => each.key === key);
-      if (serverRequest && !serverRequest.answer) this.#answered(serverRequest, place);
+      if (serverRequest && !serverRequest.answer) this.#answered(serverRequest, position);
     }
   }
 
-  request(session: RecordedSession, id: unknown, method: string, place: Place, owner: Step | undefined): void {
-    const serverRequest: ServerRequest = { session, method, place, key: undefined };
+  request(
+    session: RecordedSession,
+    id: unknown,
+    method: string,
+    position: MessagePosition,
+    owner: Step | undefined,
+  ): void {
+    const serverRequest: ServerRequest = { session, method, position, key: undefined };
     this.#requests.set(textOf(id), serverRequest);
     if (!INPUT_METHODS.includes(method)) session.backgroundRequests.push(serverRequest);
     else {
@@ -71,15 +86,15 @@ export class ServerRequestTracker {
       if (calls.length === 1) this.#attribute(serverRequest, calls[0] as Step);
       else session.unattributedRequests.push(Object.assign(serverRequest, { isUnattributed: true }));
     }
-    this.#asked(serverRequest);
+    this.#received(serverRequest);
   }
 
-  answerRequest(id: unknown, place: Place): ServerRequest | undefined {
+  answerRequest(id: unknown, position: MessagePosition): ServerRequest | undefined {
     const serverRequest = this.#requests.get(textOf(id));
     if (!serverRequest) return undefined;
     this.#requests.delete(textOf(id));
     if (serverRequest.isUnattributed && this.#calls.size > 0) this.#unclaimed.add(serverRequest);
-    this.#answered(serverRequest, place);
+    this.#answered(serverRequest, position);
     return serverRequest;
   }
 
@@ -88,13 +103,13 @@ export class ServerRequestTracker {
     step.serverRequests = [...(step.serverRequests ?? []), serverRequest];
   }
 
-  #asked(serverRequest: ServerRequest): void {
+  #received(serverRequest: ServerRequest): void {
     this.#unanswered.add(serverRequest);
     this.#push({ kind: 'serverRequest', serverRequest });
   }
 
-  #answered(serverRequest: ServerRequest, place: Place): void {
-    serverRequest.answer = place;
+  #answered(serverRequest: ServerRequest, position: MessagePosition): void {
+    serverRequest.answer = position;
     this.#unanswered.delete(serverRequest);
     this.#push({ kind: 'clientResponse', serverRequest });
   }

@@ -3,7 +3,7 @@
 import { formatDuration } from '../../../common/duration.ts';
 import { objectOr, objectsIn, stringify } from '../../../common/json.ts';
 import { clip } from '../../../common/text.ts';
-import { labelOf, type Outcome, type Place, type ScriptEvent, sessionOf } from '../script/model.ts';
+import { labelOf, type MessagePosition, type Outcome, type ScriptEvent, sessionOf } from '../script/model.ts';
 import { identifyingParams, withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 
@@ -46,9 +46,9 @@ function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | 
     kind: Row['kind'],
     from: Row['from'],
     label: string,
-    { line, at }: Place,
+    { line, at }: MessagePosition,
     said: string,
-    answer?: Place,
+    answer?: MessagePosition,
   ): Row => ({
     kind,
     conversation:
@@ -61,13 +61,13 @@ function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | 
     latencyMs: answer && Math.round((answer.at - at) * 10) / 10,
     said,
   });
-  const seen = (from: Row['from'], method: string, place: Place): Row =>
-    row('notification', from, method, place, short(withoutProtocolMeta(script.paramsAt(place))));
+  const seen = (from: Row['from'], method: string, position: MessagePosition): Row =>
+    row('notification', from, method, position, short(withoutProtocolMeta(script.paramsAt(position))));
   switch (scriptEvent.kind) {
     case 'start': {
       const { step } = scriptEvent;
-      const asked = identifyingParams(script.paramsAt(step.request));
-      const said = short(step.subject === undefined ? asked : asked.arguments);
+      const requested = identifyingParams(script.paramsAt(step.request));
+      const said = short(step.subject === undefined ? requested : requested.arguments);
       const ending = step.cancelled ? { outcome: 'cancelled' } : summaryOf(script.outcomeOf(step), length);
       return {
         ...row(
@@ -85,22 +85,22 @@ function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | 
       const { serverRequest } = scriptEvent;
       const said = short(withoutProtocolMeta(script.paramsOf(serverRequest)));
       return {
-        ...row('question', 'server', serverRequest.method, serverRequest.place, said, serverRequest.answer),
+        ...row('question', 'server', serverRequest.method, serverRequest.position, said, serverRequest.answer),
         ...summaryOf(script.answerTo(serverRequest), length),
       };
     }
     case 'serverNotification':
-      return seen('server', scriptEvent.notification.method, scriptEvent.notification.place);
+      return seen('server', scriptEvent.notification.method, scriptEvent.notification.position);
     case 'clientNotification':
-      return seen('client', scriptEvent.method, scriptEvent.place);
+      return seen('client', scriptEvent.method, scriptEvent.position);
     case 'malformed':
       return {
         ...row(
           'malformed',
           scriptEvent.from,
           'not a message',
-          scriptEvent.place,
-          clip(stringify(script.frameAt(scriptEvent.place)), length),
+          scriptEvent.position,
+          clip(stringify(script.frameAt(scriptEvent.position)), length),
         ),
         isError: true,
       };
