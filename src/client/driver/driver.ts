@@ -11,7 +11,7 @@ import { InputRequests } from './input-requests.ts';
 import { Tasks } from './tasks.ts';
 import { ToolCaller } from './tools.ts';
 
-const MAY_REQUEST_INPUT = ['tools/call', 'resources/read', 'prompts/get'];
+export const MAY_REQUEST_INPUT = ['tools/call', 'resources/read', 'prompts/get'];
 
 /** How 2025-11-25 refuses a request until the user has visited some URLs. */
 const URL_ELICITATION_REQUIRED = -32042;
@@ -92,10 +92,10 @@ export class CallDriver {
   #send(call: Call, given: JsonObject): Promise<JsonObject> {
     const { method, timeoutMs, lightSignal: signal } = call;
     const { idempotencyKey, onProgress } = call.options;
+    const key = idempotencyKey !== undefined && { [META.idempotencyKey]: idempotencyKey };
+    // Lower layers replace `_meta` in a spread copy, which V8 does much faster if the key is already there.
     const params = call.withMeta(
-      idempotencyKey === undefined
-        ? given
-        : { ...given, _meta: { ...(given._meta as JsonObject), [META.idempotencyKey]: idempotencyKey } },
+      Object.assign({}, given, { _meta: key ? { ...objectOr(given._meta), ...key } : given._meta }),
     );
     if (method === 'tools/call') return this.tools.send(params, call);
     return this.#connection.send(method, params, { timeoutMs, signal, onProgress });

@@ -1,5 +1,5 @@
 // The two sources of change notifications: `subscriptions/listen`, and a legacy session.
-import { isObject } from '../../common/json.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
 import type { Notification } from '../../protocol/jsonrpc.ts';
 import { type SubscriptionFilter, subscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
@@ -52,7 +52,7 @@ const LIST_FLAGS = {
   resources: 'resourcesListChanged',
 } as const;
 
-function matches(filter: SubscriptionFilter, { method, params }: Notification): boolean {
+export function matchesFilter(filter: SubscriptionFilter, method: string, params: JsonObject): boolean {
   if (method === 'notifications/resources/updated')
     return filter.resourceSubscriptions?.some((uri) => covers(uri, params.uri)) ?? false;
   if (method === 'notifications/tasks/status') return filter.taskIds?.some((id) => id === params.taskId) ?? false;
@@ -81,7 +81,7 @@ export function legacyChangeStreams(): ChangeStreamOpener {
 
     const uris = (capabilities.resources?.subscribe && requested.resourceSubscriptions) || [];
     const removeListener = connection.addListener(
-      (notification) => matches(requested, notification) && onEvent(notification),
+      (notification) => matchesFilter(requested, notification.method, notification.params) && onEvent(notification),
     );
     for (const uri of uris) count(uri, 1);
     signal.addEventListener('abort', () => {

@@ -35,25 +35,25 @@ export class InputResponder {
   }
 
   expect(step: Step): void {
-    for (const serverRequest of step.serverRequests ?? [])
-      if (!serverRequest.isUnattributed && this.#isCompared(serverRequest.method)) this.#expected.add(serverRequest);
+    for (const request of step.serverRequests ?? [])
+      if (!request.isUnattributed && this.#isCompared(request.method)) this.#expected.add(request);
   }
 
-  isAwaited(serverRequest: ServerRequest): boolean {
-    return this.#expected.has(serverRequest) || this.#unattributed.has(serverRequest);
+  isAwaited(request: ServerRequest): boolean {
+    return this.#expected.has(request) || this.#unattributed.has(request);
   }
 
   /** Resolves once the live server has sent this request. */
-  arrival(serverRequest: ServerRequest): Promise<void> {
+  arrival(request: ServerRequest): Promise<void> {
     const arrival = deferred();
-    this.#arrivals.set(serverRequest, arrival);
+    this.#arrivals.set(request, arrival);
     return arrival.promise;
   }
 
   /** The recorded client answered at this point. */
-  release(serverRequest: ServerRequest): void {
-    if (serverRequest.method === ROOTS) this.#roots = serverRequest;
-    if (serverRequest.waits) this.#releaseOf(serverRequest).resolve();
+  release(request: ServerRequest): void {
+    if (request.method === ROOTS) this.#roots = request;
+    if (request.waits) this.#releaseOf(request).resolve();
   }
 
   /** Undefined if the recorded client gave no response either. `owner` is the step that it belongs to, if known. */
@@ -61,8 +61,8 @@ export class InputResponder {
     const { script, comparer, bindings } = this.#context;
     if (!this.#isCompared(method)) return bindings.forward(this.#answerBackground(method, params));
     const live = normalizeInputRequest(method, params, this.#revisions);
-    const serverRequest = this.#find(method, live, owner);
-    if (!serverRequest) {
+    const request = this.#find(method, live, owner);
+    if (!request) {
       const count = (owner && this.#extras.get(owner)) ?? owner?.serverRequests?.length ?? 0;
       if (owner) this.#extras.set(owner, count + 1);
       const { line } = this.#session;
@@ -70,26 +70,25 @@ export class InputResponder {
       comparer.compare(where, undefined, live, ['questions', String(count)]);
       return method === 'elicitation/create' ? { result: { action: 'cancel' } } : NOT_SERVED;
     }
-    this.#expected.delete(serverRequest);
-    this.#unattributed.delete(serverRequest);
-    comparer.compare(this.#whereOf(serverRequest), this.#normalized(serverRequest), live, this.#pathOf(serverRequest));
-    this.#arrivals.get(serverRequest)?.resolve();
-    this.#arrivals.delete(serverRequest);
-    if (serverRequest.waits && serverRequest.answer)
-      await settlesWithin(HOLD_MS, this.#releaseOf(serverRequest).promise);
-    return bindings.forward(script.answerTo(serverRequest));
+    this.#expected.delete(request);
+    this.#unattributed.delete(request);
+    comparer.compare(this.#whereOf(request), this.#normalized(request), live, this.#pathOf(request));
+    this.#arrivals.get(request)?.resolve();
+    this.#arrivals.delete(request);
+    if (request.waits && request.answer) await settlesWithin(HOLD_MS, this.#releaseOf(request).promise);
+    return bindings.forward(script.answerTo(request));
   }
 
   /** Reports the input requests of a finished step that never arrived. Without a step, reports those that belong to none. */
   settle(step: Step | undefined, wereDue = true): void {
-    for (const serverRequest of step ? (step.serverRequests ?? []) : this.#unattributed) {
-      const isMissing = step ? this.#expected.delete(serverRequest) : this.#unattributed.delete(serverRequest);
+    for (const request of step ? (step.serverRequests ?? []) : this.#unattributed) {
+      const isMissing = step ? this.#expected.delete(request) : this.#unattributed.delete(request);
       if (isMissing && wereDue)
         this.#context.comparer.compare(
-          this.#whereOf(serverRequest),
-          this.#normalized(serverRequest),
+          this.#whereOf(request),
+          this.#normalized(request),
           undefined,
-          this.#pathOf(serverRequest),
+          this.#pathOf(request),
         );
     }
   }
@@ -105,8 +104,7 @@ export class InputResponder {
     if (method === ROOTS) return (this.#roots && script.answerTo(this.#roots)) ?? { result: { roots: [] } };
     const requested = canonical(withoutProtocolMeta(params));
     const alike = this.#background.filter(
-      (serverRequest) =>
-        serverRequest.method === method && canonical(withoutProtocolMeta(script.paramsOf(serverRequest))) === requested,
+      (request) => request.method === method && canonical(withoutProtocolMeta(script.paramsOf(request))) === requested,
     );
     const [next] = alike;
     if (next && alike.length > 1) this.#background.splice(this.#background.indexOf(next), 1);
@@ -117,43 +115,34 @@ export class InputResponder {
   #find(method: string, live: JsonObject, owner: Step | undefined): ServerRequest | undefined {
     let next: ServerRequest | undefined;
     for (const pool of [
-      owner
-        ? (owner.serverRequests ?? []).filter((serverRequest) => this.#expected.has(serverRequest))
-        : this.#expected,
+      owner ? (owner.serverRequests ?? []).filter((request) => this.#expected.has(request)) : this.#expected,
       this.#unattributed,
     ]) {
-      for (const serverRequest of pool) {
-        if (serverRequest.method !== method) continue;
-        if (
-          this.#context.comparer.fits(
-            this.#whereOf(serverRequest),
-            this.#normalized(serverRequest),
-            live,
-            this.#pathOf(serverRequest),
-          )
-        )
-          return serverRequest;
-        next ??= serverRequest;
+      for (const request of pool) {
+        if (request.method !== method) continue;
+        if (this.#context.comparer.fits(this.#whereOf(request), this.#normalized(request), live, this.#pathOf(request)))
+          return request;
+        next ??= request;
       }
     }
     return next;
   }
 
-  #normalized(serverRequest: ServerRequest): JsonObject {
-    return normalizeInputRequest(serverRequest.method, this.#context.script.paramsOf(serverRequest), this.#revisions);
+  #normalized(request: ServerRequest): JsonObject {
+    return normalizeInputRequest(request.method, this.#context.script.paramsOf(request), this.#revisions);
   }
 
-  #pathOf(serverRequest: ServerRequest): string[] {
-    return ['questions', String(serverRequest.owner?.serverRequests?.indexOf(serverRequest) ?? 0)];
+  #pathOf(request: ServerRequest): string[] {
+    return ['questions', String(request.owner?.serverRequests?.indexOf(request) ?? 0)];
   }
 
   #whereOf({ owner, method, position: { line } }: ServerRequest): Where {
     return owner ? whereOf(owner, line, true) : { method, subject: undefined, line, anchor: line, mayModify: true };
   }
 
-  #releaseOf(serverRequest: ServerRequest): Deferred {
-    const release = this.#releases.get(serverRequest) ?? deferred();
-    this.#releases.set(serverRequest, release);
+  #releaseOf(request: ServerRequest): Deferred {
+    const release = this.#releases.get(request) ?? deferred();
+    this.#releases.set(request, release);
     return release;
   }
 }

@@ -1,11 +1,10 @@
 // Sends a step's recorded notifications to the clients that want them, in each client's era.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { covers } from '../../../client/features/cache.ts';
+import { matchesFilter } from '../../../client/features/change-streams.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { notificationFrame } from '../../../protocol/jsonrpc.ts';
 import type { LogLevel } from '../../../protocol/log-levels.ts';
-import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
 import type { Stream } from '../../../server/subscriptions/streams.ts';
@@ -24,13 +23,6 @@ interface Source {
 }
 
 const MAX_QUEUED = 100;
-const RESOURCE_UPDATED = 'notifications/resources/updated';
-
-export function matchesFilter(filter: SubscriptionFilter, method: string, { uri }: JsonObject): boolean {
-  const list = /^notifications\/(tools|prompts|resources)\/list_changed$/.exec(method)?.[1];
-  if (list) return filter[`${list as 'tools'}ListChanged`] === true;
-  return method === RESOURCE_UPDATED && (filter.resourceSubscriptions?.some((each) => covers(each, uri)) ?? false);
-}
 
 /** There is one for each legacy session, and one for all modern clients. */
 export class NotificationPlayer {
@@ -85,7 +77,8 @@ export class NotificationPlayer {
       if (!isAfterAnswer) call.send(notificationFrame(method, params));
       else if (session) this.#sendToSession(session, method, params);
     } else if (session) {
-      if (method !== RESOURCE_UPDATED || session.uris.some((uri) => covers(uri, params.uri)))
+      const subscribed = { resourceSubscriptions: [...session.uris] };
+      if (method !== 'notifications/resources/updated' || matchesFilter(subscribed, method, params))
         this.#sendToSession(session, method, params);
     } else {
       for (const stream of this.#source.streams)

@@ -2,6 +2,7 @@
 
 import { randomUUID } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
+import { matchesFilter } from '../../../client/features/change-streams.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
@@ -21,7 +22,7 @@ import type { Step } from '../script/model.ts';
 import { identifyingParams } from '../script/normalize.ts';
 import { describeRecordedServer } from './description.ts';
 import { MockCall } from './mock-call.ts';
-import { matchesFilter, NotificationPlayer } from './notification-player.ts';
+import { NotificationPlayer } from './notification-player.ts';
 import { MISS, type RequestIndex, type Secrets, withSecrets } from './request-index.ts';
 import { MockTask } from './task.ts';
 

@@ -253,7 +253,7 @@ export class StepBuilder {
       const notification = { session, method, position, step, isIncidental };
       if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
       if (method !== PROGRESS && !isIncidental) session.hasNotifications = true;
-      if (step) step.notifications = append(step.notifications, notification);
+      if (step && !step.notifications?.push(notification)) step.notifications = [notification];
       this.#push({ kind: 'serverNotification', notification });
     }
   }
@@ -308,9 +308,4 @@ export class StepBuilder {
     const token = textOf(dig(params, '_meta', 'progressToken'));
     if (params.task === undefined && this.#progressing.get(token) === step) this.#progressing.delete(token);
   }
-}
-
-function append<T>(list: T[] | undefined, item: T): T[] {
-  list?.push(item);
-  return list ?? [item];
 }

@@ -1,5 +1,6 @@
 // Pairs a conversation's input requests with their responses, and with the calls that made them.
 
+import { MAY_REQUEST_INPUT } from '../../../client/driver/driver.ts';
 import { objectOr } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import {
@@ -11,7 +12,6 @@ import {
   type Step,
 } from './model.ts';
 
-const MAY_REQUEST_INPUT = ['tools/call', 'resources/read', 'prompts/get'];
 const INPUT_METHODS = ['elicitation/create', 'sampling/createMessage'];
 
 export class ServerRequestTracker {
@@ -30,44 +30,36 @@ export class ServerRequestTracker {
   started(step: Step): void {
     if (MAY_REQUEST_INPUT.includes(step.method)) this.#calls.add(step);
     if (step.dropped) return;
-    for (const serverRequest of this.#unanswered) serverRequest.waits = true;
+    for (const request of this.#unanswered) request.waits = true;
     this.#unanswered.clear();
   }
 
   /** On stdio nothing ties an input request to its call. The likeliest is the next call to end after the response. */
   ended(step: Step): void {
     if (!this.#calls.delete(step)) return;
-    const serverRequests = [...this.#unclaimed].filter(
-      (serverRequest) => serverRequest.position.line > step.request.line,
-    );
-    for (const serverRequest of this.#calls.size > 0 ? serverRequests.slice(0, 1) : serverRequests) {
-      this.#unclaimed.delete(serverRequest);
-      this.#attribute(serverRequest, step);
+    const serverRequests = [...this.#unclaimed].filter((request) => request.position.line > step.request.line);
+    for (const request of this.#calls.size > 0 ? serverRequests.slice(0, 1) : serverRequests) {
+      this.#unclaimed.delete(request);
+      this.#attribute(request, step);
     }
   }
 
   /** The `inputRequests` of a result or a task. A task keeps listing a request until it has the response. */
   round(step: Step, requests: unknown, position: MessagePosition): void {
-    for (const [key, request] of Object.entries(objectOr(requests))) {
-      if (step.task && step.serverRequests?.some((serverRequest) => serverRequest.inTask && serverRequest.key === key))
-        continue;
-      const serverRequest: ServerRequest = {
-        session: step.session,
-        method: textOf(objectOr(request).method),
-        position,
-        key,
-      };
-      if (serverRequest.method === ROOTS) step.session.backgroundRequests.push(serverRequest);
-      this.#attribute(serverRequest, step);
-      this.#received(serverRequest);
+    for (const [key, value] of Object.entries(objectOr(requests))) {
+      if (step.task && step.serverRequests?.some((request) => request.inTask && request.key === key)) continue;
+      const request: ServerRequest = { session: step.session, method: textOf(objectOr(value).method), position, key };
+      if (request.method === ROOTS) step.session.backgroundRequests.push(request);
+      this.#attribute(request, step);
+      this.#received(request);
     }
   }
 
   answerRound(step: Step, responses: unknown, position: MessagePosition): void {
     if (responses === undefined) return;
     for (const key of Object.keys(objectOr(responses))) {
-      const serverRequest = step.serverRequests?.findLast((each) => each.key === key);
-      if (serverRequest && !serverRequest.answer) this.#answered(serverRequest, position);
+      const request = step.serverRequests?.findLast((each) => each.key === key);
+      if (request && !request.answer) this.#answered(request, position);
     }
   }
 
@@ -78,39 +70,39 @@ export class ServerRequestTracker {
     position: MessagePosition,
     owner: Step | undefined,
   ): void {
-    const serverRequest: ServerRequest = { session, method, position, key: undefined };
-    this.#requests.set(textOf(id), serverRequest);
-    if (!INPUT_METHODS.includes(method)) session.backgroundRequests.push(serverRequest);
+    const request: ServerRequest = { session, method, position, key: undefined };
+    this.#requests.set(textOf(id), request);
+    if (!INPUT_METHODS.includes(method)) session.backgroundRequests.push(request);
     else {
       const calls = owner ? [owner] : [...this.#calls].filter((call) => !call.dropped);
-      if (calls.length === 1) this.#attribute(serverRequest, calls[0] as Step);
-      else session.unattributedRequests.push(Object.assign(serverRequest, { isUnattributed: true }));
+      if (calls.length === 1) this.#attribute(request, calls[0] as Step);
+      else session.unattributedRequests.push(Object.assign(request, { isUnattributed: true }));
     }
-    this.#received(serverRequest);
+    this.#received(request);
   }
 
   answerRequest(id: unknown, position: MessagePosition): ServerRequest | undefined {
-    const serverRequest = this.#requests.get(textOf(id));
-    if (!serverRequest) return undefined;
+    const request = this.#requests.get(textOf(id));
+    if (!request) return undefined;
     this.#requests.delete(textOf(id));
-    if (serverRequest.isUnattributed && this.#calls.size > 0) this.#unclaimed.add(serverRequest);
-    this.#answered(serverRequest, position);
-    return serverRequest;
+    if (request.isUnattributed && this.#calls.size > 0) this.#unclaimed.add(request);
+    this.#answered(request, position);
+    return request;
   }
 
-  #attribute(serverRequest: ServerRequest, step: Step): void {
-    Object.assign(serverRequest, { owner: step, inTask: step.task && true });
-    step.serverRequests = [...(step.serverRequests ?? []), serverRequest];
+  #attribute(request: ServerRequest, step: Step): void {
+    Object.assign(request, { owner: step, inTask: step.task && true });
+    step.serverRequests = [...(step.serverRequests ?? []), request];
   }
 
-  #received(serverRequest: ServerRequest): void {
-    this.#unanswered.add(serverRequest);
-    this.#push({ kind: 'serverRequest', serverRequest });
+  #received(request: ServerRequest): void {
+    this.#unanswered.add(request);
+    this.#push({ kind: 'serverRequest', serverRequest: request });
   }
 
-  #answered(serverRequest: ServerRequest, position: MessagePosition): void {
-    serverRequest.answer = position;
-    this.#unanswered.delete(serverRequest);
-    this.#push({ kind: 'clientResponse', serverRequest });
+  #answered(request: ServerRequest, position: MessagePosition): void {
+    request.answer = position;
+    this.#unanswered.delete(request);
+    this.#push({ kind: 'clientResponse', serverRequest: request });
   }
 }
