@@ -54,7 +54,7 @@ export const replayCommand: CommandDefinition<ReplayFlags, string[]> = {
     command
       .usage('[options] <file…> <target | -- command… | --serve | --show>')
       .optionsGroup('Against a server:')
-      .option('--allow-calls <read-only|all|tool>', 'also call this tool, although it may act', each(String))
+      .option('--allow-calls <read-only|all|tool>', 'also call this tool, even if not read-only', each(String))
       .option('--ignore <[scope#]path>', 'let this part of an answer differ', each(String))
       .option('--learn', 'run twice, and propose rules for what varies by itself')
       .option('--save-rules', 'keep the rules of --ignore and --learn in the file')
