@@ -13,7 +13,7 @@ export const isSameCaller = (a: Caller, b: Caller): boolean =>
 const owners = new WeakMap<Caller, string>();
 
 /**
- * What a caller's state is kept under. All anonymous callers have the same one,
+ * The key under which a caller's state is stored. All anonymous callers have the same one,
  * so for them it must be joined with an unguessable id.
  */
 export function ownerOf(caller: Caller): string {

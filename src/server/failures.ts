@@ -1,4 +1,4 @@
-// What an error means: for the caller, and for trying again.
+// Turns errors into outcomes, and decides which are retried.
 
 import { messageOf } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
@@ -12,7 +12,7 @@ import { StoreError } from '../store/shared.ts';
 import type { TraceContext } from '../telemetry/trace-context.ts';
 import type { ServerLog } from './log.ts';
 
-/** Carries a refusal out through an author's code, so that it reaches the wire as itself. */
+/** Carries a JSON-RPC error through an author's code, so that it is sent unchanged. */
 export class Refusal extends ToolError {
   readonly fault: Fault;
 
@@ -30,7 +30,7 @@ export class OverQuota extends ToolError {
   }
 }
 
-/** Thrown only by validation, so that "never ran" stays apart from an author's own `INPUT_INVALID`. */
+/** Thrown only by validation, to distinguish it from an `INPUT_INVALID` that an author's code throws. */
 export class ArgumentsRefused extends ToolError {
   constructor(issue: Issue) {
     super('INPUT_INVALID', `Invalid arguments: ${describeIssue(issue, 'arguments')}.`);
@@ -52,8 +52,8 @@ export function faultFor(log: ServerLog, what: string, error: unknown, reason: F
 
 const MAY_HAVE_ACTED = 'It may have taken effect, so check before calling again.';
 
-/** Nobody knows how far the work got, so only work that is safe to repeat is marked retryable. */
-export const cutShort = (
+/** It is unknown how far the work got, so only work that is safe to repeat is marked retryable. */
+export const abortedError = (
   code: 'TIMED_OUT' | 'INTERRUPTED' | 'CANCELLED',
   message: string,
   isSafe: boolean,
@@ -75,7 +75,7 @@ export function afterCodeStarted(error: unknown): unknown {
 const isTemporaryServerError = (error: unknown): boolean =>
   (error instanceof StoreError || error instanceof OverQuota) && error.retryable;
 
-export function worthRetrying(error: unknown, repeatable: boolean): boolean {
+export function shouldRetry(error: unknown, repeatable: boolean): boolean {
   if (!(error instanceof ToolError)) return !(error instanceof ProtocolError);
   return error.retryable && (repeatable || (error.code !== 'TIMED_OUT' && error.code !== 'INTERRUPTED'));
 }

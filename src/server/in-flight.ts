@@ -3,7 +3,7 @@ export interface InFlightEntry {
   slot: number;
 }
 
-/** Things under way, which can be waited for. It is an array because a `Set` that churns costs a tenth of a call. */
+/** Running work that can be waited for. An array, because adding to and deleting from a `Set` costs a tenth of a call. */
 export class InFlight<T extends InFlightEntry> {
   readonly #members: T[] = [];
   #waiting: { remaining: Set<T>; resolve(): void }[] = [];
@@ -12,7 +12,7 @@ export class InFlight<T extends InFlightEntry> {
     return this.#members.length;
   }
 
-  /** The members of this moment, so that a loop may end some. */
+  /** Iterates over a copy, so that a loop may delete members. */
   [Symbol.iterator](): Iterator<T> {
     return this.#members.slice().values();
   }
@@ -33,7 +33,7 @@ export class InFlight<T extends InFlightEntry> {
     this.#waiting = this.#waiting.filter(({ remaining }) => remaining.size > 0);
   }
 
-  /** Resolves when the present members that pass `test` are gone. Later ones are not waited for. */
+  /** Resolves when the current members that pass `test` are gone. Later ones are not waited for. */
   settled(test: (member: T) => boolean = () => true): Promise<void> {
     const remaining = new Set([...this.#members].filter(test));
     return new Promise((resolve) => (remaining.size === 0 ? resolve() : this.#waiting.push({ remaining, resolve })));

@@ -33,7 +33,7 @@ function choiceIn<Choice extends string>(
   return choice;
 }
 
-/** The server's own log, and the one place where an error is made fit to leave the process. */
+/** The server's own log. It also redacts errors before they are sent to a caller. */
 export class ServerLog {
   readonly secrets = new Redactor();
   readonly #write: (line: string) => void;
@@ -59,15 +59,15 @@ export class ServerLog {
     this.#add('error', `${what}: ${describe(thrown)}`, {}, trace);
   }
 
-  /** What an author's code said. `said` has been through `secrets.json`. */
-  relay(source: string, level: LogLevel, said: unknown): void {
+  /** Logs what an author's code logged. `value` has been through `secrets.json`. */
+  relay(source: string, level: LogLevel, value: unknown): void {
     if (!this.#takes(level)) return;
-    const json = JSON.stringify(said);
+    const json = JSON.stringify(value);
     // An entry stays bounded, so data that is too long becomes the start of its JSON.
-    if (typeof said === 'string' || json.length > LONGEST_ENTRY)
-      this.#add(level, typeof said === 'string' ? said : json, { source });
-    else if (hasMessageAndData(said)) this.#add(level, said.message, { source, data: said.data });
-    else this.#add(level, '', { source, data: said });
+    if (typeof value === 'string' || json.length > LONGEST_ENTRY)
+      this.#add(level, typeof value === 'string' ? value : json, { source });
+    else if (hasMessageAndData(value)) this.#add(level, value.message, { source, data: value.data });
+    else this.#add(level, '', { source, data: value });
   }
 
   /** Logs the whole error under a new id, and returns the part that the caller may see. */
@@ -91,19 +91,19 @@ export class ServerLog {
     if (!this.#takes(level)) return;
     const message = clip(this.secrets.text(text), LONGEST_ENTRY);
     const entry = { time: new Date().toISOString(), level, message, ...fields, ...idsOf(trace) };
-    const isForPerson = this.#format ? this.#format === 'text' : process.stderr.isTTY;
-    this.#write(isForPerson ? asText(entry) : asJsonLine(entry));
+    const isText = this.#format ? this.#format === 'text' : process.stderr.isTTY;
+    this.#write(isText ? asText(entry) : asJsonLine(entry));
   }
 }
 
-const hasMessageAndData = (said: unknown): said is { message: string; data: unknown } =>
-  isObject(said) && typeof said.message === 'string' && Object.keys(said).join() === 'message,data';
+const hasMessageAndData = (value: unknown): value is { message: string; data: unknown } =>
+  isObject(value) && typeof value.message === 'string' && Object.keys(value).join() === 'message,data';
 
 function describe(thrown: unknown): string {
   try {
     return describeInFull(thrown);
   } catch {
-    // A getter or a custom inspection has thrown in its turn.
+    // A getter or a custom inspect function threw.
     return messageOf(thrown);
   }
 }

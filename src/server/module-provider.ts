@@ -114,11 +114,11 @@ export class ModuleProvider implements Provider {
     const { changes, streams } = this.#services;
     const old = this.catalog;
     old.onChange = undefined;
-    catalog.onChange = (list) => void changes.announce({ kind: 'list', list });
+    catalog.onChange = (list) => void changes.publish({ kind: 'list', list });
     this.catalog = catalog;
-    for (const list of catalog.differencesFrom(old)) changes.announceHere({ kind: 'list', list });
+    for (const list of catalog.differencesFrom(old)) changes.publishLocally({ kind: 'list', list });
     // Only reading a resource could show whether the new code changed it.
-    for (const uri of streams.followed) changes.announceHere({ kind: 'resource', uri });
+    for (const uri of streams.subscribedUris) changes.publishLocally({ kind: 'resource', uri });
     return this.settled(old);
   }
 

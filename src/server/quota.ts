@@ -25,7 +25,7 @@ export class Quota {
     this.#format = options.format ?? String;
   }
 
-  /** Why there is no room, if there is none. An amount over a cap is let in while nothing else counts against that cap. */
+  /** An error message if there is no room. An amount over a cap is allowed while nothing else counts against that cap. */
   refusal(caller: Caller, amount = 1): string | undefined {
     if (this.#total > 0 && this.#total + amount > this.#most)
       return `The server is at its limit of ${this.#format(this.#most)} ${this.#what}.`;
@@ -37,7 +37,7 @@ export class Quota {
     return `You are at the limit of ${this.#format(most)} ${this.#what} for ${whose}.`;
   }
 
-  /** Counts an amount without a check. A negative one gives it back. */
+  /** Counts an amount without a check. A negative amount releases it. */
   add(caller: Caller, amount: number): void {
     this.#total += amount;
     if (!this.#isCapped(caller)) return;
@@ -47,7 +47,7 @@ export class Quota {
     else this.#byOwner.set(owner, held);
   }
 
-  /** Takes an amount or throws, and returns the way to give it back. */
+  /** Reserves an amount or throws, and returns the function that releases it. */
   take(caller: Caller, amount = 1): () => void {
     const refusal = this.refusal(caller, amount);
     if (refusal) throw new OverQuota(refusal);

@@ -7,10 +7,10 @@ import { LineReader, LineWriter } from '../transport/lines.ts';
 import { LOCAL_USER } from './caller.ts';
 import { receive, refuse } from './dispatch/dispatch.ts';
 import type { Dispatcher } from './dispatch/dispatcher.ts';
-import type { Exchange, Outlet } from './dispatch/exchange.ts';
+import type { Exchange, MessageStream } from './dispatch/exchange.ts';
 
 export interface StdioEndpoint {
-  /** Resolves when the client has closed our input, or has stopped reading for good. */
+  /** Resolves when the client has closed our input, or our output can no longer be written. */
   hungUp: Promise<void>;
   /** Resolves once everything written has been handed over. */
   drained(): Promise<void>;
@@ -18,7 +18,7 @@ export interface StdioEndpoint {
 
 export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writable): StdioEndpoint {
   const writer = new LineWriter(output);
-  const outlet: Outlet = {
+  const messageStream: MessageStream = {
     send: (frame) => writer.write(frame),
     get congested() {
       return output.writableNeedDrain;
@@ -34,7 +34,7 @@ export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writ
   const channel: Exchange = {
     caller: LOCAL_USER,
     connection: { session: undefined },
-    outlet: () => outlet,
+    messageStream: () => messageStream,
     end(ending) {
       if (typeof ending === 'object') writer.write(ending.frame);
     },

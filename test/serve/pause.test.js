@@ -7,7 +7,12 @@ import { IN_MEMORY } from '../../src/store/store.ts';
 test('a reload keeps requests waiting, but neither answers nor a shutdown', async () => {
   const server = new Server({ store: { address: IN_MEMORY, name: 'paused' } });
   const endings = [];
-  const exchange = { caller: LOCAL_USER, connection: {}, outlet: () => {}, end: (ending) => endings.push(ending) };
+  const exchange = {
+    caller: LOCAL_USER,
+    connection: {},
+    messageStream: () => {},
+    end: (ending) => endings.push(ending),
+  };
   server.pause();
   receive(server, '{"jsonrpc":"2.0","id":1,"method":"ping"}', exchange);
   receive(server, '{"jsonrpc":"2.0","id":"q","result":{}}', exchange);

@@ -265,7 +265,7 @@ describe.skipIf(!hasRedis)('seen from another machine, an instance', { concurren
     await acted(second, 'start');
     route.cut();
     await watched.call('skipAhead', { ms: 30_000 });
-    expect(await holding).toMatch(/lost touch with its store.*may have taken effect/);
+    expect(await holding).toMatch(/lost contact with its store.*may have taken effect/);
   });
 });
 

@@ -126,7 +126,7 @@ describe.concurrent('code that may run again', () => {
     const id = newId();
     const round = await a.answering(tool, { id }, answers);
     const slip = { ...round, inputResponses: { name: accept({}), confirm: accept({}) } };
-    expect(await b.text(tool, { id }, slip)).toMatch(/does not fit/);
+    expect(await b.text(tool, { id }, slip)).toMatch(/does not match its request/);
     const replies = await Promise.all([a, b, a, b].map((server) => server.call(tool, { id }, round)));
     expect(replies.filter(({ error }) => error?.code === -32602)).toHaveLength(3);
     expect(effectsOf(id)).toEqual([tool]);
@@ -151,7 +151,7 @@ describe.concurrent('a short form', () => {
     ['Name?', /elicit takes an object/],
     [{ ask: 'select', message: '?' }, /at least one option/],
     [{ ask: 'select', message: '?', options: [] }, /at least one option/],
-    [{ ask: 'text', message: '?', pattern: '(' }, /question is invalid.*regular expression/],
+    [{ ask: 'text', message: '?', pattern: '(' }, /input request is invalid.*regular expression/],
   ])('that nobody could answer is not sent: %j', async ([ask, problem]) => {
     expect(await a.text('askInTurn', { asks: [ask] })).toMatch(problem);
   });
@@ -239,7 +239,7 @@ describe.concurrent('limits are named', () => {
       reply = await a.call('nag', {}, { requestState: reply.result.requestState, inputResponses });
     }
     expect([rounds, said(reply)]).toEqual([20, expect.stringMatching(/limit of 20 rounds/)]);
-    expect(await a.text('askMany', { count: 51 })).toMatch(/50 questions at once/);
+    expect(await a.text('askMany', { count: 51 })).toMatch(/50 input requests at once/);
     const args = { id: newId() };
     const huge = await a.answering('greet', args, { name: accept({ value: 'é'.repeat(550_000) }) });
     expect(await a.text('greet', args, huge)).toMatch(/limit of 1 MiB/);
@@ -292,7 +292,7 @@ describe.concurrent('a legacy question', () => {
   test('fails its call when the answer does not fit', async () => {
     const { session, stream, question } = await asking('greet', newId());
     await session.reply(question, accept({ value: 7 }));
-    expect(said((await stream.ended).body)).toMatch(/does not fit/);
+    expect(said((await stream.ended).body)).toMatch(/does not match its request/);
   });
 
   test('is withdrawn when its session ends, and the code unwinds', async () => {

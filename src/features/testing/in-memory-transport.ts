@@ -1,7 +1,7 @@
 import type { Frame } from '../../protocol/jsonrpc.ts';
 import type { Caller } from '../../server/caller.ts';
 import { receive } from '../../server/dispatch/dispatch.ts';
-import type { Connection, Exchange, Outlet } from '../../server/dispatch/exchange.ts';
+import type { Connection, Exchange, MessageStream } from '../../server/dispatch/exchange.ts';
 import type { Server } from '../../server/server.ts';
 import type { Tap, Transport } from '../../transport/transport.ts';
 
@@ -19,7 +19,7 @@ export class InMemoryTransport implements Transport {
   constructor(server: Server, caller: Caller, tap?: Tap) {
     this.#server = server;
     this.#tap = tap;
-    const outlet: Outlet = {
+    const messageStream: MessageStream = {
       send: (frame) => void this.#deliver(frame),
       congested: false,
       stalled: false,
@@ -29,9 +29,9 @@ export class InMemoryTransport implements Transport {
     this.#exchange = {
       caller,
       connection: this.#connection,
-      outlet: () => outlet,
+      messageStream: () => messageStream,
       end(ending) {
-        if (typeof ending === 'object') outlet.send(ending.frame.toString());
+        if (typeof ending === 'object') messageStream.send(ending.frame.toString());
       },
     };
   }

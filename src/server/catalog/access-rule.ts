@@ -2,7 +2,10 @@ import { isScope, OFFLINE_ACCESS, union } from '../../auth/scopes.ts';
 
 /** Who may use a definition, or all of a module's. */
 export interface AccessRule {
-  /** `optional` lets callers without a token in. `required` also refuses to be served where nothing checks callers. */
+  /**
+   * `optional` admits callers without a token. With `required`, a server that does not
+   * authenticate callers refuses to start.
+   */
   auth?: 'required' | 'optional' | undefined;
   /** The caller's token must have every one. */
   scopes?: readonly string[] | undefined;

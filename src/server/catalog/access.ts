@@ -31,9 +31,9 @@ const mayUse = (caller: Caller, rule: AccessRule): boolean =>
 
 export type Guarded = Pick<Entry, 'access' | 'label'>;
 
-/** What follows from a catalog's rules, as of one of its editions. */
+/** What is derived from a catalog's access rules, for one version of the catalog. */
 interface Summary {
-  edition: number;
+  version: number;
   scopes: string[];
   admitsAnonymous: boolean;
   /** Callers who hold the same scopes share their lists. */
@@ -48,7 +48,7 @@ export class Access {
     this.#resourceMetadata = resourceMetadata;
   }
 
-  /** Every scope that something asks for. */
+  /** Every scope that any definition requires. */
   scopesOf(catalog: Catalog): string[] {
     return this.#summaryOf(catalog).scopes;
   }
@@ -61,15 +61,15 @@ export class Access {
     return writeChallenge({ error, description, scopes: [...scopes], resourceMetadata: this.#resourceMetadata });
   }
 
-  /** Why the caller may not use all of these, if so. The challenge names all their scopes, so one sign-in is enough. */
+  /** An error unless the caller may use all of these. The challenge names all their scopes, so one sign-in is enough. */
   refusal({ caller, exchange }: Call, entries: readonly Guarded[]): Fault | undefined {
-    const barred = entries.find((entry) => !mayUse(caller, entry.access));
-    if (!barred) return undefined;
+    const denied = entries.find((entry) => !mayUse(caller, entry.access));
+    if (!denied) return undefined;
     const scopes = union(...entries.map((entry) => entry.access.scopes));
     exchange.challenge?.(this.challenge(scopes, caller.anonymous ? undefined : 'insufficient_scope'));
     return caller.anonymous
-      ? new Fault('unauthenticated', `Sign in to use the ${barred.label}.`, { scopes })
-      : new Fault('forbidden', `The ${barred.label} needs a token with: ${scopes.join(' ')}`, { scopes });
+      ? new Fault('unauthenticated', `Sign in to use the ${denied.label}.`, { scopes })
+      : new Fault('forbidden', `The ${denied.label} needs a token with: ${scopes.join(' ')}`, { scopes });
   }
 
   allows(caller: Caller, rule: AccessRule): boolean {
@@ -105,10 +105,10 @@ export class Access {
 
   #summaryOf(catalog: Catalog): Summary {
     let summary = this.#summaries.get(catalog);
-    if (summary?.edition !== catalog.edition) {
+    if (summary?.version !== catalog.version) {
       const rules = LIST_NAMES.flatMap((list) => Array.from<Entry>(catalog[list].values()).map(({ access }) => access));
       summary = {
-        edition: catalog.edition,
+        version: catalog.version,
         scopes: union(...rules.map((rule) => rule.scopes)).sort(),
         admitsAnonymous: rules.some(isOpenToAll),
         views: new Map(),

@@ -7,8 +7,8 @@ import { isPageUri, PAGE_TYPE, type PageUi, pageCsp, pagePermissions, pageUi, to
 import type { ObjectShape } from '../../protocol/shape.ts';
 import type { ResourceDefinition, ToolDefinition } from './definitions.ts';
 
-/** Words an error about the definition in hand. */
-interface Judge {
+/** Makes an error about the definition that is being checked. */
+interface ErrorFactory {
   invalid(problem: string, fix: string): ToolkitError;
 }
 
@@ -16,9 +16,9 @@ interface Judge {
 const ORIGIN = /^(https?|wss?):\/\/((\*\.)?[a-z\d-]+(\.[a-z\d-]+)*|\[[\da-f:]+\])(:\d{1,5})?$/i;
 
 /** Some hosts drop all of `ui` over one key that they do not know. */
-function refuseStrays(path: string, value: object | undefined, shape: ObjectShape, judge: Judge): void {
+function refuseUnknownKeys(path: string, value: object | undefined, shape: ObjectShape, errors: ErrorFactory): void {
   const stray = value && strayKey(value, Object.keys(shape.fields));
-  if (stray) throw judge.invalid(`has the unknown field "${path}.${stray.key}"`, stray.fix);
+  if (stray) throw errors.invalid(`has the unknown field "${path}.${stray.key}"`, stray.fix);
 }
 
 /** What an author wrote by hand in `_meta.ui` stays, under the checked fields. */
@@ -28,48 +28,48 @@ const withUi = (meta: JsonObject | undefined, ui: object): JsonObject => ({
 });
 
 /** The fields of a listed tool that follow from its `ui`. */
-export function linkFields({ ui, _meta }: ToolDefinition, judge: Judge): { _meta?: JsonObject } {
+export function linkFields({ ui, _meta }: ToolDefinition, errors: ErrorFactory): { _meta?: JsonObject } {
   if (!ui) return {};
   if ('csp' in ui || 'permissions' in ui)
-    throw judge.invalid(
+    throw errors.invalid(
       'has a policy of its own, which hosts ignore',
       "Move csp and permissions to its page's ui field.",
     );
-  refuseStrays('ui', ui, toolUi, judge);
-  if (ui.visibility?.length === 0) throw judge.invalid('is visible to nobody', 'List "model", "app" or both.');
-  // Hosts from before the nested form read only the flat key.
+  refuseUnknownKeys('ui', ui, toolUi, errors);
+  if (ui.visibility?.length === 0) throw errors.invalid('is visible to nobody', 'List "model", "app" or both.');
+  // Older hosts read only the flat key.
   return { _meta: { ...withUi(_meta, ui), ...(ui.resourceUri && { 'ui/resourceUri': ui.resourceUri }) } };
 }
 
-function checkPage(ui: PageUi, judge: Judge): void {
-  refuseStrays('ui', ui, pageUi, judge);
-  refuseStrays('ui.csp', ui.csp, pageCsp, judge);
-  refuseStrays('ui.permissions', ui.permissions, pagePermissions, judge);
-  const unfit = Object.values(ui.csp ?? {})
+function checkPage(ui: PageUi, errors: ErrorFactory): void {
+  refuseUnknownKeys('ui', ui, pageUi, errors);
+  refuseUnknownKeys('ui.csp', ui.csp, pageCsp, errors);
+  refuseUnknownKeys('ui.permissions', ui.permissions, pagePermissions, errors);
+  const invalid = Object.values(ui.csp ?? {})
     .flatMap((origins) => origins ?? [])
     .find((origin) => !ORIGIN.test(origin));
-  if (unfit !== undefined)
-    throw judge.invalid(
-      `has ${quote(unfit)} in its policy, which is not an origin`,
+  if (invalid !== undefined)
+    throw errors.invalid(
+      `has ${quote(invalid)} in its policy, which is not an origin`,
       'Write it with a scheme and no path, as in https://api.example.com or https://*.example.com.',
     );
   const { preferredDisplayMode: preferred, availableDisplayModes: available } = ui;
   if (preferred && available && !available.includes(preferred))
-    throw judge.invalid(
+    throw errors.invalid(
       `prefers the display mode "${preferred}", which it does not offer`,
       'Add it to availableDisplayModes.',
     );
 }
 
-/** The fields of a listed resource that follow from its being a page, if it is one. */
+/** The fields that a listed resource gets if it is an MCP Apps page. */
 export function pageFields(
   { uri, ui, mimeType = PAGE_TYPE, _meta }: ResourceDefinition,
-  judge: Judge,
+  errors: ErrorFactory,
 ): { mimeType?: string; _meta?: JsonObject } {
   const couldBePage = isPageUri(uri) && mimeType === PAGE_TYPE;
   if (!ui) return couldBePage ? { mimeType } : {};
   if (!couldBePage)
-    throw judge.invalid('has a ui field, but is not a page', 'Give it a ui:// URI, and leave out its mimeType.');
-  checkPage(ui, judge);
+    throw errors.invalid('has a ui field, but is not a page', 'Give it a ui:// URI, and leave out its mimeType.');
+  checkPage(ui, errors);
   return { mimeType, _meta: withUi(_meta, ui) };
 }

@@ -5,7 +5,7 @@ import type { Implementation } from '../../protocol/shapes/base.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { markReusable } from '../execution/attribution/callbacks.ts';
 import type { ModuleMiddleware } from '../middleware/api.ts';
-import type { Offering } from '../subscriptions/changes.ts';
+import type { ListKind } from '../subscriptions/changes.ts';
 import type { AccessRule } from './access-rule.ts';
 import type {
   AnyDefinition,
@@ -38,9 +38,9 @@ export interface CatalogOptions {
   vet?: ((entry: Entry) => void) | undefined;
 }
 
-const offeringOf = (list: ListName): Offering => METHODS[LISTS[list]].capability as Offering;
+const listKindOf = (list: ListName): ListKind => METHODS[LISTS[list]].capability as ListKind;
 
-/** One call adds the definition, and its functions then work for whoever calls it. */
+/** The definition is added during one call, but its functions will run for every caller. */
 function forAllCalls<Definition extends AnyDefinition>(definition: Definition): Definition {
   const { run, complete }: Partial<PromptDefinition> = definition ?? {};
   for (const code of [run, ...Object.values(complete ?? {})]) markReusable(code);
@@ -55,14 +55,14 @@ export class Catalog {
   readonly resources = new Map<string, ResourceEntry>();
   readonly resourceTemplates = new Map<string, ResourceEntry>();
   readonly prompts = new Map<string, PromptEntry>();
-  /** What the comment of each module's class says. */
+  /** Each module's description and access rule, from the comment of its class. */
   readonly modules = new Map<string, { description: string | undefined; access: AccessRule }>();
   readonly configuration: () => Promise<string>;
   /** The first is the outermost. */
   middleware: readonly ModuleMiddleware[] = [];
-  /** Counts its changes. */
-  edition = 0;
-  onChange: ((list: Offering) => void) | undefined;
+  /** Incremented at each change. */
+  version = 0;
+  onChange: ((list: ListKind) => void) | undefined;
   readonly #validators: ValidatorCache | undefined;
   readonly #vet: CatalogOptions['vet'];
   readonly #listings = new Map<ListName, Listing>();
@@ -94,7 +94,7 @@ export class Catalog {
     this.#add('prompts', this.prompts, prompt.name, entry);
   }
 
-  /** While modules load, a tool may come before its page. From now on every link has to hold. */
+  /** While modules load, a tool may be added before its page. From now on, each tool's page must exist. */
   finishLoading(): void {
     this.#isLoaded = true;
     for (const tool of this.tools.values()) requirePage(this, tool);
@@ -113,12 +113,12 @@ export class Catalog {
   }
 
   /** The kinds whose lists a client would see changed. */
-  differencesFrom(other: Catalog): Set<Offering> {
+  differencesFrom(other: Catalog): Set<ListKind> {
     const shown = (entries: Map<string, Entry>): string =>
       JSON.stringify(Array.from(entries.values(), ({ item }) => item));
     const differs = (list: ListName): boolean =>
       this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
-    return new Set(LIST_NAMES.filter(differs).map(offeringOf));
+    return new Set(LIST_NAMES.filter(differs).map(listKindOf));
   }
 
   /** Whether a resource is a page of MCP Apps. */
@@ -148,7 +148,7 @@ export class Catalog {
   }
 
   #optionsFor(given: EntryOptions = {}): EntryOptions {
-    // A schema made at run time may hold a caller's data, and there may be no end of them, so it is not kept on disk.
+    // Schemas made at run time may hold a caller's data and are unlimited in number, so they are not cached on disk.
     const validators = this.#isLoaded ? undefined : this.#validators;
     return { validators, access: this.modules.get(given.module ?? '')?.access, ...given };
   }
@@ -185,9 +185,9 @@ export class Catalog {
   }
 
   #changed(list: ListName): void {
-    this.edition++;
+    this.version++;
     this.#listings.delete(list);
     this.#hasPages = undefined;
-    this.onChange?.(offeringOf(list));
+    this.onChange?.(listKindOf(list));
   }
 }

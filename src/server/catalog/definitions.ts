@@ -10,23 +10,23 @@ import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
 import type { Resource } from '../../protocol/shapes/content.ts';
 import type { Tool } from '../../protocol/shapes/features.ts';
 import type { Caller } from '../caller.ts';
-import type { Asking } from '../input/api.ts';
+import type { InputApi } from '../input/api.ts';
 import type { Handles } from '../state/handles.ts';
 import type { Memory } from '../state/memory.ts';
 import type { AccessRule } from './access-rule.ts';
-import type { Schema } from './contract.ts';
+import type { Schema } from './compiled-schema.ts';
 
 type Level = LogLevel | 'warn';
 
-/** What a generator may yield, or pass to `emit`, to say how it is doing. */
+/** Progress or a log message, which a generator yields or code passes to `emit`. */
 export type Emission =
   | { emit: 'progress'; value: number; total?: number; message?: string }
   | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
 
 /** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
-export interface CallContext extends Asking {
+export interface CallContext extends InputApi {
   readonly caller: Caller;
-  /** What this request's client says that it can do. */
+  /** The capabilities that this request's client declared. */
   readonly clientCapabilities: ClientCapabilities;
   /** Aborted when the call is cancelled, times out or is interrupted. */
   readonly signal: AbortSignal;
@@ -45,9 +45,9 @@ export interface CallContext extends Asking {
   };
   readonly emit: (emission: Emission) => void;
   readonly notifyResourceUpdated: (uri: string) => void;
-  /** In an `@async deferred` tool: from here on the call is a task, if the client takes tasks. */
+  /** In an `@async deferred` tool: from here on the call is a task, if the client supports tasks. */
   readonly becomeTask: () => Promise<void>;
-  /** Lets a legacy HTTP client go and come back for the result, so that no connection stays open through a long call. */
+  /** Closes a legacy HTTP client's connection during a long call. The client reconnects for the result. */
   readonly releaseConnection: () => void;
 }
 
@@ -63,11 +63,11 @@ interface Definition<S> extends AccessRule, Pick<Tool, 'name' | 'title' | 'descr
   timeoutMs?: number;
   /** Runs it up to `times` more after a failure, doubling the delay each time. */
   retry?: { times: number; delayMs: number };
-  /** Its code may run again from the top with each answer, each time under state that works only once. */
+  /** Its code may run again from the top in each input round. Each round's `requestState` works only once. */
   resumable?: boolean;
-  /** A lock, shared by all instances, that it holds while its code runs: one by name, or `true` for its own. */
+  /** A lock across all instances, held while its code runs: a lock's name, or `true` for a lock of its own. */
   lock?: string | boolean;
-  /** For each caller. */
+  /** A rate limit for each caller. */
   throttle?: { calls: number; perMs: number };
   /** How long a result is reused for the same caller and arguments. */
   cacheMs?: number;
@@ -78,11 +78,11 @@ export interface ToolDefinition<S extends Schema = Schema> extends Definition<S>
   outputSchema?: Schema;
   /** The image or audio type of the bytes that `run` returns. */
   mimeType?: string;
-  /** Asks the user before it starts, if the client can be asked. */
+  /** Asks the user to confirm before it starts, if the client supports elicitation. */
   confirm?: boolean;
-  /** Runs as a task for a client that takes tasks; `required` refuses any other. */
+  /** Runs as a task for a client that supports tasks; `required` refuses any other client. */
   task?: 'optional' | 'required';
-  /** It becomes a task only at `becomeTask()`, and can ask questions before that. */
+  /** It becomes a task only at `becomeTask()`, and can send input requests before that. */
   deferTask?: boolean;
   /** MCP Apps: the page that shows its results, and who is offered the tool. */
   ui?: ToolUi;
@@ -117,7 +117,7 @@ export interface CatalogEditor {
   addTool<S extends Schema = JsonObject>(tool: ToolDefinition<S>): void;
   addResource<S extends Schema = JsonObject>(resource: ResourceDefinition<S>): void;
   addPrompt<S extends Schema = JsonObject>(prompt: PromptDefinition<S>): void;
-  /** Each says whether there was one to remove. */
+  /** Returns whether there was one to remove. */
   removeTool(name: string): boolean;
   removeResource(uri: string): boolean;
   removePrompt(name: string): boolean;

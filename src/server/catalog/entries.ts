@@ -17,7 +17,7 @@ import { SchemaError } from '../../schema/inspect.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
 import { linkFields, pageFields } from './apps.ts';
-import { Contract, type Schema } from './contract.ts';
+import { CompiledSchema, type Schema } from './compiled-schema.ts';
 import type { AnyDefinition, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
 
 export interface EntryOptions {
@@ -26,7 +26,7 @@ export interface EntryOptions {
   generated?: boolean;
   /** The module whose `memory` it uses. */
   module?: string;
-  /** The rule of that module. */
+  /** That module's access rule. */
   access?: AccessRule | undefined;
   /** What `--prefix` would put before its name, where that is not done already. */
   unusedPrefix?: string | undefined;
@@ -40,12 +40,12 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   readonly definition: Definition;
   /** What a list shows. */
   readonly item: Item;
-  readonly input: Contract;
+  readonly input: CompiledSchema;
   /** Running it twice does no harm. */
   readonly repeatable: boolean;
   readonly confirmsFirst: boolean;
   readonly startsAsTask: boolean;
-  /** Nothing has to happen around its code. */
+  /** It has no retry, lock, throttle, cache, confirmation or task. */
   readonly isPlain: boolean;
   readonly access: AccessRule;
   readonly module: string;
@@ -54,7 +54,7 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
 }
 
 export interface ToolEntry extends Entry<ToolDefinition, Tool> {
-  readonly output: Contract | undefined;
+  readonly output: CompiledSchema | undefined;
   readonly mirrored: readonly MirroredParam[];
 }
 
@@ -65,8 +65,8 @@ export interface ResourceEntry extends Entry<ResourceDefinition, Resource | Reso
 export type PromptEntry = Entry<PromptDefinition, Prompt>;
 
 const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
-/** One for all, or each of 100,000 resources would keep a validator of its own. */
-let noArguments: Contract | undefined;
+/** Shared, or each of 100,000 resources would keep a validator of its own. */
+let noArguments: CompiledSchema | undefined;
 const TOOL_NAME = /^[\w.-]{1,128}$/;
 
 const flag = s.optional(s.boolean);
@@ -116,7 +116,7 @@ const LISTED = {
 };
 
 /** The steps that the three kinds share. */
-class Preparation {
+class EntryBuilder {
   readonly label: string;
   readonly listed: JsonObject = {};
   readonly #options: EntryOptions;
@@ -142,26 +142,31 @@ class Preparation {
     return value as T;
   }
 
-  contract(schema: Schema, side: 'input' | 'output'): Contract {
+  compileSchema(schema: Schema, side: 'input' | 'output'): CompiledSchema {
     if (schema === NO_ARGUMENTS) {
-      noArguments ??= new Contract(schema, side, this.#options.validators);
+      noArguments ??= new CompiledSchema(schema, side, this.#options.validators);
       return noArguments;
     }
     try {
-      const contract = new Contract(schema, side, this.#options.validators);
-      if (!this.#options.generated) contract.prepare();
-      return contract;
+      const compiled = new CompiledSchema(schema, side, this.#options.validators);
+      if (!this.#options.generated) compiled.prepare();
+      return compiled;
     } catch (error) {
       if (!(error instanceof SchemaError)) throw error;
       throw this.invalid(`has an ${side} schema that ${error.message}`, `Correct its ${side}Schema.`);
     }
   }
 
-  entry<D extends AnyDefinition, Item>(definition: D, item: Item, input: Contract, repeatable = true): Entry<D, Item> {
+  entry<D extends AnyDefinition, Item>(
+    definition: D,
+    item: Item,
+    input: CompiledSchema,
+    repeatable = true,
+  ): Entry<D, Item> {
     const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
     const { module = '', unusedPrefix, origin, access } = this.#options;
-    const unfit = definition.scopes?.find((scope) => !isResourceScope(scope));
-    if (unfit !== undefined) throw this.invalid(`has ${quote(unfit)} as a scope`, SCOPE_HINT);
+    const invalidScope = definition.scopes?.find((scope) => !isResourceScope(scope));
+    if (invalidScope !== undefined) throw this.invalid(`has ${quote(invalidScope)} as a scope`, SCOPE_HINT);
     const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
     return {
       label: this.label,
@@ -183,33 +188,34 @@ class Preparation {
 const HINTS = ['readOnlyHint', 'destructiveHint', 'idempotentHint', 'openWorldHint'];
 
 /** Annotations may have other keys, but a host that misses `destructiveHint` may not ask for approval. */
-function refuseMisspeltHints({ annotations = {} }: Tool, steps: Preparation): void {
+function refuseMisspeltHints({ annotations = {} }: Tool, builder: EntryBuilder): void {
   for (const key of Object.keys(annotations)) {
     const meant = nearest(key, HINTS, 2) ?? nearest(`${key}Hint`, HINTS, 2);
     if (meant && meant !== key)
-      throw steps.invalid(`has the unknown annotation ${quote(key)}`, `Did you mean ${quote(meant)}?`);
+      throw builder.invalid(`has the unknown annotation ${quote(key)}`, `Did you mean ${quote(meant)}?`);
   }
 }
 
 export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
-  const steps = new Preparation('tool', definition, options);
-  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  const builder = new EntryBuilder('tool', definition, options);
+  const input = builder.compileSchema(definition.inputSchema ?? NO_ARGUMENTS, 'input');
   if (input.json.type !== 'object')
-    throw steps.invalid(
+    throw builder.invalid(
       'has an input schema that is not of the type object',
       'Make it one object, such as z.object({ … }) or { type: "object", properties }. Put a union under a property.',
     );
-  const output = definition.outputSchema === undefined ? undefined : steps.contract(definition.outputSchema, 'output');
-  const item = steps.check(tool, {
-    ...steps.listed,
-    ...linkFields(definition, steps),
+  const output =
+    definition.outputSchema === undefined ? undefined : builder.compileSchema(definition.outputSchema, 'output');
+  const item = builder.check(tool, {
+    ...builder.listed,
+    ...linkFields(definition, builder),
     inputSchema: input.json,
     outputSchema: output?.json,
     execution: definition.task && { taskSupport: definition.task },
   });
-  refuseMisspeltHints(item, steps);
+  refuseMisspeltHints(item, builder);
   if (!TOOL_NAME.test(item.name)) {
-    throw steps.invalid(
+    throw builder.invalid(
       'has a name that hosts refuse',
       'Use 1 to 128 letters, digits, "_", "-" or "."; on a method, set one with @name.',
     );
@@ -217,7 +223,7 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
   const legacyIssue = tool.fields.inputSchema.at(NEWEST_LEGACY).check(input.json);
   if (legacyIssue) {
     // One such tool makes a legacy client refuse the whole list.
-    throw steps.invalid(
+    throw builder.invalid(
       `cannot be listed to legacy clients: ${s.describeIssue(legacyIssue, 'inputSchema')}`,
       'Write {} for true and {"not": {}} for false.',
     );
@@ -225,26 +231,26 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
 
   const { params: mirrored, problem } = mirroredParams(input.json);
   if (problem)
-    throw steps.invalid(
+    throw builder.invalid(
       `is invalid: ${problem}`,
       'Mirror only top-level or nested properties that are strings, integers or booleans, each under its own name.',
     );
   const secret = mirrored.find((param) => param.secret);
   if (secret)
-    throw steps.invalid(
+    throw builder.invalid(
       `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
       'Remove the header mark: proxies log headers.',
     );
   const manyTyped = mirrored.find((param) => param.hasTypeList);
   if (manyTyped)
-    throw steps.invalid(
+    throw builder.invalid(
       `mirrors "${manyTyped.path.join('.')}", which has several types, into a header, so clients would drop the tool`,
       'Give it one type. For a value that may be missing, make it optional instead of nullable.',
     );
 
   const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
   return {
-    ...steps.entry(definition, item, input, readOnlyHint === true || idempotentHint === true),
+    ...builder.entry(definition, item, input, readOnlyHint === true || idempotentHint === true),
     output,
     mirrored,
   };
@@ -253,19 +259,19 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
 const requiredOf = ({ required }: JsonObject): unknown[] => (Array.isArray(required) ? required : []);
 
 export function resourceEntry(definition: ResourceDefinition, options: EntryOptions): ResourceEntry {
-  const steps = new Preparation('resource', definition, options);
+  const builder = new EntryBuilder('resource', definition, options);
   const { uri } = definition;
   let template: UriTemplate | undefined;
   try {
     template = isUriTemplate(uri) ? new UriTemplate(uri) : undefined;
   } catch (error) {
-    throw steps.invalid(
+    throw builder.invalid(
       `has a URI template that cannot be matched: ${messageOf(error)}`,
       'Write it like notes://{folder}/{+path}{?version}.',
     );
   }
   if (template ? !/^[a-z][a-z\d+.-]*:/i.test(uri) : !parseUrl(uri) || /\s/.test(uri)) {
-    throw steps.invalid(`has "${uri}" as its URI`, 'Give it a scheme and no spaces, as in notes://readme.');
+    throw builder.invalid(`has "${uri}" as its URI`, 'Give it a scheme and no spaces, as in notes://readme.');
   }
 
   const variables = template?.variables ?? [];
@@ -273,31 +279,31 @@ export function resourceEntry(definition: ResourceDefinition, options: EntryOpti
     type: 'object',
     properties: Object.fromEntries(variables.map((name) => [name, { type: 'string' }])),
   };
-  const input = steps.contract(definition.inputSchema ?? (template ? asStrings : NO_ARGUMENTS), 'input');
+  const input = builder.compileSchema(definition.inputSchema ?? (template ? asStrings : NO_ARGUMENTS), 'input');
   const unfilled = requiredOf(input.json).find((name) => !variables.includes(String(name)));
   if (unfilled)
-    throw steps.invalid(
+    throw builder.invalid(
       `needs "${unfilled}", which its URI does not supply`,
       `Add {${unfilled}} to the URI, or make it optional.`,
     );
   const unused = variables.find(
     (name) => input.json.additionalProperties === false && !(name in propertiesOf(input.json)),
   );
-  if (unused) throw steps.invalid(`takes no parameter for {${unused}}`, `Add a parameter named ${unused}.`);
+  if (unused) throw builder.invalid(`takes no parameter for {${unused}}`, `Add a parameter named ${unused}.`);
 
-  const listed = { ...steps.listed, ...pageFields(definition, steps) };
+  const listed = { ...builder.listed, ...pageFields(definition, builder) };
   const item = template
-    ? steps.check(resourceTemplate, { uriTemplate: uri, ...listed })
-    : steps.check(resource, { uri, ...listed });
-  return { ...steps.entry(definition, item, input), template };
+    ? builder.check(resourceTemplate, { uriTemplate: uri, ...listed })
+    : builder.check(resource, { uri, ...listed });
+  return { ...builder.entry(definition, item, input), template };
 }
 
 export function promptEntry(definition: PromptDefinition, options: EntryOptions): PromptEntry {
-  const steps = new Preparation('prompt', definition, options);
-  const input = steps.contract(definition.inputSchema ?? NO_ARGUMENTS, 'input');
+  const builder = new EntryBuilder('prompt', definition, options);
+  const input = builder.compileSchema(definition.inputSchema ?? NO_ARGUMENTS, 'input');
   const args = Object.entries(propertiesOf(input.json)).map(([name, schema]) => {
     const { title, description } = isObject(schema) ? schema : ({} as JsonObject);
     return { name, title, description, required: requiredOf(input.json).includes(name) };
   });
-  return steps.entry(definition, steps.check(prompt, { ...steps.listed, arguments: args }), input);
+  return builder.entry(definition, builder.check(prompt, { ...builder.listed, arguments: args }), input);
 }

@@ -8,7 +8,7 @@ export interface Resources {
 export function findResource(catalog: Resources, uri: string): [ResourceEntry, Record<string, string>] | undefined {
   const exact = catalog.resources.get(uri);
   if (exact) return [exact, {}];
-  // Of several templates that match, the one that leaves least to its variables is the most specific.
+  // Of several templates that match, the one whose variables match the least text is the most specific.
   let best: { found: [ResourceEntry, Record<string, string>]; left: number } | undefined;
   for (const entry of catalog.resourceTemplates.values()) {
     const variables = entry.template?.match(uri);

@@ -13,7 +13,7 @@ import { hasTrait } from '../../protocol/revisions.ts';
 import { choicesOf, propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Executor } from '../execution/executor.ts';
-import { presentPrompt, presentResource, presentTool } from '../execution/results.ts';
+import { toPromptResult, toResourceResult, toToolResult } from '../execution/results.ts';
 import { invalidOutput } from '../failures.ts';
 import { taskMismatch } from '../tasks/support.ts';
 import type { Access } from './access.ts';
@@ -71,7 +71,7 @@ const callTool: Handler<ParamsOf<'tools/call'>> = (
       catalog,
       entry: tool,
       args,
-      present: (value) => andThen(presentTool(value, tool), complete),
+      toOutcome: (value) => andThen(toToolResult(value, tool), complete),
     })
   );
 };
@@ -86,11 +86,11 @@ const readResource: Handler<ParamsOf<'resources/read'>> = ({ uri }, call, { cata
   if (denied) return denied;
   const cache = access?.cacheHint(resource) ?? resource.definition.cache;
   const args = propertiesFromText(resource.input.json, variables);
-  const present = (value: unknown): Complete | Fault => {
-    const result = presentResource(value, uri, resource);
+  const toOutcome = (value: unknown): Complete | Fault => {
+    const result = toResourceResult(value, uri, resource);
     return result ? complete(result, cache) : missing;
   };
-  return executor.invoke({ origin: call, catalog, entry: resource, args, present });
+  return executor.invoke({ origin: call, catalog, entry: resource, args, toOutcome });
 };
 
 const getPrompt: Handler<ParamsOf<'prompts/get'>> = (
@@ -112,7 +112,7 @@ const getPrompt: Handler<ParamsOf<'prompts/get'>> = (
     catalog,
     entry: prompt,
     args,
-    present: (value) => complete(presentPrompt(value)),
+    toOutcome: (value) => complete(toPromptResult(value)),
   });
 };
 
@@ -140,7 +140,7 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = (
   const completer = own(entry.definition.complete ?? {}, argument.name);
   if (completer) {
     const args = context?.arguments ?? {};
-    executor.complete({ origin: call, catalog, entry, args, present: completion }, (callContext) =>
+    executor.complete({ origin: call, catalog, entry, args, toOutcome: completion }, (callContext) =>
       completer(argument.value, args, callContext),
     );
     return undefined;

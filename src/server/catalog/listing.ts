@@ -18,11 +18,11 @@ class Pages {
   readonly #list: ListName;
   readonly #sorted: Keyed[];
   readonly #cache: CacheHint;
-  /** Only the pages that our own cursors lead to, so that invented ones cannot fill memory. */
+  /** Only pages for cursors that we issued are cached, so that invented cursors cannot fill memory. */
   readonly #kept = new Map<string | undefined, Complete | undefined>([[undefined, undefined]]);
 
   constructor(list: ListName, entries: Keyed[], cacheScope: CacheScope) {
-    // Modules can change a list at any moment, so no time can be promised. Clients that listen are told of changes.
+    // Modules can change a list at any moment, so the TTL is 0. Subscribed clients are notified of changes.
     this.#cache = { ttlMs: 0, cacheScope };
     this.#list = list;
     this.#sorted = entries.sort(([a], [b]) => (a < b ? -1 : 1));
@@ -32,8 +32,7 @@ class Pages {
     const kept = this.#kept.get(cursor);
     if (kept) return kept;
     const start = cursor === undefined ? 0 : this.#startOf(cursor);
-    if (start === undefined)
-      return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
+    if (start === undefined) return new Fault('badParams', 'The cursor is invalid. List again without a cursor.');
 
     const items: unknown[] = [];
     let bytes = 0;
@@ -74,7 +73,7 @@ class Pages {
 /** What clients are shown of one list. */
 export class Listing {
   readonly #whole: Pages;
-  /** Only where it differs. */
+  /** For clients without MCP Apps. Absent if it would be the same list. */
   readonly #withoutApps: Pages | undefined;
 
   constructor(list: ListName, entries: ReadonlyMap<string, Entry>, cacheScope: CacheScope) {

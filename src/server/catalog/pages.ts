@@ -10,14 +10,14 @@ import { findResource, type Resources } from './find-resource.ts';
 
 export const isPage = ({ item }: ResourceEntry): boolean => item.mimeType === PAGE_TYPE;
 
-/** Hosts take a page's policy from what they read, and only newer ones fall back on the list. */
+/** Hosts take a page's policy from the `resources/read` result, and only newer ones fall back on the list. */
 export const asPage = (contents: ResourceContents, { item }: ResourceEntry): ResourceContents => ({
   ...contents,
   mimeType: contents.mimeType ?? PAGE_TYPE,
   _meta: item._meta?.ui ? { ui: item._meta.ui, ...contents._meta } : contents._meta,
 });
 
-/** A link that leads nowhere shows as a blank frame in the host, with no error anywhere. */
+/** A link to a missing page shows as a blank frame in the host, with no error anywhere. */
 export function requirePage(catalog: Resources, { definition, label, origin }: ToolEntry): void {
   const uri = definition.ui?.resourceUri;
   const [page] = (uri && findResource(catalog, uri)) || [];

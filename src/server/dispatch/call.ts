@@ -57,10 +57,13 @@ export class Call implements InFlightEntry {
   onEnd: (() => void) | undefined;
   /** It waits on something else and does no work of its own, so a shutdown need not wait for it. */
   isOpenEnded = false;
-  /** The trace of the round or task that this request goes on with. */
+  /** The trace of the earlier round or the task that this request continues. */
   earlierTrace: TraceContext | undefined;
-  /** Defaults and the author's code change the arguments in place, so from then on only the frame says what was sent. */
-  argumentsTaken = false;
+  /**
+   * Set once defaults or the author's code may have changed the arguments in place. Then
+   * only the frame has the originals.
+   */
+  argumentsMayBeChanged = false;
   /** The result is sent as it is, and not fitted to the client's revision. */
   isVerbatim = false;
   /** Only on a server whose modules export middleware. */
@@ -96,10 +99,10 @@ export class Call implements InFlightEntry {
     return this.exchange.caller;
   }
 
-  /** The same for two requests only if one caller asks the same thing in both. */
+  /** A digest of the caller, method, name and arguments. */
   get fingerprint(): string {
     if (this.#fingerprint === undefined) {
-      const sent = this.argumentsTaken && this.#frame !== undefined ? parseFrame(this.#frame) : undefined;
+      const sent = this.argumentsMayBeChanged && this.#frame !== undefined ? parseFrame(this.#frame) : undefined;
       const { name, uri, arguments: args = {} } = sent && 'params' in sent ? sent.params : this.params;
       this.#fingerprint = digestOf([ownerOf(this.caller), this.method.name, name, uri, args]);
     }
@@ -163,8 +166,8 @@ export class Call implements InFlightEntry {
 
   /** Sends a notification on this call's stream, unless the call has ended or the client has stopped reading. */
   send(frame: string): void {
-    const outlet = this.#ended ? undefined : this.exchange.outlet();
-    if (outlet && !outlet.stalled) outlet.send(frame);
+    const messageStream = this.#ended ? undefined : this.exchange.messageStream();
+    if (messageStream && !messageStream.stalled) messageStream.send(frame);
   }
 
   notify<M extends NotificationName>(name: M, params: ParamsOf<M>): void {
@@ -174,10 +177,13 @@ export class Call implements InFlightEntry {
   /** Sends an input request to a legacy client, on this call's stream. */
   sendInputRequest(id: string, key: string, request: InputRequest, taskId?: string): void {
     if (this.#ended) return;
-    const outlet = this.exchange.outlet();
-    if (!outlet)
-      throw refusal('missingCapability', 'This needs a client that can be asked, and so accepts text/event-stream.');
-    outlet.send(this.encoder.question(id, key, request, taskId, this.trace));
+    const messageStream = this.exchange.messageStream();
+    if (!messageStream)
+      throw refusal(
+        'missingCapability',
+        'This call sends an input request, so the client must accept text/event-stream.',
+      );
+    messageStream.send(this.encoder.question(id, key, request, taskId, this.trace));
   }
 
   /** Progress must rise, so anything else is dropped. */

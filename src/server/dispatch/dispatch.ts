@@ -1,4 +1,4 @@
-// The way in. Each frame is classified once, by era, and every request then takes the same path.
+// Classifies each frame once, by era, and passes each request to its handler.
 
 import { type Eventually, isThenable } from '../../common/eventually.ts';
 import { quote, textOf } from '../../common/text.ts';
@@ -24,10 +24,10 @@ import { splitExchange } from '../sessions/batch.ts';
 import { initialize, SESSION_HANDLERS } from '../sessions/handlers.ts';
 import { Session } from '../sessions/sessions.ts';
 import { listen } from '../subscriptions/listen.ts';
-import { checkNameHeader, checkRequest, customMethod, findMethod } from './admission.ts';
 import { Call } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
 import type { Exchange } from './exchange.ts';
+import { checkNameHeader, checkRequest, customMethod, findMethod } from './request-checks.ts';
 import { observed } from './tracing.ts';
 
 const NO_SESSION = new Fault(
@@ -59,7 +59,7 @@ function knownSession(dispatcher: Dispatcher, { headers, connection, caller }: S
   return session?.owner === ownerOf(caller) ? (checkVersionHeader(headers) ?? session) : UNKNOWN_SESSION;
 }
 
-/** Goes on at once with a session that this instance knows, and asks the store only about any other. */
+/** Calls `next` synchronously for a session that this instance has, and queries the store only for any other. */
 export function withSession(dispatcher: Dispatcher, sender: Sender, next: (session: Session | Fault) => void): void {
   const session = knownSession(dispatcher, sender);
   if (session !== UNKNOWN_SESSION) next(session);
@@ -71,7 +71,7 @@ export function withSession(dispatcher: Dispatcher, sender: Sender, next: (sessi
   }
 }
 
-/** Refuses something that belongs to no call, in the terms of the sender's session if there is one. */
+/** Sends an error that belongs to no call, in the revision of the sender's session if there is one. */
 export function refuse(dispatcher: Dispatcher, exchange: Exchange, fault: Fault, id?: RequestId): void {
   const session = knownSession(dispatcher, exchange);
   exchange.end(dispatcher.encoder(session instanceof Session ? session.revision : NEWEST_LEGACY).refusal(id, fault));
@@ -82,13 +82,13 @@ const EDGE_BYTES = 256;
 const idOfUnparsed = (frame: string | Uint8Array): RequestId | undefined =>
   idAtEdges(Buffer.from(frame.slice(0, EDGE_BYTES)), Buffer.from(frame.slice(-EDGE_BYTES)));
 
-/** Takes one frame and sees to it that its exchange is ended. */
+/** Handles one frame, and always ends its exchange. */
 export function receive(dispatcher: Dispatcher, frame: string | Uint8Array, exchange: Exchange): void {
   const tooLarge = dispatcher.requestMemory.tooLarge(frame);
   const parsed: Message | Message[] = tooLarge
     ? { kind: 'malformed', id: idOfUnparsed(frame), fault: tooLarge, expectsAnswer: true }
     : parseFrame(frame);
-  // A reload waits for running calls, and one of them may be waiting for this answer.
+  // A reload waits for running calls, and one of them may be waiting for this response.
   const isAnswer = 'result' in parsed || 'error' in parsed;
   if (dispatcher.paused && !isAnswer) return void dispatcher.paused.then(() => receive(dispatcher, frame, exchange));
   if (Array.isArray(parsed))
@@ -125,7 +125,7 @@ function receiveMessage(dispatcher: Dispatcher, message: Message, given: Exchang
   } else if (message.kind !== 'malformed') {
     receiveOneWay(dispatcher, message, exchange);
   } else if (message.expectsAnswer || exchange.headers) {
-    // HTTP has to say something. Elsewhere an answer to a broken answer could start a loop.
+    // An HTTP request needs a response. On other transports, answering a malformed response could start a loop.
     refuse(dispatcher, exchange, message.fault, message.expectsAnswer ? message.id : undefined);
   } else {
     exchange.end('accepted');
@@ -158,7 +158,7 @@ function receiveLegacy(dispatcher: Dispatcher, request: Request, exchange: Excha
   }
   withSession(dispatcher, exchange, (session) => {
     if (session instanceof Session) {
-      exchange.belongsTo?.(session, id);
+      exchange.setSession?.(session, id);
       dispatch(dispatcher, request, session, exchange, session);
     } else if (exchange.connection && (method === 'ping' || !findMethod(method, NEWEST_LEGACY))) {
       dispatch(dispatcher, request, { revision: NEWEST_LEGACY, capabilities: {} }, exchange);
@@ -217,11 +217,12 @@ function receiveOneWay(dispatcher: Dispatcher, message: Notification | Response,
   }
   withSession(dispatcher, exchange, (session) => {
     if (session instanceof Fault) return refuse(dispatcher, exchange, session);
-    if (cancels && !connection) void dispatcher.changes.announce({ kind: 'cancel', session: session.id, requestId });
+    if (cancels && !connection) void dispatcher.changes.publish({ kind: 'cancel', session: session.id, requestId });
     const deliver = async (): Promise<void> => dispatcher.provider.receive?.(message, session, exchange.caller);
     return void deliver().then(
       () => exchange.end('accepted'),
-      (error) => refuse(dispatcher, exchange, dispatcher.faultFor('An answer', error, 'unavailable')),
+      (error) =>
+        refuse(dispatcher, exchange, dispatcher.faultFor("A client's response or notification", error, 'unavailable')),
     );
   });
 }

@@ -11,7 +11,7 @@ import { faultFor } from '../failures.ts';
 import { InFlight } from '../in-flight.ts';
 import { ServerLog } from '../log.ts';
 import { RequestMemory } from '../request-memory.ts';
-import { Replays } from '../sessions/replays.ts';
+import { EventStore } from '../sessions/event-store.ts';
 import { type SessionLimits, Sessions } from '../sessions/sessions.ts';
 import { Changes } from '../subscriptions/changes.ts';
 import { Streams } from '../subscriptions/streams.ts';
@@ -41,7 +41,7 @@ export class Dispatcher<P extends Provider = Provider> {
   readonly changes: Changes;
   readonly streams: Streams;
   readonly sessions: Sessions;
-  readonly replays: Replays;
+  readonly eventStore: EventStore;
   readonly provider: P;
   /** The keys of a caller's trace baggage that are passed on. */
   baggageKeys: ReadonlySet<string> = new Set();
@@ -61,7 +61,7 @@ export class Dispatcher<P extends Provider = Provider> {
     this.changes = new Changes(this.store);
     this.streams = new Streams(this.changes);
     this.sessions = new Sessions(this, (session) => this.provider.sessionEnded?.(session), options.sessions);
-    this.replays = new Replays(this);
+    this.eventStore = new EventStore(this);
     this.provider = createProvider(this);
   }
 

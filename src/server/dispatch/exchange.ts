@@ -15,15 +15,15 @@ export interface Observer {
   outcome: Outcome | undefined;
 }
 
-/** Where messages that are not a reply go. */
-export interface Outlet {
+/** Where notifications and server-to-client requests go. */
+export interface MessageStream {
   send(frame: string): void;
-  /** The reader is behind. What can wait should wait for `onDrain`. */
+  /** The client is reading slowly. Messages that can wait should wait for `onDrain`. */
   readonly congested: boolean;
-  /** The reader is so far behind that what can be dropped should be. */
+  /** The client is so far behind that optional messages should be dropped. */
   readonly stalled: boolean;
   onDrain(listener: () => void): void;
-  /** Frees what the reader never took, where it can be cut off alone. */
+  /** Closes the stream and frees its unread data, unless other requests share it. */
   drop(): void;
   /** Only over HTTP, where it also sends the head of the response. */
   keepAlive?(): void;
@@ -37,7 +37,7 @@ export interface Connection {
 /** `accepted` answers a frame that held no request, and `cancelled` a request that gets no reply. */
 export type Ending = Reply | 'accepted' | 'cancelled';
 
-/** One incoming frame's surroundings, and the way back to its sender. */
+/** The context of one incoming frame, and the way to answer it. */
 export interface Exchange {
   readonly caller: Caller;
   /** Only over HTTP. */
@@ -46,18 +46,18 @@ export interface Exchange {
   readonly connection?: Connection | undefined;
   /** Only while telemetry is on. */
   readonly observer?: Observer;
-  /** Opens the way for messages ahead of the reply. There is none to a client that takes only JSON. */
-  outlet(isLasting?: boolean): Outlet | undefined;
+  /** Opens a stream for messages ahead of the reply. Undefined for a client that accepts only JSON. */
+  messageStream(isLasting?: boolean): MessageStream | undefined;
   /** Called once. */
   end(ending: Ending, newSession?: Session): void;
   /** Says which session the frame belongs to, so that its stream can be resumed. */
-  belongsTo?(session: Session, requestId: string | number): void;
-  /** For a transport on which the sender can leave this one exchange. */
+  setSession?(session: Session, requestId: string | number): void;
+  /** For a transport on which the client can disconnect from this one exchange. */
   onDisconnect?(listener: () => void): void;
-  /** Tells a caller who is about to be refused how to get a token that will do. */
+  /** Sets `WWW-Authenticate` for a request that is about to be refused. */
   challenge?(header: string): void;
-  /** For an exchange with no end of its own, which must not outlast the caller's token. */
-  endWithToken?(): void;
-  /** Closes the connection but not the exchange, if the client can come back for the rest. */
+  /** Ends an open-ended exchange when the caller's token expires. */
+  endAtTokenExpiry?(): void;
+  /** Closes the connection but not the exchange, if the client can resume the stream. */
   releaseConnection?(): void;
 }

@@ -10,10 +10,10 @@ import { recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
 import type { ServerLog } from '../log.ts';
 import type { Session } from '../sessions/sessions.ts';
-import { isKnownMethod } from './admission.ts';
 import { withAllowedBaggage } from './call.ts';
 import type { Ending, Exchange, Observer } from './exchange.ts';
 import type { Provider } from './provider.ts';
+import { isKnownMethod } from './request-checks.ts';
 
 interface Services {
   readonly log: ServerLog;
@@ -67,7 +67,7 @@ class MessageObserver implements Observer {
     this.#transportTrace = exchange.headers && traceOfRequest(recorder.activeTrace(), exchange.headers, services);
   }
 
-  /** Begun at first use, by when a later round or a poll has found the trace that it continues. */
+  /** Begun at first use, because a later round or a poll first has to find the trace that it continues. */
   get operation(): Operation {
     this.#operation ??= this.#begin();
     return this.#operation;
@@ -111,7 +111,7 @@ class MessageObserver implements Observer {
 
   #endingOf(ending: Ending): SpanEnding {
     if (ending === 'accepted') return {};
-    // Leaving is how a subscription ends.
+    // A subscription normally ends by being cancelled.
     if (ending === 'cancelled')
       return this.#message.method === 'subscriptions/listen' ? {} : { error: { type: CANCELLED } };
     if (!ending.error) return toolEnding(this.outcome);
@@ -119,7 +119,7 @@ class MessageObserver implements Observer {
   }
 }
 
-/** The same exchange, with an observer that hears how it ends. One exchange may serve many messages, so it is not changed. */
+/** Wraps the exchange with an observer. One exchange may serve many messages, so it is not changed in place. */
 export function observed(services: Services, message: Message, exchange: Exchange): Exchange {
   if (!recorder || (message.kind !== 'request' && message.kind !== 'notification')) return exchange;
   const observer = new MessageObserver(recorder, services, message, exchange);

@@ -5,7 +5,7 @@ import type { Table } from '../../store/table.ts';
 import { ANONYMOUS, type Caller, isSameCaller } from '../caller.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { CallContext, CatalogEditor } from '../catalog/definitions.ts';
-import { type Asking, confirm, elicit, sample } from '../input/api.ts';
+import { confirm, elicit, type InputApi, sample } from '../input/api.ts';
 import type { ServerLog } from '../log.ts';
 import { type HandleRecord, Handles } from '../state/handles.ts';
 import { Memory } from '../state/memory.ts';
@@ -16,17 +16,17 @@ import type { Job } from './job.ts';
 
 export interface ContextServices {
   readonly log: ServerLog;
-  readonly changes: Pick<Changes, 'announce'>;
+  readonly changes: Pick<Changes, 'publish'>;
   readonly periods: Periods;
   readonly memories: Table<unknown>;
   readonly handles: Table<HandleRecord>;
-  readonly tasks: { adopt(job: Job): Promise<void> };
+  readonly tasks: { start(job: Job): Promise<void> };
 }
 
 interface Run {
   readonly job: Job;
   readonly ended: boolean;
-  readonly isAskedToStop: boolean;
+  readonly isStopRequested: boolean;
   readonly signal: AbortSignal;
 }
 
@@ -34,14 +34,14 @@ const asLevel = (value: unknown): LogLevel | undefined =>
   value === 'warn' ? 'warning' : LOG_LEVELS.find((level) => level === value);
 const asText = (value: unknown): string | undefined => (value === undefined ? undefined : String(value));
 
-const callerInDoubt = (what: string): Error =>
+const ambiguousCaller = (what: string): Error =>
   new Error(
     `This code is shared by calls from different callers, so ${what} is not known here. ` +
       'Take what it needs in the tool itself and pass that in, as in "const { caller, memory } = this", ' +
       'or write the callback inside the tool.',
   );
 
-// Every function is handed out by a getter, so that it survives destructuring yet costs a call nothing until used.
+// Every function comes from a getter, so that it survives destructuring yet costs a call nothing until used.
 export class Context implements CallContext {
   readonly #services: ContextServices;
   readonly #catalog: Catalog;
@@ -113,34 +113,34 @@ export class Context implements CallContext {
   }
 
   get notifyResourceUpdated(): CallContext['notifyResourceUpdated'] {
-    return (uri) => this.#services.changes.announce({ kind: 'resource', uri: String(uri) });
+    return (uri) => this.#services.changes.publish({ kind: 'resource', uri: String(uri) });
   }
 
-  get ask(): Asking['ask'] {
-    return async (question, options) => {
-      const run = this.#running('A question');
-      return run.job.inputRequests.ask(question, run, options);
+  get ask(): InputApi['ask'] {
+    return async (request, options) => {
+      const run = this.#running('An input request');
+      return run.job.inputRequests.ask(request, run, options);
     };
   }
 
-  get confirm(): Asking['confirm'] {
+  get confirm(): InputApi['confirm'] {
     return (message, options) => confirm(this.ask, message, options);
   }
 
-  get elicit(): Asking['elicit'] {
-    return ((request: Parameters<typeof elicit>[1]) => elicit(this.ask, request)) as Asking['elicit'];
+  get elicit(): InputApi['elicit'] {
+    return ((request: Parameters<typeof elicit>[1]) => elicit(this.ask, request)) as InputApi['elicit'];
   }
 
-  get sample(): Asking['sample'] {
+  get sample(): InputApi['sample'] {
     return (request) => sample(this.ask, request);
   }
 
-  get roots(): Asking['roots'] {
+  get roots(): InputApi['roots'] {
     return async (options) => (await this.ask({ method: 'roots/list' }, options)).roots;
   }
 
   get becomeTask(): CallContext['becomeTask'] {
-    return async () => this.#services.tasks.adopt(this.#running('becomeTask()').job);
+    return async () => this.#services.tasks.start(this.#running('becomeTask()').job);
   }
 
   get releaseConnection(): CallContext['releaseConnection'] {
@@ -149,29 +149,30 @@ export class Context implements CallContext {
     };
   }
 
-  /** Absent too where the code may work for another client. What only reports to a client is then dropped. */
+  /** Also absent where the code may be running for another client. Progress and logs to the client are then dropped. */
   get #run(): Run | undefined {
     return certainRun(this.#attribution) && this.#likeliestRun;
   }
 
   #knownRun(what: string): Run | undefined {
     const run = this.#run;
-    if (!run && this.#attribution) throw callerInDoubt(what);
+    if (!run && this.#attribution) throw ambiguousCaller(what);
     return run;
   }
 
-  /** `memory` and `handles` can be kept in a field, where another caller's call finds them. */
+  /** `memory` and `handles` can be saved in a field, and so be used during another caller's call. */
   #ownerOfState(): Caller {
     const { caller } = this;
     const user = this.#attribution?.run.ended ? currentRun() : undefined;
-    if (user?.ended === false && !isSameCaller(user.job.origin.caller, caller)) throw callerInDoubt('the caller');
+    if (user?.ended === false && !isSameCaller(user.job.origin.caller, caller)) throw ambiguousCaller('the caller');
     return caller;
   }
 
   #running(what: string): Run {
     const run = this.#knownRun('the client');
     if (!run) throw new Error(`${what} needs a call, and this code runs outside any.`);
-    if (run.ended || run.isAskedToStop) throw run.signal.reason ?? new Error(`${what} came after its call had ended.`);
+    if (run.ended || run.isStopRequested)
+      throw run.signal.reason ?? new Error(`${what} came after its call had ended.`);
     return run;
   }
 

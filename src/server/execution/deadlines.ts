@@ -1,6 +1,6 @@
 import { LONGEST_MS } from '../../common/duration.ts';
 
-/** Milliseconds that only go forward. The first use of `performance` would cost a start more than half of one. */
+/** Monotonic milliseconds. The first use of `performance` would add over 0.5 ms to the start. */
 export const now = (): number => process.uptime() * 1_000;
 
 interface Expiring {
@@ -24,7 +24,7 @@ export class Deadlines {
   }
 
   /** Call this when an item's deadline is set. */
-  notice(time: number): void {
+  schedule(time: number): void {
     if (time >= this.#next) return;
     clearTimeout(this.#timer);
     this.#next = time;
@@ -39,12 +39,12 @@ export class Deadlines {
 
   #expireDue(): void {
     this.#next = Number.POSITIVE_INFINITY;
-    const present = now();
+    const time = now();
     let next = Number.POSITIVE_INFINITY;
     for (const item of this.#items) {
-      if (item.expiresAt > present) next = Math.min(next, item.expiresAt);
+      if (item.expiresAt > time) next = Math.min(next, item.expiresAt);
       else item.expire();
     }
-    this.notice(next);
+    this.schedule(next);
   }
 }

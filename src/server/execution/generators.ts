@@ -31,7 +31,7 @@ async function respond(yielded: unknown, { context }: Run): Promise<unknown> {
 }
 
 /** Runs a generator to its return value. If the run ends first, the generator's `finally` blocks still run. */
-export async function drive(generator: AnyGenerator, run: Run): Promise<unknown> {
+export async function runGenerator(generator: AnyGenerator, run: Run): Promise<unknown> {
   let leave = (): void => {};
   run.signal.addEventListener('abort', () => leave());
   try {
@@ -55,4 +55,4 @@ export async function drive(generator: AnyGenerator, run: Run): Promise<unknown>
 
 /** The final value of code that may have returned a promise or a generator. */
 export const resultOf = (returned: Eventually<unknown>, run: Run): Eventually<unknown> =>
-  andThen(returned, (value) => (isGenerator(value) ? drive(value, run) : value));
+  andThen(returned, (value) => (isGenerator(value) ? runGenerator(value, run) : value));

@@ -1,4 +1,4 @@
-// The one path by which a tool, resource, prompt or completer is run.
+// Every tool, resource, prompt and completer runs as a job.
 
 import { formatDuration } from '../../common/duration.ts';
 import { andThen, type Eventually, isThenable } from '../../common/eventually.ts';
@@ -11,7 +11,7 @@ import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Entry } from '../catalog/entries.ts';
 import type { Call, StopReason } from '../dispatch/call.ts';
-import { cutShort, outcomeOfError, worthRetrying } from '../failures.ts';
+import { abortedError, outcomeOfError, shouldRetry } from '../failures.ts';
 import type { InFlight, InFlightEntry } from '../in-flight.ts';
 import { InputRequests, type InputServices } from '../input/input-requests.ts';
 import type { ServerLog } from '../log.ts';
@@ -44,7 +44,7 @@ export interface Invocation {
   /** Not validated yet. */
   readonly args: JsonObject;
   /** Turns what the code returned into an outcome. */
-  readonly present: (value: unknown) => Eventually<FinalOutcome>;
+  readonly toOutcome: (value: unknown) => Eventually<FinalOutcome>;
 }
 
 /** One execution of the job's code. It reports back through `returned` or `failed`. */
@@ -61,7 +61,7 @@ export interface Attempt {
   start(): void;
   abort(error: unknown): void;
   abandon(reason: unknown): void;
-  askToStop(reason: unknown): void;
+  requestStop(reason: unknown): void;
 }
 
 /** The span under which an author's code runs. */
@@ -70,10 +70,10 @@ export interface JobSpan {
   end?(outcome: Outcome): void;
 }
 
-/** Made once: a stack trace for each question would be paid for and never read. */
-const WILL_RUN_AGAIN = new ToolError('CANCELLED', 'The call will run again once its question is answered.');
+/** Created once, because a stack trace for each input request would be costly and never read. */
+const WILL_RUN_AGAIN = new ToolError('CANCELLED', 'The call will run again once its input request is answered.');
 
-/** Returned by a job's body in place of a value, when the outcome is already known. */
+/** Returned by a middleware in place of a value, when the outcome is already known. */
 export class Settled {
   readonly outcome: Outcome;
 
@@ -101,7 +101,7 @@ export class Job implements InFlightEntry {
   span: JobSpan | undefined;
   readonly #services: JobServices;
   readonly #createAttempt: (job: Job) => Attempt;
-  readonly #present: Invocation['present'];
+  readonly #toOutcome: Invocation['toOutcome'];
   #state: JobState = 'created';
   #recorders: ((outcome: Outcome) => Promise<void>)[] | undefined;
   #sink: ResponseSink;
@@ -121,7 +121,7 @@ export class Job implements InFlightEntry {
     this.catalog = invocation.catalog;
     this.entry = invocation.entry;
     this.arguments = invocation.args;
-    this.#present = invocation.present;
+    this.#toOutcome = invocation.toOutcome;
     this.#createAttempt = createAttempt;
     this.#sink = this.origin;
     this.#timeoutMs = this.entry.definition.timeoutMs ?? services.callTimeoutMs;
@@ -169,20 +169,21 @@ export class Job implements InFlightEntry {
     this.#attempt();
     if (this.concluded && !this.#recorders) return;
     this.#services.jobs.add(this);
-    this.attend(this.#sink);
+    this.setSink(this.#sink);
   }
 
-  attend(sink: ResponseSink): void {
+  setSink(sink: ResponseSink): void {
     if (sink !== this.#sink) this.#sink.onStop = undefined;
     this.#sink = sink;
-    // V8 puts a function that is written straight into a property in its old generation, and so the whole call with it.
+    // V8 allocates a function literal that is assigned to a property in the old generation, which
+    // would keep the whole call there.
     sink.onStop = this.stop.bind(this);
   }
 
   /** Moves the deadline to `time`, on the clock of `now()`. */
   expireAt(time: number): void {
     this.expiresAt = time;
-    this.#services.deadlines.notice(time);
+    this.#services.deadlines.schedule(time);
   }
 
   sendInputRequests(): Eventually<void> {
@@ -199,15 +200,15 @@ export class Job implements InFlightEntry {
     if (this.#state === 'waitingForInput' && this.#moveTo('running')) this.expireAt(now() + this.#remainingMs);
   }
 
-  /** Has an outcome stored before anyone is given it. */
+  /** Registers a function that stores the outcome before it is delivered. */
   record(recorder: (outcome: Outcome) => Promise<void>): void {
     this.#recorders = [...(this.#recorders ?? []), recorder];
   }
 
-  /** Answers the present audience with a task's handle. The task has no deadline but its own `@timeout` and its lifetime. */
-  async handOver(task: ResponseSink, handle: Outcome, lifetimeMs: number): Promise<void> {
+  /** Answers the current request with a task's handle. The task's only deadlines are its `@timeout` and its lifetime. */
+  async becomeTask(task: ResponseSink, handle: Outcome, lifetimeMs: number): Promise<void> {
     const requester = this.#sink;
-    this.attend(task);
+    this.setSink(task);
     this.#timeoutMs = Math.min(this.entry.definition.timeoutMs ?? NEVER, lifetimeMs);
     if (!this.concluded) this.expireAt(now() + this.#timeoutMs);
     await this.#store(handle);
@@ -219,11 +220,11 @@ export class Job implements InFlightEntry {
     const cause = lock === undefined ? '' : ` while it waited for the lock "${lock}"`;
     const wasWaiting = this.#state === 'waitingForInput';
     const message = wasWaiting
-      ? 'Nobody answered its question in time.'
+      ? 'The client did not answer the input request in time.'
       : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}${cause}.`;
     if (wasWaiting) this.#moveTo('stopping');
     this.expiresAt = NEVER;
-    this.abort(cutShort('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));
+    this.abort(abortedError('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));
   }
 
   stop(reason: StopReason): void {
@@ -232,10 +233,10 @@ export class Job implements InFlightEntry {
     const isSafe = this.entry.repeatable || !this.codeStarted;
     const error =
       reason === 'cancelled'
-        ? cutShort('CANCELLED', 'The client cancelled the call.', isSafe)
-        : cutShort('INTERRUPTED', 'The server shut down during the call.', isSafe);
+        ? abortedError('CANCELLED', 'The client cancelled the call.', isSafe)
+        : abortedError('INTERRUPTED', 'The server shut down during the call.', isSafe);
     const mayFinish = reason === 'cancelled' && this.ownsIdempotencyKey && !isSafe && !wasWaiting && !this.task;
-    if (mayFinish && this.#run?.ended === false) this.#run.askToStop(error);
+    if (mayFinish && this.#run?.ended === false) this.#run.requestStop(error);
     else this.abort(error);
   }
 
@@ -244,7 +245,7 @@ export class Job implements InFlightEntry {
     else this.#report(error);
   }
 
-  /** Ends the job with its code left where it waits, because a later request will run it again from the top. */
+  /** Ends the job and leaves its code suspended, because a later request will run it again from the top. */
   abandon(describe: () => Eventually<Outcome>): Eventually<void> {
     const run = this.#run;
     run?.abandon(WILL_RUN_AGAIN);
@@ -254,7 +255,7 @@ export class Job implements InFlightEntry {
 
   returned(value: unknown): void {
     try {
-      const outcome = value instanceof Settled ? value.outcome : this.#present(value);
+      const outcome = value instanceof Settled ? value.outcome : this.#toOutcome(value);
       if (!isThenable(outcome)) this.#conclude(outcome);
       else {
         outcome.then(
@@ -274,7 +275,7 @@ export class Job implements InFlightEntry {
       !retry ||
       this.#retries >= retry.times ||
       !this.codeStarted ||
-      !worthRetrying(error, this.entry.repeatable) ||
+      !shouldRetry(error, this.entry.repeatable) ||
       !this.#moveTo('waitingToRetry')
     ) {
       this.#report(error);
@@ -294,7 +295,7 @@ export class Job implements InFlightEntry {
     this.#run.start();
   }
 
-  /** Says whether it could. */
+  /** Returns whether the transition is allowed. */
   #moveTo(state: JobState): boolean {
     if (!canMove(this.#state, state)) return false;
     this.#state = state;
@@ -320,7 +321,7 @@ export class Job implements InFlightEntry {
 
   async #store(outcome: Outcome): Promise<void> {
     for (const recorder of this.#recorders ?? []) {
-      // The work is done, so its outcome is still given.
+      // The work is done, so the outcome is delivered even if it cannot be stored.
       await recorder(outcome).catch((error) =>
         this.#services.log.error(`The outcome of ${this.entry.label} was not stored`, error),
       );
@@ -334,7 +335,7 @@ export class Job implements InFlightEntry {
     if (this.#releaseMemory) this.#whenCodeEnds(this.#releaseMemory);
   }
 
-  /** Code that ignores its signal still holds its arguments. Code that never ends is given up on after a deadline. */
+  /** Code that ignores its signal still holds its arguments. If it never ends, their memory is released after a timeout. */
   #whenCodeEnds(release: () => void): void {
     if (!this.#run?.isCodeRunning) release();
     else {

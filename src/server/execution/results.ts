@@ -16,7 +16,7 @@ import {
 } from '../../protocol/shapes/features.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import { propertiesOf } from '../../schema/from-text.ts';
-import type { Contract } from '../catalog/contract.ts';
+import type { CompiledSchema } from '../catalog/compiled-schema.ts';
 import type { ResourceEntry, ToolEntry } from '../catalog/entries.ts';
 import { asPage, isPage } from '../catalog/pages.ts';
 import { invalidOutput } from '../failures.ts';
@@ -74,7 +74,7 @@ const textResult = (text: string): ToolResult => ({ content: [{ type: 'text', te
 function authoredResult(value: JsonObject): ToolResult {
   const result: ToolResult = checked(toolResult, value);
   result.content.forEach(checkBinary);
-  // Some hosts show only the text, so structured content never travels alone.
+  // Some hosts show only the text, so structured content always gets a text copy.
   if (result.content.length === 0 && result.structuredContent !== undefined) {
     result.content = textResult(exactJson(result.structuredContent)).content;
   }
@@ -91,7 +91,7 @@ function mediaResult(bytes: Uint8Array, mimeType = ''): ToolResult {
  * An error need not fit the output schema. But clients check its structured content all the same, and then hide the real
  * message, so details that do not fit are sent as text.
  */
-async function errorResult(result: ToolResult, details: unknown, output: Contract): Promise<ToolResult> {
+async function errorResult(result: ToolResult, details: unknown, output: CompiledSchema): Promise<ToolResult> {
   const json = exactJson(details);
   try {
     if (isDeepStrictEqual(await output.parse(parseExact(json)), details))
@@ -107,10 +107,10 @@ async function errorResult(result: ToolResult, details: unknown, output: Contrac
 }
 
 /** Whether the schema describes the result's `structuredContent`, and not a wrapper that the author declared. */
-const carriesOutput = (result: JsonObject, { json }: Contract): boolean =>
+const carriesOutput = (result: JsonObject, { json }: CompiledSchema): boolean =>
   'structuredContent' in result && (hasOnlyResultKeys(result) || !('content' in propertiesOf(json)));
 
-function structuredResult(value: unknown, output: Contract): Eventually<ToolResult> {
+function structuredResult(value: unknown, output: CompiledSchema): Eventually<ToolResult> {
   if (isToolResult(value) && (value.isError === true || carriesOutput(value, output))) {
     const { structuredContent, ...result } = authoredResult(value);
     if (result.isError)
@@ -128,7 +128,7 @@ function structuredResult(value: unknown, output: Contract): Eventually<ToolResu
 /** A tool with a page must give text too, for the model and for hosts that show no pages. */
 const ONLY_A_PAGE = 'Done. This tool has no text result: hosts with MCP Apps show its page.';
 
-export function presentTool(value: unknown, { output, definition }: ToolEntry): Eventually<ToolResult> {
+export function toToolResult(value: unknown, { output, definition }: ToolEntry): Eventually<ToolResult> {
   if (output) return structuredResult(value, output);
   if (typeof value === 'string') return textResult(value);
   if (value === undefined) return definition.ui?.resourceUri ? textResult(ONLY_A_PAGE) : { content: [] };
@@ -141,7 +141,7 @@ export function presentTool(value: unknown, { output, definition }: ToolEntry): 
 type ReadResult = ResultOf<'resources/read'>;
 
 /** `undefined` when there is no such resource. */
-export function presentResource(value: unknown, uri: string, resource: ResourceEntry): ReadResult | undefined {
+export function toResourceResult(value: unknown, uri: string, resource: ResourceEntry): ReadResult | undefined {
   const result = readResult(value, uri, resource.item.mimeType);
   if (!result || !isPage(resource)) return result;
   return { ...result, contents: result.contents.map((contents) => asPage(contents, resource)) };
@@ -170,7 +170,7 @@ function toMessage(part: unknown): unknown {
   return { role, content: typeof content === 'string' ? { type: 'text', text: content } : content };
 }
 
-export function presentPrompt(value: unknown): PromptResult {
+export function toPromptResult(value: unknown): PromptResult {
   const { messages, ...rest } = isObject(value) && 'messages' in value ? value : { messages: value };
   const result = checked(promptResult, { ...rest, messages: [messages].flat().map(toMessage) });
   for (const { content } of result.messages) checkBinary(content);

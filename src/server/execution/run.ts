@@ -3,7 +3,7 @@ import { type Eventually, isThenable } from '../../common/eventually.ts';
 import type { CallContext } from '../catalog/definitions.ts';
 import { type AttributedRun, type Attribution, runAs } from './attribution/attribution.ts';
 import { Context, type ContextServices } from './context.ts';
-import { drive, isGenerator } from './generators.ts';
+import { isGenerator, runGenerator } from './generators.ts';
 import type { Attempt, Job } from './job.ts';
 
 export interface RunServices extends ContextServices {
@@ -42,7 +42,7 @@ export class Run implements Attempt, AttributedRun {
     return this.#ended;
   }
 
-  get isAskedToStop(): boolean {
+  get isStopRequested(): boolean {
     return this.#abortReason !== undefined;
   }
 
@@ -77,11 +77,11 @@ export class Run implements Attempt, AttributedRun {
   /** Ends the run with no outcome. */
   abandon(reason: unknown): void {
     this.#end();
-    this.askToStop(reason);
+    this.requestStop(reason);
   }
 
-  /** Aborts the signal, and leaves it to the code how it ends. */
-  askToStop(reason: unknown): void {
+  /** Aborts the signal, but lets the code finish. */
+  requestStop(reason: unknown): void {
     this.#abortReason = reason;
     runAs(this.#attribution, () => this.#controller?.abort(reason));
   }
@@ -92,7 +92,7 @@ export class Run implements Attempt, AttributedRun {
     else if (!this.#abortReason) this.#services.log.error('A call that had already ended threw', error);
   }
 
-  /** Even looking at a value can throw. */
+  /** Even reading a property of the value can throw. */
   #resume(value: unknown): void {
     try {
       this.#follow(value);
@@ -108,7 +108,7 @@ export class Run implements Attempt, AttributedRun {
         (error) => this.#fail(error),
       );
     } else if (isGenerator(value)) {
-      this.#follow(runAs(this.#attribution, drive, value, this));
+      this.#follow(runAs(this.#attribution, runGenerator, value, this));
     } else {
       this.#codeEnded();
       if (this.#end()) this.job.returned(value);

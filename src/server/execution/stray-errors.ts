@@ -9,7 +9,7 @@ import { callSite } from './call-site.ts';
 
 /** Thrown by `process.exit()`, since the code after that call does not expect to run. */
 class ExitCalled extends ToolError {
-  /** Only outside any call, where a module may mean the server to stop. */
+  /** Set only outside any call, where a module may intend to stop the server. */
   status: number | undefined;
 }
 

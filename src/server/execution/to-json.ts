@@ -8,7 +8,7 @@ const isOpaque = (value: object): boolean =>
   Object.prototype.toString.call(value) !== '[object Object]' &&
   Object.keys(value).length === 0;
 
-/** What `JSON.stringify` would write as `{}` or `null` without a word. `value` is what became of `original`. */
+/** Describes a value that `JSON.stringify` would silently write as `{}` or `null`. `value` is `original` after `toJSON`. */
 function lossIn(value: unknown, original: unknown): string | undefined {
   if (typeof value === 'number') return Number.isFinite(value) ? undefined : String(value);
   if (value === null) return original instanceof Date ? 'an invalid date' : undefined;

@@ -4,29 +4,29 @@ import type { RequestId } from '../../protocol/shapes/base.ts';
 import { EventStream } from '../../transport/event-stream.ts';
 import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import type { Caller } from '../caller.ts';
-import type { Ending, Exchange, Outlet } from '../dispatch/exchange.ts';
-import type { Replay, Replays } from '../sessions/replays.ts';
+import type { Ending, Exchange, MessageStream } from '../dispatch/exchange.ts';
+import type { EventLog, EventStore } from '../sessions/event-store.ts';
 import type { Session } from '../sessions/sessions.ts';
 import type { Accepted } from './accept.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
 /** An event stream whose events are numbered and kept, so that the client can resume it with Last-Event-ID. */
 class ResumableStream extends EventStream {
-  readonly #replay: Replay;
+  readonly #eventLog: EventLog;
 
-  constructor(response: OutgoingResponse, replay: Replay, isPrimed: boolean) {
+  constructor(response: OutgoingResponse, eventLog: EventLog, isPrimed: boolean) {
     super(response);
-    this.#replay = replay;
-    if (isPrimed) this.prime(replay.lastEventId);
+    this.#eventLog = eventLog;
+    if (isPrimed) this.prime(eventLog.lastEventId);
   }
 
   override send(frame: string): void {
-    this.#replay.add(frame);
-    super.send(frame, this.#replay.lastEventId);
+    this.#eventLog.add(frame);
+    super.send(frame, this.#eventLog.lastEventId);
   }
 
   override end(): void {
-    this.#replay.end();
+    this.#eventLog.end();
     super.end();
   }
 
@@ -42,25 +42,31 @@ export class HttpExchange implements Exchange {
   readonly headers: Headers;
   readonly #response: OutgoingResponse;
   readonly #accepted: Accepted;
-  readonly #replays: Replays;
+  readonly #eventStore: EventStore;
   #session: Session | undefined;
   #requestId: RequestId = 0;
   #stream: EventStream | undefined;
 
-  constructor(caller: Caller, headers: Headers, response: OutgoingResponse, accepted: Accepted, replays: Replays) {
+  constructor(
+    caller: Caller,
+    headers: Headers,
+    response: OutgoingResponse,
+    accepted: Accepted,
+    eventStore: EventStore,
+  ) {
     this.caller = caller;
     this.headers = headers;
     this.#response = response;
     this.#accepted = accepted;
-    this.#replays = replays;
+    this.#eventStore = eventStore;
   }
 
-  belongsTo(session: Session, requestId: RequestId): void {
+  setSession(session: Session, requestId: RequestId): void {
     this.#session = session;
     this.#requestId = requestId;
   }
 
-  outlet(isLongLived?: boolean): Outlet | undefined {
+  messageStream(isLongLived?: boolean): MessageStream | undefined {
     return this.#accepted.events ? this.#openStream(isLongLived) : undefined;
   }
 
@@ -85,7 +91,7 @@ export class HttpExchange implements Exchange {
   }
 
   /** Ends without a reply. The client treats that as a lost stream, and reconnects with a new token. */
-  endWithToken(): void {
+  endAtTokenExpiry(): void {
     whenTokenExpires(this.caller, this.#response, () => {
       if (this.#response.closed) return;
       this.#stream ??= new EventStream(this.#response);
@@ -94,7 +100,7 @@ export class HttpExchange implements Exchange {
   }
 
   releaseConnection(): void {
-    const stream = this.#session && hasTrait(this.#session.revision, 'primedStreams') && this.outlet();
+    const stream = this.#session && hasTrait(this.#session.revision, 'primedStreams') && this.messageStream();
     if (stream instanceof ResumableStream) stream.release();
   }
 
@@ -103,7 +109,7 @@ export class HttpExchange implements Exchange {
     this.#stream ??= session
       ? new ResumableStream(
           this.#response,
-          this.#replays.open(session, this.#requestId),
+          this.#eventStore.open(session, this.#requestId),
           hasTrait(session.revision, 'primedStreams'),
         )
       : new EventStream(this.#response, isLongLived);

@@ -45,7 +45,7 @@ function post(
     sendError(response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
     const onBody = (body: Buffer | undefined, memoryRefusal?: string): void => {
-      const exchange = new HttpExchange(caller, headers, response, accepted, dispatcher.replays);
+      const exchange = new HttpExchange(caller, headers, response, accepted, dispatcher.eventStore);
       if (body) receive(dispatcher, body, exchange);
       else if (!memoryRefusal) refuse(dispatcher, exchange, new Fault('tooLarge', BODY_TOO_LARGE));
       else {

@@ -13,7 +13,7 @@ export function streamSlowCalls(dispatcher: Dispatcher): void {
     for (const call of dispatcher.calls) {
       const count = (timesSeen.get(call) ?? 0) + 1;
       timesSeen.set(call, count);
-      if (count === 2) call.exchange.outlet()?.keepAlive?.();
+      if (count === 2) call.exchange.messageStream()?.keepAlive?.();
     }
     if (dispatcher.closing) clearInterval(timer);
   }, CHECK_EVERY_MS).unref();

@@ -1,11 +1,11 @@
-// The ways in which an author can word a question, each turned into the protocol's own.
+// The helpers for elicitation, sampling and roots. Each builds the protocol's input request.
 import type { JsonObject } from '../../common/json.ts';
 import type { AnswerTo, InputRequest } from '../../protocol/input-requests.ts';
 import type { ParamsOf } from '../../protocol/methods.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 
 export interface Keyed {
-  /** The name under which the client sees the question and answers it. */
+  /** The key of the input request, under which the client answers it. */
   key?: string | undefined;
 }
 
@@ -38,19 +38,19 @@ type ValueOf<A extends Ask> = A extends { multi: true }
 
 type RawElicitation = Keyed & { message: string } & ({ requestedSchema: JsonObject } | { url: string });
 
-/** Questions that are awaited together, as with `Promise.all`, reach the client together. */
-export interface Asking {
-  /** Any question, as the protocol writes it, with the client's whole answer. */
-  readonly ask: <Q extends InputRequest>(question: Q, options?: Keyed) => Promise<AnswerTo<Q>>;
-  /** True only for an explicit yes. A client that cannot be asked is refused. */
+/** Input requests that are awaited together, as with `Promise.all`, reach the client together. */
+export interface InputApi {
+  /** Sends any elicitation, sampling or roots request, and returns the client's whole result. */
+  readonly ask: <Q extends InputRequest>(inputRequest: Q, options?: Keyed) => Promise<AnswerTo<Q>>;
+  /** True only for an explicit yes. The call fails if the client does not support elicitation. */
   readonly confirm: (message: string, options?: Keyed) => Promise<boolean>;
   readonly elicit: {
-    /** Gives the value. If the user declines, the call ends as cancelled. */
+    /** Returns the value. If the user declines, the call ends as cancelled. */
     <A extends Ask>(ask: A): Promise<ValueOf<A>>;
-    /** Gives the action and the content. */
+    /** Returns the action and the content. */
     (request: RawElicitation): Promise<AnswerTo<Elicitation>>;
   };
-  /** Gives the text that a model wrote: the server's own provider if it has one, or else the client's. */
+  /** Returns a model's text: from the server's own model provider if it has one, or else from the client. */
   readonly sample: (request: string | (Keyed & Partial<Sampling> & { prompt?: string })) => Promise<string>;
   readonly roots: (options?: Keyed) => Promise<{ uri: string; name?: string | undefined }[]>;
 }
@@ -66,7 +66,7 @@ const oneField = (message: string, name: string, field: JsonObject): Elicitation
 export const confirmation = (message: string): Elicitation =>
   oneField(message, 'confirm', { type: 'boolean', title: 'Confirm' });
 
-export async function confirm(ask: Asking['ask'], message: string, options?: Keyed): Promise<boolean> {
+export async function confirm(ask: InputApi['ask'], message: string, options?: Keyed): Promise<boolean> {
   const { content } = await ask(confirmation(message), options);
   return content?.confirm === true;
 }
@@ -107,7 +107,7 @@ function fieldOf(request: Ask): JsonObject {
   }
 }
 
-export async function elicit(ask: Asking['ask'], request: Ask | RawElicitation): Promise<unknown> {
+export async function elicit(ask: InputApi['ask'], request: Ask | RawElicitation): Promise<unknown> {
   if (typeof request !== 'object')
     throw new TypeError("elicit takes an object, such as { ask: 'text', message: 'Your name?' }.");
   if (!('ask' in request)) {
@@ -119,17 +119,17 @@ export async function elicit(ask: Asking['ask'], request: Ask | RawElicitation):
   if (request.ask === 'url')
     return (await ask(elicitation({ mode: 'url', message, url: request.url }), { key })).action === 'accept';
 
-  const question =
+  const inputRequest =
     request.ask === 'form'
       ? elicitation({ message, requestedSchema: { type: 'object', ...request.schema } })
       : oneField(message, 'value', fieldOf(request));
-  const { content } = await ask(question, { key });
+  const { content } = await ask(inputRequest, { key });
   // Code that asked for a value cannot go on without one.
   if (!content) throw new ToolError('CANCELLED', 'The user did not answer.');
   return request.ask === 'form' ? content : content.value;
 }
 
-export async function sample(ask: Asking['ask'], request: Parameters<Asking['sample']>[0]): Promise<string> {
+export async function sample(ask: InputApi['ask'], request: Parameters<InputApi['sample']>[0]): Promise<string> {
   const {
     key,
     prompt,

@@ -1,4 +1,5 @@
-// A job's questions. Rounds, live requests and tasks differ only in how they carry them.
+// A job's elicitation, sampling and roots requests. Modern rounds, legacy requests and tasks
+// differ only in how they send them.
 
 import type { Eventually } from '../../common/eventually.ts';
 import { type JsonObject, own } from '../../common/json.ts';
@@ -15,11 +16,11 @@ import type { Keyed } from './api.ts';
 import { type Prepared, prepare, readAnswers } from './prepared.ts';
 import type { Sampler } from './sampler.ts';
 
-/** Each answer as JSON, with the digest of the question that it was given to. */
+/** Each response as JSON, with the digest of its input request. */
 export type Answered = Record<string, [digest: string, json: string]>;
 
 interface Open {
-  question: InputRequest;
+  request: InputRequest;
   digest: string;
   resolve(answer: unknown): void;
   reject(error: unknown): void;
@@ -48,19 +49,25 @@ interface Job {
 export class InputRequests {
   /** Answers from earlier rounds or attempts, for code that runs again. */
   answered: Answered = {};
-  /** Answers that this request brought, with the digests of what was asked, if sealed state vouches for that. */
+  /**
+   * The responses that this request brought. `asked` has the digests of their input
+   * requests, if `requestState` had them.
+   */
   offered: { answers: JsonObject; asked: Record<string, string> | undefined } | undefined;
-  /** How many times the client has been asked. */
+  /** How many `input_required` results the call has had. */
   rounds = 0;
   readonly #job: Job;
   readonly #services: InputServices;
   readonly #open = new Map<string, Open>();
   readonly #keysUsed = new Set<string>();
-  /** What each key has stood for in any attempt. A client may take a key that it has seen for the same question. */
+  /**
+   * The request that each key stood for in any attempt. A key is not reused for another,
+   * since a client may cache by key.
+   */
   readonly #digests = new Map<string, string>();
   #hasAsked = false;
-  #posing: NodeJS.Immediate | undefined;
-  #giveBackPlace: (() => void) | undefined;
+  #sending: NodeJS.Immediate | undefined;
+  #releaseQuota: (() => void) | undefined;
 
   constructor(job: Job, services: InputServices) {
     this.#services = services;
@@ -73,7 +80,7 @@ export class InputRequests {
 
   get open(): Record<string, InputRequest> {
     const open: Record<string, InputRequest> = {};
-    for (const [key, { question }] of this.#open) open[key] = question;
+    for (const [key, { request }] of this.#open) open[key] = request;
     return open;
   }
 
@@ -83,13 +90,13 @@ export class InputRequests {
     return digests;
   }
 
-  missing(question: InputRequest): ClientCapabilities | undefined {
-    return missingCapability(question, this.#job.sink.client);
+  missing(request: InputRequest): ClientCapabilities | undefined {
+    return missingCapability(request, this.#job.sink.client);
   }
 
-  /** Whether an earlier round put this very question to the client. */
-  wasAsked(question: InputRequest): boolean {
-    return Object.values(this.offered?.asked ?? {}).includes(prepare(question).digest);
+  /** Whether the last round sent this same request to the client. */
+  wasAsked(request: InputRequest): boolean {
+    return Object.values(this.offered?.asked ?? {}).includes(prepare(request).digest);
   }
 
   ask<Q extends InputRequest>(
@@ -97,37 +104,38 @@ export class InputRequests {
     run: { signal: AbortSignal },
     { key: chosen }: Keyed = {},
   ): Promise<AnswerTo<Q>> {
-    if (this.#job.origin.method.name === 'completion/complete') throw new Error('A completer cannot ask questions.');
+    if (this.#job.origin.method.name === 'completion/complete')
+      throw new Error('A completer cannot use elicitation, sampling or roots.');
     const prepared = prepare(given);
-    const { question, digest } = prepared;
+    const { request, digest } = prepared;
     const key = this.#unusedKey(String(chosen ?? prepared.defaultKey), digest);
     const { sampler } = this.#services;
-    if (sampler && suitsProvider(question))
-      return this.#answerHere(key, digest, () => sampler.sample(question.params, run.signal)) as Promise<AnswerTo<Q>>;
+    if (sampler && suitsProvider(request))
+      return this.#answerLocally(key, digest, () => sampler.sample(request.params, run.signal)) as Promise<AnswerTo<Q>>;
     this.#hasAsked = true;
     const known = this.#knownAnswer(key, prepared, chosen !== undefined);
     if (known !== undefined) return Promise.resolve(JSON.parse(known));
 
-    const requiredCapabilities = this.missing(question);
+    const requiredCapabilities = this.missing(request);
     if (requiredCapabilities) {
       throw refusal(
         'missingCapability',
-        `This needs a client that can be asked, with the capability ${JSON.stringify(requiredCapabilities)}.`,
+        `This needs a client with the capability ${JSON.stringify(requiredCapabilities)}.`,
         { requiredCapabilities },
       );
     }
-    // In any era, code that asks without end must not run for ever.
+    // In any era, code that sends input requests in an endless loop must be stopped.
     if (this.#keysUsed.size > limits.rounds * limits.questionsPerRound)
-      throw new Error(`The limit is ${limits.rounds * limits.questionsPerRound} questions a call.`);
+      throw new Error(`The limit is ${limits.rounds * limits.questionsPerRound} input requests in one call.`);
     if (this.#open.size >= limits.questionsPerRound)
-      throw new Error(`The limit is ${limits.questionsPerRound} questions at once.`);
-    this.#poseSoon();
+      throw new Error(`The limit is ${limits.questionsPerRound} input requests at once.`);
+    this.#sendSoon();
     return new Promise((resolve, reject) =>
-      this.#open.set(key, { question, digest, resolve: resolve as Open['resolve'], reject }),
+      this.#open.set(key, { request, digest, resolve: resolve as Open['resolve'], reject }),
     );
   }
 
-  /** Lets the code go on with the answers that fit. Questions that are still open are then posed again. */
+  /** Resolves the requests that these responses answer. Those that stay open are sent again. */
   supply(given: unknown): Fault | undefined {
     const answers = readAnswers(this.#open, given);
     if (answers instanceof Fault) return answers;
@@ -141,16 +149,16 @@ export class InputRequests {
     return undefined;
   }
 
-  /** The client could not answer, which the code that asked may be able to get around. */
+  /** The client could not answer. The code may catch the error and continue. */
   reject(key: string, error: unknown): void {
     this.#open.get(key)?.reject(error);
     if (this.#open.delete(key)) this.#digests.set(key, 'withdrawn');
     this.#changed();
   }
 
-  /** Keeps the job in memory until its questions are answered. */
+  /** Keeps the job in memory until its input requests are answered. */
   hold(ms = this.#services.answerTimeoutMs): void {
-    this.#giveBackPlace ??= this.#services.waitingCalls.take(this.#job.origin.caller);
+    this.#releaseQuota ??= this.#services.waitingCalls.take(this.#job.origin.caller);
     this.#job.waitForAnswers(ms);
   }
 
@@ -159,15 +167,15 @@ export class InputRequests {
     for (const key of this.#open.keys()) this.reject(key, error);
   }
 
-  /** A new attempt asks under the same keys, and so finds the answers that it already has. */
+  /** A new attempt uses the same keys, and so finds the responses that it already has. */
   startOver(): void {
     this.#keysUsed.clear();
     this.#hasAsked = false;
   }
 
   close(): void {
-    clearImmediate(this.#posing);
-    this.#giveBackPlace?.();
+    clearImmediate(this.#sending);
+    this.#releaseQuota?.();
     this.#open.clear();
   }
 
@@ -180,8 +188,8 @@ export class InputRequests {
     return key;
   }
 
-  /** Kept like a client's answer, so that code that runs again neither pays twice nor gets other words. */
-  async #answerHere(key: string, digest: string, answer: () => Promise<unknown>): Promise<unknown> {
+  /** Kept like a client's response, so that code that runs again gets the same text and is not billed twice. */
+  async #answerLocally(key: string, digest: string, answer: () => Promise<unknown>): Promise<unknown> {
     const [earlierDigest, earlier = ''] = own(this.answered, key) ?? [];
     const json = earlierDigest === digest ? earlier : JSON.stringify(await answer());
     this.answered[key] = [digest, json];
@@ -193,12 +201,13 @@ export class InputRequests {
     const [earlierDigest, earlier] = own(this.answered, key) ?? [];
     if (earlierDigest === digest) return earlier;
     if (!this.offered) return undefined;
-    // With no state, nothing shows that the user saw the question. That will do for a named one, but never for a confirmation.
+    // Without `requestState`, nothing shows that the user saw the request. That is accepted for an
+    // explicit key, but never for a confirmation.
     const { asked, answers } = this.offered;
     if (asked ? own(asked, key) !== digest : !isNamed || defaultKey === 'confirm') return undefined;
     const read = readAnswers([[key, prepared]], answers);
     if (read instanceof Fault) {
-      // Ended here, so that no `catch` in the author's code can mistake a bad answer for a refusal and go on.
+      // Aborted here, so that no `catch` in the author's code can mistake an invalid response for a decline and continue.
       const error = refusal(read.reason, read.message);
       this.#job.abort(error);
       throw error;
@@ -210,18 +219,18 @@ export class InputRequests {
 
   #changed(): void {
     if (this.#open.size > 0) {
-      this.#poseSoon();
+      this.#sendSoon();
       return;
     }
-    this.#giveBackPlace?.();
-    this.#giveBackPlace = undefined;
+    this.#releaseQuota?.();
+    this.#releaseQuota = undefined;
     this.#job.stopWaiting();
   }
 
-  /** After the code has run as far as it can, so that questions asked together go out together. */
-  #poseSoon(): void {
-    this.#posing ??= setImmediate(async () => {
-      this.#posing = undefined;
+  /** Waits until the code has run as far as it can, so that concurrent input requests are sent together. */
+  #sendSoon(): void {
+    this.#sending ??= setImmediate(async () => {
+      this.#sending = undefined;
       if (this.#job.concluded || this.#open.size === 0) return;
       try {
         if (this.#services.isClosing()) return this.#job.stop('interrupted');

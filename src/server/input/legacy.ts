@@ -1,4 +1,4 @@
-// Questions in the legacy era: requests of our own, on the stream of the call that asks.
+// Input requests in the legacy era: server-to-client requests on the call's stream.
 import { clip } from '../../common/text.ts';
 import type { Response } from '../../protocol/jsonrpc.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
@@ -8,7 +8,7 @@ import type { Call } from '../dispatch/call.ts';
 import type { Job } from '../execution/job.ts';
 import type { Session } from '../sessions/sessions.ts';
 
-/** What a client said to a question: its answer, or why it has none. */
+/** A client's response to an input request: its result, or its error message. */
 export type Reply = { answer: unknown; problem?: undefined } | { problem: string };
 
 interface Pending {
@@ -16,14 +16,14 @@ interface Pending {
   settle(reply: Reply): void;
 }
 
-const unanswerable = (problem: string): ToolError =>
-  new ToolError('EXECUTION_FAILED', `The client did not answer a question. ${problem}`);
+const notAnswered = (problem: string): ToolError =>
+  new ToolError('EXECUTION_FAILED', `The client did not answer an input request. ${problem}`);
 
-/** Gives a job what its client replied. Here the client cannot be asked to correct a bad answer, so the question fails. */
+/** A legacy client cannot be asked to correct an invalid response, so the input request then fails. */
 export function applyReply(job: Job, key: string, reply: Reply): void {
   const problem =
     reply.problem === undefined ? job.inputRequests.supply({ [key]: reply.answer })?.message : reply.problem;
-  if (problem !== undefined) job.inputRequests.reject(key, unanswerable(problem));
+  if (problem !== undefined) job.inputRequests.reject(key, notAnswered(problem));
 }
 
 interface TaskReplies {
@@ -34,7 +34,7 @@ export class LegacyInput {
   readonly #cluster: Cluster;
   readonly #tasks: TaskReplies;
   readonly #pending = new Map<string, Pending>();
-  /** For each call, the id under which each question was sent. */
+  /** For each call, the request id under which each key was sent. */
   readonly #sent = new WeakMap<Call, Map<string, string>>();
   readonly #forward: Service<{ id: string; session: string; reply: Reply }, null, never>;
   #count = 0;
@@ -49,19 +49,19 @@ export class LegacyInput {
     });
   }
 
-  /** Sends the open questions that this call has not carried yet. Any left open when it ends are withdrawn. */
+  /** Sends the open input requests that have not been sent yet. Any still open when the call ends are cancelled. */
   async send(job: Job): Promise<void> {
     const call = job.origin;
     job.inputRequests.hold();
-    // Over HTTP the reply can land on another instance. If the store is down, it may still land on this one.
+    // Over HTTP the response can arrive at another instance. If the store is down, it may still arrive at this one.
     if (call.exchange.headers) await this.#cluster.join().catch(() => {});
     if (call.ended) return;
 
     const sent = this.#sentOn(call);
-    for (const [key, question] of Object.entries(job.inputRequests.open)) {
+    for (const [key, request] of Object.entries(job.inputRequests.open)) {
       if (sent.has(key)) continue;
       const id = `${this.#cluster.id}-${++this.#count}`;
-      call.sendInputRequest(id, key, question);
+      call.sendInputRequest(id, key, request);
       sent.set(key, id);
       this.#pending.set(id, {
         session: call.session?.id,
@@ -74,7 +74,7 @@ export class LegacyInput {
     }
   }
 
-  /** Takes a client's response to wherever its question is waiting. Only the session that was asked can answer. */
+  /** Forwards a client's response to the instance that waits for it. Only the session that got the request can answer. */
   async receive(response: Response, session: Session, caller: Caller): Promise<void> {
     const id = String(response.id);
     const reply =

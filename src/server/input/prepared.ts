@@ -1,4 +1,4 @@
-// A question as an author gives it, made ready to be asked, and the check of its answers.
+// Validates an author's input request, and the client's responses to it.
 import { messageOf } from '../../common/errors.ts';
 import { isObject, own } from '../../common/json.ts';
 import { asNumberIfSame, mapLargeIntegers } from '../../common/large-integer.ts';
@@ -9,20 +9,20 @@ import { Fault } from '../../protocol/faults.ts';
 import { compileForm, type InputRequest, readAnswer } from '../../protocol/input-requests.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue } from '../../protocol/shape.ts';
-import { question as questionShape } from '../../protocol/shapes/input-requests.ts';
+import { question as requestShape } from '../../protocol/shapes/input-requests.ts';
 import { largeIntegerIssue } from '../../schema/validator.ts';
 import { digestOf } from '../../store/ids.ts';
 
 export interface Prepared {
-  /** Shared by all calls that ask the same, so it is never changed. */
-  readonly question: InputRequest;
+  /** Shared by all calls that send the same request, so it is never changed. */
+  readonly request: InputRequest;
   readonly digest: string;
   /** Its key, unless the author chooses one. */
   readonly defaultKey: string;
 }
 
 const LONGEST_KEPT = 4_096;
-/** By their JSON. Code that runs again asks the same in every round, and most tools ask the same in every call. */
+/** Cached by JSON, because most tools send the same request in every round and every call. */
 const recent = new Recent<string, Prepared>(256);
 
 function defaultKeyOf({ method, params }: InputRequest): string {
@@ -32,11 +32,11 @@ function defaultKeyOf({ method, params }: InputRequest): string {
   return only && others.length === 0 ? only : 'form';
 }
 
-function problemWith(question: InputRequest): string | undefined {
-  const issue = questionShape.at(MODERN).check(question);
-  if (issue) return describeIssue(issue, 'question');
-  if (question.method !== 'elicitation/create') return undefined;
-  const { params } = question;
+function problemWith(request: InputRequest): string | undefined {
+  const issue = requestShape.at(MODERN).check(request);
+  if (issue) return describeIssue(issue, 'request');
+  if (request.method !== 'elicitation/create') return undefined;
+  const { params } = request;
   if (params.mode === 'url') return parseWebUrl(params.url) ? undefined : 'its url must be an http or https URL';
   try {
     compileForm(params.requestedSchema);
@@ -46,16 +46,16 @@ function problemWith(question: InputRequest): string | undefined {
   }
 }
 
-/** Throws if the protocol cannot carry the question, or no answer could be checked against it. */
+/** Throws if the request is invalid, or its schema cannot be compiled. */
 export function prepare(given: InputRequest): Prepared {
   const json = JSON.stringify(given) ?? 'null';
   const known = recent.get(json);
   if (known) return known;
 
-  const question: InputRequest = JSON.parse(json);
-  const problem = problemWith(question);
-  if (problem) throw new TypeError(`The question is invalid: ${problem}.`);
-  const prepared = { question, digest: digestOf(question), defaultKey: defaultKeyOf(question) };
+  const request: InputRequest = JSON.parse(json);
+  const problem = problemWith(request);
+  if (problem) throw new TypeError(`The input request is invalid: ${problem}.`);
+  const prepared = { request, digest: digestOf(request), defaultKey: defaultKeyOf(request) };
   if (json.length <= LONGEST_KEPT) recent.set(json, prepared);
   return prepared;
 }
@@ -63,22 +63,22 @@ export function prepare(given: InputRequest): Prepared {
 /** Each answer is kept as JSON, so that code that changes its own copy changes no other. */
 export type Answers = [key: string, json: string][];
 
-const unfit = (key: string, issue: Issue): Fault =>
-  new Fault('badParams', `The answer does not fit its question: ${describeIssue(issue, key)}.`);
+const invalidResponse = (key: string, issue: Issue): Fault =>
+  new Fault('badParams', `The input response does not match its request: ${describeIssue(issue, key)}.`);
 
-/** Checks the answers to `questions`, and ignores any other. One bad answer refuses them all. */
+/** Checks the responses to `requests`, and ignores any others. If one is invalid, none is accepted. */
 export function readAnswers(
-  questions: Iterable<[key: string, { question: InputRequest }]>,
+  requests: Iterable<[key: string, { request: InputRequest }]>,
   given: unknown,
 ): Answers | Fault {
   const answers: Answers = [];
-  for (const [key, { question }] of questions) {
+  for (const [key, { request }] of requests) {
     const answer = isObject(given) ? own(given, key) : undefined;
     if (answer === undefined) continue;
-    const read = readAnswer(question, mapLargeIntegers(answer, asNumberIfSame));
-    if (read.issue) return unfit(key, read.issue);
+    const read = readAnswer(request, mapLargeIntegers(answer, asNumberIfSame));
+    if (read.issue) return invalidResponse(key, read.issue);
     const inexact = largeIntegerIssue({ content: read.answer.content });
-    if (inexact) return unfit(key, inexact);
+    if (inexact) return invalidResponse(key, inexact);
     const json = JSON.stringify(read.answer);
     if (Buffer.byteLength(json) > limits.answerBytes)
       return new Fault('badParams', `The answer to ${key} is over the limit of ${formatBytes(limits.answerBytes)}.`);

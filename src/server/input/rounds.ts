@@ -1,4 +1,4 @@
-// Questions in the modern era: a request ends with them, and a new one brings the answers.
+// Input requests in the modern era: a request ends with `input_required`, and the next one brings the responses.
 
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import { type JsonObject, objectOr } from '../../common/json.ts';
@@ -17,16 +17,16 @@ import type { SharedState } from '../state/shared-state.ts';
 import type { Answered } from './input-requests.ts';
 import { readAnswers } from './prepared.ts';
 import { Sealer } from './sealer.ts';
-import { HeldCalls, SPENT, type Ticket } from './suspended.ts';
+import { ALREADY_USED, type SuspendedCallId, SuspendedCalls } from './suspended.ts';
 
-/** The stored permit to use a state once, and the questions that its answers must fit. */
-interface Once {
+/** The id of the stored permit to use a state once, and the input requests that the responses must match. */
+interface SingleUse {
   permit: string;
   questions: Record<string, InputRequest>;
 }
 
-/** Where the held call waits, or what code needs to run again from the top. */
-type Next = Ticket | { answered: Answered; asked: Record<string, string>; once?: Once };
+/** Where the suspended call is, or what the code needs to run again from the top. */
+type Next = SuspendedCallId | { answered: Answered; asked: Record<string, string>; once?: SingleUse };
 
 interface State {
   expiresAt: number;
@@ -38,7 +38,7 @@ interface State {
 const sizeOf = (answered: Answered): number =>
   Object.values(answered).reduce((bytes, [, json]) => bytes + Buffer.byteLength(json), 0);
 
-const FORGED = new Fault(
+const INVALID_STATE = new Fault(
   'badParams',
   'The requestState was not issued for this request and caller, or its key is revoked. Start the call again without it.',
 );
@@ -51,8 +51,8 @@ interface StoredOutcomes {
 export class Rounds {
   readonly #idempotency: StoredOutcomes;
   readonly #sealer: Sealer<State>;
-  readonly #held: HeldCalls;
-  /** A permit is written first and spent later, so that a store that loses data refuses a replay and never allows one. */
+  readonly #suspended: SuspendedCalls;
+  /** A permit is created first and deleted at use, so a store that loses data refuses a replay instead of allowing it. */
   readonly #permits: Table<true>;
   readonly #answerMs: number;
 
@@ -64,12 +64,12 @@ export class Rounds {
   ) {
     this.#idempotency = idempotency;
     this.#sealer = new Sealer(shared.store, stateKeys);
-    this.#held = new HeldCalls(shared, answerMs, (job) => this.end(job));
+    this.#suspended = new SuspendedCalls(shared, answerMs, (job) => this.end(job));
     this.#permits = new Table(shared.store, 'permit', s.boolean, { isDurable: true });
     this.#answerMs = answerMs;
   }
 
-  /** Starts a job with whatever answers its request brings, or hands the request to the job that is waiting for them. */
+  /** Starts a job with its request's input responses, or passes them to the suspended job that waits for them. */
   begin(job: Job): Eventually<Outcome | undefined> {
     const call = job.origin;
     const { requestState, inputResponses }: JsonObject = hasTrait(call.client.revision, 'inputRounds')
@@ -83,21 +83,24 @@ export class Rounds {
       return undefined;
     }
     return andThen(this.#sealer.open(requestState, call.fingerprint), (state) => {
-      if (!state) return FORGED;
+      if (!state) return INVALID_STATE;
       call.earlierTrace = state.trace;
       if (state.expiresAt < Date.now()) return EXPIRED;
       // The client may be repeating a last round whose reply it never got.
       const repeated = this.#idempotency.storedOutcome(job);
-      return andThen(repeated, (outcome) => outcome ?? (call.ended ? CALL_CANCELLED : this.#goOn(job, state, answers)));
+      return andThen(
+        repeated,
+        (outcome) => outcome ?? (call.ended ? CALL_CANCELLED : this.#continue(job, state, answers)),
+      );
     });
   }
 
-  /** Answers the job's present request with its open questions. */
+  /** Answers the job's current request with its open input requests. */
   end(job: Job): Eventually<void> {
     const { inputRequests, entry } = job;
     if (inputRequests.rounds >= limits.rounds)
       throw new Error(
-        `The call passed the limit of ${limits.rounds} rounds. A question whose wording changes each time is never settled.`,
+        `The call passed the limit of ${limits.rounds} rounds. An input request whose text changes in each round is asked again each time.`,
       );
     const { resumable, throttle } = entry.definition;
     const { open, answered } = inputRequests;
@@ -110,7 +113,7 @@ export class Rounds {
         state,
       }));
     };
-    if (job.codeStarted && !entry.repeatable && !resumable) return this.#held.hold(job, needsInput);
+    if (job.codeStarted && !entry.repeatable && !resumable) return this.#suspended.suspend(job, needsInput);
 
     if (sizeOf(answered) > limits.carriedAnswerBytes)
       throw new Error(`The answers so far are over the limit of ${formatBytes(limits.carriedAnswerBytes)}.`);
@@ -124,10 +127,10 @@ export class Rounds {
     });
   }
 
-  #goOn(job: Job, { next, rounds }: State, answers: JsonObject): Eventually<Outcome | undefined> {
-    if ('instance' in next) return this.#held.resume(job, next, answers);
+  #continue(job: Job, { next, rounds }: State, answers: JsonObject): Eventually<Outcome | undefined> {
+    if ('instance' in next) return this.#suspended.resume(job, next, answers);
     const { answered, asked, once } = next;
-    return andThen(once && this.#spend(once, answers), (refusal) => {
+    return andThen(once && this.#consumePermit(once, answers), (refusal) => {
       if (refusal || job.origin.ended) return refusal ?? CALL_CANCELLED;
       Object.assign(job.inputRequests, { answered, rounds, offered: { answers, asked } });
       job.start();
@@ -135,13 +138,13 @@ export class Rounds {
     });
   }
 
-  async #spend({ permit, questions }: Once, answers: JsonObject): Promise<Fault | undefined> {
-    // A slip in an answer must not cost the only chance to give it.
+  async #consumePermit({ permit, questions }: SingleUse, answers: JsonObject): Promise<Fault | undefined> {
+    // Checked first, so that an invalid response does not use up the permit.
     const read = readAnswers(
-      Object.entries(questions).map(([key, question]) => [key, { question }]),
+      Object.entries(questions).map(([key, request]) => [key, { request }]),
       answers,
     );
     if (read instanceof Fault) return read;
-    return (await this.#permits.put(permit, undefined)) ? undefined : SPENT;
+    return (await this.#permits.put(permit, undefined)) ? undefined : ALREADY_USED;
   }
 }

@@ -14,15 +14,15 @@ const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 const SHORTEST_SECRET = 32;
-/** How long keys are used before we look whether they have changed. */
-const TRUST_MS = 10_000;
+/** How long keys are cached before they are read again. */
+const KEY_CACHE_MS = 10_000;
 
 interface Key {
   id: string;
   material: KeyObject;
 }
 
-/** Reads a ring of secrets, separated by commas. The first seals, and all of them open. */
+/** Reads a comma-separated list of secrets. The first encrypts, and any of them decrypts. */
 export function parseKeyRing(text: string | undefined): string[] | undefined {
   const secrets = text
     ?.split(',')
@@ -60,7 +60,7 @@ function decrypt({ material }: Key, sealed: Buffer, binding: string): string | u
   }
 }
 
-/** Encrypts and authenticates what a client carries between rounds. */
+/** Encrypts and authenticates the `requestState` that a client carries between rounds. */
 export class Sealer<State> {
   readonly #shared: SharedStore;
   readonly #stored: Table<string>;
@@ -75,12 +75,12 @@ export class Sealer<State> {
     this.#ring = ring;
   }
 
-  /** The state opens only with the same `binding`, which is not part of it. */
+  /** `binding` is authenticated but not included. The state opens only with the same one. */
   seal(state: State, binding: string): Eventually<string> {
     return andThen(this.#currentKeys(), ([key]) => encrypt(key as Key, JSON.stringify(state), binding));
   }
 
-  /** `undefined` for anything that we did not seal with this binding, under a key that still holds. */
+  /** Undefined unless we sealed it with this binding, under a key that is still valid. */
   open(text: string, binding: string): Eventually<State | undefined> {
     const [version, id, body = '', surplus] = text.split('.', 4);
     const sealed = Buffer.from(body, 'base64url');
@@ -92,15 +92,15 @@ export class Sealer<State> {
     });
   }
 
-  /** An id that we do not know may be that of a key that is newer than our last look. */
+  /** An unknown id may belong to a key that is newer than our cache. */
   #keyWith(id: string | undefined): Eventually<Key | undefined> {
     const find = (keys: Key[]): Key | undefined => keys.find((key) => key.id === id);
     return andThen(this.#currentKeys(), (keys) => find(keys) ?? andThen(this.#currentKeys(0), find));
   }
 
-  #currentKeys(trustMs = TRUST_MS): Eventually<Key[]> {
+  #currentKeys(maxAgeMs = KEY_CACHE_MS): Eventually<Key[]> {
     const known = this.#keys;
-    if (known && Date.now() - this.#readAt < trustMs) return known;
+    if (known && Date.now() - this.#readAt < maxAgeMs) return known;
     this.#readAt = Date.now();
     this.#keys = this.#readKeys().then(
       (keys) => {
@@ -109,7 +109,7 @@ export class Sealer<State> {
       },
       (error) => {
         this.#keys = known;
-        // The key that we have stays good through an outage.
+        // The cached keys stay valid during an outage.
         if (known) return known;
         throw error;
       },
@@ -136,7 +136,7 @@ export class Sealer<State> {
       .catch((error) => (error instanceof StoreError && error.retryable ? name : Promise.reject(error)));
   }
 
-  /** A store that lost its key gets ours back, so that states already handed out still open everywhere. */
+  /** If the store has lost its key, ours is written back, so that issued states still open on every instance. */
   async #storedSecret(): Promise<string> {
     this.#secret = await this.#stored.update('current', (stored) =>
       stored === undefined ? (this.#secret ?? crypto().randomBytes(32).toString('base64')) : KEEP,

@@ -1,4 +1,5 @@
-// Calls whose code may not run twice. They wait in the process that began them, and any instance can reach them there.
+// Calls whose code may not run twice. Between rounds they are suspended in their process,
+// where any instance can resume them.
 
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -10,11 +11,11 @@ import { type Asker, type Asking, GONE, type Service } from '../../store/cluster
 import { unguessableId } from '../../store/ids.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
-import { CALL_CANCELLED, cutShort, outcomeOfError } from '../failures.ts';
+import { abortedError, CALL_CANCELLED, outcomeOfError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 
-/** Where a held call waits. Each round has a new one, good for one use. */
-export interface Ticket {
+/** Where a suspended call is. Each round has a new id, which works once. */
+export interface SuspendedCallId {
   instance: string;
   id: string;
 }
@@ -25,12 +26,15 @@ interface Resumption {
   client: ClientProfile;
 }
 
-type Note = { progress: Parameters<ResponseSink['progress']> } | { log: [LogLevel, unknown] };
+type Update = { progress: Parameters<ResponseSink['progress']> } | { log: [LogLevel, unknown] };
 
-export const SPENT = new Fault('badParams', 'The requestState has already been used, so nothing was done this time.');
+export const ALREADY_USED = new Fault(
+  'badParams',
+  'The requestState has already been used, so nothing was done this time.',
+);
 
-/** Nobody is listening between two rounds. An outcome reached then is kept for the next. */
-class Interval implements ResponseSink {
+/** The sink between two rounds, when no request is open. It keeps an outcome for the next round. */
+class BetweenRounds implements ResponseSink {
   readonly client: ClientProfile;
   readonly job: Job;
   outcome: Outcome | undefined;
@@ -49,12 +53,12 @@ class Interval implements ResponseSink {
   }
 }
 
-export class HeldCalls {
+export class SuspendedCalls {
   readonly #shared: Pick<SharedState, 'cluster' | 'log'>;
   readonly #answerMs: number;
   readonly #endRound: (job: Job) => Eventually<void>;
-  readonly #waiting = new Map<string, { interval: Interval; forget: NodeJS.Timeout }>();
-  readonly #resume: Service<Resumption, Outcome, Note>;
+  readonly #waiting = new Map<string, { between: BetweenRounds; forget: NodeJS.Timeout }>();
+  readonly #resume: Service<Resumption, Outcome, Update>;
 
   constructor(
     shared: Pick<SharedState, 'cluster' | 'log'>,
@@ -64,11 +68,11 @@ export class HeldCalls {
     this.#shared = shared;
     this.#answerMs = answerMs;
     this.#endRound = endRound;
-    this.#resume = shared.cluster.service('resume', (resumption, asker) => this.#wake(resumption, asker));
+    this.#resume = shared.cluster.service('resume', (resumption, asker) => this.#continue(resumption, asker));
   }
 
-  /** Answers the job's audience with the outcome that `describe` makes of a ticket, and keeps the job waiting. */
-  hold(job: Job, describe: (ticket: Ticket) => Eventually<Outcome>): Eventually<void> {
+  /** Answers the current request with the outcome that `describe` makes, and suspends the job. */
+  suspend(job: Job, describe: (id: SuspendedCallId) => Eventually<Outcome>): Eventually<void> {
     const { cluster } = this.#shared;
     const { sink } = job;
     const id = unguessableId();
@@ -78,24 +82,28 @@ export class HeldCalls {
     );
     return andThen(described, (outcome) => {
       if (job.concluded || job.sink !== sink) return;
-      const interval = new Interval(job);
-      job.attend(interval);
-      this.#waiting.set(id, { interval, forget: setTimeout(() => this.#waiting.delete(id), this.#answerMs).unref() });
+      const between = new BetweenRounds(job);
+      job.setSink(between);
+      this.#waiting.set(id, { between, forget: setTimeout(() => this.#waiting.delete(id), this.#answerMs).unref() });
       sink.finish(outcome);
     });
   }
 
-  /** `standIn` is the job that the request would have begun, had it brought no ticket. */
-  resume(standIn: Job, { instance, id }: Ticket, answers: JsonObject): Eventually<Outcome | undefined> {
-    const call = standIn.origin;
-    const asking: Asking<Note> = {
+  /** `unstarted` is the job that the request would have begun without its `requestState`. */
+  resume(unstarted: Job, { instance, id }: SuspendedCallId, answers: JsonObject): Eventually<Outcome | undefined> {
+    const call = unstarted.origin;
+    const asking: Asking<Update> = {
       onNote: (note) => ('log' in note ? call.log(...note.log) : call.progress(...note.progress)),
     };
     const interrupted = (): Outcome =>
       outcomeOfError(
         this.#shared.log,
-        standIn,
-        cutShort('INTERRUPTED', 'The server process that held this call is gone or out of reach.', false),
+        unstarted,
+        abortedError(
+          'INTERRUPTED',
+          'The server process that was running this call has stopped or cannot be reached.',
+          false,
+        ),
       );
     call.onStop = (reason) => (reason === 'cancelled' ? asking.cancel?.() : call.finish(interrupted()));
     return andThen(this.#resume(instance, { id, answers, client: call.client }, asking), (outcome) => {
@@ -104,26 +112,26 @@ export class HeldCalls {
     });
   }
 
-  #wake({ id, answers, client }: Resumption, asker: Asker<Note>): Outcome | Promise<Outcome> {
+  #continue({ id, answers, client }: Resumption, asker: Asker<Update>): Outcome | Promise<Outcome> {
     const waiting = this.#waiting.get(id);
-    if (!waiting) return SPENT;
-    const { job, outcome } = waiting.interval;
-    const unfit = outcome ? undefined : job.inputRequests.supply(answers);
-    if (unfit) return unfit;
+    if (!waiting) return ALREADY_USED;
+    const { job, outcome } = waiting.between;
+    const invalid = outcome ? undefined : job.inputRequests.supply(answers);
+    if (invalid) return invalid;
     this.#waiting.delete(id);
     clearTimeout(waiting.forget);
     if (outcome) return outcome;
 
     return new Promise((finish) => {
-      const audience: ResponseSink = {
+      const sink: ResponseSink = {
         client,
         progress: (...progress) => asker.note({ progress }),
         log: (...log) => client.logLevel && asker.note({ log }),
         sendInputRequests: () => this.#endRound(job),
         finish,
       };
-      asker.onCancel = () => audience.onStop?.('cancelled');
-      job.attend(audience);
+      asker.onCancel = () => sink.onStop?.('cancelled');
+      job.setSink(sink);
     });
   }
 }

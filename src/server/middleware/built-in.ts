@@ -3,7 +3,7 @@ import { andThen } from '../../common/eventually.ts';
 import { clip } from '../../common/text.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
-import { withPlainNumbers } from '../catalog/contract.ts';
+import { withPlainNumbers } from '../catalog/compiled-schema.ts';
 import { resultOf } from '../execution/generators.ts';
 import { type Job, Settled } from '../execution/job.ts';
 import type { Run } from '../execution/run.ts';
@@ -39,7 +39,7 @@ const validation: RunMiddleware = (run, next) => {
   const args = withPlainNumbers(job.arguments);
   // Defaults and the code change arguments in place, which later steps and attempts must not see.
   const isPlain = job.entry.isPlain && !hasIdempotencyKey(job);
-  if (isPlain) job.origin.argumentsTaken = true;
+  if (isPlain) job.origin.argumentsMayBeChanged = true;
   return andThen(job.entry.input.parse(isPlain ? args : structuredClone(args)), (parsed) => {
     run.arguments = parsed;
     return next(run);
@@ -82,7 +82,7 @@ export function builtInMiddleware(
 ): RunMiddleware[] {
   const cache = new ResultsCache(shared);
   const throttles = new Throttles(shared.store);
-  const becomeTask = ({ job }: Run): Promise<void> => tasks.adopt(job);
+  const becomeTask = ({ job }: Run): Promise<void> => tasks.start(job);
   return [
     tracing,
     validation,

@@ -9,13 +9,13 @@ import { KEEP, Table } from '../../store/table.ts';
 import { ownerOf } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Job } from '../execution/job.ts';
-import { cutShort, refusal } from '../failures.ts';
+import { abortedError, refusal } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import { storedOutcome } from '../state/stored-shapes.ts';
 import type { Change, ChangeListener } from '../subscriptions/changes.ts';
 import { supportsTasks } from '../tasks/support.ts';
 
-/** Anonymous callers share one set of keys, so theirs must be too long to meet by chance or guess. A UUID is. */
+/** Anonymous callers share one set of keys, so theirs must be too long to collide or be guessed, as a UUID is. */
 const SHORTEST_ANONYMOUS_KEY = 32;
 
 interface Claim {
@@ -35,7 +35,7 @@ const claim = s.object({
 export const idempotencyKeyOf = ({ params: { _meta } }: Call): unknown =>
   isObject(_meta) ? _meta[META.idempotencyKey] : undefined;
 
-/** Nothing was done, or the tool says that trying again can help, so the key is free for that. */
+/** Nothing was done, or the failure is retryable, so the key can be used for a retry. */
 function leavesKeyFree(job: Job, outcome: Outcome): boolean {
   if (outcome.kind === 'taskCreated' || outcome.kind === 'complete') return false;
   return (
@@ -66,7 +66,7 @@ export class Idempotency implements ChangeListener {
     const held = await this.#table.update(
       key,
       async (earlier) => {
-        // If the key is put back meanwhile, the write fails and this runs again.
+        // If another instance restores the key meanwhile, the write fails and this runs again.
         if (!earlier) await store.restored();
         if ((earlier && !(await this.#mayTakeOver(earlier, ours, job))) || job.concluded) return KEEP;
         // Before the write, since even one that fails may have been made.
@@ -82,22 +82,22 @@ export class Idempotency implements ChangeListener {
       throw refusal('badParams', 'The idempotency key was already used for another request. Use a new key.');
     if (held.outcome) return held.outcome;
     if (await cluster.liveness.isGone(held.instance))
-      throw cutShort('INTERRUPTED', 'The first call with this idempotency key was interrupted.', false);
+      throw abortedError('INTERRUPTED', 'The first call with this idempotency key was interrupted.', false);
     throw new ToolError(
       'RATE_LIMITED',
       'A call with this idempotency key is still running. Repeat this one later to get its result.',
     );
   }
 
-  /** The outcome that this key has for this very request, if it has one. */
+  /** The outcome stored under this key, if it is for the same request. */
   storedOutcome(job: Job): Promise<Outcome | undefined> | undefined {
     const key = this.#keyOf(job.origin);
     if (key === undefined) return undefined;
     return this.#table.get(key).then((held) => (held?.request === this.#requestOf(job) ? held.outcome : undefined));
   }
 
-  /** After a gap the store may have lost the keys of running calls, and a repeat would run them again. */
-  hear(change?: Change): void {
+  /** After an outage the store may have lost the keys of running calls, and a repeat would run them again. */
+  onChange(change?: Change): void {
     if (change) return;
     for (const [key, ours] of this.#running) {
       this.#table
@@ -119,7 +119,7 @@ export class Idempotency implements ChangeListener {
     );
   }
 
-  /** A task's handle would be no answer to a request that cannot take one. */
+  /** Task support is part of the digest, because a client without it cannot use a stored task handle. */
   #requestOf({ origin, entry }: Job): string {
     return digestOf([origin.fingerprint, 'task' in entry.definition && supportsTasks(origin)]);
   }

@@ -7,14 +7,14 @@ import { Lines } from '../../store/lines.ts';
 import { RESTORE_MS } from '../../store/store.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Run } from '../execution/run.ts';
-import { cutShort } from '../failures.ts';
+import { abortedError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import type { Change, ChangeListener } from '../subscriptions/changes.ts';
 
 const lock = s.object({ instance: s.string, holder: s.string, wanted: s.optional(s.boolean) });
 type Lock = s.Infer<typeof lock>;
 
-/** A lock that the store has, or may have, in our name. */
+/** A lock that this instance holds, or may hold, in the store. */
 interface Claim {
   readonly ours: Lock;
   readonly run: Run;
@@ -23,30 +23,30 @@ interface Claim {
   timer?: NodeJS.Timeout;
 }
 
-const LOOK_EVERY_MS = 15;
+const POLL_INTERVAL_MS = 15;
 const CONFIRM_EVERY_MS = 1_000;
-/** Half of what the others wait, which leaves code that is told to stop the other half to do so. */
+/** Half the time after which other instances may take the lock. Aborted code has the other half to stop. */
 const UNCONFIRMED_MS = limits.silentInstanceMs / 2;
 /** A wait that is longer than this is reported. */
 const LONG_WAIT_MS = 2_000;
 
-/** A lock has no lease to run out under slow code: it is held until released, or until its instance is gone. */
+/** A lock has no lease that could expire during slow code: it is held until released, or until its instance is dead. */
 export class Locks implements ChangeListener {
   readonly #shared: SharedState;
   readonly #table: Table<Lock>;
-  /** Our own runs wait in line, so that only the first asks the store. */
+  /** This instance's runs wait in a queue, so that only the first polls the store. */
   readonly #lines = new Lines();
   readonly #claims = new Map<string, Claim>();
   #gapAt = Number.NEGATIVE_INFINITY;
 
   constructor(shared: SharedState, callTimeoutMs: number) {
     this.#shared = shared;
-    // Nobody knows who holds a damaged lock, so it stays shut for as long as a call may take.
+    // The holder of a corrupt lock is unknown, so it stays locked for as long as a call may take.
     this.#table = new Table(shared.store, 'lock', lock, { damagedLastsMs: callTimeoutMs });
     shared.changes.add(this);
   }
 
-  /** Waits for the lock for as long as the run lasts, and returns the way to release it. */
+  /** Waits for the lock until the run ends, and returns the function that releases it. */
   async acquire(run: Run, name: string): Promise<() => Promise<void>> {
     const { cluster, changes } = this.#shared;
     await Promise.all([cluster.join(), changes.join()]);
@@ -64,13 +64,13 @@ export class Locks implements ChangeListener {
     }
   }
 
-  hear(change?: Change): void {
+  onChange(change?: Change): void {
     if (change) return;
     this.#gapAt = performance.now();
     for (const [key, claim] of this.#claims) if (claim.timer) void this.#confirm(key, claim);
   }
 
-  /** Whether holders may still be putting back locks that the store has lost. */
+  /** Whether holders may still be restoring locks that the store has lost. */
   get #isRestoring(): boolean {
     return performance.now() < Math.max(this.#gapAt, this.#shared.store.emptiedAt) + RESTORE_MS;
   }
@@ -90,15 +90,15 @@ export class Locks implements ChangeListener {
 
   async #take(run: Run, key: string): Promise<() => Promise<void>> {
     const ours = { instance: this.#shared.cluster.id, holder: unguessableId() };
-    const leaveLine = await this.#lines.enter(key);
+    const leaveQueue = await this.#lines.enter(key);
     const release = async (): Promise<void> => {
-      // Standing back for a moment lets a waiting instance in, which a steady stream of our own calls never would.
-      if (await this.#free(key, ours)) setTimeout(leaveLine, 2 * LOOK_EVERY_MS);
-      else leaveLine();
+      // A short pause lets another instance take the lock, which a steady stream of local calls would starve.
+      if (await this.#free(key, ours)) setTimeout(leaveQueue, 2 * POLL_INTERVAL_MS);
+      else leaveQueue();
     };
     try {
       while (!run.ended && !(await this.#tryTake(key, { ours, run })))
-        await sleep(LOOK_EVERY_MS * (0.5 + Math.random()));
+        await sleep(POLL_INTERVAL_MS * (0.5 + Math.random()));
       return release;
     } catch (error) {
       void release();
@@ -127,7 +127,7 @@ export class Locks implements ChangeListener {
     return true;
   }
 
-  /** Puts back a lock that the store has lost, and aborts a run whose lock another has, or could soon have. */
+  /** Restores a lock that the store has lost. Aborts the run if another instance has the lock, or could soon take it. */
   async #confirm(key: string, claim: Claim): Promise<void> {
     const { ours, run } = claim;
     const isCurrent = (): boolean => this.#claims.get(key) === claim;
@@ -143,11 +143,15 @@ export class Locks implements ChangeListener {
     if (isOurs) claim.confirmedAt = Date.now();
     else if (isOurs === false || !isRecent())
       run.abort(
-        cutShort('INTERRUPTED', 'The server lost touch with its store, and so its lock.', run.job.entry.repeatable),
+        abortedError(
+          'INTERRUPTED',
+          'The server lost its lock, because it lost contact with its store.',
+          run.job.entry.repeatable,
+        ),
       );
   }
 
-  /** Says whether another instance is waiting. */
+  /** Returns whether another instance is waiting. */
   async #free(key: string, ours: Lock): Promise<boolean> {
     const claim = this.#claims.get(key);
     if (claim?.ours !== ours) return false;

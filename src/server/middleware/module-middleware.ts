@@ -11,8 +11,8 @@ import { ToolError } from '../../protocol/tool-error.ts';
 import { sharesServer } from '../caller.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Call, Interceptor } from '../dispatch/call.ts';
-import { checked, presentTool } from '../execution/results.ts';
-import { afterCodeStarted, CALL_CANCELLED, cutShort, faultFor, outcomeOfError } from '../failures.ts';
+import { checked, toToolResult } from '../execution/results.ts';
+import { abortedError, afterCodeStarted, CALL_CANCELLED, faultFor, outcomeOfError } from '../failures.ts';
 import type { ServerLog } from '../log.ts';
 import { Quota } from '../quota.ts';
 import type { RequestMemory } from '../request-memory.ts';
@@ -67,7 +67,7 @@ class Interception implements Interceptor {
     call.onStop = (reason) => {
       if (this.#state === 'beforeHandler') this.#state = 'stoppedBeforeHandler';
       if (reason === 'interrupted')
-        call.reply(this.#failure(cutShort('INTERRUPTED', 'The server shut down during the call.', true)));
+        call.reply(this.#failure(abortedError('INTERRUPTED', 'The server shut down during the call.', true)));
     };
     this.#answer = this.#track(this.#run(0, () => this.#handle(handle)));
     const outcome = await this.#answer;
@@ -170,7 +170,7 @@ class Interception implements Interceptor {
     }
     const result = checked(this.#call.method.result ?? anyObject, returned.result) as object;
     const { tool } = this.#target;
-    return complete(tool?.output ? await presentTool(result, tool) : result);
+    return complete(tool?.output ? await toToolResult(result, tool) : result);
   }
 
   #failure(error: unknown): Outcome {

@@ -9,22 +9,22 @@ import type { Job } from '../execution/job.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import { SingleFlight } from './single-flight.ts';
 
-const OF_ONE_TOKEN = ['exp', 'iat', 'nbf', 'jti'];
+const PER_TOKEN_CLAIMS = ['exp', 'iat', 'nbf', 'jti'];
 
-/** One subject's tokens can differ in a tenant or a role, and code may answer by those. */
-const lastingClaims = ({ claims = {} }: Caller): object =>
-  Object.fromEntries(Object.entries(claims).filter(([name]) => !OF_ONE_TOKEN.includes(name)));
+/** One subject's tokens can differ in a tenant or a role, and a result may depend on those. */
+const stableClaims = ({ claims = {} }: Caller): object =>
+  Object.fromEntries(Object.entries(claims).filter(([name]) => !PER_TOKEN_CLAIMS.includes(name)));
 
-/** Nothing for a call whose result is not cached. */
+/** Undefined for a call whose result is not cached. */
 async function keyOf({ entry, origin, catalog }: Job): Promise<string | undefined> {
   const { caller, session } = origin;
-  // An anonymous caller can be told from the others only by a legacy session.
+  // Only a legacy session distinguishes one anonymous caller from another.
   if (!entry.definition.cacheMs || (caller.anonymous && !session)) return undefined;
   return digestOf([
     origin.fingerprint,
     await catalog.configuration(),
     caller.scope,
-    lastingClaims(caller),
+    stableClaims(caller),
     caller.anonymous && session?.id,
   ]);
 }
@@ -40,35 +40,35 @@ export class ResultsCache {
     this.#singleFlight = new SingleFlight(shared);
   }
 
-  /** A result that is there already. */
+  /** A cached result. */
   async find(job: Job): Promise<Complete | undefined> {
     const key = await keyOf(job);
     return key === undefined ? undefined : this.#table.get(key);
   }
 
-  /** The same, or the result of an identical call that is running. With neither, the job's own will be kept. */
+  /** A cached result, or that of an identical running call. With neither, this job's result will be cached. */
   async findOrWait(job: Job): Promise<Complete | undefined> {
     const key = await keyOf(job);
     if (key === undefined) return undefined;
     const find = (): Promise<Complete | undefined> => this.#table.get(key);
-    const kept = await find();
-    // What comes of an answer holds only for that answer.
-    if (kept || job.hasAsked) return kept;
-    const { result, endTurn } = job.inputRequests.rounds > 0 ? {} : await this.#singleFlight.join(job, key, find);
+    const cached = await find();
+    // A result that depends on the user's input is not shared.
+    if (cached || job.hasAsked) return cached;
+    const { result, release } = job.inputRequests.rounds > 0 ? {} : await this.#singleFlight.join(job, key, find);
     if (result) return result;
-    // A job that has concluded calls no new recorder.
-    if (job.concluded) await endTurn?.();
+    // A job that has concluded would never call the recorder below.
+    if (job.concluded) await release?.();
     job.record(async (outcome) => {
       let json: string | undefined;
       try {
         if (outcome.kind !== 'complete' || isToolFailure(outcome) || job.hasAsked) return;
-        // The configuration may have changed under the call.
+        // The configuration may have changed during the call.
         if ((await keyOf(job)) !== key) return;
         json = exactJson(outcome);
         if (Buffer.byteLength(json) <= limits.storedValueBytes)
           await this.#table.put(key, outcome, job.entry.definition.cacheMs);
       } finally {
-        await endTurn?.(json);
+        await release?.(json);
       }
     });
     return undefined;

@@ -15,15 +15,15 @@ import type { SharedState } from '../state/shared-state.ts';
 const claim = s.object({ instance: s.string, holder: s.string });
 type Claim = s.Infer<typeof claim>;
 
-/** After this many calls that gave no result, those still waiting all run at once, so that failures do not queue. */
-const MOST_TURNS = 2;
+/** After this many leaders have given no result, the waiting calls all run at once, so that failures do not queue. */
+const MOST_LEADERS = 2;
 const FIRST_POLL_MS = 10;
 const LONGEST_POLL_MS = 200;
 
-/** Ends a call's turn, and gives those that wait for it its result as JSON, if it has one that holds for them. */
-export type EndTurn = (result?: string) => Promise<void>;
+/** Ends a call's time as leader. The waiting calls get its result as JSON, if it has one that can be shared. */
+export type Release = (result?: string) => Promise<void>;
 
-/** A wait as long as the call's deadline, which does not use that deadline up: the call may yet have to run. */
+/** A wait of up to the call's timeout. It does not count against the deadline, because the call may still have to run. */
 class Wait {
   readonly #job: Job;
   readonly #endsAt: number;
@@ -39,7 +39,7 @@ class Wait {
     return this.#job.concluded || now() >= this.#endsAt;
   }
 
-  /** Nothing if the wait is over first. */
+  /** Undefined if the wait ends first. */
   async until<T>(event: Promise<T>): Promise<T | undefined> {
     const job = this.#job;
     job.expiresAt = this.#endsAt + this.allowedMs;
@@ -53,8 +53,8 @@ class Wait {
 export class SingleFlight {
   readonly #shared: Pick<SharedState, 'store' | 'cluster'>;
   readonly #claims: Table<Claim>;
-  /** Only the call that has the turn in this process asks the store. */
-  readonly #turns = new Map<string, Promise<string | undefined>>();
+  /** The result of each key's leader. In each process, only the leader queries the store. */
+  readonly #leaders = new Map<string, Promise<string | undefined>>();
 
   constructor(shared: Pick<SharedState, 'store' | 'cluster'>) {
     this.#shared = shared;
@@ -62,50 +62,50 @@ export class SingleFlight {
   }
 
   /**
-   * Gives the result of an identical call, or else lets the job run: with the turn, which it must end,
-   * or without, if it has waited enough. `find` looks in the cache.
+   * Returns the result of an identical call, or else lets the job run: as leader, and it must then call `release`,
+   * or beside the leader, if it has waited long enough. `find` looks in the cache.
    */
   async join(
     job: Job,
     key: string,
     find: () => Promise<Complete | undefined>,
-  ): Promise<{ result?: Complete | undefined; endTurn?: EndTurn }> {
+  ): Promise<{ result?: Complete | undefined; release?: Release }> {
     const wait = new Wait(job);
-    for (let turns = 0; turns < MOST_TURNS && !wait.isOver; turns++) {
-      const turn = this.#turns.get(key);
-      if (!turn) return this.#takeTurn(job, key, wait, find);
-      const result = await wait.until(turn);
+    for (let leaders = 0; leaders < MOST_LEADERS && !wait.isOver; leaders++) {
+      const leader = this.#leaders.get(key);
+      if (!leader) return this.#lead(job, key, wait, find);
+      const result = await wait.until(leader);
       if (result) return { result: parseExact(result) as Complete };
     }
     return {};
   }
 
-  async #takeTurn(job: Job, key: string, wait: Wait, find: () => Promise<Complete | undefined>) {
+  async #lead(job: Job, key: string, wait: Wait, find: () => Promise<Complete | undefined>) {
     const ours = { instance: this.#shared.cluster.id, holder: unguessableId() };
-    let tellOthers: (result: string | undefined) => void = () => {};
-    const turn = new Promise<string | undefined>((resolve) => {
-      tellOthers = resolve;
+    let shareResult: (result: string | undefined) => void = () => {};
+    const leader = new Promise<string | undefined>((resolve) => {
+      shareResult = resolve;
     });
-    this.#turns.set(key, turn);
-    const endTurn: EndTurn = async (result) => {
-      if (this.#turns.get(key) !== turn) return;
-      clearInterval(questionCheck);
-      this.#turns.delete(key);
-      tellOthers(result);
+    this.#leaders.set(key, leader);
+    const release: Release = async (result) => {
+      if (this.#leaders.get(key) !== leader) return;
+      clearInterval(inputCheck);
+      this.#leaders.delete(key);
+      shareResult(result);
       await this.#shared.store.writeEventually(() =>
         this.#claims.update(key, (held) => (held?.holder === ours.holder ? undefined : KEEP)),
       );
     };
-    // An answer can take minutes, and holds only for the call that asked.
-    const questionCheck = setInterval(() => job.hasAsked && endTurn(), LONGEST_POLL_MS).unref();
+    // Waiting for input can take minutes, and the result is then not shared.
+    const inputCheck = setInterval(() => job.hasAsked && release(), LONGEST_POLL_MS).unref();
     try {
       await this.#claim(key, ours, wait);
       const result = await find();
-      if (!result && !job.concluded) return { endTurn };
-      await endTurn(result && exactJson(result));
+      if (!result && !job.concluded) return { release };
+      await release(result && exactJson(result));
       return { result };
     } catch (error) {
-      void endTurn();
+      void release();
       throw error;
     }
   }

@@ -12,7 +12,7 @@ const ENTRIES_PER_PERIOD = 50;
 
 type Recent = { until: number; calls: number }[];
 
-/** No span of the period's length holds more calls than allowed. Anonymous callers share one allowance. */
+/** A sliding window for each caller and definition. Anonymous callers share one allowance. */
 export class Throttles {
   readonly #table: Table<Recent>;
 

@@ -1,6 +1,6 @@
 import type { Exchange } from '../dispatch/exchange.ts';
 
-/** An exchange that `count` messages each end once, and that then answers `whole` with their replies in one array. */
+/** An exchange for the `count` messages of a batch. When all have ended, it answers `whole` with one array of replies. */
 export function splitExchange(whole: Exchange, count: number): Exchange {
   const frames: string[] = [];
   let remaining = count;
@@ -9,7 +9,7 @@ export function splitExchange(whole: Exchange, count: number): Exchange {
     caller: whole.caller,
     headers: whole.headers,
     connection: whole.connection,
-    outlet: () => whole.outlet(),
+    messageStream: () => whole.messageStream(),
     end(ending) {
       if (typeof ending === 'object') frames.push(ending.frame.toString());
       anyCancelled ||= ending === 'cancelled';

@@ -3,8 +3,8 @@ import { EventStream } from '../../transport/event-stream.ts';
 import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import type { Caller } from '../caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
-import type { Outlet } from '../dispatch/exchange.ts';
-import { everythingFor } from '../subscriptions/streams.ts';
+import type { MessageStream } from '../dispatch/exchange.ts';
+import { allChangesFor } from '../subscriptions/streams.ts';
 import { SessionStream } from './session-stream.ts';
 import type { Session } from './sessions.ts';
 
@@ -20,18 +20,18 @@ export function openGetStream(
   lastEventId: string | undefined,
   response: OutgoingResponse,
 ): void {
-  const { streams, cluster, replays } = dispatcher;
+  const { streams, cluster, eventStore } = dispatcher;
   const events = new EventStream(response, true);
   events.keepAlive();
-  if (lastEventId !== undefined && replays.isCallEvent(lastEventId)) {
-    void replays.resume(lastEventId, session, events);
+  if (lastEventId !== undefined && eventStore.isCallEvent(lastEventId)) {
+    void eventStore.resume(lastEventId, session, events);
     return;
   }
 
   // An event id holds a position in this instance's notifications. It is valid only while none is waiting to be sent.
   let isBehind = false;
   const nextId = (): string => `change.${isBehind ? '0'.repeat(16) : cluster.id}.${streams.position}.${++eventCount}`;
-  const outlet: Outlet = {
+  const messageStream: MessageStream = {
     send: (frame) => events.send(frame, nextId()),
     get congested() {
       return events.congested;
@@ -45,16 +45,16 @@ export function openGetStream(
       }),
     drop: () => events.drop(),
   };
-  const stream = new SessionStream(dispatcher, session, caller, outlet, () => events.end());
+  const stream = new SessionStream(dispatcher, session, caller, messageStream, () => events.end());
   events.onClose(() => stream.close());
   // A message must not be sent on two streams, so other instances close the stream that they have for this session.
-  void dispatcher.changes.announce({ kind: 'stream', session: session.id, instance: cluster.id });
+  void dispatcher.changes.publish({ kind: 'stream', session: session.id, instance: cluster.id });
 
   if (lastEventId !== undefined) {
     const [, instance, position] = EVENT_ID.exec(lastEventId) ?? [];
     const missed = instance === cluster.id ? streams.since(Number(position)) : undefined;
     isBehind = true;
-    for (const notice of missed ?? everythingFor(stream)) stream.hear(notice);
+    for (const change of missed ?? allChangesFor(stream)) stream.notify(change);
     isBehind = false;
   }
   if (hasTrait(session.revision, 'primedStreams')) events.prime(nextId());

@@ -9,10 +9,10 @@ import type { LogLevel } from '../../protocol/log-levels.ts';
 import { METHODS, type ParamsOf } from '../../protocol/methods.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
 import { ownerOf } from '../caller.ts';
-import { checkParams } from '../dispatch/admission.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { Exchange } from '../dispatch/exchange.ts';
+import { checkParams } from '../dispatch/request-checks.ts';
 import { refusal } from '../failures.ts';
 import { tooManyUris } from '../subscriptions/streams.ts';
 import { SessionStream } from './session-stream.ts';
@@ -47,12 +47,12 @@ export async function initialize(services: Services, { id, params }: Request, ex
   const { serverInfo = provider.info, cacheScope: _, ...description } = provider.describe({ caller, session });
   const result = { protocolVersion: revision, serverInfo, ...description };
   exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
-  const outlet = connection && exchange.outlet();
-  if (!connection || !outlet) return;
+  const messageStream = connection && exchange.messageStream();
+  if (!connection || !messageStream) return;
   connection.session?.stream?.close();
   if (connection.session) provider.sessionEnded?.(connection.session);
   connection.session = session;
-  new SessionStream(services, session, caller, outlet);
+  new SessionStream(services, session, caller, messageStream);
 }
 
 const changing =

@@ -4,11 +4,11 @@ import { notificationFrame } from '../../protocol/jsonrpc.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Caller } from '../caller.ts';
-import type { Outlet } from '../dispatch/exchange.ts';
+import type { MessageStream } from '../dispatch/exchange.ts';
 import type { Provider } from '../dispatch/provider.ts';
 import type { Change } from '../subscriptions/changes.ts';
-import { Feed } from '../subscriptions/feed.ts';
-import { type Notice, noticeFrame, type Stream, type Streams, subjectOf } from '../subscriptions/streams.ts';
+import { NotificationQueue } from '../subscriptions/notification-queue.ts';
+import { changeFrame, coalescingKey, type Stream, type StreamChange, type Streams } from '../subscriptions/streams.ts';
 import type { Session } from './sessions.ts';
 
 interface Services {
@@ -17,19 +17,25 @@ interface Services {
   encoder(revision: Revision): Encoder;
 }
 
-/** Where a legacy session hears of changes: its GET stream, or stdout. A new one takes the place of the last. */
+/** Where a legacy session's change notifications go: its GET stream, or stdout. A new one replaces the last. */
 export class SessionStream implements Stream {
   readonly caller: Caller;
   readonly #services: Services;
   readonly session: Session;
-  readonly #feed: Feed;
+  readonly #queue: NotificationQueue;
   readonly #onClose: (() => void) | undefined;
 
-  constructor(services: Services, session: Session, caller: Caller, outlet: Outlet, onClose?: () => void) {
+  constructor(
+    services: Services,
+    session: Session,
+    caller: Caller,
+    messageStream: MessageStream,
+    onClose?: () => void,
+  ) {
     this.#services = services;
     this.session = session;
     this.caller = caller;
-    this.#feed = new Feed(outlet, () => session.isShared && this.close());
+    this.#queue = new NotificationQueue(messageStream, () => session.isShared && this.close());
     this.#onClose = onClose;
     session.stream?.close();
     session.stream = this;
@@ -51,25 +57,28 @@ export class SessionStream implements Stream {
 
   send(method: string, params: JsonObject): void {
     const frame = notificationFrame(method, params);
-    this.#feed.push(frame, frame);
+    this.#queue.push(frame, frame);
   }
 
-  hear(notice: Notice): void {
-    if (notice.kind === 'list' || (this.uris.includes(notice.uri) && this.#mayHearOf(notice.uri)))
-      this.#feed.push(subjectOf(notice), noticeFrame(notice));
+  notify(change: StreamChange): void {
+    if (change.kind === 'list' || (this.uris.includes(change.uri) && this.#mayRead(change.uri)))
+      this.#queue.push(coalescingKey(change), changeFrame(change));
   }
 
-  /** A client that steps up in order to subscribe keeps the stream that it opened with its earlier token. */
-  #mayHearOf(uri: string): boolean {
+  /**
+   * A client that gets a token with more scopes in order to subscribe keeps the stream that it
+   * opened with the earlier token.
+   */
+  #mayRead(uri: string): boolean {
     const subscriber = { ...this.caller, scope: this.session.scope ?? '' };
     return [this.caller, subscriber].some((caller) => this.#services.provider.mayRead?.(caller, uri) ?? true);
   }
 
-  /** A client may not rely on these, so one that cannot be read is skipped. */
+  /** These notifications are optional, so one is skipped if the task cannot be read. */
   async taskChanged({ owner, id, session }: Extract<Change, { kind: 'task' }>): Promise<void> {
     if (session !== this.session.id) return;
     const task = await this.#services.provider.tasks?.find(owner, id).catch(() => undefined);
-    if (task && this.session.stream === this) this.#feed.push(`task ${id}`, this.#encoder.taskNotification(task));
+    if (task && this.session.stream === this) this.#queue.push(`task ${id}`, this.#encoder.taskNotification(task));
   }
 
   close(): void {
@@ -77,7 +86,7 @@ export class SessionStream implements Stream {
     this.session.stream = undefined;
     this.session.usedAt = Date.now();
     this.#services.streams.delete(this);
-    this.#feed.close();
+    this.#queue.close();
     this.#onClose?.();
   }
 }

@@ -22,7 +22,7 @@ interface SessionRecord extends SessionSettings {
   owner: string;
 }
 
-/** Stays in the store after a session, so that an instance that missed its end does not take it for lost data. */
+/** Replaces an ended session in the store, so that an instance that missed the end does not restore it as lost data. */
 const ENDED = 'ended';
 
 const record = s.either(
@@ -40,7 +40,7 @@ const record = s.either(
 
 const NO_URIS: readonly string[] = [];
 
-/** What a legacy client said in its handshake and since. A modern request never touches one. */
+/** A legacy client's handshake and later settings. A modern request never uses one. */
 export class Session implements ClientProfile, SessionRecord {
   #id: string | undefined;
   readonly revision: Revision;
@@ -53,7 +53,7 @@ export class Session implements ClientProfile, SessionRecord {
   stream: Stream | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
   isShared = false;
-  /** Whose share of the sessions it counts against. */
+  /** The caller whose session quota it counts against. */
   opener: Caller | undefined;
   usedAt = Date.now();
   storedAt = 0;
@@ -80,7 +80,7 @@ export class Session implements ClientProfile, SessionRecord {
     this.version = version;
   }
 
-  /** Made at first use, which on stdio may never come. */
+  /** Generated at first use. On stdio it is often never needed. */
   get id(): string {
     this.#id ??= unguessableId();
     return this.#id;
@@ -112,7 +112,7 @@ interface Services extends SharedState {
   readonly calls: Iterable<{ readonly id: unknown; readonly session: Session | undefined; cancel(): void }>;
 }
 
-/** A session in use is written again after this share of its idle time, and so may outlive that time by as much. */
+/** An active session is stored again after this fraction of the idle timeout, and so may outlive it by as much. */
 const REFRESH_SHARE = 0.1;
 
 /** The sessions of HTTP clients. The store has them all; each instance keeps a copy of those that it has seen. */
@@ -142,7 +142,7 @@ export class Sessions implements ChangeListener {
     services.changes.add(this);
   }
 
-  /** Says why there is no room, if there is none. While the store is down, the session lives on this instance alone. */
+  /** Returns an error if there is no room. While the store is down, the session exists on this instance only. */
   async admit(session: Session, caller: Caller): Promise<Fault | undefined> {
     const noRoom = this.#refusal(caller);
     if (noRoom) return noRoom;
@@ -153,12 +153,12 @@ export class Sessions implements ChangeListener {
     }
     this.#keep(session, caller);
     await Promise.all([this.#refresh(session), this.#services.changes.join()]).catch((error) =>
-      this.#services.log.error('A session is not shared yet', error),
+      this.#services.log.error('A session could not be stored, so other instances do not have it yet', error),
     );
     return undefined;
   }
 
-  /** The copy, which is all that a plain call waits for. */
+  /** This instance's copy. It is synchronous, so a plain call does not wait for the store. */
   known(id: string): Session | undefined {
     this.#services.store.catchUp();
     const session = this.#copies.get(id);
@@ -168,11 +168,11 @@ export class Sessions implements ChangeListener {
     return session;
   }
 
-  /** Makes one of the caller's sessions known, if another instance has it. */
+  /** Loads one of the caller's sessions from the store, where another instance put it. */
   async load(id: string, caller: Caller): Promise<void> {
     if (!isUnguessableId(id)) return;
     await this.#services.changes.join();
-    // Nothing but a new handshake can mend a damaged session, and an unknown id asks for just that.
+    // A corrupt session counts as unknown, which makes the client send initialize again.
     const stored = await this.#table
       .get(id)
       .catch((error) => (error instanceof StoreError && !error.retryable ? undefined : Promise.reject(error)));
@@ -191,7 +191,7 @@ export class Sessions implements ChangeListener {
     if (!session.isShared) return session.adopt(next(recordOf(session)));
     await this.#write(session, next);
     const { id, logLevel, uris, scope, version } = session;
-    await this.#services.changes.announce({
+    await this.#services.changes.publish({
       kind: 'session',
       session: id,
       settings: { logLevel, uris, scope, version },
@@ -200,14 +200,14 @@ export class Sessions implements ChangeListener {
 
   async end({ id }: Session): Promise<void> {
     await this.#table.put(id, ENDED, this.#lifetimeMs);
-    await this.#services.changes.announce({ kind: 'session', session: id });
+    await this.#services.changes.publish({ kind: 'session', session: id });
   }
 
   close(): void {
     clearInterval(this.#sweeper);
   }
 
-  hear(change?: Change): void {
+  onChange(change?: Change): void {
     if (!change) {
       void this.#refreshAll();
       return;
@@ -225,7 +225,7 @@ export class Sessions implements ChangeListener {
   }
 
   #refusal(caller: Caller): Fault | undefined {
-    // Not for each refusal, or one caller at its limit could keep the server sweeping.
+    // Rate-limited, or one caller at its limit could keep the server sweeping.
     if (this.#quota.refusal(caller) && Date.now() - this.#sweptAt > this.#idleMs / 1_000) this.#sweep();
     const refusal = this.#quota.refusal(caller);
     return refusal ? new Fault('unavailable', `${refusal} Try again later, or raise --max-sessions.`) : undefined;
@@ -260,14 +260,14 @@ export class Sessions implements ChangeListener {
     });
   }
 
-  /** After a gap a copy may be stale, and the store may have come back empty. */
+  /** After an outage a copy may be stale, and the store may have come back empty. */
   async #refreshAll(): Promise<void> {
     for (const session of this.#copies.values()) session.storedAt = 0;
     for (const session of this.#copies.values())
       if (session.storedAt === 0) await this.#refresh(session).catch(() => {});
   }
 
-  /** Starts from the newer of the record and the copy, and leaves the two alike. */
+  /** Changes the newer of the stored record and the copy, and updates both. */
   async #write(session: Session, change: (current: SessionRecord) => SessionRecord): Promise<void> {
     const stored = await this.#table.update(
       session.id,
@@ -289,7 +289,7 @@ export class Sessions implements ChangeListener {
     for (const call of this.#services.calls) if (call.session?.id === id && matches(call.id)) call.cancel();
   }
 
-  /** A client that holds its stream open is still there. */
+  /** A session with an open stream is not idle. */
   #isIdle(session: Session, now: number): boolean {
     return now - session.usedAt > this.#idleMs && !session.stream;
   }
@@ -297,7 +297,7 @@ export class Sessions implements ChangeListener {
   #sweep(): void {
     const now = Date.now();
     this.#sweptAt = now;
-    // So is one that is waiting on a call.
+    // A session with a running call is not idle either.
     for (const { session } of this.#services.calls) if (session?.isShared) this.#touch(session, now);
     for (const session of this.#copies.values()) {
       if (session.stream) this.#touch(session, now);

@@ -12,7 +12,7 @@ export type HandleRecord = s.Infer<typeof handleRecord>;
 
 const remainingMs = ({ expiresAt }: HandleRecord): number => Math.max(1, expiresAt - Date.now());
 
-// The same for someone else's handle as for none, so that handles cannot be tested.
+// The same error for another caller's handle as for a missing one, so that handles cannot be probed.
 function unknown(): never {
   throw new ToolError('INPUT_INVALID', 'The handle is unknown, expired or revoked. Make a new one.');
 }
@@ -48,7 +48,7 @@ export class Handles {
     return changed?.value as T;
   }
 
-  /** Says whether there was one. */
+  /** Returns whether the handle existed. */
   async revoke(handle: string): Promise<boolean> {
     return isUnguessableId(handle) && this.#table.put(this.#key(handle), undefined);
   }

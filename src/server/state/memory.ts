@@ -15,7 +15,7 @@ const PHOTON_SCOPES: Record<string, MemoryScope> = { photon: 'module', session: 
 const HALF_A_CHARACTER = /\p{Surrogate}/u;
 const BATCH = 200;
 
-/** All at once, a large memory would hold up every other call, and the heartbeat with them. */
+/** Without batches, a large memory would block every other call and the heartbeat. */
 async function inBatches<T>(keys: string[], work: (key: string) => Promise<T>): Promise<T[]> {
   const results: T[] = [];
   for (let start = 0; start < keys.length; start += BATCH) {
@@ -29,7 +29,7 @@ async function inBatches<T>(keys: string[], work: (key: string) => Promise<T>): 
 export class Memory {
   readonly #table: Table<unknown>;
   readonly #module: string;
-  /** Asked at each use, since it throws where the caller is in doubt. */
+  /** Called at each use, since it throws where the caller is ambiguous. */
   readonly #caller: () => Caller;
 
   constructor(table: Table<unknown>, module: string, caller: () => Caller) {

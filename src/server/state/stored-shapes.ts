@@ -1,4 +1,4 @@
-// What an outcome must have for the encoder to write it, so that a damaged one is known for what it is.
+// The fields that the encoder needs in a stored outcome, so that a corrupt record is detected when it is read.
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';

@@ -4,19 +4,19 @@ import type { TaskStatus } from '../../protocol/shapes/tasks.ts';
 import { unguessableId } from '../../store/ids.ts';
 import type { SharedStore } from '../../store/shared.ts';
 
-export type Offering = 'tools' | 'prompts' | 'resources';
+export type ListKind = 'tools' | 'prompts' | 'resources';
 
 export interface SessionSettings {
   logLevel: LogLevel;
   uris: readonly string[];
   /** The scopes of the token that last subscribed. */
   scope?: string | undefined;
-  /** Rises with each change, because announcements from two instances can overtake each other. */
+  /** Rises with each change, because messages from two instances can arrive out of order. */
   version: number;
 }
 
 export type Change =
-  | { kind: 'list'; list: Offering }
+  | { kind: 'list'; list: ListKind }
   | { kind: 'resource'; uri: string }
   | { kind: 'task'; id: string; owner: string; session?: string | undefined; status: TaskStatus }
   /** A legacy session has new settings, or with none, has ended. */
@@ -26,15 +26,15 @@ export type Change =
   | { kind: 'cancel'; session: string; requestId: unknown };
 
 export interface ChangeListener {
-  /** With nothing, any change may have been missed. */
-  hear(change?: Change): void;
+  /** No argument means that changes may have been missed, as after a store outage. */
+  onChange(change?: Change): void;
 }
 
 const CHANNEL = 'changes';
 
-/** Tells everything that listens, on this instance and the others, what has changed. */
+/** Publishes changes to the listeners on this instance and on the others. */
 export class Changes {
-  /** Starts hearing the other instances. */
+  /** Subscribes to the other instances' changes. */
   readonly join: () => Promise<void>;
   readonly #store: SharedStore;
   readonly #listeners = new Set<ChangeListener>();
@@ -42,7 +42,7 @@ export class Changes {
   /** By their JSON, so that a hundred tools added in a loop are one change. */
   readonly #unsent = new Map<string, Change>();
   #sender: string | undefined;
-  #owesWarning = false;
+  #isReportingGap = false;
   #published: Promise<void> = Promise.resolve();
 
   constructor(store: SharedStore) {
@@ -58,25 +58,25 @@ export class Changes {
     this.#listeners.delete(listener);
   }
 
-  /** Returns the way to stop hearing. The status is absent when a change may have been missed. */
-  onTask(id: string, hear: (status?: TaskStatus) => void): () => void {
-    const hearers = this.#byTask.get(id) ?? new Set();
-    this.#byTask.set(id, hearers.add(hear));
+  /** Returns the function that unsubscribes. The status is absent when a change may have been missed. */
+  onTask(id: string, listener: (status?: TaskStatus) => void): () => void {
+    const listeners = this.#byTask.get(id) ?? new Set();
+    this.#byTask.set(id, listeners.add(listener));
     this.join().catch(() => {});
     return () => {
-      if (hearers.delete(hear) && hearers.size === 0) this.#byTask.delete(id);
+      if (listeners.delete(listener) && listeners.size === 0) this.#byTask.delete(id);
     };
   }
 
-  /** Resolves once the other instances have been sent it. If that fails, they are told later that they missed something. */
-  announce(change: Change): Promise<void> {
+  /** Resolves once it has been sent to the other instances. If that fails, they are told later that they missed changes. */
+  publish(change: Change): Promise<void> {
     if (this.#unsent.size === 0) this.#published = Promise.resolve().then(() => this.#send());
     this.#unsent.set(JSON.stringify(change), change);
     return this.#published;
   }
 
-  /** For what is true of this instance alone, such as a reload. */
-  announceHere(change: Change): void {
+  /** For a change on this instance only, such as a reload. */
+  publishLocally(change: Change): void {
     this.#deliver(change);
   }
 
@@ -85,15 +85,15 @@ export class Changes {
     this.#unsent.clear();
     for (const change of changes) this.#deliver(change);
     this.#sender ??= unguessableId();
-    await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => void this.#warnOfGap());
+    await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => void this.#reportGap());
   }
 
-  /** An outage that only we had leaves the others no other sign. */
-  async #warnOfGap(): Promise<void> {
-    if (this.#owesWarning) return;
-    this.#owesWarning = true;
+  /** If only this instance lost the store, the others cannot otherwise know that they missed changes. */
+  async #reportGap(): Promise<void> {
+    if (this.#isReportingGap) return;
+    this.#isReportingGap = true;
     await this.#store.persistently(() => this.#store.publish(CHANNEL, { sender: this.#sender })).catch(() => {});
-    this.#owesWarning = false;
+    this.#isReportingGap = false;
   }
 
   #receive(text: string): void {
@@ -105,8 +105,8 @@ export class Changes {
   }
 
   #deliver(change?: Change): void {
-    if (!change) for (const hearers of this.#byTask.values()) for (const hear of hearers) hear();
-    if (change?.kind === 'task') for (const hear of this.#byTask.get(change.id) ?? []) hear(change.status);
-    for (const listener of this.#listeners) listener.hear(change);
+    if (!change) for (const listeners of this.#byTask.values()) for (const listener of listeners) listener();
+    if (change?.kind === 'task') for (const listener of this.#byTask.get(change.id) ?? []) listener(change.status);
+    for (const listener of this.#listeners) listener.onChange(change);
   }
 }

@@ -11,12 +11,12 @@ import { complete } from '../../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, ownerOf } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
-import type { Outlet } from '../dispatch/exchange.ts';
+import type { MessageStream } from '../dispatch/exchange.ts';
 import type { Provider } from '../dispatch/provider.ts';
 import { needsTasks, supportsTasks } from '../tasks/support.ts';
 import type { Changes } from './changes.ts';
-import { Feed } from './feed.ts';
-import { type Notice, noticeFrame, type Stream, type Streams, subjectOf, tooManyUris } from './streams.ts';
+import { NotificationQueue } from './notification-queue.ts';
+import { changeFrame, coalescingKey, type Stream, type StreamChange, type Streams, tooManyUris } from './streams.ts';
 
 const FILTER_KEYS = {
   tools: 'toolsListChanged',
@@ -40,10 +40,10 @@ class Subscription implements Stream {
   readonly filter: SubscriptionFilter;
   readonly #meta: Record<string, unknown>;
   readonly #metaJson: string;
-  readonly #feed: Feed;
+  readonly #queue: NotificationQueue;
   #watching: AbortController | undefined;
 
-  constructor(services: Services, call: Call, filter: SubscriptionFilter, outlet: Outlet) {
+  constructor(services: Services, call: Call, filter: SubscriptionFilter, messageStream: MessageStream) {
     this.caller = call.caller;
     this.uris = new Set(filter.resourceSubscriptions);
     this.#services = services;
@@ -51,47 +51,47 @@ class Subscription implements Stream {
     this.filter = filter;
     this.#meta = { [META.subscriptionId]: call.id };
     this.#metaJson = stringify(this.#meta);
-    this.#feed = new Feed(outlet, () => this.close());
+    this.#queue = new NotificationQueue(messageStream, () => this.close());
     call.onStop = () => this.close();
-    outlet.send(
+    messageStream.send(
       call.encoder.notification('notifications/subscriptions/acknowledged', {
         _meta: this.#meta,
         notifications: filter,
       }),
     );
     this.#services.streams.add(this);
-    for (const id of filter.taskIds ?? []) void this.#follow(id);
+    for (const id of filter.taskIds ?? []) void this.#watchTask(id);
   }
 
-  hear(notice: Notice): void {
+  notify(change: StreamChange): void {
     const wanted =
-      notice.kind === 'list'
-        ? this.filter[FILTER_KEYS[notice.list]]
-        : this.uris.has(notice.uri) && (this.#services.provider.mayRead?.(this.caller, notice.uri) ?? true);
-    if (wanted) this.#feed.push(subjectOf(notice), withMeta(noticeFrame(notice), this.#metaJson));
+      change.kind === 'list'
+        ? this.filter[FILTER_KEYS[change.list]]
+        : this.uris.has(change.uri) && (this.#services.provider.mayRead?.(this.caller, change.uri) ?? true);
+    if (wanted) this.#queue.push(coalescingKey(change), withMeta(changeFrame(change), this.#metaJson));
   }
 
   send(method: string, params: JsonObject): void {
     const _meta = { ...(isObject(params._meta) && params._meta), ...this.#meta };
     const frame = notificationFrame(method, { ...params, _meta });
-    this.#feed.push(frame, frame);
+    this.#queue.push(frame, frame);
   }
 
   close(): void {
     const call = this.#call;
     const wasOpen = !call.ended;
     this.#services.streams.delete(this);
-    this.#feed.close();
+    this.#queue.close();
     this.#watching?.abort();
     call.finish(complete({ _meta: this.#meta }));
-    // One page of the specification ends a stream with its result, and another, on stdio, with this.
+    // The specification ends a stream with its result in one place, and on stdio with this notification in another.
     if (wasOpen && call.exchange.connection)
       call.exchange
-        .outlet()
+        .messageStream()
         ?.send(call.encoder.notification('notifications/cancelled', { requestId: call.id, _meta: this.#meta }));
   }
 
-  async #follow(id: string): Promise<void> {
+  async #watchTask(id: string): Promise<void> {
     const { caller, encoder } = this.#call;
     this.#watching ??= new AbortController();
     const { signal } = this.#watching;
@@ -99,7 +99,7 @@ class Subscription implements Stream {
     while (!signal.aborted) {
       try {
         for await (const task of this.#services.provider.tasks?.watch(ownerOf(caller), id, signal) ?? []) {
-          if (!signal.aborted) this.#feed.push(`task ${id}`, encoder.taskNotification(task, this.#meta));
+          if (!signal.aborted) this.#queue.push(`task ${id}`, encoder.taskNotification(task, this.#meta));
         }
         return;
       } catch {
@@ -109,42 +109,42 @@ class Subscription implements Stream {
   }
 }
 
-/** The filter with only what will be honoured: a task is followed only for the caller whose it is. */
-async function honour(
-  asked: SubscriptionFilter,
+/** The part of the filter that is granted. A caller can subscribe only to their own tasks. */
+async function grantedFilter(
+  requested: SubscriptionFilter,
   { caller }: Call,
   { provider, changes }: Services,
 ): Promise<SubscriptionFilter> {
-  // While the store is down we hear only this instance. Its return is announced as a change of everything.
+  // While the store is down, only local changes arrive. When it is back, everything is reported as changed.
   await changes.join().catch(() => {});
-  const tasks = await Promise.all([...new Set(asked.taskIds)].map((id) => provider.tasks?.visibleTo(caller, id)));
+  const tasks = await Promise.all([...new Set(requested.taskIds)].map((id) => provider.tasks?.visibleTo(caller, id)));
   return {
-    ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (asked[key] ? [[key, true]] : []))),
-    resourceSubscriptions: asked.resourceSubscriptions,
-    taskIds: asked.taskIds && tasks.flatMap((task) => task?.id ?? []),
+    ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (requested[key] ? [[key, true]] : []))),
+    resourceSubscriptions: requested.resourceSubscriptions,
+    taskIds: requested.taskIds && tasks.flatMap((task) => task?.id ?? []),
   };
 }
 
 export async function listen(
-  { notifications: asked }: ParamsOf<'subscriptions/listen'>,
+  { notifications: requested }: ParamsOf<'subscriptions/listen'>,
   call: Call,
   services: Services,
 ): Promise<Fault | undefined> {
   const { provider, streams } = services;
-  if (asked.taskIds && !supportsTasks(call)) return needsTasks('Listening to tasks');
-  if ((asked.taskIds?.length ?? 0) > limits.watchedTasks)
+  if (requested.taskIds && !supportsTasks(call)) return needsTasks('Listening to tasks');
+  if ((requested.taskIds?.length ?? 0) > limits.watchedTasks)
     return new Fault('badParams', `The limit is ${limits.watchedTasks} tasks a stream.`);
   call.isOpenEnded = true;
-  call.exchange.endWithToken?.();
-  const uris = asked.resourceSubscriptions ?? [];
+  call.exchange.endAtTokenExpiry?.();
+  const uris = requested.resourceSubscriptions ?? [];
   const filter =
-    tooManyUris(uris) ?? provider.subscriptionRefusal?.(call, uris) ?? (await honour(asked, call, services));
+    tooManyUris(uris) ?? provider.subscriptionRefusal?.(call, uris) ?? (await grantedFilter(requested, call, services));
   if (filter instanceof Fault) return filter;
   const noRoom = streams.refusal(call.caller);
   if (call.ended || noRoom) return noRoom;
-  const outlet = call.exchange.outlet(true);
-  if (!outlet) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
-  const subscription = new Subscription(services, call, filter, outlet);
+  const messageStream = call.exchange.messageStream(true);
+  if (!messageStream) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
+  const subscription = new Subscription(services, call, filter, messageStream);
   if (services.closing) subscription.close();
   else provider.subscribed?.(call, filter);
   return undefined;

@@ -5,48 +5,52 @@ import { notificationFrame } from '../../protocol/jsonrpc.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, sharesServer } from '../caller.ts';
 import { Quota } from '../quota.ts';
-import type { Change, ChangeListener, Changes, Offering } from './changes.ts';
+import type { Change, ChangeListener, Changes, ListKind } from './changes.ts';
 
-/** A change that a client can ask to hear of. */
-export type Notice = Extract<Change, { kind: 'list' | 'resource' }>;
+/** A change that a client can subscribe to. */
+export type StreamChange = Extract<Change, { kind: 'list' | 'resource' }>;
 
 export interface Stream {
   readonly caller: Caller;
-  /** The URIs that it follows. */
+  /** The URIs that it is subscribed to. */
   readonly uris: Iterable<string>;
   /** Only in the legacy era. */
   readonly session?: object;
   readonly filter: SubscriptionFilter;
-  hear(notice: Notice): void;
+  notify(change: StreamChange): void;
   /** Sends any notification, whatever the filter says. */
   send(method: string, params: JsonObject): void;
-  /** Only a legacy session's stream has this: it hears of the tasks that the session began. */
+  /** Only a legacy session's stream has this, for the tasks that the session began. */
   taskChanged?(change: Extract<Change, { kind: 'task' }>): void;
   /** Ends it gracefully. */
   close(): void;
 }
 
-const OFFERINGS: Offering[] = ['tools', 'prompts', 'resources'];
+const LIST_KINDS: ListKind[] = ['tools', 'prompts', 'resources'];
 
-/** What a stream is told when nobody knows what it missed. A notice is only a hint to fetch again, so too many do no harm. */
-export const everythingFor = ({ uris }: Pick<Stream, 'uris'>): Notice[] => [
-  ...OFFERINGS.map((list) => ({ kind: 'list' as const, list })),
+/**
+ * What a stream gets when it may have missed changes. A notification is only a hint to fetch
+ * again, so extra ones do no harm.
+ */
+export const allChangesFor = ({ uris }: Pick<Stream, 'uris'>): StreamChange[] => [
+  ...LIST_KINDS.map((list) => ({ kind: 'list' as const, list })),
   ...Array.from(uris, (uri) => ({ kind: 'resource' as const, uri })),
 ];
 
-export const subjectOf = (notice: Notice): string => (notice.kind === 'list' ? notice.list : `uri ${notice.uri}`);
+export const coalescingKey = (change: StreamChange): string =>
+  change.kind === 'list' ? change.list : `uri ${change.uri}`;
 
-const frames = new WeakMap<Notice, string>();
+const frames = new WeakMap<StreamChange, string>();
 
-/** Written once for all streams. Every revision writes a notice the same way. */
-export function noticeFrame(notice: Notice): string {
-  let frame = frames.get(notice);
+/** Serialised once for all streams. It is the same in every revision. */
+export function changeFrame(change: StreamChange): string {
+  let frame = frames.get(change);
   if (frame === undefined) {
     frame =
-      notice.kind === 'list'
-        ? notificationFrame(`notifications/${notice.list}/list_changed`)
-        : notificationFrame('notifications/resources/updated', { uri: notice.uri });
-    frames.set(notice, frame);
+      change.kind === 'list'
+        ? notificationFrame(`notifications/${change.list}/list_changed`)
+        : notificationFrame('notifications/resources/updated', { uri: change.uri });
+    frames.set(change, frame);
   }
   return frame;
 }
@@ -59,13 +63,13 @@ export const tooManyUris = (uris: readonly string[]): Fault | undefined =>
       )
     : undefined;
 
-const NOTICES_KEPT = 1_000;
+const CHANGES_KEPT = 1_000;
 
-/** The open streams of both eras, and the recent notices that a resumed one may have missed. */
+/** The open streams of both eras, and the recent changes that a resumed one may have missed. */
 export class Streams implements ChangeListener {
   readonly #open = new Set<Stream>();
   readonly #quota = new Quota('open streams', limits.streams, limits.streamsPerCaller, { isCapped: sharesServer });
-  #recent: Notice[] = [];
+  #recent: StreamChange[] = [];
   #position = 0;
 
   constructor(changes: Changes) {
@@ -80,16 +84,16 @@ export class Streams implements ChangeListener {
     return this.#open.size;
   }
 
-  /** How many notices there have been. */
+  /** How many changes there have been. */
   get position(): number {
     return this.#position;
   }
 
-  get followed(): Set<string> {
+  get subscribedUris(): Set<string> {
     return new Set([...this.#open].flatMap(({ uris }) => [...uris]));
   }
 
-  /** Why the caller may not open another, if that is so. */
+  /** An error if the caller may not open another stream. */
   refusal(caller: Caller): Fault | undefined {
     const refusal = this.#quota.refusal(caller);
     return refusal ? new Fault('unavailable', `${refusal} Try again later.`) : undefined;
@@ -104,21 +108,21 @@ export class Streams implements ChangeListener {
     if (this.#open.delete(stream)) this.#quota.add(stream.caller, -1);
   }
 
-  /** The notices after `position`, if they are all still known. */
-  since(position: number): Notice[] | undefined {
+  /** The changes after `position`, if they are all still kept. */
+  since(position: number): StreamChange[] | undefined {
     const missed = this.#position - position;
     return missed >= 0 && missed <= this.#recent.length ? this.#recent.slice(this.#recent.length - missed) : undefined;
   }
 
-  hear(change?: Change): void {
+  onChange(change?: Change): void {
     if (!change) {
       this.#position++;
       this.#recent = [];
-      for (const stream of this.#open) for (const notice of everythingFor(stream)) stream.hear(notice);
+      for (const stream of this.#open) for (const each of allChangesFor(stream)) stream.notify(each);
     } else if (change.kind === 'list' || change.kind === 'resource') {
       this.#position++;
-      if (this.#recent.push(change) > NOTICES_KEPT) this.#recent.shift();
-      for (const stream of this.#open) stream.hear(change);
+      if (this.#recent.push(change) > CHANGES_KEPT) this.#recent.shift();
+      for (const stream of this.#open) stream.notify(change);
     } else if (change.kind === 'task' && change.session) {
       for (const stream of this.#open) stream.taskChanged?.(change);
     }

@@ -1,4 +1,4 @@
-// The methods of both task protocols. Their differences on the wire are the encoder's business.
+// The methods of both task protocols. The encoder handles their differences on the wire.
 
 import type { JsonObject } from '../../common/json.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -23,7 +23,7 @@ type Handler<Params = never> = (params: Params, call: Call, services: Services) 
 
 const PAGE_SIZE = 100;
 
-// The same for someone else's task as for none, so that ids cannot be tested.
+// The same error for another caller's task as for a missing one, so that ids cannot be probed.
 const UNKNOWN = new Fault('badParams', 'There is no such task. It may have expired.');
 
 const aboutTask =
@@ -44,8 +44,8 @@ const get = aboutTask(async (task, call, { tasks }) => {
 
 const update = aboutTask<{ inputResponses: JsonObject }>(
   async ({ id, instance, status }, _call, { tasks }, { inputResponses }) => {
-    const unfit = isOver(status) ? null : await tasks.answer(instance, { id, answers: inputResponses });
-    return unfit && unfit !== GONE ? unfit : complete({});
+    const invalid = isOver(status) ? null : await tasks.answer(instance, { id, answers: inputResponses });
+    return invalid && invalid !== GONE ? invalid : complete({});
   },
 );
 
@@ -57,18 +57,18 @@ const cancel = aboutTask(async (known, _call, { tasks }) => {
   return task ? { kind: 'taskCancelled', task, wasOver } : UNKNOWN;
 });
 
-/** Waits for the end, and meanwhile carries the task's questions. */
+/** Waits until the task ends, and meanwhile sends its input requests. */
 const result = aboutTask(async ({ id, owner, status }, call, { tasks, isClosing }) => {
   const sent = new Map<string, string>();
-  const leaving = new AbortController();
+  const stop = new AbortController();
   call.isOpenEnded = true;
-  call.exchange.endWithToken?.();
-  call.onStop = () => leaving.abort();
-  call.exchange.onDisconnect?.(() => leaving.abort());
-  if (call.ended || (isClosing() && !isOver(status))) leaving.abort();
+  call.exchange.endAtTokenExpiry?.();
+  call.onStop = () => stop.abort();
+  call.exchange.onDisconnect?.(() => stop.abort());
+  if (call.ended || (isClosing() && !isOver(status))) stop.abort();
   // A stream has keep-alives, without which a proxy would cut a long wait.
-  else if (!isOver(status)) call.exchange.outlet();
-  for await (const task of tasks.records.watch(owner, id, leaving.signal)) {
+  else if (!isOver(status)) call.exchange.messageStream();
+  for await (const task of tasks.records.watch(owner, id, stop.signal)) {
     for (const [key, requestId] of sent) {
       if (task.questions && Object.hasOwn(task.questions, key)) continue;
       if (task.status === 'cancelled' || task.status === 'failed')
@@ -79,16 +79,14 @@ const result = aboutTask(async ({ id, owner, status }, call, { tasks, isClosing 
     if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
     await tasks.legacyInput.sendWithWait(call, task, sent);
   }
-  return leaving.signal.aborted
-    ? new Fault('internal', 'The wait was interrupted. Ask for the result again.')
-    : UNKNOWN;
+  return stop.signal.aborted ? new Fault('internal', 'The wait was interrupted. Ask for the result again.') : UNKNOWN;
 });
 
 const list: Handler<{ cursor?: string }> = async ({ cursor }, { caller }, { tasks, access }) => {
   if (caller.anonymous)
     return new Fault('unknownMethod', 'Tasks are not listed to anonymous callers. Keep the id of each task.');
   if (cursor !== undefined && !isUnguessableId(cursor))
-    return new Fault('badParams', 'The cursor is not one of ours. List again without a cursor.');
+    return new Fault('badParams', 'The cursor is invalid. List again without a cursor.');
   const ids = (await tasks.records.ids(ownerOf(caller))).filter((id) => id > (cursor ?? ''));
   const page = await Promise.all(ids.slice(0, PAGE_SIZE).map((id) => tasks.visibleTo(caller, id, access)));
   return {

@@ -6,20 +6,20 @@ import { isOver, type TaskState } from '../../protocol/tasks.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
-import { cutShort } from '../failures.ts';
+import { abortedError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import { storedOutcome, storedTask } from '../state/stored-shapes.ts';
 
 export interface TaskRecord extends TaskState {
-  /** Whose it is. It is part of the key too, so that no other caller's lookup can find it. */
+  /** It is part of the key too, so that no other caller's lookup can find the task. */
   owner: string;
-  /** What its tool asked of the token that began it. Any later token of the owner needs the same. */
+  /** The scopes that its tool requires. The owner's later tokens need them too. */
   scopes?: string[] | undefined;
   instance: string;
-  /** The legacy session that hears of its changes. */
+  /** The legacy session that is notified of its changes. */
   session?: string | undefined;
   repeatable: boolean;
-  /** For the requests about it that name no trace. Baggage is not stored. */
+  /** For later requests about the task that bring no trace context. Baggage is not stored. */
   traceparent?: string | undefined;
 }
 
@@ -34,9 +34,9 @@ const record = s.object({
 
 const remainingMs = ({ createdAt, ttlMs }: TaskRecord): number => Math.max(1, createdAt + ttlMs - Date.now());
 
-/** A death announces nothing, and an announcement can be lost, so a watcher also looks for itself. */
-const LOOK_EVERY_MS = 1_000;
-const OUTAGE_PATIENCE_MS = 4_000;
+/** A crashed instance publishes nothing and a notification can be lost, so a watcher also polls. */
+const POLL_INTERVAL_MS = 1_000;
+const LONGEST_OUTAGE_MS = 4_000;
 
 /** The one record behind both task protocols. A task that is over never changes again. */
 export class TaskRecords {
@@ -52,13 +52,13 @@ export class TaskRecords {
     await this.#table.create(`${task.owner}:${task.id}`, task, task.ttlMs);
   }
 
-  /** A task whose process has died is failed here, by whoever first looks. */
+  /** If the task's process has died, the first lookup marks it as failed. */
   async find(owner: string, id: string): Promise<TaskRecord | undefined> {
     const task = isUnguessableId(id) ? await this.#table.get(`${owner}:${id}`) : undefined;
     if (!task || isOver(task.status) || !(await this.#shared.cluster.liveness.isGone(task.instance))) return task;
     const failure = this.#shared.log.failure(
       `task ${id.slice(0, 8)}`,
-      cutShort('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),
+      abortedError('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),
     );
     return (
       await this.change(task, {
@@ -92,7 +92,7 @@ export class TaskRecords {
       remainingMs,
     );
     if (task && !wasOver)
-      this.#shared.changes.announce({
+      this.#shared.changes.publish({
         kind: 'task',
         id: task.id,
         owner: task.owner,
@@ -105,9 +105,9 @@ export class TaskRecords {
   /** Each state of a task, until it is over or gone, or `signal` aborts. A slow consumer sees only the latest. */
   async *watch(owner: string, id: string, signal: AbortSignal): AsyncGenerator<TaskRecord> {
     let wake = new AbortController();
-    const hear = (): void => wake.abort();
-    const stopHearing = this.#shared.changes.onTask(id, hear);
-    signal.addEventListener('abort', hear);
+    const listener = (): void => wake.abort();
+    const unsubscribe = this.#shared.changes.onTask(id, listener);
+    signal.addEventListener('abort', listener);
     try {
       for (let last = '', lastContact = Date.now(); !signal.aborted; ) {
         wake = new AbortController();
@@ -120,13 +120,13 @@ export class TaskRecords {
           if (isOver(task.status)) return;
           last = state;
         } catch (error) {
-          if (!(error instanceof StoreError) || Date.now() - lastContact > OUTAGE_PATIENCE_MS) throw error;
+          if (!(error instanceof StoreError) || Date.now() - lastContact > LONGEST_OUTAGE_MS) throw error;
         }
-        await sleep(LOOK_EVERY_MS, undefined, { signal: wake.signal }).catch(() => {});
+        await sleep(POLL_INTERVAL_MS, undefined, { signal: wake.signal }).catch(() => {});
       }
     } finally {
-      stopHearing();
-      signal.removeEventListener('abort', hear);
+      unsubscribe();
+      signal.removeEventListener('abort', listener);
     }
   }
 }

@@ -15,12 +15,12 @@ function endingOf(outcome: FinalOutcome): Partial<TaskState> {
   if (outcome.kind === 'complete') return { status: 'completed', statusMessage: undefined, outcome };
   if (outcome.kind === 'fault') return { status: 'failed', statusMessage: outcome.message, outcome };
   const { failure } = outcome;
-  // The tool did not end in error: the server did.
+  // This is a failure of the server, not a tool error.
   if (failure.code === 'INTERRUPTED') return endingOf(failureAsFault('internal', failure));
   return { status: 'completed', statusMessage: failure.message, outcome };
 }
 
-/** A job's audience once it is a task: everything it says goes into the record. */
+/** A job's response sink once it is a task: progress, input requests and the outcome go into the task's record. */
 export class RunningTask implements ResponseSink, InFlightEntry {
   readonly client: ClientProfile;
   readonly job: Job;
@@ -63,11 +63,11 @@ export class RunningTask implements ResponseSink, InFlightEntry {
 
   sendInputRequests(): Promise<void> {
     this.job.waitForAnswers(this.record.createdAt + this.record.ttlMs - Date.now());
-    return this.showQuestions();
+    return this.storeInputRequests();
   }
 
-  /** Brings the record in line with the questions that are open now. */
-  showQuestions(): Promise<void> {
+  /** Writes the input requests that are open now to the record. */
+  storeInputRequests(): Promise<void> {
     return this.#store(() => {
       const questions = this.job.inputRequests.open;
       return { status: Object.keys(questions).length > 0 ? 'input_required' : 'working', questions };
@@ -82,11 +82,11 @@ export class RunningTask implements ResponseSink, InFlightEntry {
       .finally(this.#onStored);
   }
 
-  /** Outlasts an outage, and puts back a record that the store has lost. */
+  /** Retries during an outage, and restores a record that the store has lost. */
   async #store(changes: () => Partial<TaskState>): Promise<void> {
     const { job, record } = this;
     const { wasOver } = await this.#shared.store.persistently(() => this.#records.change(record, changes(), true));
-    // Someone has cancelled the task or taken us for dead, and we missed the announcement.
+    // The task was cancelled or failed by another instance, and we missed the notification.
     if (wasOver && !job.concluded) job.stop('cancelled');
   }
 }

@@ -17,9 +17,9 @@ import { RunningTask } from './running-task.ts';
 import { isTaskRequested, supportsTasks } from './support.ts';
 
 const POLL_MS = 500;
-const SHOW_MS = 3_000;
+const STORE_WAIT_MS = 3_000;
 
-/** Its key has already settled whose it is, so only the scopes are left to check. */
+/** The owner is part of the task's key, so only the scopes are left to check. */
 export const guardOf = ({ scopes }: TaskRecord): Guarded => ({ label: 'task', access: { auth: 'optional', scopes } });
 
 type Input = { id: string } & ({ answers: unknown; key?: undefined } | { key: string; reply: Reply });
@@ -30,7 +30,7 @@ export class Tasks {
   readonly legacyInput: LegacyTaskInput;
   /** Until their results are stored. */
   readonly running = new InFlight<RunningTask>();
-  /** Takes answers to the instance that runs their task. It replies with why they do not fit, if they do not. */
+  /** Forwards input responses to the instance that runs their task. Returns an error if they are invalid. */
   readonly answer: Service<Input, Fault | null, never>;
   readonly #shared: SharedState;
   readonly #lifetimeMs: number;
@@ -45,17 +45,17 @@ export class Tasks {
     this.answer = shared.cluster.service('task-input', (input) => this.#answer(input));
   }
 
-  /** The caller's own task, if their present token covers it. */
+  /** The caller's own task, if their current token has its scopes. */
   async visibleTo(caller: Caller, id: string, access: Access | undefined): Promise<TaskRecord | undefined> {
     const task = await this.records.find(ownerOf(caller), id);
     return task && access?.allows(caller, guardOf(task).access) !== false ? task : undefined;
   }
 
-  /** Turns a job into a task, if its client takes tasks. The handle goes out only once the record is stored. */
-  adopt(job: Job): Promise<void> {
+  /** Turns a job into a task, if its client supports tasks. The handle is sent only once the record is stored. */
+  start(job: Job): Promise<void> {
     if (!('task' in job.entry.definition && job.entry.definition.task))
       throw new Error('Only an @async tool can become a task.');
-    // It is the request of the present round that would get the handle.
+    // The handle would go to the current round's request, so its capabilities count.
     if (supportsTasks({ client: job.sink.client, params: job.origin.params })) job.task ??= this.#create(job);
     return job.task ?? Promise.resolve();
   }
@@ -63,7 +63,7 @@ export class Tasks {
   async #create(job: Job): Promise<void> {
     const { cluster, changes } = this.#shared;
     const { origin } = job;
-    const giveBackPlace = this.#quota.take(origin.caller);
+    const releaseQuota = this.#quota.take(origin.caller);
     const asked = isTaskRequested(origin) ? (origin.params.task as { ttl?: number }).ttl : undefined;
     const now = Date.now();
     const record: TaskRecord = {
@@ -84,27 +84,27 @@ export class Tasks {
       await Promise.all([cluster.join(), changes.join()]);
       await this.records.create(record);
     } catch (error) {
-      giveBackPlace();
+      releaseQuota();
       throw error;
     }
 
-    const stopHearing = changes.onTask(record.id, (status) => this.#heard(task, status));
+    const unsubscribe = changes.onTask(record.id, (status) => this.#onStatusChange(task, status));
     const task = new RunningTask(this.#shared, job, record, this.records, () => {
-      stopHearing();
-      giveBackPlace();
+      unsubscribe();
+      releaseQuota();
       this.#byId.delete(record.id);
       this.running.delete(task);
     });
     this.#byId.set(record.id, task);
     this.running.add(task);
     if (job.sink === origin) origin.interceptor?.taskStarted();
-    await job.handOver(task, { kind: 'taskCreated', task: record }, record.ttlMs);
+    await job.becomeTask(task, { kind: 'taskCreated', task: record }, record.ttlMs);
   }
 
-  /** Someone may have cancelled the task or taken us for dead. With no status, announcements may have been missed. */
-  #heard(task: RunningTask, status: TaskRecord['status'] | undefined): void {
+  /** The task may have been cancelled, or failed by an instance that took us for dead. No status means missed changes. */
+  #onStatusChange(task: RunningTask, status: TaskRecord['status'] | undefined): void {
     if (task.job.concluded) return;
-    if (!status) task.showQuestions().catch(() => {});
+    if (!status) task.storeInputRequests().catch(() => {});
     else if (isOver(status)) task.job.stop('cancelled');
   }
 
@@ -113,11 +113,11 @@ export class Tasks {
     if (!task || task.job.concluded) return null;
     if (input.key !== undefined) applyReply(task.job, input.key, input.reply);
     else {
-      const unfit = task.job.inputRequests.supply(input.answers);
-      if (unfit) return unfit;
+      const invalid = task.job.inputRequests.supply(input.answers);
+      if (invalid) return invalid;
     }
-    // The answer has been taken, so its sender does not wait out an outage.
-    await settlesWithin(SHOW_MS, task.showQuestions());
+    // The response has been accepted, so its sender need not wait for a store outage to end.
+    await settlesWithin(STORE_WAIT_MS, task.storeInputRequests());
     return null;
   }
 }

@@ -1,4 +1,4 @@
-// Lets a legacy client take up a call's stream again with `Last-Event-ID`, on any instance.
+// Lets a legacy client resume a call's stream with `Last-Event-ID`, on any instance.
 
 import { tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
@@ -8,12 +8,12 @@ import type { Revision } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
 import type { EventStream } from '../../transport/event-stream.ts';
-import { cutShort } from '../failures.ts';
+import { abortedError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import type { Session } from './sessions.ts';
 
 /** The events after some point. The last one of an ended stream is its reply. */
-interface Rest {
+interface LaterEvents {
   events: [number: number, frame: string][];
   ended: boolean;
 }
@@ -22,13 +22,13 @@ interface Rest {
 const EVENT_ID = /^call\.([\da-f]{16})\.(\d+)\.([\w-]+)\.(\d+)$/;
 
 /** One call's events, kept in the process that sends them. */
-export class Replay {
+export class EventLog {
   readonly session: string;
   bytes = 0;
   endedAt: number | undefined;
   readonly #idPrefix: string;
   readonly #onGrow: (bytes: number) => void;
-  #events: Rest['events'] = [];
+  #events: LaterEvents['events'] = [];
   #count = 0;
   #waiting: (() => void)[] = [];
 
@@ -46,7 +46,7 @@ export class Replay {
     const before = this.bytes;
     this.#events.push([++this.#count, frame]);
     this.bytes += frame.length;
-    // The newest event always stays: it is the reply, or the question that the call waits on.
+    // The newest event always stays: it is the reply, or the input request that the call waits on.
     while (this.bytes > limits.storedValueBytes && this.#events.length > 1)
       this.bytes -= this.#events.shift()?.[1].length ?? 0;
     this.#onGrow(this.bytes - before);
@@ -59,7 +59,7 @@ export class Replay {
   }
 
   /** Waits until there is something after event `number`. */
-  async after(number: number, asker: Asker<never>): Promise<Rest> {
+  async after(number: number, asker: Asker<never>): Promise<LaterEvents> {
     if (this.#count <= number && this.endedAt === undefined) {
       await new Promise<void>((resolve) => {
         asker.onCancel = resolve;
@@ -78,32 +78,32 @@ interface Services extends Pick<SharedState, 'cluster' | 'log'> {
   encoder(revision: Revision): Encoder;
 }
 
-export class Replays {
+export class EventStore {
   readonly #services: Services;
   /** Oldest first. */
-  readonly #kept = new Map<number, Replay>();
-  readonly #rest: Service<{ stream: number; session: string; after: number }, Rest | null, never>;
+  readonly #logs = new Map<number, EventLog>();
+  readonly #eventsAfter: Service<{ stream: number; session: string; after: number }, LaterEvents | null, never>;
   #count = 0;
   #bytes = 0;
 
   constructor(services: Services) {
     this.#services = services;
-    this.#rest = services.cluster.service('replay', ({ stream, session, after }, asker) => {
-      const replay = this.#kept.get(stream);
-      return replay?.session === session ? replay.after(after, asker) : null;
+    this.#eventsAfter = services.cluster.service('replay', ({ stream, session, after }, asker) => {
+      const log = this.#logs.get(stream);
+      return log?.session === session ? log.after(after, asker) : null;
     });
   }
 
-  open(session: Session, requestId: RequestId): Replay {
+  open(session: Session, requestId: RequestId): EventLog {
     const { cluster } = this.#services;
     cluster.join().catch(() => {});
     const prefix = `call.${cluster.id}.${++this.#count}.${Buffer.from(JSON.stringify(requestId)).toString('base64url')}`;
-    const replay = new Replay(session.id, prefix, (bytes) => {
+    const log = new EventLog(session.id, prefix, (bytes) => {
       this.#bytes += bytes;
     });
     this.#evict();
-    this.#kept.set(this.#count, replay);
-    return replay;
+    this.#logs.set(this.#count, log);
+    return log;
   }
 
   isCallEvent(eventId: string): boolean {
@@ -117,15 +117,15 @@ export class Replays {
     stream.onClose(() => asking.cancel?.());
     for (let after = Number(last); !stream.closed; ) {
       const rest = await Promise.resolve(
-        this.#rest(instance, { stream: Number(number), session: session.id, after }, asking),
+        this.#eventsAfter(instance, { stream: Number(number), session: session.id, after }, asking),
       ).catch(() => null);
-      // It can come back again, so nothing is piled up for a reader that has stopped.
+      // The client can resume again, so nothing is buffered for one that has stopped reading.
       if (stream.stalled) stream.drop();
       if (stream.closed) return;
       if (rest === GONE || rest === null) {
         const failure = this.#services.log.failure(
           'A resumed call',
-          cutShort('INTERRUPTED', 'The rest of this call is lost.', false),
+          abortedError('INTERRUPTED', 'The rest of this call is lost.', false),
         );
         const id = tryParseJson(Buffer.from(request, 'base64url').toString());
         stream.send(
@@ -143,14 +143,14 @@ export class Replays {
     stream.end();
   }
 
-  /** Only ended streams go, and only when they are old or the room is needed. */
+  /** Only ended streams are evicted, and only when they are old or the room is needed. */
   #evict(): void {
-    for (const [number, replay] of this.#kept) {
-      if (replay.endedAt === undefined) continue;
-      const isCrowded = this.#bytes > limits.replayBytes || this.#kept.size > 2 * limits.runningCalls;
-      if (!isCrowded && Date.now() - replay.endedAt < limits.replayMs) return;
-      this.#kept.delete(number);
-      this.#bytes -= replay.bytes;
+    for (const [number, log] of this.#logs) {
+      if (log.endedAt === undefined) continue;
+      const isCrowded = this.#bytes > limits.replayBytes || this.#logs.size > 2 * limits.runningCalls;
+      if (!isCrowded && Date.now() - log.endedAt < limits.replayMs) return;
+      this.#logs.delete(number);
+      this.#bytes -= log.bytes;
     }
   }
 }

@@ -23,7 +23,7 @@ function refuse(side: Side, issue: Issue): never {
   throw side === 'input' ? new ArgumentsRefused(issue) : invalidOutput(describeIssue(issue, 'result'));
 }
 
-/** Arguments whose every number is a `number`. It comes before any schema, since one may coerce or pass anything. */
+/** Converts each `LargeInteger` to a `number`, or throws. It runs before the schema, which might coerce or accept one. */
 export function withPlainNumbers(args: JsonObject): JsonObject {
   const plain = mapLargeIntegers(args, asNumberIfSame);
   const issue = largeIntegerIssue(plain);
@@ -35,7 +35,7 @@ const isStandard = (schema: unknown): schema is StandardSchemaV1 =>
   (isObject(schema) || typeof schema === 'function') && '~standard' in schema;
 
 /** The same schema, with the `items` and `properties` without which some hosts refuse the tool. */
-function spellForHosts(root: JsonObject): JsonObject {
+function withKeywordsForHosts(root: JsonObject): JsonObject {
   for (const { schema } of walkSchema(root)) {
     if (schema.type === 'object') schema.properties ??= {};
     if (schema.type !== 'array' || isObject(schema.items)) continue;
@@ -59,7 +59,7 @@ function standardToJson(schema: StandardSchemaV1, side: Side): JsonObject {
   try {
     // 2020-12 is the default, and some hosts refuse a schema that names any dialect.
     const { $schema: _dialect, ...json } = converter[side]({ target: 'draft-2020-12' });
-    return spellForHosts(json);
+    return withKeywordsForHosts(json);
   } catch (error) {
     throw new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
   }
@@ -81,7 +81,10 @@ function standardParser(schema: StandardSchemaV1, json: JsonObject, side: Side):
     );
 }
 
-/** A schema library knows no `LargeInteger`, so it checks a rounded copy. The original is sent, if it changes nothing. */
+/**
+ * A schema library cannot read a `LargeInteger`, so it checks a rounded copy. If it changes
+ * nothing, the original is sent.
+ */
 const keepingLargeIntegers =
   (parse: Parse): Parse =>
   (value) => {
@@ -105,8 +108,8 @@ function jsonParser(json: JsonObject, side: Side, cache: ValidatorCache | undefi
   };
 }
 
-/** A schema of either kind, as what is advertised and what is enforced. */
-export class Contract {
+/** A JSON Schema or Standard Schema, as the JSON that is listed and a validator. */
+export class CompiledSchema {
   readonly json: JsonObject;
   readonly #compile: () => Parse;
   #parse: Parse | undefined;
@@ -132,7 +135,7 @@ export class Contract {
     return this.#parse;
   }
 
-  /** The value to work with. Throws a `ToolError` for one that breaks the schema. */
+  /** Returns the value with defaults and transforms applied. Throws a `ToolError` if it breaks the schema. */
   parse(value: unknown): Eventually<unknown> {
     return this.prepare()(value);
   }
