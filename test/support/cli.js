@@ -1,10 +1,13 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { clearTimeout, setTimeout } from 'node:timers';
 import { expect, vi } from 'vitest';
 import { cleanUp } from './cleanup.js';
 import { repoPath } from './project.js';
 
 export const BIN = repoPath('bin/mcprig.js');
+
+const PATIENCE_MS = 50_000;
 
 /** The variables for a test of how the product starts or compiles: none of startup/preload.cjs applies. */
 export const NO_PRELOAD = { NODE_OPTIONS: '', NODE_COMPILE_CACHE: '' };
@@ -19,7 +22,7 @@ export const clockSpeed = (factor) => ({
 });
 
 /** Resolves with the first truthy value. Unlike `expect.poll`, it also works in hooks and concurrent tests. */
-export const until = (check, interval = 20) => vi.waitUntil(check, { timeout: 50_000, interval });
+export const until = (check, interval = 20) => vi.waitUntil(check, { timeout: PATIENCE_MS, interval });
 
 /** Another process can write into the middle of a line. */
 function messageIn(line) {
@@ -29,6 +32,33 @@ function messageIn(line) {
     return line;
   }
 }
+
+/** Resolves when `check` holds or the stream has ended. It looks only after new output, which costs less than polling. */
+export const untilOutput = (stream, check) =>
+  new Promise((resolve, reject) => {
+    const timeout = new Error('Timed out waiting for output.');
+    const timer = setTimeout(() => finish(reject, timeout), PATIENCE_MS).unref();
+    let nextLook;
+    function finish(settle, value) {
+      clearTimeout(timer);
+      stream.off('data', lookSoon).off('close', lookSoon);
+      settle(value);
+    }
+    function look() {
+      nextLook = undefined;
+      try {
+        if (check() || stream.closed) finish(resolve);
+      } catch (error) {
+        finish(reject, error);
+      }
+    }
+    // Once for all the chunks that arrive together.
+    function lookSoon() {
+      nextLook ??= setTimeout(look, 1);
+    }
+    stream.on('data', lookSoon).on('close', lookSoon);
+    look();
+  });
 
 /** Starts a process that is killed when the test file ends. `stdout` and `stderr` grow as it writes. */
 export function start(command, args, { env, cwd } = {}) {
@@ -48,7 +78,7 @@ export function start(command, args, { env, cwd } = {}) {
   const log = () => running.stderr.replace(/^\{"time":.*\n/gm, (line) => `${messageIn(line)}\n`);
   /** Resolves with the first match in stderr, where a JSON log line counts as its message, and fails if the process ends without one. */
   running.logged = async (pattern) => {
-    await until(() => pattern.test(log()) || child.stderr.readableEnded);
+    await untilOutput(child.stderr, () => pattern.test(log()));
     expect(log()).toMatch(pattern);
     return pattern.exec(log());
   };

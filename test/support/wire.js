@@ -2,7 +2,7 @@
 import { request } from 'node:http';
 import { expect } from 'vitest';
 import { cleanUp } from './cleanup.js';
-import { startCli, until } from './cli.js';
+import { startCli, untilOutput } from './cli.js';
 
 export const MODERN = '2026-07-28';
 
@@ -38,7 +38,7 @@ export function serveStdio(path, args = [], options = {}) {
   server.send = (message) =>
     server.child.stdin.write(`${typeof message === 'string' ? message : JSON.stringify(message)}\n`);
   server.next = async (test) => {
-    await until(() => server.messages().some(test) || server.child.stdout.readableEnded, 5);
+    await untilOutput(server.child.stdout, () => server.messages().some(test));
     return server.messages().find(test) ?? expect.fail(`The server ended: ${server.stderr}`);
   };
   server.ask = (message) => {
