@@ -54,7 +54,7 @@ export const untilOutput = (stream, check) =>
     }
     // Once for all the chunks that arrive together.
     function lookSoon() {
-      nextLook ??= setTimeout(look, 1);
+      if (!nextLook) nextLook = setTimeout(look, 1);
     }
     stream.on('data', lookSoon).on('close', lookSoon);
     look();
