@@ -6,10 +6,10 @@ import { join } from 'node:path';
 import { text as readText } from 'node:stream/consumers';
 import { pathToFileURL } from 'node:url';
 import { connect } from 'mcprig/client';
-import { vi } from 'vitest';
+import { expect } from 'vitest';
 import { tryParseJson } from '../../src/common/json.ts';
 import { cleanUp } from '../support/cleanup.js';
-import { BIN, cli, start } from '../support/cli.js';
+import { BIN, cli, start, untilOutput } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { bundledScript } from '../support/startup/bundles.js';
 
@@ -36,7 +36,10 @@ export async function clientOf(target, options) {
 }
 
 /** The first match in a process's stderr. Unlike `expect.poll`, this also works in hooks and concurrent tests. */
-export const said = (running, pattern) => vi.waitUntil(() => pattern.exec(running.stderr), { timeout: 30_000 });
+export async function said(running, pattern) {
+  await untilOutput(running.child.stderr, () => pattern.test(running.stderr));
+  return pattern.exec(running.stderr) ?? expect.fail(`It ended without writing ${pattern}: ${running.stderr}`);
+}
 
 /** Starts a server on HTTP, and adds its `url`. */
 export async function startServer(args, path = '/mcp') {
