@@ -1,7 +1,6 @@
 // Every command listens through here, so that all of them check hosts, origins and tokens in the same way.
 
 import { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
-import { disablePretenuring } from '../../patches/v8-flags.ts';
 import { createRouter, type Endpoint } from '../../server/http/router.ts';
 import { ServerLog } from '../../server/log.ts';
 import { MCP_PATH } from '../../transport/http-adapter.ts';
@@ -27,7 +26,6 @@ export async function listenUntilStopped(endpoint: NodeEndpoint, options: Listen
   const { settings, policy = new AuthPolicy(settings), log = new ServerLog() } = options;
   const { address, publicUrl } = settings;
   policy.checkAddress();
-  if (policy.isEnabled) disablePretenuring();
   const authenticatorAt = policy.isEnabled
     ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, log)
     : undefined;
