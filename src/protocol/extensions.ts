@@ -24,13 +24,13 @@ const maySend = (sender: 'client' | 'server', method: Method, revision: Revision
   (method.from === sender || method.from === 'both') &&
   within(revision, (sender === 'client' && method.fromClient) || method);
 
-/** The core methods and those of every extension: the only source of what is served and advertised. */
-export class Registry<E extends Extension = Extension> {
+/** The core methods and those of every extension. */
+export class Registry {
   // A name can mean different things in different revisions.
   readonly #methods = new Map<string, RegisteredMethod[]>();
-  readonly #extensions: readonly E[];
+  readonly #extensions: readonly Extension[];
 
-  constructor(extensions: readonly E[] = []) {
+  constructor(extensions: readonly Extension[] = []) {
     this.#extensions = extensions;
     this.#add(METHODS, undefined);
     for (const { id, methods = {} } of extensions) {
@@ -57,11 +57,7 @@ export class Registry<E extends Extension = Extension> {
 
   /** The `extensions` member of a capabilities object. */
   get advertised(): Record<string, JsonObject> | undefined {
-    return this.advertisedIf(() => true);
-  }
-
-  advertisedIf(applies: (extension: E) => boolean): Record<string, JsonObject> | undefined {
-    const entries = this.#extensions.filter(applies).map(({ id, settings }) => [id, settings]);
+    const entries = this.#extensions.map(({ id, settings }) => [id, settings]);
     return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
 }

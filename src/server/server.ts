@@ -12,7 +12,7 @@ import { ModuleProvider } from './module-provider.ts';
 export { OWN_EXTENSIONS } from './module-provider.ts';
 
 export interface ServerOptions extends DispatcherOptions, ExecutorOptions {
-  vet?: CatalogOptions['vet'];
+  checkEntry?: CatalogOptions['checkEntry'];
 }
 
 /** A dispatcher that serves modules. */
@@ -20,14 +20,14 @@ export class Server extends Dispatcher<ModuleProvider> {
   readonly executor: Executor;
   readonly jobs: Executor['jobs'];
   readonly callTimeoutMs: number;
-  readonly vet: CatalogOptions['vet'];
+  readonly checkEntry: CatalogOptions['checkEntry'];
 
   constructor(options: ServerOptions) {
     super(options, (dispatcher) => new ModuleProvider(dispatcher, new Executor(dispatcher, options)));
     this.executor = this.provider.executor;
     this.jobs = this.executor.jobs;
     this.callTimeoutMs = this.executor.callTimeoutMs;
-    this.vet = options.vet;
+    this.checkEntry = options.checkEntry;
   }
 
   get catalog(): Catalog {

@@ -102,7 +102,7 @@ export async function createHandler(target: string | URL, options: HandlerOption
   const policy = new AuthPolicy(settings, HOW_TO_ENABLE_AUTH, () => variables.settings);
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
   const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
-  const server = new Server({ ...options, sessions, store, stateKeys, vet: definitionCheck(policy) });
+  const server = new Server({ ...options, sessions, store, stateKeys, checkEntry: definitionCheck(policy) });
   const embedded = await startEmbeddedServer(server, project, variables);
   const listener = await listenerFor(server, settings, policy).catch(async (error) => {
     await embedded.close(0);

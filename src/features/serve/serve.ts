@@ -36,7 +36,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
     ...options,
     store: locateStore(options),
     stateKeys,
-    vet: policy && definitionCheck(policy),
+    checkEntry: policy && definitionCheck(policy),
   });
   server.log.readSettings(variables.settings);
   await server.store.check();

@@ -164,7 +164,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
     store: options.store ? locateStore({ ...options, path }) : { address: IN_MEMORY, name: path },
     log: new ServerLog((line) => log.push(line)),
     // Modules with access rules are tested as they would be served, with each caller checked.
-    vet({ access }) {
+    checkEntry({ access }) {
       if (access.auth || access.scopes?.length) server.access ??= new Access(undefined);
     },
   });

@@ -58,7 +58,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
     ...identityOf(name, build.classes),
     validators,
     configuration: options.configuration,
-    vet: server.vet,
+    checkEntry: server.checkEntry,
   });
   const contextOf = (file: string): Context => new Context(server.executor, catalog, moduleKey(options.folder, file));
   const loaded: { file: string; owner: JsonObject }[] = [];

@@ -35,7 +35,7 @@ export interface CatalogOptions {
   /** A digest of the code and its configuration. A cached result is reused only under the same one. */
   configuration?: () => Promise<string>;
   /** Throws to refuse an entry. */
-  vet?: ((entry: Entry) => void) | undefined;
+  checkEntry?: ((entry: Entry) => void) | undefined;
 }
 
 const listKindOf = (list: ListName): ListKind => METHODS[LISTS[list]].capability as ListKind;
@@ -64,13 +64,13 @@ export class Catalog {
   version = 0;
   onChange: ((list: ListKind) => void) | undefined;
   readonly #validators: ValidatorCache | undefined;
-  readonly #vet: CatalogOptions['vet'];
+  readonly #checkEntry: CatalogOptions['checkEntry'];
   readonly #listings = new Map<ListName, Listing>();
   #hasPages: boolean | undefined;
   #isLoaded = false;
 
-  constructor({ info, instructions, validators, configuration = async () => '', vet }: CatalogOptions) {
-    this.#vet = vet;
+  constructor({ info, instructions, validators, configuration = async () => '', checkEntry }: CatalogOptions) {
+    this.#checkEntry = checkEntry;
     this.configuration = configuration;
     this.info = info;
     this.instructions = instructions;
@@ -154,7 +154,7 @@ export class Catalog {
   }
 
   #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
-    this.#vet?.(entry);
+    this.#checkEntry?.(entry);
     const taken = entries.get(key);
     if (taken) {
       const places = [taken, entry].map(({ origin }) => origin?.() ?? 'at run time').join(' and ');
