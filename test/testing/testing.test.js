@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { CANCEL, connect, DECLINE, startServer } from 'mcprig/testing';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { site } from '../auth/support.js';
-import { start } from '../support/cli.js';
+import { NO_PRELOAD, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { textOf } from '../support/wire.js';
 
@@ -180,7 +180,7 @@ test('nothing is left running or listening after close, even in the middle of ca
     }
     await server[Symbol.asyncDispose]();
     console.log(JSON.stringify({ log: server.log, isSame: handlers() === before }));`;
-  const node = start(process.execPath, ['--input-type=module', '-e', script], { cwd: repoPath('') });
+  const node = start(process.execPath, ['--input-type=module', '-e', script], { cwd: repoPath(''), env: NO_PRELOAD });
   expect([await node.exited, node.stderr]).toEqual([0, '']);
   const { log, isSame } = JSON.parse(node.stdout);
   expect(isSame).toBe(true);
