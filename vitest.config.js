@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer } from 'vitest/node';
 
 /** These need no process, socket or build. */
 const UNIT = [
@@ -25,6 +26,16 @@ const ISOLATED = readdirSync(new URL('test', import.meta.url), { recursive: true
   .filter((path) => path.endsWith('.test.js'))
   .filter((path) => CHANGES_ITS_PROCESS.test(readFileSync(new URL(path, import.meta.url), 'utf8')));
 
+/** Vitest goes by size until it has timed a run, and would leave these short files to run alone at the end. */
+const SLOW = /\/(official\b|soak\/|real-servers|conformance\/checks|state\/outages|auth\/browser|modules\/cache)/;
+
+class SlowFirst extends BaseSequencer {
+  async sort(files) {
+    const isSlow = ({ moduleId, project }) => project.name === 'integration' && SLOW.test(moduleId);
+    return (await super.sort(files)).sort((a, b) => isSlow(b) - isSlow(a));
+  }
+}
+
 const project = (name, { setupFiles = [], ...settings }) => ({
   test: {
     name,
@@ -44,6 +55,7 @@ export default defineConfig({
     globalSetup: 'test/support/global-setup.js',
     // Most tests wait on processes and sockets, so one worker a core leaves the machine idle.
     maxWorkers: 5,
+    sequence: { sequencer: SlowFirst },
     projects: [
       project('unit', { include: UNIT, isolate: false, setupFiles: ['test/support/unit-setup.js'] }),
       project('integration', { include: ['test/**/*.test.js'], exclude: [...UNIT, ...ISOLATED], isolate: false }),

@@ -65,6 +65,8 @@ export function start(command, args, { env, cwd } = {}) {
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env } });
   const running = { child, stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr']) {
+    // Each wait for output adds listeners.
+    child[name].setMaxListeners(0);
     child[name].setEncoding('utf8').on('data', (text) => {
       running[name] += text;
     });
