@@ -14,6 +14,7 @@ import { hasTrait, type Revision, revisionsOf } from '../../../protocol/revision
 import { fitTo } from '../../../protocol/shape.ts';
 import type { Implementation, SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
+import { type Caller, ownerOf } from '../../../server/caller.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { Handler, Provider, ServerDescription } from '../../../server/dispatch/provider.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
@@ -34,7 +35,7 @@ export interface MockOptions {
   onMiss(message: string): void;
 }
 
-/** One legacy session's progress through the recording. Modern clients share one. */
+/** The progress of one legacy session, or of one caller's modern clients, through the recording. */
 class ClientState {
   readonly secrets: Secrets;
   readonly player: NotificationPlayer;
@@ -54,6 +55,10 @@ class ClientState {
   }
 }
 
+type Client = Pick<Call, 'session' | 'caller'>;
+
+const keyOf = ({ session, caller }: Client): Session | string => session ?? ownerOf(caller);
+
 export class RecordingProvider implements Provider {
   readonly skipsValidation = true;
   readonly info: Implementation;
@@ -61,7 +66,7 @@ export class RecordingProvider implements Provider {
   readonly #options: MockOptions;
   readonly #streams: Iterable<Stream>;
   readonly #description: ServerDescription;
-  readonly #states = new Map<Session | undefined, ClientState>();
+  readonly #states = new Map<Session | string, ClientState>();
 
   constructor(index: RequestIndex, options: MockOptions, streams: Iterable<Stream>) {
     const description = describeRecordedServer(index);
@@ -72,8 +77,8 @@ export class RecordingProvider implements Provider {
     this.#streams = streams;
   }
 
-  describe({ session }: { session: Session | undefined }): ServerDescription {
-    return withSecrets(this.#description, this.#states.get(session)?.secrets ?? this.#options.given);
+  describe(client: Client): ServerDescription {
+    return withSecrets(this.#description, this.#states.get(keyOf(client))?.secrets ?? this.#options.given);
   }
 
   /** A client gets the recorded revision if that is older than its own, as it would have from the recorded server. */
@@ -87,9 +92,9 @@ export class RecordingProvider implements Provider {
     return (_params, call) => this.#handle(call);
   }
 
-  receive(message: Notification | Response, session: Session): void {
+  receive(message: Notification | Response, session: Session, caller: Caller): void {
     if (message.kind === 'notification') return;
-    const { inputRequests } = this.#stateOf(session);
+    const { inputRequests } = this.#stateOf({ session, caller });
     const request = inputRequests.get(message.id);
     inputRequests.delete(message.id);
     request?.mockCall.respond({ [request.key]: message.kind === 'result' ? message.result : { error: message.error } });
@@ -101,14 +106,14 @@ export class RecordingProvider implements Provider {
     const step = subscriptions.find(({ notifications }) =>
       notifications?.some(({ method, position }) => matchesFilter(filter, method, script.paramsAt(position))),
     );
-    if (step) void this.#stateOf(call.session).player.play(step, call, 'after');
+    if (step) void this.#stateOf(call).player.play(step, call, 'after');
   }
 
   streamOpened(session: Session): void {
     this.#states.get(session)?.player.flush(session);
   }
 
-  sessionEnded(session: Session | undefined): void {
+  sessionEnded(session: Session | string): void {
     this.#states.get(session)?.lifetime.abort();
     this.#states.delete(session);
   }
@@ -117,14 +122,16 @@ export class RecordingProvider implements Provider {
     for (const session of this.#states.keys()) this.sessionEnded(session);
   }
 
-  #stateOf(session: Session | undefined): ClientState {
-    const state = this.#states.get(session) ?? new ClientState(this.#index, this.#options, this.#streams);
-    this.#states.set(session, state);
+  #stateOf(client: Client): ClientState {
+    const isOwn = ({ caller }: Stream): boolean => ownerOf(caller) === ownerOf(client.caller);
+    const streams = { [Symbol.iterator]: () => [...this.#streams].filter(isOwn).values() };
+    const state = this.#states.get(keyOf(client)) ?? new ClientState(this.#index, this.#options, streams);
+    this.#states.set(keyOf(client), state);
     return state;
   }
 
   async #handle(call: Call): Promise<Outcome> {
-    const state = this.#stateOf(call.session);
+    const state = this.#stateOf(call);
     const stop = new AbortController();
     call.onStop = () => stop.abort();
     const isTaskMethod = call.method.name.startsWith('tasks/');
