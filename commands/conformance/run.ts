@@ -9,7 +9,7 @@ import { parseHeaders } from '../../src/targets/settings.ts';
 import { type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
 import type { TransportName } from '../../src/transport/transport.ts';
 import type { Invocation, Output } from '../command.ts';
-import { personIfPresent } from '../flags/connection.ts';
+import { browserIfInteractive } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
@@ -38,7 +38,7 @@ export async function runConformance(
     const checks = describeChecks(flags.only);
     return { json: { checks, unobservable: UNOBSERVABLE }, render: () => renderCheckList(checks) };
   }
-  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+  const target = parseTarget({ ...flags, target: word, command, visit: browserIfInteractive(flags) }, secrets);
   const [otherUserToken, foreignToken] = [flags.otherUserToken, flags.foreignToken].map((given) =>
     given === undefined ? undefined : readToken(given, target, secrets),
   );

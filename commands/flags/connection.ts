@@ -4,7 +4,7 @@ import type { Browser } from '../../src/auth/client/options.ts';
 import { isScope } from '../../src/auth/scopes.ts';
 import type { EraMode } from '../../src/client/connection/detect.ts';
 import { DURATION_HINT, parseDuration } from '../../src/common/duration.ts';
-import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../src/common/spellings.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL } from '../../src/common/setting-parsers.ts';
 import { REVISIONS, type Revision } from '../../src/protocol/revisions.ts';
 import type { SignInFlags } from '../../src/targets/credentials.ts';
 import type { Address } from '../../src/transport/http-listener.ts';
@@ -24,7 +24,7 @@ export function perSecond(text: string): number {
 }
 
 const reader =
-  <T>({ read, hint }: Spelling<T>) =>
+  <T>({ read, hint }: SettingParser<T>) =>
   (text: string): T =>
     read(text) ?? invalid(hint);
 
@@ -111,5 +111,5 @@ export const browserFor =
     (await import('../terminal/browser.ts')).visit(page, signal, browser);
 
 /** For `parseTarget`. Commands other than `login` start a browser sign-in only on a terminal. */
-export const personIfPresent = (flags: ConnectionFlags): Browser | undefined =>
+export const browserIfInteractive = (flags: ConnectionFlags): Browser | undefined =>
   process.stdin.isTTY && process.stderr.isTTY ? browserFor(flags) : undefined;

@@ -5,7 +5,7 @@ import { DEFAULT_LOCK } from '../../src/contract/lock.ts';
 import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
 import { parseTarget } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
-import { personIfPresent } from '../flags/connection.ts';
+import { browserIfInteractive } from '../flags/connection.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
 import type { PinFlags } from './options.ts';
@@ -46,7 +46,7 @@ export async function runPin(
   flags: PinFlags,
   { command, secrets }: Invocation,
 ): Promise<Output> {
-  const target = parseTarget({ ...flags, target: word, command, visit: personIfPresent(flags) }, secrets);
+  const target = parseTarget({ ...flags, target: word, command, visit: browserIfInteractive(flags) }, secrets);
   const { lock = DEFAULT_LOCK, era, protocol, timeout: timeoutMs, maxTime: maxTimeMs } = flags;
   const view = new LiveView(secrets);
   const options = {

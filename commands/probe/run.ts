@@ -18,7 +18,7 @@ import { newSampler } from '../../src/features/probe/sampling.ts';
 import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
 import type { ExplorerLauncher } from '../explorer/explore.ts';
-import { personIfPresent } from '../flags/connection.ts';
+import { browserIfInteractive } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
 import { terminalPrompter } from '../terminal/forms/prompter.ts';
 import { renderPrompt, renderResource, renderToolResult } from '../terminal/render/content.ts';
@@ -41,7 +41,7 @@ function targetOf(
   { command, secrets }: Invocation,
   explorer?: ExplorerLauncher,
 ): ParsedTarget {
-  const visit = personIfPresent(flags);
+  const visit = browserIfInteractive(flags);
   const target = parseTarget(
     { ...flags, target: targetArgument, command, visit: visit && (explorer?.suspendDuring(visit) ?? visit) },
     secrets,

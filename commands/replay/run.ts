@@ -4,7 +4,7 @@ import { quote } from '../../src/common/text.ts';
 import { parseRule, type Rule } from '../../src/features/recording/compare/rules.ts';
 import type { Shown } from '../../src/features/recording/show/html.ts';
 import type { Invocation, Output } from '../command.ts';
-import { personIfPresent } from '../flags/connection.ts';
+import { browserIfInteractive } from '../flags/connection.ts';
 import { httpSettingsOf } from '../flags/listener.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
@@ -86,7 +86,7 @@ async function against(
     issuer: [flags.issuer ?? []].flat()[0],
     target: word,
     command,
-    visit: personIfPresent(flags),
+    visit: browserIfInteractive(flags),
   };
   const output = reporter(flags, secrets);
   const view = new LiveView(secrets);

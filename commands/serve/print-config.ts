@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
 import { usageError } from '../../src/common/errors.ts';
 import { discover } from '../../src/modules/discover.ts';
-import { configText, type Written } from '../../src/targets/entry-text.ts';
+import { configText, type EntryFields } from '../../src/targets/entry-text.ts';
 import { HOSTS, type HostId } from '../../src/targets/hosts.ts';
 import { locationsOn } from '../../src/targets/locations.ts';
 import { serveCommandFor } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
 import type { ServeFlags } from './flags.ts';
 
-function commandFor(path: string, flags: ServeFlags): Written {
+function commandFor(path: string, flags: ServeFlags): EntryFields {
   const { command, args } = serveCommandFor(path);
   const ms = (duration: number | undefined) => duration && `${duration}ms`;
   const forwarded = Object.entries({
@@ -24,7 +24,7 @@ function commandFor(path: string, flags: ServeFlags): Written {
   return { command, args: [...args, ...forwarded] };
 }
 
-function endpointFor({ hostname, port }: NonNullable<ServeFlags['http']>, publicUrl: URL | undefined): Written {
+function endpointFor({ hostname, port }: NonNullable<ServeFlags['http']>, publicUrl: URL | undefined): EntryFields {
   if (publicUrl) return { url: publicUrl.href };
   if (port === 0) throw usageError('usage', 'Port 0 is another port at each start.', 'Give --http a fixed port.');
   return { url: `http://${['0.0.0.0', '[::]'].includes(hostname) ? '127.0.0.1' : hostname}:${port}/mcp` };

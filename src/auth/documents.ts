@@ -4,7 +4,7 @@ import { displayUrl } from '../common/network.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import { describeIssue, type Shape } from '../protocol/shape.ts';
 import { outage, signInError } from './errors.ts';
-import type { Web } from './web.ts';
+import type { OAuthHttpClient } from './oauth-http-client.ts';
 
 export interface Found {
   url: URL;
@@ -13,7 +13,7 @@ export interface Found {
 
 /** The first document that `isWanted` accepts. Many sites answer every path with a page or an error of their own. */
 export async function firstDocument(
-  web: Web,
+  web: OAuthHttpClient,
   urls: readonly URL[],
   isWanted: (json: unknown) => boolean,
 ): Promise<Found | undefined> {

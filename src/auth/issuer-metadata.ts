@@ -5,7 +5,7 @@ import { quote } from '../common/text.ts';
 import * as s from '../protocol/shape.ts';
 import { checked, firstDocument } from './documents.ts';
 import { signInError } from './errors.ts';
-import type { Web } from './web.ts';
+import type { OAuthHttpClient } from './oauth-http-client.ts';
 
 const text = s.optional(s.string);
 const words = s.optional(s.array(s.string));
@@ -42,7 +42,7 @@ function issuerMetadataUrls(issuer: string): URL[] {
 
 /** Undefined if there is no document. Throws unless its `issuer` is exactly one of `accepted`. */
 export async function findIssuerMetadata(
-  web: Web,
+  web: OAuthHttpClient,
   issuer: string,
   accepted = [issuer],
 ): Promise<IssuerMetadata | undefined> {
@@ -59,7 +59,7 @@ export async function findIssuerMetadata(
   );
 }
 
-export async function fetchIssuerMetadata(web: Web, issuer: string): Promise<IssuerMetadata> {
+export async function fetchIssuerMetadata(web: OAuthHttpClient, issuer: string): Promise<IssuerMetadata> {
   const metadata = await findIssuerMetadata(web, issuer);
   if (metadata) return metadata;
   throw signInError(

@@ -1,12 +1,12 @@
 // The metadata of a conformance check, active or passive.
 import { dig, type JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
-import { eraOf, type Revision, revisionsOf, type Span, within } from '../protocol/revisions.ts';
+import { eraOf, type Revision, type RevisionRange, revisionsOf, within } from '../protocol/revisions.ts';
 import type { TransportName } from '../transport/transport.ts';
 import { broken, type Details, type Rule, resultOf, skip, type Verdict } from './check.ts';
 import { type CheckResult, type Level, STATUSES } from './report/report.ts';
 
-export interface SpecRule extends Rule, Span {
+export interface SpecRule extends Rule, RevisionRange {
   level: Level;
   /** A page of the specification, such as `server/tools#error-handling`, or a full URL. */
   spec: string;

@@ -1,7 +1,8 @@
 // Caches work on a server's schemas, which repeat in every revision and every listing.
+
+import { BoundedMap } from '../common/bounded-map.ts';
 import type { JsonObject } from '../common/json.ts';
 import { limits } from '../common/limits.ts';
-import { Recent } from '../common/recent.ts';
 import { metaSchemaProblem } from '../schema/generate.ts';
 import { inspectSchema, SchemaError } from '../schema/inspect.ts';
 import { compileValidator, type Validator } from '../schema/validator.ts';
@@ -20,7 +21,7 @@ export const asDraft07 = (schema: JsonObject): JsonObject => ({
  * not the server's fault.
  */
 function cached<T>(work: (schema: JsonObject) => T): (schema: JsonObject) => T | undefined {
-  const results = new Recent<string, T | undefined>(MAX_CACHED);
+  const results = new BoundedMap<string, T | undefined>(MAX_CACHED);
   return (schema) => {
     if (typeof (schema.$schema ?? '') !== 'string') return undefined;
     let json = '';

@@ -45,7 +45,7 @@ export class RemoteError extends ToolkitError {
 }
 
 /** Statuses that come from auth, proxies and overload, and so say nothing about the server's protocol. */
-export const isGateStatus = (status: number): boolean =>
+export const isGatewayStatus = (status: number): boolean =>
   [401, 403, 407, 408, 421, 429].includes(status) || status >= 500;
 
 function httpFix(method: string, { status, headers }: Delivery, isPage: boolean): string {

@@ -4,8 +4,8 @@ import type { Infer } from '../protocol/shape.ts';
 import type { ClientCapabilities } from '../protocol/shapes/base.ts';
 import type * as shapes from '../protocol/shapes/input-requests.ts';
 
-export type FormQuestion = Infer<typeof shapes.formQuestion>;
-export type UrlQuestion = Infer<typeof shapes.urlQuestion>;
+export type FormQuestion = Infer<typeof shapes.formElicitation>;
+export type UrlQuestion = Infer<typeof shapes.urlElicitation>;
 export type SamplingQuestion = Infer<typeof shapes.samplingParams>;
 export type ElicitationAnswer = Infer<typeof shapes.elicitationResult>;
 export type SamplingAnswer = Infer<typeof shapes.samplingResult>;

@@ -2,7 +2,7 @@
 
 import type { Challenge } from '../auth/challenge.ts';
 import { withoutCredentials } from '../auth/client/anonymous.ts';
-import { challengeOf, findResourceMetadata, relationOf, webFor } from '../auth/client/discovery.ts';
+import { challengeOf, findResourceMetadata, oauthHttpFor, relationOf } from '../auth/client/discovery.ts';
 import { findIssuerMetadata } from '../auth/issuer-metadata.ts';
 import { ToolkitError } from '../common/errors.ts';
 import type { Endpoint } from '../transport/http-client.ts';
@@ -14,7 +14,7 @@ export const bareChallengeOf = (endpoint: Endpoint): Promise<Challenge | undefin
 /** Every issuer, separated by spaces. A server whose lists are public may still require a token for calls. */
 export async function issuerOf(endpoint: Endpoint): Promise<string | undefined> {
   const url = new URL(endpoint.url);
-  const web = webFor(url);
+  const web = oauthHttpFor(url);
   const challenge = await bareChallengeOf(endpoint).catch(() => undefined);
   try {
     const metadata = await findResourceMetadata(web, url, challenge);

@@ -2,7 +2,7 @@
 // servers hold a port or a lock.
 
 import { type ConnectOptions, DEFAULT_TIMEOUT_MS } from '../client/connect.ts';
-import { isGateStatus, statusOf, TIMED_OUT } from '../client/errors.ts';
+import { isGatewayStatus, statusOf, TIMED_OUT } from '../client/errors.ts';
 import type { Client } from '../client/index.ts';
 import { ToolkitError } from '../common/errors.ts';
 import { VERSION } from '../common/installation.ts';
@@ -44,7 +44,7 @@ export const timeoutAfter = (tookMs: number, timeoutMs = DEFAULT_TIMEOUT_MS): nu
 function isRefusal(error: unknown, target: ParsedTarget): error is ToolkitError {
   if (!(error instanceof ToolkitError) || error.blame === 'usage' || error.blame === 'sign-in') return false;
   const status = statusOf(error);
-  if (status !== undefined) return status === 500 || !isGateStatus(status);
+  if (status !== undefined) return status === 500 || !isGatewayStatus(status);
   return 'command' in target || !(error.code === TIMED_OUT || error.code.startsWith('http.'));
 }
 

@@ -70,7 +70,7 @@ export class Encoder {
   }
 
   /** An input request as a server-to-client JSON-RPC request, for the legacy era. */
-  question(id: string, key: string, request: InputRequest, taskId?: string, meta?: object): string {
+  inputRequest(id: string, key: string, request: InputRequest, taskId?: string, meta?: object): string {
     const params = paramsIn(this.#revision, request, id);
     const _meta = {
       ...(params._meta as JsonObject),

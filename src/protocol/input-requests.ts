@@ -1,7 +1,8 @@
 // Input requests (elicitation, sampling and roots): the capabilities that they need, and the validation of their
 // responses.
+
+import { BoundedMap } from '../common/bounded-map.ts';
 import { exactJson, isObject, type JsonObject } from '../common/json.ts';
-import { Recent } from '../common/recent.ts';
 import { compileExactValidator } from '../schema/exact-validator.ts';
 import { defaultsFiller } from '../schema/transform.ts';
 import type { Validator } from '../schema/validator.ts';
@@ -9,9 +10,9 @@ import { METHODS } from './methods.ts';
 import { MODERN, type Revision, within } from './revisions.ts';
 import { fitTo, type Infer, type Issue } from './shape.ts';
 import type { ClientCapabilities } from './shapes/base.ts';
-import type { question } from './shapes/input-requests.ts';
+import type { inputRequest } from './shapes/input-requests.ts';
 
-export type InputRequest = Infer<typeof question>;
+export type InputRequest = Infer<typeof inputRequest>;
 export type AnswerTo<Q extends InputRequest> = Infer<(typeof METHODS)[Q['method']]['result']>;
 
 function capabilityFor({ method, params }: InputRequest): ClientCapabilities {
@@ -50,7 +51,7 @@ export function missingCapability(
 }
 
 // Forms are often built from data, so the cache needs a size limit.
-const forms = new Recent<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
+const forms = new BoundedMap<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
 
 /** Throws if the schema cannot be compiled. */
 export function compileForm(schema: JsonObject) {

@@ -1,6 +1,6 @@
 // The one table of methods, shared by the server and the client.
 import type { JsonObject } from '../common/json.ts';
-import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type Span } from './revisions.ts';
+import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type RevisionRange } from './revisions.ts';
 import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
@@ -9,10 +9,10 @@ import * as inputRequests from './shapes/input-requests.ts';
 import * as tasks from './shapes/tasks.ts';
 
 /** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */
-export interface Method extends Span {
+export interface Method extends RevisionRange {
   readonly from: 'client' | 'server' | 'both';
   /** The revisions in which a client may send it, where those are fewer than for a server. */
-  readonly fromClient?: Span;
+  readonly fromClient?: RevisionRange;
   readonly params: s.Shape;
   /** Absent on a notification. */
   readonly result?: s.Shape;

@@ -9,16 +9,16 @@ export const NEWEST_LEGACY = '2025-11-25' satisfies Revision;
 export const isRevision = (value: unknown): value is Revision => REVISIONS.includes(value as Revision);
 
 /** The revisions in which something exists. Both ends are included. */
-export interface Span {
+export interface RevisionRange {
   readonly since?: Revision;
   readonly until?: Revision;
 }
 
-export const MODERN_ONLY: Span = { since: MODERN };
-export const LEGACY_ONLY: Span = { until: NEWEST_LEGACY };
+export const MODERN_ONLY: RevisionRange = { since: MODERN };
+export const LEGACY_ONLY: RevisionRange = { until: NEWEST_LEGACY };
 
 // Revisions are dates, so they sort as strings. That holds only for the ones that we know.
-export const within = (revision: Revision, { since, until }: Span): boolean =>
+export const within = (revision: Revision, { since, until }: RevisionRange): boolean =>
   (since === undefined || revision >= since) && (until === undefined || revision <= until);
 
 export const eraOf = (revision: Revision): Era => (within(revision, MODERN_ONLY) ? 'modern' : 'legacy');
@@ -30,7 +30,7 @@ export const revisionsOf = (era?: Era): Revision[] =>
 export const isRevisionOf = (era: Era, value: unknown): value is Revision => isRevision(value) && eraOf(value) === era;
 
 /** The one revision that has tasks in its core. */
-export const CORE_TASKS: Span = { since: '2025-11-25', until: '2025-11-25' };
+export const CORE_TASKS: RevisionRange = { since: '2025-11-25', until: '2025-11-25' };
 
 /** Behaviour that differs between revisions and is not part of a message's shape. */
 const TRAITS = {
@@ -47,6 +47,6 @@ const TRAITS = {
   capabilityErrors: MODERN_ONLY,
   mirroredHeaders: MODERN_ONLY,
   disconnectCancels: MODERN_ONLY,
-} satisfies Record<string, Span>;
+} satisfies Record<string, RevisionRange>;
 
 export const hasTrait = (revision: Revision, trait: keyof typeof TRAITS): boolean => within(revision, TRAITS[trait]);

@@ -3,7 +3,7 @@
 import { isObject, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import type { Issue } from '../schema/issue.ts';
-import { REVISIONS, type Revision, type Span, within } from './revisions.ts';
+import { REVISIONS, type Revision, type RevisionRange, within } from './revisions.ts';
 
 export type { Issue };
 
@@ -18,7 +18,7 @@ interface Rules {
 
 export interface Shape<T = unknown, Optional extends boolean = boolean> {
   at(revision: Revision): Rules;
-  readonly span: Span;
+  readonly span: RevisionRange;
   readonly optional: boolean;
   /** Only carries the types; never set. */
   readonly types?: { value: T; optional: Optional };
@@ -72,7 +72,7 @@ export const literal = <const T extends readonly (string | number | null)[]>(...
 export const optional = <T>(shape: Shape<T>): Shape<T, true> => ({ at: shape.at, span: shape.span, optional: true });
 
 /** A field or variant that only some revisions define. In the others it is not validated, and fitting removes it. */
-export const during = <T>(span: Span, shape: Shape<T>): Shape<T, true> => ({
+export const during = <T>(span: RevisionRange, shape: Shape<T>): Shape<T, true> => ({
   at: shape.at,
   span,
   optional: shape.optional,
@@ -96,7 +96,7 @@ export const reworded = <T>(revision: Revision, shape: Shape<T>, oldForm: (value
   });
 
 /** A field that may be absent in some revisions and must be present in the others. */
-export const optionalDuring = <T>(span: Span, shape: Shape<T>): Shape<T, true> => ({
+export const optionalDuring = <T>(span: RevisionRange, shape: Shape<T>): Shape<T, true> => ({
   at(revision) {
     const { check, fit } = shape.at(revision);
     return { check: (value) => (value === undefined && within(revision, span) ? undefined : check(value)), fit };

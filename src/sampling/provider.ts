@@ -20,16 +20,16 @@ const LONGEST_REASON = 500;
 /** `message` is safe to show to any caller. The provider's own text and its URL are only in `fix`. */
 export class ProviderError extends ToolkitError {
   /** The same request may work later. */
-  readonly isPassing: boolean;
+  readonly isTransient: boolean;
   readonly status: number | undefined;
 
   constructor(
     message: string,
     fix: string,
-    { isPassing = false, status }: { isPassing?: boolean; status?: number } = {},
+    { isTransient = false, status }: { isTransient?: boolean; status?: number } = {},
   ) {
     super({ code: 'sampling.failed', blame: 'peer', message: `The model provider ${message}`, fix });
-    this.isPassing = isPassing;
+    this.isTransient = isTransient;
     this.status = status;
   }
 }
@@ -118,13 +118,13 @@ export class Provider {
     // An authentication error often quotes part of the key, which redaction would not find.
     if (status === 401 || status === 403)
       throw new ProviderError(`refused the key (HTTP ${status}).`, `Check ${VARIABLES.key}.`, { status });
-    const isPassing = status === 408 || status === 429 || status >= 500;
-    const advice = isPassing
+    const isTransient = status === 408 || status === 429 || status >= 500;
+    const advice = isTransient
       ? 'Try again later.'
       : `Check ${VARIABLES.provider}, ${VARIABLES.url} and ${VARIABLES.model}.`;
     const reason = isObject(json) && json.error ? ` It said: ${this.#safe(messageOf(json.error))}` : '';
     const what = status === 200 ? 'sent something other than a completion.' : `answered HTTP ${status}.`;
-    throw new ProviderError(what, `${advice}${reason}`, { isPassing, status });
+    throw new ProviderError(what, `${advice}${reason}`, { isTransient, status });
   }
 
   async #post(body: string, signal: AbortSignal): Promise<{ status: number; body: string }> {
@@ -152,8 +152,8 @@ export class Provider {
       signal.throwIfAborted();
       if (error instanceof ProviderError) throw error;
       const what = deadline.aborted ? `took over ${formatDuration(limits.samplingMs)}.` : 'cannot be reached.';
-      const isPassing = !(error instanceof ToolkitError && /origin|loop/.test(error.code));
-      throw new ProviderError(what, `Check ${VARIABLES.url}. ${this.#safe(messageOf(error))}`, { isPassing });
+      const isTransient = !(error instanceof ToolkitError && /origin|loop/.test(error.code));
+      throw new ProviderError(what, `Check ${VARIABLES.url}. ${this.#safe(messageOf(error))}`, { isTransient });
     }
   }
 

@@ -47,7 +47,7 @@ export function providerSettings(variables = process.env): ProviderSettings | un
 }
 
 /** Whether a provider can answer this request. Only a client can supply tools or its own context. */
-export const suitsProvider = (
+export const canProviderAnswer = (
   request: InputRequest,
 ): request is Extract<InputRequest, { method: 'sampling/createMessage' }> =>
   request.method === 'sampling/createMessage' &&

@@ -1,11 +1,11 @@
 // Detects secrets, for printing, errors, logs, locks, reports and recordings.
 import { unescape as percentDecode } from 'node:querystring';
-import { Recent } from '../common/recent.ts';
+import { BoundedMap } from '../common/bounded-map.ts';
 import { holdsWords, kindOfName, NAME_HINT, type NameKind } from './names.ts';
 import { findPairs, type Names } from './pairs.ts';
 import { findShapes } from './shapes.ts';
 import type { Found } from './spans.ts';
-import { isPath, isSecretUnder, isStandIn, isUrl, looksGenerated, looksLikePassword } from './values.ts';
+import { isPath, isPlaceholder, isSecretUnder, isUrl, looksGenerated, looksLikePassword } from './values.ts';
 
 const PLACEHOLDER = /\{\{secret:[\w:]{1,90}\}\}/g;
 const CACHED_NAMES = 4_096;
@@ -28,7 +28,7 @@ export class Detector implements Names {
   readonly hints: RegExp;
   /** The names that the user added, in lower case. */
   readonly #added: ReadonlySet<string>;
-  readonly #kinds = new Recent<string, NameKind | undefined>(CACHED_NAMES);
+  readonly #kinds = new BoundedMap<string, NameKind | undefined>(CACHED_NAMES);
 
   constructor(addedNames: readonly string[] = []) {
     this.#added = new Set(addedNames.map((name) => name.toLowerCase()));
@@ -72,7 +72,7 @@ export class Detector implements Names {
       const listed = value.split(/\s*,\s*/).filter((each) => each.length >= 16 && looksGenerated(each));
       return [[name, value], ...parts, ...listed.map((each): [string, string] => [name, each])];
     }
-    if (parts.length > 0 || value.length < SHORTEST_SETTING || isStandIn(value) || isPath(value)) return parts;
+    if (parts.length > 0 || value.length < SHORTEST_SETTING || isPlaceholder(value) || isPath(value)) return parts;
     // A webhook has its secret in its path.
     if (isUrl(value)) {
       const pieces = value.replace(/^[^/]*\/\/[^/?]*/, '').split(/[/?&=#]/);

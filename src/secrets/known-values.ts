@@ -13,7 +13,7 @@ const MAX_SHORTENED = 64;
 const escaped = (value: string): string => JSON.stringify(value).slice(1, -1);
 
 /** The encodings in which a secret may be repeated. */
-export const SPELLINGS: Record<string, (value: string) => string> = {
+export const ENCODINGS: Record<string, (value: string) => string> = {
   '': (value) => value,
   json: escaped,
   json2: (value) => escaped(escaped(value)),
@@ -67,10 +67,10 @@ export class KnownValues {
   /** The lengths of the encoded secrets, longest first, by the hash of their first characters. */
   #lengths: (number[] | undefined)[] | undefined;
 
-  /** `standIn` is given a key of `SPELLINGS`, or `part` for a fragment. */
+  /** `standIn` is given a key of `ENCODINGS`, or `part` for a fragment. */
   add(value: string, standIn: (form: string) => string): void {
     if (!isEchoMasked(value)) return;
-    for (const [form, encode] of Object.entries(SPELLINGS)) this.#addEncoded(encode(value), standIn(form));
+    for (const [form, encode] of Object.entries(ENCODINGS)) this.#addEncoded(encode(value), standIn(form));
     if (value.length >= SHORTEST_SHORTENED)
       this.#long = [...this.#long.slice(1 - MAX_SHORTENED), [value, standIn('part')]];
     if (isEchoMasked(value.trim())) this.#addEncoded(value.trim(), standIn('part'));

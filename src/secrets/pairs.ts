@@ -1,7 +1,7 @@
 // Secrets that follow their name in text: `password=…`, `"api_key": "…"`, `--token …`, `<secret>…</secret>`.
 import type { NameKind } from './names.ts';
 import { type Found, matchAt } from './spans.ts';
-import { isSecretUnder, isStandIn, looksGenerated, looksLikePassword, SEED_PHRASE } from './values.ts';
+import { isPlaceholder, isSecretUnder, looksGenerated, looksLikePassword, SEED_PHRASE } from './values.ts';
 
 export interface Names {
   /** A global pattern that finds a part of every name that may hold a secret. */
@@ -140,7 +140,7 @@ class PairReader {
     const isValue = sign === '=' || isFlag || /\d|\w[!@#$%^&*]\w/.test(value) || looksGenerated(value) || isSetting();
     // A small number is a count, and so is any number of tests that pass.
     const isCount = (/^pass$/i.test(name) ? /^\d+\W*$/ : /^(?:[!(]?\d{1,3}|0x\w\w)\W*$/).test(value);
-    const isOther = isCount || /^--?[a-z-]+$/.test(value) || JOINING_WORD.test(value) || isStandIn(bare);
+    const isOther = isCount || /^--?[a-z-]+$/.test(value) || JOINING_WORD.test(value) || isPlaceholder(bare);
     const isSecret = isValue && !isOther && !(CODE.test(value) && !looksGenerated(value)) && this.#holds(kind, value);
     return isSecret ? this.#add(name, at, value) : resumeAfter(bare, at);
   }
@@ -196,7 +196,7 @@ class PairReader {
     let at = from;
     for (let cookie = matchAt(COOKIE, this.#text, at); cookie; cookie = matchAt(COOKIE, this.#text, at)) {
       const [whole, name = '', value = ''] = cookie;
-      if (value.length >= 8 && !isStandIn(value) && isSecretUnder('ambiguous', value))
+      if (value.length >= 8 && !isPlaceholder(value) && isSecretUnder('ambiguous', value))
         this.#add('cookie', at + name.length, value);
       at += whole.length;
       if (onlyFirst) break;

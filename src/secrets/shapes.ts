@@ -1,6 +1,6 @@
 // Secrets that are recognised by their format: vendors' tokens, private keys, and passwords in URLs.
 import { type Found, matchAt, startsWord } from './spans.ts';
-import { isSecretUnder, isSlug, isStandIn, looksGenerated, SAYS_SECRET } from './values.ts';
+import { isPlaceholder, isSecretUnder, isSlug, looksGenerated, SAYS_SECRET } from './values.ts';
 
 /** The prefixes of vendors' tokens. One followed by ordinary words, as in `sk-learn-compatible`, is not a token. */
 const VENDOR_PREFIXES = [
@@ -114,14 +114,14 @@ const readPrivateKey: Reader = (text, start, end, found) => {
 const readWebhook: Reader = (text, _start, end, found) => {
   const path = matchAt(WEBHOOK_PATH, text, end)?.[0] ?? '';
   const last = path.slice(path.lastIndexOf('/') + 1);
-  if (last.length >= SHORTEST_BODY && !isStandIn(last))
+  if (last.length >= SHORTEST_BODY && !isPlaceholder(last))
     found.push({ name: 'webhook', start: end, end: end + path.length });
   return end + path.length;
 };
 
 const readLogin: Reader = (text, start, end, found) => {
   const add = (password: string, at: number): void => {
-    if (!isStandIn(password) && !EXAMPLE_PASSWORD.test(password))
+    if (!isPlaceholder(password) && !EXAMPLE_PASSWORD.test(password))
       found.push({ name: 'password', start: at, end: at + password.length });
   };
   const marker = text.slice(start, end);

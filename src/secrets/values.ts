@@ -58,7 +58,7 @@ const MESSAGE =
   /\b(?:must|should|required|invalid|incorrect|missing|expired|cannot|can't|too (?:short|long|weak|common)|at least|not (?:set|match|valid|found|be|provided|configured))\b|^(?:the|your|an?|enter|forgot|reset|change)\b.*\b(?:password|passphrase|key|token|secret)\b/i;
 
 /** Whether the value is a placeholder or a status, and not a secret: `<token>`, `********`, `required`. */
-export function isStandIn(value: string): boolean {
+export function isPlaceholder(value: string): boolean {
   if (value.trim() === '' || value.includes('{{secret:')) return true;
   if (value.length > 200) return false;
   if (STATUS.test(value)) return true;
@@ -99,7 +99,7 @@ function isOrdinaryText(value: string): boolean {
 
 /** Whether `value` is a secret, given what its name says. */
 export function isSecretUnder(kind: NameKind | undefined, value: string): boolean {
-  if (kind === undefined || kind === 'descriptive' || isStandIn(value)) return false;
+  if (kind === undefined || kind === 'descriptive' || isPlaceholder(value)) return false;
   // A hash or an id is in one case, and the key of a file has a folder or an extension.
   if (kind === 'weak')
     return (

@@ -11,7 +11,7 @@ import type { Exchange, MessageStream } from './dispatch/exchange.ts';
 
 export interface StdioEndpoint {
   /** Resolves when the client has closed our input, or our output can no longer be written. */
-  hungUp: Promise<void>;
+  disconnected: Promise<void>;
   /** Resolves once everything written has been handed over. */
   drained(): Promise<void>;
 }
@@ -51,7 +51,7 @@ export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writ
     input.pause();
     output.once('drain', () => input.resume());
   });
-  const hungUp = new Promise<void>((resolve) => {
+  const disconnected = new Promise<void>((resolve) => {
     input.on('error', () => resolve());
     input.on('end', () => {
       reader.endLine();
@@ -64,5 +64,5 @@ export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writ
       resolve();
     });
   });
-  return { hungUp, drained: () => writer.drained() };
+  return { disconnected, drained: () => writer.drained() };
 }

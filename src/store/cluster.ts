@@ -7,14 +7,14 @@ import { Liveness } from './liveness.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** The requesting instance, as the serving instance sees it. */
-export interface Asker<Note> {
+export interface Requester<Note> {
   /** Sends an update before the reply. It may be lost. */
   note(note: Note): void;
   /** Set this to be told when the request is cancelled. */
   onCancel?: (() => void) | undefined;
 }
 
-export interface Asking<Note> {
+export interface ServiceCallOptions<Note> {
   onNote?(note: Note): void;
   /** Set when the request is sent. Call it to cancel. */
   cancel?: () => void;
@@ -25,7 +25,7 @@ export const GONE = Symbol('the instance is gone or silent');
 export type Service<Request, Reply, Note> = (
   instance: string,
   request: Request,
-  options?: Asking<Note>,
+  options?: ServiceCallOptions<Note>,
 ) => Eventually<Reply | typeof GONE>;
 
 type ClusterMessage =
@@ -46,12 +46,12 @@ const KEEP_REPLY_MS = 30_000;
 export class Cluster {
   readonly liveness: Liveness;
   readonly #shared: SharedStore;
-  readonly #services = new Map<string, (request: never, requester: Asker<never>) => unknown>();
+  readonly #services = new Map<string, (request: never, requester: Requester<never>) => unknown>();
   readonly #pending = new Map<
     string,
-    { options: Asking<never>; settle(message: ClusterMessage & { kind: 'reply' }): void }
+    { options: ServiceCallOptions<never>; settle(message: ClusterMessage & { kind: 'reply' }): void }
   >();
-  readonly #serving = new Map<string, { requester: Asker<unknown>; reply?: ClusterMessage }>();
+  readonly #serving = new Map<string, { requester: Requester<unknown>; reply?: ClusterMessage }>();
   #openInbox: (() => Promise<void>) | undefined;
   #isJoined = false;
 
@@ -81,19 +81,24 @@ export class Cluster {
   /** Registers a service, and returns a function that calls it on any instance, including this one. */
   service<Request, Reply, Note = never>(
     name: string,
-    serve: (request: Request, requester: Asker<Note>) => Eventually<Reply>,
+    serve: (request: Request, requester: Requester<Note>) => Eventually<Reply>,
   ): Service<Request, Reply, Note> {
-    this.#services.set(name, serve as (request: never, requester: Asker<never>) => unknown);
+    this.#services.set(name, serve as (request: never, requester: Requester<never>) => unknown);
     return (instance, request, options = {}) => {
       if (instance !== this.id) return this.#request(instance, name, request, options) as Promise<Reply | typeof GONE>;
-      const requester: Asker<Note> = { note: (note) => options.onNote?.(note) };
+      const requester: Requester<Note> = { note: (note) => options.onNote?.(note) };
       options.cancel = () => requester.onCancel?.();
       return serve(request, requester);
     };
   }
 
   /** Messages can be lost, so the request is repeated until it is answered. The other side serves it once. */
-  async #request(instance: string, service: string, request: unknown, options: Asking<never>): Promise<unknown> {
+  async #request(
+    instance: string,
+    service: string,
+    request: unknown,
+    options: ServiceCallOptions<never>,
+  ): Promise<unknown> {
     const id = unguessableId();
     let cancelled = false;
     const replied = new Promise<ClusterMessage & { kind: 'reply' }>((settle) =>
@@ -116,7 +121,7 @@ export class Cluster {
           } satisfies ClusterMessage);
           sent = true;
           if (await settlesWithin(RETRY_EVERY_MS, replied)) break;
-          const isAlive = (await this.liveness.standingOf(instance)) === 'alive';
+          const isAlive = (await this.liveness.statusOf(instance)) === 'alive';
           // It may have replied just before it stopped.
           if (!isAlive && !(await settlesWithin(LATE_REPLY_MS, replied))) return GONE;
           lastContact = Date.now();
@@ -150,7 +155,7 @@ export class Cluster {
       if (earlier.reply) this.#post(from, earlier.reply);
       return;
     }
-    const serving: { requester: Asker<unknown>; reply?: ClusterMessage } = {
+    const serving: { requester: Requester<unknown>; reply?: ClusterMessage } = {
       requester: { note: (note) => this.#post(from, { kind: 'note', id, note }) },
     };
     this.#serving.set(id, serving);

@@ -43,7 +43,7 @@ export class Liveness {
     return this.#joining;
   }
 
-  async standingOf(id: string): Promise<InstanceStatus> {
+  async statusOf(id: string): Promise<InstanceStatus> {
     if (id === this.id || (await this.#heartbeat.beats.get(id))) return 'alive';
     // Heartbeats expire during an outage of the store, so the other instances get time to reconnect too.
     if (performance.now() - this.#shared.connectedAt < BEAT_TTL_MS) return 'alive';
@@ -56,7 +56,7 @@ export class Liveness {
   }
 
   async isGone(id: string): Promise<boolean> {
-    return (await this.standingOf(id)) === 'gone';
+    return (await this.statusOf(id)) === 'gone';
   }
 
   async leave(): Promise<void> {

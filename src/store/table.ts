@@ -3,7 +3,7 @@ import { type Eventually, isThenable, settlesWithin } from '../common/eventually
 import { exactJson, tryParseExact } from '../common/json.ts';
 import { MODERN } from '../protocol/revisions.ts';
 import type { Shape } from '../protocol/shape.ts';
-import { Lines } from './lines.ts';
+import { KeyedQueue } from './keyed-queue.ts';
 import { type SharedStore, StoreError } from './shared.ts';
 
 /** A record is stored as `[FORMAT, value]`. */
@@ -26,7 +26,7 @@ interface TableOptions {
   /** For records that cannot be recreated: a write resolves only once it is on disk. */
   isDurable?: boolean;
   /** For records that live instances restore after a data loss: `get` waits for them to do so. */
-  isPutBack?: boolean;
+  isRestorable?: boolean;
   /** For records that can be recreated: how long reads of a damaged one keep failing before it expires. */
   damagedLastsMs?: number;
 }
@@ -37,14 +37,14 @@ export class Table<T> {
   readonly #name: string;
   readonly #shape: Shape;
   readonly #damagedLastsMs: number | undefined;
-  readonly #isPutBack: boolean;
+  readonly #isRestorable: boolean;
   readonly #isDurable: boolean;
-  readonly #queue = new Lines();
+  readonly #queue = new KeyedQueue();
 
   constructor(shared: KeySpace, name: string, shape: Shape, options: TableOptions = {}) {
-    const { damagedLastsMs, isPutBack = false, isDurable = false } = options;
+    const { damagedLastsMs, isRestorable = false, isDurable = false } = options;
     this.#isDurable = isDurable;
-    this.#isPutBack = isPutBack;
+    this.#isRestorable = isRestorable;
     this.#damagedLastsMs = damagedLastsMs;
     this.#shared = shared;
     this.#name = name;
@@ -53,7 +53,7 @@ export class Table<T> {
 
   async get(key: string): Promise<T | undefined> {
     const text = await this.#read(key);
-    const mayBeRestored = text === undefined && this.#isPutBack && (await this.#shared.restored());
+    const mayBeRestored = text === undefined && this.#isRestorable && (await this.#shared.restored());
     return this.#decode(key, mayBeRestored ? await this.#read(key) : text);
   }
 

@@ -2,7 +2,7 @@
 import { isObject, type JsonObject } from '../common/json.ts';
 import { nearest } from '../common/suggest.ts';
 import { quote } from '../common/text.ts';
-import { configText, type Written } from './entry-text.ts';
+import { configText, type EntryFields } from './entry-text.ts';
 import { ALL_HOSTS, type Host, keysOf, UNKNOWN_HOST } from './hosts.ts';
 import { fatal, type Problem, warning } from './problem.ts';
 
@@ -52,12 +52,12 @@ function strayKeys(raw: JsonObject, host: Host): Problem[] {
 }
 
 /** Values are left out, since they may be secret. */
-function rewritten(host: Host, name: string, { headers = {}, transport }: Written): string {
+function rewritten(host: Host, name: string, { headers = {}, transport }: EntryFields): string {
   const masked = Object.fromEntries(Object.keys(headers).map((header) => [header, '…']));
   return `Write it as:\n${configText(host, name, { url: '…', headers: masked, transport }, 0)}`;
 }
 
-function transportProblem(raw: JsonObject, host: Host, name: string, fields: Written): Problem | undefined {
+function transportProblem(raw: JsonObject, host: Host, name: string, fields: EntryFields): Problem | undefined {
   const { command, url } = fields;
   const stop = (message: string, fix: string) => fatal('shape', message, fix);
   if (command !== undefined && url !== undefined) return stop('It has both a command and a URL.', 'Keep one of them.');
@@ -89,7 +89,7 @@ function transportProblem(raw: JsonObject, host: Host, name: string, fields: Wri
   return undefined;
 }
 
-export function readShape(given: JsonObject, host: Host, name: string): { fields?: Written; problems: Problem[] } {
+export function readShape(given: JsonObject, host: Host, name: string): { fields?: EntryFields; problems: Problem[] } {
   // Older versions of Zed nest the command.
   const nested = isObject(given.command) && isText(given.command.path) ? given.command : undefined;
   const flat = nested ? { ...given, command: nested.path, args: nested.args, env: nested.env } : given;
@@ -106,7 +106,7 @@ export function readShape(given: JsonObject, host: Host, name: string): { fields
     url: urlKey && raw[urlKey],
     headers: raw[host.headersKey ?? 'headers'],
     transport: isHttp ? 'http' : raw.type === 'sse' ? 'sse' : undefined,
-  } as Written;
+  } as EntryFields;
   const wrongTransport = transportProblem(raw, host, name, fields);
   const isUsable = (fields.url === undefined) === Boolean(fields.command?.trim());
   return {

@@ -3,7 +3,7 @@ import { requireNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
 import type { Host } from './hosts.ts';
 
-export interface Written {
+export interface EntryFields {
   command?: string | undefined;
   args?: readonly string[] | undefined;
   env?: JsonObject | undefined;
@@ -15,7 +15,7 @@ export interface Written {
 const unlessEmpty = (table: JsonObject = {}): JsonObject | undefined =>
   Object.keys(table).length > 0 ? table : undefined;
 
-function entryOf(host: Host, { command, args, env, url, headers, transport = 'http' }: Written): JsonObject {
+function entryOf(host: Host, { command, args, env, url, headers, transport = 'http' }: EntryFields): JsonObject {
   const type = host.types && (url === undefined ? 'stdio' : transport);
   if (url === undefined) return { type, command, args, env: unlessEmpty(env) };
   // A host that reads `type` also reads the plain `url` key.
@@ -27,7 +27,7 @@ function entryOf(host: Host, { command, args, env, url, headers, transport = 'ht
 }
 
 /** A whole config file that holds this one server. */
-export function configText(host: Host, name: string, server: Written, indent = 2): string {
+export function configText(host: Host, name: string, server: EntryFields, indent = 2): string {
   const config = { [host.serversKey]: { [name]: entryOf(host, server) } };
   if (host.format === 'json') return JSON.stringify(config, null, indent);
   return (requireNow('smol-toml') as typeof import('smol-toml')).stringify(config).trim();

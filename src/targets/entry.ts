@@ -8,7 +8,7 @@ import { parseWebUrl } from '../common/network.ts';
 import { quote } from '../common/text.ts';
 import { HEADER_NAME } from '../protocol/headers.ts';
 import { readShape } from './entry-shape.ts';
-import type { Written } from './entry-text.ts';
+import type { EntryFields } from './entry-text.ts';
 import { type Host, keysOf } from './hosts.ts';
 import { Expander, type ExpansionContext } from './placeholders.ts';
 import { fatal, type Problem, warning } from './problem.ts';
@@ -21,7 +21,7 @@ export interface Entry {
   /** Set if its host does not start it in this project: the reason. */
   idle?: string | undefined;
   /** Set if only its host can connect to it: the reason. */
-  beyondUs?: { why: string; fix: string } | undefined;
+  hostOnly?: { why: string; fix: string } | undefined;
   /** Absent if the entry is incomplete. */
   target?: Target | undefined;
   /** The values that were substituted for its placeholders. */
@@ -46,7 +46,12 @@ const pairsOf = (table: unknown): [string, string][] =>
     value === null ? [] : [[name, String(value)]],
   );
 
-function commandOf(fields: Written, raw: JsonObject, { host, project }: ExpansionContext, expander: Expander): Target {
+function commandOf(
+  fields: EntryFields,
+  raw: JsonObject,
+  { host, project }: ExpansionContext,
+  expander: Expander,
+): Target {
   const path = (text: string): string => (host.expandsTilde ? fromHome(text) : text);
   const env: Record<string, string> = {};
   if (typeof raw.envFile === 'string') {
@@ -75,7 +80,7 @@ function commandOf(fields: Written, raw: JsonObject, { host, project }: Expansio
   return { command, args, env, cwd };
 }
 
-function endpointOf(fields: Written, raw: JsonObject, expander: Expander): Target | undefined {
+function endpointOf(fields: EntryFields, raw: JsonObject, expander: Expander): Target | undefined {
   const headers: Record<string, string> = {};
   for (const [name, value] of pairsOf(fields.headers)) headers[name] = expander.expand(value, `headers.${name}`).trim();
   for (const [name, variable] of pairsOf(raw.env_http_headers)) {
@@ -130,26 +135,26 @@ export function readEntry(name: string, given: unknown, file: string, context: E
     return { ...entry, problems: [fatal('shape', 'It is not an object.', 'Give it a "command" or a "url".')] };
   const fix = "Give the server's own command or URL as the target.";
   if (!given.command && !given.url && host.extensionKeys?.some((key) => key in given))
-    return { ...entry, beyondUs: { why: `A ${host.title} extension starts it.`, fix } };
+    return { ...entry, hostOnly: { why: `A ${host.title} extension starts it.`, fix } };
 
   const { fields, problems } = readShape(given, host, name);
   if (!fields) return { ...entry, problems };
   const scheme = /^(wss?|unix|pipe):/.exec(fields.url ?? '')?.[1];
-  if (scheme) return { ...entry, problems, beyondUs: { why: `mcprig does not support ${scheme}: URLs.`, fix } };
+  if (scheme) return { ...entry, problems, hostOnly: { why: `mcprig does not support ${scheme}: URLs.`, fix } };
 
   const expander = new Expander(context);
   const target =
     fields.url === undefined ? commandOf(fields, raw, context, expander) : endpointOf(fields, raw, expander);
   const wanted = [...expander.wanted];
-  const beyondUs = wanted[0] && {
+  const hostOnly = wanted[0] && {
     why: `${host.title} supplies ${wanted.join(', ')} when it runs.`,
     fix: `Add ${wanted.map((id) => `-e ${id}=VALUE`).join(' ')}`,
   };
-  const isComplete = !beyondUs && !expander.problems.some((problem) => problem.fatal);
+  const isComplete = !hostOnly && !expander.problems.some((problem) => problem.fatal);
   return {
     ...entry,
     problems: [...problems, ...expander.problems],
-    beyondUs: beyondUs || undefined,
+    hostOnly: hostOnly || undefined,
     target: isComplete ? target : undefined,
     filled: expander.filled,
   };

@@ -80,6 +80,6 @@ export function learnEntry({ target, filled }: Entry, secrets: Redactor): void {
 export function targetOfEntry(entry: Entry): Target {
   if (entry.target) return entry.target;
   const problem = entry.problems.find(({ fatal }) => fatal);
-  const { why, fix } = entry.beyondUs ?? { why: '', fix: '' };
+  const { why, fix } = entry.hostOnly ?? { why: '', fix: '' };
   throw usageError('config.invalid', `${entryLabel(entry)}: ${problem?.message ?? why}`, problem?.fix ?? fix);
 }

@@ -16,7 +16,7 @@ import type { HostId } from './hosts.ts';
 import { findEntry, isConfigFile, learnEntry, targetOfEntry } from './named.ts';
 import { learnArguments, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 
-export interface TargetWords extends SignInFlags {
+export interface TargetFlags extends SignInFlags {
   /** The argument before `--`. */
   target?: string | undefined;
   /** The arguments after `--`. */
@@ -43,7 +43,7 @@ const TARGET_HINT =
   "Give a URL, a module file or folder, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
 
 /** The config entry that the target names, unless it is a URL or a path. */
-export function entryNamedBy({ target, env = [], config, host }: TargetWords, secrets: Redactor): Entry | undefined {
+export function entryNamedBy({ target, env = [], config, host }: TargetFlags, secrets: Redactor): Entry | undefined {
   if (target === undefined) return undefined;
   if (config === undefined && (parseWebUrl(target) || (existsSync(target) && !isConfigFile(target)))) return undefined;
   const found = findEntry(target, { config, host, variables: { ...process.env, ...parseEnv(env, secrets) } });
@@ -57,7 +57,7 @@ export function entryNamedBy({ target, env = [], config, host }: TargetWords, se
 }
 
 /** Applies the flags to a target. They override its own settings. */
-export function withFlags(base: ParsedTarget, flags: TargetWords, secrets: Redactor): ParsedTarget {
+export function withFlags(base: ParsedTarget, flags: TargetFlags, secrets: Redactor): ParsedTarget {
   const { header = [], env = [], cwd } = flags;
   secrets.addSecretsOf(process.env);
   if ('command' in base) {
@@ -85,7 +85,7 @@ export function withFlags(base: ParsedTarget, flags: TargetWords, secrets: Redac
 }
 
 /** Secrets among the settings are given to `secrets`, so that no output repeats them. */
-export function parseTarget(flags: TargetWords, secrets: Redactor): ParsedTarget {
+export function parseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget {
   const { target, command: [program, ...args] = [] } = flags;
   if (target !== undefined && program !== undefined)
     throw usageError('usage', 'There is both a target and a command after --.', TARGET_HINT);

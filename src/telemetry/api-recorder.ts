@@ -14,7 +14,7 @@ import {
 } from '@opentelemetry/api';
 import { CompositePropagator, W3CBaggagePropagator, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { VERSION } from '../common/installation.ts';
-import type { Attributes, DurationMetric, Ending, Operation, Recorder, SpanStart } from './recorder.ts';
+import type { Attributes, DurationMetric, Operation, SpanEnd, SpanStart, TelemetryRecorder } from './recorder.ts';
 import { readTraceContext, type TraceContext } from './trace-context.ts';
 
 /** The conventions give each duration its buckets, in seconds. */
@@ -60,7 +60,7 @@ class ApiOperation implements Operation {
     return context.with(this.#context, work);
   }
 
-  end({ labels, details, error }: Ending = {}): void {
+  end({ labels, details, error }: SpanEnd = {}): void {
     const last = { ...labels, 'error.type': error?.type };
     this.#span.setAttributes({ ...last, ...details });
     if (error) this.#span.setStatus({ code: SpanStatusCode.ERROR, message: error.message });
@@ -77,7 +77,7 @@ function defined(attributes: Attributes): Attributes {
   return kept;
 }
 
-export class ApiRecorder implements Recorder {
+export class ApiRecorder implements TelemetryRecorder {
   readonly #tracer = trace.getTracer('mcprig', VERSION);
   readonly #meter = metrics.getMeter('mcprig', VERSION);
   readonly #durations = new Map(

@@ -4,7 +4,7 @@ import { clip } from '../common/text.ts';
 import type { RequestId } from '../protocol/shapes/base.ts';
 import type { Redactor } from '../secrets/redactor.ts';
 import { digestOf } from '../store/ids.ts';
-import type { Ending, SpanAttributes, SpanStart } from './recorder.ts';
+import type { SpanAttributes, SpanEnd, SpanStart } from './recorder.ts';
 
 const LONGEST_TEXT = 1_000;
 
@@ -54,7 +54,7 @@ export const addressOf = ({ hostname, port, protocol }: URL): SpanAttributes['la
 /** For a server span, these codes are the caller's errors and do not mark the span as failed. */
 const CALLERS_MISTAKES = [-32700, -32600, -32601, -32602, -32002];
 
-export function rpcEnding(side: 'SERVER' | 'CLIENT', code: number, message: string | undefined): Ending {
+export function rpcSpanEnd(side: 'SERVER' | 'CLIENT', code: number, message: string | undefined): SpanEnd {
   const isFailure = side === 'CLIENT' || !CALLERS_MISTAKES.includes(code);
   return {
     labels: { 'rpc.status_code': String(code) },

@@ -24,7 +24,7 @@ export interface SpanStart extends SpanAttributes {
   startedAt?: number;
 }
 
-export interface Ending extends SpanAttributes {
+export interface SpanEnd extends SpanAttributes {
   error?: { type: string; message?: string | undefined } | undefined;
 }
 
@@ -34,10 +34,10 @@ export interface Operation {
   readonly trace: TraceContext | undefined;
   /** Makes this the parent of any span that `work` begins. */
   within<T>(work: () => T): T;
-  end(result?: Ending): void;
+  end(result?: SpanEnd): void;
 }
 
-export interface Recorder {
+export interface TelemetryRecorder {
   activeTrace(): TraceContext | undefined;
   begin(start: SpanStart): Operation;
   countTokens(direction: 'input' | 'output', count: number, labels: Attributes): void;

@@ -2,12 +2,12 @@
 import { settlesWithin } from '../common/eventually.ts';
 import { requireNow } from '../common/installation.ts';
 import { limits } from '../common/limits.ts';
-import type { Recorder } from './recorder.ts';
+import type { TelemetryRecorder } from './recorder.ts';
 import { exportsFromEnvironment, type Service, type Warn } from './settings.ts';
 import type { TraceContext } from './trace-context.ts';
 
 /** Absent while telemetry is off. */
-export let recorder: Recorder | undefined;
+export let recorder: TelemetryRecorder | undefined;
 
 let sdk: { flush(): Promise<unknown> } | undefined;
 let fallbackTrace = (): TraceContext | undefined => undefined;

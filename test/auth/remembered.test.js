@@ -1,9 +1,9 @@
 // What a server keeps of keys and tokens, and for how long.
 import { afterEach, expect, test, vi } from 'vitest';
+import { OAuthHttpClient } from '../../src/auth/oauth-http-client.ts';
 import { IssuerKeys } from '../../src/auth/resource-server/issuer-keys.ts';
 import { TokenCache } from '../../src/auth/resource-server/token-cache.ts';
 import { verifyToken } from '../../src/auth/resource-server/verify.ts';
-import { Web } from '../../src/auth/web.ts';
 import { limits } from '../../src/common/limits.ts';
 import { issuer } from './support.js';
 
@@ -13,7 +13,7 @@ const later = (ms) => vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + ms 
 
 test('old keys are read again, and an issuer that hangs meanwhile holds up no caller', async () => {
   const from = await issuer();
-  const keys = await IssuerKeys.discover(new Web(), from.origin);
+  const keys = await IssuerKeys.discover(new OAuthHttpClient(), from.origin);
   const token = await from.sign({ aud: 'mine' });
   const hung = new Promise((resolve) => {
     from.routes['/keys'] = (_request, response) => new Promise(() => resolve(response));
@@ -38,7 +38,7 @@ test('10,000 verified tokens are remembered, for a minute', async () => {
 
 test('after a quiet spell, a withdrawn key is refused even if the issuer is slow to say so', async () => {
   const from = await issuer();
-  const keys = await IssuerKeys.discover(new Web(), from.origin);
+  const keys = await IssuerKeys.discover(new OAuthHttpClient(), from.origin);
   const token = await from.sign({ aud: 'mine', exp: 2 ** 32 });
   await from.rotate();
   const rotated = from.routes['/keys'];

@@ -3,8 +3,8 @@ import { isIP } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { readChallenge, writeChallenge } from '../../src/auth/challenge.ts';
+import { OAuthHttpClient } from '../../src/auth/oauth-http-client.ts';
 import { SsrfGuard } from '../../src/auth/ssrf-guard.ts';
-import { Web } from '../../src/auth/web.ts';
 import { site } from './support.js';
 
 const PUBLIC = '203.0.113.7';
@@ -69,11 +69,11 @@ test('a server is private only once it has answered there, and even then stays o
 test('every request and redirect is judged first, and goes to the address that was judged', async () => {
   const [near, far] = await Promise.all([site({ '/': { ok: true } }), site()]);
   const named = near.origin.replace('127.0.0.1', 'made-up.localhost');
-  const local = new Web(reachOf(near.origin, { 'made-up.localhost': '127.0.0.1' }));
+  const local = new OAuthHttpClient(reachOf(near.origin, { 'made-up.localhost': '127.0.0.1' }));
   expect((await local.document(new URL(named))).json).toEqual({ ok: true });
 
   near.routes['/'] = (_request, response) => void response.writeHead(302, { location: far.origin }).end();
-  const remote = new Web(reachOf('https://mcp.test/mcp', {}, [near.origin]));
+  const remote = new OAuthHttpClient(reachOf('https://mcp.test/mcp', {}, [near.origin]));
   await expect(remote.document(new URL(near.origin))).rejects.toMatchObject({ code: 'auth.private-address' });
   expect(far.requests).toEqual([]);
 

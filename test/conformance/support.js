@@ -1,4 +1,4 @@
-import { PassiveJudge } from '../../src/checks/passive/judge.ts';
+import { PassiveChecker } from '../../src/checks/passive/checker.ts';
 import { conformance } from '../../src/features/conformance/conformance.ts';
 import { repoPath } from '../support/project.js';
 import { listen } from './servers/reference.js';
@@ -21,7 +21,7 @@ export async function checkReference(options) {
 }
 
 export function checkTranscript({ transport, events }) {
-  const checker = new PassiveJudge();
+  const checker = new PassiveChecker();
   const add = checker.watch(transport);
   for (const event of events) add(event);
   return checker.results();

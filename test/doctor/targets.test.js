@@ -88,8 +88,8 @@ test('any JSON reads as JSON.parse reads it, and no text or entry throws', () =>
   });
   fc.assert(
     fc.property(fc.dictionary(keys, fc.oneof(fc.jsonValue({ maxDepth: 2 }), text, unprintable)), (s) => {
-      const { target, problems, beyondUs } = entryOf('any.json', servers({ s }));
-      return Boolean(target ?? beyondUs ?? problems.length);
+      const { target, problems, hostOnly } = entryOf('any.json', servers({ s }));
+      return Boolean(target ?? hostOnly ?? problems.length);
     }),
   );
 });

@@ -3,6 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { Client } from '../../src/client/client.ts';
 import { connect } from '../../src/client/connect.ts';
 import { deferred } from '../../src/features/recording/live/context.ts';
+import { bearer, issuer } from '../auth/support.js';
 import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli } from '../support/cli.js';
 import { postModern, textOf } from '../support/wire.js';
@@ -64,6 +65,17 @@ test.concurrent.each(['legacy', 'modern'])('%s: repeats come in order, and answe
   expect(counts).toEqual(['first', 'second', 'second']);
   expect([await call('ship'), await call('ship')]).toEqual(['kept', 'shipped']);
   await expect(call('ship')).rejects.toThrow(/no tools\/call ship with these answers/);
+});
+
+test('each modern caller has its own position', async () => {
+  const { origin, sign } = await issuer();
+  const { url } = await listening(['replay', FILE, '--serve', '--auth-issuer', origin]);
+  const count = async (sub) => {
+    const headers = bearer(await sign({ sub, aud: url }));
+    const { body } = await postModern(url, 'tools/call', { name: 'count', arguments: { a: 1, b: 2 } }, { headers });
+    return textOf(body.result);
+  };
+  expect([await count('ann'), await count('bob'), await count('ann')]).toEqual(['first', 'first', 'second']);
 });
 
 test.concurrent('a miss shows the nearest recorded call', async () => {

@@ -11,8 +11,8 @@ import { type Challenge, readChallenge } from '../challenge.ts';
 import { checked, firstDocument } from '../documents.ts';
 import { signInError } from '../errors.ts';
 import { fetchIssuerMetadata, findIssuerMetadata, type IssuerMetadata } from '../issuer-metadata.ts';
+import { OAuthHttpClient } from '../oauth-http-client.ts';
 import { type Resolver, SsrfGuard } from '../ssrf-guard.ts';
-import { Web } from '../web.ts';
 
 const resourceMetadata = s.object({
   resource: s.string,
@@ -24,7 +24,7 @@ const resourceMetadata = s.object({
 export type ResourceMetadata = s.Infer<typeof resourceMetadata>;
 
 export interface Discovery {
-  web: Web;
+  web: OAuthHttpClient;
   /** Exactly as the server spells it. */
   resource: string;
   /** Absent for a server of the 2025-03-26 kind, which is its own issuer. */
@@ -33,9 +33,9 @@ export interface Discovery {
 }
 
 /** An HTTP client, with an SSRF guard, for the URLs in this server's metadata. `issuer` is one that the user named. */
-export function webFor(server: URL, issuer?: string, resolve?: Resolver): Web {
+export function oauthHttpFor(server: URL, issuer?: string, resolve?: Resolver): OAuthHttpClient {
   const trusted = issuer === undefined ? [] : [new URL(issuer).origin];
-  return new Web(new SsrfGuard(server, { trusted, resolve }));
+  return new OAuthHttpClient(new SsrfGuard(server, { trusted, resolve }));
 }
 
 /** The server's challenge to a request without a token, or undefined if it does not answer 401. */
@@ -77,7 +77,7 @@ function resourceMetadataUrls(server: URL, challenge?: Challenge): URL[] {
 
 /** Undefined if the server names no document and has none at the well-known paths. */
 export async function findResourceMetadata(
-  web: Web,
+  web: OAuthHttpClient,
   server: URL,
   challenge?: Challenge,
 ): Promise<ResourceMetadata | undefined> {
@@ -132,7 +132,7 @@ export function chooseIssuer(listed: readonly string[] = [], { named, preferred 
 }
 
 /** In 2025-03-26 a server is its own issuer, and without metadata its endpoints have fixed paths. */
-async function legacyIssuerMetadata(web: Web, server: URL, challenge?: Challenge): Promise<IssuerMetadata> {
+async function legacyIssuerMetadata(web: OAuthHttpClient, server: URL, challenge?: Challenge): Promise<IssuerMetadata> {
   const { origin } = server;
   const published = await findIssuerMetadata(web, origin, [origin, `${origin}/`]);
   if (published) return published;
@@ -156,7 +156,7 @@ export async function discover(
   server: URL,
   challenge: Challenge | undefined,
   choice: IssuerChoice = {},
-  web = webFor(server, choice.named),
+  web = oauthHttpFor(server, choice.named),
 ): Promise<Discovery> {
   // The token will be sent there.
   await web.guard?.check(server);

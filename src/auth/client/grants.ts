@@ -3,7 +3,7 @@ import { usageError } from '../../common/errors.ts';
 import { fetchIssuerMetadata } from '../issuer-metadata.ts';
 import type { GrantRequest } from './code-flow.ts';
 import type { SignIn } from './credentials.ts';
-import { type Discovery, webFor } from './discovery.ts';
+import { type Discovery, oauthHttpFor } from './discovery.ts';
 import type { Grant } from './options.ts';
 import { givenClient } from './registration.ts';
 import { TokenEndpoint } from './token-endpoint.ts';
@@ -18,7 +18,7 @@ async function exchangeIdToken(
   clientId: string,
   scope: string,
 ): Promise<string> {
-  const web = webFor(new URL(idp));
+  const web = oauthHttpFor(new URL(idp));
   const client = { source: 'pre-registered' as const, id: idpClientId ?? clientId, secret: idpClientSecret };
   const endpoint = new TokenEndpoint(web, await fetchIssuerMetadata(web, idp), client);
   const { access_token } = await endpoint.request(`${URN}:grant-type:token-exchange`, {

@@ -22,7 +22,7 @@ const registered = s.object({
 const REGISTER_MANUALLY = 'Register a client with the issuer yourself, and give --client-id, --issuer and --callback.';
 
 /** The registration methods that this issuer offers to a new client. */
-export const waysToRegister = (issuer: IssuerMetadata): OAuthClient['source'][] => [
+export const registrationMethods = (issuer: IssuerMetadata): OAuthClient['source'][] => [
   ...(issuer.client_id_metadata_document_supported ? (['metadata-document'] as const) : []),
   ...(issuer.registration_endpoint ? (['dynamic'] as const) : []),
 ];
@@ -31,7 +31,7 @@ export const waysToRegister = (issuer: IssuerMetadata): OAuthClient['source'][] 
 export function givenClient(issuer: IssuerMetadata, options: OAuthOptions): OAuthClient | undefined {
   const { clientId, clientSecret: secret, clientKey: key, clientMetadataUrl } = options;
   if (clientId !== undefined) return { source: 'pre-registered', id: clientId, secret, key };
-  return clientMetadataUrl !== undefined && waysToRegister(issuer).includes('metadata-document')
+  return clientMetadataUrl !== undefined && registrationMethods(issuer).includes('metadata-document')
     ? { source: 'metadata-document', id: clientMetadataUrl, key }
     : undefined;
 }
@@ -45,7 +45,7 @@ export const isReusable = (client: OAuthClient, redirectUri: string, scopes: rea
 
 export async function register(discovery: Discovery, redirectUri: string, scopes: string[]): Promise<OAuthClient> {
   const { web, issuerMetadata: issuer, resourceMetadata } = discovery;
-  const ways = waysToRegister(issuer);
+  const ways = registrationMethods(issuer);
   if (!ways.includes('dynamic'))
     throw signInError(
       'no-registration',

@@ -7,7 +7,7 @@ import { findIssuerMetadata } from '../issuer-metadata.ts';
 import { isScope } from '../scopes.ts';
 import { signInWithBrowser } from './code-flow.ts';
 import { CredentialFile, isSameGrant, needsRenewal, type SignIn } from './credentials.ts';
-import { discover, webFor } from './discovery.ts';
+import { discover, oauthHttpFor } from './discovery.ts';
 import { newDpopKey } from './dpop.ts';
 import { signInWithGrant } from './grants.ts';
 import type { OAuthOptions } from './options.ts';
@@ -29,7 +29,12 @@ export async function signIn(server: URL, options: OAuthOptions, context: SignIn
   const [latest] = earlier;
   const named = options.issuer;
   const trusted = named ?? (latest?.isNamed ? latest.issuer : undefined);
-  const discovery = await discover(server, challenge, { named, preferred: latest?.issuer }, webFor(server, trusted));
+  const discovery = await discover(
+    server,
+    challenge,
+    { named, preferred: latest?.issuer },
+    oauthHttpFor(server, trusted),
+  );
   const { resource, resourceMetadata, issuerMetadata } = discovery;
   const { issuer } = issuerMetadata;
 
@@ -70,7 +75,7 @@ export async function signIn(server: URL, options: OAuthOptions, context: SignIn
  * refresh token twice revokes the whole grant, so the file is re-read and written under its lock.
  */
 export async function refresh(server: URL, stale: SignIn, challenge: Challenge): Promise<SignIn | undefined> {
-  const web = webFor(server, stale.isNamed ? stale.issuer : undefined);
+  const web = oauthHttpFor(server, stale.isNamed ? stale.issuer : undefined);
   const { issuerMetadata, resource } = await discover(server, challenge, { preferred: stale.issuer }, web);
   if (!isSameGrant(stale, { issuer: issuerMetadata.issuer, resource })) return undefined;
 
@@ -120,7 +125,7 @@ export async function signOut(server: URL): Promise<SignedOut[]> {
     signIns.map(async ({ issuer, client, tokens }) => {
       try {
         // The issuer passed the SSRF guard when the user signed in.
-        const web = webFor(server, issuer);
+        const web = oauthHttpFor(server, issuer);
         const metadata = await findIssuerMetadata(web, issuer);
         if (!metadata?.revocation_endpoint) return { issuer, revoked: false, problem: 'It offers no revocation.' };
         await new TokenEndpoint(web, metadata, client).revoke(tokens.refresh ?? tokens.access);

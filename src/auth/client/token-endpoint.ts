@@ -4,8 +4,8 @@ import { isObject, type JsonObject, objectOr, tryParseJson } from '../../common/
 import { quote } from '../../common/text.ts';
 import { IssuerRefusal, outage, signInError } from '../errors.ts';
 import { endpointOf, type IssuerMetadata } from '../issuer-metadata.ts';
+import type { OAuthHttpClient, OAuthRequest } from '../oauth-http-client.ts';
 import { scopesIn } from '../scopes.ts';
-import type { OAuthRequest, Web } from '../web.ts';
 import { clientAuthOf } from './client-auth.ts';
 import type { OAuthClient, Tokens } from './credentials.ts';
 import { DpopSigner } from './dpop.ts';
@@ -14,13 +14,13 @@ const RENEW_EARLY_MS = 30_000;
 
 /** One client's requests to one issuer. */
 export class TokenEndpoint {
-  readonly #web: Web;
+  readonly #web: OAuthHttpClient;
   readonly #issuer: IssuerMetadata;
   readonly #client: OAuthClient;
   readonly #dpopKey: JsonObject | undefined;
   readonly #dpopSigner: DpopSigner | undefined;
 
-  constructor(web: Web, issuer: IssuerMetadata, client: OAuthClient, dpopKey?: JsonObject) {
+  constructor(web: OAuthHttpClient, issuer: IssuerMetadata, client: OAuthClient, dpopKey?: JsonObject) {
     this.#web = web;
     this.#issuer = issuer;
     this.#client = client;

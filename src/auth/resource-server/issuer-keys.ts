@@ -6,7 +6,7 @@ import { limits } from '../../common/limits.ts';
 import { displayUrl, isSecureUrl } from '../../common/network.ts';
 import { signInError } from '../errors.ts';
 import { endpointOf, fetchIssuerMetadata } from '../issuer-metadata.ts';
-import type { Web } from '../web.ts';
+import type { OAuthHttpClient } from '../oauth-http-client.ts';
 
 /** Anyone can send a token that names an unknown key, and each would otherwise cost the issuer a request. */
 const COOL_DOWN_MS = 1_000;
@@ -17,13 +17,13 @@ const RETRY_AFTER_FAILURE_MS = 30_000;
 /** One issuer's signing keys. They are refreshed when stale, and when a token names an unknown key. */
 export class IssuerKeys {
   readonly issuer: string;
-  readonly #web: Web;
+  readonly #web: OAuthHttpClient;
   readonly #url: URL;
   #keys: JWTVerifyGetKey = createLocalJWKSet({ keys: [] });
   #staleAt = 0;
   #refreshing: Promise<void> | undefined;
 
-  static async discover(web: Web, issuer: string): Promise<IssuerKeys> {
+  static async discover(web: OAuthHttpClient, issuer: string): Promise<IssuerKeys> {
     const url = endpointOf(await fetchIssuerMetadata(web, issuer), 'jwks_uri');
     if (!isSecureUrl(url))
       throw usageError('auth.insecure', `The keys of ${issuer} are not served over HTTPS.`, 'Correct its jwks_uri.');
@@ -32,7 +32,7 @@ export class IssuerKeys {
     return keys;
   }
 
-  private constructor(web: Web, issuer: string, url: URL) {
+  private constructor(web: OAuthHttpClient, issuer: string, url: URL) {
     this.issuer = issuer;
     this.#web = web;
     this.#url = url;

@@ -1,6 +1,6 @@
 import { hash, timingSafeEqual } from 'node:crypto';
+import { BoundedMap } from '../../common/bounded-map.ts';
 import { limits } from '../../common/limits.ts';
-import { Recent } from '../../common/recent.ts';
 import { type Caller, TOKEN_HOLDER } from './caller.ts';
 import type { TokenFault, Verify } from './verify.ts';
 
@@ -14,7 +14,7 @@ export class TokenCache {
   readonly #verify: Verify | undefined;
   readonly #fixedDigest: Buffer | undefined;
   /** By the whole Authorization header, so that a hit needs no parsing. */
-  readonly #entries = new Recent<string, { caller: Caller; until: number }>(limits.verifiedTokens);
+  readonly #entries = new BoundedMap<string, { caller: Caller; until: number }>(limits.verifiedTokens);
 
   constructor(verify: Verify | undefined, fixedToken: string | undefined) {
     this.#verify = verify;

@@ -1,8 +1,8 @@
 // Checks an access token, as a resource server must.
 import { decodeJwt, errors, type JWTPayload, type JWTVerifyOptions, jwtVerify } from 'jose';
 import { ToolkitError, usageError } from '../../common/errors.ts';
+import { OAuthHttpClient } from '../oauth-http-client.ts';
 import { scopesIn } from '../scopes.ts';
-import { Web } from '../web.ts';
 import { IssuerKeys } from './issuer-keys.ts';
 
 export interface VerifiedToken {
@@ -89,7 +89,7 @@ export async function verifyToken(
 
 /** Fetches each issuer's keys. The returned function makes a verifier for the given audiences. */
 export async function trustIssuers(issuers: readonly string[]): Promise<(audiences: string[]) => Verify> {
-  const web = new Web();
+  const web = new OAuthHttpClient();
   const keys = await Promise.all(issuers.map((issuer) => IssuerKeys.discover(web, issuer))).catch((error) => {
     // Nobody is signing in here, so the failure means that the issuer was given wrongly.
     throw error instanceof ToolkitError && error.blame === 'sign-in'

@@ -4,7 +4,7 @@ import { isLoopback } from '../../common/network.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import type { Transport, TransportName } from '../../transport/transport.ts';
-import type { PassiveJudge } from '../passive/judge.ts';
+import type { PassiveChecker } from '../passive/checker.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import type { Case } from './cases.ts';
 import { fullCapabilities } from './envelope.ts';
@@ -57,9 +57,9 @@ export class ServerUnderTest {
   readonly unanswered = new Set<string>();
   readonly slow = new Set<unknown>();
   crashes = 0;
-  readonly #checker: PassiveJudge;
+  readonly #checker: PassiveChecker;
 
-  constructor(target: ParsedTarget, transport: TransportName, settings: Settings, checker: PassiveJudge) {
+  constructor(target: ParsedTarget, transport: TransportName, settings: Settings, checker: PassiveChecker) {
     this.target = target;
     this.transport = transport;
     this.settings = settings;

@@ -1,8 +1,9 @@
 // Tracks one conversation: which request each frame belongs to, and which revision applies to it.
+
+import { BoundedMap } from '../../common/bounded-map.ts';
 import { dig, isObject, type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { isLoopback, parseUrl } from '../../common/network.ts';
-import { Recent } from '../../common/recent.ts';
 import { isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/transport.ts';
 import { readFrame } from '../frame.ts';
@@ -40,11 +41,11 @@ function revisionOfStray(kind: FrameKind, body: JsonObject): Revision | undefine
 export class Conversation {
   readonly transport: TransportName;
   readonly serverState = new ServerState();
-  readonly open = new Recent<unknown, PendingRequest>(limits.rememberedRequests);
+  readonly open = new BoundedMap<unknown, PendingRequest>(limits.rememberedRequests);
   /** The ids of answered requests. */
-  readonly answered = new Recent<unknown, true>(limits.rememberedRequests);
+  readonly answered = new BoundedMap<unknown, true>(limits.rememberedRequests);
   /** Each progress token that the client sent, and when its request ended. */
-  readonly tokens = new Recent<unknown, { request?: PendingRequest; endedAt?: number | undefined }>(
+  readonly tokens = new BoundedMap<unknown, { request?: PendingRequest; endedAt?: number | undefined }>(
     limits.rememberedRequests,
   );
   /** The last notification that the client sent. */
@@ -54,7 +55,7 @@ export class Conversation {
   initialized = false;
   /** What the client declared in its handshake, if that was seen. */
   clientCapabilities: JsonObject | undefined;
-  readonly #exchanges = new Recent<unknown, Exchange>(limits.rememberedRequests);
+  readonly #exchanges = new BoundedMap<unknown, Exchange>(limits.rememberedRequests);
   readonly #onFrame: (observed: ServerFrame) => void;
   #legacy: Revision | undefined;
   #supportsModern: boolean;

@@ -4,7 +4,7 @@ import { isLoopback, parseUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
-import { inputRequired, question } from '../../protocol/shapes/input-requests.ts';
+import { inputRequest, inputRequired } from '../../protocol/shapes/input-requests.ts';
 import { brokenFor } from '../rule.ts';
 import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 import { schemaIssueIn } from './shapes.ts';
@@ -121,7 +121,7 @@ export const INPUT_REQUEST_CHECKS: PassiveCheck[] = [
       const isInputRequest = kind === 'request' && revision !== MODERN && Object.hasOwn(CAPABILITIES, method);
       if (!isInputRequest && !needsInput(observed)) return undefined;
       const issue = isInputRequest
-        ? schemaIssueIn(question, message, revision)
+        ? schemaIssueIn(inputRequest, message, revision)
         : schemaIssueIn(inputRequired, body, revision);
       return (
         !issue ||

@@ -1,7 +1,8 @@
 // What a server has declared or reported so far, which later frames must agree with.
+
+import { BoundedMap } from '../../common/bounded-map.ts';
 import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { Recent } from '../../common/recent.ts';
 import type { PendingRequest, ServerFrame } from './server-frame.ts';
 
 export interface KnownTask {
@@ -9,7 +10,7 @@ export interface KnownTask {
   /** The tool whose call created the task. */
   tool: unknown;
   /** The task's input requests by key, as JSON. */
-  inputRequests: Recent<string, string>;
+  inputRequests: BoundedMap<string, string>;
 }
 
 /** The task that a message describes, in the 2025-11-25 form or the extension's. */
@@ -23,14 +24,14 @@ export function taskIn({ kind, method, body, request }: ServerFrame): JsonObject
 
 export class ServerState {
   capabilities: JsonObject | undefined;
-  readonly outputSchemas = new Recent<unknown, JsonObject>(limits.rememberedRequests);
-  readonly tasks = new Recent<unknown, KnownTask>(limits.rememberedRequests);
+  readonly outputSchemas = new BoundedMap<unknown, JsonObject>(limits.rememberedRequests);
+  readonly tasks = new BoundedMap<unknown, KnownTask>(limits.rememberedRequests);
   /** The progress tokens of 2025-11-25 tasks, which outlive their request. */
-  readonly taskTokens = new Recent<unknown, KnownTask>(limits.rememberedRequests);
+  readonly taskTokens = new BoundedMap<unknown, KnownTask>(limits.rememberedRequests);
   /** The cache scope of the page that returned each cursor. */
-  readonly scopes = new Recent<string, unknown>(limits.rememberedRequests);
+  readonly scopes = new BoundedMap<string, unknown>(limits.rememberedRequests);
   /** The ids of the server's own requests. */
-  readonly requestIds = new Recent<unknown, true>(limits.rememberedRequests);
+  readonly requestIds = new BoundedMap<unknown, true>(limits.rememberedRequests);
 
   update(observed: ServerFrame): void {
     const { kind, method, body, request, message } = observed;
@@ -53,7 +54,7 @@ export class ServerState {
     const task = this.tasks.get(taskId) ?? {
       status,
       tool: undefined,
-      inputRequests: new Recent<string, string>(limits.questionsPerRound),
+      inputRequests: new BoundedMap<string, string>(limits.questionsPerRound),
     };
     this.tasks.set(taskId, task);
     // A response that arrives out of order must not make a finished task look unfinished.

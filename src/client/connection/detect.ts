@@ -4,7 +4,7 @@ import { settlesWithin } from '../../common/eventually.ts';
 import { isModernError } from '../../protocol/eras/modern.ts';
 import { eraOf, type Revision } from '../../protocol/revisions.ts';
 import { CONNECTION_LOST, OLD_TRANSPORT, type TransportName } from '../../transport/transport.ts';
-import { HttpError, hasCode, isGateStatus, RemoteError, statusOf, TIMED_OUT, timedOut } from '../errors.ts';
+import { HttpError, hasCode, isGatewayStatus, RemoteError, statusOf, TIMED_OUT, timedOut } from '../errors.ts';
 import type { Channel } from './channel.ts';
 import {
   type ClientIdentity,
@@ -37,7 +37,7 @@ const isModernRefusal = (error: unknown): boolean =>
 /** Whether a server of the other era would fail in this way. An auth, gateway or network error proves nothing. */
 function hintsAtOtherEra(error: unknown): boolean {
   const status = statusOf(error);
-  if (status !== undefined) return !isGateStatus(status);
+  if (status !== undefined) return !isGatewayStatus(status);
   return (
     error instanceof RemoteError ||
     ['server.bad-reply', 'server.exited', TIMED_OUT, CONNECTION_LOST, OLD_TRANSPORT].some((code) =>
@@ -106,7 +106,7 @@ class Detector {
       await this.#reopen('sse');
       return this.#handshake(revision).catch((second) => {
         // If the GET is refused too, the first error is the more useful one.
-        const isRefused = second instanceof HttpError ? !isGateStatus(second.status) : hasCode(second, TIMED_OUT);
+        const isRefused = second instanceof HttpError ? !isGatewayStatus(second.status) : hasCode(second, TIMED_OUT);
         throw isRefused ? error : second;
       });
     }

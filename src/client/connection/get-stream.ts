@@ -1,8 +1,8 @@
 import { settlesWithin } from '../../common/eventually.ts';
 import { isEventStream } from '../../transport/transport.ts';
-import { HttpError, isGateStatus } from '../errors.ts';
+import { HttpError, isGatewayStatus } from '../errors.ts';
 import type { Channel } from './channel.ts';
-import { Backoff, patiently } from './waiting.ts';
+import { Backoff, retryTransient } from './waiting.ts';
 
 /** `ended` resolves when this connection of the stream closes. Undefined if the server has no GET stream. */
 type Opened = { ended: Promise<unknown> } | undefined;
@@ -73,7 +73,7 @@ export class GetStream {
   #openAfter(wait: Promise<void> | undefined): Promise<Opened> {
     const attempt = () => this.#connection.inSession(() => this.#request(), this.#lifetime.signal);
     const opening = Promise.resolve(wait).then(() =>
-      patiently(attempt, this.#connection.options.timeoutMs, this.#lifetime.signal, this.#backoff),
+      retryTransient(attempt, this.#connection.options.timeoutMs, this.#lifetime.signal, this.#backoff),
     );
     opening.catch(() => {
       this.#opening = undefined;
@@ -103,7 +103,7 @@ export class GetStream {
     const refusal = (await settlesWithin(3 * graceMs, head)) ? await head : undefined;
     if (refusal) {
       // Servers refuse the GET with many different statuses. It is an error only if the stream has worked before.
-      if (!this.#hasOpened && !isGateStatus(refusal.status)) return undefined;
+      if (!this.#hasOpened && !isGatewayStatus(refusal.status)) return undefined;
       throw new HttpError('the request for its event stream', refusal);
     }
     const ended = Promise.resolve(reading)

@@ -12,7 +12,7 @@ import { METHODS } from '../../protocol/methods.ts';
 import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision, revisionsOf } from '../../protocol/revisions.ts';
 import { fitTo } from '../../protocol/shape.ts';
 import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
-import { badReply, HttpError, isGateStatus, RemoteError } from '../errors.ts';
+import { badReply, HttpError, isGatewayStatus, RemoteError } from '../errors.ts';
 import type { Channel } from './channel.ts';
 
 export type ClientIdentity = Omit<ClientProfile, 'revision'> & {
@@ -146,7 +146,7 @@ async function sendInitialize(
   const isDelivered = await settlesWithin(2 * channel.graceMs, sent);
   if (isDelivered) channel.openingMs = performance.now() - began;
   const delivery = isDelivered ? await sent : undefined;
-  if (delivery && delivery.status < 500 && isGateStatus(delivery.status))
+  if (delivery && delivery.status < 500 && isGatewayStatus(delivery.status))
     throw new HttpError('notifications/initialized', delivery);
   return describeServer(revision, result, result.serverInfo);
 }

@@ -6,7 +6,7 @@ import type { Delivery, Transport } from '../../transport/transport.ts';
 import { HttpError } from '../errors.ts';
 import type { AbortSignalLike } from './light-signal.ts';
 import { type TracedChannel, traceAnswer } from './tracing.ts';
-import { patiently } from './waiting.ts';
+import { retryTransient } from './waiting.ts';
 
 /**
  * Returns the reply to a server's request, or undefined to leave it open.
@@ -55,7 +55,9 @@ export class IncomingRequests {
     const reply = await this.#replyTo(request, via);
     // A lost answer would leave its call waiting, and one that arrives twice is ignored.
     if (reply)
-      await patiently(() => this.#send(request.method, reply), REPLY_RETRY_MS, this.#channel.ended).catch(() => {});
+      await retryTransient(() => this.#send(request.method, reply), REPLY_RETRY_MS, this.#channel.ended).catch(
+        () => {},
+      );
     this.#unanswered--;
   }
 

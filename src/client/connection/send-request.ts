@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseFrame } from '../../protocol/jsonrpc.ts';
 import type { Delivery, SendOptions, Transport } from '../../transport/transport.ts';
-import { HttpError, isGateStatus, RemoteError, streamEnded } from '../errors.ts';
+import { HttpError, isGatewayStatus, RemoteError, streamEnded } from '../errors.ts';
 
 export interface Outgoing extends SendOptions {
   id: number;
@@ -48,7 +48,7 @@ function readBody(delivery: Delivery, { id, method, onFrame, isAnswered }: Outgo
   if (isAnswered()) return;
   const refusal = [parseFrame(body)].flat().find((message) => message.kind === 'error');
   const needsOurId = status === 500 || (status === 404 && method === 'initialize');
-  if (refusal && (needsOurId ? refusal.id === id : !isGateStatus(status)))
+  if (refusal && (needsOurId ? refusal.id === id : !isGatewayStatus(status)))
     throw new RemoteError(method, refusal.error, status);
   throw new HttpError(method, delivery, refusal?.error);
 }

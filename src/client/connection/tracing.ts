@@ -6,8 +6,8 @@ import { textOf } from '../../common/text.ts';
 import { HEADER } from '../../protocol/headers.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
 import { Redactor } from '../../secrets/redactor.ts';
-import { addressOf, CANCELLED, describeMessage, rpcEnding, TOOL_ERROR } from '../../telemetry/conventions.ts';
-import type { Ending } from '../../telemetry/recorder.ts';
+import { addressOf, CANCELLED, describeMessage, rpcSpanEnd, TOOL_ERROR } from '../../telemetry/conventions.ts';
+import type { SpanEnd } from '../../telemetry/recorder.ts';
 import { currentTrace, recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
 import type { TransportName } from '../../transport/transport.ts';
@@ -56,9 +56,9 @@ function describe({ transportName, headers, peer }: TracedChannel, { method, par
   return describeMessage({ method, params, id, target, revision: peer.revision, overHttp, session }, secrets);
 }
 
-function endingOf(error: unknown, { signal, onEvent }: TracedOptions): Ending {
+function endingOf(error: unknown, { signal, onEvent }: TracedOptions): SpanEnd {
   // The server's message may repeat a secret that is not known here, so it is left out.
-  if (error instanceof RemoteError) return rpcEnding('CLIENT', error.rpc.code, undefined);
+  if (error instanceof RemoteError) return rpcSpanEnd('CLIENT', error.rpc.code, undefined);
   const wasAborted = signal !== undefined && error === signal.reason;
   // Aborting is the normal end of a subscription.
   if (wasAborted && onEvent) return {};

@@ -46,7 +46,7 @@ export class Backoff {
 }
 
 /** Retries `attempt` after transient errors, for up to `retryForMs`. */
-export async function patiently<T>(
+export async function retryTransient<T>(
   attempt: () => Promise<T>,
   retryForMs: number,
   signal: AbortSignal,

@@ -114,7 +114,7 @@ export class InputRequests {
   }
 
   async #answer(requested: unknown, during: string, asking: Asking): Promise<JsonObject> {
-    const issue = shapes.question.at(MODERN).check(requested);
+    const issue = shapes.inputRequest.at(MODERN).check(requested);
     if (issue) throw badReply(during, describeIssue(issue, 'question'), requested);
     const request = requested as InputRequest;
     asking.signal.throwIfAborted();

@@ -9,7 +9,7 @@ import { rpcError } from '../../protocol/shapes/base.ts';
 import { task as taskShape } from '../../protocol/shapes/tasks.ts';
 import { isOver } from '../../protocol/tasks.ts';
 import type { Connection } from '../connection/connection.ts';
-import { patiently, pause } from '../connection/waiting.ts';
+import { pause, retryTransient } from '../connection/waiting.ts';
 import { isTransient, RemoteError, stillRunning } from '../errors.ts';
 import { openListenStream } from '../features/change-streams.ts';
 import { checked } from '../features/results.ts';
@@ -116,7 +116,7 @@ export class Tasks {
     if (created && hooks.stopAt?.(created)) return { task: created };
     const send = (method: string, more?: JsonObject) => {
       const params = call.withMeta({ taskId, ...more });
-      return patiently(() => this.#connection.send(method, params, { timeoutMs, signal }), timeoutMs, signal);
+      return retryTransient(() => this.#connection.send(method, params, { timeoutMs, signal }), timeoutMs, signal);
     };
     const waitToPoll = this.#pollTimer(taskId, call, done);
     const seenKeys = new Set<string>();

@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../common/json.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
-import { Backoff, patiently, pause } from '../connection/waiting.ts';
+import { Backoff, pause, retryTransient } from '../connection/waiting.ts';
 import type { ChangeStream, ChangeStreamOpener } from './change-streams.ts';
 
 export type SubscriptionEvent =
@@ -110,7 +110,7 @@ export class Subscription {
       if (this.#stream?.ended !== broken.ended) return;
       await this.#backoff.wait(this.#signal);
       const reopen = () => this.#replaceStream(this.#requested);
-      (await patiently(reopen, this.#connection.options.timeoutMs, this.#signal))?.close();
+      (await retryTransient(reopen, this.#connection.options.timeoutMs, this.#signal))?.close();
     });
     this.#onEvent(gapSince(from));
   }

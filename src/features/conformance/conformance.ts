@@ -4,9 +4,9 @@ import { blockedBy, type Check, EarlyVerdict, type Rule, runChecks, type Verdict
 import { checkAllowedNames } from '../../checks/harness/calls.ts';
 import { type ActiveCheck, CheckContext } from '../../checks/harness/check-context.ts';
 import { RESPONSE_ID, ServerUnderTest, type Settings } from '../../checks/harness/server-under-test.ts';
+import { PassiveChecker } from '../../checks/passive/checker.ts';
 import { PASSIVE_CHECKS } from '../../checks/passive/checks.ts';
 import { metaOf } from '../../checks/passive/conversation.ts';
-import { PassiveJudge } from '../../checks/passive/judge.ts';
 import { type CheckResult, type Findings, STATUSES } from '../../checks/report/report.ts';
 import { mergeRevisions, resultIn, ruleIn, skipVerdict, TRANSPORT_NAMES } from '../../checks/rule.ts';
 import { ToolkitError, usageError } from '../../common/errors.ts';
@@ -92,7 +92,7 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
   const onResult = (result: CheckResult): void =>
     options.onResult?.(isReported(result) ? result : { ...result, status: 'skip' });
 
-  const checker = new PassiveJudge({ checks: passive });
+  const checker = new PassiveChecker({ checks: passive });
   let isAuthOnly = false;
   const { server, supportsModern, candidates, failure } = await survey(target, settings, checker, options).catch(
     (error): Survey => {

@@ -2,7 +2,7 @@
 
 import type { RawConnection } from '../../checks/harness/raw-connection.ts';
 import { ServerUnderTest, type Settings } from '../../checks/harness/server-under-test.ts';
-import type { PassiveJudge } from '../../checks/passive/judge.ts';
+import type { PassiveChecker } from '../../checks/passive/checker.ts';
 import type { EraMode } from '../../client/connection/detect.ts';
 import { ToolkitError } from '../../common/errors.ts';
 import { dig } from '../../common/json.ts';
@@ -50,7 +50,7 @@ async function isModernWithoutDiscovery(connection: RawConnection, ms: number): 
 export async function survey(
   target: ParsedTarget,
   settings: Settings,
-  checker: PassiveJudge,
+  checker: PassiveChecker,
   { era, protocol }: Scope,
 ): Promise<Survey> {
   const began = performance.now();

@@ -6,18 +6,18 @@ import {
   checkResource,
   chooseIssuer,
   findResourceMetadata,
+  oauthHttpFor,
   type ResourceMetadata,
   relationOf,
-  webFor,
 } from '../../auth/client/discovery.ts';
-import { waysToRegister } from '../../auth/client/registration.ts';
+import { registrationMethods } from '../../auth/client/registration.ts';
 import {
   endpointOf,
   fetchIssuerMetadata,
   findIssuerMetadata,
   type IssuerMetadata,
 } from '../../auth/issuer-metadata.ts';
-import type { Web } from '../../auth/web.ts';
+import type { OAuthHttpClient } from '../../auth/oauth-http-client.ts';
 import {
   broken,
   type Check,
@@ -43,7 +43,7 @@ const PAGE = `https://modelcontextprotocol.io/specification/${MODERN}/basic/auth
 interface Chain {
   context: HttpContext;
   url: URL;
-  web: Web;
+  web: OAuthHttpClient;
   challenge: Challenge | undefined;
   resource?: ResourceMetadata | undefined;
   issuer?: IssuerMetadata | undefined;
@@ -159,7 +159,7 @@ const CHAIN: Check<Chain>[] = [
     fix: "Register each client with the issuer manually, and put its id in the host's config entry. For mcprig, use --client-id.",
     needs: ['auth.issuer'],
     run: (chain) =>
-      waysToRegister(issuerOf(chain)).length > 0
+      registrationMethods(issuerOf(chain)).length > 0
         ? pass()
         : warn('The issuer supports neither client metadata documents nor dynamic registration.'),
   },
@@ -219,13 +219,13 @@ export async function diagnoseAuth(context: HttpContext): Promise<AuthFindings> 
   const challenge = await bareChallengeOf(context.target).catch((error) => void asFinding(error));
   if (!challenge && !wasRefused) return known('open: lists need no credentials');
 
-  const chain: Chain = { context, url, challenge, web: webFor(url, context.issuer) };
+  const chain: Chain = { context, url, challenge, web: oauthHttpFor(url, context.issuer) };
   const checks = await runChecks(
     CHAIN.map((check) => ({ ...check, spec: PAGE })),
     chain,
   );
   const { resource, issuer } = chain;
-  const ways = issuer && [...waysToRegister(issuer), 'pre-registered' as const];
+  const ways = issuer && [...registrationMethods(issuer), 'pre-registered' as const];
   const scopes = challenge?.scopes.length ? challenge.scopes : resource?.scopes_supported;
   const facts = {
     access: 'protected',

@@ -55,9 +55,9 @@ export function fileResults({ host, insteadOf, problems, entries }: Config): Che
 }
 
 /** Passes if the entry can be used to connect, and otherwise says why not. */
-export function entryVerdict({ idle, beyondUs, target }: Entry, wasNamed = false): Verdict {
+export function entryVerdict({ idle, hostOnly, target }: Entry, wasNamed = false): Verdict {
   if (idle && !wasNamed) return skip(idle);
-  if (beyondUs) return untested(beyondUs.why, beyondUs.fix);
+  if (hostOnly) return untested(hostOnly.why, hostOnly.fix);
   return target
     ? pass()
     : untested('The config entry lacks the details needed to connect.', 'Correct the entry first.');

@@ -8,7 +8,7 @@ import type { Entry } from '../../targets/entry.ts';
 import { isFile } from '../../targets/files.ts';
 import { entryLabel, isConfigFile } from '../../targets/named.ts';
 import { parseEnv } from '../../targets/settings.ts';
-import { entryNamedBy, type ParsedTarget, parseTarget, type TargetWords } from '../../targets/target.ts';
+import { entryNamedBy, type ParsedTarget, parseTarget, type TargetFlags } from '../../targets/target.ts';
 import { describeTarget, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
 import type { Settings } from './context.ts';
 import { type About, diagnose, inSection, SECTION_TITLES, type SectionId } from './diagnose.ts';
@@ -17,7 +17,7 @@ import { takeInventory } from './inventory.ts';
 import { type LockOptions, pinFacts } from './pin-section.ts';
 
 export interface DoctorOptions {
-  words: TargetWords;
+  words: TargetFlags;
   settings: Settings;
   lockOptions: LockOptions;
   /** Also start and connect to the servers found in configs. */

@@ -1,5 +1,5 @@
+import { PassiveChecker } from '../../checks/passive/checker.ts';
 import { PASSIVE_CHECKS } from '../../checks/passive/checks.ts';
-import { PassiveJudge } from '../../checks/passive/judge.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 
 /** The passive conformance checks whose violations make hosts drop a connection or a list, by report section. */
@@ -12,13 +12,13 @@ const WATCHED = {
   capability: ['tools.list-shape', 'tools.schema-valid', 'tools.header-marks', 'prompts.shape', 'resources.shape'],
 };
 
-export const newChecker = (): PassiveJudge =>
-  new PassiveJudge({
+export const newChecker = (): PassiveChecker =>
+  new PassiveChecker({
     checks: PASSIVE_CHECKS.filter(({ id }) => Object.values(WATCHED).some((ids) => ids.includes(id))),
   });
 
 /** Omits checks that no frame exercised. Only `conformance` reports those. */
-export const passiveResults = (checker: PassiveJudge): CheckResult[] =>
+export const passiveResults = (checker: PassiveChecker): CheckResult[] =>
   checker
     .results()
     .filter(({ status }) => status !== 'untested')

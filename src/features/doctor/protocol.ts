@@ -13,7 +13,7 @@ import {
 } from '../../checks/check.ts';
 import type { ActiveCheck } from '../../checks/harness/check-context.ts';
 import { ServerUnderTest } from '../../checks/harness/server-under-test.ts';
-import { PassiveJudge } from '../../checks/passive/judge.ts';
+import { PassiveChecker } from '../../checks/passive/checker.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 import { mergeRevisions, ruleIn, skipVerdict } from '../../checks/rule.ts';
 import { ACTIVE_CHECKS } from '../conformance/active/checks.ts';
@@ -151,7 +151,7 @@ export async function protocolResults(
         target,
         visit.transport,
         settings,
-        isProcess ? new PassiveJudge({ checks: [] }) : traffic.checker,
+        isProcess ? new PassiveChecker({ checks: [] }) : traffic.checker,
       ),
       visit,
       survey.allowsReinitialize,

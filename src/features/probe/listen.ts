@@ -1,6 +1,6 @@
 // `probe --listen`: reports a server's changes until it is stopped, and reconnects after outages and restarts.
 import { createHash } from 'node:crypto';
-import { Backoff, patiently, unlessAborted } from '../../client/connection/waiting.ts';
+import { Backoff, retryTransient, unlessAborted } from '../../client/connection/waiting.ts';
 import { hasCode, RemoteError } from '../../client/errors.ts';
 import { ITEM_KEYS } from '../../client/features/lists.ts';
 import { gapSince } from '../../client/features/subscription.ts';
@@ -145,7 +145,7 @@ export async function listen(first: Client, connect: () => Promise<Client>, opti
   const listener = new Listener(options);
   const backoff = new Backoff();
   let lostAt: Date | undefined;
-  for (let client = first; ; client = await patiently(connect, maxOutageMs, signal)) {
+  for (let client = first; ; client = await retryTransient(connect, maxOutageMs, signal)) {
     try {
       await listener.run(client, lostAt);
     } catch (error) {

@@ -1,5 +1,5 @@
 import { Client } from '../../client/client.ts';
-import { HttpError, hasCode, isGateStatus, RemoteError, TIMED_OUT } from '../../client/errors.ts';
+import { HttpError, hasCode, isGatewayStatus, RemoteError, TIMED_OUT } from '../../client/errors.ts';
 import { type ItemOf, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
 import type { Era, Revision } from '../../protocol/revisions.ts';
 import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
@@ -20,7 +20,7 @@ export interface ListOptions {
 const isRefusal = (error: unknown): boolean =>
   error instanceof RemoteError ||
   hasCode(error, 'server.bad-reply') ||
-  (error instanceof HttpError && !isGateStatus(error.status));
+  (error instanceof HttpError && !isGatewayStatus(error.status));
 
 /** Fetches a list as a host would, tolerating a server whose declared capabilities are wrong. */
 export async function tolerantList<L extends ListName>(

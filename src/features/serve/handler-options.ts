@@ -1,6 +1,6 @@
 import { usageError } from '../../common/errors.ts';
 import { refuseStrayOptions } from '../../common/known-keys.ts';
-import { HOSTNAME, ISSUER, ORIGIN, type Spelling, WEB_URL } from '../../common/spellings.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL } from '../../common/setting-parsers.ts';
 import { quote } from '../../common/text.ts';
 import { type Era, MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
@@ -60,7 +60,7 @@ export function httpSettingsOf(options: HandlerOptions): HttpSettings {
   const issue = SHAPE.at(MODERN).check(options);
   if (issue) throw usageError('usage', `${s.describeIssue(issue, 'options')}.`, 'Correct that option.');
 
-  const all = <T>(name: keyof HandlerOptions, { read, hint }: Spelling<T>): T[] =>
+  const all = <T>(name: keyof HandlerOptions, { read, hint }: SettingParser<T>): T[] =>
     [options[name] ?? []].flat().map((given) => {
       const value = read(String(given));
       if (value === undefined) throw usageError('usage', `${quote(String(given))} cannot be used as ${name}.`, hint);

@@ -58,7 +58,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
       // After stdin closes every call is still answered, unless a signal arrives too.
       await Promise.race([
         stopped,
-        endpoint.hungUp.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_EOF_MS })).then(endpoint.drained),
+        endpoint.disconnected.then(() => server.drain({ taskMs: TASK_GRACE_AFTER_EOF_MS })).then(endpoint.drained),
       ]);
       await server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs });
       await settlesWithin(LAST_WRITES_MS, endpoint.drained());

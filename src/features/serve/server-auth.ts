@@ -2,7 +2,7 @@
 import type { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
 import type { ProtectedResource } from '../../auth/resource-server/authenticator.ts';
 import { Access } from '../../server/catalog/access.ts';
-import { demandsToken } from '../../server/catalog/access-rule.ts';
+import { requiresToken } from '../../server/catalog/access-rule.ts';
 import type { Entry } from '../../server/catalog/entries.ts';
 import type { Server } from '../../server/server.ts';
 
@@ -10,7 +10,7 @@ import type { Server } from '../../server/server.ts';
 export const definitionCheck =
   (policy: AuthPolicy) =>
   ({ access, label, origin }: Entry): void => {
-    if (demandsToken(access)) policy.requireAuth(() => `${origin ? `${origin()}: ` : ''}The ${label}`);
+    if (requiresToken(access)) policy.requireAuth(() => `${origin ? `${origin()}: ` : ''}The ${label}`);
   };
 
 /** An endpoint's `enableAuth`: from then on the server enforces its definitions' scopes. */

@@ -1,6 +1,6 @@
 import type { Node } from 'typescript';
 import { quote } from '../../common/text.ts';
-import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from '../../server/catalog/access-rule.ts';
+import { type AccessRule, isResourceScope, mergeRules, SCOPE_HINT } from '../../server/catalog/access-rule.ts';
 import { loadError } from '../manifest.ts';
 import { docsOf, type PlacedTag } from './docs.ts';
 import { ACCESS_TAGS } from './tag-names.ts';
@@ -24,7 +24,7 @@ function ruleOf({ name, text, place }: PlacedTag): AccessRule {
 
 /** Takes the nearest tags first, such as a method's and then those of each method that it overrides. */
 export const accessRuleOf = (tags: PlacedTag[]): AccessRule =>
-  tags.filter(isAccessTag).map(ruleOf).reduceRight(narrowed, {});
+  tags.filter(isAccessTag).map(ruleOf).reduceRight(mergeRules, {});
 
 /** For a place where nothing would enforce the tag. */
 export function refuseAccessTags(node: Node): void {

@@ -50,7 +50,7 @@ function withEnumNames(field: s.Infer<typeof formField>): unknown {
   return { ...rest, enum: oneOf.map((option) => option.const), enumNames: oneOf.map((option) => option.title) };
 }
 
-export const formQuestion = s.object({
+export const formElicitation = s.object({
   mode: s.since('2025-11-25', s.optional(s.literal('form'))),
   message: s.string,
   requestedSchema: s.object({
@@ -62,7 +62,7 @@ export const formQuestion = s.object({
   task: taskRequest,
 });
 
-export const urlQuestion = s.object({
+export const urlElicitation = s.object({
   mode: s.literal('url'),
   message: s.string,
   url: s.string,
@@ -70,7 +70,7 @@ export const urlQuestion = s.object({
   task: taskRequest,
 });
 
-export const elicitationParams = s.either(formQuestion, s.since('2025-11-25', urlQuestion));
+export const elicitationParams = s.either(formElicitation, s.since('2025-11-25', urlElicitation));
 
 export const elicitationResult = s.object({
   action: s.literal('accept', 'decline', 'cancel'),
@@ -117,13 +117,13 @@ export const samplingResult = s.object({ ...samplingMessage.fields, model: s.str
 export const rootsParams = s.object({ _meta: s.optional(s.anyObject) });
 export const rootsResult = s.object({ roots: s.array(s.object({ uri: s.string, name: text, _meta: itemMeta })) });
 
-export const question = s.tagged('method', {
+export const inputRequest = s.tagged('method', {
   'elicitation/create': s.object({ params: elicitationParams }),
   'sampling/createMessage': s.object({ params: samplingParams }),
   'roots/list': s.object({ params: s.optional(rootsParams) }),
 });
 
-export const inputRequestsByKey = s.record(question);
+export const inputRequestsByKey = s.record(inputRequest);
 
 /** What a modern server answers when it needs more from the client. */
 export const inputRequired = s.object({ inputRequests: s.optional(inputRequestsByKey), requestState: text });

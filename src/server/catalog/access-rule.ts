@@ -16,11 +16,11 @@ export const SCOPE_HINT = `A scope is printable ASCII with no space, quote or ba
 export const isResourceScope = (text: string): boolean => isScope(text) && text !== OFFLINE_ACCESS;
 
 /** Scopes add up, and the inner `auth` replaces the outer. */
-export const narrowed = (outer: AccessRule | undefined, inner: AccessRule): AccessRule => ({
+export const mergeRules = (outer: AccessRule | undefined, inner: AccessRule): AccessRule => ({
   auth: inner.auth ?? outer?.auth,
   scopes: union(outer?.scopes, inner.scopes),
 });
 
-export const demandsToken = ({ auth, scopes }: AccessRule): boolean => auth === 'required' || Boolean(scopes?.length);
+export const requiresToken = ({ auth, scopes }: AccessRule): boolean => auth === 'required' || Boolean(scopes?.length);
 
-export const isOpenToAll = (rule: AccessRule): boolean => rule.auth === 'optional' && !demandsToken(rule);
+export const isOpenToAll = (rule: AccessRule): boolean => rule.auth === 'optional' && !requiresToken(rule);

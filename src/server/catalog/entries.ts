@@ -15,7 +15,7 @@ import { isUriTemplate, UriTemplate } from '../../protocol/uri-template.ts';
 import { propertiesOf } from '../../schema/from-text.ts';
 import { SchemaError } from '../../schema/inspect.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
-import { type AccessRule, isResourceScope, narrowed, SCOPE_HINT } from './access-rule.ts';
+import { type AccessRule, isResourceScope, mergeRules, SCOPE_HINT } from './access-rule.ts';
 import { linkFields, pageFields } from './apps.ts';
 import { CompiledSchema, type Schema } from './compiled-schema.ts';
 import type { AnyDefinition, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
@@ -177,7 +177,7 @@ class EntryBuilder {
       confirmsFirst: confirm,
       startsAsTask: Boolean(task && !deferTask),
       isPlain,
-      access: narrowed(access, definition),
+      access: mergeRules(access, definition),
       module,
       unusedPrefix,
       origin,

@@ -183,7 +183,7 @@ export class Call implements InFlightEntry {
         'missingCapability',
         'This call sends an input request, so the client must accept text/event-stream.',
       );
-    messageStream.send(this.encoder.question(id, key, request, taskId, this.trace));
+    messageStream.send(this.encoder.inputRequest(id, key, request, taskId, this.trace));
   }
 
   /** Progress must rise, so anything else is dropped. */

@@ -4,8 +4,8 @@ import { unescape as percentDecode } from 'node:querystring';
 import type { Headers } from '../../protocol/headers.ts';
 import type { Message, Notification, Request } from '../../protocol/jsonrpc.ts';
 import { type FinalOutcome, isToolFailure, type Outcome } from '../../protocol/outcome.ts';
-import { CANCELLED, describeMessage, exportable, rpcEnding, TOOL_ERROR } from '../../telemetry/conventions.ts';
-import type { Operation, Recorder, Ending as SpanEnding } from '../../telemetry/recorder.ts';
+import { CANCELLED, describeMessage, exportable, rpcSpanEnd, TOOL_ERROR } from '../../telemetry/conventions.ts';
+import type { Operation, SpanEnd as SpanEnding, TelemetryRecorder } from '../../telemetry/recorder.ts';
 import { recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
 import type { ServerLog } from '../log.ts';
@@ -50,7 +50,7 @@ export function toolEnding(outcome: Outcome | undefined): SpanEnding {
 class MessageObserver implements Observer {
   call: Observer['call'];
   outcome: Outcome | undefined;
-  readonly #recorder: Recorder;
+  readonly #recorder: TelemetryRecorder;
   readonly #services: Services;
   readonly #message: Request | Notification;
   readonly #exchange: Exchange;
@@ -59,7 +59,7 @@ class MessageObserver implements Observer {
   readonly #transportTrace: TraceContext | undefined;
   #operation: Operation | undefined;
 
-  constructor(recorder: Recorder, services: Services, message: Request | Notification, exchange: Exchange) {
+  constructor(recorder: TelemetryRecorder, services: Services, message: Request | Notification, exchange: Exchange) {
     this.#recorder = recorder;
     this.#services = services;
     this.#message = message;
@@ -115,7 +115,7 @@ class MessageObserver implements Observer {
     if (ending === 'cancelled')
       return this.#message.method === 'subscriptions/listen' ? {} : { error: { type: CANCELLED } };
     if (!ending.error) return toolEnding(this.outcome);
-    return rpcEnding('SERVER', ending.error.code, exportable(ending.error.message, this.#services.log.secrets));
+    return rpcSpanEnd('SERVER', ending.error.code, exportable(ending.error.message, this.#services.log.secrets));
   }
 }
 

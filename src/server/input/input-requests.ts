@@ -7,7 +7,7 @@ import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { type AnswerTo, type InputRequest, missingCapability } from '../../protocol/input-requests.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
-import { suitsProvider } from '../../sampling/settings.ts';
+import { canProviderAnswer } from '../../sampling/settings.ts';
 import type { Call, StopReason } from '../dispatch/call.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
 import { refusal } from '../failures.ts';
@@ -110,7 +110,7 @@ export class InputRequests {
     const { request, digest } = prepared;
     const key = this.#unusedKey(String(chosen ?? prepared.defaultKey), digest);
     const { sampler } = this.#services;
-    if (sampler && suitsProvider(request))
+    if (sampler && canProviderAnswer(request))
       return this.#answerLocally(key, digest, () => sampler.sample(request.params, run.signal)) as Promise<AnswerTo<Q>>;
     this.#hasAsked = true;
     const known = this.#knownAnswer(key, prepared, chosen !== undefined);

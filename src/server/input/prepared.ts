@@ -1,15 +1,16 @@
 // Validates an author's input request, and the client's responses to it.
+
+import { BoundedMap } from '../../common/bounded-map.ts';
 import { messageOf } from '../../common/errors.ts';
 import { isObject, own } from '../../common/json.ts';
 import { asNumberIfSame, mapLargeIntegers } from '../../common/large-integer.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { parseWebUrl } from '../../common/network.ts';
-import { Recent } from '../../common/recent.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { compileForm, type InputRequest, readAnswer } from '../../protocol/input-requests.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue } from '../../protocol/shape.ts';
-import { question as requestShape } from '../../protocol/shapes/input-requests.ts';
+import { inputRequest as requestShape } from '../../protocol/shapes/input-requests.ts';
 import { largeIntegerIssue } from '../../schema/validator.ts';
 import { digestOf } from '../../store/ids.ts';
 
@@ -23,7 +24,7 @@ export interface Prepared {
 
 const LONGEST_KEPT = 4_096;
 /** Cached by JSON, because most tools send the same request in every round and every call. */
-const recent = new Recent<string, Prepared>(256);
+const recent = new BoundedMap<string, Prepared>(256);
 
 function defaultKeyOf({ method, params }: InputRequest): string {
   if (method !== 'elicitation/create') return method === 'roots/list' ? 'roots' : 'sample';

@@ -24,7 +24,7 @@ export class Sampler {
         if (!(error instanceof ProviderError)) throw error;
         // The caller gets the message. Only the log gets the cause, which is about the operator's account.
         const code = error.status === 429 ? 'RATE_LIMITED' : 'DEPENDENCY_UNAVAILABLE';
-        throw new ToolError(code, error.message, { retryable: error.isPassing, cause: error.fix });
+        throw new ToolError(code, error.message, { retryable: error.isTransient, cause: error.fix });
       });
   }
 }

@@ -7,7 +7,7 @@ import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
-import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
+import { GONE, type Requester, type Service, type ServiceCallOptions } from '../../store/cluster.ts';
 import { unguessableId } from '../../store/ids.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
@@ -92,7 +92,7 @@ export class SuspendedCalls {
   /** `unstarted` is the job that the request would have begun without its `requestState`. */
   resume(unstarted: Job, { instance, id }: SuspendedCallId, answers: JsonObject): Eventually<Outcome | undefined> {
     const call = unstarted.origin;
-    const asking: Asking<Update> = {
+    const asking: ServiceCallOptions<Update> = {
       onNote: (note) => ('log' in note ? call.log(...note.log) : call.progress(...note.progress)),
     };
     const interrupted = (): Outcome =>
@@ -112,7 +112,7 @@ export class SuspendedCalls {
     });
   }
 
-  #continue({ id, answers, client }: Resumption, asker: Asker<Update>): Outcome | Promise<Outcome> {
+  #continue({ id, answers, client }: Resumption, asker: Requester<Update>): Outcome | Promise<Outcome> {
     const waiting = this.#waiting.get(id);
     if (!waiting) return ALREADY_USED;
     const { job, outcome } = waiting.between;

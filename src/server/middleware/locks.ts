@@ -3,7 +3,7 @@ import { formatDuration } from '../../common/duration.ts';
 import { limits } from '../../common/limits.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
-import { Lines } from '../../store/lines.ts';
+import { KeyedQueue } from '../../store/keyed-queue.ts';
 import { RESTORE_MS } from '../../store/store.ts';
 import { KEEP, Table } from '../../store/table.ts';
 import type { Run } from '../execution/run.ts';
@@ -35,7 +35,7 @@ export class Locks implements ChangeListener {
   readonly #shared: SharedState;
   readonly #table: Table<Lock>;
   /** This instance's runs wait in a queue, so that only the first polls the store. */
-  readonly #lines = new Lines();
+  readonly #lines = new KeyedQueue();
   readonly #claims = new Map<string, Claim>();
   #gapAt = Number.NEGATIVE_INFINITY;
 

@@ -114,7 +114,7 @@ export class SingleFlight {
   async #claim(key: string, ours: Claim, wait: Wait): Promise<void> {
     const { liveness } = this.#shared.cluster;
     const takeIfFree = async (held: Claim | undefined): Promise<Claim | typeof KEEP> =>
-      held && held.instance !== ours.instance && (await liveness.standingOf(held.instance)) === 'alive' ? KEEP : ours;
+      held && held.instance !== ours.instance && (await liveness.statusOf(held.instance)) === 'alive' ? KEEP : ours;
     try {
       await liveness.join();
       for (let pause = FIRST_POLL_MS; !wait.isOver; pause = Math.min(2 * pause, LONGEST_POLL_MS)) {

@@ -6,7 +6,7 @@ import { type Encoder, failureAsFault } from '../../protocol/encoder.ts';
 import { isRequestId } from '../../protocol/jsonrpc.ts';
 import type { Revision } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
-import { type Asker, type Asking, GONE, type Service } from '../../store/cluster.ts';
+import { GONE, type Requester, type Service, type ServiceCallOptions } from '../../store/cluster.ts';
 import type { EventStream } from '../../transport/event-stream.ts';
 import { abortedError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
@@ -59,7 +59,7 @@ export class EventLog {
   }
 
   /** Waits until there is something after event `number`. */
-  async after(number: number, asker: Asker<never>): Promise<LaterEvents> {
+  async after(number: number, asker: Requester<never>): Promise<LaterEvents> {
     if (this.#count <= number && this.endedAt === undefined) {
       await new Promise<void>((resolve) => {
         asker.onCancel = resolve;
@@ -113,7 +113,7 @@ export class EventStore {
   /** Sends what followed `eventId` up to the reply. If that is lost, the request still gets an answer. */
   async resume(eventId: string, session: Session, stream: EventStream): Promise<void> {
     const [, instance = '', number, request = '', last] = EVENT_ID.exec(eventId) ?? [];
-    const asking: Asking<never> = {};
+    const asking: ServiceCallOptions<never> = {};
     stream.onClose(() => asking.cancel?.());
     for (let after = Number(last); !stream.closed; ) {
       const rest = await Promise.resolve(

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureAsFault } from '../../protocol/encoder.ts';
 import * as s from '../../protocol/shape.ts';
-import { question } from '../../protocol/shapes/input-requests.ts';
+import { inputRequest } from '../../protocol/shapes/input-requests.ts';
 import { isOver, type TaskState } from '../../protocol/tasks.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
@@ -28,7 +28,7 @@ const record = s.object({
   owner: s.string,
   scopes: s.optional(s.array(s.string)),
   instance: s.string,
-  questions: s.optional(s.record(question)),
+  questions: s.optional(s.record(inputRequest)),
   outcome: s.optional(storedOutcome),
 });
 
@@ -45,7 +45,7 @@ export class TaskRecords {
 
   constructor(shared: SharedState) {
     this.#shared = shared;
-    this.#table = new Table(shared.store, 'task', record, { isPutBack: true, isDurable: true });
+    this.#table = new Table(shared.store, 'task', record, { isRestorable: true, isDurable: true });
   }
 
   async create(task: TaskRecord): Promise<void> {

@@ -31,7 +31,7 @@ export async function register(
   const root: KeySpace = { use: (work) => work(store, 'mcprig:'), restored: () => shared.restored() };
   const table = new Table<ProjectEntry[]>(root, 'projects', s.array(projectEntry), {
     // Only an instance without a name could take the place of another's lost entry.
-    isPutBack: instance.name === undefined,
+    isRestorable: instance.name === undefined,
   });
   await table.get(LIST).catch(async (error) => {
     const isDamaged = error instanceof StoreError && !error.retryable;

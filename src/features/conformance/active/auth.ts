@@ -1,6 +1,11 @@
 // The server as an OAuth resource server. No client is registered, and tokens are sent only to the server itself.
 import { readChallenge } from '../../../auth/challenge.ts';
-import { findResourceMetadata, type ResourceMetadata, relationOf, webFor } from '../../../auth/client/discovery.ts';
+import {
+  findResourceMetadata,
+  oauthHttpFor,
+  type ResourceMetadata,
+  relationOf,
+} from '../../../auth/client/discovery.ts';
 import { fetchIssuerMetadata } from '../../../auth/issuer-metadata.ts';
 import { blockedBy, broken, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
@@ -37,7 +42,7 @@ async function inspect(context: CheckContext) {
     stop(refusal.gatewayVerdict ?? skip('The server accepts clients without credentials.'));
   const url = new URL(endpointOf(context).url);
   const challenge = readChallenge(refusal.headers);
-  const web = webFor(url);
+  const web = oauthHttpFor(url);
   let metadata: ResourceMetadata | undefined;
   let problem: Verdict | undefined;
   try {

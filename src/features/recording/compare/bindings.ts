@@ -1,8 +1,9 @@
 // Maps the ids, handles and secrets that the recorded server generated to those that the live server generated.
+
+import { BoundedMap } from '../../../common/bounded-map.ts';
 import { isObject } from '../../../common/json.ts';
 import { isNumeric, numberFrom, numberText } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
-import { Recent } from '../../../common/recent.ts';
 import { ERROR_META } from '../../../protocol/tool-error.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match, namesIn, splitAtPlaceholders, variableName } from '../secrets/placeholders.ts';
@@ -44,7 +45,7 @@ const swapWords = (text: string, words: ReadonlyMap<string, string>): string =>
 
 export class Bindings {
   /** The handles that were found in results, for the report. */
-  readonly handles = new Recent<string, string>(limits.rememberedRequests);
+  readonly handles = new BoundedMap<string, string>(limits.rememberedRequests);
   /** The secrets that were taken to match, whatever their value. */
   readonly unchecked = new Set<string>();
   readonly #sentValues: SentValues;

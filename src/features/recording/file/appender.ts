@@ -14,12 +14,12 @@ import {
 import { dirname } from 'node:path';
 import { FileLock } from '../../../common/file-lock.ts';
 import { stringify } from '../../../common/json.ts';
-import type { Opening } from './format.ts';
+import type { ConversationHeader } from './format.ts';
 import { conversationOf, Recording } from './recording.ts';
 
 export interface Addition {
   /** It is written before the first line of its conversation. */
-  opening: Opening;
+  opening: ConversationHeader;
   text: string;
 }
 
@@ -59,7 +59,7 @@ export class Appender {
     this.#descriptor = undefined;
   }
 
-  #countOf({ conversation }: Opening): number {
+  #countOf({ conversation }: ConversationHeader): number {
     return this.#counts.get(conversation) ?? 0;
   }
 

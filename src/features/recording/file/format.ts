@@ -8,7 +8,7 @@ import type { TransportName } from '../../../transport/transport.ts';
 export const FORMAT_VERSION = 1;
 
 /** Opens a conversation. */
-export interface Opening {
+export interface ConversationHeader {
   recording: number;
   conversation: string;
   transport: TransportName;
@@ -20,7 +20,7 @@ export interface Opening {
 }
 
 /** A frame that is a JSON object or array is kept as that. Any other is kept as its text. */
-export type Kept = object | string;
+export type RecordedFrame = object | string;
 
 export interface Event {
   in: string;
@@ -28,8 +28,8 @@ export interface Event {
   at: number;
   /** The number of the HTTP request that this is part of. */
   http?: number | undefined;
-  client?: Kept;
-  server?: Kept;
+  client?: RecordedFrame;
+  server?: RecordedFrame;
   notUtf8?: true | undefined;
   request?: { method: string; headers: Headers };
   response?: { status: number; headers: Headers };
@@ -40,7 +40,7 @@ export interface RuleLine {
   ignore: string;
 }
 
-export type Entry = Opening | Event | RuleLine;
+export type Entry = ConversationHeader | Event | RuleLine;
 
 const isKept = (value: unknown): boolean => typeof value === 'string' || (typeof value === 'object' && value !== null);
 
@@ -77,9 +77,10 @@ export function problemOf(line: JsonObject): string | undefined {
 }
 
 /** The messages in a frame, even a malformed one. */
-export const messagesOf = (frame: Kept | undefined): JsonObject[] => (isObject(frame) ? [frame] : objectsIn(frame));
+export const messagesOf = (frame: RecordedFrame | undefined): JsonObject[] =>
+  isObject(frame) ? [frame] : objectsIn(frame);
 
-const textOf = (kept: Kept): string => (typeof kept === 'string' ? kept : stringify(kept));
+const textOf = (kept: RecordedFrame): string => (typeof kept === 'string' ? kept : stringify(kept));
 
 /** An event as the passive checks take it. */
 export function transcriptEventOf(event: Event): TranscriptEvent {

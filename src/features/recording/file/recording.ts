@@ -5,7 +5,7 @@ import { messageOf, type ToolkitError, usageError } from '../../../common/errors
 import { decodeFile } from '../../../common/files.ts';
 import { isObject, parseStructure } from '../../../common/json.ts';
 import { formatBytes, limits } from '../../../common/limits.ts';
-import { type Entry, type Event, FORMAT_VERSION, type Opening, problemOf } from './format.ts';
+import { type ConversationHeader, type Entry, type Event, FORMAT_VERSION, problemOf } from './format.ts';
 
 const CHUNK_BYTES = 256 * 1024;
 const LINE_FEED = 0x0a;
@@ -90,7 +90,7 @@ export class Recording {
         continue;
       }
       if (!entry) continue;
-      if (broken && !(entry as Opening).afterCut) throw broken.error;
+      if (broken && !(entry as ConversationHeader).afterCut) throw broken.error;
       broken = undefined;
       if ('recording' in entry) {
         if (opened.has(entry.conversation)) throw this.damage(line.number, 'its conversation was already opened');

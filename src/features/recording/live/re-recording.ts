@@ -3,7 +3,7 @@ import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { stringify } from '../../../common/json.ts';
 import type { Tap, TransportName } from '../../../transport/transport.ts';
 import type { Bindings } from '../compare/bindings.ts';
-import { type Event, messagesOf, type Opening } from '../file/format.ts';
+import { type ConversationHeader, type Event, messagesOf } from '../file/format.ts';
 import { eventOf, maskAll, masked, openingOf } from '../record/lines.ts';
 import type { RecordedSession, Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
@@ -12,7 +12,7 @@ import type { Masker } from '../secrets/masker.ts';
 interface CapturedEvent {
   /** The recorded conversation that it replaces. */
   recorded: string;
-  opening: Opening;
+  opening: ConversationHeader;
   event: TranscriptEvent;
   at: number;
   /** The line that the replay had reached. */
@@ -51,7 +51,7 @@ export class ReRecording {
     for (const { server } of events) for (const message of messagesOf(server)) this.#masker.learnTools(message);
     const texts = maskAll(this.#masker, () => events.map((event) => stringify(masked(event, this.#masker))));
     const lines = new Map<number, string[]>();
-    const opened = new Set<Opening>();
+    const opened = new Set<ConversationHeader>();
     for (const [index, { opening, line }] of captured.entries()) {
       const following = lines.get(line) ?? [];
       if (!opened.has(opening)) following.push(stringify(opening));

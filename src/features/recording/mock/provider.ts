@@ -3,10 +3,10 @@
 import { randomUUID } from 'node:crypto';
 import { once, setMaxListeners } from 'node:events';
 import { matchesFilter } from '../../../client/features/change-streams.ts';
+import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
-import { Recent } from '../../../common/recent.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import type { Notification, Response } from '../../../protocol/jsonrpc.ts';
 import { complete, type Outcome } from '../../../protocol/outcome.ts';
@@ -41,10 +41,10 @@ class ClientState {
   readonly player: NotificationPlayer;
   readonly positions = new Map<Step[], number>();
   /** Modern calls that wait for their next round, by `requestState`. */
-  readonly rounds = new Recent<unknown, MockCall>(limits.waitingCalls);
+  readonly rounds = new BoundedMap<unknown, MockCall>(limits.waitingCalls);
   /** Input requests that were sent to a legacy client, by their id. */
-  readonly inputRequests = new Recent<unknown, { mockCall: MockCall; key: string }>(limits.waitingCalls);
-  readonly tasks = new Recent<unknown, MockTask>(limits.runningTasks);
+  readonly inputRequests = new BoundedMap<unknown, { mockCall: MockCall; key: string }>(limits.waitingCalls);
+  readonly tasks = new BoundedMap<unknown, MockTask>(limits.runningTasks);
   readonly lifetime = new AbortController();
 
   constructor({ script }: RequestIndex, { given, timing }: MockOptions, streams: Iterable<Stream>) {

@@ -44,9 +44,9 @@ export async function serveRecording(path: string, settings: MockSettings, stopp
         drain,
       });
     }
-    const { hungUp, drained } = serveStdio(dispatcher, process.stdin, process.stdout);
+    const { disconnected, drained } = serveStdio(dispatcher, process.stdin, process.stdout);
     // After stdin closes every call is still answered, unless a signal arrives too.
-    await Promise.race([stopped, hungUp.then(() => dispatcher.drain({ taskMs: 0 })).then(drained)]);
+    await Promise.race([stopped, disconnected.then(() => dispatcher.drain({ taskMs: 0 })).then(drained)]);
     await drain();
     await settlesWithin(LAST_WRITES_MS, drained());
   } finally {

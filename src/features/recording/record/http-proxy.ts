@@ -3,10 +3,10 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { createParser } from 'eventsource-parser';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
+import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { limits } from '../../../common/limits.ts';
 import { parseWebUrl } from '../../../common/network.ts';
-import { Recent } from '../../../common/recent.ts';
 import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { HEADER, type Headers } from '../../../protocol/headers.ts';
 import { isRevisionOf } from '../../../protocol/revisions.ts';
@@ -51,7 +51,7 @@ export class HttpProxy implements NodeEndpoint {
   readonly #endpoint: Endpoint;
   readonly #http: HttpClient;
   readonly #options: ProxyOptions;
-  readonly #sessions = new Recent<string, Watcher>(limits.sessions);
+  readonly #sessions = new BoundedMap<string, Watcher>(limits.sessions);
   /** The POST URLs that HTTP+SSE streams have announced in their `endpoint` event. */
   readonly #sseEndpoints = new Map<string, Watcher>();
   /** One per connection: a client aborts a request by closing it, and an AbortController is slow to create. */

@@ -3,12 +3,12 @@ import { randomBytes } from 'node:crypto';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { parseStructure } from '../../../common/json.ts';
 import type { TransportName } from '../../../transport/transport.ts';
-import { type Event, FORMAT_VERSION, type Kept, type Opening } from '../file/format.ts';
+import { type ConversationHeader, type Event, FORMAT_VERSION, type RecordedFrame } from '../file/format.ts';
 import { maskHeaders } from '../secrets/headers.ts';
 import type { Masker } from '../secrets/masker.ts';
 
 /** `began` is on the clock of `performance.now()`. */
-export const openingOf = (transport: TransportName, began: number, masker: Masker): Opening => ({
+export const openingOf = (transport: TransportName, began: number, masker: Masker): ConversationHeader => ({
   recording: FORMAT_VERSION,
   conversation: randomBytes(4).toString('hex'),
   transport,
@@ -17,7 +17,7 @@ export const openingOf = (transport: TransportName, began: number, masker: Maske
 });
 
 /** Not masked yet. */
-export function eventOf({ conversation }: Opening, event: TranscriptEvent, at: number): Event {
+export function eventOf({ conversation }: ConversationHeader, event: TranscriptEvent, at: number): Event {
   const line: Event = { in: conversation, at: Math.round(at * 10) / 10, http: Number(event.exchange) || undefined };
   if (event.kind === 'sent') line.client = parseStructure(event.frame) ?? event.frame;
   else if (event.kind === 'received') {
@@ -32,7 +32,7 @@ export function eventOf({ conversation }: Opening, event: TranscriptEvent, at: n
 /** All the arguments of the `unlisted` tools are masked. */
 export function masked(event: Event, masker: Masker, unlisted?: ReadonlySet<string>): Event {
   const { client, server, request, response } = event;
-  const frame = (kept: Kept): Kept =>
+  const frame = (kept: RecordedFrame): RecordedFrame =>
     typeof kept === 'string' ? masker.text(kept, true) : (masker.message(kept, unlisted) as object);
   if (client !== undefined) return { ...event, client: frame(client) };
   if (server !== undefined) return { ...event, server: frame(server) };

@@ -8,7 +8,7 @@ import { quote } from '../../../common/text.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import type { TransportName } from '../../../transport/transport.ts';
 import { Appender } from '../file/appender.ts';
-import { type Event, messagesOf, type Opening } from '../file/format.ts';
+import { type ConversationHeader, type Event, messagesOf } from '../file/format.ts';
 import { Masker } from '../secrets/masker.ts';
 import { maskLateSecrets } from './late-secrets.ts';
 import { eventOf, maskAll, masked, openingOf } from './lines.ts';
@@ -18,7 +18,7 @@ import { type Lister, Listing } from './listing.ts';
 export type Watcher = (event: TranscriptEvent) => void;
 
 interface Conversation {
-  opening: Opening;
+  opening: ConversationHeader;
   listing: Listing;
 }
 

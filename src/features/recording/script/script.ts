@@ -2,7 +2,7 @@ import { usageError } from '../../../common/errors.ts';
 import { dig, isObject, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import { parseRule, type Rule } from '../compare/rules.ts';
-import type { Event, Opening } from '../file/format.ts';
+import type { ConversationHeader, Event } from '../file/format.ts';
 import { Recording } from '../file/recording.ts';
 import { StepBuilder } from './builder.ts';
 import {
@@ -21,7 +21,7 @@ export type Reply = { result: JsonObject } | { error: JsonObject };
 /** A whole recording, checked and read into steps. */
 export class Script {
   readonly file: Recording;
-  readonly conversations = new Map<string, Opening>();
+  readonly conversations = new Map<string, ConversationHeader>();
   readonly sessions: RecordedSession[] = [];
   readonly events: ScriptEvent[] = [];
   readonly rules: Rule[] = [];
@@ -29,7 +29,7 @@ export class Script {
   readonly tools = new Set<unknown>();
 
   /** `onEvent` sees every event once, for whoever needs more of them than the steps. */
-  constructor(path: string, onEvent?: (event: Event, line: number, opening: Opening) => void) {
+  constructor(path: string, onEvent?: (event: Event, line: number, opening: ConversationHeader) => void) {
     this.file = new Recording(path);
     const builders = new Map<string, StepBuilder>();
     const push = (scriptEvent: ScriptEvent): void => {
@@ -51,7 +51,7 @@ export class Script {
       } else {
         builders.get(entry.in)?.add(entry, line);
         for (const { name } of objectsIn(dig(entry.server, 'result', 'tools'))) this.tools.add(name);
-        onEvent?.(entry, line, this.conversations.get(entry.in) as Opening);
+        onEvent?.(entry, line, this.conversations.get(entry.in) as ConversationHeader);
       }
     }
     if (this.conversations.size === 0)

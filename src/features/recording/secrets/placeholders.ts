@@ -1,7 +1,7 @@
 // A placeholder for a secret: `{{secret:NAME}}`, or `{{secret:NAME:form}}` where the secret was encoded.
 
 import { type LargeInteger, numberFrom, numberText } from '../../../common/large-integer.ts';
-import { SPELLINGS } from '../../../secrets/known-values.ts';
+import { ENCODINGS } from '../../../secrets/known-values.ts';
 import { snakeCase } from '../../../secrets/names.ts';
 
 /** Only variables with this prefix fill placeholders, so that a recording cannot ask for just any variable. */
@@ -38,7 +38,7 @@ export function fill(text: string, values: Values): string | number | LargeInteg
     const value = values.get(name);
     if (value === undefined) continue;
     if (form === 'number' && parts[index] === text && /^-?\d+(\.\d+)?$/.test(value)) return numberFrom(value);
-    if (Object.hasOwn(SPELLINGS, form)) parts[index] = SPELLINGS[form]?.(value) as string;
+    if (Object.hasOwn(ENCODINGS, form)) parts[index] = ENCODINGS[form]?.(value) as string;
   }
   return parts.join('');
 }

@@ -1,6 +1,6 @@
 // `replay FILE --show`: a recording's content, and the results of the passive checks.
 
-import { PassiveJudge } from '../../../checks/passive/judge.ts';
+import { PassiveChecker } from '../../../checks/passive/checker.ts';
 import type { CheckResult, Section } from '../../../checks/report/report.ts';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { limits } from '../../../common/limits.ts';
@@ -35,8 +35,8 @@ function latencies(rows: Row[]): string | undefined {
 export function inspect(path: string): Inspection {
   const violations = new Map<number, string[]>();
   let current = 0;
-  const judge = new PassiveJudge({
-    onOffence(id, message) {
+  const judge = new PassiveChecker({
+    onViolation(id, message) {
       if (violations.size < limits.keptDifferences)
         violations.set(current, [...(violations.get(current) ?? []), `${id}: ${message}`]);
     },

@@ -1,12 +1,12 @@
 import type { Adapter, AdapterPayload } from 'oidc-provider';
-import { Recent } from '../../../common/recent.ts';
+import { BoundedMap } from '../../../common/bounded-map.ts';
 
 const MAX_RECORDS = 10_000;
 
 /** One kind of the issuer's records, such as its clients or its refresh tokens. They last as long as the process. */
 export class Records implements Adapter {
   /** Least recently written first. The issuer itself refuses one that has expired. */
-  readonly #records = new Recent<string, AdapterPayload>(MAX_RECORDS);
+  readonly #records = new BoundedMap<string, AdapterPayload>(MAX_RECORDS);
 
   async upsert(id: string, payload: AdapterPayload): Promise<void> {
     this.#records.delete(id);

@@ -2,9 +2,9 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import type { RequestListener } from 'node:http';
 import { type Configuration, errors, type JWK, Provider } from 'oidc-provider';
+import { OAuthHttpClient } from '../../../auth/oauth-http-client.ts';
 import { OFFLINE_ACCESS, scopesIn } from '../../../auth/scopes.ts';
 import { SsrfGuard } from '../../../auth/ssrf-guard.ts';
-import { Web } from '../../../auth/web.ts';
 import { markup } from '../../../checks/report/markup.ts';
 import type { ServerLog } from '../../../server/log.ts';
 import { HttpGuard } from '../../../transport/http-guard.ts';
@@ -54,7 +54,7 @@ function configure(issuer: string, { id: resource, scopes }: Resource): Configur
     // HttpGuard has already checked the origin.
     clientBasedCORS: () => true,
     // For client metadata documents, which a developer may well serve from this machine.
-    fetch: (url) => new Web(new SsrfGuard(new URL(issuer))).fetch(String(url)),
+    fetch: (url) => new OAuthHttpClient(new SsrfGuard(new URL(issuer))).fetch(String(url)),
     renderError(context, { error, error_description = '' }) {
       context.type = 'html';
       context.body = page('Sign-in failed', markup`<p>${error}: ${error_description}</p>`);

@@ -47,18 +47,18 @@ function verdictOf(rule: PassiveCheck, group: RevisionResults): Verdict {
   return skipVerdict(rule, group) ?? untested('No frame exercised this check.', untestedFix);
 }
 
-export class PassiveJudge {
+export class PassiveChecker {
   readonly #checks: readonly PassiveCheck[];
   readonly #groups = new Map<string, RevisionResults>();
-  readonly #onOffence: OnViolation | undefined;
+  readonly #onViolation: OnViolation | undefined;
 
-  /** `onOffence` is called synchronously, while the event with the violation is being added. */
+  /** `onViolation` is called synchronously, while the event with the violation is being added. */
   constructor({
     checks = PASSIVE_CHECKS,
-    onOffence,
-  }: { checks?: readonly PassiveCheck[]; onOffence?: OnViolation } = {}) {
+    onViolation,
+  }: { checks?: readonly PassiveCheck[]; onViolation?: OnViolation } = {}) {
     this.#checks = checks;
-    this.#onOffence = onOffence;
+    this.#onViolation = onViolation;
   }
 
   /** Returns the listener for the events of one conversation. Several conversations can be watched at once. */
@@ -110,7 +110,7 @@ export class PassiveJudge {
       counts.first ??= { ...verdict, evidence: verdict.evidence ?? evidenceOf(observed) };
       for (const subject of verdict.subjects ?? [])
         if (counts.subjects.size < limits.rememberedRequests) counts.subjects.add(subject);
-      this.#onOffence?.(rule.id, verdict.message);
+      this.#onViolation?.(rule.id, verdict.message);
     }
   }
 }

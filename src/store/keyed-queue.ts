@@ -1,5 +1,5 @@
 /** A first-in, first-out queue for each key. */
-export class Lines {
+export class KeyedQueue {
   readonly #last = new Map<string, Promise<void>>();
 
   /** Waits until everyone ahead has left the queue, and returns the function that leaves it. */

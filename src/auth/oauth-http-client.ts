@@ -36,7 +36,7 @@ function explain(url: URL, error: unknown): { message: string; fix: string } {
 }
 
 /** The HTTP client for OAuth's own requests, each limited in time and size. With a `guard`, every URL is checked first. */
-export class Web {
+export class OAuthHttpClient {
   readonly guard: SsrfGuard | undefined;
   readonly #direct: Dispatcher;
   readonly #proxied: Dispatcher;

@@ -1,5 +1,5 @@
 /** A map with a size limit that evicts its oldest entries, so that no peer can exhaust memory. */
-export class Recent<Key, Value> extends Map<Key, Value> {
+export class BoundedMap<Key, Value> extends Map<Key, Value> {
   readonly #maxSize: number;
   /** Whether any entry has been evicted. */
   forgot = false;
