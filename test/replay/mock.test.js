@@ -69,7 +69,7 @@ test.concurrent.each(['legacy', 'modern'])('%s: repeats come in order, and answe
 
 test('each modern caller has its own position', async () => {
   const { origin, sign } = await issuer();
-  const { url } = await listening(['replay', FILE, '--serve', '--auth-issuer', origin]);
+  const { url } = await listening(['replay', FILE, '--serve', '--issuer', origin]);
   const count = async (sub) => {
     const headers = bearer(await sign({ sub, aud: url }));
     const { body } = await postModern(url, 'tools/call', { name: 'count', arguments: { a: 1, b: 2 } }, { headers });
