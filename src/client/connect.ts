@@ -7,7 +7,7 @@ import type { ClientCapabilities, Implementation } from '../protocol/shapes/base
 import { TASKS } from '../protocol/tasks.ts';
 import { joinTelemetry } from '../telemetry/telemetry.ts';
 import type { Endpoint } from '../transport/http-client.ts';
-import type { Command } from '../transport/stdio.ts';
+import type { Command } from '../transport/start-command.ts';
 import type { Tap, Transport, TransportName } from '../transport/transport.ts';
 import { Client } from './client.ts';
 import { Channel } from './connection/channel.ts';

@@ -5,12 +5,12 @@ import { Fault } from './faults.ts';
 import { type InputRequest, paramsIn } from './input-requests.ts';
 import { errorFrame, LONG_TEXT, LongFrame, notificationFrame, requestFrame, resultFrame } from './jsonrpc.ts';
 import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
-import type { Complete, FinalOutcome, Outcome } from './outcome.ts';
+import type { Complete, FinalOutcome, Outcome, TaskState } from './outcome.ts';
 import { hasTrait, type Revision } from './revisions.ts';
 import { fitTo } from './shape.ts';
 import { type Implementation, META, type RequestId, type RpcError } from './shapes/base.ts';
 import type { ToolResult } from './shapes/features.ts';
-import { relatedTask, type TaskState } from './tasks.ts';
+import { relatedTask } from './tasks.ts';
 import { ERROR_META, type Failure } from './tool-error.ts';
 
 export interface Reply {

@@ -28,10 +28,8 @@ const maySend = (sender: 'client' | 'server', method: Method, revision: Revision
 export class Registry {
   // A name can mean different things in different revisions.
   readonly #methods = new Map<string, RegisteredMethod[]>();
-  readonly #extensions: readonly Extension[];
 
   constructor(extensions: readonly Extension[] = []) {
-    this.#extensions = extensions;
     this.#add(METHODS, undefined);
     for (const { id, methods = {} } of extensions) {
       if (!EXTENSION_ID.test(id)) throw new TypeError(`Extension id "${id}" needs the form com.example/name.`);
@@ -53,11 +51,5 @@ export class Registry {
   /** The method that `sender` may send under this name in this revision. */
   find(name: string, revision: Revision, sender: 'client' | 'server'): RegisteredMethod | undefined {
     return this.#methods.get(name)?.find((method) => maySend(sender, method, revision));
-  }
-
-  /** The `extensions` member of a capabilities object. */
-  get advertised(): Record<string, JsonObject> | undefined {
-    const entries = this.#extensions.map(({ id, settings }) => [id, settings]);
-    return entries.length > 0 ? Object.fromEntries(entries) : undefined;
   }
 }

@@ -6,8 +6,6 @@ import * as s from './shape.ts';
 import { META } from './shapes/base.ts';
 import { detailedTask, type TaskStatus, taskId } from './shapes/tasks.ts';
 
-export type { TaskState };
-
 const aboutOneTask = { from: 'client', ...MODERN_ONLY, nameParam: 'taskId', repeatable: true } as const;
 
 export const TASKS = {

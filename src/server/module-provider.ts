@@ -18,8 +18,6 @@ import type { Changes } from './subscriptions/changes.ts';
 import type { Streams } from './subscriptions/streams.ts';
 import { TASK_HANDLERS } from './tasks/handlers.ts';
 
-export const OWN_EXTENSIONS = [TASKS, APPS];
-
 // A module can add any kind at run time, so every kind is declared, if only with an empty list.
 const CAPABILITIES: ServerCapabilities = {
   tools: { listChanged: true },

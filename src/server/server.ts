@@ -9,8 +9,6 @@ import { Executor, type ExecutorOptions } from './execution/executor.ts';
 import { Sampler } from './input/sampler.ts';
 import { ModuleProvider } from './module-provider.ts';
 
-export { OWN_EXTENSIONS } from './module-provider.ts';
-
 export interface ServerOptions extends DispatcherOptions, ExecutorOptions {
   checkEntry?: CatalogOptions['checkEntry'];
 }

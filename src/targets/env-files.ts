@@ -5,7 +5,7 @@ import { readTextFile } from '../common/files.ts';
 import { discover } from '../modules/discover.ts';
 import { envValuesOf } from '../modules/settings/env-files.ts';
 import type { Redactor } from '../secrets/redactor.ts';
-import type { Command } from '../transport/stdio.ts';
+import type { Command } from '../transport/start-command.ts';
 
 type Variable = [name: string, value: string | undefined];
 

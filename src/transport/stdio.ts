@@ -10,8 +10,6 @@ import { descendantsOf, signalTree } from './process-tree.ts';
 import { type Command, notStarted, startCommand } from './start-command.ts';
 import type { Tap, Transport } from './transport.ts';
 
-export type { Command };
-
 const STDERR_TAIL_CHARACTERS = 4_000;
 /** How long a server gets to exit after its stdin closes, and again after SIGTERM. */
 const GRACE_MS = 1_000;

@@ -6,17 +6,17 @@ import { TASKS } from '../../src/protocol/tasks.ts';
 const method = { from: 'client', since: '2026-07-28', params: s.object({}), result: s.object({}) };
 const search = { id: 'com.example/search', settings: { fuzzy: true }, methods: { 'search/run': method } };
 
-test('an extension is served and advertised from one entry', () => {
+test('a method of an extension is found for its sender and revisions', () => {
   const registry = new Registry([search]);
-  expect(registry.advertised).toEqual({ 'com.example/search': { fuzzy: true } });
+
   expect(registry.find('search/run', '2026-07-28', 'client')).toMatchObject({ extension: 'com.example/search' });
   expect(registry.find('search/run', '2026-07-28', 'server')).toBeUndefined();
   expect(registry.find('search/run', '2025-11-25', 'client')).toBeUndefined();
 });
 
-test('without extensions, none is advertised or found', () => {
+test('without extensions, none of their methods is found', () => {
   const registry = new Registry();
-  expect(registry.advertised).toBeUndefined();
+
   for (const name of ['tasks/get', 'constructor', '__proto__']) {
     expect(registry.find(name, '2026-07-28', 'client')).toBeUndefined();
   }
@@ -34,7 +34,7 @@ test.each(['search', '/search', 'com.example/', '1com/search', 'com..example/a',
   (id) => expect(() => new Registry([{ id, settings: {} }])).toThrow('com.example/name'),
 );
 
-test('nothing is advertised that another entry would hide', () => {
+test('an extension that another would hide is refused', () => {
   expect(() => new Registry([search, { id: search.id, settings: {} }])).toThrow('twice');
   expect(() => new Registry([search, { ...search, id: 'com.example/other' }])).toThrow('search/run');
   expect(() => new Registry([{ ...search, methods: { 'tools/call': method } }])).toThrow('tools/call');

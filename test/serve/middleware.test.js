@@ -240,6 +240,35 @@ describe.each(['modern', 'legacy'])('%s era', (era) => {
   });
 });
 
+test('a policy that goes by name holds under --prefix', async () => {
+  const { call } = await start('modern', ['--prefix'], {
+    'policy.mcp.js': `export const middleware = [({ module, name }, next) => {
+      if (name === 'plain') throw new Error('Not ' + name + ' of ' + module + '.');
+      return next();
+    }];`,
+  });
+  expect(said(await call('tools_plain', { id: newId() }))).toMatch(/^Not plain of tools\./);
+  expect(said(await call('tools_cached', { id: newId() }))).toBe('a secret');
+});
+
+test("the manual's masking example covers results and errors", async () => {
+  const [, example] = /```ts\n(const hideCardNumbers.*?)```/s.exec(
+    readFileSync(repoPath('docs/middleware.md'), 'utf8'),
+  );
+  const { call } = await start('modern', [], {
+    'cards.mcp.ts': `import { type Middleware, ToolError } from 'mcprig';
+      ${example}
+      export const middleware = [hideCardNumbers];
+      export default class {
+        show() { return 'Card 1111-2222-3333-4444'; }
+        charge() { throw new Error('Card 1111-2222-3333-4444 was declined.'); }
+      }`,
+  });
+  const replies = [await call('show', {}), await call('charge', {})];
+  expect(replies.map(said)).toEqual(['Card [card]', expect.stringMatching(/^Card \[card\] was declined/)]);
+  expect(JSON.stringify(replies)).not.toContain('1111-2222');
+});
+
 test('a middleware has a deadline, and its late next() runs nothing', async () => {
   const { call, server } = await start('modern', ['--call-timeout', '1s']);
   const id = newId();

@@ -18,7 +18,7 @@ import type { Config } from '../../targets/config.ts';
 import type { Entry } from '../../targets/entry.ts';
 import type { Host } from '../../targets/hosts.ts';
 import type { Problem } from '../../targets/problem.ts';
-import type { Command } from '../../transport/stdio.ts';
+import type { Command } from '../../transport/start-command.ts';
 import { desktopPathVerdict } from './launch/as-host.ts';
 import { programName, RELATIVE_PATHS, relativePathsOf } from './launch/command.ts';
 

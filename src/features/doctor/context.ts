@@ -11,7 +11,7 @@ import { type Survey, survey, timeoutAfter } from '../../contract/survey.ts';
 import { type ItemOf, LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
 import type { HostId } from '../../targets/hosts.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
-import type { Command } from '../../transport/stdio.ts';
+import type { Command } from '../../transport/start-command.ts';
 import { commandVerdict } from './launch/command.ts';
 import { Processes } from './launch/processes.ts';
 import { connectLogged } from './network/connect.ts';

@@ -157,7 +157,7 @@ function register(
   const module = moduleKey(options.folder, file);
   const unusedPrefix = options.prefix ? undefined : prefixOf(file);
   const add = (kind: MemberKind, definition: AnyDefinition, given: EntryOptions): void => {
-    const entryOptions = { ...given, module, unusedPrefix };
+    const entryOptions = { ...given, module, unusedPrefix, declaredName: definition?.name };
     const named = options.prefix ? withPrefix(file, definition) : definition;
     if (kind === 'tool') catalog.addTool(named as ToolDefinition, entryOptions);
     else if (kind === 'prompt') catalog.addPrompt(named, entryOptions);

@@ -30,6 +30,8 @@ export interface EntryOptions {
   access?: AccessRule | undefined;
   /** What `--prefix` would put before its name, where that is not done already. */
   unusedPrefix?: string | undefined;
+  /** Its name in its module, where `--prefix` changes that. */
+  declaredName?: string | undefined;
   /** Where the definition was written, for messages. */
   origin?: (() => string) | undefined;
 }
@@ -50,6 +52,7 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   readonly access: AccessRule;
   readonly module: string;
   readonly unusedPrefix: string | undefined;
+  readonly declaredName: string | undefined;
   readonly origin: EntryOptions['origin'];
 }
 
@@ -164,7 +167,7 @@ class EntryBuilder {
     repeatable = true,
   ): Entry<D, Item> {
     const { retry, lock, throttle, cacheMs, confirm = false, task, deferTask } = definition as ToolDefinition;
-    const { module = '', unusedPrefix, origin, access } = this.#options;
+    const { module = '', unusedPrefix, declaredName, origin, access } = this.#options;
     const invalidScope = definition.scopes?.find((scope) => !isResourceScope(scope));
     if (invalidScope !== undefined) throw this.invalid(`has ${quote(invalidScope)} as a scope`, SCOPE_HINT);
     const isPlain = !(retry || lock || throttle || cacheMs || confirm || task);
@@ -180,6 +183,7 @@ class EntryBuilder {
       access: mergeRules(access, definition),
       module,
       unusedPrefix,
+      declaredName,
       origin,
     };
   }

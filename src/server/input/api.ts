@@ -123,9 +123,10 @@ export async function elicit(ask: InputApi['ask'], request: Ask | RawElicitation
     request.ask === 'form'
       ? elicitation({ message, requestedSchema: { type: 'object', ...request.schema } })
       : oneField(message, 'value', fieldOf(request));
-  const { content } = await ask(inputRequest, { key });
+  const { action, content } = await ask(inputRequest, { key });
   // Code that asked for a value cannot go on without one.
-  if (!content) throw new ToolError('CANCELLED', 'The user did not answer.');
+  if (!content)
+    throw new ToolError('CANCELLED', action === 'decline' ? 'The user declined.' : 'The user did not answer.');
   return request.ask === 'form' ? content : content.value;
 }
 

@@ -6,8 +6,10 @@ import type { Caller } from '../caller.ts';
 
 export interface MiddlewareRequest {
   readonly method: 'tools/call' | 'resources/read' | 'prompts/get' | 'completion/complete';
-  /** The listed name of the tool, prompt or resource. For one that does not exist, the name or URI that was asked for. */
+  /** The name of the tool, prompt or resource, without its `--prefix`. For an unknown one, the name or URI that was asked for. */
   readonly name: string;
+  /** The module that defines it: its path in the served folder, without the extension. */
+  readonly module?: string;
   /** Only for a resource. */
   readonly uri?: string;
   /** As the client sent them, before validation and defaults. For a resource, the variables of its URI template. */

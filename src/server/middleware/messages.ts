@@ -53,10 +53,12 @@ export function targetOf({ method, params }: Call, catalog: Catalog): Target {
   return { entry: tool, tool, name, args: params.arguments };
 }
 
-export const requestOf = ({ method, caller }: Call, { tool, name, uri, args }: Target): MiddlewareRequest =>
+export const requestOf = ({ method, caller }: Call, { entry, tool, name, uri, args }: Target): MiddlewareRequest =>
   Object.freeze({
     method: method.name as MiddlewareRequest['method'],
-    name,
+    // Without the prefix, or adding `--prefix` would turn off a policy that goes by name.
+    name: entry?.declaredName ?? name,
+    ...(entry?.module && { module: entry.module }),
     ...(uri !== undefined && { uri }),
     arguments: frozenCopy(args),
     ...(tool?.item.annotations && { annotations: frozenCopy(tool.item.annotations) }),

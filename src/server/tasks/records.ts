@@ -1,8 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { failureAsFault } from '../../protocol/encoder.ts';
+import type { TaskState } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
 import { inputRequest } from '../../protocol/shapes/input-requests.ts';
-import { isOver, type TaskState } from '../../protocol/tasks.ts';
+import { isOver } from '../../protocol/tasks.ts';
 import { isUnguessableId } from '../../store/ids.ts';
 import { StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';

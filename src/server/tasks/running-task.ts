@@ -1,8 +1,7 @@
 import { clip } from '../../common/text.ts';
 import { failureAsFault } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
-import type { FinalOutcome, Outcome } from '../../protocol/outcome.ts';
-import type { TaskState } from '../../protocol/tasks.ts';
+import type { FinalOutcome, Outcome, TaskState } from '../../protocol/outcome.ts';
 import type { Job } from '../execution/job.ts';
 import type { ResponseSink } from '../execution/response-sink.ts';
 import type { InFlightEntry } from '../in-flight.ts';

@@ -6,7 +6,7 @@ import { ToolkitError } from '../../../common/errors.ts';
 import { isSecretName } from '../../../secrets/names.ts';
 import type { Host, LaunchStyle } from '../../../targets/hosts.ts';
 import { connectTo } from '../../../targets/target.ts';
-import type { Command } from '../../../transport/stdio.ts';
+import type { Command } from '../../../transport/start-command.ts';
 import { commandVerdict, findProgram } from './command.ts';
 
 /** The variables that even the strictest hosts pass on, plus MCPRIG_HOME so that served modules write nowhere else. */

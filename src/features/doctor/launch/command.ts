@@ -5,7 +5,7 @@ import which from 'which';
 import { broken, pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
 import { quote } from '../../../common/text.ts';
 import { isFile } from '../../../targets/files.ts';
-import type { Command } from '../../../transport/stdio.ts';
+import type { Command } from '../../../transport/start-command.ts';
 
 const INSTALL_HINTS: [command: RegExp, fix: string][] = [
   [/^(node|npx|npm)$/, 'Install Node.js'],

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
 import { quote } from '../../../common/text.ts';
-import type { Command } from '../../../transport/stdio.ts';
+import type { Command } from '../../../transport/start-command.ts';
 import { programName } from './command.ts';
 
 interface Launcher {

@@ -1,7 +1,8 @@
 // One server process: its raw output, and the connections that use it in turn.
 import type { ChildProcessWithoutNullStreams } from 'node:child_process';
 import { ToolkitError } from '../../../common/errors.ts';
-import { type Command, StdioTransport } from '../../../transport/stdio.ts';
+import type { Command } from '../../../transport/start-command.ts';
+import { StdioTransport } from '../../../transport/stdio.ts';
 import type { Tap, Transport } from '../../../transport/transport.ts';
 import type { TrafficLog } from '../traffic-log.ts';
 import { BAD_FRAMING, framingFault, LENGTH_FRAMED_OPENING } from './framing.ts';
