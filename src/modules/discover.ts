@@ -2,7 +2,7 @@ import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 import { readTextFile } from '../common/files.ts';
-import { isObject, tryParseJson } from '../common/json.ts';
+import { dig, isObject, tryParseJson } from '../common/json.ts';
 
 const MODULE_FILE = /^[^.].*\.(mcp|photon)\.m?[jt]s$/;
 const SOURCE_FILE = /\.m?[jt]s$/;
@@ -61,7 +61,13 @@ export function discover(given: string): Project {
   }
   const sorted = [...files].sort();
   refuseDuplicateKeys(path, sorted);
-  return { path, folder: path, name: nameOf(path), files: sorted, folders: [...folders] };
+  return {
+    path,
+    folder: path,
+    name: statedName(path) ?? (basename(path) || 'mcprig'),
+    files: sorted,
+    folders: [...folders],
+  };
 }
 
 /** Access rules and memory are stored by module key, so two files with the same key would share them. */
@@ -77,11 +83,10 @@ function refuseDuplicateKeys(folder: string, files: readonly string[]): void {
 }
 
 /** A checkout or an image may give the folder any name, so a project can state its own in `package.json`. */
-function nameOf(folder: string): string {
+export function statedName(folder: string): string | undefined {
   const path = join(folder, 'package.json');
-  const manifest = existsSync(path) ? tryParseJson(readTextFile(path)) : undefined;
-  const stated = isObject(manifest) ? manifest.mcprig : undefined;
-  if (stated === undefined) return basename(folder) || 'mcprig';
+  const stated = existsSync(path) ? dig(tryParseJson(readTextFile(path)), 'mcprig') : undefined;
+  if (stated === undefined) return undefined;
   if (isObject(stated) && typeof stated.name === 'string' && stated.name) return stated.name;
   throw usageError('module.invalid', `${path}: "mcprig" holds no name.`, 'Write "mcprig": { "name": "shop" }.');
 }

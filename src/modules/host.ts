@@ -15,7 +15,7 @@ import type { Inputs } from './manifest.ts';
 import { ReloadCoordinator } from './reload/coordinator.ts';
 import { FolderWatcher } from './reload/watch.ts';
 import { envFilesOf } from './settings/env-files.ts';
-import { Environment } from './settings/environment.ts';
+import { constructorArguments } from './settings/environment.ts';
 import type { EnvSnapshot, ProjectVariables } from './settings/variables.ts';
 
 export interface HostOptions {
@@ -169,7 +169,7 @@ export class ModuleHost {
       name,
       folder: project.folder,
       prefix,
-      environment: new Environment(variables, snapshot, this.#server.log.secrets, this.#validators),
+      argumentsFor: constructorArguments(variables, snapshot, this.#server.log.secrets, this.#validators),
       configuration: configurationOf({ build, snapshot, real: variables.real, name, prefix, isEmbedded }),
       validators: this.#validators,
     };

@@ -14,6 +14,8 @@ export const describePlace = ({ file, line }: SourceLocation): string =>
 export const loadError = (place: SourceLocation, message: string, fix: string): ToolkitError =>
   usageError('module.invalid', `${describePlace(place)}: ${message}`, fix);
 
+export const EXPORT_FIX = 'Write "export default class", or export an array named tools, resources or prompts.';
+
 /** Marks, in a generated schema, a string that the method wants as a `Date`. */
 export const DATE_MARK = 'x-date';
 

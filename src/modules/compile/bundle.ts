@@ -58,7 +58,7 @@ function redirectComputedImports(path: string, text: string): string {
     .reduce((result, start) => `${result.slice(0, start)}${SCOPE}.${result.slice(start)}`, text);
 }
 
-/** Adds a `ModuleScope` to a file that uses its own path, as `import.meta` does. Line numbers stay the same. */
+/** Adds a `moduleScope` to a file that uses its own path, as `import.meta` does. Line numbers stay the same. */
 function withScope(path: string, text: string): string {
   const redirected = redirectComputedImports(path, text);
   if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename|require\.resolve/.test(text)) return text;

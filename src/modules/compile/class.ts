@@ -1,6 +1,6 @@
 // Reads a module's default class: its comment and its constructor.
 import type { ClassLikeDeclaration, Node, Program, SourceFile, Type } from 'typescript';
-import { type ClassManifest, loadError, type Setting } from '../manifest.ts';
+import { type ClassManifest, EXPORT_FIX, loadError, type Setting } from '../manifest.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, inlineDocs } from './docs.ts';
@@ -27,14 +27,8 @@ export function describeClass(program: Program, path: string): ClassManifest | u
   const classType = checker.getTypeOfSymbol(exported);
   const [construct] = classType.getConstructSignatures();
   const declaration = classType.getSymbol()?.declarations?.find(ts.isClassLike);
-  if (!construct || !declaration) {
-    const place = placeOf(exported.declarations?.[0] ?? file);
-    throw loadError(
-      place,
-      'The default export is not a class.',
-      'Write "export default class", or export an array named tools, resources or prompts.',
-    );
-  }
+  if (!construct || !declaration)
+    throw loadError(placeOf(exported.declarations?.[0] ?? file), 'The default export is not a class.', EXPORT_FIX);
 
   const docs = classDocs(file, declaration);
   refuseUnsupportedTags(docs.tags);

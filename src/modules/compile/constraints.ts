@@ -41,13 +41,9 @@ function partsOfType(schema: JsonObject, types: string[], tag: PlacedTag): JsonO
       return isObject(branch.items) && !branch.prefixItems ? search(branch.items) : [];
     });
   const parts = search(schema);
-  if (parts.length === 0)
-    throw tagError(
-      tag,
-      'does not apply to this type',
-      `Declare the type as ${types.filter((type) => type !== 'integer').join(' or ')}, or remove the tag.`,
-    );
-  return parts;
+  if (parts.length > 0) return parts;
+  const names = types.filter((type) => type !== 'integer').join(' or ');
+  throw tagError(tag, 'does not apply to this type', `Declare the type as ${names}, or remove the tag.`);
 }
 
 function numberIn(tag: PlacedTag): number {

@@ -138,12 +138,6 @@ function memberOf(
       ? loadError(place, `The schema of ${symbol.name} ${error.message}.`, 'Use a smaller type.')
       : error;
   }
-  return {
-    kind,
-    method: symbol.name,
-    place,
-    ...passing,
-    definition,
-    datedSchema: marked === plain ? undefined : schema,
-  };
+  const datedSchema = marked === plain ? undefined : schema;
+  return { kind, method: symbol.name, place, ...passing, definition, datedSchema };
 }

@@ -38,9 +38,12 @@ function required(tag: PlacedTag, example: string): string {
   return value;
 }
 
+const badValue = ({ place, spelling }: PlacedTag, text: string, expected: string, fix: string): Error =>
+  loadError(place, `"${text}" in @${spelling} is not ${expected}.`, fix);
+
 function duration(tag: PlacedTag, text: string): number {
   const ms = parseDuration(text);
-  if (ms === undefined) throw loadError(tag.place, `"${text}" in @${tag.spelling} is not a duration.`, DURATION_HINT);
+  if (ms === undefined) throw badValue(tag, text, 'a duration', DURATION_HINT);
   return ms;
 }
 
@@ -113,22 +116,12 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   throttled({ definition }, tag) {
     const [, calls, count = '', unit] =
       /^([1-9]\d*)\s*\/\s*(\d*)(ms|s|m|h|d)(?:ec|econd|in|inute|r|our|ay)?s?$/.exec(firstLine(tag)) ?? [];
-    if (!calls)
-      throw loadError(
-        tag.place,
-        `"${firstLine(tag)}" in @${tag.spelling} is not a rate.`,
-        'Write it like @throttled 10/min, 5/s or 100/15m.',
-      );
+    if (!calls) throw badValue(tag, firstLine(tag), 'a rate', 'Write it like @throttled 10/min, 5/s or 100/15m.');
     definition.throttle = { calls: Number(calls), perMs: duration(tag, `${count || 1}${unit}`) };
   },
   retryable({ definition }, tag) {
-    const [times, delay = '1s'] = (firstLine(tag) || '3').split(/\s+/);
-    if (!/^\d{1,2}$/.test(times ?? ''))
-      throw loadError(
-        tag.place,
-        `"${times}" in @${tag.spelling} is not a count below 100.`,
-        'Write it like @retryable 3 1s.',
-      );
+    const [times = '', delay = '1s'] = (firstLine(tag) || '3').split(/\s+/);
+    if (!/^\d{1,2}$/.test(times)) throw badValue(tag, times, 'a count below 100', 'Write it like @retryable 3 1s.');
     definition.retry = { times: Number(times), delayMs: duration(tag, delay) };
   },
 };
@@ -137,12 +130,7 @@ export const isMethodTag = ({ name }: PlacedTag): boolean => Object.hasOwn(APPLY
 
 export function applyMethodTags(draft: Draft, tags: PlacedTag[]): void {
   for (const tag of tags) own<Apply>(APPLY, tag.name)?.(draft, tag);
-  const forTools =
-    draft.kind === 'tool' ? undefined : tags.find(({ name }) => ['async', 'destructive', 'ui'].includes(name));
-  if (forTools)
-    throw loadError(
-      forTools.place,
-      `@${forTools.spelling} applies only to a tool.`,
-      `Remove it from this ${draft.kind}.`,
-    );
+  if (draft.kind === 'tool') return;
+  const tag = tags.find(({ name }) => ['async', 'destructive', 'ui'].includes(name));
+  if (tag) throw loadError(tag.place, `@${tag.spelling} applies only to a tool.`, `Remove it from this ${draft.kind}.`);
 }

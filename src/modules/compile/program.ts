@@ -1,14 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import type {
-  CompilerHost,
-  CompilerOptions,
-  ModuleResolutionCache,
-  ModuleResolutionHost,
-  Node,
-  Program,
-  SourceFile,
-} from 'typescript';
+import type { CompilerHost, CompilerOptions, ModuleResolutionCache, Node, Program, SourceFile } from 'typescript';
 import { installedFile } from '../../common/installation.ts';
 import type { SourceLocation } from '../manifest.ts';
 import { isInPackage, packageRootOf, type Sources } from './sources.ts';
@@ -63,7 +55,7 @@ function optionsFrom(tsconfig: string | undefined, sources: Sources): CompilerOp
 function importResolver(sources: Sources, imported: Set<string>): CompilerHost['resolveModuleNameLiterals'] {
   const resolvers = new Map<string | undefined, { options: CompilerOptions; cache: ModuleResolutionCache }>();
   // Each place that was tried is an input: a file that appears there changes what the import means.
-  const host: ModuleResolutionHost = {
+  const host: typeof ts.sys = {
     ...ts.sys,
     directoryExists: (path) => !path.includes('node_modules') || ts.sys.directoryExists(path),
     fileExists: (path) =>
@@ -124,13 +116,9 @@ export function placeOf(node: Node): SourceLocation {
 /** Whether a declaration comes from the standard library or a package. */
 export function isForeign(program: Program, node: Node): boolean {
   const file = node.getSourceFile();
+  if (program.isSourceFileDefaultLibrary(file)) return true;
   // The modules may themselves have been installed as a package.
   const root = packageRootOf(file.fileName);
-  if (root)
-    return root !== packageRootOf(program.getRootFileNames()[0] ?? '') || program.isSourceFileDefaultLibrary(file);
-  return (
-    program.isSourceFileFromExternalLibrary(file) ||
-    program.isSourceFileDefaultLibrary(file) ||
-    resolve(file.fileName).startsWith(OUR_TYPES)
-  );
+  if (root) return root !== packageRootOf(program.getRootFileNames()[0] ?? '');
+  return program.isSourceFileFromExternalLibrary(file) || resolve(file.fileName).startsWith(OUR_TYPES);
 }

@@ -1,7 +1,6 @@
 // A method's parameters, as a schema.
 import type {
   Expression,
-  Node,
   ParameterDeclaration,
   Program,
   Signature,
@@ -31,6 +30,8 @@ interface ParameterForm {
   type: Type;
   declaration: ParameterDeclaration;
 }
+
+const isRest = ({ declaration }: Parameter): boolean => declaration.dotDotDotToken !== undefined;
 
 export function parametersOf(checker: TypeChecker, signature: Signature): Parameter[] {
   return signature.parameters.flatMap((symbol, index) => {
@@ -66,7 +67,6 @@ export function overloadedParameters(
       optional: parameter.optional || others.some((other) => !other || other.optional),
     };
   });
-  const isRest = ({ declaration }: Parameter): boolean => declaration.dotDotDotToken !== undefined;
   return lists.flat().some(isRest) ? declared : merged;
 }
 
@@ -161,19 +161,16 @@ export function inputOf(
   const schemas = parameters.map((parameter) => parameterSchema(program, writer, parameter));
   const only = flattened(parameters, schemas);
   const isFlattened = only !== undefined;
-  const root: JsonObject = isFlattened
-    ? only
-    : {
-        type: 'object',
-        properties: Object.fromEntries(parameters.map(({ name }, index) => [name, schemas[index]])),
-        required: parameters.filter(({ optional }) => !optional).map(({ name }) => name),
-        additionalProperties: false,
-      };
+  const root: JsonObject = only ?? {
+    type: 'object',
+    properties: Object.fromEntries(parameters.map(({ name }, index) => [name, schemas[index]])),
+    required: parameters.filter(({ optional }) => !optional).map(({ name }) => name),
+    additionalProperties: false,
+  };
 
-  const pattern: Node | undefined = isFlattened ? parameters[0]?.declaration.name : undefined;
-  for (const { propertyName, name, initializer } of pattern && ts.isObjectBindingPattern(pattern)
-    ? pattern.elements
-    : []) {
+  const first = parameters[0]?.declaration;
+  const bindings = isFlattened && first && ts.isObjectBindingPattern(first.name) ? first.name.elements : [];
+  for (const { propertyName, name, initializer } of bindings) {
     const property = own(root.properties as JsonObject, (propertyName ?? name).getText());
     const value = literalOf(checker, initializer);
     if (isObject(property) && value !== undefined) property.default = value;
@@ -181,12 +178,7 @@ export function inputOf(
   for (const tag of tags) if (tag.name === 'param') applyParamTag(writer, root, tag, isFlattened);
   relaxRequired(root);
 
-  const positional = parameters.map(({ name, declaration }) => ({
-    name,
-    isRest: declaration.dotDotDotToken !== undefined,
-  }));
   const schema = writer.finish(root);
-  return isFlattened
-    ? { schema, hasFallback: parameters[0]?.declaration.initializer !== undefined }
-    : { schema, positional };
+  if (isFlattened) return { schema, hasFallback: first?.initializer !== undefined };
+  return { schema, positional: parameters.map((parameter) => ({ name: parameter.name, isRest: isRest(parameter) })) };
 }

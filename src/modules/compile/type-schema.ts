@@ -15,6 +15,7 @@ const { TypeFlags: Flags } = ts;
 const ABSENT = Flags.Undefined | Flags.Void | Flags.Never;
 /** Each adds at most one level to the schema, whose root and `$defs` take two more. */
 const MAX_OPEN_TYPES = limits.schemaDepth - 1;
+const LITERAL = Flags.StringLiteral | Flags.NumberLiteral | Flags.BooleanLiteral;
 const PRIMITIVE = Flags.StringLike | Flags.NumberLike | Flags.BooleanLike;
 
 export const membersOf = (type: Type): readonly Type[] => (type.isUnion() ? type.types : [type]);
@@ -152,9 +153,7 @@ export class SchemaWriter {
     const strings = members.flatMap((member) => (member.isStringLiteral() ? [member.value] : []));
     const numbers = members.flatMap((member) => (member.isNumberLiteral() ? [member.value] : []));
     const booleans = members.filter((member) => member.flags & Flags.BooleanLiteral);
-    const others = members.filter(
-      (member) => !(member.flags & (Flags.StringLiteral | Flags.NumberLiteral | Flags.BooleanLiteral)),
-    );
+    const others = members.filter((member) => !(member.flags & LITERAL));
     const schemas = others
       .map((member) => this.write(member, at))
       .sort((a, b) => Number(a.type === 'null') - Number(b.type === 'null'));
@@ -230,8 +229,7 @@ export class SchemaWriter {
       (property.name.startsWith('#') ||
         ts.getCombinedModifierFlags(declaration) & ts.ModifierFlags.NonPublicAccessibilityModifier);
     if (!isBehaviour && !isHidden) return !String(property.escapedName).startsWith('__@');
-    if (this.#side === 'output' && declaration && ts.isClassLike(declaration.parent)) return false;
-    if (this.#side === 'output' && isHidden) return false;
+    if (this.#side === 'output' && declaration && (isHidden || ts.isClassLike(declaration.parent))) return false;
     throw this.#noJsonForm(owner, at);
   }
 

@@ -1,17 +1,33 @@
 // A process can hold several copies of mcprig: a CLI bundle, the library, and an application's bundle of the library.
 // `instanceof ToolError` and `this.caller` work only if a module uses the copy that serves it. So that copy is put on
 // `globalThis`, where compiled modules read it. So do dist/index.js and dist/client.js, for packages that import mcprig.
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { importNow, installedFile, requireNow } from '../../common/installation.ts';
+import { own } from '../../common/json.ts';
 import * as callbacks from '../../server/execution/attribution/callbacks.ts';
 import * as index from '../api.ts';
-import { RUNNING_COPY_KEY } from '../running-copy-names.ts';
-import { moduleScope } from './module-scope.ts';
+import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../running-copy-names.ts';
 
-const runningCopy = {
-  index,
-  client: undefined as object | undefined,
-  callbacks,
-  moduleScope: (filename: string) => moduleScope(filename, shareClient),
-};
+/** Gives a file in a project's bundle the `import.meta`, `import()` and `require` of its original path. */
+function moduleScope(filename: string) {
+  const url = pathToFileURL(filename).href;
+  const resolve = (specifier: string): string => {
+    const ours = own(OUR_EXPORTS, specifier);
+    return ours
+      ? pathToFileURL(installedFile(`dist/${ours}.js`)).href
+      : requireNow<typeof import('import-meta-resolve')>('import-meta-resolve').resolve(specifier, url);
+  };
+  return {
+    meta: { url, filename, dirname: dirname(filename), resolve },
+    import: (specifier: unknown, options?: ImportCallOptions) =>
+      shareClient().then(() => importNow(resolve(String(specifier)), options)),
+    require: createRequire(filename),
+  };
+}
+
+const runningCopy = { index, client: undefined as object | undefined, callbacks, moduleScope };
 
 export function shareRunningCopy(): void {
   Object.defineProperty(globalThis, Symbol.for(RUNNING_COPY_KEY), { value: runningCopy, configurable: true });

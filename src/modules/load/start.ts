@@ -12,8 +12,8 @@ import { Context } from '../../server/execution/context.ts';
 import type { Server } from '../../server/server.ts';
 import type { Build } from '../cache.ts';
 import { moduleKey, moduleName } from '../discover.ts';
-import { type ClassManifest, describePlace, loadError, type MemberKind } from '../manifest.ts';
-import type { Environment } from '../settings/environment.ts';
+import { type ClassManifest, describePlace, EXPORT_FIX, loadError, type MemberKind } from '../manifest.ts';
+import type { ArgumentsFor } from '../settings/environment.ts';
 import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
 import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './error-location.ts';
 import { middlewareOf, refuseMisplacedMiddleware } from './middleware.ts';
@@ -26,7 +26,7 @@ export interface StartOptions {
   name: string;
   folder: string;
   prefix: boolean;
-  environment: Environment;
+  argumentsFor: ArgumentsFor;
   configuration: () => Promise<string>;
   validators: ValidatorCache;
 }
@@ -88,14 +88,8 @@ export async function startModules(build: Build, options: StartOptions): Promise
     const { default: namespaces } = await unlessStranded(file, 'Top-level code', runBundle(build));
     for (const [index, path] of build.files.entries()) {
       file = path;
-      const owners = register(
-        file,
-        namespaces[index] ?? {},
-        build.classes[index] ?? undefined,
-        catalog,
-        contextOf(file),
-        options,
-      );
+      const manifest = build.classes[index];
+      const owners = register(file, namespaces[index] ?? {}, manifest, catalog, contextOf(file), options);
       loaded.push(...owners.map((owner) => ({ file: path, owner })));
     }
     for (const module of loaded) {
@@ -149,7 +143,7 @@ function withPrefix(file: string, definition: AnyDefinition): AnyDefinition {
 function register(
   file: string,
   namespace: JsonObject,
-  manifest: ClassManifest | undefined,
+  manifest: ClassManifest | null | undefined,
   catalog: Catalog,
   context: Context,
   options: StartOptions,
@@ -181,15 +175,11 @@ function register(
   }
   if (!manifest) {
     if (lists.length > 0 || 'middleware' in namespace || 'onInitialize' in namespace) return [namespace];
-    throw loadError(
-      { file, line: 1 },
-      'The module offers nothing.',
-      'Write "export default class", or export an array named tools, resources or prompts.',
-    );
+    throw loadError({ file, line: 1 }, 'The module offers nothing.', EXPORT_FIX);
   }
 
   const Class = namespace.default as ModuleClass;
-  const instance = instantiate(Class, options.environment.argumentsFor(file, manifest.settings), context);
+  const instance = instantiate(Class, options.argumentsFor(file, manifest.settings), context);
   refuseMisplacedMiddleware(file, [Class, instance]);
   for (const member of manifest.members) {
     add(member.kind, toDefinition(member, Class, instance, options.validators), {

@@ -1,17 +1,13 @@
 // dotenv silently truncates, changes or drops what it cannot parse, so each line is validated first.
-import { usageError } from '../../common/errors.ts';
+// Messages never show a value, or a line that may be part of one.
 import { requireNow } from '../../common/installation.ts';
-import { describePlace, type SourceLocation } from '../manifest.ts';
+import { loadError, type SourceLocation } from '../manifest.ts';
 
 export interface Assignment {
   name: string;
   value: string;
   place: SourceLocation;
 }
-
-/** Messages never show a value, or a line that may be part of one. */
-export const envError = (place: SourceLocation, message: string, fix: string): Error =>
-  usageError('module.invalid', `${describePlace(place)}: ${message}`, fix);
 
 const NOTHING_TO_SET = /^\s*(?:#|export\s+\w+\s*$|$)/;
 const NAME = /^\s*(?:export\s+)?(["']?)([\w.-]+)\1(?:\s*=|:(?=\s|$))/;
@@ -34,19 +30,19 @@ function writtenValue(name: string, rest: string, place: SourceLocation): string
   const written = value.trim();
   const opensQuote = /^["'`]/.test(written);
   if (value !== line && (!/\s$/.test(value) || (opensQuote && line.includes(written.charAt(0), value.length))))
-    throw envError(
+    throw loadError(
       place,
       `The value of ${name} has a # that may be part of it or may start a comment.`,
       `${singleQuotesFix(name)}, or put a space before the comment.`,
     );
   if (opensQuote && !written.includes(written.charAt(0), 1))
-    throw envError(place, `The value of ${name} opens a quote and does not close it.`, 'End it with the same quote.');
+    throw loadError(place, `The value of ${name} opens a quote and does not close it.`, 'End it with the same quote.');
   return written;
 }
 
 function refuseAmbiguous(name: string, written: string, place: SourceLocation): void {
   const refuse = (problem: string, fix: string): never => {
-    throw envError(place, `The value of ${name} ${problem}.`, `${fix}.`);
+    throw loadError(place, `The value of ${name} ${problem}.`, `${fix}.`);
   };
   const [quote] = /^["'`]/.exec(written) ?? [];
   if (written.includes('\0')) refuse('has a NUL character, which no variable can hold', 'Remove it');
@@ -77,7 +73,7 @@ export function parseEnvFile(file: string, text: string): Map<string, Assignment
     const place = { file, line: index + 1 };
     const [start = '', , name] = NAME.exec(line) ?? [];
     if (!name)
-      throw envError(
+      throw loadError(
         place,
         'This line is not of the form NAME=value.',
         'Correct it, or start it with #. Put a value of several lines in quotes.',
@@ -88,7 +84,7 @@ export function parseEnvFile(file: string, text: string): Map<string, Assignment
     const { VALUE: value = '' } = parse(`VALUE=${written}`);
     const earlier = assignments.get(name);
     if (earlier?.value && earlier.value !== value)
-      throw envError(place, `${name} already has another value on line ${earlier.place.line}.`, 'Remove one of them.');
+      throw loadError(place, `${name} already has another value on line ${earlier.place.line}.`, 'Remove one of them.');
     assignments.set(name, { name, value, place });
   }
   return assignments;

@@ -15,60 +15,53 @@ const BOOLEAN_WORDS = new Map([
   ...['false', '0', 'no', 'off'].map((word) => [word, false] as const),
 ]);
 
+/** A constructor's arguments. Messages name variables and never show their values. */
+export type ArgumentsFor = (file: string, settings: Setting[]) => unknown[];
+
 /** Builds constructor arguments from environment variables, for one generation of the modules. */
-export class Environment {
-  readonly #variables: ProjectVariables;
-  readonly #snapshot: EnvSnapshot;
-  readonly #secrets: Redactor;
-  readonly #validators: ValidatorCache;
+export function constructorArguments(
+  variables: ProjectVariables,
+  snapshot: EnvSnapshot,
+  secrets: Redactor,
+  validators: ValidatorCache,
+): ArgumentsFor {
+  for (const { name, value } of assignmentsIn(snapshot.files)) secrets.addSetting(name, value);
 
-  constructor(variables: ProjectVariables, snapshot: EnvSnapshot, secrets: Redactor, validators: ValidatorCache) {
-    this.#variables = variables;
-    this.#snapshot = snapshot;
-    this.#secrets = secrets;
-    this.#validators = validators;
-    for (const { name, value } of assignmentsIn(snapshot.files)) secrets.addSetting(name, value);
-  }
+  /** Fills in defaults and converts dates, as for a tool's argument. */
+  const completed = (schema: JsonObject, value: unknown): unknown =>
+    transformer(schema, toDate, validators)(defaultsFiller(schema, validators)?.(value) ?? value);
 
-  /** The constructor's arguments. Messages name variables and never show their values. */
-  argumentsFor(file: string, settings: Setting[]): unknown[] {
-    const fromFiles = variablesOf(file, this.#snapshot);
+  return (file, settings) => {
+    const fromFiles = variablesOf(file, snapshot);
     const given = settings.map((setting) => {
       const variable = variableName(file, setting.name);
       // Hosts and CI pass an unset variable on as an empty one.
-      const text = this.#variables.real[variable] || fromFiles.get(variable)?.value || undefined;
+      const text = variables.real[variable] || fromFiles.get(variable)?.value || undefined;
       return { ...setting, variable, text };
     });
     const missing = given.filter(({ required, text }) => required && text === undefined);
     if (missing[0]) {
       const names = missing.map(({ variable }) => variable).join(', ');
       const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
-      const where = this.#variables.given ? 'the env option' : join(dirname(file), '.env');
+      const where = variables.given ? 'the env option' : join(dirname(file), '.env');
       throw usageError('module.missing-variable', message, `Set ${names} in the environment or in ${where}.`);
     }
     return given.map(({ variable, text, schema, place }) => {
-      if (text === undefined)
-        return schema?.default === undefined ? undefined : this.#completed(schema, schema.default);
+      if (text === undefined) return schema?.default === undefined ? undefined : completed(schema, schema.default);
       if (!schema)
         throw loadError(place, `${variable} is set, but that parameter's type has no JSON form.`, `Unset ${variable}.`);
-      this.#secrets.addSetting(variable, text);
+      secrets.addSetting(variable, text);
       const value = typedValue(schema, text);
-      const issue = compileValidator(schema, this.#validators)(value);
+      const issue = compileValidator(schema, validators)(value);
       if (issue)
         throw loadError(
           place,
           `${variable}${issue.path} ${issue.problem}.`,
           `Correct ${variable}. Write a list or an object as JSON.`,
         );
-      return this.#completed(schema, value);
+      return completed(schema, value);
     });
-  }
-
-  /** Fills in defaults and converts dates, as for a tool's argument. */
-  #completed(schema: JsonObject, value: unknown): unknown {
-    const filled = defaultsFiller(schema, this.#validators)?.(value) ?? value;
-    return transformer(schema, toDate, this.#validators)(filled);
-  }
+  };
 }
 
 const typedValue = (schema: JsonObject, text: string): unknown =>

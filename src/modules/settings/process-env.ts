@@ -1,7 +1,7 @@
 // Fills `process.env` from `.env` files. Every module shares it, and so does every project that this process serves.
 
-import { describePlace } from '../manifest.ts';
-import { type Assignment, envError } from './env-syntax.ts';
+import { describePlace, loadError } from '../manifest.ts';
+import type { Assignment } from './env-syntax.ts';
 
 export type Variables = Record<string, string | undefined>;
 
@@ -40,7 +40,7 @@ function agreedValue(wanted: ModuleVariable[]): string | undefined {
   const fix = isServeSetting(name)
     ? 'Keep it in only one of the files.'
     : 'Give it one value, give each its own name, or have each module take it as a constructor parameter.';
-  throw envError(other.place, message, fix);
+  throw loadError(other.place, message, fix);
 }
 
 /** What the files add to the real variables. Files that disagree are an error, unless a real variable overrides both. */

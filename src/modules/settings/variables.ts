@@ -4,9 +4,9 @@ import { fromHome } from '../../common/home.ts';
 import { nearest } from '../../common/suggest.ts';
 import { KEYS_VARIABLE, parseKeyRing } from '../../server/input/sealer.ts';
 import { discover, moduleName, type Project } from '../discover.ts';
-import type { ClassManifest } from '../manifest.ts';
+import { type ClassManifest, loadError } from '../manifest.ts';
 import { assignmentsIn, type EnvFiles, readEnvFiles } from './env-files.ts';
-import { type Assignment, envError } from './env-syntax.ts';
+import type { Assignment } from './env-syntax.ts';
 import {
   fillProcessEnv,
   isServeSetting,
@@ -40,7 +40,7 @@ const SERVE_SETTINGS =
 /** `MCPRIG_STOR` would otherwise leave each replica with a store of its own. Names that are not close are left to modules. */
 function refuseMisspelt({ name, place }: Assignment): void {
   const meant = SERVE_SETTINGS.includes(name) ? undefined : nearest(name, SERVE_SETTINGS, 2);
-  if (meant) throw envError(place, `${name} is not a setting.`, `Did you mean ${meant}?`);
+  if (meant) throw loadError(place, `${name} is not a setting.`, `Did you mean ${meant}?`);
 }
 
 const isForServer = ({ name }: Assignment): boolean => isServeSetting(name) || name.startsWith('OTEL_');
