@@ -5,7 +5,7 @@ import { BlockList, isIP } from 'node:net';
 import { displayUrl, isLoopback, isSecureUrl } from '../common/network.ts';
 import { signInError } from './errors.ts';
 
-export type Resolver = (hostname: string) => Promise<LookupAddress[]>;
+type Resolver = (hostname: string) => Promise<LookupAddress[]>;
 
 export interface SsrfGuardOptions {
   /** Origins that the user named, which are allowed at any address. */

@@ -62,17 +62,8 @@ export function divertStdout(): void {
     (child as childProcess.ChildProcess).once('exit', unblockStderr),
   );
   rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutProtocolStreams, unblockStderr);
-  const writers = [
-    'write',
-    'writeSync',
-    'writev',
-    'writevSync',
-    'writeFile',
-    'writeFileSync',
-    'appendFile',
-    'appendFileSync',
-  ];
-  rewriteArguments(fs, [...writers, 'open', 'openSync'], toStderr);
+  for (const name of ['open', 'write', 'writev', 'writeFile', 'appendFile'])
+    rewriteArguments(fs, [name, `${name}Sync`], toStderr);
   rewriteArguments(fs.promises, ['open', 'writeFile', 'appendFile'], toStderr);
 
   syncBuiltinESMExports();

@@ -1,5 +1,5 @@
 // Anthropic's Messages API.
-import { isObject, type JsonObject } from '../common/json.ts';
+import { type JsonObject, objectOr } from '../common/json.ts';
 import { type Api, type Block, countIn, textIn, textOf, unsupported } from './api.ts';
 
 function blockOf(block: Block): JsonObject {
@@ -30,7 +30,7 @@ export const anthropic = (): Api => ({
 
   read({ content, model, stop_reason, usage }) {
     if (!Array.isArray(content)) return undefined;
-    const counts = isObject(usage) ? usage : {};
+    const counts = objectOr(usage);
     const uncached = countIn(counts.input_tokens);
     const cached = (countIn(counts.cache_creation_input_tokens) ?? 0) + (countIn(counts.cache_read_input_tokens) ?? 0);
     return {

@@ -8,17 +8,12 @@ import type { samplingParams } from '../protocol/shapes/input-requests.ts';
 export type SamplingRequest = Infer<typeof samplingParams>;
 export type Block = Exclude<SamplingRequest['messages'][number]['content'], unknown[]>;
 
-export interface Usage {
-  inputTokens: number | undefined;
-  outputTokens: number | undefined;
-}
-
 export interface Completion {
   text: string;
   model: string | undefined;
   /** As the provider names it. */
   finishReason: string | undefined;
-  usage: Usage;
+  usage: { inputTokens: number | undefined; outputTokens: number | undefined };
 }
 
 export interface Api {

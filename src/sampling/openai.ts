@@ -1,5 +1,5 @@
 // The Chat Completions API of OpenAI and of compatible servers.
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, own } from '../common/json.ts';
 import { type Api, type Block, countIn, textIn, textOf, unsupported } from './api.ts';
 
 const AUDIO_FORMATS = { 'audio/wav': 'wav', 'audio/x-wav': 'wav', 'audio/mpeg': 'mp3', 'audio/mp3': 'mp3' };
@@ -48,7 +48,7 @@ export function openai(): Api {
     read({ choices, model, usage }) {
       const [choice] = Array.isArray(choices) ? choices : [];
       if (!isObject(choice) || !isObject(choice.message)) return undefined;
-      const { prompt_tokens, completion_tokens } = isObject(usage) ? usage : ({} as JsonObject);
+      const { prompt_tokens, completion_tokens } = objectOr(usage);
       return {
         text: textOf(choice.message.content),
         model: textIn(model),

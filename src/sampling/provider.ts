@@ -23,14 +23,10 @@ export class ProviderError extends ToolkitError {
   readonly isTransient: boolean;
   readonly status: number | undefined;
 
-  constructor(
-    message: string,
-    fix: string,
-    { isTransient = false, status }: { isTransient?: boolean; status?: number } = {},
-  ) {
+  constructor(message: string, fix: string, options: { isTransient?: boolean; status?: number } = {}) {
     super({ code: 'sampling.failed', blame: 'peer', message: `The model provider ${message}`, fix });
-    this.isTransient = isTransient;
-    this.status = status;
+    this.isTransient = options.isTransient ?? false;
+    this.status = options.status;
   }
 }
 

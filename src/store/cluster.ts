@@ -28,11 +28,12 @@ export type Service<Request, Reply, Note> = (
   options?: ServiceCallOptions<Note>,
 ) => Eventually<Reply | typeof GONE>;
 
+type ReplyMessage = { kind: 'reply'; id: string; reply?: unknown; error?: string };
 type ClusterMessage =
   | { kind: 'request'; id: string; from: string; service: string; request: unknown }
   | { kind: 'cancel'; id: string }
   | { kind: 'note'; id: string; note: unknown }
-  | { kind: 'reply'; id: string; reply?: unknown; error?: string };
+  | ReplyMessage;
 
 const inboxOf = (instance: string): string => `inbox:${instance}`;
 
@@ -47,10 +48,7 @@ export class Cluster {
   readonly liveness: Liveness;
   readonly #shared: SharedStore;
   readonly #services = new Map<string, (request: never, requester: Requester<never>) => unknown>();
-  readonly #pending = new Map<
-    string,
-    { options: ServiceCallOptions<never>; settle(message: ClusterMessage & { kind: 'reply' }): void }
-  >();
+  readonly #pending = new Map<string, { options: ServiceCallOptions<never>; settle(message: ReplyMessage): void }>();
   readonly #serving = new Map<string, { requester: Requester<unknown>; reply?: ClusterMessage }>();
   #openInbox: (() => Promise<void>) | undefined;
   #isJoined = false;
@@ -100,10 +98,9 @@ export class Cluster {
     options: ServiceCallOptions<never>,
   ): Promise<unknown> {
     const id = unguessableId();
+    const message: ClusterMessage = { kind: 'request', id, from: this.id, service, request };
     let cancelled = false;
-    const replied = new Promise<ClusterMessage & { kind: 'reply' }>((settle) =>
-      this.#pending.set(id, { options, settle }),
-    );
+    const replied = new Promise<ReplyMessage>((settle) => this.#pending.set(id, { options, settle }));
     options.cancel = () => {
       cancelled = true;
       this.#post(instance, { kind: 'cancel', id });
@@ -112,13 +109,7 @@ export class Cluster {
       await this.join();
       for (let lastContact = Date.now(), sent = false; !cancelled; ) {
         try {
-          await this.#shared.publish(inboxOf(instance), {
-            kind: 'request',
-            id,
-            from: this.id,
-            service,
-            request,
-          } satisfies ClusterMessage);
+          await this.#shared.publish(inboxOf(instance), message);
           sent = true;
           if (await settlesWithin(RETRY_EVERY_MS, replied)) break;
           const isAlive = (await this.liveness.statusOf(instance)) === 'alive';

@@ -38,11 +38,9 @@ export const thisProcess = (): ProcessRecord => ({
 });
 
 /** `probably running` means that the pid is in use, but perhaps by a later process. */
-export function processStateOf({
-  machine,
-  pid,
-  start,
-}: ProcessRecord): 'running' | 'probably running' | 'ended' | 'elsewhere' {
+type ProcessState = 'running' | 'probably running' | 'ended' | 'elsewhere';
+
+export function processStateOf({ machine, pid, start }: ProcessRecord): ProcessState {
   if (machine !== thisMachine()) return 'elsewhere';
   const present = startOf(pid);
   if (present !== undefined) return present === start ? 'running' : 'ended';

@@ -185,12 +185,8 @@ class SqliteStore implements Store {
     try {
       const newest = this.#newest();
       if (newest === this.#delivered) return;
-      const [count, json] = this.#row<[number, string]>(
-        'since',
-        this.#delivered,
-        newest,
-        JSON.stringify([...this.#subscribers.keys()]),
-      ) ?? [0, '[]'];
+      const channels = JSON.stringify([...this.#subscribers.keys()]);
+      const [count, json] = this.#row<[number, string]>('since', this.#delivered, newest, channels) ?? [0, '[]'];
       messages = JSON.parse(json);
       missed = count < newest - this.#delivered;
       this.#delivered = newest;

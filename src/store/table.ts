@@ -36,16 +36,11 @@ export class Table<T> {
   readonly #shared: KeySpace;
   readonly #name: string;
   readonly #shape: Shape;
-  readonly #damagedLastsMs: number | undefined;
-  readonly #isRestorable: boolean;
-  readonly #isDurable: boolean;
+  readonly #options: TableOptions;
   readonly #queue = new KeyedQueue();
 
   constructor(shared: KeySpace, name: string, shape: Shape, options: TableOptions = {}) {
-    const { damagedLastsMs, isRestorable = false, isDurable = false } = options;
-    this.#isDurable = isDurable;
-    this.#isRestorable = isRestorable;
-    this.#damagedLastsMs = damagedLastsMs;
+    this.#options = options;
     this.#shared = shared;
     this.#name = name;
     this.#shape = shape;
@@ -53,7 +48,7 @@ export class Table<T> {
 
   async get(key: string): Promise<T | undefined> {
     const text = await this.#read(key);
-    const mayBeRestored = text === undefined && this.#isRestorable && (await this.#shared.restored());
+    const mayBeRestored = text === undefined && this.#options.isRestorable && (await this.#shared.restored());
     return this.#decode(key, mayBeRestored ? await this.#read(key) : text);
   }
 
@@ -117,7 +112,7 @@ export class Table<T> {
   }
 
   async #sync(): Promise<void> {
-    if (this.#isDurable) await this.#shared.use(async (store) => store.sync?.());
+    if (this.#options.isDurable) await this.#shared.use(async (store) => store.sync?.());
   }
 
   #read(key: string): Promise<string | undefined> {
@@ -144,8 +139,9 @@ export class Table<T> {
       );
     }
     if (format === FORMAT && value !== undefined && !this.#shape.at(MODERN).check(value)) return value;
-    if (this.#damagedLastsMs !== undefined && text !== DAMAGED_MARKER)
-      this.#swap(key, text, DAMAGED_MARKER, this.#damagedLastsMs).catch(() => {});
+    const { damagedLastsMs } = this.#options;
+    if (damagedLastsMs !== undefined && text !== DAMAGED_MARKER)
+      this.#swap(key, text, DAMAGED_MARKER, damagedLastsMs).catch(() => {});
     throw new StoreError(`A stored ${this.#name} record is damaged.`, undefined, false);
   }
 }

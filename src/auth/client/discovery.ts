@@ -12,7 +12,7 @@ import { checked, firstDocument } from '../documents.ts';
 import { signInError } from '../errors.ts';
 import { fetchIssuerMetadata, findIssuerMetadata, type IssuerMetadata } from '../issuer-metadata.ts';
 import { OAuthHttpClient } from '../oauth-http-client.ts';
-import { type Resolver, SsrfGuard } from '../ssrf-guard.ts';
+import { SsrfGuard } from '../ssrf-guard.ts';
 
 const resourceMetadata = s.object({
   resource: s.string,
@@ -33,9 +33,9 @@ export interface Discovery {
 }
 
 /** An HTTP client, with an SSRF guard, for the URLs in this server's metadata. `issuer` is one that the user named. */
-export function oauthHttpFor(server: URL, issuer?: string, resolve?: Resolver): OAuthHttpClient {
+export function oauthHttpFor(server: URL, issuer?: string): OAuthHttpClient {
   const trusted = issuer === undefined ? [] : [new URL(issuer).origin];
-  return new OAuthHttpClient(new SsrfGuard(server, { trusted, resolve }));
+  return new OAuthHttpClient(new SsrfGuard(server, { trusted }));
 }
 
 /** The server's challenge to a request without a token, or undefined if it does not answer 401. */
@@ -151,12 +151,11 @@ async function legacyIssuerMetadata(web: OAuthHttpClient, server: URL, challenge
   };
 }
 
-/** Runs every step of discovery. */
 export async function discover(
   server: URL,
   challenge: Challenge | undefined,
-  choice: IssuerChoice = {},
-  web = oauthHttpFor(server, choice.named),
+  choice: IssuerChoice,
+  web: OAuthHttpClient,
 ): Promise<Discovery> {
   // The token will be sent there.
   await web.guard?.check(server);

@@ -29,12 +29,8 @@ export async function signIn(server: URL, options: OAuthOptions, context: SignIn
   const [latest] = earlier;
   const named = options.issuer;
   const trusted = named ?? (latest?.isNamed ? latest.issuer : undefined);
-  const discovery = await discover(
-    server,
-    challenge,
-    { named, preferred: latest?.issuer },
-    oauthHttpFor(server, trusted),
-  );
+  const web = oauthHttpFor(server, trusted);
+  const discovery = await discover(server, challenge, { named, preferred: latest?.issuer }, web);
   const { resource, resourceMetadata, issuerMetadata } = discovery;
   const { issuer } = issuerMetadata;
 

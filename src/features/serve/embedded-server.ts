@@ -2,18 +2,15 @@ import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import type { ProjectVariables } from '../../modules/settings/variables.ts';
 import type { Server } from '../../server/server.ts';
 
-/** A server with its modules loaded, inside an application's or a test's process. `close` must stop all that it started. */
-export interface EmbeddedServer {
-  server: Server;
-  /** Running calls and tasks get `graceMs` to finish. Only the first call does anything. */
-  close(graceMs: number): Promise<void>;
-}
+/** Running calls and tasks get `graceMs` to finish. Only the first call does anything. */
+export type CloseServer = (graceMs: number) => Promise<void>;
 
+/** Loads a server's modules inside an application's or a test's process. Closing it must stop all that this started. */
 export async function startEmbeddedServer(
   server: Server,
   options: HostOptions,
   variables: ProjectVariables,
-): Promise<EmbeddedServer> {
+): Promise<CloseServer> {
   server.log.readSettings(variables.given ?? variables.settings);
   await server.store.check();
   const host = new ModuleHost(server, { ...options, isEmbedded: true }, variables);
@@ -27,5 +24,5 @@ export async function startEmbeddedServer(
     await close(0);
     throw error;
   });
-  return { server, close: (graceMs) => (closing ??= close(graceMs)) };
+  return (graceMs) => (closing ??= close(graceMs));
 }

@@ -103,9 +103,9 @@ export async function createHandler(target: string | URL, options: HandlerOption
   const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
   const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
   const server = new Server({ ...options, sessions, store, stateKeys, checkEntry: definitionCheck(policy) });
-  const embedded = await startEmbeddedServer(server, project, variables);
+  const close = await startEmbeddedServer(server, project, variables);
   const listener = await listenerFor(server, settings, policy).catch(async (error) => {
-    await embedded.close(0);
+    await close(0);
     throw error;
   });
   const handle = (request: ExpressRequest | FastifyRequest, response: ServerResponse | FastifyReply): void =>
@@ -116,6 +116,6 @@ export async function createHandler(target: string | URL, options: HandlerOption
     );
   return Object.assign(handle, {
     metadataPath: metadataPathOf(settings.publicUrl?.pathname ?? MCP_PATH),
-    close: () => embedded.close(limits.drainMs),
+    close: () => close(limits.drainMs),
   });
 }

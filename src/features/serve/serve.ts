@@ -31,11 +31,10 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
   const variables = new ProjectVariables(options.path);
-  const { stateKeys } = variables;
   const server = new Server({
     ...options,
     store: locateStore(options),
-    stateKeys,
+    stateKeys: variables.stateKeys,
     checkEntry: policy && definitionCheck(policy),
   });
   server.log.readSettings(variables.settings);

@@ -2,16 +2,18 @@ import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { checksum } from '../../common/cache-entry.ts';
 import { usageError } from '../../common/errors.ts';
-import { readTextFile, tryReadFile, writeAtomically } from '../../common/files.ts';
+import { tryReadFile, writeAtomically } from '../../common/files.ts';
 import { absoluteAsGiven } from '../../common/given-path.ts';
 import { dataFolder } from '../../common/home.ts';
-import { dig, tryParseJson } from '../../common/json.ts';
-import { discover, type Project } from '../../modules/discover.ts';
+import { discover, type Project, statedName } from '../../modules/discover.ts';
+import type { HostOptions } from '../../modules/host.ts';
 import { isReleaseName } from '../../store/projects/traits.ts';
 import type { StoreLocation } from '../../store/shared.ts';
 import { isRemoteStore } from '../../store/store.ts';
 
 const STORE_VARIABLE = 'MCPRIG_STORE';
+
+const loadRegister = () => import('../../store/projects/register.ts');
 
 const isStoreUrl = (text: string): boolean =>
   URL.canParse(text) &&
@@ -61,44 +63,28 @@ function inDefaultStore(project: Project, path: string, name: string | undefined
     address,
     name: name ?? path,
     register: async (...stores) =>
-      (await import('../../store/projects/register.ts')).register(
-        { ...instance, earlierReleases: earlierReleasesOf(path) },
-        ...stores,
-      ),
+      (await loadRegister()).register({ ...instance, earlierReleases: earlierReleasesOf(path) }, ...stores),
   };
 }
 
-const statesName = ({ path, folder }: Project): boolean =>
-  path === folder &&
-  existsSync(join(folder, 'package.json')) &&
-  dig(tryParseJson(readTextFile(join(folder, 'package.json'))), 'mcprig') !== undefined;
-
 /** A project is known by its name if it was given one or states one, and otherwise by its traits. */
 function inSharedStore(address: string, project: Project, path: string, given: string | undefined): StoreLocation {
-  const name = given ?? (statesName(project) ? project.name : undefined);
+  const name = given ?? (project.path === project.folder ? statedName(project.folder) : undefined);
   return {
     address,
     name: name ?? project.name,
     isCheckedAtStart: isRemoteStore(address) || (name === undefined && existsSync(address)),
     async register(...stores) {
       const traits = await (await import('./project-traits.ts')).traitsOf(project, path);
-      return (await import('../../store/projects/register.ts')).register(
-        { name, folder: project.name, traits },
-        ...stores,
-      );
+      return (await loadRegister()).register({ name, folder: project.name, traits }, ...stores);
     },
   };
 }
 
-export function locateStore({
-  path,
-  name,
-  store = process.env[STORE_VARIABLE] || undefined,
-}: {
-  path: string;
-  name?: string | undefined;
-  store?: string | undefined;
-}): StoreLocation {
+export function locateStore(
+  options: Pick<HostOptions, 'path' | 'name'> & { store?: string | undefined },
+): StoreLocation {
+  const { path, name, store = process.env[STORE_VARIABLE] || undefined } = options;
   // Such as `--name "$NAME"` with no such variable, which all projects would then share.
   if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
   const project = discover(path);

@@ -13,7 +13,7 @@ import { ServerLog } from '../../server/log.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { IN_MEMORY } from '../../store/store.ts';
 import { rootOf } from '../probe/answers.ts';
-import { type EmbeddedServer, startEmbeddedServer } from '../serve/embedded-server.ts';
+import { type CloseServer, startEmbeddedServer } from '../serve/embedded-server.ts';
 import { locateStore } from '../serve/store-location.ts';
 import { InMemoryTransport } from './in-memory-transport.ts';
 import { type Answer, type AskedQuestion, scriptedHandlers } from './script.ts';
@@ -116,20 +116,13 @@ function checkChoices({ era, protocol, answers = [] }: TestClientOptions): void 
   if (!Array.isArray(answers)) throw usageError('usage', 'answers is not an array.', 'Write answers: [true].');
 }
 
-class InMemoryServer implements TestServer {
-  readonly log: readonly string[];
-  readonly #embedded: EmbeddedServer;
-  readonly #clients = new Set<() => Promise<void>>();
-  #closing: Promise<void> | undefined;
+function testServer(server: Server, closeServer: CloseServer, log: readonly string[]): TestServer {
+  const clients = new Set<() => Promise<void>>();
+  let closing: Promise<void> | undefined;
 
-  constructor(embedded: EmbeddedServer, log: readonly string[]) {
-    this.#embedded = embedded;
-    this.log = log;
-  }
-
-  async connect(options: TestClientOptions = {}): Promise<TestClient> {
+  async function connectClient(options: TestClientOptions = {}): Promise<TestClient> {
     refuseStrayOptions('connect', options, CLIENT_OPTIONS);
-    if (this.#closing) throw usageError('usage', 'The test server is closed.', 'Start another.');
+    if (closing) throw usageError('usage', 'The test server is closed.', 'Start another.');
     checkChoices(options);
     const caller = callerOf(options.caller);
     const roots = options.roots?.map((folder) => rootOf(pathOf(folder)));
@@ -138,20 +131,15 @@ class InMemoryServer implements TestServer {
       ...(options.answers && scriptedHandlers(options.answers, asked)),
       roots: roots && (() => ({ roots })),
     };
-    const newTransport = async () => new InMemoryTransport(this.#embedded.server, caller, options.onWire);
+    const newTransport = async () => new InMemoryTransport(server, caller, options.onWire);
     const client = await connectOver({ first: 'stdio', newTransport }, { apps: true, ...options, answer });
-    this.#clients.add(client.close.bind(client));
-    return Object.assign(client, { asked, serverLog: this.log, [Symbol.asyncDispose]: () => client.close() });
+    clients.add(client.close.bind(client));
+    return Object.assign(client, { asked, serverLog: log, [Symbol.asyncDispose]: () => client.close() });
   }
 
-  close(): Promise<void> {
-    this.#closing ??= Promise.all([...this.#clients].map((close) => close())).then(() => this.#embedded.close(0));
-    return this.#closing;
-  }
-
-  [Symbol.asyncDispose](): Promise<void> {
-    return this.close();
-  }
+  const close = (): Promise<void> =>
+    (closing ??= Promise.all([...clients].map((closeClient) => closeClient())).then(() => closeServer(0)));
+  return { log, connect: connectClient, close, [Symbol.asyncDispose]: close };
 }
 
 /** Serves a folder of modules, or one file, in this process, to as many clients as you connect. */
@@ -170,7 +158,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
   });
   const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
   enableSourceMaps();
-  return new InMemoryServer(await startEmbeddedServer(server, { ...options, path }, variables), log);
+  return testServer(server, await startEmbeddedServer(server, { ...options, path }, variables), log);
 }
 
 /** Starts a server with one client. Closing the client closes both. */

@@ -44,7 +44,7 @@ const COMMON_WORDS = new Set(
 
 /** False for names that unrelated projects share, such as `src`, `my-mcp-server` or `20260101`. */
 const isDistinctive = (name: string): boolean =>
-  !RELEASE_NAME.test(name) &&
+  !isReleaseName(name) &&
   name.split(/[\d\s._@/-]+/).some((word) => word !== '' && !COMMON_WORDS.has(word.toLowerCase()));
 
 const overlap = <T>(one: readonly T[], other: readonly T[]): T[] => one.filter((item) => other.includes(item));
@@ -76,7 +76,7 @@ function compareVersions(ours: Version, theirs: Version, isSamePlace: boolean): 
   }
   if (folders.length > 0)
     return !hasRepositories && folders.some(isDistinctive) && hasSameLines(ours, theirs) ? 'same' : 'unsure';
-  const areReleases = [ours, theirs].every((one) => one.folders.some((name) => RELEASE_NAME.test(name)));
+  const areReleases = [ours, theirs].every((one) => one.folders.some(isReleaseName));
   return areReleases && overlap(ours.modules, theirs.modules).length > 0 ? 'unsure' : 'different';
 }
 

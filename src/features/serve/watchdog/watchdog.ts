@@ -58,16 +58,14 @@ export class Watchdog {
     const logFailure = (error: unknown): void =>
       this.#server.log.error('Code that blocks the thread cannot be watched', error);
     try {
-      const worker = new (process.getBuiltinModule('node:worker_threads').Worker)(
-        installedFile('dist/watchdog-worker.cjs'),
-        {
-          workerData: this.#shared,
-          execArgv: ['--expose-internals', '--no-warnings'],
-          // Without NODE_OPTIONS, whose preloads are for the server.
-          env: {},
-          resourceLimits: { maxYoungGenerationSizeMb: 1 },
-        },
-      );
+      const { Worker } = process.getBuiltinModule('node:worker_threads');
+      const worker = new Worker(installedFile('dist/watchdog-worker.cjs'), {
+        workerData: this.#shared,
+        execArgv: ['--expose-internals', '--no-warnings'],
+        // Without NODE_OPTIONS, whose preloads are for the server.
+        env: {},
+        resourceLimits: { maxYoungGenerationSizeMb: 1 },
+      });
       worker.on('error', logFailure).unref();
       return worker;
     } catch (error) {
