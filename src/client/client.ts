@@ -52,7 +52,7 @@ export class Client {
     this.#connection = connection;
     this.#driver = new CallDriver(connection, (options) => this.list('tools', options));
     this.#openChangeStream = connection.find('subscriptions/listen') ? openListenStream : legacyChangeStreams();
-    connection.addListener(this.#cache.addListener);
+    connection.addListener(this.#cache.onNotification);
     // A new token may be allowed to see different results.
     connection.onSignIn = () => this.#cache.forget();
   }

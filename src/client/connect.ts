@@ -53,8 +53,8 @@ export async function openTransport(
   return new (await import('../transport/streamable-http.ts')).StreamableHttpTransport(target, tap);
 }
 
-function bothTaps(first: Tap | undefined, second: Tap | undefined): Tap | undefined {
-  if (!first || !second) return first ?? second;
+export function bothTaps<T extends Tap | undefined>(first: T, second: Tap | undefined): T | Tap {
+  if (!first || !second) return second ?? first;
   return (event) => {
     first(event);
     second(event);

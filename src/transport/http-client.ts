@@ -113,12 +113,11 @@ export class HttpClient {
       const headers = { ...own, ...this.#headers, ...(await attempt?.headers(method, url)) };
       tap?.({ kind: 'request', method, url: url.href, headers });
       if (body !== undefined) tap?.({ kind: 'sent', frame: body.toString() });
-      const target = url;
       const dispatcher = this.#bypass && Object.keys(headers).some(isSecretName) ? this.#bypass : this.#dispatcher;
       const response = await undici()
         .request(url, { method, headers, body, signal, dispatcher })
         .catch((error) => {
-          throw signal?.aborted ? error : networkError(target, error);
+          throw signal?.aborted ? error : networkError(url, error);
         });
       tap?.({ kind: 'response', status: response.statusCode, headers: response.headers });
       const next =
@@ -133,11 +132,10 @@ export class HttpClient {
       await response.body.dump();
       if (next) [url, hops] = [next, hops + 1];
     }
-    const message = `${displayUrl(start)} redirects in a loop.`;
     throw new ToolkitError({
       code: 'http.redirect-loop',
       blame: 'unreachable',
-      message,
+      message: `${displayUrl(start)} redirects in a loop.`,
       fix: 'Have the server answer with and without a final slash.',
     });
   }

@@ -27,10 +27,12 @@ const isAddress = (hostname: string): boolean => /^(\d+\.){3}\d+$|^\[/.test(host
 /** Checks Host and Origin, so that a web page cannot reach a listener, by DNS rebinding or otherwise, unless allowed. */
 export class HttpGuard {
   readonly #options: GuardOptions;
+  readonly #fixes: typeof FIXES.flags;
   #lastAllowedHost: string | undefined;
 
   constructor(options: GuardOptions) {
     this.#options = options;
+    this.#fixes = FIXES[options.wording ?? 'flags'];
   }
 
   /** Why the request is refused, if it is. An allowed origin gets its CORS headers here. */
@@ -51,10 +53,6 @@ export class HttpGuard {
     }
     if (isLoopback(parseWebUrl(origin)?.hostname ?? '')) return undefined;
     return `The origin ${quote(origin)} is not allowed. If it is yours, ${this.#fixes.origin}.`;
-  }
-
-  get #fixes(): typeof FIXES.flags {
-    return FIXES[this.#options.wording ?? 'flags'];
   }
 
   #allowsHost(hostname: string): boolean {

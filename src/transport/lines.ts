@@ -6,7 +6,7 @@ const EDGE_BYTES = 512;
 
 const isBlank = (line: Buffer): boolean => line.every((byte) => byte === 0x20 || byte === 0x0d || byte === 0x09);
 
-export interface LineHandlers {
+interface LineHandlers {
   line(bytes: Buffer): void;
   /** Called when a line passes the limit. The rest of it is not kept. */
   overflow?(): void;

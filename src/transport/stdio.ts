@@ -149,17 +149,14 @@ export class StdioTransport implements Transport {
   }
 
   async #shutDown(): Promise<void> {
-    const { stdin, stdout, stderr } = this.#child;
-    this.#findDescendants();
-    stdin.end();
-    await settlesWithin(GRACE_MS, this.#exited);
+    await settlesWithin(GRACE_MS, this.endInput());
     if (this.#signal('SIGTERM')) {
       const giveUpAt = Date.now() + GRACE_MS;
       while (this.#signal(0) && Date.now() < giveUpAt) await sleep(10);
       this.kill();
     }
-    stdout.destroy();
-    stderr.destroy();
+    this.#child.stdout.destroy();
+    this.#child.stderr.destroy();
     running.delete(this);
     if (running.size === 0) process.off('exit', killRunning);
   }

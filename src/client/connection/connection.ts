@@ -17,13 +17,13 @@ import { type ClientIdentity, initialize, type ServerDescription } from './hands
 import { withSignIn } from './sign-in.ts';
 import { unlessAborted } from './waiting.ts';
 
-export interface ConnectionRequestOptions
+interface ConnectionRequestOptions
   extends Pick<ChannelRequestOptions, 'timeoutMs' | 'signal' | 'onProgress' | 'onEvent'> {
   /** The arguments of a tool call that go into headers too. */
   mirrored?: readonly MirroredParam[] | undefined;
 }
 
-const registry = new Registry([TASKS]);
+export const registry = new Registry([TASKS]);
 const CLOSE_TIMEOUT_MS = 1_000;
 
 /** Single requests in the revision that was agreed, with its `_meta`, its headers and its session. */

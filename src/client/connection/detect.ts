@@ -30,6 +30,7 @@ export interface Detection {
 const DISCOVER_WAIT_MS = { stdio: 2_000, http: 5_000, sse: 5_000 };
 
 const SHORTEST_START_MS = 100;
+const OTHER_ERA_CODES = ['server.bad-reply', 'server.exited', TIMED_OUT, CONNECTION_LOST, OLD_TRANSPORT];
 
 const isModernRefusal = (error: unknown): boolean =>
   error instanceof VersionMismatch || (error instanceof RemoteError && isModernError(error.rpc));
@@ -38,12 +39,7 @@ const isModernRefusal = (error: unknown): boolean =>
 function hintsAtOtherEra(error: unknown): boolean {
   const status = statusOf(error);
   if (status !== undefined) return !isGatewayStatus(status);
-  return (
-    error instanceof RemoteError ||
-    ['server.bad-reply', 'server.exited', TIMED_OUT, CONNECTION_LOST, OLD_TRANSPORT].some((code) =>
-      hasCode(error, code),
-    )
-  );
+  return error instanceof RemoteError || OTHER_ERA_CODES.some((code) => hasCode(error, code));
 }
 
 const wrongEra = (spoken: string, cause: ToolkitError): ToolkitError =>
@@ -59,16 +55,12 @@ const wrongEra = (spoken: string, cause: ToolkitError): ToolkitError =>
 class Detector {
   readonly #plan: Detection;
   #deadline: number;
-  #channel: Channel;
+  channel: Channel;
 
   constructor(plan: Detection, channel: Channel) {
     this.#plan = plan;
-    this.#channel = channel;
+    this.channel = channel;
     this.#deadline = performance.now() + plan.timeoutMs;
-  }
-
-  get channel(): Channel {
-    return this.#channel;
   }
 
   get #remainingMs(): number {
@@ -89,11 +81,11 @@ class Detector {
   }
 
   #modern(): Promise<ServerDescription> {
-    return discover(this.#channel, this.#plan.identity, this.#remainingMs);
+    return discover(this.channel, this.#plan.identity, this.#remainingMs);
   }
 
   #handshake(revision?: Revision, timeoutMs = this.#remainingMs): Promise<ServerDescription> {
-    return initialize(this.#channel, this.#plan.identity, { timeoutMs, revision });
+    return initialize(this.channel, this.#plan.identity, { timeoutMs, revision });
   }
 
   /** A handshake, and then the HTTP+SSE transport if POST is not how this server is reached. */
@@ -102,7 +94,7 @@ class Detector {
       return await first;
     } catch (error) {
       const mayBeSse = [400, 404, 405].includes(statusOf(error) ?? 0) || hasCode(error, OLD_TRANSPORT);
-      if (this.#channel.transportName !== 'http' || !mayBeSse || isModernRefusal(error)) throw error;
+      if (this.channel.transportName !== 'http' || !mayBeSse || isModernRefusal(error)) throw error;
       await this.#reopen('sse');
       return this.#handshake(revision).catch((second) => {
         // If the GET is refused too, the first error is the more useful one.
@@ -126,11 +118,8 @@ class Detector {
 
   async #modernFirst(): Promise<ServerDescription> {
     const probe = this.#modern();
-    const answered = await settlesWithin(
-      Math.min(DISCOVER_WAIT_MS[this.#plan.transport], this.#plan.timeoutMs / 4),
-      probe,
-    );
-    if (!answered) return this.#afterNoAnswer(probe);
+    const waitMs = Math.min(DISCOVER_WAIT_MS[this.#plan.transport], this.#plan.timeoutMs / 4);
+    if (!(await settlesWithin(waitMs, probe))) return this.#afterNoAnswer(probe);
     try {
       return await probe;
     } catch (error) {
@@ -166,12 +155,12 @@ class Detector {
 
   /** The probe may have hung the first process. Or that one may still be installing, so it runs on meanwhile. */
   async #trySecondProcess(firstAnswer: Promise<unknown>): Promise<ServerDescription | undefined> {
-    const [first, second] = [this.#channel, await this.#plan.open('stdio')];
+    const [first, second] = [this.channel, await this.#plan.open('stdio')];
     const description = await Promise.race([
       initialize(second, this.#plan.identity, { timeoutMs: this.#remainingMs }),
       firstAnswer.then(() => undefined),
     ]).catch(() => undefined);
-    if (description) this.#channel = second;
+    if (description) this.channel = second;
     await (description ? first : second).close();
     return description;
   }
@@ -189,8 +178,8 @@ class Detector {
   }
 
   async #reopen(transport = this.#plan.transport): Promise<void> {
-    await this.#channel.close();
-    this.#channel = await this.#plan.open(transport);
+    await this.channel.close();
+    this.channel = await this.#plan.open(transport);
   }
 }
 

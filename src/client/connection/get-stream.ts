@@ -2,7 +2,7 @@ import { settlesWithin } from '../../common/eventually.ts';
 import { isEventStream } from '../../transport/transport.ts';
 import { HttpError, isGatewayStatus } from '../errors.ts';
 import type { Channel } from './channel.ts';
-import { Backoff, retryTransient } from './waiting.ts';
+import { Backoff, deferred, retryTransient } from './waiting.ts';
 
 /** `ended` resolves when this connection of the stream closes. Undefined if the server has no GET stream. */
 type Opened = { ended: Promise<unknown> } | undefined;
@@ -86,19 +86,17 @@ export class GetStream {
     const { transport, headers, graceMs } = this.#connection.channel;
     this.#lifetime.signal.throwIfAborted();
     const stop = new AbortController();
-    let onStream = (): void => {};
-    const streaming = new Promise<undefined>((resolve) => {
-      onStream = () => {
-        this.#hasOpened = true;
-        resolve(undefined);
-      };
-    });
+    const streaming = deferred<undefined>();
+    const onStream = (): void => {
+      this.#hasOpened = true;
+      streaming.resolve(undefined);
+    };
     const reading = transport.fetch?.('GET', {
       headers: this.#lastEventId ? { ...headers, 'last-event-id': this.#lastEventId } : headers,
       signal: stop.signal,
       onHead: (status, head) => status === 200 && isEventStream(head) && onStream(),
     });
-    const head = Promise.race([streaming, reading]);
+    const head = Promise.race([streaming.promise, reading]);
     // Some servers hold back the head of the response until its first event.
     const refusal = (await settlesWithin(3 * graceMs, head)) ? await head : undefined;
     if (refusal) {

@@ -43,11 +43,8 @@ export class VersionMismatch extends ToolkitError {
   }
 }
 
-function describeServer(
-  revision: Revision,
-  { capabilities, instructions }: JsonObject,
-  info: unknown,
-): ServerDescription {
+function describeServer(revision: Revision, result: JsonObject, info: unknown): ServerDescription {
+  const { capabilities, instructions } = result;
   return {
     revision,
     server: isObject(info) && typeof info.name === 'string' ? (info as Implementation) : undefined,
@@ -83,7 +80,7 @@ export async function discover(
   return describeServer(MODERN, result, serverInfoOf(result) ?? result.serverInfo);
 }
 
-export interface Handshake {
+interface Handshake {
   timeoutMs: number;
   /** Without one, we offer our newest and take any that we speak. */
   revision?: Revision | undefined;

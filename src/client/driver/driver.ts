@@ -35,7 +35,7 @@ export class CallDriver {
   constructor(connection: Connection, listTools: (options: RequestOptions) => Promise<unknown>) {
     this.#connection = connection;
     this.inputRequests = new InputRequests(connection);
-    this.tasks = new Tasks(connection, (requests, call) => this.inputRequests.answerRound(requests, call));
+    this.tasks = new Tasks(connection, this.inputRequests);
     this.tools = new ToolCaller(connection, listTools);
   }
 

@@ -26,7 +26,6 @@ const undeclared = ({ method }: InputRequest): ToolkitError =>
     fix: 'A server must check the capabilities of a client before it asks. For roots, give --root.',
   });
 
-/** Such as `[META.relatedTask, 'taskId']`. */
 function metaText({ _meta }: JsonObject, ...path: string[]): string | undefined {
   const value = dig(_meta, ...path);
   return typeof value === 'string' ? value : undefined;
@@ -142,11 +141,8 @@ export class InputRequests {
       if (handlers.url) return handlers.url(request.params, asking);
     } else if (handlers.form) {
       const { params } = request;
-      const isExact = this.#connection.options.exactBounds;
-      return handlers.form(
-        isExact ? params : { ...params, requestedSchema: withNumberBounds(params.requestedSchema) },
-        asking,
-      );
+      if (this.#connection.options.exactBounds) return handlers.form(params, asking);
+      return handlers.form({ ...params, requestedSchema: withNumberBounds(params.requestedSchema) }, asking);
     }
     throw undeclared(request);
   }

@@ -10,13 +10,12 @@ import { task as taskShape } from '../../protocol/shapes/tasks.ts';
 import { isOver } from '../../protocol/tasks.ts';
 import type { Connection } from '../connection/connection.ts';
 import { pause, retryTransient } from '../connection/waiting.ts';
-import { isTransient, RemoteError, stillRunning } from '../errors.ts';
+import { hasCode, isTransient, RemoteError, stillRunning } from '../errors.ts';
 import { openListenStream } from '../features/change-streams.ts';
 import { checked } from '../features/results.ts';
 import type { Task } from '../options.ts';
 import type { Call, CallEnd } from './call.ts';
-
-type AnswerRound = (requests: JsonObject, call: Call) => Promise<JsonObject>;
+import type { InputRequests } from './input-requests.ts';
 
 /** The only fields that are needed to follow a task. */
 const requiredFields = s.object({ taskId: taskShape.fields.taskId, status: taskShape.fields.status });
@@ -51,14 +50,14 @@ const wasCancelled = ({ taskId, statusMessage }: Task): ToolkitError =>
 
 export class Tasks {
   readonly #connection: Connection;
-  readonly #answerRound: AnswerRound;
+  readonly #inputRequests: InputRequests;
   /** In 2025-11-25, `tasks/result` blocks until the task ends, and input requests arrive as JSON-RPC requests meanwhile. */
   readonly #resultBlocks: boolean;
   readonly #unfinished = new Set<string>();
 
-  constructor(connection: Connection, answerRound: AnswerRound) {
+  constructor(connection: Connection, inputRequests: InputRequests) {
     this.#connection = connection;
-    this.#answerRound = answerRound;
+    this.#inputRequests = inputRequests;
     this.#resultBlocks = hasTrait(connection.revision, 'clientRequestsTasks');
   }
 
@@ -100,8 +99,7 @@ export class Tasks {
         );
         throw error;
       }
-      const isOutcome =
-        error instanceof RemoteError || (error instanceof ToolkitError && error.code === 'task.cancelled');
+      const isOutcome = error instanceof RemoteError || hasCode(error, 'task.cancelled');
       // A server that we started goes when we do.
       const outlivesUs = this.#connection.channel.transportName !== 'stdio';
       throw error instanceof ToolkitError && !isOutcome && outlivesUs ? stillRunning(taskId, error) : error;
@@ -154,7 +152,7 @@ export class Tasks {
         const open = Object.entries(objectOr(wire.inputRequests)).filter(([key]) => !seenKeys.has(key));
         if (open.length === 0) continue;
         for (const [key] of open) seenKeys.add(key);
-        const inputResponses = await this.#answerRound(Object.fromEntries(open), call);
+        const inputResponses = await this.#inputRequests.answerRound(Object.fromEntries(open), call);
         if (Object.keys(inputResponses).length > 0) await send('tasks/update', { inputResponses });
       }
     }

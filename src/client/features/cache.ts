@@ -43,16 +43,11 @@ export class ResponseCache {
       // A change that was announced meanwhile may be newer than this result.
       const ttlMs = isNumeric(result.ttlMs) ? Number(result.ttlMs) : 0;
       if (ttlMs <= 0 || this.#changes !== changesBefore) return;
-      this.#add(key, {
-        method,
-        uri: params.uri,
-        json: exactJson(result),
-        staleAt: performance.now() + ttlMs,
-      });
+      this.#add(key, { method, uri: params.uri, json: exactJson(result), staleAt: performance.now() + ttlMs });
     });
   }
 
-  readonly addListener = ({ method, params }: Notification): void => {
+  readonly onNotification = ({ method, params }: Notification): void => {
     const feature = /^notifications\/(\w+\/)list_changed$/.exec(method)?.[1];
     if (feature) this.forget((entry) => entry.method.startsWith(feature));
     else if (method === 'notifications/resources/updated') this.forget(({ uri }) => covers(uri, params.uri));

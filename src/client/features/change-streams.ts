@@ -3,7 +3,7 @@ import { isObject, type JsonObject } from '../../common/json.ts';
 import type { Notification } from '../../protocol/jsonrpc.ts';
 import { type SubscriptionFilter, subscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
-import { unlessAborted } from '../connection/waiting.ts';
+import { deferred, unlessAborted } from '../connection/waiting.ts';
 import { badReply, RemoteError } from '../errors.ts';
 import { covers } from './cache.ts';
 import { checked } from './results.ts';
@@ -23,24 +23,15 @@ export type ChangeStreamOpener = (
   signal: AbortSignal,
 ) => Promise<ChangeStream>;
 
-export const openListenStream: ChangeStreamOpener = async (connection, notifications, onEvent, signal) => {
+export const openListenStream: ChangeStreamOpener = async (connection, notifications, onChange, signal) => {
   const method = 'subscriptions/listen';
-  let acknowledge: (filter: unknown) => void;
-  const acknowledged = new Promise((resolve) => {
-    acknowledge = resolve;
-  });
-  const listening = connection.send(
-    method,
-    { notifications },
-    {
-      timeoutMs: connection.options.timeoutMs,
-      signal,
-      onEvent(event) {
-        if (event.method === 'notifications/subscriptions/acknowledged') acknowledge(event.params.notifications ?? {});
-        else onEvent(event);
-      },
-    },
-  );
+  const { promise: acknowledged, resolve: acknowledge } = deferred<unknown>();
+  const onEvent = (event: Notification): void => {
+    if (event.method === 'notifications/subscriptions/acknowledged') acknowledge(event.params.notifications ?? {});
+    else onChange(event);
+  };
+  const { timeoutMs } = connection.options;
+  const listening = connection.send(method, { notifications }, { timeoutMs, signal, onEvent });
   const filter = await Promise.race([acknowledged, listening.then(() => undefined)]);
   if (!isObject(filter)) throw badReply(method, 'it did not acknowledge the subscription');
   return { filter: checked(method, subscriptionFilter, filter), ended: listening.catch(() => {}) };

@@ -1,6 +1,6 @@
 // Sends many HTTP requests over one transport, and routes each message from it to the right response.
 
-import { dig, isObject, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
+import { dig, type JsonObject, objectOr, stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
 import { modern } from '../../../protocol/eras/modern.ts';
@@ -145,9 +145,7 @@ export class RequestMultiplexer {
     if (!this.#isShared) return isRequest(message) || message.method === LOG ? open.at(-1)?.[0] : undefined;
     if (message.method !== LOG) return textOf(dig(params, '_meta', META.subscriptionId) ?? params.requestId);
     // Nothing ties a log message to its request, and it must not go to another client.
-    const [only, other] = open.filter(
-      ([, { request }]) => isObject(request.params) && dig(request.params, '_meta', META.logLevel),
-    );
+    const [only, other] = open.filter(([, { request }]) => dig(request, 'params', '_meta', META.logLevel));
     return other ? undefined : only?.[0];
   }
 

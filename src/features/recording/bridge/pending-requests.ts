@@ -1,4 +1,5 @@
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
+import { deferred } from '../../../client/connection/waiting.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import { dig, type JsonObject, parseStructure } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
@@ -30,10 +31,10 @@ export class PendingRequests {
 
   /** Resolves when there are none, or the server has sent nothing for `idleMs`. */
   async answered(idleMs = DEFAULT_TIMEOUT_MS): Promise<void> {
-    const nextFrame = () =>
-      new Promise<void>((resolve) => {
-        this.#onFrame = resolve;
-      });
-    while (this.#ids.size > 0 && (await settlesWithin(idleMs, nextFrame())));
+    while (this.#ids.size > 0) {
+      const nextFrame = deferred();
+      this.#onFrame = nextFrame.resolve;
+      if (!(await settlesWithin(idleMs, nextFrame.promise))) return;
+    }
   }
 }

@@ -1,5 +1,6 @@
 // Connects a transport to the host on this process's stdin and stdout.
 import { once } from 'node:events';
+import { deferred } from '../../../client/connection/waiting.ts';
 import type { ToolkitError } from '../../../common/errors.ts';
 import { limits } from '../../../common/limits.ts';
 import { LineReader, LineWriter } from '../../../transport/lines.ts';
@@ -25,11 +26,10 @@ export async function runUntilClosed(
   hostIsDone: Promise<unknown>,
   { stopped }: StdioOptions,
 ): Promise<void> {
-  const lost = new Promise<ToolkitError>((resolve) => {
-    transport.onLost = resolve;
-  });
+  const lost = deferred<ToolkitError>();
+  transport.onLost = lost.resolve;
   const stdoutFailed = once(process.stdout, 'error').then(() => undefined);
-  const error = await Promise.race([stopped, lost, stdoutFailed, hostIsDone.then(() => undefined)]);
+  const error = await Promise.race([stopped, lost.promise, stdoutFailed, hostIsDone.then(() => undefined)]);
   await transport.close();
   if (error && !(process.stdin.readableEnded && error.details?.exitCode === 0)) throw error;
 }
@@ -47,9 +47,6 @@ export async function bridgeToStdio(transport: Transport, options: StdioOptions)
     pending.sent(line);
     void transport.send(line);
   });
-  await runUntilClosed(
-    transport,
-    stdinClosed.then(() => pending.answered(options.timeoutMs)),
-    options,
-  ).finally(writer.flush);
+  const hostIsDone = stdinClosed.then(() => pending.answered(options.timeoutMs));
+  await runUntilClosed(transport, hostIsDone, options).finally(writer.flush);
 }

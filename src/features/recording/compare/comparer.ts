@@ -91,11 +91,9 @@ export class Comparer {
     const decide = (difference: Difference): unknown => {
       if (this.#bindings.explains(difference)) return difference.recorded;
       const rule = this.#ruleFor(where, difference);
-      if (rule) {
-        this.ignored.set(rule, (this.ignored.get(rule) ?? 0) + 1);
-        return difference.recorded;
-      }
-      return this.#keep(where, difference);
+      if (!rule) return this.#keep(where, difference);
+      this.ignored.set(rule, (this.ignored.get(rule) ?? 0) + 1);
+      return difference.recorded;
     };
     return this.#reconcile(recorded, live, decide, path);
   }
@@ -112,20 +110,15 @@ export class Comparer {
 
   #keep({ method, subject, line, anchor, isWarning = false }: Where, { path, recorded, live }: Difference): unknown {
     const safe = this.#masker.value(this.#bindings.back(live), fieldOf(path));
-    const remaining = namesIn(canonical(safe) ?? '');
-    const lost =
-      live === undefined
-        ? []
-        : namesIn(canonical(recorded) ?? '').filter(
-            (name) => !remaining.includes(name) && !this.#bindings.knowsSecret(name),
-          );
+    const safeText = canonical(safe) ?? '';
+    const remaining = namesIn(safeText);
+    const held = live === undefined ? [] : namesIn(canonical(recorded) ?? '');
+    const lost = held.filter((name) => !remaining.includes(name) && !this.#bindings.knowsSecret(name));
     for (const name of lost) this.lostSecrets.add(name);
     if (this.findings.length >= limits.keptDifferences) this.overLimit++;
     else {
       const [before, after] = excerpts(recorded, lost.length > 0 ? WITHHELD : safe);
-      const digest = createHash('sha1')
-        .update(canonical(safe) ?? '')
-        .digest('base64');
+      const digest = createHash('sha1').update(safeText).digest('base64');
       this.findings.push({ method, subject, line, anchor, path, recorded: before, live: after, digest, isWarning });
     }
     return safe;

@@ -1,5 +1,3 @@
-// The structural diff.
-
 import { ITEM_KEYS } from '../../../client/features/lists.ts';
 import { exactJsonIndentedLike, isObject, type JsonObject, own, parseStructure } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';

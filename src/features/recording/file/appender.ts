@@ -17,7 +17,7 @@ import { stringify } from '../../../common/json.ts';
 import type { ConversationHeader } from './format.ts';
 import { conversationOf, Recording } from './recording.ts';
 
-export interface Addition {
+interface Addition {
   /** It is written before the first line of its conversation. */
   opening: ConversationHeader;
   text: string;

@@ -36,11 +36,7 @@ export interface Event {
   end?: 'client' | 'server';
 }
 
-export interface RuleLine {
-  ignore: string;
-}
-
-export type Entry = ConversationHeader | Event | RuleLine;
+export type Entry = ConversationHeader | Event | { ignore: string };
 
 const isKept = (value: unknown): boolean => typeof value === 'string' || (typeof value === 'object' && value !== null);
 

@@ -8,7 +8,7 @@ const CHUNK_BYTES = 1024 * 1024;
 export const NEW_LINE = Buffer.from('\n');
 
 /** Returns the new lines from the file as it is now. */
-export type LinesFor = (file: Recording) => Iterable<Buffer | string>;
+type LinesFor = (file: Recording) => Iterable<Buffer | string>;
 
 function* chunksOf(lines: Iterable<Buffer | string>): Generator<Buffer> {
   let pieces: Buffer[] = [];

@@ -11,7 +11,7 @@ import type { Replay } from './replay.ts';
 const MOST_LISTED = 20;
 const MOST_ROWS = 200;
 
-export interface ReplaySummary {
+interface ReplaySummary {
   /** The differences that count. */
   findings: readonly Finding[];
   /** They were written to the file. */
@@ -53,14 +53,6 @@ function differing(label: string, findings: Finding[], isAccepted: boolean): Che
   };
 }
 
-const note = (id: string, status: CheckResult['status'], title: string, message: string, fix = ''): CheckResult => ({
-  id,
-  status,
-  title,
-  message,
-  fix,
-});
-
 export function checksOf(
   replay: Replay,
   { findings, isAccepted, proposed, areRulesSaved, unfilled }: ReplaySummary,
@@ -72,77 +64,45 @@ export function checksOf(
     if (!groups.has(label)) groups.set(label, []);
     groups.get(label)?.push(finding);
   }
-  const checks = [...new Set([...replay.compared.keys(), ...groups.keys()])].map((label) => {
+  const checks: CheckResult[] = [];
+  const add = (id: string, status: CheckResult['status'], title: string, message: string, fix = ''): void =>
+    void checks.push({ id, status, title, message, fix });
+  for (const label of new Set([...replay.compared.keys(), ...groups.keys()])) {
     const found = groups.get(label);
-    return found
-      ? differing(label, found, isAccepted)
-      : note(
-          'replay.answer',
-          'pass',
-          `${clip(label)} is as recorded`,
-          `${plural(replay.compared.get(label) ?? 0, 'answer')} compared.`,
-        );
-  });
-  if (checks.length === 0)
-    checks.push(
-      note(
-        'replay.empty',
-        'fail',
-        'The recording has something to compare',
-        'It holds no request with an answer.',
-        'Record a conversation in which the server answers.',
-      ),
-    );
-  if (comparer.overLimit > 0 && !isAccepted)
-    checks.push(
-      note(
-        'replay.surplus',
-        'fail',
-        'Every difference is described',
-        `${comparer.overLimit} more were only counted.`,
-        'Deal with the others first.',
-      ),
-    );
+    const count = replay.compared.get(label) ?? 0;
+    if (found) checks.push(differing(label, found, isAccepted));
+    else add('replay.answer', 'pass', `${clip(label)} is as recorded`, `${plural(count, 'answer')} compared.`);
+  }
+  if (checks.length === 0) {
+    const fix = 'Record a conversation in which the server answers.';
+    add('replay.empty', 'fail', 'The recording has something to compare', 'It holds no request with an answer.', fix);
+  }
+  if (comparer.overLimit > 0 && !isAccepted) {
+    const message = `${comparer.overLimit} more were only counted.`;
+    add('replay.surplus', 'fail', 'Every difference is described', message, 'Deal with the others first.');
+  }
   if (proposed?.length) {
     const texts = proposed.map(({ text }) => text);
-    const fix = areRulesSaved
-      ? ''
-      : `If these may vary, add --save-rules to keep them in the file, or give: ${listed(texts.map(flagFor), ' ')}`;
+    const fix = `If these may vary, add --save-rules to keep them in the file, or give: ${listed(texts.map(flagFor), ' ')}`;
     checks.push({
-      ...note(
-        'replay.volatile',
-        areRulesSaved ? 'pass' : 'warn',
-        'Two runs agree with each other',
-        `They differ at:\n${listed(texts, '\n')}`,
-        fix,
-      ),
+      id: 'replay.volatile',
+      status: areRulesSaved ? 'pass' : 'warn',
+      title: 'Two runs agree with each other',
+      message: `They differ at:\n${listed(texts, '\n')}`,
+      fix: areRulesSaved ? '' : fix,
       subjects: texts,
     });
-  } else if (proposed)
-    checks.push(note('replay.volatile', 'pass', 'Two runs agree with each other', 'There is no rule to propose.'));
-  if (unfilled.length > 0)
-    checks.push(
-      note(
-        'replay.secrets',
-        'warn',
-        'Every secret that the client sent has a value',
-        'Placeholders were sent in place of secrets.',
-        `Set ${listed(unfilled.map((name) => FILL_PREFIX + name))}.`,
-      ),
-    );
-  return checks.concat(
-    [...replay.skipped].map(([what, count]) =>
-      note('replay.not-compared', 'skip', `Not compared: ${what}`, `There were ${count}.`),
-    ),
-    bindings.handles.size === 0
-      ? []
-      : note(
-          'replay.handles',
-          'pass',
-          'Handles were rebound',
-          listed([...bindings.handles].map(([recorded, live]) => `${clip(recorded, 60)} is now ${clip(live, 60)}`)),
-        ),
-  );
+  } else if (proposed) add('replay.volatile', 'pass', 'Two runs agree with each other', 'There is no rule to propose.');
+  if (unfilled.length > 0) {
+    const title = 'Every secret that the client sent has a value';
+    const fix = `Set ${listed(unfilled.map((name) => FILL_PREFIX + name))}.`;
+    add('replay.secrets', 'warn', title, 'Placeholders were sent in place of secrets.', fix);
+  }
+  for (const [what, count] of replay.skipped)
+    add('replay.not-compared', 'skip', `Not compared: ${what}`, `There were ${count}.`);
+  const rebound = [...bindings.handles].map(([recorded, live]) => `${clip(recorded, 60)} is now ${clip(live, 60)}`);
+  if (rebound.length > 0) add('replay.handles', 'pass', 'Handles were rebound', listed(rebound));
+  return checks;
 }
 
 /** Everything that was rebound, ignored or skipped, so that the report shows it. */

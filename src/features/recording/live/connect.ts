@@ -13,12 +13,8 @@ export async function connectAs(
   { target, options, onTransport }: Destination,
 ): Promise<Client> {
   const recorded = session.revision as Revision;
-  const wanted = options.era === 'prefer-legacy' ? 'legacy' : options.era;
-  const era = options.protocol
-    ? eraOf(options.protocol)
-    : wanted === 'modern' || wanted === 'legacy'
-      ? wanted
-      : eraOf(recorded);
+  const asked = options.era === 'prefer-legacy' ? 'legacy' : options.era;
+  const era = options.protocol || !asked || asked === 'auto' ? eraOf(options.protocol ?? recorded) : asked;
   const isSameEra = era === eraOf(recorded);
   const shape = METHODS.initialize.params.fields.capabilities;
   const capabilities = isSameEra

@@ -35,16 +35,7 @@ export const whereOf = (step: Step, line = step.answer?.line ?? step.request.lin
   mayModify,
 });
 
-export interface Deferred {
-  promise: Promise<void>;
-  resolve(): void;
-}
-
-/** A promise with its `resolve`. */
-export function deferred(): Deferred {
-  let resolve = (): void => {};
-  const promise = new Promise<void>((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
+/** For a message that belongs to no step. */
+export function whereOfLine(method: string, line: number, mayModify = false): Where {
+  return { method, subject: undefined, line, anchor: line, mayModify };
 }

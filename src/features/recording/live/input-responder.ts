@@ -1,4 +1,5 @@
 // Gives the recorded responses to a live server's input requests, and compares those requests with the recorded ones.
+import { type Deferred, deferred } from '../../../client/connection/waiting.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
@@ -6,7 +7,7 @@ import type { Where } from '../compare/comparer.ts';
 import { type RecordedSession, ROOTS, type ServerRequest, type Step } from '../script/model.ts';
 import { canonical, normalizeInputRequest, type Revisions, withoutProtocolMeta } from '../script/normalize.ts';
 import type { Reply } from '../script/script.ts';
-import { type Context, type Deferred, deferred, whereOf } from './context.ts';
+import { type Context, whereOf, whereOfLine } from './context.ts';
 
 /** A response waits for the requests that preceded it in the recording, but only this long: they may now be waiting for it. */
 const HOLD_MS = 2_000;
@@ -65,14 +66,13 @@ export class InputResponder {
     if (!request) {
       const count = (owner && this.#extras.get(owner)) ?? owner?.serverRequests?.length ?? 0;
       if (owner) this.#extras.set(owner, count + 1);
-      const { line } = this.#session;
-      const where = owner ? whereOf(owner) : { method, subject: undefined, line, anchor: line, mayModify: false };
+      const where = owner ? whereOf(owner) : whereOfLine(method, this.#session.line);
       comparer.compare(where, undefined, live, ['questions', String(count)]);
       return method === 'elicitation/create' ? { result: { action: 'cancel' } } : NOT_SERVED;
     }
     this.#expected.delete(request);
     this.#unattributed.delete(request);
-    comparer.compare(this.#whereOf(request), this.#normalized(request), live, this.#pathOf(request));
+    comparer.compare(...this.#comparisonOf(request, live));
     this.#arrivals.get(request)?.resolve();
     this.#arrivals.delete(request);
     if (request.waits && request.answer) await settlesWithin(HOLD_MS, this.#releaseOf(request).promise);
@@ -83,13 +83,7 @@ export class InputResponder {
   settle(step: Step | undefined, wereDue = true): void {
     for (const request of step ? (step.serverRequests ?? []) : this.#unattributed) {
       const isMissing = step ? this.#expected.delete(request) : this.#unattributed.delete(request);
-      if (isMissing && wereDue)
-        this.#context.comparer.compare(
-          this.#whereOf(request),
-          this.#normalized(request),
-          undefined,
-          this.#pathOf(request),
-        );
+      if (isMissing && wereDue) this.#context.comparer.compare(...this.#comparisonOf(request, undefined));
     }
   }
 
@@ -120,24 +114,19 @@ export class InputResponder {
     ]) {
       for (const request of pool) {
         if (request.method !== method) continue;
-        if (this.#context.comparer.fits(this.#whereOf(request), this.#normalized(request), live, this.#pathOf(request)))
-          return request;
+        if (this.#context.comparer.fits(...this.#comparisonOf(request, live))) return request;
         next ??= request;
       }
     }
     return next;
   }
 
-  #normalized(request: ServerRequest): JsonObject {
-    return normalizeInputRequest(request.method, this.#context.script.paramsOf(request), this.#revisions);
-  }
-
-  #pathOf(request: ServerRequest): string[] {
-    return ['questions', String(request.owner?.serverRequests?.indexOf(request) ?? 0)];
-  }
-
-  #whereOf({ owner, method, position: { line } }: ServerRequest): Where {
-    return owner ? whereOf(owner, line, true) : { method, subject: undefined, line, anchor: line, mayModify: true };
+  /** The comparer's arguments for a recorded request and the live one in its place. */
+  #comparisonOf(request: ServerRequest, live: JsonObject | undefined): [Where, JsonObject, unknown, path: string[]] {
+    const { owner, method, position } = request;
+    const where = owner ? whereOf(owner, position.line, true) : whereOfLine(method, position.line, true);
+    const recorded = normalizeInputRequest(method, this.#context.script.paramsOf(request), this.#revisions);
+    return [where, recorded, live, ['questions', String(owner?.serverRequests?.indexOf(request) ?? 0)]];
   }
 
   #releaseOf(request: ServerRequest): Deferred {

@@ -1,11 +1,12 @@
 // Compares a server's notifications. Only whether each is sent matters, not when or how often.
+import { deferred } from '../../../client/connection/waiting.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { Where } from '../compare/comparer.ts';
 import { LOG, PROGRESS, type RecordedNotification } from '../script/model.ts';
 import { canonical, withoutProtocolMeta } from '../script/normalize.ts';
-import { type Context, type Deferred, deferred } from './context.ts';
+import { type Context, whereOfLine } from './context.ts';
 
 interface SeenNotification {
   method: string;
@@ -23,11 +24,7 @@ const MOST_SEARCHED = 200;
 const PROTOCOL_NOTIFICATIONS = /^notifications\/(progress|cancelled|tasks(\/status)?|subscriptions\/acknowledged)$/;
 
 const whereOf = ({ method, line }: SeenNotification, isWarning: boolean): Where => ({
-  method,
-  subject: undefined,
-  line,
-  anchor: line,
-  mayModify: false,
+  ...whereOfLine(method, line),
   isWarning,
 });
 
@@ -35,7 +32,7 @@ export class NotificationComparer {
   readonly #context: Context;
   readonly #recorded = new Map<string, SeenNotification>();
   readonly #live = new Map<string, SeenNotification>();
-  #arrival: Deferred = deferred();
+  #arrival = deferred();
   #hasMissed = false;
   /** The line that the replay has reached. */
   line: number;
@@ -68,12 +65,8 @@ export class NotificationComparer {
     if (seen.isIncidental || !this.#keep(this.#recorded, key, seen)) {
       this.#keep(this.#recorded, key, seen);
       if (method === LOG) skip('log messages that belong to no call');
-      else
-        skip(
-          this.hasNoStream
-            ? 'notifications, since the server has no stream for them'
-            : "notifications of a server's start",
-        );
+      else if (this.hasNoStream) skip('notifications, since the server has no stream for them');
+      else skip("notifications of a server's start");
     } else if (method !== LOG) {
       const delayMs = position.at - (step?.request.at ?? position.at);
       await this.#await([[key, seen]], Math.min(WAIT_MS + 2 * delayMs, LONGEST_WAIT_MS));

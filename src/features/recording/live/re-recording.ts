@@ -6,7 +6,6 @@ import type { Bindings } from '../compare/bindings.ts';
 import { type ConversationHeader, type Event, messagesOf } from '../file/format.ts';
 import { eventOf, maskAll, masked, openingOf } from '../record/lines.ts';
 import type { RecordedSession, Step } from '../script/model.ts';
-import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 
 interface CapturedEvent {
@@ -20,14 +19,12 @@ interface CapturedEvent {
 }
 
 export class ReRecording {
-  readonly #script: Script;
   readonly #masker: Masker;
   /** In memory, because only the whole replay shows which of its values are secret. */
   readonly #wire: CapturedEvent[] = [];
   #line = 1;
 
-  constructor(script: Script, masker: Masker) {
-    this.#script = script;
+  constructor(masker: Masker) {
     this.#masker = masker;
   }
 
@@ -60,14 +57,5 @@ export class ReRecording {
       lines.set(line, following);
     }
     return lines;
-  }
-
-  /** The numbers of the recorded lines of these conversations. */
-  numbersOf(conversations: ReadonlySet<string>): Set<number> {
-    const numbers = new Set<number>();
-    if (conversations.size === 0) return numbers;
-    for (const [entry, number] of this.#script.file.entries())
-      if (!('ignore' in entry) && conversations.has('in' in entry ? entry.in : entry.conversation)) numbers.add(number);
-    return numbers;
   }
 }

@@ -20,7 +20,7 @@ import { checkPermission } from './permission.ts';
 import { type Plan, Replay } from './replay.ts';
 import { saveRules, Update } from './update.ts';
 
-export interface ReplayOptions extends Destination {
+interface ReplayOptions extends Destination {
   allowCalls: readonly string[];
   rules: readonly Rule[];
   secrets: Redactor;
@@ -31,7 +31,7 @@ export interface ReplayOptions extends Destination {
   onProgress(done: number, total: number): void;
 }
 
-export interface Replayed extends Findings {
+interface Replayed extends Findings {
   /** For a timeline. */
   files: { script: Script; findings: readonly Finding[] }[];
 }
@@ -80,14 +80,11 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
   const plans = paths.map((path) => prepare(path, settings));
   if (settings.update) plans.forEach(requireRedactions);
   const updates = new Map(settings.update ? plans.map((plan) => [plan, new Update(plan.script, plan.masker)]) : []);
-  const missing = await checkPermission(
-    plans.map(({ script }) => script),
-    settings,
-    settings.allowCalls,
-  );
+  const scripts = plans.map(({ script }) => script);
+  const missing = await checkPermission(scripts, settings, settings.allowCalls);
 
   let [done, total] = [0, 0];
-  for (const { script } of plans)
+  for (const script of scripts)
     for (const step of script.steps()) if (isPlayable(step)) total += settings.learn ? 2 : 1;
   const onStep = (): void => settings.onProgress(++done, total);
 
@@ -97,15 +94,9 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
     const { path } = script.file;
     const began = performance.now();
     const update = updates.get(plan);
+    const { onTransport, onStart } = update?.reRecording ?? {};
     const play = () =>
-      new Replay({
-        ...plan,
-        missing,
-        onTransport: update?.reRecording.onTransport,
-        onStart: update?.reRecording.onStart,
-        onStep,
-        onChange: update?.onChange,
-      }).play();
+      new Replay({ ...plan, missing, onTransport, onStart, onStep, onChange: update?.onChange }).play();
 
     const trial = settings.learn ? await play() : undefined;
     if (trial) await sleep(BETWEEN_RUNS_MS, undefined, { signal: settings.options.signal });
@@ -142,13 +133,8 @@ export async function replayFiles(paths: readonly string[], settings: ReplayOpti
         })),
       },
     };
-    const checks = checksOf(replay, {
-      findings,
-      isAccepted: how !== undefined,
-      proposed,
-      areRulesSaved: settings.saveRules,
-      unfilled,
-    });
+    const isAccepted = how !== undefined;
+    const checks = checksOf(replay, { findings, isAccepted, proposed, areRulesSaved: settings.saveRules, unfilled });
     // A live handle in a message may be a secret.
     const masked = checks.map((check) => ({
       ...check,

@@ -1,6 +1,7 @@
 // Plays the client's side of a recording against a live server, in the recorded order.
 import { randomUUID } from 'node:crypto';
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
+import { type Deferred, deferred } from '../../../client/connection/waiting.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
@@ -24,20 +25,17 @@ import {
   sessionOf,
 } from '../script/model.ts';
 import { normalizeOutcome, withoutProtocolMeta } from '../script/normalize.ts';
-import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
-import { type Context, type Deferred, type Destination, deferred, whereOf } from './context.ts';
+import { type Context, type Destination, whereOf } from './context.ts';
 import { ReplayedCall } from './replayed-call.ts';
 import { LiveSession } from './session.ts';
 
-export interface Plan extends Destination {
-  script: Script;
+export interface Plan extends Destination, Pick<Context, 'script' | 'missing'> {
   sentValues: SentValues;
   rules: readonly Rule[];
   /** The values that the user gave for placeholders. */
   given: ReadonlyMap<string, string>;
   masker: Masker;
-  missing: ReadonlySet<string>;
   /** Called before each step is sent, and before its session is opened. */
   onStart?(step: Step): void;
   onStep?(): void;
@@ -71,21 +69,11 @@ export class Replay {
   #fatal: { error: unknown } | undefined;
 
   constructor(plan: Plan) {
-    const { script, target, options, onTransport, sentValues, given, masker, rules, missing } = plan;
-    const bindings = new Bindings(sentValues, given, masker);
+    const bindings = new Bindings(plan.sentValues, plan.given, plan.masker);
+    const comparer = new Comparer(bindings, plan.rules, plan.masker);
     const skip = (what: string): void => void this.skipped.set(what, (this.skipped.get(what) ?? 0) + 1);
     this.#plan = plan;
-    this.context = {
-      script,
-      target,
-      options,
-      onTransport,
-      missing,
-      bindings,
-      comparer: new Comparer(bindings, rules, masker),
-      nonce: randomUUID(),
-      skip,
-    };
+    this.context = { ...plan, bindings, comparer, nonce: randomUUID(), skip };
   }
 
   async play(): Promise<this> {
@@ -221,11 +209,8 @@ export class Replay {
     for (const [index, { where, params, liveMatch }] of seen.entries())
       if (liveMatch) comparer.compare(where, params, liveMatch, ['progress', String(index)]);
     const last = seen.at(-1);
-    if (last && !seen.some(({ liveMatch }) => liveMatch))
-      comparer.compare({ ...last.where, isWarning: true }, last.params, [...live.values()].at(-1), [
-        'progress',
-        'last',
-      ]);
+    if (!last || seen.some(({ liveMatch }) => liveMatch)) return;
+    comparer.compare({ ...last.where, isWarning: true }, last.params, [...live.values()].at(-1), ['progress', 'last']);
   }
 
   async #cancel(step: Step, at: number, session: LiveSession): Promise<void> {
@@ -256,12 +241,10 @@ export class Replay {
       await done;
     }
     if (this.#fatal) return;
-    const notArrived = recorded.unattributedRequests.filter((serverRequest) => responder.isAwaited(serverRequest));
-    if (notArrived.length > 0)
-      await settlesWithin(
-        3 * CANCEL_AFTER_MS,
-        Promise.all(notArrived.map((serverRequest) => responder.arrival(serverRequest))),
-      );
+    const arrivals = recorded.unattributedRequests
+      .filter((request) => responder.isAwaited(request))
+      .map((request) => responder.arrival(request));
+    if (arrivals.length > 0) await settlesWithin(3 * CANCEL_AFTER_MS, Promise.all(arrivals));
     responder.settle(undefined);
     await notifications.settle();
     this.#sessions.delete(recorded);

@@ -32,7 +32,7 @@ export class LiveSession {
   /** The step that each live call replays. */
   readonly steps = new WeakMap<Call, Step>();
   /** Open subscriptions, by their step or their one URI. */
-  readonly subscriptions = new Map<Step | string, Subscription>();
+  readonly #subscriptions = new Map<Step | string, Subscription>();
   /** The level from a legacy recording's `logging/setLevel`. A modern server needs it in every request. */
   logLevel: unknown;
   #tools: Promise<Map<string, Tool>> | undefined;
@@ -80,17 +80,17 @@ export class LiveSession {
       if (event.event === 'notification' && this.#wasModern) this.notifications.receive(event.method, event.params);
     });
     this.unsubscribe(key);
-    this.subscriptions.set(key, subscription);
+    this.#subscriptions.set(key, subscription);
     return subscription.filter;
   }
 
   unsubscribe(key: Step | string): void {
-    this.subscriptions.get(key)?.close();
-    this.subscriptions.delete(key);
+    this.#subscriptions.get(key)?.close();
+    this.#subscriptions.delete(key);
   }
 
   close(): Promise<void> {
-    for (const subscription of this.subscriptions.values()) subscription.close();
+    for (const subscription of this.#subscriptions.values()) subscription.close();
     return this.connection.close({ keepSession: false });
   }
 

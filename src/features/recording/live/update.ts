@@ -72,17 +72,13 @@ function keepOld(file: Recording, numbers: ReadonlySet<number>): string {
 
 /** Rules depend on no other line, so they are appended to the file's current content. */
 export const saveRules = ({ file }: Script, rules: readonly Rule[], signal: AbortSignal | undefined): Promise<void> =>
-  locked(file, signal, (lock) =>
-    edit(
-      lock,
-      function* (now) {
-        // This finds the lines that a crash cut short.
-        for (const _ of now.entries());
-        for (const { number, bytes } of now.lines()) if (!now.cuts.has(number)) yield bytes;
-      },
-      rules,
-    ),
-  );
+  locked(file, signal, (lock) => edit(lock, uncutLines, rules));
+
+function* uncutLines(file: Recording): Generator<Buffer> {
+  // This finds the lines that a crash cut short.
+  for (const _ of file.entries());
+  for (const { number, bytes } of file.lines()) if (!file.cuts.has(number)) yield bytes;
+}
 
 /**
  * A changed answer is edited in place, so that the file's diff shows only that.
@@ -100,7 +96,7 @@ export class Update {
     this.#script = script;
     this.#masker = masker;
     this.#checksum = script.file.checksum();
-    this.reRecording = new ReRecording(script, masker);
+    this.reRecording = new ReRecording(masker);
   }
 
   readonly onChange = (step: Step, accepted: Outcome, { revisions: [before, now] }: LiveSession): void => {
@@ -128,7 +124,9 @@ export class Update {
 
     const answers = this.#changedAnswers();
     const live = this.reRecording.linesFor(replacedIds, bindings);
-    const replaced = this.reRecording.numbersOf(replacedIds);
+    const replaced = new Set<number>();
+    for (const [entry, number] of replacedIds.size > 0 ? file.entries() : [])
+      if (!('ignore' in entry) && replacedIds.has('in' in entry ? entry.in : entry.conversation)) replaced.add(number);
     const linesFor = (number: number, bytes: Buffer): Lines => [
       ...(replaced.has(number) ? [] : [answers.get(number) ?? bytes]),
       ...(live.get(number) ?? []),

@@ -7,12 +7,8 @@ import { methodNamed, normalizeResult } from '../script/normalize.ts';
 import type { RequestIndex } from './request-index.ts';
 
 /** The recorded server's description. A modern recording may have no `server/discover`, and then it is inferred. */
-export function describeRecordedServer({
-  script,
-  handshake,
-  methods,
-  hasTasks,
-}: RequestIndex): ServerDescription & { serverInfo: Implementation } {
+export function describeRecordedServer(index: RequestIndex): ServerDescription & { serverInfo: Implementation } {
+  const { script, handshake, methods, hasTasks } = index;
   const result = handshake?.answer && objectOr(script.messageAt(handshake.answer).result);
   const recorded = result ? normalizeResult('initialize', result, [MODERN, MODERN]) : {};
   const used = [...methods].flatMap((method) => methodNamed(method)?.capability ?? []).map((name) => [name, {}]);

@@ -97,17 +97,11 @@ export class MockCall extends EventEmitter {
       this.#position = position;
       return;
     }
-    const recorded = before
-      .slice(0, this.#responses.length)
-      .map((recordedRequest) => this.#script.answerTo(recordedRequest) ?? null);
+    const recorded = before.slice(0, this.#responses.length).map((request) => this.#script.answerTo(request) ?? null);
     const { line } = this.step.request;
     const message = `The recording has no ${clip(labelOf(this.step))} with these answers. The nearest is on line ${line}, answered with ${clip(stringify(recorded), 500)}.`;
-    this.#failure = new Fault(
-      'badParams',
-      message,
-      { nearest: { line, method: this.step.method, answers: recorded } },
-      MISS,
-    );
+    const nearest = { line, method: this.step.method, answers: recorded };
+    this.#failure = new Fault('badParams', message, { nearest }, MISS);
   }
 
   /** Undefined if the recording shows no result. */

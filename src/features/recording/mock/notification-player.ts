@@ -53,12 +53,8 @@ export class NotificationPlayer {
       const came = position.line < (answer?.line ?? 0) ? 'before' : 'after';
       if (part !== 'all' && part !== came) continue;
       await until(position.at);
-      this.#notify(
-        method,
-        withSecrets(withoutProtocolMeta(script.paramsAt(position)), secrets),
-        call,
-        part !== 'before',
-      );
+      const params = withSecrets(withoutProtocolMeta(script.paramsAt(position)), secrets);
+      this.#notify(method, params, call, part !== 'before');
     }
     if (part === 'before') await until(answer?.at);
   }

@@ -65,13 +65,12 @@ export class RecordingProvider implements Provider {
   readonly #index: RequestIndex;
   readonly #options: MockOptions;
   readonly #streams: Iterable<Stream>;
-  readonly #description: ServerDescription;
+  readonly #description: ServerDescription & { serverInfo: Implementation };
   readonly #states = new Map<Session | string, ClientState>();
 
   constructor(index: RequestIndex, options: MockOptions, streams: Iterable<Stream>) {
-    const description = describeRecordedServer(index);
-    this.info = description.serverInfo;
-    this.#description = description;
+    this.#description = describeRecordedServer(index);
+    this.info = this.#description.serverInfo;
     this.#index = index;
     this.#options = options;
     this.#streams = streams;
@@ -135,10 +134,9 @@ export class RecordingProvider implements Provider {
     const stop = new AbortController();
     call.onStop = () => stop.abort();
     const isTaskMethod = call.method.name.startsWith('tasks/');
+    const { signal } = stop;
     try {
-      const outcome = await (isTaskMethod
-        ? handleTask(call, state, stop.signal)
-        : this.#play(call, state, stop.signal));
+      const outcome = await (isTaskMethod ? handleTask(call, state, signal) : this.#play(call, state, signal));
       if (outcome.kind === 'fault' && (outcome.code === MISS || outcome.data?.nearest))
         this.#options.onMiss(outcome.message);
       return outcome;

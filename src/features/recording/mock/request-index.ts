@@ -130,11 +130,8 @@ export class RequestIndex {
       .slice(0, MOST_COMPARED)
       .map((step) => {
         const params = this.paramsOf(step);
-        return {
-          step,
-          params,
-          edits: distance(wanted, canonical([step.method, params]).slice(0, COMPARED_CHARACTERS)),
-        };
+        const text = canonical([step.method, params]).slice(0, COMPARED_CHARACTERS);
+        return { step, params, edits: distance(wanted, text) };
       })
       .sort((a, b) => a.edits - b.edits);
     const start = `The recording has no such ${clip(this.#masker.text(label))}.`;
@@ -145,11 +142,7 @@ export class RequestIndex {
     reconcile(params, requested, ({ path, recorded }) => paths.push(pathText(path)) && recorded);
     const difference = step.method === method ? `, which differs at ${clip(paths.join(', '))}` : '';
     const message = `${start} The nearest is on line ${step.request.line}: ${step.method} ${clip(stringify(params), COMPARED_CHARACTERS)}${difference}.`;
-    return new Fault(
-      code ? 'badParams' : 'unknownMethod',
-      message,
-      { nearest: { line: step.request.line, method: step.method, params } },
-      code,
-    );
+    const data = { nearest: { line: step.request.line, method: step.method, params } };
+    return new Fault(code ? 'badParams' : 'unknownMethod', message, data, code);
   }
 }

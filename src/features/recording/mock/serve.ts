@@ -12,7 +12,7 @@ import { givenValues } from '../secrets/placeholders.ts';
 import { type MockOptions, RecordingProvider } from './provider.ts';
 import { RequestIndex } from './request-index.ts';
 
-export interface MockSettings extends Omit<MockOptions, 'given'> {
+interface MockSettings extends Omit<MockOptions, 'given'> {
   /** Both eras are served without one. */
   era: Era | undefined;
   secrets: Redactor;
@@ -37,12 +37,7 @@ export async function serveRecording(path: string, settings: MockSettings, stopp
         import('../../../server/http/mcp-endpoint.ts'),
       ]);
       const banner = `Serving ${plural(index.script.conversations.size, 'recorded conversation')}`;
-      return await listenUntilStopped(mcpEndpoint(dispatcher), {
-        settings: settings.http,
-        banner,
-        stopped,
-        drain,
-      });
+      return await listenUntilStopped(mcpEndpoint(dispatcher), { settings: settings.http, banner, stopped, drain });
     }
     const { disconnected, drained } = serveStdio(dispatcher, process.stdin, process.stdout);
     // After stdin closes every call is still answered, unless a signal arrives too.

@@ -2,8 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import type { TaskState } from '../../../protocol/outcome.ts';
-import { complete, type Outcome } from '../../../protocol/outcome.ts';
+import { complete, type Outcome, type TaskState } from '../../../protocol/outcome.ts';
 import { isOver } from '../../../protocol/tasks.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { MockCall } from './mock-call.ts';
@@ -65,11 +64,8 @@ export class MockTask {
     if (Date.now() < this.#dueAt) return started;
     // A task that was cancelled or left running in the recording runs until the client cancels it.
     const hasEnded = mockCall.step.task?.status === 'completed' || mockCall.step.task?.status === 'failed';
-    const outcome =
-      mockCall.outcome() ??
-      (hasEnded
-        ? new Fault('internal', "The recording does not hold this task's result.", undefined, MISS)
-        : undefined);
+    let outcome = mockCall.outcome();
+    if (hasEnded) outcome ??= new Fault('internal', "The recording does not hold this task's result.", undefined, MISS);
     return outcome ? { ...started, status: outcome.kind === 'fault' ? 'failed' : 'completed', outcome } : started;
   }
 }

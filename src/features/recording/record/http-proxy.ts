@@ -39,7 +39,7 @@ const isNotReturned = (name: string): boolean => HOP_BY_HOP.includes(name) || na
 /** These describe one request, not the client. */
 const PER_REQUEST_HEADER = /^(mcp-.*|accept|content-type|last-event-id|traceparent|tracestate)$/;
 
-export interface ProxyOptions extends ListerOptions {
+interface ProxyOptions extends ListerOptions {
   recorder: Recorder;
   secrets: Redactor;
   /** The caller's token was issued for this listener, and must not be forwarded. */

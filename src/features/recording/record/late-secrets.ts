@@ -5,7 +5,7 @@ import { isEchoMasked } from '../../../secrets/values.ts';
 import type { Appender } from '../file/appender.ts';
 import { type Event, problemOf } from '../file/format.ts';
 import { conversationOf, type Line, Recording } from '../file/recording.ts';
-import { inPlaceOf, rewrite } from '../file/rewrite.ts';
+import { inPlaceOf, isFinished, rewrite } from '../file/rewrite.ts';
 import { isWord, Masker, UNLISTED } from '../secrets/masker.ts';
 import { Vault } from '../secrets/vault.ts';
 import { masked } from './lines.ts';
@@ -44,8 +44,6 @@ export function maskLateSecrets(appender: Appender, masker: Masker, secrets: Vau
   if (!holdsAny) return;
   appender.close();
   rewrite(appender.path, function* (file) {
-    // An incomplete last line is dropped: its recorder either crashed or will write it again.
-    for (const line of file.lines())
-      if (line.isWhole || parseStructure(line.bytes.toString())) yield changed(line) ?? line.bytes;
+    for (const line of file.lines()) if (isFinished(line)) yield changed(line) ?? line.bytes;
   });
 }

@@ -1,4 +1,5 @@
 // `record`: a proxy between a host and a server, whichever transport each of them uses.
+import { bothTaps } from '../../../client/connect.ts';
 import { usageError } from '../../../common/errors.ts';
 import { settlesWithin } from '../../../common/eventually.ts';
 import { limits } from '../../../common/limits.ts';
@@ -16,7 +17,7 @@ import { bridgeToStdio, readStdin, runUntilClosed, type StdioOptions } from '../
 import { type ListerOptions, listerOf } from './lister.ts';
 import type { Recorder } from './recorder.ts';
 
-export interface RecordOptions extends StdioOptions {
+interface RecordOptions extends StdioOptions {
   recorder: Recorder;
   secrets: Redactor;
   /** The host uses stdio without it. */
@@ -31,14 +32,8 @@ const LAST_OUTPUT_MS = 1_000;
 /** A host that has asked us to stop kills us after about two seconds. */
 const LAST_LISTING_MS = 1_500;
 
-function tapFor(target: ParsedTarget, transport: TransportName, options: Settings): Tap {
-  const { recorder, onWire } = options;
-  const watcher = recorder.conversation(transport, { lister: listerOf(target, options) });
-  return (event) => {
-    watcher(event);
-    onWire?.(event);
-  };
-}
+const tapFor = (target: ParsedTarget, transport: TransportName, options: Settings): Tap =>
+  bothTaps(options.recorder.conversation(transport, { lister: listerOf(target, options) }), options.onWire);
 
 /** stdio on both sides: the pipes are joined, so every byte passes as it is, and a copy is parsed for the recording. */
 function joinPipes(command: Command, options: Settings): Promise<void> {
@@ -131,10 +126,8 @@ async function relay(target: ParsedTarget, options: Settings): Promise<void> {
   if (options.http) return recordOnHttp(target, options.http, options);
   if ('command' in target) return joinPipes(target, options);
   const { RemoteTransport } = await import('./remote.ts');
-  return bridgeToStdio(
-    new RemoteTransport(target, { ...options, onTransport: (transport) => tapFor(target, transport, options) }),
-    options,
-  );
+  const onTransport = (transport: TransportName): Tap => tapFor(target, transport, options);
+  return bridgeToStdio(new RemoteTransport(target, { ...options, onTransport }), options);
 }
 
 export async function record(target: ParsedTarget, options: RecordOptions): Promise<void> {

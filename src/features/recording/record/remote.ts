@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openTransport, type Target } from '../../../client/connect.ts';
+import { registry } from '../../../client/connection/connection.ts';
 import { sendRequest } from '../../../client/connection/send-request.ts';
 import { HttpError, RemoteError, statusOf } from '../../../client/errors.ts';
 import { messageOf, ToolkitError } from '../../../common/errors.ts';
@@ -10,22 +11,19 @@ import { dig, type JsonObject, objectOr, objectsIn } from '../../../common/json.
 import { textOf } from '../../../common/text.ts';
 import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { isModernError } from '../../../protocol/eras/modern.ts';
-import { Registry } from '../../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirroredParams, mirrorHeaders } from '../../../protocol/headers.ts';
 import { errorFrame, type Frame } from '../../../protocol/jsonrpc.ts';
 import { hasTrait, isRevision, MODERN } from '../../../protocol/revisions.ts';
 import { META, type RequestId } from '../../../protocol/shapes/base.ts';
-import { TASKS } from '../../../protocol/tasks.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import { isEventStream, type Tap, type Transport, type TransportName } from '../../../transport/transport.ts';
 import { isRequest, messagesIn } from '../bridge/pending-requests.ts';
 
-const registry = new Registry([TASKS]);
 const STREAM_OPEN_MS = 1_000;
 const REOPEN_MS = 1_000;
 const CLOSE_MS = 1_000;
 
-export interface RemoteOptions {
+interface RemoteOptions {
   onTransport(transport: TransportName): Tap;
   secrets: Redactor;
   warn(message: string): void;

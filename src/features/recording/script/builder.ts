@@ -49,7 +49,7 @@ function roundKey(method: string, { inputResponses, requestState, ...params }: J
 export class StepBuilder {
   readonly #id: string;
   readonly #push: (scriptEvent: ScriptEvent) => void;
-  readonly #onSession: (session: RecordedSession) => void;
+  readonly #sessions: RecordedSession[];
   readonly #serverRequests: ServerRequestTracker;
   readonly #open = new Map<string, Open>();
   readonly #exchanges = new Map<number, Open[]>();
@@ -66,10 +66,11 @@ export class StepBuilder {
   /** A legacy server may request roots at any time, so its next log message may be about them and not about a call. */
   #hasNewRoots = false;
 
-  constructor(id: string, push: (scriptEvent: ScriptEvent) => void, onSession: (session: RecordedSession) => void) {
+  /** Each session that it finds is added to `sessions`. */
+  constructor(id: string, push: (scriptEvent: ScriptEvent) => void, sessions: RecordedSession[]) {
     this.#id = id;
     this.#push = push;
-    this.#onSession = onSession;
+    this.#sessions = sessions;
     this.#serverRequests = new ServerRequestTracker(push);
   }
 
@@ -171,7 +172,7 @@ export class StepBuilder {
     const common = { conversation: this.#id, line, unattributedRequests: [], backgroundRequests: [], last: 0 };
     const session = { ...common, revision, capabilities: objectOr(capabilities), client };
     this.#hasAnswers = false;
-    this.#onSession(session);
+    this.#sessions.push(session);
     return session;
   }
 

@@ -46,17 +46,11 @@ export interface Step {
   serverRequests?: ServerRequest[];
   /** This step's progress, and the other notifications between its start and the next step's. */
   notifications?: RecordedNotification[];
-  task?: RecordedTask;
+  /** `created` is absent if another conversation made the task. */
+  task?: { id: string; status: string; created?: MessagePosition };
   cancelled?: true;
   /** It was rejected before the server handled it, as by an HTTP error. */
   dropped?: true;
-}
-
-export interface RecordedTask {
-  id: string;
-  status: string;
-  /** Absent if another conversation made it. */
-  created?: MessagePosition;
 }
 
 /** An input request, or any other request from the server. */

@@ -40,10 +40,7 @@ export class Script {
     for (const [entry, line] of this.file.entries()) {
       if ('recording' in entry) {
         this.conversations.set(entry.conversation, entry);
-        builders.set(
-          entry.conversation,
-          new StepBuilder(entry.conversation, push, (session) => this.sessions.push(session)),
-        );
+        builders.set(entry.conversation, new StepBuilder(entry.conversation, push, this.sessions));
       } else if ('ignore' in entry) {
         const rule = parseRule(entry.ignore);
         if (!rule) throw this.file.damage(line, '"ignore" has no path');

@@ -56,7 +56,6 @@ export class ServerRequestTracker {
   }
 
   answerRound(step: Step, responses: unknown, position: MessagePosition): void {
-    if (responses === undefined) return;
     for (const key of Object.keys(objectOr(responses))) {
       const request = step.serverRequests?.findLast((each) => each.key === key);
       if (request && !request.answer) this.#answered(request, position);

@@ -69,17 +69,8 @@ function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | 
       const requested = identifyingParams(script.paramsAt(step.request));
       const said = short(step.subject === undefined ? requested : requested.arguments);
       const ending = step.cancelled ? { outcome: 'cancelled' } : summaryOf(script.outcomeOf(step), length);
-      return {
-        ...row(
-          'request',
-          'client',
-          labelOf(step) + (step.task?.created ? ' (task)' : ''),
-          step.request,
-          said,
-          step.answer,
-        ),
-        ...ending,
-      };
+      const label = labelOf(step) + (step.task?.created ? ' (task)' : '');
+      return { ...row('request', 'client', label, step.request, said, step.answer), ...ending };
     }
     case 'serverRequest': {
       const { serverRequest } = scriptEvent;
@@ -93,17 +84,10 @@ function rowOf(script: Script, scriptEvent: ScriptEvent, length: number): Row | 
       return seen('server', scriptEvent.notification.method, scriptEvent.notification.position);
     case 'clientNotification':
       return seen('client', scriptEvent.method, scriptEvent.position);
-    case 'malformed':
-      return {
-        ...row(
-          'malformed',
-          scriptEvent.from,
-          'not a message',
-          scriptEvent.position,
-          clip(stringify(script.frameAt(scriptEvent.position)), length),
-        ),
-        isError: true,
-      };
+    case 'malformed': {
+      const said = clip(stringify(script.frameAt(scriptEvent.position)), length);
+      return { ...row('malformed', scriptEvent.from, 'not a message', scriptEvent.position, said), isError: true };
+    }
     default:
       return undefined;
   }
