@@ -7,7 +7,7 @@ import { Fault, type FaultKind, ProtocolError } from '../protocol/faults.ts';
 import type { FinalOutcome } from '../protocol/outcome.ts';
 import { hasTrait, type Revision } from '../protocol/revisions.ts';
 import { describeIssue, type Issue } from '../protocol/shape.ts';
-import { type Failure, ToolError } from '../protocol/tool-error.ts';
+import { ToolError } from '../protocol/tool-error.ts';
 import { StoreError } from '../store/shared.ts';
 import type { TraceContext } from '../telemetry/trace-context.ts';
 import type { ServerLog } from './log.ts';
@@ -57,10 +57,7 @@ export const abortedError = (
   code: 'TIMED_OUT' | 'INTERRUPTED' | 'CANCELLED',
   message: string,
   isSafe: boolean,
-): ToolError =>
-  new ToolError(code, isSafe ? message : `${message} ${MAY_HAVE_ACTED}`, {
-    retryable: isSafe,
-  });
+): ToolError => new ToolError(code, isSafe ? message : `${message} ${MAY_HAVE_ACTED}`, { retryable: isSafe });
 
 /** The outcome of a request that was cancelled before it had a job. It is never sent. */
 export const CALL_CANCELLED = new Fault('internal', 'The client cancelled the call.', { code: 'CANCELLED' });
@@ -87,12 +84,6 @@ interface FailedCall {
   readonly trace: TraceContext | undefined;
 }
 
-/** Only a tool has a result that can say it failed. */
-const outcomeOfFailure = ({ method }: FailedCall['origin'], failure: Failure): FinalOutcome =>
-  method.name === 'tools/call'
-    ? { kind: 'toolFailed', failure }
-    : failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
-
 export function outcomeOfError(log: ServerLog, call: FailedCall, error: unknown): FinalOutcome {
   const { entry, origin, codeStarted } = call;
   // A legacy revision has no error for a missing capability, and a tool's result at least reaches the model.
@@ -115,7 +106,8 @@ export function outcomeOfError(log: ServerLog, call: FailedCall, error: unknown)
       error.code,
     );
   }
-  return error instanceof ArgumentsRefused && origin.method.name === 'tools/call'
-    ? { kind: 'argumentsRefused', failure }
-    : outcomeOfFailure(origin, failure);
+  // Only a tool has a result that can say it failed.
+  if (origin.method.name !== 'tools/call')
+    return failureAsFault(failure.code === 'INPUT_INVALID' ? 'badParams' : 'internal', failure);
+  return { kind: error instanceof ArgumentsRefused ? 'argumentsRefused' : 'toolFailed', failure };
 }

@@ -35,7 +35,7 @@ export class InFlight<T extends InFlightEntry> {
 
   /** Resolves when the current members that pass `test` are gone. Later ones are not waited for. */
   settled(test: (member: T) => boolean = () => true): Promise<void> {
-    const remaining = new Set([...this.#members].filter(test));
+    const remaining = new Set(this.#members.filter(test));
     return new Promise((resolve) => (remaining.size === 0 ? resolve() : this.#waiting.push({ remaining, resolve })));
   }
 }

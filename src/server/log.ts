@@ -101,20 +101,16 @@ const hasMessageAndData = (value: unknown): value is { message: string; data: un
 
 function describe(thrown: unknown): string {
   try {
-    return describeInFull(thrown);
+    if (thrown instanceof ToolkitError) return `${thrown.message}\n${thrown.fix}`;
+    if (thrown instanceof ToolError && thrown.cause === undefined) return thrown.message;
+    if (thrown instanceof ToolError && typeof thrown.cause === 'string') return `${thrown.message}\n${thrown.cause}`;
+    const isOurFrame = (line: string): boolean => /^\s+at .*[^{]$/.test(line) && isInternalFrame(line);
+    return applySourceMaps(inspect(thrown, { maxStringLength: null }))
+      .split('\n')
+      .filter((line) => !isOurFrame(line))
+      .join('\n');
   } catch {
     // A getter or a custom inspect function threw.
     return messageOf(thrown);
   }
-}
-
-function describeInFull(thrown: unknown): string {
-  if (thrown instanceof ToolkitError) return `${thrown.message}\n${thrown.fix}`;
-  if (thrown instanceof ToolError && thrown.cause === undefined) return thrown.message;
-  if (thrown instanceof ToolError && typeof thrown.cause === 'string') return `${thrown.message}\n${thrown.cause}`;
-  const isOurFrame = (line: string): boolean => /^\s+at .*[^{]$/.test(line) && isInternalFrame(line);
-  return applySourceMaps(inspect(thrown, { maxStringLength: null }))
-    .split('\n')
-    .filter((line) => !isOurFrame(line))
-    .join('\n');
 }

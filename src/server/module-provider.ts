@@ -10,12 +10,11 @@ import { Catalog } from './catalog/catalog.ts';
 import { findResource } from './catalog/find-resource.ts';
 import { CALL_HANDLERS, LIST_HANDLERS } from './catalog/handlers.ts';
 import type { Call } from './dispatch/call.ts';
+import type { Dispatcher } from './dispatch/dispatcher.ts';
 import type { GracePeriod, Handler, Provider, ServerDescription, TaskSource } from './dispatch/provider.ts';
 import type { Executor } from './execution/executor.ts';
 import { MiddlewareRunner } from './middleware/module-middleware.ts';
 import type { Session } from './sessions/sessions.ts';
-import type { Changes } from './subscriptions/changes.ts';
-import type { Streams } from './subscriptions/streams.ts';
 import { TASK_HANDLERS } from './tasks/handlers.ts';
 
 // A module can add any kind at run time, so every kind is declared, if only with an empty list.
@@ -27,12 +26,6 @@ const CAPABILITIES: ServerCapabilities = {
   logging: {},
 };
 
-interface Services {
-  readonly changes: Changes;
-  readonly streams: Streams;
-  readonly closing: boolean;
-}
-
 /** Serves a catalog of definitions, and runs their code in an executor. */
 export class ModuleProvider implements Provider {
   readonly executor: Executor;
@@ -40,13 +33,13 @@ export class ModuleProvider implements Provider {
   catalog = new Catalog({ info: { name: 'mcprig', version: '0.0.0' } });
   /** Only on a server that checks tokens. Without it, every caller may use everything. */
   access: Access | undefined;
-  readonly #services: Services;
+  readonly #dispatcher: Dispatcher;
   readonly #middleware: MiddlewareRunner;
   readonly #handlers = new Map<string, Handler>();
 
-  constructor(services: Services, executor: Executor) {
+  constructor(dispatcher: Dispatcher, executor: Executor) {
     const { tasks } = executor;
-    this.#services = services;
+    this.#dispatcher = dispatcher;
     this.executor = executor;
     this.#middleware = new MiddlewareRunner(executor);
     this.tasks = {
@@ -54,7 +47,7 @@ export class ModuleProvider implements Provider {
       find: (owner, id) => tasks.records.find(owner, id),
       watch: (owner, id, signal) => tasks.records.watch(owner, id, signal),
     };
-    for (const [method, handler] of Object.entries(LIST_HANDLERS))
+    for (const [method, handler] of Object.entries({ ...LIST_HANDLERS, ...TASK_HANDLERS }))
       this.#handlers.set(method, (params, call) => handler(params, call, this));
     for (const [method, handler] of Object.entries(CALL_HANDLERS))
       this.#handlers.set(method, (params, call) => {
@@ -62,10 +55,6 @@ export class ModuleProvider implements Provider {
         if (catalog.middleware.length === 0) return handler(params, call, this);
         return this.#middleware.run(call, catalog, () => handler(params, call, { catalog, access, executor }));
       });
-    for (const [method, handler] of Object.entries(TASK_HANDLERS))
-      this.#handlers.set(method, (params, call) =>
-        handler(params, call, { tasks, access: this.access, isClosing: () => services.closing }),
-      );
   }
 
   get info(): Implementation {
@@ -109,7 +98,7 @@ export class ModuleProvider implements Provider {
 
   /** Serves `catalog` from now on. Resolves when the last call on the old one has ended. */
   use(catalog: Catalog): Promise<void> {
-    const { changes, streams } = this.#services;
+    const { changes, streams } = this.#dispatcher;
     const old = this.catalog;
     old.onChange = undefined;
     catalog.onChange = (list) => void changes.publish({ kind: 'list', list });

@@ -6,7 +6,7 @@ import type { Catalog, CatalogOptions } from './catalog/catalog.ts';
 import { Dispatcher, type DispatcherOptions } from './dispatch/dispatcher.ts';
 import { currentRun } from './execution/attribution/attribution.ts';
 import { Executor, type ExecutorOptions } from './execution/executor.ts';
-import { Sampler } from './input/sampler.ts';
+import { createSampler } from './input/sampler.ts';
 import { ModuleProvider } from './module-provider.ts';
 
 export interface ServerOptions extends DispatcherOptions, ExecutorOptions {
@@ -49,7 +49,7 @@ export class Server extends Dispatcher<ModuleProvider> {
     this.log.readSettings(variables);
     this.baggageKeys = allowedBaggageKeys(variables);
     const model = providerSettings(variables);
-    this.executor.sampler = model && new Sampler(model, this.log);
+    this.executor.sampler = model && createSampler(model, this.log);
     // Looked up only when something passes it on, so that a plain call pays nothing for it.
     findTraceWith(() => currentRun()?.job.trace);
     startTelemetry({ name, warn: this.log.warn });

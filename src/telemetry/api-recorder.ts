@@ -96,16 +96,8 @@ export class ApiRecorder implements TelemetryRecorder {
     return active === ROOT_CONTEXT ? undefined : toTraceContext(active);
   }
 
-  begin({
-    name,
-    kind,
-    parent,
-    links = [],
-    labels,
-    details,
-    metric,
-    startedAt = performance.now(),
-  }: SpanStart): Operation {
+  begin(start: SpanStart): Operation {
+    const { name, kind, parent, links = [], labels, details, metric, startedAt = performance.now() } = start;
     const parentContext = toContext(parent);
     const options = {
       kind: SpanKind[kind],

@@ -1,6 +1,6 @@
 // Turns a definition's `ui` field into what MCP Apps puts on the wire.
 import type { ToolkitError } from '../../common/errors.ts';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { strayKey } from '../../common/known-keys.ts';
 import { quote } from '../../common/text.ts';
 import { isPageUri, PAGE_TYPE, type PageUi, pageCsp, pagePermissions, pageUi, toolUi } from '../../protocol/apps.ts';
@@ -24,7 +24,7 @@ function refuseUnknownKeys(path: string, value: object | undefined, shape: Objec
 /** What an author wrote by hand in `_meta.ui` stays, under the checked fields. */
 const withUi = (meta: JsonObject | undefined, ui: object): JsonObject => ({
   ...meta,
-  ui: { ...(isObject(meta?.ui) ? meta.ui : {}), ...ui },
+  ui: { ...objectOr(meta?.ui), ...ui },
 });
 
 /** The fields of a listed tool that follow from its `ui`. */

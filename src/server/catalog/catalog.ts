@@ -136,15 +136,9 @@ export class Catalog {
   /** Node never unloads a module, and old code can still reach its catalog, so a retired one must be emptied. */
   retire(): void {
     this.middleware = [];
-    for (const table of [
-      this.tools,
-      this.resources,
-      this.resourceTemplates,
-      this.prompts,
-      this.modules,
-      this.#listings,
-    ])
-      table.clear();
+    for (const list of LIST_NAMES) this[list].clear();
+    this.modules.clear();
+    this.#listings.clear();
   }
 
   #optionsFor(given: EntryOptions = {}): EntryOptions {

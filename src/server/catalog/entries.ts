@@ -1,6 +1,6 @@
 // Checks a definition and prepares it for serving.
 import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
-import { isObject, type JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import { strayKey } from '../../common/known-keys.ts';
 import { parseUrl } from '../../common/network.ts';
 import { nearest } from '../../common/suggest.ts';
@@ -74,6 +74,7 @@ const TOOL_NAME = /^[\w.-]{1,128}$/;
 
 const flag = s.optional(s.boolean);
 const milliseconds = s.optional(s.naturalNumber);
+const unchecked = s.optional(s.anything);
 const running = {
   timeoutMs: milliseconds,
   retry: s.optional(s.object({ times: s.naturalNumber, delayMs: s.naturalNumber })),
@@ -83,16 +84,15 @@ const running = {
   cacheMs: milliseconds,
   auth: s.optional(s.literal('required', 'optional')),
   scopes: s.optional(s.array(s.string)),
+  run: unchecked,
+  inputSchema: unchecked,
 };
 const cacheHint = s.object({ ttlMs: s.naturalNumber, cacheScope: s.literal('public', 'private') });
-const unchecked = s.optional(s.anything);
 
 /** The fields of each kind that no list shows. */
 const UNLISTED = {
   tool: s.object({
     ...running,
-    run: unchecked,
-    inputSchema: unchecked,
     outputSchema: unchecked,
     mimeType: s.optional(s.string),
     confirm: flag,
@@ -102,14 +102,12 @@ const UNLISTED = {
   }),
   resource: s.object({
     ...running,
-    run: unchecked,
-    inputSchema: unchecked,
     uri: s.string,
     cache: s.optional(cacheHint),
     ui: s.optional(pageUi),
     complete: s.optional(s.anyObject),
   }),
-  prompt: s.object({ ...running, run: unchecked, inputSchema: unchecked, complete: s.optional(s.anyObject) }),
+  prompt: s.object({ ...running, complete: s.optional(s.anyObject) }),
 };
 
 const LISTED = {
@@ -306,7 +304,7 @@ export function promptEntry(definition: PromptDefinition, options: EntryOptions)
   const builder = new EntryBuilder('prompt', definition, options);
   const input = builder.compileSchema(definition.inputSchema ?? NO_ARGUMENTS, 'input');
   const args = Object.entries(propertiesOf(input.json)).map(([name, schema]) => {
-    const { title, description } = isObject(schema) ? schema : ({} as JsonObject);
+    const { title, description } = objectOr(schema);
     return { name, title, description, required: requiredOf(input.json).includes(name) };
   });
   return builder.entry(definition, builder.check(prompt, { ...builder.listed, arguments: args }), input);

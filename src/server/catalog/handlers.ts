@@ -7,7 +7,7 @@ import { didYouMean } from '../../common/suggest.ts';
 import { clip, quote } from '../../common/text.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { checkParamHeaders } from '../../protocol/headers.ts';
-import type { ListName, ParamsOf } from '../../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, type ParamsOf } from '../../protocol/methods.ts';
 import { type Complete, complete, type Outcome } from '../../protocol/outcome.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import { choicesOf, propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
@@ -21,7 +21,7 @@ import type { Catalog } from './catalog.ts';
 import type { Entry } from './entries.ts';
 import { findResource } from './find-resource.ts';
 
-export interface Served {
+interface Served {
   readonly catalog: Catalog;
   readonly access: Access | undefined;
   readonly executor: Pick<Executor, 'invoke' | 'complete'>;
@@ -31,14 +31,8 @@ type Handler<Params = never> = (params: Params, call: Call, served: Served) => E
 
 const MOST_COMPLETIONS = 100;
 
-function unknown(
-  kind: string,
-  name: string,
-  entries: Map<string, Entry>,
-  { caller }: Call,
-  access: Access | undefined,
-): Fault {
-  const known = access?.visible(caller, entries) ?? entries;
+function unknown(kind: string, name: string, entries: Map<string, Entry>, call: Call, access?: Access): Fault {
+  const known = access?.visible(call.caller, entries) ?? entries;
   return new Fault(
     'badParams',
     `Unknown ${kind} ${quote(name)}. ${didYouMean(name, known.keys()) ?? `List the ${kind}s to see their names.`}`,
@@ -50,11 +44,8 @@ const list =
   ({ cursor }, call, { catalog, access }) =>
     (access?.listing(call.caller, catalog, name) ?? catalog.listing(name)).page(cursor, call.client);
 
-const callTool: Handler<ParamsOf<'tools/call'>> = (
-  { name, arguments: args = {} },
-  call,
-  { catalog, access, executor },
-) => {
+const callTool: Handler<ParamsOf<'tools/call'>> = (params, call, { catalog, access, executor }) => {
+  const { name, arguments: args = {} } = params;
   const tool = catalog.tools.get(name);
   if (!tool) return unknown('tool', name, catalog.tools, call, access);
   const denied = access?.refusal(call, [tool]);
@@ -64,16 +55,8 @@ const callTool: Handler<ParamsOf<'tools/call'>> = (
     const mismatch = checkParamHeaders(headers, tool.mirrored, args);
     if (mismatch) return mismatch;
   }
-  return (
-    taskMismatch(call, tool) ??
-    executor.invoke({
-      origin: call,
-      catalog,
-      entry: tool,
-      args,
-      toOutcome: (value) => andThen(toToolResult(value, tool), complete),
-    })
-  );
+  const toOutcome = (value: unknown) => andThen(toToolResult(value, tool), complete);
+  return taskMismatch(call, tool) ?? executor.invoke({ origin: call, catalog, entry: tool, args, toOutcome });
 };
 
 const readResource: Handler<ParamsOf<'resources/read'>> = ({ uri }, call, { catalog, access, executor }) => {
@@ -93,11 +76,8 @@ const readResource: Handler<ParamsOf<'resources/read'>> = ({ uri }, call, { cata
   return executor.invoke({ origin: call, catalog, entry: resource, args, toOutcome });
 };
 
-const getPrompt: Handler<ParamsOf<'prompts/get'>> = (
-  { name, arguments: texts = {} },
-  call,
-  { catalog, access, executor },
-) => {
+const getPrompt: Handler<ParamsOf<'prompts/get'>> = (params, call, { catalog, access, executor }) => {
+  const { name, arguments: texts = {} } = params;
   const prompt = catalog.prompts.get(name);
   if (!prompt) return unknown('prompt', name, catalog.prompts, call, access);
   const denied = access?.refusal(call, [prompt]);
@@ -107,13 +87,8 @@ const getPrompt: Handler<ParamsOf<'prompts/get'>> = (
     text === '' && prompt.item.arguments?.find((argument) => argument.name === key)?.required === false;
   const given = Object.fromEntries(Object.entries(texts).filter((argument) => !isBlankOption(argument)));
   const args = propertiesFromText(prompt.input.json, given);
-  return executor.invoke({
-    origin: call,
-    catalog,
-    entry: prompt,
-    args,
-    toOutcome: (value) => complete(toPromptResult(value)),
-  });
+  const toOutcome = (value: unknown): Complete => complete(toPromptResult(value));
+  return executor.invoke({ origin: call, catalog, entry: prompt, args, toOutcome });
 };
 
 function completion(values: unknown): Complete {
@@ -152,12 +127,7 @@ const completeArgument: Handler<ParamsOf<'completion/complete'>> = (
   return completion(choices.filter((choice) => String(choice).toLowerCase().startsWith(argument.value.toLowerCase())));
 };
 
-export const LIST_HANDLERS: Record<string, Handler> = {
-  'tools/list': list('tools'),
-  'resources/list': list('resources'),
-  'resources/templates/list': list('resourceTemplates'),
-  'prompts/list': list('prompts'),
-};
+export const LIST_HANDLERS = Object.fromEntries(LIST_NAMES.map((name) => [LISTS[name], list(name)]));
 
 /** These can run an author's code. */
 export const CALL_HANDLERS: Record<string, Handler> = {

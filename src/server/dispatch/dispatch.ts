@@ -99,11 +99,11 @@ export function receive(dispatcher: Dispatcher, frame: string | Uint8Array, exch
 function receiveBatch(dispatcher: Dispatcher, messages: Message[], exchange: Exchange, session: Session | Fault): void {
   if (session instanceof Fault && session !== NO_SESSION) refuse(dispatcher, exchange, session);
   else if (session instanceof Fault || !hasTrait(session.revision, 'batches')) {
-    refuse(
-      dispatcher,
-      exchange,
-      new Fault('invalidRequest', 'Only a 2025-03-26 session may send batches. Send one message at a time.'),
+    const fault = new Fault(
+      'invalidRequest',
+      'Only a 2025-03-26 session may send batches. Send one message at a time.',
     );
+    refuse(dispatcher, exchange, fault);
   } else {
     const part = splitExchange(exchange, messages.length);
     for (const message of messages) {
@@ -148,12 +148,10 @@ function receiveLegacy(dispatcher: Dispatcher, request: Request, exchange: Excha
   const { id, method, params } = request;
   if (method === 'initialize') {
     if (dispatcher.era !== 'modern') void initialize(dispatcher, request, exchange);
-    else
-      exchange.end(
-        dispatcher
-          .encoder(MODERN)
-          .refusal(id, unsupportedVersion(textOf(params.protocolVersion), dispatcher.revisions)),
-      );
+    else {
+      const fault = unsupportedVersion(textOf(params.protocolVersion), dispatcher.revisions);
+      exchange.end(dispatcher.encoder(MODERN).refusal(id, fault));
+    }
     return;
   }
   withSession(dispatcher, exchange, (session) => {

@@ -5,38 +5,31 @@ import type { Headers } from '../../protocol/headers.ts';
 import type { Message, Notification, Request } from '../../protocol/jsonrpc.ts';
 import { type FinalOutcome, isToolFailure, type Outcome } from '../../protocol/outcome.ts';
 import { CANCELLED, describeMessage, exportable, rpcSpanEnd, TOOL_ERROR } from '../../telemetry/conventions.ts';
-import type { Operation, SpanEnd as SpanEnding, TelemetryRecorder } from '../../telemetry/recorder.ts';
+import type { Operation, SpanEnd, TelemetryRecorder } from '../../telemetry/recorder.ts';
 import { recorder } from '../../telemetry/telemetry.ts';
 import { filterBaggage, firstOf, readTraceContext, type TraceContext } from '../../telemetry/trace-context.ts';
-import type { ServerLog } from '../log.ts';
 import type { Session } from '../sessions/sessions.ts';
 import { withAllowedBaggage } from './call.ts';
+import type { Dispatcher } from './dispatcher.ts';
 import type { Ending, Exchange, Observer } from './exchange.ts';
-import type { Provider } from './provider.ts';
 import { isKnownMethod } from './request-checks.ts';
-
-interface Services {
-  readonly log: ServerLog;
-  readonly baggageKeys: ReadonlySet<string>;
-  readonly provider: Pick<Provider, 'has'>;
-}
 
 /** The application's own instrumentation may have copied the caller's baggage from the headers into its context. */
 function traceOfRequest(
   active: TraceContext | undefined,
   headers: Headers,
-  services: Services,
+  dispatcher: Dispatcher,
 ): TraceContext | undefined {
   // Its parser may accept what ours drops, so the header is searched as text.
   const isOwn = (key: string): boolean => !percentDecode(String(headers.baggage ?? '')).includes(percentDecode(key));
-  const kept = filterBaggage(active, (key) => services.baggageKeys.has(key) || isOwn(key));
-  return firstOf(kept, withAllowedBaggage(readTraceContext(headers), services));
+  const kept = filterBaggage(active, (key) => dispatcher.baggageKeys.has(key) || isOwn(key));
+  return firstOf(kept, withAllowedBaggage(readTraceContext(headers), dispatcher));
 }
 
 const isFinal = (outcome: Outcome): outcome is FinalOutcome =>
   !outcome.kind.startsWith('task') && outcome.kind !== 'needsInput';
 
-export function toolEnding(outcome: Outcome | undefined): SpanEnding {
+export function toolEnding(outcome: Outcome | undefined): SpanEnd {
   if (!outcome || !isFinal(outcome) || !isToolFailure(outcome)) return {};
   const failure = 'failure' in outcome ? outcome.failure : undefined;
   return {
@@ -51,7 +44,7 @@ class MessageObserver implements Observer {
   call: Observer['call'];
   outcome: Outcome | undefined;
   readonly #recorder: TelemetryRecorder;
-  readonly #services: Services;
+  readonly #dispatcher: Dispatcher;
   readonly #message: Request | Notification;
   readonly #exchange: Exchange;
   readonly #startedAt = performance.now();
@@ -59,12 +52,17 @@ class MessageObserver implements Observer {
   readonly #transportTrace: TraceContext | undefined;
   #operation: Operation | undefined;
 
-  constructor(recorder: TelemetryRecorder, services: Services, message: Request | Notification, exchange: Exchange) {
+  constructor(
+    recorder: TelemetryRecorder,
+    dispatcher: Dispatcher,
+    message: Request | Notification,
+    exchange: Exchange,
+  ) {
     this.#recorder = recorder;
-    this.#services = services;
+    this.#dispatcher = dispatcher;
     this.#message = message;
     this.#exchange = exchange;
-    this.#transportTrace = exchange.headers && traceOfRequest(recorder.activeTrace(), exchange.headers, services);
+    this.#transportTrace = exchange.headers && traceOfRequest(recorder.activeTrace(), exchange.headers, dispatcher);
   }
 
   /** Begun at first use, because a later round or a poll first has to find the trace that it continues. */
@@ -90,39 +88,39 @@ class MessageObserver implements Observer {
       method: isKnownMethod(method) ? method : '_OTHER',
       params,
       id: 'id' in this.#message ? this.#message.id : undefined,
-      target: list && typeof name === 'string' && this.#services.provider.has?.(list, name) ? name : undefined,
+      target: list && typeof name === 'string' && this.#dispatcher.provider.has?.(list, name) ? name : undefined,
       revision: (call?.client ?? session)?.revision,
       overHttp,
       session: overHttp ? session?.id : undefined,
     };
     return this.#recorder.begin({
-      ...describeMessage(observed, this.#services.log.secrets),
+      ...describeMessage(observed, this.#dispatcher.log.secrets),
       kind: 'SERVER',
       metric: 'mcp.server.operation.duration',
       parent: firstOf(
-        withAllowedBaggage(readTraceContext(params._meta), this.#services),
+        withAllowedBaggage(readTraceContext(params._meta), this.#dispatcher),
         this.#transportTrace,
-        withAllowedBaggage(call?.earlierTrace, this.#services),
+        withAllowedBaggage(call?.earlierTrace, this.#dispatcher),
       ),
       links: [this.#transportTrace, call?.earlierTrace],
       startedAt: this.#startedAt,
     });
   }
 
-  #endingOf(ending: Ending): SpanEnding {
+  #endingOf(ending: Ending): SpanEnd {
     if (ending === 'accepted') return {};
     // A subscription normally ends by being cancelled.
     if (ending === 'cancelled')
       return this.#message.method === 'subscriptions/listen' ? {} : { error: { type: CANCELLED } };
     if (!ending.error) return toolEnding(this.outcome);
-    return rpcSpanEnd('SERVER', ending.error.code, exportable(ending.error.message, this.#services.log.secrets));
+    return rpcSpanEnd('SERVER', ending.error.code, exportable(ending.error.message, this.#dispatcher.log.secrets));
   }
 }
 
 /** Wraps the exchange with an observer. One exchange may serve many messages, so it is not changed in place. */
-export function observed(services: Services, message: Message, exchange: Exchange): Exchange {
+export function observed(dispatcher: Dispatcher, message: Message, exchange: Exchange): Exchange {
   if (!recorder || (message.kind !== 'request' && message.kind !== 'notification')) return exchange;
-  const observer = new MessageObserver(recorder, services, message, exchange);
+  const observer = new MessageObserver(recorder, dispatcher, message, exchange);
   const end: Exchange['end'] = (ending, newSession) => {
     observer.end(ending, newSession);
     exchange.end(ending, newSession);

@@ -7,6 +7,7 @@ import { anything } from '../../protocol/shape.ts';
 import { Table } from '../../store/table.ts';
 import { sharesServer } from '../caller.ts';
 import type { CallContext } from '../catalog/definitions.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import { InFlight } from '../in-flight.ts';
 import { LegacyInput } from '../input/legacy.ts';
 import { Rounds } from '../input/rounds.ts';
@@ -19,13 +20,12 @@ import { tracing } from '../middleware/tracing.ts';
 import { Quota } from '../quota.ts';
 import type { RequestMemory } from '../request-memory.ts';
 import { type HandleRecord, handleRecord } from '../state/handles.ts';
-import type { SharedState } from '../state/shared-state.ts';
 import type { Changes } from '../subscriptions/changes.ts';
 import { Tasks } from '../tasks/tasks.ts';
 import { Periods } from './attribution/periods.ts';
 import { Deadlines } from './deadlines.ts';
 import { type Invocation, Job, type JobServices } from './job.ts';
-import { Run, type RunBody, type RunServices } from './run.ts';
+import { Run, type RunServices } from './run.ts';
 
 export interface ExecutorOptions {
   callTimeoutMs?: number | undefined;
@@ -33,11 +33,6 @@ export interface ExecutorOptions {
   taskLifetimeMs?: number | undefined;
   /** The secrets that encrypt `requestState`, newest first. Without any, one is made and kept in the store. */
   stateKeys?: () => readonly string[] | undefined;
-}
-
-interface Services extends SharedState {
-  readonly requestMemory: RequestMemory;
-  readonly closing: boolean;
 }
 
 function runCode(run: Run): unknown {
@@ -69,21 +64,21 @@ export class Executor implements JobServices, RunServices {
   readonly #rounds: Rounds;
   readonly #createRun: (job: Job) => Run;
 
-  constructor(services: Services, options: ExecutorOptions) {
-    const { store, cluster } = services;
-    this.log = services.log;
-    this.changes = services.changes;
-    this.requestMemory = services.requestMemory;
-    this.isClosing = () => services.closing;
+  constructor(dispatcher: Dispatcher, options: ExecutorOptions) {
+    const { store, cluster } = dispatcher;
+    this.log = dispatcher.log;
+    this.changes = dispatcher.changes;
+    this.requestMemory = dispatcher.requestMemory;
+    this.isClosing = () => dispatcher.closing;
     this.callTimeoutMs = options.callTimeoutMs ?? limits.callMs;
     this.answerTimeoutMs = options.answerTimeoutMs ?? limits.answerMs;
     this.memories = new Table(store, 'memory', anything, { isDurable: true });
     this.handles = new Table(store, 'handle', handleRecord, { isDurable: true });
-    this.tasks = new Tasks(services, options.taskLifetimeMs);
+    this.tasks = new Tasks(dispatcher, options.taskLifetimeMs);
     this.legacyInput = new LegacyInput(cluster, this.tasks.legacyInput);
-    const idempotency = new Idempotency(services);
-    this.#rounds = new Rounds(services, idempotency, this.answerTimeoutMs, options.stateKeys ?? (() => undefined));
-    const body = compose(builtInMiddleware(services, this.tasks, idempotency, this.callTimeoutMs), runCode);
+    const idempotency = new Idempotency(dispatcher);
+    this.#rounds = new Rounds(dispatcher, idempotency, this.answerTimeoutMs, options.stateKeys);
+    const body = compose(builtInMiddleware(dispatcher, this.tasks, idempotency, this.callTimeoutMs), runCode);
     this.#createRun = (job) => new Run(this, job, body);
   }
 
@@ -98,7 +93,7 @@ export class Executor implements JobServices, RunServices {
 
   /** Runs a completer, which gets its entry's deadline but not its cache, lock or other middleware. */
   complete(invocation: Invocation, completer: (context: CallContext) => unknown): void {
-    const body: RunBody = compose([tracing], (run) => completer(run.context));
+    const body = compose([tracing], (run) => completer(run.context));
     new Job(this, invocation, (job) => new Run(this, job, body)).start();
   }
 

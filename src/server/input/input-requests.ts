@@ -111,7 +111,7 @@ export class InputRequests {
     const key = this.#unusedKey(String(chosen ?? prepared.defaultKey), digest);
     const { sampler } = this.#services;
     if (sampler && canProviderAnswer(request))
-      return this.#answerLocally(key, digest, () => sampler.sample(request.params, run.signal)) as Promise<AnswerTo<Q>>;
+      return this.#answerLocally(key, digest, () => sampler(request.params, run.signal)) as Promise<AnswerTo<Q>>;
     this.#hasAsked = true;
     const known = this.#knownAnswer(key, prepared, chosen !== undefined);
     if (known !== undefined) return Promise.resolve(JSON.parse(known));

@@ -13,10 +13,11 @@ import { Table } from '../../store/table.ts';
 import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Job } from '../execution/job.ts';
 import { CALL_CANCELLED } from '../failures.ts';
+import type { Idempotency } from '../middleware/idempotency.ts';
 import type { SharedState } from '../state/shared-state.ts';
 import type { Answered } from './input-requests.ts';
 import { readAnswers } from './prepared.ts';
-import { Sealer } from './sealer.ts';
+import { type KeyRing, Sealer } from './sealer.ts';
 import { ALREADY_USED, type SuspendedCallId, SuspendedCalls } from './suspended.ts';
 
 /** The id of the stored permit to use a state once, and the input requests that the responses must match. */
@@ -44,24 +45,15 @@ const INVALID_STATE = new Fault(
 );
 const EXPIRED = new Fault('badParams', 'The requestState has expired. Start the call again without it.');
 
-interface StoredOutcomes {
-  storedOutcome(job: Job): Eventually<Outcome | undefined>;
-}
-
 export class Rounds {
-  readonly #idempotency: StoredOutcomes;
+  readonly #idempotency: Idempotency;
   readonly #sealer: Sealer<State>;
   readonly #suspended: SuspendedCalls;
   /** A permit is created first and deleted at use, so a store that loses data refuses a replay instead of allowing it. */
   readonly #permits: Table<true>;
   readonly #answerMs: number;
 
-  constructor(
-    shared: SharedState,
-    idempotency: StoredOutcomes,
-    answerMs: number,
-    stateKeys: () => readonly string[] | undefined,
-  ) {
+  constructor(shared: SharedState, idempotency: Idempotency, answerMs: number, stateKeys?: KeyRing) {
     this.#idempotency = idempotency;
     this.#sealer = new Sealer(shared.store, stateKeys);
     this.#suspended = new SuspendedCalls(shared, answerMs, (job) => this.end(job));

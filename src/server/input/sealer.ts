@@ -17,6 +17,8 @@ const SHORTEST_SECRET = 32;
 /** How long keys are cached before they are read again. */
 const KEY_CACHE_MS = 10_000;
 
+export type KeyRing = () => readonly string[] | undefined;
+
 interface Key {
   id: string;
   material: KeyObject;
@@ -64,12 +66,12 @@ function decrypt({ material }: Key, sealed: Buffer, binding: string): string | u
 export class Sealer<State> {
   readonly #shared: SharedStore;
   readonly #stored: Table<string>;
-  readonly #ring: () => readonly string[] | undefined;
+  readonly #ring: KeyRing;
   #keys: Eventually<Key[]> | undefined;
   #secret: string | undefined;
   #readAt = 0;
 
-  constructor(shared: SharedStore, ring: () => readonly string[] | undefined) {
+  constructor(shared: SharedStore, ring: KeyRing = () => undefined) {
     this.#shared = shared;
     this.#stored = new Table(shared, 'sealing-key', s.string, { damagedLastsMs: 1 });
     this.#ring = ring;

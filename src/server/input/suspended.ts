@@ -54,17 +54,13 @@ class BetweenRounds implements ResponseSink {
 }
 
 export class SuspendedCalls {
-  readonly #shared: Pick<SharedState, 'cluster' | 'log'>;
+  readonly #shared: SharedState;
   readonly #answerMs: number;
   readonly #endRound: (job: Job) => Eventually<void>;
   readonly #waiting = new Map<string, { between: BetweenRounds; forget: NodeJS.Timeout }>();
   readonly #resume: Service<Resumption, Outcome, Update>;
 
-  constructor(
-    shared: Pick<SharedState, 'cluster' | 'log'>,
-    answerMs: number,
-    endRound: (job: Job) => Eventually<void>,
-  ) {
+  constructor(shared: SharedState, answerMs: number, endRound: (job: Job) => Eventually<void>) {
     this.#shared = shared;
     this.#answerMs = answerMs;
     this.#endRound = endRound;
@@ -95,16 +91,10 @@ export class SuspendedCalls {
     const asking: ServiceCallOptions<Update> = {
       onNote: (note) => ('log' in note ? call.log(...note.log) : call.progress(...note.progress)),
     };
-    const interrupted = (): Outcome =>
-      outcomeOfError(
-        this.#shared.log,
-        unstarted,
-        abortedError(
-          'INTERRUPTED',
-          'The server process that was running this call has stopped or cannot be reached.',
-          false,
-        ),
-      );
+    const interrupted = (): Outcome => {
+      const message = 'The server process that was running this call has stopped or cannot be reached.';
+      return outcomeOfError(this.#shared.log, unstarted, abortedError('INTERRUPTED', message, false));
+    };
     call.onStop = (reason) => (reason === 'cancelled' ? asking.cancel?.() : call.finish(interrupted()));
     return andThen(this.#resume(instance, { id, answers, client: call.client }, asking), (outcome) => {
       if (call.ended) return CALL_CANCELLED;

@@ -16,12 +16,13 @@ import type { RunMiddleware } from './compose.ts';
 import { type Idempotency, idempotencyKeyOf } from './idempotency.ts';
 import { Locks } from './locks.ts';
 import { ResultsCache } from './results-cache.ts';
-import { Throttles } from './throttles.ts';
+import { throttling } from './throttles.ts';
 import { tracing } from './tracing.ts';
 
 const hasIdempotencyKey = ({ origin }: Job): boolean => idempotencyKeyOf(origin) !== undefined;
 /** A client that supports tasks gets its handle before any wait for an identical call. */
 const waitsAsTask = ({ entry, origin }: Job): boolean => entry.startsAsTask && supportsTasks(origin);
+const confirmsFirst = ({ entry }: Job): boolean => entry.confirmsFirst;
 const isCached = ({ entry }: Job): boolean => Boolean(entry.definition.cacheMs);
 /** A call counts once, however many rounds it takes. */
 const isThrottled = (job: Job): boolean => Boolean(job.entry.definition.throttle) && job.inputRequests.rounds === 0;
@@ -81,7 +82,7 @@ export function builtInMiddleware(
   callTimeoutMs: number,
 ): RunMiddleware[] {
   const cache = new ResultsCache(shared);
-  const throttles = new Throttles(shared.store);
+  const throttle = throttling(shared.store);
   const becomeTask = ({ job }: Run): Promise<void> => tasks.start(job);
   return [
     tracing,
@@ -89,11 +90,8 @@ export function builtInMiddleware(
     before(hasIdempotencyKey, ({ job }) => idempotency.claim(job)),
     before((job) => isTaskRequested(job.origin), becomeTask),
     before(isCached, ({ job }) => (waitsAsTask(job) ? cache.find(job) : cache.findOrWait(job))),
-    before(isThrottled, ({ job }) => throttles.admit(job)),
-    before(
-      (job) => job.entry.confirmsFirst,
-      (run) => confirm(run, shared.log),
-    ),
+    before(isThrottled, ({ job }) => throttle(job)),
+    before(confirmsFirst, (run) => confirm(run, shared.log)),
     before((job) => job.entry.startsAsTask, becomeTask),
     before(waitsAsTask, ({ job }) => cache.findOrWait(job)),
     locking(new Locks(shared, callTimeoutMs)),

@@ -141,14 +141,10 @@ export class Locks implements ChangeListener {
     if (!isCurrent()) return;
     claim.timer?.refresh();
     if (isOurs) claim.confirmedAt = Date.now();
-    else if (isOurs === false || !isRecent())
-      run.abort(
-        abortedError(
-          'INTERRUPTED',
-          'The server lost its lock, because it lost contact with its store.',
-          run.job.entry.repeatable,
-        ),
-      );
+    else if (isOurs === false || !isRecent()) {
+      const message = 'The server lost its lock, because it lost contact with its store.';
+      run.abort(abortedError('INTERRUPTED', message, run.job.entry.repeatable));
+    }
   }
 
   /** Returns whether another instance is waiting. */

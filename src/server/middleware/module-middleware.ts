@@ -1,4 +1,5 @@
 // Runs the middleware that modules export. It wraps a whole request, so no stored result can be returned without it.
+
 import { formatDuration } from '../../common/duration.ts';
 import { examinable } from '../../common/errors.ts';
 import type { Eventually } from '../../common/eventually.ts';
@@ -11,19 +12,12 @@ import { ToolError } from '../../protocol/tool-error.ts';
 import { sharesServer } from '../caller.ts';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Call, Interceptor } from '../dispatch/call.ts';
+import type { Executor } from '../execution/executor.ts';
 import { checked, toToolResult } from '../execution/results.ts';
 import { abortedError, afterCodeStarted, CALL_CANCELLED, faultFor, outcomeOfError } from '../failures.ts';
-import type { ServerLog } from '../log.ts';
 import { Quota } from '../quota.ts';
-import type { RequestMemory } from '../request-memory.ts';
 import type { MiddlewareRequest, MiddlewareResponse, ModuleMiddleware } from './api.ts';
 import { requestOf, responseOf, type Target, targetOf } from './messages.ts';
-
-interface Services {
-  readonly log: ServerLog;
-  readonly requestMemory: RequestMemory;
-  readonly callTimeoutMs: number;
-}
 
 type Handle = () => Eventually<Outcome | undefined>;
 
@@ -35,7 +29,7 @@ const passesOn = (returned: unknown, response: MiddlewareResponse | undefined): 
 
 /** One request's way through the middleware. */
 class Interception implements Interceptor {
-  readonly #services: Services;
+  readonly #executor: Executor;
   readonly #track: (work: Promise<Outcome>) => Promise<Outcome>;
   readonly #list: readonly ModuleMiddleware[];
   readonly #call: Call;
@@ -46,8 +40,8 @@ class Interception implements Interceptor {
   /** What the outermost middleware answers. */
   #answer: Promise<Outcome> | undefined;
 
-  constructor(services: Services, track: (work: Promise<Outcome>) => Promise<Outcome>, call: Call, catalog: Catalog) {
-    this.#services = services;
+  constructor(executor: Executor, track: (work: Promise<Outcome>) => Promise<Outcome>, call: Call, catalog: Catalog) {
+    this.#executor = executor;
     this.#track = track;
     this.#list = catalog.middleware;
     this.#call = call;
@@ -112,7 +106,7 @@ class Interception implements Interceptor {
     });
     (async () => handle())().then(
       (outcome) => outcome && this.finish(outcome),
-      (error) => this.finish(faultFor(this.#services.log, this.#call.method.name, error)),
+      (error) => this.finish(faultFor(this.#executor.log, this.#call.method.name, error)),
     );
     return finished;
   }
@@ -122,7 +116,7 @@ class Interception implements Interceptor {
     const middleware = this.#list[index];
     if (!middleware) return innermost();
     const { run, origin } = middleware;
-    const { callTimeoutMs } = this.#services;
+    const { callTimeoutMs } = this.#executor;
     let step = 'beforeNext' as 'beforeNext' | 'inNext' | 'afterNext' | 'ended';
     let inner: { outcome: Outcome; response: MiddlewareResponse } | undefined;
     let timer: NodeJS.Timeout | undefined;
@@ -177,19 +171,19 @@ class Interception implements Interceptor {
     const call = this.#call;
     const label = this.#target.entry?.label ?? `${call.method.name} ${clip(this.#target.name)}`;
     const failed = { entry: { label, repeatable: true }, origin: call, codeStarted: false, trace: call.trace };
-    return outcomeOfError(this.#services.log, failed, this.#isSafe ? error : afterCodeStarted(error));
+    return outcomeOfError(this.#executor.log, failed, this.#isSafe ? error : afterCodeStarted(error));
   }
 }
 
 export class MiddlewareRunner {
-  readonly #services: Services;
+  readonly #executor: Executor;
   readonly #quota = new Quota('running calls', limits.runningCalls, limits.runningCallsPerCaller, {
     isCapped: sharesServer,
   });
   readonly #running = new Map<Promise<Outcome>, Catalog>();
 
-  constructor(services: Services) {
-    this.#services = services;
+  constructor(executor: Executor) {
+    this.#executor = executor;
   }
 
   /** Answers the call with what the catalog's middleware makes of `handle`. */
@@ -198,7 +192,7 @@ export class MiddlewareRunner {
       this.#running.set(work, catalog);
       return work.finally(() => this.#running.delete(work));
     };
-    await new Interception(this.#services, track, call, catalog).start(() => this.#reserve(call), handle);
+    await new Interception(this.#executor, track, call, catalog).start(() => this.#reserve(call), handle);
   }
 
   /** Resolves when the catalog's middleware that is running now has ended. */
@@ -210,7 +204,7 @@ export class MiddlewareRunner {
   #reserve({ caller, frame }: Call): () => void {
     const releaseQuota = this.#quota.take(caller);
     try {
-      const releaseMemory = this.#services.requestMemory.hold(caller, frame);
+      const releaseMemory = this.#executor.requestMemory.hold(caller, frame);
       return () => {
         releaseQuota();
         releaseMemory?.();

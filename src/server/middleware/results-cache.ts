@@ -34,7 +34,7 @@ export class ResultsCache {
   readonly #table: Table<Complete>;
   readonly #singleFlight: SingleFlight;
 
-  constructor(shared: Pick<SharedState, 'store' | 'cluster'>) {
+  constructor(shared: SharedState) {
     const result = s.object({ kind: s.literal('complete'), result: s.anyObject });
     this.#table = new Table(shared.store, 'result', result, { damagedLastsMs: 1 });
     this.#singleFlight = new SingleFlight(shared);

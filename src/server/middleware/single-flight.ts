@@ -51,12 +51,12 @@ class Wait {
 }
 
 export class SingleFlight {
-  readonly #shared: Pick<SharedState, 'store' | 'cluster'>;
+  readonly #shared: SharedState;
   readonly #claims: Table<Claim>;
   /** The result of each key's leader. In each process, only the leader queries the store. */
   readonly #leaders = new Map<string, Promise<string | undefined>>();
 
-  constructor(shared: Pick<SharedState, 'store' | 'cluster'>) {
+  constructor(shared: SharedState) {
     this.#shared = shared;
     this.#claims = new Table(shared.store, 'result-claim', claim, { damagedLastsMs: 1 });
   }

@@ -13,14 +13,9 @@ const ENTRIES_PER_PERIOD = 50;
 type Recent = { until: number; calls: number }[];
 
 /** A sliding window for each caller and definition. Anonymous callers share one allowance. */
-export class Throttles {
-  readonly #table: Table<Recent>;
-
-  constructor(store: SharedStore) {
-    this.#table = new Table(store, 'throttle', s.array(s.object({ until: s.number, calls: s.integer })));
-  }
-
-  async admit({ entry, origin }: Job): Promise<void> {
+export function throttling(store: SharedStore): (job: Job) => Promise<void> {
+  const table = new Table<Recent>(store, 'throttle', s.array(s.object({ until: s.number, calls: s.integer })));
+  return async ({ entry, origin }) => {
     const { throttle } = entry.definition;
     if (!throttle) return;
     const { calls: most, perMs } = throttle;
@@ -39,10 +34,6 @@ export class Throttles {
       const sameEntry = recent.at(-1)?.until === until ? recent.pop() : undefined;
       return [...recent, { until, calls: 1 + (sameEntry?.calls ?? 0) }];
     };
-    await this.#table.update(
-      `${encodeURIComponent(entry.label)}:${ownerOf(origin.caller)}`,
-      count,
-      Math.ceil(perMs + step),
-    );
-  }
+    await table.update(`${encodeURIComponent(entry.label)}:${ownerOf(origin.caller)}`, count, Math.ceil(perMs + step));
+  };
 }

@@ -123,17 +123,11 @@ export class EventStore {
       if (stream.stalled) stream.drop();
       if (stream.closed) return;
       if (rest === GONE || rest === null) {
-        const failure = this.#services.log.failure(
-          'A resumed call',
-          abortedError('INTERRUPTED', 'The rest of this call is lost.', false),
-        );
+        const lost = abortedError('INTERRUPTED', 'The rest of this call is lost.', false);
+        const fault = failureAsFault('internal', this.#services.log.failure('A resumed call', lost));
         const id = tryParseJson(Buffer.from(request, 'base64url').toString());
-        stream.send(
-          this.#services
-            .encoder(session.revision)
-            .refusal(isRequestId(id) ? id : undefined, failureAsFault('internal', failure))
-            .frame.toString(),
-        );
+        const { frame } = this.#services.encoder(session.revision).refusal(isRequestId(id) ? id : undefined, fault);
+        stream.send(frame.toString());
         break;
       }
       for (const [each, frame] of rest.events) stream.send(frame, eventId.replace(/\d+$/, String(each)));

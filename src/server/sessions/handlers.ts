@@ -13,24 +13,23 @@ import type { Call } from '../dispatch/call.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { Exchange } from '../dispatch/exchange.ts';
 import { checkParams } from '../dispatch/request-checks.ts';
-import { refusal } from '../failures.ts';
+import { Refusal } from '../failures.ts';
 import { tooManyUris } from '../subscriptions/streams.ts';
 import { SessionStream } from './session-stream.ts';
 import { Session, type Sessions } from './sessions.ts';
 
-type Services = Pick<Dispatcher, 'provider' | 'sessions' | 'streams' | 'changes' | 'encoder'>;
-type Handler<Params = never> = (params: Params, call: Call, services: Services) => Eventually<Outcome>;
+type Handler<Params = never> = (params: Params, call: Call, dispatcher: Dispatcher) => Eventually<Outcome>;
 
 const tooManyCapabilities = (capabilities: unknown): Fault | undefined =>
   JSON.stringify(capabilities).length > limits.capabilityBytes
     ? new Fault('tooLarge', `The client's capabilities are over the limit of ${formatBytes(limits.capabilityBytes)}.`)
     : undefined;
 
-export async function initialize(services: Services, { id, params }: Request, exchange: Exchange): Promise<void> {
-  const { provider, sessions } = services;
+export async function initialize(dispatcher: Dispatcher, { id, params }: Request, exchange: Exchange): Promise<void> {
+  const { provider, sessions } = dispatcher;
   const offered = negotiate(params.protocolVersion);
   const { revision, logLevel = 'info' } = provider.negotiate?.(offered) ?? { revision: offered };
-  const encoder = services.encoder(revision);
+  const encoder = dispatcher.encoder(revision);
   const { connection, caller } = exchange;
   const { capabilities } = params as ParamsOf<'initialize'>;
   // Nobody else can reach the session of a connection.
@@ -52,7 +51,7 @@ export async function initialize(services: Services, { id, params }: Request, ex
   connection.session?.stream?.close();
   if (connection.session) provider.sessionEnded?.(connection.session);
   connection.session = session;
-  new SessionStream(services, session, caller, messageStream);
+  new SessionStream(dispatcher, session, caller, messageStream);
 }
 
 const changing =
@@ -65,7 +64,7 @@ const changing =
 const addUri = changing<{ uri: string; scope: string | undefined }>(({ uri, scope }) => (current) => {
   const uris = [...new Set([...current.uris, uri])];
   const fault = tooManyUris(uris);
-  if (fault) throw refusal(fault.reason, fault.message);
+  if (fault) throw new Refusal(fault);
   return { uris, scope };
 });
 
@@ -75,12 +74,12 @@ export const SESSION_HANDLERS: Record<string, Handler> = {
   'resources/unsubscribe': changing<{ uri: string }>(({ uri }) => ({ uris }) => ({
     uris: uris.filter((other) => other !== uri),
   })),
-  async 'resources/subscribe'({ uri }: { uri: string }, call, services) {
-    const { provider, changes } = services;
+  async 'resources/subscribe'({ uri }: { uri: string }, call, dispatcher) {
+    const { provider, changes } = dispatcher;
     const refused = tooManyUris([uri]) ?? provider.subscriptionRefusal?.(call, [uri]);
     if (refused) return refused;
     // Until now, a stdio server has had no reason to listen to its other instances.
-    await Promise.all([addUri({ uri, scope: call.caller.scope }, call, services), changes.join().catch(() => {})]);
+    await Promise.all([addUri({ uri, scope: call.caller.scope }, call, dispatcher), changes.join().catch(() => {})]);
     provider.subscribed?.(call, { resourceSubscriptions: [uri] });
     return complete({});
   },

@@ -1,45 +1,37 @@
 import type { JsonObject } from '../../common/json.ts';
-import type { Encoder } from '../../protocol/encoder.ts';
 import { notificationFrame } from '../../protocol/jsonrpc.ts';
-import type { Revision } from '../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Caller } from '../caller.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { MessageStream } from '../dispatch/exchange.ts';
-import type { Provider } from '../dispatch/provider.ts';
 import type { Change } from '../subscriptions/changes.ts';
 import { NotificationQueue } from '../subscriptions/notification-queue.ts';
-import { changeFrame, coalescingKey, type Stream, type StreamChange, type Streams } from '../subscriptions/streams.ts';
+import { changeFrame, coalescingKey, type Stream, type StreamChange } from '../subscriptions/streams.ts';
 import type { Session } from './sessions.ts';
-
-interface Services {
-  readonly provider: Pick<Provider, 'mayRead' | 'tasks'>;
-  readonly streams: Streams;
-  encoder(revision: Revision): Encoder;
-}
 
 /** Where a legacy session's change notifications go: its GET stream, or stdout. A new one replaces the last. */
 export class SessionStream implements Stream {
   readonly caller: Caller;
-  readonly #services: Services;
+  readonly #dispatcher: Dispatcher;
   readonly session: Session;
   readonly #queue: NotificationQueue;
   readonly #onClose: (() => void) | undefined;
 
   constructor(
-    services: Services,
+    dispatcher: Dispatcher,
     session: Session,
     caller: Caller,
     messageStream: MessageStream,
     onClose?: () => void,
   ) {
-    this.#services = services;
+    this.#dispatcher = dispatcher;
     this.session = session;
     this.caller = caller;
     this.#queue = new NotificationQueue(messageStream, () => session.isShared && this.close());
     this.#onClose = onClose;
     session.stream?.close();
     session.stream = this;
-    services.streams.add(this);
+    dispatcher.streams.add(this);
   }
 
   get uris(): readonly string[] {
@@ -49,10 +41,6 @@ export class SessionStream implements Stream {
   get filter(): SubscriptionFilter {
     const resourceSubscriptions = [...this.uris];
     return { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true, resourceSubscriptions };
-  }
-
-  get #encoder(): Encoder {
-    return this.#services.encoder(this.session.revision);
   }
 
   send(method: string, params: JsonObject): void {
@@ -71,21 +59,22 @@ export class SessionStream implements Stream {
    */
   #mayRead(uri: string): boolean {
     const subscriber = { ...this.caller, scope: this.session.scope ?? '' };
-    return [this.caller, subscriber].some((caller) => this.#services.provider.mayRead?.(caller, uri) ?? true);
+    return [this.caller, subscriber].some((caller) => this.#dispatcher.provider.mayRead?.(caller, uri) ?? true);
   }
 
   /** These notifications are optional, so one is skipped if the task cannot be read. */
   async taskChanged({ owner, id, session }: Extract<Change, { kind: 'task' }>): Promise<void> {
     if (session !== this.session.id) return;
-    const task = await this.#services.provider.tasks?.find(owner, id).catch(() => undefined);
-    if (task && this.session.stream === this) this.#queue.push(`task ${id}`, this.#encoder.taskNotification(task));
+    const task = await this.#dispatcher.provider.tasks?.find(owner, id).catch(() => undefined);
+    if (task && this.session.stream === this)
+      this.#queue.push(`task ${id}`, this.#dispatcher.encoder(this.session.revision).taskNotification(task));
   }
 
   close(): void {
     if (this.session.stream !== this) return;
     this.session.stream = undefined;
     this.session.usedAt = Date.now();
-    this.#services.streams.delete(this);
+    this.#dispatcher.streams.delete(this);
     this.#queue.close();
     this.#onClose?.();
   }

@@ -58,26 +58,15 @@ export class Session implements ClientProfile, SessionRecord {
   usedAt = Date.now();
   storedAt = 0;
 
-  constructor(
-    {
-      revision,
-      capabilities,
-      owner,
-      logLevel = 'info',
-      uris = NO_URIS,
-      scope,
-      version = 0,
-    }: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>,
-    id?: string,
-  ) {
+  constructor(init: Pick<SessionRecord, 'revision' | 'capabilities' | 'owner'> & Partial<SessionRecord>, id?: string) {
     this.#id = id;
-    this.revision = revision;
-    this.capabilities = capabilities;
-    this.owner = owner;
-    this.logLevel = logLevel;
-    this.uris = uris;
-    this.scope = scope;
-    this.version = version;
+    this.revision = init.revision;
+    this.capabilities = init.capabilities;
+    this.owner = init.owner;
+    this.logLevel = init.logLevel ?? 'info';
+    this.uris = init.uris ?? NO_URIS;
+    this.scope = init.scope;
+    this.version = init.version ?? 0;
   }
 
   /** Generated at first use. On stdio it is often never needed. */
@@ -191,11 +180,8 @@ export class Sessions implements ChangeListener {
     if (!session.isShared) return session.adopt(next(recordOf(session)));
     await this.#write(session, next);
     const { id, logLevel, uris, scope, version } = session;
-    await this.#services.changes.publish({
-      kind: 'session',
-      session: id,
-      settings: { logLevel, uris, scope, version },
-    });
+    const settings = { logLevel, uris, scope, version };
+    await this.#services.changes.publish({ kind: 'session', session: id, settings });
   }
 
   async end({ id }: Session): Promise<void> {

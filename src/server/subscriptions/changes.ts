@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
+import { objectOr, tryParseJson } from '../../common/json.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { TaskStatus } from '../../protocol/shapes/tasks.ts';
 import { unguessableId } from '../../store/ids.ts';
@@ -47,15 +47,14 @@ export class Changes {
 
   constructor(store: SharedStore) {
     this.#store = store;
-    this.join = store.subscription(CHANNEL, { message: (text) => this.#receive(text), gap: () => this.#deliver() });
+    this.join = store.subscription(CHANNEL, {
+      message: (text) => this.#receive(text),
+      gap: () => this.publishLocally(),
+    });
   }
 
   add(listener: ChangeListener): void {
     this.#listeners.add(listener);
-  }
-
-  delete(listener: ChangeListener): void {
-    this.#listeners.delete(listener);
   }
 
   /** Returns the function that unsubscribes. The status is absent when a change may have been missed. */
@@ -75,15 +74,10 @@ export class Changes {
     return this.#published;
   }
 
-  /** For a change on this instance only, such as a reload. */
-  publishLocally(change: Change): void {
-    this.#deliver(change);
-  }
-
   async #send(): Promise<void> {
     const changes = [...this.#unsent.values()];
     this.#unsent.clear();
-    for (const change of changes) this.#deliver(change);
+    for (const change of changes) this.publishLocally(change);
     this.#sender ??= unguessableId();
     await this.#store.publish(CHANNEL, { sender: this.#sender, changes }).catch(() => void this.#reportGap());
   }
@@ -97,14 +91,14 @@ export class Changes {
   }
 
   #receive(text: string): void {
-    const message = tryParseJson(text);
-    const { sender, changes } = isObject(message) ? message : ({} as JsonObject);
+    const { sender, changes } = objectOr(tryParseJson(text));
     if (sender !== undefined && sender === this.#sender) return;
-    if (!Array.isArray(changes)) this.#deliver();
-    else for (const change of changes) this.#deliver(change);
+    if (!Array.isArray(changes)) this.publishLocally();
+    else for (const change of changes) this.publishLocally(change);
   }
 
-  #deliver(change?: Change): void {
+  /** Tells only this instance's listeners, as after a reload. */
+  publishLocally(change?: Change): void {
     if (!change) for (const listeners of this.#byTask.values()) for (const listener of listeners) listener();
     if (change?.kind === 'task') for (const listener of this.#byTask.get(change.id) ?? []) listener(change.status);
     for (const listener of this.#listeners) listener.onChange(change);

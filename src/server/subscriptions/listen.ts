@@ -2,7 +2,7 @@
 
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isObject, type JsonObject, stringify } from '../../common/json.ts';
+import { type JsonObject, objectOr, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { notificationFrame, withMeta } from '../../protocol/jsonrpc.ts';
@@ -11,12 +11,11 @@ import { complete } from '../../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, ownerOf } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
+import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { MessageStream } from '../dispatch/exchange.ts';
-import type { Provider } from '../dispatch/provider.ts';
 import { needsTasks, supportsTasks } from '../tasks/support.ts';
-import type { Changes } from './changes.ts';
 import { NotificationQueue } from './notification-queue.ts';
-import { changeFrame, coalescingKey, type Stream, type StreamChange, type Streams, tooManyUris } from './streams.ts';
+import { changeFrame, coalescingKey, type Stream, type StreamChange, tooManyUris } from './streams.ts';
 
 const FILTER_KEYS = {
   tools: 'toolsListChanged',
@@ -25,17 +24,10 @@ const FILTER_KEYS = {
 } as const;
 const WATCH_AGAIN_MS = 1_000;
 
-interface Services {
-  readonly provider: Provider;
-  readonly changes: Changes;
-  readonly streams: Streams;
-  readonly closing: boolean;
-}
-
 class Subscription implements Stream {
   readonly caller: Caller;
   readonly uris: ReadonlySet<string>;
-  readonly #services: Services;
+  readonly #dispatcher: Dispatcher;
   readonly #call: Call;
   readonly filter: SubscriptionFilter;
   readonly #meta: Record<string, unknown>;
@@ -43,10 +35,10 @@ class Subscription implements Stream {
   readonly #queue: NotificationQueue;
   #watching: AbortController | undefined;
 
-  constructor(services: Services, call: Call, filter: SubscriptionFilter, messageStream: MessageStream) {
+  constructor(dispatcher: Dispatcher, call: Call, filter: SubscriptionFilter, messageStream: MessageStream) {
     this.caller = call.caller;
     this.uris = new Set(filter.resourceSubscriptions);
-    this.#services = services;
+    this.#dispatcher = dispatcher;
     this.#call = call;
     this.filter = filter;
     this.#meta = { [META.subscriptionId]: call.id };
@@ -59,7 +51,7 @@ class Subscription implements Stream {
         notifications: filter,
       }),
     );
-    this.#services.streams.add(this);
+    this.#dispatcher.streams.add(this);
     for (const id of filter.taskIds ?? []) void this.#watchTask(id);
   }
 
@@ -67,12 +59,12 @@ class Subscription implements Stream {
     const wanted =
       change.kind === 'list'
         ? this.filter[FILTER_KEYS[change.list]]
-        : this.uris.has(change.uri) && (this.#services.provider.mayRead?.(this.caller, change.uri) ?? true);
+        : this.uris.has(change.uri) && (this.#dispatcher.provider.mayRead?.(this.caller, change.uri) ?? true);
     if (wanted) this.#queue.push(coalescingKey(change), withMeta(changeFrame(change), this.#metaJson));
   }
 
   send(method: string, params: JsonObject): void {
-    const _meta = { ...(isObject(params._meta) && params._meta), ...this.#meta };
+    const _meta = { ...objectOr(params._meta), ...this.#meta };
     const frame = notificationFrame(method, { ...params, _meta });
     this.#queue.push(frame, frame);
   }
@@ -80,7 +72,7 @@ class Subscription implements Stream {
   close(): void {
     const call = this.#call;
     const wasOpen = !call.ended;
-    this.#services.streams.delete(this);
+    this.#dispatcher.streams.delete(this);
     this.#queue.close();
     this.#watching?.abort();
     call.finish(complete({ _meta: this.#meta }));
@@ -98,7 +90,7 @@ class Subscription implements Stream {
     setMaxListeners(limits.watchedTasks, signal);
     while (!signal.aborted) {
       try {
-        for await (const task of this.#services.provider.tasks?.watch(ownerOf(caller), id, signal) ?? []) {
+        for await (const task of this.#dispatcher.provider.tasks?.watch(ownerOf(caller), id, signal) ?? []) {
           if (!signal.aborted) this.#queue.push(`task ${id}`, encoder.taskNotification(task, this.#meta));
         }
         return;
@@ -113,7 +105,7 @@ class Subscription implements Stream {
 async function grantedFilter(
   requested: SubscriptionFilter,
   { caller }: Call,
-  { provider, changes }: Services,
+  { provider, changes }: Dispatcher,
 ): Promise<SubscriptionFilter> {
   // While the store is down, only local changes arrive. When it is back, everything is reported as changed.
   await changes.join().catch(() => {});
@@ -128,9 +120,9 @@ async function grantedFilter(
 export async function listen(
   { notifications: requested }: ParamsOf<'subscriptions/listen'>,
   call: Call,
-  services: Services,
+  dispatcher: Dispatcher,
 ): Promise<Fault | undefined> {
-  const { provider, streams } = services;
+  const { provider, streams } = dispatcher;
   if (requested.taskIds && !supportsTasks(call)) return needsTasks('Listening to tasks');
   if ((requested.taskIds?.length ?? 0) > limits.watchedTasks)
     return new Fault('badParams', `The limit is ${limits.watchedTasks} tasks a stream.`);
@@ -138,14 +130,16 @@ export async function listen(
   call.exchange.endAtTokenExpiry?.();
   const uris = requested.resourceSubscriptions ?? [];
   const filter =
-    tooManyUris(uris) ?? provider.subscriptionRefusal?.(call, uris) ?? (await grantedFilter(requested, call, services));
+    tooManyUris(uris) ??
+    provider.subscriptionRefusal?.(call, uris) ??
+    (await grantedFilter(requested, call, dispatcher));
   if (filter instanceof Fault) return filter;
   const noRoom = streams.refusal(call.caller);
   if (call.ended || noRoom) return noRoom;
   const messageStream = call.exchange.messageStream(true);
   if (!messageStream) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
-  const subscription = new Subscription(services, call, filter, messageStream);
-  if (services.closing) subscription.close();
+  const subscription = new Subscription(dispatcher, call, filter, messageStream);
+  if (dispatcher.closing) subscription.close();
   else provider.subscribed?.(call, filter);
   return undefined;
 }

@@ -80,10 +80,6 @@ export class Streams implements ChangeListener {
     return this.#open.values();
   }
 
-  get size(): number {
-    return this.#open.size;
-  }
-
   /** How many changes there have been. */
   get position(): number {
     return this.#position;

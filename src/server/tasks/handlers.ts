@@ -10,13 +10,13 @@ import { readTraceContext } from '../../telemetry/trace-context.ts';
 import { ownerOf } from '../caller.ts';
 import type { Access } from '../catalog/access.ts';
 import type { Call } from '../dispatch/call.ts';
+import type { Executor } from '../execution/executor.ts';
 import type { TaskRecord } from './records.ts';
-import { guardOf, type Tasks } from './tasks.ts';
+import { guardOf } from './tasks.ts';
 
 interface Services {
-  readonly tasks: Tasks;
+  readonly executor: Pick<Executor, 'tasks' | 'isClosing'>;
   readonly access: Access | undefined;
-  isClosing(): boolean;
 }
 
 type Handler<Params = never> = (params: Params, call: Call, services: Services) => Promise<Outcome>;
@@ -28,13 +28,18 @@ const UNKNOWN = new Fault('badParams', 'There is no such task. It may have expir
 
 const aboutTask =
   <Params>(
-    handle: (task: TaskRecord, call: Call, services: Services, params: Params) => Outcome | Promise<Outcome>,
+    handle: (
+      task: TaskRecord,
+      call: Call,
+      executor: Services['executor'],
+      params: Params,
+    ) => Outcome | Promise<Outcome>,
   ): Handler<Params & { taskId: string }> =>
-  async (params, call, services) => {
-    const task = await services.tasks.records.find(ownerOf(call.caller), params.taskId);
+  async (params, call, { executor, access }) => {
+    const task = await executor.tasks.records.find(ownerOf(call.caller), params.taskId);
     call.earlierTrace = readTraceContext(task);
     if (!task) return UNKNOWN;
-    return services.access?.refusal(call, [guardOf(task)]) ?? handle(task, call, services, params);
+    return access?.refusal(call, [guardOf(task)]) ?? handle(task, call, executor, params);
   };
 
 const get = aboutTask(async (task, call, { tasks }) => {
@@ -82,7 +87,7 @@ const result = aboutTask(async ({ id, owner, status }, call, { tasks, isClosing 
   return stop.signal.aborted ? new Fault('internal', 'The wait was interrupted. Ask for the result again.') : UNKNOWN;
 });
 
-const list: Handler<{ cursor?: string }> = async ({ cursor }, { caller }, { tasks, access }) => {
+const list: Handler<{ cursor?: string }> = async ({ cursor }, { caller }, { executor: { tasks }, access }) => {
   if (caller.anonymous)
     return new Fault('unknownMethod', 'Tasks are not listed to anonymous callers. Keep the id of each task.');
   if (cursor !== undefined && !isUnguessableId(cursor))

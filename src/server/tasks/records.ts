@@ -61,13 +61,8 @@ export class TaskRecords {
       `task ${id.slice(0, 8)}`,
       abortedError('INTERRUPTED', 'The task was interrupted: its server process is gone.', task.repeatable),
     );
-    return (
-      await this.change(task, {
-        status: 'failed',
-        statusMessage: failure.message,
-        outcome: failureAsFault('internal', failure),
-      })
-    ).task;
+    const outcome = failureAsFault('internal', failure);
+    return (await this.change(task, { status: 'failed', statusMessage: failure.message, outcome })).task;
   }
 
   ids(owner: string): Promise<string[]> {
@@ -92,14 +87,10 @@ export class TaskRecords {
       },
       remainingMs,
     );
-    if (task && !wasOver)
-      this.#shared.changes.publish({
-        kind: 'task',
-        id: task.id,
-        owner: task.owner,
-        session: task.session,
-        status: task.status,
-      });
+    if (task && !wasOver) {
+      const { id, owner, session, status } = task;
+      this.#shared.changes.publish({ kind: 'task', id, owner, session, status });
+    }
     return { task, wasOver };
   }
 

@@ -26,18 +26,12 @@ export class RunningTask implements ResponseSink, InFlightEntry {
   readonly record: TaskRecord;
   onStop: ResponseSink['onStop'];
   slot = -1;
-  readonly #shared: Pick<SharedState, 'store' | 'log'>;
+  readonly #shared: SharedState;
   readonly #records: TaskRecords;
   readonly #onStored: () => void;
   #progress: { message: string; timer: NodeJS.Timeout } | undefined;
 
-  constructor(
-    shared: Pick<SharedState, 'store' | 'log'>,
-    job: Job,
-    record: TaskRecord,
-    records: TaskRecords,
-    onStored: () => void,
-  ) {
+  constructor(shared: SharedState, job: Job, record: TaskRecord, records: TaskRecords, onStored: () => void) {
     this.#shared = shared;
     this.client = job.sink.client;
     this.job = job;
