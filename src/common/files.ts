@@ -84,10 +84,9 @@ export function decodeFile(path: string, bytes: Uint8Array): string {
   }
 }
 
-export function readTextFile(path: string): string {
-  let bytes: Buffer;
+export function readBytes(path: string): Buffer {
   try {
-    bytes = readFileSync(path);
+    return readFileSync(path);
   } catch (error) {
     throw usageError(
       'file.unreadable',
@@ -95,8 +94,9 @@ export function readTextFile(path: string): string {
       'Check the path and its permissions.',
     );
   }
-  return decodeFile(path, bytes);
 }
+
+export const readTextFile = (path: string): string => decodeFile(path, readBytes(path));
 
 /** `refuse` builds the error from a phrase such as "is not JSON: …", which follows the file's name. */
 export function readJsonFile(path: string, refuse: (problem: string) => Error): unknown {

@@ -108,13 +108,8 @@ export class Encoder {
       case 'taskResult': {
         const answer = this.#final(METHODS['tools/call'], outcome.outcome);
         if (answer.kind === 'fault') return answer;
-        return {
-          ...answer,
-          result: {
-            ...answer.result,
-            _meta: { ...(answer.result._meta as JsonObject), ...relatedTask(outcome.task.id) },
-          },
-        };
+        const _meta = { ...(answer.result._meta as JsonObject), ...relatedTask(outcome.task.id) };
+        return { ...answer, result: { ...answer.result, _meta } };
       }
     }
   }

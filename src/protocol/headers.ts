@@ -3,7 +3,7 @@ import { dig, type JsonObject } from '../common/json.ts';
 import { LargeInteger } from '../common/large-integer.ts';
 import { quote } from '../common/text.ts';
 import { walkSchema } from '../schema/walk.ts';
-import { isParamHeader, isSecretName } from '../secrets/names.ts';
+import { isParamHeader, isSecretName, isWriteOnly } from '../secrets/names.ts';
 import { Fault } from './faults.ts';
 import type { Method } from './methods.ts';
 
@@ -53,7 +53,7 @@ export function mirroredParams(inputSchema: JsonObject): { params: MirroredParam
   const params: MirroredParam[] = [];
   const hidden: string[] = [];
   for (const { schema, pointer, propertyPath } of walkSchema(inputSchema)) {
-    if (schema.writeOnly === true || schema.format === 'password') hidden.push(`${pointer}/`);
+    if (isWriteOnly(schema)) hidden.push(`${pointer}/`);
     const name = schema['x-mcp-header'];
     if (name === undefined) continue;
     const invalid = (why: string) => ({ params: [], problem: `x-mcp-header at ${pointer || 'the root'} ${why}` });

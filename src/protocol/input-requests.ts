@@ -3,6 +3,7 @@
 
 import { BoundedMap } from '../common/bounded-map.ts';
 import { exactJson, isObject, type JsonObject } from '../common/json.ts';
+import { memoize } from '../common/memoize.ts';
 import { compileExactValidator } from '../schema/exact-validator.ts';
 import { defaultsFiller } from '../schema/transform.ts';
 import type { Validator } from '../schema/validator.ts';
@@ -54,15 +55,8 @@ export function missingCapability(
 const forms = new BoundedMap<string, { validate: Validator; fill: ReturnType<typeof defaultsFiller> }>(256);
 
 /** Throws if the schema cannot be compiled. */
-export function compileForm(schema: JsonObject) {
-  const json = exactJson(schema);
-  let form = forms.get(json);
-  if (!form) {
-    form = { validate: compileExactValidator(schema), fill: defaultsFiller(schema) };
-    forms.set(json, form);
-  }
-  return form;
-}
+export const compileForm = (schema: JsonObject) =>
+  memoize(forms, exactJson(schema), () => ({ validate: compileExactValidator(schema), fill: defaultsFiller(schema) }));
 
 /** Validates a response. An accepted form gets its defaults, and loses any field that was not requested. */
 export function readAnswer(

@@ -14,9 +14,6 @@ const RETRYABLE = {
 
 export type ToolErrorCode = keyof typeof RETRYABLE;
 
-const isToolErrorCode = (code: unknown): code is ToolErrorCode =>
-  typeof code === 'string' && Object.hasOwn(RETRYABLE, code);
-
 /** Throw this from a tool to choose the code that the caller sees. */
 export class ToolError extends Error {
   override readonly name: string = 'ToolError';
@@ -25,7 +22,7 @@ export class ToolError extends Error {
 
   constructor(code: ToolErrorCode, message: string, options: { retryable?: boolean; cause?: unknown } = {}) {
     super(message, 'cause' in options ? { cause: options.cause } : undefined);
-    if (!isToolErrorCode(code)) {
+    if (typeof code !== 'string' || !Object.hasOwn(RETRYABLE, code)) {
       throw new TypeError(`Unknown tool error code ${code}. Use one of ${Object.keys(RETRYABLE).join(', ')}.`);
     }
     this.code = code;

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, own, tryParseExact } from '../common/json.ts';
+import { type JsonObject, objectOr, own, tryParseExact } from '../common/json.ts';
 import { isNumeric, LargeInteger } from '../common/large-integer.ts';
 import { partsOf } from './resolve.ts';
 
@@ -12,7 +12,7 @@ export const propertiesOf = (root: JsonObject): JsonObject =>
     {},
     ...alternativesOf(root, root)
       .reverse()
-      .map(({ properties }) => (isObject(properties) ? properties : {})),
+      .map(({ properties }) => objectOr(properties)),
   );
 
 /** The values that a schema lists by name. */

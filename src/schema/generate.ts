@@ -3,6 +3,7 @@ import type { Ajv, Options, ValidateFunction } from 'ajv';
 import { messageOf } from '../common/errors.ts';
 import { requireNow } from '../common/installation.ts';
 import type { JsonObject } from '../common/json.ts';
+import { memoize } from '../common/memoize.ts';
 import { quote, textOf } from '../common/text.ts';
 import { SchemaError } from './inspect.ts';
 import { walkSchema } from './walk.ts';
@@ -100,16 +101,6 @@ function newAjv(build: Build): Ajv {
   return ajv;
 }
 
-function ajvFor(declared: unknown): Ajv {
-  const build = buildFor(declared);
-  let ajv = instances.get(build);
-  if (!ajv) {
-    ajv = newAjv(build);
-    instances.set(build, ajv);
-  }
-  return ajv;
-}
-
 /** How a schema breaks the meta-schema of its dialect, if it does. The build compiles the meta-schemas, so this needs no Ajv. */
 export function metaSchemaProblem({ $schema, ...schema }: JsonObject): string | undefined {
   const validate = requireNow(`#meta-schema/${buildFor($schema)}`) as ValidateFunction;
@@ -121,7 +112,8 @@ export function metaSchemaProblem({ $schema, ...schema }: JsonObject): string | 
 export function generateValidator({ $schema, ...schema }: JsonObject): string {
   dropForeignKeywords(schema);
   if (++compiles % COMPILES_PER_INSTANCE === 0) instances.clear();
-  const ajv = ajvFor($schema);
+  const build = buildFor($schema);
+  const ajv = memoize(instances, build, () => newAjv(build));
   const problem = metaSchemaProblem({ $schema, ...schema });
   if (problem) throw new SchemaError(`is invalid: ${problem}`);
   try {

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject, own } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr, own } from '../common/json.ts';
 import { resolveRef, standalone } from './resolve.ts';
 import { compileValidator, type Validator, type ValidatorCache } from './validator.ts';
 import { walkSchema } from './walk.ts';
@@ -38,7 +38,7 @@ export function transformer(root: JsonObject, step: Step, cache?: ValidatorCache
       const leading = [schema.prefixItems, schema.items].find(Array.isArray) ?? [];
       for (const [index, item] of value.entries()) value[index] = visit(leading[index] ?? schema.items, item);
     } else if (isObject(value)) {
-      const properties = isObject(schema.properties) ? schema.properties : {};
+      const properties = objectOr(schema.properties);
       const others = schema.patternProperties ? undefined : schema.additionalProperties;
       for (const [key, item] of Object.entries(value)) value[key] = visit(own(properties, key) ?? others, item);
     }

@@ -44,13 +44,7 @@ export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Va
       throw error;
     }
   };
-  return needsDeadline
-    ? (value) =>
-        withDeadline(
-          () => validator(value),
-          (issue) => issue,
-        )
-    : validator;
+  return needsDeadline ? (value) => validateWithDeadline(() => validator(value)) : validator;
 }
 
 let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
@@ -72,6 +66,9 @@ export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T):
     sandbox.context.work = undefined;
   }
 }
+
+export const validateWithDeadline = (validate: () => Issue | undefined): Issue | undefined =>
+  withDeadline(validate, (issue) => issue);
 
 function problemOf({ keyword, params, message = 'is invalid' }: ErrorObject): string {
   switch (keyword) {

@@ -68,6 +68,10 @@ export function isSecretName(name: string): boolean {
   return isSecretKind(kind);
 }
 
+/** Whether a schema marks its value as a secret, whatever its name. */
+export const isWriteOnly = ({ writeOnly, format }: Record<string, unknown>): boolean =>
+  writeOnly === true || format === 'password';
+
 /** Whether a setting of this name takes one of a few well-known words, as `NODE_ENV` and `LOG_LEVEL` do. */
 export const holdsWords = (name: string): boolean =>
   /(?:^|_)(?:env|environment|mode|level|format|type|model|branch|region|location|zone|timezone|tz|locale|lang|language)$/.test(

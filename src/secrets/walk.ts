@@ -1,7 +1,7 @@
 // Walks a JSON value and decides which parts are secrets. A `Masks` supplies their replacements.
 import { isObject, type JsonObject } from '../common/json.ts';
 import type { Detector } from './detector.ts';
-import type { NameKind } from './names.ts';
+import { isWriteOnly, type NameKind } from './names.ts';
 import { isSecretUnder, SHORTEST_ECHO } from './values.ts';
 
 /** The context of the current position in the walk. */
@@ -58,7 +58,7 @@ export class SecretWalk {
     const isData = SCHEMA_DATA.includes(key);
     // A schema or an input request that is named for a secret describes it, and does not hold it.
     if (isObject(item) && !isData && (outer.described !== undefined || typeof item.method === 'string')) {
-      const isHidden = item.writeOnly === true || item.format === 'password';
+      const isHidden = isWriteOnly(item);
       if (outer.described !== undefined && (isHidden || holder))
         place.described = isHidden ? { name: key, kind: 'always' } : holder;
     } else if (outer.holder?.kind === 'always') place.holder = holder ? { ...holder, kind: 'always' } : outer.holder;

@@ -52,12 +52,9 @@ function projectOf(path: string): string {
 }
 
 function syntaxProblems({ extensions, repeated }: Parsed, hasBom: boolean, host: Host): Problem[] {
-  const used = Object.entries({ ...extensions, bom: hasBom ? 'line 1, column 1' : undefined }) as [
-    SyntaxExtension,
-    string?,
-  ][];
+  const used = Object.entries({ ...extensions, bom: hasBom ? 'line 1, column 1' : undefined });
   return [
-    ...used.flatMap(([extension, place]) => {
+    ...(used as [SyntaxExtension, string?][]).flatMap(([extension, place]) => {
       const [what, fix] = EXTENSION_PROBLEMS[extension];
       if (!place || host.tolerates.includes(extension)) return [];
       return warning('syntax', `There is ${what} at ${place}, so ${host.title} may refuse the whole file.`, fix);
@@ -112,14 +109,6 @@ export interface ReadOptions {
   variables?: Variables | undefined;
 }
 
-function load(path: string): { parsed: Parsed; hasBom: boolean } {
-  const bytes = readConfigFile(path);
-  return {
-    parsed: parseText(decodeFile(path, bytes), /\.toml$/i.test(path) ? 'toml' : 'json'),
-    hasBom: bytes[0] === 0xef,
-  };
-}
-
 function read(path: string, known: HostId | undefined, variables: Variables = process.env): Config {
   const unusable = (message: string, fix: string): Config => ({
     path,
@@ -127,14 +116,17 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
     problems: [fatal('syntax', message, fix)],
     entries: [],
   });
-  let loaded: ReturnType<typeof load>;
+  let hasBom: boolean;
+  let parsed: Parsed;
   try {
-    loaded = load(path);
+    const bytes = readConfigFile(path);
+    hasBom = bytes[0] === 0xef;
+    parsed = parseText(decodeFile(path, bytes), /\.toml$/i.test(path) ? 'toml' : 'json');
   } catch (error) {
     if (!(error instanceof ToolkitError)) throw error;
     return unusable(error.message, error.fix);
   }
-  const { value: root, error } = loaded.parsed;
+  const { value: root, error } = parsed;
   if (error) return unusable(`It cannot be read, at ${error.place}: ${error.what}.`, error.fix);
   if (!isObject(root)) return unusable('It does not hold an object.', 'Check that this is the right file.');
 
@@ -158,7 +150,7 @@ function read(path: string, known: HostId | undefined, variables: Variables = pr
   return {
     path,
     host,
-    problems: [...syntaxProblems(loaded.parsed, loaded.hasBom, host), ...problems],
+    problems: [...syntaxProblems(parsed, hasBom, host), ...problems],
     entries: [
       ...scoped.filter(({ idle }) => !idle),
       ...entriesOf(servers, project),

@@ -3,7 +3,7 @@ import { basename, resolve } from 'node:path';
 import type { Target } from '../client/connect.ts';
 import { fromHome } from '../common/home.ts';
 import { requireNow } from '../common/installation.ts';
-import { isObject, type JsonObject } from '../common/json.ts';
+import { isObject, type JsonObject, objectOr } from '../common/json.ts';
 import { parseWebUrl } from '../common/network.ts';
 import { quote } from '../common/text.ts';
 import { HEADER_NAME } from '../protocol/headers.ts';
@@ -42,9 +42,7 @@ const namesIn = (list: unknown): string[] | undefined =>
 const numberIn = (value: unknown): number => (typeof value === 'number' ? value : 0);
 
 const pairsOf = (table: unknown): [string, string][] =>
-  Object.entries(isObject(table) ? table : {}).flatMap(([name, value]) =>
-    value === null ? [] : [[name, String(value)]],
-  );
+  Object.entries(objectOr(table)).flatMap(([name, value]) => (value === null ? [] : [[name, String(value)]]));
 
 function commandOf(
   fields: EntryFields,
@@ -116,9 +114,7 @@ function endpointOf(fields: EntryFields, raw: JsonObject, expander: Expander): T
 export function readEntry(name: string, given: unknown, file: string, context: ExpansionContext): Entry {
   const { host } = context;
   // A key that the host does not read must have no effect here either.
-  const raw = Object.fromEntries(
-    Object.entries(isObject(given) ? given : {}).filter(([key]) => keysOf(host).includes(key)),
-  );
+  const raw = Object.fromEntries(Object.entries(objectOr(given)).filter(([key]) => keysOf(host).includes(key)));
   const only = namesIn(raw.enabled_tools ?? raw.includeTools);
   const never = namesIn(raw.disabled_tools ?? raw.excludeTools ?? raw.disabledTools);
   const entry: Entry = {

@@ -7,16 +7,9 @@ export interface Problem {
   fix: string;
 }
 
-export const fatal = (kind: Problem['kind'], message: string, fix: string): Problem => ({
-  kind,
-  fatal: true,
-  message,
-  fix,
-});
+const problemMaker =
+  (fatal: boolean) =>
+  (kind: Problem['kind'], message: string, fix: string): Problem => ({ kind, fatal, message, fix });
 
-export const warning = (kind: Problem['kind'], message: string, fix: string): Problem => ({
-  kind,
-  fatal: false,
-  message,
-  fix,
-});
+export const fatal = problemMaker(true);
+export const warning = problemMaker(false);

@@ -114,9 +114,7 @@ const checkExactHeader = (headers: Headers, name: string, value: string): Fault 
 
 /** Whether only a modern server can have sent this error. */
 export const isModernError = ({ code }: RpcError): boolean =>
-  code === faults.headerMismatch.code ||
-  code === faults.missingCapability.code ||
-  code === faults.unsupportedVersion.code;
+  [faults.headerMismatch, faults.missingCapability, faults.unsupportedVersion].some((fault) => fault.code === code);
 
 /** The versions that a server offers in place of the one that it refused. */
 export function offeredVersions({ code, data }: RpcError): string[] | undefined {

@@ -54,10 +54,8 @@ function changeOfGap({ pointer, cause }: Gap, effect: 'narrower' | 'wider'): Sch
       return say(`no longer allows ${cause.text}`, `now also allows ${cause.text}`);
     case 'keyword': {
       const { keyword, inner, outer } = cause;
-      if (jsonOf(inner) === jsonOf(outer)) {
-        const changed = `${keyword} refers to a schema that changed`;
-        return say(changed, changed);
-      }
+      if (jsonOf(inner) === jsonOf(outer))
+        return { effect, pointer, what: `${keyword} refers to a schema that changed` };
       return say(
         `${keyword} went from ${show(inner)} to ${show(outer)}`,
         `${keyword} went from ${show(outer)} to ${show(inner)}`,

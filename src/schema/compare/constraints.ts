@@ -1,6 +1,7 @@
 // A schema as a flat list of constraints. The list is the same however references and `allOf` divide the schema.
 import { exactJson, isObject, type JsonObject, objectOr, objectsIn, sortKeys } from '../../common/json.ts';
 import { isNumeric, type LargeInteger } from '../../common/large-integer.ts';
+import { memoize } from '../../common/memoize.ts';
 import { REF_KEYWORDS, reachableFrom, resolveRef } from '../resolve.ts';
 import { walkSchema } from '../walk.ts';
 import type { Interpretation } from './dialects.ts';
@@ -98,16 +99,10 @@ export class SchemaReader {
   }
 
   read(source: unknown = true): Schema {
-    let schema = this.#schemas.get(source);
-    if (!schema) {
+    return memoize(this.#schemas, source, () => {
       let all: Constraint[] | undefined;
-      schema = {
-        source,
-        constraints: () => (all ??= this.#parts(source).flatMap((part) => this.#constraintsOf(part))),
-      };
-      this.#schemas.set(source, schema);
-    }
-    return schema;
+      return { source, constraints: () => (all ??= this.#parts(source).flatMap((part) => this.#constraintsOf(part))) };
+    });
   }
 
   #parts(source: unknown): unknown[] {
@@ -125,10 +120,9 @@ export class SchemaReader {
 
   #constraintsOf(part: unknown): Constraint[] {
     if (!isObject(part)) return part === false ? [{ is: 'type', kinds: [] }] : [];
-    let constraints = this.#own.get(part);
-    if (!constraints) {
+    return memoize(this.#own, part, () => {
       const keywords = this.#keywords(part);
-      constraints = [
+      return [
         ...this.#unreadable(part),
         ...scalarConstraints(keywords),
         ...this.#ofObjects(keywords),
@@ -137,9 +131,7 @@ export class SchemaReader {
         ...this.#unevaluated(part, 'unevaluatedProperties'),
         ...this.#unevaluated(part, 'unevaluatedItems'),
       ];
-      this.#own.set(part, constraints);
-    }
-    return constraints;
+    });
   }
 
   *#unreadable(part: JsonObject): Generator<Constraint> {

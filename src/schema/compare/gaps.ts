@@ -40,28 +40,20 @@ export function withoutRepeats(gaps: Gap[]): Gap[] {
   return [...shortest.values()];
 }
 
-/** The first result without gaps, or else the best: one that holds, and then the shortest. */
-export function bestOf(results: Iterable<Gap[]>): Gap[] | undefined {
+/** Tries each item until one has no gaps. Otherwise the best result is one that holds, and then the shortest. */
+export function bestOf<Item>(items: Iterable<Item>, gapsOf: (item: Item, index: number) => Gap[]): Gap[] | undefined {
   let best: Gap[] | undefined;
-  for (const gaps of results) {
+  let index = 0;
+  for (const item of items) {
+    const gaps = gapsOf(item, index++);
     if (gaps.length === 0) return gaps;
     if (!best || (holds(gaps) === holds(best) ? gaps.length < best.length : holds(gaps))) best = gaps;
   }
   return best;
 }
 
-const PLURALS: Record<Kind, string> = {
-  array: 'arrays',
-  boolean: 'booleans',
-  fraction: 'fractions',
-  integer: 'integers',
-  null: 'null',
-  object: 'objects',
-  string: 'strings',
-};
-
 export const lostKinds = (kinds: readonly Kind[], but = ''): Gap[] =>
-  gap({ is: 'values', text: kinds.map((kind) => PLURALS[kind]).join(', ') + but });
+  gap({ is: 'values', text: kinds.map((kind) => (kind === 'null' ? kind : `${kind}s`)).join(', ') + but });
 
 export const lostValues = (values: Iterable<unknown>): Gap[] => gap({ is: 'values', text: exactJson([...values]) });
 

@@ -1,6 +1,7 @@
 // Walks two schemas side by side, by the place in a value that each subschema describes, to compare the properties
 // that they declare and the texts that they show. A text that only moved, as into a definition, is no change.
 import { isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
+import { memoize } from '../../common/memoize.ts';
 import { partsOf } from '../resolve.ts';
 import { escapeToken, walkSchema } from '../walk.ts';
 import { jsonOf } from './constraints.ts';
@@ -33,12 +34,6 @@ const both = <T>(make: (side: 0 | 1) => T): Pair<T> => [make(0), make(1)];
 const textsOf = (schema: JsonObject) => Object.entries(schema).filter(([keyword]) => !STRUCTURAL.has(keyword));
 const keysOf = <T>(maps: Pair<ReadonlyMap<string, T>>): Set<string> => new Set([...maps[0].keys(), ...maps[1].keys()]);
 const ONLY_TESTS = ['not', 'if', 'contains', 'propertyNames'];
-
-function add<T>(lists: Map<string, T[]>, key: string, item: T): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
 
 /** The subschemas for other places than the schema's own, by the step that leads there. */
 function* stepsOf(schema: JsonObject): Generator<[step: string, schema: unknown]> {
@@ -85,7 +80,7 @@ function gather(root: JsonObject, entries: Entry[], byTag: boolean) {
       for (const branch of objectsIn([part.anyOf, part.oneOf].flat())) {
         const tag = byTag && tagOf(root, branch);
         const types = partsOf(root, branch).flatMap(({ type }) => type ?? []);
-        if (tag) add(tagged, tag, [branch, role]);
+        if (tag) memoize(tagged, tag, () => []).push([branch, role]);
         else queue.push([branch, jsonOf([...new Set(types)].sort())]);
       }
       for (const keyword of ['then', 'else']) queue.push([part[keyword], keyword]);
@@ -160,8 +155,8 @@ export class Outline {
     for (const side of [0, 1] as const) {
       for (const [part, role] of sides[side].parts) {
         this.#covered[side].add(part);
-        for (const [keyword, value] of textsOf(part)) add(texts[side], keyword, [value, role]);
-        for (const [step, schema] of stepsOf(part)) add(steps[side], step, [schema, role]);
+        for (const [keyword, value] of textsOf(part)) memoize(texts[side], keyword, () => []).push([value, role]);
+        for (const [step, schema] of stepsOf(part)) memoize(steps[side], step, () => []).push([schema, role]);
       }
     }
     for (const keyword of keysOf(texts))

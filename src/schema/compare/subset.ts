@@ -1,6 +1,7 @@
 // Proves that each value of an inner set is in an outer one, a constraint at a time. What it cannot prove is a gap.
 
 import { exactValue, isNumeric, isWholeMultiple } from '../../common/large-integer.ts';
+import { memoize } from '../../common/memoize.ts';
 import { isDecimalMultiple } from '../generate.ts';
 import { escapeToken } from '../walk.ts';
 import { type Constraint, type Evaluated, type Only, oneOfValues, type Schema, schemaOf } from './constraints.ts';
@@ -146,7 +147,7 @@ export class SubsetProver {
     if (holds(whole)) return whole;
     const outer = this.#sets.of([constraint]);
     const byCase = (cases: ValueSet[]): Gap[] => withoutRepeats(cases.flatMap((each) => this.#gaps(each, outer, side)));
-    const best = bestOf(lazily(this.#divisions(inner, isUnion), byCase));
+    const best = bestOf(this.#divisions(inner, isUnion), byCase);
     // The cases of a union explain a failure better than the whole does. Those of a condition do not.
     return best && (holds(best) || isUnion || unions > 0) ? best : whole;
   }
@@ -161,7 +162,7 @@ export class SubsetProver {
       const kept =
         unions.length > MAX_UNIONS ? others.flatMap(optionalSchemasOf).map((each) => this.#sets.mention(each)) : others;
       const rest = this.#sets.of([...plain, ...kept]);
-      yield this.#casesOf(union).map((each) => rest.and(each));
+      yield memoize(this.#cases, union, () => this.#casesOf(union)).map((each) => rest.and(each));
     }
     if (!byValue) return;
     const only = (constraint: Constraint): ValueSet => this.#sets.of([constraint, ...set.constraints]);
@@ -171,18 +172,15 @@ export class SubsetProver {
   }
 
   #casesOf(union: Only<'anyOf' | 'oneOf' | 'if'>): Schema[] {
-    let cases = this.#cases.get(union);
-    if (cases) return cases;
     const but = (schema: Schema, schemas: Schema[]): Schema =>
       schemaOf([...schema.constraints(), { is: 'not', schemas }]);
     if (union.is === 'if') {
       const { condition, met, unmet } = union;
       const otherwise = schemaOf([...unmet.constraints(), this.#sets.mention(condition), this.#sets.mention(met)]);
-      cases = [schemaOf([...condition.constraints(), ...met.constraints()]), but(otherwise, [condition])];
-    } else if (union.is === 'anyOf') cases = union.branches;
-    else cases = union.branches.map((branch, at) => but(branch, union.branches.toSpliced(at, 1)));
-    this.#cases.set(union, cases);
-    return cases;
+      return [schemaOf([...condition.constraints(), ...met.constraints()]), but(otherwise, [condition])];
+    }
+    if (union.is === 'anyOf') return union.branches;
+    return union.branches.map((branch, at) => but(branch, union.branches.toSpliced(at, 1)));
   }
 
   #meetsAsWhole(inner: ValueSet, outer: Constraint, side: NewSide): Gap[] {
@@ -315,7 +313,7 @@ export class SubsetProver {
       const isAlone = candidates.every((other, index) => index === at || this.#excludes(inner, other));
       return isAlone ? gaps : gap({ is: 'values', text: 'values that may fit several branches of oneOf' });
     };
-    const best = bestOf(lazily(candidates, asOnlyBranch));
+    const best = bestOf(candidates, asOnlyBranch);
     if (best && holds(best)) return best;
     return candidates[0] ? asOnlyBranch(candidates[0], 0) : lostSet(inner);
   }
@@ -378,11 +376,6 @@ export class SubsetProver {
       ...under(`/${outer.keyword}`, this.#partFits(this.#sets.fitting(own.schema), outer.schema, side)),
       ...own.evaluated.flatMap(alsoEvaluated),
     ];
-    return bestOf(lazily(counterparts, asCounterpart)) ?? unmet(inner, outer);
+    return bestOf(counterparts, asCounterpart) ?? unmet(inner, outer);
   }
-}
-
-function* lazily<Item, Result>(items: Iterable<Item>, make: (item: Item, index: number) => Result): Generator<Result> {
-  let index = 0;
-  for (const item of items) yield make(item, index++);
 }

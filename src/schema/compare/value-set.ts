@@ -1,6 +1,7 @@
 // The values that fit all of some constraints, and what is certain about them.
 
 import { exactValue, isNumeric, type LargeInteger } from '../../common/large-integer.ts';
+import { memoize } from '../../common/memoize.ts';
 import { toRegExp } from '../generate.ts';
 import { withDeadline } from '../validator.ts';
 import { type Constraint, jsonOf, type Only, type Schema } from './constraints.ts';
@@ -9,17 +10,12 @@ import { KINDS, type Kind, kindOf, kindsOfType, type Measured, type Sign } from 
 /** How far down required properties are searched for a tag that tells two sets apart. */
 const TAG_DEPTH = 2;
 
-export const sizeOf = (value: unknown): number | bigint =>
+const sizeOf = (value: unknown): number | bigint =>
   isNumeric(value)
     ? exactValue(value)
     : typeof value === 'string'
       ? [...value].length
       : Object.keys(value ?? {}).length;
-
-function memoize<Key, Value>(known: Map<Key, Value>, key: Key, make: () => Value): Value {
-  if (!known.has(key)) known.set(key, make());
-  return known.get(key) as Value;
-}
 
 /** Interns each combination of constraints, so that a comparison can detect recursion by identity. */
 export class ValueSets {
@@ -55,18 +51,15 @@ export class ValueSets {
   /** Undefined if the pattern is not JavaScript's, or takes too long. */
   matches(pattern: string, text: string): boolean | undefined {
     const giveUp = (): undefined => void this.#unusablePatterns.add(pattern);
-    return memoize(
-      memoize(this.#matches, pattern, () => new Map()),
-      text,
-      () => {
-        if (this.#unusablePatterns.has(pattern)) return undefined;
-        try {
-          return withDeadline(() => toRegExp(pattern, 'u').test(text), giveUp);
-        } catch {
-          return giveUp();
-        }
-      },
-    );
+    const byText = memoize(this.#matches, pattern, () => new Map());
+    return memoize(byText, text, () => {
+      if (this.#unusablePatterns.has(pattern)) return undefined;
+      try {
+        return withDeadline(() => toRegExp(pattern, 'u').test(text), giveUp);
+      } catch {
+        return giveUp();
+      }
+    });
   }
 }
 
