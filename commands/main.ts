@@ -145,10 +145,7 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
     if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {
     const { code, message, fix, details, blame } = asToolkitError(thrown);
-    const error = secrets.json({ code, message, fix, details }) as Pick<
-      ToolkitError,
-      'code' | 'message' | 'fix' | 'details'
-    >;
+    const error = secrets.json({ code, message, fix, details }) as ToolkitError;
     await (asJson
       ? write(process.stdout, jsonText({ ok: false, error }))
       : write(process.stderr, (await import('./terminal/render/error.ts')).renderError(error)));

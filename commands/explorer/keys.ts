@@ -45,3 +45,9 @@ const LETTER_MOVES: Record<string, Keystroke> = { j: 'down', k: 'up', g: 'home',
 
 /** Maps pager keys, such as `j` and `k`, to movement. For screens that take no text. */
 export const asMove = (stroke: Keystroke): Keystroke => own(LETTER_MOVES, letterOf(stroke) ?? '') ?? stroke;
+
+/** How many rows a key moves by, if it is a movement key. */
+export function rowsMovedBy(stroke: Keystroke, page: number, home = 0, end = 0): number | undefined {
+  const rows = { up: -1, down: 1, 'page-up': -page, 'page-down': page, home, end };
+  return typeof stroke === 'string' ? own(rows, stroke) : undefined;
+}

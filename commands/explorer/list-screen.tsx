@@ -2,7 +2,7 @@
 import chalk from 'chalk';
 import { printable } from '../../src/common/text.ts';
 import { DetailScreen } from './detail-screen.tsx';
-import { asMove, type Keystroke, letterOf } from './keys.ts';
+import { asMove, type Keystroke, letterOf, rowsMovedBy } from './keys.ts';
 import { firstRows } from './pager.ts';
 import { type ExplorerApi, hintOf, Rows, type Screen, type Shortcut, type Size, windowStart } from './screen.tsx';
 
@@ -29,7 +29,7 @@ export interface Tab<Item> {
 const LONGEST_NAME_COLUMN = 32;
 
 /** The items that contain every word of the query. Except in a log, matches in the name come first. */
-function search<Item>(tab: Pick<Tab<Item>, 'items' | 'name' | 'searchText' | 'isLog'>, query: string): readonly Item[] {
+function search<Item>(tab: Tab<Item>, query: string): readonly Item[] {
   const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (terms.length === 0) return tab.items();
   const patterns = terms.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i'));
@@ -63,16 +63,7 @@ export class ListScreen<Item> implements Screen {
     if (this.takesText && this.#edit(given)) return true;
     const stroke = asMove(given);
     const { items, cursor, item } = this.#selection();
-    const page = this.#listHeight;
-    const steps: Partial<Record<string, number>> = {
-      up: -1,
-      down: 1,
-      'page-up': -page,
-      'page-down': page,
-      home: -cursor,
-      end: items.length,
-    };
-    const step = typeof stroke === 'string' ? steps[stroke] : undefined;
+    const step = rowsMovedBy(stroke, this.#listHeight, -cursor, items.length);
     const shortcut = item && this.tab.shortcuts?.(item).find(({ letter }) => letter === letterOf(stroke));
     if (step !== undefined) {
       const isAtEnd = this.tab.isLog && cursor + step >= items.length - 1;

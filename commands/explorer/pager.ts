@@ -1,6 +1,7 @@
 // A scrollable view of text. Only the visible lines are wrapped, so a result of many megabytes opens at once.
 import wrapAnsi from 'wrap-ansi';
-import type { Keystroke } from './keys.ts';
+import { memoize } from '../../src/common/memoize.ts';
+import { type Keystroke, rowsMovedBy } from './keys.ts';
 
 /** A long line is wrapped in pieces, cut at a space where there is one, and never inside a colour code. */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: the colour codes are our own
@@ -57,16 +58,7 @@ export class Pager {
 
   /** Returns whether the key was a scroll key. */
   scroll(stroke: Keystroke): boolean {
-    const page = Math.max(1, this.#height - 1);
-    const steps: Partial<Record<string, number>> = {
-      up: -1,
-      down: 1,
-      'page-up': -page,
-      'page-down': page,
-      home: 0,
-      end: 0,
-    };
-    const step = typeof stroke === 'string' ? steps[stroke] : undefined;
+    const step = rowsMovedBy(stroke, Math.max(1, this.#height - 1));
     if (step === undefined) return false;
     if (stroke === 'home') this.#top = { piece: 0, row: 0 };
     if (stroke === 'end') this.#top = { piece: this.#pieces.length, row: 0 };
@@ -76,9 +68,7 @@ export class Pager {
 
   #rowsOf(piece: number): string[] {
     const text = this.#pieces[piece];
-    if (text === undefined) return [];
-    if (!this.#rows.has(piece)) this.#rows.set(piece, wrap(text, this.#width));
-    return this.#rows.get(piece) ?? [];
+    return text === undefined ? [] : memoize(this.#rows, piece, () => wrap(text, this.#width));
   }
 
   #take(count: number): string[] {

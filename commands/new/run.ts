@@ -9,7 +9,12 @@ import { fieldsOf } from '../../src/features/probe/form-fields.ts';
 import type { Output } from '../command.ts';
 import { canPrompt } from '../terminal/forms/prompter.ts';
 import { withInk } from '../terminal/with-ink.ts';
-import type { NewFlags } from './options.ts';
+
+export interface NewFlags {
+  template?: TemplateName;
+  name?: string;
+  json?: boolean;
+}
 
 interface Choices {
   folder?: string | undefined;

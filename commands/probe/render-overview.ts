@@ -1,7 +1,7 @@
 import chalk from 'chalk';
 import type { Client, Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
 import { formatDuration } from '../../src/common/duration.ts';
-import { isObject } from '../../src/common/json.ts';
+import { objectOr } from '../../src/common/json.ts';
 import { clip, oneLine } from '../../src/common/text.ts';
 import type { Overview } from '../../src/features/probe/overview.ts';
 import { parameterList, typeName } from '../terminal/render/signature.ts';
@@ -41,7 +41,7 @@ function prompt({ name, arguments: args, description }: Prompt): string {
 }
 
 function capability([name, settings]: [string, unknown]): string {
-  const features = Object.entries(isObject(settings) ? settings : {}).flatMap(([key, value]) => (value ? [key] : []));
+  const features = Object.entries(objectOr(settings)).flatMap(([key, value]) => (value ? [key] : []));
   return safe(features.length > 0 ? `${name} (${features.join(', ')})` : name);
 }
 

@@ -4,7 +4,7 @@ import { unlessAborted } from '../../../src/client/connection/waiting.ts';
 import { own } from '../../../src/common/json.ts';
 import { clip, oneLine, printable, textOf } from '../../../src/common/text.ts';
 import type { Field, Filled, FormSpec } from '../../../src/features/probe/form-fields.ts';
-import { isSecretName } from '../../../src/secrets/names.ts';
+import { isSecretName, isWriteOnly } from '../../../src/secrets/names.ts';
 import { aroundCaret, atStep, choicesAt, type FormState, type Press, press } from './state.ts';
 
 const VISIBLE_CHOICES = 8;
@@ -29,8 +29,7 @@ export function pressesOf(input: string, key: Key): Press[] {
   return [...input].flatMap((typed) => own(CONTROLS, typed) ?? (typed < ' ' ? [] : { typed }));
 }
 
-const isSecret = ({ name, schema }: Field): boolean =>
-  isSecretName(name) || schema.writeOnly === true || schema.format === 'password';
+const isSecret = ({ name, schema }: Field): boolean => isSecretName(name) || isWriteOnly(schema);
 
 export function displayValue(field: Field, value: unknown): string {
   if (value !== undefined && isSecret(field)) return '••••••';

@@ -1,8 +1,5 @@
 import { chalkStderr as chalk } from 'chalk';
-import type { Asking } from '../../../src/client/index.ts';
 import type { Prompter } from '../../../src/features/probe/answers.ts';
-import type { Filled, FormSpec } from '../../../src/features/probe/form-fields.ts';
-import { formPrompter } from '../../../src/features/probe/form-prompter.ts';
 import type { LiveView } from '../render/live.ts';
 import { isCi, withInk } from '../with-ink.ts';
 
@@ -14,7 +11,7 @@ export function terminalPrompter(view: LiveView): Prompter | undefined {
   let queue: Promise<unknown> = Promise.resolve();
 
   // One form at a time: a legacy server can send several input requests at once.
-  function show(spec: FormSpec, { signal }: Asking): Promise<Filled> {
+  return (spec, { signal }) => {
     const filled = queue.then(async () => {
       const { fillIn } = await withInk(() => import('./form.tsx'));
       signal.throwIfAborted();
@@ -22,7 +19,5 @@ export function terminalPrompter(view: LiveView): Prompter | undefined {
     });
     queue = filled.catch(() => {});
     return filled;
-  }
-
-  return formPrompter(show);
+  };
 }

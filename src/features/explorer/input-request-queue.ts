@@ -6,7 +6,6 @@ import { textOf } from '../../common/text.ts';
 import type { Prompter } from '../probe/answers.ts';
 import { learnSecrets } from '../probe/arguments.ts';
 import type { Filled, FormSpec } from '../probe/form-fields.ts';
-import { formPrompter } from '../probe/form-prompter.ts';
 import type { ExplorerSession } from './session.ts';
 
 export interface PendingInput {
@@ -27,10 +26,9 @@ function answersFor({ kind = 'form' }: FormSpec, { action, values }: Filled, { k
 
 export class InputRequestQueue {
   readonly waiting: PendingInput[] = [];
-  readonly prompter: Prompter = formPrompter((spec, context) => this.#show(spec, context));
   session: ExplorerSession | undefined;
 
-  async #show(spec: FormSpec, context: Asking): Promise<Filled> {
+  readonly prompter: Prompter = async (spec, context) => {
     // An input request does not name its call, unless it comes from a task.
     const running = this.session?.calls.filter((call) => call.isRunning && call.task?.taskId === context.taskId) ?? [];
     const call = running.length === 1 ? running[0] : undefined;
@@ -51,5 +49,5 @@ export class InputRequestQueue {
       this.waiting.splice(this.waiting.indexOf(waiting), 1);
       this.session?.onChange();
     }
-  }
+  };
 }

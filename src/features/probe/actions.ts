@@ -23,11 +23,9 @@ export interface ActionOptions extends RequestOptions {
 function findListed<Item extends { name: string }>(kind: string, name: string, items: Item[]): Item {
   const item = items.find((candidate) => candidate.name === name);
   if (item) return item;
+  const names = items.map((candidate) => candidate.name);
   const fix =
-    didYouMean(
-      name,
-      items.map((candidate) => candidate.name),
-    ) ??
+    didYouMean(name, names) ??
     `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
   throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
 }
@@ -103,10 +101,8 @@ export function readResource(client: Client, uri: string, options: ActionOptions
   return client.readResource(uri, options).catch(async (error) => {
     if (!(error instanceof RemoteError) || ![-32602, -32002].includes(error.rpc.code)) throw error;
     const listed = await tolerantList(client, 'resources', options).catch(() => []);
-    const fix = didYouMean(
-      uri,
-      listed.map((resource) => resource.uri).filter((other) => other !== uri),
-    );
+    const others = listed.map((resource) => resource.uri).filter((other) => other !== uri);
+    const fix = didYouMean(uri, others);
     const { code, blame, message, details } = error;
     throw fix ? new ToolkitError({ code, blame, message, details, fix }) : error;
   });

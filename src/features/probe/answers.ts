@@ -17,18 +17,12 @@ import { isObject, type JsonObject, own, tryParseExact } from '../../common/json
 import { quote } from '../../common/text.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { learnSecrets, parsePairs } from './arguments.ts';
-import { type Field, fieldsOf, readField } from './form-fields.ts';
+import { type Field, type Filled, type FormSpec, fieldsOf, readField } from './form-fields.ts';
 import type { Sampler } from './sampling.ts';
-import { declinedSampling, unansweredForm, unansweredSampling, unansweredUrl } from './unanswered.ts';
+import { declinedSampling, samplingLines, unansweredForm, unansweredSampling, unansweredUrl } from './unanswered.ts';
 
-/** Asks the user to answer an input request. */
-export interface Prompter {
-  /** `known` holds the fields that the command line has already given. */
-  form(request: FormQuestion, known: JsonObject, context: Asking): Promise<ElicitationAnswer>;
-  url(request: UrlQuestion, context: Asking): Promise<ElicitationAnswer>;
-  /** The text of the reply, or undefined to decline. */
-  sampling(request: SamplingQuestion, context: Asking): Promise<string | undefined>;
-}
+/** Shows an input request to the user as a form. */
+export type Prompter = (spec: FormSpec, context: Asking) => Promise<Filled>;
 
 export interface AnswerFlags {
   answer?: readonly string[] | undefined;
@@ -36,12 +30,25 @@ export interface AnswerFlags {
   root?: readonly string[] | undefined;
 }
 
+const REPLY_FORM = { properties: { reply: { type: 'string', title: 'Reply as the model' } }, required: ['reply'] };
 const ACTIONS = ['accept', 'decline', 'cancel'] as const;
 
 export function rootOf(folder: string): { uri: string; name: string } {
   if (!existsSync(folder)) throw usageError('usage', `There is no folder ${folder}.`, 'Correct the path of that root.');
   const url = pathToFileURL(folder);
   return { uri: url.href, name: basename(decodeURIComponent(url.pathname)) };
+}
+
+function urlForm({ message, url }: UrlQuestion): FormSpec {
+  const { href, host } = new URL(url);
+  const caution = host.includes('xn--') ? ' (its name has non-ASCII letters that may imitate another site)' : '';
+  const title = `The server asks you to open a page on ${host}${caution}:`;
+  return { kind: 'url', title, body: `${message}\n${href}`, fields: [] };
+}
+
+function samplingForm(request: SamplingQuestion): FormSpec {
+  const body = samplingLines(request).join('\n');
+  return { kind: 'sampling', title: "The server asks for a model's reply to:", body, fields: fieldsOf(REPLY_FORM) };
 }
 
 export class Answers {
@@ -120,20 +127,18 @@ export class Answers {
   async #form(request: FormQuestion, context: Asking): Promise<ElicitationAnswer> {
     const fields = fieldsOf(request.requestedSchema);
     const content = this.#contentFor(fields, context.key);
-    const isKnown = ({ name, required, schema }: Field): boolean =>
-      !required || 'default' in schema || Object.hasOwn(content ?? {}, name);
+    const missing = fields.filter(
+      ({ name, required, schema }) => required && !('default' in schema) && !Object.hasOwn(content ?? {}, name),
+    );
     let answer: ElicitationAnswer;
-    if (content && fields.every(isKnown))
+    if (content && missing.length === 0)
       answer = { action: 'accept', content: content as ElicitationAnswer['content'] };
     else if (this.#declines && !content) answer = { action: 'decline' };
-    else if (this.#prompter) answer = await this.#prompter.form(request, content ?? {}, context);
-    else
-      throw unansweredForm(
-        request,
-        context,
-        fields,
-        fields.filter((field) => !isKnown(field)),
-      );
+    else if (this.#prompter) {
+      const spec: FormSpec = { kind: 'form', title: 'The server asks:', body: request.message, fields, known: content };
+      const { action, values } = await this.#prompter(spec, context);
+      answer = action === 'accept' ? { action, content: values as ElicitationAnswer['content'] } : { action };
+    } else throw unansweredForm(request, context, fields, missing);
     learnSecrets(answer.content, request.requestedSchema, this.#secrets);
     return answer;
   }
@@ -149,7 +154,7 @@ export class Answers {
         'Answer accept, decline or cancel.',
       );
     if (!this.#prompter) throw unansweredUrl(request, context);
-    return this.#prompter.url(request, context);
+    return { action: (await this.#prompter(urlForm(request), context)).action };
   }
 
   async #sampling(request: SamplingQuestion, context: Asking): Promise<SamplingAnswer> {
@@ -157,7 +162,8 @@ export class Answers {
     if (text === undefined && this.#sampler) return this.#sampler(request, context);
     if (text === undefined && !this.#declines) {
       if (!this.#prompter) throw unansweredSampling(request, context);
-      text = await this.#prompter.sampling(request, context);
+      const { action, values } = await this.#prompter(samplingForm(request), context);
+      if (action === 'accept') text = String(values.reply);
     }
     if (text === undefined) throw declinedSampling();
     return { role: 'assistant', content: { type: 'text', text }, model: 'mcprig-probe', stopReason: 'endTurn' };

@@ -6,7 +6,7 @@ import { limits } from '../../common/limits.ts';
 import { didYouMean, nearest } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
 import { alternativesOf, propertiesFromText, propertiesOf } from '../../schema/from-text.ts';
-import { isSecretName } from '../../secrets/names.ts';
+import { isSecretName, isWriteOnly } from '../../secrets/names.ts';
 import { type Redactor, WRITE_ONLY_PREFIX } from '../../secrets/redactor.ts';
 
 /** Arguments as entered: JSON from `--args`, and text from `--arg`, which overrides it. */
@@ -83,8 +83,7 @@ export function learnSecrets(value: unknown, schema: unknown, secrets: Redactor,
     const parts = schemas.flatMap((each) => alternativesOf(root, each));
     if (typeof item === 'string') {
       // Even if neither the name nor the value looks secret, as in a write-only `token` that is a plain word.
-      if (parts.some(({ writeOnly, format }) => writeOnly === true || format === 'password'))
-        secrets.add(WRITE_ONLY_PREFIX + key, item);
+      if (parts.some(isWriteOnly)) secrets.add(WRITE_ONLY_PREFIX + key, item);
       if (isSecretName(key)) secrets.add(key, item);
     } else if (Array.isArray(item)) {
       const items = parts.flatMap(({ items, prefixItems }) => [items, prefixItems].flat());

@@ -1,5 +1,5 @@
 // Turns a form's schema into fields, for `--answer` and for interactive forms.
-import { exactJson, isObject, type JsonObject, tryParseJson } from '../../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, tryParseJson } from '../../common/json.ts';
 import { choicesOf, fromText, propertiesOf } from '../../schema/from-text.ts';
 
 export interface Choice {
@@ -54,7 +54,7 @@ function choicesIn(root: JsonObject, schema: JsonObject): Choice[] {
 
 export function fieldsOf(form: JsonObject): Field[] {
   return Object.entries(propertiesOf(form)).map(([name, property]) => {
-    const schema = isObject(property) ? property : {};
+    const schema = objectOr(property);
     const multiple = schema.type === 'array';
     return {
       name,

@@ -116,32 +116,7 @@ export async function runLoad(
   if (performance.eventLoopUtilization(utilizationAtStart).utilization > SATURATED)
     options.warn('mcprig itself was busy nearly all the time, so the server may be faster than these figures.');
 
-  const report = buildReport(plan, { name, elapsedMs, succeeded, latencies, failures, interrupted: stop.aborted });
-  if (stop.aborted && stop.reason !== options.signal?.reason) throw withPartialReport(stop.reason, report);
-  return report;
-}
-
-/** The failure that ended a load, with what had been measured by then. */
-function withPartialReport(cause: unknown, load: LoadReport): unknown {
-  if (!(cause instanceof ToolkitError) || load.calls === 0) return cause;
-  const { code, blame, fix, details } = cause;
-  const message = `After ${load.calls} calls, of which ${load.failed} failed: ${cause.message}`;
-  return new ToolkitError({ code, blame, fix, message, details: { ...details, load }, cause });
-}
-
-interface Measured {
-  name: string;
-  elapsedMs: number;
-  succeeded: number;
-  latencies: Latencies;
-  failures: Failures;
-  interrupted: boolean;
-}
-
-function buildReport(
-  plan: LoadPlan,
-  { name, elapsedMs, succeeded, latencies, failures, interrupted }: Measured,
-): LoadReport {
+  const interrupted = stop.aborted;
   const failed = failures.count;
   const calls = succeeded + failed;
   const throughput = (succeeded * 1_000) / elapsedMs;
@@ -150,7 +125,7 @@ function buildReport(
     const actual = unit === 'ms' ? latencies.figure(metric) : counted[unit];
     return { threshold: text, actual, unit, ok: actual !== null && holds(actual) };
   });
-  return {
+  const report: LoadReport = {
     ok: !interrupted && calls > 0 && thresholds.every(({ ok }) => ok),
     tool: name,
     concurrency: plan.concurrency,
@@ -167,4 +142,14 @@ function buildReport(
     errors: failures.kinds,
     thresholds,
   };
+  if (interrupted && stop.reason !== options.signal?.reason) throw withPartialReport(stop.reason, report);
+  return report;
+}
+
+/** The failure that ended a load, with what had been measured by then. */
+function withPartialReport(cause: unknown, load: LoadReport): unknown {
+  if (!(cause instanceof ToolkitError) || load.calls === 0) return cause;
+  const { code, blame, fix, details } = cause;
+  const message = `After ${load.calls} calls, of which ${load.failed} failed: ${cause.message}`;
+  return new ToolkitError({ code, blame, fix, message, details: { ...details, load }, cause });
 }
