@@ -80,6 +80,10 @@ export function verdictOfError({ message, fix, details = {} }: ToolkitError): Ve
   return broken(message, { fix, evidence: evidence.length > 0 ? evidence : undefined });
 }
 
+/** Makes each check depend on the one before it, so that the first failure blocks all the rest. */
+export const chained = <Context>(checks: readonly Check<Context>[]): Check<Context>[] =>
+  checks.map((check, at) => ({ ...check, needs: checks.slice(0, at).map(({ id }) => id) }));
+
 export interface RunOptions {
   onStart?(rule: Rule): void;
   onResult?(result: CheckResult): void;

@@ -47,10 +47,11 @@ export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
 const evidenceOf = (change: Change): Evidence[] =>
   textsOf(change).map(([side, text]) => ({ label: `${describeChange(change)}, ${side}`, text, isWhole: true }));
 
-function verdictOf(changes: Change[], fails: boolean): Verdict {
+function verdictOf(kind: DriftClass, all: Change[], failOn: readonly DriftClass[]): Verdict {
+  const changes = all.filter((change) => change.class === kind);
   if (changes.length === 0) return pass();
   const evidence = changes.flatMap(evidenceOf);
-  return (fails ? broken : warn)(changes.map(describeChange).join('\n'), {
+  return (failOn.includes(kind) ? broken : warn)(changes.map(describeChange).join('\n'), {
     subjects: [...new Set(changes.map(({ subject }) => subject))],
     evidence: evidence.length > 0 ? evidence : undefined,
   });
@@ -76,13 +77,5 @@ export const driftResults = (
   failOn: readonly DriftClass[] = DRIFT_CLASSES,
 ): CheckResult[] => [
   resultOf(PINNED, pass(`${path} has it as ${quote(key)}.`)),
-  ...DRIFT_CLASSES.map((kind) =>
-    resultOf(
-      ruleOf(kind),
-      verdictOf(
-        changes.filter((change) => change.class === kind),
-        failOn.includes(kind),
-      ),
-    ),
-  ),
+  ...DRIFT_CLASSES.map((kind) => resultOf(ruleOf(kind), verdictOf(kind, changes, failOn))),
 ];

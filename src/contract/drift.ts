@@ -3,15 +3,7 @@ import { isObject, isShallowAndExact, type JsonObject, objectOr, objectsIn, own 
 import { mapLargeIntegers, nearestNumber } from '../common/large-integer.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
 import { compareSchemas } from '../schema/compare/compare.ts';
-import {
-  type Contract,
-  canonicalItem,
-  isSame,
-  PINNED_LISTS,
-  type PinnedList,
-  plainName,
-  type View,
-} from './contract.ts';
+import { type Contract, canonicalItem, isSame, PINNED_LISTS, plainName, type View } from './contract.ts';
 import type { DriftClass } from './drift-classes.ts';
 
 export interface Change {
@@ -25,7 +17,7 @@ export interface Change {
 
 type Found = Omit<Change, 'subject'>;
 
-const NOUNS: Record<PinnedList, string> = { tools: 'tool', prompts: 'prompt', resourceTemplates: 'template' };
+export const NOUNS = { tools: 'tool', resources: 'resource', prompts: 'prompt', resourceTemplates: 'template' };
 
 const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...now }).sort();
 
@@ -71,14 +63,8 @@ function fieldChanges(field: string, was: unknown, now: unknown): Found[] {
   if (field === 'mimeType') return [{ class: was ? 'breaking' : 'compatible', what: 'mimeType changed', was, now }];
   if (field !== 'execution') return reworded(field, was, now);
   const [before, after] = [was, now].map((execution) => objectOr(execution).taskSupport ?? 'forbidden');
-  return [
-    {
-      class: after === 'optional' || before === after ? 'compatible' : 'breaking',
-      what: 'execution changed',
-      was,
-      now,
-    },
-  ];
+  const isCompatible = after === 'optional' || before === after;
+  return [{ class: isCompatible ? 'compatible' : 'breaking', what: 'execution changed', was, now }];
 }
 
 function* capabilityChanges(was: JsonObject, now: JsonObject, path: string): Generator<Change> {
@@ -95,11 +81,8 @@ function* capabilityChanges(was: JsonObject, now: JsonObject, path: string): Gen
 }
 
 function* itemChanges(was: View, now: View, ignored?: string): Generator<Change> {
-  for (const found of [
-    ...reworded('name', was.name, now.name),
-    ...reworded('instructions', was.instructions, now.instructions),
-  ])
-    yield { ...found, subject: 'server' };
+  for (const field of ['name', 'instructions'] as const)
+    for (const found of reworded(field, was[field], now[field])) yield { ...found, subject: 'server' };
   for (const list of PINNED_LISTS) {
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];

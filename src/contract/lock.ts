@@ -54,9 +54,9 @@ function viewOf(base: StoredView, over: StoredView = {}): View {
       ),
     ),
   ) as [Items, Items, Items];
-  const said = { name: name ?? undefined, instructions: instructions ?? undefined };
   return {
-    ...said,
+    name: name ?? undefined,
+    instructions: instructions ?? undefined,
     keepsBranchOrder: keepsBranchOrder || undefined,
     hasExactIntegers: hasExactIntegers || undefined,
     capabilities: sortKeys(capabilities),

@@ -18,17 +18,7 @@ import {
   type IssuerMetadata,
 } from '../../auth/issuer-metadata.ts';
 import type { OAuthHttpClient } from '../../auth/oauth-http-client.ts';
-import {
-  broken,
-  type Check,
-  EarlyVerdict,
-  pass,
-  runChecks,
-  skip,
-  untested,
-  type Verdict,
-  warn,
-} from '../../checks/check.ts';
+import { broken, type Check, pass, runChecks, skip, stop, untested, type Verdict, warn } from '../../checks/check.ts';
 import type { CheckResult, Section } from '../../checks/report/report.ts';
 import { displayUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
@@ -58,10 +48,7 @@ const REGISTRATION_METHODS = {
 const sentCredentials = ({ traffic }: HttpContext): boolean =>
   traffic.exchanges.some(({ sentHeaders }) => sentHeaders.authorization);
 
-function issuerOf({ issuer }: Chain): IssuerMetadata {
-  if (!issuer) throw new EarlyVerdict(skip('The server names no issuer.'));
-  return issuer;
-}
+const issuerOf = ({ issuer }: Chain): IssuerMetadata => issuer ?? stop(skip('The server names no issuer.'));
 
 async function resourceMetadataVerdict(chain: Chain): Promise<Verdict> {
   const { web, url, challenge, context } = chain;
@@ -90,16 +77,11 @@ const CHAIN: Check<Chain>[] = [
     title: 'A 401 response says how to sign in',
     fix: 'Send WWW-Authenticate: Bearer resource_metadata="…" with each 401.',
     run({ challenge, context }) {
-      if (
-        context.traffic.exchanges.some(
-          ({ headers }) => headers['x-amzn-remapped-www-authenticate'] && !headers['www-authenticate'],
-        )
-      )
+      const { exchanges } = context.traffic;
+      if (exchanges.some(({ headers }) => headers['x-amzn-remapped-www-authenticate'] && !headers['www-authenticate']))
         return warn(
           'AWS API Gateway has renamed the challenge to x-amzn-remapped-www-authenticate, which clients do not read.',
-          {
-            fix: 'Restore the header in a gateway response, or in CloudFront.',
-          },
+          { fix: 'Restore the header in a gateway response, or in CloudFront.' },
         );
       return challenge?.schemes.length
         ? pass(challenge.schemes.join(', '))

@@ -6,6 +6,7 @@ import { RemoteError, statusOf } from '../../client/errors.ts';
 import { ITEM_KEYS } from '../../client/features/lists.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { plural, quote } from '../../common/text.ts';
+import { NOUNS } from '../../contract/drift.ts';
 import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import type { Offer } from './compatibility/checks.ts';
@@ -14,12 +15,7 @@ import { fewLines } from './findings.ts';
 import { dropsResponses } from './passive.ts';
 
 const PAGES = `https://modelcontextprotocol.io/specification/${MODERN}`;
-const NOUNS: Record<ListName, string> = {
-  tools: 'tool',
-  resources: 'resource',
-  resourceTemplates: 'template',
-  prompts: 'prompt',
-};
+
 const CHARACTERS_PER_TOKEN = 4;
 
 const everyList = (context: DoctorContext): [visit: Visit, list: ListName][] =>
@@ -158,7 +154,8 @@ export function capabilityFacts(context: DoctorContext): Pick<Section, 'facts' |
   if (!visit) return { facts: { declared: 'not known, since the server was not reached' } };
   const { extensions = {}, experimental: _experimental, ...declared } = visit.capabilities;
   const counts = Object.fromEntries(LIST_NAMES.map((list) => [list, visit.lists[list]?.length ?? 0]));
-  const sizes = (visit.lists.tools ?? []).map(({ name, description, inputSchema }) => ({
+  const { tools = [] } = visit.lists;
+  const sizes = tools.map(({ name, description, inputSchema }) => ({
     name,
     tokens: Math.ceil(JSON.stringify({ name, description, inputSchema }).length / CHARACTERS_PER_TOKEN),
   }));
@@ -167,13 +164,10 @@ export function capabilityFacts(context: DoctorContext): Pick<Section, 'facts' |
     Math.ceil((visit.instructions ?? '').length / CHARACTERS_PER_TOKEN),
   );
   const [largest] = sizes.sort((a, b) => b.tokens - a.tokens);
-  const dialects = [
-    ...new Set(
-      (visit.lists.tools ?? []).map(({ inputSchema }) =>
-        typeof inputSchema?.$schema === 'string' ? inputSchema.$schema : '2020-12, by default',
-      ),
-    ),
-  ];
+  const declaredDialects = tools.map(({ inputSchema }) =>
+    typeof inputSchema?.$schema === 'string' ? inputSchema.$schema : '2020-12, by default',
+  );
+  const dialects = [...new Set(declaredDialects)];
   const deprecated = deprecatedIn(visits);
   const toDo = tried.includes(MODERN) ? stepsToModern(context, visit) : undefined;
   return {

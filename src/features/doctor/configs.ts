@@ -20,6 +20,7 @@ import type { Host } from '../../targets/hosts.ts';
 import type { Problem } from '../../targets/problem.ts';
 import type { Command } from '../../transport/start-command.ts';
 import { desktopPathVerdict } from './launch/as-host.ts';
+import { HOST_LAUNCH } from './launch/checks.ts';
 import { programName, RELATIVE_PATHS, relativePathsOf } from './launch/command.ts';
 
 const RULES: Record<Problem['kind'], Rule> = {
@@ -30,6 +31,11 @@ const RULES: Record<Problem['kind'], Rule> = {
 
 const LOCATION: Rule = { id: 'config.location', title: 'The host reads this file', fix: '' };
 export const ENTRY: Rule = { id: 'config.entry', title: 'The config entry is usable', fix: '' };
+
+export const INCOMPLETE_ENTRY = untested(
+  'The config entry lacks the details needed to connect.',
+  'Correct the entry first.',
+);
 
 function verdictOf(problems: Problem[]): Verdict {
   if (problems.length === 0) return pass();
@@ -58,27 +64,22 @@ export function fileResults({ host, insteadOf, problems, entries }: Config): Che
 export function entryVerdict({ idle, hostOnly, target }: Entry, wasNamed = false): Verdict {
   if (idle && !wasNamed) return skip(idle);
   if (hostOnly) return untested(hostOnly.why, hostOnly.fix);
-  return target
-    ? pass()
-    : untested('The config entry lacks the details needed to connect.', 'Correct the entry first.');
+  return target ? pass() : INCOMPLETE_ENTRY;
 }
 
 export const entryResults = ({ problems, host }: Entry): CheckResult[] =>
   problemResults(problems, host, ['shape', 'variables']);
 
 /** These are warnings, because we only approximate how a desktop host starts servers. */
-export function desktopResults(launch: Command, host: Host, hostLaunch: Rule): CheckResult[] {
+export function desktopResults(launch: Command, host: Host): CheckResult[] {
   if (!host.launch.desktop) return [];
   const paths = relativePathsOf(launch);
-  if (paths.length > 0)
-    return [
-      resultOf(
-        RELATIVE_PATHS,
-        warn(`${host.title} does not start servers in the project folder, so ${paths.join(', ')} will not be found.`),
-      ),
-    ];
+  if (paths.length > 0) {
+    const message = `${host.title} does not start servers in the project folder, so ${paths.join(', ')} will not be found.`;
+    return [resultOf(RELATIVE_PATHS, warn(message))];
+  }
   const missing = desktopPathVerdict(launch, host);
-  return missing ? [resultOf(hostLaunch, asWarning(missing))] : [];
+  return missing ? [resultOf(HOST_LAUNCH, asWarning(missing))] : [];
 }
 
 /** Omits arguments, headers and the query, which may contain secrets. */

@@ -1,6 +1,6 @@
 // Connects to a server once in each era, and collects the data that the checks need.
 
-import { EarlyVerdict, untested, type Verdict } from '../../checks/check.ts';
+import { stop, untested, type Verdict } from '../../checks/check.ts';
 import type { ConnectOptions, Target } from '../../client/connect.ts';
 import { RemoteError } from '../../client/errors.ts';
 import { readAllPages } from '../../client/features/lists.ts';
@@ -128,7 +128,4 @@ export const NEEDS_SIGN_IN = untested(
 );
 
 /** For checks that run when the handshake has not failed. The survey can then be missing only for lack of a sign-in. */
-export function surveyOf({ survey }: DoctorContext): Survey<Visit> {
-  if (!survey) throw new EarlyVerdict(NEEDS_SIGN_IN);
-  return survey;
-}
+export const surveyOf = ({ survey }: DoctorContext): Survey<Visit> => survey ?? stop(NEEDS_SIGN_IN);

@@ -44,11 +44,8 @@ function firstFailureOf(results: readonly CheckResult[]): Verdict | undefined {
   return cause ? blockedBy(cause) : undefined;
 }
 
-const runUnless = async <Context>(
-  blocked: Verdict | undefined,
-  checks: readonly Check<Context>[],
-  context: () => Context,
-) => (blocked ? checks.map((check) => resultOf(check, blocked)) : runChecks(checks, context()));
+const runUnless = async <Context>(blocked: Verdict | undefined, checks: readonly Check<Context>[], context: Context) =>
+  blocked ? checks.map((check) => resultOf(check, blocked)) : runChecks(checks, context);
 
 interface Connectivity {
   checks: CheckResult[];
@@ -140,7 +137,7 @@ export async function diagnose(target: ParsedTarget, settings: Settings, lockOpt
     probes,
     auth,
   } = 'command' in target ? await checkProcess(context as StdioContext) : await checkUrl(context as HttpContext);
-  const eras = await runUnless(unreached, ERA_CHECKS, () => context);
+  const eras = await runUnless(unreached, ERA_CHECKS, context);
   // A fault in every message would also fail each protocol check, so it blocks them.
   const garbled = firstFailureOf(
     passiveResults(context.traffic.checker).filter(({ id }) => /^(stdio|jsonrpc)\./.test(id)),
@@ -154,20 +151,16 @@ export async function diagnose(target: ParsedTarget, settings: Settings, lockOpt
   // End the process first, because `launch.as-host` starts the server again.
   await context.processes?.end();
   const launch = context.processes
-    ? await runUnless(unreached, [...PROCESS_CHECKS, AFTER_DISCOVER], () => context as StdioContext)
+    ? await runUnless(unreached, [...PROCESS_CHECKS, AFTER_DISCOVER], context as StdioContext)
     : [];
   const blocked = unreached ?? firstFailureOf(protocol.filter(({ id }) => id.startsWith('session.')));
   const passive = context.survey ? passiveResults(context.traffic.checker) : [];
   const unread = firstFailureOf(whyUnread(context, passive));
-  const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, () => context);
+  const capability = await runUnless(blocked ?? unread, CAPABILITY_CHECKS, context);
   const unlisted = unread ?? firstFailureOf(capability);
   const offer = context.survey && offerOf(context, context.survey.visits);
   const noTools = context.survey?.visits.at(-1)?.lists.tools === undefined ? unlisted : undefined;
-  const compatibility = await runUnless(
-    blocked ?? noTools,
-    COMPATIBILITY_CHECKS,
-    () => offer as NonNullable<typeof offer>,
-  );
+  const compatibility = await runUnless(blocked ?? noTools, COMPATIBILITY_CHECKS, offer as NonNullable<typeof offer>);
   const lock = await lockResults(context, lockOptions, blocked ?? unlisted);
   return {
     about: {

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { resultOf, untested } from '../../checks/check.ts';
+import { resultOf } from '../../checks/check.ts';
 import type { CheckResult, Findings } from '../../checks/report/report.ts';
 import { usageError } from '../../common/errors.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
@@ -9,7 +9,7 @@ import { isFile } from '../../targets/files.ts';
 import { entryLabel, isConfigFile } from '../../targets/named.ts';
 import { parseEnv } from '../../targets/settings.ts';
 import { entryNamedBy, type ParsedTarget, parseTarget, type TargetFlags } from '../../targets/target.ts';
-import { describeTarget, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
+import { describeTarget, ENTRY, entryResults, entryVerdict, fileResults, INCOMPLETE_ENTRY } from './configs.ts';
 import type { Settings } from './context.ts';
 import { type About, diagnose, inSection, SECTION_TITLES, type SectionId } from './diagnose.ts';
 import { HANDSHAKE } from './eras.ts';
@@ -36,12 +36,8 @@ function findings(
     const general = id === 'pin' ? pinFacts(lock) : {};
     return { id, title: name, facts: { ...general.facts, ...facts }, data: { ...general.data, ...data } };
   });
-  // Failures first.
-  return {
-    title,
-    sections,
-    checks: checks.toSorted((a, b) => Number(b.status === 'fail') - Number(a.status === 'fail')),
-  };
+  const failuresFirst = checks.toSorted((a, b) => Number(b.status === 'fail') - Number(a.status === 'fail'));
+  return { title, sections, checks: failuresFirst };
 }
 
 function configResults(entry: Entry): CheckResult[] {
@@ -61,16 +57,8 @@ async function diagnoseOne({ words, settings, lockOptions, secrets }: DoctorOpti
   const entry = words.command ? undefined : entryNamedBy(words, secrets);
   const known = entry ? configResults(entry) : [];
   if (entry && !entry.target) {
-    const blocked = resultOf(
-      HANDSHAKE,
-      untested('The config entry lacks the details needed to connect.', 'Correct the entry first.'),
-    );
-    return findings(
-      `Diagnosis of ${entryLabel(entry)}`,
-      {},
-      [...known, ...inSection('adapter', [blocked])],
-      lockOptions,
-    );
+    const blocked = inSection('adapter', [resultOf(HANDSHAKE, INCOMPLETE_ENTRY)]);
+    return findings(`Diagnosis of ${entryLabel(entry)}`, {}, [...known, ...blocked], lockOptions);
   }
   const target = parseTarget(words, secrets);
   const { about, checks } = await diagnose(target, settings, lockOptions);

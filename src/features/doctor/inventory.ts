@@ -19,7 +19,6 @@ import { type ParsedTarget, serveCommandFor, withFlags } from '../../targets/tar
 import { TOOL_COUNT, toolCountVerdict } from './compatibility/checks.ts';
 import { describeTarget, desktopResults, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
 import { type About, type Diagnosis, inSection, type SectionId } from './diagnose.ts';
-import { HOST_LAUNCH } from './launch/checks.ts';
 import { COMMAND_FOUND, commandVerdict, findProgram, WINDOWS_SPAWN, windowsVerdict } from './launch/command.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
 import { describeSignIn } from './stored-sign-in.ts';
@@ -61,6 +60,8 @@ function modulesHere(): string[] {
   }
 }
 
+type Diagnose = (target: ParsedTarget) => Promise<Diagnosis>;
+
 interface FoundServer {
   label: string;
   /** The name shown in the report's facts. */
@@ -88,7 +89,7 @@ function unstartedResults({ target, entry }: FoundServer): CheckResult[] {
   const command = commandVerdict(target);
   const ifFound = () => [
     resultOf(WINDOWS_SPAWN, windowsVerdict(findProgram(target) ?? '', target.args)),
-    ...desktopResults(target, entry.host, HOST_LAUNCH),
+    ...desktopResults(target, entry.host),
     notStarted,
   ];
   return [
@@ -99,10 +100,7 @@ function unstartedResults({ target, entry }: FoundServer): CheckResult[] {
 }
 
 /** Servers with the same command run one at a time, because they may need the same port or lock. */
-async function diagnoseEach(
-  foundServers: FoundServer[],
-  diagnose: (target: ParsedTarget) => Promise<Diagnosis>,
-): Promise<void> {
+async function diagnoseEach(foundServers: FoundServer[], diagnose: Diagnose): Promise<void> {
   const queues = new Map<string, FoundServer[]>();
   for (const server of foundServers) {
     const { target } = server;
@@ -127,15 +125,9 @@ async function diagnoseEach(
 function hostTotals(foundServers: FoundServer[]): CheckResult[] {
   const diagnosed = foundServers.filter(({ entry, diagnosis }) => entry?.host.id && diagnosis);
   return [...new Set(diagnosed.map(({ entry }) => entry?.host))].flatMap((host) => {
+    const entries = diagnosed.filter(({ entry }) => entry?.host === host);
     // A project entry overrides a user entry with the same name.
-    const own = [
-      ...new Map(
-        diagnosed
-          .filter(({ entry }) => entry?.host === host)
-          .reverse()
-          .map((each) => [each.entry?.name, each]),
-      ).values(),
-    ];
+    const own = [...new Map(entries.reverse().map((each) => [each.entry?.name, each])).values()];
     const isReported = own.some(({ diagnosis }) =>
       diagnosis?.checks.some(({ id, status }) => id === TOOL_COUNT.id && status === 'warn'),
     );
@@ -165,19 +157,14 @@ function lineOf({ diagnosis, checks, entry, target }: FoundServer, section: Sect
   return [entry?.target && describeTarget(entry.target), ...state].filter(Boolean).join('; ') || 'modules';
 }
 
-export interface Inventory {
+export interface Inventory extends Pick<Diagnosis, 'about' | 'checks'> {
   facts: Record<string, string>;
-  about: Record<SectionId, About>;
-  checks: CheckResult[];
 }
 
 export async function takeInventory(
   configs: Config[],
   secrets: Redactor,
-  {
-    withProject,
-    diagnose,
-  }: { withProject: boolean; diagnose: ((target: ParsedTarget) => Promise<Diagnosis>) | undefined },
+  { withProject, diagnose }: { withProject: boolean; diagnose: Diagnose | undefined },
 ): Promise<Inventory> {
   const modules = withProject ? modulesHere() : [];
   const hosted = { ...serveCommandFor('.'), hosted: true } as const;

@@ -5,6 +5,7 @@ import {
   asWarning,
   blockedBy,
   broken,
+  chained,
   EarlyVerdict,
   resultOf,
   runChecks,
@@ -16,6 +17,7 @@ import { ServerUnderTest } from '../../checks/harness/server-under-test.ts';
 import { PassiveChecker } from '../../checks/passive/checker.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 import { mergeRevisions, ruleIn, skipVerdict } from '../../checks/rule.ts';
+import type { ParsedTarget } from '../../targets/target.ts';
 import { ACTIVE_CHECKS } from '../conformance/active/checks.ts';
 import { type DoctorContext, NEEDS_SIGN_IN, type Visit } from './context.ts';
 import { type OwnCheck, Probe, safeMethodIn } from './probe.ts';
@@ -73,30 +75,30 @@ async function verdictOf(check: OwnCheck | ActiveCheck, probe: Probe): Promise<V
   }
 }
 
+function reusedChecksFor(target: ParsedTarget): ReusedCheck[] {
+  const kind = 'command' in target ? 'stdio' : 'url';
+  return REUSED_CHECKS.filter(({ on = kind }) => on === kind);
+}
+
 function checksFor({ target }: DoctorContext, visit: Visit, own: readonly OwnCheck[]): OwnCheck[] {
   const { protocolVersion: revision, transport, capabilities } = visit;
-  const kind = 'command' in target ? 'stdio' : 'url';
-  const reused = REUSED_CHECKS.filter(({ on = kind }) => on === kind).map(
-    ({ id, fails, overrides, needsSafeMethod }): OwnCheck => {
-      const check = { ...conformanceCheck(id), ...overrides };
-      const rule = ruleIn(revision, check);
-      return {
-        ...rule,
-        level: fails && rule.level === 'SHOULD' ? undefined : rule.level,
-        needs: undefined,
-        async run(probe) {
-          if (needsSafeMethod && !safeMethodIn(visit)) return skip('This check needs a list that can be read.');
-          const verdict = skipVerdict(check, { revision, transport, capabilities }) ?? (await verdictOf(check, probe));
-          return fails ? verdict : asWarning(verdict);
-        },
-      };
-    },
-  );
+  const reused = reusedChecksFor(target).map(({ id, fails, overrides, needsSafeMethod }): OwnCheck => {
+    const check = { ...conformanceCheck(id), ...overrides };
+    const rule = ruleIn(revision, check);
+    return {
+      ...rule,
+      level: fails && rule.level === 'SHOULD' ? undefined : rule.level,
+      async run(probe) {
+        if (needsSafeMethod && !safeMethodIn(visit)) return skip('This check needs a list that can be read.');
+        const verdict = skipVerdict(check, { revision, transport, capabilities }) ?? (await verdictOf(check, probe));
+        return fails ? verdict : asWarning(verdict);
+      },
+    };
+  });
   const guarded = own.map((check): OwnCheck => ({ ...check, run: (probe) => verdictOf(check, probe) }));
   const reads = reused.findIndex(({ id }) => id === 'jsonrpc.any-id');
-  const all = reused.toSpliced(reads, 0, ...guarded);
   // A failure leaves the connection unreliable, so each check depends on all earlier ones.
-  return all.map((check, at) => ({ ...check, needs: all.slice(0, at).map(({ id }) => id) }));
+  return chained(reused.toSpliced(reads, 0, ...guarded));
 }
 
 /** Blocks the remaining checks after a hang or a crash, which they would only repeat. */
@@ -123,9 +125,7 @@ export async function protocolResults(
   const { target, survey, traffic, processes, timeoutMs, connection, allowMalformed = false } = context;
   const isProcess = 'command' in target;
   if (blocked || !survey) {
-    const rules = REUSED_CHECKS.filter(({ on }) => on !== (isProcess ? 'url' : 'stdio')).map(({ id }) =>
-      conformanceCheck(id),
-    );
+    const rules = reusedChecksFor(target).map(({ id }) => conformanceCheck(id));
     return [...rules, ...own].map(({ id, title, fix }) => resultOf({ id, title, fix }, blocked ?? NEEDS_SIGN_IN));
   }
   const results: CheckResult[] = [];
@@ -146,17 +146,9 @@ export async function protocolResults(
     };
     const inherited = survey.allowsReinitialize || visit.era === 'modern' ? processes?.takeTransport() : undefined;
     if (!inherited) await processes?.end();
-    const probe = new Probe(
-      new ServerUnderTest(
-        target,
-        visit.transport,
-        settings,
-        isProcess ? new PassiveChecker({ checks: [] }) : traffic.checker,
-      ),
-      visit,
-      survey.allowsReinitialize,
-      inherited,
-    );
+    const checker = isProcess ? new PassiveChecker({ checks: [] }) : traffic.checker;
+    const server = new ServerUnderTest(target, visit.transport, settings, checker);
+    const probe = new Probe(server, visit, survey.allowsReinitialize, inherited);
     const checks = untilFault(checksFor(context, visit, visit === survey.visits.at(-1) ? own : []), probe);
     const found = await runChecks(checks, probe).finally(() => probe.close());
     results.push(...found.map((result) => ({ ...result, revision: visit.protocolVersion })));

@@ -1,6 +1,6 @@
 // What hosts and model APIs reject although the specification allows it. Each row names its source. Most sources are
 // bug reports, so a later version may accept what an earlier one rejected.
-import { isObject, type JsonObject } from '../../../common/json.ts';
+import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { quote } from '../../../common/text.ts';
 import { resolveRef } from '../../../schema/resolve.ts';
 import type { Subschema } from '../../../schema/walk.ts';
@@ -75,8 +75,6 @@ export interface SchemaRule {
   flaw(found: Subschema, root: JsonObject): string | false | undefined;
 }
 
-const propertiesOf = ({ properties }: JsonObject): [string, unknown][] =>
-  Object.entries(isObject(properties) ? properties : {});
 const hasType = ({ type }: JsonObject, name: string): boolean => [type].flat().includes(name);
 const TYPE_KEYWORDS = ['type', 'enum', 'const', '$ref', 'anyOf', 'oneOf', 'allOf'];
 
@@ -121,7 +119,7 @@ export const SCHEMA_RULES: SchemaRule[] = [
     check: 'portable',
     rejectedBy: [claude(issue('anthropics/claude-code', 92900))],
     flaw({ schema }) {
-      const [name] = propertiesOf(schema).find(([, each]) => typeof each === 'boolean') ?? [];
+      const [name] = Object.entries(objectOr(schema.properties)).find(([, each]) => typeof each === 'boolean') ?? [];
       return name !== undefined && `has true or false as the schema of ${quote(name)}`;
     },
   },

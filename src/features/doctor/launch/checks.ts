@@ -5,6 +5,7 @@ import {
   asWarning,
   broken,
   type Check,
+  chained,
   pass,
   type Rule,
   skip,
@@ -68,18 +69,13 @@ const SILENT_EXIT =
 const NO_ANSWER =
   'Check that it is an MCP server on stdio, and that it flushes stdout after each message. If it is only slow, raise --timeout.';
 
-export const LAUNCH_STAGES: Check<StdioContext>[] = [
+export const LAUNCH_STAGES = chained<StdioContext>([
   { ...COMMAND_FOUND, run: ({ command }) => command?.verdict ?? pass() },
-  {
-    ...WINDOWS_SPAWN,
-    needs: [COMMAND_FOUND.id],
-    run: ({ target }) => windowsVerdict(findProgram(target) ?? '', target.args),
-  },
+  { ...WINDOWS_SPAWN, run: ({ target }) => windowsVerdict(findProgram(target) ?? '', target.args) },
   {
     id: 'modules.load',
     title: 'The modules load, and their environment variables are set',
     fix: '',
-    needs: [COMMAND_FOUND.id],
     run: ({ target, failure }) =>
       hasCode(failure, 'module.invalid')
         ? verdictOfError(failure)
@@ -91,7 +87,6 @@ export const LAUNCH_STAGES: Check<StdioContext>[] = [
     id: 'launch.starts',
     title: 'The server starts and stays up',
     fix: '',
-    needs: ['modules.load'],
     run(context) {
       const { failure } = context;
       if (!failure || !['server.exited', 'server.not-found', 'server.not-started'].includes(failure.code))
@@ -104,7 +99,6 @@ export const LAUNCH_STAGES: Check<StdioContext>[] = [
     title: 'Messages are lines of JSON',
     spec: 'https://modelcontextprotocol.io/specification/2026-07-28/basic/transports/stdio',
     fix: LENGTH_FRAMED.fix,
-    needs: ['launch.starts'],
     async run(context) {
       if (context.failure?.code === BAD_FRAMING) return verdictOfError(context.failure);
       if (context.processes.all.some(({ hasAnswered }) => hasAnswered) || context.failure?.code === 'server.bad-reply')
@@ -119,20 +113,16 @@ export const LAUNCH_STAGES: Check<StdioContext>[] = [
       return untested('The server sent no message.', `Fix ${HANDSHAKE.id} first.`);
     },
   },
-  { ...NEGOTIATION, needs: [BAD_FRAMING] },
+  NEGOTIATION,
   {
     ...HANDSHAKE,
-    needs: [NEGOTIATION.id],
-    run: (context) =>
-      context.failure
-        ? withOutput(
-            context,
-            context.failure.message,
-            context.failure.code === TIMED_OUT ? NO_ANSWER : context.failure.fix,
-          )
-        : pass(),
+    run(context) {
+      const { failure } = context;
+      if (!failure) return pass();
+      return withOutput(context, failure.message, failure.code === TIMED_OUT ? NO_ANSWER : failure.fix);
+    },
   },
-];
+]);
 
 export const PROCESS_CHECKS: Check<StdioContext>[] = [
   {

@@ -1,7 +1,7 @@
 // The stages from a URL to its first response. Each reports only its own kind of failure; the first to fail is the
 // cause.
 
-import { broken, type Check, pass, skip, type Verdict, verdictOfError, warn } from '../../../checks/check.ts';
+import { broken, type Check, chained, pass, skip, type Verdict, verdictOfError, warn } from '../../../checks/check.ts';
 import { HttpError, statusOf, TIMED_OUT } from '../../../client/errors.ts';
 import { formatDuration } from '../../../common/duration.ts';
 import { displayUrl, mediaTypeOf, parseWebUrl } from '../../../common/network.ts';
@@ -15,11 +15,10 @@ import type { Step } from './route.ts';
 
 const GUESS_MS = 3_000;
 
-const step = (name: Step, title: string, needs: string[]): Check<HttpContext> => ({
+const step = (name: Step, title: string): Check<HttpContext> => ({
   id: `network.${name}`,
   title,
   fix: '',
-  needs,
   run({ route }) {
     const tookMs = route?.timing[name];
     if (route?.broken?.step !== name)
@@ -170,25 +169,13 @@ async function handshakeVerdict({ failure, traffic, target, timeoutMs }: HttpCon
   );
 }
 
-export const NETWORK_STAGES: Check<HttpContext>[] = [
-  step('dns', 'The host name resolves', []),
-  step('tcp', 'The port accepts connections', ['network.dns']),
-  step('tls', 'The certificate is trusted', ['network.tcp']),
-  { id: 'http.redirect', title: 'The URL does not redirect', fix: '', needs: ['network.tls'], run: redirectVerdict },
-  {
-    id: 'http.transport',
-    title: 'The transport is the one that clients expect',
-    fix: '',
-    needs: ['http.redirect'],
-    run: transportVerdict,
-  },
-  {
-    id: 'http.endpoint',
-    title: 'An MCP server answers at the URL',
-    fix: '',
-    needs: ['http.transport'],
-    run: endpointVerdict,
-  },
-  { ...NEGOTIATION, needs: ['http.endpoint'] },
-  { ...HANDSHAKE, needs: [NEGOTIATION.id], run: handshakeVerdict },
-];
+export const NETWORK_STAGES = chained<HttpContext>([
+  step('dns', 'The host name resolves'),
+  step('tcp', 'The port accepts connections'),
+  step('tls', 'The certificate is trusted'),
+  { id: 'http.redirect', title: 'The URL does not redirect', fix: '', run: redirectVerdict },
+  { id: 'http.transport', title: 'The transport is the one that clients expect', fix: '', run: transportVerdict },
+  { id: 'http.endpoint', title: 'An MCP server answers at the URL', fix: '', run: endpointVerdict },
+  NEGOTIATION,
+  { ...HANDSHAKE, run: handshakeVerdict },
+]);
