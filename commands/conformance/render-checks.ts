@@ -5,6 +5,7 @@ import type { Progress } from '../../src/features/conformance/conformance.ts';
 import type { describeChecks } from '../../src/features/conformance/registry.ts';
 import { isCi, withInk } from '../terminal/with-ink.ts';
 import type { RevisionProgress } from './checks-view.tsx';
+import type { ConformanceFlags } from './options.ts';
 
 export function renderCheckList(checks: ReturnType<typeof describeChecks>): string {
   const width = Math.max(...checks.map(({ id }) => id.length)) + 2;
@@ -14,22 +15,16 @@ export function renderCheckList(checks: ReturnType<typeof describeChecks>): stri
 }
 
 /** A live view on a terminal; otherwise one plain line per revision. */
-export async function checksProgress({
-  isLive,
-  isQuiet,
-}: {
-  isLive: boolean;
-  isQuiet: boolean | undefined;
-}): Promise<Progress & { end(): void }> {
+export async function checksProgress({ trace, json }: ConformanceFlags): Promise<Progress & { end(): void }> {
   const view =
-    isLive && process.stderr.isTTY && !isCi()
+    !trace && process.stderr.isTTY && !isCi()
       ? (await withInk(() => import('./checks-view.tsx'))).showChecks()
       : undefined;
   const rows: RevisionProgress[] = [];
   return {
     onRevision(revision, total) {
       rows.push({ revision, total, done: 0, fail: 0, warn: 0 });
-      if (!view && !isQuiet) process.stderr.write(`Checking ${revision}\n`);
+      if (!view && !json) process.stderr.write(`Checking ${revision}\n`);
     },
     onStart: ({ title }) => view?.update(rows, title),
     onResult({ status }) {

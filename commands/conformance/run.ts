@@ -54,7 +54,7 @@ export async function runConformance(
       if (flags.trace && event.kind !== 'end') view.wire(event);
     };
   };
-  const progress = await checksProgress({ isLive: !flags.trace, isQuiet: flags.json });
+  const progress = await checksProgress(flags);
   const { era, protocol, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
   const findings = await conformance(target, {
     ...{ era, protocol, only, allowCalls, allowMalformed, seed, cases, otherUserToken, foreignToken },

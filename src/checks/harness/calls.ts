@@ -62,16 +62,10 @@ export function callOf(context: CheckContext, tool: JsonObject, args: JsonObject
     arguments: args,
     task: support === 'optional' || support === 'required' ? {} : undefined,
   };
-  const mirrored = context.isModern ? mirroredParams(objectOr(tool.inputSchema)).params : [];
+  const marked = context.isModern ? mirroredParams(objectOr(tool.inputSchema)).params : [];
   // The values are generated or come from `--cases`, so even parameters with secret names are mirrored.
-  const headers = context.isModern
-    ? mirrorHeaders(
-        'tools/call',
-        undefined,
-        params,
-        mirrored.map((param) => ({ ...param, secret: false })),
-      )
-    : {};
+  const mirrored = marked.map((param) => ({ ...param, secret: false }));
+  const headers = context.isModern ? mirrorHeaders('tools/call', undefined, params, mirrored) : {};
   const level = context.isModern ? { [meta('logLevel')]: 'debug' } : {};
   const overrides = {
     headers,
@@ -157,10 +151,9 @@ export async function callsThat(
   context: CheckContext,
   what: string,
   test: (called: CallResult) => unknown,
-): Promise<CallResult[]> {
-  const found = (await madeCalls(context)).filter(
+): Promise<[CallResult, ...CallResult[]]> {
+  const [first, ...rest] = (await madeCalls(context)).filter(
     (called) => test(called) && !context.server.slow.has(called.tool.name),
   );
-  if (found.length === 0) stop(untested(`No allowed tool ${what}.`, ALLOW_CALLS));
-  return found;
+  return first ? [first, ...rest] : stop(untested(`No allowed tool ${what}.`, ALLOW_CALLS));
 }

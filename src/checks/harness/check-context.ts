@@ -1,20 +1,17 @@
 // The context of an active check: the server in one revision, and requests that cope with a hang or a crash.
 import { formatDuration } from '../../common/duration.ts';
 import type { ToolkitError } from '../../common/errors.ts';
-import type { Eventually } from '../../common/eventually.ts';
 import { dig, type JsonObject, objectOr } from '../../common/json.ts';
 import { MODERN, type Revision } from '../../protocol/revisions.ts';
-import { blockedBy, broken, stop, untested, type Verdict, verdictOfError } from '../check.ts';
+import { blockedBy, broken, type Check, stop, untested, type Verdict, verdictOfError } from '../check.ts';
 import type { SpecRule } from '../rule.ts';
 import { FLOOD, type RawConnection, type RequestOverrides } from './raw-connection.ts';
 import type { Reply } from './reply.ts';
 import { type OpenOptions, RESPONSE_ID, type ServerUnderTest } from './server-under-test.ts';
 
-export interface ActiveCheck extends SpecRule {
-  needs?: readonly string[];
+export interface ActiveCheck extends SpecRule, Pick<Check<CheckContext>, 'needs' | 'run'> {
   /** This check generates traffic for the passive checks, so it runs whenever one of those is selected. */
   generatesTraffic?: true;
-  run(context: CheckContext): Eventually<Verdict>;
 }
 
 /** The checks that any request can fail. */
@@ -131,10 +128,9 @@ export class CheckContext {
     if (this.server.unanswered.has(method)) stop(blockedBy('server.answers'));
     const connection = await this.connection();
     const { unmatchedResponses } = connection;
-    let reply = await connection.settle(connection.request(method, params, overrides), ms);
+    let reply = await connection.ask(method, ms, params, overrides);
     // The server may close a keep-alive connection just as it is reused.
-    if (this.isHttp && reply.failure && !reply.isAnswered)
-      reply = await connection.settle(connection.request(method, params, overrides), ms);
+    if (this.isHttp && reply.failure && !reply.isAnswered) reply = await connection.ask(method, ms, params, overrides);
     if (reply.gatewayVerdict && !(reply.status === 403 && overrides?.headers?.origin)) stop(reply.gatewayVerdict);
     if (reply.isAnswered || (reply.status ?? 0) >= 300) return reply;
     if (reply.failure) return this.lose(connection, reply.failure, reply);

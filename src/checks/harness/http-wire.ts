@@ -15,8 +15,8 @@ export class HttpWire {
 
   constructor(
     endpoint: Endpoint,
-    observe: (event: TranscriptEvent) => void,
-    onFrame: (frame: string, reply: Reply) => void,
+    observe: (event: TranscriptEvent) => void = () => {},
+    onFrame: (frame: string, reply: Reply) => void = () => {},
   ) {
     this.#http = new HttpClient(endpoint);
     this.#observe = observe;

@@ -14,12 +14,8 @@ export interface Listing {
   ending: 'complete' | 'refused' | 'loop' | 'bound';
 }
 
-const CAPABILITY_OF = {
-  tools: 'tools',
-  prompts: 'prompts',
-  resources: 'resources',
-  resourceTemplates: 'resources',
-} as const;
+const isDeclared = (context: CheckContext, name: ListName): boolean =>
+  context.declares(name === 'resourceTemplates' ? 'resources' : name);
 
 export const keyOf = (item: JsonObject): string => String(item.uri ?? item.uriTemplate ?? item.name);
 
@@ -54,11 +50,10 @@ const FIRST_WALKS = {
 export const listing = (context: CheckContext, name: ListName): Promise<Listing> => context.once(FIRST_WALKS[name]);
 
 export const listed = async (context: CheckContext, name: ListName): Promise<JsonObject[]> =>
-  context.declares(CAPABILITY_OF[name]) ? (await listing(context, name)).items : [];
+  isDeclared(context, name) ? (await listing(context, name)).items : [];
 
 export async function declaredListings(context: CheckContext): Promise<[ListName, Listing][]> {
   const all: [ListName, Listing][] = [];
-  for (const name of LIST_NAMES)
-    if (context.declares(CAPABILITY_OF[name])) all.push([name, await listing(context, name)]);
+  for (const name of LIST_NAMES) if (isDeclared(context, name)) all.push([name, await listing(context, name)]);
   return all;
 }

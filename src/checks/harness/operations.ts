@@ -49,10 +49,7 @@ export async function attempt(
   on?: RawConnection,
 ): Promise<Reply> {
   const connection = on ?? (await context.connection());
-  const reply = await connection.settle(
-    connection.request(operation.method, operation.params, operation.overrides),
-    ms,
-  );
+  const reply = await connection.ask(operation.method, ms, operation.params, operation.overrides);
   if (reply.isAnswered) return reply;
   if (connection.lost) return context.lose(connection, connection.lost, reply);
   // This request records the crash if the server is gone.
@@ -102,11 +99,8 @@ export async function complete(context: CheckContext, operation: Operation): Pro
   for (let round = 0; last.result?.resultType === 'input_required' && round < limits.rounds; round++) {
     const { inputRequests, requestState } = last.result;
     const inputResponses = inputRequests && inputResponsesFor(inputRequests, operation.answer ?? decline);
-    last = await attempt(
-      context,
-      { ...operation, params: { ...operation.params, inputResponses, requestState } },
-      left(),
-    );
+    const params = { ...operation.params, inputResponses, requestState };
+    last = await attempt(context, { ...operation, params }, left());
   }
   const outcome: OperationResult = { ...operation, first, last, taskId: taskIdIn(last), ms: 0 };
   if (outcome.taskId !== undefined) await followTask(context, outcome, left);

@@ -114,12 +114,11 @@ export class RawConnection {
 
   /** `ids` are the response ids to expect. `null` stands for an error without an id. */
   send(frame: string, ids: unknown[] | undefined, headerOverrides: RequestOverrides['headers'] = {}): Reply {
-    const given = {
+    const headers = withoutUndefined({
       'content-type': 'application/json',
       accept: 'application/json, text/event-stream',
       ...headerOverrides,
-    };
-    const headers = withoutUndefined(given);
+    });
     const reply = this.#expect(new Reply(frame, this.#http && headers), ids);
     if (this.lost) reply.end(this.lost);
     else if (this.#http) this.#http.send({ method: 'POST', headers, body: frame }, reply);
@@ -175,8 +174,9 @@ export class RawConnection {
     return reply;
   }
 
-  /** Waits for the response, and resumes a legacy stream that the server closed for polling. */
-  async settle(reply: Reply, ms: number): Promise<Reply> {
+  /** Sends a request, waits for its response, and resumes a legacy stream that the server closed for polling. */
+  async ask(method: string, ms: number, params?: JsonObject, overrides?: RequestOverrides): Promise<Reply> {
+    const reply = this.request(method, params, overrides);
     const deadline = performance.now() + ms;
     const left = (): number => deadline - performance.now();
     while (!(await reply.until(() => reply.isAnswered, left())) && reply.ended && this.#revision !== MODERN) {
@@ -191,13 +191,13 @@ export class RawConnection {
 
   /** Sends `server/discover` or `initialize`, depending on the revision. */
   sendOpeningRequest(ms: number): Promise<Reply> {
-    return this.#revision === MODERN ? this.settle(this.request('server/discover'), ms) : this.initialize(ms);
+    return this.#revision === MODERN ? this.ask('server/discover', ms) : this.initialize(ms);
   }
 
   /** The legacy handshake. `notifications/initialized` is sent only if the server agrees to our revision. */
   async initialize(ms: number, protocolVersion: string = this.#revision): Promise<Reply> {
     const params = { protocolVersion, capabilities: this.capabilities, clientInfo: CLIENT_INFO };
-    const reply = await this.settle(this.request('initialize', params), ms);
+    const reply = await this.ask('initialize', ms, params);
     this.session = reply.headers['mcp-session-id']?.toString();
     this.#initialized = reply.result?.protocolVersion === this.#revision;
     if (this.#initialized) await this.notify('notifications/initialized', undefined, ms);

@@ -1,12 +1,11 @@
 // Runs the passive checks over transcripts, one frame at a time. It keeps only counts and each check's first violation.
-import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
 import { type Revision, within } from '../../protocol/revisions.ts';
 import type { TransportName } from '../../transport/transport.ts';
 import { broken, pass, untested, type Verdict } from '../check.ts';
 import type { CheckResult, Evidence } from '../report/report.ts';
-import { mergeRevisions, resultIn, skipVerdict } from '../rule.ts';
+import { mergeRevisions, type RuleScope, resultIn, skipVerdict } from '../rule.ts';
 import type { TranscriptEvent } from '../transcript.ts';
 import { PASSIVE_CHECKS } from './checks.ts';
 import { Conversation } from './conversation.ts';
@@ -20,10 +19,7 @@ interface Counts {
 }
 
 /** The results for one revision on one transport. */
-interface RevisionResults {
-  revision: Revision;
-  transport: TransportName;
-  capabilities: JsonObject | undefined;
+interface RevisionResults extends RuleScope {
   checks: PassiveCheck[];
   countsByCheck: Map<PassiveCheck, Counts>;
 }

@@ -2,7 +2,7 @@
 import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { brokenFor, type SubjectProblem } from '../rule.ts';
-import type { Observation, Outcome, PassiveCheck } from './passive-check.ts';
+import { type Observation, type Outcome, type PassiveCheck, subjectOf } from './passive-check.ts';
 
 const SCHEME = /^[a-z][a-z\d+.-]*:/i;
 const OUTSIDE_URIS = /[\p{Cc} "<>\\^`{|}]/u;
@@ -37,7 +37,7 @@ const eachValue = (pick: (part: JsonObject) => unknown, isValid: (value: string)
     const subjectProblem = (value: string): SubjectProblem =>
       method.endsWith('/list')
         ? [value, `is not ${what}`]
-        : [request?.params.name ?? request?.params.uri ?? method, `returned ${quote(value)}, which is not ${what}`];
+        : [subjectOf(observed), `returned ${quote(value)}, which is not ${what}`];
     return values.length === 0 ? undefined : (brokenFor(wrong.map(subjectProblem)) ?? true);
   },
 });

@@ -20,7 +20,7 @@ const needsInput = ({ kind, body }: Observation): boolean => kind === 'result' &
 
 function inputRequestsIn(observed: Observation): JsonObject[] {
   if (observed.kind === 'request') return observed.revision === MODERN ? [] : [observed.message];
-  return isObject(observed.body.inputRequests) ? objectsIn(Object.values(observed.body.inputRequests)) : [];
+  return objectsIn(Object.values(objectOr(observed.body.inputRequests)));
 }
 
 /** Undefined for a task poll, which does not show what the client declared when it created the task. */

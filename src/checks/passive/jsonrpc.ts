@@ -3,7 +3,7 @@ import { dig, isObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken } from '../check.ts';
-import { ALLOW_CALLS, MESSAGES, type Observation, type PassiveCheck } from './passive-check.ts';
+import { ALLOW_CALLS, MESSAGES, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 
 const MESSAGES_PAGE = { spec: 'basic#messages', legacySpec: 'basic' };
 
@@ -18,10 +18,11 @@ function describeNoise(frame: string): string {
 const codeOf = ({ body, request, message }: Observation): number | undefined =>
   request && message.id === request.id && Number.isInteger(body.code) ? Number(body.code) : undefined;
 
-const codeCheck = (isWrong: (code: number) => boolean, why: string): Pick<PassiveCheck, 'on' | 'check' | 'spec'> => ({
+const codeCheck = (isWrong: (code: number) => boolean, why: string) => ({
   spec: 'basic#error-codes',
-  on: ['error'],
-  check(observed) {
+  ...MODERN_ONLY,
+  on: ['error'] as const,
+  check(observed: Observation): Outcome {
     const code = codeOf(observed);
     if (code === undefined) return undefined;
     return (
@@ -185,7 +186,6 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     id: 'errors.legacy-range',
     title: 'Error codes -32000 to -32019 are not used',
     level: 'SHOULD',
-    ...MODERN_ONLY,
     fix: 'Use a standard JSON-RPC code, or one of your own outside -32768 to -32000.',
     ...codeCheck(
       (code) => code <= -32000 && code >= -32019 && code !== -32002,
@@ -196,7 +196,6 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     id: 'errors.reserved-range',
     title: 'Undefined error codes from -32020 to -32099 are not used',
     level: 'MUST',
-    ...MODERN_ONLY,
     fix: 'Move your own codes outside -32768 to -32000.',
     ...codeCheck((code) => code <= -32023 && code >= -32099 && code !== -32042, 'which the specification reserves'),
   },
@@ -204,7 +203,6 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     id: 'errors.retired-codes',
     title: 'The retired codes -32002 and -32042 are not sent',
     level: 'MUST',
-    ...MODERN_ONLY,
     fix: 'Send -32602 for a missing resource, and an input_required result for URL elicitation.',
     ...codeCheck((code) => code === -32002 || code === -32042, 'which is retired'),
   },
@@ -212,7 +210,6 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     id: 'errors.own-codes',
     title: 'Application error codes are outside the range that JSON-RPC reserves',
     level: 'SHOULD',
-    ...MODERN_ONLY,
     fix: 'Move your own codes outside -32768 to -32000.',
     ...codeCheck(
       (code) => code <= -32100 && code >= -32768 && ![-32700, -32600, -32601, -32602, -32603].includes(code),

@@ -61,12 +61,8 @@ export const NOTIFICATION_CHECKS: PassiveCheck[] = [
     check(observed) {
       const [last, next] = [observed.request?.progress, observed.body.progress];
       if (typeof last !== 'number' || typeof next !== 'number' || isResumed(observed)) return undefined;
-      return (
-        next > last ||
-        brokenFor([
-          [observed.request?.params.name ?? observed.request?.method, `reported progress ${last} and then ${next}`],
-        ])
-      );
+      const subject = observed.request?.params.name ?? observed.request?.method;
+      return next > last || brokenFor([[subject, `reported progress ${last} and then ${next}`]]);
     },
   },
   {

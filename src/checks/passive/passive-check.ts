@@ -21,6 +21,10 @@ export interface PassiveCheck extends SpecRule {
   check(observed: Observation): Outcome;
 }
 
+/** The tool, prompt or resource that a frame is about, or else its method. */
+export const subjectOf = ({ request, method }: Observation): unknown =>
+  request?.params.name ?? request?.params.uri ?? method;
+
 export const ALLOW_CALLS =
   'Use --allow-calls to allow a tool that exercises this check, or --cases to give it real arguments.';
 

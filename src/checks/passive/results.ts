@@ -1,5 +1,5 @@
 // What every result carries besides its own fields.
-import { dig, isObject, objectOr, objectsIn } from '../../common/json.ts';
+import { dig, objectOr, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { brokenFor, TASKS_EXTENSION } from '../rule.ts';
@@ -71,7 +71,7 @@ export const RESULT_CHECKS: PassiveCheck[] = [
       if (kind === 'error') return undefined;
       const items = ['tools', 'prompts', 'resources', 'resourceTemplates', 'content', 'contents'];
       const holders = [body, ...items.flatMap((key) => objectsIn(body[key]))];
-      const keys = holders.flatMap((holder) => (isObject(holder._meta) ? Object.keys(holder._meta) : []));
+      const keys = holders.flatMap((holder) => Object.keys(objectOr(holder._meta)));
       if (keys.length === 0) return undefined;
       return (
         brokenFor(keys.filter((key) => !META_KEY.test(key)).map((key) => [key, 'is not a valid _meta key'])) ?? true

@@ -1,7 +1,7 @@
 // What a server has declared or reported so far, which later frames must agree with.
 
 import { BoundedMap } from '../../common/bounded-map.ts';
-import { dig, isObject, type JsonObject, objectsIn } from '../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { PendingRequest, ServerFrame } from './server-frame.ts';
 
@@ -64,7 +64,7 @@ export class ServerState {
       const token = dig(creator.params, '_meta', 'progressToken');
       if (!creator.modern && token !== undefined) this.taskTokens.set(token, task);
     }
-    for (const [key, inputRequest] of Object.entries(isObject(inputRequests) ? inputRequests : {}))
+    for (const [key, inputRequest] of Object.entries(objectOr(inputRequests)))
       task.inputRequests.set(key, JSON.stringify(inputRequest));
   }
 }

@@ -6,7 +6,7 @@ import { describeIssue, type Issue, type Shape } from '../../protocol/shape.ts';
 import { legacyTaskCreated, task } from '../../protocol/shapes/tasks.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import { brokenFor, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
-import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
+import { ALLOW_CALLS, type Observation, type Outcome, type PassiveCheck, subjectOf } from './passive-check.ts';
 import { isComplete } from './results.ts';
 import { taskIn } from './server-state.ts';
 import { EITHER } from './tasks.ts';
@@ -34,20 +34,13 @@ export function schemaIssueIn(shape: Shape, value: unknown, revision: Revision):
   return issue && (revision === MODERN || !isValidInLaterRevision(shape, value)) ? issue : undefined;
 }
 
-const subjectOf = ({ request, method }: Observation): unknown => request?.params.name ?? request?.params.uri ?? method;
-
 function problemsIn(observed: Observation, shape: Shape, issue: Issue): SubjectProblem[] {
   const [, key = '', index] = issue.path.split('/');
   const flawed = (item: JsonObject): SubjectProblem[] => {
     const own = schemaIssueIn(shape, { [key]: [item] }, observed.revision);
-    return own
-      ? [
-          [
-            item.name ?? item.uri ?? observed.method,
-            `is malformed: ${describeIssue(own, '').replace(`/${key}/0/`, '')}`,
-          ],
-        ]
-      : [];
+    if (!own) return [];
+    const problem = describeIssue(own, '').replace(`/${key}/0/`, '');
+    return [[item.name ?? item.uri ?? observed.method, `is malformed: ${problem}`]];
   };
   const items = observed.method.endsWith('/list') && index ? objectsIn(observed.body[key]).flatMap(flawed) : [];
   const root = observed.kind === 'result' ? 'result' : 'params';

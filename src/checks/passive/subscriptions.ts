@@ -53,13 +53,8 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
       const isRequested = (member: string): boolean => isWanted(dig(listener.params, 'notifications', member));
       if (method === ACKNOWLEDGED) {
         const granted = Object.values(FILTERS).filter((member) => isWanted(objectOr(body.notifications)[member]));
-        return (
-          brokenFor(
-            granted
-              .filter((member) => !isRequested(member))
-              .map((member) => [member, 'was acknowledged, but not requested']),
-          ) ?? true
-        );
+        const unrequested = granted.filter((member) => !isRequested(member));
+        return brokenFor(unrequested.map((member) => [member, 'was acknowledged, but not requested'])) ?? true;
       }
       const member = own(FILTERS, method);
       if (!member && method !== 'notifications/progress' && method !== 'notifications/message') return undefined;
@@ -88,14 +83,8 @@ export const SUBSCRIPTION_CHECKS: PassiveCheck[] = [
           `${method} has the subscriptionId ${JSON.stringify(tag) ?? 'none'}, not ${JSON.stringify(listener.id)}.`
         );
       const needsOne = method === ACKNOWLEDGED || own(FILTERS, method) !== undefined;
-      if (
-        !needsOne ||
-        request ||
-        conversation.initialized ||
-        conversation.answered.has(tag) ||
-        conversation.open.forgot
-      )
-        return undefined;
+      const mayHaveEnded = conversation.answered.has(tag) || conversation.open.forgot;
+      if (!needsOne || request || conversation.initialized || mayHaveEnded) return undefined;
       return `${method} does not have the subscriptionId of an open subscription.`;
     },
   },

@@ -11,13 +11,13 @@ import { isComplete } from './results.ts';
 import { taskIn } from './server-state.ts';
 
 /** Checks each listed tool. The callback returns `true`, the problem, or `undefined` if the rule does not apply. */
-const eachTool = (checkTool: (tool: JsonObject, observed: Observation) => true | string | undefined) => ({
+const eachTool = (checkTool: (tool: JsonObject) => true | string | undefined) => ({
   declared: ['tools'],
   on: ['result'] as const,
   methods: ['tools/list'],
   check(observed: Observation): Outcome {
     const tools = objectsIn(observed.body.tools);
-    const outcomes = tools.map((tool) => checkTool(tool, observed));
+    const outcomes = tools.map((tool) => checkTool(tool));
     const at = outcomes.findIndex((outcome) => typeof outcome === 'string');
     if (at === -1) return outcomes.includes(true) || undefined;
     const problems = outcomes.flatMap((problem, index): SubjectProblem[] =>

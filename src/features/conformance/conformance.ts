@@ -1,6 +1,6 @@
 // Runs the checks in each revision that the server supports.
 
-import { blockedBy, type Check, EarlyVerdict, type Rule, runChecks, type Verdict } from '../../checks/check.ts';
+import { blockedBy, type Check, EarlyVerdict, type RunOptions, runChecks } from '../../checks/check.ts';
 import { checkAllowedNames } from '../../checks/harness/calls.ts';
 import { type ActiveCheck, CheckContext } from '../../checks/harness/check-context.ts';
 import { RESPONSE_ID, ServerUnderTest, type Settings } from '../../checks/harness/server-under-test.ts';
@@ -18,30 +18,22 @@ import { ACTIVE_CHECKS, SERVER_FAULT_CHECKS } from './active/checks.ts';
 import { areaOf, chosenIds } from './registry.ts';
 import { type Scope, type Survey, survey } from './survey.ts';
 
-export interface Progress {
+export interface Progress extends RunOptions {
   onRevision?(revision: Revision, checks: number): void;
-  onStart?(rule: Rule): void;
-  onResult?(result: CheckResult): void;
 }
 
 export interface Options extends Partial<Settings>, Scope, Progress {
   only?: readonly string[] | undefined;
 }
 
-const DEFAULTS = { timeoutMs: 10_000, startMs: 60_000, callMs: 10_000, seed: 'mcprig' };
-
 async function checkRevision(
   context: CheckContext,
   checks: readonly ActiveCheck[],
   progress: Progress,
 ): Promise<CheckResult[]> {
-  const { revision, server } = context;
+  const { revision, server, capabilities } = context;
   const runnable = checks.map((check): Check<CheckContext> => {
-    const exempt: Verdict | undefined = skipVerdict(check, {
-      revision,
-      transport: server.transport,
-      capabilities: context.capabilities,
-    });
+    const exempt = skipVerdict(check, { revision, transport: server.transport, capabilities });
     return {
       ...ruleIn(revision, check),
       needs: exempt ? undefined : check.needs,
@@ -69,14 +61,10 @@ const worstFirst = (a: CheckResult, b: CheckResult): number =>
 
 export async function conformance(target: ParsedTarget, options: Options = {}): Promise<Findings> {
   const { era, protocol, only, allowCalls = [], allowMalformed = false, cases = [] } = options;
-  if (protocol && (era === 'modern' || era === 'legacy') && eraOf(protocol) !== era)
+  const onlyEra = era === 'modern' || era === 'legacy' ? era : undefined;
+  if (protocol && onlyEra && eraOf(protocol) !== onlyEra)
     throw usageError('usage', `${protocol} is not a ${era} revision.`, 'Leave out --era: the revision implies it.');
-  const {
-    timeoutMs = DEFAULTS.timeoutMs,
-    startMs = DEFAULTS.startMs,
-    callMs = DEFAULTS.callMs,
-    seed = DEFAULTS.seed,
-  } = options;
+  const { timeoutMs = 10_000, startMs = 60_000, callMs = 10_000, seed = 'mcprig' } = options;
   const settings = { ...options, allowCalls, allowMalformed, cases, seed, timeoutMs, startMs, callMs };
 
   const chosen = chosenIds(only);
@@ -100,13 +88,9 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
       isAuthOnly =
         error instanceof ToolkitError && error.blame === 'sign-in' && [...chosen].every((id) => areaOf(id) === 'auth');
       if (!isAuthOnly) throw error;
+      const server = new ServerUnderTest(target, 'http', settings, checker);
       const candidates = [protocol ?? (era === 'legacy' ? NEWEST_LEGACY : MODERN)];
-      return {
-        server: new ServerUnderTest(target, 'http', settings, checker),
-        supportsModern: true,
-        candidates,
-        failure: undefined,
-      };
+      return { server, supportsModern: true, candidates, failure: undefined };
     },
   );
   const results: CheckResult[] = [];
@@ -131,9 +115,7 @@ export async function conformance(target: ParsedTarget, options: Options = {}): 
     }
   }
   if (contexts.length === 0 && results.length === 0)
-    throw (
-      failure ?? notSpoken(protocol ?? (era === 'modern' || era === 'legacy' ? `the ${era} era` : 'any known revision'))
-    );
+    throw failure ?? notSpoken(protocol ?? (onlyEra ? `the ${onlyEra} era` : 'any known revision'));
 
   const openingReply = contexts[0]?.openingReply?.result;
   const { name = 'Unnamed server', version = '' } = objectOr(

@@ -17,11 +17,8 @@ export function chosenIds(only: readonly string[] = []): Set<string> {
   const matches = (word: string) => ALL.filter(({ id }) => id === word || areaOf(id) === word);
   const unknown = words.find((word) => matches(word).length === 0);
   if (unknown !== undefined) {
-    const fix =
-      didYouMean(
-        unknown,
-        ALL.flatMap(({ id }) => [id, areaOf(id)]),
-      ) ?? 'Run mcprig conformance --list';
+    const known = ALL.flatMap(({ id }) => [id, areaOf(id)]);
+    const fix = didYouMean(unknown, known) ?? 'Run mcprig conformance --list';
     throw usageError('usage', `There is no check or area ${quote(unknown)}.`, fix);
   }
   return new Set((words.length > 0 ? words.flatMap(matches) : ALL).map(({ id }) => id));
@@ -33,16 +30,7 @@ export function describeChecks(only?: readonly string[]) {
     const { id, title, level, shouldUntil, transport, fix } = rule;
     const revisions = revisionsOfRule(rule);
     const passive = PASSIVE_CHECKS.some((check) => check === rule);
-    return {
-      id,
-      title,
-      level,
-      shouldUntil,
-      revisions,
-      transport,
-      passive,
-      spec: revisions[0] && specLink(rule, revisions[0]),
-      fix,
-    };
+    const spec = revisions[0] && specLink(rule, revisions[0]);
+    return { id, title, level, shouldUntil, revisions, transport, passive, spec, fix };
   });
 }

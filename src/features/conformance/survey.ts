@@ -27,22 +27,14 @@ export interface Survey {
 /** A short timeout, because a legacy server may ignore a modern request. */
 const PROBE_MS = 2_000;
 
-async function withConnection<T>(
-  connection: RawConnection,
-  work: (connection: RawConnection) => Promise<T>,
-): Promise<T> {
-  try {
-    return await work(connection);
-  } finally {
-    await connection.close();
-  }
-}
+const withConnection = <T>(connection: RawConnection, work: (connection: RawConnection) => Promise<T>): Promise<T> =>
+  work(connection).finally(() => connection.close());
 
 /** Whether a server that our client treated as legacy is modern, with `server/discover` missing or broken. */
 async function isModernWithoutDiscovery(connection: RawConnection, ms: number): Promise<boolean> {
-  const { result } = await connection.settle(connection.request('server/discover'), ms);
+  const { result } = await connection.ask('server/discover', ms);
   if (result && ('supportedVersions' in result || 'resultType' in result)) return true;
-  const refusal = await connection.settle(connection.request('tools/list', {}, FUTURE_VERSION), Math.min(ms, PROBE_MS));
+  const refusal = await connection.ask('tools/list', Math.min(ms, PROBE_MS), {}, FUTURE_VERSION);
   const supported = dig(refusal.error, 'data', 'supported');
   return refusal.code === -32022 && Array.isArray(supported) && supported.includes(MODERN);
 }

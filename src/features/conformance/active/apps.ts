@@ -1,13 +1,13 @@
 // The resources that MCP Apps tools refer to.
 
-import { blockedBy, pass, skip, stop, untested } from '../../../checks/check.ts';
+import { blockedBy, pass, skip, stop } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { listed } from '../../../checks/harness/lists.ts';
 import { complete, eachOperation, nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
 import { APPS_PAGE, brokenFor } from '../../../checks/rule.ts';
 import { dig, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
-import { read, unreadable } from './features.ts';
+import { read, readsVerdict } from './features.ts';
 
 async function readApps(context: CheckContext): Promise<OperationResult[]> {
   const uris = new Set((await listed(context, 'tools')).map((tool) => dig(tool, '_meta', 'ui', 'resourceUri')));
@@ -37,13 +37,7 @@ export const APP_CHECKS: ActiveCheck[] = [
     level: 'MUST',
     spec: `${APPS_PAGE}#behavior`,
     fix: 'Serve the URI in _meta.ui.resourceUri through resources/read.',
-    async run(context) {
-      const reads = await context.once(readApps);
-      return (
-        unreadable(reads) ??
-        (reads.some(({ result }) => result) ? pass() : untested('No read succeeded.', "See the server's log."))
-      );
-    },
+    run: async (context) => readsVerdict(await context.once(readApps)),
   },
   {
     id: 'apps.mime-type',

@@ -5,7 +5,15 @@ import type { ActiveCheck } from '../../../checks/harness/check-context.ts';
 import { ABSENT, ABSENT_VERSION, meta } from '../../../checks/harness/envelope.ts';
 import { dig } from '../../../common/json.ts';
 import { LEGACY_ONLY, MODERN, MODERN_ONLY } from '../../../protocol/revisions.ts';
-import { expectError, JSONRPC_PAGE, requireModernOnly, served, unexpectedReply, worstOf } from './expect.ts';
+import {
+  expectError,
+  JSONRPC_PAGE,
+  requestWithMeta,
+  requireModernOnly,
+  served,
+  unexpectedReply,
+  worstOf,
+} from './expect.ts';
 
 export const FUTURE_VERSION = {
   meta: { [meta('protocolVersion')]: '2099-01-01' },
@@ -135,16 +143,11 @@ export const BASIC_CHECKS: ActiveCheck[] = [
     ...MODERN_ONLY,
     fix: 'Read the version and capabilities from each request, never from an earlier one. If they are missing, return -32602, and on HTTP status 400.',
     async run(context) {
-      const without = (name: string) => context.request(context.safeMethod, {}, { meta: { [meta(name)]: undefined } });
-      const verdict = expectError(
-        'A request without clientCapabilities',
-        await without('clientCapabilities'),
-        -32602,
-        400,
-      );
+      const incapable = await requestWithMeta(context, 'clientCapabilities', undefined);
+      const verdict = expectError('A request without clientCapabilities', incapable, -32602, 400);
       // A server that supports both eras treats a request without a version as a legacy one.
       if (context.server.supportsLegacy) return verdict;
-      const reply = await without('protocolVersion');
+      const reply = await requestWithMeta(context, 'protocolVersion', undefined);
       return worstOf([
         verdict,
         expectError('A request without protocolVersion', reply, reply.code === -32020 ? -32020 : -32602, 400),
@@ -160,10 +163,7 @@ export const BASIC_CHECKS: ActiveCheck[] = [
     fix: 'Treat io.modelcontextprotocol/clientInfo as optional.',
     needs: ['discover.served'],
     run: async (context) =>
-      served(
-        'A request without clientInfo',
-        await context.request(context.safeMethod, {}, { meta: { [meta('clientInfo')]: undefined } }),
-      ),
+      served('A request without clientInfo', await requestWithMeta(context, 'clientInfo', undefined)),
   },
   {
     id: 'versioning.unshared-extension',
@@ -175,11 +175,7 @@ export const BASIC_CHECKS: ActiveCheck[] = [
     needs: ['discover.served'],
     async run(context) {
       const capabilities = { extensions: { 'invalid.example/absent': {} } };
-      const reply = await context.request(
-        context.safeMethod,
-        {},
-        { meta: { [meta('clientCapabilities')]: capabilities } },
-      );
+      const reply = await requestWithMeta(context, 'clientCapabilities', capabilities);
       // The server may require an extension of its own, and reject the request for that reason.
       return reply.code === -32021 ? pass() : served('A request that declares an unknown extension', reply);
     },

@@ -184,13 +184,8 @@ export const CALL_CHECKS: ActiveCheck[] = [
         'closed its stream early',
         ({ first }) => first.resumed && first.isAnswered,
       );
-      return (
-        brokenFor(
-          closed
-            .filter(({ first }) => first.retryMs === undefined)
-            .map(({ tool }) => [tool.name, 'closed its stream with no retry field']),
-        ) ?? pass()
-      );
+      const withoutRetry = closed.filter(({ first }) => first.retryMs === undefined);
+      return brokenFor(withoutRetry.map(({ tool }) => [tool.name, 'closed its stream with no retry field'])) ?? pass();
     },
   },
 ];

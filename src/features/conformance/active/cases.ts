@@ -5,6 +5,7 @@ import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-co
 import { accept } from '../../../checks/harness/input-responses.ts';
 import { listed } from '../../../checks/harness/lists.ts';
 import { complete, nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
+import type { Evidence } from '../../../checks/report/report.ts';
 import { brokenFor, type SubjectProblem } from '../../../checks/rule.ts';
 import { quote, shellWord } from '../../../common/text.ts';
 
@@ -31,34 +32,29 @@ async function runCases(context: CheckContext): Promise<Verdict> {
   if (cases.length === 0) return skip('No cases were given.');
   // A case may change what the next one sees, so the file is run once, in order.
   if (!context.isFirst) return skip('Cases run only in the newest revision.');
-  const failures: { subjectProblem: SubjectProblem; finished: OperationResult }[] = [];
+  const problems: SubjectProblem[] = [];
+  let evidence: Evidence[] | undefined;
   let unfinished: Verdict | undefined;
   const disallowed = new Set<unknown>();
   for (const [index, each] of cases.entries()) {
     const finished = await runCase(context, each);
-    if (!finished) disallowed.add(each.tool);
-    const isLate = finished && !finished.result && !finished.error && context.server.slow.has(nameOf(finished));
-    unfinished ??= isLate
-      ? untested(`Case ${index + 1} timed out.`, 'Raise --max-time.')
-      : finished?.last.gatewayVerdict;
-    if (isLate || finished?.last.gatewayVerdict) continue;
-    const actual = finished?.result ? { isError: false, ...finished.result } : { error: finished?.error };
-    const problem = firstDifference(
-      expectsFailure(each) ? each.expect : { isError: false, ...each.expect },
-      actual,
-      'result',
-    );
-    const how = finished?.result || expectsFailure(each) ? problem : `it got ${finished?.last.summary}`;
-    if (finished && problem)
-      failures.push({
-        subjectProblem: [each.tool ?? each.prompt ?? each.resource, `failed case ${index + 1}: ${how}`],
-        finished,
-      });
+    if (!finished) {
+      disallowed.add(each.tool);
+      continue;
+    }
+    const { result, error, last } = finished;
+    const isLate = !result && !error && context.server.slow.has(nameOf(finished));
+    const noOutcome = isLate ? untested(`Case ${index + 1} timed out.`, 'Raise --max-time.') : last.gatewayVerdict;
+    unfinished ??= noOutcome;
+    if (noOutcome) continue;
+    const expected = expectsFailure(each) ? each.expect : { isError: false, ...each.expect };
+    const problem = firstDifference(expected, result ? { isError: false, ...result } : { error }, 'result');
+    if (!problem) continue;
+    const how = result || expectsFailure(each) ? problem : `it got ${last.summary}`;
+    problems.push([each.tool ?? each.prompt ?? each.resource, `failed case ${index + 1}: ${how}`]);
+    evidence ??= last.evidence;
   }
-  const verdict = brokenFor(
-    failures.map(({ subjectProblem }) => subjectProblem),
-    { evidence: failures[0]?.finished.last.evidence },
-  );
+  const verdict = brokenFor(problems, { evidence });
   if (verdict || disallowed.size === 0) return verdict ?? unfinished ?? pass(`${cases.length} passed.`);
   return untested(
     'Some cases name tools that are not allowed.',

@@ -12,15 +12,17 @@ import { objectsIn } from '../../../common/json.ts';
 import { expectError, unexpectedReply } from './expect.ts';
 import { FINISHED_TOO_SOON, CORE_PAGE as PAGE, tasksMade } from './tasks.ts';
 
+const NONE_FINISHED = untested('No task finished.', 'Raise --max-time.');
+
+const succeededWithoutInput = (called: CallResult): boolean => succeeded(called) && !called.requestedInput;
+
 async function withTaskParam(context: CheckContext, support: unknown, task: object | undefined): Promise<Reply> {
   const [chosen] = await callsThat(
     context,
     `has taskSupport "${support}"`,
-    (each) =>
-      taskSupportOf(context, each.tool) === support &&
-      (support === 'required' || (succeeded(each) && !each.requestedInput)),
+    (each) => taskSupportOf(context, each.tool) === support && (support === 'required' || succeededWithoutInput(each)),
   );
-  return attempt(context, { ...(chosen as CallResult), params: { ...chosen?.params, task } });
+  return attempt(context, { ...chosen, params: { ...chosen.params, task } });
 }
 
 export const CORE_TASK_CHECKS: ActiveCheck[] = [
@@ -33,14 +35,9 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     declared: ['tasks', 'cancel'],
     fix: 'Answer with error -32602, and leave the task as it is.',
     async run(context) {
-      const finished =
-        (await tasksMade(context)).find(({ result }) => result) ??
-        stop(untested('No task finished.', 'Raise --max-time.'));
-      return expectError(
-        'tasks/cancel for a finished task',
-        await context.request('tasks/cancel', { taskId: finished.taskId }),
-        -32602,
-      );
+      const finished = (await tasksMade(context)).find(({ result }) => result) ?? stop(NONE_FINISHED);
+      const reply = await context.request('tasks/cancel', { taskId: finished.taskId });
+      return expectError('tasks/cancel for a finished task', reply, -32602);
     },
   },
   {
@@ -58,7 +55,7 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
         if (result && !isTerminal(result.status))
           return unexpectedReply('tasks/result for a running task', last, tool.name);
       }
-      return answered.length > 0 ? pass() : untested('No task finished.', 'Raise --max-time.');
+      return answered.length > 0 ? pass() : NONE_FINISHED;
     },
   },
   {
@@ -94,11 +91,8 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     fix: 'Answer with error -32602.',
     async run(context) {
       context.requireMalformedAllowed();
-      return expectError(
-        'tasks/list with an invalid cursor',
-        await context.request('tasks/list', { cursor: `${ABSENT}!` }),
-        -32602,
-      );
+      const reply = await context.request('tasks/list', { cursor: `${ABSENT}!` });
+      return expectError('tasks/list with an invalid cursor', reply, -32602);
     },
   },
   {
@@ -125,11 +119,8 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     fix: 'Answer with error -32601.',
     async run(context) {
       context.requireMalformedAllowed();
-      return expectError(
-        'A call with a task to a tool without task support',
-        await withTaskParam(context, 'forbidden', {}),
-        -32601,
-      );
+      const reply = await withTaskParam(context, 'forbidden', {});
+      return expectError('A call with a task to a tool without task support', reply, -32601);
     },
   },
   {
@@ -143,11 +134,7 @@ export const CORE_TASK_CHECKS: ActiveCheck[] = [
     async run(context) {
       if (context.declares('tasks', 'requests', 'tools', 'call')) return skip('The server declares tasks.');
       context.requireMalformedAllowed();
-      const [chosen] = (await callsThat(
-        context,
-        'succeeded without an input request',
-        (each) => succeeded(each) && !each.requestedInput,
-      )) as [CallResult];
+      const [chosen] = await callsThat(context, 'succeeded without an input request', succeededWithoutInput);
       const reply = await attempt(context, { ...chosen, params: { ...chosen.params, task: {} } });
       if (reply.result && taskIdIn(reply) === undefined) return pass();
       // The second call may fail for a reason unrelated to the task parameter.

@@ -2,6 +2,7 @@
 
 import { blockedBy, broken, pass, skip, stop, type Verdict } from '../../../checks/check.ts';
 import type { CheckContext } from '../../../checks/harness/check-context.ts';
+import { meta } from '../../../checks/harness/envelope.ts';
 import { nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
 import { brokenFor } from '../../../checks/rule.ts';
@@ -14,6 +15,10 @@ export const unexpectedReply = (what: string, reply: Reply, subject?: unknown): 
     evidence: reply.evidence,
     subjects: subject === undefined ? undefined : [String(subject)],
   });
+
+/** Sends the harmless request with one `_meta` key changed, or omitted for `undefined`. */
+export const requestWithMeta = (context: CheckContext, name: string, value: unknown): Promise<Reply> =>
+  context.request(context.safeMethod, {}, { meta: { [meta(name)]: value } });
 
 export const served = (what: string, reply: Reply): Verdict => (reply.result ? pass() : unexpectedReply(what, reply));
 

@@ -11,7 +11,6 @@ import { LEGACY_ONLY } from '../../../protocol/revisions.ts';
 import { brokenOperations, expectError, unexpectedReply } from './expect.ts';
 
 const ABSENT_URI = `${ABSENT}://nothing`;
-const NEEDS_CASES = 'Give real arguments with --cases.';
 
 const completeAll = (context: CheckContext, operations: Operation[]): Promise<OperationResult[]> =>
   eachOperation(
@@ -28,9 +27,12 @@ function summaryOf(finished: OperationResult): OperationResult {
   return { ...finished, result: {} };
 }
 
-export function unreadable(reads: OperationResult[]): Verdict | undefined {
+export function readsVerdict(reads: OperationResult[], passed?: string): Verdict {
   const missing = reads.filter(({ error }) => [-32002, -32601, -32602].includes(Number(error?.code)));
-  return brokenOperations(missing, 'cannot be read', 'last');
+  const otherwise = reads.some(({ result }) => result)
+    ? pass(passed)
+    : untested('No read succeeded.', "See the server's log.");
+  return brokenOperations(missing, 'cannot be read', 'last') ?? otherwise;
 }
 
 export const read = (uri: unknown): Operation => ({ method: 'resources/read', params: { uri } });
@@ -72,11 +74,7 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
         .filter((uri) => !/^https?:/.test(String(uri)));
       if (uris.length === 0) return skip('The server lists no resources.');
       const reads = await completeAll(context, uris.map(read));
-      const count = reads.filter(({ result }) => result).length;
-      return (
-        unreadable(reads) ??
-        (count > 0 ? pass(`Read ${count} of ${uris.length}.`) : untested('No read succeeded.', "See the server's log."))
-      );
+      return readsVerdict(reads, `Read ${reads.filter(({ result }) => result).length} of ${uris.length}.`);
     },
   },
   {
@@ -138,7 +136,7 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
       if (unknown) return unexpectedReply('prompts/get', unknown.last);
       return count > 0
         ? pass(`Retrieved ${count} of ${prompts.length}.`)
-        : untested('No prompt accepted generated arguments.', NEEDS_CASES);
+        : untested('No prompt accepted generated arguments.', 'Give real arguments with --cases.');
     },
   },
   {

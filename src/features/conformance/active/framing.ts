@@ -37,9 +37,8 @@ async function checkSurvives(
   graceMs: number,
 ): Promise<Verdict | undefined> {
   if (context.isHttp) await reply.until(isDone, context.timeoutMs);
-  let next = await connection.settle(connection.request(context.safeMethod), context.timeoutMs);
-  if (context.isHttp && next.failure)
-    next = await connection.settle(connection.request(context.safeMethod), context.timeoutMs);
+  let next = await connection.ask(context.safeMethod, context.timeoutMs);
+  if (context.isHttp && next.failure) next = await connection.ask(context.safeMethod, context.timeoutMs);
   if (next.gatewayVerdict) stop(next.gatewayVerdict);
   if (next.isAnswered && (next.status ?? 200) < 300) return void (await reply.until(isDone, graceMs));
   const { message = `The next request got ${next.summary}.`, evidence = [] } = next.failure
@@ -64,13 +63,8 @@ async function sendMalformed(context: CheckContext) {
     const method = name === 'wrongParams' ? 'tools/call' : context.safeMethod;
     const frame = frames[name](connection).replace('"malformed"', `"${name}"`);
     const reply = connection.send(frame, [name, null], connection.headersFor(method));
-    const crash = await checkSurvives(
-      context,
-      connection,
-      reply,
-      () => reply.isAnswered,
-      name === 'wrongParams' ? LATE_RESPONSE_MS : 0,
-    );
+    const graceMs = name === 'wrongParams' ? LATE_RESPONSE_MS : 0;
+    const crash = await checkSurvives(context, connection, reply, () => reply.isAnswered, graceMs);
     if (crash) return { replies, crash };
     replies[name] = reply;
   }
@@ -156,12 +150,9 @@ export const FRAMING_CHECKS: ActiveCheck[] = [
     async run(context) {
       const connection = await scratch(context);
       const messages = [connection.message(context.safeMethod), connection.message(context.safeMethod)];
-      const reply = connection.send(
-        JSON.stringify(messages),
-        [...messages.map(({ id }) => id), null],
-        connection.headersFor(''),
-      );
-      const isDone = (): boolean => messages.every(({ id }) => reply.responses.some((response) => response.id === id));
+      const ids = messages.map(({ id }) => id);
+      const reply = connection.send(JSON.stringify(messages), [...ids, null], connection.headersFor(''));
+      const isDone = (): boolean => ids.every((id) => reply.responses.some((response) => response.id === id));
       const crash = await checkSurvives(context, connection, reply, isDone, LATE_BATCH_MS);
       const isServed = isDone() && !reply.responses.some(({ error }) => dig(error, 'code') === -32600);
       return crash ?? (isServed ? pass() : unexpectedReply('A batch of two requests', reply));

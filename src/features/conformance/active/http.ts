@@ -1,6 +1,6 @@
 // Streamable HTTP: origins, headers, methods and streams.
 
-import { broken, pass, skip, untested, type Verdict } from '../../../checks/check.ts';
+import { broken, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { HttpWire } from '../../../checks/harness/http-wire.ts';
@@ -24,10 +24,8 @@ async function nameHeader(context: CheckContext, what: string, value: string | u
   const overrides = { headers: { 'mcp-name': value } };
   const reply = await context.request('tools/call', { name: ABSENT, arguments: {} }, overrides);
   if (reply.code === -32020) return mismatch(what, reply);
-  const [{ uri } = {}, { name } = {}] = [
-    (await listed(context, 'resources'))[0],
-    (await listed(context, 'prompts'))[0],
-  ];
+  const uri = (await listed(context, 'resources'))[0]?.uri;
+  const name = (await listed(context, 'prompts'))[0]?.name;
   if (uri !== undefined) return mismatch(what, await context.request('resources/read', { uri }, overrides));
   if (name !== undefined) return mismatch(what, await context.request('prompts/get', { name }, overrides));
   if (reply.result) return unexpectedReply(what, reply);
@@ -40,11 +38,7 @@ async function nameHeader(context: CheckContext, what: string, value: string | u
 async function foreignOrigin(context: CheckContext): Promise<Reply> {
   const { target, transport } = context.server;
   if (transport === 'http' || 'command' in target) return context.requestWithHeaders({ origin: FOREIGN_ORIGIN });
-  const wire = new HttpWire(
-    target,
-    () => {},
-    () => {},
-  );
+  const wire = new HttpWire(target);
   const reply = new Reply('GET', { accept: 'text/event-stream', origin: FOREIGN_ORIGIN });
   void wire.send({ method: 'GET', headers: reply.sentHeaders }, reply);
   await reply.until(() => reply.status !== undefined, context.timeoutMs);
@@ -52,14 +46,12 @@ async function foreignOrigin(context: CheckContext): Promise<Reply> {
   return reply;
 }
 
-async function streamedReply(context: CheckContext): Promise<Reply | undefined> {
+async function streamedReply(context: CheckContext): Promise<Reply> {
   const reply = await context.request(context.declares('tools') ? LISTS.tools : context.safeMethod);
-  if (!isEventStream(reply.headers)) return undefined;
+  if (!isEventStream(reply.headers)) stop(skip('The server answers a list with plain JSON.'));
   await reply.until(() => false, Math.min(context.timeoutMs, 2_000));
   return reply;
 }
-
-const NO_STREAM = skip('The server answers a list with plain JSON.');
 
 export const HTTP_CHECKS: ActiveCheck[] = [
   {
@@ -93,7 +85,6 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     fix: 'End the HTTP response after the JSON-RPC response.',
     async run(context) {
       const reply = await context.once(streamedReply);
-      if (!reply) return NO_STREAM;
       return reply.ended ? pass() : broken('The stream stayed open after the response.', { evidence: reply.evidence });
     },
   },
@@ -106,7 +97,6 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     fix: 'End each event with two newlines, because clients discard an unfinished event.',
     async run(context) {
       const reply = await context.once(streamedReply);
-      if (!reply) return NO_STREAM;
       return reply.unterminated ? broken('The stream ended inside an event.', { evidence: reply.evidence }) : pass();
     },
   },
@@ -121,7 +111,6 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     fix: 'Start each stream with an event that has an id and empty data, so that the client can resume it.',
     async run(context) {
       const reply = await context.once(streamedReply);
-      if (!reply) return NO_STREAM;
       // Resumable streams are optional, and only they have event ids.
       if (!reply.events.some(({ id }) => id)) return skip('Streams are not resumable.');
       const [first] = reply.events;
@@ -139,18 +128,10 @@ export const HTTP_CHECKS: ActiveCheck[] = [
     async run(context) {
       const other = await context.requestWithHeaders({ 'mcp-protocol-version': '2099-01-01' });
       // The version in the header is also unsupported, and the server may check either first.
-      const differs =
-        other.code === -32022
-          ? expectError('A mismatched version header', other, -32022, 400)
-          : mismatch('A mismatched version header', other);
+      const differs = expectError('A mismatched version header', other, other.code === -32022 ? -32022 : -32020, 400);
       if (context.server.supportsLegacy) return differs;
-      return worstOf([
-        differs,
-        mismatch(
-          'A request with no version header',
-          await context.requestWithHeaders({ 'mcp-protocol-version': undefined }),
-        ),
-      ]);
+      const absent = await context.requestWithHeaders({ 'mcp-protocol-version': undefined });
+      return worstOf([differs, mismatch('A request with no version header', absent)]);
     },
   },
   {

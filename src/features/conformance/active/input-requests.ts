@@ -26,17 +26,12 @@ const ERRORS = 'basic/patterns/mrtr#error-handling';
 const needsInput = ({ result }: Reply): boolean => result?.resultType === 'input_required';
 const keysOf = ({ result }: Reply): string => Object.keys(objectOr(result?.inputRequests)).sort().join();
 
-const callsNeedingInput = async (
-  context: CheckContext,
-  field: 'inputRequests' | 'requestState',
-): Promise<CallResult[]> =>
-  (
-    await callsThat(
-      context,
-      `returned input_required with ${field}`,
-      (each) => needsInput(each.first) && each.first.result?.[field] && succeeded(each),
-    )
-  ).slice(0, MAX_TOOLS);
+type Field = 'inputRequests' | 'requestState';
+
+async function callsNeedingInput(context: CheckContext, field: Field): Promise<CallResult[]> {
+  const test = (each: CallResult) => needsInput(each.first) && each.first.result?.[field] && succeeded(each);
+  return (await callsThat(context, `returned input_required with ${field}`, test)).slice(0, MAX_TOOLS);
+}
 
 interface Round {
   first: Reply;
@@ -66,10 +61,7 @@ const wasAccepted = (reply: Reply, { first }: Round): boolean =>
   !(needsInput(reply) && keysOf(reply) === keysOf(first));
 
 const eachRound =
-  (
-    field: 'inputRequests' | 'requestState',
-    check: (round: Round, name: unknown, context: CheckContext) => Promise<Verdict>,
-  ) =>
+  (field: Field, check: (round: Round, name: unknown, context: CheckContext) => Promise<Verdict>) =>
   async (context: CheckContext): Promise<Verdict> => {
     const verdicts = await eachOperation(context, await callsNeedingInput(context, field), async (inputCall) => {
       const round = await firstRound(context, inputCall);
@@ -105,13 +97,8 @@ export const INPUT_REQUEST_CHECKS: ActiveCheck[] = [
         const again = await eachOperation(context, needingInput, (each) => call(context, { ...each, answer }));
         crashed.push(...again.filter(({ error }) => error?.code === -32603));
       }
-      return (
-        brokenOperations(
-          crashed,
-          'returned an internal error when its elicitation was declined or cancelled',
-          'last',
-        ) ?? pass()
-      );
+      const problem = 'returned an internal error when its elicitation was declined or cancelled';
+      return brokenOperations(crashed, problem, 'last') ?? pass();
     },
   },
   {

@@ -61,7 +61,7 @@ const capabilityChecks = (kind: (typeof KINDS)[number]): ActiveCheck[] => [
       // A client must not request an undeclared list, so the server need not respond.
       context.requireMalformedAllowed();
       const connection = await context.connection();
-      const reply = await connection.settle(connection.request(`${kind}/list`), Math.min(context.timeoutMs, 1_000));
+      const reply = await connection.ask(`${kind}/list`, Math.min(context.timeoutMs, 1_000));
       if (connection.lost) await context.close();
       const items = reply.result?.[kind];
       if (!Array.isArray(items) || items.length === 0) return skip(`The server has no ${kind}.`);

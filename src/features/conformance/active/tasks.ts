@@ -33,10 +33,10 @@ async function newTask(context: CheckContext): Promise<unknown> {
 
 async function hiddenFrom(other: RawConnection, context: CheckContext): Promise<Verdict> {
   const taskId = (await tasksMade(context)).at(-1)?.taskId;
-  const request = (method: string, params = {}) => other.settle(other.request(method, params), context.timeoutMs);
-  const read = await request('tasks/get', { taskId });
+  const read = await other.ask('tasks/get', context.timeoutMs, { taskId });
   if (read.result) return unexpectedReply("tasks/get for another user's task", read);
-  const list = !context.isModern && context.declares('tasks', 'list') ? await request('tasks/list') : undefined;
+  const canList = !context.isModern && context.declares('tasks', 'list');
+  const list = canList ? await other.ask('tasks/list', context.timeoutMs) : undefined;
   if (objectsIn(list?.result?.tasks).some((task) => task.taskId === taskId))
     return broken("tasks/list shows another user's task.", { evidence: list?.evidence });
   return inconclusive(read) ?? ((await context.request('tasks/get', { taskId })).result ? pass() : FINISHED_TOO_SOON);
@@ -52,25 +52,20 @@ export const TASK_CHECKS: ActiveCheck[] = [
     ...EITHER,
     fix: 'Answer with error -32602.',
     async run(context) {
-      const request = async (method: string, more = {}) =>
-        expectError(
-          `${method} for an unknown task`,
-          await context.request(method, { taskId: ABSENT, ...more }),
-          -32602,
-        );
+      const request = async (method: string, more = {}) => {
+        const reply = await context.request(method, { taskId: ABSENT, ...more });
+        return expectError(`${method} for an unknown task`, reply, -32602);
+      };
       const verdicts = [await request('tasks/get')];
-      if (!context.isModern)
-        return worstOf([
-          ...verdicts,
-          await request('tasks/result'),
-          ...(context.declares('tasks', 'cancel') ? [await request('tasks/cancel')] : []),
-        ]);
-      // For these two it is only a SHOULD.
-      return worstOf([
-        ...verdicts,
-        asWarning(await request('tasks/update', { inputResponses: {} })),
-        asWarning(await request('tasks/cancel')),
-      ]);
+      if (context.isModern) {
+        // For these two it is only a SHOULD.
+        verdicts.push(asWarning(await request('tasks/update', { inputResponses: {} })));
+        verdicts.push(asWarning(await request('tasks/cancel')));
+      } else {
+        verdicts.push(await request('tasks/result'));
+        if (context.declares('tasks', 'cancel')) verdicts.push(await request('tasks/cancel'));
+      }
+      return worstOf(verdicts);
     },
   },
   {
@@ -89,11 +84,9 @@ export const TASK_CHECKS: ActiveCheck[] = [
       const listener = connection.request('subscriptions/listen', { notifications: { taskIds: [ABSENT] } }, UNDECLARED);
       await listener.until(() => listener.isAnswered || listener.notifications > 0, context.timeoutMs);
       if (!listener.isAnswered) await connection.cancel(listener, context.timeoutMs);
-      const listening =
-        listener.code === -32601
-          ? []
-          : [expectError('A subscription to tasks without the extension', listener, -32021)];
-      return worstOf([expectError('tasks/get without the extension', reply, -32021), ...listening]);
+      const verdict = expectError('tasks/get without the extension', reply, -32021);
+      if (listener.code === -32601) return verdict;
+      return worstOf([verdict, expectError('A subscription to tasks without the extension', listener, -32021)]);
     },
   },
   {

@@ -2,20 +2,19 @@
 
 import { blockedBy, broken, pass, skip, stop } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
-import { ABSENT, meta } from '../../../checks/harness/envelope.ts';
+import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { listed } from '../../../checks/harness/lists.ts';
+import type { Reply } from '../../../checks/harness/reply.ts';
 import { dig, type JsonObject, objectsIn } from '../../../common/json.ts';
 import { LEGACY_ONLY } from '../../../protocol/revisions.ts';
-import { expectError, served, unexpectedReply, worstOf } from './expect.ts';
+import { expectError, requestWithMeta, served, unexpectedReply, worstOf } from './expect.ts';
 
 /** Completion params for the first prompt argument or template variable that the server lists. */
 async function completable(context: CheckContext): Promise<JsonObject | undefined> {
-  const prompt = (await listed(context, 'prompts')).find((each) => objectsIn(each.arguments).length > 0);
-  if (prompt)
-    return {
-      ref: { type: 'ref/prompt', name: prompt.name },
-      argument: { name: objectsIn(prompt.arguments)[0]?.name, value: '' },
-    };
+  for (const prompt of await listed(context, 'prompts')) {
+    const [first] = objectsIn(prompt.arguments);
+    if (first) return { ref: { type: 'ref/prompt', name: prompt.name }, argument: { name: first.name, value: '' } };
+  }
   for (const { uriTemplate: uri } of await listed(context, 'resourceTemplates')) {
     const name = /\{\W?(\w+)/.exec(String(uri))?.[1];
     if (name) return { ref: { type: 'ref/resource', uri }, argument: { name, value: '' } };
@@ -23,11 +22,11 @@ async function completable(context: CheckContext): Promise<JsonObject | undefine
   return undefined;
 }
 
-const completion = async (context: CheckContext) =>
-  context.request(
-    'completion/complete',
-    (await completable(context)) ?? stop(skip('The server lists nothing to complete.')),
-  );
+async function completion(context: CheckContext): Promise<Reply> {
+  if (!context.declares('completions')) context.requireMalformedAllowed();
+  const params = (await completable(context)) ?? stop(skip('The server lists nothing to complete.'));
+  return context.request('completion/complete', params);
+}
 
 const COMPLETION = { spec: 'server/utilities/completion#error-handling', since: '2025-03-26' } as const;
 
@@ -41,7 +40,6 @@ export const UTILITY_CHECKS: ActiveCheck[] = [
     fix: 'Add "completions":{} to the capabilities.',
     generatesTraffic: true,
     async run(context) {
-      if (!context.declares('completions')) context.requireMalformedAllowed();
       const reply = await context.once(completion);
       if (context.declares('completions')) return pass();
       const values = dig(reply.result, 'completion', 'values');
@@ -57,7 +55,6 @@ export const UTILITY_CHECKS: ActiveCheck[] = [
     fix: 'Serve completion/complete if you declare completions, and answer -32601 if you do not.',
     needs: ['completion.declared'],
     async run(context) {
-      if (!context.declares('completions')) context.requireMalformedAllowed();
       const reply = await context.once(completion);
       if (!context.declares('completions'))
         return expectError('completion/complete, which is not declared,', reply, -32601);
@@ -104,7 +101,7 @@ export const UTILITY_CHECKS: ActiveCheck[] = [
     async run(context) {
       context.requireMalformedAllowed();
       const reply = await (context.isModern
-        ? context.request(context.safeMethod, {}, { meta: { [meta('logLevel')]: 'loud' } })
+        ? requestWithMeta(context, 'logLevel', 'loud')
         : context.request('logging/setLevel', { level: 'loud' }));
       return reply.code === -32601 ? blockedBy('logging.set-level') : expectError('The level "loud"', reply, -32602);
     },
