@@ -59,7 +59,7 @@ async function answeredBy(script) {
   const index = new RequestIndex(script, new Masker(new Redactor()));
   const mock = new Dispatcher({}, ({ streams }) => new RecordingProvider(index, options, streams));
   const connection = { session: undefined };
-  const outlet = {
+  const stream = {
     send(frame) {
       const { id } = JSON.parse(frame);
       if (id) queueMicrotask(() => send({ jsonrpc: '2.0', id, result: { action: 'accept' } }));
@@ -67,7 +67,7 @@ async function answeredBy(script) {
   };
   const send = (message) =>
     new Promise((end) =>
-      receive(mock, JSON.stringify(message), { caller: LOCAL_USER, connection, outlet: () => outlet, end }),
+      receive(mock, JSON.stringify(message), { caller: LOCAL_USER, connection, messageStream: () => stream, end }),
     );
   const answered = [];
   for (const request of REQUESTS) answered.push(JSON.parse((await send(request)).frame).id);

@@ -31,7 +31,12 @@ export async function host(kind, where) {
     : new sdk2.Client(INFO, { capabilities, versionNegotiation: { mode: isModern ? 'auto' : 'legacy' } });
   const asked = [];
   const updates = [];
-  const answerForm = (params) => asked.push(params.message) && fillIn(params);
+  let earlier;
+  async function answerForm(params) {
+    asked.push(params.message);
+    await earlier;
+    return fillIn(params);
+  }
   client.setRequestHandler(isOld ? types1.ElicitRequestSchema : 'elicitation/create', ({ params }) =>
     answerForm(params),
   );
@@ -78,6 +83,10 @@ export async function host(kind, where) {
     client,
     isOld,
     asked,
+    /** Forms are answered once `work` has ended. */
+    answerAfter(work) {
+      earlier = work;
+    },
     async call(name, args = {}, options = undefined) {
       const params = { name, arguments: args };
       return textOf(await (isOld ? client.callTool(params, undefined, options) : client.callTool(params, options)));
@@ -149,17 +158,17 @@ export const SCRIPTS = {
     };
   },
 
-  async shop({ call, task, watch, read, tools, asked }) {
+  async shop({ call, answerAfter, task, watch, read, tools, asked }) {
     const listed = await tools();
     const [, basket] = /basket (\S+)\./.exec(await call('open'));
+    const puts = [await call('put', { basket, item: 'kettle' }), await call('put', { basket, item: 'kettle' })];
+    const others = [call('weigh', {}, withProgress), call('price', { item: 'kettle' })];
+    // On legacy stdio, an elicitation is attributed to the next call that ends after its response.
+    answerAfter(Promise.all(others));
     return {
       tools: listed,
-      basket: [await call('put', { basket, item: 'kettle' }), await call('put', { basket, item: 'kettle' })],
-      overlapping: await Promise.all([
-        call('weigh', {}, withProgress),
-        call('price', { item: 'kettle' }),
-        call('ship'),
-      ]),
+      basket: puts,
+      overlapping: await Promise.all([...others, call('ship')]),
       failure: await call('fail'),
       task: await task('purge'),
       updates: await watch('shop://stock', () => call('restock', { count: 7 })),

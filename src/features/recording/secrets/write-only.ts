@@ -1,6 +1,7 @@
 import { isObject, type JsonObject, objectOr } from '../../../common/json.ts';
 import { type Follow, partsOf } from '../../../schema/resolve.ts';
 import { walkSchema } from '../../../schema/walk.ts';
+import { isWriteOnly } from '../../../secrets/names.ts';
 
 /** Among the names, it stands for every field. */
 export const EVERY_FIELD = '*';
@@ -12,8 +13,7 @@ const alongside: Follow = (schema) => [
   Object.values(objectOr(schema.patternProperties)),
 ];
 
-const hides = (root: JsonObject, schema: unknown): boolean =>
-  partsOf(root, schema, alongside).some(({ writeOnly, format }) => writeOnly === true || format === 'password');
+const hides = (root: JsonObject, schema: unknown): boolean => partsOf(root, schema, alongside).some(isWriteOnly);
 
 /** Every property that a schema names, at any depth, and whether it is write-only or a password. */
 export function* fieldsOf(root: JsonObject): Generator<[name: string, isHidden: boolean]> {
