@@ -123,13 +123,13 @@ export const rows = [
   ),
   {
     id: 'question-held',
-    title: 'Question round trip, call held (CPU)',
+    title: 'Elicitation round trip, call suspended (CPU)',
     target: 2,
     ...timePerConversation('questions', answerQuestion('ask')),
   },
   {
     id: 'question-rerun',
-    title: 'Question round trip, call run again (CPU)',
+    title: 'Elicitation round trip, call run again (CPU)',
     target: 2,
     ...timePerConversation('questions', answerQuestion('askAgain')),
   },

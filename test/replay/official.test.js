@@ -25,6 +25,8 @@ const CASES = [
 /** Servers that share a store would hear each other's changes. */
 const ownStore = () => ['-e', `MCPRIG_STORE=${newFile('store.db')}`];
 
+const REPEATS = process.env.CI === 'true' ? 20 : 5;
+
 const recordings = new Map();
 
 async function recordOnce({ server, client, front, back }) {
@@ -53,17 +55,17 @@ function recorded(each) {
 describe.concurrent.each(CASES)('$client on $front, recorded against $server on $back', (each) => {
   beforeAll(() => recorded(each).then(() => {}));
 
-  test('replays twenty times with no difference', { timeout: 120_000 }, async () => {
+  test(`replays ${REPEATS} times with no difference`, { timeout: 120_000 }, async () => {
     const { file, seen, url } = await recorded(each);
     expect(seen.asked.length).toBeGreaterThan(0);
     const run = await replay(
-      Array.from({ length: 20 }, () => copyOf(file)),
+      Array.from({ length: REPEATS }, () => copyOf(file)),
       url,
       [...ALL, '--timeout', '25s', ...(each.flags ?? [])],
     );
     expectClean(run);
-    expect(run.json.sections).toHaveLength(20);
-    expect(run.json.summary.pass).toBeGreaterThan(20 * 7);
+    expect(run.json.sections).toHaveLength(REPEATS);
+    expect(run.json.summary.pass).toBeGreaterThan(REPEATS * 7);
   });
 
   test('has no passive finding, and its mock gives the same client what it saw', async () => {
