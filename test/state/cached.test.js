@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { startServer } from 'mcprig/testing';
 import { describe, expect, test } from 'vitest';
@@ -69,7 +69,11 @@ const slowFolder = project({ 'slow.mcp.js': SLOW });
 function work() {
   const id = join(project({ runs: '' }), 'runs');
   const runs = () => readFileSync(id).length;
-  const end = (run, ending = '') => writeFiles(join(id, '..'), { [`runs${run}`]: ending });
+  // Renamed into place, or the tool could read the file before it has its content.
+  const end = (run, ending = '') => {
+    writeFileSync(`${id}.new`, ending);
+    renameSync(`${id}.new`, id + run);
+  };
   return { id, runs, end, begun: (count) => until(() => runs() >= count) };
 }
 
