@@ -18,3 +18,17 @@ export function settlesWithin(ms: number, work: Promise<unknown>): Promise<boole
     work.then(settled, settled);
   });
 }
+
+export interface Deferred<T = void> {
+  promise: Promise<T>;
+  resolve(value: T): void;
+}
+
+/** A promise with its `resolve`. Node 20 has no `Promise.withResolvers`. */
+export function deferred<T = void>(): Deferred<T> {
+  let resolve: Deferred<T>['resolve'] = () => {};
+  const promise = new Promise<T>((settle) => {
+    resolve = settle;
+  });
+  return { promise, resolve };
+}

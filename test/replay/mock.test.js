@@ -2,7 +2,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { beforeAll, expect, test } from 'vitest';
 import { Client } from '../../src/client/client.ts';
 import { connect } from '../../src/client/connect.ts';
-import { deferred } from '../../src/client/connection/waiting.ts';
+import { deferred } from '../../src/common/eventually.ts';
 import { bearer, issuer } from '../auth/support.js';
 import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli } from '../support/cli.js';

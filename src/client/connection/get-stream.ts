@@ -1,8 +1,8 @@
-import { settlesWithin } from '../../common/eventually.ts';
+import { deferred, settlesWithin } from '../../common/eventually.ts';
 import { isEventStream } from '../../transport/transport.ts';
 import { HttpError, isGatewayStatus } from '../errors.ts';
 import type { Channel } from './channel.ts';
-import { Backoff, deferred, retryTransient } from './waiting.ts';
+import { Backoff, retryTransient } from './waiting.ts';
 
 /** `ended` resolves when this connection of the stream closes. Undefined if the server has no GET stream. */
 type Opened = { ended: Promise<unknown> } | undefined;

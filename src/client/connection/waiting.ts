@@ -18,20 +18,6 @@ export function unlessAborted<T>(signal: AbortSignalLike | undefined, work: T | 
   });
 }
 
-export interface Deferred<T = void> {
-  promise: Promise<T>;
-  resolve(value: T): void;
-}
-
-/** A promise with its `resolve`. Node 20 has no `Promise.withResolvers`. */
-export function deferred<T = void>(): Deferred<T> {
-  let resolve: Deferred<T>['resolve'] = () => {};
-  const promise = new Promise<T>((settle) => {
-    resolve = settle;
-  });
-  return { promise, resolve };
-}
-
 const FIRST_WAIT_MS = 100;
 const LONGEST_WAIT_MS = 5_000;
 

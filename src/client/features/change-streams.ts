@@ -1,9 +1,11 @@
 // The two sources of change notifications: `subscriptions/listen`, and a legacy session.
+
+import { deferred } from '../../common/eventually.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import type { Notification } from '../../protocol/jsonrpc.ts';
 import { type SubscriptionFilter, subscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
-import { deferred, unlessAborted } from '../connection/waiting.ts';
+import { unlessAborted } from '../connection/waiting.ts';
 import { badReply, RemoteError } from '../errors.ts';
 import { covers } from './cache.ts';
 import { checked } from './results.ts';

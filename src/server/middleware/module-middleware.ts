@@ -2,7 +2,7 @@
 
 import { formatDuration } from '../../common/duration.ts';
 import { examinable } from '../../common/errors.ts';
-import type { Eventually } from '../../common/eventually.ts';
+import { deferred, type Eventually } from '../../common/eventually.ts';
 import { isObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { clip } from '../../common/text.ts';
@@ -36,7 +36,7 @@ class Interception implements Interceptor {
   readonly #target: Target;
   readonly #request: MiddlewareRequest;
   #state: 'beforeHandler' | 'stoppedBeforeHandler' | 'handling' | 'runningAsTask' | 'handled' = 'beforeHandler';
-  #resolveNext: (outcome: Outcome) => void = () => {};
+  readonly #handled = deferred<Outcome>();
   /** What the outermost middleware answers. */
   #answer: Promise<Outcome> | undefined;
 
@@ -95,20 +95,17 @@ class Interception implements Interceptor {
 
   #resolve(outcome: Outcome): void {
     this.#state = 'handled';
-    this.#resolveNext(outcome);
+    this.#handled.resolve(outcome);
   }
 
   async #handle(handle: Handle): Promise<Outcome> {
     if (this.#state !== 'beforeHandler') return CALL_CANCELLED;
     this.#state = 'handling';
-    const finished = new Promise<Outcome>((resolve) => {
-      this.#resolveNext = resolve;
-    });
     (async () => handle())().then(
       (outcome) => outcome && this.finish(outcome),
       (error) => this.finish(faultFor(this.#executor.log, this.#call.method.name, error)),
     );
-    return finished;
+    return this.#handled.promise;
   }
 
   /** Never rejects: an error becomes an outcome, which the outer middleware sees as a failed response. */

@@ -1,7 +1,7 @@
 // Lets one of several identical calls run while the others wait for its result, in this process and across instances.
 
 import { setTimeout as sleep } from 'node:timers/promises';
-import { settlesWithin } from '../../common/eventually.ts';
+import { deferred, settlesWithin } from '../../common/eventually.ts';
 import { exactJson, parseExact } from '../../common/json.ts';
 import type { Complete } from '../../protocol/outcome.ts';
 import * as s from '../../protocol/shape.ts';
@@ -82,10 +82,7 @@ export class SingleFlight {
 
   async #lead(job: Job, key: string, wait: Wait, find: () => Promise<Complete | undefined>) {
     const ours = { instance: this.#shared.cluster.id, holder: unguessableId() };
-    let shareResult: (result: string | undefined) => void = () => {};
-    const leader = new Promise<string | undefined>((resolve) => {
-      shareResult = resolve;
-    });
+    const { promise: leader, resolve: shareResult } = deferred<string | undefined>();
     this.#leaders.set(key, leader);
     const release: Release = async (result) => {
       if (this.#leaders.get(key) !== leader) return;

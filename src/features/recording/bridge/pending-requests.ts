@@ -1,6 +1,5 @@
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
-import { deferred } from '../../../client/connection/waiting.ts';
-import { settlesWithin } from '../../../common/eventually.ts';
+import { deferred, settlesWithin } from '../../../common/eventually.ts';
 import { dig, type JsonObject, parseStructure } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import { messagesOf } from '../file/format.ts';

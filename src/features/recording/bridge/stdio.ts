@@ -1,7 +1,7 @@
 // Connects a transport to the host on this process's stdin and stdout.
 import { once } from 'node:events';
-import { deferred } from '../../../client/connection/waiting.ts';
 import type { ToolkitError } from '../../../common/errors.ts';
+import { deferred } from '../../../common/eventually.ts';
 import { limits } from '../../../common/limits.ts';
 import { LineReader, LineWriter } from '../../../transport/lines.ts';
 import type { Transport } from '../../../transport/transport.ts';

@@ -1,6 +1,5 @@
 // Gives the recorded responses to a live server's input requests, and compares those requests with the recorded ones.
-import { type Deferred, deferred } from '../../../client/connection/waiting.ts';
-import { settlesWithin } from '../../../common/eventually.ts';
+import { type Deferred, deferred, settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
 import type { Where } from '../compare/comparer.ts';

@@ -1,6 +1,5 @@
 // Compares a server's notifications. Only whether each is sent matters, not when or how often.
-import { deferred } from '../../../client/connection/waiting.ts';
-import { settlesWithin } from '../../../common/eventually.ts';
+import { deferred, settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { Where } from '../compare/comparer.ts';

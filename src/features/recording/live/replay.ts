@@ -1,8 +1,7 @@
 // Plays the client's side of a recording against a live server, in the recorded order.
 import { randomUUID } from 'node:crypto';
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
-import { type Deferred, deferred } from '../../../client/connection/waiting.ts';
-import { settlesWithin } from '../../../common/eventually.ts';
+import { type Deferred, deferred, settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { notificationFrame } from '../../../protocol/jsonrpc.ts';

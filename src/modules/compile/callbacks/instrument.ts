@@ -1,5 +1,5 @@
 // Wraps the functions that a file creates at run time, and its lazy initialisation, in the helpers of
-// server/attribution/callbacks.ts. Text is only inserted, so nothing moves to another line.
+// server/execution/attribution/callbacks.ts. Text is only inserted, so nothing moves to another line.
 import type { FunctionDeclaration, FunctionExpression, Node } from 'typescript';
 import { ts } from '../typescript.ts';
 import { type LazyInit, lazyRegionsOf } from './lazy-init.ts';
