@@ -6,7 +6,7 @@ import { buildInfo, builtinsWithoutRequire, fromInstallation } from './plugins.j
 const ENTRIES = { index: 'src/index.ts', client: 'src/client/index.ts', testing: 'src/features/testing/index.ts' };
 
 /** Large, and used only to serve modules, which needs the installed package anyway. */
-const NEVER_BUNDLED = ['@redis/client', 'oidc-provider'];
+const NEVER_BUNDLED = ['oidc-provider'];
 
 /** What `requireNow` is given as a computed name: the meta-schemas, and the imports of the validators that Ajv generates. */
 const COMPUTED_SPECIFIERS = [

@@ -1,10 +1,13 @@
 import { isIP } from 'node:net';
-import { createClient, ErrorReply } from '@redis/client';
 import { messageOf } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
+import { requireNow } from '../common/installation.ts';
 import { unguessableId } from './ids.ts';
 import { checkEviction, infoField, refusalOf, withoutArguments } from './redis-settings.ts';
 import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
+
+// The build makes the client one file, which loads faster than the package and takes a tenth of its space.
+const { createClient, ErrorReply } = requireNow<typeof import('@redis/client')>('#redis');
 
 /** A random value that each read and write also reads. When it changes, the database has been emptied. */
 const EPOCH = 'mcprig:epoch';

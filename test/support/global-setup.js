@@ -3,7 +3,6 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { buildIfStale } from '../../scripts/build/build-id.js';
 import { repoPath } from './project.js';
-import { packageBundles } from './startup/bundles.js';
 import { startSharedCompiler } from './startup/compiler-service.js';
 
 /** Extra certificates slow every start of Node, and the rest would change what the tests see. */
@@ -24,7 +23,6 @@ async function prepareProcesses(project, scratch) {
   const compiler = await startSharedCompiler(scratch);
   Object.assign(process.env, {
     TEST_COMPILER: compiler.path,
-    TEST_BUNDLES: JSON.stringify(packageBundles()),
     NODE_OPTIONS: `--require ${JSON.stringify(repoPath('test/support/startup/preload.cjs'))}`,
     // Node 20 ignores it.
     NODE_COMPILE_CACHE: join(scratch, 'node-compile-cache'),

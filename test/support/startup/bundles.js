@@ -21,13 +21,6 @@ function bundle(entry, name, options) {
   return path;
 }
 
-/** The entry file and the bundle of each package that the product loads in most tests. */
-export const packageBundles = () =>
-  ['@redis/client'].map((name) => {
-    const entry = require.resolve(name);
-    return [entry, bundle(entry, `${name.replace(/\W/g, '')}.cjs`, { packages: 'external' })];
-  });
-
 /** A script of the tests that imports only packages, as one file. */
 export const bundledScript = (path, define = {}) =>
   bundle(repoPath(path), basename(path).replace(/\.js$/, '.mjs'), {

@@ -1,13 +1,12 @@
-// Loads large CommonJS files from V8's compiled form, and packages of many files from the bundles that bundles.js makes.
+// Loads large CommonJS files from V8's compiled form.
 const fs = require('node:fs');
 const Module = require('node:module');
 const { basename, dirname, join } = require('node:path');
 const { Script } = require('node:vm');
 
-const { TEST_BUNDLES, TEST_SCRATCH } = process.env;
+const { TEST_SCRATCH } = process.env;
 
-const PACKAGES = new Map(JSON.parse(TEST_BUNDLES));
-const OURS = /[\\/]dist[\\/](ajv|undici|opentelemetry|meta-schema-\w+)\.cjs$/;
+const OURS = /[\\/]dist[\\/](ajv|redis|undici|opentelemetry|meta-schema-\w+)\.cjs$/;
 
 function runCached(module, filename) {
   const { ino, mtimeMs } = fs.statSync(filename);
@@ -15,7 +14,7 @@ function runCached(module, filename) {
   const cachedData = fs.existsSync(path) ? fs.readFileSync(path) : undefined;
   const script = new Script(Module.wrap(`${fs.readFileSync(filename, 'utf8')}\n`), { filename, cachedData });
   const run = script.runInThisContext();
-  run(module.exports, Module.createRequire(module.filename), module, module.filename, dirname(module.filename));
+  run(module.exports, Module.createRequire(filename), module, filename, dirname(filename));
   if (cachedData && !script.cachedDataRejected) return;
   // At the exit, because only the functions that have run are kept.
   process.once('exit', () => {
@@ -30,8 +29,6 @@ function runCached(module, filename) {
 
 const load = Module._extensions['.js'];
 Module._extensions['.js'] = (module, filename) => {
-  const bundle = PACKAGES.get(filename);
-  if (bundle) runCached(module, bundle);
-  else if (OURS.test(filename)) runCached(module, filename);
+  if (OURS.test(filename)) runCached(module, filename);
   else load(module, filename);
 };
