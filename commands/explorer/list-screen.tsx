@@ -1,6 +1,6 @@
 // A searchable list, above a preview of the selected item.
 import chalk from 'chalk';
-import { printable } from '../../src/common/text.ts';
+import { escapeRegExp, printable } from '../../src/common/text.ts';
 import { DetailScreen } from './detail-screen.tsx';
 import { asMove, type Keystroke, letterOf, rowsMovedBy } from './keys.ts';
 import { firstRows } from './pager.ts';
@@ -32,7 +32,7 @@ const LONGEST_NAME_COLUMN = 32;
 function search<Item>(tab: Tab<Item>, query: string): readonly Item[] {
   const terms = query.toLowerCase().split(/\s+/).filter(Boolean);
   if (terms.length === 0) return tab.items();
-  const patterns = terms.map((word) => new RegExp(word.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&'), 'i'));
+  const patterns = terms.map((word) => new RegExp(escapeRegExp(word), 'i'));
   const ranks: Item[][] = [[], [], []];
   for (const item of tab.items()) {
     const name = tab.name(item);

@@ -20,6 +20,13 @@ export const own = <T>(table: Readonly<Record<string, T>>, key: string): T | und
 export const dig = (value: unknown, ...path: readonly string[]): unknown =>
   path.reduce((parent, key) => (isObject(parent) ? own(parent, key) : undefined), value);
 
+/** Like `dig`, but a key can also be an array's index, counted from the end if it is negative. */
+export const valueAt = (root: unknown, keys: readonly string[]): unknown =>
+  keys.reduce(
+    (value, key) => (Array.isArray(value) && /^-?\d+$/.test(key) ? value.at(Number(key)) : dig(value, key)),
+    root,
+  );
+
 type Replacer = (key: string, value: unknown) => unknown;
 
 const LARGE_INTEGERS = [{ test: (value: unknown) => value instanceof LargeInteger, stringify: String }];
@@ -96,7 +103,7 @@ interface Place {
   key: string | number;
 }
 
-const valueAt = ({ parent, key }: Place): unknown =>
+const valueIn = ({ parent, key }: Place): unknown =>
   typeof parent === 'object' && parent !== null && Object.hasOwn(parent, key) ? (parent as JsonObject)[key] : undefined;
 
 /**
@@ -113,7 +120,7 @@ export function restoreIntegers(text: string, parsed: unknown): unknown {
   };
   const enter = (key: Place['key']): void => {
     outer.push(place);
-    place = { parent: valueAt(place), key };
+    place = { parent: valueIn(place), key };
   };
   const leave = (): void => {
     place = outer.pop() as Place;
@@ -130,7 +137,7 @@ export function restoreIntegers(text: string, parsed: unknown): unknown {
     onLiteralValue(number, offset, length) {
       if (isPastSafeRange(number)) {
         // Of a repeated key, the value that was parsed is the last one.
-        const held = valueAt(place);
+        const held = valueIn(place);
         if ((held instanceof LargeInteger ? Number(held.text) : held) === number)
           (place.parent as JsonObject)[place.key] = numberFrom(text.slice(offset, offset + length));
       }

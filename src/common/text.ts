@@ -47,3 +47,5 @@ export const withCommas = (count: number): string => String(count).replace(/(?<!
 
 /** Standard and padded. One anchored pattern would run out of stack on a few megabytes. */
 export const isBase64 = (text: string): boolean => text.length % 4 === 0 && !/[^A-Za-z\d+/=]|=[^=]|===/.test(text);
+
+export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');

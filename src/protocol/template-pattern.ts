@@ -1,5 +1,7 @@
 // For each expression of a URI template, the pattern that finds it in a URI and the way to read its values.
+
 import { isObject, tryParseJson } from '../common/json.ts';
+import { escapeRegExp } from '../common/text.ts';
 import type { Expression, TemplateValue, Variable } from './expand-template.ts';
 
 /** What the reader of a resource takes for a variable. A URI does not show whether `a,b` is one value or two. */
@@ -23,8 +25,6 @@ export interface Pattern {
   groups: number;
   read(texts: (string | undefined)[]): Reading[];
 }
-
-export const escapeLiteral = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 
 /** RE2 copies a pattern for each repetition. */
 const LONGEST_COUNTED_PREFIX = 100;
@@ -125,14 +125,14 @@ export function positionalPattern(
     parameterOf(variable).required ?? (first === '' && variable === variables[0]);
   const isNeeded = (variable: Variable): boolean => isRequired(variable) && !isComposite(parameterOf(variable));
   const anchor = Math.max(variables.findIndex(variables.some(isNeeded) ? isNeeded : isRequired), 0);
-  const between = escapeLiteral(separator);
+  const between = escapeRegExp(separator);
   const parts = variables.map((variable, index) => {
     if (index === anchor) return groupFor(variable);
     if (index < anchor) return `(?:${groupFor(variable)}${between})?`;
     return `(?:${between}${groupFor(variable)})${isNeeded(variable) ? '' : '?'}`;
   });
   return {
-    source: `(?:${escapeLiteral(first)}${parts.join('')})${variables.some(isNeeded) ? '' : '?'}`,
+    source: `(?:${escapeRegExp(first)}${parts.join('')})${variables.some(isNeeded) ? '' : '?'}`,
     groups: variables.length,
     read(texts) {
       const isNothing = first === '' && texts.filter((text) => text !== undefined).join() === '';
@@ -156,7 +156,7 @@ export function namedPattern(expressions: Expression[], parameterOf: ParameterOf
   const isInQuery = expressions[0]?.operator !== ';';
   const variables = expressions.flatMap((expression) => expression.variables);
   const takesTheRest = (variable: Variable): boolean => variable.exploded && parameterOf(variable).kind === 'map';
-  const names = variables.map(({ name }) => escapeLiteral(name)).join('|');
+  const names = variables.map(({ name }) => escapeRegExp(name)).join('|');
   const name = variables.some(takesTheRest) ? '[^;&=/?#]+' : `(?:${names})`;
   const decode = isInQuery ? decodeQuery : decodeURIComponent;
   // `{?a}{&b}` without `a` expands to `&b=1`, and `{?a}{?b}` to `?a=1?b=2`.

@@ -1,14 +1,8 @@
 import type { RE2JS } from 're2js';
 import { requireNow } from '../common/installation.ts';
+import { escapeRegExp } from '../common/text.ts';
 import { type Expression, expandTemplate, parseTemplate, type TemplateValue } from './expand-template.ts';
-import {
-  escapeLiteral,
-  namedPattern,
-  type ParameterOf,
-  type Pattern,
-  positionalPattern,
-  type Reading,
-} from './template-pattern.ts';
+import { namedPattern, type ParameterOf, type Pattern, positionalPattern, type Reading } from './template-pattern.ts';
 import { normaliseAllButHost, normaliseText } from './uri.ts';
 
 export type TemplateValues = Record<string, TemplateValue>;
@@ -52,7 +46,7 @@ class Matcher {
     for (const [index, whole] of literals.entries()) {
       const literal = index === 0 ? whole.slice(this.#prefix.length) : whole;
       const host = isInHost ? (literal.split(/[/?#]/)[0] ?? '') : '';
-      this.#source += (host && `(?i:${escapeLiteral(host)})`) + escapeLiteral(literal.slice(host.length));
+      this.#source += (host && `(?i:${escapeRegExp(host)})`) + escapeRegExp(literal.slice(host.length));
       const expression = expressions[index];
       if (!expression) break;
       isInHost &&= host === literal && !/[+/?#]/.test(expression.operator);

@@ -1,12 +1,14 @@
 // Sends cases with known ids in them, and collects one finding for each cause.
+
 import { formatDuration } from '../../common/duration.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { valueAt } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { memoize } from '../../common/memoize.ts';
 import { isPlaceholder } from '../../schema/values/generator.ts';
 import { endsConnection, type Finding, keyOf } from './finding.ts';
 import { type Known, KnownValues, namesId, type Pool } from './known-values.ts';
-import { keysOf, leavesOf, type Path, valueAt, withValueAt } from './paths.ts';
+import { keysOf, leavesOf, type Path, withValueAt } from './paths.ts';
 import type { Called, FuzzedServer } from './server.ts';
 import { LATE_MS, shortTimeout, shrink } from './shrink.ts';
 import { newStep, type Reference, type Step } from './step.ts';

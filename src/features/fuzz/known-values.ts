@@ -1,7 +1,9 @@
 // The ids and names that earlier calls gave or took, and which parameters they may fit.
+
 import { textOfResult } from '../../checks/faults/watcher.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { memoize } from '../../common/memoize.ts';
+import { escapeRegExp } from '../../common/text.ts';
 import { isHarmless, namesProcess, wordsOf } from '../../schema/values/samples.ts';
 import { keysOf, leavesOf, type Path } from './paths.ts';
 import { dataOf, type Source, type Step } from './step.ts';
@@ -54,7 +56,7 @@ function patternFor(text: string, id: string, at: number): { pattern: string; la
   const prefix = /^[A-Za-z]{1,12}[-_](?=\w)|^[A-Za-z]{1,8}(?=\d+$)/.exec(id)?.[0];
   if (/^[\da-f]{8}-[\da-f-]{27}$/i.test(id)) return { pattern: String.raw`(\w{8}-\w{4}-[\w-]{22})`, label };
   if (prefix) return { pattern: String.raw`\b(${prefix}${/[-_]$/.test(prefix) ? '[\\w-]' : '\\d'}+)`, label };
-  const escaped = lead.replace(/[$()*+.?[\\\]^{|}]/g, '\\$&').replaceAll('\n', '\\n');
+  const escaped = escapeRegExp(lead).replaceAll('\n', '\\n');
   return { pattern: `${lead === '' ? '^' : escaped}(${/^\d+$/.test(id) ? '\\d' : '[\\w-]'}+)`, label };
 }
 

@@ -1,5 +1,5 @@
 // Places in JSON values.
-import { dig, type JsonObject } from '../../common/json.ts';
+import type { JsonObject } from '../../common/json.ts';
 
 export type Path = readonly string[];
 
@@ -21,9 +21,6 @@ export function withValueAt<T>(whole: T, [key, ...rest]: Path, value: unknown): 
   const member = withValueAt((whole as JsonObject)[key], rest, value);
   return (Array.isArray(whole) ? whole.with(Number(key), member) : { ...whole, [key]: member }) as T;
 }
-
-export const valueAt = (whole: unknown, path: Path): unknown =>
-  path.reduce((value, key) => (Array.isArray(value) ? value[Number(key)] : dig(value, key)), whole);
 
 /** The keys of a path, without its indexes. */
 export const keysOf = (path: Path): string[] => path.filter((key) => !/^\d+$/.test(key));

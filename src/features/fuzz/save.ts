@@ -1,7 +1,9 @@
 // Writes findings as tests that fail until their bugs are fixed. Load it lazily: the writer imports yaml.
+
 import { textOfResult } from '../../checks/faults/watcher.ts';
 import { formatDuration } from '../../common/duration.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { valueAt } from '../../common/json.ts';
 import { isPlaceholder } from '../../schema/values/generator.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { tokenize } from '../recording/compare/tokens.ts';
@@ -9,7 +11,7 @@ import { Matchers, savedPathText, Template, type TestDraft } from '../test/draft
 import { type Written, writeTests } from '../test/write.ts';
 import type { Finding } from './finding.ts';
 import type { Fuzzed } from './fuzz.ts';
-import { valueAt, withValueAt } from './paths.ts';
+import { withValueAt } from './paths.ts';
 import { RULES } from './rules.ts';
 import { LATE_MS } from './shrink.ts';
 import { dataOf } from './step.ts';

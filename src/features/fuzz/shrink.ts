@@ -1,13 +1,15 @@
 // Reduces a finding to the fewest calls and the smallest arguments that still show it.
+
 import { isDeepStrictEqual } from 'node:util';
 import type { JsonObject } from '../../common/json.ts';
+import { valueAt } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { clip, quote, textOf } from '../../common/text.ts';
 import { isHarmless, isHarmlessValue, namesProcess, samplesByName } from '../../schema/values/samples.ts';
 import { simplerThan } from '../../schema/values/shrink.ts';
 import { changeBetween, type Observation } from './changes.ts';
 import { endsConnection, type Finding } from './finding.ts';
-import { keysOf, leavesOf, type Path, valueAt, withValueAt } from './paths.ts';
+import { keysOf, leavesOf, type Path, withValueAt } from './paths.ts';
 import type { Called, FuzzedServer } from './server.ts';
 import { readSource, type Step, withOrigins } from './step.ts';
 import { asksToWait, type FuzzedTool } from './tool.ts';

@@ -1,8 +1,9 @@
 // One call, in a form that can be made again on a server that gives out other ids.
+
 import { textOfResult } from '../../checks/faults/watcher.ts';
-import { type JsonObject, parseStructure } from '../../common/json.ts';
+import { type JsonObject, parseStructure, valueAt } from '../../common/json.ts';
 import type { Flawed } from '../../schema/values/invalid.ts';
-import { type Path, valueAt } from './paths.ts';
+import type { Path } from './paths.ts';
 import type { FuzzedTool } from './tool.ts';
 
 /** Where in an earlier call a value was. */

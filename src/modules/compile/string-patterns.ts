@@ -1,6 +1,8 @@
 // Regular expressions for the types that stand for some strings.
+
 import type { Type } from 'typescript';
 import { own } from '../../common/json.ts';
+import { escapeRegExp } from '../../common/text.ts';
 import { ts } from './typescript.ts';
 
 const { TypeFlags: Flags } = ts;
@@ -23,7 +25,7 @@ function sourceOf(type: Type): string {
   if (!(type.flags & Flags.TemplateLiteral)) return ANY_TEXT;
   const { texts, types } = type as Type & { texts: string[]; types: Type[] };
   const holes = types.map(sourceOf);
-  return texts.map((text, index) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&') + (holes[index] ?? '')).join('');
+  return texts.map((text, index) => escapeRegExp(text) + (holes[index] ?? '')).join('');
 }
 
 /** For a template literal type, or one like `Uppercase<string>`. */

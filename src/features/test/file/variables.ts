@@ -1,5 +1,5 @@
 // References in the texts of a test file: `${name}`, `${name.path}` and `${env:NAME}`. Before a `{`, `$$` is a `$`.
-import { isObject, own } from '../../../common/json.ts';
+import { isObject, valueAt } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import type { Path } from './description.ts';
 
@@ -15,17 +15,6 @@ export const isReference = (value: unknown): value is string => typeof value ===
 /** `a.0.b` or `a[0].b`. A backslash keeps the next character in the key. */
 export const keysOf = (path: string): string[] =>
   (path.match(/(?:\\.|[^.[\]\\])+/gs) ?? []).map((key) => key.replace(/\\(.)/gs, '$1'));
-
-export const valueAt = (root: unknown, keys: readonly string[]): unknown =>
-  keys.reduce(
-    (value, key) =>
-      isObject(value)
-        ? own(value, key)
-        : Array.isArray(value) && /^-?\d+$/.test(key)
-          ? value.at(Number(key))
-          : undefined,
-    root,
-  );
 
 /** A copy with `change` applied to each text. Keys stay as they are. */
 export function mapTexts(value: unknown, change: (text: string) => unknown): unknown {

@@ -1,9 +1,9 @@
 // Compares a value with what a test expects of it.
-import { isObject, type JsonObject, own } from '../../../common/json.ts';
+import { isObject, type JsonObject, own, valueAt } from '../../../common/json.ts';
 import { nearest } from '../../../common/suggest.ts';
-import { quote, textOf } from '../../../common/text.ts';
+import { escapeRegExp, quote, textOf } from '../../../common/text.ts';
 import type { Path } from '../file/description.ts';
-import { fill, fillText, isReference, keysOf, type LookUp, valueAt } from '../file/variables.ts';
+import { fill, fillText, isReference, keysOf, type LookUp } from '../file/variables.ts';
 import { isEqual, isMatcherKey, MATCHERS, type Matching, typeOf } from './matchers.ts';
 
 export interface Mismatch {
@@ -24,7 +24,7 @@ export interface Mismatch {
 /** Only these can hold for a missing value. */
 const SEE_MISSING = ['$absent', '$anyOf', '$allOf'];
 
-export const escapeRegExp = (value: unknown): string => textOf(value).replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+export const literalPattern = (value: unknown): string => escapeRegExp(textOf(value));
 
 /** Null goes with any type, so that `$not: null` and a nullable field work. */
 const areOfOtherTypes = (a: unknown, b: unknown): boolean => a !== null && b !== null && typeOf(a) !== typeOf(b);
@@ -78,8 +78,8 @@ export function mismatchesOf(pattern: unknown, value: unknown, lookUp: LookUp, a
       },
       fill: (inner) => fill(inner, lookUp),
       fillPattern(source) {
-        const filled = fillText(source, lookUp, escapeRegExp);
-        return isReference(source) ? escapeRegExp(filled) : String(filled);
+        const filled = fillText(source, lookUp, literalPattern);
+        return isReference(source) ? literalPattern(filled) : String(filled);
       },
     };
     const verdict = holds(actual as never, operand as never, matching);

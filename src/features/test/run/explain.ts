@@ -7,7 +7,7 @@ import type { Redactor } from '../../../secrets/redactor.ts';
 import type { Path } from '../file/description.ts';
 import type { Step, TestFile } from '../file/test-file.ts';
 import { ENV, fill, type LookUp, mapTexts } from '../file/variables.ts';
-import { escapeRegExp, type Mismatch } from '../match/match.ts';
+import { literalPattern, type Mismatch } from '../match/match.ts';
 import type { StepFailure } from './failure.ts';
 
 const SHOWN_MISMATCHES = 10;
@@ -122,7 +122,7 @@ export class Explainer {
   /** The redactor spares short values and common words. These are masked too, where they stand alone. */
   #text(text: string): string {
     return this.#env.reduce((masked, [name, value]) => {
-      const alone = new RegExp(`(?<!\\w|\\$\\{env:)${escapeRegExp(value)}(?!\\w)`, 'g');
+      const alone = new RegExp(`(?<!\\w|\\$\\{env:)${literalPattern(value)}(?!\\w)`, 'g');
       return masked.replace(alone, () => `\${env:${name}}`);
     }, text);
   }

@@ -1,16 +1,17 @@
 // Runs the tests of one file in one era, in order, on one connection.
+
 import { basename, dirname, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { evidenceOfError, pass, resultOf, skip, untested, type Verdict } from '../../../checks/check.ts';
 import type { CheckResult } from '../../../checks/report/report.ts';
 import { TIMED_OUT } from '../../../client/errors.ts';
 import { messageOf, ToolkitError } from '../../../common/errors.ts';
-import { dig, objectsIn } from '../../../common/json.ts';
+import { dig, objectsIn, valueAt } from '../../../common/json.ts';
 import type { Era, Revision } from '../../../protocol/revisions.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import { TEST_FILE } from '../file/find.ts';
 import { type Step, savedBy, stepsOf, type Test, type TestFile } from '../file/test-file.ts';
-import { ENV, keysOf, type LookUp, valueAt } from '../file/variables.ts';
+import { ENV, keysOf, type LookUp } from '../file/variables.ts';
 import type { StepContext, StepOptions, StepReport } from './context.ts';
 import type { Coverage } from './coverage.ts';
 import type { Explainer, FailedStep } from './explain.ts';

@@ -1,7 +1,8 @@
 // Runs a `call`, `read` or `prompt` step.
+
 import { RemoteError } from '../../../client/errors.ts';
 import type { RequestOptions, Task } from '../../../client/options.ts';
-import { dig, isObject, type JsonObject, objectOr, objectsIn, tryParseExact } from '../../../common/json.ts';
+import { dig, isObject, type JsonObject, objectOr, objectsIn, tryParseExact, valueAt } from '../../../common/json.ts';
 import { isNumeric } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
 import { didYouMean } from '../../../common/suggest.ts';
@@ -10,7 +11,7 @@ import { isOver } from '../../../protocol/tasks.ts';
 import { intendedProperty } from '../../../schema/misspelt.ts';
 import type { PARTS } from '../file/format.ts';
 import type { Step } from '../file/test-file.ts';
-import { fill, keysOf, valueAt } from '../file/variables.ts';
+import { fill, keysOf } from '../file/variables.ts';
 import { isEqual } from '../match/matchers.ts';
 import { Answers } from './answers.ts';
 import { checkClean } from './clean.ts';
