@@ -7,6 +7,7 @@ import { formatBytes, limits } from '../common/limits.ts';
 import type { Frame } from '../protocol/jsonrpc.ts';
 import { LineReader } from './lines.ts';
 import { ProcessTree } from './process-tree.ts';
+import { reapOnDeath } from './reaper.ts';
 import { type Command, notStarted, startCommand } from './start-command.ts';
 import type { Tap, Transport } from './transport.ts';
 
@@ -16,10 +17,24 @@ const GRACE_MS = 1_000;
 /** A grandchild can keep the pipes open after the server has exited, so we wait only this long for its remaining output. */
 const LAST_OUTPUT_MS = 150;
 
-const running = new Set<StdioTransport>();
+/** The process id of each server that has not been stopped yet. */
+const running = new Map<StdioTransport, number>();
 
 function killRunning(): void {
-  for (const transport of running) transport.kill();
+  for (const transport of running.keys()) transport.kill();
+  reapOnDeath([]);
+}
+
+function track(transport: StdioTransport, pid: number): void {
+  if (running.size === 0) process.on('exit', killRunning);
+  running.set(transport, pid);
+  reapOnDeath([...running.values()]);
+}
+
+function untrack(transport: StdioTransport): void {
+  running.delete(transport);
+  reapOnDeath([...running.values()]);
+  if (running.size === 0) process.off('exit', killRunning);
 }
 
 /** The stdio transport to a server that we start. Closing it stops the server's whole process tree. */
@@ -42,9 +57,8 @@ export class StdioTransport implements Transport {
     this.#child = child;
     this.#tree = new ProcessTree(child);
     this.#tap = tap;
+    if (child.pid !== undefined) track(this, child.pid);
     command.onStart?.(child);
-    if (running.size === 0) process.on('exit', killRunning);
-    running.add(this);
 
     const reader = new LineReader(limits.replyBytes, {
       line: (bytes) => {
@@ -91,6 +105,8 @@ export class StdioTransport implements Transport {
           ? 'Its stderr should say why. Run the same command by hand to see all of it.'
           : 'It wrote nothing to stderr. Check that this command starts an MCP server on stdio.',
       );
+      // What it started must not outlive it, and its id must be forgotten before another process gets it.
+      void this.close();
     });
     child.stdout.on('end', async () => {
       if (await settlesWithin(GRACE_MS, this.#exited)) return;
@@ -159,8 +175,7 @@ export class StdioTransport implements Transport {
     }
     this.#child.stdout.destroy();
     this.#child.stderr.destroy();
-    running.delete(this);
-    if (running.size === 0) process.off('exit', killRunning);
+    untrack(this);
   }
 
   #reportLost(code: string, message: string, fix: string): void {

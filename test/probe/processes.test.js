@@ -1,31 +1,9 @@
-import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
+import { StdioTransport } from '../../src/transport/stdio.ts';
 import { mockStdio, probe, said, targetWords } from '../client/servers.js';
 import { startCli } from '../support/cli.js';
 import { project } from '../support/project.js';
-
-function isRunning(pid) {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch {
-    return false;
-  }
-}
-
-/** A server that ignores the end of its input and SIGTERM, with one such child in its group and one outside. */
-function stubbornFamily(source) {
-  const file = join(project({ pids: '[]' }), 'pids');
-  const server = mockStdio(`
-    import { spawn } from 'node:child_process';
-    import { writeFileSync } from 'node:fs';
-    const stay = 'process.on("SIGTERM", () => {}); setTimeout(() => {}, 60_000)';
-    eval(stay);
-    const children = [false, true].map((detached) => spawn(process.execPath, ['-e', stay], { detached, stdio: 'ignore' }));
-    writeFileSync(${JSON.stringify(file)}, JSON.stringify([process.pid, ...children.map(({ pid }) => pid)]));
-    ${source}`);
-  return { server, pids: () => JSON.parse(readFileSync(file, 'utf8') || '[]') };
-}
+import { isRunning, stubbornFamily } from '../support/stubborn.js';
 
 describe.runIf(process.platform === 'linux').concurrent('the whole process tree is ended', () => {
   test('after a listing', async ({ expect }) => {
@@ -35,10 +13,22 @@ describe.runIf(process.platform === 'linux').concurrent('the whole process tree 
     await expect.poll(() => pids().filter(isRunning)).toEqual([]);
   });
 
+  test('when the server crashes, without a call to close()', async ({ expect }) => {
+    const { server, pids } = stubbornFamily('process.exit(1);');
+    const transport = new StdioTransport({ command: process.execPath, args: server });
+    await new Promise((resolve) => {
+      transport.onLost = resolve;
+    });
+    const [, inItsGroup, outside] = pids();
+    process.kill(outside, 'SIGKILL');
+    await expect.poll(() => isRunning(inItsGroup)).toBe(false);
+  });
+
   test.for([
     ['SIGINT', 'tools/call', 130],
     ['SIGINT', 'initialize', 130],
     ['SIGTERM', 'tools/call', 143],
+    ['SIGKILL', 'tools/call', 'SIGKILL'],
   ])('on %s during %s', async ([signal, method, code], { expect }) => {
     const { server, pids } = stubbornFamily(`on['${method}'] = () => console.error('stuck');`);
     const running = startCli(['probe', '--trace', '--call', 'work', ...targetWords(server)]);
