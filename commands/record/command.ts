@@ -35,14 +35,15 @@ export const recordCommand: CommandDefinition<Flags> = {
         'Leave out --era, --protocol and --max-time.',
       );
     const http = httpSettingsOf(flags);
-    const [{ parseTarget }, { Recorder }, { record }, { LiveView }] = await Promise.all([
+    const [{ parseTarget }, { refuseSelfReference }, { Recorder }, { record }, { LiveView }] = await Promise.all([
       import('../../src/targets/target.ts'),
+      import('../../src/targets/self-reference.ts'),
       import('../../src/features/recording/record/recorder.ts'),
       import('../../src/features/recording/record/record.ts'),
       import('../terminal/render/live.ts'),
     ]);
     const words = { ...flags, ...(http && { issuer: undefined }), target: word, command };
-    const target = parseTarget(words, secrets);
+    const target = refuseSelfReference(parseTarget(words, secrets), http);
     const view = new LiveView(secrets);
     const recorder = new Recorder(flags.output, secrets, flags.redact, view.warning);
     const onWire = flags.trace ? view.wire : undefined;

@@ -277,6 +277,8 @@ export const limits = {
   replayedAtOnce: 500,
   /** The most rows in the timeline of an HTML report, besides those with a finding. */
   timelineRows: 2_000,
+  /** Copies of `proxy` and `record` that may start one another in a chain. */
+  nestedProxies: 8,
   /** Legacy sessions of `record --http` in front of a stdio server, and of `replay --serve --http`. */
   bridgedSessions: 200,
 } as const;

@@ -9,7 +9,7 @@ import type { Command } from '../transport/start-command.ts';
 
 type Variable = [name: string, value: string | undefined];
 
-const MCPRIG = /^mcprig(?:\.(?:js|cmd)|@.*)?$/;
+export const MCPRIG = /^mcprig(?:\.(?:js|cmd)|@.*)?$/;
 /** As Node, uv, Deno and Docker write it. */
 const ENV_FILE_FLAG = /^--env-file(?:-if-exists)?(?:=(.+))?$/s;
 
