@@ -136,3 +136,9 @@ export const browserFor =
 /** For `parseTarget`. Commands other than `login` start a browser sign-in only on a terminal. */
 export const browserIfInteractive = (flags: ConnectionFlags): Browser | undefined =>
   process.stdin.isTTY && process.stderr.isTTY ? browserFor(flags) : undefined;
+
+/** For `parseTarget`, in a process that a host starts. The host may start several, and they share one sign-in. */
+export const signInUnderHost = ({ browser }: ConnectionFlags): Pick<SignInFlags, 'visit' | 'onSharedSignIn'> => ({
+  visit: async (page) => (await import('../terminal/browser.ts')).showPage(page, browser),
+  onSharedSignIn: async (page) => (await import('../terminal/browser.ts')).showSharedPage(page),
+});

@@ -11,12 +11,21 @@ async function launch(page: URL): Promise<void> {
   (await open(page.href)).on('error', () => {});
 }
 
-export async function visit(page: URL, signal: AbortSignal, launches: boolean): Promise<URL | undefined> {
+/** It uses neither stdin nor stdout, which may be a host's connection. */
+export function showPage(page: URL, launches: boolean): void {
   say(
     `${launches ? 'Opening a browser to sign in. If none opens, use' : 'To sign in, open'} this link:\n\n${page.href}\n`,
   );
-  say('If the browser is on another machine, its last page will fail to load. Paste that address here.');
   if (launches) launch(page).catch(() => {});
+}
+
+export function showSharedPage(page: URL): void {
+  say(`Waiting for the sign-in that another mcprig opened. If its tab is closed, use this link:\n\n${page.href}\n`);
+}
+
+export async function visit(page: URL, signal: AbortSignal, launches: boolean): Promise<URL | undefined> {
+  showPage(page, launches);
+  say('If the browser is on another machine, its last page will fail to load. Paste that address here.');
   // Standard input may already have been read to its end, for arguments.
   if (signal.aborted || process.stdin.readableEnded) return undefined;
   for await (const line of createInterface({ input: process.stdin, terminal: false, signal })) {

@@ -1,6 +1,6 @@
 // Builds a URL target's authorizer from the sign-in flags and environment variables.
 import { OAuth } from '../auth/client/authorizer.ts';
-import type { Browser, CommandLine, Grant, OAuthOptions } from '../auth/client/options.ts';
+import type { Browser, CommandLine, Grant, OAuthOptions, SessionOptions } from '../auth/client/options.ts';
 import { OAuthSession } from '../auth/client/session.ts';
 import { scopesIn } from '../auth/scopes.ts';
 import { usageError } from '../common/errors.ts';
@@ -30,6 +30,7 @@ export interface SignInFlags {
   /** Opens the sign-in page when the server asks for a token. Without it, the error suggests the `login` command. */
   visit?: Browser | undefined;
   signInMs?: number | undefined;
+  onSharedSignIn?: SessionOptions['onSharedSignIn'];
 }
 
 /** The other arguments that `login` takes too. */
@@ -175,6 +176,10 @@ export function withAuthorizer<T extends Endpoint>(
   };
   const options = { ...signInOptionsOf(flags), browser: flags.visit, signInMs: flags.signInMs, onSecret };
   secrets.addSecretsOf(options.parameters ?? {});
-  const session = new OAuthSession(url, { ...options, commandLine: commandLineOf(flags) });
+  const session = new OAuthSession(url, {
+    ...options,
+    commandLine: commandLineOf(flags),
+    onSharedSignIn: flags.onSharedSignIn,
+  });
   return { ...endpoint, authorizer: new OAuth(session), tokens };
 }

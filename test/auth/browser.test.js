@@ -27,7 +27,7 @@ describe.skipIf(!executablePath)('in one browser', () => {
     await tab.getByLabel('Name').fill(name);
     if (withhold) await tab.getByLabel(withhold).uncheck();
     await tab.getByRole('button', { name: button }).click();
-    await expect.poll(() => tab.textContent('body')).toMatch(/go back to the terminal/);
+    await expect.poll(() => tab.textContent('body')).toMatch(/You can close this tab/);
     return result();
   }
 

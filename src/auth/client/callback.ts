@@ -34,10 +34,7 @@ export async function openCallback(wanted: string, state: string): Promise<Callb
       visit.searchParams.get('state') === state &&
       !guard.refusal(request, response);
     response.writeHead(isOurs ? 200 : 400, { 'content-type': 'text/plain', connection: 'close' });
-    if (isOurs)
-      response.end('mcprig has received the response. Close this tab and go back to the terminal.', () =>
-        onVisit(visit),
-      );
+    if (isOurs) response.end('mcprig has received the response. You can close this tab.', () => onVisit(visit));
     else response.end('This is not the sign-in that mcprig is waiting for.');
   }).catch((error) => {
     const fix = 'Stop what is using it, or give another --callback.';

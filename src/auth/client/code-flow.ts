@@ -10,11 +10,12 @@ import { quote } from '../../common/text.ts';
 import { IssuerRefusal, signInError } from '../errors.ts';
 import { checkPkce, endpointOf, type IssuerMetadata } from '../issuer-metadata.ts';
 import { OFFLINE_ACCESS, union } from '../scopes.ts';
-import { ANY_PORT, type Callback, openCallback } from './callback.ts';
+import { ANY_PORT, openCallback } from './callback.ts';
 import type { OAuthClient, SignIn } from './credentials.ts';
 import { type Discovery, resourceParameter } from './discovery.ts';
 import type { OAuthOptions } from './options.ts';
 import { givenClient, isReusable, register } from './registration.ts';
+import type { Listening, SharedSignIn } from './shared-sign-in.ts';
 import { TokenEndpoint } from './token-endpoint.ts';
 
 export interface GrantRequest {
@@ -28,6 +29,7 @@ export interface GrantRequest {
   earlier: OAuthClient | undefined;
   checksClient: boolean | undefined;
   signal: AbortSignal | undefined;
+  shared: SharedSignIn | undefined;
 }
 
 /**
@@ -54,16 +56,37 @@ async function clientFor(request: GrantRequest, redirectUri: string, scopes: str
   return register(discovery, redirectUri, scopes).catch(() => earlier);
 }
 
-export async function signInWithBrowser(request: GrantRequest): Promise<Pick<SignIn, 'client' | 'tokens'>> {
+/** Requested alone, `offline_access` would replace the issuer's default scopes. */
+const isOffline = ({ scopes, discovery }: GrantRequest): boolean =>
+  scopes.length > 0 && discovery.issuerMetadata.scopes_supported?.includes(OFFLINE_ACCESS) === true;
+
+const scopesToRequest = (request: GrantRequest): string[] =>
+  union(request.scopes, isOffline(request) ? [OFFLINE_ACCESS] : []);
+
+/** Two processes share an authorization request only if these are the same. */
+function termsOf({ discovery, options, scopes, earlier }: GrantRequest): string {
+  const { clientId, clientMetadataUrl, callback, parameters, dpop } = options;
+  const client = [clientId, clientMetadataUrl, earlier?.id];
+  return JSON.stringify([
+    discovery.issuer,
+    resourceParameter(discovery, options),
+    scopes,
+    client,
+    callback,
+    parameters,
+    dpop,
+  ]);
+}
+
+/** Listens for the redirect, registers a client if need be, and builds the address of the issuer's page. */
+async function startAuthorization(request: GrantRequest): Promise<Listening> {
   const { discovery, options, earlier } = request;
   const { web, issuerMetadata: issuer } = discovery;
   const resource = resourceParameter(discovery, options);
   checkPkce(issuer, request.isNamed);
   const page = endpointOf(issuer, 'authorization_endpoint');
   await web.guard?.check(page);
-  // Requested alone, `offline_access` would replace the issuer's default scopes.
-  const isOffline = request.scopes.length > 0 && issuer.scopes_supported?.includes(OFFLINE_ACCESS);
-  const scopes = union(request.scopes, isOffline ? [OFFLINE_ACCESS] : []);
+  const scopes = scopesToRequest(request);
 
   const [state, verifier] = [oauth.generateRandomState(), oauth.generateRandomCodeVerifier()];
   const callback = await openCallback(options.callback ?? earlier?.redirectUri ?? ANY_PORT, state).catch((error) => {
@@ -74,7 +97,8 @@ export async function signInWithBrowser(request: GrantRequest): Promise<Pick<Sig
     const client = { ...(await clientFor(request, callback.uri, scopes)), redirectUri: callback.uri };
     // OpenID Connect ignores `offline_access` without `prompt=consent`. Entra does not, and given that prompt it turns
     // away users for whom an administrator has consented.
-    const needsConsent = isOffline && issuer.scopes_supported?.includes('openid') && !issuer.cloud_instance_name;
+    const needsConsent =
+      isOffline(request) && issuer.scopes_supported?.includes('openid') && !issuer.cloud_instance_name;
     const query = {
       prompt: needsConsent ? 'consent' : '',
       ...options.parameters,
@@ -88,17 +112,33 @@ export async function signInWithBrowser(request: GrantRequest): Promise<Pick<Sig
       scope: scopes.join(' '),
     };
     for (const [name, value] of Object.entries(query)) if (value) page.searchParams.set(name, value);
+    return { authorization: { page: page.href, client, state, verifier }, callback, opensBrowser: true };
+  } catch (error) {
+    callback.close();
+    throw error;
+  }
+}
 
-    const code = codeIn(await waitForRedirect(page, callback, request), issuer, client, state);
+export async function signInWithBrowser(request: GrantRequest): Promise<Pick<SignIn, 'client' | 'tokens'>> {
+  const { discovery, options, shared } = request;
+  const { web, issuerMetadata: issuer } = discovery;
+  const start = () => startAuthorization(request);
+  const listening = await (shared ? shared.takeTurn(termsOf(request), start) : start());
+  const { authorization, callback } = listening;
+  const { client, state, verifier } = authorization;
+  try {
+    const code = codeIn(await waitForRedirect(listening, request), issuer, client, state);
+    const resource = resourceParameter(discovery, options);
     const parameters = { code, code_verifier: verifier, redirect_uri: callback.uri, resource };
     const endpoint = new TokenEndpoint(web, issuer, client, request.dpopKey);
-    return { client, tokens: await endpoint.grant('authorization_code', parameters, scopes) };
+    return { client, tokens: await endpoint.grant('authorization_code', parameters, scopesToRequest(request)) };
   } finally {
     callback.close();
   }
 }
 
-async function waitForRedirect(page: URL, callback: Callback, { options, signal }: GrantRequest): Promise<URL> {
+async function waitForRedirect(listening: Listening, { options, signal }: GrantRequest): Promise<URL> {
+  const { authorization, callback, opensBrowser } = listening;
   const { browser, signInMs = limits.signInMs } = options;
   signal?.throwIfAborted();
   const wait = new AbortController();
@@ -110,7 +150,7 @@ async function waitForRedirect(page: URL, callback: Callback, { options, signal 
   const timer = setTimeout(() => wait.abort(timeout), signInMs);
   const stopped = signal ? AbortSignal.any([signal, wait.signal]) : wait.signal;
   const pastedUrl = async (): Promise<URL> => {
-    const result = await browser?.(page, stopped);
+    const result = opensBrowser && (await browser?.(new URL(authorization.page), stopped));
     return ((typeof result === 'string' || result instanceof URL) && parseWebUrl(String(result))) || callback.visited;
   };
   try {

@@ -18,7 +18,7 @@ const VERSION = 1;
 const text = s.optional(s.string);
 const time = s.optional(s.number);
 
-const oauthClient = s.object({
+export const oauthClient = s.object({
   id: s.string,
   source: s.literal('pre-registered', 'metadata-document', 'dynamic'),
   secret: text,

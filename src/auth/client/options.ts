@@ -59,6 +59,8 @@ export interface CommandLine {
 
 export interface SessionOptions extends OAuthOptions {
   commandLine?: CommandLine | undefined;
+  /** Shares a browser sign-in with other processes that set this. It is called with the page that another has opened. */
+  onSharedSignIn?: ((page: URL) => void) | undefined;
 }
 
 /** `request` and `request_uri` would replace the others, and `response_mode` would keep the code from the callback. */

@@ -52,9 +52,9 @@ export class OAuthSession {
   renew(stale: SignIn | undefined, challenge: Challenge): Promise<boolean> {
     return this.#replace(stale, async () => {
       if (this.options.grant) return this.#signIn(challenge, stale?.scopes ?? this.options.scopes);
+      const newer = this.#newerThan(stale);
+      if (newer) return newer;
       const stored = this.#stored();
-      // Another process may have signed in or refreshed since we looked.
-      if (stored && stored.tokens.access !== stale?.tokens.access && !needsRenewal(stored)) return stored;
       return stored?.tokens.refresh
         ? (await loadSignIn()).refresh(this.server, this.options, stored, challenge)
         : undefined;
@@ -71,8 +71,15 @@ export class OAuthSession {
     scopes: readonly string[] | undefined,
     signal?: AbortSignal,
   ): Promise<boolean> {
-    const obtain = () => this.#signIn(challenge, scopes, { signal });
-    return this.#replace(stale, this.options.grant ? obtain : () => this.#store(obtain));
+    const { grant, onSharedSignIn } = this.options;
+    const obtain = (more: Partial<SignInContext>) => this.#signIn(challenge, scopes, more);
+    return this.#replace(stale, async () => {
+      if (grant) return obtain({ signal });
+      if (!onSharedSignIn) return this.#store(() => obtain({ signal }));
+      const { SharedSignIn } = await import('./shared-sign-in.ts');
+      const shared = new SharedSignIn(this.#file, () => this.#newerThan(stale, scopes), onSharedSignIn);
+      return shared.run((stop) => this.#store(() => obtain({ signal: stop, shared })), signal);
+    });
   }
 
   /** For `login`: signs in without waiting for a 401, and stores the result whatever the grant. */
@@ -91,7 +98,7 @@ export class OAuthSession {
   async #signIn(
     challenge: Challenge | undefined,
     scopes?: readonly string[],
-    more?: Pick<SignInContext, 'signal' | 'checksClient'>,
+    more?: Partial<SignInContext>,
   ): Promise<SignIn> {
     const { grant } = this.options;
     // If no issuer is named, the client's secret goes only to the first issuer that it was used with.
@@ -105,6 +112,13 @@ export class OAuthSession {
     const signIn = await obtain();
     await this.#file.locked(() => this.#file.put(signIn));
     return signIn;
+  }
+
+  /** Another process may have signed in or refreshed since we looked. */
+  #newerThan(stale: SignIn | undefined, scopes: readonly string[] = []): SignIn | undefined {
+    const stored = this.#stored();
+    if (!stored || stored.tokens.access === stale?.tokens.access || needsRenewal(stored)) return undefined;
+    return scopes.every((scope) => stored.scopes.includes(scope)) ? stored : undefined;
   }
 
   #stored(): SignIn | undefined {

@@ -19,6 +19,7 @@ import { newDpopKey } from './dpop.ts';
 import { withNextCommand } from './fixes.ts';
 import { signInWithGrant } from './grants.ts';
 import type { OAuthOptions, SessionOptions } from './options.ts';
+import type { SharedSignIn } from './shared-sign-in.ts';
 import { TokenEndpoint } from './token-endpoint.ts';
 
 export interface SignInContext {
@@ -31,6 +32,7 @@ export interface SignInContext {
   signal?: AbortSignal | undefined;
   /** Asks the issuer whether it still knows a registered client before that is used again. */
   checksClient?: boolean | undefined;
+  shared?: SharedSignIn | undefined;
 }
 
 /** Signs in from the start. It stores nothing. */
@@ -49,7 +51,7 @@ export async function signIn(server: URL, given: SessionOptions, context: SignIn
 }
 
 async function signInAt(discovery: Discovery, options: OAuthOptions, context: SignInContext): Promise<SignIn> {
-  const { challenge, earlier, signal, checksClient } = context;
+  const { challenge, earlier, signal, checksClient, shared } = context;
   const { issuer, resource, resourceMetadata } = discovery;
   const named = options.issuer;
 
@@ -77,6 +79,7 @@ async function signInAt(discovery: Discovery, options: OAuthOptions, context: Si
     scopes,
     signal,
     checksClient,
+    shared,
     dpopKey: wantsDpop ? newDpopKey() : undefined,
     // A client without a redirect URI cannot be used for a browser sign-in.
     earlier: before?.client.redirectUri ? before.client : undefined,
