@@ -2,8 +2,9 @@ import type { Readable, Writable } from 'node:stream';
 import { messageOf, systemCodeOf } from '../common/errors.ts';
 import { formatBytes, limits } from '../common/limits.ts';
 import { Fault } from '../protocol/faults.ts';
-import { idAtEdges } from '../protocol/jsonrpc.ts';
+import { idAtEdges, type LongFrame } from '../protocol/jsonrpc.ts';
 import { LineReader, LineWriter } from '../transport/lines.ts';
+import type { Tap } from '../transport/transport.ts';
 import { LOCAL_USER } from './caller.ts';
 import { receive, refuse } from './dispatch/dispatch.ts';
 import type { Dispatcher } from './dispatch/dispatcher.ts';
@@ -16,10 +17,15 @@ export interface StdioEndpoint {
   drained(): Promise<void>;
 }
 
-export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writable): StdioEndpoint {
+/** `tap` sees each frame as the client does. */
+export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writable, tap?: Tap): StdioEndpoint {
   const writer = new LineWriter(output);
+  const write = (frame: string | LongFrame): void => {
+    writer.write(frame);
+    tap?.({ kind: 'received', frame: frame.toString() });
+  };
   const messageStream: MessageStream = {
-    send: (frame) => writer.write(frame),
+    send: write,
     get congested() {
       return output.writableNeedDrain;
     },
@@ -36,12 +42,15 @@ export function serveStdio(dispatcher: Dispatcher, input: Readable, output: Writ
     connection: { session: undefined },
     messageStream: () => messageStream,
     end(ending) {
-      if (typeof ending === 'object') writer.write(ending.frame);
+      if (typeof ending === 'object') write(ending.frame);
     },
   };
   const tooLarge = new Fault('tooLarge', `The message is over the limit of ${formatBytes(limits.requestBytes)}.`);
   const reader = new LineReader(limits.requestBytes, {
-    line: (bytes) => receive(dispatcher, bytes, channel),
+    line(bytes) {
+      tap?.({ kind: 'sent', frame: bytes.toString() });
+      receive(dispatcher, bytes, channel);
+    },
     skipped: (start, end) => refuse(dispatcher, channel, tooLarge, idAtEdges(start, end)),
   });
 

@@ -3,13 +3,10 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { createParser } from 'eventsource-parser';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
-import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { limits } from '../../../common/limits.ts';
 import { parseWebUrl } from '../../../common/network.ts';
-import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { HEADER, type Headers } from '../../../protocol/headers.ts';
-import { isRevisionOf } from '../../../protocol/revisions.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 import { sendError } from '../../../transport/http-adapter.ts';
 import { type Endpoint, HttpClient, type HttpRequest, type HttpResponse } from '../../../transport/http-client.ts';
@@ -17,7 +14,7 @@ import type { NodeRequest, NodeResponse } from '../../../transport/node-http.ts'
 import { isEventStream } from '../../../transport/transport.ts';
 import type { NodeEndpoint } from '../../serve/listener.ts';
 import { withBody } from '../bridge/http-bridge.ts';
-import { messagesIn } from '../bridge/pending-requests.ts';
+import { HttpConversations } from './http-conversations.ts';
 import { type ListerOptions, listerOf } from './lister.ts';
 import type { Lister } from './listing.ts';
 import type { Recorder, Watcher } from './recorder.ts';
@@ -51,14 +48,11 @@ export class HttpProxy implements NodeEndpoint {
   readonly #endpoint: Endpoint;
   readonly #http: HttpClient;
   readonly #options: ProxyOptions;
-  readonly #sessions = new BoundedMap<string, Watcher>(limits.sessions);
+  readonly #conversations = new HttpConversations(() => this.#start('http'));
   /** The POST URLs that HTTP+SSE streams have announced in their `endpoint` event. */
   readonly #sseEndpoints = new Map<string, Watcher>();
   /** One per connection: a client aborts a request by closing it, and an AbortController is slow to create. */
   readonly #aborters = new WeakMap<Socket, AbortController>();
-  #modern: Watcher | undefined;
-  /** A legacy server need not give a session an id. */
-  #sessionless: Watcher | undefined;
   #exchanges = 0;
 
   constructor(endpoint: Endpoint, options: ProxyOptions) {
@@ -104,7 +98,7 @@ export class HttpProxy implements NodeEndpoint {
     const isSseTransport =
       method === 'GET' && headers[HEADER.session] === undefined && headers[HEADER.version] === undefined;
     const watcher =
-      this.#sseEndpoints.get(url) ?? (isSseTransport ? this.#start('sse') : this.#conversationOf(headers, frame));
+      this.#sseEndpoints.get(url) ?? (isSseTransport ? this.#start('sse') : this.#conversations.of(headers, frame));
     const exchange = isSseTransport || this.#sseEndpoints.has(url) ? undefined : ++this.#exchanges;
     const note = (event: TranscriptEvent): void => watcher({ ...event, exchange });
     note({ kind: 'request', method, url: '', headers: request.headers });
@@ -121,7 +115,7 @@ export class HttpProxy implements NodeEndpoint {
     });
     const { statusCode: status } = upstream;
     const session = upstream.headers[HEADER.session];
-    if (typeof session === 'string') this.#sessions.set(session, watcher);
+    if (typeof session === 'string') this.#conversations.sessionOpened(session, watcher);
     note({ kind: 'response', status, headers: upstream.headers });
     const { 'content-encoding': encoding, ...returned } = upstream.headers;
     for (const [name, value] of Object.entries(encoding ? { ...returned, 'content-length': undefined } : returned))
@@ -148,23 +142,6 @@ export class HttpProxy implements NodeEndpoint {
       return listerOf({ ...this.#endpoint, transport, headers }, this.#options)(host, onMessage);
     };
     return this.#options.recorder.conversation(transport, { lister });
-  }
-
-  #conversationOf(headers: Headers, frame: string): Watcher {
-    const session = headers[HEADER.session];
-    const known = this.#sessions.get(String(session));
-    // For speed, the body is not parsed when the headers are enough.
-    const [message = {}] = known || isRevisionOf('modern', headers[HEADER.version]) ? [] : messagesIn(frame);
-    const hasSession = session !== undefined || this.#sessionless !== undefined;
-    if (classifyEra(message, { headers, hasSession }) === 'modern') {
-      this.#modern ??= this.#start('http');
-      return this.#modern;
-    }
-    if (known) return known;
-    if (typeof session === 'string' && message.method !== 'initialize')
-      return this.#sessions.set(session, this.#start('http')).get(session) as Watcher;
-    if (message.method === 'initialize' || !this.#sessionless) this.#sessionless = this.#start('http');
-    return this.#sessionless;
   }
 
   /** `sseConversation` is the conversation of a GET that may turn out to be the HTTP+SSE transport. */
