@@ -21,8 +21,8 @@ export class Heartbeat {
 
   constructor(shared: SharedStore) {
     this.#shared = shared;
-    this.beats = new Table(shared, 'heartbeat', s.boolean, { damagedLastsMs: BEAT_TTL_MS });
-    this.processes = new Table(shared, 'process', lastSeen, { damagedLastsMs: BEAT_TTL_MS });
+    this.beats = new Table(shared, 'heartbeat', s.boolean, { mayBeLocal: true, damagedLastsMs: BEAT_TTL_MS });
+    this.processes = new Table(shared, 'process', lastSeen, { mayBeLocal: true, damagedLastsMs: BEAT_TTL_MS });
   }
 
   async beat(instance: string): Promise<void> {

@@ -3,8 +3,8 @@ import { messageOf, ToolkitError } from '../common/errors.ts';
 import { exactJson } from '../common/json.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { prefixOf } from './ids.ts';
-import { openStore } from './open.ts';
-import { RESTORE_MS, type Store, type Subscriber } from './store.ts';
+import { openDefaultStore, openStore } from './open.ts';
+import { NO_SQLITE, RESTORE_MS, type Store, type Subscriber } from './store.ts';
 
 /** A project's entry in a store's list of projects. */
 export interface Registration {
@@ -22,6 +22,8 @@ export interface StoreLocation {
   name: string;
   /** Throws a `ToolkitError` if it cannot tell which namespace is the project's. */
   register?(store: Store, shared: SharedStore): Promise<Registration>;
+  /** Set if the user named no store. */
+  isDefault?: boolean;
   /** Whether `check` opens the store. */
   isCheckedAtStart?: boolean;
 }
@@ -95,6 +97,8 @@ export class SharedStore {
       this.#prefix ??= prefixOf((await this.#register(store)).namespace);
       return await work(store, this.#prefix);
     } catch (error) {
+      if (error instanceof ToolkitError && error.code === NO_SQLITE)
+        throw new StoreError(`${error.message} ${error.fix}`, undefined, false);
       // The reason can name a host or a path, so it goes only to the log, as the cause.
       if (error instanceof ToolkitError) throw new StoreError(NEEDS_NAME, `${error.message}\n${error.fix}`, false);
       throw new StoreError("The server's store is unavailable.", messageOf(error));
@@ -181,7 +185,8 @@ export class SharedStore {
 
   async #open(): Promise<Store> {
     if (this.#closed) throw new Error('it is closed');
-    this.#opening ??= openStore(this.location.address);
+    const { address, isDefault } = this.location;
+    this.#opening ??= isDefault ? openDefaultStore(address, this.warn) : openStore(address);
     try {
       this.#store = await this.#opening;
       this.#store.onLoss ??= (reason) => this.#recover(reason);

@@ -39,6 +39,11 @@ export class SqliteFiles {
     return this.#nextSync;
   }
 
+  /** Resolves when no sync is under way. */
+  synced(): Promise<unknown> {
+    return this.#lastSync;
+  }
+
   /** The first of the files that has been deleted or replaced. */
   lost(): { path: string; isOnlyLogDeleted: boolean } | undefined {
     const path = this.#paths.find((file, index) => inodeOf(file, index > 0) !== this.#inodes[index]);

@@ -1,11 +1,10 @@
 import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type Sqlite from 'libsql';
-import { messageOf, systemCodeOf } from '../common/errors.ts';
-import { requireNow } from '../common/installation.ts';
+import { messageOf } from '../common/errors.ts';
+import { type Database, isBusy, noSqlite, type Statement, sqliteDriver } from './sqlite-driver.ts';
 import { SqliteFiles } from './sqlite-files.ts';
-import { IN_MEMORY, type Store, type Subscriber } from './store.ts';
+import { type Store, type Subscriber, SWEEP_MS } from './store.ts';
 
 const FORMAT = 1;
 
@@ -15,25 +14,24 @@ const TABLES = `
   CREATE TABLE IF NOT EXISTS messages (id INTEGER PRIMARY KEY AUTOINCREMENT, channel TEXT NOT NULL, text TEXT NOT NULL, sent INTEGER NOT NULL);
   PRAGMA user_version = ${FORMAT};`;
 
-// Lists come back as one JSON value, because the driver's row iterators hold native memory until a collection.
+// Lists come back as one JSON value, because libsql's row iterators hold native memory until a collection.
 const QUERIES = {
   get: 'SELECT value FROM records WHERE key = ? AND expires > ?',
-  insert:
-    'INSERT INTO records VALUES (?1, ?2, ?3) ON CONFLICT (key) DO UPDATE SET value = ?2, expires = ?3 WHERE expires <= ?4',
+  insert: `INSERT INTO records VALUES (?, ?, ?)
+    ON CONFLICT (key) DO UPDATE SET value = excluded.value, expires = excluded.expires WHERE expires <= ?`,
   update: 'UPDATE records SET value = ?, expires = ? WHERE key = ? AND value = ? AND expires > ?',
   remove: 'DELETE FROM records WHERE key = ? AND value = ? AND expires > ?',
-  keys: "SELECT json_group_array(key) FROM records WHERE key >= ?1 AND key < ?1 || x'ff' AND expires > ?2",
+  keys: "SELECT json_group_array(key) AS value FROM records WHERE key >= ? AND key < ? || x'ff' AND expires > ?",
   publish: 'INSERT INTO messages (channel, text, sent) VALUES (?, ?, ?)',
-  newest: "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'messages'",
-  since: `SELECT count(*), json_group_array(json_array(channel, text)) FILTER (WHERE channel IN (SELECT value FROM json_each(?3)))
-    FROM (SELECT channel, text FROM messages WHERE id > ?1 AND id <= ?2 ORDER BY id)`,
+  newest: "SELECT coalesce(max(seq), 0) AS value FROM sqlite_sequence WHERE name = 'messages'",
+  since: `SELECT json_array(count(*), json_group_array(json_array(channel, text)) FILTER (WHERE channel IN (SELECT value FROM json_each(?)))) AS value
+    FROM (SELECT channel, text FROM messages WHERE id > ? AND id <= ? ORDER BY id)`,
   expireRecords: 'DELETE FROM records WHERE expires <= ?',
   expireMessages: 'DELETE FROM messages WHERE sent < ?',
 };
 
 const NEVER = Number.MAX_SAFE_INTEGER;
 const BUSY_MS = 3_000;
-const SWEEP_MS = 10_000;
 const MESSAGE_MS = 10_000;
 /** Poll often while other processes are publishing, and rarely when they are not. */
 const POLL_MS = { busy: 5, idle: 50, busyFor: 2_000, atMostEvery: 0.5 };
@@ -48,7 +46,7 @@ async function retryWhileBusy<T>(work: () => T): Promise<T> {
     try {
       return work();
     } catch (error) {
-      if (!systemCodeOf(error)?.startsWith('SQLITE_BUSY')) throw error;
+      if (!isBusy(error)) throw error;
       if (Date.now() >= giveUpAt) {
         gaveUpAt = Date.now();
         throw error;
@@ -69,19 +67,20 @@ function createFile(path: string): void {
 }
 
 export async function openSqlite(path: string): Promise<Store> {
-  if (path !== IN_MEMORY && !existsSync(path)) createFile(path);
-  const Database = requireNow('libsql') as typeof Sqlite;
+  const Driver = sqliteDriver();
+  if (!Driver) throw noSqlite();
+  if (!existsSync(path)) createFile(path);
   return retryWhileBusy(() => {
-    const database = new Database(path);
+    const database = new Driver(path);
     try {
       database.exec('PRAGMA busy_timeout = 0');
-      const [format] = database.prepare('PRAGMA user_version').raw().get() as [number];
+      const { user_version: format } = database.prepare('PRAGMA user_version').get() as { user_version: number };
       if (format > FORMAT) throw new Error(`it has format version ${format}, and this mcprig reads up to ${FORMAT}`);
       database.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL');
       if (format < FORMAT) database.exec(TABLES);
       // The side files appear at the first read.
       database.exec('SELECT 1 FROM records LIMIT 0');
-      return new SqliteStore(database, path === IN_MEMORY ? undefined : new SqliteFiles(path));
+      return new SqliteStore(database, new SqliteFiles(path));
     } catch (error) {
       database.close();
       throw error;
@@ -90,9 +89,9 @@ export async function openSqlite(path: string): Promise<Store> {
 }
 
 class SqliteStore implements Store {
-  readonly #database: Sqlite.Database;
-  readonly #files: SqliteFiles | undefined;
-  readonly #statements = new Map<string, Sqlite.Statement<unknown[]>>();
+  readonly #database: Database;
+  readonly #files: SqliteFiles;
+  readonly #statements = new Map<string, Statement>();
   readonly #subscribers = new Map<string, Subscriber[]>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #poller: NodeJS.Timeout | undefined;
@@ -101,7 +100,7 @@ class SqliteStore implements Store {
   #lastMessageAt = 0;
   #closed = false;
 
-  constructor(database: Sqlite.Database, files: SqliteFiles | undefined) {
+  constructor(database: Database, files: SqliteFiles) {
     this.#database = database;
     this.#files = files;
     // A short-lived process would otherwise never sweep.
@@ -109,7 +108,7 @@ class SqliteStore implements Store {
   }
 
   get(key: string): Promise<string | undefined> {
-    return this.#run(() => this.#row<[string]>('get', key, Date.now())?.[0]);
+    return this.#run(() => this.#read<string>('get', key, Date.now()));
   }
 
   swap(key: string, expected: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
@@ -117,19 +116,21 @@ class SqliteStore implements Store {
       const now = Date.now();
       const expires = ttlMs === undefined ? NEVER : now + ttlMs;
       if (next === undefined)
-        return expected === undefined ? !this.#row('get', key, now) : this.#write('remove', key, expected, now);
+        return expected === undefined
+          ? this.#read('get', key, now) === undefined
+          : this.#write('remove', key, expected, now);
       return expected === undefined
         ? this.#write('insert', key, next, expires, now)
         : this.#write('update', next, expires, key, expected, now);
     });
   }
 
-  async sync(): Promise<void> {
-    await this.#files?.sync();
+  sync(): Promise<void> {
+    return this.#files.sync();
   }
 
   keys(prefix: string): Promise<string[]> {
-    return this.#run(() => JSON.parse(this.#row<[string]>('keys', prefix, Date.now())?.[0] ?? '[]'));
+    return this.#run(() => JSON.parse(this.#read<string>('keys', prefix, prefix, Date.now()) ?? '[]'));
   }
 
   async publish(channel: string, text: string): Promise<void> {
@@ -152,7 +153,10 @@ class SqliteStore implements Store {
   async close(): Promise<void> {
     clearTimeout(this.#poller);
     clearInterval(this.#sweeper);
+    if (this.#closed) return;
     this.#closed = true;
+    // The last connection to close deletes the log, which a sync has yet to open.
+    await this.#files.synced();
     this.#database.close();
   }
 
@@ -165,7 +169,7 @@ class SqliteStore implements Store {
 
   /** SQLite keeps using a deleted file, and everything written to it is lost when the process ends. */
   #checkFiles(): void {
-    const lost = this.#closed ? undefined : this.#files?.lost();
+    const lost = this.#closed ? undefined : this.#files.lost();
     if (!lost) return;
     // The log that we still hold open is the only copy of the latest writes.
     if (lost.isOnlyLogDeleted) this.#database.exec('PRAGMA wal_checkpoint(PASSIVE)');
@@ -174,8 +178,8 @@ class SqliteStore implements Store {
 
   #poll(): void {
     this.#deliver();
-    const isBusy = performance.now() - this.#lastMessageAt < POLL_MS.busyFor;
-    this.#poller = setTimeout(() => this.#poll(), isBusy ? POLL_MS.busy : POLL_MS.idle).unref();
+    const isActive = performance.now() - this.#lastMessageAt < POLL_MS.busyFor;
+    this.#poller = setTimeout(() => this.#poll(), isActive ? POLL_MS.busy : POLL_MS.idle).unref();
   }
 
   #deliver(): void {
@@ -186,8 +190,8 @@ class SqliteStore implements Store {
       const newest = this.#newest();
       if (newest === this.#delivered) return;
       const channels = JSON.stringify([...this.#subscribers.keys()]);
-      const [count, json] = this.#row<[number, string]>('since', this.#delivered, newest, channels) ?? [0, '[]'];
-      messages = JSON.parse(json);
+      const [count, found] = JSON.parse(this.#read<string>('since', channels, this.#delivered, newest) ?? '');
+      messages = found;
       missed = count < newest - this.#delivered;
       this.#delivered = newest;
     } catch {
@@ -202,7 +206,7 @@ class SqliteStore implements Store {
   }
 
   #newest(): number {
-    return this.#row<[number]>('newest')?.[0] ?? 0;
+    return this.#read<number>('newest') ?? 0;
   }
 
   #sweep(): void {
@@ -215,33 +219,37 @@ class SqliteStore implements Store {
     }
   }
 
-  #statement(name: keyof typeof QUERIES): Sqlite.Statement<unknown[]> {
+  #statement(name: keyof typeof QUERIES): Statement {
     if (this.#closed) throw new Error('it is closed');
     let statement = this.#statements.get(name);
     if (!statement) {
       statement = this.#database.prepare(QUERIES[name]);
-      this.#statements.set(name, QUERIES[name].startsWith('SELECT') ? statement.raw() : statement);
+      this.#statements.set(name, statement);
     }
     return statement;
   }
 
-  #row<Row>(name: keyof typeof QUERIES, ...values: unknown[]): Row | undefined {
-    return this.#statement(name).get(values) as Row | undefined;
+  #read<T>(name: keyof typeof QUERIES, ...values: unknown[]): T | undefined {
+    return (this.#statement(name).get(...values) as { value: T } | undefined)?.value;
   }
 
   /**
-   * Takes the write lock in a separate statement. The driver never resets a statement that found the file busy, which
+   * Takes the write lock in a separate statement. libsql never resets a statement that found the file busy, which
    * would pin this connection to an old snapshot: stale reads, and no more writes.
    */
   #write(name: keyof typeof QUERIES, ...values: unknown[]): boolean {
     const statement = this.#statement(name);
     this.#database.exec('BEGIN IMMEDIATE');
     try {
-      const { changes } = statement.run(values);
+      const { changes } = statement.run(...values);
       this.#database.exec('COMMIT');
       return changes > 0;
     } catch (error) {
-      if (this.#database.inTransaction) this.#database.exec('ROLLBACK');
+      try {
+        this.#database.exec('ROLLBACK');
+      } catch {
+        // After some errors, such as a full disk, SQLite has rolled back already.
+      }
       throw error;
     }
   }

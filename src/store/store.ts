@@ -1,3 +1,5 @@
+import type { ToolkitError } from '../common/errors.ts';
+
 export interface Subscriber {
   message(text: string): void;
   /** Messages may have been missed, as after a lost connection. */
@@ -13,6 +15,8 @@ export interface Store {
    * resolving.
    */
   readonly emptiedAt?: number;
+  /** Set if this store only stands in for one that is shared and durable. It is the error for what needs that one. */
+  readonly refusal?: ToolkitError | undefined;
   /** Called with the reason when records may have been lost. Subscribers are then told of a gap. */
   onLoss?: ((reason: string) => void) | undefined;
   get(key: string): Promise<string | undefined>;
@@ -35,6 +39,12 @@ export interface Store {
 
 /** How long instances get to restore what the store has lost. */
 export const RESTORE_MS = 1_000;
+
+/** How often expired records are deleted, where that is up to us. */
+export const SWEEP_MS = 10_000;
+
+/** The code of the error for a Node that has no SQLite. */
+export const NO_SQLITE = 'store.no-sqlite';
 
 /** The address of a store that nothing else can reach, and that keeps nothing. */
 export const IN_MEMORY = ':memory:';

@@ -5,6 +5,7 @@ import { MODERN } from '../protocol/revisions.ts';
 import type { Shape } from '../protocol/shape.ts';
 import { KeyedQueue } from './keyed-queue.ts';
 import { type SharedStore, StoreError } from './shared.ts';
+import type { Store } from './store.ts';
 
 /** A record is stored as `[FORMAT, value]`. */
 const FORMAT = 1;
@@ -25,6 +26,8 @@ export type KeySpace = Pick<SharedStore, 'use' | 'restored'>;
 interface TableOptions {
   /** For records that cannot be recreated: a write resolves only once it is on disk. */
   isDurable?: boolean;
+  /** For records that one process can keep by itself, and lose when it ends, where there is no store to share. */
+  mayBeLocal?: boolean;
   /** For records that live instances restore after a data loss: `get` waits for them to do so. */
   isRestorable?: boolean;
   /** For records that can be recreated: how long reads of a damaged one keep failing before it expires. */
@@ -77,7 +80,7 @@ export class Table<T> {
 
   /** The keys that start with `prefix`, without it, sorted. */
   keys(prefix: string): Promise<string[]> {
-    return this.#shared.use(async (store, project) => {
+    return this.#use(async (store, project) => {
       const start = `${project}${this.#name}:${prefix}`;
       return (await store.keys(start)).map((key) => key.slice(start.length)).sort();
     });
@@ -111,12 +114,18 @@ export class Table<T> {
     }
   }
 
+  #use<R>(work: (store: Store, prefix: string) => Promise<R>): Promise<R> {
+    return this.#shared.use((store, prefix) =>
+      store.refusal && !this.#options.mayBeLocal ? Promise.reject(store.refusal) : work(store, prefix),
+    );
+  }
+
   async #sync(): Promise<void> {
-    if (this.#options.isDurable) await this.#shared.use(async (store) => store.sync?.());
+    if (this.#options.isDurable) await this.#use(async (store) => store.sync?.());
   }
 
   #read(key: string): Promise<string | undefined> {
-    return this.#shared.use((store, project) => store.get(`${project}${this.#name}:${key}`));
+    return this.#use((store, project) => store.get(`${project}${this.#name}:${key}`));
   }
 
   #write(key: string, before: string | undefined, value: T | undefined, lifetime: Lifetime<T>): Promise<boolean> {
@@ -126,7 +135,7 @@ export class Table<T> {
   }
 
   #swap(key: string, before: string | undefined, next: string | undefined, ttlMs?: number): Promise<boolean> {
-    return this.#shared.use((store, project) => store.swap(`${project}${this.#name}:${key}`, before, next, ttlMs));
+    return this.#use((store, project) => store.swap(`${project}${this.#name}:${key}`, before, next, ttlMs));
   }
 
   #decode(key: string, text: string | undefined): T | undefined {

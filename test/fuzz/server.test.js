@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import Database from 'libsql';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import { ADA, instance, keyed, lastEventId, newId, newStore, sessionAt, TAKES_TASKS, YES } from '../state/desk.js';
 import { until } from '../support/cli.js';
+import { Database } from '../support/sqlite.js';
 import { http, initializeRequest, legacyRequest, modernHeaders, modernRequest, open } from '../support/wire.js';
 import { anyValue, edited, everywhere, mutated, oneMutated, runs, UNPRINTABLE } from './inputs.js';
 

@@ -5,13 +5,13 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, createServer as createTlsServer } from 'node:tls';
-import Database from 'libsql';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { selfSigned } from '../client/certificate.js';
 import { cleanUp } from '../support/cleanup.js';
 import { until } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { hasRedis, routeTo, startRedis } from '../support/redis.js';
+import { Database } from '../support/sqlite.js';
 import { textOf } from '../support/wire.js';
 import {
   ADA,

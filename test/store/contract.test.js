@@ -5,13 +5,13 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
-import Database from 'libsql';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { openStore } from '../../src/store/open.ts';
 import { cleanUp } from '../support/cleanup.js';
-import { until } from '../support/cli.js';
-import { project } from '../support/project.js';
+import { start, until } from '../support/cli.js';
+import { project, repoPath } from '../support/project.js';
 import { hasRedis, routeTo, startRedis } from '../support/redis.js';
+import { Database } from '../support/sqlite.js';
 
 const newFile = () => join(project(), 'new folder', 'store.db');
 
@@ -29,6 +29,7 @@ async function listen(store, channel) {
 
 describe.for([
   ['SQLite', true, newFile],
+  ['Memory', true, () => ':memory:'],
   ['Redis', hasRedis, async () => (await startRedis()).url],
 ])('%s', ([, isInstalled, newAddress]) => {
   describe.skipIf(!isInstalled)('keeps the contract', () => {
@@ -37,7 +38,8 @@ describe.for([
     let other;
     beforeAll(async () => {
       address = await newAddress();
-      [one, other] = [await opened(address), await opened(address)];
+      one = await opened(address);
+      other = address === ':memory:' ? one : await opened(address);
     });
 
     test('any run of swaps acts as it would on a map', async () => {
@@ -101,7 +103,7 @@ describe.for([
       await store.swap('lasting', undefined, '1');
       await store.close();
       await expect(store.get('lasting')).rejects.toThrow();
-      expect(await one.get('lasting')).toBe('1');
+      expect(await one.get('lasting')).toBe(address === ':memory:' ? undefined : '1');
     });
   });
 });
@@ -111,6 +113,26 @@ describe('SQLite', () => {
     const file = newFile();
     await (await opened(file)).swap('key', undefined, '1');
     for (const path of [file, `${file}-wal`]) expect(statSync(path).mode & 0o077).toBe(0);
+  });
+
+  // On Node 20 both sides use libsql.
+  test('is shared with a process that uses libsql', async () => {
+    const file = newFile();
+    const store = await opened(file);
+    const heard = await listen(store, 'news');
+    const script = `const [Database, file] = [require('libsql'), process.argv[1]];
+      const database = new Database(file);
+      database.exec("PRAGMA busy_timeout = 5000; INSERT INTO messages (channel, text, sent) VALUES ('news', 'é', 9e15)");
+      for (let n = 0; n < 200; n++) database.exec("UPDATE records SET value = value + 1 WHERE key = 'count'");`;
+    await store.swap('count', undefined, '0');
+    const other = start(process.execPath, ['-e', script, file], { cwd: repoPath('.') });
+    await until(() => heard.texts.length > 0, 1);
+    for (let added = 0; added < 200; ) {
+      const before = await store.get('count');
+      added += await store.swap('count', before, String(Number(before) + 1));
+    }
+    await other.exited;
+    expect([await store.get('count'), heard.texts]).toEqual(['400', ['é']]);
   });
 
   test('refuses a newer format by name, and leaves a file of another kind as it is', async () => {

@@ -5,7 +5,6 @@ import { existsSync, readFileSync, realpathSync, rmSync, symlinkSync } from 'nod
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import Database from 'libsql';
 import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { locateStore } from '../../src/features/serve/store-location.ts';
 import { anything } from '../../src/protocol/shape.ts';
@@ -17,6 +16,7 @@ import { cli, serveHttp, start, until } from '../support/cli.js';
 import { findProgram } from '../support/programs.js';
 import { newHome, project, repoPath, writeFiles } from '../support/project.js';
 import { hasRedis, startRedis } from '../support/redis.js';
+import { Database } from '../support/sqlite.js';
 import { legacyRequest, open, textOf } from '../support/wire.js';
 
 const RELEASED = JSON.parse(readFileSync(repoPath('test/store/released-1/store.json'), 'utf8'));
@@ -71,7 +71,7 @@ function releasedStore(file, records) {
   const database = new Database(file);
   database.exec(`${RELEASED.schema.join(';')}; PRAGMA user_version = 1`);
   const insert = database.prepare('INSERT INTO records VALUES (?, ?, ?)');
-  for (const { key, value, expires } of records) insert.run([key, value, expires]);
+  for (const { key, value, expires } of records) insert.run(key, value, expires);
   database.close();
   return file;
 }

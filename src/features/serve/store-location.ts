@@ -62,6 +62,7 @@ function inDefaultStore(project: Project, path: string, name: string | undefined
   return {
     address,
     name: name ?? path,
+    isDefault: true,
     register: async (...stores) =>
       (await loadRegister()).register({ ...instance, earlierReleases: earlierReleasesOf(path) }, ...stores),
   };

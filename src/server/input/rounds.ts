@@ -57,7 +57,7 @@ export class Rounds {
     this.#idempotency = idempotency;
     this.#sealer = new Sealer(shared.store, stateKeys);
     this.#suspended = new SuspendedCalls(shared, answerMs, (job) => this.end(job));
-    this.#permits = new Table(shared.store, 'permit', s.boolean, { isDurable: true });
+    this.#permits = new Table(shared.store, 'permit', s.boolean, { mayBeLocal: true, isDurable: true });
     this.#answerMs = answerMs;
   }
 

@@ -73,7 +73,7 @@ export class Sealer<State> {
 
   constructor(shared: SharedStore, ring: KeyRing = () => undefined) {
     this.#shared = shared;
-    this.#stored = new Table(shared, 'sealing-key', s.string, { damagedLastsMs: 1 });
+    this.#stored = new Table(shared, 'sealing-key', s.string, { mayBeLocal: true, damagedLastsMs: 1 });
     this.#ring = ring;
   }
 

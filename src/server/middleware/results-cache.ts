@@ -37,7 +37,7 @@ export class ResultsCache {
 
   constructor(shared: SharedState) {
     const result = s.object({ kind: s.literal('complete'), result: s.anyObject });
-    this.#table = new Table(shared.store, 'result', result, { damagedLastsMs: 1 });
+    this.#table = new Table(shared.store, 'result', result, { mayBeLocal: true, damagedLastsMs: 1 });
     this.#singleFlight = new SingleFlight(shared);
   }
 

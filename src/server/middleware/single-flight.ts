@@ -58,7 +58,7 @@ export class SingleFlight {
 
   constructor(shared: SharedState) {
     this.#shared = shared;
-    this.#claims = new Table(shared.store, 'result-claim', claim, { damagedLastsMs: 1 });
+    this.#claims = new Table(shared.store, 'result-claim', claim, { mayBeLocal: true, damagedLastsMs: 1 });
   }
 
   /**

@@ -123,7 +123,7 @@ export class Sessions implements ChangeListener {
   ) {
     this.#services = services;
     this.#onEnd = onEnd;
-    this.#table = new Table(services.store, 'session', record, { isRestorable: true });
+    this.#table = new Table(services.store, 'session', record, { mayBeLocal: true, isRestorable: true });
     const mostPerCaller = Math.ceil((most * limits.sessionsPerCaller) / limits.sessions);
     this.#quota = new Quota('sessions', most, mostPerCaller, { isCapped: sharesServer });
     this.#idleMs = idleMs;

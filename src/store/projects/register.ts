@@ -30,6 +30,7 @@ export async function register(
 ): Promise<Registration> {
   const root: KeySpace = { use: (work) => work(store, 'mcprig:'), restored: () => shared.restored() };
   const table = new Table<ProjectEntry[]>(root, 'projects', s.array(projectEntry), {
+    mayBeLocal: true,
     // Only an instance without a name could take the place of another's lost entry.
     isRestorable: instance.name === undefined,
   });
