@@ -20,10 +20,10 @@ const UNIT = [
 ];
 
 /** Loading modules or starting OpenTelemetry changes a process for good, so such a file gets a worker of its own. */
-const CHANGES_ITS_PROCESS = /createHandler|(mcprig|features)\/testing|@opentelemetry|src\/telemetry|vi\.mock\(/;
+const CHANGES_ITS_PROCESS = /create(Fetch)?Handler|(mcprig|features)\/testing|@opentelemetry|src\/telemetry|vi\.mock\(/;
 const ISOLATED = readdirSync(new URL('test', import.meta.url), { recursive: true })
   .map((name) => `test/${name.replaceAll('\\', '/')}`)
-  .filter((path) => path.endsWith('.test.js'))
+  .filter((path) => path.endsWith('.test.js') && !path.includes('/node_modules/'))
   .filter((path) => CHANGES_ITS_PROCESS.test(readFileSync(new URL(path, import.meta.url), 'utf8')));
 
 /** `npm test` leaves these to `npm run test:slow`. CI runs both. */

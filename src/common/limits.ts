@@ -53,6 +53,8 @@ export const limits = {
   sessionIdleMs: 60 * 60_000,
   /** Size of a legacy client's capabilities. */
   capabilityBytes: 8 * 1024,
+  /** The same on a server with no store, where the session's id carries them. */
+  statelessCapabilityBytes: 2 * 1024,
   /** Open subscription streams. */
   streams: 10_000,
   /** Those of one caller with an issuer's token. */

@@ -26,6 +26,16 @@ const CAPABILITIES: ServerCapabilities = {
   logging: {},
 };
 
+/** With no store there are no subscriptions and no tasks, and only a modern request can carry a log level. */
+const withoutStore = (isLegacy: boolean, extensions: ServerCapabilities['extensions']): ServerCapabilities => ({
+  tools: {},
+  resources: {},
+  prompts: {},
+  completions: {},
+  logging: isLegacy ? undefined : {},
+  extensions,
+});
+
 /** Serves a catalog of definitions, and runs their code in an executor. */
 export class ModuleProvider implements Provider {
   readonly executor: Executor;
@@ -62,12 +72,14 @@ export class ModuleProvider implements Provider {
     return this.catalog.info;
   }
 
-  describe({ caller }: { caller: Caller }): ServerDescription {
+  describe({ caller, session }: Parameters<Provider['describe']>[0]): ServerDescription {
     const { access, catalog } = this;
     const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
-    const extensions = { [TASKS.id]: TASKS.settings, ...(catalog.hasPages && { [APPS.id]: APPS.settings }) };
+    const apps = catalog.hasPages ? { [APPS.id]: APPS.settings } : undefined;
     return {
-      capabilities: { ...CAPABILITIES, tasks, extensions },
+      capabilities: this.#dispatcher.store.isAbsent
+        ? withoutStore(session !== undefined, apps)
+        : { ...CAPABILITIES, tasks, extensions: { [TASKS.id]: TASKS.settings, ...apps } },
       instructions: access ? access.instructions(caller, catalog) : catalog.instructions,
       cacheScope: access ? 'private' : 'public',
     };
@@ -99,8 +111,9 @@ export class ModuleProvider implements Provider {
 
   /** Serves `catalog` from now on. Resolves when the last call on the old one has ended. */
   use(catalog: Catalog): Promise<void> {
-    const { changes, streams } = this.#dispatcher;
+    const { changes, streams, store } = this.#dispatcher;
     const old = this.catalog;
+    catalog.isFixed = store.isAbsent;
     old.onChange = undefined;
     catalog.onChange = (list) => void changes.publish({ kind: 'list', list });
     this.catalog = catalog;

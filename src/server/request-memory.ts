@@ -14,6 +14,8 @@ const COST_OF_SYNTAX = new Map([
   [','.charCodeAt(0), 16],
 ]);
 const SAMPLES = 1_024;
+/** workerd reports no limit. This is Cloudflare's. */
+const WORKERD_HEAP = 128 * 2 ** 20;
 
 /** Estimates the memory of a frame and its parsed value. `[{},{},…]` takes ten times what a text of its length does. */
 function costOf(frame: string | Uint8Array): number {
@@ -67,7 +69,7 @@ export class RequestMemory {
 
   // Both are made at first use, because loading node:v8 would slow each start.
   get #heap(): number {
-    this.#heapBytes ??= process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit;
+    this.#heapBytes ??= process.getBuiltinModule('node:v8').getHeapStatistics().heap_size_limit || WORKERD_HEAP;
     return this.#heapBytes;
   }
 

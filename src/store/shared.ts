@@ -4,7 +4,7 @@ import { exactJson } from '../common/json.ts';
 import { ToolError } from '../protocol/tool-error.ts';
 import { prefixOf } from './ids.ts';
 import { openDefaultStore, openStore } from './open.ts';
-import { NO_SQLITE, RESTORE_MS, type Store, type Subscriber } from './store.ts';
+import { NO_SQLITE, NO_STORE, RESTORE_MS, type Store, type Subscriber } from './store.ts';
 
 /** A project's entry in a store's list of projects. */
 export interface Registration {
@@ -35,6 +35,9 @@ export class StoreError extends ToolError {
   }
 }
 
+export const needsStore = (what: string, fix = ''): StoreError =>
+  new StoreError(`${what} needs a store, and this server has none. ${fix}`.trim(), undefined, false);
+
 const NEEDS_NAME = 'The server cannot tell which state in its store is its own. Its log says how to use --name.';
 const RESUBSCRIBE_MS = 250;
 const MAX_BACKOFF_MS = 500;
@@ -43,6 +46,8 @@ const MAX_BACKOFF_MS = 500;
 export class SharedStore {
   readonly location: StoreLocation;
   readonly warn: (message: string) => void;
+  /** There is no store, and each request may reach another instance. */
+  readonly isAbsent: boolean;
   #prefix: string | undefined;
   #registering: Promise<Registration> | undefined;
   #opening: Promise<Store> | undefined;
@@ -52,6 +57,7 @@ export class SharedStore {
   constructor(location: StoreLocation, warn: (message: string) => void = () => {}) {
     this.location = location;
     this.warn = warn;
+    this.isAbsent = location.address === NO_STORE;
   }
 
   get connectedAt(): number {
@@ -92,6 +98,7 @@ export class SharedStore {
 
   /** Runs `work` with the store and the prefix that keeps this project's keys and channels apart. */
   async use<T>(work: (store: Store, prefix: string) => Promise<T>): Promise<T> {
+    if (this.isAbsent) throw needsStore('Keeping memory, a handle, a lock or an idempotency key');
     try {
       const store = this.#store ?? (await this.#open());
       this.#prefix ??= prefixOf((await this.#register(store)).namespace);

@@ -49,6 +49,9 @@ export const NO_SQLITE = 'store.no-sqlite';
 /** The address of a store that nothing else can reach, and that keeps nothing. */
 export const IN_MEMORY = ':memory:';
 
+/** Stands for no store at all: nothing is kept between requests, and whatever needs that fails. */
+export const NO_STORE = ':none:';
+
 /** Redis, or Valkey: the only store that several machines can share. */
 export const isRemoteStore = (address: string): boolean => /^(redis|valkey)s?:\/\//.test(address);
 

@@ -11,11 +11,12 @@ const HEADERS = {
 };
 
 const open = new Set<EventStream>();
-let keepAliveTimer: NodeJS.Timeout | undefined;
+let sharedTimer: NodeJS.Timeout | undefined;
 
-function keepAllAlive(): void {
-  for (const stream of open) if (!stream.congested) stream.keepAlive();
-}
+const keepAlive = (streams: Iterable<EventStream>): NodeJS.Timeout =>
+  setInterval(() => {
+    for (const stream of streams) if (!stream.congested) stream.keepAlive();
+  }, KEEP_ALIVE_MS).unref();
 
 /** The sending side of Server-Sent Events. */
 export class EventStream {
@@ -25,9 +26,14 @@ export class EventStream {
     this.#response = response;
     response.startStream(HEADERS, isLongLived);
     if (this.closed) return;
-    open.add(this);
-    this.onClose(() => open.delete(this));
-    if (!keepAliveTimer) keepAliveTimer = setInterval(keepAllAlive, KEEP_ALIVE_MS).unref();
+    if (response.hasOwnTimers) {
+      const timer = keepAlive([this]);
+      this.onClose(() => clearInterval(timer));
+    } else {
+      open.add(this);
+      this.onClose(() => open.delete(this));
+      if (!sharedTimer) sharedTimer = keepAlive(open);
+    }
   }
 
   get closed(): boolean {

@@ -1,4 +1,4 @@
-// What the server side of HTTP needs from a platform. node-http.ts implements it for `node:http`.
+// What the server side of HTTP needs from a platform. node-http.ts and fetch-http.ts implement it.
 import type { Headers } from '../protocol/headers.ts';
 import { errorFrame, type LongFrame } from '../protocol/jsonrpc.ts';
 
@@ -25,6 +25,8 @@ export interface OutgoingResponse {
   readonly needsDrain: boolean;
   /** Written, but not yet sent to the client. */
   readonly bufferedBytes: number;
+  /** The platform may end a timer with the request that started it, so this response cannot share one. */
+  readonly hasOwnTimers?: boolean;
   /** Ignored once the headers have been sent. */
   setHeader(name: string, value: string): void;
   /** Sends the whole response, with a JSON body or none. */

@@ -13,13 +13,14 @@ export interface GuardOptions {
   origins: readonly string[];
   /** True when it listens beyond loopback, where clients connect by IP address. */
   anyAddress: boolean;
-  /** Whether a refusal names flags, as it does by default, or a handler's options. */
+  /** Whether a refusal names flags, as it does by default, a handler's options or variables. */
   wording?: keyof typeof FIXES;
 }
 
 const FIXES = {
   flags: { host: 'start the server with --allow-host or --public-url', origin: 'start the server with --allow-origin' },
-  options: { host: 'give createHandler allowHost or publicUrl', origin: 'give createHandler allowOrigin' },
+  options: { host: 'give the handler allowHost or publicUrl', origin: 'give the handler allowOrigin' },
+  variables: { host: 'set MCPRIG_PUBLIC_URL or MCPRIG_ALLOW_HOST', origin: 'set MCPRIG_ALLOW_ORIGIN' },
 };
 
 const isAddress = (hostname: string): boolean => /^(\d+\.){3}\d+$|^\[/.test(hostname);

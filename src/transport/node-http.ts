@@ -17,10 +17,10 @@ export class NodeRequest implements IncomingRequest {
   readonly body: Buffer | undefined;
   readonly original: unknown;
 
-  constructor(raw: IncomingMessage, body?: Buffer, original?: unknown) {
+  constructor(raw: IncomingMessage, body?: Buffer, original?: unknown, url = raw.url ?? '') {
     this.raw = raw;
     this.method = raw.method ?? 'GET';
-    this.url = raw.url ?? '';
+    this.url = url;
     this.headers = raw.headers;
     this.body = body;
     this.original = original;

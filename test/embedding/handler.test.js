@@ -1,9 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import express from 'express';
 import Fastify from 'fastify';
-import { createHandler } from 'mcprig';
+import { Hono } from 'hono';
+import { createFetchHandler, createHandler } from 'mcprig';
 import { connect } from 'mcprig/client';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { bearer, issuer } from '../auth/support.js';
@@ -17,8 +19,8 @@ const SECURE = repoPath('templates/secure');
 const PATH = '/api/v1/tools';
 const MiB = 1024 * 1024;
 
-async function handlerOf(path, options) {
-  const handler = await createHandler(path, options);
+async function handlerOf(path, options, create = createHandler) {
+  const handler = await create(path, options);
   cleanUp(() => handler.close());
   return handler;
 }
@@ -55,27 +57,37 @@ const MOUNTS = {
   },
 };
 
+const FETCH_MOUNTS = {
+  'the fetch handler': ({ fetch }) => listening(getRequestListener(fetch, { overrideGlobalObjects: false })),
+  Hono({ fetch, metadataPath }) {
+    const app = new Hono().on('ALL', [PATH, metadataPath], (context) => fetch(context.req.raw, context));
+    return listening(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  },
+};
+
 const greet = (url, headers) => postModern(url, 'tools/call', { name: 'greet' }, { headers });
 
-let desk;
-let secure;
-let tokens;
 const PUBLIC_URL = `https://mcp.example.com${PATH}`;
+const handlers = new Map();
+let tokens;
 
 beforeAll(async () => {
   tokens = await issuer();
-  desk = await handlerOf(DESK, {
-    allowOrigin: 'https://App.example.com/',
-    allowHost: ['inner.example.com'],
-    noAuth: true,
-  });
-  secure = await handlerOf(SECURE, { issuer: tokens.origin, publicUrl: PUBLIC_URL });
+  const invited = { allowOrigin: 'https://App.example.com/', allowHost: ['inner.example.com'], noAuth: true };
+  for (const create of [createHandler, createFetchHandler])
+    handlers.set(create, {
+      desk: await handlerOf(DESK, invited, create),
+      secure: await handlerOf(SECURE, { issuer: tokens.origin, publicUrl: PUBLIC_URL }, create),
+    });
 });
 
-describe.each(Object.entries(MOUNTS))('%s', (name, mount) => {
+describe.each(Object.entries({ ...MOUNTS, ...FETCH_MOUNTS }))('%s', (name, mount) => {
   let url;
+  let secure;
   beforeAll(async () => {
-    url = (await mount(desk)) + PATH;
+    const ours = handlers.get(name in MOUNTS ? createHandler : createFetchHandler);
+    secure = ours.secure;
+    url = (await mount(ours.desk)) + PATH;
   });
 
   test.each(['modern', 'legacy'])('serves calls, questions and streams to a %s client', async (era) => {
@@ -165,10 +177,12 @@ test('a call that stays silent becomes a stream, so that it gets keep-alives', a
 });
 
 test('without an issuer there is no metadata', async () => {
+  const { desk } = handlers.get(createHandler);
   expect((await http((await listening(desk)) + desk.metadataPath, { method: 'GET' })).status).toBe(404);
 });
 
 test('a body that was read and thrown away is refused at once', async () => {
+  const { desk } = handlers.get(createHandler);
   const origin = await listening((request, response) => request.resume().on('end', () => desk(request, response)));
   const { status, body } = await greet(origin);
   expect([status, body.error.message]).toEqual([400, expect.stringContaining('mount the handler before')]);
@@ -197,7 +211,7 @@ test('a request that arrives beyond loopback needs a token or noAuth, whatever i
 });
 
 test.each([
-  [SECURE, {}, /needs a signed-in caller/, /Give createHandler an issuer/],
+  [SECURE, {}, /needs a signed-in caller/, /Give the handler an issuer/],
   [SECURE, { noAuth: 'false' }, /noAuth must be a boolean/, /Correct/],
   [DESK, { issuers: ['https://a.test'] }, /no option "issuers"/, /Did you mean "issuer"/],
   [DESK, { publicUrl: PUBLIC_URL }, /authentication is not enabled/, /noAuth/],

@@ -91,7 +91,7 @@ export class AuthPolicy {
   noteModules(exportAuthenticate: boolean): void {
     if (this.#settings.open) return;
     if (exportAuthenticate && this.#settings.authenticate)
-      throw usageError('usage', 'A module exports authenticate, and createHandler was given one too.', 'Remove one.');
+      throw usageError('usage', 'A module exports authenticate, and the handler was given one too.', 'Remove one.');
     this.#modulesAuthenticate ??= exportAuthenticate;
     if (exportAuthenticate === this.#modulesAuthenticate) return;
     const message = `The export "authenticate" was ${exportAuthenticate ? 'added' : 'removed'}, which takes effect only at the start.`;

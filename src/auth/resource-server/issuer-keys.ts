@@ -23,6 +23,7 @@ export class IssuerKeys {
   #keys: JWTVerifyGetKey = createLocalJWKSet({ keys: [] });
   #staleAt = 0;
   #refreshing: Promise<void> | undefined;
+  #refreshAgainAt = 0;
 
   static async fetch(web: OAuthHttpClient, metadata: IssuerMetadata): Promise<IssuerKeys> {
     const keys = new IssuerKeys(web, metadata.issuer, async () => secureEndpointOf(metadata, 'jwks_uri'));
@@ -58,10 +59,11 @@ export class IssuerKeys {
   };
 
   #refresh(): Promise<void> {
-    this.#refreshing ??= this.#fetch().finally(() => {
-      setTimeout(() => {
-        this.#refreshing = undefined;
-      }, COOL_DOWN_MS).unref();
+    if (this.#refreshing && Date.now() < this.#refreshAgainAt) return this.#refreshing;
+    // By the clock, because on workerd a timer or a fetch ends with the request that started it.
+    this.#refreshAgainAt = Date.now() + limits.oauthRequestMs;
+    this.#refreshing = this.#fetch().finally(() => {
+      this.#refreshAgainAt = Date.now() + COOL_DOWN_MS;
     });
     return this.#refreshing;
   }

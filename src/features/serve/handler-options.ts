@@ -1,13 +1,15 @@
 import type { IncomingMessage } from 'node:http';
+import type { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
 import type { Authenticate } from '../../auth/resource-server/authenticate-function.ts';
 import { type OneOrMore, type TokenOptions, tokenSettingsOf } from '../../auth/resource-server/token-settings.ts';
 import { usageError } from '../../common/errors.ts';
-import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL } from '../../common/setting-parsers.ts';
 import { quote } from '../../common/text.ts';
 import { type Era, MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
+import type { ServerOptions } from '../../server/server.ts';
 import type { HttpSettings } from './http-settings.ts';
+import { definitionCheck } from './server-auth.ts';
 
 /** Each does what the flag of `serve` with its name does. */
 export interface HandlerOptions<Original = IncomingMessage> extends TokenOptions {
@@ -16,13 +18,14 @@ export interface HandlerOptions<Original = IncomingMessage> extends TokenOptions
   allowHost?: OneOrMore;
   allowOrigin?: OneOrMore;
   issuer?: OneOrMore;
-  /** Identifies each caller. Its second argument is the request that the handler was given, with your `user` on it. */
+  /** Identifies each caller. Its second argument is your framework's request or context, with your `user` on it. */
   authenticate?: Authenticate<Original>;
   /** Checks no caller, on any address and whatever the modules ask for. */
   noAuth?: boolean | undefined;
   name?: string | undefined;
   era?: Era | undefined;
-  store?: string | undefined;
+  /** With `false`, nothing is kept between requests, and whatever needs that is refused. */
+  store?: string | false | undefined;
   prefix?: boolean | undefined;
   watch?: boolean | undefined;
   noInstall?: boolean | undefined;
@@ -54,7 +57,7 @@ const SHAPE = s.object({
   noAuth: flag,
   name: text,
   era: s.optional(s.literal('modern', 'legacy')),
-  store: text,
+  store: s.optional(s.either(s.string, s.boolean)),
   prefix: flag,
   watch: flag,
   noInstall: flag,
@@ -65,23 +68,37 @@ const SHAPE = s.object({
   sessionTimeoutMs: amount,
 } satisfies Record<keyof HandlerOptions, s.Shape>);
 
-export function httpSettingsOf<Original>(options: HandlerOptions<Original>): HttpSettings {
-  refuseStrayOptions('createHandler', options, Object.keys(SHAPE.fields));
+export const OPTION_NAMES = Object.keys(SHAPE.fields);
+
+/** `spell` turns an option's name into what the user typed, for errors. */
+export function httpSettingsOf<Original>(
+  options: HandlerOptions<Original>,
+  spell = (name: string): string => name,
+): HttpSettings {
   const issue = SHAPE.at(MODERN).check(options);
   if (issue) throw usageError('usage', `${s.describeIssue(issue, 'options')}.`, 'Correct that option.');
+
+  if (Object.is(options.store, true))
+    throw usageError('usage', 'store cannot be true.', 'Name a store, or leave the option out.');
 
   const all = <T>(name: keyof HandlerOptions, { read, hint }: SettingParser<T>): T[] =>
     [options[name] ?? []].flat().map((given) => {
       const value = read(String(given));
-      if (value === undefined) throw usageError('usage', `${quote(String(given))} cannot be used as ${name}.`, hint);
+      if (value === undefined)
+        throw usageError('usage', `${quote(String(given))} cannot be used as ${spell(name)}.`, hint);
       return value;
     });
   const [publicUrl] = all('publicUrl', WEB_URL);
   const issuers = [...new Set(all('issuer', ISSUER))];
   const open = options.noAuth ?? false;
-  if (issuers.length > 0 && open) throw usageError('usage', 'issuer and noAuth contradict each other.', 'Remove one.');
+  if (issuers.length > 0 && open)
+    throw usageError('usage', `${spell('issuer')} and ${spell('noAuth')} contradict each other.`, 'Remove one.');
   if (issuers.length > 0 && !publicUrl)
-    throw usageError('usage', 'Tokens are made for one URL, which a handler cannot know.', 'Add publicUrl.');
+    throw usageError(
+      'usage',
+      'Tokens are made for one URL, which a handler cannot know.',
+      `Add ${spell('publicUrl')}.`,
+    );
   // Undefined too, which is what a wrong import gives.
   if ('authenticate' in options && typeof options.authenticate !== 'function')
     throw usageError('usage', 'authenticate is not a function.', 'Give it one, or leave the option out.');
@@ -95,8 +112,21 @@ export function httpSettingsOf<Original>(options: HandlerOptions<Original>): Htt
     allowOrigins: all('allowOrigin', ORIGIN),
     open,
     issuers,
-    ...tokenSettingsOf(options, issuers),
+    ...tokenSettingsOf(options, issuers, spell),
     authenticate: options.authenticate as Authenticate | undefined,
     localIssuer: false,
+  };
+}
+
+export function serverOptionsOf(options: HandlerOptions<never>, policy: AuthPolicy): ServerOptions {
+  const { era, callTimeoutMs, answerTimeoutMs, taskLifetimeMs, maxSessions, sessionTimeoutMs } = options;
+  return {
+    era,
+    callTimeoutMs,
+    answerTimeoutMs,
+    taskLifetimeMs,
+    sessions: { most: maxSessions, idleMs: sessionTimeoutMs },
+    checkEntry: definitionCheck(policy),
+    authPolicy: policy,
   };
 }

@@ -1,23 +1,11 @@
 // `serve --http` as a handler in an application's own web server.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
-import { AuthPolicy, metadataPathOf, TOKEN_VARIABLE } from '../../auth/resource-server/auth-policy.ts';
-import { pathOf } from '../../common/files.ts';
-import { withLinksOfProgram } from '../../common/given-path.ts';
-import { limits } from '../../common/limits.ts';
-import { isLoopback } from '../../common/network.ts';
-import { ProjectVariables } from '../../modules/settings/variables.ts';
-import { mcpEndpoint } from '../../server/http/mcp-endpoint.ts';
-import { createRouter, pathIn } from '../../server/http/router.ts';
-import { Server } from '../../server/server.ts';
-import { MCP_PATH, sendError } from '../../transport/http-adapter.ts';
-import { HttpGuard } from '../../transport/http-guard.ts';
+import { sendError } from '../../transport/http-adapter.ts';
 import { NodeRequest, NodeResponse } from '../../transport/node-http.ts';
-import { startEmbeddedServer } from './embedded-server.ts';
-import { type HandlerOptions, httpSettingsOf } from './handler-options.ts';
-import { guardOptions, type HttpSettings } from './http-settings.ts';
-import { definitionCheck, enableAuthOn } from './server-auth.ts';
-import { locateStore } from './store-location.ts';
+import type { HandlerOptions } from './handler-options.ts';
+import { isLoopbackAddress } from './handler-router.ts';
+import { type HandlerControls, type HandlerSource, startHandler } from './handler-start.ts';
 
 /** Express adds these to Node's own request. */
 type ExpressRequest = IncomingMessage & { body?: unknown; originalUrl?: string };
@@ -35,19 +23,13 @@ interface FastifyReply {
 }
 
 /** A request listener for `node:http`, and a route handler for Express or Fastify. */
-export interface McpHandler {
+export interface McpHandler extends HandlerControls {
   (request: IncomingMessage | FastifyRequest, response: ServerResponse | FastifyReply): void;
-  /** With an issuer, route this path to the handler too: clients read there where to sign in. */
-  readonly metadataPath: string;
-  /** Ends its streams, lets running calls finish, and runs each `onShutdown`. Call it before closing the web server. */
-  close(): Promise<void>;
 }
-
-const HOW_TO_ENABLE_AUTH = `Give createHandler an issuer or authenticate, or set ${TOKEN_VARIABLE}; or give it noAuth if something else checks callers.`;
 
 /** A Unix socket has no address. A closed socket has none either, and may have been remote. */
 const isLocal = ({ localAddress, destroyed }: Socket): boolean =>
-  localAddress === undefined ? !destroyed : localAddress === '::1' || isLoopback(localAddress.replace(/^::ffff:/, ''));
+  localAddress === undefined ? !destroyed : isLoopbackAddress(localAddress);
 
 function hijack(reply: FastifyReply): ServerResponse {
   reply.hijack();
@@ -66,66 +48,21 @@ function bytesOf(body: unknown): Buffer | undefined {
   }
 }
 
-async function listenerFor(server: Server, settings: HttpSettings, policy: AuthPolicy) {
-  policy.checkAddress(HOW_TO_ENABLE_AUTH);
-  const endpoint = mcpEndpoint(server, enableAuthOn(server));
-  const authenticatorAt = policy.isEnabled
-    ? await (await import('./authentication.ts')).prepareAuthentication(endpoint, settings, policy, server.log)
-    : undefined;
-  const allowsRemote = policy.isEnabled || settings.open;
-  const route = createRouter<NodeRequest, NodeResponse>(endpoint, {
-    authenticator: authenticatorAt?.(settings.publicUrl ?? new URL(MCP_PATH, 'http://localhost')),
-    guard: new HttpGuard({ ...guardOptions(settings), anyAddress: allowsRemote, wording: 'options' }),
-    pathOf({ url, raw }) {
-      const path = pathIn((raw as ExpressRequest).originalUrl ?? url);
-      return path.startsWith('/.well-known/') ? path : MCP_PATH;
-    },
-  });
-  return (request: IncomingMessage, response: NodeResponse, original: { body?: unknown }): void => {
-    const isBodyRead = request.readableEnded && request.method === 'POST';
-    const body = isBodyRead ? bytesOf(original.body) : undefined;
-    if (!allowsRemote && !isLocal(request.socket)) {
-      const message = 'This request came from another machine, but authentication is not enabled.';
-      sendError(response, 403, `${message} ${HOW_TO_ENABLE_AUTH}`);
-    } else if (isBodyRead && !body) {
-      const message = 'The application has read the body, and left no usable JSON in request.body.';
-      sendError(response, 400, `${message} Send a JSON-RPC message, or mount the handler before that code.`);
-    } else route(new NodeRequest(request, body, original), response);
-  };
-}
-
 export async function createHandler<Original>(
-  target: string | URL,
+  source: HandlerSource,
   options: HandlerOptions<Original> = {},
 ): Promise<McpHandler> {
-  const settings = httpSettingsOf(options);
-  const project = { ...options, path: pathOf(target) };
-  const variables = new ProjectVariables(project.path);
-  const { stateKeys } = variables;
-  const policy = new AuthPolicy(settings, HOW_TO_ENABLE_AUTH, () => variables.settings);
-  const sessions = { most: options.maxSessions, idleMs: options.sessionTimeoutMs };
-  const store = locateStore({ ...project, path: withLinksOfProgram(project.path) });
-  const server = new Server({
-    ...options,
-    sessions,
-    store,
-    stateKeys,
-    checkEntry: definitionCheck(policy),
-    authPolicy: policy,
-  });
-  const close = await startEmbeddedServer(server, project, variables);
-  const listener = await listenerFor(server, settings, policy).catch(async (error) => {
-    await close(0);
-    throw error;
-  });
-  const handle = (request: ExpressRequest | FastifyRequest, response: ServerResponse | FastifyReply): void =>
-    listener(
-      'raw' in request ? request.raw : request,
-      new NodeResponse('hijack' in response ? hijack(response) : response),
-      request,
-    );
-  return Object.assign(handle, {
-    metadataPath: metadataPathOf(settings.publicUrl?.pathname ?? MCP_PATH),
-    close: () => close(limits.drainMs),
-  });
+  const { route, ...controls } = await startHandler('createHandler', source, options);
+  const handle = (original: ExpressRequest | FastifyRequest, reply: ServerResponse | FastifyReply): void => {
+    const request: ExpressRequest = 'raw' in original ? original.raw : original;
+    const response = new NodeResponse('hijack' in reply ? hijack(reply) : reply);
+    const isBodyRead = request.readableEnded && request.method === 'POST';
+    const body = isBodyRead ? bytesOf(original.body) : undefined;
+    if (isBodyRead && !body) {
+      const message = 'The application has read the body, and left no usable JSON in request.body.';
+      sendError(response, 400, `${message} Send a JSON-RPC message, or mount the handler before that code.`);
+    } else
+      route(new NodeRequest(request, body, original, request.originalUrl), response, () => isLocal(request.socket));
+  };
+  return Object.assign(handle, controls);
 }

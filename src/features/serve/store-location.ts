@@ -9,9 +9,13 @@ import { discover, type Project, statedName } from '../../modules/discover.ts';
 import type { HostOptions } from '../../modules/host.ts';
 import { isReleaseName } from '../../store/projects/traits.ts';
 import type { StoreLocation } from '../../store/shared.ts';
-import { IN_MEMORY, isRemoteStore } from '../../store/store.ts';
+import { IN_MEMORY, isRemoteStore, NO_STORE } from '../../store/store.ts';
 
 const STORE_VARIABLE = 'MCPRIG_STORE';
+
+const defaultStore = (): string => join(dataFolder(), 'store.db');
+
+const keepsNothing = (store: string): boolean => store === IN_MEMORY || store === NO_STORE;
 
 const loadRegister = () => import('../../store/projects/register.ts');
 
@@ -55,7 +59,7 @@ function earlierReleasesOf(path: string): string[] {
 
 /** A project is known by its name if it was given one, and otherwise by its path as given. */
 function inDefaultStore(project: Project, path: string, name: string | undefined): StoreLocation {
-  const address = join(dataFolder(), 'store.db');
+  const address = defaultStore();
   const first = path !== project.path && existsSync(address) ? firstTargetOf(path, project.path) : project.path;
   // The path as given may have been a folder before it became a link.
   const instance = { name, path, realPaths: [...new Set([first, project.path, path])] };
@@ -82,15 +86,7 @@ function inSharedStore(address: string, project: Project, path: string, given: s
   };
 }
 
-export function locateStore(
-  options: Pick<HostOptions, 'path' | 'name'> & { store?: string | undefined },
-): StoreLocation {
-  const { path, name, store = process.env[STORE_VARIABLE] || undefined } = options;
-  // Such as `--name "$NAME"` with no such variable, which all projects would then share.
-  if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
-  const project = discover(path);
-  if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
-  if (store === IN_MEMORY) return { address: IN_MEMORY, name: project.name };
+function addressOf(store: string): string {
   // `host:6379` would otherwise become a file of that name.
   const isUrl = /^([^/\\]*@)?[\w.-]+:\d+(\/\d+)?$/.test(store) || /^[a-z][a-z\d+.-]+:\/\//i.test(store);
   if (isUrl ? !isStoreUrl(store) : existsSync(resolve(store)) && !statSync(resolve(store)).isFile()) {
@@ -100,5 +96,28 @@ export function locateStore(
       'Write the path of a file, or redis://host:port/0 with any password percent-encoded; rediss:// for TLS.',
     );
   }
-  return inSharedStore(isUrl ? store : resolve(store), project, absoluteAsGiven(path), name);
+  return isUrl ? store : resolve(store);
+}
+
+export function locateStore(
+  options: Pick<HostOptions, 'path' | 'name'> & { store?: string | undefined },
+): StoreLocation {
+  const { path, name, store = process.env[STORE_VARIABLE] || undefined } = options;
+  // Such as `--name "$NAME"` with no such variable, which all projects would then share.
+  if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
+  const project = discover(path);
+  if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
+  if (keepsNothing(store)) return { address: store, name: project.name };
+  return inSharedStore(addressOf(store), project, absoluteAsGiven(path), name);
+}
+
+/** For a server that has no files, and so is known only by its name. */
+export function locateNamedStore(name: string, store = process.env[STORE_VARIABLE] || defaultStore()): StoreLocation {
+  if (keepsNothing(store)) return { address: store, name };
+  return {
+    address: addressOf(store),
+    name,
+    isCheckedAtStart: isRemoteStore(store),
+    register: async (...stores) => (await loadRegister()).register({ name, path: name, realPaths: [] }, ...stores),
+  };
 }

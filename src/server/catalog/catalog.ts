@@ -4,6 +4,7 @@ import { isPageUri } from '../../protocol/apps.ts';
 import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
 import type { Implementation } from '../../protocol/shapes/base.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
+import { needsStore } from '../../store/shared.ts';
 import { markReusable } from '../execution/attribution/callbacks.ts';
 import type { ModuleMiddleware } from '../middleware/api.ts';
 import type { MemoryScope } from '../state/memory.ts';
@@ -87,6 +88,8 @@ export class Catalog {
   authenticate: Authenticate | undefined;
   /** How long clients may keep a list. Unless a module says, not at all: any module can change one at any moment. */
   listTtlMs: number | undefined;
+  /** Set on a server with no store, where a change would reach only one instance. */
+  isFixed = false;
   /** Incremented at each change. */
   version = 0;
   onChange: ((list: ListKind) => void) | undefined;
@@ -185,6 +188,7 @@ export class Catalog {
   }
 
   #add<E extends Entry>(list: ListName, entries: Map<string, E>, key: string, entry: E): void {
+    this.#refuseIfFixed();
     this.#checkEntry?.(entry);
     const taken = entries.get(key);
     if (taken) {
@@ -210,9 +214,14 @@ export class Catalog {
   }
 
   #remove(list: ListName, key: string): boolean {
+    this.#refuseIfFixed();
     const removed = this[list].delete(key);
     if (removed) this.#changed(list);
     return removed;
+  }
+
+  #refuseIfFixed(): void {
+    if (this.isFixed) throw needsStore('A change to the catalog after the start', 'Make it in onInitialize.');
   }
 
   #changed(list: ListName): void {

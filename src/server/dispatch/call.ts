@@ -34,6 +34,7 @@ interface Services {
   readonly calls: InFlight<Call>;
   readonly log: ServerLog;
   readonly baggageKeys: ReadonlySet<string>;
+  readonly store: { readonly isAbsent: boolean };
   encoder(revision: Revision): Encoder;
 }
 
@@ -142,7 +143,9 @@ export class Call implements InFlightEntry {
   /** A call that was not answered at once can be cancelled, and is waited for at shutdown. */
   track(): void {
     this.#services.calls.add(this);
-    if (hasTrait(this.client.revision, 'disconnectCancels')) this.exchange.onDisconnect?.(() => this.cancel());
+    // With no store, a legacy client can neither resume the call nor reach it with a cancellation.
+    if (hasTrait(this.client.revision, 'disconnectCancels') || this.#services.store.isAbsent)
+      this.exchange.onDisconnect?.(() => this.cancel());
   }
 
   finish(outcome: Outcome): void {
@@ -212,6 +215,8 @@ export class Call implements InFlightEntry {
 
   wantsLog(level: LogLevel): boolean {
     const { logLevel } = this.client;
+    // Such a session could not keep a level, so it is not offered logging.
+    if (this.session && this.#services.store.isAbsent) return false;
     return logLevel !== undefined && LOG_LEVELS.indexOf(level) >= LOG_LEVELS.indexOf(logLevel);
   }
 

@@ -23,6 +23,7 @@ import { ownerOf } from '../caller.ts';
 import { splitExchange } from '../sessions/batch.ts';
 import { initialize, SESSION_HANDLERS } from '../sessions/handlers.ts';
 import { Session } from '../sessions/sessions.ts';
+import { sessionIn } from '../sessions/stateless.ts';
 import { listen } from '../subscriptions/listen.ts';
 import { Call } from './call.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -50,19 +51,22 @@ const PROTOCOL_HANDLERS = new Map<string, ProtocolHandler>([
   ...Object.entries(SESSION_HANDLERS),
 ]);
 
+/** These keep something for later requests, or wait for what another request does. */
+const NEEDS_STORE = /^(subscriptions\/listen|resources\/(un)?subscribe|logging\/setLevel|tasks\/.*)$/;
+
 type Sender = Pick<Exchange, 'headers' | 'connection' | 'caller'>;
 
 function knownSession(dispatcher: Dispatcher, { headers, connection, caller }: Sender): Session | Fault {
   const id = headers?.[HEADER.session];
   if (!headers || id === undefined) return connection?.session ?? NO_SESSION;
-  const session = dispatcher.sessions.known(String(id));
+  const session = dispatcher.store.isAbsent ? sessionIn(String(id)) : dispatcher.sessions.known(String(id));
   return session?.owner === ownerOf(caller) ? (checkVersionHeader(headers) ?? session) : UNKNOWN_SESSION;
 }
 
 /** Calls `next` synchronously for a session that this instance has, and queries the store only for any other. */
 export function withSession(dispatcher: Dispatcher, sender: Sender, next: (session: Session | Fault) => void): void {
   const session = knownSession(dispatcher, sender);
-  if (session !== UNKNOWN_SESSION) next(session);
+  if (session !== UNKNOWN_SESSION || dispatcher.store.isAbsent) next(session);
   else {
     dispatcher.sessions.load(String(sender.headers?.[HEADER.session]), sender.caller).then(
       () => next(knownSession(dispatcher, sender)),
@@ -176,7 +180,7 @@ function dispatch(
   const method = findMethod(request.method, client.revision) ?? customMethod(request.method);
   const protocolHandler = PROTOCOL_HANDLERS.get(request.method);
   const handler = protocolHandler ?? dispatcher.provider.handlerFor(request.method);
-  if (!method || !handler) {
+  if (!method || !handler || (dispatcher.store.isAbsent && NEEDS_STORE.test(method.name))) {
     const fault = new Fault(
       'unknownMethod',
       `Method not found: ${quote(request.method)} is not served in ${client.revision}.`,
@@ -215,6 +219,7 @@ function receiveOneWay(dispatcher: Dispatcher, message: Notification | Response,
   }
   withSession(dispatcher, exchange, (session) => {
     if (session instanceof Fault) return refuse(dispatcher, exchange, session);
+    if (dispatcher.store.isAbsent) return exchange.end('accepted');
     if (cancels && !connection) void dispatcher.changes.publish({ kind: 'cancel', session: session.id, requestId });
     const deliver = async (): Promise<void> => dispatcher.provider.receive?.(message, session, exchange.caller);
     return void deliver().then(

@@ -3,6 +3,7 @@ import type { Eventually } from '../../common/eventually.ts';
 import { isObject } from '../../common/json.ts';
 import { LOG_LEVELS, type LogLevel } from '../../protocol/log-levels.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
+import { needsStore } from '../../store/shared.ts';
 import type { Table } from '../../store/table.ts';
 import { ANONYMOUS, type Caller, isSameCaller } from '../caller.ts';
 import type { Catalog } from '../catalog/catalog.ts';
@@ -19,6 +20,7 @@ import type { Job } from './job.ts';
 export interface ContextServices {
   readonly log: ServerLog;
   readonly changes: Pick<Changes, 'publish'>;
+  readonly store: { readonly isAbsent: boolean };
   readonly periods: Periods;
   readonly memories: Table<unknown>;
   readonly handles: Table<HandleRecord>;
@@ -127,7 +129,10 @@ export class Context implements CallContext {
   }
 
   get notifyResourceUpdated(): CallContext['notifyResourceUpdated'] {
-    return (uri) => this.#services.changes.publish({ kind: 'resource', uri: String(uri) });
+    return (uri) => {
+      if (this.#services.store.isAbsent) throw needsStore('notifyResourceUpdated()');
+      return this.#services.changes.publish({ kind: 'resource', uri: String(uri) });
+    };
   }
 
   get ask(): InputApi['ask'] {

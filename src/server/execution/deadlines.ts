@@ -12,8 +12,35 @@ interface Expiring {
 /** Keeps a burst of staggered deadlines from costing one scan each. */
 const SHORTEST_WAIT_MS = 5;
 
+const waitUntil = (time: number): number => Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_MS);
+
+export interface Deadlines {
+  /** Call this whenever an item's deadline changes. */
+  schedule(item: Expiring): void;
+  close(): void;
+}
+
+/** A timer for each deadline, for a platform where a timer ends with the request that started it. */
+export class SeparateDeadlines implements Deadlines {
+  readonly #timers = new Map<Expiring, NodeJS.Timeout>();
+
+  schedule(item: Expiring): void {
+    clearTimeout(this.#timers.get(item));
+    if (item.expiresAt === Number.POSITIVE_INFINITY) this.#timers.delete(item);
+    else
+      this.#timers.set(
+        item,
+        setTimeout(() => item.expire(), waitUntil(item.expiresAt)),
+      );
+  }
+
+  close(): void {
+    for (const timer of this.#timers.values()) clearTimeout(timer);
+  }
+}
+
 /** Many deadlines on one timer: a timer for each would cost more than the rest of a call. */
-export class Deadlines {
+export class SharedDeadlines implements Deadlines {
   readonly #items: Iterable<Expiring>;
   #timer: NodeJS.Timeout | undefined;
   #next = Number.POSITIVE_INFINITY;
@@ -23,13 +50,11 @@ export class Deadlines {
     this.#items = items;
   }
 
-  /** Call this when an item's deadline is set. */
-  schedule(time: number): void {
+  schedule({ expiresAt: time }: Pick<Expiring, 'expiresAt'>): void {
     if (time >= this.#next) return;
     clearTimeout(this.#timer);
     this.#next = time;
-    const wait = Math.min(Math.max(time - now(), SHORTEST_WAIT_MS), LONGEST_MS);
-    this.#timer = setTimeout(() => this.#expireDue(), wait);
+    this.#timer = setTimeout(() => this.#expireDue(), waitUntil(time));
   }
 
   close(): void {
@@ -45,6 +70,6 @@ export class Deadlines {
       if (item.expiresAt > time) next = Math.min(next, item.expiresAt);
       else item.expire();
     }
-    this.schedule(next);
+    this.schedule({ expiresAt: next });
   }
 }

@@ -2,8 +2,9 @@ import type { Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { Outcome } from '../../protocol/outcome.ts';
-import { hasTrait } from '../../protocol/revisions.ts';
+import { hasTrait, MODERN } from '../../protocol/revisions.ts';
 import { anything } from '../../protocol/shape.ts';
+import { needsStore, type SharedStore } from '../../store/shared.ts';
 import { Table } from '../../store/table.ts';
 import { sharesServer } from '../caller.ts';
 import type { CallContext } from '../catalog/definitions.ts';
@@ -24,7 +25,7 @@ import { type HandleRecord, handleRecord } from '../state/handles.ts';
 import type { Changes } from '../subscriptions/changes.ts';
 import { Tasks } from '../tasks/tasks.ts';
 import { Periods } from './attribution/periods.ts';
-import { Deadlines } from './deadlines.ts';
+import { type Deadlines, SeparateDeadlines, SharedDeadlines } from './deadlines.ts';
 import { type Invocation, Job, type JobServices } from './job.ts';
 import { Run, type RunServices } from './run.ts';
 
@@ -50,7 +51,8 @@ export class Executor implements JobServices, RunServices {
   readonly answerTimeoutMs: number;
   readonly isClosing: () => boolean;
   readonly jobs = new InFlight<Job>();
-  readonly deadlines = new Deadlines(this.jobs);
+  readonly deadlines: Deadlines;
+  readonly store: SharedStore;
   readonly periods = new Periods();
   readonly runningCalls = new Quota('running calls', limits.runningCalls, limits.runningCallsPerCaller, {
     isCapped: sharesServer,
@@ -69,6 +71,8 @@ export class Executor implements JobServices, RunServices {
   constructor(dispatcher: Dispatcher, options: ExecutorOptions) {
     const { store, cluster } = dispatcher;
     this.log = dispatcher.log;
+    this.store = store;
+    this.deadlines = store.isAbsent ? new SeparateDeadlines() : new SharedDeadlines(this.jobs);
     this.changes = dispatcher.changes;
     this.requestMemory = dispatcher.requestMemory;
     this.isClosing = () => dispatcher.closing;
@@ -101,6 +105,10 @@ export class Executor implements JobServices, RunServices {
   }
 
   sendInputRequests(job: Job): Eventually<void> {
-    return hasTrait(job.origin.client.revision, 'inputRounds') ? this.#rounds.end(job) : this.legacyInput.send(job);
+    if (hasTrait(job.origin.client.revision, 'inputRounds')) return this.#rounds.end(job);
+    // The response would come in another request, which may reach another instance.
+    if (this.store.isAbsent)
+      throw needsStore('An input request to a legacy client', `Use a client that speaks ${MODERN}.`);
+    return this.legacyInput.send(job);
   }
 }

@@ -183,7 +183,7 @@ export class Job implements InFlightEntry {
   /** Moves the deadline to `time`, on the clock of `now()`. */
   expireAt(time: number): void {
     this.expiresAt = time;
-    this.#services.deadlines.schedule(time);
+    this.#services.deadlines.schedule(this);
   }
 
   sendInputRequests(): Eventually<void> {
@@ -223,7 +223,7 @@ export class Job implements InFlightEntry {
       ? 'The client did not answer the input request in time.'
       : `The call passed its deadline of ${formatDuration(this.#timeoutMs)}${cause}.`;
     if (wasWaiting) this.#moveTo('stopping');
-    this.expiresAt = NEVER;
+    this.expireAt(NEVER);
     this.abort(abortedError('TIMED_OUT', message, this.entry.repeatable || !this.codeStarted));
   }
 
@@ -283,7 +283,7 @@ export class Job implements InFlightEntry {
     }
     this.#services.log.error(`${this.entry.label} failed and will be tried again`, error, this.trace);
     const delayMs = Math.min(retry.delayMs * 2 ** this.#retries++, Math.max(retry.delayMs, LONGEST_RETRY_DELAY_MS));
-    this.expiresAt = NEVER;
+    this.expireAt(NEVER);
     this.#retryTimer = setTimeout(() => this.#attempt(), delayMs);
   }
 
@@ -308,7 +308,7 @@ export class Job implements InFlightEntry {
 
   #conclude(outcome: Outcome): void {
     if (!this.#moveTo('concluded')) return;
-    this.expiresAt = NEVER;
+    this.expireAt(NEVER);
     if (this.#retryTimer) clearTimeout(this.#retryTimer);
     this.#inputRequests?.close();
     this.span?.end?.(outcome);

@@ -42,7 +42,8 @@ export class HttpExchange implements Exchange {
   readonly headers: Headers;
   readonly #response: OutgoingResponse;
   readonly #accepted: Accepted;
-  readonly #eventStore: EventStore;
+  /** Without one, no stream can be resumed. */
+  readonly #eventStore: EventStore | undefined;
   #session: Session | undefined;
   #requestId: RequestId = 0;
   #stream: EventStream | undefined;
@@ -52,7 +53,7 @@ export class HttpExchange implements Exchange {
     headers: Headers,
     response: OutgoingResponse,
     accepted: Accepted,
-    eventStore: EventStore,
+    eventStore: EventStore | undefined,
   ) {
     this.caller = caller;
     this.headers = headers;
@@ -106,13 +107,14 @@ export class HttpExchange implements Exchange {
 
   #openStream(isLongLived = false): EventStream {
     const session = this.#session;
-    this.#stream ??= session
-      ? new ResumableStream(
-          this.#response,
-          this.#eventStore.open(session, this.#requestId),
-          hasTrait(session.revision, 'primedStreams'),
-        )
-      : new EventStream(this.#response, isLongLived);
+    this.#stream ??=
+      session && this.#eventStore
+        ? new ResumableStream(
+            this.#response,
+            this.#eventStore.open(session, this.#requestId),
+            hasTrait(session.revision, 'primedStreams'),
+          )
+        : new EventStream(this.#response, isLongLived);
     return this.#stream;
   }
 }

@@ -13,11 +13,11 @@ import { openGetStream } from '../sessions/get-stream.ts';
 import { type Accepted, withAccepted } from './accept.ts';
 import { HttpExchange } from './http-exchange.ts';
 import type { Endpoint } from './router.ts';
-import { streamSlowCalls } from './slow-calls.ts';
+import { streamIfSlow, streamSlowCalls } from './slow-calls.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
 export function mcpEndpoint(dispatcher: Dispatcher, enableAuth?: Endpoint['enableAuth']): Endpoint {
-  streamSlowCalls(dispatcher);
+  if (!dispatcher.store.isAbsent) streamSlowCalls(dispatcher);
   return {
     enableAuth,
     get closing() {
@@ -45,13 +45,15 @@ function post(
     sendError(response, 406, 'Send Accept: application/json, text/event-stream.');
   } else {
     const onBody = (body: Buffer | undefined, memoryRefusal?: string): void => {
-      const exchange = new HttpExchange(caller, headers, response, accepted, dispatcher.eventStore);
+      const { store, eventStore } = dispatcher;
+      const exchange = new HttpExchange(caller, headers, response, accepted, store.isAbsent ? undefined : eventStore);
       if (body) receive(dispatcher, body, exchange);
       else if (!memoryRefusal) refuse(dispatcher, exchange, new Fault('tooLarge', BODY_TOO_LARGE));
       else {
         response.setHeader('retry-after', '1');
         refuse(dispatcher, exchange, new Fault('unavailable', `${memoryRefusal} Try again.`));
       }
+      if (store.isAbsent && !response.closed) streamIfSlow(exchange);
     };
     const isSmall = Number(headers['content-length']) <= limits.uncountedRequestBytes;
     readBody(request, limits.requestBytes, onBody, isSmall ? undefined : dispatcher.requestMemory.meter(caller));
@@ -66,8 +68,9 @@ function otherMethod(
   response: OutgoingResponse,
 ): void {
   const { method, headers } = request;
-  const hasSession = dispatcher.era !== 'modern' && headers[HEADER.session] !== undefined;
-  const hasLegacyVersion = dispatcher.era !== 'modern' && isRevisionOf('legacy', headers[HEADER.version]);
+  const keepsSessions = dispatcher.era !== 'modern' && !dispatcher.store.isAbsent;
+  const hasSession = keepsSessions && headers[HEADER.session] !== undefined;
+  const hasLegacyVersion = keepsSessions && isRevisionOf('legacy', headers[HEADER.version]);
   if ((method !== 'GET' && method !== 'DELETE') || !(hasSession || hasLegacyVersion)) {
     response.setHeader('allow', hasSession ? 'GET, POST, DELETE' : 'POST');
     sendError(response, 405, 'This is a Streamable HTTP endpoint: POST each message to it.');

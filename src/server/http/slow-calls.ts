@@ -1,5 +1,6 @@
 import type { Call } from '../dispatch/call.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
+import type { Exchange } from '../dispatch/exchange.ts';
 
 const CHECK_EVERY_MS = 7_500;
 
@@ -17,4 +18,10 @@ export function streamSlowCalls(dispatcher: Dispatcher): void {
     }
     if (dispatcher.closing) clearInterval(timer);
   }, CHECK_EVERY_MS).unref();
+}
+
+/** The same for one request, on a platform where a timer ends with the request that started it. */
+export function streamIfSlow(exchange: Exchange): void {
+  const timer = setTimeout(() => exchange.messageStream()?.keepAlive?.(), 2 * CHECK_EVERY_MS).unref();
+  exchange.onDisconnect?.(() => clearTimeout(timer));
 }

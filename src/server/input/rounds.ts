@@ -9,6 +9,7 @@ import type { Outcome } from '../../protocol/outcome.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
 import { unguessableId } from '../../store/ids.ts';
+import { needsStore } from '../../store/shared.ts';
 import { Table } from '../../store/table.ts';
 import type { TraceContext } from '../../telemetry/trace-context.ts';
 import type { Job } from '../execution/job.ts';
@@ -52,6 +53,7 @@ export class Rounds {
   /** A permit is created first and deleted at use, so a store that loses data refuses a replay instead of allowing it. */
   readonly #permits: Table<true>;
   readonly #answerMs: number;
+  readonly #hasStore: boolean;
 
   constructor(shared: SharedState, idempotency: Idempotency, answerMs: number, stateKeys?: KeyRing) {
     this.#idempotency = idempotency;
@@ -59,6 +61,7 @@ export class Rounds {
     this.#suspended = new SuspendedCalls(shared, answerMs, (job) => this.end(job));
     this.#permits = new Table(shared.store, 'permit', s.boolean, { mayBeLocal: true, isDurable: true });
     this.#answerMs = answerMs;
+    this.#hasStore = !shared.store.isAbsent;
   }
 
   /** Starts a job with its request's input responses, or passes them to the suspended job that waits for them. */
@@ -94,6 +97,11 @@ export class Rounds {
       throw new Error(
         `The call passed the limit of ${limits.rounds} rounds. An input request whose text changes in each round is asked again each time.`,
       );
+    if (!this.#hasStore && !entry.repeatable)
+      throw needsStore(
+        'An input request from a tool that must not run twice',
+        'Mark it @readOnly or @idempotent if it is.',
+      );
     const { resumable, throttle } = entry.definition;
     const { open, answered } = inputRequests;
     const rounds = ++inputRequests.rounds;
@@ -110,7 +118,7 @@ export class Rounds {
     if (sizeOf(answered) > limits.carriedAnswerBytes)
       throw new Error(`The answers so far are over the limit of ${formatBytes(limits.carriedAnswerBytes)}.`);
     const asked = inputRequests.openDigests;
-    if (entry.repeatable && !resumable && !entry.confirmsFirst && !throttle)
+    if (!this.#hasStore || (entry.repeatable && !resumable && !entry.confirmsFirst && !throttle))
       return job.abandon(() => needsInput({ answered, asked }));
     return job.abandon(async () => {
       const permit = unguessableId();

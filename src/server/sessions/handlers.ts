@@ -18,6 +18,7 @@ import { Refusal } from '../failures.ts';
 import { tooManyUris } from '../subscriptions/streams.ts';
 import { SessionStream } from './session-stream.ts';
 import { Session, type Sessions } from './sessions.ts';
+import { withStatelessId } from './stateless.ts';
 
 type Handler<Params = never> = (params: Params, call: Call, dispatcher: Dispatcher) => Eventually<Outcome>;
 
@@ -27,21 +28,25 @@ const tooManyCapabilities = (capabilities: unknown): Fault | undefined =>
     : undefined;
 
 export async function initialize(dispatcher: Dispatcher, { id, params }: Request, exchange: Exchange): Promise<void> {
-  const { provider, sessions } = dispatcher;
+  const { provider, sessions, store } = dispatcher;
   const offered = negotiate(params.protocolVersion);
   const { revision, logLevel = 'info' } = provider.negotiate?.(offered) ?? { revision: offered };
   const encoder = dispatcher.encoder(revision);
   const { connection, caller } = exchange;
   const { capabilities } = params as ParamsOf<'initialize'>;
   // Nobody else can reach the session of a connection.
-  const session = new Session({ revision, capabilities, logLevel, owner: connection ? '' : ownerOf(caller) });
+  const opened = new Session({ revision, capabilities, logLevel, owner: connection ? '' : ownerOf(caller) });
   // On a connection nothing is awaited, because the next line may already need the session.
-  const fault =
+  const session =
     checkParams(METHODS.initialize, params, revision) ??
     tooManyCapabilities(capabilities) ??
-    (connection ? undefined : await sessions.admit(session, caller));
-  if (fault) {
-    exchange.end(encoder.refusal(id, fault));
+    (connection
+      ? opened
+      : store.isAbsent
+        ? withStatelessId(opened)
+        : ((await sessions.admit(opened, caller)) ?? opened));
+  if (session instanceof Fault) {
+    exchange.end(encoder.refusal(id, session));
     return;
   }
   const { serverInfo = provider.info, cacheScope: _, ...description } = provider.describe({ caller, session });

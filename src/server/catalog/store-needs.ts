@@ -1,0 +1,45 @@
+// What a server with no store cannot serve.
+import { usageError } from '../../common/errors.ts';
+import { stateSteps } from '../middleware/stateful.ts';
+import type { Catalog } from './catalog.ts';
+import type { ToolDefinition } from './definitions.ts';
+import type { Entry } from './entries.ts';
+
+/** Each field of a definition that needs a store, with the tag that sets it. */
+const TAGS = {
+  cacheMs: '@cached',
+  throttle: '@throttled',
+  lock: '@locked',
+  concurrency: '@queued',
+  task: '@async',
+  resumable: '@resumable',
+} as const;
+
+function needsOf({ definition, confirmsFirst, repeatable }: Entry): string[] {
+  const needs = Object.entries(TAGS).flatMap(([field, tag]) =>
+    (definition as ToolDefinition)[field as keyof typeof TAGS] ? `${tag} (${field})` : [],
+  );
+  // Only a store can keep one confirmation from being used twice.
+  return confirmsFirst && !repeatable ? [...needs, '@destructive (confirm) without @idempotent'] : needs;
+}
+
+const describe = ({ origin, label }: Entry, need: string): string =>
+  `${origin ? `${origin()}: ` : ''}The ${label} has ${need}.`;
+
+/** One line for each thing in the catalog that needs a store. */
+export function storeNeedsOf(catalog: Catalog): string[] {
+  const { tools, resources, resourceTemplates, prompts, schedules } = catalog;
+  const entries = [tools, resources, resourceTemplates, prompts].flatMap((list): Entry[] => [...list.values()]);
+  return [
+    ...entries.flatMap((entry) => needsOf(entry).map((need) => describe(entry, need))),
+    ...schedules.map(({ entry }) => describe(entry, '@scheduled')),
+    ...Array.from(stateSteps.get(catalog)?.keys() ?? [], (name) => `The module ${name} has @stateful or settings.`),
+  ];
+}
+
+/** `fix` says how to get a store. */
+export function refuseStoreNeeds(needs: readonly string[], fix: string): void {
+  if (needs.length === 0) return;
+  const message = ['These need a store, and this server has none:', ...needs].join('\n  ');
+  throw usageError('serve.needs-store', message, `Remove them, or ${fix}.`);
+}
