@@ -13,7 +13,7 @@ import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
 import { proxyLatency, replayGrowth, replayMemory, replayTime } from './measures/recording.js';
 import { editToNewCode } from './measures/reload.js';
-import { cpuPerCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
+import { cpuPerCall, cpuPerFetchCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
 import { testRun } from './measures/test.js';
 import { floor, mcprig, mcprigWithToken } from './sides.js';
@@ -46,6 +46,12 @@ export const rows = [
     title: '`tools/call`, legacy HTTP session (CPU)',
     target: 2,
     ...cpuPerCall({ transport: 'http', era: 'legacy' }),
+  },
+  {
+    id: 'fetch',
+    title: 'Call through the fetch handler on Node, modern (CPU)',
+    target: 2,
+    ...cpuPerFetchCall({ era: 'modern' }),
   },
   ...inBothEras((era) => ({
     id: `stdio-${era}`,

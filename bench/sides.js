@@ -1,5 +1,6 @@
 // Who is measured, and how each is started. A side has one method for each kind of work that it can do:
 //   serve({ toolCount, port })  the command that serves the catalog, on stdio if there is no port
+//   serveFetch({ port })        the same for its fetch handler, on Hono's adapter for Node
 //   help                        the command that prints its help, and what that `prints`
 //   probe(serverCommand)        the command that lists a stdio server, and where its output holds the list
 //   load({ target, ... })       the command that calls `echo` for a time, and the counts in its output
@@ -110,12 +111,13 @@ const peers = [
     label: 'SDK 2',
     ...everything,
     serve: serveScript('sdk2.js'),
+    serveFetch: serveScript('sdk2.js'),
     statefulFeatures: ['questions', 'listen'],
     serveStateful: ({ port }) => withGc(serveScript('sdk2-stateful.js')({ toolCount: 1, port })),
   },
   { id: 'sdk1', label: 'SDK 1', ...everything, eras: ['legacy'], serve: serveScript('sdk1.js') },
   { id: 'mcp-lite', label: 'mcp-lite', transports: ['http'], eras: ['legacy'], serve: serveScript('mcp-lite.js') },
-  { id: 'tmcp', label: 'tmcp', ...everything, serve: serveScript('tmcp.js') },
+  { id: 'tmcp', label: 'tmcp', ...everything, serve: serveScript('tmcp.js'), serveFetch: serveScript('tmcp.js') },
   {
     id: 'inspector',
     label: 'Inspector',
@@ -206,6 +208,7 @@ export const mcprig = {
     if (!existsSync(file)) writeFileSync(file, mcprigModule('params.text', toolCount));
     return mcprigServe(folder, port);
   },
+  serveFetch: serveScript('mcprig-fetch.js'),
   statefulFeatures: ['questions', 'listen', 'sessions', 'tasks'],
   serveStateful: ({ port }) => withGc(mcprigServe(here('modules/stateful.mcp.ts'), port)),
   probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),

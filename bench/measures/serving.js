@@ -37,6 +37,16 @@ export const cpuPerCall = ({ request = callEcho, inFlight, warmUpCalls = WARM_UP
   },
 });
 
+/** The same, for the sides that have a fetch handler. */
+export function cpuPerFetchCall(setup) {
+  const measure = cpuPerCall({ ...setup, transport: 'http' });
+  return {
+    ...measure,
+    appliesTo: (side) => side.serveFetch !== undefined,
+    open: (side, pace) => measure.open({ serve: side.serveFetch }, pace),
+  };
+}
+
 /** Wall time from spawning a stdio server to the answer to its first call, with any handshake. */
 export const startToFirstAnswer = ({ era }) => ({
   unit: 'time',
