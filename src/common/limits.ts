@@ -283,6 +283,22 @@ export const limits = {
   nestedProxies: 8,
   /** Legacy sessions of `record --http` in front of a stdio server, and of `replay --serve --http`. */
   bridgedSessions: 200,
+
+  // Several servers behind proxy, and its policy
+  /** Servers behind one proxy. */
+  proxiedServers: 100,
+  /** Characters of a server's name that are kept in the prefix of its tools. */
+  proxiedNameLength: 32,
+  /** How long a handshake or a list waits for one server, before it goes on with the others. */
+  slowServerMs: 3_000,
+  /** The longest pause between attempts to reach a server that is down. */
+  rejoinMs: 30_000,
+  /** Resource URIs whose server is remembered, for each caller. Any other is looked up again. */
+  routedUris: 100_000,
+  /** Characters in the name of a tool that `--include` or `--exclude` can let through. */
+  matchedNameLength: 256,
+  /** Withheld items that are remembered, so that each is logged once. */
+  withheldItems: 10_000,
 } as const;
 
 export const formatBytes = (bytes: number): string => (bytes >= MiB ? `${bytes / MiB} MiB` : `${bytes / 1024} KiB`);

@@ -3,7 +3,15 @@ import { isObject, isShallowAndExact, type JsonObject, objectOr, objectsIn, own 
 import { mapLargeIntegers, nearestNumber } from '../common/large-integer.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
 import { compareSchemas } from '../schema/compare/compare.ts';
-import { type Contract, canonicalItem, isSame, PINNED_LISTS, plainName, type View } from './contract.ts';
+import {
+  type Contract,
+  canonicalItem,
+  isSame,
+  PINNED_LISTS,
+  type PinnedList,
+  plainName,
+  type View,
+} from './contract.ts';
 import type { DriftClass } from './drift-classes.ts';
 
 export interface Change {
@@ -18,6 +26,9 @@ export interface Change {
 type Found = Omit<Change, 'subject'>;
 
 export const NOUNS = { tools: 'tool', resources: 'resource', prompts: 'prompt', resourceTemplates: 'template' };
+
+export const subjectOf = (list: PinnedList, name: string): string =>
+  `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}`;
 
 const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...now }).sort();
 
@@ -86,7 +97,7 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
   for (const list of PINNED_LISTS) {
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];
-      const subject = `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}`;
+      const subject = subjectOf(list, name);
       // A host that keeps the last duplicate now shows different text under the old name.
       if (!a && own(was[list], plainName(name)))
         yield { class: 'trust', subject, what: 'was added with a duplicate name', now: b };

@@ -40,20 +40,26 @@ function withDigest(found: string): string {
 }
 
 /** Text that is already in the lock is not redacted: a local secret such as `postgres` may also be an ordinary word. */
-function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
+export function redactorFor(target: ParsedTarget, pinned: Contract | undefined, revisions: readonly Revision[] = []) {
   const credentials = credentialsOf(target);
   const templates = Object.values(pinned?.views ?? {}).flatMap((view) => Object.keys(view.resourceTemplates));
-  const known = new Set<string>([...contract.revisions, ...templates]);
+  const known = new Set<string>([...revisions, ...templates]);
   mapStrings(pinned ?? null, (text) => known.add(text) && text);
   const pinnedForm = (text: string): string | undefined =>
     known.has(text) ? text : pinned && [redactedEarlier(text, credentials)].find((form) => known.has(form));
-  const safe = mapStrings(
-    contract,
-    (text) => pinnedForm(text) ?? credentials.text(text, isUrl(text) ? undefined : withDigest),
-  );
-  // A template's URI is its key. Text in braces is a variable, not a secret, even after `?key=`.
-  const safeUri = (uri: string): string =>
-    pinnedForm(uri) ?? uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part));
+  return {
+    safeText: (text: string): string =>
+      pinnedForm(text) ?? credentials.text(text, isUrl(text) ? undefined : withDigest),
+    // A template's URI is its key. Text in braces is a variable, not a secret, even after `?key=`.
+    safeUri: (uri: string): string =>
+      pinnedForm(uri) ??
+      uri.replace(/\{[^}]*\}|([^{]+)/g, (part, literal) => (literal ? credentials.text(part) : part)),
+  };
+}
+
+function redacted({ target, contract }: Live, pinned: Contract | undefined): Contract {
+  const { safeText, safeUri } = redactorFor(target, pinned, contract.revisions);
+  const safe = mapStrings(contract, safeText);
   for (const view of Object.values(safe.views))
     view.resourceTemplates = Object.fromEntries(
       Object.entries(view.resourceTemplates).map(([uri, template]) => [safeUri(uri), template]),

@@ -33,6 +33,8 @@ export interface Entry {
   startMs?: number | undefined;
   /** Whether the host passes a tool on to the model. */
   exposes(tool: string): boolean;
+  /** It has a list of tools to pass on, or to hold back. */
+  filtersTools: boolean;
 }
 
 /** What was read from a config. */
@@ -149,6 +151,7 @@ function entryWithoutTarget(name: string, raw: JsonObject, { host, file, hostEnv
     idle: raw.enabled === false || raw.disabled === true ? 'It is turned off.' : undefined,
     startMs: numberIn(raw.startup_timeout_sec) * 1_000 || numberIn(raw[startMsKey]) || undefined,
     exposes: (tool) => (!only || only.includes(tool) || only.includes('*')) && !never?.includes(tool),
+    filtersTools: Boolean((only && !only.includes('*')) || never?.length),
   };
 }
 

@@ -18,11 +18,17 @@ function splitAtFile(word: string): [file: string, name: string] | undefined {
   return colon && [word.slice(0, colon.index), word.slice(colon.index + 1)];
 }
 
-function entryIn({ path, entries, problems }: Config, name: string | undefined): Entry {
-  const entry = entries.find((each) => each.name === name);
-  if (entry) return entry;
+/** Throws if the file is too broken to have any. */
+export function entriesIn({ path, entries, problems }: Config): Entry[] {
   const broken = entries.length === 0 && problems.find((problem) => problem.fatal);
   if (broken) throw usageError('config.invalid', `${path}: ${broken.message}`, broken.fix);
+  return entries;
+}
+
+function entryIn(config: Config, name: string | undefined): Entry {
+  const [{ path }, entries] = [config, entriesIn(config)];
+  const entry = entries.find((each) => each.name === name);
+  if (entry) return entry;
   const names = entries.map((each) => each.name);
   const choices = names.length > 0 ? `Write FILE:name, with one of: ${names.join(', ')}` : 'It holds no server at all.';
   if (name === undefined) throw usageError('target.not-found', `${path} is a config, not one server.`, choices);

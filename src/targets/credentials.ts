@@ -63,6 +63,11 @@ const SIGN_IN_FLAGS = [
   'dpop',
 ] as const satisfies (keyof SignInFlags)[];
 
+export const withoutSignInFlags = <Flags extends SignInFlags>(flags: Flags): Flags => ({
+  ...flags,
+  ...Object.fromEntries(SIGN_IN_FLAGS.map((name) => [name, undefined])),
+});
+
 export function refuseSignInFlags(flags: SignInFlags, why: string, fix: string): void {
   if (SIGN_IN_FLAGS.some((name) => flags[name] !== undefined))
     throw usageError('usage', `The sign-in flags ${why}.`, fix);

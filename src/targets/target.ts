@@ -89,18 +89,22 @@ export function withFlags(base: ParsedTarget, flags: TargetFlags, secrets: Redac
   return withAuthorizer({ ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } }, flags, secrets);
 }
 
-/** Secrets among the settings are given to `secrets`, so that no output repeats them. */
-export function parseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget {
+/** The target alone, before `withFlags`. */
+export function baseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget {
   const { target, command: [program, ...args] = [] } = flags;
   if (target !== undefined && program !== undefined)
     throw usageError('usage', 'There is both a target and a command after --.', TARGET_HINT);
-  if (program) return withFlags({ command: program, args }, flags, secrets);
+  if (program) return { command: program, args };
   if (target === undefined) throw usageError('usage', 'No target was given.', TARGET_HINT);
   const entry = entryNamedBy(flags, secrets);
-  if (entry) return withFlags({ ...targetOfEntry(entry), entry }, flags, secrets);
+  if (entry) return { ...targetOfEntry(entry), entry };
   const url = parseWebUrl(target);
-  return withFlags(url ? { url } : { ...serveCommandFor(target), hosted: true }, flags, secrets);
+  return url ? { url } : { ...serveCommandFor(target), hosted: true };
 }
+
+/** Secrets among the settings are given to `secrets`, so that no output repeats them. */
+export const parseTarget = (flags: TargetFlags, secrets: Redactor): ParsedTarget =>
+  withFlags(baseTarget(flags, secrets), flags, secrets);
 
 /** Modules under test start with no state, and leave the user's own alone, unless `--env` names a store. */
 export const withEmptyStore = (target: ParsedTarget): ParsedTarget =>

@@ -26,16 +26,21 @@ export class Backoff {
   #waitMs = FIRST_WAIT_MS;
   #lastAt = 0;
   #skip: (() => void) | undefined;
+  readonly #longestMs: number;
+
+  constructor(longestMs = LONGEST_WAIT_MS) {
+    this.#longestMs = longestMs;
+  }
 
   async wait(signal: AbortSignal, leastMs = 0): Promise<void> {
-    if (performance.now() - this.#lastAt > LONGEST_WAIT_MS) this.#waitMs = FIRST_WAIT_MS;
+    if (performance.now() - this.#lastAt > this.#longestMs) this.#waitMs = FIRST_WAIT_MS;
     // Jitter keeps the clients of a restarted server from all coming back at once.
     const ms = Math.max(leastMs, this.#waitMs * (0.5 + Math.random() / 2));
     await new Promise<void>((resolve, reject) => {
       this.#skip = resolve;
       pause(ms, signal).then(resolve, reject);
     });
-    this.#waitMs = Math.min(2 * this.#waitMs, LONGEST_WAIT_MS);
+    this.#waitMs = Math.min(2 * this.#waitMs, this.#longestMs);
     this.#lastAt = performance.now();
   }
 

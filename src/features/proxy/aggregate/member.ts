@@ -1,0 +1,181 @@
+// One of several servers: whether it is up, and what it last listed. Nobody waits long for it.
+import { Backoff } from '../../../client/connection/waiting.ts';
+import { messageOf, ToolkitError } from '../../../common/errors.ts';
+import { deferred, settlesWithin } from '../../../common/eventually.ts';
+import { exactJson, type JsonObject, objectsIn } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../../protocol/methods.ts';
+import type { ServerDescription } from '../../../server/dispatch/provider.ts';
+import { isUnknownMethod, listChanged, readWholeList, type WholeList } from '../lists.ts';
+import { type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
+
+export interface NamedServer {
+  name: string;
+  open: OpenUpstream;
+}
+
+const NOTHING: WholeList = { items: [], ttlMs: 0, cacheScope: 'private' };
+
+const offers = ({ capabilities }: ServerDescription, list: ListName): boolean =>
+  Boolean(capabilities[METHODS[LISTS[list]].capability]);
+
+const reasonOf = (error: unknown): string =>
+  error instanceof ToolkitError
+    ? `${error.message} ${error.fix}`
+    : error instanceof Fault
+      ? error.message
+      : messageOf(error);
+
+export class Member {
+  readonly name: string;
+  readonly upstream: Upstream;
+  /** Absent while the server is not connected. */
+  description: ServerDescription | undefined;
+  /** A list or handshake has gone out without this server, or with what it no longer offers. */
+  #isMissed = false;
+  readonly #host: Host;
+  readonly #warn: (message: string) => void;
+  readonly #closed = new AbortController();
+  readonly #backoff = new Backoff(limits.rejoinMs);
+  readonly #firstAttempt = deferred();
+  readonly #lists: Partial<Record<ListName, WholeList>> = {};
+  /** The lists whose last request is overdue and still unanswered. */
+  readonly #overdue = new Set<ListName>();
+  #client: ClientProfile | undefined;
+  #isJoining = false;
+  #lastProblem: string | undefined;
+  #logLevel: JsonObject | undefined;
+
+  constructor({ name, open }: NamedServer, host: Host, audience: Audience, warn: (message: string) => void) {
+    this.name = name;
+    this.#host = host;
+    this.#warn = warn;
+    this.upstream = open(
+      {
+        notify: (method, params) => host.notify(method, params),
+        ask: (method, params, signal) => host.ask(method, params, signal),
+        // A call may have reconnected it.
+        onState: (error) => (error === undefined ? this.#backoff.skip() : this.#lost(error)),
+      },
+      audience,
+    );
+  }
+
+  /** Resolves when the first attempt to connect has ended, either way. Later attempts go on in the background. */
+  start(client: ClientProfile): Promise<void> {
+    if (!this.#client) {
+      this.#client = ownRequester(client).client;
+      void this.#join(this.#client, false);
+    }
+    return this.#firstAttempt.promise;
+  }
+
+  /** The others go on without it. */
+  leaveBehind(): void {
+    if (this.description) return;
+    if (!this.#lastProblem) this.#report('is still starting, and will join when it is ready.');
+    this.#isMissed = true;
+  }
+
+  /** What it offers this client, if it is connected. */
+  async describe(client: ClientProfile): Promise<ServerDescription | undefined> {
+    const description = this.description && (await this.upstream.describe(client));
+    return description instanceof Fault ? undefined : description;
+  }
+
+  /** Whether it is known to have no such list. */
+  lacks(list: ListName): boolean {
+    return this.description !== undefined && !offers(this.description, list);
+  }
+
+  /** The server's list. If that takes too long, its last one, and the host is told when a different one arrives. */
+  async list(list: ListName, client: ClientProfile): Promise<WholeList> {
+    if (!this.description || this.lacks(list)) return NOTHING;
+    const last = { ...NOTHING, items: this.#lists[list]?.items ?? [] };
+    if (this.#overdue.has(list)) return last;
+    const reading = this.#read(list, client);
+    if (await settlesWithin(limits.slowServerMs, reading)) return reading;
+    this.#report(`is slow to answer ${LISTS[list]}, so the list may lack its newest items.`);
+    this.#overdue.add(list);
+    void reading.then(({ items }) => {
+      this.#overdue.delete(list);
+      if (exactJson(items) !== exactJson(last.items)) this.#host.notify(listChanged(list), {});
+    });
+    return last;
+  }
+
+  /** Its tasks in the legacy era, as far as they arrive in time. */
+  async tasks(client: ClientProfile): Promise<JsonObject[]> {
+    const tasks: JsonObject[] = [];
+    const read = async (cursor: unknown, pagesLeft: number): Promise<void> => {
+      const page = await this.upstream.request('tasks/list', { cursor }, ownRequester(client));
+      if (page instanceof Fault) return;
+      tasks.push(...objectsIn(page.tasks));
+      if (typeof page.nextCursor === 'string' && pagesLeft > 1) await read(page.nextCursor, pagesLeft - 1);
+    };
+    if (this.description?.capabilities.tasks?.list)
+      await settlesWithin(limits.slowServerMs, read(undefined, limits.listPages));
+    return [...tasks];
+  }
+
+  /** Also kept for when the server joins. */
+  async setLogLevel(params: JsonObject): Promise<void> {
+    this.#logLevel = params;
+    if (this.#client && this.description?.capabilities.logging)
+      await this.upstream.request('logging/setLevel', params, ownRequester(this.#client));
+  }
+
+  close(): Promise<void> {
+    this.#closed.abort();
+    return this.upstream.close();
+  }
+
+  async #read(list: ListName, client: ClientProfile): Promise<WholeList> {
+    const read = await readWholeList(this.upstream, list, ownRequester(client));
+    // Many servers with resources have no method to list templates.
+    if (read instanceof Fault && this.description && !isUnknownMethod(read))
+      this.#report(`is left out of ${LISTS[list]}: ${read.message}`);
+    this.#lists[list] = read instanceof Fault ? NOTHING : read;
+    return this.#lists[list];
+  }
+
+  async #join(client: ClientProfile, waitsFirst: boolean): Promise<void> {
+    const { signal } = this.#closed;
+    this.#isJoining = true;
+    for (let waits = waitsFirst; !this.description; waits = true) {
+      if (waits) await this.#backoff.wait(signal).catch(() => {});
+      if (signal.aborted) return;
+      const description = await this.upstream.describe(client);
+      if (description instanceof Fault) this.#lost(description);
+      else this.description = description;
+      this.#firstAttempt.resolve();
+    }
+    this.#isJoining = false;
+    if (this.#logLevel) void this.setLogLevel(this.#logLevel);
+    if (this.#lastProblem) this.#warn(`${this.name} has joined.`);
+    this.#lastProblem = undefined;
+    if (this.#isMissed) this.#announce(this.description);
+  }
+
+  #lost(error: unknown): void {
+    const { description } = this;
+    if (!this.#lastProblem?.startsWith('is down'))
+      this.#report(`is down, and will join when it is back. ${reasonOf(error)}`);
+    this.description = undefined;
+    this.#isMissed = true;
+    if (description) this.#announce(description);
+    if (this.#client && !this.#isJoining) void this.#join(this.#client, true);
+  }
+
+  #announce(description: ServerDescription): void {
+    const offered = LIST_NAMES.filter((list) => offers(description, list));
+    for (const method of new Set(offered.map(listChanged))) this.#host.notify(method, {});
+  }
+
+  #report(problem: string): void {
+    if (problem !== this.#lastProblem && !this.#closed.signal.aborted) this.#warn(`${this.name} ${problem}`);
+    this.#lastProblem = problem;
+  }
+}

@@ -1,0 +1,156 @@
+// Finds the server that a name, URI or task id belongs to. It learns names and URIs from the lists that it merges.
+import { deferred, type Eventually, settlesWithin } from '../../../common/eventually.ts';
+import type { JsonObject } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import { quote, textOf } from '../../../common/text.ts';
+import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import type { ListName } from '../../../protocol/methods.ts';
+import { strictestHint, type WholeList } from '../lists.ts';
+import { type Audience, type Host, ownRequester } from '../upstream.ts';
+import { Directory } from './directory.ts';
+import { Member, type NamedServer } from './member.ts';
+import { prefixed, unprefixed } from './names.ts';
+import { TranslatedHost, Translator } from './translator.ts';
+import { qualified, UriOwners, unqualified } from './uris.ts';
+
+export interface Route {
+  member: Member;
+  translator: Translator;
+  /** The name, URI or id as the server knows it. */
+  own: string;
+}
+
+interface Server {
+  member: Member;
+  translator: Translator;
+  /** For a request with a qualified URI, whose answer must repeat that form. */
+  qualifier: Translator;
+}
+
+/** Waits for all of `work`. After `limits.slowServerMs`, it is enough that one of them has succeeded. */
+async function allOrFastest(work: Promise<boolean>[]): Promise<void> {
+  const all = Promise.all(work);
+  const succeeded = deferred();
+  for (const each of work) void each.then((isSuccess) => isSuccess && succeeded.resolve());
+  if (!(await settlesWithin(limits.slowServerMs, all))) await Promise.race([all, succeeded.promise]);
+}
+
+export class Router {
+  readonly members: readonly Member[];
+  readonly #servers = new Map<string, Server>();
+  readonly #uris = new UriOwners();
+  readonly #directories: Record<'tools' | 'prompts', Directory>;
+  #started: Promise<void> | undefined;
+
+  constructor(servers: readonly NamedServer[], host: Host, audience: Audience, warn: (message: string) => void) {
+    this.members = servers.map((server) => {
+      const { name } = server;
+      const translator = new Translator(name, (uri) => this.#uris.showUri(name, uri));
+      const qualifier = new Translator(name, (uri) => qualified(name, uri));
+      const member = new Member(server, new TranslatedHost(host, translator), audience, warn);
+      this.#servers.set(name, { member, translator, qualifier });
+      return member;
+    });
+    const names = [...this.#servers.keys()];
+    this.#directories = { tools: new Directory(names), prompts: new Directory(names) };
+  }
+
+  /** Connects to every server, and resolves when those that are not slow have answered. */
+  start(client: ClientProfile): Promise<void> {
+    const attempt = (member: Member) => member.start(client).then(() => member.description !== undefined);
+    this.#started ??= allOrFastest(this.members.map(attempt)).then(() => {
+      for (const member of this.members) member.leaveBehind();
+    });
+    return this.#started;
+  }
+
+  async list(list: ListName, client: ClientProfile, only?: Server): Promise<WholeList> {
+    const started = this.start(client);
+    await (only ? only.member.start(client) : started);
+    const servers = only ? [only] : [...this.#servers.values()];
+    const parts = await Promise.all(
+      servers.map(async (server) => ({ server, ...(await server.member.list(list, client)) })),
+    );
+    if (list === 'tools' || list === 'prompts')
+      for (const { server, items } of parts) this.#directories[list].learn(server.member.name, items);
+    return {
+      items: parts.flatMap(({ server, items }) => items.map((item) => this.#show(list, server, item))),
+      ...strictestHint(parts.filter(({ server }) => !server.member.lacks(list))),
+    };
+  }
+
+  /** It lists only if the name is not known yet. A name that is not listed still goes to the server of its prefix. */
+  byName(list: 'tools' | 'prompts', given: unknown, client: ClientProfile): Eventually<Route | Fault> {
+    const name = textOf(given);
+    const directory = this.#directories[list];
+    const known = this.#route(directory.find(name));
+    if (known) return known;
+    const server = this.#servers.get(unprefixed(name)?.[0] ?? '');
+    return this.list(list, client, server).then(() => {
+      const choices = directory.appServers(name).map((each) => prefixed(each, name));
+      const noun = list === 'tools' ? 'tool' : 'prompt';
+      return (
+        this.#route(directory.find(name) ?? unprefixed(name)) ??
+        (choices.length > 1 ? ambiguous(name, choices) : new Fault('badParams', `Unknown ${noun} ${quote(name)}.`))
+      );
+    });
+  }
+
+  byTask(given: unknown): Route | Fault {
+    const id = textOf(given);
+    return this.#route(unprefixed(id)) ?? new Fault('badParams', `Unknown task ${quote(id)}.`);
+  }
+
+  /** Also for a template. */
+  byUri(given: unknown, client: ClientProfile): Eventually<Route | Fault> {
+    if (typeof given !== 'string') return new Fault('badParams', 'params/uri must be a string.');
+    return this.#knownUri(given) ?? this.#searchUri(given, client);
+  }
+
+  translatorOf({ name }: Member): Translator {
+    return (this.#servers.get(name) as Server).translator;
+  }
+
+  #route([name = '', own = '']: readonly string[] = [], by: 'translator' | 'qualifier' = 'translator') {
+    const server = this.#servers.get(name);
+    return server && { member: server.member, translator: server[by], own };
+  }
+
+  #knownUri(uri: string): Route | undefined {
+    return this.#route(unqualified(uri), 'qualifier') ?? this.#route([this.#uris.ownerOf(uri) ?? '', uri]);
+  }
+
+  /** A URI may be in no list, as when a tool's text names it. Then each server with resources is asked for it. */
+  async #searchUri(uri: string, client: ClientProfile): Promise<Route | Fault> {
+    await this.start(client);
+    let owners = this.members.filter((member) => member.description && !member.lacks('resources'));
+    if (owners.length > 1) {
+      await Promise.all([this.list('resources', client), this.list('resourceTemplates', client)]);
+      const listed = this.#knownUri(uri);
+      if (listed) return listed;
+      const readers: Member[] = [];
+      const canRead = async (member: Member): Promise<boolean> =>
+        !((await member.upstream.request('resources/read', { uri }, ownRequester(client))) instanceof Fault) &&
+        readers.push(member) > 0;
+      await allOrFastest(owners.map(canRead));
+      owners = owners.filter((member) => readers.includes(member));
+    }
+    const choices = owners.map(({ name }) => qualified(name, uri));
+    if (choices.length > 1) return ambiguous(uri, choices);
+    return (
+      this.#route([owners[0]?.name ?? '', uri]) ??
+      new Fault('missingResource', `No server has the resource ${quote(uri)}.`, { uri })
+    );
+  }
+
+  #show(list: ListName, { member: { name }, translator }: Server, item: JsonObject): JsonObject {
+    if (list === 'resources') return { ...item, uri: this.#uris.showUri(name, String(item.uri)) };
+    if (list === 'resourceTemplates')
+      return { ...item, uriTemplate: this.#uris.showTemplate(name, String(item.uriTemplate)) };
+    return { ...translator.tool(item), name: this.#directories[list].nameOf(name, item) };
+  }
+}
+
+const ambiguous = (given: string, choices: string[]): Fault =>
+  new Fault('badParams', `Several servers have ${quote(given)}. Use one of: ${choices.join(', ')}`);

@@ -1,0 +1,52 @@
+// Whole lists, for the parts of the proxy that filter or merge them.
+import { readAllPages } from '../../client/features/lists.ts';
+import { messageOf } from '../../common/errors.ts';
+import type { JsonObject } from '../../common/json.ts';
+import type { ClientProfile } from '../../protocol/eras/adapter.ts';
+import { Fault } from '../../protocol/faults.ts';
+import { LISTS, type ListName } from '../../protocol/methods.ts';
+import type { CacheHint } from '../../protocol/outcome.ts';
+import { eraOf } from '../../protocol/revisions.ts';
+import type { Requester, Upstream } from './upstream.ts';
+
+export interface WholeList extends CacheHint {
+  items: JsonObject[];
+}
+
+export const LIST_OF = new Map(Object.entries(LISTS).map(([list, method]) => [method as string, list as ListName]));
+
+export const listChanged = (list: ListName): string =>
+  `notifications/${list === 'resourceTemplates' ? 'resources' : list}/list_changed`;
+
+export const NO_CURSOR = new Fault('badParams', 'The cursor is not valid: this list has only one page.');
+
+export const isUnknownMethod = ({ reason, code }: Fault): boolean => reason === 'unknownMethod' || code === -32601;
+
+/** A result that is made of several is fresh and public only while all of them are. */
+export const strictestHint = (parts: readonly { ttlMs?: unknown; cacheScope?: unknown }[]): CacheHint => ({
+  ttlMs: parts.length === 0 ? 0 : Math.max(0, Math.min(...parts.map(({ ttlMs }) => Number(ttlMs) || 0))),
+  cacheScope: parts.length > 0 && parts.every(({ cacheScope }) => cacheScope === 'public') ? 'public' : 'private',
+});
+
+/** A result that the proxy makes itself, in the client's era. */
+export const ownResult = ({ revision }: ClientProfile, result: JsonObject, hint?: CacheHint): JsonObject =>
+  eraOf(revision) === 'modern' ? { ...result, resultType: 'complete', ...hint } : result;
+
+export async function readWholeList(
+  upstream: Upstream,
+  list: ListName,
+  requester: Requester,
+): Promise<WholeList | Fault> {
+  const pages: JsonObject[] = [];
+  const requestPage = async (params: JsonObject): Promise<JsonObject> => {
+    const page = await upstream.request(LISTS[list], params, requester);
+    if (page instanceof Fault) throw page;
+    pages.push(page);
+    return page;
+  };
+  // An item that breaks the specification is for the host to judge.
+  return readAllPages(list, requestPage, () => {}).then(
+    (items) => ({ items: items as JsonObject[], ...strictestHint(pages) }),
+    (error) => (error instanceof Fault ? error : new Fault('internal', messageOf(error))),
+  );
+}

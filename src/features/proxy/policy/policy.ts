@@ -1,0 +1,141 @@
+// What one server may offer through the proxy. It decides, and logs what it withholds; guard.ts enforces it.
+import { ITEM_KEYS } from '../../../client/features/lists.ts';
+import { BoundedMap } from '../../../common/bounded-map.ts';
+import { messageOf } from '../../../common/errors.ts';
+import { exactJson, type JsonObject } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import { clip, quote } from '../../../common/text.ts';
+import type { PinnedList } from '../../../contract/contract.ts';
+import { NOUNS } from '../../../contract/drift.ts';
+import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
+import type { Lock } from '../../../contract/lock.ts';
+import { plainName } from '../../../sampling/tool-names.ts';
+import type { ServerDescription } from '../../../server/dispatch/provider.ts';
+import { issuerAt } from '../../pin/pin.ts';
+import { prefixed } from '../aggregate/names.ts';
+import type { ProxiedTarget } from '../targets.ts';
+import type { Globs } from './globs.ts';
+import { Pinned } from './pinned.ts';
+
+export interface Rules {
+  globs: Globs | undefined;
+  isReadOnly: boolean;
+  lock: Lock | undefined;
+  warn(message: string): void;
+}
+
+const REVIEW = 'Review it with mcprig pin --check, and pin again to accept it.';
+
+export class Policy {
+  readonly #server: ProxiedTarget;
+  readonly #rules: Rules;
+  readonly #logged = new BoundedMap<string, true>(limits.withheldItems);
+  /** The last comparison of each list. A list is read before every call, and it seldom changes. */
+  readonly #compared: Partial<Record<PinnedList, { json: string; drift: Map<string, string> }>> = {};
+  #found: { name: string | undefined; pinned: Pinned | undefined } | undefined;
+  #issuer: Promise<string | undefined> | undefined;
+
+  constructor(server: ProxiedTarget, rules: Rules) {
+    this.#server = server;
+    this.#rules = rules;
+  }
+
+  get hasLock(): boolean {
+    return this.#rules.lock !== undefined;
+  }
+
+  /** A server can change more than a name without a word, so its list must be read again for each call. */
+  get judgesDefinitions(): boolean {
+    return this.hasLock || this.#rules.isReadOnly;
+  }
+
+  /** The description without what the lock does not have. */
+  async describe(description: ServerDescription): Promise<ServerDescription> {
+    if (!this.hasLock) return description;
+    const pinned = await this.#pinnedAs(description);
+    const { capabilities, serverInfo, instructions } = description;
+    const isNew = capabilities.resources && !pinned?.views.some((view) => view.capabilities.resources);
+    const isReworded = instructions !== undefined && (!pinned || pinned.hasChanged('instructions', description));
+    const isRenamed = pinned?.hasChanged('name', description);
+    if (pinned && isNew) this.#withheld('the resources', 'the server had none when it was pinned');
+    if (pinned && isReworded) this.#withheld('the instructions', 'they changed');
+    if (isRenamed) this.#withheld('the name', 'it changed');
+    const name = isRenamed || !pinned ? (pinned?.views[0]?.name ?? 'unnamed') : undefined;
+    return {
+      ...description,
+      serverInfo: name === undefined ? serverInfo : { name, version: serverInfo?.version ?? '' },
+      capabilities: isNew ? { ...capabilities, resources: undefined } : capabilities,
+      instructions: isReworded ? undefined : instructions,
+    };
+  }
+
+  /** The names of the items that may not be offered. A name that two items share is withheld if either is. */
+  async withheldIn(list: PinnedList, items: JsonObject[], description: ServerDescription): Promise<Set<string>> {
+    const nameOf = (item: JsonObject): string => String(item[ITEM_KEYS[list]]);
+    const withheld = new Set(list === 'tools' ? items.filter((tool) => !this.#allows(tool)).map(nameOf) : []);
+    if (list === 'tools') this.#rules.globs?.listed(this);
+    if (!this.hasLock) return withheld;
+    const pinned = await this.#pinnedAs(description);
+    if (!pinned) return new Set(items.map(nameOf));
+    const json = exactJson([description.serverInfo?.name, items]);
+    if (this.#compared[list]?.json !== json)
+      this.#compared[list] = { json, drift: pinned.driftIn(list, items, description) };
+    for (const [name, reason] of this.#compared[list].drift) {
+      if (!withheld.has(name)) this.#withheld(`the ${NOUNS[list]} ${quote(name)}`, clip(reason, 300));
+      withheld.add(name);
+    }
+    return withheld;
+  }
+
+  #allows(tool: JsonObject): boolean {
+    const { name: server, target } = this.#server;
+    const { globs, isReadOnly: mustBeReadOnly } = this.#rules;
+    const name = String(tool.name);
+    const spellings = server === undefined ? [name] : [plainName(prefixed(server, name)), prefixed(server, name)];
+    if (globs?.allows(spellings) === false || target.entry?.exposes(name) === false) return false;
+    const contradiction = mustBeReadOnly && falseReadOnlyHint(tool);
+    if (contradiction) this.#log(`Withheld the tool ${quote(name)}${this.#ofServer}: it ${contradiction}.`);
+    return !mustBeReadOnly || isReadOnly(tool);
+  }
+
+  /** Without an entry that it can be trusted to be, nothing of the server is offered. */
+  async #pinnedAs(description: ServerDescription): Promise<Pinned | undefined> {
+    const { name: prefix, target } = this.#server;
+    const { lock } = this.#rules;
+    const name = description.serverInfo?.name;
+    if (!this.#found || this.#found.name !== name)
+      this.#found = { name, pinned: lock && Pinned.find(lock, target, description, prefix === undefined) };
+    const { pinned } = this.#found;
+    const problem = pinned
+      ? await this.#issuerProblem(pinned)
+      : `${lock?.path} has no entry for ${quote(target.entry?.name ?? name ?? 'unnamed')}`;
+    if (problem === undefined) return pinned;
+    this.#withheld('everything', problem);
+    return undefined;
+  }
+
+  async #issuerProblem({ contract }: Pinned): Promise<string | undefined> {
+    const { target } = this.#server;
+    if ('command' in target) return undefined;
+    this.#issuer ??= issuerAt(target);
+    try {
+      return (await this.#issuer) === contract.issuer ? undefined : 'its issuer changed';
+    } catch (error) {
+      this.#issuer = undefined;
+      return `its issuer could not be checked (${messageOf(error)})`;
+    }
+  }
+
+  get #ofServer(): string {
+    return this.#server.name === undefined ? '' : ` of ${this.#server.name}`;
+  }
+
+  #withheld(what: string, reason: string): void {
+    this.#log(`Withheld ${what}${this.#ofServer}: ${reason}. ${REVIEW}`);
+  }
+
+  #log(message: string): void {
+    if (!this.#logged.has(message)) this.#rules.warn(message);
+    this.#logged.set(message, true);
+  }
+}
