@@ -6,6 +6,7 @@ import { fuzzCommand } from './fuzz/command.ts';
 import { loginCommand } from './login/command.ts';
 import { logoutCommand } from './logout/command.ts';
 import { newCommand } from './new/command.ts';
+import { packCommand } from './pack/command.ts';
 import { pinCommand } from './pin/command.ts';
 import { probeCommand } from './probe/command.ts';
 import { recordCommand } from './record/command.ts';
@@ -16,6 +17,7 @@ import { testCommand } from './test/command.ts';
 export const COMMANDS: CommandDefinition<never, never>[] = [
   newCommand,
   serveCommand,
+  packCommand,
   probeCommand,
   testCommand,
   conformanceCommand,

@@ -13,17 +13,21 @@ function bundleFor([command, next]: string[]): string {
   return command === 'serve' ? 'serve' : 'cli';
 }
 
-/** Each command has a cache of its own, with just the functions that it ran. */
-export function launch(args: string[]): void {
-  const [command = ''] = args;
-  const filename = installedFile(`dist/${bundleFor(args)}.cjs`);
+/** Runs a bundle in dist/. A packed server calls this for its own. */
+export function runProgram(name: string, args: string[], cacheName: string, version: string): void {
+  const filename = installedFile(`dist/${name}.cjs`);
   // The build keeps the bundle to ASCII, so there is nothing to decode.
-  const source = { filename, wrapped: readFileSync(filename, 'latin1'), version: BUILD_ID };
-  const cacheName = /^[a-z]{1,16}$/.test(command) ? command : 'help';
+  const source = { filename, wrapped: readFileSync(filename, 'latin1'), version };
   const { exports: bundle, saveCache } = loadWithCodeCache<{ main(args: string[]): void }>(cacheName, source);
   if (saveCache) {
     setTimeout(saveCache, SAVE_AFTER_MS).unref();
     process.once('exit', saveCache);
   }
   bundle.main(args);
+}
+
+/** Each command has a cache of its own, with just the functions that it ran. */
+export function launch(args: string[]): void {
+  const [command = ''] = args;
+  runProgram(bundleFor(args), args, /^[a-z]{1,16}$/.test(command) ? command : 'help', BUILD_ID);
 }

@@ -47,13 +47,17 @@ async function run(
   commands: Commands,
   args: string[],
   invocation: Omit<Invocation, 'program'>,
+  invokedAs: string | undefined,
 ): Promise<Output | undefined> {
   let output: Output | undefined;
   const program = new Command('mcprig')
     .description('Run, diagnose and test MCP servers.')
     .version(VERSION)
     .exitOverride()
-    .configureHelp({ subcommandTerm: (command) => command.name() })
+    .configureHelp({
+      subcommandTerm: (command) => command.name(),
+      ...(invokedAs && { commandUsage: () => `${invokedAs} [options]` }),
+    })
     .configureOutput({ outputError: () => {} });
   for (const definition of commands) {
     const command = program.command(definition.name).description(definition.description);
@@ -75,7 +79,7 @@ async function run(
         ? 'No command was given.'
         : error.message.replace(/^error: /, '').replace('\n', ' ');
     const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve' && name !== 'new';
-    const help = `Run mcprig ${name ? `${name} ` : ''}--help`;
+    const help = `Run ${invokedAs ?? `mcprig${name ? ` ${name}` : ''}`} --help`;
     throw usageError(
       'usage',
       message,
@@ -120,7 +124,8 @@ const asksForJson = (args: string[]): boolean =>
   (args[0] === 'probe' &&
     args.some((arg, at) => arg === '--output=json' || (arg === '--output' && args[at + 1] === 'json')));
 
-export async function main(commands: Commands, argv: string[]): Promise<never> {
+/** `invokedAs` is how the user runs a program that is only the first command, as a packed server is. */
+export async function main(commands: Commands, argv: string[], invokedAs?: string): Promise<never> {
   const dashes = argv.indexOf('--');
   const args = dashes === -1 ? argv : argv.slice(0, dashes);
   const asJson = asksForJson(args);
@@ -138,17 +143,22 @@ export async function main(commands: Commands, argv: string[]): Promise<never> {
   let signalCode: number | undefined;
   let exitCode = 0;
   try {
-    const output = await run(commands, args, {
-      command: dashes === -1 ? undefined : argv.slice(dashes + 1),
-      secrets,
-      stopRequested: handleSignals(args[0] === 'serve', (code) => {
-        signalCode = code;
-      }),
-      emit(item) {
-        indent = 0;
-        void print(item);
+    const output = await run(
+      commands,
+      args,
+      {
+        command: dashes === -1 ? undefined : argv.slice(dashes + 1),
+        secrets,
+        stopRequested: handleSignals(args[0] === 'serve', (code) => {
+          signalCode = code;
+        }),
+        emit(item) {
+          indent = 0;
+          void print(item);
+        },
       },
-    });
+      invokedAs,
+    );
     if (output) await print(output);
     if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {

@@ -1,16 +1,19 @@
-import { resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { ToolkitError } from '../../src/common/errors.ts';
 import { printable } from '../../src/common/text.ts';
 import { variablesToSet } from '../../src/features/serve/required-variables.ts';
 import type { HostId } from '../../src/hosts/hosts.ts';
 import { discover } from '../../src/modules/discover.ts';
+import { SERVER_FILE } from '../../src/modules/packed.ts';
 import { serveCommandFor } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
 import { type Launch, printEntry } from '../terminal/print-config.ts';
 import type { ServeFlags } from './flags.ts';
 
 function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> {
-  const { command, args } = serveCommandFor(path);
+  const { command, args } = flags.packed
+    ? { command: process.execPath, args: [join(path, SERVER_FILE)] }
+    : serveCommandFor(path);
   const ms = (duration: number | undefined) => duration && `${duration}ms`;
   const forwarded = Object.entries({
     '--watch': flags.watch,
@@ -28,7 +31,7 @@ function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> 
 }
 
 const variablesFor = (path: string, flags: ServeFlags): Promise<string[]> =>
-  variablesToSet({ path, noInstall: !flags.install }).catch((error) => {
+  variablesToSet({ path, packed: flags.packed, noInstall: !flags.install }).catch((error) => {
     if (!(error instanceof ToolkitError)) throw error;
     process.stderr.write(
       `The entry may lack variables, since the modules do not compile. ${printable(`${error.message} ${error.fix}`)}\n`,
@@ -38,7 +41,7 @@ const variablesFor = (path: string, flags: ServeFlags): Promise<string[]> =>
 
 /** The entry with which a host starts or reaches `serve` with these flags. No module is run. */
 export function printConfig(id: HostId, path: string, flags: ServeFlags): Promise<Output> {
-  const { name } = discover(path);
+  const { name } = flags.packed ?? discover(path);
   return printEntry(id, flags.name ?? name, flags, async () => ({
     ...commandFor(path, flags),
     variables: await variablesFor(path, flags),

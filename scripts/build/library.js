@@ -3,7 +3,14 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { build } from 'esbuild';
 import { buildInfo, builtinsWithoutRequire, fromInstallation } from './plugins.js';
 
-const ENTRIES = { index: 'src/index.ts', client: 'src/client/index.ts', testing: 'src/features/testing/index.ts' };
+const ENTRIES = {
+  index: 'src/index.ts',
+  client: 'src/client/index.ts',
+  testing: 'src/features/testing/index.ts',
+  // `pack` bundles a server's runtime from these.
+  packed: 'commands/serve/packed.ts',
+  'left-out': 'src/modules/left-out.ts',
+};
 
 /** Large, and used only to serve modules, which needs the installed package anyway. */
 const NEVER_BUNDLED = ['oidc-provider'];
@@ -31,6 +38,11 @@ function requiredByClient({ inputs }) {
 /** Only an application's bundle uses these copies, and only where mcprig is not installed. */
 function buildVendor(specifiers) {
   writeFileSync('dist/load-vendor.cjs', "module.exports = () => require('./vendor.cjs');\n");
+  // `pack` replaces this file.
+  writeFileSync(
+    'dist/location.js',
+    "export const PATH_TO_ROOT = undefined;\nexport { default as vendoredPackages } from './load-vendor.cjs';\n",
+  );
   const loaders = specifiers.map((specifier) => `'${specifier}': () => require('${specifier}')`);
   return build({
     ...COMMON,

@@ -49,12 +49,12 @@ export const buildInfo = ({ version, id, isLibrary }) => ({
   name: 'build-info',
   setup(esbuild) {
     const location = isLibrary
-      ? "export const PATH_TO_ROOT = undefined; export { default as vendoredPackages } from '../load-vendor.cjs';"
+      ? "export { PATH_TO_ROOT, vendoredPackages } from '../location.js';"
       : "export const PATH_TO_ROOT = '..', vendoredPackages = () => ({});";
     esbuild.onLoad({ filter: /common.build-info\.ts$/ }, () => ({
       contents: `export const VERSION = '${version}', BUILD_ID = '${id}'; ${location}`,
     }));
-    esbuild.onResolve({ filter: /^\.\.\/load-vendor\.cjs$/ }, () => ({ external: true }));
+    esbuild.onResolve({ filter: /^\.\.\/location\.js$/ }, () => ({ external: true }));
   },
 });
 

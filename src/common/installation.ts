@@ -43,7 +43,8 @@ let installedRequire: NodeJS.Require | undefined;
 
 /** Loads a heavy dependency at first use, where the caller cannot wait for `import()`. Paths start from dist/. */
 export function requireNow<T = unknown>(specifier: string): T {
-  const loadCopy = packageRoot() ? undefined : vendoredPackages()[specifier];
+  // A packed server knows its root, and has its packages in this table.
+  const loadCopy = PATH_TO_ROOT || !packageRoot() ? vendoredPackages()[specifier] : undefined;
   if (loadCopy) return loadCopy() as T;
   installedRequire ??= createRequire(installedFile('dist/index.js'));
   return installedRequire(specifier);

@@ -75,6 +75,8 @@ export const limits = {
   pageBytes: 4 * MiB,
   /** Size of a file that a class serves with `@prompt` or `@resource`. */
   servedFileBytes: 16 * MiB,
+  /** Size of all the files that `pack --include` carries. */
+  includedBytes: 256 * MiB,
 
   // Input requests, tasks and state
   /** Rounds of input requests (elicitation, sampling and roots) in a call. */

@@ -1,5 +1,5 @@
 // Stack traces for logs and errors. Node's own source-map support is for the whole process, which may not be ours.
-import { SourceMap } from 'node:module';
+import { SourceMap, type SourceMapPayload } from 'node:module';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import { tryReadFile } from './files.ts';
 import { installedFile } from './installation.ts';
@@ -7,12 +7,16 @@ import { installedFile } from './installation.ts';
 /** By the URL of the generated file. */
 const sourceMaps = new Map<string, SourceMap>();
 
+export function inlineSourceMapOf(code: string): SourceMapPayload | undefined {
+  const base64 = /;base64,([\w+/=]+)\s*$/.exec(code)?.[1];
+  return base64 ? JSON.parse(Buffer.from(base64, 'base64').toString()) : undefined;
+}
+
 /** Reads a file's inline source map now, because the file may be deleted while its code still runs. */
 export function registerSourceMap(path: string): void {
-  const base64 = /;base64,([\w+/=]+)\s*$/.exec(String(tryReadFile(path)))?.[1];
-  if (!base64) return;
-  const payload = JSON.parse(Buffer.from(base64, 'base64').toString());
-  const sources = payload.sources.map((source: string) => new URL(source, payload.sourceRoot).href);
+  const payload = inlineSourceMapOf(String(tryReadFile(path)));
+  if (!payload) return;
+  const sources = payload.sources.map((source) => new URL(source, payload.sourceRoot).href);
   sourceMaps.set(pathToFileURL(path).href, new SourceMap({ ...payload, sources }));
 }
 

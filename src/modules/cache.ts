@@ -9,7 +9,7 @@ import { cacheFolder } from '../common/home.ts';
 import { BUILD_ID, installedFile } from '../common/installation.ts';
 import type { ValidatorCache } from '../schema/validator.ts';
 import type { Project } from './discover.ts';
-import { type Compiled, type Inputs, LINK } from './manifest.ts';
+import { type Bundle, type Compiled, type Inputs, LINK } from './manifest.ts';
 
 const KEEP_BUNDLES_MS = 60_000;
 
@@ -46,6 +46,10 @@ export interface Build extends Omit<Compiled, 'code'> {
   lacksPackages?: boolean;
   /** Writes the bundle again, for a failed reload that returns to this code after its file was cleaned up. */
   storeAgain?: (() => Build) | undefined;
+  /** `pack` made it, so its source files are not here. */
+  isPacked?: boolean;
+  /** Runs a bundle that is not in a file. */
+  load?: (() => Promise<Bundle>) | undefined;
 }
 
 // The bundle names this installation's files, and keeps whatever syntax this Node understands.

@@ -19,6 +19,8 @@ export interface Project {
   links: string[];
   /** It runs inside another program, which may import the same linked packages. */
   isEmbedded?: boolean | undefined;
+  /** The one folder whose `.env` is read, in place of the project's and the modules'. */
+  envFolder?: string;
 }
 
 /** `orders` for `shop/orders.mcp.ts`. */
@@ -29,6 +31,12 @@ export const isPhotonModule = (file: string): boolean => /\.photon\.m?[jt]s$/.te
 /** `shop/orders` for `shop/orders.mcp.ts`: the same on every machine, and for no other module of the project. */
 export const moduleKey = (folder: string, file: string): string =>
   relative(folder, join(dirname(file), moduleName(file))).replaceAll('\\', '/');
+
+/** A path that does not show where the project or its packages are: from the project's folder, or from `node_modules`. */
+export const portablePath = (folder: string, path: string): string =>
+  relative(folder, path)
+    .replaceAll('\\', '/')
+    .replace(/^.*\/(?=node_modules\/)/, '');
 
 export function discover(given: string): Project {
   if (!existsSync(given))

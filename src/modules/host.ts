@@ -5,6 +5,7 @@ import { formatDuration } from '../common/duration.ts';
 import { messageOf, usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
+import type { ValidatorCache } from '../schema/validator.ts';
 import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compile/compiler.ts';
@@ -13,6 +14,7 @@ import { discover, type Project } from './discover.ts';
 import { configurationOf } from './load/configuration.ts';
 import { startModules } from './load/start.ts';
 import { type Inputs, LINK } from './manifest.ts';
+import { buildOf, type PackedProject, validatorsOf } from './packed.ts';
 import { ReloadCoordinator } from './reload/coordinator.ts';
 import { FolderWatcher, linksOn } from './reload/watch.ts';
 import { envFilesOf } from './settings/env-files.ts';
@@ -28,6 +30,8 @@ export interface HostOptions {
   noInstall?: boolean | undefined;
   /** It runs inside another program. */
   isEmbedded?: boolean;
+  /** Served in place of the modules at `path`. */
+  packed?: PackedProject | undefined;
 }
 
 /**
@@ -42,11 +46,14 @@ const mayAffectBuild = (path: string): boolean =>
 
 const searchedIn = ({ folders, links }: Project): string => [...folders, ...links].join();
 
+export const mayInstall = ({ noInstall }: Pick<HostOptions, 'noInstall'>, { settings }: ProjectVariables): boolean =>
+  !noInstall && /^(0|false)?$/i.test(settings.MCPRIG_NO_INSTALL ?? '');
+
 /** Loads a project's modules into a server, and under `watch` keeps them current. */
 export class ModuleHost {
   readonly #server: Server;
   readonly #options: HostOptions;
-  readonly #validators = validatorCache();
+  readonly #validators: ValidatorCache;
   readonly #variables: ProjectVariables;
   readonly #watcher: FolderWatcher | undefined;
   readonly #reloads: ReloadCoordinator;
@@ -65,6 +72,7 @@ export class ModuleHost {
   constructor(server: Server, options: HostOptions, variables: ProjectVariables) {
     this.#server = server;
     this.#options = options;
+    this.#validators = options.packed ? validatorsOf(options.packed) : validatorCache();
     this.#reloads = new ReloadCoordinator(server);
     this.#variables = variables;
     server.log.secrets.addSecretsOf(variables.real);
@@ -172,6 +180,7 @@ export class ModuleHost {
   }
 
   async #build(found: Project): Promise<Build> {
+    if (this.#options.packed) return buildOf(this.#options.packed);
     const project = { ...found, isEmbedded: this.#options.isEmbedded };
     const envFiles = Object.fromEntries(envFilesOf(project).map((path) => [path, checksum(tryReadFile(path))]));
     // Under watch the compiler starts at once, so that the first edit is as quick as the rest.
@@ -186,7 +195,7 @@ export class ModuleHost {
   async #activate(snapshot: EnvSnapshot, build: Build): Promise<boolean> {
     const { project } = snapshot;
     const variables = this.#variables;
-    const { name = project.name, prefix = false, isEmbedded = false } = this.#options;
+    const { name = project.name, prefix = this.#options.packed?.prefix ?? false, isEmbedded = false } = this.#options;
     const options = {
       server: this.#server,
       path: project.path,
@@ -214,7 +223,7 @@ export class ModuleHost {
   }
 
   get #mayInstall(): boolean {
-    return !this.#options.noInstall && /^(0|false)?$/i.test(this.#variables.settings.MCPRIG_NO_INSTALL ?? '');
+    return mayInstall(this.#options, this.#variables);
   }
 
   async #compile(project: Project, envFiles: Inputs): Promise<Build> {

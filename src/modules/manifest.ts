@@ -155,6 +155,16 @@ export type Inputs = Record<string, string>;
 
 export const LINK = '->';
 
+/** esbuild's target for packed code. */
+export const OLDEST_NODE = 'node20.19';
+
+/** What the compiled code exports. */
+export interface Bundle {
+  default: JsonObject[];
+  /** The schemas that types are inferred from, by `schemaKey`. */
+  schemas: Record<string, () => unknown>;
+}
+
 export interface Compiled {
   /** One ES module, whose default export lists the namespace of each module file. */
   code: string;

@@ -176,13 +176,15 @@ export function compileWith(prepare: (ajv: Ajv) => void, schema: JsonObject): Va
   return ajv.compile(schema);
 }
 
-export function evaluateValidator(source: string): unknown {
+/** The names that a validator's source uses. */
+export const VALIDATOR_PARAMETERS = ['module', 'require', 'toRegExp', 'isWrappedBase64'];
+
+/** A function with those parameters, and that source as its body. */
+export type ValidatorFactory = (...values: unknown[]) => void;
+
+export function evaluateValidator(source: string | ValidatorFactory): unknown {
   const module = { exports: {} };
-  new Function('module', 'require', 'toRegExp', 'isWrappedBase64', source)(
-    module,
-    requireNow,
-    toRegExp,
-    isWrappedBase64,
-  );
+  const factory = typeof source === 'string' ? new Function(...VALIDATOR_PARAMETERS, source) : source;
+  factory(module, requireNow, toRegExp, isWrappedBase64);
   return module.exports;
 }

@@ -80,18 +80,20 @@ const LIBRARY_OPTIONS: Record<string, (side: Side, unknown: Unknown) => object> 
   }),
 };
 
-interface ZodCore {
+export interface ZodCore {
   version: object;
   toJSONSchema(schema: unknown, options: object): JsonObject;
 }
 
-/** The paths of `zod/v4/core` for the loaded modules. Schemas of Zod Mini, and of Zod 4 before 4.2, need its converter. */
-export const zodCores = new Set<string>();
+/** Each `zod/v4/core` of the loaded modules, or its path. Schemas of Zod Mini, and of Zod 4 before 4.2, need its converter. */
+export const zodCores = new Set<string | ZodCore>();
 
 /** Only the copy that made a schema knows its descriptions. */
 function zodCoreOf(schema: object): ZodCore | undefined {
   const version = dig(schema, '_zod', 'version');
-  return [...zodCores].map((path) => requireNow<ZodCore>(path)).find((core) => core.version === version);
+  return [...zodCores]
+    .map((core) => (typeof core === 'string' ? requireNow<ZodCore>(core) : core))
+    .find((core) => core.version === version);
 }
 
 function converterOf(schema: StandardSchemaV1): StandardJSONSchemaV1.Converter {

@@ -6,7 +6,7 @@ import type { JsonObject } from '../common/json.ts';
 import { findLargeInteger } from '../common/large-integer.ts';
 import { limits } from '../common/limits.ts';
 import { clip, quote } from '../common/text.ts';
-import { evaluateValidator, generateValidator } from './generate.ts';
+import { evaluateValidator, generateValidator, type ValidatorFactory } from './generate.ts';
 import { inspectSchema } from './inspect.ts';
 import type { Issue } from './issue.ts';
 
@@ -15,6 +15,8 @@ export type Validator = (value: unknown) => Issue | undefined;
 /** Keeps generated validators between runs, under their schema's JSON. */
 export interface ValidatorCache {
   remember(schemaJson: string, generate: () => string): string;
+  /** A packed server has its validators as code. */
+  precompiled?(schemaJson: string): ValidatorFactory | undefined;
 }
 
 const OUT_OF_STACK: Issue = { path: '', problem: 'cannot be validated: it is too long or too deep for its schema' };
@@ -34,7 +36,8 @@ export function largeIntegerIssue(value: unknown): Issue | undefined {
 export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
   const { json, needsDeadline } = inspectSchema(schema);
   const generate = (): string => generateValidator(JSON.parse(json));
-  const validate = evaluateValidator(cache ? cache.remember(json, generate) : generate()) as ValidateFunction;
+  const source = cache ? (cache.precompiled?.(json) ?? cache.remember(json, generate)) : generate();
+  const validate = evaluateValidator(source) as ValidateFunction;
   const validator: Validator = (value) => {
     try {
       return largeIntegerIssue(value) ?? (validate(value) ? undefined : explain(validate.errors ?? []));

@@ -23,7 +23,7 @@ const textAt = (path: string): string =>
 
 const pathFrom = (folder: string, path: string): string => relative(folder, path).replaceAll('\\', '/');
 
-function folderWith(name: string, start: string): string | undefined {
+export function folderWith(name: string, start: string): string | undefined {
   if (existsSync(join(start, name))) return start;
   return dirname(start) === start ? undefined : folderWith(name, dirname(start));
 }
@@ -62,19 +62,32 @@ function linesOf({ files }: Project): Version['lines'] {
   return { sample: hashes.sort((a, b) => a - b).slice(0, SAMPLED_LINES), count: hashes.length };
 }
 
-/** `given` is the project's absolute path, with its links. */
-export async function traitsOf(project: Project, given: string): Promise<Traits> {
-  const container = CONTAINER_FILES.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+/** The traits that do not depend on where the project is, or on its `.env` files. */
+export const portableTraitsOf = (project: Project): Pick<Version, 'package' | 'modules' | 'lines'> => ({
+  package: packageOf(project),
+  modules: project.files.map((file) => moduleKey(project.folder, file)),
+  lines: linesOf(project),
+});
+
+async function versionOf(project: Project, given: string): Promise<Version> {
   const nameOf = project.path === project.folder ? basename : moduleName;
+  const portable = portableTraitsOf(project);
+  // In the order in which stores have them, since versions are compared as text.
+  return {
+    folders: [...new Set([nameOf(given), nameOf(project.path)])],
+    package: portable.package,
+    repository: await repositoryOf(project),
+    modules: portable.modules,
+    code: codeOf(project),
+    lines: portable.lines,
+  };
+}
+
+/** `given` is the project's absolute path, with its links. A packed project brings its version with it. */
+export async function traitsOf(project: Project, given: string, packed?: Version): Promise<Traits> {
+  const container = CONTAINER_FILES.map((path) => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
   return {
     place: digestOf([hostname(), textAt('/etc/machine-id'), container, given]),
-    version: {
-      folders: [...new Set([nameOf(given), nameOf(project.path)])],
-      package: packageOf(project),
-      repository: await repositoryOf(project),
-      modules: project.files.map((file) => moduleKey(project.folder, file)),
-      code: codeOf(project),
-      lines: linesOf(project),
-    },
+    version: packed ?? (await versionOf(project, given)),
   };
 }

@@ -2,6 +2,7 @@ import { ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
 import { type HostOptions, ModuleHost } from '../../modules/host.ts';
+import { projectOf } from '../../modules/packed.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import { claimStdio } from '../../patches/claim-stdio.ts';
 import { enableSourceMaps } from '../../patches/source-maps.ts';
@@ -9,6 +10,7 @@ import { containStrayErrors } from '../../server/execution/stray-errors.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { serveStdio } from '../../server/stdio.ts';
 import type { HttpSettings } from './http-settings.ts';
+import { requireParts } from './packed-parts.ts';
 import { scheduleNotice } from './schedule-notice.ts';
 import { definitionCheck } from './server-auth.ts';
 import { locateStore } from './store-location.ts';
@@ -30,14 +32,16 @@ const TASK_GRACE_AFTER_EOF_MS = 1_000;
 
 /** Serves until `signalled` resolves, a module exits or, on stdio, until the client closes stdin. */
 export async function serve(options: ServeOptions, signalled: () => Promise<void>): Promise<void> {
-  const { http } = options;
+  const { http, packed } = options;
   const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio();
-  const variables = new ProjectVariables(options.path);
+  const variables = new ProjectVariables(packed ? projectOf(packed) : options.path);
+  const store = locateStore(options);
+  if (packed) requireParts(packed, { store: store.address, http, variables: variables.settings });
   const server = new Server({
     ...options,
-    store: locateStore(options),
+    store,
     stateKeys: variables.stateKeys,
     checkEntry: policy && definitionCheck(policy),
     authPolicy: policy,

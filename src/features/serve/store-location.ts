@@ -1,5 +1,5 @@
 import { existsSync, lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve } from 'node:path';
+import { basename, dirname, join, posix, relative, resolve } from 'node:path';
 import { checksum } from '../../common/cache-entry.ts';
 import { usageError } from '../../common/errors.ts';
 import { tryReadFile, writeAtomically } from '../../common/files.ts';
@@ -7,7 +7,8 @@ import { absoluteAsGiven } from '../../common/given-path.ts';
 import { dataFolder } from '../../common/home.ts';
 import { discover, type Project, statedName } from '../../modules/discover.ts';
 import type { HostOptions } from '../../modules/host.ts';
-import { isReleaseName } from '../../store/projects/traits.ts';
+import { projectOf } from '../../modules/packed.ts';
+import { isDistinctive, isReleaseName, type Version } from '../../store/projects/traits.ts';
 import type { StoreLocation } from '../../store/shared.ts';
 import { IN_MEMORY, isRemoteStore, NO_STORE } from '../../store/store.ts';
 
@@ -72,15 +73,33 @@ function inDefaultStore(project: Project, path: string, name: string | undefined
   };
 }
 
+/** Each release of a packed server may be unpacked in another folder, so its package's name stands for its path. */
+function packedInDefaultStore(
+  project: Project,
+  given: string,
+  name: string | undefined,
+  { package: from }: Version,
+): StoreLocation {
+  if (!from || !isDistinctive(from.name)) return inDefaultStore(project, absoluteAsGiven(given), name);
+  const path = posix.join(`package:${from.name}`, from.path);
+  return inDefaultStore({ ...project, path }, path, name);
+}
+
 /** A project is known by its name if it was given one or states one, and otherwise by its traits. */
-function inSharedStore(address: string, project: Project, path: string, given: string | undefined): StoreLocation {
-  const name = given ?? (project.path === project.folder ? statedName(project.folder) : undefined);
+function inSharedStore(
+  address: string,
+  project: Project,
+  path: string,
+  given: string | undefined,
+  packed?: Version,
+): StoreLocation {
+  const name = given ?? (project.path === project.folder && !packed ? statedName(project.folder) : undefined);
   return {
     address,
     name: name ?? project.name,
     isCheckedAtStart: isRemoteStore(address) || (name === undefined && existsSync(address)),
     async register(...stores) {
-      const traits = await (await import('./project-traits.ts')).traitsOf(project, path);
+      const traits = await (await import('./project-traits.ts')).traitsOf(project, path, packed);
       return (await loadRegister()).register({ name, folder: project.name, traits }, ...stores);
     },
   };
@@ -100,15 +119,16 @@ function addressOf(store: string): string {
 }
 
 export function locateStore(
-  options: Pick<HostOptions, 'path' | 'name'> & { store?: string | undefined },
+  options: Pick<HostOptions, 'path' | 'name' | 'packed'> & { store?: string | undefined },
 ): StoreLocation {
-  const { path, name, store = process.env[STORE_VARIABLE] || undefined } = options;
+  const { path, packed, name = packed?.identity.name, store = process.env[STORE_VARIABLE] || undefined } = options;
   // Such as `--name "$NAME"` with no such variable, which all projects would then share.
   if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
-  const project = discover(path);
+  const project = packed ? { ...projectOf(packed), path: packed.root } : discover(path);
+  if (store === undefined && packed) return packedInDefaultStore(project, path, name, packed.identity.version);
   if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
   if (keepsNothing(store)) return { address: store, name: project.name };
-  return inSharedStore(addressOf(store), project, absoluteAsGiven(path), name);
+  return inSharedStore(addressOf(store), project, absoluteAsGiven(path), name, packed?.identity.version);
 }
 
 /** For a server that has no files, and so is known only by its name. */

@@ -5,24 +5,33 @@ import { type BuildFailure, build, type Message, type Plugin } from 'esbuild';
 import { ToolkitError } from '../../common/errors.ts';
 import { type CompileRequest, packageNameOf } from '../dependencies/package-set.ts';
 import type { Packages } from '../dependencies/packages.ts';
-import { type Compiled, loadError, type SchemaSource } from '../manifest.ts';
+import { type Compiled, loadError, OLDEST_NODE, type SchemaSource } from '../manifest.ts';
 import { RUNNING_COPY_KEY } from '../running-copy-names.ts';
 import { HELPERS } from './callbacks/instrument.ts';
 import { SCHEMAS } from './exposed-schemas.ts';
-import { SCOPED_NAMES } from './file-scope.ts';
+import { BUNDLE_FOLDER, SCOPED_NAMES } from './file-scope.ts';
 import { inImportOrder } from './import-order.ts';
 import { ProjectFiles } from './project-files.ts';
 import { literal, RUNNING_COPY, runningCopyPlugin } from './running-copy-plugin.ts';
 import type { Sources } from './sources.ts';
 
-const bannerFor = (
-  firstFile: string,
-): string => `const ${RUNNING_COPY} = globalThis[Symbol.for(${literal(RUNNING_COPY_KEY)})];
-  const require = process.getBuiltinModule("node:module").createRequire(${literal(firstFile)});
+function bannerFor({ files: [first = ''], isPortable }: CompileRequest): string {
+  // `pack` bundles the code again, and follows each `require` only if that name is free.
+  const location = isPortable
+    ? `${BUNDLE_FOLDER} = import.meta.dirname`
+    : `require = process.getBuiltinModule("node:module").createRequire(${literal(first)})`;
+  return `const ${RUNNING_COPY} = globalThis[Symbol.for(${literal(RUNNING_COPY_KEY)})];
+  const ${location};
   const ${HELPERS} = ${RUNNING_COPY}.callbacks, ${SCHEMAS} = {};`;
+}
 
 /** The code, or esbuild's first error. */
-async function tryBuild(files: string[], schemas: SchemaSource[], plugins: Plugin[]): Promise<string | Message> {
+async function tryBuild(
+  request: CompileRequest,
+  schemas: SchemaSource[],
+  plugins: Plugin[],
+): Promise<string | Message> {
+  const { files } = request;
   const [first = ''] = files;
   const folder = dirname(first);
   const entry = `${files.map((file, index) => `import * as m${index} from ${literal(file)};`).join('\n')}
@@ -38,7 +47,7 @@ async function tryBuild(files: string[], schemas: SchemaSource[], plugins: Plugi
       bundle: true,
       format: 'esm',
       platform: 'node',
-      target: `node${process.versions.node}`,
+      target: request.isPortable ? OLDEST_NODE : `node${process.versions.node}`,
       // esbuild reads only some of a tsconfig.json, and none for a file that a plugin found.
       tsconfigRaw: {},
       // Resolve as Node does, and keep a file's side effects whatever its package.json says.
@@ -50,7 +59,7 @@ async function tryBuild(files: string[], schemas: SchemaSource[], plugins: Plugi
       sourcesContent: false,
       sourceRoot: `${pathToFileURL(folder).href.replace(/\/$/, '')}/`,
       define: SCOPED_NAMES,
-      banner: { js: bannerFor(first) },
+      banner: { js: bannerFor(request) },
       plugins,
       logLevel: 'silent',
     });
@@ -101,7 +110,7 @@ export async function bundle(
   };
 
   const attempt = async (withCommonJs: boolean): Promise<string | Message> => {
-    const outcome = await tryBuild(files, schemas, [runningCopy, project.plugin(withCommonJs)]);
+    const outcome = await tryBuild(request, schemas, [runningCopy, project.plugin(withCommonJs)]);
     const failedFile = typeof outcome === 'string' ? undefined : fileOf(outcome);
     return project.linked.leaveToNode(failedFile) ? attempt(withCommonJs) : outcome;
   };
@@ -114,7 +123,7 @@ export async function bundle(
   const code = typeof asCommonJs === 'string' ? asCommonJs : asModules;
   const { usesPackages } = project;
   return {
-    code: usesPackages ? inImportOrder(code, bannerFor(first), `${RUNNING_COPY}.withExports`) : code,
+    code: usesPackages ? inImportOrder(code, bannerFor(request), `${RUNNING_COPY}.withExports`) : code,
     usesPackages,
     photonPackages: [...project.photonPackages],
     zodCores: [...project.zodCores],

@@ -17,16 +17,16 @@ export function schemaSourcesOf(classes: (ClassManifest | null)[]): SchemaSource
   return [...new Map(sources.map((source) => [schemaKey(source), source])).values()];
 }
 
-function exposing(source: SchemaSource, index: number): string {
+function exposing(source: SchemaSource, index: number, file: string): string {
   const { from, path } = source;
   const namespace = `${SCHEMAS}${index}`;
   const [first, ...rest] = from ? [namespace, ...path] : path;
   const schema = `${first}${rest.map((key) => `[${JSON.stringify(key)}]`).join('')}`;
   return `
     ;${from ? `import * as ${namespace} from ${JSON.stringify(from)};` : ''}
-    ${SCHEMAS}[${JSON.stringify(schemaKey(source))}] = () => ${schema};`;
+    ${SCHEMAS}[${JSON.stringify(schemaKey({ ...source, file }))}] = () => ${schema};`;
 }
 
 /** Code for the end of a file, which adds that file's schemas to the table. */
-export const exposingCode = (file: string, sources: SchemaSource[]): string =>
-  sources.map((source, index) => (source.file === file ? exposing(source, index) : '')).join('');
+export const exposingCode = (file: string, sources: SchemaSource[], portable = file): string =>
+  sources.map((source, index) => (source.file === file ? exposing(source, index, portable) : '')).join('');

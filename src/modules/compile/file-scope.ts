@@ -7,6 +7,9 @@ import { ts } from './typescript.ts';
 
 const SCOPE = '__mcprig';
 
+/** The variable in which a portable bundle holds its own folder. */
+export const BUNDLE_FOLDER = '__mcprig_folder';
+
 /** For esbuild's `define`. */
 export const SCOPED_NAMES = {
   'import.meta': `${SCOPE}.meta`,
@@ -40,10 +43,15 @@ function redirectComputedImports(path: string, text: string): string {
   return withEdits(text, edits);
 }
 
-/** Adds a `moduleScope` to a file that uses its own path, as `import.meta` does. Line numbers stay the same. */
-export function withScope(path: string, text: string, packages: Packages): string {
+/**
+ * Adds a `moduleScope` to a file that uses its own path, as `import.meta` does. Line numbers stay the same. `portable`
+ * is its path from a portable bundle's folder.
+ */
+export function withScope(path: string, text: string, packages: Packages, portable?: string): string {
   const redirected = redirectComputedImports(path, text);
   if (redirected === text && !/import\s*\.\s*meta|__dirname|__filename|require\.resolve/.test(text)) return text;
-  const folders = JSON.stringify(packages.foldersFor(path));
-  return `var ${SCOPE} = ${RUNNING_COPY}.moduleScope(${literal(path)}, ${folders});${redirected.replace(/^#!/, '//')}`;
+  const place = portable
+    ? `${BUNDLE_FOLDER} + ${literal(`/${portable}`)}, {}`
+    : `${literal(path)}, ${JSON.stringify(packages.foldersFor(path))}`;
+  return `var ${SCOPE} = ${RUNNING_COPY}.moduleScope(${place});${redirected.replace(/^#!/, '//')}`;
 }

@@ -1,11 +1,12 @@
 // Tells esbuild which files are the project's own, and what their code is. Node loads the rest from where it is installed.
 import { isBuiltin } from 'node:module';
-import { dirname, extname, isAbsolute, resolve } from 'node:path';
+import { dirname, extname, isAbsolute, relative, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { Loader, OnLoadResult, OnResolveArgs, OnResolveResult, Plugin, PluginBuild } from 'esbuild';
 import { own } from '../../common/json.ts';
 import { type CompileRequest, packageNameOf } from '../dependencies/package-set.ts';
 import type { Packages } from '../dependencies/packages.ts';
+import { portablePath } from '../discover.ts';
 import type { SchemaSource } from '../manifest.ts';
 import { PHOTON_CORE } from '../photon/names.ts';
 import { instrumentCallbacks } from './callbacks/instrument.ts';
@@ -43,6 +44,7 @@ export class ProjectFiles {
   usesPackages = false;
   /** Whether `tsc` would write any of them as CommonJS. */
   hasCommonJs = false;
+  readonly #request: CompileRequest;
   readonly #sources: Sources;
   readonly #packages: Packages;
   readonly #schemas: SchemaSource[];
@@ -50,6 +52,7 @@ export class ProjectFiles {
 
   constructor(request: CompileRequest, sources: Sources, packages: Packages, schemas: SchemaSource[]) {
     const modules = request.files;
+    this.#request = request;
     this.#schemas = schemas;
     this.#sources = sources;
     this.#packages = packages;
@@ -71,7 +74,7 @@ export class ProjectFiles {
         esbuild.onResolve({ filter: /./ }, (args) => this.#resolve(args, esbuild));
         esbuild.onLoad({ filter: /./, namespace: 'file' }, ({ path }) => this.#load(path, withCommonJs));
         esbuild.onLoad({ filter: /./, namespace: WHOLE }, ({ path }) => ({
-          contents: `const all = require(${literal(path)}); module.exports = { ...all, default: all, __esModule: true };`,
+          contents: `const all = require(${literal(resolve(this.#request.folder, path))}); module.exports = { ...all, default: all, __esModule: true };`,
         }));
       },
     };
@@ -99,11 +102,17 @@ export class ProjectFiles {
     // An import of an optional package that is absent fails only when it runs.
     if (!file) return cached && (cached.optional ? { external: true } : { errors: found?.errors });
 
+    if (packageName && this.#request.external?.includes(packageName)) {
+      this.usesPackages = true;
+      return { external: true };
+    }
     // Even a linked copy is left to Node, since it is connected to our call before the bundle runs.
     if (path === PHOTON_CORE && !isTypeScript(file)) this.photonPackages.add(pathToFileURL(file).href);
     else if (!this.#isForNode(file, importer)) {
       const isWhole = !isRequire && this.emitter.importsWhole(importer, file);
-      return { path: file, namespace: isWhole ? WHOLE : 'file', suffix: found?.suffix };
+      // The bundle has this name in it, and may be packed.
+      if (isWhole) return { path: relative(this.#request.folder, file), namespace: WHOLE, suffix: found?.suffix };
+      return { path: file, namespace: 'file', suffix: found?.suffix };
     }
     this.#sources.dependOnPackageOf(file);
     this.usesPackages = true;
@@ -135,10 +144,12 @@ export class ProjectFiles {
 
   #textOf(path: string): string | undefined {
     const written = this.#texts.has(path) ? undefined : this.#sources.text(path);
+    const portable = this.#request.isPortable ? portablePath(this.#request.folder, path) : undefined;
     if (written !== undefined)
       this.#texts.set(
         path,
-        withScope(path, instrumentCallbacks(path, written), this.#packages) + exposingCode(path, this.#schemas),
+        withScope(path, instrumentCallbacks(path, written), this.#packages, portable) +
+          exposingCode(path, this.#schemas, portable),
       );
     return this.#texts.get(path);
   }

@@ -6,8 +6,7 @@ import { cacheFolder } from '../../common/home.ts';
 import type { ServerLog } from '../../server/log.ts';
 import { inTemporaryFolder } from '../cache.ts';
 import type { Compiler } from '../compile/compiler.ts';
-import type { Project } from '../discover.ts';
-import { type CompileOutcome, idOf, type PackageSet } from './package-set.ts';
+import { type CompileOutcome, type CompileRequest, idOf, type PackageSet } from './package-set.ts';
 
 function canWriteIn(folder: string): boolean {
   try {
@@ -34,7 +33,11 @@ export class Installer {
     this.#log = log;
   }
 
-  async compile(compiler: Compiler, project: Project, mayInstall: boolean): Promise<CompileOutcome> {
+  async compile(
+    compiler: Compiler,
+    project: Omit<CompileRequest, 'packageRoots'>,
+    mayInstall: boolean,
+  ): Promise<CompileOutcome> {
     const tried = new Set<string>();
     for (;;) {
       const outcome = await compiler.compile({ ...project, packageRoots: this.#roots });

@@ -25,6 +25,10 @@ export interface PackageSet {
 export interface CompileRequest extends Pick<Project, 'files' | 'folder' | 'path' | 'isEmbedded'> {
   /** The folders that may hold installed sets. */
   packageRoots: string[];
+  /** For `pack`. The code finds its own files from the folder that it runs in, and has whole paths only in imports. */
+  isPortable?: boolean;
+  /** Packages that stay imported by name. */
+  external?: string[];
 }
 
 /** `missing` is what to install before compiling again. Code comes with it only if all of that is optional. */

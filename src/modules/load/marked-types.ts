@@ -21,6 +21,7 @@ import {
   standardParser,
   withKeywordsForHosts,
 } from '../../server/catalog/compiled-schema.ts';
+import type { Bundle } from '../manifest.ts';
 import {
   DERIVE_FIX,
   type InferredMark,
@@ -32,7 +33,6 @@ import {
   schemaKey,
 } from '../manifest.ts';
 import { variableName } from '../settings/variables.ts';
-import type { Bundle } from './run-bundle.ts';
 
 type Refused = (issue: Issue, mark: InferredMark) => never;
 

@@ -2,10 +2,11 @@
 // `instanceof ToolError` and `this.caller` work only if a module uses the copy that serves it. So that copy is put on
 // `globalThis`, where compiled modules read it. So do dist/index.js and dist/client.js, for packages that import mcprig.
 import { createRequire } from 'node:module';
-import { dirname, join } from 'node:path';
+import { dirname, join, normalize } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { importNow, installedFile, requireNow } from '../../common/installation.ts';
 import { own } from '../../common/json.ts';
+import { zodCores } from '../../schema/standard.ts';
 import * as callbacks from '../../server/execution/attribution/callbacks.ts';
 import * as index from '../api.ts';
 import { packageNameOf } from '../dependencies/package-set.ts';
@@ -15,7 +16,8 @@ import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../running-copy-names.ts';
  * Gives a file in a project's bundle the `import.meta`, `import()` and `require` of its original path. `cached` has the
  * folder of each package that was installed for it.
  */
-function moduleScope(filename: string, cached: Record<string, string>) {
+function moduleScope(path: string, cached: Record<string, string>) {
+  const filename = normalize(path);
   const url = pathToFileURL(filename).href;
   const importerOf = (specifier: string): string => {
     const folder = own(cached, packageNameOf(specifier) ?? '');
@@ -51,7 +53,19 @@ function withExports(namespace: object, url: string, names: string[]): object {
   throw new SyntaxError(`The requested module '${url}' does not provide an export named '${absent}'`);
 }
 
-const runningCopy = { index, client: undefined as object | undefined, callbacks, moduleScope, withExports };
+export const adaptPhoton = async (core: object): Promise<void> =>
+  (await import('../photon/package.ts')).adaptPhotonPackage(core);
+
+const runningCopy = {
+  index,
+  client: undefined as object | undefined,
+  callbacks,
+  moduleScope,
+  withExports,
+  // A packed bundle holds its packages, and hands them over with these two.
+  adaptPhoton,
+  zodCores,
+};
 
 export function shareRunningCopy(): void {
   Object.defineProperty(globalThis, Symbol.for(RUNNING_COPY_KEY), { value: runningCopy, configurable: true });

@@ -102,9 +102,11 @@ export async function startModules(build: Build, options: StartOptions): Promise
       file = path;
       const manifest = build.classes[index];
       const namespace = namespaces[index] ?? {};
-      const ignored = server.authPolicy?.isOpenByDefault
-        ? new IgnoredAuthenticate(file, Object.keys(build.inputs))
-        : undefined;
+      // It reads the source, so for a packed server `pack` has looked.
+      const ignored =
+        server.authPolicy?.isOpenByDefault && !build.isPacked
+          ? new IgnoredAuthenticate(file, Object.keys(build.inputs))
+          : undefined;
       ignored?.refuseAtTopLevel(namespace);
       const owners = await register(file, namespace, manifest, catalog, contextOf(file), types, ignored, options);
       loaded.push(...owners.map((owner) => ({ file: path, owner })));

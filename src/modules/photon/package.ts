@@ -1,5 +1,4 @@
 // Connects the functions that Photon's base package exports to our call, through the hooks that it has for its runtime.
-import { importNow } from '../../common/installation.ts';
 import { currentContext } from '../../server/execution/context.ts';
 import { adaptBaseClass, callerOf, callFor, emitTo, refusing } from './members.ts';
 
@@ -61,8 +60,7 @@ function executionStore(): object | undefined {
 }
 
 /** Call it before any module's code runs. */
-export async function adaptPhotonPackage(url: string): Promise<void> {
-  const core = await importNow<PhotonCore>(url);
+export function adaptPhotonPackage(core: PhotonCore): void {
   if (core.PhotonMCP) adaptBaseClass(core.PhotonMCP.prototype);
   if (core.executionContext) core.executionContext.getStore = executionStore;
   core.setLockManager?.(lockManager);

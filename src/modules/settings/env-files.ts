@@ -6,8 +6,8 @@ import type { Project } from '../discover.ts';
 import { type Assignment, parseEnvFile } from './env-syntax.ts';
 
 /** Every place where the project may have one. */
-export const envFilesOf = (project: Project): string[] =>
-  [...new Set([project.folder, ...project.files.map(dirname)])].map((folder) => join(folder, '.env'));
+export const envFilesOf = ({ envFolder, folder, files }: Project): string[] =>
+  [...new Set(envFolder ? [envFolder] : [folder, ...files.map(dirname)])].map((folder) => join(folder, '.env'));
 
 /** The variables of each folder that has a `.env`. */
 export type EnvFiles = Map<string, Map<string, Assignment>>;

@@ -43,7 +43,7 @@ export function constructorArguments(
     if (missing[0]) {
       const names = missing.map(({ variable }) => variable).join(', ');
       const message = `${describePlace(missing[0].place)}: The constructor needs the environment variable${missing.length > 1 ? 's' : ''} ${names}.`;
-      const where = variables.given ? 'the env option' : join(dirname(file), '.env');
+      const where = variables.given ? 'the env option' : join(snapshot.project.envFolder ?? dirname(file), '.env');
       throw usageError('module.missing-variable', message, `Set ${names} in the environment or in ${where}.`);
     }
     return given.map(({ variable, text, schema, place }) => {

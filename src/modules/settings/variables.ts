@@ -66,10 +66,10 @@ export class ProjectVariables {
   #inUse: { snapshot: EnvSnapshot; wanted: ModuleVariable[] };
 
   /** Puts the server's own settings into `process.env`. Do this before anything looks for the store or the cache. */
-  constructor(path: string, given?: Variables) {
+  constructor(project: string | Project, given?: Variables) {
     this.given = given;
     this.real = { ...realVariables(), ...given };
-    this.atStart = this.#read(discover(path));
+    this.atStart = this.#read(typeof project === 'string' ? discover(project) : project);
     this.#inUse = { snapshot: this.atStart, wanted: this.atStart.forServer };
     this.#fill(this.#inUse.wanted);
   }
@@ -135,7 +135,7 @@ export class ProjectVariables {
 
 /** The file beside the module wins over the one in the served folder, except with an empty value. */
 export function variablesOf(file: string, { project, files }: EnvSnapshot): Map<string, Assignment> {
-  const variables = new Map(files.get(project.folder));
+  const variables = new Map(files.get(project.envFolder ?? project.folder));
   for (const [name, own] of files.get(dirname(file)) ?? [])
     if (own.value || !variables.has(name)) variables.set(name, own);
   return variables;

@@ -77,7 +77,7 @@ export interface ResourceEntry extends Entry<ResourceDefinition, Resource | Reso
 
 export type PromptEntry = Entry<PromptDefinition, Prompt>;
 
-const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
+export const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
 /** Shared, or each of 100,000 resources would keep a validator of its own. */
 let noArguments: CompiledSchema | undefined;
 const TOOL_NAME = /^[\w.-]{1,128}$/;

@@ -43,7 +43,7 @@ const COMMON_WORDS = new Set(
 );
 
 /** False for names that unrelated projects share, such as `src`, `my-mcp-server` or `20260101`. */
-const isDistinctive = (name: string): boolean =>
+export const isDistinctive = (name: string): boolean =>
   !isReleaseName(name) &&
   name.split(/[\d\s._@/-]+/).some((word) => word !== '' && !COMMON_WORDS.has(word.toLowerCase()));
 

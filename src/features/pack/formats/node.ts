@@ -1,0 +1,98 @@
+// A folder that `node server.mjs` runs. Its dist/ is laid out like mcprig's own, so the runtime finds its files as usual.
+import { join, posix } from 'node:path';
+import { readBytes } from '../../../common/files.ts';
+import { installedFile } from '../../../common/installation.ts';
+import { shellWord } from '../../../common/text.ts';
+import { shortHash } from '../../../modules/dependencies/package-set.ts';
+import { MODULES_FILE, SERVER_FILE } from '../../../modules/packed.ts';
+import type { CompiledProject, Files, Format } from '../format.ts';
+import { LICENCES_FILE, licencesOf } from '../licences.ts';
+import { bundleModules } from '../modules-bundle.ts';
+import { contentsOf } from '../parts.ts';
+import { bundleFile, bundleRuntime, libraryFile, PROJECT } from '../runtime-bundle.ts';
+
+/** Packages expect these of a CommonJS file. */
+const COMMONJS_NAMES = `const require = process.getBuiltinModule("node:module").createRequire(import.meta.url), __filename = import.meta.filename, __dirname = import.meta.dirname;`;
+
+/** The runtime is CommonJS in a file of its own, because only that can use V8's code cache on Node 20. */
+const launcher = (version: string): string => `#!/usr/bin/env node
+// An MCP server, written by mcprig pack. Run it with --help for its flags.
+if (!process.getBuiltinModule) throw new Error(\`This server needs Node 20.19 or later, not \${process.version}.\`);
+const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
+require('./dist/launch.cjs').runProgram('server', process.argv.slice(2), 'packed', '${version}');
+`;
+
+const programOf = ({ folder }: CompiledProject): string => `
+  import { dirname, join } from 'node:path';
+  import project from '${PROJECT}';
+  import { run } from ${JSON.stringify(libraryFile('packed'))};
+  const root = dirname(dirname(__filename));
+  export const main = (args) => run({ ...project, root, folder: join(root, ${JSON.stringify(folder)}) }, args);`;
+
+/** A file for each package, so that a start reads only those that it needs. */
+const fileOf = (specifier: string): string => `${specifier.replace(/^\W+|\.cjs$/g, '').replace(/\W/g, '-')}.cjs`;
+
+async function runtimeFiles(project: CompiledProject): Promise<Files> {
+  const { packages, files } = contentsOf(project.manifest.parts);
+  const program = await bundleRuntime(project, {
+    entry: programOf(project),
+    load: (specifier) => `require(${JSON.stringify(`./${fileOf(specifier)}`)})`,
+    esbuild: {
+      format: 'cjs',
+      external: packages.map((specifier) => `./${fileOf(specifier)}`),
+      supported: { 'dynamic-import': false },
+      define: { 'import.meta.filename': '__filename' },
+      // As commands/launch.ts expects.
+      banner: { js: '(function (exports, require, module, __filename) {"use strict";' },
+      footer: { js: '})' },
+    },
+  });
+  const others = await Promise.all([
+    ...packages.map(async (specifier) => [`dist/${fileOf(specifier)}`, await bundleFile(specifier)] as const),
+    ...files.map(async (name) => [`dist/${name}`, await bundleFile(`./${name}`)] as const),
+  ]);
+  return new Map<string, string | Uint8Array>([
+    [SERVER_FILE, launcher(shortHash(program))],
+    ['dist/server.cjs', program],
+    ['dist/import.cjs', readBytes(installedFile('dist/import.cjs'))],
+    ...others,
+  ]);
+}
+
+/** All but `package.json`, for the formats that build on this one. */
+export async function serverFiles(project: CompiledProject): Promise<Files> {
+  const [modules, runtime] = await Promise.all([
+    bundleModules(project, { banner: { js: COMMONJS_NAMES } }),
+    runtimeFiles(project),
+  ]);
+  const path = posix.join(project.folder, MODULES_FILE);
+  return new Map([
+    ...runtime,
+    ...project.included,
+    [path, `${modules.code}//# sourceMappingURL=${MODULES_FILE}.map\n`],
+    [`${path}.map`, modules.map],
+    [LICENCES_FILE, licencesOf(modules.packages)],
+  ]);
+}
+
+/** What the runtime's own files need of the `package.json` beside `server.mjs`, and what an included script does. */
+export const packageFields = ({ packageJson, dependencies, manifest }: CompiledProject) => ({
+  type: packageJson.type ?? 'commonjs',
+  engines: { node: '>=20.19' },
+  ...(manifest.parts.includes('redis') && { imports: { '#redis': './dist/redis.cjs' } }),
+  dependencies,
+});
+
+export const nodeFormat: Format = async (project) => ({
+  files: (await serverFiles(project)).set(
+    'package.json',
+    `${JSON.stringify({ private: true, ...packageFields(project) }, undefined, 2)}\n`,
+  ),
+  start: (folder, env) => ({
+    target: { command: process.execPath, args: [join(folder, SERVER_FILE)], env, cwd: folder },
+  }),
+  nextSteps: (out) => [
+    ...(project.external.length > 0 ? [`npm install --prefix ${shellWord(out)}`] : []),
+    `node ${shellWord(join(out, SERVER_FILE))}`,
+  ],
+});

@@ -1,0 +1,54 @@
+// The files that `--include` names, and their places in the output.
+import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { basename, dirname, join, posix, relative, resolve } from 'node:path';
+import { usageError } from '../../common/errors.ts';
+import { readBytes } from '../../common/files.ts';
+import { inOrder } from '../../common/json.ts';
+import { formatBytes, limits } from '../../common/limits.ts';
+import { isUnder } from '../../modules/compile/tsconfig.ts';
+import type { Files } from './format.ts';
+
+/** The folder in OUT that holds the modules and their files. */
+const APP = 'app';
+
+export const isEnvFile = (name: string): boolean => /^\.env(\.|rc$|$)|\.env$/i.test(name);
+
+/** A link can give a `.env` file another name. */
+const holdsVariables = (path: string): boolean => [path, realpathSync(path)].some((each) => isEnvFile(basename(each)));
+
+/** In a folder, it leaves out what is hidden, `node_modules` and `out`. */
+export function findIncluded(given: string[], out: string): string[] {
+  const files = new Set<string>();
+  let bytes = 0;
+  const add = (path: string, above: string[]): void => {
+    const stats = statSync(path, { throwIfNoEntry: false });
+    if (stats?.isFile() && !files.has(path) && !holdsVariables(path)) {
+      files.add(path);
+      bytes += stats.size;
+    }
+    if (bytes > limits.includedBytes) {
+      const message = `The included files are over the limit of ${formatBytes(limits.includedBytes)}.`;
+      throw usageError('pack.include', message, 'Ship large data apart, and take its path from a constructor setting.');
+    }
+    const real = stats?.isDirectory() && realpathSync(path);
+    if (!real || above.includes(real) || real === out) return;
+    for (const name of readdirSync(path))
+      if (!name.startsWith('.') && name !== 'node_modules') add(join(path, name), [...above, real]);
+  };
+  for (const path of given) {
+    if (!existsSync(path)) throw usageError('pack.include', `${path} does not exist.`, 'Correct --include.');
+    if (holdsVariables(path))
+      throw usageError('pack.include', `${path} is never packed.`, 'Set its variables where the server runs.');
+    // The modules' paths have their links resolved.
+    add(join(realpathSync(dirname(resolve(path))), basename(resolve(path))), []);
+  }
+  return [...files].sort(inOrder);
+}
+
+/** Places them so that each is as far from the project's `folder` as it is here. */
+export function placeIncluded(files: string[], projectFolder: string): { folder: string; included: Files } {
+  let top = projectFolder;
+  while (dirname(top) !== top && !files.every((file) => isUnder(top, file))) top = dirname(top);
+  const placeOf = (path: string): string => posix.join(APP, relative(top, path).replaceAll('\\', '/'));
+  return { folder: placeOf(projectFolder), included: new Map(files.map((file) => [placeOf(file), readBytes(file)])) };
+}

@@ -1,0 +1,189 @@
+// Bundles the packages that compiled modules import.
+import { isBuiltin } from 'node:module';
+import { isAbsolute, join, resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import {
+  type BuildFailure,
+  type BuildOptions,
+  build,
+  type Message,
+  type OnResolveArgs,
+  type OnResolveResult,
+  type Plugin,
+  type PluginBuild,
+} from 'esbuild';
+import * as clientApi from '../../client/index.ts';
+import { installedFile } from '../../common/installation.ts';
+import { own } from '../../common/json.ts';
+import * as sharedApi from '../../modules/api.ts';
+import { isInPackage } from '../../modules/compile/sources.ts';
+import { packageNameOf } from '../../modules/dependencies/package-set.ts';
+import { portablePath } from '../../modules/discover.ts';
+import { loadError, OLDEST_NODE } from '../../modules/manifest.ts';
+import { MODULES_FILE } from '../../modules/packed.ts';
+import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../../modules/running-copy-names.ts';
+import type { ModulesCode } from './format.ts';
+import { nameOfPackage, packageFolderOf } from './package-info.ts';
+
+/** An import that stays in the bundle. `importer` is undefined for the project's own code. */
+export interface LeftImport {
+  reason: 'native' | 'absent' | 'external';
+  specifier: string;
+  importer: string | undefined;
+  /** The file that it means here. */
+  file?: string;
+}
+
+export interface ModulesBundle {
+  /** One ES module, which exports a `Bundle`. */
+  code: string;
+  /** Its source map, with paths from the project's folder. */
+  map: string;
+  /** The files of packages that have code in it. */
+  packageFiles: string[];
+  /** The folders of those packages. */
+  packages: string[];
+  left: LeftImport[];
+  usesClient: boolean;
+}
+
+const RUNNING = `globalThis[Symbol.for(${JSON.stringify(RUNNING_COPY_KEY)})]`;
+const API = { index: sharedApi, client: clientApi };
+const text = (value: string): string => JSON.stringify(value);
+
+/** Undoes what hides an import from a second bundler, and what names its path. No line moves. */
+const forBundling = ({ code, source }: ModulesCode): string =>
+  code
+    .replace(/\b__require\((?=")/g, '  require(')
+    .replace(/(?<=\.withExports\(await import\(("file:[^"]*")\), )\1/g, (url) =>
+      text(portablePath(source.folder, fileURLToPath(JSON.parse(url)))),
+    );
+
+/** What must be done before the modules run. */
+const preludeOf = ({ photonPackages, zodCores }: ModulesCode): string =>
+  [
+    ...photonPackages.map((url) => `await ${RUNNING}.adaptPhoton(await import(${text(url)}));`),
+    ...zodCores.map(
+      (path, index) => `import { version as version${index}, toJSONSchema as convert${index} } from ${text(path)};
+        ${RUNNING}.zodCores.add({ version: version${index}, toJSONSchema: convert${index} });`,
+    ),
+  ].join('\n');
+
+class Resolver {
+  readonly left: LeftImport[] = [];
+  usesClient = false;
+  readonly #project: ModulesCode;
+  /** The name ends in .mjs, so that esbuild gives it a CommonJS package as Node does. */
+  readonly compiledFile: string;
+
+  constructor(project: ModulesCode) {
+    this.#project = project;
+    this.compiledFile = join(project.source.folder, 'compiled.mjs');
+  }
+
+  readonly plugin: Plugin = {
+    name: 'packages',
+    setup: (esbuild) => {
+      esbuild.onResolve({ filter: /./ }, (args) => this.#resolve(args, esbuild));
+      esbuild.onLoad({ filter: /compiled\.mjs$/, namespace: 'file' }, ({ path }) =>
+        path === this.compiledFile ? { contents: forBundling(this.#project) } : undefined,
+      );
+      esbuild.onLoad({ filter: /./, namespace: 'packed' }, ({ path }) => ({
+        contents:
+          path === 'index' || path === 'client'
+            ? `export const { ${Object.keys(API[path])} } = ${RUNNING}.${path};`
+            : preludeOf(this.#project),
+        resolveDir: this.#project.source.folder,
+      }));
+    },
+  };
+
+  async #resolve(args: OnResolveArgs, esbuild: PluginBuild): Promise<OnResolveResult | undefined> {
+    const { kind, importer, resolveDir, pluginData } = args;
+    if (pluginData || isBuiltin(args.path)) return undefined;
+    if (importer === '<stdin>') return { path: args.path, namespace: isAbsolute(args.path) ? 'file' : 'packed' };
+    const path = args.path.startsWith('file:') ? fileURLToPath(args.path) : args.path;
+    const ours = own(OUR_EXPORTS, path) ?? (path === installedFile('dist/index.js') ? 'index' : undefined);
+    this.usesClient ||= ours === 'client';
+    if (ours) return { path: ours, namespace: 'packed' };
+
+    const found = await esbuild.resolve(path, { kind, importer, resolveDir, pluginData: 'resolving' });
+    const leave = (reason: LeftImport['reason']): OnResolveResult => {
+      const from = importer === this.compiledFile ? undefined : importer;
+      this.left.push({ reason, specifier: path, importer: from, ...(found.path && { file: found.path }) });
+      return { external: true, path: isAbsolute(path) ? `./${portablePath(this.#project.source.folder, path)}` : path };
+    };
+    if (this.#project.external.includes(packageNameOf(path) ?? '')) return leave('external');
+    if (found.path.endsWith('.node')) return leave('native');
+    // As in Node, such an import fails only when it runs, and code often catches that.
+    if (found.errors.length > 0 && kind !== 'import-statement') return leave('absent');
+    return found;
+  }
+}
+
+function asLoadError({ text: problem, location }: Message, folder: string): Error {
+  const place = { file: resolve(folder, location?.file ?? '.'), line: location?.line };
+  const unshared = /"packed:index" for import "(\w+)"/.exec(problem)?.[1];
+  if (unshared)
+    return loadError({ file: folder }, `A packed server has no ${unshared}.`, 'Take that import out of the modules.');
+  const name = isInPackage(place.file) && nameOfPackage(place.file);
+  const fix = name ? `Leave the package out with --external ${name}.` : 'Correct the code at that line.';
+  return loadError(place, `It cannot be bundled: ${problem}.`, fix);
+}
+
+function withPortableSources(map: string, folder: string): string {
+  const { sources, ...rest } = JSON.parse(map) as { sources: string[] };
+  // The rest are not files, and some of their names hold a path.
+  const portable = (source: string): string =>
+    /^[\w-]{2,}:|</.test(source) ? 'generated' : portablePath(folder, resolve(folder, decodeURIComponent(source)));
+  return JSON.stringify({ ...rest, sources: sources.map((source) => encodeURI(portable(source))) });
+}
+
+/** `options` are for a platform other than Node, such as its `conditions`. */
+export async function bundleModules(project: ModulesCode, options: BuildOptions = {}): Promise<ModulesBundle> {
+  const { folder } = project.source;
+  const resolver = new Resolver(project);
+  const entry = text(resolver.compiledFile);
+  const { outputFiles, metafile } = await build({
+    stdin: { contents: `import 'prelude'; export { default, schemas } from ${entry};`, resolveDir: folder },
+    absWorkingDir: folder,
+    outfile: MODULES_FILE,
+    bundle: true,
+    format: 'esm',
+    platform: 'node',
+    target: OLDEST_NODE,
+    tsconfigRaw: {},
+    // Resolve as Node does.
+    mainFields: ['main'],
+    conditions: ['module-sync'],
+    // Unless names are shortened, esbuild writes the path of each CommonJS file.
+    minifyIdentifiers: true,
+    minifyWhitespace: true,
+    keepNames: true,
+    lineLimit: 500,
+    legalComments: 'eof',
+    sourcemap: 'external',
+    sourcesContent: false,
+    logLevel: 'silent',
+    ...options,
+    plugins: [...(options.plugins ?? []), resolver.plugin],
+    metafile: true,
+    write: false,
+  }).catch((error: Partial<BuildFailure>) => {
+    throw error.errors?.[0] ? asLoadError(error.errors[0], folder) : error;
+  });
+  const outputOf = (ending: string): string => outputFiles.find(({ path }) => path.endsWith(ending))?.text ?? '';
+  const packageFiles = Object.entries(metafile.outputs[MODULES_FILE]?.inputs ?? {})
+    .flatMap(([path, { bytesInOutput }]) =>
+      bytesInOutput > 0 && !/^(packed:|<)/.test(path) ? resolve(folder, path) : [],
+    )
+    .filter((path) => path !== resolver.compiledFile);
+  return {
+    code: outputOf(MODULES_FILE),
+    map: withPortableSources(outputOf('.map'), folder),
+    packageFiles,
+    packages: [...new Set(packageFiles.map(packageFolderOf))],
+    left: resolver.left,
+    usesClient: resolver.usesClient,
+  };
+}

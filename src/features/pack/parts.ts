@@ -1,0 +1,85 @@
+// What each part of the runtime is made of, and which parts a project uses.
+import { inOrder } from '../../common/json.ts';
+import { PARTS, type Part } from '../../modules/left-out.ts';
+import type { ClassManifest } from '../../modules/manifest.ts';
+
+export interface Contents {
+  /** Files of dist/lib/ that are imported at first use, without their hashes. */
+  chunks: string[];
+  /** What the runtime gives to `requireNow`. */
+  packages: string[];
+  /** Files of dist/ that the runtime starts as threads. */
+  files: string[];
+}
+
+const ALWAYS: Contents = {
+  chunks: [],
+  // Ajv is for the schemas that appear only at run time: forms, and definitions that code adds.
+  packages: ['#ajv', 'dotenv', 'jsonc-parser', 'lossless-json'],
+  files: ['launch.cjs', 'watchdog-worker.cjs', 'worker-preload.cjs'],
+};
+
+export const PART_CONTENTS: Record<Part, Partial<Contents>> = {
+  oauth: { chunks: ['issuers'], packages: ['#undici'] },
+  redis: { chunks: ['redis'], packages: ['#redis'], files: ['heartbeat-worker.cjs'] },
+  telemetry: { packages: ['./opentelemetry.cjs'] },
+  sampling: { chunks: ['provider'], packages: ['#undici'] },
+  schedule: { chunks: ['scheduler'] },
+  templates: { packages: ['re2js'] },
+  client: { chunks: ['client'], packages: ['#undici', 'proper-lockfile', 'smol-toml'] },
+  zod3: { packages: ['#zod3'] },
+  valibot: { packages: ['@valibot/to-json-schema'] },
+  imports: { packages: ['import-meta-resolve'] },
+};
+
+export const ALL_PARTS = Object.keys(PARTS) as Part[];
+
+/** They need the source files, or a package too large to pack. */
+export const NEVER_PACKED: Record<string, string> = {
+  compiler: 'the compiler',
+  installer: 'the installer',
+  start: 'the local issuer',
+};
+
+export function contentsOf(parts: Part[]): Contents {
+  const all = (field: keyof Contents): string[] => [
+    ...new Set([...ALWAYS[field], ...parts.flatMap((part) => PART_CONTENTS[part][field] ?? [])]),
+  ];
+  return { chunks: all('chunks'), packages: all('packages'), files: all('files') };
+}
+
+export interface Evidence {
+  /** The project's own, compiled. */
+  code: string;
+  classes: ClassManifest[];
+  /** The files of packages that are in the bundle, with forward slashes. */
+  packageFiles: string[];
+  usesClient: boolean;
+  hasTemplates: boolean;
+}
+
+/** A part that the deployment may want, such as Redis, is the user's to ask for. */
+export function partsUsedBy(
+  { code, classes, packageFiles, usesClient, hasTemplates }: Evidence,
+  asked: Part[],
+): Part[] {
+  const members = classes.flatMap((manifest) => manifest.members);
+  const rules = [...classes.map(({ access }) => access), ...members.map(({ definition }) => definition)];
+  const hasPackage = (pattern: RegExp): boolean => packageFiles.some((file) => pattern.test(file));
+  const isUsed: Partial<Record<Part, boolean>> = {
+    oauth:
+      rules.some(({ auth, scopes }) => auth || (Array.isArray(scopes) && scopes.length > 0)) ||
+      /\bexchangeToken\b|\bscopes: |\bauth: "(required|optional)"/.test(code),
+    telemetry: hasPackage(/\/@opentelemetry\/api\//),
+    schedule: members.some(({ times }) => times),
+    templates:
+      hasTemplates ||
+      members.some(({ definition }) => String(definition.uri).includes('{')) ||
+      /\baddResource\b|\buri: ["`].*\{/.test(code),
+    client: usesClient,
+    zod3: hasPackage(/\/zod\/(v3|lib|dist\/\w+\/v3)\//),
+    valibot: hasPackage(/\/valibot\//),
+    imports: /\b__mcprig\d*\.(import\(|meta\.resolve\b)/.test(code),
+  };
+  return ALL_PARTS.filter((part) => isUsed[part] || asked.includes(part)).sort(inOrder);
+}
