@@ -9,6 +9,7 @@ import { newCommand } from './new/command.ts';
 import { packCommand } from './pack/command.ts';
 import { pinCommand } from './pin/command.ts';
 import { probeCommand } from './probe/command.ts';
+import { proxyCommand } from './proxy/command.ts';
 import { recordCommand } from './record/command.ts';
 import { replayCommand } from './replay/command.ts';
 import { serveCommand } from './serve/command.ts';
@@ -18,6 +19,7 @@ export const COMMANDS: CommandDefinition<never, never>[] = [
   newCommand,
   serveCommand,
   packCommand,
+  proxyCommand,
   probeCommand,
   testCommand,
   conformanceCommand,

@@ -266,6 +266,26 @@ export const limits = {
   /** Earlier calls that `fuzz` keeps, to reproduce a finding that needs them. */
   fuzzHistory: 20_000,
 
+  // Proxy
+  /** Connections to one upstream server, each of which is a process on stdio. It is also the default of `--max-sessions`. */
+  upstreamConnections: 200,
+  /** Those of one caller's modern requests. All anonymous callers count as one. */
+  upstreamConnectionsPerCaller: 32,
+  /** Time that a session or a caller may be idle before its connections end, by default. */
+  upstreamIdleMs: 30 * 60_000,
+  /** Time that an anonymous call waits for its turn on a connection, before another one is opened. */
+  upstreamTurnMs: 1_000,
+  /** Time that a call waits for its turn when no more connections may be opened. */
+  upstreamQueueMs: 30_000,
+  /** Time after which such an extra connection ends, if it has been idle. */
+  upstreamSpareMs: 60_000,
+  /** Time that a handshake waits for a server that is starting or signing in. The host then gets provisional capabilities. */
+  upstreamHandshakeMs: 8_000,
+  /** Time that a list request waits for such a server. The list is then empty until the server has connected. */
+  upstreamListMs: 45_000,
+  /** A server's messages that are kept for a legacy session with no open stream. Older ones are dropped. */
+  unsentMessages: 200,
+
   // Record and replay
   /** The longest line of a recording. */
   recordedLineBytes: 300 * MiB,

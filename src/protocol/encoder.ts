@@ -66,7 +66,7 @@ export class Encoder {
   }
 
   taskNotification(task: TaskState, _meta?: JsonObject): string {
-    return notificationFrame(this.#adapter.tasks.notification, { ...this.#task(task), _meta });
+    return notificationFrame(this.#adapter.tasks.notification, { ...this.task(task), _meta });
   }
 
   /** An input request as a server-to-client JSON-RPC request, for the legacy era. */
@@ -97,13 +97,13 @@ export class Encoder {
       case 'taskCreated':
         return tasks.created(outcome.task);
       case 'taskState':
-        return { kind: 'complete', result: this.#task(outcome.task) };
+        return { kind: 'complete', result: this.task(outcome.task) };
       case 'taskCancelled':
         return tasks.cancelled(outcome.task, outcome.wasOver);
       case 'taskList':
         return {
           kind: 'complete',
-          result: { tasks: outcome.tasks.map((task) => this.#task(task)), nextCursor: outcome.nextCursor },
+          result: { tasks: outcome.tasks.map((task) => this.task(task)), nextCursor: outcome.nextCursor },
         };
       case 'taskResult': {
         const answer = this.#final(METHODS['tools/call'], outcome.outcome);
@@ -118,7 +118,8 @@ export class Encoder {
     if (outcome.kind === 'fault') return outcome;
     if (outcome.kind === 'complete') {
       const result = method.result ? fitTo(this.#revision, method.result, outcome.result) : outcome.result;
-      return { kind: 'complete', result: result as JsonObject, cache: outcome.cache };
+      const kind = (outcome.resultType ?? 'complete') as RevisionResult['kind'];
+      return { kind, result: result as JsonObject, cache: outcome.cache };
     }
     const isProtocolError = outcome.kind === 'argumentsRefused' && !hasTrait(this.#revision, 'argumentErrorsInResult');
     return isProtocolError
@@ -138,7 +139,7 @@ export class Encoder {
     return Object.fromEntries(written);
   }
 
-  #task(task: TaskState): JsonObject {
+  task(task: TaskState): JsonObject {
     return this.#adapter.tasks.state(task, () => {
       const answer = task.outcome && this.#final(METHODS['tools/call'], task.outcome);
       if (!answer) return { inputRequests: task.questions && this.#inputRequests(task.questions) };

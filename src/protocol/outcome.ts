@@ -15,6 +15,8 @@ export interface Complete {
   cache?: CacheHint;
   /** This outcome object answers many requests, so its JSON is cached. */
   shared?: true;
+  /** That of a result which another server wrote in the modern era. */
+  resultType?: string | undefined;
 }
 
 /** How a call or task ended. */

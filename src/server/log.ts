@@ -35,12 +35,13 @@ function choiceIn<Choice extends string>(
 
 /** The server's own log. It also redacts errors before they are sent to a caller. */
 export class ServerLog {
-  readonly secrets = new Redactor();
+  readonly secrets: Redactor;
   readonly #write: (line: string) => void;
   #format: 'text' | 'json' | undefined;
   #lowest: LogLevel = 'info';
 
-  constructor(write = writeToStderr) {
+  constructor(write = writeToStderr, secrets = new Redactor()) {
+    this.secrets = secrets;
     this.#write = write;
   }
 

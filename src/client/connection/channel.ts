@@ -27,6 +27,9 @@ import { type Peer, traceRequest } from './tracing.ts';
 
 export type Progress = Omit<ParamsOf<'notifications/progress'>, 'progressToken' | '_meta'>;
 
+/** `via` is the signal of our request on whose response stream it came. */
+export type NotificationListener = (notification: Notification, via?: AbortSignalLike) => void;
+
 export interface ChannelRequestOptions extends Pick<SendOptions, 'headers' | 'onHead' | 'onActivity'> {
   /** The idle timeout, which progress restarts. Without it, there is no limit. */
   timeoutMs: number | undefined;
@@ -56,9 +59,9 @@ const LEAST_GRACE_MS = 1_000;
 const MOST_GRACE_MS = 10_000;
 
 /** As with an `EventTarget`, a listener's error becomes an uncaught exception, so it is not mistaken for a broken stream. */
-function callListener(listener: (notification: Notification) => void, notification: Notification): void {
+function callListener(listener: NotificationListener, notification: Notification, via?: AbortSignalLike): void {
   try {
-    listener(notification);
+    listener(notification, via);
   } catch (error) {
     process.nextTick(() => {
       throw error;
@@ -71,7 +74,7 @@ export class Channel {
   readonly transportName: TransportName;
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
-  onNotification: (notification: Notification) => void = () => {};
+  onNotification: NotificationListener = () => {};
   readonly incoming: IncomingRequests = new IncomingRequests(this, () => {
     for (const { idleTimer } of this.#pending.values()) idleTimer?.refresh();
   });
@@ -221,7 +224,7 @@ export class Channel {
       const pending = this.#find(rest.requestId);
       if (pending?.options.onEvent) pending.resolve({});
     } else {
-      callListener(this.onNotification, notification);
+      callListener(this.onNotification, notification, this.#find(owner)?.options.signal);
       const pending = this.#find(dig(_meta, META.subscriptionId) ?? owner);
       if (!pending?.options.onEvent) return;
       clearTimeout(pending.idleTimer);

@@ -4,14 +4,13 @@ import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
 import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirrorHeaders } from '../../protocol/headers.ts';
-import type { Notification } from '../../protocol/jsonrpc.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import { CONNECTION_LOST } from '../../transport/transport.ts';
 import { hasCode, isSessionLost, RemoteError } from '../errors.ts';
 import type { ClientOptions } from '../options.ts';
-import type { Channel, ChannelRequestOptions } from './channel.ts';
+import type { Channel, ChannelRequestOptions, NotificationListener } from './channel.ts';
 import { GetStream } from './get-stream.ts';
 import { type ClientIdentity, initialize, type ServerDescription } from './handshake.ts';
 import { withSignIn } from './sign-in.ts';
@@ -36,8 +35,10 @@ export class Connection {
   /** Only legacy Streamable HTTP has one. */
   readonly stream: GetStream | undefined;
   onSignIn: (() => void) | undefined;
+  /** A proxy turns this off: whether to repeat a request whose stream broke is for its host to decide. */
+  repeatsRequests = true;
   readonly #profile: ClientProfile;
-  readonly #listeners = new Set<(notification: Notification) => void>();
+  readonly #listeners = new Set<NotificationListener>();
   #renewal: Promise<void> | undefined;
 
   constructor(
@@ -55,8 +56,8 @@ export class Connection {
     this.stream = isHttp && !this.find('subscriptions/listen') ? new GetStream(this) : undefined;
     this.#profile = { ...identity, revision };
     channel.peer.revision = revision;
-    channel.onNotification = (notification) => {
-      for (const listener of this.#listeners) listener(notification);
+    channel.onNotification = (notification, via) => {
+      for (const listener of this.#listeners) listener(notification, via);
       options.onNotification?.(notification.method, notification.params);
     };
   }
@@ -67,7 +68,7 @@ export class Connection {
   }
 
   /** Calls `listener` for every notification. Returns a function that removes it. */
-  addListener(listener: (notification: Notification) => void): () => void {
+  addListener(listener: NotificationListener): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
@@ -87,6 +88,7 @@ export class Connection {
     const sendOnceOpen = () =>
       this.stream?.untilOpen ? unlessAborted(signal, this.stream.untilOpen).then(sendNow) : sendNow();
     const attempt = () => this.inSession(sendOnceOpen, signal);
+    if (!this.repeatsRequests) return attempt();
     const mayRepeat = this.find(method)?.repeatable ?? (method === 'tools/call' && this.options.resend);
     return attempt().catch((error) => {
       if (!mayRepeat || !hasCode(error, CONNECTION_LOST)) throw error;

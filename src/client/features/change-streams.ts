@@ -19,6 +19,8 @@ export interface ChangeStream {
   filter: SubscriptionFilter;
   /** Resolves when notifications may have stopped coming, with the silence if that is the only sign. */
   ended: Promise<Silence | undefined>;
+  /** Why a legacy server refused a resource. */
+  refusal?: RemoteError | undefined;
 }
 
 /** Resolves once notifications can arrive. `signal` closes the stream. */
@@ -73,7 +75,7 @@ export const openListenStream: ChangeStreamOpener = async (connection, notificat
   return { filter: checked(method, subscriptionFilter, filter), ended: ended.promise };
 };
 
-const LIST_FLAGS = {
+export const LIST_FLAGS = {
   tools: 'toolsListChanged',
   prompts: 'promptsListChanged',
   resources: 'resourcesListChanged',
@@ -139,14 +141,16 @@ export function legacyChangeStreams(): ChangeStreamOpener {
     const filter: SubscriptionFilter = capabilities.tasks && requested.taskIds ? { taskIds: requested.taskIds } : {};
     for (const [name, flag] of Object.entries(LIST_FLAGS))
       if (requested[flag] && capabilities[name as keyof typeof LIST_FLAGS]?.listChanged) filter[flag] = true;
+    let refusal: RemoteError | undefined;
     for (const uri of uris) {
       try {
         await connection.send('resources/subscribe', { uri }, { timeoutMs, signal });
         filter.resourceSubscriptions = [...(filter.resourceSubscriptions ?? []), uri];
       } catch (error) {
         if (!(error instanceof RemoteError)) throw error;
+        refusal = error;
       }
     }
-    return { filter, ended };
+    return { filter, ended, refusal };
   };
 }

@@ -44,7 +44,7 @@ export const modern: EraAdapter = {
     const ending = `"resultType":"complete","_meta":${stringify(identity)}}`;
     return (method, { kind, result, cache = STALE_AND_PRIVATE }) => {
       const hinted = method.cacheable && kind === 'complete' ? { ...result, ...cache } : result;
-      if (result._meta || kind !== 'complete')
+      if (result._meta || result.resultType || kind !== 'complete')
         return [
           stringify({ ...hinted, resultType: kind, _meta: { ...(result._meta as JsonObject), ...identity } }),
           '',

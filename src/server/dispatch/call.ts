@@ -52,7 +52,6 @@ export class Call implements InFlightEntry {
   readonly client: ClientProfile;
   readonly session: Session | undefined;
   readonly exchange: Exchange;
-  readonly encoder: Encoder;
   onStop: ((reason: StopReason) => void) | undefined;
   /** Called just before the answer goes out. */
   onEnd: (() => void) | undefined;
@@ -92,8 +91,12 @@ export class Call implements InFlightEntry {
     this.client = client;
     this.session = session;
     this.exchange = exchange;
-    this.encoder = services.encoder(client.revision);
     if (exchange.observer) exchange.observer.call = this;
+  }
+
+  /** Looked up at each use, since a proxy learns its server's name during the first call. */
+  get encoder(): Encoder {
+    return this.#services.encoder(this.client.revision);
   }
 
   get caller(): Caller {

@@ -1,6 +1,6 @@
 // Classifies each frame once, by era, and passes each request to its handler.
 
-import { type Eventually, isThenable } from '../../common/eventually.ts';
+import { andThen, type Eventually, isThenable } from '../../common/eventually.ts';
 import { quote, textOf } from '../../common/text.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { classifyEra } from '../../protocol/eras/classify.ts';
@@ -39,10 +39,12 @@ const UNKNOWN_SESSION = new Fault('unknownSession', 'The session is unknown or h
 
 type ProtocolHandler = (params: never, call: Call, dispatcher: Dispatcher) => Eventually<Outcome | undefined>;
 
-const discover: ProtocolHandler = (_params, call, { provider, revisions }) => {
-  const { capabilities, instructions, cacheScope = 'private' } = provider.describe(call);
-  return complete({ supportedVersions: revisions, capabilities, instructions }, { ttlMs: 0, cacheScope });
-};
+const discover: ProtocolHandler = (_params, call, { provider, revisions }) =>
+  andThen(provider.describe(call), (description): Outcome => {
+    if (description instanceof Fault) return description;
+    const { capabilities, instructions, cacheScope = 'private' } = description;
+    return complete({ supportedVersions: revisions, capabilities, instructions }, { ttlMs: 0, cacheScope });
+  });
 
 /** The methods that are the same for every provider. */
 const PROTOCOL_HANDLERS = new Map<string, ProtocolHandler>([
@@ -179,7 +181,9 @@ function dispatch(
 ): void {
   const method = findMethod(request.method, client.revision) ?? customMethod(request.method);
   const protocolHandler = PROTOCOL_HANDLERS.get(request.method);
-  const handler = protocolHandler ?? dispatcher.provider.handlerFor(request.method);
+  const { provider } = dispatcher;
+  const handler =
+    protocolHandler && !provider.overrides?.has(request.method) ? protocolHandler : provider.handlerFor(request.method);
   if (!method || !handler || (dispatcher.store.isAbsent && NEEDS_STORE.test(method.name))) {
     const fault = new Fault(
       'unknownMethod',
@@ -190,7 +194,7 @@ function dispatch(
   }
   const call = new Call(dispatcher, request, method, client, exchange, session);
   try {
-    const invalid = protocolHandler || !dispatcher.provider.skipsValidation ? checkRequest(call) : undefined;
+    const invalid = protocolHandler || !provider.skipsValidation ? checkRequest(call) : undefined;
     const outcome = invalid ?? checkNameHeader(call) ?? handler(request.params as never, call, dispatcher);
     if (isThenable(outcome)) {
       outcome.then(

@@ -7,6 +7,7 @@ import type { Revision } from '../../protocol/revisions.ts';
 import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Caller } from '../caller.ts';
 import type { Session } from '../sessions/sessions.ts';
+import type { Stream } from '../subscriptions/streams.ts';
 import type { Call } from './call.ts';
 
 /** Returns the outcome, or nothing if it will call `call.finish` later. */
@@ -45,7 +46,9 @@ export interface Provider {
   /** Its handlers also get invalid params, because the server that it stands for has its own errors for them. */
   readonly skipsValidation?: boolean;
   readonly tasks?: TaskSource;
-  describe(client: { caller: Caller; session: Session | undefined }): ServerDescription;
+  /** The protocol's own methods that it handles in place of the dispatcher, such as `logging/setLevel`. */
+  readonly overrides?: ReadonlySet<string>;
+  describe(asker: Pick<Call, 'caller' | 'session' | 'client'>): Eventually<ServerDescription | Fault>;
   /** Also asked about methods that no revision defines, but not about those of another revision. */
   handlerFor(method: string): Handler | undefined;
   /** Whether this tool or prompt exists. Only then is its name used as a telemetry label. */
@@ -62,8 +65,10 @@ export interface Provider {
 
   /** Why the caller may not subscribe to these resources, if there is a reason. */
   subscriptionRefusal?(call: Call, uris: readonly string[]): Fault | undefined;
-  /** Called when a subscription of either era has been granted. */
-  subscribed?(call: Call, filter: SubscriptionFilter): void;
+  /** Decides which part of a `subscriptions/listen` filter is granted, in place of the dispatcher. */
+  grant?(call: Call, requested: SubscriptionFilter): Promise<SubscriptionFilter | Fault>;
+  /** Called when a subscription of either era has been granted. A modern one has its own stream. */
+  subscribed?(call: Call, filter: SubscriptionFilter, stream?: Stream): void;
   /** Asked at each update, since a resource or its access rule can be newer than the subscription. */
   mayRead?(caller: Caller, uri: string): boolean;
 

@@ -1,6 +1,6 @@
 // The methods that only a session has.
 
-import type { Eventually } from '../../common/eventually.ts';
+import { andThen, type Eventually } from '../../common/eventually.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { negotiate } from '../../protocol/eras/legacy.ts';
 import { Fault } from '../../protocol/faults.ts';
@@ -33,7 +33,7 @@ export async function initialize(dispatcher: Dispatcher, { id, params }: Request
   const { revision, logLevel = 'info' } = provider.negotiate?.(offered) ?? { revision: offered };
   const encoder = dispatcher.encoder(revision);
   const { connection, caller } = exchange;
-  const { capabilities } = params as ParamsOf<'initialize'>;
+  const { capabilities, clientInfo } = params as ParamsOf<'initialize'>;
   // Nobody else can reach the session of a connection.
   const opened = new Session({ revision, capabilities, logLevel, owner: connection ? '' : ownerOf(caller) });
   // On a connection nothing is awaited, because the next line may already need the session.
@@ -49,15 +49,26 @@ export async function initialize(dispatcher: Dispatcher, { id, params }: Request
     exchange.end(encoder.refusal(id, session));
     return;
   }
-  const { serverInfo = provider.info, cacheScope: _, ...description } = provider.describe({ caller, session });
-  const result = { protocolVersion: revision, serverInfo, ...description };
-  exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
-  const messageStream = connection && exchange.messageStream();
-  if (!connection || !messageStream) return;
-  connection.session?.stream?.close();
-  if (connection.session) provider.sessionEnded?.(connection.session);
-  connection.session = session;
-  new SessionStream(dispatcher, session, caller, messageStream);
+  if (connection) {
+    connection.session?.stream?.close();
+    if (connection.session) provider.sessionEnded?.(connection.session);
+    connection.session = session;
+  }
+  const client = { revision, capabilities, info: clientInfo };
+  await andThen(provider.describe({ caller, session, client }), (described) => {
+    if (described instanceof Fault) {
+      exchange.end(encoder.refusal(id, described));
+      if (!connection) return sessions.end(session).catch(() => {});
+      if (connection.session === session) connection.session = undefined;
+      return provider.sessionEnded?.(session);
+    }
+    const { serverInfo = provider.info, cacheScope: _, ...description } = described;
+    const result = { protocolVersion: revision, serverInfo, ...description };
+    exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
+    const messageStream = connection?.session === session && exchange.messageStream();
+    if (messageStream) new SessionStream(dispatcher, session, caller, messageStream);
+    return undefined;
+  });
 }
 
 const changing =

@@ -44,7 +44,10 @@ export class SessionStream implements Stream {
   }
 
   send(method: string, params: JsonObject): void {
-    const frame = notificationFrame(method, params);
+    this.sendFrame(notificationFrame(method, params));
+  }
+
+  sendFrame(frame: string): void {
     this.#queue.push(frame, frame);
   }
 

@@ -131,7 +131,7 @@ export async function listen(
   const filter =
     tooManyUris(uris) ??
     provider.subscriptionRefusal?.(call, uris) ??
-    (await grantedFilter(requested, call, dispatcher));
+    (await (provider.grant?.(call, requested) ?? grantedFilter(requested, call, dispatcher)));
   if (filter instanceof Fault) return filter;
   const noRoom = streams.refusal(call.caller);
   if (call.ended || noRoom) return noRoom;
@@ -139,6 +139,6 @@ export async function listen(
   if (!messageStream) return new Fault('invalidRequest', 'A subscription is a stream. Send Accept: text/event-stream.');
   const subscription = new Subscription(dispatcher, call, filter, messageStream);
   if (dispatcher.closing) subscription.close();
-  else provider.subscribed?.(call, filter);
+  else provider.subscribed?.(call, filter, subscription);
   return undefined;
 }

@@ -22,6 +22,8 @@ export interface Stream {
   notify(change: StreamChange): void;
   /** Sends any notification, whatever the filter says. */
   send(method: string, params: JsonObject): void;
+  /** Only a legacy session's stream has this, for a server-to-client request that belongs to no call. */
+  sendFrame?(frame: string): void;
   /** Only a legacy session's stream has this, for the tasks that the session began. */
   taskChanged?(change: Extract<Change, { kind: 'task' }>): void;
   /** Ends it gracefully. */

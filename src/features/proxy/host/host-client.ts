@@ -1,0 +1,158 @@
+// One legacy session, or one caller's modern requests, and the upstream that it alone uses.
+import { LIST_FLAGS } from '../../../client/features/change-streams.ts';
+import { andThen, settlesWithin } from '../../../common/eventually.ts';
+import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
+import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import { LIST_NAMES, LISTS } from '../../../protocol/methods.ts';
+import type { Implementation, SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import type { Call } from '../../../server/dispatch/call.ts';
+import type { ServerDescription } from '../../../server/dispatch/provider.ts';
+import type { Session } from '../../../server/sessions/sessions.ts';
+import {
+  type Answer,
+  type Audience,
+  NOBODY_TO_ASK,
+  type OpenUpstream,
+  ownRequester,
+  type Upstream,
+} from '../upstream.ts';
+import type { BridgedTasks } from './bridged-tasks.ts';
+import { type CallServices, ForwardedCall } from './forwarded-call.ts';
+import type { HeldCalls } from './held-calls.ts';
+import { LegacyHost } from './legacy-host.ts';
+import { Subscriptions } from './subscriptions.ts';
+
+export interface ProxyServices {
+  readonly open: OpenUpstream;
+  readonly held: HeldCalls;
+  readonly tasks: BridgedTasks;
+  readonly calls: Iterable<Call>;
+  onState(error?: unknown): void;
+  onServerInfo(info: Implementation): void;
+}
+
+/** What a host is told while its server is still starting. Each part can be honoured whatever the server turns out to be. */
+const PROVISIONAL: ServerDescription = {
+  capabilities: { tools: { listChanged: true }, prompts: { listChanged: true }, resources: { listChanged: true } },
+};
+
+const EMPTY_LISTS = new Map<string, JsonObject>(LIST_NAMES.map((list) => [LISTS[list], { [list]: [] }]));
+
+export class HostClient implements CallServices {
+  readonly held: HeldCalls;
+  readonly tasks: BridgedTasks;
+  readonly legacy: LegacyHost | undefined;
+  readonly upstream: Upstream;
+  readonly subscriptions: Subscriptions;
+  openWork = 0;
+  /** Since the last check for idle callers. */
+  wasUsed = true;
+  idleSince = Date.now();
+  /** What a session said in its handshake. */
+  profile: ClientProfile | undefined;
+  readonly #services: ProxyServices;
+  #described: ServerDescription | undefined;
+  #wasProvisional = false;
+  /** The host has provisional capabilities or lists, and must be told when the server has connected. */
+  #owesLists = false;
+
+  constructor(services: ProxyServices, audience: Audience, session?: Session) {
+    const legacy = session && new LegacyHost(session, services.calls);
+    this.#services = services;
+    this.held = services.held;
+    this.tasks = services.tasks;
+    this.legacy = legacy;
+    this.upstream = services.open(
+      {
+        notify: (method, params) => this.#notify(method, params),
+        ask: async (method, params, withdrawn) => legacy?.ask(method, params, withdrawn) ?? NOBODY_TO_ASK,
+        onState: (error) => services.onState(error),
+      },
+      audience,
+    );
+    this.subscriptions = new Subscriptions(this.upstream, this);
+  }
+
+  /** Hosts give up on a handshake after some seconds, so it does not wait for a slow start or a sign-in. */
+  async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
+    const described = this.#describe(client);
+    if (await settlesWithin(limits.upstreamHandshakeMs, described)) return described;
+    this.#wasProvisional = true;
+    this.#owesLists = true;
+    return this.#described ?? PROVISIONAL;
+  }
+
+  async grant(call: Call, requested: SubscriptionFilter): Promise<SubscriptionFilter | Fault> {
+    const description = this.#wasProvisional ? PROVISIONAL : (this.#described ?? (await this.describe(call.client)));
+    if (description instanceof Fault || call.ended) return description instanceof Fault ? description : {};
+    return this.subscriptions.grant(call, requested, description.capabilities);
+  }
+
+  forward(call: Call): void {
+    const { name } = call.method;
+    const forwarded = new ForwardedCall(call, this.profile ?? call.client, this);
+    const params = withTrace(call);
+    const isPlain = this.#described && !this.#wasProvisional && name !== 'tasks/list';
+    const answer = isPlain ? this.upstream.request(name, params, forwarded) : this.#request(call, params, forwarded);
+    andThen(answer, forwarded.finish);
+  }
+
+  async close(): Promise<void> {
+    this.legacy?.close();
+    await this.upstream.close();
+  }
+
+  async #request(call: Call, params: JsonObject, forwarded: ForwardedCall): Promise<Answer> {
+    const { name } = call.method;
+    const empty = EMPTY_LISTS.get(name);
+    if (!this.#described) {
+      const described = this.#describe(forwarded.client);
+      if (name === 'logging/setLevel') {
+        // Hosts wait for this before they list anything.
+        described.then(() => this.upstream.request(name, params, ownRequester(forwarded.client)));
+        return {};
+      }
+      if (empty && !(await settlesWithin(limits.upstreamListMs, described))) {
+        this.#owesLists = true;
+        return empty;
+      }
+      const description = await described;
+      if (description instanceof Fault) return description;
+    }
+    const answer = await this.upstream.request(name, params, forwarded);
+    if (answer instanceof Fault)
+      return empty && this.#wasProvisional && answer.reason === 'unknownMethod' ? empty : answer;
+    if (name !== 'tasks/list' || params.cursor !== undefined) return answer;
+    return {
+      ...answer,
+      tasks: [...this.tasks.of(call).map((task) => call.encoder.task(task)), ...objectsIn(answer.tasks)],
+    };
+  }
+
+  async #describe(client: ClientProfile): Promise<ServerDescription | Fault> {
+    this.openWork++;
+    const description = await this.upstream.describe(client);
+    this.openWork--;
+    if (description instanceof Fault) return description;
+    this.#described = description;
+    if (description.serverInfo) this.#services.onServerInfo(description.serverInfo);
+    if (this.#owesLists)
+      for (const list of Object.keys(LIST_FLAGS)) this.#notify(`notifications/${list}/list_changed`, {});
+    this.#owesLists = false;
+    return description;
+  }
+
+  #notify(method: string, params: JsonObject): void {
+    if (this.legacy) this.legacy.notify(method, params);
+    else this.subscriptions.broadcast(method, params);
+  }
+}
+
+/** A trace that came in HTTP headers, or that the proxy's own span continues, goes on in `_meta`. */
+function withTrace(call: Call): JsonObject {
+  const { params, exchange } = call;
+  const trace = (exchange.observer || exchange.headers?.traceparent) && call.trace;
+  return trace ? { ...params, _meta: { ...objectOr(params._meta), ...trace } } : params;
+}

@@ -1,0 +1,161 @@
+// Serves an upstream behind the same dispatcher as any other server. Each session and each caller gets its own.
+import { messageOf, ToolkitError } from '../../common/errors.ts';
+import type { Eventually } from '../../common/eventually.ts';
+import { VERSION } from '../../common/installation.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { limits } from '../../common/limits.ts';
+import type { Fault } from '../../protocol/faults.ts';
+import type { Notification, Response } from '../../protocol/jsonrpc.ts';
+import { complete, type Outcome } from '../../protocol/outcome.ts';
+import type { Implementation, SubscriptionFilter } from '../../protocol/shapes/base.ts';
+import { type Caller, LOCAL_USER, ownerOf } from '../../server/caller.ts';
+import type { Call } from '../../server/dispatch/call.ts';
+import type { Dispatcher } from '../../server/dispatch/dispatcher.ts';
+import type { Handler, Provider, ServerDescription } from '../../server/dispatch/provider.ts';
+import { checkRequest } from '../../server/dispatch/request-checks.ts';
+import type { Session } from '../../server/sessions/sessions.ts';
+import type { Stream } from '../../server/subscriptions/streams.ts';
+import { BridgedTasks } from './host/bridged-tasks.ts';
+import { HeldCalls } from './host/held-calls.ts';
+import { HostClient, type ProxyServices } from './host/host-client.ts';
+import type { OpenUpstream } from './upstream.ts';
+
+export interface ProxyTimes {
+  /** How long a call stays open at a legacy server for a modern host's answer. */
+  answerMs?: number | undefined;
+  /** How long a session or a caller may be idle. */
+  idleMs?: number | undefined;
+}
+
+type Asker = Pick<Call, 'caller' | 'session'>;
+
+/** The dispatcher acts on these itself. */
+const NOT_PASSED_ON = ['notifications/initialized', 'notifications/cancelled'];
+const SWEEPS_PER_IDLE_TIME = 10;
+
+export class ProxyProvider implements Provider {
+  readonly skipsValidation = true;
+  readonly overrides = new Set(['logging/setLevel', 'resources/subscribe', 'resources/unsubscribe']);
+  /** The server's, once it is known. */
+  info: Implementation = { name: 'mcprig-proxy', version: VERSION };
+  readonly #services: ProxyServices;
+  readonly #clients = new Map<Session | string, HostClient>();
+  readonly #closing = new Set<Promise<unknown>>();
+  readonly #sweeper: NodeJS.Timeout;
+
+  constructor(
+    open: OpenUpstream,
+    { calls, log }: Pick<Dispatcher, 'calls' | 'log'>,
+    { answerMs = limits.answerMs, idleMs = limits.upstreamIdleMs }: ProxyTimes = {},
+  ) {
+    this.#services = {
+      open,
+      calls,
+      held: new HeldCalls(answerMs),
+      tasks: new BridgedTasks(),
+      onState: (error) => {
+        if (error) log.warn(error instanceof ToolkitError ? `${error.message}\n${error.fix}` : messageOf(error));
+      },
+      onServerInfo: (info) => {
+        this.info = info;
+      },
+    };
+    this.#sweeper = setInterval(() => this.#sweep(idleMs), idleMs / SWEEPS_PER_IDLE_TIME).unref();
+  }
+
+  describe(asker: Asker & Pick<Call, 'client'>): Promise<ServerDescription | Fault> {
+    const client = this.#clientOf(asker);
+    if (asker.session) client.profile = { ...asker.client, logLevel: asker.session.logLevel };
+    return client.describe(asker.client);
+  }
+
+  handlerFor(): Handler<JsonObject> {
+    return this.#handle;
+  }
+
+  readonly #handle = (params: JsonObject, call: Call): Eventually<Outcome | undefined> => {
+    const { name } = call.method;
+    const { held, tasks } = this.#services;
+    const client = this.#clientOf(call);
+    const { legacy, subscriptions } = client;
+    legacy?.flush(call);
+    if (params.requestState !== undefined && held.resume(call)) return undefined;
+    if (name.startsWith('tasks/')) {
+      const invalid = checkRequest(call);
+      const task = tasks.find(call, params.taskId);
+      if (invalid || task) return invalid ?? task?.handle(call);
+      call.isOpenEnded = name === 'tasks/result';
+    } else if (legacy && name === 'resources/subscribe') {
+      return subscriptions.add(String(params.uri), client.profile ?? call.client, legacy);
+    } else if (name === 'resources/unsubscribe') {
+      subscriptions.remove(String(params.uri));
+      return complete({});
+    }
+    client.forward(call);
+    return undefined;
+  };
+
+  receive(message: Notification | Response, session: Session): void {
+    const client = this.#clients.get(session);
+    if (message.kind !== 'notification') client?.legacy?.receive(message);
+    else if (NOT_PASSED_ON.includes(message.method)) client?.legacy?.flush();
+    else client?.upstream.notify(message.method, message.params);
+  }
+
+  streamOpened(session: Session): void {
+    this.#clients.get(session)?.legacy?.flush();
+  }
+
+  sessionEnded(session: Session): void {
+    this.#services.tasks.sweep(session.id);
+    this.#close(session);
+  }
+
+  grant(call: Call, requested: SubscriptionFilter): Promise<SubscriptionFilter | Fault> {
+    return this.#clientOf(call).grant(call, requested);
+  }
+
+  subscribed(call: Call, _filter: SubscriptionFilter, stream?: Stream): void {
+    if (stream) this.#clientOf(call).subscriptions.opened(call, stream);
+  }
+
+  /** Resolves when every connection has ended and every process has exited. */
+  async close(): Promise<void> {
+    clearInterval(this.#sweeper);
+    for (const key of this.#clients.keys()) this.#close(key);
+    await Promise.all(this.#closing);
+  }
+
+  #clientOf({ session, caller }: Asker): HostClient {
+    const key = session ?? ownerOf(caller);
+    let client = this.#clients.get(key);
+    if (!client) {
+      client = new HostClient(this.#services, audienceOf(session, caller), session);
+      this.#clients.set(key, client);
+    }
+    client.wasUsed = true;
+    return client;
+  }
+
+  #close(key: Session | string): void {
+    const closed: Promise<unknown> = Promise.resolve(this.#clients.get(key)?.close()).then(() =>
+      this.#closing.delete(closed),
+    );
+    this.#closing.add(closed);
+    this.#clients.delete(key);
+  }
+
+  /** Sessions end by their own timeout, and the host on stdio keeps its server for as long as it runs. */
+  #sweep(idleMs: number): void {
+    this.#services.tasks.sweep();
+    for (const [key, client] of this.#clients) {
+      if (client.legacy || key === ownerOf(LOCAL_USER)) continue;
+      if (client.wasUsed || client.openWork > 0) client.idleSince = Date.now();
+      else if (Date.now() - client.idleSince >= idleMs) this.#close(key);
+      client.wasUsed = false;
+    }
+  }
+}
+
+const audienceOf = (session: Session | undefined, caller: Caller) =>
+  session ? 'session' : caller.anonymous ? 'anonymous' : 'caller';

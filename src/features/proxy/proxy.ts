@@ -1,0 +1,54 @@
+import { settlesWithin } from '../../common/eventually.ts';
+import { limits } from '../../common/limits.ts';
+import type { Redactor } from '../../secrets/redactor.ts';
+import { Dispatcher } from '../../server/dispatch/dispatcher.ts';
+import { ServerLog } from '../../server/log.ts';
+import { serveStdio } from '../../server/stdio.ts';
+import type { HttpSettings } from '../serve/http-settings.ts';
+import { ProxyProvider, type ProxyTimes } from './provider.ts';
+import type { OpenUpstream } from './upstream.ts';
+
+export interface ProxySettings extends ProxyTimes {
+  /** stdio is served without it. */
+  http: HttpSettings | undefined;
+  /** What is served, for the line that names the URL. */
+  title: string;
+  maxSessions?: number | undefined;
+  /** Knows the servers' credentials, which the log must not repeat. */
+  secrets: Redactor;
+}
+
+const LAST_WRITES_MS = 1_000;
+/** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
+const CALL_GRACE_AFTER_EOF_MS = 5_000;
+
+/** Serves `open` until `stopped` or, on stdio, until the host closes stdin. */
+export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped: Promise<void>): Promise<void> {
+  const { http, secrets, maxSessions: most = limits.upstreamConnections, idleMs = limits.upstreamIdleMs } = settings;
+  const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
+  const log = new ServerLog(undefined, secrets);
+  log.readSettings();
+  // Few clients end their sessions. Where nobody signs in, the oldest makes room, so that they lock nobody out.
+  const sessions = policy?.isEnabled ? { most, idleMs } : { most: most + 1, idleMs, evictAt: most };
+  const dispatcher = new Dispatcher({ log, sessions }, (services) => new ProxyProvider(open, services, settings));
+  try {
+    if (http && policy) {
+      const [{ listenUntilStopped }, { mcpEndpoint }] = await Promise.all([
+        import('../serve/listener.ts'),
+        import('../../server/http/mcp-endpoint.ts'),
+      ]);
+      const banner = `Proxying ${settings.title}${policy.isEnabled ? '' : ', without authentication,'}`;
+      const drain = () => dispatcher.drain({ callMs: limits.drainMs, taskMs: 0 });
+      return await listenUntilStopped(mcpEndpoint(dispatcher), { settings: http, policy, log, banner, stopped, drain });
+    }
+    const { disconnected, drained } = serveStdio(dispatcher, process.stdin, process.stdout);
+    await Promise.race([
+      stopped,
+      disconnected.then(() => dispatcher.drain({ callMs: CALL_GRACE_AFTER_EOF_MS, taskMs: 0 })),
+    ]);
+    await dispatcher.drain({ callMs: 0, taskMs: 0 });
+    await settlesWithin(LAST_WRITES_MS, drained());
+  } finally {
+    await Promise.all([dispatcher.provider.close(), dispatcher.close()]);
+  }
+}

@@ -1,0 +1,235 @@
+// One server as an `Upstream`: it connects at first use, and again after the server is lost.
+import type { Client } from '../../../client/client.ts';
+import type { ConnectOptions } from '../../../client/connect.ts';
+import { Backoff } from '../../../client/connection/waiting.ts';
+import { hasCode, RemoteError } from '../../../client/errors.ts';
+import type { Subscription, SubscriptionEvent } from '../../../client/features/subscription.ts';
+import { messageOf } from '../../../common/errors.ts';
+import { andThen, type Eventually } from '../../../common/eventually.ts';
+import { type JsonObject, stringify } from '../../../common/json.ts';
+import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { Fault } from '../../../protocol/faults.ts';
+import type { LogLevel } from '../../../protocol/log-levels.ts';
+import type { Era } from '../../../protocol/revisions.ts';
+import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import type { ServerDescription } from '../../../server/dispatch/provider.ts';
+import { connectTo, credentialsOf, type ParsedTarget } from '../../../targets/target.ts';
+import type { Answer, Audience, OpenUpstream, Requester, Upstream, UpstreamEvents } from '../upstream.ts';
+import { ServerConnection } from './connection.ts';
+import { type Member, type Needs, type OpenMember, Pool, type Total } from './pool.ts';
+import { capabilitiesForLegacy, faultForHost } from './translate.ts';
+
+/** What all callers of one server have in common. */
+export interface UpstreamServer {
+  connect(options: ConnectOptions): Promise<Client>;
+  /** Removes the server's credentials from a text that a host will see. */
+  redact(text: string): string;
+}
+
+interface Shared extends UpstreamServer, Total {
+  /** As the last connection found it. */
+  found?: { era: Era; isStdio: boolean };
+}
+
+const ANY: Needs = { key: '', takesTurns: false };
+const CLOSED = new Fault('unavailable', 'The connection to the server has been closed. Try again.');
+
+export const serverUpstream = (target: ParsedTarget, options: ConnectOptions = {}): OpenUpstream =>
+  upstreamOf({
+    connect: (own) => connectTo(target, { ...options, ...own }),
+    redact: (text) => credentialsOf(target).text(text),
+  });
+
+export function upstreamOf(server: UpstreamServer): OpenUpstream {
+  const shared: Shared = { ...server, count: 0 };
+  return (events, audience) => new ServerUpstream(shared, events, audience);
+}
+
+class ServerUpstream implements Upstream {
+  readonly #server: Shared;
+  readonly #events: UpstreamEvents;
+  readonly #audience: Audience;
+  readonly #pool: Pool;
+  readonly #lifetime = new AbortController();
+  readonly #unfinished = new Set<Promise<unknown>>();
+  #logLevel: LogLevel | undefined;
+  #wasLost = false;
+
+  constructor(server: Shared, events: UpstreamEvents, audience: Audience) {
+    this.#server = server;
+    this.#events = events;
+    this.#audience = audience;
+    this.#pool = new Pool(server, ({ connection }) => connection && this.#finishBeforeClose(connection.close()));
+  }
+
+  async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
+    const member = await this.#acquire(client, undefined, false);
+    return member instanceof Fault
+      ? member
+      : member.connection.describe(client).catch((error) => this.#faultFor(error, member));
+  }
+
+  request(method: string, params: JsonObject, requester: Requester): Eventually<Answer> {
+    return andThen(this.#acquire(requester.client, requester.signal), (member): Eventually<Answer> => {
+      if (member instanceof Fault) return member;
+      const { client, forwarder } = member.connection;
+      if (method === 'logging/setLevel') {
+        this.#logLevel = params.level as LogLevel;
+        if (client.era === 'modern') return {};
+      }
+      const answer = forwarder.request(method, params, requester);
+      if (!member.takesTurns) return answer;
+      // A server may go on with a cancelled call, and what it then sends would reach the next caller.
+      return answer.finally(() => (requester.signal.aborted ? this.#pool.remove(member) : this.#pool.release(member)));
+    });
+  }
+
+  async subscribe(filter: SubscriptionFilter, requester: Requester): Promise<SubscriptionFilter | Fault> {
+    const subscription = await this.#subscribeOnce(filter, requester);
+    if (subscription instanceof Fault) return subscription;
+    this.#keepSubscribed(subscription, requester).catch(() => {});
+    return subscription.filter;
+  }
+
+  notify(method: string, params: JsonObject): void {
+    for (const { connection } of this.#pool.members) connection?.notify(method, params);
+  }
+
+  async close(): Promise<void> {
+    this.#lifetime.abort();
+    this.#pool.close(CLOSED);
+    while (this.#unfinished.size > 0) await Promise.all(this.#unfinished);
+  }
+
+  /** A legacy server learns its client's capabilities once, so each set of them needs a connection of its own. */
+  #needsOf(client: ClientProfile): Needs {
+    if (this.#audience === 'session') return ANY;
+    const { found } = this.#server;
+    const isAnonymous = this.#audience === 'anonymous';
+    const wantsLogs = isAnonymous && client.logLevel !== undefined;
+    if (found?.era === 'modern') return wantsLogs && found.isStdio ? { key: 'logs', takesTurns: true } : ANY;
+    const capabilities = capabilitiesForLegacy(client);
+    const { elicitation, sampling, roots } = capabilities;
+    const takesTurns = wantsLogs || (isAnonymous && Boolean(elicitation ?? sampling ?? roots));
+    return { key: `${takesTurns}${stringify(capabilities)}`, takesTurns };
+  }
+
+  #acquire(client: ClientProfile, signal?: Requester['signal'], needsTurn = true): Eventually<OpenMember | Fault> {
+    const member = this.#pool.take(this.#needsOf(client), needsTurn);
+    if (member || this.#lifetime.signal.aborted) return member ?? CLOSED;
+    return this.#pool.acquire({
+      needs: () => this.#needsOf(client),
+      open: (opened) => this.#finishBeforeClose(this.#open(opened, client)),
+      signal,
+      needsTurn,
+    });
+  }
+
+  async #open(member: Member, host: ClientProfile): Promise<void> {
+    const isAnonymous = this.#audience === 'anonymous';
+    const lose = (error: unknown): void => this.#lose(member, error);
+    let connection: ServerConnection | undefined;
+    try {
+      const client = await this.#server.connect({
+        capabilities: capabilitiesForLegacy(host),
+        // One caller's name must not stand for the others.
+        ...(host.info && !isAnonymous && { info: host.info }),
+        tasks: false,
+        signal: this.#lifetime.signal,
+      });
+      this.#server.found = { era: client.era, isStdio: client.transport === 'stdio' };
+      Object.assign(member, this.#needsOf(host));
+      const upstream = this;
+      connection = new ServerConnection(client, {
+        events: this.#events,
+        isShared: isAnonymous && !member.takesTurns,
+        takesTurns: member.takesTurns,
+        get logLevel() {
+          return upstream.#logLevel;
+        },
+        faultFor: (error) => this.#faultFor(error, member),
+      });
+      await connection.start(lose);
+      client.ended.throwIfAborted();
+      this.#lifetime.signal.throwIfAborted();
+      client.ended.addEventListener('abort', () => lose(client.ended.reason));
+    } catch (error) {
+      lose(error);
+      return connection?.close();
+    }
+    this.#pool.opened(member, connection);
+    this.#events.onState();
+    if (this.#wasLost) connection.announceLists();
+    this.#wasLost = false;
+  }
+
+  #lose(member: Member, error: unknown): void {
+    if (!this.#pool.remove(member, this.#faultFor(error))) return;
+    this.#wasLost = true;
+    this.#events.onState(error);
+  }
+
+  #faultFor(error: unknown, member?: Member): Fault {
+    if (member && hasCode(error, 'http.unreachable')) this.#lose(member, error);
+    const sent = member && !hasCode(error, 'http.unreachable') ? ' The request was not sent again.' : '';
+    return new Fault('internal', `The server behind the proxy failed. ${this.#server.redact(messageOf(error))}${sent}`);
+  }
+
+  async #subscribeOnce(filter: SubscriptionFilter, requester: Requester): Promise<Subscription | Fault> {
+    const { client, signal } = requester;
+    const member = await this.#acquire(client, signal);
+    if (member instanceof Fault) return member;
+    const { connection } = member;
+    const onEvent = (event: SubscriptionEvent): void => {
+      if (event.event === 'notification') requester.notify(event.method, event.params);
+      else if (event.event === 'gap') announceResources(filter, requester);
+    };
+    try {
+      // Tasks that cross eras are the proxy's own.
+      const taskIds = connection.client.era === 'modern' ? filter.taskIds : undefined;
+      const subscription = await connection.subscribe({ ...filter, taskIds }, onEvent);
+      const close = (): void => this.#finishBeforeClose(this.#unsubscribe(member, subscription));
+      if (signal.aborted) close();
+      signal.addEventListener('abort', close);
+      const forget = (): void => signal.removeEventListener('abort', close);
+      subscription.closed.then(forget, forget);
+      return subscription;
+    } catch (error) {
+      if (!(error instanceof RemoteError)) return this.#faultFor(error, member);
+      return faultForHost('resources/subscribe', error.rpc, connection.client.protocolVersion, client.revision);
+    } finally {
+      this.#pool.release(member);
+    }
+  }
+
+  /** A server may log what is unsubscribed, so that takes a turn too. The ping's reply follows such a log. */
+  async #unsubscribe(member: OpenMember, subscription: Subscription): Promise<void> {
+    if (!member.takesTurns) return subscription.close();
+    await this.#pool.takeTurn(member);
+    subscription.close();
+    await member.connection.client.ping().catch(() => {});
+    this.#pool.release(member);
+  }
+
+  async #keepSubscribed(first: Subscription, requester: Requester): Promise<void> {
+    const { filter } = first;
+    const backoff = new Backoff();
+    for (let current: Subscription | Fault = first; ; ) {
+      if (!(current instanceof Fault)) await current.closed.catch(() => {});
+      if (requester.signal.aborted) return;
+      await backoff.wait(this.#lifetime.signal);
+      current = await this.#subscribeOnce(filter, requester);
+      if (!(current instanceof Fault)) announceResources(filter, requester);
+    }
+  }
+
+  #finishBeforeClose(work: Promise<unknown>): void {
+    const done: Promise<unknown> = work.catch(() => {}).then(() => this.#unfinished.delete(done));
+    this.#unfinished.add(done);
+  }
+}
+
+/** For when updates may have been missed. */
+function announceResources({ resourceSubscriptions = [] }: SubscriptionFilter, requester: Requester): void {
+  for (const uri of resourceSubscriptions) requester.notify('notifications/resources/updated', { uri });
+}
