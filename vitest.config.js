@@ -41,7 +41,7 @@ const SLOW = [
   // Matrices of real servers, clients and issuers, and comparisons with the TypeScript compiler.
   'test/{conformance,probe}/real-servers.test.js',
   'test/{conformance,serve}/official-clients.test.js',
-  'test/official/{client,stdio}.test.js',
+  'test/official/{client,proxy,stdio}.test.js',
   'test/replay/official.test.js',
   'test/sdks/typescript.test.js',
   'test/auth/{advice,authenticate,explorer,introspection,login,providers,recipes,serve,shares}.test.js',

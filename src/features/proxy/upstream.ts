@@ -30,6 +30,8 @@ export interface Requester extends Host {
    * Only for a task that crosses eras: within one era, the server's own task is the answer.
    */
   onTask?(task?: Task): void;
+  /** Sees the result as the server sent it, before it is converted for the host. */
+  onServerResult?(result: JsonObject): void;
 }
 
 /** Takes what belongs to no request. List changes always come here, whether or not the host listens. */

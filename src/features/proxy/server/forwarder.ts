@@ -82,6 +82,7 @@ export class Forwarder {
         : server === MODERN
           ? this.#sendToModern(open, params)
           : this.#sendToLegacy(open, params, tool));
+      requester.onServerResult?.(result);
       return resultForHost(method, result, server, client.revision, this.#hasTasks);
     } catch (error) {
       if (error instanceof RemoteError) return faultForHost(method, error.rpc, server, client.revision);
