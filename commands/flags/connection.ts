@@ -72,7 +72,7 @@ export const connectOptionsOf = ({ era, protocol, timeout, maxTime, trace }: Con
 
 const ERA_MODES = ['auto', 'modern', 'legacy', 'prefer-legacy'] satisfies EraMode[];
 
-const ANY_TARGET = "a URL, a module file or folder, a name in a host's config, or a command after --";
+const ANY_TARGET = "a URL, a module file or folder, an .mcpb file, a name in a host's config, or a command after --";
 
 const withTargetFlags = (command: Command): Command =>
   command

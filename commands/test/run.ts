@@ -16,7 +16,8 @@ const MOST_LISTED = 40;
 export async function runTest(words: string[], flags: TestFlags, invocation: Invocation): Promise<Output | undefined> {
   const { command, secrets } = invocation;
   const { paths, target: word } = splitArguments(words, command !== undefined);
-  const target = parseTarget({ ...flags, target: word, command, visit: browserIfInteractive(flags) }, secrets);
+  const parse = () => parseTarget({ ...flags, target: word, command, visit: browserIfInteractive(flags) }, secrets);
+  let target = parse();
   const output = reporter(flags, secrets);
   const view = new LiveView(secrets);
   const shared = connectOptionsOf(flags, view);
@@ -28,6 +29,8 @@ export async function runTest(words: string[], flags: TestFlags, invocation: Inv
   const connect: Connect = (options) => connectTo(withEmptyStore(target), { ...shared, ...options });
 
   async function runOnce(): Promise<Output> {
+    // With --watch, it may have been packed again.
+    if (target.bundled) target = parse();
     const files = findTestFiles(paths).map(readTestFile);
     const findings = await runTests(files, {
       ...flags,

@@ -10,7 +10,7 @@ import { renderError } from '../terminal/render/error.ts';
 import type { LiveView } from '../terminal/render/live.ts';
 
 /** Not data files: a server that writes one in each run would never let the runs end. */
-const SOURCE = /\.([cm]?[jt]sx?|py|go|rs|rb|php|java|kt|cs|swift|sh)$|^\.env/i;
+const SOURCE = /\.([cm]?[jt]sx?|py|go|rs|rb|php|java|kt|cs|swift|sh|mcpb|dxt)$|^\.env/i;
 
 /** One save, or one build, may write many files. */
 const SETTLE_MS = 100;

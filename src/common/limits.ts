@@ -238,6 +238,14 @@ export const limits = {
   /** The longest list whose items a generated test expects. */
   expectedItems: 20,
 
+  // Bundles
+  /** Size of an `.mcpb` file that is a target, and of its contents. */
+  bundleBytes: 2_000 * MiB,
+  /** Files in a bundle. */
+  bundleFiles: 100_000,
+  /** How many times its own size a bundle may be when unpacked, once that is over 16 MiB. */
+  bundleRatio: 100,
+
   // Test files
   /** Tests in one test file, counting each row of a table. */
   testsPerFile: 100_000,

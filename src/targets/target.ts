@@ -11,8 +11,11 @@ import type { Entry } from '../hosts/entry.ts';
 import type { HostId } from '../hosts/hosts.ts';
 import { findEntry, isConfigFile, targetOfEntry } from '../hosts/named.ts';
 import { isSecretName } from '../secrets/names.ts';
-import { Redactor } from '../secrets/redactor.ts';
+import { Redactor, WRITE_ONLY_PREFIX } from '../secrets/redactor.ts';
 import { IN_MEMORY } from '../store/store.ts';
+import { type Bundle, commandOf, isBundleFile, openBundle } from './bundle/bundle.ts';
+import { readUserConfig, type UserConfig } from './bundle/user-config.ts';
+import { systemVariables } from './bundle/variables.ts';
 import { refuseSignInFlags, type SignInFlags, withAuthorizer } from './credentials.ts';
 import { learnEnvFiles } from './env-files.ts';
 import { learnArguments, learnEntry, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
@@ -36,12 +39,14 @@ export type ParsedTarget = Target & {
   hosted?: true;
   /** The entry in a host's config that it came from. */
   entry?: Entry;
+  /** Set for a bundle. */
+  bundled?: Omit<UserConfig, 'values'>;
   /** The tokens that its sign-in has used so far. */
   tokens?: ReadonlySet<string>;
 };
 
 const TARGET_HINT =
-  "Give a URL, a module file or folder, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
+  "Give a URL, a module file or folder, an .mcpb file, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
 
 /** The config entry that the target names, unless it is a URL or a path. */
 export function entryNamedBy({ target, env = [], config, host }: TargetFlags, secrets: Redactor): Entry | undefined {
@@ -70,9 +75,10 @@ export function withFlags(base: ParsedTarget, flags: TargetFlags, secrets: Redac
         'Use --env to pass something to a server that mcprig starts.',
       );
     learnArguments([base.command, ...(base.args ?? [])], secrets);
+    const variables = env.filter((flag) => !base.bundled?.usedFlags.includes(flag));
     const target = {
       ...base,
-      env: { ...base.entry?.hostEnv, ...base.env, ...parseEnv(env, secrets) },
+      env: { ...base.entry?.hostEnv, ...base.env, ...parseEnv(variables, secrets) },
       cwd: cwd ?? base.cwd,
     };
     learnEnvFiles(target, secrets);
@@ -89,6 +95,19 @@ export function withFlags(base: ParsedTarget, flags: TargetFlags, secrets: Redac
   return withAuthorizer({ ...base, headers: { ...base.headers, ...parseHeaders(header, secrets) } }, flags, secrets);
 }
 
+function learnSensitive({ bundled }: ParsedTarget, secrets: Redactor): void {
+  for (const [key, value] of bundled?.sensitive ?? []) secrets.add(WRITE_ONLY_PREFIX + key, value);
+}
+
+/** Takes the bundle's settings from `--env`. */
+function bundleTarget(bundle: Bundle, { env = [] }: TargetFlags, secrets: Redactor): ParsedTarget {
+  const { values, ...bundled } = readUserConfig(bundle.manifest, env, systemVariables(bundle.folder));
+  const target = { ...commandOf(bundle, values), bundled };
+  learnSensitive(target, secrets);
+  for (const [name, value] of values) if (typeof value === 'string') secrets.addSetting(name, value);
+  return target;
+}
+
 /** The target alone, before `withFlags`. */
 export function baseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget {
   const { target, command: [program, ...args] = [] } = flags;
@@ -98,6 +117,7 @@ export function baseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget 
   if (target === undefined) throw usageError('usage', 'No target was given.', TARGET_HINT);
   const entry = entryNamedBy(flags, secrets);
   if (entry) return { ...targetOfEntry(entry), entry };
+  if (isBundleFile(target)) return bundleTarget(openBundle(target), flags, secrets);
   const url = parseWebUrl(target);
   return url ? { url } : { ...serveCommandFor(target), hosted: true };
 }
@@ -106,9 +126,11 @@ export function baseTarget(flags: TargetFlags, secrets: Redactor): ParsedTarget 
 export const parseTarget = (flags: TargetFlags, secrets: Redactor): ParsedTarget =>
   withFlags(baseTarget(flags, secrets), flags, secrets);
 
-/** Modules under test start with no state, and leave the user's own alone, unless `--env` names a store. */
+/** Modules under test, packed or not, start with no state, and leave the user's own alone, unless `--env` names a store. */
 export const withEmptyStore = (target: ParsedTarget): ParsedTarget =>
-  target.hosted && 'command' in target ? { ...target, env: { MCPRIG_STORE: IN_MEMORY, ...target.env } } : target;
+  (target.hosted || target.bundled) && 'command' in target
+    ? { ...target, env: { MCPRIG_STORE: IN_MEMORY, ...target.env } }
+    : target;
 
 /** The command that serves these modules, from any folder. */
 export const serveCommandFor = (path: string): { command: string; args: string[] } => ({
@@ -125,6 +147,7 @@ export function credentialsOf(target: ParsedTarget): Redactor {
   credentials.addSecretsOf(process.env);
   for (const token of target.tokens ?? []) credentials.addCredential('token', token);
   credentials.addSecretsOf(target.entry?.filled ?? {});
+  learnSensitive(target, credentials);
   if ('command' in target) {
     credentials.addSecretsOf(target.env ?? {});
     learnArguments([target.command, ...(target.args ?? [])], credentials);

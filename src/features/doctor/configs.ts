@@ -38,7 +38,7 @@ export const INCOMPLETE_ENTRY = untested(
   'Correct the entry first.',
 );
 
-function verdictOf(problems: Problem[]): Verdict {
+export function verdictOfProblems(problems: readonly Omit<Problem, 'kind'>[]): Verdict {
   if (problems.length === 0) return pass();
   const worstFirst = problems.toSorted((a, b) => Number(b.fatal) - Number(a.fatal));
   const joined = (key: 'message' | 'fix'): string => [...new Set(worstFirst.map((problem) => problem[key]))].join('\n');
@@ -50,7 +50,7 @@ const problemResults = (problems: Problem[], host: Host, always: Problem['kind']
   Object.entries(RULES).flatMap(([kind, rule]) => {
     const own = problems.filter((problem) => problem.kind === kind);
     return own.length > 0 || always.some((each) => each === kind)
-      ? resultOf({ ...rule, spec: host.source }, verdictOf(own))
+      ? resultOf({ ...rule, spec: host.source }, verdictOfProblems(own))
       : [];
   });
 

@@ -8,6 +8,7 @@ import type { Entry } from '../../hosts/entry.ts';
 import { isFile } from '../../hosts/files.ts';
 import { entryLabel, isConfigFile } from '../../hosts/named.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
+import { isBundleFile } from '../../targets/bundle/bundle.ts';
 import { installFirst } from '../../targets/install-first.ts';
 import { parseEnv } from '../../targets/settings.ts';
 import { entryNamedBy, type ParsedTarget, parseTarget, type TargetFlags } from '../../targets/target.ts';
@@ -85,6 +86,17 @@ async function diagnoseOne({ words, settings, lockOptions, secrets, onInstall }:
   return findings(`Diagnosis of ${title}`, about, [...known, ...checks], lockOptions);
 }
 
+async function diagnoseBundle(file: string, options: DoctorOptions): Promise<Findings> {
+  const { words, settings, lockOptions, secrets } = options;
+  const { about, checks } = await (await import('./bundle/diagnose.ts')).diagnoseBundle(
+    file,
+    words,
+    secrets,
+    (target) => diagnose(target, settings, lockOptions),
+  );
+  return findings(`Diagnosis of ${file}`, about, checks, lockOptions);
+}
+
 async function diagnoseAll(
   { words, settings, lockOptions, connect, secrets, onInstall }: DoctorOptions,
   file: string | undefined,
@@ -120,7 +132,7 @@ async function diagnoseAll(
 export function doctor(options: DoctorOptions): Promise<Findings> {
   const { target, command, config } = options.words;
   if (target === undefined && !command) return diagnoseAll(options, config);
-  return target !== undefined && config === undefined && !command && isConfigFile(target)
-    ? diagnoseAll(options, target)
-    : diagnoseOne(options);
+  if (target === undefined || config !== undefined || command) return diagnoseOne(options);
+  if (isBundleFile(target)) return diagnoseBundle(target, options);
+  return isConfigFile(target) ? diagnoseAll(options, target) : diagnoseOne(options);
 }

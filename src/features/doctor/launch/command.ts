@@ -21,19 +21,25 @@ export function findProgram({ command, env, cwd = '.' }: Command): string | unde
   return which.sync(/[\\/]/.test(command) ? resolve(cwd, command) : command, { path, nothrow: true }) ?? undefined;
 }
 
-/**
- * The program in a script's shebang line, including any carriage return, which the system treats as part of the name.
- */
-export function interpreterOf(path: string): string | undefined {
-  if (process.platform === 'win32') return undefined;
+/** The first bytes of a file, if it can be read. */
+export function headOf(path: string): Buffer | undefined {
   const head = Buffer.alloc(256);
   try {
     const file = openSync(path, 'r');
     readSync(file, head);
     closeSync(file);
+    return head;
   } catch {
     return undefined;
   }
+}
+
+/**
+ * The program in a script's shebang line, including any carriage return, which the system treats as part of the name.
+ */
+export function interpreterOf(path: string): string | undefined {
+  const head = process.platform === 'win32' ? undefined : headOf(path);
+  if (!head) return undefined;
   return /^#! *(?:\S*\/env +(?:-S +)?)?([^ \t\n=-][^ \t\n=]*)(?=[ \t\n])/.exec(head.toString())?.[1];
 }
 
