@@ -1,5 +1,6 @@
 // Starts every side in the same environment, and ends what it started.
 import { spawn } from 'node:child_process';
+import { constants } from 'node:os';
 import { scratchFolder } from './scratch.js';
 
 const STOP_GRACE_MS = 3000;
@@ -17,6 +18,11 @@ const running = new Set();
 process.prependListener('exit', () => {
   for (const { child } of running) child.kill('SIGKILL');
 });
+
+/** A signal alone would skip the exit listeners that end the servers and remove the scratch folder. */
+export function exitOnSignals() {
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(128 + constants.signals[signal]));
+}
 
 /** Runs Node with the given arguments. `ended` gives the exit code or signal once all output has been read. */
 export function startNode({ args, env, cwd = environment.HOME }) {

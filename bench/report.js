@@ -44,7 +44,7 @@ function comparison({ row, results }) {
   return [`${(Math.floor(ratio * 100) / 100).toFixed(2)}×`, target, met ? 'yes' : '**no**'];
 }
 
-function markdownTable([header, ...body]) {
+export function markdownTable([header, ...body]) {
   const widths = header.map((title, column) => Math.max(title.length, ...body.map((cells) => cells[column].length)));
   const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`;
   return [header, widths.map((width) => '-'.repeat(width)), ...body].map(line).join('\n');

@@ -11,6 +11,7 @@ import { cpuPerFuzzCase } from './measures/fuzz.js';
 import { wholeHelp } from './measures/help.js';
 import { cpuPerLoadCall } from './measures/load.js';
 import { probeListing } from './measures/probe.js';
+import { cpuPerBridgedCall, peakBridgeMemory } from './measures/proxy.js';
 import { proxyLatency, replayGrowth, replayMemory, replayTime } from './measures/recording.js';
 import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, cpuPerFetchCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
@@ -170,6 +171,24 @@ export const rows = [
     title: `Time that \`record\` adds to a call, ${transport === 'http' ? 'HTTP' : transport}`,
     under: 0.2,
     ...proxyLatency(transport),
+  })),
+  ...inBothEras((host) => ({
+    id: `proxy-http-${host}`,
+    title: `Call through \`proxy\`, ${host} HTTP to legacy stdio (the proxy's CPU)`,
+    target: 4,
+    ...cpuPerBridgedCall({ direction: 'toHttp', host, server: 'legacy' }),
+  })),
+  {
+    id: 'proxy-memory',
+    title: 'Peak memory of `proxy` under load, legacy HTTP to legacy stdio',
+    target: 2,
+    ...peakBridgeMemory({ direction: 'toHttp', host: 'legacy', server: 'legacy' }),
+  },
+  ...inBothEras((server) => ({
+    id: `proxy-stdio-${server}`,
+    title: `Call through \`proxy\`, legacy stdio to ${server} HTTP (the proxy's CPU)`,
+    target: 3,
+    ...cpuPerBridgedCall({ direction: 'toStdio', host: 'legacy', server }),
   })),
   { id: 'replay-time', title: '`replay` of 100,000 exchanges, whole process', ...replayTime(100_000) },
   {

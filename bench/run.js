@@ -1,7 +1,7 @@
 // `npm run bench`: the table goes to stdout, progress to stderr.
-import { constants } from 'node:os';
 import { parseArgs } from 'node:util';
 import { installPeers } from './install.js';
+import { exitOnSignals } from './processes.js';
 import { progressLine, report } from './report.js';
 import { rows } from './rows.js';
 import { measureRow, paces } from './runner.js';
@@ -37,9 +37,7 @@ function readOptions() {
   }
 }
 
-// A signal alone would skip the exit listeners that end the servers and remove the scratch folder.
-for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit(128 + constants.signals[signal]));
-
+exitOnSignals();
 const options = readOptions();
 if (options.help) {
   console.log(usage);

@@ -27,6 +27,18 @@ async function isReady(port, healthPath) {
   }
 }
 
+export async function untilListening(server, port, healthPath) {
+  let ended = false;
+  server.ended.then(() => {
+    ended = true;
+  });
+  server.child.stdout.resume();
+  while (!(await isReady(port, healthPath))) {
+    if (ended) throw server.exitError();
+    await sleep(20);
+  }
+}
+
 /** A crash first shows as a broken connection, when it is the server's own last words that explain it. */
 async function throwCause(server, error) {
   throw await Promise.race([server.ended.then(server.exitError), sleep(200, error)]);
@@ -35,17 +47,7 @@ async function throwCause(server, error) {
 /** Runs a command as a server, on HTTP if given a port, and returns `{ pid, client, stop }` once it can be called. */
 export async function launch(command, { era, port }) {
   const server = startNode(command);
-  if (port) {
-    let ended = false;
-    server.ended.then(() => {
-      ended = true;
-    });
-    server.child.stdout.resume();
-    while (!(await isReady(port, command.healthPath))) {
-      if (ended) throw server.exitError();
-      await sleep(20);
-    }
-  }
+  if (port) await untilListening(server, port, command.healthPath);
   const client = await (port ? connectHttp(port, era, command.headers) : connectStdio(server, era));
   const load = (...args) => client.load(...args).catch((error) => throwCause(server, error));
   return { pid: server.child.pid, client: { ...client, load }, stop: server.stop };

@@ -9,11 +9,13 @@
 //   test({ server, texts })     the command that runs a test of `echo` for each text, and `passedIn(output)`
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
+//   toHttp, toStdio             the commands of a bridge: see bridges.js
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SUITE_ARGS } from '../test/official/suite-command.js';
+import { mcprigBridge, peerBridges } from './bridges.js';
 import { description, toolNames } from './catalog.js';
 import { issueToken } from './issuer.js';
 import { scratchFolder } from './scratch.js';
@@ -80,6 +82,7 @@ const mcprigTest = (text) => `  - name: echoes ${text}
 `;
 
 const peers = [
+  ...peerBridges,
   {
     id: 'vitest',
     label: 'Vitest with the SDK client',
@@ -199,6 +202,7 @@ export const mcprig = {
   id: 'mcprig',
   label: 'mcprig',
   ...everything,
+  ...mcprigBridge,
   keepsCache: true,
   help: { args: [mcprigBin, '--help'], prints: /^Usage: mcprig/ },
   serve({ toolCount, port }) {

@@ -15,15 +15,15 @@ function processTree(pid) {
 }
 
 // schedstat counts user and system time together in nanoseconds, where stat counts in ticks of 10 ms.
-function nanosecondsByThread(pid) {
-  const threads = processTree(pid).flatMap(threadsOf);
+function nanosecondsByThread(pid, alone) {
+  const threads = (alone ? [pid] : processTree(pid)).flatMap(threadsOf);
   return new Map(threads.map((thread) => [thread, Number.parseInt(read(`${thread}/schedstat`), 10)]));
 }
 
-/** Returns a function that gives the CPU milliseconds used since this call, by all threads. */
-export function startCpuClock(pid) {
-  const before = nanosecondsByThread(pid);
-  return () => sum([...nanosecondsByThread(pid)].map(([thread, now]) => now - (before.get(thread) ?? 0))) / 1e6;
+/** Returns a function that gives the CPU milliseconds used since this call, by all threads. `alone` leaves out descendants. */
+export function startCpuClock(pid, { alone = false } = {}) {
+  const before = nanosecondsByThread(pid, alone);
+  return () => sum([...nanosecondsByThread(pid, alone)].map(([thread, now]) => now - (before.get(thread) ?? 0))) / 1e6;
 }
 
 export function residentMegabytes(pid) {
@@ -31,3 +31,6 @@ export function residentMegabytes(pid) {
     sum(processTree(pid).map((member) => Number(read(`/proc/${member}/status`).match(/VmRSS:\s*(\d+)/)[1]))) / 1024
   );
 }
+
+/** The most that the process itself has had resident. */
+export const peakMegabytes = (pid) => Number(read(`/proc/${pid}/status`).match(/VmHWM:\s*(\d+)/)[1]) / 1024;

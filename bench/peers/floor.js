@@ -19,6 +19,9 @@ const results = {
   'tools/call': (params) => JSON.stringify({ content: echo(params.arguments).content, resultType: 'complete' }),
 };
 
+// Behind a bridge it speaks one era, which follows the port among its arguments.
+delete results[{ modern: 'initialize', legacy: 'server/discover' }[process.argv[4]]];
+
 const opening = (id) => `{"jsonrpc":"2.0","id":${JSON.stringify(id)},`;
 
 function answer({ id, method, params }) {
