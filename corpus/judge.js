@@ -1,11 +1,11 @@
 // Compares the reports with the judgements. A result is a set-up with its `runs`.
 import { JUDGEMENTS } from './judgements.js';
 
+const findingsIn = ({ checks = [] }) => checks.filter(({ status }) => status === 'fail' || status === 'warn');
+
 export const findingsOf = ({ server, runs: { doctor, conformance } }) =>
   Object.entries({ doctor, conformance }).flatMap(([command, { report }]) =>
-    (report.checks ?? [])
-      .filter(({ status }) => status === 'fail' || status === 'warn')
-      .map((finding) => ({ ...finding, server, command })),
+    findingsIn(report).map((finding) => ({ ...finding, server, command })),
   );
 
 export const covers = ({ id, cause, on }, finding) =>
@@ -38,4 +38,13 @@ export function staleJudgements(results) {
       .filter((name) => !findings.some((finding) => finding.server === name && covers(judgement, finding)))
       .map((name) => `${name}: ${judgement.id} (${judgement.cause}) is judged, but was not found`),
   );
+}
+
+/** What `conformance` finds through `mcprig proxy` and not directly. */
+export function foundOnlyThroughProxy({ name, runs: { conformance, proxy } }) {
+  if (proxy.report.error) return [`${name}: conformance exits ${proxy.exitCode}. ${proxy.report.error.message}`];
+  const direct = new Set(findingsIn(conformance.report).map(({ id }) => id));
+  return findingsIn(proxy.report)
+    .filter(({ id }) => !direct.has(id))
+    .map(({ id, status, message }) => `${name}: ${id} (${status}): ${message.split('\n')[0]}`);
 }

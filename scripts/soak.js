@@ -1,14 +1,20 @@
-// `npm run soak -- [duration]`: a cluster on each store under mixed load and trouble. Exits 1 if anything goes wrong.
+// `npm run soak -- [duration] [--proxy]`: a cluster on each store, or a proxy to each era, under mixed load and trouble.
+// Exits 1 if anything goes wrong.
 import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { constants, loadavg, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { findProgram } from '../test/support/programs.js';
 import { startRedis } from './soak/processes.js';
-import { soak } from './soak/run.js';
+import { soakProxy } from './soak/proxy.js';
+import { ERAS, soak } from './soak/run.js';
 
-const [, amount, unit] = /^([1-9]\d*)(s|m)$/.exec(process.argv[2] ?? '10m') ?? [];
+const isProxy = process.argv.includes('--proxy');
+const [duration = '10m'] = process.argv.slice(2).filter((word) => word !== '--proxy');
+const [, amount, unit] = /^([1-9]\d*)(s|m)$/.exec(duration) ?? [];
 if (!amount) {
-  console.error('Usage: npm run soak -- [duration]\n\nThe duration is written like 30s or 10m, which is the default.');
+  console.error(
+    'Usage: npm run soak -- [duration] [--proxy]\n\nThe duration is written like 30s or 10m, which is the default.',
+  );
   process.exit(2);
 }
 const durationMs = amount * (unit === 'm' ? 60_000 : 1_000);
@@ -27,18 +33,25 @@ setTimeout(() => {
 for (const name of Object.keys(process.env)) if (!/^(PATH|SystemRoot|CI)$/i.test(name)) delete process.env[name];
 Object.assign(process.env, { HOME: scratch, MCPRIG_HOME: join(scratch, 'home') });
 
-const redisProgram = findProgram('redis-server');
-const redis = redisProgram && (await startRedis(redisProgram, scratch));
-const stores = Object.entries({ SQLite: join(scratch, 'store.db'), ...(redis && { Redis: redis.url }) });
+function folderFor(name) {
+  mkdirSync(join(scratch, name));
+  return join(scratch, name);
+}
 
-const reports = await Promise.all(
-  stores.map(([name, store]) => {
-    mkdirSync(join(scratch, name));
-    return soak({ name, store, folder: join(scratch, name), durationMs });
-  }),
-);
-await redis?.stop('SIGTERM');
+async function soakStores() {
+  const redisProgram = findProgram('redis-server');
+  const redis = redisProgram && (await startRedis(redisProgram, scratch));
+  const stores = Object.entries({ SQLite: join(scratch, 'store.db'), ...(redis && { Redis: redis.url }) });
+  const reports = await Promise.all(
+    stores.map(([name, store]) => soak({ name, store, folder: folderFor(name), durationMs })),
+  );
+  await redis?.stop('SIGTERM');
+  return reports;
+}
 
+const soakProxies = () => Promise.all(ERAS.map((era) => soakProxy({ era, folder: folderFor(era), durationMs })));
+
+const reports = await (isProxy ? soakProxies() : soakStores());
 for (const { name, figures, faults } of reports) {
   console.log(name);
   for (const [label, figure] of Object.entries(figures)) console.log(`  ${label.padEnd(16)} ${figure}`);

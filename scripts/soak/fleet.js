@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { start } from './processes.js';
 
-const BIN = fileURLToPath(new URL('../../bin/mcprig.js', import.meta.url));
+export const BIN = fileURLToPath(new URL('../../bin/mcprig.js', import.meta.url));
 const MODULE = new URL('work.mcp.js', import.meta.url);
 /** The cap holds for the compiler's thread too. */
-const NODE_FLAGS = ['--max-old-space-size=128', '--expose-gc'];
+export const NODE_FLAGS = ['--max-old-space-size=128', '--expose-gc'];
 
 export class Fleet {
   instances = [];

@@ -9,11 +9,11 @@ import { Ledger } from './ledger.js';
 import { Weights } from './memory.js';
 import { processesMarked } from './processes.js';
 
-const ERAS = ['modern', 'legacy'];
+export const ERAS = ['modern', 'legacy'];
 const ERRANDS_A_SECOND = 20;
 const MOST_AT_ONCE = 200;
 /** A short run has its trouble closer together, so that it still meets each kind. */
-const LONGEST_CALM_MS = 4_000;
+export const LONGEST_CALM_MS = 4_000;
 
 const tally = (counts) => [...counts].map(([name, count]) => `${count} ${name}`).join(', ') || 'none';
 
@@ -111,18 +111,22 @@ export async function soak({ name, store, folder, durationMs }) {
   const until = performance.now() + durationMs;
   await Promise.all([run.load(until), run.disturb(until, Math.min(LONGEST_CALM_MS, durationMs / 20))]);
   await run.close();
+  return summarise(name, ledger, effects, [
+    ['Instance heap', weights.instance, 'heapUsed'],
+    ['Instance RSS', weights.instance, 'rss'],
+    ['Client heap', weights.clients, 'heapUsed'],
+  ]);
+}
 
+/** Judges a run that has ended. `memory` has a label, weights and a measure for each figure. */
+export async function summarise(name, ledger, effects, memory) {
   const figures = {
     'Right answers': tally(ledger.answered),
     Trouble: tally(ledger.troubles),
     'Failed by it': tally(ledger.excused),
     'Side effects': ledger.audit(effects),
   };
-  for (const [label, weight, measure] of [
-    ['Instance heap', weights.instance, 'heapUsed'],
-    ['Instance RSS', weights.instance, 'rss'],
-    ['Client heap', weights.clients, 'heapUsed'],
-  ]) {
+  for (const [label, weight, measure] of memory) {
     const { figure, grows } = weight.judge(measure);
     figures[label] = figure;
     if (grows) ledger.fault(`${label} keeps growing.`);
