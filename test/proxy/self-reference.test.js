@@ -5,14 +5,9 @@ import { isSelfReference, proxiesOwnConfig } from '../../src/targets/self-refere
 import { mockStdio } from '../client/servers.js';
 import { BIN, cli, startCli } from '../support/cli.js';
 import { project } from '../support/project.js';
+import { INITIALIZE } from './frames.js';
 
 const REFUSAL = /leads back to itself/;
-const INITIALIZE = `${JSON.stringify({
-  jsonrpc: '2.0',
-  id: 1,
-  method: 'initialize',
-  params: { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: 'host', version: '1' } },
-})}\n`;
 
 /** `entries` is given a function that makes the entry for `mcprig COMMAND` around another entry. */
 function configWith(entries) {
@@ -28,7 +23,7 @@ function configWith(entries) {
   return argumentsOf;
 }
 
-describe.concurrent.for(['record'])('%s', (command) => {
+describe.concurrent.for(['proxy', 'record'])('%s', (command) => {
   test('refuses its own entry without starting a copy', async ({ expect }) => {
     const argumentsOf = configWith((around) => ({ self: around(command, 'self') }));
     const { code, stdout, stderr } = await cli(argumentsOf(command, 'self'));
