@@ -1,7 +1,14 @@
 import { usageError } from '../../src/common/errors.ts';
 import type { WireEvent } from '../../src/transport/transport.ts';
 import type { CommandDefinition } from '../command.ts';
-import { type ConnectionFlags, connectOptionsOf, count, duration, withConnectionFlags } from '../flags/connection.ts';
+import {
+  type ConnectionFlags,
+  connectOptionsOf,
+  count,
+  duration,
+  signInUnderHost,
+  withConnectionFlags,
+} from '../flags/connection.ts';
 import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from '../flags/listener.ts';
 
 type Flags = ConnectionFlags &
@@ -43,13 +50,16 @@ export const proxyCommand: CommandDefinition<Flags> = {
       throw usageError('usage', 'proxy leaves the deadline of a call to the host.', 'Leave out --max-time.');
     const { maxSessions, sessionTimeout: idleMs, answerTimeout: answerMs } = flags;
     const http = httpSettingsOf(flags, maxSessions, idleMs);
-    const [{ parseTarget }, { serverUpstream }, { proxy }, { LiveView }] = await Promise.all([
+    const [{ parseTarget }, { refuseSelfReference }, { serverUpstream }, { proxy }, { LiveView }] = await Promise.all([
       import('../../src/targets/target.ts'),
+      import('../../src/targets/self-reference.ts'),
       import('../../src/features/proxy/server/upstream.ts'),
       import('../../src/features/proxy/proxy.ts'),
       import('../terminal/render/live.ts'),
     ]);
-    const target = parseTarget({ ...flags, ...(http && { issuer: undefined }), target: word, command }, secrets);
+    // On HTTP, --issuer is the listener's, and no caller may open a browser on this machine.
+    const signIn = http ? { issuer: undefined } : signInUnderHost(flags);
+    const target = refuseSelfReference(parseTarget({ ...flags, ...signIn, target: word, command }, secrets), http);
     const view = new LiveView(secrets);
     const onWire = flags.trace
       ? view.wire

@@ -63,8 +63,12 @@ describe.concurrent('proxies that start at once', () => {
   test('all report a refusal, and none opens another tab', async ({ expect }) => {
     const proxies = startThree(user());
     const [page] = await pagesOf(proxies);
+    await Promise.all(proxies.map((proxy) => proxy.response(1)));
     await fetch(await consent(page, { deny: true }));
     for (const proxy of proxies) expect((await proxy.response()).error.message).toMatch(/refused/);
+    for (const proxy of proxies) proxy.child.stdin.write(line({ id: 3, method: 'tools/list' }));
+    for (const proxy of proxies) expect((await proxy.response(3)).error.message).toMatch(/refused/);
+    expect(proxies.flatMap(({ stderr }) => stderr.match(/^http.*/gm))).toEqual(Array(3).fill(page));
     expect(thatOpenedATab(proxies)).toHaveLength(1);
   });
 });

@@ -1,8 +1,10 @@
 // One process's sign-in to one server. Sending a stored token needs no OAuth library, so those load only to sign in or
 // refresh.
-import { ToolkitError } from '../../common/errors.ts';
+import { messageOf, ToolkitError } from '../../common/errors.ts';
 import type { Challenge } from '../challenge.ts';
+import { signInError } from '../errors.ts';
 import { CredentialFile, needsRenewal, type SignIn, withChoicesOf } from './credentials.ts';
+import { loginCommand } from './login-command.ts';
 import { checkParameters, type SessionOptions } from './options.ts';
 import type { SignInContext } from './sign-in.ts';
 
@@ -16,6 +18,8 @@ export class OAuthSession {
   #hasReadFile = false;
   /** Serialises renewals, so that requests that are refused together share one. */
   #renewal: Promise<unknown> = Promise.resolve();
+  /** Why a shared sign-in failed. A host retries with nobody present, and each retry would open another tab. */
+  #unfinished: ToolkitError | undefined;
 
   constructor(server: URL, options: SessionOptions) {
     checkParameters(options.parameters);
@@ -76,9 +80,17 @@ export class OAuthSession {
     return this.#replace(stale, async () => {
       if (grant) return obtain({ signal });
       if (!onSharedSignIn) return this.#store(() => obtain({ signal }));
+      if (this.#unfinished) throw this.#unfinished;
       const { SharedSignIn } = await import('./shared-sign-in.ts');
       const shared = new SharedSignIn(this.#file, () => this.#newerThan(stale, scopes), onSharedSignIn);
-      return shared.run((stop) => this.#store(() => obtain({ signal: stop, shared })), signal);
+      return shared
+        .run((stop) => this.#store(() => obtain({ signal: stop, shared })), signal)
+        .catch((error) => {
+          if (!shared.hasShownPage || signal?.aborted) throw error;
+          const fix = `Restart this server in the host, or sign in with: ${loginCommand(this.server, { ...this.options, scopes })}`;
+          this.#unfinished = signInError('not-finished', messageOf(error), fix, error);
+          throw this.#unfinished;
+        });
     });
   }
 
@@ -138,6 +150,7 @@ export class OAuthSession {
     const secrets = { access_token: tokens.access, refresh_token: tokens.refresh, client_secret: client.secret };
     for (const [name, value] of Object.entries(secrets)) if (value) this.options.onSecret?.(name, value);
     this.#current = signIn;
+    this.#unfinished = undefined;
     return true;
   }
 }

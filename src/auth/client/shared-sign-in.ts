@@ -29,6 +29,8 @@ export interface Listening {
 }
 
 export class SharedSignIn {
+  /** Whether it got as far as the issuer's page, in this process or another. */
+  hasShownPage = false;
   readonly #file: CredentialFile;
   readonly #path: string;
   readonly #findResult: () => SignIn | undefined;
@@ -69,6 +71,7 @@ export class SharedSignIn {
         if (taken?.opensBrowser) this.#replace({ terms, openedAt: Date.now(), authorization: taken.authorization });
         return taken;
       });
+      this.hasShownPage ||= this.#state !== undefined;
       if (listening) return listening;
     }
   }
