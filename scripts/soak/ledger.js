@@ -6,13 +6,19 @@ const MOST_FAULTS = 20;
 
 /** The failures that each kind of trouble may honestly cause. Any other, at any other time, is a fault. */
 const BROKEN = ['call.outcome-unknown', 'http.connection-lost'];
-const EXCUSES = { cut: BROKEN, SIGKILL: [...BROKEN, 'INTERRUPTED'], SIGTERM: [...BROKEN, 'INTERRUPTED', 'closing'] };
+const EXCUSES = {
+  cut: BROKEN,
+  SIGKILL: [...BROKEN, 'INTERRUPTED'],
+  SIGTERM: [...BROKEN, 'INTERRUPTED', 'closing'],
+  'server killed': ['server failed'],
+};
 
 /** A busy process may notice a trouble only this long after it. */
 const AFTERMATH_MS = 1_000;
 
 export function codeOf(error) {
   if (error.message.includes('is shutting down')) return 'closing';
+  if (error.message.includes('The server behind the proxy failed')) return 'server failed';
   return error.rpc?.data?.code ?? error.code ?? error.message;
 }
 

@@ -16,7 +16,6 @@ const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
 /** The others need servers that share a store. */
 const OWN_ERRANDS = ERRANDS.filter(({ name }) => !['keyed', 'lock', 'listen'].includes(name));
-const CALLERS_OF_EACH_ERA = 2;
 
 /** Each server has a child that ignores SIGTERM and never ends by itself. */
 const WITH_A_CHILD = ['sh', '-c', `(trap '' TERM; exec sleep 86400) >/dev/null 2>&1 & exec "$@"`, 'sh'];
@@ -49,8 +48,7 @@ class ProxySoak {
   }
 
   /** A caller that stays for the whole run, and so outlives many servers. */
-  async stay(era, until) {
-    const client = await connect({ url: this.url }, clientOptions(era));
+  async stay(client, until) {
     for (let turn = 0; performance.now() < until; turn++) {
       await this.#attempt(OWN_ERRANDS[turn % OWN_ERRANDS.length], client);
       await sleep(20);
@@ -138,8 +136,9 @@ export async function soakProxy({ era, folder, durationMs }) {
   const effects = join(folder, 'effects');
   const run = new ProxySoak(era, effects);
   await run.open();
+  const clients = await Promise.all([...ERAS, ...ERAS].map((each) => connect({ url: run.url }, clientOptions(each))));
   const until = performance.now() + durationMs;
-  const callers = ERAS.flatMap((each) => Array.from({ length: CALLERS_OF_EACH_ERA }, () => run.stay(each, until)));
+  const callers = clients.map((client) => run.stay(client, until));
   await Promise.all([...callers, run.disturb(until, Math.min(LONGEST_CALM_MS, durationMs / 20))]);
   await run.checkProcesses();
   const how = await run.proxy.stop('SIGKILL');

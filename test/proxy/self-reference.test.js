@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { isSelfReference, proxiesOwnConfig } from '../../src/targets/self-reference.ts';
 import { mockStdio } from '../client/servers.js';
-import { BIN, cli, startCli } from '../support/cli.js';
+import { BIN, cli, startCli, untilOutput } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { INITIALIZE } from './frames.js';
 
@@ -48,11 +48,14 @@ describe.concurrent.for(['proxy', 'record'])('%s', (command) => {
 
   test('may be one link of a chain', async ({ expect }) => {
     const argumentsOf = configWith((around) => ({
-      outer: around(command, 'real'),
+      outer: around(command, 'inner'),
+      inner: around(command, 'real'),
       real: { command: process.execPath, args: mockStdio() },
     }));
-    const { code, stdout } = await cli(argumentsOf('record', 'outer'), { input: INITIALIZE });
-    expect([code, JSON.parse(stdout)]).toMatchObject([0, { id: 1, result: { capabilities: {} } }]);
+    const running = startCli(argumentsOf('record', 'outer'));
+    running.child.stdin.write(INITIALIZE);
+    await untilOutput(running.child.stdout, () => running.stdout.endsWith('\n'));
+    expect(JSON.parse(running.stdout)).toMatchObject({ id: 1, result: { capabilities: {} } });
   });
 });
 
