@@ -1,6 +1,5 @@
-import { DEFAULT_LOCK, readLock } from '../../src/contract/lock.ts';
+import { DEFAULT_LOCK, readLock, requireLock } from '../../src/contract/lock.ts';
 import { COVERAGE, doctor } from '../../src/features/doctor/doctor.ts';
-import { requireLock } from '../../src/features/pin/pin.ts';
 import type { Invocation, Output } from '../command.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter } from '../terminal/report-output.ts';

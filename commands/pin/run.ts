@@ -1,8 +1,8 @@
 import { describeChanges, identicalChanges, textsOf } from '../../src/checks/drift.ts';
 import { oneLine, plural, printable, quote } from '../../src/common/text.ts';
 import type { Change } from '../../src/contract/drift.ts';
-import { DEFAULT_LOCK } from '../../src/contract/lock.ts';
-import { checkPin, type Pinned, pin, requireLock } from '../../src/features/pin/pin.ts';
+import { DEFAULT_LOCK, requireLock } from '../../src/contract/lock.ts';
+import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
 import { checkTypes, checkTypesPath, pinnedServer, writeTypes } from '../../src/features/pin/types.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
 import { parseTarget } from '../../src/targets/target.ts';

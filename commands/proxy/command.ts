@@ -1,36 +1,32 @@
+import { Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
-import type { WireEvent } from '../../src/transport/transport.ts';
+import { HOST_IDS } from '../../src/hosts/hosts.ts';
 import type { CommandDefinition } from '../command.ts';
-import {
-  type ConnectionFlags,
-  connectOptionsOf,
-  count,
-  duration,
-  signInUnderHost,
-  withConnectionFlags,
-} from '../flags/connection.ts';
-import { httpOption, httpSettingsOf, type ListenerFlags, withListenerFlags } from '../flags/listener.ts';
+import { count, duration, each, withConnectionFlags } from '../flags/connection.ts';
+import { httpOption, withListenerFlags } from '../flags/listener.ts';
+import { withRecordFlags } from '../flags/record.ts';
+import type { ProxyFlags } from './flags.ts';
 
-type Flags = ConnectionFlags &
-  ListenerFlags & { answerTimeout?: number; maxSessions?: number; sessionTimeout?: number };
+const TARGETS = "URLs, module files or folders, or names in a host's config; NAME=target sets a server's prefix";
 
-export const proxyCommand: CommandDefinition<Flags> = {
+export const proxyCommand: CommandDefinition<ProxyFlags, string[]> = {
   name: 'proxy',
   description: 'put any server in front of any host',
 
   declare(command) {
-    withListenerFlags(
-      withConnectionFlags(
-        command
-          .usage('[options] <target | -- command…>')
-          .addOption(httpOption())
-          .option(
-            '--answer-timeout <duration>',
-            'how long to hold a call for input from a host (default: 15m)',
-            duration,
-          ),
-      ),
-    )
+    command
+      .usage('[options] [target…] [-- command…]')
+      .addOption(httpOption())
+      .option('--config <file>', 'look up names in this host config; with no target, take all its servers')
+      .option('--include <glob>', 'offer only the tools whose names match', each(String))
+      .option('--exclude <glob>', 'do not offer the tools whose names match', each(String))
+      .option('--read-only', 'offer only the tools that are marked read-only')
+      .option('--lock <file>', 'withhold what is new or has changed since mcprig pin wrote this lock')
+      .option('--answer-timeout <duration>', 'how long to hold a call for input from a host (default: 15m)', duration)
+      .addOption(
+        new Option('--print-config <host>', "print this proxy's entry for a host, and exit").choices(HOST_IDS),
+      );
+    withListenerFlags(withConnectionFlags(withRecordFlags(command), '[targets...]', TARGETS))
       .option('--max-sessions <count>', 'the most legacy sessions (default: 200)', count)
       .option(
         '--session-timeout <duration>',
@@ -45,29 +41,9 @@ export const proxyCommand: CommandDefinition<Flags> = {
     return command;
   },
 
-  async run(word, flags, { command, secrets, stopRequested }) {
+  async run(words, flags, invocation) {
     if (flags.maxTime)
       throw usageError('usage', 'proxy leaves the deadline of a call to the host.', 'Leave out --max-time.');
-    const { maxSessions, sessionTimeout: idleMs, answerTimeout: answerMs } = flags;
-    const http = httpSettingsOf(flags, maxSessions, idleMs);
-    const [{ parseTarget }, { refuseSelfReference }, { serverUpstream }, { proxy }, { LiveView }] = await Promise.all([
-      import('../../src/targets/target.ts'),
-      import('../../src/targets/self-reference.ts'),
-      import('../../src/features/proxy/server/upstream.ts'),
-      import('../../src/features/proxy/proxy.ts'),
-      import('../terminal/render/live.ts'),
-    ]);
-    // On HTTP, --issuer is the listener's, and no caller may open a browser on this machine.
-    const signIn = http ? { issuer: undefined } : signInUnderHost(flags);
-    const target = refuseSelfReference(parseTarget({ ...flags, ...signIn, target: word, command }, secrets), http);
-    const view = new LiveView(secrets);
-    const onWire = flags.trace
-      ? view.wire
-      : 'command' in target
-        ? (event: WireEvent) => view.serverLog(event)
-        : undefined;
-    const open = serverUpstream(target, { ...connectOptionsOf(flags, view), onWire });
-    await proxy(open, { http, title: '1 server', secrets, maxSessions, idleMs, answerMs }, stopRequested());
-    return undefined;
+    return (await import('./run.ts')).runProxy(words, flags, invocation);
   },
 };

@@ -108,6 +108,16 @@ export function readLock(path: string): Lock {
   return { path, exists: true, servers: new Map(servers.map(([key, stored]) => [key, fromStored(stored)])) };
 }
 
+export function requireLock(path: string): Lock {
+  const lock = readLock(path);
+  if (lock.exists) return lock;
+  throw usageError(
+    'lock.missing',
+    `There is no lock ${path}.`,
+    'Run mcprig pin on the server first, or correct --lock.',
+  );
+}
+
 /** Reads the lock, applies `change` and writes it back, under a file lock. */
 export const updateLock = <T>(path: string, change: (lock: Lock) => T): Promise<T> =>
   withFileLock(path, (file) => {

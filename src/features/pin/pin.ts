@@ -2,11 +2,10 @@ import { broken } from '../../checks/check.ts';
 import { driftResults, notInLock } from '../../checks/drift.ts';
 import type { Findings } from '../../checks/report/report.ts';
 import type { Client, ConnectOptions } from '../../client/index.ts';
-import { usageError } from '../../common/errors.ts';
 import { type Contract, contractOf, type ListedServer, PINNED_LISTS } from '../../contract/contract.ts';
 import { type Change, driftBetween } from '../../contract/drift.ts';
 import type { DriftClass } from '../../contract/drift-classes.ts';
-import { type Lock, readLock, updateLock } from '../../contract/lock.ts';
+import { readLock, requireLock, updateLock } from '../../contract/lock.ts';
 import { completed, findPinned, keyOf, type Live } from '../../contract/match.ts';
 import { survey } from '../../contract/survey.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
@@ -55,16 +54,6 @@ export async function pin(target: ParsedTarget, path: string, options: ConnectOp
     return { key, contract, earlier, similarKey: key === match?.key ? undefined : match?.key };
   });
   return { ...pinned, changes: earlier && driftBetween(earlier, pinned.contract) };
-}
-
-export function requireLock(path: string): Lock {
-  const lock = readLock(path);
-  if (lock.exists) return lock;
-  throw usageError(
-    'lock.missing',
-    `There is no lock ${path}.`,
-    'Run mcprig pin on the server first, or correct --lock.',
-  );
 }
 
 export async function checkPin(

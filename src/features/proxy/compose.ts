@@ -1,5 +1,4 @@
 // Puts the policy around each server, and makes several into one. A single server without a policy is used as it is.
-import type { ParsedTarget } from '../../targets/target.ts';
 import type { ProxiedTarget } from './targets.ts';
 import type { OpenUpstream } from './upstream.ts';
 
@@ -26,7 +25,7 @@ async function guardFor(
     import('./policy/globs.ts'),
     import('./policy/guard.ts'),
     import('./policy/policy.ts'),
-    import('../pin/pin.ts'),
+    import('../../contract/lock.ts'),
   ]);
   const rules = {
     globs: hasGlobs ? new Globs(include, exclude, servers.length, warn) : undefined,
@@ -39,14 +38,14 @@ async function guardFor(
 
 export async function compose(
   servers: readonly ProxiedTarget[],
-  upstreamOf: (target: ParsedTarget, name: string | undefined) => OpenUpstream,
+  upstreamOf: (server: ProxiedTarget) => OpenUpstream,
   settings: PolicySettings,
   warn: (message: string) => void,
 ): Promise<OpenUpstream> {
   const guard = await guardFor(servers, settings, warn);
   const all = servers.map((server) => ({
     name: server.name ?? '',
-    open: guard(upstreamOf(server.target, server.name), server),
+    open: guard(upstreamOf(server), server),
   }));
   return all[0]?.name === '' ? all[0].open : (await import('./aggregate/aggregate.ts')).aggregate(all, warn);
 }

@@ -7,7 +7,7 @@ import { Fault } from '../../protocol/faults.ts';
 import { LISTS, type ListName } from '../../protocol/methods.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
 import { eraOf } from '../../protocol/revisions.ts';
-import type { Requester, Upstream } from './upstream.ts';
+import { type Host, ownRequester, type Requester, type Upstream } from './upstream.ts';
 
 export interface WholeList extends CacheHint {
   items: JsonObject[];
@@ -31,6 +31,12 @@ export const strictestHint = (parts: readonly { ttlMs?: unknown; cacheScope?: un
 /** A result that the proxy makes itself, in the client's era. */
 export const ownResult = ({ revision }: ClientProfile, result: JsonObject, hint?: CacheHint): JsonObject =>
   eraOf(revision) === 'modern' ? { ...result, resultType: 'complete', ...hint } : result;
+
+/** For the proxy's own request. A log that arrives meanwhile may be about another call, so it goes on to the host. */
+export const requesterFor = (client: ClientProfile, host: Host): Requester => ({
+  ...ownRequester(client),
+  notify: (method, params) => host.notify(method, params),
+});
 
 export async function readWholeList(
   upstream: Upstream,

@@ -4,6 +4,8 @@ import type { Redactor } from '../../secrets/redactor.ts';
 import { Dispatcher } from '../../server/dispatch/dispatcher.ts';
 import { ServerLog } from '../../server/log.ts';
 import { serveStdio } from '../../server/stdio.ts';
+import { recordedEndpoint } from '../recording/record/endpoint.ts';
+import type { Recorder } from '../recording/record/recorder.ts';
 import type { HttpSettings } from '../serve/http-settings.ts';
 import { ProxyProvider, type ProxyTimes } from './provider.ts';
 import type { OpenUpstream } from './upstream.ts';
@@ -16,6 +18,8 @@ export interface ProxySettings extends ProxyTimes {
   maxSessions?: number | undefined;
   /** Knows the servers' credentials, which the log must not repeat. */
   secrets: Redactor;
+  /** Gets the messages between hosts and the proxy. */
+  recorder?: Recorder | undefined;
 }
 
 const LAST_WRITES_MS = 1_000;
@@ -24,7 +28,13 @@ const CALL_GRACE_AFTER_EOF_MS = 5_000;
 
 /** Serves `open` until `stopped` or, on stdio, until the host closes stdin. */
 export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped: Promise<void>): Promise<void> {
-  const { http, secrets, maxSessions: most = limits.upstreamConnections, idleMs = limits.upstreamIdleMs } = settings;
+  const {
+    http,
+    secrets,
+    recorder,
+    maxSessions: most = limits.upstreamConnections,
+    idleMs = limits.upstreamIdleMs,
+  } = settings;
   const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
   const log = new ServerLog(undefined, secrets);
   log.readSettings();
@@ -39,9 +49,15 @@ export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped
       ]);
       const banner = `Proxying ${settings.title}${policy.isEnabled ? '' : ', without authentication,'}`;
       const drain = () => dispatcher.drain({ callMs: limits.drainMs, taskMs: 0 });
-      return await listenUntilStopped(mcpEndpoint(dispatcher), { settings: http, policy, log, banner, stopped, drain });
+      const endpoint = recorder ? recordedEndpoint(mcpEndpoint(dispatcher), recorder) : mcpEndpoint(dispatcher);
+      return await listenUntilStopped(endpoint, { settings: http, policy, log, banner, stopped, drain });
     }
-    const { disconnected, drained } = serveStdio(dispatcher, process.stdin, process.stdout);
+    const { disconnected, drained } = serveStdio(
+      dispatcher,
+      process.stdin,
+      process.stdout,
+      recorder?.conversation('stdio'),
+    );
     await Promise.race([
       stopped,
       disconnected.then(() => dispatcher.drain({ callMs: CALL_GRACE_AFTER_EOF_MS, taskMs: 0 })),

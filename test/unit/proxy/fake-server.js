@@ -35,7 +35,11 @@ export function fakeServer(data = {}) {
   };
   server.upstream = {
     describe: () => Promise.resolve(server.started).then(() => (server.isDown ? down : server.description())),
-    request: answer,
+    request(method, params, requester) {
+      const result = answer(method, params, requester);
+      requester.onServerResult?.(result);
+      return result;
+    },
     async subscribe(filter, requester) {
       server.subscriptions.push({ filter, requester });
       return filter;
@@ -55,7 +59,7 @@ export async function hostOf(servers, policy = {}, client = LEGACY) {
     target: { command: 'fake', entry: server.entry },
   }));
   const warn = (message) => host.warnings.push(message);
-  const open = await compose(targets, (_target, name = '') => servers[name].open, policy, warn);
+  const open = await compose(targets, ({ name = '' }) => servers[name].open, policy, warn);
   const notify = (method, params) => host.notifications.push({ method, ...params });
   const upstream = open({ notify, ask: async () => ({}), onState() {} }, 'session');
   const requester = { ...ownRequester(client), notify };

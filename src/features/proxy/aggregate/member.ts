@@ -1,15 +1,15 @@
 // One of several servers: whether it is up, and what it last listed. Nobody waits long for it.
 import { Backoff } from '../../../client/connection/waiting.ts';
 import { messageOf, ToolkitError } from '../../../common/errors.ts';
-import { deferred, settlesWithin } from '../../../common/eventually.ts';
+import { deferred, type Eventually, settlesWithin } from '../../../common/eventually.ts';
 import { exactJson, type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../../protocol/methods.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
-import { isUnknownMethod, listChanged, readWholeList, type WholeList } from '../lists.ts';
-import { type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
+import { isUnknownMethod, listChanged, readWholeList, requesterFor, type WholeList } from '../lists.ts';
+import { type Answer, type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
 
 export interface NamedServer {
   name: string;
@@ -81,7 +81,9 @@ export class Member {
 
   /** What it offers this client, if it is connected. */
   async describe(client: ClientProfile): Promise<ServerDescription | undefined> {
-    const description = this.description && (await this.upstream.describe(client));
+    const describing = this.description && this.upstream.describe(client);
+    const description =
+      describing && (await settlesWithin(limits.slowServerMs, describing)) ? await describing : this.description;
     return description instanceof Fault ? undefined : description;
   }
 
@@ -110,7 +112,7 @@ export class Member {
   async tasks(client: ClientProfile): Promise<JsonObject[]> {
     const tasks: JsonObject[] = [];
     const read = async (cursor: unknown, pagesLeft: number): Promise<void> => {
-      const page = await this.upstream.request('tasks/list', { cursor }, ownRequester(client));
+      const page = await this.#request('tasks/list', { cursor }, client);
       if (page instanceof Fault) return;
       tasks.push(...objectsIn(page.tasks));
       if (typeof page.nextCursor === 'string' && pagesLeft > 1) await read(page.nextCursor, pagesLeft - 1);
@@ -120,11 +122,15 @@ export class Member {
     return [...tasks];
   }
 
+  async hasResource(uri: string, client: ClientProfile): Promise<boolean> {
+    return !((await this.#request('resources/read', { uri }, client)) instanceof Fault);
+  }
+
   /** Also kept for when the server joins. */
   async setLogLevel(params: JsonObject): Promise<void> {
     this.#logLevel = params;
     if (this.#client && this.description?.capabilities.logging)
-      await this.upstream.request('logging/setLevel', params, ownRequester(this.#client));
+      await this.#request('logging/setLevel', params, this.#client);
   }
 
   close(): Promise<void> {
@@ -132,8 +138,12 @@ export class Member {
     return this.upstream.close();
   }
 
+  #request(method: string, params: JsonObject, client: ClientProfile): Eventually<Answer> {
+    return this.upstream.request(method, params, requesterFor(client, this.#host));
+  }
+
   async #read(list: ListName, client: ClientProfile): Promise<WholeList> {
-    const read = await readWholeList(this.upstream, list, ownRequester(client));
+    const read = await readWholeList(this.upstream, list, requesterFor(client, this.#host));
     // Many servers with resources have no method to list templates.
     if (read instanceof Fault && this.description && !isUnknownMethod(read))
       this.#report(`is left out of ${LISTS[list]}: ${read.message}`);

@@ -7,7 +7,7 @@ import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import type { ListName } from '../../../protocol/methods.ts';
 import { strictestHint, type WholeList } from '../lists.ts';
-import { type Audience, type Host, ownRequester } from '../upstream.ts';
+import type { Audience, Host } from '../upstream.ts';
 import { Directory } from './directory.ts';
 import { Member, type NamedServer } from './member.ts';
 import { prefixed, unprefixed } from './names.ts';
@@ -131,8 +131,7 @@ export class Router {
       if (listed) return listed;
       const readers: Member[] = [];
       const canRead = async (member: Member): Promise<boolean> =>
-        !((await member.upstream.request('resources/read', { uri }, ownRequester(client))) instanceof Fault) &&
-        readers.push(member) > 0;
+        (await member.hasResource(uri, client)) && readers.push(member) > 0;
       await allOrFastest(owners.map(canRead));
       owners = owners.filter((member) => readers.includes(member));
     }

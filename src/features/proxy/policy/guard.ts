@@ -1,7 +1,7 @@
 // Enforces a policy on one upstream. An item can be used only under the exact name by which it is listed and allowed.
 import { ITEM_KEYS } from '../../../client/features/lists.ts';
 import { andThen, type Eventually } from '../../../common/eventually.ts';
-import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import type { PinnedList } from '../../../contract/contract.ts';
 import { NOUNS } from '../../../contract/drift.ts';
@@ -18,16 +18,10 @@ import {
   NO_CURSOR,
   ownResult,
   readWholeList,
+  requesterFor,
   type WholeList,
 } from '../lists.ts';
-import {
-  type Answer,
-  type OpenUpstream,
-  ownRequester,
-  type Requester,
-  type Upstream,
-  type UpstreamEvents,
-} from '../upstream.ts';
+import type { Answer, OpenUpstream, Requester, Upstream, UpstreamEvents } from '../upstream.ts';
 import type { Policy } from './policy.ts';
 
 interface Judged extends WholeList {
@@ -58,6 +52,8 @@ class Guard implements Upstream {
   readonly #events: UpstreamEvents;
   /** The names that each list last allowed. */
   readonly #allowed: Partial<Record<PinnedList, Set<string>>> = {};
+  /** The latest, as the server gave it. */
+  #description: ServerDescription | undefined;
 
   constructor(inner: Upstream, policy: Policy, events: UpstreamEvents) {
     this.#inner = inner;
@@ -66,7 +62,7 @@ class Guard implements Upstream {
   }
 
   async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
-    const description = await this.#inner.describe(client);
+    const description = await this.#describeServer(client);
     return description instanceof Fault ? description : this.#policy.describe(description);
   }
 
@@ -93,6 +89,12 @@ class Guard implements Upstream {
 
   close(): Promise<void> {
     return this.#inner.close();
+  }
+
+  async #describeServer(client: ClientProfile): Promise<ServerDescription | Fault> {
+    const description = await this.#inner.describe(client);
+    if (!(description instanceof Fault)) this.#description = description;
+    return description;
   }
 
   #refusal(method: string, params: JsonObject, client: ClientProfile): Eventually<Fault | undefined> {
@@ -132,9 +134,9 @@ class Guard implements Upstream {
 
   /** A lock does not hold resources. It says whether the server had any, and which templates. */
   async #resourceRefusal(uris: readonly string[], client: ClientProfile): Promise<Fault | undefined> {
-    const description = await this.describe(client);
+    const description = this.#description ?? (await this.#describeServer(client));
     if (description instanceof Fault) return description;
-    if (!description.capabilities.resources)
+    if (!(await this.#policy.describe(description)).capabilities.resources)
       return new Fault('unknownMethod', "Method not found: the proxy's policy offers no resources.");
     const judged = uris.length > 0 ? await this.#judgeAgain('resourceTemplates', client) : undefined;
     if (!judged || judged instanceof Fault) return judged && !isUnknownMethod(judged) ? judged : undefined;
@@ -162,12 +164,16 @@ class Guard implements Upstream {
   }
 
   async #judge(list: PinnedList, client: ClientProfile): Promise<Judged | Fault> {
-    const read = await readWholeList(this.#inner, list, ownRequester(client));
+    // The items are judged as the server sent them: the host's revision may lack a field, such as the hints.
+    const pages: JsonObject[][] = [];
+    const onServerResult = (page: JsonObject): void => void pages.push(objectsIn(page[list]));
+    const read = await readWholeList(this.#inner, list, { ...requesterFor(client, this.#events), onServerResult });
     if (read instanceof Fault) return read;
-    const description = await this.#inner.describe(client);
+    const description = this.#description ?? (await this.#describeServer(client));
     if (description instanceof Fault) return description;
-    const withheld = await this.#policy.withheldIn(list, read.items, description);
-    const names = read.items.map((item) => String(item[ITEM_KEYS[list]]));
+    const items = pages.flat().filter((item) => typeof item[ITEM_KEYS[list]] === 'string');
+    const withheld = await this.#policy.withheldIn(list, items, description);
+    const names = items.map((item) => String(item[ITEM_KEYS[list]]));
     const allowed = new Set(names.filter((name) => !withheld.has(name)));
     this.#allowed[list] = allowed;
     return { ...read, allowed, withheld };

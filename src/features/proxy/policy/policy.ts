@@ -11,7 +11,6 @@ import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
 import type { Lock } from '../../../contract/lock.ts';
 import { plainName } from '../../../sampling/tool-names.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
-import { issuerAt } from '../../pin/pin.ts';
 import { prefixed } from '../aggregate/names.ts';
 import type { ProxiedTarget } from '../targets.ts';
 import type { Globs } from './globs.ts';
@@ -117,7 +116,7 @@ export class Policy {
   async #issuerProblem({ contract }: Pinned): Promise<string | undefined> {
     const { target } = this.#server;
     if ('command' in target) return undefined;
-    this.#issuer ??= issuerAt(target);
+    this.#issuer ??= import('../../../contract/issuer.ts').then(({ issuerOf }) => issuerOf(target));
     try {
       return (await this.#issuer) === contract.issuer ? undefined : 'its issuer changed';
     } catch (error) {
