@@ -124,7 +124,7 @@ export class Forwarder {
   async #sendToLegacy(open: OpenRequest, given: JsonObject, tool: ToolTraits | undefined): Promise<JsonObject> {
     const { method, requester } = open;
     const { client, signal } = requester;
-    const { requestState, inputResponses, ...params } = given;
+    const { requestState, inputResponses, task, ...params } = given;
     // The proxy's own states are resumed before they get here.
     if (requestState !== undefined) throw new Refusal(UNKNOWN_STATE);
     params._meta = portableMeta(params._meta);
