@@ -3,6 +3,7 @@
 import { setMaxListeners } from 'node:events';
 import { usageError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
+import { IdMap } from '../../common/id-map.ts';
 import { dig, type JsonObject } from '../../common/json.ts';
 import { isNumeric } from '../../common/large-integer.ts';
 import { limits } from '../../common/limits.ts';
@@ -82,7 +83,7 @@ export class Channel {
   /** How long `initialize` or `server/discover` took. */
   openingMs = 0;
   readonly #warn: (message: string) => void;
-  readonly #pending = new Map<number, Pending>();
+  readonly #pending = new IdMap<Pending>();
   readonly #oneWay = new Set<Promise<unknown>>();
   readonly #lifetime = new AbortController();
   #nextId = 1;
@@ -143,7 +144,7 @@ export class Channel {
         };
       const idleTimer = timeoutMs === undefined ? undefined : setTimeout(onIdle, timeoutMs, timeoutMs);
       const pending: Pending = { method, options, idleTimer, resolve: settle(resolve), reject: settle(reject), abort };
-      this.#pending.set(id, pending);
+      this.#pending.add(id, pending);
       signal?.addEventListener('abort', onAbort);
       const delivered: Promise<unknown> = sendRequest(this.transport, frame, {
         id,
@@ -154,7 +155,7 @@ export class Channel {
         onHead,
         onActivity,
         onFrame: (incoming) => this.#receive(incoming, id),
-        isAnswered: () => !this.#pending.has(id),
+        isAnswered: () => !this.#pending.get(id),
       }).catch(pending.reject);
     });
   }
