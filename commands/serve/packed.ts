@@ -34,5 +34,8 @@ const commandFor = (packed: PackedProject): CommandDefinition<ServeFlags> => ({
   },
 });
 
+const programOf = ({ npmPackage }: PackedProject): string =>
+  npmPackage ? `npx ${npmPackage}` : `node ${shellWord(relative('.', process.argv[1] ?? ''))}`;
+
 export const run = (packed: PackedProject, args: string[]): Promise<never> =>
-  main([commandFor(packed)], ['serve', ...args], `node ${shellWord(relative('.', process.argv[1] ?? ''))}`);
+  main([commandFor(packed)], ['serve', ...args], programOf(packed));

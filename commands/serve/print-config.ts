@@ -4,16 +4,20 @@ import { printable } from '../../src/common/text.ts';
 import { variablesToSet } from '../../src/features/serve/required-variables.ts';
 import type { HostId } from '../../src/hosts/hosts.ts';
 import { discover } from '../../src/modules/discover.ts';
-import { SERVER_FILE } from '../../src/modules/packed.ts';
+import { type PackedManifest, SERVER_FILE } from '../../src/modules/packed.ts';
 import { serveCommandFor } from '../../src/targets/target.ts';
 import type { Output } from '../command.ts';
 import { type Launch, printEntry } from '../terminal/print-config.ts';
 import type { ServeFlags } from './flags.ts';
 
+/** npx runs a package from a cache, whose path is neither lasting nor the same on another machine. */
+const packedCommand = (path: string, { npmPackage }: PackedManifest) =>
+  npmPackage
+    ? { command: 'npx', args: ['-y', npmPackage] }
+    : { command: process.execPath, args: [join(path, SERVER_FILE)] };
+
 function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> {
-  const { command, args } = flags.packed
-    ? { command: process.execPath, args: [join(path, SERVER_FILE)] }
-    : serveCommandFor(path);
+  const { command, args } = flags.packed ? packedCommand(path, flags.packed) : serveCommandFor(path);
   const ms = (duration: number | undefined) => duration && `${duration}ms`;
   const forwarded = Object.entries({
     '--watch': flags.watch,

@@ -26,6 +26,8 @@ export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages
   version: string;
   /** What finds its state in a store: the name that it states or was packed with, and its traits. */
   identity: { name: string | undefined; version: Version };
+  /** `NAME@VERSION`, if it was packed for npm. */
+  npmPackage?: string;
   /** The optional parts of the runtime that were packed with it. */
   parts: Part[];
   /** What Ajv found out about schemas, by `ValidatorCache` key. */

@@ -26,6 +26,8 @@ function moveStdoutPipe(): Writable | undefined {
 
 function takeOutput(): Writable {
   const { stdout } = process;
+  // A host that loads the server into its own Electron process may carry the protocol through a replaced `write`.
+  if (process.versions.electron) return stdout;
   if (stdout instanceof Socket)
     return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && moveStdoutPipe()) || stdout;
   // Node writes to a file or a device through `fs.writeSync`, so the protocol keeps the unpatched function.

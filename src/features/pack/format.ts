@@ -57,8 +57,8 @@ export interface Started {
 
 export interface FormatOutput {
   files: Files;
-  /** Makes OUT one file instead of a folder. */
-  archive?(files: Files): Uint8Array;
+  /** Written in place of `files`: as OUT if that has the extension of `name`, and otherwise into OUT. */
+  archive?: { name: string; bytes: Uint8Array };
   /** `folder` holds only `files`, and links to the packages that were left out. `env` has the settings. */
   start(folder: string, env: Variables): Started | Promise<Started>;
   /** Whether this format is meant to differ from the source in this way. */

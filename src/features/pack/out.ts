@@ -21,12 +21,14 @@ import type { Files } from './format.ts';
 /** The list of the files that `pack` wrote in a folder. */
 export const RECORD_FILE = '.mcprig-pack.json';
 
+export const isProgram = (content: string | Uint8Array): boolean =>
+  Buffer.from(content.slice(0, 2)).toString() === '#!';
+
 export function writeFiles(folder: string, files: Files): void {
   for (const [name, content] of files) {
     const path = join(folder, name);
     mkdirSync(dirname(path), { recursive: true });
-    const isProgram = Buffer.from(content.slice(0, 2)).toString() === '#!';
-    writeFileSync(path, content, { mode: isProgram ? 0o777 : 0o666 });
+    writeFileSync(path, content, { mode: isProgram(content) ? 0o777 : 0o666 });
   }
 }
 

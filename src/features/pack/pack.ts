@@ -1,7 +1,7 @@
 // Compiles a project, has a format bundle it, checks the result and writes it.
 import { realpathSync } from 'node:fs';
 import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { dirname, extname, join, resolve } from 'node:path';
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { followLinks } from '../../common/files.ts';
 import { installedFile } from '../../common/installation.ts';
@@ -172,14 +172,18 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   // Node 20 has no SQLite, so the check borrows ours.
   const libsql = packageFolderOf(createRequire(installedFile('package.json')).resolve('libsql'));
   if (offer) await checkOutput(output, offer, env.forOutput, { libsql, ...linked });
-  const archive = output.archive?.(output.files);
-  if (archive) writeArchive(out, archive);
+  const { archive } = output;
+  const written = archive && extname(out) !== extname(archive.name) ? join(out, archive.name) : out;
+  if (archive) writeArchive(written, archive.bytes);
   else writeFolder(out, output.files);
   return {
     name,
     format: options.format,
-    out,
-    bytes: (archive ? [archive] : [...output.files.values()]).reduce((sum, each) => sum + Buffer.byteLength(each), 0),
+    out: written,
+    bytes: (archive ? [archive.bytes] : [...output.files.values()]).reduce(
+      (sum, each) => sum + Buffer.byteLength(each),
+      0,
+    ),
     files: [...output.files.keys()].sort(),
     parts: project.manifest.parts,
     settings: settings.map(({ variable, required, isSecret }) => ({ variable, required, isSecret })),
@@ -188,6 +192,6 @@ export async function pack(options: PackOptions): Promise<PackResult> {
       resources: offer.resources.length + offer.resourceTemplates.length,
       prompts: offer.prompts.length,
     },
-    nextSteps: output.nextSteps(out),
+    nextSteps: output.nextSteps(written),
   };
 }

@@ -42,6 +42,8 @@ export function missingDependency(bundle: Bundle, output: string): Problem | und
   if (unbuilt.length > 0)
     return fatal(`The server needs native code of ${someOf(unbuilt)}, built for ${process.platform}.`, INCLUDE_BUILDS);
   const [, node, python] = MISSING_MODULE.exec(output) ?? [];
+  // Its package is there, in a version without that module.
+  if (python?.includes('.')) return undefined;
   const name = (node ?? python)?.replace(bundle.folder + sep, './');
   if (name === undefined) return undefined;
   const forPython =

@@ -3,6 +3,8 @@ import type { Format } from '../format.ts';
 /** Each loads at first use, since the command's flags are declared from this table. */
 export const FORMATS = {
   node: async () => (await import('./node.ts')).nodeFormat,
+  npm: async () => (await import('./npm.ts')).npmFormat,
+  mcpb: async () => (await import('./mcpb.ts')).mcpbFormat,
 } satisfies Record<string, () => Promise<Format>>;
 
 export type FormatName = keyof typeof FORMATS;

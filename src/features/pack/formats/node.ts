@@ -5,7 +5,7 @@ import { installedFile } from '../../../common/installation.ts';
 import { shellWord } from '../../../common/text.ts';
 import { shortHash } from '../../../modules/dependencies/package-set.ts';
 import { MODULES_FILE, SERVER_FILE } from '../../../modules/packed.ts';
-import type { CompiledProject, Files, Format } from '../format.ts';
+import type { CompiledProject, Files, Format, FormatOutput } from '../format.ts';
 import { LICENCES_FILE, licencesOf } from '../licences.ts';
 import { bundleModules } from '../modules-bundle.ts';
 import { contentsOf } from '../parts.ts';
@@ -83,14 +83,18 @@ export const packageFields = ({ packageJson, dependencies, manifest }: CompiledP
   dependencies,
 });
 
+export const jsonFile = (value: unknown): string => `${JSON.stringify(value, undefined, 2)}\n`;
+
+export const runnableFiles = async (project: CompiledProject): Promise<Files> =>
+  (await serverFiles(project)).set('package.json', jsonFile({ private: true, ...packageFields(project) }));
+
+export const startServer: FormatOutput['start'] = (folder, env) => ({
+  target: { command: process.execPath, args: [join(folder, SERVER_FILE)], env, cwd: folder },
+});
+
 export const nodeFormat: Format = async (project) => ({
-  files: (await serverFiles(project)).set(
-    'package.json',
-    `${JSON.stringify({ private: true, ...packageFields(project) }, undefined, 2)}\n`,
-  ),
-  start: (folder, env) => ({
-    target: { command: process.execPath, args: [join(folder, SERVER_FILE)], env, cwd: folder },
-  }),
+  files: await runnableFiles(project),
+  start: startServer,
   nextSteps: (out) => [
     ...(project.external.length > 0 ? [`npm install --prefix ${shellWord(out)}`] : []),
     `node ${shellWord(join(out, SERVER_FILE))}`,
