@@ -33,6 +33,7 @@ const SLOW = [
   'test/fuzz/{recordings,server}.test.js',
   'test/serve/{large-integers,limits,process,stays-up}.test.js',
   'test/load/load.test.js',
+  'test/cores/{isolated,packed,workers}.test.js',
   'test/state/{cached,deployment,outages,questions}.test.js',
   'test/store/{losses,projects,redis-settings}.test.js',
   'test/{apps,auth}/browser.test.js',

@@ -29,6 +29,10 @@ function comparison({ row, results }) {
     if (Number.isNaN(cost)) return ['', target, 'unknown'];
     return [`${(Math.ceil(cost * 100) / 100).toFixed(2)}× the cost`, target, cost <= times ? 'yes' : '**no**'];
   }
+  if (row.atLeast !== undefined) {
+    const met = !ours || ours.error ? 'unknown' : ours.median >= row.atLeast ? 'yes' : '**no**';
+    return ['', `at least ${formats[row.unit](row.atLeast)}`, met];
+  }
   if (row.target === undefined) {
     const met = !ours || ours.error ? 'unknown' : ours.median < row.under ? 'yes' : '**no**';
     return row.under === undefined ? ['', '', ''] : ['', `under ${formats[row.unit](row.under)}`, met];

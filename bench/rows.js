@@ -1,5 +1,5 @@
 // The table. A row is an id, a title, a target (the best peer's figure over mcprig's) or a bound on
-// mcprig's own figure (`under`), and a measure:
+// mcprig's own figure (`under` or `atLeast`), and a measure:
 //   unit               'time' in milliseconds, 'factor', 'memory' in megabytes or 'heap' in kilobytes; less is better
 //   rounds             how many samples to take the median of
 //   appliesTo(side)    whether a side can do this work
@@ -17,6 +17,7 @@ import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, cpuPerFetchCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
 import { testRun } from './measures/test.js';
+import { workersSpeedup } from './measures/workers.js';
 import { floor, mcprig, mcprigWithToken } from './sides.js';
 
 const inBothEras = (row) => ['modern', 'legacy'].map(row);
@@ -124,6 +125,12 @@ export const rows = [
     title: '`fuzz`, our own CPU for each case',
     under: 0.3,
     ...cpuPerFuzzCase(),
+  },
+  {
+    id: 'workers',
+    title: 'Calls a second of a CPU-bound tool, `--workers 2` over one (more is better)',
+    atLeast: 1.7,
+    ...workersSpeedup(2),
   },
   {
     id: 'watch',

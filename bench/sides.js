@@ -215,6 +215,7 @@ export const mcprig = {
   serveFetch: serveScript('mcprig-fetch.js'),
   statefulFeatures: ['questions', 'listen', 'sessions', 'tasks'],
   serveStateful: ({ port }) => withGc(mcprigServe(here('modules/stateful.mcp.ts'), port)),
+  serveCpuBound: (port, ...flags) => mcprigServe(here('modules/cpu.mcp.ts'), port, ...flags),
   probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),
   load: ({ url, server, seconds, inFlight }) => ({
     args: [

@@ -1,6 +1,13 @@
 // The command-line entry point: the only code that prints a result or an error, or sets the exit code.
 import { Command, CommanderError } from 'commander';
-import { type Blame, messageOf, systemCodeOf, ToolkitError, usageError } from '../src/common/errors.ts';
+import {
+  asToolkitError,
+  type Blame,
+  messageOf,
+  systemCodeOf,
+  type ToolkitError,
+  usageError,
+} from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
 import { VERSION } from '../src/common/installation.ts';
 import { exactJson } from '../src/common/json.ts';
@@ -87,18 +94,6 @@ async function run(
     );
   }
   return output;
-}
-
-function asToolkitError(error: unknown): ToolkitError {
-  if (error instanceof ToolkitError) return error;
-  const details = { stack: error instanceof Error ? error.stack : undefined };
-  return new ToolkitError({
-    code: 'internal',
-    blame: 'peer',
-    message: messageOf(error),
-    fix: 'This is a bug in mcprig. Please report it with the command that you ran.',
-    details,
-  });
 }
 
 const write = (stream: NodeJS.WriteStream, text: string | Uint8Array): Promise<unknown> =>

@@ -35,6 +35,11 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
           new Option('--print-config <host>', "print this server's entry for a host, and exit").choices(HOST_IDS),
         ),
     )
+      .addOption(
+        new Option('--workers <count|auto>', 'serve on this many processes, or on one for each core')
+          .argParser((text) => (text === 'auto' ? text : count(text)))
+          .conflicts('installOnly'),
+      )
       .option('--max-sessions <count>', 'the most legacy sessions (default: 50000)', count)
       .option('--session-timeout <duration>', 'end a legacy session that is idle this long (default: 1h)', duration),
 
@@ -46,7 +51,10 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
     if (flags.printConfig)
       return (await import('./print-config.ts')).printConfig(flags.printConfig, path ?? '.', flags);
     const { serve } = await import('../../src/features/serve/serve.ts');
-    await serve(
+    const run = flags.workers
+      ? (await import('../../src/features/serve/workers/workers.ts')).withWorkers(flags.workers, serve)
+      : serve;
+    await run(
       {
         ...flags,
         path: path ?? '.',

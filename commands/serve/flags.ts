@@ -18,6 +18,7 @@ export interface ServeFlags extends ListenerFlags {
   callTimeout?: number;
   answerTimeout?: number;
   taskTtl?: number;
+  workers?: number | 'auto';
   maxSessions?: number;
   sessionTimeout?: number;
 }

@@ -8,6 +8,8 @@ import {
   builtinsWithoutRequire,
   declarationsOnly,
   importedInk,
+  piscinaInFiles,
+  withoutNice,
   yamlWithoutLogs,
   zodKindsOnly,
 } from './plugins.js';
@@ -60,6 +62,9 @@ export function buildCli({ version, dependencies }, id) {
     bundle('heartbeat-worker', { entryPoints: ['src/store/heartbeat-worker.ts'] }),
     bundle('watchdog-worker', { entryPoints: ['src/features/serve/watchdog/worker.ts'], external: ['internal/*'] }),
     bundle('worker-preload', { entryPoints: ['src/patches/worker-preload.ts'] }),
+    bundle('isolated-thread', { entryPoints: ['src/modules/load/isolated-thread.ts'] }),
+    bundle('piscina', { entryPoints: ['node_modules/piscina/dist/main.js'], plugins: [piscinaInFiles] }),
+    bundle('piscina-worker', { entryPoints: ['node_modules/piscina/dist/worker.js'], plugins: [withoutNice] }),
     bundle('ajv', { entryPoints: ['src/schema/ajv.ts'], external: [] }),
     bundle('undici', { entryPoints: ['undici'], plugins: [builtinsWithoutRequire()] }),
     bundle('redis', { entryPoints: ['@redis/client'], minify: true, keepNames: true }),

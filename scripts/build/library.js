@@ -9,6 +9,7 @@ const ENTRIES = {
   testing: 'src/features/testing/index.ts',
   // `pack` bundles a server's runtime from these.
   packed: 'commands/serve/packed.ts',
+  'isolated-thread': 'src/modules/load/isolated-thread.ts',
   'left-out': 'src/modules/left-out.ts',
 };
 

@@ -67,3 +67,16 @@ export const yamlWithoutLogs = {
     }));
   },
 };
+
+/** Piscina starts its threads from a file beside its own, which in dist/ has another name. */
+export const piscinaInFiles = {
+  name: 'piscina-in-files',
+  setup(build) {
+    build.onLoad({ filter: /[\\/]piscina[\\/]dist[\\/]index\.js$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace("'worker.js'", "'piscina-worker.cjs'"),
+    }));
+  },
+};
+
+/** A native package that Piscina loads only for an option that we do not set. */
+export const withoutNice = replaceImports('nice', ['@napi-rs/nice'], () => '{}');

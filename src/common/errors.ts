@@ -32,6 +32,19 @@ export class ToolkitError extends Error {
 export const usageError = (code: string, message: string, fix: string): ToolkitError =>
   new ToolkitError({ code, blame: 'usage', message, fix });
 
+/** Any other error is a bug of ours. */
+export function asToolkitError(error: unknown): ToolkitError {
+  if (error instanceof ToolkitError) return error;
+  const details = { stack: error instanceof Error ? error.stack : undefined };
+  return new ToolkitError({
+    code: 'internal',
+    blame: 'peer',
+    message: messageOf(error),
+    fix: 'This is a bug in mcprig. Please report it with the command that you ran.',
+    details,
+  });
+}
+
 /** The message of any thrown value, including one that cannot be converted to a string. */
 export function messageOf(thrown: unknown): string {
   try {

@@ -43,6 +43,22 @@ export const limits = {
   installMs: 15 * 60_000,
   /** Time that code may block the event loop before the log names the call. */
   blockedThreadMs: 1_000,
+  /** Processes of `serve --workers`. */
+  workers: 256,
+  /** Time that a worker may stay blocked beyond the longest deadline of any call, before it is replaced. */
+  stuckWorkerMs: 5_000,
+  /** Threads for `@isolated` methods. Further calls wait for one. */
+  isolatedThreads: 8,
+  /** Those that one caller with an issuer's token may use. */
+  isolatedThreadsPerCaller: 4,
+  /** Further threads, for `@isolated` calls that have sent an input request. */
+  isolatedAskingCalls: 24,
+  /** `@isolated` calls that are running or waiting for a thread. */
+  isolatedCalls: 1_000,
+  /** Those of one caller with an issuer's token. */
+  isolatedCallsPerCaller: 200,
+  /** Memory of an `@isolated` call's thread, by default. */
+  isolatedBytes: 512 * MiB,
   /** Time that calls and tasks get to finish after SIGTERM. */
   drainMs: 25_000,
   /** Legacy sessions on one instance, by default. */

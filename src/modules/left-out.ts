@@ -8,6 +8,7 @@ export const PARTS = {
   telemetry: 'OpenTelemetry',
   sampling: 'Sampling from a model provider',
   schedule: 'Running @scheduled methods',
+  isolated: 'Running @isolated methods',
   templates: 'Reading a resource template',
   client: 'The client library',
   zod3: 'A Zod 3 schema',

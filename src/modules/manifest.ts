@@ -62,6 +62,15 @@ export const inferredMarkOf = (schema: unknown): InferredMark | undefined =>
 
 export type MemberKind = 'tool' | 'resource' | 'prompt';
 
+/** What `@isolated` says, and what the method needs of its instance. */
+export interface Isolation {
+  memoryBytes: number;
+  /** Copied to the thread for each call, and back if the call changes them. */
+  storedFields: string[];
+  /** Data that each thread has its own copy of, and that a call must therefore not change. */
+  constantFields: string[];
+}
+
 /** A method that is public or scheduled. */
 export interface Member {
   kind: MemberKind;
@@ -73,6 +82,7 @@ export interface Member {
   isHidden?: boolean;
   times?: ScheduleTime[];
   isGenerator?: boolean;
+  isolation?: Isolation | undefined;
   place: SourceLocation;
   /** Its parameters in order; absent when the one parameter is the arguments object itself. */
   positional?: { name: string; isRest: boolean }[] | undefined;

@@ -114,7 +114,7 @@ export class Redactor {
 }
 
 /** Anything that code may log, as plain JSON. */
-function asJson(value: unknown): unknown {
+export function asJson(value: unknown): unknown {
   const ancestors: unknown[] = [];
   const text = exactJson(value, undefined, function (this: unknown, _key, item: unknown) {
     if (typeof item === 'bigint') return String(item);

@@ -36,6 +36,8 @@ function choiceIn<Choice extends string>(
 /** The server's own log. It also redacts errors before they are sent to a caller. */
 export class ServerLog {
   readonly secrets: Redactor;
+  /** While true, notes and warnings are dropped: another worker has logged the same ones. */
+  isRepeatingStart = false;
   readonly #write: (line: string) => void;
   #format: 'text' | 'json' | undefined;
   #lowest: LogLevel = 'info';
@@ -51,10 +53,12 @@ export class ServerLog {
   }
 
   note(message: string): void {
-    this.#add('info', message);
+    if (!this.isRepeatingStart) this.#add('info', message);
   }
 
-  readonly warn = (message: string): void => this.#add('warning', message);
+  readonly warn = (message: string): void => {
+    if (!this.isRepeatingStart) this.#add('warning', message);
+  };
 
   /** For a failed export: to export this warning too would fail again, without end. */
   readonly warnLocally = (message: string): void => void this.#print('warning', message, {}, undefined);

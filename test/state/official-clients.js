@@ -29,7 +29,7 @@ const ANSWERS = [
 export const CLIENTS = ['client 2, modern', 'client 2, legacy', 'sdk 1'];
 
 /** An official client that answers every question: at `url`, or without one on a stdio server of its own. */
-export async function connect(kind, url, { answers = true } = {}) {
+export async function connect(kind, url, { answers = true, transport } = {}) {
   const isOld = kind === 'sdk 1';
   const versionNegotiation = { mode: kind.endsWith('modern') ? { pin: '2026-07-28' } : 'legacy' };
   const client = new (isOld ? Client1 : sdk2.Client)(INFO, { capabilities: CAN_ANSWER, versionNegotiation });
@@ -37,7 +37,9 @@ export async function connect(kind, url, { answers = true } = {}) {
     for (const [method, schema, answer] of ANSWERS) client.setRequestHandler(isOld ? schema : method, answer);
   const [Http, Stdio] = isOld ? [Http1, Stdio1] : [sdk2.StreamableHTTPClientTransport, Stdio2];
   const command = { command: process.execPath, args: [BIN, 'serve', DESK, '--store', newStore()], stderr: 'ignore' };
-  await client.connect(url ? new Http(new URL(url)) : new Stdio({ ...command, env: { ...process.env, EFFECTS } }));
+  await client.connect(
+    url ? new Http(new URL(url), transport) : new Stdio({ ...command, env: { ...process.env, EFFECTS } }),
+  );
   cleanUp(() => client.close());
   return client;
 }

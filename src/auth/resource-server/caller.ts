@@ -19,8 +19,9 @@ export const ANONYMOUS: Caller = Object.freeze({ id: 'anonymous', anonymous: tru
 /** An anonymous caller of a server that others sign in to. */
 export const GUEST: Caller = Object.freeze({ ...ANONYMOUS });
 
-/** A frozen copy: one caller object serves many calls, so no call may change it for the next. */
+/** One caller object serves many calls, so no call may change it for the next. */
+export const frozenCopy = (caller: Caller): Caller =>
+  JSON.parse(JSON.stringify(caller), (_key, item) => Object.freeze(item));
+
 export const signedInCaller = (issuer: string, id: string, scopes: readonly string[], claims: object): Caller =>
-  JSON.parse(JSON.stringify({ id, anonymous: false, issuer, scope: scopes.join(' '), claims }), (_key, item) =>
-    Object.freeze(item),
-  );
+  frozenCopy({ id, anonymous: false, issuer, scope: scopes.join(' '), claims: claims as Record<string, unknown> });

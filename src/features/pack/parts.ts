@@ -25,6 +25,8 @@ export const PART_CONTENTS: Record<Part, Partial<Contents>> = {
   telemetry: { packages: ['./opentelemetry.cjs'] },
   sampling: { chunks: ['provider'], packages: ['#undici'] },
   schedule: { chunks: ['scheduler'] },
+  // Its thread is bundled like the runtime, by the format.
+  isolated: { chunks: ['isolated'], packages: ['#piscina'], files: ['piscina-worker.cjs'] },
   templates: { packages: ['re2js'] },
   client: { chunks: ['client'], packages: ['#undici', 'proper-lockfile', 'smol-toml'] },
   zod3: { packages: ['#zod3'] },
@@ -72,6 +74,7 @@ export function partsUsedBy(
       /\bexchangeToken\b|\bscopes: |\bauth: "(required|optional)"/.test(code),
     telemetry: hasPackage(/\/@opentelemetry\/api\//),
     schedule: members.some(({ times }) => times),
+    isolated: members.some(({ isolation }) => isolation),
     templates:
       hasTemplates ||
       members.some(({ definition }) => String(definition.uri).includes('{')) ||

@@ -20,6 +20,8 @@ export interface ListenOptions {
   drain(): Promise<void>;
   policy?: AuthPolicy;
   log?: ServerLog;
+  /** Gets that line in place of the log. */
+  onListening?: ((line: string) => void) | undefined;
 }
 
 export async function listenUntilStopped(endpoint: NodeEndpoint, options: ListenOptions): Promise<void> {
@@ -38,6 +40,7 @@ export async function listenUntilStopped(endpoint: NodeEndpoint, options: Listen
     authenticator: authenticatorAt?.(publicUrl ?? new URL(MCP_PATH, listener.origin)),
     publicPath: publicUrl?.pathname,
   });
-  log.note(`${options.banner} at ${listener.origin}${MCP_PATH}`);
+  const { onListening = (line) => log.note(line) } = options;
+  onListening(`${options.banner} at ${listener.origin}${MCP_PATH}`);
   await options.stopped.finally(() => listener.close(options.drain()));
 }

@@ -7,13 +7,14 @@ import { printableAddress } from '../../store/store.ts';
 import type { HttpSettings } from './http-settings.ts';
 import { listenUntilStopped } from './listener.ts';
 import { enableAuthOn } from './server-auth.ts';
+import type { WorkerRole } from './workers/worker.ts';
 
 export function serveHttp(
   server: Server,
   settings: HttpSettings,
   policy: AuthPolicy,
   stopped: Promise<void>,
-  runsSchedules = false,
+  { schedule: runsSchedules, worker }: { schedule?: boolean | undefined; worker?: WorkerRole | undefined },
 ): Promise<void> {
   const { tools, resources, resourceTemplates, prompts, schedules } = server.catalog;
   const counts = [
@@ -31,6 +32,7 @@ export function serveHttp(
     stopped,
     log: server.log,
     banner: `Serving ${counts.join(', ')}${access} with the store ${printableAddress(server.store.location.address)}`,
+    onListening: worker && ((line) => worker.onListening(server, line)),
     drain: () => server.drain({ callMs: limits.drainMs, taskMs: limits.drainMs }),
   });
 }

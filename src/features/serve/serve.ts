@@ -15,6 +15,7 @@ import { scheduleNotice } from './schedule-notice.ts';
 import { definitionCheck } from './server-auth.ts';
 import { locateStore } from './store-location.ts';
 import { Watchdog } from './watchdog/watchdog.ts';
+import type { WorkerRole } from './workers/worker.ts';
 
 export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> {
   /** A file or a Redis URL. Without one, projects share a default file. */
@@ -24,6 +25,8 @@ export interface ServeOptions extends HostOptions, Omit<ServerOptions, 'store'> 
   /** stdio is served without it. */
   http?: HttpSettings | undefined;
   installOnly?: boolean | undefined;
+  /** Set in each process that `--workers` starts. */
+  worker?: WorkerRole | undefined;
 }
 
 const LAST_WRITES_MS = 5_000;
@@ -48,12 +51,13 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   });
   server.log.readSettings(variables.settings);
   if (options.installOnly) return void (await new ModuleHost(server, options, variables).prepare());
+  options.worker?.check(server);
   await server.store.check();
   let exitStatus = 0;
   const exitCalled = containStrayErrors(server.log).then((status) => {
     exitStatus = status;
   });
-  const watchdog = new Watchdog(server);
+  const watchdog = new Watchdog(server, options.worker?.primary);
   server.beforeRun = watchdog.watch;
   const stop = (): Promise<void> => Promise.race([signalled().then(watchdog.stopping), exitCalled]);
   enableSourceMaps();
@@ -63,8 +67,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const notice = scheduleNotice(server.catalog, options.schedule);
   if (notice) server.log.note(notice);
   try {
-    if (http && policy)
-      await (await import('./serve-http.ts')).serveHttp(server, http, policy, stop(), options.schedule);
+    if (http && policy) await (await import('./serve-http.ts')).serveHttp(server, http, policy, stop(), options);
     else if (stdio) {
       const stopped = stop();
       const endpoint = serveStdio(server, stdio.input, stdio.output);

@@ -7,6 +7,7 @@ import { type IsKnown, parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, inlineDocs } from './docs.ts';
 import { filesOf, isFileTag } from './files.ts';
 import { refuseGuardsOnPlainDefinitions, refuseIneffectiveGuards } from './guard-tags.ts';
+import { checkIsolation } from './isolation.ts';
 import { methodTagsOf, servedMembersOf } from './members.ts';
 import { DESCRIPTIVE_TAGS, isMethodTag, listTtlOf, refuseUnsupportedTags } from './method-tags.ts';
 import { pagesOf, withPagesOfMethods } from './pages.ts';
@@ -65,7 +66,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     .getReturnType()
     .getProperties()
     .filter(({ name }) => !storedSettings || name !== 'settings');
-  return {
+  const manifest = {
     description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
     version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
     listTtlMs: listTtlOf(tags),
@@ -84,6 +85,8 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     storedSettings,
     warnings,
   };
+  checkIsolation(program, construct.getReturnType(), manifest);
+  return manifest;
 }
 
 const isPublicFunctionField = (member: Node): boolean =>

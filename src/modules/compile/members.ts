@@ -137,6 +137,13 @@ export function servedMembersOf(scope: ClassScope, owner: Type, isStatic: boolea
       ts.getCombinedModifierFlags(method) & ts.ModifierFlags.NonPublicAccessibilityModifier ||
       chain.flat().some(isInternal);
     const schedule = docs.tags.find(isScheduleTag);
+    const isolated = docs.tags.find((tag) => tag.name === 'isolated');
+    if (isHidden && !schedule && isolated)
+      throw loadError(
+        isolated.place,
+        `@${isolated.spelling} has no effect on a method that is not served.`,
+        'Put it on the tool that calls this method.',
+      );
     if (isHidden && !schedule) return [];
     if (schedule && symbol.name.startsWith('#'))
       throw loadError(schedule.place, `${symbol.name} cannot be called from outside its class.`, 'Use private, not #.');
@@ -198,7 +205,7 @@ function memberOf(
         ({ name, text }) => name !== 'template' || !(signature.typeParameters ? text : TYPE_PARAMETER.test(text)),
       ),
   );
-  const { kind, definition, annotations, times } = draft;
+  const { kind, definition, annotations, times, memoryBytes } = draft;
 
   const parameters =
     signatures.length > 1 ? overloadedParameters(checker, signature, signatures) : parametersOf(checker, signature);
@@ -233,5 +240,6 @@ function memberOf(
     markedInput,
     markedOutput: output?.schema === definition.outputSchema ? undefined : output?.schema,
     ...(times.length > 0 && { times, isHidden }),
+    ...(memoryBytes && { isolation: { memoryBytes, storedFields: [], constantFields: [] } }),
   };
 }

@@ -5,6 +5,7 @@ import type { ScheduleTime } from '../../server/catalog/catalog.ts';
 import { loadError, loadWarning, type MemberKind } from '../manifest.ts';
 import { isSwitchedOff } from './doc-comment.ts';
 import { inlineDocs, type PlacedTag } from './docs.ts';
+import { memoryCapOf } from './isolation.ts';
 import { scheduleTimeOf } from './schedule.ts';
 import { GUARD_TAGS, MEANINGFUL_TAGS, type METHOD_TAGS, mayBeMisspelt, REFUSED_TAGS } from './tag-names.ts';
 
@@ -14,6 +15,8 @@ export interface Draft {
   annotations: JsonObject;
   times: ScheduleTime[];
   warnings: string[];
+  /** Set by `@isolated`. */
+  memoryBytes?: number | undefined;
 }
 
 /** Method tags that, on a class or a field, are harmless JSDoc. */
@@ -152,6 +155,9 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   stateful({ warnings }, tag) {
     const message = `On a method, @${tag.spelling} has no effect: an interrupted call is not resumed from a checkpoint.`;
     if (!isSwitchedOff(tag)) warnings.push(loadWarning(tag.place, message, 'Keep its progress in this.memory.'));
+  },
+  isolated(draft, tag) {
+    draft.memoryBytes = memoryCapOf(tag);
   },
   cached({ definition }, tag) {
     definition.cacheMs = duration(tag, firstLine(tag) || '5m');

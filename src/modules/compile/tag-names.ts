@@ -27,6 +27,7 @@ export const METHOD_TAGS = [
   'scheduled',
   'cron',
   'stateful',
+  'isolated',
 ] as const;
 
 /** For a class or a method. */
@@ -56,7 +57,7 @@ export const REFUSED_TAGS: Record<string, string> = {
   use: byHand,
   mcp: injection,
   photon: injection,
-  worker: 'All modules share one thread. Start a Worker in the method, or serve this module by itself.',
+  worker: 'Mark each method that should run on a thread of its own @isolated.',
   scopes: 'Write @scope, with as many scopes after it as you need.',
   csp: 'Put the origins after @ui on the class, as in @ui board {@connectDomains https://api.example.com}.',
   visibility: 'Put app or model after the page in @ui, as in @ui board app.',

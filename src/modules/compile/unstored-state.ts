@@ -22,7 +22,7 @@ const READS_FILES = /^((readFile|readJson|readdir)(Sync)?|createReadStream)$/;
 const STATELESS_CLASS = /^(Date|RegExp|URL|Text(En|De)coder|Intl\.\w+)$/;
 const KEEPS_RUNNING = /^(setInterval|spawn|fork|watchFile|create(Server|Socket|Connection))$/;
 
-const descendantsOf = (root: Node): Node[] => {
+export const descendantsOf = (root: Node): Node[] => {
   const nodes = [root];
   for (const node of nodes) ts.forEachChild(node, (child) => void nodes.push(child));
   return nodes;

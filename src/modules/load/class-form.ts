@@ -16,7 +16,7 @@ const CALL_MEMBERS = Object.getOwnPropertyNames(Context.prototype).filter(
  * Gives the class `this.signal` and the rest. They are getters on the real object, so `#private` fields work,
  * and they read the current run, so concurrent calls never see each other's. A member of the class's own wins.
  */
-function addCallMembers(target: object, outsideCalls: CallContext): void {
+export function addCallMembers(target: object, outsideCalls: CallContext): void {
   for (const name of CALL_MEMBERS) {
     // Every function inherits a `caller` that only throws.
     if (name in target && !(name === 'caller' && typeof target === 'function' && !Object.hasOwn(target, name)))

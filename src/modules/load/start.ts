@@ -21,6 +21,7 @@ import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
 import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './error-location.ts';
 import { callHook, type HookOwner } from './hooks.ts';
 import { IgnoredAuthenticate } from './ignored-authenticate.ts';
+import type { IsolatedMethods } from './isolated.ts';
 import { MarkedTypes } from './marked-types.ts';
 import { middlewareOf, refuseMisplacedMiddleware } from './middleware.ts';
 import { runBundle } from './run-bundle.ts';
@@ -70,8 +71,12 @@ export async function startModules(build: Build, options: StartOptions): Promise
   const contextOf = (file: string): Context => new Context(server.executor, catalog, moduleKey(options.folder, file));
   const loaded: { file: string; owner: HookOwner }[] = [];
   const started: typeof loaded = [];
+  const isolated = build.classes.some((manifest) => manifest?.members.some(({ isolation }) => isolation))
+    ? new (await import('./isolated.ts')).IsolatedMethods(build, server.log, contextOf)
+    : undefined;
 
   const callShutdownHooks = async (): Promise<void> => {
+    isolated?.close();
     for (const { file, owner } of started.reverse()) {
       const hook = callHook(owner, 'onShutdown', contextOf(file)).catch((error) =>
         server.log.error(`${file}: onShutdown threw`, error),
@@ -108,7 +113,10 @@ export async function startModules(build: Build, options: StartOptions): Promise
           ? new IgnoredAuthenticate(file, Object.keys(build.inputs))
           : undefined;
       ignored?.refuseAtTopLevel(namespace);
-      const owners = await register(file, namespace, manifest, catalog, contextOf(file), types, ignored, options);
+      const owners = await register(file, namespace, manifest, catalog, contextOf(file), types, ignored, {
+        ...options,
+        isolated,
+      });
       loaded.push(...owners.map((owner) => ({ file: path, owner })));
     }
     for (const module of loaded) {
@@ -169,7 +177,7 @@ async function register(
   context: Context,
   types: MarkedTypes,
   ignored: IgnoredAuthenticate | undefined,
-  options: StartOptions,
+  options: StartOptions & { isolated: IsolatedMethods | undefined },
 ): Promise<HookOwner[]> {
   const module = moduleKey(options.folder, file);
   const unusedPrefix = options.prefix ? undefined : prefixOf(file);
@@ -225,10 +233,12 @@ async function register(
   const instanceOf = stored?.of ?? (() => instance);
   const addMember = (member: Member, untyped: AnyDefinition): void => {
     const definition = { ...untyped, ...types.schemasOf(member) };
+    const { isolation } = member;
+    if (isolation && options.isolated) definition.run = options.isolated.runnerOf(file, member, settings, stored);
     const given = {
       generated: true,
       returnType: member.markedOutput ?? (member.definition.outputSchema as JsonObject | undefined),
-      isStateless: !stored || member.isStatic,
+      isStateless: !stored || member.isStatic || isolation?.storedFields.length === 0,
       origin: () => describePlace(member.place),
     };
     if (!member.isHidden) add(member.kind, definition, given);

@@ -64,6 +64,13 @@ export class StoredInstances {
   /** The instance on which a call's method runs. */
   readonly of = (call: CallContext): JsonObject => this.#ofCall.get(call) as JsonObject;
 
+  /** Puts new values in a call's stored fields. A call that is waiting for input still has the old objects, and fails. */
+  replace(call: CallContext, fields: JsonObject): void {
+    const object = Object.assign(this.of(call), fields);
+    for (const instance of this.#instances.values())
+      if (instance.object === object) for (const record of instance.records) record.replacements++;
+  }
+
   readonly step: RunMiddleware = (run, next) => {
     const { server, module, manifest } = this.#class;
     const { caller } = run.job.origin;

@@ -40,7 +40,7 @@ const asLevel = (value: unknown): LogLevel | undefined =>
   value === 'warn' ? 'warning' : LOG_LEVELS.find((level) => level === value);
 const asText = (value: unknown): string | undefined => (value === undefined ? undefined : String(value));
 
-const ambiguousCaller = (what: string): Error =>
+export const ambiguousCaller = (what: string): Error =>
   new Error(
     `This code is shared by calls from different callers, so ${what} is not known here. ` +
       'Take what it needs in the tool itself and pass that in, as in "const { caller, memory } = this", ' +

@@ -13,7 +13,7 @@ class ExitCalled extends ToolError {
   status: number | undefined;
 }
 
-function containProcessExit(log: ServerLog): void {
+function containProcessExit(log: Pick<ServerLog, 'error'>): void {
   replaceProcessExit((status) => {
     const what = `process.exit(${status ?? ''})`;
     const attribution = currentAttribution();
@@ -31,7 +31,7 @@ function containProcessExit(log: ServerLog): void {
  * An error thrown from a timer, a promise that nobody awaits and `process.exit()` each fail the call that caused them.
  * Resolves with the status if a module calls `process.exit()` outside any call.
  */
-export function containStrayErrors(log: ServerLog): Promise<number> {
+export function containStrayErrors(log: Pick<ServerLog, 'error'>): Promise<number> {
   containProcessExit(log);
   // Otherwise a closed stderr would raise an error for each attempt to log the last one.
   process.stderr.on('error', () => {});

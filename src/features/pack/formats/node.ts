@@ -1,5 +1,6 @@
 // A folder that `node server.mjs` runs. Its dist/ is laid out like mcprig's own, so the runtime finds its files as usual.
 import { join, posix } from 'node:path';
+import type { BuildOptions } from 'esbuild';
 import { readBytes } from '../../../common/files.ts';
 import { installedFile } from '../../../common/installation.ts';
 import { shellWord } from '../../../common/text.ts';
@@ -34,22 +35,32 @@ const fileOf = (specifier: string): string => `${specifier.replace(/^\W+|\.cjs$/
 
 async function runtimeFiles(project: CompiledProject): Promise<Files> {
   const { packages, files } = contentsOf(project.manifest.parts);
-  const program = await bundleRuntime(project, {
-    entry: programOf(project),
-    load: (specifier) => `require(${JSON.stringify(`./${fileOf(specifier)}`)})`,
-    esbuild: {
-      format: 'cjs',
-      external: packages.map((specifier) => `./${fileOf(specifier)}`),
-      supported: { 'dynamic-import': false },
-      define: { 'import.meta.filename': '__filename' },
-      // As commands/launch.ts expects.
-      banner: { js: '(function (exports, require, module, __filename) {"use strict";' },
-      footer: { js: '})' },
-    },
+  const bundle = (entry: string, esbuild?: BuildOptions): Promise<string> =>
+    bundleRuntime(project, {
+      entry,
+      load: (specifier) => `require(${JSON.stringify(`./${fileOf(specifier)}`)})`,
+      esbuild: {
+        format: 'cjs',
+        external: packages.map((specifier) => `./${fileOf(specifier)}`),
+        supported: { 'dynamic-import': false },
+        define: { 'import.meta.filename': '__filename' },
+        ...esbuild,
+      },
+    });
+  const program = await bundle(programOf(project), {
+    // As commands/launch.ts expects.
+    banner: { js: '(function (exports, require, module, __filename) {"use strict";' },
+    footer: { js: '})' },
   });
+  const thread = async () =>
+    [
+      'dist/isolated-thread.cjs',
+      await bundle(`export { default } from ${JSON.stringify(libraryFile('isolated-thread'))};`),
+    ] as const;
   const others = await Promise.all([
     ...packages.map(async (specifier) => [`dist/${fileOf(specifier)}`, await bundleFile(specifier)] as const),
     ...files.map(async (name) => [`dist/${name}`, await bundleFile(`./${name}`)] as const),
+    ...(project.manifest.parts.includes('isolated') ? [thread()] : []),
   ]);
   return new Map<string, string | Uint8Array>([
     [SERVER_FILE, launcher(shortHash(program))],

@@ -7,7 +7,7 @@ import { type AttributedRun, currentAttribution } from '../../../server/executio
 import { callSite } from '../../../server/execution/call-site.ts';
 import { now } from '../../../server/execution/deadlines.ts';
 import type { Server } from '../../../server/server.ts';
-import { BLOCKED_EVENT, IS_STOPPING, TICK_MS, TICKS } from './protocol.ts';
+import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, TICK_MS, TICKS } from './protocol.ts';
 
 /** The thread takes 10 MB, so it ends when the server is idle. The idle timeout grows each time that it restarts soon after. */
 const SHORTEST_IDLE_MS = 1_000;
@@ -25,7 +25,7 @@ interface Stall {
 
 export class Watchdog {
   readonly #server: Server;
-  readonly #shared = new Int32Array(new SharedArrayBuffer(8));
+  readonly #shared = new Int32Array(new SharedArrayBuffer(12));
   #thread: { worker: Worker | undefined; ticker: NodeJS.Timeout } | undefined;
   #stall: Stall | undefined;
   #isNeeded = false;
@@ -33,7 +33,8 @@ export class Watchdog {
   #neededAt = Number.NEGATIVE_INFINITY;
   #idleMs = SHORTEST_IDLE_MS;
 
-  constructor(server: Server) {
+  constructor(server: Server, primary = 0) {
+    this.#shared[PRIMARY] = primary;
     this.#server = server;
     process.on(BLOCKED_EVENT, () => this.#sample());
   }
@@ -111,7 +112,7 @@ export class Watchdog {
       job && currentAttribution()?.scope !== 'shared' ? `The ${job.entry.label}` : 'Code outside any one call';
     this.#server.log.warn(
       `${culprit} has blocked the thread for ${formatDuration(time - stall.since)}, ${place}. ` +
-        'No other call can run meanwhile. Use asynchronous calls, or move the work to a worker thread.',
+        'No other call can run meanwhile. Use asynchronous calls, or mark the method @isolated to run it on a thread of its own.',
     );
   }
 }

@@ -1,7 +1,7 @@
 // The watchdog's thread. It acts when the main thread is blocked, and so can neither log nor handle a signal.
 import { constants } from 'node:os';
 import { workerData } from 'node:worker_threads';
-import { BLOCKED_EVENT, IS_STOPPING, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
+import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
 
 /** Time for the main thread to handle the interrupt. It cannot while it waits in native code, such as `execSync`. */
 const KILL_AFTER_MS = 1_000;
@@ -40,5 +40,7 @@ setInterval(() => {
   const ticks = Atomics.load(shared, TICKS);
   misses = ticks === lastTicks ? misses + 1 : 0;
   lastTicks = ticks;
+  // A blocked worker cannot notice that its primary was killed.
+  if (misses > 1 && shared[PRIMARY] && shared[PRIMARY] !== process.ppid) process.kill(process.pid, 'SIGKILL');
   if (misses > 0 && misses % 2 === 0) emitOnMainThread(BLOCKED_EVENT);
 }, TICK_MS);
