@@ -18,7 +18,7 @@ import { cpuPerCall, cpuPerFetchCall, idleMemory, startToFirstAnswer } from './m
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
 import { testRun } from './measures/test.js';
 import { workersSpeedup } from './measures/workers.js';
-import { floor, mcprig, mcprigWithToken } from './sides.js';
+import { floor, mcprig, mcprigPacked, mcprigWithToken } from './sides.js';
 
 const inBothEras = (row) => ['modern', 'legacy'].map(row);
 
@@ -73,6 +73,14 @@ export const rows = [
     target: 2,
     ...startToFirstAnswer({ era }),
   })),
+  {
+    id: 'packed-start',
+    title: 'Spawn to first answer, a packed server, modern stdio',
+    within: { times: 1.35, side: mcprigPacked, base: floor, of: 'the floor' },
+    ...startToFirstAnswer({ era: 'modern' }),
+    rounds: 25,
+    appliesTo: (side) => side === floor || side === mcprigPacked,
+  },
   {
     id: 'help',
     title: '`--help`, whole process',

@@ -11,8 +11,9 @@
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 //   toHttp, toStdio             the commands of a bridge: see bridges.js
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
+import { execFileSync } from 'node:child_process';
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { SUITE_ARGS } from '../test/official/suite-command.js';
 import { mcprigBridge, peerBridges } from './bridges.js';
@@ -258,6 +259,21 @@ export const mcprigWithToken = {
   },
 };
 
-export const sides = [floor, ...peers, mcprig, mcprigWithToken];
+export const mcprigPacked = {
+  id: 'packed',
+  label: 'mcprig, packed',
+  keepsCache: true,
+  serve({ toolCount }) {
+    const server = join(scratchFolder(`mcprig-packed-${toolCount}-tools`), 'server.mjs');
+    if (!existsSync(server)) {
+      const [, , folder] = mcprig.serve({ toolCount }).args;
+      const env = { ...process.env, MCPRIG_HOME: scratchFolder('mcprig-pack-home') };
+      execFileSync(process.execPath, [mcprigBin, 'pack', folder, '-o', dirname(server)], { env });
+    }
+    return { args: [server] };
+  },
+};
+
+export const sides = [floor, ...peers, mcprig, mcprigWithToken, mcprigPacked];
 
 export const isPeer = (side) => peers.includes(side);

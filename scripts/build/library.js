@@ -10,6 +10,7 @@ const ENTRIES = {
   // `pack` bundles a server's runtime from these.
   packed: 'commands/serve/packed.ts',
   'isolated-thread': 'src/modules/load/isolated-thread.ts',
+  'schemas-process': 'src/features/pack/schemas-process.ts',
   'left-out': 'src/modules/left-out.ts',
 };
 

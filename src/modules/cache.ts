@@ -48,6 +48,8 @@ export interface Build extends Omit<Compiled, 'code'> {
   storeAgain?: (() => Build) | undefined;
   /** `pack` made it, so its source files are not here. */
   isPacked?: boolean;
+  /** What `IgnoredAuthenticate` found in those files, for a start that would check no caller. */
+  refusalIfOpen?: { message: string; fix: string } | undefined;
   /** Runs a bundle that is not in a file. */
   load?: (() => Promise<Bundle>) | undefined;
 }

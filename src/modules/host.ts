@@ -32,6 +32,8 @@ export interface HostOptions {
   isEmbedded?: boolean;
   /** Served in place of the modules at `path`. */
   packed?: PackedProject | undefined;
+  /** In place of the cache on disk. */
+  validators?: ValidatorCache;
 }
 
 /**
@@ -72,7 +74,7 @@ export class ModuleHost {
   constructor(server: Server, options: HostOptions, variables: ProjectVariables) {
     this.#server = server;
     this.#options = options;
-    this.#validators = options.packed ? validatorsOf(options.packed) : validatorCache();
+    this.#validators = options.validators ?? (options.packed ? validatorsOf(options.packed) : validatorCache());
     this.#reloads = new ReloadCoordinator(server);
     this.#variables = variables;
     server.log.secrets.addSecretsOf(variables.real);

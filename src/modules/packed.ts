@@ -32,6 +32,7 @@ export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages
   parts: Part[];
   /** What Ajv found out about schemas, by `ValidatorCache` key. */
   remembered: Record<string, string>;
+  refusalIfOpen: Build['refusalIfOpen'];
 }
 
 export interface PackedProject extends PackedManifest {

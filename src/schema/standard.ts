@@ -1,7 +1,7 @@
 // The JSON Schema of a Standard Schema, with our marks.
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from '@standard-schema/spec';
 import type { ConversionConfig } from '@valibot/to-json-schema';
-import { messageOf } from '../common/errors.ts';
+import { messageOf, ToolkitError } from '../common/errors.ts';
 import { requireNow } from '../common/installation.ts';
 import { dig, isObject, type JsonObject, own } from '../common/json.ts';
 import { SchemaError } from './inspect.ts';
@@ -133,6 +133,8 @@ export function standardToJson(schema: StandardSchemaV1, side: Side, isPartial =
     const { $schema: _dialect, ...json } = convert();
     return json;
   } catch (error) {
-    throw error instanceof SchemaError ? error : new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
+    throw error instanceof SchemaError || error instanceof ToolkitError
+      ? error
+      : new SchemaError(`has no JSON Schema form: ${messageOf(error)}`);
   }
 }

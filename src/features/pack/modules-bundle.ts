@@ -7,6 +7,7 @@ import {
   type BuildOptions,
   build,
   type Message,
+  type Metafile,
   type OnResolveArgs,
   type OnResolveResult,
   type Plugin,
@@ -43,10 +44,14 @@ export interface ModulesBundle {
   packageFiles: string[];
   /** The folders of those packages. */
   packages: string[];
+  /** For each file of a package, the file that the project's own code imports on the way to it. */
+  importedAs: Map<string, string>;
   left: LeftImport[];
   usesClient: boolean;
 }
 
+/** It exists only for esbuild, which gives a .mjs file a CommonJS package's exports as Node does. */
+const COMPILED_FILE = 'mcprig-compiled.mjs';
 const RUNNING = `globalThis[Symbol.for(${JSON.stringify(RUNNING_COPY_KEY)})]`;
 const API = { index: sharedApi, client: clientApi };
 const text = (value: string): string => JSON.stringify(value);
@@ -73,12 +78,11 @@ class Resolver {
   readonly left: LeftImport[] = [];
   usesClient = false;
   readonly #project: ModulesCode;
-  /** The name ends in .mjs, so that esbuild gives it a CommonJS package as Node does. */
   readonly compiledFile: string;
 
   constructor(project: ModulesCode) {
     this.#project = project;
-    this.compiledFile = join(project.source.folder, 'compiled.mjs');
+    this.compiledFile = join(project.source.folder, COMPILED_FILE);
   }
 
   readonly plugin: Plugin = {
@@ -139,6 +143,13 @@ function withPortableSources(map: string, folder: string): string {
   return JSON.stringify({ ...rest, sources: sources.map((source) => encodeURI(portable(source))) });
 }
 
+function firstImportsOf({ inputs }: Metafile, folder: string): Map<string, string> {
+  const importsOf = (path: string): string[] => (inputs[path]?.imports ?? []).map((each) => each.path);
+  const first = new Map([...importsOf(COMPILED_FILE), ...importsOf('packed:prelude')].map((path) => [path, path]));
+  for (const [path, root] of first) for (const next of importsOf(path)) if (!first.has(next)) first.set(next, root);
+  return new Map(Array.from(first, ([path, root]) => [resolve(folder, path), resolve(folder, root)]));
+}
+
 /** `options` are for a platform other than Node, such as its `conditions`. */
 export async function bundleModules(project: ModulesCode, options: BuildOptions = {}): Promise<ModulesBundle> {
   const { folder } = project.source;
@@ -183,6 +194,7 @@ export async function bundleModules(project: ModulesCode, options: BuildOptions 
     map: withPortableSources(outputOf('.map'), folder),
     packageFiles,
     packages: [...new Set(packageFiles.map(packageFolderOf))],
+    importedAs: firstImportsOf(metafile, folder),
     left: resolver.left,
     usesClient: resolver.usesClient,
   };

@@ -1,7 +1,9 @@
 // What each part of the runtime is made of, and which parts a project uses.
 import { inOrder } from '../../common/json.ts';
+import { portablePath } from '../../modules/discover.ts';
 import { PARTS, type Part } from '../../modules/left-out.ts';
-import type { ClassManifest } from '../../modules/manifest.ts';
+import { packageFolderOf, packageJsonIn } from './package-info.ts';
+import type { Source } from './source.ts';
 
 export interface Contents {
   /** Files of dist/lib/ that are imported at first use, without their hashes. */
@@ -50,21 +52,16 @@ export function contentsOf(parts: Part[]): Contents {
   return { chunks: all('chunks'), packages: all('packages'), files: all('files') };
 }
 
-export interface Evidence {
-  /** The project's own, compiled. */
-  code: string;
-  classes: ClassManifest[];
-  /** The files of packages that are in the bundle, with forward slashes. */
-  packageFiles: string[];
-  usesClient: boolean;
-  hasTemplates: boolean;
-}
-
 /** A part that the deployment may want, such as Redis, is the user's to ask for. */
-export function partsUsedBy(
-  { code, classes, packageFiles, usesClient, hasTemplates }: Evidence,
-  asked: Part[],
-): Part[] {
+export function partsUsedBy({ compiled, trial }: Source, hasTemplates: boolean, asked: Part[]): Part[] {
+  const { code } = compiled;
+  const classes = compiled.classes.filter((manifest) => manifest !== null);
+  const names = new Map(trial.packages.map((folder) => [folder, packageJsonIn(folder).name]));
+  // By its own name, since a package can be installed under another.
+  const packageFiles = trial.packageFiles.map((file) => {
+    const folder = packageFolderOf(file);
+    return `/${names.get(folder)}/${portablePath(folder, file)}`;
+  });
   const members = classes.flatMap((manifest) => manifest.members);
   const rules = [...classes.map(({ access }) => access), ...members.map(({ definition }) => definition)];
   const hasPackage = (pattern: RegExp): boolean => packageFiles.some((file) => pattern.test(file));
@@ -79,7 +76,7 @@ export function partsUsedBy(
       hasTemplates ||
       members.some(({ definition }) => String(definition.uri).includes('{')) ||
       /\baddResource\b|\buri: ["`].*\{/.test(code),
-    client: usesClient,
+    client: trial.usesClient || /\b__mcprig_running\.client\b/.test(code),
     zod3: hasPackage(/\/zod\/(v3|lib|dist\/\w+\/v3)\//),
     valibot: hasPackage(/\/valibot\//),
     imports: /\b__mcprig\d*\.(import\(|meta\.resolve\b)/.test(code),

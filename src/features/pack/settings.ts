@@ -25,8 +25,15 @@ const sampleOf = ({ name, schema = {} }: PackedSetting): string =>
 /** The check must not touch the user's store, collector or model provider. */
 const APART: Variables = { MCPRIG_STORE: IN_MEMORY, OTEL_SDK_DISABLED: 'true', MCPRIG_SAMPLING_PROVIDER: ' ' };
 
-/** `madeUp` are the required settings that are set nowhere, as in an image's build. */
-export function checkVariables({ atStart, real }: ProjectVariables, settings: PackedSetting[]) {
+export interface CheckVariables {
+  forSource: Variables;
+  /** The output has no `.env`, so these have its values too. */
+  forOutput: Variables;
+  /** The required settings that are set nowhere, as in an image's build. */
+  madeUp: string[];
+}
+
+export function checkVariables({ atStart, real }: ProjectVariables, settings: PackedSetting[]): CheckVariables {
   const ofModules = atStart.project.files.flatMap((file) => [...variablesOf(file, atStart).values()]);
   const inFiles = [...assignmentsIn(atStart.files), ...ofModules].filter(({ name }) => !real[name]);
   const fromFiles: Variables = Object.fromEntries(inFiles.map(({ name, value }) => [name, value]));

@@ -50,7 +50,7 @@ function ofOwnImport(specifier: string, file: string, { external, included }: Ca
 
 function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried, 'place'> | undefined {
   if (use.kind === 'computed import') {
-    const fix = 'Import each file or package by a fixed name.';
+    const fix = 'Import each by a fixed name. Or carry each with --include or --external, and add --allow-missing.';
     return { problem: `${codeOf(use)} computes what it imports.`, fix, isCertain: true };
   }
   if (use.kind === 'hidden import') {
@@ -88,7 +88,7 @@ function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried,
 
 /** An included script runs as it is, so nothing that it imports is bundled. */
 function ofIncludedScript(file: string, carried: Carried): Uncarried[] {
-  if (!/\.[cm]?js$/.test(file)) return [];
+  if (!/\.[cm]?js$/.test(file) || carried.sources.includes(file)) return [];
   const text = readFileSync(file, 'utf8');
   return ts.preProcessFile(text, true, true).importedFiles.flatMap(({ fileName, pos }) => {
     const fix = ofOwnImport(fileName, file, carried);
@@ -97,12 +97,12 @@ function ofIncludedScript(file: string, carried: Carried): Uncarried[] {
   });
 }
 
-function ofPackageFile(file: string, cwd: string): Uncarried[] {
+function ofPackageFile(file: string, cwd: string, fix: string): Uncarried[] {
   return usesIn(file, cwd).flatMap((use) => {
     const found = (what: string, isCertain = false): Uncarried => ({
       place: { file, line: use.line },
       problem: `${codeOf(use)} ${what}.`,
-      fix: leaveOut(nameOfPackage(file)),
+      fix,
       isCertain,
     });
     if (use.kind === 'computed import') return found('computes what it imports');
@@ -144,7 +144,10 @@ function ofLeftImport({ reason, specifier, importer }: LeftImport, { sources, so
   return [{ place, problem: `${specifier} is not installed, so it is not packed.`, fix, isCertain: false }];
 }
 
-export function findUncarried(carried: Carried, { packages, packageFiles, left }: ModulesBundle): Uncarried[] {
+export function findUncarried(
+  carried: Carried,
+  { packages, packageFiles, importedAs, left }: ModulesBundle,
+): Uncarried[] {
   const { sources, source, included } = carried;
   const native = packages.filter(isNative);
   const isBundled = (file: string | undefined): boolean => !file || !native.includes(packageFolderOf(file));
@@ -163,6 +166,8 @@ export function findUncarried(carried: Carried, { packages, packageFiles, left }
       }),
     ),
     ...included.flatMap((file) => ofIncludedScript(file, carried)),
-    ...packageFiles.filter(isBundled).flatMap((file) => ofPackageFile(file, source.folder)),
+    ...packageFiles
+      .filter(isBundled)
+      .flatMap((file) => ofPackageFile(file, source.folder, leaveOut(nameOfPackage(importedAs.get(file) ?? file)))),
   ];
 }

@@ -61,24 +61,24 @@ export class IgnoredAuthenticate {
 
   refuseAtTopLevel(namespace: JsonObject): void {
     for (const [name, value] of Object.entries(namespace))
-      if (typeof value === 'function') this.#refuse('export', name, String(value), this.#projectFiles);
+      if (typeof value === 'function') this.refuse('export', name, String(value));
     for (const [, name = '', code = ''] of codeOf(this.#source).matchAll(UNEXPORTED))
-      if (name === AUTHENTICATE) this.#refuse('unexported function', name, code.replace(/^\s*=\s*/, ''), [this.#file]);
+      if (name === AUTHENTICATE) this.refuse('unexported function', name, code.replace(/^\s*=\s*/, ''), [this.#file]);
   }
 
   /** `owners` are the module's class, its prototype and its instance. */
   refuseInClass(owners: object[]): void {
     for (const [name, { value }] of owners.flatMap((owner) => Object.entries(Object.getOwnPropertyDescriptors(owner))))
-      if (typeof value === 'function') this.#refuse('class member', name, String(value), this.#projectFiles);
+      if (typeof value === 'function') this.refuse('class member', name, String(value));
   }
 
   /** `users` are the files that could use it. */
-  #refuse(
+  refuse(
     what: 'export' | 'unexported function' | 'class member',
     name: string,
     code: string,
-    users: readonly string[],
-  ) {
+    users = this.#projectFiles,
+  ): void {
     if (!/^\w+$/.test(name) || name === 'default') return;
     const reads = /auth/i.test(name) || isMisspelt(name) ? readsOf(code) : undefined;
     // A method may be a tool with a `bearerToken` argument.

@@ -1,7 +1,7 @@
 // Runs compiled modules and fills a catalog with what they offer.
 
 import { formatDuration } from '../../common/duration.ts';
-import { examinable, messageOf, ToolkitError } from '../../common/errors.ts';
+import { examinable, messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
@@ -102,12 +102,13 @@ export async function startModules(build: Build, options: StartOptions): Promise
     server.authPolicy?.noteModules(catalog.authenticate !== undefined);
     if (catalog.authenticate && server.authPolicy?.isOptedOut)
       server.log.warn('A module exports authenticate, but --no-auth (noAuth) turns it off: no caller is checked.');
+    if (server.authPolicy?.isOpenByDefault && build.refusalIfOpen)
+      throw usageError('module.invalid', build.refusalIfOpen.message, build.refusalIfOpen.fix);
     const types = new MarkedTypes(schemas, validators, server.log.warn);
     for (const [index, path] of build.files.entries()) {
       file = path;
       const manifest = build.classes[index];
       const namespace = namespaces[index] ?? {};
-      // It reads the source, so for a packed server `pack` has looked.
       const ignored =
         server.authPolicy?.isOpenByDefault && !build.isPacked
           ? new IgnoredAuthenticate(file, Object.keys(build.inputs))

@@ -6,6 +6,9 @@ import { forUnicodeMode } from '../../schema/patterns.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { walkSchema } from '../../schema/walk.ts';
 
+/** Starts the cache key of the clients' verdict on a schema. */
+export const CLIENTS_KEY = 'clients ';
+
 /** Legacy clients know no `prefixItems`, so they apply `items` to the whole tuple and refuse a valid result. */
 const restrictsRest = ({ prefixItems, items }: JsonObject): boolean =>
   Array.isArray(prefixItems) && (items === false || (isObject(items) && Object.keys(items).length > 0));
@@ -35,7 +38,7 @@ export function forClients(given: JsonObject, isOutput: boolean, cache: Validato
   }
   const findProblem = (): string => compileProblem(JSON.parse(inspectSchema(listed).json)) ?? '';
   const problem =
-    badPatternIn(listed) ?? (isOutput && (cache ? cache.remember(`clients ${json}`, findProblem) : findProblem()));
+    badPatternIn(listed) ?? (isOutput && (cache ? cache.remember(CLIENTS_KEY + json, findProblem) : findProblem()));
   if (problem) throw new SchemaError(`the official clients cannot compile: it ${problem}`);
   return listed;
 }
