@@ -97,6 +97,20 @@ async function installAndServe(name, specifier) {
   return folder;
 }
 
+/** The output lies outside the installation, so that it can find nothing of it. */
+async function packAndRun(installation) {
+  const out = join(scratch, 'packed');
+  const { bytes } = JSON.parse(await mcprig(installation, 'pack', 'counter.mcp.ts', '-o', out, '--json'));
+  assert.ok(bytes < 1e6, `A small server takes ${bytes} bytes.`);
+  const server = ['--', process.execPath, join(out, 'server.mjs')];
+  const { tools } = JSON.parse(await mcprig(installation, 'probe', '--json', ...server));
+  assert.deepEqual(
+    tools.map(({ name }) => name),
+    ['count'],
+  );
+  await mcprig(installation, 'pack', 'counter.mcp.ts', '-o', out, '--with', 'all');
+}
+
 /** The commands of a project's workflow, so that what its CI would run is what runs here. */
 const workflowCommands = (folder) =>
   Array.from(
@@ -137,6 +151,7 @@ async function fromTarball() {
     return installAndServe('from tarball', join(scratch, tarball));
   });
   checkSize(installation);
+  await step('it packs a server that runs without it', () => packAndRun(installation));
   for (const format of ['esm', 'cjs'])
     await step(`applications that esbuild bundles as ${format} run`, () =>
       checkBundledConsumers({ installation, bare: join(scratch, `bundled ${format}`), format, run }),

@@ -66,13 +66,18 @@ test("with a required setting, a project's tests and the files of its image stil
 
   const image = project();
   const allowed = read(cwd, '.dockerignore').split('\n');
-  for (const [, line] of read(cwd, 'Dockerfile').matchAll(/^COPY (.*) \S+$/gm))
+  for (const [, line] of read(cwd, 'Dockerfile').matchAll(/^COPY (?!--from)(.*) \S+$/gm))
     for (const pattern of line.split(' ')) {
       expect(allowed).toContain(`!${pattern}`);
       for (const name of readdirSync(cwd).filter((each) => new RegExp(`^${pattern.replace('*', '.*')}$`).test(each)))
         cpSync(join(cwd, name), join(image, name), { recursive: true });
     }
-  expect((await cli(['probe', image, '--call', 'say', '-e', 'SHOP_API_KEY=!'])).stdout).toBe('aliased!\n');
+  const out = project();
+  const [, packArgs] = /^RUN \S+mcprig (pack .*)/m.exec(read(cwd, 'Dockerfile'));
+  const args = packArgs.split(' ').map((word) => (word === '/out' ? out : word));
+  expect(await cli(args, { cwd: image })).toMatchObject({ code: 0 });
+  const server = ['--', process.execPath, join(out, 'server.mjs')];
+  expect((await cli(['probe', '--call', 'say', '-e', 'SHOP_API_KEY=!', ...server])).stdout).toBe('aliased!\n');
 });
 
 describe('in a folder that is in use', () => {

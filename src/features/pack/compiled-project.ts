@@ -70,7 +70,7 @@ export function compiledProject(
       version,
       identity: {
         name: choices.name ?? (project.path === folder ? statedName(folder) : undefined),
-        version: { ...portableTraitsOf(project), folders: [project.name], code: version },
+        version: { ...portableTraitsOf(project), folders: [choices.name ?? project.name], code: version },
       },
       parts: partsUsedBy(source, Boolean(observed?.offer.resourceTemplates.length), choices.parts),
       remembered,
