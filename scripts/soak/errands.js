@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { codeOf } from './ledger.js';
 
 export const PATIENCE_MS = 20_000;
-export const NEWS = 'soak://items/0';
+const NEWS = 'soak://items/0';
 
 export const clientOptions = (era) => ({
   era,
@@ -29,6 +29,15 @@ export async function call(client, name, args, options) {
 export async function eventually(what, check) {
   for (const giveUpAt = performance.now() + PATIENCE_MS; !(await check()); await sleep(50))
     assert(performance.now() < giveUpAt, `${what} did not come.`);
+}
+
+export async function listenForNews(client, ledger) {
+  const listener = { era: client.era, toldAt: 0 };
+  const { closed } = await client.listen({ resourceSubscriptions: [NEWS] }, ({ event }) => {
+    if (event !== 'lost') listener.toldAt = performance.now();
+  });
+  closed.catch((error) => ledger.fault(`The ${client.era} listener gave up: ${error.message}`));
+  return listener;
 }
 
 const asking = (name) => ({

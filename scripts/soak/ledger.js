@@ -10,7 +10,7 @@ const EXCUSES = {
   cut: BROKEN,
   SIGKILL: [...BROKEN, 'INTERRUPTED'],
   SIGTERM: [...BROKEN, 'INTERRUPTED', 'closing'],
-  'server killed': ['server failed'],
+  'server killed': ['server failed', 'INTERRUPTED'],
 };
 
 /** A busy process may notice a trouble only this long after it. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { connect } from 'mcprig/client';
-import { clientOptions, ERRANDS, eventually } from './errands.js';
+import { clientOptions, ERRANDS, eventually, listenForNews } from './errands.js';
 import { BIN, NODE_FLAGS } from './fleet.js';
 import { Ledger } from './ledger.js';
 import { Weights } from './memory.js';
@@ -14,8 +14,8 @@ import { ERAS, LONGEST_CALM_MS, summarise } from './run.js';
 
 const here = (path) => fileURLToPath(new URL(path, import.meta.url));
 
-/** The others need servers that share a store. */
-const OWN_ERRANDS = ERRANDS.filter(({ name }) => !['keyed', 'lock', 'listen'].includes(name));
+/** The other two test the server's store, not the proxy. */
+const OWN_ERRANDS = ERRANDS.filter(({ name }) => !['keyed', 'lock'].includes(name));
 
 /** Each server has a child that ignores SIGTERM and never ends by itself. */
 const WITH_A_CHILD = ['sh', '-c', `(trap '' TERM; exec sleep 86400) >/dev/null 2>&1 & exec "$@"`, 'sh'];
@@ -31,11 +31,14 @@ function isChild(pid) {
 class ProxySoak {
   ledger = new Ledger();
   weights = new Weights();
+  listeners = [];
   #serial = 0;
   #era;
   #effects;
+  #store;
 
-  constructor(era, effects) {
+  constructor(era, effects, store) {
+    this.#store = store;
     this.#era = era;
     this.#effects = effects;
   }
@@ -53,7 +56,6 @@ class ProxySoak {
       await this.#attempt(OWN_ERRANDS[turn % OWN_ERRANDS.length], client);
       await sleep(20);
     }
-    await client.close();
   }
 
   async disturb(until, calmMs) {
@@ -86,7 +88,7 @@ class ProxySoak {
   }
 
   #proxyArguments(place, ...flags) {
-    const server = [process.execPath, BIN, 'serve', here('work.mcp.js'), '--store', 'memory', '--task-ttl', '2m'];
+    const server = [process.execPath, BIN, 'serve', here('work.mcp.js'), '--store', this.#store, '--task-ttl', '2m'];
     const mark = `SOAK_SERVER=${this.#effects}-${place}`;
     return [BIN, 'proxy', '--era', this.#era, '--env', mark, ...flags, '--', ...WITH_A_CHILD, ...server];
   }
@@ -97,7 +99,9 @@ class ProxySoak {
 
   #attempt(errand, client) {
     const serial = ++this.#serial;
-    return this.ledger.attempt(errand, serial, `${client.era} ${client.transport}`, () => errand.run(client, serial));
+    return this.ledger.attempt(errand, serial, `${client.era} ${client.transport}`, () =>
+      errand.run(client, serial, this),
+    );
   }
 
   #killServer() {
@@ -134,12 +138,14 @@ class ProxySoak {
 
 export async function soakProxy({ era, folder, durationMs }) {
   const effects = join(folder, 'effects');
-  const run = new ProxySoak(era, effects);
+  const run = new ProxySoak(era, effects, join(folder, 'store.db'));
   await run.open();
   const clients = await Promise.all([...ERAS, ...ERAS].map((each) => connect({ url: run.url }, clientOptions(each))));
+  run.listeners = await Promise.all(clients.slice(0, ERAS.length).map((client) => listenForNews(client, run.ledger)));
   const until = performance.now() + durationMs;
   const callers = clients.map((client) => run.stay(client, until));
   await Promise.all([...callers, run.disturb(until, Math.min(LONGEST_CALM_MS, durationMs / 20))]);
+  await Promise.all(clients.map((client) => client.close()));
   await run.checkProcesses();
   const how = await run.proxy.stop('SIGKILL');
   if (how !== 'SIGKILL') run.ledger.fault(`The proxy died of ${how}:\n${run.proxy.output}`);

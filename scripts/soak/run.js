@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connect } from 'mcprig/client';
 import { startBalancer } from './balancer.js';
-import { call, clientOptions, ERRANDS, eventually, NEWS } from './errands.js';
+import { call, clientOptions, ERRANDS, eventually, listenForNews } from './errands.js';
 import { Fleet } from './fleet.js';
 import { Ledger } from './ledger.js';
 import { Weights } from './memory.js';
@@ -34,14 +34,7 @@ class Soak {
     this.balancer = await startBalancer(this.fleet);
     this.direct = await connect({ url: this.fleet.instances[0].url });
     this.clients = await Promise.all(ERAS.map((era) => connect({ url: this.balancer.url }, clientOptions(era))));
-    for (const client of this.clients) {
-      const listener = { era: client.era, toldAt: 0 };
-      const { closed } = await client.listen({ resourceSubscriptions: [NEWS] }, ({ event }) => {
-        if (event !== 'lost') listener.toldAt = performance.now();
-      });
-      closed.catch((error) => this.ledger.fault(`The ${client.era} listener gave up: ${error.message}`));
-      this.listeners.push(listener);
-    }
+    this.listeners = await Promise.all(this.clients.map((client) => listenForNews(client, this.ledger)));
   }
 
   async load(until) {
