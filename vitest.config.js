@@ -50,7 +50,7 @@ const SLOW = [
   'test/pin/{generators,properties,types}.test.js',
   // Tables that start a process for each row.
   'test/client/{eras,large-integers,questions,stdio}.test.js',
-  'test/bundle/doctor.test.js',
+  'test/bundle/{doctor,formats,no-sqlite}.test.js',
   'test/conformance/{checks,cli,processes}.test.js',
   'test/doctor/{auth,compatibility,configs,http,stdio,targets}.test.js',
   'test/embedding/running-copy.test.js',
