@@ -8,6 +8,7 @@ import { bundleOf, HERE, manifestOf, option, SERVER, saved, variable, withMode, 
 const ELF = Buffer.from('7f454c46', 'hex');
 const MACH_O = Buffer.from('cffaedfe', 'hex');
 const FOREIGN = process.platform === 'linux' ? MACH_O : ELF;
+const OTHER = process.platform === 'win32' ? 'linux' : 'win32';
 const MCPB = repoPath('node_modules/@anthropic-ai/mcpb/dist/cli/cli.js');
 
 const onlyHere = { compatibility: { platforms: [process.platform] } };
@@ -50,7 +51,11 @@ describe.concurrent('doctor names the one cause', () => {
     ],
     [
       'another platform',
-      () => bundleOf({ compatibility: { platforms: [process.platform === 'linux' ? 'darwin' : 'linux'] } }),
+      () =>
+        bundleOf(
+          { ...binary, compatibility: { platforms: [OTHER] } },
+          { run: withMode('', OTHER === 'win32' ? 0o644 : 0o755) },
+        ),
       /^fail bundle.compatibility/,
     ],
     [

@@ -8,7 +8,7 @@ import type { ArchivedFile } from '../../../targets/bundle/archive.ts';
 import type { Bundle } from '../../../targets/bundle/bundle.ts';
 import { templateFor } from '../../../targets/bundle/manifest.ts';
 import { findProgram, scriptOf } from '../launch/command.ts';
-import { fatal, type Problem, platformsOf, someOf, warning } from './problem.ts';
+import { fatal, isMeantFor, type Problem, platformsOf, someOf, warning } from './problem.ts';
 
 const pathsWhere = ({ files }: Bundle, test: (file: ArchivedFile) => boolean): string[] =>
   files.filter(test).map(({ path }) => path);
@@ -56,8 +56,9 @@ export function programIn({ manifest, files }: Bundle, platform: string): Archiv
 }
 
 export function entryProblems(bundle: Bundle): Problem[] {
-  const template = templateFor(bundle.manifest);
-  const program = programIn(bundle, process.platform);
+  const platform = (!isMeantFor(bundle, process.platform) && platformsOf(bundle)[0]) || process.platform;
+  const template = templateFor(bundle.manifest, platform);
+  const program = programIn(bundle, platform);
   const paths = pathsWhere(bundle, () => true);
   const has = (path: string): boolean => paths.includes(path) || paths.includes(`${path}.exe`);
   const absent = (what: string, written: string | undefined, make = fatal): Problem | [] => {
@@ -77,7 +78,7 @@ export function entryProblems(bundle: Bundle): Problem[] {
     absent('the script that its command runs', scriptOf(template)),
   ].flat();
   if (started.length > 0) return started;
-  if (program && !program.isExecutable && process.platform !== 'win32')
+  if (program && !program.isExecutable && platform !== 'win32')
     return [
       fatal(
         `${quote(program.path)} is stored without permission to execute it.`,
@@ -102,10 +103,15 @@ function versionOf(runtime: string, { manifest }: Bundle): string | undefined {
 
 /** These are about this machine, and no fault of the bundle. */
 export function compatibilityProblems(bundle: Bundle): Problem[] {
-  const platforms = platformsOf(bundle);
-  if (!platforms.includes(process.platform))
-    return [fatal(`The bundle is for ${someOf(platforms)}, and this is ${process.platform}.`, 'Run it there.')];
-  return Object.entries(bundle.manifest.compatibility?.runtimes ?? {}).flatMap(([runtime, written]) => {
+  const { platforms = [], runtimes = {} } = bundle.manifest.compatibility ?? {};
+  if (!isMeantFor(bundle, process.platform))
+    return [
+      fatal(
+        `The bundle is for ${someOf(platforms)}, and this is ${process.platform}.`,
+        'Run doctor on such a machine.',
+      ),
+    ];
+  return Object.entries(runtimes).flatMap(([runtime, written]) => {
     // Python's ranges have commas.
     const range = validRange(written.replaceAll(',', ' '));
     if (range === null) return warning(`${quote(written)} is not a range of versions.`, 'Write it like ">=3.10 <4".');

@@ -13,6 +13,12 @@ const LISTED = 3;
 export const someOf = (names: readonly string[]): string =>
   names.slice(0, LISTED).map(quote).join(', ') + (names.length > LISTED ? ` and ${names.length - LISTED} more` : '');
 
+const PLATFORMS = ['darwin', 'win32', 'linux'];
+
 /** A manifest that names no platform claims them all. */
-export const platformsOf = ({ manifest }: Bundle): string[] =>
-  manifest.compatibility?.platforms ?? ['darwin', 'win32', 'linux'];
+export function isMeantFor({ manifest }: Bundle, platform: string): boolean {
+  const named = manifest.compatibility?.platforms ?? [];
+  return named.length === 0 || named.includes(platform);
+}
+
+export const platformsOf = (bundle: Bundle): string[] => PLATFORMS.filter((platform) => isMeantFor(bundle, platform));
