@@ -27,6 +27,7 @@ export async function runProxy(
   const { maxSessions, sessionTimeout: idleMs, answerTimeout: answerMs } = flags;
   const http = httpSettingsOf(flags, maxSessions, idleMs);
   const view = new LiveView(secrets);
+  // On HTTP, --issuer is the listener's, and no caller may open a browser on this machine.
   const targetFlags = { ...flags, ...(http ? { issuer: undefined } : signInUnderHost(flags)), command };
   const servers = proxiedTargets(words, targetFlags, { secrets, http, warn: view.warning });
   if (flags.printConfig)

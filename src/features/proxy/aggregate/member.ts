@@ -68,15 +68,12 @@ export class Member {
     if (!this.#client) {
       this.#client = ownRequester(client).client;
       void this.#join(this.#client, false);
+      void settlesWithin(limits.slowServerMs, this.#firstAttempt.promise).then((isInTime) => {
+        this.#isMissed ||= !isInTime;
+        if (!isInTime) this.#report('is still starting, and will join when it is ready.');
+      });
     }
     return this.#firstAttempt.promise;
-  }
-
-  /** The others go on without it. */
-  leaveBehind(): void {
-    if (this.description) return;
-    if (!this.#lastProblem) this.#report('is still starting, and will join when it is ready.');
-    this.#isMissed = true;
   }
 
   /** What it offers this client, if it is connected. */

@@ -59,9 +59,7 @@ export class Router {
   /** Connects to every server, and resolves when those that are not slow have answered. */
   start(client: ClientProfile): Promise<void> {
     const attempt = (member: Member) => member.start(client).then(() => member.description !== undefined);
-    this.#started ??= allOrFastest(this.members.map(attempt)).then(() => {
-      for (const member of this.members) member.leaveBehind();
-    });
+    this.#started ??= allOrFastest(this.members.map(attempt));
     return this.#started;
   }
 
