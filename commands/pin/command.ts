@@ -2,7 +2,7 @@ import { usageError } from '../../src/common/errors.ts';
 import type { CommandDefinition } from '../command.ts';
 import { withConnectionFlags } from '../flags/connection.ts';
 import { withReportFlags } from '../flags/report.ts';
-import { type PinFlags, withLockFlags } from './options.ts';
+import { DECLARABLE, type PinFlags, someOf, withLockFlags } from './options.ts';
 
 export const pinCommand: CommandDefinition<PinFlags> = {
   name: 'pin',
@@ -13,7 +13,12 @@ export const pinCommand: CommandDefinition<PinFlags> = {
       .usage('[options] <target | -- command…>')
       .option('--check', 'compare the server with the lock file, and write nothing')
       .option('--types <file>', "also write TypeScript types for the server's tools; with no target, from the lock")
-      .option('--server <name>', 'with --types and no target: which server in the lock');
+      .option('--server <name>', 'with --types and no target: which server in the lock')
+      .option(
+        '--declare <capabilities>',
+        `list as a host with these would: ${DECLARABLE.join(', ')} (default: apps)`,
+        someOf(DECLARABLE),
+      );
     return withConnectionFlags(withReportFlags(withLockFlags(command)).optionsGroup('Connection:'));
   },
 

@@ -3,6 +3,10 @@ import { DRIFT_CLASSES, type DriftClass } from '../../src/contract/drift-classes
 import type { ConnectionFlags } from '../flags/connection.ts';
 import type { ReportFlags } from '../flags/report.ts';
 
+export const DECLARABLE = ['apps', 'elicitation', 'sampling', 'roots', 'none'] as const;
+
+export type Declared = (typeof DECLARABLE)[number];
+
 export interface LockFlags {
   lock?: string;
   failOn?: DriftClass[];
@@ -12,13 +16,16 @@ export interface PinFlags extends ConnectionFlags, ReportFlags, LockFlags {
   check?: boolean;
   types?: string;
   server?: string;
+  declare?: Declared[];
 }
 
-function driftClasses(text: string, earlier: DriftClass[] = []): DriftClass[] {
-  const named = text.split(',').map((word) => DRIFT_CLASSES.find((kind) => kind === word.trim()));
-  if (named.every((kind) => kind !== undefined)) return [...earlier, ...named];
-  throw new InvalidArgumentError(`Write one or more of ${DRIFT_CLASSES.join(', ')}, with commas between them.`);
-}
+export const someOf =
+  <Choice extends string>(choices: readonly Choice[]) =>
+  (text: string, earlier: Choice[] = []): Choice[] => {
+    const named = text.split(',').map((word) => choices.find((choice) => choice === word.trim()));
+    if (named.every((choice) => choice !== undefined)) return [...earlier, ...named];
+    throw new InvalidArgumentError(`Write one or more of ${choices.join(', ')}, with commas between them.`);
+  };
 
 export const withLockFlags = (command: Command): Command =>
   command
@@ -26,5 +33,5 @@ export const withLockFlags = (command: Command): Command =>
     .option(
       '--fail-on <classes>',
       `the classes of drift that fail: ${DRIFT_CLASSES.join(', ')} (default: all)`,
-      driftClasses,
+      someOf(DRIFT_CLASSES),
     );

@@ -1,4 +1,5 @@
 import { describeChanges, identicalChanges, textsOf } from '../../src/checks/drift.ts';
+import type { ConnectOptions } from '../../src/client/index.ts';
 import { oneLine, plural, printable, quote } from '../../src/common/text.ts';
 import type { Change } from '../../src/contract/drift.ts';
 import { DEFAULT_LOCK, requireLock } from '../../src/contract/lock.ts';
@@ -10,7 +11,7 @@ import type { Invocation, Output } from '../command.ts';
 import { browserIfInteractive, connectOptionsOf } from '../flags/connection.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter, reportFailure } from '../terminal/report-output.ts';
-import type { PinFlags } from './options.ts';
+import type { Declared, PinFlags } from './options.ts';
 
 const changeLines = (same: [Change, ...Change[]]): string[] => [
   oneLine(`${same[0].class}: ${describeChanges(same)}`),
@@ -61,6 +62,20 @@ export async function runTypes(types: string, flags: PinFlags, { secrets }: Invo
   return { json: { ok: true, lock: lock.path, server, types }, render: () => `${wroteTypes(server, types)}\n` };
 }
 
+/** A server may list other tools for a host with these capabilities. Nothing is called, so nothing needs a real answer. */
+function declaring(declared: readonly Declared[]): ConnectOptions {
+  const decline = () => ({ action: 'decline' }) as const;
+  const sampling = () => Promise.reject(new Error('mcprig pin has no model.'));
+  return {
+    apps: declared.includes('apps'),
+    answer: {
+      ...(declared.includes('elicitation') && { form: decline, url: decline }),
+      ...(declared.includes('sampling') && { sampling }),
+      ...(declared.includes('roots') && { roots: () => ({ roots: [] }) }),
+    },
+  };
+}
+
 export async function runPin(
   word: string | undefined,
   flags: PinFlags,
@@ -71,7 +86,7 @@ export async function runPin(
   if (types !== undefined) checkTypesPath(types);
   const view = new LiveView(secrets);
   await installFirst(target, view.note);
-  const options = connectOptionsOf(flags, view);
+  const options = { ...connectOptionsOf(flags, view), ...(flags.declare && declaring(flags.declare)) };
   if (!flags.check) {
     const pinned = await pin(target, lock, options);
     if (types) await writeTypes(types, pinned.contract);

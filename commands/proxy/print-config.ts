@@ -40,11 +40,12 @@ function launchOf(words: readonly string[], servers: readonly ProxiedTarget[], i
     .filter((name) => name in process.env);
   const hasTarget = words.length + command.length > 0;
 
-  const flags = typedFlags(program).flatMap(([name, value = '']): string[] => {
+  const flags = typedFlags(program).flatMap((flag): string[] => {
+    const [name, value = ''] = flag;
     if (NOT_FORWARDED.includes(name) || (hasTarget && name === '--config')) return [];
     if (name === '--header')
       variables.push(...Array.from(value.matchAll(/\$\{(?:env:)?(\w+)\}/g), ([, variable = '']) => variable));
-    if (name !== '--env' || (value.includes('=') && !hasSecret(value))) return value ? [name, value] : [name];
+    if (name !== '--env' || (value.includes('=') && !hasSecret(value))) return flag;
     const [variable = ''] = value.split('=');
     variables.push(variable);
     return [name, variable];

@@ -43,8 +43,8 @@ async function connect(era, over, args, cwd) {
     running.stderr += text;
   });
   const close = async () => {
-    await client.close();
     await running.stop?.();
+    await client.close();
   };
   onTestFinished(close);
   await client.connect(transport);
@@ -101,6 +101,14 @@ test.each(['modern', 'legacy'])('a lock that pin made holds for a %s host, also 
   await expect(call('a_read')).rejects.toThrow('policy');
   expect(await names()).toEqual(['a_log_in', 'a_reword', 'b_log_in', 'b_read']);
   await until(() => running.stderr.includes('Withheld the tool "read" of a: description changed.'));
+});
+
+test('pin --declare accepts the tools that a server lists only for some hosts', async () => {
+  const cwd = project();
+  const server = ['--', EVERYTHING.command, ...EVERYTHING.args];
+  await cli(['pin', '--declare', 'elicitation,sampling,roots', ...server], { cwd });
+  const proxy = ['--', process.execPath, BIN, 'proxy', '--lock', 'mcprig.lock.json', ...server];
+  expect((await cli(['probe', ...proxy], { cwd })).stdout).toMatch('trigger-elicitation-request');
 });
 
 test.each([

@@ -7,6 +7,8 @@ import { Fault } from '../../protocol/faults.ts';
 import { LISTS, type ListName } from '../../protocol/methods.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
 import { eraOf } from '../../protocol/revisions.ts';
+import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
+import type { ListKind } from '../../server/subscriptions/changes.ts';
 import { type Host, ownRequester, type Requester, type Upstream } from './upstream.ts';
 
 export interface WholeList extends CacheHint {
@@ -17,6 +19,17 @@ export const LIST_OF = new Map(Object.entries(LISTS).map(([list, method]) => [me
 
 export const listChanged = (list: ListName): string =>
   `notifications/${list === 'resourceTemplates' ? 'resources' : list}/list_changed`;
+
+/** For lists that the proxy itself can change. */
+export const withListChanges = (
+  capabilities: ServerCapabilities,
+  lists: readonly ListKind[] = ['tools', 'prompts', 'resources'],
+): ServerCapabilities => ({
+  ...capabilities,
+  ...Object.fromEntries(
+    lists.flatMap((list) => (capabilities[list] ? [[list, { ...capabilities[list], listChanged: true }]] : [])),
+  ),
+});
 
 export const NO_CURSOR = new Fault('badParams', 'The cursor is not valid: this list has only one page.');
 

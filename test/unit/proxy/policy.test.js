@@ -53,12 +53,17 @@ describe('globs', () => {
   test('with several servers they match prefixed names, and no other name gets round them', async () => {
     const a = files();
     a.tools.push(tool('show', { _meta: { ui: { resourceUri: 'ui://page' } } }));
-    const host = await hostOf({ a, b: files() }, { exclude: ['a_read_all', 'a_delete', 'b_read.all', 'delete'] });
-    expect(await host.names()).toEqual(['a_read', 'a_reaD', 'a_show', 'b_read', 'b_delete', 'b_reaD']);
+    const host = await hostOf({ a, b: files() }, { exclude: ['a_read_all', 'a_delete', 'b_read.all', 'reaD', 'c_*'] });
+    expect(await host.names()).toEqual(['a_read', 'a_show', 'b_read', 'b_delete']);
     for (const name of ['a_read_all', 'a_read.all', 'a_delete', 'delete'])
       expect(await host.call(name)).toBeInstanceOf(Fault);
     expect(a.requests).toEqual([]);
-    expect(host.warnings).toEqual([expect.stringMatching(/^--exclude "delete" matches no tool\. .*"[ab]_read"/)]);
+    expect(host.warnings).toEqual([expect.stringMatching(/^--exclude "c_\*" matches no tool\. .*"[ab]_read"/)]);
+  });
+
+  test("a server cannot get in by naming a tool with another's prefix", async () => {
+    const servers = { a: files(), b: fakeServer({ tools: [tool('a_read')] }) };
+    expect(await (await hostOf(servers, { include: ['a_read'] })).names()).toEqual(['a_read']);
   });
 
   test('nothing can be called while the list cannot be read', async () => {
@@ -105,7 +110,7 @@ describe('--lock', () => {
   test('a server that matches its pin is offered whole, and nothing is logged', async () => {
     const server = shop();
     const host = await hostOf({ '': server }, { lock: await lockOf({ shop: shop() }) });
-    expect(await host.describe()).toEqual(server.description());
+    expect(await host.describe()).toMatchObject({ ...server.description(), capabilities: { tools: { listChanged: true } } });
     expect(await host.names()).toEqual(['find', 'buy']);
     for (const answer of [host.call('buy'), host.read('item://1'), host.request('prompts/get', { name: 'ask' })])
       expect((await answer).from).toBe(server);

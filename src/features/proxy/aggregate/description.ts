@@ -5,7 +5,7 @@ import { APPS } from '../../../protocol/apps.ts';
 import type { ServerCapabilities } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
-import { strictestHint } from '../lists.ts';
+import { strictestHint, withListChanges } from '../lists.ts';
 
 export const SERVER_INFO = { name: 'mcprig-proxy', version: VERSION };
 
@@ -31,12 +31,10 @@ function union(a: JsonObject, b: JsonObject): JsonObject {
 function mergedCapabilities(all: readonly ServerCapabilities[]): ServerCapabilities {
   const merged = all.reduce<JsonObject>(union, {});
   const capabilities = only(ROUTED, merged);
-  // A list changes whenever a server leaves or joins.
-  for (const list of ['tools', 'prompts', 'resources'])
-    if (isObject(capabilities[list])) capabilities[list] = { ...capabilities[list], listChanged: true };
   const extensions = only(ROUTED_EXTENSIONS, merged.extensions ?? {});
   if (Object.keys(extensions).length > 0) capabilities.extensions = extensions;
-  return capabilities;
+  // A list changes whenever a server leaves or joins.
+  return withListChanges(capabilities);
 }
 
 export function mergedDescription(

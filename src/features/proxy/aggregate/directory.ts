@@ -1,9 +1,9 @@
 // The names under which several servers' tools, or their prompts, are listed, and the way back from each.
 import { dig, type JsonObject } from '../../../common/json.ts';
-import { NameMap } from '../../../sampling/tool-names.ts';
-import { prefixed, unprefixed } from './names.ts';
+import type { NameMap } from '../../../sampling/tool-names.ts';
+import { prefixed, shownNames, unprefixed } from './names.ts';
 
-export type Route = [server: string, name: string];
+type Found = [server: string, name: string];
 
 interface Listed {
   /** The server's own name for each prefixed one. */
@@ -30,9 +30,8 @@ export class Directory {
   }
 
   learn(server: string, items: readonly JsonObject[]): void {
-    // Sorted, so that two names that become the same are numbered alike in every list.
-    const own = items.map(({ name }) => String(name)).sort();
-    const shown = new NameMap(own.map((name) => prefixed(server, name)));
+    const own = items.map(({ name }) => String(name));
+    const shown = shownNames(server, own);
     const forApps = items.some(hasPage) ? items.filter((tool) => visibilityOf(tool).includes('app')) : [];
     this.#listed.set(server, {
       names: new Map(own.map((name) => [shown.sent(prefixed(server, name)), name])),
@@ -49,7 +48,7 @@ export class Directory {
   }
 
   /** Where a listed name leads. An App does not know of the prefix, so its tools are also found by their own names. */
-  find(name: string): Route | undefined {
+  find(name: string): Found | undefined {
     const [server = ''] = unprefixed(name) ?? [];
     const own = this.#listed.get(server)?.names.get(name);
     if (own !== undefined) return [server, own];

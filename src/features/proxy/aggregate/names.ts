@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import { limits } from '../../../common/limits.ts';
 import { isLoopback } from '../../../common/network.ts';
 import { moduleName } from '../../../modules/discover.ts';
+import { NameMap } from '../../../sampling/tool-names.ts';
 import type { ParsedTarget } from '../../../targets/target.ts';
 
 /** It has no underscore, so the first one in `server_name` always ends the server's half. */
@@ -14,6 +15,10 @@ export const serverName = (text: string): string =>
     .replace(/-$/, '');
 
 export const prefixed = (server: string, name: string): string => `${server}_${name}`;
+
+/** Prefixed names as every host takes them. Sorted, so that two that become the same are numbered alike in every list. */
+export const shownNames = (server: string, names: readonly string[]): NameMap =>
+  new NameMap(names.toSorted().map((name) => prefixed(server, name)));
 
 export function unprefixed(text: string): [server: string, name: string] | undefined {
   const at = text.indexOf('_');

@@ -40,11 +40,15 @@ export class Globs {
     this.#warn = warn;
   }
 
-  /** `spellings` are the names of one tool. */
-  allows(spellings: readonly string[]): boolean {
+  /**
+   * `spellings` are a tool's names with its server's prefix. Only `--exclude` also matches its `own` name, since a server
+   * could choose one that looks like another's prefix.
+   */
+  allows(own: string, spellings: readonly string[] = [own]): boolean {
     // A pattern with many wildcards takes long on a long text, and no host takes such a name.
     if (spellings.some(({ length }) => length > limits.matchedNameLength)) return false;
-    const matches = (glob: Glob): boolean => spellings.some((name) => glob.pattern.test(name));
+    const matches = ({ flag, pattern }: Glob): boolean =>
+      spellings.some((name) => pattern.test(name)) || (flag === '--exclude' && pattern.test(own));
     for (const glob of this.#unmatched) if (matches(glob)) this.#unmatched.delete(glob);
     this.#example ??= spellings[0];
     return (this.#include.length === 0 || this.#include.some(matches)) && !this.#exclude.some(matches);

@@ -9,9 +9,9 @@ import type { PinnedList } from '../../../contract/contract.ts';
 import { NOUNS } from '../../../contract/drift.ts';
 import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
 import type { Lock } from '../../../contract/lock.ts';
-import { plainName } from '../../../sampling/tool-names.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
-import { prefixed } from '../aggregate/names.ts';
+import { prefixed, shownNames } from '../aggregate/names.ts';
+import { withListChanges } from '../lists.ts';
 import type { ProxiedTarget } from '../targets.ts';
 import type { Globs } from './globs.ts';
 import { Pinned } from './pinned.ts';
@@ -23,7 +23,7 @@ export interface Rules {
   warn(message: string): void;
 }
 
-const REVIEW = 'Review it with mcprig pin --check, and pin again to accept it.';
+const REVIEW = 'Review it with mcprig pin --check, with --declare if only some hosts get it, and pin again.';
 
 export class Policy {
   readonly #server: ProxiedTarget;
@@ -43,16 +43,19 @@ export class Policy {
     return this.#rules.lock !== undefined;
   }
 
-  /** A server can change more than a name without a word, so its list must be read again for each call. */
+  /** A server can change a definition without a notification, so its list must then be read again for each call. */
   get judgesDefinitions(): boolean {
     return this.hasLock || this.#rules.isReadOnly;
   }
 
   /** The description without what the lock does not have. */
   async describe(description: ServerDescription): Promise<ServerDescription> {
-    if (!this.hasLock) return description;
+    if (!this.judgesDefinitions) return description;
+    const { serverInfo, instructions } = description;
+    // The proxy announces what it withholds in mid-session, even if the server announces nothing.
+    const capabilities = withListChanges(description.capabilities, this.hasLock ? undefined : ['tools']);
+    if (!this.hasLock) return { ...description, capabilities };
     const pinned = await this.#pinnedAs(description);
-    const { capabilities, serverInfo, instructions } = description;
     const isNew = capabilities.resources && !pinned?.views.some((view) => view.capabilities.resources);
     const isReworded = instructions !== undefined && (!pinned || pinned.hasChanged('instructions', description));
     const isRenamed = pinned?.hasChanged('name', description);
@@ -71,8 +74,7 @@ export class Policy {
   /** The names of the items that may not be offered. A name that two items share is withheld if either is. */
   async withheldIn(list: PinnedList, items: JsonObject[], description: ServerDescription): Promise<Set<string>> {
     const nameOf = (item: JsonObject): string => String(item[ITEM_KEYS[list]]);
-    const withheld = new Set(list === 'tools' ? items.filter((tool) => !this.#allows(tool)).map(nameOf) : []);
-    if (list === 'tools') this.#rules.globs?.listed(this);
+    const withheld = new Set(list === 'tools' ? this.#filteredOut(items) : []);
     if (!this.hasLock) return withheld;
     const pinned = await this.#pinnedAs(description);
     if (!pinned) return new Set(items.map(nameOf));
@@ -86,15 +88,26 @@ export class Policy {
     return withheld;
   }
 
-  #allows(tool: JsonObject): boolean {
+  #filteredOut(tools: readonly JsonObject[]): string[] {
     const { name: server, target } = this.#server;
-    const { globs, isReadOnly: mustBeReadOnly } = this.#rules;
-    const name = String(tool.name);
-    const spellings = server === undefined ? [name] : [plainName(prefixed(server, name)), prefixed(server, name)];
-    if (globs?.allows(spellings) === false || target.entry?.exposes(name) === false) return false;
-    const contradiction = mustBeReadOnly && falseReadOnlyHint(tool);
-    if (contradiction) this.#log(`Withheld the tool ${quote(name)}${this.#ofServer}: it ${contradiction}.`);
-    return !mustBeReadOnly || isReadOnly(tool);
+    const { globs } = this.#rules;
+    const names = tools.map(({ name }) => String(name));
+    const shown = shownNames(server ?? '', names);
+    const spellingsOf = (name: string): string[] | undefined =>
+      server === undefined ? undefined : [shown.sent(prefixed(server, name)), prefixed(server, name)];
+    const isAllowed = (name: string, at: number): boolean =>
+      globs?.allows(name, spellingsOf(name)) !== false &&
+      target.entry?.exposes(name) !== false &&
+      (!this.#rules.isReadOnly || this.#isReadOnly(tools[at] ?? {}));
+    const filteredOut = names.filter((name, at) => !isAllowed(name, at));
+    globs?.listed(this);
+    return filteredOut;
+  }
+
+  #isReadOnly(tool: JsonObject): boolean {
+    const contradiction = falseReadOnlyHint(tool);
+    if (contradiction) this.#log(`Withheld the tool ${quote(String(tool.name))}${this.#ofServer}: it ${contradiction}.`);
+    return isReadOnly(tool);
   }
 
   /** Without an entry that it can be trusted to be, nothing of the server is offered. */
