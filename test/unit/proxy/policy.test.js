@@ -110,7 +110,10 @@ describe('--lock', () => {
   test('a server that matches its pin is offered whole, and nothing is logged', async () => {
     const server = shop();
     const host = await hostOf({ '': server }, { lock: await lockOf({ shop: shop() }) });
-    expect(await host.describe()).toMatchObject({ ...server.description(), capabilities: { tools: { listChanged: true } } });
+    expect(await host.describe()).toMatchObject({
+      ...server.description(),
+      capabilities: { tools: { listChanged: true } },
+    });
     expect(await host.names()).toEqual(['find', 'buy']);
     for (const answer of [host.call('buy'), host.read('item://1'), host.request('prompts/get', { name: 'ask' })])
       expect((await answer).from).toBe(server);

@@ -106,7 +106,8 @@ export class Policy {
 
   #isReadOnly(tool: JsonObject): boolean {
     const contradiction = falseReadOnlyHint(tool);
-    if (contradiction) this.#log(`Withheld the tool ${quote(String(tool.name))}${this.#ofServer}: it ${contradiction}.`);
+    if (contradiction)
+      this.#log(`Withheld the tool ${quote(String(tool.name))}${this.#ofServer}: it ${contradiction}.`);
     return isReadOnly(tool);
   }
 
