@@ -1,7 +1,7 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { cli, start } from '../support/cli.js';
+import { BIN, cli, start } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import { bundleOf, HERE, manifestOf, option, SERVER, saved, variable, withMode, zipOf } from './support.js';
 
@@ -112,4 +112,15 @@ test('other commands take a bundle too, and ask for a required setting', async (
   ]);
   expect([asked.code, asked.stderr]).toEqual([2, expect.stringContaining('Add -e size=VALUE')]);
   expect(JSON.parse(called.stdout).env).toEqual({ SHOP_SIZE: '3' });
+});
+
+test('proxy names a bundle after its file, and gives its settings to no other server', async () => {
+  const other = saved(readFileSync(bundleOf()), 'other.mcpb');
+  const asking = bundleOf({
+    config: { env: { SHOP_PIN: variable('user_config.pin') } },
+    user_config: { pin: option('string', { required: true }) },
+  });
+  const proxy = ['--', process.execPath, BIN, 'proxy', asking, other, '-e', 'SHOP_PIN=12'];
+  const { stdout } = await cli(['probe', '--call', 'other_settings', ...proxy]);
+  expect(JSON.parse(stdout).env).toEqual({});
 });

@@ -1,5 +1,6 @@
 // The servers that a `proxy` command names: its targets, or all those of a config.
 import { existsSync } from 'node:fs';
+import { parse } from 'node:path';
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { groupBy } from '../../common/group-by.ts';
 import { limits } from '../../common/limits.ts';
@@ -44,7 +45,7 @@ function named(words: readonly string[], flags: TargetFlags, { secrets }: Contex
   if (flags.command?.length && !given.some(([, target]) => target === '')) given.push([undefined, '']);
   return given.map(([name, word]) => {
     const base = baseTarget(word ? { ...flags, target: word, command: undefined } : flags, secrets);
-    return { name: name ?? defaultName(base), base };
+    return { name: name ?? (base.bundled ? parse(word).name : defaultName(base)), base };
   });
 }
 
@@ -90,7 +91,9 @@ function withSharedFlags(found: readonly Found[], flags: TargetFlags, secrets: R
     if (flags.header?.length) throw usageError('usage', `--header would go to ${urls} servers.`, fix);
     refuseSignInFlags(flags, `would apply to ${urls} servers`, fix);
   }
-  const forCommand = urls > 0 ? { ...withoutSignInFlags(flags), header: undefined } : flags;
+  const forCommand = urls > 0 ? { ...withoutSignInFlags(flags), header: undefined } : { ...flags };
+  // A bundle's settings, which may be secret, go only to the bundles that declare them.
+  forCommand.env = flags.env?.filter((flag) => !found.some(({ base }) => base.bundled?.usedFlags.includes(flag)));
   const forUrl = urls < found.length ? { ...flags, env: undefined, cwd: undefined } : flags;
   return found.map(({ base }) => {
     if (!('command' in base)) return withFlags(base, forUrl, secrets);
