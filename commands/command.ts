@@ -26,6 +26,9 @@ export interface Output {
   failed?: boolean;
 }
 
+/** All that a program does with its arguments before `--`. */
+export type Run = (args: string[], invocation: Omit<Invocation, 'program'>) => Promise<Output | undefined>;
+
 export interface CommandDefinition<Flags = never, Argument = string | undefined> {
   name: string;
   description: string;

@@ -1,21 +1,10 @@
 // The command-line entry point: the only code that prints a result or an error, or sets the exit code.
-import { Command, CommanderError } from 'commander';
-import {
-  asToolkitError,
-  type Blame,
-  messageOf,
-  systemCodeOf,
-  type ToolkitError,
-  usageError,
-} from '../src/common/errors.ts';
+import { asToolkitError, type Blame, messageOf, systemCodeOf, type ToolkitError } from '../src/common/errors.ts';
 import { settlesWithin } from '../src/common/eventually.ts';
-import { VERSION } from '../src/common/installation.ts';
 import { exactJson } from '../src/common/json.ts';
 import { printable } from '../src/common/text.ts';
 import { Redactor } from '../src/secrets/redactor.ts';
-import type { CommandDefinition, Invocation, Output } from './command.ts';
-
-type Commands = readonly CommandDefinition<never, never>[];
+import type { Invocation, Output, Run } from './command.ts';
 
 const EXIT_CODES: Record<Blame, number> = { peer: 1, usage: 2, 'sign-in': 3, unreachable: 4 };
 const SIGNAL_EXIT_CODES = { SIGHUP: 129, SIGINT: 130, SIGTERM: 143 };
@@ -50,52 +39,6 @@ function handleSignals(isDeferred: boolean, onSignal: (exitCode: number) => void
     });
 }
 
-async function run(
-  commands: Commands,
-  args: string[],
-  invocation: Omit<Invocation, 'program'>,
-  invokedAs: string | undefined,
-): Promise<Output | undefined> {
-  let output: Output | undefined;
-  const program = new Command('mcprig')
-    .description('Run, diagnose and test MCP servers.')
-    .version(VERSION)
-    .exitOverride()
-    .configureHelp({
-      subcommandTerm: (command) => command.name(),
-      ...(invokedAs && { commandUsage: () => `${invokedAs} [options]` }),
-    })
-    .configureOutput({ outputError: () => {} });
-  for (const definition of commands) {
-    const command = program.command(definition.name).description(definition.description);
-    // Declaring every command's flags would add 5% to the start-up time.
-    if (!args.includes(definition.name) && args[0] !== 'completion') continue;
-    definition.declare(command).action(async (argument, flags) => {
-      output = await definition.run(argument as never, flags as never, { ...invocation, program });
-    });
-  }
-  try {
-    await program.parseAsync(args, { from: 'user' });
-  } catch (error) {
-    if (!(error instanceof CommanderError)) throw error;
-    if (error.exitCode === 0) return undefined;
-    const known = commands.find((definition) => definition.name === args[0])?.name;
-    const name = known === 'doctor' ? 'doctor mcp' : known;
-    const message =
-      error.code === 'commander.help'
-        ? 'No command was given.'
-        : error.message.replace(/^error: /, '').replace('\n', ' ');
-    const takesCommand = error.code === 'commander.excessArguments' && name !== 'serve' && name !== 'new';
-    const help = `Run ${invokedAs ?? `mcprig${name ? ` ${name}` : ''}`} --help`;
-    throw usageError(
-      'usage',
-      message,
-      takesCommand ? `A command goes after --, as in: mcprig ${name} -- node server.js` : help,
-    );
-  }
-  return output;
-}
-
 const write = (stream: NodeJS.WriteStream, text: string | Uint8Array): Promise<unknown> =>
   new Promise((resolve) => {
     // The callback gets the error too. Without a listener it would also be thrown.
@@ -119,8 +62,7 @@ const asksForJson = (args: string[]): boolean =>
   (args[0] === 'probe' &&
     args.some((arg, at) => arg === '--output=json' || (arg === '--output' && args[at + 1] === 'json')));
 
-/** `invokedAs` is how the user runs a program that is only the first command, as a packed server is. */
-export async function main(commands: Commands, argv: string[], invokedAs?: string): Promise<never> {
+export async function main(run: Run, argv: string[]): Promise<never> {
   const dashes = argv.indexOf('--');
   const args = dashes === -1 ? argv : argv.slice(0, dashes);
   const asJson = asksForJson(args);
@@ -138,22 +80,17 @@ export async function main(commands: Commands, argv: string[], invokedAs?: strin
   let signalCode: number | undefined;
   let exitCode = 0;
   try {
-    const output = await run(
-      commands,
-      args,
-      {
-        command: dashes === -1 ? undefined : argv.slice(dashes + 1),
-        secrets,
-        stopRequested: handleSignals(args[0] === 'serve', (code) => {
-          signalCode = code;
-        }),
-        emit(item) {
-          indent = 0;
-          void print(item);
-        },
+    const output = await run(args, {
+      command: dashes === -1 ? undefined : argv.slice(dashes + 1),
+      secrets,
+      stopRequested: handleSignals(args[0] === 'serve', (code) => {
+        signalCode = code;
+      }),
+      emit(item) {
+        indent = 0;
+        void print(item);
       },
-      invokedAs,
-    );
+    });
     if (output) await print(output);
     if (output?.failed) exitCode = signalCode ?? 1;
   } catch (thrown) {

@@ -1,41 +1,15 @@
 // The program of a packed server: `serve`, for one compiled project. `pack` bundles it from dist/lib/.
-import { relative } from 'node:path';
-import { usageError } from '../../src/common/errors.ts';
-import { shellWord } from '../../src/common/text.ts';
+import { serve } from '../../src/features/serve/serve.ts';
 import type { PackedProject } from '../../src/modules/packed.ts';
-import type { CommandDefinition } from '../command.ts';
 import { main } from '../main.ts';
-import { serveCommand } from './command.ts';
-import type { ServeFlags } from './flags.ts';
 
-/** They need the source files, or a package that is never packed. */
-const UNPACKED_FLAGS = ['--watch', '--no-install', '--install-only', '--local-issuer'];
-
-const commandFor = (packed: PackedProject): CommandDefinition<ServeFlags> => ({
-  ...serveCommand,
-  description: `serve ${packed.name}, on stdio or HTTP`,
-
-  declare(command) {
-    serveCommand.declare(command);
-    for (const argument of command.registeredArguments) argument.description = '';
-    for (const option of command.options.filter(({ long = '' }) => UNPACKED_FLAGS.includes(long))) {
-      option.hideHelp();
-      command.on(`option:${option.name()}`, () => {
-        throw usageError('usage', `A packed server has no ${option.long}.`, 'Run the modules with mcprig serve.');
-      });
-    }
-    return command;
-  },
-
-  run(path, flags, invocation) {
-    if (path !== undefined)
-      throw usageError('usage', 'A packed server takes no path: its modules are in it.', 'Give only flags.');
-    return serveCommand.run(packed.root, { ...flags, packed }, invocation);
-  },
-});
-
-const programOf = ({ npmPackage }: PackedProject): string =>
-  npmPackage ? `npx ${npmPackage}` : `node ${shellWord(relative('.', process.argv[1] ?? ''))}`;
-
-export const run = (packed: PackedProject, args: string[]): Promise<never> =>
-  main([commandFor(packed)], ['serve', ...args], programOf(packed));
+export const run = (packed: PackedProject, flags: string[]): Promise<never> =>
+  main(
+    async (args, invocation) => {
+      if (flags.length > 0) return (await import('./packed-flags.ts')).packedParser(packed)(args, invocation);
+      // Hosts give no flag, and loading the parser would take a tenth of their wait.
+      await serve({ path: packed.root, packed }, invocation.stopRequested);
+      return undefined;
+    },
+    ['serve', ...flags],
+  );

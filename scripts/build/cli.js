@@ -39,7 +39,7 @@ export function buildCli({ version, dependencies }, id) {
 
   /** The commands that the expression `commands` lists, already wrapped in the function that launch.ts calls. */
   async function program(name, commands, plugins) {
-    const contents = `export const main = (args) => require('./commands/main.ts').main(${commands}, args);`;
+    const contents = `export const main = (args) => require('./commands/main.ts').main(require('./commands/parse.ts').parserOf(${commands}), args);`;
     const result = await bundle(name, {
       stdin: { contents, resolveDir: '.' },
       banner: { js: '(function (exports, require, module, __filename) {"use strict";' },

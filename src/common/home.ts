@@ -1,10 +1,9 @@
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 
 /** A container's user may have no home. Then `/` is used, as in Docker: a temporary folder would be open to other users. */
 export function homeFolder(): string {
   try {
-    return homedir();
+    return process.getBuiltinModule('node:os').homedir();
   } catch {
     return resolve('/');
   }

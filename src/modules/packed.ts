@@ -19,6 +19,7 @@ export const MODULES_FILE = 'modules.mjs';
 export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages' | 'usesWorkers'> {
   name: string;
   prefix: boolean;
+  mayStartProcesses: boolean;
   files: string[];
   /** The project's own files that the bundle was made from. */
   sources: string[];

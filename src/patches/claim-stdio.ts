@@ -45,7 +45,7 @@ function takeOutput(): Writable {
 }
 
 /** Takes stdin and stdout for the protocol. From here on, whatever else is written to stdout goes to stderr. */
-export function claimStdio(): { input: Readable; output: Writable } {
+export function claimStdio(mayStartProcesses = true): { input: Readable; output: Writable } {
   const { stdin, stderr } = process;
   const output = takeOutput();
   let emptyInput: Readable | undefined;
@@ -53,7 +53,7 @@ export function claimStdio(): { input: Readable; output: Writable } {
     stdout: { get: () => stderr },
     stdin: { get: () => (emptyInput ??= Readable.from([])) },
   });
-  divertStdout();
+  divertStdout(mayStartProcesses);
   dropWritesToStalledStderr();
   return { input: stdin, output };
 }

@@ -1,6 +1,6 @@
 // On stdio, anything else that is written to stdout corrupts the protocol. Node has no `dup2`, so this patches each
 // function that can write to descriptor 1, or pass it to a child, to use stderr instead.
-import childProcess from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
 import fs from 'node:fs';
 import { syncBuiltinESMExports } from 'node:module';
 import { systemCodeOf } from '../common/errors.ts';
@@ -55,13 +55,18 @@ const toStderr = (arg: unknown, position: number): unknown => (position === 0 &&
 
 let divertedIn: 'thread' | 'workers' | undefined;
 
-/** For this thread and the children that it starts. */
-export function divertStdout(): void {
-  divertedIn = 'thread';
+function divertStdoutOfChildren(): void {
+  const childProcess = process.getBuiltinModule('node:child_process');
   rewriteArguments(childProcess.ChildProcess.prototype, ['spawn'], withoutProtocolStreams, (child) =>
-    (child as childProcess.ChildProcess).once('exit', unblockStderr),
+    (child as ChildProcess).once('exit', unblockStderr),
   );
   rewriteArguments(childProcess, ['spawnSync', 'execSync', 'execFileSync'], withoutProtocolStreams, unblockStderr);
+}
+
+/** For this thread and the children that it starts. Code that is known to start none need not load `child_process`. */
+export function divertStdout(mayStartProcesses = true): void {
+  divertedIn = 'thread';
+  if (mayStartProcesses) divertStdoutOfChildren();
   for (const name of ['open', 'write', 'writev', 'writeFile', 'appendFile'])
     rewriteArguments(fs, [name, `${name}Sync`], toStderr);
   rewriteArguments(fs.promises, ['open', 'writeFile', 'appendFile'], toStderr);

@@ -67,6 +67,10 @@ export function compiledProject(
       classes,
       usesPackages: compiled.usesPackages,
       usesWorkers: compiled.usesWorkers,
+      // Code that is not in the bundle has not been read.
+      mayStartProcesses:
+        /child_process|cluster|getBuiltinModule|createRequire|\.moduleScope\(/.test(trial.code) ||
+        trial.left.length > 0,
       version,
       identity: {
         name: choices.name ?? (project.path === folder ? statedName(folder) : undefined),

@@ -18,7 +18,7 @@ const ALWAYS: Contents = {
   chunks: [],
   // Ajv is for the schemas that appear only at run time: forms, and definitions that code adds.
   packages: ['#ajv', 'dotenv', 'jsonc-parser', 'lossless-json'],
-  files: ['launch.cjs', 'watchdog-worker.cjs', 'worker-preload.cjs'],
+  files: ['watchdog-worker.cjs', 'worker-preload.cjs'],
 };
 
 export const PART_CONTENTS: Record<Part, Partial<Contents>> = {

@@ -98,7 +98,8 @@ function runtimePlugin(project: CompiledProject, options: RuntimeOptions): Plugi
   };
 }
 
-async function minified(contents: string, options: BuildOptions): Promise<string> {
+/** Imports in `contents` start from dist/. */
+export async function minified(contents: string, options: BuildOptions): Promise<string> {
   const { outputFiles } = await build({
     stdin: { contents, resolveDir: installedFile('dist') },
     bundle: true,

@@ -38,7 +38,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const { http, packed } = options;
   const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
   // Before any module runs, since its first line may print.
-  const stdio = http ? undefined : claimStdio();
+  const stdio = http ? undefined : claimStdio(packed?.mayStartProcesses);
   const variables = new ProjectVariables(packed ? projectOf(packed) : options.path);
   const store = locateStore(options);
   if (packed) requireParts(packed, { store: store.address, http, variables: variables.settings });

@@ -10,18 +10,22 @@ import type { CompiledProject, Files, Format, FormatOutput } from '../format.ts'
 import { LICENCES_FILE, licencesOf } from '../licences.ts';
 import { bundleModules } from '../modules-bundle.ts';
 import { contentsOf } from '../parts.ts';
-import { bundleFile, bundleRuntime, libraryFile, PROJECT } from '../runtime-bundle.ts';
+import { bundleFile, bundleRuntime, libraryFile, minified, PROJECT } from '../runtime-bundle.ts';
 
 /** Packages expect these of a CommonJS file. */
 const COMMONJS_NAMES = `const require = process.getBuiltinModule("node:module").createRequire(import.meta.url), __filename = import.meta.filename, __dirname = import.meta.dirname;`;
 
-/** The runtime is CommonJS in a file of its own, because only that can use V8's code cache on Node 20. */
-const launcher = (version: string): string => `#!/usr/bin/env node
+const LAUNCHER_HEAD = `#!/usr/bin/env node
 // An MCP server, written by mcprig pack. Run it with --help for its flags.
 if (!process.getBuiltinModule) throw new Error(\`This server needs Node 20.19 or later, not \${process.version}.\`);
-const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);
-require('./dist/launch.cjs').runProgram('server', process.argv.slice(2), 'packed', '${version}');
-`;
+const require = process.getBuiltinModule, __filename = import.meta.dirname + "/dist/launch.cjs";`;
+
+/** The runtime is CommonJS in a file of its own, because only that can use V8's code cache on Node 20. */
+const launcherOf = (program: string): Promise<string> =>
+  minified(`require('./launch.cjs').runProgram('server', process.argv.slice(2), 'packed', '${shortHash(program)}');`, {
+    format: 'esm',
+    banner: { js: LAUNCHER_HEAD },
+  });
 
 const programOf = ({ folder }: CompiledProject): string => `
   import { dirname, join } from 'node:path';
@@ -63,7 +67,7 @@ async function runtimeFiles(project: CompiledProject): Promise<Files> {
     ...(project.manifest.parts.includes('isolated') ? [thread()] : []),
   ]);
   return new Map<string, string | Uint8Array>([
-    [SERVER_FILE, launcher(shortHash(program))],
+    [SERVER_FILE, await launcherOf(program)],
     ['dist/server.cjs', program],
     ['dist/import.cjs', readBytes(installedFile('dist/import.cjs'))],
     ...others,
