@@ -136,7 +136,7 @@ class Guard implements Upstream {
   async #resourceRefusal(uris: readonly string[], client: ClientProfile): Promise<Fault | undefined> {
     const description = this.#description ?? (await this.#describeServer(client));
     if (description instanceof Fault) return description;
-    if (!(await this.#policy.describe(description)).capabilities.resources)
+    if (!(await this.#policy.allowsResources(description)))
       return new Fault('unknownMethod', "Method not found: the proxy's policy offers no resources.");
     const judged = uris.length > 0 ? await this.#judgeAgain('resourceTemplates', client) : undefined;
     if (!judged || judged instanceof Fault) return judged && !isUnknownMethod(judged) ? judged : undefined;

@@ -39,8 +39,8 @@ export class Pinned {
     return key === undefined || !contract ? undefined : new Pinned(lock, key, contract, target);
   }
 
-  get views(): View[] {
-    return Object.values(this.contract.views);
+  get hasResources(): boolean {
+    return Object.values(this.contract.views).some(({ capabilities }) => capabilities.resources);
   }
 
   /** Whether the server's `name` or `instructions` differ from the pin. */

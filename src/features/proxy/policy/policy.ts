@@ -5,7 +5,7 @@ import { messageOf } from '../../../common/errors.ts';
 import { exactJson, type JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { clip, quote } from '../../../common/text.ts';
-import type { PinnedList } from '../../../contract/contract.ts';
+import { nameOf, type PinnedList } from '../../../contract/contract.ts';
 import { NOUNS } from '../../../contract/drift.ts';
 import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
 import type { Lock } from '../../../contract/lock.ts';
@@ -56,13 +56,13 @@ export class Policy {
     const capabilities = withListChanges(description.capabilities, this.hasLock ? undefined : ['tools']);
     if (!this.hasLock) return { ...description, capabilities };
     const pinned = await this.#pinnedAs(description);
-    const isNew = capabilities.resources && !pinned?.views.some((view) => view.capabilities.resources);
+    const isNew = capabilities.resources && !pinned?.hasResources;
     const isReworded = instructions !== undefined && (!pinned || pinned.hasChanged('instructions', description));
     const isRenamed = pinned?.hasChanged('name', description);
     if (pinned && isNew) this.#withheld('the resources', 'the server had none when it was pinned');
     if (pinned && isReworded) this.#withheld('the instructions', 'they changed');
     if (isRenamed) this.#withheld('the name', 'it changed');
-    const name = isRenamed || !pinned ? (pinned?.views[0]?.name ?? 'unnamed') : undefined;
+    const name = isRenamed || !pinned ? ((pinned && nameOf(pinned.contract)) ?? 'unnamed') : undefined;
     return {
       ...description,
       serverInfo: name === undefined ? serverInfo : { name, version: serverInfo?.version ?? '' },
@@ -71,13 +71,16 @@ export class Policy {
     };
   }
 
+  async allowsResources(description: ServerDescription): Promise<boolean> {
+    return (await this.#pinnedAs(description))?.hasResources ?? false;
+  }
+
   /** The names of the items that may not be offered. A name that two items share is withheld if either is. */
   async withheldIn(list: PinnedList, items: JsonObject[], description: ServerDescription): Promise<Set<string>> {
-    const nameOf = (item: JsonObject): string => String(item[ITEM_KEYS[list]]);
     const withheld = new Set(list === 'tools' ? this.#filteredOut(items) : []);
     if (!this.hasLock) return withheld;
     const pinned = await this.#pinnedAs(description);
-    if (!pinned) return new Set(items.map(nameOf));
+    if (!pinned) return new Set(items.map((item) => String(item[ITEM_KEYS[list]])));
     const json = exactJson([description.serverInfo?.name, items]);
     if (this.#compared[list]?.json !== json)
       this.#compared[list] = { json, drift: pinned.driftIn(list, items, description) };
@@ -111,7 +114,7 @@ export class Policy {
     return isReadOnly(tool);
   }
 
-  /** Without an entry that it can be trusted to be, nothing of the server is offered. */
+  /** The server's entry, unless it has none or its issuer has changed. Nothing of the server is then offered. */
   async #pinnedAs(description: ServerDescription): Promise<Pinned | undefined> {
     const { name: prefix, target } = this.#server;
     const { lock } = this.#rules;
