@@ -30,6 +30,8 @@ function takeOutput(): Writable {
   if (process.versions.electron) return stdout;
   if (stdout instanceof Socket)
     return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && moveStdoutPipe()) || stdout;
+  // Bun's is never a socket, and makes a pipe non-blocking, where `writeSync` would fail once it is full.
+  if (process.versions.bun) return stdout;
   // Node writes to a file or a device through `fs.writeSync`, so the protocol keeps the unpatched function.
   const { writeSync } = fs;
   return new Writable({

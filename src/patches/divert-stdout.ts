@@ -6,6 +6,7 @@ import { syncBuiltinESMExports } from 'node:module';
 import { systemCodeOf } from '../common/errors.ts';
 import { installedFile } from '../common/installation.ts';
 import { isObject } from '../common/json.ts';
+import { divertConsole } from './divert-console.ts';
 import { unblockStderr } from './stderr.ts';
 
 type Method = (this: unknown, ...args: unknown[]) => unknown;
@@ -66,6 +67,7 @@ function divertStdoutOfChildren(): void {
 /** For this thread and the children that it starts. Code that is known to start none need not load `child_process`. */
 export function divertStdout(mayStartProcesses = true): void {
   divertedIn = 'thread';
+  divertConsole();
   if (mayStartProcesses) divertStdoutOfChildren();
   for (const name of ['open', 'write', 'writev', 'writeFile', 'appendFile'])
     rewriteArguments(fs, [name, `${name}Sync`], toStderr);

@@ -5,6 +5,7 @@ import { isLoopbackAddress, type Route } from './handler-router.ts';
 interface Platform {
   /** Bun's server. */
   requestIP?(request: Request): { address: string } | null;
+  timeout?(request: Request, seconds: number): void;
   /** Deno. A Unix socket has no host name. */
   remoteAddr?: { hostname?: string };
   /** Hono's adapter for Node. */
@@ -13,21 +14,23 @@ interface Platform {
   env?: Platform;
 }
 
-function addressOf(request: Request, platform: Platform | undefined): string | undefined {
-  if (!platform) return undefined;
-  const { incoming, remoteAddr, env } = platform;
-  const address = incoming?.socket?.localAddress ?? remoteAddr?.hostname ?? platform.requestIP?.(request)?.address;
-  return address ?? addressOf(request, env);
-}
+/** Bun closes a connection that has been idle for 10 s, which is before a slow call's first keep-alive. */
+const BUN_IDLE_SECONDS = 60;
 
 /** Anyone can write `Host: localhost`, so the connection's address counts too where the platform gives it. */
-function isLocal(request: Request, platform: unknown): boolean {
-  const address = addressOf(request, platform as Platform | undefined);
-  return address === undefined || isLoopbackAddress(address);
+function isLocal(request: Request, platform: Platform | undefined): boolean {
+  if (!platform) return true;
+  const { incoming, remoteAddr, env } = platform;
+  const address = incoming?.socket?.localAddress ?? remoteAddr?.hostname ?? platform.requestIP?.(request)?.address;
+  return address === undefined ? isLocal(request, env) : isLoopbackAddress(address);
 }
 
-export const fetchThrough = (route: Route, request: Request, platform: unknown): Promise<Response> =>
-  new Promise((respond) => {
+export function fetchThrough(route: Route, request: Request, context: unknown): Promise<Response> {
+  const platform = context as Platform | undefined;
+  const server = platform?.env ?? platform;
+  if (server?.requestIP) server.timeout?.(request, BUN_IDLE_SECONDS);
+  return new Promise((respond) => {
     const response = new FetchResponse(request, respond);
-    route(new FetchRequest(request, response, platform), response, () => isLocal(request, platform));
+    route(new FetchRequest(request, response, context), response, () => isLocal(request, platform));
   });
+}
