@@ -44,6 +44,7 @@ const SLOW = [
   'test/{conformance,serve}/official-clients.test.js',
   'test/official/{client,proxy,stdio}.test.js',
   'test/replay/official.test.js',
+  'test/runtimes/*.test.js',
   'test/sdks/typescript.test.js',
   'test/auth/{advice,authenticate,explorer,introspection,login,providers,recipes,serve,shares}.test.js',
   'test/modules/{inferred-types,like-tsc,tsconfig,type-properties}.test.js',

@@ -11,6 +11,8 @@ const ENTRIES = {
   packed: 'commands/serve/packed.ts',
   'isolated-thread': 'src/modules/load/isolated-thread.ts',
   'schemas-process': 'src/features/pack/schemas-process.ts',
+  'fetch-worker': 'src/features/serve/fetch-worker.ts',
+  'fetch-client': 'src/transport/fetch-client.ts',
   'left-out': 'src/modules/left-out.ts',
 };
 

@@ -119,7 +119,7 @@ let compiles = 0;
 
 export const buildOf = (dialect: string): Build | undefined => AJV_BUILDS.get(dialect.replace(/^https?:\/\/|#$/g, ''));
 
-function buildFor(declared: unknown): Build {
+export function buildFor(declared: unknown): Build {
   const name = textOf(declared);
   const build = buildOf(declared === undefined ? DEFAULT_DIALECT : name);
   if (!build)

@@ -5,6 +5,7 @@ import { systemCodeOf } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import { findLargeInteger } from '../common/large-integer.ts';
 import { limits } from '../common/limits.ts';
+import { isWorkerd } from '../common/runtime.ts';
 import { clip, quote } from '../common/text.ts';
 import { evaluateValidator, generateValidator, type ValidatorFactory } from './generate.ts';
 import { inspectSchema } from './inspect.ts';
@@ -29,18 +30,32 @@ export function largeIntegerIssue(value: unknown): Issue | undefined {
   return { path: clip(path, 400), problem };
 }
 
+let interpreter: ((schema: JsonObject) => Validator) | undefined;
+
+/** For a platform that cannot run generated code: from now on `interpret` takes each schema that is not precompiled. */
+export function validateWithoutAjv(interpret: typeof interpreter): void {
+  interpreter = interpret;
+}
+
+function validatorFor(json: string, cache: ValidatorCache | undefined): Validator {
+  const precompiled = cache?.precompiled?.(json);
+  if (!precompiled && interpreter) return interpreter(JSON.parse(json));
+  const generate = (): string => generateValidator(JSON.parse(json));
+  const source = precompiled ?? (cache ? cache.remember(json, generate) : generate());
+  const validate = evaluateValidator(source) as ValidateFunction;
+  return (value) => (validate(value) ? undefined : explain(validate.errors ?? []));
+}
+
 /**
  * Throws a `SchemaError` for a schema that is invalid, unsupported or over a limit.
  * The validator refuses a `LargeInteger`: for values that may hold one, see `compileExactValidator`.
  */
 export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Validator {
   const { json, needsDeadline } = inspectSchema(schema);
-  const generate = (): string => generateValidator(JSON.parse(json));
-  const source = cache ? (cache.precompiled?.(json) ?? cache.remember(json, generate)) : generate();
-  const validate = evaluateValidator(source) as ValidateFunction;
+  const validate = validatorFor(json, cache);
   const validator: Validator = (value) => {
     try {
-      return largeIntegerIssue(value) ?? (validate(value) ? undefined : explain(validate.errors ?? []));
+      return largeIntegerIssue(value) ?? validate(value);
     } catch (error) {
       // Even a plain pattern can run out of stack, on a text of many megabytes.
       if (error instanceof RangeError) return OUT_OF_STACK;
@@ -54,6 +69,8 @@ let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
 
 /** Only `vm` can interrupt a runaway pattern. That costs about 70 µs, so simple schemas skip it. */
 export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T): T {
+  // There the platform's own limit on a request's CPU time is all that can stop it.
+  if (isWorkerd()) return validate();
   sandbox ??= { context: createContext({}), script: new Script('work()') };
   sandbox.context.work = validate;
   try {

@@ -27,7 +27,7 @@ export interface RuntimeOptions {
 }
 
 const text = (value: string): string => JSON.stringify(value);
-const required = (specifier: string): string => `require(${text(specifier)})`;
+export const required = (specifier: string): string => `require(${text(specifier)})`;
 
 /** What generated validators require. */
 const VALIDATOR_HELPERS = ['ajv/dist/runtime/equal', 'ajv/dist/runtime/ucs2length', 'ajv-formats/dist/formats'];
@@ -53,7 +53,8 @@ function refusalsOf({ manifest }: CompiledProject, field: keyof Contents): [stri
   return names.flatMap(([name, part]) => (present.includes(name) ? [] : [[name, refusal('leftOut', part)]]));
 }
 
-const refusal = (error: 'leftOut' | 'neverPacked', what: string): string =>
+/** An expression that throws. */
+export const refusal = (error: 'leftOut' | 'neverPacked', what: string): string =>
   `(() => { throw ${required(libraryFile('left-out'))}.${error}(${text(what)}); })()`;
 
 /** Replaces dist/location.js. */

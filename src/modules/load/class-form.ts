@@ -12,16 +12,20 @@ const CALL_MEMBERS = Object.getOwnPropertyNames(Context.prototype).filter(
   (name) => name !== 'constructor',
 ) as (keyof CallContext)[];
 
+/** What `this` gives outside any call. A packed server can start the same class again, in a new server. */
+const outside = new WeakMap<object, CallContext>();
+
 /**
  * Gives the class `this.signal` and the rest. They are getters on the real object, so `#private` fields work,
  * and they read the current run, so concurrent calls never see each other's. A member of the class's own wins.
  */
 export function addCallMembers(target: object, outsideCalls: CallContext): void {
+  outside.set(target, outsideCalls);
   for (const name of CALL_MEMBERS) {
     // Every function inherits a `caller` that only throws.
     if (name in target && !(name === 'caller' && typeof target === 'function' && !Object.hasOwn(target, name)))
       continue;
-    defineOverridable(target, name, () => (currentContext() ?? outsideCalls)[name]);
+    defineOverridable(target, name, () => (currentContext() ?? outside.get(target))?.[name]);
   }
 }
 

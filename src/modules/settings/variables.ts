@@ -33,7 +33,7 @@ function withFullPath(assignment: Assignment): Assignment {
   return isPath ? { ...assignment, value: resolve(dirname(place.file), fromHome(value)) } : assignment;
 }
 
-const SERVE_SETTINGS =
+export const SERVE_SETTINGS =
   'STORE HOME NO_INSTALL BEARER_TOKEN ISSUER_CLIENT_ID ISSUER_CLIENT_SECRET STATE_KEYS BAGGAGE_KEYS LOG_FORMAT LOG_LEVEL SAMPLING_PROVIDER SAMPLING_MODEL SAMPLING_URL SAMPLING_API_KEY'
     .split(' ')
     .map((name) => `MCPRIG_${name}`);

@@ -222,6 +222,12 @@ function refuseMisspeltHints({ annotations = {} }: Tool, builder: EntryBuilder):
   }
 }
 
+/** Whether a tool says that running it twice does no harm. */
+export function isRepeatable({ annotations }: { name: string; annotations?: unknown }): boolean {
+  const { readOnlyHint, idempotentHint } = objectOr(annotations);
+  return readOnlyHint === true || idempotentHint === true;
+}
+
 export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
   const builder = new EntryBuilder('tool', definition, options);
   const input = builder.compileSchema(definition.inputSchema ?? NO_ARGUMENTS, 'input');
@@ -276,9 +282,8 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
       'Give it one type. For a value that may be missing, make it optional instead of nullable.',
     );
 
-  const { readOnlyHint, idempotentHint } = definition.annotations ?? {};
   return {
-    ...builder.entry(definition, item, input, readOnlyHint === true || idempotentHint === true),
+    ...builder.entry(definition, item, input, isRepeatable(definition)),
     output,
     mirrored,
   };

@@ -15,13 +15,18 @@ const TAGS = {
   resumable: '@resumable',
 } as const;
 
-function needsOf({ definition, confirmsFirst, repeatable }: Entry): string[] {
+export function storeNeedsOfDefinition(
+  definition: Pick<ToolDefinition, keyof typeof TAGS | 'confirm'>,
+  isRepeatable: boolean,
+): string[] {
   const needs = Object.entries(TAGS).flatMap(([field, tag]) =>
-    (definition as ToolDefinition)[field as keyof typeof TAGS] ? `${tag} (${field})` : [],
+    definition[field as keyof typeof TAGS] ? `${tag} (${field})` : [],
   );
   // Only a store can keep one confirmation from being used twice.
-  return confirmsFirst && !repeatable ? [...needs, '@destructive (confirm) without @idempotent'] : needs;
+  return definition.confirm && !isRepeatable ? [...needs, '@destructive (confirm) without @idempotent'] : needs;
 }
+
+const needsOf = ({ definition, repeatable }: Entry): string[] => storeNeedsOfDefinition(definition, repeatable);
 
 const describe = ({ origin, label }: Entry, need: string): string =>
   `${origin ? `${origin()}: ` : ''}The ${label} has ${need}.`;

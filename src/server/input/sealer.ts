@@ -45,7 +45,7 @@ function encrypt({ id, material }: Key, text: string, binding: string): string {
   const cipher = crypto()
     .createCipheriv(CIPHER, material, nonce)
     .setAAD(Buffer.from(VERSION + binding));
-  const sealed = Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
+  const sealed = Buffer.concat([nonce, cipher.update(text, 'utf8'), cipher.final(), cipher.getAuthTag()]);
   return `${VERSION}.${id}.${sealed.toString('base64url')}`;
 }
 

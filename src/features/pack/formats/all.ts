@@ -5,6 +5,7 @@ export const FORMATS = {
   node: async () => (await import('./node.ts')).nodeFormat,
   npm: async () => (await import('./npm.ts')).npmFormat,
   mcpb: async () => (await import('./mcpb.ts')).mcpbFormat,
+  fetch: async () => (await import('./fetch.ts')).fetchFormat,
 } satisfies Record<string, () => Promise<Format>>;
 
 export type FormatName = keyof typeof FORMATS;

@@ -1,0 +1,3 @@
+/** Cloudflare's runtime. It has no `node:vm`, and evaluates no text as code once it has started. */
+export const isWorkerd = (): boolean =>
+  (globalThis as { navigator?: { userAgent?: string } }).navigator?.userAgent === 'Cloudflare-Workers';

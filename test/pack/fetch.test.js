@@ -1,0 +1,176 @@
+// The fetch format on Node. test/runtimes has it on workerd, Bun and Deno.
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { bearer } from '../auth/support.js';
+import { cli } from '../support/cli.js';
+import { project } from '../support/project.js';
+import { initializeRequest, legacyRequest, modernHeaders, modernRequest, textOf } from '../support/wire.js';
+
+async function pack(files, ...flags) {
+  const out = join(project(), 'dist');
+  const { code, json } = await cli(['pack', project(files), '--format', 'fetch', '-o', out, '--json', ...flags]);
+  return { code, out, ...json };
+}
+
+describe('packing refuses', () => {
+  test('each thing that needs a store, by name and line, without starting anything', async () => {
+    const { code, out, error } = await pack(
+      {
+        'a.mcp.ts': `export default class A {
+          /** @cached 1m */ one() {}
+          /** @throttled 1/s */ two() {}
+          /** @locked */ three() {}
+          /** @queued 1 */ four() {}
+          /** @async */ five() {}
+          /** @resumable */ six() {}
+          /** @destructive */ seven() {}
+          /** @scheduled 0 0 * * * */ private eight() {}
+          nine() { const { handles } = this as any; return (this as any).memory; }
+          ten() { return (this as any).confirm('Sure?'); }
+          eleven() { (this as any).catalog.removeTool('one'); }
+        }`,
+        'b.mcp.ts': '/** @stateful */ export default class B { count = 0; next() { return ++this.count; } }',
+        'c.mcp.js': `export const tools = [
+          { name: 'c', run: (_args, call) => call.notifyResourceUpdated('a://b') },
+          { name: 'd', run(_args, { withLock }) {} },
+        ];`,
+      },
+      '--no-check',
+    );
+    expect([code, error.code, existsSync(out)]).toEqual([2, 'serve.needs-store', false]);
+    expect(error.message.split('\n  ').slice(1)).toEqual([
+      'a.mcp.ts:2: The method one has @cached (cacheMs).',
+      'a.mcp.ts:3: The method two has @throttled (throttle).',
+      'a.mcp.ts:4: The method three has @locked (lock).',
+      'a.mcp.ts:5: The method four has @queued (concurrency).',
+      'a.mcp.ts:6: The method five has @async (task).',
+      'a.mcp.ts:7: The method six has @resumable (resumable).',
+      'a.mcp.ts:8: The method seven has @destructive (confirm) without @idempotent.',
+      'a.mcp.ts:9: The method eight has @scheduled.',
+      'b.mcp.ts: The class has @stateful.',
+      'a.mcp.ts:10: The code uses handles.',
+      'a.mcp.ts:10: The code uses memory.',
+      'a.mcp.ts:11: The method ten uses confirm without @readOnly or @idempotent.',
+      'a.mcp.ts:12: The method eleven changes the catalog.',
+      'c.mcp.js:2: The code uses notifyResourceUpdated.',
+      'c.mcp.js:3: The code uses withLock.',
+    ]);
+  });
+
+  test.each([
+    ["export const tools = [{ name: 'a', cacheMs: 5, run() {} }];", /tool a has @cached/],
+    ["export const tools = [{ name: 'a', run: new Function('') }];", /Code generation from strings/],
+  ])('what shows only at the start: %s', async (code, message) => {
+    expect((await pack({ 'a.mcp.js': code })).error.message).toMatch(message);
+  });
+});
+
+describe('the packed server', () => {
+  const SHOP = {
+    'shop.mcp.ts': `import type { CallContext } from 'mcprig';
+    export default class Shop {
+      private memory = new Map<string, string>();
+      declare catalog: CallContext['catalog'];
+      declare log: CallContext['log'];
+      constructor(private sizes: number[]) {}
+      onInitialize() { this.catalog.addTool({ name: 'sizes', run: () => this.sizes.join(' ') }); }
+      note() { this.memory.set('a', 'b'); this.log('noted'); }
+      edit() { Reflect.get(this, 'catalog').removeTool('note'); }
+      ask() { return Reflect.get(this, 'confirm')('Sure?'); }
+      /** @destructive @idempotent */
+      clear() { return 'Cleared'; }
+    }`,
+  };
+  const ENV = { SHOP_SIZES: [1, 2], DATABASE: new (class Binding {})() };
+  const TOKEN = 'a-long-enough-shared-token';
+  let packed;
+  let worker;
+  beforeAll(async () => {
+    packed = await pack(SHOP);
+    worker = (await import(join(packed.out, 'index.mjs'))).default;
+  });
+
+  function send(message, { env, headers, url = 'http://localhost/mcp', method = 'POST' } = {}) {
+    const init = { method, body: JSON.stringify(message), headers: { 'content-type': 'application/json', ...headers } };
+    return worker.fetch(new Request(url, init), { ...ENV, ...env });
+  }
+  function call(name, { params, headers, ...options } = {}) {
+    const message = modernRequest('tools/call', { name, ...params }, { elicitation: {} });
+    return send(message, { ...options, headers: { ...modernHeaders(message), ...headers } });
+  }
+  const resultOf = async (response) => (await (await response).json()).result;
+
+  test('is the same for the same input, and small', async () => {
+    const [first, second] = [packed, await pack(SHOP, '--no-check')].map(({ out }) => readFileSync(join(out, 'index.mjs')));
+    expect(first.equals(second)).toBe(true);
+    expect(packed.bytes).toBeLessThan(600_000);
+    expect(packed.warnings).toEqual([expect.stringContaining('shop.mcp.ts:8: The method note changes this.memory')]);
+  });
+
+  test('starts again when its settings change', async () => {
+    expect(textOf(await resultOf(call('sizes')))).toBe('1 2');
+    expect(textOf(await resultOf(call('sizes', { env: { SHOP_SIZES: '[3]' } })))).toBe('3');
+  });
+
+  test('takes a Host beyond loopback only with a way to check callers, or MCPRIG_NO_AUTH', async () => {
+    const statusWith = async (env, headers) =>
+      (await call('sizes', { url: 'https://shop.example/mcp', env, headers })).status;
+    const named = { MCPRIG_ALLOW_HOST: 'other.example, shop.example' };
+    expect([await statusWith({}), await statusWith(named)]).toEqual([403, 500]);
+    expect(await statusWith({ ...named, MCPRIG_NO_AUTH: true })).toBe(200);
+    const guarded = { ...named, MCPRIG_BEARER_TOKEN: TOKEN };
+    expect([await statusWith(guarded), await statusWith(guarded, bearer(TOKEN))]).toEqual([401, 200]);
+    expect(await statusWith({ ...named, MCPRIG_BEARER_TOKEN: `${TOKEN}-2` }, bearer(TOKEN))).toBe(401);
+  });
+
+  test.each([
+    [{ SHOP_SIZES: '' }, 'needs the environment variable SHOP_SIZES'],
+    [{ MCPRIG_NO_AUTH: 'nope' }, 'Write true or false'],
+    [{ MCPRIG_REQUIRE_CLAIMS: 'a=b' }, 'Did you mean MCPRIG_REQUIRE_CLAIM?'],
+    [{ MCPRIG_ISSUER: 'https://issuer.example' }, 'Add MCPRIG_PUBLIC_URL'],
+    [{ MCPRIG_STATE_KEYS: 'short' }, 'shorter than 32'],
+    [{ MCPRIG_STORE: 'redis://localhost' }, 'has no store'],
+  ])('with %o, says only in its log why it cannot start', async (env, reason) => {
+    const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+    onTestFinished(() => write.mockRestore());
+    const response = await call('sizes', { env });
+    expect([response.status, (await response.json()).error.message]).toEqual([500, 'The server could not start. Its log says why.']);
+    expect(write.mock.calls.join()).toContain(reason);
+  });
+
+  test('fails a call that reaches what needs a store', async () => {
+    const idempotent = { params: { _meta: { idempotencyKey: 'one' } } };
+    const texts = await Promise.all([call('edit'), call('ask'), call('clear'), call('note', idempotent)].map(resultOf));
+    expect(texts.map(textOf)).toEqual(
+      [/change to the catalog/, /must not run twice/, /Without MCPRIG_STATE_KEYS/, /idempotency key needs a store/].map(
+        expect.stringMatching,
+      ),
+    );
+    const listen = modernRequest('subscriptions/listen', { notifications: { toolsListChanged: true } });
+    expect((await send(listen, { headers: { ...modernHeaders(listen), 'mcp-name': '' } })).status).toBe(404);
+  });
+
+  test('asks before a destructive call', async () => {
+    const env = { MCPRIG_STATE_KEYS: 'a-made-up-key-that-is-long-enough-to-use' };
+    const { requestState } = await resultOf(call('clear', { env }));
+    const inputResponses = { confirm: { action: 'accept', content: { confirm: true } } };
+    expect(textOf(await resultOf(call('clear', { env, params: { requestState, inputResponses } })))).toBe('Cleared');
+  });
+
+  test("keeps a legacy session in its id, and refuses what the id cannot hold", async () => {
+    const id = (await send(initializeRequest('2025-06-18', { elicitation: {} }))).headers.get('mcp-session-id');
+    const headers = { 'mcp-session-id': id };
+    const ask = async (method, params) => (await send(legacyRequest(method, params), { headers })).json();
+    // As JSON, so no log message came first.
+    expect((await ask('tools/call', { name: 'note' })).result.isError).toBeUndefined();
+    expect(textOf((await ask('tools/call', { name: 'clear' })).result)).toContain('legacy client needs a store');
+    expect((await ask('logging/setLevel', { level: 'debug' })).error.code).toBe(-32601);
+    expect((await ask('resources/subscribe', { uri: 'a://b' })).error.code).toBe(-32601);
+    for (const method of ['GET', 'DELETE']) expect((await send(undefined, { method, headers })).status).toBe(405);
+    for (const damaged of ['', 'a.b', id.slice(0, -9), `a.${btoa('null')}`])
+      expect((await send(legacyRequest('ping'), { headers: { 'mcp-session-id': damaged } })).status).toBe(404);
+    const large = { experimental: { padding: { text: 'x'.repeat(3_000) } } };
+    expect((await (await send(initializeRequest('2025-06-18', large))).json()).error.message).toContain('2 KiB');
+  });
+});
