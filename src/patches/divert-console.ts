@@ -15,13 +15,8 @@ export function divertConsole(): void {
   const { Bun, Deno } = globalThis as { Bun?: Runtime; Deno?: Runtime };
   const runtime = Bun ?? Deno;
   if (!runtime) return;
-  let diverted: Console | undefined;
-  for (const name of STDOUT_METHODS)
-    Reflect.set(console, name, (...args: unknown[]) => {
-      // Not before now: Deno's `node:console` copies the console's methods as it loads.
-      diverted ??= new (process.getBuiltinModule('node:console').Console)(process.stderr);
-      Reflect.apply(Reflect.get(diverted, name), diverted, args);
-    });
+  const diverted = new (process.getBuiltinModule('node:console').Console)(process.stderr);
+  for (const name of STDOUT_METHODS) Reflect.set(console, name, Reflect.get(diverted, name).bind(diverted));
   if (Bun) Reflect.set(console, 'write', (...pieces: string[]) => pieces.map((piece) => process.stderr.write(piece)));
   runtime.stdout = runtime.stderr;
 }

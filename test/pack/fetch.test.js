@@ -102,7 +102,9 @@ describe('the packed server', () => {
   const resultOf = async (response) => (await (await response).json()).result;
 
   test('is the same for the same input, and small', async () => {
-    const [first, second] = [packed, await pack(SHOP, '--no-check')].map(({ out }) => readFileSync(join(out, 'index.mjs')));
+    const [first, second] = [packed, await pack(SHOP, '--no-check')].map(({ out }) =>
+      readFileSync(join(out, 'index.mjs')),
+    );
     expect(first.equals(second)).toBe(true);
     expect(packed.bytes).toBeLessThan(600_000);
     expect(packed.warnings).toEqual([expect.stringContaining('shop.mcp.ts:8: The method note changes this.memory')]);
@@ -135,16 +137,19 @@ describe('the packed server', () => {
     const write = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
     onTestFinished(() => write.mockRestore());
     const response = await call('sizes', { env });
-    expect([response.status, (await response.json()).error.message]).toEqual([500, 'The server could not start. Its log says why.']);
+    expect([response.status, (await response.json()).error.message]).toEqual([
+      500,
+      'The server could not start. Its log says why.',
+    ]);
     expect(write.mock.calls.join()).toContain(reason);
   });
 
   test('fails a call that reaches what needs a store', async () => {
-    const idempotent = { params: { _meta: { idempotencyKey: 'one' } } };
+    const idempotent = { params: { _meta: { 'mcprig/idempotencyKey': 'one' } } };
     const texts = await Promise.all([call('edit'), call('ask'), call('clear'), call('note', idempotent)].map(resultOf));
     expect(texts.map(textOf)).toEqual(
       [/change to the catalog/, /must not run twice/, /Without MCPRIG_STATE_KEYS/, /idempotency key needs a store/].map(
-        expect.stringMatching,
+        (text) => expect.stringMatching(text),
       ),
     );
     const listen = modernRequest('subscriptions/listen', { notifications: { toolsListChanged: true } });
@@ -158,7 +163,7 @@ describe('the packed server', () => {
     expect(textOf(await resultOf(call('clear', { env, params: { requestState, inputResponses } })))).toBe('Cleared');
   });
 
-  test("keeps a legacy session in its id, and refuses what the id cannot hold", async () => {
+  test('keeps a legacy session in its id, and refuses what the id cannot hold', async () => {
     const id = (await send(initializeRequest('2025-06-18', { elicitation: {} }))).headers.get('mcp-session-id');
     const headers = { 'mcp-session-id': id };
     const ask = async (method, params) => (await send(legacyRequest(method, params), { headers })).json();

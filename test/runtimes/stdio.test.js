@@ -16,11 +16,11 @@ console.log('noise: top level');
 async function talk() {
   for (const name of ['log', 'info', 'debug', 'dir', 'group', 'count']) console[name]('noise: ' + name);
   console.table(['noise: table']);
-  log('noise: imported');
   process.stdout.write('noise: stdout\\n');
   writeSync(1, 'noise: descriptor\\n');
   execSync('echo noise: child', { stdio: 'inherit' });
-  // Deno offers no way to run code first in a new thread.
+  // On Deno these two cannot be patched.
+  (globalThis.Deno ? console.error : log)('noise: imported');
   await once(new Worker(\`console.\${globalThis.Deno ? 'error' : 'log'}('noise: thread')\`, { eval: true }), 'exit');
   if (globalThis.Bun) await Bun.write(Bun.stdout, 'noise: own\\n');
   else Deno.stdout.writeSync(Buffer.from('noise: own\\n'));
