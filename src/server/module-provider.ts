@@ -62,6 +62,8 @@ export class ModuleProvider implements Provider {
     for (const [method, handler] of Object.entries(CALL_HANDLERS))
       this.#handlers.set(method, (params, call) => {
         const { catalog, access } = this;
+        // A server that does not offer tasks must ignore a request for one.
+        if (dispatcher.store.isAbsent) delete call.params.task;
         if (method === 'tools/call') correctToolArguments(params, call, catalog);
         if (catalog.middleware.length === 0) return handler(params, call, this);
         return this.#middleware.run(call, catalog, () => handler(params, call, { catalog, access, executor }));

@@ -155,7 +155,8 @@ export class SharedStore {
         (error) => {
           attempt = undefined;
           clearTimeout(retry);
-          if (!this.#closed) retry = setTimeout(() => subscribe().catch(() => {}), RESUBSCRIBE_MS).unref();
+          if (!this.#closed && !this.isAbsent)
+            retry = setTimeout(() => subscribe().catch(() => {}), RESUBSCRIBE_MS).unref();
           throw error;
         },
       );

@@ -145,7 +145,7 @@ describe('the packed server', () => {
   });
 
   test('fails a call that reaches what needs a store', async () => {
-    const idempotent = { params: { _meta: { 'mcprig/idempotencyKey': 'one' } } };
+    const idempotent = { params: { _meta: { 'mcprig/idempotencyKey': '8c1f0a4e-7d52-4b7b-9a35-2f6d1c9e0b11' } } };
     const texts = await Promise.all([call('edit'), call('ask'), call('clear'), call('note', idempotent)].map(resultOf));
     expect(texts.map(textOf)).toEqual(
       [/change to the catalog/, /must not run twice/, /Without MCPRIG_STATE_KEYS/, /idempotency key needs a store/].map(

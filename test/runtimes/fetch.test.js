@@ -1,6 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { bearer, issuer } from '../auth/support.js';
+import { cli } from '../support/cli.js';
 import { repoPath } from '../support/project.js';
 import { http, MODERN, modernHeaders, modernRequest, open, postModern, textOf } from '../support/wire.js';
 import { hasRuntimes, packed, RUNTIMES, serveOn } from './runtimes.js';
@@ -39,10 +40,10 @@ async function connect(servers, era, headers) {
 const call = (server, name, params, options) => postModern(server.url, 'tools/call', { name, ...params }, options);
 
 describe.skipIf(!hasRuntimes).each(RUNTIMES)('%s', (runtime) => {
-  const three = (variables) => Promise.all([1, 2, 3].map(() => serveOn(runtime, out, { ...SETTINGS, ...variables })));
+  const two = (variables) => Promise.all([1, 2].map(() => serveOn(runtime, out, { ...SETTINGS, ...variables })));
   let servers;
   beforeAll(async () => {
-    servers = await three();
+    servers = await two();
   });
 
   test.each(['modern', 'legacy'])('serves a %s client from any process', async (era) => {
@@ -122,6 +123,12 @@ describe.skipIf(!hasRuntimes).each(RUNTIMES)('%s', (runtime) => {
     await expect.poll(async () => textOf((await call(servers[0], 'cancelled')).body.result)).toBe('1');
   });
 
+  test.runIf(runtime === 'workerd')('passes conformance in every revision', async () => {
+    const calls = ['greet', 'count', 'order'].flatMap((name) => ['--allow-calls', name]);
+    const { code, stdout } = await cli(['conformance', servers[0].url, '--all-revisions', ...calls]);
+    expect(code, stdout).toBe(0);
+  });
+
   test('checks Host, Origin and the size of a body', async () => {
     const [server] = servers;
     const refusal = async (headers) => (await call(server, 'cancelled', {}, { headers })).body.error.message;
@@ -133,7 +140,7 @@ describe.skipIf(!hasRuntimes).each(RUNTIMES)('%s', (runtime) => {
 
   test("takes an issuer's tokens, and follows its keys", async () => {
     const tokens = await issuer();
-    const guarded = await three({ MCPRIG_ISSUER: tokens.origin, MCPRIG_PUBLIC_URL: PUBLIC_URL });
+    const guarded = await two({ MCPRIG_ISSUER: tokens.origin, MCPRIG_PUBLIC_URL: PUBLIC_URL });
     const as = async (sub, aud = PUBLIC_URL) => bearer(await tokens.sign({ sub, aud }));
     for (const era of ['modern', 'legacy']) {
       const client = await connect(guarded, era, await as(era));
@@ -148,6 +155,17 @@ describe.skipIf(!hasRuntimes).each(RUNTIMES)('%s', (runtime) => {
     const [, metadata] = /resource_metadata="([^"]+)"/.exec((await count()).headers['www-authenticate']);
     const found = await http(new URL(new URL(metadata).pathname, server.url), { method: 'GET' });
     expect(found.body).toMatchObject({ resource: PUBLIC_URL, authorization_servers: [tokens.origin] });
+
+    // On workerd no timer is shared.
+    if (runtime !== 'workerd') {
+      const guess = async (name) =>
+        textOf(
+          (await call(server, 'guess', { arguments: { starts: name === 'ann' } }, { headers: await as(name) })).body
+            .result,
+        );
+      await guess('ann');
+      expect(await guess('bob')).toBe('unknown');
+    }
 
     for (const _rotation of [1, 2]) {
       await tokens.rotate();

@@ -71,8 +71,15 @@ export const asShared = (attribution: Attribution): Attribution =>
 export const inherited = (): Attribution | undefined => storage.getStore();
 
 /** Whether control came here by direct calls and `await`, and not by an event. Newer Node gives promises no async id. */
-export const isDirect = (attribution: Attribution): boolean =>
+const isDirect = (attribution: Attribution): boolean =>
   attribution === entered || executionAsyncId() === 0 || executionAsyncResource() instanceof Promise;
+
+/** Bun and Deno give no async ids, so there an event looks like an `await`. */
+const HAS_ASYNC_IDS = !process.versions.bun && !process.versions.deno;
+
+/** The same for a callback, which an event may well invoke. Where that cannot be known, it is assumed. */
+export const isInvokedDirectly = (attribution: Attribution): boolean =>
+  HAS_ASYNC_IDS ? isDirect(attribution) : attribution === entered;
 
 export function currentAttribution(): Attribution | undefined {
   const attribution = storage.getStore();

@@ -1,5 +1,5 @@
 // What compiled modules call, so that a function created during one call is never taken for another caller's.
-import { type Attribution, asShared, currentAttribution, inherited, isDirect, runAs } from './attribution.ts';
+import { type Attribution, asShared, currentAttribution, inherited, isInvokedDirectly, runAs } from './attribution.ts';
 
 /** What the source does with a function that it creates. */
 export type FunctionRole =
@@ -38,7 +38,7 @@ class Tracker implements ProxyHandler<AnyFunction> {
 
   apply(code: AnyFunction, self: unknown, args: unknown[]): unknown {
     const context = inherited();
-    const invoker = context && context.scope !== 'shared' && isDirect(context) ? context : undefined;
+    const invoker = context && context.scope !== 'shared' && isInvokedDirectly(context) ? context : undefined;
     const attribution = this.#attribute(invoker, context);
     this.#hasRun = true;
     if (invoker && attribution === invoker && this.#isHandler) return this.#applyHandler(invoker, code, self, args);
