@@ -58,6 +58,11 @@ describe('packing refuses', () => {
     ]);
   });
 
+  test('@isolated', async () => {
+    const { error } = await pack({ 'a.mcp.ts': 'export default class A {\n/** @isolated */ one() {} }' }, '--no-check');
+    expect(error.message).toContain('a.mcp.ts:2: The method one has @isolated.');
+  });
+
   test.each([
     ["export const tools = [{ name: 'a', cacheMs: 5, run() {} }];", /tool a has @cached/],
     ["export const tools = [{ name: 'a', run: new Function('') }];", /Code generation from strings/],

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { usageError } from '../../../common/errors.ts';
 import { shellWord } from '../../../common/text.ts';
+import { describePlace } from '../../../modules/manifest.ts';
 import { refuseStoreNeeds } from '../../../server/catalog/store-needs.ts';
 import type { CompiledProject, Format } from '../format.ts';
 import { LICENCES_FILE, licencesOf } from '../licences.ts';
@@ -44,13 +45,15 @@ const leaveModulesImports: Plugin = {
 };
 
 function refuseUnsupported({ included, manifest }: CompiledProject): void {
+  const isolated = manifest.classes.flatMap((each) => each?.members.filter(({ isolation }) => isolation) ?? []);
   const unsupported = [
-    ...(included.size > 0 ? ['--include needs files'] : []),
-    ...(manifest.parts.includes('redis') ? ['--with redis needs a connection that outlasts a request'] : []),
+    ...isolated.map(({ place, method }) => `${describePlace(place)}: The method ${method} has @isolated.`),
+    ...(included.size > 0 ? ['--include was given.'] : []),
+    ...(manifest.parts.includes('redis') ? ['--with redis was given.'] : []),
   ];
   if (unsupported.length === 0) return;
-  const message = `${unsupported.join(', and ')}, which a server that is packed for fetch does not have.`;
-  throw usageError('pack.unsupported', message, 'Do without, or pack with --format node.');
+  const message = ['A server that is packed for fetch has no threads, files or store:', ...unsupported].join('\n  ');
+  throw usageError('pack.unsupported', message, 'Remove them, or pack with --format node.');
 }
 
 export const fetchFormat: Format = async (project) => {
