@@ -1,3 +1,5 @@
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { BIN } from '../support/cli.js';
 import {
@@ -224,4 +226,13 @@ describe('the cache', () => {
     generation++;
     expect(await firstPages()).toBe(3);
   });
+});
+
+test.for(['modern', 'legacy'])('a closed %s subscription is freed while its client stays open', async (era) => {
+  setFlagsFromString('--expose-gc');
+  const collect = runInNewContext('gc');
+  const client = await clientOf(url, { era });
+  const subscription = new WeakRef(await client.listen({ toolsListChanged: true }, () => {}));
+  subscription.deref().close();
+  await expect.poll(() => collect() ?? subscription.deref() === undefined).toBe(true);
 });

@@ -18,6 +18,23 @@ export function unlessAborted<T>(signal: AbortSignalLike | undefined, work: T | 
   });
 }
 
+/** Aborts `controller` when `source` aborts. A signal from `AbortSignal.any` would be kept while it has a listener. */
+export function abortWith(controller: AbortController, source: AbortSignal): void {
+  const abort = (): void => controller.abort(source.reason);
+  source.addEventListener('abort', abort);
+  controller.signal.addEventListener('abort', () => source.removeEventListener('abort', abort));
+  if (source.aborted) abort();
+}
+
+/** For a promise that may outlast the signal by far: after an abort, it no longer keeps `next` in memory. */
+export function thenUnlessAborted<T>(work: Promise<T>, signal: AbortSignal, next: (value: T) => void): void {
+  let pending: typeof next | undefined = next;
+  signal.addEventListener('abort', () => {
+    pending = undefined;
+  });
+  work.then((value) => pending?.(value));
+}
+
 const FIRST_WAIT_MS = 100;
 const LONGEST_WAIT_MS = 5_000;
 

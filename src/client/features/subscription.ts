@@ -2,7 +2,7 @@ import type { JsonObject } from '../../common/json.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
 import type { Silence } from '../connection/silence-watch.ts';
-import { Backoff, pause, retryTransient } from '../connection/waiting.ts';
+import { abortWith, Backoff, pause, retryTransient, thenUnlessAborted } from '../connection/waiting.ts';
 import type { ChangeStream, ChangeStreamOpener } from './change-streams.ts';
 
 export type SubscriptionEvent =
@@ -34,7 +34,7 @@ export class Subscription {
   readonly #open: ChangeStreamOpener;
   readonly #onEvent: (event: SubscriptionEvent) => void;
   readonly #lifetime = new AbortController();
-  readonly #signal: AbortSignal;
+  readonly #signal = this.#lifetime.signal;
   readonly #backoff = new Backoff();
   #requested: SubscriptionFilter = {};
   #stream: OpenChangeStream | undefined;
@@ -45,8 +45,7 @@ export class Subscription {
     this.#connection = connection;
     this.#open = open;
     this.#onEvent = onEvent;
-    const signal = AbortSignal.any([this.#lifetime.signal, connection.channel.ended]);
-    this.#signal = signal;
+    const signal = this.#signal;
     this.closed = new Promise((resolve, reject) =>
       signal.addEventListener('abort', () => {
         const { reason } = signal;
@@ -55,6 +54,7 @@ export class Subscription {
       }),
     );
     this.closed.catch(() => {});
+    abortWith(this.#lifetime, connection.channel.ended);
   }
 
   /** The part of the filter that the server honours. */
@@ -88,11 +88,12 @@ export class Subscription {
   async #replaceStream(filter: SubscriptionFilter): Promise<OpenChangeStream | undefined> {
     const own = new AbortController();
     const close = (): void => own.abort();
+    abortWith(own, this.#signal);
     const stream = await this.#open(
       this.#connection,
       filter,
       ({ method, params: { _meta, ...params } }) => this.#onEvent({ event: 'notification', method, params }),
-      AbortSignal.any([this.#signal, own.signal]),
+      own.signal,
     ).catch((error) => {
       close();
       throw error;
@@ -100,9 +101,9 @@ export class Subscription {
     const old = this.#stream;
     this.#requested = filter;
     this.#stream = { ...stream, close };
-    stream.ended.then((silence) => {
+    thenUnlessAborted(stream.ended, own.signal, (silence) => {
       // A client that is closing ends its legacy stream before its channel.
-      if (own.signal.aborted || this.#signal.aborted || this.#connection.stream?.isClosed) return;
+      if (own.signal.aborted || this.#connection.stream?.isClosed) return;
       this.#reconnect(stream, silence).catch((error) => this.#lifetime.abort(error));
     });
     return old;
