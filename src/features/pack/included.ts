@@ -6,6 +6,7 @@ import { readBytes } from '../../common/files.ts';
 import { inOrder } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { isUnder } from '../../modules/compile/tsconfig.ts';
+import { MODULES_FILE } from '../../modules/packed.ts';
 import type { Files } from './format.ts';
 
 /** The folder in OUT that holds the modules and their files. */
@@ -47,6 +48,8 @@ export function findIncluded(given: string[], out: string): string[] {
 
 /** Places them so that each is as far from the project's `folder` as it is here. */
 export function placeIncluded(files: string[], projectFolder: string): { folder: string; included: Files } {
+  const taken = files.find((file) => [MODULES_FILE, `${MODULES_FILE}.map`].includes(relative(projectFolder, file)));
+  if (taken) throw usageError('pack.include', `${taken} has the name of the bundle of the modules.`, 'Rename it.');
   let top = projectFolder;
   while (dirname(top) !== top && !files.every((file) => isUnder(top, file))) top = dirname(top);
   const placeOf = (path: string): string => posix.join(APP, relative(top, path).replaceAll('\\', '/'));

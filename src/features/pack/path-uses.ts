@@ -1,5 +1,5 @@
 // Finds where a file's code depends on other files at run time, in ways that a bundler does not follow.
-import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve, sep } from 'node:path';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { Node } from 'typescript';
 import {
@@ -11,6 +11,7 @@ import {
   walk,
 } from '../../modules/compile/callbacks/scopes.ts';
 import { ts } from '../../modules/compile/typescript.ts';
+import { moduleName } from '../../modules/discover.ts';
 
 export type PathUse = { line: number; code: string } & (
   | { kind: 'computed import' }
@@ -29,12 +30,19 @@ interface Value {
 }
 
 const MAY_USE_PATHS =
-  /import\s*\.\s*meta|__(dir|file)name|\b(import|require)\s*\(\s*(?!(['"])[^'"]*\3\s*[,)])|[rR]equire\.resolve|createRequire|readFile|readdir|ReadStream/;
+  /import\s*\.\s*meta|__(dir|file)name|\b(import|require)\s*\(\s*(?!(['"])[^'"]*\3\s*[,)])|[rR]equire\.resolve|createRequire|readFile|readdir|ReadStream|\.assets\(/;
 const READS = /^(readFile|readdir|opendir)(Sync)?$|^createReadStream$/;
 const UNKNOWN: Value = { text: '', isPrefix: true, isLocated: false };
 const MAX_DEPTH = 20;
 
-const toPath = (text: string): string => (URL.canParse(text) && text.startsWith('file:') ? fileURLToPath(text) : text);
+/** Any text but a file's URL stays as it is. */
+function toPath(text: string): string {
+  try {
+    return fileURLToPath(text);
+  } catch {
+    return text;
+  }
+}
 
 /** Combines the values up to the first that is not wholly known. */
 function combined(values: Value[], combine: (...texts: string[]) => string): Value {
@@ -52,6 +60,17 @@ const initializerOf = (node: Node): Node | undefined => {
   return declaration && ts.isVariableDeclaration(declaration) ? declaration.initializer : undefined;
 };
 
+/** `url` for `import.meta.url`, and for a variable that was taken from `import.meta` by that name. */
+function metaFieldOf(node: Node): string | undefined {
+  if (ts.isPropertyAccessExpression(node)) return ts.isMetaProperty(node.expression) ? node.name.text : undefined;
+  if (!ts.isIdentifier(node)) return undefined;
+  if (/^__(dir|file)name$/.test(node.text)) return node.text.slice(2);
+  const element = declarationOf(node);
+  if (!element || !ts.isBindingElement(element)) return undefined;
+  const { initializer } = element.parent.parent;
+  return initializer && ts.isMetaProperty(initializer) ? (element.propertyName ?? element.name).getText() : undefined;
+}
+
 function evaluate(node: Node, file: string, depth = 0): Value {
   const of = (inner: Node): Value => (depth < MAX_DEPTH ? evaluate(inner, file, depth + 1) : UNKNOWN);
   const plain = (text: string, isLocated = false): Value => ({ text, isPrefix: false, isLocated });
@@ -65,10 +84,7 @@ function evaluate(node: Node, file: string, depth = 0): Value {
   if (ts.isBinaryExpression(node) && node.operatorToken.kind === ts.SyntaxKind.PlusToken)
     return concatenated([of(node.left), of(node.right)]);
 
-  const isMeta = ts.isPropertyAccessExpression(node) && ts.isMetaProperty(node.expression);
-  const name = isMeta
-    ? node.name.text
-    : ts.isIdentifier(node) && /^__(dir|file)name$/.test(node.text) && node.text.slice(2);
+  const name = metaFieldOf(node);
   if (name === 'url') return plain(pathToFileURL(file).href, true);
   if (name === 'filename' || name === 'dirname') return plain(name === 'filename' ? file : dirname(file), true);
   if (ts.isPropertyAccessExpression(node) && /^(pathname|href)$/.test(node.name.text)) return of(node.expression);
@@ -77,6 +93,9 @@ function evaluate(node: Node, file: string, depth = 0): Value {
 
   if (!ts.isCallExpression(node) && !ts.isNewExpression(node)) return UNKNOWN;
   const callee = calleeName(node);
+  // Photon's `this.assets(path)` reads from a folder with the module's name.
+  if (callee === 'assets' && /\bthis\b/.test(node.expression.getText()))
+    return { text: join(dirname(file), moduleName(file), sep), isPrefix: true, isLocated: true };
   if (callee === 'cwd') return plain('.');
   if (!/^(join|resolve|dirname|fileURLToPath|URL)$/.test(callee)) return UNKNOWN;
   const values = (node.arguments ?? ts.factory.createNodeArray()).map(of);
