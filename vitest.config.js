@@ -39,8 +39,7 @@ const SLOW = [
   'test/{apps,auth}/browser.test.js',
   'test/modules/{cache,dependencies,watch}.test.js',
   'test/new/new.test.js',
-  'test/pack/fetch.test.js',
-  'test/pack/{node,refusals}.test.js',
+  'test/pack/{fetch,node,refusals}.test.js',
   // Matrices of real servers, clients and issuers, and comparisons with the TypeScript compiler.
   'test/{conformance,probe}/real-servers.test.js',
   'test/{conformance,serve}/official-clients.test.js',

@@ -24,12 +24,14 @@ function moveStdoutPipe(): Writable | undefined {
   return new Socket({ fd, readable: false });
 }
 
+/** After a plain `stat` of a pipe or a socket, Node's next `realpathSync` resolves no links, and so imports go wrong. */
+const isPipe = (descriptor: number): boolean => fs.fstatSync(descriptor, { bigint: true }).isFIFO();
+
 function takeOutput(): Writable {
   const { stdout } = process;
   // A host that loads the server into its own Electron process may carry the protocol through a replaced `write`.
   if (process.versions.electron) return stdout;
-  if (stdout instanceof Socket)
-    return (process.platform === 'linux' && fs.fstatSync(1).isFIFO() && moveStdoutPipe()) || stdout;
+  if (stdout instanceof Socket) return (process.platform === 'linux' && isPipe(1) && moveStdoutPipe()) || stdout;
   // Bun's is never a socket, and makes a pipe non-blocking, where `writeSync` would fail once it is full.
   if (process.versions.bun) return stdout;
   // Node writes to a file or a device through `fs.writeSync`, so the protocol keeps the unpatched function.

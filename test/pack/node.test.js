@@ -12,7 +12,7 @@ import { connectPacked, packed, projectWith, startPacked, treeOf } from './suppo
 
 const SHOP = {
   'package.json': JSON.stringify({ name: '@acme/bakery', type: 'module' }),
-  '.env': 'SHOP_API_KEY=k3Zq9-vT71xLw0pA',
+  'src/.env': 'SHOP_API_KEY=k3Zq9-vT71xLw0pA',
   'node_modules/old/package.json': JSON.stringify({ name: 'old', version: '1.0.0' }),
   'node_modules/old/LICENSE': 'Copyright the authors of old',
   'node_modules/old/index.js': `const { ToolError } = require('mcprig');
@@ -73,10 +73,10 @@ describe('a project with packages, pages and files', () => {
   let result;
   let shop;
   beforeAll(async () => {
-    source = projectWith(['zod', 'valibot'], SHOP);
+    source = projectWith(['mcprig', 'zod', 'valibot'], SHOP);
     result = await packShop(source);
     rmSync(source, { recursive: true });
-    shop = await connectPacked(result.out, { env, answer: { elicit: () => ({ action: 'accept', content: {} }) } });
+    shop = await connectPacked(result.out, { env, answer: { form: () => ({ action: 'accept', content: {} }) } });
   });
 
   test('is reported with what it offers and needs', () => {
@@ -141,7 +141,11 @@ describe('a project with packages, pages and files', () => {
   });
 
   test('is the same from another folder, with other secrets', async () => {
-    const elsewhere = projectWith(['zod', 'valibot'], { ...SHOP, '.env': 'SHOP_API_KEY=another-0ne-8812' }, 'other ü');
+    const elsewhere = projectWith(
+      ['mcprig', 'zod', 'valibot'],
+      { ...SHOP, 'src/.env': 'SHOP_API_KEY=another-0ne-8812' },
+      'other ü',
+    );
     expect(treeOf((await packShop(elsewhere)).out)).toEqual(treeOf(result.out));
   });
 

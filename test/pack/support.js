@@ -12,7 +12,7 @@ export function projectWith(packages, files, name) {
   for (const each of packages) {
     const link = join(folder, 'node_modules', each);
     mkdirSync(dirname(link), { recursive: true });
-    symlinkSync(repoPath(`node_modules/${each}`), link, 'junction');
+    symlinkSync(repoPath(each === 'mcprig' ? '' : `node_modules/${each}`), link, 'junction');
   }
   return folder;
 }

@@ -127,9 +127,10 @@ class Resolver {
 
 function asLoadError({ text: problem, location }: Message, folder: string): Error {
   const place = { file: resolve(folder, location?.file ?? '.'), line: location?.line };
-  const unshared = /"packed:index" for import "(\w+)"/.exec(problem)?.[1];
-  if (unshared)
-    return loadError({ file: folder }, `A packed server has no ${unshared}.`, 'Take that import out of the modules.');
+  if (problem.includes('"packed:index"')) {
+    const message = 'A packed server has no createHandler or createFetchHandler.';
+    return loadError({ file: folder }, message, 'Take that import out of the modules.');
+  }
   const name = isInPackage(place.file) && nameOfPackage(place.file);
   const fix = name ? `Leave the package out with --external ${name}.` : 'Correct the code at that line.';
   return loadError(place, `It cannot be bundled: ${problem}.`, fix);

@@ -12,6 +12,7 @@ import { envValuesOf } from '../../modules/settings/env-files.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { serveCommandFor } from '../../targets/target.ts';
+import { folderWith } from '../serve/project-traits.ts';
 import { checkOutput, offerOf } from './check.ts';
 import { type Choices, compiledProject, type Observed } from './compiled-project.ts';
 import type { FormatOutput, PackedSetting } from './format.ts';
@@ -97,7 +98,9 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   if (options.name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
   const variables = new ProjectVariables(options.path);
   const { project } = variables.atStart;
-  for (const [name, value] of envValuesOf(project)) secrets.addSetting(name, value);
+  // `pack src` serves no `.env` beside package.json, but its secrets must not be shipped either.
+  const ofPackage = { ...project, envFolder: folderWith('package.json', project.folder) ?? project.folder };
+  for (const [name, value] of [project, ofPackage].flatMap(envValuesOf)) secrets.addSetting(name, value);
   secrets.addSecretsOf(process.env);
   const included = findIncluded(options.include, followLinks(resolve(out)));
 

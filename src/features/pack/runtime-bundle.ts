@@ -124,6 +124,6 @@ export const bundleRuntime = (project: CompiledProject, options: RuntimeOptions)
     plugins: [...(options.esbuild.plugins ?? []), runtimePlugin(project, options)],
   });
 
-/** One of mcprig's own packages or files of dist/, as a CommonJS file that needs no other. */
+/** One of mcprig's own packages or files of dist/, as one CommonJS file. The Redis client can do without xxhash. */
 export const bundleFile = (specifier: string): Promise<string> =>
-  minified(`module.exports = ${required(specifier)};`, { format: 'cjs', external: ['internal/*'] });
+  minified(`module.exports = ${required(specifier)};`, { format: 'cjs', external: ['internal/*', '@node-rs/xxhash'] });

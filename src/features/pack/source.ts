@@ -10,6 +10,7 @@ import { Installer } from '../../modules/dependencies/installer.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { type Project, portablePath } from '../../modules/discover.ts';
 import type { Compiled } from '../../modules/manifest.ts';
+import { PHOTON_CORE } from '../../modules/photon/names.ts';
 import { ServerLog } from '../../server/log.ts';
 import type { ModulesCode } from './format.ts';
 import { bundleModules, type ModulesBundle } from './modules-bundle.ts';
@@ -52,6 +53,12 @@ function externalFolder(name: string, { inputs }: Compiled, { left }: ModulesBun
 }
 
 export async function readSource(project: Project, external: string[], mayInstall: boolean): Promise<Source> {
+  if (external.includes(PHOTON_CORE))
+    throw usageError(
+      'pack.external',
+      `${PHOTON_CORE} is connected to the server only in the bundle.`,
+      'Take it out of --external.',
+    );
   const compiled = await compile(project, external, mayInstall);
   const withoutCores = { ...compiled, source: project, external, zodCores: [] };
   const trial = await bundleModules(withoutCores);

@@ -9,6 +9,7 @@ import { ts } from '../../modules/compile/typescript.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { placeOfText } from '../../modules/load/error-location.ts';
 import type { SourceLocation } from '../../modules/manifest.ts';
+import { PHOTON_CORE } from '../../modules/photon/names.ts';
 import type { ModulesCode } from './format.ts';
 import { isEnvFile } from './included.ts';
 import type { LeftImport, ModulesBundle } from './modules-bundle.ts';
@@ -144,12 +145,14 @@ function ofLeftImport({ reason, specifier, importer }: LeftImport, { sources, so
   return [{ place, problem: `${specifier} is not installed, so it is not packed.`, fix, isCertain: false }];
 }
 
-export function findUncarried(
-  carried: Carried,
-  { packages, packageFiles, importedAs, left }: ModulesBundle,
-): Uncarried[] {
+export function findUncarried(carried: Carried, bundle: ModulesBundle): Uncarried[] {
   const { sources, source, included } = carried;
-  const native = packages.filter(isNative);
+  const { importedAs, left } = bundle;
+  // Photon's base package also holds Photon's own compiler and installer, which never run here.
+  const packageFiles = bundle.packageFiles.filter(
+    (file) => nameOfPackage(importedAs.get(file) ?? file) !== PHOTON_CORE,
+  );
+  const native = [...new Set(packageFiles.map(packageFolderOf))].filter(isNative);
   const isBundled = (file: string | undefined): boolean => !file || !native.includes(packageFolderOf(file));
   return [
     ...native.map((folder): Uncarried => {

@@ -21,7 +21,7 @@ export async function runBundle(build: Build): Promise<Bundle> {
   for (const url of photonPackages) await adaptPhoton(await importNow(url));
   if (build.load) return build.load();
   // `require` saves a tenth of a start. But it runs a file only once, and hides packages from tools that hook imports.
-  if (runs++ === 0 && (!usesPackages || build.isPacked)) {
+  if (runs++ === 0 && !usesPackages) {
     try {
       return requireNow(bundle);
     } catch (error) {
