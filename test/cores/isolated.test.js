@@ -1,6 +1,6 @@
 import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { limits } from '../../src/common/limits.ts';
 import {
   acted,
@@ -18,12 +18,15 @@ import {
 import { CLIENTS, connect } from '../state/official-clients.js';
 import { cli, serveHttp, until } from '../support/cli.js';
 import { project, repoPath, writeFiles } from '../support/project.js';
+import { hasRedis, startRedis } from '../support/redis.js';
 import { postModern, serveStdio, textOf } from '../support/wire.js';
 
 const MILL = repoPath('test/cores/fixtures/isolated');
 const env = { EFFECTS, MILL_GRAIN: 'spelt' };
 
 let server;
+let onRedis;
+afterAll(() => onRedis?.stop('SIGKILL'));
 beforeAll(async () => {
   server = await serveHttp(MILL, ['--store', newStore()], { env });
   Object.assign(server, clientOf(server.url));
@@ -34,10 +37,15 @@ const as = (caller) => async (name, args, extra) => {
   return (await postModern(server.url, 'tools/call', { name, arguments: args, ...extra }, options)).body;
 };
 
-describe.each(CLIENTS)('%s', (kind) => {
+describe.each([
+  ...CLIENTS.map((kind) => [kind, 'SQLite']),
+  ...(hasRedis ? CLIENTS.slice(0, 2).map((kind) => [kind, 'Redis']) : []),
+])('%s on %s', (kind, store) => {
   let call;
   beforeAll(async () => {
-    const client = await connect(kind, server.url);
+    if (store === 'Redis')
+      onRedis ??= await serveHttp(MILL, ['--store', (await startRedis()).url, '--workers', '2'], { env });
+    const client = await connect(kind, (store === 'Redis' ? onRedis : server).url);
     call = (name, args, options) =>
       client.callTool({ name, arguments: args }, ...(kind === 'sdk 1' ? [undefined, options] : [options]));
   });
@@ -68,7 +76,7 @@ describe.each(CLIENTS)('%s', (kind) => {
       'TypeError',
     ]);
     expect(progress).toContainEqual({ progress: 1, total: 2, message: 'grinding' });
-    await server.logged(/a log/);
+    await (store === 'Redis' ? onRedis : server).logged(/a log/);
     expect(textOf(await call('interview', {}))).toBe('Hello, Ada');
   });
 
@@ -165,6 +173,13 @@ describe('fails alone', () => {
     beside(async () => expect(await server.text('hoard', { what })).toContain('memory limit of 128 MiB')),
   );
 
+  test('and each thread that passes its cap really ends', async () => {
+    const own = clientOf((await serveHttp(MILL, ['--store', newStore()], { env })).url);
+    const texts = await Promise.all(Array.from({ length: 10 }, () => own.text('hoard', { what: 'buffers' })));
+    for (const text of texts) expect(text).toContain('memory limit');
+    await until(async () => Number(await own.text('threads', { that: 'ended' })) >= texts.length);
+  });
+
   test('but not for garbage', async () => {
     expect(await server.text('churn')).toBe('churned');
   });
@@ -191,6 +206,13 @@ describe('callers', () => {
     release(id);
     await Promise.all(stuck);
     expect(said(await waiting)).toMatch(/^[1-9]/);
+  });
+
+  test('a burst of calls starts no more threads than may run', async () => {
+    const own = clientOf((await serveHttp(MILL, ['--store', newStore()], { env })).url);
+    await Promise.all(Array.from({ length: 40 }, () => own.call('value', { kind: 'none' })));
+    // The watchdog has one too.
+    expect(Number(await own.text('threads', { that: 'started' }))).toBeLessThanOrEqual(limits.isolatedThreads + 1);
   });
 
   test("a timer that outlives its call never acts as the thread's next caller", async () => {
@@ -244,6 +266,7 @@ describe('fields', () => {
     ['static n = 0;\n/** @isolated */ static add() { this.n += 1; }', /:3: This changes the field n/],
     ['/** @isolated */ grow() { const { catalog } = this as any; }', /:2: .* cannot use this\.catalog/],
     ['/** @isolated */ private work() {}\nrun() {}', /no effect on a method that is not served/],
+    ["a() {} }\nexport const tools = [\n/** @isolated */\n{ name: 'b', run() {} }]; {", /@isolated has no effect here/],
     ['/** @isolated lots */ work() {}', /"lots" in @isolated is not a memory limit/],
   ])('refuses at load: %s', async (body, message) => {
     const { code, stderr } = await cli(['serve', project({ 'a.mcp.ts': `export default class A {\n${body}\n}` })]);

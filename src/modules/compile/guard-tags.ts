@@ -58,6 +58,12 @@ function refuseGuardsOn(node: Node): void {
   const isListed = ts.isArrayLiteralExpression(node.parent);
   const { tags, mentions } = docsOf(node);
   for (const tag of [...tags, ...mentions, ...plainCommentTags(node)]) {
+    if (tag.name === 'isolated')
+      throw loadError(
+        tag.place,
+        `@${tag.spelling} has no effect here.`,
+        'Write this definition as a method of a class.',
+      );
     const guard = guardMeantBy(tag.name, isListed ? GUARD_TAGS : NOT_HIDING);
     const fix = guard && HIDING_TAGS.includes(guard) ? 'To hide a plain definition, take it out of the list.' : FIELDS;
     if (guard) throw loadError(tag.place, `@${tag.spelling} has no effect here.`, fix);

@@ -106,9 +106,10 @@ export function checkIsolation(program: Program, type: Type, manifest: ClassMani
         `The @isolated method ${method} cannot use this.catalog, since a function cannot leave its thread.`,
         'Change the catalog in a method without the tag.',
       );
-    const isUsed = (name: string): boolean => uses.some((use) => use.name === name || use.name === undefined);
+    const isUsed = (name: string, among = uses): boolean => among.some((use) => (use.name ?? name) === name);
+    const withStart = usesFrom(members, [method, 'onInitialize']);
     // They are copied together, since two of them may share an object.
-    isolation.storedFields = !isStatic && stored.some(isUsed) ? stored : [];
+    isolation.storedFields = !isStatic && stored.some((name) => isUsed(name, withStart)) ? stored : [];
     const siblings = manifest.members.filter((each) => each.isStatic === isStatic).map((each) => each.method);
     const usesInCalls = usesFrom(members, siblings);
     for (const [name, [field]] of members) {

@@ -1,8 +1,9 @@
 // The threads on which `@isolated` methods run, one call at a time on each.
+import type { Worker } from 'node:worker_threads';
 import type { Piscina } from 'piscina';
 import { messageOf, systemCodeOf } from '../../../common/errors.ts';
 import { installedFile, requireNow } from '../../../common/installation.ts';
-import { limits } from '../../../common/limits.ts';
+import { formatBytes, limits } from '../../../common/limits.ts';
 import { divertStdoutInWorkers } from '../../../patches/divert-stdout.ts';
 import { ToolError } from '../../../protocol/tool-error.ts';
 import { ownerOf, sharesServer } from '../../caller.ts';
@@ -11,7 +12,7 @@ import type { ServerLog } from '../../log.ts';
 import { Quota } from '../../quota.ts';
 import { Channel, channelEnds, type Handler } from './channel.ts';
 import { handlersOf } from './members.ts';
-import { MemoryWatch, overMemory } from './memory-cap.ts';
+import { MemoryWatch } from './memory-cap.ts';
 import { type ChannelEnd, decodeResult, type ThreadOutcome, type ThreadTask } from './protocol.ts';
 import { Semaphores } from './semaphores.ts';
 
@@ -35,6 +36,20 @@ export interface IsolatedCall<Input> extends Pick<ThreadTask<Input>, 'label' | '
   onFields(fields: string): void;
 }
 
+const overMemory = (bytes: number): ToolError =>
+  new ToolError('EXECUTION_FAILED', `The call was stopped at its memory limit of ${formatBytes(bytes)}.`, {
+    cause: 'To raise the limit, write it after the tag, as in @isolated 2GB.',
+  });
+
+/** V8 drops a request to end a thread that arrives while the thread is being measured, so it is repeated. */
+function terminateUntilEnded(thread: Worker, delayMs = 10): void {
+  setTimeout(() => {
+    if (thread.threadId === -1) return;
+    void thread.setMaxListeners(0).terminate();
+    terminateUntilEnded(thread, delayMs * 2);
+  }, delayMs).unref();
+}
+
 export class ThreadPool<Input> {
   readonly #piscina: Piscina<ThreadTask<Input>, ThreadOutcome>;
   readonly #memory: MemoryWatch;
@@ -52,6 +67,8 @@ export class ThreadPool<Input> {
       isCapped: sharesServer,
     },
   );
+  #running = 0;
+  #lastId = 0;
 
   /** No thread starts before the first call. */
   constructor({ log, workerData, memoryCaps, outsideCalls }: PoolOptions) {
@@ -60,7 +77,7 @@ export class ThreadPool<Input> {
       filename: installedFile('dist/isolated-thread.cjs'),
       workerData,
       minThreads: 0,
-      maxThreads: limits.isolatedThreads + limits.isolatedAskingCalls,
+      maxThreads: 1,
       idleTimeout: IDLE_MS,
       // An idle thread must go on running its timers and sockets.
       atomics: 'disabled',
@@ -89,7 +106,6 @@ export class ThreadPool<Input> {
       const releaseThread = await this.#threads.acquire('', signal);
       releases.push(releaseThread);
       signal.throwIfAborted();
-      releases.push(this.#memory.start());
       let hasAsked = false;
       // A user may never answer, so a call that asks moves to a limit of its own.
       const beforeInputRequest = (): void => {
@@ -105,6 +121,7 @@ export class ThreadPool<Input> {
 
   /** Call this once the calls have ended. A thread that waits in native code ends only when that returns. */
   close(): void {
+    this.#memory.close();
     void this.#piscina.destroy();
   }
 
@@ -116,18 +133,24 @@ export class ThreadPool<Input> {
     const { caller, clientCapabilities, signal } = context;
     const [ours, end] = channelEnds();
     const killer = new AbortController();
-    const channel = new Channel(ours, {
-      ...members,
-      fail: (error) => killer.abort(error),
-    });
+    const kill = (reason: unknown): void => {
+      const { threads } = this.#piscina;
+      killer.abort(reason);
+      for (const thread of threads) if (!this.#piscina.threads.includes(thread)) terminateUntilEnded(thread);
+    };
+    const channel = new Channel(ours, { ...members, fail: kill });
+    const id = ++this.#lastId;
+    const stopWatching = this.#memory.watch(id, () => kill(overMemory(call.memoryBytes)));
     let grace: NodeJS.Timeout | undefined;
     const onAbort = (): void => {
       channel.call('abort', signal.reason).catch(() => {});
-      grace = setTimeout(() => killer.abort(signal.reason), GRACE_MS);
+      grace = setTimeout(() => kill(signal.reason), GRACE_MS);
     };
     signal.addEventListener('abort', onAbort);
+    // Whenever two calls wait, Piscina starts as many threads as it may. So it may have one for each call.
+    this.#piscina.options.maxThreads = ++this.#running;
     try {
-      const task = { ...call, end, caller, clientCapabilities };
+      const task = { ...call, id, end, caller, clientCapabilities };
       const outcome = await this.#piscina
         .run(task, { signal: killer.signal, transferList: [end.port as never] })
         .catch((error) => {
@@ -142,6 +165,8 @@ export class ThreadPool<Input> {
       if ('error' in outcome) throw channel.errors.decode(outcome.error);
       return decodeResult(outcome.value);
     } finally {
+      this.#running--;
+      stopWatching();
       signal.removeEventListener('abort', onAbort);
       clearTimeout(grace);
       channel.close(new Error('The call has ended.'));

@@ -14,6 +14,7 @@ export interface ChannelEnd {
 }
 
 export interface ThreadTask<Input> {
+  id: number;
   end: ChannelEnd;
   label: string;
   caller: Caller;
@@ -21,9 +22,6 @@ export interface ThreadTask<Input> {
   memoryBytes: number;
   input: Input;
 }
-
-/** An event on a thread's `process`, which the main thread emits by interrupting it. */
-export const MEASURE_EVENT = 'mcprig:measure';
 
 export type SentValue = { whole: string | Uint8Array | undefined } | { json: string; shown: string | undefined };
 

@@ -9,8 +9,8 @@ import { ambiguousCaller } from '../context.ts';
 import { resultOf } from '../generators.ts';
 import { Channel, channelEnds } from './channel.ts';
 import { membersOver, type Sender } from './members.ts';
-import { overMemory, usesMoreThan } from './memory-cap.ts';
-import { encodeResult, MEASURE_EVENT, type ThreadOutcome, type ThreadTask } from './protocol.ts';
+import { measureAgainst } from './memory-cap.ts';
+import { encodeResult, type ThreadOutcome, type ThreadTask } from './protocol.ts';
 
 const periods = new Periods();
 
@@ -53,7 +53,6 @@ export class ThreadRun implements AttributedRun {
   ended = false;
   readonly #channel: Channel;
   readonly #outside: Channel;
-  readonly #memoryBytes: number;
   readonly #controller = new AbortController();
   /** Reads and writes of memory and handles, which the code need not await. */
   readonly #storing = new Set<Promise<unknown>>();
@@ -65,7 +64,7 @@ export class ThreadRun implements AttributedRun {
     this.job = { entry: { label: task.label }, origin: { caller }, trace: undefined };
     this.#channel = new Channel(task.end, { abort: (reason) => this.#requestStop(reason) });
     this.#outside = outside;
-    this.#memoryBytes = task.memoryBytes;
+    measureAgainst(task.memoryBytes, task.id);
     const sender: Sender = {
       notify: (name, ...args) => (this.ended ? outside : this.#channel).notify(name, ...args),
       call: (name, ...args) => this.#call(name, args),
@@ -102,10 +101,6 @@ export class ThreadRun implements AttributedRun {
 
   /** `prepare` runs outside the call, and gives the code that runs inside it. */
   async run(prepare: () => Promise<(run: ThreadRun) => unknown>): Promise<ThreadOutcome> {
-    const measure = (): void => {
-      if (!this.#isAborted && usesMoreThan(this.#memoryBytes)) this.abort(overMemory(this.#memoryBytes));
-    };
-    process.on(MEASURE_EVENT, measure);
     const period = periods.runStarted({ caller: this.job.origin.caller, session: undefined });
     this.#attribution = { run: this, scope: 'call', period };
     try {
@@ -126,7 +121,6 @@ export class ThreadRun implements AttributedRun {
       if (this.#isAborted) await new Promise(() => {});
       this.ended = true;
       periods.runEnded();
-      process.off(MEASURE_EVENT, measure);
     }
   }
 
