@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { Photon, withPhotonCapabilities } from '@portel/photon-core';
 import { startServer } from 'mcprig/testing';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { serveHttp } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 
 const FILES = {
@@ -166,6 +167,11 @@ test('a call that waits for a lock lets its holder back into the stored state', 
   };
   await (await callerWith({ answers: [answer] })).call('approve');
   expect(await following).toEqual(['first', 'second']);
+});
+
+test('starts on HTTP without authentication', async () => {
+  const open = await serveHttp(join(folder, 'shop.photon.ts'), ['--no-install', '--store', ':memory:']);
+  expect(await open.stop()).toBe(0);
 });
 
 const REFUSED =

@@ -26,7 +26,12 @@ export function refusing(message: string, call?: (...args: never[]) => unknown):
   const refuse = (): never => {
     throw new Error(message);
   };
-  return new Proxy(call ?? refuse, { get: (_target, key) => (typeof key === 'string' ? refuse() : undefined) });
+  const get = (_target: object, key: string | symbol): unknown => {
+    // The start reads the source of each function that an instance has.
+    if (key === Symbol.toPrimitive) return () => message;
+    return typeof key === 'string' ? refuse() : undefined;
+  };
+  return new Proxy(call ?? refuse, { get });
 }
 
 const unsupported = (name: string): unknown => refusing(`this.${name} is not supported. ${UNSUPPORTED_MEMBERS[name]}`);
