@@ -61,7 +61,7 @@ const SLOW = [
   'test/pin/{large-integers,pin}.test.js',
   'test/probe/{listen,network,output,processes,questions}.test.js',
   'test/replay/{limits,record,replay,secrets,stopping,writers}.test.js',
-  'test/proxy/{processes,self-reference,several,sign-in}.test.js',
+  'test/proxy/{callers,pairs,processes,sdks,self-reference,several,sign-in}.test.js',
   'test/sampling/probe.test.js',
   'test/secrets/commands.test.js',
   'test/telemetry/{baggage,export,settings}.test.js',

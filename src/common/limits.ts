@@ -291,7 +291,7 @@ export const limits = {
   fuzzHistory: 20_000,
 
   // Proxy
-  /** Connections to one upstream server, each of which is a process on stdio. It is also the default of `--max-sessions`. */
+  /** Connections to one server for modern requests, each a process on stdio. It is also the default of `--max-sessions`. */
   upstreamConnections: 200,
   /** Those of one caller's modern requests. All anonymous callers count as one. */
   upstreamConnectionsPerCaller: 32,
@@ -307,6 +307,8 @@ export const limits = {
   upstreamHandshakeMs: 8_000,
   /** Time that a list request waits for such a server. The list is then empty until the server has connected. */
   upstreamListMs: 45_000,
+  /** A server's own tasks whose callers the proxy remembers. A signed-in caller cannot reach an older one. */
+  proxiedTasks: 100_000,
   /** A server's messages that are kept for a legacy session with no open stream. Older ones are dropped. */
   unsentMessages: 200,
 

@@ -76,6 +76,8 @@ export class Channel {
   /** Sent with every frame, such as a session's id. */
   headers: Record<string, string> = {};
   onNotification: NotificationListener = () => {};
+  /** Takes the progress for a token that no request's `onProgress` stands for. */
+  onOtherProgress: NotificationListener | undefined;
   readonly incoming: IncomingRequests = new IncomingRequests(this, () => {
     for (const { idleTimer } of this.#pending.values()) idleTimer?.refresh();
   });
@@ -218,8 +220,11 @@ export class Channel {
 
   #onNotification(notification: Notification, owner: number | undefined): void {
     const { _meta, progressToken, ...rest } = notification.params;
-    if (notification.method === 'notifications/progress') this.#progress(this.#find(progressToken), rest);
-    else if (notification.method === 'notifications/cancelled') {
+    if (notification.method === 'notifications/progress') {
+      const pending = this.#find(progressToken);
+      if (pending?.options.onProgress) this.#progress(pending, rest);
+      else this.onOtherProgress?.(notification);
+    } else if (notification.method === 'notifications/cancelled') {
       this.incoming.cancel(rest.requestId as RequestId);
       // This is also one of the ways in which a server ends a subscription.
       const pending = this.#find(rest.requestId);
@@ -235,11 +240,10 @@ export class Channel {
   }
 
   /** Progress that was not requested does not extend the timeout, since a handshake has no other deadline. */
-  #progress(pending: Pending | undefined, params: JsonObject): void {
-    if (!pending?.options.onProgress) return;
+  #progress(pending: Pending, params: JsonObject): void {
     pending.idleTimer?.refresh();
     try {
-      if (isNumeric(params.progress)) pending.options.onProgress(params as Progress);
+      if (isNumeric(params.progress)) pending.options.onProgress?.(params as Progress);
     } catch (error) {
       pending.abort(error);
     }

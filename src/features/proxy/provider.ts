@@ -4,20 +4,22 @@ import type { Eventually } from '../../common/eventually.ts';
 import { VERSION } from '../../common/installation.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import type { Fault } from '../../protocol/faults.ts';
+import { Fault } from '../../protocol/faults.ts';
 import type { Notification, Response } from '../../protocol/jsonrpc.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
 import type { Implementation, SubscriptionFilter } from '../../protocol/shapes/base.ts';
-import { type Caller, LOCAL_USER, ownerOf } from '../../server/caller.ts';
+import { type Caller, LOCAL_USER, ownerOf, sharesServer, TOKEN_HOLDER } from '../../server/caller.ts';
 import type { Call } from '../../server/dispatch/call.ts';
 import type { Dispatcher } from '../../server/dispatch/dispatcher.ts';
 import type { Handler, Provider, ServerDescription } from '../../server/dispatch/provider.ts';
 import { checkRequest } from '../../server/dispatch/request-checks.ts';
 import type { Session } from '../../server/sessions/sessions.ts';
 import type { Stream } from '../../server/subscriptions/streams.ts';
+import { UNKNOWN_TASK } from '../../server/tasks/support.ts';
 import { BridgedTasks } from './host/bridged-tasks.ts';
 import { HeldCalls } from './host/held-calls.ts';
 import { HostClient, type ProxyServices } from './host/host-client.ts';
+import { TaskOwners } from './host/task-owners.ts';
 import type { OpenUpstream } from './upstream.ts';
 
 export interface ProxyTimes {
@@ -31,6 +33,7 @@ type Asker = Pick<Call, 'caller' | 'session'>;
 
 /** The dispatcher acts on these itself. */
 const NOT_PASSED_ON = ['notifications/initialized', 'notifications/cancelled'];
+const TOO_MANY_CALLS = new Fault('unavailable', 'The proxy is at its limit of running calls. Try again later.');
 const SWEEPS_PER_IDLE_TIME = 10;
 
 export class ProxyProvider implements Provider {
@@ -39,6 +42,7 @@ export class ProxyProvider implements Provider {
   /** The server's, once it is known. */
   info: Implementation = { name: 'mcprig-proxy', version: VERSION };
   readonly #services: ProxyServices;
+  readonly #calls: Dispatcher['calls'];
   readonly #clients = new Map<Session | string, HostClient>();
   readonly #closing = new Set<Promise<unknown>>();
   readonly #sweeper: NodeJS.Timeout;
@@ -48,11 +52,13 @@ export class ProxyProvider implements Provider {
     { calls, log }: Pick<Dispatcher, 'calls' | 'log'>,
     { answerMs = limits.answerMs, idleMs = limits.upstreamIdleMs }: ProxyTimes = {},
   ) {
+    this.#calls = calls;
     this.#services = {
       open,
       calls,
       held: new HeldCalls(answerMs),
       tasks: new BridgedTasks(),
+      owners: new TaskOwners(),
       onState: (error) => {
         if (error) log.warn(error instanceof ToolkitError ? `${error.message}\n${error.fix}` : messageOf(error));
       },
@@ -75,22 +81,28 @@ export class ProxyProvider implements Provider {
 
   readonly #handle = (params: JsonObject, call: Call): Eventually<Outcome | undefined> => {
     const { name } = call.method;
-    const { held, tasks } = this.#services;
+    const { held, tasks, owners } = this.#services;
     const client = this.#clientOf(call);
     const { legacy, subscriptions } = client;
-    legacy?.flush(call);
+    legacy?.ready(call);
     if (params.requestState !== undefined && held.resume(call)) return undefined;
     if (name.startsWith('tasks/')) {
       const invalid = checkRequest(call);
       const task = tasks.find(call, params.taskId);
       if (invalid || task) return invalid ?? task?.handle(call);
+      if (name !== 'tasks/list' && call.method.result && !owners.mayUse(call, params.taskId)) return UNKNOWN_TASK;
       call.isOpenEnded = name === 'tasks/result';
     } else if (legacy && name === 'resources/subscribe') {
-      return subscriptions.add(String(params.uri), client.profile ?? call.client, legacy);
+      return client.subscribe(call, String(params.uri), legacy);
     } else if (name === 'resources/unsubscribe') {
       subscriptions.remove(String(params.uri));
       return complete({});
     }
+    if (
+      this.#calls.size >= limits.runningCalls ||
+      (client.openWork >= limits.runningCallsPerCaller && sharesServer(call.caller))
+    )
+      return TOO_MANY_CALLS;
     client.forward(call);
     return undefined;
   };
@@ -98,7 +110,7 @@ export class ProxyProvider implements Provider {
   receive(message: Notification | Response, session: Session): void {
     const client = this.#clients.get(session);
     if (message.kind !== 'notification') client?.legacy?.receive(message);
-    else if (NOT_PASSED_ON.includes(message.method)) client?.legacy?.flush();
+    else if (NOT_PASSED_ON.includes(message.method)) client?.legacy?.ready();
     else client?.upstream.notify(message.method, message.params);
   }
 
@@ -157,5 +169,6 @@ export class ProxyProvider implements Provider {
   }
 }
 
+/** Those who have the fixed token cannot be told apart either. */
 const audienceOf = (session: Session | undefined, caller: Caller) =>
-  session ? 'session' : caller.anonymous ? 'anonymous' : 'caller';
+  session ? 'session' : caller.anonymous || caller === TOKEN_HOLDER ? 'anonymous' : 'caller';

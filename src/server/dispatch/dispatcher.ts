@@ -8,7 +8,7 @@ import { SharedStore, type StoreLocation } from '../../store/shared.ts';
 import { IN_MEMORY } from '../../store/store.ts';
 import { flushTelemetry } from '../../telemetry/telemetry.ts';
 import { faultFor } from '../failures.ts';
-import { InFlight } from '../in-flight.ts';
+import { InFlight, type InFlightEntry } from '../in-flight.ts';
 import { ServerLog } from '../log.ts';
 import { RequestMemory } from '../request-memory.ts';
 import { EventStore } from '../sessions/event-store.ts';
@@ -35,6 +35,8 @@ export class Dispatcher<P extends Provider = Provider> {
   readonly revisions: readonly Revision[];
   readonly log: ServerLog;
   readonly calls = new InFlight<Call>();
+  /** The `initialize` requests under way, which are not calls. */
+  readonly handshakes = new InFlight<InFlightEntry>();
   readonly requestMemory = new RequestMemory();
   readonly store: SharedStore;
   readonly cluster: Cluster;
@@ -108,7 +110,7 @@ export class Dispatcher<P extends Provider = Provider> {
     this.streams.close();
     const background = this.provider.drain?.(grace);
     for (const call of this.calls) if (call.isOpenEnded) call.onStop?.('interrupted');
-    const calls = this.calls.settled();
+    const calls = Promise.all([this.calls.settled(), this.handshakes.settled()]);
     await Promise.all([grace.callMs === undefined ? calls : settlesWithin(grace.callMs, calls), background]);
 
     const interrupted = this.provider.interrupt?.();

@@ -58,7 +58,7 @@ export interface Provider {
   negotiate?(offered: Revision): { revision: Revision; logLevel?: LogLevel };
   /** Takes a legacy client's notification, or its response to an input request. */
   receive?(message: Notification | Response, session: Session, caller: Caller): Eventually<void>;
-  /** A legacy session has opened its GET stream. */
+  /** A legacy session has opened its GET stream, or on stdio, has had its handshake answered. */
   streamOpened?(session: Session): void;
   /** The session was deleted, replaced or idle for too long. */
   sessionEnded?(session: Session): void;

@@ -55,7 +55,10 @@ export async function initialize(dispatcher: Dispatcher, { id, params }: Request
     connection.session = session;
   }
   const client = { revision, capabilities, info: clientInfo };
+  const handshake = { slot: -1 };
+  dispatcher.handshakes.add(handshake);
   await andThen(provider.describe({ caller, session, client }), (described) => {
+    dispatcher.handshakes.delete(handshake);
     if (described instanceof Fault) {
       exchange.end(encoder.refusal(id, described));
       if (!connection) return sessions.end(session).catch(() => {});
@@ -66,8 +69,9 @@ export async function initialize(dispatcher: Dispatcher, { id, params }: Request
     const result = { protocolVersion: revision, serverInfo, ...description };
     exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
     const messageStream = connection?.session === session && exchange.messageStream();
-    if (messageStream) new SessionStream(dispatcher, session, caller, messageStream);
-    return undefined;
+    if (!messageStream) return undefined;
+    new SessionStream(dispatcher, session, caller, messageStream);
+    return provider.streamOpened?.(session);
   });
 }
 

@@ -12,6 +12,7 @@ import type { Access } from '../catalog/access.ts';
 import type { Call } from '../dispatch/call.ts';
 import type { Executor } from '../execution/executor.ts';
 import type { TaskRecord } from './records.ts';
+import { UNKNOWN_TASK } from './support.ts';
 import { guardOf } from './tasks.ts';
 
 interface Services {
@@ -22,9 +23,6 @@ interface Services {
 type Handler<Params = never> = (params: Params, call: Call, services: Services) => Promise<Outcome>;
 
 const PAGE_SIZE = 100;
-
-// The same error for another caller's task as for a missing one, so that ids cannot be probed.
-const UNKNOWN = new Fault('badParams', 'There is no such task. It may have expired.');
 
 const aboutTask =
   <Params>(
@@ -38,7 +36,7 @@ const aboutTask =
   async (params, call, { executor, access }) => {
     const task = await executor.tasks.records.find(ownerOf(call.caller), params.taskId);
     call.earlierTrace = readTraceContext(task);
-    if (!task) return UNKNOWN;
+    if (!task) return UNKNOWN_TASK;
     return access?.refusal(call, [guardOf(task)]) ?? handle(task, call, executor, params);
   };
 
@@ -59,7 +57,7 @@ const cancel = aboutTask(async (known, _call, { tasks }) => {
     status: 'cancelled',
     statusMessage: 'The client cancelled the task.',
   });
-  return task ? { kind: 'taskCancelled', task, wasOver } : UNKNOWN;
+  return task ? { kind: 'taskCancelled', task, wasOver } : UNKNOWN_TASK;
 });
 
 /** Waits until the task ends, and meanwhile sends its input requests. */
@@ -84,7 +82,9 @@ const result = aboutTask(async ({ id, owner, status }, call, { tasks, isClosing 
     if (task.status === 'cancelled') return new Fault('badParams', 'The task was cancelled, so it has no result.');
     await tasks.legacyInput.sendWithWait(call, task, sent);
   }
-  return stop.signal.aborted ? new Fault('internal', 'The wait was interrupted. Ask for the result again.') : UNKNOWN;
+  return stop.signal.aborted
+    ? new Fault('internal', 'The wait was interrupted. Ask for the result again.')
+    : UNKNOWN_TASK;
 });
 
 const list: Handler<{ cursor?: string }> = async ({ cursor }, { caller }, { executor: { tasks }, access }) => {

@@ -11,6 +11,9 @@ interface Request {
   readonly params: JsonObject;
 }
 
+/** The same error for another caller's task as for a missing one, so that ids cannot be probed. */
+export const UNKNOWN_TASK = new Fault('badParams', 'There is no such task. It may have expired.');
+
 /** Whether a legacy client has asked for this call to be a task. */
 export const isTaskRequested = ({ client, params }: Request): boolean =>
   params.task !== undefined && hasTrait(client.revision, 'clientRequestsTasks');

@@ -18,10 +18,12 @@ import type { BridgedTask, BridgedTasks } from './bridged-tasks.ts';
 import type { HeldCalls } from './held-calls.ts';
 import type { LegacyHost } from './legacy-host.ts';
 import { Questions, questionRefusal } from './questions.ts';
+import type { TaskOwners } from './task-owners.ts';
 
 export interface CallServices {
   readonly held: HeldCalls;
   readonly tasks: BridgedTasks;
+  readonly owners: TaskOwners;
   /** Only for a session. */
   readonly legacy: LegacyHost | undefined;
   /** Counts the calls and subscriptions that are open at the server. */
@@ -72,6 +74,7 @@ export class ForwardedCall implements Requester {
     if (this.#answer) return;
     this.#answer = answer;
     this.#services.openWork--;
+    if (!(answer instanceof Fault)) this.#services.owners.note(this.#call, answer);
     if (this.#task) this.#task.finish(outcomeOf(answer, this.#call));
     else if (!this.#call.ended) this.#reply(answer);
   };
@@ -160,7 +163,7 @@ export class ForwardedCall implements Requester {
 
   #reply(answer: Answer): void {
     this.#call.finish(outcomeOf(answer, this.#call));
-    // The question may belong to another call of the same caller, which must not wait for ever.
+    // The question may belong to another call of the same caller, which can then carry it.
     this.#questions?.abandon();
   }
 

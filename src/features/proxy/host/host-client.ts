@@ -6,6 +6,7 @@ import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { LIST_NAMES, LISTS } from '../../../protocol/methods.ts';
+import type { Outcome } from '../../../protocol/outcome.ts';
 import type { Implementation, SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
@@ -23,26 +24,36 @@ import { type CallServices, ForwardedCall } from './forwarded-call.ts';
 import type { HeldCalls } from './held-calls.ts';
 import { LegacyHost } from './legacy-host.ts';
 import { Subscriptions } from './subscriptions.ts';
+import type { TaskOwners } from './task-owners.ts';
 
 export interface ProxyServices {
   readonly open: OpenUpstream;
   readonly held: HeldCalls;
   readonly tasks: BridgedTasks;
+  readonly owners: TaskOwners;
   readonly calls: Iterable<Call>;
   onState(error?: unknown): void;
   onServerInfo(info: Implementation): void;
 }
 
+const CHANGING = { listChanged: true };
+
 /** What a host is told while its server is still starting. Each part can be honoured whatever the server turns out to be. */
 const PROVISIONAL: ServerDescription = {
-  capabilities: { tools: { listChanged: true }, prompts: { listChanged: true }, resources: { listChanged: true } },
+  capabilities: { tools: CHANGING, prompts: CHANGING, resources: CHANGING, logging: {}, completions: {} },
 };
 
-const EMPTY_LISTS = new Map<string, JsonObject>(LIST_NAMES.map((list) => [LISTS[list], { [list]: [] }]));
+/** The answers that honour those capabilities for a server that lacks them, or that has not connected yet. */
+const EMPTY_RESULTS = new Map<string, JsonObject>([
+  ...LIST_NAMES.map((list): [string, JsonObject] => [LISTS[list], { [list]: [] }]),
+  ['logging/setLevel', {}],
+  ['completion/complete', { completion: { values: [] } }],
+]);
 
 export class HostClient implements CallServices {
   readonly held: HeldCalls;
   readonly tasks: BridgedTasks;
+  readonly owners: TaskOwners;
   readonly legacy: LegacyHost | undefined;
   readonly upstream: Upstream;
   readonly subscriptions: Subscriptions;
@@ -63,6 +74,7 @@ export class HostClient implements CallServices {
     this.#services = services;
     this.held = services.held;
     this.tasks = services.tasks;
+    this.owners = services.owners;
     this.legacy = legacy;
     this.upstream = services.open(
       {
@@ -79,7 +91,7 @@ export class HostClient implements CallServices {
   async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
     const described = this.#describe(client);
     if (await settlesWithin(limits.upstreamHandshakeMs, described)) return described;
-    this.#wasProvisional = true;
+    this.#wasProvisional ||= !this.#described;
     this.#owesLists = true;
     return this.#described ?? PROVISIONAL;
   }
@@ -88,6 +100,13 @@ export class HostClient implements CallServices {
     const description = this.#wasProvisional ? PROVISIONAL : (this.#described ?? (await this.describe(call.client)));
     if (description instanceof Fault || call.ended) return description instanceof Fault ? description : {};
     return this.subscriptions.grant(call, requested, description.capabilities);
+  }
+
+  /** `resources/subscribe`. */
+  subscribe(call: Call, uri: string, host: LegacyHost): Promise<Outcome> | Fault {
+    if (this.#described && !this.#described.capabilities.resources?.subscribe)
+      return new Fault('unknownMethod', 'Method not found: the server has no subscriptions to resources.');
+    return this.subscriptions.add(uri, this.profile ?? call.client, host);
   }
 
   forward(call: Call): void {
@@ -106,7 +125,7 @@ export class HostClient implements CallServices {
 
   async #request(call: Call, params: JsonObject, forwarded: ForwardedCall): Promise<Answer> {
     const { name } = call.method;
-    const empty = EMPTY_LISTS.get(name);
+    const empty = EMPTY_RESULTS.get(name);
     if (!this.#described) {
       const described = this.#describe(forwarded.client);
       if (name === 'logging/setLevel') {
@@ -124,11 +143,10 @@ export class HostClient implements CallServices {
     const answer = await this.upstream.request(name, params, forwarded);
     if (answer instanceof Fault)
       return empty && this.#wasProvisional && answer.reason === 'unknownMethod' ? empty : answer;
-    if (name !== 'tasks/list' || params.cursor !== undefined) return answer;
-    return {
-      ...answer,
-      tasks: [...this.tasks.of(call).map((task) => call.encoder.task(task)), ...objectsIn(answer.tasks)],
-    };
+    if (name !== 'tasks/list') return answer;
+    const bridged = params.cursor === undefined ? this.tasks.of(call).map((task) => call.encoder.task(task)) : [];
+    const own = objectsIn(answer.tasks).filter(({ taskId }) => this.owners.mayList(call, taskId));
+    return { ...answer, tasks: [...bridged, ...own] };
   }
 
   async #describe(client: ClientProfile): Promise<ServerDescription | Fault> {

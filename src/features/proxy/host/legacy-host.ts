@@ -73,10 +73,14 @@ export class LegacyHost implements Host {
       this.#pending.get(this.#unsent.shift()?.id)?.(NOBODY_TO_ASK);
   }
 
-  /** Call this when the host has finished its handshake, opened its stream or sent a request. */
-  flush(call?: Call): void {
+  /** Call this when the host has said that it is initialized, or has sent a request. */
+  ready(call?: Call): void {
     this.#isInitialized = true;
-    if (this.#unsent.length === 0) return;
+    this.flush(call);
+  }
+
+  flush(call?: Call): void {
+    if (this.#unsent.length === 0 || (!this.#session.stream && this.#pending.size === 0)) return;
     for (const { frame, id } of this.#unsent.splice(0)) this.send(frame, id === undefined ? undefined : call, id);
   }
 

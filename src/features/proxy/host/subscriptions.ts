@@ -67,7 +67,7 @@ export class Subscriptions {
 
     const { resourceSubscriptions, taskIds } = requested;
     const bridged = [...new Set(taskIds)].filter((id) => this.#watchTask(call, id, listener, signal));
-    const others = taskIds?.filter((id) => !bridged.includes(id));
+    const others = taskIds?.filter((id) => !bridged.includes(id) && this.#services.owners.mayUse(call, id));
     const wanted = { resourceSubscriptions, taskIds: others?.length ? others : undefined };
     const requester = { ...ownRequester(call.client, signal), notify: listener.notify };
     const granted =

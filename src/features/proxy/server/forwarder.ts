@@ -14,7 +14,7 @@ import type { LogLevel } from '../../../protocol/log-levels.ts';
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { Refusal } from '../../../server/failures.ts';
-import { isTaskRequested, needsTasks, supportsTasks } from '../../../server/tasks/support.ts';
+import { isTaskRequested, needsTasks, supportsTasks, UNKNOWN_TASK } from '../../../server/tasks/support.ts';
 import type { Answer, Requester } from '../upstream.ts';
 import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
@@ -27,7 +27,6 @@ export interface ForwarderOwner extends Recipients {
   faultFor(error: unknown): Fault;
 }
 
-const UNKNOWN_TASK = new Fault('badParams', 'There is no such task. It may have expired.');
 const UNKNOWN_STATE = new Fault(
   'badParams',
   'The requestState has expired, was already used, or was not issued for this request and caller. Start the call again without it.',
@@ -41,6 +40,7 @@ export class Forwarder {
   readonly #messages: ServerMessages;
   readonly #hasTasks: boolean;
   readonly #tools: ToolTable;
+  #requests = 0;
   #allLogs: Promise<unknown> | undefined;
 
   constructor(client: Client, owner: ForwarderOwner) {
@@ -66,7 +66,15 @@ export class Forwarder {
   async request(method: string, params: JsonObject, requester: Requester): Promise<Answer> {
     const server = this.#connection.revision;
     const { client, headers, signal } = requester;
-    const open: OpenRequest = { method, requester, call: undefined, slot: -1 };
+    const open: OpenRequest = {
+      method,
+      requester,
+      call: undefined,
+      progressToken: undefined,
+      asking: 0,
+      order: ++this.#requests,
+      slot: -1,
+    };
     const crossesEras = eraOf(client.revision) !== this.#client.era;
     this.#messages.open.add(open);
     try {
@@ -92,14 +100,30 @@ export class Forwarder {
     }
   }
 
-  #sendWithinEra(open: OpenRequest, params: JsonObject): Promise<JsonObject> {
+  /** The server has this one session, so the host's progress token can stay. It also holds while a task runs. */
+  #sendForSession(open: OpenRequest, params: JsonObject): Promise<JsonObject> {
+    open.progressToken = (params._meta as JsonObject | undefined)?.progressToken;
+    return this.#connection.send(open.method, params, { timeoutMs: undefined, signal: open.requester.signal });
+  }
+
+  #sendWithinEra(open: OpenRequest, given: JsonObject): Promise<JsonObject> {
     const { method, requester } = open;
-    if (this.#client.era === 'legacy') return this.#send(open, params);
+    if (this.#client.era === 'legacy') return this.#sendForSession(open, given);
     // The proxy's own requests have no `_meta`.
-    const described = params._meta ? params : { ...params, _meta: modern.requestMeta(requester.client) };
-    if (method !== 'tools/call' || !this.#connection.usesHeaders) return this.#send(open, described);
+    const params = given._meta ? given : { ...given, _meta: modern.requestMeta(requester.client) };
+    if (!this.#connection.usesHeaders)
+      return requester.client.logLevel && this.#owner.isShared
+        ? this.#sendInLogTurn(open, params)
+        : this.#send(open, params);
+    if (method !== 'tools/call') return this.#send(open, params);
     const call = this.#newCall(open, params, { verbatim: true });
-    return this.#driver.tools.send(described, call).finally(() => call.end());
+    return this.#driver.tools.send(params, call).finally(() => call.end());
+  }
+
+  async #sendInLogTurn(open: OpenRequest, params: JsonObject): Promise<JsonObject> {
+    const { logTurn } = this.#messages;
+    if (await logTurn.take(open.requester)) return this.#send(open, params).finally(() => logTurn.release());
+    return this.#send(open, { ...params, _meta: { ...objectOr(params._meta), [META.logLevel]: undefined } });
   }
 
   /** The driver turns rounds into requests to the host, and follows a task. */

@@ -87,7 +87,7 @@ export class Pool {
       if (failure) return failure;
     }
     // This request may have been woken for a turn, which is now the next one's.
-    this.#wake(needs().key);
+    this.wake(needs().key);
     return CANCELLED;
   }
 
@@ -99,7 +99,7 @@ export class Pool {
 
   release(member: Member): void {
     member.isTaken = false;
-    this.#wake(member.key);
+    this.wake(member.key);
   }
 
   opened(member: Member, connection: ServerConnection): void {
@@ -162,7 +162,8 @@ export class Pool {
     });
   }
 
-  #wake(key: string): void {
+  /** Lets the first who waits for this key try again. */
+  wake(key: string): void {
     for (const waiter of this.#waiting) {
       if (waiter.key !== key) continue;
       waiter.wake();

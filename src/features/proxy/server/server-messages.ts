@@ -17,7 +17,8 @@ import {
 import { eraOf } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { InFlight } from '../../../server/in-flight.ts';
-import type { Answer, Host, Requester } from '../upstream.ts';
+import { type Answer, type Host, NOBODY_TO_ASK, type Requester } from '../upstream.ts';
+import { LogTurn } from './log-turn.ts';
 
 /** A host's request that the server has not answered yet. */
 export interface OpenRequest {
@@ -25,6 +26,12 @@ export interface OpenRequest {
   readonly requester: Requester;
   /** Present while the driver runs it. */
   call: Call | undefined;
+  /** The host's, if the server was given that one. */
+  progressToken: unknown;
+  /** Its input requests that the host has not answered yet. */
+  asking: number;
+  /** Rises with each request. */
+  readonly order: number;
   slot: number;
 }
 
@@ -35,6 +42,8 @@ export interface Recipients {
   readonly isShared: boolean;
   /** Whether the next request may be that of another caller. */
   readonly takesTurns: boolean;
+  /** The server has begun to wait for a host's answer. */
+  onAsk(): void;
 }
 
 /** These reach a host through its subscriptions. */
@@ -44,13 +53,11 @@ const SUBSCRIBED = [
   'notifications/tasks',
 ];
 
-export const isListChange = (method: string): boolean =>
-  /^notifications\/(tools|prompts|resources)\/list_changed$/.test(method);
-
 export class ServerMessages {
   readonly open = new InFlight<OpenRequest>();
   /** The server asked for roots when no call could carry the question to a modern host. */
   missedRoots = false;
+  readonly logTurn = new LogTurn();
   readonly #connection: Connection;
   readonly #recipients: Recipients;
   #rootsAsked: Deferred<{ answer: Promise<Answer> }> | undefined;
@@ -59,6 +66,12 @@ export class ServerMessages {
     this.#connection = connection;
     this.#recipients = recipients;
     connection.addListener((notification, via) => this.#notify(notification, via));
+    connection.channel.onOtherProgress = ({ method, params }) => {
+      const owner = [...this.open].find(
+        ({ progressToken }) => progressToken !== undefined && progressToken === params.progressToken,
+      );
+      (owner?.requester ?? recipients.events).notify(method, params);
+    };
     connection.channel.incoming.responder = async (request, withdrawn, via) => {
       const answer = await this.#ask(request, withdrawn, via);
       if (!(answer instanceof Fault)) return resultFrame(request.id, stringify(answer));
@@ -84,32 +97,51 @@ export class ServerMessages {
     await this.#connection.ping({ timeoutMs: options.timeoutMs });
   }
 
-  /** The request that a message belongs to. Where the server does not say, any that `fits` and is the same caller's. */
-  #ownerOf(params: JsonObject, via: AbortSignalLike | undefined, fits: (open: OpenRequest) => boolean) {
+  /** The request that a message belongs to, where the server says so. */
+  #knownOwner(params: JsonObject, via: AbortSignalLike | undefined): OpenRequest | undefined {
     const taskId = dig(params._meta, META.relatedTask, 'taskId');
-    const open = [...this.open];
-    const known = open.find(
+    return [...this.open].find(
       ({ requester, call }) =>
         (via !== undefined && (via === requester.signal || via === call?.lightSignal || via === call?.signal)) ||
         (taskId !== undefined && taskId === call?.taskId),
     );
-    return (known ?? (this.#recipients.isShared ? undefined : open.find(fits)))?.requester;
   }
 
-  #ask({ method, params }: Request, withdrawn: AbortSignal, via: AbortSignalLike | undefined): Promise<Answer> {
-    const owner = this.#ownerOf(params, via, (open) => MAY_REQUEST_INPUT.includes(open.method));
-    const answer = (owner ?? this.#recipients.events).ask(method, params, withdrawn);
-    if (method === 'roots/list' && owner) this.#rootsAsked?.resolve({ answer });
-    else if (method === 'roots/list') this.missedRoots = true;
-    return answer;
+  /** Among one caller's requests, the latest that is not already waiting for the host. */
+  #likelyOwner(fits: (open: OpenRequest) => boolean): OpenRequest | undefined {
+    if (this.#recipients.isShared) return undefined;
+    return [...this.open]
+      .filter(fits)
+      .sort((a, b) => Math.sign(a.asking) - Math.sign(b.asking) || b.order - a.order)[0];
+  }
+
+  async #ask({ method, params }: Request, withdrawn: AbortSignal, via: AbortSignalLike | undefined): Promise<Answer> {
+    const known = this.#knownOwner(params, via);
+    const tried = new Set<OpenRequest>();
+    const fits = (open: OpenRequest): boolean => MAY_REQUEST_INPUT.includes(open.method) && !tried.has(open);
+    for (let owner = known ?? this.#likelyOwner(fits); owner; owner = this.#likelyOwner(fits)) {
+      const asked = owner.requester.ask(method, params, withdrawn);
+      if (method === 'roots/list') this.#rootsAsked?.resolve({ answer: asked });
+      this.#recipients.onAsk();
+      tried.add(owner);
+      owner.asking++;
+      const answer = await asked;
+      owner.asking--;
+      // A call that finished without the answer was the wrong guess.
+      const wasWrong = answer === NOBODY_TO_ASK && !known && !withdrawn.aborted && !owner.requester.signal.aborted;
+      if (!wasWrong || this.#recipients.takesTurns) return answer;
+    }
+    if (method === 'roots/list') this.missedRoots = true;
+    return this.#recipients.events.ask(method, params, withdrawn);
   }
 
   #notify({ method, params }: Notification, via: AbortSignalLike | undefined): void {
-    const { events } = this.#recipients;
     if (SUBSCRIBED.includes(method) || dig(params._meta, META.subscriptionId) !== undefined) return;
+    const isLog = method === 'notifications/message';
     const wantsIt = ({ requester: { client } }: OpenRequest): boolean =>
-      eraOf(client.revision) === 'legacy' || (method === 'notifications/message' && client.logLevel !== undefined);
-    const isAboutRequest = !isListChange(method) && method !== 'notifications/tasks/status';
-    ((isAboutRequest && this.#ownerOf(params, via, wantsIt)) || events).notify(method, params);
+      eraOf(client.revision) === 'legacy' || !isLog || client.logLevel !== undefined;
+    const isAboutRequest = !method.endsWith('/list_changed') && method !== 'notifications/tasks/status';
+    const owner = isAboutRequest ? (this.#knownOwner(params, via) ?? this.#likelyOwner(wantsIt)) : undefined;
+    (owner?.requester ?? (isLog ? this.logTurn.holder : undefined) ?? this.#recipients.events).notify(method, params);
   }
 }

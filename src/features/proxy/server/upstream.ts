@@ -28,7 +28,7 @@ export interface UpstreamServer {
 
 interface Shared extends UpstreamServer, Total {
   /** As the last connection found it. */
-  found?: { era: Era; isStdio: boolean };
+  era?: Era;
 }
 
 const ANY: Needs = { key: '', takesTurns: false };
@@ -59,7 +59,11 @@ class ServerUpstream implements Upstream {
     this.#server = server;
     this.#events = events;
     this.#audience = audience;
-    this.#pool = new Pool(server, ({ connection }) => connection && this.#finishBeforeClose(connection.close()));
+    // Sessions have a limit of their own.
+    this.#pool = new Pool(
+      audience === 'session' ? { count: 0 } : server,
+      ({ connection }) => connection && this.#finishBeforeClose(connection.close()),
+    );
   }
 
   async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
@@ -103,14 +107,10 @@ class ServerUpstream implements Upstream {
 
   /** A legacy server learns its client's capabilities once, so each set of them needs a connection of its own. */
   #needsOf(client: ClientProfile): Needs {
-    if (this.#audience === 'session') return ANY;
-    const { found } = this.#server;
-    const isAnonymous = this.#audience === 'anonymous';
-    const wantsLogs = isAnonymous && client.logLevel !== undefined;
-    if (found?.era === 'modern') return wantsLogs && found.isStdio ? { key: 'logs', takesTurns: true } : ANY;
+    if (this.#audience === 'session' || this.#server.era === 'modern') return ANY;
     const capabilities = capabilitiesForLegacy(client);
     const { elicitation, sampling, roots } = capabilities;
-    const takesTurns = wantsLogs || (isAnonymous && Boolean(elicitation ?? sampling ?? roots));
+    const takesTurns = this.#audience === 'anonymous' && Boolean(client.logLevel ?? elicitation ?? sampling ?? roots);
     return { key: `${takesTurns}${stringify(capabilities)}`, takesTurns };
   }
 
@@ -137,7 +137,7 @@ class ServerUpstream implements Upstream {
         tasks: false,
         signal: this.#lifetime.signal,
       });
-      this.#server.found = { era: client.era, isStdio: client.transport === 'stdio' };
+      this.#server.era = client.era;
       Object.assign(member, this.#needsOf(host));
       const upstream = this;
       connection = new ServerConnection(client, {
@@ -147,6 +147,7 @@ class ServerUpstream implements Upstream {
         get logLevel() {
           return upstream.#logLevel;
         },
+        onAsk: () => this.#pool.wake(member.key),
         faultFor: (error) => this.#faultFor(error, member),
       });
       await connection.start(lose);
