@@ -5,7 +5,7 @@ import { adapterOf } from '../../protocol/eras/index.ts';
 import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirrorHeaders } from '../../protocol/headers.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
-import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
+import type { ClientCapabilities, ServerCapabilities } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
 import { CONNECTION_LOST } from '../../transport/transport.ts';
 import { hasCode, isSessionLost, RemoteError } from '../errors.ts';
@@ -37,7 +37,7 @@ export class Connection {
   onSignIn: (() => void) | undefined;
   /** A proxy turns this off: whether to repeat a request whose stream broke is for its host to decide. */
   repeatsRequests = true;
-  readonly #profile: ClientProfile;
+  #profile: ClientProfile;
   readonly #listeners = new Set<NotificationListener>();
   #renewal: Promise<void> | undefined;
 
@@ -65,6 +65,11 @@ export class Connection {
   /** The definition of a client method in the agreed revision. */
   find(method: string): RegisteredMethod | undefined {
     return registry.find(method, this.revision, 'client');
+  }
+
+  /** For a proxy, which can tell what works only once it knows the era. Modern requests declare these from now on. */
+  declare(capabilities: ClientCapabilities): void {
+    this.#profile = { ...this.#profile, capabilities };
   }
 
   /** Calls `listener` for every notification. Returns a function that removes it. */

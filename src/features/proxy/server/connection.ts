@@ -14,6 +14,7 @@ import { modern } from '../../../protocol/eras/modern.ts';
 import { notificationFrame } from '../../../protocol/jsonrpc.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
+import { TASKS } from '../../../protocol/tasks.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { Forwarder, type ForwarderOwner } from './forwarder.ts';
 import { capabilitiesForHost, capabilitiesForModern } from './translate.ts';
@@ -34,15 +35,19 @@ export class ServerConnection {
   }
 
   /** Restores a legacy host's log level, and starts to hear of list changes. `onLost` is called if that stops for good. */
-  async start(onLost: (error: unknown) => void): Promise<void> {
+  async start(host: ClientProfile, onLost: (error: unknown) => void): Promise<void> {
     const { client } = this;
-    const { channel, stream } = Client.connectionOf(client);
+    const connection = Client.connectionOf(client);
+    const { channel, stream } = connection;
     if (client.era === 'legacy') {
       await stream?.tryOpen();
       const { logLevel: level } = this.#owner;
       if (level) await client.send('logging/setLevel', { level }).catch(() => {});
       return;
     }
+    // A host's request brings its own capabilities. These are for the proxy's lists, and its streams that listen to tasks.
+    const capabilities = capabilitiesForModern(host);
+    connection.declare({ ...capabilities, extensions: { ...capabilities.extensions, [TASKS.id]: TASKS.settings } });
     const flags = this.#changingLists.map((list) => [LIST_FLAGS[list], true]);
     if (flags.length === 0) return;
     const listening = client.listen(Object.fromEntries(flags), (event) => {

@@ -15,6 +15,7 @@ import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { Refusal } from '../../../server/failures.ts';
 import { isTaskRequested, needsTasks, supportsTasks, UNKNOWN_TASK } from '../../../server/tasks/support.ts';
+import { NO_CURSOR } from '../lists.ts';
 import type { Answer, Requester } from '../upstream.ts';
 import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
@@ -84,7 +85,9 @@ export class Forwarder {
       const tool = tools?.get(params.name);
       const mismatch = tool && headers && checkParamHeaders(headers, tool.mirrored, params.arguments);
       if (mismatch) return mismatch;
-      if (crossesEras && method.startsWith('tasks/')) return method === 'tasks/list' ? { tasks: [] } : UNKNOWN_TASK;
+      // Tasks that cross eras are the proxy's own, and never get here.
+      if (crossesEras && method === 'tasks/list') return params.cursor === undefined ? { tasks: [] } : NO_CURSOR;
+      if (crossesEras && method.startsWith('tasks/')) return UNKNOWN_TASK;
       const result = await (!crossesEras
         ? this.#sendWithinEra(open, params)
         : server === MODERN

@@ -150,7 +150,7 @@ class ServerUpstream implements Upstream {
         onAsk: () => this.#pool.wake(member.key),
         faultFor: (error) => this.#faultFor(error, member),
       });
-      await connection.start(lose);
+      await connection.start(host, lose);
       client.ended.throwIfAborted();
       this.#lifetime.signal.throwIfAborted();
       client.ended.addEventListener('abort', () => lose(client.ended.reason));
