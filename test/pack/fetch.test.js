@@ -1,6 +1,7 @@
 // The fetch format on Node. test/runtimes has it on workerd, Bun and Deno.
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Hono } from 'hono';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { bearer } from '../auth/support.js';
 import { cli } from '../support/cli.js';
@@ -96,9 +97,9 @@ describe('the packed server', () => {
     worker = (await import(join(packed.out, 'index.mjs'))).default;
   });
 
-  function send(message, { env, headers, url = 'http://localhost/mcp', method = 'POST' } = {}) {
+  function send(message, { env, headers, url = 'http://localhost/mcp', method = 'POST', to = worker } = {}) {
     const init = { method, body: JSON.stringify(message), headers: { 'content-type': 'application/json', ...headers } };
-    return worker.fetch(new Request(url, init), { ...ENV, ...env });
+    return to.fetch(new Request(url, init), { ...ENV, ...env });
   }
   function call(name, { params, headers, ...options } = {}) {
     const message = modernRequest('tools/call', { name, ...params }, { elicitation: {} });
@@ -113,6 +114,11 @@ describe('the packed server', () => {
     expect(first.equals(second)).toBe(true);
     expect(packed.bytes).toBeLessThan(600_000);
     expect(packed.warnings).toEqual([expect.stringContaining('shop.mcp.ts:8: The method note changes this.memory')]);
+  });
+
+  test('works inside Hono, with its bindings', async () => {
+    const app = new Hono().all('/mcp', (context) => worker.fetch(context.req.raw, context.env));
+    expect(textOf(await resultOf(call('sizes', { to: app, env: { SHOP_SIZES: [7] } })))).toBe('7');
   });
 
   test('starts again when its settings change', async () => {

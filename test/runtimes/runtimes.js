@@ -29,14 +29,13 @@ export const run = (name, args, { env, cwd } = {}) =>
     env: { ...NO_PRELOAD, DO_NOT_TRACK: '1', DENO_NO_UPDATE_CHECK: '1', DENO_DIR: project(), NO_COLOR: '1', ...env },
   });
 
-/** With the date and the flag that the manual gives. It can reach only loopback. */
+/** With the date that the manual gives. It can reach only loopback. */
 const workerdConfig = (port, variables) => `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
   services = [
     (name = "main", worker = (
       modules = [(name = "index.mjs", esModule = embed "index.mjs")],
-      compatibilityDate = "2026-08-04",
-      compatibilityFlags = ["enable_request_signal"],
+      compatibilityDate = "2026-11-17",
       bindings = [${Object.entries(variables).map(([name, text]) => `(name = "${name}", text = ${JSON.stringify(text)})`)}],
     )),
     (name = "internet", network = (allow = ["local"])),
