@@ -34,6 +34,7 @@ export const packCommand: CommandDefinition<PackFlags> = {
       .option('--allow-missing', 'only warn of an addon, import or file that cannot be packed')
       .option('--name <name>', "the server's name (default: the folder's)")
       .option('--prefix', 'name tools and prompts module_method')
+      .option('--skills <folder>', 'also pack the skills in this folder (default: mcprig.skills in package.json)')
       .option('--no-check', 'do not start the source and the output to compare them')
       .option('--no-install', 'refuse to pack if a package that a module declares is missing')
       .option('--json', 'print one JSON document'),

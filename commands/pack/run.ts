@@ -15,6 +15,7 @@ export interface PackFlags {
   allowMissing?: boolean;
   name?: string;
   prefix?: boolean;
+  skills?: string;
   check: boolean;
   install: boolean;
   json?: boolean;
@@ -24,7 +25,7 @@ function render({ name, out, bytes, parts, settings, checked, nextSteps }: PackR
   const required = settings.flatMap(({ variable, required }) => (required ? variable : []));
   const offered =
     checked &&
-    `${plural(checked.tools, 'tool')}, ${plural(checked.resources, 'resource')} and ${plural(checked.prompts, 'prompt')}`;
+    `${plural(checked.tools, 'tool')}, ${checked.skills ? `${plural(checked.skills, 'skill')}, ` : ''}${plural(checked.resources, 'resource')} and ${plural(checked.prompts, 'prompt')}`;
   const lines = [
     `Packed ${name} into ${out} (${Math.ceil(bytes / 1000)} kB${parts.length > 0 ? `, with ${parts.join(', ')}` : ''}).`,
     offered ? `Started in an empty folder, it offers what the source does: ${offered}.` : 'It was not started.',

@@ -1,10 +1,12 @@
 import { describeChanges, identicalChanges, textsOf } from '../../src/checks/drift.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
 import { oneLine, plural, printable, quote } from '../../src/common/text.ts';
+import { PINNED_LISTS } from '../../src/contract/contract.ts';
 import type { Change } from '../../src/contract/drift.ts';
 import { DEFAULT_LOCK, requireLock } from '../../src/contract/lock.ts';
 import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
 import { checkTypes, checkTypesPath, pinnedServer, writeTypes } from '../../src/features/pin/types.ts';
+import { isCoreList, NOUNS } from '../../src/protocol/methods.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
 import { parseTarget } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
@@ -22,10 +24,11 @@ const wroteTypes = (key: string, path: string): string => oneLine(`Wrote the typ
 
 function pinnedOutput({ key, contract, changes, similarKey }: Pinned, lock: string, types: string | undefined): Output {
   const view = contract.views.modern ?? contract.views.legacy;
-  const [tools = 0, prompts = 0, resourceTemplates = 0] = [view?.tools, view?.prompts, view?.resourceTemplates].map(
-    (items) => Object.keys(items ?? {}).length,
+  const counts = PINNED_LISTS.map((list) => [list, Object.keys(view?.[list] ?? {}).length] as const).filter(
+    ([list, count]) => isCoreList(list) || count > 0,
   );
-  const held = `${plural(tools, 'tool')}, ${plural(prompts, 'prompt')} and ${plural(resourceTemplates, 'template')}`;
+  const amounts = counts.map(([list, count]) => plural(count, NOUNS[list]));
+  const held = `${amounts.slice(0, -1).join(', ')} and ${amounts.at(-1)}`;
   const lines = [
     oneLine(
       `${changes?.length === 0 ? 'No change to' : 'Pinned'} ${quote(key)} in ${lock}: ${held}, in ${contract.revisions.join(', ')}.`,
@@ -40,7 +43,7 @@ function pinnedOutput({ key, contract, changes, similarKey }: Pinned, lock: stri
       lock,
       server: key,
       revisions: contract.revisions,
-      counts: { tools, prompts, resourceTemplates },
+      counts: Object.fromEntries(counts),
       changes: changes ?? [],
       types,
     },

@@ -11,6 +11,8 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
   call?: string;
   read?: string;
   prompt?: string;
+  skill?: string;
+  directory?: string;
   task?: string;
   listen?: boolean;
   interactive?: boolean;
@@ -36,10 +38,10 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
 
 type Flag = keyof ProbeFlags;
 
-const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'task', 'listen', 'interactive'];
+const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'skill', 'directory', 'task', 'listen', 'interactive'];
 
 /** The actions whose result has content, and the flags that print something else in its place. */
-const WITH_CONTENT: Flag[] = ['call', 'read', 'prompt', 'task'];
+const WITH_CONTENT: Flag[] = ['call', 'read', 'prompt', 'skill', 'task'];
 const WITHOUT_CONTENT: Flag[] = ['load', 'detach', 'cancel'];
 
 /** Flags that have no effect unless one of some other flags is given. */
@@ -97,6 +99,8 @@ export const withProbeFlags = (command: Command): Command =>
       .option('--call <tool>', 'call a tool')
       .option('--read <uri>', 'read a resource')
       .option('--prompt <name>', 'get a prompt')
+      .option('--skill <name[/path]|uri>', "read a skill's SKILL.md or another of its files, and verify it")
+      .option('--directory <uri>', 'list a folder of a skill')
       .option('--arg <name=value>', "an argument, converted to the type in the tool's schema", each(String))
       .option('--arg-file <name=file>', 'an argument from a file or - for stdin, as text, JSON or base64', each(String))
       .option('--args <json|@file|->', 'all arguments, as one JSON object')

@@ -2,8 +2,9 @@ import chalk from 'chalk';
 import type { Client, Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
 import { formatDuration } from '../../src/common/duration.ts';
 import { objectOr } from '../../src/common/json.ts';
-import { clip, oneLine } from '../../src/common/text.ts';
+import { clip, oneLine, plural } from '../../src/common/text.ts';
 import type { Overview } from '../../src/features/probe/overview.ts';
+import { type ItemOf, LIST_NAMES, type ListName } from '../../src/protocol/methods.ts';
 import { parameterList, typeName } from '../terminal/render/signature.ts';
 
 const TRANSPORTS = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' };
@@ -45,15 +46,34 @@ function capability([name, settings]: [string, unknown]): string {
   return safe(features.length > 0 ? `${name} (${features.join(', ')})` : name);
 }
 
-const section = (title: string, entries: string[]): string[] =>
-  entries.length > 0 ? ['', chalk.bold(`${title} (${entries.length})`), ...entries] : [];
+function skill({ uri, frontmatter, resources }: ItemOf<'skills'>): string {
+  const files = Array.isArray(resources) ? plural(resources.length, 'file') : 'no digests';
+  return entry(uri, '', frontmatter?.description, files);
+}
+
+const SECTIONS: { [L in ListName]: [title: string, render: (item: ItemOf<L>) => string] } = {
+  tools: ['Tools', tool],
+  resources: ['Resources', resource],
+  resourceTemplates: ['Resource templates', resource],
+  prompts: ['Prompts', prompt],
+  skills: ['Skills', skill],
+};
+
+function section<L extends ListName>(list: L, lists: { [K in ListName]?: ItemOf<K>[] }): string[] {
+  const items: ItemOf<L>[] = lists[list] ?? [];
+  const [title, render] = SECTIONS[list];
+  return items.length > 0 ? ['', chalk.bold(`${title} (${items.length})`), ...items.map(render)] : [];
+}
+
+export const renderDirectory = (children: Resource[]): string =>
+  children.map((child) => `${resource(child)}\n`).join('');
 
 export function renderOverview(
   overview: Overview,
   client: Client,
   timing: { connectMs: number; listMs: number },
 ): string {
-  const { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts } = overview;
+  const { server, era, protocolVersion, capabilities } = overview;
   const facts = {
     protocol: `${protocolVersion} (${era}) over ${TRANSPORTS[client.transport]}`,
     capabilities: Object.entries(capabilities).map(capability).join(', ') || 'none',
@@ -63,10 +83,7 @@ export function renderOverview(
   const lines = [
     `${chalk.bold(safe(server?.name) || 'Unnamed server')} ${safe(server?.version)}`.trimEnd(),
     ...Object.entries(facts).flatMap(([label, text]) => (text ? [`  ${chalk.dim(label.padEnd(13))}${text}`] : [])),
-    ...section('Tools', tools.map(tool)),
-    ...section('Resources', resources.map(resource)),
-    ...section('Resource templates', resourceTemplates.map(resource)),
-    ...section('Prompts', prompts.map(prompt)),
+    ...LIST_NAMES.flatMap((list) => section(list, overview)),
   ];
   return `${lines.join('\n')}\n`;
 }

@@ -1,5 +1,6 @@
 import { DEFAULT_TIMEOUT_MS } from '../../src/client/connect.ts';
 import { hasCode } from '../../src/client/errors.ts';
+import { readSkillFile } from '../../src/client/features/find-skill.ts';
 import type { Client, ConnectOptions, Task } from '../../src/client/index.ts';
 import { ToolkitError, usageError } from '../../src/common/errors.ts';
 import { oneLine, quote } from '../../src/common/text.ts';
@@ -28,7 +29,7 @@ import { renderEvent, renderStatus } from '../terminal/render/events.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import type { ProbeFlags } from './options.ts';
 import { renderLoad } from './render-load.ts';
-import { renderOverview } from './render-overview.ts';
+import { renderDirectory, renderOverview } from './render-overview.ts';
 import { type ActionResult, resultOutput } from './result-output.ts';
 
 const STOPPED = new ToolkitError({
@@ -187,6 +188,11 @@ async function runAction(
     return { kind: 'call', result: await client.followTask(flags.task, options) };
   }
   if (flags.read !== undefined) return { kind: 'read', result: await readResource(client, flags.read, options) };
+  if (flags.skill !== undefined) return { kind: 'read', result: await readSkillFile(client, flags.skill, options) };
+  if (flags.directory !== undefined) {
+    const resources = await client.readDirectory(flags.directory, options);
+    return { json: { resources }, render: () => renderDirectory(resources) };
+  }
   if (flags.prompt === undefined) return undefined;
   return { kind: 'prompt', result: await getPrompt(client, flags.prompt, given, options) };
 }

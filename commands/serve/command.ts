@@ -15,8 +15,9 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
       command
         .argument('[path]', 'a folder of *.mcp.ts files, or one file (default: this folder)')
         .addOption(httpOption())
-        .option('--watch', 'reload when a module or one of its imports changes')
+        .option('--watch', 'reload when a module, one of its imports or a skill changes')
         .option('--prefix', 'name tools and prompts module_method')
+        .option('--skills <folder>', 'serve the skills in this folder (default: mcprig.skills in package.json)')
         .option('--no-install', 'refuse to start if a package that a module declares is missing')
         .addOption(
           new Option('--install-only', 'install those packages and exit, without running a module').conflicts([

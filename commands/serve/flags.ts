@@ -9,6 +9,7 @@ export interface ServeFlags extends ListenerFlags {
   printConfig?: HostId;
   watch?: boolean;
   prefix?: boolean;
+  skills?: string;
   install: boolean;
   installOnly?: boolean;
   schedule?: boolean;

@@ -9,7 +9,7 @@ import { serveCommand } from './command.ts';
 import type { ServeFlags } from './flags.ts';
 
 /** They need the source files, or a package that is never packed. */
-const UNPACKED_FLAGS = ['--watch', '--no-install', '--install-only', '--local-issuer'];
+const UNPACKED_FLAGS = ['--watch', '--skills', '--no-install', '--install-only', '--local-issuer'];
 
 const commandFor = (packed: PackedProject): CommandDefinition<ServeFlags> => ({
   ...serveCommand,

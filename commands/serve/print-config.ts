@@ -22,6 +22,7 @@ function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> 
   const forwarded = Object.entries({
     '--watch': flags.watch,
     '--prefix': flags.prefix,
+    '--skills': flags.skills && resolve(flags.skills),
     '--no-install': !flags.install,
     '--schedule': flags.schedule,
     '--era': flags.era,
@@ -35,7 +36,7 @@ function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> 
 }
 
 const variablesFor = (path: string, flags: ServeFlags): Promise<string[]> =>
-  variablesToSet({ path, packed: flags.packed, noInstall: !flags.install }).catch((error) => {
+  variablesToSet({ path, skills: flags.skills, packed: flags.packed, noInstall: !flags.install }).catch((error) => {
     if (!(error instanceof ToolkitError)) throw error;
     process.stderr.write(
       `The entry may lack variables, since the modules do not compile. ${printable(`${error.message} ${error.fix}`)}\n`,
@@ -45,7 +46,7 @@ const variablesFor = (path: string, flags: ServeFlags): Promise<string[]> =>
 
 /** The entry with which a host starts or reaches `serve` with these flags. No module is run. */
 export function printConfig(id: HostId, path: string, flags: ServeFlags): Promise<Output> {
-  const { name } = flags.packed ?? discover(path);
+  const { name } = flags.packed ?? discover(path, flags.skills);
   return printEntry(id, flags.name ?? name, flags, async () => ({
     ...commandFor(path, flags),
     variables: await variablesFor(path, flags),

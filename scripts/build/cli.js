@@ -68,6 +68,7 @@ export function buildCli({ version, dependencies }, id) {
     bundle('ajv', { entryPoints: ['src/schema/ajv.ts'], external: [] }),
     bundle('undici', { entryPoints: ['undici'], plugins: [builtinsWithoutRequire()] }),
     bundle('redis', { entryPoints: ['@redis/client'], minify: true, keepNames: true }),
+    bundle('yaml', { entryPoints: ['yaml'], plugins: [yamlWithoutLogs, builtinsWithoutRequire()] }),
     bundle('zip', { entryPoints: ['adm-zip'], minify: true }),
     bundle('zod3', { entryPoints: ['src/schema/zod3.ts'], plugins: [zodKindsOnly] }),
     // Separate, so that a start without telemetry never reads it. As packages it would take 28 MB to install.

@@ -8,7 +8,7 @@ const onlyIn = (names, others) => names.filter((name) => !others.includes(name))
 
 /** Each side may send the same requests and notifications by our table as by the official unions. */
 export function compareMethods(official) {
-  const registry = new ours.Registry([ours.TASKS]);
+  const { registry } = ours;
   const table = Object.keys(methodTableOf(official));
   const differences = (what, mine, theirs) => [
     ...onlyIn(mine, theirs).map((name) => `${official.name}: only we have ${name} as ${what}`),

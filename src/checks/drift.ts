@@ -3,6 +3,7 @@
 import { groupBy } from '../common/group-by.ts';
 import { exactJson } from '../common/json.ts';
 import { quote, showInvisible } from '../common/text.ts';
+import type { Contract } from '../contract/contract.ts';
 import type { Change } from '../contract/drift.ts';
 import { DRIFT_CLASSES, type DriftClass } from '../contract/drift-classes.ts';
 import type { Lock } from '../contract/lock.ts';
@@ -95,11 +96,22 @@ export function notInLock({ path, servers }: Lock, live: Live, severity: typeof 
   );
 }
 
+/** What an entry does not cover, although the server has it. */
+function gapsIn(pinned: Contract | undefined): string[] {
+  const gaps = Object.values(pinned?.views ?? {}).flatMap(({ unpinned = [], skills }) => [
+    ...unpinned.map((list) => `Its ${list} are not compared until you pin it again.`),
+    ...Object.keys(skills)
+      .filter((uri) => skills[uri]?.resources === 'dynamic')
+      .map((uri) => `The skill ${quote(uri)} is dynamic, so its files are not compared.`),
+  ]);
+  return [...new Set(gaps)];
+}
+
 export const driftResults = (
-  { path }: Lock,
+  { path, servers }: Lock,
   { key, changes }: Match,
   failOn: readonly DriftClass[] = DRIFT_CLASSES,
 ): CheckResult[] => [
-  resultOf(PINNED, pass(`${path} has it as ${quote(key)}.`)),
+  resultOf(PINNED, pass([`${path} has it as ${quote(key)}.`, ...gapsIn(servers.get(key))].join('\n'))),
   ...DRIFT_CLASSES.map((kind) => resultOf(ruleOf(kind), verdictOf(kind, changes, failOn))),
 ];

@@ -47,6 +47,9 @@ export const TASKS_EXTENSION = 'io.modelcontextprotocol/tasks';
 export const TASKS_PAGE =
   'https://github.com/modelcontextprotocol/ext-tasks/blob/main/specification/2026-07-28/tasks.md';
 export const APPS_PAGE = 'https://github.com/modelcontextprotocol/ext-apps/blob/main/specification/2026-01-26/apps.mdx';
+export const SKILLS_DECLARED = ['extensions', 'io.modelcontextprotocol/skills'];
+export const SKILLS_PAGE =
+  'https://github.com/modelcontextprotocol/ext-skills/blob/main/specification/stable/skills.mdx';
 
 export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
 

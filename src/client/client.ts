@@ -1,9 +1,14 @@
+import { ToolkitError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
+import { quote } from '../common/text.ts';
 import {
+  declarationOf,
   type ItemOf,
+  isCoreList,
   LISTS,
   type ListName,
-  METHODS,
+  methodOf,
+  offers,
   type ParamsOf,
   type RequestName,
   type ResultOf,
@@ -11,18 +16,21 @@ import {
 import { type Era, eraOf, type Revision } from '../protocol/revisions.ts';
 import { fitTo, type Shape } from '../protocol/shape.ts';
 import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../protocol/shapes/base.ts';
+import type { Resource } from '../protocol/shapes/content.ts';
 import { type Tool, type ToolResult, toolResult } from '../protocol/shapes/features.ts';
+import { SKILL_FILE, type Skill, skill as skillShape } from '../protocol/skills.ts';
 import type { TransportName } from '../transport/transport.ts';
 import type { Connection } from './connection/connection.ts';
 import type { ServerDescription } from './connection/handshake.ts';
 import { Call, type CallHooks } from './driver/call.ts';
 import { CallDriver } from './driver/driver.ts';
-import { RemoteError } from './errors.ts';
+import { badReply, RemoteError } from './errors.ts';
 import { ResponseCache } from './features/cache.ts';
 import { type ChangeStreamOpener, legacyChangeStreams, openListenStream } from './features/change-streams.ts';
 import { readAllPages } from './features/lists.ts';
 import { checked } from './features/results.ts';
 import { toolWithNumberBounds } from './features/schema-bounds.ts';
+import { fileUriIn, isSameUri, type SkillContent, verified } from './features/skills.ts';
 import { Subscription, type SubscriptionEvent } from './features/subscription.ts';
 import { type RequestOptions, type Task, timeLimit } from './options.ts';
 import type { AnyTools, CallArguments, TypedResult } from './tool-types.ts';
@@ -75,6 +83,7 @@ export class Client<Tools = AnyTools> {
 
   /** Every page of a list. */
   async list<L extends ListName>(list: L, options: RequestOptions = {}): Promise<ItemOf<L>[]> {
+    if (!isCoreList(list)) this.#require(LISTS[list]);
     let isPastFirstPage = false;
     const readAll = (fresh: boolean | undefined) =>
       readAllPages(
@@ -142,6 +151,30 @@ export class Client<Tools = AnyTools> {
     return this.request('resources/read', { uri }, options);
   }
 
+  /** A skill's entry, by the URI of its `SKILL.md`. A server need not list every skill that it serves. */
+  async getSkill(uri: string, options?: RequestOptions): Promise<Skill> {
+    this.#require('skills/get');
+    const { skill } = await this.request('skills/get', { uri }, options);
+    if (isSameUri(skill.uri, uri)) return skill;
+    throw badReply('skills/get', `it describes ${quote(skill.uri)} instead`, skill);
+  }
+
+  /** One file of a skill, by its path or URI. Throws `skill.unverified` unless it is what the entry describes. */
+  async readSkill(skill: Skill, path = SKILL_FILE, options?: RequestOptions): Promise<SkillContent> {
+    const uri = fileUriIn(checked('skills/list', skillShape, skill), path);
+    // A cached copy may be older than the entry.
+    const { contents } = await this.readResource(uri, { fresh: true, ...options });
+    return verified(skill, uri, contents);
+  }
+
+  /** The files and folders directly inside a directory resource. */
+  async readDirectory(uri: string, options?: RequestOptions): Promise<Resource[]> {
+    const method = 'resources/directory/read';
+    this.#require(method);
+    const requestPage = (page: JsonObject) => this.send(method, { uri, ...page }, options);
+    return readAllPages('resources', requestPage, this.#connection.options.onWarning, method);
+  }
+
   getPrompt(
     name: string,
     args: Record<string, string> = {},
@@ -172,9 +205,9 @@ export class Client<Tools = AnyTools> {
     return performance.now() - began;
   }
 
-  /** Any core method, with its result checked and otherwise unchanged. */
+  /** Any method that mcprig knows, with its result checked and otherwise unchanged. */
   async request<M extends RequestName>(method: M, params: ParamsOf<M>, options?: RequestOptions): Promise<ResultOf<M>> {
-    const shapes = METHODS[method];
+    const shapes = methodOf(method);
     const result = await this.send(method, fitTo(this.protocolVersion, shapes.params, params), options);
     return checked(method, shapes.result as Shape, result) as ResultOf<M>;
   }
@@ -195,6 +228,17 @@ export class Client<Tools = AnyTools> {
   /** A legacy session is left open if it has tasks that still run. */
   close(): Promise<void> {
     return this.#connection.close({ keepSession: this.#driver.tasks.anyUnfinished });
+  }
+
+  /** An extension's method may be sent only to a server that declares it. */
+  #require(method: RequestName): void {
+    if (offers(this.capabilities, method)) return;
+    throw new ToolkitError({
+      code: 'server.lacks-extension',
+      blame: 'peer',
+      message: `The server does not declare ${declarationOf(method).slice(1).join(' with ')}, so it has no ${method}.`,
+      fix: 'Look at its capabilities first.',
+    });
   }
 
   #newCall(method: string, options: RequestOptions, hooks?: CallHooks): Call {

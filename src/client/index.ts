@@ -8,12 +8,14 @@ export type { Era, Revision } from '../protocol/revisions.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
 export type { Prompt, PromptResult, Tool, ToolResult } from '../protocol/shapes/features.ts';
+export type { Skill } from '../protocol/skills.ts';
 export type { Authorizer, WireEvent } from '../transport/transport.ts';
 export type { Client, Started } from './client.ts';
 export { type ConnectOptions, connect, type Target } from './connect.ts';
 export type { Progress } from './connection/channel.ts';
 export type { EraMode } from './connection/detect.ts';
 export { HttpError, RemoteError } from './errors.ts';
+export type { SkillContent } from './features/skills.ts';
 export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
 export type {
   Asking,

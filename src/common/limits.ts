@@ -94,6 +94,18 @@ export const limits = {
   /** Size of all the files that `pack --include` carries. */
   includedBytes: 256 * MiB,
 
+  // Skills
+  /** Files in one skill. Hosts need not accept more. */
+  skillFiles: 512,
+  /** All files of one skill. Hosts need not accept more. */
+  skillBytes: 16 * MiB,
+  /** All skills of a server, which it keeps in memory. */
+  allSkillsBytes: 256 * MiB,
+  /** Files and folders under a skills folder. */
+  skillsFolderEntries: 100_000,
+  /** The frontmatter of a `SKILL.md`. */
+  frontmatterBytes: 64 * 1024,
+
   // Input requests, tasks and state
   /** Rounds of input requests (elicitation, sampling and roots) in a call. */
   rounds: 20,
@@ -241,7 +253,7 @@ export const limits = {
   walkedPages: 1_000,
   /** The size of one list that `conformance` reads. */
   walkedBytes: 64 * MiB,
-  /** Resources that `conformance` reads in one revision. The same limit applies to prompts. */
+  /** Resources that `conformance` reads in one revision. The same limit applies to prompts, and to the files of skills in `doctor`. */
   walkedItems: 1_000,
   /** Time after which `conformance` starts no more of those reads. */
   walkMs: 30_000,

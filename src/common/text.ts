@@ -1,9 +1,12 @@
+import { isUtf8 } from 'node:buffer';
 import { exactJson } from './json.ts';
 
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 /** Drops a byte order mark, and throws on bytes that are not UTF-8. */
 export const decodeUtf8 = (bytes: Uint8Array): string => utf8.decode(bytes);
+
+export const isText = (bytes: Uint8Array): boolean => isUtf8(bytes) && !bytes.includes(0);
 
 /** A JSON value as text, a string with no quotes. `String` would throw on a member named `toString`. */
 export const textOf = (value: unknown): string => (typeof value === 'object' ? exactJson(value) : String(value));

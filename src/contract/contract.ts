@@ -1,17 +1,24 @@
 // What a server offers its clients, in a canonical form that does not depend on order.
 
-import { ITEM_KEYS } from '../client/features/lists.ts';
 import type { Client } from '../client/index.ts';
 import { exactJson, inOrder, isShallowAndExact, type JsonObject, objectsIn, sortKeys } from '../common/json.ts';
 import { hasLargeInteger } from '../common/large-integer.ts';
+import { ITEM_KEYS, LIST_NAMES, type ListName } from '../protocol/methods.ts';
 import type { Era, Revision } from '../protocol/revisions.ts';
 import { resolveRef } from '../schema/resolve.ts';
 import { walkSchema } from '../schema/walk.ts';
 
 /** Resources are not pinned, because they are data that comes and goes. */
-export const PINNED_LISTS = ['tools', 'prompts', 'resourceTemplates'] as const;
+export const PINNED_LISTS = [
+  ...new Set(['tools', 'prompts', ...LIST_NAMES.filter((list) => list !== 'resources')] as const),
+];
 
-export type PinnedList = (typeof PINNED_LISTS)[number];
+export type PinnedList = Exclude<ListName, 'resources'>;
+
+/** A value for each pinned list. */
+export const byPinnedList = <T>(make: (list: PinnedList) => T): Record<PinnedList, T> =>
+  Object.fromEntries(PINNED_LISTS.map((list) => [list, make(list)])) as Record<PinnedList, T>;
+
 export type Items = Record<string, JsonObject>;
 
 /** What clients of one era see. */
@@ -24,6 +31,8 @@ export interface View extends Record<PinnedList, Items> {
   keepsBranchOrder?: true | undefined;
   /** The view has integers above 2^53, and they were not rounded. */
   hasExactIntegers?: true | undefined;
+  /** The server declared these lists, but they were pinned by an mcprig that did not know their extension. */
+  unpinned?: PinnedList[] | undefined;
 }
 
 export interface Contract {
@@ -69,6 +78,8 @@ export function canonicalItem(given: JsonObject, sortsEveryList = false): JsonOb
   const item = sortKeys(given);
   for (const schema of schemasOf(item)) sortSets(schema, sortsEveryList ? new Set() : indexedLists(schema));
   if (Array.isArray(item.arguments)) item.arguments.sort((a, b) => inOrder(String(a?.name), String(b?.name)));
+  // A skill's manifest.
+  if (Array.isArray(item.resources)) item.resources.sort((a, b) => inOrder(String(a?.uri), String(b?.uri)));
   return item;
 }
 
@@ -105,9 +116,7 @@ export function contractOf(
           .flatMap(schemasOf)
           .some((schema) => indexedLists(schema).size > 0) || undefined,
       hasExactIntegers: hasLargeInteger(lists) || !isShallowAndExact(lists, Number.POSITIVE_INFINITY) || undefined,
-      tools: itemsOf('tools', lists.tools),
-      prompts: itemsOf('prompts', lists.prompts),
-      resourceTemplates: itemsOf('resourceTemplates', lists.resourceTemplates),
+      ...byPinnedList((list) => itemsOf(list, lists[list])),
     },
   ]);
   return { revisions, issuer, views: Object.fromEntries(views) };

@@ -1,6 +1,8 @@
 // Every difference between two contracts, each with its class.
 import { isObject, isShallowAndExact, type JsonObject, objectOr, objectsIn, own } from '../common/json.ts';
 import { mapLargeIntegers, nearestNumber } from '../common/large-integer.ts';
+import { textOf } from '../common/text.ts';
+import { NOUNS } from '../protocol/methods.ts';
 import { type Era, eraOf } from '../protocol/revisions.ts';
 import { compareSchemas } from '../schema/compare/compare.ts';
 import {
@@ -24,8 +26,6 @@ export interface Change {
 }
 
 type Found = Omit<Change, 'subject'>;
-
-export const NOUNS = { tools: 'tool', resources: 'resource', prompts: 'prompt', resourceTemplates: 'template' };
 
 export const subjectOf = (list: PinnedList, name: string): string =>
   `${NOUNS[list]} ${/^[\w.-]+$/.test(name) ? name : JSON.stringify(name)}`;
@@ -63,6 +63,20 @@ function argumentsAsSchema(list: unknown): JsonObject {
   };
 }
 
+/** The model follows a skill's files, so any change to them is one of trust. */
+function manifestChanges(was: unknown, now: unknown): Found[] {
+  if (!Array.isArray(was) || !Array.isArray(now)) return reworded('resources', was, now);
+  const [before = {}, after = {}] = [was, now].map((files) =>
+    Object.fromEntries(objectsIn(files).map((file) => [textOf(file.uri), file])),
+  );
+  const changes = keysOf(before, after).flatMap((uri): Found[] => {
+    const [a, b] = [own(before, uri), own(after, uri)];
+    const what = `file ${JSON.stringify(uri)} ${a && b ? 'changed' : a ? 'was removed' : 'was added'}`;
+    return isSame(a, b) ? [] : [{ class: 'trust', what }];
+  });
+  return changes.length > 0 ? changes : reworded('resources', was, now);
+}
+
 function fieldChanges(field: string, was: unknown, now: unknown): Found[] {
   if (isSame(was, now)) return [];
   if (field === 'inputSchema' || field === 'outputSchema') return schemaChanges(field, was, now);
@@ -71,6 +85,7 @@ function fieldChanges(field: string, was: unknown, now: unknown): Found[] {
       ...change,
       what: change.what.replace(/^inputSchema(\/properties)?/, 'arguments'),
     }));
+  if (field === 'resources') return manifestChanges(was, now);
   if (field === 'mimeType') return [{ class: was ? 'breaking' : 'compatible', what: 'mimeType changed', was, now }];
   if (field !== 'execution') return reworded(field, was, now);
   const [before, after] = [was, now].map((execution) => objectOr(execution).taskSupport ?? 'forbidden');
@@ -94,7 +109,7 @@ function* capabilityChanges(was: JsonObject, now: JsonObject, path: string): Gen
 function* itemChanges(was: View, now: View, ignored?: string): Generator<Change> {
   for (const field of ['name', 'instructions'] as const)
     for (const found of reworded(field, was[field], now[field])) yield { ...found, subject: 'server' };
-  for (const list of PINNED_LISTS) {
+  for (const list of PINNED_LISTS.filter((each) => !was.unpinned?.includes(each))) {
     for (const name of keysOf(was[list], now[list])) {
       const [a, b] = [own(was[list], name), own(now[list], name)];
       const subject = subjectOf(list, name);

@@ -7,9 +7,10 @@ import { exactJson, isDeeperThan, isObject, type JsonObject, own, sortKeys, tryP
 import { limits } from '../common/limits.ts';
 import { showInvisible } from '../common/text.ts';
 import { parseText } from '../hosts/syntax.ts';
+import { isCoreList, LISTS, listsOf, offers } from '../protocol/methods.ts';
 import { eraOf, MODERN, REVISIONS } from '../protocol/revisions.ts';
 import * as s from '../protocol/shape.ts';
-import { type Contract, canonicalItem, type Items, isSame, PINNED_LISTS, type View } from './contract.ts';
+import { byPinnedList, type Contract, canonicalItem, isSame, PINNED_LISTS, type View } from './contract.ts';
 
 export const DEFAULT_LOCK = 'mcprig.lock.json';
 
@@ -23,9 +24,7 @@ const view = {
   instructions: text,
   keepsBranchOrder: s.optional(s.either(s.boolean, absent)),
   hasExactIntegers: s.optional(s.either(s.boolean, absent)),
-  tools: items,
-  prompts: items,
-  resourceTemplates: items,
+  ...byPinnedList(() => items),
 };
 const server = s.object({
   ...view,
@@ -48,22 +47,24 @@ const erasOf = ({ revisions }: Pick<Contract, 'revisions'>) => [...new Set(revis
 
 function viewOf(base: StoredView, over: StoredView = {}): View {
   const { name, capabilities = {}, instructions, keepsBranchOrder, hasExactIntegers } = { ...base, ...over };
-  const [tools, prompts, resourceTemplates] = PINNED_LISTS.map((list) =>
+  const lists = byPinnedList((list) =>
     Object.fromEntries(
       Object.entries({ ...base[list], ...over[list] }).flatMap(([key, item]) =>
         item ? [[key, canonicalItem(item)]] : [],
       ),
     ),
-  ) as [Items, Items, Items];
+  );
+  const unpinned = PINNED_LISTS.filter(
+    (list) => !isCoreList(list) && offers(capabilities, LISTS[list]) && !base[list] && !over[list],
+  );
   return {
+    ...(unpinned.length > 0 && { unpinned }),
     name: name ?? undefined,
     instructions: instructions ?? undefined,
     keepsBranchOrder: keepsBranchOrder || undefined,
     hasExactIntegers: hasExactIntegers || undefined,
     capabilities: sortKeys(capabilities),
-    tools,
-    prompts,
-    resourceTemplates,
+    ...lists,
   };
 }
 
@@ -78,12 +79,21 @@ function differences(base: JsonObject, other: JsonObject): JsonObject | undefine
   return keys.length > 0 ? Object.fromEntries(keys.map((key) => [key, own(other, key) ?? null])) : undefined;
 }
 
+/** It has an extension's list only if that was read from the server. */
+function storedView({ unpinned = [], ...view }: View): JsonObject {
+  const stored: JsonObject = view;
+  for (const list of PINNED_LISTS)
+    if (!listsOf(view.capabilities).includes(list) || unpinned.includes(list)) delete stored[list];
+  return stored;
+}
+
 function toStored(contract: Contract): JsonObject {
   const { modern, legacy } = contract.views;
-  const inLegacyEra = modern && legacy && differences({ ...modern }, { ...legacy });
+  const inLegacyEra = modern && legacy && differences(storedView(modern), storedView(legacy));
   if (inLegacyEra) for (const list of PINNED_LISTS) inLegacyEra[list] = differences(modern[list], legacy[list]);
+  const base = modern ?? legacy;
   return {
-    ...(modern ?? legacy),
+    ...(base && storedView(base)),
     eras: erasOf(contract),
     revisions: contract.revisions,
     issuer: contract.issuer,

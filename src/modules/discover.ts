@@ -1,8 +1,8 @@
 import { existsSync, readdirSync, realpathSync, statSync } from 'node:fs';
-import { basename, dirname, join, relative, resolve } from 'node:path';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { messageOf, usageError } from '../common/errors.ts';
 import { readTextFile } from '../common/files.ts';
-import { dig, isObject, tryParseJson } from '../common/json.ts';
+import { dig, objectOr, tryParseJson } from '../common/json.ts';
 
 const MODULE_FILE = /^[^.].*\.(mcp|photon)\.m?[jt]s$/;
 const SOURCE_FILE = /\.m?[jt]s$/;
@@ -17,6 +17,8 @@ export interface Project {
   folders: string[];
   /** The links in those folders. */
   links: string[];
+  /** The folder of its skills, with links resolved. */
+  skills?: string | undefined;
   /** It runs inside another program, which may import the same linked packages. */
   isEmbedded?: boolean | undefined;
   /** The one folder whose `.env` is read, in place of the project's and the modules'. */
@@ -38,7 +40,16 @@ export const portablePath = (folder: string, path: string): string =>
     .replaceAll('\\', '/')
     .replace(/^.*\/(?=node_modules\/)/, '');
 
-export function discover(given: string): Project {
+export const isIgnored = (name: string): boolean => name.startsWith('.') || name === 'node_modules';
+
+export function skillsFolder(path: string): string {
+  if (path !== '' && statSync(path, { throwIfNoEntry: false })?.isDirectory()) return realpathSync(path);
+  const fix = 'Name a folder that holds a folder with a SKILL.md for each skill.';
+  throw usageError('module.not-found', `The skills folder ${path || '""'} is not a folder.`, fix);
+}
+
+/** `givenSkills` takes the place of the skills folder that the project states. */
+export function discover(given: string, givenSkills?: string): Project {
   if (!existsSync(given))
     throw usageError(
       'module.not-found',
@@ -46,33 +57,50 @@ export function discover(given: string): Project {
       'Name a folder of *.mcp.ts files, or one such file.',
     );
   const path = realpathSync(resolve(given));
-  if (!statSync(path).isDirectory()) {
+  const isFolder = statSync(path).isDirectory();
+  const stated = isFolder ? statedIn(path) : {};
+  const wanted = givenSkills ?? (stated.skills && resolve(path, stated.skills));
+  const skills = wanted === undefined ? undefined : skillsFolder(wanted);
+  if (!isFolder) {
     if (!SOURCE_FILE.test(path))
       throw usageError('module.not-found', `${given} is not a module.`, 'Name a .ts, .js, .mts or .mjs file.');
-    return { path, folder: dirname(path), name: moduleName(path), files: [path], folders: [dirname(path)], links: [] };
+    return {
+      path,
+      folder: dirname(path),
+      name: moduleName(path),
+      files: [path],
+      folders: [dirname(path)],
+      links: [],
+      skills,
+    };
   }
 
+  // A module inside a skill is an example for the model, not code to run.
+  const isSkill = (folder: string): boolean =>
+    skills !== undefined && (folder + sep).startsWith(skills + sep) && existsSync(join(folder, 'SKILL.md'));
   const files = new Set<string>();
   const links: string[] = [];
   // Real paths, so that a link back to a parent is searched once.
   const folders = new Set([path]);
   for (const folder of folders) {
     for (const entry of entriesOf(folder)) {
-      if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
+      if (isIgnored(entry.name)) continue;
       const inside = join(folder, entry.name);
       if (entry.isSymbolicLink()) links.push(inside);
       if (entry.isSymbolicLink() && !existsSync(inside)) continue;
       const target = entry.isSymbolicLink() ? statSync(inside) : entry;
       const real = (): string => (entry.isSymbolicLink() ? realpathSync(inside) : inside);
-      if (target.isDirectory()) folders.add(real());
+      if (target.isDirectory() && !isSkill(real())) folders.add(real());
       else if (target.isFile() && MODULE_FILE.test(entry.name)) files.add(real());
     }
   }
-  if (files.size === 0) {
+  if (files.size === 0 && !skills) {
     throw usageError(
       'module.not-found',
       `There is no *.mcp.ts or *.photon.ts file under ${path}.`,
-      'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
+      existsSync(join(path, 'skills')) || existsSync(join(path, 'SKILL.md'))
+        ? 'To serve skills, add --skills FOLDER, or "mcprig": { "skills": "FOLDER" } to package.json.'
+        : 'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
     );
   }
   const sorted = [...files].sort();
@@ -80,10 +108,11 @@ export function discover(given: string): Project {
   return {
     path,
     folder: path,
-    name: statedName(path) ?? (basename(path) || 'mcprig'),
+    name: stated.name ?? (basename(path) || 'mcprig'),
     files: sorted,
     folders: [...folders],
     links,
+    skills,
   };
 }
 
@@ -99,16 +128,29 @@ function refuseDuplicateKeys(folder: string, files: readonly string[]): void {
   }
 }
 
-/** A checkout or an image may give the folder any name, so a project can state its own in `package.json`. */
-export function statedName(folder: string): string | undefined {
+const STATED = { name: 'shop', skills: 'skills' };
+
+/** What a project says of itself under `mcprig` in its `package.json`. */
+function statedIn(folder: string): Partial<typeof STATED> {
   const path = join(folder, 'package.json');
   const stated = existsSync(path) ? dig(tryParseJson(readTextFile(path)), 'mcprig') : undefined;
-  if (stated === undefined) return undefined;
-  if (isObject(stated) && typeof stated.name === 'string' && stated.name) return stated.name;
-  throw usageError('module.invalid', `${path}: "mcprig" holds no name.`, 'Write "mcprig": { "name": "shop" }.');
+  if (stated === undefined) return {};
+  const given = Object.entries(STATED).filter(([key]) => dig(stated, key) !== undefined);
+  const isWrong = ([key]: [string, string]): boolean => !dig(stated, key) || typeof dig(stated, key) !== 'string';
+  const [key, example] = given.length === 0 ? ['name', STATED.name] : (given.find(isWrong) ?? []);
+  if (key)
+    throw usageError(
+      'module.invalid',
+      `${path}: "mcprig" holds no ${key}.`,
+      `Write "mcprig": { "${key}": "${example}" }.`,
+    );
+  return objectOr(stated);
 }
 
-function entriesOf(folder: string) {
+/** A checkout or an image may give the folder any name, so a project can state its own. */
+export const statedName = (folder: string): string | undefined => statedIn(folder).name;
+
+export function entriesOf(folder: string) {
   try {
     return readdirSync(folder, { withFileTypes: true });
   } catch (error) {

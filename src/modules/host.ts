@@ -20,11 +20,14 @@ import { FolderWatcher, linksOn } from './reload/watch.ts';
 import { envFilesOf } from './settings/env-files.ts';
 import { constructorArguments } from './settings/environment.ts';
 import type { EnvSnapshot, ProjectVariables } from './settings/variables.ts';
+import { SkillsFolder } from './skills/folder.ts';
 
 export interface HostOptions {
   path: string;
   name?: string | undefined;
   prefix?: boolean | undefined;
+  /** A folder of skills, in place of the one that the project states. */
+  skills?: string | undefined;
   watch?: boolean | undefined;
   /** Refuses to start if a package would have to be installed. */
   noInstall?: boolean | undefined;
@@ -59,6 +62,7 @@ export class ModuleHost {
   readonly #variables: ProjectVariables;
   readonly #watcher: FolderWatcher | undefined;
   readonly #reloads: ReloadCoordinator;
+  readonly #skills = new SkillsFolder((message) => this.#server.log.warn(message));
   #compiler: Compiler | undefined;
   #installer: Installer | undefined;
   /** What the last attempt to load was made from, whether or not it worked. */
@@ -88,6 +92,7 @@ export class ModuleHost {
 
   async start(): Promise<void> {
     const { atStart } = this.#variables;
+    this.#skills.read(atStart.project.skills);
     const build = await this.#build(atStart.project);
     await this.#activate(this.#watcher ? this.#variables.readAgain(atStart.project) : atStart, build);
     // This starts the watching, and catches an edit made during the first load.
@@ -135,11 +140,27 @@ export class ModuleHost {
     const last = this.#attempt;
     // Watch before the search, which fails while the folder is being replaced, and again after it, for any new folders.
     if (last) this.#watch(last.project);
-    const project = discover(this.#options.path);
+    const project = discover(this.#options.path, this.#options.skills);
     if (searchedIn(project) !== (last && searchedIn(last.project))) this.#watch(project);
-    const isSame = last?.project.files.join() === project.files.join() && inputsUnchanged(last.inputs);
+    const isSame =
+      !this.#skillsChanged(project) &&
+      last?.project.files.join() === project.files.join() &&
+      inputsUnchanged(last.inputs);
     if (!isSame) this.#lastError = undefined;
     return isSame && !last.failed ? undefined : project;
+  }
+
+  #skillsChanged(project: Project): boolean {
+    const watched = [...this.#skills.folders].join();
+    try {
+      return this.#skills.read(project.skills);
+    } finally {
+      // A file may have been added to a new folder before that was watched.
+      if ([...this.#skills.folders].join() !== watched) {
+        this.#watch(project);
+        this.#queueReload();
+      }
+    }
   }
 
   /** If files changed during the build, it may have read a partial save, so both its code and its error are discarded. */
@@ -169,7 +190,8 @@ export class ModuleHost {
       (path) => (inputs[path] || isAwaited(path)) && !path.includes('node_modules'),
     );
     const linked = Object.keys(inputs).filter((path) => inputs[path]?.startsWith(LINK));
-    const links = linksOn([resolve(this.#options.path), ...project.links, ...files, ...linked]);
+    const named = [this.#options.path, this.#options.skills ?? []].flat().map((path) => resolve(path));
+    const links = linksOn([...named, ...project.links, ...files, ...linked]);
     const folders = new Set([...project.folders, ...files.map(dirname)]);
     // A link's folder may be a busy one, such as /tmp, in which only the link matters.
     const onlyForLinks = new Set(links.map(dirname).filter((folder) => !folders.has(folder)));
@@ -177,8 +199,9 @@ export class ModuleHost {
       path in inputs ||
       folders.has(path) ||
       links.includes(path) ||
+      this.#skills.mayHold(path) ||
       (!onlyForLinks.has(dirname(path)) && mayAffectBuild(path));
-    this.#watcher?.follow([...folders, ...onlyForLinks], isRelevant);
+    this.#watcher?.follow([...folders, ...onlyForLinks, ...this.#skills.folders], isRelevant);
   }
 
   async #build(found: Project): Promise<Build> {
@@ -207,6 +230,7 @@ export class ModuleHost {
       argumentsFor: constructorArguments(variables, snapshot, this.#server.log.secrets, this.#validators),
       configuration: configurationOf({ build, snapshot, real: variables.real, name, prefix, isEmbedded }),
       validators: this.#validators,
+      skills: this.#options.packed?.skills ?? this.#skills.set,
     };
     let starts = 0;
     const readSettings = (): void => this.#server.readSettings(name, variables.given ?? variables.settings);

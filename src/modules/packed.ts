@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { own } from '../common/json.ts';
 import type { ValidatorFactory } from '../schema/generate.ts';
 import type { ValidatorCache } from '../schema/validator.ts';
+import type { SkillSet } from '../server/catalog/skills.ts';
 import type { Version } from '../store/projects/traits.ts';
 import type { Build } from './cache.ts';
 import type { Project } from './discover.ts';
@@ -31,6 +32,7 @@ export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages
   npmPackage?: string;
   /** The optional parts of the runtime that were packed with it. */
   parts: Part[];
+  skills?: SkillSet | undefined;
   /** What Ajv found out about schemas, by `ValidatorCache` key. */
   remembered: Record<string, string>;
   refusalIfOpen: Build['refusalIfOpen'];

@@ -2,7 +2,12 @@
 import type { Extension } from './extensions.ts';
 import * as s from './shape.ts';
 
-export const APPS = { id: 'io.modelcontextprotocol/ui', settings: {} } as const satisfies Extension;
+export const APPS = {
+  id: 'io.modelcontextprotocol/ui',
+  about: { title: 'Apps', stage: 'Stable', date: '2026-01-26' },
+  settings: {},
+  inHandshake: 'client',
+} as const satisfies Extension;
 
 export const PAGE_TYPE = 'text/html;profile=mcp-app';
 

@@ -4,7 +4,7 @@ import { adapterOf } from './eras/index.ts';
 import { Fault } from './faults.ts';
 import { type InputRequest, paramsIn } from './input-requests.ts';
 import { errorFrame, LONG_TEXT, LongFrame, notificationFrame, requestFrame, resultFrame } from './jsonrpc.ts';
-import { METHODS, type Method, type NotificationName, type ParamsOf } from './methods.ts';
+import { METHODS, type Method, methodOf, type NotificationName, type ParamsOf } from './methods.ts';
 import type { Complete, FinalOutcome, Outcome, TaskState } from './outcome.ts';
 import { hasTrait, type Revision } from './revisions.ts';
 import { fitTo } from './shape.ts';
@@ -62,7 +62,7 @@ export class Encoder {
   }
 
   notification<M extends NotificationName>(name: M, params?: ParamsOf<M>): string {
-    return notificationFrame(name, params && fitTo(this.#revision, METHODS[name].params, params));
+    return notificationFrame(name, params && fitTo(this.#revision, methodOf(name).params, params));
   }
 
   taskNotification(task: TaskState, _meta?: JsonObject): string {

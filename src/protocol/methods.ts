@@ -1,29 +1,18 @@
-// The one table of methods, shared by the server and the client.
-import type { JsonObject } from '../common/json.ts';
-import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type RevisionRange } from './revisions.ts';
+// The one table of methods, lists and extensions, shared by the server and the client.
+import { dig, type JsonObject } from '../common/json.ts';
+import { APPS } from './apps.ts';
+import { type Extension, type List, type Method, Registry, type Side } from './extensions.ts';
+import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type Revision } from './revisions.ts';
 import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
 import * as features from './shapes/features.ts';
 import * as inputRequests from './shapes/input-requests.ts';
 import * as tasks from './shapes/tasks.ts';
+import { SKILLS } from './skills.ts';
+import { TASKS } from './tasks.ts';
 
-/** `params` and `result` leave out `_meta`, `resultType` and cache hints: the era adapters add and read those. */
-export interface Method extends RevisionRange {
-  readonly from: 'client' | 'server' | 'both';
-  /** The revisions in which a client may send it, where those are fewer than for a server. */
-  readonly fromClient?: RevisionRange;
-  readonly params: s.Shape;
-  /** Absent on a notification. */
-  readonly result?: s.Shape;
-  /** What the server declares if it serves this. */
-  readonly capability?: keyof base.ServerCapabilities;
-  readonly cacheable?: true;
-  /** Idempotent: sending it twice does no harm. */
-  readonly repeatable?: true;
-  /** The parameter that the `Mcp-Name` header mirrors. */
-  readonly nameParam?: string;
-}
+export type { Method };
 
 const nothing = s.object({});
 const uri = s.object({ uri: s.string });
@@ -194,21 +183,72 @@ export const METHODS = {
   },
 } as const satisfies Record<string, Method>;
 
-type Table = typeof METHODS;
+const CORE_LISTS = {
+  tools: { method: 'tools/list', key: 'name', noun: 'tool' },
+  resources: { method: 'resources/list', key: 'uri', noun: 'resource' },
+  resourceTemplates: { method: 'resources/templates/list', key: 'uriTemplate', noun: 'template' },
+  prompts: { method: 'prompts/list', key: 'name', noun: 'prompt' },
+} as const satisfies Record<string, List>;
+
+const KNOWN = [TASKS, APPS, SKILLS] as const;
+
+export const EXTENSIONS: readonly Extension[] = KNOWN;
+export const registry = new Registry(METHODS, EXTENSIONS);
+
+/** The intersection of one member of each extension that has it. */
+type Merged<Member extends string, All = typeof KNOWN> = All extends readonly [infer First, ...infer Rest]
+  ? (First extends Record<Member, infer Value> ? Value : unknown) & Merged<Member, Rest>
+  : unknown;
+
+type Table = typeof METHODS & Omit<Merged<'methods'>, keyof typeof METHODS>;
 export type MethodName = keyof Table;
 export type RequestName = { [M in MethodName]: Table[M] extends { result: s.Shape } ? M : never }[MethodName];
 export type NotificationName = Exclude<MethodName, RequestName>;
 export type ParamsOf<M extends MethodName> = s.Infer<Table[M]['params']> & { _meta?: JsonObject };
 export type ResultOf<M extends RequestName> = s.Infer<Table[M]['result']> & { _meta?: JsonObject };
 
-/** The method behind each list, by the key that holds its items. */
-export const LISTS = {
-  tools: 'tools/list',
-  resources: 'resources/list',
-  resourceTemplates: 'resources/templates/list',
-  prompts: 'prompts/list',
-} as const;
+export const methodOf = <M extends MethodName>(name: M): Table[M] => registry.named(name) as Method as Table[M];
 
-export type ListName = keyof typeof LISTS;
-export const LIST_NAMES = Object.keys(LISTS) as ListName[];
-export type ItemOf<L extends ListName> = ResultOf<(typeof LISTS)[L]> extends Record<L, (infer Item)[]> ? Item : never;
+type Lists = typeof CORE_LISTS & Merged<'lists'>;
+export type ListName = keyof Lists;
+export type ItemOf<L extends ListName> = ResultOf<Lists[L]['method']> extends Record<L, (infer Item)[]> ? Item : never;
+
+const ALL_LISTS: Lists = Object.assign({}, CORE_LISTS, ...EXTENSIONS.map(({ lists }) => lists));
+
+/** Each is the key that holds the list's items in a result. */
+export const LIST_NAMES = Object.keys(ALL_LISTS) as ListName[];
+
+export const isCoreList = (list: ListName): list is keyof typeof CORE_LISTS => list in CORE_LISTS;
+
+/** A value for each list. */
+export const byList = <T>(make: (description: List, list: ListName) => T): Record<ListName, T> =>
+  Object.fromEntries(LIST_NAMES.map((list) => [list, make(ALL_LISTS[list], list)])) as Record<ListName, T>;
+
+/** The method behind each list. */
+export const LISTS = byList(({ method }) => method) as { [L in ListName]: Lists[L]['method'] };
+export const ITEM_KEYS = byList(({ key }) => key);
+export const NOUNS = byList(({ noun }) => noun);
+
+/** The path, in a server's capabilities, at which it declares that it serves a method. */
+export function declarationOf(name: string): string[] {
+  const { extension, setting, capability } = registry.named(name) ?? {};
+  return (extension ? ['extensions', extension.id, setting] : [capability]).filter((key) => key !== undefined);
+}
+
+export const offers = (capabilities: unknown, method: string): boolean =>
+  Boolean(dig(capabilities, ...declarationOf(method)));
+
+/** The core lists, and those of the extensions that the server declares: no other extension's method may be sent. */
+export const listsOf = (capabilities: unknown): ListName[] =>
+  LIST_NAMES.filter((list) => isCoreList(list) || offers(capabilities, LISTS[list]));
+
+/** One side's half of `initialize`, with only what the revision defines and the extensions that are declared there. */
+export function fitHandshake(revision: Revision, side: Side, message: JsonObject): JsonObject {
+  const fitted = s.fitTo(revision, METHODS.initialize[side === 'client' ? 'params' : 'result'], message);
+  const kept = EXTENSIONS.flatMap(({ id, inHandshake }) => {
+    const settings = inHandshake === side && dig(message, 'capabilities', 'extensions', id);
+    return settings ? [[id, settings]] : [];
+  });
+  if (kept.length === 0) return fitted;
+  return { ...fitted, capabilities: { ...(fitted.capabilities as JsonObject), extensions: Object.fromEntries(kept) } };
+}

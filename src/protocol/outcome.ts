@@ -57,3 +57,11 @@ export const isToolFailure = (outcome: FinalOutcome): boolean =>
   outcome.kind === 'complete'
     ? 'isError' in outcome.result && outcome.result.isError === true
     : outcome.kind !== 'fault';
+
+export const commonTaskFields = ({ id, status, statusMessage, createdAt, updatedAt }: TaskState) => ({
+  taskId: id,
+  status,
+  statusMessage,
+  createdAt: new Date(createdAt).toISOString(),
+  lastUpdatedAt: new Date(updatedAt).toISOString(),
+});

@@ -1,6 +1,5 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Extension } from './extensions.ts';
-import type { TaskState } from './outcome.ts';
 import { MODERN_ONLY } from './revisions.ts';
 import * as s from './shape.ts';
 import { META } from './shapes/base.ts';
@@ -10,7 +9,9 @@ const aboutOneTask = { from: 'client', ...MODERN_ONLY, nameParam: 'taskId', repe
 
 export const TASKS = {
   id: 'io.modelcontextprotocol/tasks',
+  about: { title: 'Tasks', stage: 'Official', date: '2026-07-28' },
   settings: {},
+  isNegotiated: true,
   methods: {
     'tasks/get': { ...aboutOneTask, params: taskId, result: detailedTask },
     // Each response is validated later against its own input request. One with an unknown key is ignored.
@@ -28,11 +29,3 @@ export const TASKS = {
 export const relatedTask = (id: string): JsonObject => ({ [META.relatedTask]: { taskId: id } });
 
 export const isOver = (status: TaskStatus): boolean => status !== 'working' && status !== 'input_required';
-
-export const commonTaskFields = ({ id, status, statusMessage, createdAt, updatedAt }: TaskState) => ({
-  taskId: id,
-  status,
-  statusMessage,
-  createdAt: new Date(createdAt).toISOString(),
-  lastUpdatedAt: new Date(updatedAt).toISOString(),
-});

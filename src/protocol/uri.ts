@@ -23,3 +23,12 @@ export const normaliseAllButHost = (uri: string): string =>
 /** The same text for every spelling of a URI. */
 export const normaliseUri = (uri: string): string =>
   normaliseAllButHost(uri).replace(HOST, (_, start: string, host: string) => start + normaliseText(host.toLowerCase()));
+
+/** For comparing the URIs of files, in which servers differ on what they encode. A malformed one stays as it is. */
+export function decodeUri(uri: string): string {
+  try {
+    return decodeURIComponent(uri);
+  } catch {
+    return uri;
+  }
+}

@@ -1,9 +1,7 @@
 import { settlesWithin } from '../common/eventually.ts';
-import { APPS } from '../protocol/apps.ts';
 import type { Fault } from '../protocol/faults.ts';
 import type { Notification, Response } from '../protocol/jsonrpc.ts';
 import type { Implementation, ServerCapabilities } from '../protocol/shapes/base.ts';
-import { TASKS } from '../protocol/tasks.ts';
 import type { Caller } from './caller.ts';
 import type { Access } from './catalog/access.ts';
 import { Catalog } from './catalog/catalog.ts';
@@ -13,9 +11,9 @@ import type { Call } from './dispatch/call.ts';
 import type { Dispatcher } from './dispatch/dispatcher.ts';
 import type { GracePeriod, Handler, Provider, ServerDescription, TaskSource } from './dispatch/provider.ts';
 import type { Executor } from './execution/executor.ts';
+import { declaredExtensions, EXTENSION_HANDLERS, isServed } from './extensions.ts';
 import { MiddlewareRunner } from './middleware/module-middleware.ts';
 import type { Session } from './sessions/sessions.ts';
-import { TASK_HANDLERS } from './tasks/handlers.ts';
 
 // A module can add any kind at run time, so every kind is declared, if only with an empty list.
 const CAPABILITIES: ServerCapabilities = {
@@ -57,7 +55,7 @@ export class ModuleProvider implements Provider {
       find: (owner, id) => tasks.records.find(owner, id),
       watch: (owner, id, signal) => tasks.records.watch(owner, id, signal),
     };
-    for (const [method, handler] of Object.entries({ ...LIST_HANDLERS, ...TASK_HANDLERS }))
+    for (const [method, handler] of Object.entries({ ...LIST_HANDLERS, ...EXTENSION_HANDLERS }))
       this.#handlers.set(method, (params, call) => handler(params, call, this));
     for (const [method, handler] of Object.entries(CALL_HANDLERS))
       this.#handlers.set(method, (params, call) => {
@@ -77,18 +75,17 @@ export class ModuleProvider implements Provider {
   describe({ caller, session }: Parameters<Provider['describe']>[0]): ServerDescription {
     const { access, catalog } = this;
     const tasks = { list: caller.anonymous ? undefined : {}, cancel: {}, requests: { tools: { call: {} } } };
-    const apps = catalog.hasPages ? { [APPS.id]: APPS.settings } : undefined;
+    const hasStore = !this.#dispatcher.store.isAbsent;
+    const extensions = declaredExtensions(catalog, hasStore);
     return {
-      capabilities: this.#dispatcher.store.isAbsent
-        ? withoutStore(session !== undefined, apps)
-        : { ...CAPABILITIES, tasks, extensions: { [TASKS.id]: TASKS.settings, ...apps } },
+      capabilities: hasStore ? { ...CAPABILITIES, tasks, extensions } : withoutStore(session !== undefined, extensions),
       instructions: access ? access.instructions(caller, catalog) : catalog.instructions,
       cacheScope: access ? 'private' : 'public',
     };
   }
 
   handlerFor(method: string): Handler | undefined {
-    return this.#handlers.get(method);
+    return isServed(method, this.catalog) ? this.#handlers.get(method) : undefined;
   }
 
   has(list: 'tools' | 'prompts', name: string): boolean {

@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { error, LEGACY, MODERN, meta, ok, text } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
+import { SKILL_URI, skillOf, skillResult } from './servers/skills.js';
 
 const [NEWEST, , BATCHING] = LEGACY;
 
@@ -52,6 +53,12 @@ export const untagged = on('subscriptions/listen', (c, next) => {
   c.notify = (method, { _meta, ...params }) => notify(method, params);
   return next();
 });
+
+/** Serves this skill in place of the correct one, after `change` has had it. */
+function withSkill(change, skill = skillOf()) {
+  change?.(skill);
+  return (c, next) => (skillResult(c, skill) ? ok(structuredClone(skillResult(c, skill))) : next());
+}
 
 const modern = (fault, more) => ({ protocol: MODERN, fault, ...more });
 const legacy = (fault, more) => ({ protocol: NEWEST, fault, ...more });
@@ -164,6 +171,29 @@ export const FAULTS = {
   'completion.bad-request': legacy(insteadOfError('completion/complete', error(-32603))),
   'logging.set-level': legacy(on('logging/setLevel', error(-32601))),
   'logging.bad-level': legacy(on('logging/setLevel', ok())),
+  'skills.needs-resources': modern(undeclared('resources'), { alone: true }),
+  'skills.listed': modern(on('skills/list', error(-32603))),
+  'skills.format': modern(withSkill(undefined, skillOf({ description: 'x'.repeat(1025) }))),
+  'skills.uri': modern(withSkill(undefined, skillOf({ name: 'other' }))),
+  'skills.manifest': modern(withSkill(({ entry }) => entry.resources.shift())),
+  'skills.digest-format': modern(withSkill(({ entry }) => Object.assign(entry.resources[1], { digest: 'md5:0' }))),
+  'skills.limits': modern(
+    withSkill(({ entry }) => Object.assign(entry.resources[1], { size: 2 ** 24 })),
+    { alone: true },
+  ),
+  'skills.get': modern(
+    on(
+      'skills/get',
+      result(({ skill }) => skill.resources.pop()),
+    ),
+  ),
+  'skills.unknown': modern(insteadOfError('skills/get', error(-32603))),
+  'skills.readable': modern(on('resources/read', error(-32602), (c) => c.params.uri.endsWith('en.txt'))),
+  'skills.digests': modern(withSkill(({ files }) => (files[SKILL_URI] = files[SKILL_URI].replace('hello', 'howdy')))),
+  'skills.frontmatter': modern(withSkill(({ entry }) => Object.assign(entry.frontmatter, { license: 'MIT' }))),
+  'skills.missing-file': modern(on('resources/read', error(-32603), (c) => /^skill:.*absent/.test(c.params.uri))),
+  'skills.directory': modern(withSkill(({ folders }) => delete folders['skill://greet'][1].mimeType)),
+  'skills.not-directory': modern(insteadOfError('resources/directory/read', ok({ resources: [] }))),
   'apps.resource-exists': legacy(on('resources/read', error(-32002), (c) => c.params.uri === 'ui://app')),
   'apps.mime-type': legacy(
     on(

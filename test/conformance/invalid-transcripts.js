@@ -1,5 +1,6 @@
 // One transcript for each passive check to catch, by the check's id. `[good, bad]` differ only in what the check is about.
 import { capabilitiesFor, MODERN, meta, TASKS } from './servers/features.js';
+import { skillOf } from './servers/skills.js';
 
 const INFO = { name: 'test', version: '1' };
 const EXTRAS = { resultType: 'complete', ttlMs: 0, cacheScope: 'private', _meta: { [meta('serverInfo')]: INFO } };
@@ -152,6 +153,12 @@ export const INVALID_TRANSCRIPTS = {
   'lifecycle.early-request': pair((ready) => bare(handshake(), ready, got({ id: 1, ...ROOTS })), READY, []),
   'tools.list-shape': pair((inputSchema) => modern(tool({ inputSchema })), OBJECT, null),
   'tools.result-shape': pair((content) => modern(called({ content })), [], 'Hello'),
+  'skills.shape': pair(
+    (resources) => modern(gives('skills/list', { skills: [{ ...skillOf().entry, resources }] })),
+    'dynamic',
+    undefined,
+  ),
+  'skills.cache-hints': pair((ttlMs) => modern(gives('skills/get', { skill: skillOf().entry, ttlMs })), 0, undefined),
   'resources.shape': pair(
     (name) => modern(gives('resources/list', { resources: [{ uri: 'a:b', name }] })),
     'b',

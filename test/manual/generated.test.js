@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { formatBytes, limits } from '../../src/common/limits.ts';
-import { METHODS } from '../../src/protocol/methods.ts';
+import { EXTENSIONS, registry } from '../../src/protocol/methods.ts';
 import { hasTrait, REVISIONS, within } from '../../src/protocol/revisions.ts';
 import { TASKS } from '../../src/protocol/tasks.ts';
 import { repoPath } from '../support/project.js';
@@ -42,9 +42,8 @@ test('the page on limits has every limit', async () => {
 
 test('the page on compatibility has every method of every revision', async () => {
   const marks = (exists) => REVISIONS.map((revision) => (exists(revision) ? '✓' : ''));
-  const methods = [...Object.entries(METHODS), ...Object.entries(TASKS.methods)];
-  const names = [...new Set(methods.map(([name]) => name))].sort();
-  const exists = (name) => (revision) => methods.some(([other, span]) => other === name && within(revision, span));
+  const names = [...new Set(registry.all.map(({ name }) => name))].sort();
+  const exists = (name) => (revision) => registry.all.some((each) => each.name === name && within(revision, each));
   const traits = {
     Batches: 'batches',
     'Structured output': 'structuredOutput',
@@ -67,6 +66,17 @@ test('the page on compatibility has every method of every revision', async () =>
     ),
     '## Systems',
     'The tests have been run on Linux, with Node 20 and 24. The GitHub workflow also names macOS and Windows, but nothing has\nbeen run on either yet.',
+    '## Extensions',
+    table(
+      ['Extension', 'Id', 'Stage', 'Date', 'Declared in `initialize`'],
+      EXTENSIONS.map(({ id, about, inHandshake }) => [
+        about.title,
+        `\`${id}\``,
+        about.stage,
+        about.date,
+        inHandshake ? `By the ${inHandshake}` : '',
+      ]),
+    ),
     '## Behaviour',
     table(
       ['', ...REVISIONS],

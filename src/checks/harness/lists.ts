@@ -1,7 +1,7 @@
 // Reads every page of a list, up to a limit.
 import { type JsonObject, objectsIn } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { LIST_NAMES, LISTS, type ListName } from '../../protocol/methods.ts';
+import { byList, LIST_NAMES, LISTS, type ListName, offers } from '../../protocol/methods.ts';
 import { stop, untested } from '../check.ts';
 import type { CheckContext } from './check-context.ts';
 import type { RequestOverrides } from './raw-connection.ts';
@@ -15,18 +15,23 @@ export interface Listing {
   ending: 'complete' | 'refused' | 'loop' | 'bound';
 }
 
-const isDeclared = (context: CheckContext, name: ListName): boolean =>
-  context.declares(name === 'resourceTemplates' ? 'resources' : name);
+const isDeclared = (context: CheckContext, name: ListName): boolean => offers(context.capabilities, LISTS[name]);
 
 export const keyOf = (item: JsonObject): string => String(item.uri ?? item.uriTemplate ?? item.name);
 
-export async function walk(context: CheckContext, name: ListName, overrides?: RequestOverrides): Promise<Listing> {
+/** `source` is for another method whose pages have the same form. */
+export async function walk(
+  context: CheckContext,
+  name: ListName,
+  overrides?: RequestOverrides,
+  source: { method: string; params?: JsonObject } = { method: LISTS[name] },
+): Promise<Listing> {
   const pages: JsonObject[][] = [];
   const cursors = new Set<string>();
   let cursor: string | undefined;
   let bytes = 0;
   for (;;) {
-    const last = await context.request(LISTS[name], { cursor }, overrides);
+    const last = await context.request(source.method, { ...source.params, cursor }, overrides);
     const end = (ending: Listing['ending']): Listing => ({ items: pages.flat(), cursors: [...cursors], last, ending });
     if (!last.result) return end('refused');
     const { [name]: items, nextCursor } = last.result;
@@ -40,12 +45,7 @@ export async function walk(context: CheckContext, name: ListName, overrides?: Re
   }
 }
 
-const FIRST_WALKS = {
-  tools: (context: CheckContext) => walk(context, 'tools'),
-  prompts: (context: CheckContext) => walk(context, 'prompts'),
-  resources: (context: CheckContext) => walk(context, 'resources'),
-  resourceTemplates: (context: CheckContext) => walk(context, 'resourceTemplates'),
-};
+const FIRST_WALKS = byList((_, name) => (context: CheckContext) => walk(context, name));
 
 /** The first listing in this revision, which is cached. */
 export const listing = (context: CheckContext, name: ListName): Promise<Listing> => context.once(FIRST_WALKS[name]);

@@ -3,9 +3,16 @@ import { dig, objectOr, objectsIn } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { MODERN_ONLY } from '../../protocol/revisions.ts';
 import { skip } from '../check.ts';
-import { brokenFor, TASKS_EXTENSION } from '../rule.ts';
+import { brokenFor, SKILLS_DECLARED, SKILLS_PAGE, TASKS_EXTENSION } from '../rule.ts';
 import { metaOf } from './conversation.ts';
-import { MESSAGES, needsFrame, needsToolThat, type Observation, type PassiveCheck } from './passive-check.ts';
+import {
+  MESSAGES,
+  needsFrame,
+  needsToolThat,
+  type Observation,
+  type Outcome,
+  type PassiveCheck,
+} from './passive-check.ts';
 
 const LISTS = ['tools/list', 'prompts/list', 'resources/list', 'resources/templates/list'];
 const CACHEABLE = ['server/discover', ...LISTS, 'resources/read'];
@@ -14,6 +21,16 @@ const LABEL = '[a-z](?:[a-z\\d-]*[a-z\\d])?';
 const META_KEY = new RegExp(`^(?:${LABEL}(?:\\.${LABEL})*/)?(?:[a-z\\d](?:[\\w.-]*[a-z\\d])?)?$`, 'i');
 
 export const isComplete = ({ body }: Observation): boolean => (body.resultType ?? 'complete') === 'complete';
+
+function checkHints(observed: Observation): Outcome {
+  const { body, method, request } = observed;
+  // The result of a retry must not be cached, so it needs no hints.
+  if (!isComplete(observed) || request?.params.inputResponses || request?.params.requestState) return undefined;
+  const has = (key: string) =>
+    brokenFor([[method, key in body ? `has the invalid ${key} ${JSON.stringify(body[key])}` : `has no ${key}`]]);
+  if (typeof body.ttlMs !== 'number' || body.ttlMs < 0) return has('ttlMs');
+  return body.cacheScope === 'public' || body.cacheScope === 'private' || has('cacheScope');
+}
 
 export const RESULT_CHECKS: PassiveCheck[] = [
   {
@@ -112,15 +129,21 @@ export const RESULT_CHECKS: PassiveCheck[] = [
     ...needsFrame('list or discovery result'),
     on: ['result'],
     methods: CACHEABLE,
-    check(observed) {
-      const { body, method, request } = observed;
-      // The result of a retry must not be cached, so it needs no hints.
-      if (!isComplete(observed) || request?.params.inputResponses || request?.params.requestState) return undefined;
-      const has = (key: string) =>
-        brokenFor([[method, key in body ? `has the invalid ${key} ${JSON.stringify(body[key])}` : `has no ${key}`]]);
-      if (typeof body.ttlMs !== 'number' || body.ttlMs < 0) return has('ttlMs');
-      return body.cacheScope === 'public' || body.cacheScope === 'private' || has('cacheScope');
-    },
+    check: checkHints,
+  },
+  {
+    id: 'skills.cache-hints',
+    title: 'skills/list and skills/get are complete results with ttlMs and cacheScope',
+    level: 'MUST',
+    spec: `${SKILLS_PAGE}#listing-skills`,
+    ...MODERN_ONLY,
+    declared: SKILLS_DECLARED,
+    fix: 'Send "resultType":"complete", a ttlMs of 0 or more, and a cacheScope of "public" or "private".',
+    ...needsFrame('skills/list or skills/get result'),
+    on: ['result'],
+    methods: ['skills/list', 'skills/get'],
+    check: (observed) =>
+      isComplete(observed) ? checkHints(observed) : `The result of ${observed.method} is not complete.`,
   },
   {
     id: 'caching.one-scope',

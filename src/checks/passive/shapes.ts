@@ -1,11 +1,10 @@
 // Validates each message against the schema of its revision.
 import { isObject, type JsonObject, objectsIn } from '../../common/json.ts';
-import { Registry } from '../../protocol/extensions.ts';
+import { registry } from '../../protocol/methods.ts';
 import { LEGACY_ONLY, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue, type Shape } from '../../protocol/shape.ts';
 import { legacyTaskCreated, task } from '../../protocol/shapes/tasks.ts';
-import { TASKS } from '../../protocol/tasks.ts';
-import { brokenFor, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
+import { brokenFor, SKILLS_DECLARED, SKILLS_PAGE, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
 import {
   needsFrame,
   needsToolThat,
@@ -17,8 +16,6 @@ import {
 import { isComplete } from './results.ts';
 import { taskIn } from './server-state.ts';
 import { EITHER } from './tasks.ts';
-
-const registry = new Registry([TASKS]);
 
 function shapeOf(observed: Observation): Shape | undefined {
   const { kind, method, revision } = observed;
@@ -104,6 +101,10 @@ export const SHAPE_CHECKS: PassiveCheck[] = [
     declared: ['completions'],
     appliesWith: 'completion.declared',
     methods: ['completion/complete'],
+  }),
+  shapeCheck('skills.shape', 'Skills and directories', `${SKILLS_PAGE}#skill-entries`, {
+    declared: SKILLS_DECLARED,
+    methods: ['skills/list', 'skills/get', 'resources/directory/read'],
   }),
   shapeCheck('notifications.shape', 'Notifications', 'basic#schema', {
     on: ['notification'],

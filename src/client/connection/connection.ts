@@ -2,8 +2,9 @@ import { settlesWithin } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { adapterOf } from '../../protocol/eras/index.ts';
-import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
+import type { RegisteredMethod } from '../../protocol/extensions.ts';
 import { HEADER, type MirroredParam, mirrorHeaders } from '../../protocol/headers.ts';
+import { registry } from '../../protocol/methods.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import type { ClientCapabilities, ServerCapabilities } from '../../protocol/shapes/base.ts';
 import { TASKS } from '../../protocol/tasks.ts';
@@ -22,7 +23,6 @@ interface ConnectionRequestOptions
   mirrored?: readonly MirroredParam[] | undefined;
 }
 
-export const registry = new Registry([TASKS]);
 const CLOSE_TIMEOUT_MS = 1_000;
 
 /** Single requests in the revision that was agreed, with its `_meta`, its headers and its session. */

@@ -3,14 +3,12 @@ import { ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { dig, isObject, type JsonObject } from '../../common/json.ts';
 import { quote, textOf } from '../../common/text.ts';
-import { APPS } from '../../protocol/apps.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { modern, offeredVersions, serverInfoOf } from '../../protocol/eras/modern.ts';
 import { HEADER, mirrorHeaders } from '../../protocol/headers.ts';
 import { notificationFrame } from '../../protocol/jsonrpc.ts';
-import { METHODS } from '../../protocol/methods.ts';
+import { fitHandshake, METHODS } from '../../protocol/methods.ts';
 import { hasTrait, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision, revisionsOf } from '../../protocol/revisions.ts';
-import { fitTo } from '../../protocol/shape.ts';
 import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
 import { badReply, HttpError, isGatewayStatus, RemoteError } from '../errors.ts';
 import type { Channel } from './channel.ts';
@@ -110,15 +108,12 @@ async function sendInitialize(
 ): Promise<ServerDescription> {
   const began = performance.now();
   const offer = pinned ?? NEWEST_LEGACY;
-  const params = fitTo(offer, METHODS.initialize.params, {
+  const params = fitHandshake(offer, 'client', {
     protocolVersion: offer,
     capabilities: identity.capabilities,
     clientInfo: identity.info,
   });
-  const apps = identity.capabilities.extensions?.[APPS.id];
   if (identity.isVerbatim) params.capabilities = identity.capabilities;
-  // MCP Apps is declared in a handshake too, although no legacy revision has the field.
-  else if (apps) params.capabilities = { ...(params.capabilities as JsonObject), extensions: { [APPS.id]: apps } };
   const headers: Record<string, string> = {};
   channel.headers = {};
   const result = await channel.request('initialize', params, {

@@ -2,18 +2,10 @@ import { ToolkitError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
 import { quote } from '../../common/text.ts';
-import { type ItemOf, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { ITEM_KEYS, type ItemOf, LISTS, type ListName, methodOf, type RequestName } from '../../protocol/methods.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { badReply } from '../errors.ts';
-
-/** The field without which an item cannot be used. */
-export const ITEM_KEYS = {
-  tools: 'name',
-  prompts: 'name',
-  resources: 'uri',
-  resourceTemplates: 'uriTemplate',
-} satisfies Record<ListName, string>;
 
 const endlessList = (method: string, why: string): ToolkitError =>
   new ToolkitError({
@@ -28,15 +20,17 @@ export async function readAllPages<L extends ListName>(
   list: L,
   requestPage: (params: { cursor?: string }) => Promise<JsonObject>,
   warn: (message: string) => void,
+  method: RequestName = LISTS[list],
 ): Promise<ItemOf<L>[]> {
-  const method = LISTS[list];
   const pages: unknown[][] = [];
   const seen = new Set<string>();
   let bytes = 0;
   for (let cursor: string | undefined; ; ) {
     const { [list]: items, nextCursor } = await requestPage({ cursor });
     if (!Array.isArray(items)) throw badReply(method, `result/${list} must be an array`);
-    const issue = METHODS[method].result.at(MODERN).check({ [list]: items });
+    const issue = methodOf(method)
+      .result.at(MODERN)
+      .check({ [list]: items });
     if (issue)
       warn(
         `The reply to ${method} breaks the specification, so strict hosts will refuse it: ${describeIssue(issue, 'result')}.`,

@@ -3,11 +3,9 @@
 import { broken, type Check, evidenceOfError, pass, untested, warn } from '../../checks/check.ts';
 import type { CheckResult, Section } from '../../checks/report/report.ts';
 import { RemoteError, statusOf } from '../../client/errors.ts';
-import { ITEM_KEYS } from '../../client/features/lists.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { plural, quote } from '../../common/text.ts';
-import { NOUNS } from '../../contract/drift.ts';
-import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { declarationOf, ITEM_KEYS, LIST_NAMES, LISTS, type ListName, listsOf, NOUNS } from '../../protocol/methods.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import type { Offer } from './compatibility/checks.ts';
 import { type DoctorContext, declares, isUnknownMethod, surveyOf, type Visit } from './context.ts';
@@ -17,7 +15,9 @@ import { dropsResponses } from './passive.ts';
 const PAGES = `https://modelcontextprotocol.io/specification/${MODERN}`;
 
 const everyList = (context: DoctorContext): [visit: Visit, list: ListName][] =>
-  surveyOf(context).visits.flatMap((visit) => LIST_NAMES.map((list): [Visit, ListName] => [visit, list]));
+  surveyOf(context).visits.flatMap((visit) =>
+    listsOf(visit.capabilities).map((list): [Visit, ListName] => [visit, list]),
+  );
 
 const linesOf = (texts: string[]): string => fewLines([...new Set(texts)]);
 const itemsOf = (visit: Visit, list: ListName): [name: string, item: JsonObject][] =>
@@ -77,7 +77,7 @@ export const CAPABILITY_CHECKS: Check<DoctorContext>[] = [
       );
       const lines = hidden.map(
         ([visit, list]) =>
-          `The server lists ${plural(itemsOf(visit, list).length, NOUNS[list])}, but does not declare ${METHODS[LISTS[list]].capability}.`,
+          `The server lists ${plural(itemsOf(visit, list).length, NOUNS[list])}, but does not declare ${declarationOf(LISTS[list]).at(-1)}.`,
       );
       return lines.length > 0 ? broken(linesOf(lines)) : pass();
     },
@@ -123,6 +123,7 @@ export function offerOf({ target, hosts }: DoctorContext, visits: readonly Visit
       ...LIST_NAMES.flatMap((list) =>
         itemsOf(visit, list).map(([name, item]) => [`${NOUNS[list]} ${quote(name)}`, item] as const),
       ),
+      ...Array.from(visit.skillFiles?.texts ?? [], ([uri, text]) => [`skill file ${quote(uri)}`, text] as const),
     ]),
     hosts: hosts.length === 0 && target.entry?.host.id ? [target.entry.host.id] : hosts,
   };
@@ -159,7 +160,8 @@ export function capabilityFacts(context: DoctorContext, estimatedTokens?: number
   const [visit] = visits;
   if (!visit) return { facts: { declared: 'not known, since the server was not reached' } };
   const { extensions = {}, experimental: _experimental, ...declared } = visit.capabilities;
-  const counts = Object.fromEntries(LIST_NAMES.map((list) => [list, visit.lists[list]?.length ?? 0]));
+  const lists = listsOf(visit.capabilities);
+  const counts = Object.fromEntries(lists.map((list) => [list, visit.lists[list]?.length ?? 0]));
   const { tools = [] } = visit.lists;
   const declaredDialects = tools.map(({ inputSchema }) =>
     typeof inputSchema?.$schema === 'string' ? inputSchema.$schema : '2020-12, by default',
@@ -170,7 +172,7 @@ export function capabilityFacts(context: DoctorContext, estimatedTokens?: number
   return {
     facts: {
       declared: Object.keys(declared).join(', ') || 'nothing',
-      served: LIST_NAMES.map((list) => plural(counts[list] ?? 0, NOUNS[list])).join(', '),
+      served: lists.map((list) => plural(counts[list] ?? 0, NOUNS[list])).join(', '),
       extensions: Object.keys(extensions ?? {}).join(', ') || 'none',
       ...(dialects.length > 0 && { schemas: dialects.join('; ') }),
       deprecated: deprecated.join('\n') || 'none seen',

@@ -9,7 +9,7 @@ import type { ToolkitError } from '../../common/errors.ts';
 import type { ServerIdentity } from '../../contract/contract.ts';
 import { type Survey, survey, timeoutAfter } from '../../contract/survey.ts';
 import type { HostId } from '../../hosts/hosts.ts';
-import { type ItemOf, LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { type ItemOf, LISTS, type ListName, listsOf, offers } from '../../protocol/methods.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import type { Command } from '../../transport/start-command.ts';
 import { commandVerdict } from './launch/command.ts';
@@ -17,6 +17,7 @@ import { Processes } from './launch/processes.ts';
 import { connectLogged } from './network/connect.ts';
 import type { Route } from './network/route.ts';
 import type { Gates } from './tools/gates.ts';
+import { readSkillTexts, type SkillTexts } from './tools/skills.ts';
 import { asFinding, TrafficLog } from './traffic-log.ts';
 
 export interface Settings extends Gates {
@@ -33,6 +34,7 @@ export interface Settings extends Gates {
 export interface Visit extends ServerIdentity, Pick<Client, 'protocolVersion' | 'transport'> {
   lists: { [L in ListName]?: ItemOf<L>[] };
   failures: Partial<Record<ListName, ToolkitError>>;
+  skillFiles?: SkillTexts;
   /** The lists that returned an empty string as a cursor. */
   emptyCursors: ListName[];
   /** Tried only on stdio, where ping is the cheapest request for the protocol checks. */
@@ -59,7 +61,7 @@ export type HttpContext = DoctorContext & { target: Exclude<Target, Command> };
 const UNDECLARED_MS = 1_000;
 
 export const declares = ({ capabilities }: ServerIdentity, list: ListName): boolean =>
-  Boolean(capabilities[METHODS[LISTS[list]].capability]);
+  offers(capabilities, LISTS[list]);
 
 export const isUnknownMethod = (error: ToolkitError): boolean =>
   error instanceof RemoteError && error.rpc.code === -32601;
@@ -88,9 +90,11 @@ async function visit(client: Client): Promise<Visit> {
       found.failures[list] = asFinding(error);
     }
   };
-  await Promise.all(LIST_NAMES.filter((list) => declares(client, list)).map((list) => read(list)));
+  const lists = listsOf(capabilities);
+  await Promise.all(lists.filter((list) => declares(client, list)).map((list) => read(list)));
+  if (found.lists.skills) found.skillFiles = await readSkillTexts(client, found.lists.skills);
   // These go last, because some servers crash on an unknown method.
-  const undeclared = LIST_NAMES.filter((list) => !declares(client, list)).map((list) => read(list, UNDECLARED_MS));
+  const undeclared = lists.filter((list) => !declares(client, list)).map((list) => read(list, UNDECLARED_MS));
   if (transport === 'stdio' && era === 'legacy')
     found.answersPing = await client.send('ping', {}, { timeoutMs: UNDECLARED_MS }).then(
       () => true,

@@ -8,9 +8,8 @@ import type { Change } from '../../contract/drift.ts';
 import type { DriftClass } from '../../contract/drift-classes.ts';
 import type { Lock } from '../../contract/lock.ts';
 import { findPinned } from '../../contract/match.ts';
-import { APPS } from '../../protocol/apps.ts';
+import { EXTENSIONS } from '../../protocol/methods.ts';
 import { REVISIONS } from '../../protocol/revisions.ts';
-import { TASKS } from '../../protocol/tasks.ts';
 import { issuerAt } from '../pin/pin.ts';
 import { type DoctorContext, declares, isUnknownMethod, NEEDS_SIGN_IN } from './context.ts';
 import { asFinding } from './traffic-log.ts';
@@ -27,7 +26,7 @@ export function pinFacts({ path, exists, servers }: Lock): Pick<Section, 'facts'
   const official = Object.entries(devDependencies).filter(([name]) =>
     /^@modelcontextprotocol\/(conformance|ext-|sdk$|server$|client$)/.test(name),
   );
-  const extensions = [TASKS.id, APPS.id];
+  const extensions = EXTENSIONS.map(({ id }) => id);
   return {
     facts: {
       lock: exists

@@ -4,7 +4,7 @@ import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { type Eventually, settlesWithin } from '../../common/eventually.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { type ItemOf, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
+import { byList, type ItemOf, LIST_NAMES, LISTS, type ListName, methodOf } from '../../protocol/methods.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
 import type { Callable } from '../probe/callables.ts';
@@ -25,7 +25,7 @@ const LIST_CHANGES = { toolsListChanged: true, promptsListChanged: true, resourc
 const CANCEL_TIMEOUT_MS = 3_500;
 
 export class ExplorerSession {
-  readonly lists: { [L in ListName]: ItemOf<L>[] } = { tools: [], resources: [], resourceTemplates: [], prompts: [] };
+  readonly lists: { [L in ListName]: ItemOf<L>[] } = byList(() => []);
   readonly calls: ExplorerCall[] = [];
   readonly events = new History<SessionEvent>();
   readonly wire = new WireLog();
@@ -212,8 +212,8 @@ export class ExplorerSession {
   #onNotification(method: string, params: JsonObject): void {
     if (method === 'notifications/subscriptions/acknowledged') return;
     const { level, data, uri, status } = params;
-    const feature = /^notifications\/(tool|resource|prompt)s\/list_changed$/.exec(method)?.[1];
-    if (feature) this.#fetch(LIST_NAMES.filter((list) => list.startsWith(feature)));
+    const feature = /^notifications\/(\w+)\/list_changed$/.exec(method)?.[1];
+    if (feature) this.#fetch(LIST_NAMES.filter((list) => methodOf(LISTS[list]).capability === feature));
     if (method === 'notifications/message') {
       const text = typeof data === 'string' ? data : exactJson(this.secrets.json(data));
       this.#addEvent(

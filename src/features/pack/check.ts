@@ -1,4 +1,5 @@
 // Starts the source and then the output, and compares what they offer.
+
 import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
@@ -9,32 +10,29 @@ import { type Contract, contractOf, isSame, type ListedServer } from '../../cont
 import { type Change, driftBetween } from '../../contract/drift.ts';
 import { survey } from '../../contract/survey.ts';
 import type { Variables } from '../../modules/settings/process-env.ts';
+import { byList, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import { tolerantList } from '../probe/overview.ts';
 import type { FormatOutput } from './format.ts';
 import { writeFiles } from './out.ts';
 
-const LISTS = ['tools', 'resources', 'resourceTemplates', 'prompts'] as const;
-
-export interface Offer extends Record<(typeof LISTS)[number], JsonObject[]> {
+export interface Offer extends Record<ListName, JsonObject[]> {
   contract: Contract;
 }
 
 export async function offerOf(target: ParsedTarget): Promise<Offer> {
   const visit = async (client: Client) => {
     const { era, server, capabilities, instructions } = client;
-    const lists = await Promise.all(LISTS.map(async (list) => [list, await tolerantList(client, list, { warn() {} })]));
+    const lists = await Promise.all(
+      LIST_NAMES.map(async (list) => [list, await tolerantList(client, list, { warn() {} })]),
+    );
     return { era, server, capabilities, instructions, lists: Object.fromEntries(lists) } satisfies ListedServer;
   };
   const { visits, revisions, interruption } = await survey(target, { options: {}, visit });
   if (interruption) throw interruption;
-  const listed = (list: (typeof LISTS)[number]): JsonObject[] => objectsIn(visits[0]?.lists[list]);
   return {
     contract: contractOf(visits, revisions, undefined),
-    tools: listed('tools'),
-    resources: listed('resources'),
-    resourceTemplates: listed('resourceTemplates'),
-    prompts: listed('prompts'),
+    ...byList((_, list) => objectsIn(visits[0]?.lists[list])),
   };
 }
 

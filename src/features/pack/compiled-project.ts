@@ -4,6 +4,7 @@ import { shortHash } from '../../modules/dependencies/package-set.ts';
 import { portablePath, statedName } from '../../modules/discover.ts';
 import type { Part } from '../../modules/left-out.ts';
 import type { ClassManifest } from '../../modules/manifest.ts';
+import type { SkillSet } from '../../server/catalog/skills.ts';
 import { folderWith, portableTraitsOf } from '../serve/project-traits.ts';
 import type { Offer } from './check.ts';
 import type { CompiledProject } from './format.ts';
@@ -47,6 +48,7 @@ export function compiledProject(
   choices: Choices,
   included: string[],
   observed: Observed | undefined,
+  skills: SkillSet | undefined,
 ): CompiledProject {
   const { compiled, code, trial, sources, parsePortable } = source;
   const project = code.source;
@@ -77,6 +79,7 @@ export function compiledProject(
         version: { ...portableTraitsOf(project), folders: [choices.name ?? project.name], code: version },
       },
       parts: partsUsedBy(source, Boolean(observed?.offer.resourceTemplates.length), choices.parts),
+      skills,
       remembered,
       refusalIfOpen: refusalIfOpen(project, sources),
     },

@@ -1,15 +1,18 @@
 // Compiles a project, has a format bundle it, checks the result and writes it.
 import { createRequire } from 'node:module';
 import { extname, join, resolve } from 'node:path';
+import { bytesOf } from '../../client/features/skills.ts';
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { followLinks } from '../../common/files.ts';
 import { installedFile } from '../../common/installation.ts';
 import { plural } from '../../common/text.ts';
+import { discover } from '../../modules/discover.ts';
 import { mayInstall } from '../../modules/host.ts';
 import type { Part } from '../../modules/left-out.ts';
 import { loadWarning } from '../../modules/manifest.ts';
 import { envValuesOf } from '../../modules/settings/env-files.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
+import { readSkills } from '../../modules/skills/read.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { serveCommandFor } from '../../targets/target.ts';
 import { folderWith } from '../serve/project-traits.ts';
@@ -30,6 +33,7 @@ export interface PackOptions extends Choices {
   path: string;
   out: string;
   format: FormatName;
+  skills?: string | undefined;
   include: string[];
   external: string[];
   /** Warns of what cannot be carried, instead of refusing it. */
@@ -50,7 +54,7 @@ export interface PackResult {
   parts: Part[];
   settings: Pick<PackedSetting, 'variable' | 'required' | 'isSecret'>[];
   /** What the output was found to offer, like the source. Absent with `noCheck`. */
-  checked: { tools: number; resources: number; prompts: number } | undefined;
+  checked: { tools: number; resources: number; prompts: number; skills?: number } | undefined;
   nextSteps: string[];
 }
 
@@ -68,16 +72,20 @@ function report(found: Uncarried[], { allowMissing, warn }: PackOptions): void {
 }
 
 /** Runs the source, as `serve` would. */
-async function observe({ path, name, prefix }: PackOptions, { forSource, madeUp }: CheckVariables): Promise<Observed> {
+async function observe(
+  { path, name, prefix, skills }: PackOptions,
+  { forSource, madeUp }: CheckVariables,
+): Promise<Observed> {
   const { command, args } = serveCommandFor(path);
   const flags = [...(name === undefined ? [] : ['--name', name]), ...(prefix ? ['--prefix'] : [])];
+  if (skills !== undefined) flags.push('--skills', resolve(skills));
   const offer = await offerOf({ command, args: [...args, ...flags], env: forSource, hosted: true }).catch((error) => {
     if (!(error instanceof ToolkitError)) throw error;
     const settings = madeUp.length > 0 ? `It was started with a made-up value for ${madeUp.join(', ')}. ` : '';
     const fix = `${error.fix}\n${settings}If it cannot start on this machine, add --no-check.`;
     throw new ToolkitError({ ...error, message: error.message, fix, details: error.details ?? {} });
   });
-  return { offer, schemaKeys: await schemaKeysOf({ path, name, prefix }, forSource) };
+  return { offer, schemaKeys: await schemaKeysOf({ path, name, prefix, skills }, forSource) };
 }
 
 /** Node 20 has no SQLite, so the check borrows ours. */
@@ -96,13 +104,16 @@ function write(given: string, { archive, files }: FormatOutput): Pick<PackResult
 export async function pack(options: PackOptions): Promise<PackResult> {
   const { external, format, out, secrets, warn } = options;
   if (options.name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
-  const variables = new ProjectVariables(options.path);
+  const variables = new ProjectVariables(discover(options.path, options.skills));
   const { project } = variables.atStart;
   // `pack src` serves no `.env` beside package.json, but its secrets must not be shipped either.
   const ofPackage = { ...project, envFolder: folderWith('package.json', project.folder) ?? project.folder };
   for (const [name, value] of [project, ofPackage].flatMap(envValuesOf)) secrets.addSetting(name, value);
   secrets.addSecretsOf(process.env);
   const included = findIncluded(options.include, followLinks(resolve(out)));
+  const skills = project.skills === undefined ? undefined : readSkills(project.skills, { warn });
+  // In the output a file that is not text is encoded, which would hide a secret in it.
+  refuseSecrets(new Map(skills?.files.map(({ uri, content }) => [uri, bytesOf(content)])), secrets);
 
   const source = await readSource(project, external, mayInstall(options, variables));
   const { classes } = source.compiled;
@@ -111,7 +122,7 @@ export async function pack(options: PackOptions): Promise<PackResult> {
 
   const env = checkVariables(variables, settingsOf(project.files, classes));
   const observed = options.noCheck ? undefined : await observe(options, env);
-  const compiled = compiledProject(source, options, included, observed);
+  const compiled = compiledProject(source, options, included, observed, skills);
   const output = await (await FORMATS[format]())(compiled);
   for (const warning of output.warnings ?? []) warn(warning);
   refuseSecrets(output.files, secrets);
@@ -129,6 +140,7 @@ export async function pack(options: PackOptions): Promise<PackResult> {
       tools: offer.tools.length,
       resources: offer.resources.length + offer.resourceTemplates.length,
       prompts: offer.prompts.length,
+      skills: skills?.skills.length,
     },
     nextSteps: output.nextSteps(written.out),
   };

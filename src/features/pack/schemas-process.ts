@@ -1,4 +1,5 @@
 // A process that loads a project's modules, and sends `pack` every schema that the server would compile.
+import { discover } from '../../modules/discover.ts';
 import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import { inspectSchema } from '../../schema/inspect.ts';
@@ -15,7 +16,11 @@ async function schemaKeysOf(options: HostOptions): Promise<string[]> {
     },
   };
   const server = new Server({ store: { address: IN_MEMORY, name: 'pack' } });
-  const host = new ModuleHost(server, { ...options, validators }, new ProjectVariables(options.path));
+  const host = new ModuleHost(
+    server,
+    { ...options, validators },
+    new ProjectVariables(discover(options.path, options.skills)),
+  );
   await host.start();
   const { tools, resources, resourceTemplates, prompts } = server.catalog;
   for (const list of [tools, resources, resourceTemplates, prompts])

@@ -1,5 +1,6 @@
 import { signInError } from '../../auth/errors.ts';
 import { RemoteError } from '../../client/errors.ts';
+import { listedFile, verified } from '../../client/features/skills.ts';
 import type { Client, PromptResult, RequestOptions, Tool, ToolResult } from '../../client/index.ts';
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
@@ -107,9 +108,16 @@ export async function getPrompt(
   return client.getPrompt(name, asTexts(args), options);
 }
 
-/** A server may serve URIs that it does not list, so a similar one is suggested only after it refuses. */
-export function readResource(client: Client, uri: string, options: ActionOptions): ReturnType<Client['readResource']> {
-  return client.readResource(uri, options).catch(async (error) => {
+/**
+ * A server may serve URIs that it does not list, so a similar one is suggested only after it refuses.
+ * A file of a listed skill must be what that skill's manifest says.
+ */
+export async function readResource(
+  client: Client,
+  uri: string,
+  options: ActionOptions,
+): ReturnType<Client['readResource']> {
+  const result = await client.readResource(uri, options).catch(async (error) => {
     if (!(error instanceof RemoteError) || ![-32602, -32002].includes(error.rpc.code)) throw error;
     const listed = await tolerantList(client, 'resources', options).catch(() => []);
     const others = listed.map((resource) => resource.uri).filter((other) => other !== uri);
@@ -117,4 +125,7 @@ export function readResource(client: Client, uri: string, options: ActionOptions
     const { code, blame, message, details } = error;
     throw fix ? new ToolkitError({ code, blame, message, details, fix }) : error;
   });
+  for (const skill of await tolerantList(client, 'skills', options))
+    if (listedFile(skill, uri)) verified(skill, uri, result.contents);
+  return result;
 }

@@ -2,14 +2,13 @@
 import { createHash } from 'node:crypto';
 import { Backoff, retryTransient, unlessAborted } from '../../client/connection/waiting.ts';
 import { hasCode, RemoteError } from '../../client/errors.ts';
-import { ITEM_KEYS } from '../../client/features/lists.ts';
 import { gapSince } from '../../client/features/subscription.ts';
 import type { Client, Subscription, SubscriptionEvent, SubscriptionFilter } from '../../client/index.ts';
 import { messageOf, ToolkitError } from '../../common/errors.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { quote } from '../../common/text.ts';
-import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { ITEM_KEYS, LIST_NAMES, LISTS, type ListName, methodOf, offers } from '../../protocol/methods.ts';
 import type { ResourceContents } from '../../protocol/shapes/content.ts';
 
 export type ListenEvent =
@@ -121,8 +120,8 @@ class Listener {
   async #fetchLists(client: Client, feature?: string): Promise<void> {
     const { signal, uris, report } = this.#options;
     for (const list of LIST_NAMES) {
-      const { capability } = METHODS[LISTS[list]];
-      if (!client.capabilities[capability] || (feature && feature !== capability)) continue;
+      const { capability } = methodOf(LISTS[list]);
+      if (!offers(client.capabilities, LISTS[list]) || (feature && feature !== capability)) continue;
       const items: JsonObject[] = await client.list(list, { signal }).catch((error) => {
         if (error instanceof RemoteError && error.rpc.code === -32601) return [];
         throw error;

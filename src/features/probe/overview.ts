@@ -1,6 +1,6 @@
 import { Client } from '../../client/client.ts';
 import { HttpError, hasCode, isGatewayStatus, RemoteError, TIMED_OUT } from '../../client/errors.ts';
-import { type ItemOf, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { declarationOf, type ItemOf, LISTS, type ListName, listsOf, offers } from '../../protocol/methods.ts';
 import type { Era, Revision } from '../../protocol/revisions.ts';
 import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
 
@@ -9,7 +9,7 @@ export type Overview = {
   era: Era;
   protocolVersion: Revision;
   capabilities: ServerCapabilities;
-} & { [L in ListName]: ItemOf<L>[] };
+} & { [L in ListName]?: ItemOf<L>[] };
 
 export interface ListOptions {
   warn(message: string): void;
@@ -28,8 +28,7 @@ export async function tolerantList<L extends ListName>(
   list: L,
   { warn, signal }: ListOptions,
 ): Promise<ItemOf<L>[]> {
-  const { capability } = METHODS[LISTS[list]];
-  const declared = Boolean(client.capabilities[capability]);
+  const declared = offers(client.capabilities, LISTS[list]);
   if (!declared && list !== 'tools') return [];
   try {
     // A server may never answer a method that it did not declare, so the timeout for that is short.
@@ -45,18 +44,16 @@ export async function tolerantList<L extends ListName>(
     }
     if (!declared && isRefusal(error)) return [];
     if (!(error instanceof RemoteError) || error.rpc.code !== -32601) throw error;
-    warn(`The server declares ${capability} but does not serve ${LISTS[list]}.`);
+    warn(`The server declares ${declarationOf(LISTS[list]).at(-1)} but does not serve ${LISTS[list]}.`);
     return [];
   }
 }
 
+/** It has an extension's list only if the server declares the extension. */
 export async function overviewOf(client: Client, options: ListOptions): Promise<Overview> {
-  const [tools, resources, resourceTemplates, prompts] = await Promise.all([
-    tolerantList(client, 'tools', options),
-    tolerantList(client, 'resources', options),
-    tolerantList(client, 'resourceTemplates', options),
-    tolerantList(client, 'prompts', options),
-  ]);
   const { server = null, era, protocolVersion, capabilities } = client;
-  return { server, era, protocolVersion, capabilities, tools, resources, resourceTemplates, prompts };
+  const lists = await Promise.all(
+    listsOf(capabilities).map(async (list) => [list, await tolerantList(client, list, options)]),
+  );
+  return { server, era, protocolVersion, capabilities, ...Object.fromEntries(lists) };
 }

@@ -1,10 +1,13 @@
-// Serves plain definitions that an application has in its own code. Nothing is compiled or read from disk.
+// Serves plain definitions that an application has in its own code. Nothing is compiled.
 import { usageError } from '../../common/errors.ts';
 import { strayKey } from '../../common/known-keys.ts';
+import { skillsFolder } from '../../modules/discover.ts';
+import { readSkills } from '../../modules/skills/read.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
 import { Catalog } from '../../server/catalog/catalog.ts';
 import type { PromptDefinition, ResourceDefinition, ToolDefinition } from '../../server/catalog/definitions.ts';
+import { addSkills } from '../../server/catalog/skills.ts';
 import type { Middleware } from '../../server/middleware/api.ts';
 import type { Server } from '../../server/server.ts';
 import { digestOf, unguessableId } from '../../store/ids.ts';
@@ -56,7 +59,11 @@ export function nameOf(
   return name;
 }
 
-export async function serveDefinitions(server: Server, definitions: Definitions): Promise<CloseServer> {
+export async function serveDefinitions(
+  server: Server,
+  definitions: Definitions,
+  skills?: string,
+): Promise<CloseServer> {
   const { name, version, instructions, tools = [], resources = [], prompts = [], middleware = [] } = definitions;
   server.log.secrets.addSecretsOf(process.env);
   server.readSettings(name);
@@ -72,6 +79,7 @@ export async function serveDefinitions(server: Server, definitions: Definitions)
   for (const tool of tools) catalog.addTool(tool, options);
   for (const resource of resources) catalog.addResource(resource, options);
   for (const prompt of prompts) catalog.addPrompt(prompt, options);
+  if (skills !== undefined) addSkills(catalog, readSkills(skillsFolder(skills), { warn: server.log.warn }));
   catalog.middleware = middleware.map((run, index) => ({ run, origin: `middleware[${index}]` }));
   catalog.finishLoading();
   await server.store.check();

@@ -27,6 +27,8 @@ export interface HandlerOptions<Original = IncomingMessage> extends TokenOptions
   /** With `false`, nothing is kept between requests, and whatever needs that is refused. */
   store?: string | false | undefined;
   prefix?: boolean | undefined;
+  /** The path of a folder of skills. */
+  skills?: string | undefined;
   watch?: boolean | undefined;
   noInstall?: boolean | undefined;
   callTimeoutMs?: number | undefined;
@@ -59,6 +61,7 @@ const SHAPE = s.object({
   era: s.optional(s.literal('modern', 'legacy')),
   store: s.optional(s.either(s.string, s.boolean)),
   prefix: flag,
+  skills: text,
   watch: flag,
   noInstall: flag,
   callTimeoutMs: amount,

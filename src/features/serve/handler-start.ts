@@ -1,9 +1,11 @@
 // Starts the server behind `createHandler` or `createFetchHandler`.
+
 import { AuthPolicy, metadataPathOf } from '../../auth/resource-server/auth-policy.ts';
 import { pathOf } from '../../common/files.ts';
 import { withLinksOfProgram } from '../../common/given-path.ts';
 import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { limits } from '../../common/limits.ts';
+import { discover } from '../../modules/discover.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import { refuseStoreNeeds, storeNeedsOf } from '../../server/catalog/store-needs.ts';
 import { KEYS_VARIABLE, parseKeyRing } from '../../server/input/sealer.ts';
@@ -32,9 +34,9 @@ type PolicyFor = (variables: () => NodeJS.ProcessEnv) => AuthPolicy;
 const storeIn = ({ store }: HandlerOptions<never>): string | undefined => (store === false ? NO_STORE : store);
 
 async function fromPath(path: string, options: HandlerOptions<never>, policyFor: PolicyFor): Promise<Started> {
-  const variables = new ProjectVariables(path);
+  const variables = new ProjectVariables(discover(path, options.skills));
   const policy = policyFor(() => variables.settings);
-  const store = locateStore({ name: options.name, store: storeIn(options), path: withLinksOfProgram(path) });
+  const store = locateStore({ ...options, store: storeIn(options), path: withLinksOfProgram(path) });
   const server = new Server({ ...serverOptionsOf(options, policy), store, stateKeys: variables.stateKeys });
   return { server, policy, close: await startEmbeddedServer(server, { ...options, path }, variables) };
 }
@@ -49,7 +51,7 @@ async function fromDefinitions(
   const keys = parseKeyRing(process.env[KEYS_VARIABLE]);
   const store = locateNamedStore(name, storeIn(options));
   const server = new Server({ ...serverOptionsOf(options, policy), store, stateKeys: () => keys });
-  return { server, policy, close: await serveDefinitions(server, { ...given, name }) };
+  return { server, policy, close: await serveDefinitions(server, { ...given, name }, options.skills) };
 }
 
 /** `what` is the function that the application called. */

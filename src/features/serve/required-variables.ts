@@ -1,3 +1,4 @@
+import { discover } from '../../modules/discover.ts';
 import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import { projectOf } from '../../modules/packed.ts';
 import { ProjectVariables, variableName, variablesOf } from '../../modules/settings/variables.ts';
@@ -6,7 +7,9 @@ import { IN_MEMORY } from '../../store/store.ts';
 
 /** The variables that a project's constructors require and its `.env` files do not set. No module is run. */
 export async function variablesToSet(options: HostOptions): Promise<string[]> {
-  const variables = new ProjectVariables(options.packed ? projectOf(options.packed) : options.path);
+  const variables = new ProjectVariables(
+    options.packed ? projectOf(options.packed) : discover(options.path, options.skills),
+  );
   const server = new Server({ store: { address: IN_MEMORY, name: variables.atStart.project.name } });
   const { files, classes } = await new ModuleHost(server, options, variables).prepare();
   const names = files.flatMap((file, index) =>

@@ -16,12 +16,13 @@ export function serveHttp(
   stopped: Promise<void>,
   { schedule: runsSchedules, worker }: { schedule?: boolean | undefined; worker?: WorkerRole | undefined },
 ): Promise<void> {
-  const { tools, resources, resourceTemplates, prompts, schedules } = server.catalog;
+  const { tools, resources, resourceTemplates, prompts, skills, schedules } = server.catalog;
   const counts = [
     plural(tools.size, 'tool'),
-    plural(resources.size + resourceTemplates.size, 'resource'),
+    plural([...resources.values()].filter(({ isUnlisted }) => !isUnlisted).length + resourceTemplates.size, 'resource'),
     plural(prompts.size, 'prompt'),
   ];
+  if (skills.size > 0) counts.push(plural(skills.size, 'skill'));
   if (schedules.length > 0)
     counts.push(`${plural(schedules.length, 'scheduled method')} (${runsSchedules ? 'on' : 'off without --schedule'})`);
   // An author who believes that the server is protected must be able to see that it is not.

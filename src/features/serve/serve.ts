@@ -1,6 +1,7 @@
 import { ToolkitError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
+import { discover } from '../../modules/discover.ts';
 import { type HostOptions, ModuleHost } from '../../modules/host.ts';
 import { projectOf } from '../../modules/packed.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
@@ -39,7 +40,7 @@ export async function serve(options: ServeOptions, signalled: () => Promise<void
   const policy = http && new (await import('../../auth/resource-server/auth-policy.ts')).AuthPolicy(http);
   // Before any module runs, since its first line may print.
   const stdio = http ? undefined : claimStdio(packed?.mayStartProcesses);
-  const variables = new ProjectVariables(packed ? projectOf(packed) : options.path);
+  const variables = new ProjectVariables(packed ? projectOf(packed) : discover(options.path, options.skills));
   const store = locateStore(options);
   if (packed) requireParts(packed, { store: store.address, http, variables: variables.settings });
   const server = new Server({

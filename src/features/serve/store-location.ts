@@ -119,12 +119,12 @@ function addressOf(store: string): string {
 }
 
 export function locateStore(
-  options: Pick<HostOptions, 'path' | 'name' | 'packed'> & { store?: string | undefined },
+  options: Pick<HostOptions, 'path' | 'name' | 'packed' | 'skills'> & { store?: string | undefined },
 ): StoreLocation {
   const { path, packed, name = packed?.identity.name, store = process.env[STORE_VARIABLE] || undefined } = options;
   // Such as `--name "$NAME"` with no such variable, which all projects would then share.
   if (name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
-  const project = packed ? { ...projectOf(packed), path: packed.root } : discover(path);
+  const project = packed ? { ...projectOf(packed), path: packed.root } : discover(path, options.skills);
   if (store === undefined && packed) return packedInDefaultStore(project, path, name, packed.identity.version);
   if (store === undefined) return inDefaultStore(project, absoluteAsGiven(path), name);
   if (keepsNothing(store)) return { address: store, name: project.name };

@@ -64,7 +64,7 @@ export const savedPathText = (path: readonly string[]): string =>
 const escapeKey = (key: string): string => (key.startsWith('$') ? `$${key}` : key);
 
 /** The keys whose values may hold variables. */
-const WITH_VARIABLES = ['call', 'read', 'prompt', 'args', 'answers', 'expect'];
+const WITH_VARIABLES = ['call', 'read', 'prompt', 'skill', 'args', 'answers', 'expect'];
 
 /** Spells drafts as a test file holds them: data is escaped, and each secret becomes `${env:NAME}`. */
 export class DraftEncoder {

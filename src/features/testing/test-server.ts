@@ -13,6 +13,7 @@ import { pathOf } from '../../common/files.ts';
 import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { limits } from '../../common/limits.ts';
 import { quote } from '../../common/text.ts';
+import { discover } from '../../modules/discover.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { type Era, REVISIONS } from '../../protocol/revisions.ts';
@@ -33,6 +34,8 @@ export interface TestServerOptions extends Pick<ServerOptions, 'callTimeoutMs' |
   env?: Record<string, string | undefined> | undefined;
   name?: string | undefined;
   prefix?: boolean | undefined;
+  /** The path of a folder of skills. */
+  skills?: string | undefined;
   /** Fails if a package that a module declares is missing, instead of installing it. */
   noInstall?: boolean | undefined;
   /**
@@ -86,6 +89,7 @@ const SERVER_OPTIONS = Object.keys({
   env: true,
   name: true,
   prefix: true,
+  skills: true,
   noInstall: true,
   store: true,
   callTimeoutMs: true,
@@ -204,7 +208,7 @@ export async function startServer(target: string | URL, options: TestServerOptio
       if (access.auth || access.scopes?.length) server.access ??= new Access();
     },
   });
-  const variables = new ProjectVariables(path, { MCPRIG_LOG_FORMAT: 'text', ...options.env });
+  const variables = new ProjectVariables(discover(path, options.skills), { MCPRIG_LOG_FORMAT: 'text', ...options.env });
   enableSourceMaps();
   return testServer(server, await startEmbeddedServer(server, { ...options, path }, variables), log);
 }

@@ -15,11 +15,14 @@ import { ProjectFiles } from './project-files.ts';
 import { literal, RUNNING_COPY, runningCopyPlugin } from './running-copy-plugin.ts';
 import type { Sources } from './sources.ts';
 
-function bannerFor({ files: [first = ''], isPortable }: CompileRequest): string {
+/** A project may have only skills, and then any name in its folder will do. */
+const firstFileOf = ({ files, folder }: CompileRequest): string => files[0] ?? resolve(folder, 'package.json');
+
+function bannerFor(request: CompileRequest): string {
   // `pack` bundles the code again, and follows each `require` only if that name is free.
-  const location = isPortable
+  const location = request.isPortable
     ? `${BUNDLE_FOLDER} = import.meta.dirname`
-    : `require = process.getBuiltinModule("node:module").createRequire(${literal(first)})`;
+    : `require = process.getBuiltinModule("node:module").createRequire(${literal(firstFileOf(request))})`;
   return `const ${RUNNING_COPY} = globalThis[Symbol.for(${literal(RUNNING_COPY_KEY)})];
   const ${location};
   const ${HELPERS} = ${RUNNING_COPY}.callbacks, ${SCHEMAS} = {};`;
@@ -32,7 +35,7 @@ async function tryBuild(
   plugins: Plugin[],
 ): Promise<string | Message> {
   const { files } = request;
-  const [first = ''] = files;
+  const first = firstFileOf(request);
   const folder = dirname(first);
   const entry = `${files.map((file, index) => `import * as m${index} from ${literal(file)};`).join('\n')}
     ${schemas.map(({ file }) => `import ${literal(file)};`).join('')}
@@ -77,8 +80,7 @@ export async function bundle(
   packages: Packages,
   schemas: SchemaSource[] = [],
 ): Promise<Pick<Compiled, 'code' | 'usesPackages' | 'photonPackages' | 'zodCores'>> {
-  const { files } = request;
-  const [first = ''] = files;
+  const first = firstFileOf(request);
   const project = new ProjectFiles(request, sources, packages, schemas);
   const runningCopy = runningCopyPlugin(() => {
     project.usesPackages = true;

@@ -1,9 +1,10 @@
 // `@prompt NAME PATH` and `@resource NAME PATH` on a class serve a file.
-import { isUtf8 } from 'node:buffer';
+
 import { dirname, extname, resolve } from 'node:path';
 import { decodeFile } from '../../common/files.ts';
 import { own } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
+import { isText } from '../../common/text.ts';
 import { MIME_TYPES } from '../../protocol/media.ts';
 import { isPhotonModule, moduleName } from '../discover.ts';
 import { loadError, type ServedFile, type SourceLocation } from '../manifest.ts';
@@ -65,6 +66,8 @@ export function withContent(served: ServedFile, sources: Sources): ServedFile {
     const message = `The file ${file} is over the limit of ${formatBytes(limits.servedFileBytes)}.`;
     throw loadError(place, message, 'Read it in a method with @resource.');
   }
-  const isText = isPrompt || (isUtf8(bytes) && !bytes.includes(0));
-  return { ...served, content: isText ? { text: decodeFile(file, bytes) } : { base64: bytes.toString('base64') } };
+  return {
+    ...served,
+    content: isPrompt || isText(bytes) ? { text: decodeFile(file, bytes) } : { base64: bytes.toString('base64') },
+  };
 }

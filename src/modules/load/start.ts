@@ -8,6 +8,7 @@ import type { ValidatorCache } from '../../schema/validator.ts';
 import { Catalog, type ScheduleTime } from '../../server/catalog/catalog.ts';
 import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../../server/catalog/definitions.ts';
 import type { EntryOptions } from '../../server/catalog/entries.ts';
+import { addSkills, type SkillSet } from '../../server/catalog/skills.ts';
 import { Context } from '../../server/execution/context.ts';
 import { stateSteps } from '../../server/middleware/stateful.ts';
 import type { Server } from '../../server/server.ts';
@@ -37,6 +38,7 @@ export interface StartOptions {
   argumentsFor: ArgumentsFor;
   configuration: () => Promise<string>;
   validators: ValidatorCache;
+  skills: SkillSet | undefined;
 }
 
 /** One loading of a project's modules. */
@@ -120,6 +122,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
       });
       loaded.push(...owners.map((owner) => ({ file: path, owner })));
     }
+    if (options.skills) addSkills(catalog, options.skills);
     for (const module of loaded) {
       file = module.file;
       await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));

@@ -2,10 +2,9 @@ import { stringify } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { HEADER, type Headers } from '../headers.ts';
-import { isToolFailure, type TaskState } from '../outcome.ts';
+import { commonTaskFields, isToolFailure, type TaskState } from '../outcome.ts';
 import { isRevisionOf, NEWEST_LEGACY, type Revision, revisionsOf } from '../revisions.ts';
 import type { LegacyTask } from '../shapes/tasks.ts';
-import { commonTaskFields } from '../tasks.ts';
 import type { EraAdapter } from './adapter.ts';
 
 // Legacy clients read any status but 200 as a broken transport, and 404 as a lost session.

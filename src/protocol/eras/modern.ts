@@ -3,11 +3,10 @@ import { quote, textOf } from '../../common/text.ts';
 import { Fault, type FaultCodes } from '../faults.ts';
 import { checkHeader, HEADER, type Headers } from '../headers.ts';
 import type { Request } from '../jsonrpc.ts';
-import type { CacheHint, TaskState } from '../outcome.ts';
+import { type CacheHint, commonTaskFields, type TaskState } from '../outcome.ts';
 import { isRevisionOf, MODERN, type Revision } from '../revisions.ts';
 import { describeIssue } from '../shape.ts';
 import { META, type RequestMeta, type RpcError, requestMeta } from '../shapes/base.ts';
-import { commonTaskFields } from '../tasks.ts';
 import type { ClientProfile, EraAdapter } from './adapter.ts';
 
 const faults = {

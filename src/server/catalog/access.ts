@@ -9,7 +9,7 @@ import { type Caller, LOCAL_USER, TOKEN_HOLDER } from '../caller.ts';
 import type { Call } from '../dispatch/call.ts';
 import { type AccessRule, isOpenToAll } from './access-rule.ts';
 import type { Catalog } from './catalog.ts';
-import type { Entry, ResourceEntry } from './entries.ts';
+import type { Listed, ResourceEntry } from './entries.ts';
 import { Listing } from './listing.ts';
 
 const VIEWS_KEPT = 64;
@@ -30,7 +30,7 @@ function holds(caller: Caller, scope: string): boolean {
 const mayUse = (caller: Caller, rule: AccessRule): boolean =>
   caller.anonymous ? isOpenToAll(rule) : (rule.scopes ?? []).every((scope) => holds(caller, scope));
 
-export type Guarded = Pick<Entry, 'access' | 'label'>;
+export type Guarded = Pick<Listed, 'access' | 'label'>;
 
 /** What is derived from a catalog's access rules, for one version of the catalog. */
 interface Summary {
@@ -76,7 +76,7 @@ export class Access {
     return mayUse(caller, rule);
   }
 
-  visible<E extends Entry>(caller: Caller, entries: ReadonlyMap<string, E>): Map<string, E> {
+  visible<E extends Listed>(caller: Caller, entries: ReadonlyMap<string, E>): Map<string, E> {
     return new Map([...entries].filter(([, entry]) => mayUse(caller, entry.access)));
   }
 
@@ -85,7 +85,7 @@ export class Access {
     const key = [list, caller.anonymous, ...scopes.filter((scope) => holds(caller, scope))].join(' ');
     let listing = views.get(key);
     if (!listing) {
-      listing = new Listing(list, this.visible<Entry>(caller, catalog[list]), {
+      listing = new Listing(list, this.visible<Listed>(caller, catalog[list]), {
         ttlMs: catalog.listTtlMs ?? 0,
         cacheScope: 'private',
       });
@@ -109,7 +109,9 @@ export class Access {
   #summaryOf(catalog: Catalog): Summary {
     let summary = this.#summaries.get(catalog);
     if (summary?.version !== catalog.version) {
-      const rules = LIST_NAMES.flatMap((list) => Array.from<Entry>(catalog[list].values()).map(({ access }) => access));
+      const rules = LIST_NAMES.flatMap((list) =>
+        Array.from<Listed>(catalog[list].values()).map(({ access }) => access),
+      );
       summary = {
         version: catalog.version,
         scopes: union(...rules.map((rule) => rule.scopes)).sort(),

@@ -1,8 +1,9 @@
 import type { Authenticate } from '../../auth/resource-server/authenticate-function.ts';
 import { usageError } from '../../common/errors.ts';
 import { isPageUri } from '../../protocol/apps.ts';
-import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, methodOf } from '../../protocol/methods.ts';
 import type { Implementation } from '../../protocol/shapes/base.ts';
+import type { Skill } from '../../protocol/skills.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { needsStore } from '../../store/shared.ts';
 import { markReusable } from '../execution/attribution/callbacks.ts';
@@ -20,6 +21,7 @@ import type {
 import {
   type Entry,
   type EntryOptions,
+  type Listed,
   type PromptEntry,
   promptEntry,
   type ResourceEntry,
@@ -29,7 +31,7 @@ import {
   toolEntry,
 } from './entries.ts';
 import { FixedResources, findResource } from './find-resource.ts';
-import { Listing } from './listing.ts';
+import { Listing, type Pages } from './listing.ts';
 import { isPage, requirePage } from './pages.ts';
 
 export interface CatalogOptions {
@@ -60,7 +62,7 @@ export interface Schedule {
   times: ScheduleTime[];
 }
 
-const listKindOf = (list: ListName): ListKind => METHODS[LISTS[list]].capability as ListKind;
+const listKindOf = (list: ListName): ListKind => methodOf(LISTS[list]).capability as ListKind;
 
 /** The definition is added during one call, but its functions will run for every caller. */
 function forAllCalls<Definition extends AnyDefinition>(definition: Definition): Definition {
@@ -77,6 +79,10 @@ export class Catalog {
   readonly resources = new FixedResources();
   readonly resourceTemplates = new Map<string, ResourceEntry>();
   readonly prompts = new Map<string, PromptEntry>();
+  /** By the URI of each `SKILL.md`. Their files are among the resources. */
+  readonly skills = new Map<string, Listed<Skill>>();
+  /** The children of each folder of a skill. Absent on a server that was given no skills folder. */
+  directories: Map<string, Pages> | undefined;
   /** What the comment of each module's class says. */
   readonly modules = new Map<string, ModuleSettings>();
   /** No client can call these. A scheduled method that is public is also among the tools. */
@@ -152,7 +158,7 @@ export class Catalog {
 
   /** The kinds whose lists a client would see changed. */
   differencesFrom(other: Catalog): Set<ListKind> {
-    const shown = (entries: Map<string, Entry>): string =>
+    const shown = (entries: Map<string, Listed>): string =>
       JSON.stringify(Array.from(entries.values(), ({ item }) => item));
     const differs = (list: ListName): boolean =>
       this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
@@ -178,6 +184,7 @@ export class Catalog {
     for (const list of LIST_NAMES) this[list].clear();
     this.schedules.length = 0;
     this.modules.clear();
+    this.directories = undefined;
     this.#listings.clear();
   }
 

@@ -40,16 +40,25 @@ export interface EntryOptions {
   declaredName?: string | undefined;
   /** The schema of a method's declared return type, with its marks. */
   returnType?: JsonObject | undefined;
+  isUnlisted?: boolean;
   /** Where the definition was written, for messages. */
   origin?: (() => string) | undefined;
 }
 
-export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = unknown> {
+/** What a list needs of each of its members. */
+export interface Listed<Item = unknown> {
   /** Such as `tool find`. */
   readonly label: string;
-  readonly definition: Definition;
   /** What a list shows. */
   readonly item: Item;
+  readonly access: AccessRule;
+  readonly definition?: AnyDefinition;
+  /** It is served, but no list shows it. */
+  readonly isUnlisted?: boolean | undefined;
+}
+
+export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = unknown> extends Listed<Item> {
+  readonly definition: Definition;
   readonly input: CompiledSchema;
   readonly returnType: DeclaredReturnType | undefined;
   /** Running it twice does no harm. */
@@ -59,7 +68,6 @@ export interface Entry<Definition extends AnyDefinition = AnyDefinition, Item = 
   /** It has no retry, lock, queue, throttle, cache, confirmation or task. */
   readonly isPlain: boolean;
   readonly isStateless: boolean;
-  readonly access: AccessRule;
   readonly module: string;
   readonly unusedPrefix: string | undefined;
   readonly declaredName: string | undefined;
@@ -348,7 +356,7 @@ export function resourceEntry(definition: ResourceDefinition, options: EntryOpti
       `has ${quote(lastModified)} as its lastModified, so clients would refuse the whole list`,
       'Write a time with a zone, like 2026-01-31T09:30:00Z.',
     );
-  return { ...builder.entry(definition, item, input), template };
+  return { ...builder.entry(definition, item, input), template, isUnlisted: options.isUnlisted };
 }
 
 export function promptEntry(definition: PromptDefinition, options: EntryOptions): PromptEntry {

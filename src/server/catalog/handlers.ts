@@ -23,13 +23,13 @@ import type { Entry } from './entries.ts';
 import { findResource } from './find-resource.ts';
 import { argumentsFrom } from './uri-variables.ts';
 
-interface Served {
+export interface Served {
   readonly catalog: Catalog;
   readonly access: Access | undefined;
   readonly executor: Pick<Executor, 'invoke' | 'complete' | 'log'>;
 }
 
-type Handler<Params = never> = (params: Params, call: Call, served: Served) => Eventually<Outcome | undefined>;
+export type Handler<Params = never> = (params: Params, call: Call, served: Served) => Eventually<Outcome | undefined>;
 
 const MOST_COMPLETIONS = 100;
 

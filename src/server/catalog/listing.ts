@@ -4,16 +4,16 @@ import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { ListName } from '../../protocol/methods.ts';
 import type { CacheHint, Complete } from '../../protocol/outcome.ts';
-import type { Entry } from './entries.ts';
+import type { Listed } from './entries.ts';
 import { isOnlyForPages, showsPages } from './pages.ts';
 
-type Keyed = readonly [key: string, entry: Entry];
+type Keyed = readonly [key: string, entry: Pick<Listed, 'item'>];
 
 /**
  * One list, sorted and cut into pages. A cursor names the last item before its page,
  * so it stays good on another instance and after a reload.
  */
-class Pages {
+export class Pages {
   readonly #list: ListName;
   readonly #sorted: Keyed[];
   readonly #cache: CacheHint;
@@ -74,12 +74,13 @@ export class Listing {
   /** For clients without MCP Apps. Absent if it would be the same list. */
   readonly #withoutApps: Pages | undefined;
 
-  constructor(list: ListName, entries: ReadonlyMap<string, Entry>, cache: CacheHint) {
-    const forModels = [...entries].filter(([, entry]) => !isOnlyForPages(entry));
+  constructor(list: ListName, entries: ReadonlyMap<string, Listed>, cache: CacheHint) {
+    const listed = [...entries].filter(([, entry]) => !entry.isUnlisted);
+    const forModels = listed.filter(([, entry]) => !isOnlyForPages(entry));
     // A shared cache would give one kind of client the other's list.
     const unshared: CacheHint = { ...cache, cacheScope: 'private' };
-    this.#withoutApps = forModels.length < entries.size ? new Pages(list, forModels, unshared) : undefined;
-    this.#whole = new Pages(list, [...entries], this.#withoutApps ? unshared : cache);
+    this.#withoutApps = forModels.length < listed.length ? new Pages(list, forModels, unshared) : undefined;
+    this.#whole = new Pages(list, listed, this.#withoutApps ? unshared : cache);
   }
 
   page(cursor: string | undefined, client: ClientProfile): Complete | Fault {

@@ -5,7 +5,7 @@ import { APPS, PAGE_TYPE } from '../../protocol/apps.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import type { ResourceContents } from '../../protocol/shapes/content.ts';
 import type { ToolDefinition } from './definitions.ts';
-import type { Entry, ResourceEntry, ToolEntry } from './entries.ts';
+import type { Listed, ResourceEntry, ToolEntry } from './entries.ts';
 import { findResource, type Resources } from './find-resource.ts';
 
 export const isPage = ({ item }: ResourceEntry): boolean => item.mimeType === PAGE_TYPE;
@@ -30,7 +30,7 @@ export function requirePage(catalog: Resources, { definition, label, origin }: T
 }
 
 /** A client without the extension knows nothing of visibility, and would offer such a tool to its model. */
-export const isOnlyForPages = ({ definition }: Entry): boolean =>
-  (definition as ToolDefinition).ui?.visibility?.includes('model') === false;
+export const isOnlyForPages = ({ definition }: Listed): boolean =>
+  (definition as ToolDefinition | undefined)?.ui?.visibility?.includes('model') === false;
 
 export const showsPages = ({ capabilities }: ClientProfile): boolean => Boolean(capabilities.extensions?.[APPS.id]);

@@ -2,23 +2,19 @@
 
 import { isObject } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
-import { type RegisteredMethod, Registry } from '../../protocol/extensions.ts';
+import type { RegisteredMethod } from '../../protocol/extensions.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { checkHeader, HEADER } from '../../protocol/headers.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
-import { METHODS, type Method } from '../../protocol/methods.ts';
+import { METHODS, type Method, registry } from '../../protocol/methods.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { requestMeta } from '../../protocol/shapes/base.ts';
-import { TASKS } from '../../protocol/tasks.ts';
 import { fromJsonText } from '../../schema/lenient.ts';
 import type { Call } from './call.ts';
 
-const registry = new Registry([TASKS]);
-
 /** Whether any revision defines it. */
-export const isKnownMethod = (name: string): boolean =>
-  Object.hasOwn(METHODS, name) || Object.hasOwn(TASKS.methods, name);
+export const isKnownMethod = (name: string): boolean => registry.named(name) !== undefined;
 
 /** The method that a client may send under this name in this revision. */
 export const findMethod = (name: string, revision: Revision): RegisteredMethod | undefined =>
@@ -38,9 +34,9 @@ export function checkParams(
 }
 
 function checkExtension({ name, extension }: RegisteredMethod, { capabilities }: ClientProfile): Fault | undefined {
-  if (!extension || capabilities.extensions?.[extension]) return undefined;
-  return new Fault('missingCapability', `${name} needs the extension ${extension}.`, {
-    requiredCapabilities: { extensions: { [extension]: {} } },
+  if (!extension?.isNegotiated || capabilities.extensions?.[extension.id]) return undefined;
+  return new Fault('missingCapability', `${name} needs the extension ${extension.id}.`, {
+    requiredCapabilities: { extensions: { [extension.id]: {} } },
   });
 }
 

@@ -6,7 +6,7 @@ import { negotiate } from '../../protocol/eras/legacy.ts';
 import { Fault } from '../../protocol/faults.ts';
 import type { Request } from '../../protocol/jsonrpc.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
-import { METHODS, type ParamsOf } from '../../protocol/methods.ts';
+import { fitHandshake, METHODS, type ParamsOf } from '../../protocol/methods.ts';
 import { complete, type Outcome } from '../../protocol/outcome.ts';
 import { normaliseUri } from '../../protocol/uri.ts';
 import { ownerOf } from '../caller.ts';
@@ -66,8 +66,9 @@ export async function initialize(dispatcher: Dispatcher, { id, params }: Request
       return provider.sessionEnded?.(session);
     }
     const { serverInfo = provider.info, cacheScope: _, ...description } = described;
-    const result = { protocolVersion: revision, serverInfo, ...description };
-    exchange.end(encoder.reply(id, METHODS.initialize, complete(result)), session);
+    const result = fitHandshake(revision, 'server', { protocolVersion: revision, serverInfo, ...description });
+    // Without its shape, so that the encoder does not fit it again.
+    exchange.end(encoder.reply(id, { ...METHODS.initialize, result: undefined }, complete(result)), session);
     const messageStream = connection?.session === session && exchange.messageStream();
     if (!messageStream) return undefined;
     new SessionStream(dispatcher, session, caller, messageStream);

@@ -1,6 +1,7 @@
 // What the reference server offers, apart from any transport. Written from the specification, with none of our code.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { SKILLS, skillResult } from './skills.js';
 
 export const MODERN = '2026-07-28';
 export const LEGACY = ['2025-11-25', '2025-06-18', '2025-03-26', '2024-11-05'];
@@ -41,7 +42,7 @@ export const capabilitiesFor = (modern) => ({
   completions: {},
   logging: {},
   ...(modern
-    ? { extensions: { [TASKS]: {} } }
+    ? { extensions: { [TASKS]: {}, [SKILLS]: { directoryRead: true } } }
     : { tasks: { list: {}, cancel: {}, requests: { tools: { call: {} } } } }),
 });
 
@@ -63,6 +64,7 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
     const task = tasks.get(c.params.taskId);
     return task?.owner === callerOf(c) ? handle(task, c) : error(-32602);
   };
+  const aboutSkill = (c, code = -32602) => (skillResult(c) ? ok(skillResult(c)) : error(code));
   const needs = (requiredCapabilities) => error(-32021, 400, { requiredCapabilities });
 
   async function ask(c) {
@@ -115,10 +117,13 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
     },
     'resources/list': () => ok({ resources: [{ uri: 'docs://readme', name: 'readme' }] }),
     'resources/templates/list': () => ok({ resourceTemplates: [] }),
-    'resources/read': ({ params: { uri }, modern }) =>
-      ['docs://readme', 'ui://app'].includes(uri)
-        ? ok({ contents: [{ uri, mimeType: 'text/html;profile=mcp-app', text: '<!doctype html>' }] })
-        : error(modern ? -32602 : -32002),
+    'resources/read': (c) =>
+      ['docs://readme', 'ui://app'].includes(c.params.uri)
+        ? ok({ contents: [{ uri: c.params.uri, mimeType: 'text/html;profile=mcp-app', text: '<!doctype html>' }] })
+        : aboutSkill(c, c.modern ? -32602 : -32002),
+    'skills/list': aboutSkill,
+    'skills/get': aboutSkill,
+    'resources/directory/read': aboutSkill,
     'resources/subscribe': () => ok(),
     'resources/unsubscribe': () => ok(),
     'prompts/list': () => ok({ prompts: [{ name: 'greet', arguments: [{ name: 'who', required: true }] }] }),

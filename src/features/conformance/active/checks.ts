@@ -18,6 +18,7 @@ import { sessionIsolated } from './isolation.ts';
 import { CONNECTION_CHECKS, LIST_CHECKS } from './lists.ts';
 import { PARAM_CHECKS } from './params.ts';
 import { SESSION_CHECKS, sessionEnded } from './sessions.ts';
+import { SKILL_CHECKS } from './skills.ts';
 import { TASK_CHECKS } from './tasks.ts';
 import { UTILITY_CHECKS } from './utilities.ts';
 
@@ -55,6 +56,7 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   ...FEATURE_CHECKS,
   ...UTILITY_CHECKS,
   ...APP_CHECKS,
+  ...SKILL_CHECKS,
   ...HTTP_CHECKS,
   ...AUTH_CHECKS,
   ...SESSION_CHECKS,

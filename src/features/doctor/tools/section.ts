@@ -3,13 +3,11 @@
 import { resultOf, runChecks, untested, type Verdict } from '../../../checks/check.ts';
 import { namesOf } from '../../../checks/problems.ts';
 import type { CheckResult, Section } from '../../../checks/report/report.ts';
-import { ITEM_KEYS } from '../../../client/features/lists.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { plural, quote, withCommas } from '../../../common/text.ts';
 import type { Tokens } from '../../../common/tokens.ts';
-import { NOUNS } from '../../../contract/drift.ts';
 import { claimOf, hintOf, isReadOnly } from '../../../contract/effects.ts';
-import { LIST_NAMES } from '../../../protocol/methods.ts';
+import { ITEM_KEYS, LIST_NAMES, NOUNS } from '../../../protocol/methods.ts';
 import type { Tool } from '../../../protocol/shapes/features.ts';
 import { type DoctorContext, declares, surveyOf, type Visit } from '../context.ts';
 import { TOOL_CHECKS, type Toolset } from './checks.ts';
@@ -28,7 +26,7 @@ const LEAST_SHARE = 0.1;
 const MAX_NAMED = 5;
 const NONE = 'none found in the names, descriptions and hints';
 
-const textsOf = ({ instructions, lists }: Visit): ModelText[] => [
+const textsOf = ({ instructions, lists, skillFiles }: Visit): ModelText[] => [
   ...textsIn({ instructions }, 'instructions', 'The server'),
   ...LIST_NAMES.flatMap((list) =>
     ((lists[list] ?? []) as JsonObject[]).flatMap(({ icons: _icons, ...item }) => {
@@ -36,7 +34,21 @@ const textsOf = ({ instructions, lists }: Visit): ModelText[] => [
       return textsIn(item, name, `The ${NOUNS[list]} ${quote(name)}`);
     }),
   ),
+  ...Array.from(skillFiles?.texts ?? [], ([uri, text]) => ({
+    subject: uri,
+    label: `The skill file ${quote(uri)}`,
+    text,
+  })),
 ];
+
+/** No finding is a pass only if every text was read. */
+async function judgeTexts(visits: readonly Visit[]): Promise<CheckResult[]> {
+  const results = await runChecks(TEXT_CHECKS, visits.flatMap(textsOf));
+  const unread = [...new Set(visits.flatMap(({ skillFiles }) => skillFiles?.unread ?? []))];
+  if (unread.length === 0 || results.some(({ status }) => status !== 'pass')) return results;
+  const message = `These files of skills were not read: ${namesOf(unread, MAX_NAMED)}.`;
+  return TEXT_CHECKS.map((check) => resultOf(check, untested(message, 'Run mcprig conformance --only skills.')));
+}
 
 const canDestroy = (tool: Tool): boolean =>
   claimOf(tool)?.effect === 'destroy' || (hintOf(tool, 'destructiveHint') === true && !isReadOnly(tool));
@@ -95,7 +107,7 @@ export async function judgeTools(
   const toolset = { tools, cost: costOf(tools, instructions), transport };
   return {
     about: describe(toolset),
-    checks: [...(await runChecks(TEXT_CHECKS, visits.flatMap(textsOf))), ...(await runChecks(checks, toolset))],
+    checks: [...(await judgeTexts(visits)), ...(await runChecks(checks, toolset))],
     tokens: toolset.cost.tokens,
   };
 }

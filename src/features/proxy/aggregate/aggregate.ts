@@ -6,6 +6,7 @@ import { limits } from '../../../common/limits.ts';
 import { quote } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
+import { offers } from '../../../protocol/methods.ts';
 import { eraOf } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
@@ -16,6 +17,7 @@ import type { NamedServer } from './member.ts';
 import { type Route, Router } from './router.ts';
 import { TranslatedRequester } from './translator.ts';
 
+const ABOUT_ONE_URI = ['resources/read', 'skills/get', 'resources/directory/read'];
 const ABOUT_ONE_TASK = ['tasks/get', 'tasks/update', 'tasks/cancel', 'tasks/result'];
 
 function send(route: Route | Fault, method: string, params: (own: string) => JsonObject, requester: Requester) {
@@ -26,6 +28,17 @@ function send(route: Route | Fault, method: string, params: (own: string) => Jso
     member.upstream.request(method, sent, new TranslatedRequester(requester, translator)),
     translator.answer,
   );
+}
+
+/** An extension's method is not sent to a server that lacks it, and its error for an unknown URI is always -32602. */
+function sendByUri(route: Route | Fault, method: string, params: JsonObject, requester: Requester) {
+  if (method !== 'resources/read') {
+    if (route instanceof Fault) return new Fault('badParams', route.message);
+    const { name, description } = route.member;
+    if (description && !offers(description.capabilities, method))
+      return new Fault('badParams', `${quote(route.own)} belongs to ${name}, which has no ${method}.`);
+  }
+  return send(route, method, (uri) => ({ ...params, uri }), requester);
 }
 
 class Aggregate implements Upstream {
@@ -52,10 +65,8 @@ class Aggregate implements Upstream {
       return andThen(router.byName(method === 'tools/call' ? 'tools' : 'prompts', params.name, client), (route) =>
         send(route, method, (name) => ({ ...params, name }), requester),
       );
-    if (method === 'resources/read')
-      return andThen(router.byUri(params.uri, client), (route) =>
-        send(route, method, (uri) => ({ ...params, uri }), requester),
-      );
+    if (ABOUT_ONE_URI.includes(method))
+      return andThen(router.byUri(params.uri, client), (route) => sendByUri(route, method, params, requester));
     if (ABOUT_ONE_TASK.includes(method))
       return send(router.byTask(params.taskId), method, (taskId) => ({ ...params, taskId }), requester);
     if (method === 'completion/complete') return this.#complete(params, requester);

@@ -2,7 +2,9 @@
 import { VERSION } from '../../../common/installation.ts';
 import { isObject, type JsonObject } from '../../../common/json.ts';
 import { APPS } from '../../../protocol/apps.ts';
+import { offers } from '../../../protocol/methods.ts';
 import type { ServerCapabilities } from '../../../protocol/shapes/base.ts';
+import { SKILLS } from '../../../protocol/skills.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { strictestHint, withListChanges } from '../lists.ts';
@@ -14,7 +16,7 @@ const UNKNOWN: ServerCapabilities = { tools: {}, prompts: {}, resources: {}, com
 
 /** The methods of any other capability or extension name no server, so they could not be routed. */
 const ROUTED = ['tools', 'prompts', 'resources', 'completions', 'logging', 'tasks'];
-const ROUTED_EXTENSIONS: string[] = [TASKS.id, APPS.id];
+const ROUTED_EXTENSIONS: string[] = [TASKS.id, APPS.id, SKILLS.id];
 
 const only = (keys: string[], table: object = {}): JsonObject =>
   Object.fromEntries(Object.entries(table).filter(([key]) => keys.includes(key)));
@@ -32,6 +34,9 @@ function mergedCapabilities(all: readonly ServerCapabilities[]): ServerCapabilit
   const merged = all.reduce<JsonObject>(union, {});
   const capabilities = only(ROUTED, merged);
   const extensions = only(ROUTED_EXTENSIONS, merged.extensions ?? {});
+  // It promises that every folder of every skill can be read.
+  const withSkills = all.filter((each) => offers(each, 'skills/list'));
+  if (withSkills.some((each) => !offers(each, 'resources/directory/read'))) extensions[SKILLS.id] = {};
   if (Object.keys(extensions).length > 0) capabilities.extensions = extensions;
   // A list changes whenever a server leaves or joins.
   return withListChanges(capabilities);

@@ -6,7 +6,7 @@ import { exactJson, type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import { LIST_NAMES, LISTS, type ListName, METHODS } from '../../../protocol/methods.ts';
+import { LIST_NAMES, LISTS, type ListName, offers } from '../../../protocol/methods.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { isUnknownMethod, listChanged, readWholeList, requesterFor, type WholeList } from '../lists.ts';
 import { type Answer, type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
@@ -17,9 +17,6 @@ export interface NamedServer {
 }
 
 const NOTHING: WholeList = { items: [], ttlMs: 0, cacheScope: 'private' };
-
-const offers = ({ capabilities }: ServerDescription, list: ListName): boolean =>
-  Boolean(capabilities[METHODS[LISTS[list]].capability]);
 
 const reasonOf = (error: unknown): string =>
   error instanceof ToolkitError
@@ -86,7 +83,7 @@ export class Member {
 
   /** Whether it is known to have no such list. */
   lacks(list: ListName): boolean {
-    return this.description !== undefined && !offers(this.description, list);
+    return this.description !== undefined && !offers(this.description.capabilities, LISTS[list]);
   }
 
   /** The server's list. If that takes too long, its last one, and the host is told when a different one arrives. */
@@ -177,7 +174,7 @@ export class Member {
   }
 
   #announce(description: ServerDescription): void {
-    const offered = LIST_NAMES.filter((list) => offers(description, list));
+    const offered = LIST_NAMES.filter((list) => offers(description.capabilities, LISTS[list]));
     for (const method of new Set(offered.map(listChanged))) this.#host.notify(method, {});
   }
 

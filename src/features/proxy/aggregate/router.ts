@@ -1,11 +1,12 @@
 // Finds the server that a name, URI or task id belongs to. It learns names and URIs from the lists that it merges.
 import { deferred, type Eventually, settlesWithin } from '../../../common/eventually.ts';
-import type { JsonObject } from '../../../common/json.ts';
+import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import type { ListName } from '../../../protocol/methods.ts';
+import { rootOf } from '../../../protocol/skills.ts';
 import { strictestHint, type WholeList } from '../lists.ts';
 import type { Audience, Host } from '../upstream.ts';
 import { Directory } from './directory.ts';
@@ -27,6 +28,8 @@ interface Server {
   /** For a request with a qualified URI, whose answer must repeat that form. */
   qualifier: Translator;
 }
+
+const URI_LISTS = ['resources', 'resourceTemplates', 'skills'] as const;
 
 /** Waits for all of `work`. After `limits.slowServerMs`, it is enough that one of them has succeeded. */
 async function allOrFastest(work: Promise<boolean>[]): Promise<void> {
@@ -116,7 +119,9 @@ export class Router {
   }
 
   #knownUri(uri: string): Route | undefined {
-    return this.#route(unqualified(uri), 'qualifier') ?? this.#route([this.#uris.ownerOf(uri) ?? '', uri]);
+    // With a slash, it may be the folder of a skill.
+    const owner = this.#uris.ownerOf(uri) ?? this.#uris.ownerOf(`${uri}/`);
+    return this.#route(unqualified(uri), 'qualifier') ?? this.#route([owner ?? '', uri]);
   }
 
   /** A URI may be in no list, as when a tool's text names it. Then each server with resources is asked for it. */
@@ -124,7 +129,7 @@ export class Router {
     await this.start(client);
     let owners = this.members.filter((member) => member.description && !member.lacks('resources'));
     if (owners.length > 1) {
-      await Promise.all([this.list('resources', client), this.list('resourceTemplates', client)]);
+      await Promise.all(URI_LISTS.map((list) => this.list(list, client)));
       const listed = this.#knownUri(uri);
       if (listed) return listed;
       const readers: Member[] = [];
@@ -141,7 +146,13 @@ export class Router {
     );
   }
 
-  #show(list: ListName, { member: { name }, translator }: Server, item: JsonObject): JsonObject {
+  #show(list: ListName, { member: { name }, translator, qualifier }: Server, item: JsonObject): JsonObject {
+    if (list === 'skills') {
+      // A skill takes its whole folder, so that its relative links stay within one server.
+      const folder = `${rootOf(String(item.uri))}/{+path}`;
+      const { answer } = this.#uris.showTemplate(name, folder) === folder ? translator : qualifier;
+      return objectOr(objectOr(answer({ skill: item })).skill);
+    }
     if (list === 'resources') return { ...item, uri: this.#uris.showUri(name, String(item.uri)) };
     if (list === 'resourceTemplates')
       return { ...item, uriTemplate: this.#uris.showTemplate(name, String(item.uriTemplate)) };

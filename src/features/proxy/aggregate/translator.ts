@@ -31,11 +31,14 @@ const LINKS = [
   ['content', 'uri'],
   ['content', 'resource', 'uri'],
 ];
-/** In a tool's result, a finished task, a prompt and a resource. */
+/** In a tool's result, a finished task, a prompt, a resource, a skill's entry and a directory. */
 const URIS = [
   ...['result', 'messages'].flatMap((key) => LINKS.map((path) => [key, ...path])),
   ...LINKS,
   ['contents', 'uri'],
+  ['skill', 'uri'],
+  ['skill', 'resources', 'uri'],
+  ['resources', 'uri'],
 ];
 /** An App's page, in its current place and its older one. */
 const PAGES = [

@@ -1,12 +1,12 @@
 // Enforces a policy on one upstream. An item can be used only under the exact name by which it is listed and allowed.
-import { ITEM_KEYS } from '../../../client/features/lists.ts';
+
 import { andThen, type Eventually } from '../../../common/eventually.ts';
 import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import type { PinnedList } from '../../../contract/contract.ts';
-import { NOUNS } from '../../../contract/drift.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
+import { ITEM_KEYS, NOUNS, offers } from '../../../protocol/methods.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import { UriTemplate } from '../../../protocol/uri-template.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
@@ -28,6 +28,8 @@ interface Judged extends WholeList {
   allowed: Set<string>;
   withheld: Set<string>;
 }
+
+const MAY_SHOW_SKILLS = ['resources/list', 'resources/read', 'resources/directory/read', 'skills/get'];
 
 const notOffered = (list: PinnedList, name: unknown): Fault =>
   new Fault('badParams', `Unknown ${NOUNS[list]} ${quote(textOf(name))}: the proxy's policy does not offer it.`);
@@ -72,7 +74,7 @@ class Guard implements Upstream {
       return params.cursor === undefined ? this.#list(list, requester.client) : NO_CURSOR;
     return andThen(
       this.#refusal(method, params, requester.client),
-      (refusal) => refusal ?? this.#inner.request(method, params, requester),
+      (refusal) => refusal ?? this.#send(method, params, requester),
     );
   }
 
@@ -97,6 +99,38 @@ class Guard implements Upstream {
     return description;
   }
 
+  #send(method: string, params: JsonObject, requester: Requester): Eventually<Answer> {
+    return this.#policy.hasLock && MAY_SHOW_SKILLS.includes(method)
+      ? this.#withPinnedSkills(method, params, requester)
+      : this.#inner.request(method, params, requester);
+  }
+
+  async #withPinnedSkills(method: string, params: JsonObject, requester: Requester): Promise<Answer> {
+    const description = this.#description ?? (await this.#describeServer(requester.client));
+    if (description instanceof Fault) return description;
+    const hasSkills = offers(description.capabilities, 'skills/list');
+    const judged = hasSkills ? await this.#judgeAgain('skills', requester.client) : undefined;
+    if (judged instanceof Fault) return judged;
+    const skills = await this.#policy.skills(description, judged?.withheld ?? new Set());
+    const uri = textOf(params.uri);
+    const reason = method === 'resources/read' ? 'missingResource' : 'badParams';
+    const refusal = new Fault(reason, `The proxy's policy withholds the skill of ${quote(uri)}.`, { uri });
+    if (!skills.allows(uri)) return refusal;
+    const answer = await this.#inner.request(method, params, requester);
+    if (answer instanceof Fault) return answer;
+    if (method === 'skills/get')
+      return (await this.#policy.withheldIn('skills', [objectOr(answer.skill)], description)).size > 0
+        ? refusal
+        : answer;
+    if (method !== 'resources/read')
+      return Array.isArray(answer.resources)
+        ? { ...answer, resources: answer.resources.filter((each) => skills.allows(each?.uri)) }
+        : answer;
+    if (skills.matches(uri, objectsIn(answer.contents))) return answer;
+    this.#policy.withholdFile(uri);
+    return refusal;
+  }
+
   #refusal(method: string, params: JsonObject, client: ClientProfile): Eventually<Fault | undefined> {
     // Nothing says what it does. It may be another way to call a tool.
     if (!isKnownMethod(method))
@@ -105,7 +139,7 @@ class Guard implements Upstream {
     if (!this.#policy.hasLock) return undefined;
     if (method === 'prompts/get') return this.#itemRefusal('prompts', params, 'name', client);
     if (method === 'resources/list') return this.#resourceRefusal([], client);
-    if (method === 'resources/read')
+    if (MAY_SHOW_SKILLS.includes(method))
       return misspelt(params, 'uri') ?? this.#resourceRefusal([textOf(params.uri)], client);
     if (method !== 'completion/complete') return undefined;
     const ref = objectOr(params.ref);

@@ -1,11 +1,12 @@
 // Compares what a server offers now with its entry in the lock, part by part.
-import { ITEM_KEYS } from '../../../client/features/lists.ts';
+
 import { groupBy } from '../../../common/group-by.ts';
 import { type JsonObject, own } from '../../../common/json.ts';
 import { type Contract, contractOf, type PinnedList, type View } from '../../../contract/contract.ts';
 import { type Change, subjectOf } from '../../../contract/drift.ts';
 import type { Lock } from '../../../contract/lock.ts';
 import { findPinned, type Live, redactorFor } from '../../../contract/match.ts';
+import { ITEM_KEYS } from '../../../protocol/methods.ts';
 import type { Era } from '../../../protocol/revisions.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import type { ParsedTarget } from '../../../targets/target.ts';
@@ -68,6 +69,8 @@ export class Pinned {
     const drift = new Map<string, string>();
     for (const [key, same] of byKey) {
       const reasons = same.length > 1 ? ['it is listed twice'] : compared.map((driftOf) => driftOf(key));
+      if (list === 'skills' && same[0]?.resources === 'dynamic')
+        reasons.fill('it is dynamic, so it has no digests to pin');
       if (!reasons.includes(undefined))
         for (const item of same) drift.set(nameOf(item), reasons[0] ?? 'it is not in the lock');
     }

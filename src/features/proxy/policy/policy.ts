@@ -1,20 +1,21 @@
 // What one server may offer through the proxy. It decides, and logs what it withholds; guard.ts enforces it.
-import { ITEM_KEYS } from '../../../client/features/lists.ts';
+
 import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { exactJson, type JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { clip, quote } from '../../../common/text.ts';
 import { nameOf, type PinnedList } from '../../../contract/contract.ts';
-import { NOUNS } from '../../../contract/drift.ts';
 import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
 import type { Lock } from '../../../contract/lock.ts';
+import { ITEM_KEYS, NOUNS } from '../../../protocol/methods.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { prefixed, shownNames } from '../aggregate/names.ts';
 import { withListChanges } from '../lists.ts';
 import type { ProxiedTarget } from '../targets.ts';
 import type { Globs } from './globs.ts';
 import { Pinned } from './pinned.ts';
+import { PinnedSkills } from './skills.ts';
 
 export interface Rules {
   globs: Globs | undefined;
@@ -89,6 +90,18 @@ export class Policy {
       withheld.add(name);
     }
     return withheld;
+  }
+
+  async skills(description: ServerDescription, withheld: ReadonlySet<string>): Promise<PinnedSkills> {
+    const { views = [] } = (await this.#pinnedAs(description)) ?? {};
+    return new PinnedSkills(
+      views.map(({ skills }) => skills),
+      withheld,
+    );
+  }
+
+  withholdFile(uri: string): void {
+    this.#withheld(`the file ${quote(uri)}`, 'its content does not match the pinned digest');
   }
 
   #filteredOut(tools: readonly JsonObject[]): string[] {

@@ -1,10 +1,10 @@
 // What changes in capabilities, params, results and errors when a host and a server speak different revisions.
-import { registry } from '../../../client/connection/connection.ts';
+
 import { isObject, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
-import { APPS } from '../../../protocol/apps.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { adapterOf } from '../../../protocol/eras/index.ts';
 import { Fault, type FaultKind } from '../../../protocol/faults.ts';
+import { EXTENSIONS, registry } from '../../../protocol/methods.ts';
 import { eraOf, MODERN, type Revision } from '../../../protocol/revisions.ts';
 import { fitTo } from '../../../protocol/shape.ts';
 import {
@@ -18,9 +18,11 @@ import { TASKS } from '../../../protocol/tasks.ts';
 
 type Extensions = ClientCapabilities['extensions'];
 
-/** Apps is the one extension that is known to mean the same in both eras. */
-const appsOf = (extensions: Extensions): Extensions =>
-  extensions?.[APPS.id] && { [APPS.id]: extensions[APPS.id] ?? {} };
+/** Only an extension that a handshake declares too is known to mean the same in both eras. */
+function ofBothEras(extensions: Extensions): Extensions {
+  const kept = EXTENSIONS.filter(({ id, inHandshake }) => inHandshake && extensions?.[id]);
+  return kept.length > 0 ? Object.fromEntries(kept.map(({ id }) => [id, extensions?.[id] ?? {}])) : undefined;
+}
 
 const withTasks = (extensions: Extensions): Extensions => ({ ...extensions, [TASKS.id]: TASKS.settings });
 
@@ -29,14 +31,20 @@ export function capabilitiesForLegacy({ revision, capabilities }: ClientProfile)
   if (eraOf(revision) === 'legacy') return capabilities;
   const { elicitation, sampling, roots, experimental, extensions } = capabilities;
   // The proxy announces a change of roots once a call has come that can carry the question.
-  return { elicitation, sampling, roots: roots && { listChanged: true }, experimental, extensions: appsOf(extensions) };
+  return {
+    elicitation,
+    sampling,
+    roots: roots && { listChanged: true },
+    experimental,
+    extensions: ofBothEras(extensions),
+  };
 }
 
 /** A host's capabilities, as a modern server is told them. For a legacy host, the proxy follows a task to its end. */
 export function capabilitiesForModern({ revision, capabilities }: ClientProfile): ClientCapabilities {
   if (eraOf(revision) === 'modern') return capabilities;
   const usable = fitTo(MODERN, clientCapabilities, fitTo(revision, clientCapabilities, capabilities));
-  return { ...usable, extensions: withTasks(appsOf(capabilities.extensions)) };
+  return { ...usable, extensions: withTasks(ofBothEras(capabilities.extensions)) };
 }
 
 export const hasTasks = (capabilities: ServerCapabilities, server: Revision): boolean =>
@@ -45,7 +53,7 @@ export const hasTasks = (capabilities: ServerCapabilities, server: Revision): bo
 /** A server's capabilities, as a host is told them. */
 export function capabilitiesForHost(given: ServerCapabilities, server: Revision, host: Revision): ServerCapabilities {
   if (eraOf(server) === eraOf(host)) return given;
-  const capabilities = { ...given, tasks: undefined, extensions: appsOf(given.extensions) };
+  const capabilities = { ...given, tasks: undefined, extensions: ofBothEras(given.extensions) };
   if (!hasTasks(given, server)) return capabilities;
   const tasks = { list: {}, cancel: {}, requests: { tools: { call: {} } } };
   return { ...capabilities, tasks, extensions: withTasks(capabilities.extensions) };

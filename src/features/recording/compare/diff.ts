@@ -1,7 +1,7 @@
-import { ITEM_KEYS } from '../../../client/features/lists.ts';
 import { exactJsonIndentedLike, isObject, type JsonObject, own, parseStructure } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
+import { ITEM_KEYS } from '../../../protocol/methods.ts';
 import { canonical } from '../script/normalize.ts';
 
 /** A side is `undefined` where it has nothing. */

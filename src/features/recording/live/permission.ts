@@ -2,7 +2,6 @@ import { RemoteError } from '../../../client/errors.ts';
 import { usageError } from '../../../common/errors.ts';
 import { quote } from '../../../common/text.ts';
 import { falseReadOnlyHint, isReadOnly, type ListedTool } from '../../../contract/effects.ts';
-import { TASKS } from '../../../protocol/tasks.ts';
 import { isPlayable, type RecordedSession } from '../script/model.ts';
 import { canonical, methodNamed } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
@@ -45,8 +44,7 @@ export async function checkPermission(
       if (method === 'tools/call') {
         wanted.set(session, (wanted.get(session) ?? new Set<string>()).add(subject));
         if (script.tools.size > 0 && !script.tools.has(subject)) hidden.add(subject);
-      } else if (!methodNamed(method) && !Object.hasOwn(TASKS.methods, method))
-        refused.set(method, ' (an unknown method)');
+      } else if (!methodNamed(method)) refused.set(method, ' (an unknown method)');
     }
   }
   // A server may list other tools to a client with other capabilities.

@@ -25,6 +25,7 @@ import { describeRecordedServer } from './description.ts';
 import { MockCall } from './mock-call.ts';
 import { NotificationPlayer } from './notification-player.ts';
 import { MISS, type RequestIndex, type Secrets, withSecrets } from './request-index.ts';
+import { withMaskedDigests } from './skills.ts';
 import { MockTask } from './task.ts';
 
 export interface MockOptions {
@@ -188,6 +189,8 @@ export class RecordingProvider implements Provider {
       new Fault('badParams', `The call on line ${step.request.line} of the recording has no result.`, undefined, MISS);
     // In its own revision, a result is sent as it was recorded, even if it is invalid.
     call.isVerbatim = true;
+    if (outcome.kind === 'complete' && method.name.startsWith('skills/'))
+      return { ...outcome, result: withMaskedDigests(outcome.result as JsonObject, this.#index, state.secrets) };
     return outcome.kind === 'complete' && method.result && step.session.revision !== client.revision
       ? complete(fitTo(client.revision, method.result, outcome.result) as JsonObject, outcome.cache)
       : outcome;

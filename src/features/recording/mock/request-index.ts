@@ -56,6 +56,8 @@ export class RequestIndex {
   readonly methods = new Set<string>();
   /** The steps that subscribed to something. */
   readonly subscriptions: Step[] = [];
+  /** The first read of each resource, by its URI. */
+  readonly reads = new Map<unknown, Step>();
   hasTasks = false;
   readonly #masker: Masker;
   readonly #byRequest = new Map<string, Step[]>();
@@ -75,6 +77,7 @@ export class RequestIndex {
       this.methods.add(step.method);
       this.hasTasks ||= step.task !== undefined;
       if (repeats.length > 1) continue;
+      if (step.method === 'resources/read' && !this.reads.has(step.subject)) this.reads.set(step.subject, step);
       const label = labelOf(step);
       add(this.#byLabel, label, step);
       if (!hasPlaceholder(text)) continue;

@@ -2,7 +2,6 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import { openTransport, type Target } from '../../../client/connect.ts';
-import { registry } from '../../../client/connection/connection.ts';
 import { sendRequest } from '../../../client/connection/send-request.ts';
 import { mayResume, type Silence, SilenceWatch } from '../../../client/connection/silence-watch.ts';
 import { HttpError, RemoteError, statusOf } from '../../../client/errors.ts';
@@ -15,6 +14,7 @@ import { classifyEra } from '../../../protocol/eras/classify.ts';
 import { isModernError } from '../../../protocol/eras/modern.ts';
 import { HEADER, type MirroredParam, mirroredParams, mirrorHeaders } from '../../../protocol/headers.ts';
 import { errorFrame, type Frame } from '../../../protocol/jsonrpc.ts';
+import { registry } from '../../../protocol/methods.ts';
 import { hasTrait, isRevision, MODERN } from '../../../protocol/revisions.ts';
 import { META, type RequestId } from '../../../protocol/shapes/base.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';

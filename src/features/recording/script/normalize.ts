@@ -1,8 +1,8 @@
 // Normalises messages for comparing, by removing what an era adapter adds and what differs on every connection.
-import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own, sortKeys } from '../../../common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn, sortKeys } from '../../../common/json.ts';
 import { adapterOf } from '../../../protocol/eras/index.ts';
 import { serverInfoOf } from '../../../protocol/eras/modern.ts';
-import { METHODS, type Method } from '../../../protocol/methods.ts';
+import { METHODS, type Method, registry } from '../../../protocol/methods.ts';
 import { eraOf, MODERN, type Revision } from '../../../protocol/revisions.ts';
 import { fitTo, type Shape } from '../../../protocol/shape.ts';
 import { META } from '../../../protocol/shapes/base.ts';
@@ -16,7 +16,7 @@ const PROTOCOL_META_KEYS = new Set<string>([
   'baggage',
 ]);
 
-export const methodNamed = (name: string): Method | undefined => own<Method>(METHODS, name);
+export const methodNamed = (name: string): Method | undefined => registry.named(name);
 
 /** The revision of the recording, and the one that is spoken now. */
 export type Revisions = readonly [recorded: Revision, live: Revision];

@@ -13,7 +13,7 @@ import { numberText } from '../../../common/large-integer.ts';
 import { limits } from '../../../common/limits.ts';
 import { textOf } from '../../../common/text.ts';
 import { LOG_LEVELS } from '../../../protocol/log-levels.ts';
-import { METHODS } from '../../../protocol/methods.ts';
+import { registry } from '../../../protocol/methods.ts';
 import { REVISIONS } from '../../../protocol/revisions.ts';
 import { Detector } from '../../../secrets/detector.ts';
 import { isSecretKind } from '../../../secrets/names.ts';
@@ -27,7 +27,7 @@ import { EVERY_FIELD, fieldsOf } from './write-only.ts';
 
 /** A password that happens to be one of these must not break the messages that use the word. */
 const PROTOCOL_WORDS = [
-  ...[...Object.keys(METHODS), 'tasks/update', 'notifications/tasks', ...REVISIONS, ...LOG_LEVELS],
+  ...[...registry.all.map(({ name }) => name), ...REVISIONS, ...LOG_LEVELS],
   ...'text image audio resource resource_link user assistant accept decline cancel form public private'.split(' '),
   ...'complete task working input_required completed failed cancelled required optional forbidden'.split(' '),
   ...'object array string number integer boolean null password'.split(' '),

@@ -119,6 +119,7 @@ const STEP_FIELDS = {
   call: { call: d.about('The name of the tool to call.', d.text), ...named },
   read: { read: d.about('The URI of the resource to read.', d.text), ...request },
   prompt: { prompt: d.about('The name of the prompt to get.', d.text), ...named },
+  skill: { skill: d.about('The skill to read and verify: NAME, NAME/PATH or the URI of a file.', d.text), ...request },
   ask: { ...ASK_FIELDS, answers: request.answers, timeout: d.about('The most time for each tool call.', d.duration) },
 } satisfies Record<string, d.Fields>;
 

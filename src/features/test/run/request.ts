@@ -1,6 +1,7 @@
-// Runs a `call`, `read` or `prompt` step.
+// Runs a `call`, `read`, `prompt` or `skill` step.
 
 import { RemoteError } from '../../../client/errors.ts';
+import { readSkillFile } from '../../../client/features/find-skill.ts';
 import type { RequestOptions, Task } from '../../../client/options.ts';
 import { dig, isObject, type JsonObject, objectOr, objectsIn, tryParseExact, valueAt } from '../../../common/json.ts';
 import { isNumeric } from '../../../common/large-integer.ts';
@@ -51,7 +52,7 @@ function checkArgumentNames(definition: JsonObject, args: JsonObject): void {
 async function send(
   method: Method,
   params: JsonObject,
-  { timeoutMs, fields }: Step,
+  { timeoutMs, fields, kind }: Step,
   context: StepContext,
 ): Promise<Outcome> {
   const { session } = context;
@@ -68,7 +69,10 @@ async function send(
     },
   };
   try {
-    outcome.result = await (await session.client()).request(method, params as never, options);
+    const client = await session.client();
+    outcome.result = await (kind === 'skill'
+      ? readSkillFile(client, String(params.uri), options)
+      : client.request(method, params as never, options));
   } catch (error) {
     if (!(error instanceof RemoteError)) throw error;
     outcome.error = error.rpc;

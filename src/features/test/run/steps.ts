@@ -7,5 +7,6 @@ export const RUN_STEP: Record<StepKind, RunStep> = {
   call: requestStep('tools/call'),
   read: requestStep('resources/read'),
   prompt: requestStep('prompts/get'),
+  skill: requestStep('resources/read'),
   ask: (step, context) => (context.options.ask as RunStep)(step, context),
 };
