@@ -93,7 +93,7 @@ export class Policy {
   }
 
   async skills(description: ServerDescription, withheld: ReadonlySet<string>): Promise<PinnedSkills> {
-    const { views = [] } = (await this.#pinnedAs(description)) ?? {};
+    const views = Object.values((await this.#pinnedAs(description))?.contract.views ?? {});
     return new PinnedSkills(
       views.map(({ skills }) => skills),
       withheld,
