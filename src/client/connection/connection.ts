@@ -7,7 +7,6 @@ import { HEADER, type MirroredParam, mirrorHeaders } from '../../protocol/header
 import { registry } from '../../protocol/methods.ts';
 import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import type { ClientCapabilities, ServerCapabilities } from '../../protocol/shapes/base.ts';
-import { TASKS } from '../../protocol/tasks.ts';
 import { CONNECTION_LOST } from '../../transport/transport.ts';
 import { hasCode, isSessionLost, RemoteError } from '../errors.ts';
 import type { ClientOptions } from '../options.ts';
