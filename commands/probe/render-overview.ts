@@ -51,12 +51,18 @@ function skill({ uri, frontmatter, resources }: ItemOf<'skills'>): string {
   return entry(uri, '', frontmatter?.description, files);
 }
 
+function eventType({ name, inputSchema = {}, payloadSchema, description, delivery }: ItemOf<'events'>): string {
+  const payload = payloadSchema ? ` → ${typeName(payloadSchema)}` : '';
+  return entry(name, parameterList(inputSchema) + payload, description, safe([delivery].flat().join(', ')));
+}
+
 const SECTIONS: { [L in ListName]: [title: string, render: (item: ItemOf<L>) => string] } = {
   tools: ['Tools', tool],
   resources: ['Resources', resource],
   resourceTemplates: ['Resource templates', resource],
   prompts: ['Prompts', prompt],
   skills: ['Skills', skill],
+  events: ['Event types', eventType],
 };
 
 function section<L extends ListName>(list: L, lists: { [K in ListName]?: ItemOf<K>[] }): string[] {

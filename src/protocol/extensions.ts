@@ -23,6 +23,8 @@ export interface Method extends RevisionRange {
   readonly repeatable?: true;
   /** The parameter that the `Mcp-Name` header mirrors. */
   readonly nameParam?: string;
+  /** The list whose item of that name has the `inputSchema` of `arguments`, which says what `Mcp-Param-*` headers mirror. */
+  readonly argumentsOf?: string;
 }
 
 /** A paginated list of what a server offers. */
@@ -32,6 +34,8 @@ export interface List {
   readonly key: string;
   /** What messages call an item. */
   readonly noun: string;
+  /** `notifications/KIND/list_changed` announces a change to it, to a stream whose filter has `KINDListChanged`. */
+  readonly kind: string;
 }
 
 export interface Extension {

@@ -1,6 +1,7 @@
 // The one table of methods, lists and extensions, shared by the server and the client.
 import { dig, type JsonObject } from '../common/json.ts';
 import { APPS } from './apps.ts';
+import { EVENTS } from './events.ts';
 import { type Extension, type List, type Method, Registry, type Side } from './extensions.ts';
 import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type Revision } from './revisions.ts';
 import * as s from './shape.ts';
@@ -64,6 +65,7 @@ export const METHODS = {
     from: 'client',
     capability: 'tools',
     nameParam: 'name',
+    argumentsOf: 'tools',
     params: s.object({
       name: s.string,
       arguments: s.optional(s.anyObject),
@@ -184,13 +186,13 @@ export const METHODS = {
 } as const satisfies Record<string, Method>;
 
 const CORE_LISTS = {
-  tools: { method: 'tools/list', key: 'name', noun: 'tool' },
-  resources: { method: 'resources/list', key: 'uri', noun: 'resource' },
-  resourceTemplates: { method: 'resources/templates/list', key: 'uriTemplate', noun: 'template' },
-  prompts: { method: 'prompts/list', key: 'name', noun: 'prompt' },
+  tools: { method: 'tools/list', key: 'name', noun: 'tool', kind: 'tools' },
+  resources: { method: 'resources/list', key: 'uri', noun: 'resource', kind: 'resources' },
+  resourceTemplates: { method: 'resources/templates/list', key: 'uriTemplate', noun: 'template', kind: 'resources' },
+  prompts: { method: 'prompts/list', key: 'name', noun: 'prompt', kind: 'prompts' },
 } as const satisfies Record<string, List>;
 
-const KNOWN = [TASKS, APPS, SKILLS] as const;
+const KNOWN = [TASKS, APPS, SKILLS, EVENTS] as const;
 
 export const EXTENSIONS: readonly Extension[] = KNOWN;
 export const registry = new Registry(METHODS, EXTENSIONS);
@@ -228,6 +230,13 @@ export const byList = <T>(make: (description: List, list: ListName) => T): Recor
 export const LISTS = byList(({ method }) => method) as { [L in ListName]: Lists[L]['method'] };
 export const ITEM_KEYS = byList(({ key }) => key);
 export const NOUNS = byList(({ noun }) => noun);
+
+export type ListKind = Lists[ListName]['kind'];
+/** What a change notification calls each list. Several lists may share one. */
+export const KINDS = byList(({ kind }) => kind as ListKind);
+export const LIST_KINDS = [...new Set(Object.values(KINDS))];
+/** The member of a `subscriptions/listen` filter that asks for those notifications. */
+export const filterKeyOf = <K extends ListKind>(kind: K): `${K}ListChanged` => `${kind}ListChanged`;
 
 /** The path, in a server's capabilities, at which it declares that it serves a method. */
 export function declarationOf(name: string): string[] {

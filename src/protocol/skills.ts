@@ -41,7 +41,7 @@ export const SKILLS = {
       result: s.object({ resources: s.array(resource), nextCursor: text }),
     },
   },
-  lists: { skills: { method: 'skills/list', key: 'uri', noun: 'skill' } },
+  lists: { skills: { method: 'skills/list', key: 'uri', noun: 'skill', kind: 'resources' } },
 } as const satisfies Extension;
 
 /** The URI of a skill's folder, from that of its `SKILL.md`. */

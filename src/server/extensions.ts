@@ -2,6 +2,7 @@
 import type { Eventually } from '../common/eventually.ts';
 import type { JsonObject } from '../common/json.ts';
 import { APPS } from '../protocol/apps.ts';
+import { EVENTS } from '../protocol/events.ts';
 import type { Extension } from '../protocol/extensions.ts';
 import type { Outcome } from '../protocol/outcome.ts';
 import { SKILLS } from '../protocol/skills.ts';
@@ -29,6 +30,7 @@ const SERVED: ServedExtension[] = [
   { extension: TASKS, isUsed: () => true, needsStore: true, handlers: TASK_HANDLERS },
   { extension: APPS, isUsed: (catalog) => catalog.hasPages },
   { extension: SKILLS, isUsed: (catalog) => catalog.directories !== undefined, handlers: SKILL_HANDLERS },
+  { extension: EVENTS, isUsed: (catalog) => catalog.events.size > 0, needsStore: true },
 ];
 
 const BY_METHOD = new Map(

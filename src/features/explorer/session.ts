@@ -4,7 +4,7 @@ import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { type Eventually, settlesWithin } from '../../common/eventually.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { byList, type ItemOf, LIST_NAMES, LISTS, type ListName, methodOf } from '../../protocol/methods.ts';
+import { byList, type ItemOf, KINDS, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
 import type { Callable } from '../probe/callables.ts';
@@ -213,7 +213,7 @@ export class ExplorerSession {
     if (method === 'notifications/subscriptions/acknowledged') return;
     const { level, data, uri, status } = params;
     const feature = /^notifications\/(\w+)\/list_changed$/.exec(method)?.[1];
-    if (feature) this.#fetch(LIST_NAMES.filter((list) => methodOf(LISTS[list]).capability === feature));
+    if (feature) this.#fetch(LIST_NAMES.filter((list) => KINDS[list] === feature));
     if (method === 'notifications/message') {
       const text = typeof data === 'string' ? data : exactJson(this.secrets.json(data));
       this.#addEvent(

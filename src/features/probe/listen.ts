@@ -8,7 +8,7 @@ import { messageOf, ToolkitError } from '../../common/errors.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { quote } from '../../common/text.ts';
-import { ITEM_KEYS, LIST_NAMES, LISTS, type ListName, methodOf, offers } from '../../protocol/methods.ts';
+import { ITEM_KEYS, KINDS, LIST_NAMES, LISTS, type ListName, offers } from '../../protocol/methods.ts';
 import type { ResourceContents } from '../../protocol/shapes/content.ts';
 
 export type ListenEvent =
@@ -81,7 +81,14 @@ class Listener {
         `Only the first ${limits.subscribedUris} resources are watched. Name others with --subscribe.`,
       );
     const resourceSubscriptions = [...(this.#options.uris ?? listed.slice(0, limits.subscribedUris))];
-    return { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true, resourceSubscriptions };
+    const eventsListChanged = this.#lists.has('events') || undefined;
+    return {
+      toolsListChanged: true,
+      promptsListChanged: true,
+      resourcesListChanged: true,
+      eventsListChanged,
+      resourceSubscriptions,
+    };
   }
 
   #onEvent(client: Client, event: SubscriptionEvent): void {
@@ -120,8 +127,7 @@ class Listener {
   async #fetchLists(client: Client, feature?: string): Promise<void> {
     const { signal, uris, report } = this.#options;
     for (const list of LIST_NAMES) {
-      const { capability } = methodOf(LISTS[list]);
-      if (!offers(client.capabilities, LISTS[list]) || (feature && feature !== capability)) continue;
+      if (!offers(client.capabilities, LISTS[list]) || (feature && feature !== KINDS[list])) continue;
       const items: JsonObject[] = await client.list(list, { signal }).catch((error) => {
         if (error instanceof RemoteError && error.rpc.code === -32601) return [];
         throw error;

@@ -4,7 +4,7 @@ import { messageOf } from '../../common/errors.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { LISTS, type ListName, methodOf } from '../../protocol/methods.ts';
+import { KINDS, LISTS, type ListName } from '../../protocol/methods.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
 import { eraOf } from '../../protocol/revisions.ts';
 import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
@@ -17,12 +17,12 @@ export interface WholeList extends CacheHint {
 
 export const LIST_OF = new Map(Object.entries(LISTS).map(([list, method]) => [method as string, list as ListName]));
 
-export const listChanged = (list: ListName): string => `notifications/${methodOf(LISTS[list]).capability}/list_changed`;
+export const listChanged = (list: ListName): string => `notifications/${KINDS[list]}/list_changed`;
 
 /** For lists that the proxy itself can change. */
 export const withListChanges = (
   capabilities: ServerCapabilities,
-  lists: readonly ListKind[] = ['tools', 'prompts', 'resources'],
+  lists: readonly (ListKind & keyof ServerCapabilities)[] = ['tools', 'prompts', 'resources'],
 ): ServerCapabilities => ({
   ...capabilities,
   ...Object.fromEntries(

@@ -95,6 +95,8 @@ export const subscriptionFilter = s.object({
   resourceSubscriptions: s.optional(s.array(s.string)),
   /** From the tasks extension. */
   taskIds: s.optional(s.array(s.string)),
+  /** From the events extension. */
+  eventsListChanged: flag,
 });
 
 export const rpcError = s.object({ code: s.integer, message: s.string, data: s.optional(s.anything) });

@@ -1,7 +1,7 @@
 import type { Authenticate } from '../../auth/resource-server/authenticate-function.ts';
 import { usageError } from '../../common/errors.ts';
 import { isPageUri } from '../../protocol/apps.ts';
-import { LIST_NAMES, LISTS, type ListName, methodOf } from '../../protocol/methods.ts';
+import { KINDS, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
 import type { Implementation } from '../../protocol/shapes/base.ts';
 import type { Skill } from '../../protocol/skills.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
@@ -62,8 +62,6 @@ export interface Schedule {
   times: ScheduleTime[];
 }
 
-const listKindOf = (list: ListName): ListKind => methodOf(LISTS[list]).capability as ListKind;
-
 /** The definition is added during one call, but its functions will run for every caller. */
 function forAllCalls<Definition extends AnyDefinition>(definition: Definition): Definition {
   const { run, complete }: Partial<PromptDefinition> = definition ?? {};
@@ -83,6 +81,7 @@ export class Catalog {
   readonly skills = new Map<string, Listed<Skill>>();
   /** The children of each folder of a skill. Absent on a server that was given no skills folder. */
   directories: Map<string, Pages> | undefined;
+  readonly events = new Map<string, Listed>();
   /** What the comment of each module's class says. */
   readonly modules = new Map<string, ModuleSettings>();
   /** No client can call these. A scheduled method that is public is also among the tools. */
@@ -162,7 +161,7 @@ export class Catalog {
       JSON.stringify(Array.from(entries.values(), ({ item }) => item));
     const differs = (list: ListName): boolean =>
       this[list].size !== other[list].size || shown(this[list]) !== shown(other[list]);
-    return new Set(LIST_NAMES.filter(differs).map(listKindOf));
+    return new Set(LIST_NAMES.filter(differs).map((list) => KINDS[list]));
   }
 
   /** Whether a resource is a page of MCP Apps. */
@@ -235,6 +234,6 @@ export class Catalog {
     this.version++;
     this.#listings.delete(list);
     this.#hasPages = undefined;
-    this.onChange?.(listKindOf(list));
+    this.onChange?.(KINDS[list]);
   }
 }

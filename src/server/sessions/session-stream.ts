@@ -1,5 +1,6 @@
 import type { JsonObject } from '../../common/json.ts';
 import { notificationFrame } from '../../protocol/jsonrpc.ts';
+import { isCoreList } from '../../protocol/methods.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import type { Caller } from '../caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
@@ -52,6 +53,8 @@ export class SessionStream implements Stream {
   }
 
   notify(change: StreamChange): void {
+    // No legacy revision has a notification for an extension's own list.
+    if (change.kind === 'list' && !isCoreList(change.list)) return;
     for (const each of change.kind === 'list' ? [change] : changesFor(this.uris, change, (uri) => this.#mayRead(uri)))
       this.#queue.push(coalescingKey(each), changeFrame(each));
   }

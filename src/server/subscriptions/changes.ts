@@ -1,10 +1,11 @@
 import { objectOr, tryParseJson } from '../../common/json.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
+import type { ListKind } from '../../protocol/methods.ts';
 import type { TaskStatus } from '../../protocol/shapes/tasks.ts';
 import { unguessableId } from '../../store/ids.ts';
 import type { SharedStore } from '../../store/shared.ts';
 
-export type ListKind = 'tools' | 'prompts' | 'resources';
+export type { ListKind };
 
 export interface SessionSettings {
   logLevel: LogLevel;

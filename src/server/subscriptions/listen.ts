@@ -6,7 +6,7 @@ import { type JsonObject, objectOr, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { notificationFrame, withMeta } from '../../protocol/jsonrpc.ts';
-import type { ParamsOf } from '../../protocol/methods.ts';
+import { filterKeyOf, isCoreList, LIST_KINDS, LISTS, type ListKind, type ParamsOf } from '../../protocol/methods.ts';
 import { complete } from '../../protocol/outcome.ts';
 import { META, type SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { type Caller, ownerOf } from '../caller.ts';
@@ -17,11 +17,6 @@ import { needsTasks, supportsTasks } from '../tasks/support.ts';
 import { NotificationQueue } from './notification-queue.ts';
 import { changeFrame, changesFor, coalescingKey, type Stream, type StreamChange, tooManyUris } from './streams.ts';
 
-const FILTER_KEYS = {
-  tools: 'toolsListChanged',
-  prompts: 'promptsListChanged',
-  resources: 'resourcesListChanged',
-} as const;
 const WATCH_AGAIN_MS = 1_000;
 
 class Subscription implements Stream {
@@ -56,7 +51,7 @@ class Subscription implements Stream {
   }
 
   notify(change: StreamChange): void {
-    if (change.kind === 'list' && !this.filter[FILTER_KEYS[change.list]]) return;
+    if (change.kind === 'list' && !this.filter[filterKeyOf(change.list)]) return;
     const mayRead = (uri: string): boolean => this.#dispatcher.provider.mayRead?.(this.caller, uri) ?? true;
     for (const each of change.kind === 'list' ? [change] : changesFor(this.uris, change, mayRead))
       this.#queue.push(coalescingKey(each), withMeta(changeFrame(each), this.#metaJson));
@@ -100,6 +95,10 @@ class Subscription implements Stream {
   }
 }
 
+/** An extension's list changes only on a server that has it. */
+const isListed = (kind: ListKind, provider: Dispatcher['provider']): boolean =>
+  isCoreList(kind) || provider.handlerFor(LISTS[kind]) !== undefined;
+
 /** The part of the filter that is granted. A caller can subscribe only to their own tasks. */
 async function grantedFilter(
   requested: SubscriptionFilter,
@@ -109,8 +108,9 @@ async function grantedFilter(
   // While the store is down, only local changes arrive. When it is back, everything is reported as changed.
   await changes.join().catch(() => {});
   const tasks = await Promise.all([...new Set(requested.taskIds)].map((id) => provider.tasks?.visibleTo(caller, id)));
+  const kinds = LIST_KINDS.filter((kind) => requested[filterKeyOf(kind)] && isListed(kind, provider));
   return {
-    ...Object.fromEntries(Object.values(FILTER_KEYS).flatMap((key) => (requested[key] ? [[key, true]] : []))),
+    ...Object.fromEntries(kinds.map((kind) => [filterKeyOf(kind), true])),
     resourceSubscriptions: requested.resourceSubscriptions,
     taskIds: requested.taskIds && tasks.flatMap((task) => task?.id ?? []),
   };

@@ -3,11 +3,12 @@ import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { Fault } from '../../protocol/faults.ts';
 import { notificationFrame } from '../../protocol/jsonrpc.ts';
+import { LIST_KINDS } from '../../protocol/methods.ts';
 import type { SubscriptionFilter } from '../../protocol/shapes/base.ts';
 import { normaliseUri } from '../../protocol/uri.ts';
 import { type Caller, sharesServer } from '../caller.ts';
 import { Quota } from '../quota.ts';
-import type { Change, ChangeListener, Changes, ListKind } from './changes.ts';
+import type { Change, ChangeListener, Changes } from './changes.ts';
 
 /** A change that a client can subscribe to. */
 export type StreamChange = Extract<Change, { kind: 'list' | 'resource' }>;
@@ -29,8 +30,6 @@ export interface Stream {
   /** Ends it gracefully. */
   close(): void;
 }
-
-const LIST_KINDS: ListKind[] = ['tools', 'prompts', 'resources'];
 
 /**
  * What a stream gets when it may have missed changes. A notification is only a hint to fetch

@@ -156,6 +156,7 @@ export class Router {
     if (list === 'resources') return { ...item, uri: this.#uris.showUri(name, String(item.uri)) };
     if (list === 'resourceTemplates')
       return { ...item, uriTemplate: this.#uris.showTemplate(name, String(item.uriTemplate)) };
+    if (list === 'events') return item;
     return { ...translator.tool(item), name: this.#directories[list].nameOf(name, item) };
   }
 }
