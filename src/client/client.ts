@@ -1,6 +1,7 @@
 import { ToolkitError } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
 import { quote } from '../common/text.ts';
+import { EVENTS, type EventType } from '../protocol/events.ts';
 import {
   declarationOf,
   type ItemOf,
@@ -25,6 +26,9 @@ import type { ServerDescription } from './connection/handshake.ts';
 import { Call, type CallHooks } from './driver/call.ts';
 import { CallDriver } from './driver/driver.ts';
 import { badReply, RemoteError } from './errors.ts';
+import { chooseMode } from './events/follow.ts';
+import { Follower, type FollowOptions, type Send } from './events/modes.ts';
+import { EventSubscription } from './events/subscription.ts';
 import { ResponseCache } from './features/cache.ts';
 import { type ChangeStreamOpener, legacyChangeStreams, openListenStream } from './features/change-streams.ts';
 import { readAllPages } from './features/lists.ts';
@@ -59,7 +63,7 @@ export class Client<Tools = AnyTools> {
     this.capabilities = description.capabilities;
     this.instructions = description.instructions;
     this.#connection = connection;
-    this.#driver = new CallDriver(connection, (options) => this.list('tools', options));
+    this.#driver = new CallDriver(connection, (list, options) => this.list(list, options));
     this.#openChangeStream = connection.find('subscriptions/listen') ? openListenStream : legacyChangeStreams();
     connection.addListener(this.#cache.onNotification);
     // A new token may be allowed to see different results.
@@ -99,6 +103,7 @@ export class Client<Tools = AnyTools> {
       if (!isPastFirstPage || !(error instanceof RemoteError)) throw error;
       return readAll(true);
     });
+    if (list === 'events') return this.#driver.events.learn(items as EventType[]) as ItemOf<L>[];
     if (list !== 'tools') return items;
     const tools = this.#driver.tools.learn(items as Tool[]);
     return (this.#connection.options.exactBounds ? tools : tools.map(toolWithNumberBounds)) as ItemOf<L>[];
@@ -197,6 +202,22 @@ export class Client<Tools = AnyTools> {
     return subscription;
   }
 
+  /** Resolves once the server has accepted the subscription. It then polls, reconnects or refreshes by itself. */
+  async followEvents(name: string, options: FollowOptions = {}): Promise<EventSubscription> {
+    this.#require('events/list');
+    const { cursor = null, signal, onNotice } = options;
+    const { timeoutMs } = this.#connection.options;
+    const mode = await chooseMode(name, options, () => this.list('events', { signal }));
+    const send: Send = async (method, params, signal, onEvent) => {
+      const call = this.#newCall(method, onEvent ? { signal, maxTimeMs: Infinity } : { signal }, { onEvent });
+      return (await this.#driver.run(call, params)).result as JsonObject;
+    };
+    const settings = { ...options, maxOutageMs: options.maxOutageMs ?? timeoutMs };
+    return EventSubscription.open({ name, mode, timeoutMs, onNotice }, cursor, [signal, this.ended], (inbox) =>
+      new Follower(send, inbox, name, settings)[mode](),
+    );
+  }
+
   /** Checks that the server answers, in any era and never from the cache. Returns the round trip in milliseconds. */
   async ping(options: Pick<RequestOptions, 'timeoutMs' | 'signal'> = {}): Promise<number> {
     const timeoutMs = timeLimit('timeoutMs', options.timeoutMs ?? this.#connection.options.timeoutMs);
@@ -208,6 +229,7 @@ export class Client<Tools = AnyTools> {
   /** Any method that mcprig knows, with its result checked and otherwise unchanged. */
   async request<M extends RequestName>(method: M, params: ParamsOf<M>, options?: RequestOptions): Promise<ResultOf<M>> {
     const shapes = methodOf(method);
+    if (this.#connection.find(method)?.extension === EVENTS) this.#require(method);
     const result = await this.send(method, fitTo(this.protocolVersion, shapes.params, params), options);
     return checked(method, shapes.result as Shape, result) as ResultOf<M>;
   }
@@ -249,5 +271,6 @@ export class Client<Tools = AnyTools> {
   #forget(): void {
     this.#cache.forget();
     this.#driver.tools.forget();
+    this.#driver.events.forget();
   }
 }

@@ -15,6 +15,11 @@ const RPC_FIXES: Record<number, string> = {
   [-32002]: 'Check the URI against what the server lists.',
   [-32020]: 'A header did not match the body. Check whether a proxy drops or changes Mcp-* headers.',
   [-32021]: 'The server needs a capability that this client did not declare. For roots, give --root.',
+  [-32023]: 'Check the name against what the server lists.',
+  [-32024]: 'Check that you are signed in, as someone who may use this.',
+  [-32025]: 'End what you no longer need, or try again later.',
+  [-32026]: 'Check the request against what the server lists.',
+  [-32027]: 'Check that the server may and can reach the callback URL, and trusts its certificate.',
 };
 
 function rpcFix(method: string, { code, message }: RpcError): string {

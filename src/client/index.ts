@@ -4,6 +4,7 @@ export type { Browser, Grant, OAuthOptions } from '../auth/client/options.ts';
 export { ToolkitError } from '../common/errors.ts';
 export { stringify } from '../common/json.ts';
 export { LargeInteger } from '../common/large-integer.ts';
+export type { DeliveryMode, EventOccurrence, EventType } from '../protocol/events.ts';
 export type { Era, Revision } from '../protocol/revisions.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
@@ -15,6 +16,10 @@ export { type ConnectOptions, connect, type Target } from './connect.ts';
 export type { Progress } from './connection/channel.ts';
 export type { EraMode } from './connection/detect.ts';
 export { HttpError, RemoteError } from './errors.ts';
+export { startWebhookReceiver } from './events/follow.ts';
+export type { FollowOptions } from './events/modes.ts';
+export type { EventNotice, EventSubscription } from './events/subscription.ts';
+export type { ReceiverOptions, WebhookReceiver } from './events/webhook-receiver.ts';
 export type { SkillContent } from './features/skills.ts';
 export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
 export type {

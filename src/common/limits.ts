@@ -106,6 +106,60 @@ export const limits = {
   /** The frontmatter of a `SKILL.md`. */
   frontmatterBytes: 64 * 1024,
 
+  // Events
+  /** Size of one event's payload. */
+  eventBytes: 250 * 1024,
+  /** Characters in an event's id. */
+  eventIdLength: 256,
+  /** Time that an event is kept for replay. */
+  eventMs: 24 * 60 * 60_000,
+  /** Size of the events of one type that are kept for replay. The oldest are dropped first. */
+  eventLogBytes: 256 * MiB,
+  /** Size of the events that one instance has yet to write to the store. Further ones are refused. */
+  unwrittenEventBytes: 64 * MiB,
+  /** Size of the recent events that one instance keeps in memory. */
+  cachedEventBytes: 16 * MiB,
+  /** Size of a subscription's arguments. */
+  subscriptionBytes: 8 * 1024,
+  /** Events in the result of one poll. */
+  polledEvents: 1_000,
+  /** Size of the events in the result of one poll, not counting the last batch that was read. */
+  polledEventBytes: 4 * MiB,
+  /** Events that one poll examines. With more, it returns `hasMore`. */
+  examinedEvents: 10_000,
+  /** The shortest heartbeat interval of an event stream. */
+  minHeartbeatMs: 1_000,
+  /** The longest heartbeat interval, and the default. */
+  maxHeartbeatMs: 30_000,
+  /** Webhook subscriptions on one store. */
+  webhooks: 10_000,
+  /** Those of one caller with an issuer's token. */
+  webhooksPerCaller: 100,
+  /** The shortest lifetime of a webhook subscription. */
+  minWebhookMs: 10_000,
+  /** Its lifetime by default. It is also the longest for a caller whose token may be revoked. */
+  webhookMs: 60 * 60_000,
+  /** Its longest lifetime for the local user or the fixed token. */
+  maxWebhookMs: 24 * 60 * 60_000,
+  /** Time for a webhook endpoint to answer. */
+  webhookAnswerMs: 5_000,
+  /** Attempts at one delivery, over about five minutes. */
+  webhookAttempts: 5,
+  /** Deliveries of one subscription that are under way or waiting for a retry. Later events wait in the store. */
+  pendingDeliveries: 16,
+  /** Requests to webhook endpoints that one instance has open. */
+  webhookRequests: 1_024,
+  /** Those for one caller. */
+  webhookRequestsPerCaller: 128,
+  /** Failed verifications that one caller may cause at one host in a minute. */
+  failedVerifications: 10,
+  /** Size of a delivery that our webhook receiver accepts. */
+  receivedWebhookBytes: 4 * MiB,
+  /** Events that the client holds for a program that has yet to take them. It then stops fetching. */
+  queuedEvents: 10_000,
+  /** The latest event ids by which the client drops a subscription's duplicates. */
+  seenEvents: 10_000,
+
   // Input requests, tasks and state
   /** Rounds of input requests (elicitation, sampling and roots) in a call. */
   rounds: 20,

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { createServer, type RequestListener } from 'node:http';
+import { createServer, type RequestListener, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { messageOf, systemCodeOf, usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
@@ -22,18 +22,27 @@ export interface Listener {
 const KEEP_ALIVE_MS = 76_000;
 const LAST_WRITES_MS = 5_000;
 
-export async function listen({ hostname, port }: Address, handler: RequestListener): Promise<Listener> {
-  const server = createServer(
-    {
-      headersTimeout: limits.headersMs,
-      requestTimeout: limits.bodyMs,
-      keepAliveTimeout: KEEP_ALIVE_MS,
-      connectionsCheckingInterval: 5_000,
-      // Mcp-Param-* headers repeat arguments, in base64 if need be.
-      maxHeaderSize: 64 * 1024,
-    },
-    handler,
-  );
+const OPTIONS = {
+  headersTimeout: limits.headersMs,
+  requestTimeout: limits.bodyMs,
+  keepAliveTimeout: KEEP_ALIVE_MS,
+  connectionsCheckingInterval: 5_000,
+  // Mcp-Param-* headers repeat arguments, in base64 if need be.
+  maxHeaderSize: 64 * 1024,
+};
+
+function createSecureServer(pem: string, handler: RequestListener): Server {
+  try {
+    return process.getBuiltinModule('node:https').createServer({ ...OPTIONS, key: pem, cert: pem }, handler);
+  } catch (error) {
+    const fix = 'Give one PEM that holds a private key and its certificate.';
+    throw usageError('listen.failed', `The certificate cannot be used: ${messageOf(error)}`, fix);
+  }
+}
+
+/** With `pem`, a private key and its certificate, it speaks HTTPS. */
+export async function listen({ hostname, port }: Address, handler: RequestListener, pem?: string): Promise<Listener> {
+  const server = pem === undefined ? createServer(OPTIONS, handler) : createSecureServer(pem, handler);
   try {
     await once(server.listen({ host: hostname.replace(/^\[|\]$/g, ''), port, backlog: 4_096 }), 'listening');
   } catch (error) {
@@ -50,7 +59,7 @@ export async function listen({ hostname, port }: Address, handler: RequestListen
         );
   }
   return {
-    origin: `http://${hostname}:${(server.address() as AddressInfo).port}`,
+    origin: `${pem === undefined ? 'http' : 'https'}://${hostname}:${(server.address() as AddressInfo).port}`,
     async close(drained) {
       await drained;
       const closed = new Promise((resolve) => server.close(resolve));

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import { ToolkitError } from '../../common/errors.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import type { Notification } from '../../protocol/jsonrpc.ts';
 import { LightSignal } from '../connection/light-signal.ts';
 import { timedOut } from '../errors.ts';
 import { type CallLimits, type RequestOptions, type Task, timeLimit } from '../options.ts';
@@ -17,6 +18,8 @@ export interface CallHooks {
   meta?: JsonObject | undefined;
   /** Answers a round's `inputRequests`, in place of the client's handlers. In a task, it may leave some unanswered. */
   answer?(requests: JsonObject): Promise<Record<string, JsonObject>>;
+  /** Takes the notifications of a request that is a stream, which has no idle timeout after the first. */
+  onEvent?: ((notification: Notification) => void) | undefined;
   /** Sees each state of the call's task. Return true to stop following it, which does not cancel it. */
   stopAt?(task: Task): boolean;
   /** The delay before the next poll, given the one that the server suggests. */

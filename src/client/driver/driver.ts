@@ -1,13 +1,16 @@
 // Runs a call to its end: its input rounds, its task and its retries.
+
 import { dig, type JsonObject, objectOr } from '../../common/json.ts';
+import { textOf } from '../../common/text.ts';
+import { LISTS, offers } from '../../protocol/methods.ts';
 import { META } from '../../protocol/shapes/base.ts';
 import type { Connection } from '../connection/connection.ts';
 import { Backoff } from '../connection/waiting.ts';
 import { badReply, RemoteError } from '../errors.ts';
 import { completed } from '../features/results.ts';
-import type { RequestOptions } from '../options.ts';
 import type { Call, CallEnd } from './call.ts';
 import { InputRequests } from './input-requests.ts';
+import { ListedSettings, type Lister } from './listed-settings.ts';
 import { Tasks } from './tasks.ts';
 import { ToolCaller } from './tools.ts';
 
@@ -29,14 +32,15 @@ export class CallDriver {
   readonly inputRequests: InputRequests;
   readonly tasks: Tasks;
   readonly tools: ToolCaller;
+  readonly events: ListedSettings;
   readonly #connection: Connection;
 
-  /** `listTools` must pass the tools that it finds through `tools.learn`. */
-  constructor(connection: Connection, listTools: (options: RequestOptions) => Promise<unknown>) {
+  constructor(connection: Connection, list: Lister) {
     this.#connection = connection;
     this.inputRequests = new InputRequests(connection);
     this.tasks = new Tasks(connection, this.inputRequests);
-    this.tools = new ToolCaller(connection, listTools);
+    this.tools = new ToolCaller(connection, list);
+    this.events = new ListedSettings(connection, 'events', list);
   }
 
   /** Sends the call's request, answers its input requests, and follows the task that it may become. */
@@ -98,6 +102,12 @@ export class CallDriver {
       Object.assign({}, given, { _meta: key ? { ...objectOr(given._meta), ...key } : given._meta }),
     );
     if (method === 'tools/call') return this.tools.send(params, call);
-    return this.#connection.send(method, params, { timeoutMs, signal, onProgress });
+    const connection = this.#connection;
+    const options = { timeoutMs, signal, onProgress, onEvent: call.hooks.onEvent };
+    if (connection.find(method)?.argumentsOf !== 'events') return connection.send(method, params, options);
+    const areNeeded = connection.usesHeaders && offers(connection.capabilities, LISTS.events);
+    return this.events.use(textOf(params.name), call, areNeeded, ({ mirrored }) =>
+      connection.send(method, params, { ...options, mirrored }),
+    );
   }
 }

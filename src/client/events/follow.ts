@@ -1,0 +1,39 @@
+import { usageError } from '../../common/errors.ts';
+import { didYouMean } from '../../common/suggest.ts';
+import { quote } from '../../common/text.ts';
+import { DELIVERY_MODES, type DeliveryMode, type EventType } from '../../protocol/events.ts';
+import type { FollowOptions } from './modes.ts';
+import type { ReceiverOptions, WebhookReceiver } from './webhook-receiver.ts';
+
+/** Listens on 127.0.0.1 for the deliveries of webhook subscriptions. Give it to `followEvents` as `receiver`. */
+export const startWebhookReceiver = async (options: ReceiverOptions = {}): Promise<WebhookReceiver> =>
+  (await import('./webhook-receiver.ts')).startReceiver(options);
+
+export function findEventType(types: EventType[], name: string): EventType {
+  const type = types.find((each) => each.name === name);
+  if (type) return type;
+  const names = types.map((each) => each.name);
+  const fix = didYouMean(name, names) ?? 'List the event types to see their names.';
+  throw usageError('events.unknown', `The server has no event type ${quote(name)}.`, fix);
+}
+
+/** A mode that the caller chose is tried whatever the list says. */
+export async function chooseMode(
+  name: string,
+  { mode, receiver }: FollowOptions,
+  listTypes: () => Promise<EventType[]>,
+): Promise<DeliveryMode> {
+  if (mode !== undefined && !DELIVERY_MODES.includes(mode))
+    throw usageError('usage', `There is no delivery mode ${quote(String(mode))}.`, `Use ${DELIVERY_MODES.join(', ')}.`);
+  if (mode === undefined && !receiver) {
+    const offered = [findEventType(await listTypes(), name).delivery].flat();
+    mode = (['push', 'poll'] as const).find((each) => offered.includes(each));
+  }
+  mode ??= 'webhook';
+  if (mode !== 'webhook' || receiver) return mode;
+  throw usageError(
+    'usage',
+    `Following ${quote(name)} by webhook needs a receiver.`,
+    'Give it one from startWebhookReceiver().',
+  );
+}
