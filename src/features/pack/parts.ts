@@ -30,7 +30,7 @@ export const PART_CONTENTS: Record<Part, Partial<Contents>> = {
   // Its thread is bundled like the runtime, by the format.
   isolated: { chunks: ['isolated'], packages: ['#piscina'], files: ['piscina-worker.cjs'] },
   templates: { packages: ['re2js'] },
-  client: { chunks: ['client'], packages: ['#undici', '#yaml', 'proper-lockfile', 'smol-toml'] },
+  client: { chunks: ['client', 'webhook-receiver'], packages: ['#undici', '#yaml', 'proper-lockfile', 'smol-toml'] },
   zod3: { packages: ['#zod3'] },
   valibot: { packages: ['@valibot/to-json-schema'] },
   imports: { packages: ['import-meta-resolve'] },
