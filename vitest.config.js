@@ -37,6 +37,7 @@ const SLOW = [
   'test/state/{cached,deployment,outages,questions}.test.js',
   'test/store/{losses,projects,redis-settings}.test.js',
   'test/{apps,auth}/browser.test.js',
+  'test/ui/*.test.js',
   'test/modules/{cache,dependencies,watch}.test.js',
   'test/new/new.test.js',
   'test/pack/{fetch,node,refusals}.test.js',

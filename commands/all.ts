@@ -14,6 +14,7 @@ import { recordCommand } from './record/command.ts';
 import { replayCommand } from './replay/command.ts';
 import { serveCommand } from './serve/command.ts';
 import { testCommand } from './test/command.ts';
+import { uiCommand } from './ui/command.ts';
 
 export const COMMANDS: CommandDefinition<never, never>[] = [
   newCommand,
@@ -21,6 +22,7 @@ export const COMMANDS: CommandDefinition<never, never>[] = [
   packCommand,
   proxyCommand,
   probeCommand,
+  uiCommand,
   testCommand,
   conformanceCommand,
   fuzzCommand,

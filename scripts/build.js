@@ -11,7 +11,11 @@ mkdirSync('dist', { recursive: true });
 for (const name of readdirSync('dist')) if (name !== 'types') rmSync(join('dist', name), { recursive: true });
 
 // esbuild notes the working folder as it loads.
-const [{ buildCli }, { buildLibrary }] = await Promise.all([import('./build/cli.js'), import('./build/library.js')]);
+const [{ buildCli }, { buildLibrary }, { buildPage }] = await Promise.all([
+  import('./build/cli.js'),
+  import('./build/library.js'),
+  import('./build/page.js'),
+]);
 const manifest = JSON.parse(readFileSync('package.json', 'utf8'));
 const require = createRequire(import.meta.url);
 const id = buildId();
@@ -30,7 +34,7 @@ function licencesOf(results) {
   return Array.from(namesByText, ([text, names]) => `# ${[...names].join(', ')}\n\n${text}`).join('\n\n');
 }
 
-const results = await Promise.all([buildCli(manifest, id), buildLibrary(manifest, id)]);
+const results = await Promise.all([buildCli(manifest, id), buildLibrary(manifest, id), buildPage()]);
 await (await import('./build/test-schema.js')).buildTestSchema(manifest, id);
 writeFileSync('dist/THIRD-PARTY-LICENSES.txt', licencesOf(results.flat()));
 writeFileSync('dist/import.cjs', 'module.exports = (specifier, options) => import(specifier, options);\n');

@@ -7,6 +7,7 @@ import ts from 'typescript';
 /** Highest first. A layer may import from those after it. */
 const LAYERS = [
   'commands',
+  'ui',
   'src/index.ts',
   ...[
     'features',
@@ -31,6 +32,7 @@ const LAYERS = [
 ];
 
 const TERMINAL_PACKAGES = ['commander', 'chalk', 'ink', 'react'];
+const PAGE_PACKAGES = /^(preact|marked|lucide)(\/|$)/;
 const IO_MODULES = /^(node:)?(fs|net|http|https|http2|child_process|worker_threads)\b/;
 const HTTP_MODULES = /^(node:)?http[s2]?$/;
 const NODE_HTTP_FILES = ['src/transport/node-http.ts', 'src/transport/http-listener.ts'];
@@ -42,6 +44,8 @@ const featureOf = (file) => /^src\/features\/[^/]+/.exec(file)?.[0];
 function packageProblem(file, name) {
   if (name.startsWith('@modelcontextprotocol/')) return 'the official SDKs are only for tests';
   if (TERMINAL_PACKAGES.includes(name) && !file.startsWith('commands/')) return 'only commands/ uses the terminal';
+  if (PAGE_PACKAGES.test(name) && !file.startsWith('ui/')) return 'only ui/ runs in a browser';
+  if (file.startsWith('ui/') && isBuiltin(name)) return 'ui/ runs in a browser';
   if (file.startsWith('src/protocol/') && isBuiltin(name) && IO_MODULES.test(name)) return 'protocol/ does no I/O';
   if (file.startsWith('src/server/') && HTTP_MODULES.test(name)) return 'server/ uses transport/http-adapter.ts';
   return undefined;
@@ -50,6 +54,7 @@ function packageProblem(file, name) {
 /** Why `file` may not import this file of ours, if it may not. */
 function fileProblem(file, target) {
   if (layerOf(target) < layerOf(file)) return 'it is in a higher layer';
+  if (target.startsWith('ui/') && !file.startsWith('ui/')) return 'the page is built separately';
   if (file.startsWith('src/server/') && NODE_HTTP_FILES.includes(target))
     return 'server/ uses transport/http-adapter.ts';
   return undefined;
@@ -92,7 +97,7 @@ export function importProblems(sources) {
 }
 
 if (process.argv[1] === import.meta.filename) {
-  const paths = ['src', 'commands'].flatMap((folder) =>
+  const paths = ['src', 'commands', 'ui'].flatMap((folder) =>
     readdirSync(folder, { recursive: true })
       .filter((name) => /\.tsx?$/.test(name))
       .map((name) => posix.join(folder, name.replaceAll('\\', '/'))),

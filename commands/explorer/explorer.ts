@@ -1,14 +1,13 @@
 // The stack of screens, and the keys that work on every screen.
 
 import chalk from 'chalk';
-import { messageOf, ToolkitError, usageError } from '../../src/common/errors.ts';
+import { messageOf, ToolkitError } from '../../src/common/errors.ts';
 import { fromHome } from '../../src/common/home.ts';
-import { asTest, outcomeOf } from '../../src/features/explorer/as-test.ts';
+import { outcomeOf, saveAsTest } from '../../src/features/explorer/as-test.ts';
 import type { ExplorerCall } from '../../src/features/explorer/call.ts';
 import type { InputRequestQueue, PendingInput } from '../../src/features/explorer/input-request-queue.ts';
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import type { Action } from '../../src/features/probe/callables.ts';
-import { commandLine } from '../../src/features/probe/command-line.ts';
 import { type Filled, type FormSpec, fieldsOf } from '../../src/features/probe/form-fields.ts';
 import { DEFAULT_TEST_FILE } from '../../src/features/test/draft.ts';
 import { safe } from '../probe/render-overview.ts';
@@ -21,8 +20,6 @@ import type { ExplorerApi, Screen } from './screen.tsx';
 import { tabsOf } from './tabs.ts';
 
 export interface ExplorerHost {
-  /** The command-line arguments, from `probe` on. */
-  argv: readonly string[];
   copy(text: string): void;
   quit(): void;
 }
@@ -124,28 +121,26 @@ export class Explorer implements ExplorerApi {
   }
 
   commandFor(action: Action): string {
-    return commandLine(this.#host.argv, action, [], this.session.credentials).text;
+    return this.session.commandFor(action).text;
   }
 
   copyCommand(action: Action, answers: string[] = []): void {
-    const { text, hidesSecrets } = commandLine(this.#host.argv, action, answers, this.session.credentials);
+    const { text, hidesSecrets } = this.session.commandFor(action, answers);
     this.#host.copy(text);
     this.copied.add(text);
     this.notify(`Copied${hidesSecrets ? ', with [names] in place of secrets' : ''}. It is also printed when you quit.`);
   }
 
   saveAsTest(call: ExplorerCall): void {
-    const seen = outcomeOf(call);
-    if (!seen) throw usageError('explorer.no-result', 'This call has no result to expect.', 'Run it again first.');
+    // Refuses a call with no result before the form is filled in.
+    outcomeOf(call);
     const redactor = this.session.credentials;
     const onDone = ({ action, values }: Filled): void => {
       this.back();
       if (action !== 'accept') return;
       this.attempt(async () => {
         const file = String(values.file).trim();
-        const { writeTests } = await import('../../src/features/test/write.ts');
-        const draft = asTest(call, seen, String(values.name));
-        const { variables } = await writeTests(fromHome(file), [draft], { flag: 'the form', redactor });
+        const { variables } = await saveAsTest(call, String(values.name), file, redactor);
         this.#testFile = file;
         this.notify(`Saved in ${file}.${variables.length > 0 ? ` To run it, set ${variables.join(', ')}.` : ''}`);
       });

@@ -57,7 +57,6 @@ export async function show(
     fail = reject;
   });
   const explorer = new Explorer(session, inputRequests, {
-    argv: process.argv.slice(2),
     copy: (text) => stdout.write(`\x1b]52;c;${Buffer.from(text).toString('base64')}\x07`),
     quit,
   });

@@ -1,13 +1,13 @@
 import { type Command, Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
 import type { LoadFlags } from '../../src/features/probe/load/load.ts';
-import { LOG_LEVELS, type LogLevel } from '../../src/protocol/log-levels.ts';
 import { type ConnectionFlags, count, duration, each, perSecond, withConnectionFlags } from '../flags/connection.ts';
+import { type InputFlags, withInputFlags } from '../flags/input.ts';
 import { type RecordFlags, withRecordFlags } from '../flags/record.ts';
 
 const OUTPUT_FORMATS = ['text', 'json', 'raw'] as const;
 
-export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
+export interface ProbeFlags extends ConnectionFlags, InputFlags, LoadFlags, RecordFlags {
   call?: string;
   read?: string;
   prompt?: string;
@@ -23,16 +23,10 @@ export interface ProbeFlags extends ConnectionFlags, LoadFlags, RecordFlags {
   output?: (typeof OUTPUT_FORMATS)[number];
   save?: string;
   maxSilence?: number;
-  answer?: string[];
-  decline?: boolean;
-  sample?: boolean;
-  root?: string[];
-  maxRounds?: number;
   detach?: boolean;
   cancel?: boolean;
   subscribe?: string[];
   idempotencyKey?: string;
-  logLevel?: LogLevel;
   resend?: boolean;
 }
 
@@ -89,58 +83,50 @@ export function checkCombination(flags: ProbeFlags): void {
       throw usageError('usage', `${flagName(flag)} is empty.`, 'Check the variable that it comes from.');
 }
 
-export const withProbeFlags = (command: Command): Command =>
-  withConnectionFlags(
-    withRecordFlags(command)
-      .usage('[options] <target | -- command…>')
-      .addOption(
-        new Option('-i, --interactive', 'explore the server in a terminal UI').conflicts(['json', 'output', 'trace']),
-      )
-      .option('--call <tool>', 'call a tool')
-      .option('--read <uri>', 'read a resource')
-      .option('--prompt <name>', 'get a prompt')
-      .option('--skill <name[/path]|uri>', "read a skill's SKILL.md or another of its files, and verify it")
-      .option('--directory <uri>', 'list a folder of a skill')
-      .option('--arg <name=value>', "an argument, converted to the type in the tool's schema", each(String))
-      .option('--arg-file <name=file>', 'an argument from a file or - for stdin, as text, JSON or base64', each(String))
-      .option('--args <json|@file|->', 'all arguments, as one JSON object')
-      .addOption(
-        new Option('--output <format>', 'text to read, json as with --json, or raw for the content alone').choices(
-          OUTPUT_FORMATS,
-        ),
-      )
-      .option('--save <folder>', "write the result's images, audio and resources to new files in this folder")
-      .option('--idempotency-key <key>', 'let the server recognise a repeat of this call')
-      .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice')
-      .addOption(
-        new Option('--log-level <level>', "show the server's log messages from this level up").choices(LOG_LEVELS),
-      )
-      .optionsGroup('Input requests (elicitation, sampling and roots):')
-      .option('--answer <name=value>', 'answer by field name, request key or key.field', each(String))
-      .option('--decline', 'decline every input request that has no --answer')
-      .option('--sample', 'answer sampling requests with the provider in $MCPRIG_SAMPLING_*, at your expense')
-      .option('--root <folder>', 'offer this folder as a root', each(String))
-      .option('--max-rounds <count>', 'the maximum rounds of input requests in a call (default: 20)', count)
-      .optionsGroup('Tasks:')
-      .option('--task <id>', "wait for a task's result")
-      .option('--detach', "do not wait: print the new task's id, or with --task its status")
-      .option('--cancel', 'with --task, cancel it')
-      .optionsGroup('Changes:')
-      .option('--listen', "print the server's change notifications until Ctrl-C or --max-time")
-      .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
-      .option(
-        '--max-silence <duration>',
-        'reopen a stream that has carried nothing for this long (default: 5m)',
-        duration,
-      )
-      .optionsGroup('Load:')
-      .addOption(
-        new Option('--load <duration>', 'repeat the call for this long, and measure it')
-          .argParser(duration)
-          .conflicts(['detach', 'idempotencyKey', 'resend']),
-      )
-      .option('--concurrency <count>', 'calls in flight at once (default: 10, or up to 1000 with --rate)', count)
-      .option('--rate <count>', 'start this many calls a second, however slow the replies are', perSecond)
-      .option('--threshold <bound>', "exit 1 unless this is met, such as 'p99<200ms' or 'errors<1%'", each(String))
-      .optionsGroup('Connection:'),
-  );
+export function withProbeFlags(command: Command): Command {
+  withRecordFlags(command)
+    .usage('[options] <target | -- command…>')
+    .addOption(
+      new Option('-i, --interactive', 'explore the server in a terminal UI').conflicts(['json', 'output', 'trace']),
+    )
+    .option('--call <tool>', 'call a tool')
+    .option('--read <uri>', 'read a resource')
+    .option('--prompt <name>', 'get a prompt')
+    .option('--skill <name[/path]|uri>', "read a skill's SKILL.md or another of its files, and verify it")
+    .option('--directory <uri>', 'list a folder of a skill')
+    .option('--arg <name=value>', "an argument, converted to the type in the tool's schema", each(String))
+    .option('--arg-file <name=file>', 'an argument from a file or - for stdin, as text, JSON or base64', each(String))
+    .option('--args <json|@file|->', 'all arguments, as one JSON object')
+    .addOption(
+      new Option('--output <format>', 'text to read, json as with --json, or raw for the content alone').choices(
+        OUTPUT_FORMATS,
+      ),
+    )
+    .option('--save <folder>', "write the result's images, audio and resources to new files in this folder")
+    .option('--idempotency-key <key>', 'let the server recognise a repeat of this call')
+    .option('--resend', 'send a tool call once more if its stream breaks, although it may run twice');
+  withInputFlags(command)
+    .optionsGroup('Tasks:')
+    .option('--task <id>', "wait for a task's result")
+    .option('--detach', "do not wait: print the new task's id, or with --task its status")
+    .option('--cancel', 'with --task, cancel it')
+    .optionsGroup('Changes:')
+    .option('--listen', "print the server's change notifications until Ctrl-C or --max-time")
+    .option('--subscribe <uri>', 'watch this resource (default: all that are listed)', each(String))
+    .option(
+      '--max-silence <duration>',
+      'reopen a stream that has carried nothing for this long (default: 5m)',
+      duration,
+    )
+    .optionsGroup('Load:')
+    .addOption(
+      new Option('--load <duration>', 'repeat the call for this long, and measure it')
+        .argParser(duration)
+        .conflicts(['detach', 'idempotencyKey', 'resend']),
+    )
+    .option('--concurrency <count>', 'calls in flight at once (default: 10, or up to 1000 with --rate)', count)
+    .option('--rate <count>', 'start this many calls a second, however slow the replies are', perSecond)
+    .option('--threshold <bound>', "exit 1 unless this is met, such as 'p99<200ms' or 'errors<1%'", each(String))
+    .optionsGroup('Connection:');
+  return withConnectionFlags(command);
+}

@@ -19,9 +19,8 @@ import { overviewOf } from '../../src/features/probe/overview.ts';
 import { newSampler } from '../../src/features/probe/sampling.ts';
 import { variableWarningsOf } from '../../src/hosts/named.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
-import { connectTo, credentialsOf, type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
+import { connectTo, credentialsOf, type ParsedTarget, parseTarget, withWatch } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
-import type { ExplorerLauncher } from '../explorer/explore.ts';
 import { browserIfInteractive } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
 import { terminalPrompter } from '../terminal/forms/prompter.ts';
@@ -43,11 +42,9 @@ function targetOf(
   targetArgument: string | undefined,
   flags: ProbeFlags,
   { command, secrets }: Invocation,
-  explorer?: ExplorerLauncher,
 ): ParsedTarget {
-  const visit = browserIfInteractive(flags);
   const target = parseTarget(
-    { ...flags, target: targetArgument, command, visit: visit && (explorer?.suspendDuring(visit) ?? visit) },
+    { ...flags, target: targetArgument, command, visit: browserIfInteractive(flags) },
     secrets,
   );
   if (!('command' in target)) return target;
@@ -57,10 +54,7 @@ function targetOf(
       'A server that mcprig starts ends with mcprig, and so would its task.',
       'Leave out --detach, or give the URL of a running server.',
     );
-  // Modules that we serve ourselves change only when they are edited, so watch the files.
-  return target.hosted && (flags.listen || flags.interactive)
-    ? { ...target, args: [...(target.args ?? []), '--watch'] }
-    : target;
+  return flags.listen ? withWatch(target) : target;
 }
 
 export async function runProbe(
@@ -69,8 +63,13 @@ export async function runProbe(
   invocation: Invocation,
 ): Promise<Output | undefined> {
   const { secrets } = invocation;
-  const explorer = flags.interactive ? (await import('../explorer/explore.ts')).prepareExplorer(flags) : undefined;
-  const target = targetOf(targetArgument, flags, invocation, explorer);
+  const stop = new AbortController();
+  const { signal } = stop;
+  if (flags.interactive) {
+    invocation.stopRequested().then(() => stop.abort(STOPPED));
+    return (await import('../explorer/explore.ts')).explore(targetArgument, flags, invocation, signal);
+  }
+  const target = targetOf(targetArgument, flags, invocation);
   const args = await readArguments(flags);
   if (flags.save !== undefined) prepareFolder(flags.save);
   const load = flags.load === undefined ? undefined : planLoad(flags.load, flags);
@@ -81,15 +80,13 @@ export async function runProbe(
   const answers = new Answers(
     flags,
     secrets,
-    load ? undefined : (explorer?.prompter ?? terminalPrompter(view)),
+    load ? undefined : terminalPrompter(view),
     flags.sample ? newSampler(view.note, view.warning) : undefined,
   );
   const redacted = (output: Output): Output => ({
     ...output,
     render: async () => view.redact(await output.render(), credentialsOf(target)),
   });
-  const stop = new AbortController();
-  const { signal } = stop;
   invocation.stopRequested().then(() => stop.abort(STOPPED));
 
   let showsLog = false;
@@ -112,8 +109,6 @@ export async function runProbe(
       ? view.wire
       : target.hosted && ((event) => showsLog && view.serverLog(event, flags.logLevel !== undefined)),
   };
-  if (explorer)
-    return view.suspend(() => explorer.run(target, { ...options, signal }, secrets)).finally(() => recorder?.close());
   const began = performance.now();
   const client = await connectTo(target, options);
   showsLog = !load;

@@ -6,7 +6,7 @@ import { parseWebUrl } from '../../src/common/network.ts';
 const say = (text: string): boolean => process.stderr.write(`${text}\n`);
 
 /** A failure is ignored, since the link is printed too. */
-async function launch(page: URL): Promise<void> {
+export async function launch(page: URL): Promise<void> {
   const { default: open } = requireNow('open') as typeof import('open');
   (await open(page.href)).on('error', () => {});
 }

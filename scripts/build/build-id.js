@@ -10,9 +10,9 @@ export const BUILD_ID_FILE = 'dist/build-id';
 
 /** A hash of everything that the build reads. */
 export function buildId(root = CHECKOUT) {
-  const sources = ['src', 'commands', 'scripts/build'].flatMap((folder) =>
+  const sources = ['src', 'commands', 'ui', 'scripts/build'].flatMap((folder) =>
     readdirSync(join(root, folder), { recursive: true })
-      .filter((name) => /\.(tsx?|js|json)$/.test(name))
+      .filter((name) => /\.(tsx?|js|json|css|html|svg)$/.test(name))
       .map((name) => `${folder}/${name.replaceAll('\\', '/')}`),
   );
   const hash = createHash('sha256');

@@ -4,7 +4,7 @@ import { builtinModules } from 'node:module';
 import { basename } from 'node:path';
 
 /** Replaces each import that `matches` with a CommonJS module whose exports are `expressionFor(specifier)`. */
-const replaceImports = (name, matches, expressionFor, kinds) => ({
+export const replaceImports = (name, matches, expressionFor, kinds) => ({
   name,
   setup(esbuild) {
     esbuild.onResolve({ filter: new RegExp(`^(${matches.join('|')})$`) }, ({ path, kind }) =>

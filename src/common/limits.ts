@@ -291,7 +291,7 @@ export const limits = {
   explorerEntries: 20_000,
   /** Size of each of the Events and Wire tabs. */
   explorerBytes: 64 * MiB,
-  /** Calls that `probe -i` keeps, with their results. */
+  /** Calls that `probe -i` or `ui` keeps, with their results. */
   explorerCalls: 200,
 
   // Checks

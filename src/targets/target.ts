@@ -132,6 +132,10 @@ export const withEmptyStore = (target: ParsedTarget): ParsedTarget =>
     ? { ...target, env: { MCPRIG_STORE: IN_MEMORY, ...target.env } }
     : target;
 
+/** Modules that we serve ourselves change only when they are edited, so this has their files watched. */
+export const withWatch = (target: ParsedTarget): ParsedTarget =>
+  target.hosted && 'command' in target ? { ...target, args: [...(target.args ?? []), '--watch'] } : target;
+
 /** The command that serves these modules, from any folder. */
 export const serveCommandFor = (path: string): { command: string; args: string[] } => ({
   command: process.execPath,

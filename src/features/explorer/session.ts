@@ -7,7 +7,8 @@ import { limits } from '../../common/limits.ts';
 import { byList, type ItemOf, KINDS, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
-import type { Callable } from '../probe/callables.ts';
+import type { Action, Callable } from '../probe/callables.ts';
+import { type CommandLine, commandLine } from '../probe/command-line.ts';
 import { tolerantList } from '../probe/overview.ts';
 import { ExplorerCall } from './call.ts';
 import { History } from './history.ts';
@@ -35,9 +36,13 @@ export class ExplorerSession {
   /** Redacts only known secrets. For results and copied commands. */
   readonly credentials: Redactor;
   status: 'connecting' | 'connected' | 'lost' = 'connecting';
+  /** Why the connection was lost, or could not be made. */
+  failure: unknown;
   client: Client | undefined;
   onChange = (): void => {};
-  readonly #target: ParsedTarget;
+  readonly target: ParsedTarget;
+  /** The `probe` command line that connects to the same server. */
+  readonly #argv: readonly string[];
   readonly #options: ConnectOptions;
   readonly #closed = new AbortController();
   /** The lists that are being fetched, and whether each has changed again since. */
@@ -45,8 +50,9 @@ export class ExplorerSession {
   #subscription: Subscription | undefined;
   #tokensSeen = 0;
 
-  constructor(target: ParsedTarget, options: ConnectOptions, secrets: Redactor) {
-    this.#target = target;
+  constructor(target: ParsedTarget, options: ConnectOptions, secrets: Redactor, argv: readonly string[]) {
+    this.target = target;
+    this.#argv = argv;
     this.secrets = secrets;
     this.credentials = credentialsOf(target);
     this.#options = {
@@ -73,9 +79,10 @@ export class ExplorerSession {
   }
 
   async connect(): Promise<void> {
-    const client = await connectTo(this.#target, this.#options);
+    const client = await connectTo(this.target, this.#options);
     const { server, protocolVersion, capabilities, instructions } = client;
     this.client = client;
+    this.failure = undefined;
     this.status = 'connected';
     this.#subscription = undefined;
     this.#addEvent('connected', `${protocolVersion} over ${client.transport}`, { server, capabilities, instructions });
@@ -87,13 +94,18 @@ export class ExplorerSession {
     this.#listen(client);
   }
 
+  /** Like `connect`, but a failure becomes the session's status. */
+  tryConnect(): Promise<void> {
+    return this.connect().catch((error) => this.#onConnectionLost(error));
+  }
+
   /** Also restarts a server that we started. */
   async reconnect(): Promise<void> {
     if (this.status === 'connecting') return;
     this.status = 'connecting';
     this.onChange();
     await this.#disconnect();
-    await this.connect().catch((error) => this.#onConnectionLost(error));
+    await this.tryConnect();
   }
 
   async close(): Promise<void> {
@@ -111,6 +123,11 @@ export class ExplorerSession {
     const oldest = this.calls.findIndex((other) => !other.isRunning);
     if (this.calls.push(call) > limits.explorerCalls && oldest !== -1) this.calls.splice(oldest, 1);
     return call;
+  }
+
+  /** `answers` are `--answer` flags and their values. */
+  commandFor(action: Action, answers: readonly string[] = []): CommandLine {
+    return commandLine(this.#argv, action, answers, this.credentials);
   }
 
   /** An input request does not name its call, unless it comes from a task. */
@@ -202,9 +219,10 @@ export class ExplorerSession {
 
   /** The lists may differ for a new token, and servers send no notification of that. */
   #onTraffic(): void {
-    const tokens = this.#target.tokens?.size ?? 0;
+    const tokens = this.target.tokens?.size ?? 0;
     const hasNewToken = tokens > this.#tokensSeen;
     this.#tokensSeen = tokens;
+    if (hasNewToken) for (const token of this.target.tokens ?? []) this.credentials.addCredential('token', token);
     if (hasNewToken && this.status === 'connected') queueMicrotask(() => this.#fetch(LIST_NAMES));
     this.onChange();
   }
@@ -231,6 +249,7 @@ export class ExplorerSession {
 
   #onConnectionLost(error: unknown): void {
     this.status = 'lost';
+    this.failure = error;
     this.#addError(error);
   }
 

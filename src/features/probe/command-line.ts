@@ -49,10 +49,10 @@ function argumentFlags(args: JsonObject, schema: JsonObject | undefined): string
 
 /** Removes the flags that apply only to the explorer session. */
 function connectionFlags(words: readonly string[]): string[] {
-  const takesValue = (word = ''): boolean => /^--(record|redact)$/.test(word);
+  const takesValue = (word = ''): boolean => /^--(record|redact|port)$/.test(word);
   return words
     .filter(
-      (word, index) => !/^(-i$|--interactive$|--(record|redact)(=|$))/.test(word) && !takesValue(words[index - 1]),
+      (word, index) => !/^(-i$|--interactive$|--(record|redact|port)(=|$))/.test(word) && !takesValue(words[index - 1]),
     )
     .map((word) => word.replace(/^-i(?=[He])/, '-'));
 }

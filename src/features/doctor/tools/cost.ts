@@ -81,12 +81,13 @@ function savingsOf({ description, inputSchema }: Tool, seen: Set<string>): ToolC
 }
 
 /** Counts the three fields that model APIs take. Hosts keep the rest, such as `outputSchema`, to themselves. */
+export const tokensOf = ({ name, description = '', inputSchema }: Tool): Tokens =>
+  estimateTokens(exactJson({ name, description, input_schema: inputSchema }));
+
 export function costOf(listed: readonly Tool[], instructions: unknown): Cost {
   const seen = new Set<string>();
   const tools = listed.map((tool): ToolCost => {
-    const { name, description = '', inputSchema } = tool;
-    const tokens = estimateTokens(exactJson({ name, description, input_schema: inputSchema }));
-    return { name, tokens, savings: savingsOf(tool, seen) };
+    return { name: tool.name, tokens: tokensOf(tool), savings: savingsOf(tool, seen) };
   });
   tools.sort((a, b) => b.tokens.claude - a.tokens.claude);
   const parts = [

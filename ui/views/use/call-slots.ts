@@ -1,0 +1,14 @@
+// What other views add to a call.
+import type { ComponentType } from 'preact';
+
+export interface CallSlotProps {
+  /** `callWith` in src/features/ui/use/calls.ts gives the call that has this id. */
+  callId: number;
+  status: 'running' | 'done' | 'failed' | 'cancelled';
+}
+
+/** Shown among a call's buttons. */
+export const CALL_ACTIONS: ComponentType<CallSlotProps>[] = [];
+
+/** Shown above a tool call's result, from the moment that it starts. One that has nothing to show renders null. */
+export const CALL_PANELS: ComponentType<CallSlotProps>[] = [];
