@@ -1,13 +1,9 @@
 import { InvalidArgumentError } from 'commander';
 import type { CommandDefinition } from '../command.ts';
-import type { ExplorerFlags } from '../explorer/open-session.ts';
 import { withConnectionFlags } from '../flags/connection.ts';
 import { withInputFlags } from '../flags/input.ts';
 import { withRecordFlags } from '../flags/record.ts';
-
-export interface UiFlags extends ExplorerFlags {
-  port?: number;
-}
+import type { UiFlags } from './run.ts';
 
 function port(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);

@@ -4,11 +4,14 @@ import { isRecording } from '../../src/features/ui/is-recording.ts';
 import { serveUi } from '../../src/features/ui/serve.ts';
 import { SignInPrompt } from '../../src/features/ui/sign-in-prompt.ts';
 import type { Invocation } from '../command.ts';
-import { sessionOpener } from '../explorer/open-session.ts';
+import { type ExplorerFlags, sessionOpener } from '../explorer/open-session.ts';
 import { recorderFor } from '../flags/record.ts';
 import { launch } from '../terminal/browser.ts';
 import { LiveView } from '../terminal/render/live.ts';
-import type { UiFlags } from './command.ts';
+
+export interface UiFlags extends ExplorerFlags {
+  port?: number;
+}
 
 export async function runUi(target: string | undefined, flags: UiFlags, invocation: Invocation): Promise<undefined> {
   const { secrets, command } = invocation;

@@ -77,9 +77,9 @@ export class OAuthHttpClient {
       const bytes = await readAtMost(decodedBody(url, response), limits.oauthReplyBytes);
       if (!bytes) throw overLimit(url, formatBytes(limits.oauthReplyBytes));
       this.guard?.recordResponse(url);
-      return new Response(BODILESS_STATUSES.includes(response.statusCode) ? null : bytes, {
+      return new Response(BODILESS_STATUSES.includes(response.statusCode) ? null : new Uint8Array(bytes), {
         status: response.statusCode,
-        headers: Object.entries(response.headers).map(([name, value]) => [name, String(value)]),
+        headers: Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]),
       });
     } catch (error) {
       const { message, fix } = explain(url, error);

@@ -27,7 +27,7 @@ export function Header() {
         {server?.version && <span class="muted clipped wide-only">{server.version}</span>}
         {recording && <Badge>Recording</Badge>}
         {status && (
-          <span role="status">
+          <span role="status" class="cluster">
             <Badge tone={status.tone}>
               <span class="dot" />
               {status.text}

@@ -89,7 +89,7 @@ function authRequestOf({ method, headers }: IncomingRequest): AuthRequest {
     bearerToken: bearerTokenIn(String(headers.authorization ?? '')) || null,
     get headers() {
       webHeaders ??= new Headers(
-        Object.entries(headers).flatMap(([name, value]) =>
+        Object.entries(headers).flatMap(([name, value]): [string, string][] =>
           value === undefined || name.startsWith(':') ? [] : [[name, String(value)]],
         ),
       );

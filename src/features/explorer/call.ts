@@ -71,6 +71,11 @@ export class ExplorerCall {
     return this.status === 'running';
   }
 
+  /** On the clock of the wire log. */
+  get startedAt(): number {
+    return this.#startedAt;
+  }
+
   get elapsedMs(): number {
     return (this.#endedAt ?? performance.now()) - this.#startedAt;
   }

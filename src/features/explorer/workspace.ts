@@ -64,7 +64,7 @@ export class Workspace {
     // The connection reports the same failure, with its cause.
     void installFirst(session.target, this.#note)
       .catch(() => {})
-      .then(() => this.current === opened && session.tryConnect());
+      .then(() => (this.current === opened ? session.tryConnect() : undefined));
   }
 
   async close(): Promise<void> {

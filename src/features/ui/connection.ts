@@ -32,7 +32,7 @@ export const connectionPart = ({ workspace, recording, signIn }: UiContext) =>
   ({
     state: () => ({
       server: workspace.current && describe(workspace.current),
-      recording: recording && { path: recording, name: basename(recording) },
+      recording: recording === undefined ? undefined : { path: recording, name: basename(recording) },
       canChoose: workspace.canChoose,
       signInPage: signIn.page,
     }),
