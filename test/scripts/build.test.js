@@ -13,6 +13,7 @@ const checkout = () =>
     'tsconfig.json': '{}',
     'src/a.ts': 'first',
     'commands/b.ts': '',
+    'ui/main.css': '',
     'dist/output': '',
     'scripts/build/build-id.js': readFileSync(repoPath('scripts/build/build-id.js'), 'utf8'),
     'scripts/build.js': `import { appendFileSync, readFileSync, writeFileSync } from 'node:fs';
