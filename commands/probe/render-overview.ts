@@ -1,5 +1,5 @@
 import chalk from 'chalk';
-import type { Client, Prompt, Resource, ResourceTemplate, Tool } from '../../src/client/index.ts';
+import type { Client, Prompt, Resource, ResourceTemplate, ServerCard, Tool } from '../../src/client/index.ts';
 import { formatDuration } from '../../src/common/duration.ts';
 import { objectOr } from '../../src/common/json.ts';
 import { clip, oneLine, plural } from '../../src/common/text.ts';
@@ -71,6 +71,19 @@ function section<L extends ListName>(list: L, lists: { [K in ListName]?: ItemOf<
   return items.length > 0 ? ['', chalk.bold(`${title} (${items.length})`), ...items.map(render)] : [];
 }
 
+function cardSection({ name, version, description, websiteUrl, repository, remotes = [] }: ServerCard): string[] {
+  const links = [
+    ...remotes.map(({ type, url, supportedProtocolVersions: versions = [] }) => [url, type, versions.join(', ')]),
+    ...[websiteUrl, repository?.url].flatMap((url) => (url ? [[url]] : [])),
+  ];
+  return [
+    '',
+    chalk.bold('Server Card'),
+    entry(name, '', description, safe(version)),
+    ...links.map(([url, ...notes]) => `    ${safe(url)}  ${chalk.dim(safe(notes.join(' ')))}`.trimEnd()),
+  ];
+}
+
 export const renderDirectory = (children: Resource[]): string =>
   children.map((child) => `${resource(child)}\n`).join('');
 
@@ -89,6 +102,7 @@ export function renderOverview(
   const lines = [
     `${chalk.bold(safe(server?.name) || 'Unnamed server')} ${safe(server?.version)}`.trimEnd(),
     ...Object.entries(facts).flatMap(([label, text]) => (text ? [`  ${chalk.dim(label.padEnd(13))}${text}`] : [])),
+    ...(overview.card ? cardSection(overview.card) : []),
     ...LIST_NAMES.flatMap((list) => section(list, overview)),
   ];
   return `${lines.join('\n')}\n`;

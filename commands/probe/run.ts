@@ -15,7 +15,7 @@ import { Answers } from '../../src/features/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../../src/features/probe/arguments.ts';
 import { prepareFolder } from '../../src/features/probe/attachments.ts';
 import { type LoadPlan, planLoad, runLoad } from '../../src/features/probe/load/load.ts';
-import { overviewOf } from '../../src/features/probe/overview.ts';
+import { overviewOf, tolerantCard } from '../../src/features/probe/overview.ts';
 import { newSampler } from '../../src/features/probe/sampling.ts';
 import { variableWarningsOf } from '../../src/hosts/named.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
@@ -140,7 +140,7 @@ export async function runProbe(
     };
     const output =
       (await runAction(client, flags, args, actionOptions, load)) ??
-      (await overview(client, actionOptions, performance.now() - began));
+      (await overview(client, target, actionOptions, performance.now() - began));
     for (const name of answers.unused) view.warning(`No input request used --answer ${quote(name)}.`);
     if (!('kind' in output)) return redacted(output);
     const isTerminal = process.stdout.isTTY === true;
@@ -192,9 +192,19 @@ async function runAction(
   return { kind: 'prompt', result: await getPrompt(client, flags.prompt, given, options) };
 }
 
-async function overview(client: Client, options: ActionOptions, connectMs: number): Promise<Output> {
+async function overview(
+  client: Client,
+  target: ParsedTarget,
+  options: ActionOptions,
+  connectMs: number,
+): Promise<Output> {
   const began = performance.now();
-  const found = await overviewOf(client, options);
-  const timing = { connectMs, listMs: performance.now() - began };
+  const listing = overviewOf(client, options).then((lists) => ({ lists, listMs: performance.now() - began }));
+  const [{ lists, listMs }, card] = await Promise.all([
+    listing,
+    'url' in target && client.transport === 'http' ? tolerantCard(target, options) : undefined,
+  ]);
+  const found = { ...lists, ...(card && { card }) };
+  const timing = { connectMs, listMs };
   return { json: found, render: () => renderOverview(found, client, timing) };
 }

@@ -40,6 +40,13 @@ const RANGES: [zone: number, list: BlockList][] = [
 const zoneOf = ({ address }: Pick<LookupAddress, 'address'>): number =>
   RANGES.find(([, list]) => list.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4'))?.[0] ?? ZONE.public;
 
+/** Whether a URL's host is private by its form alone. No name is resolved. */
+export function isInternalHost(hostname: string): boolean {
+  const address = hostname.replace(/^\[|\]$/g, '');
+  if (isIP(address)) return zoneOf({ address }) !== ZONE.public;
+  return !hostname.includes('.') || /\.(localhost|local|internal|test|home\.arpa)$/.test(hostname);
+}
+
 /**
  * A server may refer us only to addresses that are no more private than its own: a public one to no private address, a
  * private one not to loopback.

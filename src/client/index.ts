@@ -6,6 +6,7 @@ export { stringify } from '../common/json.ts';
 export { LargeInteger } from '../common/large-integer.ts';
 export type { DeliveryMode, EventOccurrence, EventType } from '../protocol/events.ts';
 export type { Era, Revision } from '../protocol/revisions.ts';
+export type { ServerCard } from '../protocol/server-card.ts';
 export type { SubscriptionFilter } from '../protocol/shapes/base.ts';
 export type { ContentBlock, Resource, ResourceTemplate } from '../protocol/shapes/content.ts';
 export type { Prompt, PromptResult, Tool, ToolResult } from '../protocol/shapes/features.ts';
@@ -20,6 +21,7 @@ export { startWebhookReceiver } from './events/follow.ts';
 export type { FollowOptions } from './events/modes.ts';
 export type { EventNotice, EventSubscription } from './events/subscription.ts';
 export type { ReceiverOptions, WebhookReceiver } from './events/webhook-receiver.ts';
+export { type CardOptions, type CardTarget, fetchServerCard } from './features/server-card.ts';
 export type { SkillContent } from './features/skills.ts';
 export type { Subscription, SubscriptionEvent } from './features/subscription.ts';
 export type {

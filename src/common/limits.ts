@@ -94,6 +94,12 @@ export const limits = {
   /** Size of all the files that `pack --include` carries. */
   includedBytes: 256 * MiB,
 
+  // Server Cards
+  /** Size of a card that the client reads. */
+  cardBytes: MiB,
+  /** Time for a card to arrive. After it, `probe`, `doctor` and `conformance` go on without the card. */
+  cardMs: 3_000,
+
   // Skills
   /** Files in one skill. Hosts need not accept more. */
   skillFiles: 512,

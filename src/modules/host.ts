@@ -6,6 +6,7 @@ import { messageOf, usageError } from '../common/errors.ts';
 import { settlesWithin } from '../common/eventually.ts';
 import { tryReadFile } from '../common/files.ts';
 import type { ValidatorCache } from '../schema/validator.ts';
+import { publicPackageOf } from '../server/catalog/identity.ts';
 import type { Server } from '../server/server.ts';
 import { type Build, cachedBuild, inputsUnchanged, storeBuild, validatorCache } from './cache.ts';
 import type { Compiler } from './compile/compiler.ts';
@@ -14,6 +15,7 @@ import { discover, type Project } from './discover.ts';
 import { configurationOf } from './load/configuration.ts';
 import { startModules } from './load/start.ts';
 import { type Inputs, LINK } from './manifest.ts';
+import { packageJsonFor } from './package-json.ts';
 import { buildOf, type PackedProject, validatorsOf } from './packed.ts';
 import { ReloadCoordinator } from './reload/coordinator.ts';
 import { FolderWatcher, linksOn } from './reload/watch.ts';
@@ -220,7 +222,7 @@ export class ModuleHost {
   async #activate(snapshot: EnvSnapshot, build: Build): Promise<boolean> {
     const { project } = snapshot;
     const variables = this.#variables;
-    const { name = project.name, prefix = this.#options.packed?.prefix ?? false, isEmbedded = false } = this.#options;
+    const { packed, name = project.name, prefix = packed?.prefix ?? false, isEmbedded = false } = this.#options;
     const options = {
       server: this.#server,
       path: project.path,
@@ -230,7 +232,9 @@ export class ModuleHost {
       argumentsFor: constructorArguments(variables, snapshot, this.#server.log.secrets, this.#validators),
       configuration: configurationOf({ build, snapshot, real: variables.real, name, prefix, isEmbedded }),
       validators: this.#validators,
-      skills: this.#options.packed?.skills ?? this.#skills.set,
+      skills: packed?.skills ?? this.#skills.set,
+      publicPackage: () => (packed ? packed.publicPackage : publicPackageOf(packageJsonFor(project.folder))),
+      version: packed?.npmPackage?.split('@').at(-1),
     };
     let starts = 0;
     const readSettings = (): void => this.#server.readSettings(name, variables.given ?? variables.settings);

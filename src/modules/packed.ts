@@ -1,8 +1,10 @@
 // A project as `pack` compiled it. Starting one reads no source file, and evaluates no text as code.
+
 import { join } from 'node:path';
 import { own } from '../common/json.ts';
 import type { ValidatorFactory } from '../schema/generate.ts';
 import type { ValidatorCache } from '../schema/validator.ts';
+import type { PublicPackage } from '../server/catalog/identity.ts';
 import type { SkillSet } from '../server/catalog/skills.ts';
 import type { Version } from '../store/projects/traits.ts';
 import type { Build } from './cache.ts';
@@ -33,6 +35,7 @@ export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages
   /** The optional parts of the runtime that were packed with it. */
   parts: Part[];
   skills?: SkillSet | undefined;
+  publicPackage?: PublicPackage | undefined;
   /** What Ajv found out about schemas, by `ValidatorCache` key. */
   remembered: Record<string, string>;
   refusalIfOpen: Build['refusalIfOpen'];

@@ -1,9 +1,11 @@
 // The one table of methods, lists and extensions, shared by the server and the client.
+
 import { dig, type JsonObject } from '../common/json.ts';
 import { APPS } from './apps.ts';
 import { EVENTS } from './events.ts';
 import { type Extension, type List, type Method, Registry, type Side } from './extensions.ts';
 import { CORE_TASKS, LEGACY_ONLY, MODERN, MODERN_ONLY, type Revision } from './revisions.ts';
+import { SERVER_CARDS } from './server-card.ts';
 import * as s from './shape.ts';
 import * as base from './shapes/base.ts';
 import { resource, resourceContents, resourceTemplate } from './shapes/content.ts';
@@ -192,7 +194,7 @@ const CORE_LISTS = {
   prompts: { method: 'prompts/list', key: 'name', noun: 'prompt', kind: 'prompts' },
 } as const satisfies Record<string, List>;
 
-const KNOWN = [TASKS, APPS, SKILLS, EVENTS] as const;
+const KNOWN = [TASKS, APPS, SKILLS, EVENTS, SERVER_CARDS] as const;
 
 export const EXTENSIONS: readonly Extension[] = KNOWN;
 export const registry = new Registry(METHODS, EXTENSIONS);

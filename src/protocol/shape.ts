@@ -69,6 +69,13 @@ export const anyObject = scalar<JsonObject>('an object', isObject);
 export const literal = <const T extends readonly (string | number | null)[]>(...values: T): Required<T[number]> =>
   scalar(values.map((value) => JSON.stringify(value)).join(' or '), (value) => values.includes(value as T[number]));
 
+/** A value of that shape that also passes a test. `what` completes "must be". */
+export const where = <T>(shape: Shape<T>, what: string, accepts: (value: T) => boolean): Required<T> =>
+  define((revision) => {
+    const { check, fit } = shape.at(revision);
+    return { check: (value) => check(value) ?? (accepts(value as T) ? undefined : expected(what)), fit };
+  });
+
 export const optional = <T>(shape: Shape<T>): Shape<T, true> => ({ at: shape.at, span: shape.span, optional: true });
 
 /** A field or variant that only some revisions define. In the others it is not validated, and fitting removes it. */

@@ -39,6 +39,10 @@ export class FetchRequest implements IncomingRequest {
     this.#response = response;
   }
 
+  get isHttps(): boolean {
+    return this.#raw.url.startsWith('https:');
+  }
+
   read(onChunk: (chunk: Buffer) => void, onEnd: () => void, onAbort?: () => void): void {
     if (this.#response.closed) return;
     const failed = (): void => {

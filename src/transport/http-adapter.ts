@@ -9,6 +9,8 @@ export interface IncomingRequest {
   /** The path and the query. */
   readonly url: string;
   readonly headers: Headers;
+  /** Whether it came to this process over TLS. */
+  readonly isHttps?: boolean;
   /** The body, if a web framework has already read it. */
   readonly body?: Buffer | undefined;
   /** The request as an embedding application's framework has it. */

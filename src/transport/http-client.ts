@@ -200,6 +200,7 @@ export class HttpClient {
       blame: 'unreachable',
       message: `${displayUrl(this.url)} redirects to another origin, ${displayUrl(url)}.`,
       fix: 'mcprig does not send requests or credentials to another origin. If you trust it, use it as the target.',
+      details: { location: displayUrl(url) },
     });
   }
 }

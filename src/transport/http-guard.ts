@@ -36,10 +36,9 @@ export class HttpGuard {
     this.#fixes = FIXES[options.wording ?? 'flags'];
   }
 
-  /** Why the request is refused, if it is. An allowed origin gets its CORS headers here. */
-  refusal(request: Request, response: Response): string | undefined {
+  /** The check of Host alone, for what pages of any origin may read. */
+  hostRefusal(request: Request): string | undefined {
     const host = String(request.headers.host ?? '');
-    const origin = request.headers.origin?.toString();
     if (host !== this.#lastAllowedHost) {
       const hostname = /[@/\\?#]/.test(host) ? undefined : parseWebUrl(`http://${host}`)?.hostname;
       if (!hostname || !this.#allowsHost(hostname)) {
@@ -47,7 +46,14 @@ export class HttpGuard {
       }
       this.#lastAllowedHost = host;
     }
-    if (origin === undefined) return undefined;
+    return undefined;
+  }
+
+  /** Why the request is refused, if it is. An allowed origin gets its CORS headers here. */
+  refusal(request: Request, response: Response): string | undefined {
+    const forbidden = this.hostRefusal(request);
+    const origin = request.headers.origin?.toString();
+    if (forbidden || origin === undefined) return forbidden;
     if (this.#options.origins.includes(origin)) {
       allowCrossOrigin(request, response, origin);
       return undefined;

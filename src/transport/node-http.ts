@@ -26,6 +26,10 @@ export class NodeRequest implements IncomingRequest {
     this.original = original;
   }
 
+  get isHttps(): boolean {
+    return 'encrypted' in this.raw.socket;
+  }
+
   read(onChunk: (chunk: Buffer) => void, onEnd: () => void, onAbort?: () => void): void {
     const raw = this.raw.on('data', onChunk).on('end', onEnd);
     if (onAbort) raw.on('close', () => raw.readableEnded || onAbort());

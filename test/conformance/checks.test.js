@@ -9,7 +9,7 @@ import { checkReference, checkTranscript, findingsOf, STDIO_SERVER } from './sup
 
 /** Tool calls are much of a run, and the faults of these areas do not change them. */
 const APART_FROM_CALLS =
-  /^(apps|auth|completion|jsonrpc|lifecycle|logging|meta|pagination|prompts|resources|session|skills|versioning)\./;
+  /^(apps|auth|card|completion|jsonrpc|lifecycle|logging|meta|pagination|prompts|resources|session|skills|versioning)\./;
 
 const idsOf = (checks) => findingsOf(checks).map(({ id }) => id);
 

@@ -1,5 +1,7 @@
 // One way to break the reference server for each active check, by the check's id.
+
 import { randomUUID } from 'node:crypto';
+import { isForCard, withCard } from './servers/card.js';
 import { error, LEGACY, MODERN, meta, ok, text } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
 import { SKILL_URI, skillOf, skillResult } from './servers/skills.js';
@@ -194,6 +196,19 @@ export const FAULTS = {
   'skills.missing-file': modern(on('resources/read', error(-32603), (c) => /^skill:.*absent/.test(c.params.uri))),
   'skills.directory': modern(withSkill(({ folders }) => delete folders['skill://greet'][1].mimeType)),
   'skills.not-directory': modern(insteadOfError('resources/directory/read', ok({ resources: [] }))),
+  'card.schema': modern(withCard(({ json }) => delete json.description)),
+  'card.public': modern(
+    withCard(({ json }) => (json.remotes[0].headers = [{ name: 'X-API-Key', value: 'Zq81hTk20sPwX' }])),
+  ),
+  'card.https': modern(when(isForCard, { status: 307, headers: { location: 'http://example.com/mcp/server-card/' } })),
+  'card.cors': modern(withCard(({ headers }) => delete headers['access-control-allow-origin'])),
+  'card.media-type': modern(withCard(({ headers }) => (headers['content-type'] = 'application/json'))),
+  'card.caching': modern(
+    when(
+      isForCard,
+      rewriting((c) => delete c.headers['if-none-match']),
+    ),
+  ),
   'apps.resource-exists': legacy(on('resources/read', error(-32002), (c) => c.params.uri === 'ui://app')),
   'apps.mime-type': legacy(
     on(

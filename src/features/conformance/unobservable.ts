@@ -11,6 +11,7 @@ export const UNOBSERVABLE: readonly { obligation: string; reason: string }[] = O
     'After a call, that looks the same as a change for all clients, which is allowed.',
   'A message goes to only one stream': 'Two equal notifications look the same as one that was sent twice.',
   'skills/get answers for a skill that is not listed': 'A client cannot know the URI of such a skill.',
+  'A Server Card has no proprietary logic and no data of one user': 'Only the server knows which those are.',
   'requestState expires': 'The lifetime is not published, and may be longer than any run.',
   'An elicitation URL works only for the user it was sent to': 'Checking it needs two people who sign in to the page.',
   'Internal errors are reported as -32603': 'A client cannot cause one at will.',

@@ -175,6 +175,8 @@ export async function diagnose(target: ParsedTarget, settings: Settings, lockOpt
   const compatibility = await runUnless(blocked ?? noTools, COMPATIBILITY_CHECKS, offer as NonNullable<typeof offer>);
   const tools = await judgeTools(context, offer?.tools, blocked ?? noTools);
   const lock = await lockResults(context, lockOptions, blocked ?? unlisted);
+  const card =
+    'command' in target ? [] : await (await import('./card.ts')).cardResults(context as HttpContext, unreached);
   return {
     about: {
       adapter: adapterFacts(context, !blocked),
@@ -184,7 +186,7 @@ export async function diagnose(target: ParsedTarget, settings: Settings, lockOpt
       tools: tools.about,
     },
     checks: enforce(settings, [
-      ...inSection('adapter', [...connectivity, ...launch, ...passive, ...protocol, ...eras]),
+      ...inSection('adapter', [...connectivity, ...launch, ...passive, ...protocol, ...eras, ...card]),
       ...inSection('capability', [...capability, ...compatibility]),
       ...inSection('auth', auth.checks),
       ...lock.checks,

@@ -1,16 +1,18 @@
 // Puts together what a format is given.
+
 import type { JsonObject } from '../../common/json.ts';
 import { shortHash } from '../../modules/dependencies/package-set.ts';
 import { portablePath, statedName } from '../../modules/discover.ts';
 import type { Part } from '../../modules/left-out.ts';
 import type { ClassManifest } from '../../modules/manifest.ts';
+import { packageJsonFor, packageJsonIn } from '../../modules/package-json.ts';
+import { publicPackageOf } from '../../server/catalog/identity.ts';
 import type { SkillSet } from '../../server/catalog/skills.ts';
-import { folderWith, portableTraitsOf } from '../serve/project-traits.ts';
+import { portableTraitsOf } from '../serve/project-traits.ts';
 import type { Offer } from './check.ts';
 import type { CompiledProject } from './format.ts';
 import { refusalIfOpen } from './ignored-authenticate.ts';
 import { placeIncluded } from './included.ts';
-import { packageJsonIn } from './package-info.ts';
 import { partsUsedBy } from './parts.ts';
 import { settingsOf } from './settings.ts';
 import type { Source } from './source.ts';
@@ -58,6 +60,7 @@ export function compiledProject(
   );
   const { validators, remembered } = precompile(classes, observed?.schemaKeys ?? [], parsePortable);
   const version = shortHash(trial.code);
+  const packageJson = packageJsonFor(folder);
   return {
     ...code,
     ...placeIncluded(included, folder),
@@ -80,12 +83,13 @@ export function compiledProject(
       },
       parts: partsUsedBy(source, Boolean(observed?.offer.resourceTemplates.length), choices.parts),
       skills,
+      publicPackage: publicPackageOf(packageJson),
       remembered,
       refusalIfOpen: refusalIfOpen(project, sources),
     },
     validators,
     settings: settingsOf(files, classes),
-    packageJson: packageJsonIn(folderWith('package.json', folder) ?? folder),
+    packageJson,
     dependencies: Object.fromEntries(
       Object.entries(source.externalFolders).map(([name, path]) => [name, specifierFor(name, packageJsonIn(path))]),
     ),

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { installedFile } from '../../common/installation.ts';
 import { inOrder } from '../../common/json.ts';
 import { textOf } from '../../common/text.ts';
-import { packageJsonIn } from './package-info.ts';
+import { packageJsonIn } from '../../modules/package-json.ts';
 
 export const LICENCES_FILE = 'THIRD-PARTY-LICENSES.txt';
 

@@ -1,12 +1,6 @@
-import { dirname, join } from 'node:path';
-import { tryReadFile } from '../../common/files.ts';
-import { type JsonObject, objectOr, tryParseJson } from '../../common/json.ts';
+import { dirname } from 'node:path';
 import { packageRootOf } from '../../modules/compile/sources.ts';
-import { folderWith } from '../serve/project-traits.ts';
-
-/** An empty object if the folder has none. */
-export const packageJsonIn = (folder: string): JsonObject =>
-  objectOr(tryParseJson(String(tryReadFile(join(folder, 'package.json')) ?? '').replace(/^\uFEFF/, '')));
+import { folderWith, packageJsonIn } from '../../modules/package-json.ts';
 
 /** The folder of the installed or linked package that has this file. */
 export const packageFolderOf = (file: string): string =>

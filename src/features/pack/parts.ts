@@ -2,7 +2,8 @@
 import { inOrder } from '../../common/json.ts';
 import { portablePath } from '../../modules/discover.ts';
 import { PARTS, type Part } from '../../modules/left-out.ts';
-import { packageFolderOf, packageJsonIn } from './package-info.ts';
+import { packageJsonIn } from '../../modules/package-json.ts';
+import { packageFolderOf } from './package-info.ts';
 import type { Source } from './source.ts';
 
 export interface Contents {

@@ -9,11 +9,12 @@ import { ts } from '../../modules/compile/typescript.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { placeOfText } from '../../modules/load/error-location.ts';
 import type { SourceLocation } from '../../modules/manifest.ts';
+import { packageJsonIn } from '../../modules/package-json.ts';
 import { PHOTON_CORE } from '../../modules/photon/names.ts';
 import type { ModulesCode } from './format.ts';
 import { isEnvFile } from './included.ts';
 import type { LeftImport, ModulesBundle } from './modules-bundle.ts';
-import { nameOfPackage, packageFolderOf, packageJsonIn } from './package-info.ts';
+import { nameOfPackage, packageFolderOf } from './package-info.ts';
 import { type PathUse, pathUsesIn } from './path-uses.ts';
 
 export interface Uncarried {

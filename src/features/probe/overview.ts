@@ -1,7 +1,10 @@
 import { Client } from '../../client/client.ts';
 import { HttpError, hasCode, isGatewayStatus, RemoteError, TIMED_OUT } from '../../client/errors.ts';
+import { type CardTarget, fetchServerCard } from '../../client/features/server-card.ts';
+import { ToolkitError } from '../../common/errors.ts';
 import { declarationOf, type ItemOf, LISTS, type ListName, listsOf, offers } from '../../protocol/methods.ts';
 import type { Era, Revision } from '../../protocol/revisions.ts';
+import type { ServerCard } from '../../protocol/server-card.ts';
 import type { Implementation, ServerCapabilities } from '../../protocol/shapes/base.ts';
 
 export type Overview = {
@@ -9,6 +12,7 @@ export type Overview = {
   era: Era;
   protocolVersion: Revision;
   capabilities: ServerCapabilities;
+  card?: ServerCard;
 } & { [L in ListName]?: ItemOf<L>[] };
 
 export interface ListOptions {
@@ -48,6 +52,14 @@ export async function tolerantList<L extends ListName>(
     return [];
   }
 }
+
+/** A card is optional, so only an invalid one gets a warning. */
+export const tolerantCard = (target: CardTarget, { warn, signal }: ListOptions): Promise<ServerCard | undefined> =>
+  fetchServerCard(target, { signal }).catch((error) => {
+    if (signal?.aborted || !(error instanceof ToolkitError)) throw error;
+    if (error.code === 'card.invalid') warn(error.message);
+    return undefined;
+  });
 
 /** It has an extension's list only if the server declares the extension. */
 export async function overviewOf(client: Client, options: ListOptions): Promise<Overview> {

@@ -1,12 +1,15 @@
 import { settlesWithin } from '../../common/eventually.ts';
 import { limits } from '../../common/limits.ts';
+import { isRegistryName } from '../../protocol/server-card.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { Dispatcher } from '../../server/dispatch/dispatcher.ts';
+import type { CardSource } from '../../server/http/card.ts';
 import { ServerLog } from '../../server/log.ts';
 import { serveStdio } from '../../server/stdio.ts';
 import { recordedEndpoint } from '../recording/record/endpoint.ts';
 import type { Recorder } from '../recording/record/recorder.ts';
 import type { HttpSettings } from '../serve/http-settings.ts';
+import { SERVER_INFO } from './aggregate/description.ts';
 import { ProxyProvider, type ProxyTimes } from './provider.ts';
 import type { OpenUpstream } from './upstream.ts';
 
@@ -25,6 +28,13 @@ export interface ProxySettings extends ProxyTimes {
 const LAST_WRITES_MS = 1_000;
 /** A host that closes our input sends SIGTERM, and then SIGKILL, within seconds. */
 const CALL_GRACE_AFTER_EOF_MS = 5_000;
+
+/** A server's own card is never passed on, since it has that server's address. Its name may have that too. */
+const cardOf = ({ provider: { info }, revisions }: Dispatcher): CardSource => ({
+  info: { name: isRegistryName(String(info.name)) ? info.name : SERVER_INFO.name, version: String(info.version) },
+  revisions,
+  description: 'An MCP proxy.',
+});
 
 /** Serves `open` until `stopped` or, on stdio, until the host closes stdin. */
 export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped: Promise<void>): Promise<void> {
@@ -49,7 +59,8 @@ export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped
       ]);
       const banner = `Proxying ${settings.title}${policy.isEnabled ? '' : ', without authentication,'}`;
       const drain = () => dispatcher.drain({ callMs: limits.drainMs, taskMs: 0 });
-      const endpoint = recorder ? recordedEndpoint(mcpEndpoint(dispatcher), recorder) : mcpEndpoint(dispatcher);
+      const served = mcpEndpoint(dispatcher, { card: () => cardOf(dispatcher) });
+      const endpoint = recorder ? recordedEndpoint(served, recorder) : served;
       return await listenUntilStopped(endpoint, { settings: http, policy, log, banner, stopped, drain });
     }
     const { disconnected, drained } = serveStdio(

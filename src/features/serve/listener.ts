@@ -38,7 +38,7 @@ export async function listenUntilStopped(endpoint: NodeEndpoint, options: Listen
   route = createRouter(endpoint, {
     guard: new HttpGuard(guardOptions(settings)),
     authenticator: authenticatorAt?.(publicUrl ?? new URL(MCP_PATH, listener.origin)),
-    publicPath: publicUrl?.pathname,
+    publicUrl,
   });
   const { onListening = (line) => log.note(line) } = options;
   onListening(`${options.banner} at ${listener.origin}${MCP_PATH}`);

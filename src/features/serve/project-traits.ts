@@ -1,12 +1,14 @@
 // Reads what can show, on a shared store, which project an instance belongs to.
+
 import { execFile } from 'node:child_process';
 import { existsSync, readdirSync, statSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { basename, dirname, join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { tryReadFile } from '../../common/files.ts';
 import { dig, tryParseJson } from '../../common/json.ts';
 import { moduleKey, moduleName, type Project } from '../../modules/discover.ts';
+import { folderWith } from '../../modules/package-json.ts';
 import { digestOf } from '../../store/ids.ts';
 import { SAMPLED_LINES, type Traits, type Version } from '../../store/projects/traits.ts';
 
@@ -22,11 +24,6 @@ const textAt = (path: string): string =>
     .replaceAll('\r\n', '\n');
 
 const pathFrom = (folder: string, path: string): string => relative(folder, path).replaceAll('\\', '/');
-
-export function folderWith(name: string, start: string): string | undefined {
-  if (existsSync(join(start, name))) return start;
-  return dirname(start) === start ? undefined : folderWith(name, dirname(start));
-}
 
 function packageOf({ folder, path }: Project): Version['package'] {
   const root = folderWith('package.json', folder);

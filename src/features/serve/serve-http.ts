@@ -1,12 +1,11 @@
 import type { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
 import { limits } from '../../common/limits.ts';
 import { plural } from '../../common/text.ts';
-import { mcpEndpoint } from '../../server/http/mcp-endpoint.ts';
 import type { Server } from '../../server/server.ts';
 import { printableAddress } from '../../store/store.ts';
 import type { HttpSettings } from './http-settings.ts';
 import { listenUntilStopped } from './listener.ts';
-import { enableAuthOn } from './server-auth.ts';
+import { serverEndpoint } from './server-endpoint.ts';
 import type { WorkerRole } from './workers/worker.ts';
 
 export function serveHttp(
@@ -27,7 +26,7 @@ export function serveHttp(
     counts.push(`${plural(schedules.length, 'scheduled method')} (${runsSchedules ? 'on' : 'off without --schedule'})`);
   // An author who believes that the server is protected must be able to see that it is not.
   const access = policy.isEnabled ? '' : ', without authentication,';
-  return listenUntilStopped(mcpEndpoint(server, enableAuthOn(server)), {
+  return listenUntilStopped(serverEndpoint(server), {
     settings,
     policy,
     stopped,

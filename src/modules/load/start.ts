@@ -39,6 +39,9 @@ export interface StartOptions {
   configuration: () => Promise<string>;
   validators: ValidatorCache;
   skills: SkillSet | undefined;
+  publicPackage: Catalog['publicPackage'];
+  /** For modules that state none. */
+  version: string | undefined;
 }
 
 /** One loading of a project's modules. */
@@ -63,10 +66,11 @@ const unlessStranded = <T>(file: string, what: string, work: Promise<T>): Promis
   });
 
 export async function startModules(build: Build, options: StartOptions): Promise<Generation> {
-  const { server, name, validators } = options;
+  const { server, validators } = options;
   const catalog = new Catalog({
-    ...identityOf(name, build.classes),
+    ...identityOf(options, build.classes),
     validators,
+    publicPackage: options.publicPackage,
     configuration: options.configuration,
     checkEntry: server.checkEntry,
   });
@@ -151,10 +155,13 @@ export async function startModules(build: Build, options: StartOptions): Promise
   };
 }
 
-function identityOf(name: string, classes: Build['classes']): Pick<Catalog, 'info' | 'instructions'> {
+function identityOf(
+  { name, version = '0.0.0' }: StartOptions,
+  classes: Build['classes'],
+): Pick<Catalog, 'info' | 'instructions'> {
   const versions = [...new Set(classes.flatMap((manifest) => manifest?.version ?? []))];
   const instructions = classes.flatMap((manifest) => manifest?.description ?? []).join('\n\n');
-  return { info: { name, version: versions.join('+') || '0.0.0' }, instructions: instructions || undefined };
+  return { info: { name, version: versions.join('+') || version }, instructions: instructions || undefined };
 }
 
 function exportedListTtl(file: string, { listTtlMs }: JsonObject): number | undefined {

@@ -25,7 +25,7 @@ export const role = s.literal('user', 'assistant');
 export const itemMeta = s.since('2025-06-18', settings);
 export const named = { name: s.string, title: s.since('2025-06-18', text) };
 
-const icon = s.object({
+export const icon = s.object({
   src: s.string,
   mimeType: text,
   sizes: s.optional(s.array(s.string)),

@@ -31,6 +31,7 @@ import {
   toolEntry,
 } from './entries.ts';
 import { FixedResources, findResource } from './find-resource.ts';
+import type { PublicPackage } from './identity.ts';
 import { Listing, type Pages } from './listing.ts';
 import { isPage, requirePage } from './pages.ts';
 
@@ -40,6 +41,8 @@ export interface CatalogOptions {
   validators?: ValidatorCache | undefined;
   /** A digest of the code and its configuration. A cached result is reused only under the same one. */
   configuration?: () => Promise<string>;
+  /** Reads the project's package.json, for the Server Card. */
+  publicPackage?: (() => PublicPackage | undefined) | undefined;
   /** Throws to refuse an entry. */
   checkEntry?: ((entry: Entry) => void) | undefined;
 }
@@ -73,6 +76,7 @@ function forAllCalls<Definition extends AnyDefinition>(definition: Definition): 
 export class Catalog {
   readonly info: Implementation;
   readonly instructions: string | undefined;
+  readonly publicPackage: CatalogOptions['publicPackage'];
   readonly tools = new Map<string, ToolEntry>();
   readonly resources = new FixedResources();
   readonly resourceTemplates = new Map<string, ResourceEntry>();
@@ -104,7 +108,15 @@ export class Catalog {
   #hasPages: boolean | undefined;
   #isLoaded = false;
 
-  constructor({ info, instructions, validators, configuration = async () => '', checkEntry }: CatalogOptions) {
+  constructor({
+    info,
+    instructions,
+    validators,
+    configuration = async () => '',
+    checkEntry,
+    publicPackage,
+  }: CatalogOptions) {
+    this.publicPackage = publicPackage;
     this.#checkEntry = checkEntry;
     this.configuration = configuration;
     this.info = info;

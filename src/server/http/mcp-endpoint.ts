@@ -16,10 +16,10 @@ import type { Endpoint } from './router.ts';
 import { streamIfSlow, streamSlowCalls } from './slow-calls.ts';
 import { whenTokenExpires } from './token-expiry.ts';
 
-export function mcpEndpoint(dispatcher: Dispatcher, enableAuth?: Endpoint['enableAuth']): Endpoint {
+export function mcpEndpoint(dispatcher: Dispatcher, more?: Pick<Endpoint, 'enableAuth' | 'card'>): Endpoint {
   if (!dispatcher.store.isAbsent) streamSlowCalls(dispatcher);
   return {
-    enableAuth,
+    ...more,
     get closing() {
       return dispatcher.closing;
     },

@@ -1,8 +1,10 @@
 // A correct server for both eras, and the means to break it. A fault is `(c, next) => outcome`, around every message.
+
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text as readAll } from 'node:stream/consumers';
+import { cardOutcome, isForCard } from './card.js';
 import { capabilitiesFor, error, features, isLevel, LEGACY, MODERN, meta, ok } from './features.js';
 
 const INFO = { name: 'reference', version: '1.0.0' };
@@ -68,6 +70,7 @@ export function core({ fault = (_c, next) => next(), modernOnly, ...settings } =
   }
 
   function correct(c) {
+    if (isForCard(c)) return cardOutcome(c);
     if (c.headers?.origin) return { status: 403 };
     if (modernOnly && c.headers && c.verb !== 'POST') return { status: 405 };
     if (c.message === undefined) return error(-32700, 400);

@@ -1,4 +1,5 @@
 // The active checks in the order in which they run: reads, then calls, then those that may crash the server.
+
 import { pass } from '../../../checks/check.ts';
 import type { ActiveCheck, ServerFault } from '../../../checks/harness/check-context.ts';
 import type { SpecRule } from '../../../checks/rule.ts';
@@ -6,6 +7,7 @@ import { APP_CHECKS } from './apps.ts';
 import { AUTH_CHECKS } from './auth.ts';
 import { BASIC_CHECKS, HANDSHAKE_CHECKS, versionNegotiation } from './basics.ts';
 import { CALL_CHECKS, minimalClient } from './calls.ts';
+import { SERVER_CARD_CHECKS } from './card.ts';
 import { expectedCases } from './cases.ts';
 import { listChanged, listening } from './changes.ts';
 import { CORE_TASK_CHECKS } from './core-tasks.ts';
@@ -58,6 +60,7 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   ...APP_CHECKS,
   ...SKILL_CHECKS,
   ...HTTP_CHECKS,
+  ...SERVER_CARD_CHECKS,
   ...AUTH_CHECKS,
   ...SESSION_CHECKS,
   ...CONNECTION_CHECKS,

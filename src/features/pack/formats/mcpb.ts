@@ -7,13 +7,14 @@ import { inOrder, isObject, type JsonObject } from '../../../common/json.ts';
 import { shellWord } from '../../../common/text.ts';
 import { SERVER_FILE } from '../../../modules/packed.ts';
 import type { Variables } from '../../../modules/settings/process-env.ts';
+import { textIn } from '../../../server/catalog/identity.ts';
 import { commandOf, openBundle } from '../../../targets/bundle/bundle.ts';
 import { MANIFEST_FILE } from '../../../targets/bundle/manifest.ts';
 import { placeholderFor, USER_CONFIG } from '../../../targets/bundle/variables.ts';
 import type { CompiledProject, Files, Format, PackedSetting, Started } from '../format.ts';
 import { isProgram } from '../out.ts';
 import { jsonFile, runnableFiles } from './node.ts';
-import { fieldOf, packageFiles, type Release, releaseOf, settableOf, textIn } from './release.ts';
+import { fieldOf, packageFiles, type Release, releaseOf, settableOf } from './release.ts';
 
 const ICON = 'icon.png';
 const UNIX = 3;
@@ -62,8 +63,8 @@ function manifestOf(project: CompiledProject, release: Release, hasIcon: boolean
     version: release.version,
     description: release.description,
     author: { name: authorOf(packageJson) ?? release.name },
-    homepage: release.homepage,
-    repository: release.repository && { type: 'git', url: release.repository.url },
+    homepage: release.identity.websiteUrl,
+    repository: release.identity.repository && { type: 'git', url: release.identity.repository.url },
     license: textIn(packageJson, 'license'),
     icon: hasIcon ? ICON : undefined,
     server: {

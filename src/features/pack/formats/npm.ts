@@ -1,23 +1,21 @@
 // A folder to publish to npm, with the `server.json` that lists it in the MCP Registry.
+
 import { usageError } from '../../../common/errors.ts';
-import { clip, quote, shellWord } from '../../../common/text.ts';
+import { quote, shellWord } from '../../../common/text.ts';
 import { SERVER_FILE } from '../../../modules/packed.ts';
+import { isRegistryName, LONGEST_DESCRIPTION } from '../../../protocol/server-card.ts';
+import { PLACEHOLDER_NAMESPACE } from '../../../server/catalog/identity.ts';
 import type { CompiledProject, Format, PackedSetting } from '../format.ts';
 import { jsonFile, packageFields, serverFiles, startServer } from './node.ts';
-import { fieldOf, packageFiles, type Release, releaseOf, settableOf, textIn } from './release.ts';
+import { fieldOf, packageFiles, type Release, releaseOf, settableOf } from './release.ts';
 
 const SERVER_SCHEMA = 'https://static.modelcontextprotocol.io/schemas/2025-12-11/server.schema.json';
-const REGISTRY_NAME = /^(?=.{3,200}$)[a-z\d.-]+\/[\w.-]+$/i;
-const LONGEST_DESCRIPTION = 100;
-const PLACEHOLDER_NAMESPACE = 'com.example';
 
 /** Nothing else is copied: scripts and dependencies would run or install, and `private` would stop the publishing. */
 const COPIED_FIELDS = 'keywords homepage bugs license author contributors funding repository publishConfig'.split(' ');
 
-function registryNameOf({ packageJson }: CompiledProject, { shortName, repository }: Release): string {
-  const namespace = repository?.service === 'github' ? `io.github.${repository.owner}` : PLACEHOLDER_NAMESPACE;
-  const name = textIn(packageJson, 'mcpName') ?? `${namespace}/${shortName}`;
-  if (REGISTRY_NAME.test(name)) return name;
+function registryNameOf({ shortName, identity: { name = '' } }: Release): string {
+  if (isRegistryName(name)) return name;
   throw usageError(
     'pack.package-json',
     `The MCP Registry does not allow the name ${quote(name)}.`,
@@ -39,16 +37,10 @@ function variableOf(setting: PackedSetting) {
   };
 }
 
-const serverJsonOf = (project: CompiledProject, release: Release, mcpName: string) => ({
+const serverJsonOf = (project: CompiledProject, release: Release) => ({
   $schema: SERVER_SCHEMA,
-  name: mcpName,
-  description:
-    release.description.length > LONGEST_DESCRIPTION
-      ? clip(release.description, LONGEST_DESCRIPTION - 1)
-      : release.description,
+  ...release.identity,
   version: release.version,
-  websiteUrl: release.homepage,
-  repository: release.repository && { url: release.repository.url, source: release.repository.service },
   packages: [
     {
       registryType: 'npm',
@@ -63,11 +55,12 @@ const serverJsonOf = (project: CompiledProject, release: Release, mcpName: strin
 export const npmFormat: Format = async (project) => {
   const release = releaseOf(project);
   const { name, shortName, version, description } = release;
-  const mcpName = registryNameOf(project, release);
+  const mcpName = registryNameOf(release);
   const npmPackage = `${name}@${version}`;
+  const publicPackage = { identity: release.identity, isListed: true };
   const files = new Map([
     ...packageFiles(project, /^(readme|licen[cs]e|notice)(\.(md|txt))?$/i),
-    ...(await serverFiles({ ...project, manifest: { ...project.manifest, npmPackage } })),
+    ...(await serverFiles({ ...project, manifest: { ...project.manifest, npmPackage, publicPackage } })),
   ]);
   const packageJson = {
     name,
@@ -84,7 +77,7 @@ export const npmFormat: Format = async (project) => {
   return {
     files: files
       .set('package.json', jsonFile(packageJson))
-      .set('server.json', jsonFile(serverJsonOf(project, release, mcpName))),
+      .set('server.json', jsonFile(serverJsonOf(project, release))),
     start: startServer,
     nextSteps: (out) => [
       `cd ${shellWord(out)}`,

@@ -4,11 +4,10 @@ import { join } from 'node:path';
 import { valid } from 'semver';
 import { usageError } from '../../../common/errors.ts';
 import { readBytes } from '../../../common/files.ts';
-import { isObject, type JsonObject } from '../../../common/json.ts';
-import { parseWebUrl } from '../../../common/network.ts';
 import { quote } from '../../../common/text.ts';
 import { isFile } from '../../../hosts/files.ts';
-import { folderWith } from '../../serve/project-traits.ts';
+import { folderWith } from '../../../modules/package-json.ts';
+import { identityOfPackage, type PackageIdentity, textIn, withoutScope } from '../../../server/catalog/identity.ts';
 import type { CompiledProject, Files, PackedSetting } from '../format.ts';
 import { packageFields } from './node.ts';
 
@@ -20,19 +19,13 @@ export interface Release {
   description: string;
   /** The range of Node versions that it runs on. */
   node: string;
-  homepage: string | undefined;
-  /** Only on the two services that the MCP Registry accepts. */
-  repository: { service: string; owner: string; url: string } | undefined;
+  identity: PackageIdentity;
 }
 
 const EXAMPLES = { name: 'my-server', version: '1.0.0', description: '"What the server does"' };
 const NPM_NAME = /^(@[a-z\d][a-z\d._-]*\/)?[a-z\d][a-z\d._-]*$/;
-const REPOSITORY = /^(?:(?:.*[/@])?(github|gitlab)(?:\.com[:/]|:))?([\w-]+)\/([\w.-]+?)(?:\.git)?\/?(?:#.*)?$/;
 /** The first version that has `node:sqlite` without a flag. */
 const NODE_WITH_SQLITE = '>=22.13';
-
-export const textIn = (object: JsonObject, key: string): string | undefined =>
-  (typeof object[key] === 'string' && object[key].trim()) || undefined;
 
 const packageFolder = ({ source }: CompiledProject): string =>
   folderWith('package.json', source.folder) ?? source.folder;
@@ -42,12 +35,6 @@ export function packageFiles(project: CompiledProject, name: RegExp): Files {
   const folder = packageFolder(project);
   const names = readdirSync(folder).filter((each) => name.test(each) && isFile(join(folder, each)));
   return new Map(names.map((each) => [each, readBytes(join(folder, each))]));
-}
-
-function repositoryOf({ repository }: JsonObject): Release['repository'] {
-  const [, service = 'github', owner, name] =
-    REPOSITORY.exec(String(isObject(repository) ? repository.url : repository)) ?? [];
-  return owner ? { service, owner, url: `https://${service}.com/${owner}/${name}` } : undefined;
 }
 
 export function releaseOf(project: CompiledProject): Release {
@@ -71,12 +58,11 @@ export function releaseOf(project: CompiledProject): Release {
   const needsSqlite = storeUses.some(({ what }) => what !== '@cached' && what !== 'cacheMs');
   return {
     name,
-    shortName: name.replace(/^@.*\//, ''),
+    shortName: withoutScope(name),
     version,
     description,
     node: needsSqlite ? NODE_WITH_SQLITE : packageFields(project).engines.node,
-    homepage: parseWebUrl(textIn(packageJson, 'homepage') ?? '')?.href,
-    repository: repositoryOf(packageJson),
+    identity: identityOfPackage(packageJson),
   };
 }
 

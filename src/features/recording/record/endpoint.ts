@@ -124,6 +124,7 @@ export function recordedEndpoint(endpoint: Endpoint, recorder: Recorder): Endpoi
   let exchanges = 0;
   return {
     enableAuth: endpoint.enableAuth,
+    card: endpoint.card,
     get closing() {
       return endpoint.closing;
     },
