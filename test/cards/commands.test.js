@@ -52,6 +52,11 @@ test('probe goes on past an invalid card, and shows the text of a valid one as t
   expect(stdout).toContain('/mcp\\u001b[2J');
 });
 
+test('doctor only warns of an invalid card', async () => {
+  const { code, of } = await doctor(await reference(({ json }) => delete json.version));
+  expect([code, of('card.schema').status]).toEqual([0, 'warn']);
+});
+
 test('doctor names each contradiction', async () => {
   const change = ({ json }) => {
     json.version = '2.0.0';

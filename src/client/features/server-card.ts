@@ -2,7 +2,7 @@
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { objectOr, tryParseJson } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
-import { displayUrl, mediaTypeOf, parseWebUrl } from '../../common/network.ts';
+import { displayUrl, isLoopback, mediaTypeOf, parseWebUrl } from '../../common/network.ts';
 import { quote } from '../../common/text.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import { CARD_TYPE, cardProblem, cardUrlOf, type ServerCard } from '../../protocol/server-card.ts';
@@ -65,7 +65,9 @@ export async function requestCard(
 ): Promise<CardResponse> {
   const { HttpClient, networkError } = await import('../../transport/http-client.ts');
   const deadline = AbortSignal.timeout(timeLimit('timeoutMs', timeoutMs));
-  const http = new HttpClient({ url: urlOf(target), direct: target.direct });
+  const start = urlOf(target);
+  // A proxy's loopback is not ours.
+  const http = new HttpClient({ url: start, direct: target.direct || isLoopback(start.hostname) });
   try {
     const response = await http.request(http.url, {
       method,

@@ -1,4 +1,4 @@
-// Compares a server's card with what the survey found. A host connects without the card, so a fault in it is a warning.
+// Compares a server's card with what the survey found. A host connects without the card, so only a leak is a failure.
 import { CARD_PAGE, cardPublic, cardSchema } from '../../checks/card/checks.ts';
 import { ServedCard } from '../../checks/card/served-card.ts';
 import { asWarning, type Check, pass, runChecks, skip, type Verdict, warn } from '../../checks/check.ts';

@@ -31,7 +31,10 @@ const CALL_GRACE_AFTER_EOF_MS = 5_000;
 
 /** A server's own card is never passed on, since it has that server's address. Its name may have that too. */
 const cardOf = ({ provider: { info }, revisions }: Dispatcher): CardSource => ({
-  info: { name: isRegistryName(String(info.name)) ? info.name : SERVER_INFO.name, version: String(info.version) },
+  info: {
+    name: isRegistryName(String(info.name)) ? info.name : SERVER_INFO.name,
+    version: String(info.version ?? '0.0.0'),
+  },
   revisions,
   description: 'An MCP proxy.',
 });
