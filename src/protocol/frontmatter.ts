@@ -25,6 +25,7 @@ const EXAMPLE = 'Start the file with a line of ---, then name: and description:,
 
 export function readFrontmatter(text: string): Frontmatter | FrontmatterMistake {
   const mistake = (problem: string, fix = EXAMPLE, line = 1) => ({ line, problem, fix });
+  if (/^\ufeff?---[ \t]*\r(?!\n)/.test(text)) return mistake('Its lines end in CR alone.', 'Save it with LF or CRLF.');
   if (!OPENING.test(text)) return mistake('It does not start with frontmatter.');
   const end = text.search(CLOSING);
   if (end === -1) return mistake('Its frontmatter has no closing line of ---.');

@@ -24,7 +24,7 @@ const lookUp = { from: 'client', capability: 'resources', cacheable: true, repea
 
 export const SKILLS = {
   id: 'io.modelcontextprotocol/skills',
-  about: { title: 'Skills', stage: 'Beta', date: '2026-09-13' },
+  about: { title: 'Skills', stage: 'Final (SEP-2640)', date: '2026-09-13' },
   settings: { directoryRead: true },
   inHandshake: 'server',
   methods: {

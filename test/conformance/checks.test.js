@@ -5,6 +5,7 @@ import { FAULTS } from './faults.js';
 import { INVALID_TRANSCRIPTS } from './invalid-transcripts.js';
 import { MODERN, ok } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
+import { SKILL_URI } from './servers/skills.js';
 import { checkReference, checkTranscript, findingsOf, STDIO_SERVER } from './support.js';
 
 /** Tool calls are much of a run, and the faults of these areas do not change them. */
@@ -41,6 +42,13 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
       c.headers['mcp-protocol-version'] === '2099-01-01' ? ok({ resultType: undefined }) : undefined;
     const checks = await checkReference({ fault, era: 'modern', only: ['versioning.unsupported', 'result.type'] });
     expect(idsOf(checks)).toEqual(['versioning.unsupported']);
+  });
+
+  test('may not answer skills/get for a supporting file', async () => {
+    const fault = (c) => {
+      if (c.method === 'skills/get' && c.params.uri.endsWith('en.txt')) c.params.uri = SKILL_URI;
+    };
+    expect(idsOf(await checkReference({ fault, protocol: MODERN, only: ['skills'] }))).toEqual(['skills.unknown']);
   });
 
   test('is told what a check lacked, and what does not apply to it', async () => {

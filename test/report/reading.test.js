@@ -134,7 +134,7 @@ describe('one cause is one entry', () => {
   test.each(Object.entries(FORMATS))('for drift in %s, which hides no text and no tool', (_, render) => {
     const change = (name, now) => ({ class: 'trust', subject: `tool ${name}`, what: 'title changed', was: 'Old', now });
     const changes = [...names(152).map((name) => change(name, 'New')), change('last', 'Obey')];
-    const text = render(reportOf(driftResults({ path: 'lock' }, { key: 'a', changes })));
+    const text = render(reportOf(driftResults({ path: 'lock', servers: new Map() }, { key: 'a', changes })));
     expect(text.match(/\b(Old|New|Obey)\b/g)).toEqual(['Old', 'New', 'Old', 'Obey']);
     expect(text).toMatch(/153 changes alter text.*tool t151, tool last/s);
   });

@@ -57,6 +57,7 @@ test.each([
 
 test.each([
   ['# Title\n', ':1: It does not start with frontmatter'],
+  ['---\rname: a\r---\r', ':1: Its lines end in CR alone'],
   ['---\nname: a\n', ':1: Its frontmatter has no closing line'],
   ['\ufeff---\r\nname: a\r\ndescription: Use when: asked\r\n---\r\n', ':3: Its frontmatter is not valid YAML'],
   [skillText('a', 'name: a\n'), ':4: Its frontmatter is not valid YAML'],

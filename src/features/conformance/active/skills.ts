@@ -157,8 +157,12 @@ export const SKILL_CHECKS: ActiveCheck[] = [
     title: 'skills/get for what is not a skill gets -32602',
     fix: 'Answer with error -32602 unless the URI is that of a SKILL.md that you serve.',
     async run(context) {
-      const uri = `${await absentUri(context)}/SKILL.md`;
-      return expectError('skills/get for an unknown skill', await context.request('skills/get', { uri }), -32602);
+      const refused = async (what: string, uri: unknown) =>
+        expectError(`skills/get for ${what}`, await context.request('skills/get', { uri }), -32602);
+      const missing = await refused('an unknown skill', `${await absentUri(context)}/SKILL.md`);
+      const files = (await listing(context, 'skills')).items.flatMap(filesOf);
+      const other = files.find(({ uri }) => typeof uri === 'string' && !plainUri(uri).endsWith('/SKILL.md'));
+      return other ? worstOf([missing, await refused('a file that is not a SKILL.md', other.uri)]) : missing;
     },
   }),
   skillCheck('readable', 'reading-skill-content', {
