@@ -55,6 +55,9 @@ const officialClients = (...majors: ClientMajor[]) => ({
 /** The official clients that speak each era. */
 export const CLIENTS = { legacy: officialClients(1, 2), modern: officialClients(2) };
 
+/** The one that refuses a whole list over a schema that it cannot compile. */
+export const FIRST_CLIENT = officialClients(1);
+
 /** `format` is only an annotation, so it is not validated. */
 export const validatorOf = cached((schema): Validator => {
   for (const { schema: part } of walkSchema(schema)) delete part.format;

@@ -411,6 +411,8 @@ export const limits = {
   proxiedNameLength: 32,
   /** How long a handshake or a list waits for one server, before it goes on with the others. */
   slowServerMs: 3_000,
+  /** The first pause between attempts to reach a server that is down. Each pause doubles, and jitter may halve it. */
+  firstRejoinMs: 2_000,
   /** The longest pause between attempts to reach a server that is down. */
   rejoinMs: 30_000,
   /** Resource URIs whose server is remembered, for each caller. Any other is looked up again. */

@@ -43,6 +43,10 @@ export const oneLine = (text: string): string => printable(text).replace(/\s+/g,
 export const shellWord = (text: string): string =>
   /^\w[\w./:-]*$/.test(text) ? text : `'${text.replaceAll("'", `'\\''`)}'`;
 
+/** With commas between them. A long list ends with how many more there are. */
+export const listed = (items: readonly string[], most = 20): string =>
+  `${items.slice(0, most).join(', ')}${items.length > most ? ` and ${items.length - most} more` : ''}`;
+
 export const plural = (count: number, noun: string): string => `${count} ${noun}${count === 1 ? '' : 's'}`;
 
 /** A whole number with thousands separators. `toLocaleString` would load the locale data, which takes milliseconds. */

@@ -40,17 +40,20 @@ const LONGEST_WAIT_MS = 5_000;
 
 /** Exponential backoff, which resets after a pause. */
 export class Backoff {
-  #waitMs = FIRST_WAIT_MS;
+  #waitMs: number;
   #lastAt = 0;
   #skip: (() => void) | undefined;
   readonly #longestMs: number;
+  readonly #firstMs: number;
 
-  constructor(longestMs = LONGEST_WAIT_MS) {
+  constructor(longestMs = LONGEST_WAIT_MS, firstMs = FIRST_WAIT_MS) {
+    this.#waitMs = firstMs;
+    this.#firstMs = firstMs;
     this.#longestMs = longestMs;
   }
 
   async wait(signal: AbortSignal, leastMs = 0): Promise<void> {
-    if (performance.now() - this.#lastAt > this.#longestMs) this.#waitMs = FIRST_WAIT_MS;
+    if (performance.now() - this.#lastAt > this.#longestMs) this.#waitMs = this.#firstMs;
     // Jitter keeps the clients of a restarted server from all coming back at once.
     const ms = Math.max(leastMs, this.#waitMs * (0.5 + Math.random() / 2));
     await new Promise<void>((resolve, reject) => {

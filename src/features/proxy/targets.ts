@@ -9,7 +9,12 @@ import { readConfig } from '../../hosts/config.ts';
 import { entriesIn, targetOfEntry, variableWarningsOf } from '../../hosts/named.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { refuseSignInFlags, withoutSignInFlags } from '../../targets/credentials.ts';
-import { isSelfReference, proxiesOwnConfig, refuseSelfReference } from '../../targets/self-reference.ts';
+import {
+  isSelfReference,
+  proxiesOwnConfig,
+  refuseConfigCycle,
+  refuseSelfReference,
+} from '../../targets/self-reference.ts';
 import { learnEntry, parseEnv } from '../../targets/settings.ts';
 import { baseTarget, type ParsedTarget, type TargetFlags, withFlags } from '../../targets/target.ts';
 import type { HttpSettings } from '../serve/http-settings.ts';
@@ -52,6 +57,7 @@ function named(words: readonly string[], flags: TargetFlags, { secrets }: Contex
 /** An entry that cannot be used is left out, as a server that is down would be. */
 function inConfig(file: string, { host, env = [] }: TargetFlags, { secrets, http, warn }: Context): Found[] {
   const entries = entriesIn(readConfig(file, { host, variables: { ...process.env, ...parseEnv(env, secrets) } }));
+  refuseConfigCycle(file);
   const names = entries.map(({ name }) => name);
   // Claude Code has a project's own entry first, and it hides the user's of that name.
   const active = [...groupBy(entries, ({ name }) => name).values()].map(([entry]) => entry).filter(({ idle }) => !idle);
@@ -115,6 +121,6 @@ export function proxiedTargets(words: readonly string[], flags: TargetFlags, con
   for (const { base } of found) for (const warning of base.entry ? variableWarningsOf(base.entry) : []) warn(warning);
   return withSharedFlags(found, flags, secrets).map((target, at) => ({
     name: isPrefixed ? serverName(found[at]?.name ?? '') : undefined,
-    target: refuseSelfReference(target, http),
+    target: refuseSelfReference(target, http, hasTarget ? undefined : flags.config),
   }));
 }

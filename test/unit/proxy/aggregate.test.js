@@ -1,3 +1,5 @@
+import { syncBuiltinESMExports } from 'node:module';
+import timers from 'node:timers/promises';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../../src/common/eventually.ts';
 import { limits } from '../../../src/common/limits.ts';
@@ -9,7 +11,9 @@ afterEach(() => vi.useRealTimers());
 
 const resource = (uri) => ({ uri, name: 'r' });
 const template = (uriTemplate) => ({ uriTemplate, name: 't' });
+const SAME = [resource('x://same')];
 const TOOLS_CHANGED = { method: 'notifications/tools/list_changed' };
+const TASK = { status: 'working', createdAt: 'now', lastUpdatedAt: 'now', ttl: null };
 const RELATED = 'io.modelcontextprotocol/related-task';
 
 async function afterSlowWait(work) {
@@ -70,6 +74,48 @@ describe('resources', () => {
     const host = await hostOf({ a, b });
     for (const [at, uri] of uris.entries())
       expect((await host.read(uri)).contents).toEqual([{ uri, text: at < 2 ? 'a' : 'b' }]);
+  });
+
+  test.each([
+    ['starts late', (ready) => ({ started: ready })],
+    ['lists late', (ready) => ({ handlers: { 'resources/list': () => ready.then(() => ({ resources: SAME })) } })],
+  ])('a plain URI stays with the first server when that %s', async (_how, slowly) => {
+    vi.useFakeTimers();
+    const ready = deferred();
+    const link = (uri) => ({ type: 'resource_link', uri });
+    const a = fakeServer({ resources: SAME, ...slowly(ready.promise) });
+    const b = fakeServer({
+      resources: SAME,
+      resourceTemplates: [template('x://{any}')],
+      tools: [tool('t', { _meta: { ui: { resourceUri: 'ui://page' } } })],
+      handlers: { 'tools/call': () => ({ content: [link('x://same'), link('https://example.com/')] }) },
+    });
+    const host = await hostOf({ a, b });
+    expect(await afterSlowWait(host.names('resources'))).toEqual(['proxy://mcprig/b/x://same']);
+    expect(await host.names('resourceTemplates')).toEqual(['proxy://mcprig/b/x://{any}']);
+    expect((await host.request('tools/list')).tools[0]._meta.ui.resourceUri).toBe('ui://mcprig/b/ui://page');
+    expect((await host.call('b_t')).content).toEqual([link('proxy://mcprig/b/x://same'), link('https://example.com/')]);
+    expect((await host.read('x://same')).message).toMatch('may belong to a');
+    expect((await host.read('proxy://mcprig/b/x://same')).from).toBe(b);
+    ready.resolve();
+    await afterSlowWait();
+    expect((await host.read('x://same')).from).toBe(a);
+  });
+
+  test('a link that comes before any list does not take a URI that another server lists', async () => {
+    const a = fakeServer({ resources: SAME });
+    const b = fakeServer({ resources: [], handlers: { 'tools/call': () => ({ content: SAME }) } });
+    const host = await hostOf({ b, a });
+    expect((await host.call('b_t')).content[0].uri).toBe('proxy://mcprig/b/x://same');
+    expect((await host.read('x://same')).from).toBe(a);
+  });
+
+  test('a server that is down costs those before it no plain URI, and an unlisted one is not guessed', async () => {
+    const a = fakeServer({ resources: SAME });
+    const host = await hostOf({ a, dead: fakeServer({ isDown: true }) });
+    expect((await host.read('x://same')).from).toBe(a);
+    expect((await host.read('x://unlisted')).message).toMatch(/may belong to dead.*proxy:\/\/mcprig\/SERVER\/x:/);
+    await host.upstream.close();
   });
 
   test('templates that overlap are kept apart, for reads and for completion', async () => {
@@ -162,7 +208,7 @@ test('two tasks with one id stay apart', async () => {
       capabilities: { tasks: { list: {} } },
       handlers: {
         'tools/call': () => ({ task: { taskId: '1' } }),
-        'tasks/list': () => ({ tasks: [{ taskId: '1' }] }),
+        'tasks/list': () => ({ tasks: [{ ...TASK, taskId: '1' }, { taskId: 'incomplete' }] }),
         'tasks/result': ({ taskId }) => ({ content: [], _meta: { [RELATED]: { taskId } } }),
       },
     });
@@ -171,7 +217,7 @@ test('two tasks with one id stay apart', async () => {
   expect(await host.call('b_t')).toEqual({ task: { taskId: 'b_1' } });
   expect((await host.request('tasks/result', { taskId: 'b_1' }))._meta[RELATED].taskId).toBe('b_1');
   expect(b.requests.at(-1)).toEqual({ method: 'tasks/result', taskId: '1' });
-  expect(await host.request('tasks/list')).toEqual({ tasks: [{ taskId: 'a_1' }, { taskId: 'b_1' }] });
+  expect(await host.request('tasks/list')).toEqual({ tasks: ['a_1', 'b_1'].map((taskId) => ({ ...TASK, taskId })) });
   a.events.notify('notifications/tasks/status', { taskId: '1' });
   expect(host.notifications.at(-1).taskId).toBe('a_1');
   expect(await host.request('tasks/get', { taskId: '1' })).toMatchObject({ reason: 'badParams' });
@@ -229,9 +275,22 @@ describe('a server that is dead or slow', () => {
     expect(await host.names()).toEqual(['b_x']);
     expect(await host.call('a_x')).toMatchObject({ reason: 'unavailable' });
     a.isDown = false;
+    a.events.onState();
     await vi.waitUntil(() => host.notifications.length === 2);
     expect(await host.names()).toEqual(['a_x', 'b_x']);
     expect(host.warnings).toEqual(['a is down, and will join when it is back. It exited.', 'a has joined.']);
+  });
+
+  test('is not started again at once', async () => {
+    const dead = fakeServer({ isDown: true });
+    const describe = vi.spyOn(dead.upstream, 'describe');
+    const pauses = vi.spyOn(timers, 'setTimeout');
+    syncBuiltinESMExports();
+    const host = await hostOf({ dead, b: fakeServer() });
+    await host.describe();
+    await host.upstream.close();
+    expect(describe).toHaveBeenCalledOnce();
+    expect(pauses.mock.calls[0][0]).toBeGreaterThanOrEqual(1_000);
   });
 
   test('a late list is announced once, and is then used while the next is late', async () => {

@@ -22,11 +22,10 @@ const ABOUT_ONE_TASK = ['tasks/get', 'tasks/update', 'tasks/cancel', 'tasks/resu
 
 function send(route: Route | Fault, method: string, params: (own: string) => JsonObject, requester: Requester) {
   if (route instanceof Fault) return route;
-  const { member, translator, own } = route;
+  const { member, translator, own, show } = route;
   const sent = translator.toServer(params(own));
-  return andThen(
-    member.upstream.request(method, sent, new TranslatedRequester(requester, translator)),
-    translator.answer,
+  return andThen(member.upstream.request(method, sent, new TranslatedRequester(requester, translator)), (answer) =>
+    show(answer, requester.client),
   );
 }
 

@@ -18,7 +18,7 @@ const visibilityOf = (tool: JsonObject): unknown[] => {
   return Array.isArray(visibility) ? visibility : ['model', 'app'];
 };
 
-const hasPage = (tool: JsonObject): boolean =>
+export const hasPage = (tool: JsonObject): boolean =>
   (dig(tool, '_meta', 'ui', 'resourceUri') ?? dig(tool, '_meta', 'ui/resourceUri')) !== undefined;
 
 export class Directory {

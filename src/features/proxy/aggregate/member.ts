@@ -1,15 +1,21 @@
 // One of several servers: whether it is up, and what it last listed. Nobody waits long for it.
 import { Backoff } from '../../../client/connection/waiting.ts';
+import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf, ToolkitError } from '../../../common/errors.ts';
 import { deferred, type Eventually, settlesWithin } from '../../../common/eventually.ts';
+import { groupBy } from '../../../common/group-by.ts';
 import { exactJson, type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
+import { listed, plural, quote, textOf } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import { LIST_NAMES, LISTS, type ListName, offers } from '../../../protocol/methods.ts';
+import { ITEM_KEYS, LIST_NAMES, LISTS, type ListName, NOUNS, offers } from '../../../protocol/methods.ts';
+import { eraOf } from '../../../protocol/revisions.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
+import { refusedAsCycle } from '../../../targets/self-reference.ts';
 import { isUnknownMethod, listChanged, readWholeList, requesterFor, type WholeList } from '../lists.ts';
 import { type Answer, type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
+import { type MergedList, refusalOf } from './refused-items.ts';
 
 export interface NamedServer {
   name: string;
@@ -35,12 +41,15 @@ export class Member {
   readonly #host: Host;
   readonly #warn: (message: string) => void;
   readonly #closed = new AbortController();
-  readonly #backoff = new Backoff(limits.rejoinMs);
+  readonly #backoff = new Backoff(limits.rejoinMs, limits.firstRejoinMs);
   readonly #firstAttempt = deferred();
   readonly #lists: Partial<Record<ListName, WholeList>> = {};
   /** The lists whose last request is overdue and still unanswered. */
   readonly #overdue = new Set<ListName>();
+  readonly #refusals = new BoundedMap<string, true>(limits.withheldItems);
   #client: ClientProfile | undefined;
+  /** It leads back to this proxy, so it is not started again. */
+  #isCycle = false;
   #isJoining = false;
   #lastProblem: string | undefined;
   #logLevel: JsonObject | undefined;
@@ -83,7 +92,12 @@ export class Member {
 
   /** Whether it is known to have no such list. */
   lacks(list: ListName): boolean {
-    return this.description !== undefined && !offers(this.description.capabilities, LISTS[list]);
+    return this.#isCycle || (this.description !== undefined && !offers(this.description.capabilities, LISTS[list]));
+  }
+
+  /** What it last listed, unless it has never answered. */
+  known(list: ListName): JsonObject[] | undefined {
+    return this.lacks(list) ? [] : this.#lists[list]?.items;
   }
 
   /** The server's list. If that takes too long, its last one, and the host is told when a different one arrives. */
@@ -113,7 +127,7 @@ export class Member {
     };
     if (this.description?.capabilities.tasks?.list)
       await settlesWithin(limits.slowServerMs, read(undefined, limits.listPages));
-    return [...tasks];
+    return this.#accepted('tasks', [...tasks], client);
   }
 
   async hasResource(uri: string, client: ClientProfile): Promise<boolean> {
@@ -141,8 +155,24 @@ export class Member {
     // Many servers with resources have no method to list templates.
     if (read instanceof Fault && this.description && !isUnknownMethod(read))
       this.#report(`is left out of ${LISTS[list]}: ${read.message}`);
-    this.#lists[list] = read instanceof Fault ? NOTHING : read;
+    if (read instanceof Fault && !this.description) return NOTHING;
+    this.#lists[list] =
+      read instanceof Fault ? NOTHING : { ...read, items: await this.#accepted(list, read.items, client) };
     return this.#lists[list];
+  }
+
+  /** The items that would not make a host refuse the merged list. Each of the others is named once. */
+  async #accepted(list: MergedList, items: JsonObject[], { revision }: ClientProfile): Promise<JsonObject[]> {
+    const reasons = await Promise.all(items.map((item) => refusalOf(list, item, eraOf(revision))));
+    const [key, noun] = list === 'tasks' ? ['taskId', 'task'] : [ITEM_KEYS[list], NOUNS[list]];
+    const refused = items.flatMap((item, at) => (reasons[at] ? { name: textOf(item[key]), reason: reasons[at] } : []));
+    for (const [reason, same] of groupBy(refused, ({ reason }) => reason)) {
+      const names = listed(same.map(({ name }) => quote(name)));
+      const message = `Left out ${plural(same.length, noun)} of ${this.name}, or hosts would refuse the whole list: ${names}. The reason: ${reason}. Update the server, or report this to its author.`;
+      if (!this.#refusals.has(message)) this.#warn(message);
+      this.#refusals.set(message, true);
+    }
+    return items.filter((_item, at) => !reasons[at]);
   }
 
   async #join(client: ClientProfile, waitsFirst: boolean): Promise<void> {
@@ -155,6 +185,7 @@ export class Member {
       if (description instanceof Fault) this.#lost(description);
       else this.description = description;
       this.#firstAttempt.resolve();
+      if (this.#isCycle) return;
     }
     this.#isJoining = false;
     if (this.#logLevel) void this.setLogLevel(this.#logLevel);
@@ -165,7 +196,9 @@ export class Member {
 
   #lost(error: unknown): void {
     const { description } = this;
-    if (!this.#lastProblem?.startsWith('is down'))
+    this.#isCycle ||= refusedAsCycle(error);
+    if (this.#isCycle) this.#report('is left out, because it leads back to this proxy.');
+    else if (!this.#lastProblem?.startsWith('is down'))
       this.#report(`is down, and will join when it is back. ${reasonOf(error)}`);
     this.description = undefined;
     this.#isMissed = true;

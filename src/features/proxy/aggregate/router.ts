@@ -8,11 +8,11 @@ import { Fault } from '../../../protocol/faults.ts';
 import type { ListName } from '../../../protocol/methods.ts';
 import { rootOf } from '../../../protocol/skills.ts';
 import { strictestHint, type WholeList } from '../lists.ts';
-import type { Audience, Host } from '../upstream.ts';
-import { Directory } from './directory.ts';
+import type { Answer, Audience, Host } from '../upstream.ts';
+import { Directory, hasPage } from './directory.ts';
 import { Member, type NamedServer } from './member.ts';
 import { prefixed, unprefixed } from './names.ts';
-import { TranslatedHost, Translator } from './translator.ts';
+import { hasUri, TranslatedHost, Translator } from './translator.ts';
 import { qualified, UriOwners, unqualified } from './uris.ts';
 
 export interface Route {
@@ -20,6 +20,8 @@ export interface Route {
   translator: Translator;
   /** The name, URI or id as the server knows it. */
   own: string;
+  /** The server's answer as the host gets it. */
+  show(answer: Answer, client: ClientProfile): Eventually<Answer>;
 }
 
 interface Server {
@@ -27,9 +29,15 @@ interface Server {
   translator: Translator;
   /** For a request with a qualified URI, whose answer must repeat that form. */
   qualifier: Translator;
+  /** For the items of its lists. */
+  lister: Translator;
 }
 
-const URI_LISTS = ['resources', 'resourceTemplates', 'skills'] as const;
+const URI_LISTS: readonly ListName[] = ['resources', 'resourceTemplates', 'skills'];
+
+/** An App's page may be named only by its tool. */
+const uriListsOf = (member: Member): readonly ListName[] =>
+  member.lacks('resources') ? URI_LISTS : [...URI_LISTS, 'tools'];
 
 /** Waits for all of `work`. After `limits.slowServerMs`, it is enough that one of them has succeeded. */
 async function allOrFastest(work: Promise<boolean>[]): Promise<void> {
@@ -42,17 +50,20 @@ async function allOrFastest(work: Promise<boolean>[]): Promise<void> {
 export class Router {
   readonly members: readonly Member[];
   readonly #servers = new Map<string, Server>();
-  readonly #uris = new UriOwners();
+  readonly #uris: UriOwners;
   readonly #directories: Record<'tools' | 'prompts', Directory>;
   #started: Promise<void> | undefined;
+  #claiming: Promise<void> | undefined;
 
   constructor(servers: readonly NamedServer[], host: Host, audience: Audience, warn: (message: string) => void) {
+    this.#uris = new UriOwners(servers.map(({ name }) => name));
     this.members = servers.map((server) => {
       const { name } = server;
-      const translator = new Translator(name, (uri) => this.#uris.showUri(name, uri));
+      const translator = new Translator(name, (uri) => this.#uris.showLink(name, uri));
+      const lister = new Translator(name, (uri) => this.#uris.showUri(name, uri));
       const qualifier = new Translator(name, (uri) => qualified(name, uri));
       const member = new Member(server, new TranslatedHost(host, translator), audience, warn);
-      this.#servers.set(name, { member, translator, qualifier });
+      this.#servers.set(name, { member, translator, qualifier, lister });
       return member;
     });
     const names = [...this.#servers.keys()];
@@ -73,6 +84,8 @@ export class Router {
     const parts = await Promise.all(
       servers.map(async (server) => ({ server, ...(await server.member.list(list, client)) })),
     );
+    if (URI_LISTS.includes(list) || (!only && parts.some(({ items }) => items.some(hasPage))))
+      await this.#claimUris(client);
     if (list === 'tools' || list === 'prompts')
       for (const { server, items } of parts) this.#directories[list].learn(server.member.name, items);
     return {
@@ -115,7 +128,35 @@ export class Router {
 
   #route([name = '', own = '']: readonly string[] = [], by: 'translator' | 'qualifier' = 'translator') {
     const server = this.#servers.get(name);
-    return server && { member: server.member, translator: server[by], own };
+    if (!server) return undefined;
+    const translator = server[by];
+    const show: Route['show'] = (answer, client) =>
+      by === 'translator' && this.#uris.waiting.length > 0 && hasUri(answer)
+        ? this.#claimUris(client).then(() => translator.answer(answer))
+        : translator.answer(answer);
+    return { member: server.member, translator, own, show };
+  }
+
+  /** Gives the servers their URIs in order, up to the first whose lists are not known. */
+  #claimUris(client: ClientProfile): Promise<void> {
+    const { waiting } = this.#uris;
+    const waitingServers = () => waiting.flatMap((name) => this.#servers.get(name) ?? []);
+    const unknownOf = (member: Member) => uriListsOf(member).filter((list) => !member.known(list));
+    const claim = async (): Promise<void> => {
+      await this.start(client);
+      await Promise.all(
+        waitingServers().flatMap(({ member }) => unknownOf(member).map((list) => member.list(list, client))),
+      );
+      for (const server of waitingServers()) {
+        if (unknownOf(server.member).length > 0) break;
+        for (const list of uriListsOf(server.member))
+          for (const item of server.member.known(list) ?? []) this.#show(list, server, item);
+        waiting.shift();
+      }
+      this.#claiming = undefined;
+    };
+    this.#claiming ??= claim();
+    return this.#claiming;
   }
 
   #knownUri(uri: string): Route | undefined {
@@ -126,17 +167,26 @@ export class Router {
 
   /** A URI may be in no list, as when a tool's text names it. Then each server with resources is asked for it. */
   async #searchUri(uri: string, client: ClientProfile): Promise<Route | Fault> {
-    await this.start(client);
-    let owners = this.members.filter((member) => member.description && !member.lacks('resources'));
+    await this.#claimUris(client);
+    const claimed = this.#knownUri(uri);
+    if (claimed) return claimed;
+    const [unknown] = this.#uris.waiting;
+    if (unknown !== undefined) return undecided(uri, unknown);
+    let owners = this.members.filter((member) => !member.lacks('resources'));
     if (owners.length > 1) {
       await Promise.all(URI_LISTS.map((list) => this.list(list, client)));
       const listed = this.#knownUri(uri);
       if (listed) return listed;
-      const readers: Member[] = [];
-      const canRead = async (member: Member): Promise<boolean> =>
-        (await member.hasResource(uri, client)) && readers.push(member) > 0;
+      const answers = new Map<Member, boolean>();
+      const canRead = async (member: Member): Promise<boolean> => {
+        const hasIt = member.description !== undefined && (await member.hasResource(uri, client));
+        if (member.description) answers.set(member, hasIt);
+        return hasIt;
+      };
       await allOrFastest(owners.map(canRead));
-      owners = owners.filter((member) => readers.includes(member));
+      const silent = owners.find((member) => !answers.has(member));
+      if (silent) return undecided(uri, silent.name);
+      owners = owners.filter((member) => answers.get(member));
     }
     const choices = owners.map(({ name }) => qualified(name, uri));
     if (choices.length > 1) return ambiguous(uri, choices);
@@ -146,20 +196,26 @@ export class Router {
     );
   }
 
-  #show(list: ListName, { member: { name }, translator, qualifier }: Server, item: JsonObject): JsonObject {
+  #show(list: ListName, { member: { name }, lister, qualifier }: Server, item: JsonObject): JsonObject {
     if (list === 'skills') {
       // A skill takes its whole folder, so that its relative links stay within one server.
       const folder = `${rootOf(String(item.uri))}/{+path}`;
-      const { answer } = this.#uris.showTemplate(name, folder) === folder ? translator : qualifier;
+      const { answer } = this.#uris.showTemplate(name, folder) === folder ? lister : qualifier;
       return objectOr(objectOr(answer({ skill: item })).skill);
     }
     if (list === 'resources') return { ...item, uri: this.#uris.showUri(name, String(item.uri)) };
     if (list === 'resourceTemplates')
       return { ...item, uriTemplate: this.#uris.showTemplate(name, String(item.uriTemplate)) };
     if (list === 'events') return item;
-    return { ...translator.tool(item), name: this.#directories[list].nameOf(name, item) };
+    return { ...lister.tool(item), name: this.#directories[list].nameOf(name, item) };
   }
 }
+
+const undecided = (uri: string, server: string): Fault =>
+  new Fault(
+    'unavailable',
+    `${quote(uri)} may belong to ${server}, which is down or slow. Try again, or name its server: ${qualified('SERVER', uri)}`,
+  );
 
 const ambiguous = (given: string, choices: string[]): Fault =>
   new Fault('badParams', `Several servers have ${quote(given)}. Use one of: ${choices.join(', ')}`);

@@ -46,6 +46,10 @@ const PAGES = [
   ['_meta', 'ui/resourceUri'],
 ];
 
+export function hasUri(answer: Answer): boolean {
+  return !(answer instanceof Fault) && changedAtAll(answer, URIS, () => '') !== answer;
+}
+
 export class Translator {
   readonly #server: string;
   readonly #showUri: Change;

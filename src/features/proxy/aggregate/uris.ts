@@ -17,11 +17,21 @@ export function unqualified(uri: string): [server: string, uri: string] | undefi
 /** What every expansion of a template starts with. */
 const literalStart = (template: string): string => template.split('{', 1)[0] ?? '';
 
-/** The URIs and templates that a host has been shown unchanged, each with its server. */
+/**
+ * The URIs and templates that a host has been shown unchanged, each with its server. One belongs to the first server in
+ * order that lists it, however slow that server is, so that a URI that a host has saved keeps its meaning.
+ */
 export class UriOwners {
   readonly #uris = new BoundedMap<string, string>(limits.routedUris);
   /** By their literal start. No two servers have starts that could lead to the same URI. */
   readonly #templates = new BoundedMap<string, string>(limits.routedUris);
+
+  /** In order: the first server whose lists are not known yet, and all those after it. */
+  readonly waiting: string[];
+
+  constructor(servers: readonly string[]) {
+    this.waiting = [...servers];
+  }
 
   ownerOf(uri: string): string | undefined {
     const owner = this.#uris.get(uri);
@@ -30,12 +40,19 @@ export class UriOwners {
     return undefined;
   }
 
-  /** The form in which a host is shown this server's URI. */
+  /** The form in which a host is shown a URI in this server's list. */
   showUri(server: string, uri: string): string {
-    if (QUALIFIED.test(uri) || uri.length > limits.uriLength || (this.ownerOf(uri) ?? server) !== server)
-      return qualified(server, uri);
+    const owner = this.ownerOf(uri) ?? (this.#mayClaim(server) ? server : undefined);
+    if (QUALIFIED.test(uri) || uri.length > limits.uriLength || owner !== server) return qualified(server, uri);
     this.#uris.set(uri, server);
     return uri;
+  }
+
+  /** For a URI in a result, which any other server may turn out to list. */
+  showLink(server: string, uri: string): string {
+    if (this.waiting.length === 0 || this.ownerOf(uri) !== undefined) return this.showUri(server, uri);
+    // A host may open a web link itself. It gets no owner, so a read of it is never guessed.
+    return /^https?:/i.test(uri) ? uri : qualified(server, uri);
   }
 
   showTemplate(server: string, template: string): string {
@@ -43,6 +60,7 @@ export class UriOwners {
     if (this.#templates.get(start) === server) return template;
     const overlaps = (other: string): boolean => other.startsWith(start) || start.startsWith(other);
     const isTaken =
+      !this.#mayClaim(server) ||
       // One that may expand to any scheme would take every URI from the other servers.
       !start.includes(':') ||
       QUALIFIED.test(template) ||
@@ -51,5 +69,9 @@ export class UriOwners {
     if (isTaken) return qualified(server, template);
     this.#templates.set(start, server);
     return template;
+  }
+
+  #mayClaim(server: string): boolean {
+    return this.waiting.indexOf(server) <= 0;
   }
 }
