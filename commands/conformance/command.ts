@@ -29,6 +29,7 @@ export const conformanceCommand: CommandDefinition<ConformanceFlags> = {
       .option('--seed <text>', 'generate different arguments')
       .option('--other-user-token <token>', `a second user's token, or \${NAME} to take it from the environment`)
       .option('--foreign-token <token>', `a token from the same issuer for another resource, or \${NAME}`)
+      .option('--webhook-cert <file>', 'a PEM key and certificate for 127.0.0.1 that the server trusts, for webhooks')
       .option('--all-revisions', 'check every revision that it supports, not only the newest of each era')
       .option('--only <id|area>', 'run only these checks', each(String))
       .option('--list', 'print the checks without connecting to a server');

@@ -8,6 +8,7 @@ export interface ConformanceFlags extends ConnectionFlags, ReportFlags, RecordFl
   allowMalformed?: boolean;
   cases?: string;
   seed?: string;
+  webhookCert?: string;
   otherUserToken?: string;
   foreignToken?: string;
   only?: string[];

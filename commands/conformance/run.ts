@@ -1,6 +1,8 @@
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readCases } from '../../src/checks/harness/cases.ts';
 import type { TranscriptEvent } from '../../src/checks/transcript.ts';
 import { usageError } from '../../src/common/errors.ts';
+import { readTextFile } from '../../src/common/files.ts';
 import { conformance } from '../../src/features/conformance/conformance.ts';
 import { describeChecks } from '../../src/features/conformance/registry.ts';
 import { UNOBSERVABLE } from '../../src/features/conformance/unobservable.ts';
@@ -30,6 +32,21 @@ function readToken(word: string, target: ParsedTarget, secrets: Redactor): strin
   );
 }
 
+/** With an unusable file, the server would seem not to trust the listener. */
+function readCertificate(path: string): string {
+  const pem = readTextFile(path);
+  try {
+    if (new X509Certificate(pem).checkPrivateKey(createPrivateKey(pem))) return pem;
+  } catch {
+    // The same advice applies.
+  }
+  throw usageError(
+    'usage',
+    `${path} does not hold a certificate and its private key.`,
+    'Put both into one PEM file, the key without a passphrase.',
+  );
+}
+
 export async function runConformance(
   word: string | undefined,
   flags: ConformanceFlags,
@@ -43,6 +60,7 @@ export async function runConformance(
   const [otherUserToken, foreignToken] = [flags.otherUserToken, flags.foreignToken].map((given) =>
     given === undefined ? undefined : readToken(given, target, secrets),
   );
+  const webhookCert = flags.webhookCert === undefined ? undefined : readCertificate(flags.webhookCert);
   const output = reporter(flags, secrets);
   const cases = flags.cases === undefined ? [] : readCases(flags.cases);
   for (const each of cases) for (const values of [each.arguments, each.answers]) secrets.addSecretsOf(textsOf(values));
@@ -60,7 +78,7 @@ export async function runConformance(
   const { era, protocol, allRevisions, only, allowCalls, allowMalformed, seed, timeout, maxTime = timeout } = flags;
   const { revisionsLeftOut, ...findings } = await conformance(target, {
     ...{ era, protocol, allRevisions, only, allowCalls, allowMalformed, seed, cases, otherUserToken, foreignToken },
-    ...{ timeoutMs: timeout, startMs: timeout, callMs: maxTime },
+    ...{ timeoutMs: timeout, startMs: timeout, callMs: maxTime, webhookCert },
     ...progress,
     onConnection,
   })

@@ -51,6 +51,18 @@ export const SKILLS_DECLARED = ['extensions', 'io.modelcontextprotocol/skills'];
 export const SKILLS_PAGE =
   'https://github.com/modelcontextprotocol/ext-skills/blob/main/specification/stable/skills.mdx';
 
+export const EVENTS_DECLARED = ['extensions', 'io.modelcontextprotocol/events'];
+const EVENTS_PAGE = 'https://github.com/modelcontextprotocol/ext-events/blob/main/specification/beta/events/events.mdx';
+
+/** What the rules of the Events extension have in common. */
+export const eventRule = (name: string, anchor: string): Omit<SpecRule, 'title' | 'fix'> => ({
+  id: `events.${name}`,
+  level: 'MUST',
+  spec: `${EVENTS_PAGE}#${anchor}`,
+  since: '2026-07-28',
+  declared: EVENTS_DECLARED,
+});
+
 export const TRANSPORT_NAMES = { stdio: 'stdio', http: 'Streamable HTTP', sse: 'HTTP+SSE' } as const;
 
 export interface RuleScope {

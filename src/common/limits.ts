@@ -317,6 +317,14 @@ export const limits = {
   walkedItems: 1_000,
   /** Time after which `conformance` starts no more of those reads. */
   walkMs: 30_000,
+  /** Event types that `conformance` subscribes to in each delivery mode. */
+  followedEventTypes: 10,
+  /** Messages that `conformance` reads from one event stream, or keeps from its webhook listener. */
+  followedEvents: 200,
+  /** A request to that listener. */
+  checkedWebhookBytes: 1024 * 1024,
+  /** How long `conformance` waits after its calls for a webhook's event, and the least that it waits for a heartbeat. */
+  lateEventMs: 2_000,
   /** Unsolicited messages after which `conformance` drops a connection. */
   floodMessages: 50_000,
   /** The latest lines of a command's stderr that `mcprig/testing` keeps in `serverLog`. */

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { conformance } from '../../src/features/conformance/conformance.ts';
 import { describeChecks } from '../../src/features/conformance/registry.ts';
-import { FAULTS } from './faults.js';
+import { FAULTS, WEBHOOKS } from './faults.js';
 import { INVALID_TRANSCRIPTS } from './invalid-transcripts.js';
 import { MODERN, ok } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
@@ -35,6 +35,27 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
     const checks = await checkReference(options);
     expect(findingsOf(checks)).toEqual([]);
     expect(checks.filter(({ status }) => status === 'pass').length).toBeGreaterThan(80);
+  });
+
+  test('passes every check of events that HTTP has, if it delivers to our listener', async () => {
+    const checks = await checkReference({ fault: guard(), ...WEBHOOKS, protocol: MODERN, only: ['events'] });
+    expect(checks.filter(({ status }) => status !== 'pass').map(({ id, status }) => `${status} ${id}`)).toEqual([
+      'skip events.cancel',
+      'skip events.terminated',
+      'skip events.webhook-private',
+    ]);
+  });
+
+  test('may refuse loopback and have no event', async () => {
+    const checks = await checkReference({ fault: guard(), ...SIGNED_IN, allowCalls: [], only: ['events'] });
+    expect(findingsOf(checks)).toEqual([]);
+    expect(Object.fromEntries(checks.map(({ id, status }) => [id, status]))).toMatchObject({
+      'events.webhook-private': 'pass',
+      'events.webhook-secret': 'untested',
+      'events.webhook-signed': 'untested',
+      'events.poll': 'pass',
+      'events.occurrence': 'untested',
+    });
   });
 
   test('is not blamed for how it serves a request that it should have rejected', async () => {
@@ -88,7 +109,7 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
   test.each(Object.entries(FAULTS))(
     'with one fault gives that one finding: %s',
     async (id, { stdio, alone, ...more }) => {
-      const options = { ...(APART_FROM_CALLS.test(id) && { allowCalls: [] }), ...more, only: alone ? [id] : undefined };
+      const options = { ...(APART_FROM_CALLS.test(id) && { allowCalls: [] }), ...more, ...(alone && { only: [id] }) };
       const checks = stdio
         ? (await conformance({ command: process.execPath, args: [STDIO_SERVER, id] }, options)).checks
         : await checkReference(options);

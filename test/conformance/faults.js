@@ -2,6 +2,8 @@
 
 import { randomUUID } from 'node:crypto';
 import { isForCard, withCard } from './servers/card.js';
+import { selfSigned } from '../client/certificate.js';
+import { EVENTS } from './servers/events.js';
 import { error, LEGACY, MODERN, meta, ok, text } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
 import { SKILL_URI, skillOf, skillResult } from './servers/skills.js';
@@ -68,7 +70,89 @@ const onStdio = (more) => ({ protocol: NEWEST, stdio: true, ...more });
 /** For a fault that shows only as silence, or in timing. */
 const alone = { alone: true, timeoutMs: 2_000 };
 
+const { cert, key } = selfSigned();
+
+/** A server that delivers to the check's listener. */
+export const WEBHOOKS = { ...SIGNED_IN, trusted: cert, webhookCert: `${key}\n${cert}` };
+
+const ofEvents = (fault, more) => modern(fault, { allowCalls: ['echo'], only: ['events'], ...more });
+const ofWebhooks = (fault = (_c, next) => next(), more = {}) =>
+  ofEvents((c, next) => guard()(c) ?? fault(c, next), { ...WEBHOOKS, ...more });
+const flawed = (flaw) => ofWebhooks(undefined, { flaws: { [flaw]: true } });
+const without = (method, param) =>
+  on(
+    method,
+    rewriting(({ params }) => delete params[param]),
+  );
+const subscribing = (change) =>
+  on(
+    'events/subscribe',
+    rewriting(({ params }) => change(params.delivery)),
+  );
+
+const EVENT_FAULTS = {
+  'events.declared': ofEvents(result(({ capabilities }) => delete capabilities?.extensions?.[EVENTS])),
+  'events.listed': ofEvents(on('events/list', error(-32603))),
+  'events.list-changed': ofEvents(result(({ capabilities }) => delete capabilities?.extensions?.[EVENTS].listChanged)),
+  'events.unknown': ofEvents(on('events/stream', recoded(-32023, error(-32602)))),
+  'events.invalid-arguments': ofEvents(on('events/poll', recoded(-32602, error(-32603)))),
+  'events.unsupported-mode': ofEvents(recoded(-32026, error(-32602))),
+  'events.absent-cursor': ofEvents(
+    on('events/stream', (c, next) => ('cursor' in c.params ? next() : error(-32602))),
+    { alone: true },
+  ),
+  'events.name-header': ofEvents(
+    on(
+      'events/stream',
+      header('mcp-name', (c) => c.params.name),
+    ),
+  ),
+  'events.param-headers': ofEvents(header('mcp-param-zone', (c) => c.params.arguments?.zone)),
+  'events.poll': ofEvents(on('events/poll', error(-32603), (c) => c.params.name === 'moon.fell')),
+  'events.stream': ofEvents(on('events/stream', ok()), { alone: true }),
+  'events.heartbeat': ofEvents(
+    rewriting((c) => {
+      const { notify } = c;
+      c.notify = (method, params) => method.endsWith('/heartbeat') || notify(method, params);
+    }),
+  ),
+  'events.cancel': onStdio({ protocol: MODERN, alone: true }),
+  'events.concurrent': ofEvents(
+    counted((state) => on('events/stream', error(-32603), () => ++state.count > 16)),
+    { alone: true },
+  ),
+  'events.poll-replay': ofEvents(
+    counted((state) =>
+      on(
+        'events/poll',
+        result((polled) => polled.events.length > 0 && state.count++ > 0 && Object.assign(polled, { events: [] })),
+      ),
+    ),
+  ),
+  'events.max-age': ofEvents(without('events/poll', 'maxAgeMs')),
+  'events.stream-replay': ofEvents(without('events/stream', 'cursor'), alone),
+  'events.webhook-auth': ofEvents(header('authorization', () => 'Bearer anyone')),
+  'events.webhook-private': ofWebhooks(undefined, { webhookCert: undefined }),
+  'events.webhook-subscribe': ofWebhooks(
+    on(
+      'events/subscribe',
+      result((granted) => Object.assign(granted, { id: randomUUID() })),
+    ),
+  ),
+  'events.webhook-https': ofWebhooks(subscribing((to) => (to.url = to.url.replace('http:', 'https:')))),
+  'events.webhook-secret': ofWebhooks(subscribing((to) => (to.secret ??= `whsec_${'A'.repeat(32)}`))),
+  'events.webhook-verified': flawed('ignoresEcho'),
+  'events.webhook-reason': flawed('repeatsResponse'),
+  'events.webhook-redirect': flawed('followsRedirects'),
+  'events.webhook-bound-to-caller': ofWebhooks(asOneUser('events/unsubscribe')),
+  'events.unsubscribe': ofWebhooks(insteadOfError('events/unsubscribe', ok())),
+  'events.webhook-signed': flawed('undecodedSecret'),
+  'events.webhook-event': flawed('eventIdAsMessageId'),
+  'events.webhook-retries': flawed('retriesGone'),
+};
+
 export const FAULTS = {
+  ...EVENT_FAULTS,
   'discover.served': modern(
     on(
       'server/discover',

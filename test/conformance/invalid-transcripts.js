@@ -97,6 +97,15 @@ const task = (more, client) => called({ resultType: 'task', ...TASK, ...more }, 
 const poll = (more) => gives('tasks/get', { ...TASK, ...more }, { taskId: TASK.taskId });
 const waits = (question) => poll({ status: 'input_required', inputRequests: { q: question } });
 
+const eventType = (more) => gives('events/list', { events: [{ name: 'e', delivery: ['poll'], ...more }] });
+const OCCURRENCE = { eventId: '1', name: 'e', timestamp: TIME, data: { n: 1 } };
+const polled = (events, params) => gives('events/poll', { events }, { name: 'e', cursor: 'c', ...params });
+const onStream = (kind, params) => told(`events/${kind}`, { ...TAG, ...params });
+const FOLLOW = ask('events/stream', { name: 'e' }, CLIENT, 9);
+const ACTIVE = onStream('active', { heartbeatMs: 100 });
+const HEARTBEAT = onStream('heartbeat');
+const TERMINATED = onStream('terminated', { error: { code: -32024, message: 'Forbidden' } });
+
 const pair = (make, good, bad) => [make(good), make(bad)];
 
 export const INVALID_TRANSCRIPTS = {
@@ -153,6 +162,35 @@ export const INVALID_TRANSCRIPTS = {
   'lifecycle.early-request': pair((ready) => bare(handshake(), ready, got({ id: 1, ...ROOTS })), READY, []),
   'tools.list-shape': pair((inputSchema) => modern(tool({ inputSchema })), OBJECT, null),
   'tools.result-shape': pair((content) => modern(called({ content })), [], 'Hello'),
+  'events.shape': pair((delivery) => modern(eventType({ delivery })), ['push'], ['email']),
+  'events.delivery': pair((delivery) => modern(eventType({ delivery })), ['push'], []),
+  'events.schemas': pair((type) => modern(eventType({ payloadSchema: { type } })), 'object', 'dict'),
+  'events.header-marks': pair(
+    (type) => modern(eventType({ inputSchema: { ...OBJECT, properties: { a: { type, 'x-mcp-header': 'A' } } } })),
+    'string',
+    'array',
+  ),
+  'events.occurrence': pair(
+    (name) => modern(eventType({ payloadSchema: { required: [name] } }), polled([OCCURRENCE])),
+    'n',
+    'm',
+  ),
+  'events.from-now': pair((events) => modern(polled(events, { cursor: null })), [], [OCCURRENCE]),
+  'events.max-events': pair((maxEvents) => modern(polled([OCCURRENCE, OCCURRENCE], { maxEvents })), 2, 1),
+  'events.active-first': pair((first) => modern(FOLLOW, first), ACTIVE, HEARTBEAT),
+  'events.heartbeat-granted': pair((params) => modern(FOLLOW, onStream('active', params)), { heartbeatMs: 1 }, {}),
+  'events.tagged': pair((params) => modern(FOLLOW, ACTIVE, told('events/heartbeat', params)), TAG, {}),
+  'events.stream-only': pair((next) => modern(FOLLOW, ACTIVE, next), HEARTBEAT, CHANGE),
+  'events.terminated': pair(
+    (next) => modern(FOLLOW, ACTIVE, TERMINATED, next),
+    answer({ _meta: { ...EXTRAS._meta, ...TAG._meta } }, 9),
+    HEARTBEAT,
+  ),
+  'events.webhook-ttl': pair(
+    (ttlMs) => modern(gives('events/subscribe', { id: 's', refreshBefore: null }, { name: 'e', ttlMs })),
+    null,
+    1000,
+  ),
   'skills.shape': pair(
     (resources) => modern(gives('skills/list', { skills: [{ ...skillOf().entry, resources }] })),
     'dynamic',

@@ -46,6 +46,8 @@ export class CheckContext {
   /** One of its processes exited when its stdin closed. */
   exitedOnEof = false;
   readonly faults = new Map<ServerFault, Verdict>();
+  /** What the checks leave to be undone after the last of them. */
+  readonly atEnd: (() => Promise<void>)[] = [];
   readonly #memory = new Map<unknown, unknown>();
   #connection: Promise<RawConnection> | undefined;
   #opening: OpenOptions = {};

@@ -16,7 +16,8 @@ export const endpointOf = ({ server: { target } }: CheckContext) =>
 export const claimsOf = (token: string): Promise<JWTPayload> =>
   import('jose').then(({ decodeJwt }) => decodeJwt(token)).catch(() => ({}));
 
-async function visit<T>(
+/** Runs `work` on a connection that has this token, or none, instead of the user's credentials. */
+export async function withToken<T>(
   context: CheckContext,
   token: string | undefined,
   work: (openingReply: Reply, connection: RawConnection) => T | Promise<T>,
@@ -33,7 +34,7 @@ async function visit<T>(
 
 /** The reply to `server/discover` or `initialize`, sent with this token instead of the user's credentials. */
 export const openWithToken = (context: CheckContext, token?: string): Promise<Reply> =>
-  visit(context, token, (openingReply) => openingReply);
+  withToken(context, token, (openingReply) => openingReply);
 
 function ownTokens(context: CheckContext): string[] {
   const { headers = {}, tokens = [] } = endpointOf(context);
@@ -59,7 +60,7 @@ export async function asOtherUser(
       'The server accepts any token, so it may not identify users by their tokens.',
       'Make the server verify tokens.',
     );
-  return visit(context, other, (openingReply, connection) =>
+  return withToken(context, other, (openingReply, connection) =>
     openingReply.result
       ? work(connection)
       : untested(`The second user's token was answered with ${openingReply.summary}.`, fix),

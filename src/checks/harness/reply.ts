@@ -33,6 +33,7 @@ export class Reply {
   failure: ToolkitError | undefined;
   /** Closes the HTTP response. */
   abort: () => void = () => {};
+  onNotification: ((message: JsonObject) => void) | undefined;
   readonly #waiting = new Set<() => void>();
 
   constructor(sent: string, sentHeaders: Record<string, string> = {}) {
@@ -86,8 +87,10 @@ export class Reply {
   }
 
   add(message: JsonObject): void {
-    if ('method' in message) this.notifications++;
-    else if (this.responses.length < MAX_RESPONSES) this.responses.push(message);
+    if ('method' in message) {
+      this.notifications++;
+      this.onNotification?.(message);
+    } else if (this.responses.length < MAX_RESPONSES) this.responses.push(message);
     this.changed();
   }
 

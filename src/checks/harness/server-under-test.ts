@@ -25,6 +25,8 @@ export interface Settings {
   otherUserToken?: string | undefined;
   /** A valid token from the server's issuer for another resource. */
   foreignToken?: string | undefined;
+  /** A key and a certificate for 127.0.0.1 that the server trusts, as PEM. */
+  webhookCert?: string | undefined;
   /** The timeout for a response. */
   timeoutMs: number;
   /** The timeout for the first response of a new process. */

@@ -1,4 +1,5 @@
 import { CONTENT_CHECKS } from './content.ts';
+import { EVENT_CHECKS } from './events.ts';
 import { HTTP_CHECKS } from './http.ts';
 import { INPUT_REQUEST_CHECKS } from './input-requests.ts';
 import { JSONRPC_CHECKS } from './jsonrpc.ts';
@@ -22,5 +23,6 @@ export const PASSIVE_CHECKS: readonly PassiveCheck[] = [
   ...SUBSCRIPTION_CHECKS,
   ...INPUT_REQUEST_CHECKS,
   ...TASK_CHECKS,
+  ...EVENT_CHECKS,
   ...HTTP_CHECKS,
 ];

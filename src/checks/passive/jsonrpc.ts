@@ -3,6 +3,7 @@ import { dig, isObject } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { LEGACY_ONLY, MODERN_ONLY } from '../../protocol/revisions.ts';
 import { broken, skip } from '../check.ts';
+import { EVENTS_DECLARED } from '../rule.ts';
 import {
   MESSAGES,
   needsFrame,
@@ -25,7 +26,7 @@ function describeNoise(frame: string): string {
 const codeOf = ({ body, request, message }: Observation): number | undefined =>
   request && message.id === request.id && Number.isInteger(body.code) ? Number(body.code) : undefined;
 
-const codeCheck = (isWrong: (code: number) => boolean, why: string) => ({
+const codeCheck = (isWrong: (code: number, observed: Observation) => boolean, why: string) => ({
   spec: 'basic#error-codes',
   ...MODERN_ONLY,
   on: ['error'] as const,
@@ -33,11 +34,15 @@ const codeCheck = (isWrong: (code: number) => boolean, why: string) => ({
     const code = codeOf(observed);
     if (code === undefined) return undefined;
     return (
-      !isWrong(code) ||
+      !isWrong(code, observed) ||
       broken(`${observed.method} was answered with error ${code}, ${why}.`, { subjects: [String(code)] })
     );
   },
 });
+
+/** The Events extension defines -32023 to -32027, for any method. */
+const hasEvents = ({ method, conversation }: Observation): boolean =>
+  method.startsWith('events/') || dig(conversation.serverState.capabilities, ...EVENTS_DECLARED) !== undefined;
 
 const isUnsolicited = ({ request, message, conversation }: Observation): boolean =>
   !request && !conversation.answered.has(message.id) && !conversation.open.forgot && !conversation.answered.forgot;
@@ -220,7 +225,7 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     fix: 'Move your own codes outside -32768 to -32000.',
     ...needsFrame('error'),
-    ...codeCheck((code) => code <= -32023 && code >= -32099 && code !== -32042, 'which the specification reserves'),
+    ...codeCheck((code, observed) => code <= (hasEvents(observed) ? -32028 : -32023) && code >= -32099 && code !== -32042, 'which the specification reserves'),
   },
   {
     id: 'errors.retired-codes',

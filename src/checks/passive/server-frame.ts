@@ -18,6 +18,8 @@ export interface PendingRequest {
   progress?: unknown;
   /** For a subscription: its acknowledgement has arrived. */
   acknowledged?: true;
+  /** For an event stream: the server has ended its subscription. */
+  terminated?: true;
 }
 
 /** An HTTP request and its response so far. */

@@ -22,9 +22,12 @@ export function taskIn({ kind, method, body, request }: ServerFrame): JsonObject
   return /^(tasks\/(get|cancel)|notifications\/tasks(\/status)?)$/.test(method) && 'status' in body ? body : undefined;
 }
 
+const CONFIRMATIONS = ['notifications/subscriptions/acknowledged', 'notifications/events/active'];
+
 export class ServerState {
   capabilities: JsonObject | undefined;
   readonly outputSchemas = new BoundedMap<unknown, JsonObject>(limits.rememberedRequests);
+  readonly payloadSchemas = new BoundedMap<unknown, unknown>(limits.rememberedRequests);
   /** The size of result, in characters, that a tool asks Claude Code to allow. */
   readonly resultLimits = new BoundedMap<unknown, number>(limits.rememberedRequests);
   readonly tasks = new BoundedMap<unknown, KnownTask>(limits.rememberedRequests);
@@ -39,13 +42,17 @@ export class ServerState {
     const { kind, method, body, request, message } = observed;
     if (kind === 'request') this.requestIds.set(message.id, true);
     if (method === 'notifications/progress' && request) request.progress = body.progress;
-    if (method === 'notifications/subscriptions/acknowledged' && request) request.acknowledged = true;
+    if (CONFIRMATIONS.includes(method) && request) request.acknowledged = true;
+    if (method === 'notifications/events/terminated' && request) request.terminated = true;
+    if (method === 'notifications/events/list_changed') this.payloadSchemas.clear();
     const task = taskIn(observed);
     if (task) this.#updateTask(task, method === 'tools/call' ? request : undefined);
     if (kind !== 'result') return;
     if ((method === 'initialize' || method === 'server/discover') && isObject(body.capabilities))
       this.capabilities = body.capabilities;
     if (typeof body.nextCursor === 'string') this.scopes.set(`${method} ${body.nextCursor}`, body.cacheScope);
+    for (const { name, payloadSchema } of method === 'events/list' ? objectsIn(body.events) : [])
+      this.payloadSchemas.set(name, payloadSchema);
     for (const { name, outputSchema, _meta } of method === 'tools/list' ? objectsIn(body.tools) : []) {
       const limit = dig(_meta, 'anthropic/maxResultSizeChars');
       if (typeof limit === 'number') this.resultLimits.set(name, limit);

@@ -4,7 +4,7 @@ import { registry } from '../../protocol/methods.ts';
 import { LEGACY_ONLY, MODERN, NEWEST_LEGACY, type Revision } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue, type Shape } from '../../protocol/shape.ts';
 import { legacyTaskCreated, task } from '../../protocol/shapes/tasks.ts';
-import { brokenFor, SKILLS_DECLARED, SKILLS_PAGE, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
+import { brokenFor, eventRule, SKILLS_DECLARED, SKILLS_PAGE, type SubjectProblem, TASKS_PAGE } from '../rule.ts';
 import {
   needsFrame,
   needsToolThat,
@@ -105,6 +105,11 @@ export const SHAPE_CHECKS: PassiveCheck[] = [
   shapeCheck('skills.shape', 'Skills and directories', `${SKILLS_PAGE}#skill-entries`, {
     declared: SKILLS_DECLARED,
     methods: ['skills/list', 'skills/get', 'resources/directory/read'],
+  }),
+  shapeCheck('events.shape', 'Event types, polls and webhook subscriptions', '', {
+    ...eventRule('shape', 'listing-available-events'),
+    ...needsFrame('events/list result'),
+    methods: ['events/list', 'events/poll', 'events/subscribe'],
   }),
   shapeCheck('notifications.shape', 'Notifications', 'basic#schema', {
     on: ['notification'],

@@ -17,6 +17,7 @@ export const FILTERS: Record<string, string> = {
   'notifications/resources/list_changed': 'resourcesListChanged',
   'notifications/resources/updated': 'resourceSubscriptions',
   'notifications/tasks': 'taskIds',
+  'notifications/events/list_changed': 'eventsListChanged',
 };
 
 const listenerOf = ({ request }: Observation): PendingRequest | undefined =>

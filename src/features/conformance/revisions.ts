@@ -74,6 +74,7 @@ export async function checkRevisions(found: Survey, active: readonly ActiveCheck
       if (!isAuthOnly) notCalled ??= brokenFor(await distrustedTools(context))?.message;
       results.push(...(await checkRevision(context, active, options)));
     } finally {
+      for (const undo of context.atEnd) await undo();
       await context.close();
     }
   }

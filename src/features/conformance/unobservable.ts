@@ -12,6 +12,14 @@ export const UNOBSERVABLE: readonly { obligation: string; reason: string }[] = O
   'A message goes to only one stream': 'Two equal notifications look the same as one that was sent twice.',
   'skills/get answers for a skill that is not listed': 'A client cannot know the URI of such a skill.',
   'A Server Card has no proprietary logic and no data of one user': 'Only the server knows which those are.',
+  'A closed event stream on HTTP releases its resources': 'Once the stream is closed, the client sees nothing more.',
+  'A subscription to events is allowed only to those who may see them': 'Only the server knows who may.',
+  'An additive change of an event type ends no subscription': "A client cannot change a server's event types.",
+  'A long webhook subscription, and its verification, survive a restart':
+    'A check cannot restart a server on HTTP, or wait for days.',
+  "A webhook's address is checked at each delivery":
+    'Checking it needs a name that resolves first to a public address, and checks give only their own loopback listener.',
+  'An event is delivered in order and at least once': 'Only the server knows which events occurred.',
   'requestState expires': 'The lifetime is not published, and may be longer than any run.',
   'An elicitation URL works only for the user it was sent to': 'Checking it needs two people who sign in to the page.',
   'Internal errors are reported as -32603': 'A client cannot cause one at will.',

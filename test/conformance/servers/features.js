@@ -1,6 +1,7 @@
 // What the reference server offers, apart from any transport. Written from the specification, with none of our code.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { EVENTS, events } from './events.js';
 import { SKILLS, skillResult } from './skills.js';
 
 export const MODERN = '2026-07-28';
@@ -42,12 +43,13 @@ export const capabilitiesFor = (modern) => ({
   completions: {},
   logging: {},
   ...(modern
-    ? { extensions: { [TASKS]: {}, [SKILLS]: { directoryRead: true } } }
+    ? { extensions: { [TASKS]: {}, [SKILLS]: { directoryRead: true }, [EVENTS]: { listChanged: true } } }
     : { tasks: { list: {}, cancel: {}, requests: { tools: { call: {} } } } }),
 });
 
 /** `c` is one request: its method, params and client, with `notify`, `ask` and `announce` from the transport. */
-export function features({ slowMs = 0, jobMs = 40 } = {}) {
+export function features({ slowMs = 0, jobMs = 40, ...settings } = {}) {
+  const { handlers: aboutEvents, publish } = events(settings);
   const tools = [...TOOLS];
   const tasks = new Map();
 
@@ -81,6 +83,9 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
   const calls = {
     ask,
     ask2: ask,
+    echo({ params }) {
+      for (const word of ['Heard', String(params.arguments.text)]) publish(word);
+    },
     slow: (c) => sleep(slowMs, text('Done'), { signal: c.signal }).catch(() => ({ silent: true })),
     poll: () => ({ ...text('Polled'), poll: { retry: 5 } }),
     grow(c) {
@@ -99,6 +104,7 @@ export function features({ slowMs = 0, jobMs = 40 } = {}) {
   };
 
   return {
+    ...aboutEvents,
     ping: () => ok(),
     'logging/setLevel': ({ params }) => (isLevel(params.level) ? ok() : error(-32602)),
     'tools/list': ({ params: { cursor } }) =>

@@ -13,12 +13,14 @@ const decoded = (value) =>
 
 function headersAgree({ headers, method, params }, version) {
   const { region, shard } = params.name === 'route' ? params.arguments : {};
+  const zone = method.startsWith('events/') && params.arguments?.zone;
   return (
     headers['mcp-protocol-version'] === version &&
     headers['mcp-method'] === method &&
     decoded(headers['mcp-name']) === (params.name ?? params.uri ?? params.taskId) &&
     !/[^ -~]/.test(headers['mcp-param-region'] ?? '') &&
     decoded(headers['mcp-param-region']) === (region ?? undefined) &&
+    (typeof zone !== 'string' || decoded(headers['mcp-param-zone']) === zone) &&
     Number(headers['mcp-param-shard'] ?? 0) === (shard ?? 0)
   );
 }

@@ -50,6 +50,7 @@ const OTHERS = {
   'oldest-only': speaking('2024-11-05'),
   'offers-oldest': speaking('2024-11-05', '2025-06-18'),
   'legacy-only': (c) => (c.modern ? error(-32601) : undefined),
+  'events.cancel': (c) => (c.method === 'notifications/cancelled' ? { status: 202 } : undefined),
   untagged: unchanging(untagged),
 };
 

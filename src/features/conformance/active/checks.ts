@@ -11,6 +11,8 @@ import { SERVER_CARD_CHECKS } from './card.ts';
 import { expectedCases } from './cases.ts';
 import { listChanged, listening } from './changes.ts';
 import { CORE_TASK_CHECKS } from './core-tasks.ts';
+import * as delivery from './event-delivery.ts';
+import { EVENT_CHECKS } from './events.ts';
 import { JSONRPC_PAGE } from './expect.ts';
 import { FEATURE_CHECKS } from './features.ts';
 import { FRAMING_CHECKS } from './framing.ts';
@@ -23,6 +25,7 @@ import { SESSION_CHECKS, sessionEnded } from './sessions.ts';
 import { SKILL_CHECKS } from './skills.ts';
 import { TASK_CHECKS } from './tasks.ts';
 import { UTILITY_CHECKS } from './utilities.ts';
+import * as webhooks from './webhooks.ts';
 
 const fault = (id: ServerFault, rule: Omit<SpecRule, 'id'>): ActiveCheck => ({
   id,
@@ -65,9 +68,14 @@ export const ACTIVE_CHECKS: readonly ActiveCheck[] = [
   ...SESSION_CHECKS,
   ...CONNECTION_CHECKS,
   listening,
+  ...EVENT_CHECKS,
+  ...delivery.BEFORE_CALLS,
+  ...webhooks.BEFORE_CALLS,
   expectedCases,
   listChanged,
   ...CALL_CHECKS,
+  ...delivery.AFTER_CALLS,
+  ...webhooks.AFTER_CALLS,
   ...PARAM_CHECKS,
   ...INPUT_REQUEST_CHECKS,
   ...TASK_CHECKS,
