@@ -66,6 +66,7 @@ const SLOW = [
   'test/sampling/probe.test.js',
   'test/skills/commands.test.js',
   'test/cards/commands.test.js',
+  'test/events/commands/*.test.js',
   'test/secrets/commands.test.js',
   'test/telemetry/{baggage,export,settings}.test.js',
   'test/test/init.test.js',

@@ -323,7 +323,7 @@ export const limits = {
   followedEvents: 200,
   /** A request to that listener. */
   checkedWebhookBytes: 1024 * 1024,
-  /** How long `conformance` waits after its calls for a webhook's event, and the least that it waits for a heartbeat. */
+  /** How long `conformance` waits for an event after its calls, and `replay` for one that a recorded poll had. */
   lateEventMs: 2_000,
   /** Unsolicited messages after which `conformance` drops a connection. */
   floodMessages: 50_000,
@@ -347,7 +347,7 @@ export const limits = {
   testsPerFile: 100_000,
   /** Values that the YAML aliases of one test file may bring it to. */
   testFileValues: 1_000_000,
-  /** How long a step with no `timeout` waits after its reply for a notification that it expects. */
+  /** How long a step with no `timeout` waits after its reply for a notification or an event that it expects. */
   lateNotificationMs: 2_000,
   /** Notifications that a failed step keeps for its report. */
   shownNotifications: 20,

@@ -72,7 +72,8 @@ function sortSets(root: JsonObject, unsorted: ReadonlySet<string>): void {
   }
 }
 
-const schemasOf = ({ inputSchema, outputSchema }: JsonObject): JsonObject[] => objectsIn([inputSchema, outputSchema]);
+const schemasOf = ({ inputSchema, outputSchema, payloadSchema }: JsonObject): JsonObject[] =>
+  objectsIn([inputSchema, outputSchema, payloadSchema]);
 
 export function canonicalItem(given: JsonObject, sortsEveryList = false): JsonObject {
   const item = sortKeys(given);
@@ -80,6 +81,8 @@ export function canonicalItem(given: JsonObject, sortsEveryList = false): JsonOb
   if (Array.isArray(item.arguments)) item.arguments.sort((a, b) => inOrder(String(a?.name), String(b?.name)));
   // A skill's manifest.
   if (Array.isArray(item.resources)) item.resources.sort((a, b) => inOrder(String(a?.uri), String(b?.uri)));
+  // An event type's modes.
+  if (Array.isArray(item.delivery)) item.delivery.sort();
   return item;
 }
 
@@ -112,7 +115,7 @@ export function contractOf(
       capabilities: sortKeys(capabilities),
       instructions,
       keepsBranchOrder:
-        objectsIn(lists.tools)
+        objectsIn([...(lists.tools ?? []), ...(lists.events ?? [])])
           .flatMap(schemasOf)
           .some((schema) => indexedLists(schema).size > 0) || undefined,
       hasExactIntegers: hasLargeInteger(lists) || !isShallowAndExact(lists, Number.POSITIVE_INFINITY) || undefined,

@@ -35,9 +35,9 @@ const keysOf = (was: object, now: object): string[] => Object.keys({ ...was, ...
 const reworded = (field: string, was: unknown, now: unknown): Found[] =>
   isSame(was, now) ? [] : [{ class: 'trust', what: `${field} changed`, was, now }];
 
-function schemaChanges(field: 'inputSchema' | 'outputSchema', was: unknown, now: unknown): Found[] {
-  if (field === 'outputSchema' && !now) return [{ class: 'breaking', what: 'outputSchema was removed' }];
-  if (field === 'outputSchema' && !was) return [{ class: 'compatible', what: 'outputSchema was added', now }];
+function schemaChanges(field: 'inputSchema' | 'outputSchema' | 'payloadSchema', was: unknown, now: unknown): Found[] {
+  if (field !== 'inputSchema' && !now) return [{ class: 'breaking', what: `${field} was removed` }];
+  if (field !== 'inputSchema' && !was) return [{ class: 'compatible', what: `${field} was added`, now }];
   const harmful = field === 'inputSchema' ? 'narrower' : 'wider';
   const found = compareSchemas(objectOr(was), objectOr(now));
   if (found.length === 0)
@@ -77,8 +77,19 @@ function manifestChanges(was: unknown, now: unknown): Found[] {
   return changes.length > 0 ? changes : reworded('resources', was, now);
 }
 
-function fieldChanges(field: string, was: unknown, now: unknown): Found[] {
+function modeChanges(was: unknown, now: unknown): Found[] {
+  if (!Array.isArray(was) || !Array.isArray(now)) return [{ class: 'breaking', what: 'delivery changed', was, now }];
+  const onlyIn = (modes: unknown[], others: unknown[]) => modes.filter((mode) => !others.includes(mode)).map(textOf);
+  return [
+    ...onlyIn(was, now).map((mode): Found => ({ class: 'breaking', what: `${mode} delivery was removed` })),
+    ...onlyIn(now, was).map((mode): Found => ({ class: 'compatible', what: `${mode} delivery was added` })),
+  ];
+}
+
+function fieldChanges(list: PinnedList, field: string, was: unknown, now: unknown): Found[] {
   if (isSame(was, now)) return [];
+  if (list === 'events' && field === 'delivery') return modeChanges(was, now);
+  if (list === 'events' && field === 'payloadSchema') return schemaChanges(field, was, now);
   if (field === 'inputSchema' || field === 'outputSchema') return schemaChanges(field, was, now);
   if (field === 'arguments')
     return schemaChanges('inputSchema', argumentsAsSchema(was), argumentsAsSchema(now)).map((change) => ({
@@ -125,7 +136,7 @@ function* itemChanges(was: View, now: View, ignored?: string): Generator<Change>
         // An entry without this flag may have sorted a list that a `$ref` indexes.
         const sorted = was.keepsBranchOrder || !now.keepsBranchOrder ? live : canonicalItem(live, true);
         for (const field of keysOf(a, b).filter((key) => key !== ignored && !isSame(own(a, key), own(sorted, key))))
-          for (const found of fieldChanges(field, own(a, field), own(live, field))) yield { ...found, subject };
+          for (const found of fieldChanges(list, field, own(a, field), own(live, field))) yield { ...found, subject };
       }
     }
   }

@@ -249,6 +249,10 @@ export function declarationOf(name: string): string[] {
 export const offers = (capabilities: unknown, method: string): boolean =>
   Boolean(dig(capabilities, ...declarationOf(method)));
 
+/** Whether the server declares that it announces changes to the lists of this kind. */
+export const announces = (capabilities: unknown, kind: ListKind): boolean =>
+  Boolean(dig(capabilities, ...declarationOf(LISTS[kind]), 'listChanged'));
+
 /** The core lists, and those of the extensions that the server declares: no other extension's method may be sent. */
 export const listsOf = (capabilities: unknown): ListName[] =>
   LIST_NAMES.filter((list) => isCoreList(list) || offers(capabilities, LISTS[list]));

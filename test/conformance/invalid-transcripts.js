@@ -99,7 +99,7 @@ const waits = (question) => poll({ status: 'input_required', inputRequests: { q:
 
 const eventType = (more) => gives('events/list', { events: [{ name: 'e', delivery: ['poll'], ...more }] });
 const OCCURRENCE = { eventId: '1', name: 'e', timestamp: TIME, data: { n: 1 } };
-const polled = (events, params) => gives('events/poll', { events }, { name: 'e', cursor: 'c', ...params });
+const polled = (events, params) => gives('events/poll', { events, cursor: 'd' }, { name: 'e', cursor: 'c', ...params });
 const onStream = (kind, params) => told(`events/${kind}`, { ...TAG, ...params });
 const FOLLOW = ask('events/stream', { name: 'e' }, CLIENT, 9);
 const ACTIVE = onStream('active', { heartbeatMs: 100 });

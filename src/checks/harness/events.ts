@@ -1,9 +1,12 @@
 // Subscriptions to a server's event types, in raw frames.
+
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { quote, textOf } from '../../common/text.ts';
 import { mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
-import { blockedBy, skip, stop, untested, type Verdict } from '../check.ts';
+import { blockedBy, orVerdict, skip, stop, untested, type Verdict } from '../check.ts';
+import { madeCalls, succeeded } from './calls.ts';
 import type { CheckContext } from './check-context.ts';
 import { listing } from './lists.ts';
 import type { RawConnection, RequestOverrides } from './raw-connection.ts';
@@ -112,6 +115,18 @@ export async function tryOnce(
   const stream = await openStream(context, subscription, more, overrides);
   await closeStream(context, stream);
   return stream.reply;
+}
+
+async function callsEnded(context: CheckContext): Promise<number> {
+  const calls = await orVerdict(madeCalls(context));
+  return performance.now() + (Array.isArray(calls) && calls.some(succeeded) ? limits.lateEventMs : 0);
+}
+
+/** Makes the allowed calls, and gives the time until which their events may still come. */
+export const eventDeadline = (context: CheckContext): Promise<number> => context.once(callsEnded);
+
+export async function waitUntil(test: () => boolean, deadline: number): Promise<void> {
+  while (!test() && performance.now() < deadline) await sleep(20);
 }
 
 export const isAccepted = (reply: Reply): boolean => reply.result !== undefined || reply.notifications > 0;

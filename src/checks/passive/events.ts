@@ -101,12 +101,14 @@ export const EVENT_CHECKS: PassiveCheck[] = [
   },
   {
     ...eventRule('from-now', 'cursor-lifecycle'),
-    title: 'A poll without a cursor gives no events',
+    title: 'A first poll gives a cursor, and no past events',
     fix: 'Answer a null or absent cursor with an empty list and the cursor of the present.',
     ...needsFrame('events/poll result'),
     ...POLLS,
     check(observed) {
       if ((observed.request?.params.cursor ?? null) !== null) return undefined;
+      // A type with no replay is always polled without a cursor, and has no other way to give its events.
+      if (typeof observed.body.cursor !== 'string') return true;
       return objectsIn(observed.body.events).length === 0 || about(observed, 'gave events to a poll without a cursor');
     },
   },

@@ -5,6 +5,7 @@ import { deferred } from '../../common/eventually.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import type { Headers } from '../../protocol/headers.ts';
 import type { Notification } from '../../protocol/jsonrpc.ts';
+import { filterKeyOf, LIST_KINDS } from '../../protocol/methods.ts';
 import { type SubscriptionFilter, subscriptionFilter } from '../../protocol/shapes/base.ts';
 import { BUFFERED_STREAM_FIX, isCompressed } from '../../transport/content-encoding.ts';
 import type { Connection } from '../connection/connection.ts';
@@ -85,9 +86,7 @@ export function matchesFilter(filter: SubscriptionFilter, method: string, params
   if (method === 'notifications/resources/updated')
     return filter.resourceSubscriptions?.some((uri) => covers(uri, params.uri)) ?? false;
   if (method === 'notifications/tasks/status') return filter.taskIds?.some((id) => id === params.taskId) ?? false;
-  return Object.entries(LIST_FLAGS).some(
-    ([name, flag]) => filter[flag] && method === `notifications/${name}/list_changed`,
-  );
+  return LIST_KINDS.some((kind) => filter[filterKeyOf(kind)] && method === `notifications/${kind}/list_changed`);
 }
 
 /** On HTTP+SSE every reply comes on the one stream, so a ping tests it. The session cannot outlive that stream. */

@@ -1,10 +1,10 @@
 // Whole lists, for the parts of the proxy that filter or merge them.
 import { readAllPages } from '../../client/features/lists.ts';
 import { messageOf } from '../../common/errors.ts';
-import type { JsonObject } from '../../common/json.ts';
+import { type JsonObject, objectOr } from '../../common/json.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import { Fault } from '../../protocol/faults.ts';
-import { KINDS, LISTS, type ListName } from '../../protocol/methods.ts';
+import { declarationOf, KINDS, LIST_KINDS, LISTS, type ListName, offers, registry } from '../../protocol/methods.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
 import { eraOf } from '../../protocol/revisions.ts';
 import type { ServerCapabilities } from '../../protocol/shapes/base.ts';
@@ -19,16 +19,30 @@ export const LIST_OF = new Map(Object.entries(LISTS).map(([list, method]) => [me
 
 export const listChanged = (list: ListName): string => `notifications/${KINDS[list]}/list_changed`;
 
+const announcing = (declared: unknown, [key, ...rest]: string[]): unknown =>
+  key === undefined
+    ? { ...objectOr(declared), listChanged: true }
+    : { ...objectOr(declared), [key]: announcing(objectOr(declared)[key], rest) };
+
 /** For lists that the proxy itself can change. */
 export const withListChanges = (
   capabilities: ServerCapabilities,
-  lists: readonly (ListKind & keyof ServerCapabilities)[] = ['tools', 'prompts', 'resources'],
-): ServerCapabilities => ({
-  ...capabilities,
-  ...Object.fromEntries(
-    lists.flatMap((list) => (capabilities[list] ? [[list, { ...capabilities[list], listChanged: true }]] : [])),
-  ),
-});
+  kinds: readonly ListKind[] = LIST_KINDS,
+): ServerCapabilities =>
+  kinds
+    .filter((kind) => offers(capabilities, LISTS[kind]))
+    .reduce((changed, kind) => announcing(changed, declarationOf(LISTS[kind])) as ServerCapabilities, capabilities);
+
+/** The event types as they are where webhooks cannot work. One with no other mode is left out. */
+export const withoutWebhooks = (types: readonly JsonObject[]): JsonObject[] =>
+  types.flatMap((type): JsonObject[] => {
+    if (!Array.isArray(type.delivery) || !type.delivery.includes('webhook')) return [type];
+    const delivery = type.delivery.filter((mode) => mode !== 'webhook');
+    return delivery.length > 0 ? [{ ...type, delivery }] : [];
+  });
+
+/** Whether it is a request about one event type. */
+export const namesEventType = (method: string): boolean => registry.named(method)?.argumentsOf === 'events';
 
 export const NO_CURSOR = new Fault('badParams', 'The cursor is not valid: this list has only one page.');
 

@@ -17,9 +17,11 @@ import type { Session } from '../../server/sessions/sessions.ts';
 import type { Stream } from '../../server/subscriptions/streams.ts';
 import { UNKNOWN_TASK } from '../../server/tasks/support.ts';
 import { BridgedTasks } from './host/bridged-tasks.ts';
+import { EventStreams } from './host/event-streams.ts';
 import { HeldCalls } from './host/held-calls.ts';
 import { HostClient, type ProxyServices } from './host/host-client.ts';
 import { TaskOwners } from './host/task-owners.ts';
+import { WebhookOwners } from './host/webhook-owners.ts';
 import type { OpenUpstream } from './upstream.ts';
 
 export interface ProxyTimes {
@@ -59,6 +61,8 @@ export class ProxyProvider implements Provider {
       held: new HeldCalls(answerMs),
       tasks: new BridgedTasks(),
       owners: new TaskOwners(),
+      eventStreams: new EventStreams(),
+      webhooks: new WebhookOwners(),
       onState: (error) => {
         if (error) log.warn(error instanceof ToolkitError ? `${error.message}\n${error.fix}` : messageOf(error));
       },
@@ -81,7 +85,7 @@ export class ProxyProvider implements Provider {
 
   readonly #handle = (params: JsonObject, call: Call): Eventually<Outcome | undefined> => {
     const { name } = call.method;
-    const { held, tasks, owners } = this.#services;
+    const { held, tasks, owners, eventStreams } = this.#services;
     const client = this.#clientOf(call);
     const { legacy, subscriptions } = client;
     legacy?.ready(call);
@@ -94,12 +98,15 @@ export class ProxyProvider implements Provider {
       call.isOpenEnded = name === 'tasks/result';
     } else if (legacy && name === 'resources/subscribe') {
       return client.subscribe(call, String(params.uri), legacy);
+    } else if (name === 'events/stream') {
+      void client.streamEvents(call);
+      return undefined;
     } else if (name === 'resources/unsubscribe') {
       subscriptions.remove(String(params.uri));
       return complete({});
     }
     if (
-      this.#calls.size >= limits.runningCalls ||
+      this.#calls.size - eventStreams.size >= limits.runningCalls ||
       (client.openWork >= limits.runningCallsPerCaller && sharesServer(call.caller))
     )
       return TOO_MANY_CALLS;
@@ -160,9 +167,11 @@ export class ProxyProvider implements Provider {
   /** Sessions end by their own timeout, and the host on stdio keeps its server for as long as it runs. */
   #sweep(idleMs: number): void {
     this.#services.tasks.sweep();
+    const subscribed: ReadonlySet<unknown> = this.#services.webhooks.liveOwners();
     for (const [key, client] of this.#clients) {
       if (client.legacy || key === ownerOf(LOCAL_USER)) continue;
-      if (client.wasUsed || client.openWork > 0) client.idleSince = Date.now();
+      if (client.wasUsed || client.openWork + client.openEventStreams > 0 || subscribed.has(key))
+        client.idleSince = Date.now();
       else if (Date.now() - client.idleSince >= idleMs) this.#close(key);
       client.wasUsed = false;
     }

@@ -1,16 +1,17 @@
 // Events by poll and by push. The subscriptions are made before the allowed calls, which may cause events.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { blockedBy, broken, orVerdict, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
-import { madeCalls } from '../../../checks/harness/calls.ts';
+import { blockedBy, broken, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import {
   closeStream,
   type EventStream,
+  eventDeadline,
   openStream,
   poll,
   rightfulRefusal,
   type Subscription,
   subscriptionsIn,
+  waitUntil,
 } from '../../../checks/harness/events.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
 import { ACTIVE, EVENT, NO_EVENT } from '../../../checks/passive/events.ts';
@@ -54,14 +55,20 @@ async function firstStreams(context: CheckContext): Promise<EventStream[]> {
 async function laterPolls(context: CheckContext) {
   const started = (await context.once(firstPolls)).filter(({ reply }) => typeof reply.result?.cursor === 'string');
   if (started.length === 0) stop(skip('No poll gave a cursor to replay from.'));
-  await orVerdict(madeCalls(context));
-  const polls = [];
-  for (const { subscription, reply: first } of started) {
-    const cursor = first.result?.cursor;
-    const reply = await poll(context, subscription, { cursor });
-    polls.push({ subscription, cursor, reply, ids: idsOf(reply.result?.events) });
-  }
-  return polls;
+  const pollAll = async () => {
+    const polls = [];
+    for (const { subscription, reply: first } of started) {
+      const cursor = first.result?.cursor;
+      const reply = await poll(context, subscription, { cursor });
+      polls.push({ subscription, cursor, reply, ids: idsOf(reply.result?.events) });
+    }
+    return polls;
+  };
+  const deadline = await eventDeadline(context);
+  const polls = await pollAll();
+  if (polls.some(({ ids }) => ids.length > 0) || performance.now() > deadline) return polls;
+  await sleep(deadline - performance.now());
+  return pollAll();
 }
 
 function streamVerdict({ subscription, connection, reply }: EventStream): Verdict {
@@ -94,7 +101,7 @@ async function withHeartbeat(context: CheckContext, work: (stream: EventStream, 
   }
 }
 
-/** Replays from `cursor` on a new stream, and gives the ids that are neither delivered nor reported as a gap. */
+/** Opens a second stream from where the first began. No verdict if the first had no cursor or no event. */
 async function lostOnReconnect(context: CheckContext, first: EventStream): Promise<Verdict | undefined> {
   const { subscription } = first;
   const [cursor, ids] = [paramsOf(first, ACTIVE)[0]?.cursor, idsOf(paramsOf(first, EVENT))];
@@ -242,7 +249,7 @@ export const AFTER_CALLS: ActiveCheck[] = [
     generatesTraffic: true,
     async run(context) {
       const streams = await context.once(firstStreams);
-      await orVerdict(madeCalls(context));
+      await waitUntil(() => streams.some((stream) => paramsOf(stream, EVENT).length > 0), await eventDeadline(context));
       const verdicts: Verdict[] = [];
       for (const stream of streams) {
         await closeStream(context, stream);

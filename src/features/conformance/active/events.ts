@@ -128,6 +128,9 @@ export const EVENT_CHECKS: ActiveCheck[] = [
           if (!invalid) return undefined;
           context.requireMalformedAllowed();
           const reply = await tryOnce(context, mode, { ...subscription, arguments: invalid.value });
+          // No header can mirror an object, and a server may check the headers first.
+          const isMirrored = mirroredParams(objectOr(subscription.type.inputSchema)).params.length > 0;
+          if (isMirrored && reply.code === -32020) return pass();
           const what = `${METHOD_OF_MODE[mode]} for ${quote(subscription.name)} ${invalid.flaw}`;
           return (reply.code !== -32602 && rightfulRefusal(subscription, reply)) || expectError(what, reply, -32602);
         },

@@ -1,19 +1,17 @@
 // Events by webhook. Most of it shows only if the server allows loopback and trusts our listener's certificate.
 import { createHmac } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { broken, orVerdict, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
-import { madeCalls } from '../../../checks/harness/calls.ts';
+import { broken, pass, skip, stop, untested, type Verdict, warn } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { asOtherUser, inconclusive, withToken } from '../../../checks/harness/credentials.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
-import { rightfulRefusal, type Subscription } from '../../../checks/harness/events.ts';
+import { eventDeadline, rightfulRefusal, type Subscription, waitUntil } from '../../../checks/harness/events.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
 import type { Delivery } from '../../../checks/harness/webhook-listener.ts';
 import { NO_EVENT, occurrenceProblem } from '../../../checks/passive/events.ts';
 import { brokenFor, eventRule } from '../../../checks/rule.ts';
 import { groupBy } from '../../../common/group-by.ts';
 import { dig } from '../../../common/json.ts';
-import { limits } from '../../../common/limits.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import { occurrence } from '../../../protocol/events.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
@@ -74,16 +72,10 @@ async function subscribeAll(context: CheckContext): Promise<Map<unknown, Subscri
   return byId;
 }
 
-async function until(test: () => boolean, ms: number): Promise<void> {
-  const deadline = performance.now() + ms;
-  while (!test() && performance.now() < deadline) await sleep(20);
-}
-
 async function afterCalls(context: CheckContext) {
   const { session } = await granted(context);
   const byId = await context.once(subscribeAll);
-  if (Array.isArray(await orVerdict(madeCalls(context))))
-    await until(() => session.listener.deliveries.some(isEvent), limits.lateEventMs);
+  await waitUntil(() => session.listener.deliveries.some(isEvent), await eventDeadline(context));
   return { session, byId };
 }
 
@@ -341,7 +333,7 @@ export const AFTER_CALLS: ActiveCheck[] = [
       const { listener } = (await context.once(afterCalls)).session;
       const retriedAt = (path: string) => attemptsIn(listener.at(path)).filter(({ length }) => length > 1);
       if (!listener.deliveries.some(isEvent)) return NO_EVENT;
-      await until(() => retriedAt(PATHS.busy).length > 0, context.timeoutMs);
+      await waitUntil(() => retriedAt(PATHS.busy).length > 0, performance.now() + context.timeoutMs);
       // The other endpoints' retries would be due at about the same time.
       await sleep(100);
       const final = [PATHS.gone, PATHS.tooLarge].filter((path) => retriedAt(path).length > 0);

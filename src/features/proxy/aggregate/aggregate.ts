@@ -5,12 +5,13 @@ import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { quote } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { eventFault } from '../../../protocol/events.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { offers } from '../../../protocol/methods.ts';
 import { eraOf } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
-import { LIST_OF, NO_CURSOR, ownResult } from '../lists.ts';
+import { LIST_OF, NO_CURSOR, namesEventType, ownResult } from '../lists.ts';
 import type { Answer, OpenUpstream, Requester, Upstream } from '../upstream.ts';
 import { mergedDescription } from './description.ts';
 import type { NamedServer } from './member.ts';
@@ -19,6 +20,12 @@ import { TranslatedRequester } from './translator.ts';
 
 const ABOUT_ONE_URI = ['resources/read', 'skills/get', 'resources/directory/read'];
 const ABOUT_ONE_TASK = ['tasks/get', 'tasks/update', 'tasks/cancel', 'tasks/result'];
+
+/** A delivery would not pass through the proxy, so its event would lack the prefix of the name that was subscribed. */
+const NO_WEBHOOKS = eventFault('unsupported', 'A proxy of several servers has no webhooks. Use poll or push.', {
+  feature: 'deliveryMode',
+  value: 'webhook',
+});
 
 function send(route: Route | Fault, method: string, params: (own: string) => JsonObject, requester: Requester) {
   if (route instanceof Fault) return route;
@@ -68,6 +75,9 @@ class Aggregate implements Upstream {
       return andThen(router.byUri(params.uri, client), (route) => sendByUri(route, method, params, requester));
     if (ABOUT_ONE_TASK.includes(method))
       return send(router.byTask(params.taskId), method, (taskId) => ({ ...params, taskId }), requester);
+    if (method === 'events/poll' || method === 'events/stream')
+      return send(router.byEventType(params.name), method, (name) => ({ ...params, name }), requester);
+    if (namesEventType(method)) return NO_WEBHOOKS;
     if (method === 'completion/complete') return this.#complete(params, requester);
     if (method === 'logging/setLevel') return this.#setLogLevel(params);
     const list = LIST_OF.get(method);

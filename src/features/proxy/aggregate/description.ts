@@ -2,6 +2,7 @@
 import { VERSION } from '../../../common/installation.ts';
 import { isObject, type JsonObject } from '../../../common/json.ts';
 import { APPS } from '../../../protocol/apps.ts';
+import { EVENTS } from '../../../protocol/events.ts';
 import { offers } from '../../../protocol/methods.ts';
 import type { ServerCapabilities } from '../../../protocol/shapes/base.ts';
 import { SKILLS } from '../../../protocol/skills.ts';
@@ -16,7 +17,7 @@ const UNKNOWN: ServerCapabilities = { tools: {}, prompts: {}, resources: {}, com
 
 /** The methods of any other capability or extension name no server, so they could not be routed. */
 const ROUTED = ['tools', 'prompts', 'resources', 'completions', 'logging', 'tasks'];
-const ROUTED_EXTENSIONS: string[] = [TASKS.id, APPS.id, SKILLS.id];
+const ROUTED_EXTENSIONS: string[] = [TASKS.id, APPS.id, SKILLS.id, EVENTS.id];
 
 const only = (keys: string[], table: object = {}): JsonObject =>
   Object.fromEntries(Object.entries(table).filter(([key]) => keys.includes(key)));

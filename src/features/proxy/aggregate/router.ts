@@ -4,10 +4,11 @@ import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { eventFault } from '../../../protocol/events.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import type { ListName } from '../../../protocol/methods.ts';
 import { rootOf } from '../../../protocol/skills.ts';
-import { strictestHint, type WholeList } from '../lists.ts';
+import { strictestHint, type WholeList, withoutWebhooks } from '../lists.ts';
 import type { Answer, Audience, Host } from '../upstream.ts';
 import { Directory, hasPage } from './directory.ts';
 import { Member, type NamedServer } from './member.ts';
@@ -89,7 +90,9 @@ export class Router {
     if (list === 'tools' || list === 'prompts')
       for (const { server, items } of parts) this.#directories[list].learn(server.member.name, items);
     return {
-      items: parts.flatMap(({ server, items }) => items.map((item) => this.#show(list, server, item))),
+      items: parts.flatMap(({ server, items }) =>
+        (list === 'events' ? withoutWebhooks(items) : items).map((item) => this.#show(list, server, item)),
+      ),
       ...strictestHint(parts.filter(({ server }) => !server.member.lacks(list))),
     };
   }
@@ -109,6 +112,12 @@ export class Router {
         (choices.length > 1 ? ambiguous(name, choices) : new Fault('badParams', `Unknown ${noun} ${quote(name)}.`))
       );
     });
+  }
+
+  byEventType(given: unknown): Route | Fault {
+    const name = textOf(given);
+    const route = this.#route(unprefixed(name));
+    return route && !route.member.lacks('events') ? route : unknownEventType(name);
   }
 
   byTask(given: unknown): Route | Fault {
@@ -206,7 +215,7 @@ export class Router {
     if (list === 'resources') return { ...item, uri: this.#uris.showUri(name, String(item.uri)) };
     if (list === 'resourceTemplates')
       return { ...item, uriTemplate: this.#uris.showTemplate(name, String(item.uriTemplate)) };
-    if (list === 'events') return item;
+    if (list === 'events') return { ...item, name: prefixed(name, String(item.name)) };
     return { ...lister.tool(item), name: this.#directories[list].nameOf(name, item) };
   }
 }
@@ -216,6 +225,9 @@ const undecided = (uri: string, server: string): Fault =>
     'unavailable',
     `${quote(uri)} may belong to ${server}, which is down or slow. Try again, or name its server: ${qualified('SERVER', uri)}`,
   );
+
+const unknownEventType = (name: string): Fault =>
+  eventFault('notFound', `Unknown event type ${quote(name)}.`, { kind: 'event' });
 
 const ambiguous = (given: string, choices: string[]): Fault =>
   new Fault('badParams', `Several servers have ${quote(given)}. Use one of: ${choices.join(', ')}`);

@@ -1,4 +1,4 @@
-// Rewrites the task ids and resource URIs in what one of several servers sends. It copies only what it changes.
+// Rewrites the task ids, event names and URIs in what one of several servers sends. It copies only what it changes.
 import type { AbortSignalLike } from '../../../client/connection/light-signal.ts';
 import { dig, isObject, type JsonObject, objectOr } from '../../../common/json.ts';
 import { Fault } from '../../../protocol/faults.ts';
@@ -25,7 +25,7 @@ const changedAtAll = <T>(object: T, paths: readonly string[][], change: Change):
   paths.reduce((changed, path) => changedAt(changed, path, change), object);
 
 const RELATED_TASK = ['_meta', META.relatedTask, 'taskId'];
-const TASK_IDS = [['taskId'], ['task', 'taskId'], ['tasks', 'taskId'], RELATED_TASK];
+const PREFIXED = [['taskId'], ['task', 'taskId'], ['tasks', 'taskId'], RELATED_TASK, ['events', 'name']];
 
 const LINKS = [
   ['content', 'uri'],
@@ -53,7 +53,7 @@ export function hasUri(answer: Answer): boolean {
 export class Translator {
   readonly #server: string;
   readonly #showUri: Change;
-  readonly #showTask: Change = (id) => prefixed(this.#server, id);
+  readonly #prefix: Change = (own) => prefixed(this.#server, own);
   readonly #ownTask: Change = (id) => {
     const [server, own = id] = unprefixed(id) ?? [];
     return server === this.#server ? own : id;
@@ -70,9 +70,7 @@ export class Translator {
   }
 
   readonly answer = (answer: Answer): Answer =>
-    answer instanceof Fault
-      ? answer
-      : changedAtAll(changedAtAll(answer, TASK_IDS, this.#showTask), URIS, this.#showUri);
+    answer instanceof Fault ? answer : changedAtAll(changedAtAll(answer, PREFIXED, this.#prefix), URIS, this.#showUri);
 
   tool(tool: JsonObject): JsonObject {
     return changedAtAll(tool, PAGES, this.#showUri);
@@ -80,15 +78,16 @@ export class Translator {
 
   notification(method: string, given: JsonObject): JsonObject {
     if (method.startsWith('notifications/tasks')) return objectOr(this.answer(given));
-    const params = changedAt(given, RELATED_TASK, this.#showTask);
+    const params = changedAt(given, RELATED_TASK, this.#prefix);
     if (method === 'notifications/resources/updated') return changedAt(params, ['uri'], this.#showUri);
+    if (method === 'notifications/events/event') return changedAt(params, ['name'], this.#prefix);
     if (method !== 'notifications/message') return params;
     const logger = dig(params, 'logger');
     return { ...params, logger: typeof logger === 'string' ? `${this.#server}/${logger}` : this.#server };
   }
 
   async ask(host: Host, method: string, params: JsonObject, signal: AbortSignalLike): Promise<Answer> {
-    const answer = await host.ask(method, changedAt(params, RELATED_TASK, this.#showTask), signal);
+    const answer = await host.ask(method, changedAt(params, RELATED_TASK, this.#prefix), signal);
     return answer instanceof Fault ? answer : this.toServer(answer);
   }
 }

@@ -1,6 +1,6 @@
 // One legacy session, or one caller's modern requests, and the upstream that it alone uses.
 import { LIST_FLAGS } from '../../../client/features/change-streams.ts';
-import { andThen, settlesWithin } from '../../../common/eventually.ts';
+import { andThen, type Eventually, settlesWithin } from '../../../common/eventually.ts';
 import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
@@ -11,26 +11,32 @@ import type { Implementation, SubscriptionFilter } from '../../../protocol/shape
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
+import { withoutWebhooks } from '../lists.ts';
 import {
   type Answer,
   type Audience,
   NOBODY_TO_ASK,
   type OpenUpstream,
   ownRequester,
+  type Requester,
   type Upstream,
 } from '../upstream.ts';
 import type { BridgedTasks } from './bridged-tasks.ts';
+import type { EventStreams } from './event-streams.ts';
 import { type CallServices, ForwardedCall } from './forwarded-call.ts';
 import type { HeldCalls } from './held-calls.ts';
 import { LegacyHost } from './legacy-host.ts';
 import { Subscriptions } from './subscriptions.ts';
 import type { TaskOwners } from './task-owners.ts';
+import type { WebhookOwners } from './webhook-owners.ts';
 
 export interface ProxyServices {
   readonly open: OpenUpstream;
   readonly held: HeldCalls;
   readonly tasks: BridgedTasks;
   readonly owners: TaskOwners;
+  readonly eventStreams: EventStreams;
+  readonly webhooks: WebhookOwners;
   readonly calls: Iterable<Call>;
   onState(error?: unknown): void;
   onServerInfo(info: Implementation): void;
@@ -58,6 +64,8 @@ export class HostClient implements CallServices {
   readonly upstream: Upstream;
   readonly subscriptions: Subscriptions;
   openWork = 0;
+  /** These do not count towards the caller's limit of running calls. */
+  openEventStreams = 0;
   /** Since the last check for idle callers. */
   wasUsed = true;
   idleSince = Date.now();
@@ -114,8 +122,15 @@ export class HostClient implements CallServices {
     const forwarded = new ForwardedCall(call, this.profile ?? call.client, this);
     const params = withTrace(call);
     const isPlain = this.#described && !this.#wasProvisional && name !== 'tasks/list';
-    const answer = isPlain ? this.upstream.request(name, params, forwarded) : this.#request(call, params, forwarded);
-    andThen(answer, forwarded.finish);
+    const send = () =>
+      isPlain ? this.upstream.request(name, params, forwarded) : this.#request(call, params, forwarded);
+    andThen(name.startsWith('events/') ? this.#forCaller(call, send) : send(), forwarded.finish);
+  }
+
+  async streamEvents(call: Call): Promise<void> {
+    this.openEventStreams++;
+    await this.#services.eventStreams.relay(call, (requester) => this.#request(call, withTrace(call), requester));
+    this.openEventStreams--;
   }
 
   async close(): Promise<void> {
@@ -123,7 +138,16 @@ export class HostClient implements CallServices {
     await this.upstream.close();
   }
 
-  async #request(call: Call, params: JsonObject, forwarded: ForwardedCall): Promise<Answer> {
+  /** Webhooks are only for a caller who can be told from the others. */
+  async #forCaller(call: Call, send: () => Eventually<Answer>): Promise<Answer> {
+    const { method, caller } = call;
+    if (method.name.endsWith('subscribe')) return this.#services.webhooks.guard(call, send);
+    const answer = await send();
+    if (method.name !== 'events/list' || !caller.anonymous || answer instanceof Fault) return answer;
+    return { ...answer, events: withoutWebhooks(objectsIn(answer.events)) };
+  }
+
+  async #request(call: Call, params: JsonObject, forwarded: Requester): Promise<Answer> {
     const { name } = call.method;
     const empty = EMPTY_RESULTS.get(name);
     if (!this.#described) {
@@ -163,8 +187,8 @@ export class HostClient implements CallServices {
   }
 
   #notify(method: string, params: JsonObject): void {
-    if (this.legacy) this.legacy.notify(method, params);
-    else this.subscriptions.broadcast(method, params);
+    if (!this.legacy) this.subscriptions.broadcast(method, params);
+    else if (!method.startsWith('notifications/events/')) this.legacy.notify(method, params);
   }
 }
 

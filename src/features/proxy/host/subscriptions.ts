@@ -1,11 +1,12 @@
 // One session's or caller's subscriptions, which are made at the server and end with the host's.
 import { LightSignal } from '../../../client/connection/light-signal.ts';
-import { LIST_FLAGS, matchesFilter } from '../../../client/features/change-streams.ts';
+import { matchesFilter } from '../../../client/features/change-streams.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { modern } from '../../../protocol/eras/modern.ts';
 import { Fault } from '../../../protocol/faults.ts';
+import { announces, filterKeyOf, LIST_KINDS } from '../../../protocol/methods.ts';
 import { complete, type Outcome, type TaskState } from '../../../protocol/outcome.ts';
 import type { ServerCapabilities, SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
@@ -62,8 +63,8 @@ export class Subscriptions {
       this.#services.openWork--;
       signal.abort(new Error('The subscription has ended.'));
     };
-    for (const [list, flag] of Object.entries(LIST_FLAGS))
-      if (requested[flag] && capabilities[list as keyof typeof LIST_FLAGS]?.listChanged) listener.filter[flag] = true;
+    for (const kind of LIST_KINDS)
+      if (requested[filterKeyOf(kind)] && announces(capabilities, kind)) listener.filter[filterKeyOf(kind)] = true;
 
     const { resourceSubscriptions, taskIds } = requested;
     const bridged = [...new Set(taskIds)].filter((id) => this.#watchTask(call, id, listener, signal));

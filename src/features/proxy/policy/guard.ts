@@ -5,6 +5,7 @@ import { type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import type { PinnedList } from '../../../contract/contract.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
+import { eventFault } from '../../../protocol/events.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { ITEM_KEYS, NOUNS, offers } from '../../../protocol/methods.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
@@ -16,6 +17,7 @@ import {
   LIST_OF,
   listChanged,
   NO_CURSOR,
+  namesEventType,
   ownResult,
   readWholeList,
   requesterFor,
@@ -31,8 +33,10 @@ interface Judged extends WholeList {
 
 const MAY_SHOW_SKILLS = ['resources/list', 'resources/read', 'resources/directory/read', 'skills/get'];
 
-const notOffered = (list: PinnedList, name: unknown): Fault =>
-  new Fault('badParams', `Unknown ${NOUNS[list]} ${quote(textOf(name))}: the proxy's policy does not offer it.`);
+function notOffered(list: PinnedList, name: unknown): Fault {
+  const message = `Unknown ${NOUNS[list]} ${quote(textOf(name))}: the proxy's policy does not offer it.`;
+  return list === 'events' ? eventFault('notFound', message, { kind: 'event' }) : new Fault('badParams', message);
+}
 
 /** Go's JSON reader takes `Name` for `name`, so such a server could act on a value that was not checked. */
 function misspelt(params: JsonObject, key: string): Fault | undefined {
@@ -138,6 +142,8 @@ class Guard implements Upstream {
     if (method === 'tools/call') return this.#itemRefusal('tools', params, 'name', client);
     if (!this.#policy.hasLock) return undefined;
     if (method === 'prompts/get') return this.#itemRefusal('prompts', params, 'name', client);
+    if (namesEventType(method) && method !== 'events/unsubscribe')
+      return this.#itemRefusal('events', params, 'name', client);
     if (method === 'resources/list') return this.#resourceRefusal([], client);
     if (MAY_SHOW_SKILLS.includes(method))
       return misspelt(params, 'uri') ?? this.#resourceRefusal([textOf(params.uri)], client);

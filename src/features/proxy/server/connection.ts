@@ -2,7 +2,6 @@
 import { Client } from '../../../client/client.ts';
 import {
   type ChangeStreamOpener,
-  LIST_FLAGS,
   legacyChangeStreams,
   openListenStream,
 } from '../../../client/features/change-streams.ts';
@@ -12,6 +11,7 @@ import { type JsonObject, objectOr } from '../../../common/json.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { modern } from '../../../protocol/eras/modern.ts';
 import { notificationFrame } from '../../../protocol/jsonrpc.ts';
+import { announces, filterKeyOf, LIST_KINDS, type ListKind } from '../../../protocol/methods.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import { TASKS } from '../../../protocol/tasks.ts';
@@ -48,7 +48,7 @@ export class ServerConnection {
     // A host's request brings its own capabilities. These are for the proxy's lists, and its streams that listen to tasks.
     const capabilities = capabilitiesForModern(host);
     connection.declare({ ...capabilities, extensions: { ...capabilities.extensions, [TASKS.id]: TASKS.settings } });
-    const flags = this.#changingLists.map((list) => [LIST_FLAGS[list], true]);
+    const flags = this.#changingLists.map((list) => [filterKeyOf(list), true]);
     if (flags.length === 0) return;
     const listening = client.listen(Object.fromEntries(flags), (event) => {
       if (event.event === 'notification') this.#owner.events.notify(event.method, event.params);
@@ -115,8 +115,7 @@ export class ServerConnection {
     return Client.connectionOf(this.client).close({ keepSession: false });
   }
 
-  get #changingLists(): (keyof typeof LIST_FLAGS)[] {
-    const lists = Object.keys(LIST_FLAGS) as (keyof typeof LIST_FLAGS)[];
-    return lists.filter((list) => this.client.capabilities[list]?.listChanged);
+  get #changingLists(): ListKind[] {
+    return LIST_KINDS.filter((kind) => announces(this.client.capabilities, kind));
   }
 }

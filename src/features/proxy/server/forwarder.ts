@@ -11,11 +11,12 @@ import { modern } from '../../../protocol/eras/modern.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { checkParamHeaders } from '../../../protocol/headers.ts';
 import type { LogLevel } from '../../../protocol/log-levels.ts';
+import { offers } from '../../../protocol/methods.ts';
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { Refusal } from '../../../server/failures.ts';
 import { isTaskRequested, needsTasks, supportsTasks, UNKNOWN_TASK } from '../../../server/tasks/support.ts';
-import { NO_CURSOR } from '../lists.ts';
+import { NO_CURSOR, namesEventType } from '../lists.ts';
 import type { Answer, Requester } from '../upstream.ts';
 import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
@@ -33,6 +34,8 @@ const UNKNOWN_STATE = new Fault(
   'The requestState has expired, was already used, or was not issued for this request and caller. Start the call again without it.',
 );
 
+const NO_EVENTS = new Fault('unknownMethod', 'Method not found: the server has no events.');
+
 export class Forwarder {
   readonly #client: Client;
   readonly #connection: Connection;
@@ -41,6 +44,7 @@ export class Forwarder {
   readonly #messages: ServerMessages;
   readonly #hasTasks: boolean;
   readonly #tools: ToolTable;
+  readonly #eventTypes: ToolTable;
   #requests = 0;
   #allLogs: Promise<unknown> | undefined;
 
@@ -52,7 +56,8 @@ export class Forwarder {
     this.#messages = new ServerMessages(this.#connection, owner);
     this.#hasTasks = hasTasks(client.capabilities, client.protocolVersion);
     this.#connection.repeatsRequests = false;
-    this.#tools = new ToolTable(client);
+    this.#tools = new ToolTable(client, 'tools');
+    this.#eventTypes = new ToolTable(client, 'events');
   }
 
   get openRequests(): number {
@@ -79,6 +84,7 @@ export class Forwarder {
     const crossesEras = eraOf(client.revision) !== this.#client.era;
     this.#messages.open.add(open);
     try {
+      if (method.startsWith('events/')) return await this.#sendAboutEvents(open, params);
       if (method === 'tools/list') this.#tools.forget();
       const needsTraits = method === 'tools/call' && (headers || (crossesEras && this.#hasTasks && server !== MODERN));
       const tools = needsTraits ? (this.#tools.known ?? (await unlessAborted(signal, this.#tools.load()))) : undefined;
@@ -101,6 +107,27 @@ export class Forwarder {
     } finally {
       this.#messages.open.delete(open);
     }
+  }
+
+  /** Only the modern era has events, so nothing is translated. */
+  async #sendAboutEvents(open: OpenRequest, given: JsonObject): Promise<Answer> {
+    const { method, requester } = open;
+    const { client, headers, signal } = requester;
+    if (this.#client.era === 'legacy' || !offers(this.#client.capabilities, 'events/list')) return NO_EVENTS;
+    const table = this.#eventTypes;
+    if (method === 'events/list') table.forget();
+    const types = headers && namesEventType(method) && (table.known ?? (await unlessAborted(signal, table.load())));
+    const type = types ? types.get(given.name) : undefined;
+    const mismatch = type && headers && checkParamHeaders(headers, type.mirrored, given.arguments);
+    if (mismatch) return mismatch;
+    // A log names no request, so it could reach another caller.
+    const _meta = { ...objectOr(given._meta ?? modern.requestMeta(client)), [META.logLevel]: undefined };
+    const params = { ...given, _meta };
+    const onEvent: CallHooks['onEvent'] = (notification) => requester.notify(notification.method, notification.params);
+    const call = this.#newCall(open, params, method === 'events/stream' ? { onEvent } : {});
+    const result = (await this.#driver.run(call, params)).result as JsonObject;
+    requester.onServerResult?.(result);
+    return result;
   }
 
   /** The server has this one session, so the host's progress token can stay. It also holds while a task runs. */

@@ -111,7 +111,7 @@ export class ServerMessages {
   #likelyOwner(fits: (open: OpenRequest) => boolean): OpenRequest | undefined {
     if (this.#recipients.isShared) return undefined;
     return [...this.open]
-      .filter(fits)
+      .filter((open) => open.method !== 'events/stream' && fits(open))
       .sort((a, b) => Math.sign(a.asking) - Math.sign(b.asking) || b.order - a.order)[0];
   }
 
@@ -137,6 +137,8 @@ export class ServerMessages {
 
   #notify({ method, params }: Notification, via: AbortSignalLike | undefined): void {
     if (SUBSCRIBED.includes(method) || dig(params._meta, META.subscriptionId) !== undefined) return;
+    // Without its stream's id, an event is nobody's.
+    if (method.startsWith('notifications/events/') && !method.endsWith('/list_changed')) return;
     const isLog = method === 'notifications/message';
     const wantsIt = ({ requester: { client } }: OpenRequest): boolean =>
       eraOf(client.revision) === 'legacy' || !isLog || client.logLevel !== undefined;

@@ -2,6 +2,7 @@ import { Client } from '../../../client/client.ts';
 import { hasCode, RemoteError } from '../../../client/errors.ts';
 import { objectOr } from '../../../common/json.ts';
 import { type MirroredParam, mirroredParams } from '../../../protocol/headers.ts';
+import type { Tool } from '../../../protocol/shapes/features.ts';
 
 export interface ToolTraits {
   mirrored: readonly MirroredParam[];
@@ -10,17 +11,19 @@ export interface ToolTraits {
 
 type Table = Map<unknown, ToolTraits>;
 
-/** What the proxy must know of a tool before it calls it. The server is asked at first use, and again after a change. */
+/** What the proxy must know of a tool or event type to use it. It lists at first use, and again after a change. */
 export class ToolTable {
   /** Present unless `load` is needed. */
   known: Table | undefined;
   readonly #client: Client;
+  readonly #name: 'tools' | 'events';
   #loading: Promise<Table> | undefined;
 
-  constructor(client: Client) {
+  constructor(client: Client, name: 'tools' | 'events') {
+    this.#name = name;
     this.#client = client;
     Client.connectionOf(client).addListener(
-      ({ method }) => method === 'notifications/tools/list_changed' && this.forget(),
+      ({ method }) => method === `notifications/${name}/list_changed` && this.forget(),
     );
   }
 
@@ -43,7 +46,7 @@ export class ToolTable {
   }
 
   async #list(): Promise<Table> {
-    const tools = await this.#client.list('tools', { fresh: true }).catch((error) => {
+    const tools: Partial<Tool>[] = await this.#client.list(this.#name, { fresh: true }).catch((error) => {
       // A server that will not list its tools may still run them.
       if (error instanceof RemoteError || hasCode(error, 'server.bad-reply') || hasCode(error, 'server.cursor-loop'))
         return [];

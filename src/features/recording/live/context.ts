@@ -5,6 +5,7 @@ import type { Bindings } from '../compare/bindings.ts';
 import type { Comparer, Where } from '../compare/comparer.ts';
 import type { RecordedSession, Step } from '../script/model.ts';
 import type { Script } from '../script/script.ts';
+import type { EventCursors } from './events.ts';
 
 /** The live server, and how to reach it. */
 export interface Destination {
@@ -19,6 +20,7 @@ export interface Context extends Destination {
   script: Script;
   bindings: Bindings;
   comparer: Comparer;
+  cursors: EventCursors;
   /** The tools that were not allowed and that the live server did not list at first. */
   missing: ReadonlySet<string>;
   /** Unique to this replay. */

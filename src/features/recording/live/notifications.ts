@@ -3,6 +3,7 @@ import { deferred, settlesWithin } from '../../../common/eventually.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { Where } from '../compare/comparer.ts';
+import { ACTIVE, isOfEventStream, withoutPosition } from '../script/events.ts';
 import { LOG, PROGRESS, type RecordedNotification } from '../script/model.ts';
 import { canonical, withoutProtocolMeta } from '../script/normalize.ts';
 import { type Context, whereOfLine } from './context.ts';
@@ -20,7 +21,11 @@ const LONGEST_WAIT_MS = 15_000;
 const SHORT_WAIT_MS = 100;
 const MOST_SEARCHED = 200;
 
-const PROTOCOL_NOTIFICATIONS = /^notifications\/(progress|cancelled|tasks(\/status)?|subscriptions\/acknowledged)$/;
+const PROTOCOL_NOTIFICATIONS =
+  /^notifications\/(progress|cancelled|tasks(\/status)?|subscriptions\/acknowledged|events\/heartbeat)$/;
+
+const comparable = (method: string, params: JsonObject): JsonObject =>
+  isOfEventStream(method) ? withoutPosition(withoutProtocolMeta(params)) : withoutProtocolMeta(params);
 
 const whereOf = ({ method, line }: SeenNotification, isWarning: boolean): Where => ({
   ...whereOfLine(method, line),
@@ -46,8 +51,8 @@ export class NotificationComparer {
   }
 
   readonly receive = (method: string, given: JsonObject): void => {
-    if (PROTOCOL_NOTIFICATIONS.test(method)) return;
-    const params = withoutProtocolMeta(given);
+    if (PROTOCOL_NOTIFICATIONS.test(method) || method === ACTIVE) return;
+    const params = comparable(method, given);
     const isIncidental = method === LOG || (this.isStarting && method.endsWith('/list_changed'));
     this.#keep(this.#live, canonical([method, params]), { method, params, line: this.line, isIncidental });
     this.#arrival.resolve();
@@ -56,9 +61,10 @@ export class NotificationComparer {
 
   /** Waits for a change notification, since the recorded client's next request may have depended on it. */
   async expect({ method, position, step, isIncidental }: RecordedNotification): Promise<void> {
-    if (method === PROGRESS) return;
+    // A second confirmation reports a gap, which depends on timing.
+    if (method === PROGRESS || method === ACTIVE) return;
     const { script, bindings, skip } = this.#context;
-    const params = withoutProtocolMeta(script.paramsAt(position));
+    const params = comparable(method, script.paramsAt(position));
     const key = canonical([method, bindings.forward(params)]);
     const seen = { method, params, line: position.line, isIncidental: isIncidental || this.hasNoStream };
     if (seen.isIncidental || !this.#keep(this.#recorded, key, seen)) {

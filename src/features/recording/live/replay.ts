@@ -12,6 +12,7 @@ import { Bindings } from '../compare/bindings.ts';
 import { Comparer } from '../compare/comparer.ts';
 import type { Rule } from '../compare/rules.ts';
 import type { SentValues } from '../compare/sent-values.ts';
+import { isAboutWebhook } from '../script/events.ts';
 import {
   isHandshake,
   isPlayable,
@@ -29,6 +30,7 @@ import {
 import { normalizeOutcome, withoutProtocolMeta } from '../script/normalize.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { type Context, type Destination, whereOf } from './context.ts';
+import { EventCursors } from './events.ts';
 import { ReplayedCall } from './replayed-call.ts';
 import { LiveSession } from './session.ts';
 
@@ -81,7 +83,7 @@ export class Replay {
     const comparer = new Comparer(bindings, plan.rules, plan.masker, plan.isLearning);
     const skip = (what: string): void => void this.skipped.set(what, (this.skipped.get(what) ?? 0) + 1);
     this.#plan = plan;
-    this.context = { ...plan, bindings, comparer, nonce: randomUUID(), skip };
+    this.context = { ...plan, bindings, comparer, cursors: new EventCursors(plan.script), nonce: randomUUID(), skip };
   }
 
   async play(): Promise<this> {
@@ -156,6 +158,8 @@ export class Replay {
   }
 
   #start(step: Step, session: LiveSession): Promise<void> | undefined {
+    // The server would post to the recorded URL, which is someone's endpoint.
+    if (isAboutWebhook(step.method)) return void this.context.skip('requests about webhooks, which are not sent');
     const expected = this.context.script.outcomeOf(step);
     const run = new ReplayedCall(step, expected, session);
     const created = step.task && deferred();

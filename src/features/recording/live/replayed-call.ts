@@ -2,7 +2,7 @@
 
 import { DEFAULT_TIMEOUT_MS } from '../../../client/connect.ts';
 import type { Progress } from '../../../client/connection/channel.ts';
-import { Call, type CallEnd } from '../../../client/driver/call.ts';
+import { Call, type CallEnd, type CallHooks } from '../../../client/driver/call.ts';
 import { RemoteError } from '../../../client/errors.ts';
 import type { Task } from '../../../client/options.ts';
 import { formatDuration, LONGEST_MS } from '../../../common/duration.ts';
@@ -14,6 +14,7 @@ import { falseReadOnlyHint, isReadOnly } from '../../../contract/effects.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { isOver, TASKS } from '../../../protocol/tasks.ts';
+import { POLL, STREAM } from '../script/events.ts';
 import { isHandshake, LISTEN, type Outcome, type Step } from '../script/model.ts';
 import { changesIn, crossesEras, methodNamed, withoutProtocolMeta } from '../script/normalize.ts';
 import type { LiveSession } from './session.ts';
@@ -93,7 +94,21 @@ export class ReplayedCall {
         .then((notifications) => ({ result: { notifications } }));
     if (step.task && !step.task.created) return this.#followExisting(params);
     const isAbsent = crossesEras(revisions) && methodNamed(step.method) && !connection.find(step.method);
-    return isAbsent ? this.#translate(params) : this.#send(params);
+    if (isAbsent) return this.#translate(params);
+    return step.method === POLL || step.method === STREAM ? this.#followEvents(params) : this.#send(params);
+  }
+
+  async #followEvents(recorded: JsonObject): Promise<Outcome> {
+    const { step } = this;
+    const session = this.#session;
+    const { cursors } = session.context;
+    const expected = this.#expected && 'result' in this.#expected ? this.#expected.result : undefined;
+    const send = async (params: JsonObject, onEvent?: CallHooks['onEvent']): Promise<JsonObject> => {
+      const call = this.#newCall(recorded, this.#timeoutMs, onEvent);
+      if (onEvent) session.keep(step, () => call.fail(new EarlyEnd()));
+      return objectOr((await session.driver.run(call, { ...params, _meta: undefined })).result);
+    };
+    return { result: await cursors[step.method === POLL ? 'poll' : 'stream'](step, recorded, expected, send) };
   }
 
   /** The recorded request's `_meta`, translated if the live server speaks the other era. */
@@ -180,7 +195,7 @@ export class ReplayedCall {
     return support === 'required' || (support === 'optional' && task) ? {} : undefined;
   }
 
-  #newCall(params: JsonObject, timeoutMs = this.#timeoutMs): Call {
+  #newCall(params: JsonObject, timeoutMs = this.#timeoutMs, onEvent?: CallHooks['onEvent']): Call {
     if (this.#isStopped) throw new EarlyEnd();
     const meta = this.#metaFor(params);
     const { progress } = this;
@@ -190,6 +205,7 @@ export class ReplayedCall {
     const noLimits = { timeoutMs, maxTimeMs: Infinity, maxRounds: Infinity };
     this.#call = new Call(this.step.method, { onProgress }, noLimits, {
       verbatim: true,
+      onEvent,
       meta: Object.keys(meta).length > 0 ? meta : undefined,
       answer: (requests) => this.#answer(Object.entries(requests)),
       stopAt: (task) => this.#stopAt(task),

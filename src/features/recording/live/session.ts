@@ -32,7 +32,7 @@ export class LiveSession {
   /** The step that each live call replays. */
   readonly steps = new WeakMap<Call, Step>();
   /** Open subscriptions, by their step or their one URI. */
-  readonly #subscriptions = new Map<Step | string, Subscription>();
+  readonly #subscriptions = new Map<Step | string, Pick<Subscription, 'close'>>();
   /** The level from a legacy recording's `logging/setLevel`. A modern server needs it in every request. */
   logLevel: unknown;
   #tools: Promise<Map<string, Tool>> | undefined;
@@ -82,6 +82,11 @@ export class LiveSession {
     this.unsubscribe(key);
     this.#subscriptions.set(key, subscription);
     return subscription.filter;
+  }
+
+  /** Keeps an event stream open until its step is cancelled or the session ends. */
+  keep(step: Step, close: () => void): void {
+    this.#subscriptions.set(step, { close });
   }
 
   unsubscribe(key: Step | string): void {

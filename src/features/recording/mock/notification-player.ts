@@ -8,9 +8,11 @@ import type { LogLevel } from '../../../protocol/log-levels.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
 import type { Stream } from '../../../server/subscriptions/streams.ts';
+import { isOfEventStream } from '../script/events.ts';
 import { LOG, PROGRESS, type Step } from '../script/model.ts';
 import { withoutProtocolMeta } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
+import type { EventStreams } from './event-streams.ts';
 import { type Secrets, withSecrets } from './request-index.ts';
 
 interface Source {
@@ -19,6 +21,7 @@ interface Source {
   /** Keep the recorded delays. */
   timing: boolean;
   streams: Iterable<Stream>;
+  eventStreams: EventStreams;
   signal: AbortSignal;
 }
 
@@ -42,19 +45,20 @@ export class NotificationPlayer {
 
   /** Sends the notifications from before the step's answer and waits until that is due, or sends those from after it. */
   async play(step: Step, call: Call, part: 'before' | 'after' | 'all'): Promise<void> {
-    const { script, secrets, signal } = this.#source;
+    const { script, secrets, signal, eventStreams } = this.#source;
     const { answer, notifications = [] } = step;
     const began = performance.now() - (part === 'after' ? this.delayMs(step, answer?.at) : 0);
     const until = async (at: number | undefined): Promise<void> => {
       const restMs = began + this.delayMs(step, at) - performance.now();
       if (restMs > 0 || part !== 'before') await sleep(Math.max(0, restMs), undefined, { signal }).catch(() => {});
     };
-    for (const { method, position } of notifications) {
+    for (const { method, position, stream } of notifications) {
       const came = position.line < (answer?.line ?? 0) ? 'before' : 'after';
       if (part !== 'all' && part !== came) continue;
       await until(position.at);
       const params = withSecrets(withoutProtocolMeta(script.paramsAt(position)), secrets);
-      this.#notify(method, params, call, part !== 'before');
+      if (stream) eventStreams.send(withSecrets(script.paramsAt(stream.request), secrets), method, params);
+      else if (!isOfEventStream(method)) this.#notify(method, params, call, part !== 'before');
     }
     if (part === 'before') await until(answer?.at);
   }
@@ -73,6 +77,7 @@ export class NotificationPlayer {
       if (!isAfterAnswer) call.send(notificationFrame(method, params));
       else if (session) this.#sendToSession(session, method, params);
     } else if (session) {
+      if (method.startsWith('notifications/events/')) return;
       const subscribed = { resourceSubscriptions: [...session.uris] };
       if (method !== 'notifications/resources/updated' || matchesFilter(subscribed, method, params))
         this.#sendToSession(session, method, params);

@@ -7,6 +7,7 @@ import { BoundedMap } from '../../../common/bounded-map.ts';
 import { messageOf } from '../../../common/errors.ts';
 import { type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
+import { eventFault } from '../../../protocol/events.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import type { Notification, Response } from '../../../protocol/jsonrpc.ts';
 import { complete, type Outcome } from '../../../protocol/outcome.ts';
@@ -19,14 +20,22 @@ import type { Call } from '../../../server/dispatch/call.ts';
 import type { Handler, Provider, ServerDescription } from '../../../server/dispatch/provider.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
 import type { Stream } from '../../../server/subscriptions/streams.ts';
+import { isAboutWebhook, POLL, STREAM } from '../script/events.ts';
 import type { Step } from '../script/model.ts';
-import { identifyingParams } from '../script/normalize.ts';
+import { identifyingParamsOf } from '../script/normalize.ts';
 import { describeRecordedServer } from './description.ts';
+import { EventStreams } from './event-streams.ts';
 import { MockCall } from './mock-call.ts';
 import { NotificationPlayer } from './notification-player.ts';
 import { MISS, type RequestIndex, type Secrets, withSecrets } from './request-index.ts';
 import { withMaskedDigests } from './skills.ts';
 import { MockTask } from './task.ts';
+
+const QUIET_POLL_MS = 1_000;
+const NO_WEBHOOKS = eventFault('unsupported', 'A recording holds no webhook deliveries. Use poll or push.', {
+  feature: 'deliveryMode',
+  value: 'webhook',
+});
 
 export interface MockOptions {
   /** Take as long as the recorded server took. */
@@ -46,13 +55,17 @@ class ClientState {
   /** Input requests that were sent to a legacy client, by their id. */
   readonly inputRequests = new BoundedMap<unknown, { mockCall: MockCall; key: string }>(limits.waitingCalls);
   readonly tasks = new BoundedMap<unknown, MockTask>(limits.runningTasks);
+  readonly eventStreams = new EventStreams();
   readonly lifetime = new AbortController();
 
   constructor({ script }: RequestIndex, { given, timing }: MockOptions, streams: Iterable<Stream>) {
-    const { signal } = this.lifetime;
+    const {
+      eventStreams,
+      lifetime: { signal },
+    } = this;
     setMaxListeners(0, signal);
     this.secrets = new Map(given);
-    this.player = new NotificationPlayer({ script, secrets: this.secrets, timing, streams, signal });
+    this.player = new NotificationPlayer({ script, secrets: this.secrets, timing, streams, eventStreams, signal });
   }
 }
 
@@ -150,8 +163,9 @@ export class RecordingProvider implements Provider {
 
   async #play(call: Call, state: ClientState, signal: AbortSignal): Promise<Outcome> {
     const { method, params, client } = call;
+    if (isAboutWebhook(method.name)) return NO_WEBHOOKS;
     const mockCall = state.rounds.get(params.requestState) ?? this.#begin(call, state);
-    if (mockCall instanceof Fault) return mockCall;
+    if (mockCall instanceof Fault) return this.#afterLastEvent(call, state, signal) ?? mockCall;
     const hasRounds = hasTrait(client.revision, 'inputRounds');
     const requestsTask = hasTrait(client.revision, 'clientRequestsTasks') && params.task !== undefined;
     const supportsTasks = hasRounds && client.capabilities.extensions?.[TASKS.id] !== undefined;
@@ -183,7 +197,11 @@ export class RecordingProvider implements Provider {
       return { kind: 'taskCreated', task: task.started };
     }
     await player.play(step, call, 'before');
+    const confirmation = method.name === STREAM ? mockCall.outcome() : undefined;
+    const stream =
+      confirmation?.kind === 'complete' && state.eventStreams.open(call, objectOr(confirmation.result), signal);
     void player.play(step, call, 'after');
+    if (stream) return stream;
     const outcome =
       mockCall.outcome() ??
       new Fault('badParams', `The call on line ${step.request.line} of the recording has no result.`, undefined, MISS);
@@ -196,14 +214,25 @@ export class RecordingProvider implements Provider {
       : outcome;
   }
 
+  /** A recorded subscription has nothing more after a cursor that no recorded request had. */
+  #afterLastEvent(call: Call, state: ClientState, signal: AbortSignal): Promise<Outcome> | Outcome | undefined {
+    const { method, params } = call;
+    const { cursor } = params;
+    if ((method.name !== POLL && method.name !== STREAM) || typeof cursor !== 'string') return undefined;
+    if (!this.#index.hasSubscription(params, state.secrets)) return undefined;
+    return method.name === POLL
+      ? complete({ events: [], cursor, truncated: false, hasMore: false, nextPollMs: QUIET_POLL_MS })
+      : state.eventStreams.open(call, { cursor, truncated: false }, signal);
+  }
+
   #begin({ method, params, client }: Call, { secrets, positions }: ClientState): MockCall | Fault {
     const { inputResponses, requestState, ...first } = params;
     const name = params[method.nameParam ?? ''];
     const subject = typeof name === 'string' ? name : undefined;
     const find = (requested: JsonObject) =>
-      this.#index.find(method.name, subject, identifyingParams(requested), secrets, this.#options.given);
+      this.#index.find(method.name, subject, identifyingParamsOf(method.name, requested), secrets, this.#options.given);
     const repeats = find(params) ?? (inputResponses && requestState === undefined ? find(first) : undefined);
-    if (!repeats) return this.#index.miss(method.name, subject, identifyingParams(params));
+    if (!repeats) return this.#index.miss(method.name, subject, identifyingParamsOf(method.name, params));
     return new MockCall(this.#index.script, repeats, positions, secrets, client);
   }
 }

@@ -1,15 +1,16 @@
 // Finds the recorded steps that answer a request.
 import { hash } from 'node:crypto';
 import { distance } from 'fastest-levenshtein';
-import { type JsonObject, stringify } from '../../../common/json.ts';
+import { type JsonObject, objectOr, stringify } from '../../../common/json.ts';
 import { clip, textOf } from '../../../common/text.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { mapScalars } from '../compare/bindings.ts';
 import { reconcile } from '../compare/diff.ts';
 import { pathText } from '../compare/rules.ts';
 import { scalarText } from '../compare/sent-values.ts';
+import { POLL, STREAM, subscriptionKey } from '../script/events.ts';
 import { isHandshake, isPlayable, LISTEN, labelOf, type Step } from '../script/model.ts';
-import { canonical, changesIn, identifyingParams } from '../script/normalize.ts';
+import { canonical, changesIn, identifyingParamsOf } from '../script/normalize.ts';
 import type { Script } from '../script/script.ts';
 import type { Masker } from '../secrets/masker.ts';
 import { fill, hasPlaceholder, match } from '../secrets/placeholders.ts';
@@ -60,6 +61,8 @@ export class RequestIndex {
   readonly reads = new Map<unknown, Step>();
   hasTasks = false;
   readonly #masker: Masker;
+  /** The params of each subscription to events that the server accepted. */
+  readonly #followed = new Map<string, JsonObject>();
   readonly #byRequest = new Map<string, Step[]>();
   readonly #byLabel = new Map<string, Step[]>();
   /** The repeats of each request that holds a secret, by label. */
@@ -78,6 +81,7 @@ export class RequestIndex {
       this.hasTasks ||= step.task !== undefined;
       if (repeats.length > 1) continue;
       if (step.method === 'resources/read' && !this.reads.has(step.subject)) this.reads.set(step.subject, step);
+      if (step.method === POLL || step.method === STREAM) this.#noteSubscription(step);
       const label = labelOf(step);
       add(this.#byLabel, label, step);
       if (!hasPlaceholder(text)) continue;
@@ -88,7 +92,17 @@ export class RequestIndex {
 
   paramsOf(step: Step): JsonObject {
     const params = this.script.paramsAt(step.request);
-    return step.method === LISTEN ? changesIn(params.notifications) : identifyingParams(params);
+    return step.method === LISTEN ? changesIn(params.notifications) : identifyingParamsOf(step.method, params);
+  }
+
+  hasSubscription(params: JsonObject, secrets: Secrets): boolean {
+    const key = subscriptionKey(params);
+    return [...this.#followed.values()].some((recorded) => subscriptionKey(withSecrets(recorded, secrets)) === key);
+  }
+
+  #noteSubscription(step: Step): void {
+    const params = this.paramsOf(step);
+    if ('result' in objectOr(this.script.outcomeOf(step))) this.#followed.set(subscriptionKey(params), params);
   }
 
   /** Every recorded repeat of the request, in order. It adds the secrets that the request holds to `secrets`. */

@@ -10,6 +10,7 @@ import { LOG_LEVELS, type LogLevel } from '../../../protocol/log-levels.ts';
 import { eraOf, isRevisionOf, MODERN, NEWEST_LEGACY, type Revision } from '../../../protocol/revisions.ts';
 import { type Implementation, META } from '../../../protocol/shapes/base.ts';
 import type { Event } from '../file/format.ts';
+import { ACTIVE, HEARTBEAT, STREAM } from './events.ts';
 import {
   isHandshake,
   LISTEN,
@@ -197,7 +198,7 @@ export class StepBuilder {
     if (RETRIED_ERRORS.includes(dig(message, 'error', 'code'))) this.#drop(open);
     else if (method !== LISTEN) step.dropped &&= undefined;
     this.#forget(open);
-    if (step.cancelled || step.dropped || (method === LISTEN && result)) return;
+    if (step.cancelled || step.dropped || ((method === LISTEN || (method === STREAM && step.answer)) && result)) return;
     if (isHandshake(method)) this.#handshakeAnswered(step, result, position);
     else if (!result) {
       if (method !== 'tasks/update') this.#end(step, position);
@@ -239,10 +240,12 @@ export class StepBuilder {
     const listening = sole ?? this.#open.get(textOf(dig(params, '_meta', META.subscriptionId)));
     if (method === 'notifications/subscriptions/acknowledged') {
       if (listening && !listening.step.dropped) this.#end(listening.step, position);
+    } else if (method === ACTIVE && listening?.method === STREAM && !listening.step.answer) {
+      this.#end(listening.step, position);
     } else if (TASK_NOTIFICATIONS.includes(method)) {
       const step = this.#tasks.get(textOf(params.taskId));
       if (step) this.#taskState(step, params, position);
-    } else if (method !== 'notifications/cancelled' && this.#latest) {
+    } else if (method !== 'notifications/cancelled' && method !== HEARTBEAT && this.#latest) {
       const isOwn = method === PROGRESS || method === LOG;
       const owner = method === PROGRESS ? this.#progressing.get(textOf(params.progressToken)) : this.#latest;
       const step = (isOwn ? sole?.step : undefined) ?? owner;
@@ -251,7 +254,8 @@ export class StepBuilder {
         !this.#hasAnswers && method.endsWith('/list_changed') && eraOf(session.revision ?? NEWEST_LEGACY) === 'legacy';
       const isInCall = step && !isHandshake(step.method) && !step.answer && (sole || !this.#hasNewRoots);
       const isIncidental = announcesStart || (method === LOG && !isInCall);
-      const notification = { session, method, position, step, isIncidental };
+      const stream = listening?.method === STREAM ? listening.step : undefined;
+      const notification = { session, method, position, step, stream, isIncidental };
       if (method === LOG) [session.hasLogs, this.#hasNewRoots] = [true, false];
       if (method !== PROGRESS && !isIncidental) session.hasNotifications = true;
       if (step && !step.notifications?.push(notification)) step.notifications = [notification];

@@ -74,6 +74,8 @@ export interface RecordedNotification {
   method: string;
   position: MessagePosition;
   step: Step | undefined;
+  /** The `events/stream` that carried it. */
+  stream?: Step | undefined;
   /** Whether a client receives it depends on when it connects or disconnects. */
   isIncidental: boolean;
 }

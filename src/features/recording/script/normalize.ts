@@ -46,6 +46,13 @@ export function identifyingParams({ _meta, task, arguments: args, ...params }: J
   return isObject(args) && Object.keys(args).length === 0 ? params : { ...params, arguments: args };
 }
 
+/** For a poll or an event stream, also without what only suggests a size or a time. An absent cursor is `null`. */
+export function identifyingParamsOf(method: string, given: JsonObject): JsonObject {
+  if (!method.startsWith('events/') || method === 'events/list') return identifyingParams(given);
+  const { maxAgeMs, maxEvents, heartbeatMs, cursor, ...params } = identifyingParams(given);
+  return { ...params, cursor: cursor ?? undefined };
+}
+
 /** A subscription's filter without its tasks, which are followed as part of their calls. */
 export const changesIn = (filter: unknown): JsonObject =>
   Object.fromEntries(

@@ -55,6 +55,7 @@ export class Masker {
   readonly #words = new Set(PROTOCOL_WORDS);
   /** The hidden fields of each tool that has been listed. */
   readonly #tools = new Map<string, Set<string>>();
+  readonly #eventTypes = new Map<string, Set<string>>();
   readonly #formFields = new Set<string>();
   /** The configured secrets, by placeholder name. */
   readonly #configuredValues = new Map<string, string[]>();
@@ -116,12 +117,19 @@ export class Masker {
     return scheme ? `${scheme} ${standIn}` : standIn;
   }
 
-  /** Records the secret fields of the tools in a server's message. */
+  /** Records the secret fields of the tools and event types in a server's message. */
   learnTools(message: unknown): void {
     for (const { name, inputSchema, outputSchema } of objectsIn(dig(message, 'result', 'tools'))) {
       const hidden = this.#tools.get(textOf(name)) ?? new Set();
       for (const schema of [inputSchema, outputSchema].filter(isObject)) this.#learnSchema(schema, hidden);
       this.#tools.set(textOf(name), hidden);
+      this.#words.add(textOf(name));
+    }
+    for (const { name, inputSchema } of objectsIn(dig(message, 'result', 'events'))) {
+      if (!isObject(inputSchema)) continue;
+      const hidden = this.#eventTypes.get(textOf(name)) ?? new Set();
+      this.#learnSchema(inputSchema, hidden);
+      this.#eventTypes.set(textOf(name), hidden);
       this.#words.add(textOf(name));
     }
   }
@@ -131,7 +139,10 @@ export class Masker {
     if (Array.isArray(message)) return message.map((each) => this.message(each, unlisted));
     if (!isObject(message)) return this.value(message);
     this.catchUp();
-    const ofArguments = message.method === 'tools/call' && this.#argumentsOf(message.params, unlisted);
+    const ofArguments =
+      message.method === 'tools/call'
+        ? this.#argumentsOf(this.#tools, message.params, unlisted)
+        : textOf(message.method).startsWith('events/') && this.#argumentsOf(this.#eventTypes, message.params);
     return mapMembers(message, (key, item) => {
       const isEnvelope = key === 'jsonrpc' || (key === 'id' && 'jsonrpc' in message);
       if (isEnvelope && typeof item !== 'object') return [key, item];
@@ -179,9 +190,9 @@ export class Masker {
   }
 
   /** Which of a call's arguments are secret, if any are. */
-  #argumentsOf(params: unknown, unlisted: ReadonlySet<string> | undefined): Place | undefined {
+  #argumentsOf(known: Map<string, Set<string>>, params: unknown, unlisted?: ReadonlySet<string>): Place | undefined {
     const [name, args] = [textOf(dig(params, 'name')), dig(params, 'arguments')];
-    const hidden = this.#tools.get(name);
+    const hidden = known.get(name);
     if (!hidden) return unlisted?.has(name) ? { holder: { name: UNLISTED, kind: 'always' }, depth: 1 } : undefined;
     if (hidden.size === 0) return undefined;
     return { hidden: hidden.has(EVERY_FIELD) && isObject(args) ? new Set(Object.keys(args)) : hidden, depth: 1 };

@@ -33,9 +33,25 @@ const ignoreRules = d.about(
 
 const timeout = d.about('The most time that a step may take, with its input requests and its task.', d.duration);
 
+const mapping: d.Description = {
+  ...d.anyObject,
+  check: (args, path) => isReference(args) || d.anyObject.check(args, path),
+};
+
 const notification = d.object({ method: d.about('Such as notifications/progress.', d.text), params: pattern }, [
   'method',
 ]);
+
+const event = d.object(
+  {
+    name: d.about('The event type, such as order.shipped.', d.text),
+    args: d.about("The subscription's arguments.", mapping),
+    data: d.about('Its payload.', pattern),
+    mode: d.about('How to subscribe. By default push, or else poll.', d.oneOf('push', 'poll')),
+    never: d.about('True if no such event may arrive.', d.flag),
+  },
+  ['name'],
+);
 
 const expectation = d.refined<JsonObject>(
   d.object({
@@ -58,6 +74,7 @@ const expectation = d.refined<JsonObject>(
       'Notifications that must arrive, in this order. An empty list allows none.',
       d.listOf(notification, { mayBeEmpty: true }),
     ),
+    events: d.about('Events that the step must cause, in this order within one subscription.', d.listOf(event)),
     snapshot: d.about(
       'Compare the result with the one that --update stored.',
       d.either(isObject, d.object({ ignore: ignoreRules }), d.oneOf(true)),
@@ -106,10 +123,7 @@ const request = {
 };
 
 const named = {
-  args: d.about('The arguments. They are sent as they are, even if they break the schema.', {
-    ...d.anyObject,
-    check: (args, path) => isReference(args) || d.anyObject.check(args, path),
-  }),
+  args: d.about('The arguments. They are sent as they are, even if they break the schema.', mapping),
   unlisted: d.about('True if the server is meant not to list this name, or one of these arguments.', d.flag),
   ...request,
 };

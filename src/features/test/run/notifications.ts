@@ -10,7 +10,7 @@ import { StepFailure } from './failure.ts';
 export const LOG_MESSAGE = 'notifications/message';
 
 /** They are part of the protocol's own work, and differ between the eras. */
-const NOT_FOR_TESTS = /^notifications\/(subscriptions|tasks|elicitation)\b/;
+const NOT_FOR_TESTS = /^notifications\/(subscriptions|tasks|elicitation|events(?!\/list_changed))\b/;
 
 /** The subscription that a server needs to send these, if any. To expect none, it asks for all that it can. */
 export function filterFor(expected: JsonObject[], lookUp: LookUp): SubscriptionFilter | undefined {
@@ -30,6 +30,7 @@ export function filterFor(expected: JsonObject[], lookUp: LookUp): SubscriptionF
     toolsListChanged: wants('tools'),
     promptsListChanged: wants('prompts'),
     resourcesListChanged: wants('resources'),
+    eventsListChanged: (expected.length > 0 && wants('events')) || undefined,
     resourceSubscriptions: uris.length > 0 ? uris : undefined,
   };
   return Object.values(filter).some(Boolean) ? filter : undefined;

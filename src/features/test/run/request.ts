@@ -9,14 +9,15 @@ import { limits } from '../../../common/limits.ts';
 import { didYouMean } from '../../../common/suggest.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import { isOver } from '../../../protocol/tasks.ts';
-import { intendedProperty } from '../../../schema/misspelt.ts';
 import type { PARTS } from '../file/format.ts';
 import type { Step } from '../file/test-file.ts';
 import { fill, keysOf } from '../file/variables.ts';
 import { isEqual } from '../match/matchers.ts';
 import { Answers } from './answers.ts';
+import { checkArgumentNames } from './argument-names.ts';
 import { checkClean } from './clean.ts';
 import type { RunStep, StepContext } from './context.ts';
+import { ExpectedEvents } from './events.ts';
 import { StepFailure } from './failure.ts';
 import { filterFor, Notifications } from './notifications.ts';
 import { checkOutcome, checkOutputSchema, checkServed, expectsFailure, type Outcome, partOf } from './outcome.ts';
@@ -32,21 +33,6 @@ async function definitionOf(session: Session, list: 'tools' | 'prompts', name: s
   throw new StepFailure(`the server has no ${list.slice(0, -1)} ${quote(name)}`, {
     fix: `${hint} To send the request all the same, add unlisted: true.`,
   });
-}
-
-/** A server may ignore a misspelt argument, or refuse the call for it, and the test would pass either way. */
-function checkArgumentNames(definition: JsonObject, args: JsonObject): void {
-  const ofPrompt = objectsIn(definition.arguments).map(({ name }) => [name, {}]);
-  const schema = objectOr(definition.inputSchema ?? { properties: Object.fromEntries(ofPrompt) });
-  const names = Object.keys(args);
-  for (const name of names) {
-    const intended = intendedProperty(schema, name, names);
-    if (intended === undefined) continue;
-    throw new StepFailure(`it has no argument ${quote(name)}`, {
-      fix: `Did you mean ${quote(intended)}? To send it all the same, add unlisted: true.`,
-      at: ['args', name],
-    });
-  }
 }
 
 async function send(
@@ -153,7 +139,10 @@ export const requestStep =
     session.notifications = expected && new Notifications(expected, lookUp);
     // What came before is not this step's fault.
     session.watcher?.take();
+    const events = new ExpectedEvents(lookUp);
     try {
+      if (expect.events)
+        await events.subscribe(await session.client(), objectsIn(expect.events), context.options.signal);
       const outcome = await send(method, params, step, context);
       if (isCall) {
         outcome.tool = definition;
@@ -170,6 +159,7 @@ export const requestStep =
       await session.notifications?.check(step.timeoutMs ?? limits.lateNotificationMs).catch((thrown) => {
         throw outcome.task ? withTaskHint(thrown) : thrown;
       });
+      await events.check(step.timeoutMs ?? limits.lateNotificationMs);
       if (expect.snapshot)
         context.snapshot(
           snapshotOf(outcome),
@@ -180,5 +170,6 @@ export const requestStep =
     } finally {
       subscription?.close();
       session.notifications = undefined;
+      await events.close();
     }
   };
