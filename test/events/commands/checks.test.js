@@ -85,7 +85,10 @@ test('a test expects the events of a step', async () => {
   const cwd = project({ 'a.mcptest.yaml': JSON.stringify({ tests }) });
   const { json } = await cli(['test', '--json', '--', ...SHOP], { cwd });
   const outcomes = Object.fromEntries(
-    json.checks.map((each) => [each.title, `${each.status} ${each.message} ${each.fix}`]),
+    json.checks.map((each) => [
+      each.title,
+      `${each.status} ${each.message} ${each.fix} ${JSON.stringify(each.evidence)}`,
+    ]),
   );
   expect(outcomes).toMatchObject({
     push: expect.stringMatching(/^pass/),

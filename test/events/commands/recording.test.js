@@ -35,6 +35,7 @@ async function recorded(work, command = 'record') {
   const path = join(project(), 'r.jsonl');
   const flags = command === 'record' ? ['-o', path] : ['--record', path];
   const client = await connected([command, ...flags, '--', ...SHOP]);
+  await client.list('tools');
   await work(client);
   await client.close();
   return path;

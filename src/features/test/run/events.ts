@@ -122,7 +122,7 @@ export class ExpectedEvents {
         if (problem) throw new StepFailure(`${quote(type.name)} ${problem}`, { at: expected[0]?.at });
         const banned = unwanted.find((each) => matches(each, event.data));
         if (banned)
-          throw new StepFailure(`it caused a ${quote(type.name)} event`, {
+          throw new StepFailure(`it caused the event ${quote(type.name)}`, {
             mismatches: [{ path: ['events'], expected: [], actual: [event.data] }],
             at: banned.at,
           });
