@@ -58,7 +58,7 @@ const EVENTS_PAGE = 'https://github.com/modelcontextprotocol/ext-events/blob/mai
 export const eventRule = (name: string, anchor: string): Omit<SpecRule, 'title' | 'fix'> => ({
   id: `events.${name}`,
   level: 'MUST',
-  spec: `${EVENTS_PAGE}#${anchor}`,
+  spec: [EVENTS_PAGE, anchor].join('#'),
   since: '2026-07-28',
   declared: EVENTS_DECLARED,
 });

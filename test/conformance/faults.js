@@ -1,8 +1,8 @@
 // One way to break the reference server for each active check, by the check's id.
 
 import { randomUUID } from 'node:crypto';
-import { isForCard, withCard } from './servers/card.js';
 import { selfSigned } from '../client/certificate.js';
+import { isForCard, withCard } from './servers/card.js';
 import { EVENTS } from './servers/events.js';
 import { error, LEGACY, MODERN, meta, ok, text } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';

@@ -225,7 +225,10 @@ export const JSONRPC_CHECKS: PassiveCheck[] = [
     level: 'MUST',
     fix: 'Move your own codes outside -32768 to -32000.',
     ...needsFrame('error'),
-    ...codeCheck((code, observed) => code <= (hasEvents(observed) ? -32028 : -32023) && code >= -32099 && code !== -32042, 'which the specification reserves'),
+    ...codeCheck(
+      (code, observed) => code <= (hasEvents(observed) ? -32028 : -32023) && code >= -32099 && code !== -32042,
+      'which the specification reserves',
+    ),
   },
   {
     id: 'errors.retired-codes',
