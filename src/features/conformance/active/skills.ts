@@ -131,6 +131,7 @@ export const SKILL_CHECKS: ActiveCheck[] = [
   skillCheck('needs-resources', 'capability-negotiation', {
     title: 'A server with skills declares resources',
     fix: 'Add "resources":{} to the capabilities, since skill files are read with resources/read.',
+    needs: ['resources.declared'],
     run: (context) =>
       context.declares('resources') ? pass() : broken('The server declares skills, but not resources.'),
   }),
@@ -184,6 +185,7 @@ export const SKILL_CHECKS: ActiveCheck[] = [
     title: 'Reading a file that a skill does not have gets -32602',
     since: '2026-07-28',
     fix: 'Answer with error -32602, and never with empty contents.',
+    needs: ['resources.not-found'],
     async run(context) {
       const skill = (await listedSkills(context)).find(({ resources }) => Array.isArray(resources));
       if (!skill) return skip('Every skill is dynamic.');
