@@ -20,7 +20,9 @@ export type {
   CatalogEditor,
   Completer,
   Emission,
+  EventDefinition,
   PromptDefinition,
+  PublishOptions,
   ResourceDefinition,
   ToolDefinition,
 } from './server/catalog/definitions.ts';

@@ -4,7 +4,14 @@ import type { Browser } from '../../src/auth/client/options.ts';
 import { isScope } from '../../src/auth/scopes.ts';
 import type { EraMode } from '../../src/client/connection/detect.ts';
 import { DURATION_HINT, parseDuration } from '../../src/common/duration.ts';
-import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL } from '../../src/common/setting-parsers.ts';
+import {
+  HOSTNAME,
+  ISSUER,
+  ORIGIN,
+  type SettingParser,
+  WEB_URL,
+  WEBHOOK_ORIGIN,
+} from '../../src/common/setting-parsers.ts';
 import { REVISIONS, type Revision } from '../../src/protocol/revisions.ts';
 import type { SignInFlags } from '../../src/targets/credentials.ts';
 import type { Address } from '../../src/transport/http-listener.ts';
@@ -32,6 +39,7 @@ const reader =
 export const webUrl = reader(WEB_URL);
 export const issuer = reader(ISSUER);
 export const origin = reader(ORIGIN);
+export const webhookOrigin = reader(WEBHOOK_ORIGIN);
 export const hostname = reader(HOSTNAME);
 
 export const DEFAULT_ADDRESS = '127.0.0.1:3000';

@@ -1,13 +1,23 @@
 import { type Command, Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
+import type { EventFlags } from '../../src/features/probe/events.ts';
 import type { LoadFlags } from '../../src/features/probe/load/load.ts';
-import { type ConnectionFlags, count, duration, each, perSecond, withConnectionFlags } from '../flags/connection.ts';
+import { DELIVERY_MODES } from '../../src/protocol/events.ts';
+import {
+  type ConnectionFlags,
+  count,
+  duration,
+  each,
+  perSecond,
+  webUrl,
+  withConnectionFlags,
+} from '../flags/connection.ts';
 import { type InputFlags, withInputFlags } from '../flags/input.ts';
 import { type RecordFlags, withRecordFlags } from '../flags/record.ts';
 
 const OUTPUT_FORMATS = ['text', 'json', 'raw'] as const;
 
-export interface ProbeFlags extends ConnectionFlags, InputFlags, LoadFlags, RecordFlags {
+export interface ProbeFlags extends ConnectionFlags, EventFlags, InputFlags, LoadFlags, RecordFlags {
   call?: string;
   read?: string;
   prompt?: string;
@@ -15,6 +25,7 @@ export interface ProbeFlags extends ConnectionFlags, InputFlags, LoadFlags, Reco
   directory?: string;
   task?: string;
   listen?: boolean;
+  event?: string;
   interactive?: boolean;
   load?: number;
   arg?: string[];
@@ -32,18 +43,21 @@ export interface ProbeFlags extends ConnectionFlags, InputFlags, LoadFlags, Reco
 
 type Flag = keyof ProbeFlags;
 
-const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'skill', 'directory', 'task', 'listen', 'interactive'];
+const ACTIONS: Flag[] = ['call', 'read', 'prompt', 'skill', 'directory', 'task', 'listen', 'event', 'interactive'];
 
 /** The actions whose result has content, and the flags that print something else in its place. */
 const WITH_CONTENT: Flag[] = ['call', 'read', 'prompt', 'skill', 'task'];
 const WITHOUT_CONTENT: Flag[] = ['load', 'detach', 'cancel'];
 
+const WEBHOOK_FLAGS: Flag[] = ['webhookCert', 'webhookPort', 'webhookUrl'];
+
 /** Flags that have no effect unless one of some other flags is given. */
 const DEPENDENCIES: [flags: Flag[], oneOf: Flag[]][] = [
   [
     ['arg', 'args', 'argFile'],
-    ['call', 'prompt'],
+    ['call', 'prompt', 'event'],
   ],
+  [['delivery', 'cursor', 'maxAge', 'count', ...WEBHOOK_FLAGS], ['event']],
   [['answer', 'decline', 'sample', 'maxRounds'], ACTIONS],
   [['detach'], ['call', 'task']],
   [['cancel'], ['task']],
@@ -69,6 +83,8 @@ export function checkCombination(flags: ProbeFlags): void {
         `Add ${oneOf.map(flagName).join(' or ')}.`,
       );
   }
+  const forWebhook = flags.delivery === 'webhook' ? undefined : WEBHOOK_FLAGS.find(isGiven);
+  if (forWebhook) throw usageError('usage', `${flagName(forWebhook)} does nothing here.`, 'Add --delivery webhook.');
   if (flags.json && flags.output !== undefined && flags.output !== 'json')
     throw usageError('usage', `--json and --output ${flags.output} cannot be used together.`, 'Give one of them.');
   const needsContent = flags.output === 'raw' ? '--output raw' : isGiven('save') && '--save';
@@ -78,7 +94,7 @@ export function checkCombination(flags: ProbeFlags): void {
       `${needsContent} needs a result with content.`,
       `Use it with ${WITH_CONTENT.map(flagName).join(' or ')}, and without ${WITHOUT_CONTENT.map(flagName).join(' or ')}.`,
     );
-  for (const flag of ['idempotencyKey', 'save'] as const)
+  for (const flag of ['idempotencyKey', 'save', 'cursor'] as const)
     if (flags[flag] === '')
       throw usageError('usage', `${flagName(flag)} is empty.`, 'Check the variable that it comes from.');
 }
@@ -118,6 +134,19 @@ export function withProbeFlags(command: Command): Command {
       'reopen a stream that has carried nothing for this long (default: 5m)',
       duration,
     )
+    .optionsGroup('Events:')
+    .option('--event <name>', 'print the events of this type until Ctrl-C, --count or --max-time')
+    .addOption(
+      new Option('--delivery <mode>', 'how they come (default: the first offered of push, poll and webhook)').choices(
+        DELIVERY_MODES,
+      ),
+    )
+    .option('--cursor <cursor>', 'replay from this position')
+    .option('--max-age <duration>', 'replay no event older than this', duration)
+    .option('--count <count>', 'end after this many events, and exit 1 with fewer', count)
+    .option('--webhook-cert <file>', 'receive over HTTPS, with the private key and certificate in this PEM file')
+    .option('--webhook-port <port>', 'receive on this port of 127.0.0.1 (default: a free one)', count)
+    .option('--webhook-url <url>', 'the URL at which the server reaches that port, as through a tunnel', webUrl)
     .optionsGroup('Load:')
     .addOption(
       new Option('--load <duration>', 'repeat the call for this long, and measure it')

@@ -14,6 +14,7 @@ import {
 import { Answers } from '../../src/features/probe/answers.ts';
 import { type GivenArguments, readArguments } from '../../src/features/probe/arguments.ts';
 import { prepareFolder } from '../../src/features/probe/attachments.ts';
+import type { FollowReport } from '../../src/features/probe/events.ts';
 import { type LoadPlan, planLoad, runLoad } from '../../src/features/probe/load/load.ts';
 import { overviewOf, tolerantCard } from '../../src/features/probe/overview.ts';
 import { newSampler } from '../../src/features/probe/sampling.ts';
@@ -24,7 +25,7 @@ import type { Invocation, Output } from '../command.ts';
 import { browserIfInteractive } from '../flags/connection.ts';
 import { recorderFor } from '../flags/record.ts';
 import { terminalPrompter } from '../terminal/forms/prompter.ts';
-import { renderEvent, renderStatus } from '../terminal/render/events.ts';
+import { renderEvent, renderFollowed, renderStatus } from '../terminal/render/events.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import type { ProbeFlags } from './options.ts';
 import { renderLoad } from './render-load.ts';
@@ -54,6 +55,8 @@ function targetOf(
       'A server that mcprig starts ends with mcprig, and so would its task.',
       'Leave out --detach, or give the URL of a running server.',
     );
+  if (target.hosted && flags.event !== undefined)
+    return { ...target, args: [...(target.args ?? []), '--allow-webhook', 'http://127.0.0.1'] };
   return flags.listen ? withWatch(target) : target;
 }
 
@@ -138,6 +141,13 @@ export async function runProbe(
           ? (await import('../../src/auth/client/missing-scopes.ts')).missingScopesFix(target)
           : undefined,
     };
+    if (flags.event !== undefined) {
+      if (flags.maxTime) setTimeout(() => stop.abort(STOPPED), flags.maxTime).unref();
+      const { followEvent } = await import('../../src/features/probe/events.ts');
+      const report = (each: FollowReport) =>
+        invocation.emit(redacted({ json: each, render: () => renderFollowed(each) }));
+      return void (await followEvent(client, flags.event, args, flags, { ...actionOptions, report }));
+    }
     const output =
       (await runAction(client, flags, args, actionOptions, load)) ??
       (await overview(client, target, actionOptions, performance.now() - began));

@@ -2,7 +2,7 @@ import { Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
 import { HOST_IDS } from '../../src/hosts/hosts.ts';
 import type { CommandDefinition } from '../command.ts';
-import { count, duration } from '../flags/connection.ts';
+import { count, duration, each, webhookOrigin } from '../flags/connection.ts';
 import { httpOption, httpSettingsOf, withListenerFlags } from '../flags/listener.ts';
 import type { ServeFlags } from './flags.ts';
 
@@ -26,6 +26,11 @@ export const serveCommand: CommandDefinition<ServeFlags> = {
           ]),
         )
         .option('--schedule', 'run @scheduled methods, once across the instances on a store')
+        .option(
+          '--allow-webhook <origin>',
+          'deliver webhooks to this private origin, on any port unless it has one',
+          each(webhookOrigin),
+        )
         .addOption(new Option('--era <era>', 'speak only this era').choices(['modern', 'legacy']))
         .option('--name <name>', "the server's name (default: the folder's)")
         .option('--store <file|redis://…>', 'where shared state is kept (default: $MCPRIG_STORE, or a file of our own)')

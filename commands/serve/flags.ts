@@ -13,6 +13,7 @@ export interface ServeFlags extends ListenerFlags {
   install: boolean;
   installOnly?: boolean;
   schedule?: boolean;
+  allowWebhook?: string[];
   era?: Era;
   name?: string;
   store?: string;

@@ -32,7 +32,10 @@ function commandFor(path: string, flags: ServeFlags): Omit<Launch, 'variables'> 
     '--answer-timeout': ms(flags.answerTimeout),
     '--task-ttl': ms(flags.taskTtl),
   }).flatMap(([flag, value]) => (value === true ? [flag] : value ? [flag, value] : []));
-  return { command, args: [...args, ...forwarded] };
+  return {
+    command,
+    args: [...args, ...forwarded, ...(flags.allowWebhook ?? []).flatMap((origin) => ['--allow-webhook', origin])],
+  };
 }
 
 const variablesFor = (path: string, flags: ServeFlags): Promise<string[]> =>

@@ -1,4 +1,4 @@
-// Restricts the addresses that a server's OAuth metadata can make us request.
+// Restricts the addresses that a server's OAuth metadata, or a webhook subscription, can make us request.
 import type { LookupAddress } from 'node:dns';
 import { lookup } from 'node:dns/promises';
 import { BlockList, isIP } from 'node:net';
@@ -37,8 +37,19 @@ const RANGES: [zone: number, list: BlockList][] = [
   [ZONE.private, ranges('10.0.0.0/8', '100.64.0.0/10', '172.16.0.0/12', '192.168.0.0/16', 'fc00::/7', 'fec0::/10')],
 ];
 
+const isIn = (list: BlockList, address: string): boolean => list.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4');
+
 const zoneOf = ({ address }: Pick<LookupAddress, 'address'>): number =>
-  RANGES.find(([, list]) => list.check(address, isIP(address) === 6 ? 'ipv6' : 'ipv4'))?.[0] ?? ZONE.public;
+  RANGES.find(([, list]) => isIn(list, address))?.[0] ?? ZONE.public;
+
+/** The rest of IANA's special-purpose ranges. Sign-in allows them, since some proxies stand in for public hosts there. */
+const UNROUTED = [
+  ranges('192.0.2.0/24', '192.88.99.0/24', '198.18.0.0/15', '198.51.100.0/24', '203.0.113.0/24'),
+  ranges('100::/63', '2001::/23', '2001:db8::/32', '3fff::/20', '5f00::/16'),
+];
+
+export const isGloballyRoutable = (address: string): boolean =>
+  zoneOf({ address }) === ZONE.public && !UNROUTED.some((list) => isIn(list, address));
 
 /** Whether a URL's host is private by its form alone. No name is resolved. */
 export function isInternalHost(hostname: string): boolean {

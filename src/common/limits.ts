@@ -137,7 +137,7 @@ export const limits = {
   minHeartbeatMs: 1_000,
   /** The longest heartbeat interval, and the default. */
   maxHeartbeatMs: 30_000,
-  /** Webhook subscriptions on one store. */
+  /** Webhook subscriptions that one instance delivers. */
   webhooks: 10_000,
   /** Those of one caller with an issuer's token. */
   webhooksPerCaller: 100,

@@ -30,6 +30,14 @@ export const ORIGIN: SettingParser<string> = {
   hint: 'Write an exact origin, such as https://app.example.com.',
 };
 
+export const WEBHOOK_ORIGIN: SettingParser<string> = {
+  read(text) {
+    const url = ORIGIN.read(text) ? parseWebUrl(text) : undefined;
+    return url && isSecureUrl(url) ? url.origin : undefined;
+  },
+  hint: 'Write an origin, such as https://hooks.internal. Only loopback may use http://, as in http://127.0.0.1.',
+};
+
 export const HOSTNAME: SettingParser<string> = {
   read: (text) => (/[/*]/.test(text) ? undefined : parseWebUrl(`http://${text}`)?.hostname),
   hint: 'Write an exact host name, such as mcp.example.com.',

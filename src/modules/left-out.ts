@@ -8,6 +8,7 @@ export const PARTS = {
   telemetry: 'OpenTelemetry',
   sampling: 'Sampling from a model provider',
   schedule: 'Running @scheduled methods',
+  events: 'Serving event types',
   isolated: 'Running @isolated methods',
   templates: 'Reading a resource template',
   client: 'The client library',

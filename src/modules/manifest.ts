@@ -60,7 +60,7 @@ export interface InferredMark {
 export const inferredMarkOf = (schema: unknown): InferredMark | undefined =>
   objectOr(schema)[INFERRED_MARK] as InferredMark | undefined;
 
-export type MemberKind = 'tool' | 'resource' | 'prompt';
+export type MemberKind = 'tool' | 'resource' | 'prompt' | 'event';
 
 /** What `@isolated` says, and what the method needs of its instance. */
 export interface Isolation {
@@ -92,7 +92,7 @@ export interface Member {
   definition: JsonObject & { name: string };
   /** The input schema with its marks, if it has any. */
   markedInput?: JsonObject | undefined;
-  /** The schema of the declared return type with its marks, if that is not the definition's `outputSchema`. */
+  /** The schema of the declared return type or payload with its marks, if that is not the one in the definition. */
   markedOutput?: JsonObject | undefined;
 }
 

@@ -22,7 +22,7 @@ interface ServedExtension {
   isUsed(catalog: Catalog): boolean;
   /** A server with no store does not declare it. */
   needsStore?: true;
-  /** Its lists need none: the catalog serves those. */
+  /** Its lists need none: the catalog serves those. An extension that is loaded on demand adds its own then. */
   handlers?: Record<string, Handler>;
 }
 

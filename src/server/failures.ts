@@ -40,6 +40,17 @@ export class ArgumentsRefused extends ToolError {
 export const invalidOutput = (problem: string): ToolError =>
   new ToolError('OUTPUT_INVALID', `Invalid result: ${problem}.`);
 
+/** A value that breaks its output schema. */
+export class OutputRefused extends ToolError {
+  readonly issue: Issue;
+
+  constructor(issue: Issue) {
+    const fix = "The tool's author must correct the result or its type";
+    super('OUTPUT_INVALID', `Invalid result: ${describeIssue(issue, 'result')}. ${fix}.`);
+    this.issue = issue;
+  }
+}
+
 /** For an error outside an author's code. For an unexpected one, the client gets only the id of the log entry. */
 export function faultFor(log: ServerLog, what: string, error: unknown, reason: FaultKind = 'internal'): Fault {
   if (error instanceof Refusal) return error.fault;

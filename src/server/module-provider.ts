@@ -68,6 +68,11 @@ export class ModuleProvider implements Provider {
       });
   }
 
+  /** For an extension that is loaded on demand. */
+  addHandlers(handlers: Record<string, Handler>): void {
+    for (const [method, handler] of Object.entries(handlers)) this.#handlers.set(method, handler);
+  }
+
   get info(): Implementation {
     return this.catalog.info;
   }

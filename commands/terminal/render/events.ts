@@ -4,6 +4,7 @@ import type { Task } from '../../../src/client/index.ts';
 import { formatDuration } from '../../../src/common/duration.ts';
 import { exactJson } from '../../../src/common/json.ts';
 import { oneLine, plural } from '../../../src/common/text.ts';
+import type { FollowReport } from '../../../src/features/probe/events.ts';
 import type { ListenEvent } from '../../../src/features/probe/listen.ts';
 
 function describe(event: ListenEvent): string {
@@ -37,8 +38,24 @@ function describe(event: ListenEvent): string {
   }
 }
 
-export const renderEvent = (event: ListenEvent): string =>
-  `${chalk.dim(new Date().toTimeString().slice(0, 8))} ${oneLine(excerpt(describe(event), 600))}\n`;
+const timed = (text: string): string =>
+  `${chalk.dim(new Date().toTimeString().slice(0, 8))} ${oneLine(excerpt(text, 600))}\n`;
+
+export const renderEvent = (event: ListenEvent): string => timed(describe(event));
+
+const NOTICES = {
+  gap: 'Some events were skipped.',
+  lost: 'The server cannot be reached. Trying again.',
+  resumed: 'Reconnected.',
+};
+
+export function renderFollowed(report: FollowReport): string {
+  if (report.event === 'event') return timed(`${report.eventId} ${exactJson(report.data)}`);
+  if (report.event === 'notice')
+    return timed(report.notice === 'error' ? `The server reports an error: ${report.message}` : NOTICES[report.notice]);
+  const from = report.cursor === null ? '' : `, from the cursor ${report.cursor}`;
+  return timed(`Following ${report.name} by ${report.mode}${from}. Ctrl-C stops.`);
+}
 
 export const renderStatus = ({ status, statusMessage }: Task): string =>
   oneLine(statusMessage ? `${status}: ${statusMessage}` : status);

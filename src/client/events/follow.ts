@@ -9,7 +9,11 @@ import type { ReceiverOptions, WebhookReceiver } from './webhook-receiver.ts';
 export const startWebhookReceiver = async (options: ReceiverOptions = {}): Promise<WebhookReceiver> =>
   (await import('./webhook-receiver.ts')).startReceiver(options);
 
-export function findEventType(types: EventType[], name: string): EventType {
+/** A webhook needs the most setting up, so it comes last. */
+export const usualMode = ({ delivery }: EventType): DeliveryMode =>
+  (['push', 'poll'] as const).find((mode) => [delivery].flat().includes(mode)) ?? 'webhook';
+
+function findEventType(types: EventType[], name: string): EventType {
   const type = types.find((each) => each.name === name);
   if (type) return type;
   const names = types.map((each) => each.name);
@@ -25,11 +29,7 @@ export async function chooseMode(
 ): Promise<DeliveryMode> {
   if (mode !== undefined && !DELIVERY_MODES.includes(mode))
     throw usageError('usage', `There is no delivery mode ${quote(String(mode))}.`, `Use ${DELIVERY_MODES.join(', ')}.`);
-  if (mode === undefined && !receiver) {
-    const offered = [findEventType(await listTypes(), name).delivery].flat();
-    mode = (['push', 'poll'] as const).find((each) => offered.includes(each));
-  }
-  mode ??= 'webhook';
+  mode ??= receiver ? 'webhook' : usualMode(findEventType(await listTypes(), name));
   if (mode !== 'webhook' || receiver) return mode;
   throw usageError(
     'usage',

@@ -28,6 +28,7 @@ export const PART_CONTENTS: Record<Part, Partial<Contents>> = {
   telemetry: { packages: ['./opentelemetry.cjs'] },
   sampling: { chunks: ['provider'], packages: ['#undici'] },
   schedule: { chunks: ['scheduler'] },
+  events: { chunks: ['events'] },
   // Its thread is bundled like the runtime, by the format.
   isolated: { chunks: ['isolated'], packages: ['#piscina'], files: ['piscina-worker.cjs'] },
   templates: { packages: ['re2js'] },
@@ -72,6 +73,7 @@ export function partsUsedBy({ compiled, trial }: Source, hasTemplates: boolean, 
       /\bexchangeToken\b|\bscopes: |\bauth: "(required|optional)"/.test(code),
     telemetry: hasPackage(/\/@opentelemetry\/api\//),
     schedule: members.some(({ times }) => times),
+    events: members.some(({ kind }) => kind === 'event') || /\bpayloadSchema\b/.test(code),
     isolated: members.some(({ isolation }) => isolation),
     templates:
       hasTemplates ||

@@ -5,10 +5,10 @@ import type { CompiledProject } from './format.ts';
 
 type Uses = CompiledProject['storeUses'];
 
-const TAGS = { lock: '@locked', cacheMs: '@cached', throttle: '@throttled', task: '@async' };
+const TAGS = { lock: '@locked', cacheMs: '@cached', throttle: '@throttled', task: '@async', payloadSchema: '@event' };
 /** In a class, `this.memory`. In a plain definition, `call.memory` or a field such as `lock:`. */
 const IN_CODE =
-  /\b(?:this|call|context|ctx)\.(?:memory|handles|withLock|becomeTask)\b|\b(?:cacheMs|throttle|task|lock)(?=: *['"\d{t])/;
+  /\b(?:this|call|context|ctx)\.(?:memory|handles|withLock|becomeTask|publish)\b|\b(?:cacheMs|throttle|task|lock)(?=: *['"\d{t])/;
 
 const ofMember = ({ definition, times, place }: Member): Uses => [
   ...Object.entries(TAGS).flatMap(([field, what]) => (definition[field] ? { what, place } : [])),

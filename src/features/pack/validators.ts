@@ -56,7 +56,10 @@ const withBranches = (root: JsonObject): JsonObject[] => [
 function schemasOf({ members, settings, storedSettings }: ClassManifest): unknown[] {
   const all = storedSettings ? [...members, storedSettings.tool] : members;
   return [
-    ...all.flatMap(({ definition, markedInput }) => [markedInput ?? definition.inputSchema, definition.outputSchema]),
+    ...all.flatMap(({ definition, markedInput }) => [
+      markedInput ?? definition.inputSchema,
+      definition.outputSchema ?? definition.payloadSchema,
+    ]),
     ...settings.map(({ schema }) => schema),
   ];
 }

@@ -24,7 +24,7 @@ export interface ActionOptions extends RequestOptions {
 }
 
 /** A name that the server does not list is never sent. */
-async function findListed<Item extends { name: string }>(
+export async function findListed<Item extends { name: string }>(
   kind: string,
   name: string,
   items: Item[],
@@ -39,7 +39,7 @@ async function findListed<Item extends { name: string }>(
   const fix =
     [similar, signIn].filter(Boolean).join('\n') ||
     `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
-  throw usageError(`probe.unknown-${kind}`, `The server has no ${kind} ${quote(name)}.`, fix);
+  throw usageError(`probe.unknown-${kind.replace(' ', '-')}`, `The server has no ${kind} ${quote(name)}.`, fix);
 }
 
 /**

@@ -6,7 +6,12 @@ import { readSkills } from '../../modules/skills/read.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
 import { Catalog } from '../../server/catalog/catalog.ts';
-import type { PromptDefinition, ResourceDefinition, ToolDefinition } from '../../server/catalog/definitions.ts';
+import type {
+  EventDefinition,
+  PromptDefinition,
+  ResourceDefinition,
+  ToolDefinition,
+} from '../../server/catalog/definitions.ts';
 import { addSkills } from '../../server/catalog/skills.ts';
 import type { Middleware } from '../../server/middleware/api.ts';
 import type { Server } from '../../server/server.ts';
@@ -23,6 +28,7 @@ export interface Definitions {
   tools?: readonly ToolDefinition[] | undefined;
   resources?: readonly ResourceDefinition[] | undefined;
   prompts?: readonly PromptDefinition[] | undefined;
+  events?: readonly EventDefinition[] | undefined;
   middleware?: readonly Middleware[] | undefined;
 }
 
@@ -35,6 +41,7 @@ const SHAPE = s.object({
   tools: list,
   resources: list,
   prompts: list,
+  events: list,
   middleware: list,
 } satisfies Record<keyof Definitions, s.Shape>);
 
@@ -79,6 +86,8 @@ export async function serveDefinitions(
   for (const tool of tools) catalog.addTool(tool, options);
   for (const resource of resources) catalog.addResource(resource, options);
   for (const prompt of prompts) catalog.addPrompt(prompt, options);
+  for (const event of definitions.events ?? []) catalog.addEvent(event, server.hasCallers, options);
+  await server.prepareFor(catalog);
   if (skills !== undefined) addSkills(catalog, readSkills(skillsFolder(skills), { warn: server.log.warn }));
   catalog.middleware = middleware.map((run, index) => ({ run, origin: `middleware[${index}]` }));
   catalog.finishLoading();

@@ -3,7 +3,7 @@ import type { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
 import type { Authenticate } from '../../auth/resource-server/authenticate-function.ts';
 import { type OneOrMore, type TokenOptions, tokenSettingsOf } from '../../auth/resource-server/token-settings.ts';
 import { usageError } from '../../common/errors.ts';
-import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL } from '../../common/setting-parsers.ts';
+import { HOSTNAME, ISSUER, ORIGIN, type SettingParser, WEB_URL, WEBHOOK_ORIGIN } from '../../common/setting-parsers.ts';
 import { quote } from '../../common/text.ts';
 import { type Era, MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
@@ -17,6 +17,7 @@ export interface HandlerOptions<Original = IncomingMessage> extends TokenOptions
   publicUrl?: string | URL | undefined;
   allowHost?: OneOrMore;
   allowOrigin?: OneOrMore;
+  allowWebhook?: OneOrMore;
   issuer?: OneOrMore;
   /** Identifies each caller. Its second argument is your framework's request or context, with your `user` on it. */
   authenticate?: Authenticate<Original>;
@@ -48,6 +49,7 @@ const SHAPE = s.object({
   publicUrl: s.optional(s.anything),
   allowHost: texts,
   allowOrigin: texts,
+  allowWebhook: texts,
   issuer: texts,
   audience: texts,
   introspect: flag,
@@ -73,6 +75,13 @@ const SHAPE = s.object({
 
 export const OPTION_NAMES = Object.keys(SHAPE.fields);
 
+const parsedOption = <T>(option: unknown, name: string, { read, hint }: SettingParser<T>): T[] =>
+  [option ?? []].flat().map((given) => {
+    const value = read(String(given));
+    if (value === undefined) throw usageError('usage', `${quote(String(given))} cannot be used as ${name}.`, hint);
+    return value;
+  });
+
 /** `spell` turns an option's name into what the user typed, for errors. */
 export function httpSettingsOf<Original>(
   options: HandlerOptions<Original>,
@@ -84,13 +93,8 @@ export function httpSettingsOf<Original>(
   if (Object.is(options.store, true))
     throw usageError('usage', 'store cannot be true.', 'Name a store, or leave the option out.');
 
-  const all = <T>(name: keyof HandlerOptions, { read, hint }: SettingParser<T>): T[] =>
-    [options[name] ?? []].flat().map((given) => {
-      const value = read(String(given));
-      if (value === undefined)
-        throw usageError('usage', `${quote(String(given))} cannot be used as ${spell(name)}.`, hint);
-      return value;
-    });
+  const all = <T>(name: keyof HandlerOptions, parser: SettingParser<T>): T[] =>
+    parsedOption(options[name], spell(name), parser);
   const [publicUrl] = all('publicUrl', WEB_URL);
   const issuers = [...new Set(all('issuer', ISSUER))];
   const open = options.noAuth ?? false;
@@ -131,5 +135,6 @@ export function serverOptionsOf(options: HandlerOptions<never>, policy: AuthPoli
     sessions: { most: maxSessions, idleMs: sessionTimeoutMs },
     checkEntry: definitionCheck(policy),
     authPolicy: policy,
+    allowWebhook: parsedOption(options.allowWebhook, 'allowWebhook', WEBHOOK_ORIGIN),
   };
 }

@@ -7,6 +7,7 @@ import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { limits } from '../../common/limits.ts';
 import { discover } from '../../modules/discover.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
+import type { CallContext } from '../../server/catalog/definitions.ts';
 import { refuseStoreNeeds, storeNeedsOf } from '../../server/catalog/store-needs.ts';
 import { KEYS_VARIABLE, parseKeyRing } from '../../server/input/sealer.ts';
 import { Server } from '../../server/server.ts';
@@ -26,6 +27,8 @@ export interface HandlerControls {
   readonly metadataPath: string;
   /** Ends its streams, lets running calls finish, and runs each `onShutdown`. Call it before closing the web server. */
   close(): Promise<void>;
+  /** Publishes an event from your application's own code, as `this.publish` does. */
+  readonly publish: CallContext['publish'];
 }
 
 type Started = { server: Server; policy: AuthPolicy; close: CloseServer };
@@ -72,6 +75,7 @@ export async function startHandler<Original>(
       route: await routeFor(server, settings, policy, 'options'),
       metadataPath: metadataPathOf(settings.publicUrl?.pathname ?? MCP_PATH),
       close: () => close(limits.drainMs),
+      publish: (...event) => server.publish(...event),
     };
   } catch (error) {
     await close(0);

@@ -22,6 +22,7 @@ export function serveHttp(
     plural(prompts.size, 'prompt'),
   ];
   if (skills.size > 0) counts.push(plural(skills.size, 'skill'));
+  if (server.catalog.events.size > 0) counts.push(plural(server.catalog.events.size, 'event type'));
   if (schedules.length > 0)
     counts.push(`${plural(schedules.length, 'scheduled method')} (${runsSchedules ? 'on' : 'off without --schedule'})`);
   // An author who believes that the server is protected must be able to see that it is not.

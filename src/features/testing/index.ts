@@ -1,5 +1,5 @@
 // For tests of a server: `import … from 'mcprig/testing'`.
-export { RemoteError, ToolkitError } from '../../client/index.ts';
+export { RemoteError, startWebhookReceiver, ToolkitError } from '../../client/index.ts';
 export { type Answer, type AskedQuestion, CANCEL, DECLINE } from './script.ts';
 export type { TestTarget } from './target.ts';
 export {

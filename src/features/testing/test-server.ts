@@ -19,6 +19,7 @@ import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { type Era, REVISIONS } from '../../protocol/revisions.ts';
 import { ANONYMOUS, type Caller, LOCAL_USER } from '../../server/caller.ts';
 import { Access } from '../../server/catalog/access.ts';
+import type { CallContext } from '../../server/catalog/definitions.ts';
 import { ServerLog } from '../../server/log.ts';
 import { Server, type ServerOptions } from '../../server/server.ts';
 import { IN_MEMORY } from '../../store/store.ts';
@@ -81,6 +82,8 @@ export interface TestServer<Tools = AnyTools> extends AsyncDisposable {
   /** What it would have written to stderr. */
   readonly log: readonly string[];
   connect(options?: TestClientOptions): Promise<TestClient<Tools>>;
+  /** Publishes an event, as `this.publish` does in a module. */
+  readonly publish: CallContext['publish'];
   /** Closes its clients, stops its calls and tasks, and runs each `onShutdown`. */
   close(): Promise<void>;
 }
@@ -187,7 +190,7 @@ function testServer(server: Server, closeServer: CloseServer, log: readonly stri
 
   const close = (): Promise<void> =>
     (closing ??= Promise.all([...clients].map((closeClient) => closeClient())).then(() => closeServer(0)));
-  return { log, connect: connectInMemory, close, [Symbol.asyncDispose]: close };
+  return { log, connect: connectInMemory, publish: server.publish, close, [Symbol.asyncDispose]: close };
 }
 
 /** Serves a folder of modules, or one file, in this process, to as many clients as you connect. */
@@ -202,6 +205,8 @@ export async function startServer(target: string | URL, options: TestServerOptio
   const server: Server = new Server({
     ...options,
     store: options.store ? locateStore({ ...options, path }) : { address: IN_MEMORY, name: path },
+    // For a test's own receiver.
+    allowWebhook: ['http://127.0.0.1'],
     log: new ServerLog((line) => log.push(line)),
     // Modules with access rules are tested as they would be served, with each caller checked.
     checkEntry({ access }) {

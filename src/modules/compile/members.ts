@@ -1,4 +1,5 @@
 // Reads the public methods of a module's class.
+
 import type {
   Declaration,
   MethodDeclaration,
@@ -17,6 +18,7 @@ import { withStaticAsResource } from '../photon/tags.ts';
 import { isPhotonErrorHook } from '../photon/warnings.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { type Docs, docsOf, inlineDocs, type PlacedTag, plainCommentTags } from './docs.ts';
+import { eventSchemasOf } from './event.ts';
 import { refuseIneffectiveGuards } from './guard-tags.ts';
 import { applyMethodTags, DESCRIPTIVE_TAGS, type Draft, isMethodTag, refuseUnsupportedTags } from './method-tags.ts';
 import { outputOf } from './output.ts';
@@ -144,6 +146,13 @@ export function servedMembersOf(scope: ClassScope, owner: Type, isStatic: boolea
         `@${isolated.spelling} has no effect on a method that is not served.`,
         'Put it on the tool that calls this method.',
       );
+    const event = docs.tags.find((tag) => tag.name === 'event');
+    if (isHidden && event)
+      throw loadError(
+        event.place,
+        '@event has no effect on a method that is not served.',
+        'Make it public: it will not be a tool.',
+      );
     if (isHidden && !schedule) return [];
     if (schedule && symbol.name.startsWith('#'))
       throw loadError(schedule.place, `${symbol.name} cannot be called from outside its class.`, 'Use private, not #.');
@@ -209,14 +218,19 @@ function memberOf(
 
   const parameters =
     signatures.length > 1 ? overloadedParameters(checker, signature, signatures) : parametersOf(checker, signature);
-  const input = inputOf(program, module, parameters, docs.tags);
-  const output = kind === 'prompt' || isHidden ? undefined : outputOf(program, signature, method, kind === 'tool');
+  const event = kind === 'event' ? eventSchemasOf(program, module, signature, parameters, docs.tags, place) : undefined;
+  const input = event?.input ?? inputOf(program, module, parameters, docs.tags);
+  const output =
+    event?.payload ??
+    (kind === 'prompt' || isHidden ? undefined : outputOf(program, signature, method, kind === 'tool'));
   warnings.push(...new Set([...input.warnings, ...(output?.warnings ?? [])]));
   const { inputSchema, markedInput } = splitMarks(input.schema);
   definition.inputSchema = inputSchema;
   if (kind === 'tool') {
     if (output?.isListed) definition.outputSchema = withoutMarks(output.schema);
     if (Object.keys(annotations).length > 0) definition.annotations = annotations;
+  } else if (event) {
+    definition.payloadSchema = withoutMarks(event.payload.schema);
   } else if (kind === 'prompt') {
     delete definition.mimeType;
   } else {
@@ -225,7 +239,8 @@ function memberOf(
     delete definition.contentAnnotations;
   }
   try {
-    for (const schema of [definition.inputSchema, definition.outputSchema ?? {}]) inspectSchema(schema as JsonObject);
+    for (const schema of [definition.inputSchema, definition.outputSchema ?? definition.payloadSchema ?? {}])
+      inspectSchema(schema as JsonObject);
   } catch (error) {
     throw error instanceof SchemaError
       ? loadError(place, `The schema of ${symbol.name} ${error.message}.`, 'Use a smaller type.')

@@ -1,6 +1,7 @@
 import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
 import { type JsonObject, own } from '../../common/json.ts';
 import { nearest } from '../../common/suggest.ts';
+import { DELIVERY_MODES, type DeliveryMode } from '../../protocol/events.ts';
 import type { ScheduleTime } from '../../server/catalog/catalog.ts';
 import { loadError, loadWarning, type MemberKind } from '../manifest.ts';
 import { isSwitchedOff } from './doc-comment.ts';
@@ -20,7 +21,7 @@ export interface Draft {
 }
 
 /** Method tags that, on a class or a field, are harmless JSDoc. */
-export const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template', 'audience', 'priority'];
+export const DESCRIPTIVE_TAGS = ['name', 'title', 'deprecated', 'template', 'event', 'audience', 'priority'];
 
 /** Misspelt guards have a wider check, in guard-tags.ts. */
 const OTHER_THAN_GUARDS = MEANINGFUL_TAGS.filter((name) => name !== 'scopes' && !GUARD_TAGS.includes(name));
@@ -62,7 +63,7 @@ export function listTtlOf(tags: PlacedTag[]): number | undefined {
 
 function setKind(kind: MemberKind, draft: Draft, tag: PlacedTag): void {
   if (draft.kind !== 'tool')
-    throw loadError(tag.place, 'A method can be only one resource or prompt.', 'Give each its own method.');
+    throw loadError(tag.place, 'A method can be only one resource, prompt or event type.', 'Give each its own method.');
   draft.kind = kind;
 }
 
@@ -105,6 +106,19 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   resource(draft, tag) {
     setKind('resource', draft, tag);
     draft.definition.uri = required(tag, 'notes://{id}').split(/\s/, 1)[0];
+  },
+  event(draft, tag) {
+    setKind('event', draft, tag);
+    const [name = '', ...modes] = required(tag, 'order.shipped').split(/[\s,]+/);
+    const unknown = modes.find((mode) => !DELIVERY_MODES.includes(mode as DeliveryMode));
+    if (unknown)
+      throw badValue(
+        tag,
+        unknown,
+        'a delivery mode',
+        'After the name, write any of poll, push and webhook, or nothing.',
+      );
+    Object.assign(draft.definition, { name }, modes.length > 0 && { delivery: modes });
   },
   deprecated({ definition }, { text, place }) {
     const notice = text ? `Deprecated: ${inlineDocs(text, place).description}` : 'Deprecated.';
@@ -175,11 +189,15 @@ const APPLY: Record<Lowercase<(typeof METHOD_TAGS)[number]>, Apply> = {
   },
 };
 
+const EVENT_TAGS = ['event', 'deprecated', 'timeout'];
+
 export const isMethodTag = ({ name }: Pick<PlacedTag, 'name'>): boolean => Object.hasOwn(APPLY, name);
 
 export function applyMethodTags(draft: Draft, tags: PlacedTag[]): void {
   for (const tag of tags) own<Apply>(APPLY, tag.name)?.(draft, tag);
   if (draft.kind === 'tool') return;
+  const unused = draft.kind === 'event' && tags.find((tag) => isMethodTag(tag) && !EVENT_TAGS.includes(tag.name));
+  if (unused) throw loadError(unused.place, `@${unused.spelling} has no effect on an event type.`, 'Remove it.');
   const tag = tags.find(({ name }) => ['async', 'destructive', 'ui', 'scheduled', 'cron'].includes(name));
   if (tag) throw loadError(tag.place, `@${tag.spelling} applies only to a tool.`, `Remove it from this ${draft.kind}.`);
 }

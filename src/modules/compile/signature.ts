@@ -105,7 +105,7 @@ export function parameterSchema(program: Program, writer: SchemaWriter, { forms,
 }
 
 /** Applies `@param filter.status …` to the property at that path, which an object parameter's own name may lead. */
-function applyParamTag(writer: SchemaWriter, root: JsonObject, tag: PlacedTag, isFlattened: boolean): void {
+export function applyParamTag(writer: SchemaWriter, root: JsonObject, tag: PlacedTag, isFlattened: boolean): void {
   const { name, text } = parseParamTag(tag.text);
   const docs = inlineDocs(text, tag.place);
   const propertiesIn = (schema: unknown): JsonObject => {

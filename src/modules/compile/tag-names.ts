@@ -13,6 +13,7 @@ export const METHOD_TAGS = [
   'mimeType',
   'prompt',
   'template',
+  'event',
   'timeout',
   'retryable',
   'destructive',

@@ -1,6 +1,6 @@
 // Turns a module's class into plain definitions.
 import { type JsonObject, own } from '../../common/json.ts';
-import type { AnyDefinition, CallContext } from '../../server/catalog/definitions.ts';
+import type { AnyDefinition, CallContext, EventDefinition } from '../../server/catalog/definitions.ts';
 import { Context, currentContext } from '../../server/execution/context.ts';
 import type { Member } from '../manifest.ts';
 import { adaptPhotonInstance } from '../photon/members.ts';
@@ -40,20 +40,36 @@ export function instantiate(Class: ModuleClass, settings: unknown[], outsideCall
   return instance;
 }
 
-export function toDefinition(
-  member: Member,
-  Class: ModuleClass,
-  instanceOf: (call: CallContext) => object,
-): AnyDefinition {
-  const { method, positional, hasFallback } = member;
+type InstanceOf = (call: CallContext) => object;
+
+const invoker =
+  ({ method, isStatic, isShadowed }: Member, Class: ModuleClass, instanceOf: InstanceOf) =>
+  (call: CallContext, values: unknown[]): unknown => {
+    const owner = isStatic ? Class : instanceOf(call);
+    return ((isShadowed ? Class.prototype : owner)[method] as (...args: unknown[]) => unknown).apply(owner, values);
+  };
+
+const orFallback = ({ hasFallback }: Member, args: JsonObject): JsonObject | undefined =>
+  hasFallback && Object.keys(args).length === 0 ? undefined : args;
+
+export function toDefinition(member: Member, Class: ModuleClass, instanceOf: InstanceOf): AnyDefinition {
+  const { positional } = member;
+  const invoke = invoker(member, Class, instanceOf);
   const run = (args: JsonObject, call: CallContext): unknown => {
-    const owner = member.isStatic ? Class : instanceOf(call);
-    const code = (member.isShadowed ? Class.prototype : owner)[method] as (...args: unknown[]) => unknown;
-    if (!positional) return code.call(owner, hasFallback && Object.keys(args).length === 0 ? undefined : args);
+    if (!positional) return invoke(call, [orFallback(member, args)]);
     const values = positional.flatMap(({ name, isRest }) => (isRest ? (own(args, name) ?? []) : [own(args, name)]));
     // An overloaded method may count its arguments.
     while (values.length > 0 && values.at(-1) === undefined) values.pop();
-    return code.apply(owner, values);
+    return invoke(call, values);
   };
   return { ...member.definition, run };
+}
+
+export function toEventDefinition(member: Member, Class: ModuleClass, instanceOf: InstanceOf): EventDefinition {
+  const invoke = invoker(member, Class, instanceOf);
+  return {
+    ...member.definition,
+    payloadSchema: member.definition.payloadSchema as JsonObject,
+    match: (args, payload, call) => invoke(call, [orFallback(member, args as JsonObject), payload]) as boolean,
+  };
 }

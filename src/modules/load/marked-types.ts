@@ -86,6 +86,8 @@ export class MarkedTypes {
     }
     if (markedOutput && definition.outputSchema)
       schemas.outputSchema = withoutMarks(this.#annotated(markedOutput, 'output'));
+    if (markedOutput && definition.payloadSchema)
+      schemas.payloadSchema = withoutMarks(this.#annotated(markedOutput, 'output'));
     return schemas;
   }
 

@@ -3,10 +3,15 @@
 import { formatDuration } from '../../common/duration.ts';
 import { examinable, messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { settlesWithin } from '../../common/eventually.ts';
-import type { JsonObject } from '../../common/json.ts';
+import { isObject, type JsonObject } from '../../common/json.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { Catalog, type ScheduleTime } from '../../server/catalog/catalog.ts';
-import type { AnyDefinition, ResourceDefinition, ToolDefinition } from '../../server/catalog/definitions.ts';
+import type {
+  AnyDefinition,
+  EventDefinition,
+  ResourceDefinition,
+  ToolDefinition,
+} from '../../server/catalog/definitions.ts';
 import type { EntryOptions } from '../../server/catalog/entries.ts';
 import { addSkills, type SkillSet } from '../../server/catalog/skills.ts';
 import { Context } from '../../server/execution/context.ts';
@@ -18,7 +23,7 @@ import { type ClassManifest, describePlace, EXPORT_FIX, loadError, type Member, 
 import { adaptPhotonClass } from '../photon/members.ts';
 import type { ArgumentsFor } from '../settings/environment.ts';
 import { AUTHENTICATE_FIX, authenticateOf } from './authenticate.ts';
-import { instantiate, type ModuleClass, toDefinition } from './class-form.ts';
+import { instantiate, type ModuleClass, toDefinition, toEventDefinition } from './class-form.ts';
 import { placeOfError, placeOfName, placeOfText, placeOfTopLevelAwait } from './error-location.ts';
 import { callHook, type HookOwner } from './hooks.ts';
 import { IgnoredAuthenticate } from './ignored-authenticate.ts';
@@ -127,6 +132,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
       loaded.push(...owners.map((owner) => ({ file: path, owner })));
     }
     if (options.skills) addSkills(catalog, options.skills);
+    await server.prepareFor(catalog);
     for (const module of loaded) {
       file = module.file;
       await unlessStranded(file, 'onInitialize', callHook(module.owner, 'onInitialize', contextOf(file)));
@@ -171,6 +177,12 @@ function exportedListTtl(file: string, { listTtlMs }: JsonObject): number | unde
   throw loadError(placeOfText(file, 'listTtlMs'), 'The export "listTtlMs" is not a number of milliseconds.', fix);
 }
 
+/** A module may also export data of its own under this name. */
+const exportedEvents = ({ events }: JsonObject): EventDefinition[] =>
+  Array.isArray(events) && events.some((each) => isObject(each) && ('payloadSchema' in each || 'match' in each))
+    ? events
+    : [];
+
 const prefixOf = (file: string): string => `${moduleName(file).replace(/[^\w-]+/g, '_')}_`;
 
 function withPrefix(file: string, definition: AnyDefinition): AnyDefinition {
@@ -201,6 +213,9 @@ async function register(
     else catalog.addResource(definition as ResourceDefinition, entryOptions);
   };
 
+  const addEvent = (definition: EventDefinition, given: EntryOptions): void =>
+    catalog.addEvent(definition, options.server.hasCallers, { isStateless: true, ...given, module });
+
   for (const ms of [manifest?.listTtlMs, exportedListTtl(file, namespace)])
     if (ms !== undefined) catalog.listTtlMs = Math.min(ms, catalog.listTtlMs ?? ms);
   const middleware = middlewareOf(file, namespace);
@@ -219,8 +234,13 @@ async function register(
     for (const definition of definitions)
       add(kind, definition, { origin: () => describePlace(placeOfName(file, definition)) });
   }
+  const events = exportedEvents(namespace);
+  for (const event of events) addEvent(event, { origin: () => describePlace(placeOfName(file, event)) });
   if (!manifest) {
-    if (lists.length > 0 || ['middleware', 'authenticate', 'onInitialize'].some((name) => name in namespace))
+    if (
+      lists.length + events.length > 0 ||
+      ['middleware', 'authenticate', 'onInitialize'].some((name) => name in namespace)
+    )
       return [namespace];
     throw loadError({ file, line: 1 }, 'The module offers nothing.', `${EXPORT_FIX}\n${AUTHENTICATE_FIX}`);
   }
@@ -242,20 +262,24 @@ async function register(
     );
   if (stored) stateSteps.set(catalog, (stateSteps.get(catalog) ?? new Map()).set(module, stored.step));
   const instanceOf = stored?.of ?? (() => instance);
+  const optionsOf = (member: Member): EntryOptions => ({
+    generated: true,
+    returnType: member.markedOutput ?? (member.definition.outputSchema as JsonObject | undefined),
+    isStateless: !stored || member.isStatic || member.isolation?.storedFields.length === 0,
+    origin: () => describePlace(member.place),
+  });
   const addMember = (member: Member, untyped: AnyDefinition): void => {
     const definition = { ...untyped, ...types.schemasOf(member) };
     const { isolation } = member;
     if (isolation && options.isolated) definition.run = options.isolated.runnerOf(file, member, settings, stored);
-    const given = {
-      generated: true,
-      returnType: member.markedOutput ?? (member.definition.outputSchema as JsonObject | undefined),
-      isStateless: !stored || member.isStatic || isolation?.storedFields.length === 0,
-      origin: () => describePlace(member.place),
-    };
+    const given = optionsOf(member);
     if (!member.isHidden) add(member.kind, definition, given);
     if (member.times) add(member.times, definition, given);
   };
-  for (const member of manifest.members) addMember(member, toDefinition(member, Class, instanceOf));
+  for (const member of manifest.members) {
+    if (member.kind !== 'event') addMember(member, toDefinition(member, Class, instanceOf));
+    else addEvent({ ...toEventDefinition(member, Class, instanceOf), ...types.schemasOf(member) }, optionsOf(member));
+  }
   if (storedSettings) {
     const tool = settingsTool(storedSettings, instance);
     addMember(tool, {

@@ -14,6 +14,7 @@ import type { AccessRule } from './access-rule.ts';
 import type {
   AnyDefinition,
   CatalogEditor,
+  EventDefinition,
   PromptDefinition,
   ResourceDefinition,
   ToolDefinition,
@@ -21,6 +22,8 @@ import type {
 import {
   type Entry,
   type EntryOptions,
+  type EventEntry,
+  eventEntry,
   type Listed,
   type PromptEntry,
   promptEntry,
@@ -85,7 +88,7 @@ export class Catalog {
   readonly skills = new Map<string, Listed<Skill>>();
   /** The children of each folder of a skill. Absent on a server that was given no skills folder. */
   directories: Map<string, Pages> | undefined;
-  readonly events = new Map<string, Listed>();
+  readonly events = new Map<string, EventEntry>();
   /** What the comment of each module's class says. */
   readonly modules = new Map<string, ModuleSettings>();
   /** No client can call these. A scheduled method that is public is also among the tools. */
@@ -140,6 +143,11 @@ export class Catalog {
   addPrompt(prompt: PromptDefinition, options?: EntryOptions): void {
     const entry = promptEntry(prompt, this.#optionsFor(options));
     this.#add('prompts', this.prompts, prompt.name, entry);
+  }
+
+  /** `hasCallers` says whether the server can tell who is calling. */
+  addEvent(event: EventDefinition, hasCallers: boolean, options?: EntryOptions): void {
+    this.#add('events', this.events, event.name, eventEntry(event, this.#optionsFor(options), hasCallers));
   }
 
   addSchedule(tool: ToolDefinition, times: ScheduleTime[], options?: EntryOptions): void {
@@ -215,7 +223,8 @@ export class Catalog {
         taken.unusedPrefix === entry.unusedPrefix
           ? 'Rename one.'
           : 'Rename one, or start with --prefix to name each module_method.';
-      const fix = list === 'tools' || list === 'prompts' ? rename : 'Give one another URI.';
+      const fix =
+        list === 'tools' || list === 'prompts' ? rename : list === 'events' ? 'Rename one.' : 'Give one another URI.';
       throw usageError('definition.duplicate', `Two ${list} are both "${key}": ${places}.`, fix);
     }
     entries.set(key, entry);

@@ -3,7 +3,7 @@ import type { StandardSchemaV1 } from '@standard-schema/spec';
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import { exactJson, isObject, type JsonObject, parseExact } from '../../common/json.ts';
 import { asNumberIfSame, hasLargeInteger, mapLargeIntegers, nearestNumber } from '../../common/large-integer.ts';
-import { describeIssue, type Issue } from '../../protocol/shape.ts';
+import type { Issue } from '../../protocol/shape.ts';
 import { compileExactValidator } from '../../schema/exact-validator.ts';
 import { inspectSchema, SchemaError } from '../../schema/inspect.ts';
 import { lenientReader } from '../../schema/lenient.ts';
@@ -12,7 +12,7 @@ import { isStandard, type Side, standardToJson, validatorOf } from '../../schema
 import { defaultsFiller, transformer } from '../../schema/transform.ts';
 import { compileValidator, largeIntegerIssue, type ValidatorCache, withDeadline } from '../../schema/validator.ts';
 import { hasKeyword, walkSchema, withoutMarks } from '../../schema/walk.ts';
-import { ArgumentsRefused, invalidOutput } from '../failures.ts';
+import { ArgumentsRefused, invalidOutput, OutputRefused } from '../failures.ts';
 import { forClients } from './client-schemas.ts';
 
 /** A JSON Schema, which is listed unchanged, or a Standard Schema such as Zod's, Valibot's or ArkType's. */
@@ -21,8 +21,7 @@ export type Schema = JsonObject | StandardSchemaV1;
 export type Parse = (value: unknown) => Eventually<unknown>;
 
 export function refuse(side: Side, issue: Issue): never {
-  if (side === 'input') throw new ArgumentsRefused(issue);
-  throw invalidOutput(`${describeIssue(issue, 'result')}. The tool's author must correct the result or its type`);
+  throw side === 'input' ? new ArgumentsRefused(issue) : new OutputRefused(issue);
 }
 
 /** Converts each `LargeInteger` to a `number`, or throws. It runs before the schema, which might coerce or accept one. */

@@ -5,6 +5,7 @@ import type { TokenRequest } from '../../auth/resource-server/delegation.ts';
 import type { Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { PageUi, ToolUi } from '../../protocol/apps.ts';
+import type { DeliveryMode } from '../../protocol/events.ts';
 import type { LogLevel } from '../../protocol/log-levels.ts';
 import type { CacheHint } from '../../protocol/outcome.ts';
 import type { ClientCapabilities } from '../../protocol/shapes/base.ts';
@@ -23,6 +24,11 @@ type Level = LogLevel | 'warn';
 export type Emission =
   | { emit: 'progress'; value: number; total?: number; message?: string }
   | { emit: 'log' | 'status'; message: string; level?: Level; data?: unknown };
+
+export interface PublishOptions {
+  /** The id that the event has where it came from. Clients drop an event whose id they have seen. */
+  id?: string | undefined;
+}
 
 /** What an author's code can reach during a call: as `this` in a class, and as the second argument of `run`. */
 export interface CallContext extends InputApi {
@@ -48,6 +54,8 @@ export interface CallContext extends InputApi {
   };
   readonly emit: (emission: Emission) => void;
   readonly notifyResourceUpdated: (uri: string) => void;
+  /** Resolves once the event is in the store. It throws for a payload that does not fit the event type. */
+  readonly publish: (name: string, payload: object, options?: PublishOptions) => Promise<void>;
   /** Runs `work` under the lock that `@locked name` takes, across all instances. It is not reentrant. */
   readonly withLock: <T>(name: string, work: () => Eventually<T>) => Promise<T>;
   /** In an `@async deferred` tool: from here on the call is a task, if the client supports tasks. */
@@ -115,13 +123,26 @@ export interface PromptDefinition<S extends Schema = Schema>
   complete?: Record<string, Completer>;
 }
 
+export interface EventDefinition<S extends Schema = Schema, P extends Schema = Schema>
+  extends AccessRule,
+    Pick<Definition<S>, 'name' | 'description' | '_meta' | 'inputSchema' | 'timeoutMs'> {
+  payloadSchema: P;
+  /** By default all three. */
+  delivery?: readonly DeliveryMode[];
+  /** Whether this subscriber, who is `call.caller`, gets this event. Without it, every subscriber gets every event. */
+  match?(args: Arguments<S>, payload: Readonly<Arguments<P>>, call: CallContext): Eventually<boolean>;
+}
+
 export type AnyDefinition = ToolDefinition | ResourceDefinition | PromptDefinition;
 
-// These three only give `run` its argument types.
+// These only give `run` and `match` their argument types.
 export const defineTool = <S extends Schema = JsonObject>(tool: ToolDefinition<S>): ToolDefinition<S> => tool;
 export const defineResource = <S extends Schema = JsonObject>(resource: ResourceDefinition<S>): ResourceDefinition<S> =>
   resource;
 export const definePrompt = <S extends Schema = JsonObject>(prompt: PromptDefinition<S>): PromptDefinition<S> => prompt;
+export const defineEvent = <S extends Schema = JsonObject, P extends Schema = JsonObject>(
+  event: EventDefinition<S, P>,
+): EventDefinition<S, P> => event;
 
 /** Changes what a running server offers. Connected clients are told. */
 export interface CatalogEditor {

@@ -1,4 +1,5 @@
 // Checks a definition and prepares it for serving.
+
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, type ToolkitError, usageError } from '../../common/errors.ts';
 import { type JsonObject, objectOr } from '../../common/json.ts';
@@ -7,6 +8,7 @@ import { parseUrl } from '../../common/network.ts';
 import { nearest } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
 import { pageUi, toolUi } from '../../protocol/apps.ts';
+import { DELIVERY_MODES, type EventType, eventType } from '../../protocol/events.ts';
 import { type MirroredParam, mirroredParams } from '../../protocol/headers.ts';
 import { isMimeType, isTimestamp } from '../../protocol/media.ts';
 import { MODERN, NEWEST_LEGACY } from '../../protocol/revisions.ts';
@@ -14,13 +16,19 @@ import * as s from '../../protocol/shape.ts';
 import { type Resource, type ResourceTemplate, resource, resourceTemplate } from '../../protocol/shapes/content.ts';
 import { type Prompt, prompt, type Tool, tool } from '../../protocol/shapes/features.ts';
 import { isUriTemplate, UriTemplate } from '../../protocol/uri-template.ts';
-import { propertiesOf } from '../../schema/from-text.ts';
+import { alternativesOf, propertiesOf } from '../../schema/from-text.ts';
 import { SchemaError } from '../../schema/inspect.ts';
 import type { ValidatorCache } from '../../schema/validator.ts';
 import { type AccessRule, isResourceScope, mergeRules, SCOPE_HINT } from './access-rule.ts';
 import { linkFields, pageFields } from './apps.ts';
 import { CompiledSchema, type Schema } from './compiled-schema.ts';
-import type { AnyDefinition, PromptDefinition, ResourceDefinition, ToolDefinition } from './definitions.ts';
+import type {
+  AnyDefinition,
+  EventDefinition,
+  PromptDefinition,
+  ResourceDefinition,
+  ToolDefinition,
+} from './definitions.ts';
 import { DeclaredReturnType } from './return-type.ts';
 import { parametersIn } from './uri-variables.ts';
 
@@ -85,6 +93,13 @@ export interface ResourceEntry extends Entry<ResourceDefinition, Resource | Reso
 
 export type PromptEntry = Entry<PromptDefinition, Prompt>;
 
+/** Its `definition` is what a job needs to run `event.match`. */
+export interface EventEntry extends Entry<AnyDefinition, EventType> {
+  readonly event: EventDefinition;
+  readonly payload: CompiledSchema;
+  readonly mirrored: readonly MirroredParam[];
+}
+
 export const NO_ARGUMENTS = { type: 'object', properties: {}, additionalProperties: false };
 /** Shared, or each of 100,000 resources would keep a validator of its own. */
 let noArguments: CompiledSchema | undefined;
@@ -129,28 +144,39 @@ const UNLISTED = {
     complete: s.optional(s.anyObject),
   }),
   prompt: s.object({ ...running, contentAnnotations, complete: s.optional(s.anyObject) }),
+  'event type': s.object({
+    timeoutMs: milliseconds,
+    auth: running.auth,
+    scopes: running.scopes,
+    inputSchema: unchecked,
+    payloadSchema: s.anything,
+    delivery: s.optional(eventType.fields.delivery),
+    match: unchecked,
+  }),
 };
 
 const LISTED = {
   tool: ['name', 'title', 'description', 'annotations', 'icons', '_meta'],
   resource: ['name', 'title', 'description', 'mimeType', 'annotations', 'size', 'icons', '_meta'],
   prompt: ['name', 'title', 'description', 'icons', '_meta'],
+  'event type': ['name', 'description', '_meta'],
 };
 
-/** The steps that the three kinds share. */
+/** The steps that all kinds share. */
 class EntryBuilder {
   readonly label: string;
   readonly listed: JsonObject = {};
   readonly #options: EntryOptions;
 
-  constructor(kind: keyof typeof LISTED, definition: AnyDefinition, options: EntryOptions) {
+  constructor(kind: keyof typeof LISTED, definition: AnyDefinition | EventDefinition, options: EntryOptions) {
     this.label = `${kind} ${definition?.name ?? 'without a name'}`;
     this.#options = options;
     this.check<unknown>(UNLISTED[kind], definition);
     const stray = strayKey(definition, [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)]);
     if (stray) throw this.invalid(`has the unknown field "${stray.key}"`, stray.fix);
     for (const [key, value] of Object.entries(definition)) if (LISTED[kind].includes(key)) this.listed[key] = value;
-    if (typeof definition.run !== 'function') throw this.invalid('has no run function', 'Add run(args, call) { … }.');
+    if (kind !== 'event type' && typeof (definition as AnyDefinition).run !== 'function')
+      throw this.invalid('has no run function', 'Add run(args, call) { … }.');
   }
 
   invalid(problem: string, fix: string): ToolkitError {
@@ -204,7 +230,13 @@ class EntryBuilder {
       definition,
       item,
       input,
-      returnType: returnType && new DeclaredReturnType(returnType, () => `${origin?.()}: The ${this.label}`),
+      returnType:
+        returnType &&
+        new DeclaredReturnType(
+          returnType,
+          () => `${origin?.()}: The ${this.label}`,
+          this.label.startsWith('event type '),
+        ),
       repeatable,
       confirmsFirst: confirm,
       startsAsTask: Boolean(task && !deferTask),
@@ -234,6 +266,28 @@ function refuseMisspeltHints({ annotations = {} }: Tool, builder: EntryBuilder):
 export function isRepeatable({ annotations }: { name: string; annotations?: unknown }): boolean {
   const { readOnlyHint, idempotentHint } = objectOr(annotations);
   return readOnlyHint === true || idempotentHint === true;
+}
+
+function mirroredOf(input: CompiledSchema, builder: EntryBuilder): MirroredParam[] {
+  const { params: mirrored, problem } = mirroredParams(input.json);
+  if (problem)
+    throw builder.invalid(
+      `is invalid: ${problem}`,
+      'Mirror only top-level or nested properties that are strings, integers or booleans, each under its own name.',
+    );
+  const secret = mirrored.find((param) => param.secret);
+  if (secret)
+    throw builder.invalid(
+      `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
+      'Remove the header mark: proxies log headers.',
+    );
+  const manyTyped = mirrored.find((param) => param.hasTypeList);
+  if (manyTyped)
+    throw builder.invalid(
+      `mirrors "${manyTyped.path.join('.')}", which has several types, into a header, so clients would drop the tool`,
+      'Give it one type. For a value that may be missing, make it optional instead of nullable.',
+    );
+  return mirrored;
 }
 
 export function toolEntry(definition: ToolDefinition, options: EntryOptions): ToolEntry {
@@ -271,29 +325,10 @@ export function toolEntry(definition: ToolDefinition, options: EntryOptions): To
     );
   }
 
-  const { params: mirrored, problem } = mirroredParams(input.json);
-  if (problem)
-    throw builder.invalid(
-      `is invalid: ${problem}`,
-      'Mirror only top-level or nested properties that are strings, integers or booleans, each under its own name.',
-    );
-  const secret = mirrored.find((param) => param.secret);
-  if (secret)
-    throw builder.invalid(
-      `mirrors the secret parameter "${secret.path.join('.')}" into a header`,
-      'Remove the header mark: proxies log headers.',
-    );
-  const manyTyped = mirrored.find((param) => param.hasTypeList);
-  if (manyTyped)
-    throw builder.invalid(
-      `mirrors "${manyTyped.path.join('.')}", which has several types, into a header, so clients would drop the tool`,
-      'Give it one type. For a value that may be missing, make it optional instead of nullable.',
-    );
-
   return {
     ...builder.entry(definition, item, input, isRepeatable(definition)),
     output,
-    mirrored,
+    mirrored: mirroredOf(input, builder),
   };
 }
 
@@ -367,4 +402,39 @@ export function promptEntry(definition: PromptDefinition, options: EntryOptions)
     return { name, title, description, required: requiredOf(input.json).includes(name) };
   });
   return builder.entry(definition, builder.check(prompt, { ...builder.listed, arguments: args }), input);
+}
+
+/** A webhook belongs to a caller, so a server that cannot identify callers offers none. */
+export function eventEntry(event: EventDefinition, options: EntryOptions, hasCallers: boolean): EventEntry {
+  const builder = new EntryBuilder('event type', event, options);
+  const { name, timeoutMs, auth, scopes, match, delivery: modes = DELIVERY_MODES } = event;
+  if (match !== undefined && typeof match !== 'function')
+    throw builder.invalid('has a match that is not a function', 'Write match(args, payload, call) { … }.');
+  const input = builder.compileSchema(event.inputSchema ?? NO_ARGUMENTS, 'input');
+  const payload = builder.compileSchema(event.payloadSchema, 'output');
+  const isObjects = (schema: JsonObject): boolean =>
+    alternativesOf(schema, schema).every(({ type }) => type === 'object');
+  if (input.json.type !== 'object' || !isObjects(payload.json))
+    throw builder.invalid(
+      `has ${input.json.type === 'object' ? 'a payload that is' : 'arguments that are'} not an object`,
+      'Give it an object type, such as { id: string }.',
+    );
+  if (!match && Object.keys(propertiesOf(input.json)).length > 0)
+    throw builder.invalid('takes arguments, but has no match to use them', 'Add match(args, payload, call) { … }.');
+  const delivery = DELIVERY_MODES.filter((mode) => modes.includes(mode) && (hasCallers || mode !== 'webhook'));
+  if (delivery.length === 0)
+    throw builder.invalid(
+      'has no delivery mode',
+      'Give it poll or push. A webhook needs a server that checks callers.',
+    );
+  const item = builder.check(eventType, {
+    ...builder.listed,
+    delivery,
+    inputSchema: input.json,
+    payloadSchema: payload.json,
+  });
+  if (!TOOL_NAME.test(item.name))
+    throw builder.invalid('has an invalid name', 'Use 1 to 128 letters, digits, "_", "-" or ".", as in order.shipped.');
+  const definition = { name, timeoutMs, auth, scopes, run() {} };
+  return { ...builder.entry(definition, item, input), event, payload, mirrored: mirroredOf(input, builder) };
 }

@@ -9,15 +9,19 @@ export type RemoveUndeclared = (value: unknown) => boolean;
 /** An upstream API could make up names without end. */
 const MOST_NAMED = 100;
 
-/** A method's declared return type. A field that it lacks is not sent, and the log names that field once. */
+/** A method's declared return type, or an event's payload type. A field that it lacks is not sent, and the log names that field once. */
 export class DeclaredReturnType {
   readonly #schema: JsonObject;
   readonly #describe: () => string;
+  readonly #lack: string;
   readonly #named = new Set<string>();
   #remove: ReturnType<typeof undeclaredRemover> | undefined;
 
   /** `describe` names the method and its place. */
-  constructor(schema: JsonObject, describe: () => string) {
+  constructor(schema: JsonObject, describe: () => string, isPayload = false) {
+    this.#lack = isPayload
+      ? 'was published with fields that its payload type lacks'
+      : 'returned fields that its return type lacks';
     this.#schema = schema;
     this.#describe = describe;
   }
@@ -36,7 +40,7 @@ export class DeclaredReturnType {
     if (paths.length === 0) return;
     for (const path of paths) this.#named.add(path);
     log.warn(
-      `${this.#describe()} returned fields that its return type lacks, so they are not sent: ${paths.map((path) => quote(path)).join(', ')}. To send one, add it to the type.`,
+      `${this.#describe()} ${this.#lack}, so they are not sent: ${paths.map((path) => quote(path)).join(', ')}. To send one, add it to the type.`,
     );
   }
 }

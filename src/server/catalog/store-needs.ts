@@ -38,6 +38,7 @@ export function storeNeedsOf(catalog: Catalog): string[] {
   return [
     ...entries.flatMap((entry) => needsOf(entry).map((need) => describe(entry, need))),
     ...schedules.map(({ entry }) => describe(entry, '@scheduled')),
+    ...Array.from(catalog.events.values(), (entry) => describe(entry, '@event')),
     ...Array.from(stateSteps.get(catalog)?.keys() ?? [], (name) => `The module ${name} has @stateful or settings.`),
   ];
 }

@@ -17,11 +17,16 @@ import { type Attribution, certainRun, currentAttribution, currentRun } from './
 import type { Periods } from './attribution/periods.ts';
 import type { Job } from './job.ts';
 
+export interface Publisher {
+  publish(catalog: Catalog, ...event: Parameters<CallContext['publish']>): Promise<void>;
+}
+
 export interface ContextServices {
   readonly log: ServerLog;
   readonly changes: Pick<Changes, 'publish'>;
   readonly store: { readonly isAbsent: boolean };
   readonly periods: Periods;
+  readonly events: Publisher | undefined;
   readonly memories: Table<unknown>;
   readonly handles: Table<HandleRecord>;
   readonly locks: { hold<T>(run: Run, name: string, work: () => Eventually<T>): Promise<T> };
@@ -133,6 +138,14 @@ export class Context implements CallContext {
       if (this.#services.store.isAbsent) throw needsStore('notifyResourceUpdated()');
       return this.#services.changes.publish({ kind: 'resource', uri: String(uri) });
     };
+  }
+
+  get publish(): CallContext['publish'] {
+    return (name, payload, options) =>
+      this.#services.events?.publish(this.#catalog, name, payload, options) ??
+      Promise.reject(
+        new TypeError('There are no event types yet. Declare one with @event, and publish from onInitialize on.'),
+      );
   }
 
   get ask(): InputApi['ask'] {

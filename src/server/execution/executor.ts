@@ -25,6 +25,7 @@ import { type HandleRecord, handleRecord } from '../state/handles.ts';
 import type { Changes } from '../subscriptions/changes.ts';
 import { Tasks } from '../tasks/tasks.ts';
 import { Periods } from './attribution/periods.ts';
+import type { Publisher } from './context.ts';
 import { type Deadlines, SeparateDeadlines, SharedDeadlines } from './deadlines.ts';
 import { type Invocation, Job, type JobServices } from './job.ts';
 import { Run, type RunServices } from './run.ts';
@@ -64,6 +65,7 @@ export class Executor implements JobServices, RunServices {
   readonly tasks: Tasks;
   readonly legacyInput: LegacyInput;
   sampler: Sampler | undefined;
+  events: Publisher | undefined;
   beforeRun: (() => void) | undefined;
   readonly #rounds: Rounds;
   readonly #createRun: (job: Job) => Run;

@@ -11,7 +11,7 @@ import { isRepeatable } from '../../../server/catalog/entries.ts';
 import { storeNeedsOfDefinition } from '../../../server/catalog/store-needs.ts';
 import type { CompiledProject } from '../format.ts';
 
-const NEEDS_STORE = /^(memory|handles|withLock|becomeTask|notifyResourceUpdated)$/;
+const NEEDS_STORE = /^(memory|handles|withLock|becomeTask|notifyResourceUpdated|publish)$/;
 /** Not `sample`, which the server's own model provider may answer. */
 const ASKS = /^(ask|confirm|elicit|roots)$/;
 const CHANGES_IN_PLACE = /^(set|add|push|unshift)$/;
@@ -20,7 +20,7 @@ const mayRunTwice = ({ kind, definition }: Member): boolean => kind !== 'tool' |
 
 function ofMember(member: Member): string[] {
   const needs = storeNeedsOfDefinition(member.definition as Partial<ToolDefinition>, mayRunTwice(member));
-  return [...needs, ...(member.times ? ['@scheduled'] : [])].map(
+  return [...needs, ...(member.times ? ['@scheduled'] : []), ...(member.kind === 'event' ? ['@event'] : [])].map(
     (need) => `${describePlace(member.place)}: The method ${member.method} has ${need}.`,
   );
 }

@@ -1,7 +1,9 @@
 // The members of `this` in a thread, each of which asks the real one on the main thread.
+
 import type { Eventually } from '../../../common/eventually.ts';
 import { asJson } from '../../../secrets/redactor.ts';
-import type { CallContext } from '../../catalog/definitions.ts';
+import type { CallContext, PublishOptions } from '../../catalog/definitions.ts';
+import { decodePayload, type EncodedPayload, encodePayload } from '../../events/payload.ts';
 import { Handles } from '../../state/handles.ts';
 import { Memory } from '../../state/memory.ts';
 import { storable } from '../../state/values.ts';
@@ -20,7 +22,7 @@ type Change = (current: unknown) => unknown;
 
 export type ForwardedMembers = Pick<
   CallContext,
-  (typeof NOTIFICATIONS)[number] | (typeof REQUESTS)[number] | StoreName
+  (typeof NOTIFICATIONS)[number] | (typeof REQUESTS)[number] | StoreName | 'publish'
 >;
 
 export interface Sender {
@@ -51,6 +53,8 @@ export function handlersOf(context: CallContext, beforeInputRequest?: () => void
   for (const store of ['memory', 'handles'] as const)
     for (const method of methodsOf(store))
       handlers[`${store}.${method}`] = (...args) => invoke(context[store], method, args);
+  handlers.publish = (name: string, payload: EncodedPayload, options?: PublishOptions) =>
+    context.publish(name, decodePayload(payload), options);
   return handlers;
 }
 
@@ -82,6 +86,8 @@ export function membersOver(sender: Sender): ForwardedMembers {
         (...args: unknown[]) =>
           sender.call(name, ...args),
     ),
+    publish: async (name, payload, options) =>
+      void (await sender.call('publish', name, encodePayload(payload), options)),
     memory: storeOver(sender, 'memory'),
     handles: storeOver(sender, 'handles'),
     // The result stays in this thread, so it can be any value.

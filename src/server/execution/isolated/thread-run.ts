@@ -54,7 +54,7 @@ export class ThreadRun implements AttributedRun {
   readonly #channel: Channel;
   readonly #outside: Channel;
   readonly #controller = new AbortController();
-  /** Reads and writes of memory and handles, which the code need not await. */
+  /** Reads and writes of memory and handles, and events, which the code need not await. */
   readonly #storing = new Set<Promise<unknown>>();
   #attribution: Attribution | undefined;
   #isAborted = false;
@@ -84,11 +84,11 @@ export class ThreadRun implements AttributedRun {
     return this.#controller.signal;
   }
 
-  /** Code that may be working for another client can only log and notify subscribers. */
+  /** Code that may be working for another client can only log, publish and notify subscribers. */
   contextFor(attribution: Attribution): CallContext {
     if (certainRun(attribution)) return this.context;
     const context = contextOutsideCalls(this.#outside);
-    const { progress, log, emit, notifyResourceUpdated, releaseConnection, ...others } = context;
+    const { progress, log, emit, notifyResourceUpdated, publish, releaseConnection, ...others } = context;
     for (const name of Object.keys(others) as (keyof CallContext)[]) refuse(context, name, () => ambiguousCaller(name));
     return context;
   }
@@ -125,12 +125,13 @@ export class ThreadRun implements AttributedRun {
   }
 
   async #call(name: string, args: unknown[]): Promise<unknown> {
+    if (this.ended && name === 'publish') return this.#outside.call(name, ...args);
     if (this.ended) throw new Error(`this.${name}() came after its @isolated call had ended.`);
     const attribution = this.#attribution as Attribution;
     const inThisCall = (arg: unknown): unknown =>
       typeof arg === 'function' ? (...values: unknown[]) => runAs(attribution, () => arg(...values)) : arg;
     const reply = this.#channel.call(name, ...args.map(inThisCall));
-    if (name.includes('.')) this.#storing.add(reply);
+    if (name.includes('.') || name === 'publish') this.#storing.add(reply);
     return reply.finally(() => this.#storing.delete(reply));
   }
 
