@@ -1,7 +1,5 @@
 // Signed requests to callback URLs, which callers choose. So none reaches a private address unless the operator allows it.
 import { lookup } from 'node:dns';
-import { Agent, request as httpRequest, type IncomingMessage } from 'node:http';
-import { Agent as HttpsAgent, request as httpsRequest } from 'node:https';
 import { isIP, type LookupFunction } from 'node:net';
 import { Webhook } from 'standardwebhooks';
 import { isGloballyRoutable } from '../../../auth/ssrf-guard.ts';
@@ -9,8 +7,8 @@ import { systemCodeOf } from '../../../common/errors.ts';
 import { VERSION } from '../../../common/installation.ts';
 import { limits } from '../../../common/limits.ts';
 import { isLoopback, parseWebUrl } from '../../../common/network.ts';
-import { readAtMost } from '../../../common/streams.ts';
 import { type DeliveryError, WEBHOOK_HEADER } from '../../../protocol/events.ts';
+import { HttpPoster } from '../../../transport/http-poster.ts';
 import { type Caller, ownerOf } from '../../caller.ts';
 import { Quota } from '../../quota.ts';
 
@@ -26,7 +24,6 @@ export interface Message {
 export type Answer = { error: DeliveryError; status?: number; body?: undefined } | { error?: undefined; body: string };
 
 const ANSWER_BYTES = 16 * 1024;
-const IDLE_SOCKET_MS = 4_000;
 const TLS_ERROR = /CERT|SELF_SIGNED|UNABLE_TO_|^ERR_(SSL|TLS)|^EPROTO$|^INVALID_(CA|PURPOSE)$/;
 
 /** The socket connects to the very addresses that were checked, so a name cannot change in between. */
@@ -41,11 +38,8 @@ const lookUpPublic: LookupFunction = (hostname, options, done) =>
 
 export class Sender {
   readonly #allowed: readonly URL[];
-  readonly #agents = {
-    public: new HttpsAgent({ keepAlive: true, timeout: IDLE_SOCKET_MS, lookup: lookUpPublic }),
-    'https:': new HttpsAgent({ keepAlive: true, timeout: IDLE_SOCKET_MS }),
-    'http:': new Agent({ keepAlive: true, timeout: IDLE_SOCKET_MS }),
-  };
+  readonly #toPublic = new HttpPoster(lookUpPublic);
+  readonly #toAllowed = new HttpPoster();
   readonly #open = new Quota('requests', limits.webhookRequests, limits.webhookRequestsPerCaller, {
     isCapped: () => true,
   });
@@ -83,7 +77,8 @@ export class Sender {
   }
 
   close(): void {
-    for (const agent of Object.values(this.#agents)) agent.destroy();
+    this.#toPublic.close();
+    this.#toAllowed.close();
   }
 
   #isAllowed({ protocol, hostname, port }: URL): boolean {
@@ -111,7 +106,6 @@ export class Sender {
     }
   }
 
-  /** It follows no redirect. */
   async #post({ url: address, subscriptionId, id, body, secrets }: Message): Promise<Answer> {
     if (this.refusal(address)) return { error: 'connection_refused' };
     const url = new URL(address);
@@ -124,27 +118,20 @@ export class Sender {
       [WEBHOOK_HEADER.signature]: secrets.map((secret) => signerOf(secret).sign(id, now, body)).join(' '),
       [WEBHOOK_HEADER.subscription]: subscriptionId,
     };
-    const agent = this.#agents[this.#isAllowed(url) ? (url.protocol as 'http:' | 'https:') : 'public'];
-    const request = (url.protocol === 'http:' ? httpRequest : httpsRequest)(url, { method: 'POST', headers, agent });
-    let isLate = false;
-    const deadline = setTimeout(() => {
-      isLate = true;
-      request.destroy(new Error('The endpoint did not answer in time.'));
-    }, limits.webhookAnswerMs);
+    const poster = this.#isAllowed(url) ? this.#toAllowed : this.#toPublic;
     try {
-      const response = await new Promise<IncomingMessage>((resolve, reject) =>
-        request.on('response', resolve).on('error', reject).end(body),
-      );
-      const status = response.statusCode ?? 0;
-      const answer = await readAtMost(response, ANSWER_BYTES).catch(() => undefined);
-      if (status >= 200 && status < 300) return { body: answer?.toString() ?? '' };
+      const answer = await poster.post(url, {
+        headers,
+        body,
+        timeoutMs: limits.webhookAnswerMs,
+        maxBytes: ANSWER_BYTES,
+      });
+      const { status } = answer;
+      if (status >= 200 && status < 300) return { body: answer.body };
       return { error: status >= 500 ? 'http_5xx' : 'http_4xx', status };
     } catch (error) {
-      return {
-        error: isLate ? 'timeout' : TLS_ERROR.test(systemCodeOf(error) ?? '') ? 'tls_error' : 'connection_refused',
-      };
-    } finally {
-      clearTimeout(deadline);
+      const code = systemCodeOf(error) ?? '';
+      return { error: code === 'ETIMEDOUT' ? 'timeout' : TLS_ERROR.test(code) ? 'tls_error' : 'connection_refused' };
     }
   }
 }
