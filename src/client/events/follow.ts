@@ -13,7 +13,7 @@ export const startWebhookReceiver = async (options: ReceiverOptions = {}): Promi
 export const usualMode = ({ delivery }: EventType): DeliveryMode =>
   (['push', 'poll'] as const).find((mode) => [delivery].flat().includes(mode)) ?? 'webhook';
 
-function findEventType(types: EventType[], name: string): EventType {
+export function findEventType(types: EventType[], name: string): EventType {
   const type = types.find((each) => each.name === name);
   if (type) return type;
   const names = types.map((each) => each.name);
