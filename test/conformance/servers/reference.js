@@ -77,7 +77,8 @@ export function core({ fault = (_c, next) => next(), modernOnly, ...settings } =
     if (modernOnly && c.headers && c.verb !== 'POST') return { status: 405 };
     if (c.message === undefined) return error(-32700, 400);
     if (c.method !== undefined && typeof c.method !== 'string') return error(-32600, 400);
-    if (c.modern && c.method === 'notifications/cancelled') running.get(`undefined ${c.params.requestId}`)?.abort();
+    if ((c.modern || !c.headers) && c.method === 'notifications/cancelled')
+      running.get(`undefined ${c.params.requestId}`)?.abort();
     if (c.modern && c.id === undefined) return { status: 202 };
     return c.modern ? modern(c) : legacy(c);
   }

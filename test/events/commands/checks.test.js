@@ -16,6 +16,8 @@ test.each(['stdio', 'http'])("the official SDK's server has no finding about eve
     'events.poll-replay': 'pass',
     'events.stream-replay': 'pass',
     'events.occurrence': 'pass',
+    'events.heartbeat': 'pass',
+    'events.cancel': transport === 'stdio' ? 'pass' : 'skip',
     'events.webhook-private': 'pass',
   });
 });

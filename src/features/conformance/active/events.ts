@@ -1,5 +1,6 @@
 // The Events extension: its list, its errors and its headers.
-import { broken, pass, skip, type Verdict, warn } from '../../../checks/check.ts';
+
+import { blockedBy, broken, pass, skip, type Verdict, warn } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import {
@@ -12,13 +13,13 @@ import {
   subscriptionsWhere,
   tryOnce,
 } from '../../../checks/harness/events.ts';
-import { listing } from '../../../checks/harness/lists.ts';
 import { invalidValue } from '../../../checks/harness/values.ts';
+import { ACKNOWLEDGED } from '../../../checks/passive/subscriptions.ts';
 import { EVENTS_DECLARED, eventRule } from '../../../checks/rule.ts';
 import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { quote } from '../../../common/text.ts';
 import { mirroredParams } from '../../../protocol/headers.ts';
-import { expectError, unexpectedReply, worstOf } from './expect.ts';
+import { expectError, expectListed, unexpectedReply, worstOf } from './expect.ts';
 import { mismatch } from './http.ts';
 
 const MODES = ['poll', 'push'] as const;
@@ -72,12 +73,7 @@ export const EVENT_CHECKS: ActiveCheck[] = [
     title: 'Declared event types can be listed',
     fix: 'Answer events/list, with an empty list if there are none.',
     generatesTraffic: true,
-    async run(context) {
-      const { items, cursors, ending, last } = await listing(context, 'events');
-      return ending === 'refused' && cursors.length === 0
-        ? unexpectedReply('The server declares events, but events/list', last)
-        : pass(`Listed ${items.length}.`);
-    },
+    run: (context) => expectListed(context, 'events'),
   },
   {
     ...eventRule('list-changed', 'dynamic-event-types'),
@@ -87,6 +83,7 @@ export const EVENT_CHECKS: ActiveCheck[] = [
     async run(context) {
       const connection = await context.connection();
       const isDeclared = context.declares(...EVENTS_DECLARED, 'listChanged');
+      const acknowledged = connection.receivedCounts.get(ACKNOWLEDGED);
       const reply = connection.request('subscriptions/listen', { notifications: { eventsListChanged: true } });
       let isGranted = false;
       reply.onNotification = (message) => {
@@ -95,6 +92,9 @@ export const EVENT_CHECKS: ActiveCheck[] = [
       await reply.until(() => reply.isAnswered || reply.notifications > 0, isDeclared ? context.timeoutMs : 1_000);
       if (connection.lost) return context.lose(connection, connection.lost, reply);
       if (!reply.isAnswered) await connection.cancel(reply, context.timeoutMs);
+      // On stdio, an acknowledgement without a subscriptionId cannot be matched to its request.
+      if (reply.notifications === 0 && connection.receivedCounts.get(ACKNOWLEDGED) !== acknowledged)
+        return blockedBy('subscriptions.tagged');
       const details = { evidence: reply.evidence };
       if (reply.gatewayVerdict || isGranted === isDeclared) return reply.gatewayVerdict ?? pass();
       return isGranted

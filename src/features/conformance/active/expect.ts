@@ -3,9 +3,11 @@
 import { blockedBy, broken, pass, skip, stop, type Verdict } from '../../../checks/check.ts';
 import type { CheckContext } from '../../../checks/harness/check-context.ts';
 import { meta } from '../../../checks/harness/envelope.ts';
+import { listing } from '../../../checks/harness/lists.ts';
 import { nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
 import { brokenFor } from '../../../checks/rule.ts';
+import { LISTS, type ListName } from '../../../protocol/methods.ts';
 
 export const JSONRPC_PAGE = 'https://www.jsonrpc.org/specification';
 
@@ -34,6 +36,14 @@ export function expectError(what: string, reply: Reply, code: number, status?: n
   return reply.isAnswered && !reply.result && !Number.isInteger(reply.code) && (reply.status ?? 200) < 300
     ? blockedBy('jsonrpc.error-shape')
     : wrongReply(what, reply, `${status && reply.status ? `HTTP ${status} and ` : ''}error ${code}`);
+}
+
+/** For the list of an extension that the server declares. */
+export async function expectListed(context: CheckContext, list: ListName): Promise<Verdict> {
+  const { items, cursors, ending, last } = await listing(context, list);
+  return ending === 'refused' && cursors.length === 0
+    ? unexpectedReply(`The server declares ${list}, but ${LISTS[list]}`, last)
+    : pass(`Listed ${items.length}.`);
 }
 
 /** One verdict for the operations that have `problem`, with the first one's reply as evidence. */

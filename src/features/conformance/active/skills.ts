@@ -13,7 +13,7 @@ import { isObject, type JsonObject, objectOr, objectsIn } from '../../../common/
 import { limits } from '../../../common/limits.ts';
 import { plural, quote, textOf } from '../../../common/text.ts';
 import type { SkillFile } from '../../../protocol/skills.ts';
-import { expectError, unexpectedReply, worstOf } from './expect.ts';
+import { expectError, expectListed, unexpectedReply, worstOf } from './expect.ts';
 import { read } from './features.ts';
 import { filesOf, folderOf, hasDigest, listedSkills, SKILL_ENTRY_CHECKS, skillCheck } from './skill-entries.ts';
 
@@ -139,12 +139,7 @@ export const SKILL_CHECKS: ActiveCheck[] = [
     title: 'Declared skills can be listed',
     fix: 'Answer skills/list, with an empty list if they cannot be enumerated.',
     generatesTraffic: true,
-    async run(context) {
-      const { items, cursors, ending, last } = await listing(context, 'skills');
-      return ending === 'refused' && cursors.length === 0
-        ? unexpectedReply('The server declares skills, but skills/list', last)
-        : pass(`Listed ${items.length}.`);
-    },
+    run: (context) => expectListed(context, 'skills'),
   }),
   ...SKILL_ENTRY_CHECKS,
   skillCheck('get', 'getting-a-skill', {
