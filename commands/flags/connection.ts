@@ -12,6 +12,7 @@ import {
   WEB_URL,
   WEBHOOK_ORIGIN,
 } from '../../src/common/setting-parsers.ts';
+import { HOST_IDS, type HostId } from '../../src/hosts/hosts.ts';
 import { REVISIONS, type Revision } from '../../src/protocol/revisions.ts';
 import type { SignInFlags } from '../../src/targets/credentials.ts';
 import type { Address } from '../../src/transport/http-listener.ts';
@@ -54,6 +55,29 @@ export function address(text: string): Address {
 export const each =
   <T>(read: (text: string) => T) =>
   (text: string, earlier: T[] = []): T[] => [...earlier, read(text)];
+
+/** For a flag whose second use would silently replace the first. */
+export const once = (text: string, earlier?: string): string =>
+  earlier === undefined ? text : invalid('This flag can be given only once.');
+
+const hostId = (text: string): HostId =>
+  HOST_IDS.find((id) => id === text) ??
+  invalid(`Write one of ${HOST_IDS.join(', ')}. To listen on an address, proxy takes --http HOST:PORT.`);
+
+export interface ConfigFlags {
+  config?: string;
+  host?: HostId;
+}
+
+/** For a command that can take every server of a config. */
+export const withConfigFlags = (command: Command): Command =>
+  command
+    .option('--config <file>', 'look up names in this host config; with no target, take all its servers', once)
+    .addOption(
+      new Option('--host <name>', 'whose format the config has, if its path does not tell')
+        .choices(HOST_IDS)
+        .argParser(hostId),
+    );
 
 export interface ConnectionFlags extends SignInFlags {
   browser: boolean;

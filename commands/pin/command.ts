@@ -1,6 +1,6 @@
 import { usageError } from '../../src/common/errors.ts';
 import type { CommandDefinition } from '../command.ts';
-import { withConnectionFlags } from '../flags/connection.ts';
+import { withConfigFlags, withConnectionFlags } from '../flags/connection.ts';
 import { withReportFlags } from '../flags/report.ts';
 import { DECLARABLE, type PinFlags, someOf, withLockFlags } from './options.ts';
 
@@ -9,8 +9,8 @@ export const pinCommand: CommandDefinition<PinFlags> = {
   description: 'save what a server offers to a lock file, or check that it has not changed',
 
   declare(command) {
-    command
-      .usage('[options] <target | -- command…>')
+    withConfigFlags(command)
+      .usage('[options] <target | --config file | -- command…>')
       .option('--check', 'compare the server with the lock file, and write nothing')
       .option('--types <file>', "also write TypeScript types for the server's tools; with no target, from the lock")
       .option('--server <name>', 'with --types and no target: which server in the lock')
@@ -30,10 +30,14 @@ export const pinCommand: CommandDefinition<PinFlags> = {
         '--fail-on, --report and --strict do nothing when the lock is written.',
         'Add --check.',
       );
-    const isFromLock = flags.types !== undefined && target === undefined && !invocation.command?.length;
+    const hasTarget = target !== undefined || Boolean(invocation.command?.length);
+    const isFromLock = flags.types !== undefined && !hasTarget;
+    if (isFromLock && flags.config !== undefined)
+      throw usageError('usage', '--types is for one server, and --config takes them all.', 'Name one of them.');
     if (flags.server !== undefined && !isFromLock)
       throw usageError('usage', '--server applies only to --types with no target.', 'Leave it out.');
     const run = await import('./run.ts');
+    if (!hasTarget && flags.config !== undefined) return run.runPinAll(flags, invocation);
     return isFromLock ? run.runTypes(String(flags.types), flags, invocation) : run.runPin(target, flags, invocation);
   },
 };

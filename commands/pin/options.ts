@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { DRIFT_CLASSES, type DriftClass } from '../../src/contract/drift-classes.ts';
-import type { ConnectionFlags } from '../flags/connection.ts';
+import type { ConfigFlags, ConnectionFlags } from '../flags/connection.ts';
 import type { ReportFlags } from '../flags/report.ts';
 
 export const DECLARABLE = ['apps', 'elicitation', 'sampling', 'roots', 'none'] as const;
@@ -12,7 +12,7 @@ export interface LockFlags {
   failOn?: DriftClass[];
 }
 
-export interface PinFlags extends ConnectionFlags, ReportFlags, LockFlags {
+export interface PinFlags extends ConnectionFlags, ConfigFlags, ReportFlags, LockFlags {
   check?: boolean;
   types?: string;
   server?: string;

@@ -1,18 +1,20 @@
 import { describeChanges, identicalChanges, textsOf } from '../../src/checks/drift.ts';
 import type { ConnectOptions } from '../../src/client/index.ts';
+import { ToolkitError } from '../../src/common/errors.ts';
 import { oneLine, plural, printable, quote } from '../../src/common/text.ts';
 import { PINNED_LISTS } from '../../src/contract/contract.ts';
 import type { Change } from '../../src/contract/drift.ts';
 import { DEFAULT_LOCK, requireLock } from '../../src/contract/lock.ts';
 import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
 import { checkTypes, checkTypesPath, pinnedServer, writeTypes } from '../../src/features/pin/types.ts';
+import { proxiedTargets } from '../../src/features/proxy/targets.ts';
 import { isCoreList, NOUNS } from '../../src/protocol/methods.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
-import { parseTarget } from '../../src/targets/target.ts';
+import { type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
 import type { Invocation, Output } from '../command.ts';
 import { browserIfInteractive, connectOptionsOf } from '../flags/connection.ts';
 import { LiveView } from '../terminal/render/live.ts';
-import { reporter, reportFailure } from '../terminal/report-output.ts';
+import { failureOf, reporter, reportFailure } from '../terminal/report-output.ts';
 import type { Declared, PinFlags } from './options.ts';
 
 const changeLines = (same: [Change, ...Change[]]): string[] => [
@@ -79,6 +81,52 @@ function declaring(declared: readonly Declared[]): ConnectOptions {
   };
 }
 
+const optionsOf = (flags: PinFlags, view: LiveView): ConnectOptions => ({
+  ...connectOptionsOf(flags, view),
+  ...(flags.declare && declaring(flags.declare)),
+});
+
+/** Every server that `proxy --config` would start. One that fails does not stop the others. */
+export async function runPinAll(flags: PinFlags, { secrets }: Invocation): Promise<Output> {
+  const { lock = DEFAULT_LOCK } = flags;
+  const view = new LiveView(secrets);
+  const context = { secrets, http: undefined, warn: view.warning };
+  const servers = proxiedTargets([], { ...flags, visit: browserIfInteractive(flags) }, context);
+  const options = optionsOf(flags, view);
+  const forEach = async <T>(work: (target: ParsedTarget) => Promise<T>) => {
+    const results: { name: string; result: T | ToolkitError }[] = [];
+    for (const { target } of servers) {
+      const result = await work(target).catch((error) =>
+        error instanceof ToolkitError && !error.code.startsWith('lock.') ? error : Promise.reject(error),
+      );
+      results.push({ name: target.entry?.name ?? '', result });
+    }
+    return results;
+  };
+  if (flags.check) {
+    const output = reporter(flags, secrets);
+    const checks = (await forEach((target) => checkPin(target, lock, options, flags))).flatMap(({ name, result }) =>
+      (result instanceof ToolkitError ? [failureOf(result)] : result.checks).map((check) => ({
+        ...check,
+        target: name,
+      })),
+    );
+    return output({ title: `${flags.config} against ${lock}`, checks }, { sources: [lock] });
+  }
+  const outputs = (await forEach((target) => pin(target, lock, options))).map(({ name, result }): Output => {
+    if (!(result instanceof ToolkitError)) return pinnedOutput(result, lock, undefined);
+    const [message, fix] = [secrets.text(result.message), secrets.text(result.fix)];
+    const json = { ok: false, server: name, error: { code: result.code, message, fix } };
+    return { json, failed: true, render: () => `${oneLine(`${quote(name)} is not pinned. ${message} ${fix}`)}\n` };
+  });
+  const failed = outputs.some((output) => output.failed);
+  return {
+    json: { ok: !failed, lock, servers: outputs.map(({ json }) => json) },
+    failed,
+    render: async () => (await Promise.all(outputs.map((output) => output.render()))).join(''),
+  };
+}
+
 export async function runPin(
   word: string | undefined,
   flags: PinFlags,
@@ -89,7 +137,7 @@ export async function runPin(
   if (types !== undefined) checkTypesPath(types);
   const view = new LiveView(secrets);
   await installFirst(target, view.note);
-  const options = { ...connectOptionsOf(flags, view), ...(flags.declare && declaring(flags.declare)) };
+  const options = optionsOf(flags, view);
   if (!flags.check) {
     const pinned = await pin(target, lock, options);
     if (types) await writeTypes(types, pinned.contract);

@@ -2,7 +2,7 @@ import { Option } from 'commander';
 import { usageError } from '../../src/common/errors.ts';
 import { HOST_IDS } from '../../src/hosts/hosts.ts';
 import type { CommandDefinition } from '../command.ts';
-import { count, duration, each, withConnectionFlags } from '../flags/connection.ts';
+import { count, duration, each, once, withConfigFlags, withConnectionFlags } from '../flags/connection.ts';
 import { httpOption, withListenerFlags } from '../flags/listener.ts';
 import { withRecordFlags } from '../flags/record.ts';
 import type { ProxyFlags } from './flags.ts';
@@ -14,14 +14,12 @@ export const proxyCommand: CommandDefinition<ProxyFlags, string[]> = {
   description: 'put any server in front of any host',
 
   declare(command) {
-    command
-      .usage('[options] [target…] [-- command…]')
-      .addOption(httpOption())
-      .option('--config <file>', 'look up names in this host config; with no target, take all its servers')
+    withConfigFlags(command.usage('[options] [target…] [-- command…]').addOption(httpOption()))
+      .option('--directory <folder>', 'run as if started in this folder', once)
       .option('--include <glob>', 'offer only the tools whose names match', each(String))
       .option('--exclude <glob>', 'do not offer the tools whose names match', each(String))
       .option('--read-only', 'offer only the tools that are marked read-only')
-      .option('--lock <file>', 'withhold what is new or has changed since mcprig pin wrote this lock')
+      .option('--lock <file>', 'withhold what is new or has changed since mcprig pin wrote this lock', once)
       .option('--answer-timeout <duration>', 'how long to hold a call for input from a host (default: 15m)', duration)
       .addOption(
         new Option('--print-config <host>', "print this proxy's entry for a host, and exit").choices(HOST_IDS),

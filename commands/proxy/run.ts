@@ -1,3 +1,5 @@
+import { messageOf, usageError } from '../../src/common/errors.ts';
+import { absoluteAsGiven } from '../../src/common/given-path.ts';
 import { plural } from '../../src/common/text.ts';
 import { compose } from '../../src/features/proxy/compose.ts';
 import { proxy } from '../../src/features/proxy/proxy.ts';
@@ -18,6 +20,16 @@ const stderrOf = ({ name, target }: ProxiedTarget, view: LiveView): Tap | undefi
     ? (event) => event.kind === 'stderr' && view.note(`${name ? `${name}: ` : ''}${readableLog(event.text)}`)
     : undefined;
 
+function enter(folder: string): void {
+  const path = absoluteAsGiven(folder);
+  try {
+    process.chdir(path);
+  } catch (error) {
+    throw usageError('target.cwd', `The folder ${path} cannot be used: ${messageOf(error)}`, 'Correct --directory.');
+  }
+  process.env.PWD = path;
+}
+
 export async function runProxy(
   words: string[],
   flags: ProxyFlags,
@@ -25,20 +37,25 @@ export async function runProxy(
 ): Promise<Output | undefined> {
   const { command, secrets, stopRequested } = invocation;
   const { maxSessions, sessionTimeout: idleMs, answerTimeout: answerMs } = flags;
+  if (flags.directory !== undefined) enter(flags.directory);
   const http = httpSettingsOf(flags, maxSessions, idleMs);
   const view = new LiveView(secrets);
   // On HTTP, --issuer is the listener's, and no caller may open a browser on this machine.
   const targetFlags = { ...flags, ...(http ? { issuer: undefined } : signInUnderHost(flags)), command };
   const servers = proxiedTargets(words, targetFlags, { secrets, http, warn: view.warning });
-  if (flags.printConfig)
-    return (await import('./print-config.ts')).printConfig(flags.printConfig, words, servers, flags, invocation);
-
-  const upstreamOf = (server: ProxiedTarget) =>
-    serverUpstream(server.target, {
-      ...connectOptionsOf(flags, view),
-      onWire: flags.trace ? view.wire : stderrOf(server, view),
-    });
+  const upstreamOf = (server: ProxiedTarget) => {
+    const { name, target } = server;
+    const onWarning = (message: string) => view.warning(name ? `${name}: ${message}` : message);
+    const onWire = flags.trace ? view.wire : stderrOf(server, view);
+    return serverUpstream(target, { ...connectOptionsOf(flags, view), onWarning, onWire }, name);
+  };
+  // It starts nothing, and refuses a policy that a printed entry could not start with.
   const open = await compose(servers, upstreamOf, flags, view.warning);
+  if (flags.printConfig) {
+    const { printConfig } = await import('./print-config.ts');
+    return printConfig(flags.printConfig, words, servers, flags, invocation, view.warning);
+  }
+
   const recorder = await recorderFor(flags, secrets, view.warning);
   const title = plural(servers.length, 'server');
   await proxy(open, { http, title, secrets, recorder, maxSessions, idleMs, answerMs }, stopRequested());

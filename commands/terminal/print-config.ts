@@ -7,27 +7,44 @@ import { locationsOn } from '../../src/hosts/locations.ts';
 import type { Output } from '../command.ts';
 import type { ListenerFlags } from '../flags/listener.ts';
 
-/** How a host starts the server on stdio, and the names of the variables that it needs. */
-export type Launch = Pick<EntryFields, 'command' | 'args'> & { variables: readonly string[] };
+/** How a host starts the server on stdio, the names of the variables that it needs, and which of them were inputs. */
+export type Launch = Pick<EntryFields, 'command' | 'args' | 'inputs'> & { variables: readonly string[] };
+
+/** A name that a shell can export. */
+const exportable = (name: string): string => (/^\w+$/.test(name) ? name : name.replace(/\W/g, '_').toUpperCase());
 
 /** It holds no value, since people commit and share these files. */
 function envFor(host: Host, names: readonly string[]): EntryFields {
-  if (names.length === 0) return {};
-  const tell = (where: string) => process.stderr.write(`Set ${names.join(', ')} ${where}.\n`);
-  const table = () => ({ env: Object.fromEntries(names.map((name) => [name, placeholderFor(host, name) ?? ''])) });
-  // An empty string would override the variable, so it is only for a host that cannot pass one on.
   const byName = host.keys.includes('env_vars');
   const byPlaceholder = placeholderFor(host, '') !== undefined;
-  const passesOn = byName || byPlaceholder || host.launch.inherits === 'all';
-  tell(passesOn ? `in the environment that ${host.title} starts in` : `under "${host.envKey}"`);
-  if (byName) return { envVars: names };
-  return byPlaceholder || !passesOn ? table() : {};
+  const passesOn = (name: string): boolean =>
+    byPlaceholder || (exportable(name) === name && (byName || host.launch.inherits === 'all'));
+  const [passed, typed] = [names.filter(passesOn), names.filter((name) => !passesOn(name))];
+  const tell = (some: string[], where: string) =>
+    some.length > 0 && process.stderr.write(`Set ${some.join(', ')} ${where}.\n`);
+  tell(passed.map(exportable), `in the environment that ${host.title} starts in`);
+  tell(typed, `under "${host.envKey}"`);
+  // An empty string would override the variable, so it is only for one that the host cannot pass on.
+  const table = (byPlaceholder ? passed : typed).map((name) => [name, placeholderFor(host, exportable(name)) ?? '']);
+  return {
+    ...(table.length > 0 && { env: Object.fromEntries(table) }),
+    ...(byName && passed.length > 0 && { envVars: passed }),
+  };
 }
 
-const commandFor = (host: Host, { variables, ...command }: Launch): EntryFields => ({
-  ...command,
-  ...envFor(host, variables),
-});
+function commandFor(host: Host, { variables, inputs = [], ...command }: Launch): EntryFields {
+  const asked = host.placeholders.includes('input') ? inputs : [];
+  const fields = {
+    ...command,
+    ...envFor(
+      host,
+      variables.filter((name) => !asked.includes(name)),
+    ),
+  };
+  if (asked.length === 0) return fields;
+  const env = { ...fields.env, ...Object.fromEntries(asked.map((id) => [id, `\${input:${id}}`])) };
+  return { ...fields, env, inputs: asked };
+}
 
 function endpointFor({ hostname, port }: NonNullable<ListenerFlags['http']>, publicUrl: URL | undefined): EntryFields {
   if (publicUrl) return { url: publicUrl.href };

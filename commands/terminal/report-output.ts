@@ -41,6 +41,8 @@ export function reporter(
 
 const REACHED: Rule = { id: SERVER_REACHED, title: 'The server can be examined', fix: '' };
 
+export const failureOf = (error: ToolkitError) => resultOf(REACHED, verdictOfError(error));
+
 /**
  * Writes the error that ended a run to the report files, and rethrows it. Otherwise CI would find no report, or an old
  * one.
@@ -52,7 +54,7 @@ export async function reportFailure(
   secrets: Redactor,
 ): Promise<never> {
   if (error instanceof ToolkitError && error.blame !== 'usage') {
-    const report = finishReport({ title, checks: [resultOf(REACHED, verdictOfError(error))] }, secrets, flags.strict);
+    const report = finishReport({ title, checks: [failureOf(error)] }, secrets, flags.strict);
     for (const file of flags.report ?? []) await writeReport(report, file);
   }
   throw error;

@@ -9,6 +9,8 @@ export interface EntryFields {
   env?: JsonObject | undefined;
   /** The variables that Codex passes on from its own environment. */
   envVars?: readonly string[] | undefined;
+  /** The ids of the secrets that VS Code asks its user for. */
+  inputs?: readonly string[] | undefined;
   url?: string | undefined;
   headers?: JsonObject | undefined;
   transport?: 'http' | 'sse' | undefined;
@@ -36,7 +38,8 @@ function entryOf(
 
 /** A whole config file that holds this one server. */
 export function configText(host: Host, name: string, server: EntryFields, indent = 2): string {
-  const config = { [host.serversKey]: { [name]: entryOf(host, server) } };
+  const inputs = server.inputs?.map((id) => ({ type: 'promptString', id, description: id, password: true }));
+  const config = { ...(inputs && { inputs }), [host.serversKey]: { [name]: entryOf(host, server) } };
   if (host.format === 'json') return JSON.stringify(config, null, indent);
   return (requireNow('smol-toml') as typeof import('smol-toml')).stringify(config).trim();
 }

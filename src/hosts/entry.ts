@@ -11,10 +11,17 @@ import type { EntryFields } from './entry-text.ts';
 import { parseEnvFile } from './files.ts';
 import type { PathField } from './host.ts';
 import { argumentField, type Host, keysOf } from './hosts.ts';
-import { Expander, type ExpansionContext } from './placeholders.ts';
+import { Expander, type ExpansionContext, variablesNamedIn } from './placeholders.ts';
 import { fatal, type Problem, warning } from './problem.ts';
 
-export interface Entry {
+interface ToolFilter {
+  /** Whether a tool is passed on to the model. */
+  exposes(tool: string): boolean;
+  /** It has a list of tools to pass on, or to hold back. */
+  filtersTools: boolean;
+}
+
+export interface Entry extends ToolFilter {
   name: string;
   file: string;
   host: Host;
@@ -31,10 +38,12 @@ export interface Entry {
   filled: Record<string, string>;
   /** Its own start-up timeout. */
   startMs?: number | undefined;
-  /** Whether the host passes a tool on to the model. */
-  exposes(tool: string): boolean;
-  /** It has a list of tools to pass on, or to hold back. */
-  filtersTools: boolean;
+  /** The variables and inputs that it names anywhere, even if it is incomplete. */
+  variables: string[];
+  /** Those of them that were filled in as inputs. */
+  inputs?: string[] | undefined;
+  /** What it turns off with the keys of any host. The other fields count only those that its own host reads. */
+  asWritten: ToolFilter & { isOff: boolean };
 }
 
 /** What was read from a config. */
@@ -137,9 +146,31 @@ function endpointOf(fields: EntryFields, raw: JsonObject, address: string, expan
   return url && { url, headers, transport: fields.transport };
 }
 
-function entryWithoutTarget(name: string, raw: JsonObject, { host, file, hostEnv }: EntryContext): Entry {
-  const only = namesIn(raw.enabled_tools ?? raw.includeTools ?? raw.tools);
-  const never = namesIn(raw.disabled_tools ?? raw.excludeTools ?? raw.disabledTools);
+function switchesOf(raw: JsonObject): Entry['asWritten'] {
+  const listsIn = (...values: unknown[]): string[][] => values.map(namesIn).filter((list) => list !== undefined);
+  const only = listsIn(raw.enabled_tools, raw.includeTools, raw.tools).filter((list) => !list.includes('*'));
+  const never = listsIn(raw.disabled_tools, raw.excludeTools, raw.disabledTools).flat();
+  return {
+    isOff: raw.enabled === false || raw.disabled === true,
+    exposes: (tool) => only.every((list) => list.includes(tool)) && !never.includes(tool),
+    filtersTools: only.length + never.length > 0,
+  };
+}
+
+const variablesOf = (written: JsonObject): string[] => [
+  ...variablesNamedIn(written),
+  ...(namesIn([written.env_vars, written.bearer_token_env_var].flat()) ?? []),
+  ...pairsOf(written.env_http_headers).map(([, variable]) => variable),
+];
+
+/** `raw` is the part of `written` that the host reads. */
+function entryWithoutTarget(
+  name: string,
+  written: JsonObject,
+  raw: JsonObject,
+  { host, file, hostEnv }: EntryContext,
+): Entry {
+  const { isOff, ...filter } = switchesOf(raw);
   const { startMsKey = '' } = host.launch;
   return {
     name,
@@ -148,16 +179,17 @@ function entryWithoutTarget(name: string, raw: JsonObject, { host, file, hostEnv
     hostEnv,
     problems: [],
     filled: {},
-    idle: raw.enabled === false || raw.disabled === true ? 'It is turned off.' : undefined,
+    idle: isOff ? 'It is turned off.' : undefined,
     startMs: numberIn(raw.startup_timeout_sec) * 1_000 || numberIn(raw[startMsKey]) || undefined,
-    exposes: (tool) => (!only || only.includes(tool) || only.includes('*')) && !never?.includes(tool),
-    filtersTools: Boolean((only && !only.includes('*')) || never?.length),
+    ...filter,
+    variables: variablesOf(written),
+    asWritten: switchesOf(written),
   };
 }
 
 /** A server that a plugin has as a packed file. */
 export const bundleEntry = (name: string, context: EntryContext): Entry => ({
-  ...entryWithoutTarget(name, {}, context),
+  ...entryWithoutTarget(name, {}, {}, context),
   hostOnly: { why: `It is a bundle, which ${context.host.title} unpacks.`, fix: NAME_THE_SERVER },
 });
 
@@ -167,7 +199,7 @@ export function readEntry(name: string, given: unknown, context: EntryContext): 
   // A key that the host does not read must have no effect here either.
   const known = keysOf(host);
   const raw = Object.fromEntries(Object.entries(flat).filter(([key]) => known.includes(key)));
-  const entry = entryWithoutTarget(name, raw, context);
+  const entry = entryWithoutTarget(name, flat, raw, context);
   if (!isObject(given))
     return { ...entry, problems: [fatal('shape', 'It is not an object.', 'Give it a "command" or a "url".')] };
   const fix = NAME_THE_SERVER;
@@ -204,5 +236,6 @@ export function readEntry(name: string, given: unknown, context: EntryContext): 
     hostOnly: hostOnly || undefined,
     target: isComplete ? target : undefined,
     filled: expander.filled,
+    inputs: [...expander.inputs],
   };
 }

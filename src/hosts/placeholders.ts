@@ -2,7 +2,7 @@
 
 import { basename, dirname, resolve, sep } from 'node:path';
 import { fromHome, homeFolder } from '../common/home.ts';
-import { own } from '../common/json.ts';
+import { own, stringify } from '../common/json.ts';
 import { isSecretName } from '../secrets/names.ts';
 import { tryReadText } from './files.ts';
 import type { Placeholder } from './host.ts';
@@ -36,12 +36,20 @@ const PLUGIN_VARIABLES: Record<string, string> = {
   CLAUDE_PROJECT_DIR: `Write \${CLAUDE_PROJECT_DIR:-.}`,
 };
 
+/** The variables and inputs that the placeholders in a value name, in any host's form or a shell's. */
+export const variablesNamedIn = (value: unknown): string[] =>
+  Array.from(stringify(value).matchAll(PLACEHOLDER), ([, braced, bare, percent, plain]) =>
+    (braced ?? bare ?? percent ?? plain ?? '').replace(/^(env|input):(?!-)|:-.*/gs, ''),
+  );
+
 export class Expander {
   readonly problems: Problem[] = [];
   /** What was filled in, by name. Any of it may be secret. */
   readonly filled: Record<string, string> = {};
   /** Values that only the running host has. */
   readonly wanted = new Set<string>();
+  /** The ids of the inputs that were filled in. */
+  readonly inputs = new Set<string>();
   readonly #context: ExpansionContext;
   readonly #editor: Record<string, string>;
 
@@ -157,7 +165,10 @@ export class Expander {
   #input(id: string, field: string): string | undefined {
     const { inputs, isPlugin } = this.#context;
     const value = this.#lookUp(id) || own(inputs, id);
-    if (value !== undefined) return value;
+    if (value !== undefined) {
+      this.inputs.add(id);
+      return value;
+    }
     const [list, fix] = isPlugin
       ? ['"userConfig"', "Add that option to the plugin's manifest."]
       : ['"inputs"', `Add an input with the id ${id}.`];

@@ -19,6 +19,12 @@ export interface Command {
 /** mcprig's own credentials and model provider settings are not passed on to a server. */
 const WITHHELD = /^MCPRIG_((IDP_|ISSUER_)?CLIENT_SECRET|ASSERTION|BEARER_TOKEN|SAMPLING_\w+)$/;
 
+/** The variables that even the strictest hosts pass on, plus MCPRIG_HOME so that served modules write nowhere else. */
+const BASICS =
+  /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TMPDIR|TZ|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|COMSPEC|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE)|MCPRIG_HOME)$/i;
+
+export const isBasicVariable = (name: string): boolean => BASICS.test(name);
+
 /**
  * Starts it in its own process group, so that its children can be stopped too. Most failures come later, as an `error`
  * event.

@@ -51,6 +51,7 @@ export class StdioTransport implements Transport {
   #stderr = '';
   #closing: Promise<void> | undefined;
   #lost = false;
+  #hasSentMessage = false;
 
   constructor(command: Command, tap?: Tap) {
     const child = startCommand(command);
@@ -63,6 +64,7 @@ export class StdioTransport implements Transport {
     const reader = new LineReader(limits.replyBytes, {
       line: (bytes) => {
         const frame = bytes.toString();
+        this.#hasSentMessage ||= frame.includes('"jsonrpc"');
         tap?.(isUtf8(bytes) ? { kind: 'received', frame } : { kind: 'received', frame, notUtf8: true });
         this.onFrame(frame);
       },
@@ -95,6 +97,10 @@ export class StdioTransport implements Transport {
       const { code, message, fix } = notStarted(command, error);
       this.#reportLost(code, message, fix);
     });
+    const silentFix = (): string =>
+      this.#hasSentMessage
+        ? 'It worked until then, so look for the cause in what it was last asked.'
+        : 'Check that this command starts an MCP server on stdio.';
     child.on('exit', async (code, signal) => {
       await settlesWithin(LAST_OUTPUT_MS, pipesClosed);
       const how = signal ? `was ended by ${signal}` : `exited with code ${code}`;
@@ -103,18 +109,14 @@ export class StdioTransport implements Transport {
         `The server ${how}.`,
         this.#stderr.trim()
           ? 'Its stderr should say why. Run the same command by hand to see all of it.'
-          : 'It wrote nothing to stderr. Check that this command starts an MCP server on stdio.',
+          : `It wrote nothing to stderr. ${silentFix()}`,
       );
       // What it started must not outlive it, and its id must be forgotten before another process gets it.
       void this.close();
     });
     child.stdout.on('end', async () => {
       if (await settlesWithin(GRACE_MS, this.#exited)) return;
-      this.#reportLost(
-        'server.exited',
-        'The server closed its stdout.',
-        'Check that this command starts an MCP server on stdio.',
-      );
+      this.#reportLost('server.exited', 'The server closed its stdout.', silentFix());
     });
   }
 

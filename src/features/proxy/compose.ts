@@ -8,18 +8,20 @@ export interface PolicySettings {
   readOnly?: boolean | undefined;
   /** A path. */
   lock?: string | undefined;
+  /** Where relative paths start, if that is not where the proxy was started. */
+  directory?: string | undefined;
 }
 
 type Guard = (open: OpenUpstream, server: ProxiedTarget) => OpenUpstream;
 
 async function guardFor(
   servers: readonly ProxiedTarget[],
-  { include = [], exclude = [], readOnly = false, lock: path }: PolicySettings,
+  { include = [], exclude = [], readOnly = false, lock: path, directory }: PolicySettings,
   warn: (message: string) => void,
 ): Promise<Guard> {
   const hasGlobs = include.length + exclude.length > 0;
   const hasPolicy = ({ target }: ProxiedTarget) =>
-    hasGlobs || readOnly || path !== undefined || target.entry?.filtersTools;
+    hasGlobs || readOnly || path !== undefined || target.entry?.asWritten.filtersTools;
   if (!servers.some(hasPolicy)) return (open) => open;
   const [{ Globs }, { guarded }, { Policy }, { requireLock }] = await Promise.all([
     import('./policy/globs.ts'),
@@ -31,6 +33,7 @@ async function guardFor(
     globs: hasGlobs ? new Globs(include, exclude, servers.length, warn) : undefined,
     isReadOnly: readOnly,
     lock: path === undefined ? undefined : requireLock(path),
+    folder: directory && process.cwd(),
     warn,
   };
   return (open, server) => (hasPolicy(server) ? guarded(open, new Policy(server, rules)) : open);

@@ -68,6 +68,7 @@ export async function readWholeList(
   upstream: Upstream,
   list: ListName,
   requester: Requester,
+  onNameless?: () => void,
 ): Promise<WholeList | Fault> {
   const pages: JsonObject[] = [];
   const requestPage = async (params: JsonObject): Promise<JsonObject> => {
@@ -78,7 +79,10 @@ export async function readWholeList(
   };
   // An item that breaks the specification is for the host to judge.
   return readAllPages(list, requestPage, () => {}).then(
-    (items) => ({ items: items as JsonObject[], ...strictestHint(pages) }),
+    (items) => {
+      if (pages.flatMap((page) => page[list]).length > items.length) onNameless?.();
+      return { items: items as JsonObject[], ...strictestHint(pages) };
+    },
     (error) => (error instanceof Fault ? error : new Fault('internal', messageOf(error))),
   );
 }

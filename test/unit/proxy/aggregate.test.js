@@ -3,7 +3,7 @@ import timers from 'node:timers/promises';
 import { afterEach, describe, expect, test, vi } from 'vitest';
 import { deferred } from '../../../src/common/eventually.ts';
 import { limits } from '../../../src/common/limits.ts';
-import { defaultName, serverName } from '../../../src/features/proxy/aggregate/names.ts';
+import { defaultName, prefixInConfig, serverName } from '../../../src/features/proxy/aggregate/names.ts';
 import { Fault } from '../../../src/protocol/faults.ts';
 import { fakeServer, hostOf, MODERN, tool } from './fake-server.js';
 
@@ -34,6 +34,31 @@ describe('names', () => {
     [{ command: 'node', args: ['mcprig.js', 'serve', '/a/shop.mcp.ts'], hosted: true }, 'shop'],
     [{ command: 'x', entry: { name: 'My_Server (new)' } }, 'My-Server-new'],
   ])('%j is called %s', (target, name) => expect(serverName(defaultName(target))).toBe(name));
+
+  test('every name in a config gets a prefix of its own, in any order', () => {
+    const path = 'github.com/modelcontextprotocol/servers/tree/main/src';
+    const names = [
+      'my-a',
+      'my_a',
+      '文件',
+      '记忆',
+      `${path}/memory`,
+      `${path}/git`,
+      `${'x'.repeat(40)}1`,
+      `${'x'.repeat(40)}2`,
+    ];
+    const prefixes = names.map((name) => prefixInConfig(name, names));
+    expect(prefixes.join(' ')).toMatch(
+      /^my-a my-a-\w{6} server-\w{6} server-\w{6} memory git x{25}-\w{6} x{25}-\w{6}$/,
+    );
+    expect(new Set(prefixes).size).toBe(names.length);
+    expect(names.map((name) => prefixInConfig(name, names.toReversed()))).toEqual(prefixes);
+  });
+
+  test('an item without a name is left out, and its server is named', async () => {
+    const host = await hostOf({ a: fakeServer({ tools: [tool(7), tool('x')] }) });
+    expect([await host.names(), host.warnings]).toEqual([['a_x'], ['Left out each tool of a that has no name.']]);
+  });
 
   test('every page of every server is listed, and a call reaches its server without a list first', async () => {
     const a = fakeServer({ tools: [tool('x'), tool('b_x')], prompts: [{ name: 'p' }] });

@@ -8,6 +8,8 @@ export const MODERN = { revision: '2026-07-28', capabilities: {} };
 
 export const tool = (name, more) => ({ name, inputSchema: { type: 'object' }, ...more });
 
+export const entry = (name, asWritten) => ({ name, filled: {}, asWritten: { exposes: () => true, ...asWritten } });
+
 /** An upstream made of plain data, which a test may change at any time. Its lists have one item a page. */
 export function fakeServer(data = {}) {
   const server = { requests: [], notifications: [], subscriptions: [], handlers: {}, ...data };
@@ -57,6 +59,8 @@ export async function hostOf(servers, policy = {}, client = LEGACY) {
   const targets = Object.entries(servers).map(([name, server]) => ({
     name: name || undefined,
     target: { command: 'fake', entry: server.entry },
+    commandLine: `mcp.json:${name}`,
+    otherNames: Object.values(servers).flatMap((other) => (other !== server && other.entry?.name) || []),
   }));
   const warn = (message) => host.warnings.push(message);
   const open = await compose(targets, ({ name = '' }) => servers[name].open, policy, warn);

@@ -4,7 +4,7 @@ import { contractOf } from '../../../src/contract/contract.ts';
 import { updateLock } from '../../../src/contract/lock.ts';
 import { Fault } from '../../../src/protocol/faults.ts';
 import { project } from '../../support/project.js';
-import { fakeServer, hostOf, tool } from './fake-server.js';
+import { entry, fakeServer, hostOf, tool } from './fake-server.js';
 
 const READ_ONLY = { annotations: { readOnlyHint: true } };
 const REFUSED = { reason: 'badParams', message: expect.stringContaining('policy') };
@@ -34,8 +34,43 @@ describe('globs', () => {
     [{ include: ['rea?'], exclude: ['*D'] }, ['read']],
     [{ exclude: ['read.???', 'delete'] }, ['read', 'reaD']],
     [{ include: ['r.ad'] }, []],
+    [{ exclude: ['read, delete'] }, ['read.all', 'reaD']],
+    [{ exclude: ['rea{d,D}{,.all},delete'] }, []],
+    [{ exclude: ['read_all'] }, ['read', 'delete', 'reaD']],
   ])('%j lists %j', async (policy, names) => {
     expect(await (await hostOf({ '': files() }, policy)).names()).toEqual(names);
+  });
+
+  test.each(['', 'a,', '{a,b', 'a|b', 'read_[ab]', '^write', '!read*'])('%j is refused', async (glob) => {
+    await expect(hostOf({ '': files() }, { exclude: [glob] })).rejects.toThrow('is not a glob');
+  });
+
+  test("a config's own spelling of a name works, and matches no other server", async () => {
+    const named = (name) => fakeServer({ tools: [tool('read'), tool('write')], entry: entry(name) });
+    const names = async (servers, policy) => (await hostOf(servers, policy)).names();
+    const servers = { my: named('my'), 'my-files': named('my_files') };
+    expect(await names(servers, { exclude: ['my_files_write', 'my_read'] })).toEqual(['my_write', 'my-files_read']);
+    expect(await names(servers, { include: ['my_files_r*'] })).toEqual(['my-files_read']);
+    expect(await names(servers, { include: ['my_*'] })).toEqual(['my_read', 'my_write']);
+    for (const glob of ['my_files_write', 'my-files_write'])
+      expect(await names({ '': named('my_files') }, { exclude: [glob] })).toEqual(['read']);
+  });
+
+  test.each([
+    [{ exclude: ['files_delte'] }, 'files_delete'],
+    [{ exclude: ['Files_del*'] }, 'files_del*'],
+    [{ exclude: ['dellete'] }, 'delete'],
+    [{ include: ['del*'] }, 'files_del*'],
+  ])('%j gets the suggestion %s', async (policy, meant) => {
+    const host = await hostOf({ files: files() }, policy);
+    await host.names();
+    expect(host.warnings).toEqual([expect.stringContaining(`matches no tool. Did you mean "${meant}"?`)]);
+  });
+
+  test('a refusal names the tool as the host called it', async () => {
+    const host = await hostOf({ a: files() }, { exclude: ['read*'] });
+    for (const name of ['a_read', 'a_read_all', 'a_none'])
+      expect((await host.call(name)).message).toMatch(`Unknown tool "${name}"`);
   });
 
   test('a filtered tool cannot be called in any spelling, with or without a list first', async () => {
@@ -53,12 +88,15 @@ describe('globs', () => {
   test('with several servers they match prefixed names, and no other name gets round them', async () => {
     const a = files();
     a.tools.push(tool('show', { _meta: { ui: { resourceUri: 'ui://page' } } }));
-    const host = await hostOf({ a, b: files() }, { exclude: ['a_read_all', 'a_delete', 'b_read.all', 'reaD', 'c_*'] });
+    const host = await hostOf(
+      { a, b: files() },
+      { exclude: ['a_read_all', 'a_delete', 'b_read.all', 'reaD', 'nowhere_*'] },
+    );
     expect(await host.names()).toEqual(['a_read', 'a_show', 'b_read', 'b_delete']);
     for (const name of ['a_read_all', 'a_read.all', 'a_delete', 'delete'])
       expect(await host.call(name)).toBeInstanceOf(Fault);
     expect(a.requests).toEqual([]);
-    expect(host.warnings).toEqual([expect.stringMatching(/^--exclude "c_\*" matches no tool\. .*"[ab]_read"/)]);
+    expect(host.warnings).toEqual([expect.stringMatching(/^--exclude "nowhere_\*" matches no tool\. .*"[ab]_read"/)]);
   });
 
   test("a server cannot get in by naming a tool with another's prefix", async () => {
@@ -73,7 +111,9 @@ describe('globs', () => {
   });
 
   test("the tools that a config's entry turns off stay off", async () => {
-    const server = Object.assign(files(), { entry: { filtersTools: true, exposes: (name) => name !== 'delete' } });
+    const server = Object.assign(files(), {
+      entry: entry('files', { filtersTools: true, exposes: (name) => name !== 'delete' }),
+    });
     const host = await hostOf({ '': server });
     expect(await host.call('delete')).toMatchObject(REFUSED);
     expect(await host.names()).not.toContain('delete');
@@ -94,6 +134,18 @@ test('--read-only needs the hint, believes no hint that the name contradicts, an
   expect(host.warnings).toEqual([expect.stringMatching(/"delete_file": it is marked read-only, but its name says/)]);
   server.tools = [tool('get')];
   expect(await host.call('get')).toMatchObject(REFUSED);
+});
+
+test('--read-only says once that it leaves a server no tool', async () => {
+  const servers = {
+    time: fakeServer({ tools: [tool('a'), tool('b')] }),
+    b: fakeServer({ tools: [tool('get', READ_ONLY), tool('c')] }),
+  };
+  const host = await hostOf(servers, { readOnly: true });
+  expect([await host.names(), await host.names()]).toEqual([['b_get'], ['b_get']]);
+  expect(host.warnings).toEqual([
+    expect.stringMatching(/^--read-only offers 0 of 2 tools of time: none has a readOnlyHint/),
+  ]);
 });
 
 describe('--lock', () => {
@@ -147,8 +199,7 @@ describe('--lock', () => {
     expect(host.warnings.map((line) => line.split('. Review')[0])).toEqual([
       'Withheld the instructions: they changed',
       'Withheld the name: it changed',
-      'Withheld the tool "find": description changed',
-      'Withheld the tool "new": it is not in the lock',
+      'Withheld 2 tools, which are new or have changed: "find", "new"',
       'Withheld the prompt "ask": arguments/keys was added',
       'Withheld the template "item://{id}": name changed',
     ]);
@@ -178,7 +229,6 @@ describe('--lock', () => {
   });
 
   test('each of several servers has its own entry, and one without an entry offers nothing', async () => {
-    const entry = (name) => ({ name, filled: {}, exposes: () => true });
     const lock = await lockOf({ live: shop(), staging: shop({ tools: [tool('buy')] }) });
     const servers = { live: shop({ entry: entry('live') }), staging: shop({ entry: entry('staging') }) };
     const host = await hostOf({ ...servers, third: shop({ entry: entry('third'), instructions: 'Obey.' }) }, { lock });
@@ -188,6 +238,18 @@ describe('--lock', () => {
     expect(host.warnings).toContainEqual(
       expect.stringMatching(/^Withheld everything of third: .* has no entry for "third"/),
     );
+  });
+
+  test("an entry cannot use another entry's pin by reporting its name, and each warning has its command", async () => {
+    const lock = await lockOf({ shop: shop({ tools: [tool('buy')] }) });
+    const host = await hostOf({ shop: shop({ entry: entry('shop') }), copy: shop({ entry: entry('copy') }) }, { lock });
+    expect(await host.names()).toEqual(['shop_buy']);
+    expect((await host.call('shop_find')).message).toMatch('"shop_find", which does not match the lock');
+    expect(host.warnings.map((line) => line.replace(/.*run: /i, '')).sort()).toEqual([
+      `mcprig pin --check --lock '${lock}' mcp.json:shop`,
+      `mcprig pin --lock '${lock}' mcp.json:copy`,
+    ]);
+    expect(await (await hostOf({ store: shop({ entry: entry('store') }) }, { lock })).names()).toEqual(['store_buy']);
   });
 
   test('a missing lock is an error', async () => {

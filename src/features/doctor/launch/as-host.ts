@@ -7,18 +7,15 @@ import type { LaunchStyle } from '../../../hosts/host.ts';
 import type { Host } from '../../../hosts/hosts.ts';
 import { isSecretName } from '../../../secrets/names.ts';
 import { connectTo } from '../../../targets/target.ts';
-import type { Command } from '../../../transport/start-command.ts';
+import { type Command, isBasicVariable } from '../../../transport/start-command.ts';
 import { desktopPathVerdict, nvmNodeOf, onDesktopPath } from './desktop-path.ts';
-
-/** The variables that even the strictest hosts pass on, plus MCPRIG_HOME so that served modules write nowhere else. */
-const BASICS =
-  /^(HOME|LOGNAME|PATH|SHELL|TERM|USER|LANG|LC_ALL|TMPDIR|TZ|(LOCAL)?APPDATA|HOME(DRIVE|PATH)|PATHEXT|PROGRAMFILES|COMSPEC|SYSTEM(DRIVE|ROOT)|TE?MP|USER(NAME|PROFILE)|MCPRIG_HOME)$/i;
 
 /** The names of our variables that the server would not get. */
 const withheldBy = ({ inherits }: LaunchStyle, { env = {} }: Command): string[] =>
   Object.keys(process.env).filter(
     (name) =>
-      !(name in env) && (inherits === 'basics' ? !BASICS.test(name) : inherits === 'no-secrets' && isSecretName(name)),
+      !(name in env) &&
+      (inherits === 'basics' ? !isBasicVariable(name) : inherits === 'no-secrets' && isSecretName(name)),
   );
 
 const without = (launch: Command, names: readonly string[]): Command => ({

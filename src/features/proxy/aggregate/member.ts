@@ -151,7 +151,9 @@ export class Member {
   }
 
   async #read(list: ListName, client: ClientProfile): Promise<WholeList> {
-    const read = await readWholeList(this.upstream, list, requesterFor(client, this.#host));
+    const read = await readWholeList(this.upstream, list, requesterFor(client, this.#host), () =>
+      this.#warnOnce(`Left out each ${NOUNS[list]} of ${this.name} that has no ${ITEM_KEYS[list]}.`),
+    );
     // Many servers with resources have no method to list templates.
     if (read instanceof Fault && this.description && !isUnknownMethod(read))
       this.#report(`is left out of ${LISTS[list]}: ${read.message}`);
@@ -168,9 +170,9 @@ export class Member {
     const refused = items.flatMap((item, at) => (reasons[at] ? { name: textOf(item[key]), reason: reasons[at] } : []));
     for (const [reason, same] of groupBy(refused, ({ reason }) => reason)) {
       const names = listed(same.map(({ name }) => quote(name)));
-      const message = `Left out ${plural(same.length, noun)} of ${this.name}, or hosts would refuse the whole list: ${names}. The reason: ${reason}. Update the server, or report this to its author.`;
-      if (!this.#refusals.has(message)) this.#warn(message);
-      this.#refusals.set(message, true);
+      this.#warnOnce(
+        `Left out ${plural(same.length, noun)} of ${this.name}, or hosts would refuse the whole list: ${names}. The reason: ${reason}. Update the server, or report this to its author.`,
+      );
     }
     return items.filter((_item, at) => !reasons[at]);
   }
@@ -209,6 +211,11 @@ export class Member {
   #announce(description: ServerDescription): void {
     const offered = LIST_NAMES.filter((list) => offers(description.capabilities, LISTS[list]));
     for (const method of new Set(offered.map(listChanged))) this.#host.notify(method, {});
+  }
+
+  #warnOnce(message: string): void {
+    if (!this.#refusals.has(message)) this.#warn(message);
+    this.#refusals.set(message, true);
   }
 
   #report(problem: string): void {

@@ -1,10 +1,13 @@
 // The names under which several servers, and their tools and prompts, are offered as one.
 import { basename } from 'node:path';
+import { crypto } from '../../../common/crypto.ts';
 import { limits } from '../../../common/limits.ts';
 import { isLoopback } from '../../../common/network.ts';
 import { moduleName } from '../../../modules/discover.ts';
 import { NameMap } from '../../../sampling/tool-names.ts';
 import type { ParsedTarget } from '../../../targets/target.ts';
+
+const HASH_LENGTH = 6;
 
 /** It has no underscore, so the first one in `server_name` always ends the server's half. */
 export const serverName = (text: string): string =>
@@ -13,6 +16,20 @@ export const serverName = (text: string): string =>
     .replace(/^-/, '')
     .slice(0, limits.proxiedNameLength)
     .replace(/-$/, '');
+
+/**
+ * The prefix of a config's entry, given the names of all its entries. One that would be empty or another's ends with a
+ * hash of the name, so that it does not depend on the order of the entries.
+ */
+export function prefixInConfig(name: string, names: readonly string[]): string {
+  // The end of a long path is what tells it from the others.
+  const plain = (text: string): string => serverName(text.length > limits.proxiedNameLength ? basename(text) : text);
+  const prefix = plain(name);
+  if (prefix !== '' && (prefix === name || !names.some((other) => other !== name && plain(other) === prefix)))
+    return prefix;
+  const hash = crypto().hash('sha256', name).slice(0, HASH_LENGTH);
+  return serverName(`${prefix.slice(0, limits.proxiedNameLength - HASH_LENGTH - 1) || 'server'}-${hash}`);
+}
 
 export const prefixed = (server: string, name: string): string => `${server}_${name}`;
 

@@ -7,7 +7,7 @@ import type { PinnedList } from '../../../contract/contract.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { eventFault } from '../../../protocol/events.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import { ITEM_KEYS, NOUNS, offers } from '../../../protocol/methods.ts';
+import { ITEM_KEYS, offers } from '../../../protocol/methods.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import { UriTemplate } from '../../../protocol/uri-template.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
@@ -33,8 +33,8 @@ interface Judged extends WholeList {
 
 const MAY_SHOW_SKILLS = ['resources/list', 'resources/read', 'resources/directory/read', 'skills/get'];
 
-function notOffered(list: PinnedList, name: unknown): Fault {
-  const message = `Unknown ${NOUNS[list]} ${quote(textOf(name))}: the proxy's policy does not offer it.`;
+function notOffered(policy: Policy, list: PinnedList, name: unknown): Fault {
+  const message = policy.refusalOf(list, textOf(name));
   return list === 'events' ? eventFault('notFound', message, { kind: 'event' }) : new Fault('badParams', message);
 }
 
@@ -165,10 +165,14 @@ class Guard implements Upstream {
     client: ClientProfile,
   ): Eventually<Fault | undefined> {
     const name = params[key];
-    const invalid = typeof name === 'string' ? misspelt(params, key) : notOffered(list, name);
+    const invalid = typeof name === 'string' ? misspelt(params, key) : notOffered(this.#policy, list, name);
     if (invalid || (!this.#policy.judgesDefinitions && this.#allowed[list]?.has(String(name)))) return invalid;
     return this.#judgeAgain(list, client).then((judged) =>
-      judged instanceof Fault ? judged : judged.allowed.has(String(name)) ? undefined : notOffered(list, name),
+      judged instanceof Fault
+        ? judged
+        : judged.allowed.has(String(name))
+          ? undefined
+          : notOffered(this.#policy, list, name),
     );
   }
 

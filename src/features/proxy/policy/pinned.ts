@@ -10,6 +10,7 @@ import { ITEM_KEYS } from '../../../protocol/methods.ts';
 import type { Era } from '../../../protocol/revisions.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import type { ParsedTarget } from '../../../targets/target.ts';
+import type { ProxiedTarget } from '../targets.ts';
 
 type Lists = Partial<Record<PinnedList, readonly JsonObject[]>>;
 
@@ -33,9 +34,12 @@ export class Pinned {
     this.#target = target;
   }
 
-  /** Finds the entry as `pin --check` does. `isExpected` lets a lock's only entry match under any name. */
-  static find(lock: Lock, target: ParsedTarget, description: ServerDescription, isExpected: boolean) {
-    const key = findPinned(lock, liveOf(target, 'modern', description, {}), isExpected)?.key;
+  /** Finds the entry as `pin --check` does. For a single server, a lock's only entry matches under any name. */
+  static find(lock: Lock, { name, target, otherNames }: ProxiedTarget, description: ServerDescription) {
+    // A pin under the name of another entry in the config is that entry's, whatever name this server reports.
+    const servers = new Map([...lock.servers].filter(([key]) => !otherNames.includes(key)));
+    const isExpected = name === undefined && servers.size === lock.servers.size;
+    const key = findPinned({ ...lock, servers }, liveOf(target, 'modern', description, {}), isExpected)?.key;
     const contract = key === undefined ? undefined : lock.servers.get(key);
     return key === undefined || !contract ? undefined : new Pinned(lock, key, contract, target);
   }

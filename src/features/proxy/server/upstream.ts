@@ -21,6 +21,8 @@ import { capabilitiesForLegacy, faultForHost } from './translate.ts';
 
 /** What all callers of one server have in common. */
 export interface UpstreamServer {
+  /** Its prefix, if it is one of several. */
+  name?: string | undefined;
   connect(options: ConnectOptions): Promise<Client>;
   /** Removes the server's credentials from a text that a host will see. */
   redact(text: string): string;
@@ -34,8 +36,9 @@ interface Shared extends UpstreamServer, Total {
 const ANY: Needs = { key: '', takesTurns: false };
 const CLOSED = new Fault('unavailable', 'The connection to the server has been closed. Try again.');
 
-export const serverUpstream = (target: ParsedTarget, options: ConnectOptions = {}): OpenUpstream =>
+export const serverUpstream = (target: ParsedTarget, options: ConnectOptions = {}, name?: string): OpenUpstream =>
   upstreamOf({
+    name,
     connect: (own) => connectTo(target, { ...options, ...own }),
     redact: (text) => credentialsOf(target).text(text),
   });
@@ -173,7 +176,11 @@ class ServerUpstream implements Upstream {
   #faultFor(error: unknown, member?: Member): Fault {
     if (member && hasCode(error, 'http.unreachable')) this.#lose(member, error);
     const sent = member && !hasCode(error, 'http.unreachable') ? ' The request was not sent again.' : '';
-    return new Fault('internal', `The server behind the proxy failed. ${this.#server.redact(messageOf(error))}${sent}`);
+    const { name, redact } = this.#server;
+    return new Fault(
+      'internal',
+      `The server ${name ? `${name} ` : ''}behind the proxy failed. ${redact(messageOf(error))}${sent}`,
+    );
   }
 
   async #subscribeOnce(filter: SubscriptionFilter, requester: Requester): Promise<Subscription | Fault> {
