@@ -100,7 +100,11 @@ function inConfig(file: string, flags: TargetFlags, { secrets, http, warn }: Con
     return [];
   });
   if (found.length > 0) return found;
-  throw usageError('target.not-found', `${file} has no server that can be started.`, 'Add one, or turn one on.');
+  throw usageError(
+    'target.not-found',
+    `${file} has no server that can be started.`,
+    'Add one, turn one on, or name a disabled one as a target.',
+  );
 }
 
 function prefixOf({ name, word = '', base, entries }: Found): string {

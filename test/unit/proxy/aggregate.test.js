@@ -1,6 +1,6 @@
 import { syncBuiltinESMExports } from 'node:module';
 import timers from 'node:timers/promises';
-import { afterEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deferred } from '../../../src/common/eventually.ts';
 import { limits } from '../../../src/common/limits.ts';
 import { defaultName, prefixInConfig, serverName } from '../../../src/features/proxy/aggregate/names.ts';
@@ -311,6 +311,10 @@ describe('a server that is dead or slow', () => {
     const describe = vi.spyOn(dead.upstream, 'describe');
     const pauses = vi.spyOn(timers, 'setTimeout');
     syncBuiltinESMExports();
+    onTestFinished(() => {
+      pauses.mockRestore();
+      syncBuiltinESMExports();
+    });
     const host = await hostOf({ dead, b: fakeServer() });
     await host.describe();
     await host.upstream.close();
