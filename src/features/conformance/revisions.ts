@@ -21,7 +21,9 @@ async function checkRevision(
 ): Promise<CheckResult[]> {
   const { revision, server, capabilities } = context;
   const runnable = checks.map((check): Check<CheckContext> => {
-    const exempt = skipVerdict(check, { revision, transport: server.transport, capabilities });
+    // A server whose capabilities are unknown has declared no extension, so it may not be sent one's methods.
+    const known = capabilities ?? (check.declared?.[0] === 'extensions' ? {} : undefined);
+    const exempt = skipVerdict(check, { revision, transport: server.transport, capabilities: known });
     return {
       ...ruleIn(revision, check),
       needs: exempt ? undefined : check.needs,

@@ -60,10 +60,11 @@ test("a signed-in caller cannot end or take over another's webhook", async () =>
   await expect(unsubscribe(ann)).rejects.toThrow('-32023');
 });
 
-test('a legacy host, and the host of a legacy server, are told of no events', async () => {
+test('a legacy host, and the host of servers without events, get -32601', async () => {
   const legacyHost = await hostOf('legacy', (await proxyHttp([SHOP[1]])).url);
   const ofLegacyServer = await hostOf('modern', (await proxyHttp(rawServer('legacy'))).url);
-  for (const host of [legacyHost, ofLegacyServer]) {
+  const ofSeveral = await hostOf('modern', (await proxyHttp(rawServer('modern'), ['a='])).url);
+  for (const host of [legacyHost, ofLegacyServer, ofSeveral]) {
     expect(host.description.capabilities.extensions?.[EVENTS]).toBeUndefined();
     for (const method of ['events/list', 'events/poll', 'events/stream'])
       expect((await host.request(method, { name: method === 'events/list' ? undefined : SHIPPED })).error.code).toBe(

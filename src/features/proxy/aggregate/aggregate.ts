@@ -75,17 +75,30 @@ class Aggregate implements Upstream {
       return andThen(router.byUri(params.uri, client), (route) => sendByUri(route, method, params, requester));
     if (ABOUT_ONE_TASK.includes(method))
       return send(router.byTask(params.taskId), method, (taskId) => ({ ...params, taskId }), requester);
-    if (method === 'events/poll' || method === 'events/stream')
-      return send(router.byEventType(params.name), method, (name) => ({ ...params, name }), requester);
-    if (namesEventType(method)) return NO_WEBHOOKS;
+    if (method.startsWith('events/')) return this.#aboutEvents(method, params, requester);
     if (method === 'completion/complete') return this.#complete(params, requester);
     if (method === 'logging/setLevel') return this.#setLogLevel(params);
+    return this.#list(method, params, requester);
+  }
+
+  async #aboutEvents(method: string, params: JsonObject, requester: Requester): Promise<Answer> {
+    const router = this.#router;
+    await router.start(requester.client);
+    if (!router.members.some(({ lastDescription }) => offers(lastDescription?.capabilities, 'events/list')))
+      return new Fault('unknownMethod', "Method not found: none of the proxy's servers has events.");
+    if (method === 'events/poll' || method === 'events/stream')
+      return send(router.byEventType(params.name), method, (name) => ({ ...params, name }), requester);
+    return namesEventType(method) ? NO_WEBHOOKS : this.#list(method, params, requester);
+  }
+
+  #list(method: string, params: JsonObject, requester: Requester): Eventually<Answer> {
+    const { client } = requester;
     const list = LIST_OF.get(method);
     if (!list && method !== 'tasks/list')
       return new Fault('unknownMethod', `Method not found: ${quote(method)} names none of the proxy's servers.`);
     if (params.cursor !== undefined) return NO_CURSOR;
     if (!list) return this.#listTasks(requester);
-    return router.list(list, client).then(({ items, ...hint }) => ownResult(client, { [list]: items }, hint));
+    return this.#router.list(list, client).then(({ items, ...hint }) => ownResult(client, { [list]: items }, hint));
   }
 
   async subscribe(filter: SubscriptionFilter, requester: Requester): Promise<SubscriptionFilter | Fault> {

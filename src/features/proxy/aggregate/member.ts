@@ -36,6 +36,8 @@ export class Member {
   readonly upstream: Upstream;
   /** Absent while the server is not connected. */
   description: ServerDescription | undefined;
+  /** It stays while the server is down. */
+  lastDescription: ServerDescription | undefined;
   /** A list or handshake has gone out without this server, or with what it no longer offers. */
   #isMissed = false;
   readonly #host: Host;
@@ -185,7 +187,7 @@ export class Member {
       if (signal.aborted) return;
       const description = await this.upstream.describe(client);
       if (description instanceof Fault) this.#lost(description);
-      else this.description = description;
+      else this.description = this.lastDescription = description;
       this.#firstAttempt.resolve();
       if (this.#isCycle) return;
     }

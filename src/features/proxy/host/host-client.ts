@@ -51,7 +51,7 @@ const PROVISIONAL: ServerDescription = {
 
 /** The answers that honour those capabilities for a server that lacks them, or that has not connected yet. */
 const EMPTY_RESULTS = new Map<string, JsonObject>([
-  ...LIST_NAMES.map((list): [string, JsonObject] => [LISTS[list], { [list]: [] }]),
+  ...LIST_NAMES.filter((list) => list !== 'events').map((list): [string, JsonObject] => [LISTS[list], { [list]: [] }]),
   ['logging/setLevel', {}],
   ['completion/complete', { completion: { values: [] } }],
 ]);
