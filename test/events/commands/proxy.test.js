@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startWebhookReceiver } from '../../../src/client/index.ts';
 import { bearer, issuer } from '../../auth/support.js';
+import { listen } from '../../conformance/servers/reference.js';
 import { hostOf, proxyHttp, rawServer } from '../../proxy/hosts.js';
 import { cleanUp } from '../../support/cleanup.js';
 import { cli, until } from '../../support/cli.js';
@@ -86,6 +87,28 @@ test('the event types of several servers have prefixes, in the list and in each 
     expect(events).toMatchObject([{ name, data: { id: 'B' } }]);
   await expect(poll(client, SHIPPED)).rejects.toThrow('-32023');
   await expect(client.request('events/unsubscribe', { name, delivery: { url: 'a:b' } })).rejects.toThrow('-32026');
+});
+
+test('a change of event types reaches a modern host that listens, and no legacy host', async () => {
+  const listeners = [];
+  const fault = (c) => {
+    const _meta = { 'io.modelcontextprotocol/subscriptionId': c.id };
+    if (c.params.notifications?.eventsListChanged)
+      listeners.push(() => c.notify('notifications/events/list_changed', { _meta }));
+    if (c.params.name === 'grow') for (const announce of listeners) announce();
+  };
+  const server = await listen({ fault, modernOnly: true });
+  cleanUp(server.close);
+  const { url } = await proxyHttp(server.url);
+  const [legacy, modern] = [await hostOf('legacy', url), await hostOf('modern', url)];
+  await legacy.listen();
+  await modern.start('subscriptions/listen', { notifications: { eventsListChanged: true } });
+  expect((await modern.next('notifications/subscriptions/acknowledged')).notifications.eventsListChanged).toBe(true);
+  await until(() => listeners.length === 2);
+  await modern.call('grow');
+  await modern.next('notifications/events/list_changed');
+  await legacy.next('notifications/tools/list_changed');
+  expect(legacy.got('notifications/events/list_changed')).toEqual([]);
 });
 
 test('under a lock, a changed event type is withheld', async () => {

@@ -1,9 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { cli, until } from '../../support/cli.js';
+import { cli, startCli, until } from '../../support/cli.js';
 import { project } from '../../support/project.js';
-import { connected, idsOf, SHIPPED, SHOP, ship } from './support.js';
+import { modernRequest } from '../../support/wire.js';
+import { connected, idsOf, SHIPPED, SHOP, ship, shopOnHttp } from './support.js';
 
 const EU = { name: SHIPPED, arguments: { region: 'eu' } };
 
@@ -58,6 +59,25 @@ test.each([
   expect(await replay(path, 'payload', '--update')).toMatchObject({ code: 0 });
   expect(await replay(path, 'payload')).toMatchObject({ code: 0 });
   expect(await follow(await connected(['replay', path, '--serve']), mode)).toEqual(['other', 'other']);
+});
+
+test.each(['poll', 'push'])('%s is recorded from a server on HTTP, with its mirrored argument', async (mode) => {
+  const [path, url] = [join(project(), 'r.jsonl'), await shopOnHttp()];
+  const client = await connected(['record', '-o', path, url]);
+  await client.list('events');
+  expect(await follow(client, mode)).toEqual(['A', 'B']);
+  await client.close();
+  const { code, stdout } = await cli(['replay', path, '--allow-calls', 'all', url]);
+  expect(code, stdout).toBe(0);
+  expect((await cli(['replay', path, '--show'])).stdout).toContain(SHIPPED);
+});
+
+test('an open stream does not keep the recorder running once its host has left', async () => {
+  const running = startCli(['record', '-o', join(project(), 'r.jsonl'), '--', ...SHOP]);
+  running.child.stdin.write(`${JSON.stringify(modernRequest('events/stream', { ...EU, heartbeatMs: 1_000 }))}\n`);
+  await until(() => running.stdout.includes('notifications/events/active'));
+  running.child.stdin.end();
+  expect(await running.exited).toBe(0);
 });
 
 test('the mock is quiet after the last recorded cursor, and sends heartbeats', async () => {

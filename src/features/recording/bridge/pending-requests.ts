@@ -3,6 +3,7 @@ import { deferred, settlesWithin } from '../../../common/eventually.ts';
 import { dig, type JsonObject, parseStructure } from '../../../common/json.ts';
 import { textOf } from '../../../common/text.ts';
 import { messagesOf } from '../file/format.ts';
+import { STREAM } from '../script/events.ts';
 import { LISTEN } from '../script/model.ts';
 
 export const messagesIn = (frame: string): JsonObject[] => messagesOf(parseStructure(frame));
@@ -17,7 +18,8 @@ export class PendingRequests {
 
   sent(frame: string): void {
     for (const message of messagesIn(frame)) {
-      if (isRequest(message) && message.method !== LISTEN) this.#ids.add(textOf(message.id));
+      if (isRequest(message) && message.method !== LISTEN && message.method !== STREAM)
+        this.#ids.add(textOf(message.id));
       else if (message.method === 'notifications/cancelled')
         this.#ids.delete(textOf(dig(message, 'params', 'requestId')));
     }

@@ -38,7 +38,8 @@ export class RemoteTransport implements Transport {
   readonly #target: Target;
   readonly #options: RemoteOptions;
   readonly #closed = new AbortController();
-  readonly #mirrored = new Map<unknown, MirroredParam[]>();
+  /** By the list and the name of a tool or an event type. */
+  readonly #mirrored = new Map<string, MirroredParam[]>();
   /** The requests that have no response yet. A modern one is cancelled by aborting it. */
   readonly #pending = new Map<string, AbortController | undefined>();
   #upstream: Promise<Transport>;
@@ -80,9 +81,12 @@ export class RemoteTransport implements Transport {
   readonly #receive = (frame: string): void => {
     for (const { id, method, result } of messagesIn(frame)) {
       if (method === undefined) this.#pending.delete(textOf(id));
-      const { tools, protocolVersion } = objectOr(result);
-      for (const { name, inputSchema } of objectsIn(tools))
-        this.#mirrored.set(name, mirroredParams(objectOr(inputSchema)).params);
+      const protocolVersion = dig(result, 'protocolVersion');
+      // A poll's result has `events` too.
+      for (const list of ['tools', 'events'])
+        for (const { name, inputSchema, eventId } of objectsIn(dig(result, list)))
+          if (eventId === undefined)
+            this.#mirrored.set(`${list} ${textOf(name)}`, mirroredParams(objectOr(inputSchema)).params);
       if (isRevision(protocolVersion) && dig(result, 'serverInfo') && hasTrait(protocolVersion, 'versionHeader'))
         this.#session[HEADER.version] = protocolVersion;
     }
@@ -95,7 +99,7 @@ export class RemoteTransport implements Transport {
     const isModern = classifyEra(request) === 'modern';
     const isHandshake = method === 'initialize' && !isModern;
     if (isHandshake) this.#session = {};
-    const mirrored = (method === 'tools/call' && this.#mirrored.get(params.name)) || [];
+    const mirrored = this.#mirrored.get(`${registry.named(method)?.argumentsOf} ${textOf(params.name)}`) ?? [];
     const stop = isModern ? new AbortController() : undefined;
     const upstream = await this.#upstream;
     this.#pending.set(textOf(id), stop);
