@@ -185,12 +185,38 @@ describe.concurrent('Last-Event-ID', () => {
     },
   );
 
+  test('is refused for a stream that a newer one replaced, on this instance or another', async () => {
+    for (const server of [a, b]) {
+      const session = await sessionAt(a);
+      const first = await session.stream();
+      await until(() => lastEventId(first));
+      const openedBy = Date.now();
+      await until(() => Date.now() > openedBy);
+      const second = await session.at(server).stream();
+      expect((await session.stream(lastEventId(await first.ended))).status).toBe(405);
+      expect(second.incoming.complete).toBe(false);
+    }
+  });
+
+  test('is refused once a call has been cancelled, also while it was being resumed', async () => {
+    const [session, id] = [await sessionAt(a), newId()];
+    const eventId = await brokenCall(session, id);
+    const resumed = await session.at(b).stream(eventId);
+    const requestId = JSON.parse(Buffer.from(eventId.split('.')[3], 'base64url'));
+    await session.post(notification('notifications/cancelled', { requestId }));
+    expect((await resumed.ended).messages()).toEqual([]);
+    expect(lastEventId(resumed)).toBe(eventId);
+    for (const server of [a, b]) expect((await session.at(server).stream(eventId)).status).toBe(405);
+  });
+
   test('answers a call whose instance has died', async () => {
     const doomed = await instance(store);
     const session = await sessionAt(doomed);
     const eventId = await brokenCall(session, newId());
     await doomed.stop('SIGKILL');
-    const { body } = await (await session.at(b).stream(eventId)).ended;
+    const answered = await (await session.at(b).stream(eventId)).ended;
+    const { body } = answered;
+    expect((await session.at(b).stream(lastEventId(answered))).status).toBe(405);
     expect([typeof body.id, failureOf(body)]).toMatchObject(['number', { code: 'INTERRUPTED', retryable: false }]);
   });
 });

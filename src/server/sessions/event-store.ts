@@ -4,18 +4,28 @@ import { tryParseJson } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { type Encoder, failureAsFault } from '../../protocol/encoder.ts';
 import { isRequestId } from '../../protocol/jsonrpc.ts';
-import type { Revision } from '../../protocol/revisions.ts';
+import { hasTrait, type Revision } from '../../protocol/revisions.ts';
 import type { RequestId } from '../../protocol/shapes/base.ts';
 import { GONE, type Requester, type Service, type ServiceCallOptions } from '../../store/cluster.ts';
-import type { EventStream } from '../../transport/event-stream.ts';
+import { EventStream } from '../../transport/event-stream.ts';
+import type { OutgoingResponse } from '../../transport/http-adapter.ts';
 import { abortedError } from '../failures.ts';
 import type { SharedState } from '../state/shared-state.ts';
+import { finalEventId, refuseEndedStream } from './ended-streams.ts';
 import type { Session } from './sessions.ts';
 
 /** The events after some point. The last one of an ended stream is its reply. */
 interface LaterEvents {
   events: [number: number, frame: string][];
   ended: boolean;
+}
+
+interface EventsQuery {
+  stream: number;
+  session: string;
+  after: number;
+  /** Answers at once, even with no event. */
+  isImmediate: boolean;
 }
 
 /** The id of an event names its instance and its request, so that even a dead instance's call can be answered. */
@@ -58,9 +68,9 @@ export class EventLog {
     this.#wake();
   }
 
-  /** Waits until there is something after event `number`. */
-  async after(number: number, asker: Requester<never>): Promise<LaterEvents> {
-    if (this.#count <= number && this.endedAt === undefined) {
+  /** With an `asker`, waits until there is something after event `number`. */
+  async after(number: number, asker: Requester<never> | undefined): Promise<LaterEvents> {
+    if (asker && this.#count <= number && this.endedAt === undefined) {
       await new Promise<void>((resolve) => {
         asker.onCancel = resolve;
         this.#waiting.push(resolve);
@@ -82,15 +92,15 @@ export class EventStore {
   readonly #services: Services;
   /** Oldest first. */
   readonly #logs = new Map<number, EventLog>();
-  readonly #eventsAfter: Service<{ stream: number; session: string; after: number }, LaterEvents | null, never>;
+  readonly #eventsAfter: Service<EventsQuery, LaterEvents | null, never>;
   #count = 0;
   #bytes = 0;
 
   constructor(services: Services) {
     this.#services = services;
-    this.#eventsAfter = services.cluster.service('replay', ({ stream, session, after }, asker) => {
+    this.#eventsAfter = services.cluster.service('replay', ({ stream, session, after, isImmediate }, asker) => {
       const log = this.#logs.get(stream);
-      return log?.session === session ? log.after(after, asker) : null;
+      return log?.session === session ? log.after(after, isImmediate ? undefined : asker) : null;
     });
   }
 
@@ -111,14 +121,24 @@ export class EventStore {
   }
 
   /** Sends what followed `eventId` up to the reply. If that is lost, the request still gets an answer. */
-  async resume(eventId: string, session: Session, stream: EventStream): Promise<void> {
+  async resume(eventId: string, session: Session, response: OutgoingResponse): Promise<void> {
     const [, instance = '', number, request = '', last] = EVENT_ID.exec(eventId) ?? [];
     const asking: ServiceCallOptions<never> = {};
-    stream.onClose(() => asking.cancel?.());
-    for (let after = Number(last); !stream.closed; ) {
-      const rest = await Promise.resolve(
-        this.#eventsAfter(instance, { stream: Number(number), session: session.id, after }, asking),
+    response.onClose(() => asking.cancel?.());
+    let after = Number(last);
+    const next = (isImmediate = false) =>
+      Promise.resolve(
+        this.#eventsAfter(instance, { stream: Number(number), session: session.id, after, isImmediate }, asking),
       ).catch(() => null);
+    let rest = await next(true);
+    if (response.closed) return;
+    const isCaughtUp = rest !== GONE && rest?.events.length === 0;
+    if (rest !== GONE && rest?.ended && isCaughtUp) return refuseEndedStream(response);
+    const stream = new EventStream(response, true);
+    stream.keepAlive();
+    // This connection may close before its first event, as when the call is cancelled.
+    if (isCaughtUp && hasTrait(session.revision, 'primedStreams')) stream.prime(eventId);
+    for (; ; rest = await next()) {
       // The client can resume again, so nothing is buffered for one that has stopped reading.
       if (stream.stalled) stream.drop();
       if (stream.closed) return;
@@ -127,12 +147,12 @@ export class EventStore {
         const fault = failureAsFault('internal', this.#services.log.failure('A resumed call', lost));
         const id = tryParseJson(Buffer.from(request, 'base64url').toString());
         const { frame } = this.#services.encoder(session.revision).refusal(isRequestId(id) ? id : undefined, fault);
-        stream.send(frame.toString());
+        stream.send(frame.toString(), finalEventId());
         break;
       }
       for (const [each, frame] of rest.events) stream.send(frame, eventId.replace(/\d+$/, String(each)));
       after = rest.events.at(-1)?.[0] ?? after;
-      if (rest.ended) break;
+      if (rest.ended || stream.closed) break;
     }
     stream.end();
   }

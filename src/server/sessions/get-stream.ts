@@ -5,6 +5,7 @@ import type { Caller } from '../caller.ts';
 import type { Dispatcher } from '../dispatch/dispatcher.ts';
 import type { MessageStream } from '../dispatch/exchange.ts';
 import { allChangesFor } from '../subscriptions/streams.ts';
+import { finalEventId, isFinalEvent, refuseEndedStream } from './ended-streams.ts';
 import { SessionStream } from './session-stream.ts';
 import type { Session } from './sessions.ts';
 
@@ -21,12 +22,17 @@ export function openGetStream(
   response: OutgoingResponse,
 ): void {
   const { streams, cluster, eventStore } = dispatcher;
-  const events = new EventStream(response, true);
-  events.keepAlive();
-  if (lastEventId !== undefined && eventStore.isCallEvent(lastEventId)) {
-    void eventStore.resume(lastEventId, session, events);
+  if (lastEventId !== undefined && isFinalEvent(lastEventId)) {
+    refuseEndedStream(response);
     return;
   }
+  if (lastEventId !== undefined && eventStore.isCallEvent(lastEventId)) {
+    void eventStore.resume(lastEventId, session, response);
+    return;
+  }
+  const events = new EventStream(response, true);
+  events.keepAlive();
+  const isPrimed = hasTrait(session.revision, 'primedStreams');
 
   // An event id holds a position in this instance's notifications. It is valid only while none is waiting to be sent.
   let isBehind = false;
@@ -45,10 +51,19 @@ export function openGetStream(
       }),
     drop: () => events.drop(),
   };
-  const stream = new SessionStream(dispatcher, session, caller, messageStream, () => events.end());
+  const stream = new SessionStream(dispatcher, session, caller, messageStream, (isReplaced) => {
+    // Otherwise the client would resume it, and its two streams would replace each other for ever.
+    if (isReplaced && isPrimed) events.prime(finalEventId());
+    events.end();
+  });
   events.onClose(() => stream.close());
   // A message must not be sent on two streams, so other instances close the stream that they have for this session.
-  void dispatcher.changes.publish({ kind: 'stream', session: session.id, instance: cluster.id });
+  void dispatcher.changes.publish({
+    kind: 'stream',
+    session: session.id,
+    instance: cluster.id,
+    openedAt: stream.openedAt,
+  });
 
   if (lastEventId !== undefined) {
     const [, instance, position] = EVENT_ID.exec(lastEventId) ?? [];
@@ -57,6 +72,6 @@ export function openGetStream(
     for (const change of missed ?? allChangesFor(stream)) stream.notify(change);
     isBehind = false;
   }
-  if (hasTrait(session.revision, 'primedStreams')) events.prime(nextId());
+  if (isPrimed) events.prime(nextId());
   dispatcher.provider.streamOpened?.(session);
 }

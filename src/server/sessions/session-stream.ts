@@ -13,24 +13,25 @@ import type { Session } from './sessions.ts';
 /** Where a legacy session's change notifications go: its GET stream, or stdout. A new one replaces the last. */
 export class SessionStream implements Stream {
   readonly caller: Caller;
+  readonly openedAt = Date.now();
   readonly #dispatcher: Dispatcher;
   readonly session: Session;
   readonly #queue: NotificationQueue;
-  readonly #onClose: (() => void) | undefined;
+  readonly #onClose: ((isReplaced: boolean) => void) | undefined;
 
   constructor(
     dispatcher: Dispatcher,
     session: Session,
     caller: Caller,
     messageStream: MessageStream,
-    onClose?: () => void,
+    onClose?: (isReplaced: boolean) => void,
   ) {
     this.#dispatcher = dispatcher;
     this.session = session;
     this.caller = caller;
     this.#queue = new NotificationQueue(messageStream, () => session.isShared && this.close());
     this.#onClose = onClose;
-    session.stream?.close();
+    session.stream?.close(true);
     session.stream = this;
     dispatcher.streams.add(this);
   }
@@ -76,12 +77,12 @@ export class SessionStream implements Stream {
       this.#queue.push(`task ${id}`, this.#dispatcher.encoder(this.session.revision).taskNotification(task));
   }
 
-  close(): void {
+  close(isReplaced = false): void {
     if (this.session.stream !== this) return;
     this.session.stream = undefined;
     this.session.usedAt = Date.now();
     this.#dispatcher.streams.delete(this);
     this.#queue.close();
-    this.#onClose?.();
+    this.#onClose?.(isReplaced);
   }
 }

@@ -50,7 +50,7 @@ export class Session implements ClientProfile, SessionRecord {
   uris: readonly string[];
   scope: string | undefined;
   version: number;
-  stream: Stream | undefined;
+  stream: (Stream & { readonly openedAt: number }) | undefined;
   /** Whether it is shared through the store. On stdio the process is the session. */
   isShared = false;
   /** The caller whose session quota it counts against. */
@@ -201,7 +201,9 @@ export class Sessions implements ChangeListener {
     const session = 'session' in change ? this.#copies.get(change.session ?? '') : undefined;
     if (!session) return;
     if (change.kind === 'cancel') this.#cancelCalls(session, (id) => id === change.requestId);
-    else if (change.kind === 'stream' && change.instance !== this.#services.cluster.id) session.stream?.close();
+    else if (change.kind === 'stream' && change.instance !== this.#services.cluster.id)
+      // Two streams that open together close each other, and the client must be able to resume one.
+      session.stream?.close(change.openedAt > session.stream.openedAt);
     else if (change.kind === 'session' && change.settings) session.adopt(change.settings);
     else if (change.kind === 'session') this.#forget(session);
   }

@@ -23,7 +23,7 @@ export type Change =
   /** A legacy session has new settings, or with none, has ended. */
   | { kind: 'session'; session: string; settings?: SessionSettings }
   /** A legacy session has opened its stream on this instance. */
-  | { kind: 'stream'; session: string; instance: string }
+  | { kind: 'stream'; session: string; instance: string; openedAt: number }
   | { kind: 'cancel'; session: string; requestId: unknown };
 
 export interface ChangeListener {

@@ -27,8 +27,8 @@ export interface Stream {
   sendFrame?(frame: string): void;
   /** Only a legacy session's stream has this, for the tasks that the session began. */
   taskChanged?(change: Extract<Change, { kind: 'task' }>): void;
-  /** Ends it gracefully. */
-  close(): void;
+  /** Ends it gracefully. A client is told not to resume a stream that a newer one has replaced. */
+  close(isReplaced?: boolean): void;
 }
 
 /**
