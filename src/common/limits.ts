@@ -47,6 +47,8 @@ export const limits = {
   workers: 256,
   /** Time that a worker may stay blocked beyond the longest deadline of any call, before it is replaced. */
   stuckWorkerMs: 5_000,
+  /** Time that a worker gets after the drain, for `onShutdown`, before it is killed. */
+  workerShutdownMs: 5_000,
   /** Threads for `@isolated` methods. Further calls wait for one. */
   isolatedThreads: 8,
   /** Those that one caller with an issuer's token may use. */

@@ -143,6 +143,12 @@ export interface StoredSettings {
   tool: Member;
 }
 
+/** A field that is neither stored nor `@transient`, and a place where a call changes it. */
+export interface ChangedField {
+  name: string;
+  place: SourceLocation;
+}
+
 export interface ClassManifest {
   description: string | undefined;
   version: string | undefined;
@@ -154,6 +160,7 @@ export interface ClassManifest {
   files: ServedFile[];
   state: ClassState | undefined;
   storedSettings: StoredSettings | undefined;
+  changedFields: ChangedField[];
   warnings: string[];
 }
 
@@ -194,3 +201,10 @@ export interface CompileFailure {
   error: { code: string; message: string; fix: string };
   inputs: Inputs;
 }
+
+export const describeChangedField = ({ name, place }: ChangedField, whoMisses: string, instead: string): string =>
+  loadWarning(
+    place,
+    `A call changes the field ${name}, which ${whoMisses}.`,
+    `${instead}, or mark the field /** @transient */ if each process may have its own.`,
+  );

@@ -302,3 +302,26 @@ test('a reload lets a running call finish on the old code, inside middleware', a
   expect(await running).toBe('old');
   await watched.logged(/around old.*around new/s);
 });
+
+test('a memory limit without a unit is a load error that says so', async () => {
+  const { stderr } = await cli([
+    'serve',
+    project({ 'a.mcp.ts': 'export default class A {\n/** @isolated 512 */ go() {} }' }),
+  ]);
+  expect(stderr).toContain('The memory limit "512" in @isolated has no unit.');
+});
+
+test.each([
+  ['Top-level code', 'once(); export default class A {'],
+  ['The constructor', 'export default class A { constructor() { once(); }'],
+  ['onInitialize', 'export default class A { onInitialize() { once(); }'],
+])('%s that fails only in the thread is named', async (what, head) => {
+  const code = `import { isMainThread } from 'node:worker_threads';
+    function once() { if (!isMainThread) throw new Error('In use'); }
+    ${head}
+    /** @isolated */ go() {} }`;
+  const { url } = await serveHttp(project({ 'a.mcp.ts': code }));
+  expect(await clientOf(url).text('go')).toContain(
+    `${what} failed when it ran again in the thread of an @isolated method: In use`,
+  );
+});

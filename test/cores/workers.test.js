@@ -194,7 +194,64 @@ describe('a worker is replaced', () => {
   });
 });
 
+describe('at the start', () => {
+  const serve = async (code) => {
+    const server = await serveHttp(project({ 'a.mcp.ts': code }), ['--workers', '2', '--store', newStore()]);
+    cleanUp(() => server.stop('SIGKILL'));
+    return Object.assign(server, clientOf(server.url));
+  };
+
+  test('a module may listen on ports of its own, which the workers share', async () => {
+    const server = await serve(`import { createSocket } from 'node:dgram';
+      import { once } from 'node:events';
+      import { createServer } from 'node:net';
+      await once(createSocket('udp4').bind(0, '127.0.0.1'), 'listening');
+      const metrics = createServer();
+      export default class A {
+        async onInitialize() { await once(metrics.listen(0, '127.0.0.1'), 'listening'); }
+        port(): string { return JSON.stringify(metrics.address()); }
+      }`);
+    const [first, second] = await times(2, () => server.text('port'));
+    expect([first, second]).toEqual([expect.stringMatching(/"port":\d+/), first]);
+  });
+
+  test('each plain field that a call changes is named once', async () => {
+    const server = await serve(`export default class A {
+      private items: string[] = [];
+      #count = 0;
+      static total = 0;
+      /** @transient */
+      private cache = new Map<string, string>();
+      private client: string | undefined;
+      private startedAt = 0;
+      onInitialize() { this.startedAt = 1; }
+      add(item: string) { this.items.push(item); this.bump(); this.cache.set(item, item); this.client ??= 'a'; }
+      again() { this.items = []; return this.startedAt; }
+      private bump() { this.#count++; }
+      static sum() { return ++this.total; }
+    }`);
+    const found = server.stderr.matchAll(/:(\d+): A call changes the field (\S+), which the other workers/g);
+    expect(Array.from(found, ([, line, name]) => `${name} ${line}`).sort()).toEqual([
+      '#count 12',
+      'items 10',
+      'total 13',
+    ]);
+  });
+});
+
 describe('stopping', () => {
+  test('a worker that does not finish its drain is logged, and the command fails', async () => {
+    const server = await farm();
+    const id = newId();
+    server.call('spin', { id }).catch(() => {});
+    const pid = await until(() => pidsIn(id)[0]);
+    server.child.kill('SIGTERM');
+    await until(() => server.pids('stop').length === 1);
+    process.kill(pid, 'SIGKILL');
+    expect(await server.exited).toBe(143);
+    expect(server.stderr).toMatch(new RegExp(`did not finish draining.*Worker ${pid} was ended by SIGKILL`));
+  });
+
   test.each([
     ['SIGTERM', () => []],
     // A terminal sends it to each process.

@@ -72,6 +72,82 @@ describe('packing refuses', () => {
   });
 });
 
+describe('packing tells', () => {
+  const packageOf = (name, code, fields) => ({
+    [`node_modules/${name}/package.json`]: JSON.stringify({ name, version: '1.0.0', ...fields }),
+    [`node_modules/${name}/index.js`]: code,
+  });
+
+  test('what workerd cannot run, and of a field that a helper changes', async () => {
+    const { warnings, nextSteps } = await pack(
+      {
+        ...packageOf('maker', "exports.make = (text) => new Function(text); exports.fork = require('cluster').fork;"),
+        ...packageOf('plain', "exports.root = globalThis || Function('return this')(); // eval(text)"),
+        'a.mcp.js': `import { execSync } from 'node:child_process';
+          import { make } from 'maker';
+          import { root } from 'plain';
+          export default class A {
+            count = 0;
+            run() { this.#bump(); return [execSync('true'), make('1'), root]; }
+            sum() { return new Function('return 1')(); }
+            #bump() { this.count++; }
+          }`,
+      },
+      '--no-check',
+    );
+    expect(warnings).toEqual(
+      [
+        'a.mcp.js:8: A call changes the field count',
+        'a.mcp.js:1: node:child_process does not work on Workers',
+        'a.mcp.js:7: Workers cannot run text as code',
+        'The package maker uses what does not work on Workers: cluster, code generation.',
+      ].map((text) => expect.stringContaining(text)),
+    );
+    expect(nextSteps.map((step) => step.split(' ')[0])).toEqual(['wrangler', 'bun', 'deno']);
+  });
+
+  test('what to do about native code and files, in this format', async () => {
+    const files = {
+      ...packageOf('fast', 'exports.go = () => 1;', { gypfile: true }),
+      'rates.csv': '',
+      'a.mcp.js': `import { go } from 'fast';
+        export const tools = [{ name: 'a', run: () => go(new URL('rates.csv', import.meta.url)) }];`,
+    };
+    const { error } = await pack(files);
+    expect(error.message).toMatch(
+      /fast has native code. For Workers, use another package.*The fetch format has no files/s,
+    );
+    expect(error.message).not.toContain('--include');
+    const { warnings } = await pack(files, '--external', 'fast', '--allow-missing', '--no-check');
+    expect(warnings.at(-1)).toMatch(/fast is not in the output.*On Workers it does not run/);
+  });
+
+  test.each([
+    ["{ name: 'a', annotations: { readOnlyHint: true }, run: (_args, call) => call.confirm('Sure?') }", 1],
+    ["{ name: 'a', annotations: { idempotentHint: true }, confirm: true, run() {} }", 1],
+    ["{ name: 'a', annotations: { destructiveHint: true }, run: () => ({ confirm: true }) }", 0],
+  ])('whether MCPRIG_STATE_KEYS is needed: %s', async (tool, count) => {
+    const { warnings = [] } = await pack({ 'a.mcp.js': `export const tools = [${tool}];` }, '--no-check');
+    expect(warnings).toEqual(Array(count).fill(expect.stringContaining('MCPRIG_STATE_KEYS')));
+  });
+
+  test("that it could not check code that imports a platform's module, even in a package", async () => {
+    const { checked, warnings, nextSteps } = await pack({
+      ...packageOf('db', "export { env } from 'cloudflare:workers';", { type: 'module' }),
+      'a.mcp.js': "import { env } from 'db'; export const tools = [{ name: 'a', run: () => env.KV.get('a') }];",
+    });
+    expect({ checked, warnings, nextSteps }).toEqual({
+      warnings: [expect.stringContaining('not checked, because Node cannot load cloudflare:workers')],
+      nextSteps: [expect.stringMatching(/^wrangler dev /)],
+    });
+  });
+
+  test('nothing of one that only a call imports, and checks as usual', async () => {
+    const code = "export const tools = [{ name: 'a', run: async () => (await import('cloudflare:workers')).env.A }];";
+    expect(await pack({ 'a.mcp.js': code })).toMatchObject({ checked: { tools: 1 } });
+  });
+});
+
 describe('the packed server', () => {
   const SHOP = {
     'shop.mcp.ts': `import type { CallContext } from 'mcprig';
@@ -113,12 +189,22 @@ describe('the packed server', () => {
     );
     expect(first.equals(second)).toBe(true);
     expect(packed.bytes).toBeLessThan(600_000);
-    expect(packed.warnings).toEqual([expect.stringContaining('shop.mcp.ts:8: The method note changes this.memory')]);
+    expect(packed.warnings).toEqual([
+      expect.stringContaining('shop.mcp.ts:8: A call changes the field memory'),
+      expect.stringContaining('MCPRIG_STATE_KEYS'),
+    ]);
   });
 
   test('works inside Hono, with its bindings', async () => {
     const app = new Hono().all('/mcp', (context) => worker.fetch(context.req.raw, context.env));
     expect(textOf(await resultOf(call('sizes', { to: app, env: { SHOP_SIZES: [7] } })))).toBe('7');
+  });
+
+  test('refuses a binding in place of a setting', async () => {
+    const written = vi.spyOn(process.stderr, 'write').mockReturnValue(true);
+    onTestFinished(() => written.mockRestore());
+    expect((await call('sizes', { env: { SHOP_SIZES: ENV.DATABASE } })).status).toBe(500);
+    await expect.poll(() => written.mock.calls.join()).toContain('SHOP_SIZES is a binding');
   });
 
   test('starts again when its settings change', async () => {
@@ -159,9 +245,12 @@ describe('the packed server', () => {
     const idempotent = { params: { _meta: { 'mcprig/idempotencyKey': '8c1f0a4e-7d52-4b7b-9a35-2f6d1c9e0b11' } } };
     const texts = await Promise.all([call('edit'), call('ask'), call('clear'), call('note', idempotent)].map(resultOf));
     expect(texts.map(textOf)).toEqual(
-      [/change to the catalog/, /must not run twice/, /Without MCPRIG_STATE_KEYS/, /idempotency key needs a store/].map(
-        (text) => expect.stringMatching(text),
-      ),
+      [
+        /change to the catalog/,
+        /must not run twice/,
+        /MCPRIG_STATE_KEYS is not set/,
+        /idempotency key needs a store/,
+      ].map((text) => expect.stringMatching(text)),
     );
     const listen = modernRequest('subscriptions/listen', { notifications: { toolsListChanged: true } });
     expect((await send(listen, { headers: { ...modernHeaders(listen), 'mcp-name': '' } })).status).toBe(404);

@@ -30,22 +30,28 @@ export const run = (name, args, { env, cwd } = {}) =>
   });
 
 /** With the date that the manual gives. It can reach only loopback. */
-const workerdConfig = (port, variables) => `using Workerd = import "/workerd/workerd.capnp";
+export const workerdConfig = (
+  port,
+  variables,
+  { flags = [], kvPort } = {},
+) => `using Workerd = import "/workerd/workerd.capnp";
 const config :Workerd.Config = (
   services = [
     (name = "main", worker = (
       modules = [(name = "index.mjs", esModule = embed "index.mjs")],
       compatibilityDate = "2026-11-17",
-      bindings = [${Object.entries(variables).map(([name, text]) => `(name = "${name}", text = ${JSON.stringify(text)})`)}],
+      compatibilityFlags = ${JSON.stringify(flags)},
+      bindings = [${Object.entries(variables).map(([name, text]) => `(name = "${name}", text = ${JSON.stringify(text)})`)}${kvPort ? '(name = "KV", kvNamespace = "kv")' : ''}],
     )),
+    ${kvPort ? `(name = "kv", external = (address = "127.0.0.1:${kvPort}", http = ())),` : ''}
     (name = "internet", network = (allow = ["local"])),
   ],
   sockets = [(name = "http", address = "127.0.0.1:${port}", http = (), service = "main")],
 );`;
 
 const STARTS = {
-  workerd(cwd, port, variables) {
-    writeFileSync(join(cwd, `${port}.capnp`), workerdConfig(port, variables));
+  workerd(cwd, port, variables, options) {
+    writeFileSync(join(cwd, `${port}.capnp`), workerdConfig(port, variables, options));
     return run('workerd', ['serve', `${port}.capnp`], { cwd });
   },
   // By itself, `bun index.mjs` would listen on every address.
@@ -63,9 +69,9 @@ const STARTS = {
 export const RUNTIMES = Object.keys(STARTS);
 
 /** A process of its own, with its `url`. */
-export async function serveOn(runtime, out, variables) {
+export async function serveOn(runtime, out, variables, options) {
   const port = String(await freePort());
-  const server = STARTS[runtime](out, port, variables);
+  const server = STARTS[runtime](out, port, variables, options);
   server.url = `http://127.0.0.1:${port}/mcp`;
   await until(() => server.child.exitCode !== null || fetch(server.url).then(Boolean, () => false), 50);
   expect(server.child.exitCode, server.stderr).toBeNull();

@@ -26,6 +26,8 @@ export interface ModulesCode {
   code: string;
   /** The names of the packages that `--external` leaves out. */
   external: string[];
+  /** It may import a module that only its platform has, and can have no files beside it. */
+  isForFetch: boolean;
   photonPackages: string[];
   zodCores: string[];
 }

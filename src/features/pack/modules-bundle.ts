@@ -22,6 +22,7 @@ import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { portablePath } from '../../modules/discover.ts';
 import { loadError, OLDEST_NODE } from '../../modules/manifest.ts';
 import { MODULES_FILE } from '../../modules/packed.ts';
+import { platformOf } from '../../modules/platform-modules.ts';
 import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../../modules/running-copy-names.ts';
 import type { ModulesCode } from './format.ts';
 import { nameOfPackage, packageFolderOf } from './package-info.ts';
@@ -33,6 +34,11 @@ export interface LeftImport {
   importer: string | undefined;
   /** The file that it means here. */
   file?: string;
+}
+
+/** An import of one of Node's modules, or in the fetch format of one that only another platform has. */
+export interface PlatformImport extends Pick<LeftImport, 'specifier' | 'importer'> {
+  isStatic: boolean;
 }
 
 export interface ModulesBundle {
@@ -47,6 +53,7 @@ export interface ModulesBundle {
   /** For each file of a package, the file that the project's own code imports on the way to it. */
   importedAs: Map<string, string>;
   left: LeftImport[];
+  platformImports: PlatformImport[];
   usesClient: boolean;
 }
 
@@ -76,6 +83,7 @@ const preludeOf = ({ photonPackages, zodCores }: ModulesCode): string =>
 
 class Resolver {
   readonly left: LeftImport[] = [];
+  readonly platformImports: PlatformImport[] = [];
   usesClient = false;
   readonly #project: ModulesCode;
   readonly compiledFile: string;
@@ -104,7 +112,12 @@ class Resolver {
 
   async #resolve(args: OnResolveArgs, esbuild: PluginBuild): Promise<OnResolveResult | undefined> {
     const { kind, importer, resolveDir, pluginData } = args;
-    if (pluginData || isBuiltin(args.path)) return undefined;
+    if (pluginData) return undefined;
+    const from = importer === this.compiledFile ? undefined : importer;
+    if (isBuiltin(args.path) || (this.#project.isForFetch && platformOf(args.path))) {
+      this.platformImports.push({ specifier: args.path, importer: from, isStatic: kind === 'import-statement' });
+      return isBuiltin(args.path) ? undefined : { external: true };
+    }
     if (importer === '<stdin>') return { path: args.path, namespace: isAbsolute(args.path) ? 'file' : 'packed' };
     const path = args.path.startsWith('file:') ? fileURLToPath(args.path) : args.path;
     const ours = own(OUR_EXPORTS, path) ?? (path === installedFile('dist/index.js') ? 'index' : undefined);
@@ -113,7 +126,6 @@ class Resolver {
 
     const found = await esbuild.resolve(path, { kind, importer, resolveDir, pluginData: 'resolving' });
     const leave = (reason: LeftImport['reason']): OnResolveResult => {
-      const from = importer === this.compiledFile ? undefined : importer;
       this.left.push({ reason, specifier: path, importer: from, ...(found.path && { file: found.path }) });
       return { external: true, path: isAbsolute(path) ? `./${portablePath(this.#project.source.folder, path)}` : path };
     };
@@ -197,6 +209,15 @@ export async function bundleModules(project: ModulesCode, options: BuildOptions 
     packages: [...new Set(packageFiles.map(packageFolderOf))],
     importedAs: firstImportsOf(metafile, folder),
     left: resolver.left,
+    platformImports: resolver.platformImports,
     usesClient: resolver.usesClient,
   };
 }
+
+/** The imports without which the code cannot start, of modules that Node lacks. */
+export const platformModulesOf = ({ platformImports }: ModulesBundle): string[] =>
+  [
+    ...new Set(
+      platformImports.flatMap(({ specifier, isStatic }) => (isStatic && platformOf(specifier) ? specifier : [])),
+    ),
+  ].sort();

@@ -21,6 +21,7 @@ import { type Choices, compiledProject, type Observed } from './compiled-project
 import type { FormatOutput, PackedSetting } from './format.ts';
 import { FORMATS, type FormatName } from './formats/all.ts';
 import { findIncluded } from './included.ts';
+import { platformModulesOf } from './modules-bundle.ts';
 import { writeArchive, writeFolder } from './out.ts';
 import { packageFolderOf } from './package-info.ts';
 import { refuseSecrets } from './secrets.ts';
@@ -115,13 +116,22 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   // In the output a file that is not text is encoded, which would hide a secret in it.
   refuseSecrets(new Map(skills?.files.map(({ uri, content }) => [uri, bytesOf(content)])), secrets);
 
-  const source = await readSource(project, external, mayInstall(options, variables));
+  const source = await readSource(
+    project,
+    { external, isForFetch: format === 'fetch' },
+    mayInstall(options, variables),
+  );
   const { classes } = source.compiled;
   for (const warning of classes.flatMap((manifest) => manifest?.warnings ?? [])) warn(warning);
-  report(findUncarried({ source: project, external, sources: source.sources, included }, source.trial), options);
+  report(findUncarried({ ...source.code, sources: source.sources, included }, source.trial), options);
 
   const env = checkVariables(variables, settingsOf(project.files, classes));
-  const observed = options.noCheck ? undefined : await observe(options, env);
+  const notOnNode = platformModulesOf(source.trial).join(', ');
+  if (notOnNode && !options.noCheck)
+    warn(
+      `The output was not checked, because Node cannot load ${notOnNode}. Start it as below, and run mcprig doctor mcp on its URL.`,
+    );
+  const observed = options.noCheck || notOnNode ? undefined : await observe(options, env);
   const compiled = compiledProject(source, options, included, observed, skills);
   const output = await (await FORMATS[format]())(compiled);
   for (const warning of output.warnings ?? []) warn(warning);

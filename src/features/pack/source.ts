@@ -29,10 +29,12 @@ export interface Source {
   parsePortable<T = JsonObject>(json: string): T;
 }
 
-async function compile(project: Project, external: string[], mayInstall: boolean): Promise<Compiled> {
+type Bundling = Pick<ModulesCode, 'external' | 'isForFetch'>;
+
+async function compile(project: Project, bundling: Bundling, mayInstall: boolean): Promise<Compiled> {
   const compiler = new Compiler();
   const outcome = await new Installer(new ServerLog())
-    .compile(compiler, { ...project, isPortable: true, external }, mayInstall)
+    .compile(compiler, { ...project, isPortable: true, ...bundling }, mayInstall)
     .finally(() => compiler.close());
   if ('code' in outcome) return outcome;
   throw usageError(outcome.error.code, outcome.error.message, outcome.error.fix);
@@ -52,15 +54,16 @@ function externalFolder(name: string, { inputs }: Compiled, { left }: ModulesBun
   throw usageError('pack.external', `No installed package is named ${name}.`, 'Install it, or correct --external.');
 }
 
-export async function readSource(project: Project, external: string[], mayInstall: boolean): Promise<Source> {
+export async function readSource(project: Project, bundling: Bundling, mayInstall: boolean): Promise<Source> {
+  const { external } = bundling;
   if (external.includes(PHOTON_CORE))
     throw usageError(
       'pack.external',
       `${PHOTON_CORE} is connected to the server only in the bundle.`,
       'Take it out of --external.',
     );
-  const compiled = await compile(project, external, mayInstall);
-  const withoutCores = { ...compiled, source: project, external, zodCores: [] };
+  const compiled = await compile(project, bundling, mayInstall);
+  const withoutCores = { ...compiled, source: project, ...bundling, zodCores: [] };
   const trial = await bundleModules(withoutCores);
   // A package may have a Zod beside it that nothing uses.
   const zodCores = compiled.zodCores.filter((core) =>

@@ -25,7 +25,7 @@ export interface Uncarried {
   isCertain: boolean;
 }
 
-export interface Carried extends Pick<ModulesCode, 'source' | 'external'> {
+export interface Carried extends Pick<ModulesCode, 'source' | 'external' | 'isForFetch'> {
   /** The project's own files that are in the bundle. */
   sources: string[];
   /** The files that `--include` named, on this machine. */
@@ -39,20 +39,29 @@ const shown = (path: string): string => shellWord(relative('.', path) || '.');
 const codeOf = ({ code }: PathUse): string => clip(oneLine(code), 80);
 const usesIn = (file: string, cwd: string): PathUse[] =>
   SCRIPT.test(file) ? pathUsesIn(file, readFileSync(file, 'utf8'), cwd) : [];
-const leaveOut = (name: string): string => `Add --external ${name}, and install it where the server runs.`;
+const leaveOut = (name: string, { isForFetch }: Carried): string =>
+  isForFetch
+    ? `For Workers, use another package. For Bun or Deno, add --external ${name} and install it there.`
+    : `Add --external ${name}, and install it where the server runs.`;
+const include = (what: string, { isForFetch }: Carried): string =>
+  isForFetch
+    ? 'The fetch format has no files: import the data as JSON or a module, or use --format node.'
+    : `Add --include ${what}.`;
 
-function ofOwnImport(specifier: string, file: string, { external, included }: Carried): string | undefined {
+function ofOwnImport(specifier: string, file: string, carried: Carried): string | undefined {
+  const { external, included } = carried;
   const name = packageNameOf(specifier);
   if (isBuiltin(specifier) || external.includes(name ?? '')) return undefined;
-  if (name) return leaveOut(name);
+  if (name) return leaveOut(name, carried);
   const path = resolve(dirname(file), specifier);
   const isIncluded = included.some((each) => each === path || each.replace(/\.\w+$/, '') === path);
-  return isIncluded ? undefined : `Add --include ${shown(path)}.`;
+  return isIncluded ? undefined : include(shown(path), carried);
 }
 
 function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried, 'place'> | undefined {
   if (use.kind === 'computed import') {
-    const fix = 'Import each by a fixed name. Or carry each with --include or --external, and add --allow-missing.';
+    const otherwise = carried.isForFetch ? '' : ' Or carry each with --include or --external, and add --allow-missing.';
+    const fix = `Import each by a fixed name.${otherwise}`;
     return { problem: `${codeOf(use)} computes what it imports.`, fix, isCertain: true };
   }
   if (use.kind === 'hidden import') {
@@ -66,14 +75,18 @@ function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried,
   if (isEnvFile(basename(needed)))
     return { problem: problem('is never packed'), fix: 'Set its variables where the server runs.', isCertain: false };
   if (isFromCwd) {
-    const fix = `To pack ${shown(needed)}, find it from import.meta.url and add --include.`;
+    const fix = carried.isForFetch
+      ? include('', carried)
+      : `To pack ${shown(needed)}, find it from import.meta.url and add --include.`;
     const isThere = existsSync(needed) && needed !== carried.source.folder;
     return isThere ? { problem: problem('is read from the working folder'), fix, isCertain: false } : undefined;
   }
   if (isThread && (carried.sources.includes(needed) || /\.[cm]?tsx?$/.test(needed)))
     return {
       problem: problem('starts a source file, which a packed server does not have'),
-      fix: 'Use @isolated, or put that code in a JavaScript file of its own and --include it.',
+      fix: carried.isForFetch
+        ? 'The fetch format has no threads: use --format node.'
+        : 'Use @isolated, or put that code in a JavaScript file of its own and --include it.',
       isCertain: true,
     };
   if (needed === file || carried.included.some((each) => isUnder(needed, each))) return undefined;
@@ -84,7 +97,7 @@ function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried,
       isCertain: false,
     };
   const isWhole = isUnder(needed, file);
-  const fix = isWhole ? 'Add --include for each file that it reads there.' : `Add --include ${shown(needed)}.`;
+  const fix = include(isWhole ? 'for each file that it reads there' : shown(needed), carried);
   return { problem: problem(`is ${shown(needed)}, which is not packed`), fix, isCertain: true };
 }
 
@@ -126,18 +139,21 @@ function isNative(folder: string): boolean {
 }
 
 /** The line of the project's own code that has `text` in quotes, or else `otherwise`. */
-function placeOfImport(text: string, sources: string[], otherwise: string): SourceLocation {
+export function placeOfImport(text: string, sources: string[], otherwise: string): SourceLocation {
   const texts = [`'${text}`, `"${text}`, `${text}'`, `${text}"`].slice(0, text.endsWith('.node') ? 4 : 2);
   const has = (file: string): boolean => texts.some((each) => readFileSync(file, 'utf8').includes(each));
   const file = sources.find(has);
   return file ? placeOfText(file, ...texts) : { file: otherwise };
 }
 
-function ofLeftImport({ reason, specifier, importer }: LeftImport, { sources, source }: Carried): Uncarried[] {
+function ofLeftImport({ reason, specifier, importer }: LeftImport, carried: Carried): Uncarried[] {
+  const { sources, source } = carried;
   const name = reason === 'native' ? basename(specifier) : specifier;
   const place = placeOfImport(name, importer ? [importer] : sources, importer ?? source.path);
   if (reason === 'native') {
-    const fix = importer ? leaveOut(nameOfPackage(importer)) : 'Move it into a package, and name that with --external.';
+    const fix = importer
+      ? leaveOut(nameOfPackage(importer), carried)
+      : 'Move it into a package, and name that with --external.';
     return [{ place, problem: `${name} is a native addon.`, fix, isCertain: true }];
   }
   // A package's optional dependency is as absent from the source as from the output.
@@ -160,7 +176,7 @@ export function findUncarried(carried: Carried, bundle: ModulesBundle): Uncarrie
       const manifest = join(folder, 'package.json');
       const name = nameOfPackage(manifest);
       const place = placeOfImport(name, [...sources, ...packageFiles.filter(isBundled)], manifest);
-      return { place, problem: `The package ${name} has native code.`, fix: leaveOut(name), isCertain: true };
+      return { place, problem: `The package ${name} has native code.`, fix: leaveOut(name, carried), isCertain: true };
     }),
     ...left.filter(({ importer }) => isBundled(importer)).flatMap((each) => ofLeftImport(each, carried)),
     ...sources.flatMap((file) =>
@@ -172,6 +188,8 @@ export function findUncarried(carried: Carried, bundle: ModulesBundle): Uncarrie
     ...included.flatMap((file) => ofIncludedScript(file, carried)),
     ...packageFiles
       .filter(isBundled)
-      .flatMap((file) => ofPackageFile(file, source.folder, leaveOut(nameOfPackage(importedAs.get(file) ?? file)))),
+      .flatMap((file) =>
+        ofPackageFile(file, source.folder, leaveOut(nameOfPackage(importedAs.get(file) ?? file), carried)),
+      ),
   ];
 }

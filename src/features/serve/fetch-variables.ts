@@ -2,6 +2,7 @@
 import { usageError } from '../../common/errors.ts';
 import { isObject, tryParseJson } from '../../common/json.ts';
 import { nearest } from '../../common/suggest.ts';
+import type { PackedManifest } from '../../modules/packed.ts';
 import type { Variables } from '../../modules/settings/process-env.ts';
 import { SERVE_SETTINGS, variableName } from '../../modules/settings/variables.ts';
 import type { HandlerOptions } from './handler-options.ts';
@@ -89,3 +90,19 @@ export const variablesIn = (env: unknown): Variables =>
       typeof value === 'string' ? [[name, value]] : isJson(value) ? [[name, JSON.stringify(value)]] : [],
     ),
   );
+
+/** The constructor would otherwise get `undefined`, or its default. */
+export function refuseBindingsAsSettings({ files, classes }: PackedManifest, env: unknown): void {
+  const variables = variablesIn(env);
+  const settings = files.flatMap(
+    (file, index) => classes[index]?.settings.map(({ name }) => variableName(file, name)) ?? [],
+  );
+  const [name] =
+    Object.entries(env ?? {}).find(([key, value]) => value && settings.includes(key) && !(key in variables)) ?? [];
+  if (!name) return;
+  throw usageError(
+    'usage',
+    `${name} is a binding, but a constructor's setting can only be text or JSON.`,
+    `Remove that parameter. Write import { env } from 'cloudflare:workers', and use env.${name}.`,
+  );
+}

@@ -1,12 +1,13 @@
 // The program of a server that is packed for fetch. It starts at its first request, which brings its settings.
 import { AuthPolicy } from '../../auth/resource-server/auth-policy.ts';
 import { usageError } from '../../common/errors.ts';
+import { isWorkerd } from '../../common/runtime.ts';
 import { type PackedProject, projectOf } from '../../modules/packed.ts';
-import type { Variables } from '../../modules/settings/process-env.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import { interpret } from '../../schema/interpreter.ts';
 import { validateWithoutAjv } from '../../schema/validator.ts';
 import { refuseStoreNeeds, storeNeedsOf } from '../../server/catalog/store-needs.ts';
+import { containStrayErrors } from '../../server/execution/stray-errors.ts';
 import { ServerLog } from '../../server/log.ts';
 import { Server } from '../../server/server.ts';
 import { NO_STORE } from '../../store/store.ts';
@@ -14,7 +15,7 @@ import { exportsFromEnvironment } from '../../telemetry/settings.ts';
 import { sendError } from '../../transport/http-adapter.ts';
 import { startEmbeddedServer } from './embedded-server.ts';
 import { fetchThrough } from './fetch-route.ts';
-import { optionsIn, variableFor, variablesIn } from './fetch-variables.ts';
+import { optionsIn, refuseBindingsAsSettings, variableFor, variablesIn } from './fetch-variables.ts';
 import { httpSettingsOf, serverOptionsOf } from './handler-options.ts';
 import { HOW_TO_ENABLE_AUTH, type Route, routeFor } from './handler-router.ts';
 import { requireParts } from './packed-parts.ts';
@@ -27,8 +28,9 @@ export interface Worker {
 const NOT_STARTED: Route = (_request, response) =>
   sendError(response, 500, 'The server could not start. Its log says why.', -32603);
 
-async function start(packed: PackedProject, given: Variables, log: ServerLog): Promise<Route> {
-  const variables = new ProjectVariables(projectOf(packed), given);
+async function start(packed: PackedProject, env: unknown, log: ServerLog): Promise<Route> {
+  refuseBindingsAsSettings(packed, env);
+  const variables = new ProjectVariables(projectOf(packed), { ...process.env, ...variablesIn(env) });
   const options = optionsIn(variables.settings);
   const http = httpSettingsOf(options, variableFor);
   requireParts(packed, { store: NO_STORE, http, variables: variables.settings });
@@ -54,15 +56,19 @@ async function start(packed: PackedProject, given: Variables, log: ServerLog): P
 
 export function workerOf(packed: PackedProject): Worker {
   validateWithoutAjv(interpret);
+  let log: ServerLog | undefined;
   let current: { settings: string; route: Promise<Route> } | undefined;
 
   /** A platform may keep an isolate when only its settings change, as when a token is replaced. */
-  function routeWith(given: Variables): Promise<Route> {
-    const settings = JSON.stringify(given);
+  function routeWith(env: unknown): Promise<Route> {
+    const settings = JSON.stringify(variablesIn(env));
     if (current?.settings === settings) return current.route;
-    const log = new ServerLog();
-    const route = start(packed, { ...process.env, ...given }, log).catch((error) => {
-      log.error('The server could not start', error);
+    // workerd keeps a request's errors to itself. Elsewhere one would end the process.
+    if (!log && !isWorkerd()) void containStrayErrors({ error: (...args) => log?.error(...args) }, { mayExit: true });
+    const ownLog = new ServerLog();
+    log = ownLog;
+    const route = start(packed, env, ownLog).catch((error) => {
+      ownLog.error('The server could not start', error);
       // The cause may pass, as an issuer's outage does.
       if (current?.route === route) current = undefined;
       return NOT_STARTED;
@@ -73,7 +79,7 @@ export function workerOf(packed: PackedProject): Worker {
 
   return {
     async fetch(request, env, context) {
-      const starting = routeWith(variablesIn(env));
+      const starting = routeWith(env);
       // Other requests wait for this start too, so it must go on if this one's client leaves.
       context?.waitUntil?.(starting);
       return fetchThrough(await starting, request, env);

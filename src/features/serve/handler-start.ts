@@ -1,10 +1,12 @@
 // Starts the server behind `createHandler` or `createFetchHandler`.
 
 import { AuthPolicy, metadataPathOf } from '../../auth/resource-server/auth-policy.ts';
+import { usageError } from '../../common/errors.ts';
 import { pathOf } from '../../common/files.ts';
 import { withLinksOfProgram } from '../../common/given-path.ts';
 import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { limits } from '../../common/limits.ts';
+import { isWorkerd } from '../../common/runtime.ts';
 import { discover } from '../../modules/discover.ts';
 import { ProjectVariables } from '../../modules/settings/variables.ts';
 import type { CallContext } from '../../server/catalog/definitions.ts';
@@ -63,6 +65,12 @@ export async function startHandler<Original>(
   source: HandlerSource,
   options: HandlerOptions<Original>,
 ): Promise<HandlerControls & { route: Route }> {
+  if (isWorkerd())
+    throw usageError(
+      'usage',
+      `${what} does not work on Cloudflare Workers, where it cannot compile modules or validators.`,
+      'Put the definitions in a .mcp.ts file, and deploy the output of: mcprig pack --format fetch',
+    );
   refuseStrayOptions(what, options, OPTION_NAMES);
   const settings = httpSettingsOf(options);
   const policyFor: PolicyFor = (variables) => new AuthPolicy(settings, HOW_TO_ENABLE_AUTH.options, variables);

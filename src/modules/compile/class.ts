@@ -5,6 +5,7 @@ import { photonWarnings } from '../photon/warnings.ts';
 import { accessRuleOf, refuseAccessTags } from './access-tags.ts';
 import { type IsKnown, parseParamTag } from './doc-comment.ts';
 import { type Docs, docsOf, inlineDocs } from './docs.ts';
+import { changedFieldsOf } from './field-uses.ts';
 import { filesOf, isFileTag } from './files.ts';
 import { refuseGuardsOnPlainDefinitions, refuseIneffectiveGuards } from './guard-tags.ts';
 import { checkIsolation } from './isolation.ts';
@@ -66,7 +67,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     .getReturnType()
     .getProperties()
     .filter(({ name }) => !storedSettings || name !== 'settings');
-  const manifest = {
+  const outline = {
     description: inlineDocs(docs.description, placeOf(declaration)).description || undefined,
     version: docs.tags.find(({ name }) => name === 'version')?.text.split(/\s/, 1)[0] || undefined,
     listTtlMs: listTtlOf(tags),
@@ -85,6 +86,7 @@ export function describeClass(program: Program, path: string): ClassManifest | u
     storedSettings,
     warnings,
   };
+  const manifest = { ...outline, changedFields: changedFieldsOf(program, construct.getReturnType(), outline) };
   checkIsolation(program, construct.getReturnType(), manifest);
   return manifest;
 }

@@ -1,4 +1,5 @@
 // Finds the file that an import means, as the project's own `tsc` does. The bundler and the type checker both ask here.
+
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, extname, join, resolve } from 'node:path';
 import type {
@@ -10,6 +11,7 @@ import type {
 } from 'typescript';
 import { installedFile } from '../../common/installation.ts';
 import { packageNameOf } from '../dependencies/package-set.ts';
+import { platformOf } from '../platform-modules.ts';
 import { isInPackage, packageRootOf, type Sources } from './sources.ts';
 import { isTypeScript, type TsConfig, TsConfigs } from './tsconfig.ts';
 import { ts } from './typescript.ts';
@@ -64,6 +66,9 @@ export class Imports {
   fixFor(specifier: string, importer: string): string {
     if (/^[./]/.test(specifier)) return 'Correct the path, or create that file.';
     if (specifier.startsWith('#')) return 'Correct the path, or add it to "imports" in package.json.';
+    const platform = platformOf(specifier);
+    if (platform)
+      return `Only ${platform} has that module. Pack with --format fetch, or load it with await import() in the code that needs it.`;
     const config = this.configs.of(importer);
     const name = packageNameOf(specifier) ?? '';
     const manifest =

@@ -9,6 +9,7 @@ import type { Packages } from '../dependencies/packages.ts';
 import { portablePath } from '../discover.ts';
 import type { SchemaSource } from '../manifest.ts';
 import { PHOTON_CORE } from '../photon/names.ts';
+import { platformOf } from '../platform-modules.ts';
 import { instrumentCallbacks } from './callbacks/instrument.ts';
 import { Emitter } from './emit.ts';
 import { exposingCode } from './exposed-schemas.ts';
@@ -84,6 +85,8 @@ export class ProjectFiles {
     const { path, kind, importer } = args;
     if (args.pluginData || isBuiltin(path)) return undefined;
     if (importer === '<stdin>' || args.namespace === WHOLE) return { path };
+    // On Node, `import()` fails only when it runs.
+    if (platformOf(path) && (this.#request.isForFetch || kind === 'dynamic-import')) return { external: true };
     const cached = this.#packages.find(path, importer);
     if (cached && !cached.folder) return { external: true };
     const resolveDir = cached?.folder ?? args.resolveDir;

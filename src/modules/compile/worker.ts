@@ -39,7 +39,10 @@ async function compile(request: CompileRequest): Promise<CompileOutcome> {
   }
 }
 
-parentPort?.on('message', async (request: CompileRequest | null) => {
+async function onMessage(request: CompileRequest | null): Promise<void> {
   if (request) parentPort?.postMessage(await compile(request));
-  else await stop().then(() => parentPort?.close());
-});
+  // With no listener the thread ends. Deno's port has no `close`.
+  else await stop().then(() => parentPort?.off('message', onMessage));
+}
+
+parentPort?.on('message', onMessage);

@@ -29,6 +29,8 @@ export interface CompileRequest extends Pick<Project, 'files' | 'folder' | 'path
   isPortable?: boolean;
   /** Packages that stay imported by name. */
   external?: string[];
+  /** For the fetch format, whose code may import a module that only its platform has. */
+  isForFetch?: boolean;
 }
 
 /** `missing` is what to install before compiling again. Code comes with it only if all of that is optional. */

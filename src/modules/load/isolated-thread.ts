@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { workerData } from 'node:worker_threads';
 import { messageOf } from '../../common/errors.ts';
+import type { Eventually } from '../../common/eventually.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { enableSourceMaps } from '../../patches/source-maps.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
@@ -37,9 +38,20 @@ const logError = (what: string, error: unknown): void =>
 void containStrayErrors({ error: logError }).then(endThread);
 enableSourceMaps();
 
+/** What worked on the main thread may fail a second time, as listening on a port does. */
+async function again<T>(what: string, work: () => Eventually<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (error instanceof ToolError) throw error;
+    const message = `${what} failed when it ran again in the thread of an @isolated method: ${messageOf(error)}. Guard what must run only once with isMainThread from node:worker_threads.`;
+    throw new ToolError('EXECUTION_FAILED', message, { cause: error });
+  }
+}
+
 /** The object on which the method runs. Where each caller has a state, no instance serves two calls. */
 async function ownerFor({ module, fields }: ThreadInput, manifest: ClassManifest, member: Member) {
-  bundle ??= runBundle(build);
+  bundle ??= again('Top-level code', () => runBundle(build));
   const Class = (await bundle).default[module]?.default as ModuleClass;
   const context = contextOutsideCalls(outsideCallsOf(module));
   adaptPhotonClass(Class, build.files[module] as string, context);
@@ -48,8 +60,11 @@ async function ownerFor({ module, fields }: ThreadInput, manifest: ClassManifest
   const withFields = (instance: JsonObject) => Object.assign(instance, fields ? decodeFields(fields) : {});
   let instance = instances.get(module);
   if (!instance) {
-    instance = instantiate(Class, Object.values(decodeFields(settings[module] as string)), context) as JsonObject;
-    await callHook(withFields(instance), 'onInitialize', context);
+    const args = Object.values(decodeFields(settings[module] as string));
+    // In a list, since an instance with a method named `then` must not be awaited.
+    const [created] = await again('The constructor', () => [instantiate(Class, args, context) as JsonObject] as const);
+    await again('onInitialize', () => callHook(withFields(created), 'onInitialize', context));
+    instance = created;
     if (!manifest.state?.isPerCaller) instances.set(module, instance);
   }
   return { Class, owner: withFields(instance) };

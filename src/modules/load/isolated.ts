@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { tryWrite } from '../../common/cache-entry.ts';
 import { messageOf } from '../../common/errors.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { otherRuntime } from '../../common/runtime.ts';
 import { ToolError } from '../../protocol/tool-error.ts';
 import type { AnyDefinition, CallContext } from '../../server/catalog/definitions.ts';
 import { ThreadPool } from '../../server/execution/isolated/pool.ts';
@@ -37,6 +38,16 @@ function encodeArguments(args: JsonObject): string {
   }
 }
 
+function refuseOnOtherRuntime(members: Member[]): void {
+  const isolated = members.filter(({ isolation }) => isolation);
+  if (!otherRuntime || !isolated[0]) return;
+  throw loadError(
+    isolated[0].place,
+    `@isolated does not work on ${otherRuntime}, which cannot hold a thread to its memory limit. It is on ${isolated.map(({ method }) => method).join(', ')}.`,
+    'Run the server on Node, or remove the tag.',
+  );
+}
+
 export class IsolatedMethods {
   readonly #build: Build;
   readonly #data: ThreadData;
@@ -45,11 +56,12 @@ export class IsolatedMethods {
   readonly #code: string | undefined;
 
   constructor(build: Build, log: ServerLog, outsideCalls: (file: string) => CallContext) {
+    const members = build.classes.flatMap((manifest) => manifest?.members ?? []);
+    refuseOnOtherRuntime(members);
     this.#build = build;
     // Without its functions, which cannot be copied to a thread.
     this.#data = { build: JSON.parse(JSON.stringify(build)), settings: {} };
     this.#code = build.isPacked ? undefined : readFileSync(build.bundle, 'utf8');
-    const members = build.classes.flatMap((manifest) => manifest?.members ?? []);
     this.#pool = new ThreadPool({
       log,
       workerData: this.#data,

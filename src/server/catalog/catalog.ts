@@ -55,6 +55,8 @@ interface ModuleSettings {
   access: AccessRule;
   /** The scope of `memory` where the code names none. */
   memoryScope?: MemoryScope | undefined;
+  /** The plain fields that its calls change, and where. */
+  changedFields?: { name: string; place: { file: string; line?: number | undefined } }[];
 }
 
 export interface ScheduleTime {

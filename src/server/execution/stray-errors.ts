@@ -13,10 +13,12 @@ class ExitCalled extends ToolError {
   status: number | undefined;
 }
 
-function containProcessExit(log: Pick<ServerLog, 'error'>): void {
+function containProcessExit(log: Pick<ServerLog, 'error'>, mayExit: boolean): void {
+  const exit = process.exit.bind(process);
   replaceProcessExit((status) => {
     const what = `process.exit(${status ?? ''})`;
     const attribution = currentAttribution();
+    if (!attribution && mayExit) return exit(status);
     const run = certainRun(attribution);
     const advice = attribution ? ' Return a result or throw an error instead.' : '';
     const error = new ExitCalled('EXECUTION_FAILED', `The code called ${what}.${advice}`, { cause: callSite() });
@@ -29,10 +31,11 @@ function containProcessExit(log: Pick<ServerLog, 'error'>): void {
 
 /**
  * An error thrown from a timer, a promise that nobody awaits and `process.exit()` each fail the call that caused them.
- * Resolves with the status if a module calls `process.exit()` outside any call.
+ * Resolves with the status if a module calls `process.exit()` outside any call. With `mayExit` such a call ends the
+ * process as usual, since it may be that of an application around the server.
  */
-export function containStrayErrors(log: Pick<ServerLog, 'error'>): Promise<number> {
-  containProcessExit(log);
+export function containStrayErrors(log: Pick<ServerLog, 'error'>, { mayExit = false } = {}): Promise<number> {
+  containProcessExit(log, mayExit);
   // Otherwise a closed stderr would raise an error for each attempt to log the last one.
   process.stderr.on('error', () => {});
   return new Promise((stop) => {

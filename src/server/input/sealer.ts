@@ -4,7 +4,7 @@ import { usageError } from '../../common/errors.ts';
 import { andThen, type Eventually } from '../../common/eventually.ts';
 import * as s from '../../protocol/shape.ts';
 import { fewRandomBytes } from '../../store/ids.ts';
-import { needsStore, type SharedStore, StoreError } from '../../store/shared.ts';
+import { type SharedStore, StoreError } from '../../store/shared.ts';
 import { KEEP, Table } from '../../store/table.ts';
 
 export const KEYS_VARIABLE = 'MCPRIG_STATE_KEYS';
@@ -141,9 +141,10 @@ export class Sealer<State> {
   /** If the store has lost its key, ours is written back, so that issued states still open on every instance. */
   async #storedSecret(): Promise<string> {
     if (this.#shared.isAbsent)
-      throw needsStore(
-        `Without ${KEYS_VARIABLE}, an input request`,
-        'Set it to the output of: openssl rand -base64 32',
+      throw new StoreError(
+        `This server cannot send an input request, because ${KEYS_VARIABLE} is not set. Set it on the server to the output of: openssl rand -base64 32`,
+        undefined,
+        false,
       );
     this.#secret = await this.#stored.update('current', (stored) =>
       stored === undefined ? (this.#secret ?? crypto().randomBytes(32).toString('base64')) : KEEP,

@@ -14,7 +14,6 @@ import type { CompiledProject } from '../format.ts';
 const NEEDS_STORE = /^(memory|handles|withLock|becomeTask|notifyResourceUpdated|publish)$/;
 /** Not `sample`, which the server's own model provider may answer. */
 const ASKS = /^(ask|confirm|elicit|roots)$/;
-const CHANGES_IN_PLACE = /^(set|add|push|unshift)$/;
 
 const mayRunTwice = ({ kind, definition }: Member): boolean => kind !== 'tool' || isRepeatable(definition);
 
@@ -60,12 +59,12 @@ function callMemberAt(node: Node, isModule: boolean): string | undefined {
   return isModule && isDefault && !declares(type, name) ? name : undefined;
 }
 
-/** As in `this.count++` and `this.items.push(item)`, but not `this.client ??= connect()`. */
-function isChanged({ parent }: Node): boolean {
-  if (ts.isPostfixUnaryExpression(parent)) return true;
-  if (ts.isPropertyAccessExpression(parent)) return CHANGES_IN_PLACE.test(parent.name.text);
-  return ts.isBinaryExpression(parent) && /^this\.\S+ [-+]?= /.test(parent.getText());
-}
+/** In a plain definition. */
+const isConfirmField = (node: Node): boolean =>
+  ts.isPropertyAssignment(node) &&
+  nameOf(node) === 'confirm' &&
+  node.initializer.kind !== ts.SyntaxKind.FalseKeyword &&
+  node.parent.properties.some((each) => nameOf(each) === 'run');
 
 function ofSource(path: string, file: string, members: Member[] | undefined, found: Findings): void {
   const source = ts.createSourceFile(path, readFileSync(path, 'utf8'), ts.ScriptTarget.Latest, true);
@@ -73,35 +72,33 @@ function ofSource(path: string, file: string, members: Member[] | undefined, fou
     const place = (): string =>
       describePlace({ file, line: source.getLineAndCharacterOfPosition(node.getStart()).line + 1 });
     const name = callMemberAt(node, members !== undefined) ?? '';
-    const isField = ts.isPropertyAccessExpression(node) && node.expression.kind === ts.SyntaxKind.ThisKeyword;
-    if (!name && !isField) return true;
+    found.sendsInputRequests ||= isConfirmField(node);
+    if (!name) return true;
     const method = nameOf(ts.findAncestor(node, ts.isMethodDeclaration));
     const member = members?.find((each) => each.method === method);
     if (NEEDS_STORE.test(name)) found.needs.push(`${place()}: The code uses ${name}.`);
     else if (member && name === 'catalog') found.needs.push(`${place()}: The method ${method} changes the catalog.`);
     else if (member && ASKS.test(name) && !mayRunTwice(member))
       found.needs.push(`${place()}: The method ${method} uses ${name} without @readOnly or @idempotent.`);
-    else if (member && isField && isChanged(node))
-      found.warnings.push(
-        `${place()}: The method ${method} changes ${node.getText()}, which the next request may not see. Keep such data in a database.`,
-      );
+    found.sendsInputRequests ||= ASKS.test(name);
     return true;
   });
 }
 
 interface Findings {
   needs: string[];
-  warnings: string[];
+  sendsInputRequests: boolean;
 }
 
 /** Plain definitions' own fields are not seen here. The server refuses those when it starts, as in the check. */
 export function findStoreNeeds({ manifest: { files, classes, sources }, source }: CompiledProject): Findings {
-  const found: Findings = { needs: [], warnings: [] };
+  const found: Findings = { needs: [], sendsInputRequests: false };
   for (const [index, file] of files.entries()) {
     const { state, storedSettings, members = [] } = classes[index] ?? {};
     if (state) found.needs.push(`${file}: The class has @stateful.`);
     if (storedSettings) found.needs.push(`${file}: The class has stored settings.`);
     found.needs.push(...members.flatMap(ofMember));
+    found.sendsInputRequests ||= members.some(({ definition }) => definition.confirm);
   }
   for (const file of sources.filter((each) => !each.endsWith('.json')))
     ofSource(join(source.folder, file), file, classes[files.indexOf(file)]?.members, found);

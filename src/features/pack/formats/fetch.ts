@@ -3,16 +3,20 @@ import { join } from 'node:path';
 import type { Plugin } from 'esbuild';
 import { usageError } from '../../../common/errors.ts';
 import { shellWord } from '../../../common/text.ts';
-import { describePlace } from '../../../modules/manifest.ts';
+import { describeChangedField, describePlace } from '../../../modules/manifest.ts';
+import { platformOf } from '../../../modules/platform-modules.ts';
 import { refuseStoreNeeds } from '../../../server/catalog/store-needs.ts';
+import { KEYS_VARIABLE } from '../../../server/input/sealer.ts';
 import type { CompiledProject, Format } from '../format.ts';
 import { LICENCES_FILE, licencesOf } from '../licences.ts';
-import { bundleModules } from '../modules-bundle.ts';
+import { bundleModules, platformModulesOf } from '../modules-bundle.ts';
 import { bundleRuntime, libraryFile, PROJECT, refusal, required } from '../runtime-bundle.ts';
 import { startFetchBundle } from './fetch-check.ts';
 import { findStoreNeeds } from './fetch-needs.ts';
+import { workerdWarnings } from './fetch-workerd.ts';
 
 const ENTRY_FILE = 'index.mjs';
+const COMPATIBILITY_DATE = '2026-11-17';
 const MODULES = 'packed:modules';
 
 /** The modules run at the first request, since workerd allows no timer, I/O or random value before one. */
@@ -22,8 +26,9 @@ const programOf = (): string => `
   const folder = import.meta.dirname ?? '/';
   export default workerOf({ ...project, root: folder, folder, load: () => import('${MODULES}') });`;
 
-/** For CommonJS packages. */
+/** Under an older date, workerd lacks some of Node's modules and of JavaScript. The second line is for CommonJS packages. */
 const BANNER = `// An MCP server, written by mcprig pack.
+if (!globalThis.process?.getBuiltinModule || !globalThis.FinalizationRegistry) throw new Error("This server needs a compatibility_date of ${COMPATIBILITY_DATE} or later on Workers, or Node 20.19.");
 const require = (name) => process.getBuiltinModule(name) ?? process.getBuiltinModule("node:module").createRequire(import.meta.url)(name), __dirname = import.meta.dirname ?? "/", __filename = __dirname + "/${ENTRY_FILE}";`;
 
 /** In place of the runtime's packages. */
@@ -56,8 +61,27 @@ function refuseUnsupported({ included, manifest }: CompiledProject): void {
   throw usageError('pack.unsupported', message, 'Remove them, or pack with --format node.');
 }
 
+const changedFieldWarnings = ({ manifest }: CompiledProject): string[] =>
+  manifest.classes
+    .flatMap((each) => each?.changedFields ?? [])
+    .map((field) => describeChangedField(field, 'the next request may not see', 'Keep such data in a database'));
+
+const NEEDS_KEYS = `A tool sends input requests, which fail until ${KEYS_VARIABLE} is set. Where the server runs, set it to the output of: openssl rand -base64 32`;
+
+/** For each platform that has all the modules that the code imports. */
+function commandsFor(file: string, platformModules: string[]): string[] {
+  const commands = {
+    Workers: `wrangler dev ${file} --compatibility-date ${COMPATIBILITY_DATE}`,
+    Bun: `bun ${file}`,
+    Deno: `deno serve --allow-env --allow-net --host 127.0.0.1 ${file}`,
+  };
+  return Object.entries(commands).flatMap(([platform, command]) =>
+    platformModules.every((specifier) => platformOf(specifier) === platform) ? command : [],
+  );
+}
+
 export const fetchFormat: Format = async (project) => {
-  const { needs, warnings } = findStoreNeeds(project);
+  const { needs, sendsInputRequests } = findStoreNeeds(project);
   refuseStoreNeeds(needs, 'pack with --format node');
   refuseUnsupported(project);
   const modules = await bundleModules(project);
@@ -73,13 +97,14 @@ export const fetchFormat: Format = async (project) => {
       [ENTRY_FILE, program],
       [LICENCES_FILE, licencesOf(modules.packages)],
     ]),
-    warnings,
+    warnings: [
+      ...changedFieldWarnings(project),
+      ...workerdWarnings(project, modules),
+      ...(sendsInputRequests ? [NEEDS_KEYS] : []),
+    ],
     start: (folder, env) => startFetchBundle(join(folder, ENTRY_FILE), env),
     // It offers no subscriptions and no tasks.
     allows: ({ subject }) => /^capability (tasks|extensions|logging|\w+\.(listChanged|subscribe))/.test(subject),
-    nextSteps(out) {
-      const file = shellWord(join(out, ENTRY_FILE));
-      return [`bun ${file}`, `deno serve --allow-env --allow-net --host 127.0.0.1 ${file}`];
-    },
+    nextSteps: (out) => commandsFor(shellWord(join(out, ENTRY_FILE)), platformModulesOf(modules)),
   };
 };

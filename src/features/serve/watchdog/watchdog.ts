@@ -3,6 +3,7 @@ import type { Worker } from 'node:worker_threads';
 import { formatDuration } from '../../../common/duration.ts';
 import { installedFile } from '../../../common/installation.ts';
 import { limits } from '../../../common/limits.ts';
+import { otherRuntime } from '../../../common/runtime.ts';
 import { type AttributedRun, currentAttribution } from '../../../server/execution/attribution/attribution.ts';
 import { callSite } from '../../../server/execution/call-site.ts';
 import { now } from '../../../server/execution/deadlines.ts';
@@ -12,6 +13,13 @@ import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, TICK_MS, TICKS } from './protocol.
 /** The thread takes 10 MB, so it ends when the server is idle. The idle timeout grows each time that it restarts soon after. */
 const SHORTEST_IDLE_MS = 1_000;
 const LONGEST_IDLE_MS = 60_000;
+
+const NODE_THREAD_OPTIONS = {
+  execArgv: ['--expose-internals', '--no-warnings'],
+  // Without NODE_OPTIONS, whose preloads are for the server.
+  env: {},
+  resourceLimits: { maxYoungGenerationSizeMb: 1 },
+};
 
 type Job = AttributedRun['job'];
 
@@ -42,7 +50,8 @@ export class Watchdog {
   /** Call this before an author's code runs. */
   readonly watch = (): void => {
     this.#isNeeded = true;
-    if (this.#thread) return;
+    // Outside Node, all that the thread can do is to end a blocked worker whose primary has died.
+    if (this.#thread || (otherRuntime && !this.#shared[PRIMARY])) return;
     this.#tickedAt = now();
     const isQuickRestart = this.#tickedAt - this.#neededAt < LONGEST_IDLE_MS;
     this.#idleMs = isQuickRestart ? Math.min(this.#idleMs * 4, LONGEST_IDLE_MS) : SHORTEST_IDLE_MS;
@@ -62,10 +71,7 @@ export class Watchdog {
       const { Worker } = process.getBuiltinModule('node:worker_threads');
       const worker = new Worker(installedFile('dist/watchdog-worker.cjs'), {
         workerData: this.#shared,
-        execArgv: ['--expose-internals', '--no-warnings'],
-        // Without NODE_OPTIONS, whose preloads are for the server.
-        env: {},
-        resourceLimits: { maxYoungGenerationSizeMb: 1 },
+        ...(!otherRuntime && NODE_THREAD_OPTIONS),
       });
       worker.on('error', logFailure).unref();
       return worker;

@@ -1,6 +1,8 @@
 // The watchdog's thread. It acts when the main thread is blocked, and so can neither log nor handle a signal.
+// Bun gives a thread neither the inspector nor signals, so there it only ends a worker whose primary has died.
 import { constants } from 'node:os';
 import { workerData } from 'node:worker_threads';
+import { otherRuntime } from '../../../common/runtime.ts';
 import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
 
 /** Time for the main thread to handle the interrupt. It cannot while it waits in native code, such as `execSync`. */
@@ -26,8 +28,8 @@ function onSignal(signal: string): void {
 }
 
 // Node delivers signals to the main thread only, and has no public way for a worker to receive them.
-const { Signal } = require('internal/test/binding').internalBinding('signal_wrap');
-export const listeners = STOP_SIGNALS.map((signal) => {
+export const listeners = (otherRuntime ? [] : STOP_SIGNALS).map((signal) => {
+  const { Signal } = require('internal/test/binding').internalBinding('signal_wrap');
   const listener = new Signal();
   listener.onsignal = () => onSignal(signal);
   listener.start(constants.signals[signal]);
@@ -42,5 +44,5 @@ setInterval(() => {
   lastTicks = ticks;
   // A blocked worker cannot notice that its primary was killed.
   if (misses > 1 && shared[PRIMARY] && shared[PRIMARY] !== process.ppid) process.kill(process.pid, 'SIGKILL');
-  if (misses > 0 && misses % 2 === 0) emitOnMainThread(BLOCKED_EVENT);
+  if (!otherRuntime && misses > 0 && misses % 2 === 0) emitOnMainThread(BLOCKED_EVENT);
 }, TICK_MS);

@@ -1,7 +1,7 @@
 // The primary process of `--workers`. It runs no module: it starts the workers, replaces them and stops them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration } from '../../../common/duration.ts';
-import type { ToolkitError } from '../../../common/errors.ts';
+import { ToolkitError } from '../../../common/errors.ts';
 import { plural } from '../../../common/text.ts';
 import { ServerLog } from '../../../server/log.ts';
 import { type Address, listen } from '../../../transport/http-listener.ts';
@@ -79,6 +79,7 @@ export class Primary {
       const hasListened = await worker.listening;
       const listenedAt = performance.now();
       const error = await worker.ended;
+      if (this.#isStopping && hasListened && !worker.hasEndedCleanly) this.#noteFailedDrain(error);
       // While others serve, what kept this one from starting may pass.
       if (!hasListened && ![...this.#workers].some(({ isListening }) => isListening)) this.#stop(error);
       if (this.#isStopping) return;
@@ -91,6 +92,16 @@ export class Primary {
       if (this.#isStopping) return;
       delayMs = Math.min(delayMs * 2, LONGEST_DELAY_MS);
     }
+  }
+
+  #noteFailedDrain(error: ToolkitError): void {
+    this.#log.error('A worker did not finish draining', error);
+    this.#failure ??= new ToolkitError({
+      code: 'serve.worker-ended',
+      blame: 'peer',
+      message: 'The server has stopped, but some calls or onShutdown hooks may not have finished.',
+      fix: 'The log above names each worker that did not drain, and why.',
+    });
   }
 
   #stop(failure?: ToolkitError): void {

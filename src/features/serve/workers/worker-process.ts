@@ -7,8 +7,7 @@ import { limits } from '../../../common/limits.ts';
 import { closeUntakenConnection } from '../../../patches/cluster-handoff.ts';
 import { type Assignment, HEARTBEAT_MS, type Report, STOP_MESSAGE, type Start, WORKER_VARIABLE } from './protocol.ts';
 
-/** Beyond the drain: the last responses, `onShutdown` and the last writes to the store. */
-const SHUTDOWN_MS = 20_000;
+const ISOLATE_FIX = 'Mark a tool that can block @isolated, so that it fails alone.';
 
 export class WorkerProcess {
   /** Resolves with nothing if it ends before it listens. */
@@ -16,6 +15,8 @@ export class WorkerProcess {
   /** Resolves with why it ended. */
   readonly ended: Promise<ToolkitError>;
   isListening = false;
+  /** It has ended of its own accord, with no error. */
+  hasEndedCleanly = false;
   readonly #worker: Worker;
   #error: ToolkitError | undefined;
   #missedBeats = 0;
@@ -46,6 +47,7 @@ export class WorkerProcess {
     this.#worker.process.once('close', (code, signal) => {
       clearInterval(this.#timer);
       this.isListening = false;
+      this.hasEndedCleanly = code === 0 && !this.#error;
       listening.resolve(undefined);
       ended.resolve(this.#error ?? this.#failure(signal ? `was ended by ${signal}` : `exited with ${code}`));
     });
@@ -55,7 +57,13 @@ export class WorkerProcess {
   stop(): void {
     if (this.isListening) this.#worker.send(STOP_MESSAGE);
     else this.#worker.process.kill('SIGTERM');
-    setTimeout(() => this.kill(), limits.drainMs + SHUTDOWN_MS).unref();
+    const killAfter = (ms: number, state: string, fix: string, isDue = () => true): void => {
+      const what = `was still ${state} ${formatDuration(ms)} after it was told to stop, and was killed`;
+      setTimeout(() => isDue() && this.#killFor(what, fix), ms).unref();
+    };
+    // A blocked worker cannot end its own calls when the drain is over.
+    killAfter(limits.drainMs, 'blocked', ISOLATE_FIX, () => this.#missedBeats * HEARTBEAT_MS >= limits.stuckWorkerMs);
+    killAfter(limits.drainMs + limits.workerShutdownMs, 'running', 'Make each onShutdown end sooner.');
   }
 
   kill(): void {
@@ -66,12 +74,16 @@ export class WorkerProcess {
   #killWhenSilentFor(ms: number): void {
     this.#timer = setInterval(() => {
       if (this.#missedBeats++ * HEARTBEAT_MS < ms) return;
-      this.#error = this.#failure(
+      this.#killFor(
         `was blocked for ${formatDuration(ms)}, longer than any call may take, and was killed`,
-        'Mark a tool that can block @isolated, so that it fails alone.',
+        ISOLATE_FIX,
       );
-      this.kill();
     }, HEARTBEAT_MS);
+  }
+
+  #killFor(what: string, fix: string): void {
+    this.#error = this.#failure(what, fix);
+    this.kill();
   }
 
   #failure(what: string, fix = 'If the log above shows no cause, check that the machine has enough memory.') {

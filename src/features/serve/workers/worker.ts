@@ -1,6 +1,8 @@
 // A worker's side of `--workers`: an ordinary server that reports to the primary.
 import { asToolkitError, usageError } from '../../../common/errors.ts';
 import { deferred } from '../../../common/eventually.ts';
+import { describeChangedField } from '../../../modules/manifest.ts';
+import { stayAliveWhileBinding } from '../../../patches/cluster-listen.ts';
 import { ServerLog } from '../../../server/log.ts';
 import type { Server } from '../../../server/server.ts';
 import { noSqlite, sqliteDriver } from '../../../store/sqlite-driver.ts';
@@ -41,6 +43,14 @@ function requireSharedStore({ store }: Server): void {
   );
 }
 
+function warnOfChangedFields({ catalog, log }: Server): void {
+  for (const { changedFields = [] } of catalog.modules.values())
+    for (const field of changedFields)
+      log.warn(
+        describeChangedField(field, 'the other workers will not see', 'Mark the class @stateful, use this.memory'),
+      );
+}
+
 export async function runWorker<Options>(
   { primary, port, isFirst }: Assignment,
   serve: Serve<Options>,
@@ -58,6 +68,7 @@ export async function runWorker<Options>(
     primary,
     check: requireSharedStore,
     onListening(server, banner) {
+      warnOfChangedFields(server);
       log.isRepeatingStart = false;
       const { MCPRIG_LOG_FORMAT, MCPRIG_LOG_LEVEL } = process.env;
       const logSettings = { MCPRIG_LOG_FORMAT, MCPRIG_LOG_LEVEL };
@@ -68,6 +79,7 @@ export async function runWorker<Options>(
   const http = { ...settings, address: { ...settings.address, port } };
   // Until the modules have started, the channel must not keep alive top-level code that can never finish.
   process.channel?.unref();
+  stayAliveWhileBinding();
   const stopRequested = (): Promise<void> => {
     process.channel?.ref();
     return Promise.race([signalled(), told.promise]);

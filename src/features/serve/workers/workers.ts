@@ -1,6 +1,7 @@
 // `serve --workers`. Each worker is this same command line, run again by node:cluster.
 import { usageError } from '../../../common/errors.ts';
 import { limits } from '../../../common/limits.ts';
+import { otherRuntime } from '../../../common/runtime.ts';
 import type { HttpSettings } from '../http-settings.ts';
 import { usableCores } from './cores.ts';
 import { Primary } from './primary.ts';
@@ -20,6 +21,11 @@ function checkedSettings({ http, watch }: Options, count: WorkerCount): HttpSett
     throw refuse(
       '--workers shares a port, but the server would speak stdio.',
       'Add --http. On stdio, mark a CPU-bound tool @isolated.',
+    );
+  if (otherRuntime === 'Deno')
+    throw refuse(
+      '--workers does not work on Deno, where a worker cannot start a thread, and so could outlive the server.',
+      'Run the server on Node or Bun, or start several instances behind a load balancer.',
     );
   if (watch)
     throw refuse(

@@ -5,6 +5,7 @@
 // decides the second.
 
 import { AsyncLocalStorage, executionAsyncId, executionAsyncResource } from 'node:async_hooks';
+import { otherRuntime } from '../../../common/runtime.ts';
 import type { TraceContext } from '../../../telemetry/trace-context.ts';
 import type { Caller } from '../../caller.ts';
 import type { CallContext } from '../../catalog/definitions.ts';
@@ -75,7 +76,7 @@ const isDirect = (attribution: Attribution): boolean =>
   attribution === entered || executionAsyncId() === 0 || executionAsyncResource() instanceof Promise;
 
 /** Bun and Deno give no async ids, so there an event looks like an `await`. */
-const HAS_ASYNC_IDS = !process.versions.bun && !process.versions.deno;
+const HAS_ASYNC_IDS = !otherRuntime;
 
 /** The same for a callback, which an event may well invoke. Where that cannot be known, it is assumed. */
 export const isInvokedDirectly = (attribution: Attribution): boolean =>
