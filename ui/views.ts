@@ -1,8 +1,8 @@
 // Every view, in the order of the navigation.
-import { type IconNode, Wrench } from 'lucide';
+import type { IconNode } from 'lucide';
 import type { ComponentType } from 'preact';
 import type { State } from '../src/features/ui/parts.ts';
-import { ToolsView } from './views/use/catalog-view.tsx';
+import { USE_VIEWS } from './views/use/views.tsx';
 
 export interface View {
   /** Its name in the URL. */
@@ -16,13 +16,4 @@ export interface View {
   count?(state: State): number | undefined;
 }
 
-export const VIEWS: View[] = [
-  {
-    id: 'tools',
-    title: 'Tools',
-    icon: Wrench,
-    group: 'Use',
-    component: ToolsView,
-    count: ({ catalog }) => catalog.lists.tools.count,
-  },
-];
+export const VIEWS: View[] = [...USE_VIEWS];

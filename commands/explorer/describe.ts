@@ -98,6 +98,7 @@ export function callDetail(call: ExplorerCall, asJson: boolean, secrets: Redacto
 const KIND_COLOURS = {
   connected: chalk.green,
   notice: chalk.cyan,
+  event: chalk.magenta,
   log: chalk.blue,
   stderr: chalk.dim,
   warning: chalk.yellow,

@@ -301,6 +301,10 @@ export const limits = {
   explorerBytes: 64 * MiB,
   /** Calls that `probe -i` or `ui` keeps, with their results. */
   explorerCalls: 200,
+  /** Entries that the Log of `ui` shows at once. A search finds older ones. */
+  uiLogRows: 1_000,
+  /** Characters of a text that `ui` renders as Markdown. A longer one is shown as it is. */
+  uiMarkdownCharacters: 50_000,
 
   // Checks
   /** The largest host config or lock file that is read. */

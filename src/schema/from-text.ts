@@ -59,3 +59,10 @@ export function propertiesFromText(
   ]);
   return Object.fromEntries(typed);
 }
+
+/** How a schema says that its string encodes bytes, if it does. */
+export function base64FormOf(root: JsonObject, schema: unknown): 'base64' | 'base64url' | undefined {
+  const names = alternativesOf(root, schema).flatMap(({ contentEncoding, format }) => [contentEncoding, format]);
+  if (names.includes('base64url')) return 'base64url';
+  return names.includes('base64') || names.includes('byte') ? 'base64' : undefined;
+}

@@ -8,10 +8,10 @@ import { BIN } from '../support/cli.js';
 export const hasTmux = spawnSync('tmux', ['-V']).status === 0;
 
 /** Runs mcprig on a real 80×24 terminal, in a tmux of its own. Its exit code is printed as `exit N`. */
-export function inTerminal(args) {
+export function inTerminal(args, { cwd } = {}) {
   const socket = join(mkdtempSync(join(process.env.TEST_SCRATCH, 't')), 's');
   const tmux = (...words) =>
-    execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', socket, ...words], { encoding: 'utf8' });
+    execFileSync('tmux', ['-u', '-f', '/dev/null', '-S', socket, ...words], { encoding: 'utf8', cwd });
   const script = 'unset CI CONTINUOUS_INTEGRATION; trap : INT; "$@"; echo "exit $?"; read line';
   tmux('new-session', '-d', '-x', '80', '-y', '24', 'sh', '-c', script, 'sh', process.execPath, BIN, ...args);
   cleanUp(() => spawnSync('tmux', ['-S', socket, 'kill-session']));

@@ -106,3 +106,21 @@ export async function expectAccessible(page) {
 export async function screenshot(page, name) {
   if (process.env.UI_SCREENSHOTS) await page.screenshot({ path: `${process.env.UI_SCREENSHOTS}/${name}.png` });
 }
+
+export const gallery = (...args) => ['--', process.execPath, repoPath('test/ui/fixtures/gallery.js'), ...args];
+
+export const button = (page, name) => page.getByRole('button', { name, exact: true });
+
+/** Opens an item by its name, from any view. */
+export async function choose(page, name, view = 'Tools') {
+  await page.getByRole('link', { name: new RegExp(`^${view}`) }).click();
+  await page.getByRole('searchbox').fill(name);
+  await page
+    .getByRole('option')
+    .filter({ has: page.getByText(name, { exact: true }) })
+    .click();
+  await page.getByRole('heading', { name, exact: true, level: 2 }).waitFor();
+}
+
+/** Waits until the call on screen has this text. */
+export const resultShows = (page, text) => expect.poll(() => page.locator('.call-card').innerText()).toMatch(text);

@@ -5,11 +5,13 @@ interface DialogProps {
   title: string;
   /** Called on Escape. */
   onClose(): void;
+  /** It opened by itself, so the focus goes where a key that was meant for something else does nothing. */
+  isUnasked?: boolean;
   children: ComponentChildren;
 }
 
 /** Modal for as long as it is rendered. Its first control gets the focus. Put its buttons in a `dialog-actions`. */
-export function Dialog({ title, onClose, children }: DialogProps) {
+export function Dialog({ title, onClose, isUnasked, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const id = useId();
   useLayoutEffect(() => {
@@ -28,7 +30,9 @@ export function Dialog({ title, onClose, children }: DialogProps) {
       }}
     >
       <div class="stack">
-        <h2 id={id}>{title}</h2>
+        <h2 id={id} tabIndex={isUnasked ? -1 : undefined}>
+          {title}
+        </h2>
         {children}
       </div>
     </dialog>

@@ -9,6 +9,7 @@ import { Toasts } from '../components/toast.tsx';
 import { hrefOf, useRoute } from '../route.ts';
 import { isStopped, serverState, useServerState } from '../server-state.ts';
 import { useStore } from '../store.ts';
+import { InputRequests } from '../views/use/input-requests.tsx';
 import { VIEWS, type View } from '../views.ts';
 import { Banners, Stopped } from './banners.tsx';
 import { Header } from './header.tsx';
@@ -78,6 +79,9 @@ function Shell() {
         <div class="view">
           <Guarded key={`${server?.id} ${view?.id}`}>{view ? <view.component /> : canChoose && <Servers />}</Guarded>
         </div>
+        <Guarded>
+          <InputRequests />
+        </Guarded>
         <Toasts />
       </main>
     </div>

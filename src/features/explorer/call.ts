@@ -1,9 +1,9 @@
 // One tool call, resource read or prompt request made in the explorer, and its outcome.
-import type { Client, Progress, PromptResult, RequestOptions, Task, ToolResult } from '../../client/index.ts';
+import type { Client, Progress, PromptResult, Task, ToolResult } from '../../client/index.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { ResourceContents } from '../../protocol/shapes/content.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
-import { outputChecker } from '../probe/actions.ts';
+import { type ActionOptions, outputChecker, readResource } from '../probe/actions.ts';
 import { learnSecrets } from '../probe/arguments.ts';
 import type { Action, Callable } from '../probe/callables.ts';
 
@@ -52,6 +52,8 @@ export class ExplorerCall {
     };
     const { signal } = this.#stop;
     this.#ended = this.#perform(client, {
+      secrets: owner.secrets,
+      warn: (warning) => this.warnings.push(warning),
       signal,
       fresh: true,
       onProgress: (progress) => update({ progress }),
@@ -98,10 +100,10 @@ export class ExplorerCall {
   }
 
   /** Returns whether the call failed. */
-  async #perform(client: Client, options: RequestOptions): Promise<boolean> {
+  async #perform(client: Client, options: ActionOptions): Promise<boolean> {
     const { action } = this.request;
     if (action.kind === 'read') {
-      const json = await client.readResource(action.name, options);
+      const json = await readResource(client, action.name, options);
       this.result = { kind: 'read', json };
       return false;
     }
@@ -111,7 +113,7 @@ export class ExplorerCall {
       return false;
     }
     const json = await client.callTool(action.name, action.args, options);
-    const problem = outputChecker(client, action.tool, (warning) => this.warnings.push(warning))(json);
+    const problem = outputChecker(client, action.tool, options.warn)(json);
     if (problem) this.warnings.push(problem);
     this.result = { kind: 'call', json };
     return json.isError === true || problem !== undefined;

@@ -1,13 +1,22 @@
 // The explorer's model: its connection, lists, calls, events and wire log. It renders nothing.
-import type { Asking, Client, ConnectOptions, QuestionHandlers, Subscription } from '../../client/index.ts';
+import type { EventSubscription } from '../../client/events/subscription.ts';
+import type {
+  Asking,
+  Client,
+  ConnectOptions,
+  Prompt,
+  QuestionHandlers,
+  ResourceTemplate,
+  Subscription,
+} from '../../client/index.ts';
 import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { type Eventually, settlesWithin } from '../../common/eventually.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
-import { byList, type ItemOf, KINDS, LIST_NAMES, type ListName } from '../../protocol/methods.ts';
+import { byList, type ItemOf, KINDS, LIST_NAMES, type ListName, offers } from '../../protocol/methods.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
-import type { Action, Callable } from '../probe/callables.ts';
+import { type Action, asTexts, type Callable } from '../probe/callables.ts';
 import { type CommandLine, commandLine } from '../probe/command-line.ts';
 import { tolerantList } from '../probe/overview.ts';
 import { ExplorerCall } from './call.ts';
@@ -16,9 +25,11 @@ import { WireLog } from './wire-log.ts';
 
 export interface SessionEvent {
   at: Date;
-  kind: 'connected' | 'notice' | 'log' | 'stderr' | 'warning' | 'error';
+  kind: 'connected' | 'notice' | 'event' | 'log' | 'stderr' | 'warning' | 'error';
   text: string;
   data?: unknown;
+  /** The event type that it is about. */
+  subject?: string | undefined;
 }
 
 const LIST_CHANGES = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
@@ -31,6 +42,10 @@ export class ExplorerSession {
   readonly events = new History<SessionEvent>();
   readonly wire = new WireLog();
   readonly watched = new Set<string>();
+  /** When each watched resource last changed. */
+  readonly updatedAt = new Map<string, Date>();
+  /** The subscription to each event type that is followed. */
+  readonly followed = new Map<string, EventSubscription>();
   /** Redacts every configured value. For logs and the wire log. */
   readonly secrets: Redactor;
   /** Redacts only known secrets. For results and copied commands. */
@@ -116,12 +131,14 @@ export class ExplorerSession {
   }
 
   start(callable: Callable, values: JsonObject): ExplorerCall {
-    const { client } = this;
-    if (!client || client.ended.aborted)
-      throw usageError('explorer.offline', 'There is no connection.', 'Go back and press R to reconnect.');
-    const call = new ExplorerCall(client, { callable, values, action: callable.actionFor(values) }, this);
+    const call = new ExplorerCall(
+      this.#connectedClient(),
+      { callable, values, action: callable.actionFor(values) },
+      this,
+    );
     const oldest = this.calls.findIndex((other) => !other.isRunning);
     if (this.calls.push(call) > limits.explorerCalls && oldest !== -1) this.calls.splice(oldest, 1);
+    this.onChange();
     return call;
   }
 
@@ -139,6 +156,7 @@ export class ExplorerSession {
   /** Returns whether the resource is now watched. */
   async toggleWatch(uri: string): Promise<boolean> {
     const wasWatched = this.watched.delete(uri);
+    this.updatedAt.delete(uri);
     await this.#subscription?.change({
       ...LIST_CHANGES,
       resourceSubscriptions: wasWatched ? [...this.watched] : [...this.watched, uri],
@@ -152,6 +170,55 @@ export class ExplorerSession {
       );
     this.watched.add(uri);
     return true;
+  }
+
+  /** The server's suggestions for an argument of a prompt or a resource template. `values` has what is entered. */
+  async complete(
+    item: Prompt | ResourceTemplate,
+    name: string,
+    values: JsonObject,
+    signal: AbortSignal,
+  ): Promise<string[]> {
+    const client = this.#connectedClient();
+    if (!offers(client.capabilities, 'completion/complete')) return [];
+    const { [name]: value = '', ...others } = asTexts(values);
+    const ref =
+      'uriTemplate' in item
+        ? { type: 'ref/resource' as const, uri: item.uriTemplate }
+        : { type: 'ref/prompt' as const, name: item.name };
+    const params = { ref, argument: { name, value }, context: { arguments: others } };
+    return (await client.request('completion/complete', params, { signal })).completion.values;
+  }
+
+  /** Resolves once the server has accepted the subscription. Its events are then added to `events`. */
+  async follow(name: string, args: JsonObject): Promise<void> {
+    const subscription = await this.#connectedClient().followEvents(name, {
+      arguments: args,
+      onNotice: (notice) => this.#addEvent('notice', `${name}: ${notice.notice}`, notice, name),
+    });
+    void this.followed.get(name)?.close();
+    this.followed.set(name, subscription);
+    void this.#takeEvents(name, subscription);
+  }
+
+  async #takeEvents(name: string, subscription: EventSubscription): Promise<void> {
+    try {
+      for await (const event of subscription) this.#addEvent('event', `${name} ${exactJson(event.data)}`, event, name);
+    } catch (error) {
+      if (this.status === 'connected') this.#addEvent('error', messageOf(error), undefined, name);
+    }
+    if (this.followed.get(name) === subscription) this.followed.delete(name);
+    this.onChange();
+  }
+
+  #connectedClient(): Client {
+    const { client } = this;
+    if (client && !client.ended.aborted) return client;
+    throw usageError(
+      'explorer.offline',
+      'There is no connection.',
+      'Reconnect first. In the terminal, go back and press R.',
+    );
   }
 
   #keepingReplies({ form, url, sampling, roots }: QuestionHandlers = {}): QuestionHandlers {
@@ -170,7 +237,13 @@ export class ExplorerSession {
   }
 
   async #disconnect(): Promise<void> {
-    await settlesWithin(CANCEL_TIMEOUT_MS, Promise.all(this.calls.map((call) => call.cancel())));
+    await settlesWithin(
+      CANCEL_TIMEOUT_MS,
+      Promise.all([
+        ...this.calls.map((call) => call.cancel()),
+        ...Array.from(this.followed.values(), (each) => each.close()),
+      ]),
+    );
     this.#subscription?.close();
     await this.client?.close();
   }
@@ -230,6 +303,8 @@ export class ExplorerSession {
   #onNotification(method: string, params: JsonObject): void {
     if (method === 'notifications/subscriptions/acknowledged') return;
     const { level, data, uri, status } = params;
+    if (method === 'notifications/resources/updated' && this.watched.has(String(uri)))
+      this.updatedAt.set(String(uri), new Date());
     const feature = /^notifications\/(\w+)\/list_changed$/.exec(method)?.[1];
     if (feature) this.#fetch(LIST_NAMES.filter((list) => KINDS[list] === feature));
     if (method === 'notifications/message') {
@@ -257,9 +332,9 @@ export class ExplorerSession {
     this.#addEvent('error', messageOf(error), error instanceof ToolkitError ? error : undefined);
   }
 
-  #addEvent(kind: SessionEvent['kind'], text: string, data?: unknown): void {
+  #addEvent(kind: SessionEvent['kind'], text: string, data?: unknown, subject?: string): void {
     const size = text.length + (data === undefined ? 0 : exactJson(this.secrets.json(data)).length);
-    this.events.add({ at: new Date(), kind, text, data }, size);
+    this.events.add({ at: new Date(), kind, text, data, subject }, size);
     this.onChange();
   }
 }

@@ -43,7 +43,7 @@ function urlForm({ message, url }: UrlQuestion): FormSpec {
   const { href, host } = new URL(url);
   const caution = host.includes('xn--') ? ' (its name has non-ASCII letters that may imitate another site)' : '';
   const title = `The server asks you to open a page on ${host}${caution}:`;
-  return { kind: 'url', title, body: `${message}\n${href}`, fields: [] };
+  return { kind: 'url', title, body: `${message}\n${href}`, url: href, fields: [] };
 }
 
 function samplingForm(request: SamplingQuestion): FormSpec {

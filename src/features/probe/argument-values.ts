@@ -5,7 +5,7 @@ import { decodeFile } from '../../common/files.ts';
 import { type JsonObject, own, parseExact, tryParseExact } from '../../common/json.ts';
 import { quote } from '../../common/text.ts';
 import { jsonTypeOf } from '../../schema/alternatives.ts';
-import { alternativesOf, choicesOf, fromText, propertiesOf } from '../../schema/from-text.ts';
+import { alternativesOf, base64FormOf, choicesOf, fromText, propertiesOf } from '../../schema/from-text.ts';
 
 export interface ArgumentFile {
   /** Its path, or "Standard input". */
@@ -60,12 +60,6 @@ export function parseJsonArgument(label: string, text: string, fix: string): unk
     const where = Number.isNaN(position) ? '' : ` (line ${text.slice(0, position).split('\n').length})`;
     throw usageError('usage', `${label} is not valid JSON${where}.`, fix);
   }
-}
-
-function base64FormOf(root: JsonObject, schema: unknown): 'base64' | 'base64url' | undefined {
-  const names = alternativesOf(root, schema).flatMap(({ contentEncoding, format }) => [contentEncoding, format]);
-  if (names.includes('base64url')) return 'base64url';
-  return names.includes('base64') || names.includes('byte') ? 'base64' : undefined;
 }
 
 /** Base64 if the schema says so, JSON if it allows no text, and otherwise the text with its line endings as they are. */

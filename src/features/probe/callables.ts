@@ -62,7 +62,7 @@ export function callableResource(item: Resource | ResourceTemplate): Callable {
 }
 
 /** Whether the listed values are all that the schema allows, apart from null. */
-const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
+export const isClosedSet = (root: JsonObject, schema: unknown): boolean =>
   alternativesOf(root, schema).every(
     (each) =>
       each.enum || 'const' in each || [each.type ?? []].flat().every((type) => /^(boolean|null)$/.test(String(type))),

@@ -28,6 +28,8 @@ export interface FormSpec {
   title: string;
   /** May be the server's text. */
   body: string;
+  /** The page that the server asks the user to open. It is also the last line of `body`. */
+  url?: string;
   fields: Field[];
   /** Values to start with. */
   known?: JsonObject;
@@ -42,7 +44,7 @@ const YES_OR_NO: Record<string, boolean> = { y: true, yes: true, true: true, n: 
 
 const textOr = (value: unknown, fallback: string): string => (typeof value === 'string' ? value : fallback);
 
-function choicesIn(root: JsonObject, schema: JsonObject): Choice[] {
+export function choicesIn(root: JsonObject, schema: JsonObject): Choice[] {
   const titled = [schema.oneOf, schema.anyOf].flat().filter(isObject);
   const names: unknown[] = Array.isArray(schema.enumNames) ? schema.enumNames : [];
   return choicesOf(root, schema).map((value, index) => {

@@ -3,12 +3,16 @@ import { connectionPart } from './connection.ts';
 import type { Method, Part, UiContext } from './part.ts';
 import { callsPart } from './use/calls.ts';
 import { catalogPart } from './use/catalog.ts';
+import { inputsPart } from './use/inputs.ts';
+import { logPart } from './use/log.ts';
 
 export const partsFor = (context: UiContext) =>
   ({
     connection: connectionPart(context),
     catalog: catalogPart(context),
     calls: callsPart(context),
+    inputs: inputsPart(context),
+    log: logPart(context),
   }) satisfies Record<string, Part>;
 
 type Parts = ReturnType<typeof partsFor>;

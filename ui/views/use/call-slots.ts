@@ -1,5 +1,6 @@
 // What other views add to a call.
 import type { ComponentType } from 'preact';
+import type { ListName } from '../../../src/protocol/methods.ts';
 
 export interface CallSlotProps {
   /** `callWith` in src/features/ui/use/calls.ts gives the call that has this id. */
@@ -12,3 +13,6 @@ export const CALL_ACTIONS: ComponentType<CallSlotProps>[] = [];
 
 /** Shown above a tool call's result, from the moment that it starts. One that has nothing to show renders null. */
 export const CALL_PANELS: ComponentType<CallSlotProps>[] = [];
+
+/** Shown under the heading of a tool, resource, prompt, skill or event type. */
+export const ITEM_PANELS: ComponentType<{ list: ListName; itemKey: string }>[] = [];

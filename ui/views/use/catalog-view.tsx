@@ -1,80 +1,164 @@
-import { Wrench } from 'lucide';
-import { useState } from 'preact/hooks';
-import { type JsonObject, parseExact } from '../../../src/common/json.ts';
-import { api, useQuery } from '../../api.ts';
-import { Button, matcherFor, SearchBox } from '../../components/controls.tsx';
-import { JsonTree } from '../../components/json-tree.tsx';
-import { Card, Split } from '../../components/layout.tsx';
-import { Empty, ErrorNotice } from '../../components/states.tsx';
+// One of the server's lists, beside the item that is chosen.
+import { ArrowDownWideNarrow, type IconNode, SearchX } from 'lucide';
+import { useMemo, useState } from 'preact/hooks';
+import { withCommas } from '../../../src/common/text.ts';
+import type { Row } from '../../../src/features/ui/use/listed.ts';
+import type { ListName } from '../../../src/protocol/methods.ts';
+import { useQuery } from '../../api.ts';
+import { Badge, matcherFor, SearchBox } from '../../components/controls.tsx';
+import { Icon } from '../../components/icon.tsx';
+import { Split } from '../../components/layout.tsx';
+import { Empty, ErrorNotice, Loading } from '../../components/states.tsx';
 import { VirtualList } from '../../components/virtual-list.tsx';
+import { counted } from '../../format.ts';
 import { navigate, useRoute } from '../../route.ts';
 import { useServerState } from '../../server-state.ts';
-import { CALL_ACTIONS, CALL_PANELS } from './call-slots.ts';
+import { About } from './about.tsx';
+import { Item } from './item.tsx';
+import { showItem } from './places.ts';
 
-function Tool({ name }: { name: string }) {
-  const [text, setText] = useState('{}');
-  const [id, setId] = useState<number>();
-  const call = useServerState().calls.all?.find((each) => each.id === id);
-  const { data } = useQuery('calls.get', call && { id: call.id }, call?.status);
-  const start = async () =>
-    setId(await api('calls.start', { list: 'tools', key: name, values: parseExact(text) as JsonObject }));
-  return (
-    <div class="detail stack">
-      <h2>{name}</h2>
-      <Card title="Arguments">
-        <textarea
-          aria-label="Arguments as JSON"
-          value={text}
-          onInput={({ currentTarget }) => setText(currentTarget.value)}
-        />
-        <div>
-          <Button kind="primary" onClick={start}>
-            Call
-          </Button>
-        </div>
-      </Card>
-      {call && (
-        <Card
-          title="Result"
-          actions={CALL_ACTIONS.map((Action) => <Action key={Action} callId={call.id} status={call.status} />)}
-        >
-          {CALL_PANELS.map((Panel) => (
-            <Panel key={Panel} callId={call.id} status={call.status} />
-          ))}
-          {data?.error && <ErrorNotice error={data.error} />}
-          {data?.result && <JsonTree value={data.result} />}
-        </Card>
-      )}
-    </div>
-  );
+export interface Catalog {
+  id: string;
+  title: string;
+  noun: string;
+  icon: IconNode;
+  lists: ListName[];
 }
 
-export function ToolsView() {
+const NO_ROWS: Row[] = [];
+
+const ItemRow = ({ row }: { row: Row }) => (
+  <div class="item-row">
+    <div class="spread">
+      <span class="mono strong clipped">{row.name}</span>
+      <span class="count" title="Estimated tokens">
+        {withCommas(row.tokens)}
+        <span class="visually-hidden"> tokens</span>
+      </span>
+    </div>
+    <div class="spread">
+      <span class="muted small clipped">
+        {row.description || row.title || (row.key === row.name ? 'No description' : row.key)}
+      </span>
+      {row.effect === 'destructive' && <Badge tone="danger">destructive</Badge>}
+      {row.list === 'resourceTemplates' && <Badge>template</Badge>}
+    </div>
+  </div>
+);
+
+/** Those that match by name come first. */
+function useMatches(all: Row[], search: string, isByCost: boolean): Row[] {
+  const texts = useMemo(
+    () =>
+      all.map((row) => ({
+        row,
+        name: row.name.toLowerCase(),
+        whole: `${row.name} ${row.key} ${row.title} ${row.description}`.toLowerCase(),
+      })),
+    [all],
+  );
+  return useMemo(() => {
+    const matches = matcherFor(search);
+    const found = texts
+      .filter(({ whole }) => matches(whole))
+      .map(({ row, name }) => ({ row, rank: isByCost ? row.tokens : Number(matches(name)) }));
+    return found.sort((a, b) => b.rank - a.rank).map(({ row }) => row);
+  }, [texts, search, isByCost]);
+}
+
+const focusForm = (): void =>
+  document
+    .querySelector<HTMLElement>('.split-detail form :is(.field-body :is(textarea, input, select), [type=submit])')
+    ?.focus();
+
+export function CatalogView({ catalog: { id, title, noun, icon, lists } }: { catalog: Catalog }) {
+  const { catalog, connection } = useServerState();
+  const { params } = useRoute();
   const [search, setSearch] = useState('');
-  const key = useRoute().params.get('key');
-  const { data = [] } = useQuery('catalog.rows', { lists: ['tools'] }, useServerState().catalog.lists.tools.version);
-  const matches = matcherFor(search);
-  const rows = data.filter(({ name }) => matches(name.toLowerCase()));
-  const list = (
+  const [isByCost, setByCost] = useState(false);
+  const version = lists.map((list) => catalog.lists[list].version).join();
+  const { data, error } = useQuery('catalog.rows', { lists }, version);
+  const all = data ?? NO_ROWS;
+  const rows = useMatches(all, search, isByCost);
+  const tokens = useMemo(() => rows.reduce((sum, row) => sum + row.tokens, 0), [rows]);
+  const key = params.get('key');
+  const list = lists.find((each) => each === params.get('list')) ?? (lists[0] as ListName);
+  const status = connection.server?.status;
+  const isAwaited = !data || catalog.isListing || lists.some((each) => catalog.lists[each].count > 0);
+
+  function placeholder() {
+    if (error) return <ErrorNotice error={error} />;
+    if (all.length > 0)
+      return (
+        <Empty icon={SearchX} title={`No ${noun} matches`}>
+          Every word must be in its name, title or description.
+        </Empty>
+      );
+    if (status === 'connecting') return <Loading>Connecting…</Loading>;
+    if (status === 'lost') return <Empty icon={icon} title="Not connected" />;
+    if (isAwaited) return <Loading>Listing…</Loading>;
+    return (
+      <Empty icon={icon} title={`No ${noun}s`}>
+        The server lists none. The Log has any warnings.
+      </Empty>
+    );
+  }
+
+  const side = (
     <>
       <div class="toolbar">
-        <SearchBox label="Search tools" value={search} onChange={setSearch} />
+        <SearchBox label={`Search ${noun}s`} value={search} onChange={setSearch} />
+        <button
+          type="button"
+          class="button quiet icon-only"
+          aria-pressed={isByCost}
+          aria-label="Sort by token cost"
+          title="Sort by token cost"
+          onClick={() => setByCost(!isByCost)}
+        >
+          <Icon of={ArrowDownWideNarrow} />
+        </button>
       </div>
-      {rows.length > 0 && (
-        <VirtualList
-          label="Tools"
-          count={rows.length}
-          rowHeight={40}
-          row={(index) => <span class="mono clipped">{rows[index]?.name}</span>}
-          selected={rows.findIndex((row) => row.key === key)}
-          onSelect={(index) => navigate('tools', { key: rows[index]?.key })}
-        />
+      {rows.length === 0 ? (
+        placeholder()
+      ) : (
+        <>
+          <VirtualList
+            key={`${search} ${isByCost}`}
+            label={title}
+            count={rows.length}
+            rowHeight={56}
+            row={(index) => <ItemRow row={rows[index] as Row} />}
+            selected={rows.findIndex((row) => row.key === key && row.list === list)}
+            onSelect={(index, by) => showItem(rows[index] as Row, { replace: by === 'keyboard' })}
+            onOpen={focusForm}
+          />
+          <p class="list-foot spread count" role="status">
+            <span>
+              {rows.length < all.length && `${withCommas(rows.length)} of `}
+              {counted(all.length, noun)}
+            </span>
+            <span>about {counted(tokens, 'token')}</span>
+          </p>
+        </>
       )}
     </>
   );
   return (
-    <Split list={list} hasSelection={key !== null} onBack={() => navigate('tools')}>
-      {key === null ? <Empty icon={Wrench} title="Choose a tool" /> : <Tool key={key} name={key} />}
+    <Split list={side} hasSelection={key !== null} onBack={() => navigate(id)}>
+      {key !== null ? (
+        (all.length > 0 || (!isAwaited && status === 'connected')) && (
+          <Item key={`${list} ${key}`} item={{ list, key }} version={version} />
+        )
+      ) : id === 'tools' ? (
+        <About />
+      ) : (
+        all.length > 0 && (
+          <Empty icon={icon} title={`Choose from the ${noun}s`}>
+            Press <kbd>/</kbd> to search, and the arrows to move.
+          </Empty>
+        )
+      )}
     </Split>
   );
 }

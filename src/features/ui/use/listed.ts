@@ -1,7 +1,7 @@
 // A server's lists as rows for the page, and the way back from a row to its item.
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../../client/index.ts';
 import { usageError } from '../../../common/errors.ts';
-import { dig, exactJson, type JsonObject } from '../../../common/json.ts';
+import { dig, exactJson, type JsonObject, objectOr } from '../../../common/json.ts';
 import { clip, quote } from '../../../common/text.ts';
 import { estimateTokens } from '../../../common/tokens.ts';
 import { isReadOnly } from '../../../contract/effects.ts';
@@ -38,13 +38,17 @@ export interface Listed {
 /** Enough to search, and to show a line of. */
 const LONGEST_DESCRIPTION = 500;
 
+/** Undefined for an event type, which is followed. A skill is read as its SKILL.md. */
 export function callableOf({ row: { list }, item }: Listed): Callable | undefined {
   if (list === 'tools') return callableTool(item as Tool);
   if (list === 'prompts') return callablePrompt(item as Prompt);
-  if (list === 'resources' || list === 'resourceTemplates')
+  if (list === 'resources' || list === 'resourceTemplates' || list === 'skills')
     return callableResource(item as Resource | ResourceTemplate);
   return undefined;
 }
+
+/** The schema of its arguments. */
+export const schemaIn = (listed: Listed): JsonObject => callableOf(listed)?.schema ?? objectOr(listed.item.inputSchema);
 
 function effectOf(tool: Tool): Row['effect'] {
   if (isReadOnly(tool)) return 'read-only';

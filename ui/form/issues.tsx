@@ -1,0 +1,44 @@
+// Validates a form as it is typed in. mcprig does the validating, with the same code as on the command line.
+import { useEffect, useState } from 'preact/hooks';
+import type { Issue } from '../../src/schema/issue.ts';
+import { Notice } from '../components/states.tsx';
+
+const PAUSE_MS = 250;
+
+/** `check` runs again when one of `inputs` changes. */
+export function useIssues(check: (signal?: AbortSignal) => Promise<Issue[]>, inputs: unknown[]) {
+  const [issues, setIssues] = useState<Issue[]>([]);
+  const [wasTried, setTried] = useState(false);
+  useEffect(() => {
+    const stop = new AbortController();
+    // A failure is reported when the form is sent.
+    const timer = setTimeout(() => check(stop.signal).then(setIssues, () => {}), PAUSE_MS);
+    return () => {
+      clearTimeout(timer);
+      stop.abort();
+    };
+  }, inputs);
+  return {
+    issues,
+    /** The user tried to send values that do not fit. */
+    isRefused: wasTried && issues.length > 0,
+    async passes(): Promise<boolean> {
+      const found = await check();
+      setIssues(found);
+      setTried(found.length > 0);
+      return found.length === 0;
+    },
+    reset: () => setTried(false),
+  };
+}
+
+export const IssueList = ({ issues, subject }: { issues: Issue[]; subject: string }) => (
+  <Notice tone="danger">
+    <p class="strong">{subject} not fit the schema.</p>
+    {issues.map(({ path, problem }) => (
+      <p key={path} class="small">
+        {path ? <code>{path.slice(1)}</code> : 'The whole'} {problem}.
+      </p>
+    ))}
+  </Notice>
+);
