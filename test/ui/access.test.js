@@ -1,18 +1,24 @@
 // Who the listener answers, and what it accepts.
-import { chmodSync, existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, writeFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { request } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
 import { cli, startCli, until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
-import { http } from '../support/wire.js';
 import { gallery, startUi } from './support.js';
 
 let ui, origin, cwd;
+/** The status and headers of a response, which need not be JSON. */
+const http = (url, { body, ...options }) =>
+  new Promise((resolve, reject) => {
+    const onResponse = (response) => resolve({ status: response.resume().statusCode, headers: response.headers });
+    request(url, { method: 'POST', agent: false, ...options }, onResponse).on('error', reject).end(body);
+  });
 const get = (url, headers) => http(url, { method: 'GET', headers });
 
 beforeAll(async () => {
   cwd = project({});
-  ui = await startUi([repoPath('templates/basic'), '-e', 'MCPRIG_STORE=memory'], { cwd });
+  ui = await startUi([repoPath('templates/basic'), '-e', 'MCPRIG_STORE=:memory:'], { cwd });
   ({ origin } = new URL(ui.url));
   await until(async () => (await ui.api('catalog.rows', { lists: ['tools'] })).result.length > 0);
 });
@@ -60,12 +66,12 @@ test('the page cannot name a server, skip a confirmation or write any file', asy
 });
 
 test.runIf(process.platform === 'linux')("the browser's command line has a link that works once", async () => {
-  const folder = project({ browser: '#!/bin/sh\necho "$1" > "$0.tmp" && mv "$0.tmp" "$0.url"\n' });
-  const browser = join(folder, 'browser');
-  chmodSync(browser, 0o755);
+  // xdg-open splits $BROWSER at spaces, which the path of a `project` has.
+  const browser = join(mkdtempSync(join(process.env.TEST_SCRATCH, 'b')), 'browser');
+  writeFileSync(browser, '#!/bin/sh\necho "$1" > "$0.tmp" && mv "$0.tmp" "$0.url"\n', { mode: 0o755 });
   const env = { BROWSER: browser, DISPLAY: '', WAYLAND_DISPLAY: '', XDG_CURRENT_DESKTOP: 'X-Generic' };
   const running = startCli(['ui', ...gallery()], { env });
-  await until(() => existsSync(`${browser}.url`) && running.stdout);
+  await expect.poll(() => existsSync(`${browser}.url`) && running.stdout).toBeTruthy();
   const link = readFileSync(`${browser}.url`, 'utf8').trim();
   const { pathname } = new URL(running.stdout);
   expect(link).not.toContain(pathname.slice(1, -1));

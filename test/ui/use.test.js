@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect } from 'vitest';
 import { runInShell, SHOP } from '../explorer/support.js';
+import { SKILLS } from '../skills/support.js';
 import { cli } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import {
@@ -17,7 +18,7 @@ import {
   startUi,
 } from './support.js';
 
-const IN_MEMORY = ['-e', 'MCPRIG_STORE=memory'];
+const IN_MEMORY = ['-e', 'MCPRIG_STORE=:memory:'];
 const field = (page, name) => page.getByLabel(name, { exact: true });
 
 async function call(page, tool, values = {}) {
@@ -134,19 +135,25 @@ browserTest('the basic template: a call is run again, copied and saved, and a de
   await button(page, 'Read').click();
   await page.getByRole('heading', { name: "Ann's tent" }).waitFor();
 
+  // The module's own server asks too.
+  async function confirm() {
+    await button(page, 'Call it').click();
+    await page.getByRole('dialog').getByRole('combobox').selectOption('true');
+    await button(page, 'Accept').click();
+  }
   await call(page, 'remove', { id });
   await page.getByRole('dialog').waitFor();
   await screenshot(page, 'destructive');
   await expectAccessible(page);
   await page.keyboard.press('Enter');
   await button(page, 'Call').click();
-  await button(page, 'Call it').click();
+  await confirm();
   await resultShows(page, /Deleted/);
 
   await page.reload();
   await page.getByRole('link', { name: 'History 3' }).click();
   await button(page, 'Run again').click();
-  await button(page, 'Call it').click();
+  await confirm();
   await resultShows(page, /Failed.*There is no note/s);
 });
 
@@ -175,4 +182,32 @@ browserTest('a watched resource says when it has changed', async () => {
   await button(page, 'Read').click();
   await resultShows(page, /2 in stock/);
   expect(await page.getByText(/^It changed at/).count()).toBe(0);
+});
+
+browserTest("a skill's files are listed and read", async () => {
+  const folder = project({ ...SKILLS, 'a.mcp.ts': 'export default class A { one() {} }' });
+  const page = await openPage((await startUi([folder])).url);
+  await choose(page, 'notes', 'Skills');
+  await button(page, 'Read SKILL.md').click();
+  await resultShows(page, /Done.*name: notes.*Do it\./s);
+  await screenshot(page, 'skill');
+  await expectAccessible(page);
+});
+
+browserTest("the official SDK's events are followed", async () => {
+  const page = await openPage((await startUi(['--', process.execPath, repoPath('test/events/commands/sdk-server.js')])).url);
+  await choose(page, 'order.shipped', 'Events');
+  await field(page, 'region').fill('eu');
+  await button(page, 'Follow').click();
+  await page.getByText('Following by push').waitFor();
+  for (const region of ['us', 'eu']) {
+    await call(page, 'ship', { id: `to-${region}`, region });
+    await resultShows(page, /Shipped/);
+  }
+  await choose(page, 'order.shipped', 'Events');
+  await expect.poll(() => page.locator('.event-row').allInnerTexts()).toEqual([expect.stringContaining('to-eu')]);
+  await screenshot(page, 'events');
+  await expectAccessible(page);
+  await button(page, 'Stop').click();
+  await page.getByText('Stopped').waitFor();
 });
