@@ -1,5 +1,5 @@
 // Who the listener answers, and what it accepts.
-import { existsSync, mkdtempSync, writeFileSync, readdirSync, readFileSync, statSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { request } from 'node:http';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
@@ -12,7 +12,9 @@ let ui, origin, cwd;
 const http = (url, { body, ...options }) =>
   new Promise((resolve, reject) => {
     const onResponse = (response) => resolve({ status: response.resume().statusCode, headers: response.headers });
-    request(url, { method: 'POST', agent: false, ...options }, onResponse).on('error', reject).end(body);
+    request(url, { method: 'POST', agent: false, ...options }, onResponse)
+      .on('error', reject)
+      .end(body);
   });
 const get = (url, headers) => http(url, { method: 'GET', headers });
 

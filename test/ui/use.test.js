@@ -195,7 +195,9 @@ browserTest("a skill's files are listed and read", async () => {
 });
 
 browserTest("the official SDK's events are followed", async () => {
-  const page = await openPage((await startUi(['--', process.execPath, repoPath('test/events/commands/sdk-server.js')])).url);
+  const page = await openPage(
+    (await startUi(['--', process.execPath, repoPath('test/events/commands/sdk-server.js')])).url,
+  );
   await choose(page, 'order.shipped', 'Events');
   await field(page, 'region').fill('eu');
   await button(page, 'Follow').click();

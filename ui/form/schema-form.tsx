@@ -14,7 +14,8 @@ interface ValuesProps {
 /** A button that adds or removes a field may vanish with the focus. That then goes to the nearest field that is left. */
 function keepFocus({ target, currentTarget }: Event): void {
   const around: Element[] = [];
-  for (let field = (target as Element).closest('.field'); field; field = field.parentElement?.closest('.field') ?? null) around.push(field);
+  for (let field = (target as Element).closest('.field'); field; field = field.parentElement?.closest('.field') ?? null)
+    around.push(field);
   setTimeout(() => {
     if (document.activeElement !== document.body) return;
     const nearest = around.find(({ isConnected }) => isConnected) ?? (currentTarget as Element);
@@ -29,16 +30,16 @@ export function SchemaForm({ values, onChange, ...settings }: FormSettings & Val
   const control = { id, 'aria-describedby': id, 'aria-invalid': false, 'aria-required': true };
   return (
     <FormContext.Provider value={settings}>
-<div onClickCapture={keepFocus}>
-      <Editor
-        model={model.kind === 'union' ? model : { ...model, kind: 'object' }}
-        name="arguments"
-        path=""
-        control={control}
-        value={values}
-        onChange={(next) => onChange(objectOr(next))}
-      />
-</div>
+      <div onClickCapture={keepFocus}>
+        <Editor
+          model={model.kind === 'union' ? model : { ...model, kind: 'object' }}
+          name="arguments"
+          path=""
+          control={control}
+          value={values}
+          onChange={(next) => onChange(objectOr(next))}
+        />
+      </div>
     </FormContext.Provider>
   );
 }
