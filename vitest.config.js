@@ -40,7 +40,7 @@ const SLOW = [
   'test/ui/*.test.js',
   'test/modules/{cache,dependencies,watch}.test.js',
   'test/new/new.test.js',
-  'test/pack/{fetch,node,refusals}.test.js',
+  'test/pack/{fetch,node,packages,refusals}.test.js',
   // Matrices of real servers, clients and issuers, and comparisons with the TypeScript compiler.
   'test/{conformance,probe}/real-servers.test.js',
   'test/{conformance,serve}/official-clients.test.js',

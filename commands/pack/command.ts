@@ -24,15 +24,16 @@ export const packCommand: CommandDefinition<PackFlags> = {
       .argument('[path]', 'a folder of *.mcp.ts files, or one file (default: this folder)')
       .requiredOption('-o, --out <path>', 'where to write it')
       .addOption(new Option('--format <format>', 'what to write').choices(Object.keys(FORMATS)).default('node'))
-      .option(
-        '--with <parts>',
-        'also pack these parts of the runtime: oauth, redis, telemetry, sampling, or all',
-        parts,
-      )
+      .option('--with <parts>', `also pack these parts of the runtime: ${ALL_PARTS.join(', ')}, or all`, parts)
       .option('--include <path>', 'also pack this file or folder, which the code reads', each(String))
-      .option('--external <package>', 'leave this package out, to be installed where the server runs', each(String))
+      .option(
+        '--external <package>',
+        'leave this package out, to be installed where the server runs (mcpb: copy it in whole)',
+        each(String),
+      )
       .option('--allow-missing', 'only warn of an addon, import or file that cannot be packed')
-      .option('--name <name>', "the server's name (default: the folder's)")
+      .option('--allow-secret <path>', 'pack this file or folder although it seems to hold a secret', each(String))
+      .option('--name <name>', "the server's name (default: the folder's, or for npm and mcpb the package's)")
       .option('--prefix', 'name tools and prompts module_method')
       .option('--skills <folder>', 'also pack the skills in this folder (default: mcprig.skills in package.json)')
       .option('--no-check', 'do not start the source and the output to compare them')

@@ -1,6 +1,6 @@
 import { chalkStderr } from 'chalk';
 import { plural, printable } from '../../src/common/text.ts';
-import type { FormatName } from '../../src/features/pack/formats/all.ts';
+import type { FormatName } from '../../src/features/pack/format.ts';
 import { type PackResult, pack } from '../../src/features/pack/pack.ts';
 import type { Part } from '../../src/modules/left-out.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
@@ -13,6 +13,7 @@ export interface PackFlags {
   include?: string[];
   external?: string[];
   allowMissing?: boolean;
+  allowSecret?: string[];
   name?: string;
   prefix?: boolean;
   skills?: string;
@@ -21,13 +22,14 @@ export interface PackFlags {
   json?: boolean;
 }
 
-function render({ name, out, bytes, parts, settings, checked, nextSteps }: PackResult): string {
+function render({ name, out, bytes, parts, copied, settings, checked, nextSteps }: PackResult): string {
   const required = settings.flatMap(({ variable, required }) => (required ? variable : []));
   const offered =
     checked &&
     `${plural(checked.tools, 'tool')}, ${checked.skills ? `${plural(checked.skills, 'skill')}, ` : ''}${plural(checked.resources, 'resource')} and ${plural(checked.prompts, 'prompt')}`;
   const lines = [
     `Packed ${name} into ${out} (${Math.ceil(bytes / 1000)} kB${parts.length > 0 ? `, with ${parts.join(', ')}` : ''}).`,
+    ...(copied.length > 0 ? [`It has whole copies of ${plural(copied.length, 'package')}, in app/node_modules.`] : []),
     offered ? `Started in an empty folder, it offers what the source does: ${offered}.` : 'It was not started.',
     ...(required.length > 0 ? [`It needs ${required.join(', ')}.`] : []),
     '',

@@ -1,6 +1,15 @@
-import { existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  realpathSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { checksum, readEntry, tryWrite, writeEntry } from '../common/cache-entry.ts';
 import { crypto } from '../common/crypto.ts';
 import { messageOf, usageError } from '../common/errors.ts';
@@ -10,6 +19,7 @@ import { BUILD_ID, installedFile } from '../common/installation.ts';
 import type { ValidatorCache } from '../schema/validator.ts';
 import type { Project } from './discover.ts';
 import { type Bundle, type Compiled, type Inputs, LINK } from './manifest.ts';
+import { linkPackages, packageFoldersOf } from './package-links.ts';
 
 const KEEP_BUNDLES_MS = 60_000;
 
@@ -48,6 +58,8 @@ export interface Build extends Omit<Compiled, 'code'> {
   storeAgain?: (() => Build) | undefined;
   /** `pack` made it, so its source files are not here. */
   isPacked?: boolean;
+  /** The folder that `pack` wrote. */
+  root?: string;
   /** What `IgnoredAuthenticate` found in those files, for a start that would check no caller. */
   refusalIfOpen?: { message: string; fix: string } | undefined;
   /** Runs a bundle that is not in a file. */
@@ -69,19 +81,26 @@ export function cachedBuild(project: Project): Build | undefined {
 
 export function storeBuild(project: Project, { code, ...compiled }: Compiled & Pick<Build, 'lacksPackages'>): Build {
   const folder = folderOf(project);
+  const packages = compiled.usesPackages ? packageFoldersOf(project, compiled.inputs) : [];
   const version = crypto().hash('sha256', code).slice(0, 32);
   const name = `${version}.mjs`;
   const build = {
     ...compiled,
     files: project.files,
     version,
-    bundle: join(folder, name),
+    bundle: join(linkPackages(folder, packages), name),
     bundleChecksum: checksum(code),
   };
-  if (!tryWrite(build.bundle, code))
-    return { ...build, bundle: inTemporaryFolder(name, (path) => writeFileSync(path, code)) };
+  if (!tryWrite(build.bundle, code)) {
+    inTemporaryFolder(basename(folder), (path) => {
+      mkdirSync(path, { recursive: true });
+      build.bundle = join(linkPackages(path, packages), name);
+      writeFileSync(build.bundle, code);
+    });
+    return build;
+  }
   writeEntry(join(folder, 'build'), keyOf(project), JSON.stringify(build));
-  removeOldBundles(folder);
+  removeOldBundles(dirname(build.bundle));
   return build;
 }
 

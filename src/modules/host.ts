@@ -234,7 +234,7 @@ export class ModuleHost {
       validators: this.#validators,
       skills: packed?.skills ?? this.#skills.set,
       publicPackage: () => (packed ? packed.publicPackage : publicPackageOf(packageJsonFor(project.folder))),
-      version: packed?.npmPackage?.split('@').at(-1),
+      version: packed?.packageVersion,
     };
     let starts = 0;
     const readSettings = (): void => this.#server.readSettings(name, variables.given ?? variables.settings);

@@ -30,6 +30,8 @@ export interface PackedManifest extends Pick<Compiled, 'classes' | 'usesPackages
   version: string;
   /** What finds its state in a store: the name that it states or was packed with, and its traits. */
   identity: { name: string | undefined; version: Version };
+  /** The version that it reports if its modules state none. */
+  packageVersion: string | undefined;
   /** `NAME@VERSION`, if it was packed for npm. */
   npmPackage?: string;
   /** The optional parts of the runtime that were packed with it. */

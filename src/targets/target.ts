@@ -54,6 +54,8 @@ export function entryNamedBy({ target, env = [], config, host }: TargetFlags, se
   if (config === undefined && (parseWebUrl(target) || (existsSync(target) && !isConfigFile(target)))) return undefined;
   const found = findEntry(target, { config, host, variables: { ...process.env, ...parseEnv(env, secrets) } });
   if ('hint' in found) {
+    if (/\.(mcpb|dxt)$/i.test(target))
+      throw usageError('target.not-found', `There is no file ${quote(target)}.`, 'Check the path of the bundle.');
     const fix = /^[\w.-]+:\d+(\/|$)/.test(target) ? `For a URL, write http://${target}` : (found.hint ?? TARGET_HINT);
     const message = `${quote(target)} is neither an http(s) URL nor a file or folder, and no host's config has it.`;
     throw usageError('target.not-found', message, fix);

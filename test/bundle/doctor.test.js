@@ -40,6 +40,35 @@ describe.concurrent('doctor names the one cause', () => {
     ],
     ['a relative path', () => bundleOf({ config: { args: ['server/index.cjs'] } }), /^warn bundle.paths: .*another/],
     [
+      'a program outside the bundle',
+      () =>
+        bundleOf({
+          config: { command: join(project(), 'node'), platform_overrides: { [process.platform]: { command: 'node' } } },
+        }),
+      /^warn bundle.paths: .*(outside the bundle|home folder)/,
+    ],
+    [
+      'a file outside the bundle',
+      () => bundleOf({ config: { args: [`${HERE}/server/index.cjs`, '/c', '/usr/bin/env', '--data=/opt/shop/a.db'] } }),
+      /^warn bundle.paths: .*may lack: "\/opt\/shop\/a.db"\./,
+    ],
+    [
+      "another platform's script",
+      () => bundleOf({ config: { platform_overrides: { [OTHER]: { args: [`${HERE}/other.js`] } } } }),
+      /^warn bundle.entry-point: On \w+: The bundle has no "other.js"/,
+    ],
+    [
+      'a file in the working folder',
+      () => bundleOf({}, { 'server/index.cjs': `require('fs').readFileSync('a.json');${SERVER}`, 'a.json': '{}' }),
+      /^warn bundle.working-folder/,
+    ],
+    [
+      'a tool that is only listed',
+      () => bundleOf({ tools: [{ name: 'gone' }], tools_generated: true }),
+      /^warn bundle.tools: The manifest lists "gone", which the server does not have/,
+    ],
+    ['a tool that is not listed', () => bundleOf({ tools: [] }), /^warn bundle.tools: The server has "settings"/],
+    [
       'an unknown variable',
       () => bundleOf({ config: { env: { ROOT: variable('BUNDLE_ROOT') } } }),
       /^warn bundle.variables: Hosts do not know \$\{BUNDLE_ROOT\}/,
@@ -97,7 +126,7 @@ test('a bundle that the official tool packed passes, and its folder is deleted',
   const TMPDIR = project();
   const { code, json } = await cli(['doctor', 'mcp', file, '--json'], { env: { TMPDIR } });
   const statuses = json.checks.filter(({ id }) => id.startsWith('bundle.')).map(({ status }) => status);
-  expect([code, statuses, readdirSync(TMPDIR)]).toEqual([0, Array(8).fill('pass'), []]);
+  expect([code, statuses, readdirSync(TMPDIR)]).toEqual([0, Array(10).fill('pass'), []]);
 });
 
 test('other commands take a bundle too, and ask for a required setting', async () => {

@@ -1,12 +1,17 @@
 // The parts of pack that need no build.
-import { existsSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { findIncluded } from '../../src/features/pack/included.ts';
 import { RECORD_FILE, writeFolder } from '../../src/features/pack/out.ts';
+import { readOwnCode } from '../../src/features/pack/own-code.ts';
 import { pathUsesIn } from '../../src/features/pack/path-uses.ts';
-import { project } from '../support/project.js';
+import { settingsOf } from '../../src/features/pack/settings.ts';
+import { storeUsesOf } from '../../src/features/pack/store-uses.ts';
+import { PARTS } from '../../src/modules/left-out.ts';
+import { ProjectVariables, variableName } from '../../src/modules/settings/variables.ts';
+import { project, repoPath } from '../support/project.js';
 import { treeOf } from './support.js';
 
 const FILE = resolve('/shop/src/a.ts');
@@ -73,6 +78,54 @@ test('an included folder gives no hidden file, package, output, .env under anoth
   symlinkSync(join(folder, '.env'), join(folder, 'settings.txt'));
   symlinkSync(folder, join(folder, 'b/loop'), 'junction');
   expect(findIncluded([folder], join(folder, 'out'))).toEqual([join(folder, 'a.txt'), join(folder, 'b/c.txt')]);
+});
+
+test.each([
+  ...['databaseUrl', 'connectionString', 'mongoUri', 'slackWebhookUrl', 'pat', 'stripeKey'].map((name) => [name, true]),
+  ['code', true, { writeOnly: true }],
+  ['address', true, {}, 'postgres://ada:w8Kp2-qLz9@db/shop'],
+  ['baseUrl', false, {}, 'https://example.com/api'],
+  ['pin', false, { type: 'boolean' }],
+])('the setting %s is a secret: %s', (name, isSecret, schema = {}, value = '') => {
+  const variables = new ProjectVariables(
+    project({ 'a.mcp.ts': '', '.env': `${variableName('a.mcp.ts', name)}=${value}` }),
+  );
+  expect(settingsOf(variables, [{ settings: [{ name, schema }] }])).toMatchObject([{ isSecret }]);
+  variables.close();
+});
+
+test.each([
+  [
+    'process.env.A; process.env["B"] ?? 1; process.env[c]; process.env.D = "1"',
+    [
+      ['A', false],
+      ['B', true],
+    ],
+  ],
+  [
+    'const { A, B: b = 1, ...rest } = process.env',
+    [
+      ['A', false],
+      ['B', true],
+    ],
+  ],
+])('finds the variables that %s reads', (code, expected) => {
+  const { variables } = readOwnCode([join(project({ 'a.ts': code }), 'a.ts')]);
+  expect(variables.map(({ name, hasFallback }) => [name, hasFallback])).toEqual(expected);
+});
+
+test.each([
+  ['export const tools = [{ lock: "a", cacheMs: 0, run: (_, { memory }) => {} }]', ['@locked', 'memory']],
+  ['const keep = (c: CallContext) => c.withLock("a", work)', ['withLock']],
+  ['const job = { task: "this.memory" }; ctx.memory; /* call.memory */', []],
+])('finds the uses of the store in %s', (code, expected) => {
+  expect(storeUsesOf([], [], [join(project({ 'a.ts': code }), 'a.ts')]).map(({ what }) => what)).toEqual(expected);
+});
+
+test("the manual's table has each part of the runtime", () => {
+  const [table] = /\| Part .*?\n\n/s.exec(readFileSync(repoPath('docs/pack.md'), 'utf8'));
+  const named = table.match(/^\|[^|]*/gm).flatMap((cell) => cell.match(/(?<=`)\w+(?=`)/g) ?? []);
+  expect(named.sort()).toEqual(Object.keys(PARTS).sort());
 });
 
 describe('the output folder', () => {

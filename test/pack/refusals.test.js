@@ -1,17 +1,16 @@
 // What pack refuses, and what it leaves alone.
+import { generateKeyPairSync } from 'node:crypto';
 import { existsSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { project, writeFiles } from '../support/project.js';
-import { connectPacked, packed, startPacked, treeOf, tryPack } from './support.js';
+import { connectPacked, packageOf, packed, startPacked, treeOf, tryPack } from './support.js';
 
 const HELLO = 'export default class { hello() { return "Hello"; } }';
-const packageOf = (name, files, fields) =>
-  Object.fromEntries(
-    Object.entries({ 'package.json': JSON.stringify({ name, version: '2.1.0', ...fields }), ...files }).map(
-      ([file, text]) => [`node_modules/${name}/${file}`, text],
-    ),
-  );
+
+const RELEASE = JSON.stringify({ name: 'shop', version: '1.0.0', description: 'A shop', author: 'Ada' });
+const TOKEN = `ghp_${'w8Kp2qLz9'.repeat(4)}`;
+const KEY = generateKeyPairSync('ed25519').privateKey.export({ type: 'pkcs8', format: 'pem' });
 
 const NEEDY = {
   ...packageOf('native', { 'index.js': 'module.exports = "native";', 'binding.gyp': '{}' }),
@@ -42,18 +41,19 @@ test('names each addon, computed import and file with its line, and does as its 
     expect.stringMatching(/addon.index\.js:2: fast\.node is a native addon\. Add --external addon/),
     expect.stringMatching(/a\.mcp\.ts:7: import\(.*\) computes what it imports/),
     expect.stringMatching(/a\.mcp\.ts:8: .* is plugins, which is not packed\. Add --include plugins/),
-    expect.stringMatching(/fonts.index\.js:1: .* Add --external outer/),
   ]);
   expect(existsSync(out)).toBe(false);
 
-  const external = ['native', 'addon', 'outer'].flatMap((name) => ['--external', name]);
+  const external = ['native', 'addon'].flatMap((name) => ['--external', name]);
   const result = await packed('.', [...external, '--include', 'plugins', '--allow-missing'], { cwd });
   expect(result.json.warnings).toEqual([expect.stringContaining('computes what it imports')]);
   expect(JSON.parse(treeOf(result.out)['package.json']).dependencies).toEqual({
     addon: '2.1.0',
     native: '2.1.0',
-    outer: '2.1.0',
   });
+  const early = startPacked(result.out);
+  expect(await early.exited).toBe(2);
+  expect(early.stderr).toContain(`Run npm install in ${result.out}.`);
   symlinkSync(join(cwd, 'node_modules'), join(result.out, 'node_modules'), 'junction');
   const { text } = await connectPacked(result.out);
   expect(JSON.parse(await text('all'))).toEqual(['native', 'function', 'font']);
@@ -85,6 +85,31 @@ test.each([
     ['--include', 'a.txt'],
     'app/a.txt',
   ],
+  ['a token in the code', { 'a.mcp.ts': `\n${HELLO.replace('Hello', TOKEN)}` }, [], 'a.mcp.ts:2: a token'],
+  ['a private key in a folder', { 'keys/a.pem': KEY }, ['--include', 'keys'], 'a.pem:2: a private key'],
+  [
+    'a token in the README',
+    { 'README.md': TOKEN, 'package.json': RELEASE },
+    ['--format', 'npm'],
+    'README.md:1: a token',
+  ],
+  [
+    'a file that is named beside an included one',
+    {
+      'data/a.txt': '',
+      'data/b.txt': '',
+      'root.ts': 'export const ROOT = import.meta.dirname;',
+      'a.mcp.ts': `import { ROOT } from './root.ts'; console.error([ROOT, 'data', 'b.txt'].join('/')); ${HELLO}`,
+    },
+    ['--include', 'data/a.txt'],
+    `Add --include ${join('data', 'b.txt')}.`,
+  ],
+  [
+    'a variable of .env that a bundle would lack',
+    { '.env': 'CITY=Oslo', 'package.json': RELEASE, 'a.mcp.ts': HELLO.replace('"Hello"', 'process.env.CITY') },
+    ['--format', 'mcpb'],
+    'a.mcp.ts:1: CITY is never set in a bundle',
+  ],
   ['a .env', { '.env.production': 'A=1' }, ['--include', '.env.production'], 'is never packed'],
   ['an unknown package', {}, ['--external', 'nothing'], 'No installed package is named nothing'],
   ['an unknown part', {}, ['--with', 'redis,nothing'], 'Write all, or some of'],
@@ -101,6 +126,34 @@ test.each([
   expect([code, json.error.message]).toEqual([2, expect.stringContaining(expected)]);
   expect(stdout).not.toContain('w8Kp2');
   expect(existsSync(out)).toBe(false);
+});
+
+test('packs a secret that is meant, and warns of a folder that is packed in part and of state on Node 20', async () => {
+  const cwd = project({
+    'keys/a.pem': KEY,
+    'keys/b.txt': '',
+    'a.mcp.ts': `export default class {
+      path(name: string) { return import.meta.dirname + '/keys/' + name; }
+      async count() { const { memory } = this as any; return memory.get('count'); }
+    }`,
+  });
+  const { json } = await packed('.', ['--include', 'keys/a.pem', '--allow-secret', 'keys', '--no-check'], { cwd });
+  expect(json.warnings).toEqual([
+    expect.stringMatching(/is keys, which is packed without .?keys.b\.txt/),
+    expect.stringMatching(/keeps state \(memory\), which needs Node 22\.13/),
+  ]);
+});
+
+test("a bundle is checked without the .env, which a package may read in the code's place", async () => {
+  const cwd = project({
+    ...packageOf('weather', { 'index.js': 'if (!process.env.CITY) throw new Error("No city.");' }),
+    '.env': 'CITY=Oslo',
+    'package.json': RELEASE,
+    'a.mcp.ts': `import 'weather'; ${HELLO}`,
+  });
+  expect((await tryPack('.', ['--format', 'mcpb'], { cwd })).json.error.code).toBe('pack.not-started');
+  const { json } = await packed('.', ['--format', 'mcpb', '--no-check'], { cwd });
+  expect(json.warnings).toEqual([expect.stringContaining('A bundle has no .env, so it lacks CITY.')]);
 });
 
 test('replaces only its own files, and keeps them when the output differs from the source or does not start', async () => {

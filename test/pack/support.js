@@ -53,3 +53,11 @@ export async function connectPacked(out, { args = [], env, ...options } = {}) {
   const text = async (name, args = {}) => (await client.callTool(name, args)).content[0].text;
   return { client, text, stderr: () => stderr };
 }
+
+/** The files of an installed package. */
+export const packageOf = (name, files, fields) =>
+  Object.fromEntries(
+    Object.entries({ 'package.json': JSON.stringify({ name, version: '2.1.0', ...fields }), ...files }).map(
+      ([file, text]) => [`node_modules/${name}/${file}`, text],
+    ),
+  );

@@ -1,9 +1,9 @@
 // Starts the source and then the output, and compares what they offer.
 
-import { mkdirSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { mkdirSync, symlinkSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import type { Client } from '../../client/index.ts';
+import { inEmptyFolder } from '../../common/empty-folder.ts';
 import { ToolkitError } from '../../common/errors.ts';
 import { type JsonObject, objectsIn, sortKeys } from '../../common/json.ts';
 import { type Contract, contractOf, isSame, type ListedServer } from '../../contract/contract.ts';
@@ -47,19 +47,6 @@ function resourceChanges(was: JsonObject[], now: JsonObject[]): Change[] {
       subject: `resource ${uri}`,
       what: after.has(uri) ? 'changed' : 'was removed',
     }));
-}
-
-/** Gives `work` a folder that no other file is in, and no `node_modules` is above. */
-async function inEmptyFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = mkdtempSync(join(tmpdir(), 'mcprig-pack-'));
-  const remove = (): void => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
-  process.once('exit', remove);
-  try {
-    return await work(folder);
-  } finally {
-    process.off('exit', remove);
-    remove();
-  }
 }
 
 /** `linked` has the folder of each package that the output expects to be installed beside it. */

@@ -1,29 +1,35 @@
 // Puts together what a format is given.
 
+import { posix } from 'node:path';
 import type { JsonObject } from '../../common/json.ts';
 import { shortHash } from '../../modules/dependencies/package-set.ts';
 import { portablePath, statedName } from '../../modules/discover.ts';
 import type { Part } from '../../modules/left-out.ts';
 import type { ClassManifest } from '../../modules/manifest.ts';
-import { packageJsonFor, packageJsonIn } from '../../modules/package-json.ts';
-import { publicPackageOf } from '../../server/catalog/identity.ts';
+import { packageJsonIn } from '../../modules/package-json.ts';
+import { publicPackageOf, textIn, withoutScope } from '../../server/catalog/identity.ts';
 import type { SkillSet } from '../../server/catalog/skills.ts';
 import { portableTraitsOf } from '../serve/project-traits.ts';
 import type { Offer } from './check.ts';
-import type { CompiledProject } from './format.ts';
+import type { CompiledProject, FormatName, PackageTree } from './format.ts';
 import { refusalIfOpen } from './ignored-authenticate.ts';
 import { placeIncluded } from './included.ts';
+import { packageFolderOf } from './package-info.ts';
 import { partsUsedBy } from './parts.ts';
-import { settingsOf } from './settings.ts';
 import type { Source } from './source.ts';
 import { storeUsesOf } from './store-uses.ts';
 import { precompile } from './validators.ts';
 
 export interface Choices {
   name?: string | undefined;
+  format: FormatName;
   prefix?: boolean | undefined;
   /** Parts of the runtime, besides those that the modules use. */
   parts: Part[];
+}
+
+export interface Contents extends Pick<CompiledProject, 'copied' | 'settings'> {
+  included: string[];
 }
 
 /** What running the source showed. */
@@ -45,14 +51,29 @@ const toolsOf = (classes: (ClassManifest | null)[]) =>
     .flatMap((manifest) => manifest?.members ?? [])
     .flatMap(({ kind, isHidden, definition }) => (kind === 'tool' && !isHidden ? definition : []));
 
+/** A published server is known by its package, and not by its author's folder. */
+export function serverNameOf({ code: { source }, packageJson }: Source, { name, format }: Choices): string {
+  const isPublished = (format === 'npm' || format === 'mcpb') && statedName(source.folder) === undefined;
+  return name ?? ((isPublished && withoutScope(textIn(packageJson, 'name') ?? '')) || source.name);
+}
+
+/** `folder` is the place of the bundle in OUT. */
+const pathsOfCopies =
+  ({ places }: PackageTree, folder: string) =>
+  (file: string): string | undefined => {
+    const original = packageFolderOf(file);
+    const place = places.get(original);
+    return place && `./${posix.relative(`/${folder}`, posix.join('/', place, portablePath(original, file)))}`;
+  };
+
 export function compiledProject(
   source: Source,
   choices: Choices,
-  included: string[],
+  { included, copied, settings }: Contents,
   observed: Observed | undefined,
   skills: SkillSet | undefined,
 ): CompiledProject {
-  const { compiled, code, trial, sources, parsePortable } = source;
+  const { compiled, code, trial, sources, packageJson, parsePortable } = source;
   const project = code.source;
   const { folder, files } = project;
   const classes = compiled.classes.map(
@@ -60,12 +81,15 @@ export function compiledProject(
   );
   const { validators, remembered } = precompile(classes, observed?.schemaKeys ?? [], parsePortable);
   const version = shortHash(trial.code);
-  const packageJson = packageJsonFor(folder);
+  const placed = placeIncluded(included, folder);
   return {
     ...code,
-    ...placeIncluded(included, folder),
+    ...placed,
+    copied,
+    pathOfCopy: pathsOfCopies(copied, placed.folder),
     manifest: {
-      name: choices.name ?? project.name,
+      name: serverNameOf(source, choices),
+      packageVersion: textIn(packageJson, 'version'),
       prefix: choices.prefix ?? false,
       files: files.map((file) => portablePath(folder, file)),
       sources: sources.map((file) => portablePath(folder, file)),
@@ -75,7 +99,8 @@ export function compiledProject(
       // Code that is not in the bundle has not been read.
       mayStartProcesses:
         /child_process|cluster|getBuiltinModule|createRequire|\.moduleScope\(/.test(trial.code) ||
-        trial.left.length > 0,
+        trial.left.length > 0 ||
+        copied.places.size > 0,
       version,
       identity: {
         name: choices.name ?? (project.path === folder ? statedName(folder) : undefined),
@@ -88,7 +113,7 @@ export function compiledProject(
       refusalIfOpen: refusalIfOpen(project, sources),
     },
     validators,
-    settings: settingsOf(files, classes),
+    settings,
     packageJson,
     dependencies: Object.fromEntries(
       Object.entries(source.externalFolders).map(([name, path]) => [name, specifierFor(name, packageJsonIn(path))]),

@@ -2,13 +2,22 @@
 import type { JsonObject } from '../../common/json.ts';
 import type { Change } from '../../contract/drift.ts';
 import type { Project } from '../../modules/discover.ts';
-import type { SourceLocation } from '../../modules/manifest.ts';
 import type { PackedManifest } from '../../modules/packed.ts';
 import type { Variables } from '../../modules/settings/process-env.ts';
 import type { Target } from '../../transport/target.ts';
+import type { StoreUse } from './store-uses.ts';
+
+export type FormatName = 'node' | 'npm' | 'mcpb' | 'fetch';
 
 /** By their paths in OUT, with forward slashes. A file that starts with `#!` is made executable. */
 export type Files = Map<string, string | Uint8Array>;
+
+/** Packages that are copied whole. */
+export interface PackageTree {
+  files: Files;
+  /** The place in OUT of each package, by its folder here. */
+  places: Map<string, string>;
+}
 
 /** A constructor parameter, and the environment variable that sets it. */
 export interface PackedSetting {
@@ -30,6 +39,8 @@ export interface ModulesCode {
   isForFetch: boolean;
   photonPackages: string[];
   zodCores: string[];
+  /** The path from the bundle to the copy of a package's file, if that package is copied. */
+  pathOfCopy?(file: string): string | undefined;
 }
 
 export interface CompiledProject extends ModulesCode {
@@ -40,6 +51,7 @@ export interface CompiledProject extends ModulesCode {
   folder: string;
   /** What `--include` named, placed around `folder` as it is around the project's. */
   included: Files;
+  copied: PackageTree;
   settings: PackedSetting[];
   /** The nearest one, or an empty object. */
   packageJson: JsonObject;
@@ -48,7 +60,7 @@ export interface CompiledProject extends ModulesCode {
   /** What the source listed when it ran. With `--no-check`, the tools of its classes. */
   tools: JsonObject[];
   /** What in the modules keeps state in the store, such as `@stateful`. */
-  storeUses: { what: string; place: SourceLocation }[];
+  storeUses: StoreUse[];
 }
 
 /** The output, running for the check. */

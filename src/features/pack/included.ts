@@ -10,38 +10,39 @@ import { MODULES_FILE } from '../../modules/packed.ts';
 import type { Files } from './format.ts';
 
 /** The folder in OUT that holds the modules and their files. */
-const APP = 'app';
+export const APP = 'app';
 
 export const isEnvFile = (name: string): boolean => /^\.env(\.|rc$|$)|\.env$/i.test(name);
 
 /** A link can give a `.env` file another name. */
 const holdsVariables = (path: string): boolean => [path, realpathSync(path)].some((each) => isEnvFile(basename(each)));
 
-/** In a folder, it leaves out what is hidden, `node_modules` and `out`. */
+/** The file, or the files in the folder without what is hidden, `node_modules`, `out` and `.env` files. */
+export function* filesUnder(path: string, out?: string, above: string[] = []): Generator<string> {
+  const stats = statSync(path, { throwIfNoEntry: false });
+  if (stats?.isFile() && !holdsVariables(path)) yield path;
+  const real = stats?.isDirectory() && realpathSync(path);
+  if (!real || above.includes(real) || real === out) return;
+  for (const name of readdirSync(path))
+    if (!name.startsWith('.') && name !== 'node_modules') yield* filesUnder(join(path, name), out, [...above, real]);
+}
+
 export function findIncluded(given: string[], out: string): string[] {
   const files = new Set<string>();
   let bytes = 0;
-  const add = (path: string, above: string[]): void => {
-    const stats = statSync(path, { throwIfNoEntry: false });
-    if (stats?.isFile() && !files.has(path) && !holdsVariables(path)) {
-      files.add(path);
-      bytes += stats.size;
-    }
-    if (bytes > limits.includedBytes) {
-      const message = `The included files are over the limit of ${formatBytes(limits.includedBytes)}.`;
-      throw usageError('pack.include', message, 'Ship large data apart, and take its path from a constructor setting.');
-    }
-    const real = stats?.isDirectory() && realpathSync(path);
-    if (!real || above.includes(real) || real === out) return;
-    for (const name of readdirSync(path))
-      if (!name.startsWith('.') && name !== 'node_modules') add(join(path, name), [...above, real]);
+  const add = (file: string): void => {
+    if (!files.has(file)) bytes += statSync(file).size;
+    files.add(file);
+    if (bytes <= limits.includedBytes) return;
+    const message = `The included files are over the limit of ${formatBytes(limits.includedBytes)}.`;
+    throw usageError('pack.include', message, 'Ship large data apart, and take its path from a constructor setting.');
   };
   for (const path of given) {
     if (!existsSync(path)) throw usageError('pack.include', `${path} does not exist.`, 'Correct --include.');
     if (holdsVariables(path))
       throw usageError('pack.include', `${path} is never packed.`, 'Set its variables where the server runs.');
     // The modules' paths have their links resolved.
-    add(join(realpathSync(dirname(resolve(path))), basename(resolve(path))), []);
+    for (const file of filesUnder(join(realpathSync(dirname(resolve(path))), basename(resolve(path))), out)) add(file);
   }
   return [...files].sort(inOrder);
 }

@@ -15,17 +15,19 @@ import {
 } from 'esbuild';
 import * as clientApi from '../../client/index.ts';
 import { installedFile } from '../../common/installation.ts';
-import { own } from '../../common/json.ts';
+import { inOrder, own } from '../../common/json.ts';
 import * as sharedApi from '../../modules/api.ts';
 import { isInPackage } from '../../modules/compile/sources.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { portablePath } from '../../modules/discover.ts';
 import { loadError, OLDEST_NODE } from '../../modules/manifest.ts';
 import { MODULES_FILE } from '../../modules/packed.ts';
+import { ADAPTED_EXPORTS } from '../../modules/photon/names.ts';
 import { platformOf } from '../../modules/platform-modules.ts';
 import { OUR_EXPORTS, RUNNING_COPY_KEY } from '../../modules/running-copy-names.ts';
 import type { ModulesCode } from './format.ts';
 import { nameOfPackage, packageFolderOf } from './package-info.ts';
+import type { Package } from './package-tree.ts';
 
 /** An import that stays in the bundle. `importer` is undefined for the project's own code. */
 export interface LeftImport {
@@ -52,16 +54,31 @@ export interface ModulesBundle {
   packages: string[];
   /** For each file of a package, the file that the project's own code imports on the way to it. */
   importedAs: Map<string, string>;
+  /** What the files of each package import, by its folder or `PROJECT_CODE`. */
+  packageImports: Map<string, Package[]>;
   left: LeftImport[];
   platformImports: PlatformImport[];
   usesClient: boolean;
 }
+
+export const PROJECT_CODE = '';
 
 /** It exists only for esbuild, which gives a .mjs file a CommonJS package's exports as Node does. */
 const COMPILED_FILE = 'mcprig-compiled.mjs';
 const RUNNING = `globalThis[Symbol.for(${JSON.stringify(RUNNING_COPY_KEY)})]`;
 const API = { index: sharedApi, client: clientApi };
 const text = (value: string): string => JSON.stringify(value);
+
+/** `mcprig` or `mcprig/client`, from the server that runs the code. */
+const ourModule = (name: keyof typeof API): string =>
+  `export const { ${Object.keys(API[name])} } = ${RUNNING}.${name};`;
+
+/** A package named mcprig, for the packages that are copied. */
+export const ourPackage = (): Record<string, string> => ({
+  'package.json': `${JSON.stringify({ type: 'module', exports: { '.': './index.js', './client': './client.js' } })}\n`,
+  'index.js': ourModule('index'),
+  'client.js': ourModule('client'),
+});
 
 /** Undoes what hides an import from a second bundler, and what names its path. No line moves. */
 const forBundling = ({ code, source }: ModulesCode): string =>
@@ -74,7 +91,11 @@ const forBundling = ({ code, source }: ModulesCode): string =>
 /** What must be done before the modules run. */
 const preludeOf = ({ photonPackages, zodCores }: ModulesCode): string =>
   [
-    ...photonPackages.map((url) => `await ${RUNNING}.adaptPhoton(await import(${text(url)}));`),
+    // By their names, so that the rest of the package can be dropped.
+    ...photonPackages.map(
+      (url, index) => `import * as photon${index} from ${text(url)};
+        await ${RUNNING}.adaptPhoton({ ${ADAPTED_EXPORTS.map((name) => `${name}: photon${index}.${name}`)} });`,
+    ),
     ...zodCores.map(
       (path, index) => `import { version as version${index}, toJSONSchema as convert${index} } from ${text(path)};
         ${RUNNING}.zodCores.add({ version: version${index}, toJSONSchema: convert${index} });`,
@@ -101,10 +122,7 @@ class Resolver {
         path === this.compiledFile ? { contents: forBundling(this.#project) } : undefined,
       );
       esbuild.onLoad({ filter: /./, namespace: 'packed' }, ({ path }) => ({
-        contents:
-          path === 'index' || path === 'client'
-            ? `export const { ${Object.keys(API[path])} } = ${RUNNING}.${path};`
-            : preludeOf(this.#project),
+        contents: path === 'index' || path === 'client' ? ourModule(path) : preludeOf(this.#project),
         resolveDir: this.#project.source.folder,
       }));
     },
@@ -130,10 +148,18 @@ class Resolver {
       return { external: true, path: isAbsolute(path) ? `./${portablePath(this.#project.source.folder, path)}` : path };
     };
     if (this.#project.external.includes(packageNameOf(path) ?? '')) return leave('external');
+    const copy = found.path && this.#project.pathOfCopy?.(found.path);
+    if (copy)
+      return {
+        external: true,
+        path: kind === 'require-call' ? copy : encodeURI(copy).replace(/[?#]/g, encodeURIComponent),
+      };
     if (found.path.endsWith('.node')) return leave('native');
     // As in Node, such an import fails only when it runs, and code often catches that.
     if (found.errors.length > 0 && kind !== 'import-statement') return leave('absent');
-    return found;
+    // Photon's entry file only lists exports, and one of them brings TypeScript with it.
+    const isListed = this.#project.photonPackages.some((url) => fileURLToPath(url) === importer);
+    return isListed ? { ...found, sideEffects: false } : found;
   }
 }
 
@@ -144,7 +170,7 @@ function asLoadError({ text: problem, location }: Message, folder: string): Erro
     return loadError({ file: folder }, message, 'Take that import out of the modules.');
   }
   const name = isInPackage(place.file) && nameOfPackage(place.file);
-  const fix = name ? `Leave the package out with --external ${name}.` : 'Correct the code at that line.';
+  const fix = name ? `Keep it out of the one file with --external ${name}.` : 'Correct the code at that line.';
   return loadError(place, `It cannot be bundled: ${problem}.`, fix);
 }
 
@@ -161,6 +187,23 @@ function firstImportsOf({ inputs }: Metafile, folder: string): Map<string, strin
   const first = new Map([...importsOf(COMPILED_FILE), ...importsOf('packed:prelude')].map((path) => [path, path]));
   for (const [path, root] of first) for (const next of importsOf(path)) if (!first.has(next)) first.set(next, root);
   return new Map(Array.from(first, ([path, root]) => [resolve(folder, path), resolve(folder, root)]));
+}
+
+function packageImportsOf({ inputs }: Metafile, folder: string): Map<string, Package[]> {
+  const isFile = (path: string): boolean => path !== COMPILED_FILE && !/^(packed:|<)/.test(path);
+  const found = new Map<string, Package[]>();
+  for (const path of Object.keys(inputs).sort(inOrder)) {
+    const from = isFile(path) ? packageFolderOf(resolve(folder, path)) : PROJECT_CODE;
+    const packages = found.get(from) ?? [];
+    found.set(from, packages);
+    for (const each of inputs[path]?.imports ?? []) {
+      const file = resolve(folder, each.path);
+      const to = !each.external && isFile(each.path) ? packageFolderOf(file) : from;
+      if (to !== from && !packages.some((known) => known.folder === to))
+        packages.push({ name: nameOfPackage(file), folder: to });
+    }
+  }
+  return found;
 }
 
 /** `options` are for a platform other than Node, such as its `conditions`. */
@@ -208,6 +251,7 @@ export async function bundleModules(project: ModulesCode, options: BuildOptions 
     packageFiles,
     packages: [...new Set(packageFiles.map(packageFolderOf))],
     importedAs: firstImportsOf(metafile, folder),
+    packageImports: packageImportsOf(metafile, folder),
     left: resolver.left,
     platformImports: resolver.platformImports,
     usesClient: resolver.usesClient,

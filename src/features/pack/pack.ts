@@ -3,9 +3,10 @@ import { createRequire } from 'node:module';
 import { extname, join, resolve } from 'node:path';
 import { bytesOf } from '../../client/features/skills.ts';
 import { ToolkitError, usageError } from '../../common/errors.ts';
-import { followLinks } from '../../common/files.ts';
+import { followLinks, tryReadFile } from '../../common/files.ts';
 import { installedFile } from '../../common/installation.ts';
 import { plural } from '../../common/text.ts';
+import { isInPackage } from '../../modules/compile/sources.ts';
 import { discover } from '../../modules/discover.ts';
 import { mayInstall } from '../../modules/host.ts';
 import type { Part } from '../../modules/left-out.ts';
@@ -17,28 +18,32 @@ import { readSkills } from '../../modules/skills/read.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { serveCommandFor } from '../../targets/target.ts';
 import { checkOutput, offerOf } from './check.ts';
-import { type Choices, compiledProject, type Observed } from './compiled-project.ts';
-import type { FormatOutput, PackedSetting } from './format.ts';
-import { FORMATS, type FormatName } from './formats/all.ts';
+import { type Choices, compiledProject, type Observed, serverNameOf } from './compiled-project.ts';
+import { planPackages } from './copied-packages.ts';
+import type { Files, FormatName, FormatOutput, PackedSetting } from './format.ts';
+import { FORMATS } from './formats/all.ts';
 import { findIncluded } from './included.ts';
 import { platformModulesOf } from './modules-bundle.ts';
 import { writeArchive, writeFolder } from './out.ts';
 import { packageFolderOf } from './package-info.ts';
-import { refuseSecrets } from './secrets.ts';
+import { filesOfPackage } from './package-tree.ts';
+import { refuseRecognised, refuseSecrets } from './secrets.ts';
 import { type CheckVariables, checkVariables, settingsOf } from './settings.ts';
-import { readSource } from './source.ts';
+import { readSource, type Source } from './source.ts';
 import { findUncarried, type Uncarried } from './uncarried.ts';
+import { findUnsetVariables } from './unset-variables.ts';
 import { schemaKeysOf } from './validators.ts';
 
 export interface PackOptions extends Choices {
   path: string;
   out: string;
-  format: FormatName;
   skills?: string | undefined;
   include: string[];
   external: string[];
   /** Warns of what cannot be carried, instead of refusing it. */
   allowMissing?: boolean | undefined;
+  /** Files and folders that may hold what looks like a secret. */
+  allowSecret?: string[] | undefined;
   noCheck?: boolean | undefined;
   noInstall?: boolean | undefined;
   /** Learns the project's secrets, so that no message repeats one. */
@@ -53,6 +58,8 @@ export interface PackResult {
   bytes: number;
   files: string[];
   parts: Part[];
+  /** The packages that were copied whole. */
+  copied: string[];
   settings: Pick<PackedSetting, 'variable' | 'required' | 'isSecret'>[];
   /** What the output was found to offer, like the source. Absent with `noCheck`. */
   checked: { tools: number; resources: number; prompts: number; skills?: number } | undefined;
@@ -102,6 +109,23 @@ function write(given: string, { archive, files }: FormatOutput): Pick<PackResult
   return { out, bytes: archive.bytes.length };
 }
 
+const linkedFiles = (folder: string): string[] => (isInPackage(folder) ? [] : filesOfPackage(folder));
+
+/** The files of the project, and not of its installed packages, that the output is made from. */
+function ownFilesOf({ compiled, sources, trial, code }: Source, copied: string[], output: FormatOutput): Files {
+  const served = compiled.classes.flatMap((each) => (each ? [...each.pages, ...each.files] : []));
+  const folder = folderWith('package.json', code.source.folder) ?? code.source.folder;
+  const documents = [...output.files.keys()].filter((name) => /^(readme|notice)/i.test(name));
+  const paths = [
+    ...sources,
+    ...trial.packageFiles,
+    ...copied,
+    ...served.flatMap(({ paths }) => paths),
+    ...documents.map((name) => join(folder, name)),
+  ];
+  return new Map(paths.filter((path) => !isInPackage(path)).map((path) => [path, tryReadFile(path) ?? '']));
+}
+
 export async function pack(options: PackOptions): Promise<PackResult> {
   const { external, format, out, secrets, warn } = options;
   if (options.name?.trim() === '') throw usageError('usage', 'The name is empty.', 'Give a name, or leave it out.');
@@ -111,10 +135,12 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   const ofPackage = { ...project, envFolder: folderWith('package.json', project.folder) ?? project.folder };
   for (const [name, value] of [project, ofPackage].flatMap(envValuesOf)) secrets.addSetting(name, value);
   secrets.addSecretsOf(process.env);
-  const included = findIncluded(options.include, followLinks(resolve(out)));
+  const realOut = followLinks(resolve(out));
+  const included = findIncluded(options.include, realOut);
   const skills = project.skills === undefined ? undefined : readSkills(project.skills, { warn });
   // In the output a file that is not text is encoded, which would hide a secret in it.
-  refuseSecrets(new Map(skills?.files.map(({ uri, content }) => [uri, bytesOf(content)])), secrets);
+  const skillFiles = new Map(skills?.files.map(({ uri, content }) => [uri, bytesOf(content)]));
+  refuseSecrets(skillFiles, secrets);
 
   const source = await readSource(
     project,
@@ -123,21 +149,36 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   );
   const { classes } = source.compiled;
   for (const warning of classes.flatMap((manifest) => manifest?.warnings ?? [])) warn(warning);
-  report(findUncarried({ ...source.code, sources: source.sources, included }, source.trial), options);
+  const { sources, ownCode } = source;
+  const settings = settingsOf(variables, classes);
+  const { copied, problems, left } = planPackages(source, format);
+  const unset = format === 'mcpb' ? findUnsetVariables(ownCode, variables, settings) : undefined;
+  const carried = { ...source.code, sources, included, ownCode, format, out: realOut };
+  report([...problems, ...findUncarried(carried, left), ...(unset?.problems ?? [])], options);
 
-  const env = checkVariables(variables, settingsOf(project.files, classes));
+  const env = checkVariables(variables, settings);
+  const name = serverNameOf(source, options);
+  const asServed = { ...options, name: name === project.name ? options.name : name };
   const notOnNode = platformModulesOf(source.trial).join(', ');
   if (notOnNode && !options.noCheck)
     warn(
       `The output was not checked, because Node cannot load ${notOnNode}. Start it as below, and run mcprig doctor mcp on its URL.`,
     );
-  const observed = options.noCheck || notOnNode ? undefined : await observe(options, env);
-  const compiled = compiledProject(source, options, included, observed, skills);
+  const observed = options.noCheck || notOnNode ? undefined : await observe(asServed, env);
+  const compiled = compiledProject(source, options, { included, copied, settings }, observed, skills);
   const output = await (await FORMATS[format]())(compiled);
   for (const warning of output.warnings ?? []) warn(warning);
   refuseSecrets(output.files, secrets);
+  const ownFiles = ownFilesOf(source, [...included, ...[...copied.places.keys()].flatMap(linkedFiles)], output);
+  refuseRecognised(new Map([...ownFiles, ...skillFiles]), options.allowSecret ?? []);
   const offer = observed?.offer;
-  if (offer) await checkOutput(output, offer, env.forOutput, { libsql: ourSqlite(), ...source.externalFolders });
+  if (offer)
+    await checkOutput(
+      output,
+      offer,
+      { ...env.forOutput, ...unset?.withheld, ...env.forSource },
+      { libsql: ourSqlite(), ...source.externalFolders },
+    );
   const written = write(out, output);
   return {
     name: compiled.manifest.name,
@@ -145,6 +186,7 @@ export async function pack(options: PackOptions): Promise<PackResult> {
     ...written,
     files: [...output.files.keys()].sort(),
     parts: compiled.manifest.parts,
+    copied: [...new Set(Array.from(copied.places.values(), (place) => place.replace(/.*node_modules\//, '')))].sort(),
     settings: compiled.settings.map(({ variable, required, isSecret }) => ({ variable, required, isSecret })),
     checked: offer && {
       tools: offer.tools.length,

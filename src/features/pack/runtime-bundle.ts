@@ -125,5 +125,9 @@ export const bundleRuntime = (project: CompiledProject, options: RuntimeOptions)
   });
 
 /** One of mcprig's own packages or files of dist/, as one CommonJS file. The Redis client can do without xxhash. */
-export const bundleFile = (specifier: string): Promise<string> =>
-  minified(`module.exports = ${required(specifier)};`, { format: 'cjs', external: ['internal/*', '@node-rs/xxhash'] });
+export const bundleFile = (specifier: string, plugins: Plugin[]): Promise<string> =>
+  minified(`module.exports = ${required(specifier)};`, {
+    format: 'cjs',
+    external: ['internal/*', '@node-rs/xxhash'],
+    plugins,
+  });

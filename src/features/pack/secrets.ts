@@ -1,6 +1,12 @@
+import { isAbsolute, relative, resolve } from 'node:path';
 import { usageError } from '../../common/errors.ts';
+import { followLinks } from '../../common/files.ts';
+import { isUnder } from '../../modules/compile/tsconfig.ts';
+import { describePlace } from '../../modules/manifest.ts';
 import { ENCODINGS } from '../../secrets/known-values.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
+import { findShapes } from '../../secrets/shapes.ts';
+import type { Found } from '../../secrets/spans.ts';
 import { isEchoMasked, isPlaceholder } from '../../secrets/values.ts';
 import type { Files } from './format.ts';
 
@@ -23,4 +29,33 @@ export function refuseSecrets(files: Files, secrets: Redactor): void {
         'Search the modules, their pages and the included files for it. Read it from a constructor setting instead.',
       );
   }
+}
+
+/**
+ * Refuses a secret that is known by its format, such as a vendor's token or a private key. `files` are the project's
+ * own, by their paths or URIs, and `allowed` names those of them in which that is meant.
+ */
+export function refuseRecognised(files: Files, allowed: string[]): void {
+  const lines = [...files].flatMap(([path, content]) => {
+    const bytes = Buffer.from(content);
+    // Some bytes of a large binary file always look like a password.
+    if (
+      bytes.includes(0) ||
+      allowed.some((each) => each === path || (isAbsolute(path) && isUnder(followLinks(resolve(each)), path)))
+    )
+      return [];
+    const text = bytes.toString();
+    const found: Found[] = [];
+    findShapes(text, found);
+    const first = found.find(({ start, end }) => isEchoMasked(text.slice(start, end)));
+    if (!first) return [];
+    const file = isAbsolute(path) ? relative('.', path) : path;
+    return `${describePlace({ file, line: text.slice(0, first.start).split('\n').length })}: a ${first.name}`;
+  });
+  if (lines.length === 0) return;
+  throw usageError(
+    'pack.secret',
+    `Anyone who has the output could read what looks like a secret in:\n  ${lines.join('\n  ')}`,
+    'Read it from a constructor setting instead. If it is meant to be shipped, add --allow-secret FILE.',
+  );
 }

@@ -10,11 +10,14 @@ import { Installer } from '../../modules/dependencies/installer.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { type Project, portablePath } from '../../modules/discover.ts';
 import type { Compiled } from '../../modules/manifest.ts';
+import { packageJsonFor } from '../../modules/package-json.ts';
 import { PHOTON_CORE } from '../../modules/photon/names.ts';
 import { ServerLog } from '../../server/log.ts';
 import type { ModulesCode } from './format.ts';
 import { bundleModules, type ModulesBundle } from './modules-bundle.ts';
+import { type OwnCode, readOwnCode } from './own-code.ts';
 import { packageFolderOf } from './package-info.ts';
+import { installedFrom } from './package-tree.ts';
 
 export interface Source {
   compiled: Compiled;
@@ -23,6 +26,9 @@ export interface Source {
   trial: ModulesBundle;
   /** The project's own files that have code in the bundle. */
   sources: string[];
+  ownCode: OwnCode;
+  /** The nearest one, or an empty object. */
+  packageJson: JsonObject;
   /** The folder of each package that `--external` names. */
   externalFolders: Record<string, string>;
   /** Parses the JSON of a manifest or a schema, so that no place in it shows where the project is. */
@@ -46,11 +52,12 @@ function sourcesOf({ code, inputs }: Compiled): string[] {
   return urls.map((url) => fileURLToPath(url)).filter((path) => inputs[path]);
 }
 
-function externalFolder(name: string, { inputs }: Compiled, { left }: ModulesBundle): string {
+function externalFolder(name: string, { folder }: Project, { inputs }: Compiled, { left }: ModulesBundle): string {
   const file =
     Object.keys(inputs).find((path) => inputs[path] && path.endsWith(join('node_modules', name, 'package.json'))) ??
     left.find(({ specifier, file }) => file && packageNameOf(specifier) === name)?.file;
-  if (file) return realpathSync(packageFolderOf(file));
+  const found = file ? realpathSync(packageFolderOf(file)) : installedFrom(folder, name)?.folder;
+  if (found) return found;
   throw usageError('pack.external', `No installed package is named ${name}.`, 'Install it, or correct --external.');
 }
 
@@ -73,13 +80,16 @@ export async function readSource(project: Project, bundling: Bundling, mayInstal
     key === 'file' && typeof value === 'string' && isAbsolute(value) && resolve(value) in compiled.inputs
       ? portablePath(project.folder, value)
       : value;
+  const sources = sourcesOf(compiled);
   return {
     compiled,
     code: { ...withoutCores, zodCores },
     trial,
-    sources: sourcesOf(compiled),
+    sources,
+    ownCode: readOwnCode(sources),
+    packageJson: packageJsonFor(project.folder),
     externalFolders: Object.fromEntries(
-      external.toSorted().map((name) => [name, externalFolder(name, compiled, trial)]),
+      external.toSorted().map((name) => [name, externalFolder(name, project, compiled, trial)]),
     ),
     parsePortable: (json) => JSON.parse(json, portable),
   };

@@ -1,20 +1,18 @@
 // Names what the code needs at run time and the output would lack.
 import { existsSync, readFileSync } from 'node:fs';
 import { isBuiltin } from 'node:module';
-import { basename, dirname, join, relative, resolve } from 'node:path';
-import { objectOr } from '../../common/json.ts';
+import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import { clip, oneLine, shellWord } from '../../common/text.ts';
 import { isUnder } from '../../modules/compile/tsconfig.ts';
 import { ts } from '../../modules/compile/typescript.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { placeOfText } from '../../modules/load/error-location.ts';
 import type { SourceLocation } from '../../modules/manifest.ts';
-import { packageJsonIn } from '../../modules/package-json.ts';
-import { PHOTON_CORE } from '../../modules/photon/names.ts';
-import type { ModulesCode } from './format.ts';
-import { isEnvFile } from './included.ts';
-import type { LeftImport, ModulesBundle } from './modules-bundle.ts';
-import { nameOfPackage, packageFolderOf } from './package-info.ts';
+import type { FormatName, ModulesCode } from './format.ts';
+import { filesUnder, isEnvFile } from './included.ts';
+import type { LeftImport } from './modules-bundle.ts';
+import type { OwnCode } from './own-code.ts';
+import { nameOfPackage } from './package-info.ts';
 import { type PathUse, pathUsesIn } from './path-uses.ts';
 
 export interface Uncarried {
@@ -30,19 +28,31 @@ export interface Carried extends Pick<ModulesCode, 'source' | 'external' | 'isFo
   sources: string[];
   /** The files that `--include` named, on this machine. */
   included: string[];
+  ownCode: OwnCode;
+  format: FormatName;
+  out: string;
 }
 
 const SCRIPT = /\.[cm]?[jt]sx?$/;
-const PLATFORM_PACKAGE = /(darwin|linux|win32)-(x64|arm64)/;
+/** A path may lead to a folder as large as the user's home. */
+const MOST_FILES_SEARCHED = 10_000;
 
 const shown = (path: string): string => shellWord(relative('.', path) || '.');
 const codeOf = ({ code }: PathUse): string => clip(oneLine(code), 80);
 const usesIn = (file: string, cwd: string): PathUse[] =>
   SCRIPT.test(file) ? pathUsesIn(file, readFileSync(file, 'utf8'), cwd) : [];
-const leaveOut = (name: string, { isForFetch }: Carried): string =>
-  isForFetch
-    ? `For Workers, use another package. For Bun or Deno, add --external ${name} and install it there.`
-    : `Add --external ${name}, and install it where the server runs.`;
+function leaveOut(name: string, format: FormatName): string {
+  if (format === 'mcpb') return `Add --external ${name}, which copies it into the bundle.`;
+  if (format === 'fetch')
+    return `For Workers, use another package. For Bun or Deno, add --external ${name} and install it there.`;
+  return `Add --external ${name}, and install it where the server runs.`;
+}
+
+export const fixForNative = (name: string, format: FormatName): string =>
+  format === 'mcpb'
+    ? `A bundle must run on any machine. Use a JavaScript or WebAssembly package in place of ${name}, or use --format npm.`
+    : leaveOut(name, format);
+
 const include = (what: string, { isForFetch }: Carried): string =>
   isForFetch
     ? 'The fetch format has no files: import the data as JSON or a module, or use --format node.'
@@ -52,10 +62,37 @@ function ofOwnImport(specifier: string, file: string, carried: Carried): string 
   const { external, included } = carried;
   const name = packageNameOf(specifier);
   if (isBuiltin(specifier) || external.includes(name ?? '')) return undefined;
-  if (name) return leaveOut(name, carried);
+  if (name) return leaveOut(name, carried.format);
   const path = resolve(dirname(file), specifier);
   const isIncluded = included.some((each) => each === path || each.replace(/\.\w+$/, '') === path);
   return isIncluded ? undefined : include(shown(path), carried);
+}
+
+/** For a folder of which `--include` named only a part. */
+function ofRestOf(folder: string, code: string, carried: Carried): Omit<Uncarried, 'place'> | undefined {
+  const packed = new Set([...carried.included, ...carried.sources]);
+  const rest: string[] = [];
+  for (const file of filesUnder(folder, carried.out))
+    if (!packed.has(file) && rest.push(file) === MOST_FILES_SEARCHED) break;
+  const names = [...carried.ownCode.strings.keys()].map((text) => join(sep, text));
+  const named = rest.filter((file) => names.some((name) => file.endsWith(name)));
+  if (named.length > 0) {
+    const fix = `Add ${named.map((file) => `--include ${shown(file)}`).join(' ')}.`;
+    return {
+      problem: `${code} is ${shown(folder)}, where the code names files that are not packed.`,
+      fix,
+      isCertain: true,
+    };
+  }
+  // What lies beside the code is mostly the project's own set-up.
+  const [first] = rest.filter(
+    (file) =>
+      carried.included.some((each) => dirname(each) === dirname(file)) ||
+      !carried.sources.some((source) => isUnder(folder, source)),
+  );
+  if (!first) return undefined;
+  const problem = `${code} is ${shown(folder)}, which is packed without ${shown(first)}.`;
+  return { problem, fix: 'Add --include for each file that the code reads there.', isCertain: false };
 }
 
 function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried, 'place'> | undefined {
@@ -89,7 +126,8 @@ function ofOwnUse(use: PathUse, file: string, carried: Carried): Omit<Uncarried,
         : 'Use @isolated, or put that code in a JavaScript file of its own and --include it.',
       isCertain: true,
     };
-  if (needed === file || carried.included.some((each) => isUnder(needed, each))) return undefined;
+  if (needed === file) return undefined;
+  if (carried.included.some((each) => isUnder(needed, each))) return ofRestOf(needed, codeOf(use), carried);
   if (!existsSync(needed))
     return {
       problem: problem('will be a path inside the output, which may be read-only or replaced'),
@@ -112,13 +150,18 @@ function ofIncludedScript(file: string, carried: Carried): Uncarried[] {
   });
 }
 
-function ofPackageFile(file: string, cwd: string, fix: string): Uncarried[] {
+/** Why a file of a package would not work in a bundle. */
+export interface FileNeed extends Omit<Uncarried, 'fix'> {
+  isImport: boolean;
+}
+
+export function fileNeedsOf(file: string, cwd: string): FileNeed[] {
   return usesIn(file, cwd).flatMap((use) => {
-    const found = (what: string, isCertain = false): Uncarried => ({
+    const found = (what: string, isCertain = false): FileNeed => ({
       place: { file, line: use.line },
       problem: `${codeOf(use)} ${what}.`,
-      fix,
       isCertain,
+      isImport: use.kind === 'computed import',
     });
     if (use.kind === 'computed import') return found('computes what it imports');
     if (use.kind === 'hidden import')
@@ -126,16 +169,8 @@ function ofPackageFile(file: string, cwd: string, fix: string): Uncarried[] {
         ? []
         : found('is not an import that can be bundled', use.specifier.startsWith('.'));
     if (use.isFromCwd || (use.path === file && !use.isThread)) return [];
-    // A package often uses its own folder only to tell its frames in a stack from others.
-    const isOwnFolder = isUnder(use.path, file) && !use.isThread;
-    return found('is a path in the package, whose files are not packed', !isOwnFolder && existsSync(use.path));
+    return found('is a path in the package, whose files are not packed', existsSync(use.path));
   });
-}
-
-function isNative(folder: string): boolean {
-  const { gypfile, napi, optionalDependencies } = packageJsonIn(folder);
-  const hasBuilds = Object.keys(objectOr(optionalDependencies)).some((name) => PLATFORM_PACKAGE.test(name));
-  return Boolean(gypfile ?? napi) || hasBuilds || existsSync(join(folder, 'binding.gyp'));
 }
 
 /** The line of the project's own code that has `text` in quotes, or else `otherwise`. */
@@ -146,14 +181,14 @@ export function placeOfImport(text: string, sources: string[], otherwise: string
   return file ? placeOfText(file, ...texts) : { file: otherwise };
 }
 
-function ofLeftImport({ reason, specifier, importer }: LeftImport, carried: Carried): Uncarried[] {
-  const { sources, source } = carried;
+function ofLeftImport({ reason, specifier, importer }: LeftImport, { sources, source, format }: Carried): Uncarried[] {
   const name = reason === 'native' ? basename(specifier) : specifier;
   const place = placeOfImport(name, importer ? [importer] : sources, importer ?? source.path);
   if (reason === 'native') {
-    const fix = importer
-      ? leaveOut(nameOfPackage(importer), carried)
-      : 'Move it into a package, and name that with --external.';
+    const fix =
+      importer || format === 'mcpb'
+        ? fixForNative(importer ? nameOfPackage(importer) : name, format)
+        : 'Move it into a package, and name that with --external.';
     return [{ place, problem: `${name} is a native addon.`, fix, isCertain: true }];
   }
   // A package's optional dependency is as absent from the source as from the output.
@@ -162,34 +197,14 @@ function ofLeftImport({ reason, specifier, importer }: LeftImport, carried: Carr
   return [{ place, problem: `${specifier} is not installed, so it is not packed.`, fix, isCertain: false }];
 }
 
-export function findUncarried(carried: Carried, bundle: ModulesBundle): Uncarried[] {
-  const { sources, source, included } = carried;
-  const { importedAs, left } = bundle;
-  // Photon's base package also holds Photon's own compiler and installer, which never run here.
-  const packageFiles = bundle.packageFiles.filter(
-    (file) => nameOfPackage(importedAs.get(file) ?? file) !== PHOTON_CORE,
-  );
-  const native = [...new Set(packageFiles.map(packageFolderOf))].filter(isNative);
-  const isBundled = (file: string | undefined): boolean => !file || !native.includes(packageFolderOf(file));
-  return [
-    ...native.map((folder): Uncarried => {
-      const manifest = join(folder, 'package.json');
-      const name = nameOfPackage(manifest);
-      const place = placeOfImport(name, [...sources, ...packageFiles.filter(isBundled)], manifest);
-      return { place, problem: `The package ${name} has native code.`, fix: leaveOut(name, carried), isCertain: true };
+/** `left` has the imports of the project's own code, and of the packages that are bundled. */
+export const findUncarried = (carried: Carried, left: LeftImport[]): Uncarried[] => [
+  ...left.flatMap((each) => ofLeftImport(each, carried)),
+  ...carried.sources.flatMap((file) =>
+    usesIn(file, carried.source.folder).flatMap((use) => {
+      const found = ofOwnUse(use, file, carried);
+      return found ? { ...found, place: { file, line: use.line } } : [];
     }),
-    ...left.filter(({ importer }) => isBundled(importer)).flatMap((each) => ofLeftImport(each, carried)),
-    ...sources.flatMap((file) =>
-      usesIn(file, source.folder).flatMap((use) => {
-        const found = ofOwnUse(use, file, carried);
-        return found ? { ...found, place: { file, line: use.line } } : [];
-      }),
-    ),
-    ...included.flatMap((file) => ofIncludedScript(file, carried)),
-    ...packageFiles
-      .filter(isBundled)
-      .flatMap((file) =>
-        ofPackageFile(file, source.folder, leaveOut(nameOfPackage(importedAs.get(file) ?? file), carried)),
-      ),
-  ];
-}
+  ),
+  ...carried.included.flatMap((file) => ofIncludedScript(file, carried)),
+];

@@ -145,11 +145,7 @@ export async function startModules(build: Build, options: StartOptions): Promise
     const error = examinable(thrown);
     if (error instanceof ToolkitError) throw error;
     const message = server.log.secrets.text(`The module threw while loading: ${messageOf(error)}`);
-    throw loadError(
-      placeOfError(error, build.inputs) ?? { file },
-      message,
-      'Fix that code. Top-level code, the constructor and onInitialize all run at the start.',
-    );
+    throw loadError(placeOfError(error, build.inputs) ?? { file }, message, fixFor(error, build));
   } finally {
     clearTimeout(slowStart);
   }
@@ -159,6 +155,12 @@ export async function startModules(build: Build, options: StartOptions): Promise
     hasShutdownHook: started.some(({ owner }) => typeof owner.onShutdown === 'function'),
     shutdown: () => (shuttingDown ??= callShutdownHooks()),
   };
+}
+
+function fixFor(error: unknown, { root }: Build): string {
+  if (/^Cannot find (package|module) '(?![./]|\w:)/.test(messageOf(error)))
+    return root ? `Run npm install in ${root}.` : 'Install that package.';
+  return 'Fix that code. Top-level code, the constructor and onInitialize all run at the start.';
 }
 
 function identityOf(

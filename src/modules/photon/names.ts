@@ -1,5 +1,16 @@
 export const PHOTON_CORE = '@portel/photon-core';
 
+/** The exports of that package which are connected to our call. */
+export const ADAPTED_EXPORTS = [
+  'PhotonMCP',
+  'executionContext',
+  'setLockManager',
+  'setPromptHandler',
+  'setElicitHandler',
+  'setDefaultMemoryBackend',
+  'setDefaultDataBackend',
+] as const;
+
 /** Only Photon's base class and the class that its mixin makes have this method. */
 export const BASE_CLASS_MARK = 'setMCPFactory';
 

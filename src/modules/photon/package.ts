@@ -1,6 +1,7 @@
 // Connects the functions that Photon's base package exports to our call, through the hooks that it has for its runtime.
 import { currentContext } from '../../server/execution/context.ts';
 import { adaptBaseClass, callerOf, callFor, emitTo, refusing } from './members.ts';
+import type { ADAPTED_EXPORTS } from './names.ts';
 
 interface Question {
   prompt: string;
@@ -60,7 +61,7 @@ function executionStore(): object | undefined {
 }
 
 /** Call it before any module's code runs. */
-export function adaptPhotonPackage(core: PhotonCore): void {
+export function adaptPhotonPackage(core: Pick<PhotonCore, (typeof ADAPTED_EXPORTS)[number]>): void {
   if (core.PhotonMCP) adaptBaseClass(core.PhotonMCP.prototype);
   if (core.executionContext) core.executionContext.getStore = executionStore;
   core.setLockManager?.(lockManager);

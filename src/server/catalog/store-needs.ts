@@ -6,7 +6,7 @@ import type { ToolDefinition } from './definitions.ts';
 import type { Entry } from './entries.ts';
 
 /** Each field of a definition that needs a store, with the tag that sets it. */
-const TAGS = {
+export const STORE_TAGS = {
   cacheMs: '@cached',
   throttle: '@throttled',
   lock: '@locked',
@@ -16,11 +16,11 @@ const TAGS = {
 } as const;
 
 export function storeNeedsOfDefinition(
-  definition: Pick<ToolDefinition, keyof typeof TAGS | 'confirm'>,
+  definition: Pick<ToolDefinition, keyof typeof STORE_TAGS | 'confirm'>,
   isRepeatable: boolean,
 ): string[] {
-  const needs = Object.entries(TAGS).flatMap(([field, tag]) =>
-    definition[field as keyof typeof TAGS] ? `${tag} (${field})` : [],
+  const needs = Object.entries(STORE_TAGS).flatMap(([field, tag]) =>
+    definition[field as keyof typeof STORE_TAGS] ? `${tag} (${field})` : [],
   );
   // Only a store can keep one confirmation from being used twice.
   return definition.confirm && !isRepeatable ? [...needs, '@destructive (confirm) without @idempotent'] : needs;

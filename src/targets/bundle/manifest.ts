@@ -34,6 +34,8 @@ const manifest = s.object({
     ),
   }),
   user_config: s.optional(s.record(option)),
+  tools: s.optional(s.array(s.object({ name: s.optional(s.string) }))),
+  tools_generated: s.optional(s.boolean),
   compatibility: s.optional(s.object({ platforms: s.optional(strings), runtimes: s.optional(s.record(s.string)) })),
 });
 

@@ -55,8 +55,7 @@ export function programIn({ manifest, files }: Bundle, platform: string): Archiv
   return (platform === 'win32' ? named(`${command}.exe`) : undefined) ?? named(command);
 }
 
-export function entryProblems(bundle: Bundle): Problem[] {
-  const platform = (!isMeantFor(bundle, process.platform) && platformsOf(bundle)[0]) || process.platform;
+function entryProblemsOn(platform: string, bundle: Bundle): Problem[] {
   const template = templateFor(bundle.manifest, platform);
   const program = programIn(bundle, platform);
   const paths = pathsWhere(bundle, () => true);
@@ -91,6 +90,18 @@ export function entryProblems(bundle: Bundle): Problem[] {
     absent('its entry_point', entryPoint, type === 'node' && template.command === 'node' ? fatal : warning),
     absent('where uv finds its dependencies', type === 'uv' ? 'pyproject.toml' : undefined),
   ].flat();
+}
+
+/** A platform's own command is checked too, though a fault in it does not stop the start here. */
+export function entryProblems(bundle: Bundle): Problem[] {
+  const here = (!isMeantFor(bundle, process.platform) && platformsOf(bundle)[0]) || process.platform;
+  const problems = entryProblemsOn(here, bundle);
+  const elsewhere = platformsOf(bundle).flatMap((platform) =>
+    entryProblemsOn(platform, bundle)
+      .filter(({ message }) => !problems.some((each) => each.message === message))
+      .map(({ message, fix }) => warning(`On ${platform}: ${message}`, fix)),
+  );
+  return [...problems, ...elsewhere];
 }
 
 function versionOf(runtime: string, { manifest }: Bundle): string | undefined {

@@ -15,6 +15,7 @@ import { borrowedPackages, missingDependency } from './dependencies.ts';
 import { pathProblems, schemaProblems, variableProblems } from './manifest.ts';
 import { nativeProblems } from './native.ts';
 import type { Problem } from './problem.ts';
+import { startedProblems } from './started.ts';
 
 interface BundleCheck extends Rule {
   problemsOf(bundle: Bundle): Problem[];
@@ -34,6 +35,8 @@ const rule = (id: string, title: string): Rule => ({
 const ARCHIVE = rule(BAD_ARCHIVE, 'Hosts can unpack the bundle');
 const MANIFEST = rule(BAD_MANIFEST, "The bundle's manifest is valid");
 const DEPENDENCIES = rule('bundle.dependencies', 'The bundle has all that its server loads at the start');
+const FOLDER = rule('bundle.working-folder', 'The server starts in any working folder');
+const TOOLS = rule('bundle.tools', "The manifest lists the server's tools");
 const STARTS = 'launch.starts';
 
 const CHECKS: BundleCheck[] = [
@@ -101,6 +104,11 @@ export async function diagnoseBundle(
   const results = CHECKS.map((check) => resultOf(check, verdictOfProblems(distinct(check.problemsOf(bundle)))));
   const blocker = CHECKS.find(({ blocksStart }, at) => blocksStart && results[at]?.status === 'fail');
   if (blocker) return notStarted(results, blocker.id);
-  const { about, checks } = await diagnoseServer(parseTarget(flags, secrets));
+  const target = parseTarget(flags, secrets);
+  const { about, checks } = await diagnoseServer(target);
+  if (checks.some(({ id, status }) => id === HANDSHAKE.id && status === 'pass')) {
+    const { folder, tools } = await startedProblems(bundle, target);
+    results.push(resultOf(FOLDER, verdictOfProblems(folder)), resultOf(TOOLS, verdictOfProblems(tools)));
+  }
   return { about, checks: inSection('adapter', [...results, ...withDependencies(bundle, checks)]) };
 }

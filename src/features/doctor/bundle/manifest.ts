@@ -68,24 +68,44 @@ export const variableProblems = (bundle: Bundle): Problem[] =>
 
 const IN_A_HOME_FOLDER = /(?:^|[=:;])((?:\/Users|\/home|[a-z]:[\\/]Users)[\\/][^\\/$]+[\\/].*)/i;
 
+const ABSOLUTE = /^(\/|[a-z]:[\\/])/i;
+/** These are on every machine of their platform. */
+const SYSTEM_PATH = /^(\/(usr\/)?s?bin\/|\/dev\/|\/tmp\/?$|\/System\/|[a-z]:[\\/]Windows[\\/])/i;
+
+/** A container's own paths are not this machine's, and `/c` is a flag on Windows. */
+const absolutePathsIn = ({ command, args, env }: LaunchTemplate): string[] =>
+  [command, ...(/(docker|podman)(\.exe)?$/.test(command) ? [] : [...args, ...Object.values(env)])]
+    .map((text) => text.replace(/^-[\w-]+=/, ''))
+    .filter((text) => ABSOLUTE.test(text) && /.[\\/]/.test(text) && !SYSTEM_PATH.test(text));
+
+/** The words of a command that are files of the bundle only if it starts there. Hosts start uv in the bundle's folder. */
+export function relativePathsIn(bundle: Bundle): string[] {
+  const paths = new Set(bundle.files.map(({ path }) => path));
+  return templatesOf(bundle)
+    .filter(({ command }) => command !== 'uv')
+    .flatMap(({ command, args }) => [command, ...args])
+    .filter((word) => paths.has(word.replace(/^\.\//, '')));
+}
+
 export function pathProblems(bundle: Bundle): Problem[] {
   const templates = templatesOf(bundle);
   const personalIn = (texts: string[]): string[] => texts.flatMap((text) => IN_A_HOME_FOLDER.exec(text)?.[1] ?? []);
   const personal = personalIn(templates.flatMap(textsOf));
   // Elsewhere it may be harmless, such as a path inside a container.
   const isStarted = personalIn(templates.flatMap((each) => [each.command, scriptOf(each) ?? ''])).length > 0;
-  const paths = new Set(bundle.files.map(({ path }) => path));
-  // Hosts start uv in the bundle's folder.
-  const relative = templates
-    .filter(({ command }) => command !== 'uv')
-    .flatMap(({ command, args }) => [command, ...args])
-    .filter((word) => paths.has(word.replace(/^\.\//, '')));
+  const absolute = templates.flatMap(absolutePathsIn).filter((path) => !IN_A_HOME_FOLDER.test(path));
+  const relative = relativePathsIn(bundle);
   const useFolder = `Start each path in the bundle with \${__dirname}/`;
   return [
     personal.length > 0 &&
       (isStarted ? fatal : warning)(
         `The manifest has a path in someone's home folder: ${someOf([...new Set(personal)])}.`,
         useFolder,
+      ),
+    absolute.length > 0 &&
+      warning(
+        `The manifest has a path outside the bundle, which another machine may lack: ${someOf([...new Set(absolute)])}.`,
+        `${useFolder}, name a program such as node without its folder, and take any other path from user_config.`,
       ),
     relative.length > 0 &&
       warning(

@@ -11,10 +11,12 @@ import { fatal, type Problem, platformsOf, someOf, warning } from './problem.ts'
 /** The first bytes of ELF, Mach-O (single and universal) and PE files. */
 const MAGIC = Object.entries({ linux: /^7f454c46/, darwin: /^(c[ef]faedfe|cafebabe)/, win32: /^4d5a/ });
 
-function builtFor({ folder }: Bundle, path: string): string | undefined {
-  const head = headOf(join(folder, path))?.toString('hex', 0, 4) ?? '';
+export function platformOfBinary(file: string): string | undefined {
+  const head = headOf(file)?.toString('hex', 0, 4) ?? '';
   return MAGIC.find(([, magic]) => magic.test(head))?.[0];
 }
+
+const builtFor = ({ folder }: Bundle, path: string): string | undefined => platformOfBinary(join(folder, path));
 
 /** The package of an addon, without the platform that a name such as `@img/sharp-linux-x64` ends in. */
 const packageOf = (path: string): string =>

@@ -1,4 +1,4 @@
-import type { Format } from '../format.ts';
+import type { Format, FormatName } from '../format.ts';
 
 /** Each loads at first use, since the command's flags are declared from this table. */
 export const FORMATS = {
@@ -6,6 +6,4 @@ export const FORMATS = {
   npm: async () => (await import('./npm.ts')).npmFormat,
   mcpb: async () => (await import('./mcpb.ts')).mcpbFormat,
   fetch: async () => (await import('./fetch.ts')).fetchFormat,
-} satisfies Record<string, () => Promise<Format>>;
-
-export type FormatName = keyof typeof FORMATS;
+} satisfies Record<FormatName, () => Promise<Format>>;

@@ -8,7 +8,7 @@ import { platformOf } from '../../../modules/platform-modules.ts';
 import { refuseStoreNeeds } from '../../../server/catalog/store-needs.ts';
 import { KEYS_VARIABLE } from '../../../server/input/sealer.ts';
 import type { CompiledProject, Format } from '../format.ts';
-import { LICENCES_FILE, licencesOf } from '../licences.ts';
+import { LICENCES_FILE, Licences } from '../licences.ts';
 import { bundleModules, platformModulesOf } from '../modules-bundle.ts';
 import { bundleRuntime, libraryFile, PROJECT, refusal, required } from '../runtime-bundle.ts';
 import { startFetchBundle } from './fetch-check.ts';
@@ -85,17 +85,23 @@ export const fetchFormat: Format = async (project) => {
   refuseStoreNeeds(needs, 'pack with --format node');
   refuseUnsupported(project);
   const modules = await bundleModules(project);
+  const licences = new Licences();
   const program = await bundleRuntime(project, {
     entry: programOf(),
     modules: { [MODULES]: modules.code },
     load: (specifier) => standIns()[specifier] ?? required(specifier),
     chunks: Object.fromEntries(STORE_CHUNKS.map((name) => [name, refusal('neverPacked', 'a store')])),
-    esbuild: { format: 'esm', banner: { js: BANNER }, legalComments: 'eof', plugins: [leaveModulesImports] },
+    esbuild: {
+      format: 'esm',
+      banner: { js: BANNER },
+      legalComments: 'eof',
+      plugins: [leaveModulesImports, licences.plugin],
+    },
   });
   return {
     files: new Map([
       [ENTRY_FILE, program],
-      [LICENCES_FILE, licencesOf(modules.packages)],
+      [LICENCES_FILE, licences.text(modules.packages)],
     ]),
     warnings: [
       ...changedFieldWarnings(project),

@@ -2,8 +2,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { zipSync } from 'fflate';
-import { usageError } from '../../../common/errors.ts';
 import { inOrder, isObject, type JsonObject } from '../../../common/json.ts';
+import { parseWebUrl } from '../../../common/network.ts';
 import { shellWord } from '../../../common/text.ts';
 import { SERVER_FILE } from '../../../modules/packed.ts';
 import type { Variables } from '../../../modules/settings/process-env.ts';
@@ -50,8 +50,16 @@ function optionOf(setting: PackedSetting) {
 }
 
 /** npm allows an object, or `Name <email> (url)`. */
-const authorOf = ({ author }: JsonObject): string | undefined =>
-  textIn(isObject(author) ? author : { name: typeof author === 'string' && author.replace(/[<(].*/, '') }, 'name');
+function authorOf({ author }: JsonObject) {
+  const part = (pattern: RegExp) => typeof author === 'string' && pattern.exec(author)?.[1];
+  const fields = isObject(author)
+    ? author
+    : { name: part(/^([^<(]*)/), email: part(/<(.*?)>/), url: part(/\((.*?)\)/) };
+  const [name, email, url] = ['name', 'email', 'url'].map((key) => textIn(fields, key));
+  // A host refuses a manifest in which either is malformed.
+  const isEmail = /^[\w+-]+(\.[\w+-]+)*@([a-z\d][a-z\d-]*\.)+[a-z]{2,}$/i.test(email ?? '');
+  return name ? { name, email: isEmail ? email : undefined, url: parseWebUrl(url ?? '')?.href } : undefined;
+}
 
 function manifestOf(project: CompiledProject, release: Release, hasIcon: boolean) {
   const { packageJson, tools, manifest } = project;
@@ -62,7 +70,7 @@ function manifestOf(project: CompiledProject, release: Release, hasIcon: boolean
     name: release.shortName,
     version: release.version,
     description: release.description,
-    author: { name: authorOf(packageJson) ?? release.name },
+    author: authorOf(packageJson) ?? { name: release.name },
     homepage: release.identity.websiteUrl,
     repository: release.identity.repository && { type: 'git', url: release.identity.repository.url },
     license: textIn(packageJson, 'license'),
@@ -106,16 +114,11 @@ function startBundle(file: string, settings: PackedSetting[], env: Variables): S
 }
 
 export const mcpbFormat: Format = async (project) => {
-  if (project.external.length > 0)
-    throw usageError(
-      'pack.external',
-      `A host installs nothing for a bundle, so it would lack ${project.external.join(', ')}.`,
-      'Use a package that can be bundled, or use --format npm.',
-    );
   const release = releaseOf(project);
   const files = new Map([
     ...packageFiles(project, /^(icon\.png|(LICEN[CS]E|NOTICE)(\.(md|txt))?)$/),
-    ...(await runnableFiles(project)),
+    // A host installs nothing, so the packages of `--external` are among those that are copied.
+    ...(await runnableFiles({ ...project, dependencies: {} })),
   ]);
   files.set(MANIFEST_FILE, jsonFile(manifestOf(project, release, files.has(ICON))));
   const archive = { name: `${release.shortName}.mcpb`, bytes: zipOf(files) };

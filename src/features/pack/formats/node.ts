@@ -1,16 +1,17 @@
 // A folder that `node server.mjs` runs. Its dist/ is laid out like mcprig's own, so the runtime finds its files as usual.
 import { join, posix } from 'node:path';
-import type { BuildOptions } from 'esbuild';
+import type { BuildOptions, Plugin } from 'esbuild';
 import { readBytes } from '../../../common/files.ts';
 import { installedFile } from '../../../common/installation.ts';
 import { shellWord } from '../../../common/text.ts';
 import { shortHash } from '../../../modules/dependencies/package-set.ts';
 import { MODULES_FILE, SERVER_FILE } from '../../../modules/packed.ts';
 import type { CompiledProject, Files, Format, FormatOutput } from '../format.ts';
-import { LICENCES_FILE, licencesOf } from '../licences.ts';
+import { LICENCES_FILE, Licences } from '../licences.ts';
 import { bundleModules } from '../modules-bundle.ts';
 import { contentsOf } from '../parts.ts';
 import { bundleFile, bundleRuntime, libraryFile, minified, PROJECT } from '../runtime-bundle.ts';
+import { durableUsesOf } from '../store-uses.ts';
 
 /** Packages expect these of a CommonJS file. */
 const COMMONJS_NAMES = `const require = process.getBuiltinModule("node:module").createRequire(import.meta.url), __filename = import.meta.filename, __dirname = import.meta.dirname;`;
@@ -37,7 +38,7 @@ const programOf = ({ folder }: CompiledProject): string => `
 /** A file for each package, so that a start reads only those that it needs. */
 const fileOf = (specifier: string): string => `${specifier.replace(/^\W+|\.cjs$/g, '').replace(/\W/g, '-')}.cjs`;
 
-async function runtimeFiles(project: CompiledProject): Promise<Files> {
+async function runtimeFiles(project: CompiledProject, plugins: Plugin[]): Promise<Files> {
   const { packages, files } = contentsOf(project.manifest.parts);
   const bundle = (entry: string, esbuild?: BuildOptions): Promise<string> =>
     bundleRuntime(project, {
@@ -48,6 +49,7 @@ async function runtimeFiles(project: CompiledProject): Promise<Files> {
         external: packages.map((specifier) => `./${fileOf(specifier)}`),
         supported: { 'dynamic-import': false },
         define: { 'import.meta.filename': '__filename' },
+        plugins,
         ...esbuild,
       },
     });
@@ -62,8 +64,8 @@ async function runtimeFiles(project: CompiledProject): Promise<Files> {
       await bundle(`export { default } from ${JSON.stringify(libraryFile('isolated-thread'))};`),
     ] as const;
   const others = await Promise.all([
-    ...packages.map(async (specifier) => [`dist/${fileOf(specifier)}`, await bundleFile(specifier)] as const),
-    ...files.map(async (name) => [`dist/${name}`, await bundleFile(`./${name}`)] as const),
+    ...packages.map(async (specifier) => [`dist/${fileOf(specifier)}`, await bundleFile(specifier, plugins)] as const),
+    ...files.map(async (name) => [`dist/${name}`, await bundleFile(`./${name}`, plugins)] as const),
     ...(project.manifest.parts.includes('isolated') ? [thread()] : []),
   ]);
   return new Map<string, string | Uint8Array>([
@@ -76,17 +78,19 @@ async function runtimeFiles(project: CompiledProject): Promise<Files> {
 
 /** All but `package.json`, for the formats that build on this one. */
 export async function serverFiles(project: CompiledProject): Promise<Files> {
+  const licences = new Licences();
   const [modules, runtime] = await Promise.all([
     bundleModules(project, { banner: { js: COMMONJS_NAMES } }),
-    runtimeFiles(project),
+    runtimeFiles(project, [licences.plugin]),
   ]);
   const path = posix.join(project.folder, MODULES_FILE);
   return new Map([
     ...runtime,
+    ...project.copied.files,
     ...project.included,
     [path, `${modules.code}//# sourceMappingURL=${MODULES_FILE}.map\n`],
     [`${path}.map`, modules.map],
-    [LICENCES_FILE, licencesOf(modules.packages)],
+    [LICENCES_FILE, licences.text([...modules.packages, ...project.copied.places.keys()])],
   ]);
 }
 
@@ -107,9 +111,18 @@ export const startServer: FormatOutput['start'] = (folder, env) => ({
   target: { command: process.execPath, args: [join(folder, SERVER_FILE)], env, cwd: folder },
 });
 
+const stateWarnings = ({ storeUses }: CompiledProject): string[] =>
+  durableUsesOf(storeUses)
+    .slice(0, 1)
+    .map(
+      ({ what }) =>
+        `The server keeps state (${what}), which needs Node 22.13 or later. On Node 20, run npm install libsql in the output, or use Redis.`,
+    );
+
 export const nodeFormat: Format = async (project) => ({
   files: await runnableFiles(project),
   start: startServer,
+  warnings: stateWarnings(project),
   nextSteps: (out) => [
     ...(project.external.length > 0 ? [`npm install --prefix ${shellWord(out)}`] : []),
     `node ${shellWord(join(out, SERVER_FILE))}`,

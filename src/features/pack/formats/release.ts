@@ -9,6 +9,7 @@ import { isFile } from '../../../hosts/files.ts';
 import { folderWith } from '../../../modules/package-json.ts';
 import { identityOfPackage, type PackageIdentity, textIn, withoutScope } from '../../../server/catalog/identity.ts';
 import type { CompiledProject, Files, PackedSetting } from '../format.ts';
+import { durableUsesOf } from '../store-uses.ts';
 import { packageFields } from './node.ts';
 
 export interface Release {
@@ -54,14 +55,12 @@ export function releaseOf(project: CompiledProject): Release {
   if (!NPM_NAME.test(name)) throw refuse(`has the name ${quote(name)}, which npm does not allow`, ['name']);
   if (valid(version) !== version.replace(/\+.*/, ''))
     throw refuse(`has the version ${quote(version)}, which is not a semantic version`, ['version']);
-  // Cached results can stay in the process.
-  const needsSqlite = storeUses.some(({ what }) => what !== '@cached' && what !== 'cacheMs');
   return {
     name,
     shortName: withoutScope(name),
     version,
     description,
-    node: needsSqlite ? NODE_WITH_SQLITE : packageFields(project).engines.node,
+    node: durableUsesOf(storeUses).length > 0 ? NODE_WITH_SQLITE : packageFields(project).engines.node,
     identity: identityOfPackage(packageJson),
   };
 }
