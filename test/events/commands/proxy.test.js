@@ -3,13 +3,14 @@ import { expect, test } from 'vitest';
 import { startWebhookReceiver } from '../../../src/client/index.ts';
 import { bearer, issuer } from '../../auth/support.js';
 import { listen } from '../../conformance/servers/reference.js';
-import { hostOf, proxyHttp, rawServer } from '../../proxy/hosts.js';
+import { hostOf, proxyHttp as startProxy, rawServer } from '../../proxy/hosts.js';
 import { cleanUp } from '../../support/cleanup.js';
 import { cli, until } from '../../support/cli.js';
 import { project } from '../../support/project.js';
-import { connected, idsOf, SHIPPED, SHOP, ship, shopOnHttp } from './support.js';
+import { connected, idsOf, PATIENT, SHIPPED, SHOP, ship, shopOnHttp } from './support.js';
 
 const EVENTS = 'io.modelcontextprotocol/events';
+const proxyHttp = (target, flags) => startProxy(target, flags, { env: PATIENT });
 const modesOf = async (client) => Object.fromEntries((await client.list('events')).map((t) => [t.name, t.delivery]));
 const poll = (client, name, cursor = null) => client.request('events/poll', { name, cursor });
 
