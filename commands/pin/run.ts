@@ -8,6 +8,7 @@ import { DEFAULT_LOCK, requireLock } from '../../src/contract/lock.ts';
 import { checkPin, type Pinned, pin } from '../../src/features/pin/pin.ts';
 import { checkTypes, checkTypesPath, pinnedServer, writeTypes } from '../../src/features/pin/types.ts';
 import { proxiedTargets } from '../../src/features/proxy/targets.ts';
+import { refuseConfigAsTarget } from '../../src/hosts/named.ts';
 import { isCoreList, NOUNS } from '../../src/protocol/methods.ts';
 import { installFirst } from '../../src/targets/install-first.ts';
 import { type ParsedTarget, parseTarget } from '../../src/targets/target.ts';
@@ -132,6 +133,7 @@ export async function runPin(
   flags: PinFlags,
   { command, secrets }: Invocation,
 ): Promise<Output> {
+  if (word !== undefined && flags.config === undefined) refuseConfigAsTarget(word);
   const target = parseTarget({ ...flags, target: word, command, visit: browserIfInteractive(flags) }, secrets);
   const { lock = DEFAULT_LOCK, types } = flags;
   if (types !== undefined) checkTypesPath(types);

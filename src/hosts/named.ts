@@ -2,13 +2,24 @@
 import { isDeepStrictEqual } from 'node:util';
 import { usageError } from '../common/errors.ts';
 import { didYouMean } from '../common/suggest.ts';
-import { quote } from '../common/text.ts';
+import { quote, shellWord } from '../common/text.ts';
 import type { Target } from '../transport/target.ts';
 import { type Config, findConfigs, type ReadOptions, readConfig } from './config.ts';
 import type { Entry } from './entry.ts';
 import { isFile } from './files.ts';
 
 export const isConfigFile = (word: string): boolean => /\.(jsonc?|toml)$/i.test(word) && isFile(word);
+
+/** For a command that has `--config`. */
+export function refuseConfigAsTarget(word: string): void {
+  if (!isConfigFile(word)) return;
+  const names = entriesIn(readConfig(word)).map(({ name }) => name);
+  throw usageError(
+    'target.not-found',
+    `${word} is a config, not one server.`,
+    `For all its servers, write --config ${shellWord(word)}. For one, write FILE:name, with one of: ${names.join(', ')}`,
+  );
+}
 
 export const entryLabel = ({ file, name }: Entry): string => `${file}:${name}`;
 

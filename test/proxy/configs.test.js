@@ -174,6 +174,7 @@ test('pin --config goes on after a server that fails, and --check names each ser
   ]);
   writeFileSync(join(cwd, 'mcp.json'), config({ a: server() }));
   expect((await pin('--check')).code).toBe(0);
+  expect((await cli(['pin', 'mcp.json'], { cwd })).stderr).toMatch('write --config mcp.json');
 });
 
 test.each([

@@ -7,7 +7,7 @@ import { limits } from '../../common/limits.ts';
 import { listed, quote, shellWord } from '../../common/text.ts';
 import { type ReadOptions, readConfig } from '../../hosts/config.ts';
 import type { Entry } from '../../hosts/entry.ts';
-import { entriesIn, entryLabel, isConfigFile, targetOfEntry, variableWarningsOf } from '../../hosts/named.ts';
+import { entriesIn, entryLabel, refuseConfigAsTarget, targetOfEntry, variableWarningsOf } from '../../hosts/named.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { refuseSignInFlags, withoutSignInFlags } from '../../targets/credentials.ts';
 import {
@@ -65,12 +65,7 @@ function named(words: readonly string[], flags: TargetFlags, { secrets }: Contex
   // `NAME=` with nothing after it names the command.
   if (flags.command?.length && !given.some(([, target]) => target === '')) given.push([undefined, '']);
   return given.map(([name, word]) => {
-    if (flags.config === undefined && isConfigFile(word))
-      throw usageError(
-        'target.not-found',
-        `${word} is a config, not one server.`,
-        `For all its servers, write --config ${shellWord(word)}. For one, write ${shellWord(`${word}:NAME`)}`,
-      );
+    if (flags.config === undefined) refuseConfigAsTarget(word);
     const base = baseTarget(word ? { ...flags, target: word, command: undefined } : flags, secrets);
     const entries = base.entry ? readConfig(base.entry.file, readOptionsOf(flags, secrets)).entries : [];
     return { name, word, base, entries };
