@@ -65,6 +65,7 @@ const SLOW = [
   'test/proxy/{callers,configs,pairs,processes,sdks,self-reference,several,sign-in}.test.js',
   'test/sampling/probe.test.js',
   'test/skills/commands.test.js',
+  'test/events/{endurance,modules}.test.js',
   'test/cards/commands.test.js',
   'test/events/commands/*.test.js',
   'test/secrets/commands.test.js',
