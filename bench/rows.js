@@ -4,7 +4,7 @@
 //   rounds             how many samples to take the median of
 //   appliesTo(side)    whether a side can do this work
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
-import { answerQuestion, followTask } from './load/conversations.js';
+import { answerQuestion, followTask, publishEvent } from './load/conversations.js';
 import { listTools } from './load/requests.js';
 import { conformanceGrowth, conformanceOverListing, conformanceRun } from './measures/conformance.js';
 import { cpuPerFuzzCase } from './measures/fuzz.js';
@@ -174,6 +174,18 @@ export const rows = [
     ...timePerConversation('questions', answerQuestion('askAgain')),
   },
   { id: 'fan-out', title: 'One update to 1,000 listeners (CPU)', target: 2, ...fanOut() },
+  {
+    id: 'events-publish',
+    title: 'A call that publishes an event, to SQLite (wall, 16 at once)',
+    target: 1,
+    ...timePerConversation('events', publishEvent, { wall: true }),
+  },
+  {
+    id: 'events-fan-out',
+    title: 'One event, matched and pushed to 1,000 subscribers (CPU)',
+    target: 1,
+    ...fanOut('events'),
+  },
   { id: 'heap-listener', title: 'Heap for each of 1,000 listeners', under: 14, ...heapPerListener() },
   { id: 'heap-session', title: 'Heap for each of 10,000 legacy sessions', under: 1, ...heapPerSession() },
   {

@@ -9,6 +9,7 @@
 //   test({ server, texts })     the command that runs a test of `echo` for each text, and `passedIn(output)`
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
+//   serveEvents({ port })       the same for modules/events.mcp.ts, if those features include 'events'
 //   toHttp, toStdio             the commands of a bridge: see bridges.js
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
 import { execFileSync } from 'node:child_process';
@@ -116,7 +117,8 @@ const peers = [
     ...everything,
     serve: serveScript('sdk2.js'),
     serveFetch: serveScript('sdk2.js'),
-    statefulFeatures: ['questions', 'listen'],
+    statefulFeatures: ['questions', 'listen', 'events'],
+    serveEvents: ({ port }) => serveScript('sdk2-events.js')({ toolCount: 1, port }),
     serveStateful: ({ port }) => withGc(serveScript('sdk2-stateful.js')({ toolCount: 1, port })),
   },
   { id: 'sdk1', label: 'SDK 1', ...everything, eras: ['legacy'], serve: serveScript('sdk1.js') },
@@ -214,7 +216,8 @@ export const mcprig = {
     return mcprigServe(folder, port);
   },
   serveFetch: serveScript('mcprig-fetch.js'),
-  statefulFeatures: ['questions', 'listen', 'sessions', 'tasks'],
+  statefulFeatures: ['questions', 'listen', 'sessions', 'tasks', 'events'],
+  serveEvents: ({ port }) => mcprigServe(here('modules/events.mcp.ts'), port),
   serveStateful: ({ port }) => withGc(mcprigServe(here('modules/stateful.mcp.ts'), port)),
   serveCpuBound: (port, ...flags) => mcprigServe(here('modules/cpu.mcp.ts'), port, ...flags),
   probe: (server) => ({ args: [mcprigBin, 'probe', '--json', '--', ...server], listIn: (output) => output }),

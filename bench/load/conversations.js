@@ -41,3 +41,7 @@ export const listen = {
   method: 'subscriptions/listen',
   params: { notifications: { resourceSubscriptions: ['bench://watched'] } },
 };
+
+export const publishEvent = (send) => send(callTool('touch', (result) => textOf(result) === 'Touched'));
+
+export const streamEvents = { method: 'events/stream', params: { name: 'touched', arguments: { room: 'bench' } } };

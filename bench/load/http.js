@@ -102,7 +102,7 @@ export async function connectHttp(port, era, credentials = {}) {
         const socket = connect(port, '127.0.0.1').on('error', reject).unref();
         socket.write(writer(request)(nextId()));
         socket.on('data', (data) => {
-          if (data.includes('acknowledged')) resolve();
+          if (data.includes('acknowledged') || data.includes('events/active')) resolve();
           if (data.includes(word)) onEvent();
         });
       }),

@@ -1,6 +1,6 @@
-// The measures of questions, tasks, listeners and sessions. All are over HTTP.
+// The measures of questions, tasks, listeners, events and sessions. All are over HTTP.
 import { EventEmitter, once } from 'node:events';
-import { callTool, listen } from '../load/conversations.js';
+import { callTool, listen, streamEvents } from '../load/conversations.js';
 import { initialize, textOf } from '../load/requests.js';
 import { freePort, launch } from '../servers.js';
 import { startCpuClock } from '../usage.js';
@@ -11,10 +11,11 @@ const WARM_UP_CPU_MS = 2000;
 
 const servesStateful = (feature) => (side) => side.statefulFeatures?.includes(feature);
 
-async function start(side, era = 'modern') {
+async function start(side, feature, era = 'modern') {
+  const serve = feature === 'events' ? side.serveEvents : side.serveStateful;
   const launchOnce = async () => {
     const port = await freePort();
-    return launch(side.serveStateful({ port }), { era, port });
+    return launch(serve({ port }), { era, port });
   };
   if (side.keepsCache) await (await launchOnce()).stop();
   return launchOnce();
@@ -43,28 +44,29 @@ export const timePerConversation = (feature, conversation, { wall = false } = {}
   rounds: 5,
   appliesTo: servesStateful(feature),
   async open(side, { roundMs }) {
-    const { pid, client } = await start(side);
+    const { pid, client } = await start(side, feature);
     return sampleRounds(() => client.converse(conversation, roundMs), wall ? startWallClock : startCpuClock, pid);
   },
 });
 
 /** Returns a function that resolves when every listener has heard one more update. */
-async function openListeners(client) {
+async function openListeners(client, feature = 'listen') {
+  const [request, word] = feature === 'events' ? [streamEvents, 'events/event'] : [listen, 'resources/updated'];
   const all = new EventEmitter();
   let heard = 0;
   const hear = () => ++heard % LISTENERS === 0 && all.emit('heard');
-  for (let count = 0; count < LISTENERS; count++) await client.stream(listen, 'resources/updated', hear);
+  for (let count = 0; count < LISTENERS; count++) await client.stream(request, word, hear);
   return () => once(all, 'heard');
 }
 
 /** The server's CPU time for one update to reach every listener. The next is sent only then, so none are joined. */
-export const fanOut = () => ({
+export const fanOut = (feature = 'listen') => ({
   unit: 'time',
   rounds: 5,
-  appliesTo: servesStateful('listen'),
+  appliesTo: servesStateful(feature),
   async open(side, { roundMs }) {
-    const { pid, client } = await start(side);
-    const heardByAll = await openListeners(client);
+    const { pid, client } = await start(side, feature);
+    const heardByAll = await openListeners(client, feature);
     async function round() {
       let updates = 0;
       for (const end = performance.now() + roundMs; performance.now() < end; updates++) {
@@ -82,7 +84,7 @@ const heapFor = (feature, era, count, fill) => ({
   rounds: 1,
   appliesTo: servesStateful(feature),
   async open(side) {
-    const { client } = await start(side, era);
+    const { client } = await start(side, feature, era);
     const heapUsed = async () => Number(textOf(await client.send(callTool('heap'))));
     const before = await heapUsed();
     await fill(client);

@@ -88,7 +88,7 @@ const notification = <S extends s.Shape>(params: S) => ({ from: 'server', since:
 
 export const EVENTS = {
   id: 'io.modelcontextprotocol/events',
-  about: { title: 'Events', stage: 'Beta', date: '2027-01-04' },
+  about: { title: 'Events', stage: 'Beta (SEP-3415)', date: '2026-10-05' },
   settings: { listChanged: true },
   methods: {
     'events/list': {

@@ -27,7 +27,7 @@ const STORES = [
 
 async function instance(folder, store, ...flags) {
   const args = ['--store', store, '--allow-webhook', 'http://127.0.0.1', ...flags];
-  const server = await serveHttp(folder, args, { env: { MCPRIG_TOKEN: TOKEN } });
+  const server = await serveHttp(folder, args, { env: { MCPRIG_BEARER_TOKEN: TOKEN } });
   const client = await connect({ url: server.url, headers: { authorization: `Bearer ${TOKEN}` } });
   cleanUp(() => client.close());
   return { server, client };

@@ -150,9 +150,17 @@ test('probe receives over HTTPS from a server that trusts its certificate, and n
     'a.pem': pem(trusted),
     'b.pem': pem(other),
   });
-  const env = { MCPRIG_TOKEN: 'a-made-up-token-of-enough-length', NODE_EXTRA_CA_CERTS: join(folder, 'ca.pem') };
+  const env = { MCPRIG_BEARER_TOKEN: 'a-made-up-token-of-enough-length', NODE_EXTRA_CA_CERTS: join(folder, 'ca.pem') };
   const server = await serveHttp(folder, ['--allow-webhook', 'https://127.0.0.1'], { env });
-  const args = [server.url, '-H', `Authorization: Bearer ${env.MCPRIG_TOKEN}`, '--delivery', 'webhook', '--count', '1'];
+  const args = [
+    server.url,
+    '-H',
+    `Authorization: Bearer ${env.MCPRIG_BEARER_TOKEN}`,
+    '--delivery',
+    'webhook',
+    '--count',
+    '1',
+  ];
   expect((await probe([...args, '--webhook-cert', join(folder, 'a.pem')])).code).toBe(0);
   expect((await probe([...args, '--webhook-cert', join(folder, 'b.pem')])).reports[0].error.message).toContain(
     'tls_error',
@@ -171,7 +179,15 @@ test('pack carries events only where they are used, and the fetch format refuses
     return { folder, out };
   };
   const { folder, out } = await packed(TICKING);
-  const command = ['--', process.execPath, join(out, 'server.mjs'), '--allow-webhook', 'http://127.0.0.1'];
+  const command = [
+    '--',
+    process.execPath,
+    join(out, 'server.mjs'),
+    '--store',
+    ':memory:',
+    '--allow-webhook',
+    'http://127.0.0.1',
+  ];
   const followed = await cli(['probe', '--event', NAME, '--delivery', 'webhook', '--count', '1', ...command]);
   expect(followed).toMatchObject({ code: 0, stdout: expect.stringContaining('{"n":') });
   const holdsEvents = (path) =>

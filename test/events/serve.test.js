@@ -1,6 +1,9 @@
 // Polls and streams, through createHandler.
+
 import { join } from 'node:path';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { EventsClientExtension } from '@modelcontextprotocol/client/ext/events';
+import { toNodeHandler } from '@modelcontextprotocol/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startWebhookReceiver } from '../../src/client/index.ts';
 import { limits } from '../../src/common/limits.ts';
@@ -8,7 +11,7 @@ import { createHandler, ToolError } from '../../src/index.ts';
 import { cleanUp } from '../support/cleanup.js';
 import { project } from '../support/project.js';
 import { postModern } from '../support/wire.js';
-import { codeOf, NAME, numbers, orders, poll, shipped, shop, upTo } from './shop.js';
+import { codeOf, listening, NAME, numbers, orders, poll, shipped, shop, upTo } from './shop.js';
 
 function withLimits(changed) {
   const before = { ...limits };
@@ -203,15 +206,22 @@ test('a server with no event types, or no store, does not offer the extension', 
   await expect(createHandler({ name: 'shop', events: [shipped()] }, { store: false })).rejects.toThrow('has @event');
 });
 
-test("the official SDK's client lists and polls", async () => {
-  const { EventsClient } = await import('@modelcontextprotocol/client/ext/events');
-  const server = await shop({ noAuth: true });
-  const client = new Client({ name: 'test', version: '1' }, { versionNegotiation: { mode: 'auto' } });
-  await client.connect(new StreamableHTTPClientTransport(new URL(server.url)));
+test.each(['poll', 'push', 'webhook'])("the official SDK's client gets events by %s", async (delivery) => {
+  const server = await shop();
+  let receive;
+  const url = await listening((request, response) => receive(request, response));
+  const events = new EventsClientExtension({ webhook: { url }, pollIntervalFloorMs: 10 });
+  receive = toNodeHandler({ fetch: events.createWebhookHandler() });
+  const client = new Client(
+    { name: 'test', version: '1' },
+    { versionNegotiation: { mode: 'auto' }, extensions: [events] },
+  );
+  await client.connect(
+    new StreamableHTTPClientTransport(new URL(server.url), { requestInit: { headers: { 'x-user': 'ann' } } }),
+  );
   cleanUp(() => client.close());
-  const events = new EventsClient(client);
-  expect((await events.list()).events).toMatchObject([{ name: NAME, delivery: ['poll', 'push'] }]);
-  const { cursor } = await events.poll({ name: NAME, arguments: {} });
-  await server.publish({ n: 1 });
-  expect(numbers((await events.poll({ name: NAME, arguments: {}, cursor })).events)).toEqual([1]);
+  const subscription = await events.subscribe({ name: NAME, arguments: { region: 'eu' }, delivery });
+  await server.publish({ n: 1, region: 'us' }, { n: 2, region: 'eu' });
+  expect((await subscription[Symbol.asyncIterator]().next()).value).toMatchObject({ name: NAME, data: { n: 2 } });
+  await subscription.cancel();
 });

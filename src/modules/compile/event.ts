@@ -1,5 +1,7 @@
 // The parameters of an `@event` method: a subscription's arguments, and the payload.
+
 import type { Program, Signature } from 'typescript';
+import { propertiesOf } from '../../schema/from-text.ts';
 import { loadError, type SourceLocation } from '../manifest.ts';
 import { parseParamTag } from './doc-comment.ts';
 import type { PlacedTag } from './docs.ts';
@@ -42,6 +44,9 @@ export function eventSchemasOf(
     tags.filter((tag) => !isOfPayload(tag)),
   );
   if (input.passing.positional) throw loadError(place, "A subscription's arguments must be one object.", FIX);
+  // With `{}`, an argument that a client sends as a filter would otherwise be ignored in silence.
+  if (Object.keys(propertiesOf(input.schema)).length === 0 && !input.schema.patternProperties)
+    input.schema.additionalProperties ??= false;
 
   const { declaration, forms } = payload;
   const written = declaration.type ?? ts.getJSDocType(declaration);

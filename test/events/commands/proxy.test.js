@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { startWebhookReceiver } from '../../../src/client/index.ts';
 import { bearer, issuer } from '../../auth/support.js';
 import { listen } from '../../conformance/servers/reference.js';
-import { hostOf, proxyHttp as startProxy, rawServer } from '../../proxy/hosts.js';
+import { hostOf, rawServer, proxyHttp as startProxy } from '../../proxy/hosts.js';
 import { cleanUp } from '../../support/cleanup.js';
 import { cli, until } from '../../support/cli.js';
 import { project } from '../../support/project.js';

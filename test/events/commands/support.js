@@ -17,7 +17,10 @@ export async function shopOnHttp(env) {
 /** A client of a URL's target, or of mcprig with these arguments. */
 export async function connected(target, options) {
   const command = Array.isArray(target) && { command: process.execPath, args: [BIN, ...target] };
-  const client = await connect(command ? { ...command, env: { ...process.env, ...(target[0] === 'proxy' && PATIENT) } } : target, options);
+  const client = await connect(
+    command ? { ...command, env: { ...process.env, ...(target[0] === 'proxy' && PATIENT) } } : target,
+    options,
+  );
   cleanUp(() => client.close());
   return client;
 }
