@@ -99,7 +99,7 @@ const isPublicFunctionField = (member: Node): boolean =>
 
 const exportsPlainList = (statement: Node): boolean =>
   ts.isVariableStatement(statement) &&
-  statement.declarationList.declarations.some(({ name }) => /^(tools|resources|prompts)$/.test(name.getText()));
+  statement.declarationList.declarations.some(({ name }) => /^(tools|resources|prompts|events)$/.test(name.getText()));
 
 /** The tags of a class's ancestors, nearest first. */
 function inheritedTags(program: Program, type: Type): Docs['tags'] {
