@@ -62,7 +62,7 @@ const SLOW = [
   'test/pin/{large-integers,pin}.test.js',
   'test/probe/{listen,network,output,processes,questions}.test.js',
   'test/replay/{limits,record,replay,secrets,stopping,writers}.test.js',
-  'test/proxy/{callers,configs,pairs,processes,sdks,self-reference,several,sign-in}.test.js',
+  'test/proxy/{callers,configs,pairs,processes,sdks,self-reference,several,sign-in,translation,usage}.test.js',
   'test/sampling/probe.test.js',
   'test/skills/commands.test.js',
   'test/events/{endurance,modules}.test.js',

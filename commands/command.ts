@@ -32,6 +32,8 @@ export type Run = (args: string[], invocation: Omit<Invocation, 'program'>) => P
 export interface CommandDefinition<Flags = never, Argument = string | undefined> {
   name: string;
   description: string;
+  /** The next step for flags that the command lacks, and that people try. */
+  optionHints?: Readonly<Record<string, string>>;
   /** Declares the argument and flags. Keep its imports light: every command's are loaded at each start. */
   declare(command: Command): Command;
   run(argument: Argument, flags: Flags, invocation: Invocation): Promise<Output | undefined>;

@@ -40,11 +40,12 @@ export function staleJudgements(results) {
   );
 }
 
-/** What `conformance` finds through `mcprig proxy` and not directly. */
+/** What `conformance` finds through `mcprig proxy` and not directly, or directly only as a warning. */
 export function foundOnlyThroughProxy({ name, runs: { conformance, proxy } }) {
   if (proxy.report.error) return [`${name}: conformance exits ${proxy.exitCode}. ${proxy.report.error.message}`];
-  const direct = new Set(findingsIn(conformance.report).map(({ id }) => id));
+  const isFoundDirectly = ({ id, status }) =>
+    findingsIn(conformance.report).some((direct) => direct.id === id && [status, 'fail'].includes(direct.status));
   return findingsIn(proxy.report)
-    .filter(({ id }) => !direct.has(id))
+    .filter((finding) => !isFoundDirectly(finding))
     .map(({ id, status, message }) => `${name}: ${id} (${status}): ${message.split('\n')[0]}`);
 }

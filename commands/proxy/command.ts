@@ -9,9 +9,22 @@ import type { ProxyFlags } from './flags.ts';
 
 const TARGETS = "URLs, module files or folders, or names in a host's config; NAME=target sets a server's prefix";
 
+const URL_IS_ENOUGH = "Give only the server's URL. Its transport is detected.";
+
 export const proxyCommand: CommandDefinition<ProxyFlags, string[]> = {
   name: 'proxy',
   description: 'put any server in front of any host',
+
+  // The flags of other bridges.
+  optionHints: {
+    '--port': 'To listen on a port, write --http PORT.',
+    '--host': 'To listen on an address, write --http HOST:PORT.',
+    '--stdio': 'A command goes after --, as in: mcprig proxy --http 3000 -- node server.js',
+    '--sse': URL_IS_ENOUGH,
+    '--streamableHttp': URL_IS_ENOUGH,
+    '--transport': URL_IS_ENOUGH,
+    '--outputTransport': 'A host is served on stdio, or with --http PORT on Streamable HTTP.',
+  },
 
   declare(command) {
     withConfigFlags(command.usage('[options] [target…] [-- command…]').addOption(httpOption()))
@@ -33,6 +46,11 @@ export const proxyCommand: CommandDefinition<ProxyFlags, string[]> = {
       );
     for (const option of command.options) {
       if (option.long === '--timeout') option.description = 'how long a server may take to start (default: 60s)';
+      if (option.long === '--era') {
+        option.description = "which era to speak to a server (default: the host's, if the server has it)";
+        option.default(undefined);
+        command.setOptionValueWithSource('era', undefined, 'default');
+      }
       // `run` refuses it, with the reason.
       if (option.long === '--max-time') option.hideHelp();
     }

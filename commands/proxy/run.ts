@@ -6,6 +6,7 @@ import { proxy } from '../../src/features/proxy/proxy.ts';
 import { serverUpstream } from '../../src/features/proxy/server/upstream.ts';
 import { type ProxiedTarget, proxiedTargets } from '../../src/features/proxy/targets.ts';
 import { readableLog } from '../../src/telemetry/log-format.ts';
+import { missingCommand } from '../../src/transport/find-program.ts';
 import type { Tap } from '../../src/transport/transport.ts';
 import type { Invocation, Output } from '../command.ts';
 import { connectOptionsOf, signInUnderHost } from '../flags/connection.ts';
@@ -55,6 +56,9 @@ export async function runProxy(
     const { printConfig } = await import('./print-config.ts');
     return printConfig(flags.printConfig, words, servers, flags, invocation, view.warning);
   }
+  const missing = servers.flatMap(({ target }) => ('command' in target && missingCommand(target)) || []);
+  if (missing.length === servers.length) throw missing[0];
+  for (const { message, fix } of missing) view.warning(`${message} ${fix}`);
 
   const recorder = await recorderFor(flags, secrets, view.warning);
   const title = plural(servers.length, 'server');

@@ -1,7 +1,7 @@
 import { formatDuration } from '../common/duration.ts';
 import { messageOf, ToolkitError } from '../common/errors.ts';
 import { mediaTypeOf } from '../common/network.ts';
-import { oneLine, shellWord } from '../common/text.ts';
+import { oneLine, shellWord, withFullStop } from '../common/text.ts';
 import type { RpcError } from '../protocol/shapes/base.ts';
 import { CONNECTION_LOST, type Delivery, type Remedy } from '../transport/transport.ts';
 
@@ -158,7 +158,7 @@ export const outcomeUnknown = (tool: string, cause: ToolkitError): ToolkitError 
   new ToolkitError({
     code: 'call.outcome-unknown',
     blame: 'unreachable',
-    message: `${cause.message} The outcome is unknown: ${tool} may or may not have run.`,
+    message: `${withFullStop(cause.message)} The outcome is unknown: ${tool} may or may not have run.`,
     fix: 'Check its effects before you call it again. With --resend, such a call is sent once more.',
     cause,
   });

@@ -389,6 +389,10 @@ export const limits = {
   upstreamQueueMs: 30_000,
   /** Time after which such an extra connection ends, if it has been idle. */
   upstreamSpareMs: 60_000,
+  /** Time that a legacy server gets to apply a modern host's new roots, before the call is sent. */
+  upstreamRootsMs: 250,
+  /** Longest time that a legacy server waits for a modern host's roots while a later request has no answer. */
+  upstreamRootsWaitMs: 5_000,
   /** Time that a handshake waits for a server that is starting or signing in. The host then gets provisional capabilities. */
   upstreamHandshakeMs: 8_000,
   /** Time that a list request waits for such a server. The list is then empty until the server has connected. */

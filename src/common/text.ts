@@ -56,3 +56,6 @@ export const withCommas = (count: number): string => String(count).replace(/(?<!
 export const isBase64 = (text: string): boolean => text.length % 4 === 0 && !/[^A-Za-z\d+/=]|=[^=]|===/.test(text);
 
 export const escapeRegExp = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+/** Adds a full stop to someone else's message, so that a sentence can follow it. */
+export const withFullStop = (text: string): string => text.trimEnd().replace(/(?<![.!?\u2026])$/, '.');

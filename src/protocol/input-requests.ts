@@ -16,6 +16,9 @@ import type { inputRequest } from './shapes/input-requests.ts';
 export type InputRequest = Infer<typeof inputRequest>;
 export type AnswerTo<Q extends InputRequest> = Infer<(typeof METHODS)[Q['method']]['result']>;
 
+export const isInputMethod = (method: string): boolean =>
+  method === 'elicitation/create' || method === 'sampling/createMessage' || method === 'roots/list';
+
 function capabilityFor({ method, params }: InputRequest): ClientCapabilities {
   if (method === 'roots/list') return { roots: {} };
   if (method === 'elicitation/create') return { elicitation: params.mode === 'url' ? { url: {} } : { form: {} } };

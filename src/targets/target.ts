@@ -18,6 +18,7 @@ import { readUserConfig, type UserConfig } from './bundle/user-config.ts';
 import { systemVariables } from './bundle/variables.ts';
 import { refuseSignInFlags, type SignInFlags, withAuthorizer } from './credentials.ts';
 import { learnEnvFiles } from './env-files.ts';
+import { TARGET_HINT } from './hint.ts';
 import { learnArguments, learnEntry, learnHeader, learnUrl, parseEnv, parseHeaders } from './settings.ts';
 
 export interface TargetFlags extends SignInFlags {
@@ -44,9 +45,6 @@ export type ParsedTarget = Target & {
   /** The tokens that its sign-in has used so far. */
   tokens?: ReadonlySet<string>;
 };
-
-const TARGET_HINT =
-  "Give a URL, a module file or folder, an .mcpb file, a server's name in a host's config, or a command after --, as in: mcprig probe -- node server.js";
 
 /** The config entry that the target names, unless it is a URL or a path. */
 export function entryNamedBy({ target, env = [], config, host }: TargetFlags, secrets: Redactor): Entry | undefined {

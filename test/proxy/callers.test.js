@@ -1,8 +1,10 @@
 // No question, log, notification or task reaches another caller.
+import { writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { bearer, issuer } from '../auth/support.js';
 import { LEGACY_SERVER, mockHttp, withSessions } from '../client/servers.js';
 import { clockSpeed, until } from '../support/cli.js';
+import { project } from '../support/project.js';
 import { http, initializeRequest } from '../support/wire.js';
 import { accepted, hostOf, isRunning, proxyHttp, rawServer, said } from './hosts.js';
 
@@ -114,6 +116,42 @@ describe('anonymous modern callers of a legacy server', () => {
     expect((await host.seen()).pid).not.toBe(pid);
     response.cancel();
     await until(() => !isRunning(pid));
+  });
+});
+
+describe('an input request that outlasts an anonymous call', () => {
+  async function expectProcessForEachCall(host, used) {
+    const pids = [used, (await host.seen()).pid, (await host.seen()).pid];
+    expect(new Set(pids).size).toBe(3);
+    // What the first call left running can go on.
+    expect(isRunning(used)).toBe(true);
+  }
+
+  test('is refused between calls, and no connection that has run a call is used again', async () => {
+    const proxy = await proxyHttp(rawServer('legacy'), [], { env: clockSpeed(0.2) });
+    const [host, gate] = [await hostOf('modern', proxy.url, ASKS), `${project()}/go`];
+    const pid = said(await host.call('job', { gate }));
+    writeFileSync(gate, '');
+    await proxy.logged(/late: code/);
+    await proxy.logged(/input request outside its call/);
+    await expectProcessForEachCall(host, pid);
+    const plain = await hostOf('modern', proxy.url);
+    expect((await plain.seen()).pid).toBe((await plain.seen()).pid);
+  });
+
+  test('has the same effect if the call ends without its response', async () => {
+    const proxy = await proxyHttp(rawServer('legacy'), [], { env: clockSpeed(0.2) });
+    const host = await hostOf('modern', proxy.url, ASKS);
+    const first = await host.call('job');
+    await proxy.logged(/input request outside its call/);
+    const { requestState } = first.result;
+    await expectProcessForEachCall(host, said(requestState ? await host.call('job', {}, { requestState }) : first));
+  });
+
+  test('never reaches a client of another name', async () => {
+    const { url } = await proxyHttp(rawServer('legacy'));
+    const [ann, bob] = await Promise.all(['ann', 'bob'].map((name) => hostOf('modern', url, { ...ASKS, name })));
+    expect((await ann.seen()).pid).not.toBe((await bob.seen()).pid);
   });
 });
 

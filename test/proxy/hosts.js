@@ -35,8 +35,8 @@ export function isRunning(pid) {
 class RawHost {
   responses = [];
 
-  constructor(url, { capabilities = {}, headers = {}, logLevel } = {}) {
-    Object.assign(this, { url, capabilities, headers, logLevel });
+  constructor(url, { capabilities = {}, headers = {}, logLevel, name } = {}) {
+    Object.assign(this, { url, capabilities, headers, logLevel, name });
   }
 
   /** The params of everything of this method that the host has got, on any stream. */
@@ -101,6 +101,7 @@ class ModernHost extends RawHost {
   async start(method, params = {}) {
     const _meta = { ...params._meta, 'io.modelcontextprotocol/logLevel': this.logLevel };
     const body = modernRequest(method, { ...params, _meta }, this.capabilities);
+    if (this.name) body.params._meta['io.modelcontextprotocol/clientInfo'] = { name: this.name, version: '1' };
     const response = await this.open({ body, headers: modernHeaders(body) });
     response.cancel = response.close;
     return response;

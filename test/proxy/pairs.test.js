@@ -115,7 +115,7 @@ describe.each(ERAS)('a %s server', (serverEra) => {
       const { pid } = await again.seen();
       const { error } = await again.call('die');
       expect(error.message).toBe(
-        'The server behind the proxy failed. The server exited with code 3. The request was not sent again.',
+        'The server behind the proxy failed. The server exited with code 3. The outcome is unknown: die may or may not have run.',
       );
       const seen = await again.seen();
       expect(seen.pid).not.toBe(pid);
@@ -148,7 +148,7 @@ describe.each(ERAS)('a %s server', (serverEra) => {
 
   test.runIf(serverEra === 'modern')('cannot ask a host that did not declare elicitation', async () => {
     const host = await hostOf('legacy', proxy.url);
-    expect((await host.call('ask', { tag: 'x' })).error.message).toMatch(/has not declared the capability/);
+    expect((await host.call('ask', { tag: 'x' })).error.message).toMatch(/needs the capabilities \{"elicitation"/);
     expect(host.got('elicitation/create')).toEqual([]);
   });
 });
@@ -284,7 +284,7 @@ test.each(ERAS)('a request of a %s host whose connection breaks is not sent agai
   const server = await mockHttp({ ...MODERN_SERVER, 'tools/call': cut, 'prompts/get': cut });
   const host = await hostOf(era, (await proxyHttp(server.url)).url);
   for (const method of ['tools/call', 'prompts/get']) {
-    expect((await host.request(method, { name: 'work' })).error.message).toMatch(/Lost the connection.*not sent again/);
+    expect((await host.request(method, { name: 'work' })).error.message).toMatch(/Lost the connection/);
     expect(server.seen(method)).toHaveLength(1);
   }
 });

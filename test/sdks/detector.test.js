@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { foundOnlyThroughProxy } from '../../corpus/judge.js';
 import { JUDGEMENTS } from '../../corpus/judgements.js';
 import { deviationsOf, SdkDetector } from '../../src/checks/sdks/detector.ts';
 import { GO } from '../../src/checks/sdks/go.ts';
@@ -14,6 +15,8 @@ const said = (text) => frame({ result: { content: [{ type: 'text', text }] } });
 const FROM_PYTHON = error(-32602, 'Invalid request parameters', '');
 const FROM_FASTMCP = frame({ result: { tools: [{ name: 'add', _meta: { fastmcp: { tags: [] } } }] } });
 const FROM_TYPESCRIPT = JSON.stringify({ result: {}, jsonrpc: '2.0', id: 1 });
+const FORWARDED = frame({ result: { tools: [{ name: 'add', execution: { taskSupport: 'forbidden' } }] } });
+const NO_TASKS = { received: error(-32603, 'Server does not support task creation (required for tools/call)') };
 const FROM_GO = error(-32601, 'method not found: "a/b"');
 
 function detectorOf(...frames) {
@@ -53,6 +56,9 @@ test.each([
   ],
   ['an exit on invalid JSON', FROM_GO, 'jsonrpc.survives-malformed', { sent: '{"id":1', stderr: 'EOF' }, 'sdk'],
   ['a panic on wrong params', FROM_GO, 'jsonrpc.survives-malformed', { sent: '{"id":1}', stderr: 'panic' }, 'server'],
+  ["the SDK's own wording behind a proxy", FORWARDED, 'tasks.param-ignored', NO_TASKS, 'sdk'],
+  ['that wording without an SDK', said(''), 'tasks.param-ignored', NO_TASKS, 'server'],
+  ["a proxy's dropped batch", FORWARDED, 'jsonrpc.batch', { sent: '[]' }, 'server'],
   ['a dropped batch', FROM_PYTHON, 'jsonrpc.batch', { sent: '[]' }, 'sdk'],
   ['a hang after a batch', FROM_PYTHON, 'jsonrpc.batch', { sent: '[]', 'sent next': '{}' }, 'server'],
   ['a dropped batch without an SDK', said(''), 'jsonrpc.batch', { sent: '[]' }, 'server'],
@@ -81,4 +87,16 @@ test('a server on no SDK is not blamed for logging our server/discover, and is t
   const { checks, about } = await diagnosisOf({ command: process.execPath, args });
   expect(checks.find(({ id }) => id === 'stdio.stderr-volume').status).toBe('pass');
   expect(about.capability.data.toDo).toContainEqual(expect.stringContaining('server/discover'));
+});
+
+test.each([
+  ['pass', 'warn', 1],
+  ['warn', 'fail', 1],
+  ['warn', 'warn', 0],
+  ['fail', 'warn', 0],
+])('a check that is %s directly and %s through the proxy is %i problems of the corpus', (direct, proxied, count) => {
+  const run = (status) => ({ report: { checks: [{ id: 'a.b', status, message: '' }] } });
+  expect(foundOnlyThroughProxy({ name: 'a', runs: { conformance: run(direct), proxy: run(proxied) } })).toHaveLength(
+    count,
+  );
 });

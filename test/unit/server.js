@@ -11,7 +11,7 @@ import { Server } from '../../src/server/server.ts';
 import { IN_MEMORY } from '../../src/store/store.ts';
 import { HttpGuard } from '../../src/transport/http-guard.ts';
 import { NodeRequest, NodeResponse } from '../../src/transport/node-http.ts';
-import { http, initializeRequest, legacyRequest, postModern, textOf } from '../support/wire.js';
+import { http, initializeRequest, legacyRequest, open, postModern, textOf } from '../support/wire.js';
 
 const URL = 'http://localhost/mcp';
 const TAKES_TASKS = { extensions: { 'io.modelcontextprotocol/tasks': {} } };
@@ -90,7 +90,13 @@ export function serveTools(tools, options = {}) {
       const greeting = await http(URL, { agent, body: initializeRequest('2025-11-25') });
       const headers = { 'mcp-session-id': greeting.headers['mcp-session-id'] };
       const ask = (method, params) => http(URL, { agent, headers, body: legacyRequest(method, params) });
-      return { status: greeting.status, ask, ping: async () => (await ask('ping')).status };
+      return {
+        status: greeting.status,
+        ask,
+        ping: async () => (await ask('ping')).status,
+        listen: () => open(URL, { agent, headers, method: 'GET' }),
+        end: () => http(URL, { agent, headers, method: 'DELETE' }),
+      };
     },
   };
 }

@@ -27,6 +27,8 @@ export interface CallResult extends OperationResult, Call {
    * another call.
    */
   requestedInput: boolean;
+  /** A legacy server sent one of these meanwhile. Unlike roots, servers do not ask for them in the background. */
+  elicitedOrSampled: boolean;
   sentNotifications: boolean;
 }
 
@@ -135,13 +137,21 @@ export async function call(context: CheckContext, planned: Call): Promise<CallRe
   if (planned.answer) connection.answer = planned.answer;
   const count = (...methods: string[]): number =>
     methods.reduce((sum, method) => sum + (connection.receivedCounts.get(method) ?? 0), 0);
-  const inputRequests = (): number => count('elicitation/create', 'sampling/createMessage', 'roots/list');
+  const inputRequests = (): number => count('elicitation/create', 'sampling/createMessage');
   const notifications = (): number => count('notifications/message', 'notifications/progress');
-  const before = [inputRequests(), notifications()];
+  const before = [inputRequests(), notifications(), count('roots/list')];
   const finished = await complete(context, planned);
   if (succeeded(finished)) context.server.succeededTools.add(planned.tool.name);
-  const requestedInput = inputRequests() !== before[0] || finished.first.result?.resultType === 'input_required';
-  return { ...planned, ...finished, requestedInput, sentNotifications: notifications() !== before[1] };
+  const elicitedOrSampled = inputRequests() !== before[0];
+  const requestedInput =
+    elicitedOrSampled || count('roots/list') !== before[2] || finished.first.result?.resultType === 'input_required';
+  return {
+    ...planned,
+    ...finished,
+    requestedInput,
+    elicitedOrSampled,
+    sentNotifications: notifications() !== before[1],
+  };
 }
 
 export const isFinished = ({ result, error }: OperationResult): boolean => (result ?? error) !== undefined;

@@ -89,17 +89,31 @@ async function followTask(context: CheckContext, outcome: OperationResult, left:
   await attempt(context, { method: 'tasks/cancel', params: { taskId } }, context.timeoutMs);
 }
 
-export async function complete(context: CheckContext, operation: Operation): Promise<OperationResult> {
-  const began = performance.now();
-  const left = (): number => began + context.server.settings.callMs - performance.now();
-  const first = await attempt(context, operation);
+async function afterRounds(
+  first: Reply,
+  operation: Operation,
+  send: (params: JsonObject) => Promise<Reply>,
+): Promise<Reply> {
   let last = first;
   for (let round = 0; last.result?.resultType === 'input_required' && round < limits.rounds; round++) {
     const { inputRequests, requestState } = last.result;
     const inputResponses = inputRequests && inputResponsesFor(inputRequests, operation.answer ?? decline);
-    const params = { ...operation.params, inputResponses, requestState };
-    last = await attempt(context, { ...operation, params }, left());
+    last = await send({ ...operation.params, inputResponses, requestState });
   }
+  return last;
+}
+
+/** Like `context.request`, for a check of the final answer: a server may ask for input before it refuses. */
+export async function finalReply(context: CheckContext, method: string, params: JsonObject): Promise<Reply> {
+  const send = (sent: JsonObject) => context.request(method, sent);
+  return afterRounds(await send(params), { method, params }, send);
+}
+
+export async function complete(context: CheckContext, operation: Operation): Promise<OperationResult> {
+  const began = performance.now();
+  const left = (): number => began + context.server.settings.callMs - performance.now();
+  const first = await attempt(context, operation);
+  const last = await afterRounds(first, operation, (params) => attempt(context, { ...operation, params }, left()));
   const outcome: OperationResult = { ...operation, first, last, taskId: taskIdIn(last), ms: 0 };
   if (outcome.taskId !== undefined) await followTask(context, outcome, left);
   else if (last.result?.resultType !== 'input_required')

@@ -38,16 +38,18 @@ export class SdkDetector {
   };
 
   get sdk(): Sdk | undefined {
-    const isSeen = ({ signs, base }: Sdk): boolean =>
-      signs.some((sign) => this.#signs.has(sign)) && (!base || isSeen(base));
+    const isSeen = (sdk: Sdk): boolean => this.#hasSignOf(sdk) && (!sdk.base || isSeen(sdk.base));
     return SDKS.find(isSeen);
   }
 
+  readonly #hasSignOf = ({ signs }: Sdk): boolean => signs.some((sign) => this.#signs.has(sign));
+
   readonly attribute = (result: CheckResult): CheckResult => {
-    const { sdk } = this;
+    const sdk = this.sdk ?? SDKS.find(this.#hasSignOf);
     if (!sdk || !isFinding(result)) return result;
+    const known = this.sdk ? deviationsOf(sdk) : sdk.deviations.filter(({ isOwnWording }) => isOwnWording);
     const observed = observedIn(result, this.#signs);
-    const deviation = deviationsOf(sdk).find(({ id, matches }) => id === result.id && matches(observed));
+    const deviation = known.find(({ id, matches }) => id === result.id && matches(observed));
     if (!deviation) return result;
     const attributed = { ...result, cause: 'sdk', sdk: sdk.name } as const;
     return 'fix' in deviation

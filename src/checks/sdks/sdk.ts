@@ -20,6 +20,8 @@ export type Deviation = {
   id: string;
   /** Only the SDK's exact behaviour may match, because an author's own bug fails the same check. */
   matches: Matcher;
+  /** It matches the SDK's own wording, so it also holds behind a proxy, which hides the signs of the SDK's `base`. */
+  isOwnWording?: true;
 } & (
   | {
       /** Why no real client breaks. The finding is then a warning. */

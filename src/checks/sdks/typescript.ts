@@ -51,26 +51,31 @@ export const TYPESCRIPT_1: Sdk = {
     {
       id: 'tools.unknown',
       matches: answers(/"text":"MCP error -32602: Tool \S+ not found"\}\],"isError":true/),
+      isOwnWording: true,
       harmless: HARMLESS.isError,
     },
     {
       id: 'resources.not-found',
       matches: answers(/"code":-32602,"message":"MCP error -32602: Resource \S+ not found"/),
+      isOwnWording: true,
       harmless: HARMLESS.notFound,
     },
     {
       id: 'tasks.param-ignored',
       matches: answers(/"code":-32603,"message":"Server does not support task creation/),
+      isOwnWording: true,
       harmless: 'Clients ask for a task only if the server declares tasks.',
     },
     {
       id: 'tasks.forbidden',
       matches: answers(/"code":-32602,"message":"MCP error -32602: Invalid task creation result: /),
+      isOwnWording: true,
       harmless: 'Clients ask for a task only if the tool supports one.',
     },
     {
       id: 'tasks.required',
       matches: answers(/"text":"MCP error -32601: Tool \S+ requires task augmentation .*"isError":true/),
+      isOwnWording: true,
       harmless: HARMLESS.isError,
     },
     {
@@ -98,7 +103,7 @@ export const TYPESCRIPT_2: Sdk = {
   ],
   upgrade: `${SERVE_BOTH_ERAS} ${OR_UPGRADE_FRAMEWORK}`,
   deviations: [
-    { id: 'resources.not-found', matches: answers(NOT_FOUND_2), harmless: HARMLESS.notFound },
+    { id: 'resources.not-found', matches: answers(NOT_FOUND_2), isOwnWording: true, harmless: HARMLESS.notFound },
     {
       id: 'tools.output-accepted',
       matches: ({ others }) => others.some((schema) => schema.includes('"prefixItems"')),

@@ -17,10 +17,11 @@ import { discover } from '../../modules/discover.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { learnEntry } from '../../targets/settings.ts';
 import { type ParsedTarget, serveCommandFor, withFlags } from '../../targets/target.ts';
+import { findProgram } from '../../transport/find-program.ts';
 import { TOOL_COUNT, toolCountVerdict } from './compatibility/checks.ts';
 import { describeTarget, desktopResults, ENTRY, entryResults, entryVerdict, fileResults } from './configs.ts';
 import { type About, type Diagnosis, inSection, type SectionId } from './diagnose.ts';
-import { COMMAND_FOUND, commandVerdict, findProgram, WINDOWS_SPAWN, windowsVerdict } from './launch/command.ts';
+import { COMMAND_FOUND, commandVerdict, WINDOWS_SPAWN, windowsVerdict } from './launch/command.ts';
 import { LAUNCHER_PINNED, launcherVerdict } from './launch/launchers.ts';
 import { describeSignIn } from './stored-sign-in.ts';
 

@@ -60,7 +60,7 @@ export async function proxy(open: OpenUpstream, settings: ProxySettings, stopped
         import('../serve/listener.ts'),
         import('../../server/http/mcp-endpoint.ts'),
       ]);
-      const banner = `Proxying ${settings.title}${policy.isEnabled ? '' : ', without authentication,'}`;
+      const banner = `Proxying ${settings.title}${policy.isEnabled ? '' : ', without authentication, so callers may share state,'}`;
       const drain = () => dispatcher.drain({ callMs: limits.drainMs, taskMs: 0 });
       const served = mcpEndpoint(dispatcher, { card: () => cardOf(dispatcher) });
       const endpoint = recorder ? recordedEndpoint(served, recorder) : served;

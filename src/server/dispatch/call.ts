@@ -2,6 +2,7 @@ import { type JsonObject, stringify } from '../../common/json.ts';
 import type { Encoder, Reply } from '../../protocol/encoder.ts';
 import type { ClientProfile } from '../../protocol/eras/adapter.ts';
 import type { RegisteredMethod } from '../../protocol/extensions.ts';
+import type { Fault } from '../../protocol/faults.ts';
 import type { InputRequest } from '../../protocol/input-requests.ts';
 import { parseFrame, type Request } from '../../protocol/jsonrpc.ts';
 import { LOG_LEVELS, type LogLevel } from '../../protocol/log-levels.ts';
@@ -172,10 +173,11 @@ export class Call implements InFlightEntry {
     this.#end(reply);
   }
 
-  /** A cancelled request gets no reply and no further message. */
-  cancel(): void {
+  /** A cancelled request gets no reply and no further message. A client that did not cancel it gets `fault`. */
+  cancel(fault?: Fault): void {
     if (this.#ended) return;
-    this.#end('cancelled');
+    if (fault) this.reply(fault);
+    else this.#end('cancelled');
     this.onStop?.('cancelled');
   }
 

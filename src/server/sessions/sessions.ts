@@ -93,16 +93,26 @@ const recordOf = ({ revision, capabilities, owner, logLevel, uris, scope, versio
 export interface SessionLimits {
   most?: number | undefined;
   idleMs?: number | undefined;
-  /** With this many sessions, a new one ends the least recently used. */
+  /** With this many sessions, a new one ends the least recently used. An open call or stream counts as use. */
   evictAt?: number;
 }
 
 interface Services extends SharedState {
-  readonly calls: Iterable<{ readonly id: unknown; readonly session: Session | undefined; cancel(): void }>;
+  readonly calls: Iterable<{
+    readonly id: unknown;
+    readonly session: Session | undefined;
+    cancel(fault?: Fault): void;
+  }>;
 }
 
 /** An active session is stored again after this fraction of the idle timeout, and so may outlive it by as much. */
 const REFRESH_SHARE = 0.1;
+
+/** Not the error for an unknown session, on which a client would send the call again. */
+const SESSION_ENDED = new Fault(
+  'internal',
+  'The session has ended, so the call was cancelled. It may have run in part.',
+);
 
 /** The sessions of HTTP clients. The store has them all; each instance keeps a copy of those that it has seen. */
 export class Sessions implements ChangeListener {
@@ -135,11 +145,7 @@ export class Sessions implements ChangeListener {
   async admit(session: Session, caller: Caller): Promise<Fault | undefined> {
     const noRoom = this.#refusal(caller);
     if (noRoom) return noRoom;
-    if (this.#copies.size >= this.#evictAt) {
-      const oldest = [...this.#copies.values()].reduce((a, b) => (b.usedAt < a.usedAt ? b : a));
-      this.#forget(oldest);
-      this.end(oldest).catch(() => {});
-    }
+    if (this.#copies.size >= this.#evictAt) this.#evict();
     this.#keep(session, caller);
     await Promise.all([this.#refresh(session), this.#services.changes.join()]).catch((error) =>
       this.#services.log.error('A session could not be stored, so other instances do not have it yet', error),
@@ -219,6 +225,21 @@ export class Sessions implements ChangeListener {
     return refusal ? new Fault('unavailable', `${refusal} Try again later, or raise --max-sessions.`) : undefined;
   }
 
+  #evict(): void {
+    const calling = new Set([...this.#services.calls].map(({ session }) => session));
+    const activity = (session: Session): number => (calling.has(session) ? 2 : session.stream ? 1 : 0);
+    const [evicted] = [...this.#copies.values()].sort((a, b) => activity(a) - activity(b) || a.usedAt - b.usedAt);
+    if (!evicted) return;
+    const which = ['an idle session', 'a session with an open stream', 'a session with an open call'][
+      activity(evicted)
+    ];
+    this.#services.log.warn(
+      `At the limit of ${this.#evictAt} sessions, ${which} was ended. Raise --max-sessions to keep more.`,
+    );
+    this.#forget(evicted);
+    this.end(evicted).catch(() => {});
+  }
+
   #drop(id: string): void {
     const session = this.#copies.get(id);
     if (!session?.opener) return;
@@ -268,13 +289,13 @@ export class Sessions implements ChangeListener {
   }
 
   #forget(session: Session): void {
+    this.#cancelCalls(session, () => true, SESSION_ENDED);
     this.#drop(session.id);
     session.stream?.close();
-    this.#cancelCalls(session, () => true);
   }
 
-  #cancelCalls({ id }: Session, matches: (requestId: unknown) => boolean): void {
-    for (const call of this.#services.calls) if (call.session?.id === id && matches(call.id)) call.cancel();
+  #cancelCalls({ id }: Session, matches: (requestId: unknown) => boolean, fault?: Fault): void {
+    for (const call of this.#services.calls) if (call.session?.id === id && matches(call.id)) call.cancel(fault);
   }
 
   /** A session with an open stream is not idle. */

@@ -14,7 +14,7 @@ import { FINISHED_TOO_SOON, CORE_PAGE as PAGE, requireTaskSupport, tasksMade } f
 
 const NONE_FINISHED = untested('No task finished.', 'Raise --max-time.');
 
-const succeededWithoutInput = (called: CallResult): boolean => succeeded(called) && !called.requestedInput;
+const succeededWithoutInput = (called: CallResult): boolean => succeeded(called) && !called.elicitedOrSampled;
 
 async function withTaskParam(context: CheckContext, support: string, task: object | undefined) {
   await requireTaskSupport(context, support);

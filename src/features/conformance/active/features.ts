@@ -6,7 +6,7 @@ import { isFinished } from '../../../checks/harness/calls.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { listed, listing } from '../../../checks/harness/lists.ts';
-import { complete, type Operation, type OperationResult } from '../../../checks/harness/operations.ts';
+import { complete, finalReply, type Operation, type OperationResult } from '../../../checks/harness/operations.ts';
 import { errorKindOf, isBug } from '../../../checks/harness/tool-errors.ts';
 import { formatDuration } from '../../../common/duration.ts';
 import { type JsonObject, objectsIn } from '../../../common/json.ts';
@@ -75,7 +75,7 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     fix: 'Answer with error -32602. isError is for failures of a tool that exists.',
     generatesTraffic: true,
     async run(context) {
-      const reply = await context.request('tools/call', { name: ABSENT, arguments: {} });
+      const reply = await finalReply(context, 'tools/call', { name: ABSENT, arguments: {} });
       return reply.error ? pass() : wrongReply('A call to a tool that does not exist', reply, 'a JSON-RPC error');
     },
   },
@@ -108,7 +108,7 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     fix: 'Return an error, not empty contents: -32602 in 2026-07-28, and -32002 in earlier revisions.',
     generatesTraffic: true,
     async run(context) {
-      const reply = await context.request('resources/read', { uri: ABSENT_URI });
+      const reply = await finalReply(context, 'resources/read', { uri: ABSENT_URI });
       if (context.isModern && reply.code === -32002) return blockedBy('errors.retired-codes');
       if (reply.code === -32601 && (await listing(context, 'resources')).ending === 'refused')
         return blockedBy('resources.listed');
@@ -177,7 +177,7 @@ export const FEATURE_CHECKS: ActiveCheck[] = [
     fix: 'Answer with error -32602.',
     needs: ['prompts.listed'],
     run: async (context) =>
-      expectError('A prompt that does not exist', await context.request('prompts/get', { name: ABSENT }), -32602),
+      expectError('A prompt that does not exist', await finalReply(context, 'prompts/get', { name: ABSENT }), -32602),
   },
   {
     id: 'prompts.missing-argument',

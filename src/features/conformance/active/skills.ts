@@ -5,7 +5,7 @@ import { eachOperation } from '../../../checks/harness/batches.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
 import { type Listing, listing, walk } from '../../../checks/harness/lists.ts';
-import { complete } from '../../../checks/harness/operations.ts';
+import { complete, finalReply } from '../../../checks/harness/operations.ts';
 import { brokenFor, SKILLS_DECLARED, type SubjectProblem } from '../../../checks/rule.ts';
 import { bytesOf, digestProblem, frontmatterProblem, plainUri } from '../../../client/features/skills.ts';
 import { groupBy } from '../../../common/group-by.ts';
@@ -184,7 +184,7 @@ export const SKILL_CHECKS: ActiveCheck[] = [
     async run(context) {
       const skill = (await listedSkills(context)).find(({ resources }) => Array.isArray(resources));
       if (!skill) return skip('Every skill is dynamic.');
-      const reply = await context.request('resources/read', { uri: `${folderOf(skill)}/${ABSENT}.md` });
+      const reply = await finalReply(context, 'resources/read', { uri: `${folderOf(skill)}/${ABSENT}.md` });
       return expectError('A read of a file that no manifest has', reply, -32602);
     },
   }),

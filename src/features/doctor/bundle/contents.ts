@@ -7,7 +7,8 @@ import { quote } from '../../../common/text.ts';
 import type { ArchivedFile } from '../../../targets/bundle/archive.ts';
 import type { Bundle } from '../../../targets/bundle/bundle.ts';
 import { templateFor } from '../../../targets/bundle/manifest.ts';
-import { findProgram, scriptOf } from '../launch/command.ts';
+import { findProgram } from '../../../transport/find-program.ts';
+import { scriptOf } from '../launch/command.ts';
 import { fatal, isMeantFor, type Problem, platformsOf, someOf, warning } from './problem.ts';
 
 const pathsWhere = ({ files }: Bundle, test: (file: ArchivedFile) => boolean): string[] =>

@@ -1,10 +1,10 @@
 // Checks on a command that do not start it.
 import { closeSync, existsSync, openSync, readSync } from 'node:fs';
 import { basename, isAbsolute, resolve } from 'node:path';
-import which from 'which';
 import { broken, pass, type Rule, skip, type Verdict, warn } from '../../../checks/check.ts';
 import { quote } from '../../../common/text.ts';
 import { isFile } from '../../../hosts/files.ts';
+import { findProgram } from '../../../transport/find-program.ts';
 import type { Command } from '../../../transport/start-command.ts';
 
 const INSTALL_HINTS: [command: RegExp, fix: string][] = [
@@ -15,11 +15,6 @@ const INSTALL_HINTS: [command: RegExp, fix: string][] = [
 ];
 
 export const programName = (command: string): string => basename(command).replace(/\.(exe|cmd|bat)$/i, '');
-
-export function findProgram({ command, env, cwd = '.' }: Command): string | undefined {
-  const path = { ...process.env, ...env }.PATH;
-  return which.sync(/[\\/]/.test(command) ? resolve(cwd, command) : command, { path, nothrow: true }) ?? undefined;
-}
 
 /** The first bytes of a file, if it can be read. */
 export function headOf(path: string): Buffer | undefined {

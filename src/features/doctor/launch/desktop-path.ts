@@ -4,8 +4,9 @@ import { basename, delimiter, dirname, join } from 'node:path';
 import { broken, pass, type Verdict, warn } from '../../../checks/check.ts';
 import { homeFolder } from '../../../common/home.ts';
 import type { Host } from '../../../hosts/hosts.ts';
+import { findProgram } from '../../../transport/find-program.ts';
 import type { Command } from '../../../transport/start-command.ts';
-import { commandVerdict, findProgram, interpreterOf } from './command.ts';
+import { commandVerdict, interpreterOf } from './command.ts';
 
 const SYSTEM_FOLDERS = ['/usr/local/bin', '/opt/homebrew/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'];
 

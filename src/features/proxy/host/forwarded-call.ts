@@ -2,7 +2,7 @@
 import { type AbortSignalLike, LightSignal } from '../../../client/connection/light-signal.ts';
 import { MAY_REQUEST_INPUT } from '../../../client/driver/driver.ts';
 import type { Task } from '../../../client/options.ts';
-import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
@@ -12,12 +12,13 @@ import type { LogLevel } from '../../../protocol/log-levels.ts';
 import type { ParamsOf } from '../../../protocol/methods.ts';
 import type { CacheHint, FinalOutcome } from '../../../protocol/outcome.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
+import { META } from '../../../protocol/shapes/base.ts';
 import type { Call, StopReason } from '../../../server/dispatch/call.ts';
 import { type Answer, NOBODY_TO_ASK, type Requester } from '../upstream.ts';
 import type { BridgedTask, BridgedTasks } from './bridged-tasks.ts';
 import type { HeldCalls } from './held-calls.ts';
 import type { LegacyHost } from './legacy-host.ts';
-import { Questions, questionRefusal } from './questions.ts';
+import { Questions, questionRefusal, withoutUnusableHint } from './questions.ts';
 import type { TaskOwners } from './task-owners.ts';
 
 export interface CallServices {
@@ -103,8 +104,11 @@ export class ForwardedCall implements Requester {
       call.send(notificationFrame(method, params));
   }
 
-  async ask(method: string, params: JsonObject, withdrawn: AbortSignalLike): Promise<Answer> {
+  async ask(method: string, given: JsonObject, withdrawn: AbortSignalLike): Promise<Answer> {
     const { legacy } = this.#services;
+    // Between legacy peers, a request arrives as it was sent.
+    const crossesEras = !legacy || dig(given._meta, META.questionKey) !== undefined;
+    const params = crossesEras ? withoutUnusableHint(method, given, this.client) : given;
     if (legacy)
       return this.#task
         ? this.#task.askLegacy(legacy, method, params, withdrawn)

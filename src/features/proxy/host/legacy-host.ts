@@ -3,14 +3,14 @@ import type { AbortSignalLike } from '../../../client/connection/light-signal.ts
 import { dig, type JsonObject } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import { type InputRequest, paramsIn } from '../../../protocol/input-requests.ts';
+import { type InputRequest, isInputMethod, paramsIn } from '../../../protocol/input-requests.ts';
 import { notificationFrame, type Response, requestFrame } from '../../../protocol/jsonrpc.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
 import { unguessableId } from '../../../store/ids.ts';
 import { type Answer, type Host, NOBODY_TO_ASK } from '../upstream.ts';
-import { isInputMethod, questionRefusal } from './questions.ts';
+import { questionRefusal } from './questions.ts';
 
 export class LegacyHost implements Host {
   readonly #session: Session;

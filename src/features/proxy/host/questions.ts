@@ -1,8 +1,8 @@
 import type { AbortSignalLike } from '../../../client/connection/light-signal.ts';
-import { dig, type JsonObject } from '../../../common/json.ts';
+import { dig, type JsonObject, stringify } from '../../../common/json.ts';
 import type { ClientProfile } from '../../../protocol/eras/adapter.ts';
 import { Fault } from '../../../protocol/faults.ts';
-import { type InputRequest, missingCapability } from '../../../protocol/input-requests.ts';
+import { type InputRequest, isInputMethod, missingCapability } from '../../../protocol/input-requests.ts';
 import { METHODS } from '../../../protocol/methods.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
 import { describeIssue } from '../../../protocol/shape.ts';
@@ -11,17 +11,27 @@ import { inputRequest } from '../../../protocol/shapes/input-requests.ts';
 import { portableMeta } from '../server/translate.ts';
 import { type Answer, NOBODY_TO_ASK } from '../upstream.ts';
 
-export const isInputMethod = (method: string): boolean =>
-  method === 'elicitation/create' || method === 'sampling/createMessage' || method === 'roots/list';
+/** `includeContext` is a hint that a client may ignore, and older servers send it whatever the client has declared. */
+export function withoutUnusableHint(method: string, params: JsonObject, client: ClientProfile): JsonObject {
+  const { includeContext, ...rest } = params;
+  if (method !== 'sampling/createMessage' || (includeContext ?? 'none') === 'none') return params;
+  const plain = { method, params: { messages: [], maxTokens: 1, includeContext: 'thisServer' } } as InputRequest;
+  return missingCapability(plain, client) ? rest : params;
+}
 
 /** Why a server's request cannot be put to this client, if there is a reason. */
 export function questionRefusal(method: string, params: JsonObject, client: ClientProfile): Fault | undefined {
   if (!isInputMethod(method)) return new Fault('unknownMethod', 'The client does not serve that method.');
   const issue = inputRequest.at(MODERN).check({ method, params });
   if (issue) return new Fault('badParams', `${describeIssue(issue, 'request')}.`);
-  return missingCapability({ method, params } as InputRequest, client)
-    ? new Fault('missingCapability', `The client has not declared the capability that this ${method} needs.`)
-    : undefined;
+  const needed = missingCapability({ method, params } as InputRequest, client);
+  return (
+    needed &&
+    new Fault(
+      'missingCapability',
+      `The client cannot take this ${method}, which needs the capabilities ${stringify(needed)}.`,
+    )
+  );
 }
 
 /** A legacy server's requests that wait for a modern host's `inputResponses`, in a round or in a task. */

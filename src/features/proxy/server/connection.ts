@@ -43,6 +43,8 @@ export class ServerConnection {
       await stream?.tryOpen();
       const { logLevel: level } = this.#owner;
       if (level) await client.send('logging/setLevel', { level }).catch(() => {});
+      // A server that asks for roots at its start has done so by this reply, so the first call knows to bring them.
+      if (host.revision === MODERN && host.capabilities.roots) await settlesWithin(channel.graceMs, client.ping());
       return;
     }
     // A host's request brings its own capabilities. These are for the proxy's lists, and its streams that listen to tasks.

@@ -4,9 +4,10 @@ import type { Connection } from '../../../client/connection/connection.ts';
 import { unlessAborted } from '../../../client/connection/waiting.ts';
 import { Call, type CallHooks } from '../../../client/driver/call.ts';
 import { type CallDriver, MAY_REQUEST_INPUT } from '../../../client/driver/driver.ts';
-import { RemoteError } from '../../../client/errors.ts';
+import { hasCode, mayHaveRun, outcomeUnknown, RemoteError } from '../../../client/errors.ts';
 import type { RequestOptions } from '../../../client/options.ts';
 import { type JsonObject, objectOr } from '../../../common/json.ts';
+import { textOf } from '../../../common/text.ts';
 import { modern } from '../../../protocol/eras/modern.ts';
 import { Fault } from '../../../protocol/faults.ts';
 import { checkParamHeaders } from '../../../protocol/headers.ts';
@@ -14,13 +15,21 @@ import type { LogLevel } from '../../../protocol/log-levels.ts';
 import { offers } from '../../../protocol/methods.ts';
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
+import { checkParams, findMethod } from '../../../server/dispatch/request-checks.ts';
 import { Refusal } from '../../../server/failures.ts';
 import { isTaskRequested, needsTasks, supportsTasks, UNKNOWN_TASK } from '../../../server/tasks/support.ts';
 import { NO_CURSOR, namesEventType } from '../lists.ts';
 import type { Answer, Requester } from '../upstream.ts';
 import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
-import { capabilitiesForModern, faultForHost, hasTasks, portableMeta, resultForHost } from './translate.ts';
+import {
+  answerOfNone,
+  capabilitiesForModern,
+  faultForHost,
+  hasTasks,
+  portableMeta,
+  resultForHost,
+} from './translate.ts';
 
 export interface ForwarderOwner extends Recipients {
   /** What a legacy host has set. */
@@ -69,6 +78,10 @@ export class Forwarder {
     return this.#connection.channel.incoming.isBusy;
   }
 
+  get awaitsInput(): boolean {
+    return this.#messages.awaitsInput;
+  }
+
   async request(method: string, params: JsonObject, requester: Requester): Promise<Answer> {
     const server = this.#connection.revision;
     const { client, headers, signal } = requester;
@@ -78,6 +91,7 @@ export class Forwarder {
       call: undefined,
       progressToken: undefined,
       asking: 0,
+      rootsAsked: undefined,
       order: ++this.#requests,
       slot: -1,
     };
@@ -102,10 +116,17 @@ export class Forwarder {
       requester.onServerResult?.(result);
       return resultForHost(method, result, server, client.revision, this.#hasTasks);
     } catch (error) {
-      if (error instanceof RemoteError) return faultForHost(method, error.rpc, server, client.revision);
-      return error instanceof Refusal ? error.fault : this.#owner.faultFor(error);
+      if (error instanceof RemoteError) {
+        const isUnserved = crossesEras && server !== MODERN && error.rpc.code === -32601;
+        const ofNone = isUnserved ? answerOfNone(method, params, this.#client.capabilities) : undefined;
+        return ofNone ?? faultForHost(method, error.rpc, server, client.revision);
+      }
+      if (error instanceof Refusal) return error.fault;
+      const isInDoubt = method === 'tools/call' && (mayHaveRun(error) || hasCode(error, 'server.exited'));
+      return this.#owner.faultFor(isInDoubt ? outcomeUnknown(textOf(params.name), error) : error);
     } finally {
       this.#messages.open.delete(open);
+      this.#messages.hadCancellation ||= signal.aborted;
     }
   }
 
@@ -184,15 +205,27 @@ export class Forwarder {
     params._meta = portableMeta(params._meta);
     if (client.logLevel && this.#client.capabilities.logging) await this.#requestAllLogs();
     if (!MAY_REQUEST_INPUT.includes(method)) return this.#send(open, params);
-    if (this.#messages.missedRoots && client.capabilities.roots)
-      await unlessAborted(signal, this.#messages.offerRoots());
+    // A malformed call gets its error without a round.
+    if (this.#messages.missedRoots && client.capabilities.roots && isWellFormed(method, params))
+      await unlessAborted(signal, this.#messages.offerRoots(open));
 
     const taskSupport = this.#hasTasks ? tool?.taskSupport : undefined;
     if ((taskSupport === 'optional' || taskSupport === 'required') && supportsTasks({ client, params }))
-      return this.#drive(open, { ...params, task: {} }, undefined, (state) => requester.onTask?.(state));
+      return this.#startLegacyTask(open, params);
     if (taskSupport === 'required') throw new Refusal(needsTasks('This tool'));
     // The driver turns the error that asks for a URL elicitation into a round.
     return client.capabilities.elicitation?.url ? this.#drive(open, params) : this.#send(open, params);
+  }
+
+  /** Before its task exists, a legacy call can refuse arguments only with an error. A modern host expects `isError`. */
+  #startLegacyTask(open: OpenRequest, params: JsonObject): Promise<JsonObject> {
+    return this.#drive(open, { ...params, task: {} }, undefined, (state) => open.requester.onTask?.(state)).catch(
+      (error) => {
+        const isRefused = error instanceof RemoteError && error.rpc.code === -32602 && open.call?.taskId === undefined;
+        if (!isRefused || !isWellFormed(open.method, params)) throw error;
+        return { content: [{ type: 'text', text: error.rpc.message }], isError: true };
+      },
+    );
   }
 
   /** Deadlines are left to the host, so a request costs no timer. */
@@ -236,6 +269,11 @@ export class Forwarder {
     this.#allLogs ??= this.#client.send('logging/setLevel', { level: 'debug' }).catch(() => {});
     return this.#allLogs;
   }
+}
+
+function isWellFormed(name: string, params: JsonObject): boolean {
+  const method = findMethod(name, MODERN);
+  return method !== undefined && checkParams(method, params, MODERN) === undefined;
 }
 
 const progressOf = ({ _meta }: JsonObject, requester: Requester): RequestOptions['onProgress'] =>

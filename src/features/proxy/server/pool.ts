@@ -10,6 +10,8 @@ export interface Needs {
   key: string;
   /** The server does not say which call a message belongs to, and the calls are those of different callers. */
   takesTurns: boolean;
+  /** It takes turns, and the server may send elicitation or sampling requests. */
+  takesInput: boolean;
 }
 
 export interface Member extends Needs {
@@ -18,6 +20,8 @@ export interface Member extends Needs {
   isTaken: boolean;
   /** Since the last sweep. */
   wasUsed: boolean;
+  /** It takes turns and has run a tool, prompt or resource, which may have left work running. */
+  hasRunCall: boolean;
 }
 
 export type OpenMember = Member & { connection: ServerConnection };
@@ -39,6 +43,9 @@ export interface Wish {
 
 const FULL = new Fault('unavailable', 'The proxy is at its limit of connections to the server. Try again later.');
 const CANCELLED = new Fault('internal', 'The request was cancelled.');
+
+/** No request has this key. */
+const RETIRED = 'retired';
 
 const isIdle = ({ connection, isTaken }: Member): boolean =>
   connection !== undefined && !isTaken && connection.forwarder.openRequests === 0 && connection.subscriptions === 0;
@@ -102,6 +109,15 @@ export class Pool {
     this.wake(member.key);
   }
 
+  /** No request gets this connection again. It ends when it is idle, so work that a call has left can go on for a while. */
+  retire(member: Member): void {
+    const { key } = member;
+    if (key === RETIRED) return;
+    member.key = RETIRED;
+    this.#startSweeper();
+    this.wake(key);
+  }
+
   opened(member: Member, connection: ServerConnection): void {
     member.connection = connection;
     for (const { wake } of [...this.#waiting]) wake();
@@ -126,24 +142,29 @@ export class Pool {
   }
 
   #add(needs: Needs): Member {
-    const member = { ...needs, connection: undefined, isTaken: false, wasUsed: true };
+    const member = { ...needs, connection: undefined, isTaken: false, wasUsed: true, hasRunCall: false };
     this.members.push(member);
     this.#total.count++;
-    if (this.members.length > 1) this.#sweeper ??= setInterval(() => this.#sweep(), limits.upstreamSpareMs).unref();
+    if (this.members.length > 1) this.#startSweeper();
     return member;
+  }
+
+  #startSweeper(): void {
+    this.#sweeper ??= setInterval(() => this.#sweep(), limits.upstreamSpareMs).unref();
   }
 
   #makeRoom(): boolean {
     if (this.members.length < limits.upstreamConnectionsPerCaller && this.#total.count < limits.upstreamConnections)
       return true;
-    const idle = this.members.findLast(isIdle);
+    const idle =
+      this.members.find((member) => member.key === RETIRED && isIdle(member)) ?? this.members.findLast(isIdle);
     return idle !== undefined && this.remove(idle);
   }
 
   /** Ends the connections that were opened for a busy moment. The first of each kind ends with its caller. */
   #sweep(): void {
     for (const member of [...this.members]) {
-      const isSpare = this.members.find(({ key }) => key === member.key) !== member;
+      const isSpare = member.key === RETIRED || this.members.find(({ key }) => key === member.key) !== member;
       if (isSpare && !member.wasUsed && isIdle(member)) this.remove(member);
       member.wasUsed = false;
     }

@@ -1,12 +1,14 @@
 // A server's own requests and notifications, and who gets each.
 import type { Connection } from '../../../client/connection/connection.ts';
-import type { AbortSignalLike } from '../../../client/connection/light-signal.ts';
+import { type AbortSignalLike, LightSignal } from '../../../client/connection/light-signal.ts';
 import type { Call } from '../../../client/driver/call.ts';
 import { MAY_REQUEST_INPUT } from '../../../client/driver/driver.ts';
 import { type Deferred, deferred, settlesWithin } from '../../../common/eventually.ts';
 import { dig, type JsonObject, stringify } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
 import { adapterOf } from '../../../protocol/eras/index.ts';
 import { Fault } from '../../../protocol/faults.ts';
+import { isInputMethod } from '../../../protocol/input-requests.ts';
 import {
   errorFrame,
   type Notification,
@@ -14,7 +16,7 @@ import {
   type Request,
   resultFrame,
 } from '../../../protocol/jsonrpc.ts';
-import { eraOf } from '../../../protocol/revisions.ts';
+import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { InFlight } from '../../../server/in-flight.ts';
 import { type Answer, type Host, NOBODY_TO_ASK, type Requester } from '../upstream.ts';
@@ -30,6 +32,8 @@ export interface OpenRequest {
   progressToken: unknown;
   /** Its input requests that the host has not answered yet. */
   asking: number;
+  /** Present while it waits for the server to ask for roots, before it is sent. */
+  rootsAsked: Deferred<{ answer: Promise<Answer> }> | undefined;
   /** Rises with each request. */
   readonly order: number;
   slot: number;
@@ -44,6 +48,8 @@ export interface Recipients {
   readonly takesTurns: boolean;
   /** The server has begun to wait for a host's answer. */
   onAsk(): void;
+  /** The server has sent an elicitation or sampling request while no call was open. */
+  onInputOutsideCall(): void;
 }
 
 /** These reach a host through its subscriptions. */
@@ -53,14 +59,20 @@ const SUBSCRIBED = [
   'notifications/tasks',
 ];
 
+const NO_ROOTS = new Fault('internal', 'The client did not send its roots in time.');
+
 export class ServerMessages {
   readonly open = new InFlight<OpenRequest>();
   /** The server asked for roots when no call could carry the question to a modern host. */
   missedRoots = false;
+  /** A request was cancelled, so a message that belongs to no open one proves nothing about the server. */
+  hadCancellation = false;
   readonly logTurn = new LogTurn();
   readonly #connection: Connection;
   readonly #recipients: Recipients;
-  #rootsAsked: Deferred<{ answer: Promise<Answer> }> | undefined;
+  /** The signals of the elicitation and sampling requests that have no response yet. */
+  readonly #inputRequests = new Set<AbortSignal>();
+  #roots: { text: string; applied: Promise<unknown> } | undefined;
 
   constructor(connection: Connection, recipients: Recipients) {
     this.#connection = connection;
@@ -73,28 +85,45 @@ export class ServerMessages {
       (owner?.requester ?? recipients.events).notify(method, params);
     };
     connection.channel.incoming.responder = async (request, withdrawn, via) => {
+      if (request.method !== 'roots/list' && isInputMethod(request.method)) this.#inputRequests.add(withdrawn);
       const answer = await this.#ask(request, withdrawn, via);
+      this.#inputRequests.delete(withdrawn);
       if (!(answer instanceof Fault)) return resultFrame(request.id, stringify(answer));
       const { reason, message, data, code = adapterOf(connection.revision).faults[reason].code } = answer;
       return errorFrame(request.id, { code, message, data });
     };
   }
 
-  /** Has the server ask for roots again, and resolves when it has the answer. A call must be open to carry it. */
-  async offerRoots(): Promise<void> {
+  /** Whether the server still wants the response to an elicitation or sampling request. */
+  get awaitsInput(): boolean {
+    return [...this.#inputRequests].some(({ aborted }) => !aborted);
+  }
+
+  /** Has the server ask for roots again, and resolves when it has had time to apply them. `open` carries the request. */
+  async offerRoots(open: OpenRequest): Promise<void> {
     const { channel, options } = this.#connection;
     const asked = deferred<{ answer: Promise<Answer> }>();
-    this.#rootsAsked = asked;
-    this.missedRoots = false;
+    open.rootsAsked = asked;
     await channel.sendOneWay(notificationFrame('notifications/roots/list_changed'));
-    if (!(await settlesWithin(channel.graceMs, asked.promise))) return;
-    // A server that keeps roots must not use one caller's for the next.
-    this.missedRoots = this.#recipients.takesTurns;
-    await (await asked.promise).answer;
+    const wasAsked = await settlesWithin(channel.graceMs, asked.promise);
+    open.rootsAsked = undefined;
+    if (!wasAsked) {
+      this.missedRoots = false;
+      return;
+    }
+    const answer = await (await asked.promise).answer;
+    if (answer instanceof Fault) return;
     // The answer goes out in this turn of the event loop, and the ping's reply shows that the server has read it.
     await new Promise(setImmediate);
     await channel.flushed();
     await this.#connection.ping({ timeoutMs: options.timeoutMs });
+    // Nothing says when a server has applied them. The reference filesystem server first looks at each on the disk.
+    const text = stringify(answer.roots ?? []);
+    if (this.#roots?.text !== text)
+      this.#roots = { text, applied: new Promise((resolve) => setTimeout(resolve, limits.upstreamRootsMs)) };
+    await this.#roots.applied;
+    // A server that keeps roots must not use one caller's for the next.
+    this.missedRoots = this.#recipients.takesTurns;
   }
 
   /** The request that a message belongs to, where the server says so. */
@@ -116,12 +145,22 @@ export class ServerMessages {
   }
 
   async #ask({ method, params }: Request, withdrawn: AbortSignal, via: AbortSignalLike | undefined): Promise<Answer> {
-    const known = this.#knownOwner(params, via);
+    const offering = method === 'roots/list' ? [...this.open].find(({ rootsAsked }) => rootsAsked) : undefined;
+    const known = offering ?? this.#knownOwner(params, via);
     const tried = new Set<OpenRequest>();
     const fits = (open: OpenRequest): boolean => MAY_REQUEST_INPUT.includes(open.method) && !tried.has(open);
+    const isExplained = known || this.hadCancellation || dig(params._meta, META.relatedTask) !== undefined;
+    if (this.#inputRequests.has(withdrawn) && !isExplained && ![...this.open].some(fits))
+      this.#recipients.onInputOutsideCall();
     for (let owner = known ?? this.#likelyOwner(fits); owner; owner = this.#likelyOwner(fits)) {
-      const asked = owner.requester.ask(method, params, withdrawn);
-      if (method === 'roots/list') this.#rootsAsked?.resolve({ answer: asked });
+      const mayBeAbandoned = method === 'roots/list' && !offering && owner.requester.client.revision === MODERN;
+      const asked = mayBeAbandoned
+        ? this.#askForRoots(owner, params, withdrawn)
+        : owner.requester.ask(method, params, withdrawn);
+      if (offering) {
+        offering.rootsAsked?.resolve({ answer: asked });
+        offering.rootsAsked = undefined;
+      }
       this.#recipients.onAsk();
       tried.add(owner);
       owner.asking++;
@@ -133,6 +172,22 @@ export class ServerMessages {
     }
     if (method === 'roots/list') this.missedRoots = true;
     return this.#recipients.events.ask(method, params, withdrawn);
+  }
+
+  /** A modern host need not continue a call, and a server may answer nothing else until it has the roots. */
+  async #askForRoots(owner: OpenRequest, params: JsonObject, withdrawn: AbortSignal): Promise<Answer> {
+    const signal = new LightSignal();
+    withdrawn.addEventListener('abort', () => signal.abort(withdrawn.reason));
+    let waiting: OpenRequest[] = [];
+    const watch = setInterval(() => {
+      const later = [...this.open].filter(({ order, asking }) => order > owner.order && asking === 0);
+      if (later.some((open) => waiting.includes(open))) signal.abort(NO_ROOTS);
+      waiting = later;
+    }, limits.upstreamRootsWaitMs / 2).unref();
+    const answer = await owner.requester.ask('roots/list', params, signal).finally(() => clearInterval(watch));
+    if (signal.reason !== NO_ROOTS) return answer;
+    this.missedRoots = true;
+    return NO_ROOTS;
   }
 
   #notify({ method, params }: Notification, via: AbortSignalLike | undefined): void {

@@ -107,6 +107,23 @@ export function resultForHost(
   return fitted(host, method, rest);
 }
 
+/**
+ * Only the modern era requires a server to serve the prompts or resources that it declares. This is a modern host's answer
+ * for a legacy server that lacks the method: it has none.
+ */
+export function answerOfNone(
+  method: string,
+  { uri }: JsonObject,
+  { prompts, resources }: ServerCapabilities,
+): JsonObject | Fault | undefined {
+  if (prompts && method === 'prompts/list') return { prompts: [] };
+  if (prompts && method === 'prompts/get') return new Fault('badParams', 'The server has no prompts.');
+  if (resources && method === 'resources/list') return { resources: [] };
+  if (resources && method === 'resources/read')
+    return new Fault('missingResource', 'The server has no resources.', { uri });
+  return undefined;
+}
+
 /** The errors that have an HTTP status of their own in the modern era, and other codes in the legacy era. */
 const REFUSALS: readonly FaultKind[] = ['unknownMethod', 'headerMismatch', 'missingCapability', 'unsupportedVersion'];
 

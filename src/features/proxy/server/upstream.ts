@@ -2,6 +2,7 @@
 import type { Client } from '../../../client/client.ts';
 import type { ConnectOptions } from '../../../client/connect.ts';
 import { Backoff } from '../../../client/connection/waiting.ts';
+import { MAY_REQUEST_INPUT } from '../../../client/driver/driver.ts';
 import { hasCode, RemoteError } from '../../../client/errors.ts';
 import type { Subscription, SubscriptionEvent } from '../../../client/features/subscription.ts';
 import { messageOf } from '../../../common/errors.ts';
@@ -26,20 +27,29 @@ export interface UpstreamServer {
   connect(options: ConnectOptions): Promise<Client>;
   /** Removes the server's credentials from a text that a host will see. */
   redact(text: string): string;
+  warn?: ((message: string) => void) | undefined;
 }
 
 interface Shared extends UpstreamServer, Total {
-  /** As the last connection found it. */
+  /** As the last connection for modern requests found it. */
   era?: Era;
+  /** It has sent an elicitation or sampling request that outlasted its call, or that belonged to none. */
+  asksOutsideCalls?: boolean;
+  /** Set by the upstream of the anonymous callers. */
+  onAsksOutsideCalls?: (() => void) | undefined;
 }
 
-const ANY: Needs = { key: '', takesTurns: false };
+const ANY: Needs = { key: '', takesTurns: false, takesInput: false };
 const CLOSED = new Fault('unavailable', 'The connection to the server has been closed. Try again.');
+
+const ASKS_OUTSIDE_CALLS =
+  'The server sent an input request outside its call. From now on, each anonymous call that could get one has a connection of its own. Have callers sign in to avoid that.';
 
 export const serverUpstream = (target: ParsedTarget, options: ConnectOptions = {}, name?: string): OpenUpstream =>
   upstreamOf({
     name,
-    connect: (own) => connectTo(target, { ...options, ...own }),
+    connect: (own) => connectTo(target, { ...options, ...own, era: options.era ?? own.era }),
+    warn: options.onWarning,
     redact: (text) => credentialsOf(target).text(text),
   });
 
@@ -67,6 +77,12 @@ class ServerUpstream implements Upstream {
       audience === 'session' ? { count: 0 } : server,
       ({ connection }) => connection && this.#finishBeforeClose(connection.close()),
     );
+    if (audience !== 'anonymous') return;
+    server.onAsksOutsideCalls = () => {
+      server.warn?.(ASKS_OUTSIDE_CALLS);
+      for (const member of this.#pool.members) this.#retireIfUnsafe(member);
+    };
+    if (server.asksOutsideCalls) server.onAsksOutsideCalls();
   }
 
   async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
@@ -84,10 +100,10 @@ class ServerUpstream implements Upstream {
         this.#logLevel = params.level as LogLevel;
         if (client.era === 'modern') return {};
       }
+      member.hasRunCall ||= member.takesTurns && MAY_REQUEST_INPUT.includes(method);
       const answer = forwarder.request(method, params, requester);
       if (!member.takesTurns) return answer;
-      // A server may go on with a cancelled call, and what it then sends would reach the next caller.
-      return answer.finally(() => (requester.signal.aborted ? this.#pool.remove(member) : this.#pool.release(member)));
+      return answer.finally(() => this.#endTurn(member, requester));
     });
   }
 
@@ -114,7 +130,28 @@ class ServerUpstream implements Upstream {
     const capabilities = capabilitiesForLegacy(client);
     const { elicitation, sampling, roots } = capabilities;
     const takesTurns = this.#audience === 'anonymous' && Boolean(client.logLevel ?? elicitation ?? sampling ?? roots);
-    return { key: `${takesTurns}${stringify(capabilities)}`, takesTurns };
+    // A client's name proves nothing, but two names are two callers.
+    const key = stringify([takesTurns, capabilities, takesTurns && client.info?.name]);
+    return { key, takesTurns, takesInput: takesTurns && Boolean(elicitation ?? sampling) };
+  }
+
+  /** What a server sends about a call after its turn would reach the next caller. */
+  #endTurn(member: OpenMember, { signal }: Requester): void {
+    // A server may go on with a cancelled call.
+    if (signal.aborted) return void this.#pool.remove(member);
+    if (member.connection.forwarder.awaitsInput) this.#noteInputOutsideCall();
+    this.#retireIfUnsafe(member);
+    this.#pool.release(member);
+  }
+
+  #retireIfUnsafe(member: Member): void {
+    if (this.#server.asksOutsideCalls && member.takesInput && member.hasRunCall) this.#pool.retire(member);
+  }
+
+  #noteInputOutsideCall(): void {
+    if (this.#server.asksOutsideCalls) return;
+    this.#server.asksOutsideCalls = true;
+    this.#server.onAsksOutsideCalls?.();
   }
 
   #acquire(client: ClientProfile, signal?: Requester['signal'], needsTurn = true): Eventually<OpenMember | Fault> {
@@ -137,10 +174,12 @@ class ServerUpstream implements Upstream {
         capabilities: capabilitiesForLegacy(host),
         // One caller's name must not stand for the others.
         ...(host.info && !isAnonymous && { info: host.info }),
+        // A server of both eras then does for the host what it would do without the proxy.
+        era: this.#audience === 'session' ? 'prefer-legacy' : 'auto',
         tasks: false,
         signal: this.#lifetime.signal,
       });
-      this.#server.era = client.era;
+      if (this.#audience !== 'session') this.#server.era = client.era;
       Object.assign(member, this.#needsOf(host));
       const upstream = this;
       connection = new ServerConnection(client, {
@@ -151,6 +190,7 @@ class ServerUpstream implements Upstream {
           return upstream.#logLevel;
         },
         onAsk: () => this.#pool.wake(member.key),
+        onInputOutsideCall: () => this.#noteInputOutsideCall(),
         faultFor: (error) => this.#faultFor(error, member),
       });
       await connection.start(host, lose);
@@ -175,11 +215,10 @@ class ServerUpstream implements Upstream {
 
   #faultFor(error: unknown, member?: Member): Fault {
     if (member && hasCode(error, 'http.unreachable')) this.#lose(member, error);
-    const sent = member && !hasCode(error, 'http.unreachable') ? ' The request was not sent again.' : '';
     const { name, redact } = this.#server;
     return new Fault(
       'internal',
-      `The server ${name ? `${name} ` : ''}behind the proxy failed. ${redact(messageOf(error))}${sent}`,
+      `The server ${name ? `${name} ` : ''}behind the proxy failed. ${redact(messageOf(error))}`,
     );
   }
 
