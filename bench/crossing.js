@@ -14,6 +14,8 @@ import { freePort, untilListening } from './servers.js';
 
 const SERVER = fileURLToPath(new URL('crossing/server.js', import.meta.url));
 const DEADLINE_MS = 8_000;
+/** A bridge on stdio starts within this too, which on a busy machine is slow. */
+const CONNECT_MS = 30_000;
 
 const PAIRS = ['legacy', 'modern'].flatMap((host) => ['legacy', 'modern'].map((server) => ({ host, server })));
 const labelOf = ({ host, server }) => `${host[0]}${server[0]}`.toUpperCase();
@@ -27,11 +29,8 @@ const control = {
   toStdio: ({ server }) => ({ args: server }),
 };
 
-const inTime = (work) =>
-  Promise.race([
-    work,
-    sleep(DEADLINE_MS, undefined, { ref: false }).then(() => Promise.reject(new Error('No answer'))),
-  ]);
+const inTime = (work, ms = DEADLINE_MS) =>
+  Promise.race([work, sleep(ms, undefined, { ref: false }).then(() => Promise.reject(new Error('No answer')))]);
 
 let folders = 0;
 
@@ -44,7 +43,7 @@ async function start(bridge, direction, pair, { lingers = false } = {}) {
   const running = startNode(bridge[direction](setup));
   if (direction === 'toHttp') await untilListening(running, port);
   const transport = direction === 'toHttp' ? overHttp(setup.url, pair.host) : overStdio(running.child);
-  return { folder, running, host: await inTime(connectHost(transport, pair.host)) };
+  return { folder, running, host: await inTime(connectHost(transport, pair.host), CONNECT_MS) };
 }
 
 /** After a failure everything is started again, so that one feature cannot spoil the next. */

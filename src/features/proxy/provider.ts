@@ -31,7 +31,7 @@ export interface ProxyTimes {
   idleMs?: number | undefined;
 }
 
-type Asker = Pick<Call, 'caller' | 'session'>;
+type RequestOrigin = Pick<Call, 'caller' | 'session'>;
 
 /** The dispatcher acts on these itself. */
 const NOT_PASSED_ON = ['notifications/initialized', 'notifications/cancelled'];
@@ -73,10 +73,10 @@ export class ProxyProvider implements Provider {
     this.#sweeper = setInterval(() => this.#sweep(idleMs), idleMs / SWEEPS_PER_IDLE_TIME).unref();
   }
 
-  describe(asker: Asker & Pick<Call, 'client'>): Promise<ServerDescription | Fault> {
-    const client = this.#clientOf(asker);
-    if (asker.session) client.profile = { ...asker.client, logLevel: asker.session.logLevel };
-    return client.describe(asker.client);
+  describe(origin: RequestOrigin & Pick<Call, 'client'>): Promise<ServerDescription | Fault> {
+    const client = this.#clientOf(origin);
+    if (origin.session) client.profile = { ...origin.client, logLevel: origin.session.logLevel };
+    return client.describe(origin.client);
   }
 
   handlerFor(): Handler<JsonObject> {
@@ -145,11 +145,11 @@ export class ProxyProvider implements Provider {
     await Promise.all(this.#closing);
   }
 
-  #clientOf({ session, caller }: Asker): HostClient {
+  #clientOf({ session, caller }: RequestOrigin): HostClient {
     const key = session ?? ownerOf(caller);
     let client = this.#clients.get(key);
     if (!client) {
-      client = new HostClient(this.#services, audienceOf(session, caller), session);
+      client = new HostClient(this.#services, upstreamScopeOf(session, caller), session);
       this.#clients.set(key, client);
     }
     client.wasUsed = true;
@@ -179,5 +179,5 @@ export class ProxyProvider implements Provider {
 }
 
 /** Those who have the fixed token cannot be told apart either. */
-const audienceOf = (session: Session | undefined, caller: Caller) =>
+const upstreamScopeOf = (session: Session | undefined, caller: Caller) =>
   session ? 'session' : caller.anonymous || caller === TOKEN_HOLDER ? 'anonymous' : 'caller';

@@ -56,17 +56,17 @@ export interface Upstream {
 }
 
 /** Whom an upstream serves: one legacy session, one caller's modern requests, or all anonymous modern requests. */
-export type Audience = 'session' | 'caller' | 'anonymous';
+export type UpstreamScope = 'session' | 'caller' | 'anonymous';
 
 /** Called once for each session and caller. It starts nothing: the first use connects. */
-export type OpenUpstream = (events: UpstreamEvents, audience: Audience) => Upstream;
+export type OpenUpstream = (events: UpstreamEvents, scope: UpstreamScope) => Upstream;
 
-export const NOBODY_TO_ASK = new Fault('internal', 'No call of the client is open that could carry this request.');
+export const NO_OPEN_CALL = new Fault('internal', 'No call of the client is open that could carry this request.');
 
 /** For a request that the proxy makes itself, such as a listing. What a server lists can depend on `client`. */
 export const ownRequester = (client: ClientProfile, signal: AbortSignalLike = new LightSignal()): Requester => ({
   client: { revision: client.revision, capabilities: client.capabilities, info: client.info },
   signal,
   notify() {},
-  ask: async () => NOBODY_TO_ASK,
+  ask: async () => NO_OPEN_CALL,
 });

@@ -176,5 +176,5 @@ class Aggregate implements Upstream {
 
 export const aggregate =
   (servers: readonly NamedServer[], warn: (message: string) => void): OpenUpstream =>
-  (events, audience) =>
-    new Aggregate(new Router(servers, events, audience, warn));
+  (events, scope) =>
+    new Aggregate(new Router(servers, events, scope, warn));

@@ -14,7 +14,14 @@ import { eraOf } from '../../../protocol/revisions.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { refusedAsCycle } from '../../../targets/self-reference.ts';
 import { isUnknownMethod, listChanged, readWholeList, requesterFor, type WholeList } from '../lists.ts';
-import { type Answer, type Audience, type Host, type OpenUpstream, ownRequester, type Upstream } from '../upstream.ts';
+import {
+  type Answer,
+  type Host,
+  type OpenUpstream,
+  ownRequester,
+  type Upstream,
+  type UpstreamScope,
+} from '../upstream.ts';
 import { type MergedList, refusalOf } from './refused-items.ts';
 
 export interface NamedServer {
@@ -56,7 +63,7 @@ export class Member {
   #lastProblem: string | undefined;
   #logLevel: JsonObject | undefined;
 
-  constructor({ name, open }: NamedServer, host: Host, audience: Audience, warn: (message: string) => void) {
+  constructor({ name, open }: NamedServer, host: Host, scope: UpstreamScope, warn: (message: string) => void) {
     this.name = name;
     this.#host = host;
     this.#warn = warn;
@@ -67,7 +74,7 @@ export class Member {
         // A call may have reconnected it.
         onState: (error) => (error === undefined ? this.#backoff.skip() : this.#lost(error)),
       },
-      audience,
+      scope,
     );
   }
 

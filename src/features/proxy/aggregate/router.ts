@@ -9,7 +9,7 @@ import { Fault } from '../../../protocol/faults.ts';
 import type { ListName } from '../../../protocol/methods.ts';
 import { rootOf } from '../../../protocol/skills.ts';
 import { strictestHint, type WholeList, withoutWebhooks } from '../lists.ts';
-import type { Answer, Audience, Host } from '../upstream.ts';
+import type { Answer, Host, UpstreamScope } from '../upstream.ts';
 import { Directory, hasPage } from './directory.ts';
 import { Member, type NamedServer } from './member.ts';
 import { prefixed, unprefixed } from './names.ts';
@@ -56,14 +56,14 @@ export class Router {
   #started: Promise<void> | undefined;
   #claiming: Promise<void> | undefined;
 
-  constructor(servers: readonly NamedServer[], host: Host, audience: Audience, warn: (message: string) => void) {
+  constructor(servers: readonly NamedServer[], host: Host, scope: UpstreamScope, warn: (message: string) => void) {
     this.#uris = new UriOwners(servers.map(({ name }) => name));
     this.members = servers.map((server) => {
       const { name } = server;
       const translator = new Translator(name, (uri) => this.#uris.showLink(name, uri));
       const lister = new Translator(name, (uri) => this.#uris.showUri(name, uri));
       const qualifier = new Translator(name, (uri) => qualified(name, uri));
-      const member = new Member(server, new TranslatedHost(host, translator), audience, warn);
+      const member = new Member(server, new TranslatedHost(host, translator), scope, warn);
       this.#servers.set(name, { member, translator, qualifier, lister });
       return member;
     });

@@ -12,8 +12,8 @@ import type { Call } from '../../../server/dispatch/call.ts';
 import { Quota } from '../../../server/quota.ts';
 import { unguessableId } from '../../../store/ids.ts';
 import type { Answer } from '../upstream.ts';
+import type { PendingInputRequests } from './input-requests.ts';
 import type { LegacyHost } from './legacy-host.ts';
-import type { Questions } from './questions.ts';
 
 /** Asking the proxy costs the server nothing. */
 const POLL_MS = 500;
@@ -24,35 +24,35 @@ export class BridgedTask {
   state: TaskState;
   readonly holder: string;
   readonly listeners = new Set<(state: TaskState) => void>();
-  readonly #questions: Questions;
+  readonly #inputRequests: PendingInputRequests;
   readonly #stop: () => void;
-  #legacyQuestions = 0;
+  #legacyInputRequests = 0;
 
-  constructor(call: Call, ttlMs: number, questions: Questions, stop: () => void) {
+  constructor(call: Call, ttlMs: number, inputRequests: PendingInputRequests, stop: () => void) {
     const now = Date.now();
     this.state = { id: unguessableId(), status: 'working', createdAt: now, updatedAt: now, ttlMs, pollMs: POLL_MS };
     this.holder = holderOf(call);
-    this.#questions = questions;
+    this.#inputRequests = inputRequests;
     this.#stop = stop;
   }
 
-  /** Takes the server's state. Its other statuses follow from the questions and the result, once those have arrived. */
+  /** Takes the server's state. Its other statuses follow from the input requests and the result, once those have arrived. */
   update(task: Task | undefined): void {
     if (task?.status === 'cancelled') this.#change({ status: 'cancelled', statusMessage: task.statusMessage });
     else if (task && task.statusMessage !== this.state.statusMessage)
       this.#change({ statusMessage: task.statusMessage });
   }
 
-  setQuestions(questions: TaskState['questions']): void {
+  setInputRequests(questions: TaskState['questions']): void {
     if (questions || this.state.questions)
       this.#change({ status: questions ? 'input_required' : 'working', questions });
   }
 
   async askLegacy(host: LegacyHost, method: string, params: JsonObject, withdrawn: AbortSignalLike): Promise<Answer> {
-    if (this.#legacyQuestions++ === 0) this.#change({ status: 'input_required' });
+    if (this.#legacyInputRequests++ === 0) this.#change({ status: 'input_required' });
     const _meta = { ...objectOr(params._meta), ...relatedTask(this.state.id) };
     const answer = await host.ask(method, { ...params, _meta }, withdrawn);
-    if (--this.#legacyQuestions === 0) this.#change({ status: 'working' });
+    if (--this.#legacyInputRequests === 0) this.#change({ status: 'working' });
     return answer;
   }
 
@@ -73,7 +73,7 @@ export class BridgedTask {
       case 'tasks/get':
         return { kind: 'taskState', task: this.state };
       case 'tasks/update':
-        return this.#questions.supply(objectOr(call.params.inputResponses)) ?? complete({});
+        return this.#inputRequests.supply(objectOr(call.params.inputResponses)) ?? complete({});
       case 'tasks/cancel':
         this.cancel();
         return { kind: 'taskCancelled', task: this.state, wasOver };
@@ -111,7 +111,7 @@ export class BridgedTasks {
   create(
     call: Call,
     first: Task | undefined,
-    questions: Questions,
+    inputRequests: PendingInputRequests,
     stop: () => void,
     host?: LegacyHost,
   ): BridgedTask | Fault {
@@ -122,7 +122,7 @@ export class BridgedTasks {
     const task = new BridgedTask(
       call,
       wanted > 0 ? Math.min(Math.ceil(wanted), limits.taskMs) : limits.taskMs,
-      questions,
+      inputRequests,
       stop,
     );
     task.update(first);

@@ -14,11 +14,11 @@ import type { CacheHint, FinalOutcome } from '../../../protocol/outcome.ts';
 import { hasTrait } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import type { Call, StopReason } from '../../../server/dispatch/call.ts';
-import { type Answer, NOBODY_TO_ASK, type Requester } from '../upstream.ts';
+import { type Answer, NO_OPEN_CALL, type Requester } from '../upstream.ts';
 import type { BridgedTask, BridgedTasks } from './bridged-tasks.ts';
 import type { HeldCalls } from './held-calls.ts';
+import { inputRequestRefusal, PendingInputRequests, withoutUnusableHint } from './input-requests.ts';
 import type { LegacyHost } from './legacy-host.ts';
-import { Questions, questionRefusal, withoutUnusableHint } from './questions.ts';
 import type { TaskOwners } from './task-owners.ts';
 
 export interface CallServices {
@@ -56,7 +56,7 @@ export class ForwardedCall implements Requester {
   readonly #services: CallServices;
   /** The latest request. It has ended while the call is between rounds or is a task. */
   #call: Call;
-  #questions: Questions | undefined;
+  #inputRequests: PendingInputRequests | undefined;
   #task: BridgedTask | undefined;
   #answer: Answer | undefined;
   #rounds = 0;
@@ -83,7 +83,7 @@ export class ForwardedCall implements Requester {
   /** Tells the server to stop. */
   cancel(): void {
     this.signal.abort(CANCELLED);
-    this.#questions?.abandon();
+    this.#inputRequests?.abandon();
   }
 
   notify(method: string, params: JsonObject): void {
@@ -113,8 +113,8 @@ export class ForwardedCall implements Requester {
       return this.#task
         ? this.#task.askLegacy(legacy, method, params, withdrawn)
         : legacy.ask(method, params, withdrawn, this.#call);
-    if (this.signal.aborted || !MAY_REQUEST_INPUT.includes(this.#call.method.name)) return NOBODY_TO_ASK;
-    return questionRefusal(method, params, this.client) ?? this.#openQuestions.ask(method, params, withdrawn);
+    if (this.signal.aborted || !MAY_REQUEST_INPUT.includes(this.#call.method.name)) return NO_OPEN_CALL;
+    return inputRequestRefusal(method, params, this.client) ?? this.#pendingInput.ask(method, params, withdrawn);
   }
 
   onTask(task?: Task): void {
@@ -124,7 +124,7 @@ export class ForwardedCall implements Requester {
       const created = this.#services.tasks.create(
         call,
         task,
-        this.#openQuestions,
+        this.#pendingInput,
         () => this.cancel(),
         this.#services.legacy,
       );
@@ -134,27 +134,27 @@ export class ForwardedCall implements Requester {
         return;
       }
       this.#task = created;
-      this.#onQuestions();
+      this.#onInputRequests();
     }
   }
 
   /** Continues the call with the host's next request. Returns an error, and stays as it is, if a response is invalid. */
   resume(call: Call): Fault | undefined {
-    const invalid = this.#openQuestions.supply(objectOr(call.params.inputResponses));
+    const invalid = this.#pendingInput.supply(objectOr(call.params.inputResponses));
     if (invalid) return invalid;
     this.#call = call;
     this.#attach(call);
     if (this.#answer && !this.#task) this.#reply(this.#answer);
-    else this.#onQuestions();
+    else this.#onInputRequests();
     return undefined;
   }
 
-  get #openQuestions(): Questions {
+  get #pendingInput(): PendingInputRequests {
     // Requests that a server sends together become one round.
-    this.#questions ??= new Questions(() =>
-      this.#task ? this.#onQuestions() : setImmediate(() => this.#onQuestions()),
+    this.#inputRequests ??= new PendingInputRequests(() =>
+      this.#task ? this.#onInputRequests() : setImmediate(() => this.#onInputRequests()),
     );
-    return this.#questions;
+    return this.#inputRequests;
   }
 
   #attach(call: Call): void {
@@ -167,15 +167,15 @@ export class ForwardedCall implements Requester {
 
   #reply(answer: Answer): void {
     this.#call.finish(outcomeOf(answer, this.#call));
-    // The question may belong to another call of the same caller, which can then carry it.
-    this.#questions?.abandon();
+    // The input request may belong to another call of the same caller, which can then carry it.
+    this.#inputRequests?.abandon();
   }
 
-  /** Ends the current request with the task or the open questions, if there are any. */
-  #onQuestions(): void {
+  /** Ends the current request with the task or the open input requests, if there are any. */
+  #onInputRequests(): void {
     const call = this.#call;
-    const questions = this.#questions?.open;
-    this.#task?.setQuestions(questions);
+    const questions = this.#inputRequests?.open;
+    this.#task?.setInputRequests(questions);
     if (call.ended) return;
     if (this.#task) call.finish({ kind: 'taskCreated', task: this.#task.state });
     else if (questions) {

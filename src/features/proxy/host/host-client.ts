@@ -14,12 +14,12 @@ import type { Session } from '../../../server/sessions/sessions.ts';
 import { withoutWebhooks } from '../lists.ts';
 import {
   type Answer,
-  type Audience,
-  NOBODY_TO_ASK,
+  NO_OPEN_CALL,
   type OpenUpstream,
   ownRequester,
   type Requester,
   type Upstream,
+  type UpstreamScope,
 } from '../upstream.ts';
 import type { BridgedTasks } from './bridged-tasks.ts';
 import type { EventStreams } from './event-streams.ts';
@@ -77,7 +77,7 @@ export class HostClient implements CallServices {
   /** The host has provisional capabilities or lists, and must be told when the server has connected. */
   #owesLists = false;
 
-  constructor(services: ProxyServices, audience: Audience, session?: Session) {
+  constructor(services: ProxyServices, scope: UpstreamScope, session?: Session) {
     const legacy = session && new LegacyHost(session, services.calls);
     this.#services = services;
     this.held = services.held;
@@ -87,10 +87,10 @@ export class HostClient implements CallServices {
     this.upstream = services.open(
       {
         notify: (method, params) => this.#notify(method, params),
-        ask: async (method, params, withdrawn) => legacy?.ask(method, params, withdrawn) ?? NOBODY_TO_ASK,
+        ask: async (method, params, withdrawn) => legacy?.ask(method, params, withdrawn) ?? NO_OPEN_CALL,
         onState: (error) => services.onState(error),
       },
-      audience,
+      scope,
     );
     this.subscriptions = new Subscriptions(this.upstream, this);
   }

@@ -9,8 +9,8 @@ import { META } from '../../../protocol/shapes/base.ts';
 import type { Call } from '../../../server/dispatch/call.ts';
 import type { Session } from '../../../server/sessions/sessions.ts';
 import { unguessableId } from '../../../store/ids.ts';
-import { type Answer, type Host, NOBODY_TO_ASK } from '../upstream.ts';
-import { questionRefusal } from './questions.ts';
+import { type Answer, type Host, NO_OPEN_CALL } from '../upstream.ts';
+import { inputRequestRefusal } from './input-requests.ts';
 
 export class LegacyHost implements Host {
   readonly #session: Session;
@@ -33,13 +33,13 @@ export class LegacyHost implements Host {
     const { revision } = this.#session;
     const id = unguessableId();
     // What a legacy server asks is for the host to refuse. A modern server's request, which has a key, must first fit.
-    const refusal = questionRefusal(method, given, this.#session);
+    const refusal = inputRequestRefusal(method, given, this.#session);
     if (refusal && dig(given._meta, META.questionKey) !== undefined) return Promise.resolve(refusal);
     const params =
       isInputMethod(method) && !refusal ? paramsIn(revision, { method, params: given } as InputRequest, id) : given;
     return new Promise((resolve) => {
       const withdraw = (): void => {
-        settle(NOBODY_TO_ASK);
+        settle(NO_OPEN_CALL);
         const wasSent = !this.#unsent.some((unsent) => unsent.id === id);
         if (wasSent) this.notify('notifications/cancelled', { requestId: id }, call);
         else this.#unsent = this.#unsent.filter((unsent) => unsent.id !== id);
@@ -70,7 +70,7 @@ export class LegacyHost implements Host {
       if (id !== undefined || !own.stalled) own.send(frame);
     } else if (stream && this.#isInitialized) stream.sendFrame?.(frame);
     else if (this.#unsent.push({ frame, id }) > limits.unsentMessages)
-      this.#pending.get(this.#unsent.shift()?.id)?.(NOBODY_TO_ASK);
+      this.#pending.get(this.#unsent.shift()?.id)?.(NO_OPEN_CALL);
   }
 
   /** Call this when the host has said that it is initialized, or has sent a request. */
@@ -85,7 +85,7 @@ export class LegacyHost implements Host {
   }
 
   close(): void {
-    for (const settle of [...this.#pending.values()]) settle(NOBODY_TO_ASK);
+    for (const settle of [...this.#pending.values()]) settle(NO_OPEN_CALL);
   }
 
   /** For a host that opens no stream of its own. */

@@ -226,5 +226,5 @@ class Guard implements Upstream {
 
 export const guarded =
   (open: OpenUpstream, policy: Policy): OpenUpstream =>
-  (events, audience) =>
-    new Guard(open(events, audience), policy, events);
+  (events, scope) =>
+    new Guard(open(events, scope), policy, events);

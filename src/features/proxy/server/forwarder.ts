@@ -23,7 +23,7 @@ import type { Answer, Requester } from '../upstream.ts';
 import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
 import {
-  answerOfNone,
+  answerAsIfEmpty,
   capabilitiesForModern,
   faultForHost,
   hasTasks,
@@ -118,8 +118,8 @@ export class Forwarder {
     } catch (error) {
       if (error instanceof RemoteError) {
         const isUnserved = crossesEras && server !== MODERN && error.rpc.code === -32601;
-        const ofNone = isUnserved ? answerOfNone(method, params, this.#client.capabilities) : undefined;
-        return ofNone ?? faultForHost(method, error.rpc, server, client.revision);
+        const asIfEmpty = isUnserved ? answerAsIfEmpty(method, params, this.#client.capabilities) : undefined;
+        return asIfEmpty ?? faultForHost(method, error.rpc, server, client.revision);
       }
       if (error instanceof Refusal) return error.fault;
       const isInDoubt = method === 'tools/call' && (mayHaveRun(error) || hasCode(error, 'server.exited'));
@@ -236,9 +236,9 @@ export class Forwarder {
 
   async #drive(open: OpenRequest, params: JsonObject, meta?: JsonObject, onTask?: RequestOptions['onTask']) {
     const answerOne = async ([key, request]: [string, unknown]): Promise<[string, JsonObject]> => {
-      const { method, params: question } = objectOr(request);
-      const _meta = { ...objectOr(objectOr(question)._meta), [META.questionKey]: key };
-      const answer = await open.requester.ask(String(method), { ...objectOr(question), _meta }, call.lightSignal);
+      const { method, params: asked } = objectOr(request);
+      const _meta = { ...objectOr(objectOr(asked)._meta), [META.questionKey]: key };
+      const answer = await open.requester.ask(String(method), { ...objectOr(asked), _meta }, call.lightSignal);
       if (answer instanceof Fault) throw new Refusal(unanswered(answer));
       return [key, answer];
     };

@@ -5,7 +5,7 @@ import { Fault } from '../../../protocol/faults.ts';
 import type { ServerConnection } from './connection.ts';
 
 /** What a request needs of a connection. */
-export interface Needs {
+export interface Requirements {
   /** Requests with the same key can use the same connections. */
   key: string;
   /** The server does not say which call a message belongs to, and the calls are those of different callers. */
@@ -14,7 +14,7 @@ export interface Needs {
   takesInput: boolean;
 }
 
-export interface Member extends Needs {
+export interface PoolEntry extends Requirements {
   /** Absent while it is being opened. */
   connection: ServerConnection | undefined;
   isTaken: boolean;
@@ -24,18 +24,18 @@ export interface Member extends Needs {
   hasRunCall: boolean;
 }
 
-export type OpenMember = Member & { connection: ServerConnection };
+export type ConnectedEntry = PoolEntry & { connection: ServerConnection };
 
 /** Counts the connections of all pools to one server. */
-export interface Total {
+export interface ConnectionCount {
   count: number;
 }
 
-export interface Wish {
+export interface AcquireOptions {
   /** Asked at each attempt, since the needs change once the server's era is known. */
-  needs(): Needs;
+  needs(): Requirements;
   /** Connects, and then calls `opened` or `remove`. */
-  open(member: Member): void;
+  open(entry: PoolEntry): void;
   signal?: AbortSignalLike;
   /** False for what needs a connection but no turn on it. */
   needsTurn: boolean;
@@ -47,50 +47,50 @@ const CANCELLED = new Fault('internal', 'The request was cancelled.');
 /** No request has this key. */
 const RETIRED = 'retired';
 
-const isIdle = ({ connection, isTaken }: Member): boolean =>
+const isIdle = ({ connection, isTaken }: PoolEntry): boolean =>
   connection !== undefined && !isTaken && connection.forwarder.openRequests === 0 && connection.subscriptions === 0;
 
 export class Pool {
   /** Oldest first. The oldest is preferred, so that a server's state stays in one process while it can. */
-  readonly members: Member[] = [];
-  readonly #total: Total;
-  readonly #onRemove: (member: Member) => void;
+  readonly entries: PoolEntry[] = [];
+  readonly #total: ConnectionCount;
+  readonly #onRemove: (entry: PoolEntry) => void;
   readonly #waiting = new Set<{ key: string; wake(failure?: Fault): void }>();
   #sweeper: NodeJS.Timeout | undefined;
 
-  constructor(total: Total, onRemove: (member: Member) => void) {
+  constructor(total: ConnectionCount, onRemove: (entry: PoolEntry) => void) {
     this.#total = total;
     this.#onRemove = onRemove;
   }
 
   /** A connection that can be used at once. If it takes turns, `release` must follow. */
-  take({ key }: Needs, needsTurn = true): OpenMember | undefined {
-    for (const member of this.members) {
-      if (member.key !== key || !member.connection || (member.isTaken && needsTurn)) continue;
-      if (needsTurn) member.isTaken = member.takesTurns;
-      member.wasUsed = true;
-      return member as OpenMember;
+  take({ key }: Requirements, needsTurn = true): ConnectedEntry | undefined {
+    for (const entry of this.entries) {
+      if (entry.key !== key || !entry.connection || (entry.isTaken && needsTurn)) continue;
+      if (needsTurn) entry.isTaken = entry.takesTurns;
+      entry.wasUsed = true;
+      return entry as ConnectedEntry;
     }
     return undefined;
   }
 
   /** Like `take`, but waits for a turn or opens a connection. */
-  async acquire({ needs, open, signal, needsTurn }: Wish): Promise<OpenMember | Fault> {
+  async acquire({ needs, open, signal, needsTurn }: AcquireOptions): Promise<ConnectedEntry | Fault> {
     const since = Date.now();
     while (!signal?.aborted) {
       const wanted = needs();
       const taken = this.take(wanted, needsTurn);
       if (taken) return taken;
       const waitedMs = Date.now() - since;
-      const alike = this.members.filter(({ key }) => key === wanted.key);
+      const alike = this.entries.filter(({ key }) => key === wanted.key);
       // A person can take minutes to answer, so nobody waits for such a turn to end.
-      const isWorthWaiting = ({ connection }: Member): boolean =>
+      const isWorthWaiting = ({ connection }: PoolEntry): boolean =>
         !connection || (waitedMs < limits.upstreamTurnMs && !connection.forwarder.isAsking);
       if (!alike.some(isWorthWaiting)) {
         if (this.#makeRoom()) open(this.#add(wanted));
         else if (alike.length === 0 || waitedMs > limits.upstreamQueueMs) return FULL;
       }
-      const failure = await this.#nextChance(wanted.key);
+      const failure = await this.#waitForChange(wanted.key);
       if (failure) return failure;
     }
     // This request may have been woken for a turn, which is now the next one's.
@@ -99,54 +99,53 @@ export class Pool {
   }
 
   /** Waits for a turn on this very connection, unless it has ended. */
-  async takeTurn(member: Member): Promise<void> {
-    while (member.isTaken && this.members.includes(member)) await this.#nextChance(member.key);
-    member.isTaken = member.takesTurns;
+  async takeTurn(entry: PoolEntry): Promise<void> {
+    while (entry.isTaken && this.entries.includes(entry)) await this.#waitForChange(entry.key);
+    entry.isTaken = entry.takesTurns;
   }
 
-  release(member: Member): void {
-    member.isTaken = false;
-    this.wake(member.key);
+  release(entry: PoolEntry): void {
+    entry.isTaken = false;
+    this.wake(entry.key);
   }
 
   /** No request gets this connection again. It ends when it is idle, so work that a call has left can go on for a while. */
-  retire(member: Member): void {
-    const { key } = member;
+  retire(entry: PoolEntry): void {
+    const { key } = entry;
     if (key === RETIRED) return;
-    member.key = RETIRED;
+    entry.key = RETIRED;
     this.#startSweeper();
     this.wake(key);
   }
 
-  opened(member: Member, connection: ServerConnection): void {
-    member.connection = connection;
+  opened(entry: PoolEntry, connection: ServerConnection): void {
+    entry.connection = connection;
     for (const { wake } of [...this.#waiting]) wake();
   }
 
-  /** Returns whether it was a member. Those who wait for it to open get `failure`. */
-  remove(member: Member, failure?: Fault): boolean {
-    const index = this.members.indexOf(member);
+  /** Returns whether it was in the pool. Those who wait for it to open get `failure`. */
+  remove(entry: PoolEntry, failure?: Fault): boolean {
+    const index = this.entries.indexOf(entry);
     if (index === -1) return false;
-    this.members.splice(index, 1);
+    this.entries.splice(index, 1);
     this.#total.count--;
-    this.#onRemove(member);
-    for (const { key, wake } of [...this.#waiting])
-      if (key === member.key) wake(member.connection ? undefined : failure);
+    this.#onRemove(entry);
+    for (const { key, wake } of [...this.#waiting]) if (key === entry.key) wake(entry.connection ? undefined : failure);
     return true;
   }
 
   close(failure: Fault): void {
     clearInterval(this.#sweeper);
     for (const { wake } of [...this.#waiting]) wake(failure);
-    for (const member of [...this.members]) this.remove(member);
+    for (const entry of [...this.entries]) this.remove(entry);
   }
 
-  #add(needs: Needs): Member {
-    const member = { ...needs, connection: undefined, isTaken: false, wasUsed: true, hasRunCall: false };
-    this.members.push(member);
+  #add(needs: Requirements): PoolEntry {
+    const entry = { ...needs, connection: undefined, isTaken: false, wasUsed: true, hasRunCall: false };
+    this.entries.push(entry);
     this.#total.count++;
-    if (this.members.length > 1) this.#startSweeper();
-    return member;
+    if (this.entries.length > 1) this.#startSweeper();
+    return entry;
   }
 
   #startSweeper(): void {
@@ -154,23 +153,22 @@ export class Pool {
   }
 
   #makeRoom(): boolean {
-    if (this.members.length < limits.upstreamConnectionsPerCaller && this.#total.count < limits.upstreamConnections)
+    if (this.entries.length < limits.upstreamConnectionsPerCaller && this.#total.count < limits.upstreamConnections)
       return true;
-    const idle =
-      this.members.find((member) => member.key === RETIRED && isIdle(member)) ?? this.members.findLast(isIdle);
+    const idle = this.entries.find((entry) => entry.key === RETIRED && isIdle(entry)) ?? this.entries.findLast(isIdle);
     return idle !== undefined && this.remove(idle);
   }
 
   /** Ends the connections that were opened for a busy moment. The first of each kind ends with its caller. */
   #sweep(): void {
-    for (const member of [...this.members]) {
-      const isSpare = member.key === RETIRED || this.members.find(({ key }) => key === member.key) !== member;
-      if (isSpare && !member.wasUsed && isIdle(member)) this.remove(member);
-      member.wasUsed = false;
+    for (const entry of [...this.entries]) {
+      const isSpare = entry.key === RETIRED || this.entries.find(({ key }) => key === entry.key) !== entry;
+      if (isSpare && !entry.wasUsed && isIdle(entry)) this.remove(entry);
+      entry.wasUsed = false;
     }
   }
 
-  #nextChance(key: string): Promise<Fault | undefined> {
+  #waitForChange(key: string): Promise<Fault | undefined> {
     return new Promise((resolve) => {
       const wake = (failure?: Fault): void => {
         clearTimeout(timer);

@@ -19,7 +19,7 @@ import {
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { InFlight } from '../../../server/in-flight.ts';
-import { type Answer, type Host, NOBODY_TO_ASK, type Requester } from '../upstream.ts';
+import { type Answer, type Host, NO_OPEN_CALL, type Requester } from '../upstream.ts';
 import { LogTurn } from './log-turn.ts';
 
 /** A host's request that the server has not answered yet. */
@@ -63,7 +63,7 @@ const NO_ROOTS = new Fault('internal', 'The client did not send its roots in tim
 
 export class ServerMessages {
   readonly open = new InFlight<OpenRequest>();
-  /** The server asked for roots when no call could carry the question to a modern host. */
+  /** The server asked for roots when no call could carry the request to a modern host. */
   missedRoots = false;
   /** A request was cancelled, so a message that belongs to no open one proves nothing about the server. */
   hadCancellation = false;
@@ -167,7 +167,7 @@ export class ServerMessages {
       const answer = await asked;
       owner.asking--;
       // A call that finished without the answer was the wrong guess.
-      const wasWrong = answer === NOBODY_TO_ASK && !known && !withdrawn.aborted && !owner.requester.signal.aborted;
+      const wasWrong = answer === NO_OPEN_CALL && !known && !withdrawn.aborted && !owner.requester.signal.aborted;
       if (!wasWrong || this.#recipients.takesTurns) return answer;
     }
     if (method === 'roots/list') this.missedRoots = true;

@@ -30,7 +30,7 @@ const withTasks = (extensions: Extensions): Extensions => ({ ...extensions, [TAS
 export function capabilitiesForLegacy({ revision, capabilities }: ClientProfile): ClientCapabilities {
   if (eraOf(revision) === 'legacy') return capabilities;
   const { elicitation, sampling, roots, experimental, extensions } = capabilities;
-  // The proxy announces a change of roots once a call has come that can carry the question.
+  // The proxy announces a change of roots once a call has come that can carry the request.
   return {
     elicitation,
     sampling,
@@ -111,7 +111,7 @@ export function resultForHost(
  * Only the modern era requires a server to serve the prompts or resources that it declares. This is a modern host's answer
  * for a legacy server that lacks the method: it has none.
  */
-export function answerOfNone(
+export function answerAsIfEmpty(
   method: string,
   { uri }: JsonObject,
   { prompts, resources }: ServerCapabilities,

@@ -15,9 +15,9 @@ import type { Era } from '../../../protocol/revisions.ts';
 import type { SubscriptionFilter } from '../../../protocol/shapes/base.ts';
 import type { ServerDescription } from '../../../server/dispatch/provider.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../../targets/target.ts';
-import type { Answer, Audience, OpenUpstream, Requester, Upstream, UpstreamEvents } from '../upstream.ts';
+import type { Answer, OpenUpstream, Requester, Upstream, UpstreamEvents, UpstreamScope } from '../upstream.ts';
 import { ServerConnection } from './connection.ts';
-import { type Member, type Needs, type OpenMember, Pool, type Total } from './pool.ts';
+import { type ConnectedEntry, type ConnectionCount, Pool, type PoolEntry, type Requirements } from './pool.ts';
 import { capabilitiesForLegacy, faultForHost } from './translate.ts';
 
 /** What all callers of one server have in common. */
@@ -30,7 +30,7 @@ export interface UpstreamServer {
   warn?: ((message: string) => void) | undefined;
 }
 
-interface Shared extends UpstreamServer, Total {
+interface Shared extends UpstreamServer, ConnectionCount {
   /** As the last connection for modern requests found it. */
   era?: Era;
   /** It has sent an elicitation or sampling request that outlasted its call, or that belonged to none. */
@@ -39,7 +39,7 @@ interface Shared extends UpstreamServer, Total {
   onAsksOutsideCalls?: (() => void) | undefined;
 }
 
-const ANY: Needs = { key: '', takesTurns: false, takesInput: false };
+const ANY: Requirements = { key: '', takesTurns: false, takesInput: false };
 const CLOSED = new Fault('unavailable', 'The connection to the server has been closed. Try again.');
 
 const ASKS_OUTSIDE_CALLS =
@@ -55,55 +55,55 @@ export const serverUpstream = (target: ParsedTarget, options: ConnectOptions = {
 
 export function upstreamOf(server: UpstreamServer): OpenUpstream {
   const shared: Shared = { ...server, count: 0 };
-  return (events, audience) => new ServerUpstream(shared, events, audience);
+  return (events, scope) => new ServerUpstream(shared, events, scope);
 }
 
 class ServerUpstream implements Upstream {
   readonly #server: Shared;
   readonly #events: UpstreamEvents;
-  readonly #audience: Audience;
+  readonly #scope: UpstreamScope;
   readonly #pool: Pool;
   readonly #lifetime = new AbortController();
   readonly #unfinished = new Set<Promise<unknown>>();
   #logLevel: LogLevel | undefined;
   #wasLost = false;
 
-  constructor(server: Shared, events: UpstreamEvents, audience: Audience) {
+  constructor(server: Shared, events: UpstreamEvents, scope: UpstreamScope) {
     this.#server = server;
     this.#events = events;
-    this.#audience = audience;
+    this.#scope = scope;
     // Sessions have a limit of their own.
     this.#pool = new Pool(
-      audience === 'session' ? { count: 0 } : server,
+      scope === 'session' ? { count: 0 } : server,
       ({ connection }) => connection && this.#finishBeforeClose(connection.close()),
     );
-    if (audience !== 'anonymous') return;
+    if (scope !== 'anonymous') return;
     server.onAsksOutsideCalls = () => {
       server.warn?.(ASKS_OUTSIDE_CALLS);
-      for (const member of this.#pool.members) this.#retireIfUnsafe(member);
+      for (const entry of this.#pool.entries) this.#retireIfUnsafe(entry);
     };
     if (server.asksOutsideCalls) server.onAsksOutsideCalls();
   }
 
   async describe(client: ClientProfile): Promise<ServerDescription | Fault> {
-    const member = await this.#acquire(client, undefined, false);
-    return member instanceof Fault
-      ? member
-      : member.connection.describe(client).catch((error) => this.#faultFor(error, member));
+    const entry = await this.#acquire(client, undefined, false);
+    return entry instanceof Fault
+      ? entry
+      : entry.connection.describe(client).catch((error) => this.#faultFor(error, entry));
   }
 
   request(method: string, params: JsonObject, requester: Requester): Eventually<Answer> {
-    return andThen(this.#acquire(requester.client, requester.signal), (member): Eventually<Answer> => {
-      if (member instanceof Fault) return member;
-      const { client, forwarder } = member.connection;
+    return andThen(this.#acquire(requester.client, requester.signal), (entry): Eventually<Answer> => {
+      if (entry instanceof Fault) return entry;
+      const { client, forwarder } = entry.connection;
       if (method === 'logging/setLevel') {
         this.#logLevel = params.level as LogLevel;
         if (client.era === 'modern') return {};
       }
-      member.hasRunCall ||= member.takesTurns && MAY_REQUEST_INPUT.includes(method);
+      entry.hasRunCall ||= entry.takesTurns && MAY_REQUEST_INPUT.includes(method);
       const answer = forwarder.request(method, params, requester);
-      if (!member.takesTurns) return answer;
-      return answer.finally(() => this.#endTurn(member, requester));
+      if (!entry.takesTurns) return answer;
+      return answer.finally(() => this.#endTurn(entry, requester));
     });
   }
 
@@ -115,7 +115,7 @@ class ServerUpstream implements Upstream {
   }
 
   notify(method: string, params: JsonObject): void {
-    for (const { connection } of this.#pool.members) connection?.notify(method, params);
+    for (const { connection } of this.#pool.entries) connection?.notify(method, params);
   }
 
   async close(): Promise<void> {
@@ -125,27 +125,27 @@ class ServerUpstream implements Upstream {
   }
 
   /** A legacy server learns its client's capabilities once, so each set of them needs a connection of its own. */
-  #needsOf(client: ClientProfile): Needs {
-    if (this.#audience === 'session' || this.#server.era === 'modern') return ANY;
+  #requirementsOf(client: ClientProfile): Requirements {
+    if (this.#scope === 'session' || this.#server.era === 'modern') return ANY;
     const capabilities = capabilitiesForLegacy(client);
     const { elicitation, sampling, roots } = capabilities;
-    const takesTurns = this.#audience === 'anonymous' && Boolean(client.logLevel ?? elicitation ?? sampling ?? roots);
+    const takesTurns = this.#scope === 'anonymous' && Boolean(client.logLevel ?? elicitation ?? sampling ?? roots);
     // A client's name proves nothing, but two names are two callers.
     const key = stringify([takesTurns, capabilities, takesTurns && client.info?.name]);
     return { key, takesTurns, takesInput: takesTurns && Boolean(elicitation ?? sampling) };
   }
 
   /** What a server sends about a call after its turn would reach the next caller. */
-  #endTurn(member: OpenMember, { signal }: Requester): void {
+  #endTurn(entry: ConnectedEntry, { signal }: Requester): void {
     // A server may go on with a cancelled call.
-    if (signal.aborted) return void this.#pool.remove(member);
-    if (member.connection.forwarder.awaitsInput) this.#noteInputOutsideCall();
-    this.#retireIfUnsafe(member);
-    this.#pool.release(member);
+    if (signal.aborted) return void this.#pool.remove(entry);
+    if (entry.connection.forwarder.awaitsInput) this.#noteInputOutsideCall();
+    this.#retireIfUnsafe(entry);
+    this.#pool.release(entry);
   }
 
-  #retireIfUnsafe(member: Member): void {
-    if (this.#server.asksOutsideCalls && member.takesInput && member.hasRunCall) this.#pool.retire(member);
+  #retireIfUnsafe(entry: PoolEntry): void {
+    if (this.#server.asksOutsideCalls && entry.takesInput && entry.hasRunCall) this.#pool.retire(entry);
   }
 
   #noteInputOutsideCall(): void {
@@ -154,20 +154,20 @@ class ServerUpstream implements Upstream {
     this.#server.onAsksOutsideCalls?.();
   }
 
-  #acquire(client: ClientProfile, signal?: Requester['signal'], needsTurn = true): Eventually<OpenMember | Fault> {
-    const member = this.#pool.take(this.#needsOf(client), needsTurn);
-    if (member || this.#lifetime.signal.aborted) return member ?? CLOSED;
+  #acquire(client: ClientProfile, signal?: Requester['signal'], needsTurn = true): Eventually<ConnectedEntry | Fault> {
+    const entry = this.#pool.take(this.#requirementsOf(client), needsTurn);
+    if (entry || this.#lifetime.signal.aborted) return entry ?? CLOSED;
     return this.#pool.acquire({
-      needs: () => this.#needsOf(client),
+      needs: () => this.#requirementsOf(client),
       open: (opened) => this.#finishBeforeClose(this.#open(opened, client)),
       signal,
       needsTurn,
     });
   }
 
-  async #open(member: Member, host: ClientProfile): Promise<void> {
-    const isAnonymous = this.#audience === 'anonymous';
-    const lose = (error: unknown): void => this.#lose(member, error);
+  async #open(entry: PoolEntry, host: ClientProfile): Promise<void> {
+    const isAnonymous = this.#scope === 'anonymous';
+    const lose = (error: unknown): void => this.#lose(entry, error);
     let connection: ServerConnection | undefined;
     try {
       const client = await this.#server.connect({
@@ -175,23 +175,23 @@ class ServerUpstream implements Upstream {
         // One caller's name must not stand for the others.
         ...(host.info && !isAnonymous && { info: host.info }),
         // A server of both eras then does for the host what it would do without the proxy.
-        era: this.#audience === 'session' ? 'prefer-legacy' : 'auto',
+        era: this.#scope === 'session' ? 'prefer-legacy' : 'auto',
         tasks: false,
         signal: this.#lifetime.signal,
       });
-      if (this.#audience !== 'session') this.#server.era = client.era;
-      Object.assign(member, this.#needsOf(host));
+      if (this.#scope !== 'session') this.#server.era = client.era;
+      Object.assign(entry, this.#requirementsOf(host));
       const upstream = this;
       connection = new ServerConnection(client, {
         events: this.#events,
-        isShared: isAnonymous && !member.takesTurns,
-        takesTurns: member.takesTurns,
+        isShared: isAnonymous && !entry.takesTurns,
+        takesTurns: entry.takesTurns,
         get logLevel() {
           return upstream.#logLevel;
         },
-        onAsk: () => this.#pool.wake(member.key),
+        onAsk: () => this.#pool.wake(entry.key),
         onInputOutsideCall: () => this.#noteInputOutsideCall(),
-        faultFor: (error) => this.#faultFor(error, member),
+        faultFor: (error) => this.#faultFor(error, entry),
       });
       await connection.start(host, lose);
       client.ended.throwIfAborted();
@@ -201,20 +201,20 @@ class ServerUpstream implements Upstream {
       lose(error);
       return connection?.close();
     }
-    this.#pool.opened(member, connection);
+    this.#pool.opened(entry, connection);
     this.#events.onState();
     if (this.#wasLost) connection.announceLists();
     this.#wasLost = false;
   }
 
-  #lose(member: Member, error: unknown): void {
-    if (!this.#pool.remove(member, this.#faultFor(error))) return;
+  #lose(entry: PoolEntry, error: unknown): void {
+    if (!this.#pool.remove(entry, this.#faultFor(error))) return;
     this.#wasLost = true;
     this.#events.onState(error);
   }
 
-  #faultFor(error: unknown, member?: Member): Fault {
-    if (member && hasCode(error, 'http.unreachable')) this.#lose(member, error);
+  #faultFor(error: unknown, entry?: PoolEntry): Fault {
+    if (entry && hasCode(error, 'http.unreachable')) this.#lose(entry, error);
     const { name, redact } = this.#server;
     return new Fault(
       'internal',
@@ -224,9 +224,9 @@ class ServerUpstream implements Upstream {
 
   async #subscribeOnce(filter: SubscriptionFilter, requester: Requester): Promise<Subscription | Fault> {
     const { client, signal } = requester;
-    const member = await this.#acquire(client, signal);
-    if (member instanceof Fault) return member;
-    const { connection } = member;
+    const entry = await this.#acquire(client, signal);
+    if (entry instanceof Fault) return entry;
+    const { connection } = entry;
     const onEvent = (event: SubscriptionEvent): void => {
       if (event.event === 'notification') requester.notify(event.method, event.params);
       else if (event.event === 'gap') announceResources(filter, requester);
@@ -235,27 +235,27 @@ class ServerUpstream implements Upstream {
       // Tasks that cross eras are the proxy's own.
       const taskIds = connection.client.era === 'modern' ? filter.taskIds : undefined;
       const subscription = await connection.subscribe({ ...filter, taskIds }, onEvent);
-      const close = (): void => this.#finishBeforeClose(this.#unsubscribe(member, subscription));
+      const close = (): void => this.#finishBeforeClose(this.#unsubscribe(entry, subscription));
       if (signal.aborted) close();
       signal.addEventListener('abort', close);
       const forget = (): void => signal.removeEventListener('abort', close);
       subscription.closed.then(forget, forget);
       return subscription;
     } catch (error) {
-      if (!(error instanceof RemoteError)) return this.#faultFor(error, member);
+      if (!(error instanceof RemoteError)) return this.#faultFor(error, entry);
       return faultForHost('resources/subscribe', error.rpc, connection.client.protocolVersion, client.revision);
     } finally {
-      this.#pool.release(member);
+      this.#pool.release(entry);
     }
   }
 
   /** A server may log what is unsubscribed, so that takes a turn too. The ping's reply follows such a log. */
-  async #unsubscribe(member: OpenMember, subscription: Subscription): Promise<void> {
-    if (!member.takesTurns) return subscription.close();
-    await this.#pool.takeTurn(member);
+  async #unsubscribe(entry: ConnectedEntry, subscription: Subscription): Promise<void> {
+    if (!entry.takesTurns) return subscription.close();
+    await this.#pool.takeTurn(entry);
     subscription.close();
-    await member.connection.client.ping().catch(() => {});
-    this.#pool.release(member);
+    await entry.connection.client.ping().catch(() => {});
+    this.#pool.release(entry);
   }
 
   async #keepSubscribed(first: Subscription, requester: Requester): Promise<void> {

@@ -9,7 +9,7 @@ import { describeIssue } from '../../../protocol/shape.ts';
 import { META } from '../../../protocol/shapes/base.ts';
 import { inputRequest } from '../../../protocol/shapes/input-requests.ts';
 import { portableMeta } from '../server/translate.ts';
-import { type Answer, NOBODY_TO_ASK } from '../upstream.ts';
+import { type Answer, NO_OPEN_CALL } from '../upstream.ts';
 
 /** `includeContext` is a hint that a client may ignore, and older servers send it whatever the client has declared. */
 export function withoutUnusableHint(method: string, params: JsonObject, client: ClientProfile): JsonObject {
@@ -20,7 +20,7 @@ export function withoutUnusableHint(method: string, params: JsonObject, client: 
 }
 
 /** Why a server's request cannot be put to this client, if there is a reason. */
-export function questionRefusal(method: string, params: JsonObject, client: ClientProfile): Fault | undefined {
+export function inputRequestRefusal(method: string, params: JsonObject, client: ClientProfile): Fault | undefined {
   if (!isInputMethod(method)) return new Fault('unknownMethod', 'The client does not serve that method.');
   const issue = inputRequest.at(MODERN).check({ method, params });
   if (issue) return new Fault('badParams', `${describeIssue(issue, 'request')}.`);
@@ -35,7 +35,7 @@ export function questionRefusal(method: string, params: JsonObject, client: Clie
 }
 
 /** A legacy server's requests that wait for a modern host's `inputResponses`, in a round or in a task. */
-export class Questions {
+export class PendingInputRequests {
   readonly #open = new Map<string, { request: InputRequest; settle(answer: Answer): void }>();
   readonly #used = new Set<string>();
   readonly #onChange: () => void;
@@ -62,7 +62,7 @@ export class Questions {
         resolve(answer);
       };
       this.#open.set(key, { request: request as InputRequest, settle });
-      withdrawn.addEventListener('abort', () => settle(NOBODY_TO_ASK));
+      withdrawn.addEventListener('abort', () => settle(NO_OPEN_CALL));
       this.#onChange();
     });
   }
@@ -82,6 +82,6 @@ export class Questions {
 
   /** Tells the server that no answer will come. */
   abandon(): void {
-    for (const { settle } of [...this.#open.values()]) settle(NOBODY_TO_ASK);
+    for (const { settle } of [...this.#open.values()]) settle(NO_OPEN_CALL);
   }
 }
