@@ -10,7 +10,7 @@ test.concurrent.each([
   [['se'], ['serve']],
   [
     ['serve', '--allow'],
-    ['--allow-host', '--allow-origin'],
+    ['--allow-webhook', '--allow-host', '--allow-origin'],
   ],
   [['probe', 'x', '--era', 'p'], ['prefer-legacy']],
   [
