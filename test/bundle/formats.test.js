@@ -94,7 +94,7 @@ describe('npm', () => {
     const printing = start('npx', ['shop-mcp', '--print-config', 'claude-desktop'], options);
     await printing.exited;
     const entry = { command: 'npx', args: ['-y', '@acme/shop-mcp@1.2.0'], env: { SHOP_API_KEY: '' } };
-    expect(JSON.parse(printing.stdout)).toEqual({ mcpServers: { shop: entry } });
+    expect(JSON.parse(printing.stdout)).toEqual({ mcpServers: { 'shop-mcp': entry } });
     const flags = ['-e', 'SHOP_API_KEY=made-up-key', '--call', 'options'];
     const { stdout } = await cli(['probe', ...flags, '--', entry.command, ...entry.args], options);
     expect(JSON.parse(stdout)).toEqual(DEFAULTS);
@@ -140,7 +140,7 @@ describe('mcpb', () => {
 
   test('has a field for each setting, and hides the secrets', () => {
     const { user_config: fields, author } = jsonAt(unpacked, 'manifest.json');
-    expect(author).toEqual({ name: 'Ada' });
+    expect(author).toEqual({ name: 'Ada', email: 'ada@example.com' });
     expect(fields).toMatchObject({
       shop_api_key: { type: 'string', description: "The shop's key", required: true, sensitive: true },
       shop_page_size: { type: 'number', title: 'Shop page size', default: 20, min: 1, sensitive: false },

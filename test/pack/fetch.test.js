@@ -35,6 +35,7 @@ describe('packing refuses', () => {
         'c.mcp.js': `export const tools = [
           { name: 'c', run: (_args, call) => call.notifyResourceUpdated('a://b') },
           { name: 'd', run(_args, { withLock }) {} },
+          { name: 'e', cacheMs: 5, run() {} },
         ];`,
       },
       '--no-check',
@@ -49,13 +50,14 @@ describe('packing refuses', () => {
       'a.mcp.ts:7: The method six has @resumable (resumable).',
       'a.mcp.ts:8: The method seven has @destructive (confirm) without @idempotent.',
       'a.mcp.ts:9: The method eight has @scheduled.',
-      'b.mcp.ts: The class has @stateful.',
       'a.mcp.ts:10: The code uses handles.',
       'a.mcp.ts:10: The code uses memory.',
       'a.mcp.ts:11: The method ten uses confirm without @readOnly or @idempotent.',
       'a.mcp.ts:12: The method eleven changes the catalog.',
+      'b.mcp.ts: The class has @stateful.',
       'c.mcp.js:2: The code uses notifyResourceUpdated.',
       'c.mcp.js:3: The code uses withLock.',
+      'c.mcp.js:4: A definition has @cached (cacheMs).',
     ]);
   });
 
@@ -65,7 +67,7 @@ describe('packing refuses', () => {
   });
 
   test.each([
-    ["export const tools = [{ name: 'a', cacheMs: 5, run() {} }];", /tool a has @cached/],
+    ["export const tools = [{ name: 'a', ...{ cacheMs: 5 }, run() {} }];", /tool a has @cached/],
     ["export const tools = [{ name: 'a', run: new Function('') }];", /Code generation from strings/],
   ])('what shows only at the start: %s', async (code, message) => {
     expect((await pack({ 'a.mcp.js': code })).error.message).toMatch(message);

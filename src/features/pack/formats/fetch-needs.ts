@@ -67,5 +67,6 @@ export function findStoreNeeds({
     for (const tree of parseSources([join(source.folder, file)]))
       ofSource(tree, file, classes[files.indexOf(file)]?.members, found);
   }
+  needs.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));
   return found;
 }
