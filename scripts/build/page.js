@@ -28,7 +28,7 @@ export const buildPage = () =>
     assetNames: '[name]',
     bundle: true,
     format: 'esm',
-    target: ['chrome123', 'firefox128', 'safari17.5'],
+    target: ['chrome126', 'firefox128', 'safari18'],
     mainFields: ['module', 'main'],
     loader: { '.html': 'copy', '.svg': 'copy', '.woff2': 'file' },
     plugins: [installation, ...builtins],

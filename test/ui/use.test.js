@@ -138,7 +138,7 @@ browserTest('the basic template: a call is run again, copied and saved, and a de
   // The module's own server asks too.
   async function confirm() {
     await button(page, 'Call it').click();
-    await page.getByRole('dialog').getByRole('combobox').selectOption('true');
+    await page.getByRole('dialog').getByRole('combobox').selectOption('Yes');
     await button(page, 'Accept').click();
   }
   await call(page, 'remove', { id });

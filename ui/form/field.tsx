@@ -164,10 +164,17 @@ function UnionEditor(props: EditorProps) {
   const { model, value, onChange, name, control } = props;
   const { root } = useContext(FormContext);
   const [chosen, setChosen] = useState<{ index: number; value: unknown }>();
+  const isOptional = !control['aria-required'];
   const scores = model.variants.map((variant) => suitability(root, variant, value));
   // The user's choice holds while they edit it. A value from elsewhere, such as the JSON view, decides for itself.
   const isChosen = chosen && (chosen.value === value || value === undefined || value === '');
-  const index = isChosen ? chosen.index : value === undefined ? 0 : scores.indexOf(Math.max(...scores));
+  const index = isChosen
+    ? chosen.index
+    : value === undefined
+      ? isOptional
+        ? -1
+        : 0
+      : scores.indexOf(Math.max(...scores));
   const variant = modelOf(root, model.variants[index]);
   function change(next: unknown, at = index): void {
     setChosen({ index: at, value: next });
@@ -181,9 +188,10 @@ function UnionEditor(props: EditorProps) {
         value={index}
         onChange={({ currentTarget }) => {
           const at = Number(currentTarget.value);
-          change(initialValue(root, model.variants[at]), at);
+          change(at < 0 ? undefined : initialValue(root, model.variants[at]), at);
         }}
       >
+        {isOptional && <option value={-1}>Leave out</option>}
         {model.variants.map((each, at) => (
           <option key={at} value={at}>
             {variantLabel(root, each)}
@@ -191,17 +199,19 @@ function UnionEditor(props: EditorProps) {
         ))}
       </select>
       {/* A union that holds itself directly would never end. */}
-      <Editor
-        key={index}
-        {...props}
-        model={
-          variant.kind === 'union' && variant.variants.length >= model.variants.length
-            ? { ...variant, kind: 'json' }
-            : variant
-        }
-        control={{ ...control, id: `${control.id}-value`, 'aria-label': name }}
-        onChange={(next) => change(next)}
-      />
+      {index >= 0 && (
+        <Editor
+          key={index}
+          {...props}
+          model={
+            variant.kind === 'union' && variant.variants.length >= model.variants.length
+              ? { ...variant, kind: 'json' }
+              : variant
+          }
+          control={{ ...control, id: `${control.id}-value`, 'aria-label': name }}
+          onChange={(next) => change(next)}
+        />
+      )}
     </div>
   );
 }
@@ -244,7 +254,7 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
   const { root, issues, showsMissing, usesTitles } = useContext(FormContext);
   const id = useId();
   const model = useMemo(() => modelOf(root, schema), [root, schema]);
-  const { title, description }: JsonObject = model.schema;
+  const { title, description, format }: JsonObject = model.schema;
   const isNull = value === null && model.isNullable;
   const isGroup = isNull || (['object', 'array', 'union'].includes(model.kind) && canShow(model, value));
   // An issue with a group is most often a field that is not filled in yet.
@@ -269,7 +279,7 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
         <Label id={`${id}-label`} {...(!isGroup && { for: id })} class={usesTitles ? 'field-name' : 'field-name mono'}>
           {usesTitles && typeof title === 'string' ? title : name}
         </Label>
-        {!usesTitles && <span class="muted small">{typeLabel(model)}</span>}
+        <span class="muted small">{usesTitles ? typeof format === 'string' && format : typeLabel(model)}</span>
         {isRequired && <span class="small toned warning">required</span>}
         <span class="field-tools">
           {model.isNullable && (

@@ -26,6 +26,11 @@ export function useIssues(check: (signal?: AbortSignal) => Promise<Issue[]>, inp
       const found = await check();
       setIssues(found);
       setTried(found.length > 0);
+      // The first field to correct may have scrolled out of view.
+      if (found.length > 0)
+        setTimeout(() =>
+          document.activeElement?.closest('form')?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(),
+        );
       return found.length === 0;
     },
     reset: () => setTried(false),

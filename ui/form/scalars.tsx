@@ -91,6 +91,7 @@ export function JsonEditor(props: EditorProps) {
 
 export function ChoiceEditor(props: EditorProps) {
   const { model, value, onChange, control } = props;
+  const isYesOrNo = useContext(FormContext).usesTitles && model.schema.type === 'boolean';
   const index = model.choices.findIndex((choice) => isSame(choice.value, value));
   return (
     <select
@@ -100,9 +101,9 @@ export function ChoiceEditor(props: EditorProps) {
       onChange={({ currentTarget }) => onChange(model.choices[Number(currentTarget.value)]?.value)}
     >
       <option value={-1}>{control['aria-required'] ? 'Choose…' : (placeholderOf(props) ?? 'Leave out')}</option>
-      {model.choices.map(({ label }, at) => (
+      {model.choices.map((choice, at) => (
         <option key={at} value={at}>
-          {label}
+          {isYesOrNo ? (choice.value ? 'Yes' : 'No') : choice.label}
         </option>
       ))}
     </select>

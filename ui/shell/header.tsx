@@ -24,7 +24,7 @@ export function Header() {
         <h1 class="clipped" title={server?.launch ?? recording?.path}>
           {server?.name ?? recording?.name ?? 'Servers'}
         </h1>
-        {server?.version && <span class="muted clipped wide-only">{server.version}</span>}
+        {server?.version && <span class="muted clipped wide-only">{server.version.replace(/^(?=\d)/, 'v')}</span>}
         {recording && <Badge>Recording</Badge>}
         {status && (
           <span role="status" class="cluster">

@@ -77,7 +77,11 @@ export class ExplorerSession {
       signal: AbortSignal.any([this.#closed.signal, options.signal ?? []].flat()),
       onWarning: this.warn,
       onNotification: (method, params) => this.#onNotification(method, params),
-      onWire: (event) => (event.kind === 'stderr' ? this.#addEvent('stderr', event.text) : this.#onTraffic()),
+      onWire: (event) => {
+        options.onWire?.(event);
+        if (event.kind === 'stderr') this.#addEvent('stderr', event.text);
+        else this.#onTraffic();
+      },
       onTransport: (transport) => {
         const taps = [this.wire.tap(transport), options.onTransport?.(transport)];
         return (event) => {

@@ -69,7 +69,7 @@ export function Arguments({ item, shown: { row, schema, canComplete }, from, chi
   const hasFields =
     Object.keys({ ...propertiesOf(schema), ...values }).length > 0 || typeof schema.additionalProperties === 'object';
   const buttons = (
-    <div class="cluster">
+    <div class="cluster send">
       <Button kind="primary" icon={Play} disabled={server?.status === 'connecting'}>
         {verb}
       </Button>
@@ -104,6 +104,7 @@ export function Arguments({ item, shown: { row, schema, canComplete }, from, chi
   return (
     <>
       <form
+        class={item.list !== 'resources' && (hasFields || mode === 'JSON') ? 'has-fields' : undefined}
         onSubmit={(event) => {
           event.preventDefault();
           void attempt(async () => (await passes()) && send());

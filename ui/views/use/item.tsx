@@ -123,8 +123,10 @@ export function Item({ item, version }: { item: ItemRef; version: string }) {
         </div>
         {item.list === 'events' ? (
           <FollowedEvents name={item.key} />
+        ) : latest ? (
+          <CallCard key={latest.id} call={latest} />
         ) : (
-          latest && <CallCard key={latest.id} call={latest} />
+          <p class="no-result muted">The result will appear here.</p>
         )}
       </div>
       <details>

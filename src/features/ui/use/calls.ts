@@ -15,7 +15,7 @@ import { DEFAULT_TEST_FILE } from '../../test/draft.ts';
 import { idOf, method, type Part, shownError, type UiContext } from '../part.ts';
 import { issuesOf } from './issues.ts';
 import { callableOf, findListed, ITEM, type ItemRef, schemaIn } from './listed.ts';
-import { maskResult, maskStrings, unmask } from './masking.ts';
+import { maskResult, maskStrings, unmask, unmaskFor } from './masking.ts';
 
 const CALL = { id: s.safeInteger };
 const CONFIRMED = { isConfirmed: s.optional(s.boolean) };
@@ -67,10 +67,11 @@ export function callsPart({ workspace }: UiContext) {
   const shownValues = new WeakMap<ExplorerCall, unknown>();
   let testFile = DEFAULT_TEST_FILE;
 
-  function withSecrets(values: JsonObject, basedOn: number | undefined): JsonObject {
-    if (basedOn === undefined) return values;
-    const call = callWith(workspace, basedOn);
-    return unmask(values, shownValues.get(call), call.request.values) as JsonObject;
+  function withSecrets(ref: ItemRef, values: JsonObject, basedOn: number | undefined): JsonObject {
+    const { session } = workspace.opened;
+    const call = basedOn === undefined ? undefined : callWith(workspace, basedOn);
+    const edited = call ? unmask(values, shownValues.get(call), call.request.values) : values;
+    return unmaskFor(schemaIn(findListed(session, ref)), edited, session.credentials);
   }
 
   function start(callable: Callable, values: JsonObject, origin: ItemRef | undefined, isConfirmed = false): number {
@@ -96,11 +97,11 @@ export function callsPart({ workspace }: UiContext) {
     methods: {
       check: method(FORM, ({ values, basedOn, ...ref }) => {
         const { session } = workspace.opened;
-        const issues = issuesOf(schemaIn(findListed(session, ref)), withSecrets(values, basedOn));
+        const issues = issuesOf(schemaIn(findListed(session, ref)), withSecrets(ref, values, basedOn));
         return maskStrings(issues, session.credentials);
       }),
       start: method({ ...FORM, ...CONFIRMED }, ({ values, basedOn, isConfirmed, ...ref }) =>
-        start(callableFor(ref), withSecrets(values, basedOn), ref, isConfirmed),
+        start(callableFor(ref), withSecrets(ref, values, basedOn), ref, isConfirmed),
       ),
       /** For a link in a result, or a file of a skill. */
       read: method({ uri: s.string, from: s.optional(s.object(ITEM)) }, ({ uri, from }) =>

@@ -6,7 +6,7 @@ import { argumentFromFile } from '../../probe/argument-values.ts';
 import { learnSecrets } from '../../probe/arguments.ts';
 import { idOf, method, type Part, type UiContext } from '../part.ts';
 import { findListed, ITEM, listedIn, listName, schemaIn } from './listed.ts';
-import { maskStrings } from './masking.ts';
+import { maskStrings, unmaskFor } from './masking.ts';
 
 export const catalogPart = ({ workspace }: UiContext) =>
   ({
@@ -71,7 +71,7 @@ export const catalogPart = ({ workspace }: UiContext) =>
         const { session } = workspace.opened;
         const listed = findListed(session, ref);
         for (const redactor of [session.secrets, session.credentials]) learnSecrets(values, schemaIn(listed), redactor);
-        return session.follow(String(listed.item.name), values);
+        return session.follow(String(listed.item.name), unmaskFor(schemaIn(listed), values, session.credentials));
       }),
       unfollow: method({ key: s.string }, ({ key }) => workspace.opened.session.followed.get(key)?.close()),
     },

@@ -1,10 +1,11 @@
 // The server's elicitation and sampling requests, which wait for the user.
 import { usageError } from '../../../common/errors.ts';
+import type { JsonObject } from '../../../common/json.ts';
 import * as s from '../../../protocol/shape.ts';
 import type { PendingInput } from '../../explorer/input-request-queue.ts';
 import { idOf, method, type Part, type UiContext } from '../part.ts';
 import { issuesOf } from './issues.ts';
-import { maskStrings } from './masking.ts';
+import { maskStrings, unmaskFor } from './masking.ts';
 
 const schemaOf = ({ spec }: PendingInput) => spec.fields[0]?.root ?? {};
 
@@ -14,6 +15,8 @@ export function inputsPart({ workspace }: UiContext) {
     if (waiting) return waiting;
     throw usageError('ui.no-request', 'The server no longer waits for this answer.', 'Make the call again.');
   }
+  const entered = (waiting: PendingInput, values: JsonObject): JsonObject =>
+    unmaskFor(schemaOf(waiting), values, workspace.opened.session.credentials);
   const ANSWER = { id: s.safeInteger, values: s.anyObject };
   return {
     state: () => ({ waiting: workspace.current?.inputRequests.waiting.map(idOf) ?? [] }),
@@ -25,12 +28,16 @@ export function inputsPart({ workspace }: UiContext) {
         const shown = maskStrings({ title, message, schema: schemaOf(waiting) }, workspace.opened.session.credentials);
         return { ...shown, kind, url, known };
       }),
-      check: method(ANSWER, ({ id, values }) => issuesOf(schemaOf(waitingWith(id)), values)),
+      check: method(ANSWER, ({ id, values }) => {
+        const waiting = waitingWith(id);
+        return issuesOf(schemaOf(waiting), entered(waiting, values));
+      }),
       answer: method({ ...ANSWER, action: s.literal('accept', 'decline', 'cancel') }, ({ id, action, values }) => {
         const waiting = waitingWith(id);
-        const [issue] = action === 'accept' ? issuesOf(schemaOf(waiting), values) : [];
+        const content = action === 'accept' ? entered(waiting, values) : {};
+        const [issue] = action === 'accept' ? issuesOf(schemaOf(waiting), content) : [];
         if (issue) throw usageError('question.bad-answer', `${s.describeIssue(issue, 'The answer')}.`, 'Correct it.');
-        waiting.answer({ action, values: action === 'accept' ? values : {} });
+        waiting.answer({ action, values: content });
       }),
     },
   } satisfies Part;

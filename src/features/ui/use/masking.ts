@@ -1,5 +1,6 @@
 // Masks the secrets in what a server sent, and leaves its structure and its binary data as they are.
-import { isObject, own } from '../../../common/json.ts';
+import { usageError } from '../../../common/errors.ts';
+import { dig, isObject, type JsonObject } from '../../../common/json.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 
 /** Masks only within strings, since in a schema a name such as `password` says nothing about its value. */
@@ -25,13 +26,40 @@ export function maskResult<T>(value: T, redactor: Redactor): T {
   return masked as T;
 }
 
-/** Puts back each secret of `original` where `edited` still has what it was masked with. */
-export function unmask(edited: unknown, masked: unknown, original: unknown): unknown {
-  if (edited === masked) return original;
-  if (Array.isArray(edited) && Array.isArray(masked) && Array.isArray(original))
-    return edited.map((item, at) => unmask(item, masked[at], original[at]));
-  if (!isObject(edited) || !isObject(masked) || !isObject(original)) return edited;
-  return Object.fromEntries(
-    Object.entries(edited).map(([key, item]) => [key, unmask(item, own(masked, key), own(original, key))]),
-  );
+/** Adds each string of `masked` that differs from its original, with the originals that it stands for. */
+function collectStandIns(masked: unknown, original: unknown, standIns: Map<unknown, Set<unknown>>): void {
+  if (typeof masked === 'string' && masked !== original)
+    standIns.set(masked, (standIns.get(masked) ?? new Set()).add(original));
+  if ((Array.isArray(masked) || isObject(masked)) && typeof original === 'object' && original !== null)
+    for (const [key, item] of Object.entries(masked)) collectStandIns(item, Reflect.get(original, key), standIns);
 }
+
+/**
+ * Puts back the secrets of `original` where `edited` still has what they were masked with, so that a mask is never sent
+ * as a value. `masked` is what the page was shown: an earlier call's arguments, or a schema with its defaults.
+ */
+export function unmask(edited: JsonObject, masked: unknown, original: unknown): JsonObject {
+  const standIns = new Map<unknown, Set<unknown>>();
+  collectStandIns(masked, original, standIns);
+  function restore(value: unknown, shown: unknown, real: unknown): unknown {
+    if (Array.isArray(value)) {
+      // Once an item is added or removed, a position no longer says which secret it is.
+      const isAligned = Array.isArray(shown) && Array.isArray(real) && shown.length === value.length;
+      return value.map((item, at) => (isAligned ? restore(item, shown[at], real[at]) : restore(item, null, null)));
+    }
+    if (isObject(value))
+      return Object.fromEntries(
+        Object.entries(value).map(([key, item]) => [key, restore(item, dig(shown, key), dig(real, key))]),
+      );
+    const candidates = standIns.get(value);
+    if (!candidates) return value;
+    if (value === shown && real !== undefined) return real;
+    if (candidates.size === 1) return [...candidates][0];
+    throw usageError('ui.masked', `${value} stands for more than one secret.`, 'Enter those values again.');
+  }
+  return standIns.size > 0 ? (restore(edited, masked, original) as JsonObject) : edited;
+}
+
+/** For values from a form whose schema went through `maskStrings`. */
+export const unmaskFor = (schema: JsonObject, values: JsonObject, redactor: Redactor): JsonObject =>
+  unmask(values, [maskStrings(schema, redactor)], [schema]);
