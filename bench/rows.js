@@ -6,6 +6,7 @@
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
 import { answerQuestion, followTask, publishEvent } from './load/conversations.js';
 import { listTools } from './load/requests.js';
+import { toolsOnScreen } from './measures/ui.js';
 import { conformanceGrowth, conformanceOverListing, conformanceRun } from './measures/conformance.js';
 import { cpuPerFuzzCase } from './measures/fuzz.js';
 import { wholeHelp } from './measures/help.js';
@@ -106,6 +107,7 @@ export const rows = [
     target: 1,
     ...probeListing({ toolCount: 10, diagnosing: true }),
   },
+  { id: 'ui', title: '`ui`, spawn to tools on screen', target: 3, ...toolsOnScreen({ toolCount: 10 }) },
   {
     id: 'conformance',
     title: '`conformance` on a small HTTP server, every revision, whole process',

@@ -10,6 +10,7 @@
 //   watch({ port })             the command that reloads on an edit, the file to edit, and source(answer expression)
 //   serveStateful({ port })     the command that serves the tools of modules/stateful.mcp.ts, for its `statefulFeatures`
 //   serveEvents({ port })       the same for modules/events.mcp.ts, if those features include 'events'
+//   page({ url, port })         the command that serves a page for a server, its `linkIn(output)`, and `showTools(tab)`
 //   toHttp, toStdio             the commands of a bridge: see bridges.js
 // A command is { args, env?, cwd?, healthPath?, headers? } for Node.
 import { execFileSync } from 'node:child_process';
@@ -52,6 +53,13 @@ const inspector = (target, flags) => ({
   // Keeps it away from the system's keychain.
   env: { MCP_INSPECTOR_SECRET_STORE: 'memory' },
 });
+
+/** Runs in the page, since a click by Playwright would first wait for animations to end. */
+function clickToolsTab() {
+  const tab = document.querySelector('input[type=radio][value=Tools]');
+  tab?.click();
+  return tab?.checked;
+}
 
 /** Writes the files into a new scratch folder, and returns the folder. */
 function projectWith(name, files) {
@@ -140,6 +148,26 @@ const peers = [
     }),
   },
   {
+    id: 'inspector-web',
+    label: "Inspector's page",
+    page: ({ url, port }) => ({
+      args: [here('node_modules/inspector-web/clients/launcher/build/index.js'), '--web'],
+      env: {
+        CLIENT_PORT: String(port),
+        MCP_SANDBOX_PORT: '0',
+        MCP_APP_ORIGIN_PORT: '0',
+        MCP_AUTO_OPEN_ENABLED: 'false',
+        MCP_INSPECTOR_SECRET_STORE: 'memory',
+      },
+      // Its quickest way: a link that connects with no click.
+      linkIn(output) {
+        const [link, token] = /http:\S+TOKEN=(\w+)(?=\s)/.exec(output) ?? [];
+        return link && `${link}&${new URLSearchParams({ serverUrl: url, autoConnect: token })}`;
+      },
+      showTools: (tab) => tab.waitForFunction(clickToolsTab, undefined, { polling: 5 }),
+    }),
+  },
+  {
     id: 'suite',
     label: 'Official suite',
     conformance: (url) =>
@@ -204,6 +232,10 @@ const mcprigServe = (folder, port, ...flags) => ({
 export const mcprig = {
   id: 'mcprig',
   label: 'mcprig',
+  page: ({ url, port }) => ({
+    args: [mcprigBin, 'ui', url, '--port', String(port), '--no-browser'],
+    linkIn: (output) => /^http\S+(?=\n)/.exec(output)?.[0],
+  }),
   ...everything,
   ...mcprigBridge,
   keepsCache: true,
