@@ -6,7 +6,6 @@
 //   open(side, pace)   starts and warms up a side, and returns { sample(), failedRequests?() }
 import { answerQuestion, followTask, publishEvent } from './load/conversations.js';
 import { listTools } from './load/requests.js';
-import { toolsOnScreen } from './measures/ui.js';
 import { conformanceGrowth, conformanceOverListing, conformanceRun } from './measures/conformance.js';
 import { cpuPerFuzzCase } from './measures/fuzz.js';
 import { wholeHelp } from './measures/help.js';
@@ -18,6 +17,7 @@ import { editToNewCode } from './measures/reload.js';
 import { cpuPerCall, cpuPerFetchCall, idleMemory, startToFirstAnswer } from './measures/serving.js';
 import { fanOut, heapPerListener, heapPerSession, timePerConversation } from './measures/stateful.js';
 import { testRun } from './measures/test.js';
+import { toolsOnScreen } from './measures/ui.js';
 import { workersSpeedup } from './measures/workers.js';
 import { floor, mcprig, mcprigPacked, mcprigWithToken } from './sides.js';
 

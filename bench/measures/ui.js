@@ -20,6 +20,7 @@ const linkOf = (running, linkIn) =>
 
 /** Runs in the page. */
 function showsAll(names) {
+  // biome-ignore lint/performance/useDomNodeTextContent: only rendered text counts
   const words = document.body?.innerText.split(/\s+/) ?? [];
   return names.every((name) => words.includes(name));
 }

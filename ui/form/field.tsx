@@ -34,7 +34,6 @@ function NewKey({ name, onAdd }: { name: string; onAdd(key: string): void }) {
   return (
     <div class="control-row">
       <input
-        class="short"
         aria-label={`New key of ${name}`}
         placeholder="New key"
         value={key}
@@ -183,7 +182,6 @@ function UnionEditor(props: EditorProps) {
   return (
     <div class="stack union">
       <select
-        class="short"
         aria-label={`Kind of ${name}`}
         value={index}
         onChange={({ currentTarget }) => {
@@ -255,6 +253,15 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
   const id = useId();
   const model = useMemo(() => modelOf(root, schema), [root, schema]);
   const { title, description, format }: JsonObject = model.schema;
+  // A required constant, such as a union's tag, is filled in and leaves nothing to choose.
+  if (
+    isRequired &&
+    model.choices.length === 1 &&
+    !model.isNullable &&
+    isSame(model.choices[0]?.value, value) &&
+    !usesTitles
+  )
+    return null;
   const isNull = value === null && model.isNullable;
   const isGroup = isNull || (['object', 'array', 'union'].includes(model.kind) && canShow(model, value));
   // An issue with a group is most often a field that is not filled in yet.

@@ -58,7 +58,6 @@ export const NumberEditor = (props: EditorProps) => (
   <input
     {...props.control}
     {...useTyped(props, readNumber, textOf)}
-    class="short"
     inputMode="decimal"
     autocomplete="off"
     placeholder={placeholderOf(props)}
@@ -96,7 +95,6 @@ export function ChoiceEditor(props: EditorProps) {
   return (
     <select
       {...control}
-      class="short"
       value={index}
       onChange={({ currentTarget }) => onChange(model.choices[Number(currentTarget.value)]?.value)}
     >
