@@ -11,7 +11,9 @@ function manifest(path) {
 
 /** Installs the peers unless each is there at its pinned version, and returns those versions by name. */
 export function installPeers() {
-  const pinned = manifest('.').dependencies;
+  // An alias, as in npm:name@1.0.0, installs a second version of a package.
+  const versions = Object.entries(manifest('.').dependencies).map(([name, spec]) => [name, spec.split('@').at(-1)]);
+  const pinned = Object.fromEntries(versions);
   if (Object.entries(pinned).some(([name, version]) => manifest(`node_modules/${name}`)?.version !== version)) {
     console.error('Installing the peers');
     // Inspector and mcp-use declare Node 22, but what is measured of them runs on 20.
