@@ -120,8 +120,9 @@ describe('packing tells', () => {
       /fast has native code. For Workers, use another package.*The fetch format has no files/s,
     );
     expect(error.message).not.toContain('--include');
-    const { warnings } = await pack(files, '--external', 'fast', '--allow-missing', '--no-check');
-    expect(warnings.at(-1)).toMatch(/fast is not in the output.*On Workers it does not run/);
+    const { warnings, nextSteps } = await pack(files, '--external', 'fast', '--allow-missing', '--no-check');
+    expect(warnings.at(-1)).toMatch(/fast has native code, so this server will not run on Workers/);
+    expect(nextSteps.map((step) => step.split(' ')[0])).toEqual(['bun', 'deno']);
   });
 
   test.each([
@@ -147,6 +148,11 @@ describe('packing tells', () => {
   test('nothing of one that only a call imports, and checks as usual', async () => {
     const code = "export const tools = [{ name: 'a', run: async () => (await import('cloudflare:workers')).env.A }];";
     expect(await pack({ 'a.mcp.js': code })).toMatchObject({ checked: { tools: 1 } });
+    const forNode = await cli(['pack', project({ 'a.mcp.js': code }), '-o', join(project(), 'out'), '--no-check']);
+    expect([forNode.code, forNode.stderr]).toEqual([
+      0,
+      expect.stringContaining('Only Workers has cloudflare:workers.'),
+    ]);
   });
 });
 

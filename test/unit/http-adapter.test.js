@@ -117,7 +117,10 @@ test("a legacy call's stream is resumed with Last-Event-ID", async () => {
   waiting[0].finish('done');
   const resumed = await request({ method: 'GET', headers: { ...session, 'last-event-id': first.events.at(-1).id } });
   await expect.poll(() => resumed.closed).toBe(true);
-  expect(resumed.events.map(({ data }) => [data.id, data.result.content[0].text])).toEqual([[7, 'done']]);
+  // The reply was not ready, so the connection began with an id to resume from.
+  const [primer, ...rest] = resumed.events;
+  expect(primer.id).toBe(first.events.at(-1).id);
+  expect(rest.map(({ data }) => [data.id, data.result.content[0].text])).toEqual([[7, 'done']]);
 });
 
 test('a GET stream holds notifications back for a slow client, and ends with its session', async () => {

@@ -8,6 +8,7 @@ import { ts } from '../../modules/compile/typescript.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import { placeOfText } from '../../modules/load/error-location.ts';
 import type { SourceLocation } from '../../modules/manifest.ts';
+import { platformOf } from '../../modules/platform-modules.ts';
 import type { FormatName, ModulesCode } from './format.ts';
 import { filesUnder, isEnvFile } from './included.ts';
 import type { LeftImport } from './modules-bundle.ts';
@@ -193,6 +194,16 @@ function ofLeftImport({ reason, specifier, importer }: LeftImport, { sources, so
   }
   // A package's optional dependency is as absent from the source as from the output.
   if (reason === 'external' || importer) return [];
+  const platform = platformOf(specifier);
+  if (platform)
+    return [
+      {
+        place,
+        problem: `Only ${platform} has ${specifier}.`,
+        fix: 'Elsewhere, the code that imports it fails.',
+        isCertain: false,
+      },
+    ];
   const fix = 'Install it and pack again, if the server should have it.';
   return [{ place, problem: `${specifier} is not installed, so it is not packed.`, fix, isCertain: false }];
 }

@@ -4,11 +4,13 @@ import { join } from 'node:path';
 import { groupBy } from '../../../common/group-by.ts';
 import { walk } from '../../../modules/compile/callbacks/scopes.ts';
 import { ts } from '../../../modules/compile/typescript.ts';
+import { packageNameOf } from '../../../modules/dependencies/package-set.ts';
 import { loadWarning } from '../../../modules/manifest.ts';
 import { platformOf } from '../../../modules/platform-modules.ts';
 import type { CompiledProject } from '../format.ts';
 import type { ModulesBundle } from '../modules-bundle.ts';
-import { nameOfPackage } from '../package-info.ts';
+import { nameOfPackage, packageFolderOf } from '../package-info.ts';
+import { isNative } from '../package-tree.ts';
 import { placeOfImport } from '../uncarried.ts';
 
 /** They can be imported there, but do nothing or throw. */
@@ -31,6 +33,12 @@ function lineOfCodeGeneration(file: string): number | undefined {
   });
   return line;
 }
+
+/** The packages that `--external` leaves out, and that have native code. */
+export const nativePackagesOf = ({ left }: ModulesBundle): string[] =>
+  left.flatMap(({ reason, specifier, file }) =>
+    reason === 'external' && file && isNative(packageFolderOf(file)) ? (packageNameOf(specifier) ?? []) : [],
+  );
 
 export function workerdWarnings({ manifest, source, external }: CompiledProject, bundle: ModulesBundle): string[] {
   const sources = manifest.sources.map((file) => join(source.folder, file));
@@ -57,9 +65,11 @@ export function workerdWarnings({ manifest, source, external }: CompiledProject,
     ([name, uses]) =>
       `The package ${name} uses what does not work on Workers: ${[...new Set(uses.map(({ what }) => what))].sort().join(', ')}. A call that reaches that code fails there, so try it with wrangler dev.`,
   );
-  const leftOut = external.map(
-    (name) =>
-      `The package ${name} is not in the output. Bun and Deno need it installed there. On Workers it does not run if it has native code or reads its own files.`,
+  const native = nativePackagesOf(bundle);
+  const leftOut = external.map((name) =>
+    native.includes(name)
+      ? `The package ${name} has native code, so this server will not run on Workers. On Bun or Deno, install it beside the output.`
+      : `The package ${name} is not in the output, so install it beside that. On Workers it fails if it reads its own files.`,
   );
   return [...new Set([...own, ...generating, ...packages.sort(), ...leftOut])];
 }

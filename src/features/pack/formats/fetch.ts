@@ -9,11 +9,11 @@ import { refuseStoreNeeds } from '../../../server/catalog/store-needs.ts';
 import { KEYS_VARIABLE } from '../../../server/input/sealer.ts';
 import type { CompiledProject, Format } from '../format.ts';
 import { LICENCES_FILE, Licences } from '../licences.ts';
-import { bundleModules, platformModulesOf } from '../modules-bundle.ts';
+import { bundleModules, type ModulesBundle, platformModulesOf } from '../modules-bundle.ts';
 import { bundleRuntime, libraryFile, PROJECT, refusal, required } from '../runtime-bundle.ts';
 import { startFetchBundle } from './fetch-check.ts';
 import { findStoreNeeds } from './fetch-needs.ts';
-import { workerdWarnings } from './fetch-workerd.ts';
+import { nativePackagesOf, workerdWarnings } from './fetch-workerd.ts';
 
 const ENTRY_FILE = 'index.mjs';
 const COMPATIBILITY_DATE = '2026-11-17';
@@ -68,15 +68,16 @@ const changedFieldWarnings = ({ manifest }: CompiledProject): string[] =>
 
 const NEEDS_KEYS = `A tool sends input requests, which fail until ${KEYS_VARIABLE} is set. Where the server runs, set it to the output of: openssl rand -base64 32`;
 
-/** For each platform that has all the modules that the code imports. */
-function commandsFor(file: string, platformModules: string[]): string[] {
+/** For each platform that can load all that the code imports. */
+function commandsFor(file: string, modules: ModulesBundle): string[] {
   const commands = {
-    Workers: `wrangler dev ${file} --compatibility-date ${COMPATIBILITY_DATE}`,
+    Workers:
+      nativePackagesOf(modules).length > 0 ? [] : `wrangler dev ${file} --compatibility-date ${COMPATIBILITY_DATE}`,
     Bun: `bun ${file}`,
     Deno: `deno serve --allow-env --allow-net --host 127.0.0.1 ${file}`,
   };
   return Object.entries(commands).flatMap(([platform, command]) =>
-    platformModules.every((specifier) => platformOf(specifier) === platform) ? command : [],
+    platformModulesOf(modules).every((specifier) => platformOf(specifier) === platform) ? command : [],
   );
 }
 
@@ -111,6 +112,6 @@ export const fetchFormat: Format = async (project) => {
     start: (folder, env) => startFetchBundle(join(folder, ENTRY_FILE), env),
     // It offers no subscriptions and no tasks.
     allows: ({ subject }) => /^capability (tasks|extensions|logging|\w+\.(listChanged|subscribe))/.test(subject),
-    nextSteps: (out) => commandsFor(shellWord(join(out, ENTRY_FILE)), platformModulesOf(modules)),
+    nextSteps: (out) => commandsFor(shellWord(join(out, ENTRY_FILE)), modules),
   };
 };
