@@ -1,8 +1,10 @@
 // Every view, in the order of the navigation.
-import type { IconNode } from 'lucide';
+import { Activity, type IconNode, Stethoscope } from 'lucide';
 import type { ComponentType } from 'preact';
 import type { State } from '../src/features/ui/parts.ts';
+import { DiagnoseView } from './views/diagnose/diagnose-view.tsx';
 import { USE_VIEWS } from './views/use/views.tsx';
+import { WatchView } from './views/watch/watch-view.tsx';
 
 export interface View {
   /** Its name in the URL. */
@@ -16,4 +18,22 @@ export interface View {
   count?(state: State): number | undefined;
 }
 
-export const VIEWS: View[] = [...USE_VIEWS];
+export const VIEWS: View[] = [
+  ...USE_VIEWS,
+  {
+    id: 'watch',
+    title: 'Watch',
+    icon: Activity,
+    group: 'Inspect',
+    component: WatchView,
+    isShown: ({ connection }) => Boolean(connection.server || connection.recording),
+  },
+  {
+    id: 'diagnose',
+    title: 'Diagnose',
+    icon: Stethoscope,
+    group: 'Inspect',
+    component: DiagnoseView,
+    count: ({ diagnosis }) => (diagnosis.doctor?.findings ?? 0) + (diagnosis.conformance?.findings ?? 0),
+  },
+];

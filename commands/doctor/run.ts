@@ -1,12 +1,9 @@
 import { DEFAULT_LOCK, readLock, requireLock } from '../../src/contract/lock.ts';
-import { COVERAGE, doctor } from '../../src/features/doctor/doctor.ts';
+import { COVERAGE, DOCTOR_TIMEOUT_MS, doctor } from '../../src/features/doctor/doctor.ts';
 import type { Invocation, Output } from '../command.ts';
 import { LiveView } from '../terminal/render/live.ts';
 import { reporter } from '../terminal/report-output.ts';
 import type { DoctorFlags } from './options.ts';
-
-/** The longest known timeout of any host. */
-const TIMEOUT_MS = 30_000;
 
 export async function runDoctor(
   target: string | undefined,
@@ -14,7 +11,7 @@ export async function runDoctor(
   { command, secrets }: Invocation,
 ): Promise<Output> {
   const report = reporter(flags, secrets);
-  const { host: hosts = [], era, protocol, timeout: timeoutMs = TIMEOUT_MS, maxTime: maxTimeMs, failOn } = flags;
+  const { host: hosts = [], era, protocol, timeout: timeoutMs = DOCTOR_TIMEOUT_MS, maxTime: maxTimeMs, failOn } = flags;
   const view = new LiveView(secrets);
   const onWire = flags.trace ? view.wire : undefined;
   const lock = flags.lock === undefined ? readLock(DEFAULT_LOCK) : requireLock(flags.lock);

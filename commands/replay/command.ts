@@ -27,11 +27,14 @@ const SERVING: Flag[] = ['timing', 'http', 'publicUrl', 'allowHost', 'allowOrigi
 const REPORTING: Flag[] = ['report', 'strict', 'verbose'];
 
 function checkCombination(flags: ReplayFlags): void {
+  if (flags.follow && !flags.show) throw usageError('usage', '--follow does nothing without --show.', 'Add --show.');
   const [mode, idle]: [string, Flag[]] = flags.serve
     ? ['with --serve', [...LIVE, ...REPORTING, 'show']]
-    : flags.show
-      ? ['with --show', [...LIVE, ...SERVING]]
-      : ['without --serve', SERVING];
+    : flags.follow
+      ? ['with --follow', [...LIVE, ...SERVING, ...REPORTING]]
+      : flags.show
+        ? ['with --show', [...LIVE, ...SERVING]]
+        : ['without --serve', SERVING];
   const stray = idle
     .find((flag) => flags[flag] !== undefined)
     ?.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
@@ -62,6 +65,7 @@ export const replayCommand: CommandDefinition<ReplayFlags, string[]> = {
     withRedactFlag(command)
       .optionsGroup('Without a server:')
       .option('--show', 'print the timeline and the passive conformance findings')
+      .option('--follow', 'with --show, print each frame as it is added to the file, until Ctrl-C')
       .option('--serve', 'answer any client from the recording')
       .option('--timing', 'with --serve, take as long as the recorded server took')
       .addOption(httpOption())

@@ -12,6 +12,7 @@ interface OwnFlags {
   serve?: boolean;
   timing?: boolean;
   show?: boolean;
+  follow?: boolean;
 }
 
 export type ReplayFlags = OwnFlags & ConnectionFlags & ReportFlags & ListenerFlags;

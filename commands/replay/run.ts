@@ -120,6 +120,9 @@ export function runReplay(words: string[], flags: ReplayFlags, invocation: Invoc
   if (words.length === 0) throw usageError('usage', 'There is no recording.', USAGE);
   if (isOffline && invocation.command)
     throw usageError('usage', '--serve and --show start no server.', 'Leave out the command after --.');
+  if (flags.follow && words.length > 1)
+    throw usageError('usage', '--follow takes one recording.', 'Have the recorders write to the same file.');
+  if (flags.follow) return import('./follow.ts').then(({ follow }) => follow(words[0] as string, invocation));
   if (isOffline) return (flags.serve ? serve : show)(words, flags, invocation);
   if (invocation.command) return against(undefined, words, flags, invocation);
   if (words.length === 1 || /\.jsonl$/i.test(words.at(-1) as string))

@@ -22,3 +22,9 @@ export function parseDuration(text: string): number | undefined {
 
 export const formatDuration = (ms: number): string =>
   ms < 1_000 ? `${Math.round(ms)} ms` : `${Number((ms / 1_000).toFixed(1))} s`;
+
+/** The local time of day, to the millisecond. */
+export function preciseClockOf(epochMs: number): string {
+  const date = new Date(epochMs);
+  return `${date.toTimeString().slice(0, 8)}.${String(date.getMilliseconds()).padStart(3, '0')}`;
+}

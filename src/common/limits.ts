@@ -305,6 +305,10 @@ export const limits = {
   uiLogRows: 1_000,
   /** Characters of a text that `ui` renders as Markdown. A longer one is shown as it is. */
   uiMarkdownCharacters: 50_000,
+  /** Frames and HTTP heads in a timeline of `ui`. Older ones are dropped. */
+  timelineEvents: 200_000,
+  /** Size of a timeline of `ui`. */
+  timelineBytes: 128 * MiB,
 
   // Checks
   /** The largest host config or lock file that is read. */
@@ -405,6 +409,8 @@ export const limits = {
   // Record and replay
   /** The longest line of a recording. */
   recordedLineBytes: 300 * MiB,
+  /** Conversations that are followed at once in a growing recording. Past this, the half that is idle longest is dropped. */
+  followedConversations: 2_000,
   /** The most differences that one replay describes. The rest are counted. */
   keptDifferences: 20_000,
   /** The most patterns that `replay --learn` proposes for one place. With more, it proposes to ignore the whole text. */

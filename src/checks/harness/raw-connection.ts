@@ -1,7 +1,7 @@
 // A raw connection to the server under test. It sends any frame, valid or not, and matches responses to requests.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Target } from '../../client/connect.ts';
-import { ToolkitError } from '../../common/errors.ts';
+import { asToolkitError, ToolkitError } from '../../common/errors.ts';
 import { type JsonObject, objectsIn, stringify } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { hasTrait, MODERN, type Revision } from '../../protocol/revisions.ts';
@@ -41,6 +41,8 @@ export interface ConnectionOptions {
   observe(event: TranscriptEvent): void;
   transport?: Transport | undefined;
   process?: RunningProcess | undefined;
+  /** Closes the connection. Nothing more is sent on it. */
+  signal?: AbortSignal | undefined;
 }
 
 export class RawConnection {
@@ -72,8 +74,20 @@ export class RawConnection {
   #unsolicited = 0;
   #initialized = false;
   #closed = false;
+  readonly #signal: AbortSignal | undefined;
 
-  constructor({ target, transportName, revision, capabilities, observe: show, transport, process }: ConnectionOptions) {
+  constructor({
+    target,
+    transportName,
+    revision,
+    capabilities,
+    observe: show,
+    transport,
+    process,
+    signal,
+  }: ConnectionOptions) {
+    this.#signal = signal;
+    signal?.addEventListener('abort', this.#abort);
     this.#revision = revision;
     this.capabilities = capabilities;
     const observe = (event: TranscriptEvent): void => {
@@ -182,7 +196,8 @@ export class RawConnection {
       ...headerOverrides,
     });
     const reply = into ?? new Reply(method, headers);
-    this.#http?.send({ method, headers }, reply);
+    if (this.#signal?.aborted && method === 'GET') reply.end(this.lost);
+    else this.#http?.send({ method, headers }, reply);
     return reply;
   }
 
@@ -235,6 +250,7 @@ export class RawConnection {
   async close(): Promise<void> {
     if (this.#closed) return;
     this.#closed = true;
+    this.#signal?.removeEventListener('abort', this.#abort);
     if (this.session !== undefined && !this.lost) await this.fetch('DELETE').until(() => false, 1_000);
     await Promise.all([this.transport?.close(), this.#http?.close()]);
     for (const reply of this.#pending.values()) reply.end();
@@ -284,6 +300,11 @@ export class RawConnection {
     await this.#writing;
     if (!this.#closed) this.send(stringify({ jsonrpc: '2.0', id, ...outcome }), undefined, this.headersFor(''));
   }
+
+  readonly #abort = (): void => {
+    void this.close();
+    this.#lose(asToolkitError(this.#signal?.reason));
+  };
 
   #lose(error: ToolkitError): void {
     this.lost ??= error;

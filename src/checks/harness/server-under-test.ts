@@ -35,6 +35,8 @@ export interface Settings {
   callMs: number;
   /** Returns the listener for the events of each new connection, for a trace or a recording. */
   onConnection?: ((transport: TransportName) => (event: TranscriptEvent) => void) | undefined;
+  /** Ends the run: its connections are closed, and opening another throws the reason. */
+  signal?: AbortSignal | undefined;
 }
 
 export interface OpenOptions {
@@ -123,6 +125,9 @@ export class ServerUnderTest {
     }: OpenOptions = {},
   ): RawConnection {
     const { transport: transportName } = this;
+    const { signal } = this.settings;
+    if (signal?.aborted) void (transport ?? process?.transport)?.close();
+    signal?.throwIfAborted();
     const checker = unchecked ? undefined : this.#checker.watch(transportName, revision);
     const record = this.settings.onConnection?.(transportName);
     let connection: RawConnection | undefined;
@@ -130,7 +135,16 @@ export class ServerUnderTest {
       if (!connection?.isScratch || !mayBeProvoked(event, connection)) checker?.(event);
       record?.(event);
     };
-    connection = new RawConnection({ target, transportName, revision, capabilities, observe, transport, process });
+    connection = new RawConnection({
+      target,
+      transportName,
+      revision,
+      capabilities,
+      observe,
+      transport,
+      process,
+      signal,
+    });
     return connection;
   }
 

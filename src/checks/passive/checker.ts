@@ -25,7 +25,7 @@ interface RevisionResults extends RuleScope {
 }
 
 /** Lets a timeline mark the frame. */
-export type OnViolation = (id: string, message: string) => void;
+export type OnViolation = (id: string, message: string, result: CheckResult) => void;
 
 function evidenceOf({ request, exchange, frame }: Observation): Evidence[] {
   const sent = request?.frame ?? exchange?.frame;
@@ -115,7 +115,7 @@ export class PassiveChecker {
       counts.first ??= { ...verdict, evidence: verdict.evidence ?? evidenceOf(observed) };
       for (const subject of verdict.subjects ?? [])
         if (counts.subjects.size < limits.rememberedRequests) counts.subjects.add(subject);
-      this.#onViolation?.(rule.id, verdict.message);
+      this.#onViolation?.(rule.id, verdict.message, resultIn(group.revision, rule, verdict));
     }
   }
 }

@@ -16,9 +16,9 @@ export const metaOf = (body: unknown, name: string): unknown => dig(body, '_meta
 const isId = (id: unknown): id is string | number => typeof id === 'string' || typeof id === 'number';
 
 /** An empty batch counts as one malformed message. */
-const messagesIn = (value: unknown): unknown[] => (Array.isArray(value) && value.length > 0 ? value : [value]);
+export const messagesIn = (value: unknown): unknown[] => (Array.isArray(value) && value.length > 0 ? value : [value]);
 
-function kindOf(value: unknown): FrameKind {
+export function kindOf(value: unknown): FrameKind {
   if (!isObject(value)) return 'noise';
   if (typeof value.method === 'string')
     return 'id' in value && !value.method.startsWith('notifications/') ? 'request' : 'notification';

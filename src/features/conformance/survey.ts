@@ -62,7 +62,7 @@ async function probeModern(server: ServerUnderTest, ms: number): Promise<boolean
 }
 
 /** Connects as an ordinary client, because ours explains each way in which a start can fail, with a fix. */
-async function connectClient(target: ParsedTarget, timeoutMs: number, era: EraMode) {
+async function connectClient(target: ParsedTarget, { startMs: timeoutMs, signal }: Settings, era: EraMode) {
   let hasResponded = false;
   let process: RunningProcess | undefined;
   const onWire: Tap = (event) => {
@@ -77,7 +77,7 @@ async function connectClient(target: ParsedTarget, timeoutMs: number, era: EraMo
     return connectOver({ first: 'stdio', newTransport }, options);
   };
   try {
-    return { client: await connectTo(target, { timeoutMs, era, onWire }, open), process };
+    return { client: await connectTo(target, { timeoutMs, era, onWire, signal }, open), process };
   } catch (error) {
     if (!(error instanceof ToolkitError) || !hasResponded || error.blame === 'usage' || error.blame === 'sign-in')
       throw error;
@@ -112,7 +112,7 @@ export async function survey(
     protocol ? revision === protocol : (era !== 'modern' && era !== 'legacy') || eraOf(revision) === era;
   const began = performance.now();
   const mode = isWanted(MODERN) ? 'auto' : 'prefer-legacy';
-  const { client, process, failure } = await connectClient(target, settings.startMs, mode);
+  const { client, process, failure } = await connectClient(target, settings, mode);
   const startedMs = performance.now() - began;
 
   const transport = client?.transport ?? ('command' in target ? 'stdio' : 'http');

@@ -109,7 +109,7 @@ export async function collectContext(target: ParsedTarget, settings: Settings): 
   const traffic = new TrafficLog();
   const context: DoctorContext = { ...settings, target, traffic, timeoutMs: timeoutAfter(0, options.timeoutMs) };
   if ('command' in target) {
-    context.processes = new Processes(target, traffic);
+    context.processes = new Processes(target, traffic, options.signal);
     const began = performance.now();
     context.command = { verdict: commandVerdict(target), tookMs: performance.now() - began };
     if (context.command.verdict.status !== 'pass') return context;
@@ -118,12 +118,23 @@ export async function collectContext(target: ParsedTarget, settings: Settings): 
     if (context.route.broken) return context;
   }
   const connect = context.processes?.connect ?? ((how: ConnectOptions) => connectLogged(target, traffic, how));
+  const visitUntilStopped = (client: Client): Promise<Visit> => {
+    const close = (): void => void client.close();
+    options.signal?.addEventListener('abort', close);
+    return visit(client).finally(() => options.signal?.removeEventListener('abort', close));
+  };
   try {
-    context.survey = await survey(target, { options, visit, connect, release: context.processes?.release });
+    context.survey = await survey(target, {
+      options,
+      visit: visitUntilStopped,
+      connect,
+      release: context.processes?.release,
+    });
     context.timeoutMs = context.survey.timeoutMs;
   } catch (error) {
     context.failure = asFinding(error);
   }
+  options.signal?.throwIfAborted();
   return context;
 }
 

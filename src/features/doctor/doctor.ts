@@ -40,6 +40,9 @@ export interface DoctorOptions {
   onInstall: (line: string) => void;
 }
 
+/** The longest known timeout of any host. */
+export const DOCTOR_TIMEOUT_MS = 30_000;
+
 /** `conformance` may share the baseline, and takes the checks that both have further. */
 export const COVERAGE: Coverage = { partial: true, partlyChecked: PARTLY_CHECKED };
 

@@ -19,6 +19,7 @@ import { PassiveChecker } from '../../checks/passive/checker.ts';
 import type { CheckResult } from '../../checks/report/report.ts';
 import { mergeRevisions, ruleIn, skipVerdict } from '../../checks/rule.ts';
 import type { TranscriptEvent } from '../../checks/transcript.ts';
+import { bothTaps } from '../../client/connect.ts';
 import { isRevision, within } from '../../protocol/revisions.ts';
 import type { ParsedTarget } from '../../targets/target.ts';
 import { ACTIVE_CHECKS } from '../conformance/active/checks.ts';
@@ -158,10 +159,13 @@ export async function protocolResults(
   const results: CheckResult[] = [];
   // A process parses its input the same way in both eras, so one era is enough.
   for (const visit of isProcess ? survey.visits.slice(-1) : survey.visits) {
-    const { onWire } = connection;
-    const onConnection = () => (event: TranscriptEvent) => {
-      traffic.detector.add(event);
-      if (event.kind !== 'end') onWire?.({ ...event, exchange: undefined });
+    const { onWire, onTransport, signal } = connection;
+    const onConnection = () => {
+      const tap = bothTaps(onWire, onTransport?.(visit.transport));
+      return (event: TranscriptEvent) => {
+        traffic.detector.add(event);
+        if (event.kind !== 'end') tap?.({ ...event, exchange: Number(event.exchange) || undefined });
+      };
     };
     const settings = {
       allowCalls: [],
@@ -172,6 +176,7 @@ export async function protocolResults(
       startMs: timeoutMs,
       callMs: timeoutMs,
       onConnection,
+      signal,
     };
     const inherited = survey.allowsReinitialize || visit.era === 'modern' ? processes?.takeTransport() : undefined;
     if (!inherited) await processes?.end();

@@ -118,13 +118,14 @@ export class ExplorerSession {
     return this.connect().catch((error) => this.#onConnectionLost(error));
   }
 
-  /** Also restarts a server that we started. */
-  async reconnect(): Promise<void> {
+  /** Also restarts a server that we started. `meanwhile` runs while it is stopped. */
+  async reconnect(meanwhile?: () => Promise<void>): Promise<void> {
     if (this.status === 'connecting') return;
     this.status = 'connecting';
     this.onChange();
     await this.#disconnect();
-    await this.tryConnect();
+    await meanwhile?.();
+    if (!this.#closed.signal.aborted) await this.tryConnect();
   }
 
   async close(): Promise<void> {

@@ -23,6 +23,7 @@ export class WireLog {
   readonly history = new History<WireEntry>();
   /** The file being recorded to, if any. */
   path: string | undefined;
+  onEntry: ((entry: WireEntry) => void) | undefined;
   #recorder: Recorder | undefined;
 
   tap(transport: TransportName): Tap {
@@ -32,6 +33,7 @@ export class WireLog {
       const entry = { at: performance.now(), event, connection };
       this.history.add(entry, 'frame' in event ? event.frame.length : 0);
       this.#record(entry);
+      this.onEntry?.(entry);
     };
   }
 

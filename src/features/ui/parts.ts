@@ -1,10 +1,12 @@
 // Every part of the page's server. The page's types follow from this table.
 import { connectionPart } from './connection.ts';
+import { diagnosisPart } from './diagnose/diagnosis.ts';
 import type { Method, Part, UiContext } from './part.ts';
 import { callsPart } from './use/calls.ts';
 import { catalogPart } from './use/catalog.ts';
 import { inputsPart } from './use/inputs.ts';
 import { logPart } from './use/log.ts';
+import { wirePart } from './watch/wire.ts';
 
 export const partsFor = (context: UiContext) =>
   ({
@@ -13,6 +15,8 @@ export const partsFor = (context: UiContext) =>
     calls: callsPart(context),
     inputs: inputsPart(context),
     log: logPart(context),
+    wire: wirePart(context),
+    diagnosis: diagnosisPart(context),
   }) satisfies Record<string, Part>;
 
 type Parts = ReturnType<typeof partsFor>;

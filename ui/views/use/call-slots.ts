@@ -1,6 +1,7 @@
 // What other views add to a call.
 import type { ComponentType } from 'preact';
 import type { ListName } from '../../../src/protocol/methods.ts';
+import { ShowFrames } from '../watch/show-frames.tsx';
 
 export interface CallSlotProps {
   /** `callWith` in src/features/ui/use/calls.ts gives the call that has this id. */
@@ -9,7 +10,7 @@ export interface CallSlotProps {
 }
 
 /** Shown among a call's buttons. */
-export const CALL_ACTIONS: ComponentType<CallSlotProps>[] = [];
+export const CALL_ACTIONS: ComponentType<CallSlotProps>[] = [ShowFrames];
 
 /** Shown above a tool call's result, from the moment that it starts. One that has nothing to show renders null. */
 export const CALL_PANELS: ComponentType<CallSlotProps>[] = [];

@@ -1,6 +1,6 @@
 // Starts a server as few times as possible: a start takes longer than all the requests, so a process is reused for the
 // next connection. It is ended before another starts, because it may hold a port or a lock.
-import { type ConnectOptions, connectOver } from '../../../client/connect.ts';
+import { bothTaps, type ConnectOptions, connectOver } from '../../../client/connect.ts';
 import type { Client } from '../../../client/index.ts';
 import type { ToolkitError } from '../../../common/errors.ts';
 import { connectTo, type ParsedTarget } from '../../../targets/target.ts';
@@ -31,9 +31,12 @@ export class Processes {
   refusalAfterDiscover: ToolkitError | undefined;
   readonly #target: ParsedTarget & Command;
   readonly #traffic: TrafficLog;
+  readonly #signal: AbortSignal | undefined;
   #state: State = { name: 'none' };
 
-  constructor(target: ParsedTarget & Command, traffic: TrafficLog) {
+  constructor(target: ParsedTarget & Command, traffic: TrafficLog, signal?: AbortSignal) {
+    this.#signal = signal;
+    signal?.addEventListener('abort', () => void this.all.at(-1)?.transport.close());
     this.#target = target;
     this.#traffic = traffic;
   }
@@ -114,7 +117,9 @@ export class Processes {
     await this.end();
     const stop = new AbortController();
     const newTransport = async (): Promise<Transport> => {
-      const started = new ServerProcess(this.#target, options.onWire, (fault) => stop.abort(fault));
+      this.#signal?.throwIfAborted();
+      const tap = bothTaps(options.onWire, options.onTransport?.('stdio'));
+      const started = new ServerProcess(this.#target, tap, (fault) => stop.abort(fault));
       this.all.push(started);
       return this.#newConnection(started);
     };

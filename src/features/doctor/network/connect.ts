@@ -7,9 +7,14 @@ import type { TrafficLog } from '../traffic-log.ts';
 
 export function connectLogged(target: ParsedTarget, traffic: TrafficLog, options: ConnectOptions): Promise<Client> {
   const onTransport = (transport: TransportName): Tap => {
-    const taps = [traffic.checker.watch(transport), traffic.httpTap(transport), traffic.frameTap()];
+    const taps = [
+      traffic.checker.watch(transport),
+      traffic.httpTap(transport),
+      traffic.frameTap(),
+      options.onTransport?.(transport),
+    ];
     return (event) => {
-      for (const tap of taps) tap(event);
+      for (const tap of taps) tap?.(event);
     };
   };
   const connecting = connectTo(target, { ...options, onTransport }).catch(async (error) => {

@@ -88,3 +88,8 @@ export function transcriptEventOf(event: Event): TranscriptEvent {
   if (event.response) return { ...event.response, ...common, kind: 'response' };
   return { ...common, kind: 'end', by: event.end ?? 'server' };
 }
+
+/** A secret number became a string, and that is no fault of the server's. */
+export function withNumbers(event: TranscriptEvent): TranscriptEvent {
+  return 'frame' in event ? { ...event, frame: event.frame.replace(/\\*"\{\{secret:\w+:number\}\}\\*"/g, '1') } : event;
+}

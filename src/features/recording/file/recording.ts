@@ -68,11 +68,13 @@ export class Recording {
     this.#descriptor = copy;
   }
 
-  *lines(): Generator<Line> {
+  /** `from` is the start of a line. */
+  *lines(from = { offset: 0, number: 1 }): Generator<Line> {
     let pieces: Buffer[] = [];
-    let number = 1;
-    for (let offset = 0; offset < this.size; offset += CHUNK_BYTES) {
-      const chunk = this.#read(offset, Math.min(offset + CHUNK_BYTES, this.size));
+    let { number } = from;
+    this.#offsets[number] = from.offset;
+    for (let { offset } = from; offset < this.size; offset += CHUNK_BYTES) {
+      const chunk = this.bytes(offset, Math.min(offset + CHUNK_BYTES, this.size));
       let start = 0;
       for (let end = chunk.indexOf(LINE_FEED); end !== -1; end = chunk.indexOf(LINE_FEED, start)) {
         const last = chunk.subarray(start, end);
@@ -95,7 +97,7 @@ export class Recording {
     for (const line of this.lines()) {
       let entry: Entry | undefined;
       try {
-        entry = this.#parse(line);
+        entry = this.parse(line);
       } catch (error) {
         const isCut = opened.size > 0 && line.bytes[0] === 0x7b && parseStructure(line.bytes.toString()) === undefined;
         if (broken || !isCut) throw broken?.error ?? error;
@@ -125,8 +127,8 @@ export class Recording {
 
   /** Reads a line again that `entries` has already yielded. */
   eventAt(number: number): Event {
-    const bytes = this.#read(this.#offsets[number] ?? 0, this.#offsets[number + 1] ?? this.size);
-    const entry = this.#parse({ number, bytes, isWhole: true });
+    const bytes = this.bytes(this.#offsets[number] ?? 0, this.#offsets[number + 1] ?? this.size);
+    const entry = this.parse({ number, bytes, isWhole: true });
     if (!entry || !('in' in entry)) throw this.damage(number, 'it has changed since it was first read');
     return entry;
   }
@@ -144,7 +146,8 @@ export class Recording {
       throw this.damage(number, `it is over the limit of ${formatBytes(limits.recordedLineBytes)}`);
   }
 
-  #parse({ number, bytes }: Line): Entry | undefined {
+  /** Undefined for a blank line. */
+  parse({ number, bytes }: Line): Entry | undefined {
     const text = decodeFile(`${this.path}, line ${number},`, bytes);
     const value = parseStructure(text, limits.jsonDepth + 1);
     if (!isObject(value)) {
@@ -162,10 +165,10 @@ export class Recording {
 
   *#chunks(size: number): Generator<Buffer> {
     for (let offset = 0; offset < size; offset += CHUNK_BYTES)
-      yield this.#read(offset, Math.min(offset + CHUNK_BYTES, size));
+      yield this.bytes(offset, Math.min(offset + CHUNK_BYTES, size));
   }
 
-  #read(start: number, end: number): Buffer {
+  bytes(start: number, end: number): Buffer {
     const bytes = Buffer.allocUnsafe(end - start);
     return bytes.subarray(0, readSync(this.#descriptor, bytes, 0, bytes.length, start));
   }

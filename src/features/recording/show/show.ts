@@ -5,10 +5,10 @@ import type { CheckResult, Section } from '../../../checks/report/report.ts';
 import type { TranscriptEvent } from '../../../checks/transcript.ts';
 import { limits } from '../../../common/limits.ts';
 import { plural } from '../../../common/text.ts';
-import { transcriptEventOf } from '../file/format.ts';
+import { transcriptEventOf, withNumbers } from '../file/format.ts';
 import { Script } from '../script/script.ts';
 import type { Shown } from './html.ts';
-import { formatLatency, type Row, timelineOf } from './timeline.ts';
+import { formatLatency, percentile, type Row, timelineOf } from './timeline.ts';
 
 export interface Inspection extends Shown {
   rows: Row[];
@@ -19,16 +19,11 @@ export interface Inspection extends Shown {
 const ROW_CHARACTERS = 200;
 const NOT_RECORDED = 'Record a conversation in which this happens.';
 
-/** A secret number became a string, and that is no fault of the server's. */
-function withNumbers(event: TranscriptEvent): TranscriptEvent {
-  return 'frame' in event ? { ...event, frame: event.frame.replace(/\\*"\{\{secret:\w+:number\}\}\\*"/g, '1') } : event;
-}
-
 function latencies(rows: Row[]): string | undefined {
   const all = rows
     .flatMap(({ kind, latencyMs }) => (kind === 'request' ? (latencyMs ?? []) : []))
     .sort((a, b) => a - b);
-  const at = (share: number): string => formatLatency(all[Math.ceil(share * all.length) - 1] as number);
+  const at = (share: number): string => formatLatency(percentile(all, share));
   return all.length > 0 ? `median ${at(0.5)}, 95th percentile ${at(0.95)}, slowest ${at(1)}` : undefined;
 }
 

@@ -29,7 +29,10 @@ export interface Row {
 
 export const formatLatency = (ms: number): string => (ms < 10 ? `${ms.toFixed(1)} ms` : formatDuration(ms));
 
-function summaryOf(outcome: Outcome | undefined, length: number): Pick<Row, 'outcome' | 'isError'> {
+export const percentile = (sorted: ArrayLike<number>, share: number): number =>
+  sorted[Math.ceil(share * sorted.length) - 1] as number;
+
+export function summaryOf(outcome: Outcome | undefined, length: number): Pick<Row, 'outcome' | 'isError'> {
   if (!outcome || 'failure' in outcome) return { outcome: 'no answer' };
   if ('task' in outcome) return { outcome: `task ${outcome.task.status}` };
   if ('error' in outcome) return { outcome: clip(`error ${stringify(outcome.error)}`, length), isError: true };
