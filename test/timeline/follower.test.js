@@ -17,7 +17,9 @@ function following(text) {
 }
 
 test('a file that comes late and grows by any number of bytes gives each frame once', () => {
-  const bytes = Buffer.from(`\ufeff${opening('a')}${opening('b')}${call('b', 1, 'né 🙂')}\n${call('a', 1, 'x')}`.replaceAll('\n', '\r\n'));
+  const bytes = Buffer.from(
+    `\ufeff${opening('a')}${opening('b')}${call('b', 1, 'né 🙂')}\n${call('a', 1, 'x')}`.replaceAll('\n', '\r\n'),
+  );
   const whole = following(bytes).read();
   expect(whole).toHaveLength(10);
   for (const step of [1, 7, 100]) {
@@ -34,10 +36,15 @@ test('a file that comes late and grows by any number of bytes gives each frame o
 
 test('conversations that use the same ids are kept apart', () => {
   const [asked, answered] = [0, 1].map((at) => (name, ms) => `${call(name, 1, name, ms).split('\n')[at]}\n`);
-  const { read, followed } = following(opening('a', 'one') + opening('b', 'two') + asked('a') + asked('b') + answered('b', 2) + answered('a', 9));
+  const { read, followed } = following(
+    opening('a', 'one') + opening('b', 'two') + asked('a') + asked('b') + answered('b', 2) + answered('a', 9),
+  );
   read();
   const calls = followed.timeline.entries.filter(({ subject }) => subject === 'echo');
-  expect(calls.map(({ conversation, durationMs }) => [conversation.client, durationMs])).toEqual([['one', 9], ['two', 2]]);
+  expect(calls.map(({ conversation, durationMs }) => [conversation.client, durationMs])).toEqual([
+    ['one', 9],
+    ['two', 2],
+  ]);
 });
 
 test.each([
@@ -66,7 +73,10 @@ test('damaged lines are counted, and hide nothing after them', () => {
   const { path, read, follower } = following(`${opening('a')}{"in":"a","at":9,"cli`);
   expect([read().length, follower.damage]).toEqual([3, undefined]);
   appendFileSync(path, `\n${lines(header('b', { afterCut: true }))}${call('unopened', 1, 'x')}${call('a', 1, 'x')}`);
-  expect([read().length, follower.damage]).toEqual([5, { lines: 3, latest: 'line 8: no earlier line opens its conversation' }]);
+  expect([read().length, follower.damage]).toEqual([
+    5,
+    { lines: 3, latest: 'line 8: no earlier line opens its conversation' },
+  ]);
   appendFileSync(path, Buffer.from([0xff, 0x0a]));
   expect([read().length, follower.damage]).toEqual([5, { lines: 4, latest: 'line 11: it is not UTF-8 text' }]);
 });

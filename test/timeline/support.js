@@ -15,11 +15,19 @@ export const opening = (conversation, client = 'editor') =>
     header(conversation),
     {
       ...{ in: conversation, at: 0 },
-      client: request(0, 'initialize', { protocolVersion: '2025-11-25', capabilities: {}, clientInfo: { name: client, version: '1' } }),
+      client: request(0, 'initialize', {
+        protocolVersion: '2025-11-25',
+        capabilities: {},
+        clientInfo: { name: client, version: '1' },
+      }),
     },
     {
       ...{ in: conversation, at: 4 },
-      server: response(0, { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'shop', version: '1' } }),
+      server: response(0, {
+        protocolVersion: '2025-11-25',
+        capabilities: { tools: {} },
+        serverInfo: { name: 'shop', version: '1' },
+      }),
     },
     { in: conversation, at: 5, client: { jsonrpc: '2.0', method: 'notifications/initialized' } },
   );
@@ -28,5 +36,9 @@ export const opening = (conversation, client = 'editor') =>
 export const call = (conversation, id, text, tookMs = 3) =>
   lines(
     { in: conversation, at: id * 10, client: request(id, 'tools/call', { name: 'echo', arguments: { text } }) },
-    { in: conversation, at: id * 10 + tookMs, server: response(id, { content: [{ type: 'text', text: `Echo: ${text}` }] }) },
+    {
+      in: conversation,
+      at: id * 10 + tookMs,
+      server: response(id, { content: [{ type: 'text', text: `Echo: ${text}` }] }),
+    },
   );

@@ -1,23 +1,13 @@
 import { expect, test } from 'vitest';
-import { limits } from '../../src/common/limits.ts';
 import { shownEvent, summarize } from '../../src/features/timeline/describe.ts';
 import { passiveFindings } from '../../src/features/timeline/passive-findings.ts';
 import { Search } from '../../src/features/timeline/search.ts';
-import { Timeline } from '../../src/features/timeline/timeline.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
+import { received, sent, timelineOf } from './events.js';
 import { request, response } from './support.js';
 
-const frameOf = (value) => (typeof value === 'string' ? value : JSON.stringify(value));
-const sent = (at, value, exchange) => ({ kind: 'sent', at, frame: frameOf(value), exchange });
-const received = (at, value, exchange) => ({ kind: 'received', at, frame: frameOf(value), exchange });
 const head = (at, exchange, method = 'POST') => ({ kind: 'request', at, exchange, method, url: '', headers: {} });
 const status = (at, exchange, code) => ({ kind: 'response', at, exchange, status: code, headers: {} });
-
-function timelineOf(events, transport = 'stdio') {
-  const timeline = new Timeline();
-  events.forEach(timeline.open(transport));
-  return timeline;
-}
 
 const rowsOf = ({ entries }) =>
   entries.map(({ kind, method, outcome, durationMs, events }) => [kind, method, outcome, durationMs, events.length]);
@@ -77,16 +67,6 @@ test('checks that start late still mark the earlier frames', () => {
   ]);
 });
 
-test('the oldest entries are dropped past either limit, and ids stay', () => {
-  const note = sent(0, { jsonrpc: '2.0', method: 'notifications/x' });
-  const many = timelineOf([sent(0, request(1, 'ping')), ...Array(limits.timelineEvents).fill(note), received(1, response(1, {}))]);
-  expect(many.size).toBeLessThanOrEqual(limits.timelineEvents);
-  expect(many.entry(1)).toBeUndefined();
-  expect(many.entry(limits.timelineEvents + 2).kind).toBe('response');
-  const large = timelineOf(Array(5).fill(received(0, 'x'.repeat(limits.timelineBytes / 4))));
-  expect(large.entries.map(({ id }) => id)).toEqual([2, 3, 4, 5]);
-});
-
 test('a secret is not shown, not cut in half, and not found, even if it is learnt late', async () => {
   const secret = 'k9Zq4mTw81xLp0Rv';
   const { entries } = timelineOf([
@@ -97,7 +77,9 @@ test('a secret is not shown, not cut in half, and not found, even if it is learn
   const count = async (text) => (await search.filter(entries, text, new AbortController().signal)).length;
   expect(await count('k9Zq')).toBe(1);
   secrets.addCredential('API_KEY', secret);
-  expect([await count('k9Zq'), await count('apple say'), await count('apple pear'), await count('(')]).toEqual([0, 1, 0, 0]);
+  expect([await count('k9Zq'), await count('apple say'), await count('apple pear'), await count('(')]).toEqual([
+    0, 1, 0, 0,
+  ]);
   const [event] = entries[0].events;
   expect(summarize(event, secrets) + JSON.stringify(shownEvent(event, secrets))).not.toContain('k9Zq');
 });

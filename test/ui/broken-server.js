@@ -17,7 +17,11 @@ const tools = [
 ];
 
 const RESULTS = {
-  initialize: () => ({ protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo: { name: 'broken', version: '1' } }),
+  initialize: () => ({
+    protocolVersion: '2025-11-25',
+    capabilities: { tools: {} },
+    serverInfo: { name: 'broken', version: '1' },
+  }),
   ping: () => ({}),
   'tools/list'() {
     console.log(`Listing for ${process.env.API_KEY} ${MARKUP}`);
@@ -37,6 +41,8 @@ createInterface({ input: process.stdin }).on('line', (line) => {
   const { id, method, params } = message ?? {};
   if (id === undefined) return;
   if (flag === '--hang' && method === 'tools/list') return log(`hang ${process.pid}`);
-  const outcome = RESULTS[method] ? { result: RESULTS[method](params ?? {}) } : { error: { code: -32000, message: 'What?' } };
+  const outcome = RESULTS[method]
+    ? { result: RESULTS[method](params ?? {}) }
+    : { error: { code: -32000, message: 'What?' } };
   console.log(JSON.stringify({ jsonrpc: '2.0', id, ...outcome }));
 });

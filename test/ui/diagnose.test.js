@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { FAULTS } from '../conformance/faults.js';
 import { listen } from '../conformance/servers/reference.js';
 import { cleanUp } from '../support/cleanup.js';
 import { cli, until } from '../support/cli.js';
@@ -12,8 +13,18 @@ const KEY = 'k9Zq4mTw81xLp0Rv';
 function brokenServer(...flags) {
   const path = join(project({ log: '' }), 'log');
   return {
-    args: ['-e', `API_KEY=${KEY}`, '-e', `LOG=${path}`, '--', process.execPath, repoPath('test/ui/broken-server.js'), ...flags],
-    logged: (word) => [...readFileSync(path, 'utf8').matchAll(new RegExp(`^${word} (.*)`, 'gm'))].map(([, rest]) => rest),
+    args: [
+      '-e',
+      `API_KEY=${KEY}`,
+      '-e',
+      `LOG=${path}`,
+      '--',
+      process.execPath,
+      repoPath('test/ui/broken-server.js'),
+      ...flags,
+    ],
+    logged: (word) =>
+      [...readFileSync(path, 'utf8').matchAll(new RegExp(`^${word} (.*)`, 'gm'))].map(([, rest]) => rest),
   };
 }
 
@@ -29,49 +40,55 @@ function isRunning(pid) {
   }
 }
 
-browserTest('a broken server gets the verdicts of the commands, with fixes and frames, and no tool is called', async () => {
-  const { args, logged } = brokenServer();
-  const ui = await startUi(args);
-  const page = await openPage(`${ui.url}#diagnose`);
-  await page.getByText('No report yet').waitFor();
-  await screenshot(page, 'diagnose-empty');
-  await expectAccessible(page);
-  for (const [tool, title, command] of [['doctor', 'Doctor', ['doctor', 'mcp']], ['conformance', 'Conformance', ['conformance']]]) {
-    await button(page, title).click();
-    await button(page, `Run ${tool}`).press('Enter');
-    const { report, frames } = await reportOf(ui, tool);
-    expect(verdictsOf(report)).toEqual(verdictsOf((await cli([...command, '--json', ...args])).json));
-    expect(report.checks.filter(({ id, status }) => status === 'fail' && !frames[id])).toEqual([]);
-    const finding = page.getByRole('article').filter({ hasText: 'stdio.clean-stdout' });
-    await finding.getByText(report.checks.find(({ id }) => id === 'stdio.clean-stdout').fix).waitFor();
-    await screenshot(page, `diagnose-${tool}`);
-    for (const summary of await page.locator('summary').all()) await summary.click();
+browserTest(
+  'a broken server gets the verdicts of the commands, with fixes and frames, and no tool is called',
+  async () => {
+    const { args, logged } = brokenServer();
+    const ui = await startUi(args);
+    const page = await openPage(`${ui.url}#diagnose`);
+    await page.getByText('No report yet').waitFor();
+    await screenshot(page, 'diagnose-empty');
     await expectAccessible(page);
-    expect(await page.content()).not.toContain(KEY);
-    await finding.getByRole('link', { name: 'Show frames' }).click();
-    await page.getByRole('option', { selected: true }).getByText('Listing for [API_KEY] <img src=x').waitFor();
-    await page.getByRole('heading', { name: 'not a message' }).waitFor();
-    await screenshot(page, `diagnose-${tool}-frames`);
-    await expectAccessible(page);
-    expect(await page.content()).not.toContain(KEY);
-    await page.getByRole('link', { name: 'Back to the report' }).click();
-  }
-  expect(logged('call').filter((name) => name === 'look' || name === 'wipe')).toEqual([]);
-  await page.emulateMedia({ colorScheme: 'dark' });
-  await page.setViewportSize({ width: 420, height: 820 });
-  await page.getByRole('article').first().waitFor();
-  await screenshot(page, 'diagnose-narrow');
+    for (const [tool, title, command] of [
+      ['doctor', 'Doctor', ['doctor', 'mcp']],
+      ['conformance', 'Conformance', ['conformance']],
+    ]) {
+      await button(page, title).click();
+      await button(page, `Run ${tool}`).press('Enter');
+      const { report, frames } = await reportOf(ui, tool);
+      expect(verdictsOf(report)).toEqual(verdictsOf((await cli([...command, '--json', ...args])).json));
+      expect(report.checks.filter(({ id, status }) => status === 'fail' && !frames[id])).toEqual([]);
+      const finding = page.getByRole('article').filter({ hasText: 'stdio.clean-stdout' });
+      await finding.getByText(report.checks.find(({ id }) => id === 'stdio.clean-stdout').fix).waitFor();
+      await screenshot(page, `diagnose-${tool}`);
+      for (const summary of await page.locator('summary').all()) await summary.click();
+      await expectAccessible(page);
+      expect(await page.content()).not.toContain(KEY);
+      await finding.getByRole('link', { name: 'Show frames' }).click();
+      await page.getByRole('option', { selected: true }).getByText('Listing for [API_KEY] <img src=x').waitFor();
+      await page.getByRole('heading', { name: 'not a message' }).waitFor();
+      await screenshot(page, `diagnose-${tool}-frames`);
+      await expectAccessible(page);
+      expect(await page.content()).not.toContain(KEY);
+      await page.getByRole('link', { name: 'Back to the report' }).click();
+    }
+    expect(logged('call').filter((name) => name === 'look' || name === 'wipe')).toEqual([]);
+    await page.emulateMedia({ colorScheme: 'dark' });
+    await page.setViewportSize({ width: 420, height: 820 });
+    await page.getByRole('article').first().waitFor();
+    await screenshot(page, 'diagnose-narrow');
 
-  await page.getByLabel('May call').selectOption('All tools');
-  await button(page, 'Run conformance').click();
-  await page.getByRole('dialog').getByText('change or delete data').waitFor();
-  await page.keyboard.press('Escape');
-  await page.getByLabel('May call').selectOption('Read-only');
-  await button(page, 'Run conformance').click();
-  await until(() => logged('call').includes('look'));
-  await reportOf(ui, 'conformance');
-  expect(logged('call')).not.toContain('wipe');
-});
+    await page.getByLabel('May call').selectOption('All tools');
+    await button(page, 'Run conformance').click();
+    await page.getByRole('dialog').getByText('change or delete data').waitFor();
+    await page.keyboard.press('Escape');
+    await page.getByLabel('May call').selectOption('Read-only');
+    await button(page, 'Run conformance').click();
+    await until(() => logged('call').includes('look'));
+    await reportOf(ui, 'conformance');
+    expect(logged('call')).not.toContain('wipe');
+  },
+);
 
 browserTest.each(['doctor', 'conformance'])('cancelling %s ends its process while the server hangs', async (tool) => {
   const { args, logged } = brokenServer('--hang');
@@ -113,13 +130,18 @@ browserTest('server-everything is diagnosed', async () => {
 });
 
 test('over HTTP, a finding leads to its request and both heads', async () => {
-  const { url, close } = await listen({ fault: 'http.unknown-method' });
+  const { url, close } = await listen({ fault: FAULTS['jsonrpc.unknown-method'] });
   cleanUp(close);
   const ui = await startUi([url]);
   await ui.api('diagnosis.start', { tool: 'conformance', allowCalls: [], isAlone: false });
   const { frames } = await reportOf(ui, 'conformance');
-  const { result } = await ui.api('wire.entry', { source: 'conformance', id: frames['http.unknown-method'].first });
-  expect(result.events.map(({ start, frame }) => start ?? frame.error?.code ?? 'request')).toEqual([`POST ${url}`, 'request', 'HTTP 200', -32601]);
+  const { result } = await ui.api('wire.entry', { source: 'conformance', id: frames['jsonrpc.unknown-method'].first });
+  expect(result.events.map(({ start, frame }) => start ?? frame.error?.code ?? 'request')).toEqual([
+    `POST ${url}`,
+    'request',
+    'HTTP 200',
+    -32601,
+  ]);
   await ui.api('diagnosis.start', { tool: 'doctor', allowCalls: [], isAlone: false });
   await reportOf(ui, 'doctor');
   expect((await ui.api('wire.overview', { source: 'doctor' })).result.requests).toBeGreaterThan(5);

@@ -39,12 +39,18 @@ browserTest('what two editors say through record and proxy appears live, in the 
   await first.callTool({ name: 'echo', arguments: { message: '<b>hello</b>' } });
   await rowWith(page, 'Echo: <b>hello</b>').waitFor();
   const second = await editor('second-editor', ['proxy', '--record', path]);
-  const slow = first.callTool({ name: 'trigger-long-running-operation', arguments: { duration: 1.2, steps: 3 } }, undefined, { onprogress() {} });
+  const slow = first.callTool(
+    { name: 'trigger-long-running-operation', arguments: { duration: 1.2, steps: 3 } },
+    undefined,
+    { onprogress() {} },
+  );
   await second.callTool({ name: 'get-sum', arguments: { a: 2, b: 40 } });
   await second.callTool({ name: 'get-sum', arguments: { a: 'two' } }).catch(() => {});
   await second.callTool({ name: 'echo', arguments: { message: `key ${KEY}` } });
   await slow;
-  await rowWith(page, 'trigger-long-running-operation').getByText(/^[\d.]+ s$/).waitFor();
+  await rowWith(page, 'trigger-long-running-operation')
+    .getByText(/^[\d.]+ s$/)
+    .waitFor();
   await rowWith(page, 'Echo: key {{secret:API_KEY}}').first().waitFor();
   await page.getByLabel('Conversation').getByText('second-editor').first().waitFor({ state: 'attached' });
   await screenshot(page, 'watch-editors');
@@ -87,7 +93,10 @@ browserTest('a recording shows its findings and its damage, and starts nothing',
   await page.getByRole('alert').getByText('is not a usable recording').waitFor();
   await expectAccessible(page);
   const noise = lines({ in: 'a', at: 12, server: '\u001b[31mListening' });
-  writeFileSync(path, `${lines(header('z', { command: 'touch', args: [marker] }))}${opening('a')}${noise}oops\n${call('a', 2, 'x')}`);
+  writeFileSync(
+    path,
+    `${lines(header('z', { command: 'touch', args: [marker] }))}${opening('a')}${noise}oops\n${call('a', 2, 'x')}`,
+  );
   await page.getByText('The latest is line 7: it is not a JSON object.').waitFor();
   await details(page).getByText('stdio.clean-stdout').waitFor();
   await screenshot(page, 'watch-findings');
@@ -99,7 +108,9 @@ browserTest('a recording shows its findings and its damage, and starts nothing',
   await button(page, 'Clear the filters').click();
   await rowWith(page, 'Echo: x').waitFor();
   expect(await page.getByRole('link', { name: 'Diagnose' }).count()).toBe(0);
-  expect((await ui.api('diagnosis.start', { tool: 'doctor', allowCalls: [], isAlone: false })).error.code).toBe('explorer.no-server');
+  expect((await ui.api('diagnosis.start', { tool: 'doctor', allowCalls: [], isAlone: false })).error.code).toBe(
+    'explorer.no-server',
+  );
   expect(existsSync(marker)).toBe(false);
 });
 
@@ -136,7 +147,10 @@ browserTest('a call to server-everything leads to its frames, with secrets maske
 });
 
 test('--follow prints JSON lines, exits 1 after a failure, and refuses what it cannot do', async () => {
-  const cwd = project({ 'talk.jsonl': opening('a') + lines({ in: 'a', at: 9, server: '\u001b]0;x' }), 'log.jsonl': '{}\n' });
+  const cwd = project({
+    'talk.jsonl': opening('a') + lines({ in: 'a', at: 9, server: '\u001b]0;x' }),
+    'log.jsonl': '{}\n',
+  });
   const terminal = startCli(['replay', 'talk.jsonl', '--show', '--follow', '--json'], { cwd });
   await untilOutput(terminal.child.stdout, () => terminal.stdout.includes('stdio.clean-stdout'));
   expect(await terminal.stop()).toBe(1);
@@ -149,5 +163,8 @@ test('--follow prints JSON lines, exits 1 after a failure, and refuses what it c
     [['talk.jsonl', 'log.jsonl', '--show'], 'takes one recording'],
     [['talk.jsonl', '--show', '--strict'], '--strict does nothing with --follow'],
   ])
-    expect(await cli(['replay', ...args, '--follow'], { cwd })).toMatchObject({ code: 2, stderr: expect.stringContaining(text) });
+    expect(await cli(['replay', ...args, '--follow'], { cwd })).toMatchObject({
+      code: 2,
+      stderr: expect.stringContaining(text),
+    });
 });

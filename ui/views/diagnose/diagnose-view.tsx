@@ -111,7 +111,7 @@ const Frames = ({ tool, run }: { tool: Tool; run: Run }) => (
     <Timeline
       view="diagnose"
       source={tool}
-      version={`${run.id}.${run.version}`}
+      version={`${run.id} ${run.version}`}
       empty={<Empty icon={Activity} title="This run has exchanged no frames" />}
     />
   </>

@@ -43,7 +43,7 @@ export function Overview({
         <FindingCard
           key={finding.id}
           finding={finding}
-          notes={[`seen ${counted(finding.count, 'time')}`]}
+          notes={[counted(finding.count, 'row')]}
           action={
             <Button icon={ListFilter} label={`Show frames for ${finding.id}`} onClick={() => onCheck(finding.id)}>
               Show frames

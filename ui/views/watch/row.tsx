@@ -28,9 +28,9 @@ export function RowContent({ row, showsConversation }: { row: Row; showsConversa
       {showsConversation && <span class="count wire-conversation">#{conversation}</span>}
       <Direction from={from} />
       <span class="mono clipped wire-text">
-        <span class={isError ? 'toned danger' : kind === 'request' ? undefined : 'muted'}>{label}</span>
-        {subject && <span class="strong"> {subject}</span>}
-        <span class="muted"> {isError && answer ? answer : [said, answer].filter(Boolean).join(' → ')}</span>
+        <span class={isError ? 'toned danger' : kind === 'request' ? 'named' : undefined}>{label}</span>
+        {subject && <span class="named strong"> {subject}</span>}
+        <span> {isError && answer ? answer : [said, answer].filter(Boolean).join(' → ')}</span>
       </span>
       {finding && <StatusIcon status={finding} />}
       <span class={`count wire-duration ${tone}`}>

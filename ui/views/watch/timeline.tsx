@@ -2,6 +2,7 @@
 import { ArrowDownToLine, SearchX, X } from 'lucide';
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useState } from 'preact/hooks';
+import { exactJson } from '../../../src/common/json.ts';
 import { withCommas } from '../../../src/common/text.ts';
 import type { Filter, Kind } from '../../../src/features/ui/watch/filter.ts';
 import type { Source } from '../../../src/features/ui/watch/wire.ts';
@@ -24,7 +25,8 @@ const NO_FILTER = { kind: undefined, search: undefined, conversation: undefined,
 interface TimelineProps {
   view: string;
   source: Source;
-  version: unknown;
+  /** Two words. The first changes when frames that were shown must be fetched again, and the second with any frame. */
+  version: string;
   /** In place of everything, while there are no frames at all. */
   empty: ComponentChildren;
   /** Starts the line under the rows. */
@@ -59,6 +61,14 @@ export function Timeline({ view, source, version, empty, status }: TimelineProps
   const [jumps, setJumps] = useState(0);
   /** In a narrow window the detail replaces the list, so arrow keys must not open it. */
   const [isOpen, setOpen] = useState(id !== 0);
+
+  // The list is made anew for another filter, and the button that changed it may be gone.
+  useLayoutEffect(() => {
+    if (document.activeElement === document.body) document.querySelector<HTMLElement>('main [role=listbox]')?.focus();
+  }, [filterKey]);
+  // An entry may be megabytes long, so it is fetched again only if its row has changed.
+  const selectedRow = rowAt(selectedIndex);
+  const entryVersion = selectedRow ? version.split(' ')[0] + exactJson(selectedRow) : slowVersion;
 
   const isFiltered = Object.keys(NO_FILTER).some((name) => params.has(name));
   if (count === undefined && !error) return <Loading>Reading the frames…</Loading>;
@@ -182,7 +192,7 @@ export function Timeline({ view, source, version, empty, status }: TimelineProps
         </div>
       )}
       {id !== 0 ? (
-        <EntryDetail source={source} id={id} version={slowVersion} />
+        <EntryDetail source={source} id={id} version={entryVersion} />
       ) : (
         overview && (
           <Overview

@@ -80,10 +80,10 @@ const textOf = (kept: RecordedFrame): string => (typeof kept === 'string' ? kept
 
 /** An event as the passive checks take it. */
 export function transcriptEventOf(event: Event): TranscriptEvent {
-  const common = { at: event.at, exchange: event.http };
-  if (event.client !== undefined) return { ...common, kind: 'sent', frame: textOf(event.client) };
-  if (event.server !== undefined)
-    return { ...common, kind: 'received', frame: textOf(event.server), notUtf8: event.notUtf8 };
+  const { at, http: exchange, client, server, notUtf8 } = event;
+  if (client !== undefined) return { at, exchange, kind: 'sent', frame: textOf(client) };
+  if (server !== undefined) return { at, exchange, kind: 'received', frame: textOf(server), notUtf8 };
+  const common = { at, exchange };
   if (event.request) return { ...event.request, ...common, kind: 'request', url: '' };
   if (event.response) return { ...event.response, ...common, kind: 'response' };
   return { ...common, kind: 'end', by: event.end ?? 'server' };
@@ -91,5 +91,6 @@ export function transcriptEventOf(event: Event): TranscriptEvent {
 
 /** A secret number became a string, and that is no fault of the server's. */
 export function withNumbers(event: TranscriptEvent): TranscriptEvent {
-  return 'frame' in event ? { ...event, frame: event.frame.replace(/\\*"\{\{secret:\w+:number\}\}\\*"/g, '1') } : event;
+  if (!('frame' in event) || !event.frame.includes(':number}}')) return event;
+  return { ...event, frame: event.frame.replace(/\\*"\{\{secret:\w+:number\}\}\\*"/g, '1') };
 }

@@ -87,7 +87,7 @@ export function wirePart({ workspace, recording, secrets, changed, warn }: UiCon
         failure: failure && shownError(failure, secrets),
         damage,
       };
-      return { version: `${idOf(timeline)}.${timeline.version}`, file: file || undefined };
+      return { version: `${idOf(timeline)}.${secrets.learnt.size} ${timeline.version}`, file: file || undefined };
     },
     methods: {
       /** `selected` is an entry's id, whose place among the rows is wanted. */
