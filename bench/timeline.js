@@ -18,19 +18,29 @@ for (let id = 1; id <= calls; id += 1_000)
   appendFileSync(path, Array.from({ length: Math.min(1_000, calls - id + 1) }, (_, at) => callOf(id + at)).join(''));
 
 exitOnSignals();
-const browser = await chromium.launch({ executablePath: findProgram('chromium'), args: ['--disable-background-networking'] });
+const browser = await chromium.launch({
+  executablePath: findProgram('chromium'),
+  args: ['--disable-background-networking'],
+});
 const page = await browser.newPage({ viewport: { width: 1360, height: 820 } });
 page.setDefaultTimeout(300_000);
 const devtools = await page.context().newCDPSession(page);
 await devtools.send('Performance.enable', { timeDomain: 'threadTicks' });
-const metric = async (wanted) => (await devtools.send('Performance.getMetrics')).metrics.find(({ name }) => name === wanted).value;
+const metric = async (wanted) =>
+  (await devtools.send('Performance.getMetrics')).metrics.find(({ name }) => name === wanted).value;
 
-const { child } = startNode({ args: [fileURLToPath(new URL('../bin/mcprig.js', import.meta.url)), 'ui', path, '--no-browser'] });
+const { child } = startNode({
+  args: [fileURLToPath(new URL('../bin/mcprig.js', import.meta.url)), 'ui', path, '--no-browser'],
+});
 const results = {};
 
 /** Processor time says more than elapsed time on a busy machine. */
 async function measure(name, work) {
-  const [began, serverMs, pageSeconds] = [performance.now(), startCpuClock(child.pid, { alone: true }), await metric('TaskDuration')];
+  const [began, serverMs, pageSeconds] = [
+    performance.now(),
+    startCpuClock(child.pid, { alone: true }),
+    await metric('TaskDuration'),
+  ];
   await work();
   results[name] = {
     'elapsed ms': Math.round(performance.now() - began),
@@ -39,8 +49,13 @@ async function measure(name, work) {
   };
 }
 
-const shown = (text) => page.waitForFunction((wanted) => document.querySelector('.split-list')?.textContent.includes(wanted), text);
-const search = (text, outcome) => page.getByRole('searchbox').fill(text).then(() => shown(outcome));
+const shown = (text) =>
+  page.waitForFunction((wanted) => document.querySelector('.split-list')?.textContent.includes(wanted), text);
+const search = (text, outcome) =>
+  page
+    .getByRole('searchbox')
+    .fill(text)
+    .then(() => shown(outcome));
 
 await measure('start, to the first rows', async () => {
   await page.goto(String((await once(child.stdout, 'data'))[0]).trim());
@@ -65,7 +80,12 @@ await measure('search for all, the first time', () => search('milk', `order-${ca
 await search('absent', 'No frame matches');
 await measure('search for all, again', () => search('loaves', `order-${calls + 1}.`));
 await search('', ' rows');
-await measure('filter by kind', () => page.getByRole('button', { name: 'Errors' }).click().then(() => shown('No frame matches')));
+await measure('filter by kind', () =>
+  page
+    .getByRole('button', { name: 'Errors' })
+    .click()
+    .then(() => shown('No frame matches')),
+);
 
 console.table(results);
 console.log(`${calls * 2} frames, ${Math.round(statSync(path).size / 2 ** 20)} MiB`);

@@ -16,4 +16,3 @@ test('the oldest entries are dropped past either limit, and ids stay', () => {
   const large = timelineOf(Array(5).fill(received(0, 'x'.repeat(limits.timelineBytes / 4))));
   expect(large.entries.map(({ id }) => id)).toEqual([2, 3, 4, 5]);
 });
-

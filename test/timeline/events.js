@@ -9,4 +9,3 @@ export function timelineOf(events, transport = 'stdio') {
   events.forEach(timeline.open(transport));
   return timeline;
 }
-

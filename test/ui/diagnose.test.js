@@ -6,7 +6,7 @@ import { listen } from '../conformance/servers/reference.js';
 import { cleanUp } from '../support/cleanup.js';
 import { cli, until } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
-import { browserTest, EVERYTHING, expectAccessible, openPage, screenshot, startUi } from './support.js';
+import { browserTest, button, EVERYTHING, expectAccessible, openPage, screenshot, startUi } from './support.js';
 
 const KEY = 'k9Zq4mTw81xLp0Rv';
 
@@ -20,7 +20,7 @@ function brokenServer(...flags) {
       `LOG=${path}`,
       '--',
       process.execPath,
-      repoPath('test/ui/broken-server.js'),
+      repoPath('test/ui/fixtures/broken.js'),
       ...flags,
     ],
     logged: (word) =>
@@ -30,7 +30,6 @@ function brokenServer(...flags) {
 
 const reportOf = (ui, tool) => until(async () => (await ui.api('diagnosis.report', { tool })).result, 100);
 const verdictsOf = ({ checks }) => checks.map(({ id, status }) => `${id} ${status}`).sort();
-const button = (page, name) => page.getByRole('button', { name, exact: true });
 
 function isRunning(pid) {
   try {

@@ -7,13 +7,22 @@ import { cleanUp } from '../support/cleanup.js';
 import { BIN, cli, startCli, untilOutput } from '../support/cli.js';
 import { project } from '../support/project.js';
 import { call, header, lines, opening } from '../timeline/support.js';
-import { browserTest, EVERYTHING, expectAccessible, openPage, screenshot, startUi } from './support.js';
+import {
+  browserTest,
+  button,
+  choose,
+  EVERYTHING,
+  expectAccessible,
+  openPage,
+  resultShows,
+  screenshot,
+  startUi,
+} from './support.js';
 
 const KEY = 'k9Zq4mTw81xLp0Rv';
 
 const rowsOf = (page) => page.getByRole('listbox', { name: 'Frames' }).getByRole('option');
 const rowWith = (page, text) => rowsOf(page).filter({ hasText: text });
-const button = (page, name) => page.getByRole('button', { name, exact: true });
 const details = (page) => page.getByRole('region', { name: 'Details' });
 
 /** The official client, with mcprig in its config. */
@@ -133,15 +142,21 @@ browserTest('100,000 frames can be followed, walked and searched, with few rows 
 
 browserTest('a call to server-everything leads to its frames, with secrets masked', async () => {
   const ui = await startUi(['-e', `API_KEY=${KEY}`, ...EVERYTHING]);
-  const page = await openPage(`${ui.url}#watch`);
-  await rowWith(page, 'tools/list').first().getByText(/ m?s$/).waitFor();
-  const start = async (key, values) => (await ui.api('calls.start', { list: 'tools', key, values })).result;
-  const id = await start('get-env', {});
-  await rowWith(page, 'get-env').filter({ hasText: 'tools/call' }).click();
-  await details(page).getByRole('heading', { name: 'Response' }).waitFor();
-  const { result: entry } = await ui.api('wire.ofCall', { call: id });
-  const shown = JSON.stringify(await ui.api('wire.entry', { source: 'wire', id: entry }));
-  expect([shown.includes('API_KEY'), shown.includes(KEY)]).toEqual([true, false]);
+  const page = await openPage(ui.url);
+  await choose(page, 'get-env');
+  await button(page, 'Call').click();
+  await resultShows(page, 'API_KEY');
+  await button(page, 'Show frames').click();
+  await details(page).getByRole('heading', { name: 'tools/call get-env' }).waitFor();
+  await page.getByText('1 matching row').waitFor();
+  await details(page)
+    .getByRole('button', { name: /^Show all/ })
+    .click();
+  expect(await details(page).innerText()).toContain('API_KEY');
+  expect(await page.content()).not.toContain(KEY);
+  await expectAccessible(page);
+  await button(page, 'Remove the filter: During one call').click();
+  await rowWith(page, 'tools/list').first().waitFor();
   await page.getByRole('searchbox').fill(KEY.slice(0, 8));
   await page.getByText('No frame matches').waitFor();
 });

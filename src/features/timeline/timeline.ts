@@ -115,7 +115,17 @@ export class Timeline {
 
   #begin({ conversation }: Pairing, from: Side, { at }: TimedEvent): Entry {
     const entry: Entry = {
-      id: this.dropped + this.entries.length + 1, conversation, kind: 'http', from, method: '', at, subject: undefined, outcome: undefined, durationMs: undefined, events: [], findings: undefined,
+      id: this.dropped + this.entries.length + 1,
+      conversation,
+      kind: 'http',
+      from,
+      method: '',
+      at,
+      subject: undefined,
+      outcome: undefined,
+      durationMs: undefined,
+      events: [],
+      findings: undefined,
     };
     this.entries.push(entry);
     return entry;
