@@ -4,7 +4,7 @@ import { kindOf, messagesIn, metaOf } from '../../checks/passive/conversation.ts
 import type { CheckResult } from '../../checks/report/report.ts';
 import type { TranscriptEvent } from '../../checks/transcript.ts';
 import { BoundedMap } from '../../common/bounded-map.ts';
-import { dig, exactJson, type JsonObject, objectOr } from '../../common/json.ts';
+import { dig, exactJson, type JsonObject, objectOr, parseStructure } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import type { TransportName } from '../../transport/transport.ts';
 
@@ -168,7 +168,9 @@ export class Timeline {
     const messages = messagesIn(value);
     if (messages[0] === value || messages.length > limits.batchMessages)
       return [this.#addMessage(pairing, event, value)];
-    return messages.map((message) => this.#addMessage(pairing, { ...event, frame: exactJson(message) }, message));
+    // Unlike the checks' copy, this one keeps the digits of large integers.
+    const exact = messagesIn(parseStructure(event.frame) ?? value);
+    return messages.map((each, at) => this.#addMessage(pairing, { ...event, frame: exactJson(exact[at]) }, each));
   }
 
   #addMessage(pairing: Pairing, event: TimedEvent, value: unknown): Entry {
