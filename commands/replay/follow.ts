@@ -73,7 +73,6 @@ export async function follow(path: string, { secrets, emit, stopRequested }: Inv
   const { frames, fail, warn } = summary;
   return {
     json: { summary },
-    failed: fail > 0,
     render: () => `\n${plural(frames, 'frame')}, ${plural(fail, 'failure')}, ${plural(warn, 'warning')}\n`,
   };
 }

@@ -110,9 +110,9 @@ browserTest('a server that allows one copy is diagnosed with the page’s copy s
   const page = await openPage(`${ui.url}#diagnose`);
   await page.getByText('Connected').waitFor();
   await button(page, 'Run doctor').click();
-  await button(page, 'Stop it during another run').waitFor();
+  await button(page, 'Run again with that copy stopped').waitFor();
   await screenshot(page, 'diagnose-second-copy');
-  await button(page, 'Stop it during another run').click();
+  await button(page, 'Run again with that copy stopped').click();
   await page.getByRole('article').filter({ hasText: 'stdio.clean-stdout' }).waitFor();
   await page.getByText('Connected').waitFor();
 });
@@ -129,7 +129,7 @@ browserTest('server-everything is diagnosed', async () => {
 });
 
 test('over HTTP, a finding leads to its request and both heads', async () => {
-  const { url, close } = await listen({ fault: FAULTS['jsonrpc.unknown-method'] });
+  const { url, close } = await listen(FAULTS['jsonrpc.unknown-method']);
   cleanUp(close);
   const ui = await startUi([url]);
   await ui.api('diagnosis.start', { tool: 'conformance', allowCalls: [], isAlone: false });

@@ -72,7 +72,7 @@ function Outcome({ tool, run, runAlone }: { tool: Tool; run: Run; runAlone(): un
             lock, that may be the cause.
           </p>
           <div>
-            <Button onClick={runAlone}>Stop it during another run</Button>
+            <Button onClick={runAlone}>Run again with that copy stopped</Button>
           </div>
         </Notice>
       )}

@@ -43,7 +43,7 @@ function Finding({
   return (
     <FindingCard finding={check} notes={[level, revisions?.join(', '), blame]} action={link}>
       {evidence.length > 0 && (
-        <details open={!frames && check.status === 'fail'}>
+        <details open={check.status === 'fail' && (!frames || evidence.some(({ label }) => label === 'stderr'))}>
           <summary>Evidence</summary>
           <div class="stack tight">
             {evidence.map(({ label, text }, at) => (

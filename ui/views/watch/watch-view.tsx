@@ -20,7 +20,7 @@ const Waiting = ({ path, isMissing }: { path: string; isMissing: boolean }) => (
       {isMissing ? 'The file does not exist yet.' : 'The file has no frames yet.'} In your editor's config, put this
       before the server's command, and restart the server.
     </p>
-    <Code>{`mcprig record -o ${path.startsWith('/') && !/[^\w./-]/.test(path) ? path : shellWord(path)} --`}</Code>
+    <Code>{`mcprig record -o ${shellWord(path)} --`}</Code>
   </Empty>
 );
 
