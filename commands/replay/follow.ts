@@ -2,8 +2,8 @@
 import chalk from 'chalk';
 import { preciseClockOf } from '../../src/common/duration.ts';
 import { oneLine, plural } from '../../src/common/text.ts';
-import { FollowedRecording } from '../../src/features/recording/show/followed.ts';
 import { headingOf, shownFinding, sideOf, summarize } from '../../src/features/timeline/describe.ts';
+import { FollowedRecording } from '../../src/features/timeline/followed-recording.ts';
 import type { Entry, Finding, TimedEvent } from '../../src/features/timeline/timeline.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { Invocation, Output } from '../command.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { FollowedRecording } from '../../src/features/recording/show/followed.ts';
+import { FollowedRecording } from '../../src/features/timeline/followed-recording.ts';
 import { project } from '../support/project.js';
 import { call, header, lines, opening } from './support.js';
 

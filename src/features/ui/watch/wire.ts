@@ -3,8 +3,8 @@ import { resolve } from 'node:path';
 import { BoundedMap } from '../../../common/bounded-map.ts';
 import { usageError } from '../../../common/errors.ts';
 import * as s from '../../../protocol/shape.ts';
-import type { FollowedRecording } from '../../recording/show/followed.ts';
 import { headingOf, shownEvent, shownFinding, shownName, sideOf, summarize } from '../../timeline/describe.ts';
+import type { FollowedRecording } from '../../timeline/followed-recording.ts';
 import { Search } from '../../timeline/search.ts';
 import { type Entry, Timeline } from '../../timeline/timeline.ts';
 import { runsOf, TOOLS } from '../diagnose/run.ts';
@@ -29,7 +29,7 @@ export function wirePart({ workspace, recording, secrets, changed, warn }: UiCon
   const summaries = new BoundedMap<string, { said: string; answer: string }>(4 * MOST_ROWS);
   let followed: FollowedRecording | undefined;
   if (recording !== undefined)
-    import('../../recording/show/followed.ts')
+    import('../../timeline/followed-recording.ts')
       .then(({ FollowedRecording }) => {
         followed = new FollowedRecording(recording, { changed });
         return followed.follower.follow(stop.signal);

@@ -1,10 +1,10 @@
 // The timeline of a recording that is still being written, for `ui FILE` and `replay --show --follow`.
-import { BoundedMap } from '../../../common/bounded-map.ts';
-import { limits } from '../../../common/limits.ts';
-import { passiveFindings } from '../../timeline/passive-findings.ts';
-import { type Entry, type TimedEvent, Timeline } from '../../timeline/timeline.ts';
-import { Follower } from '../file/follower.ts';
-import { type Entry as Line, transcriptEventOf } from '../file/format.ts';
+import { BoundedMap } from '../../common/bounded-map.ts';
+import { limits } from '../../common/limits.ts';
+import { Follower } from '../recording/file/follower.ts';
+import { type Entry as Line, transcriptEventOf } from '../recording/file/format.ts';
+import { passiveFindings } from './passive-findings.ts';
+import { type Entry, type TimedEvent, Timeline } from './timeline.ts';
 
 interface Opened {
   add(event: TimedEvent): Entry[];
