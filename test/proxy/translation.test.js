@@ -42,6 +42,7 @@ describe('a modern host of a legacy server', () => {
     Object.assign(host, ROOTS);
     expect(said(await (await host.ask('seen', {})).answer({ roots })).roots).toEqual(roots);
     expect((await host.call(7)).error.code).toBe(-32602);
+    expect(said(await host.call('open', 7)).error.message).toMatch(/No call/);
   });
 
   test('that does not send its roots holds up no later request', async () => {

@@ -15,12 +15,11 @@ import type { LogLevel } from '../../../protocol/log-levels.ts';
 import { offers } from '../../../protocol/methods.ts';
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
-import { checkParams, findMethod } from '../../../server/dispatch/request-checks.ts';
 import { Refusal } from '../../../server/failures.ts';
 import { isTaskRequested, needsTasks, supportsTasks, UNKNOWN_TASK } from '../../../server/tasks/support.ts';
 import { NO_CURSOR, namesEventType } from '../lists.ts';
 import type { Answer, Requester } from '../upstream.ts';
-import { type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
+import { isWellFormed, type OpenRequest, type Recipients, ServerMessages } from './server-messages.ts';
 import { ToolTable, type ToolTraits } from './tool-table.ts';
 import {
   answerAsIfEmpty,
@@ -87,6 +86,7 @@ export class Forwarder {
     const { client, headers, signal } = requester;
     const open: OpenRequest = {
       method,
+      params,
       requester,
       call: undefined,
       progressToken: undefined,
@@ -206,7 +206,7 @@ export class Forwarder {
     if (client.logLevel && this.#client.capabilities.logging) await this.#requestAllLogs();
     if (!MAY_REQUEST_INPUT.includes(method)) return this.#send(open, params);
     // A malformed call gets its error without a round.
-    if (this.#messages.missedRoots && client.capabilities.roots && isWellFormed(method, params))
+    if (this.#messages.missedRoots && client.capabilities.roots && isWellFormed(open))
       await unlessAborted(signal, this.#messages.offerRoots(open));
 
     const taskSupport = this.#hasTasks ? tool?.taskSupport : undefined;
@@ -222,7 +222,7 @@ export class Forwarder {
     return this.#drive(open, { ...params, task: {} }, undefined, (state) => open.requester.onTask?.(state)).catch(
       (error) => {
         const isRefused = error instanceof RemoteError && error.rpc.code === -32602 && open.call?.taskId === undefined;
-        if (!isRefused || !isWellFormed(open.method, params)) throw error;
+        if (!isRefused || !isWellFormed(open)) throw error;
         return { content: [{ type: 'text', text: error.rpc.message }], isError: true };
       },
     );
@@ -269,11 +269,6 @@ export class Forwarder {
     this.#allLogs ??= this.#client.send('logging/setLevel', { level: 'debug' }).catch(() => {});
     return this.#allLogs;
   }
-}
-
-function isWellFormed(name: string, params: JsonObject): boolean {
-  const method = findMethod(name, MODERN);
-  return method !== undefined && checkParams(method, params, MODERN) === undefined;
 }
 
 const progressOf = ({ _meta }: JsonObject, requester: Requester): RequestOptions['onProgress'] =>

@@ -18,6 +18,7 @@ import {
 } from '../../../protocol/jsonrpc.ts';
 import { eraOf, MODERN } from '../../../protocol/revisions.ts';
 import { META } from '../../../protocol/shapes/base.ts';
+import { checkParams, findMethod } from '../../../server/dispatch/request-checks.ts';
 import { InFlight } from '../../../server/in-flight.ts';
 import { type Answer, type Host, NO_OPEN_CALL, type Requester } from '../upstream.ts';
 import { LogTurn } from './log-turn.ts';
@@ -25,6 +26,7 @@ import { LogTurn } from './log-turn.ts';
 /** A host's request that the server has not answered yet. */
 export interface OpenRequest {
   readonly method: string;
+  readonly params: JsonObject;
   readonly requester: Requester;
   /** Present while the driver runs it. */
   call: Call | undefined;
@@ -37,6 +39,12 @@ export interface OpenRequest {
   /** Rises with each request. */
   readonly order: number;
   slot: number;
+}
+
+/** Whether a modern host's request has the params that its method needs. */
+export function isWellFormed({ method: name, params }: OpenRequest): boolean {
+  const method = findMethod(name, MODERN);
+  return method !== undefined && checkParams(method, params, MODERN) === undefined;
 }
 
 export interface Recipients {
@@ -148,7 +156,11 @@ export class ServerMessages {
     const offering = method === 'roots/list' ? [...this.open].find(({ rootsAsked }) => rootsAsked) : undefined;
     const known = offering ?? this.#knownOwner(params, via);
     const tried = new Set<OpenRequest>();
-    const fits = (open: OpenRequest): boolean => MAY_REQUEST_INPUT.includes(open.method) && !tried.has(open);
+    // Servers ask for roots in the background too, and a malformed call must get its error, not a round.
+    const isMalformed = (open: OpenRequest): boolean =>
+      method === 'roots/list' && open.requester.client.revision === MODERN && !isWellFormed(open);
+    const fits = (open: OpenRequest): boolean =>
+      MAY_REQUEST_INPUT.includes(open.method) && !tried.has(open) && !isMalformed(open);
     const isExplained = known || this.hadCancellation || dig(params._meta, META.relatedTask) !== undefined;
     if (this.#inputRequests.has(withdrawn) && !isExplained && ![...this.open].some(fits))
       this.#recipients.onInputOutsideCall();
