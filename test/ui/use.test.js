@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect } from 'vitest';
 import { runInShell, SHOP } from '../explorer/support.js';
 import { SKILLS } from '../skills/support.js';
-import { BIN, cli } from '../support/cli.js';
+import { cli } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import {
   browserTest,
@@ -185,8 +185,8 @@ browserTest('a watched resource says when it has changed', async () => {
 });
 
 browserTest("a skill's files are listed and read", async () => {
-  const folder = join(project(SKILLS), 'skills');
-  const page = await openPage((await startUi(['--', process.execPath, BIN, 'serve', '--skills', folder])).url);
+  const folder = project({ ...SKILLS, 'package.json': '{"mcprig":{"skills":"skills"}}' });
+  const page = await openPage((await startUi([folder])).url);
   await choose(page, 'notes', 'Skills');
   await button(page, 'Read SKILL.md').click();
   await resultShows(page, /Done.*name: notes.*Do it\./s);
