@@ -28,7 +28,11 @@ export function useRows(source: Source, filter: Filter, selected: number, versio
     selectedIndex: loadedAt !== -1 ? start + loadedAt : placed?.id === selected ? placed.index : -1,
     rowAt: (index: number): Row | undefined => rows[index - start],
     onRange(first: number, end: number): void {
-      const next = { start: Math.max(0, Math.floor(first / STEP) - 1) * STEP, end: (Math.ceil(end / STEP) + 1) * STEP };
+      // At the end the rows are asked for as the last ones, since their places are out of date under heavy traffic.
+      const next =
+        end === count
+          ? { start: -(Math.ceil((end - first) / STEP) + 1) * STEP, end: 0 }
+          : { start: Math.max(0, Math.floor(first / STEP) - 1) * STEP, end: (Math.ceil(end / STEP) + 1) * STEP };
       if (next.start !== range.start || next.end !== range.end) setRange(next);
     },
   };

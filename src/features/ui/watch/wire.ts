@@ -90,15 +90,16 @@ export function wirePart({ workspace, recording, secrets, changed, warn }: UiCon
       return { version: `${idOf(timeline)}.${secrets.learnt.size} ${timeline.version}`, file: file || undefined };
     },
     methods: {
-      /** `selected` is an entry's id, whose place among the rows is wanted. */
+      /** A negative `start` asks for that many of the last rows. `selected` is an entry's id, whose place is wanted. */
       rows: method(
         { source, ...FILTER, start: s.safeInteger, end: s.safeInteger, selected: s.safeInteger },
         async ({ start, end, selected, ...filter }, signal) => {
           const found = await filtered(await timelineOf(filter.source), filter, signal);
+          const first = start < 0 ? Math.max(0, found.length + start) : start;
           return {
             count: found.length,
-            start,
-            rows: found.slice(start, Math.min(end, start + MOST_ROWS)).map(rowOf),
+            start: first,
+            rows: found.slice(first, first + Math.max(0, Math.min(end - start, MOST_ROWS))).map(rowOf),
             selected: { id: selected, index: selected ? found.findIndex(({ id }) => id === selected) : -1 },
           };
         },
