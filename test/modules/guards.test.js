@@ -8,7 +8,7 @@ const onMethod = (comment) => inClass(`${comment}\nf() {}`);
 
 const STANDARD_TAGS =
   `abstract access alias alpha argument augments author beta borrows callback category class classdesc
-  constant constructs copyright decorator defaultValue description emits enum event eventProperty example experimental
+  constant constructs copyright decorator defaultValue description emits enum eventProperty example experimental
   exports extends external file fileoverview fires function generator global group hidden hideconstructor host ignore
   implements import inheritDoc inner instance interface kind label lends license listens member memberof method mixes mixin
   module namespace overload override package packageDocumentation privateRemarks prop property public remarks requires
