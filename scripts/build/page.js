@@ -23,7 +23,12 @@ const builtins = [
 
 export const buildPage = () =>
   build({
-    entryPoints: ['ui/index.html', 'ui/icon.svg', 'ui/main.tsx'],
+    entryPoints: [
+      'ui/index.html',
+      'ui/icon.svg',
+      'ui/main.tsx',
+      { in: 'ui/views/apps/sandbox-proxy.ts', out: 'sandbox' },
+    ],
     outdir: 'dist/ui',
     assetNames: '[name]',
     bundle: true,

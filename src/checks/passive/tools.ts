@@ -5,8 +5,9 @@ import { quote } from '../../common/text.ts';
 import { mirroredParams } from '../../protocol/headers.ts';
 import { eraOf, MODERN_ONLY, within } from '../../protocol/revisions.ts';
 import { describeIssue, type Issue } from '../../protocol/shape.ts';
+import { APP_TOOL_META, checkToolMeta } from '../apps.ts';
 import { skip } from '../check.ts';
-import { APPS_PAGE, brokenFor, type SubjectProblem } from '../rule.ts';
+import { brokenFor, type SubjectProblem } from '../rule.ts';
 import { asDraft07, brokenReferenceOrPattern, CLIENTS, schemaProblem, validatorOf } from '../schemas.ts';
 import { needsToolThat, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 import { isComplete } from './results.ts';
@@ -185,21 +186,7 @@ export const TOOL_CHECKS: PassiveCheck[] = [
       return secret ? `mirrors ${secret.path.join('.')} into a header` : params.length > 0 || undefined;
     }),
   },
-  {
-    id: 'apps.tool-meta',
-    title: "A tool's app has a ui:// URI and a valid visibility",
-    level: 'MUST',
-    spec: `${APPS_PAGE}#resource-discovery`,
-    fix: 'Set _meta.ui.resourceUri to a ui:// URI, and list only "model" and "app" in _meta.ui.visibility.',
-    unexercised: skip('No listed tool has an app.'),
-    ...eachTool((tool) => {
-      const { resourceUri, visibility } = objectOr(dig(tool, '_meta', 'ui'));
-      if (resourceUri === undefined) return undefined;
-      if (!String(resourceUri).startsWith('ui://')) return `has the resourceUri ${JSON.stringify(resourceUri)}`;
-      const isKnown = Array.isArray(visibility) && visibility.every((who) => who === 'model' || who === 'app');
-      return visibility === undefined || isKnown || `has the visibility ${JSON.stringify(visibility)}`;
-    }),
-  },
+  { ...APP_TOOL_META, unexercised: skip('No listed tool has an app.'), ...eachTool(checkToolMeta) },
   {
     id: 'tools.output-schema',
     title: 'Structured results match the output schema',

@@ -11,6 +11,8 @@ export interface CallRequest {
   callable: Callable;
   values: JsonObject;
   action: Action;
+  /** An MCP App made it, and not the user. */
+  isFromApp?: boolean;
 }
 
 export type CallResult =
@@ -39,7 +41,8 @@ export class ExplorerCall {
   readonly replies: { kind: 'form' | 'url' | 'sampling'; reply: JsonObject }[] = [];
   readonly #stop = new AbortController();
   readonly #startedAt = performance.now();
-  readonly #ended: Promise<void>;
+  /** Resolves once it has an outcome. */
+  readonly ended: Promise<void>;
   #endedAt: number | undefined;
 
   constructor(client: Client, request: CallRequest, owner: CallOwner) {
@@ -51,7 +54,7 @@ export class ExplorerCall {
       owner.onChange();
     };
     const { signal } = this.#stop;
-    this.#ended = this.#perform(client, {
+    this.ended = this.#perform(client, {
       secrets: owner.secrets,
       warn: (warning) => this.warnings.push(warning),
       signal,
@@ -96,7 +99,7 @@ export class ExplorerCall {
   /** Resolves once the cancellation has been sent. */
   cancel(): Promise<void> {
     this.#stop.abort();
-    return this.#ended;
+    return this.ended;
   }
 
   /** Returns whether the call failed. */

@@ -135,13 +135,15 @@ export class ExplorerSession {
     this.wire.close();
   }
 
-  start(callable: Callable, values: JsonObject): ExplorerCall {
+  start(callable: Callable, values: JsonObject, isFromApp = false): ExplorerCall {
     const call = new ExplorerCall(
-      this.#connectedClient(),
-      { callable, values, action: callable.actionFor(values) },
+      this.connectedClient(),
+      { callable, values, action: callable.actionFor(values), isFromApp },
       this,
     );
-    const oldest = this.calls.findIndex((other) => !other.isRunning);
+    // An App that polls would otherwise push out the user's calls, and with them the one that shows it.
+    const oldestOfApps = this.calls.findIndex((other) => !other.isRunning && other.request.isFromApp);
+    const oldest = oldestOfApps === -1 ? this.calls.findIndex((other) => !other.isRunning) : oldestOfApps;
     if (this.calls.push(call) > limits.explorerCalls && oldest !== -1) this.calls.splice(oldest, 1);
     this.onChange();
     return call;
@@ -184,7 +186,7 @@ export class ExplorerSession {
     values: JsonObject,
     signal: AbortSignal,
   ): Promise<string[]> {
-    const client = this.#connectedClient();
+    const client = this.connectedClient();
     if (!offers(client.capabilities, 'completion/complete')) return [];
     const { [name]: value = '', ...others } = asTexts(values);
     const ref =
@@ -197,7 +199,7 @@ export class ExplorerSession {
 
   /** Resolves once the server has accepted the subscription. Its events are then added to `events`. */
   async follow(name: string, args: JsonObject): Promise<void> {
-    const subscription = await this.#connectedClient().followEvents(name, {
+    const subscription = await this.connectedClient().followEvents(name, {
       arguments: args,
       onNotice: (notice) => this.#addEvent('notice', `${name}: ${notice.notice}`, notice, name),
     });
@@ -216,7 +218,7 @@ export class ExplorerSession {
     this.onChange();
   }
 
-  #connectedClient(): Client {
+  connectedClient(): Client {
     const { client } = this;
     if (client && !client.ended.aborted) return client;
     throw usageError(

@@ -1,4 +1,5 @@
 // Every part of the page's server. The page's types follow from this table.
+import { appsPart } from './apps/part.ts';
 import { connectionPart } from './connection.ts';
 import { diagnosisPart } from './diagnose/diagnosis.ts';
 import type { Method, Part, UiContext } from './part.ts';
@@ -17,6 +18,7 @@ export const partsFor = (context: UiContext) =>
     log: logPart(context),
     wire: wirePart(context),
     diagnosis: diagnosisPart(context),
+    apps: appsPart(context),
   }) satisfies Record<string, Part>;
 
 type Parts = ReturnType<typeof partsFor>;

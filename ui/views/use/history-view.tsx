@@ -17,7 +17,7 @@ import { CallCard, STATUSES } from './call-card.tsx';
 
 const KINDS = { call: 'Tool call', read: 'Resource read', prompt: 'Prompt' };
 
-function CallRow({ call: { status, name, kind, at, elapsedMs } }: { call: CallSummary }) {
+function CallRow({ call: { status, name, kind, at, elapsedMs, isFromApp } }: { call: CallSummary }) {
   const { tone, icon, text } = STATUSES[status];
   return (
     <>
@@ -30,7 +30,9 @@ function CallRow({ call: { status, name, kind, at, elapsedMs } }: { call: CallSu
           <span class="count">{clockOf(at)}</span>
         </div>
         <span class="muted small clipped">
-          {[KINDS[kind], text, elapsedMs !== undefined && formatDuration(elapsedMs)].filter(Boolean).join(' · ')}
+          {[KINDS[kind] + (isFromApp ? ' by an App' : ''), text, elapsedMs !== undefined && formatDuration(elapsedMs)]
+            .filter(Boolean)
+            .join(' · ')}
         </span>
       </div>
     </>
@@ -66,7 +68,7 @@ export function HistoryView() {
   const matches = matcherFor(search);
   const calls = all.filter(({ name, status }) => matches(`${name} ${status}`.toLowerCase())).reverse();
   const chosen = all.find((call) => call.id === id);
-  const shown = chosen ?? calls[0];
+  const shown = chosen ?? calls.find((call) => !call.isFromApp) ?? calls[0];
   if (all.length === 0)
     return (
       <Empty icon={History} title="No calls yet">

@@ -89,7 +89,9 @@ export function Item({ item, version }: { item: ItemRef; version: string }) {
       </Empty>
     );
   if (!shown || (edit !== undefined && !edited.data && !edited.error)) return null;
-  const latest = calls.all.findLast((call) => call.item?.list === item.list && call.item.key === item.key);
+  const latest = calls.all.findLast(
+    (call) => !call.isFromApp && call.item?.list === item.list && call.item.key === item.key,
+  );
   const watch = catalog.watched.find(({ key }) => key === item.key);
   return (
     <div class="detail stack">

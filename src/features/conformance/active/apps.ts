@@ -1,12 +1,13 @@
 // The resources that MCP Apps tools refer to.
 
+import { APP_CSP, APP_EXISTS, APP_MIME_TYPE, cspFlaw, mimeTypeFlaw } from '../../../checks/apps.ts';
 import { blockedBy, pass, skip, stop } from '../../../checks/check.ts';
 import { eachOperation } from '../../../checks/harness/batches.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { listed } from '../../../checks/harness/lists.ts';
 import { complete, nameOf, type OperationResult } from '../../../checks/harness/operations.ts';
-import { APPS_PAGE, brokenFor } from '../../../checks/rule.ts';
-import { dig, type JsonObject, objectOr, objectsIn } from '../../../common/json.ts';
+import { brokenFor } from '../../../checks/rule.ts';
+import { dig, type JsonObject, objectsIn } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { read, readsVerdict } from './features.ts';
 
@@ -32,39 +33,7 @@ const eachApp = (flawOf: (contents: JsonObject) => string | false) => async (con
 };
 
 export const APP_CHECKS: ActiveCheck[] = [
-  {
-    id: 'apps.resource-exists',
-    title: "A tool's app resource can be read",
-    level: 'MUST',
-    spec: `${APPS_PAGE}#behavior`,
-    fix: 'Serve the URI in _meta.ui.resourceUri through resources/read.',
-    run: async (context) => readsVerdict(await context.once(readApps)),
-  },
-  {
-    id: 'apps.mime-type',
-    title: 'An app has the MIME type text/html;profile=mcp-app',
-    level: 'MUST',
-    spec: `${APPS_PAGE}#content-requirements`,
-    fix: 'Set that mimeType on the contents of the resource.',
-    run: eachApp(
-      ({ mimeType }) =>
-        !/^text\/html;\s*profile=mcp-app$/i.test(String(mimeType)) &&
-        `has the MIME type ${JSON.stringify(mimeType)} instead of text/html;profile=mcp-app`,
-    ),
-  },
-  {
-    id: 'apps.csp',
-    title: "An app's content security policy consists of lists of origins",
-    level: 'MUST',
-    spec: `${APPS_PAGE}#ui-resource-format`,
-    fix: 'Make each member of _meta.ui.csp an array of strings.',
-    run: eachApp((contents) => {
-      const csp = dig(contents, '_meta', 'ui', 'csp');
-      const lists = ['connectDomains', 'resourceDomains', 'frameDomains', 'baseUriDomains'].map(
-        (key) => dig(csp, key) ?? [],
-      );
-      const isValid = lists.every((list) => Array.isArray(list) && list.every((origin) => typeof origin === 'string'));
-      return csp !== undefined && (objectOr(csp) !== csp || !isValid) && 'has a malformed _meta.ui.csp';
-    }),
-  },
+  { ...APP_EXISTS, run: async (context) => readsVerdict(await context.once(readApps)) },
+  { ...APP_MIME_TYPE, run: eachApp(mimeTypeFlaw) },
+  { ...APP_CSP, run: eachApp(cspFlaw) },
 ];

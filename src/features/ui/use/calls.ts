@@ -28,6 +28,11 @@ export function callWith(workspace: Workspace, id: number): ExplorerCall {
   throw usageError('ui.no-call', 'That call is no longer kept.', 'Make it again.');
 }
 
+export function checkConfirmed(callable: Callable, values: JsonObject, isConfirmed = false): void {
+  if (isDestructive(callable.actionFor(values)) && !isConfirmed)
+    throw usageError('ui.unconfirmed', 'The server marks this tool as destructive.', 'Confirm the call.');
+}
+
 /** The item whose page started each call. */
 const origins = new WeakMap<ExplorerCall, ItemRef | undefined>();
 
@@ -41,6 +46,7 @@ function summaryOf(call: ExplorerCall, { secrets, credentials }: ExplorerSession
     name: clip(name, 300),
     item: origins.get(call) ?? (kind === 'call' ? ({ list: 'tools', key: name } as ItemRef) : undefined),
     status,
+    isFromApp: request.isFromApp,
     at: call.at.getTime(),
     elapsedMs: isRunning ? undefined : call.elapsedMs,
     progress: isRunning ? maskStrings(progress, secrets) : undefined,
@@ -75,8 +81,7 @@ export function callsPart({ workspace }: UiContext) {
   }
 
   function start(callable: Callable, values: JsonObject, origin: ItemRef | undefined, isConfirmed = false): number {
-    if (isDestructive(callable.actionFor(values)) && !isConfirmed)
-      throw usageError('ui.unconfirmed', 'The server marks this tool as destructive.', 'Confirm the call.');
+    checkConfirmed(callable, values, isConfirmed);
     const call = workspace.opened.session.start(callable, values);
     origins.set(call, origin && { list: origin.list, key: origin.key });
     return idOf(call);
