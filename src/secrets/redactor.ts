@@ -80,18 +80,33 @@ export class Redactor {
 
   /** `standIn` gives the replacement for what the detector finds. */
   text(text: string, standIn: (found: string) => string = () => REDACTED): string {
-    const known = this.learnt.size > 0 ? this.#known.find(text) : [];
-    const replacements: Replacement[] = this.#tokens ? known.concat(this.#tokens.find(text)) : known;
+    const replacements = this.#knownIn(text);
     for (const { start, end } of this.#detector.find(text))
       replacements.push({ start, end, standIn: standIn(text.slice(start, end)) });
-    for (const [value, name] of this.#withPrefixes)
-      for (const span of prefixesIn(text, value)) replacements.push({ ...span, standIn: prefixStandIn(name) });
+    for (const prefix of this.#prefixesIn(text)) replacements.push(prefix);
     return replaceSpans(text, replacements).replace(PARAM_HEADER_LINE, `$1${REDACTED}`);
+  }
+
+  /** Replaces only known values. For code and data that a program must still be able to use. */
+  knownOnly(text: string): string {
+    return replaceSpans(text, [...this.#knownIn(text), ...this.#prefixesIn(text)]);
   }
 
   /** A JSON copy of `value` without its secrets. */
   json(value: unknown): unknown {
     return this.#walk.value(asJson(value), '', { depth: 0 });
+  }
+
+  #knownIn(text: string): Replacement[] {
+    const known = this.learnt.size > 0 ? this.#known.find(text) : [];
+    return this.#tokens ? known.concat(this.#tokens.find(text)) : known;
+  }
+
+  #prefixesIn(text: string): Replacement[] {
+    const found: Replacement[] = [];
+    for (const [value, name] of this.#withPrefixes)
+      for (const span of prefixesIn(text, value)) found.push({ ...span, standIn: prefixStandIn(name) });
+    return found;
   }
 
   #classify(): void {

@@ -6,6 +6,7 @@ import { limits } from '../../src/common/limits.ts';
 import { repoPath } from '../support/project.js';
 import { browserTest, button, choose, expectAccessible, openPage, screenshot, startUi } from './support.js';
 
+const KEY = 'made-up-4f9a27c1d8e3';
 const requested = [];
 const server = createServer((request, response) => {
   requested.push(request.url);
@@ -17,7 +18,7 @@ let ui;
 beforeAll(async () => {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   site = `http://127.0.0.1:${server.address().port}`;
-  ui = await startUi(['--', process.execPath, repoPath('test/ui/fixtures/apps.js'), site]);
+  ui = await startUi(['-e', `SHOP_API_KEY=${KEY}`, '--', process.execPath, repoPath('test/ui/fixtures/apps.js'), site]);
 });
 afterAll(() => server.close());
 
@@ -134,6 +135,9 @@ browserTest("an App's calls honour visibility, ask first, and show in History", 
   expect(await opened).toEqual({});
   await expect.poll(() => requested).toContain('/link');
   await page.bringToFront();
+  const first = callTool('wipe');
+  await button(page, 'Decline all').click();
+  for (const answer of [first, callTool('wipe')]) expect(await answer).toMatchObject({ code: -32000 });
 
   await button(page, 'Reload the App').click();
   await expect.poll(() => app.isDetached()).toBe(true);
@@ -144,6 +148,17 @@ browserTest("an App's calls honour visibility, ask first, and show in History", 
   // It saves at each teardown: on the reload, and on leaving the view.
   await expect.poll(byApp).toEqual(['save', 'save', 'wipe', 'ui://fixture/silent', 'save', 'healthy']);
   expectBlocks(page);
+});
+
+browserTest('configured secrets are masked for an App, and what only looks like one is masked on screen', async () => {
+  const page = await call('secrets');
+  const app = await appOf(page);
+  expect(await app.evaluate('seen')).toEqual({ password: 'hunter2hunter2', key: '[SHOP_API_KEY]' });
+  await app.evaluate("request('ui/update-model-context', { structuredContent: seen })");
+  await page.getByText('Context for the model').click();
+  await expect
+    .poll(() => page.locator('.app-preview').innerText())
+    .toMatch(/HTML are masked.*password: "\[redacted\]"/s);
 });
 
 browserTest('an App is told of a cancelled call', async () => {

@@ -5,6 +5,7 @@ import { JsonTree } from '../../components/json-tree.tsx';
 import { Code } from '../../components/states.tsx';
 import { counted } from '../../format.ts';
 import type { AppPage, Entry, HostState } from './app-host.ts';
+import { maskedJson, maskedText } from './masked.ts';
 import { SANDBOX_FLAGS } from './sandbox-protocol.ts';
 
 const errorOf = ({ outcome }: Entry) => (outcome && 'error' in outcome ? outcome.error : undefined);
@@ -18,9 +19,9 @@ function EntryRow({ entry }: { entry: Entry }) {
       <summary>
         <Badge tone={from === 'App' ? 'accent' : 'neutral'}>{from}</Badge>
         <span class="mono">{method}</span>
-        <span class={`clipped ${error ? 'toned danger' : 'muted'}`}>{error?.message ?? gist}</span>
+        <span class={`clipped ${error ? 'toned danger' : 'muted'}`}>{error ? maskedText(error.message) : gist}</span>
       </summary>
-      {isOpen && <JsonTree value={{ params, ...outcome }} />}
+      {isOpen && <JsonTree value={maskedJson({ params, ...outcome })} />}
     </details>
   );
 }
@@ -39,7 +40,7 @@ export function Activity({ page, state: { entries, modelContext } }: { page: App
       {modelContext && (
         <details>
           <summary>Context for the model</summary>
-          <JsonTree value={modelContext} />
+          <JsonTree value={maskedJson(modelContext)} />
         </details>
       )}
       <details>

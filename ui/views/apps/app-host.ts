@@ -15,6 +15,7 @@ import {
   MAX_HEIGHT,
   type Surroundings,
 } from './host-context.ts';
+import { maskedText } from './masked.ts';
 import { allowOf, OBSERVED, type Observation, PROXY_READY, RESOURCE_READY, SANDBOX_FLAGS } from './sandbox-protocol.ts';
 
 export type AppPage = NonNullable<ResultOf<'apps.open'>['page']>;
@@ -80,6 +81,7 @@ export class AppHost {
   #declaredModes: DisplayMode[] | undefined;
   #outcome: Outcome | undefined;
   #entryCount = 0;
+  #declinesAll = false;
   #closing: Promise<void> | undefined;
   #onTornDown = (): void => {};
 
@@ -116,10 +118,16 @@ export class AppHost {
     return this.state.value.displayMode;
   }
 
+  /** The way out of an App that asks again at once. */
+  declineAll(): void {
+    this.#declinesAll = true;
+    this.state.value.question?.answer(false);
+  }
+
   /** Gives the App a moment to save its state. Only `moveBefore` keeps a frame running once its container is gone. */
   close(reason: string): Promise<void> {
     this.#closing ??= new Promise<void>((resolve) => {
-      this.state.value.question?.answer(false);
+      this.declineAll();
       if (this.state.value.handshake !== 'done') return resolve();
       this.#onTornDown = resolve;
       setTimeout(resolve, TEARDOWN_MS);
@@ -139,7 +147,7 @@ export class AppHost {
   }
 
   #record(from: Entry['from'], method: string, params: unknown, gist = gistOf(params)): Entry {
-    const entry = { number: ++this.#entryCount, from, method: clip(method), gist: clip(gist, 300), params };
+    const entry = { number: ++this.#entryCount, from, method: clip(method), gist: clip(maskedText(gist), 300), params };
     this.#update({ entries: [...this.state.value.entries.slice(1 - KEPT.entries), entry] });
     return entry;
   }
@@ -207,7 +215,7 @@ export class AppHost {
 
   /** A question never replaces another, so that a click cannot agree to something that the user has not read. */
   #ask(question: Question): Promise<boolean> {
-    if (this.state.value.question || this.#closing) return Promise.resolve(false);
+    if (this.state.value.question || this.#declinesAll) return Promise.resolve(false);
     return new Promise((resolve) => {
       const answer = (isAgreed: boolean): void => {
         this.#update({ question: undefined });
@@ -244,9 +252,8 @@ export class AppHost {
     this.#running.delete(id);
     if (!cancelled.signal.aborted) this.#post({ id, ...outcome });
     entry.outcome = outcome;
-    const isWrongStart = 'error' in outcome && method.endsWith('initialize');
-    const refusal = 'error' in outcome && `Its ${quote(method)} was refused: ${outcome.error.message}`;
-    this.#update(isWrongStart && refusal ? { wrongStart: refusal } : {});
+    const refusal = 'error' in outcome && method.endsWith('initialize') && outcome.error.message;
+    this.#update(refusal ? { wrongStart: `Its ${quote(method)} was refused: ${refusal}` } : {});
   }
 
   #onNotification(method: string, params: JsonObject): void {
@@ -272,7 +279,7 @@ export class AppHost {
   /** The App can forge these, so each is only ever shown as text. */
   #observe(params: JsonObject): void {
     const [kind, text = '', detail = ''] = [params.kind, params.text, params.detail].map((each) =>
-      typeof each === 'string' ? clip(each, 2_000) : '',
+      typeof each === 'string' ? clip(maskedText(each), 2_000) : '',
     );
     const { observations } = this.state.value;
     const isNew = !observations.some((seen) => seen.kind === kind && seen.text === text && seen.detail === detail);

@@ -1,5 +1,5 @@
 // The requests that an App may make of its host.
-import { dig, type JsonObject } from '../../../src/common/json.ts';
+import { dig, type JsonObject, objectOr } from '../../../src/common/json.ts';
 import type { Outcome } from '../../../src/features/ui/apps/part.ts';
 import { MODERN } from '../../../src/protocol/revisions.ts';
 import * as s from '../../../src/protocol/shape.ts';
@@ -91,5 +91,5 @@ export const requestHandlers = (host: HostActions): Record<string, Handler> => (
 export function gistOf(params: unknown): string {
   const blocks = [dig(params, 'content')].flat().map((block) => dig(block, 'text'));
   const members = ['name', 'uri', 'url', 'mode', 'reason', 'theme', 'data'].map((name) => dig(params, name));
-  return [...members, ...blocks].find((each) => typeof each === 'string') ?? '';
+  return [...members, ...blocks].find((each) => typeof each === 'string') ?? Object.keys(objectOr(params)).join(', ');
 }

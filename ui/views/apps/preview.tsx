@@ -18,7 +18,13 @@ const THEMES = ['light', 'dark'] as const;
 const WIDTHS = ['wide', 'narrow'] as const;
 const chosenWidth = new Store<(typeof WIDTHS)[number]>('wide');
 
-function Ask({ question: { kind, subject, answer } }: { question: NonNullable<HostState['question']> }) {
+function Ask({
+  host,
+  question: { kind, subject, answer },
+}: {
+  host: AppHost;
+  question: NonNullable<HostState['question']>;
+}) {
   const isLink = kind === 'link';
   return (
     <Dialog title={isLink ? 'Open this link?' : `Let the App call ${subject}?`} onClose={() => answer(false)} isUnasked>
@@ -28,6 +34,7 @@ function Ask({ question: { kind, subject, answer } }: { question: NonNullable<Ho
         <p>The server marks this tool as destructive. What it does may not be possible to undo.</p>
       )}
       <div class="dialog-actions">
+        <Button onClick={() => host.declineAll()}>Decline all</Button>
         <Button onClick={() => answer(false)}>Cancel</Button>
         <Button kind={isLink ? 'primary' : 'danger'} onClick={() => answer(true)}>
           {isLink ? 'Open it' : 'Call it'}
@@ -120,7 +127,7 @@ export function Preview({ uri, page, findings: declared, outcome, onReload }: Pr
               onChange={(mode) => host.requestMode(mode)}
             />
           )}
-          <Segmented label="The App's theme" options={THEMES} value={theme} onChange={setTheme} />
+          <Segmented label="The App's theme" options={THEMES} value={theme} onChange={(next) => setTheme(next)} />
           <Segmented
             label="The App's width"
             options={WIDTHS}
@@ -143,7 +150,7 @@ export function Preview({ uri, page, findings: declared, outcome, onReload }: Pr
         </div>
       </div>
       <Activity page={page} state={state} />
-      {state.question && <Ask question={state.question} />}
+      {state.question && <Ask host={host} question={state.question} />}
     </>
   );
 }

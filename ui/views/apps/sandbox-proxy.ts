@@ -11,6 +11,9 @@ import {
 
 type View = Window & typeof globalThis;
 
+/** Chromium puts this in the syntax errors of a page that was written. */
+const OUR_WRITE = "Failed to execute 'write' on 'Document': ";
+
 const frame = document.createElement('iframe');
 const notify = (method: string, params: object): void => parent.postMessage({ jsonrpc: '2.0', method, params }, '*');
 const report = (kind: Observation['kind'], text = '', detail = ''): void => notify(OBSERVED, { kind, text, detail });
@@ -38,7 +41,11 @@ function watch(view: View): void {
     else if (target instanceof view.HTMLLinkElement) report('unloadable', target.href);
     // Browsers raise the last for a layout that took two frames to settle.
     else if (target === view && !message.startsWith('ResizeObserver loop'))
-      report('error', message, filename.startsWith(location.origin) ? '' : filename && `${filename}:${lineno}`);
+      report(
+        'error',
+        message.replace(OUR_WRITE, ''),
+        filename.startsWith(location.origin) ? '' : filename && `${filename}:${lineno}`,
+      );
   };
   view.addEventListener('error', onError, true);
   view.addEventListener('click', ({ target, defaultPrevented }) => {

@@ -10,7 +10,7 @@ import type { ExplorerCall } from '../../explorer/call.ts';
 import { type Callable, callableResource, callableTool } from '../../probe/callables.ts';
 import { idOf, method, type Part, type UiContext } from '../part.ts';
 import { callWith, checkConfirmed } from '../use/calls.ts';
-import { maskResult, maskStrings } from '../use/masking.ts';
+import { maskStrings } from '../use/masking.ts';
 import { hasApp, loadApp } from './load.ts';
 import { originsOf, permissionsOf, policyOf } from './policy.ts';
 import { Sandbox } from './sandbox.ts';
@@ -22,9 +22,15 @@ export type Outcome = { result: JsonObject } | { error: RpcError };
 export function appsPart({ workspace }: UiContext) {
   const sandbox = new Sandbox();
 
+  /** Guessing at secrets would break an App's code and the tokens that it passes back. The page masks what it shows. */
+  function forApp<T>(value: T): T {
+    const { credentials } = workspace.opened.session;
+    return maskStrings(value, { text: (text) => credentials.knownOnly(text) });
+  }
+
   function outcomeOf({ result, error, status }: ExplorerCall): Outcome {
-    const { credentials, secrets } = workspace.opened.session;
-    if (result) return { result: maskResult(result.json, credentials) };
+    const { secrets } = workspace.opened.session;
+    if (result) return { result: forApp(result.json) };
     if (error instanceof RemoteError) return { error: maskStrings(error.rpc, secrets) };
     const message = status === 'cancelled' ? 'The call was cancelled.' : secrets.text(messageOf(error));
     return { error: { code: -32603, message } };
@@ -52,7 +58,7 @@ export function appsPart({ workspace }: UiContext) {
         if (!page) return { ...shown, page: undefined };
         const csp = originsOf(page.ui.csp);
         const policy = policyOf(csp);
-        const html = credentials.text(page.html);
+        const html = forApp(page.html);
         return {
           ...shown,
           page: {
@@ -63,10 +69,7 @@ export function appsPart({ workspace }: UiContext) {
             permissions: permissionsOf(page.ui.permissions),
             hasBorder: page.ui.prefersBorder !== false,
             hostInfo: { name: 'mcprig', version: VERSION },
-            call:
-              action.kind === 'call'
-                ? { tool: maskStrings(action.tool, credentials), args: credentials.json(action.args) }
-                : undefined,
+            call: action.kind === 'call' ? forApp({ tool: action.tool, args: action.args }) : undefined,
           },
         };
       }),
@@ -86,10 +89,7 @@ export function appsPart({ workspace }: UiContext) {
         },
       ),
       read: method({ uri: s.string }, ({ uri }, signal) => perform(callableResource({ uri, name: uri }), {}, signal)),
-      resources: method({}, () => {
-        const { lists, credentials } = workspace.opened.session;
-        return { resources: maskStrings(lists.resources, credentials) };
-      }),
+      resources: method({}, () => ({ resources: forApp(workspace.opened.session.lists.resources) })),
     },
   } satisfies Part;
 }

@@ -4,7 +4,7 @@ import { dig, isObject, type JsonObject } from '../../../common/json.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
 
 /** Masks only within strings, since in a schema a name such as `password` says nothing about its value. */
-export function maskStrings<T>(value: T, redactor: Redactor): T {
+export function maskStrings<T>(value: T, redactor: Pick<Redactor, 'text'>): T {
   if (typeof value === 'string') return redactor.text(value) as T;
   if (Array.isArray(value)) return value.map((item) => maskStrings(item, redactor)) as T;
   if (!isObject(value)) return value;
