@@ -28,7 +28,7 @@ const barOf = (page) => page.locator('.app-bar');
 /** Calls before the page opens, so that it never shows the App of an earlier test. */
 async function call(tool, from = ui) {
   await expect.poll(() => from.api('calls.start', { list: 'tools', key: tool, values: {} })).toHaveProperty('result');
-  const page = await openPage(from.url);
+  const page = await openPage(from.url, { colorScheme: null });
   await choose(page, tool);
   return page;
 }
@@ -64,6 +64,7 @@ browserTest('a healthy App gets its input, result and context, and no finding', 
   const context = async () => Object.assign({}, ...(await received(app, 'host-context-changed')));
   await expect.poll(context).toMatchObject({ theme: 'dark', containerDimensions: { width: 360 } });
   await expect.poll(() => app.evaluate('innerWidth')).toBe(360);
+  await expect.poll(() => app.evaluate("matchMedia('(prefers-color-scheme: dark)').matches")).toBe(true);
   await button(page, 'wide').click();
 
   expect(await request(app, 'ui/request-display-mode', { mode: 'pip' })).toEqual({ mode: 'inline' });
@@ -159,6 +160,22 @@ browserTest('configured secrets are masked for an App, and what only looks like 
   await expect
     .poll(() => page.locator('.app-preview').innerText())
     .toMatch(/HTML are masked.*password: "\[redacted\]"/s);
+});
+
+browserTest("an App that declares nothing gets the specification's default policy", async () => {
+  await expect.poll(() => ui.api('calls.start', { list: 'tools', key: 'save', values: {} })).toHaveProperty('result');
+  const { result: callId } = await ui.api('calls.start', { list: 'tools', key: 'throws', values: {} });
+  expect((await ui.api('apps.open', { callId })).result.page.policy).toEqual([
+    "default-src 'none'",
+    "script-src 'self' 'unsafe-inline'",
+    "style-src 'self' 'unsafe-inline'",
+    "img-src 'self' data:",
+    "media-src 'self' data:",
+    "connect-src 'none'",
+    "frame-src 'none'",
+    "object-src 'none'",
+    "base-uri 'self'",
+  ]);
 });
 
 browserTest('an App is told of a cancelled call', async () => {

@@ -84,7 +84,7 @@ function causeOf(seen: Observation, { html, origin, observations }: Evidence): A
       : error(
           'apps.script-error',
           `A script failed: ${clip(text, 300)}${detail && ` (${clip(detail)})`}`,
-          "Correct any cause that is named above first. The browser's console has the stack.",
+          "The browser's console has the stack.",
         );
   if (kind !== 'unloadable') return undefined;
   if (originOf(text) === origin) return relativeUrl(text, origin);
@@ -119,5 +119,11 @@ const EFFECTS = ['apps.script-error', 'apps.initialize', 'apps.initialized'];
 export function causesOf(evidence: Evidence): AppFinding[] {
   const all = [...evidence.observations.map((seen) => causeOf(seen, evidence)), handshakeCause(evidence)];
   const distinct = new Map(all.flatMap((finding) => (finding ? [[finding.message, finding] as const] : [])));
-  return [...distinct.values()].sort((a, b) => EFFECTS.indexOf(a.id) - EFFECTS.indexOf(b.id));
+  return [...distinct.values()]
+    .sort((a, b) => EFFECTS.indexOf(a.id) - EFFECTS.indexOf(b.id))
+    .map((finding, at) =>
+      at > 0 && EFFECTS.includes(finding.id)
+        ? { ...finding, fix: `This may follow from the above, so correct that first. ${finding.fix}` }
+        : finding,
+    );
 }
