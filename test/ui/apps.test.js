@@ -178,6 +178,13 @@ browserTest("an App that declares nothing gets the specification's default polic
   ]);
 });
 
+browserTest('the policy in resources/list holds where the contents have none', async () => {
+  const page = await call('listed_policy');
+  expect(await (await appOf(page)).evaluate((url) => fetch(url).then(({ ok }) => ok), `${site}/listed`)).toBe(true);
+  expect(await findingsOf(page)).toEqual([]);
+  expectBlocks(page);
+});
+
 browserTest('an App is told of a cancelled call', async () => {
   const page = await call('slow');
   const app = await appOf(page);

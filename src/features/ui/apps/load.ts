@@ -61,7 +61,7 @@ function misplacedPolicies({ lists }: ExplorerSession, uri: string, contents: Js
         grantsOf(uiOf(tool)),
       ]),
     [
-      'only in resources/list, where a host need not look',
+      'in resources/list, and the _meta.ui of the contents replaces it',
       grantsOf(uiOf(lists.resources.find((resource) => resource.uri === uri))),
     ],
     [
@@ -96,7 +96,10 @@ function policyFindings(session: ExplorerSession, uri: string, contents: JsonObj
 }
 
 function fromContents(session: ExplorerSession, uri: string, all: unknown): LoadedApp {
-  const contents = objectsIn(all).find((each) => each.uri === uri) ?? objectsIn(all)[0] ?? {};
+  const read = objectsIn(all).find((each) => each.uri === uri) ?? objectsIn(all)[0] ?? {};
+  // The listed _meta.ui is the default, as the official SDK documents.
+  const ui = dig(read, '_meta', 'ui') ?? uiOf(session.lists.resources.find((resource) => resource.uri === uri));
+  const contents: JsonObject = { ...read, _meta: { ...objectOr(read._meta), ui } };
   const { text, blob } = contents;
   const html = typeof text === 'string' ? text : typeof blob === 'string' ? Buffer.from(blob, 'base64').toString() : '';
   if (html.trim() === '') return { uri, findings: [broken(APP_EXISTS, `${quote(uri)} has no HTML in text or blob.`)] };
