@@ -48,7 +48,9 @@ test('another host or origin is refused even with the secret, on loopback too', 
 test('the page has a strict policy, and sets no cookie and sends no referrer', async () => {
   const { headers } = await get(ui.url);
   expect(headers['content-security-policy']).toMatch(/^default-src 'none'; script-src 'self';.*frame-ancestors 'none'/);
-  expect(headers['content-security-policy']).not.toMatch(/unsafe|\*/);
+  // The only wildcard is for the names of Apps, on the port of their sandbox.
+  const [before, after] = headers['content-security-policy'].split(/; frame-src http:\/\/\*\.localhost:\d+; /);
+  for (const rest of [before, after]) expect(rest).not.toMatch(/unsafe|\*/);
   expect(headers).toMatchObject({ 'referrer-policy': 'no-referrer', 'cache-control': 'no-store' });
   expect(headers).not.toHaveProperty('set-cookie');
 });
