@@ -28,7 +28,7 @@ function brokenServer(...flags) {
   };
 }
 
-const reportOf = (ui, tool) => until(async () => (await ui.api('diagnosis.report', { tool })).result, 100);
+const reportOf = (ui, command) => until(async () => (await ui.api('diagnosis.report', { command })).result, 100);
 const verdictsOf = ({ checks }) => checks.map(({ id, status }) => `${id} ${status}`).sort();
 
 function isRunning(pid) {
@@ -48,25 +48,25 @@ browserTest(
     await page.getByText('No report yet').waitFor();
     await screenshot(page, 'diagnose-empty');
     await expectAccessible(page);
-    for (const [tool, title, command] of [
+    for (const [command, title, words] of [
       ['doctor', 'Doctor', ['doctor', 'mcp']],
       ['conformance', 'Conformance', ['conformance']],
     ]) {
       await button(page, title).click();
-      await button(page, `Run ${tool}`).press('Enter');
-      const { report, frames } = await reportOf(ui, tool);
-      expect(verdictsOf(report)).toEqual(verdictsOf((await cli([...command, '--json', ...args])).json));
+      await button(page, `Run ${command}`).press('Enter');
+      const { report, frames } = await reportOf(ui, command);
+      expect(verdictsOf(report)).toEqual(verdictsOf((await cli([...words, '--json', ...args])).json));
       expect(report.checks.filter(({ id, status }) => status === 'fail' && !frames[id])).toEqual([]);
       const finding = page.getByRole('article').filter({ hasText: 'stdio.clean-stdout' });
       await finding.getByText(report.checks.find(({ id }) => id === 'stdio.clean-stdout').fix).waitFor();
-      await screenshot(page, `diagnose-${tool}`);
+      await screenshot(page, `diagnose-${command}`);
       for (const summary of await page.locator('summary').all()) await summary.click();
       await expectAccessible(page);
       expect(await page.content()).not.toContain(KEY);
       await finding.getByRole('link', { name: 'Show frames' }).click();
       await page.getByRole('option', { selected: true }).getByText('Listing for [API_KEY] <img src=x').waitFor();
       await page.getByRole('heading', { name: 'not a message' }).waitFor();
-      await screenshot(page, `diagnose-${tool}-frames`);
+      await screenshot(page, `diagnose-${command}-frames`);
       await expectAccessible(page);
       expect(await page.content()).not.toContain(KEY);
       await page.getByRole('link', { name: 'Back to the report' }).click();
@@ -89,21 +89,24 @@ browserTest(
   },
 );
 
-browserTest.each(['doctor', 'conformance'])('cancelling %s ends its process while the server hangs', async (tool) => {
-  const { args, logged } = brokenServer('--hang');
-  const ui = await startUi(['--timeout', '10m', ...args]);
-  await until(() => logged('hang').length > 0);
-  const [own] = logged('hang');
-  const page = await openPage(`${ui.url}#diagnose?tool=${tool}`);
-  await button(page, `Run ${tool}`).click();
-  await until(() => logged('hang').length > 1);
-  expect((await ui.api('diagnosis.start', { tool, allowCalls: [], isAlone: false })).error.code).toBe('ui.busy');
-  await screenshot(page, `diagnose-running-${tool}`);
-  await expectAccessible(page);
-  await button(page, 'Cancel').click();
-  await page.getByText('The run was cancelled').waitFor();
-  await expect.poll(() => logged('start').filter(isRunning)).toEqual([own]);
-});
+browserTest.each(['doctor', 'conformance'])(
+  'cancelling %s ends its process while the server hangs',
+  async (command) => {
+    const { args, logged } = brokenServer('--hang');
+    const ui = await startUi(['--timeout', '10m', ...args]);
+    await until(() => logged('hang').length > 0);
+    const [own] = logged('hang');
+    const page = await openPage(`${ui.url}#diagnose?command=${command}`);
+    await button(page, `Run ${command}`).click();
+    await until(() => logged('hang').length > 1);
+    expect((await ui.api('diagnosis.start', { command, allowCalls: [], isAlone: false })).error.code).toBe('ui.busy');
+    await screenshot(page, `diagnose-running-${command}`);
+    await expectAccessible(page);
+    await button(page, 'Cancel').click();
+    await page.getByText('The run was cancelled').waitFor();
+    await expect.poll(() => logged('start').filter(isRunning)).toEqual([own]);
+  },
+);
 
 browserTest('a server that allows one copy is diagnosed with the page’s copy stopped', async () => {
   const ui = await startUi(brokenServer('--lock', join(project(), 'lock')).args);
@@ -132,7 +135,7 @@ test('over HTTP, a finding leads to its request and both heads', async () => {
   const { url, close } = await listen(FAULTS['jsonrpc.unknown-method']);
   cleanUp(close);
   const ui = await startUi([url]);
-  await ui.api('diagnosis.start', { tool: 'conformance', allowCalls: [], isAlone: false });
+  await ui.api('diagnosis.start', { command: 'conformance', allowCalls: [], isAlone: false });
   const { frames } = await reportOf(ui, 'conformance');
   const { result } = await ui.api('wire.entry', { source: 'conformance', id: frames['jsonrpc.unknown-method'].first });
   expect(result.events.map(({ start, frame }) => start ?? frame.error?.code ?? 'request')).toEqual([
@@ -141,7 +144,7 @@ test('over HTTP, a finding leads to its request and both heads', async () => {
     'HTTP 200',
     -32601,
   ]);
-  await ui.api('diagnosis.start', { tool: 'doctor', allowCalls: [], isAlone: false });
+  await ui.api('diagnosis.start', { command: 'doctor', allowCalls: [], isAlone: false });
   await reportOf(ui, 'doctor');
   expect((await ui.api('wire.overview', { source: 'doctor' })).result.requests).toBeGreaterThan(5);
 });

@@ -3,7 +3,7 @@ import { Activity, ArrowLeft, ClipboardCheck, Copy, Play, Square, Stethoscope } 
 import { useState } from 'preact/hooks';
 import { formatDuration } from '../../../src/common/duration.ts';
 import { exactJson } from '../../../src/common/json.ts';
-import type { Tool } from '../../../src/features/ui/diagnose/run.ts';
+import type { Command } from '../../../src/features/ui/diagnose/check-run.ts';
 import type { State } from '../../../src/features/ui/parts.ts';
 import { api, useQuery } from '../../api.ts';
 import { Button, Segmented } from '../../components/controls.tsx';
@@ -18,9 +18,9 @@ import { Timeline } from '../watch/timeline.tsx';
 import { Report } from './report.tsx';
 import './diagnose.css';
 
-type Run = NonNullable<State['diagnosis'][Tool]>;
+type Run = NonNullable<State['diagnosis'][Command]>;
 
-const TOOLS = {
+const COMMANDS = {
   doctor: {
     title: 'Doctor',
     icon: Stethoscope,
@@ -57,8 +57,8 @@ function Progress({ run: { status, progress } }: { run: Run }) {
   );
 }
 
-function Outcome({ tool, run, runAlone }: { tool: Tool; run: Run; runAlone(): unknown }) {
-  const { data: answer } = useQuery('diagnosis.report', { tool }, run.status);
+function Outcome({ command, run, runAlone }: { command: Command; run: Run; runAlone(): unknown }) {
+  const { data: answer } = useQuery('diagnosis.report', { command }, run.status);
   const failedToStart =
     run.error || answer?.report.checks.some(({ id, status }) => status === 'fail' && ABOUT_STARTING.test(id));
   return (
@@ -77,13 +77,13 @@ function Outcome({ tool, run, runAlone }: { tool: Tool; run: Run; runAlone(): un
         </Notice>
       )}
       {run.error && <ErrorNotice error={run.error} />}
-      {answer && <Report tool={tool} answer={answer} />}
+      {answer && <Report command={command} answer={answer} />}
       <div class="cluster">
         <span class="small muted wire-fill">
           Started at {clockOf(run.at)}
           {run.tookMs !== undefined && `, took ${formatDuration(run.tookMs)}`}
         </span>
-        <a class="button quiet" href={hrefOf('diagnose', { tool, frames: 1 })}>
+        <a class="button quiet" href={hrefOf('diagnose', { command, frames: 1 })}>
           <Icon of={Activity} />
           All frames of this run
         </a>
@@ -97,20 +97,20 @@ function Outcome({ tool, run, runAlone }: { tool: Tool; run: Run; runAlone(): un
   );
 }
 
-const Frames = ({ tool, run }: { tool: Tool; run: Run }) => (
+const Frames = ({ command, run }: { command: Command; run: Run }) => (
   <>
     <div class="toolbar run-bar">
-      <a class="button quiet" href={hrefOf('diagnose', { tool })}>
+      <a class="button quiet" href={hrefOf('diagnose', { command })}>
         <Icon of={ArrowLeft} />
         Back to the report
       </a>
       <span class="small muted">
-        The frames of {tool} at {clockOf(run.at)}. Some are invalid on purpose.
+        The frames of {command} at {clockOf(run.at)}. Some are invalid on purpose.
       </span>
     </div>
     <Timeline
       view="diagnose"
-      source={tool}
+      source={command}
       version={`${run.id} ${run.version}`}
       empty={<Empty icon={Activity} title="This run has exchanged no frames" />}
     />
@@ -122,15 +122,15 @@ export function DiagnoseView() {
   const { params } = useRoute();
   const [calls, setCalls] = useState<Calls>('No tools');
   const [asking, setAsking] = useState<{ isAlone: boolean }>();
-  const tool = params.get('tool') === 'conformance' ? 'conformance' : 'doctor';
-  const run = diagnosis[tool];
-  if (run && params.has('frames')) return <Frames tool={tool} run={run} />;
+  const command = params.get('command') === 'conformance' ? 'conformance' : 'doctor';
+  const run = diagnosis[command];
+  if (run && params.has('frames')) return <Frames command={command} run={run} />;
 
-  const { title, icon, about } = TOOLS[tool];
-  const allowCalls: string[] = tool === 'conformance' ? CALLS[calls] : [];
+  const { title, icon, about } = COMMANDS[command];
+  const allowCalls: string[] = command === 'conformance' ? CALLS[calls] : [];
   const start = (isAlone: boolean) => {
     setAsking(undefined);
-    return api('diagnosis.start', { tool, allowCalls, isAlone });
+    return api('diagnosis.start', { command, allowCalls, isAlone });
   };
   const request = (isAlone: boolean) => (allowCalls.includes('all') ? setAsking({ isAlone }) : start(isAlone));
   return (
@@ -142,7 +142,7 @@ export function DiagnoseView() {
             label="Checks"
             options={['Doctor', 'Conformance']}
             value={title}
-            onChange={(chosen) => navigate('diagnose', { tool: chosen.toLowerCase() })}
+            onChange={(chosen) => navigate('diagnose', { command: chosen.toLowerCase() })}
           />
         </div>
         <div class="run-head">
@@ -151,7 +151,7 @@ export function DiagnoseView() {
             <p class="muted">{about}</p>
           </div>
           <div class="cluster">
-            {tool === 'conformance' && (
+            {command === 'conformance' && (
               <label class="cluster small muted">
                 May call
                 <select
@@ -171,13 +171,13 @@ export function DiagnoseView() {
               </Button>
             ) : (
               <Button kind="primary" icon={Play} onClick={() => request(false)}>
-                Run {tool}
+                Run {command}
               </Button>
             )}
           </div>
         </div>
         {run ? (
-          <Outcome key={run.id} tool={tool} run={run} runAlone={() => request(true)} />
+          <Outcome key={run.id} command={command} run={run} runAlone={() => request(true)} />
         ) : (
           <div class="card">
             <Empty icon={icon} title="No report yet">

@@ -3,7 +3,7 @@
 import { Activity } from 'lucide';
 import type { CheckResult, Section, Status } from '../../../src/checks/report/report.ts';
 import { printable } from '../../../src/common/text.ts';
-import type { Tool } from '../../../src/features/ui/diagnose/run.ts';
+import type { Command } from '../../../src/features/ui/diagnose/check-run.ts';
 import type { ResultOf } from '../../api.ts';
 import { Icon } from '../../components/icon.tsx';
 import { Code, Notice } from '../../components/states.tsx';
@@ -20,11 +20,11 @@ const OTHERS: [Status, string][] = [
 ];
 
 function Finding({
-  tool,
+  command,
   check,
   frames,
 }: {
-  tool: Tool;
+  command: Command;
   check: CheckResult;
   frames: Answer['frames'][string] | undefined;
 }) {
@@ -32,7 +32,7 @@ function Finding({
   const link = frames && (
     <a
       class="button"
-      href={hrefOf('diagnose', { tool, frames: 1, check: id, id: frames.first })}
+      href={hrefOf('diagnose', { command, frames: 1, check: id, id: frames.first })}
       aria-label={`Show frames for ${id}`}
     >
       <Icon of={Activity} />
@@ -90,7 +90,7 @@ const Facts = ({ title, facts = {}, table }: Omit<Section, 'id'>) =>
     </div>
   ) : null;
 
-export function Report({ tool, answer: { report, frames } }: { tool: Tool; answer: Answer }) {
+export function Report({ command, answer: { report, frames } }: { command: Command; answer: Answer }) {
   const { summary, caveat, facts, sections = [], checks } = report;
   const having = (wanted: Status) => checks.filter(({ status }) => status === wanted);
   const found = [summary.fail && counted(summary.fail, 'failure'), summary.warn && counted(summary.warn, 'warning')];
@@ -107,7 +107,7 @@ export function Report({ tool, answer: { report, frames } }: { tool: Tool; answe
         </p>
       </Notice>
       {[...having('fail'), ...having('warn')].map((check, at) => (
-        <Finding key={at} tool={tool} check={check} frames={frames[check.id]} />
+        <Finding key={at} command={command} check={check} frames={frames[check.id]} />
       ))}
       <div class="card report-rest">
         <details>

@@ -7,14 +7,14 @@ import { headingOf, shownEvent, shownFinding, shownName, sideOf, summarize } fro
 import type { FollowedRecording } from '../../timeline/followed-recording.ts';
 import { Search } from '../../timeline/search.ts';
 import { type Entry, Timeline } from '../../timeline/timeline.ts';
-import { runsOf, TOOLS } from '../diagnose/run.ts';
+import { COMMANDS, runsOf } from '../diagnose/check-run.ts';
 import { idOf, method, type Part, shownError, type UiContext } from '../part.ts';
 import { callWith } from '../use/calls.ts';
 import { FILTER, type Filter, passes } from './filter.ts';
 import { overviewOf } from './overview.ts';
 import { epochOf, timelineOfSession } from './sources.ts';
 
-const source = s.literal('wire', ...TOOLS);
+const source = s.literal('wire', ...COMMANDS);
 export type Source = s.Infer<typeof source>;
 
 const MOST_ROWS = 500;

@@ -8,10 +8,10 @@ import type { ExplorerSession } from '../../explorer/session.ts';
 import { Timeline } from '../../timeline/timeline.ts';
 import { epochOf } from '../watch/sources.ts';
 
-export const TOOLS = ['doctor', 'conformance'] as const;
-export type Tool = (typeof TOOLS)[number];
+export const COMMANDS = ['doctor', 'conformance'] as const;
+export type Command = (typeof COMMANDS)[number];
 
-export class Run {
+export class CheckRun {
   readonly at = Date.now();
   readonly timeline = new Timeline();
   status: 'running' | 'stopping' | 'done' | 'failed' | 'cancelled' = 'running';
@@ -71,4 +71,4 @@ export class Run {
 }
 
 /** The last run of each. */
-export const runsOf = memoizeWeakly((_session: ExplorerSession): Partial<Record<Tool, Run>> => ({}));
+export const runsOf = memoizeWeakly((_session: ExplorerSession): Partial<Record<Command, CheckRun>> => ({}));

@@ -3,18 +3,18 @@ import { type Findings, finishReport, isFinding, type Report } from '../../../ch
 import { DEFAULT_LOCK, readLock } from '../../../contract/lock.ts';
 import { parseTarget, type TargetFlags } from '../../../targets/target.ts';
 import type { UiSettings } from '../part.ts';
+import type { CheckRun, Command } from './check-run.ts';
 import { markFrames, type Span } from './mark-frames.ts';
-import type { Run, Tool } from './run.ts';
 
-interface Examination extends Pick<UiSettings, 'secrets' | 'connection'> {
-  run: Run;
+interface RunSettings extends Pick<UiSettings, 'secrets' | 'connection'> {
+  run: CheckRun;
   words: TargetFlags;
   allowCalls: string[];
   /** Filled with the entries of each check that found something. */
   spans: Map<string, Span>;
 }
 
-async function runDoctor({ run, words, secrets, connection }: Examination): Promise<Findings> {
+async function runDoctor({ run, words, secrets, connection }: RunSettings): Promise<Findings> {
   const { doctor, DOCTOR_TIMEOUT_MS } = await import('../../doctor/doctor.ts');
   const { timeoutMs = DOCTOR_TIMEOUT_MS } = connection;
   run.progress = { title: 'Examining the server' };
@@ -32,7 +32,7 @@ async function runDoctor({ run, words, secrets, connection }: Examination): Prom
   });
 }
 
-async function runConformance({ run, words, secrets, connection, allowCalls, spans }: Examination): Promise<Findings> {
+async function runConformance({ run, words, secrets, connection, allowCalls, spans }: RunSettings): Promise<Findings> {
   const { conformance } = await import('../../conformance/conformance.ts');
   const { era, protocol, timeoutMs, maxTimeMs = timeoutMs } = connection;
   const lastId = (): number => run.timeline.dropped + run.timeline.entries.length;
@@ -56,10 +56,10 @@ async function runConformance({ run, words, secrets, connection, allowCalls, spa
   });
 }
 
-export async function examine(tool: Tool, given: Omit<Examination, 'spans'>): Promise<Report> {
-  const examination = { ...given, spans: new Map<string, Span>() };
-  const findings = await (tool === 'doctor' ? runDoctor : runConformance)(examination);
+export async function runChecks(command: Command, given: Omit<RunSettings, 'spans'>): Promise<Report> {
+  const settings = { ...given, spans: new Map<string, Span>() };
+  const findings = await (command === 'doctor' ? runDoctor : runConformance)(settings);
   given.run.signal.throwIfAborted();
-  markFrames(given.run.timeline, findings.checks, examination.spans);
+  markFrames(given.run.timeline, findings.checks, settings.spans);
   return finishReport(findings, given.secrets);
 }
