@@ -299,7 +299,11 @@ describe.concurrent('a legacy question', () => {
     const id = newId();
     const { session, stream, question } = await asking('interview', id);
     await session.at(b).end();
-    expect((await stream.ended).body).toMatchObject({ params: { requestId: question.id } });
+    await stream.ended;
+    expect(stream.messages().slice(-2)).toMatchObject([
+      { method: 'notifications/cancelled', params: { requestId: question.id } },
+      { error: { message: expect.stringContaining('The session has ended') } },
+    ]);
     await acted(id, 'end');
   });
 });
