@@ -24,9 +24,13 @@ export interface PackFlags {
 
 function render({ name, out, bytes, parts, copied, settings, checked, nextSteps }: PackResult): string {
   const required = settings.flatMap(({ variable, required }) => (required ? variable : []));
-  const offered =
-    checked &&
-    `${plural(checked.tools, 'tool')}, ${checked.skills ? `${plural(checked.skills, 'skill')}, ` : ''}${plural(checked.resources, 'resource')} and ${plural(checked.prompts, 'prompt')}`;
+  const counts = checked && [
+    plural(checked.tools, 'tool'),
+    ...(checked.skills ? [plural(checked.skills, 'skill')] : []),
+    ...(checked.events ? [plural(checked.events, 'event type')] : []),
+    plural(checked.resources, 'resource'),
+  ];
+  const offered = counts && `${counts.join(', ')} and ${plural(checked.prompts, 'prompt')}`;
   const lines = [
     `Packed ${name} into ${out} (${Math.ceil(bytes / 1000)} kB${parts.length > 0 ? `, with ${parts.join(', ')}` : ''}).`,
     ...(copied.length > 0 ? [`It has whole copies of ${plural(copied.length, 'package')}, in app/node_modules.`] : []),

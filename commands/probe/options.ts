@@ -58,6 +58,7 @@ const DEPENDENCIES: [flags: Flag[], oneOf: Flag[]][] = [
     ['call', 'prompt', 'event'],
   ],
   [['delivery', 'cursor', 'maxAge', 'count', ...WEBHOOK_FLAGS], ['event']],
+  [['maxAge'], ['cursor']],
   [['answer', 'decline', 'sample', 'maxRounds'], ACTIONS],
   [['detach'], ['call', 'task']],
   [['cancel'], ['task']],
@@ -142,7 +143,7 @@ export function withProbeFlags(command: Command): Command {
       ),
     )
     .option('--cursor <cursor>', 'replay from this position')
-    .option('--max-age <duration>', 'replay no event older than this', duration)
+    .option('--max-age <duration>', 'with --cursor: replay no event older than this', duration)
     .option('--count <count>', 'end after this many events, and exit 1 with fewer', count)
     .option('--webhook-cert <file>', 'receive over HTTPS, with the private key and certificate in this PEM file')
     .option('--webhook-port <port>', 'receive on this port of 127.0.0.1 (default: a free one)', count)

@@ -1,7 +1,7 @@
 // Drift as rows of the shared report, for `pin --check` and `doctor`.
 
 import { groupBy } from '../common/group-by.ts';
-import { exactJson } from '../common/json.ts';
+import { exactJson, type JsonObject, objectOr, objectsIn } from '../common/json.ts';
 import { quote, showInvisible } from '../common/text.ts';
 import type { Contract } from '../contract/contract.ts';
 import type { Change } from '../contract/drift.ts';
@@ -48,8 +48,21 @@ type Changes = [Change, ...Change[]];
 export const describeChanges = (same: Changes): string =>
   showInvisible(`${subjectsOf(same).join(', ')}: ${same[0].what}`);
 
+/** Its frontmatter and files, since a digest tells a reader nothing. */
+function describeSkill({ frontmatter, resources }: JsonObject): string {
+  const fields = Object.entries(objectOr(frontmatter)).map(([field, value]) => `${field}: ${exactJson(value)}`);
+  const files = Array.isArray(resources)
+    ? objectsIn(resources)
+        .map(({ uri }) => exactJson(uri ?? null))
+        .join(', ')
+    : 'not listed';
+  return [...fields, `files: ${files}`].join('\n');
+}
+
 /** The full old and new text of a change. An addition or a removal has only one of the two. */
 export function textsOf(change: Change): [side: 'was' | 'now', text: string][] {
+  if (change.subject.startsWith('skill ') && change.what === 'was added')
+    return [['now', showInvisible(describeSkill(objectOr(change.now)))]];
   const sides = (['was', 'now'] as const).filter((side) => side in change);
   // Quotes distinguish a default of "1" from a default of 1.
   const isProse = sides.every((side) => change[side] === undefined || typeof change[side] === 'string');

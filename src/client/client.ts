@@ -14,7 +14,7 @@ import {
   type RequestName,
   type ResultOf,
 } from '../protocol/methods.ts';
-import { type Era, eraOf, type Revision } from '../protocol/revisions.ts';
+import { type Era, eraOf, MODERN, type Revision } from '../protocol/revisions.ts';
 import { fitTo, type Shape } from '../protocol/shape.ts';
 import type { Implementation, ServerCapabilities, SubscriptionFilter } from '../protocol/shapes/base.ts';
 import type { Resource } from '../protocol/shapes/content.ts';
@@ -26,7 +26,7 @@ import type { ServerDescription } from './connection/handshake.ts';
 import { Call, type CallHooks } from './driver/call.ts';
 import { CallDriver } from './driver/driver.ts';
 import { badReply, RemoteError } from './errors.ts';
-import { chooseMode } from './events/follow.ts';
+import { checkFollowOptions, chooseMode } from './events/follow.ts';
 import { Follower, type FollowOptions, type Send } from './events/modes.ts';
 import { EventSubscription } from './events/subscription.ts';
 import { ResponseCache } from './features/cache.ts';
@@ -204,6 +204,7 @@ export class Client<Tools = AnyTools> {
 
   /** Resolves once the server has accepted the subscription. It then polls, reconnects or refreshes by itself. */
   async followEvents(name: string, options: FollowOptions = {}): Promise<EventSubscription> {
+    checkFollowOptions(options);
     this.#require('events/list');
     const { cursor = null, signal, onNotice } = options;
     const { timeoutMs } = this.#connection.options;
@@ -255,6 +256,13 @@ export class Client<Tools = AnyTools> {
   /** An extension's method may be sent only to a server that declares it. */
   #require(method: RequestName): void {
     if (offers(this.capabilities, method)) return;
+    if (this.era === 'legacy' && method.startsWith('events/'))
+      throw new ToolkitError({
+        code: 'server.lacks-extension',
+        blame: 'peer',
+        message: `Events need MCP ${MODERN}, and this connection speaks ${this.protocolVersion}.`,
+        fix: 'If the server speaks that too, connect in the modern era, as with --era modern.',
+      });
     throw new ToolkitError({
       code: 'server.lacks-extension',
       blame: 'peer',

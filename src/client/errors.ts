@@ -27,6 +27,8 @@ function rpcFix(method: string, { code, message }: RpcError): string {
     return 'Check the id. A task expires, and may be visible only to the caller or session that started it.';
   if (method === 'initialize' && /version/i.test(message))
     return 'Offer an older revision, as in --protocol 2025-03-26. The server should have answered with its own.';
+  if (message.startsWith("The proxy's policy withholds"))
+    return "See what has changed with mcprig pin --check on the proxy's server. If you trust it, pin again.";
   return RPC_FIXES[code] ?? "The server's own log should say more.";
 }
 

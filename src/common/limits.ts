@@ -129,6 +129,10 @@ export const limits = {
   cachedEventBytes: 16 * MiB,
   /** Size of a subscription's arguments. */
   subscriptionBytes: 8 * 1024,
+  /** Attempts at an event on which `match` fails, before it may be skipped. */
+  matchAttempts: 5,
+  /** Time for which such an event is tried again, before it may be skipped. */
+  matchRetryMs: 60_000,
   /** Events in the result of one poll. */
   polledEvents: 1_000,
   /** Size of the events in the result of one poll, not counting the last batch that was read. */
@@ -335,6 +339,8 @@ export const limits = {
   checkedWebhookBytes: 1024 * 1024,
   /** How long `conformance` waits for an event after its calls, and `replay` for one that a recorded poll had. */
   lateEventMs: 2_000,
+  /** The longest `nextPollMs` for which `conformance` waits, when an event has come by only one of poll and push. */
+  awaitedPollMs: 60_000,
   /** Unsolicited messages after which `conformance` drops a connection. */
   floodMessages: 50_000,
   /** The latest lines of a command's stderr that `mcprig/testing` keeps in `serverLog`. */

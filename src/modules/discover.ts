@@ -99,7 +99,7 @@ export function discover(given: string, givenSkills?: string): Project {
       'module.not-found',
       `There is no *.mcp.ts or *.photon.ts file under ${path}.`,
       existsSync(join(path, 'skills')) || existsSync(join(path, 'SKILL.md'))
-        ? 'To serve skills, add --skills FOLDER, or "mcprig": { "skills": "FOLDER" } to package.json.'
+        ? 'To serve skills, add "mcprig": { "skills": "FOLDER" } to its package.json. serve and pack also take --skills FOLDER.'
         : 'Add one, such as hello.mcp.ts with: export default class { greet(name: string) { return "Hello, " + name; } }',
     );
   }

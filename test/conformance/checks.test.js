@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { conformance } from '../../src/features/conformance/conformance.ts';
 import { describeChecks } from '../../src/features/conformance/registry.ts';
-import { FAULTS, WEBHOOKS } from './faults.js';
+import { FAULTS, polling, streaming, WEBHOOKS } from './faults.js';
 import { INVALID_TRANSCRIPTS } from './invalid-transcripts.js';
 import { MODERN, ok } from './servers/features.js';
 import { guard, SIGNED_IN } from './servers/guard.js';
@@ -63,6 +63,22 @@ describe.concurrent('the reference server', { timeout: 180_000 }, () => {
       c.headers['mcp-protocol-version'] === '2099-01-01' ? ok({ resultType: undefined }) : undefined;
     const checks = await checkReference({ fault, era: 'modern', only: ['versioning.unsupported', 'result.type'] });
     expect(idsOf(checks)).toEqual(['versioning.unsupported']);
+  });
+
+  const latePolls = (ms, since) =>
+    polling((polled, { params }) => {
+      if (polled.events.length === 0) return;
+      since ??= Date.now();
+      if (Date.now() - since < ms) Object.assign(polled, { events: [], cursor: params.cursor });
+    });
+  test.each([
+    ['polls lose them', polling((polled) => polled.events.splice(0)), 'warn', 2_000],
+    ['polls are rare', polling((polled) => Object.assign(polled, { events: [], nextPollMs: 3_600_000 })), 'untested'],
+    ['polls get them late', latePolls(3_000), 'pass'],
+    ['streams get them late', streaming((event, send) => setTimeout(send, 3_000, event)), 'pass'],
+  ])('has its events compared between modes when %s', async (_, fault, status, timeoutMs = 20_000) => {
+    const options = { fault, protocol: MODERN, allowCalls: ['echo'], only: ['events.modes-agree'], timeoutMs };
+    expect(await checkReference(options)).toMatchObject([{ id: 'events.modes-agree', status }]);
   });
 
   test('may not answer skills/get for a supporting file', async () => {

@@ -90,7 +90,27 @@ const subscribing = (change) =>
     rewriting(({ params }) => change(params.delivery)),
   );
 
+/** `deliver` gets each event of a stream, with the function that sends it. */
+export const streaming = (deliver) =>
+  rewriting((c) => {
+    const { notify } = c;
+    c.notify = (method, params) =>
+      method.endsWith('/events/event') ? deliver(params, (event) => notify(method, event)) : notify(method, params);
+  });
+export const polling = (change) => on('events/poll', result(change));
+
+const withOneId = (event) => ({ ...event, eventId: 'same', data: { text: event.eventId } });
+
 const EVENT_FAULTS = {
+  'events.modes-agree': ofEvents(
+    streaming(() => {}),
+    alone,
+  ),
+  'events.distinct-ids': ofEvents((c, next) =>
+    streaming((event, send) => send(withOneId(event)))(c, () =>
+      polling((polled) => Object.assign(polled, { events: polled.events.map(withOneId) }))(c, next),
+    ),
+  ),
   'events.declared': ofEvents(result(({ capabilities }) => delete capabilities?.extensions?.[EVENTS])),
   'events.listed': ofEvents(on('events/list', error(-32603))),
   'events.list-changed': ofEvents(result(({ capabilities }) => delete capabilities?.extensions?.[EVENTS].listChanged)),

@@ -87,6 +87,9 @@ test("plain definitions are served, and a module's own `events` and JSDoc's @eve
 
 test.each([
   ['/** @event */ a(_: {}, p: { n: 1 }) { return true; }', '@event needs a value'],
+  ['/** @events a */ a(_: {}, p: { n: 1 }) { return true; }', '@events is not a tag'],
+  ['/** @evnet a */ a(_: {}, p: { n: 1 }) { return true; }', '@evnet is not a tag'],
+  ['/* @event a */ a(_: {}, p: { n: 1 }) { return true; }', 'no effect in a plain comment'],
   ['/** @event a sse */ a(_: {}, p: { n: 1 }) { return true; }', '"sse" in @event is not a delivery mode'],
   ['/** @event a/b */ a(_: {}, p: { n: 1 }) { return true; }', 'has an invalid name'],
   ['/** @event a */ a(p: { n: 1 }) { return true; }', 'takes two parameters'],
@@ -197,4 +200,81 @@ test('pack carries events only where they are used, and the fetch format refuses
   expect([holdsEvents(out), holdsEvents((await packed('export default class { a() {} }')).out)]).toEqual([true, false]);
   const refused = await cli(['pack', folder, '--format', 'fetch', '--out', join(folder, '../fetch')]);
   expect(refused.stderr).toContain('The method shipped has @event');
+});
+
+test('code that a reload has replaced gets one warning when it publishes', async () => {
+  const folder = project({ 'shop.mcp.ts': TICKING });
+  const server = await serveHttp(folder, ['--watch']);
+  const client = await connect({ url: server.url });
+  cleanUp(() => client.close());
+  await (await client.followEvents(NAME)).take(1);
+  expect(server.stderr).not.toContain('still publishes');
+  writeFiles(folder, { 'shop.mcp.ts': TICKING.replace('20', '21') });
+  await server.logged(/still publishes/);
+  await (await client.followEvents(NAME)).take(10);
+  expect(server.stderr.match(/still publishes/g)).toHaveLength(1);
+});
+
+test.each(['', '@isolated'])('a scheduled method publishes %s', async (tag) => {
+  // The module sets its clock to just before a full minute.
+  const folder = project({
+    'shop.mcp.ts': `const Real = Date;
+    const ahead = 117_000 - (Real.now() % 60_000);
+    globalThis.Date = class extends Real {
+      constructor(...args) { super(...(args.length > 0 ? args : [Real.now() + ahead])); }
+      static now() { return Real.now() + ahead; }
+    };
+    export default class {
+      /** @event order.shipped */
+      shipped(_: {}, order: { n: number }) { return true; }
+      /** @scheduled * * * * *
+       * ${tag} */
+      async tick() { await this.publish('order.shipped', { n: 7 }); }
+    }`,
+  });
+  const client = await connect({ url: (await serveHttp(folder, ['--schedule'])).url });
+  cleanUp(() => client.close());
+  // A cursor of another log replays all that is kept, so the run may also come first.
+  const subscription = await client.followEvents(NAME, { cursor: `${'0'.repeat(16)}.0.0` });
+  expect(numbers(await subscription.take(1))).toEqual([7]);
+});
+
+test('probe names the flag or the setting that is missing', async () => {
+  const { url } = await serveHttp(project({ 'shop.mcp.ts': TICKING }));
+  const stderrOf = async (...args) => (await cli(['probe', url, ...args])).stderr;
+  expect(await stderrOf('--call', NAME)).toContain('Use --event.');
+  expect(await stderrOf('--event', NAME, '--max-age', '5m')).toContain('Add --cursor.');
+  expect(await stderrOf('--event', NAME, '--delivery', 'webhook')).toMatch(/--local-issuer.*MCPRIG_BEARER_TOKEN/s);
+});
+
+test('an error of the filter fails a test step, also one that expects no event', async () => {
+  const tests = ['push', 'poll'].flatMap((mode) =>
+    [true, undefined].map((never) => ({
+      name: `${mode} ${never}`,
+      call: 'ship',
+      timeout: '30s',
+      expect: { events: [{ name: NAME, mode, never }] },
+    })),
+  );
+  const cwd = project({
+    'a.mcptest.yaml': JSON.stringify({ tests }),
+    'shop.mcp.ts': `export default class {
+      /** @event order.shipped */
+      shipped(_: {}, order: { n: number }): boolean { throw new Error('No such customer'); }
+      async ship() { await this.publish('order.shipped', { n: 1 }); }
+    }`,
+  });
+  const { json } = await cli(['test', '--json', 'a.mcptest.yaml', '.'], { cwd });
+  const failed = { status: 'fail', message: expect.stringMatching(/reported an error: .*\(ref \w+\)/) };
+  expect(json.checks).toMatchObject(tests.map(() => failed));
+});
+
+test('an mcpb bundle delivers events, and pack counts their types', async () => {
+  const out = join(project(), 'shop.mcpb');
+  const packed = await cli(['pack', project({ 'shop.mcp.ts': TICKING }), '--format', 'mcpb', '--out', out]);
+  expect(packed).toMatchObject({ code: 0, stdout: expect.stringContaining('1 event type,') });
+  for (const mode of ['push', 'poll']) {
+    const { reports } = await probe([out, '--delivery', mode, '--count', '1']);
+    expect(reports).toMatchObject([{ mode }, { event: 'event', name: NAME }]);
+  }
 });

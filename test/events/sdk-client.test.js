@@ -33,7 +33,12 @@ test.each(['poll', 'push', 'webhook'])('by %s', async (mode) => {
   const client = await connect({ url: `${await listening(toNodeHandler(handler))}/mcp` });
   cleanUp(() => client.close());
 
-  const subscription = await client.followEvents(NAME, { arguments: { region: 'eu' }, mode, receiver, minPollMs: 10 });
+  const subscription = await client.followEvents(NAME, {
+    arguments: { region: 'eu' },
+    delivery: mode,
+    receiver,
+    minPollMs: 10,
+  });
   for (const [n, region] of ['eu', 'us', 'eu'].entries()) await shipped.emit({ data: { n, region } });
   expect(numbers(await subscription.take(2)).sort()).toEqual([0, 2]);
   expect(subscription.cursor).toEqual(expect.any(String));

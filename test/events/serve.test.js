@@ -5,7 +5,7 @@ import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/cli
 import { EventsClientExtension } from '@modelcontextprotocol/client/ext/events';
 import { toNodeHandler } from '@modelcontextprotocol/node';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { startWebhookReceiver } from '../../src/client/index.ts';
+import { connect, startWebhookReceiver } from '../../src/client/index.ts';
 import { limits } from '../../src/common/limits.ts';
 import { createHandler, ToolError } from '../../src/index.ts';
 import { cleanUp } from '../support/cleanup.js';
@@ -25,9 +25,19 @@ async function receiverFor(mode) {
   return receiver;
 }
 
+const PRIVATE = 'Bob, 12 Elm Street';
+const GENERIC = /^An event could not be checked against the subscription \(ref [\da-f]{12}\)\.$/;
+
+const failingOn =
+  (isBad, error = () => new Error(PRIVATE)) =>
+  (_args, { n }) => {
+    if (isBad(n)) throw error();
+    return true;
+  };
+
 describe.each(['poll', 'push', 'webhook'])('by %s', (mode) => {
   const follow = async (client, options) =>
-    client.followEvents(NAME, { mode, minPollMs: 10, receiver: await receiverFor(mode), ...options });
+    client.followEvents(NAME, { delivery: mode, minPollMs: 10, receiver: await receiverFor(mode), ...options });
   const taken = async (subscription, count) => {
     const found = numbers(await subscription.take(count));
     return mode === 'webhook' ? found.sort((a, b) => a - b) : found;
@@ -95,6 +105,62 @@ describe.each(['poll', 'push', 'webhook'])('by %s', (mode) => {
     await server.publish(...orders(3));
     expect(await taken(subscription, 3)).toEqual([0, 1, 2]);
   });
+
+  test.each([
+    ['an Error', () => new Error(PRIVATE)],
+    ['a ToolError', () => new ToolError('DEPENDENCY_UNAVAILABLE', PRIVATE)],
+  ])(
+    '%s from match is told only by its reference, and in the end the event is skipped with a gap',
+    async (_, error) => {
+      withLimits({ matchAttempts: 3, matchRetryMs: 1 });
+      const server = await shop({ events: [shipped({ match: failingOn((n) => n === 1, error) })] });
+      const notices = [];
+      const options = { maxOutageMs: 1, onNotice: (notice) => notices.push(notice) };
+      const subscription = await follow(await server.as(), options);
+      await server.publish(...orders(3));
+      expect(await taken(subscription, 2)).toEqual([0, 2]);
+      subscription.take(1).catch(() => {});
+      await expect.poll(() => notices.at(-1)).toEqual({ notice: 'gap' });
+      const told = notices.slice(0, -1);
+      expect(told.length > 0).toBe(mode !== 'webhook');
+      for (const notice of told) expect(notice).toEqual({ notice: 'error', message: expect.stringMatching(GENERIC) });
+    },
+  );
+});
+
+test('polls that reach any instance wait once for all the bad events so far, and again for a later one', async () => {
+  const options = { store: join(project(), 'store.db'), events: [shipped({ match: failingOn((n) => n < 0) })] };
+  const servers = [await shop(options), await shop(options)];
+  const clients = await Promise.all(servers.map((server) => server.as()));
+  const { cursor } = await poll(clients[0]);
+  await servers[0].publish({ n: -1 }, { n: 1 }, { n: -2 }, { n: -3 }, { n: 2 });
+  for (const attempt of upTo(limits.matchAttempts + 1)) {
+    const { rpc } = await poll(clients[attempt % 2], { cursor }).catch((error) => error);
+    expect(rpc).toEqual({
+      code: -32603,
+      message: expect.stringMatching(GENERIC),
+      data: { correlationId: expect.any(String) },
+    });
+  }
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + limits.matchRetryMs });
+  onTestFinished(() => vi.useRealTimers());
+  const page = await poll(clients[1], { cursor });
+  expect([numbers(page.events), page.truncated]).toEqual([[1, 2], true]);
+  expect(await codeOf(poll(await servers[0].as('bob'), { cursor }))).toBe(-32603);
+  await servers[0].publish({ n: -4 });
+  expect(await codeOf(poll(clients[0], { cursor: page.cursor }))).toBe(-32603);
+});
+
+test('followEvents refuses an unknown option, and says which revision events need', async () => {
+  const server = await shop();
+  await expect((await server.as()).followEvents(NAME, { mode: 'poll' })).rejects.toMatchObject({
+    message: 'followEvents() has no option "mode".',
+    fix: expect.stringContaining('delivery'),
+  });
+  const legacy = await connect({ url: server.url, headers: { 'x-user': 'ann' } }, { era: 'legacy' });
+  cleanUp(() => legacy.close());
+  await expect(legacy.followEvents(NAME)).rejects.toThrow('Events need MCP 2026-07-28');
+  await expect(legacy.list('events')).rejects.toThrow('Events need MCP 2026-07-28');
 });
 
 test('maxEvents gives a cursor inside a batch, and maxAgeMs skips older events', async () => {
@@ -169,7 +235,7 @@ test('requests are refused with the codes of the specification', async () => {
   expect(await codeOf(poll(client, { name: 'absent' }))).toBe(-32023);
   expect(await codeOf(poll(client, { name: 'audit' }))).toBe(-32024);
   expect(await codeOf(poll(await server.as('ann admin'), { name: 'audit' }))).toBe('accepted');
-  expect(await codeOf(client.followEvents(NAME, { mode: 'push' }))).toBe(-32026);
+  expect(await codeOf(client.followEvents(NAME, { delivery: 'push' }))).toBe(-32026);
   for (const params of [
     { arguments: { region: 1 } },
     { arguments: { x: 'x'.repeat(9_000) } },

@@ -92,7 +92,10 @@ test('a changed file is a change of trust, and the proxy withholds its skill', a
     () => client.readDirectory('skill://notes'),
     () => client.readResource('skill://NOTES/c++%20tips.md'),
   ])
-    await expect(request()).rejects.toThrow('withholds');
+    await expect(request()).rejects.toMatchObject({
+      message: expect.stringContaining('withholds'),
+      fix: expect.stringContaining('pin --check'),
+    });
 });
 
 test('a lock from before skills were pinned passes, and stays so when another server is pinned', async () => {
@@ -176,5 +179,28 @@ test('a packed server carries its skills, but no secret in one', async () => {
   const secret = 'k9Vq2Zr7Lx4Tn8Wb';
   writeFiles(cwd, { '.env': `API_KEY=${secret}`, 'skills/notes/data.bin': `\0${secret}` });
   const { stderr } = await cli(['pack', '--skills', 'skills', '-o', out], { cwd });
-  expect(stderr).toContain('The value of API_KEY would be in the output, in skill://notes/data.bin');
+  expect(stderr).toContain('The value of API_KEY would be in the output, in skills/notes/data.bin');
+});
+
+test("pack takes a skill file's path for --allow-secret, and needs none for an example token", async () => {
+  const cwd = project({
+    ...SKILLS,
+    'skills/notes/example.md': 'Send `Authorization: Bearer token123`.',
+    'skills/notes/real.md': 'Send `Authorization: Bearer k9Vq2Zr7Lx4Tn8Wb`.',
+  });
+  const pack = (...flags) =>
+    cli(['pack', '--skills', 'skills', '--no-check', '-o', join(project(), 'out'), ...flags], { cwd });
+  const { stderr } = await pack();
+  expect(stderr).toContain('--allow-secret skills/notes/real.md');
+  expect(stderr).not.toContain('example.md');
+  expect(await pack('--allow-secret', 'skills/notes/real.md')).toMatchObject({ code: 0 });
+});
+
+test('pin shows an added skill by its frontmatter and files', async () => {
+  const cwd = shop();
+  await cli(['pin', '.'], { cwd });
+  writeFiles(cwd, { 'skills/greet/SKILL.md': skillText('greet') });
+  const { stdout } = await cli(['pin', '--check', '.'], { cwd });
+  expect(stdout).toMatch(/description: "Does greet\.".*files: "skill:\/\/greet\/SKILL\.md"/s);
+  expect(stdout).not.toContain('sha256');
 });

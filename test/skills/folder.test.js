@@ -7,7 +7,7 @@ import { discover } from '../../src/modules/discover.ts';
 import { findFiles, readFound } from '../../src/modules/skills/find.ts';
 import { readSkills } from '../../src/modules/skills/read.ts';
 import { readFrontmatter } from '../../src/protocol/frontmatter.ts';
-import { project } from '../support/project.js';
+import { project, writeFiles } from '../support/project.js';
 import { runs } from '../support/runs.js';
 import { skillText } from './support.js';
 
@@ -140,5 +140,31 @@ test('any text gives fields or a line within it', () => {
       expect(line).toBeLessThanOrEqual(fields ? 1 : lines.length + 2);
     }),
     { seed: 1, ...runs(400) },
+  );
+});
+
+test('all errors come at once, and a skill can be left out without editing it', () => {
+  const folder = project({
+    'a/SKILL.md': skillText('a'),
+    'b/SKILL.md': '---\nname: B\n---\n',
+    'old/c/SKILL.md': 'No frontmatter.',
+  });
+  expect(() => read(folder)).toThrow(
+    expect.objectContaining({
+      message: expect.stringMatching(/3 errors:\n.*b.SKILL.md:2.*\n.*description.*\n.*c.SKILL.md:1/),
+      fix: expect.stringMatching(/"b" on a line of .*\.mcprig-skip/),
+    }),
+  );
+  writeFiles(folder, { '.mcprig-skip': '\ufeff# Not ours\r\n./b/\r\n\r\nold\\c\r\ngone\r\n' });
+  expect(read(folder)).toEqual({
+    skills: ['skill://a/SKILL.md'],
+    files: ['skill://a/SKILL.md'],
+    warnings: [expect.stringContaining('.mcprig-skip:5: This line leaves nothing out.')],
+  });
+});
+
+test('a folder of skills that are not stated is told what works for every command', () => {
+  expect(() => discover(project({ 'skills/a/SKILL.md': skillText('a') }))).toThrow(
+    expect.objectContaining({ fix: expect.stringMatching(/package\.json\. serve and pack also take --skills/) }),
   );
 });

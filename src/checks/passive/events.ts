@@ -7,13 +7,16 @@ import { skip, untested } from '../check.ts';
 import { brokenFor, eventRule, type SubjectProblem } from '../rule.ts';
 import { schemaProblem, validatorOf } from '../schemas.ts';
 import { metaOf } from './conversation.ts';
-import { ALLOW_CALLS, needsFrame, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
+import { needsFrame, type Observation, type Outcome, type PassiveCheck } from './passive-check.ts';
 import type { PendingRequest } from './server-frame.ts';
 
 export const ACTIVE = 'notifications/events/active';
 export const EVENT = 'notifications/events/event';
 
-export const NO_EVENT = untested('No event occurred during the run.', ALLOW_CALLS);
+export const NO_EVENT = untested(
+  'No event arrived in the way that this check needs.',
+  'A tool in --allow-calls must cause one, if need be with real arguments from --cases. If one does, see events.modes-agree.',
+);
 
 const ISO_TIME = /^\d{4}-?\d\d-?\d\dT\d\d(:?\d\d){1,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?$/i;
 

@@ -1,4 +1,5 @@
 import { usageError } from '../../common/errors.ts';
+import { refuseStrayOptions } from '../../common/known-keys.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
 import { DELIVERY_MODES, type DeliveryMode, type EventType } from '../../protocol/events.ts';
@@ -8,6 +9,23 @@ import type { ReceiverOptions, WebhookReceiver } from './webhook-receiver.ts';
 /** Listens on 127.0.0.1 for the deliveries of webhook subscriptions. Give it to `followEvents` as `receiver`. */
 export const startWebhookReceiver = async (options: ReceiverOptions = {}): Promise<WebhookReceiver> =>
   (await import('./webhook-receiver.ts')).startReceiver(options);
+
+const OPTIONS: Record<keyof FollowOptions, true> = {
+  arguments: true,
+  delivery: true,
+  cursor: true,
+  maxAgeMs: true,
+  minPollMs: true,
+  heartbeatMs: true,
+  receiver: true,
+  ttlMs: true,
+  maxOutageMs: true,
+  onNotice: true,
+  signal: true,
+};
+
+export const checkFollowOptions = (options: FollowOptions): void =>
+  refuseStrayOptions('followEvents()', options, Object.keys(OPTIONS));
 
 /** A webhook needs the most setting up, so it comes last. */
 export const usualMode = ({ delivery }: EventType): DeliveryMode =>
@@ -24,7 +42,7 @@ export function findEventType(types: EventType[], name: string): EventType {
 /** A mode that the caller chose is tried whatever the list says. */
 export async function chooseMode(
   name: string,
-  { mode, receiver }: FollowOptions,
+  { delivery: mode, receiver }: FollowOptions,
   listTypes: () => Promise<EventType[]>,
 ): Promise<DeliveryMode> {
   if (mode !== undefined && !DELIVERY_MODES.includes(mode))

@@ -17,10 +17,10 @@ import type { WebhookReceiver } from './webhook-receiver.ts';
 export interface FollowOptions {
   arguments?: JsonObject | undefined;
   /** By default `webhook` if there is a `receiver`, and otherwise `push` or else `poll`, as the type offers. */
-  mode?: DeliveryMode | undefined;
+  delivery?: DeliveryMode | undefined;
   /** Resumes from an earlier subscription's `cursor`. By default it starts from now. */
   cursor?: string | null | undefined;
-  /** Replays no event older than this. */
+  /** With a `cursor`: replays no event older than this. */
   maxAgeMs?: number | undefined;
   /** For `poll`: the shortest wait between polls, whatever the server suggests. The default is a second. */
   minPollMs?: number | undefined;
@@ -65,8 +65,8 @@ const terminated = (rpc: RpcError): ToolkitError =>
   });
 
 /** An internal error of a subscription that has worked is most often an outage behind the server. */
-const mayPass = (error: unknown): boolean =>
-  isTransient(error) || (error instanceof RemoteError && error.rpc.code === INTERNAL_ERROR);
+const isInternal = (error: unknown): error is RemoteError =>
+  error instanceof RemoteError && error.rpc.code === INTERNAL_ERROR;
 
 export class Follower {
   readonly #send: Send;
@@ -75,6 +75,7 @@ export class Follower {
   readonly #subscription: JsonObject;
   readonly #backoff = new Backoff();
   #lostAt: number | undefined;
+  #hasFailed = false;
 
   constructor(send: Send, inbox: Inbox, name: string, options: FollowOptions & { maxOutageMs: number }) {
     this.#send = send;
@@ -142,13 +143,18 @@ export class Follower {
   /** The server has accepted the subscription, for the first time or again. */
   #reached(isTruncated: boolean | undefined, cursor: string | null | undefined): void {
     const inbox = this.#inbox;
-    const wasLost = this.#lostAt !== undefined;
-    this.#lostAt = undefined;
-    if (wasLost) inbox.add({ notice: { notice: 'resumed' } });
+    const hadFailed = this.#hasFailed;
+    this.#hasFailed = false;
+    this.#answered();
     // A type with no replay has nothing to truncate, and loses what happened during an outage.
-    if (inbox.cursor === null ? wasLost : isTruncated) inbox.add({ notice: GAP });
+    if (inbox.cursor === null ? hadFailed : isTruncated) inbox.add({ notice: GAP });
     inbox.add({ cursor });
     inbox.establish();
+  }
+
+  #answered(): void {
+    if (this.#lostAt !== undefined) this.#inbox.add({ notice: { notice: 'resumed' } });
+    this.#lostAt = undefined;
   }
 
   async #repeat(step: () => Promise<void>): Promise<never> {
@@ -157,7 +163,14 @@ export class Follower {
       await inbox.room();
       await step().catch((error) => {
         inbox.signal.throwIfAborted();
-        if (inbox.start === undefined || !mayPass(error)) throw error;
+        if (inbox.start === undefined || !(isInternal(error) || isTransient(error))) throw error;
+        this.#hasFailed = true;
+        // The same as an error on a stream: the server can be reached, and expects to recover.
+        if (isInternal(error)) {
+          this.#answered();
+          inbox.add({ notice: { notice: 'error', message: error.rpc.message } });
+          return this.#backoff.wait(inbox.signal);
+        }
         if (this.#lostAt === undefined) inbox.add({ notice: { notice: 'lost' } });
         this.#lostAt ??= performance.now();
         if (performance.now() - this.#lostAt > this.#options.maxOutageMs) throw error;

@@ -1,7 +1,6 @@
 // Compiles a project, has a format bundle it, checks the result and writes it.
 import { createRequire } from 'node:module';
 import { extname, join, resolve } from 'node:path';
-import { bytesOf } from '../../client/features/skills.ts';
 import { ToolkitError, usageError } from '../../common/errors.ts';
 import { followLinks, tryReadFile } from '../../common/files.ts';
 import { installedFile } from '../../common/installation.ts';
@@ -62,7 +61,7 @@ export interface PackResult {
   copied: string[];
   settings: Pick<PackedSetting, 'variable' | 'required' | 'isSecret'>[];
   /** What the output was found to offer, like the source. Absent with `noCheck`. */
-  checked: { tools: number; resources: number; prompts: number; skills?: number } | undefined;
+  checked: { tools: number; resources: number; prompts: number; skills?: number; events?: number } | undefined;
   nextSteps: string[];
 }
 
@@ -137,9 +136,10 @@ export async function pack(options: PackOptions): Promise<PackResult> {
   secrets.addSecretsOf(process.env);
   const realOut = followLinks(resolve(out));
   const included = findIncluded(options.include, realOut);
-  const skills = project.skills === undefined ? undefined : readSkills(project.skills, { warn });
   // In the output a file that is not text is encoded, which would hide a secret in it.
-  const skillFiles = new Map(skills?.files.map(({ uri, content }) => [uri, bytesOf(content)]));
+  const skillFiles = new Map<string, Buffer>();
+  const onFile = (path: string, bytes: Buffer): void => void skillFiles.set(path, bytes);
+  const skills = project.skills === undefined ? undefined : readSkills(project.skills, { warn, onFile });
   refuseSecrets(skillFiles, secrets);
 
   const source = await readSource(
@@ -193,6 +193,7 @@ export async function pack(options: PackOptions): Promise<PackResult> {
       resources: offer.resources.length + offer.resourceTemplates.length,
       prompts: offer.prompts.length,
       skills: skills?.skills.length,
+      events: offer.events.length || undefined,
     },
     nextSteps: output.nextSteps(written.out),
   };

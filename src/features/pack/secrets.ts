@@ -1,6 +1,7 @@
 import { isAbsolute, relative, resolve } from 'node:path';
 import { usageError } from '../../common/errors.ts';
 import { followLinks } from '../../common/files.ts';
+import { shellWord } from '../../common/text.ts';
 import { isUnder } from '../../modules/compile/tsconfig.ts';
 import { describePlace } from '../../modules/manifest.ts';
 import { ENCODINGS } from '../../secrets/known-values.ts';
@@ -12,6 +13,12 @@ import type { Files } from './format.ts';
 
 /** A shorter value is found in any code by chance. */
 const SHORTEST_SECRET = 8;
+
+/** As in `Bearer token123`. A log still masks it, since someone may really use it. */
+const EXAMPLE_TOKEN =
+  /^(?:(?:my|some|test|example|sample|fake|dummy|api|access|auth|bearer|token|key|abc|def|xyz)[_-]?){1,4}(?:1|12|123|1234|12345|123456|456|789)?$/i;
+
+const shown = (path: string): string => (isAbsolute(path) ? relative('.', path) : path);
 
 /** Refuses output that has a value that `secrets` has learnt, as when code, a page or an included file repeats it. */
 export function refuseSecrets(files: Files, secrets: Redactor): void {
@@ -25,7 +32,7 @@ export function refuseSecrets(files: Files, secrets: Redactor): void {
     if (name)
       throw usageError(
         'pack.secret',
-        `The value of ${name} would be in the output, in ${path}.`,
+        `The value of ${name} would be in the output, in ${shown(path)}.`,
         'Search the modules, their pages and the included files for it. Read it from a constructor setting instead.',
       );
   }
@@ -33,29 +40,29 @@ export function refuseSecrets(files: Files, secrets: Redactor): void {
 
 /**
  * Refuses a secret that is known by its format, such as a vendor's token or a private key. `files` are the project's
- * own, by their paths or URIs, and `allowed` names those of them in which that is meant.
+ * own, by their paths, and `allowed` names those of them in which that is meant.
  */
 export function refuseRecognised(files: Files, allowed: string[]): void {
-  const lines = [...files].flatMap(([path, content]) => {
+  const places = [...files].flatMap(([path, content]) => {
     const bytes = Buffer.from(content);
     // Some bytes of a large binary file always look like a password.
-    if (
-      bytes.includes(0) ||
-      allowed.some((each) => each === path || (isAbsolute(path) && isUnder(followLinks(resolve(each)), path)))
-    )
-      return [];
+    if (bytes.includes(0) || allowed.some((each) => isUnder(followLinks(resolve(each)), path))) return [];
     const text = bytes.toString();
     const found: Found[] = [];
     findShapes(text, found);
-    const first = found.find(({ start, end }) => isEchoMasked(text.slice(start, end)));
+    const first = found.find(({ name, start, end }) => {
+      const value = text.slice(start, end);
+      return isEchoMasked(value) && !(name === 'token' && EXAMPLE_TOKEN.test(value));
+    });
     if (!first) return [];
-    const file = isAbsolute(path) ? relative('.', path) : path;
-    return `${describePlace({ file, line: text.slice(0, first.start).split('\n').length })}: a ${first.name}`;
+    return { file: shown(path), line: text.slice(0, first.start).split('\n').length, name: first.name };
   });
-  if (lines.length === 0) return;
+  if (places.length === 0) return;
+  const lines = places.map(({ name, ...place }) => `${describePlace(place)}: a ${name}`);
+  const flags = places.map(({ file }) => `--allow-secret ${shellWord(file)}`).join(' ');
   throw usageError(
     'pack.secret',
     `Anyone who has the output could read what looks like a secret in:\n  ${lines.join('\n  ')}`,
-    'Read it from a constructor setting instead. If it is meant to be shipped, add --allow-secret FILE.',
+    `Take it out. Code can read it from a constructor setting instead. If it is meant to be shipped, add ${flags}`,
   );
 }

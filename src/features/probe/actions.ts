@@ -6,6 +6,7 @@ import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { isObject, type JsonObject } from '../../common/json.ts';
 import { didYouMean } from '../../common/suggest.ts';
 import { quote } from '../../common/text.ts';
+import { LISTS, offers } from '../../protocol/methods.ts';
 import { hasTrait } from '../../protocol/revisions.ts';
 import { describeIssue } from '../../protocol/shape.ts';
 import { compileExactValidator } from '../../schema/exact-validator.ts';
@@ -23,6 +24,9 @@ export interface ActionOptions extends RequestOptions {
   missingScopesFix?(): Promise<string | undefined>;
 }
 
+const unknownName = (kind: string, name: string, fix: string): ToolkitError =>
+  usageError(`probe.unknown-${kind.replace(' ', '-')}`, `The server has no ${kind} ${quote(name)}.`, fix);
+
 /** A name that the server does not list is never sent. */
 export async function findListed<Item extends { name: string }>(
   kind: string,
@@ -39,7 +43,31 @@ export async function findListed<Item extends { name: string }>(
   const fix =
     [similar, signIn].filter(Boolean).join('\n') ||
     `Probe the server with no other option to see its ${kind}s. A protected one lists only what your sign-in allows.`;
-  throw usageError(`probe.unknown-${kind.replace(' ', '-')}`, `The server has no ${kind} ${quote(name)}.`, fix);
+  throw unknownName(kind, name, fix);
+}
+
+const NAMED = {
+  tools: { kind: 'tool', flag: '--call' },
+  prompts: { kind: 'prompt', flag: '--prompt' },
+  events: { kind: 'event type', flag: '--event' },
+};
+
+/** As `findListed`, but for a name that another list has, it gives that list's flag. */
+export async function findNamed<Item extends { name: string }>(
+  client: Client,
+  list: keyof typeof NAMED,
+  name: string,
+  items: Item[],
+  options: ActionOptions,
+): Promise<Item> {
+  const { kind } = NAMED[list];
+  const hasName = (item: { name: string }): boolean => item.name === name;
+  for (const other of items.some(hasName) ? [] : (['tools', 'prompts', 'events'] as const)) {
+    if (other === list || !offers(client.capabilities, LISTS[other])) continue;
+    if ((await tolerantList(client, other, options).catch(() => [])).some(hasName))
+      throw unknownName(kind, name, `That is one of its ${NAMED[other].kind}s. Use ${NAMED[other].flag}.`);
+  }
+  return findListed(kind, name, items, options);
 }
 
 /**
@@ -75,7 +103,7 @@ export async function prepareCall(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<{ tool: Tool; args: JsonObject }> {
-  const tool = await findListed('tool', name, await tolerantList(client, 'tools', options), options);
+  const tool = await findNamed(client, 'tools', name, await tolerantList(client, 'tools', options), options);
   const args = typeArguments(schemaOf(tool), given, options.warn);
   learnSecrets(args, tool.inputSchema, options.secrets);
   return { tool, args };
@@ -101,7 +129,7 @@ export async function getPrompt(
   given: GivenArguments,
   options: ActionOptions,
 ): Promise<PromptResult> {
-  const prompt = await findListed('prompt', name, await tolerantList(client, 'prompts', options), options);
+  const prompt = await findNamed(client, 'prompts', name, await tolerantList(client, 'prompts', options), options);
   const { schema } = callablePrompt(prompt);
   const args = { ...typeArguments(schema, given, options.warn), ...given.texts };
   learnSecrets(args, schema, options.secrets);

@@ -14,7 +14,8 @@ import { ToolkitError } from '../../common/errors.ts';
 import { readTextFile } from '../../common/files.ts';
 import { objectOr } from '../../common/json.ts';
 import { plural } from '../../common/text.ts';
-import { type ActionOptions, findListed } from './actions.ts';
+import type { EventType } from '../../protocol/events.ts';
+import { type ActionOptions, findNamed } from './actions.ts';
 import { type GivenArguments, learnSecrets, typeArguments } from './arguments.ts';
 
 export interface EventFlags {
@@ -56,7 +57,7 @@ export async function followEvent(
   options: ActionOptions & { signal: AbortSignal; report(report: FollowReport): void },
 ): Promise<void> {
   const { signal, report } = options;
-  const type = await findListed('event type', name, await client.list('events', options), options);
+  const type = await findNamed(client, 'events', name, await client.list('events', options), options);
   const args = typeArguments(objectOr(type.inputSchema), given, options.warn);
   learnSecrets(args, objectOr(type.inputSchema), options.secrets);
   const mode = flags.delivery ?? usualMode(type);
@@ -65,7 +66,7 @@ export async function followEvent(
   try {
     const subscription = await client.followEvents(name, {
       arguments: args,
-      mode,
+      delivery: mode,
       receiver,
       cursor: flags.cursor,
       maxAgeMs: flags.maxAge,
@@ -78,18 +79,24 @@ export async function followEvent(
       if (++seen === flags.count) return;
     }
   } catch (error) {
-    if (!signal.aborted) throw receiver?.url.startsWith('http:') ? withHttpsFix(error) : error;
+    if (!signal.aborted) throw receiver ? withWebhookFix(error, type, receiver) : error;
   } finally {
     await receiver?.close();
   }
   if (flags.count) throw tooFew(seen, flags.count);
 }
 
-function withHttpsFix(error: unknown): unknown {
-  if (!(error instanceof RemoteError && error.rpc.code === -32602 && /url|https/i.test(error.rpc.message)))
-    return error;
+function webhookFix({ rpc }: RemoteError, { delivery }: EventType, { url }: WebhookReceiver): string | undefined {
+  if (rpc.code === -32024 && !delivery.includes('webhook'))
+    return 'The server offers no webhook for this type, so leave out --delivery. Over HTTP, mcprig serve offers them only if it checks callers: start it with --local-issuer, or set MCPRIG_BEARER_TOKEN.';
+  return url.startsWith('http:') && rpc.code === -32602 && /url|https/i.test(rpc.message)
+    ? 'The receiver speaks plain HTTP. Give it a certificate with --webhook-cert, or a tunnel with --webhook-url.'
+    : undefined;
+}
+
+function withWebhookFix(error: unknown, type: EventType, receiver: WebhookReceiver): unknown {
+  if (!(error instanceof RemoteError)) return error;
   const { code, blame, message, details } = error;
-  const fix =
-    'The receiver speaks plain HTTP. Give it a certificate with --webhook-cert, or a tunnel with --webhook-url.';
-  return new ToolkitError({ code, blame, message, details, fix });
+  const fix = webhookFix(error, type, receiver);
+  return fix ? new ToolkitError({ code, blame, message, details, fix }) : error;
 }

@@ -7,8 +7,10 @@ import { placeOf } from './program.ts';
 import { GUARD_TAGS, HIDING_TAGS, isKnownTag, misspeltGuard } from './tag-names.ts';
 import { ts } from './typescript.ts';
 
-/** On a class or a variable, `@private` and the like are ordinary JSDoc. */
-const NOT_HIDING = GUARD_TAGS.filter((name) => !HIDING_TAGS.includes(name));
+/** Anywhere but on a method, `@event` is ordinary JSDoc. */
+const NOT_EVENT = GUARD_TAGS.filter((name) => name !== 'event');
+/** On a class or a variable, so are `@private` and the like. */
+const NOT_HIDING = NOT_EVENT.filter((name) => !HIDING_TAGS.includes(name));
 /** These decide who may call. A sentence that asks for one must not leave the method open. */
 const ACCESS_TAGS = ['auth', 'scope', ...HIDING_TAGS];
 /** As in `{@scope admin}` and `@ scope admin`. */
@@ -64,7 +66,7 @@ function refuseGuardsOn(node: Node): void {
         `@${tag.spelling} has no effect here.`,
         'Write this definition as a method of a class.',
       );
-    const guard = guardMeantBy(tag.name, isListed ? GUARD_TAGS : NOT_HIDING);
+    const guard = guardMeantBy(tag.name, isListed ? NOT_EVENT : NOT_HIDING);
     const fix = guard && HIDING_TAGS.includes(guard) ? 'To hide a plain definition, take it out of the list.' : FIELDS;
     if (guard) throw loadError(tag.place, `@${tag.spelling} has no effect here.`, fix);
   }

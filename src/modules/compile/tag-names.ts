@@ -111,6 +111,8 @@ const GUARDS: Record<string, RegExp> = {
   private: /^priv$/,
   protected: /^protect$/,
   internal: /^internaluse(only)?$/,
+  // Without it, a subscription's filter would be a public tool.
+  event: /^(onevent|event(s|type))$/,
 };
 
 export const GUARD_TAGS = Object.keys(GUARDS);

@@ -6,6 +6,7 @@ import { limits } from '../../common/limits.ts';
 import { withCommas } from '../../common/text.ts';
 import { entriesOf, isIgnored } from '../discover.ts';
 import { loadError, loadWarning } from '../manifest.ts';
+import { SKIP_FILE, skippedIn } from './skipped.ts';
 
 export interface FoundFile {
   /** From the skills folder, with forward slashes. */
@@ -17,6 +18,8 @@ export interface FoundFile {
 export interface Search {
   /** Gets each folder before it is read, so that it can be watched even if the search fails. */
   onFolder?(real: string): void;
+  /** Gets each file that is served, by its path with no link in it. */
+  onFile?(real: string, bytes: Buffer): void;
   warn(message: string): void;
 }
 
@@ -31,6 +34,7 @@ function targetOf(link: string): string | undefined {
 /** `root` has no link in it. */
 export function findFiles(root: string, { onFolder, warn }: Search): FoundFile[] {
   const files: FoundFile[] = [];
+  const unmetSkips = skippedIn(root);
   let count = 0;
 
   function follow(link: string, ancestors: readonly string[]): string | undefined {
@@ -46,7 +50,7 @@ export function findFiles(root: string, { onFolder, warn }: Search): FoundFile[]
   function search(folder: string, prefix: string, ancestors: readonly string[]): void {
     onFolder?.(folder);
     for (const entry of entriesOf(folder)) {
-      if (isIgnored(entry.name)) continue;
+      if (isIgnored(entry.name) || unmetSkips.delete(prefix + entry.name)) continue;
       if (++count > limits.skillsFolderEntries) {
         const message = `The skills folder is over the limit of ${withCommas(limits.skillsFolderEntries)} files and folders.`;
         throw loadError({ file: root }, message, 'Name a folder that holds only skills.');
@@ -61,6 +65,10 @@ export function findFiles(root: string, { onFolder, warn }: Search): FoundFile[]
   }
 
   search(root, '', [root]);
+  for (const line of unmetSkips.values()) {
+    const fix = "Write a skill's folder as its path from the skills folder, with no wildcard.";
+    warn(loadWarning({ file: join(root, SKIP_FILE), line }, 'This line leaves nothing out.', fix));
+  }
   return files;
 }
 

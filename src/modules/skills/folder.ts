@@ -2,6 +2,7 @@ import { basename, dirname } from 'node:path';
 import type { SkillSet } from '../../server/catalog/skills.ts';
 import { isIgnored } from '../discover.ts';
 import { readSkills } from './read.ts';
+import { SKIP_FILE } from './skipped.ts';
 
 const versionOf = (set: SkillSet | undefined): string | undefined =>
   set?.files.map(({ uri, digest }) => uri + digest).join();
@@ -31,6 +32,6 @@ export class SkillsFolder {
   }
 
   mayHold(path: string): boolean {
-    return this.folders.has(dirname(path)) && !isIgnored(basename(path));
+    return this.folders.has(dirname(path)) && (!isIgnored(basename(path)) || basename(path) === SKIP_FILE);
   }
 }

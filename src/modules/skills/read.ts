@@ -1,16 +1,17 @@
 // Reads a folder of skills into memory.
 
 import { basename, dirname, extname, join, posix } from 'node:path';
-import { ToolkitError } from '../../common/errors.ts';
+import { ToolkitError, usageError } from '../../common/errors.ts';
 import { inOrder, own } from '../../common/json.ts';
 import { formatBytes, limits } from '../../common/limits.ts';
-import { isText } from '../../common/text.ts';
+import { isText, quote } from '../../common/text.ts';
 import { contradicts, MIME_TYPES, sniff } from '../../protocol/media.ts';
 import { digestOf, SKILL_FILE } from '../../protocol/skills.ts';
 import type { SkillSet } from '../../server/catalog/skills.ts';
-import { loadError, loadWarning } from '../manifest.ts';
+import { describePlace, loadError, loadWarning } from '../manifest.ts';
 import { type FoundFile, findFiles, readFound, type Search } from './find.ts';
 import { frontmatterOf } from './format.ts';
+import { SKIP_FILE } from './skipped.ts';
 
 function contentOf(path: string, bytes: Buffer): Pick<SkillSet['files'][number], 'mimeType' | 'content'> {
   const named = own(MIME_TYPES, extname(path).toLowerCase());
@@ -46,6 +47,26 @@ class Budget {
   }
 }
 
+interface Problem {
+  /** Its folder, from the skills folder. */
+  skill: string;
+  error: ToolkitError;
+}
+
+function refuse(root: string, problems: Problem[]): void {
+  const [first] = problems;
+  if (!first) return;
+  const example = `${quote(first.skill)} on a line of ${describePlace({ file: join(root, SKIP_FILE) })}`;
+  const orSkip = first.skill === '.' ? '' : `\nTo leave a skill out, name its folder: write ${example}.`;
+  if (problems.length === 1) throw usageError(first.error.code, first.error.message, first.error.fix + orSkip);
+  const lines = problems.map(({ error }) => `\n  ${error.message} ${error.fix}`).join('');
+  throw usageError(
+    'module.invalid',
+    `The skills have ${problems.length} errors:${lines}`,
+    `Do as each line says.${orSkip}`,
+  );
+}
+
 /** `root`, which has no link in it, holds skills at any depth or is one itself. Other files are not served. */
 export function readSkills(root: string, search: Search): SkillSet {
   const found = findFiles(root, search);
@@ -57,6 +78,8 @@ export function readSkills(root: string, search: Search): SkillSet {
   };
 
   const budget = new Budget();
+  const problems: Problem[] = [];
+  const unread = new Set<string>();
   const read = found.flatMap((file) => {
     const skill = outermost(file.path);
     const place = join(root, file.path);
@@ -65,18 +88,27 @@ export function readSkills(root: string, search: Search): SkillSet {
         search.warn(loadWarning({ file: place }, 'This skill is not served.', `Rename the file to ${SKILL_FILE}.`));
       return [];
     }
-    const bytes = readFound(file, (size) => budget.spend(join(root, skill), size));
+    if (unread.has(skill)) return [];
+    let bytes: Buffer;
     try {
-      // A checkout may give the skills folder itself any name.
-      const folder = file.path === SKILL_FILE ? undefined : basename(dirname(place));
-      return { ...file, bytes, frontmatter: isSkillFile(file) ? frontmatterOf(place, bytes, folder) : undefined };
+      bytes = readFound(file, (size) => budget.spend(join(root, skill), size));
     } catch (error) {
-      // Inside another skill it may be a template or an example.
-      if (!(error instanceof ToolkitError) || posix.dirname(file.path) === skill) throw error;
-      search.warn(`${error.message} It is served only as a file of the skill around it.`);
-      return { ...file, bytes, frontmatter: undefined };
+      if (!(error instanceof ToolkitError)) throw error;
+      unread.add(skill);
+      problems.push({ skill, error });
+      return [];
     }
+    search.onFile?.(file.real, bytes);
+    // A checkout may give the skills folder itself any name.
+    const folder = file.path === SKILL_FILE ? undefined : basename(dirname(place));
+    const frontmatter = isSkillFile(file) ? frontmatterOf(place, bytes, folder) : undefined;
+    if (!Array.isArray(frontmatter)) return { ...file, bytes, frontmatter };
+    if (posix.dirname(file.path) === skill) problems.push(...frontmatter.map((error) => ({ skill, error })));
+    // Inside another skill it may be a template or an example.
+    else search.warn(`${frontmatter[0]?.message} It is served only as a file of the skill around it.`);
+    return { ...file, bytes, frontmatter: undefined };
   });
+  refuse(root, problems);
   if (read.length === 0)
     search.warn(loadWarning({ file: root }, 'It holds no skill.', `Give each skill a folder with a ${SKILL_FILE}.`));
 

@@ -51,6 +51,14 @@ export class LoggedEvent {
     return this.#record.json.length;
   }
 
+  get id(): string {
+    return this.#record.id;
+  }
+
+  get publishedAt(): number {
+    return this.#record.at;
+  }
+
   /** For `match`. */
   get payload(): JsonObject {
     this.#payload ??= frozen(decodePayload(this.#record));

@@ -18,6 +18,7 @@ import { OutputRefused, OverQuota } from '../failures.ts';
 import { Quota } from '../quota.ts';
 import type { EventHost, EventServer } from './host.ts';
 import { bytesOf, EventLog, SegmentCache } from './log.ts';
+import { MatchFailures } from './match-failures.ts';
 import { encodePayload } from './payload.ts';
 import { poll } from './poll.ts';
 import { stream } from './stream.ts';
@@ -39,16 +40,20 @@ function idIn(options: PublishOptions): string {
 
 export class Events implements EventHost {
   readonly server: EventServer;
+  readonly matchFailures: MatchFailures;
   readonly #topics = new Map<string, Topic>();
   readonly #cache = new SegmentCache();
   readonly #streams = new Quota('event streams', limits.streams, limits.streamsPerCaller, { isCapped: sharesServer });
   readonly #webhooks: Webhooks;
   readonly #listen: () => Promise<void>;
   readonly #timer: NodeJS.Timeout;
+  /** The catalogs of replaced code that has published. */
+  readonly #warnedOf = new WeakSet<Catalog>();
   #unwrittenBytes = 0;
 
   constructor(server: EventServer, allowedWebhooks: readonly string[]) {
     this.server = server;
+    this.matchFailures = new MatchFailures(server.store);
     this.#webhooks = new Webhooks(this, allowedWebhooks);
     this.#listen = server.store.subscription(CHANNEL, {
       message: (text) => void this.#topics.get(JSON.parse(text))?.refresh(),
@@ -80,6 +85,12 @@ export class Events implements EventHost {
     if (!entry) {
       const fix = didYouMean(String(name), types.keys()) ?? 'Declare it with @event.';
       throw new TypeError(`There is no event type ${quote(String(name))}. ${fix}`);
+    }
+    if (types !== catalog.events && !this.#warnedOf.has(catalog)) {
+      this.#warnedOf.add(catalog);
+      this.server.log.warn(
+        `Code that a reload has replaced still publishes ${quote(name)}, so events may be doubled. Stop its timers and listeners in onShutdown, or use @scheduled.`,
+      );
     }
     const id = idIn(options);
     const at = Date.now();

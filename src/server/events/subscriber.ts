@@ -29,13 +29,18 @@ export interface Batch extends Start {
   events: LoggedEvent[];
   examined: number;
   hasMore: boolean;
-  /** The event at `position` could not be judged. It is not skipped: the next read tries it again. */
+  /** The event at `position` could not be judged. The next read tries it again. */
   failure?: RpcError | undefined;
 }
 
 export interface SubscriptionParams {
   name: string;
   arguments?: JsonObject | undefined;
+}
+
+interface Matched extends Pick<Batch, 'events' | 'examined' | 'failure'> {
+  /** The event on which `match` failed. Absent if the failure had another cause, such as a quota. */
+  failedOn?: LoggedEvent | undefined;
 }
 
 /** Events that one run of `match` is given. */
@@ -131,7 +136,11 @@ export class Subscriber {
     const isUsable = known?.epoch === position.epoch && position.segment <= known.newest + 1;
     const head = isUsable ? (known as Head) : await topic.readHead();
     const page = await topic.log.read(head, position, entry.event.match ? BATCH : most);
-    const { events, examined, failure } = await this.#match(page.events, most);
+    const { events, examined, failure, failedOn } = await this.#match(page.events, most);
+    const isGivenUp =
+      failedOn && (await this.#host.matchFailures.givesUp(this.name, this.caller, failedOn.publishedAt));
+    // A gap comes at the start of a batch, so the events before it are delivered first.
+    if (isGivenUp && examined === 0) return this.#skip(failedOn, head);
     const reached = page.events[examined - 1]?.after ?? page.position;
     const hasMore = !isAtEnd(reached, head);
     return {
@@ -141,8 +150,23 @@ export class Subscriber {
       events,
       examined,
       hasMore,
-      failure,
+      failure: isGivenUp ? undefined : failure,
     };
+  }
+
+  #skip({ after, id }: LoggedEvent, head: Head): Batch {
+    this.#host.server.log.warn(
+      `A subscription to ${quote(this.name)} has skipped the event ${quote(id)}, on which its filter keeps failing.`,
+    );
+    return { from: after, position: after, isTruncated: true, events: [], examined: 1, hasMore: !isAtEnd(after, head) };
+  }
+
+  /** `match` runs as one caller on another's data, so the text of its error stays in the log. */
+  #withoutText({ message, data }: RpcError): RpcError {
+    const { server } = this.#host;
+    const { correlationId = server.log.failure(`Matching ${this.name}`, message).correlationId } = objectOr(data);
+    const text = `An event could not be checked against the subscription (ref ${correlationId}).`;
+    return rpcErrorOf(server, new Fault('internal', text, { correlationId }));
   }
 
   /** The type as it is now, which a reload may have changed. */
@@ -171,7 +195,7 @@ export class Subscriber {
   }
 
   /** Runs `match` for many events in one job, which has the subscriber as its caller. */
-  async #match(all: LoggedEvent[], most: number): Promise<Pick<Batch, 'events' | 'examined' | 'failure'>> {
+  async #match(all: LoggedEvent[], most: number): Promise<Matched> {
     if (all.length === 0) return { events: all, examined: 0 };
     const { server } = this.#host;
     const entry = await this.#entry();
@@ -180,12 +204,15 @@ export class Subscriber {
     const events: LoggedEvent[] = [];
     let examined = 0;
     let isOver = false;
+    let current: LoggedEvent | undefined;
     const run = async (args: JsonObject, context: CallContext): Promise<void> => {
       const stopAt = performance.now() + BATCH_MS;
       for (const event of all) {
+        current = event;
         const result = definition.match?.(args, event.payload, context);
         const matches = isThenable(result) ? await result : result;
         if (isOver) return;
+        current = undefined;
         examined++;
         if (matches && events.push(event) >= most) return;
         if (performance.now() > stopAt) return;
@@ -214,6 +241,8 @@ export class Subscriber {
       throw new Refusal(eventFault('forbidden', failure.message));
     if (failure?.code === INVALID_PARAMS)
       throw new Refusal(new Fault('badParams', failure.message, undefined, INVALID_PARAMS));
-    return { events, examined, failure };
+    if (!failure) return { events, examined };
+    const failedOn = code === 'INTERRUPTED' ? undefined : current;
+    return { events, examined, failure: this.#withoutText(failure), failedOn };
   }
 }

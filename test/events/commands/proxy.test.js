@@ -120,5 +120,5 @@ test('under a lock, a changed event type is withheld', async () => {
   expect(Object.keys(await modesOf(client))).toEqual(['order.seen']);
   expect((await poll(client, 'order.seen')).events).toEqual([]);
   await expect(poll(client, SHIPPED)).rejects.toThrow('-32023');
-  await expect(client.followEvents(SHIPPED, { mode: 'push' })).rejects.toThrow('-32023');
+  await expect(client.followEvents(SHIPPED, { delivery: 'push' })).rejects.toThrow('-32023');
 });

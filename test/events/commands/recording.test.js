@@ -86,7 +86,7 @@ test('the mock is quiet after the last recorded cursor, and sends heartbeats', a
   const mock = await connected(['replay', path, '--serve'], { onNotification: (method) => methods.push(method) });
   expect(await mock.request('events/poll', { ...EU, cursor: 'later' })).toMatchObject({ events: [], cursor: 'later' });
   await expect(mock.request('events/poll', { name: 'order.seen', cursor: 'later' })).rejects.toThrow('no such');
-  await mock.followEvents(SHIPPED, { arguments: EU.arguments, mode: 'push' });
+  await mock.followEvents(SHIPPED, { arguments: EU.arguments, delivery: 'push' });
   await until(() => methods.includes('notifications/events/heartbeat'));
   expect(methods).not.toContain('notifications/events/event');
 });

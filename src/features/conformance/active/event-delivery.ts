@@ -1,6 +1,6 @@
 // Events by poll and by push. The subscriptions are made before the allowed calls, which may cause events.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { blockedBy, broken, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
+import { blockedBy, broken, orVerdict, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import {
   closeStream,
@@ -17,9 +17,9 @@ import type { Reply } from '../../../checks/harness/reply.ts';
 import { ACTIVE, EVENT, NO_EVENT } from '../../../checks/passive/events.ts';
 import { brokenFor, eventRule } from '../../../checks/rule.ts';
 import { formatDuration } from '../../../common/duration.ts';
-import { type JsonObject, objectsIn } from '../../../common/json.ts';
+import { exactJson, type JsonObject, objectsIn, sortKeys } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
-import { quote } from '../../../common/text.ts';
+import { quote, textOf } from '../../../common/text.ts';
 import { unexpectedReply, worstOf } from './expect.ts';
 
 const SUGGESTED_HEARTBEAT_MS = 100;
@@ -28,6 +28,7 @@ const SILENT_INTERVALS = 3;
 const STREAMS_AT_ONCE = 20;
 /** A server may keep the times of its events in whole seconds. */
 const AGES_MS = [20, 1_100];
+const POLL_AGAIN_MS = 500;
 
 const idsOf = (events: unknown): unknown[] => objectsIn(events).map(({ eventId }) => eventId);
 const paramsOf = ({ messages }: EventStream, wanted: string): JsonObject[] =>
@@ -45,10 +46,28 @@ async function firstPolls(context: CheckContext) {
   return polls;
 }
 
+interface FirstStream extends EventStream {
+  /** Poll cursors of the same subscription, from before and after the stream was opened. */
+  pollCursors?: { before: string; after: string };
+}
+
 /** They stay open until the calls have been made. */
-async function firstStreams(context: CheckContext): Promise<EventStream[]> {
+async function firstStreams(context: CheckContext): Promise<FirstStream[]> {
   const subscriptions = await subscriptionsIn(context, 'push');
-  return Promise.all(subscriptions.map((subscription) => openStream(context, subscription, { cursor: null })));
+  const polls = await orVerdict(context.once(firstPolls));
+  const streams: FirstStream[] = await Promise.all(
+    subscriptions.map((subscription) => openStream(context, subscription, { cursor: null })),
+  );
+  for (const { subscription, reply } of Array.isArray(polls) ? polls : []) {
+    const [stream, before] = [
+      streams.find((each) => each.subscription.name === subscription.name),
+      reply.result?.cursor,
+    ];
+    if (!stream || !isOpen(stream) || typeof before !== 'string') continue;
+    const after = (await poll(context, subscription, { cursor: null })).result?.cursor;
+    if (typeof after === 'string') stream.pollCursors = { before, after };
+  }
+  return streams;
 }
 
 /** What each first poll's cursor gives after the calls. */
@@ -114,6 +133,57 @@ async function lostOnReconnect(context: CheckContext, first: EventStream): Promi
   if (again.reply.notifications === 0) return streamVerdict(again);
   const problem = 'skipped an event on a stream from an earlier cursor, without truncated: true';
   return isWhole() ? pass() : brokenFor([[subscription.name, problem]], { evidence: again.reply.evidence });
+}
+
+/** A stream that has ended, failed or reported a gap may rightly lack an event. */
+const isComplete = (stream: EventStream): boolean =>
+  isOpen(stream) &&
+  stream.messages.length < limits.followedEvents &&
+  !stream.messages.some(({ method, params }) => params.truncated === true || method === 'notifications/events/error');
+
+/** Whether the events that one of poll and push has given by now also come by the other. No verdict without any. */
+async function compareModes(context: CheckContext, stream: FirstStream): Promise<Verdict | undefined> {
+  const { subscription, pollCursors } = stream;
+  if (!pollCursors) return undefined;
+  const pushed = () => idsOf(paramsOf(stream, EVENT));
+  const unpolled = new Set(pushed());
+  let reply = await poll(context, subscription, { cursor: pollCursors.after });
+  const polled = idsOf(reply.result?.events);
+  if (unpolled.size === 0 && polled.length === 0) return undefined;
+  const unpushed = () => (isComplete(stream) ? polled.filter((id) => !pushed().includes(id)) : []);
+  // A server may look at its source only once in each interval, for a stream too.
+  const intervalMs = Number(reply.result?.nextPollMs) || 0;
+  const isTooSlow = intervalMs > limits.awaitedPollMs;
+  const waitMs = isTooSlow ? limits.lateEventMs : intervalMs + context.timeoutMs;
+  const deadline = performance.now() + waitMs;
+  for (let cursor: unknown = pollCursors.before; unpolled.size > 0 && performance.now() < deadline; ) {
+    reply = await poll(context, subscription, { cursor });
+    if (!reply.result) return refused('events/poll with its own cursor', subscription, reply);
+    if (reply.result.truncated) return untested('A poll reported a gap.', 'Run again with fewer events.');
+    for (const id of idsOf(reply.result.events)) unpolled.delete(id);
+    const hasMore = reply.result.hasMore && reply.result.cursor !== cursor;
+    ({ cursor } = reply.result);
+    if (unpolled.size > 0 && !hasMore) await sleep(POLL_AGAIN_MS);
+  }
+  await waitUntil(() => unpushed().length === 0, deadline);
+  const [id, by, notBy] = unpolled.size > 0 ? [[...unpolled][0], 'push', 'poll'] : [unpushed()[0], 'poll', 'push'];
+  if (id === undefined) return pass();
+  const problem = `delivered the event ${quote(textOf(id))} by ${by}, but not by ${notBy} within ${formatDuration(waitMs)}`;
+  if (!isTooSlow) return brokenFor([[subscription.name, problem]], { evidence: reply.evidence });
+  const message = `${quote(subscription.name)} ${problem}, and asks for a poll only every ${formatDuration(intervalMs)}.`;
+  return untested(message, `Give it a nextPollMs of at most ${limits.awaitedPollMs} for the run.`);
+}
+
+/** The same event may be delivered twice, so only different payloads show a reused id. */
+function reusedId(name: string, events: JsonObject[]): Verdict | undefined {
+  const payloads = new Map<unknown, string>();
+  for (const { eventId, data = null } of events) {
+    const payload = exactJson(sortKeys(data));
+    if ((payloads.get(eventId) ?? payload) !== payload)
+      return brokenFor([[name, `gave the eventId ${quote(textOf(eventId))} to events with different payloads`]]);
+    payloads.set(eventId, payload);
+  }
+  return events.length > 0 ? pass() : undefined;
 }
 
 export const BEFORE_CALLS: ActiveCheck[] = [
@@ -239,6 +309,47 @@ export const AFTER_CALLS: ActiveCheck[] = [
         verdict = brokenFor([[subscription.name, problem]], { evidence: reply.evidence });
       }
       return verdict ?? pass();
+    },
+  },
+  {
+    ...eventRule('modes-agree', 'ordering-and-delivery-guarantees'),
+    level: 'SHOULD',
+    title: 'Poll and push deliver the same events for the same arguments',
+    fix: 'Deliver each event in every mode that its type lists, with the same eventId. If it only comes late, raise --timeout.',
+    needs: ['events.stream', 'events.poll-replay'],
+    async run(context) {
+      const streams = (await context.once(firstStreams)).filter(({ pollCursors }) => pollCursors);
+      if (streams.length === 0) return skip('No event type has both push delivery and polls with a cursor.');
+      await waitUntil(() => streams.some((stream) => paramsOf(stream, EVENT).length > 0), await eventDeadline(context));
+      const verdicts = await Promise.all(streams.map((stream) => compareModes(context, stream)));
+      return worstOf(
+        verdicts.flatMap((verdict) => verdict ?? []),
+        NO_EVENT,
+      );
+    },
+  },
+  {
+    ...eventRule('distinct-ids', 'event-occurrences'),
+    level: 'SHOULD',
+    title: 'Different events of a subscription have different ids',
+    fix: 'Give each event an eventId of its own, since clients drop an event whose id they have seen.',
+    async run(context) {
+      const [polls, streams] = [await orVerdict(context.once(laterPolls)), await orVerdict(context.once(firstStreams))];
+      const open = Array.isArray(streams) ? streams : [];
+      await waitUntil(
+        () => open.length === 0 || open.some((stream) => paramsOf(stream, EVENT).length > 0),
+        await eventDeadline(context),
+      );
+      const verdicts = [
+        ...(Array.isArray(polls) ? polls : []).map(({ subscription, reply }) =>
+          reusedId(subscription.name, objectsIn(reply.result?.events)),
+        ),
+        ...open.map((stream) => reusedId(stream.subscription.name, paramsOf(stream, EVENT))),
+      ];
+      return worstOf(
+        verdicts.flatMap((verdict) => verdict ?? []),
+        NO_EVENT,
+      );
     },
   },
   {

@@ -2,8 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { occurrenceProblem } from '../../../checks/passive/events.ts';
 import type { Client } from '../../../client/client.ts';
-import { hasCode, TIMED_OUT } from '../../../client/errors.ts';
+import { excerpt, hasCode, RemoteError, TIMED_OUT } from '../../../client/errors.ts';
 import { findEventType } from '../../../client/events/follow.ts';
+import type { EventNotice } from '../../../client/events/subscription.ts';
 import { groupBy } from '../../../common/group-by.ts';
 import { exactJson, isObject, type JsonObject, sortKeys } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
@@ -29,8 +30,20 @@ interface Expected {
   args: JsonObject;
 }
 
-async function pushed(client: Client, { name, args }: Expected, signal?: AbortSignal): Promise<Source> {
-  const subscription = await client.followEvents(name, { arguments: args, mode: 'push', signal });
+/** After an error or a gap, that an event did not come shows nothing. */
+const subscriptionFailed = ({ name, at }: Expected, problem: string): StepFailure =>
+  new StepFailure(`the subscription to ${quote(name)} ${problem}`, { fix: "The server's log should say why.", at });
+
+const SKIPPED = 'skipped some events';
+const reported = (message: string): string => `reported an error: ${excerpt(message, 2_000)}`;
+
+async function pushed(client: Client, expected: Expected, signal?: AbortSignal): Promise<Source> {
+  const onNotice = (notice: EventNotice): void => {
+    if (notice.notice === 'error') throw subscriptionFailed(expected, reported(notice.message));
+    if (notice.notice === 'gap') throw subscriptionFailed(expected, SKIPPED);
+  };
+  const options = { arguments: expected.args, delivery: 'push', onNotice, signal } as const;
+  const subscription = await client.followEvents(expected.name, options);
   return {
     next: (deadline) =>
       subscription
@@ -41,14 +54,18 @@ async function pushed(client: Client, { name, args }: Expected, signal?: AbortSi
 }
 
 /** It does not wait for the server's `nextPollMs`, which may be minutes. */
-async function polled(client: Client, { name, args }: Expected, signal?: AbortSignal): Promise<Source> {
+async function polled(client: Client, expected: Expected, signal?: AbortSignal): Promise<Source> {
+  const { name, args } = expected;
   const poll = (cursor: string | null = null) =>
     client.request('events/poll', { name, arguments: args, cursor }, { signal });
   let { cursor } = await poll();
   return {
     async next(deadline) {
       for (;;) {
-        const result = await poll(cursor);
+        const result = await poll(cursor).catch((error) => {
+          throw error instanceof RemoteError ? subscriptionFailed(expected, reported(error.rpc.message)) : error;
+        });
+        if (result.truncated && cursor) throw subscriptionFailed(expected, SKIPPED);
         cursor = result.cursor;
         if (result.events.length > 0 || performance.now() > deadline) return result.events;
         await sleep(POLL_AGAIN_MS);

@@ -41,6 +41,7 @@ export class Delivery implements Sink {
   #pump: Pump;
   #status: Omit<Progress, 'cursor'>;
   #isSendingGap = false;
+  #hasUntoldGap = false;
   #isStopped = false;
   #saveTimer: NodeJS.Timeout | undefined;
   #checkTimer: NodeJS.Timeout | undefined;
@@ -164,9 +165,15 @@ export class Delivery implements Sink {
   }
 
   async #sendGap(): Promise<void> {
+    this.#hasUntoldGap = true;
     if (this.#isSendingGap) return;
     this.#isSendingGap = true;
-    await this.#send(envelopeId('gap'), () => exactJson({ type: 'gap', cursor: cursorOf(this.#watermark) }));
+    const body = (): string => {
+      this.#hasUntoldGap = false;
+      return exactJson({ type: 'gap', cursor: cursorOf(this.#watermark) });
+    };
+    // A message that is already on its way does not cover a later gap.
+    while (this.#hasUntoldGap && !this.#isStopped) await this.#send(envelopeId('gap'), body);
     this.#isSendingGap = false;
   }
 
