@@ -339,7 +339,7 @@ export const limits = {
   checkedWebhookBytes: 1024 * 1024,
   /** How long `conformance` waits for an event after its calls, and `replay` for one that a recorded poll had. */
   lateEventMs: 2_000,
-  /** The longest `nextPollMs` for which `conformance` waits, when an event has come by only one of poll and push. */
+  /** The longest `nextPollMs` for which `conformance` waits, when an event has come by only one delivery mode. */
   awaitedPollMs: 60_000,
   /** Unsolicited messages after which `conformance` drops a connection. */
   floodMessages: 50_000,

@@ -161,6 +161,7 @@ const EVENT_FAULTS = {
   ),
   'events.webhook-https': ofWebhooks(subscribing((to) => (to.url = to.url.replace('http:', 'https:')))),
   'events.webhook-secret': ofWebhooks(subscribing((to) => (to.secret ??= `whsec_${'A'.repeat(32)}`))),
+  'events.webhook-delivered': ofWebhooks(undefined, { flaws: { postsNothing: true }, timeoutMs: 5_000 }),
   'events.webhook-verified': flawed('ignoresEcho'),
   'events.webhook-reason': flawed('repeatsResponse'),
   'events.webhook-redirect': flawed('followsRedirects'),

@@ -271,10 +271,13 @@ test('an error of the filter fails a test step, also one that expects no event',
 
 test('an mcpb bundle delivers events, and pack counts their types', async () => {
   const out = join(project(), 'shop.mcpb');
-  const packed = await cli(['pack', project({ 'shop.mcp.ts': TICKING }), '--format', 'mcpb', '--out', out]);
+  const release = { name: 'shop', version: '1.0.0', description: 'Ships orders.', author: 'Acme' };
+  const folder = project({ 'shop.mcp.ts': TICKING, 'package.json': JSON.stringify(release) });
+  const packed = await cli(['pack', folder, '--format', 'mcpb', '--out', out]);
   expect(packed).toMatchObject({ code: 0, stdout: expect.stringContaining('1 event type,') });
+  // Node 20 has no SQLite.
   for (const mode of ['push', 'poll']) {
-    const { reports } = await probe([out, '--delivery', mode, '--count', '1']);
+    const { reports } = await probe([out, '--env', 'MCPRIG_STORE=:memory:', '--delivery', mode, '--count', '1']);
     expect(reports).toMatchObject([{ mode }, { event: 'event', name: NAME }]);
   }
 });

@@ -191,7 +191,7 @@ test("pack takes a skill file's path for --allow-secret, and needs none for an e
   const pack = (...flags) =>
     cli(['pack', '--skills', 'skills', '--no-check', '-o', join(project(), 'out'), ...flags], { cwd });
   const { stderr } = await pack();
-  expect(stderr).toContain('--allow-secret skills/notes/real.md');
+  expect(stderr).toMatch(/--allow-secret '?\.\/skills\/notes\/real\.md/);
   expect(stderr).not.toContain('example.md');
   expect(await pack('--allow-secret', 'skills/notes/real.md')).toMatchObject({ code: 0 });
 });

@@ -1,11 +1,12 @@
 // Subscriptions to a server's event types, in raw frames.
 
 import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration } from '../../common/duration.ts';
 import { type JsonObject, objectOr } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
 import { quote, textOf } from '../../common/text.ts';
 import { mirroredParams, mirrorHeaders } from '../../protocol/headers.ts';
-import { blockedBy, orVerdict, skip, stop, untested, type Verdict } from '../check.ts';
+import { blockedBy, broken, orVerdict, skip, stop, untested, type Verdict } from '../check.ts';
 import { madeCalls, succeeded } from './calls.ts';
 import type { CheckContext } from './check-context.ts';
 import { listing } from './lists.ts';
@@ -127,6 +128,21 @@ export const eventDeadline = (context: CheckContext): Promise<number> => context
 
 export async function waitUntil(test: () => boolean, deadline: number): Promise<void> {
   while (!test() && performance.now() < deadline) await sleep(20);
+}
+
+/** Until when an event that came by one mode may still come by another, and the verdict if it does not. */
+export function awaitOtherMode({ timeoutMs }: CheckContext, { name }: Subscription, polled: Reply) {
+  // A server may look at its source only once in each poll interval, whatever the mode.
+  const intervalMs = Number(polled.result?.nextPollMs) || 0;
+  const isTooSlow = intervalMs > limits.awaitedPollMs;
+  const waitMs = isTooSlow ? limits.lateEventMs : intervalMs + timeoutMs;
+  const missed = (id: unknown, by: Mode, notBy: Mode): Verdict => {
+    const problem = `${quote(name)} delivered the event ${quote(textOf(id))} by ${by}, but not by ${notBy} within ${formatDuration(waitMs)}.`;
+    if (!isTooSlow) return broken(problem, { subjects: [name] });
+    const message = `${problem} It asks for a poll only every ${formatDuration(intervalMs)}.`;
+    return untested(message, `Give it a nextPollMs of at most ${limits.awaitedPollMs} for the run.`);
+  };
+  return { deadline: performance.now() + waitMs, missed };
 }
 
 export const isAccepted = (reply: Reply): boolean => reply.result !== undefined || reply.notifications > 0;

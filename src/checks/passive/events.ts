@@ -15,7 +15,7 @@ export const EVENT = 'notifications/events/event';
 
 export const NO_EVENT = untested(
   'No event arrived in the way that this check needs.',
-  'A tool in --allow-calls must cause one, if need be with real arguments from --cases. If one does, see events.modes-agree.',
+  'A tool in --allow-calls must cause one, if need be with real arguments from --cases. If one does, see events.modes-agree and events.webhook-delivered.',
 );
 
 const ISO_TIME = /^\d{4}-?\d\d-?\d\dT\d\d(:?\d\d){1,2}([.,]\d+)?(Z|[+-]\d\d(:?\d\d)?)?$/i;

@@ -59,7 +59,10 @@ export function refuseRecognised(files: Files, allowed: string[]): void {
   });
   if (places.length === 0) return;
   const lines = places.map(({ name, ...place }) => `${describePlace(place)}: a ${name}`);
-  const flags = places.map(({ file }) => `--allow-secret ${shellWord(file)}`).join(' ');
+  // Without `./`, the path would be taken for the flag's secret value and masked.
+  const flags = places
+    .map(({ file }) => `--allow-secret ${shellWord(isAbsolute(file) ? file : `./${file}`)}`)
+    .join(' ');
   throw usageError(
     'pack.secret',
     `Anyone who has the output could read what looks like a secret in:\n  ${lines.join('\n  ')}`,

@@ -128,6 +128,7 @@ export function events({ trusted, flaws = {} } = {}) {
     const event = { eventId: randomUUID(), name: 'echo.said', timestamp, data: { text }, cursor };
     log.push(event);
     for (const stream of streams) stream(event);
+    if (flaws.postsNothing) return;
     for (const hook of webhooks.values()) void deliver(hook, event);
   }
 

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { blockedBy, broken, orVerdict, pass, skip, stop, untested, type Verdict } from '../../../checks/check.ts';
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import {
+  awaitOtherMode,
   closeStream,
   type EventStream,
   eventDeadline,
@@ -151,11 +152,7 @@ async function compareModes(context: CheckContext, stream: FirstStream): Promise
   const polled = idsOf(reply.result?.events);
   if (unpolled.size === 0 && polled.length === 0) return undefined;
   const unpushed = () => (isComplete(stream) ? polled.filter((id) => !pushed().includes(id)) : []);
-  // A server may look at its source only once in each interval, for a stream too.
-  const intervalMs = Number(reply.result?.nextPollMs) || 0;
-  const isTooSlow = intervalMs > limits.awaitedPollMs;
-  const waitMs = isTooSlow ? limits.lateEventMs : intervalMs + context.timeoutMs;
-  const deadline = performance.now() + waitMs;
+  const { deadline, missed } = awaitOtherMode(context, subscription, reply);
   for (let cursor: unknown = pollCursors.before; unpolled.size > 0 && performance.now() < deadline; ) {
     reply = await poll(context, subscription, { cursor });
     if (!reply.result) return refused('events/poll with its own cursor', subscription, reply);
@@ -166,12 +163,8 @@ async function compareModes(context: CheckContext, stream: FirstStream): Promise
     if (unpolled.size > 0 && !hasMore) await sleep(POLL_AGAIN_MS);
   }
   await waitUntil(() => unpushed().length === 0, deadline);
-  const [id, by, notBy] = unpolled.size > 0 ? [[...unpolled][0], 'push', 'poll'] : [unpushed()[0], 'poll', 'push'];
-  if (id === undefined) return pass();
-  const problem = `delivered the event ${quote(textOf(id))} by ${by}, but not by ${notBy} within ${formatDuration(waitMs)}`;
-  if (!isTooSlow) return brokenFor([[subscription.name, problem]], { evidence: reply.evidence });
-  const message = `${quote(subscription.name)} ${problem}, and asks for a poll only every ${formatDuration(intervalMs)}.`;
-  return untested(message, `Give it a nextPollMs of at most ${limits.awaitedPollMs} for the run.`);
+  if (unpolled.size > 0) return missed([...unpolled][0], 'push', 'poll');
+  return unpushed().length > 0 ? missed(unpushed()[0], 'poll', 'push') : pass();
 }
 
 /** The same event may be delivered twice, so only different payloads show a reused id. */

@@ -5,13 +5,22 @@ import { broken, pass, skip, stop, untested, type Verdict, warn } from '../../..
 import type { ActiveCheck, CheckContext } from '../../../checks/harness/check-context.ts';
 import { asOtherUser, inconclusive, withToken } from '../../../checks/harness/credentials.ts';
 import { ABSENT } from '../../../checks/harness/envelope.ts';
-import { eventDeadline, rightfulRefusal, type Subscription, waitUntil } from '../../../checks/harness/events.ts';
+import {
+  awaitOtherMode,
+  eventDeadline,
+  modesOf,
+  poll,
+  rightfulRefusal,
+  type Subscription,
+  waitUntil,
+} from '../../../checks/harness/events.ts';
 import type { Reply } from '../../../checks/harness/reply.ts';
 import type { Delivery } from '../../../checks/harness/webhook-listener.ts';
 import { NO_EVENT, occurrenceProblem } from '../../../checks/passive/events.ts';
 import { brokenFor, eventRule } from '../../../checks/rule.ts';
 import { groupBy } from '../../../common/group-by.ts';
-import { dig } from '../../../common/json.ts';
+import { dig, objectsIn } from '../../../common/json.ts';
+import { limits } from '../../../common/limits.ts';
 import { quote, textOf } from '../../../common/text.ts';
 import { occurrence } from '../../../protocol/events.ts';
 import { MODERN } from '../../../protocol/revisions.ts';
@@ -69,7 +78,37 @@ async function subscribeAll(context: CheckContext): Promise<Map<unknown, Subscri
       if (result) byId.set(result.id, subscription);
     }
   }
+  await context.once(pollCursors);
   return byId;
+}
+
+/** Taken once the webhooks are subscribed, so that each event after one is due by webhook too. */
+async function pollCursors(context: CheckContext): Promise<Map<Subscription, string>> {
+  const { session } = await granted(context);
+  const cursors = new Map<Subscription, string>();
+  for (const subscription of session.subscriptions.filter(({ type }) => modesOf(type).includes('poll'))) {
+    const cursor = (await poll(context, subscription, { cursor: null })).result?.cursor;
+    if (typeof cursor === 'string') cursors.set(subscription, cursor);
+  }
+  return cursors;
+}
+
+/** No verdict if a poll gives no event, or the webhook may rightly lack it. */
+async function compareWithPoll(context: CheckContext, subscription: Subscription, cursor: string) {
+  const { session, byId } = await context.once(afterCalls);
+  const { listener } = session;
+  const reply = await poll(context, subscription, { cursor });
+  const [event] = objectsIn(reply.result?.events);
+  if (!event || ![...byId.values()].includes(subscription)) return undefined;
+  const hasCome = () =>
+    listener.deliveries.some(({ body }) => body.name === event.name && body.eventId === event.eventId);
+  const isExcused = () =>
+    listener.deliveries.length >= limits.followedEvents ||
+    listener.at(PATHS.healthy).some(({ body }) => body.type === 'gap' || body.type === 'terminated');
+  const { deadline, missed } = awaitOtherMode(context, subscription, reply);
+  await waitUntil(() => hasCome() || isExcused(), deadline);
+  if (hasCome()) return pass();
+  return isExcused() ? undefined : missed(event.eventId, 'poll', 'webhook');
 }
 
 async function afterCalls(context: CheckContext) {
@@ -296,6 +335,23 @@ export const BEFORE_CALLS: ActiveCheck[] = [
 ];
 
 export const AFTER_CALLS: ActiveCheck[] = [
+  {
+    ...eventRule('webhook-delivered', 'ordering-and-delivery-guarantees'),
+    level: 'SHOULD',
+    title: 'A webhook gets the events that a poll with the same arguments gets',
+    fix: 'Post each event to every webhook that it matches, with the same eventId. If it only comes late, raise --timeout.',
+    needs: ['events.webhook-subscribe', 'events.poll-replay'],
+    async run(context) {
+      await context.once(afterCalls);
+      const cursors = [...(await context.once(pollCursors))];
+      if (cursors.length === 0) return skip('No event type has both webhook delivery and polls with a cursor.');
+      const verdicts = await Promise.all(cursors.map((each) => compareWithPoll(context, ...each)));
+      return worstOf(
+        verdicts.flatMap((verdict) => verdict ?? []),
+        NO_EVENT,
+      );
+    },
+  },
   {
     ...eventRule('webhook-signed', 'webhook-security'),
     title: 'Each request to a webhook has the headers and the signature of Standard Webhooks',

@@ -16,6 +16,7 @@ import { checkArgumentNames } from './argument-names.ts';
 import { StepFailure } from './failure.ts';
 
 const POLL_AGAIN_MS = 100;
+const SEE_LOG = 'For a server that the test starts, --trace shows it.';
 
 interface Source {
   /** Some of the events that have come since the last call. It gives none only if `deadline` has passed. */
@@ -32,7 +33,10 @@ interface Expected {
 
 /** After an error or a gap, that an event did not come shows nothing. */
 const subscriptionFailed = ({ name, at }: Expected, problem: string): StepFailure =>
-  new StepFailure(`the subscription to ${quote(name)} ${problem}`, { fix: "The server's log should say why.", at });
+  new StepFailure(`the subscription to ${quote(name)} ${problem}`, {
+    fix: `The server's log should say why. ${SEE_LOG}`,
+    at,
+  });
 
 const SKIPPED = 'skipped some events';
 const reported = (message: string): string => `reported an error: ${excerpt(message, 2_000)}`;
@@ -153,6 +157,10 @@ export class ExpectedEvents {
     const nearest =
       received.length === 1 && 'data' in fields ? mismatchesOf(fields.data, received[0], this.#lookUp) : [];
     throw new StepFailure(`the expected ${quote(type.name)} event did not arrive`, {
+      fix:
+        received.length > 0
+          ? undefined
+          : `If a publish() that was not awaited has failed, the server's log says why. ${SEE_LOG}`,
       mismatches:
         nearest.length > 0
           ? nearest.map((each) => ({ ...each, path: ['data', ...each.path] }))
