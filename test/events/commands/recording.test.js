@@ -10,7 +10,7 @@ const EU = { name: SHIPPED, arguments: { region: 'eu' } };
 
 /** Follows two orders, and then resumes from the first. */
 async function follow(client, mode) {
-  const options = { arguments: EU.arguments, mode, heartbeatMs: 1_000, minPollMs: 1 };
+  const options = { arguments: EU.arguments, delivery: mode, heartbeatMs: 1_000, minPollMs: 1 };
   if (mode === 'poll') {
     const poll = (cursor) => client.request('events/poll', { ...EU, cursor });
     let { cursor } = await poll(null);
