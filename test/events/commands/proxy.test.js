@@ -15,7 +15,10 @@ const modesOf = async (client) => Object.fromEntries((await client.list('events'
 const poll = (client, name, cursor = null) => client.request('events/poll', { name, cursor });
 
 test.each(['stdio', 'http'])('a proxy of a server on %s passes the checks of events', async (transport) => {
-  const { url } = await proxyHttp(transport === 'http' ? await shopOnHttp() : [SHOP[1]]);
+  // A server that the proxy starts would inherit its slow clock, and be late with each heartbeat.
+  const { url } = await (transport === 'http'
+    ? proxyHttp(await shopOnHttp())
+    : proxyHttp([SHOP[1]], ['--env', 'TEST_CLOCK_SPEED=1']));
   const { json } = await cli(['conformance', url, '--only', 'events', '--allow-calls', 'ship', '--json']);
   expect(json.checks.filter(({ status }) => status === 'fail' || status === 'warn')).toEqual([]);
   const passed = json.checks.filter(({ status }) => status === 'pass').map(({ id }) => id);
