@@ -44,7 +44,11 @@ test.skipIf(process.platform !== 'linux')('a user who has no home folder is serv
     'homeless.cjs',
   );
   // Root could write to the folder that stands in for it, which a test must not do.
-  const readOnly = 'require("node:fs").mkdirSync = () => { throw new Error("EROFS"); };';
+  const readOnly = `const fs = require('node:fs'), { mkdirSync } = fs;
+    fs.mkdirSync = (path, options) => {
+      if (!path.startsWith(require('node:os').tmpdir())) throw new Error('EROFS');
+      return mkdirSync(path, options);
+    };`;
   writeFileSync(preload, readOnly, { flag: 'a' });
   await expectSound(project(SHOP), {
     NODE_OPTIONS: `--require "${preload}"`,
