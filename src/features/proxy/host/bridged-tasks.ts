@@ -24,16 +24,15 @@ export class BridgedTask {
   state: TaskState;
   readonly holder: string;
   readonly listeners = new Set<(state: TaskState) => void>();
-  readonly #inputRequests: PendingInputRequests;
-  readonly #stop: () => void;
+  /** Dropped when the task ends, since it holds the whole HTTP request and the result is kept for hours. */
+  #openCall: { inputRequests: PendingInputRequests; stop(): void } | undefined;
   #legacyInputRequests = 0;
 
   constructor(call: Call, ttlMs: number, inputRequests: PendingInputRequests, stop: () => void) {
     const now = Date.now();
     this.state = { id: unguessableId(), status: 'working', createdAt: now, updatedAt: now, ttlMs, pollMs: POLL_MS };
     this.holder = holderOf(call);
-    this.#inputRequests = inputRequests;
-    this.#stop = stop;
+    this.#openCall = { inputRequests, stop };
   }
 
   /** Takes the server's state. Its other statuses follow from the input requests and the result, once those have arrived. */
@@ -61,9 +60,9 @@ export class BridgedTask {
   }
 
   cancel(): void {
-    if (isOver(this.state.status)) return;
+    const openCall = this.#openCall;
     this.#change({ status: 'cancelled', statusMessage: 'The client cancelled the task.', questions: undefined });
-    this.#stop();
+    openCall?.stop();
   }
 
   /** Answers one of the task methods. `tasks/result` is answered when the task ends. */
@@ -73,7 +72,7 @@ export class BridgedTask {
       case 'tasks/get':
         return { kind: 'taskState', task: this.state };
       case 'tasks/update':
-        return this.#inputRequests.supply(objectOr(call.params.inputResponses)) ?? complete({});
+        return this.#openCall?.inputRequests.supply(objectOr(call.params.inputResponses)) ?? complete({});
       case 'tasks/cancel':
         this.cancel();
         return { kind: 'taskCancelled', task: this.state, wasOver };
@@ -94,7 +93,9 @@ export class BridgedTask {
     if (isOver(this.state.status)) return;
     this.state = { ...this.state, ...change, updatedAt: Date.now() };
     for (const listener of [...this.listeners]) listener(this.state);
-    if (isOver(this.state.status)) this.listeners.clear();
+    if (!isOver(this.state.status)) return;
+    this.listeners.clear();
+    this.#openCall = undefined;
   }
 }
 
