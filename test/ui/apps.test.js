@@ -10,7 +10,9 @@ const KEY = 'made-up-4f9a27c1d8e3';
 const requested = [];
 const server = createServer((request, response) => {
   requested.push(request.url);
-  response.writeHead(200, { 'access-control-allow-origin': '*' }).end('data');
+  if (request.url === '/moved.js') response.writeHead(302, { location: site.replace('127.0.0.1', 'localhost') }).end();
+  else if (request.url === '/private.js') response.writeHead(200, { 'content-type': 'text/javascript' }).end(';');
+  else response.writeHead(request.url === '/gone.js' ? 404 : 200, { 'access-control-allow-origin': '*' }).end('data');
 });
 let site;
 let ui;
@@ -219,11 +221,29 @@ const CAUSES = {
   evaluates: [/blocked eval or new Function/],
   form: [/A form was not submitted/],
   missing: [/cannot be read: Not found/],
+  flat: [/reported a height of 0 px/],
+  hidden: [/its page shows nothing/],
+  redirected: [/is declared, but redirects/],
+  no_cors: [/private\.js is served without CORS headers.*Access-Control-Allow-Origin/s],
+  not_found: [/gone\.js could not be loaded.*Check the URL and the network/s],
+  local_code: [
+    /a data: URL \(script-src\).*inline script.*example host/s,
+    /a blob: URL \(worker-src\).*without a worker/s,
+  ],
+  // Chromium blocks third-party cookies in a private context, which every test has.
+  stores: [/denied the App storage: .*localStorage.*third-party cookies/s],
+  path: [/holds text without any HTML tag.*not its path or URL/s],
+  snake_policy: [
+    /in _meta\.ui\.csp\.resource_domains of the contents.*Did you mean _meta\.ui\.csp\.resourceDomains\?/s,
+  ],
+  result_policy: [/is on the result of resources\/read/],
+  link_typo: [/names its App in _meta\.ui\.resourceURI.*Did you mean _meta\.ui\.resourceUri\?/s],
+  uri_typo: [/Did you mean "ui:\/\/fixture\/healthy"\?/],
 };
 
-browserTest('each broken App gets its cause and nothing else', async () => {
+browserTest.each([0, 1, 2])('each broken App gets its cause and nothing else, part %i', async (part) => {
   const page = await openPage(ui.url);
-  for (const [tool, causes] of Object.entries(CAUSES)) {
+  for (const [tool, causes] of Object.entries(CAUSES).filter((_, at) => at % 3 === part)) {
     await choose(page, tool);
     await button(page, 'Call').click();
     await expect
@@ -235,6 +255,16 @@ browserTest('each broken App gets its cause and nothing else', async () => {
   }
   expect(requested.filter((url) => /data|lib/.test(url))).toEqual([]);
   expectBlocks(page);
+});
+
+browserTest('a domain and a default that was not sent get notes, and no finding', async () => {
+  const page = await call('noted');
+  await appOf(page);
+  expect(await page.locator('.app-note').allInnerTexts()).toEqual([
+    expect.stringMatching(/ignores the domain "https:\/\/app\.example\.com".*claudemcpcontent/),
+    expect.stringContaining('default for "tune"'),
+  ]);
+  expect(await findingsOf(page)).toEqual([]);
 });
 
 browserTest("an App that polls does not push the user's call out of History", async () => {

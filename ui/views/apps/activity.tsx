@@ -5,6 +5,7 @@ import { JsonTree } from '../../components/json-tree.tsx';
 import { Code } from '../../components/states.tsx';
 import { counted } from '../../format.ts';
 import type { AppPage, Entry, HostState } from './app-host.ts';
+import { DECLINED } from './app-requests.ts';
 import { maskedJson, maskedText } from './masked.ts';
 import { SANDBOX_FLAGS } from './sandbox-protocol.ts';
 
@@ -28,7 +29,8 @@ function EntryRow({ entry }: { entry: Entry }) {
 
 export function Activity({ page, state: { entries, modelContext } }: { page: AppPage; state: HostState }) {
   const said = entries.findLast((entry) => entry.method === 'ui/message' && !errorOf(entry));
-  const failed = entries.filter(errorOf).length;
+  const failed = entries.filter((entry) => errorOf(entry)?.message.startsWith(DECLINED) === false).length;
+  const logged = entries.filter(({ method }) => method.startsWith('console.')).length;
   return (
     <div class="stack tight">
       {said && (
@@ -45,7 +47,8 @@ export function Activity({ page, state: { entries, modelContext } }: { page: App
       )}
       <details>
         <summary>
-          {counted(entries.at(-1)?.number ?? 0, 'message')} {failed > 0 && <Badge tone="danger">{failed} failed</Badge>}
+          {counted(entries.at(-1)?.number ?? 0, 'message')} {failed > 0 && <Badge tone="danger">{failed} failed</Badge>}{' '}
+          {logged > 0 && <Badge tone="warning">{logged} from the console</Badge>}
         </summary>
         <div class="app-entries">
           {entries.map((entry) => (

@@ -29,10 +29,8 @@ export interface Entry {
   outcome?: Outcome;
 }
 
-export interface HostState extends Omit<Evidence, 'html' | 'origin'> {
+export interface HostState extends Omit<Evidence, 'html' | 'origin' | 'csp' | 'call'> {
   hasProxy: boolean;
-  height: number;
-  displayMode: DisplayMode;
   modes: readonly DisplayMode[];
   entries: Entry[];
   modelContext?: JsonObject;
@@ -42,6 +40,8 @@ export interface HostState extends Omit<Evidence, 'html' | 'origin'> {
 const KEPT = { entries: 200, observations: 100 };
 /** How long the handshake may take from the App's load event, and if that never comes. */
 const HANDSHAKE_MS = { loaded: 3_000, loading: 15_000 };
+/** How long an App may take to draw, once it has all that it will get. */
+const DRAW_MS = 3_000;
 const TEARDOWN_MS = 3_000;
 const TEARDOWN_ID = 'teardown';
 
@@ -60,6 +60,8 @@ export class AppHost {
     handshake: 'none',
     wrongStart: undefined,
     isOverdue: false,
+    isEmpty: false,
+    shouldHaveDrawn: false,
     observations: [],
     height: 320,
     displayMode: 'inline',
@@ -177,6 +179,8 @@ export class AppHost {
     const outcome = this.#outcome;
     if (outcome && 'result' in outcome) this.#notify('tool-result', outcome.result);
     else if (outcome) this.#notify('tool-cancelled', { reason: outcome.error.message });
+    const hasAll = this.state.value.handshake === 'done' && (!this.#page.call || (outcome && 'result' in outcome));
+    if (hasAll) setTimeout(() => this.#update({ shouldHaveDrawn: true }), DRAW_MS);
   }
 
   #expectHandshake(ms: number): void {
@@ -284,6 +288,7 @@ export class AppHost {
     const { observations } = this.state.value;
     const isNew = !observations.some((seen) => seen.kind === kind && seen.text === text && seen.detail === detail);
     if (kind === 'loaded') this.#expectHandshake(HANDSHAKE_MS.loaded);
+    else if (kind === 'empty' || kind === 'drawn') this.#update({ isEmpty: kind === 'empty' });
     else if (kind === 'console') this.#record('App', `console.${detail}`, text, text);
     else if (isNew && observations.length < KEPT.observations)
       this.#update({ observations: [...observations, { kind, text, detail } as Observation] });

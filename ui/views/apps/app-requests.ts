@@ -39,6 +39,8 @@ function handler<F extends s.Fields>(
   };
 }
 
+export const DECLINED = 'The user declined';
+
 const DONE = { result: {} };
 const mode = s.literal(...DISPLAY_MODES);
 
@@ -62,7 +64,7 @@ export const requestHandlers = (host: HostActions): Record<string, Handler> => (
         if (shownErrorOf(thrown).code !== 'ui.unconfirmed') throw thrown;
         return (await host.ask({ kind: 'tool', subject: name }))
           ? call(true)
-          : failure(-32000, 'The user declined the call.');
+          : failure(-32000, `${DECLINED} the call.`);
       }
     },
   ),
@@ -71,7 +73,7 @@ export const requestHandlers = (host: HostActions): Record<string, Handler> => (
   'ui/open-link': handler({ url: s.string }, async ({ url }) => {
     const link = URL.canParse(url) ? new URL(url) : undefined;
     if (!link || !/^https?:$/.test(link.protocol)) return failure(-32000, 'Only http and https links are opened.');
-    if (!(await host.ask({ kind: 'link', subject: link.href }))) return failure(-32000, 'The user declined the link.');
+    if (!(await host.ask({ kind: 'link', subject: link.href }))) return failure(-32000, `${DECLINED} the link.`);
     open(link, '_blank', 'noopener,noreferrer');
     return DONE;
   }),

@@ -13,6 +13,7 @@ import { Activity } from './activity.tsx';
 import { AppHost, type AppPage, type HostState } from './app-host.ts';
 import { causesOf } from './causes.ts';
 import { Findings } from './findings.tsx';
+import { Notes } from './notes.tsx';
 
 const THEMES = ['light', 'dark'] as const;
 const WIDTHS = ['wide', 'narrow'] as const;
@@ -62,7 +63,7 @@ interface PreviewProps {
 export function Preview({ uri, page, findings: declared, outcome, onReload }: PreviewProps) {
   const host = useMemo(() => new AppHost(page), [page]);
   const state = useStore(host.state);
-  const { displayMode, hasProxy, handshake, isOverdue, wrongStart, observations } = state;
+  const { displayMode, hasProxy, handshake, isOverdue } = state;
   const [chosenTheme, setTheme] = useState<(typeof THEMES)[number]>();
   const themeOfPage = useStore(pageTheme);
   const theme = chosenTheme ?? themeOfPage;
@@ -98,10 +99,7 @@ export function Preview({ uri, page, findings: declared, outcome, onReload }: Pr
   }, [host, theme, displayMode, width]);
   useLayoutEffect(() => outcome && host.setOutcome(outcome), [host, outcome]);
 
-  const causes = useMemo(
-    () => (hasProxy ? causesOf({ ...page, observations, handshake, wrongStart, isOverdue }) : []),
-    [page, hasProxy, observations, handshake, wrongStart, isOverdue],
-  );
+  const causes = useMemo(() => (state.hasProxy ? causesOf({ ...page, ...state }) : []), [page, state]);
   const findings = [...declared, ...causes];
   return (
     <>
@@ -149,6 +147,7 @@ export function Preview({ uri, page, findings: declared, outcome, onReload }: Pr
           />
         </div>
       </div>
+      <Notes page={page} isBlank={state.shouldHaveDrawn && state.isEmpty} />
       <Activity page={page} state={state} />
       {state.question && <Ask host={host} question={state.question} />}
     </>

@@ -10,10 +10,10 @@ export const OBSERVED = `${SANDBOX_PREFIX}observed`;
 export const SANDBOX_FLAGS = 'allow-scripts allow-same-origin';
 
 export interface Observation {
-  kind: 'loaded' | 'blocked' | 'eval' | 'unloadable' | 'error' | 'form' | 'console';
+  kind: 'loaded' | 'blocked' | 'eval' | 'unloadable' | 'error' | 'form' | 'console' | 'empty' | 'drawn';
   /** A URL, a message or a sample of code. */
   text: string;
-  /** A directive, a line of the page or a log level. */
+  /** A directive, a line of the page, a log level, or why a file did not load. */
   detail: string;
 }
 

@@ -14,13 +14,16 @@ type View = Window & typeof globalThis;
 /** Chromium puts this in the syntax errors of a page that was written. */
 const OUR_WRITE = "Failed to execute 'write' on 'Document': ";
 
+const LOOK_EVERY_MS = 500;
+
 const frame = document.createElement('iframe');
 const notify = (method: string, params: object): void => parent.postMessage({ jsonrpc: '2.0', method, params }, '*');
 const report = (kind: Observation['kind'], text = '', detail = ''): void => notify(OBSERVED, { kind, text, detail });
 
 function describe(value: unknown): string {
   try {
-    const isData = typeof value === 'object' && value !== null && !('message' in value && 'stack' in value);
+    const isError = /Error|Exception/.test(Object.prototype.toString.call(value));
+    const isData = typeof value === 'object' && value !== null && !isError;
     return isData ? JSON.stringify(value) : String(value);
   } catch {
     return Object.prototype.toString.call(value);
@@ -32,18 +35,64 @@ function onViolation({ blockedURI, effectiveDirective, sample }: SecurityPolicyV
   else report('blocked', blockedURI, effectiveDirective);
 }
 
+/** In an empty frame, which has the same origin and policy, since Chromium preloads a URL only once per document. */
+function canPreload(href: string, as: string, crossOrigin: string | null): Promise<boolean> {
+  const holder = document.head.appendChild(document.createElement('iframe'));
+  const link = Object.assign(document.createElement('link'), { rel: 'preload', as, crossOrigin, href });
+  return new Promise<boolean>((resolve) => {
+    link.onload = () => resolve(true);
+    link.onerror = () => resolve(false);
+    holder.contentDocument?.head.append(link);
+  }).finally(() => holder.remove());
+}
+
+/** Browsers do not say why a file failed. Asking for it with and without CORS tells the causes apart. */
+async function reportUnloadable(url: string, as: string, crossOrigin: string | null): Promise<void> {
+  const isRemote = url.startsWith('http') && !url.startsWith(location.origin);
+  if (!isRemote) return report('unloadable', url);
+  if (await canPreload(url, as, crossOrigin)) return report('unloadable', url, 'refused');
+  report('unloadable', url, crossOrigin !== null && (await canPreload(url, as, null)) ? 'cors' : '');
+}
+
+/** Anything that takes up room counts as drawn, as does a custom element, whose contents may be hidden from us. */
+function isEmpty({ body }: Document): boolean {
+  const isDrawn = (element: Element): boolean => {
+    const { width, height } = element.getBoundingClientRect();
+    return width * height > 0 || element.shadowRoot !== null || element.localName.includes('-');
+  };
+  // biome-ignore lint/performance/useDomNodeTextContent: textContent would count hidden text and scripts.
+  return !body || (![...body.querySelectorAll('*')].some(isDrawn) && body.innerText.trim() === '');
+}
+
+function watchDrawing(): void {
+  let wasEmpty = false;
+  setInterval(() => {
+    const page = frame.contentDocument;
+    if (wasEmpty === (page !== null && isEmpty(page))) return;
+    wasEmpty = !wasEmpty;
+    report(wasEmpty ? 'empty' : 'drawn');
+  }, LOOK_EVERY_MS);
+}
+
 function watch(view: View): void {
   view.addEventListener('load', () => report('loaded'));
   view.addEventListener('securitypolicyviolation', onViolation, true);
   view.addEventListener('unhandledrejection', ({ reason }) => report('error', `Uncaught ${describe(reason)}`));
-  const onError = ({ target, message, lineno, filename }: ErrorEvent): void => {
-    if (target instanceof view.HTMLScriptElement) report('unloadable', target.src);
-    else if (target instanceof view.HTMLLinkElement) report('unloadable', target.href);
+  const onError = ({ target, message, error, lineno, filename }: ErrorEvent): void => {
+    if (target instanceof view.HTMLScriptElement)
+      void reportUnloadable(target.src, 'script', target.crossOrigin ?? (target.type === 'module' ? '' : null));
+    else if (target instanceof view.HTMLLinkElement)
+      void reportUnloadable(
+        target.href,
+        target.as || (target.rel === 'stylesheet' ? 'style' : 'script'),
+        target.crossOrigin,
+      );
     // Browsers raise the last for a layout that took two frames to settle.
     else if (target === view && !message.startsWith('ResizeObserver loop'))
       report(
         'error',
-        message.replace(OUR_WRITE, ''),
+        // Chromium leaves the text of a SecurityError out of the message.
+        (error && message.trim() === 'Uncaught' ? `Uncaught ${describe(error)}` : message).replace(OUR_WRITE, ''),
         filename.startsWith(location.origin) ? '' : filename && `${filename}:${lineno}`,
       );
   };
@@ -72,6 +121,7 @@ function load({ html, permissions }: { html: string; permissions: object }): voi
   watch(view);
   view.document.write(html);
   view.document.close();
+  watchDrawing();
 }
 
 // The policy of this page decides where the App may navigate to.

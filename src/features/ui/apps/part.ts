@@ -58,6 +58,7 @@ export function appsPart({ workspace }: UiContext) {
         if (!page) return { ...shown, page: undefined };
         const csp = originsOf(page.ui.csp);
         const policy = policyOf(csp);
+        const domain = typeof page.ui.domain === 'string' ? page.ui.domain : undefined;
         const html = forApp(page.html);
         return {
           ...shown,
@@ -65,7 +66,7 @@ export function appsPart({ workspace }: UiContext) {
             html,
             isMasked: html !== page.html,
             origin: await sandbox.originFor(`${idOf(session)} ${uri}`, policy),
-            ...maskStrings({ csp, policy }, credentials),
+            ...maskStrings({ csp, policy, domain }, credentials),
             permissions: permissionsOf(page.ui.permissions),
             hasBorder: page.ui.prefersBorder !== false,
             hostInfo: { name: 'mcprig', version: VERSION },
