@@ -12,6 +12,12 @@ export const isStopped = new Store(false);
 /** Views are shown only once there is a state. */
 export const useServerState = (): State => useStore(serverState) as State;
 
+/** True while no call can be made. A lost notification stream alone has no `failure`. */
+export function useIsOffline(): boolean {
+  const { server } = useServerState().connection;
+  return useStore(isStopped) || server?.status === 'connecting' || server?.failure !== undefined;
+}
+
 async function readStream(signal: AbortSignal): Promise<void> {
   const { ok, body } = await fetch('state', { signal });
   if (!ok || !body) return;

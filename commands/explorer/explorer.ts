@@ -9,6 +9,7 @@ import type { InputRequestQueue, PendingInput } from '../../src/features/explore
 import type { ExplorerSession } from '../../src/features/explorer/session.ts';
 import type { Action } from '../../src/features/probe/callables.ts';
 import { type Filled, type FormSpec, fieldsOf } from '../../src/features/probe/form-fields.ts';
+import { toRunIt } from '../../src/features/probe/to-run-it.ts';
 import { DEFAULT_TEST_FILE } from '../../src/features/test/draft.ts';
 import { safe } from '../probe/render-overview.ts';
 import { DetailScreen } from './detail-screen.tsx';
@@ -125,10 +126,10 @@ export class Explorer implements ExplorerApi {
   }
 
   copyCommand(action: Action, answers: string[] = []): void {
-    const { text, hidesSecrets } = this.session.commandFor(action, answers);
+    const { text, variables } = this.session.commandFor(action, answers);
     this.#host.copy(text);
     this.copied.add(text);
-    this.notify(`Copied${hidesSecrets ? ', with [names] in place of secrets' : ''}. It is also printed when you quit.`);
+    this.notify(`Copied.${toRunIt(variables)} It is also printed when you quit.`);
   }
 
   saveAsTest(call: ExplorerCall): void {

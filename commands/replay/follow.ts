@@ -4,7 +4,7 @@ import { preciseClockOf } from '../../src/common/duration.ts';
 import { oneLine, plural } from '../../src/common/text.ts';
 import { headingOf, shownFinding, sideOf, summarize } from '../../src/features/timeline/describe.ts';
 import { FollowedRecording } from '../../src/features/timeline/followed-recording.ts';
-import type { Entry, Finding, TimedEvent } from '../../src/features/timeline/timeline.ts';
+import { type Entry, type Finding, isFailure, type TimedEvent } from '../../src/features/timeline/timeline.ts';
 import type { Redactor } from '../../src/secrets/redactor.ts';
 import type { Invocation, Output } from '../command.ts';
 import { LiveView } from '../terminal/render/live.ts';
@@ -12,14 +12,14 @@ import { LiveView } from '../terminal/render/live.ts';
 const INDENT = ' '.repeat(28);
 
 function outputOf(entry: Entry, event: TimedEvent, found: Finding[], secrets: Redactor): Output {
-  const { id, conversation, label, subject, outcome, duration, durationMs } = headingOf(entry, secrets);
+  const { id, conversation, label, subject, outcome, duration, durationMs, ending } = headingOf(entry, secrets);
   const from = sideOf(event);
-  const isAnswer = from !== entry.from;
-  const said = summarize(event, secrets);
+  const isAnswer = from !== entry.from || event.kind === 'end';
+  const said = event.kind === 'end' ? (ending ?? (outcome === 'cancelled' ? outcome : '')) : summarize(event, secrets);
   const findings = found.map((finding) => shownFinding(finding, secrets));
   const arrow = from === 'client' ? chalk.cyan('→') : chalk.green('←');
   const when = chalk.dim(`${preciseClockOf(event.at)} ${`#${conversation}`.padEnd(4)}`);
-  const words = [label, subject, said && (outcome === 'error' ? chalk.red : chalk.dim)(said)].filter(Boolean);
+  const words = [label, subject, said && (isFailure(entry) ? chalk.red : chalk.dim)(said)].filter(Boolean);
   const lines = [
     `${when}${((isAnswer && duration) || '').padStart(8)} ${arrow} ${words.join(' ')}`,
     ...findings.map(({ id: check, message }) => INDENT + chalk.red(`! ${check}: ${oneLine(message)}`)),
@@ -50,9 +50,10 @@ export async function follow(path: string, { secrets, emit, stopRequested }: Inv
       const isFrame = 'frame' in event;
       if (isFrame) summary.frames++;
       const isRefusal = event.kind === 'response' && entry.outcome === 'error';
+      const isUnanswered = event.kind === 'end' && (entry.ending !== undefined || entry.outcome === 'cancelled');
       // Each message of a batch has its own copy of the event.
       const own = isFrame ? (entry.events.at(-1) ?? event) : event;
-      if (isFrame || isRefusal || findings.length > 0) emit(outputOf(entry, own, findings, secrets));
+      if (isFrame || isRefusal || isUnanswered || findings.length > 0) emit(outputOf(entry, own, findings, secrets));
     }
   }
 

@@ -24,7 +24,12 @@ export async function runUi(target: string | undefined, flags: UiFlags, invocati
   const signIn = new SignInPrompt();
   const recorder = await recorderFor(flags, secrets, view.warning);
   const open = sessionOpener(target, flags, invocation, { view, visit: signIn.visit, recorder, signal: stop.signal });
-  const workspace = new Workspace(open, target === undefined && command === undefined, view.note);
+  const openInPage: typeof open = (chosen) => {
+    const opened = open(chosen);
+    opened.session.howToReconnect = `Press "${'command' in opened.session.target ? 'Start it again' : 'Reconnect'}" above.`;
+    return opened;
+  };
+  const workspace = new Workspace(openInPage, target === undefined && command === undefined, view.note);
   try {
     // The server starts while the page does.
     if (!workspace.canChoose && !recording) await workspace.start();

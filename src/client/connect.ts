@@ -56,10 +56,15 @@ export async function openTransport(
 
 export function bothTaps<T extends Tap | undefined>(first: T, second: Tap | undefined): T | Tap {
   if (!first || !second) return second ?? first;
-  return (event) => {
+  const both: Tap = (event) => {
     first(event);
     second(event);
   };
+  both.onEnd = (ending) => {
+    first.onEnd?.(ending);
+    second.onEnd?.(ending);
+  };
+  return both;
 }
 
 /**

@@ -29,6 +29,10 @@ export const printable = (text: string): string =>
       (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
     );
 
+/** Do this before masking, since a colour code may be in the middle of a secret. */
+// biome-ignore lint/suspicious/noControlCharactersInRegex: a colour code starts with ESC
+export const withoutColours = (text: string): string => text.replace(/\x1b\[[\d;:]*m/g, '');
+
 /** Characters that a reviewer could not see. */
 const INVISIBLE = /[\p{Default_Ignorable_Code_Point}\p{Cf}\u007f-\u009f\u2028\u2029]/gu;
 

@@ -4,6 +4,7 @@ import type { Frame } from '../protocol/jsonrpc.ts';
 import { type Endpoint, HttpClient } from './http-client.ts';
 import { isMessage, readResponse, received } from './read-response.ts';
 import type { Delivery, SendOptions, Tap, Transport } from './transport.ts';
+import { CLOSED_BY_CLIENT } from './transport.ts';
 
 const deadEndpoint = (url: URL, status: number): ToolkitError =>
   new ToolkitError({
@@ -49,6 +50,7 @@ export class HttpSseTransport implements Transport {
 
   close(): Promise<void> {
     this.#closed = true;
+    this.#tap?.onEnd?.(CLOSED_BY_CLIENT);
     return this.#http.close();
   }
 
@@ -67,11 +69,13 @@ export class HttpSseTransport implements Transport {
     });
     return reading.finally(() => {
       if (!endpoint || this.#closed) return;
+      const message = 'The server closed its event stream.';
+      this.#tap?.onEnd?.({ kind: 'end', by: 'server', reason: message });
       this.onLost(
         new ToolkitError({
           code: 'server.stream-closed',
           blame: 'unreachable',
-          message: 'The server closed its event stream.',
+          message,
           fix: "Check the server's log, and the idle timeout of any proxy.",
         }),
       );

@@ -10,6 +10,7 @@ import { ProcessTree } from './process-tree.ts';
 import { reapOnDeath } from './reaper.ts';
 import { type Command, notStarted, startCommand } from './start-command.ts';
 import type { Tap, Transport } from './transport.ts';
+import { CLOSED_BY_CLIENT } from './transport.ts';
 
 const STDERR_TAIL_CHARACTERS = 4_000;
 /** How long a server gets to exit after its stdin closes, and again after SIGTERM. */
@@ -178,11 +179,13 @@ export class StdioTransport implements Transport {
     this.#child.stdout.destroy();
     this.#child.stderr.destroy();
     untrack(this);
+    if (!this.#lost) this.#tap?.onEnd?.(CLOSED_BY_CLIENT);
   }
 
   #reportLost(code: string, message: string, fix: string): void {
     if (this.#lost || this.#closing) return;
     this.#lost = true;
+    this.#tap?.onEnd?.({ kind: 'end', by: 'server', reason: message });
     this.onLost(new ToolkitError({ code, blame: 'unreachable', message, fix, details: this.evidence() }));
   }
 }

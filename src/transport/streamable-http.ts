@@ -21,6 +21,7 @@ export class StreamableHttpTransport implements Transport {
   readonly #http: HttpClient;
   readonly #tap: Tap | undefined;
   #exchanges = 0;
+  #isClosed = false;
 
   constructor(endpoint: Endpoint, tap?: Tap) {
     this.#http = new HttpClient(endpoint, tap);
@@ -45,14 +46,28 @@ export class StreamableHttpTransport implements Transport {
   }
 
   close(): Promise<void> {
+    this.#isClosed = true;
     return this.#http.close();
   }
 
-  async #exchange(
+  async #exchange(request: HttpRequest, options: SendOptions): Promise<Delivery> {
+    const exchange = ++this.#exchanges;
+    try {
+      return await this.#deliver(exchange, request, options);
+    } finally {
+      this.#tap?.onEnd?.({
+        kind: 'end',
+        by: options.signal?.aborted || this.#isClosed ? 'client' : 'server',
+        exchange,
+      });
+    }
+  }
+
+  async #deliver(
+    exchange: number,
     request: HttpRequest,
     { signal, onHead, onActivity, onFrame = (frame) => this.onFrame(frame) }: SendOptions,
   ): Promise<Delivery> {
-    const exchange = ++this.#exchanges;
     const tap: Tap | undefined = this.#tap && ((event) => this.#tap?.({ ...event, exchange }));
     const response = await this.#http.request(this.#http.url, { ...request, signal }, tap);
     onHead?.(response.statusCode, response.headers);

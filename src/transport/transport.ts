@@ -27,7 +27,21 @@ export type WireEvent =
  * Observes a transport's traffic. `exchange` is the same for the events of one Streamable HTTP request and its
  * response.
  */
-export type Tap = (event: WireEvent & { exchange?: number | undefined }) => void;
+export type Tap = ((event: WireEvent & { exchange?: number | undefined }) => void) & {
+  /** Told when no more can come in one HTTP response, or on the whole connection. */
+  onEnd?: ((ending: Ending) => void) | undefined;
+};
+
+export interface Ending {
+  kind: 'end';
+  /** The side that closed it. */
+  by: 'client' | 'server';
+  exchange?: number | undefined;
+  /** Set if the whole connection has ended: a sentence that says how. */
+  reason?: string | undefined;
+}
+
+export const CLOSED_BY_CLIENT: Ending = { kind: 'end', by: 'client', reason: 'The client closed the connection.' };
 
 export interface SendOptions {
   headers?: Record<string, string>;

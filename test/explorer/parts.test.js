@@ -8,7 +8,7 @@ import { limits } from '../../src/common/limits.ts';
 import { History } from '../../src/features/explorer/history.ts';
 import { readArguments, typeArguments } from '../../src/features/probe/arguments.ts';
 import { argumentFields, callableTool } from '../../src/features/probe/callables.ts';
-import { commandLine } from '../../src/features/probe/command-line.ts';
+import { commandLine, testCommandLine } from '../../src/features/probe/command-line.ts';
 import { expandTemplate } from '../../src/protocol/expand-template.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
 
@@ -50,10 +50,41 @@ test('a copied command keeps the connection flags, with no secret and no recordi
   credentials.add('API_KEY', 'hunter2222');
   const typed = ['probe', '-ie', 'API_KEY=hunter2222', '--record', 'a.jsonl', 'shop', '--era', 'legacy'];
   expect(commandLine(typed, { kind: 'read', name: 'shop://a' }, [], credentials)).toEqual({
-    text: "mcprig probe -e 'API_KEY=[API_KEY]' shop --era legacy --read shop://a",
-    hidesSecrets: true,
+    text: `mcprig probe -e API_KEY="\${SECRET_API_KEY:?}" shop --era legacy --read shop://a`,
+    variables: ['SECRET_API_KEY'],
   });
+  expect(
+    testCommandLine([...typed, '--port', '1', '--answer', 'a=b', '--sample', '--', 'x'], 'a b.yaml', credentials).text,
+  ).toBe(`mcprig test 'a b.yaml' -e API_KEY="\${SECRET_API_KEY:?}" shop --era legacy -- x`);
 });
+
+test.skipIf(process.platform === 'win32')(
+  'a copied command takes each secret from a variable, and fails without it',
+  () => {
+    const inputSchema = { properties: { password: { type: 'string' }, content: { type: 'string' } } };
+    const args = { password: 'madeUp9fK2xyz77', content: 'PORT=1\nDB_PASSWORD=other7Hq2Lp55x\n' };
+    const { text, variables } = commandLine(
+      ['probe', 'x'],
+      callableTool({ name: 'a', inputSchema }).actionFor(args),
+      [],
+      new Redactor(),
+    );
+    const run = (values) =>
+      execFileSync('bash', ['-c', `mcprig() { printf '%s\\0' "$@"; }; ${text}`], {
+        env: { PATH: process.env.PATH, ...Object.fromEntries(values.map((value, at) => [variables[at], value])) },
+        encoding: 'utf8',
+        stdio: 'pipe',
+      }).split('\0');
+    expect(variables).toEqual(['SECRET_PASSWORD', 'SECRET_DB_PASSWORD']);
+    expect(() => run([args.password])).toThrow(/SECRET_DB_PASSWORD: set it/);
+    expect(run([args.password, 'other7Hq2Lp55x']).slice(4, 8)).toEqual([
+      '--arg',
+      `password=${args.password}`,
+      '--args',
+      JSON.stringify({ content: args.content }),
+    ]);
+  },
+);
 
 test.each([
   ['{var}', 'value'],

@@ -26,7 +26,7 @@ describe.runIf(hasTmux)('the explorer', () => {
     // A secret is on no screen, and in no command.
     await type('ve\r\r\r\rhunter2222', /❯ •{10}▏/);
     await type('\r\r', /found .*":10}/s);
-    expect(await copied()).toContain("'apiKey=[redacted]'");
+    expect(await copied()).toContain(`apiKey="\${SECRET_API_KEY:?}"`);
     await type('6/tools/call\r', /"apiKey": "\[redacted\]"/);
 
     // As JSON, arguments go unchecked.

@@ -83,3 +83,35 @@ test('a secret is not shown, not cut in half, and not found, even if it is learn
   const [event] = entries[0].events;
   expect(summarize(event, secrets) + JSON.stringify(shownEvent(event, secrets))).not.toContain('k9Zq');
 });
+
+test('a request whose connection or HTTP response ends says so, unless its answer may still come', () => {
+  const end = (at, by, more) => ({ kind: 'end', at, by, ...more });
+  const endingsOf = ({ entries }) => entries.map(({ outcome, ending }) => [outcome, ending]);
+  const asked = [sent(0, request(1, 'ping')), received(1, response(1, {})), sent(2, request(2, 'ping'))];
+  expect(endingsOf(timelineOf([...asked, end(3, 'server', { reason: 'It exited.' })]))).toEqual([
+    ['ok', undefined],
+    ['lost', 'It exited.'],
+  ]);
+  expect(timelineOf([...asked, end(3, 'client', { reason: 'It left.' })]).entries[1].outcome).toBe('closed');
+  // Each POST of the HTTP+SSE transport ends like this.
+  expect(timelineOf([...asked, end(3, 'server')], 'sse').entries[1].outcome).toBe('waiting');
+  const post = (id, code, by) => [
+    head(0, id),
+    sent(0, request(id, 'ping'), id),
+    status(1, id, code),
+    end(2, by, { exchange: id }),
+  ];
+  const events = [
+    ...post(1, 200, 'server'),
+    ...post(2, 200, 'client'),
+    ...post(3, 202, 'server'),
+    ...post(4, 200, 'server'),
+    received(3, response(4, {})),
+  ];
+  expect(endingsOf(timelineOf(events, 'http'))).toEqual([
+    ['lost', 'The HTTP response ended with no answer.'],
+    ['cancelled', undefined],
+    ['waiting', undefined],
+    ['ok', undefined],
+  ]);
+});

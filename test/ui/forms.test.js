@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { beforeAll, expect } from 'vitest';
+import { deferred } from '../../src/common/eventually.ts';
 import { cleanUp } from '../support/cleanup.js';
 import {
   browserTest,
@@ -164,3 +165,78 @@ browserTest('a malformed tool can still be called', async () => {
   await button(page, 'Call').click();
   await resultShows(page, 'got {"__proto__":[1]}');
 });
+
+browserTest('an edit keeps the secret inside a string, and a pasted mask is refused', async () => {
+  const { page, field } = await open('write');
+  const wrote = (text) => resultShows(page, `wrote ${Buffer.from(text).toString('hex')}`);
+  await field('content').fill('KEY=[redacted]');
+  await button(page, 'Call').click();
+  await page.getByText(/^Nothing was sent.*Enter the real value/).waitFor();
+  const pasted = { list: 'tools', key: 'write', values: { content: '[SHOP_API_KEY]' } };
+  expect((await ui.api('calls.start', pasted)).error.code).toBe('explorer.masked');
+  await field('content').fill('PORT=1\nDB_PASSWORD=madeUp9fK2xyz77\n');
+  await button(page, 'Call').click();
+  await resultShows(page, 'Done');
+  await button(page, 'Edit').click();
+  await expect.poll(() => field('content').inputValue()).toBe('PORT=1\nDB_PASSWORD=[redacted]\n');
+  await field('content').fill('PORT=2\nDB_PASSWORD=[redacted]\n');
+  await button(page, 'Call').click();
+  await wrote('PORT=2\nDB_PASSWORD=madeUp9fK2xyz77\n');
+});
+
+browserTest('JSON with a typo is kept, and an empty string is marked', async () => {
+  const { page, field } = await open('write');
+  await button(page, 'Call').click();
+  await page.getByText('content is required.').waitFor();
+  await page.getByRole('group', { name: 'Edit the arguments as' }).getByText('JSON').click();
+  await field('Arguments as JSON').fill('{"content":"NEW",}');
+  await page.getByText(/not a JSON object yet.*line 1 column 18/).waitFor();
+  await button(page, 'Form').click();
+  await choose(page, 'order');
+  await choose(page, 'write');
+  expect(await field('Arguments as JSON').inputValue()).toBe('{"content":"NEW",}');
+  await field('Arguments as JSON').fill('{"content":"NEW","mode":""}');
+  await button(page, 'Form').click();
+  await page.getByText('empty string').waitFor();
+  expect(await field('mode').getAttribute('placeholder')).toBe(null);
+  await screenshot(page, 'empty');
+  await button(page, 'Remove mode').click();
+  expect(await field('mode').getAttribute('placeholder')).toBe('Default: w');
+});
+
+browserTest('the focus goes to a form that loads late and to a new item, and nothing typed is dropped', async () => {
+  const page = await openPage(ui.url);
+  const field = (name) => page.getByLabel(name, { exact: true });
+  const hasFocus = (name) => expect.poll(() => field(name).evaluate((each) => each.matches(':focus'))).toBe(true);
+  const entered = deferred();
+  await page.route('**/catalog.item', (route) => entered.promise.then(() => route.continue()));
+  await page.getByRole('option').first().waitFor();
+  await page.getByRole('searchbox').fill('order');
+  for (const key of ['ArrowDown', 'Enter']) await page.keyboard.press(key);
+  entered.resolve();
+  await hasFocus('name');
+  await page.keyboard.type('Ann');
+  await button(page, 'Add an item to lines').click();
+  await hasFocus('sku');
+  await page.keyboard.type('tent');
+  await field('Kind of payment').selectOption('invoice');
+  await field('days').fill('30');
+  for (const kind of ['card', 'invoice']) await field('Kind of payment').selectOption(kind);
+  expect(await field('days').inputValue()).toBe('30');
+  await button(page, 'Add labels').click();
+  await field('New key of labels').fill('kg');
+  await button(page, 'Call').click();
+  await hasFocus('New key of labels');
+  expect(await field('New key of labels').evaluate((each) => each.validationMessage)).toMatch(/^Press Add/);
+});
+
+browserTest(
+  'source code is shown as it is, Markdown says that it was rendered, and a link where it leads',
+  async () => {
+    const { page } = await open('source');
+    await button(page, 'Call').click();
+    await resultShows(page, '# a comment\ndef __init__(self):\n    return a*b*c');
+    await resultShows(page, /Rendered as Markdown.*https:\/\/good.example \(leads to other.example\) good.example\n/s);
+    await screenshot(page, 'source');
+  },
+);

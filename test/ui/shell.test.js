@@ -55,6 +55,15 @@ browserTest("with no target it lists the configs' servers, and starts only the o
   );
 
   await button(page, 'Choose another server').click();
+  await button(page, 'Stay with it').click();
+  await page.getByRole('link', { name: 'History 1' }).waitFor();
+  await choose(page, 'accounts');
+  await button(page, 'Choose another server').click();
+  await button(page, 'Connect to second').click();
+  await page.getByRole('option').first().waitFor();
+  expect(new URL(page.url()).hash).toBe('#tools');
+
+  await button(page, 'Choose another server').click();
   await button(page, 'Connect to first').waitFor();
   writeFileSync(join(cwd, '.mcp.json'), JSON.stringify({ mcpServers: { first: { command: 'another' } } }));
   await button(page, 'Connect to first').click();
@@ -79,12 +88,28 @@ browserTest('it says why the server died, starts it again, and says when mcprig 
   await button(page, 'Call').click();
   await page.locator('.banners').getByText('The disk is on fire').waitFor();
   await page.getByText('Disconnected').waitFor();
+  expect(await page.locator('.banners pre').innerText()).toBe('The disk is on fire');
+  expect(await button(page, 'Call').isDisabled()).toBe(true);
+  expect((await ui.api('calls.start', { list: 'tools', key: 'crash', values: {} })).error.fix).toBe(
+    'Press "Start it again" above.',
+  );
+  expect((await ui.api('log.rows', { words: ['stderr'] })).result.rows[0].text).toBe('The disk is on fire');
   await screenshot(page, 'died');
   await expectAccessible(page);
   await button(page, 'Start it again').click();
   await page.getByText('Connected', { exact: true }).waitFor();
+  await page.getByRole('link', { name: /^Watch/ }).click();
+  await button(page, 'Errors').click();
+  await page.getByRole('option', { name: /crash.*exited with code 3.*lost/ }).click();
+  await page.getByText(/^Connection lost after/).waitFor();
+  await screenshot(page, 'lost');
+  await choose(page, 'hang');
+  await button(page, 'Call').click();
+  await page.getByText('Running').waitFor();
   expect(await ui.stop()).toBe(0);
   await page.getByText('mcprig has stopped.').waitFor();
+  await page.getByText('Interrupted').waitFor();
+  expect([await button(page, 'Call').isDisabled(), await button(page, 'Cancel').count()]).toEqual([true, 0]);
 });
 
 browserTest('a module that does not load is explained, and one that is edited is reloaded', async () => {
@@ -123,13 +148,13 @@ browserTest('a sign-in is offered in the page, and its token never reaches it', 
 
 browserTest('5,000 tools are searched and walked by keyboard, with only a screenful rendered', async () => {
   const page = await openPage((await startUi(gallery('', '5000'))).url);
-  await page.getByText('5,007 tools').waitFor();
+  await page.getByText('5,010 tools').waitFor();
   expect(await page.getByRole('option').count()).toBeLessThan(40);
   await page.getByRole('listbox').press('End');
   await page.getByRole('heading', { name: 'tool_4999' }).waitFor();
   await page.keyboard.press('/');
   await page.keyboard.type('job 432');
-  await page.getByText('15 of 5,007 tools').waitFor();
+  await page.getByText('15 of 5,010 tools').waitFor();
   await page.keyboard.press('ArrowDown');
   await page.keyboard.press('ArrowDown');
   await page.getByRole('heading', { name: 'tool_1432' }).waitFor();

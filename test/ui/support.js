@@ -114,7 +114,8 @@ export const button = (page, name) => page.getByRole('button', { name, exact: tr
 /** Opens an item by its name, from any view. */
 export async function choose(page, name, view = 'Tools') {
   await page.getByRole('link', { name: new RegExp(`^${view}`) }).click();
-  await page.getByRole('searchbox').fill(name);
+  // The view that is being left may have a search box too.
+  await page.getByRole('searchbox', { name: /^Search (?!the )/ }).fill(name);
   await page
     .getByRole('option')
     .filter({ has: page.getByText(name, { exact: true }) })

@@ -4,7 +4,6 @@ import { join } from 'node:path';
 import { beforeAll, describe, expect } from 'vitest';
 import { runInShell, SHOP } from '../explorer/support.js';
 import { SKILLS } from '../skills/support.js';
-import { cli } from '../support/cli.js';
 import { project, repoPath } from '../support/project.js';
 import {
   browserTest,
@@ -109,6 +108,7 @@ describe('server-everything', () => {
     await screenshot(page, 'narrow');
     await expectAccessible(page);
     expect(await page.evaluate(() => document.documentElement.scrollWidth)).toBe(400);
+    expect(await page.getByRole('navigation').evaluate(({ scrollWidth }) => scrollWidth)).toBe(400);
     await button(page, 'Back to the list').click();
     await page.getByRole('listbox').waitFor();
   });
@@ -126,9 +126,10 @@ browserTest('the basic template: a call is run again, copied and saved, and a de
   await button(page, 'Save as a test').click();
   await expectAccessible(page);
   await button(page, 'Save').click();
-  const [, file] = /in (.*)\./.exec(await page.getByText(/^Saved in/).innerText());
+  const [, file] = /in (.*)/.exec(await page.getByText(/^Saved in/).innerText());
+  await button(page, 'Copy the command').click();
   expect(readFileSync(join(cwd, file), 'utf8')).toContain('call: add');
-  expect(await cli(['test', target], { cwd })).toMatchObject({ code: 0 });
+  expect(runInShell(`cd '${cwd}'; ${await page.evaluate(() => navigator.clipboard.readText())}`)).toMatch(/1 passed/);
 
   await choose(page, 'note', 'Resources');
   await field(page, 'id').fill(id);
@@ -143,6 +144,7 @@ browserTest('the basic template: a call is run again, copied and saved, and a de
   }
   await call(page, 'remove', { id });
   await page.getByRole('dialog').waitFor();
+  await page.getByRole('dialog').getByText(id).waitFor();
   await screenshot(page, 'destructive');
   await expectAccessible(page);
   await page.keyboard.press('Enter');

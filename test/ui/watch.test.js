@@ -117,7 +117,7 @@ browserTest('a recording shows its findings and its damage, and starts nothing',
   await button(page, 'Clear the filters').click();
   await rowWith(page, 'Echo: x').waitFor();
   expect(await page.getByRole('link', { name: 'Diagnose' }).count()).toBe(0);
-  expect((await ui.api('diagnosis.start', { tool: 'doctor', allowCalls: [], isAlone: false })).error.code).toBe(
+  expect((await ui.api('diagnosis.start', { command: 'doctor', allowCalls: [], isAlone: false })).error.code).toBe(
     'explorer.no-server',
   );
   expect(existsSync(marker)).toBe(false);

@@ -2,8 +2,10 @@
 import { expect, test } from 'vitest';
 import { issuesOf } from '../../src/features/ui/use/issues.ts';
 import { maskResult, maskStrings, unmask, unmaskFor } from '../../src/features/ui/use/masking.ts';
+import { refuseMasks } from '../../src/secrets/masks.ts';
 import { Redactor } from '../../src/secrets/redactor.ts';
-import { initialValue, modelOf, suitability } from '../../ui/form/model.ts';
+import { isPlainlyMarkdown } from '../../ui/content/is-markdown.ts';
+import { initialValue, modelOf, suitability, variantLabel } from '../../ui/form/model.ts';
 
 const SECRET = 'c2VjcmV0LTEyMzQ1Njc4';
 const redactor = new Redactor();
@@ -63,4 +65,72 @@ test('a mask is never sent as a value', () => {
   const [masked, real] = [{ pins: ['[pin]', '[pin]'] }, { pins: ['first', 'second'] }];
   expect(unmask({ pins: ['new', '[pin]'] }, masked, real)).toEqual({ pins: ['new', 'second'] });
   expect(() => unmask({ pins: ['[pin]'] }, masked, real)).toThrow(/more than one secret/);
+});
+
+const ONE = 'PORT=1\n[db]\nDB_PASSWORD=madeUp9fK2xyz77\n';
+const TWO = `${ONE}API_TOKEN=other7Hq2Lp55xAb9\n`;
+
+function edit(real, change) {
+  const masked = redactor.json(real);
+  expect(masked).not.toEqual(real);
+  const restored = unmask(change(masked), masked, real);
+  refuseMasks(restored, {}, redactor);
+  return restored;
+}
+
+test.each([
+  [ONE, (text) => text.replace('PORT=1', 'PORT=2')],
+  [ONE, (text) => text.replace('DB_', 'export MAIN_')],
+  [TWO, (text) => text.replace('PORT=1', 'PORT=2')],
+  [TWO, (text) => text.split('\n').reverse().join('\n')],
+  [TWO, (text) => text.replace(/DB_.*\n/, '')],
+  [TWO, (text) => text.replace(/DB_.*/, '$& # new')],
+  [`Bearer ${SECRET}`, (text) => `${text} and more!`],
+])('the secrets in an edited string are restored: %j %s', (text, change) => {
+  expect(edit({ text }, (masked) => ({ text: change(masked.text) }))).toEqual({ text: change(text) });
+  expect(edit({ list: [{ text }] }, ({ list }) => ({ list: [{}, { text: change(list[0].text) }] })).list[1].text).toBe(
+    change(text),
+  );
+});
+
+test.each([
+  [TWO, (text) => ({ text: text.replace(/DB_.*\nAPI_TOKEN/, 'OTHER') })],
+  [ONE, (text) => ({ text: `${text}PASTED=[redacted]` })],
+  [ONE, (text) => ({ text, other: 'PASTED=[redacted]' })],
+  [ONE, () => ({ text: 'Bearer [token]' })],
+  [ONE, () => ({ map: { '[redacted]': 1 } })],
+])('a mask whose secret is not certain is refused: %j %s', (text, change) => {
+  expect(() => edit({ text }, (masked) => change(masked.text))).toThrow(/^Nothing was sent/);
+});
+
+test('a value that the schema offers is no mask', () => {
+  expect(() => refuseMasks({ with: '[redacted]' }, { enum: ['[redacted]'] }, redactor)).not.toThrow();
+});
+
+test.each([
+  [false, '# a comment\nclass A:\n    def __init__(self):\n        return a*b*c\n'],
+  [false, '# Notes\ndef f():\n    """Is **bold**.\n```\nf()\n```\n    """\n'],
+  [false, '#!/bin/sh\n# See [this](http://a.example)\nls **/*\n'],
+  [false, '# Settings\nname: app\nabout: is **new**\nsteps:\n  - one\n'],
+  [false, '/**\n * | a | b |\n| --- | --- |\n */\nrun();\n'],
+  [false, '# Only a comment\nand a line\n'],
+  [false, '2 **3** 4'],
+  [true, '# Report\r\n\r\nSome **bold** text.\r\n'],
+  [true, '| a | b |\n| --- | --- |\n| 1 | 2 |\n'],
+  [true, 'Call `__init__`:\n\n```py\ndef f():\n    return a*b\n```\n'],
+])('text with no type is Markdown: %s, for %j', (expected, text) => {
+  expect(isPlainlyMarkdown(text)).toBe(expected);
+});
+
+test('a union within a union is flattened, with each alternative once', () => {
+  const id = (name) => ({ type: 'object', properties: { [name]: { type: 'string' } } });
+  const root = { $defs: { parent: { oneOf: [id('page_id'), id('database_id'), { $ref: '#/$defs/parent' }] } } };
+  const anyOf = [
+    { anyOf: [{ $ref: '#/$defs/parent' }, { type: 'null' }] },
+    { type: 'string' },
+    { type: 'string', description: 'Again' },
+  ];
+  const { variants, isNullable } = modelOf(root, { anyOf });
+  expect(variants.map((variant) => variantLabel(root, variant))).toEqual(['{ page_id }', '{ database_id }', 'string']);
+  expect(isNullable).toBe(true);
 });

@@ -1,6 +1,7 @@
 // What is shown in place of content: nothing yet, nothing at all, or an error.
 import { CircleAlert, CircleCheck, type IconNode, Info, LoaderCircle, TriangleAlert } from 'lucide';
 import type { ComponentChildren } from 'preact';
+import { printable } from '../../src/common/text.ts';
 import type { ShownError } from '../api.ts';
 import type { Tone } from './controls.tsx';
 import { Icon } from './icon.tsx';
@@ -38,7 +39,9 @@ export function ErrorNotice({ error, children }: { error: ShownError; children?:
     <Notice tone="danger">
       <p class="strong lines">{error.message}</p>
       {error.fix && <p class="lines">{error.fix}</p>}
-      {typeof stderr === 'string' && stderr.trim() && <Code label="The server's stderr">{stderr.trim()}</Code>}
+      {typeof stderr === 'string' && stderr.trim() && (
+        <Code label="The server's stderr">{printable(stderr.trim())}</Code>
+      )}
       {Object.keys(details).length > 0 && (
         <details>
           <summary>Details</summary>

@@ -13,6 +13,8 @@ export function toast(text: string, tone: 'ok' | 'danger' = 'ok'): void {
 
 /** Runs what a button does, and shows a failure as a toast. */
 export async function attempt(work: () => unknown): Promise<void> {
+  // An earlier failure would seem to be about this.
+  if (latest.value?.tone === 'danger') latest.set(undefined);
   try {
     await work();
   } catch (thrown) {

@@ -2,6 +2,7 @@
 import { Download, FileText, Link } from 'lucide';
 import { useMemo, useState } from 'preact/hooks';
 import { exactJson, isObject, type JsonObject, objectOr, parseStructure, sortKeys } from '../../src/common/json.ts';
+import { limits } from '../../src/common/limits.ts';
 import { withCommas } from '../../src/common/text.ts';
 import type { CallResult } from '../../src/features/explorer/call.ts';
 import { essenceOf } from '../../src/protocol/media.ts';
@@ -9,14 +10,13 @@ import { Badge, Button } from '../components/controls.tsx';
 import { Icon } from '../components/icon.tsx';
 import { JsonTree } from '../components/json-tree.tsx';
 import { Notice } from '../components/states.tsx';
+import { isPlainlyMarkdown } from './is-markdown.ts';
 import { ExternalLink, Markdown } from './markdown.tsx';
 import { PlainText } from './plain-text.tsx';
 import { Data } from './table.tsx';
 import './content.css';
 
 const BLOCKS_AT_FIRST = 50;
-/** A heading, a code fence, a table's rule, bold text or a link. A list alone may as well be YAML or a diff. */
-const MARKDOWN_SIGN = /^#{1,6} \S|^```|^\|? ?:?-{3,}:? ?\||\*\*\w[^*\n]{0,200}\*\*|\]\(https?:/m;
 
 interface Settings {
   /** Shows text as the model gets it. */
@@ -33,8 +33,15 @@ function Text({ text, type, isPlain }: { text: string; type: string; isPlain: bo
   if (json) return <Data value={json} />;
   if (type === 'image/svg+xml')
     return <Media type={type} source={`data:${type};charset=utf-8,${encodeURIComponent(text)}`} />;
-  const isMarkdown = type.endsWith('markdown') || (type === '' && MARKDOWN_SIGN.test(text));
-  return isMarkdown ? <Markdown text={text} /> : <PlainText text={text} />;
+  const isMarkdown =
+    text.length <= limits.uiMarkdownCharacters && (type === '' ? isPlainlyMarkdown(text) : type.endsWith('markdown'));
+  if (!isMarkdown) return <PlainText text={text} />;
+  return (
+    <>
+      <p class="muted small">Rendered as Markdown. The Text view has it as it was sent.</p>
+      <Markdown text={text} />
+    </>
+  );
 }
 
 /** In an `img`, an SVG runs no script and loads nothing. */
@@ -167,9 +174,11 @@ export function Result({ result: { kind, json }, ...settings }: { result: CallRe
       : EMPTY;
   const { content = [], structuredContent: data } = json;
   const showsData = data !== undefined && !(settings.isPlain && content.length > 0);
-  // A server repeats its structured content as text, for clients that cannot read it.
+  // A server repeats its structured content as text, for clients that cannot read it, maybe without the object around it.
+  const members = Object.values(objectOr(data));
+  const forms = [data, ...(members.length === 1 ? members : [])].map((each) => exactJson(sortKeys(each)));
   const repeatsData = (block: unknown): boolean =>
-    exactJson(sortKeys(parseStructure(textIn(objectOr(block).text)))) === exactJson(sortKeys(data));
+    forms.includes(exactJson(sortKeys(parseStructure(textIn(objectOr(block).text)))));
   const blocks = showsData ? content.filter((block) => !repeatsData(block)) : content;
   if (blocks.length === 0 && !showsData) return EMPTY;
   return (

@@ -26,6 +26,13 @@ export const ExternalLink = ({ href, children }: { href: string; children: Compo
     <span title={href}>{children}</span>
   );
 
+/** The host that a link leads to, if its text names another. */
+function otherHostOf(href: string, text: string): string | undefined {
+  const url = text === href ? undefined : URL.parse(href);
+  const named = text.toLowerCase().match(/(?<=:\/\/)[^\s/:?#]+|(?<![\p{L}\d./-])[\p{L}\d-]+(?:\.[\p{L}\d-]+)+/gu) ?? [];
+  return url?.hostname && named.some((name) => name !== url.hostname) ? url.host : undefined;
+}
+
 function elementsOf(tokens: Token[] | undefined, level: number): ComponentChildren {
   return tokens?.map((token) => elementOf(token as MarkedToken, level));
 }
@@ -84,13 +91,22 @@ function elementOf(token: MarkedToken, level: number): ComponentChildren {
     case 'codespan':
       return <code>{token.text}</code>;
     case 'strong':
-      return <strong>{inner()}</strong>;
+      // `__init__` is a name.
+      return /^__\w+__$/.test(token.raw) ? token.raw : <strong>{inner()}</strong>;
     case 'em':
       return <em>{inner()}</em>;
     case 'del':
       return <del>{inner()}</del>;
-    case 'link':
-      return <ExternalLink href={decoded(token.href)}>{token.text ? inner() : token.href}</ExternalLink>;
+    case 'link': {
+      const href = decoded(token.href);
+      const host = otherHostOf(href, decoded(token.text).replace(/[\\*_`~\p{Cf}]/gu, ''));
+      return (
+        <>
+          <ExternalLink href={href}>{token.text ? inner() : token.href}</ExternalLink>
+          {host && <span class="toned warning"> (leads to {host})</span>}
+        </>
+      );
+    }
     case 'image':
       if (/^data:image\//i.test(token.href)) return <img src={token.href} alt={token.text} />;
       return <ExternalLink href={token.href}>Image, not loaded: {token.text || token.href}</ExternalLink>;

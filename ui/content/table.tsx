@@ -28,10 +28,10 @@ function columnsOf(value: unknown): string[] | undefined {
   return nested.length * 3 <= columns.length ? columns : undefined;
 }
 
-function Cell({ value }: { value: unknown }) {
-  const text = value === undefined ? '' : printable(textOf(value));
+function Cell({ value, isNumber }: { value: unknown; isNumber: boolean }) {
+  const text = value === undefined ? '' : printable(textOf(value)) || '""';
   if (text.length <= LONGEST_CELL)
-    return <td class={isNumeric(value) ? 'number' : value === null ? 'muted' : undefined}>{text}</td>;
+    return <td class={`${isNumber ? 'number' : ''} ${value === null || value === '' ? 'muted' : ''}`}>{text}</td>;
   return (
     <td>
       <details>
@@ -44,6 +44,7 @@ function Cell({ value }: { value: unknown }) {
 
 function Table({ rows, columns, name }: { rows: JsonObject[]; columns: string[]; name?: string }) {
   const [shown, setShown] = useState(ROWS_AT_FIRST);
+  const numeric = columns.filter((column) => rows.every((row) => isNumeric(own(row, column) ?? 0)));
   return (
     <div class="stack tight">
       <p class="muted small">
@@ -55,7 +56,7 @@ function Table({ rows, columns, name }: { rows: JsonObject[]; columns: string[];
           <thead>
             <tr>
               {columns.map((column) => (
-                <th key={column} scope="col" class={isNumeric(own(rows[0] ?? {}, column)) ? 'number' : undefined}>
+                <th key={column} scope="col" class={numeric.includes(column) ? 'number' : undefined}>
                   {column || '""'}
                 </th>
               ))}
@@ -65,7 +66,7 @@ function Table({ rows, columns, name }: { rows: JsonObject[]; columns: string[];
             {rows.slice(0, shown).map((row, at) => (
               <tr key={at}>
                 {columns.map((column) => (
-                  <Cell key={column} value={own(row, column)} />
+                  <Cell key={column} value={own(row, column)} isNumber={numeric.includes(column)} />
                 ))}
               </tr>
             ))}

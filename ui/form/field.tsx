@@ -1,9 +1,10 @@
 // A labelled field, and the editors that hold fields: objects, lists and unions.
 import { Plus, Trash2 } from 'lucide';
 import type { ComponentChildren } from 'preact';
-import { useContext, useId, useMemo, useState } from 'preact/hooks';
+import { useContext, useId, useMemo, useRef, useState } from 'preact/hooks';
 import { isObject, type JsonObject, objectOr, own } from '../../src/common/json.ts';
-import { Button } from '../components/controls.tsx';
+import { Badge, Button } from '../components/controls.tsx';
+import { Markdown } from '../content/markdown.tsx';
 import { type EditorProps, FormContext } from './context.ts';
 import {
   blankValue,
@@ -37,6 +38,7 @@ function NewKey({ name, onAdd }: { name: string; onAdd(key: string): void }) {
         aria-label={`New key of ${name}`}
         placeholder="New key"
         value={key}
+        ref={(input) => input?.setCustomValidity(key === '' ? '' : 'Press Add to use this key, or clear it.')}
         onInput={({ currentTarget }) => setKey(currentTarget.value)}
         onKeyDown={(event) => {
           if (event.key !== 'Enter') return;
@@ -163,6 +165,8 @@ function UnionEditor(props: EditorProps) {
   const { model, value, onChange, name, control } = props;
   const { root } = useContext(FormContext);
   const [chosen, setChosen] = useState<{ index: number; value: unknown }>();
+  /** What was entered for each alternative, in case the user comes back to it. */
+  const entered = useRef(new Map<number, unknown>()).current;
   const isOptional = !control['aria-required'];
   const scores = model.variants.map((variant) => suitability(root, variant, value));
   // The user's choice holds while they edit it. A value from elsewhere, such as the JSON view, decides for itself.
@@ -186,7 +190,8 @@ function UnionEditor(props: EditorProps) {
         value={index}
         onChange={({ currentTarget }) => {
           const at = Number(currentTarget.value);
-          change(at < 0 ? undefined : initialValue(root, model.variants[at]), at);
+          entered.set(index, value);
+          change(at < 0 ? undefined : (entered.get(at) ?? initialValue(root, model.variants[at])), at);
         }}
       >
         {isOptional && <option value={-1}>Leave out</option>}
@@ -274,8 +279,9 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
     'aria-invalid': Boolean(problem),
     'aria-required': isRequired || Boolean(onRemove),
   };
-  const remove =
-    onRemove ?? (model.kind === 'object' && !isRequired && value !== undefined ? () => onChange(undefined) : undefined);
+  const isEmptyText = value === '' && model.kind !== 'choice';
+  const canLeaveOut = !isRequired && (isEmptyText || (model.kind === 'object' && value !== undefined));
+  const remove = onRemove ?? (canLeaveOut ? () => onChange(undefined) : undefined);
   const [Box, Label] = isGroup ? (['fieldset', 'span'] as const) : (['div', 'label'] as const);
   const about = [!usesTitles && title !== name && !description && title, description].find(
     (text) => typeof text === 'string',
@@ -288,6 +294,7 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
         </Label>
         <span class="muted small">{usesTitles ? typeof format === 'string' && format : typeLabel(model)}</span>
         {isRequired && <span class="small toned warning">required</span>}
+        {isEmptyText && <Badge>empty string</Badge>}
         <span class="field-tools">
           {model.isNullable && (
             <label class="cluster muted small">
@@ -304,7 +311,14 @@ function Field({ schema, isRequired = false, onRemove, ...props }: FieldProps): 
         </span>
       </div>
       <div id={`${id}-about`} class="field-about">
-        {about && <p class="muted small lines">{about}</p>}
+        {about &&
+          (!usesTitles && about.includes('](http') ? (
+            <div class="muted small">
+              <Markdown text={about} />
+            </div>
+          ) : (
+            <p class="muted small lines">{about}</p>
+          ))}
         {problem && <p class="small toned danger">{problem}</p>}
       </div>
       {!isNull && (

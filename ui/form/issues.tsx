@@ -37,13 +37,23 @@ export function useIssues(check: (signal?: AbortSignal) => Promise<Issue[]>, inp
   };
 }
 
-export const IssueList = ({ issues, subject }: { issues: Issue[]; subject: string }) => (
+function IssueLine({ issue: { path, problem }, whole }: { issue: Issue; whole: string }) {
+  const missing = /^must have required property '(.*)'$/s.exec(problem)?.[1];
+  const place = (missing === undefined ? path : `${path}/${missing}`).slice(1);
+  return (
+    <p class="small">
+      {place ? <code>{place}</code> : whole} {missing === undefined ? problem : 'is required'}.
+    </p>
+  );
+}
+
+export const IssueList = ({ issues, subject }: { issues: Issue[]; subject: 'The arguments' | 'The answer' }) => (
   <Notice tone="danger">
-    <p class="strong">{subject} not fit the schema.</p>
-    {issues.map(({ path, problem }) => (
-      <p key={path} class="small">
-        {path ? <code>{path.slice(1)}</code> : 'The whole'} {problem}.
-      </p>
+    <p class="strong">
+      {subject} {subject === 'The answer' ? 'does' : 'do'} not fit the schema.
+    </p>
+    {issues.map((issue) => (
+      <IssueLine key={issue.path} issue={issue} whole={subject} />
     ))}
   </Notice>
 );

@@ -1,5 +1,5 @@
 // Decides which editor a schema gets, and what value that starts with.
-import { isObject, type JsonObject, objectOr, objectsIn, own } from '../../src/common/json.ts';
+import { exactJson, isObject, type JsonObject, objectOr, objectsIn, own, sortKeys } from '../../src/common/json.ts';
 import { isNumeric } from '../../src/common/large-integer.ts';
 import { textOf } from '../../src/common/text.ts';
 import { isClosedSet } from '../../src/features/probe/callables.ts';
@@ -43,6 +43,23 @@ function variantsOf(root: JsonObject, { anyOf, oneOf, ...shared }: JsonObject): 
   return Array.isArray(shared.type) ? shared.type.map((type) => ({ ...shared, type, title: undefined })) : [];
 }
 
+/** Alternatives that only say which properties are required leave the form as it is. */
+const isOneShape = (schema: JsonObject): boolean =>
+  !Array.isArray(schema.type) &&
+  objectsIn(schema.oneOf ?? schema.anyOf).every((each) => Object.keys(each).join() === 'required');
+
+/** Each alternative once, with those of a union within the union. `seen` also ends a union that holds itself. */
+function flatVariantsOf(root: JsonObject, schema: JsonObject, seen = new Set<string>(), depth = 0): JsonObject[] {
+  return variantsOf(root, schema).flatMap((variant) => {
+    const { description, required, ...rest } = variant;
+    const key = exactJson(sortKeys({ ...rest, required: [...new Set(requiredOf(variant))] }));
+    if (seen.has(key)) return [];
+    seen.add(key);
+    const isUnion = depth < EAGER_DEPTH && !isOneShape(variant) && !isClosedSet(root, variant);
+    return isUnion ? flatVariantsOf(root, variant, seen, depth + 1) : [variant];
+  });
+}
+
 function kindOf(schema: JsonObject): Kind {
   const type = schema.type ?? (schema.properties ? 'object' : schema.items ? 'array' : undefined);
   if (type === 'integer' || type === 'number') return 'number';
@@ -54,7 +71,7 @@ export function modelOf(root: JsonObject, given: unknown, depth = 0): Model {
   const plain = { schema, isNullable: schema.nullable === true, choices: [], variants: [] };
   const choices = choicesIn(root, schema).map(({ value, label }) => ({
     value,
-    label: typeof value === 'boolean' ? String(value) : label,
+    label: typeof value === 'boolean' ? String(value) : label || '"" (empty string)',
   }));
   if (choices.length > 0 && isClosedSet(root, schema)) {
     const isNullable = variantsOf(root, schema).some(({ type }) => type === 'null');
@@ -65,10 +82,8 @@ export function modelOf(root: JsonObject, given: unknown, depth = 0): Model {
       isNullable: isNullable && !choices.some(({ value }) => value === null),
     };
   }
-  const all = variantsOf(root, schema);
-  // Alternatives that only say which properties are required leave the form as it is.
-  const isOneObject = objectsIn(schema.oneOf ?? schema.anyOf).every((each) => Object.keys(each).join() === 'required');
-  if (all.length === 0 || (isOneObject && !Array.isArray(schema.type))) return { ...plain, kind: kindOf(schema) };
+  if (isOneShape(schema)) return { ...plain, kind: kindOf(schema) };
+  const all = flatVariantsOf(root, schema);
   const variants = all.filter(({ type }) => type !== 'null');
   const isNullable = variants.length < all.length;
   if (variants.length > 1) return { ...plain, kind: 'union', variants, isNullable };

@@ -19,7 +19,9 @@ const MOST_SUGGESTIONS = 12;
 /** A longer text would make typing slow, so it is only summarised. */
 const LONGEST_EDITED = 20_000;
 
-function placeholderOf({ model: { schema } }: EditorProps): string | undefined {
+function placeholderOf({ model: { schema, kind }, value }: EditorProps): string | undefined {
+  // An empty string is sent, so the default does not apply.
+  if (value === '' && kind !== 'choice') return undefined;
   if (schema.default !== undefined) return `Default: ${clip(textOf(schema.default))}`;
   return Array.isArray(schema.examples) && schema.examples.length > 0
     ? `For example: ${clip(textOf(schema.examples[0]))}`

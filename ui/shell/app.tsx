@@ -15,7 +15,7 @@ import { Banners, Stopped } from './banners.tsx';
 import { Header } from './header.tsx';
 import { Servers } from './servers.tsx';
 
-function Navigation({ views, current }: { views: View[]; current: View }) {
+function Navigation({ views, current }: { views: View[]; current: View | undefined }) {
   const state = useServerState();
   return (
     <nav class="navigation" aria-label="Views">
@@ -25,7 +25,7 @@ function Navigation({ views, current }: { views: View[]; current: View }) {
           {views
             .filter((view) => view.group === group)
             .map(({ id, title, icon, count }) => (
-              <a key={id} href={hrefOf(id)} aria-current={id === current.id ? 'page' : undefined}>
+              <a key={id} href={hrefOf(id)} aria-current={id === current?.id ? 'page' : undefined}>
                 <Icon of={icon} />
                 {title}
                 <span class="count">{count?.(state) ? withCommas(count(state) ?? 0) : ''}</span>
@@ -64,7 +64,8 @@ function Shell() {
   const route = useRoute();
   const { server, recording, canChoose } = state.connection;
   const views = VIEWS.filter(({ isShown }) => (isShown ? isShown(state) : server));
-  const view = views.find(({ id }) => id === route.view) ?? views[0];
+  const isChoosing = canChoose && route.view === 'servers';
+  const view = isChoosing ? undefined : (views.find(({ id }) => id === route.view) ?? views[0]);
   const title = [view?.title, server?.name ?? recording?.name, 'mcprig'].filter(Boolean).join(' · ');
   useEffect(() => {
     document.title = title;
@@ -73,7 +74,7 @@ function Shell() {
   return (
     <div class="shell">
       <Header />
-      {view && <Navigation views={views} current={view} />}
+      {views.length > 0 && <Navigation views={views} current={view} />}
       <main>
         <Banners />
         <div class="view">

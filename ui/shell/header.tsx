@@ -1,6 +1,7 @@
 import { ArrowLeftRight, RotateCw } from 'lucide';
 import { api } from '../api.ts';
 import { Badge, Button } from '../components/controls.tsx';
+import { navigate } from '../route.ts';
 import { isStopped, useServerState } from '../server-state.ts';
 import { useStore } from '../store.ts';
 import { ThemeButton } from './theme.tsx';
@@ -13,7 +14,8 @@ const STATUSES = {
 
 export function Header() {
   const { server, recording, canChoose } = useServerState().connection;
-  const status = useStore(isStopped) ? STATUSES.lost : server && STATUSES[server.status];
+  const hasStopped = useStore(isStopped);
+  const status = hasStopped ? STATUSES.lost : server && STATUSES[server.status];
   return (
     <header class="header">
       <div class="brand">
@@ -47,7 +49,7 @@ export function Header() {
             kind="quiet"
             icon={RotateCw}
             label={server.isStarted ? 'Restart the server' : 'Connect again'}
-            disabled={server.status === 'connecting'}
+            disabled={hasStopped || server.status === 'connecting'}
             onClick={() => api('connection.reconnect', {})}
           />
         )}
@@ -56,7 +58,7 @@ export function Header() {
             kind="quiet"
             icon={ArrowLeftRight}
             label="Choose another server"
-            onClick={() => api('connection.leave', {})}
+            onClick={() => navigate('servers')}
           />
         )}
         <ThemeButton />

@@ -1,13 +1,23 @@
-// The first screen when no target was given.
+// The servers to choose from, when no target was given.
 import { Play, RefreshCw, Server } from 'lucide';
 import { useState } from 'preact/hooks';
 import { api, useQuery } from '../api.ts';
 import { Badge, Button } from '../components/controls.tsx';
 import { Code, Empty, ErrorNotice, Notice } from '../components/states.tsx';
+import { navigate } from '../route.ts';
+import { useServerState } from '../server-state.ts';
 
 const EXAMPLES = 'mcprig ui hello.mcp.ts\nmcprig ui http://127.0.0.1:3000/mcp\nmcprig ui -- node server.js';
 
+/** The address first leaves the open server's item, which the next server may not have. */
+async function connect(target: string): Promise<void> {
+  navigate('servers', {}, { replace: true });
+  await api('connection.choose', { target });
+  navigate('tools', {}, { replace: true });
+}
+
 export function Servers() {
+  const { server } = useServerState().connection;
   const [version, setVersion] = useState(0);
   const { data, error } = useQuery('connection.servers', {}, version);
   return (
@@ -21,6 +31,14 @@ export function Servers() {
           Reload the list
         </Button>
       </div>
+      {server && (
+        <Notice tone="accent">
+          <p>{server.name} is still open. Connecting to a server closes it, and clears History and the Log.</p>
+          <div>
+            <Button onClick={() => navigate('tools')}>Stay with it</Button>
+          </div>
+        </Notice>
+      )}
       {error && <ErrorNotice error={error} />}
       {data?.problems.map((problem) => (
         <Notice key={problem} tone="warning">
@@ -45,7 +63,7 @@ export function Servers() {
             {problem && <Notice tone="warning">{problem}</Notice>}
           </div>
           {!problem && (
-            <Button icon={Play} label={`Connect to ${name}`} onClick={() => api('connection.choose', { target })}>
+            <Button icon={Play} label={`Connect to ${name}`} onClick={() => connect(target)}>
               Connect
             </Button>
           )}

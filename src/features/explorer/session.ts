@@ -1,4 +1,5 @@
 // The explorer's model: its connection, lists, calls, events and wire log. It renders nothing.
+import { bothTaps } from '../../client/connect.ts';
 import type { EventSubscription } from '../../client/events/subscription.ts';
 import type {
   Asking,
@@ -13,11 +14,13 @@ import { messageOf, ToolkitError, usageError } from '../../common/errors.ts';
 import { type Eventually, settlesWithin } from '../../common/eventually.ts';
 import { exactJson, type JsonObject } from '../../common/json.ts';
 import { limits } from '../../common/limits.ts';
+import { withoutColours } from '../../common/text.ts';
 import { byList, type ItemOf, KINDS, LIST_NAMES, type ListName, offers } from '../../protocol/methods.ts';
+import { refuseMasks } from '../../secrets/masks.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
 import { connectTo, credentialsOf, type ParsedTarget } from '../../targets/target.ts';
 import { type Action, asTexts, type Callable } from '../probe/callables.ts';
-import { type CommandLine, commandLine } from '../probe/command-line.ts';
+import { type CommandLine, commandLine, testCommandLine } from '../probe/command-line.ts';
 import { tolerantList } from '../probe/overview.ts';
 import { ExplorerCall } from './call.ts';
 import { History } from './history.ts';
@@ -55,6 +58,8 @@ export class ExplorerSession {
   failure: unknown;
   client: Client | undefined;
   onChange = (): void => {};
+  /** The next step for a call that is made with no connection, in the words of what shows the session. */
+  howToReconnect = 'Go back and press R to reconnect.';
   readonly target: ParsedTarget;
   /** The `probe` command line that connects to the same server. */
   readonly #argv: readonly string[];
@@ -79,15 +84,10 @@ export class ExplorerSession {
       onNotification: (method, params) => this.#onNotification(method, params),
       onWire: (event) => {
         options.onWire?.(event);
-        if (event.kind === 'stderr') this.#addEvent('stderr', event.text);
+        if (event.kind === 'stderr') this.#addEvent('stderr', withoutColours(event.text));
         else this.#onTraffic();
       },
-      onTransport: (transport) => {
-        const taps = [this.wire.tap(transport), options.onTransport?.(transport)];
-        return (event) => {
-          for (const tap of taps) tap?.(event);
-        };
-      },
+      onTransport: (transport) => bothTaps(this.wire.tap(transport), options.onTransport?.(transport)),
     };
   }
 
@@ -136,11 +136,9 @@ export class ExplorerSession {
   }
 
   start(callable: Callable, values: JsonObject, isFromApp = false): ExplorerCall {
-    const call = new ExplorerCall(
-      this.connectedClient(),
-      { callable, values, action: callable.actionFor(values), isFromApp },
-      this,
-    );
+    const action = callable.actionFor(values);
+    refuseMasks([values, action.kind === 'read' && action.name], callable.schema, this.credentials);
+    const call = new ExplorerCall(this.connectedClient(), { callable, values, action, isFromApp }, this);
     // An App that polls would otherwise push out the user's calls, and with them the one that shows it.
     const oldestOfApps = this.calls.findIndex((other) => !other.isRunning && other.request.isFromApp);
     const oldest = oldestOfApps === -1 ? this.calls.findIndex((other) => !other.isRunning) : oldestOfApps;
@@ -152,6 +150,10 @@ export class ExplorerSession {
   /** `answers` are `--answer` flags and their values. */
   commandFor(action: Action, answers: readonly string[] = []): CommandLine {
     return commandLine(this.#argv, action, answers, this.credentials);
+  }
+
+  testCommandFor(file: string): CommandLine {
+    return testCommandLine(this.#argv, file, this.credentials);
   }
 
   /** An input request does not name its call, unless it comes from a task. */
@@ -199,6 +201,7 @@ export class ExplorerSession {
 
   /** Resolves once the server has accepted the subscription. Its events are then added to `events`. */
   async follow(name: string, args: JsonObject): Promise<void> {
+    refuseMasks(args, this.lists.events.find((event) => event.name === name) ?? {}, this.credentials);
     const subscription = await this.connectedClient().followEvents(name, {
       arguments: args,
       onNotice: (notice) => this.#addEvent('notice', `${name}: ${notice.notice}`, notice, name),
@@ -221,11 +224,7 @@ export class ExplorerSession {
   connectedClient(): Client {
     const { client } = this;
     if (client && !client.ended.aborted) return client;
-    throw usageError(
-      'explorer.offline',
-      'There is no connection.',
-      'Reconnect first. In the terminal, go back and press R.',
-    );
+    throw usageError('explorer.offline', 'There is no connection.', this.howToReconnect);
   }
 
   #keepingReplies({ form, url, sampling, roots }: QuestionHandlers = {}): QuestionHandlers {
@@ -315,7 +314,7 @@ export class ExplorerSession {
     const feature = /^notifications\/(\w+)\/list_changed$/.exec(method)?.[1];
     if (feature) this.#fetch(LIST_NAMES.filter((list) => KINDS[list] === feature));
     if (method === 'notifications/message') {
-      const text = typeof data === 'string' ? data : exactJson(this.secrets.json(data));
+      const text = typeof data === 'string' ? withoutColours(data) : exactJson(this.secrets.json(data));
       this.#addEvent(
         'log',
         `${typeof level === 'string' ? level : ''}: ${text}`,

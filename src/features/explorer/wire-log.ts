@@ -1,7 +1,7 @@
 // The traffic of an explorer session, kept to be viewed and to be saved later as a recording.
 import { usageError } from '../../common/errors.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
-import type { Tap, TransportName, WireEvent } from '../../transport/transport.ts';
+import type { Ending, Tap, TransportName, WireEvent } from '../../transport/transport.ts';
 import type { Recorder, Watcher } from '../recording/record/recorder.ts';
 import { History } from './history.ts';
 
@@ -17,24 +17,41 @@ export interface WireEntry {
   at: number;
   event: WireEvent;
   connection: Connection;
+  /** What ended between this entry and the next. */
+  endings?: EndingEntry[];
 }
+
+export type EndingEntry = Pick<WireEntry, 'at' | 'connection'> & { event: Ending };
 
 export class WireLog {
   readonly history = new History<WireEntry>();
   /** The file being recorded to, if any. */
   path: string | undefined;
-  onEntry: ((entry: WireEntry) => void) | undefined;
+  onEntry: ((entry: WireEntry | EndingEntry) => void) | undefined;
   #recorder: Recorder | undefined;
 
   tap(transport: TransportName): Tap {
     const connection = { transport, at: performance.now() };
-    return (event) => {
+    const tap: Tap = (event) => {
       if (event.kind === 'stderr') return;
       const entry = { at: performance.now(), event, connection };
       this.history.add(entry, 'frame' in event ? event.frame.length : 0);
       this.#record(entry);
       this.onEntry?.(entry);
     };
+    tap.onEnd = (event) => {
+      const entry = { at: performance.now(), event, connection };
+      const last = this.history.items.at(-1);
+      if (last) last.endings = [...(last.endings ?? []), entry];
+      this.#record(entry);
+      this.onEntry?.(entry);
+    };
+    return tap;
+  }
+
+  /** All that is kept, with the endings in their places. */
+  get entries(): (WireEntry | EndingEntry)[] {
+    return this.history.items.flatMap((entry) => [entry, ...(entry.endings ?? [])]);
   }
 
   /** Throws if the conversation cannot be saved. */
@@ -59,7 +76,7 @@ export class WireLog {
     this.checkCanSave();
     this.#recorder = new Recorder(path, secrets, undefined, warn);
     this.path = path;
-    for (const entry of this.history.items) this.#record(entry);
+    for (const entry of this.entries) this.#record(entry);
   }
 
   /** Throws if any of the recording could not be written. */
@@ -67,8 +84,10 @@ export class WireLog {
     this.#recorder?.close();
   }
 
-  #record({ at, event, connection }: WireEntry): void {
+  #record({ at, event, connection }: WireEntry | EndingEntry): void {
     connection.watcher ??= this.#recorder?.conversation(connection.transport, { began: connection.at });
-    connection.watcher?.({ ...event, at: at - connection.at });
+    const timed = { ...event, at: at - connection.at };
+    if (timed.kind === 'end') connection.watcher?.onEnd?.(timed);
+    else connection.watcher?.(timed);
   }
 }

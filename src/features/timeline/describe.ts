@@ -35,12 +35,13 @@ export function summarize(event: TimedEvent | undefined, secrets: Redactor): str
   return line((isObject(result) && summaryOf({ result }, SUMMARY_CHARACTERS).outcome) || exactJson(message));
 }
 
-export const sideOf = ({ kind }: TimedEvent): Side => (kind === 'sent' || kind === 'request' ? 'client' : 'server');
+export const sideOf = (event: TimedEvent): Side =>
+  event.kind === 'end' ? event.by : event.kind === 'sent' || event.kind === 'request' ? 'client' : 'server';
 
 const UNNAMED = { response: 'response to no request', malformed: 'not a message' };
 
 export function headingOf(
-  { id, conversation, kind, from, method, subject, at, outcome, durationMs }: Entry,
+  { id, conversation, kind, from, method, subject, at, outcome, durationMs, ending }: Entry,
   secrets: Redactor,
 ) {
   const name = kind === 'response' || kind === 'malformed' ? UNNAMED[kind] : shownName(method, secrets);
@@ -48,6 +49,7 @@ export function headingOf(
     ...{ id, conversation: conversation.number, kind, from, at, outcome, durationMs },
     label: kind === 'http' ? `HTTP ${name}` : name,
     subject: subject && shownName(subject, secrets),
+    ending: ending && shownName(ending, secrets),
     duration: durationMs === undefined ? undefined : formatLatency(durationMs),
   };
 }

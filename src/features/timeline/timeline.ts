@@ -33,7 +33,10 @@ export interface Entry {
   /** The tool, prompt or resource. */
   subject: string | undefined;
   at: number;
-  outcome: 'waiting' | 'ok' | 'error' | 'cancelled' | undefined;
+  /** With no answer, it is `lost` if the server ended the connection, and `closed` if the client did. */
+  outcome: 'waiting' | 'ok' | 'error' | 'cancelled' | 'lost' | 'closed' | undefined;
+  /** How the connection ended, if it is lost or closed. */
+  ending?: string | undefined;
   durationMs: number | undefined;
   events: TimedEvent[];
   findings: Finding[] | undefined;
@@ -51,6 +54,8 @@ interface Pairing {
 
 const sizeOf = (event: TimedEvent): number =>
   'frame' in event ? event.frame.length : 'headers' in event ? exactJson(event.headers).length : 0;
+
+export const isFailure = ({ outcome }: Pick<Entry, 'outcome'>): boolean => outcome === 'error' || outcome === 'lost';
 
 const stringOr = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
 
@@ -139,12 +144,21 @@ export class Timeline {
     return entry;
   }
 
-  #end(entry: Entry, outcome: Entry['outcome'], { at }: TimedEvent): void {
+  #end(entry: Entry, outcome: Entry['outcome'], { at }: TimedEvent, ending?: string): void {
     entry.outcome = outcome;
+    if (ending ?? entry.ending) entry.ending = ending;
     entry.durationMs = Math.max(0, at - entry.at);
   }
 
+  #endAll({ open, exchanges }: Pairing, event: Extract<TimedEvent, { kind: 'end' }>): Entry[] {
+    const known = new Set([open.client, open.server, exchanges].flatMap((entries) => [...entries.values()]));
+    const waiting = [...known].filter((entry) => this.#kept(entry)?.outcome === 'waiting');
+    for (const entry of waiting) this.#end(entry, event.by === 'server' ? 'lost' : 'closed', event, event.reason);
+    return waiting;
+  }
+
   #addHttp(pairing: Pairing, event: Exclude<TimedEvent, { frame: string }>): Entry[] {
+    if (event.kind === 'end' && event.reason !== undefined) return this.#endAll(pairing, event);
     if (event.kind === 'request') {
       const entry = Object.assign(this.#begin(pairing, 'client', event), { method: event.method, outcome: 'waiting' });
       pairing.exchanges.set(event.exchange, entry);
@@ -155,6 +169,10 @@ export class Timeline {
     if (event.kind === 'end') {
       pairing.exchanges.delete(event.exchange);
       if (entry.outcome === 'waiting' && event.by === 'client') this.#end(entry, 'cancelled', event);
+      // After a 202 the answer comes on another stream. So does a resumed one, which then replaces this outcome.
+      const isAccepted = entry.events.some((each) => each.kind === 'response' && each.status === 202);
+      if (entry.outcome === 'waiting' && !isAccepted)
+        this.#end(entry, 'lost', event, 'The HTTP response ended with no answer.');
       return [entry];
     }
     // A server need not offer the GET stream, or let a client end its session.
@@ -205,7 +223,7 @@ export class Timeline {
     if (entry.from === 'client')
       pairing.conversation.client ??= stringOr(dig(params.clientInfo ?? metaOf(params, 'clientInfo'), 'name'));
     const cancelled = entry.method === 'notifications/cancelled' && pairing.open[entry.from].get(params.requestId);
-    if (cancelled) this.#end(cancelled, 'cancelled', event);
+    if (cancelled && cancelled.outcome !== 'lost') this.#end(cancelled, 'cancelled', event);
   }
 
   #take({ open }: Pairing, asker: Side, id: unknown): Entry | undefined {

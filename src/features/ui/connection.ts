@@ -39,7 +39,6 @@ export const connectionPart = ({ workspace, recording, signIn }: UiContext) =>
     methods: {
       servers: method({}, () => workspace.servers()),
       choose: method({ target: s.string }, ({ target }) => workspace.choose(target)),
-      leave: method({}, () => (workspace.canChoose ? workspace.close() : undefined)),
       reconnect: method({}, () => workspace.opened.session.reconnect()),
       finishSignIn: method({ address: s.string }, ({ address }) => signIn.paste(address)),
     },

@@ -1,6 +1,8 @@
 // What a part of the page's server is made of: methods that the page calls, and state that it is kept told of.
+
 import type { ConnectOptions } from '../../client/index.ts';
 import { asToolkitError, usageError } from '../../common/errors.ts';
+import { withoutColours } from '../../common/text.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
 import type { Redactor } from '../../secrets/redactor.ts';
@@ -65,7 +67,8 @@ export interface ShownError {
 
 export function shownError(thrown: unknown, secrets: Redactor): ShownError {
   const { code, message, fix, details } = asToolkitError(thrown);
-  return secrets.json({ code, message, fix, details }) as ShownError;
+  const stderr = typeof details?.stderr === 'string' ? { stderr: withoutColours(details.stderr) } : undefined;
+  return secrets.json({ code, message, fix, details: details && { ...details, ...stderr } }) as ShownError;
 }
 
 const ids = new WeakMap<object, number>();

@@ -2,6 +2,7 @@
 import { Ban, CircleCheck, CircleX, FlaskConical, LoaderCircle, Pencil, RotateCw, SquareTerminal } from 'lucide';
 import { useEffect, useMemo, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../../src/common/duration.ts';
+import { toRunIt } from '../../../src/features/probe/to-run-it.ts';
 import type { CallSummary } from '../../../src/features/ui/use/calls.ts';
 import { api, shownErrorOf, useQuery } from '../../api.ts';
 import { Badge, Button, Segmented } from '../../components/controls.tsx';
@@ -12,18 +13,26 @@ import { ErrorNotice, Notice } from '../../components/states.tsx';
 import { copy } from '../../components/toast.tsx';
 import { Result } from '../../content/blocks.tsx';
 import { navigate } from '../../route.ts';
+import { isStopped, useIsOffline, useServerState } from '../../server-state.ts';
 import { Store, useStore } from '../../store.ts';
 import { CALL_ACTIONS, CALL_PANELS } from './call-slots.ts';
 import { ConfirmDestructive } from './confirm.tsx';
 import { showItem } from './places.ts';
 import { SaveTest } from './save-test.tsx';
 
-export const STATUSES = {
+const STATUSES = {
   running: { tone: 'accent', icon: LoaderCircle, text: 'Running' },
   done: { tone: 'ok', icon: CircleCheck, text: 'Done' },
   failed: { tone: 'danger', icon: CircleX, text: 'Failed' },
   cancelled: { tone: 'neutral', icon: Ban, text: 'Cancelled' },
+  interrupted: { tone: 'warning', icon: Ban, text: 'Interrupted' },
 } as const;
+
+/** Once mcprig has stopped, nothing runs. */
+export function useLookOf({ status }: CallSummary) {
+  const shown = useStore(isStopped) && status === 'running' ? 'interrupted' : status;
+  return { ...STATUSES[shown], isRunning: shown === 'running', isInterrupted: shown === 'interrupted' };
+}
 
 const MODES = ['Rendered', 'Text', 'JSON'] as const;
 const chosenMode = new Store<(typeof MODES)[number]>('Rendered');
@@ -66,7 +75,12 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
   const mode = useStore(chosenMode);
   const [dialog, setDialog] = useState<'confirm' | 'save'>();
   const box = useRef<HTMLDivElement>(null);
-  const { tone, icon, text } = STATUSES[status];
+  const { tone, icon, text, isRunning, isInterrupted } = useLookOf(call);
+  const isOffline = useIsOffline();
+  const hasStopped = useStore(isStopped);
+  const failure = useServerState().connection.server?.failure;
+  // The banner has the rest.
+  const isInBanner = !hasStopped && failure !== undefined && failure.message === data?.error?.message;
   useEffect(() => {
     // Below a long form, a new result would be out of sight.
     if (Date.now() - call.at < 2_000)
@@ -99,11 +113,11 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
       Result
       <span class="cluster" role="status">
         <Badge tone={tone}>
-          <Icon of={icon} spins={status === 'running'} />
+          <Icon of={icon} spins={isRunning} />
           {text}
         </Badge>
       </span>
-      <Elapsed call={call} />
+      {!isInterrupted && <Elapsed call={call} />}
     </>
   );
   const close = (): void => setDialog(undefined);
@@ -124,7 +138,7 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
       >
         {task && (
           <p class="cluster small">
-            <Badge>Task{status === 'running' && `: ${task.status.replace('_', ' ')}`}</Badge>
+            <Badge>Task{isRunning && `: ${task.status.replace('_', ' ')}`}</Badge>
             <code class="muted clipped">{task.id}</code>
           </p>
         )}
@@ -133,7 +147,8 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
             Asked: {message} → {answers?.join(', ') ?? action}
           </p>
         ))}
-        {status === 'running' && <Running call={call} />}
+        {isRunning && <Running call={call} />}
+        {isInterrupted && <p class="muted">mcprig stopped before the answer came. The call may have partly run.</p>}
         {status === 'cancelled' && <p class="muted">The call was cancelled. It may have partly run.</p>}
         {data?.warnings.map((warning) => (
           <Notice key={warning} tone="warning">
@@ -145,15 +160,16 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
           <Panel key={Panel} callId={id} status={status} />
         ))}
         {body}
-        {[error, data?.error].map((each) => each && <ErrorNotice key={each.code} error={each} />)}
+        {isInBanner && <p class="toned danger">{failure.message}</p>}
+        {[error, !isInBanner && data?.error].map((each) => each && <ErrorNotice key={each.code} error={each} />)}
         <div class="cluster call-actions">
           {status !== 'running' && (
-            <Button kind="quiet" icon={RotateCw} onClick={() => again(false)}>
+            <Button kind="quiet" icon={RotateCw} disabled={isOffline} onClick={() => again(false)}>
               Run again
             </Button>
           )}
           {item && data && Object.keys(data.values).length > 0 && (
-            <Button kind="quiet" icon={Pencil} onClick={() => showItem(item, { edit: id })}>
+            <Button kind="quiet" icon={Pencil} disabled={hasStopped} onClick={() => showItem(item, { edit: id })}>
               Edit
             </Button>
           )}
@@ -161,18 +177,13 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
             <Button
               kind="quiet"
               icon={SquareTerminal}
-              onClick={() =>
-                copy(
-                  data.command.text,
-                  `Copied${data.command.hidesSecrets ? ', with [names] in place of secrets' : ' the command'}.`,
-                )
-              }
+              onClick={() => copy(data.command.text, `Copied the command.${toRunIt(data.command.variables)}`)}
             >
               Copy as a command
             </Button>
           )}
           {data?.canSave && (
-            <Button kind="quiet" icon={FlaskConical} onClick={() => setDialog('save')}>
+            <Button kind="quiet" icon={FlaskConical} disabled={hasStopped} onClick={() => setDialog('save')}>
               Save as a test
             </Button>
           )}
@@ -181,7 +192,14 @@ export function CallCard({ call, onAgain }: { call: CallSummary; onAgain?(id: nu
           ))}
         </div>
       </Card>
-      {dialog === 'confirm' && <ConfirmDestructive name={call.name} onConfirm={() => again(true)} onClose={close} />}
+      {dialog === 'confirm' && (
+        <ConfirmDestructive
+          name={call.name}
+          of={item && data && { ...item, values: data.values }}
+          onConfirm={() => again(true)}
+          onClose={close}
+        />
+      )}
       {dialog === 'save' && <SaveTest call={call} onClose={close} />}
     </div>
   );

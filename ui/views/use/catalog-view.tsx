@@ -66,10 +66,23 @@ function useMatches(all: Row[], search: string, isByCost: boolean): Row[] {
   }, [texts, search, isByCost]);
 }
 
-const focusForm = (): void =>
-  document
-    .querySelector<HTMLElement>('.split-detail form :is(.field-body :is(textarea, input, select), [type=submit])')
-    ?.focus();
+const FIRST_CONTROL = '.split-detail form :is(.field-body :is(textarea, input, select), [type=submit])';
+
+/** The form may still be loading. It is waited for until the user does something else. */
+function focusForm(): void {
+  const waiting = new AbortController();
+  const observer = new MutationObserver(focus);
+  function focus(): void {
+    const control = document.querySelector<HTMLElement>(FIRST_CONTROL);
+    if (control) waiting.abort();
+    control?.focus();
+  }
+  waiting.signal.addEventListener('abort', () => observer.disconnect());
+  for (const type of ['keydown', 'pointerdown'])
+    addEventListener(type, () => waiting.abort(), { capture: true, signal: waiting.signal });
+  observer.observe(document.body, { childList: true, subtree: true });
+  focus();
+}
 
 export function CatalogView({ catalog: { id, title, noun, icon, lists } }: { catalog: Catalog }) {
   const { catalog, connection } = useServerState();

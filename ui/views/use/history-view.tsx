@@ -13,16 +13,17 @@ import { VirtualList } from '../../components/virtual-list.tsx';
 import { clockOf } from '../../format.ts';
 import { navigate, useRoute } from '../../route.ts';
 import { useServerState } from '../../server-state.ts';
-import { CallCard, STATUSES } from './call-card.tsx';
+import { CallCard, useLookOf } from './call-card.tsx';
 
 const KINDS = { call: 'Tool call', read: 'Resource read', prompt: 'Prompt' };
 
-function CallRow({ call: { status, name, kind, at, elapsedMs, isFromApp } }: { call: CallSummary }) {
-  const { tone, icon, text } = STATUSES[status];
+function CallRow({ call }: { call: CallSummary }) {
+  const { name, kind, at, elapsedMs, isFromApp } = call;
+  const { tone, icon, text, isRunning } = useLookOf(call);
   return (
     <>
       <span class={`cluster toned ${tone}`}>
-        <Icon of={icon} spins={status === 'running'} />
+        <Icon of={icon} spins={isRunning} />
       </span>
       <div class="item-row">
         <div class="spread">

@@ -47,7 +47,7 @@ function Request({ id, request, others }: { id: number; request: ResultOf<'input
             onChange={setValues}
           />
         )}
-        {isRefused && <IssueList issues={issues} subject="The answer does" />}
+        {isRefused && <IssueList issues={issues} subject="The answer" />}
         {error && <ErrorNotice error={error} />}
         <div class="dialog-actions">
           {others > 0 && <span class="muted small others">{others} more waiting</span>}

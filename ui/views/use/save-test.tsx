@@ -1,21 +1,32 @@
 import { useState } from 'preact/hooks';
+import { toRunIt } from '../../../src/features/probe/to-run-it.ts';
 import type { CallSummary } from '../../../src/features/ui/use/calls.ts';
-import { api, type ShownError, shownErrorOf } from '../../api.ts';
+import { api, type ResultOf, type ShownError, shownErrorOf } from '../../api.ts';
 import { Button } from '../../components/controls.tsx';
 import { Dialog } from '../../components/dialog.tsx';
-import { ErrorNotice } from '../../components/states.tsx';
-import { toast } from '../../components/toast.tsx';
+import { Code, ErrorNotice } from '../../components/states.tsx';
+import { copy } from '../../components/toast.tsx';
 import { useServerState } from '../../server-state.ts';
 
 export function SaveTest({ call, onClose }: { call: CallSummary; onClose(): void }) {
   const [name, setName] = useState(call.name);
   const [file, setFile] = useState(useServerState().calls.testFile);
   const [error, setError] = useState<ShownError>();
-  async function save(): Promise<void> {
-    const { variables } = await api('calls.saveAsTest', { id: call.id, name, file: file.trim() });
-    onClose();
-    toast(`Saved in ${file}.${variables.length > 0 ? ` To run it, set ${variables.join(', ')}.` : ''}`);
-  }
+  const [saved, setSaved] = useState<ResultOf<'calls.saveAsTest'>>();
+  const save = async () => setSaved(await api('calls.saveAsTest', { id: call.id, name, file: file.trim() }));
+  if (saved)
+    return (
+      <Dialog key="saved" title={`Saved in ${file.trim()}`} onClose={onClose}>
+        <p>This command runs it, in the folder where you started mcprig.{toRunIt(saved.variables)}</p>
+        <Code>{saved.command}</Code>
+        <div class="dialog-actions">
+          <Button onClick={onClose}>Close</Button>
+          <Button kind="primary" onClick={() => copy(saved.command).then(onClose)}>
+            Copy the command
+          </Button>
+        </div>
+      </Dialog>
+    );
   return (
     <Dialog title="Save the call as a test" onClose={onClose}>
       <form

@@ -6,7 +6,7 @@ import type { Source } from '../../../src/features/ui/watch/wire.ts';
 import { type ResultOf, useQuery } from '../../api.ts';
 import { Badge } from '../../components/controls.tsx';
 import { JsonTree } from '../../components/json-tree.tsx';
-import { Code, ErrorNotice } from '../../components/states.tsx';
+import { Code, ErrorNotice, Notice } from '../../components/states.tsx';
 import { counted } from '../../format.ts';
 import { FindingCard } from './finding.tsx';
 import { Direction } from './row.tsx';
@@ -18,6 +18,8 @@ const OUTCOMES = {
   error: { tone: 'danger', word: 'Error' },
   waiting: { tone: 'warning', word: 'No answer yet' },
   cancelled: { tone: 'neutral', word: 'Cancelled' },
+  lost: { tone: 'danger', word: 'Connection lost' },
+  closed: { tone: 'neutral', word: 'Connection closed' },
 } as const;
 
 const NAMES = {
@@ -64,7 +66,8 @@ function Side({ entry, from }: { entry: Entry; from: Entry['from'] }) {
 export function EntryDetail({ source, id, version }: { source: Source; id: number; version: unknown }) {
   const { data: entry, error } = useQuery('wire.entry', { source, id }, version);
   if (!entry) return <div class="detail">{error && <ErrorNotice error={error} />}</div>;
-  const { label, subject, outcome, duration, conversation, client, transport, findings, from } = entry;
+  const { label, subject, outcome, duration, conversation, client, transport, findings, from, ending } = entry;
+  const cards = findings.map((finding) => <FindingCard key={finding.id} finding={finding} />);
   return (
     <div key={id} class="detail stack">
       <div class="stack tight">
@@ -80,9 +83,16 @@ export function EntryDetail({ source, id, version }: { source: Source; id: numbe
           {[`Conversation ${conversation}`, client, transport].filter(Boolean).join(' · ')}
         </div>
       </div>
-      {findings.map((finding) => (
-        <FindingCard key={finding.id} finding={finding} />
-      ))}
+      {ending && <Notice tone={outcome === 'lost' ? 'danger' : 'neutral'}>{ending}</Notice>}
+      {/* More would push the frames out of view. */}
+      {cards.length > 1 ? (
+        <details>
+          <summary>{counted(cards.length, 'finding')}</summary>
+          <div class="stack">{cards}</div>
+        </details>
+      ) : (
+        cards
+      )}
       <Side entry={entry} from={from} />
       <Side entry={entry} from={from === 'client' ? 'server' : 'client'} />
     </div>

@@ -1,5 +1,6 @@
 import { ArrowLeft, ArrowRight } from 'lucide';
 import { preciseClockOf } from '../../../src/common/duration.ts';
+import { own } from '../../../src/common/json.ts';
 import { Icon } from '../../components/icon.tsx';
 import { StatusIcon } from './finding.tsx';
 import type { Row } from './use-rows.ts';
@@ -18,9 +19,11 @@ export const Direction = ({ from }: Pick<Row, 'from'>) => (
 /** On a logarithmic scale that ends at ten seconds. */
 const barWidth = (ms: number): string => `${Math.min(100, 4 + 24 * Math.log10(1 + ms))}%`;
 
+const UNANSWERED = { waiting: 'no answer yet', cancelled: 'cancelled', lost: 'lost', closed: 'closed' };
+
 export function RowContent({ row, showsConversation }: { row: Row; showsConversation: boolean }) {
   const { at, conversation, kind, from, label, subject, said, answer, outcome, duration, durationMs, finding } = row;
-  const isError = outcome === 'error';
+  const isError = outcome === 'error' || outcome === 'lost';
   const tone = isError ? 'danger' : (durationMs ?? 0) >= 1_000 ? 'warning' : 'accent';
   return (
     <>
@@ -34,7 +37,7 @@ export function RowContent({ row, showsConversation }: { row: Row; showsConversa
       </span>
       {finding && <StatusIcon status={finding} />}
       <span class={`count wire-duration ${tone}`}>
-        {outcome === 'waiting' ? 'no answer yet' : outcome === 'cancelled' ? outcome : duration}
+        {own(UNANSWERED, outcome ?? '') ?? duration}
         {durationMs !== undefined && <span class="wire-bar" style={{ width: barWidth(durationMs) }} />}
       </span>
     </>

@@ -8,6 +8,8 @@ import { LISTEN } from '../script/model.ts';
 
 export const messagesIn = (frame: string): JsonObject[] => messagesOf(parseStructure(frame));
 
+const parsed = (frame: string | JsonObject[]): JsonObject[] => (typeof frame === 'string' ? messagesIn(frame) : frame);
+
 export const isRequest = ({ id, method }: JsonObject): boolean =>
   id !== undefined && id !== null && typeof method === 'string';
 
@@ -16,8 +18,12 @@ export class PendingRequests {
   readonly #ids = new Set<string>();
   #onFrame = (): void => {};
 
-  sent(frame: string): void {
-    for (const message of messagesIn(frame)) {
+  get isEmpty(): boolean {
+    return this.#ids.size === 0;
+  }
+
+  sent(frame: string | JsonObject[]): void {
+    for (const message of parsed(frame)) {
       if (isRequest(message) && message.method !== LISTEN && message.method !== STREAM)
         this.#ids.add(textOf(message.id));
       else if (message.method === 'notifications/cancelled')
@@ -25,8 +31,8 @@ export class PendingRequests {
     }
   }
 
-  received(frame: string): void {
-    for (const { id, method } of messagesIn(frame)) if (method === undefined) this.#ids.delete(textOf(id));
+  received(frame: string | JsonObject[]): void {
+    for (const { id, method } of parsed(frame)) if (method === undefined) this.#ids.delete(textOf(id));
     this.#onFrame();
   }
 

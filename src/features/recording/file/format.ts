@@ -34,6 +34,8 @@ export interface Event {
   request?: { method: string; headers: Headers };
   response?: { status: number; headers: Headers };
   end?: 'client' | 'server';
+  /** With `end`: the whole conversation has ended, and this says how. */
+  reason?: string | undefined;
 }
 
 export type Entry = ConversationHeader | Event | { ignore: string };
@@ -86,7 +88,8 @@ export function transcriptEventOf(event: Event): TranscriptEvent {
   const common = { at, exchange };
   if (event.request) return { ...event.request, ...common, kind: 'request', url: '' };
   if (event.response) return { ...event.response, ...common, kind: 'response' };
-  return { ...common, kind: 'end', by: event.end ?? 'server' };
+  const reason = typeof event.reason === 'string' ? event.reason : undefined;
+  return { ...common, kind: 'end', by: event.end ?? 'server', reason };
 }
 
 /** A secret number became a string, and that is no fault of the server's. */

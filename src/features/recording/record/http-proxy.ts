@@ -1,4 +1,5 @@
 // HTTP on both sides: bodies pass unchanged apart from decompression, and a copy is parsed for the recording.
+
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Socket } from 'node:net';
 import { createParser } from 'eventsource-parser';
@@ -11,7 +12,7 @@ import type { Redactor } from '../../../secrets/redactor.ts';
 import { sendError } from '../../../transport/http-adapter.ts';
 import { type Endpoint, HttpClient, type HttpRequest, type HttpResponse } from '../../../transport/http-client.ts';
 import type { NodeRequest, NodeResponse } from '../../../transport/node-http.ts';
-import { isEventStream } from '../../../transport/transport.ts';
+import { CLOSED_BY_CLIENT, isEventStream } from '../../../transport/transport.ts';
 import type { NodeEndpoint } from '../../serve/listener.ts';
 import { withBody } from '../bridge/http-bridge.ts';
 import { HttpConversations } from './http-conversations.ts';
@@ -106,7 +107,7 @@ export class HttpProxy implements NodeEndpoint {
     response.on('close', () => {
       if (response.writableFinished) return;
       stop.abort();
-      note({ kind: 'end', by: 'client' });
+      note(isSseTransport ? CLOSED_BY_CLIENT : { kind: 'end', by: 'client' });
     });
 
     const upstream = await sending.catch((error) => {
@@ -122,7 +123,7 @@ export class HttpProxy implements NodeEndpoint {
       if (value !== undefined && !isNotReturned(name)) response.setHeader(name, value);
     response.writeHead(status);
     await this.#relay(upstream, response, note, isSseTransport ? watcher : undefined);
-    note({ kind: 'end', by: 'server' });
+    note({ kind: 'end', by: 'server', reason: isSseTransport ? 'The server closed its event stream.' : undefined });
   }
 
   #forwardedHeaders(given: Headers): Record<string, string> {

@@ -25,7 +25,7 @@ export function eventOf({ conversation }: ConversationHeader, event: TranscriptE
     line.notUtf8 = event.notUtf8;
   } else if (event.kind === 'request') line.request = { method: event.method, headers: event.headers };
   else if (event.kind === 'response') line.response = { status: event.status, headers: event.headers };
-  else if (event.kind === 'end') line.end = event.by;
+  else if (event.kind === 'end') Object.assign(line, { end: event.by, reason: event.reason });
   return line;
 }
 
@@ -38,7 +38,7 @@ export function masked(event: Event, masker: Masker, unlisted?: ReadonlySet<stri
   if (server !== undefined) return { ...event, server: frame(server) };
   if (request) return { ...event, request: { ...request, headers: maskHeaders(request.headers, masker) } };
   if (response) return { ...event, response: { ...response, headers: maskHeaders(response.headers, masker) } };
-  return event;
+  return event.reason === undefined ? event : { ...event, reason: masker.text(event.reason) };
 }
 
 /** Masks again if the first pass found a new secret, which may also appear earlier, as in a header that repeats the body. */

@@ -105,9 +105,9 @@ async function recordOnHttp(target: ParsedTarget, http: HttpSettings, options: S
     const { HttpBridge } = await import('../bridge/http-bridge.ts');
     const start = (): StdioTransport => {
       const tap = tapFor(target, 'stdio', options);
-      return new StdioTransport(target, (event) =>
-        event.kind === 'stderr' ? showLog(event.text, secrets) : tap(event),
-      );
+      const logging: Tap = (event) => (event.kind === 'stderr' ? showLog(event.text, secrets) : tap(event));
+      logging.onEnd = tap.onEnd;
+      return new StdioTransport(target, logging);
     };
     return listen(new HttpBridge(start));
   }

@@ -6,7 +6,8 @@ import { stringify } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { quote } from '../../../common/text.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
-import type { TransportName } from '../../../transport/transport.ts';
+import type { Tap, TransportName } from '../../../transport/transport.ts';
+import { PendingRequests } from '../bridge/pending-requests.ts';
 import { Appender } from '../file/appender.ts';
 import { type ConversationHeader, type Event, messagesOf } from '../file/format.ts';
 import { Masker } from '../secrets/masker.ts';
@@ -15,11 +16,12 @@ import { eventOf, maskAll, masked, openingOf } from './lines.ts';
 import { type Lister, Listing } from './listing.ts';
 
 /** Takes the events of one conversation. It can be used as the tap of any transport. */
-export type Watcher = (event: TranscriptEvent) => void;
+export type Watcher = ((event: TranscriptEvent) => void) & Pick<Tap, 'onEnd'>;
 
 interface Conversation {
   opening: ConversationHeader;
   listing: Listing;
+  pending: PendingRequests;
 }
 
 interface ConversationOptions {
@@ -50,7 +52,7 @@ export class Recorder {
   readonly #masker: Masker;
   readonly #warn: (message: string) => void;
   readonly #appender: Appender;
-  #arrived: [Conversation, TranscriptEvent, at: number][] = [];
+  #arrived: [Conversation, TranscriptEvent, at: number, isOptional: boolean][] = [];
   #held: [Conversation, Event][] = [];
   #heldCharacters = 0;
   #heldSince = 0;
@@ -90,13 +92,18 @@ export class Recorder {
     const conversation = {
       opening: openingOf(transport, began, this.#masker),
       listing: new Listing(this.#masker, lister),
+      pending: new PendingRequests(),
     };
-    return (event) => {
+    const take = (event: TranscriptEvent, isOptional = false): void => {
       if (event.kind === 'stderr' || this.#isClosed || this.#failure) return;
       // Deferred, so that forwarding the frame comes first.
-      if (this.#arrived.push([conversation, event, event.at ?? performance.now() - began]) === 1)
+      if (this.#arrived.push([conversation, event, event.at ?? performance.now() - began, isOptional]) === 1)
         setImmediate(this.#ingest);
     };
+    // An ending is worth a line only if it leaves a request unanswered.
+    return Object.assign((event: TranscriptEvent) => take(event), {
+      onEnd: (ending: TranscriptEvent) => take(ending, true),
+    });
   };
 
   /** Resolves when no lookup of tools is in progress. */
@@ -125,9 +132,12 @@ export class Recorder {
     if (this.#arrived.length === 0) return;
     if (this.#held.length === 0) this.#heldSince = performance.now();
     let hasResponse = false;
-    for (const [conversation, given, at] of this.#arrived.splice(0)) {
-      const { opening, listing } = conversation;
+    for (const [conversation, given, at, isOptional] of this.#arrived.splice(0)) {
+      const { opening, listing, pending } = conversation;
+      if (isOptional && pending.isEmpty) continue;
       const event = eventOf(opening, given, at);
+      pending.sent(messagesOf(event.client));
+      pending.received(messagesOf(event.server));
       this.#held.push([conversation, event]);
       if ('frame' in given) this.#heldCharacters += given.frame.length;
       listing.follow(event);

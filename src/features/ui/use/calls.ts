@@ -6,10 +6,13 @@ import { fromHome } from '../../../common/home.ts';
 import { exactJson, type JsonObject } from '../../../common/json.ts';
 import { clip, quote } from '../../../common/text.ts';
 import * as s from '../../../protocol/shape.ts';
+import { refuseMasks } from '../../../secrets/masks.ts';
+import { Redactor } from '../../../secrets/redactor.ts';
 import { saveAsTest } from '../../explorer/as-test.ts';
 import type { CallResult, ExplorerCall } from '../../explorer/call.ts';
 import type { ExplorerSession } from '../../explorer/session.ts';
 import type { Workspace } from '../../explorer/workspace.ts';
+import { learnSecrets } from '../../probe/arguments.ts';
 import { type Callable, callableResource, isDestructive } from '../../probe/callables.ts';
 import { DEFAULT_TEST_FILE } from '../../test/draft.ts';
 import { idOf, method, type Part, shownError, type UiContext } from '../part.ts';
@@ -102,8 +105,18 @@ export function callsPart({ workspace }: UiContext) {
     methods: {
       check: method(FORM, ({ values, basedOn, ...ref }) => {
         const { session } = workspace.opened;
-        const issues = issuesOf(schemaIn(findListed(session, ref)), withSecrets(ref, values, basedOn));
-        return maskStrings(issues, session.credentials);
+        const schema = schemaIn(findListed(session, ref));
+        const real = withSecrets(ref, values, basedOn);
+        refuseMasks(real, schema, session.credentials);
+        return maskStrings(issuesOf(schema, real), session.credentials);
+      }),
+      /** Arguments as they are shown before the call is confirmed. */
+      masked: method({ ...ITEM, values: s.anyObject }, ({ values, ...ref }) => {
+        const { session } = workspace.opened;
+        // The session must not learn a mask, or a value that is never sent, as a secret.
+        const entered = new Redactor();
+        learnSecrets(values, schemaIn(findListed(session, ref)), entered);
+        return entered.json(session.credentials.json(values)) as JsonObject;
       }),
       start: method({ ...FORM, ...CONFIRMED }, ({ values, basedOn, isConfirmed, ...ref }) =>
         start(callableFor(ref), withSecrets(ref, values, basedOn), ref, isConfirmed),
@@ -141,9 +154,11 @@ export function callsPart({ workspace }: UiContext) {
       }),
       saveAsTest: method({ ...CALL, name: s.string, file: s.string }, async ({ id, name, file }) => {
         checkTestFile(file);
-        const written = await saveAsTest(callWith(workspace, id), name, file, workspace.opened.session.credentials);
+        const { session } = workspace.opened;
+        const written = await saveAsTest(callWith(workspace, id), name, file, session.credentials);
         testFile = file;
-        return written;
+        const { text, variables } = session.testCommandFor(file);
+        return { command: text, variables: [...written.variables, ...variables] };
       }),
     },
   } satisfies Part;

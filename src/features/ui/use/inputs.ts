@@ -2,6 +2,7 @@
 import { usageError } from '../../../common/errors.ts';
 import type { JsonObject } from '../../../common/json.ts';
 import * as s from '../../../protocol/shape.ts';
+import { refuseMasks } from '../../../secrets/masks.ts';
 import type { PendingInput } from '../../explorer/input-request-queue.ts';
 import { idOf, method, type Part, type UiContext } from '../part.ts';
 import { issuesOf } from './issues.ts';
@@ -15,8 +16,12 @@ export function inputsPart({ workspace }: UiContext) {
     if (waiting) return waiting;
     throw usageError('ui.no-request', 'The server no longer waits for this answer.', 'Make the call again.');
   }
-  const entered = (waiting: PendingInput, values: JsonObject): JsonObject =>
-    unmaskFor(schemaOf(waiting), values, workspace.opened.session.credentials);
+  function entered(waiting: PendingInput, values: JsonObject): JsonObject {
+    const { credentials } = workspace.opened.session;
+    const real = unmaskFor(schemaOf(waiting), values, credentials);
+    refuseMasks(real, schemaOf(waiting), credentials);
+    return real;
+  }
   const ANSWER = { id: s.safeInteger, values: s.anyObject };
   return {
     state: () => ({ waiting: workspace.current?.inputRequests.waiting.map(idOf) ?? [] }),

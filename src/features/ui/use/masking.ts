@@ -1,7 +1,7 @@
 // Masks the secrets in what a server sent, and leaves its structure and its binary data as they are.
-import { usageError } from '../../../common/errors.ts';
 import { dig, isObject, type JsonObject } from '../../../common/json.ts';
 import type { Redactor } from '../../../secrets/redactor.ts';
+import { ambiguous, maskUsesIn, unmaskText } from './unmask-text.ts';
 
 /** Masks only within strings, since in a schema a name such as `password` says nothing about its value. */
 export function maskStrings<T>(value: T, redactor: Pick<Redactor, 'text'>): T {
@@ -35,12 +35,15 @@ function collectStandIns(masked: unknown, original: unknown, standIns: Map<unkno
 }
 
 /**
- * Puts back the secrets of `original` where `edited` still has what they were masked with, so that a mask is never sent
- * as a value. `masked` is what the page was shown: an earlier call's arguments, or a schema with its defaults.
+ * Puts back the secrets of `original` where `edited` still has what they were masked with, also inside a string that
+ * was edited. `masked` is what the page was shown: an earlier call's arguments, or a schema with its defaults.
  */
 export function unmask(edited: JsonObject, masked: unknown, original: unknown): JsonObject {
   const standIns = new Map<unknown, Set<unknown>>();
   collectStandIns(masked, original, standIns);
+  const usesIn = (shown: unknown, real: unknown) =>
+    typeof shown === 'string' && typeof real === 'string' ? maskUsesIn(shown, real) : [];
+  const uses = [...standIns].flatMap(([shown, reals]) => [...reals].flatMap((real) => usesIn(shown, real)));
   function restore(value: unknown, shown: unknown, real: unknown): unknown {
     if (Array.isArray(value)) {
       // Once an item is added or removed, a position no longer says which secret it is.
@@ -49,13 +52,19 @@ export function unmask(edited: JsonObject, masked: unknown, original: unknown): 
     }
     if (isObject(value))
       return Object.fromEntries(
-        Object.entries(value).map(([key, item]) => [key, restore(item, dig(shown, key), dig(real, key))]),
+        Object.entries(value).map(([key, item]) => [
+          key,
+          shown === null ? restore(item, null, null) : restore(item, dig(shown, key), dig(real, key)),
+        ]),
       );
-    const candidates = standIns.get(value);
-    if (!candidates) return value;
+    if (typeof value !== 'string') return value;
     if (value === shown && real !== undefined) return real;
+    const candidates = standIns.get(value);
+    const own = usesIn(shown, real);
+    // A mask in a field that had none may have been pasted from a result. Only an item of a list may have moved.
+    if (!candidates) return own.length > 0 || shown === null ? unmaskText(value, own, uses) : value;
     if (candidates.size === 1) return [...candidates][0];
-    throw usageError('ui.masked', `${value} stands for more than one secret.`, 'Enter those values again.');
+    throw ambiguous(value);
   }
   return standIns.size > 0 ? (restore(edited, masked, original) as JsonObject) : edited;
 }

@@ -1,6 +1,6 @@
 // Which of a timeline's entries the page asks for.
 import * as s from '../../../protocol/shape.ts';
-import type { Entry } from '../../timeline/timeline.ts';
+import { type Entry, isFailure } from '../../timeline/timeline.ts';
 
 const SLOW_MS = 1_000;
 
@@ -9,7 +9,7 @@ const KINDS = {
   Requests: ({ kind }) => kind === 'request',
   Notifications: ({ kind }) => kind === 'notification',
   Slow: ({ outcome, durationMs = 0 }) => outcome === 'waiting' || durationMs >= SLOW_MS,
-  Errors: ({ outcome }) => outcome === 'error',
+  Errors: isFailure,
   Findings: ({ findings }) => findings !== undefined,
 } satisfies Record<string, (entry: Entry) => boolean>;
 

@@ -2,7 +2,7 @@
 import type { Redactor } from '../../../secrets/redactor.ts';
 import { formatLatency, percentile } from '../../recording/show/timeline.ts';
 import { shownFinding, shownName } from '../../timeline/describe.ts';
-import type { Conversation, Finding, Timeline } from '../../timeline/timeline.ts';
+import { type Conversation, type Finding, isFailure, type Timeline } from '../../timeline/timeline.ts';
 
 /** The latest ones are offered as filters. */
 const LISTED_CONVERSATIONS = 200;
@@ -15,7 +15,7 @@ export function overviewOf({ entries, dropped }: Timeline, secrets: Redactor) {
   for (const { kind, outcome, durationMs, conversation, events, findings } of entries) {
     conversations.add(conversation);
     for (const event of events) if ('frame' in event) counts.frames++;
-    if (outcome === 'error') counts.errors++;
+    if (isFailure({ outcome })) counts.errors++;
     if (kind === 'request') counts.requests++;
     if (kind === 'request' && durationMs !== undefined) durations.push(durationMs);
     for (const finding of findings ?? []) {

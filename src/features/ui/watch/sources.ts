@@ -25,6 +25,6 @@ export const timelineOfSession = memoizeWeakly(({ wire }: ExplorerSession): Sess
     listenerOf(connection)({ ...event, at: epochOf(at) } as TimedEvent);
     if (timeline.isHalfFull) void check();
   };
-  for (const entry of wire.history.items) wire.onEntry(entry);
+  for (const entry of wire.entries) wire.onEntry(entry);
   return { timeline, check };
 });

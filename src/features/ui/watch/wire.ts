@@ -74,7 +74,8 @@ export function wirePart({ workspace, recording, secrets, changed, warn }: UiCon
     summaries.set(key, summary);
     const finding =
       findings && (findings.some(({ status }) => status === 'fail') ? ('fail' as const) : ('warn' as const));
-    return { ...headingOf(entry, secrets), ...summary, finding };
+    const heading = headingOf(entry, secrets);
+    return { ...heading, ...summary, answer: heading.ending ?? summary.answer, finding };
   }
 
   return {
