@@ -25,6 +25,8 @@ jobs:
       - if: runner.os == 'Linux'
         run: sudo apt-get update && sudo apt-get install -y redis-server nginx-light chromium-browser tmux zsh fish
       - run: npm ci
+      - if: runner.os == 'Linux'
+        run: npm ci --prefix test/runtimes
       - run: npm run lint
       - run: npm run typecheck
       - run: npm test && npm run test:slow
