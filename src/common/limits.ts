@@ -409,6 +409,8 @@ export const limits = {
   upstreamListMs: 45_000,
   /** A server's own tasks whose callers the proxy remembers. A signed-in caller cannot reach an older one. */
   proxiedTasks: 100_000,
+  /** Time that a task that crosses eras is kept after its result has been fetched. */
+  fetchedTaskMs: 2 * 60_000,
   /** A server's messages that are kept for a legacy session with no open stream. Older ones are dropped. */
   unsentMessages: 200,
 

@@ -70,6 +70,7 @@ export class BridgedTask {
     const wasOver = isOver(this.state.status);
     switch (call.method.name) {
       case 'tasks/get':
+        if (wasOver && !call.session) this.#expireSoon();
         return { kind: 'taskState', task: this.state };
       case 'tasks/update':
         return this.#openCall?.inputRequests.supply(objectOr(call.params.inputResponses)) ?? complete({});
@@ -77,8 +78,8 @@ export class BridgedTask {
         this.cancel();
         return { kind: 'taskCancelled', task: this.state, wasOver };
       default: {
-        if (wasOver) return resultOf(this.state);
-        const listener = (state: TaskState): void => void (isOver(state.status) && call.finish(resultOf(state)));
+        if (wasOver) return this.#fetchResult();
+        const listener = ({ status }: TaskState): void => void (isOver(status) && call.finish(this.#fetchResult()));
         this.listeners.add(listener);
         call.isOpenEnded = true;
         call.onEnd = () => this.listeners.delete(listener);
@@ -87,6 +88,17 @@ export class BridgedTask {
         return undefined;
       }
     }
+  }
+
+  #fetchResult(): Outcome {
+    this.#expireSoon();
+    return resultOf(this.state);
+  }
+
+  /** A legacy host may make a task of every call, and their results are in memory. */
+  #expireSoon(): void {
+    const { createdAt, ttlMs } = this.state;
+    this.state = { ...this.state, ttlMs: Math.min(ttlMs, Date.now() - createdAt + limits.fetchedTaskMs) };
   }
 
   #change(change: Partial<TaskState>): void {
