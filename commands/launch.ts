@@ -10,7 +10,7 @@ const SAVE_AFTER_MS = 3_000;
 function bundleFor([command, next]: string[]): string {
   const asksForHelp = [command, next].some((arg = '') => /^(--help|-h|--version|-V)$/.test(arg));
   if (asksForHelp || command === 'completion') return 'help';
-  return command === 'serve' ? 'serve' : 'cli';
+  return command === 'serve' || command === 'proxy' ? command : 'cli';
 }
 
 /** Runs a bundle in dist/. A packed server calls this for its own. */

@@ -55,8 +55,9 @@ export function buildCli({ version, dependencies }, id) {
   return Promise.all([
     program('cli', ALL_COMMANDS, [importedInk, yamlWithoutLogs]),
     program('help', ALL_COMMANDS, [declarationsOnly]),
-    // Half the size, for the one command that hosts start all day and keep running.
+    // Half the size, for the commands that hosts start all day and keep running.
     program('serve', "[require('./commands/serve/command.ts').serveCommand]"),
+    program('proxy', "[require('./commands/proxy/command.ts').proxyCommand]"),
     bundle('launch', { entryPoints: ['commands/launch.ts'] }),
     bundle('compile-worker', { entryPoints: ['src/modules/compile/worker.ts'] }),
     bundle('heartbeat-worker', { entryPoints: ['src/store/heartbeat-worker.ts'] }),
