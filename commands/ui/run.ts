@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { usageError } from '../../src/common/errors.ts';
 import { Workspace } from '../../src/features/explorer/workspace.ts';
 import { isRecording } from '../../src/features/ui/is-recording.ts';
@@ -31,8 +32,8 @@ export async function runUi(target: string | undefined, flags: UiFlags, invocati
   };
   const workspace = new Workspace(openInPage, target === undefined && command === undefined, view.note);
   try {
-    // The server starts while the page does.
-    if (!workspace.canChoose && !recording) await workspace.start();
+    // Connecting loads much code, so it waits a turn: the link goes out first, and the browser starts meanwhile.
+    if (!workspace.canChoose && !recording) await workspace.start(undefined, setImmediate());
     const connection = { era: flags.era, protocol: flags.protocol, timeoutMs: flags.timeout, maxTimeMs: flags.maxTime };
     const settings = { workspace, recording, signIn, secrets, connection, signal: stop.signal, warn: view.warning };
     const ui = await serveUi(flags.port ?? 0, settings);

@@ -67,7 +67,7 @@ export function buildCli({ version, dependencies }, id) {
     bundle('piscina', { entryPoints: ['node_modules/piscina/dist/main.js'], plugins: [piscinaInFiles] }),
     bundle('piscina-worker', { entryPoints: ['node_modules/piscina/dist/worker.js'], plugins: [withoutNice] }),
     bundle('ajv', { entryPoints: ['src/schema/ajv.ts'], external: [] }),
-    bundle('undici', { entryPoints: ['undici'], plugins: [builtinsWithoutRequire()] }),
+    bundle('undici', { entryPoints: ['scripts/build/undici-entry.js'], plugins: [builtinsWithoutRequire()] }),
     bundle('redis', { entryPoints: ['@redis/client'], minify: true, keepNames: true }),
     bundle('yaml', { entryPoints: ['yaml'], plugins: [yamlWithoutLogs, builtinsWithoutRequire()] }),
     bundle('zip', { entryPoints: ['adm-zip'], minify: true }),

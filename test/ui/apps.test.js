@@ -117,14 +117,14 @@ browserTest('an App has its own origin, and reaches only what it declares', asyn
 browserTest("an App's calls honour visibility, ask first, and show in History", async () => {
   const page = await call('healthy');
   const app = await appOf(page);
-  const callTool = (name) => request(app, 'tools/call', { name });
+  const callTool = (name, args) => request(app, 'tools/call', { name, arguments: args });
   // Its own tool must not replace the App with a new one.
   for (const name of ['healthy', 'save']) expect((await callTool(name)).content[0].text).toBe(`ran ${name}`);
   expect((await callTool('for_model')).message).toContain('does not have "app" in its _meta.ui.visibility');
   expect((await request(app, 'resources/read', { uri: 'ui://fixture/silent' })).contents).toHaveLength(1);
 
-  const declined = callTool('wipe');
-  await page.getByRole('dialog', { name: 'Let the App call wipe?' }).waitFor();
+  const declined = callTool('wipe', { folder: 'old-drafts' });
+  await page.getByRole('dialog', { name: 'Let the App call wipe?' }).getByText('old-drafts').waitFor();
   await expectAccessible(page);
   await button(page, 'Cancel').click();
   expect(await declined).toMatchObject({ code: -32000 });

@@ -52,8 +52,11 @@ export class Workspace {
     await this.start(target);
   }
 
-  /** Throws for a bad target. It does not wait for the connection, whose outcome is the session's status. */
-  async start(chosen?: string): Promise<void> {
+  /**
+   * Throws for a bad target. It does not wait for the connection, which begins after `connectAfter` and whose outcome
+   * is the session's status.
+   */
+  async start(chosen?: string, connectAfter?: Promise<unknown>): Promise<void> {
     const previous = this.current;
     const opened = this.#open(chosen);
     const { session } = opened;
@@ -64,6 +67,7 @@ export class Workspace {
     // The connection reports the same failure, with its cause.
     void installFirst(session.target, this.#note)
       .catch(() => {})
+      .then(() => connectAfter)
       .then(() => (this.current === opened ? session.tryConnect() : undefined));
   }
 

@@ -11,6 +11,8 @@ export interface Question {
   kind: 'tool' | 'link';
   /** The tool's name, or the URL. */
   subject: string;
+  /** What the tool would be called with. */
+  args?: JsonObject;
 }
 
 export interface HostActions {
@@ -62,7 +64,7 @@ export const requestHandlers = (host: HostActions): Record<string, Handler> => (
         return await call(false);
       } catch (thrown) {
         if (shownErrorOf(thrown).code !== 'ui.unconfirmed') throw thrown;
-        return (await host.ask({ kind: 'tool', subject: name }))
+        return (await host.ask({ kind: 'tool', subject: name, args }))
           ? call(true)
           : failure(-32000, `${DECLINED} the call.`);
       }

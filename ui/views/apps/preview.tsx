@@ -9,6 +9,7 @@ import { Code, Notice } from '../../components/states.tsx';
 import { counted } from '../../format.ts';
 import { theme as pageTheme } from '../../shell/theme.tsx';
 import { Store, useStore } from '../../store.ts';
+import { MaskedArguments } from '../use/confirm.tsx';
 import { Activity } from './activity.tsx';
 import { AppHost, type AppPage, type HostState } from './app-host.ts';
 import { causesOf } from './causes.ts';
@@ -21,7 +22,7 @@ const chosenWidth = new Store<(typeof WIDTHS)[number]>('wide');
 
 function Ask({
   host,
-  question: { kind, subject, answer },
+  question: { kind, subject, args, answer },
 }: {
   host: AppHost;
   question: NonNullable<HostState['question']>;
@@ -34,6 +35,7 @@ function Ask({
       ) : (
         <p>The server marks this tool as destructive. What it does may not be possible to undo.</p>
       )}
+      {args && <MaskedArguments of={{ list: 'tools', key: subject, values: args }} />}
       <div class="dialog-actions">
         <Button onClick={() => host.declineAll()}>Decline all</Button>
         <Button onClick={() => answer(false)}>Cancel</Button>

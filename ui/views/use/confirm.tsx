@@ -16,7 +16,7 @@ interface ConfirmProps {
 }
 
 /** They arrive after the dialog has opened, so Cancel keeps the focus. */
-function MaskedArguments({ of }: { of: Entered }) {
+export function MaskedArguments({ of }: { of: Entered }) {
   const { data } = useQuery('calls.masked', of);
   if (!data) return null;
   return Object.keys(data).length > 0 ? <JsonTree value={data} /> : <p class="muted">It gets no arguments.</p>;
