@@ -66,13 +66,21 @@ export function compileValidator(schema: JsonObject, cache?: ValidatorCache): Va
 }
 
 let sandbox: { context: { work?: () => unknown }; script: Script } | undefined;
+let deadlineListener: ((isRunning: boolean) => void) | undefined;
+
+/** V8 drops the timeout if it comes while the inspector has interrupted the thread, so whoever does that must wait. */
+export function onValidationDeadline(listener: typeof deadlineListener): void {
+  deadlineListener = listener;
+}
 
 /** Only `vm` can interrupt a runaway pattern. That costs about 70 µs, so simple schemas skip it. */
 export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T): T {
   // There the platform's own limit on a request's CPU time is all that can stop it.
   if (isWorkerd()) return validate();
   sandbox ??= { context: createContext({}), script: new Script('work()') };
+  const outer = sandbox.context.work;
   sandbox.context.work = validate;
+  deadlineListener?.(true);
   try {
     return sandbox.script.runInContext(sandbox.context, { timeout: limits.validationMs });
   } catch (error) {
@@ -83,7 +91,8 @@ export function withDeadline<T>(validate: () => T, refuse: (issue: Issue) => T):
       problem: `took longer to validate than the limit of ${formatDuration(limits.validationMs)}`,
     });
   } finally {
-    sandbox.context.work = undefined;
+    sandbox.context.work = outer;
+    deadlineListener?.(outer !== undefined);
   }
 }
 

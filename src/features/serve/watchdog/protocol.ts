@@ -8,6 +8,7 @@ export const TICKS = 0;
 export const IS_STOPPING = 1;
 /** The id of the primary process under `--workers`, or 0. */
 export const PRIMARY = 2;
+export const IS_VALIDATING = 3;
 
 /** An event on `process`, which the watchdog emits by interrupting the blocked thread. */
 export const BLOCKED_EVENT = 'mcprig:blocked';

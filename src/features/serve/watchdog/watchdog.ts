@@ -4,11 +4,12 @@ import { formatDuration } from '../../../common/duration.ts';
 import { installedFile } from '../../../common/installation.ts';
 import { limits } from '../../../common/limits.ts';
 import { otherRuntime } from '../../../common/runtime.ts';
+import { onValidationDeadline } from '../../../schema/validator.ts';
 import { type AttributedRun, currentAttribution } from '../../../server/execution/attribution/attribution.ts';
 import { callSite } from '../../../server/execution/call-site.ts';
 import { now } from '../../../server/execution/deadlines.ts';
 import type { Server } from '../../../server/server.ts';
-import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, TICK_MS, TICKS } from './protocol.ts';
+import { BLOCKED_EVENT, IS_STOPPING, IS_VALIDATING, PRIMARY, TICK_MS, TICKS } from './protocol.ts';
 
 /** The thread takes 10 MB, so it ends when the server is idle. The idle timeout grows each time that it restarts soon after. */
 const SHORTEST_IDLE_MS = 1_000;
@@ -33,7 +34,7 @@ interface Stall {
 
 export class Watchdog {
   readonly #server: Server;
-  readonly #shared = new Int32Array(new SharedArrayBuffer(12));
+  readonly #shared = new Int32Array(new SharedArrayBuffer(16));
   #thread: { worker: Worker | undefined; ticker: NodeJS.Timeout } | undefined;
   #stall: Stall | undefined;
   #isNeeded = false;
@@ -44,6 +45,7 @@ export class Watchdog {
   constructor(server: Server, primary = 0) {
     this.#shared[PRIMARY] = primary;
     this.#server = server;
+    onValidationDeadline((isRunning) => Atomics.store(this.#shared, IS_VALIDATING, Number(isRunning)));
     process.on(BLOCKED_EVENT, () => this.#sample());
   }
 

@@ -3,7 +3,7 @@
 import { constants } from 'node:os';
 import { workerData } from 'node:worker_threads';
 import { otherRuntime } from '../../../common/runtime.ts';
-import { BLOCKED_EVENT, IS_STOPPING, PRIMARY, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
+import { BLOCKED_EVENT, IS_STOPPING, IS_VALIDATING, PRIMARY, STOP_SIGNALS, TICK_MS, TICKS } from './protocol.ts';
 
 /** Time for the main thread to handle the interrupt. It cannot while it waits in native code, such as `execSync`. */
 const KILL_AFTER_MS = 1_000;
@@ -44,5 +44,6 @@ setInterval(() => {
   lastTicks = ticks;
   // A blocked worker cannot notice that its primary was killed.
   if (misses > 1 && shared[PRIMARY] && shared[PRIMARY] !== process.ppid) process.kill(process.pid, 'SIGKILL');
-  if (!otherRuntime && misses > 0 && misses % 2 === 0) emitOnMainThread(BLOCKED_EVENT);
+  if (otherRuntime || Atomics.load(shared, IS_VALIDATING)) return;
+  if (misses > 0 && misses % 2 === 0) emitOnMainThread(BLOCKED_EVENT);
 }, TICK_MS);
