@@ -2,6 +2,7 @@
 import { join } from 'node:path';
 import { groupBy } from '../../common/group-by.ts';
 import { inOrder, objectOr } from '../../common/json.ts';
+import { memoize } from '../../common/memoize.ts';
 import { packageNameOf } from '../../modules/dependencies/package-set.ts';
 import type { SourceLocation } from '../../modules/manifest.ts';
 import { PHOTON_CORE } from '../../modules/photon/names.ts';
@@ -18,7 +19,7 @@ const OURS = 'mcprig';
 
 function memoized<T>(compute: (folder: string) => T): (folder: string) => T {
   const known = new Map<string, T>();
-  return (folder) => known.get(folder) ?? (known.set(folder, compute(folder)).get(folder) as T);
+  return (folder) => memoize(known, folder, () => compute(folder));
 }
 
 class Plan {

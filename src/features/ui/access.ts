@@ -1,13 +1,11 @@
 // Who may use the page. The secret is in the path and not in a cookie, which every other port of this host would get.
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { crypto } from '../../common/crypto.ts';
+import { crypto, isSameSecret } from '../../common/crypto.ts';
 import { HttpGuard } from '../../transport/http-guard.ts';
 
 const ONE_TIME_MS = 120_000;
 
 const newSecret = (): string => crypto().randomBytes(24).toString('base64url');
-const digestOf = (text: string): Buffer => crypto().hash('sha256', text, 'buffer');
-const isSame = (a: string, b: string): boolean => crypto().timingSafeEqual(digestOf(a), digestOf(b));
 
 export class Access {
   readonly secret = newSecret();
@@ -28,9 +26,9 @@ export class Access {
   }
 
   check(given: string): 'secret' | 'one-time' | 'used' | 'wrong' {
-    if (isSame(given, this.secret)) return 'secret';
+    if (isSameSecret(given, this.secret)) return 'secret';
     const oneTime = this.#oneTime;
-    if (!oneTime || !isSame(given, oneTime.secret)) return 'wrong';
+    if (!oneTime || !isSameSecret(given, oneTime.secret)) return 'wrong';
     if (oneTime.isUsed) return 'used';
     oneTime.isUsed = Date.now() < oneTime.until;
     return oneTime.isUsed ? 'one-time' : 'wrong';

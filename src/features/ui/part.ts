@@ -2,6 +2,7 @@
 
 import type { ConnectOptions } from '../../client/index.ts';
 import { asToolkitError, usageError } from '../../common/errors.ts';
+import { memoizeWeakly } from '../../common/memoize.ts';
 import { withoutColours } from '../../common/text.ts';
 import { MODERN } from '../../protocol/revisions.ts';
 import * as s from '../../protocol/shape.ts';
@@ -71,12 +72,7 @@ export function shownError(thrown: unknown, secrets: Redactor): ShownError {
   return secrets.json({ code, message, fix, details: details && { ...details, ...stderr } }) as ShownError;
 }
 
-const ids = new WeakMap<object, number>();
 let lastId = 0;
 
 /** A number that stands for an object in the page. */
-export function idOf(object: object): number {
-  const id = ids.get(object) ?? ++lastId;
-  ids.set(object, id);
-  return id;
-}
+export const idOf = memoizeWeakly((_object: object): number => ++lastId);

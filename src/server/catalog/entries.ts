@@ -166,10 +166,12 @@ const LISTED = {
 class EntryBuilder {
   readonly label: string;
   readonly listed: JsonObject = {};
+  readonly #kind: keyof typeof LISTED;
   readonly #options: EntryOptions;
 
   constructor(kind: keyof typeof LISTED, definition: AnyDefinition | EventDefinition, options: EntryOptions) {
     this.label = `${kind} ${definition?.name ?? 'without a name'}`;
+    this.#kind = kind;
     this.#options = options;
     this.check<unknown>(UNLISTED[kind], definition);
     const stray = strayKey(definition, [...LISTED[kind], ...Object.keys(UNLISTED[kind].fields)]);
@@ -232,11 +234,7 @@ class EntryBuilder {
       input,
       returnType:
         returnType &&
-        new DeclaredReturnType(
-          returnType,
-          () => `${origin?.()}: The ${this.label}`,
-          this.label.startsWith('event type '),
-        ),
+        new DeclaredReturnType(returnType, () => `${origin?.()}: The ${this.label}`, this.#kind === 'event type'),
       repeatable,
       confirmsFirst: confirm,
       startsAsTask: Boolean(task && !deferTask),

@@ -1,5 +1,6 @@
 // Why a form's values do not fit its schema.
 import { type JsonObject, objectOr, own } from '../../../common/json.ts';
+import { memoize } from '../../../common/memoize.ts';
 import { compileExactValidator } from '../../../schema/exact-validator.ts';
 import type { Issue } from '../../../schema/issue.ts';
 import { standalone } from '../../../schema/resolve.ts';
@@ -8,15 +9,14 @@ import type { Validator } from '../../../schema/validator.ts';
 const validators = new WeakMap<JsonObject, Validator>();
 
 function validatorFor(root: JsonObject, schema: JsonObject): Validator {
-  let validate = validators.get(schema);
-  try {
-    validate ??= compileExactValidator(schema === root ? root : standalone(root, schema));
-  } catch {
-    // A schema that cannot be compiled must not keep the user from calling. The server still validates.
-    validate = () => undefined;
-  }
-  validators.set(schema, validate);
-  return validate;
+  return memoize(validators, schema, () => {
+    try {
+      return compileExactValidator(schema === root ? root : standalone(root, schema));
+    } catch {
+      // A schema that cannot be compiled must not keep the user from calling. The server still validates.
+      return () => undefined;
+    }
+  });
 }
 
 /** A validator stops at its first issue, so each property is also checked alone. */

@@ -2,6 +2,7 @@
 import type { Prompt, Resource, ResourceTemplate, Tool } from '../../../client/index.ts';
 import { usageError } from '../../../common/errors.ts';
 import { dig, exactJson, type JsonObject, objectOr } from '../../../common/json.ts';
+import { memoize } from '../../../common/memoize.ts';
 import { clip, quote } from '../../../common/text.ts';
 import { estimateTokens } from '../../../common/tokens.ts';
 import { isReadOnly } from '../../../contract/effects.ts';
@@ -80,11 +81,8 @@ function index({ lists, credentials }: ExplorerSession, list: ListName): Map<str
 
 const indexes = new WeakMap<object, Map<string, Listed>>();
 
-export function listedIn(session: ExplorerSession, list: ListName): Map<string, Listed> {
-  const byKey = indexes.get(session.lists[list]) ?? index(session, list);
-  indexes.set(session.lists[list], byKey);
-  return byKey;
-}
+export const listedIn = (session: ExplorerSession, list: ListName): Map<string, Listed> =>
+  memoize(indexes, session.lists[list], () => index(session, list));
 
 export function findListed(session: ExplorerSession, { list, key }: ItemRef): Listed {
   const listed = listedIn(session, list).get(key);

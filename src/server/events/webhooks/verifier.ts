@@ -1,5 +1,5 @@
-import { timingSafeEqual } from 'node:crypto';
 import { BoundedMap } from '../../../common/bounded-map.ts';
+import { isSameSecret } from '../../../common/crypto.ts';
 import { objectOr, tryParseJson } from '../../../common/json.ts';
 import { limits } from '../../../common/limits.ts';
 import { eventFault } from '../../../protocol/events.ts';
@@ -10,8 +10,6 @@ import { envelopeId } from './delivery.ts';
 import type { Message, Sender } from './sender.ts';
 
 const MINUTE_MS = 60_000;
-
-const isSame = (a: unknown, b: unknown): boolean => timingSafeEqual(Buffer.from(digestOf(a)), Buffer.from(digestOf(b)));
 
 /** Has an endpoint confirm that it wants a caller's deliveries, so that no caller can flood someone else's URL. */
 export class Verifier {
@@ -53,7 +51,8 @@ export class Verifier {
       const text = `${max} verifications at that host have failed. Try again in a minute.`;
       return eventFault('resourceExhausted', text, { limit: 'verifications', max });
     }
-    if (!answer.error && isSame(objectOr(tryParseJson(answer.body)).challenge, challenge)) return undefined;
+    const echoed = !answer.error && objectOr(tryParseJson(answer.body)).challenge;
+    if (typeof echoed === 'string' && isSameSecret(echoed, challenge)) return undefined;
     const { until, count } = recent();
     this.#failures.set(key, { until, count: count + 1 });
     const reason = answer.error === undefined || answer.status !== undefined ? 'challenge_failed' : answer.error;
